@@ -4,8 +4,6 @@
 # --core leaves out the folders under config/.
 set -euo pipefail
 here=$(dirname "${BASH_SOURCE[0]}")
-# shellcheck source=hack/cluster/lib.sh
-source "$here/cluster/lib.sh"
 # shellcheck source=hack/cluster/target.sh
 source "$here/cluster/target.sh"
 

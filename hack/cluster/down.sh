@@ -2,8 +2,6 @@
 # Ends the test cluster and removes its state. The cache of programs and image layers stays.
 set -euo pipefail
 here=$(dirname "${BASH_SOURCE[0]}")
-# shellcheck source=hack/cluster/lib.sh
-source "$here/lib.sh"
 # shellcheck source=hack/cluster/state.sh
 source "$here/state.sh"
 

@@ -3,8 +3,6 @@
 set -euo pipefail
 shopt -s inherit_errexit
 here=$(dirname "${BASH_SOURCE[0]}")
-# shellcheck source=hack/cluster/lib.sh
-source "$here/lib.sh"
 # shellcheck source=hack/cluster/layers.sh
 source "$here/layers.sh"
 # shellcheck source=hack/cluster/names.sh
@@ -38,6 +36,7 @@ push_stand_ins() {
   quietly crane mutate "$WEFT_REGISTRY/test/busybox:local" --tag "$WEFT_REGISTRY/test/pause" --user 65535 \
     --entrypoint sleep --cmd 2147483647
   extend test/shell test/busybox:local bash bash-static
+  quietly crane mutate "$WEFT_REGISTRY/test/shell" --tag "$WEFT_REGISTRY/test/bash" --entrypoint bash-or-exec --cmd bash
   extend test/python test/shell python image-python --cmd python3
   public_images | while read -r image _ path; do
     quietly crane copy "$WEFT_REGISTRY/test/$image" "$WEFT_REGISTRY/$path"

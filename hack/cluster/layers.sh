@@ -1,5 +1,7 @@
 # shellcheck shell=bash
-# Packs fetched programs into image layers, which are cached. Source lib.sh first.
+# Packs fetched programs into image layers, which are cached.
+# shellcheck source=hack/cluster/lib.sh
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 # layer FILLER TOOL prints the path of a layer that holds whatever fill_FILLER DIR TOOL puts in DIR.
 layer() {
@@ -41,6 +43,11 @@ fill_bash() {
   mkdir -p "$1"/usr/{bin,local/bin}
   ln -s /bin/bash "$1/usr/bin/bash"
   ln -s /bin/bash "$1/usr/local/bin/bash"
+  # Like the public bash image, this runs its arguments, or gives them to bash if they are options.
+  install -m 755 /dev/stdin "$1/usr/local/bin/bash-or-exec" <<'SH'
+#!/bin/sh
+case ${1:--} in -*) exec bash "$@" ;; *) exec "$@" ;; esac
+SH
 }
 
 # conda-forge's Python brings every library but the C library, which comes from the host.

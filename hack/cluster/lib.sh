@@ -4,7 +4,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 cache=${WEFT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/weft}
 [[ $cache == /* ]] || cache=$root/$cache
-PATH=$cache/bin:$PATH
+[[ $PATH == "$cache/bin":* ]] || PATH=$cache/bin:$PATH
 
 say() { echo "==> $*" >&2; }
 

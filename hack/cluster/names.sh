@@ -1,5 +1,7 @@
 # shellcheck shell=bash
-# Reads images.txt. Source lib.sh first.
+# Reads images.txt.
+# shellcheck source=hack/cluster/lib.sh
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 # public_images prints STAND-IN HOST PATH for each name, expanded as a container runtime expands it.
 public_images() {

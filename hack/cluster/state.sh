@@ -1,5 +1,7 @@
 # shellcheck shell=bash
-# Where the cluster keeps its state, and how to tell whether it is running. Source lib.sh first.
+# Where the cluster keeps its state, and how to tell whether it is running.
+# shellcheck source=hack/cluster/lib.sh
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 # Not under the checkout or the home folder: the cluster's root must reach it, and socket paths are short.
 # A user has one cluster, which all of their checkouts share.

@@ -1,5 +1,7 @@
 # shellcheck shell=bash
-# Chooses the cluster that deployments and tests act on. Source lib.sh first.
+# Chooses the cluster that deployments and tests act on.
+# shellcheck source=hack/cluster/state.sh
+source "$(dirname "${BASH_SOURCE[0]}")/state.sh"
 
 # The Makefile sets WEFT_TARGET_* from its command line alone. An inherited KUBECONFIG may be production.
 use_target() {
@@ -16,8 +18,6 @@ use_given_cluster() {
 }
 
 use_test_cluster() {
-  # shellcheck source=hack/cluster/state.sh
-  source "$root/hack/cluster/state.sh"
   if [[ ! $root/.cluster/env -nt $state/addresses ]] || ! running init || ! running forward; then
     die "the test cluster is not up for this checkout; run 'make cluster'"
   fi

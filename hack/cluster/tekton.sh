@@ -2,8 +2,6 @@
 # Installs Tekton from its module's config/. up.sh runs this with .cluster/env loaded.
 set -euo pipefail
 here=$(dirname "${BASH_SOURCE[0]}")
-# shellcheck source=hack/cluster/lib.sh
-source "$here/lib.sh"
 # shellcheck source=hack/cluster/state.sh
 source "$here/state.sh"
 # shellcheck source=hack/cluster/names.sh

@@ -2,8 +2,6 @@
 # Starts the test cluster unless it is up, and points this checkout's .cluster/ at it.
 set -euo pipefail
 here=$(dirname "${BASH_SOURCE[0]}")
-# shellcheck source=hack/cluster/lib.sh
-source "$here/lib.sh"
 # shellcheck source=hack/cluster/state.sh
 source "$here/state.sh"
 

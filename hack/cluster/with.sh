@@ -3,8 +3,6 @@
 #   hack/cluster/with.sh COMMAND...
 set -euo pipefail
 here=$(dirname "${BASH_SOURCE[0]}")
-# shellcheck source=hack/cluster/lib.sh
-source "$here/lib.sh"
 # shellcheck source=hack/cluster/target.sh
 source "$here/target.sh"
 

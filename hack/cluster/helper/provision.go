@@ -65,7 +65,6 @@ func (p provisioner) provide(claim storage) error {
 	if err := os.Chmod(path, 0o777); err != nil { // pods run as any user, and hostPath ignores fsGroup
 		return err
 	}
-	// One bad claim must not hold up the rest, so the volume copies only fields that the API has validated.
 	return p.api.create("persistentvolumes", volumeFor(claim, name, path))
 }
 
