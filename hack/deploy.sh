@@ -30,5 +30,5 @@ ko apply --recursive=$recursive --filename config/
 for deployment in weft-controller weft-webhook; do
   kubectl --namespace weft-system rollout status "deployment/$deployment" --timeout 180s
 done
-await 90 "the webhook to refuse a Graph with a cycle" refused weft.dev "$cyclic_graph"
+await 90 "the webhook to refuse a Graph with a cycle" refused "$cyclic_graph"
 say "Weft is deployed"

@@ -30,11 +30,11 @@ await() {
   done
 }
 
-# refused WEBHOOK MANIFEST succeeds if a webhook whose name ends in WEBHOOK denies a dry run of MANIFEST.
+# refused MANIFEST succeeds if a webhook denies a dry run of MANIFEST.
 # A webhook registers itself some time after it is ready, and until then the API server accepts anything.
 refused() {
   local answer
-  answer=$(kubectl create --namespace default --dry-run=server --filename - 2>&1 <<<"$2") || true
+  answer=$(kubectl create --namespace default --dry-run=server --filename - 2>&1 <<<"$1") || true
   echo "$answer"
-  [[ $answer == *"$1\" denied the request"* ]]
+  [[ $answer == *"admission webhook"*"denied the request"* ]]
 }

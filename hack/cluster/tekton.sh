@@ -49,5 +49,5 @@ apply
 for namespace in tekton-pipelines tekton-pipelines-resolvers; do
   kubectl --namespace $namespace rollout status deployment --timeout 180s >/dev/null
 done
-await 60 "Tekton's webhook" refused validation.webhook.pipeline.tekton.dev \
+await 60 "Tekton's webhook" refused \
   '{"apiVersion": "tekton.dev/v1", "kind": "Task", "metadata": {"name": "probe"}, "spec": {}}'

@@ -12,6 +12,7 @@ check_host() {
   need unshare "Install util-linux."
   need nsenter "Install util-linux."
   need openssl "Install openssl."
+  need go "Install it from https://go.dev/dl/."
   PATH=$PATH:/usr/sbin:/sbin need ip "Install iproute2."
   ((EUID != 0)) || return 0
   need newuidmap "Install uidmap (shadow-utils on Fedora)."
@@ -56,7 +57,7 @@ forward() {
   rm -f "$state/addresses"
   (
     echo $BASHPID >"$state/forward.pid"
-    cd / && exec setsid "$node/bin/cluster-helper" publish "$node/api.sock" "$node/registry.sock"
+    cd / && exec setsid cluster-helper publish "$node/api.sock" "$node/registry.sock"
   ) </dev/null >"$state/addresses" 2>"$state/forward.log" 9>&- &
   await 10 "the forwarded ports; see $state/forward.log" test -s "$state/addresses"
 }
