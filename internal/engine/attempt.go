@@ -1,0 +1,159 @@
+package engine
+
+import (
+	"time"
+
+	"weft.dev/weft/internal/plan"
+)
+
+// advance makes the node's next decision, if one is due. It is always safe to call.
+func (r *Run) advance(n *node) {
+	switch {
+	case n.discarded || n.phase == ended:
+	case n.phase == waiting:
+		if n.ready() {
+			r.begin(n)
+		}
+	case n.group != nil:
+		r.advanceGroup(n)
+	case n.runsChild():
+	case n.barred():
+		r.skip(n)
+	case n.stop.Mode >= plan.Cancel:
+		r.conclude(n, plan.Outcome{State: plan.Cancelled})
+	case n.phase == resting:
+		if !r.now.Before(n.deadline) && !r.park(n) {
+			r.emit(n, Record{Type: Opened})
+		}
+	default:
+		r.advanceLeaf(n)
+	}
+}
+
+func (r *Run) begin(n *node) {
+	switch {
+	case n.barred():
+		r.skip(n)
+	case n.group == nil && n.stop.Mode >= plan.Cancel:
+		r.conclude(n, plan.Outcome{State: plan.Cancelled})
+	case n.earlier != nil && n.earlier.freshness >= n.inputFreshness():
+		r.emit(n, Record{Type: Kept})
+		r.decide(n)
+	case n.parent == nil || !r.park(n):
+		r.emit(n, Record{Type: Opened})
+	}
+}
+
+func (r *Run) advanceLeaf(n *node) {
+	switch body := n.body.(type) {
+	case plan.Outcome:
+		r.conclude(n, body)
+		if body.Reason == plan.ReasonLimitExceeded {
+			r.haltAtLimit(n, body)
+		}
+	case plan.Gate:
+		r.advanceGate(n, body)
+	case plan.Child:
+		if n.stalledOn == nil {
+			r.launchOrQueue(n, false)
+		}
+	}
+}
+
+func (r *Run) applyOpened(n *node) {
+	n.phase, n.opened, n.deadline = open, r.now, time.Time{}
+	r.limit(n, n.Timeout)
+	if n.parent != nil && n.tries.Total == 0 {
+		n.freshness = n.inputFreshness()
+	}
+	if n.parent != nil {
+		n.parent.group.admit(n)
+	}
+	if n.group != nil {
+		r.revive(n)
+		return
+	}
+	var siblings plan.Scope
+	if n.parent != nil {
+		siblings = scope{n.parent}
+	}
+	r.install(n, n.Start(siblings, n.tries))
+}
+
+// install makes body the node's present body.
+func (r *Run) install(n *node, body plan.Body) {
+	n.body = body
+	r.schedule(n)
+	switch body := body.(type) {
+	case plan.Ask:
+		r.ask(n, body)
+	case plan.Group:
+		r.installGroup(n, body)
+	}
+}
+
+// conclude ends the node's attempt, and the node unless its Review asks for another.
+func (r *Run) conclude(n *node, outcome plan.Outcome) {
+	if size := plan.MapOf(outcome.Results).Size(); size > r.config.MaxValueBytes {
+		outcome = plan.Fail(plan.ReasonLimitExceeded,
+			"its results take %d bytes, over max-value-bytes (%d); pass large data through a workspace", size, r.config.MaxValueBytes)
+	}
+	// A child that succeeded before the cancel reached it did its work.
+	if n.stop.State != "" && (n.group != nil || outcome.State != plan.Succeeded) {
+		outcome = stoppedBy(n.stop, outcome)
+	}
+	if n.Review != nil && (outcome.State == plan.Succeeded || outcome.State == plan.Failed) {
+		review := n.Review(outcome, n.tries)
+		outcome = review.Outcome
+		if review.Again && n.stop.State != plan.Cancelled {
+			r.emit(n, Record{Type: Rested, Outcome: &outcome, Until: millis(r.now.Add(review.Wait))})
+			return
+		}
+		if review.Again {
+			outcome = stoppedBy(n.stop, outcome)
+		}
+	}
+	r.emit(n, Record{Type: Ended, Outcome: &outcome})
+	r.decide(n)
+}
+
+// closeAttempt frees what the attempt held, and counts it.
+func (r *Run) closeAttempt(n *node, outcome plan.Outcome) {
+	r.unstall(n)
+	if n.child != "" {
+		r.release(n)
+	}
+	if n.phase == open && outcome.State != plan.Skipped {
+		n.tries.Total++
+		n.tries.Failed++
+		if outcome.State == plan.Succeeded {
+			n.tries.Succeeded++
+			n.tries.Failed = 0
+		}
+	}
+	n.outcome, n.body, n.deadline = outcome, nil, time.Time{}
+}
+
+func (r *Run) applyRested(n *node, outcome plan.Outcome, until time.Time) {
+	if n.parent == nil {
+		r.retries = append(r.retries, PastAttempt{Outcome: outcome, Start: n.opened, End: r.now})
+	}
+	r.closeAttempt(n, outcome)
+	r.dropGroup(n, outcome.State != plan.Succeeded)
+	n.phase, n.stop, n.begun = resting, plan.Stop{}, true
+	r.setDeadline(n, until)
+	r.schedule(n)
+}
+
+func (r *Run) applyEnded(n *node, outcome plan.Outcome) {
+	r.count(n, -1)
+	r.closeAttempt(n, outcome)
+	n.phase = ended
+	r.count(n, +1)
+	if outcome.State == plan.Failed && (n.group == nil || n.group.failed == 0) {
+		r.failures = append(r.failures, n)
+	}
+	if n.parent != nil {
+		r.partEnded(n)
+	}
+}

@@ -1,0 +1,62 @@
+package engine
+
+import (
+	"weft.dev/weft/internal/plan"
+)
+
+// Event is news from outside. One that repeats, or comes too late, changes nothing.
+type Event interface{ happen(*Run) }
+
+// Created reports the UID of a launched child.
+type Created struct{ Child, UID string }
+
+func (e Created) happen(r *Run) {
+	if n := r.live[e.Child]; n != nil && n.uid == "" {
+		r.emit(n, Record{Type: Bound, UID: e.UID})
+	}
+}
+
+// Finished reports that a child has ended and that its pods have stopped.
+type Finished struct {
+	Child   string
+	Outcome plan.Outcome
+}
+
+func (e Finished) happen(r *Run) {
+	if n := r.live[e.Child]; n != nil && n.runsChild() {
+		r.conclude(n, e.Outcome)
+	}
+}
+
+// Answered gives the answer to a question, as JSON.
+type Answered struct {
+	Question plan.Question
+	Answer   []byte
+}
+
+func (e Answered) happen(r *Run) {
+	if _, asked := r.askers[e.Question]; asked && r.root.phase != ended {
+		r.emit(r.root, Record{Type: Learned, Question: e.Question, Answer: e.Answer})
+	}
+}
+
+// Unanswered fails the nodes that wait for a question. A later attempt asks again.
+type Unanswered struct {
+	Question plan.Question
+	Outcome  plan.Outcome
+}
+
+func (e Unanswered) happen(r *Run) {
+	askers := r.askers[e.Question]
+	delete(r.askers, e.Question)
+	for _, n := range askers {
+		if n.asks(e.Question) {
+			r.conclude(n, e.Outcome)
+		}
+	}
+}
+
+// Halt stops the whole run.
+type Halt struct{ Stop plan.Stop }
+
+func (e Halt) happen(r *Run) { r.halt(r.root, e.Stop) }

@@ -1,0 +1,213 @@
+package engine
+
+import (
+	"strconv"
+	"time"
+
+	"weft.dev/weft/internal/plan"
+)
+
+type group struct {
+	plan.Group
+	// parts holds Nodes then Finally, or the iterations expanded so far.
+	parts  []*node
+	byName map[string]*node
+
+	inFinally bool
+	// unfinished counts the parts of the present stage that have not ended.
+	unfinished int
+	failed     int
+	// inputs is the freshness of what the group itself depends on.
+	inputs int
+
+	// reopened holds the iterations that wait for the window a second time.
+	reopened []*node
+	// stalled counts the nodes beneath that wait for a slot or an answer.
+	stalled int
+	running int
+	queue   []*node
+}
+
+func (g *group) unexpanded() int {
+	if g.Item == nil {
+		return 0
+	}
+	return g.Count - len(g.parts)
+}
+
+func (r *Run) installGroup(n *node, body plan.Group) {
+	if refusal, over := r.overLimit(n, body); over {
+		n.body = refusal
+		return
+	}
+	r.count(n, -1)
+	g := &group{Group: body, inputs: n.freshness}
+	n.group, n.begun = g, true
+	r.count(n, +1)
+	r.limit(n, body.Timeout)
+	if body.Item != nil {
+		return
+	}
+
+	prefix := n.id
+	if prefix != "" {
+		prefix += "/"
+	}
+	g.byName = make(map[string]*node, len(body.Nodes)+len(body.Finally))
+	for stage, nodes := range [][]plan.Node{body.Nodes, body.Finally} {
+		for _, planned := range nodes {
+			part := r.addPart(n, planned, prefix+planned.Name)
+			part.final = stage == 1
+			g.byName[part.Name] = part
+		}
+	}
+	for _, part := range g.parts {
+		for _, name := range part.After {
+			g.byName[name].dependents = append(g.byName[name].dependents, edge{to: part})
+		}
+		for _, name := range part.AnyOf {
+			g.byName[name].dependents = append(g.byName[name].dependents, edge{to: part, alternative: true})
+		}
+	}
+	g.recount()
+	r.scheduleInOrder(g.parts)
+}
+
+func (r *Run) overLimit(n *node, body plan.Group) (plan.Outcome, bool) {
+	if n.depth >= r.config.MaxDepth {
+		return plan.Fail(plan.ReasonLimitExceeded,
+			"nesting goes deeper than max-depth (%d); end the recursion with a when", r.config.MaxDepth), true
+	}
+	if more := len(body.Nodes) + len(body.Finally) + body.Count; more > r.config.MaxNodes-r.size {
+		return plan.Fail(plan.ReasonLimitExceeded,
+			"%d more nodes would take the run over max-nodes (%d); give each task more of the work", more, r.config.MaxNodes), true
+	}
+	return plan.Outcome{}, false
+}
+
+func (r *Run) addPart(n *node, planned plan.Node, id string) *node {
+	part := &node{Node: planned, id: id, parent: n, index: len(n.group.parts), depth: n.depth + 1, earlier: r.kept[id]}
+	r.count(n, -1)
+	n.group.parts = append(n.group.parts, part)
+	r.count(n, +1)
+	r.count(part, +1)
+	return part
+}
+
+// expand adds a loop's next iteration.
+func (r *Run) expand(n *node) *node {
+	index := len(n.group.parts)
+	n.group.unfinished++
+	return r.addPart(n, n.group.Item(index), n.id+"[#"+strconv.Itoa(index)+"]")
+}
+
+// recount derives the group's counters from the state of its parts.
+func (g *group) recount() {
+	g.unfinished, g.failed = 0, 0
+	for _, part := range g.parts {
+		part.blockers, part.alternatives = len(part.After), len(part.AnyOf)
+	}
+	for _, part := range g.parts {
+		if part.final == g.inFinally {
+			g.unfinished++
+		}
+		if part.phase == ended {
+			g.countEnd(part)
+		}
+	}
+}
+
+func (g *group) countEnd(part *node) {
+	if part.final == g.inFinally {
+		g.unfinished--
+	}
+	if part.outcome.State == plan.Failed {
+		g.failed++
+	}
+	for _, e := range part.dependents {
+		switch {
+		case !e.alternative:
+			e.to.blockers--
+		case part.outcome.State == plan.Succeeded:
+			e.to.alternatives = 0
+		case e.to.alternatives > 0:
+			e.to.alternatives--
+		}
+	}
+}
+
+func (r *Run) partEnded(part *node) {
+	n := part.parent
+	n.group.admit(part)
+	n.group.countEnd(part)
+	if !part.begun {
+		part.freshness = max(part.freshness, part.inputFreshness())
+	}
+	n.freshness = max(n.freshness, part.freshness)
+	delete(r.kept, part.id)
+	part.earlier = nil
+
+	r.schedule(n)
+	for i := len(part.dependents) - 1; i >= 0; i-- {
+		if next := part.dependents[i].to; next.phase == waiting && next.ready() {
+			r.schedule(next)
+		}
+	}
+}
+
+// decide lets a group react to the end of one of its parts.
+func (r *Run) decide(part *node) {
+	n := part.parent
+	if n != nil && !part.final && n.group.Decide != nil && n.stop.Mode < plan.Cancel {
+		r.halt(n, n.group.Decide(part.part(), n.group.failed))
+	}
+}
+
+func (r *Run) advanceGroup(n *node) {
+	g := n.group
+	switch {
+	case r.serveQueue(n):
+	case g.Item != nil && r.advanceLoop(n):
+	case !n.stageOver():
+	case !g.inFinally && len(g.Finally) > 0:
+		if !r.park(n) {
+			r.emit(n, Record{Type: EnteredFinally})
+		}
+	case g.Finish != nil:
+		r.conclude(n, g.Finish(scope{n}))
+	default:
+		r.conclude(n, plan.Succeed(nil))
+	}
+}
+
+// stageOver reports whether the group has nothing left to start or await, Finally aside.
+func (n *node) stageOver() bool {
+	return n.group.unfinished == 0 && (n.group.unexpanded() == 0 || n.stop.Mode != plan.Continue)
+}
+
+// advanceLoop begins one iteration, if there is room for it and nothing earlier still waits.
+func (r *Run) advanceLoop(n *node) bool {
+	g := n.group
+	window := r.bound(n, g.Window)
+	full := g.stalled > 0 || window > 0 && g.unfinished-len(g.reopened) >= window
+	more := len(g.reopened) > 0 || g.unexpanded() > 0 && n.stop.Mode == plan.Continue
+	if !more || full && n.stop.Mode < plan.Cancel || r.park(n) {
+		return false
+	}
+	r.schedule(n)
+	if len(g.reopened) > 0 {
+		r.begin(g.reopened[0])
+	} else {
+		r.begin(r.expand(n))
+	}
+	return true
+}
+
+func (r *Run) applyEnteredFinally(n *node) {
+	g := n.group
+	g.inFinally, n.deadline = true, time.Time{}
+	g.recount()
+	r.limit(n, g.FinallyTimeout)
+	r.schedule(n)
+	r.scheduleInOrder(g.parts[len(g.Nodes):])
+}

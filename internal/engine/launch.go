@@ -1,0 +1,143 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"weft.dev/weft/internal/plan"
+)
+
+// launchOrQueue launches a child if each enclosing group has a slot for it.
+// Unless it was served from a queue, it does not pass those that wait.
+func (r *Run) launchOrQueue(n *node, served bool) {
+	if r.park(n) {
+		return
+	}
+	for pool := n.parent; pool != nil; pool = pool.parent {
+		if r.full(pool) || !served && len(pool.group.queue) > 0 {
+			pool.group.queue = append(pool.group.queue, n)
+			r.stall(n, pool)
+			r.schedule(pool)
+			return
+		}
+	}
+	r.emit(n, Record{Type: Launched, Name: r.childName(n)})
+}
+
+func (r *Run) full(pool *node) bool {
+	slots := pool.group.Slots
+	if pool.group.Item == nil {
+		slots = r.bound(pool, slots)
+	}
+	return slots > 0 && pool.group.running >= slots
+}
+
+// serveQueue gives a free slot to the child that has waited longest.
+func (r *Run) serveQueue(pool *node) bool {
+	g := pool.group
+	if len(g.queue) == 0 || r.full(pool) {
+		return false
+	}
+	n := g.queue[0]
+	g.queue = g.queue[1:]
+	r.schedule(pool)
+	_, isChild := n.body.(plan.Child)
+	if isChild && n.stalledOn == pool && !n.barred() && n.stop.Mode < plan.Cancel {
+		r.unstall(n)
+		r.launchOrQueue(n, true)
+	}
+	return true
+}
+
+// stall keeps the loops between n and top from expanding further while n waits.
+func (r *Run) stall(n, top *node) {
+	if n.stalledOn != nil {
+		return
+	}
+	n.stalledOn = top
+	for above := n; above != top; {
+		above = above.parent
+		above.group.stalled++
+	}
+}
+
+func (r *Run) unstall(n *node) {
+	top := n.stalledOn
+	if top == nil {
+		return
+	}
+	n.stalledOn = nil
+	for above := n; above != top; {
+		above = above.parent
+		if above.group.stalled--; above.group.stalled == 0 && above.group.Item != nil {
+			r.schedule(above)
+		}
+	}
+}
+
+func (r *Run) applyLaunched(n *node, name string) {
+	n.child, n.begun = name, true
+	r.live[name] = n
+	r.launches[n.id]++
+	switch body := n.body.(type) {
+	case plan.Gate:
+		r.openGate(n, body)
+	case plan.Child:
+		r.holdSlots(n, +1)
+		r.limit(n, body.Timeout)
+		r.out.Launches = append(r.out.Launches, n.launch())
+	}
+}
+
+func (r *Run) release(n *node) {
+	if n.runsChild() {
+		r.holdSlots(n, -1)
+	} else if at := slices.Index(r.approvals, n); at >= 0 {
+		r.approvals = slices.Delete(r.approvals, at, at+1)
+	}
+	delete(r.live, n.child)
+	n.child, n.uid, n.freshness = "", "", r.applied
+}
+
+func (r *Run) holdSlots(n *node, change int) {
+	r.counts.Running += change
+	for pool := n.parent; pool != nil; pool = pool.parent {
+		pool.group.running += change
+		if len(pool.group.queue) > 0 {
+			r.schedule(pool)
+		}
+	}
+}
+
+func (n *node) launch() Launch {
+	attempt := plan.Attempt{Name: n.child, Path: n.path(), Number: n.tries.Total}
+	return Launch{Attempt: attempt, Child: n.body.(plan.Child), UID: n.uid}
+}
+
+// childName is a readable prefix and a hash. The hash counts the node's
+// launches over the whole run, so no retry, at any level, repeats a name.
+func (r *Run) childName(n *node) string {
+	const maxName, hashBytes, maxTask = 63, 6, 24
+	serial := r.launches[n.id]
+	if child, ok := n.body.(plan.Child); ok && child.FirstName != "" && serial == 0 {
+		return child.FirstName
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%d", r.config.UID, n.id, serial))
+	suffix := "-" + hex.EncodeToString(sum[:hashBytes])
+
+	named := n
+	if n.parent != nil && n.parent.group.Item != nil {
+		named, suffix = n.parent, fmt.Sprintf("-%d%s", n.index, suffix)
+	}
+	if named.Name != "" {
+		suffix = "-" + shorten(named.Name, maxTask) + suffix
+	}
+	return shorten(r.config.Name, maxName-len(suffix)) + suffix
+}
+
+func shorten(name string, length int) string {
+	return strings.TrimRight(name[:min(len(name), length)], "-.")
+}

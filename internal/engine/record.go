@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"encoding/json"
+	"time"
+
+	"weft.dev/weft/internal/plan"
+)
+
+// RecordType says what a Record decided.
+type RecordType string
+
+// The record types. They are stored, so none may change its meaning.
+const (
+	// Opened begins an attempt: the node's Start is called.
+	Opened RecordType = "open"
+	// Launched names the attempt's child or gate, before it is created.
+	Launched RecordType = "launch"
+	// Bound holds the UID of the attempt's child.
+	Bound RecordType = "bind"
+	// Learned holds the answer to a question.
+	Learned RecordType = "learn"
+	// Stopped says why the node is stopping.
+	Stopped RecordType = "stop"
+	// EnteredFinally begins a group's Finally.
+	EnteredFinally RecordType = "finally"
+	// Rested ends an attempt that another follows.
+	Rested RecordType = "rest"
+	// Ended ends the node.
+	Ended RecordType = "end"
+	// Kept ends the node with its success from an earlier attempt of its group.
+	Kept RecordType = "keep"
+	// Requested uses up the id of a retry request, and holds its refusal, if any.
+	Requested RecordType = "request"
+	// Reopened gives a failed node one more attempt.
+	Reopened RecordType = "reopen"
+)
+
+// Record is one decision about one node.
+type Record struct {
+	Type RecordType `json:"type"`
+	// Node is a path with indexes for keys, such as load[#2]/step. The root's is empty.
+	Node string `json:"node,omitempty"`
+	At   Millis `json:"at"`
+
+	Name     string          `json:"name,omitempty"`
+	UID      string          `json:"uid,omitempty"`
+	Question plan.Question   `json:"question,omitzero"`
+	Answer   json.RawMessage `json:"answer,omitempty"`
+	Stop     plan.Stop       `json:"stop,omitzero"`
+	Outcome  *plan.Outcome   `json:"outcome,omitempty"`
+	Until    Millis          `json:"until,omitempty"`
+	Refusal  string          `json:"refusal,omitempty"`
+}
+
+// Millis is a time, in milliseconds since 1970.
+type Millis int64
+
+func millis(t time.Time) Millis { return Millis(t.UnixMilli()) }
+
+// Time gives the time in UTC.
+func (m Millis) Time() time.Time { return time.UnixMilli(int64(m)).UTC() }
+
+// fits reports whether a stored record can be applied to n as it stands.
+func fits(n *node, record Record) bool {
+	switch record.Type {
+	case Learned, Requested:
+		return true
+	case Opened:
+		return n.phase == waiting || n.phase == resting
+	case Launched:
+		_, child := n.body.(plan.Child)
+		_, gate := n.body.(plan.Gate)
+		return n.child == "" && (child || gate)
+	case Bound:
+		return n.runsChild()
+	case Stopped:
+		return n.phase != ended
+	case EnteredFinally:
+		return n.group != nil
+	case Rested, Ended:
+		return n.phase != ended && record.Outcome != nil
+	case Kept:
+		return n.phase == waiting && n.earlier != nil
+	case Reopened:
+		return n.phase == ended && n.parent != nil
+	default:
+		return false
+	}
+}
+
+func (r *Run) apply(n *node, record Record) {
+	r.applied++
+	switch record.Type {
+	case Opened:
+		r.applyOpened(n)
+	case Launched:
+		r.applyLaunched(n, record.Name)
+	case Bound:
+		n.uid = record.UID
+	case Learned:
+		r.applyLearned(record.Question, record.Answer)
+	case Stopped:
+		r.applyStopped(n, record.Stop)
+	case EnteredFinally:
+		r.applyEnteredFinally(n)
+	case Rested:
+		r.applyRested(n, *record.Outcome, record.Until.Time())
+	case Ended:
+		r.applyEnded(n, *record.Outcome)
+	case Kept:
+		r.applyKept(n)
+	case Requested:
+		r.requests[record.Name], r.notice = true, record.Refusal
+	case Reopened:
+		r.applyReopened(n)
+	}
+}

@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"weft.dev/weft/internal/plan"
+)
+
+// Retry asks for one more attempt of failed nodes, once for each ID.
+type Retry struct {
+	ID    string
+	Paths []string
+}
+
+func (e Retry) happen(r *Run) {
+	if r.requests[e.ID] || r.root.phase == ended {
+		return
+	}
+	var refusals []string
+	for _, path := range e.Paths {
+		n := r.find(path)
+		if err := n.reopenable(); err != nil {
+			refusals = append(refusals, fmt.Sprintf("cannot retry %q: %v", path, err))
+			continue
+		}
+		r.reopen(n)
+	}
+	r.emit(r.root, Record{Type: Requested, Name: e.ID, Refusal: strings.Join(refusals, "; ")})
+}
+
+func (n *node) reopenable() error {
+	if n == nil || n.parent == nil {
+		return errors.New("the run has no such node")
+	}
+	if n.part().State != plan.Failed {
+		return errors.New("it has not failed")
+	}
+	for ; n.parent != nil; n = n.parent {
+		switch above := n.parent; {
+		case above.phase == ended && above.outcome.State != plan.Failed:
+			return fmt.Errorf("%q ended as %s", above.path(), above.outcome.State)
+		case above.phase == ended:
+		case above.stop.Mode >= plan.Cancel && !n.final, above.stop.Mode == plan.Abort:
+			return errors.New("its graph is being cancelled")
+		case above.group.inFinally && !n.final:
+			return errors.New("finally has begun")
+		default:
+			return nil
+		}
+	}
+	return nil
+}
+
+func (r *Run) reopen(n *node) {
+	outermost := n.parent
+	for outermost.phase == ended {
+		outermost = outermost.parent
+	}
+	r.emit(n, Record{Type: Reopened})
+	// Other failures still stop their groups, but must not cancel the retry.
+	for above := n; above != outermost; {
+		above = above.parent
+		for _, part := range above.group.parts {
+			if part.part().State == plan.Failed && !part.final && above.group.Decide != nil {
+				stop := above.group.Decide(part.part(), above.group.failed)
+				stop.Mode = min(stop.Mode, plan.Drain)
+				r.halt(above, stop)
+			}
+		}
+	}
+}
+
+// applyReopened resets n, and takes back the end of each group that ended with it.
+// Those groups keep their parts, and wait their turn to open again.
+func (r *Run) applyReopened(n *node) {
+	r.dropGroup(n, true)
+	for ; n.phase == ended; n = n.parent {
+		r.rewind(n)
+		n.begun = true
+		r.unblock(n.parent, n.final)
+	}
+}
+
+func (r *Run) rewind(n *node) {
+	r.count(n, -1)
+	n.phase, n.begun, n.stop = waiting, false, plan.Stop{}
+	r.count(n, +1)
+	if g := n.parent.group; g.Item != nil {
+		g.reopened = append(g.reopened, n)
+	}
+}
+
+// unblock makes what a failure held back runnable again.
+func (r *Run) unblock(n *node, finallyOnly bool) {
+	g := n.group
+	if !finallyOnly {
+		n.stop, g.inFinally = plan.Stop{}, false
+		for _, part := range g.parts {
+			if state := part.part().State; state == plan.Skipped || state == plan.Cancelled || state != "" && part.final {
+				r.dropGroup(part, !part.final)
+				r.rewind(part)
+			}
+		}
+	}
+	g.recount()
+	r.schedule(n)
+	r.scheduleInOrder(g.parts)
+}
+
+// revive sets going a group that applyReopened took back.
+func (r *Run) revive(n *node) {
+	if n.group.inFinally {
+		r.limit(n, n.group.FinallyTimeout)
+	} else {
+		r.limit(n, n.group.Timeout)
+	}
+	r.schedule(n)
+	r.scheduleInOrder(n.group.parts)
+}
+
+// admit takes an iteration off the list of those that wait for the window.
+func (g *group) admit(part *node) {
+	if at := slices.Index(g.reopened, part); at >= 0 {
+		g.reopened = slices.Delete(g.reopened, at, at+1)
+	}
+}

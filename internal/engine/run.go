@@ -1,0 +1,168 @@
+// Package engine decides what a run does next. It does no I/O, and time is an argument.
+//
+// Every decision is a Record, and only applying a record changes what the run
+// remembers. Restore applies the same records again and decides nothing, so a
+// journal stays valid when the scheduler changes.
+package engine
+
+import (
+	"fmt"
+	"time"
+
+	"weft.dev/weft/internal/plan"
+)
+
+// recordsPerStep bounds a step's work, so that a huge run cannot starve small ones.
+const recordsPerStep = 2000
+
+// Config is what stays fixed for a run.
+type Config struct {
+	// Name and UID go into the children's names.
+	Name string
+	UID  string
+
+	MaxNodes      int
+	MaxDepth      int
+	MaxValueBytes int
+}
+
+// Run is the state of one run. It is not safe for concurrent use.
+type Run struct {
+	config Config
+	root   *node
+	now    time.Time
+	out    Output
+
+	// agenda is a stack: depth first starts nodes in their written order, and finds endless recursion at once.
+	agenda []*node
+	timers timers
+	// applied numbers the records, to tell which of two ends came first.
+	applied int
+
+	live      map[string]*node
+	approvals []*node
+	launches  map[string]int
+	answers   map[plan.Question][]byte
+	askers    map[plan.Question][]*node
+	kept      map[string]*node
+
+	controls Steer
+	parked   []*node
+	requests map[string]bool
+
+	size     int
+	counts   Counts
+	failures []*node
+	retries  []PastAttempt
+	notice   string
+}
+
+// Output is what one step decided. Records must be stored before anything else in it is done.
+type Output struct {
+	Records   []Record
+	Launches  []Launch
+	Cancels   []string
+	Questions []plan.Question
+	// Wake is when to step again if nothing happens, or zero.
+	Wake time.Time
+}
+
+// Launch is a child that must exist. UID is set if it is known to have been created.
+type Launch struct {
+	plan.Attempt
+	Child plan.Child
+	UID   string
+}
+
+// Restore rebuilds a run from its records, or begins one from none. The first
+// step repeats the launches, cancels and questions that are still open.
+func Restore(root plan.Node, config Config, past []Record) (*Run, error) {
+	r := &Run{
+		config:   config,
+		root:     &node{Node: root},
+		live:     map[string]*node{},
+		launches: map[string]int{},
+		answers:  map[plan.Question][]byte{},
+		askers:   map[plan.Question][]*node{},
+		kept:     map[string]*node{},
+		requests: map[string]bool{},
+	}
+	r.count(r.root, +1)
+	for i, record := range past {
+		n := r.replayed(record.Node)
+		if n == nil || !fits(n, record) {
+			return nil, fmt.Errorf("record %d (%s %q) does not fit the run's definition", i, record.Type, record.Node)
+		}
+		r.now = record.At.Time()
+		r.apply(n, record)
+	}
+	r.resume()
+	return r, nil
+}
+
+// resume replaces the actions and agenda that replay piled up with those still due.
+func (r *Run) resume() {
+	for _, n := range r.agenda {
+		n.scheduled = false
+	}
+	r.agenda, r.out = nil, Output{}
+	for question := range r.askers {
+		r.out.Questions = append(r.out.Questions, question)
+	}
+	var unfinished []*node
+	r.root.walk(func(n *node) {
+		if n.phase == ended {
+			return
+		}
+		unfinished = append(unfinished, n)
+		if n.runsChild() {
+			r.out.Launches = append(r.out.Launches, n.launch())
+			if n.stop.Mode >= plan.Cancel {
+				r.out.Cancels = append(r.out.Cancels, n.child)
+			}
+		}
+	})
+	r.scheduleInOrder(unfinished)
+}
+
+// Step takes in events, then deadlines, and only then starts what is ready.
+func (r *Run) Step(now time.Time, events ...Event) Output {
+	r.now = millis(now).Time()
+	for _, event := range events {
+		event.happen(r)
+	}
+	r.expireDue()
+	for len(r.agenda) > 0 && len(r.out.Records) < recordsPerStep {
+		n := r.agenda[len(r.agenda)-1]
+		r.agenda = r.agenda[:len(r.agenda)-1]
+		n.scheduled = false
+		r.advance(n)
+	}
+
+	out := r.out
+	r.out = Output{}
+	out.Wake = r.timers.next()
+	if len(r.agenda) > 0 {
+		out.Wake = r.now
+	}
+	return out
+}
+
+func (r *Run) emit(n *node, record Record) {
+	record.Node, record.At = n.id, millis(r.now)
+	r.out.Records = append(r.out.Records, record)
+	r.apply(n, record)
+}
+
+func (r *Run) schedule(n *node) {
+	if !n.scheduled {
+		n.scheduled = true
+		r.agenda = append(r.agenda, n)
+	}
+}
+
+func (r *Run) scheduleInOrder(nodes []*node) {
+	for i := len(nodes) - 1; i >= 0; i-- {
+		r.schedule(nodes[i])
+	}
+}

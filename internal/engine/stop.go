@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"cmp"
+
+	"weft.dev/weft/internal/plan"
+)
+
+// halt records a stop, unless the node is already stopping at least as hard.
+func (r *Run) halt(n *node, stop plan.Stop) {
+	if n.phase != ended && escalate(n.stop, stop) != n.stop {
+		r.emit(n, Record{Type: Stopped, Stop: stop})
+	}
+}
+
+// haltAtLimit stops the whole run, since going on would only hit the limit
+// again. A second hit can come only from Finally, and ends that too.
+func (r *Run) haltAtLimit(n *node, refusal plan.Outcome) {
+	mode := plan.Cancel
+	if r.root.stop.Mode >= plan.Cancel {
+		mode = plan.Abort
+	}
+	r.halt(r.root, plan.Stop{Mode: mode, State: plan.Failed, Reason: refusal.Reason, Message: n.describe(refusal.Message)})
+}
+
+// escalate merges two stops: the harder mode, and the cause that outranks the other.
+func escalate(old, next plan.Stop) plan.Stop {
+	mode := max(old.Mode, next.Mode)
+	if rank(next) > rank(old) {
+		old = next
+	}
+	old.Mode = mode
+	return old
+}
+
+func rank(stop plan.Stop) int {
+	switch stop.State {
+	case plan.Cancelled:
+		return int(plan.Abort) + 2
+	case plan.Failed:
+		return int(plan.Abort) + 1
+	default:
+		return int(stop.Mode)
+	}
+}
+
+func (r *Run) applyStopped(n *node, stop plan.Stop) {
+	old := n.stop
+	n.stop = escalate(old, stop)
+	if n.stop == old {
+		return
+	}
+	r.schedule(n)
+	if n.runsChild() && old.Mode < plan.Cancel && n.stop.Mode >= plan.Cancel {
+		r.out.Cancels = append(r.out.Cancels, n.child)
+	}
+	if n.parent == nil && n.stop.Mode >= plan.Cancel {
+		r.unpark()
+	}
+	if n.group == nil {
+		return
+	}
+	inherited := plan.Stop{Mode: n.stop.Mode, State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: n.stop.Message}
+	if n.stop.Reason == plan.ReasonTimedOut {
+		inherited.Reason = plan.ReasonTimedOut
+	}
+	for _, part := range n.group.parts {
+		switch {
+		case part.phase == ended:
+		case n.stop.Mode == plan.Abort || n.stop.Mode == plan.Cancel && !part.final:
+			r.applyStopped(part, inherited)
+		default:
+			r.schedule(part)
+		}
+	}
+}
+
+// barred reports whether the node's group is stopping too hard for it to begin.
+func (n *node) barred() bool {
+	if n.parent == nil || n.begun {
+		return false
+	}
+	switch mode := n.parent.stop.Mode; {
+	case n.final:
+		return mode == plan.Abort
+	case n.WhileDraining:
+		return mode >= plan.Cancel
+	default:
+		return mode >= plan.Drain
+	}
+}
+
+func (r *Run) skip(n *node) {
+	outcome := skippedBy(n.parent.stop)
+	r.emit(n, Record{Type: Ended, Outcome: &outcome})
+}
+
+func skippedBy(stop plan.Stop) plan.Outcome {
+	return plan.Skip(plan.ReasonStopping, "not started: %s", cmp.Or(stop.Message, stop.Reason))
+}
+
+func stoppedBy(stop plan.Stop, outcome plan.Outcome) plan.Outcome {
+	return plan.Outcome{State: stop.State, Reason: stop.Reason, Message: stop.Message, Results: outcome.Results}
+}

@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"weft.dev/weft/internal/plan"
+)
+
+// maxListed bounds each list in a Summary.
+const maxListed = 10
+
+// Counts are of the nodes that are not groups. Total grows as loops and nested graphs expand.
+type Counts struct {
+	Total, Running, Succeeded, Failed, Skipped, Cancelled int
+}
+
+// Summary is a run in a bounded size.
+type Summary struct {
+	Counts Counts
+	// Outcome has a State once the run has ended.
+	Outcome   plan.Outcome
+	Stop      plan.Stop
+	InFinally bool
+	Paused    bool
+	Failures  []Failure
+	Approvals []OpenApproval
+	// Retries holds the latest failed attempts of the whole run.
+	Retries []PastAttempt
+	// Notice says why the last retry request was refused.
+	Notice string
+}
+
+// Failure is a node that failed by a fault of its own.
+type Failure struct {
+	Path    string
+	Outcome plan.Outcome
+}
+
+// OpenApproval is a gate that waits for a person to decide Request.
+type OpenApproval struct {
+	Path    string
+	Request string
+	plan.Approval
+}
+
+// PastAttempt is an attempt of the whole run that another followed.
+type PastAttempt struct {
+	Outcome    plan.Outcome
+	Start, End time.Time
+}
+
+// Done reports whether the run has ended.
+func (r *Run) Done() bool { return r.root.phase == ended }
+
+// AwaitsApproval reports whether any gate waits for a person.
+func (r *Run) AwaitsApproval() bool { return len(r.approvals) > 0 }
+
+// Summary describes the run as it stands.
+func (r *Run) Summary() Summary {
+	summary := Summary{
+		Counts:    r.counts,
+		Outcome:   r.root.part().Outcome,
+		Stop:      r.root.stop,
+		InFinally: r.root.group != nil && r.root.group.inFinally,
+		Paused:    r.controls.Paused && r.root.stop.Mode < plan.Cancel,
+		Retries:   r.retries[max(0, len(r.retries)-maxListed):],
+		Notice:    r.notice,
+	}
+	for _, n := range r.failures {
+		if len(summary.Failures) == maxListed {
+			break
+		}
+		if n.discarded || n.parent == nil || n.part().State != plan.Failed {
+			continue
+		}
+		// A node that failed again after a retry is listed twice in r.failures.
+		path := n.path()
+		if !slices.ContainsFunc(summary.Failures, func(f Failure) bool { return f.Path == path }) {
+			summary.Failures = append(summary.Failures, Failure{path, n.outcome})
+		}
+	}
+	for _, n := range r.approvals[:min(len(r.approvals), maxListed)] {
+		summary.Approvals = append(summary.Approvals, OpenApproval{n.path(), n.child, *n.body.(plan.Gate).Approval})
+	}
+	return summary
+}
+
+// count adds or takes away what n itself gives to the counts. Take it away
+// before a change to n's phase or group, and add it after.
+func (r *Run) count(n *node, sign int) {
+	state, weight := plan.State(""), 1
+	if n.phase == ended {
+		state = n.outcome.State
+	}
+	if n.parent != nil {
+		r.size += sign
+	}
+	if n.group != nil {
+		weight = n.group.unexpanded()
+		r.size += sign * weight
+		if state != "" {
+			state = plan.Skipped
+		}
+	}
+	weight *= sign
+	r.counts.Total += weight
+	switch state {
+	case plan.Succeeded:
+		r.counts.Succeeded += weight
+	case plan.Failed:
+		r.counts.Failed += weight
+	case plan.Skipped:
+		r.counts.Skipped += weight
+	case plan.Cancelled:
+		r.counts.Cancelled += weight
+	}
+}

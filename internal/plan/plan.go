@@ -1,0 +1,146 @@
+// Package plan is the model that every kind compiles to and the engine runs.
+//
+// A plan is never stored. A restart compiles it again and replays the journal
+// over it, so every function in a plan must depend on its arguments alone.
+package plan
+
+import "time"
+
+// Node is one unit of a run. The run itself is the root Node.
+type Node struct {
+	// Name is unique among siblings. A loop's iterations have a Key and an Item instead.
+	Name string
+	Key  string
+	Item Value
+
+	// After names the siblings that must have ended, however, before Start is called.
+	After []string
+	// AnyOf also holds the node back until one of these siblings succeeds, or all end.
+	AnyOf []string
+	// WhileDraining lets the node start in a group that starts nothing new.
+	WhileDraining bool
+
+	// Timeout bounds each attempt from its Start. Zero is no limit.
+	Timeout time.Duration
+	// Start gives the body of one attempt.
+	Start func(siblings Scope, before Tries) Body
+	// Review, if set, judges each attempt that succeeded or failed.
+	Review func(last Outcome, before Tries) Review
+}
+
+// Tries counts the attempts that a node has behind it.
+type Tries struct {
+	Total     int
+	Succeeded int
+	// Failed counts those since the last success.
+	Failed int
+}
+
+// Review ends a node with Outcome, or has it start again after Wait. A group
+// that starts again after a failure keeps the parts that succeeded.
+type Review struct {
+	Outcome Outcome
+	Again   bool
+	Wait    time.Duration
+}
+
+// Body is what an attempt does: an Outcome, Ask, Gate, Child or Group.
+type Body interface{ body() }
+
+func (Outcome) body() {}
+func (Ask) body()     {}
+func (Gate) body()    {}
+func (Child) body()   {}
+func (Group) body()   {}
+
+// Question names a definition in the run's namespace.
+type Question struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+}
+
+// Ask waits for facts. A question is answered once a run, and a refusal fails the node.
+type Ask struct {
+	Questions []Question
+	// Then takes the answers in the order of Questions.
+	Then func(answers [][]byte) Body
+}
+
+// Gate waits with no pod and no slot: for a person if Approval is set, else for a time.
+type Gate struct {
+	For      time.Duration
+	Until    time.Time
+	Approval *Approval
+}
+
+// Approval says who may open a Gate. With no users and no groups, anyone may.
+type Approval struct {
+	Message string
+	Users   []string
+	Groups  []string
+}
+
+// Object is a Kubernetes object to create.
+type Object interface{ GetName() string }
+
+// Child is an object that runs, and holds a slot while it does.
+type Child struct {
+	Kind string
+	// FirstName, if set, replaces the generated name of the node's first child.
+	FirstName string
+	// Timeout counts from the launch, for kinds that may not enforce their own.
+	Timeout time.Duration
+	// Needs are plain objects, shared in the run, that must exist first.
+	Needs []Object
+	Build func(Attempt) (Object, error)
+}
+
+// Attempt tells a Child who it is.
+type Attempt struct {
+	Name   string
+	Path   string
+	Number int
+}
+
+// Group is nested nodes or, if Item is set, a loop that expands as it goes.
+type Group struct {
+	Nodes   []Node
+	Finally []Node
+
+	Count int
+	Item  func(index int) Node
+
+	// Window bounds a loop's open iterations, and Slots the live children at any depth. Zero is no limit.
+	Window int
+	Slots  int
+
+	// Timeout and FinallyTimeout are separate clocks. Zero is no limit.
+	Timeout        time.Duration
+	FinallyTimeout time.Duration
+
+	// Decide sees each part outside Finally as it ends, with the failures so far.
+	Decide func(part Part, failed int) Stop
+	// Finish gives the group's outcome once every part has ended.
+	Finish func(parts Scope) Outcome
+}
+
+// Scope is a view of a group's parts: Nodes then Finally, or the iterations.
+// It is valid only during the call that it is passed to.
+type Scope interface {
+	Len() int
+	At(index int) Part
+	Named(name string) Part
+	Stop() Stop
+}
+
+// Part is a node as its siblings and its group see it. Its State is empty until it ends.
+type Part struct {
+	Outcome
+	Name     string
+	Key      string
+	Item     Value
+	Index    int
+	Attempts int
+	// Parts is nil unless the node became a Group.
+	Parts Scope
+}
