@@ -1,0 +1,37 @@
+// Package weft holds the names that every version of the weft.dev API group shares.
+package weft
+
+// GroupName is the API group of Weft's own kinds.
+const GroupName = "weft.dev"
+
+// Labels and annotations on the objects that Weft creates.
+const (
+	// RunLabel holds the name of the CustomRun.
+	RunLabel = GroupName + "/run"
+	// RunUIDLabel holds the UID of the CustomRun, on its Journals.
+	RunUIDLabel = GroupName + "/run-uid"
+	// TaskLabel holds the name of the task.
+	TaskLabel = GroupName + "/task"
+	// IndexLabel holds the position of the innermost iteration, from 0.
+	IndexLabel = GroupName + "/index"
+	// AttemptLabel holds the number of the node's attempt, from 0.
+	AttemptLabel = GroupName + "/attempt"
+	// PathAnnotation holds the node's path, such as load[orders]/step.
+	PathAnnotation = GroupName + "/path"
+	// DepthAnnotation counts the runs above a child, to stop recursion through custom tasks.
+	DepthAnnotation = GroupName + "/depth"
+	// PodTemplateAnnotation hands a pod template, as JSON, to a child CustomRun, which has no field for one.
+	PodTemplateAnnotation = GroupName + "/pod-template"
+)
+
+// Annotations that steer a running CustomRun. Children do not inherit them.
+const (
+	// PausedAnnotation, when "true", starts nothing. Deadlines continue.
+	PausedAnnotation = GroupName + "/paused"
+	// ParallelismAnnotation is "20" for the run, "load=20" for a node, or several with commas between.
+	ParallelismAnnotation = GroupName + "/parallelism"
+	// RetryAnnotation is "ID:PATH,PATH": one more attempt of those failed nodes, once for each ID.
+	RetryAnnotation = GroupName + "/retry"
+	// AbortAnnotation, when "true", cancels the run, finally included.
+	AbortAnnotation = GroupName + "/abort"
+)

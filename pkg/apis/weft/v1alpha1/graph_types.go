@@ -1,0 +1,103 @@
+package v1alpha1
+
+import (
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Graph is a Tekton Pipeline with more words: loops, nesting, retry policies and gates.
+// Run one by naming it in a pipeline task's taskRef, or in a CustomRun's customRef.
+//
+// +genclient
+// +genclient:noStatus
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+// +kubebuilder:resource:categories=weft
+// +kubebuilder:printcolumn:name=Parallelism,type=integer,JSONPath=.spec.parallelism
+// +kubebuilder:printcolumn:name=OnFailure,type=string,JSONPath=.spec.onFailure
+// +kubebuilder:printcolumn:name=Description,type=string,JSONPath=.spec.description
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=.metadata.creationTimestamp
+type Graph struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec is what the Graph does. A run uses it as it was when the run started.
+	Spec GraphSpec `json:"spec"`
+}
+
+// GraphList is a list of Graphs.
+//
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+type GraphList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Graph `json:"items"`
+}
+
+// GraphSpec takes everything that a Pipeline's spec does, with the same meaning.
+type GraphSpec struct {
+	// DisplayName is a name for user interfaces.
+	DisplayName string `json:"displayName,omitempty"`
+	// Description says what the graph is for.
+	Description string `json:"description,omitempty"`
+	// Params declares the values that a run supplies. Use one as $(params.NAME).
+	Params tektonv1.ParamSpecs `json:"params,omitempty"`
+	// Workspaces declares the volumes that a run supplies.
+	Workspaces []tektonv1.PipelineWorkspaceDeclaration `json:"workspaces,omitempty"`
+	// Tasks each start once the tasks that they name, in runAfter or in a reference, have ended.
+	Tasks []GraphTask `json:"tasks,omitempty"`
+	// Finally runs after the tasks have stopped: on success, failure, timeout and cancel.
+	// $(context.graph.stopReason) tells which.
+	Finally []GraphTask `json:"finally,omitempty"`
+	// Results are the values that the run hands to later tasks of its pipeline.
+	Results []GraphResult `json:"results,omitempty"`
+
+	// Parallelism is the most children that run at once, nested graphs included.
+	// 0 is unlimited. The default is 256, from the config-defaults ConfigMap.
+	Parallelism *int `json:"parallelism,omitempty"`
+	// OnFailure is what a failed task does to the others. drain (the default) starts nothing new,
+	// cancel also cancels what runs, and continue skips only what depends on the failure.
+	// The run fails in all three. Nested graphs and loops inherit it.
+	OnFailure OnFailure `json:"onFailure,omitempty"`
+	// Timeouts bound the tasks and finally, on separate clocks.
+	Timeouts *Timeouts `json:"timeouts,omitempty"`
+	// PodTemplate is Tekton's pod template. It is merged over the parent PipelineRun's.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	PodTemplate *pod.Template `json:"podTemplate,omitempty"`
+}
+
+// OnFailure is what a failure does to the rest of its graph or loop.
+type OnFailure string
+
+// The values of OnFailure.
+const (
+	OnFailureDrain    OnFailure = "drain"
+	OnFailureCancel   OnFailure = "cancel"
+	OnFailureContinue OnFailure = "continue"
+)
+
+// Timeouts are a graph's two clocks.
+type Timeouts struct {
+	// Tasks bounds everything before finally, such as 2h. Unset or 0s is no limit.
+	Tasks *metav1.Duration `json:"tasks,omitempty"`
+	// Finally bounds finally, from its start. The default is 1h, and 0s is no limit.
+	Finally *metav1.Duration `json:"finally,omitempty"`
+}
+
+// GraphResult is a value that a graph gives back. Set value or cel.
+type GraphResult struct {
+	// Name is how later tasks refer to the result.
+	Name string `json:"name"`
+	// Type is string, array or object. A CustomRun's results are text, so the last two arrive as JSON.
+	Type tektonv1.ResultsType `json:"type,omitempty"`
+	// Description says what the result means.
+	Description string `json:"description,omitempty"`
+	// Value refers to tasks' results, such as $(tasks.load.results.rows[*]).
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Value *tektonv1.ParamValue `json:"value,omitempty"`
+	// CEL computes the value from params and tasks.
+	CEL string `json:"cel,omitempty"`
+}

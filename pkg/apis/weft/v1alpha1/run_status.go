@@ -1,0 +1,38 @@
+package v1alpha1
+
+// RunDetails is the status.extraFields of every CustomRun that Weft serves.
+type RunDetails struct {
+	Counts Counts `json:"counts"`
+	// Failures are the first nodes that failed, ten at most.
+	Failures []NodeFailure `json:"failures,omitempty"`
+	// Approvals are the first approval tasks that wait for an answer, ten at most.
+	Approvals []ApprovalRequest `json:"approvals,omitempty"`
+	// JournalBytes is how much of the journal this status reflects. A shorter journal is damaged.
+	JournalBytes int `json:"journalBytes"`
+}
+
+// Counts are of a run's tasks and iterations. Total grows as loops and nested graphs expand.
+type Counts struct {
+	Total     int `json:"total"`
+	Running   int `json:"running"`
+	Succeeded int `json:"succeeded"`
+	Failed    int `json:"failed"`
+	Skipped   int `json:"skipped"`
+	Cancelled int `json:"cancelled"`
+}
+
+// NodeFailure says why one node failed.
+type NodeFailure struct {
+	Path    string `json:"path"`
+	Reason  string `json:"reason"`
+	Message string `json:"message,omitempty"`
+}
+
+// ApprovalRequest is an approval task that waits. An Approval answers it by naming Request.
+type ApprovalRequest struct {
+	Path    string `json:"path"`
+	Request string `json:"request"`
+	Message string `json:"message,omitempty"`
+	// Approvers says in words who may answer.
+	Approvers string `json:"approvers"`
+}

@@ -1,0 +1,228 @@
+package v1alpha1
+
+import (
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// GraphTask is one node of a graph. It has exactly one body: taskRef, taskSpec,
+// pipelineRef, pipelineSpec, graphRef, graphSpec, graphFrom, wait or approval.
+type GraphTask struct {
+	// Name is unique in the graph, and a DNS label.
+	Name string `json:"name"`
+	// DisplayName is a name for user interfaces.
+	DisplayName string `json:"displayName,omitempty"`
+	// Description says what the task is for.
+	Description string `json:"description,omitempty"`
+
+	// TaskRef runs a Task as a TaskRun or, with apiVersion and kind, a custom task as a CustomRun.
+	TaskRef *tektonv1.TaskRef `json:"taskRef,omitempty"`
+	// TaskSpec is an embedded Task or custom task, as in a Pipeline. It sees the graph's params and workspaces.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	TaskSpec *tektonv1.EmbeddedTask `json:"taskSpec,omitempty"`
+	// PipelineRef runs a Pipeline as a PipelineRun of its own.
+	PipelineRef *tektonv1.PipelineRef `json:"pipelineRef,omitempty"`
+	// PipelineSpec runs an embedded Pipeline as a PipelineRun of its own.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	PipelineSpec *tektonv1.PipelineSpec `json:"pipelineSpec,omitempty"`
+	// GraphRef expands a Graph or a Pipeline in place, in the same run. It may be recursive behind a when.
+	GraphRef *GraphRef `json:"graphRef,omitempty"`
+	// GraphSpec is an embedded graph, with the fields of a Graph's spec. It sees the outer params and workspaces.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	GraphSpec *GraphSpec `json:"graphSpec,omitempty"`
+	// GraphFrom runs a graph that an earlier task computed.
+	GraphFrom *GraphFrom `json:"graphFrom,omitempty"`
+	// Wait lets time pass, with no pod.
+	Wait *Wait `json:"wait,omitempty"`
+	// Approval waits for a person, with no pod. Its results are approver and comment.
+	Approval *ApprovalGate `json:"approval,omitempty"`
+
+	// Params are the values passed to the body.
+	Params []Param `json:"params,omitempty"`
+	// Workspaces hands the graph's workspaces to the body.
+	Workspaces []tektonv1.WorkspacePipelineTaskBinding `json:"workspaces,omitempty"`
+	// RunAfter names the tasks that must end first.
+	RunAfter []string `json:"runAfter,omitempty"`
+	// Join is when the task starts: all (the default) once every dependency has succeeded,
+	// any at the first that does, and done once all have ended, however, even while the graph drains.
+	Join Join `json:"join,omitempty"`
+	// When skips the task unless every entry holds. An entry that uses item or index skips single iterations.
+	When tektonv1.WhenExpressions `json:"when,omitempty"`
+
+	// ForEach runs the body once for each item, in order. Use the item as $(item) or $(item.FIELD),
+	// and its position, from 0, as $(index), in the task's own fields but not inside its steps.
+	// $(tasks.NAME.results.RESULT[*]) then lists the results in item order. No items is a success.
+	ForEach *ForEach `json:"forEach,omitempty"`
+	// Matrix runs the body once for each combination, as in a Pipeline. The item is the combination.
+	Matrix *tektonv1.Matrix `json:"matrix,omitempty"`
+	// Parallelism is the most iterations open at once or, on a nested graph, the most children. 0 is unlimited.
+	Parallelism *int `json:"parallelism,omitempty"`
+	// Tolerate is how many iterations may fail without failing the task, such as 3 or 10%.
+	Tolerate *intstr.IntOrString `json:"tolerate,omitempty"`
+	// StopWhen is CEL over a succeeded iteration's item, index and results.
+	// True cancels the other iterations, and the task succeeds.
+	StopWhen string `json:"stopWhen,omitempty"`
+
+	// Retries is how many times a failure is tried again, each time as a new child. It counts for each iteration.
+	Retries int `json:"retries,omitempty"`
+	// RetryPolicy says which failures are retried, and after how long.
+	RetryPolicy *RetryPolicy `json:"retryPolicy,omitempty"`
+	// Repeat runs the body again after each success, until a condition holds.
+	Repeat *Repeat `json:"repeat,omitempty"`
+	// Timeout bounds each attempt, such as 10m. Time spent waiting for a slot does not count.
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+	// OnError, if continue, lets the graph go on and succeed although this task failed.
+	OnError tektonv1.PipelineTaskOnErrorType `json:"onError,omitempty"`
+	// OnFailure replaces the graph's onFailure for this task and for what is inside it.
+	OnFailure OnFailure `json:"onFailure,omitempty"`
+
+	// ServiceAccountName replaces the run's account for this task.
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+	// PodTemplate is Tekton's pod template. It is merged over the graph's.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	PodTemplate *pod.Template `json:"podTemplate,omitempty"`
+	// ComputeResources are the requests and limits of the task's TaskRun.
+	ComputeResources *ComputeResources `json:"computeResources,omitempty"`
+}
+
+// Param is a value passed to a task. Set value or cel.
+type Param struct {
+	// Name is the name that the body knows it by.
+	Name string `json:"name"`
+	// Value is a string, an array or an object, and may hold $(…) references.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Value *tektonv1.ParamValue `json:"value,omitempty"`
+	// CEL computes the value from params, tasks, item and index.
+	// A list of strings becomes an array, and any other non-string JSON text.
+	CEL string `json:"cel,omitempty"`
+}
+
+// Join is when a task with several dependencies starts.
+type Join string
+
+// The values of Join.
+const (
+	JoinAll  Join = "all"
+	JoinAny  Join = "any"
+	JoinDone Join = "done"
+)
+
+// ForEach is where a loop's items come from. Set one of items, cel and range.
+type ForEach struct {
+	// Items is a list, a reference to an array, or text that holds a JSON array of anything.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Items *runtime.RawExtension `json:"items,omitempty"`
+	// CEL computes the list from params and tasks.
+	CEL string `json:"cel,omitempty"`
+	// Range counts through whole numbers.
+	Range *Range `json:"range,omitempty"`
+	// Key names each iteration in paths and in iterations, such as $(item.name).
+	// The default is the item. Repeats are numbered.
+	Key string `json:"key,omitempty"`
+}
+
+// Range is the whole numbers from one to another. Each field may be a reference.
+type Range struct {
+	// From is the first number. The default is 1.
+	From *intstr.IntOrString `json:"from,omitempty"`
+	// To is the last number, and is included.
+	To *intstr.IntOrString `json:"to"`
+	// Step is added each time, and may be negative. The default is 1.
+	Step *intstr.IntOrString `json:"step,omitempty"`
+}
+
+// GraphRef names a definition in the run's namespace.
+type GraphRef struct {
+	// Name is the name of the Graph or Pipeline.
+	Name string `json:"name"`
+	// Kind is Graph (the default) or Pipeline.
+	Kind string `json:"kind,omitempty"`
+}
+
+// GraphFrom is a graph computed at run time. It is checked whole before any of it starts, sees only
+// the params and workspaces passed to it, and may hold no steps, resolvers, accounts or pod settings.
+type GraphFrom struct {
+	// Value gives the graph's spec as JSON or YAML, such as $(tasks.plan.results.graph). An empty one succeeds.
+	Value string `json:"value"`
+	// AllowTasks are the Tasks that it may name, as globs such as build-*.
+	AllowTasks []string `json:"allowTasks"`
+}
+
+// Wait is a pause. Set duration or until; either may be a reference.
+type Wait struct {
+	// Duration is how long to wait, such as 90s or 2h.
+	Duration string `json:"duration,omitempty"`
+	// Until is when to stop waiting, such as 2030-01-31T09:00:00Z.
+	Until string `json:"until,omitempty"`
+}
+
+// ApprovalGate says who may approve. With no users and no groups, anyone who may create an Approval can.
+type ApprovalGate struct {
+	// Message tells the approver what is asked.
+	Message string `json:"message,omitempty"`
+	// Users are user names, as the API server knows them.
+	Users []string `json:"users,omitempty"`
+	// Groups are groups, any member of which may approve.
+	Groups []string `json:"groups,omitempty"`
+}
+
+// RetryPolicy shapes a task's retries.
+type RetryPolicy struct {
+	// Backoff is the wait before the first retry, such as 30s. The default is none.
+	Backoff *metav1.Duration `json:"backoff,omitempty"`
+	// Factor multiplies the wait at each further retry. The default is 2.
+	Factor *float64 `json:"factor,omitempty"`
+	// MaxBackoff caps the wait.
+	MaxBackoff *metav1.Duration `json:"maxBackoff,omitempty"`
+	// When is CEL that must hold for a retry, over reason (Failed, OOMKilled, Evicted, TimedOut, ChildLost),
+	// exitCode (-1 if none) and attempt (from 0).
+	When string `json:"when,omitempty"`
+	// ComputeResources has one entry for each retry. The last repeats.
+	ComputeResources []ComputeResources `json:"computeResources,omitempty"`
+}
+
+// Repeat polls.
+type Repeat struct {
+	// Until is CEL over the last run's results. True ends the task.
+	Until string `json:"until"`
+	// Interval is the wait between runs. The default is 10s.
+	Interval *metav1.Duration `json:"interval,omitempty"`
+	// Limit is the most runs, after which the task fails. The default is 100.
+	Limit *int `json:"limit,omitempty"`
+}
+
+// ComputeResources are Kubernetes requests and limits, whose values may be references.
+type ComputeResources struct {
+	// Requests are the amounts reserved, such as memory: 1Gi.
+	Requests map[corev1.ResourceName]Amount `json:"requests,omitempty"`
+	// Limits are the amounts that may not be passed.
+	Limits map[corev1.ResourceName]Amount `json:"limits,omitempty"`
+}
+
+// Amount is a quantity such as 0.5 or 1Gi, or a reference that gives one.
+//
+// +kubebuilder:validation:Type=""
+// +kubebuilder:pruning:PreserveUnknownFields
+type Amount string
+
+// UnmarshalJSON takes a number as well as a string, as Kubernetes does for a quantity.
+func (a *Amount) UnmarshalJSON(data []byte) error {
+	var value tektonv1.ParamValue
+	err := value.UnmarshalJSON(data)
+	*a = Amount(value.StringVal)
+	return err
+}
