@@ -1,0 +1,70 @@
+// Package children builds the parts of a child that are the same for every kind.
+package children
+
+import (
+	"maps"
+	"strconv"
+	"strings"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// The kinds of plan.Child.
+const (
+	TaskRun     = pipeline.TaskRunControllerName
+	PipelineRun = pipeline.PipelineRunControllerName
+	CustomRun   = pipeline.CustomRunControllerName
+)
+
+// AffinityAssistant is Tekton's annotation that pins a pod beside its parent's volume.
+const AffinityAssistant = "pipeline.tekton.dev/affinity-assistant"
+
+// Metadata is what a definition adds to a child's labels and annotations.
+type Metadata struct{ Labels, Annotations map[string]string }
+
+// Meta gives a child its name and owner, the run's own labels and annotations
+// over those of its definition, and Weft's over both.
+func Meta(source *compile.Source, attempt plan.Attempt, definition Metadata) metav1.ObjectMeta {
+	meta := Owned(source, attempt.Name)
+	meta.Labels = merge(definition.Labels, source.Labels)
+	meta.Labels[weft.RunLabel] = source.Name
+	meta.Labels[weft.AttemptLabel] = strconv.Itoa(attempt.Number)
+	meta.Annotations = merge(definition.Annotations, source.Annotations)
+	meta.Annotations[weft.PathAnnotation] = attempt.Path
+	meta.Annotations[weft.DepthAnnotation] = strconv.Itoa(source.Depth() + 1)
+	return meta
+}
+
+// Owned is the metadata of an object that is deleted with the run.
+func Owned(source *compile.Source, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name:            name,
+		Namespace:       source.Namespace,
+		Labels:          map[string]string{weft.RunLabel: source.Name},
+		OwnerReferences: []metav1.OwnerReference{OwnerReference(source.Name, source.UID)},
+	}
+}
+
+// OwnerReference points to a run. It does not block the run's deletion, which would need rights on its finalizers.
+func OwnerReference(run string, uid types.UID) metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: v1beta1.SchemeGroupVersion.String(), Kind: CustomRun, Name: run, UID: uid, Controller: new(true)}
+}
+
+func merge(under, over map[string]string) map[string]string {
+	merged := map[string]string{}
+	maps.Copy(merged, under)
+	maps.Copy(merged, over)
+	maps.DeleteFunc(merged, func(key, _ string) bool {
+		return key == corev1.LastAppliedConfigAnnotation || key == AffinityAssistant ||
+			strings.HasPrefix(key, weft.GroupName+"/") || strings.HasPrefix(key, "chains.tekton.dev/")
+	})
+	return merged
+}

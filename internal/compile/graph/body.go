@@ -1,0 +1,170 @@
+package graph
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"k8s.io/utils/ptr"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/plan"
+)
+
+// inputs is what a task gives its body, with every reference replaced.
+type inputs struct {
+	inherited
+	params tektonv1.Params
+	// workspaces carry the names that the body knows them by.
+	workspaces []children.Workspace
+}
+
+// body gives what one attempt of the task, or of one iteration, does.
+func (v *values) body() (plan.Body, error) {
+	t := v.task
+	switch {
+	case t.Wait != nil:
+		return v.wait()
+	case t.Approval != nil:
+		return v.approval()
+	}
+	in, err := v.inputs()
+	switch {
+	case err != nil:
+		return nil, err
+	case t.nests():
+		return v.nested(in)
+	case t.isCustom():
+		return v.customRun(in)
+	case t.makesTaskRun():
+		return v.taskRun(in)
+	default:
+		return v.pipelineRun(in)
+	}
+}
+
+func (v *values) inputs() (in inputs, err error) {
+	t := v.task
+	in.inherited = v.inherited
+	in.onFailure = cmp.Or(t.OnFailure, v.onFailure)
+	in.budget = cmp.Or(t.Timeout, v.budget)
+	if in.serviceAccount, err = v.expander().Text(t.ServiceAccountName); err != nil {
+		return in, fmt.Errorf("serviceAccountName: %w", err)
+	}
+	in.serviceAccount = cmp.Or(in.serviceAccount, v.serviceAccount)
+	if in.podTemplate, err = v.podTemplateOver(t.PodTemplate); err != nil {
+		return in, err
+	}
+	if in.params, err = v.taskParams(); err != nil {
+		return in, err
+	}
+	in.workspaces, err = v.taskWorkspaces()
+	return in, err
+}
+
+func (v *values) podTemplateOver(own *pod.Template) (*pod.Template, error) {
+	if own == nil {
+		return v.podTemplate, nil
+	}
+	template, err := expanded(v.expander(), "podTemplate", own)
+	return pod.MergePodTemplateWithDefault(template, v.podTemplate), err
+}
+
+func (v *values) taskParams() (tektonv1.Params, error) {
+	var params tektonv1.Params
+	if v.iteration != nil && v.task.ForEach == nil {
+		combination := v.iteration.item.Fields
+		for _, name := range slices.Sorted(maps.Keys(combination)) {
+			params = append(params, tektonv1.Param{Name: name, Value: children.ToTekton(combination[name])})
+		}
+	}
+	for _, param := range v.task.Params {
+		value, err := v.valueOrCEL(param.Value, param.CEL)
+		if err != nil {
+			return nil, fmt.Errorf("param %q: %w", param.Name, err)
+		}
+		params = append(params, tektonv1.Param{Name: param.Name, Value: children.ToTekton(value)})
+	}
+	return params, nil
+}
+
+func outerName(binding tektonv1.WorkspacePipelineTaskBinding) string {
+	return cmp.Or(binding.Workspace, binding.Name)
+}
+
+func (v *values) taskWorkspaces() ([]children.Workspace, error) {
+	var workspaces []children.Workspace
+	for _, binding := range v.task.Workspaces {
+		w, bound := v.workspaces[outerName(binding)]
+		if !bound {
+			continue // optional, and left out
+		}
+		subPath, err := v.expander().Text(binding.SubPath)
+		if err != nil {
+			return nil, fmt.Errorf("workspace %q: subPath: %w", binding.Name, err)
+		}
+		if subPath != "" {
+			// Joining would resolve the dots, and step out of the part of the volume that was passed.
+			if !filepath.IsLocal(strings.TrimLeft(subPath, "/") + "/.") {
+				return nil, fmt.Errorf("workspace %q: subPath %q leaves the workspace; remove the ..", binding.Name, subPath)
+			}
+			if w.SubPath != "" {
+				subPath = path.Join(w.SubPath, subPath)
+			}
+			w.SubPath = subPath
+		}
+		w.Name = binding.Name
+		workspaces = append(workspaces, w)
+	}
+	return workspaces, nil
+}
+
+func (v *values) nested(in inputs) (plan.Body, error) {
+	t := v.task
+	call := call{
+		inherited:          in.inherited,
+		params:             map[string]plan.Value{},
+		workspaces:         map[string]children.Workspace{},
+		overridesOnFailure: t.OnFailure != "",
+	}
+	if !t.fansOut() {
+		call.ceiling = ptr.Deref(t.Parallelism, 0)
+	}
+	if t.GraphSpec != nil {
+		maps.Copy(call.params, v.params)
+		maps.Copy(call.workspaces, v.workspaces)
+	}
+	for _, param := range in.params {
+		call.params[param.Name] = children.FromTekton(param.Value)
+	}
+	for _, w := range in.workspaces {
+		call.workspaces[w.Name] = w
+	}
+
+	switch {
+	case t.GraphSpec != nil:
+		return v.instantiate("graphSpec", t.nested, call), nil
+	case t.GraphFrom != nil:
+		return v.computed(call)
+	default:
+		question, err := v.question()
+		return v.referenced(question, call), err
+	}
+}
+
+// question names the definition that the task refers to.
+func (v *values) question() (plan.Question, error) {
+	question, _ := v.task.questionFor(true)
+	name, err := v.expander().Text(question.Name)
+	if err != nil {
+		return question, fmt.Errorf("the %s's name: %w", question.Kind, err)
+	}
+	question.Name = name
+	return question, nil
+}

@@ -1,0 +1,76 @@
+package graph
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+// dependencies names the tasks that t is ordered after.
+func (t *task) dependencies() []string {
+	if t.final {
+		return nil
+	}
+	names := slices.AppendSeq(slices.Clone(t.RunAfter), maps.Keys(t.reads))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// needs reports whether a skip of the other task passes on to t.
+func (t *task) needs(other string) bool {
+	return slices.Contains(t.RunAfter, other) || t.reads[other] != nil && t.reads[other].needed
+}
+
+// edges splits the dependencies for the plan. Under join: any, a task whose
+// result is used in $(…) is still awaited, since t cannot run without it.
+func (t *task) edges() (after, anyOf []string) {
+	if t.Join != v1alpha1.JoinAny {
+		return t.dependencies(), nil
+	}
+	for _, name := range t.dependencies() {
+		valueNeeded := t.reads[name] != nil && t.reads[name].needed
+		if valueNeeded {
+			after = append(after, name)
+		}
+		if !valueNeeded || slices.Contains(t.RunAfter, name) {
+			anyOf = append(anyOf, name)
+		}
+	}
+	return after, anyOf
+}
+
+// checkOrder reports the first cycle.
+func (c *checker) checkOrder(root site) {
+	const entered, cleared = 1, 2
+	marks := map[string]int{}
+	var trail []string
+	var visit func(name string) bool
+	visit = func(name string) bool {
+		t := c.byName[name]
+		if t == nil || marks[name] == cleared {
+			return true
+		}
+		if marks[name] == entered {
+			at := root.at("%s", t.field)
+			at.taskName = name
+			at.report("these tasks wait for each other: %s; remove a runAfter or a reference",
+				strings.Join(append(trail[slices.Index(trail, name):], name), " -> "))
+			return false
+		}
+		marks[name], trail = entered, append(trail, name)
+		for _, next := range t.dependencies() {
+			if !visit(next) {
+				return false
+			}
+		}
+		marks[name], trail = cleared, trail[:len(trail)-1]
+		return true
+	}
+	for _, t := range c.all {
+		if !visit(t.Name) {
+			return
+		}
+	}
+}

@@ -1,0 +1,62 @@
+// Package pipeline compiles a Tekton Pipeline used as a custom task: one child PipelineRun.
+package pipeline
+
+import (
+	"cmp"
+
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/internal/plan"
+)
+
+// Compile implements compile.Compiler.
+func Compile(source *compile.Source) func(plan.Tries) plan.Body {
+	return func(plan.Tries) plan.Body {
+		spec, problems := runSpec(source)
+		if len(problems) > 0 {
+			return problems.Outcome("the Pipeline")
+		}
+		return plan.Child{
+			Kind:      children.PipelineRun,
+			FirstName: source.Name,
+			Build: func(attempt plan.Attempt) (plan.Object, error) {
+				run := &tektonv1.PipelineRun{ObjectMeta: children.Meta(source, attempt, children.Metadata{}), Spec: spec}
+				run.Labels[tekton.CustomRunKey] = source.Name
+				delete(run.Labels, tekton.PipelineLabelKey)
+				return run, nil
+			},
+		}
+	}
+}
+
+func runSpec(source *compile.Source) (tektonv1.PipelineRunSpec, compile.Problems) {
+	spec := tektonv1.PipelineRunSpec{
+		Params:     children.Params(source.Spec.Params),
+		Workspaces: children.Bindings(source),
+		TaskRunTemplate: tektonv1.PipelineTaskRunTemplate{
+			ServiceAccountName: source.Spec.ServiceAccountName,
+			PodTemplate:        source.PodTemplate,
+		},
+	}
+	if timeout := source.Spec.Timeout; timeout != nil {
+		spec.Timeouts = &tektonv1.TimeoutFields{Pipeline: timeout}
+	}
+	if source.Spec.CustomRef == nil {
+		spec.PipelineSpec = &tektonv1.PipelineSpec{}
+		return spec, strict.Decode(source.Spec.CustomSpec.Spec.Raw, spec.PipelineSpec)
+	}
+
+	ref := source.Spec.CustomRef
+	spec.PipelineRef = &tektonv1.PipelineRef{
+		Name:        ref.Name,
+		ResolverRef: tektonv1.ResolverRef{Resolver: tektonv1.ResolverName(ref.Resolver), Params: children.Params(ref.Params)},
+	}
+	if cmp.Or(ref.Name, string(ref.Resolver)) == "" {
+		return spec, compile.Problems{{Field: "customRef.name", Message: "missing; name the Pipeline to run"}}
+	}
+	return spec, nil
+}

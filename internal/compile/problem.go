@@ -1,0 +1,46 @@
+package compile
+
+import (
+	"fmt"
+	"strings"
+
+	"weft.dev/weft/internal/plan"
+)
+
+// Problem is one fault in a definition.
+type Problem struct {
+	// Field is a path below the spec, such as tasks[1].params[0].value.
+	Field string
+	// Task names the task that holds the field, if one does.
+	Task    string
+	Message string
+}
+
+func (p Problem) String() string {
+	where := strings.TrimSuffix("spec."+p.Field, ".")
+	if p.Task != "" {
+		where = fmt.Sprintf("task %q, %s", p.Task, where)
+	}
+	return where + ": " + p.Message
+}
+
+// Problems is every fault that was found in a definition.
+type Problems []Problem
+
+// String lists the first few, one a line.
+func (ps Problems) String() string {
+	const shown = 10
+	var lines []string
+	for _, p := range ps[:min(len(ps), shown)] {
+		lines = append(lines, p.String())
+	}
+	if len(ps) > shown {
+		lines = append(lines, fmt.Sprintf("and %d more", len(ps)-shown))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Outcome fails a node for the problems of what it would have run.
+func (ps Problems) Outcome(subject string) plan.Outcome {
+	return plan.Fail(plan.ReasonInvalid, "%s is invalid: %s", subject, ps)
+}

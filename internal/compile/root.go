@@ -1,0 +1,32 @@
+package compile
+
+import (
+	"strconv"
+
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// Root wraps a kind's plan in the lifecycle of a CustomRun: its timeout, its retries and its depth.
+func Root(source *Source, compiler Compiler) plan.Node {
+	start := compiler(source)
+	return plan.Node{
+		Timeout: Duration(source.Spec.Timeout),
+		Start: func(_ plan.Scope, before plan.Tries) plan.Body {
+			if source.Depth() >= source.Settings.MaxDepth {
+				return plan.Fail(plan.ReasonLimitExceeded,
+					"custom tasks nest deeper than max-depth (%d); end the recursion with a when", source.Settings.MaxDepth)
+			}
+			return start(before)
+		},
+		Review: func(last plan.Outcome, before plan.Tries) plan.Review {
+			return plan.Review{Outcome: last, Again: last.WorthRetrying() && before.Failed < source.Spec.Retries}
+		},
+	}
+}
+
+// Depth counts the runs above this one.
+func (s *Source) Depth() int {
+	depth, _ := strconv.Atoi(s.Annotations[weft.DepthAnnotation]) // absent at the top
+	return max(depth, 0)
+}

@@ -1,0 +1,72 @@
+// Package compile holds what every kind's compiler shares. A compiler has no
+// clients, so the controller, the webhook and the CLI agree on what is valid.
+package compile
+
+import (
+	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"weft.dev/weft/internal/config"
+	"weft.dev/weft/internal/plan"
+)
+
+// Version is stored with each run. Raise it when the same source would compile
+// to a plan that older records no longer fit, and keep the old behaviour for them.
+const Version = 1
+
+// Source is a run as it was at its start: all that a compiler may depend on.
+type Source struct {
+	Compiler    int                   `json:"compiler"`
+	Started     time.Time             `json:"started"`
+	Name        string                `json:"name"`
+	Namespace   string                `json:"namespace"`
+	UID         types.UID             `json:"uid"`
+	Labels      map[string]string     `json:"labels,omitempty"`
+	Annotations map[string]string     `json:"annotations,omitempty"`
+	Spec        v1beta1.CustomRunSpec `json:"spec"`
+	// PodTemplate is the parent's, which Tekton does not pass to a CustomRun.
+	PodTemplate *pod.Template   `json:"podTemplate,omitempty"`
+	Settings    config.Settings `json:"settings"`
+}
+
+// Compiler gives the Start of a run's root node.
+type Compiler func(source *Source) func(before plan.Tries) plan.Body
+
+// Definition is the answer to a plan.Question.
+type Definition struct {
+	Labels      map[string]string    `json:"labels,omitempty"`
+	Annotations map[string]string    `json:"annotations,omitempty"`
+	Spec        runtime.RawExtension `json:"spec"`
+}
+
+// The kinds that a plan.Question can name.
+const (
+	KindGraph    = "Graph"
+	KindPipeline = "Pipeline"
+	KindTask     = "Task"
+)
+
+// TypeOf gives the custom task's type, whether it is referenced or embedded.
+func TypeOf(spec *v1beta1.CustomRunSpec) metav1.TypeMeta {
+	switch {
+	case spec.CustomRef != nil:
+		return metav1.TypeMeta{APIVersion: spec.CustomRef.APIVersion, Kind: string(spec.CustomRef.Kind)}
+	case spec.CustomSpec != nil:
+		return metav1.TypeMeta{APIVersion: spec.CustomSpec.APIVersion, Kind: spec.CustomSpec.Kind}
+	default:
+		return metav1.TypeMeta{}
+	}
+}
+
+// Duration reads an optional duration, of which the zero value is no limit.
+func Duration(d *metav1.Duration) time.Duration {
+	if d == nil {
+		return 0
+	}
+	return d.Duration
+}

@@ -1,0 +1,33 @@
+package strict
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Suggest gives the remedy for an unknown name: the known one that is close to it, or else the choice.
+func Suggest(unknown string, known []string) string {
+	const maxListed, maxCompared = 12, 100
+	best, least := "", 3
+	for _, candidate := range known {
+		if len(unknown) > maxCompared {
+			break
+		}
+		distance := levenshtein.ComputeDistance(strings.ToLower(unknown), strings.ToLower(candidate))
+		if distance < least && distance < len(candidate) {
+			best, least = candidate, distance
+		}
+	}
+	switch {
+	case best != "":
+		return fmt.Sprintf("did you mean %q?", best)
+	case len(known) == 0:
+		return "none is declared, so declare it or remove it"
+	case len(known) > maxListed:
+		return "remove it, or use one of: " + strings.Join(known[:maxListed], ", ") + ", …"
+	default:
+		return "use one of: " + strings.Join(known, ", ")
+	}
+}

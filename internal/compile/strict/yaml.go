@@ -1,0 +1,63 @@
+package strict
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	yamlv3 "go.yaml.in/yaml/v3"
+	"sigs.k8s.io/yaml"
+
+	"weft.dev/weft/internal/expr"
+)
+
+// OneDocument turns one YAML or JSON document into JSON, as kubectl would. No document gives no bytes.
+func OneDocument(text string, maxBytes int) ([]byte, error) {
+	var found *yamlv3.Node
+	for decoder := yamlv3.NewDecoder(strings.NewReader(text)); ; {
+		document := &yamlv3.Node{}
+		switch err := decoder.Decode(document); {
+		case errors.Is(err, io.EOF):
+			return ToJSON(found, maxBytes)
+		case err != nil:
+			return nil, fmt.Errorf("%w; write JSON or YAML", err)
+		case document.Content[0].Tag == "!!null":
+		case found != nil:
+			return nil, fmt.Errorf("line %d starts a second document; write one", document.Line)
+		default:
+			found = document
+		}
+	}
+}
+
+// ToJSON converts a parsed document, unless its aliases would expand past maxBytes.
+func ToJSON(document *yamlv3.Node, maxBytes int) ([]byte, error) {
+	if document == nil {
+		return nil, nil
+	}
+	if room := maxBytes; !fitsIn(document, &room) {
+		return nil, &expr.LimitError{Message: fmt.Sprintf("its aliases expand past max-value-bytes (%d); use forEach in their place", maxBytes)}
+	}
+	// Kubernetes reads YAML 1.1, where a bare "no" is a boolean, so its converter has the last word.
+	text, err := yamlv3.Marshal(document)
+	if err != nil {
+		return nil, err
+	}
+	return yaml.YAMLToJSONStrict(text)
+}
+
+func fitsIn(node *yamlv3.Node, room *int) bool {
+	const perAlias = 16 // ends an alias that holds itself before the stack is deep
+	*room -= len(node.Value) + 1
+	if node.Alias != nil {
+		*room -= perAlias
+		return *room >= 0 && fitsIn(node.Alias, room)
+	}
+	for _, inner := range node.Content {
+		if !fitsIn(inner, room) {
+			return false
+		}
+	}
+	return *room >= 0
+}

@@ -1,0 +1,76 @@
+// Package config reads the operator's settings from the config-defaults ConfigMap.
+package config
+
+import (
+	"fmt"
+	"time"
+
+	"knative.dev/pkg/configmap/parser"
+)
+
+// MapName is the name of the ConfigMap, in Weft's own namespace.
+const MapName = "config-defaults"
+
+// Settings are the defaults and limits of a run. A run keeps those it started with.
+type Settings struct {
+	Parallelism     int           `json:"parallelism"`
+	FinallyTimeout  time.Duration `json:"finallyTimeout"`
+	DefinitionGrace time.Duration `json:"definitionGrace"`
+	KeepSucceeded   int           `json:"keepSucceeded"`
+	EmbedTasks      bool          `json:"embedTasks"`
+
+	MaxNodes        int `json:"maxNodes"`
+	MaxDepth        int `json:"maxDepth"`
+	MaxValueBytes   int `json:"maxValueBytes"`
+	MaxJournalBytes int `json:"maxJournalBytes"`
+	MaxCELCost      int `json:"maxCELCost"`
+}
+
+// Defaults are the settings of an empty ConfigMap.
+func Defaults() Settings {
+	return Settings{
+		Parallelism:     256,
+		FinallyTimeout:  time.Hour,
+		DefinitionGrace: 10 * time.Second,
+		KeepSucceeded:   1000,
+		EmbedTasks:      true,
+		MaxNodes:        100_000,
+		MaxDepth:        100,
+		MaxValueBytes:   1 << 20,
+		MaxJournalBytes: 256 << 20,
+		MaxCELCost:      2_000_000,
+	}
+}
+
+// Parse reads the ConfigMap's data over the defaults.
+func Parse(data map[string]string) (Settings, error) {
+	s := Defaults()
+	err := parser.Parse(data,
+		atLeast("parallelism", &s.Parallelism, 0),
+		atLeast("finally-timeout", &s.FinallyTimeout, 0),
+		atLeast("definition-grace", &s.DefinitionGrace, 0),
+		atLeast("keep-succeeded", &s.KeepSucceeded, 0),
+		parser.As("embed-tasks", &s.EmbedTasks),
+		atLeast("max-nodes", &s.MaxNodes, 1),
+		atLeast("max-depth", &s.MaxDepth, 1),
+		atLeast("max-value-bytes", &s.MaxValueBytes, 1),
+		atLeast("max-journal-bytes", &s.MaxJournalBytes, 1),
+		atLeast("max-cel-cost", &s.MaxCELCost, 1),
+	)
+	if err != nil {
+		return Settings{}, fmt.Errorf("ConfigMap %s: %w", MapName, err)
+	}
+	return s, nil
+}
+
+func atLeast[T int | time.Duration](key string, target *T, least T) parser.ParseFunc {
+	return func(data map[string]string) error {
+		if err := parser.As(key, target)(data); err != nil {
+			return err
+		}
+		if *target < least {
+			return fmt.Errorf("%s is %v; set it to %v or more", key, *target, least)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,24 @@
+package config
+
+import (
+	"sync/atomic"
+
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	"knative.dev/pkg/configmap"
+)
+
+// Watch gives a function that returns the latest valid settings.
+func Watch(watcher configmap.Watcher, logger *zap.SugaredLogger) func() Settings {
+	var latest atomic.Pointer[Settings]
+	latest.Store(new(Defaults()))
+	watcher.Watch(MapName, func(m *corev1.ConfigMap) {
+		settings, err := Parse(m.Data)
+		if err != nil {
+			logger.Errorw("Keeping the previous settings", zap.Error(err))
+			return
+		}
+		latest.Store(&settings)
+	})
+	return func() Settings { return *latest.Load() }
+}

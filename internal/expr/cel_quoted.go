@@ -1,0 +1,33 @@
+package expr
+
+import (
+	"regexp"
+	"strings"
+)
+
+// token matches a CEL comment or string literal: raw first, and triple quotes before single ones.
+var token = regexp.MustCompile(`//[^\n]*` +
+	`|\b[rR](?:'''(?s:.*?)'''|"""(?s:.*?)"""|'[^'\n]*'|"[^"\n]*")` +
+	`|'''(?s:\\.|.)*?'''|"""(?s:\\.|.)*?"""|'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*"`)
+
+// liftReferences turns Tekton's 'a $(params.x) b' into ('a ' + variable + ' b'),
+// so that no value, whatever quotes it holds, becomes part of the expression.
+func liftReferences(source string) (string, []Reference) {
+	var lifted []Reference
+	rewritten := token.ReplaceAllStringFunc(source, func(literal string) string {
+		if strings.HasPrefix(literal, "//") || len(References(literal)) == 0 {
+			return literal
+		}
+		unprefixed := strings.TrimLeft(literal, "rR")
+		closing := unprefixed[:1]
+		if triple := strings.Repeat(closing, 3); strings.HasPrefix(unprefixed, triple) {
+			closing = triple
+		}
+		opening := literal[:len(literal)-len(unprefixed)] + closing
+		return "(" + referencePattern.ReplaceAllStringFunc(literal, func(reference string) string {
+			lifted = append(lifted, parseReference(reference))
+			return closing + " + " + quotedName(len(lifted)-1) + " + " + opening
+		}) + ")"
+	})
+	return rewritten, lifted
+}
