@@ -33,6 +33,8 @@ push_static() {
 push_stand_ins() {
   local image path
   extend test/busybox:local test/static busybox busybox-static --user 0 --cmd sh
+  # Tekton places scripts from this image, as a non-root user.
+  quietly crane mutate "$WEFT_REGISTRY/test/busybox:local" --tag "$WEFT_REGISTRY/test/script-shell:local" --user 65532
   quietly crane mutate "$WEFT_REGISTRY/test/busybox:local" --tag "$WEFT_REGISTRY/test/pause" --user 65535 \
     --entrypoint sleep --cmd 2147483647
   extend test/shell test/busybox:local bash bash-static

@@ -18,7 +18,7 @@ upstream() {
     cat "$file"
   done | sed -E \
     -e "s|ko://github.com/tektoncd/pipeline/cmd/([a-z]+)|registry.test/tekton/\1:local|" \
-    -e 's|"cgr.dev/chainguard/busybox@[^"]*"|"registry.test/test/busybox:local"|' \
+    -e 's|"cgr.dev/chainguard/busybox@[^"]*"|"registry.test/test/script-shell:local"|' \
     -e "s|: \"?devel\"?$|: $version|"
 }
 
