@@ -1,0 +1,43 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: weft-controller, namespace: weft-system}
+---
+# All of it is namespaced: with --namespace, a RoleBinding there can replace the ClusterRoleBinding.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: weft-controller}
+rules:
+  - apiGroups: [tekton.dev]
+    resources: [customruns, taskruns, pipelineruns]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [tekton.dev]
+    resources: [customruns/status]
+    verbs: [update]
+  - apiGroups: [tekton.dev]
+    resources: [tasks, pipelines]
+    verbs: [get]
+  - apiGroups: [weft.dev]
+    resources: [graphs]
+    verbs: [get, list, watch]
+  - apiGroups: [weft.dev]
+    resources: [journals]
+    verbs: [list, create, update]
+  # Patching sets the owner, and some clusters allow that only to those who may delete.
+  - apiGroups: [weft.dev]
+    resources: [approvals]
+    verbs: [list, watch, patch, delete]
+  # To see that a stopped child's pod has gone.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  # For a CustomRun on its own that gives a volumeClaimTemplate.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: weft-controller}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: weft-controller}
+subjects:
+  - {kind: ServiceAccount, name: weft-controller, namespace: weft-system}

@@ -1,0 +1,25 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: weft-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [weft.dev]
+    resources: [graphs, journals, approvals]
+    verbs: [get, list, watch]
+---
+# Nobody but the controller may write a Journal: whoever can, can forge any outcome.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: weft-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [weft.dev]
+    resources: [graphs]
+    verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [weft.dev]
+    resources: [approvals]
+    verbs: [create]

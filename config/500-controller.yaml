@@ -1,0 +1,47 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: weft-controller, namespace: weft-system}
+spec:
+  selector:
+    matchLabels: &labels
+      app.kubernetes.io/name: weft
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels: *labels
+    spec:
+      serviceAccountName: weft-controller
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: controller
+          image: ko://weft.dev/weft/cmd/controller
+          env:
+            - name: SYSTEM_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - {name: KUBE_API_QPS, value: "200"}
+            - {name: KUBE_API_BURST, value: "400"}
+          resources:
+            requests: {cpu: 100m, memory: 64Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          ports:
+            - {name: probes, containerPort: 8080}
+            - {name: metrics, containerPort: 9090}
+          readinessProbe:
+            httpGet: {path: /readiness, port: probes}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          # The probes answer only once the caches are full, which takes a while in a large cluster.
+          startupProbe:
+            httpGet: {path: /health, port: probes}
+            periodSeconds: 2
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /health, port: probes}
+            timeoutSeconds: 10
+            failureThreshold: 6

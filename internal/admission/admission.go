@@ -1,0 +1,49 @@
+// Package admission is Weft's webhook.
+//
+// It is a mutating webhook, although it changes only Approvals, because those run
+// before the schema is checked: so a Graph's author gets the compiler's message,
+// with its remedy, and the same one that an embedded Graph's run would give.
+package admission
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"knative.dev/pkg/configmap"
+	"knative.dev/pkg/controller"
+	"knative.dev/pkg/webhook"
+	"knative.dev/pkg/webhook/resourcesemantics"
+	"knative.dev/pkg/webhook/resourcesemantics/defaulting"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/graph"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+// NewController makes the admission controller.
+func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
+	version := v1alpha1.SchemeGroupVersion
+	// A Graph has a callback and no type, so that nothing decodes it before the compiler does.
+	return defaulting.NewAdmissionController(ctx, "webhook.weft.dev", "/admit",
+		map[schema.GroupVersionKind]resourcesemantics.GenericCRD{version.WithKind("Approval"): &v1alpha1.Approval{}},
+		nil, true,
+		map[schema.GroupVersionKind]defaulting.Callback{
+			version.WithKind(compile.KindGraph): defaulting.NewCallback(checkGraph, webhook.Create, webhook.Update),
+		},
+	)
+}
+
+func checkGraph(_ context.Context, object *unstructured.Unstructured) error {
+	spec, err := json.Marshal(object.Object["spec"])
+	if err != nil {
+		return err
+	}
+	if problems := graph.Check(spec); len(problems) > 0 {
+		return errors.New(problems.Outcome(fmt.Sprintf("Graph %q", object.GetName())).Message)
+	}
+	return nil
+}

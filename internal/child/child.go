@@ -1,0 +1,230 @@
+// Package child creates, observes and cancels each kind of object that a plan can run.
+package child
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"knative.dev/pkg/apis"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/plan"
+)
+
+// Status is all that Weft needs to know of a child.
+type Status struct {
+	Kind    string
+	Name    string
+	UID     types.UID
+	Created time.Time
+	// Owner is the CustomRun that controls the child, if one does.
+	Owner Owner
+
+	// Outcome has a State once the child has finished.
+	Outcome plan.Outcome
+	// PodsMayLive is set where Tekton finishes a child before its pods have stopped.
+	PodsMayLive bool
+	// Deleted is set from the moment that deletion begins.
+	Deleted bool
+	// Unserved is set for a custom task that no controller has picked up.
+	Unserved bool
+}
+
+// Owner identifies a CustomRun in the child's namespace.
+type Owner struct {
+	Name string
+	UID  types.UID
+}
+
+// Done reports whether the child has finished.
+func (s Status) Done() bool { return s.Outcome.State != "" }
+
+// Kind is what the runner does with the children of one kind.
+type Kind interface {
+	Create(ctx context.Context, object plan.Object) (Status, error)
+	// Get reads from the API server, and Cached from the informer.
+	Get(ctx context.Context, namespace, name string) (Status, error)
+	Cached(namespace, name string) (Status, bool)
+	OwnedBy(run types.UID) []Status
+	// Cancel succeeds for a child that has finished or is gone.
+	Cancel(ctx context.Context, namespace, name string) error
+	Delete(ctx context.Context, namespace string, child Status) error
+}
+
+// Watched is a Kind with an informer.
+type Watched interface {
+	Kind
+	Informer() cache.SharedIndexInformer
+	// StatusOf reads one of the informer's objects.
+	StatusOf(object any) Status
+}
+
+// client is the part of a generated client that every kind has.
+type client[T metav1.Object] interface {
+	Create(context.Context, T, metav1.CreateOptions) (T, error)
+	Get(context.Context, string, metav1.GetOptions) (T, error)
+	Patch(context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string) (T, error)
+	Delete(context.Context, string, metav1.DeleteOptions) error
+}
+
+// tektonKind serves any of Tekton's run types.
+type tektonKind[T metav1.Object] struct {
+	name     string
+	client   func(namespace string) client[T]
+	informer cache.SharedIndexInformer
+	observe  func(T, *Status)
+	// cancelled is the value of spec.status that cancels.
+	cancelled string
+}
+
+const byOwner = "weft.dev/owner"
+
+// watch indexes the informer by owner, and has it keep only what trim leaves.
+func (k *tektonKind[T]) watch(trim func(T)) (Watched, error) {
+	err := k.informer.SetTransform(func(object any) (any, error) {
+		if typed, ok := object.(T); ok {
+			typed.SetManagedFields(nil)
+			trim(typed)
+		}
+		return object, nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("trimming the %s informer: %w", k.name, err)
+	}
+	return k, k.informer.AddIndexers(cache.Indexers{byOwner: func(object any) ([]string, error) {
+		if owner := ownerOf(object.(T)); owner.UID != "" {
+			return []string{string(owner.UID)}, nil
+		}
+		return nil, nil
+	}})
+}
+
+func ownerOf(object metav1.Object) Owner {
+	if ref := metav1.GetControllerOfNoCopy(object); ref != nil && ref.Kind == children.CustomRun {
+		return Owner{ref.Name, ref.UID}
+	}
+	return Owner{}
+}
+
+func (k *tektonKind[T]) Informer() cache.SharedIndexInformer { return k.informer }
+
+func (k *tektonKind[T]) StatusOf(object any) Status {
+	typed := object.(T)
+	status := Status{
+		Kind:    k.name,
+		Name:    typed.GetName(),
+		UID:     typed.GetUID(),
+		Created: typed.GetCreationTimestamp().Time,
+		Owner:   ownerOf(typed),
+		Deleted: typed.GetDeletionTimestamp() != nil,
+	}
+	k.observe(typed, &status)
+	return status
+}
+
+func (k *tektonKind[T]) Create(ctx context.Context, object plan.Object) (Status, error) {
+	typed := object.(T)
+	created, err := k.client(typed.GetNamespace()).Create(ctx, typed, metav1.CreateOptions{})
+	if err != nil {
+		return Status{}, err
+	}
+	return k.StatusOf(created), nil
+}
+
+func (k *tektonKind[T]) Get(ctx context.Context, namespace, name string) (Status, error) {
+	object, err := k.client(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return Status{}, err
+	}
+	return k.StatusOf(object), nil
+}
+
+func (k *tektonKind[T]) Cached(namespace, name string) (Status, bool) {
+	object, found, _ := k.informer.GetStore().GetByKey(namespace + "/" + name) // an informer's store does not fail
+	if !found {
+		return Status{}, false
+	}
+	return k.StatusOf(object), true
+}
+
+func (k *tektonKind[T]) OwnedBy(run types.UID) []Status {
+	objects, _ := k.informer.GetIndexer().ByIndex(byOwner, string(run)) // watch added the index
+	owned := make([]Status, len(objects))
+	for i, object := range objects {
+		owned[i] = k.StatusOf(object)
+	}
+	return owned
+}
+
+func (k *tektonKind[T]) Cancel(ctx context.Context, namespace, name string) error {
+	patch := fmt.Appendf(nil, `{"spec":{"status":%q}}`, k.cancelled)
+	_, err := k.client(namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	if Refused(err) {
+		// Tekton's webhook refuses to cancel what has finished.
+		var live Status
+		if live, _ = k.Get(ctx, namespace, name); live.Done() {
+			return nil
+		}
+	}
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func (k *tektonKind[T]) Delete(ctx context.Context, namespace string, child Status) error {
+	err := k.client(namespace).Delete(ctx, child.Name, metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: &child.UID},
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	})
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
+}
+
+// Refused reports whether the API server rejected a request for good. Any other error may pass.
+func Refused(err error) bool {
+	switch {
+	case err == nil:
+		return false
+	case apierrors.IsForbidden(err):
+		// A full quota frees up, and a namespace that is going takes the run with it.
+		passing := []string{"exceeded quota", "status unknown for quota", "is being terminated", "not yet ready to handle request"}
+		for _, sign := range passing {
+			if strings.Contains(err.Error(), sign) {
+				return false
+			}
+		}
+		return true
+	default:
+		return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
+			strings.Contains(err.Error(), "request is too large") || strings.Contains(err.Error(), "larger than max")
+	}
+}
+
+// outcomeOf reads a Succeeded condition. reasons maps the kind's own words to those that all kinds share.
+func outcomeOf(condition *apis.Condition, reasons map[string]string) plan.Outcome {
+	const maxMessage = 1000
+	if condition == nil || condition.IsUnknown() {
+		return plan.Outcome{}
+	}
+	outcome := plan.Succeed(nil)
+	if condition.IsFalse() {
+		outcome = plan.Outcome{State: plan.Failed, Reason: plan.ReasonFailed}
+		if shared, ok := reasons[condition.Reason]; ok {
+			outcome.Reason = shared
+		}
+	}
+	outcome.Message = strings.ToValidUTF8(condition.Message[:min(len(condition.Message), maxMessage)], "")
+	if condition.Reason != outcome.Reason {
+		outcome.ChildReason = condition.Reason
+	}
+	return outcome
+}

@@ -1,0 +1,67 @@
+package child
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// Core handles the plain Kubernetes objects around children.
+type Core struct{ Client kubernetes.Interface }
+
+// Ensure creates an object that children need, unless it exists.
+func (c Core) Ensure(ctx context.Context, object plan.Object) error {
+	claim, ok := object.(*corev1.PersistentVolumeClaim)
+	if !ok {
+		panic(fmt.Sprintf("a child needs a %T, which cannot be created", object))
+	}
+	_, err := c.Client.CoreV1().PersistentVolumeClaims(claim.Namespace).Create(ctx, claim, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+// Ref names a child.
+type Ref struct{ Kind, Name string }
+
+// LivePods names a pod of each child of the given runs that may still run a step. Pods are
+// listed, not watched, since they matter only in the moments after a child is stopped or lost.
+func (c Core) LivePods(ctx context.Context, namespace string, runs []string) (map[Ref]string, error) {
+	pods, err := c.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{
+		LabelSelector: fmt.Sprintf("%s in (%s)", weft.RunLabel, strings.Join(runs, ",")),
+		FieldSelector: "status.phase!=Succeeded,status.phase!=Failed",
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing pods: %w", err)
+	}
+	live := map[Ref]string{}
+	for _, pod := range pods.Items {
+		if mayRunSteps(&pod) {
+			live[Ref{children.TaskRun, pod.Labels[tekton.TaskRunLabelKey]}] = pod.Name
+			live[Ref{children.PipelineRun, pod.Labels[tekton.PipelineRunLabelKey]}] = pod.Name
+			live[Ref{children.CustomRun, pod.Labels[weft.RunLabel]}] = pod.Name
+		}
+	}
+	return live, nil
+}
+
+// mayRunSteps leaves out sidecars, which Tekton cannot always stop, and the affinity assistant, which has no steps.
+func mayRunSteps(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool {
+		return strings.HasPrefix(container.Name, "step-") && !slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
+			return s.Name == container.Name && s.State.Terminated != nil
+		})
+	})
+}

@@ -1,0 +1,83 @@
+package child
+
+import (
+	"slices"
+	"strings"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
+	"k8s.io/client-go/tools/cache"
+	"knative.dev/pkg/apis"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/plan"
+)
+
+// TaskRuns serves TaskRun children.
+func TaskRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (Watched, error) {
+	kind := &tektonKind[*tektonv1.TaskRun]{
+		name:      children.TaskRun,
+		client:    func(namespace string) client[*tektonv1.TaskRun] { return tekton.TektonV1().TaskRuns(namespace) },
+		informer:  informer,
+		observe:   observeTaskRun,
+		cancelled: tektonv1.TaskRunSpecStatusCancelled,
+	}
+	return kind.watch(func(run *tektonv1.TaskRun) {
+		run.Labels, run.Annotations, run.Spec, run.Status.Annotations = nil, nil, tektonv1.TaskRunSpec{}, nil
+		kept := tektonv1.TaskRunStatusFields{Results: run.Status.Results}
+		if run.IsFailure() {
+			kept.Steps = run.Status.Steps
+		}
+		run.Status.TaskRunStatusFields = kept
+	})
+}
+
+var taskRunReasons = map[string]string{
+	tektonv1.TaskRunReasonCancelled.String():        plan.ReasonCancelled,
+	tektonv1.TaskRunReasonTimedOut.String():         plan.ReasonTimedOut,
+	tektonv1.TaskRunReasonPodEvicted.String():       plan.ReasonEvicted,
+	tektonv1.TaskRunReasonStepOOM.String():          plan.ReasonOOMKilled,
+	tektonv1.TaskRunReasonSidecarOOM.String():       plan.ReasonOOMKilled,
+	tektonv1.TaskRunReasonInitContainerOOM.String(): plan.ReasonOOMKilled,
+}
+
+// stepsEnded are the failures that Tekton reads from a pod whose steps have stopped.
+var stepsEnded = []tektonv1.TaskRunReason{tektonv1.TaskRunReasonFailed, tektonv1.TaskRunReasonStepFailed}
+
+func observeTaskRun(run *tektonv1.TaskRun, status *Status) {
+	condition := run.Status.GetCondition(apis.ConditionSucceeded)
+	outcome := outcomeOf(condition, taskRunReasons)
+	if outcome.State == "" {
+		return
+	}
+	outcome.Results = map[string]plan.Value{}
+	for _, result := range run.Status.Results {
+		outcome.Results[result.Name] = children.FromTekton(result.Value)
+	}
+	if outcome.State == plan.Succeeded {
+		outcome.Message = ""
+	} else {
+		explainFailure(run, &outcome)
+		status.PodsMayLive = !slices.Contains(stepsEnded, tektonv1.TaskRunReason(condition.Reason))
+	}
+	status.Outcome = outcome
+}
+
+func explainFailure(run *tektonv1.TaskRun, outcome *plan.Outcome) {
+	// Tekton makes up an exit code for the steps of a TaskRun that it stops.
+	stopped := outcome.Reason == plan.ReasonCancelled || outcome.Reason == plan.ReasonTimedOut
+	for _, step := range run.Status.Steps {
+		end := step.Terminated
+		if stopped || end == nil || end.ExitCode == 0 || step.TerminationReason == "Continued" {
+			continue
+		}
+		outcome.ExitCode = int(end.ExitCode)
+		if end.Reason == "OOMKilled" && outcome.Reason == plan.ReasonFailed {
+			outcome.Reason = plan.ReasonOOMKilled
+		}
+		break
+	}
+	if outcome.ChildReason == tektonv1.TaskRunReasonResultLargerThanAllowedLimit.String() || strings.Contains(outcome.Message, "Termination message is above") {
+		outcome.Message += "; a TaskRun's results share 4 KiB unless the cluster sets results-from: sidecar-logs and max-result-size"
+	}
+}

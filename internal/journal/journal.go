@@ -1,0 +1,174 @@
+// Package journal stores a run's source and records in Journal objects that the run owns.
+//
+// A journal is a stream of JSON lines, one for each batch, cut into segments of
+// a fixed size. The cut depends on the stream alone, so two writers that hold
+// the same journal contend for the same object, and the stale one loses.
+package journal
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/pkg/apis/weft"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+// Format is the version of the layout that this package writes.
+const Format = 1
+
+// voided ends a batch that a crash cut short. No JSON holds this byte, ASCII's "cancel".
+const voided = "\x18\n"
+
+// ErrFenced means that the stored journal is not the one in memory. Load it again.
+var ErrFenced = errors.New("the journal was changed by another writer")
+
+// DamagedError means that a segment is missing or was altered.
+type DamagedError struct{ Detail string }
+
+func (e *DamagedError) Error() string { return "the run's journal is damaged: " + e.Detail }
+
+func damaged(format string, args ...any) error { return &DamagedError{fmt.Sprintf(format, args...)} }
+
+// NewerError means that a later release wrote the journal.
+type NewerError struct{ Detail string }
+
+func (e *NewerError) Error() string {
+	return "a newer Weft wrote this run's journal (" + e.Detail + "); upgrade Weft to go on"
+}
+
+// Store is the part of the Journal client that a Journal uses.
+type Store interface {
+	List(context.Context, metav1.ListOptions) (*v1alpha1.JournalList, error)
+	Create(context.Context, *v1alpha1.Journal, metav1.CreateOptions) (*v1alpha1.Journal, error)
+	Update(context.Context, *v1alpha1.Journal, metav1.UpdateOptions) (*v1alpha1.Journal, error)
+}
+
+// Batch is one line of the stream. It is stored whole or not at all.
+type Batch struct {
+	// Source is in the first batch only.
+	Source  *compile.Source `json:"source,omitempty"`
+	Records []engine.Record `json:"records,omitempty"`
+}
+
+// Journal appends to one run's stream.
+type Journal struct {
+	store Store
+	run   metav1.Object
+
+	// tail is the last segment, and filled its content before compression.
+	tail   *v1alpha1.Journal
+	filled []byte
+	// before is the checksum of the segment before the tail.
+	before string
+	stored int
+	unsent []byte
+	// torn is set while the stream ends in a part of a batch.
+	torn bool
+}
+
+// Append queues a batch for the next Flush.
+func (j *Journal) Append(batch Batch) error {
+	line, err := json.Marshal(batch)
+	if err != nil {
+		return fmt.Errorf("encoding a journal batch: %w", err)
+	}
+	if j.torn {
+		j.unsent, j.torn = append(j.unsent, voided...), false
+	}
+	j.unsent = append(append(j.unsent, line...), '\n')
+	return nil
+}
+
+// Stored is the length of the stream that is known to be stored.
+func (j *Journal) Stored() int { return j.stored }
+
+// Flush stores what is queued. After any error but ErrFenced, calling it again goes on from where it stopped.
+func (j *Journal) Flush(ctx context.Context) error {
+	for len(j.unsent) > 0 {
+		segment, filled, before := j.tail, j.filled, j.before
+		if segment == nil || len(filled) >= segmentBytes {
+			segment, filled, before = j.nextSegment()
+		}
+		taken := min(len(j.unsent), segmentBytes-len(filled))
+		filled = append(filled[:len(filled):len(filled)], j.unsent[:taken]...)
+		written, err := j.write(ctx, seal(segment, before, filled))
+		if err != nil {
+			return err
+		}
+		j.tail, j.filled, j.before = written, filled, before
+		j.stored, j.unsent = j.stored+taken, j.unsent[taken:]
+	}
+	j.unsent = nil
+	return nil
+}
+
+func (j *Journal) nextSegment() (segment *v1alpha1.Journal, filled []byte, before string) {
+	if j.tail == nil {
+		return newSegment(j.run, 0), nil, string(j.run.GetUID())
+	}
+	return newSegment(j.run, j.tail.Spec.Segment+1), nil, j.tail.Spec.Checksum
+}
+
+func (j *Journal) write(ctx context.Context, segment *v1alpha1.Journal) (written *v1alpha1.Journal, err error) {
+	updating := segment.ResourceVersion != ""
+	if updating {
+		written, err = j.store.Update(ctx, segment, metav1.UpdateOptions{})
+	} else {
+		written, err = j.store.Create(ctx, segment, metav1.CreateOptions{})
+	}
+	switch {
+	case err == nil:
+		return written, nil
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), updating && apierrors.IsNotFound(err):
+		return nil, ErrFenced
+	default:
+		return nil, fmt.Errorf("writing Journal %s: %w", segment.Name, err)
+	}
+}
+
+// Load reads a run's journal from the API server, as one batch whose Source is nil if
+// there is none yet. atLeast is a length that the stream is known to have reached.
+func Load(ctx context.Context, store Store, run metav1.Object, atLeast int) (*Journal, Batch, error) {
+	list, err := store.List(ctx, metav1.ListOptions{LabelSelector: weft.RunUIDLabel + "=" + string(run.GetUID())})
+	if err != nil {
+		return nil, Batch{}, fmt.Errorf("listing the run's Journals: %w", err)
+	}
+	j := &Journal{store: store, run: run}
+	stream, err := j.join(list.Items)
+	if err != nil {
+		return nil, Batch{}, err
+	}
+	if j.stored = len(stream); j.stored < atLeast {
+		return nil, Batch{}, damaged("it has %d bytes, and had %d", j.stored, atLeast)
+	}
+
+	var all Batch
+	for line := range bytes.Lines(stream) {
+		if j.torn = !bytes.HasSuffix(line, []byte("\n")); j.torn || bytes.HasSuffix(line, []byte(voided)) {
+			continue
+		}
+		var batch Batch
+		if err := json.Unmarshal(line, &batch); err != nil {
+			return nil, Batch{}, damaged("a batch cannot be read: %v", err)
+		}
+		if (all.Source == nil) == (batch.Source == nil) {
+			return nil, Batch{}, damaged("the run's source is not in the first batch alone")
+		}
+		if batch.Source != nil {
+			all.Source = batch.Source
+		}
+		if version := all.Source.Compiler; version > compile.Version {
+			return nil, Batch{}, &NewerError{fmt.Sprintf("compiler %d", version)}
+		}
+		all.Records = append(all.Records, batch.Records...)
+	}
+	return j, all, nil
+}

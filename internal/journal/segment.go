@@ -1,0 +1,94 @@
+package journal
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"knative.dev/pkg/kmeta"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/pkg/apis/weft"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+const (
+	// segmentBytes is small because each append rewrites the whole tail, and etcd keeps every revision for a while.
+	segmentBytes = 64 << 10
+	// maxSegmentBytes is the most that any release writes.
+	maxSegmentBytes = 512 << 10
+)
+
+func newSegment(run metav1.Object, number int) *v1alpha1.Journal {
+	uid := sha256.Sum256([]byte(run.GetUID()))
+	return &v1alpha1.Journal{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:            kmeta.ChildName(run.GetName(), fmt.Sprintf("-%x-%d", uid[:5], number)),
+			Namespace:       run.GetNamespace(),
+			Labels:          map[string]string{weft.RunLabel: run.GetName(), weft.RunUIDLabel: string(run.GetUID())},
+			OwnerReferences: []metav1.OwnerReference{children.OwnerReference(run.GetName(), run.GetUID())},
+		},
+		Spec: v1alpha1.JournalSpec{Format: Format, Segment: number},
+	}
+}
+
+var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
+// seal gives a copy of a segment with new content.
+func seal(segment *v1alpha1.Journal, before string, content []byte) *v1alpha1.Journal {
+	var data bytes.Buffer
+	compressor := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(compressor)
+	compressor.Reset(&data)
+	_, _ = compressor.Write(content) // a Buffer does not fail
+	_ = compressor.Close()
+
+	sealed := *segment
+	sealed.ManagedFields = nil
+	sealed.Spec.Data, sealed.Spec.Checksum = data.Bytes(), checksum(before, content)
+	return &sealed
+}
+
+func checksum(before string, content []byte) string {
+	sum := sha256.Sum256(append([]byte(before), content...))
+	return hex.EncodeToString(sum[:])
+}
+
+// join checks the segments and gives their stream. It leaves j at the last.
+func (j *Journal) join(segments []v1alpha1.Journal) ([]byte, error) {
+	slices.SortFunc(segments, func(a, b v1alpha1.Journal) int { return cmp.Compare(a.Spec.Segment, b.Spec.Segment) })
+	for _, segment := range segments {
+		if segment.Spec.Format != Format {
+			return nil, &NewerError{fmt.Sprintf("format %d", segment.Spec.Format)}
+		}
+	}
+	var stream []byte
+	before := string(j.run.GetUID())
+	for number, segment := range segments {
+		if segment.Spec.Segment != number {
+			return nil, damaged("segment %d is missing", number)
+		}
+		content, err := inflate(segment.Spec.Data)
+		if err != nil || checksum(before, content) != segment.Spec.Checksum {
+			return nil, damaged("Journal %s was altered", segment.Name)
+		}
+		j.tail, j.filled, j.before = &segment, content, before
+		stream, before = append(stream, content...), segment.Spec.Checksum
+	}
+	return stream, nil
+}
+
+func inflate(data []byte) ([]byte, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(io.LimitReader(reader, maxSegmentBytes))
+}

@@ -1,0 +1,42 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+
+	"weft.dev/weft/internal/status"
+)
+
+// abandon ends a run that has no usable state: it cancels the children, waits for them, and fails.
+func (p *pass) abandon() error {
+	p.state = nil
+	running, err := CancelStrays(p.ctx, p.cluster, p.run)
+	report := p.lastReport()
+	if report.Counts.Running = running; running > 0 {
+		report.Reason, report.Notes = status.ReasonStopping, []string{p.doom.Message}
+		p.wakeAt(p.now.Add(2 * time.Second))
+	} else {
+		report.Outcome = *p.doom
+	}
+	return errors.Join(err, p.write(report))
+}
+
+// CancelStrays cancels the unfinished children of a run that wants none, and counts those worth waiting for.
+// A finished run can have one: a Create that timed out may still land.
+func CancelStrays(ctx context.Context, cluster *Cluster, run *v1beta1.CustomRun) (running int, err error) {
+	for _, kind := range cluster.Children {
+		for _, stray := range kind.OwnedBy(run.UID) {
+			if stray.Done() || stray.Deleted {
+				continue
+			}
+			err = errors.Join(err, kind.Cancel(ctx, run.Namespace, stray.Name))
+			if !stray.Unserved {
+				running++
+			}
+		}
+	}
+	return running, err
+}

@@ -1,0 +1,253 @@
+// Package runner drives one run: it feeds the engine, stores its records, and then does what they say.
+// It decides nothing.
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"go.uber.org/zap"
+	"k8s.io/utils/clock"
+	"knative.dev/pkg/logging"
+
+	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/controls"
+	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/journal"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/status"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+// Cluster is all that a runner touches outside itself.
+type Cluster struct {
+	Clock    clock.PassiveClock
+	Journals func(namespace string) journal.Store
+	Runs     func(namespace string) status.Client
+	Children map[string]child.Kind
+	Core     interface {
+		Ensure(ctx context.Context, object plan.Object) error
+		LivePods(ctx context.Context, namespace string, runs []string) (map[child.Ref]string, error)
+	}
+	Resolver interface {
+		Source(ctx context.Context, run *v1beta1.CustomRun, now time.Time) (*compile.Source, error)
+		Answer(ctx context.Context, namespace string, question plan.Question) ([]byte, error)
+	}
+	Approvals interface {
+		// For lists a run's Approvals, oldest first.
+		For(run *v1beta1.CustomRun) []*v1alpha1.Approval
+		Adopt(ctx context.Context, run *v1beta1.CustomRun, approval *v1alpha1.Approval) error
+	}
+	CompilerFor func(*v1beta1.CustomRunSpec) compile.Compiler
+}
+
+// Runner holds one run between passes. Notify may be called at any time, and Pass by one goroutine at a time.
+type Runner struct {
+	cluster *Cluster
+	inbox   inbox
+	writer  status.Writer
+	// state is nil until the journal is loaded, and again after another writer has fenced it.
+	state *state
+	// journalBytes is a length that the journal is known to have reached.
+	journalBytes int
+	// doom is set once the run can only be ended.
+	doom *plan.Outcome
+
+	awaitsDefinition, definitionAdded atomic.Bool
+}
+
+// New makes the runner of one CustomRun.
+func New(cluster *Cluster, run *v1beta1.CustomRun) *Runner {
+	return &Runner{cluster: cluster, writer: status.Writer{Client: cluster.Runs(run.Namespace)}}
+}
+
+// Result is what a pass leaves for its caller.
+type Result struct {
+	// Done is set once the final status is stored.
+	Done bool
+	// Wake is when the next pass is due if nothing happens, or zero.
+	Wake time.Time
+}
+
+// pass is one bounded round of work.
+type pass struct {
+	*Runner
+	ctx context.Context //nolint:containedctx // a pass lives for one call
+	run *v1beta1.CustomRun
+	now time.Time
+	// deadline is the engine's next, after which nothing is created until it has stepped again.
+	deadline time.Time
+	Result
+	notes []string
+}
+
+// Pass does what is due. After an error, call it again with a back-off, but no later than Wake.
+func (r *Runner) Pass(ctx context.Context, run *v1beta1.CustomRun) (result Result, err error) {
+	p := &pass{Runner: r, ctx: ctx, run: run, now: r.cluster.Clock.Now()}
+	defer func() {
+		if cause := recover(); cause != nil {
+			logging.FromContext(ctx).Errorw("The run panicked", zap.Any("cause", cause), zap.ByteString("stack", debug.Stack()))
+			if r.doom != nil {
+				err = fmt.Errorf("ending the run panicked too: %v", cause)
+				return
+			}
+			r.doom = new(plan.Fail(plan.ReasonInternalError, "Weft failed on this run: %v; the controller's log has the details", cause))
+			result = Result{Wake: p.now}
+		}
+	}()
+
+	err = p.work()
+	if errors.Is(err, journal.ErrFenced) || errors.Is(err, status.ErrSuperseded) {
+		// Someone else wrote, or a write of ours landed unheard. The delay lets a rightful leader get ahead.
+		const settle = 200 * time.Millisecond
+		r.state = nil
+		return Result{Wake: p.now.Add(settle)}, nil
+	}
+	return p.Result, err
+}
+
+func (p *pass) work() error {
+	if p.state == nil && p.doom == nil {
+		if err := p.load(); err != nil {
+			return p.cannotLoad(err)
+		}
+	}
+	if p.doom != nil {
+		return p.abandon()
+	}
+
+	p.step()
+	err := p.flush()
+	if errors.Is(err, journal.ErrFenced) {
+		return err
+	}
+	if err != nil {
+		return errors.Join(err, p.report(false, "waiting to write the journal: "+err.Error()))
+	}
+	p.askQuestions()
+	p.checkChildren()
+	p.createChildren()
+	p.awaitPods()
+	p.prune()
+	return p.report(true)
+}
+
+func (p *pass) step() {
+	s := p.state
+	events, ignored := controls.Of(p.run).Events()
+	p.notes = ignored
+	p.observeChildren()
+	if !s.resuming {
+		p.Wake = time.Time{} // the events just sent are taken in below
+	}
+	events = slices.Concat(events, s.events, p.decisions())
+	s.events, s.succeeded, s.ending = nil, append(s.succeeded, s.ending...), nil
+	if limit := s.source.Settings.MaxJournalBytes; s.journal.Stored() > limit {
+		events = append(events, engine.Halt{Stop: plan.Stop{
+			Mode: plan.Abort, State: plan.Failed, Reason: plan.ReasonLimitExceeded,
+			Message: fmt.Sprintf("the journal is larger than max-journal-bytes (%d); pass large data through a workspace", limit),
+		}})
+	}
+
+	out := s.engine.Step(p.now, events...)
+	if p.wakeAt(out.Wake); out.Wake.After(p.now) {
+		p.deadline = out.Wake
+	}
+	s.records = append(s.records, out.Records...)
+	for _, launch := range out.Launches {
+		p.track(launch)
+	}
+	for _, name := range out.Cancels {
+		p.cancel(name)
+	}
+	for _, question := range out.Questions {
+		s.questions = append(s.questions, &openQuestion{Question: question, asked: p.now})
+	}
+	if s.resuming = false; len(s.live) > 0 {
+		p.wakeAt(s.nextAudit)
+	}
+}
+
+// flush stores the records. UIDs alone wait a little for a batch to ride with.
+func (p *pass) flush() error {
+	const patience = 2 * time.Second
+	s := p.state
+	urgent := slices.ContainsFunc(s.records, func(r engine.Record) bool { return r.Type != engine.Bound })
+	if len(s.records) > 0 && (urgent || !p.hold(s.records[0].At.Time().Add(patience))) {
+		if err := s.journal.Append(journal.Batch{Source: s.unstoredSource, Records: s.records}); err != nil {
+			return err
+		}
+		s.records, s.unstoredSource = nil, nil
+	}
+	err := s.journal.Flush(p.ctx)
+	p.journalBytes = s.journal.Stored()
+	return err
+}
+
+// report writes the status. Unless the records are stored, it shows only what was known before them.
+func (p *pass) report(stored bool, notes ...string) error {
+	s := p.state
+	if stored {
+		s.summary = s.engine.Summary()
+	}
+	report := status.Report{Summary: s.summary, Started: s.source.Started, Notes: append(p.notes, notes...), JournalBytes: p.journalBytes}
+	return p.write(report)
+}
+
+func (p *pass) write(report status.Report) error {
+	again, err := p.writer.Write(p.ctx, p.run, report, p.now)
+	p.wakeAt(again)
+	p.Done = err == nil && report.Outcome.State != ""
+	return err
+}
+
+// send queues an event for the next pass, which it makes due at once.
+func (p *pass) send(event engine.Event) {
+	p.state.events = append(p.state.events, event)
+	p.wakeAt(p.now)
+}
+
+func (p *pass) wakeAt(at time.Time) {
+	if !at.IsZero() && (p.Wake.IsZero() || at.Before(p.Wake)) {
+		p.Wake = at
+	}
+}
+
+// hold reports whether a time is still to come, and if so wakes the run then.
+func (p *pass) hold(until time.Time) bool {
+	if !p.now.Before(until) {
+		return false
+	}
+	p.wakeAt(until)
+	return true
+}
+
+// setback spaces out the tries of something that keeps failing, and says so in the status.
+type setback struct {
+	delay time.Duration
+	until time.Time
+	note  string
+}
+
+func (p *pass) suffer(s *setback, note string, err error) {
+	const first, longest = 200 * time.Millisecond, 10 * time.Second
+	s.delay = min(max(first, 2*s.delay), longest)
+	s.until, s.note = p.now.Add(s.delay), fmt.Sprintf("waiting to %s: %v", note, err)
+	logging.FromContext(p.ctx).Infow("Trying again", zap.String("action", note), zap.Duration("after", s.delay), zap.Error(err))
+	p.heldBy(s)
+}
+
+func (p *pass) heldBy(s *setback) bool {
+	held := p.hold(s.until)
+	if held {
+		p.notes = append(p.notes, s.note)
+	}
+	return held
+}

@@ -1,0 +1,155 @@
+package runner
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/journal"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/status"
+)
+
+// state is what the journal and the cluster can always give back.
+type state struct {
+	source  *compile.Source
+	journal *journal.Journal
+	engine  *engine.Run
+	summary engine.Summary
+	// resuming is set until the first step, whose launches may exist already.
+	resuming bool
+
+	events []engine.Event
+	// records, and for a new run its source, are not yet in the journal.
+	records        []engine.Record
+	unstoredSource *compile.Source
+
+	questions []*openQuestion
+	live      map[string]*tracked
+	toCreate  []*tracked
+	toCheck   []*tracked
+	settling  []*tracked
+	ensured   map[string]bool
+	// succeeded holds the children that may be pruned, oldest first.
+	succeeded []child.Status
+	// ending holds those that join them once the engine has heard of their end.
+	ending []child.Status
+	// givenUp names the children that were cancelled while a Create may have been on its way.
+	givenUp   map[string]bool
+	nextAudit time.Time
+
+	creating, checking, listing, pruning setback
+}
+
+func (p *pass) load() error {
+	atLeast := max(p.journalBytes, status.Details(p.run).JournalBytes)
+	stored, past, err := journal.Load(p.ctx, p.cluster.Journals(p.run.Namespace), p.run, atLeast)
+	if err != nil {
+		return err
+	}
+	s := &state{source: past.Source, journal: stored, resuming: past.Source != nil}
+	s.live, s.ensured, s.givenUp = map[string]*tracked{}, map[string]bool{}, map[string]bool{}
+	if s.source == nil {
+		if s.source, err = p.freeze(); err != nil {
+			return err
+		}
+		s.unstoredSource = s.source
+	}
+	if s.engine, err = Restore(s.source, p.cluster.CompilerFor(&s.source.Spec), past.Records); err != nil {
+		return err
+	}
+	s.summary, s.succeeded = s.engine.Summary(), p.prunable(past.Records)
+	p.state, p.journalBytes = s, stored.Stored()
+	return nil
+}
+
+// freeze gives a new run's source as a restart would read it back, so that both compile the same plan.
+func (p *pass) freeze() (*compile.Source, error) {
+	source, err := p.cluster.Resolver.Source(p.ctx, p.run, p.now)
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(source)
+	if err != nil {
+		return nil, fmt.Errorf("encoding the run's source: %w", err)
+	}
+	frozen := &compile.Source{}
+	return frozen, json.Unmarshal(data, frozen)
+}
+
+// Restore compiles a source and replays its records.
+func Restore(source *compile.Source, compiler compile.Compiler, records []engine.Record) (*engine.Run, error) {
+	if compiler == nil {
+		return nil, &journal.NewerError{Detail: "kind " + compile.TypeOf(&source.Spec).Kind}
+	}
+	run, err := engine.Restore(compile.Root(source, compiler), engine.Config{
+		Name: source.Name, UID: string(source.UID),
+		MaxNodes: source.Settings.MaxNodes, MaxDepth: source.Settings.MaxDepth, MaxValueBytes: source.Settings.MaxValueBytes,
+	}, records)
+	if err != nil {
+		return nil, &journal.DamagedError{Detail: err.Error()}
+	}
+	return run, nil
+}
+
+// prunable lists the succeeded children whose attempts the journal has closed.
+func (p *pass) prunable(records []engine.Record) []child.Status {
+	open, closed := map[string]string{}, map[string]bool{}
+	for _, record := range records {
+		switch record.Type {
+		case engine.Launched:
+			open[record.Node] = record.Name
+		case engine.Ended, engine.Rested:
+			closed[open[record.Node]] = true
+		}
+	}
+	succeeded := slices.DeleteFunc(p.owned(), func(c child.Status) bool { return c.Outcome.State != plan.Succeeded || !closed[c.Name] })
+	slices.SortFunc(succeeded, func(a, b child.Status) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })
+	return succeeded
+}
+
+func (p *pass) owned() []child.Status {
+	var owned []child.Status
+	for _, kind := range p.cluster.Children {
+		owned = append(owned, kind.OwnedBy(p.run.UID)...)
+	}
+	return owned
+}
+
+func (p *pass) cannotLoad(err error) error {
+	if _, damaged := errors.AsType[*journal.DamagedError](err); damaged {
+		p.doom = new(plan.Fail(plan.ReasonJournalDamaged, "%v; start the run again", err))
+		return p.abandon()
+	}
+	if _, newer := errors.AsType[*journal.NewerError](err); newer {
+		report := p.lastReport()
+		report.Reason, report.Notes = status.ReasonNewerJournal, []string{err.Error()}
+		return p.write(report)
+	}
+	if apierrors.IsBadRequest(err) {
+		p.doom = new(plan.Fail(plan.ReasonInvalid, "%v", err))
+		return p.abandon()
+	}
+	report := p.lastReport()
+	report.Notes = []string{"waiting to load the run: " + err.Error()}
+	return errors.Join(err, p.write(report))
+}
+
+// lastReport carries over what the status already says, for a run whose journal cannot tell.
+func (p *pass) lastReport() status.Report {
+	details := status.Details(p.run)
+	report := status.Report{Started: p.now, JournalBytes: max(details.JournalBytes, p.journalBytes)}
+	report.Counts = engine.Counts(details.Counts)
+	if started := p.run.Status.StartTime; started != nil {
+		report.Started = started.Time
+	}
+	return report
+}

@@ -1,0 +1,118 @@
+package runner
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/plan"
+)
+
+// tracked is a child that the engine has launched and not yet heard the end of.
+type tracked struct {
+	engine.Launch
+	kind child.Kind
+	// mayExist is set once a Create may have reached the API server.
+	mayExist bool
+	// cancelAsked is when the engine cancelled it.
+	cancelAsked time.Time
+	cancelSent  bool
+	// inDoubt is set while only the API server can say what became of it.
+	inDoubt bool
+	queued  bool
+	// outcome is set once it has ended, and reported once its pods have stopped.
+	outcome *plan.Outcome
+}
+
+func (t *tracked) String() string { return t.Child.Kind + " " + t.Name }
+
+func (t *tracked) cancelled() bool { return !t.cancelAsked.IsZero() }
+
+func (p *pass) track(launch engine.Launch) {
+	s := p.state
+	t := &tracked{Launch: launch, kind: p.cluster.Children[launch.Child.Kind], mayExist: s.resuming}
+	s.live[t.Name] = t
+	if t.UID == "" {
+		s.toCreate = append(s.toCreate, t)
+	}
+	if s.resuming {
+		p.audit(t)
+	}
+}
+
+func (p *pass) observeChildren() {
+	s := p.state
+	// The first step names the live children, and what was seen of them keeps until then.
+	if s.resuming {
+		p.wakeAt(p.now)
+		return
+	}
+	for _, seen := range p.inbox.take() {
+		if t := s.live[seen.Name]; t != nil && t.Child.Kind == seen.Kind {
+			p.observe(t, seen)
+		} else if t == nil && !seen.Done() && !seen.Deleted && s.givenUp[seen.Name] {
+			p.cancelStray(seen)
+		}
+	}
+	// A watch can miss a child altogether: one created and deleted while it was down, or relabelled.
+	const auditEvery = 15 * time.Second
+	if !p.now.Before(s.nextAudit) {
+		s.nextAudit = p.now.Add(auditEvery)
+		for _, t := range s.live {
+			p.audit(t)
+		}
+	}
+}
+
+func (p *pass) audit(t *tracked) {
+	if seen, cached := t.kind.Cached(p.run.Namespace, t.Name); cached {
+		p.observe(t, seen)
+		p.dropUnserved(t, seen)
+	} else if t.UID != "" {
+		p.doubt(t)
+	}
+}
+
+// observe takes in an informer's view of a child. That proves an end, but never a loss.
+func (p *pass) observe(t *tracked, seen child.Status) {
+	switch {
+	case t.outcome != nil:
+	case seen.Owner.UID != p.run.UID || t.UID != "" && types.UID(t.UID) != seen.UID:
+		if t.UID != "" {
+			p.doubt(t)
+		}
+	default:
+		p.accept(t, seen)
+		if seen.Deleted && !seen.Done() {
+			p.doubt(t)
+		}
+	}
+}
+
+// accept takes in the status of the very child that was launched.
+func (p *pass) accept(t *tracked, seen child.Status) {
+	if t.UID == "" {
+		t.UID = string(seen.UID)
+		p.send(engine.Created{Child: t.Name, UID: t.UID})
+	}
+	if !seen.Done() {
+		return
+	}
+	p.end(t, seen.Outcome, seen.PodsMayLive)
+	if seen.Outcome.State == plan.Succeeded {
+		seen.Outcome = plan.Outcome{}
+		p.state.ending = append(p.state.ending, seen)
+	}
+}
+
+func (p *pass) end(t *tracked, outcome plan.Outcome, podsMayLive bool) {
+	t.outcome = &outcome
+	if podsMayLive {
+		p.state.settling = append(p.state.settling, t)
+		return
+	}
+	delete(p.state.live, t.Name)
+	p.send(engine.Finished{Child: t.Name, Outcome: outcome})
+}

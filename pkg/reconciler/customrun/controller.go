@@ -1,0 +1,84 @@
+// Package customrun reconciles the CustomRuns of every kind that Weft serves.
+package customrun
+
+import (
+	"context"
+	"errors"
+
+	tektonclient "github.com/tektoncd/pipeline/pkg/client/injection/client"
+	pipelineruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1/pipelinerun/filtered"
+	taskruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1/taskrun/filtered"
+	customruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1beta1/customrun"
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
+	kubeclient "knative.dev/pkg/client/injection/kube/client"
+	"knative.dev/pkg/configmap"
+	"knative.dev/pkg/controller"
+	"knative.dev/pkg/injection/clients/dynamicclient"
+	"knative.dev/pkg/logging"
+
+	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/config"
+	"weft.dev/weft/internal/journal"
+	"weft.dev/weft/internal/kinds"
+	"weft.dev/weft/internal/resolve"
+	"weft.dev/weft/internal/runner"
+	"weft.dev/weft/internal/status"
+	"weft.dev/weft/pkg/apis/weft"
+	weftclient "weft.dev/weft/pkg/client/injection/client"
+	approvalinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/approval"
+	graphinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/graph"
+)
+
+// workers is how many runs are worked on at once. A pass mostly waits for the API server.
+const workers = 16
+
+// NewController makes the controller. The context must give Tekton's filtered
+// informer factory the selector weft.RunLabel, before injection starts.
+func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
+	logger := logging.FromContext(ctx)
+	tekton, own := tektonclient.Get(ctx), weftclient.Get(ctx)
+	runs := customruninformer.Get(ctx)
+
+	taskRuns, errTaskRuns := child.TaskRuns(tekton, taskruninformer.Get(ctx, weft.RunLabel).Informer())
+	pipelineRuns, errPipelineRuns := child.PipelineRuns(tekton, pipelineruninformer.Get(ctx, weft.RunLabel).Informer())
+	customRuns, errCustomRuns := child.CustomRuns(tekton, runs.Informer())
+	approvals, errApprovals := child.NewApprovals(own, approvalinformer.Get(ctx).Informer())
+	if err := errors.Join(errTaskRuns, errPipelineRuns, errCustomRuns, errApprovals); err != nil {
+		logger.Fatalw("Setting up the informers", zap.Error(err))
+	}
+
+	r := &reconciler{
+		lister:  runs.Lister(),
+		runners: map[types.NamespacedName]active{},
+		cluster: &runner.Cluster{
+			Clock:       clock.RealClock{},
+			Journals:    func(namespace string) journal.Store { return own.WeftV1alpha1().Journals(namespace) },
+			Runs:        func(namespace string) status.Client { return tekton.TektonV1beta1().CustomRuns(namespace) },
+			Children:    map[string]child.Kind{children.TaskRun: taskRuns, children.PipelineRun: pipelineRuns, children.CustomRun: customRuns},
+			Core:        child.Core{Client: kubeclient.Get(ctx)},
+			Resolver:    resolve.Resolver{Tekton: tekton, Dynamic: dynamicclient.Get(ctx), Settings: config.Watch(watcher, logger)},
+			Approvals:   approvals,
+			CompilerFor: kinds.CompilerFor,
+		},
+	}
+	r.PromoteFunc, r.DemoteFunc = r.promote, r.demote
+	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "customrun", Logger: logger, Concurrency: workers})
+	r.wakeAfter = impl.EnqueueKeyAfter
+
+	watch := func(informer cache.SharedIndexInformer, handler cache.ResourceEventHandler) {
+		if _, err := informer.AddEventHandler(handler); err != nil {
+			logger.Fatalw("Adding an event handler", zap.Error(err))
+		}
+	}
+	watch(runs.Informer(), runEvents(impl.EnqueueKey))
+	for _, kind := range []child.Watched{taskRuns, pipelineRuns, customRuns} {
+		watch(kind.Informer(), childEvents(kind.StatusOf, r.notify))
+	}
+	watch(approvalinformer.Get(ctx).Informer(), approvalEvents(impl.EnqueueKey))
+	watch(graphinformer.Get(ctx).Informer(), definitionEvents(r.defined))
+	return impl
+}

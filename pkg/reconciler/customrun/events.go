@@ -1,0 +1,100 @@
+package customrun
+
+import (
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+
+	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/controls"
+	"weft.dev/weft/internal/kinds"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+func keyOf(object metav1.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+func served(run *v1beta1.CustomRun) bool { return kinds.CompilerFor(&run.Spec) != nil }
+
+// unwrap gives the last known state of an object whose deletion only a relist found.
+func unwrap(object any) any {
+	if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+		return tombstone.Obj
+	}
+	return object
+}
+
+// runEvents passes the add, cancel, controls, end and deletion of Weft's own runs, and resyncs of unfinished ones.
+func runEvents(enqueue func(types.NamespacedName)) cache.ResourceEventHandler {
+	return cache.ResourceEventHandlerFuncs{
+		AddFunc: func(object any) {
+			if run := object.(*v1beta1.CustomRun); served(run) && !run.IsDone() {
+				enqueue(keyOf(run))
+			}
+		},
+		UpdateFunc: func(oldObject, newObject any) {
+			old, run := oldObject.(*v1beta1.CustomRun), newObject.(*v1beta1.CustomRun)
+			replaced := old.UID != run.UID || served(old) != served(run)
+			ending := old.IsDone() != run.IsDone() || (old.DeletionTimestamp == nil) != (run.DeletionTimestamp == nil)
+			resync := old.ResourceVersion == run.ResourceVersion
+			steered := controls.Of(old) != controls.Of(run)
+			if (served(old) || served(run)) && (replaced || ending || !run.IsDone() && (resync || steered)) {
+				enqueue(keyOf(run))
+			}
+		},
+		DeleteFunc: func(object any) {
+			if run, ok := unwrap(object).(*v1beta1.CustomRun); ok && served(run) {
+				enqueue(keyOf(run))
+			}
+		},
+	}
+}
+
+// childEvents passes the add, completion and deletion of what a CustomRun owns. It needs no owner in the cache.
+func childEvents(statusOf func(any) child.Status, notify func(owner types.NamespacedName, status child.Status)) cache.ResourceEventHandler {
+	pass := func(object any, status child.Status) {
+		if status.Owner.UID != "" {
+			notify(types.NamespacedName{Namespace: object.(metav1.Object).GetNamespace(), Name: status.Owner.Name}, status)
+		}
+	}
+	deleted := func(object any) {
+		if object = unwrap(object); object != nil {
+			status := statusOf(object)
+			status.Deleted = true
+			pass(object, status)
+		}
+	}
+	return cache.ResourceEventHandlerFuncs{
+		AddFunc: func(object any) { pass(object, statusOf(object)) },
+		UpdateFunc: func(oldObject, newObject any) {
+			old, status := statusOf(oldObject), statusOf(newObject)
+			if old.UID != status.UID {
+				deleted(oldObject)
+			}
+			if old.UID != status.UID || old.Done() != status.Done() || old.Deleted != status.Deleted {
+				pass(newObject, status)
+			}
+		},
+		DeleteFunc: deleted,
+	}
+}
+
+// approvalEvents passes new Approvals, which never change.
+func approvalEvents(enqueue func(types.NamespacedName)) cache.ResourceEventHandler {
+	added := func(object any) {
+		approval := object.(*v1alpha1.Approval)
+		enqueue(types.NamespacedName{Namespace: approval.Namespace, Name: approval.Spec.Run})
+	}
+	return cache.ResourceEventHandlerFuncs{AddFunc: added, UpdateFunc: func(old, object any) {
+		if old.(metav1.Object).GetUID() != object.(metav1.Object).GetUID() {
+			added(object)
+		}
+	}}
+}
+
+// definitionEvents passes new definitions, for the runs that were created first.
+func definitionEvents(defined func(namespace string)) cache.ResourceEventHandler {
+	return cache.ResourceEventHandlerFuncs{AddFunc: func(object any) { defined(object.(metav1.Object).GetNamespace()) }}
+}

@@ -1,0 +1,155 @@
+package customrun
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	listers "github.com/tektoncd/pipeline/pkg/client/listers/pipeline/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"knative.dev/pkg/controller"
+	knative "knative.dev/pkg/reconciler"
+
+	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/runner"
+)
+
+// reconciler keeps a runner for each unfinished run that this replica leads. It is not Tekton's
+// generated one, which reopens a finished run on a late cancel and writes stale status over new.
+type reconciler struct {
+	knative.LeaderAwareFuncs
+	lister    listers.CustomRunLister
+	cluster   *runner.Cluster
+	wakeAfter func(types.NamespacedName, time.Duration)
+
+	mutex   sync.Mutex
+	runners map[types.NamespacedName]active
+}
+
+type active struct {
+	uid types.UID
+	// Runner is nil once the run has finished, until the cache shows that too.
+	*runner.Runner
+}
+
+var (
+	_ controller.Reconciler = (*reconciler)(nil)
+	_ knative.LeaderAware   = (*reconciler)(nil)
+)
+
+// passTimeout frees a worker from an API server that does not answer.
+const passTimeout = time.Minute
+
+func (r *reconciler) Reconcile(ctx context.Context, name string) error {
+	parsed, err := cache.ParseObjectName(name)
+	if err != nil {
+		return controller.NewPermanentError(err)
+	}
+	key := parsed.AsNamespacedName()
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+
+	run, err := r.lister.CustomRuns(key.Namespace).Get(key.Name)
+	switch {
+	case !r.IsLeaderFor(key):
+		r.forget(key)
+		return controller.NewSkipKey(name)
+	// What a deleted run owns is deleted with it, so it needs no finalizer.
+	case apierrors.IsNotFound(err), err == nil && (run.DeletionTimestamp != nil || !served(run)):
+		r.forget(key)
+		return nil
+	case err != nil:
+		return err
+	case run.IsDone():
+		r.forget(key)
+		_, err := runner.CancelStrays(ctx, r.cluster, run)
+		return err
+	default:
+		return r.advance(ctx, key, run)
+	}
+}
+
+func (r *reconciler) advance(ctx context.Context, key types.NamespacedName, run *v1beta1.CustomRun) error {
+	r.mutex.Lock()
+	current := r.runners[key]
+	if current.uid != run.UID {
+		current = active{run.UID, runner.New(r.cluster, run)}
+		r.runners[key] = current
+	}
+	r.mutex.Unlock()
+	if current.Runner == nil {
+		return nil
+	}
+
+	result, err := current.Pass(ctx, run)
+	if result.Done {
+		r.mutex.Lock()
+		r.runners[key] = active{uid: run.UID}
+		r.mutex.Unlock()
+		return err
+	}
+	if err != nil {
+		// The queue's own back-off grows to many minutes, and a deadline must not wait for it.
+		const soonest, latest = time.Second, 10 * time.Second
+		r.wakeAfter(key, latest)
+		if !result.Wake.IsZero() {
+			r.wakeAfter(key, max(soonest, time.Until(result.Wake)))
+		}
+	} else if !result.Wake.IsZero() {
+		r.wakeAfter(key, time.Until(result.Wake))
+	}
+	return err
+}
+
+func (r *reconciler) forget(key types.NamespacedName) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	delete(r.runners, key)
+}
+
+// notify hands a child's news to its run. A run with no runner yet reads the cache when it gets one.
+func (r *reconciler) notify(owner types.NamespacedName, status child.Status) {
+	r.mutex.Lock()
+	current := r.runners[owner]
+	r.mutex.Unlock()
+	if current.Runner != nil && current.uid == status.Owner.UID {
+		current.Notify(status)
+		r.wakeAfter(owner, 0)
+	} else if run, err := r.lister.CustomRuns(owner.Namespace).Get(owner.Name); err == nil && served(run) && !(run.IsDone() && status.Done()) {
+		r.wakeAfter(owner, 0)
+	}
+}
+
+func (r *reconciler) defined(namespace string) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for key, current := range r.runners {
+		if key.Namespace == namespace && current.Runner != nil && current.Defined() {
+			r.wakeAfter(key, 0)
+		}
+	}
+}
+
+func (r *reconciler) promote(bucket knative.Bucket, enqueue func(knative.Bucket, types.NamespacedName)) error {
+	runs, err := r.lister.List(labels.Everything())
+	for _, run := range runs {
+		if served(run) && !run.IsDone() {
+			enqueue(bucket, keyOf(run))
+		}
+	}
+	return err
+}
+
+func (r *reconciler) demote(bucket knative.Bucket) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for key := range r.runners {
+		if bucket.Has(key) {
+			delete(r.runners, key)
+		}
+	}
+}
