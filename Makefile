@@ -31,3 +31,46 @@ target-cluster: $(if $(WEFT_TARGET_KUBECONFIG)$(WEFT_TARGET_REPO),,cluster)
 .PHONY: deploy
 deploy: target-cluster ## Deploy Weft to the test cluster, or to KUBECONFIG=... KO_DOCKER_REPO=...
 	@hack/deploy.sh $(DEPLOY_FLAGS)
+
+.PHONY: demo
+demo: DEPLOY_FLAGS = --core
+demo: deploy ## Run a PipelineRun with a Graph in it, in real pods
+	@hack/cluster/with.sh hack/demo.sh
+
+.PHONY: test
+test: test-unit test-apiserver test-e2e ## Run the unit, API-server and end-to-end tests
+
+.PHONY: test-unit
+test-unit: ## Run the tests that need no server
+	go test ./cmd/... ./internal/... ./pkg/...
+
+.PHONY: test-apiserver
+test-apiserver: ## Run the controller against a bare API server, with faults and races
+	@hack/tools.sh etcd kube-apiserver
+	WEFT_BIN=$(BIN) go test -count=1 -timeout 15m $(TEST_FLAGS) ./test/apiserver/...
+
+.PHONY: test-e2e
+test-e2e: deploy ## Run the features with real Tekton and real pods
+	hack/cluster/with.sh go test -count=1 -timeout 30m -parallel 6 $(TEST_FLAGS) ./test/e2e/...
+
+.PHONY: conformance
+conformance: deploy ## Run Tekton's own examples natively and as Graphs, and compare them
+	hack/cluster/with.sh go test -count=1 -timeout 60m -parallel 3 -v $(TEST_FLAGS) ./test/conformance/...
+
+.PHONY: lint
+lint: ## Build, vet and lint all hand-written code
+	@hack/tools.sh golangci-lint shellcheck
+	go build ./...
+	go vet ./...
+	$(BIN)/golangci-lint run ./...
+	cd hack/tools/codegen && $(BIN)/golangci-lint run ./...
+	$(BIN)/shellcheck -x .ci/run $$(find hack -name '*.sh')
+
+.PHONY: generate
+generate: ## Regenerate the clients, the CRDs and third_party/
+	hack/update-codegen.sh
+	hack/update-licenses.sh
+
+.PHONY: verify-generated
+verify-generated: ## Fail if generated files or go.mod are out of date
+	@hack/verify-generated.sh
