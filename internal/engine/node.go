@@ -73,14 +73,14 @@ func (n *node) ready() bool {
 	return n.parent.phase == open && g.Item == nil && n.final == g.inFinally && n.blockers == 0 && n.alternatives == 0
 }
 
-// walk visits n and everything beneath it, parents first.
+// walk visits n and everything beneath it, parents last.
 func (n *node) walk(visit func(*node)) {
-	visit(n)
 	if n.group != nil {
 		for _, part := range n.group.parts {
 			part.walk(visit)
 		}
 	}
+	visit(n)
 }
 
 func (n *node) part() plan.Part {

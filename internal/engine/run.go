@@ -7,6 +7,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"weft.dev/weft/internal/plan"
@@ -122,6 +123,7 @@ func (r *Run) resume() {
 			}
 		}
 	})
+	// Parts come before their groups, so that what waited for a slot queues again before a loop expands.
 	r.scheduleInOrder(unfinished)
 }
 
@@ -141,6 +143,8 @@ func (r *Run) Step(now time.Time, events ...Event) Output {
 
 	out := r.out
 	r.out = Output{}
+	// A launch that is repeated after a restart may have ended in this very step.
+	out.Launches = slices.DeleteFunc(out.Launches, func(launch Launch) bool { return r.live[launch.Name] == nil })
 	out.Wake = r.timers.next()
 	if len(r.agenda) > 0 {
 		out.Wake = r.now

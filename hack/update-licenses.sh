@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Regenerates third_party/: the licences of the modules that are linked into the programs in cmd/.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+hack/tools.sh go-licenses
+bin=${WEFT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/weft}/bin
+
+# go-licenses knows the standard library by GOROOT. It warns of every file of assembly, so it is heard only if it fails.
+log=$(GOROOT=$(go env GOROOT) GOOS=linux "$bin/go-licenses" save ./cmd/... --ignore weft.dev/weft --force --save_path third_party 2>&1) ||
+  { echo "$log" >&2 && exit 1; }
+# It copies the module cache's read-only modes.
+chmod -R u+w third_party
