@@ -27,9 +27,14 @@ func (p Problem) String() string {
 // Problems is every fault that was found in a definition.
 type Problems []Problem
 
+// shown is how many problems a message lists.
+const shown = 10
+
+// Full reports whether further problems will only be counted, so that a costly remedy is not worth finding.
+func (ps Problems) Full() bool { return len(ps) >= shown }
+
 // String lists the first few, one a line.
 func (ps Problems) String() string {
-	const shown = 10
 	var lines []string
 	for _, p := range ps[:min(len(ps), shown)] {
 		lines = append(lines, p.String())

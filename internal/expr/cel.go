@@ -19,7 +19,7 @@ var baseEnv = sync.OnceValue(func() *cel.Env {
 	env, err := cel.NewEnv(
 		ext.Strings(), ext.Lists(), ext.Math(),
 		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true),
-		cel.Function("json", cel.Overload("json_string", []*cel.Type{cel.StringType}, cel.DynType, cel.UnaryBinding(parseJSON))),
+		cel.Function("json", cel.Overload("json_string", []*cel.Type{cel.StringType}, cel.DynType)), // the meter binds it
 	)
 	if err != nil {
 		panic(err) // the options are fixed
@@ -27,13 +27,16 @@ var baseEnv = sync.OnceValue(func() *cel.Env {
 	return env
 })
 
-func parseJSON(text ref.Val) ref.Val {
-	source := text.Value().(string)
+func (a adapter) parseJSON(text ref.Val) ref.Val {
+	source, isText := text.Value().(string)
+	if !isText {
+		return types.NewErr("json() takes text, not a %s; leave it out", text.Type().TypeName())
+	}
 	value, err := plan.Parse(source)
 	if err != nil {
 		return types.NewErr("json(%s): %v", Excerpt(plan.Text(source)), err)
 	}
-	return adapter{}.NativeToValue(value)
+	return a.NativeToValue(value)
 }
 
 // Limits bound one evaluation.
@@ -105,7 +108,7 @@ func firstIssue(issues *cel.Issues) error {
 func (p *Program) Eval(variables map[string]plan.Value, quoted Expander, limits Limits) (plan.Value, error) {
 	bindings := make(map[string]any, len(variables)+len(p.Quoted))
 	for name, value := range variables {
-		bindings[name] = adapter{}.NativeToValue(value)
+		bindings[name] = adapter{&p.meter}.NativeToValue(value)
 	}
 	for i, reference := range p.Quoted {
 		text, err := quoted.Text(reference.Source)

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"strings"
 	"sync"
 
 	"github.com/google/cel-go/common/functions"
@@ -31,7 +32,11 @@ func (m *meter) decorate(step interpreter.InterpretableV2) (interpreter.Interpre
 		return step, nil
 	case interpreter.InterpretableCall:
 		name := step.Function()
-		if call := implementations()[name]; call != nil {
+		call := implementations()[name]
+		if name == "json" {
+			call = func(args ...ref.Val) ref.Val { return adapter{m}.parseJSON(args[0]) }
+		}
+		if call != nil {
 			return interpreter.NewCall(step.ID(), name, step.OverloadID(), step.Args(), func(args ...ref.Val) ref.Val {
 				m.chargeCall(name, args)
 				return call(args...)
@@ -72,8 +77,12 @@ func (m *meter) chargeCall(name string, args []ref.Val) {
 		}
 	}
 	switch name {
-	case "replace", "indexOf", "lastIndexOf", "matches":
-		m.charge(textLength(args[0]) * textLength(args[min(2, len(args)-1)]) / bytesPerUnit)
+	case "replace":
+		text, _ := args[0].(types.String)
+		old, _ := args[1].(types.String)
+		m.charge(strings.Count(string(text), string(old)) * textLength(args[2]) / bytesPerUnit)
+	case "indexOf", "lastIndexOf", "matches":
+		m.charge(textLength(args[0]) * textLength(args[1]) / bytesPerUnit)
 	case "split":
 		m.charge(textLength(args[0]) / max(1, textLength(args[1])))
 	case "join":

@@ -6,9 +6,11 @@ import (
 )
 
 // token matches a CEL comment or string literal: raw first, and triple quotes before single ones.
+// The quotes of $(params['x']) do not end one.
 var token = regexp.MustCompile(`//[^\n]*` +
 	`|\b[rR](?:'''(?s:.*?)'''|"""(?s:.*?)"""|'[^'\n]*'|"[^"\n]*")` +
-	`|'''(?s:\\.|.)*?'''|"""(?s:\\.|.)*?"""|'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*"`)
+	`|'''(?s:\\.|.)*?'''|"""(?s:\\.|.)*?"""` +
+	`|'(?:` + referenceSyntax + `|\\.|[^'\\\n])*'|"(?:` + referenceSyntax + `|\\.|[^"\\\n])*"`)
 
 // liftReferences turns Tekton's 'a $(params.x) b' into ('a ' + variable + ' b'),
 // so that no value, whatever quotes it holds, becomes part of the expression.

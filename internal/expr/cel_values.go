@@ -15,7 +15,7 @@ import (
 )
 
 // adapter shows a Value to CEL without copying it.
-type adapter struct{}
+type adapter struct{ meter *meter }
 
 func (a adapter) NativeToValue(native any) ref.Val {
 	value, ok := native.(plan.Value)
@@ -27,7 +27,7 @@ func (a adapter) NativeToValue(native any) ref.Val {
 	case value.Kind == plan.List:
 		return types.NewDynamicList(a, value.Items)
 	case value.Kind == plan.Map:
-		return sortedMap{types.NewDynamicMap(a, value.Fields), value.Fields}
+		return sortedMap{types.NewDynamicMap(a, value.Fields), value.Fields, a.meter}
 	case value.Text == "null":
 		return types.NullValue
 	case value.Text == "true", value.Text == "false":
@@ -44,9 +44,11 @@ func (a adapter) NativeToValue(native any) ref.Val {
 type sortedMap struct {
 	traits.Mapper
 	fields map[string]plan.Value
+	meter  *meter
 }
 
 func (m sortedMap) Iterator() traits.Iterator {
+	m.meter.left -= len(m.fields) // the next step enforces it; the result's conversion has a limit of its own
 	return types.NewStringList(adapter{}, slices.Sorted(maps.Keys(m.fields))).Iterator()
 }
 

@@ -20,11 +20,14 @@ type Reference struct {
 	Star bool
 }
 
-const selector = `\.([\w-]+)|\[(\d+)\]|\['([^']+)'\]|\["([^"]+)"\]`
+const (
+	selector        = `\.([\w-]+)|\[(\d+)\]|\['([^']+)'\]|\["([^"]+)"\]`
+	referenceSyntax = `\$\((\w+)((?:` + selector + `)*)(\[\*\])?\)`
+)
 
 var (
 	selectorPattern  = regexp.MustCompile(selector)
-	referencePattern = regexp.MustCompile(`\$\((\w+)((?:` + selector + `)*)(\[\*\])?\)`)
+	referencePattern = regexp.MustCompile(referenceSyntax)
 )
 
 // References lists the references in a text.

@@ -3,6 +3,7 @@ package graph
 import (
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"regexp"
 	"slices"
@@ -21,8 +22,11 @@ import (
 )
 
 // Check lists the faults of a Graph's spec, given as JSON.
-func Check(spec []byte) compile.Problems {
-	_, problems := load(spec, Outer{})
+func Check(spec []byte) compile.Problems { return CheckEmbedded(spec, Outer{}) }
+
+// CheckEmbedded is Check for a spec that is embedded in a run.
+func CheckEmbedded(spec []byte, outer Outer) compile.Problems {
+	_, problems := load(spec, outer)
 	return problems
 }
 
@@ -75,6 +79,14 @@ func (s site) relay(err *apis.FieldError) {
 		}
 		at.report("%s", strings.TrimSuffix(one.Message+"; "+one.Details, "; "))
 	}
+}
+
+// suggest is strict.Suggest among names that a graph declares, of which there may be thousands.
+func (s site) suggest(unknown string, known iter.Seq[string]) string {
+	if s.problems.Full() {
+		return ""
+	}
+	return strict.Suggest(unknown, slices.Sorted(known))
 }
 
 func (s site) oneOf(value string, choices ...string) {
@@ -164,6 +176,9 @@ func (c *checker) declare(root site) {
 		param := &c.Params[i]
 		param.SetDefaults(context.Background())
 		root.at("params[%d]", i).relay(param.ValidateType(tektonContext()))
+		if param.Default != nil && len(param.Enum) > 0 && !strings.Contains(param.Default.StringVal, "$(") {
+			root.at("params[%d].default", i).oneOf(param.Default.StringVal, param.Enum...)
+		}
 		c.params[param.Name] = *param
 	}
 	names := namesOf(c.Workspaces, func(w tektonv1.PipelineWorkspaceDeclaration) string { return w.Name })

@@ -36,13 +36,13 @@ func (c *checker) checkReference(s site, r expr.Reference) {
 		checkItem(s, r)
 	case "workspaces":
 		if r.Part(2) == "bound" && !slices.Contains(c.workspaces, r.Part(1)) {
-			s.report("%s: unknown workspace %q; %s", r.Source, r.Part(1), strict.Suggest(r.Part(1), c.workspaces))
+			s.report("%s: unknown workspace %q; %s", r.Source, r.Part(1), s.suggest(r.Part(1), slices.Values(c.workspaces)))
 		}
 	case "results", "steps", "credentials":
 	default:
-		// $(date) is the shell's, but $(parms.x) is a slip.
-		if len(r.Path) > 1 {
-			s.report("%s: unknown variable %q; %s", r.Source, root, strict.Suggest(root, []string{"params", "tasks", "context", "workspaces", "item"}))
+		// $(date) and $(version.sh) are the shell's, but $(parms.x) is a slip.
+		if meant := strict.Closest(root, []string{"params", "tasks", "context", "workspaces", "item"}); meant != "" && len(r.Path) > 1 {
+			s.report("%s: unknown variable %q; did you mean %q?", r.Source, root, meant)
 		}
 	}
 }
@@ -57,11 +57,11 @@ func (c *checker) checkParam(s site, r expr.Reference) {
 	name, key := r.Part(1), r.Part(2)
 	param, known := c.params[name]
 	if !known {
-		s.report("%s: unknown param %q; %s", r.Source, name, strict.Suggest(name, slices.Sorted(maps.Keys(c.params))))
+		s.report("%s: unknown param %q; %s", r.Source, name, s.suggest(name, maps.Keys(c.params)))
 		return
 	}
 	if _, has := param.Properties[key]; key != "" && len(param.Properties) > 0 && !has {
-		s.report("%s: param %q has no key %q; %s", r.Source, name, key, strict.Suggest(key, slices.Sorted(maps.Keys(param.Properties))))
+		s.report("%s: param %q has no key %q; %s", r.Source, name, key, s.suggest(key, maps.Keys(param.Properties)))
 	}
 }
 
@@ -78,7 +78,7 @@ func (c *checker) checkContext(s site, r expr.Reference) {
 func (c *checker) sibling(s site, name string) *task {
 	switch other := c.byName[name]; {
 	case other == nil:
-		s.report("unknown task %q; %s", name, strict.Suggest(name, slices.Sorted(maps.Keys(c.byName))))
+		s.report("unknown task %q; %s", name, s.suggest(name, maps.Keys(c.byName)))
 	case s.reader == nil:
 		s.report("task %q cannot be used here; only params can", name)
 	case other.final && !s.seesFinally:
@@ -147,6 +147,8 @@ func (c *checker) readField(s site, producer *task, r expr.Reference) {
 			s.report("%s: task %q has no iterations; give it forEach or matrix, or use its results", r.Source, producer.Name)
 		}
 		s.reader.read(producer.Name).iterations = true
+	case "inputs", "outputs":
+		s.report("%s: a Graph does not pass artifacts; pass a result", r.Source)
 	default:
 		s.report("%s: a task has no field %q; %s", r.Source, field, strict.Suggest(field, []string{"results", "status", "reason", "iterations"}))
 	}

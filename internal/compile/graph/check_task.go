@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/expr"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -76,7 +75,7 @@ func (c *checker) checkInputs(t *task, s site) {
 	for i, binding := range t.Workspaces {
 		at := s.at("workspaces[%d]", i)
 		if name := outerName(binding); !slices.Contains(c.workspaces, name) {
-			at.report("unknown workspace %q; %s", name, strict.Suggest(name, c.workspaces))
+			at.report("unknown workspace %q; %s", name, at.suggest(name, slices.Values(c.workspaces)))
 		}
 		c.checkText(at.at("subPath"), binding.SubPath)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/expr"
@@ -138,10 +139,11 @@ func conform(declared tektonv1.ParamSpec, value plan.Value) (plan.Value, error) 
 		if _, given := converted.ObjectVal[key]; given || declared.Type != tektonv1.ParamTypeObject {
 			continue
 		}
-		if declared.Default == nil {
-			return plan.Value{}, fmt.Errorf("key %q has no value; pass it, or give the param a default", key)
+		fallback, has := ptr.Deref(declared.Default, tektonv1.ParamValue{}).ObjectVal[key]
+		if !has {
+			return plan.Value{}, fmt.Errorf("key %q has no value; pass it, or give it a default", key)
 		}
-		converted.ObjectVal[key] = declared.Default.ObjectVal[key]
+		converted.ObjectVal[key] = fallback
 	}
 	return children.FromTekton(converted), nil
 }

@@ -76,12 +76,25 @@ func rangeOf(bounds plan.Value) (items, error) {
 	if from == to || (from < to) == (step > 0) {
 		count := new(big.Int).Sub(big.NewInt(to), big.NewInt(from))
 		count.Quo(count, big.NewInt(step)).Add(count, big.NewInt(1))
-		all.count = math.MaxInt
-		if count.IsInt64() {
-			all.count = int(count.Int64())
-		}
+		all.count = saturated(count)
 	}
 	return all, nil
+}
+
+func saturated(count *big.Int) int {
+	if !count.IsInt64() {
+		return math.MaxInt
+	}
+	return int(count.Int64())
+}
+
+// crossProduct counts a matrix's combinations. Tekton's own count overflows, to as little as 0.
+func crossProduct(params tektonv1.Params) int {
+	count := big.NewInt(1)
+	for _, param := range params {
+		count.Mul(count, big.NewInt(int64(len(param.Value.ArrayVal))))
+	}
+	return saturated(count)
 }
 
 // errEmptyMatrix skips the task, as in Tekton.
@@ -111,7 +124,7 @@ func (v *values) matrixItems() (items, error) {
 			}
 		}
 	}
-	if count := matrix.CountCombinations(); count > v.source.Settings.MaxNodes {
+	if count := crossProduct(matrix.Params); count > v.source.Settings.MaxNodes {
 		return items{count: count}, nil
 	}
 	combinations := matrix.FanOut()

@@ -99,26 +99,34 @@ func (c *compiler) questionsOf(def *definition) []plan.Question {
 // checkAgainstLibrary finds what only the referenced definitions can tell: an unknown result, or a param left out.
 func (c *compiler) checkAgainstLibrary(def *definition) compile.Problems {
 	var problems compile.Problems
+	c.checkUses(def, site{problems: &problems})
+	return problems
+}
+
+func (c *compiler) checkUses(def *definition, root site) {
 	for _, use := range def.resultUses {
 		if question, ok := c.fixedQuestion(use.producer); ok {
 			at := use.at
-			at.problems = &problems
+			at.problems = root.problems
 			use.check(at, c.library[question].resultNames())
 		}
 	}
 	for _, t := range def.all {
+		at := root.at("%s", t.field)
+		at.taskName = t.Name
+		if t.nested != nil {
+			c.checkUses(t.nested, at.at("graphSpec"))
+		}
 		question, ok := c.fixedQuestion(t)
 		if !ok {
 			continue
 		}
 		for _, param := range c.library[question].params() {
 			if param.Default == nil && !t.passes(param.Name) {
-				site{problems: &problems, field: t.field + ".params", taskName: t.Name}.
-					report("%s needs param %q; pass it", describe(question), param.Name)
+				at.at("params").report("%s needs param %q; pass it", describe(question), param.Name)
 			}
 		}
 	}
-	return problems
 }
 
 func (e *entry) params() tektonv1.ParamSpecs {

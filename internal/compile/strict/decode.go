@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/expr"
 	"weft.dev/weft/internal/plan"
@@ -38,7 +40,11 @@ func Decode[T any](data []byte, target *T) compile.Problems {
 
 type walker struct{ problems compile.Problems }
 
-type place struct{ field, task string }
+type place struct {
+	field, task string
+	// anyCase is set inside the specs that Tekton stores without a schema, where it reads mountpath as mountPath.
+	anyCase bool
+}
 
 func (p place) key(name string) place {
 	p.field = strings.TrimPrefix(p.field+"."+name, ".")
@@ -53,6 +59,7 @@ func (w *walker) check(value plan.Value, want reflect.Type, at place) {
 	for want.Kind() == reflect.Pointer {
 		want = want.Elem()
 	}
+	at.anyCase = at.anyCase || want == reflect.TypeFor[tektonv1.EmbeddedTask]() || want == reflect.TypeFor[tektonv1.PipelineSpec]()
 	_, decodesItself := reflect.New(want).Interface().(json.Unmarshaler)
 	switch kind := want.Kind(); {
 	case value.Kind == plan.Literal && value.Text == "null":
@@ -65,7 +72,8 @@ func (w *walker) check(value plan.Value, want reflect.Type, at place) {
 	case !decodesItself && kind == reflect.Slice && value.Kind == plan.List:
 		holdsTasks := strings.HasSuffix(want.Elem().Name(), "Task")
 		for i, item := range value.Items {
-			entry := place{at.field + "[" + strconv.Itoa(i) + "]", at.task}
+			entry := at
+			entry.field += "[" + strconv.Itoa(i) + "]"
 			if name := item.Fields["name"]; holdsTasks && name.Kind == plan.String {
 				entry.task = name.Text
 			}
@@ -78,11 +86,13 @@ func (w *walker) check(value plan.Value, want reflect.Type, at place) {
 
 func (w *walker) checkFields(object plan.Value, want reflect.Type, at place) {
 	known := fieldsOf(want)
+	names := slices.Sorted(maps.Keys(known))
 	for _, key := range slices.Sorted(maps.Keys(object.Fields)) {
-		if field, ok := known[key]; ok {
-			w.check(object.Fields[key], field, at.key(key))
+		matches := func(name string) bool { return name == key || at.anyCase && strings.EqualFold(name, key) }
+		if i := slices.IndexFunc(names, matches); i >= 0 {
+			w.check(object.Fields[key], known[names[i]], at.key(key))
 		} else {
-			w.report(at.key(key), "unknown field %q; %s", key, Suggest(key, slices.Sorted(maps.Keys(known))))
+			w.report(at.key(key), "unknown field %q; %s", key, Suggest(key, names))
 		}
 	}
 }

@@ -9,18 +9,8 @@ import (
 
 // Suggest gives the remedy for an unknown name: the known one that is close to it, or else the choice.
 func Suggest(unknown string, known []string) string {
-	const maxListed, maxCompared = 12, 100
-	best, least := "", 3
-	for _, candidate := range known {
-		if len(unknown) > maxCompared {
-			break
-		}
-		distance := levenshtein.ComputeDistance(strings.ToLower(unknown), strings.ToLower(candidate))
-		if distance < least && distance < len(candidate) {
-			best, least = candidate, distance
-		}
-	}
-	switch {
+	const maxListed = 12
+	switch best := Closest(unknown, known); {
 	case best != "":
 		return fmt.Sprintf("did you mean %q?", best)
 	case len(known) == 0:
@@ -30,4 +20,20 @@ func Suggest(unknown string, known []string) string {
 	default:
 		return "use one of: " + strings.Join(known, ", ")
 	}
+}
+
+// Closest gives the known name that an unknown one is likely a slip for, or "".
+func Closest(unknown string, known []string) string {
+	const maxCompared = 100
+	if len(unknown) > maxCompared {
+		return ""
+	}
+	best, least := "", 3
+	for _, candidate := range known {
+		distance := levenshtein.ComputeDistance(strings.ToLower(unknown), strings.ToLower(candidate))
+		if distance < least && distance < len(candidate) {
+			best, least = candidate, distance
+		}
+	}
+	return best
 }

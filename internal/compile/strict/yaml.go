@@ -10,10 +10,15 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"weft.dev/weft/internal/expr"
+	"weft.dev/weft/internal/plan"
 )
 
 // OneDocument turns one YAML or JSON document into JSON, as kubectl would. No document gives no bytes.
 func OneDocument(text string, maxBytes int) ([]byte, error) {
+	// A YAML parser would round JSON's numbers, and refuse the escapes that it writes for an emoji.
+	if document, err := plan.Parse(strings.TrimPrefix(text, "\ufeff")); err == nil {
+		return []byte(document.JSON()), nil
+	}
 	var found *yamlv3.Node
 	for decoder := yamlv3.NewDecoder(strings.NewReader(text)); ; {
 		document := &yamlv3.Node{}

@@ -1,0 +1,228 @@
+// Package compiletest runs a compiled plan through the real engine, in memory, with scripted children.
+package compiletest
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	gocmp "github.com/google/go-cmp/cmp"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/plan"
+)
+
+// Trace is what a run did.
+type Trace struct {
+	// Lines tell each launch, cancel, skip and request for approval, then the outcome and the results.
+	Lines   []string
+	Outcome plan.Outcome
+	// Children holds what was built for each path, one for each attempt.
+	Children map[string][]plan.Object
+	Needs    map[string]plan.Object
+}
+
+// Expect compares the lines with a text, whose indentation does not count.
+func (trace Trace) Expect(t testing.TB, want string) {
+	t.Helper()
+	if diff := gocmp.Diff(trimmedLines(want), trimmedLines(strings.Join(trace.Lines, "\n"))); diff != "" {
+		t.Errorf("the run differs (-want +got):\n%s", diff)
+	}
+}
+
+func trimmedLines(text string) []string {
+	var lines []string
+	for line := range strings.Lines(strings.TrimSpace(text)) {
+		lines = append(lines, strings.TrimSpace(line))
+	}
+	return lines
+}
+
+// Play runs to the end twice: undisturbed, and restored from its records before every step. The two must agree.
+func Play(t testing.TB, compiler compile.Compiler, world World) Trace {
+	t.Helper()
+	trace, restored := PlayOnce(t, compiler, world), play(t, compiler, world, true)
+	if diff := gocmp.Diff(trace, restored); diff != "" {
+		t.Errorf("restarts change the run (-undisturbed +restored):\n%s", diff)
+	}
+	return trace
+}
+
+// PlayOnce runs to the end, undisturbed.
+func PlayOnce(t testing.TB, compiler compile.Compiler, world World) Trace {
+	t.Helper()
+	return play(t, compiler, world, false)
+}
+
+type player struct {
+	World
+	Trace
+	t       testing.TB
+	now     time.Time
+	records []engine.Record
+	// built holds each child by name, and pending the events that are still to come.
+	built     map[string]plan.Object
+	paths     map[string]string
+	cancelled map[string]bool
+	pending   []future
+}
+
+type future struct {
+	at    time.Time
+	child string
+	event engine.Event
+}
+
+func play(t testing.TB, compiler compile.Compiler, world World, restarting bool) Trace {
+	t.Helper()
+	p := &player{
+		World: world, t: t, now: Start, Trace: Trace{Children: map[string][]plan.Object{}, Needs: map[string]plan.Object{}},
+		built: map[string]plan.Object{}, paths: map[string]string{}, cancelled: map[string]bool{},
+	}
+	if world.CancelAfter > 0 {
+		stop := plan.Stop{Mode: plan.Cancel, State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: "the run was cancelled"}
+		p.pending = append(p.pending, future{at: Start.Add(world.CancelAfter), event: engine.Halt{Stop: stop}})
+	}
+	var events []engine.Event
+	for run := p.restore(compiler); ; {
+		out := run.Step(p.now, events...)
+		p.perform(out, run.Summary())
+		if run.Done() {
+			p.end(run.Summary().Outcome)
+			return p.Trace
+		}
+		events = p.advance(out.Wake)
+		if restarting {
+			run = p.restore(compiler)
+		}
+	}
+}
+
+func (p *player) restore(compiler compile.Compiler) *engine.Run {
+	source := p.source(p.t)
+	var records []engine.Record
+	data, err := json.Marshal(p.records)
+	check(p.t, err)
+	check(p.t, json.Unmarshal(data, &records))
+	limits := source.Settings
+	run, err := engine.Restore(compile.Root(source, compiler), engine.Config{
+		Name: source.Name, UID: string(source.UID), MaxNodes: limits.MaxNodes, MaxDepth: limits.MaxDepth, MaxValueBytes: limits.MaxValueBytes,
+	}, records)
+	check(p.t, err)
+	return run
+}
+
+func (p *player) say(format string, args ...any) {
+	p.Lines = append(p.Lines, p.now.Sub(Start).String()+" "+fmt.Sprintf(format, args...))
+}
+
+func (p *player) perform(out engine.Output, summary engine.Summary) {
+	p.records = append(p.records, out.Records...)
+	var skips []string
+	for _, record := range out.Records {
+		if record.Type == engine.Ended && record.Outcome.State == plan.Skipped {
+			skips = append(skips, fmt.Sprintf("skip %s (%s) %s", record.Node, record.Outcome.Reason, record.Outcome.Message))
+		}
+	}
+	for _, skip := range slices.Sorted(slices.Values(skips)) {
+		p.say("%s", skip)
+	}
+	for _, question := range out.Questions {
+		p.pending = append(p.pending, future{at: p.now, event: p.answer(p.t, question)})
+	}
+	for _, child := range out.Cancels {
+		p.cancel(child)
+	}
+	for _, launch := range out.Launches {
+		p.launch(launch)
+	}
+	for _, approval := range summary.Approvals {
+		p.ask(approval)
+	}
+}
+
+func (p *player) launch(launch engine.Launch) {
+	object, err := launch.Child.Build(launch.Attempt)
+	check(p.t, err)
+	if first, again := p.built[launch.Name]; again {
+		if diff := gocmp.Diff(first, object); diff != "" {
+			p.t.Errorf("child %s is built differently after a restart:\n%s", launch.Name, diff)
+		}
+		return
+	}
+	for _, needed := range launch.Child.Needs {
+		p.Needs[needed.GetName()] = needed
+	}
+	child := p.scripted(launch.Path, len(p.Trace.Children[launch.Path]), object)
+	p.built[launch.Name], p.paths[launch.Name] = object, launch.Path
+	p.Trace.Children[launch.Path] = append(p.Trace.Children[launch.Path], object)
+	p.pending = append(p.pending, future{
+		p.now.Add(cmp.Or(child.Takes, time.Second)), launch.Name, engine.Finished{Child: launch.Name, Outcome: child.Outcome},
+	})
+	words := []string{cmp.Or(launch.Path, launch.Name)}
+	for _, param := range paramsOf(object) {
+		words = append(words, param.Name+"="+show(param))
+	}
+	p.say("%s", strings.Join(words, " "))
+}
+
+// cancel gives the child's pod a second to stop.
+func (p *player) cancel(child string) {
+	if p.cancelled[child] {
+		return
+	}
+	p.cancelled[child] = true
+	p.say("cancel %s", cmp.Or(p.paths[child], child))
+	p.pending = slices.DeleteFunc(p.pending, func(f future) bool { return f.child == child })
+	outcome := plan.Fail(plan.ReasonCancelled, "the child was cancelled")
+	p.pending = append(p.pending, future{p.now.Add(time.Second), child, engine.Finished{Child: child, Outcome: outcome}})
+}
+
+func (p *player) ask(approval engine.OpenApproval) {
+	if p.paths[approval.Request] != "" {
+		return
+	}
+	p.paths[approval.Request] = approval.Path
+	p.say("ask %s %q of %v %v", approval.Path, approval.Message, approval.Users, approval.Groups)
+	for i, decision := range p.Decisions {
+		decision.Request = approval.Request
+		p.pending = append(p.pending, future{at: p.now.Add(time.Duration(i+1) * time.Minute), event: decision})
+	}
+}
+
+// advance moves the clock to the next thing that happens, and gives the events of that instant.
+func (p *player) advance(wake time.Time) []engine.Event {
+	slices.SortStableFunc(p.pending, func(a, b future) int { return a.at.Compare(b.at) })
+	if len(p.pending) > 0 && (wake.IsZero() || p.pending[0].at.Before(wake)) {
+		wake = p.pending[0].at
+	}
+	if wake.IsZero() {
+		p.t.Fatalf("the run hangs after:\n%s", strings.Join(p.Lines, "\n"))
+	}
+	if wake.After(p.now) {
+		p.now = wake
+	}
+	var events []engine.Event
+	for len(p.pending) > 0 && !p.pending[0].at.After(p.now) {
+		events, p.pending = append(events, p.pending[0].event), p.pending[1:]
+	}
+	return events
+}
+
+func (p *player) end(outcome plan.Outcome) {
+	p.Outcome = outcome
+	if outcome.State == plan.Succeeded {
+		p.say("Succeeded")
+	} else {
+		p.say("%s (%s) %s", outcome.State, outcome.Reason, outcome.Message)
+	}
+	for _, name := range slices.Sorted(maps.Keys(outcome.Results)) {
+		p.Lines = append(p.Lines, name+": "+outcome.Results[name].String())
+	}
+}

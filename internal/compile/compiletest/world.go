@@ -1,0 +1,141 @@
+package compiletest
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/config"
+	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/plan"
+)
+
+// Start is when every run begins.
+var Start = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// World is a run and what surrounds it. Its texts are YAML.
+type World struct {
+	// Embedded is the run's customSpec.spec, unless Spec has a customRef.
+	Embedded string
+	// Spec and Metadata are the CustomRun's.
+	Spec, Metadata string
+	PodTemplate    *pod.Template
+	Configure      func(*config.Settings)
+	// Library holds the spec of each definition in the namespace, by "Kind/name".
+	Library map[string]string
+	// Script says how each attempt at a path ends; the last repeats. Any other
+	// child succeeds, with its param "in" as its result "out".
+	Script map[string][]Child
+	// Decisions answer each request for approval, a minute apart.
+	Decisions   []engine.Decided
+	CancelAfter time.Duration
+}
+
+// Child is how one attempt ends, after Takes or else a second.
+type Child struct {
+	plan.Outcome
+	Takes time.Duration
+}
+
+// Gives is a success with the result "out".
+func Gives(out string) Child {
+	return Child{Outcome: plan.Succeed(map[string]plan.Value{"out": plan.Text(out)})}
+}
+
+// Fails is a failure for a reason.
+func Fails(reason string) Child { return Child{Outcome: plan.Fail(reason, "a step failed")} }
+
+// After gives the same end at another time.
+func (c Child) After(takes time.Duration) Child {
+	c.Takes = takes
+	return c
+}
+
+// JSON converts YAML as kubectl does.
+func JSON(t testing.TB, text string) []byte {
+	t.Helper()
+	data, err := yaml.YAMLToJSONStrict([]byte(text))
+	check(t, err)
+	return data
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (w World) source(t testing.TB) *compile.Source {
+	t.Helper()
+	meta := metav1.ObjectMeta{Name: "run"}
+	check(t, yaml.UnmarshalStrict([]byte(w.Metadata), &meta))
+	source := &compile.Source{
+		Compiler: compile.Version, Started: Start, Name: meta.Name, Namespace: "team", UID: "run-uid",
+		Labels: meta.Labels, Annotations: meta.Annotations, PodTemplate: w.PodTemplate.DeepCopy(), Settings: config.Defaults(),
+	}
+	check(t, json.Unmarshal(JSON(t, w.Spec), &source.Spec))
+	if source.Spec.CustomRef == nil {
+		source.Spec.CustomSpec = &v1beta1.EmbeddedCustomRunSpec{Spec: runtime.RawExtension{Raw: JSON(t, w.Embedded)}}
+	}
+	if w.Configure != nil {
+		w.Configure(&source.Settings)
+	}
+	return source
+}
+
+func (w World) answer(t testing.TB, question plan.Question) engine.Event {
+	t.Helper()
+	spec, found := w.Library[question.Kind+"/"+question.Name]
+	if !found {
+		return engine.Unanswered{Question: question, Outcome: plan.Fail(plan.ReasonNoDefinition, "no %s %s", question.Kind, question.Name)}
+	}
+	answer, err := json.Marshal(compile.Definition{Spec: runtime.RawExtension{Raw: JSON(t, spec)}})
+	check(t, err)
+	return engine.Answered{Question: question, Answer: answer}
+}
+
+func (w World) scripted(path string, attempt int, object plan.Object) Child {
+	if script := w.Script[path]; len(script) > 0 {
+		return script[min(attempt, len(script)-1)]
+	}
+	results := map[string]plan.Value{}
+	for _, param := range paramsOf(object) {
+		if param.Name == "in" {
+			results["out"] = children.FromTekton(param.Value)
+		}
+	}
+	return Child{Outcome: plan.Succeed(results)}
+}
+
+func paramsOf(object plan.Object) tektonv1.Params {
+	switch run := object.(type) {
+	case *tektonv1.TaskRun:
+		return run.Spec.Params
+	case *tektonv1.PipelineRun:
+		return run.Spec.Params
+	case *v1beta1.CustomRun:
+		return children.Params(run.Spec.Params)
+	default:
+		return nil
+	}
+}
+
+// show writes a param as JSON, and a string bare unless it could be taken for an array or object.
+func show(param tektonv1.Param) string {
+	value := children.FromTekton(param.Value)
+	if strings.IndexAny(value.Text, "[{") == 0 {
+		return "'" + value.Text + "'"
+	}
+	return value.String()
+}

@@ -1,0 +1,127 @@
+// Package conformance runs Tekton's own examples as Pipelines and as Graphs, and compares the two.
+package conformance
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/graph"
+	"weft.dev/weft/test/harness"
+)
+
+const (
+	leastCompared  = 25
+	examplesAtOnce = 2
+)
+
+func TestExamplesMatch(t *testing.T) {
+	cluster, folder := harness.Cluster(t), examples(t)
+	files := yamlFiles(t, folder)
+	var selected, compared, taskRuns atomic.Int64
+	t.Cleanup(func() {
+		t.Logf("%d of %d examples were compared, with %d TaskRuns on each side", compared.Load(), len(files), taskRuns.Load())
+		// -run may have left some out on purpose.
+		if selected.Load() == int64(len(files)) && compared.Load() < leastCompared {
+			t.Errorf("want at least %d examples compared", leastCompared)
+		}
+	})
+	slots := make(chan struct{}, examplesAtOnce)
+	for _, file := range files {
+		t.Run(strings.ReplaceAll(file, "/", ":"), func(t *testing.T) {
+			selected.Add(1)
+			if reason, listed := cannotRun[file]; listed {
+				t.Skip(reason)
+			}
+			t.Parallel()
+			slots <- struct{}{}
+			defer func() { <-slots }()
+			taskRuns.Add(compare(t, cluster, read(t, folder, file)))
+			compared.Add(1)
+		})
+	}
+}
+
+func compare(t *testing.T, cluster *harness.Clients, example harness.Objects) (taskRuns int64) {
+	t.Helper()
+	native, weft := cluster.NewNamespace(t), cluster.NewNamespace(t)
+	native.ApplyObjects(example...)
+	weft.ApplyObjects(asGraphs(example)...)
+	for _, object := range example {
+		if object.GetKind() != "PipelineRun" {
+			continue
+		}
+		run := native.FinishedPipelineRun(object.GetName())
+		if !run.IsSuccessful() {
+			t.Fatalf("PipelineRun %s fails natively; if it cannot run here, list it in cannotRun: %s", run.Name, harness.StateOf(&run.Status))
+		}
+		want := observeNative(t, native, run)
+		got := observeGraph(t, weft, weft.FinishedPipelineRun(run.Name))
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("PipelineRun %s differs (-Pipeline +Graph):\n%s", run.Name, diff)
+		}
+		taskRuns += int64(len(want.TaskRuns))
+	}
+	if taskRuns == 0 {
+		t.Fatal("the example ran no TaskRun, so nothing was compared")
+	}
+	return taskRuns
+}
+
+// This needs no cluster, so it covers the examples that cannot run too.
+func TestEveryPipelineIsAValidGraph(t *testing.T) {
+	folder := examples(t)
+	checked := 0
+	for _, file := range yamlFiles(t, folder) {
+		if file == "alpha/consume-artifacts-from-task.yaml" {
+			continue // a Graph does not pass artifacts
+		}
+		for _, object := range read(t, folder, file) {
+			spec, _ := object.Object["spec"].(fields)
+			var outer graph.Outer
+			if object.GetKind() != compile.KindPipeline {
+				outer = propagated(spec)
+				if spec, _ = spec["pipelineSpec"].(fields); spec == nil {
+					continue
+				}
+			}
+			data, err := json.Marshal(spec)
+			if err != nil {
+				t.Fatal(err)
+			}
+			checked++
+			if problems := graph.CheckEmbedded(data, outer); len(problems) > 0 {
+				t.Errorf("%s, %s:\n%s", file, object.GetName(), problems)
+			}
+		}
+	}
+	if t.Logf("%d Pipelines were checked", checked); checked < leastCompared {
+		t.Errorf("want at least %d", leastCompared)
+	}
+}
+
+func propagated(run fields) graph.Outer {
+	outer := graph.Outer{Params: map[string]tektonv1.ParamSpec{}}
+	for _, param := range entries(run, "params") {
+		outer.Params[param["name"].(string)] = tektonv1.ParamSpec{}
+	}
+	for _, workspace := range entries(run, "workspaces") {
+		outer.Workspaces = append(outer.Workspaces, workspace["name"].(string))
+	}
+	return outer
+}
+
+func TestListedExamplesExist(t *testing.T) {
+	files := yamlFiles(t, examples(t))
+	for file := range cannotRun {
+		if !slices.Contains(files, file) {
+			t.Errorf("cannotRun lists %s, which Tekton no longer has", file)
+		}
+	}
+}
