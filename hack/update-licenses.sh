@@ -10,3 +10,6 @@ log=$(GOROOT=$(go env GOROOT) GOOS=linux "$bin/go-licenses" save ./cmd/... --ign
   { echo "$log" >&2 && exit 1; }
 # It copies the module cache's read-only modes.
 chmod -R u+w third_party
+# Of an MPL module it copies the source too, which go.mod already points to.
+find third_party -type f ! -iname 'LICEN[CS]E*' ! -iname 'NOTICE*' ! -iname 'COPYING*' -delete
+find third_party -type d -empty -delete

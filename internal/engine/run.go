@@ -78,6 +78,10 @@ type Launch struct {
 // Restore rebuilds a run from its records, or begins one from none. The first
 // step repeats the launches, cancels and questions that are still open.
 func Restore(root plan.Node, config Config, past []Record) (*Run, error) {
+	return restore(root, config, past, func(*node, Record) {})
+}
+
+func restore(root plan.Node, config Config, past []Record, observe func(*node, Record)) (*Run, error) {
 	r := &Run{
 		config:   config,
 		root:     &node{Node: root},
@@ -95,6 +99,7 @@ func Restore(root plan.Node, config Config, past []Record) (*Run, error) {
 			return nil, fmt.Errorf("record %d (%s %q) does not fit the run's definition", i, record.Type, record.Node)
 		}
 		r.now = record.At.Time()
+		observe(n, record)
 		r.apply(n, record)
 	}
 	r.resume()

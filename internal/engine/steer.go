@@ -28,9 +28,12 @@ func (e Steer) happen(r *Run) {
 	}
 }
 
-// park holds a node back while the run is paused. A cancel ends the pause, so that Finally runs.
+// paused is false once the run is cancelled, so that Finally runs.
+func (r *Run) paused() bool { return r.controls.Paused && r.root.stop.Mode < plan.Cancel }
+
+// park holds a node back while the run is paused.
 func (r *Run) park(n *node) bool {
-	if !r.controls.Paused || r.root.stop.Mode >= plan.Cancel {
+	if !r.paused() {
 		return false
 	}
 	r.parked = append(r.parked, n)

@@ -63,7 +63,7 @@ func (r *Run) Summary() Summary {
 		Outcome:   r.root.part().Outcome,
 		Stop:      r.root.stop,
 		InFinally: r.root.group != nil && r.root.group.inFinally,
-		Paused:    r.controls.Paused && r.root.stop.Mode < plan.Cancel,
+		Paused:    r.paused(),
 		Retries:   r.retries[max(0, len(r.retries)-maxListed):],
 		Notice:    r.notice,
 	}
@@ -89,30 +89,36 @@ func (r *Run) Summary() Summary {
 // count adds or takes away what n itself gives to the counts. Take it away
 // before a change to n's phase or group, and add it after.
 func (r *Run) count(n *node, sign int) {
-	state, weight := plan.State(""), 1
-	if n.phase == ended {
-		state = n.outcome.State
-	}
 	if n.parent != nil {
 		r.size += sign
 	}
 	if n.group != nil {
-		weight = n.group.unexpanded()
-		r.size += sign * weight
+		r.size += sign * n.group.unexpanded()
+	}
+	r.counts.add(n, sign)
+}
+
+// add counts a leaf, or the iterations of a loop that have no node yet.
+func (c *Counts) add(n *node, weight int) {
+	state := plan.State("")
+	if n.phase == ended {
+		state = n.outcome.State
+	}
+	if n.group != nil {
+		weight *= n.group.unexpanded()
 		if state != "" {
 			state = plan.Skipped
 		}
 	}
-	weight *= sign
-	r.counts.Total += weight
+	c.Total += weight
 	switch state {
 	case plan.Succeeded:
-		r.counts.Succeeded += weight
+		c.Succeeded += weight
 	case plan.Failed:
-		r.counts.Failed += weight
+		c.Failed += weight
 	case plan.Skipped:
-		r.counts.Skipped += weight
+		c.Skipped += weight
 	case plan.Cancelled:
-		r.counts.Cancelled += weight
+		c.Cancelled += weight
 	}
 }
