@@ -1,0 +1,48 @@
+// Package plain keeps the names, messages and results of a run from acting on a terminal.
+package plain
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Text returns s as one line with no escape or control character.
+// White space that moves the cursor becomes one space, and anything else that
+// a terminal would act on is spelled out as in Go, so that nothing is hidden.
+func Text(s string) string {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, acts) {
+		return s
+	}
+	var out strings.Builder
+	for i, part := range strings.FieldsFunc(s, movesCursor) {
+		if i > 0 {
+			out.WriteByte(' ')
+		}
+		spellOut(&out, part)
+	}
+	return out.String()
+}
+
+func spellOut(out *strings.Builder, s string) {
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if acts(r) || (r == utf8.RuneError && size == 1) {
+			quoted := strconv.QuoteToASCII(s[:size])
+			out.WriteString(quoted[1 : len(quoted)-1])
+		} else {
+			out.WriteString(s[:size])
+		}
+		s = s[size:]
+	}
+}
+
+func movesCursor(r rune) bool {
+	return strings.ContainsRune("\t\n\v\f\r\u0085\u2028\u2029", r)
+}
+
+// Direction marks count because they reorder the rest of the line.
+func acts(r rune) bool {
+	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
