@@ -55,6 +55,7 @@ func settle(ns *harness.Namespace, run string) *v1beta1.CustomRun {
 }
 
 func TestListedUserApproves(t *testing.T) {
+	t.Parallel()
 	for user, groups := range map[string][]string{"owner": nil, "group-member": {"releasers"}} {
 		t.Run(user, func(t *testing.T) {
 			ns := setUp(t)
@@ -78,6 +79,7 @@ func (s *approvalScene) approve(user *harness.Namespace, name string, moreSpec .
 }
 
 func TestUnlistedUserCannotApprove(t *testing.T) {
+	t.Parallel()
 	for name, try := range map[string]func(*testing.T, *approvalScene){
 		"under their own name": func(_ *testing.T, s *approvalScene) { s.approve(s.unlisted, "own") },
 		"by typing an approver": func(_ *testing.T, s *approvalScene) {

@@ -44,6 +44,7 @@ tasks:
 }
 
 func TestLiveParallelism(t *testing.T) {
+	t.Parallel()
 	for _, tc := range []struct{ name, onGraph, onTask, prefix string }{
 		{name: "of the run", onGraph: "parallelism: 1"},
 		{name: "of a task", onTask: "parallelism: 1", prefix: "load="},

@@ -63,6 +63,7 @@ func TestExampleWordCount(t *testing.T) {
 }
 
 func TestExampleMonorepoCI(t *testing.T) {
+	t.Parallel()
 	for _, tc := range []struct {
 		name      string
 		edits     []string
@@ -100,6 +101,7 @@ func TestExampleSweep(t *testing.T) {
 }
 
 func TestExampleProgressiveDeploy(t *testing.T) {
+	t.Parallel()
 	for _, tc := range []struct {
 		name     string
 		edits    []string
@@ -152,6 +154,7 @@ func TestExampleRecursion(t *testing.T) {
 }
 
 func TestRecipes(t *testing.T) {
+	t.Parallel()
 	for file, want := range map[string]map[string]string{
 		"daemon.yaml":    {"reply": "pong"},
 		"artifacts.yaml": {"contents": "amd64/app:built for amd64\narm64/app:built for arm64\n"},

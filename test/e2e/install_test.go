@@ -39,6 +39,7 @@ func can(t *testing.T, ns *harness.Namespace, verb, group, resource string) bool
 }
 
 func TestRolesAreAggregated(t *testing.T) {
+	t.Parallel()
 	read := []string{"get", "list", "watch"}
 	all := []string{"get", "list", "watch", "create", "update", "patch", "delete"}
 	for role, want := range map[string]map[string][]string{

@@ -28,6 +28,7 @@ results:
   - {name: greeted, cel: 'tasks.greet.iterations.map(i, i.key).join("+")'}`
 
 func TestGraphInAPipelineRun(t *testing.T) {
+	t.Parallel()
 	for name, body := range map[string]string{
 		"by reference": "taskRef: " + graphRef("greeter"),
 		"embedded":     "taskSpec:\n  apiVersion: weft.dev/v1alpha1\n  kind: Graph\n  spec:" + indent(4, greeter),

@@ -9,6 +9,7 @@ import (
 )
 
 func TestPipelineInPipeline(t *testing.T) {
+	t.Parallel()
 	for _, version := range []string{"v1", "v1beta1"} {
 		t.Run(version, func(t *testing.T) {
 			ns := setUp(t)

@@ -45,6 +45,7 @@ func TestCancelStartsNothingButFinally(t *testing.T) {
 }
 
 func TestTimeoutStartsNothingButFinally(t *testing.T) {
+	t.Parallel()
 	const task = "pipelineSpec:\n  tasks:\n    - name: graph\n      taskRef: {apiVersion: weft.dev/v1alpha1, kind: Graph, name: main}"
 	for _, tc := range []struct {
 		name, graph, parent           string
@@ -122,6 +123,7 @@ pipelineSpec:
 
 // Tekton may give the child a status before the cancel lands. Both orders must end alike.
 func TestCancelJustAfterAChildPipelineRunIsCreated(t *testing.T) {
+	t.Parallel()
 	for name, ref := range map[string]string{
 		"of a Graph":    graphRef("main"),
 		"of a Pipeline": "{apiVersion: tekton.dev/v1, kind: Pipeline, name: inner}",

@@ -24,6 +24,7 @@ tasks:
 
 // Tekton does not read a custom task's [] as an array, so the matrix needs a guard on the count.
 func TestListFeedsANativeMatrix(t *testing.T) {
+	t.Parallel()
 	for _, items := range [][]string{{}, {"a"}, {"a", "b", "c"}} {
 		t.Run(fmt.Sprintf("%d items", len(items)), func(t *testing.T) {
 			ns := setUp(t)
