@@ -1,0 +1,186 @@
+// Package offline holds the commands that read files and need no cluster.
+package offline
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/internal/expr"
+)
+
+// maxDocumentBytes is the most that an API server takes in one request.
+const maxDocumentBytes = 3 << 20
+
+// Document is one Kubernetes object, and where it was written.
+type Document struct {
+	File   string
+	Line   int
+	Object *unstructured.Unstructured
+	// node gives the lines of the fields. It may be nil.
+	node *yaml.Node
+}
+
+// Read gives the objects in files, in folders at any depth, and in stdin for "-". A List gives its items.
+func Read(paths []string, stdin io.Reader) ([]Document, error) {
+	documents, findings := read(paths, stdin)
+	var errs []error
+	for _, f := range findings {
+		errs = append(errs, errors.New(f.String()))
+	}
+	return documents, errors.Join(errs...)
+}
+
+// read goes on past what it cannot read, so that one run finds every fault.
+func read(paths []string, stdin io.Reader) ([]Document, []finding) {
+	r := reader{seen: map[string]bool{}}
+	for _, path := range paths {
+		if path == "-" {
+			data, err := io.ReadAll(stdin)
+			r.parse(input{file: "stdin"}, data, err)
+		} else if info, err := os.Stat(path); err == nil && info.IsDir() {
+			r.folder(path)
+		} else {
+			r.file(input{file: path})
+		}
+	}
+	return r.documents, r.findings
+}
+
+type reader struct {
+	documents []Document
+	findings  []finding
+	seen      map[string]bool
+}
+
+type input struct {
+	file string
+	// inFolder is set for a file that nobody named, which may well hold something else than objects.
+	inFolder bool
+}
+
+func (r *reader) report(in input, line int, format string, args ...any) {
+	r.findings = append(r.findings, finding{File: in.file, Line: line, Message: fmt.Sprintf(format, args...)})
+}
+
+func (r *reader) folder(folder string) {
+	// The separator makes WalkDir enter a folder that is named through a link.
+	root := folder + string(filepath.Separator)
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		hidden := path != root && err == nil && strings.HasPrefix(entry.Name(), ".")
+		switch {
+		case err != nil:
+			r.parse(input{file: path}, nil, err)
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case !hidden && !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+			r.file(input{file: path, inFolder: true})
+		}
+		return nil
+	})
+}
+
+func (r *reader) file(in input) {
+	if path := filepath.Clean(in.file); !r.seen[path] {
+		r.seen[path] = true
+		data, err := os.ReadFile(in.file)
+		r.parse(in, data, err)
+	}
+}
+
+func (r *reader) parse(in input, data []byte, readErr error) {
+	if readErr != nil {
+		r.report(in, 0, "%v", cmp.Or(errors.Unwrap(readErr), readErr))
+		return
+	}
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		document := &yaml.Node{}
+		switch err := decoder.Decode(document); {
+		case errors.Is(err, io.EOF):
+			return
+		case err != nil && json.Valid(data):
+			// YAML lacks the escapes that JSON writes for an emoji.
+			r.decode(in, nil, data)
+			return
+		case err != nil:
+			line, message := splitLine(err.Error())
+			r.report(in, line, "%s; check the indentation, quotes and brackets here and just above", message)
+			return
+		default:
+			r.convert(in, document)
+		}
+	}
+}
+
+func (r *reader) convert(in input, document *yaml.Node) {
+	root := document.Content[0]
+	data, err := strict.ToJSON(document, maxDocumentBytes)
+	if err == nil {
+		r.decode(in, root, data)
+		return
+	}
+	if _, tooLarge := errors.AsType[*expr.LimitError](err); tooLarge {
+		r.report(in, root.Line, "the document, with its aliases expanded, is over %d MiB; split it, or use forEach", maxDocumentBytes>>20)
+		return
+	}
+	// The converter counts the lines of a copy, so ask the parser where the repeated keys are.
+	if repeated, ok := errors.AsType[*yaml.TypeError](root.Decode(new(any))); ok {
+		for _, text := range repeated.Errors {
+			line, message := splitLine(text)
+			r.report(in, line, "%s; remove one, or put --- between two objects", message)
+		}
+		return
+	}
+	_, message := splitLine(err.Error())
+	r.report(in, root.Line, "the document has no JSON form: %s", message)
+}
+
+var linePrefix = regexp.MustCompile(`(?s)^(?:yaml: )?(?:unmarshal errors:\s*)?(?:line (\d+): )?(.*)`)
+
+// splitLine takes apart an error of the YAML library, which gives its line only as text.
+func splitLine(text string) (int, string) {
+	parts := linePrefix.FindStringSubmatch(text)
+	line, _ := strconv.Atoi(parts[1])
+	return line, parts[2]
+}
+
+func (r *reader) decode(in input, node *yaml.Node, data []byte) {
+	var value any
+	if err := kjson.Unmarshal(data, &value); err != nil {
+		r.report(in, lineOf(node, ""), "%v", err)
+	} else if value != nil {
+		r.add(in, node, value)
+	}
+}
+
+func (r *reader) add(in input, node *yaml.Node, value any) {
+	fields, _ := value.(map[string]any)
+	object := &unstructured.Unstructured{Object: fields}
+	items, hasItems := fields["items"].([]any)
+	switch line := lineOf(node, ""); {
+	case strings.HasSuffix(object.GetKind(), "List") && hasItems:
+		for i, item := range items {
+			entry, _ := descend(node, fmt.Sprintf("items[%d]", i))
+			r.add(in, entry, item)
+		}
+	case object.GetKind() != "" && object.GetAPIVersion() != "":
+		r.documents = append(r.documents, Document{File: in.file, Line: line, Object: object, node: node})
+	case !in.inFolder || claimsWeft(object.GetAPIVersion(), object.GetKind()):
+		r.report(in, line, "this is not a Kubernetes object; give it both apiVersion and kind")
+	}
+}
