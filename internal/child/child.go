@@ -32,6 +32,8 @@ type Status struct {
 	PodsMayLive bool
 	// Deleted is set from the moment that deletion begins.
 	Deleted bool
+	// Cancelling is set once the child has been told to stop.
+	Cancelling bool
 	// Unserved is set for a custom task that no controller has picked up.
 	Unserved bool
 }
@@ -204,9 +206,14 @@ func Refused(err error) bool {
 		}
 		return true
 	default:
-		return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
-			strings.Contains(err.Error(), "request is too large") || strings.Contains(err.Error(), "larger than max")
+		return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || TooLarge(err)
 	}
+}
+
+// TooLarge reports whether an object was rejected for its size. etcd's own limits arrive as internal errors.
+func TooLarge(err error) bool {
+	return err != nil && (apierrors.IsRequestEntityTooLargeError(err) ||
+		strings.Contains(err.Error(), "request is too large") || strings.Contains(err.Error(), "larger than max"))
 }
 
 // outcomeOf reads a Succeeded condition. reasons maps the kind's own words to those that all kinds share.

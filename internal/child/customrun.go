@@ -32,7 +32,7 @@ var customRunReasons = map[string]string{
 
 func observeCustomRun(run *v1beta1.CustomRun, status *Status) {
 	condition := run.Status.GetCondition(apis.ConditionSucceeded)
-	status.Unserved = condition == nil
+	status.Cancelling, status.Unserved = run.IsCancelled(), condition == nil
 	if status.Outcome = outcomeOf(condition, customRunReasons); !status.Done() {
 		return
 	}

@@ -20,7 +20,7 @@ func PipelineRuns(tekton versioned.Interface, informer cache.SharedIndexInformer
 		cancelled: tektonv1.PipelineRunSpecStatusCancelled,
 	}
 	return kind.watch(func(run *tektonv1.PipelineRun) {
-		run.Labels, run.Annotations, run.Spec = nil, nil, tektonv1.PipelineRunSpec{}
+		run.Labels, run.Annotations, run.Spec = nil, nil, tektonv1.PipelineRunSpec{Status: run.Spec.Status}
 		run.Status.PipelineRunStatusFields = tektonv1.PipelineRunStatusFields{Results: run.Status.Results}
 	})
 }
@@ -31,6 +31,7 @@ var pipelineRunReasons = map[string]string{
 }
 
 func observePipelineRun(run *tektonv1.PipelineRun, status *Status) {
+	status.Cancelling = run.IsCancelled()
 	status.Outcome = outcomeOf(run.Status.GetCondition(apis.ConditionSucceeded), pipelineRunReasons)
 	if !status.Done() {
 		return

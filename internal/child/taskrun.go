@@ -23,7 +23,7 @@ func TaskRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (W
 		cancelled: tektonv1.TaskRunSpecStatusCancelled,
 	}
 	return kind.watch(func(run *tektonv1.TaskRun) {
-		run.Labels, run.Annotations, run.Spec, run.Status.Annotations = nil, nil, tektonv1.TaskRunSpec{}, nil
+		run.Labels, run.Annotations, run.Spec, run.Status.Annotations = nil, nil, tektonv1.TaskRunSpec{Status: run.Spec.Status}, nil
 		kept := tektonv1.TaskRunStatusFields{Results: run.Status.Results}
 		if run.IsFailure() {
 			kept.Steps = run.Status.Steps
@@ -45,6 +45,7 @@ var taskRunReasons = map[string]string{
 var stepsEnded = []tektonv1.TaskRunReason{tektonv1.TaskRunReasonFailed, tektonv1.TaskRunReasonStepFailed}
 
 func observeTaskRun(run *tektonv1.TaskRun, status *Status) {
+	status.Cancelling = run.IsCancelled()
 	condition := run.Status.GetCondition(apis.ConditionSucceeded)
 	outcome := outcomeOf(condition, taskRunReasons)
 	if outcome.State == "" {

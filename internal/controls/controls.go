@@ -64,7 +64,7 @@ func (g Given) Events() (events []engine.Event, ignored []string) {
 	}
 	events = append(events, engine.Steer{Paused: g.Paused == "true", Parallelism: bounds})
 
-	if id, paths, _ := strings.Cut(g.Retry, ":"); id != "" && len(split(paths)) > 0 {
+	if id, paths, _ := strings.Cut(g.Retry, ":"); id != "" && !strings.Contains(id, "[") && len(split(paths)) > 0 {
 		events = append(events, engine.Retry{ID: id, Paths: split(paths)})
 	} else if g.Retry != "" {
 		ignore(weft.RetryAnnotation, g.Retry, "ID:PATH, as in 1:load[orders]")

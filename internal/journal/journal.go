@@ -156,7 +156,12 @@ func Load(ctx context.Context, store Store, run metav1.Object, atLeast int) (*Jo
 			continue
 		}
 		var batch Batch
-		if err := json.Unmarshal(line, &batch); err != nil {
+		err := json.Unmarshal(line, &batch)
+		// A newer source may have fields of other types, and those that fit are decoded all the same.
+		if batch.Source != nil && batch.Source.Compiler > compile.Version {
+			return nil, Batch{}, &NewerError{fmt.Sprintf("compiler %d", batch.Source.Compiler)}
+		}
+		if err != nil {
 			return nil, Batch{}, damaged("a batch cannot be read: %v", err)
 		}
 		if (all.Source == nil) == (batch.Source == nil) {
@@ -164,9 +169,6 @@ func Load(ctx context.Context, store Store, run metav1.Object, atLeast int) (*Jo
 		}
 		if batch.Source != nil {
 			all.Source = batch.Source
-		}
-		if version := all.Source.Compiler; version > compile.Version {
-			return nil, Batch{}, &NewerError{fmt.Sprintf("compiler %d", version)}
 		}
 		all.Records = append(all.Records, batch.Records...)
 	}

@@ -7,14 +7,22 @@ import (
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
+	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/internal/status"
 )
+
+// abortWithoutJournal is the way out for a run whose journal cannot be read or written.
+func (p *pass) abortWithoutJournal(cause error) error {
+	p.doom = &plan.Outcome{State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: "the run was aborted without its journal: " + cause.Error()}
+	return p.abandon()
+}
 
 // abandon ends a run that has no usable state: it cancels the children, waits for them, and fails.
 func (p *pass) abandon() error {
 	p.state = nil
 	running, err := CancelStrays(p.ctx, p.cluster, p.run)
 	report := p.lastReport()
+	p.inbox.take() // the cache has it all
 	if report.Counts.Running = running; running > 0 {
 		report.Reason, report.Notes = status.ReasonStopping, []string{p.doom.Message}
 		p.wakeAt(p.now.Add(2 * time.Second))
@@ -32,8 +40,10 @@ func CancelStrays(ctx context.Context, cluster *Cluster, run *v1beta1.CustomRun)
 			if stray.Done() || stray.Deleted {
 				continue
 			}
-			err = errors.Join(err, kind.Cancel(ctx, run.Namespace, stray.Name))
-			if !stray.Unserved {
+			if !stray.Cancelling {
+				err = errors.Join(err, kind.Cancel(ctx, run.Namespace, stray.Name))
+			}
+			if !deaf(run, stray) {
 				running++
 			}
 		}

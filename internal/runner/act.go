@@ -4,21 +4,27 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/logging"
 
 	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/controls"
 	"weft.dev/weft/internal/plan"
 )
 
 // callsPerPass bounds each kind of API call, so that a pass soon sees a cancel and frees its worker.
 const callsPerPass = 16
 
-// createChildren creates in the order of launch.
+// createChildren creates in the order of launch. A pause holds back those that are launched already, too.
 func (p *pass) createChildren() {
 	s := p.state
+	if len(s.toCreate) == 0 || s.engine.Summary().Paused {
+		return
+	}
 	for calls := 0; len(s.toCreate) > 0; s.toCreate = s.toCreate[1:] {
 		t := s.toCreate[0]
 		if t.UID != "" || t.outcome != nil || t.cancelled() {
@@ -92,6 +98,7 @@ func (p *pass) nameTaken(t *tracked, holder child.Status) error {
 func (p *pass) cancel(name string) {
 	if t := p.state.live[name]; t != nil && !t.cancelled() {
 		t.cancelAsked = p.now
+		p.auditBy(p.now.Add(cancelGrace))
 		p.check(t)
 	}
 }
@@ -154,7 +161,6 @@ func (p *pass) verify(t *tracked) error {
 	t.inDoubt = false
 	switch present := err == nil && (live.UID == types.UID(t.UID) || t.UID == "" && live.Owner.UID == p.run.UID); {
 	case !present && t.UID == "":
-		p.state.givenUp[t.Name] = true
 		p.end(t, neverStarted, false)
 	case !present, live.Deleted && !live.Done():
 		p.end(t, plan.Fail(plan.ReasonChildLost, "%s was deleted before it finished", t), true)
@@ -164,18 +170,33 @@ func (p *pass) verify(t *tracked) error {
 	return nil
 }
 
-// dropUnserved deletes a cancelled custom task that no controller has picked up, since nothing would ever finish it.
-func (p *pass) dropUnserved(t *tracked, seen child.Status) {
-	const grace = 10 * time.Second
-	if seen.Unserved && t.cancelSent && p.now.Sub(t.cancelAsked) >= grace {
-		if err := t.kind.Delete(p.ctx, p.run.Namespace, seen); err != nil {
-			logging.FromContext(p.ctx).Infow("The next audit tries again", zap.Stringer("delete", t), zap.Error(err))
-		}
+// cancelGrace is how long a cancelled custom task has to show that a controller serves it.
+const cancelGrace = 10 * time.Second
+
+// deaf reports whether a cancel may never end a child: a custom task that no controller has
+// picked up. An abort counts one that is served too, for it may ignore the cancel or run a finally.
+func deaf(run *v1beta1.CustomRun, seen child.Status) bool {
+	return seen.Unserved || seen.Kind == children.CustomRun && controls.Of(run).Aborted()
+}
+
+// dropDeaf deletes a deaf child that has outlasted its cancel.
+func (p *pass) dropDeaf(t *tracked, seen child.Status) {
+	if !t.cancelled() || t.outcome != nil || !deaf(p.run, seen) {
+		return
+	}
+	if due := t.cancelAsked.Add(cancelGrace); p.now.Before(due) {
+		p.auditBy(due)
+	} else if err := t.kind.Delete(p.ctx, p.run.Namespace, seen); err != nil {
+		logging.FromContext(p.ctx).Infow("The next audit tries again", zap.Stringer("delete", t), zap.Error(err))
 	}
 }
 
-// cancelStray cancels a child whose Create landed after it was given up.
-func (p *pass) cancelStray(seen child.Status) {
+// cancelIfStray cancels a child whose Create landed after it was given up. Any other
+// child that this state does not know may be the work of a newer leader.
+func (p *pass) cancelIfStray(seen child.Status) {
+	if !p.state.givenUp[seen.Name] || seen.Done() || seen.Deleted || seen.Cancelling {
+		return
+	}
 	t := &tracked{kind: p.cluster.Children[seen.Kind], cancelAsked: p.now}
 	t.Name, t.UID, t.Child.Kind = seen.Name, string(seen.UID), seen.Kind
 	p.check(t)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/clock"
 	"knative.dev/pkg/logging"
 
@@ -57,6 +58,8 @@ type Runner struct {
 	state *state
 	// journalBytes is a length that the journal is known to have reached.
 	journalBytes int
+	// fences counts the times that a write was fenced at the length fencedAt.
+	fences, fencedAt int
 	// doom is set once the run can only be ended.
 	doom *plan.Outcome
 
@@ -125,10 +128,16 @@ func (p *pass) work() error {
 
 	p.step()
 	err := p.flush()
-	if errors.Is(err, journal.ErrFenced) {
-		return err
-	}
-	if err != nil {
+	switch {
+	case errors.Is(err, journal.ErrFenced):
+		return p.fenced()
+	case err != nil && controls.Of(p.run).Aborted():
+		return p.abortWithoutJournal(err)
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+		// Forbidden only waits: a slip in Weft's own role must not fail every run in the cluster.
+		p.doom = new(plan.Fail(plan.ReasonInternalError, "the cluster refused the run's journal: %v", err))
+		return p.abandon()
+	case err != nil:
 		return errors.Join(err, p.report(false, "waiting to write the journal: "+err.Error()))
 	}
 	p.askQuestions()
@@ -198,7 +207,12 @@ func (p *pass) report(stored bool, notes ...string) error {
 		s.summary = s.engine.Summary()
 	}
 	report := status.Report{Summary: s.summary, Started: s.source.Started, Notes: append(p.notes, notes...), JournalBytes: p.journalBytes}
-	return p.write(report)
+	err := p.write(report)
+	if child.TooLarge(err) && len(report.Outcome.Results) > 0 {
+		report.Outcome = plan.Fail(plan.ReasonLimitExceeded, "the results do not fit in the CustomRun; pass large data through a workspace: %v", err)
+		return p.write(report)
+	}
+	return err
 }
 
 func (p *pass) write(report status.Report) error {

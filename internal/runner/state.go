@@ -12,6 +12,7 @@ import (
 
 	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/controls"
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/journal"
 	"weft.dev/weft/internal/plan"
@@ -42,7 +43,7 @@ type state struct {
 	succeeded []child.Status
 	// ending holds those that join them once the engine has heard of their end.
 	ending []child.Status
-	// givenUp names the children that were cancelled while a Create may have been on its way.
+	// givenUp names the children that were ended while a Create may have been on its way.
 	givenUp   map[string]bool
 	nextAudit time.Time
 
@@ -66,8 +67,9 @@ func (p *pass) load() error {
 	if s.engine, err = Restore(s.source, p.cluster.CompilerFor(&s.source.Spec), past.Records); err != nil {
 		return err
 	}
-	s.summary, s.succeeded = s.engine.Summary(), p.prunable(past.Records)
+	s.summary = s.engine.Summary()
 	p.state, p.journalBytes = s, stored.Stored()
+	p.recallClosed(past.Records)
 	return nil
 }
 
@@ -100,20 +102,31 @@ func Restore(source *compile.Source, compiler compile.Compiler, records []engine
 	return run, nil
 }
 
-// prunable lists the succeeded children whose attempts the journal has closed.
-func (p *pass) prunable(records []engine.Record) []child.Status {
-	open, closed := map[string]string{}, map[string]bool{}
+// recallClosed finds the children of closed attempts: those that may be pruned, and those that were given up.
+func (p *pass) recallClosed(records []engine.Record) {
+	s := p.state
+	open, bound, closed := map[string]string{}, map[string]bool{}, map[string]bool{}
 	for _, record := range records {
-		switch record.Type {
-		case engine.Launched:
+		switch name := open[record.Node]; {
+		case record.Type == engine.Launched:
 			open[record.Node] = record.Name
-		case engine.Ended, engine.Rested:
-			closed[open[record.Node]] = true
+		case record.Type == engine.Bound:
+			bound[name] = true
+		case name != "" && (record.Type == engine.Ended || record.Type == engine.Rested):
+			if closed[name] = true; !bound[name] {
+				s.givenUp[name] = true
+			}
 		}
 	}
-	succeeded := slices.DeleteFunc(p.owned(), func(c child.Status) bool { return c.Outcome.State != plan.Succeeded || !closed[c.Name] })
-	slices.SortFunc(succeeded, func(a, b child.Status) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })
-	return succeeded
+	for _, seen := range p.owned() {
+		if closed[seen.Name] && seen.Outcome.State == plan.Succeeded {
+			seen.Outcome = plan.Outcome{}
+			s.succeeded = append(s.succeeded, seen)
+		} else {
+			p.cancelIfStray(seen)
+		}
+	}
+	slices.SortFunc(s.succeeded, func(a, b child.Status) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })
 }
 
 func (p *pass) owned() []child.Status {
@@ -124,10 +137,25 @@ func (p *pass) owned() []child.Status {
 	return owned
 }
 
+// fenced tells another writer, who makes the journal grow, from a segment that holds its name and has lost its label.
+func (p *pass) fenced() error {
+	const mostAtOneLength = 5
+	if p.fencedAt != p.journalBytes {
+		p.fences, p.fencedAt = 0, p.journalBytes
+	}
+	if p.fences++; p.fences > mostAtOneLength {
+		return p.cannotLoad(&journal.DamagedError{Detail: "a Journal that is not labelled as this run's holds the name of its next segment"})
+	}
+	return journal.ErrFenced
+}
+
 func (p *pass) cannotLoad(err error) error {
 	if _, damaged := errors.AsType[*journal.DamagedError](err); damaged {
 		p.doom = new(plan.Fail(plan.ReasonJournalDamaged, "%v; start the run again", err))
 		return p.abandon()
+	}
+	if controls.Of(p.run).Aborted() {
+		return p.abortWithoutJournal(err)
 	}
 	if _, newer := errors.AsType[*journal.NewerError](err); newer {
 		report := p.lastReport()

@@ -52,8 +52,8 @@ func (p *pass) observeChildren() {
 	for _, seen := range p.inbox.take() {
 		if t := s.live[seen.Name]; t != nil && t.Child.Kind == seen.Kind {
 			p.observe(t, seen)
-		} else if t == nil && !seen.Done() && !seen.Deleted && s.givenUp[seen.Name] {
-			p.cancelStray(seen)
+		} else if t == nil {
+			p.cancelIfStray(seen)
 		}
 	}
 	// A watch can miss a child altogether: one created and deleted while it was down, or relabelled.
@@ -66,10 +66,16 @@ func (p *pass) observeChildren() {
 	}
 }
 
+func (p *pass) auditBy(at time.Time) {
+	if at.Before(p.state.nextAudit) {
+		p.state.nextAudit = at
+	}
+}
+
 func (p *pass) audit(t *tracked) {
 	if seen, cached := t.kind.Cached(p.run.Namespace, t.Name); cached {
 		p.observe(t, seen)
-		p.dropUnserved(t, seen)
+		p.dropDeaf(t, seen)
 	} else if t.UID != "" {
 		p.doubt(t)
 	}
@@ -109,6 +115,9 @@ func (p *pass) accept(t *tracked, seen child.Status) {
 
 func (p *pass) end(t *tracked, outcome plan.Outcome, podsMayLive bool) {
 	t.outcome = &outcome
+	if t.UID == "" && t.mayExist {
+		p.state.givenUp[t.Name] = true
+	}
 	if podsMayLive {
 		p.state.settling = append(p.state.settling, t)
 		return

@@ -161,7 +161,7 @@ func details(report Report) v1alpha1.RunDetails {
 	details := v1alpha1.RunDetails{Counts: v1alpha1.Counts(report.Counts), JournalBytes: report.JournalBytes}
 	for _, failure := range report.Failures {
 		details.Failures = append(details.Failures, v1alpha1.NodeFailure{
-			Path: clip(failure.Path, maxPath), Reason: failure.Outcome.Reason, Message: clip(failure.Outcome.Message, maxDetail),
+			Path: clip(failure.Path, maxPath), Reason: clip(failure.Outcome.Reason, maxReason), Message: clip(failure.Outcome.Message, maxDetail),
 		})
 	}
 	for _, open := range report.Approvals {

@@ -2,12 +2,14 @@ package customrun
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	listers "github.com/tektoncd/pipeline/pkg/client/listers/pipeline/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
@@ -59,18 +61,23 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 		r.forget(key)
 		return controller.NewSkipKey(name)
 	// What a deleted run owns is deleted with it, so it needs no finalizer.
-	case apierrors.IsNotFound(err), err == nil && (run.DeletionTimestamp != nil || !served(run)):
+	case apierrors.IsNotFound(err), err == nil && (!served(run) || orphansChildren(run)):
 		r.forget(key)
 		return nil
 	case err != nil:
 		return err
-	case run.IsDone():
+	// Another's finalizer can hold a deleted run, and with it the collection of its children.
+	case run.IsDone(), run.DeletionTimestamp != nil:
 		r.forget(key)
 		_, err := runner.CancelStrays(ctx, r.cluster, run)
 		return err
 	default:
 		return r.advance(ctx, key, run)
 	}
+}
+
+func orphansChildren(run *v1beta1.CustomRun) bool {
+	return run.DeletionTimestamp != nil && slices.Contains(run.Finalizers, metav1.FinalizerOrphanDependents)
 }
 
 func (r *reconciler) advance(ctx context.Context, key types.NamespacedName, run *v1beta1.CustomRun) error {
@@ -135,6 +142,7 @@ func (r *reconciler) defined(namespace string) {
 }
 
 func (r *reconciler) promote(bucket knative.Bucket, enqueue func(knative.Bucket, types.NamespacedName)) error {
+	r.demote(bucket) // a pass that raced the last demotion may have left a runner
 	runs, err := r.lister.List(labels.Everything())
 	for _, run := range runs {
 		if served(run) && !run.IsDone() {
