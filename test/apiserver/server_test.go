@@ -1,0 +1,233 @@
+// Package apiserver tests the real controller against a bare etcd and kube-apiserver, with faults
+// and races. Tekton's controller does not run there, so the tests finish the children themselves.
+package apiserver
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	certutil "k8s.io/client-go/util/cert"
+	"knative.dev/pkg/system"
+
+	"weft.dev/weft/test/harness"
+)
+
+const (
+	systemNamespace = "weft-system"
+	// patience bounds every wait. Only a failing test uses it up.
+	patience = 90 * time.Second
+)
+
+// adminConfig may do anything, and controllerConfig what config/ grants. Both are nil without WEFT_BIN.
+var adminConfig, controllerConfig *rest.Config
+
+func TestMain(m *testing.M) {
+	// The tests mostly wait, so more can run than there are cores. The command line still wins.
+	if err := errors.Join(flag.Set("test.parallel", "10"), os.Setenv(system.NamespaceEnvKey, systemNamespace)); err != nil {
+		log.Fatal(err)
+	}
+	bin := os.Getenv("WEFT_BIN")
+	if bin == "" {
+		m.Run()
+		return
+	}
+	s := &server{bin: bin}
+	if err := s.start(); err != nil {
+		s.stop()
+		log.Fatal(err)
+	}
+	defer s.stop()
+	m.Run()
+}
+
+type server struct {
+	bin, dir string
+	daemons  []*exec.Cmd
+}
+
+func (s *server) start() (err error) {
+	if s.dir, err = os.MkdirTemp("", "weft-apiserver-"); err != nil {
+		return err
+	}
+	ports, err := freePorts(3)
+	if err != nil {
+		return err
+	}
+	etcd, peer := "http://127.0.0.1:"+ports[0], "http://127.0.0.1:"+ports[1]
+	cert, key := filepath.Join(s.dir, "apiserver.crt"), filepath.Join(s.dir, "apiserver.key")
+	config := func() *rest.Config {
+		return &rest.Config{
+			Host: "https://127.0.0.1:" + ports[2], BearerToken: rand.Text(), QPS: -1,
+			TLSClientConfig: rest.TLSClientConfig{CAFile: cert}, WarningHandler: rest.NoWarnings{},
+		}
+	}
+	adminConfig, controllerConfig = config(), config()
+	tokens := fmt.Sprintf("%s,admin,admin,system:masters\n%s,system:serviceaccount:%s:weft-controller,controller\n",
+		adminConfig.BearerToken, controllerConfig.BearerToken, systemNamespace)
+
+	err = errors.Join(
+		os.WriteFile(filepath.Join(s.dir, "tokens.csv"), []byte(tokens), 0o600),
+		writeServingCertificate(cert, key),
+		s.daemon("etcd", "--data-dir=etcd", "--unsafe-no-fsync", "--log-level=error",
+			"--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
+			"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer),
+		s.daemon("kube-apiserver", "--etcd-servers="+etcd, "--bind-address=127.0.0.1", "--secure-port="+ports[2],
+			"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/24",
+			"--tls-cert-file="+cert, "--tls-private-key-file="+key, "--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
+			"--service-account-issuer=test", "--service-account-key-file="+cert, "--service-account-signing-key-file="+key,
+			"--disable-admission-plugins=ServiceAccount", "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+			"--enable-priority-and-fairness=false"),
+	)
+	if err == nil {
+		err = install()
+	}
+	if err != nil {
+		output, _ := os.ReadFile(filepath.Join(s.dir, "log")) // absent if nothing started
+		return fmt.Errorf("starting the API server: %w\n%s", err, output[max(0, len(output)-4000):])
+	}
+	return nil
+}
+
+func (s *server) daemon(name string, args ...string) error {
+	output, err := os.OpenFile(filepath.Join(s.dir, "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	cmd := exec.Command(filepath.Join(s.bin, name), args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = s.dir, output, output, endWithParent()
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	s.daemons = append(s.daemons, cmd)
+	return nil
+}
+
+func (s *server) stop() {
+	for _, cmd := range slices.Backward(s.daemons) {
+		_ = cmd.Process.Kill() // it may have ended already
+		_ = cmd.Wait()
+	}
+	_ = os.RemoveAll(s.dir)
+}
+
+func freePorts(count int) ([]string, error) {
+	var ports []string
+	for range count {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close() // held until all are chosen, so that they differ
+		ports = append(ports, fmt.Sprint(listener.Addr().(*net.TCPAddr).Port))
+	}
+	return ports, nil
+}
+
+func writeServingCertificate(certFile, keyFile string) error {
+	cert, key, err := certutil.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	return errors.Join(err, os.WriteFile(certFile, cert, 0o600), os.WriteFile(keyFile, key, 0o600))
+}
+
+// install applies Weft's CRDs and RBAC and Tekton's CRDs, and waits until the controller can use them.
+func install() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
+	defer cancel()
+	retry := func(try func() error) (last error) {
+		_ = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(context.Context) (bool, error) {
+			last = try()
+			return last == nil, nil
+		})
+		return last
+	}
+	objects, err := manifests()
+	if err != nil {
+		return err
+	}
+	health := kubernetes.NewForConfigOrDie(adminConfig).RESTClient()
+	if err := retry(func() error { return health.Get().AbsPath("/readyz").Do(ctx).Error() }); err != nil {
+		return err
+	}
+
+	admin, controller := dynamic.NewForConfigOrDie(adminConfig), dynamic.NewForConfigOrDie(controllerConfig)
+	var served []schema.GroupVersionResource
+	for _, object := range objects {
+		if object.GetKind() == "CustomResourceDefinition" {
+			served = append(served, keepStoredVersion(object))
+		}
+		if _, err := admin.Resource(resourceOf(object)).Namespace(object.GetNamespace()).Create(ctx, object, metav1.CreateOptions{}); err != nil {
+			return fmt.Errorf("creating %s %s: %w", object.GetKind(), object.GetName(), err)
+		}
+	}
+	for _, resource := range served {
+		client := admin
+		if resource.Resource == "journals" {
+			client = controller // shows that its role has taken effect
+		}
+		if err := retry(func() error { _, err := client.Resource(resource).List(ctx, metav1.ListOptions{}); return err }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func manifests() ([]*unstructured.Unstructured, error) {
+	tekton, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/tektoncd/pipeline").Output()
+	if err != nil {
+		return nil, fmt.Errorf("finding Tekton's module: %w", err)
+	}
+	files, err := filepath.Glob("../../config/[123]*.yaml")
+	if err != nil {
+		return nil, err
+	}
+	for _, kind := range []string{"customrun", "task", "taskrun", "pipeline", "pipelinerun"} {
+		files = append(files, filepath.Join(strings.TrimSpace(string(tekton)), "config", "300-crds", "300-"+kind+".yaml"))
+	}
+	var objects []*unstructured.Unstructured
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		decoded, err := harness.Parse(string(text))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", file, err)
+		}
+		objects = append(objects, decoded...)
+	}
+	return objects, nil
+}
+
+func resourceOf(object *unstructured.Unstructured) schema.GroupVersionResource {
+	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+	return resource
+}
+
+// keepStoredVersion drops a CRD's other versions, which would need Tekton's conversion webhook.
+func keepStoredVersion(crd *unstructured.Unstructured) schema.GroupVersionResource {
+	spec := crd.Object["spec"].(map[string]any)
+	stored := slices.DeleteFunc(spec["versions"].([]any), func(version any) bool { return version.(map[string]any)["storage"] != true })
+	spec["versions"] = stored
+	delete(spec, "conversion")
+	return schema.ParseGroupResource(crd.GetName()).WithVersion(stored[0].(map[string]any)["name"].(string))
+}
