@@ -12,6 +12,8 @@ type Node struct {
 	Name string
 	Key  string
 	Item Value
+	// About says in a few words what the node does. Only a preview needs it.
+	About string
 
 	// After names the siblings that must have ended, however, before Start is called.
 	After []string
@@ -53,6 +55,20 @@ func (Gate) body()    {}
 func (Child) body()   {}
 func (Group) body()   {}
 
+// Undecided is a Body that only a preview gets, where the answer takes a run.
+type Undecided struct {
+	// If lists the conditions that could not be tested.
+	If []string
+	// Why says what else is not known.
+	Why string
+	// Body is what follows, as far as that can be told. It may be nil.
+	Body Body
+	// Each, in place of Body, stands for every iteration of a loop.
+	Each *Node
+}
+
+func (Undecided) body() {}
+
 // Question names a definition in the run's namespace.
 type Question struct {
 	Kind string `json:"kind"`
@@ -62,7 +78,7 @@ type Question struct {
 // Ask waits for facts. A question is answered once a run, and a refusal fails the node.
 type Ask struct {
 	Questions []Question
-	// Then takes the answers in the order of Questions.
+	// Then takes the answers in the order of Questions. In a preview, nil is a definition that is not at hand.
 	Then func(answers [][]byte) Body
 }
 
@@ -104,6 +120,9 @@ type Attempt struct {
 
 // Group is nested nodes or, if Item is set, a loop that expands as it goes.
 type Group struct {
+	// Origin names the definition that the group comes from, if one has a name. By it a preview knows recursion.
+	Origin string
+
 	Nodes   []Node
 	Finally []Node
 
