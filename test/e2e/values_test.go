@@ -87,6 +87,7 @@ tasks:
 	})
 }
 
+// No step uses the param, because Tekton refuses a step that holds such text, in any TaskRun.
 func TestStepOutputIsNotReadAsAReference(t *testing.T) {
 	ns := setUp(t)
 	run := ns.SucceededCustomRun(startGraph(ns, `
@@ -100,19 +101,11 @@ tasks:
           image: busybox
           script: printf '["say $%s"]' '(params.x)' >$(results.items.path)
   - name: echo
-    forEach: {items: $(tasks.list.results.items)}
-    params: [{name: text, value: $(item)}]
-    taskSpec:
-      params: [{name: text}]
-      results: [{name: text}]
-      steps:
-        - name: echo
-          image: busybox
-          env: [{name: TEXT, value: $(params.text)}]
-          script: printf %s "$TEXT" >$(results.text.path)
-results:
-  - {name: heard, value: "$(tasks.echo.results.text[*])"}`))
-	expectEqual(t, "results", harness.Results(run), map[string]string{"heard": `["say $(params.x)"]`})
+    forEach: {items: $(tasks.list.results.items), key: $(index)}
+    taskRef: {name: instant}
+    params: [{name: value, value: $(item)}]
+    podTemplate: `+kwok))
+	expectEqual(t, "params", valueOf(ns.WaitChild(run.Name, "echo[0]", 0).TaskRun), "say $(params.x)")
 }
 
 // longList writes 18 bytes of termination message for each item, with its quotes escaped.
