@@ -21,6 +21,7 @@ var cannotRun = map[string]string{
 	"beta/http-resolver.yaml":                                               needsInternet,
 	"beta/pipelinerun-with-matrix-and-taskrunspecs-param-substitution.yaml": needsLabel,
 	"no-ci/cluster-resolver.yaml":                                           "names a Pipeline that it does not define",
+	"no-ci/compressed-results-pipeline.yaml":                                "Tekton's webhook refuses its Task",
 	"no-ci/csi-workspace.yaml":                                              "needs Vault and the Secrets Store CSI driver",
 	"no-ci/git-resolver-custom-apiurl.yaml":                                 needsInternet,
 	"no-ci/git-resolver-custom-secret.yaml":                                 needsInternet,

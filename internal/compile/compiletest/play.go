@@ -12,6 +12,7 @@ import (
 	"time"
 
 	gocmp "github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/engine"
@@ -48,7 +49,9 @@ func trimmedLines(text string) []string {
 func Play(t testing.TB, compiler compile.Compiler, world World) Trace {
 	t.Helper()
 	trace, restored := PlayOnce(t, compiler, world), play(t, compiler, world, true)
-	if diff := gocmp.Diff(trace, restored); diff != "" {
+	// A restart may reorder what happens in one instant. Each line holds its time.
+	inAnyOrder := cmpopts.SortSlices(strings.Compare)
+	if diff := gocmp.Diff(trace, restored, inAnyOrder); diff != "" {
 		t.Errorf("restarts change the run (-undisturbed +restored):\n%s", diff)
 	}
 	return trace
@@ -149,7 +152,11 @@ func (p *player) perform(out engine.Output, summary engine.Summary) {
 
 func (p *player) launch(launch engine.Launch) {
 	object, err := launch.Child.Build(launch.Attempt)
-	check(p.t, err)
+	if err != nil {
+		refusal := engine.Finished{Child: launch.Name, Outcome: plan.Fail(plan.ReasonInvalid, "%v", err)}
+		p.pending = append(p.pending, future{p.now, launch.Name, refusal})
+		return
+	}
 	if first, again := p.built[launch.Name]; again {
 		if diff := gocmp.Diff(first, object); diff != "" {
 			p.t.Errorf("child %s is built differently after a restart:\n%s", launch.Name, diff)

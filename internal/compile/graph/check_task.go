@@ -154,7 +154,9 @@ func (c *checker) checkBody(t *task, s site) {
 		c.checkSteps(t, s.at("taskSpec"))
 	case t.PipelineRef != nil:
 		c.checkReferences(s.at("pipelineRef"), treeOf(t.PipelineRef))
-		s.at("pipelineRef").relay(t.PipelineRef.Validate(tektonContext()))
+		if len(expr.References(t.PipelineRef.Name)) == 0 {
+			s.at("pipelineRef").relay(t.PipelineRef.Validate(tektonContext()))
+		}
 	case t.PipelineSpec != nil:
 		spec := t.PipelineSpec.DeepCopy()
 		spec.SetDefaults(context.Background())

@@ -56,15 +56,17 @@ func (w *walker) report(at place, format string, args ...any) {
 }
 
 func (w *walker) check(value plan.Value, want reflect.Type, at place) {
+	optional := want.Kind() == reflect.Pointer
 	for want.Kind() == reflect.Pointer {
 		want = want.Elem()
 	}
 	at.anyCase = at.anyCase || want == reflect.TypeFor[tektonv1.EmbeddedTask]() || want == reflect.TypeFor[tektonv1.PipelineSpec]()
 	_, decodesItself := reflect.New(want).Interface().(json.Unmarshaler)
+	null := value.Kind == plan.Literal && value.Text == "null"
 	switch kind := want.Kind(); {
-	case value.Kind == plan.Literal && value.Text == "null":
-	case !decodesItself && kind == reflect.Struct && value.Kind == plan.Map:
+	case !decodesItself && kind == reflect.Struct && (value.Kind == plan.Map || null && !optional):
 		w.checkFields(value, want, at)
+	case null:
 	case !decodesItself && kind == reflect.Map && value.Kind == plan.Map:
 		for _, key := range slices.Sorted(maps.Keys(value.Fields)) {
 			w.check(value.Fields[key], want.Elem(), at.key(key))
@@ -86,14 +88,19 @@ func (w *walker) check(value plan.Value, want reflect.Type, at place) {
 
 func (w *walker) checkFields(object plan.Value, want reflect.Type, at place) {
 	known := fieldsOf(want)
-	names := slices.Sorted(maps.Keys(known))
+	names, given := slices.Sorted(maps.Keys(known)), map[string]bool{}
 	for _, key := range slices.Sorted(maps.Keys(object.Fields)) {
 		matches := func(name string) bool { return name == key || at.anyCase && strings.EqualFold(name, key) }
 		if i := slices.IndexFunc(names, matches); i >= 0 {
 			w.check(object.Fields[key], known[names[i]], at.key(key))
+			given[names[i]] = true
 		} else {
 			w.report(at.key(key), "unknown field %q; %s", key, Suggest(key, names))
 		}
+	}
+	// Tekton's ParamValue has no zero value: one that was left out cannot be encoded again.
+	if known["value"] == reflect.TypeFor[tektonv1.ParamValue]() && !given["value"] {
+		w.report(at.key("value"), "missing; give it a value")
 	}
 }
 

@@ -1,0 +1,58 @@
+package config_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"knative.dev/pkg/configmap"
+
+	"weft.dev/weft/internal/config"
+)
+
+func TestEachKeySetsItsField(t *testing.T) {
+	got, err := config.Parse(map[string]string{
+		"parallelism": "0", "finally-timeout": "2m", "definition-grace": "3s", "keep-succeeded": "4", "embed-tasks": "false",
+		"max-nodes": "5", "max-depth": "6", "max-value-bytes": "7", "max-journal-bytes": "8", "max-cel-cost": "9",
+	})
+	want := config.Settings{
+		FinallyTimeout: 2 * time.Minute, DefinitionGrace: 3 * time.Second, KeepSucceeded: 4,
+		MaxNodes: 5, MaxDepth: 6, MaxValueBytes: 7, MaxJournalBytes: 8, MaxCELCost: 9,
+	}
+	if err != nil || got != want {
+		t.Errorf("got %+v, %v; want %+v", got, err, want)
+	}
+}
+
+func TestBadValuesAreRefusedByKey(t *testing.T) {
+	for key, value := range map[string]string{
+		"parallelism": "-1", "max-nodes": "0", "max-value-bytes": "1Mi", "finally-timeout": "60", "embed-tasks": "maybe",
+	} {
+		t.Run(key, func(t *testing.T) {
+			if _, err := config.Parse(map[string]string{key: value}); err == nil || !strings.Contains(err.Error(), key) {
+				t.Errorf("%q gave %v; want an error that names the key", value, err)
+			}
+		})
+	}
+}
+
+func TestWatchKeepsTheLastValidSettings(t *testing.T) {
+	watcher := &configmap.ManualWatcher{}
+	latest := config.Watch(watcher, zap.NewNop().Sugar())
+	for _, step := range []struct {
+		data map[string]string
+		want int
+	}{
+		{map[string]string{"parallelism": "7"}, 7},
+		{map[string]string{"parallelism": "many"}, 7},
+		{nil, config.Defaults().Parallelism},
+	} {
+		watcher.OnChange(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: config.MapName}, Data: step.data})
+		if got := latest().Parallelism; got != step.want {
+			t.Errorf("after %v, parallelism is %d; want %d", step.data, got, step.want)
+		}
+	}
+}
