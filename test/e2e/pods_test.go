@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	corev1 "k8s.io/api/core/v1"
@@ -43,8 +44,8 @@ func release(t *testing.T, ns *harness.Namespace, child harness.Child) {
 func kill(t *testing.T, ns *harness.Namespace, child harness.Child, reason string, exitCode int) {
 	t.Helper()
 	status := fmt.Sprintf(`{"status": {"phase": "Failed", "containerStatuses": [
-		{"name": "step-work", "image": "busybox", "state": {"terminated": {"reason": %q, "exitCode": %d}}}
-	]}}`, reason, exitCode)
+		{"name": "step-work", "image": "busybox", "state": {"terminated": {"reason": %q, "exitCode": %d, "startedAt": %[3]q, "finishedAt": %[3]q}}}
+	]}}`, reason, exitCode, time.Now().UTC().Format(time.RFC3339))
 	_, err := ns.Kube.CoreV1().Pods(ns.Name).Patch(t.Context(), waitPod(t, ns, child).Name, types.MergePatchType,
 		[]byte(status), metav1.PatchOptions{}, "status")
 	ns.Check(err)
