@@ -60,14 +60,14 @@ var clusterClients = sync.OnceValues(func() (*Clients, error) {
 })
 
 // Cluster connects to the cluster that KubeconfigVariable names, and skips the test if it is unset.
-func Cluster(t testing.TB) *Clients {
-	t.Helper()
+func Cluster(tb testing.TB) *Clients {
+	tb.Helper()
 	if os.Getenv(KubeconfigVariable) == "" {
-		t.Skipf("%s is not set; make test-e2e starts a cluster and sets it", KubeconfigVariable)
+		tb.Skipf("%s is not set; make test-e2e starts a cluster and sets it", KubeconfigVariable)
 	}
 	clients, err := clusterClients()
 	if err != nil {
-		t.Fatalf("connecting to the cluster in %s: %v", KubeconfigVariable, err)
+		tb.Fatalf("connecting to the cluster in %s: %v", KubeconfigVariable, err)
 	}
 	return clients
 }

@@ -26,21 +26,21 @@ type Namespace struct {
 var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
 
 // NewNamespace creates a namespace and deletes it after the test, first logging its runs if the test failed.
-func (c *Clients) NewNamespace(t testing.TB) *Namespace {
-	t.Helper()
-	prefix := notInLabel.ReplaceAllString(strings.ToLower(t.Name()), "-")
-	created, err := c.Kube.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{
+func (c *Clients) NewNamespace(tb testing.TB) *Namespace {
+	tb.Helper()
+	prefix := notInLabel.ReplaceAllString(strings.ToLower(tb.Name()), "-")
+	created, err := c.Kube.CoreV1().Namespaces().Create(tb.Context(), &corev1.Namespace{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: strings.Trim(prefix[:min(len(prefix), 40)], "-") + "-"},
 	}, metav1.CreateOptions{})
 	if err != nil {
-		t.Fatalf("creating a namespace: %v", err)
+		tb.Fatalf("creating a namespace: %v", err)
 	}
-	ns := &Namespace{Clients: c, Name: created.Name, Patience: 5 * time.Minute, t: t}
-	t.Cleanup(ns.delete)
+	ns := &Namespace{Clients: c, Name: created.Name, Patience: 5 * time.Minute, t: tb}
+	tb.Cleanup(ns.delete)
 
 	// Pods are refused until this account exists, and a bare API server has no controller to make it.
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
-	if _, err := c.Kube.CoreV1().ServiceAccounts(ns.Name).Create(t.Context(), account, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+	if _, err := c.Kube.CoreV1().ServiceAccounts(ns.Name).Create(tb.Context(), account, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 		ns.Check(err)
 	}
 	return ns
@@ -59,10 +59,10 @@ func (ns *Namespace) delete() {
 }
 
 // For gives the same namespace to a subtest.
-func (ns *Namespace) For(t testing.TB) *Namespace {
-	t.Helper()
+func (ns *Namespace) For(tb testing.TB) *Namespace {
+	tb.Helper()
 	shared := *ns
-	shared.t = t
+	shared.t = tb
 	return &shared
 }
 
