@@ -30,6 +30,8 @@ type Status struct {
 	Outcome plan.Outcome
 	// PodsMayLive is set where Tekton finishes a child before its pods have stopped.
 	PodsMayLive bool
+	// Suspect names the pod of a failed step, which may know more of the cause than Tekton says.
+	Suspect string
 	// Deleted is set from the moment that deletion begins.
 	Deleted bool
 	// Cancelling is set once the child has been told to stop.

@@ -71,9 +71,9 @@ func TestTaskRunOutcome(t *testing.T) {
 			Status{Outcome: plan.Outcome{State: plan.Failed, Reason: "Failed", Results: map[string]plan.Value{"rows": plan.Text("3")}}},
 		},
 		"the exit code is that of the step that ended it": {
-			statusYAML("False", "StepFailed", `steps: [{terminated: {exitCode: 0}}, {terminated: {exitCode: 9}, terminationReason: Continued},
+			statusYAML("False", "StepFailed", `podName: load-pod, steps: [{terminated: {exitCode: 0}}, {terminated: {exitCode: 9}, terminationReason: Continued},
  {terminated: {exitCode: 42}}, {terminated: {exitCode: 1}}]`),
-			Status{Outcome: failed("Failed", "StepFailed", 42)},
+			Status{Outcome: failed("Failed", "StepFailed", 42), Suspect: "load-pod"},
 		},
 		"out of memory, by its reason": {statusYAML("False", "StepOOM", exit137), Status{Outcome: failed("OOMKilled", "StepOOM", 137), PodsMayLive: true}},
 		"out of memory, by its step":   {statusYAML("False", "Failed", exit137), Status{Outcome: failed("OOMKilled", "", 137)}},
@@ -85,10 +85,24 @@ func TestTaskRunOutcome(t *testing.T) {
 }
 
 func TestLargeResultNamesTheRemedy(t *testing.T) {
-	var got Status
-	observeTaskRun(parse[tektonv1.TaskRun](t, statusYAML("False", "TaskRunResultLargerThanAllowedLimit", "")), &got)
-	if !strings.Contains(got.Outcome.Message, "sidecar-logs") {
-		t.Errorf("the message is %q", got.Outcome.Message)
+	const declared, exit1 = "taskSpec: {results: [{name: list}]}, ", "steps: [{terminated: {exitCode: 1}}]"
+	for name, test := range map[string]struct {
+		reason, rest string
+		hinted       bool
+	}{
+		"by its reason":           {"TaskRunResultLargerThanAllowedLimit", "", true},
+		"exit 1 with no results":  {"StepFailed", declared + exit1, true},
+		"its results arrived":     {"StepFailed", declared + "results: [{name: list, value: a}], " + exit1, false},
+		"it declares no results":  {"StepFailed", exit1, false},
+		"it gave some other code": {"StepFailed", declared + "steps: [{terminated: {exitCode: 2}}]", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var got Status
+			observeTaskRun(parse[tektonv1.TaskRun](t, statusYAML("False", test.reason, test.rest)), &got)
+			if strings.Contains(got.Outcome.Message, "sidecar-logs") != test.hinted {
+				t.Errorf("the message is %q", got.Outcome.Message)
+			}
+		})
 	}
 }
 

@@ -2,7 +2,6 @@ package child
 
 import (
 	"slices"
-	"strings"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
@@ -26,7 +25,10 @@ func TaskRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (W
 		run.Labels, run.Annotations, run.Spec, run.Status.Annotations = nil, nil, tektonv1.TaskRunSpec{Status: run.Spec.Status}, nil
 		kept := tektonv1.TaskRunStatusFields{Results: run.Status.Results}
 		if run.IsFailure() {
-			kept.Steps = run.Status.Steps
+			kept.PodName, kept.Steps = run.Status.PodName, run.Status.Steps
+			if declaresResults(run) {
+				kept.TaskSpec = &tektonv1.TaskSpec{Results: run.Status.TaskSpec.Results}
+			}
 		}
 		run.Status.TaskRunStatusFields = kept
 	})
@@ -60,6 +62,9 @@ func observeTaskRun(run *tektonv1.TaskRun, status *Status) {
 	} else {
 		explainFailure(run, &outcome)
 		status.PodsMayLive = !slices.Contains(stepsEnded, tektonv1.TaskRunReason(condition.Reason))
+		if outcome.Reason == plan.ReasonFailed && outcome.ExitCode != 0 && !status.PodsMayLive {
+			status.Suspect = run.Status.PodName
+		}
 	}
 	status.Outcome = outcome
 }
@@ -78,7 +83,16 @@ func explainFailure(run *tektonv1.TaskRun, outcome *plan.Outcome) {
 		}
 		break
 	}
-	if outcome.ChildReason == tektonv1.TaskRunReasonResultLargerThanAllowedLimit.String() || strings.Contains(outcome.Message, "Termination message is above") {
-		outcome.Message += "; a TaskRun's results share 4 KiB unless the cluster sets results-from: sidecar-logs and max-result-size"
+	const remedy = "results share 4 KiB unless the cluster sets results-from: sidecar-logs and max-result-size"
+	switch {
+	case outcome.ChildReason == tektonv1.TaskRunReasonResultLargerThanAllowedLimit.String():
+		outcome.Message += "; " + remedy
+	// Only the step's log tells results that are too large from a plain exit 1.
+	case outcome.Reason == plan.ReasonFailed && outcome.ExitCode == 1 && len(run.Status.Results) == 0 && declaresResults(run):
+		outcome.Message += "; if its log says the termination message is too large: " + remedy
 	}
+}
+
+func declaresResults(run *tektonv1.TaskRun) bool {
+	return run.Status.TaskSpec != nil && len(run.Status.TaskSpec.Results) > 0
 }

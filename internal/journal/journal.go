@@ -95,7 +95,8 @@ func (j *Journal) Flush(ctx context.Context) error {
 	for len(j.unsent) > 0 {
 		segment, filled, before := j.tail, j.filled, j.before
 		if segment == nil || len(filled) >= segmentBytes {
-			segment, filled, before = j.nextSegment()
+			segment, before = j.nextSegment()
+			filled = nil
 		}
 		taken := min(len(j.unsent), segmentBytes-len(filled))
 		filled = append(filled[:len(filled):len(filled)], j.unsent[:taken]...)
@@ -110,11 +111,11 @@ func (j *Journal) Flush(ctx context.Context) error {
 	return nil
 }
 
-func (j *Journal) nextSegment() (segment *v1alpha1.Journal, filled []byte, before string) {
+func (j *Journal) nextSegment() (segment *v1alpha1.Journal, before string) {
 	if j.tail == nil {
-		return newSegment(j.run, 0), nil, string(j.run.GetUID())
+		return newSegment(j.run, 0), string(j.run.GetUID())
 	}
-	return newSegment(j.run, j.tail.Spec.Segment+1), nil, j.tail.Spec.Checksum
+	return newSegment(j.run, j.tail.Spec.Segment+1), j.tail.Spec.Checksum
 }
 
 func (j *Journal) write(ctx context.Context, segment *v1alpha1.Journal) (written *v1alpha1.Journal, err error) {

@@ -134,6 +134,9 @@ func (p *pass) checkChildren() {
 }
 
 func (p *pass) checkOne(t *tracked) error {
+	if t.suspect != "" {
+		return p.explain(t)
+	}
 	if t.outcome == nil && t.UID == "" && !t.mayExist {
 		p.end(t, neverStarted, false)
 	}

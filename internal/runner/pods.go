@@ -46,3 +46,14 @@ func (p *pass) awaitPods() {
 	})
 	p.heldBy(&s.listing)
 }
+
+// explain reports a failed child, with what its pod knows of the cause.
+func (p *pass) explain(t *tracked) error {
+	outcome, err := p.cluster.Core.Explain(p.ctx, p.run.Namespace, t.suspect, *t.outcome)
+	if err != nil && !child.Refused(err) && !controls.Of(p.run).Aborted() {
+		return err
+	}
+	t.suspect = ""
+	p.end(t, outcome, false)
+	return nil
+}

@@ -36,6 +36,7 @@ type Cluster struct {
 	Core     interface {
 		Ensure(ctx context.Context, object plan.Object) error
 		LivePods(ctx context.Context, namespace string, runs []string) (map[child.Ref]string, error)
+		Explain(ctx context.Context, namespace, pod string, outcome plan.Outcome) (plan.Outcome, error)
 	}
 	Resolver interface {
 		Source(ctx context.Context, run *v1beta1.CustomRun, now time.Time) (*compile.Source, error)

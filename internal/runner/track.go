@@ -24,6 +24,8 @@ type tracked struct {
 	queued  bool
 	// outcome is set once it has ended, and reported once its pods have stopped.
 	outcome *plan.Outcome
+	// suspect names a pod to read before the outcome is reported.
+	suspect string
 }
 
 func (t *tracked) String() string { return t.Child.Kind + " " + t.Name }
@@ -104,6 +106,12 @@ func (p *pass) accept(t *tracked, seen child.Status) {
 		p.send(engine.Created{Child: t.Name, UID: t.UID})
 	}
 	if !seen.Done() {
+		return
+	}
+	if seen.Suspect != "" {
+		t.outcome, t.suspect = &seen.Outcome, seen.Suspect
+		p.check(t)
+		p.wakeAt(p.now)
 		return
 	}
 	p.end(t, seen.Outcome, seen.PodsMayLive)

@@ -2,6 +2,7 @@ package apiserver
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -38,6 +39,21 @@ func TestDeletedChildIsLost(t *testing.T) {
 			w.wantCreated("load", "load")
 		})
 	}
+}
+
+func TestStepKilledWithItsPodCountsAsEvicted(t *testing.T) {
+	w := newWorld(t)
+	w.start()
+	w.submit(`tasks: [{name: load, taskRef: {name: work}, retries: 3, retryPolicy: {when: 'reason == "Evicted"'}}]`)
+	exit255 := func(pod string) ending {
+		return endingOf("False", "StepFailed", fmt.Sprintf(`,"podName":%q,"steps":[{"name":"work","terminated":{"exitCode":255}}]`, pod))
+	}
+	w.finish("load", exit255("gone"))
+	retry := w.awaitChild("load")
+	w.startPod(retry)
+	w.end(retry, exit255(retry.Name+"-pod"))
+	w.awaitEnd("Failed", `task "load" failed`)
+	w.wantCreated("load", "load")
 }
 
 func TestRecreatedChildIsNotTheOneThatWasLaunched(t *testing.T) {
@@ -104,7 +120,7 @@ func TestDeletedRunStartsNothingMore(t *testing.T) {
 		w.start()
 		w.submit(retriedWithFinally)
 		old := w.awaitChild("flaky")
-		if finalizers := append(w.run().Finalizers, old.Finalizers...); len(finalizers) > 0 {
+		if finalizers := slices.Concat(w.run().Finalizers, old.Finalizers); len(finalizers) > 0 {
 			t.Errorf("finalizers %q would hold up a deletion", finalizers)
 		}
 		w.must(w.runs.Delete(t.Context(), runName, metav1.DeleteOptions{}))

@@ -126,7 +126,7 @@ func (r *reconciler) notify(owner types.NamespacedName, status child.Status) {
 	if current.Runner != nil && current.uid == status.Owner.UID {
 		current.Notify(status)
 		r.wakeAfter(owner, 0)
-	} else if run, err := r.lister.CustomRuns(owner.Namespace).Get(owner.Name); err == nil && served(run) && !(run.IsDone() && status.Done()) {
+	} else if run, err := r.lister.CustomRuns(owner.Namespace).Get(owner.Name); err == nil && served(run) && (!run.IsDone() || !status.Done()) {
 		r.wakeAfter(owner, 0)
 	}
 }
