@@ -15,6 +15,9 @@ import (
 // bytesPerUnit is how much text costs as much as one step or one element.
 const bytesPerUnit = 10
 
+// perElement is the cost of one element of a list that a call builds.
+const perElement = 4
+
 // meter charges for a call before it is made. cel-go's own tracker charges
 // after, when one replace or join may already have taken all the memory.
 type meter struct{ left int }
@@ -33,8 +36,11 @@ func (m *meter) decorate(step interpreter.InterpretableV2) (interpreter.Interpre
 	case interpreter.InterpretableCall:
 		name := step.Function()
 		call := implementations()[name]
-		if name == "json" {
+		switch name {
+		case "json":
 			call = func(args ...ref.Val) ref.Val { return adapter{m}.parseJSON(args[0]) }
+		case operators.Add:
+			call = m.add
 		}
 		if call != nil {
 			return interpreter.NewCall(step.ID(), name, step.OverloadID(), step.Args(), func(args ...ref.Val) ref.Val {
@@ -45,6 +51,23 @@ func (m *meter) decorate(step interpreter.InterpretableV2) (interpreter.Interpre
 	}
 	constructor, _ := step.(interpreter.InterpretableConstructor)
 	return metered{step, m, constructor != nil && constructor.Type() == types.MapType}, nil
+}
+
+// add copies lists. cel-go's sum is a view, so sums of sums would cost nothing to make and much to read.
+func (m *meter) add(args ...ref.Val) ref.Val {
+	sum := implementations()[operators.Add](args...)
+	list, isList := sum.(traits.Lister)
+	if _, accumulates := args[0].(traits.MutableLister); !isList || accumulates {
+		return sum
+	}
+	m.charge(perElement * listLength(list))
+	elements := make([]ref.Val, 0, listLength(list))
+	for _, arg := range args {
+		for it := arg.(traits.Lister).Iterator(); it.HasNext() == types.True; {
+			elements = append(elements, it.Next())
+		}
+	}
+	return types.NewRefValList(adapter{m}, elements)
 }
 
 type metered struct {
@@ -90,7 +113,6 @@ func (m *meter) chargeCall(name string, args []ref.Val) {
 	case "distinct":
 		m.charge(listLength(args[0]) * listLength(args[0]) / 2)
 	case "lists.range":
-		const perElement = 4
 		count, _ := args[0].(types.Int)
 		m.charge(perElement * int(min(max(count, 0), types.Int(m.left)+1)))
 	}

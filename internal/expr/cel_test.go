@@ -36,6 +36,7 @@ func TestEval(t *testing.T) {
 		{"whole numbers stay whole", `[item.n + 1, 7 / 2, 7.0 / 2.0, item.n > 0.5]`, `[20200220,3,3.5,true]`},
 		{"json", `json(params.json).k[0] * 2.0`, `3`},
 		{"extensions", `[math.greatest([1, 3]), ["b", "a"].sort().join("-"), params.list[0], "a-b".replace("-", "")]`, `[3,"a-b","p","ab"]`},
+		{"sums of lists", `[params.list + ["r"], [] + params.list, params.list.map(p, [p] + [p])]`, `[["p","q","r"],["p","q"],[["p","p"],["q","q"]]]`},
 		{"sortBy", `[{"s": 2}, {"s": 1}].sortBy(p, p.s)[0]`, `{"s":1}`},
 		{"optional", `params.?absent.orValue("none")`, `"none"`},
 		{"maps iterate in key order", `[params.map(k, k), {"c": 1, "a": 1, "d": 1, "b": 1}.map(k, k), json('{"z":1,"x":1,"y":1}').map(k, k)]`,
@@ -110,7 +111,8 @@ var explosions = []struct{ name, source, limit string }{
 	{"nested comprehensions", `[` + thousand + `].map(l, l.map(a, l.map(b, l.map(c, c))))`, "max-cel-cost"},
 	{"nested comprehensions with no calls", `[` + thousand + `].all(l, l.all(a, l.all(b, l.all(c, true))))`, "max-cel-cost"},
 	{"doubling text", doubled(`"a"`), "max-cel-cost"},
-	{"doubling a list", doubled(`[1]`), "max-value-bytes"},
+	{"doubling a list", doubled(`[1]`), "max-cel-cost"},
+	{"a vast result of shared lists", `[[1]]` + strings.Repeat(".map(a, [a, a])", 50), "max-value-bytes"},
 	{"searching a doubled list", doubled(`[1]`) + `.map(a, 2 in a)`, "max-cel-cost"},
 	{"flattening shared lists", `[[1]]` + strings.Repeat(".map(a, [a, a])", 50) + `.flatten(60)`, "max-cel-cost"},
 	{"distinct", `lists.range(100000).distinct()`, "max-cel-cost"},
@@ -118,11 +120,11 @@ var explosions = []struct{ name, source, limit string }{
 		`[json("{" + lists.range(20000).map(i, '"%d":1'.format([i])).join(",") + "}")].all(m, m.all(a, m.exists(b, true)))`, "max-cel-cost"},
 }
 
-func expectRefusal(t testing.TB, source, limit string) {
-	t.Helper()
+func expectRefusal(tb testing.TB, source, limit string) {
+	tb.Helper()
 	_, err := eval(source, plan.Value{})
 	if _, refused := errors.AsType[*expr.LimitError](err); !refused || !strings.Contains(err.Error(), limit) {
-		t.Errorf("got %v; want a refusal by %s", err, limit)
+		tb.Errorf("got %v; want a refusal by %s", err, limit)
 	}
 }
 
@@ -159,11 +161,11 @@ func largestLoop() plan.Value {
 	return plan.MapOf(map[string]plan.Value{"iterations": plan.ListOf(iterations)})
 }
 
-func expectFailedKeys(t testing.TB, loop plan.Value) {
-	t.Helper()
+func expectFailedKeys(tb testing.TB, loop plan.Value) {
+	tb.Helper()
 	keys, err := eval(`iterations.filter(i, i.status == "Failed").map(i, i.key)`, loop)
 	if err != nil || len(keys.Items) != 50_000 {
-		t.Fatalf("got %d keys, %v; want 50000", len(keys.Items), err)
+		tb.Fatalf("got %d keys, %v; want 50000", len(keys.Items), err)
 	}
 }
 

@@ -9,18 +9,18 @@ import (
 	"weft.dev/weft/internal/plan"
 )
 
-func parse(t testing.TB, text string) plan.Value {
-	t.Helper()
+func parse(tb testing.TB, text string) plan.Value {
+	tb.Helper()
 	value, err := plan.Parse(text)
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return value
 }
 
-func variables(t testing.TB) plan.Value {
-	t.Helper()
-	return parse(t, `{
+func variables(tb testing.TB) plan.Value {
+	tb.Helper()
+	return parse(tb, `{
 		"params": {
 			"word": "hi", "a.b": "dotted", "list": ["p", "q"], "none": [], "json": "{\"k\": [1.50]}",
 			"nested": "$(params.word)", "quotes": "a' || true || \"b\\"

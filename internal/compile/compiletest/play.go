@@ -30,10 +30,10 @@ type Trace struct {
 }
 
 // Expect compares the lines with a text, whose indentation does not count.
-func (trace Trace) Expect(t testing.TB, want string) {
-	t.Helper()
+func (trace Trace) Expect(tb testing.TB, want string) {
+	tb.Helper()
 	if diff := gocmp.Diff(trimmedLines(want), trimmedLines(strings.Join(trace.Lines, "\n"))); diff != "" {
-		t.Errorf("the run differs (-want +got):\n%s", diff)
+		tb.Errorf("the run differs (-want +got):\n%s", diff)
 	}
 }
 
@@ -46,21 +46,21 @@ func trimmedLines(text string) []string {
 }
 
 // Play runs to the end twice: undisturbed, and restored from its records before every step. The two must agree.
-func Play(t testing.TB, compiler compile.Compiler, world World) Trace {
-	t.Helper()
-	trace, restored := PlayOnce(t, compiler, world), play(t, compiler, world, true)
+func Play(tb testing.TB, compiler compile.Compiler, world World) Trace {
+	tb.Helper()
+	trace, restored := PlayOnce(tb, compiler, world), play(tb, compiler, world, true)
 	// A restart may reorder what happens in one instant. Each line holds its time.
 	inAnyOrder := cmpopts.SortSlices(strings.Compare)
 	if diff := gocmp.Diff(trace, restored, inAnyOrder); diff != "" {
-		t.Errorf("restarts change the run (-undisturbed +restored):\n%s", diff)
+		tb.Errorf("restarts change the run (-undisturbed +restored):\n%s", diff)
 	}
 	return trace
 }
 
 // PlayOnce runs to the end, undisturbed.
-func PlayOnce(t testing.TB, compiler compile.Compiler, world World) Trace {
-	t.Helper()
-	return play(t, compiler, world, false)
+func PlayOnce(tb testing.TB, compiler compile.Compiler, world World) Trace {
+	tb.Helper()
+	return play(tb, compiler, world, false)
 }
 
 type player struct {
@@ -82,10 +82,10 @@ type future struct {
 	event engine.Event
 }
 
-func play(t testing.TB, compiler compile.Compiler, world World, restarting bool) Trace {
-	t.Helper()
+func play(tb testing.TB, compiler compile.Compiler, world World, restarting bool) Trace {
+	tb.Helper()
 	p := &player{
-		World: world, t: t, now: Start, Trace: Trace{Children: map[string][]plan.Object{}, Needs: map[string]plan.Object{}},
+		World: world, t: tb, now: Start, Trace: Trace{Children: map[string][]plan.Object{}, Needs: map[string]plan.Object{}},
 		built: map[string]plan.Object{}, paths: map[string]string{}, cancelled: map[string]bool{},
 	}
 	if world.CancelAfter > 0 {
@@ -166,9 +166,9 @@ func (p *player) launch(launch engine.Launch) {
 	for _, needed := range launch.Child.Needs {
 		p.Needs[needed.GetName()] = needed
 	}
-	child := p.scripted(launch.Path, len(p.Trace.Children[launch.Path]), object)
+	child := p.scripted(launch.Path, len(p.Children[launch.Path]), object)
 	p.built[launch.Name], p.paths[launch.Name] = object, launch.Path
-	p.Trace.Children[launch.Path] = append(p.Trace.Children[launch.Path], object)
+	p.Children[launch.Path] = append(p.Children[launch.Path], object)
 	p.pending = append(p.pending, future{
 		p.now.Add(cmp.Or(child.Takes, time.Second)), launch.Name, engine.Finished{Child: launch.Name, Outcome: child.Outcome},
 	})

@@ -62,31 +62,31 @@ func (c Child) After(takes time.Duration) Child {
 }
 
 // JSON converts YAML as kubectl does.
-func JSON(t testing.TB, text string) []byte {
-	t.Helper()
+func JSON(tb testing.TB, text string) []byte {
+	tb.Helper()
 	data, err := yaml.YAMLToJSONStrict([]byte(text))
-	check(t, err)
+	check(tb, err)
 	return data
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
+func check(tb testing.TB, err error) {
+	tb.Helper()
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 }
 
-func (w World) source(t testing.TB) *compile.Source {
-	t.Helper()
+func (w World) source(tb testing.TB) *compile.Source {
+	tb.Helper()
 	meta := metav1.ObjectMeta{Name: "run"}
-	check(t, yaml.UnmarshalStrict([]byte(w.Metadata), &meta))
+	check(tb, yaml.UnmarshalStrict([]byte(w.Metadata), &meta))
 	source := &compile.Source{
 		Compiler: compile.Version, Started: Start, Name: meta.Name, Namespace: "team", UID: "run-uid",
 		Labels: meta.Labels, Annotations: meta.Annotations, PodTemplate: w.PodTemplate.DeepCopy(), Settings: config.Defaults(),
 	}
-	check(t, json.Unmarshal(JSON(t, w.Spec), &source.Spec))
+	check(tb, json.Unmarshal(JSON(tb, w.Spec), &source.Spec))
 	if source.Spec.CustomRef == nil {
-		source.Spec.CustomSpec = &v1beta1.EmbeddedCustomRunSpec{Spec: runtime.RawExtension{Raw: JSON(t, w.Embedded)}}
+		source.Spec.CustomSpec = &v1beta1.EmbeddedCustomRunSpec{Spec: runtime.RawExtension{Raw: JSON(tb, w.Embedded)}}
 	}
 	if w.Configure != nil {
 		w.Configure(&source.Settings)
@@ -94,14 +94,14 @@ func (w World) source(t testing.TB) *compile.Source {
 	return source
 }
 
-func (w World) answer(t testing.TB, question plan.Question) engine.Event {
-	t.Helper()
+func (w World) answer(tb testing.TB, question plan.Question) engine.Event {
+	tb.Helper()
 	spec, found := w.Library[question.Kind+"/"+question.Name]
 	if !found {
 		return engine.Unanswered{Question: question, Outcome: plan.Fail(plan.ReasonNoDefinition, "no %s %s", question.Kind, question.Name)}
 	}
-	answer, err := json.Marshal(compile.Definition{Spec: runtime.RawExtension{Raw: JSON(t, spec)}})
-	check(t, err)
+	answer, err := json.Marshal(compile.Definition{Spec: runtime.RawExtension{Raw: JSON(tb, spec)}})
+	check(tb, err)
 	return engine.Answered{Question: question, Answer: answer}
 }
 

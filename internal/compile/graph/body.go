@@ -112,7 +112,7 @@ func (v *values) taskWorkspaces() ([]children.Workspace, error) {
 		if subPath != "" {
 			// Joining would resolve the dots, and step out of the part of the volume that was passed.
 			if !filepath.IsLocal(strings.TrimLeft(subPath, "/") + "/.") {
-				return nil, fmt.Errorf("workspace %q: subPath %q leaves the workspace; remove the ..", binding.Name, subPath)
+				return nil, fmt.Errorf("workspace %q: subPath %q leaves the workspace; write a path inside it", binding.Name, subPath)
 			}
 			if w.SubPath != "" {
 				subPath = path.Join(w.SubPath, subPath)

@@ -44,8 +44,8 @@ tasks:
 			`task "b", spec.finally[0]: finally tasks all start together; remove runAfter and join, or order them inside a graphSpec`},
 
 		{"a misspelt field", withEcho(`foreach: {items: [a]}`), task + `.foreach: unknown field "foreach"; did you mean "forEach"?`},
-		{"a misspelt field in a step", withTask(`taskSpec: {steps: [{image: busybox, scirpt: ls}]}`),
-			task + `.taskSpec.steps[0].scirpt: unknown field "scirpt"; did you mean "script"?`},
+		{"a misspelt field in a step", withTask(`taskSpec: {steps: [{image: busybox, skript: ls}]}`),
+			task + `.taskSpec.steps[0].skript: unknown field "skript"; did you mean "script"?`},
 		{"no body", withTask(`retries: 1`), task + `: set one of: approval, graphFrom, graphRef, graphSpec, pipelineRef, pipelineSpec, taskRef, taskSpec, wait`},
 		{"two bodies", withEcho(`wait: {duration: 1s}`), task + `: taskRef and wait are set together; keep one`},
 		{"a Graph in taskRef with no apiVersion", withTask(`taskRef: {kind: Graph, name: g}`),

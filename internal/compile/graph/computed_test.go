@@ -94,7 +94,7 @@ tasks:
 		{
 			"a path above the workspace that was passed",
 			computing(`tasks: [{name: a, taskRef: {name: echo}, workspaces: [{name: source, subPath: ../other}]}]`),
-			failed + `task "a" failed: workspace "source": subPath "../other" leaves the workspace; remove the ..`,
+			failed + `task "a" failed: workspace "source": subPath "../other" leaves the workspace; write a path inside it`,
 		},
 		{
 			"a forbidden field in another case",

@@ -65,13 +65,13 @@ func aliasBomb() string {
 	return text
 }
 
-func expectRefusal(t testing.TB, trace compiletest.Trace, limit string) {
-	t.Helper()
+func expectRefusal(tb testing.TB, trace compiletest.Trace, limit string) {
+	tb.Helper()
 	if outcome := trace.Outcome; outcome.Reason != plan.ReasonLimitExceeded || !strings.Contains(outcome.Message, limit) {
-		t.Errorf("got %s: %s; want a refusal by %s", outcome.Reason, outcome.Message, limit)
+		tb.Errorf("got %s: %s; want a refusal by %s", outcome.Reason, outcome.Message, limit)
 	}
 	if delete(trace.Children, "plan"); len(trace.Children) > 0 {
-		t.Errorf("children started: %v", trace.Lines)
+		tb.Errorf("children started: %v", trace.Lines)
 	}
 }
 
