@@ -2,6 +2,8 @@
 package report
 
 import (
+	"embed"
+	"errors"
 	"html/template"
 	"io"
 	"time"
@@ -18,7 +20,49 @@ type Run struct {
 	Logs map[string]string
 }
 
-// Write writes the page.
+//go:embed page.html page.css
+var files embed.FS
+
+// No value is ever marked safe, so html/template escapes all that comes from a run.
+var pageTemplate = template.Must(template.ParseFS(files, "page.html", "page.css"))
+
+type page struct {
+	Name, Namespace, Message string
+	State                    state
+	Started, Written, Took   string
+	Tallies                  []tally
+	Graphs                   []*graph
+	GraphsLeftOut            int
+	Timeline                 timeline
+	Failures                 failures
+}
+
+// Write writes the page. Its size is bounded, whatever the size of the run.
 func Write(w io.Writer, run Run) error {
-	return template.Must(template.New("").Parse("<h1>{{.Name}}</h1>")).Execute(w, run)
+	if run.Root == nil {
+		return errors.New("the run has not started, so there is nothing to report")
+	}
+	root := measure(run.Root, nil, run.Now)
+	root.markCritical()
+	start, end := run.Started, run.Now
+	if start.IsZero() || !root.start.IsZero() && root.start.Before(start) {
+		start = root.start
+	}
+	if root.Outcome.State != "" && !root.end.IsZero() {
+		end = root.end
+	}
+	if start.IsZero() || start.After(end) {
+		start = end
+	}
+
+	const stamp = "2006-01-02 15:04:05 MST"
+	p := page{
+		Name: text(run.Name), Namespace: text(run.Namespace), Message: root.remark(), State: root.state(),
+		Started: start.UTC().Format(stamp), Written: run.Now.UTC().Format(stamp), Took: duration(end.Sub(start)),
+		Tallies:  tallies(root.Counts),
+		Timeline: newTimeline(root, start, end),
+		Failures: listFailures(root, run.Logs),
+	}
+	p.Graphs, p.GraphsLeftOut = graphsOf(root)
+	return pageTemplate.Execute(w, p)
 }

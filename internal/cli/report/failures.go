@@ -1,0 +1,75 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"weft.dev/weft/internal/plan"
+)
+
+const (
+	maxFailures = 50
+	maxLogLines = 40
+)
+
+type failures struct {
+	Count  int
+	Listed []failure
+	// Rest counts those that are not listed, by reason.
+	Rest string
+}
+
+type failure struct{ Path, Facts, Message, Log string }
+
+// listFailures leaves out a group that failed only because a part did.
+func listFailures(root *node, logs map[string]string) failures {
+	var f failures
+	rest := map[string]int{}
+	root.walk(func(n *node) {
+		blamesPart := n.Outcome.Reason != plan.ReasonTimedOut && slices.Contains(statesOf(n.parts), failed)
+		if n.state() != failed || blamesPart {
+			return
+		}
+		if f.Count++; f.Count > maxFailures {
+			rest[text(cmp.Or(n.Outcome.Reason, failed.Word))]++
+			return
+		}
+		f.Listed = append(f.Listed, failure{n.title(), facts(n), text(n.Outcome.Message), lastLines(logs[n.Path])})
+	})
+	var counts []string
+	for _, reason := range slices.Sorted(maps.Keys(rest)) {
+		counts = append(counts, fmt.Sprintf("%d %s", rest[reason], reason))
+	}
+	f.Rest = text(strings.Join(counts, ", "))
+	return f
+}
+
+func facts(n *node) string {
+	phrases := []string{n.Outcome.Reason}
+	if code := n.Outcome.ExitCode; code != 0 {
+		phrases = append(phrases, fmt.Sprintf("exit code %d", code))
+	}
+	if len(n.Attempts) > 1 {
+		phrases = append(phrases, fmt.Sprintf("%d attempts", len(n.Attempts)))
+	}
+	if last := len(n.Attempts) - 1; last >= 0 && n.Attempts[last].Child != "" {
+		phrases = append(phrases, n.Attempts[last].Kind+" "+n.Attempts[last].Child)
+	}
+	return text(strings.Join(phrases, " · "))
+}
+
+// colours are common in logs, and would be noise if they were spelled out.
+var colours = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+
+func lastLines(log string) string {
+	lines := strings.Split(strings.TrimRight(log, "\r\n"), "\n")
+	lines = lines[max(0, len(lines)-maxLogLines):]
+	for i, line := range lines {
+		lines[i] = text(strings.ReplaceAll(colours.ReplaceAllString(line, ""), "\t", "    "))
+	}
+	return strings.Join(lines, "\n")
+}
