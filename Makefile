@@ -74,3 +74,7 @@ generate: ## Regenerate the clients, the CRDs and third_party/
 .PHONY: verify-generated
 verify-generated: ## Fail if generated files or go.mod are out of date
 	@hack/verify-generated.sh
+
+.PHONY: release
+release: ## Push the images to KO_DOCKER_REPO=..., and build the install YAML and the CLI archives in dist/
+	@hack/release.sh
