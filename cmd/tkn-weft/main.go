@@ -1,0 +1,13 @@
+// Command tkn-weft is the tkn plugin that starts, shows and steers Weft's runs. It also works alone.
+package main
+
+import (
+	"context"
+	"os"
+
+	"weft.dev/weft/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Main(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}

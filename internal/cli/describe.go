@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"weft.dev/weft/internal/cli/plain"
+	"weft.dev/weft/internal/plan"
+)
+
+func (a *app) describe() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "describe RUN [NODE]",
+		Aliases: []string{"desc"},
+		Short:   "Show a run, or one of its nodes, as a tree",
+		Long:    "Show a run, or one of its nodes, as a tree with durations and attempts.\nBig loops and graphs fold to their counts, failures and running nodes.",
+		Example: "  tkn weft describe --last --watch\n  tkn weft describe nightly --failed\n  tkn weft describe nightly 'load[orders]'",
+	}
+	var options treeOptions
+	command.Flags().BoolVar(&options.failed, "failed", false, "show every node that failed, and no other")
+	command.Flags().BoolVar(&options.all, "all", false, "fold nothing")
+	watch := command.Flags().BoolP("watch", "w", false, "show progress until the run, or the node, has ended")
+	output := outputFlag(command)
+	return a.onRun(command, 1, func(ctx context.Context, t target) error {
+		if *watch && output.given() {
+			return errors.New("--watch draws for people; leave out --output")
+		}
+		if *watch {
+			_, err := a.watch(ctx, t, options)
+			return err
+		}
+		n, err := t.node(ctx)
+		if err != nil {
+			return err
+		}
+		if output.given() {
+			return a.encode(output, describeOutput{Run: runAsOutput(t.run), Node: treeAsOutput(n, options.failed)})
+		}
+		return a.print(a.description(n, options)...)
+	})
+}
+
+func (a *app) description(n *node, options treeOptions) []*table {
+	now := a.now()
+	attempts := &table{}
+	if len(n.Attempts) > 1 || n.lastAttempt().Child != "" {
+		attempts = attemptTable(n, now)
+	}
+	return []*table{heading(n, now), attempts, drawTree(n, options, now), resultTable(n.results())}
+}
+
+func heading(n *node, now time.Time) *table {
+	const maxMessage = 400
+	t := &table{}
+	state, outcome := n.state(), n.Outcome
+	t.field("Run", n.run.Name)
+	if n.path == "" {
+		t.field("Kind", phrases(" ", kindOf(n.run.CustomRun), definitionOf(n.run.CustomRun)))
+		if !n.ended() {
+			// Only the status knows of a pause, or of what the controller waits for.
+			outcome = outcomeOf(n.run.CustomRun)
+		}
+	}
+	t.field("Node", n.path)
+	t.add(cell{text: "Status:"}, cell{withReason(state, outcome.Reason), state})
+	if start, end := n.span(); !start.IsZero() {
+		t.field("Started", start.Format(time.RFC3339))
+		t.field("Duration", elapsed(start, end, now))
+	}
+	if n.isGroup() {
+		t.field("Progress", progress(n.body().Counts))
+	}
+	t.field("Message", clip(plain.Text(outcome.Message), maxMessage))
+	t.field("Waits for", waitsFor(n))
+	t.field("Reused from", n.ReusedFrom)
+	t.field("Not reused", n.NotReused)
+	return t
+}
+
+// attemptTable shows the latest attempts of a node, numbered as their labels are.
+func attemptTable(n *node, now time.Time) *table {
+	const most = 10
+	t := &table{}
+	t.addText("ATTEMPT", "STATUS", "QUEUED", "DURATION", "CHILD", "MESSAGE")
+	for i := max(0, len(n.Attempts)-most); i < len(n.Attempts); i++ {
+		attempt := n.Attempts[i]
+		state, start := n.stateOf(attempt), n.startOf(attempt)
+		t.add(cell{text: strconv.Itoa(i)}, cell{withReason(state, attempt.Outcome.Reason), state},
+			cell{text: elapsed(attempt.Opened, start, now)}, cell{text: elapsed(start, attempt.Ended, now)},
+			cell{text: phrases(" ", attempt.Kind, attempt.Child)}, cell{text: clip(plain.Text(attempt.Outcome.Message), maxDetail)})
+	}
+	return t
+}
+
+func resultTable(results map[string]plan.Value) *table {
+	t := &table{}
+	if len(results) > 0 {
+		t.addText("RESULT", "VALUE")
+	}
+	for _, name := range slices.Sorted(maps.Keys(results)) {
+		t.addText(clip(plain.Text(name), maxLabel), clip(plain.Text(results[name].String()), maxDetail))
+	}
+	return t
+}

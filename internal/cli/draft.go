@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"weft.dev/weft/internal/cli/offline"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/kinds"
+)
+
+// runSettings are the flags of start that go into the run.
+type runSettings struct {
+	params, workspaces []string
+	labels             map[string]string
+	account, prefix    string
+	timeout            time.Duration
+}
+
+// draft makes the run that start creates. It is unstructured so that a file's run is sent as it was written.
+func (a *app) draft(ctx context.Context, name string, options startOptions) (*unstructured.Unstructured, error) {
+	if len(options.files) > 0 {
+		chosen, err := a.chooseDocument(options.files, name)
+		if err != nil {
+			return nil, err
+		}
+		if isRun(chosen) {
+			return chosen, options.apply(chosen, nil)
+		}
+		run := newRun(chosen, "customSpec", "spec", chosen.Object["spec"])
+		run.SetNamespace(chosen.GetNamespace())
+		return run, options.apply(run, chosen)
+	}
+
+	kind := options.definition
+	switch {
+	case name == "":
+		return nil, errors.New("name what to start, or pass --filename")
+	case !servesKind(kind.APIVersion, kind.Kind):
+		return nil, fmt.Errorf("no kind %s of %s is one that Weft runs; check --kind and --api-version", kind.Kind, kind.APIVersion)
+	}
+	c, err := a.connect()
+	if err != nil {
+		return nil, err
+	}
+	definition, err := c.resource(kind.GroupVersionKind()).Get(ctx, name, metav1.GetOptions{})
+	if isAbsent(err) {
+		return nil, fmt.Errorf("there is no %s %q in namespace %q", kind.Kind, name, c.namespace)
+	}
+	if err != nil {
+		return nil, err
+	}
+	run := newRun(definition, "customRef", "name", name)
+	return run, options.apply(run, definition)
+}
+
+func newRun(definition *unstructured.Unstructured, form, field string, value any) *unstructured.Unstructured {
+	run := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{
+		form: map[string]any{"apiVersion": definition.GetAPIVersion(), "kind": definition.GetKind(), field: value},
+	}}}
+	run.SetGroupVersionKind(v1beta1.SchemeGroupVersion.WithKind(children.CustomRun))
+	run.SetGenerateName(cmp.Or(definition.GetName(), "weft") + "-run-")
+	return run
+}
+
+// chooseDocument gives the one run in the files or, with none, the one definition.
+func (a *app) chooseDocument(files []string, name string) (*unstructured.Unstructured, error) {
+	documents, err := offline.Read(files, a.in)
+	if err != nil {
+		return nil, err
+	}
+	var all, runs, definitions []*unstructured.Unstructured
+	for _, document := range documents {
+		object := document.Object
+		all = append(all, object)
+		switch {
+		case name != "" && name != object.GetName() && name+"-" != object.GetGenerateName():
+		case isRun(object):
+			runs = append(runs, object)
+		case servesKind(object.GetAPIVersion(), object.GetKind()):
+			definitions = append(definitions, object)
+		}
+	}
+	candidates := runs
+	if len(runs) == 0 {
+		candidates = definitions
+	}
+	title := func(object *unstructured.Unstructured) string {
+		return object.GetKind() + " " + cmp.Or(object.GetName(), object.GetGenerateName())
+	}
+	switch {
+	case len(candidates) == 0 && name != "":
+		return nil, fmt.Errorf("the files hold nothing named %q that Weft can start", name)
+	case len(candidates) == 0:
+		return nil, errors.New("the files hold nothing that Weft can start")
+	case len(candidates) > 1:
+		return nil, fmt.Errorf("the files hold %s; name the one to start", some(candidates, title))
+	case len(all) > 1:
+		others := slices.DeleteFunc(all, func(object *unstructured.Unstructured) bool { return object == candidates[0] })
+		a.warn("Not applying %s; use kubectl apply for what the run needs.", some(others, title))
+	}
+	return candidates[0], nil
+}
+
+func isRun(object *unstructured.Unstructured) bool {
+	kind := object.GroupVersionKind()
+	return kind.Group == v1beta1.SchemeGroupVersion.Group && (kind.Kind == children.CustomRun || kind.Kind == children.PipelineRun)
+}
+
+func servesKind(apiVersion, kind string) bool {
+	return kinds.CompilerFor(&v1beta1.CustomRunSpec{CustomRef: &v1beta1.TaskRef{APIVersion: apiVersion, Kind: v1beta1.TaskKind(kind)}}) != nil
+}
+
+// apply writes the settings into a run. The definition, if it is at hand, declares the params.
+func (s runSettings) apply(run, definition *unstructured.Unstructured) error {
+	if s.prefix != "" {
+		run.SetName("")
+		run.SetGenerateName(s.prefix + "-")
+	}
+	if len(s.labels) > 0 {
+		labels := map[string]string{}
+		maps.Copy(labels, run.GetLabels())
+		maps.Copy(labels, s.labels)
+		run.SetLabels(labels)
+	}
+
+	accountField, timeoutField := []string{"spec", "serviceAccountName"}, []string{"spec", "timeout"}
+	if run.GetKind() == children.PipelineRun {
+		timeoutField = []string{"spec", "timeouts", "pipeline"}
+		if run.GroupVersionKind().Version != v1beta1.SchemeGroupVersion.Version {
+			accountField = []string{"spec", "taskRunTemplate", "serviceAccountName"}
+		}
+	}
+	var accountErr, timeoutErr error
+	if s.account != "" {
+		accountErr = unstructured.SetNestedField(run.Object, s.account, accountField...)
+	}
+	switch {
+	case s.timeout < 0:
+		timeoutErr = errors.New("--timeout is negative")
+	case s.timeout > 0:
+		timeoutErr = unstructured.SetNestedField(run.Object, s.timeout.String(), timeoutField...)
+	}
+	return cmp.Or(accountErr, timeoutErr, setParams(run, definition, s.params), setWorkspaces(run, s.workspaces))
+}
+
+// namedEntries reads a list in a spec whose entries have names, as params and workspaces do.
+func namedEntries(object *unstructured.Unstructured, field string) (names []string, byName map[string]map[string]any) {
+	byName = map[string]map[string]any{}
+	if object == nil {
+		return nil, byName
+	}
+	list, _, _ := unstructured.NestedSlice(object.Object, "spec", field) // the server refuses any other shape
+	for _, item := range list {
+		entry, _ := item.(map[string]any)
+		name, _ := entry["name"].(string)
+		names, byName[name] = append(names, name), entry
+	}
+	return names, byName
+}
+
+// putEntry adds an entry to such a list, in place of one with its name.
+func putEntry(run *unstructured.Unstructured, field string, entry map[string]any) error {
+	list, _, err := unstructured.NestedSlice(run.Object, "spec", field)
+	if err != nil {
+		return err
+	}
+	names, _ := namedEntries(run, field)
+	if at := slices.IndexFunc(names, func(name string) bool { return name == entry["name"] }); at >= 0 {
+		list[at] = entry
+	} else {
+		list = append(list, entry)
+	}
+	return unstructured.SetNestedSlice(run.Object, list, "spec", field)
+}

@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"weft.dev/weft/internal/journal"
+)
+
+var denial = regexp.MustCompile(`User ("[^"]*") cannot (\w+) resource "([^"]*)" in API group "[^"]*" (.*)`)
+
+// explain puts the errors that any command may meet into one plain sentence.
+func (a *app) explain(err error) string {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Sprintf("cannot reach the cluster at %s: %v", a.host, failed.Err)
+	}
+	switch denied := denial.FindStringSubmatch(err.Error()); {
+	case apierrors.IsForbidden(err) && denied != nil:
+		return fmt.Sprintf("user %s may not %s %s %s", denied[1], denied[2], denied[3], denied[4])
+	case apierrors.IsUnauthorized(err):
+		return fmt.Sprintf("the cluster at %s does not accept your credentials; log in again", a.host)
+	case apierrors.IsNotFound(err) && !isAbsent(err):
+		return fmt.Sprintf("Tekton or Weft is not installed in the cluster at %s", a.host)
+	default:
+		return err.Error()
+	}
+}
+
+// isAbsent reports whether one object is missing, and not its whole kind.
+func isAbsent(err error) bool {
+	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
+}
+
+// mayPass reports whether the same request could succeed in a moment.
+func mayPass(err error) bool {
+	_, unreachable := errors.AsType[*url.Error](err)
+	return unreachable || apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) ||
+		apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.IsTooManyRequests(err)
+}
+
+// isUnreadable reports whether a journal was fetched, and could not be used.
+func isUnreadable(err error) bool {
+	_, damaged := errors.AsType[*journal.DamagedError](err)
+	_, newer := errors.AsType[*journal.NewerError](err)
+	return damaged || newer
+}

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+)
+
+type listOptions struct {
+	everywhere, nested, noHeaders bool
+	selector                      string
+	limit                         uint
+	output                        *format
+}
+
+func (a *app) list() *cobra.Command {
+	var options listOptions
+	command := &cobra.Command{
+		Use:               "list",
+		Aliases:           []string{"ls"},
+		Short:             "List runs, newest first",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(command *cobra.Command, _ []string) error { return a.listRuns(command.Context(), options) },
+	}
+	flags := command.Flags()
+	flags.BoolVarP(&options.everywhere, "all-namespaces", "A", false, "list the runs of every namespace")
+	flags.BoolVar(&options.nested, "nested", false, "also list the runs that other runs started")
+	flags.BoolVar(&options.noHeaders, "no-headers", false, "print no heading")
+	flags.StringVarP(&options.selector, "label", "l", "", "list only the runs that match a label selector")
+	flags.UintVar(&options.limit, "limit", 0, "list at most this many")
+	options.output = outputFlag(command, "name")
+	return command
+}
+
+func (a *app) listRuns(ctx context.Context, options listOptions) error {
+	c, err := a.connect()
+	if err != nil {
+		return err
+	}
+	namespace, place := c.namespace, fmt.Sprintf("namespace %q", c.namespace)
+	if options.everywhere {
+		namespace, place = metav1.NamespaceAll, "any namespace"
+	}
+	if !options.nested {
+		options.selector = phrases(",", options.selector, outermost)
+	}
+	runs, err := c.listRuns(ctx, namespace, options.selector)
+	if err != nil {
+		return err
+	}
+	if options.limit > 0 {
+		runs = runs[:min(uint(len(runs)), options.limit)]
+	}
+
+	switch {
+	case options.output.name == "name":
+		for _, run := range runs {
+			a.say("%s", run.Name)
+		}
+		return nil
+	case options.output.given():
+		out := listOutput{Runs: []runOutput{}}
+		for _, run := range runs {
+			out.Runs = append(out.Runs, runAsOutput(run))
+		}
+		return a.encode(options.output, out)
+	case len(runs) == 0:
+		a.warn("No runs found in %s.", place)
+		return nil
+	default:
+		return a.print(a.runTable(runs, options))
+	}
+}
+
+func (a *app) runTable(runs []*v1beta1.CustomRun, options listOptions) *table {
+	t, now := &table{}, a.now()
+	if !options.noHeaders {
+		t.addText("NAMESPACE", "NAME", "KIND", "STATUS", "AGE", "DURATION", "PROGRESS")
+	}
+	for _, run := range runs {
+		outcome := outcomeOf(run)
+		start, end := spanOf(run)
+		took := "-"
+		if !start.IsZero() {
+			// A status holds whole seconds.
+			took = duration.HumanDuration(cmp.Or(end, now).Sub(start))
+		}
+		t.add(cell{text: run.Namespace}, cell{text: run.Name}, cell{text: kindOf(run)},
+			cell{withReason(outcome.State, outcome.Reason), outcome.State},
+			cell{text: duration.HumanDuration(now.Sub(run.CreationTimestamp.Time))}, cell{text: took}, cell{text: progress(countsOf(run))})
+	}
+	if !options.everywhere {
+		for i, row := range t.rows {
+			t.rows[i] = row[1:]
+		}
+	}
+	return t
+}

@@ -1,0 +1,210 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"weft.dev/weft/internal/compile/children"
+)
+
+type logOptions struct {
+	failed, follow, prefix bool
+	attempt                *uint
+	tail                   *int64
+}
+
+// logReader finds the pods beneath a node, and prints the log of each once, however often it is asked.
+type logReader struct {
+	*cluster
+	logOptions
+	// found counts the TaskRuns met, with a log or without.
+	found int
+	// settled holds the children, and printed the pods, that need no second look.
+	settled map[logChild]bool
+	printed map[string]bool
+
+	streams sync.WaitGroup
+	// searchOver tells a stream that a step which has not started by now never will.
+	searchOver atomic.Bool
+	// mutex guards the rest.
+	mutex  sync.Mutex
+	out    io.Writer
+	notice func(format string, args ...any)
+	unread error
+}
+
+// logChild is a TaskRun, PipelineRun or CustomRun.
+type logChild struct{ kind, name string }
+
+func (c *cluster) newLogReader(options logOptions, out io.Writer, notice func(string, ...any)) *logReader {
+	return &logReader{cluster: c, logOptions: options, out: out, notice: notice, settled: map[logChild]bool{}, printed: map[string]bool{}}
+}
+
+// during runs search, and then waits for the logs that it set streaming.
+func (r *logReader) during(ctx context.Context, search func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	err := search(ctx)
+	if err != nil {
+		cancel()
+	}
+	r.searchOver.Store(true)
+	r.streams.Wait()
+	if err != nil {
+		return err
+	}
+	return r.unread
+}
+
+// node prints the logs at and beneath n. outer is the path of the PipelineRun that holds n's run, if one does.
+func (r *logReader) node(ctx context.Context, n *node, outer string, only *uint) error {
+	// The parts that it has from a child's run are reached through that attempt.
+	if len(n.Parts) > 0 {
+		for _, part := range n.parts {
+			if err := r.node(ctx, part, outer, only); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	for i, attempt := range n.Attempts {
+		wanted := i == len(n.Attempts)-1 || r.follow && !r.failed
+		if only != nil {
+			wanted = uint(i) == *only
+		}
+		var err error
+		switch inner := n.inner[attempt.Child]; {
+		case !wanted || attempt.Child == "":
+		case inner != nil:
+			err = r.node(ctx, inner, outer, nil)
+		case !r.failed || n.failed() || attempt.Kind != children.TaskRun:
+			at := logPlace{path: joinPath(outer, n.path), attempt: i}
+			err = r.child(ctx, logChild{attempt.Kind, attempt.Child}, at, !attempt.Ended.IsZero() || n.run.IsDone())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// child prints the logs beneath one child. Until it is over, a missing one may be yet to be created.
+func (r *logReader) child(ctx context.Context, child logChild, at logPlace, over bool) error {
+	if r.settled[child] {
+		return nil
+	}
+	var err error
+	switch child.kind {
+	case children.TaskRun:
+		err = r.taskRun(ctx, child, at)
+	case children.PipelineRun:
+		_, err = r.pipelineRun(ctx, child.name, at)
+	default:
+		err = r.customRun(ctx, child.name, at)
+	}
+	if isAbsent(err) {
+		if err = nil; over {
+			r.found++
+			r.note("%s: %s %s is gone, and its log with it", at, child.kind, child.name)
+		}
+	}
+	r.settled[child] = r.settled[child] || over && err == nil
+	return err
+}
+
+func (r *logReader) taskRun(ctx context.Context, child logChild, at logPlace) error {
+	run, err := r.tekton.TektonV1().TaskRuns(r.namespace).Get(ctx, child.name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	pod := run.Status.PodName
+	// A TaskRun with retries of Tekton's own gets a new pod for each.
+	r.settled[child] = run.IsDone() || pod != "" && run.Spec.Retries == 0 && !r.failed
+	if pod == "" || r.printed[pod] || r.failed && !run.IsFailure() {
+		return nil
+	}
+	r.found++
+	r.printed[pod] = true
+	at.attempt = max(at.attempt, len(run.Status.RetriesStatus))
+	if r.follow && !run.IsDone() {
+		r.streams.Go(func() { r.keepError(at, r.pod(ctx, pod, at, true)) })
+		return nil
+	}
+	err = r.pod(ctx, pod, at, false)
+	if apierrors.IsForbidden(err) {
+		return err
+	}
+	r.keepError(at, err)
+	return nil
+}
+
+func (r *logReader) pipelineRun(ctx context.Context, name string, at logPlace) (over bool, err error) {
+	run, err := r.tekton.TektonV1().PipelineRuns(r.namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return false, err
+	}
+	for _, ref := range run.Status.ChildReferences {
+		child, beneath := logChild{ref.Kind, ref.Name}, logPlace{joinPath(at.path, ref.PipelineTaskName), at.attempt}
+		// A matrix has several children for one task, which end in their number.
+		if _, number, ok := strings.Cut(strings.TrimPrefix(ref.Name, name), "-"+ref.PipelineTaskName+"-"); ok {
+			beneath.path += "[#" + number + "]"
+		}
+		if err := r.child(ctx, child, beneath, run.IsDone()); err != nil {
+			return false, err
+		}
+	}
+	return run.IsDone(), nil
+}
+
+func (r *logReader) customRun(ctx context.Context, name string, at logPlace) error {
+	run, err := r.tekton.TektonV1beta1().CustomRuns(r.namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil || !served(run) {
+		return err
+	}
+	root, err := r.read(ctx, run)
+	if isUnreadable(err) {
+		r.settled[logChild{children.CustomRun, name}] = true
+		r.keepError(at, err)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return r.node(ctx, root, at.path, nil)
+}
+
+func (r *logReader) note(format string, args ...any) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.notice(format, args...)
+}
+
+// keepError lets the other logs be read, and fails the command at the end.
+func (r *logReader) keepError(at logPlace, err error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if err == nil {
+		return
+	}
+	if r.unread != nil {
+		r.notice("%v", r.unread)
+	}
+	r.unread = fmt.Errorf("cannot read the log of %s: %w", at, err)
+}
+
+// lastLines gives the end of the log of a node that failed.
+func (c *cluster) lastLines(ctx context.Context, n *node, most int) (string, error) {
+	var out strings.Builder
+	notice := func(format string, args ...any) { fmt.Fprintf(&out, "("+format+")\n", args...) }
+	reader := c.newLogReader(logOptions{failed: true, tail: new(int64(most))}, &out, notice)
+	err := reader.during(ctx, func(ctx context.Context) error { return reader.node(ctx, n, "", nil) })
+	lines := strings.SplitAfter(strings.TrimSuffix(out.String(), "\n"), "\n")
+	return strings.Join(lines[max(0, len(lines)-most):], ""), err
+}

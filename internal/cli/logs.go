@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+)
+
+func (a *app) logs() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "logs RUN [NODE]",
+		Short: "Print the logs of a run or a node, through every level of nesting",
+		Long: `Print the logs of a run or a node, through nested graphs, runs and PipelineRuns.
+Each line starts with its node's path and its step. Of each node, the latest
+attempt is shown, or with --follow every attempt.`,
+		Example: "  tkn weft logs nightly --failed\n  tkn weft logs nightly 'load[#212]' --attempt 0\n  tkn weft logs --last -f",
+	}
+	var options logOptions
+	flags := command.Flags()
+	flags.BoolVar(&options.failed, "failed", false, "show only the nodes that failed")
+	flags.BoolVarP(&options.follow, "follow", "f", false, "go on until the run or the node has ended, taking in children as they appear")
+	flags.BoolVar(&options.prefix, "prefix", true, "start each line with its path and step")
+	attempt := flags.Uint("attempt", 0, "show this attempt, counted from 0")
+	tail := flags.Uint32("tail", 0, "show only the last lines of each step")
+	return a.onRun(command, 1, func(ctx context.Context, t target) error {
+		if flags.Changed("attempt") {
+			options.attempt = attempt
+		}
+		if flags.Changed("tail") {
+			options.tail = new(int64(*tail))
+		}
+		return a.printLogs(ctx, t, options)
+	})
+}
+
+func (a *app) printLogs(ctx context.Context, t target, options logOptions) error {
+	reader := t.newLogReader(options, a.out, a.warn)
+	err := reader.during(ctx, func(ctx context.Context) error {
+		if options.follow {
+			_, err := t.follow(ctx, func(n *node, _ bool) error { return reader.node(ctx, n, "", options.attempt) })
+			return err
+		}
+		n, err := t.node(ctx)
+		if err != nil {
+			return err
+		}
+		return reader.node(ctx, n, "", options.attempt)
+	})
+	switch {
+	case err != nil || reader.found > 0:
+		return err
+	case options.attempt != nil:
+		return fmt.Errorf("no pod has run as attempt %d; attempts are counted from 0", *options.attempt)
+	case options.failed:
+		a.warn("No pod has failed.")
+		return nil
+	default:
+		return errors.New("no pod has run, so there is no log; the why command says what happened instead")
+	}
+}

@@ -1,0 +1,226 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/plan"
+)
+
+// The states of what has not ended.
+const (
+	stateRunning plan.State = "Running"
+	stateWaiting plan.State = "Waiting"
+)
+
+// node is a View in a tree that goes on through the runs that its children are.
+type node struct {
+	*engine.View
+	// run is the one whose journal holds the View.
+	run *replay
+	// path starts at the outermost run, and View.Path at run.
+	path   string
+	parent *node
+	parts  []*node
+	// inner holds the root of each child that is a run of Weft's, by the child's name.
+	inner map[string]*node
+}
+
+func newNode(run *replay, view *engine.View, parent *node, prefix string) *node {
+	n := &node{View: view, run: run, path: joinPath(prefix, view.Path), parent: parent}
+	for _, part := range view.Parts {
+		n.parts = append(n.parts, newNode(run, part, n, prefix))
+	}
+	return n
+}
+
+func joinPath(outer, inner string) string {
+	if outer == "" || inner == "" || inner[0] == '[' {
+		return outer + inner
+	}
+	return outer + "/" + inner
+}
+
+func (n *node) fullPath() string {
+	if n == nil {
+		return ""
+	}
+	return n.path
+}
+
+// adoptParts shows the parts of the latest child's run as the node's own.
+func (n *node) adoptParts() {
+	if body := n.body(); body != n {
+		n.parts = body.parts
+	}
+}
+
+// body is the root of the run that the node's latest child is, or else the node itself.
+func (n *node) body() *node {
+	if inner := n.inner[n.lastAttempt().Child]; inner != nil {
+		return inner
+	}
+	return n
+}
+
+func (n *node) lastAttempt() engine.AttemptView {
+	if len(n.Attempts) == 0 {
+		return engine.AttemptView{}
+	}
+	return n.Attempts[len(n.Attempts)-1]
+}
+
+// all yields the node and everything beneath it, parents first.
+func (n *node) all(yield func(*node) bool) { n.visit(yield) }
+
+func (n *node) visit(yield func(*node) bool) bool {
+	return yield(n) && !slices.ContainsFunc(n.parts, func(part *node) bool { return !part.visit(yield) })
+}
+
+// where lists the nodes at or beneath n that pass a test.
+func (n *node) where(test func(*node) bool) []*node {
+	var found []*node
+	for beneath := range n.all {
+		if test(beneath) {
+			found = append(found, beneath)
+		}
+	}
+	return found
+}
+
+// holds reports whether any node at or beneath n passes a test.
+func (n *node) holds(test func(*node) bool) bool {
+	return !n.visit(func(beneath *node) bool { return !test(beneath) })
+}
+
+func (n *node) state() plan.State {
+	switch {
+	case n.ended():
+		return n.Outcome.State
+	case n.Running:
+		return stateRunning
+	default:
+		return stateWaiting
+	}
+}
+
+func (n *node) ended() bool   { return n.Outcome.State != "" }
+func (n *node) failed() bool  { return n.Outcome.State == plan.Failed }
+func (n *node) isGroup() bool { return n.body().IsLoop || len(n.parts) > 0 }
+func (n *node) asks() bool    { return n.Approval != nil }
+
+// culprit reports whether the node failed by a fault of its own.
+func (n *node) culprit() bool { return n.failed() && !slices.ContainsFunc(n.parts, (*node).failed) }
+
+// title names the node in a sentence.
+func (n *node) title() string { return cmp.Or(n.path, "run "+n.run.Name) }
+
+// label is the last step of the path.
+func (n *node) label() string {
+	if n.Name != "" || n.path == "" {
+		return cmp.Or(n.Name, n.run.Name)
+	}
+	return n.path[strings.LastIndex(n.path, "["):]
+}
+
+// span runs from the first attempt's launch to the last one's end, which is zero while the node goes on.
+func (n *node) span() (start, end time.Time) {
+	if len(n.Attempts) == 0 {
+		return start, end
+	}
+	if start = n.startOf(n.Attempts[0]); n.ended() {
+		end = n.lastAttempt().Ended
+	}
+	if completed := n.run.Status.CompletionTime; end.IsZero() && completed != nil {
+		end = completed.Time
+	}
+	return start, end
+}
+
+// startOf is zero while an attempt is queued. One that launches nothing starts as it opens.
+func (n *node) startOf(attempt engine.AttemptView) time.Time {
+	if attempt.Launched.IsZero() && n.stateOf(attempt) != stateWaiting {
+		return attempt.Opened
+	}
+	return attempt.Launched
+}
+
+func (n *node) stateOf(attempt engine.AttemptView) plan.State {
+	return cmp.Or(attempt.Outcome.State, n.state())
+}
+
+// results are the node's own or, for a loop, lists of those of the iterations that succeeded.
+func (n *node) results() map[string]plan.Value {
+	if !n.IsLoop || n.parent == nil {
+		return n.Outcome.Results
+	}
+	lists := map[string]plan.Value{}
+	for _, part := range n.parts {
+		if part.Outcome.State != plan.Succeeded {
+			continue
+		}
+		for name, value := range part.Outcome.Results {
+			lists[name] = plan.ListOf(append(lists[name].Items, value))
+		}
+	}
+	return lists
+}
+
+var pathStep = regexp.MustCompile(`\[[^\]]*\]?|[^/\[]+`)
+
+// find gives the node at a path beneath n, or says what is there instead.
+func (n *node) find(path string) (*node, error) {
+	nearest, missing := n.descend(path)
+	if missing != "" {
+		return nil, fmt.Errorf("there is no node %q: %s", path, nearest.instead(missing))
+	}
+	return nearest, nil
+}
+
+// mayGain reports whether a node that find does not give could still appear.
+func (n *node) mayGain(path string) bool {
+	nearest, _ := n.descend(path)
+	return !nearest.ended() && (len(nearest.parts) == 0 || nearest.body().Unexpanded > 0)
+}
+
+// descend goes as far as it can along a path, and gives the step that it could not take.
+func (n *node) descend(path string) (nearest *node, missing string) {
+	for _, step := range pathStep.FindAllString(path, -1) {
+		at := slices.IndexFunc(n.parts, func(part *node) bool {
+			return part.label() == step || part.Name == "" && step == "[#"+strconv.Itoa(part.Index)+"]"
+		})
+		if at < 0 {
+			return n, step
+		}
+		n = n.parts[at]
+	}
+	return n, ""
+}
+
+func (n *node) instead(step string) string {
+	var labels []string
+	for _, part := range n.parts {
+		labels = append(labels, part.label())
+	}
+	switch closest := strict.Closest(step, labels); {
+	case n.body().Unexpanded > 0:
+		return fmt.Sprintf("%d of the iterations of %s have not begun", n.body().Unexpanded, n.title())
+	case len(n.parts) > 0 && n.body().IsLoop && strings.HasPrefix(step, "[#"):
+		return fmt.Sprintf("the iterations of %s end at [#%d]", n.title(), len(n.parts)-1)
+	case closest != "":
+		return fmt.Sprintf("did you mean %q?", joinPath(n.path, closest))
+	case len(n.parts) > 0:
+		return fmt.Sprintf("%s has %s", n.title(), some(n.parts, (*node).label))
+	case n.state() == stateWaiting:
+		return fmt.Sprintf("%s waits for %s", n.title(), n.Waiting)
+	default:
+		return n.title() + " has no parts"
+	}
+}

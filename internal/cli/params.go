@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/internal/plan"
+)
+
+// setParams applies each -p, with the type that the definition declares or that the run's own value has.
+func setParams(run, definition *unstructured.Unstructured, flags []string) error {
+	names, declared := namedEntries(definition, "params")
+	_, written := namedEntries(run, "params")
+	for _, flag := range flags {
+		name, text, ok := strings.Cut(flag, "=")
+		if !ok || name == "" {
+			return fmt.Errorf("--param %q: write NAME=VALUE", flag)
+		}
+		// A definition that declares none may be of a kind that takes any.
+		if len(names) > 0 && declared[name] == nil {
+			return fmt.Errorf("--param %q is not declared; %s", name, strict.Suggest(name, names))
+		}
+		value, err := parseParam(text, paramType(declared[name], written[name]))
+		if err != nil {
+			return fmt.Errorf("--param %q: %w", name, err)
+		}
+		if err := putEntry(run, "params", map[string]any{"name": name, "value": value}); err != nil {
+			return err
+		}
+	}
+	_, written = namedEntries(run, "params")
+	for _, name := range names {
+		if _, defaulted := declared[name]["default"]; !defaulted && written[name] == nil {
+			return fmt.Errorf("param %q has no default; pass -p %s=VALUE", name, name)
+		}
+	}
+	return nil
+}
+
+func paramType(declared, written map[string]any) tektonv1.ParamType {
+	if named, ok := declared["type"].(string); ok {
+		return tektonv1.ParamType(named)
+	}
+	for _, example := range []any{declared["properties"], declared["default"], written["value"]} {
+		switch example.(type) {
+		case []any:
+			return tektonv1.ParamTypeArray
+		case map[string]any:
+			return tektonv1.ParamTypeObject
+		}
+	}
+	return tektonv1.ParamTypeString
+}
+
+// parseParam reads tkn's forms of an array and an object, and JSON for values that hold commas.
+func parseParam(text string, as tektonv1.ParamType) (any, error) {
+	asJSON, _ := plan.Parse(text) // what is not JSON stays an empty string
+	var parts []string
+	if text != "" {
+		parts = strings.Split(text, ",")
+	}
+	switch as {
+	case tektonv1.ParamTypeArray:
+		items := []any{}
+		if asJSON.Kind == plan.List {
+			parts = nil
+		}
+		for _, item := range asJSON.Items {
+			items = append(items, item.String())
+		}
+		for _, part := range parts {
+			items = append(items, part)
+		}
+		return items, nil
+	case tektonv1.ParamTypeObject:
+		fields := map[string]any{}
+		if asJSON.Kind == plan.Map {
+			parts = nil
+		}
+		for key, field := range asJSON.Fields {
+			fields[key] = field.String()
+		}
+		for _, part := range parts {
+			key, value, ok := strings.Cut(part, ":")
+			if !ok {
+				return nil, fmt.Errorf("it is an object; write key:value in place of %q", part)
+			}
+			fields[strings.TrimSpace(key)] = strings.TrimSpace(value)
+		}
+		return fields, nil
+	default:
+		return text, nil
+	}
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"weft.dev/weft/internal/cli/plain"
+)
+
+// logPlace is where in a run a log belongs.
+type logPlace struct {
+	path    string
+	attempt int
+}
+
+func (p logPlace) String() string {
+	if p.attempt == 0 {
+		return cmp.Or(p.path, "the run")
+	}
+	return fmt.Sprintf("%s (attempt %d)", cmp.Or(p.path, "the run"), p.attempt)
+}
+
+// pod prints the log of each step in turn. To follow, it waits for each to start and to end.
+func (r *logReader) pod(ctx context.Context, name string, at logPlace, follow bool) error {
+	pod, err := r.core.Pods(r.namespace).Get(ctx, name, metav1.GetOptions{})
+	for i := 0; err == nil && i < len(pod.Spec.Containers); i++ {
+		container := pod.Spec.Containers[i].Name
+		step, isStep := strings.CutPrefix(container, "step-")
+		if !isStep {
+			continue
+		}
+		if follow && !hasStarted(pod, container) {
+			pod, err = r.awaitStart(ctx, name, container)
+		}
+		if err == nil && hasStarted(pod, container) {
+			err = r.step(ctx, name, &corev1.PodLogOptions{Container: container, Follow: follow, TailLines: r.tail}, fmt.Sprintf("[%s : %s] ", at, step))
+		}
+	}
+	if isAbsent(err) {
+		r.note("%s: pod %s is gone, and its log with it", at, name)
+		return nil
+	}
+	return err
+}
+
+func (r *logReader) awaitStart(ctx context.Context, name, container string) (pod *corev1.Pod, err error) {
+	err = poll(ctx, func() (bool, error) {
+		lastLook := r.searchOver.Load()
+		if pod, err = r.core.Pods(r.namespace).Get(ctx, name, metav1.GetOptions{}); err != nil {
+			return false, err
+		}
+		return hasStarted(pod, container) || pod.Status.Phase == corev1.PodFailed || lastLook, nil
+	})
+	return pod, err
+}
+
+func hasStarted(pod *corev1.Pod, container string) bool {
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+		return status.Name == container && (status.State.Running != nil || status.State.Terminated != nil)
+	})
+}
+
+func (r *logReader) step(ctx context.Context, pod string, options *corev1.PodLogOptions, prefix string) error {
+	stream, err := r.core.Pods(r.namespace).GetLogs(pod, options).Stream(ctx)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	if prefix = plain.Text(prefix); !r.prefix {
+		prefix = ""
+	}
+	for lines := bufio.NewReader(stream); ; {
+		line, err := lines.ReadString('\n')
+		if line != "" {
+			err = cmp.Or(r.write(prefix+strings.TrimSuffix(line, "\n")+"\n"), err)
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (r *logReader) write(line string) error {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	_, err := io.WriteString(r.out, line)
+	return err
+}

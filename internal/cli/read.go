@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/controls"
+	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/journal"
+	"weft.dev/weft/internal/kinds"
+	"weft.dev/weft/internal/status"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// replay is a CustomRun with its journal played back.
+type replay struct {
+	*v1beta1.CustomRun
+	root *engine.View
+	// requests holds each retry request that the controller took, with its refusal if it had one.
+	requests map[string]string
+}
+
+// replays spares a command that watches from reading a journal again while its run is unchanged.
+type replays struct {
+	sync.Mutex
+	byUID map[types.UID]*replay
+}
+
+// read gives a run as a tree, with the runs that it started in their places.
+func (c *cluster) read(ctx context.Context, run *v1beta1.CustomRun) (*node, error) {
+	return c.readAt(ctx, run, nil)
+}
+
+func (c *cluster) readAt(ctx context.Context, run *v1beta1.CustomRun, holder *node) (*node, error) {
+	replayed, err := c.replay(ctx, run)
+	if err != nil {
+		return nil, fmt.Errorf("run %q: %w", run.Name, err)
+	}
+	root := newNode(replayed, replayed.root, holder, holder.fullPath())
+	if err := c.followChildren(ctx, root); err != nil {
+		return nil, err
+	}
+	return root, nil
+}
+
+// followChildren reads the journals of the children that are runs of Weft's.
+func (c *cluster) followChildren(ctx context.Context, root *node) error {
+	const readers = 8
+	var holders []*node
+	for n := range root.all {
+		if slices.ContainsFunc(n.Attempts, func(a engine.AttemptView) bool { return a.Kind == children.CustomRun }) {
+			holders = append(holders, n)
+		}
+	}
+	if len(holders) == 0 {
+		return nil
+	}
+	owned, err := c.ownedRuns(ctx, root.run, weft.RunLabel)
+	if err != nil {
+		return err
+	}
+	byName := map[string]*v1beta1.CustomRun{}
+	for _, run := range owned {
+		byName[run.Name] = run
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(readers)
+	for _, holder := range holders {
+		group.Go(func() error {
+			holder.inner = map[string]*node{}
+			for _, attempt := range holder.Attempts {
+				if run := byName[attempt.Child]; run != nil {
+					inner, err := c.readAt(ctx, run, holder)
+					if isUnreadable(err) {
+						continue // the holder's own outcome or status tells of it, and the rest can still be shown
+					}
+					if err != nil {
+						return err
+					}
+					holder.inner[run.Name] = inner
+				}
+			}
+			holder.adoptParts()
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (c *cluster) replay(ctx context.Context, run *v1beta1.CustomRun) (*replay, error) {
+	c.replays.Lock()
+	known := c.replays.byUID[run.UID]
+	c.replays.Unlock()
+	if known != nil && known.ResourceVersion == run.ResourceVersion {
+		return known, nil
+	}
+
+	_, past, err := journal.Load(ctx, c.weft.WeftV1alpha1().Journals(run.Namespace), run, status.Details(run).JournalBytes)
+	if err != nil {
+		return nil, err
+	}
+	replayed := &replay{CustomRun: run, requests: map[string]string{}}
+	if replayed.root, err = inspect(run, past); err != nil {
+		return nil, err
+	}
+	// The controller ends a run by its status alone when it cannot write the journal.
+	if run.IsDone() && replayed.root.Outcome.State == "" {
+		replayed.root.Outcome, replayed.root.Running, replayed.root.Waiting = outcomeOf(run), false, ""
+	}
+	for _, record := range past.Records {
+		if record.Type == engine.Requested {
+			replayed.requests[record.Name] = record.Refusal
+		}
+	}
+
+	c.replays.Lock()
+	defer c.replays.Unlock()
+	if c.replays.byUID == nil {
+		c.replays.byUID = map[types.UID]*replay{}
+	}
+	c.replays.byUID[run.UID] = replayed
+	return replayed, nil
+}
+
+func inspect(run *v1beta1.CustomRun, past journal.Batch) (*engine.View, error) {
+	source := past.Source
+	if source == nil {
+		return &engine.View{Waiting: "Weft's controller to start it"}, nil
+	}
+	compiler := kinds.CompilerFor(&source.Spec)
+	if compiler == nil {
+		return nil, &journal.NewerError{Detail: "kind " + compile.TypeOf(&source.Spec).Kind}
+	}
+	steer, _ := control[engine.Steer](run)
+	inspection, err := engine.Inspect(compile.Root(source, compiler), engine.Config{
+		Name: source.Name, UID: string(source.UID),
+		MaxNodes: source.Settings.MaxNodes, MaxDepth: source.Settings.MaxDepth, MaxValueBytes: source.Settings.MaxValueBytes,
+	}, past.Records, steer)
+	if err != nil {
+		return nil, &journal.DamagedError{Detail: err.Error()}
+	}
+	return inspection.Root, nil
+}
+
+// control gives one of a run's controls, as the controller reads it.
+func control[E engine.Event](run *v1beta1.CustomRun) (event E, given bool) {
+	events, _ := controls.Of(run).Events()
+	for _, candidate := range events {
+		if event, given = candidate.(E); given {
+			break
+		}
+	}
+	return event, given
+}

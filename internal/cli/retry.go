@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+func (a *app) retry() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "retry RUN NODE...",
+		Short: "Give failed nodes of a running run one more attempt",
+		Long: `Give failed nodes of a running run one more attempt. What they blocked can then
+run. This waits for the controller's answer, and fails if that is a refusal.`,
+		Example: "  tkn weft retry nightly 'load[orders]'\n  tkn weft retry nightly --failed",
+	}
+	all := command.Flags().Bool("failed", false, "retry every node that failed, in place of NODE")
+	return a.onRun(command, anyNumber, func(ctx context.Context, t target) error {
+		if *all == (len(t.args) > 0) {
+			return errors.New("either name the nodes to retry, or pass --failed")
+		}
+		if err := stillRuns(t.run); err != nil {
+			return err
+		}
+		root, err := t.read(ctx, t.run)
+		if err != nil {
+			return err
+		}
+		nodes, err := toRetry(root, t.args)
+		for err == nil && len(nodes) > 0 {
+			run := nodes[0].run
+			together := filter(nodes, func(n *node) bool { return n.run == run })
+			nodes = filter(nodes, func(n *node) bool { return n.run != run })
+			if err = t.requestRetry(ctx, run.CustomRun, together); err == nil {
+				a.say("Retrying %s.", some(together, (*node).title))
+			}
+		}
+		return err
+	})
+}
+
+// toRetry gives the nodes at the paths or, with none, all that failed.
+func toRetry(root *node, paths []string) ([]*node, error) {
+	var named []*node
+	for _, path := range paths {
+		n, err := root.find(path)
+		if err != nil {
+			return nil, err
+		}
+		if !n.failed() {
+			return nil, fmt.Errorf("only what failed can be retried, and %s", verdict(n))
+		}
+		named = append(named, n)
+	}
+	if len(paths) == 0 {
+		if named = root.where((*node).culprit); len(named) == 0 {
+			return nil, errors.New("no node has failed")
+		}
+	}
+	var nodes []*node
+	for _, n := range named {
+		// A finished run is final, so the node that started it runs again instead.
+		for n.run.IsDone() {
+			n = n.parent
+		}
+		if !slices.Contains(nodes, n) {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes, nil
+}
+
+func (c *cluster) requestRetry(ctx context.Context, run *v1beta1.CustomRun, nodes []*node) error {
+	const idLength = 8
+	id := rand.String(idLength)
+	var paths []string
+	for _, n := range nodes {
+		paths = append(paths, n.ID)
+	}
+	err := c.steer(ctx, run, func(run *v1beta1.CustomRun) (runPatch, error) {
+		// The annotation holds one request, so an earlier one must be taken before it is replaced.
+		if earlier, given := control[engine.Retry](run); given {
+			if _, err := c.awaitRetry(ctx, run, earlier.ID); err != nil {
+				return runPatch{}, fmt.Errorf("an earlier retry is in the way: %w", err)
+			}
+		}
+		return annotation(weft.RetryAnnotation, id+":"+strings.Join(paths, ",")), nil
+	})
+	if err != nil {
+		return err
+	}
+	refusal, err := c.awaitRetry(ctx, run, id)
+	if refusal != "" {
+		return errors.New(refusal)
+	}
+	return err
+}
+
+// awaitRetry waits until the journal holds a request, and gives its refusal if it has one.
+func (c *cluster) awaitRetry(ctx context.Context, run *v1beta1.CustomRun, id string) (refusal string, err error) {
+	// This is longer than a change of leader takes.
+	const patience = 90 * time.Second
+	deadline := time.Now().Add(patience)
+	err = poll(ctx, func() (taken bool, _ error) {
+		fresh, err := c.refresh(ctx, run)
+		if err != nil {
+			return false, err
+		}
+		replayed, err := c.replay(ctx, fresh)
+		if err != nil {
+			return false, err
+		}
+		if refusal, taken = replayed.requests[id]; taken {
+			return true, nil
+		}
+		if time.Now().After(deadline) {
+			return false, fmt.Errorf("the request stands, but Weft's controller has not taken it in %s; check that it is running", patience)
+		}
+		return false, stillRuns(fresh)
+	})
+	return refusal, err
+}

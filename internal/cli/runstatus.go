@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"knative.dev/pkg/apis"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/plan"
+)
+
+func kindOf(run *v1beta1.CustomRun) string { return compile.TypeOf(&run.Spec).Kind }
+
+// definitionOf is empty for an embedded definition.
+func definitionOf(run *v1beta1.CustomRun) string {
+	if ref := run.Spec.CustomRef; ref != nil {
+		return ref.Name
+	}
+	return ""
+}
+
+// A status message starts with the counts, which the commands show apart.
+var leadingCounts = regexp.MustCompile(`^\d+/\d+ done[^;]*(; )?`)
+
+// outcomeOf reads a run's condition. The State is Waiting or Running until the run has ended.
+func outcomeOf(run *v1beta1.CustomRun) plan.Outcome {
+	condition := run.Status.GetCondition(apis.ConditionSucceeded)
+	if condition == nil {
+		return plan.Outcome{State: stateWaiting}
+	}
+	outcome := plan.Outcome{State: stateRunning, Reason: condition.Reason, Message: leadingCounts.ReplaceAllString(condition.Message, "")}
+	switch {
+	case condition.IsTrue():
+		outcome.State = plan.Succeeded
+	case condition.IsFalse() && condition.Reason == v1beta1.CustomRunReasonCancelled.String():
+		outcome.State, outcome.Reason = plan.Cancelled, plan.ReasonCancelled
+	case condition.IsFalse() && condition.Reason == v1beta1.CustomRunReasonTimedOut.String():
+		outcome.State, outcome.Reason = plan.Failed, plan.ReasonTimedOut
+	case condition.IsFalse():
+		outcome.State = plan.Failed
+	}
+	return outcome
+}
+
+func spanOf(run *v1beta1.CustomRun) (start, end time.Time) {
+	if at := run.Status.StartTime; at != nil {
+		start = at.Time
+	}
+	if at := run.Status.CompletionTime; at != nil {
+		end = at.Time
+	}
+	return start, end
+}
+
+// exitWith gives an error for a finished run that did not succeed.
+func exitWith(run *v1beta1.CustomRun) error {
+	switch outcome := outcomeOf(run); outcome.State {
+	case plan.Succeeded:
+		return nil
+	case plan.Cancelled:
+		return fmt.Errorf("run %q was cancelled", run.Name)
+	default:
+		return fmt.Errorf("run %q failed: %s", run.Name, cmp.Or(outcome.Message, outcome.Reason))
+	}
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+
+	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/status"
+)
+
+// These are what -o json and -o yaml print. Scripts depend on them: add fields, and never rename or remove one.
+
+type listOutput struct {
+	Runs []runOutput `json:"runs"`
+}
+
+type describeOutput struct {
+	Run  runOutput  `json:"run"`
+	Node nodeOutput `json:"node"`
+}
+
+type whyOutput struct {
+	Node   nodeOutput   `json:"node"`
+	Causes []nodeOutput `json:"causes"`
+}
+
+type runOutput struct {
+	Name       string `json:"name"`
+	Namespace  string `json:"namespace"`
+	Kind       string `json:"kind"`
+	Definition string `json:"definition,omitempty"`
+	stateOutput
+	Counts countsOutput `json:"counts"`
+}
+
+type nodeOutput struct {
+	Path string `json:"path"`
+	stateOutput
+	WaitingFor string                `json:"waitingFor,omitempty"`
+	ReusedFrom string                `json:"reusedFrom,omitempty"`
+	NotReused  string                `json:"notReused,omitempty"`
+	Results    map[string]plan.Value `json:"results,omitempty"`
+	Attempts   []attemptOutput       `json:"attempts,omitempty"`
+	Counts     *countsOutput         `json:"counts,omitempty"`
+	Parts      []nodeOutput          `json:"parts,omitempty"`
+}
+
+type attemptOutput struct {
+	stateOutput
+	Queued   time.Time `json:"queued"`
+	Kind     string    `json:"kind,omitempty"`
+	Name     string    `json:"name,omitempty"`
+	ExitCode int       `json:"exitCode,omitempty"`
+}
+
+type stateOutput struct {
+	State   string    `json:"state"`
+	Reason  string    `json:"reason,omitempty"`
+	Message string    `json:"message,omitempty"`
+	Started time.Time `json:"started,omitzero"`
+	Ended   time.Time `json:"ended,omitzero"`
+}
+
+type countsOutput struct {
+	Total     int `json:"total"`
+	Running   int `json:"running"`
+	Succeeded int `json:"succeeded"`
+	Failed    int `json:"failed"`
+	Skipped   int `json:"skipped"`
+	Cancelled int `json:"cancelled"`
+}
+
+func stateAsOutput(state plan.State, outcome plan.Outcome, start, end time.Time) stateOutput {
+	return stateOutput{State: string(state), Reason: outcome.Reason, Message: outcome.Message, Started: start.UTC(), Ended: end.UTC()}
+}
+
+func countsAsOutput(c engine.Counts) countsOutput {
+	return countsOutput{Total: c.Total, Running: c.Running, Succeeded: c.Succeeded, Failed: c.Failed, Skipped: c.Skipped, Cancelled: c.Cancelled}
+}
+
+func countsOf(run *v1beta1.CustomRun) engine.Counts { return engine.Counts(status.Details(run).Counts) }
+
+func runAsOutput(run *v1beta1.CustomRun) runOutput {
+	outcome := outcomeOf(run)
+	start, end := spanOf(run)
+	return runOutput{
+		Name: run.Name, Namespace: run.Namespace, Kind: kindOf(run), Definition: definitionOf(run),
+		stateOutput: stateAsOutput(outcome.State, outcome, start, end), Counts: countsAsOutput(countsOf(run)),
+	}
+}
+
+// nodeAsOutput leaves out the parts.
+func nodeAsOutput(n *node) nodeOutput {
+	start, end := n.span()
+	out := nodeOutput{
+		Path: n.path, stateOutput: stateAsOutput(n.state(), n.Outcome, start, end),
+		WaitingFor: waitsFor(n), ReusedFrom: n.ReusedFrom, NotReused: n.NotReused, Results: n.results(),
+	}
+	for _, attempt := range n.Attempts {
+		out.Attempts = append(out.Attempts, attemptOutput{
+			stateOutput: stateAsOutput(n.stateOf(attempt), attempt.Outcome, n.startOf(attempt), attempt.Ended),
+			Queued:      attempt.Opened, Kind: attempt.Kind, Name: attempt.Child, ExitCode: attempt.Outcome.ExitCode,
+		})
+	}
+	if n.isGroup() {
+		out.Counts = new(countsAsOutput(n.body().Counts))
+	}
+	return out
+}
+
+func treeAsOutput(n *node, onlyFailed bool) nodeOutput {
+	out := nodeAsOutput(n)
+	for _, part := range n.parts {
+		if !onlyFailed || part.holds((*node).failed) {
+			out.Parts = append(out.Parts, treeAsOutput(part, onlyFailed))
+		}
+	}
+	return out
+}

@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"weft.dev/weft/internal/cli/plain"
+	"weft.dev/weft/internal/plan"
+)
+
+const (
+	// treeRows is the most rows that a tree takes, unless the user asks for all.
+	treeRows  = 60
+	maxLabel  = 48
+	maxDetail = 100
+	unlimited = math.MaxInt
+)
+
+// folding says how much of a tree is shown.
+type folding struct {
+	// loop and graph are the most parts that are shown without a choice among them.
+	loop, graph int
+	// notable is the most parts chosen for each of failing, asking and running.
+	notable int
+	// closeQuiet shows only its own row for a group that has ended with no failure.
+	closeQuiet bool
+	depth      int
+}
+
+// foldings go from the fullest to the tightest. A tree takes the first that fits.
+var foldings = []folding{
+	{loop: 10, graph: unlimited, notable: 10, depth: unlimited},
+	{loop: 10, graph: unlimited, notable: 10, closeQuiet: true, depth: unlimited},
+	{loop: 5, graph: 15, notable: 5, closeQuiet: true, depth: unlimited},
+	{loop: 2, graph: 5, notable: 2, closeQuiet: true, depth: unlimited},
+	{notable: 1, closeQuiet: true, depth: 12},
+	{notable: 1, closeQuiet: true, depth: 2},
+}
+
+// treeOptions are describe's flags.
+type treeOptions struct{ all, failed bool }
+
+type tree struct {
+	table
+	folding
+	treeOptions
+	now time.Time
+}
+
+// drawTree lays out the parts of a node.
+func drawTree(n *node, options treeOptions, now time.Time) *table {
+	choices := foldings
+	if options.all || options.failed {
+		choices = []folding{{loop: unlimited, graph: unlimited, depth: unlimited}}
+	}
+	var t *tree
+	for _, choice := range choices {
+		t = &tree{folding: choice, treeOptions: options, now: now}
+		t.addText("NODE", "STATUS", "DURATION", "ATTEMPTS", "DETAIL")
+		if t.addParts(n, "", 0); len(t.rows) <= treeRows {
+			break
+		}
+	}
+	if len(t.rows) == 1 {
+		return &table{}
+	}
+	return &t.table
+}
+
+func (t *tree) addParts(n *node, indent string, depth int) {
+	shown, rest := t.choose(n)
+	for i, part := range shown {
+		branch, beneath := "├─ ", "│  "
+		if i == len(shown)-1 && rest == "" {
+			branch, beneath = "└─ ", "   "
+		}
+		if depth == 0 {
+			branch, beneath = "", ""
+		}
+		t.addNode(part, indent+branch)
+		quiet := t.closeQuiet && part.ended() && !part.holds((*node).failed)
+		if !quiet && depth < t.depth {
+			t.addParts(part, indent+beneath, depth+1)
+		}
+	}
+	if rest != "" {
+		if depth > 0 {
+			indent += "└─ "
+		}
+		t.addText(indent+"…", "", "", "", rest)
+	}
+}
+
+func (t *tree) addNode(n *node, indent string) {
+	start, end := n.span()
+	attempts := ""
+	if len(n.Attempts) > 0 {
+		attempts = strconv.Itoa(len(n.Attempts))
+	}
+	t.add(cell{text: indent + clip(plain.Text(n.label()), maxLabel)}, cell{string(n.state()), n.state()},
+		cell{text: elapsed(start, end, t.now)}, cell{text: attempts}, cell{text: clip(plain.Text(detail(n)), maxDetail)})
+}
+
+// choose gives the parts to show, and the others in words.
+func (t *tree) choose(n *node) (shown []*node, rest string) {
+	whole := t.graph
+	if n.body().IsLoop {
+		whole = t.loop
+	}
+	hidden := map[plan.State]int{}
+	var failing, asking, running int
+	for _, part := range n.parts {
+		show := len(n.parts) <= whole
+		switch {
+		case t.failed:
+			show = part.holds((*node).failed)
+		case show:
+		case part.holds((*node).failed):
+			failing++
+			show = failing <= t.notable
+		case part.holds((*node).asks):
+			asking++
+			show = asking <= t.notable
+		case !part.ended() && len(part.Attempts) > 0:
+			running++
+			show = running <= t.notable
+		}
+		if show {
+			shown = append(shown, part)
+		} else {
+			hidden[part.state()]++
+		}
+	}
+	if t.failed {
+		return shown, ""
+	}
+	var counts []string
+	for _, state := range []plan.State{plan.Failed, stateRunning, stateWaiting, plan.Succeeded, plan.Cancelled, plan.Skipped} {
+		counts = append(counts, counted(hidden[state], strings.ToLower(string(state))))
+	}
+	return shown, phrases(", ", led("and ", phrases(", ", counts...)), counted(n.body().Unexpanded, "not begun"))
+}
+
+// detail is the most useful thing to say of a node in a few words.
+func detail(n *node) string {
+	var counts, outcome string
+	if n.isGroup() {
+		counts = progress(n.body().Counts)
+	}
+	// A group's message only repeats that of the part that failed.
+	if n.ended() && n.Outcome.State != plan.Succeeded && (!n.failed() || n.culprit() || n.Outcome.Reason != plan.ReasonFailed) {
+		outcome = n.Outcome.Message
+		if n.Outcome.Reason != string(n.Outcome.State) {
+			outcome = phrases(": ", n.Outcome.Reason, outcome)
+		}
+	}
+	return phrases("; ", counts, outcome, led("waits for ", waitsFor(n)), led("reused from ", n.ReusedFrom), led("not reused: ", n.NotReused))
+}

@@ -1,0 +1,189 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"knative.dev/pkg/apis"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/plan"
+)
+
+func (a *app) why() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "why RUN [NODE]",
+		Short:   "Say why a node waits, was skipped, failed or was not reused",
+		Example: "  tkn weft why nightly 'load[#212]'",
+	}
+	output := outputFlag(command)
+	return a.onRun(command, 1, func(ctx context.Context, t target) error {
+		n, err := t.node(ctx)
+		if err != nil {
+			return err
+		}
+		if output.given() {
+			out := whyOutput{Node: nodeAsOutput(n), Causes: []nodeOutput{}}
+			for _, cause := range causes(n) {
+				out.Causes = append(out.Causes, nodeAsOutput(cause))
+			}
+			return a.encode(output, out)
+		}
+		a.sayWhy(ctx, t.cluster, n)
+		return nil
+	})
+}
+
+func (a *app) sayWhy(ctx context.Context, c *cluster, n *node) {
+	const mostCauses = 10
+	a.say("%s", verdict(n))
+	found := causes(n)
+	for _, cause := range found[:min(len(found), mostCauses)] {
+		a.say("  because %s", verdict(cause))
+	}
+	if len(found) > mostCauses {
+		a.say("  and %d more, which -o json lists", len(found)-mostCauses)
+	}
+	if n.NotReused != "" {
+		a.say("It was not reused: %s", n.NotReused)
+	}
+	if !n.ended() {
+		if last := len(n.Attempts) - 1; last >= 0 && n.Attempts[last].Outcome.State == plan.Failed {
+			a.say("Attempt %d failed%s", last, grounds(n.Attempts[last].Outcome))
+		}
+		if word := c.childsWord(ctx, n); word != "" {
+			a.say("Its TaskRun says: %s", word)
+		}
+		if note := outcomeOf(n.run.CustomRun).Message; note != "" {
+			a.say("The run says: %s", note)
+		}
+	}
+	if n.culprit() && n.lastAttempt().Child != "" {
+		a.sayLastLines(ctx, c, n)
+	}
+}
+
+func (a *app) sayLastLines(ctx context.Context, c *cluster, n *node) {
+	const lines = 10
+	switch tail, err := c.lastLines(ctx, n, lines); {
+	case err != nil:
+		a.say("Its log cannot be read: %s", a.explain(err))
+	case tail != "":
+		a.say("Its log ends:")
+		for line := range strings.Lines(tail) {
+			a.say("  %s", line)
+		}
+	}
+}
+
+// verdict says in one sentence how a node stands.
+func verdict(n *node) string {
+	var sentence string
+	switch n.state() {
+	case plan.Succeeded:
+		sentence = "succeeded" + led(", reused from ", n.ReusedFrom) + led(": ", n.Outcome.Message)
+	case plan.Failed:
+		sentence = "failed"
+		if len(n.Attempts) > 1 {
+			sentence += fmt.Sprintf(" after %d attempts", len(n.Attempts))
+		}
+		sentence += grounds(n.Outcome)
+	case plan.Skipped:
+		sentence = "was skipped" + grounds(n.Outcome)
+	case plan.Cancelled:
+		sentence = "was cancelled" + grounds(n.Outcome)
+	case stateRunning:
+		last := n.lastAttempt()
+		sentence = "is running" + led(" as ", phrases(" ", last.Kind, last.Child))
+	default:
+		sentence = "waits for " + waitsFor(n)
+	}
+	if n.isGroup() && (n.Running || n.Outcome.State == plan.Succeeded) {
+		sentence += " (" + progress(n.body().Counts) + ")"
+	}
+	return n.title() + " " + sentence
+}
+
+func grounds(outcome plan.Outcome) string {
+	return strings.TrimPrefix(withReason(outcome.State, outcome.Reason), string(outcome.State)) + led(": ", outcome.Message)
+}
+
+// causes are the nodes at the far end of what made a node fail, be skipped or wait.
+func causes(n *node) []*node {
+	var found []*node
+	seen := map[*node]bool{}
+	var trace func(*node)
+	trace = func(from *node) {
+		if seen[from] {
+			return
+		}
+		seen[from] = true
+		nearer := directCauses(from)
+		if len(nearer) == 0 && from != n {
+			found = append(found, from)
+		}
+		for _, cause := range nearer {
+			trace(cause)
+		}
+	}
+	trace(n)
+	return found
+}
+
+func directCauses(n *node) []*node {
+	var siblings []*node
+	if n.parent != nil {
+		siblings = n.parent.parts
+	}
+	needs := func(sibling *node) bool { return slices.Contains(n.After, sibling.Name) }
+	switch n.state() {
+	case plan.Failed:
+		return filter(n.parts, (*node).failed)
+	case stateRunning:
+		return filter(n.parts, func(part *node) bool { return !part.ended() && len(part.Attempts) > 0 })
+	case stateWaiting:
+		if len(n.Attempts) > 0 {
+			return nil
+		}
+		return filter(siblings, func(s *node) bool { return !s.ended() && (needs(s) || n.Final && !s.Final) })
+	case plan.Skipped, plan.Cancelled:
+		// A stop names the failure behind it, which need not be a dependency.
+		return filter(siblings, func(s *node) bool {
+			named := strings.Contains(n.Outcome.Message, fmt.Sprintf("%q", cmp.Or(s.Name, s.Key)))
+			return s != n && named && (s.failed() || s.Outcome.State == plan.Skipped && needs(s))
+		})
+	default:
+		return nil
+	}
+}
+
+func filter(nodes []*node, keep func(*node) bool) []*node {
+	var kept []*node
+	for _, n := range nodes {
+		if keep(n) {
+			kept = append(kept, n)
+		}
+	}
+	return kept
+}
+
+// childsWord is what a running node's TaskRun says, which is where a pod that cannot start shows.
+func (c *cluster) childsWord(ctx context.Context, n *node) string {
+	last := n.lastAttempt()
+	if !n.Running || last.Kind != children.TaskRun {
+		return ""
+	}
+	run, err := c.tekton.TektonV1().TaskRuns(c.namespace).Get(ctx, last.Child, metav1.GetOptions{})
+	if err != nil {
+		return "" // the rest of the answer stands without it
+	}
+	if condition := run.Status.GetCondition(apis.ConditionSucceeded); condition != nil {
+		return phrases(": ", condition.Reason, condition.Message)
+	}
+	return ""
+}
