@@ -26,14 +26,24 @@ rules:
   - apiGroups: [weft.dev]
     resources: [approvals]
     verbs: [list, watch, patch, delete]
+  # It creates and deletes only those of concurrency groups.
+  - apiGroups: [weft.dev]
+    resources: [semaphores]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [weft.dev]
+    resources: [semaphores/status]
+    verbs: [update]
+  - apiGroups: [weft.dev]
+    resources: [cacheentries]
+    verbs: [get, list, watch, create, update, delete]
   # To see that a stopped child's pod has gone.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
-  # For a CustomRun on its own that gives a volumeClaimTemplate.
+  # A claim's UID is part of a fingerprint, and a CustomRun on its own may give a volumeClaimTemplate.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
-    verbs: [create]
+    verbs: [get, create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -6,10 +6,10 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [weft.dev]
-    resources: [graphs, journals, approvals]
+    resources: [graphs, journals, approvals, semaphores, cacheentries]
     verbs: [get, list, watch]
 ---
-# Nobody but the controller may write a Journal: whoever can, can forge any outcome.
+# Nobody but the controller may write a Journal or a CacheEntry: whoever can, can forge any outcome.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -18,8 +18,11 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [weft.dev]
-    resources: [graphs]
+    resources: [graphs, semaphores]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [weft.dev]
     resources: [approvals]
     verbs: [create]
+  - apiGroups: [weft.dev]
+    resources: [cacheentries]
+    verbs: [delete, deletecollection]

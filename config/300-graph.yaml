@@ -55,6 +55,22 @@ spec:
             description: Spec is what the Graph does. A run uses it as it was when
               the run started.
             properties:
+              concurrency:
+                description: Concurrency lets one of the namespace's runs with the
+                  same key go at a time. It counts only on a run's own graph.
+                properties:
+                  key:
+                    description: Key names the group, such as deploy-$(params.branch).
+                    type: string
+                  strategy:
+                    description: |-
+                      Strategy is what a new run does to the older ones: queue (the default) waits for them,
+                      cancelOlder cancels them and waits for their finally, and skipNew gives way.
+                    type: string
+                required:
+                - key
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               description:
                 description: Description says what the graph is for.
                 type: string
@@ -89,6 +105,26 @@ spec:
                           items:
                             type: string
                           type: array
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    cache:
+                      description: Cache reuses a success of the same Task with the
+                        same inputs, from any run of the namespace.
+                      properties:
+                        ignoreWorkspaces:
+                          description: IgnoreWorkspaces reuses a success although
+                            a claim is another, for a task whose results are all its
+                            output.
+                          type: boolean
+                        key:
+                          description: 'Key is text, usually with references, that
+                            must also be the same: what the task reads but is not
+                            passed.'
+                          type: string
+                        ttl:
+                          description: TTL is how long a success counts, such as 12h.
+                            The default is 168h.
+                          type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     computeResources:
@@ -207,6 +243,21 @@ spec:
                         Join is when the task starts: all (the default) once every dependency has succeeded,
                         any at the first that does, and done once all have ended, however, even while the graph drains.
                       type: string
+                    locks:
+                      description: Locks takes a slot of each named Semaphore for
+                        each attempt, first come, first served.
+                      items:
+                        description: Lock names a Semaphore in the run's namespace.
+                        properties:
+                          name:
+                            description: Name is the Semaphore's, and may hold references.
+                              A missing one is awaited.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
                     matrix:
                       description: Matrix runs the body once for each combination,
                         as in a Pipeline. The item is the combination.
@@ -426,6 +477,10 @@ spec:
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    reuse:
+                      description: Reuse, if never, runs this task and all inside
+                        it again when a run is resumed.
+                      type: string
                     runAfter:
                       description: RunAfter names the tasks that must end first.
                       items:
@@ -677,6 +732,11 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
+              resumeKey:
+                description: |-
+                  ResumeKey, such as nightly-$(params.date), reuses the successes of the newest finished run with the same key,
+                  if any of that run's nodes failed. It counts only on a run's own graph.
+                type: string
               tasks:
                 description: Tasks each start once the tasks that they name, in runAfter
                   or in a reference, have ended.
@@ -704,6 +764,26 @@ spec:
                           items:
                             type: string
                           type: array
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    cache:
+                      description: Cache reuses a success of the same Task with the
+                        same inputs, from any run of the namespace.
+                      properties:
+                        ignoreWorkspaces:
+                          description: IgnoreWorkspaces reuses a success although
+                            a claim is another, for a task whose results are all its
+                            output.
+                          type: boolean
+                        key:
+                          description: 'Key is text, usually with references, that
+                            must also be the same: what the task reads but is not
+                            passed.'
+                          type: string
+                        ttl:
+                          description: TTL is how long a success counts, such as 12h.
+                            The default is 168h.
+                          type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     computeResources:
@@ -822,6 +902,21 @@ spec:
                         Join is when the task starts: all (the default) once every dependency has succeeded,
                         any at the first that does, and done once all have ended, however, even while the graph drains.
                       type: string
+                    locks:
+                      description: Locks takes a slot of each named Semaphore for
+                        each attempt, first come, first served.
+                      items:
+                        description: Lock names a Semaphore in the run's namespace.
+                        properties:
+                          name:
+                            description: Name is the Semaphore's, and may hold references.
+                              A missing one is awaited.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
                     matrix:
                       description: Matrix runs the body once for each combination,
                         as in a Pipeline. The item is the combination.
@@ -1041,6 +1136,10 @@ spec:
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    reuse:
+                      description: Reuse, if never, runs this task and all inside
+                        it again when a run is resumed.
+                      type: string
                     runAfter:
                       description: RunAfter names the tasks that must end first.
                       items:

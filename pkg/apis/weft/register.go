@@ -16,12 +16,22 @@ const (
 	IndexLabel = GroupName + "/index"
 	// AttemptLabel holds the number of the node's attempt, from 0.
 	AttemptLabel = GroupName + "/attempt"
+	// ResumeKeyLabel holds a hash of a run's resumeKey, on the CustomRun itself.
+	ResumeKeyLabel = GroupName + "/resume-key"
 	// PathAnnotation holds the node's path, such as load[orders]/step.
 	PathAnnotation = GroupName + "/path"
 	// DepthAnnotation counts the runs above a child, to stop recursion through custom tasks.
 	DepthAnnotation = GroupName + "/depth"
 	// PodTemplateAnnotation hands a pod template, as JSON, to a child CustomRun, which has no field for one.
 	PodTemplateAnnotation = GroupName + "/pod-template"
+)
+
+// Annotations that a CustomRun, or its PipelineRun, is created with.
+const (
+	// ResumeFromAnnotation names the CustomRun or PipelineRun whose successes are reused.
+	ResumeFromAnnotation = GroupName + "/resume-from"
+	// ResumeIgnoreChangesAnnotation lists the tasks whose successes are reused although their Task was edited.
+	ResumeIgnoreChangesAnnotation = GroupName + "/resume-ignore-changes"
 )
 
 // Annotations that steer a running CustomRun. Children do not inherit them.

@@ -66,6 +66,20 @@ type GraphSpec struct {
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	PodTemplate *pod.Template `json:"podTemplate,omitempty"`
+	// Concurrency lets one of the namespace's runs with the same key go at a time. It counts only on a run's own graph.
+	Concurrency *Concurrency `json:"concurrency,omitempty"`
+	// ResumeKey, such as nightly-$(params.date), reuses the successes of the newest finished run with the same key,
+	// if any of that run's nodes failed. It counts only on a run's own graph.
+	ResumeKey string `json:"resumeKey,omitempty"`
+}
+
+// Concurrency is a group of runs of which one goes at a time.
+type Concurrency struct {
+	// Key names the group, such as deploy-$(params.branch).
+	Key string `json:"key"`
+	// Strategy is what a new run does to the older ones: queue (the default) waits for them,
+	// cancelOlder cancels them and waits for their finally, and skipNew gives way.
+	Strategy string `json:"strategy,omitempty"`
 }
 
 // OnFailure is what a failure does to the rest of its graph or loop.

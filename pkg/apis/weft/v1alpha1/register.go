@@ -22,6 +22,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Graph{}, &GraphList{},
 		&Journal{}, &JournalList{},
 		&Approval{}, &ApprovalList{},
+		&Semaphore{}, &SemaphoreList{},
+		&CacheEntry{}, &CacheEntryList{},
 	)
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil

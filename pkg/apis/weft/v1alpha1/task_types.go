@@ -95,6 +95,32 @@ type GraphTask struct {
 	PodTemplate *pod.Template `json:"podTemplate,omitempty"`
 	// ComputeResources are the requests and limits of the task's TaskRun.
 	ComputeResources *ComputeResources `json:"computeResources,omitempty"`
+
+	// Locks takes a slot of each named Semaphore for each attempt, first come, first served.
+	Locks []Lock `json:"locks,omitempty"`
+	// Cache reuses a success of the same Task with the same inputs, from any run of the namespace.
+	Cache *Cache `json:"cache,omitempty"`
+	// Reuse, if never, runs this task and all inside it again when a run is resumed.
+	Reuse string `json:"reuse,omitempty"`
+}
+
+// ReuseNever is the one value of a task's reuse.
+const ReuseNever = "never"
+
+// Lock names a Semaphore in the run's namespace.
+type Lock struct {
+	// Name is the Semaphore's, and may hold references. A missing one is awaited.
+	Name string `json:"name"`
+}
+
+// Cache says how a task's successes are shared.
+type Cache struct {
+	// TTL is how long a success counts, such as 12h. The default is 168h.
+	TTL *metav1.Duration `json:"ttl,omitempty"`
+	// Key is text, usually with references, that must also be the same: what the task reads but is not passed.
+	Key string `json:"key,omitempty"`
+	// IgnoreWorkspaces reuses a success although a claim is another, for a task whose results are all its output.
+	IgnoreWorkspaces bool `json:"ignoreWorkspaces,omitempty"`
 }
 
 // Param is a value passed to a task. Set value or cel.

@@ -39,10 +39,14 @@ func (f *sharedInformerFactory) ForResource(resource schema.GroupVersionResource
 	// Group=weft.dev, Version=v1alpha1
 	case v1alpha1.SchemeGroupVersion.WithResource("approvals"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Weft().V1alpha1().Approvals().Informer()}, nil
+	case v1alpha1.SchemeGroupVersion.WithResource("cacheentries"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Weft().V1alpha1().CacheEntries().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("graphs"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Weft().V1alpha1().Graphs().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("journals"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Weft().V1alpha1().Journals().Informer()}, nil
+	case v1alpha1.SchemeGroupVersion.WithResource("semaphores"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Weft().V1alpha1().Semaphores().Informer()}, nil
 
 	}
 

@@ -10,6 +10,14 @@ type ApprovalListerExpansion interface{}
 // ApprovalNamespaceLister.
 type ApprovalNamespaceListerExpansion interface{}
 
+// CacheEntryListerExpansion allows custom methods to be added to
+// CacheEntryLister.
+type CacheEntryListerExpansion interface{}
+
+// CacheEntryNamespaceListerExpansion allows custom methods to be added to
+// CacheEntryNamespaceLister.
+type CacheEntryNamespaceListerExpansion interface{}
+
 // GraphListerExpansion allows custom methods to be added to
 // GraphLister.
 type GraphListerExpansion interface{}
@@ -25,3 +33,11 @@ type JournalListerExpansion interface{}
 // JournalNamespaceListerExpansion allows custom methods to be added to
 // JournalNamespaceLister.
 type JournalNamespaceListerExpansion interface{}
+
+// SemaphoreListerExpansion allows custom methods to be added to
+// SemaphoreLister.
+type SemaphoreListerExpansion interface{}
+
+// SemaphoreNamespaceListerExpansion allows custom methods to be added to
+// SemaphoreNamespaceLister.
+type SemaphoreNamespaceListerExpansion interface{}

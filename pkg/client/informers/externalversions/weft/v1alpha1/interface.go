@@ -10,10 +10,14 @@ import (
 type Interface interface {
 	// Approvals returns a ApprovalInformer.
 	Approvals() ApprovalInformer
+	// CacheEntries returns a CacheEntryInformer.
+	CacheEntries() CacheEntryInformer
 	// Graphs returns a GraphInformer.
 	Graphs() GraphInformer
 	// Journals returns a JournalInformer.
 	Journals() JournalInformer
+	// Semaphores returns a SemaphoreInformer.
+	Semaphores() SemaphoreInformer
 }
 
 type version struct {
@@ -32,6 +36,11 @@ func (v *version) Approvals() ApprovalInformer {
 	return &approvalInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
 }
 
+// CacheEntries returns a CacheEntryInformer.
+func (v *version) CacheEntries() CacheEntryInformer {
+	return &cacheEntryInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
 // Graphs returns a GraphInformer.
 func (v *version) Graphs() GraphInformer {
 	return &graphInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
@@ -40,4 +49,9 @@ func (v *version) Graphs() GraphInformer {
 // Journals returns a JournalInformer.
 func (v *version) Journals() JournalInformer {
 	return &journalInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// Semaphores returns a SemaphoreInformer.
+func (v *version) Semaphores() SemaphoreInformer {
+	return &semaphoreInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
 }

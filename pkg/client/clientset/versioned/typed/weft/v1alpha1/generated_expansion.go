@@ -4,6 +4,10 @@ package v1alpha1
 
 type ApprovalExpansion interface{}
 
+type CacheEntryExpansion interface{}
+
 type GraphExpansion interface{}
 
 type JournalExpansion interface{}
+
+type SemaphoreExpansion interface{}

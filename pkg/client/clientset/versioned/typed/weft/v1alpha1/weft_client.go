@@ -13,8 +13,10 @@ import (
 type WeftV1alpha1Interface interface {
 	RESTClient() rest.Interface
 	ApprovalsGetter
+	CacheEntriesGetter
 	GraphsGetter
 	JournalsGetter
+	SemaphoresGetter
 }
 
 // WeftV1alpha1Client is used to interact with features provided by the weft.dev group.
@@ -26,12 +28,20 @@ func (c *WeftV1alpha1Client) Approvals(namespace string) ApprovalInterface {
 	return newApprovals(c, namespace)
 }
 
+func (c *WeftV1alpha1Client) CacheEntries(namespace string) CacheEntryInterface {
+	return newCacheEntries(c, namespace)
+}
+
 func (c *WeftV1alpha1Client) Graphs(namespace string) GraphInterface {
 	return newGraphs(c, namespace)
 }
 
 func (c *WeftV1alpha1Client) Journals(namespace string) JournalInterface {
 	return newJournals(c, namespace)
+}
+
+func (c *WeftV1alpha1Client) Semaphores(namespace string) SemaphoreInterface {
+	return newSemaphores(c, namespace)
 }
 
 // NewForConfig creates a new WeftV1alpha1Client for the given config.

@@ -16,12 +16,20 @@ func (c *FakeWeftV1alpha1) Approvals(namespace string) v1alpha1.ApprovalInterfac
 	return newFakeApprovals(c, namespace)
 }
 
+func (c *FakeWeftV1alpha1) CacheEntries(namespace string) v1alpha1.CacheEntryInterface {
+	return newFakeCacheEntries(c, namespace)
+}
+
 func (c *FakeWeftV1alpha1) Graphs(namespace string) v1alpha1.GraphInterface {
 	return newFakeGraphs(c, namespace)
 }
 
 func (c *FakeWeftV1alpha1) Journals(namespace string) v1alpha1.JournalInterface {
 	return newFakeJournals(c, namespace)
+}
+
+func (c *FakeWeftV1alpha1) Semaphores(namespace string) v1alpha1.SemaphoreInterface {
+	return newFakeSemaphores(c, namespace)
 }
 
 // RESTClient returns a RESTClient that is used to communicate

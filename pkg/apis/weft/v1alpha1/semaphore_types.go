@@ -1,0 +1,75 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Semaphore bounds how many tasks that name it in locks run at once, over all runs of its namespace.
+//
+// +genclient
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+// +kubebuilder:resource:categories=weft
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Limit,type=integer,JSONPath=.spec.limit
+// +kubebuilder:printcolumn:name=Held,type=integer,JSONPath=.status.held
+// +kubebuilder:printcolumn:name=Waiting,type=integer,JSONPath=.status.waiting
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=.metadata.creationTimestamp
+type Semaphore struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec is the number of slots.
+	Spec SemaphoreSpec `json:"spec"`
+	// Status is who holds and who waits. Only the controller writes it.
+	// +optional
+	Status SemaphoreStatus `json:"status,omitzero"`
+}
+
+// SemaphoreSpec is the number of slots.
+type SemaphoreSpec struct {
+	// Limit is the most holders. A change counts at once, but takes no slot away. 0 lets nobody in.
+	// +kubebuilder:validation:Minimum=0
+	Limit int `json:"limit"`
+	// ConcurrencyKey is set on those that Weft makes, and deletes, for a Graph's concurrency key.
+	ConcurrencyKey string `json:"concurrencyKey,omitempty"`
+}
+
+// SemaphoreStatus is the lock itself. It changes only by compare-and-swap.
+type SemaphoreStatus struct {
+	// Holders have a slot.
+	Holders []Ticket `json:"holders,omitempty"`
+	// Queue waits for one, in order.
+	Queue []Ticket `json:"queue,omitempty"`
+	// Held is the number of holders.
+	Held int `json:"held"`
+	// Waiting is the length of the queue.
+	Waiting int `json:"waiting"`
+}
+
+// Ticket is the claim of one attempt of one node.
+type Ticket struct {
+	// Run is the name of the CustomRun.
+	Run string `json:"run"`
+	// RunUID is its UID.
+	RunUID types.UID `json:"runUID"`
+	// Number tells one run's tickets apart.
+	Number int `json:"number"`
+	// Path is the node's, and empty for the whole run.
+	Path string `json:"path,omitempty"`
+	// Since is when it joined the queue or, for a holder, got its slot.
+	Since metav1.Time `json:"since"`
+	// Seniority orders the runs of a concurrency group, oldest first, when compared as text.
+	Seniority string `json:"seniority,omitempty"`
+	// CancelsOlder tells the older runs of a concurrency group to stop.
+	CancelsOlder bool `json:"cancelsOlder,omitempty"`
+}
+
+// SemaphoreList is a list of Semaphores.
+//
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+type SemaphoreList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Semaphore `json:"items"`
+}
