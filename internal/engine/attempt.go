@@ -51,6 +51,8 @@ func (r *Run) advanceLeaf(n *node) {
 		if body.Reason == plan.ReasonLimitExceeded {
 			r.haltAtLimit(n, body)
 		}
+	case plan.Reusable:
+		r.recall(n, body)
 	case plan.Gate:
 		r.advanceGate(n, body)
 	case plan.Child:
@@ -87,6 +89,12 @@ func (r *Run) install(n *node, body plan.Body) {
 	switch body := body.(type) {
 	case plan.Ask:
 		r.ask(n, body)
+	case plan.Reusable:
+		if n.recalled != nil {
+			r.install(n, body.Then)
+		}
+	case plan.Hold:
+		r.installHold(n, body)
 	case plan.Group:
 		r.installGroup(n, body)
 	}
@@ -102,7 +110,7 @@ func (r *Run) conclude(n *node, outcome plan.Outcome) {
 	if n.stop.State != "" && (n.group != nil || outcome.State != plan.Succeeded) {
 		outcome = stoppedBy(n.stop, outcome)
 	}
-	if n.Review != nil && (outcome.State == plan.Succeeded || outcome.State == plan.Failed) {
+	if n.Review != nil && !n.reused() && (outcome.State == plan.Succeeded || outcome.State == plan.Failed) {
 		review := n.Review(outcome, n.tries)
 		outcome = review.Outcome
 		if review.Again && n.stop.State != plan.Cancelled {
@@ -114,12 +122,16 @@ func (r *Run) conclude(n *node, outcome plan.Outcome) {
 		}
 	}
 	r.emit(n, Record{Type: Ended, Outcome: &outcome})
+	if outcome.State == plan.Succeeded && n.recalled != nil && n.recalled.cached != nil {
+		r.out.Successes = append(r.out.Successes, Success{*n.recalled.cached, outcome})
+	}
 	r.decide(n)
 }
 
 // closeAttempt frees what the attempt held, and counts it.
 func (r *Run) closeAttempt(n *node, outcome plan.Outcome) {
 	r.unstall(n)
+	r.closeTicket(n)
 	if n.child != "" {
 		r.release(n)
 	}

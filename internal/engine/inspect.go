@@ -83,7 +83,7 @@ func noted(attempts []AttemptView, n *node, record Record) []AttemptView {
 	switch last := len(attempts) - 1; {
 	case record.Type == Opened:
 		return append(attempts, AttemptView{Opened: at})
-	case n.phase != open:
+	case n.phase != open, record.Type == Recalled:
 	case record.Type == Launched:
 		attempts[last].Launched = at
 		if child, ok := n.body.(plan.Child); ok {
@@ -108,6 +108,11 @@ func (i *Inspection) view(n *node, attempts []AttemptView) *View {
 	}
 	if gate, ok := n.body.(plan.Gate); ok && gate.Approval != nil && n.child != "" {
 		v.Approval = &OpenApproval{v.Path, n.child, *gate.Approval}
+	}
+	if n.reused() {
+		v.ReusedFrom = n.recalled.why
+	} else if n.recalled != nil {
+		v.NotReused = n.recalled.why
 	}
 	v.Counts.add(n, +1)
 	if n.runsChild() {
@@ -142,6 +147,12 @@ func (r *Run) waiting(n *node) string {
 		return "an approval"
 	case isGate && n.child != "":
 		return n.endOfWait(gate).UTC().Format(time.RFC3339)
+	case n.ticket != nil && !n.ticket.Granted:
+		names := make([]string, len(n.ticket.Locks))
+		for i, lock := range n.ticket.Locks {
+			names[i] = lock.String()
+		}
+		return strings.Join(names, " and ")
 	case isAsk:
 		for _, question := range ask.Questions {
 			if r.answers[question] == nil {

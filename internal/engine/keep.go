@@ -51,7 +51,7 @@ func (n *node) inputFreshness() int {
 func (r *Run) applyKept(n *node) {
 	earlier := n.earlier
 	r.count(n, -1)
-	n.phase, n.begun = ended, true
+	n.phase, n.begun, n.recalled, n.tookLocks = ended, true, earlier.recalled, earlier.tookLocks
 	n.outcome, n.tries, n.group, n.freshness = earlier.outcome, earlier.tries, earlier.group, earlier.freshness
 	if n.group != nil {
 		for _, part := range n.group.parts {

@@ -42,6 +42,10 @@ type node struct {
 	// begun is set once the node has done something that a drain lets it finish.
 	begun bool
 
+	recalled  *recalled
+	ticket    *Ticket
+	tookLocks bool
+
 	// earlier is the node's success in a past attempt of its group.
 	earlier *node
 	// freshness numbers the newest end of a child that this node ran or depends on.

@@ -14,6 +14,10 @@ type RecordType string
 const (
 	// Opened begins an attempt: the node's Start is called.
 	Opened RecordType = "open"
+	// Recalled holds the node's path and fingerprint, and the outcome to reuse or why there is none.
+	Recalled RecordType = "recall"
+	// Locked says that the attempt holds its locks.
+	Locked RecordType = "lock"
 	// Launched names the attempt's child or gate, before it is created.
 	Launched RecordType = "launch"
 	// Bound holds the UID of the attempt's child.
@@ -51,6 +55,9 @@ type Record struct {
 	Outcome  *plan.Outcome   `json:"outcome,omitempty"`
 	Until    Millis          `json:"until,omitempty"`
 	Refusal  string          `json:"refusal,omitempty"`
+
+	Fingerprint plan.Fingerprint `json:"fingerprint,omitempty"`
+	Why         string           `json:"why,omitempty"`
 }
 
 // Millis is a time, in milliseconds since 1970.
@@ -68,6 +75,11 @@ func fits(n *node, record Record) bool {
 		return true
 	case Opened:
 		return n.phase == waiting || n.phase == resting
+	case Recalled:
+		_, reusable := n.body.(plan.Reusable)
+		return reusable
+	case Locked:
+		return n.ticket != nil && !n.ticket.Granted
 	case Launched:
 		_, child := n.body.(plan.Child)
 		_, gate := n.body.(plan.Gate)
@@ -94,6 +106,10 @@ func (r *Run) apply(n *node, record Record) {
 	switch record.Type {
 	case Opened:
 		r.applyOpened(n)
+	case Recalled:
+		r.applyRecalled(n, record)
+	case Locked:
+		r.applyLocked(n)
 	case Launched:
 		r.applyLaunched(n, record.Name)
 	case Bound:

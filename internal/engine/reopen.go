@@ -42,6 +42,8 @@ func (n *node) reopenable() error {
 		switch above := n.parent; {
 		case above.phase == ended && above.outcome.State != plan.Failed:
 			return fmt.Errorf("%q ended as %s", above.path(), above.outcome.State)
+		case above.phase == ended && above.tookLocks:
+			return fmt.Errorf("%q has given up its locks; retry that task instead", above.path())
 		case above.phase == ended:
 		case above.stop.Mode >= plan.Cancel && !n.final, above.stop.Mode == plan.Abort:
 			return errors.New("its graph is being cancelled")

@@ -47,6 +47,12 @@ type Run struct {
 	askers    map[plan.Question][]*node
 	kept      map[string]*node
 
+	memory Memory
+
+	tickets       map[int]*node
+	issued        int
+	awaitingLocks int
+
 	controls Steer
 	parked   []*node
 	requests map[string]bool
@@ -64,6 +70,7 @@ type Output struct {
 	Launches  []Launch
 	Cancels   []string
 	Questions []plan.Question
+	Successes []Success
 	// Wake is when to step again if nothing happens, or zero.
 	Wake time.Time
 }
@@ -90,6 +97,7 @@ func restore(root plan.Node, config Config, past []Record, observe func(*node, R
 		answers:  map[plan.Question][]byte{},
 		askers:   map[plan.Question][]*node{},
 		kept:     map[string]*node{},
+		tickets:  map[int]*node{},
 		requests: map[string]bool{},
 	}
 	r.count(r.root, +1)

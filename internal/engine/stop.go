@@ -61,8 +61,8 @@ func (r *Run) applyStopped(n *node, stop plan.Stop) {
 		return
 	}
 	inherited := plan.Stop{Mode: n.stop.Mode, State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: n.stop.Message}
-	if n.stop.Reason == plan.ReasonTimedOut {
-		inherited.Reason = plan.ReasonTimedOut
+	if n.stop.Reason == plan.ReasonTimedOut || n.stop.Reason == plan.ReasonSuperseded {
+		inherited.Reason = n.stop.Reason
 	}
 	for _, part := range n.group.parts {
 		switch {

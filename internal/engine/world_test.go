@@ -34,8 +34,9 @@ type world struct {
 	cancelled map[string]bool
 	questions []plan.Question
 	// launched holds every child there has been, in order.
-	launched []engine.Launch
-	onLaunch func(engine.Launch)
+	launched  []engine.Launch
+	onLaunch  func(engine.Launch)
+	onSuccess func(engine.Success)
 }
 
 func newWorld(tb testing.TB, root plan.Node) *world {
@@ -70,6 +71,9 @@ func (w *world) step(events ...engine.Event) {
 		w.questions = append(w.questions, out.Questions...)
 		for _, launch := range out.Launches {
 			w.start(launch)
+		}
+		for _, success := range out.Successes {
+			w.onSuccess(success)
 		}
 		for _, name := range out.Cancels {
 			w.cancelled[name] = true

@@ -24,6 +24,7 @@ const (
 	ReasonChildLost      = "ChildLost"
 	ReasonChildRefused   = "ChildRefused"
 	ReasonRejected       = "Rejected"
+	ReasonSuperseded     = "Superseded"
 	ReasonStopping       = "Stopping"
 	ReasonLimitExceeded  = "LimitExceeded"
 	ReasonInvalid        = "ValidationFailed"

@@ -46,7 +46,7 @@ type Review struct {
 	Wait    time.Duration
 }
 
-// Body is what an attempt does: an Outcome, Ask, Gate, Child or Group.
+// Body is what an attempt does: an Outcome, Ask, Gate, Child or Group, perhaps inside a Hold or Reusable.
 type Body interface{ body() }
 
 func (Outcome) body() {}
