@@ -10,7 +10,9 @@ import (
 	"knative.dev/pkg/signals"
 
 	"weft.dev/weft/pkg/apis/weft"
+	"weft.dev/weft/pkg/reconciler/cacheentry"
 	"weft.dev/weft/pkg/reconciler/customrun"
+	"weft.dev/weft/pkg/reconciler/semaphore"
 )
 
 func main() {
@@ -28,5 +30,5 @@ func main() {
 	if *disableHA {
 		ctx = sharedmain.WithHADisabled(ctx)
 	}
-	sharedmain.MainWithConfig(ctx, component, config, customrun.NewController)
+	sharedmain.MainWithConfig(ctx, component, config, customrun.NewController, semaphore.NewController, cacheentry.NewController)
 }

@@ -7,7 +7,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// Root wraps a kind's plan in the lifecycle of a CustomRun: its timeout, its retries and its depth.
+// Root wraps a kind's plan in the lifecycle of a CustomRun: its timeout, its retries, its depth and its resume.
 func Root(source *Source, compiler Compiler) plan.Node {
 	start := compiler(source)
 	return plan.Node{
@@ -16,6 +16,10 @@ func Root(source *Source, compiler Compiler) plan.Node {
 			if source.Depth() >= source.Settings.MaxDepth {
 				return plan.Fail(plan.ReasonLimitExceeded,
 					"custom tasks nest deeper than max-depth (%d); end the recursion with a when", source.Settings.MaxDepth)
+			}
+			if name := source.Annotations[weft.ResumeFromAnnotation]; name != "" {
+				// The runner reads the answer, and gives the engine that run's successes.
+				return plan.Ask{Questions: []plan.Question{{Kind: KindRun, Name: name}}, Then: func([][]byte) plan.Body { return start(before) }}
 			}
 			return start(before)
 		},

@@ -29,6 +29,8 @@ type Source struct {
 	Labels      map[string]string     `json:"labels,omitempty"`
 	Annotations map[string]string     `json:"annotations,omitempty"`
 	Spec        v1beta1.CustomRunSpec `json:"spec"`
+	// Seniority orders runs by age, when compared as text.
+	Seniority string `json:"seniority,omitempty"`
 	// PodTemplate is the parent's, which Tekton does not pass to a CustomRun.
 	PodTemplate *pod.Template   `json:"podTemplate,omitempty"`
 	Settings    config.Settings `json:"settings"`
@@ -50,6 +52,20 @@ const (
 	KindPipeline = "Pipeline"
 	KindTask     = "Task"
 )
+
+// The kinds of plan.Question that an Identity answers.
+const (
+	KindClaim = "PersistentVolumeClaim"
+	// KindRun names the CustomRun or PipelineRun to resume, and KindResumeKey the hash of a key to find one by.
+	KindRun       = "run to resume"
+	KindResumeKey = "resumeKey"
+)
+
+// Identity names an object. It is empty where there is none, and that is no fault.
+type Identity struct {
+	Name string    `json:"name,omitempty"`
+	UID  types.UID `json:"uid,omitempty"`
+}
 
 // TypeOf gives the custom task's type, whether it is referenced or embedded.
 func TypeOf(spec *v1beta1.CustomRunSpec) metav1.TypeMeta {

@@ -24,6 +24,8 @@ type Settings struct {
 	MaxValueBytes   int `json:"maxValueBytes"`
 	MaxJournalBytes int `json:"maxJournalBytes"`
 	MaxCELCost      int `json:"maxCELCost"`
+	// MaxCacheEntries is for each namespace, so no run keeps it.
+	MaxCacheEntries int `json:"-"`
 }
 
 // Defaults are the settings of an empty ConfigMap.
@@ -39,6 +41,7 @@ func Defaults() Settings {
 		MaxValueBytes:   1 << 20,
 		MaxJournalBytes: 256 << 20,
 		MaxCELCost:      2_000_000,
+		MaxCacheEntries: 1000,
 	}
 }
 
@@ -56,6 +59,7 @@ func Parse(data map[string]string) (Settings, error) {
 		atLeast("max-value-bytes", &s.MaxValueBytes, 1),
 		atLeast("max-journal-bytes", &s.MaxJournalBytes, 1),
 		atLeast("max-cel-cost", &s.MaxCELCost, 1),
+		atLeast("max-cache-entries", &s.MaxCacheEntries, 0),
 	)
 	if err != nil {
 		return Settings{}, fmt.Errorf("ConfigMap %s: %w", MapName, err)

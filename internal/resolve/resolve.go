@@ -8,10 +8,10 @@ import (
 	"time"
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -40,11 +40,42 @@ var resources = map[string]schema.GroupVersionResource{
 	compile.KindTask:     tektonv1.SchemeGroupVersion.WithResource("tasks"),
 }
 
-// Answer gives a compile.Definition as JSON, or the API server's error.
-func (r Resolver) Answer(ctx context.Context, namespace string, question plan.Question) ([]byte, error) {
+// Answer gives a compile.Definition or a compile.Identity as JSON, or the API server's error.
+func (r Resolver) Answer(ctx context.Context, run *v1beta1.CustomRun, question plan.Question) ([]byte, error) {
 	if len(validation.IsDNS1123Subdomain(question.Name)) > 0 {
 		return nil, apierrors.NewBadRequest("that is not an object's name; use lower-case letters, digits, '-' and '.'")
 	}
+	var found compile.Identity
+	var err error
+	switch question.Kind {
+	case compile.KindRun:
+		found, err = r.runNamed(ctx, run, question.Name)
+	case compile.KindResumeKey:
+		found, err = r.runWithKey(ctx, run, question.Name)
+	case compile.KindClaim:
+		found, err = r.claim(ctx, run.Namespace, question.Name)
+	default:
+		return r.definition(ctx, run.Namespace, question)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(found)
+}
+
+func (r Resolver) claim(ctx context.Context, namespace, name string) (compile.Identity, error) {
+	claim, err := r.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return compile.Identity{}, nil
+	case err != nil:
+		return compile.Identity{}, err
+	default:
+		return identity(claim), nil
+	}
+}
+
+func (r Resolver) definition(ctx context.Context, namespace string, question plan.Question) ([]byte, error) {
 	object, err := r.Dynamic.Resource(resources[question.Kind]).Namespace(namespace).Get(ctx, question.Name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
@@ -60,11 +91,7 @@ func (r Resolver) Answer(ctx context.Context, namespace string, question plan.Qu
 
 // Source freezes a run that is starting.
 func (r Resolver) Source(ctx context.Context, run *v1beta1.CustomRun, now time.Time) (*compile.Source, error) {
-	template, err := r.parentPodTemplate(ctx, run)
-	if err != nil {
-		return nil, err
-	}
-	return &compile.Source{
+	source := &compile.Source{
 		Compiler:    compile.Version,
 		Started:     now,
 		Name:        run.Name,
@@ -73,27 +100,29 @@ func (r Resolver) Source(ctx context.Context, run *v1beta1.CustomRun, now time.T
 		Labels:      run.Labels,
 		Annotations: run.Annotations,
 		Spec:        run.Spec,
-		PodTemplate: template,
+		Seniority:   seniority(run, run),
 		Settings:    r.Settings(),
-	}, nil
-}
-
-func (r Resolver) parentPodTemplate(ctx context.Context, run *v1beta1.CustomRun) (*pod.Template, error) {
+	}
+	if owner := metav1.GetControllerOf(run); owner != nil && owner.Kind == tekton.PipelineRunControllerName {
+		parent, err := r.Tekton.TektonV1().PipelineRuns(run.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
+		if err != nil {
+			// Even NotFound only waits: the run is about to be deleted with its parent.
+			return nil, fmt.Errorf("reading the parent PipelineRun: %w", err)
+		}
+		source.Seniority = seniority(parent, run)
+		source.PodTemplate = parent.GetTaskRunSpec(run.Labels[tekton.PipelineTaskLabelKey]).PodTemplate
+	}
 	if handed, ok := run.Annotations[weft.PodTemplateAnnotation]; ok {
-		var template *pod.Template
-		if err := json.Unmarshal([]byte(handed), &template); err != nil {
+		source.PodTemplate = nil
+		if err := json.Unmarshal([]byte(handed), &source.PodTemplate); err != nil {
 			return nil, apierrors.NewBadRequest(fmt.Sprintf("annotation %s: %v; give a pod template as JSON", weft.PodTemplateAnnotation, err))
 		}
-		return template, nil
 	}
-	owner := metav1.GetControllerOf(run)
-	if owner == nil || owner.Kind != tekton.PipelineRunControllerName {
-		return nil, nil
-	}
-	parent, err := r.Tekton.TektonV1().PipelineRuns(run.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
-	if err != nil {
-		// Even NotFound only waits: the run is about to be deleted with its parent.
-		return nil, fmt.Errorf("reading the parent PipelineRun: %w", err)
-	}
-	return parent.GetTaskRunSpec(run.Labels[tekton.PipelineTaskLabelKey]).PodTemplate, nil
+	return source, nil
+}
+
+// seniority goes by the parent first, so that an old pipeline that is slow to reach
+// its Graph does not count as new. Times are in seconds, so the version breaks ties.
+func seniority(parent, run metav1.Object) string {
+	return fmt.Sprintf("%012d-%012d-%020s", parent.GetCreationTimestamp().Unix(), run.GetCreationTimestamp().Unix(), run.GetResourceVersion())
 }

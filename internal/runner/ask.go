@@ -50,7 +50,10 @@ func (p *pass) ask(q *openQuestion) (settled bool) {
 	const pollEvery = 2 * time.Second
 	subject := fmt.Sprintf("%s %.253q", q.Kind, q.Name)
 	graceEnds := q.asked.Add(p.state.source.Settings.DefinitionGrace)
-	answer, err := p.cluster.Resolver.Answer(p.ctx, p.run.Namespace, q.Question)
+	answer, err := p.cluster.Resolver.Answer(p.ctx, p.run, q.Question)
+	if err == nil {
+		err = p.state.memory.Learn(p.ctx, q.Question, answer)
+	}
 	switch {
 	case err == nil:
 		p.send(engine.Answered{Question: q.Question, Answer: answer})

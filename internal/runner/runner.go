@@ -14,6 +14,7 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 	"knative.dev/pkg/logging"
 
@@ -23,8 +24,10 @@ import (
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/journal"
 	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/reuse"
 	"weft.dev/weft/internal/status"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+	clients "weft.dev/weft/pkg/client/clientset/versioned/typed/weft/v1alpha1"
 )
 
 // Cluster is all that a runner touches outside itself.
@@ -40,14 +43,18 @@ type Cluster struct {
 	}
 	Resolver interface {
 		Source(ctx context.Context, run *v1beta1.CustomRun, now time.Time) (*compile.Source, error)
-		Answer(ctx context.Context, namespace string, question plan.Question) ([]byte, error)
+		Answer(ctx context.Context, run *v1beta1.CustomRun, question plan.Question) ([]byte, error)
 	}
 	Approvals interface {
 		// For lists a run's Approvals, oldest first.
 		For(run *v1beta1.CustomRun) []*v1alpha1.Approval
 		Adopt(ctx context.Context, run *v1beta1.CustomRun, approval *v1alpha1.Approval) error
 	}
-	CompilerFor func(*v1beta1.CustomRunSpec) compile.Compiler
+	Cache      *reuse.Cache
+	Semaphores func(namespace string) clients.SemaphoreInterface
+	// CachedSemaphores has the index lock.ByRun.
+	CachedSemaphores cache.Indexer
+	CompilerFor      func(*v1beta1.CustomRunSpec) compile.Compiler
 }
 
 // Runner holds one run between passes. Notify may be called at any time, and Pass by one goroutine at a time.
@@ -142,9 +149,14 @@ func (p *pass) work() error {
 		return errors.Join(err, p.report(false, "waiting to write the journal: "+err.Error()))
 	}
 	p.askQuestions()
+	// The sweeper frees a finished run's slots, once the next holder can see its final status.
+	if !p.state.engine.Done() {
+		p.syncLocks()
+	}
 	p.checkChildren()
 	p.createChildren()
 	p.awaitPods()
+	p.storeSuccesses()
 	p.prune()
 	return p.report(true)
 }
@@ -170,7 +182,7 @@ func (p *pass) step() {
 	if p.wakeAt(out.Wake); out.Wake.After(p.now) {
 		p.deadline = out.Wake
 	}
-	s.records = append(s.records, out.Records...)
+	s.records, s.successes = append(s.records, out.Records...), append(s.successes, out.Successes...)
 	for _, launch := range out.Launches {
 		p.track(launch)
 	}

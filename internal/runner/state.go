@@ -15,7 +15,9 @@ import (
 	"weft.dev/weft/internal/controls"
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/journal"
+	"weft.dev/weft/internal/lock"
 	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/reuse"
 	"weft.dev/weft/internal/status"
 )
 
@@ -24,6 +26,8 @@ type state struct {
 	source  *compile.Source
 	journal *journal.Journal
 	engine  *engine.Run
+	memory  *reuse.Memory
+	locks   *lock.Holder
 	summary engine.Summary
 	// resuming is set until the first step, whose launches may exist already.
 	resuming bool
@@ -33,6 +37,7 @@ type state struct {
 	records        []engine.Record
 	unstoredSource *compile.Source
 
+	successes []engine.Success
 	questions []*openQuestion
 	live      map[string]*tracked
 	toCreate  []*tracked
@@ -47,7 +52,7 @@ type state struct {
 	givenUp   map[string]bool
 	nextAudit time.Time
 
-	creating, checking, listing, pruning setback
+	creating, checking, listing, pruning, locking, caching setback
 }
 
 func (p *pass) load() error {
@@ -65,6 +70,9 @@ func (p *pass) load() error {
 		s.unstoredSource = s.source
 	}
 	if s.engine, err = Restore(s.source, p.cluster.CompilerFor(&s.source.Spec), past.Records); err != nil {
+		return err
+	}
+	if err := p.share(s, past.Records); err != nil {
 		return err
 	}
 	s.summary = s.engine.Summary()

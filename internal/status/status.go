@@ -95,7 +95,7 @@ func attempt(outcome plan.Outcome, start, now time.Time) v1beta1.CustomRunStatus
 
 func finalReason(outcome plan.Outcome) string {
 	switch {
-	case outcome.State == plan.Cancelled:
+	case outcome.State == plan.Cancelled && outcome.Reason != plan.ReasonSuperseded:
 		return v1beta1.CustomRunReasonCancelled.String()
 	case outcome.Reason == plan.ReasonTimedOut:
 		return v1beta1.CustomRunReasonTimedOut.String()

@@ -94,6 +94,9 @@ func (w World) source(tb testing.TB) *compile.Source {
 	return source
 }
 
+	if question.Kind == compile.KindClaim {
+		return engine.Answered{Question: question, Answer: []byte("{}")}
+	}
 func (w World) answer(tb testing.TB, question plan.Question) engine.Event {
 	tb.Helper()
 	spec, found := w.Library[question.Kind+"/"+question.Name]

@@ -15,11 +15,13 @@ import (
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 // inputs is what a task gives its body, with every reference replaced.
 type inputs struct {
 	inherited
+	sharing
 	params tektonv1.Params
 	// workspaces carry the names that the body knows them by.
 	workspaces []children.Workspace
@@ -28,18 +30,25 @@ type inputs struct {
 // body gives what one attempt of the task, or of one iteration, does.
 func (v *values) body() (plan.Body, error) {
 	t := v.task
+	shared, err := v.sharing()
 	switch {
+	case err != nil:
+		return nil, err
 	case t.Wait != nil:
-		return v.wait()
+		gate, err := v.wait()
+		return v.offerWait(shared, gate), err
 	case t.Approval != nil:
-		return v.approval()
+		gate, err := v.approval()
+		return shared.hold(gate), err
 	}
 	in, err := v.inputs()
+	in.sharing = shared
 	switch {
 	case err != nil:
 		return nil, err
 	case t.nests():
-		return v.nested(in)
+		graph, err := v.nested(in)
+		return shared.hold(graph), err
 	case t.isCustom():
 		return v.customRun(in)
 	case t.makesTaskRun():
@@ -52,6 +61,7 @@ func (v *values) body() (plan.Body, error) {
 func (v *values) inputs() (in inputs, err error) {
 	t := v.task
 	in.inherited = v.inherited
+	in.neverReuse = v.neverReuse || t.Reuse == v1alpha1.ReuseNever
 	in.onFailure = cmp.Or(t.OnFailure, v.onFailure)
 	in.budget = cmp.Or(t.Timeout, v.budget)
 	if in.serviceAccount, err = v.expander().Text(t.ServiceAccountName); err != nil {

@@ -59,6 +59,8 @@ type site struct {
 	// seesFinally is set for a graph's results, and inFinally for finally and those results.
 	seesFinally, inFinally bool
 	hasItem                bool
+	// heldLocks are those of the enclosing tasks.
+	heldLocks []v1alpha1.Lock
 }
 
 func (s site) at(format string, args ...any) site {
@@ -160,6 +162,7 @@ func analyse(spec *v1alpha1.GraphSpec, outer Outer, root site) *definition {
 	maps.Copy(c.params, outer.Params)
 	c.declare(root)
 	c.checkSettings(root)
+	c.checkCoordination(root)
 	for _, t := range c.all {
 		at := root.at("%s", t.field)
 		at.taskName, at.reader, at.inFinally = t.Name, &t.reader, t.final

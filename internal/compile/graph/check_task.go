@@ -28,6 +28,7 @@ func (c *checker) checkTask(t *task, s site) {
 	c.checkWhen(t, s)
 	c.checkInputs(t, s)
 	c.checkPolicies(t, s)
+	c.checkSharing(t, s)
 	if s.exactlyOne(map[string]bool{
 		"taskRef": t.TaskRef != nil, "taskSpec": t.TaskSpec != nil,
 		"pipelineRef": t.PipelineRef != nil, "pipelineSpec": t.PipelineSpec != nil,
@@ -220,9 +221,12 @@ func (c *checker) checkNested(t *task, s site) {
 		for _, binding := range t.Workspaces {
 			outer.Workspaces = append(outer.Workspaces, binding.Name)
 		}
-		inside := site{problems: s.problems, field: s.at("graphSpec").field, taskName: t.Name}
+		inside := site{problems: s.problems, field: s.at("graphSpec").field, taskName: t.Name, heldLocks: slices.Concat(s.heldLocks, t.Locks)}
 		if len(t.GraphSpec.Tasks) == 0 {
 			inside.at("tasks").report("missing; a graph needs at least one task")
+		}
+		if t.GraphSpec.Concurrency != nil || t.GraphSpec.ResumeKey != "" {
+			inside.report("concurrency and resumeKey are about a whole run; move them to the outermost graph, or use locks")
 		}
 		t.nested = analyse(t.GraphSpec, outer, inside)
 	}

@@ -17,8 +17,11 @@ import (
 )
 
 // child plans an object that mounts the workspaces of in.
-func (v *values) child(kind string, in inputs, own children.Metadata, build func(metav1.ObjectMeta) (plan.Object, error)) plan.Child {
+func (v *values) child(kind string, in inputs, own children.Metadata, build func(metav1.ObjectMeta) (plan.Object, error)) plan.Body {
 	child := plan.Child{Kind: kind}
+	if kind == children.CustomRun {
+		child.Timeout = compile.Duration(v.task.Timeout)
+	}
 	assistant := ""
 	for _, w := range in.workspaces {
 		if w.Claim != nil {
@@ -44,7 +47,7 @@ func (v *values) child(kind string, in inputs, own children.Metadata, build func
 		}
 		return build(meta)
 	}
-	return child
+	return v.offer(in, child)
 }
 
 func (in inputs) bindings() []tektonv1.WorkspaceBinding {
@@ -100,7 +103,7 @@ func (v *values) customRun(in inputs) (plan.Body, error) {
 		spec.CustomRef.ConvertFrom(ctx, *ref)
 	}
 
-	child := v.child(children.CustomRun, in, own, func(meta metav1.ObjectMeta) (plan.Object, error) {
+	return v.child(children.CustomRun, in, own, func(meta metav1.ObjectMeta) (plan.Object, error) {
 		if in.podTemplate != nil {
 			template, err := json.Marshal(in.podTemplate)
 			if err != nil {
@@ -109,7 +112,5 @@ func (v *values) customRun(in inputs) (plan.Body, error) {
 			meta.Annotations[weft.PodTemplateAnnotation] = string(template)
 		}
 		return &v1beta1.CustomRun{ObjectMeta: meta, Spec: spec}, nil
-	})
-	child.Timeout = compile.Duration(v.task.Timeout)
-	return child, nil
+	}), nil
 }

@@ -31,6 +31,7 @@ func (c *compiler) root() plan.Body {
 	call := call{
 		params:      map[string]plan.Value{},
 		workspaces:  children.Workspaces(source),
+		outermost:   true,
 		parallelism: source.Settings.Parallelism,
 		inherited: inherited{
 			name:           cmp.Or(source.Labels[tekton.PipelineLabelKey], source.Name),

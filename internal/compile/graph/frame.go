@@ -26,8 +26,9 @@ type inherited struct {
 	podTemplate    *pod.Template
 	onFailure      v1alpha1.OnFailure
 	// budget is the timeout of a child that has none, so that the cluster's default does not cut it short.
-	budget    *metav1.Duration
-	inFinally bool
+	budget     *metav1.Duration
+	inFinally  bool
+	neverReuse bool
 	// index is the position of the innermost iteration, as a label.
 	index string
 }
@@ -41,6 +42,8 @@ type call struct {
 	parallelism, ceiling int
 	// overridesOnFailure is set when the calling task names one, which wins over the graph's own.
 	overridesOnFailure bool
+	// outermost is set for the run's own graph.
+	outermost bool
 }
 
 func (c call) outer() Outer {

@@ -11,7 +11,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-func (v *values) wait() (plan.Body, error) {
+func (v *values) wait() (plan.Gate, error) {
 	wait := v.task.Wait
 	text, err := v.expander().Text(wait.Duration + wait.Until)
 	var gate plan.Gate
@@ -19,7 +19,7 @@ func (v *values) wait() (plan.Body, error) {
 		gate, err = waitGate(wait, strings.TrimSpace(text))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("wait: %w", err)
+		return gate, fmt.Errorf("wait: %w", err)
 	}
 	return gate, nil
 }

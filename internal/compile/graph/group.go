@@ -39,7 +39,14 @@ func (c *compiler) instantiate(subject string, def *definition, call call) plan.
 			group.Nodes = append(group.Nodes, f.node(t))
 		}
 	}
-	return group
+	if !call.outermost {
+		return group
+	}
+	body, err := f.coordinated(group)
+	if err != nil {
+		return failure(fmt.Errorf("%s: %w", subject, err))
+	}
+	return body
 }
 
 // failure fails a node for a value that it could not compute.

@@ -66,7 +66,7 @@ func (v *values) taskRun(in inputs) (plan.Body, error) {
 	}), err
 }
 
-func (v *values) taskRunOf(in inputs, resources *corev1.ResourceRequirements, body *taskBody, ref *tektonv1.TaskRef) plan.Child {
+func (v *values) taskRunOf(in inputs, resources *corev1.ResourceRequirements, body *taskBody, ref *tektonv1.TaskRef) plan.Body {
 	return v.child(children.TaskRun, in, body.metadata, func(meta metav1.ObjectMeta) (plan.Object, error) {
 		run := &tektonv1.TaskRun{ObjectMeta: meta, Spec: tektonv1.TaskRunSpec{
 			TaskRef:            ref,

@@ -11,6 +11,7 @@ import (
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/reuse"
 )
 
 // Compile implements compile.Compiler.
@@ -20,7 +21,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 		if len(problems) > 0 {
 			return problems.Outcome("the Pipeline")
 		}
-		return plan.Child{
+		child := plan.Child{
 			Kind:      children.PipelineRun,
 			FirstName: source.Name,
 			Build: func(attempt plan.Attempt) (plan.Object, error) {
@@ -30,6 +31,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 				return run, nil
 			},
 		}
+		return reuse.Offer(source, child, spec.Workspaces, plan.Reusable{Then: child})
 	}
 }
 

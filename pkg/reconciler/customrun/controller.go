@@ -24,13 +24,17 @@ import (
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/journal"
 	"weft.dev/weft/internal/kinds"
+	"weft.dev/weft/internal/lock"
 	"weft.dev/weft/internal/resolve"
+	"weft.dev/weft/internal/reuse"
 	"weft.dev/weft/internal/runner"
 	"weft.dev/weft/internal/status"
 	"weft.dev/weft/pkg/apis/weft"
 	weftclient "weft.dev/weft/pkg/client/injection/client"
 	approvalinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/approval"
+	entryinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/cacheentry"
 	graphinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/graph"
+	semaphoreinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/semaphore"
 )
 
 // workers is how many runs are worked on at once. A pass mostly waits for the API server.
@@ -47,7 +51,9 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	pipelineRuns, errPipelineRuns := child.PipelineRuns(tekton, pipelineruninformer.Get(ctx, weft.RunLabel).Informer())
 	customRuns, errCustomRuns := child.CustomRuns(tekton, runs.Informer())
 	approvals, errApprovals := child.NewApprovals(own, approvalinformer.Get(ctx).Informer())
-	if err := errors.Join(errTaskRuns, errPipelineRuns, errCustomRuns, errApprovals); err != nil {
+	entries, errEntries := reuse.NewCache(own, entryinformer.Get(ctx).Informer().GetIndexer())
+	semaphores := semaphoreinformer.Get(ctx).Informer()
+	if err := errors.Join(errTaskRuns, errPipelineRuns, errCustomRuns, errApprovals, errEntries, lock.IndexByRun(semaphores.GetIndexer())); err != nil {
 		logger.Fatalw("Setting up the informers", zap.Error(err))
 	}
 
@@ -55,14 +61,17 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		lister:  runs.Lister(),
 		runners: map[types.NamespacedName]active{},
 		cluster: &runner.Cluster{
-			Clock:       clock.RealClock{},
-			Journals:    func(namespace string) journal.Store { return own.WeftV1alpha1().Journals(namespace) },
-			Runs:        func(namespace string) status.Client { return tekton.TektonV1beta1().CustomRuns(namespace) },
-			Children:    map[string]child.Kind{children.TaskRun: taskRuns, children.PipelineRun: pipelineRuns, children.CustomRun: customRuns},
-			Core:        child.Core{Client: kubeclient.Get(ctx)},
-			Resolver:    resolve.Resolver{Tekton: tekton, Dynamic: dynamicclient.Get(ctx), Settings: config.Watch(watcher, logger)},
-			Approvals:   approvals,
-			CompilerFor: kinds.CompilerFor,
+			Clock:            clock.RealClock{},
+			Journals:         func(namespace string) journal.Store { return own.WeftV1alpha1().Journals(namespace) },
+			Runs:             func(namespace string) status.Client { return tekton.TektonV1beta1().CustomRuns(namespace) },
+			Children:         map[string]child.Kind{children.TaskRun: taskRuns, children.PipelineRun: pipelineRuns, children.CustomRun: customRuns},
+			Core:             child.Core{Client: kubeclient.Get(ctx)},
+			Resolver:         resolve.Resolver{Tekton: tekton, Dynamic: dynamicclient.Get(ctx), Settings: config.Watch(watcher, logger)},
+			Approvals:        approvals,
+			Cache:            entries,
+			Semaphores:       own.WeftV1alpha1().Semaphores,
+			CachedSemaphores: semaphores.GetIndexer(),
+			CompilerFor:      kinds.CompilerFor,
 		},
 	}
 	r.PromoteFunc, r.DemoteFunc = r.promote, r.demote
@@ -80,5 +89,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	}
 	watch(approvalinformer.Get(ctx).Informer(), approvalEvents(impl.EnqueueKey))
 	watch(graphinformer.Get(ctx).Informer(), definitionEvents(r.defined))
+	watch(semaphores, definitionEvents(r.defined))
+	watch(semaphores, semaphoreEvents(impl.EnqueueKey))
 	return impl
 }

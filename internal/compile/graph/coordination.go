@@ -1,0 +1,112 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/reuse"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+const defaultCacheTTL = 7 * 24 * time.Hour
+
+// coordinated puts a run's own graph behind its concurrency group, and then has it look for a run to resume.
+func (f *frame) coordinated(body plan.Body) (plan.Body, error) {
+	expander := f.values().expander()
+	if template := f.def.ResumeKey; template != "" {
+		key, err := expander.Text(template)
+		if err != nil {
+			return nil, fmt.Errorf("resumeKey: %w", err)
+		}
+		graph := body
+		body = plan.Ask{
+			Questions: []plan.Question{{Kind: compile.KindResumeKey, Name: reuse.Hash(key)}},
+			Then:      func([][]byte) plan.Body { return graph },
+		}
+	}
+	if concurrency := f.def.Concurrency; concurrency != nil {
+		key, err := expander.Text(concurrency.Key)
+		if err != nil {
+			return nil, fmt.Errorf("concurrency.key: %w", err)
+		}
+		const maxShown = 200
+		lock := plan.Lock{Name: "concurrency-" + reuse.Hash(key), Key: fmt.Sprintf("%.*s", maxShown, key), Rivalry: plan.Queue}
+		if concurrency.Strategy != "" {
+			lock.Rivalry = plan.Rivalry(concurrency.Strategy)
+		}
+		if key == "" {
+			return nil, errors.New("concurrency.key came to nothing; give it a fixed part, as in deploy-$(params.branch)")
+		}
+		body = plan.Hold{Locks: []plan.Lock{lock}, Then: body}
+	}
+	return body, nil
+}
+
+// sharing is what one attempt of a task shares with other runs.
+type sharing struct {
+	locks []plan.Lock
+	cache *plan.Cache
+}
+
+func (v *values) sharing() (s sharing, err error) {
+	for _, written := range v.task.Locks {
+		name, err := v.expander().Text(written.Name)
+		if err == nil {
+			err = checkLockName(name)
+		}
+		if err != nil {
+			return s, fmt.Errorf("locks: %w", err)
+		}
+		if lock := (plan.Lock{Name: name}); !slices.Contains(s.locks, lock) {
+			s.locks = append(s.locks, lock)
+		}
+	}
+	cache := v.task.Cache
+	if cache == nil {
+		return s, nil
+	}
+	if _, named := v.task.questionFor(true); named && !v.source.Settings.EmbedTasks {
+		return s, errors.New("cache cannot see a change to a referenced Task while embed-tasks is false; use taskSpec, or remove cache")
+	}
+	s.cache = &plan.Cache{TTL: defaultCacheTTL, Subject: v.name, IgnoreClaims: cache.IgnoreWorkspaces}
+	if cache.TTL != nil {
+		s.cache.TTL = cache.TTL.Duration
+	}
+	if s.cache.Key, err = v.expander().Text(cache.Key); err != nil {
+		return s, fmt.Errorf("cache.key: %w", err)
+	}
+	return s, nil
+}
+
+func checkLockName(name string) error {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return fmt.Errorf("%.100q is not a Semaphore's name; use lower-case letters, digits, '-' and '.'", name)
+	}
+	return nil
+}
+
+func (s sharing) hold(body plan.Body) plan.Body {
+	if _, decided := body.(plan.Outcome); decided || len(s.locks) == 0 {
+		return body
+	}
+	return plan.Hold{Locks: s.locks, Then: body}
+}
+
+// offer looks a child up before it waits for its locks.
+func (v *values) offer(in inputs, child plan.Child) plan.Body {
+	return reuse.Offer(v.source, child, in.bindings(), plan.Reusable{Never: in.neverReuse, Cache: in.cache, Then: in.hold(child)})
+}
+
+func (v *values) offerWait(s sharing, gate plan.Gate) plan.Body {
+	return plan.Reusable{
+		Fingerprint: func() (plan.Fingerprint, error) { return plan.Fingerprint{"the wait": reuse.Hash(gate)}, nil },
+		Never:       v.neverReuse || v.task.Reuse == v1alpha1.ReuseNever,
+		Then:        s.hold(gate),
+	}
+}

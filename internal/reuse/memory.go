@@ -1,0 +1,70 @@
+package reuse
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/journal"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// Memory is one run's engine.Memory: the run that it resumes, if any, and then the cache.
+type Memory struct {
+	Source   *compile.Source
+	Journals journal.Store
+	Cache    *Cache
+	Now      func() time.Time
+
+	earlier *Earlier
+}
+
+// Learn takes note of an answer. If it names the run to resume, Learn reads that run's journal.
+func (m *Memory) Learn(ctx context.Context, question plan.Question, answer []byte) error {
+	if question.Kind != compile.KindRun && question.Kind != compile.KindResumeKey {
+		return nil
+	}
+	var run compile.Identity
+	if err := json.Unmarshal(answer, &run); err != nil || run.UID == "" {
+		return err
+	}
+	_, past, err := journal.Load(ctx, m.Journals, &metav1.ObjectMeta{Name: run.Name, UID: run.UID}, 0)
+	_, damaged := errors.AsType[*journal.DamagedError](err)
+	_, newer := errors.AsType[*journal.NewerError](err)
+	if err != nil && !damaged && !newer {
+		return err
+	}
+	m.earlier = Read(run.Name, past.Records, m.Source.Annotations[weft.ResumeIgnoreChangesAnnotation])
+	if past.Source == nil {
+		m.earlier.Unreadable = fmt.Sprintf("the journal of %s is gone, or cannot be read", run.Name)
+	}
+	return nil
+}
+
+// Recall implements engine.Memory.
+func (m *Memory) Recall(work engine.Work) engine.Recollection {
+	var misses []string
+	if m.earlier != nil {
+		found := m.earlier.recall(work)
+		if found.Outcome != nil {
+			return found
+		}
+		misses = append(misses, found.Why)
+	}
+	if work.Cache != nil {
+		found := m.Cache.recall(m.Source.Namespace, work, m.Now())
+		if found.Outcome != nil {
+			return found
+		}
+		misses = append(misses, found.Why)
+	}
+	return engine.Recollection{Why: strings.Join(misses, "; ")}
+}

@@ -1,0 +1,86 @@
+package runner
+
+import (
+	"time"
+
+	"go.uber.org/zap"
+	"knative.dev/pkg/logging"
+
+	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/controls"
+	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/lock"
+	"weft.dev/weft/internal/reuse"
+)
+
+// share connects a loaded run to what it has in common with other runs: their successes, and the locks.
+func (p *pass) share(s *state, past []engine.Record) error {
+	cluster, namespace := p.cluster, p.run.Namespace
+	s.locks = &lock.Holder{Source: s.source, Client: cluster.Semaphores(namespace), Cached: cluster.CachedSemaphores}
+	s.memory = &reuse.Memory{Source: s.source, Journals: cluster.Journals(namespace), Cache: cluster.Cache, Now: cluster.Clock.Now}
+	s.engine.Remember(s.memory)
+	for _, record := range past {
+		if record.Type == engine.Learned {
+			if err := s.memory.Learn(p.ctx, record.Question, record.Answer); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// syncLocks follows the journal write, so a slot is freed only for an attempt whose end is stored.
+func (p *pass) syncLocks() {
+	const pollEvery = 2 * time.Second
+	s := p.state
+	// An abort does not wait for pods, so it leaves its slots to the sweeper, which does.
+	if controls.Of(p.run).Aborted() || p.heldBy(&s.locking) {
+		return
+	}
+	open, issued := s.engine.Tickets()
+	standing, err := s.locks.Sync(p.ctx, open, issued, p.now)
+	if err != nil {
+		p.suffer(&s.locking, "update a Semaphore", err)
+	} else {
+		s.locking = setback{}
+	}
+	for _, event := range standing.Events {
+		// A run that is already giving way has nothing new to hear.
+		if halt, ok := event.(engine.Halt); !ok || s.engine.Summary().Stop.State != halt.Stop.State {
+			p.send(event)
+		}
+	}
+	if standing.Waiting != "" {
+		p.notes = append(p.notes, standing.Waiting)
+	}
+	if standing.Missing {
+		p.awaitsDefinition.Store(true)
+		p.wakeAt(p.now.Add(pollEvery))
+	}
+}
+
+// storeSuccesses fills the cache. Losing an entry costs only a later miss, so a run's end does not wait for a failing write.
+func (p *pass) storeSuccesses() {
+	s := p.state
+	for calls := 0; len(s.successes) > 0; calls++ {
+		if !s.engine.Done() && (calls >= callsPerPass || p.hold(s.caching.until)) {
+			p.wakeAt(later(p.now, s.caching.until))
+			return
+		}
+		switch err := p.cluster.Cache.Store(p.ctx, p.run, s.successes[0], p.now); {
+		case child.Refused(err):
+			logging.FromContext(p.ctx).Warnw("The cache refused an entry", zap.String("node", s.successes[0].Path), zap.Error(err))
+		case err != nil:
+			p.suffer(&s.caching, "write the cache", err)
+			return
+		}
+		s.successes, s.caching = s.successes[1:], setback{}
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,68 @@
+// Package semaphore does for Semaphores what no live run does: it follows a change of limit, and sweeps the tickets of dead runs.
+package semaphore
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	tektonclient "github.com/tektoncd/pipeline/pkg/client/injection/client"
+	customruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1beta1/customrun"
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	kubeclient "knative.dev/pkg/client/injection/kube/client"
+	"knative.dev/pkg/configmap"
+	"knative.dev/pkg/controller"
+	"knative.dev/pkg/kmeta"
+	"knative.dev/pkg/logging"
+	knative "knative.dev/pkg/reconciler"
+
+	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/lock"
+	weftclient "weft.dev/weft/pkg/client/injection/client"
+	semaphoreinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/semaphore"
+)
+
+// NewController makes the controller.
+func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
+	logger := logging.FromContext(ctx)
+	semaphores, runs := semaphoreinformer.Get(ctx), customruninformer.Get(ctx)
+	r := &reconciler{
+		client: weftclient.Get(ctx), tekton: tektonclient.Get(ctx), core: child.Core{Client: kubeclient.Get(ctx)},
+		semaphores: semaphores.Lister(), runs: runs.Lister(),
+	}
+	r.PromoteFunc = func(bucket knative.Bucket, enqueue func(knative.Bucket, types.NamespacedName)) error {
+		all, err := r.semaphores.List(labels.Everything())
+		for _, semaphore := range all {
+			enqueue(bucket, cache.MetaObjectToName(semaphore).AsNamespacedName())
+		}
+		return err
+	}
+	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "semaphore", Logger: logger})
+	r.wakeAfter = impl.EnqueueAfter
+
+	index := semaphores.Informer().GetIndexer()
+	runGone := func(object any) {
+		if run, err := kmeta.DeletionHandlingAccessor(object); err == nil {
+			joined, _ := index.ByIndex(lock.ByRun, string(run.GetUID())) // the index exists
+			for _, semaphore := range joined {
+				impl.Enqueue(semaphore)
+			}
+		}
+	}
+	_, errSemaphores := semaphores.Informer().AddEventHandler(controller.HandleAll(impl.Enqueue))
+	_, errRuns := runs.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+		UpdateFunc: func(old, object any) {
+			if before := old.(*v1beta1.CustomRun); !alive(object.(*v1beta1.CustomRun), before.UID) {
+				runGone(old)
+			}
+		},
+		DeleteFunc: runGone,
+	})
+	if err := errors.Join(lock.IndexByRun(index), errSemaphores, errRuns); err != nil {
+		logger.Fatalw("Setting up the informers", zap.Error(err))
+	}
+	return impl
+}
