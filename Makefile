@@ -57,6 +57,10 @@ test-e2e: deploy ## Run the features with real Tekton and real pods
 conformance: deploy ## Run Tekton's own examples natively and as Graphs, and compare them
 	hack/cluster/with.sh go test -count=1 -timeout 60m -parallel 3 -v $(TEST_FLAGS) ./test/conformance/...
 
+.PHONY: bench-sharing
+bench-sharing: deploy ## Time a resume of 1,000 nodes, and a lock's hand-off
+	hack/cluster/with.sh go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./test/e2e/
+
 .PHONY: lint
 lint: ## Build, vet and lint all hand-written code
 	@hack/tools.sh golangci-lint shellcheck

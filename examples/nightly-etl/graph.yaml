@@ -40,6 +40,7 @@ spec:
   params:
     - name: date
   onFailure: continue
+  resumeKey: nightly-etl-$(params.date)
   tasks:
     - name: list
       taskSpec:
