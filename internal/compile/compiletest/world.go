@@ -94,11 +94,11 @@ func (w World) source(tb testing.TB) *compile.Source {
 	return source
 }
 
+func (w World) answer(tb testing.TB, question plan.Question) engine.Event {
+	tb.Helper()
 	if question.Kind == compile.KindClaim {
 		return engine.Answered{Question: question, Answer: []byte("{}")}
 	}
-func (w World) answer(tb testing.TB, question plan.Question) engine.Event {
-	tb.Helper()
 	spec, found := w.Library[question.Kind+"/"+question.Name]
 	if !found {
 		return engine.Unanswered{Question: question, Outcome: plan.Fail(plan.ReasonNoDefinition, "no %s %s", question.Kind, question.Name)}
