@@ -18,12 +18,12 @@ func (n *node) markCritical() {
 	for _, part := range n.parts {
 		byName[part.Name] = part
 	}
-	for part := byEnd[len(byEnd)-1]; part != nil; {
+	for part := byEnd[len(byEnd)-1]; part != nil; part = part.cause {
 		part.markCritical()
 		if n.IsLoop || part.Final || part.queued() > 0 && lastBefore(part, byEnd, true) != nil {
-			part = lastBefore(part, byEnd, !n.IsLoop && !part.Final)
+			part.cause = lastBefore(part, byEnd, !n.IsLoop && !part.Final)
 		} else {
-			part = lastDependency(part, byName)
+			part.cause = lastDependency(part, byName)
 		}
 	}
 }

@@ -39,7 +39,6 @@ type graph struct {
 type card struct {
 	Title, Detail, Tooltip string
 	State                  state
-	Critical               bool
 	X, Y, Width, Height    int
 	Cells                  []cell
 	Caption                string
@@ -127,7 +126,7 @@ func drawGraph(parts []*node) *graph {
 	for _, part := range parts {
 		for _, name := range part.After {
 			if from := byName[name]; from != nil {
-				cards[part].follow(link{from: cards[from], critical: part.critical && from.critical})
+				cards[part].follow(link{from: cards[from], critical: part.cause == from})
 				awaited[cards[from]] = true
 			}
 		}
@@ -135,7 +134,7 @@ func drawGraph(parts []*node) *graph {
 	for _, part := range parts {
 		for _, from := range g.Cards {
 			if part.Final && !awaited[from] {
-				cards[part].follow(link{from: from, critical: part.critical && from.Critical, finally: true})
+				cards[part].follow(link{from: from, critical: cards[part.cause] == from, finally: true})
 			}
 		}
 	}
@@ -180,7 +179,7 @@ func stagesOf(parts []*node, byName map[string]*node) [][]*node {
 func cardOf(n *node) *card {
 	c := &card{
 		Title: clip(n.label(), maxCardTitle), Detail: n.state().Word, Tooltip: n.tooltip(),
-		State: n.state(), Critical: n.critical, Width: cardWidth, Height: cardHeight,
+		State: n.state(), Width: cardWidth, Height: cardHeight,
 	}
 	if n.Path == "" {
 		c.Title = n.title()

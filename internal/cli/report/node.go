@@ -17,6 +17,8 @@ type node struct {
 	start, end time.Time
 	spans      []span
 	critical   bool
+	// cause is the sibling before it on the critical path.
+	cause *node
 }
 
 // span is a stretch of one attempt: in the queue, or at work.
