@@ -36,6 +36,9 @@ rules:
   - apiGroups: [weft.dev]
     resources: [cacheentries]
     verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
   # To see that a stopped child's pod has gone.
   - apiGroups: [""]
     resources: [pods]

@@ -31,6 +31,8 @@ type Source struct {
 	Spec        v1beta1.CustomRunSpec `json:"spec"`
 	// Seniority orders runs by age, when compared as text.
 	Seniority string `json:"seniority,omitempty"`
+	// ParentTrace is the span context of the parent PipelineRun, if it is traced.
+	ParentTrace map[string]string `json:"parentTrace,omitempty"`
 	// PodTemplate is the parent's, which Tekton does not pass to a CustomRun.
 	PodTemplate *pod.Template   `json:"podTemplate,omitempty"`
 	Settings    config.Settings `json:"settings"`

@@ -66,11 +66,11 @@ func (r *Run) openGate(n *node, gate plan.Gate) {
 
 func (n *node) endOfWait(gate plan.Gate) time.Time {
 	if gate.Until.IsZero() {
-		return n.opened.Add(gate.For)
+		return n.launched.Add(gate.For)
 	}
 	return gate.Until
 }
 
 func (n *node) waitIsOver(gate plan.Gate, at time.Time) bool {
-	return gate.Approval == nil && !at.Before(n.endOfWait(gate))
+	return gate.Approval == nil && n.child != "" && !at.Before(n.endOfWait(gate))
 }

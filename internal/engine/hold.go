@@ -61,7 +61,6 @@ func (r *Run) applyLocked(n *node) {
 	r.awaitingLocks--
 	r.unstall(n)
 	if n.parent != nil {
-		n.opened = r.now
 		r.limit(n, n.Timeout)
 	}
 	r.install(n, n.body.(plan.Hold).Then)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"weft.dev/weft/internal/plan"
 )
@@ -79,7 +80,7 @@ func (r *Run) unstall(n *node) {
 }
 
 func (r *Run) applyLaunched(n *node, name string) {
-	n.child, n.begun = name, true
+	n.child, n.begun, n.launched = name, true, r.now
 	r.live[name] = n
 	r.launches[n.id]++
 	switch body := n.body.(type) {
@@ -99,7 +100,7 @@ func (r *Run) release(n *node) {
 		r.approvals = slices.Delete(r.approvals, at, at+1)
 	}
 	delete(r.live, n.child)
-	n.child, n.uid, n.freshness = "", "", r.applied
+	n.child, n.uid, n.launched, n.freshness = "", "", time.Time{}, r.applied
 }
 
 func (r *Run) holdSlots(n *node, change int) {

@@ -38,6 +38,7 @@ type node struct {
 	stop     plan.Stop
 	outcome  plan.Outcome
 	opened   time.Time
+	launched time.Time
 	deadline time.Time
 	// begun is set once the node has done something that a drain lets it finish.
 	begun bool

@@ -71,8 +71,18 @@ type Output struct {
 	Cancels   []string
 	Questions []plan.Question
 	Successes []Success
+	Attempts  []ClosedAttempt
 	// Wake is when to step again if nothing happens, or zero.
 	Wake time.Time
+}
+
+// ClosedAttempt is an attempt of a node that is no group. Launched is zero if it launched nothing.
+type ClosedAttempt struct {
+	Path                   string
+	Outcome                plan.Outcome
+	Ready, Launched, Ended time.Time
+	// Last is set if no attempt follows.
+	Last, Reused bool
 }
 
 // Launch is a child that must exist. UID is set if it is known to have been created.
@@ -168,6 +178,11 @@ func (r *Run) Step(now time.Time, events ...Event) Output {
 func (r *Run) emit(n *node, record Record) {
 	record.Node, record.At = n.id, millis(r.now)
 	r.out.Records = append(r.out.Records, record)
+	if (record.Type == Ended || record.Type == Rested) && n.group == nil {
+		r.out.Attempts = append(r.out.Attempts, ClosedAttempt{
+			Path: n.path(), Outcome: *record.Outcome, Ready: n.opened, Launched: n.launched, Ended: r.now, Last: record.Type == Ended, Reused: n.reused(),
+		})
+	}
 	r.apply(n, record)
 }
 

@@ -109,7 +109,7 @@ func (r Resolver) Source(ctx context.Context, run *v1beta1.CustomRun, now time.T
 			// Even NotFound only waits: the run is about to be deleted with its parent.
 			return nil, fmt.Errorf("reading the parent PipelineRun: %w", err)
 		}
-		source.Seniority = seniority(parent, run)
+		source.Seniority, source.ParentTrace = seniority(parent, run), parent.Status.SpanContext
 		source.PodTemplate = parent.GetTaskRunSpec(run.Labels[tekton.PipelineTaskLabelKey]).PodTemplate
 	}
 	if handed, ok := run.Annotations[weft.PodTemplateAnnotation]; ok {

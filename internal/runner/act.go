@@ -68,6 +68,7 @@ func (p *pass) create(t *tracked) error {
 		return err
 	default:
 		logging.FromContext(p.ctx).Debugw("Created a child", zap.String("node", t.Path), zap.Stringer("child", t))
+		p.tellHandOff()
 		p.observe(t, created)
 	}
 	return nil

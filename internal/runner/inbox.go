@@ -2,6 +2,7 @@ package runner
 
 import (
 	"sync"
+	"time"
 
 	"weft.dev/weft/internal/child"
 )
@@ -11,6 +12,8 @@ import (
 type inbox struct {
 	mutex sync.Mutex
 	seen  []child.Status
+	// completion is when the first completion among them was seen.
+	completion time.Time
 }
 
 // Notify tells the runner of a child's add, completion or deletion.
@@ -18,12 +21,15 @@ func (r *Runner) Notify(status child.Status) {
 	r.inbox.mutex.Lock()
 	defer r.inbox.mutex.Unlock()
 	r.inbox.seen = append(r.inbox.seen, status)
+	if status.Done() && !status.Deleted && r.inbox.completion.IsZero() {
+		r.inbox.completion = r.cluster.Clock.Now()
+	}
 }
 
-func (i *inbox) take() []child.Status {
+func (i *inbox) take() (seen []child.Status, completion time.Time) {
 	i.mutex.Lock()
 	defer i.mutex.Unlock()
-	seen := i.seen
-	i.seen = nil
-	return seen
+	seen, completion = i.seen, i.completion
+	i.seen, i.completion = nil, time.Time{}
+	return seen, completion
 }

@@ -26,6 +26,7 @@ import (
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/internal/reuse"
 	"weft.dev/weft/internal/status"
+	"weft.dev/weft/internal/telemetry"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	clients "weft.dev/weft/pkg/client/clientset/versioned/typed/weft/v1alpha1"
 )
@@ -54,6 +55,7 @@ type Cluster struct {
 	Semaphores func(namespace string) clients.SemaphoreInterface
 	// CachedSemaphores has the index lock.ByRun.
 	CachedSemaphores cache.Indexer
+	Telemetry        *telemetry.Telemetry
 	CompilerFor      func(*v1beta1.CustomRunSpec) compile.Compiler
 }
 
@@ -68,6 +70,7 @@ type Runner struct {
 	journalBytes int
 	// fences counts the times that a write was fenced at the length fencedAt.
 	fences, fencedAt int
+	parentTrace      map[string]string
 	// doom is set once the run can only be ended.
 	doom *plan.Outcome
 
@@ -94,7 +97,8 @@ type pass struct {
 	run *v1beta1.CustomRun
 	now time.Time
 	// deadline is the engine's next, after which nothing is created until it has stepped again.
-	deadline time.Time
+	deadline       time.Time
+	completionSeen time.Time
 	Result
 	notes []string
 }
@@ -183,6 +187,7 @@ func (p *pass) step() {
 		p.deadline = out.Wake
 	}
 	s.records, s.successes = append(s.records, out.Records...), append(s.successes, out.Successes...)
+	s.untold.add(out)
 	for _, launch := range out.Launches {
 		p.track(launch)
 	}
@@ -208,7 +213,9 @@ func (p *pass) flush() error {
 		}
 		s.records, s.unstoredSource = nil, nil
 	}
+	began, before := p.cluster.Clock.Now(), s.journal.Stored()
 	err := s.journal.Flush(p.ctx)
+	p.tellWrite(began, before, err)
 	p.journalBytes = s.journal.Stored()
 	return err
 }
@@ -232,6 +239,9 @@ func (p *pass) write(report status.Report) error {
 	again, err := p.writer.Write(p.ctx, p.run, report, p.now)
 	p.wakeAt(again)
 	p.Done = err == nil && report.Outcome.State != ""
+	if p.Done {
+		p.cluster.Telemetry.Ended(p.ctx, p.run, report, p.parentTrace, p.now)
+	}
 	return err
 }
 

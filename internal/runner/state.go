@@ -38,6 +38,7 @@ type state struct {
 	unstoredSource *compile.Source
 
 	successes []engine.Success
+	untold    untold
 	questions []*openQuestion
 	live      map[string]*tracked
 	toCreate  []*tracked
@@ -67,8 +68,9 @@ func (p *pass) load() error {
 		if s.source, err = p.freeze(); err != nil {
 			return err
 		}
-		s.unstoredSource = s.source
+		s.unstoredSource, s.untold.started = s.source, true
 	}
+	p.parentTrace = s.source.ParentTrace
 	if s.engine, err = Restore(s.source, p.cluster.CompilerFor(&s.source.Spec), past.Records); err != nil {
 		return err
 	}

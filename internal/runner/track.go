@@ -51,7 +51,9 @@ func (p *pass) observeChildren() {
 		p.wakeAt(p.now)
 		return
 	}
-	for _, seen := range p.inbox.take() {
+	var news []child.Status
+	news, p.completionSeen = p.inbox.take()
+	for _, seen := range news {
 		if t := s.live[seen.Name]; t != nil && t.Child.Kind == seen.Kind {
 			p.observe(t, seen)
 		} else if t == nil {

@@ -61,7 +61,7 @@ func Build(report Report, now time.Time) v1beta1.CustomRunStatus {
 	} else {
 		parts = finalMessage(report.Summary)
 	}
-	condition.Message = clip(strings.Join(parts, "; "), maxMessage)
+	condition.Message = Clip(strings.Join(parts, "; "), maxMessage)
 
 	for _, name := range slices.Sorted(maps.Keys(report.Outcome.Results)) {
 		status.Results = append(status.Results, v1beta1.CustomRunResult{Name: name, Value: report.Outcome.Results[name].String()})
@@ -78,7 +78,7 @@ func attempt(outcome plan.Outcome, start, now time.Time) v1beta1.CustomRunStatus
 	at := metav1.NewTime(now).Rfc3339Copy()
 	condition := apis.Condition{
 		Type: apis.ConditionSucceeded, Status: corev1.ConditionUnknown, LastTransitionTime: apis.VolatileTime{Inner: at},
-		Reason: finalReason(outcome), Message: clip(outcome.Message, maxDetail),
+		Reason: finalReason(outcome), Message: Clip(outcome.Message, maxDetail),
 	}
 	var status v1beta1.CustomRunStatus
 	status.StartTime = new(metav1.NewTime(start).Rfc3339Copy())
@@ -100,7 +100,7 @@ func finalReason(outcome plan.Outcome) string {
 	case outcome.Reason == plan.ReasonTimedOut:
 		return v1beta1.CustomRunReasonTimedOut.String()
 	default:
-		return clip(cmp.Or(outcome.ChildReason, outcome.Reason), maxReason)
+		return Clip(cmp.Or(outcome.ChildReason, outcome.Reason), maxReason)
 	}
 }
 
@@ -161,7 +161,7 @@ func details(report Report) v1alpha1.RunDetails {
 	details := v1alpha1.RunDetails{Counts: v1alpha1.Counts(report.Counts), JournalBytes: report.JournalBytes}
 	for _, failure := range report.Failures {
 		details.Failures = append(details.Failures, v1alpha1.NodeFailure{
-			Path: clip(failure.Path, maxPath), Reason: clip(failure.Outcome.Reason, maxReason), Message: clip(failure.Outcome.Message, maxDetail),
+			Path: Clip(failure.Path, maxPath), Reason: Clip(failure.Outcome.Reason, maxReason), Message: Clip(failure.Outcome.Message, maxDetail),
 		})
 	}
 	for _, open := range report.Approvals {
@@ -170,16 +170,16 @@ func details(report Report) v1alpha1.RunDetails {
 			approvers = append(approvers, "group "+group)
 		}
 		details.Approvals = append(details.Approvals, v1alpha1.ApprovalRequest{
-			Path: clip(open.Path, maxPath), Request: open.Request, Message: clip(open.Message, maxDetail),
-			Approvers: clip(cmp.Or(strings.Join(approvers, ", "), "anyone"), maxPath),
+			Path: Clip(open.Path, maxPath), Request: open.Request, Message: Clip(open.Message, maxDetail),
+			Approvers: Clip(cmp.Or(strings.Join(approvers, ", "), "anyone"), maxPath),
 		})
 	}
 	return details
 }
 
-// clip bounds the size that text takes as JSON, and takes out what a terminal would act on.
+// Clip bounds the size that text takes as JSON, and takes out what a terminal would act on.
 // It cuts the middle, since a nested failure's cause is at the end.
-func clip(text string, size int) string {
+func Clip(text string, size int) string {
 	runes := []rune(strings.Map(func(r rune) rune {
 		if r != '\n' && !unicode.IsPrint(r) {
 			return ' '

@@ -119,7 +119,7 @@ func TestStatusStaysSmall(t *testing.T) {
 }
 
 func TestClipKeepsBothEnds(t *testing.T) {
-	got := clip("task load"+strings.Repeat("/step", 100)+": out of memory", 60)
+	got := Clip("task load"+strings.Repeat("/step", 100)+": out of memory", 60)
 	if !strings.HasPrefix(got, "task load") || !strings.HasSuffix(got, "out of memory") || len(got) > 60 {
 		t.Errorf("got %q", got)
 	}

@@ -53,7 +53,8 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	approvals, errApprovals := child.NewApprovals(own, approvalinformer.Get(ctx).Informer())
 	entries, errEntries := reuse.NewCache(own, entryinformer.Get(ctx).Informer().GetIndexer())
 	semaphores := semaphoreinformer.Get(ctx).Informer()
-	if err := errors.Join(errTaskRuns, errPipelineRuns, errCustomRuns, errApprovals, errEntries, lock.IndexByRun(semaphores.GetIndexer())); err != nil {
+	telemetry, errTelemetry := newTelemetry(ctx)
+	if err := errors.Join(errTelemetry, errTaskRuns, errPipelineRuns, errCustomRuns, errApprovals, errEntries, lock.IndexByRun(semaphores.GetIndexer())); err != nil {
 		logger.Fatalw("Setting up the informers", zap.Error(err))
 	}
 
@@ -71,21 +72,27 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 			Cache:            entries,
 			Semaphores:       own.WeftV1alpha1().Semaphores,
 			CachedSemaphores: semaphores.GetIndexer(),
+			Telemetry:        telemetry,
 			CompilerFor:      kinds.CompilerFor,
 		},
 	}
 	r.PromoteFunc, r.DemoteFunc = r.promote, r.demote
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "customrun", Logger: logger, Concurrency: workers})
 	r.wakeAfter = impl.EnqueueKeyAfter
+	r.watchGroups(ctx, watcher)
 
 	watch := func(informer cache.SharedIndexInformer, handler cache.ResourceEventHandler) {
 		if _, err := informer.AddEventHandler(handler); err != nil {
 			logger.Fatalw("Adding an event handler", zap.Error(err))
 		}
 	}
-	watch(runs.Informer(), runEvents(impl.EnqueueKey))
-	for _, kind := range []child.Watched{taskRuns, pipelineRuns, customRuns} {
-		watch(kind.Informer(), childEvents(kind.StatusOf, r.notify))
+	watch(runs.Informer(), counted(telemetry, "run", func(passed func()) cache.ResourceEventHandler {
+		return runEvents(func(key types.NamespacedName) { passed(); impl.EnqueueKey(key) })
+	}))
+	for name, kind := range map[string]child.Watched{children.TaskRun: taskRuns, children.PipelineRun: pipelineRuns, children.CustomRun: customRuns} {
+		watch(kind.Informer(), counted(telemetry, name, func(passed func()) cache.ResourceEventHandler {
+			return childEvents(kind.StatusOf, func(owner types.NamespacedName, status child.Status) { passed(); r.notify(owner, status) })
+		}))
 	}
 	watch(approvalinformer.Get(ctx).Informer(), approvalEvents(impl.EnqueueKey))
 	watch(graphinformer.Get(ctx).Informer(), definitionEvents(r.defined))

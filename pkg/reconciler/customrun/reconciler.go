@@ -14,9 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/controller"
+	"knative.dev/pkg/logging"
 	knative "knative.dev/pkg/reconciler"
 
 	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/compat"
 	"weft.dev/weft/internal/runner"
 )
 
@@ -27,6 +29,7 @@ type reconciler struct {
 	lister    listers.CustomRunLister
 	cluster   *runner.Cluster
 	wakeAfter func(types.NamespacedName, time.Duration)
+	groups    map[string]*compat.Group
 
 	mutex   sync.Mutex
 	runners map[types.NamespacedName]active
@@ -54,6 +57,7 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 	key := parsed.AsNamespacedName()
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
+	ctx = logging.WithLogger(ctx, logging.FromContext(ctx).With("run", name))
 
 	run, err := r.lister.CustomRuns(key.Namespace).Get(key.Name)
 	switch {
@@ -61,7 +65,7 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 		r.forget(key)
 		return controller.NewSkipKey(name)
 	// What a deleted run owns is deleted with it, so it needs no finalizer.
-	case apierrors.IsNotFound(err), err == nil && (!served(run) || orphansChildren(run)):
+	case apierrors.IsNotFound(err), err == nil && (!served(run) || !r.installed(run) || orphansChildren(run)):
 		r.forget(key)
 		return nil
 	case err != nil:

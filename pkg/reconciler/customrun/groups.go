@@ -1,0 +1,39 @@
+package customrun
+
+import (
+	"context"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"k8s.io/apimachinery/pkg/labels"
+	"knative.dev/pkg/configmap"
+
+	"weft.dev/weft/internal/compat"
+	"weft.dev/weft/internal/compile"
+)
+
+func apiGroupOf(run *v1beta1.CustomRun) string {
+	kind := compile.TypeOf(&run.Spec)
+	return kind.GroupVersionKind().Group
+}
+
+// watchGroups follows the other projects' API groups, and wakes the runs that waited for one to be installed.
+func (r *reconciler) watchGroups(ctx context.Context, watcher configmap.Watcher) {
+	r.groups = map[string]*compat.Group{}
+	for apiGroup := range compat.Folders {
+		r.groups[apiGroup] = compat.Watch(ctx, watcher, apiGroup)
+		r.groups[apiGroup].While(func(context.Context) {
+			runs, _ := r.lister.List(labels.Everything()) // a lister fails only on what is not an object
+			for _, run := range runs {
+				if apiGroupOf(run) == apiGroup && served(run) && !run.IsDone() {
+					r.wakeAfter(keyOf(run), 0)
+				}
+			}
+		})
+	}
+}
+
+// installed is false for a run of an API group whose folder has not been applied.
+func (r *reconciler) installed(run *v1beta1.CustomRun) bool {
+	group, optional := r.groups[apiGroupOf(run)]
+	return !optional || group.Installed()
+}
