@@ -1,0 +1,71 @@
+// Package compat tells a controller whether Weft serves another project's API group, and watches that group's objects while it does.
+package compat
+
+import (
+	"context"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"knative.dev/pkg/configmap"
+)
+
+// The API groups that have a folder under config/compat.
+const (
+	ManagedJob = "jobsmanager.raczylo.com"
+	Keptn      = "lifecycle.keptn.sh"
+)
+
+// Folders names the folder of each API group.
+var Folders = map[string]string{ManagedJob: "managedjob", Keptn: "keptn"}
+
+// Group is installed while the ConfigMap compat-<folder> exists in Weft's namespace.
+// Its CRD proves nothing, as the original operator may own that.
+type Group struct {
+	parent context.Context
+
+	mutex sync.Mutex
+	// stop ends the present installation, and is nil without one.
+	stop   context.CancelFunc
+	starts []func(context.Context)
+}
+
+// Watch follows an API group. Call it, and While, in a controller's constructor, before the watcher starts.
+func Watch(ctx context.Context, watcher configmap.Watcher, apiGroup string) *Group {
+	group := &Group{parent: ctx}
+	if optional, ok := watcher.(configmap.DefaultingWatcher); ok {
+		absent := corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "compat-" + Folders[apiGroup]}}
+		optional.WatchWithDefault(absent, func(marker *corev1.ConfigMap) { group.set(marker.UID != "") })
+	}
+	return group
+}
+
+// Installed reports whether Weft serves the group now.
+func (g *Group) Installed() bool {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	return g.stop != nil
+}
+
+// While calls start, in a goroutine, each time that the group is installed. Its context ends when the group is removed.
+func (g *Group) While(start func(context.Context)) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	g.starts = append(g.starts, start)
+}
+
+func (g *Group) set(installed bool) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	switch {
+	case installed && g.stop == nil:
+		var ctx context.Context
+		ctx, g.stop = context.WithCancel(g.parent)
+		for _, start := range g.starts {
+			go start(ctx)
+		}
+	case !installed && g.stop != nil:
+		g.stop()
+		g.stop = nil
+	}
+}
