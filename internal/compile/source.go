@@ -36,6 +36,14 @@ type Source struct {
 	// PodTemplate is the parent's, which Tekton does not pass to a CustomRun.
 	PodTemplate *pod.Template   `json:"podTemplate,omitempty"`
 	Settings    config.Settings `json:"settings"`
+	// Preview is set where the plan is only read, with no cluster and no results.
+	Preview *Preview `json:"-"`
+}
+
+// Preview lets a plan give plan.Undecided.
+type Preview struct {
+	// AssumeInputs is set where no run is given, so that a missing param or workspace is no fault.
+	AssumeInputs bool
 }
 
 // Compiler gives the Start of a run's root node.

@@ -18,6 +18,7 @@ type compiler struct {
 	source *compile.Source
 	// library holds the decoded answers. They never change within a run.
 	library map[plan.Question]*entry
+	doubts  doubts
 }
 
 // Compile implements compile.Compiler.
@@ -41,6 +42,7 @@ func (c *compiler) root() plan.Body {
 			onFailure:      v1alpha1.OnFailureDrain,
 		},
 	}
+	call.assumesInputs = c.previewing() && source.Preview.AssumeInputs
 	for _, param := range children.Params(source.Spec.Params) {
 		call.params[param.Name] = children.FromTekton(param.Value)
 	}
@@ -61,8 +63,11 @@ func (c *compiler) root() plan.Body {
 
 // referenced runs a Graph or a Pipeline by its name.
 func (c *compiler) referenced(question plan.Question, call call) plan.Body {
-	call.name = question.Name
+	call.name, call.origin = question.Name, describe(question)
 	return c.fetch([]plan.Question{question}, func() plan.Body {
+		if c.library[question].absent {
+			return plan.Undecided{}
+		}
 		return c.instantiate(describe(question), c.library[question].graph, call)
 	})
 }

@@ -57,7 +57,7 @@ type sharing struct {
 func (v *values) sharing() (s sharing, err error) {
 	for _, written := range v.task.Locks {
 		name, err := v.expander().Text(written.Name)
-		if err == nil {
+		if err == nil && (!v.previewing() || !holdsStandIn(plan.Text(name))) {
 			err = checkLockName(name)
 		}
 		if err != nil {

@@ -42,6 +42,9 @@ type call struct {
 	parallelism, ceiling int
 	// overridesOnFailure is set when the calling task names one, which wins over the graph's own.
 	overridesOnFailure bool
+	// origin names a referenced definition, and assumesInputs is compile.Preview's.
+	origin        string
+	assumesInputs bool
 	// outermost is set for the run's own graph.
 	outermost bool
 }
@@ -65,6 +68,9 @@ type frame struct {
 
 func (c *compiler) bind(def *definition, call call) (*frame, error) {
 	f := &frame{compiler: c, def: def, inherited: call.inherited, params: maps.Clone(call.params), workspaces: call.workspaces}
+	if call.assumesInputs {
+		f.assumeInputs()
+	}
 	for _, declared := range def.Workspaces {
 		if _, bound := f.workspaces[declared.Name]; !bound && !declared.Optional {
 			return nil, fmt.Errorf("workspace %q is not bound; bind it, or declare it optional", declared.Name)
@@ -92,6 +98,7 @@ func (f *frame) bindParams() error {
 	for _, declared := range f.def.Params {
 		given, ok := f.params[declared.Name]
 		switch {
+		case ok && f.previewing() && holdsStandIn(given):
 		case ok:
 			value, err := conform(declared, given)
 			if err != nil {

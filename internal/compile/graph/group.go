@@ -22,7 +22,7 @@ func (c *compiler) instantiate(subject string, def *definition, call call) plan.
 	if err != nil {
 		return failure(fmt.Errorf("%s: %w", subject, err))
 	}
-	group := plan.Group{Slots: call.parallelism, FinallyTimeout: f.finallyTimeout(), Decide: f.decide, Finish: f.finish}
+	group := plan.Group{Origin: call.origin, Slots: call.parallelism, FinallyTimeout: f.finallyTimeout(), Decide: f.decide, Finish: f.finish}
 	if def.Parallelism != nil {
 		group.Slots = *def.Parallelism
 	}

@@ -18,6 +18,8 @@ type entry struct {
 	problems compile.Problems
 	// refers holds the definitions that the graph names in turn.
 	refers []plan.Question
+	// absent is set for a definition that a preview does not have.
+	absent bool
 }
 
 // fetch asks for definitions and, in turn, for those that they name. So a missing or
@@ -52,6 +54,9 @@ func (c *compiler) fetchRest(known, questions []plan.Question, then func() plan.
 }
 
 func (c *compiler) decode(question plan.Question, answer []byte) *entry {
+	if answer == nil && c.previewing() {
+		return &entry{absent: true, task: &taskBody{spec: &tektonv1.TaskSpec{}}}
+	}
 	var stored compile.Definition
 	var spec tektonv1.TaskSpec
 	err := json.Unmarshal(answer, &stored)
@@ -105,7 +110,7 @@ func (c *compiler) checkAgainstLibrary(def *definition) compile.Problems {
 
 func (c *compiler) checkUses(def *definition, root site) {
 	for _, use := range def.resultUses {
-		if question, ok := c.fixedQuestion(use.producer); ok {
+		if question, ok := c.fixedQuestion(use.producer); ok && !c.library[question].absent {
 			at := use.at
 			at.problems = root.problems
 			use.check(at, c.library[question].resultNames())

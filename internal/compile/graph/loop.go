@@ -30,6 +30,9 @@ func (v *values) loop() (plan.Body, error) {
 	if v.task.ForEach == nil {
 		field, list = "matrix", v.matrixItems
 	}
+	if body, undecided := l.undecided(list); undecided {
+		return body, nil
+	}
 	var err error
 	switch l.items, err = list(); {
 	case errors.Is(err, errEmptyMatrix):
@@ -112,7 +115,7 @@ func (l *loop) node(index int) plan.Node {
 		return attempt.orOutcome(attempt.body())
 	}
 	v.govern(&node)
-	return node
+	return l.previewed(node, l.task)
 }
 
 func (l *loop) decide(part plan.Part, failed int) plan.Stop {

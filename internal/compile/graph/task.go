@@ -42,7 +42,7 @@ func (f *frame) node(t *task) plan.Node {
 	if !t.fansOut() {
 		f.taskValues(t).govern(&node)
 	}
-	return node
+	return f.previewed(node, t)
 }
 
 func (f *frame) taskValues(t *task) *values {
@@ -129,7 +129,7 @@ func (v *values) upstream(siblings plan.Scope) (skip plan.Outcome, blocked bool)
 // when tests the entries that use the item, or those that do not. It gives a skip if one is false.
 func (v *values) when(ofItem bool) (plan.Outcome, error) {
 	for i, when := range v.task.When {
-		if v.usesItem(when) != ofItem {
+		if v.usesItem(when) != ofItem || v.postpones(when) {
 			continue
 		}
 		holds, shown, err := v.test(when)

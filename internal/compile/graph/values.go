@@ -41,6 +41,9 @@ func (v *values) expander() expr.Expander {
 }
 
 func (v *values) lookup(r expr.Reference) (plan.Value, error) {
+	if v.standsIn(r) {
+		return plan.Text(standIn), nil
+	}
 	switch r.Part(0) {
 	case "params":
 		value, set := v.params[r.Part(1)]
@@ -94,6 +97,9 @@ func (v *values) eval(source string, extra map[string]plan.Value) (plan.Value, e
 	}
 	maps.Copy(variables, extra)
 	program := v.def.programs[source]
+	if v.standsIn(program.Uses...) || v.standsIn(program.Quoted...) {
+		return plan.Text(standIn), nil
+	}
 	value, err := program.Eval(variables, v.expander(), v.limits())
 	if err == nil {
 		return value, nil

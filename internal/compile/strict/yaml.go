@@ -44,12 +44,27 @@ func ToJSON(document *yamlv3.Node, maxBytes int) ([]byte, error) {
 	if room := maxBytes; !fitsIn(document, &room) {
 		return nil, &expr.LimitError{Message: fmt.Sprintf("its aliases expand past max-value-bytes (%d); use forEach in their place", maxBytes)}
 	}
+	restyle(document)
 	// Kubernetes reads YAML 1.1, where a bare "no" is a boolean, so its converter has the last word.
 	text, err := yamlv3.Marshal(document)
 	if err != nil {
 		return nil, err
 	}
 	return yaml.YAMLToJSONStrict(text)
+}
+
+// restyle avoids the forms that the library writes back with another value: blocks, and a null with no text.
+func restyle(node *yamlv3.Node) {
+	node.HeadComment, node.LineComment, node.FootComment = "", "", ""
+	if blocks := yamlv3.LiteralStyle | yamlv3.FoldedStyle; node.Style&blocks != 0 {
+		node.Style = node.Style&^blocks | yamlv3.DoubleQuotedStyle
+	}
+	if node.Tag == "!!null" {
+		node.Value = "null"
+	}
+	for _, inner := range node.Content {
+		restyle(inner)
+	}
 }
 
 func fitsIn(node *yamlv3.Node, room *int) bool {

@@ -1,0 +1,77 @@
+package graph
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+
+	"weft.dev/weft/internal/compile"
+)
+
+// about says what a task runs and how, as it was written.
+func (t *task) about() string {
+	phrases := []string{t.aboutBody()}
+	add := func(applies bool, format string, args ...any) {
+		if applies {
+			phrases = append(phrases, fmt.Sprintf(format, args...))
+		}
+	}
+	add(t.Retries == 1, "1 retry")
+	add(t.Retries > 1, "%d retries", t.Retries)
+	add(compile.Duration(t.Timeout) > 0, "timeout %s", brief(compile.Duration(t.Timeout)))
+	add(t.Tolerate != nil, "tolerates %s", t.Tolerate)
+	add(t.StopWhen != "", "stops when %s", t.StopWhen)
+	add(t.Cache != nil, "cached")
+	for _, lock := range t.Locks {
+		add(true, "locks %s", lock.Name)
+	}
+	if t.Repeat != nil {
+		add(true, "repeats until %s", t.Repeat.Until)
+	}
+	if t.Parallelism != nil && *t.Parallelism > 0 {
+		add(true, "%d at a time", *t.Parallelism)
+	}
+	return oneLine(strings.Join(phrases, ", "))
+}
+
+func (t *task) aboutBody() string {
+	switch {
+	case t.TaskRef != nil:
+		return aboutRef(cmp.Or(string(t.TaskRef.Kind), compile.KindTask), t.TaskRef.Name, t.TaskRef.Resolver)
+	case t.TaskSpec != nil:
+		return "embedded " + cmp.Or(t.TaskSpec.Kind, compile.KindTask)
+	case t.PipelineRef != nil:
+		return aboutRef(compile.KindPipeline, t.PipelineRef.Name, t.PipelineRef.Resolver)
+	case t.PipelineSpec != nil:
+		return "embedded " + compile.KindPipeline
+	case t.GraphRef != nil:
+		return aboutRef(cmp.Or(t.GraphRef.Kind, compile.KindGraph), t.GraphRef.Name, "")
+	case t.GraphSpec != nil:
+		return "embedded " + compile.KindGraph
+	case t.GraphFrom != nil:
+		return "computed graph of Tasks " + strings.Join(t.GraphFrom.AllowTasks, " ")
+	case t.Wait != nil && t.Wait.Until != "":
+		return "wait until " + t.Wait.Until
+	case t.Wait != nil:
+		return "wait " + t.Wait.Duration
+	default:
+		return "approval"
+	}
+}
+
+func aboutRef(kind, name string, resolver tektonv1.ResolverName) string {
+	if resolver != "" {
+		return fmt.Sprintf("%s from the %s resolver", kind, resolver)
+	}
+	return strings.TrimSpace(kind + " " + name)
+}
+
+// brief writes 24h for 24h0m0s.
+func brief(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
