@@ -11,14 +11,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+	kyaml "sigs.k8s.io/yaml"
 
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/expr"
@@ -88,11 +87,15 @@ func (r *reader) folder(folder string) {
 			r.parse(input{file: path}, nil, err)
 		case hidden && entry.IsDir():
 			return fs.SkipDir
-		case !hidden && !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+		case !hidden && !entry.IsDir() && isManifest(path):
 			r.file(input{file: path, inFolder: true})
 		}
 		return nil
 	})
+}
+
+func isManifest(path string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 }
 
 func (r *reader) file(in input) {
@@ -119,7 +122,8 @@ func (r *reader) parse(in input, data []byte, readErr error) {
 			return
 		case err != nil:
 			line, message := splitLine(err.Error())
-			r.report(in, line, "%s; check the indentation, quotes and brackets here and just above", message)
+			line = max(line, 1) // the library leaves out the first
+			r.report(in, line, "%s; %s", message, syntaxRemedy(data, line))
 			return
 		default:
 			r.convert(in, document)
@@ -138,7 +142,7 @@ func (r *reader) convert(in input, document *yaml.Node) {
 		r.report(in, root.Line, "the document, with its aliases expanded, is over %d MiB; split it, or use forEach", maxDocumentBytes>>20)
 		return
 	}
-	// The converter counts the lines of a copy, so ask the parser where the repeated keys are.
+	// The converter counts the lines of a copy, and takes a key that overrides a merged one for a repeat.
 	if repeated, ok := errors.AsType[*yaml.TypeError](root.Decode(new(any))); ok {
 		for _, text := range repeated.Errors {
 			line, message := splitLine(text)
@@ -146,17 +150,15 @@ func (r *reader) convert(in input, document *yaml.Node) {
 		}
 		return
 	}
-	_, message := splitLine(err.Error())
-	r.report(in, root.Line, "the document has no JSON form: %s", message)
-}
-
-var linePrefix = regexp.MustCompile(`(?s)^(?:yaml: )?(?:unmarshal errors:\s*)?(?:line (\d+): )?(.*)`)
-
-// splitLine takes apart an error of the YAML library, which gives its line only as text.
-func splitLine(text string) (int, string) {
-	parts := linePrefix.FindStringSubmatch(text)
-	line, _ := strconv.Atoi(parts[1])
-	return line, parts[2]
+	if data, err = yaml.Marshal(document); err == nil {
+		data, err = kyaml.YAMLToJSON(data)
+	}
+	if err != nil {
+		_, message := splitLine(err.Error())
+		r.report(in, root.Line, "the document has no JSON form: %s; quote any value that holds braces", message)
+		return
+	}
+	r.decode(in, root, data)
 }
 
 func (r *reader) decode(in input, node *yaml.Node, data []byte) {

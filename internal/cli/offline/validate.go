@@ -1,8 +1,107 @@
 package offline
 
-import "github.com/spf13/cobra"
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"weft.dev/weft/internal/cli/plain"
+)
+
+// verdict is what validate prints as JSON.
+type verdict struct {
+	Valid bool `json:"valid"`
+	// Documents counts every object that was read, and Specs the Weft specs in them.
+	Documents int       `json:"documents"`
+	Specs     int       `json:"specs"`
+	Errors    []finding `json:"errors"`
+}
 
 // Validate makes the validate command.
 func Validate() *cobra.Command {
-	return &cobra.Command{Use: "validate -f FILE...", Short: "Check files, with no cluster"}
+	var files []string
+	var output string
+	command := &cobra.Command{
+		Use:   "validate -f FILE...",
+		Short: "Check files with the controller's own compiler, with no cluster",
+		Long: `Checks Weft's kinds, and the Weft specs embedded in Pipelines, PipelineRuns and
+CustomRuns. Other kinds are passed over. A Task or Graph that is referred to is
+compared with its use if it is among the files. Exits with 1 if anything is invalid.`,
+		Example: "  tkn weft validate -f .tekton/\n  kustomize build . | tkn weft validate -f - -o json",
+		Args:    cobra.ArbitraryArgs,
+		RunE: func(command *cobra.Command, more []string) error {
+			// A shell expands -f *.yaml to one flag and many arguments.
+			paths := slices.Concat(files, more)
+			switch {
+			case len(paths) == 0:
+				return errNoFiles
+			case output != "text" && output != "json":
+				return fmt.Errorf("unknown output %q; use text or json", output)
+			}
+			v := validate(paths, command.InOrStdin())
+			if err := v.write(command.OutOrStdout(), output); err != nil || v.Valid {
+				return err
+			}
+			return fmt.Errorf("found %s", count(len(v.Errors), "error"))
+		},
+	}
+	addFileFlag(command, &files)
+	addOutputFlag(command, &output, "text", "json")
+	return command
+}
+
+var errNoFiles = errors.New("no files were given; name a file or a folder with -f, or use -f - for stdin")
+
+func validate(paths []string, stdin io.Reader) verdict {
+	documents, unread := read(paths, stdin)
+	v := verdict{Documents: len(documents), Errors: append([]finding{}, unread...)}
+	if len(documents)+len(unread) == 0 {
+		v.Errors = append(v.Errors, finding{File: paths[0], Message: "holds no Kubernetes object; check the path, or the command that fed it"})
+	}
+	l := newLibrary(documents)
+	for _, d := range documents {
+		findings, specs := check(d, l)
+		v.Errors, v.Specs = append(v.Errors, findings...), v.Specs+specs
+	}
+	v.Valid = len(v.Errors) == 0
+	return v
+}
+
+func (v verdict) write(w io.Writer, output string) error {
+	switch {
+	case output == "json":
+		return writeJSON(w, v)
+	case v.Valid:
+		_, err := fmt.Fprintf(w, "ok: %s in %s\n", count(v.Specs, "Weft spec"), count(v.Documents, "document"))
+		return err
+	default:
+		return writeFindings(w, v.Errors)
+	}
+}
+
+func writeFindings(w io.Writer, findings []finding) error {
+	for _, f := range findings {
+		if _, err := fmt.Fprintln(w, plain.Text(f.String())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
 }

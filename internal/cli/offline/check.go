@@ -1,0 +1,201 @@
+package offline
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/graph"
+	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/internal/kinds"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/pkg/apis/weft"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+func (d Document) typeMeta() metav1.TypeMeta {
+	return metav1.TypeMeta{APIVersion: d.Object.GetAPIVersion(), Kind: d.Object.GetKind()}
+}
+
+func (d Document) isTekton() bool { return d.Object.GroupVersionKind().Group == tekton.GroupName }
+
+func (d Document) name() string { return cmp.Or(d.Object.GetName(), d.Object.GetGenerateName()) }
+
+// place is a part of a document. Specs are searched untyped, so that a fault in
+// one place, or in what is Tekton's to judge, hides none in another.
+type place struct {
+	value plan.Value
+	field string
+	// task names the innermost task around it.
+	task string
+}
+
+func (d Document) root() place {
+	value, _ := plan.Parse(string(toJSON(d.Object.Object))) // it was JSON a moment ago
+	return place{value: value}
+}
+
+func (p place) at(key string) place {
+	return place{p.value.Fields[key], strings.TrimPrefix(p.field+"."+key, "."), p.task}
+}
+
+func (p place) text(key string) string { return p.value.Fields[key].Text }
+
+func (p place) isObject() bool { return p.value.Kind == plan.Map }
+
+func (p place) entries() []place {
+	entries := make([]place, len(p.value.Items))
+	for i, item := range p.value.Items {
+		entries[i] = place{item, fmt.Sprintf("%s[%d]", p.field, i), p.task}
+	}
+	return entries
+}
+
+func (p place) names() []string {
+	var names []string
+	for _, entry := range p.entries() {
+		names = append(names, entry.text("name"))
+	}
+	return names
+}
+
+func (p place) typeMeta() metav1.TypeMeta {
+	return metav1.TypeMeta{APIVersion: p.text("apiVersion"), Kind: p.text("kind")}
+}
+
+// checker checks the Weft specs in one document.
+type checker struct {
+	Document
+	answer   func(plan.Question) []byte
+	specs    int
+	findings []finding
+}
+
+// check gives a document's faults in the order of their lines, and how many specs it holds.
+func check(d Document, l library) (findings []finding, specs int) {
+	c := &checker{Document: d, answer: l.answerer(d)}
+	root := d.root()
+	switch spec, kind := root.at("spec"), d.Object.GetKind(); {
+	case d.isTekton() && kind == compile.KindPipeline:
+		c.search(spec)
+	case d.isTekton() && kind == tekton.PipelineRunControllerName:
+		c.search(spec.at("pipelineSpec"))
+	case d.isTekton() && kind == tekton.CustomRunControllerName:
+		c.checkType(spec.at("customRef"))
+		c.checkSpec(spec.at("customSpec"), passedBy(spec))
+	default:
+		if kinds.CheckerFor(d.typeMeta()) != nil {
+			c.checkEnvelope(root)
+		}
+		c.checkSpec(root, graph.Outer{})
+	}
+	slices.SortStableFunc(c.findings, func(a, b finding) int { return a.Line - b.Line })
+	return c.findings, c.specs
+}
+
+func (c *checker) report(at place, format string, args ...any) {
+	c.findings = append(c.findings, finding{
+		File: c.File, Line: lineOf(c.node, at.field), Kind: c.Object.GetKind(), Name: c.name(),
+		Task: at.task, Field: at.field, Message: fmt.Sprintf(format, args...),
+	})
+}
+
+func (c *checker) relay(within place, problems compile.Problems) {
+	for _, problem := range problems {
+		at := within
+		if problem.Field != "" {
+			at = within.at(problem.Field)
+		}
+		at.task = cmp.Or(problem.Task, at.task)
+		c.report(at, "%s", problem.Message)
+	}
+}
+
+// checkEnvelope checks what the API server would, around the spec.
+func (c *checker) checkEnvelope(root place) {
+	var envelope struct {
+		metav1.TypeMeta
+		Metadata metav1.ObjectMeta    `json:"metadata"`
+		Spec     runtime.RawExtension `json:"spec"`
+		Status   runtime.RawExtension `json:"status"`
+	}
+	problems := strict.Decode([]byte(root.value.JSON()), &envelope)
+	c.relay(root, problems)
+	switch name, at := envelope.Metadata.Name, root.at("metadata").at("name"); {
+	case len(problems) > 0:
+	case c.name() == "":
+		c.report(at, "missing; give it a name")
+	case name != "" && len(validation.IsDNS1123Subdomain(name)) > 0:
+		c.report(at, "%q is not an object's name; use lower-case letters, digits, '-' and '.'", name)
+	}
+}
+
+// checkSpec checks what has an apiVersion, a kind and a spec, if the kind is Weft's.
+func (c *checker) checkSpec(holder place, outer graph.Outer) {
+	c.checkType(holder)
+	checkKind := kinds.CheckerFor(holder.typeMeta())
+	if checkKind == nil {
+		return
+	}
+	spec := holder.at("spec")
+	var data []byte
+	if _, present := holder.value.Fields["spec"]; present {
+		data = []byte(spec.value.JSON())
+	}
+	c.specs++
+	c.relay(spec, checkKind(data, outer, c.answer))
+	c.search(spec)
+}
+
+// search finds the custom tasks in a spec that has tasks, at any depth.
+func (c *checker) search(spec place) {
+	for _, task := range slices.Concat(spec.at("tasks").entries(), spec.at("finally").entries()) {
+		task.task = task.text("name")
+		c.checkType(task.at("taskRef"))
+		c.checkSpec(task.at("taskSpec"), passedBy(task))
+		c.search(task.at("pipelineSpec"))
+		c.search(task.at("graphSpec"))
+	}
+}
+
+// passedBy gives what a task or a CustomRun hands to an embedded spec. Tekton propagates nothing else into one.
+func passedBy(caller place) graph.Outer {
+	matrix := caller.at("matrix")
+	names := slices.Concat(caller.at("params").names(), matrix.at("params").names())
+	for _, include := range matrix.at("include").entries() {
+		names = append(names, include.at("params").names()...)
+	}
+	outer := graph.Outer{Params: map[string]tektonv1.ParamSpec{}, Workspaces: caller.at("workspaces").names()}
+	for _, name := range names {
+		outer.Params[name] = tektonv1.ParamSpec{Name: name}
+	}
+	return outer
+}
+
+// checkType catches a slip in apiVersion or kind, which would otherwise pass for another project's.
+func (c *checker) checkType(holder place) {
+	written, version := holder.typeMeta(), v1alpha1.SchemeGroupVersion.String()
+	group, _, _ := strings.Cut(written.APIVersion, "/")
+	switch ours := strict.Closest(group, []string{weft.GroupName}) != ""; {
+	case written.APIVersion != version && (ours || written.Kind == compile.KindGraph && (group == "" || group == tekton.GroupName)):
+		c.report(holder.at("apiVersion"), "is %q; write %s", written.APIVersion, version)
+	case ours && !slices.Contains(weftKinds(), written.Kind):
+		c.report(holder.at("kind"), "unknown kind %q; %s", written.Kind, strict.Suggest(written.Kind, weftKinds()))
+	}
+}
+
+func weftKinds() []string {
+	scheme := runtime.NewScheme()
+	_ = v1alpha1.AddToScheme(scheme) // it only registers types
+	known := scheme.KnownTypes(v1alpha1.SchemeGroupVersion)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(known)), func(kind string) bool { return known[kind+"List"] == nil })
+}

@@ -1,0 +1,74 @@
+package offline
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/kinds"
+	"weft.dev/weft/internal/plan"
+)
+
+// library answers a plan's questions from files, as a cluster would from its objects.
+type library map[plan.Question][]Document
+
+func newLibrary(documents []Document) library {
+	l := library{}
+	for _, d := range documents {
+		if d.isTekton() || kinds.CheckerFor(d.typeMeta()) != nil {
+			question := plan.Question{Kind: d.Object.GetKind(), Name: d.Object.GetName()}
+			l[question] = append(l[question], d)
+		}
+	}
+	return l
+}
+
+// find gives the definition nearest to the asker: in its file, its folder, or anywhere.
+// Where the nearest disagree it gives none, since a guess could pass or fail the wrong thing.
+func (l library) find(question plan.Question, asker Document) (Document, bool) {
+	for _, near := range []func(Document) bool{
+		func(d Document) bool { return d.File == asker.File },
+		func(d Document) bool { return filepath.Dir(d.File) == filepath.Dir(asker.File) },
+		func(Document) bool { return true },
+	} {
+		var found Document
+		for _, d := range l[question] {
+			own, theirs := asker.Object.GetNamespace(), d.Object.GetNamespace()
+			switch {
+			case !near(d), own != "" && theirs != "" && own != theirs:
+			case found.Object != nil && !reflect.DeepEqual(found.Object.Object["spec"], d.Object.Object["spec"]):
+				return Document{}, false
+			default:
+				found = d
+			}
+		}
+		if found.Object != nil {
+			return found, true
+		}
+	}
+	return Document{}, false
+}
+
+func (l library) answerer(asker Document) func(plan.Question) []byte {
+	answers := map[plan.Question][]byte{}
+	return func(question plan.Question) []byte {
+		if answers[question] == nil {
+			if d, ok := l.find(question, asker); ok {
+				answers[question] = toJSON(compile.Definition{Spec: runtime.RawExtension{Raw: toJSON(d.Object.Object["spec"])}})
+			}
+		}
+		return answers[question]
+	}
+}
+
+func toJSON[T any](value T) []byte {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(fmt.Errorf("encoding a %T that was decoded from JSON: %w", value, err))
+	}
+	return data
+}

@@ -1,0 +1,81 @@
+package offline
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/internal/plan"
+)
+
+// ParseParam reads the value of a -p: tkn's forms of an array and an object, or JSON for values that hold commas.
+func ParseParam(text string, as tektonv1.ParamType) (tektonv1.ParamValue, error) {
+	value, _ := plan.Parse(text) // what is not JSON stays an empty string
+	var parts []string
+	if text != "" {
+		parts = strings.Split(text, ",")
+	}
+	switch {
+	case as == tektonv1.ParamTypeArray && value.Kind == plan.List, as == tektonv1.ParamTypeObject && value.Kind == plan.Map:
+		return children.ToTekton(value), nil
+	case as == tektonv1.ParamTypeArray:
+		return tektonv1.ParamValue{Type: as, ArrayVal: append([]string{}, parts...)}, nil
+	case as == tektonv1.ParamTypeObject:
+		fields := map[string]string{}
+		for _, part := range parts {
+			key, field, ok := strings.Cut(part, ":")
+			if !ok {
+				return tektonv1.ParamValue{}, fmt.Errorf("it is an object; write key:value in place of %q", part)
+			}
+			fields[strings.TrimSpace(key)] = strings.TrimSpace(field)
+		}
+		return tektonv1.ParamValue{Type: as, ObjectVal: fields}, nil
+	default:
+		return children.ToTekton(plan.Text(text)), nil
+	}
+}
+
+// setParam applies one -p, with the type that the definition declares or that the run's own value has.
+func setParam(run *v1beta1.CustomRunSpec, definition place, flag string) error {
+	name, text, ok := strings.Cut(flag, "=")
+	if !ok {
+		return fmt.Errorf("--param %q: write NAME=VALUE", flag)
+	}
+	types := map[string]tektonv1.ParamType{}
+	for _, param := range run.Params {
+		types[param.Name] = tektonv1.ParamType(param.Value.Type)
+	}
+	for _, declared := range definition.at("params").entries() {
+		types[declared.text("name")] = declaredType(declared)
+	}
+	as, known := types[name]
+	if !known && definition.isObject() {
+		return fmt.Errorf("--param %q is not declared; %s", name, strict.Suggest(name, slices.Sorted(maps.Keys(types))))
+	}
+	value, err := ParseParam(text, as)
+	if err != nil {
+		return fmt.Errorf("--param %q: %w", name, err)
+	}
+	run.Params = slices.DeleteFunc(run.Params, func(p v1beta1.Param) bool { return p.Name == name })
+	run.Params = append(run.Params, v1beta1.Param{Name: name, Value: v1beta1.ParamValue{
+		Type: v1beta1.ParamType(value.Type), StringVal: value.StringVal, ArrayVal: value.ArrayVal, ObjectVal: value.ObjectVal,
+	}})
+	return nil
+}
+
+func declaredType(param place) tektonv1.ParamType {
+	switch {
+	case param.text("type") != "":
+		return tektonv1.ParamType(param.text("type"))
+	case param.at("properties").isObject():
+		return tektonv1.ParamTypeObject
+	default:
+		return children.ToTekton(param.at("default").value).Type
+	}
+}

@@ -1,0 +1,126 @@
+package offline
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/internal/config"
+	"weft.dev/weft/internal/kinds"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+func (d Document) title() string { return strings.ToLower(d.Object.GetKind()) + "/" + d.name() }
+
+func (d Document) isRun() bool {
+	spec := d.root().at("spec")
+	switch kind := d.Object.GetKind(); {
+	case d.isTekton() && kind == tekton.CustomRunControllerName:
+		return kinds.CheckerFor(spec.at("customRef").typeMeta()) != nil || kinds.CheckerFor(spec.at("customSpec").typeMeta()) != nil
+	default:
+		return d.isTekton() && kind == tekton.PipelineRunControllerName
+	}
+}
+
+// choose finds what to plan. A run wins over a definition, since it has the params.
+func choose(documents []Document, name string) (Document, error) {
+	var titles []string
+	var runs, definitions []Document
+	for _, d := range documents {
+		isRun := d.isRun()
+		if !isRun && kinds.CheckerFor(d.typeMeta()) == nil {
+			continue
+		}
+		titles = append(titles, d.title())
+		switch {
+		case name != "" && name != d.name() && !strings.EqualFold(name, d.title()):
+		case isRun:
+			runs = append(runs, d)
+		default:
+			definitions = append(definitions, d)
+		}
+	}
+	if len(runs) == 0 {
+		runs = definitions
+	}
+	switch {
+	case len(runs) == 1:
+		return runs[0], nil
+	case len(titles) == 0:
+		return Document{}, errors.New("the files hold no Graph, Pipeline or run of one; add its file with -f")
+	case len(runs) == 0:
+		return Document{}, fmt.Errorf("%q is not in the files; %s", name, strict.Suggest(name, titles))
+	case name != "":
+		return Document{}, fmt.Errorf("%q is both at %s:%d and at %s:%d; write KIND/NAME, or leave a file out", name, runs[0].File, runs[0].Line, runs[1].File, runs[1].Line)
+	default:
+		return Document{}, fmt.Errorf("the files hold several things to plan; name one of: %s", strings.Join(titles, ", "))
+	}
+}
+
+// sourceOf gives the run that a document is, or that would start it.
+func sourceOf(d Document, l library, params []string) (*compile.Source, error) {
+	source := &compile.Source{
+		Compiler: compile.Version, Name: d.name(), Namespace: d.Object.GetNamespace(),
+		Settings: config.Defaults(), Preview: &compile.Preview{AssumeInputs: !d.isRun()},
+	}
+	spec := d.root().at("spec")
+	if d.isRun() {
+		if err := json.Unmarshal([]byte(spec.value.JSON()), &source.Spec); err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", d.File, lineOf(d.node, "spec"), err)
+		}
+	}
+	definition, run := spec, &source.Spec
+	switch kind := d.Object.GetKind(); {
+	case kind == tekton.CustomRunControllerName && run.CustomRef != nil:
+		definition = l.specOf(plan.Question{Kind: string(run.CustomRef.Kind), Name: run.CustomRef.Name}, d)
+	case kind == tekton.CustomRunControllerName:
+		definition = spec.at("customSpec").at("spec")
+	case kind == tekton.PipelineRunControllerName:
+		if definition = spec.at("pipelineSpec"); !definition.isObject() {
+			definition = l.specOf(plan.Question{Kind: compile.KindPipeline, Name: spec.at("pipelineRef").text("name")}, d)
+		}
+		if !definition.isObject() {
+			return nil, fmt.Errorf("the Pipeline of %s is not in the files, or differs between them; add its file with -f", d.title())
+		}
+		run.CustomSpec = asGraph(definition)
+	case kind == compile.KindPipeline:
+		run.CustomSpec = asGraph(definition)
+	case d.Object.GetName() == "":
+		run.CustomSpec = embedded(d.Object.GetAPIVersion(), kind, definition)
+	default:
+		run.CustomRef = &v1beta1.TaskRef{APIVersion: d.Object.GetAPIVersion(), Kind: v1beta1.TaskKind(kind), Name: d.name()}
+	}
+	for _, param := range params {
+		if err := setParam(run, definition, param); err != nil {
+			return nil, err
+		}
+	}
+	return source, nil
+}
+
+func (l library) specOf(question plan.Question, asker Document) place {
+	if d, ok := l.find(question, asker); ok {
+		return d.root().at("spec")
+	}
+	return place{}
+}
+
+// asGraph reads a Pipeline as the Graph that it also is, so that its tasks are shown rather than one PipelineRun.
+func asGraph(spec place) *v1beta1.EmbeddedCustomRunSpec {
+	return embedded(v1alpha1.SchemeGroupVersion.String(), compile.KindGraph, spec)
+}
+
+func embedded(apiVersion, kind string, spec place) *v1beta1.EmbeddedCustomRunSpec {
+	return &v1beta1.EmbeddedCustomRunSpec{
+		TypeMeta: runtime.TypeMeta{APIVersion: apiVersion, Kind: kind},
+		Spec:     runtime.RawExtension{Raw: []byte(spec.value.JSON())},
+	}
+}

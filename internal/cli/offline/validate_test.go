@@ -1,0 +1,79 @@
+package offline_test
+
+import (
+	"strings"
+	"testing"
+
+	"weft.dev/weft/internal/cli/offline"
+)
+
+func TestValidateGivesEveryErrorItsLine(t *testing.T) {
+	for golden, args := range map[string][]string{
+		"validate.txt":  {"-f", "testdata/invalid", "testdata/absent.yaml"},
+		"validate.json": {"-f", "testdata/invalid/embedded.yaml", "-o", "json"},
+	} {
+		t.Run(golden, func(t *testing.T) {
+			got, failed := run(offline.Validate(), "", args...)
+			if !failed {
+				t.Error("it succeeded")
+			}
+			matchGolden(t, golden, got)
+		})
+	}
+}
+
+func TestValidatePassesTheExamples(t *testing.T) {
+	if got, failed := run(offline.Validate(), "", "-f", "../../../examples"); failed || strings.HasPrefix(got, "ok: 0 ") {
+		t.Error(got)
+	}
+}
+
+func TestValidate(t *testing.T) {
+	const graph = "apiVersion: weft.dev/v1alpha1\nkind: Graph\nmetadata: {name: g}\n"
+	for name, c := range map[string]struct {
+		stdin, want string
+		fails       bool
+	}{
+		"another kind is passed over": {stdin: object("a"), want: "ok: 0 Weft specs in 1 document\n"},
+		"an empty pipe":               {want: "holds no Kubernetes object", fails: true},
+		"a fault behind a merge is where it is written": {
+			stdin: graph + "spec:\n  tasks:\n  - &a\n    name: a\n    wait: {duration: soon}\n  - <<: *a\n    name: b\n",
+			want:  `stdin:8: Graph g, task "b", spec.tasks[1].wait:`, fails: true,
+		},
+		"an escape in a name stays text": {
+			stdin: graph + `spec: {"\e[2J": 1}`, want: `spec.\x1b[2J: unknown field`, fails: true,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if got, failed := run(offline.Validate(), c.stdin, "-f", "-"); failed != c.fails || !strings.Contains(got, c.want) {
+				t.Errorf("got %q, failed %t; want %q", got, failed, c.want)
+			}
+		})
+	}
+}
+
+func TestValidateComparesWithTheNearestTask(t *testing.T) {
+	task := func(result string) string {
+		return "{apiVersion: tekton.dev/v1, kind: Task, metadata: {name: build}, spec: {results: [{name: " + result + "}]}}"
+	}
+	const graph = `apiVersion: weft.dev/v1alpha1
+kind: Graph
+metadata: {name: g}
+spec:
+  tasks: [{name: a, taskRef: {name: build}}]
+  results: [{name: r, value: $(tasks.a.results.image)}]`
+	for name, c := range map[string]struct {
+		files map[string]string
+		fails bool
+	}{
+		"its own folder's fits":     {files: map[string]string{"a/g.yaml": graph, "a/t.yaml": task("image"), "b/t.yaml": task("jar")}},
+		"its own folder's does not": {files: map[string]string{"a/g.yaml": graph, "a/t.yaml": task("jar"), "b/t.yaml": task("image")}, fails: true},
+		"two others disagree":       {files: map[string]string{"a/g.yaml": graph, "b/t.yaml": task("jar"), "c/t.yaml": task("deb")}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if got, failed := run(offline.Validate(), "", "-f", writeFiles(t, c.files)); failed != c.fails {
+				t.Errorf("failed is %t: %s", failed, got)
+			}
+		})
+	}
+}
