@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -112,7 +113,7 @@ func (r *logReader) child(ctx context.Context, child logChild, at logPlace, over
 	if isAbsent(err) {
 		if err = nil; over {
 			r.found++
-			r.note("%s: %s %s is gone, and its log with it", at, child.kind, child.name)
+			r.note("%s %s of %s is gone", child.kind, child.name, at)
 		}
 	}
 	r.settled[child] = r.settled[child] || over && err == nil
@@ -202,9 +203,13 @@ func (r *logReader) keepError(at logPlace, err error) {
 // lastLines gives the end of the log of a node that failed.
 func (c *cluster) lastLines(ctx context.Context, n *node, most int) (string, error) {
 	var out strings.Builder
-	notice := func(format string, args ...any) { fmt.Fprintf(&out, "("+format+")\n", args...) }
+	var gone error
+	notice := func(format string, args ...any) { gone = fmt.Errorf(format, args...) }
 	reader := c.newLogReader(logOptions{failed: true, tail: new(int64(most))}, &out, notice)
 	err := reader.during(ctx, func(ctx context.Context) error { return reader.node(ctx, n, "", nil) })
+	if out.Len() == 0 {
+		return "", cmp.Or(err, gone)
+	}
 	lines := strings.SplitAfter(strings.TrimSuffix(out.String(), "\n"), "\n")
 	return strings.Join(lines[max(0, len(lines)-most):], ""), err
 }

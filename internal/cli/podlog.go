@@ -46,7 +46,7 @@ func (r *logReader) pod(ctx context.Context, name string, at logPlace, follow bo
 		}
 	}
 	if isAbsent(err) {
-		r.note("%s: pod %s is gone, and its log with it", at, name)
+		r.note("pod %s of %s is gone", name, at)
 		return nil
 	}
 	return err

@@ -16,6 +16,7 @@ import (
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/journal"
 	"weft.dev/weft/internal/kinds"
+	"weft.dev/weft/internal/runner"
 	"weft.dev/weft/internal/status"
 	"weft.dev/weft/pkg/apis/weft"
 )
@@ -23,7 +24,9 @@ import (
 // replay is a CustomRun with its journal played back.
 type replay struct {
 	*v1beta1.CustomRun
-	root *engine.View
+	// source is nil until the controller has started the run.
+	source *compile.Source
+	root   *engine.View
 	// requests holds each retry request that the controller took, with its refusal if it had one.
 	requests map[string]string
 }
@@ -107,7 +110,7 @@ func (c *cluster) replay(ctx context.Context, run *v1beta1.CustomRun) (*replay, 
 	if err != nil {
 		return nil, err
 	}
-	replayed := &replay{CustomRun: run, requests: map[string]string{}}
+	replayed := &replay{CustomRun: run, source: past.Source, requests: map[string]string{}}
 	if replayed.root, err = inspect(run, past); err != nil {
 		return nil, err
 	}
@@ -140,10 +143,7 @@ func inspect(run *v1beta1.CustomRun, past journal.Batch) (*engine.View, error) {
 		return nil, &journal.NewerError{Detail: "kind " + compile.TypeOf(&source.Spec).Kind}
 	}
 	steer, _ := control[engine.Steer](run)
-	inspection, err := engine.Inspect(compile.Root(source, compiler), engine.Config{
-		Name: source.Name, UID: string(source.UID),
-		MaxNodes: source.Settings.MaxNodes, MaxDepth: source.Settings.MaxDepth, MaxValueBytes: source.Settings.MaxValueBytes,
-	}, past.Records, steer)
+	inspection, err := engine.Inspect(compile.Root(source, compiler), runner.Config(source), past.Records, steer)
 	if err != nil {
 		return nil, &journal.DamagedError{Detail: err.Error()}
 	}

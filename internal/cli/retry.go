@@ -18,35 +18,52 @@ import (
 
 func (a *app) retry() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "retry RUN NODE...",
-		Short: "Give failed nodes of a running run one more attempt",
-		Long: `Give failed nodes of a running run one more attempt. What they blocked can then
-run. This waits for the controller's answer, and fails if that is a refusal.`,
-		Example: "  tkn weft retry nightly 'load[orders]'\n  tkn weft retry nightly --failed",
+		Use:   "retry RUN [NODE...]",
+		Short: "Retry failed nodes of a running run, or resume a finished one",
+		Long: `Retry failed nodes of a running run, or resume a finished one.
+
+With NODE or --failed, those nodes of a running run get one more attempt, and
+what they blocked can then run. This fails if the controller refuses.
+
+With neither, it starts a copy of a finished run, or of its PipelineRun, that
+reuses what succeeded.`,
+		Example: "  tkn weft retry nightly 'load[orders]'\n  tkn weft retry nightly --dry-run\n  tkn weft retry nightly --wait",
 	}
 	all := command.Flags().Bool("failed", false, "retry every node that failed, in place of NODE")
+	var options resumeOptions
+	options.addFlags(command, "list what a resume would reuse, and why the rest would run")
+	command.Flags().StringSliceVar(&options.ignoreChanges, "ignore-changes", nil, "tasks whose successes a resume keeps although they were edited")
 	return a.onRun(command, anyNumber, func(ctx context.Context, t target) error {
-		if *all == (len(t.args) > 0) {
+		switch named := len(t.args) > 0; {
+		case !named && !*all:
+			return a.resume(ctx, t, options)
+		case named && *all:
 			return errors.New("either name the nodes to retry, or pass --failed")
+		case options.given():
+			return errors.New("with NODE or --failed no new run starts, so the other flags do not apply")
+		case t.run.IsDone():
+			return fmt.Errorf("%w; leave out NODE and --failed to resume it as a new run", stillRuns(t.run))
+		default:
+			return a.retryNodes(ctx, t)
 		}
-		if err := stillRuns(t.run); err != nil {
-			return err
-		}
-		root, err := t.read(ctx, t.run)
-		if err != nil {
-			return err
-		}
-		nodes, err := toRetry(root, t.args)
-		for err == nil && len(nodes) > 0 {
-			run := nodes[0].run
-			together := filter(nodes, func(n *node) bool { return n.run == run })
-			nodes = filter(nodes, func(n *node) bool { return n.run != run })
-			if err = t.requestRetry(ctx, run.CustomRun, together); err == nil {
-				a.say("Retrying %s.", some(together, (*node).title))
-			}
-		}
-		return err
 	})
+}
+
+func (a *app) retryNodes(ctx context.Context, t target) error {
+	root, err := t.read(ctx, t.run)
+	if err != nil {
+		return err
+	}
+	nodes, err := toRetry(root, t.args)
+	for err == nil && len(nodes) > 0 {
+		run := nodes[0].run
+		together := filter(nodes, func(n *node) bool { return n.run == run })
+		nodes = filter(nodes, func(n *node) bool { return n.run != run })
+		if err = t.requestRetry(ctx, run.CustomRun, together); err == nil {
+			a.say("Retrying %s.", some(together, (*node).title))
+		}
+	}
+	return err
 }
 
 // toRetry gives the nodes at the paths or, with none, all that failed.

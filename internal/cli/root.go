@@ -64,6 +64,7 @@ NODE is a path such as load[orders]/step, or load[#212] by index.`,
 	group("Without a cluster:", offline.Validate(), offline.Plan())
 	group("See a run:", a.list(), a.describe(), a.logs(), a.why(), a.results(), a.report())
 	group("Start and steer a run:", a.start(), a.cancel(), a.pause(), a.unpause(), a.scale(), a.retry(), a.approve(), a.reject())
+	group("What runs share:", a.locks(), a.cache())
 	return root
 }
 

@@ -26,6 +26,46 @@ type whyOutput struct {
 	Causes []nodeOutput `json:"causes"`
 }
 
+type forecastOutput struct {
+	Nodes []forecastNodeOutput `json:"nodes"`
+}
+
+type forecastNodeOutput struct {
+	Path   string `json:"path"`
+	Action string `json:"action"`
+	Why    string `json:"why"`
+}
+
+type locksOutput struct {
+	Locks []lockOutput `json:"locks"`
+}
+
+type lockOutput struct {
+	Name           string         `json:"name"`
+	ConcurrencyKey string         `json:"concurrencyKey,omitempty"`
+	Limit          int            `json:"limit"`
+	Holders        []ticketOutput `json:"holders"`
+	Queue          []ticketOutput `json:"queue"`
+}
+
+type ticketOutput struct {
+	Run   string    `json:"run"`
+	Path  string    `json:"path"`
+	Since time.Time `json:"since"`
+}
+
+type cacheOutput struct {
+	Entries []cacheEntryOutput `json:"entries"`
+}
+
+type cacheEntryOutput struct {
+	Name    string    `json:"name"`
+	Subject string    `json:"subject"`
+	Run     string    `json:"run"`
+	Stored  time.Time `json:"stored"`
+	Expires time.Time `json:"expires"`
+}
+
 type runOutput struct {
 	Name       string `json:"name"`
 	Namespace  string `json:"namespace"`

@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/journal"
+	"weft.dev/weft/internal/kinds"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/resolve"
+	"weft.dev/weft/internal/reuse"
+	"weft.dev/weft/internal/runner"
+)
+
+// What a resume would do with a node. They are printed by -o json.
+const (
+	actionReuse = "reuse"
+	actionRun   = "run"
+	actionSkip  = "skip"
+	actionFail  = "fail"
+	actionLater = "later"
+)
+
+func (a *app) printForecast(ctx context.Context, t target, parent *tektonv1.PipelineRun, options resumeOptions) error {
+	root, err := t.forecast(ctx, parent, options.ignoreChanges, a.now())
+	if err != nil {
+		return err
+	}
+	out := forecastOutput{Nodes: []forecastNodeOutput{}}
+	rows, counts := &table{}, map[string]int{}
+	rows.addText("NODE", "ACTION", "WHY")
+	for _, n := range root.where(func(n *node) bool { return !n.isGroup() }) {
+		action, why := foreseen(n)
+		out.Nodes = append(out.Nodes, forecastNodeOutput{Path: n.path, Action: action, Why: why})
+		rows.addText(n.title(), action, why)
+		counts[action]++
+	}
+	switch {
+	case options.output.name == "name":
+		return errors.New("--dry-run starts no run, so it has no name to print")
+	case options.output.given():
+		return a.encode(options.output, out)
+	}
+	summary := &table{}
+	summary.addText(phrases(", ", fmt.Sprintf("%d to reuse, %d to run", counts[actionReuse], counts[actionRun]),
+		counted(counts[actionSkip], "to skip"), counted(counts[actionFail], "to fail"), counted(counts[actionLater], "decided later")))
+	return a.print(rows, summary)
+}
+
+func foreseen(n *node) (action, why string) {
+	switch {
+	case n.ReusedFrom != "":
+		return actionReuse, "from " + n.ReusedFrom
+	case n.Outcome.State == plan.Skipped:
+		return actionSkip, n.Outcome.Message
+	case n.failed():
+		return actionFail, n.Outcome.Message
+	case len(n.Attempts) > 0:
+		return actionRun, cmp.Or(n.NotReused, "it is never reused")
+	default:
+		return actionLater, "it waits for " + n.Waiting
+	}
+}
+
+// forecast plays the run that would resume t's as far as it goes with no child finishing. It writes nothing.
+func (t target) forecast(ctx context.Context, parent *tektonv1.PipelineRun, ignoreChanges []string, now time.Time) (*node, error) {
+	old, err := t.replay(ctx, t.run)
+	if err != nil {
+		return nil, err
+	}
+	if old.source == nil {
+		return nil, fmt.Errorf("run %q has no journal, so nothing of it can be reused", t.run.Name)
+	}
+	source := *old.source
+	source.Name, source.UID, source.Started = source.Name+"-again", source.UID+"-again", now
+	source.Annotations = resuming(source.Annotations, t.run.Name, ignoreChanges)
+
+	r := rehearsal{cluster: t.cluster, run: t.run, parent: parent, now: now}
+	r.memory = &reuse.Memory{Source: &source, Journals: t.weft.WeftV1alpha1().Journals(t.namespace), Now: func() time.Time { return now }}
+	if r.memory.Cache, err = t.cacheAsItIs(ctx); err != nil {
+		return nil, err
+	}
+	records, err := r.play(ctx, &source)
+	if err != nil {
+		return nil, err
+	}
+	view, err := inspect(&v1beta1.CustomRun{}, journal.Batch{Source: &source, Records: records})
+	if err != nil {
+		return nil, err
+	}
+	return newNode(old, view, nil, ""), nil
+}
+
+func (c *cluster) cacheAsItIs(ctx context.Context) (*reuse.Cache, error) {
+	list, err := c.weft.WeftV1alpha1().CacheEntries(c.namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	index := cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{})
+	entries, err := reuse.NewCache(c.weft, index)
+	for i := 0; err == nil && i < len(list.Items); i++ {
+		err = index.Add(&list.Items[i])
+	}
+	return entries, err
+}
+
+// rehearsal stands in for the controller: it answers questions, grants every lock and lifts every bound.
+type rehearsal struct {
+	*cluster
+	run    *v1beta1.CustomRun
+	parent *tektonv1.PipelineRun
+	memory *reuse.Memory
+	now    time.Time
+}
+
+func (r rehearsal) play(ctx context.Context, source *compile.Source) ([]engine.Record, error) {
+	run, err := runner.Restore(source, kinds.CompilerFor(&source.Spec), nil)
+	if err != nil {
+		return nil, err
+	}
+	run.Remember(r.memory)
+	var records []engine.Record
+	var events []engine.Event
+	unbounded := map[string]int{}
+	for {
+		out := run.Step(r.now, events...)
+		if busy := !out.Wake.IsZero() && !out.Wake.After(r.now); !busy && len(out.Records)+len(out.Questions) == 0 {
+			return records, nil
+		}
+		records = append(records, out.Records...)
+		for _, record := range out.Records {
+			unbounded[record.Node] = 0
+		}
+		events = []engine.Event{engine.Steer{Parallelism: maps.Clone(unbounded)}}
+		tickets, _ := run.Tickets()
+		for _, ticket := range tickets {
+			events = append(events, engine.Granted{Ticket: ticket.Number})
+		}
+		for _, question := range out.Questions {
+			event, err := r.answer(ctx, question)
+			if err != nil {
+				return nil, err
+			}
+			events = append(events, event)
+		}
+	}
+}
+
+func (r rehearsal) answer(ctx context.Context, question plan.Question) (engine.Event, error) {
+	// Looking up a resumeKey would label the run, and the annotation overrides it anyway.
+	if question.Kind == compile.KindResumeKey || question.Kind == compile.KindClaim && r.claimIsNew(question.Name) {
+		return engine.Answered{Question: question, Answer: []byte("{}")}, nil
+	}
+	answer, err := resolve.Resolver{Tekton: r.tekton, Dynamic: r.dynamic}.Answer(ctx, r.run, question)
+	if apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) {
+		return engine.Unanswered{Question: question, Outcome: plan.Fail(plan.ReasonNoDefinition, "%s %q: %v", question.Kind, question.Name, err)}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return engine.Answered{Question: question, Answer: answer}, r.memory.Learn(ctx, question, answer)
+}
+
+// claimIsNew reports whether the PipelineRun made a claim from a template, as its copy would make another.
+func (r rehearsal) claimIsNew(name string) bool {
+	return r.parent != nil && !slices.ContainsFunc(r.parent.Spec.Workspaces, func(binding tektonv1.WorkspaceBinding) bool {
+		return binding.PersistentVolumeClaim != nil && binding.PersistentVolumeClaim.ClaimName == name
+	})
+}

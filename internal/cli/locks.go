@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+func (a *app) locks() *cobra.Command {
+	command := &cobra.Command{
+		Use:               "locks [NAME]",
+		Short:             "Show who holds each Semaphore, and who waits",
+		Long:              "Show who holds each Semaphore, and who waits, in order.\nNAME is a Semaphore, or the key of a concurrency group.",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	output := outputFlag(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		c, err := a.connect()
+		if err != nil {
+			return err
+		}
+		switch locks, err := c.readLocks(command.Context(), args); {
+		case err != nil:
+			return err
+		case output.given():
+			return a.encode(output, locksOutput{Locks: locks})
+		case len(locks) == 0:
+			a.warn("No Semaphores found in namespace %q.", c.namespace)
+			return nil
+		default:
+			return a.print(a.lockTable(locks))
+		}
+	}
+	return command
+}
+
+// readLocks gives the Semaphores with one of the names or, with none, all.
+func (c *cluster) readLocks(ctx context.Context, names []string) ([]lockOutput, error) {
+	list, err := c.weft.WeftV1alpha1().Semaphores(c.namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	locks := []lockOutput{}
+	for _, semaphore := range list.Items {
+		if len(names) == 0 || slices.Contains(names, semaphore.Name) || slices.Contains(names, semaphore.Spec.ConcurrencyKey) {
+			locks = append(locks, lockOutput{
+				Name: semaphore.Name, ConcurrencyKey: semaphore.Spec.ConcurrencyKey, Limit: semaphore.Spec.Limit,
+				Holders: ticketsAsOutput(semaphore.Status.Holders), Queue: ticketsAsOutput(semaphore.Status.Queue),
+			})
+		}
+	}
+	if len(names) > 0 && len(locks) == 0 {
+		return nil, fmt.Errorf("there is no Semaphore %q in namespace %q", names[0], c.namespace)
+	}
+	return locks, nil
+}
+
+func ticketsAsOutput(tickets []v1alpha1.Ticket) []ticketOutput {
+	out := []ticketOutput{}
+	for _, ticket := range tickets {
+		out = append(out, ticketOutput{Run: ticket.Run, Path: ticket.Path, Since: ticket.Since.UTC()})
+	}
+	return out
+}
+
+func (a *app) lockTable(locks []lockOutput) *table {
+	t, now := &table{}, a.now()
+	t.addText("LOCK", "HELD", "PLACE", "FOR", "RUN", "NODE")
+	for _, lock := range locks {
+		name, held := lock.Name, fmt.Sprintf("%d/%d", len(lock.Holders), lock.Limit)
+		if lock.ConcurrencyKey != "" {
+			name = "concurrency " + lock.ConcurrencyKey
+		}
+		tickets := slices.Concat(lock.Holders, lock.Queue)
+		if len(tickets) == 0 {
+			t.addText(name, held)
+		}
+		for i, ticket := range tickets {
+			place := cell{"holds", stateRunning}
+			if i >= len(lock.Holders) {
+				place = cell{"waits " + strconv.Itoa(i-len(lock.Holders)+1), stateWaiting}
+			}
+			t.add(cell{text: name}, cell{text: held}, place, cell{text: duration.HumanDuration(now.Sub(ticket.Since))}, cell{text: ticket.Run}, cell{text: ticket.Path})
+			name, held = "", ""
+		}
+	}
+	return t
+}

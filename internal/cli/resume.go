@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+type resumeOptions struct {
+	launchOptions
+	ignoreChanges []string
+}
+
+func (o resumeOptions) given() bool {
+	return o.dryRun || o.wait || o.showLog || o.output.given() || len(o.ignoreChanges) > 0
+}
+
+// resume starts a copy of a finished run, or of its PipelineRun, that reuses what succeeded.
+func (a *app) resume(ctx context.Context, t target, options resumeOptions) error {
+	if outer := t.run.Labels[weft.RunLabel]; outer != "" {
+		return fmt.Errorf("run %q is a part of run %q; retry that one", t.run.Name, outer)
+	}
+	if !t.run.IsDone() {
+		return fmt.Errorf("run %q has not ended; name the nodes to retry, or pass --failed", t.run.Name)
+	}
+	kind, name := v1beta1.SchemeGroupVersion.WithKind(children.CustomRun), t.run.Name
+	var parent *tektonv1.PipelineRun
+	if owner := metav1.GetControllerOf(t.run); owner != nil && owner.Kind == children.PipelineRun {
+		var err error
+		if parent, err = t.tekton.TektonV1().PipelineRuns(t.namespace).Get(ctx, owner.Name, metav1.GetOptions{}); err != nil {
+			return err
+		}
+		kind, name = tektonv1.SchemeGroupVersion.WithKind(children.PipelineRun), parent.Name
+	}
+	if options.dryRun {
+		return a.printForecast(ctx, t, parent, options)
+	}
+	if parent != nil && !parent.IsDone() {
+		return fmt.Errorf("PipelineRun %q, which would start again, has not ended", name)
+	}
+	old, err := t.resource(kind).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	return a.launch(ctx, t.cluster, resumed(old, options.ignoreChanges), options.launchOptions)
+}
+
+func resumed(old *unstructured.Unstructured, ignoreChanges []string) *unstructured.Unstructured {
+	run := &unstructured.Unstructured{Object: map[string]any{"spec": old.Object["spec"]}}
+	unstructured.RemoveNestedField(run.Object, "spec", "status")
+	unstructured.RemoveNestedField(run.Object, "spec", "statusMessage")
+	run.SetGroupVersionKind(old.GroupVersionKind())
+	run.SetGenerateName(cmp.Or(old.GetGenerateName(), old.GetName()+"-"))
+	run.SetLabels(authored(old.GetLabels()))
+	run.SetAnnotations(resuming(old.GetAnnotations(), old.GetName(), ignoreChanges))
+	return run
+}
+
+// resuming gives the annotations of a run that resumes another.
+func resuming(old map[string]string, from string, ignoreChanges []string) map[string]string {
+	annotations := authored(old)
+	annotations[weft.ResumeFromAnnotation] = from
+	if len(ignoreChanges) > 0 {
+		annotations[weft.ResumeIgnoreChangesAnnotation] = strings.Join(ignoreChanges, ",")
+	}
+	return annotations
+}
+
+// ofOneRun are the labels and annotations that steered a run, or that a program left on it.
+var ofOneRun = []string{
+	weft.PausedAnnotation, weft.ParallelismAnnotation, weft.RetryAnnotation, weft.AbortAnnotation,
+	weft.ResumeIgnoreChangesAnnotation, weft.ResumeKeyLabel, pipeline.PipelineLabelKey, corev1.LastAppliedConfigAnnotation,
+}
+
+func authored(metadata map[string]string) map[string]string {
+	kept := map[string]string{}
+	maps.Copy(kept, metadata)
+	maps.DeleteFunc(kept, func(key, _ string) bool {
+		return slices.Contains(ofOneRun, key) || strings.HasPrefix(key, "chains.tekton.dev/") || strings.HasPrefix(key, "results.tekton.dev/")
+	})
+	return kept
+}
