@@ -21,6 +21,11 @@ provide() {
   go-licenses) from_conda go-licenses 2.0.1 "$1" ;;
   shellcheck) from_conda shellcheck 0.11.0 "$1" ;;
   image-python) cached python-3.11.17 fetch_conda python=3.11.17 && link "$1" python-3.11.17/bin/python3.11 ;;
+  image-deno) from_conda deno 2.8.0 deno && link "$1" deno-2.8.0/bin/deno ;;
+  image-keptn-python)
+    cached keptn-python-3.11.17 fetch_conda python=3.11.17 pyyaml=6 requests=2 curl=8 &&
+      link "$1" keptn-python-3.11.17/bin/python3.11
+    ;;
   etcd) from_source "$1" tools/etcd build_tool_module ;;
   cluster-helper) from_source "$1" cluster/helper build_helper ;;
   kwok) from_go sigs.k8s.io/kwok/cmd/kwok v0.8.0 "$1" ;;
@@ -71,9 +76,9 @@ fetch_conda() {
 https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
   # Programs built with Go need none of their packages' dependencies, which include a Go toolchain.
   local deps=--no-deps
-  case $2 in python=* | shellcheck=*) deps= ;; esac
+  case $2 in python=* | shellcheck=* | deno=*) deps= ;; esac
   micromamba create --yes --quiet --root-prefix "$cache/conda" --prefix "$1" \
-    --override-channels --channel conda-forge ${deps:+"$deps"} "$2" >&2
+    --override-channels --channel conda-forge ${deps:+"$deps"} "${@:2}" >&2
 }
 
 from_go() {

@@ -40,6 +40,9 @@ push_stand_ins() {
   extend test/shell test/busybox:local bash bash-static
   quietly crane mutate "$WEFT_REGISTRY/test/shell" --tag "$WEFT_REGISTRY/test/bash" --entrypoint bash-or-exec --cmd bash
   extend test/python test/shell python image-python --cmd python3
+  extend test/keptn-deno test/shell keptn_deno image-deno --user 65532 --entrypoint /entrypoint.sh \
+    --env DENO_NO_UPDATE_CHECK=1 --env DENO_DIR=/tmp/deno
+  extend test/keptn-python test/shell keptn_python image-keptn-python --user 65532 --entrypoint /entrypoint.sh
   public_images | while read -r image _ path; do
     quietly crane copy "$WEFT_REGISTRY/test/$image" "$WEFT_REGISTRY/$path"
   done

@@ -52,15 +52,49 @@ SH
 
 # conda-forge's Python brings every library but the C library, which comes from the host.
 fill_python() {
-  local prefix library
+  local prefix
   prefix=$(dirname "$(dirname "$(readlink -f "$cache/bin/$2")")")
   mkdir -p "$1"/usr/{bin,local/bin}
   cp -a "$prefix"/bin/python* "$1/usr/local/bin"
   cp -a "$prefix/lib" "$1/usr/local"
   ln -s /usr/local/bin/python3 "$1/usr/bin/python3"
-  for library in $(ldd "$cache/bin/$2" "$prefix"/lib/python3.*/lib-dynload/*.so | grep -oE '\s/(usr/)?lib\S+' | sort -u); do
+  with_host_libraries "$1" "$cache/bin/$2" "$prefix"/lib/python3.*/lib-dynload/*.so
+}
+
+# with_host_libraries DIR PROGRAM... copies what the programs load from the host.
+with_host_libraries() {
+  local library
+  for library in $(ldd "${@:2}" | grep -oE '\s/(usr/)?lib\S+' | sort -u); do
     install -D "$library" "$1$library"
   done
+}
+
+# The two entrypoints behave as those of Keptn's runtime images do, faults included.
+fill_keptn_deno() {
+  local deno
+  deno=$(readlink -f "$cache/bin/$2")
+  install -D "$deno" "$1/usr/local/bin/deno"
+  install -D "${deno%/bin/*}/lib/libgcc_s.so.1" "$1/usr/local/lib/libgcc_s.so.1"
+  with_host_libraries "$1" "$deno"
+  install -m 755 /dev/stdin "$1/entrypoint.sh" <<'SH'
+#!/bin/sh
+exec deno run --allow-net --allow-read --allow-write --allow-env=DATA,SECURE_DATA,KEPTN_CONTEXT "$SCRIPT"
+SH
+}
+
+fill_keptn_python() {
+  local curl
+  fill_python "$@"
+  curl=$(dirname "$(readlink -f "$cache/bin/$2")")/curl
+  install "$curl" "$1/usr/local/bin/curl"
+  with_host_libraries "$1" "$curl"
+  install -m 755 /dev/stdin "$1/entrypoint.sh" <<'SH'
+#!/bin/sh
+case $SCRIPT in
+*://*) curl --silent "$SCRIPT" | python3 $CMD_ARGS - ;;
+*) exec python3 $CMD_ARGS "$SCRIPT" ;;
+esac
+SH
 }
 
 fill_tekton() { install -D "$cache/bin/$2" "$1/ko-app/${2#tekton-}"; }
