@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/kinds"
 	"weft.dev/weft/internal/plan"
 )
 
@@ -19,7 +18,7 @@ type library map[plan.Question][]Document
 func newLibrary(documents []Document) library {
 	l := library{}
 	for _, d := range documents {
-		if d.isTekton() || kinds.CheckerFor(d.typeMeta()) != nil {
+		if d.isTekton() || served(d.typeMeta()) {
 			question := plan.Question{Kind: d.Object.GetKind(), Name: d.Object.GetName()}
 			l[question] = append(l[question], d)
 		}

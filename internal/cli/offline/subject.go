@@ -8,6 +8,7 @@ import (
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"weft.dev/weft/internal/compile"
@@ -20,11 +21,15 @@ import (
 
 func (d Document) title() string { return strings.ToLower(d.Object.GetKind()) + "/" + d.name() }
 
+func served(kind metav1.TypeMeta) bool {
+	return kinds.CompilerFor(&v1beta1.CustomRunSpec{CustomRef: &v1beta1.TaskRef{APIVersion: kind.APIVersion, Kind: v1beta1.TaskKind(kind.Kind)}}) != nil
+}
+
 func (d Document) isRun() bool {
 	spec := d.root().at("spec")
 	switch kind := d.Object.GetKind(); {
 	case d.isTekton() && kind == tekton.CustomRunControllerName:
-		return kinds.CheckerFor(spec.at("customRef").typeMeta()) != nil || kinds.CheckerFor(spec.at("customSpec").typeMeta()) != nil
+		return served(spec.at("customRef").typeMeta()) || served(spec.at("customSpec").typeMeta())
 	default:
 		return d.isTekton() && kind == tekton.PipelineRunControllerName
 	}
@@ -36,7 +41,7 @@ func choose(documents []Document, name string) (Document, error) {
 	var runs, definitions []Document
 	for _, d := range documents {
 		isRun := d.isRun()
-		if !isRun && kinds.CheckerFor(d.typeMeta()) == nil {
+		if !isRun && !served(d.typeMeta()) {
 			continue
 		}
 		titles = append(titles, d.title())

@@ -32,7 +32,7 @@ var slips = []struct {
 // syntaxRemedy looks around the line, since the library often names the one before or after the fault.
 func syntaxRemedy(data []byte, line int) string {
 	lines := strings.Split(string(data), "\n")
-	for _, near := range []int{line, line + 1, line - 1} {
+	for _, near := range []int{line, line + 1, line - 1, line - 2} {
 		for _, slip := range slips {
 			if near >= 1 && near <= len(lines) && slip.pattern.MatchString(lines[near-1]) {
 				return slip.remedy + " (line " + strconv.Itoa(near) + ")"

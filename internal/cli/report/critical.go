@@ -36,7 +36,8 @@ func lastBefore(part *node, byEnd []*node, whileQueued bool) *node {
 		if whileQueued && !sibling.end.After(part.Attempts[0].Opened) {
 			break
 		}
-		if !sibling.critical {
+		// One that took no time at that same instant, as a reused one does, held nothing up.
+		if sibling.start.Before(part.start) {
 			return sibling
 		}
 	}

@@ -50,6 +50,9 @@ func listFailures(root *node, logs map[string]string) failures {
 
 func facts(n *node) string {
 	phrases := []string{n.Outcome.Reason}
+	if n.excused {
+		phrases[0] += ", tolerated"
+	}
 	if code := n.Outcome.ExitCode; code != 0 {
 		phrases = append(phrases, fmt.Sprintf("exit code %d", code))
 	}

@@ -13,7 +13,7 @@ const (
 	maxInColumn  = 10
 	cellsInRow   = 15
 	maxCells     = 4 * cellsInRow
-	maxCardTitle = 24
+	maxCardTitle = 21
 )
 
 // Sizes, in pixels.

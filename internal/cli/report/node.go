@@ -17,6 +17,8 @@ type node struct {
 	start, end time.Time
 	spans      []span
 	critical   bool
+	// excused is set if a group around it succeeded.
+	excused bool
 	// cause is the sibling before it on the critical path.
 	cause *node
 }
@@ -28,10 +30,10 @@ type span struct {
 	state    state
 }
 
-func measure(view *engine.View, parent *engine.View, now time.Time) *node {
-	n := &node{View: view}
+func measure(view *engine.View, parent *node, now time.Time) *node {
+	n := &node{View: view, excused: parent != nil && (parent.excused || parent.state() == succeeded)}
 	for _, part := range view.Parts {
-		n.parts = append(n.parts, measure(part, view, now))
+		n.parts = append(n.parts, measure(part, n, now))
 	}
 	for i, attempt := range view.Attempts {
 		n.end = cmp.Or(attempt.Ended, now)
@@ -54,7 +56,7 @@ func measure(view *engine.View, parent *engine.View, now time.Time) *node {
 }
 
 // readyAt counts an iteration as queued from the start of its loop, since it opens only when there is room.
-func readyAt(opened time.Time, parent *engine.View) time.Time {
+func readyAt(opened time.Time, parent *node) time.Time {
 	if parent != nil && parent.IsLoop {
 		for _, attempt := range slices.Backward(parent.Attempts) {
 			if !attempt.Opened.After(opened) {

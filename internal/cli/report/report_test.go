@@ -155,6 +155,10 @@ func TestCriticalPath(t *testing.T) {
 			group(task("", ok, 0, 0, 9), task("fast", ok, 0, 0, 2), task("slow", ok, 0, 0, 6), task("c", ok, 2, 2, 9, "fast", "slow")),
 			[]string{"fast", "c"},
 		},
+		"not through iterations that took no time": {
+			group(task("", ok, 0, 0, 9), loop(task("l", ok, 0, 0, 9), task("a", ok, 0, 0, 0), task("b", ok, 0, 0, 0), task("c", ok, 0, 0, 9))),
+			[]string{"l", "l[c]"},
+		},
 		"by the task that held the slot": {
 			group(task("", ok, 0, 0, 9), task("a", ok, 0, 0, 2), task("hog", ok, 0, 0, 6), task("c", ok, 2, 6, 9, "a")),
 			[]string{"hog", "c"},
@@ -199,6 +203,15 @@ func TestTextFromARunAddsNoMarkup(t *testing.T) {
 	}
 	if page := pageOf("<b>&"); !strings.Contains(page, "<pre>&lt;b&gt;&amp;</pre>") {
 		t.Error("the log is not shown as text")
+	}
+}
+
+func TestAFailureInAGroupThatSucceededIsCalledTolerated(t *testing.T) {
+	for state, want := range map[plan.State]bool{plan.Succeeded: true, plan.Failed: false} {
+		root := group(task("", plan.Failed, 0, 0, 1), loop(task("load", state, 0, 0, 1), task("a", plan.Failed, 0, 0, 1)))
+		if got := strings.Contains(render(t, "run", root, nil), "tolerated"); got != want {
+			t.Errorf("in a loop that ended %s, tolerated is %t", state, got)
+		}
 	}
 }
 
