@@ -15,6 +15,7 @@ import (
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/pkg/apis/weft"
 )
 
 // Status is all that Weft needs to know of a child.
@@ -38,6 +39,8 @@ type Status struct {
 	Cancelling bool
 	// Unserved is set for a custom task that no controller has picked up.
 	Unserved bool
+	// TTL, if set, is how long the child is kept after its run has finished.
+	TTL *time.Duration
 }
 
 // Owner identifies a CustomRun in the child's namespace.
@@ -94,7 +97,10 @@ func (k *tektonKind[T]) watch(trim func(T)) (Watched, error) {
 	err := k.informer.SetTransform(func(object any) (any, error) {
 		if typed, ok := object.(T); ok {
 			typed.SetManagedFields(nil)
-			trim(typed)
+			ttl, expires := typed.GetAnnotations()[weft.TTLAnnotation]
+			if trim(typed); expires && typed.GetAnnotations() == nil {
+				typed.SetAnnotations(map[string]string{weft.TTLAnnotation: ttl})
+			}
 		}
 		return object, nil
 	})
@@ -127,6 +133,9 @@ func (k *tektonKind[T]) StatusOf(object any) Status {
 		Created: typed.GetCreationTimestamp().Time,
 		Owner:   ownerOf(typed),
 		Deleted: typed.GetDeletionTimestamp() != nil,
+	}
+	if ttl, err := time.ParseDuration(typed.GetAnnotations()[weft.TTLAnnotation]); err == nil {
+		status.TTL = &ttl
 	}
 	k.observe(typed, &status)
 	return status

@@ -22,6 +22,8 @@ const (
 	PathAnnotation = GroupName + "/path"
 	// DepthAnnotation counts the runs above a child, to stop recursion through custom tasks.
 	DepthAnnotation = GroupName + "/depth"
+	// TTLAnnotation holds how long a child is kept after its run has finished, such as 5m0s.
+	TTLAnnotation = GroupName + "/ttl"
 	// PodTemplateAnnotation hands a pod template, as JSON, to a child CustomRun, which has no field for one.
 	PodTemplateAnnotation = GroupName + "/pod-template"
 )

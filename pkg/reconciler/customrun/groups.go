@@ -24,7 +24,7 @@ func (r *reconciler) watchGroups(ctx context.Context, watcher configmap.Watcher)
 		r.groups[apiGroup].While(func(context.Context) {
 			runs, _ := r.lister.List(labels.Everything()) // a lister fails only on what is not an object
 			for _, run := range runs {
-				if apiGroupOf(run) == apiGroup && served(run) && !run.IsDone() {
+				if apiGroupOf(run) == apiGroup && served(run) && (!run.IsDone() || len(r.expiring(run)) > 0) {
 					r.wakeAfter(keyOf(run), 0)
 				}
 			}

@@ -2,6 +2,7 @@ package customrun
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -74,7 +75,7 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 	case run.IsDone(), run.DeletionTimestamp != nil:
 		r.forget(key)
 		_, err := runner.CancelStrays(ctx, r.cluster, run)
-		return err
+		return errors.Join(err, r.expire(ctx, run))
 	default:
 		return r.advance(ctx, key, run)
 	}
@@ -149,7 +150,7 @@ func (r *reconciler) promote(bucket knative.Bucket, enqueue func(knative.Bucket,
 	r.demote(bucket) // a pass that raced the last demotion may have left a runner
 	runs, err := r.lister.List(labels.Everything())
 	for _, run := range runs {
-		if served(run) && !run.IsDone() {
+		if served(run) && (!run.IsDone() || len(r.expiring(run)) > 0) {
 			enqueue(bucket, keyOf(run))
 		}
 	}

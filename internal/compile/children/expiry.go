@@ -1,0 +1,15 @@
+package children
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// ExpireAfter has a child deleted once its run has been finished for ttl. The child carries
+// this itself, so that a restarted controller need not compile finished runs to know it.
+func ExpireAfter(meta *metav1.ObjectMeta, ttl time.Duration) {
+	metav1.SetMetaDataAnnotation(meta, weft.TTLAnnotation, ttl.String())
+}

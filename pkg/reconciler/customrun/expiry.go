@@ -1,0 +1,40 @@
+package customrun
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+
+	"weft.dev/weft/internal/child"
+)
+
+// expiring lists the children of a finished run that have a TTL. An unfinished run keeps
+// all of them, so none goes before its outcome is in the journal.
+func (r *reconciler) expiring(run *v1beta1.CustomRun) []child.Status {
+	if !run.IsDone() || run.Status.CompletionTime == nil {
+		return nil
+	}
+	var expiring []child.Status
+	for _, kind := range r.cluster.Children {
+		for _, owned := range kind.OwnedBy(run.UID) {
+			if owned.TTL != nil && !owned.Deleted {
+				expiring = append(expiring, owned)
+			}
+		}
+	}
+	return expiring
+}
+
+// expire deletes the children whose TTL is over, and comes back for the others.
+func (r *reconciler) expire(ctx context.Context, run *v1beta1.CustomRun) (err error) {
+	for _, owned := range r.expiring(run) {
+		if left := time.Until(run.Status.CompletionTime.Add(*owned.TTL)); left > 0 {
+			r.wakeAfter(keyOf(run), left)
+		} else {
+			err = errors.Join(err, r.cluster.Children[owned.Kind].Delete(ctx, run.Namespace, owned))
+		}
+	}
+	return err
+}
