@@ -12,6 +12,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/reconciler/cacheentry"
 	"weft.dev/weft/pkg/reconciler/customrun"
+	"weft.dev/weft/pkg/reconciler/keptn"
 	"weft.dev/weft/pkg/reconciler/semaphore"
 )
 
@@ -30,5 +31,5 @@ func main() {
 	if *disableHA {
 		ctx = sharedmain.WithHADisabled(ctx)
 	}
-	sharedmain.MainWithConfig(ctx, component, config, customrun.NewController, semaphore.NewController, cacheentry.NewController)
+	sharedmain.MainWithConfig(ctx, component, config, customrun.NewController, semaphore.NewController, cacheentry.NewController, keptn.NewController)
 }

@@ -22,11 +22,15 @@ type Core struct{ Client kubernetes.Interface }
 
 // Ensure creates an object that children need, unless it exists.
 func (c Core) Ensure(ctx context.Context, object plan.Object) error {
-	claim, ok := object.(*corev1.PersistentVolumeClaim)
-	if !ok {
+	var err error
+	switch need := object.(type) {
+	case *corev1.PersistentVolumeClaim:
+		_, err = c.Client.CoreV1().PersistentVolumeClaims(need.Namespace).Create(ctx, need, metav1.CreateOptions{})
+	case *corev1.ConfigMap:
+		_, err = c.Client.CoreV1().ConfigMaps(need.Namespace).Create(ctx, need, metav1.CreateOptions{})
+	default:
 		panic(fmt.Sprintf("a child needs a %T, which cannot be created", object))
 	}
-	_, err := c.Client.CoreV1().PersistentVolumeClaims(claim.Namespace).Create(ctx, claim, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}

@@ -54,6 +54,8 @@ type Definition struct {
 	Labels      map[string]string    `json:"labels,omitempty"`
 	Annotations map[string]string    `json:"annotations,omitempty"`
 	Spec        runtime.RawExtension `json:"spec"`
+	// Shared is set for one that was found outside the run's namespace.
+	Shared bool `json:"shared,omitempty"`
 }
 
 // The kinds that a plan.Question can name.

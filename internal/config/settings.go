@@ -26,6 +26,11 @@ type Settings struct {
 	MaxCELCost      int `json:"maxCELCost"`
 	// MaxCacheEntries is for each namespace, so no run keeps it.
 	MaxCacheEntries int `json:"-"`
+
+	KeptnDenoImage   string `json:"keptnDenoImage,omitempty"`
+	KeptnPythonImage string `json:"keptnPythonImage,omitempty"`
+	// KeptnNamespace holds the definitions that runs of every namespace may use. Empty is none.
+	KeptnNamespace string `json:"-"`
 }
 
 // Defaults are the settings of an empty ConfigMap.
@@ -42,6 +47,10 @@ func Defaults() Settings {
 		MaxJournalBytes: 256 << 20,
 		MaxCELCost:      2_000_000,
 		MaxCacheEntries: 1000,
+
+		KeptnDenoImage:   "ghcr.io/keptn/deno-runtime:v3.0.1",
+		KeptnPythonImage: "ghcr.io/keptn/python-runtime:v1.0.8",
+		KeptnNamespace:   "keptn-system",
 	}
 }
 
@@ -60,6 +69,9 @@ func Parse(data map[string]string) (Settings, error) {
 		atLeast("max-journal-bytes", &s.MaxJournalBytes, 1),
 		atLeast("max-cel-cost", &s.MaxCELCost, 1),
 		atLeast("max-cache-entries", &s.MaxCacheEntries, 0),
+		parser.As("keptn-deno-image", &s.KeptnDenoImage),
+		parser.As("keptn-python-image", &s.KeptnPythonImage),
+		parser.As("keptn-namespace", &s.KeptnNamespace),
 	)
 	if err != nil {
 		return Settings{}, fmt.Errorf("ConfigMap %s: %w", MapName, err)

@@ -20,8 +20,10 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/keptn"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/plan"
+	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -38,6 +40,7 @@ var resources = map[string]schema.GroupVersionResource{
 	compile.KindGraph:    v1alpha1.SchemeGroupVersion.WithResource("graphs"),
 	compile.KindPipeline: tektonv1.SchemeGroupVersion.WithResource("pipelines"),
 	compile.KindTask:     tektonv1.SchemeGroupVersion.WithResource("tasks"),
+	keptnv1.Kind:         keptnv1.Resource,
 }
 
 // Answer gives a compile.Definition or a compile.Identity as JSON, or the API server's error.
@@ -54,6 +57,10 @@ func (r Resolver) Answer(ctx context.Context, run *v1beta1.CustomRun, question p
 		found, err = r.runWithKey(ctx, run, question.Name)
 	case compile.KindClaim:
 		found, err = r.claim(ctx, run.Namespace, question.Name)
+	case keptnv1.Kind:
+		return r.keptnDefinition(ctx, run.Namespace, question)
+	case keptn.KindConfigMap, keptn.KindSharedConfigMap:
+		return r.keptnCode(ctx, run.Namespace, question)
 	default:
 		return r.definition(ctx, run.Namespace, question)
 	}

@@ -1,0 +1,46 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: weft-controller-keptn}
+rules:
+  - apiGroups: [lifecycle.keptn.sh]
+    resources: [keptntaskdefinitions]
+    verbs: [get, list, watch]
+  - apiGroups: [lifecycle.keptn.sh]
+    resources: [keptntaskdefinitions/status]
+    verbs: [patch]
+  # It reads the code that a definition names. It changes and deletes only what a definition owns.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: weft-controller-keptn}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: weft-controller-keptn}
+subjects:
+  - {kind: ServiceAccount, name: weft-controller, namespace: weft-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: weft-view-keptn
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [lifecycle.keptn.sh]
+    resources: [keptntaskdefinitions]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: weft-edit-keptn
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [lifecycle.keptn.sh]
+    resources: [keptntaskdefinitions]
+    verbs: [create, update, patch, delete, deletecollection]

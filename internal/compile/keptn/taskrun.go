@@ -1,0 +1,70 @@
+package keptn
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"knative.dev/pkg/kmeta"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/reuse"
+	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
+)
+
+func (t task) child() plan.Body {
+	configMap := kmeta.ChildName(t.source.Name, "-code-"+reuse.Hash([]string{string(t.source.UID), t.code})[:10])
+	child := t.taskRun(configMap)
+	if t.code != "" {
+		// The run has a copy of its own, so that no edit reaches a later attempt and a shared definition can be mounted.
+		child.Needs = []plan.Object{&corev1.ConfigMap{
+			ObjectMeta: children.Owned(t.source, configMap), Immutable: new(true), Data: map[string]string{keptnv1.CodeKey: t.code},
+		}}
+	}
+	// What differs in every run must stay out of the fingerprint, and the code must go in.
+	t.inputs.traceparent = ""
+	return reuse.Offer(t.source, t.taskRun(reuse.Hash(t.code)), nil, plan.Reusable{Then: child})
+}
+
+func (t task) taskRun(configMap string) plan.Child {
+	own, ttl := t.chain[0], defaultTTL
+	if seconds := own.TTLSecondsAfterFinished; seconds != nil {
+		ttl = time.Duration(*seconds) * time.Second
+	}
+	return plan.Child{Kind: children.TaskRun, Build: func(attempt plan.Attempt) (plan.Object, error) {
+		run := &tektonv1.TaskRun{ObjectMeta: children.Meta(t.source, attempt, own.metadata), Spec: tektonv1.TaskRunSpec{
+			ServiceAccountName: cmp.Or(own.ServiceAccount.Name, t.source.Spec.ServiceAccountName),
+			PodTemplate:        t.podTemplate(),
+			// The group's deadline comes first. This only keeps Tekton's default from applying.
+			Timeout: &metav1.Duration{Duration: timeoutOf(own.Spec)},
+		}}
+		children.ExpireAfter(&run.ObjectMeta, ttl)
+		if own.Container != nil {
+			run.Spec.TaskSpec = t.containerTask()
+		} else {
+			run.Spec.TaskSpec = t.scriptTask(configMap)
+		}
+		return run, nil
+	}}
+}
+
+func (t task) podTemplate() *pod.Template {
+	own, template := t.chain[0], t.source.PodTemplate.DeepCopy()
+	automount := own.AutomountServiceAccountToken.Type
+	if automount == nil && len(own.ImagePullSecrets) == 0 {
+		return template
+	}
+	template = cmp.Or(template, &pod.Template{})
+	template.AutomountServiceAccountToken = cmp.Or(automount, template.AutomountServiceAccountToken)
+	for _, secret := range own.ImagePullSecrets {
+		if !slices.Contains(template.ImagePullSecrets, secret) {
+			template.ImagePullSecrets = append(template.ImagePullSecrets, secret)
+		}
+	}
+	return template
+}
