@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/journal"
 	"weft.dev/weft/internal/kinds"
@@ -164,7 +165,7 @@ func (r rehearsal) answer(ctx context.Context, question plan.Question) (engine.E
 	if question.Kind == compile.KindResumeKey || question.Kind == compile.KindClaim && r.claimIsNew(question.Name) {
 		return engine.Answered{Question: question, Answer: []byte("{}")}, nil
 	}
-	answer, err := resolve.Resolver{Tekton: r.tekton, Dynamic: r.dynamic}.Answer(ctx, r.run, question)
+	answer, err := resolve.Resolver{Tekton: r.tekton, Dynamic: r.dynamic, Settings: config.Defaults}.Answer(ctx, r.run, question)
 	if apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) {
 		return engine.Unanswered{Question: question, Outcome: plan.Fail(plan.ReasonNoDefinition, "%s %q: %v", question.Kind, question.Name, err)}, nil
 	}

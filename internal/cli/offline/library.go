@@ -18,12 +18,24 @@ type library map[plan.Question][]Document
 func newLibrary(documents []Document) library {
 	l := library{}
 	for _, d := range documents {
-		if d.isTekton() || served(d.typeMeta()) {
+		if d.isTekton() || served(d.typeMeta()) || d.isConfigMap() {
 			question := plan.Question{Kind: d.Object.GetKind(), Name: d.Object.GetName()}
 			l[question] = append(l[question], d)
 		}
 	}
 	return l
+}
+
+func (d Document) isConfigMap() bool {
+	return d.Object.GetAPIVersion() == "v1" && d.Object.GetKind() == "ConfigMap"
+}
+
+// content is the part of a document that answers a question.
+func (d Document) content() any {
+	if d.isConfigMap() {
+		return d.Object.Object["data"]
+	}
+	return d.Object.Object["spec"]
 }
 
 // find gives the definition nearest to the asker: in its file, its folder, or anywhere.
@@ -39,7 +51,7 @@ func (l library) find(question plan.Question, asker Document) (Document, bool) {
 			own, theirs := asker.Object.GetNamespace(), d.Object.GetNamespace()
 			switch {
 			case !near(d), own != "" && theirs != "" && own != theirs:
-			case found.Object != nil && !reflect.DeepEqual(found.Object.Object["spec"], d.Object.Object["spec"]):
+			case found.Object != nil && !reflect.DeepEqual(found.content(), d.content()):
 				return Document{}, false
 			default:
 				found = d
@@ -57,7 +69,7 @@ func (l library) answerer(asker Document) func(plan.Question) []byte {
 	return func(question plan.Question) []byte {
 		if answers[question] == nil {
 			if d, ok := l.find(question, asker); ok {
-				answers[question] = toJSON(compile.Definition{Spec: runtime.RawExtension{Raw: toJSON(d.Object.Object["spec"])}})
+				answers[question] = toJSON(compile.Definition{Spec: runtime.RawExtension{Raw: toJSON(d.content())}})
 			}
 		}
 		return answers[question]

@@ -9,9 +9,11 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/plan"
+	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
 )
 
 // ParseParam reads the value of a -p: tkn's forms of an array and an object, or JSON for values that hold commas.
@@ -55,7 +57,7 @@ func setParam(run *v1beta1.CustomRunSpec, definition place, flag string) error {
 		types[declared.text("name")] = declaredType(declared)
 	}
 	as, known := types[name]
-	if !known && definition.isObject() {
+	if takesAny := compile.TypeOf(run).Kind == keptnv1.Kind; !known && definition.isObject() && !takesAny {
 		return fmt.Errorf("--param %q is not declared; %s", name, strict.Suggest(name, slices.Sorted(maps.Keys(types))))
 	}
 	value, err := ParseParam(text, as)
