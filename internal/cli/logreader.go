@@ -86,7 +86,7 @@ func (r *logReader) node(ctx context.Context, n *node, outer string, only *uint)
 		case inner != nil:
 			err = r.node(ctx, inner, outer, nil)
 		case !r.failed || n.failed() || attempt.Kind != children.TaskRun:
-			at := logPlace{path: joinPath(outer, n.path), attempt: i}
+			at := logPlace{path: joinPath(outer, n.path), attempt: i, failed: n.failed()}
 			err = r.child(ctx, logChild{attempt.Kind, attempt.Child}, at, !attempt.Ended.IsZero() || n.run.IsDone())
 		}
 		if err != nil {
@@ -127,8 +127,8 @@ func (r *logReader) taskRun(ctx context.Context, child logChild, at logPlace) er
 	}
 	pod := run.Status.PodName
 	// A TaskRun with retries of Tekton's own gets a new pod for each.
-	r.settled[child] = run.IsDone() || pod != "" && run.Spec.Retries == 0 && !r.failed
-	if pod == "" || r.printed[pod] || r.failed && !run.IsFailure() {
+	r.settled[child] = run.IsDone() || pod != "" && run.Spec.Retries == 0 && (!r.failed || at.failed)
+	if pod == "" || r.printed[pod] || r.failed && !at.failed && !run.IsFailure() {
 		return nil
 	}
 	r.found++
@@ -152,7 +152,7 @@ func (r *logReader) pipelineRun(ctx context.Context, name string, at logPlace) (
 		return false, err
 	}
 	for _, ref := range run.Status.ChildReferences {
-		child, beneath := logChild{ref.Kind, ref.Name}, logPlace{joinPath(at.path, ref.PipelineTaskName), at.attempt}
+		child, beneath := logChild{ref.Kind, ref.Name}, logPlace{path: joinPath(at.path, ref.PipelineTaskName), attempt: at.attempt}
 		// A matrix has several children for one task, which end in their number.
 		if _, number, ok := strings.Cut(strings.TrimPrefix(ref.Name, name), "-"+ref.PipelineTaskName+"-"); ok {
 			beneath.path += "[#" + number + "]"

@@ -1,14 +1,15 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"weft.dev/weft/internal/cli/offline"
 	"weft.dev/weft/internal/compile/strict"
-	"weft.dev/weft/internal/plan"
 )
 
 // setParams applies each -p, with the type that the definition declares or that the run's own value has.
@@ -56,43 +57,15 @@ func paramType(declared, written map[string]any) tektonv1.ParamType {
 	return tektonv1.ParamTypeString
 }
 
-// parseParam reads tkn's forms of an array and an object, and JSON for values that hold commas.
-func parseParam(text string, as tektonv1.ParamType) (any, error) {
-	asJSON, _ := plan.Parse(text) // what is not JSON stays an empty string
-	var parts []string
-	if text != "" {
-		parts = strings.Split(text, ",")
+// parseParam gives a value in the form that an unstructured object holds.
+func parseParam(text string, as tektonv1.ParamType) (value any, err error) {
+	typed, err := offline.ParseParam(text, as)
+	if err != nil {
+		return nil, err
 	}
-	switch as {
-	case tektonv1.ParamTypeArray:
-		items := []any{}
-		if asJSON.Kind == plan.List {
-			parts = nil
-		}
-		for _, item := range asJSON.Items {
-			items = append(items, item.String())
-		}
-		for _, part := range parts {
-			items = append(items, part)
-		}
-		return items, nil
-	case tektonv1.ParamTypeObject:
-		fields := map[string]any{}
-		if asJSON.Kind == plan.Map {
-			parts = nil
-		}
-		for key, field := range asJSON.Fields {
-			fields[key] = field.String()
-		}
-		for _, part := range parts {
-			key, value, ok := strings.Cut(part, ":")
-			if !ok {
-				return nil, fmt.Errorf("it is an object; write key:value in place of %q", part)
-			}
-			fields[strings.TrimSpace(key)] = strings.TrimSpace(value)
-		}
-		return fields, nil
-	default:
-		return text, nil
+	data, err := json.Marshal(typed)
+	if err == nil {
+		err = json.Unmarshal(data, &value)
 	}
+	return value, err
 }

@@ -20,6 +20,8 @@ import (
 type logPlace struct {
 	path    string
 	attempt int
+	// failed is set where the node failed, as it may with a TaskRun that succeeded.
+	failed bool
 }
 
 func (p logPlace) String() string {

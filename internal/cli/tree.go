@@ -140,7 +140,11 @@ func (t *tree) choose(n *node) (shown []*node, rest string) {
 	for _, state := range []plan.State{plan.Failed, stateRunning, stateWaiting, plan.Succeeded, plan.Cancelled, plan.Skipped} {
 		counts = append(counts, counted(hidden[state], strings.ToLower(string(state))))
 	}
-	return shown, phrases(", ", led("and ", phrases(", ", counts...)), counted(n.body().Unexpanded, "not begun"))
+	rest = phrases(", ", append(counts, counted(n.body().Unexpanded, "not begun"))...)
+	if len(shown) > 0 {
+		rest = led("and ", rest)
+	}
+	return shown, rest
 }
 
 // detail is the most useful thing to say of a node in a few words.
