@@ -27,6 +27,7 @@ use_target
 tools ko kubectl
 cd "$root"
 ko apply --recursive=$recursive --filename config/
+[[ -n ${WEFT_TARGET_KUBECONFIG:-} ]] || hack/cluster/trust-registry.sh
 for deployment in weft-controller weft-webhook; do
   kubectl --namespace weft-system rollout status "deployment/$deployment" --timeout 180s
 done

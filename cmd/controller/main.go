@@ -13,6 +13,7 @@ import (
 	"weft.dev/weft/pkg/reconciler/cacheentry"
 	"weft.dev/weft/pkg/reconciler/customrun"
 	"weft.dev/weft/pkg/reconciler/keptn"
+	"weft.dev/weft/pkg/reconciler/managedjob"
 	"weft.dev/weft/pkg/reconciler/semaphore"
 )
 
@@ -31,5 +32,5 @@ func main() {
 	if *disableHA {
 		ctx = sharedmain.WithHADisabled(ctx)
 	}
-	sharedmain.MainWithConfig(ctx, component, config, customrun.NewController, semaphore.NewController, cacheentry.NewController, keptn.NewController)
+	sharedmain.MainWithConfig(ctx, component, config, customrun.NewController, semaphore.NewController, cacheentry.NewController, keptn.NewController, managedjob.NewController)
 }

@@ -6,8 +6,12 @@ import (
 	"os"
 
 	"weft.dev/weft/internal/cli"
+	"weft.dev/weft/internal/cli/managedjob"
 )
 
 func main() {
+	if managedjob.Invoked(os.Args[0]) {
+		os.Exit(managedjob.Main(context.Background(), os.Args[1:], os.Stdout, os.Stderr))
+	}
 	os.Exit(cli.Main(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

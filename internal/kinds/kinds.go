@@ -7,7 +7,9 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/graph"
+	"weft.dev/weft/internal/compile/managedjob"
 	"weft.dev/weft/internal/compile/pipeline"
+	jobsmanager "weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -15,6 +17,8 @@ var compilers = map[metav1.TypeMeta]compile.Compiler{
 	{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: compile.KindGraph}: graph.Compile,
 	{APIVersion: "tekton.dev/v1", Kind: compile.KindPipeline}:                   pipeline.Compile,
 	{APIVersion: "tekton.dev/v1beta1", Kind: compile.KindPipeline}:              pipeline.Compile,
+
+	{APIVersion: jobsmanager.SchemeGroupVersion.String(), Kind: jobsmanager.Kind}: managedjob.Compile,
 }
 
 // CompilerFor gives the compiler of a CustomRun's kind, or nil if the run is another controller's.

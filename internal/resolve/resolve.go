@@ -23,6 +23,7 @@ import (
 	"weft.dev/weft/internal/compile/keptn"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/plan"
+	jobsmanager "weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -40,11 +41,15 @@ var resources = map[string]schema.GroupVersionResource{
 	compile.KindGraph:    v1alpha1.SchemeGroupVersion.WithResource("graphs"),
 	compile.KindPipeline: tektonv1.SchemeGroupVersion.WithResource("pipelines"),
 	compile.KindTask:     tektonv1.SchemeGroupVersion.WithResource("tasks"),
+	jobsmanager.Kind:     jobsmanager.ManagedJobs,
 	keptnv1.Kind:         keptnv1.Resource,
 }
 
 // Answer gives a compile.Definition or a compile.Identity as JSON, or the API server's error.
 func (r Resolver) Answer(ctx context.Context, run *v1beta1.CustomRun, question plan.Question) ([]byte, error) {
+	if question.Kind == compile.KindImage {
+		return r.image(ctx, run.Namespace, compile.ImageOf(question))
+	}
 	if len(validation.IsDNS1123Subdomain(question.Name)) > 0 {
 		return nil, apierrors.NewBadRequest("that is not an object's name; use lower-case letters, digits, '-' and '.'")
 	}

@@ -1,0 +1,89 @@
+// Package managedjob compiles a ManagedJob: one TaskRun for each job.
+//
+// The plan is one flat group, as a job may depend on a single job of another group.
+package managedjob
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+
+	"k8s.io/utils/ptr"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/pkg/apis/jobsmanager"
+	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
+)
+
+// reasonAborted skips a job that is downstream of a failure.
+const reasonAborted = "Aborted"
+
+const defaultRetries = 1
+
+// Compile implements compile.Compiler.
+func Compile(source *compile.Source) func(plan.Tries) plan.Body {
+	return func(plan.Tries) plan.Body {
+		ref := source.Spec.CustomRef
+		switch {
+		case len(source.Spec.Workspaces) > 0:
+			return plan.Fail(plan.ReasonInvalid, "a ManagedJob takes no workspaces; use its params.volumes")
+		case ref == nil:
+			embedded := source.Spec.CustomSpec
+			return body(source, cmp.Or(embedded.Metadata.Annotations[jobsmanager.NameAnnotation], source.Name), embedded.Spec.Raw)
+		case ref.Name == "":
+			return compile.Problems{{Field: "customRef.name", Message: "missing; name the ManagedJob to run"}}.Outcome("the run")
+		}
+		return plan.Ask{Questions: []plan.Question{{Kind: v1beta1.Kind, Name: ref.Name}}, Then: func(answers [][]byte) plan.Body {
+			if answers[0] == nil {
+				return plan.Undecided{Why: fmt.Sprintf("ManagedJob %q is not at hand", ref.Name)}
+			}
+			var definition compile.Definition
+			if err := json.Unmarshal(answers[0], &definition); err != nil {
+				return plan.Fail(plan.ReasonInternalError, "reading ManagedJob %q: %v", ref.Name, err)
+			}
+			return body(source, ref.Name, definition.Spec.Raw)
+		}}
+	}
+}
+
+func body(source *compile.Source, name string, spec []byte) plan.Body {
+	workflow, problems := Read(name, spec)
+	if len(problems) > 0 {
+		return problems.Outcome("the ManagedJob")
+	}
+	retries := ptr.Deref(workflow.Spec.Retries, defaultRetries)
+	review := func(last plan.Outcome, before plan.Tries) plan.Review {
+		return plan.Review{Outcome: last, Again: last.WorthRetrying() && before.Failed < retries}
+	}
+	group := plan.Group{Finish: finish}
+	for _, job := range workflow.jobs {
+		node := plan.Node{Name: job.key, About: "runs " + job.image, Review: review}
+		for _, other := range job.after {
+			node.After = append(node.After, other.key)
+		}
+		node.Start = func(siblings plan.Scope, _ plan.Tries) plan.Body {
+			for _, name := range node.After {
+				if state := siblings.Named(name).State; state != "" && state != plan.Succeeded {
+					return plan.Skip(reasonAborted, "job %q did not succeed", name)
+				}
+			}
+			return workflow.launch(source, job)
+		}
+		group.Nodes = append(group.Nodes, node)
+	}
+	return group
+}
+
+func finish(parts plan.Scope) plan.Outcome {
+	for i := range parts.Len() {
+		if part := parts.At(i); part.State == plan.Failed {
+			reason := plan.ReasonFailed
+			if !part.WorthRetrying() {
+				reason = part.Reason
+			}
+			return plan.Fail(reason, "job %q failed: %s", part.Name, cmp.Or(part.Message, part.Reason))
+		}
+	}
+	return plan.Succeed(nil)
+}

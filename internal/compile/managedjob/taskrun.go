@@ -1,0 +1,100 @@
+package managedjob
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/reuse"
+	"weft.dev/weft/pkg/apis/jobsmanager"
+	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// launch gives args their Kubernetes meaning: they replace the image's CMD. Left to itself, Tekton
+// would add them to the CMD of an image that has no ENTRYPOINT.
+func (w *Workflow) launch(source *compile.Source, j *job) plan.Body {
+	params := merge(w.Spec.Params, j.group.Params, j.Params)
+	spec := runSpec(source, j, params)
+	child := w.child(source, j, params, spec)
+	if len(j.command) > 0 || len(j.args) == 0 {
+		return child
+	}
+	image := compile.Image{Reference: j.image, ServiceAccount: spec.ServiceAccountName}
+	if spec.PodTemplate != nil {
+		for _, secret := range spec.PodTemplate.ImagePullSecrets {
+			image.PullSecrets = append(image.PullSecrets, secret.Name)
+		}
+	}
+	return plan.Ask{Questions: []plan.Question{image.Question()}, Then: func(answers [][]byte) plan.Body {
+		if answers[0] == nil {
+			return child
+		}
+		var answer struct {
+			Spec compile.ImageConfig `json:"spec"`
+		}
+		if err := json.Unmarshal(answers[0], &answer); err != nil {
+			return plan.Fail(plan.ReasonInternalError, "reading the configuration of image %q: %v", j.image, err)
+		}
+		resolved := spec.DeepCopy()
+		step := &resolved.TaskSpec.Steps[0]
+		for _, word := range answer.Spec.Entrypoint {
+			// The kubelet expands $(NAME) and $$ in a command, but not in an image's own entrypoint.
+			step.Command = append(step.Command, strings.ReplaceAll(word, "$", "$$"))
+		}
+		if len(step.Command) == 0 {
+			step.Command, step.Args = j.args[:1], j.args[1:]
+		}
+		return w.child(source, j, params, *resolved)
+	}}
+}
+
+func runSpec(source *compile.Source, j *job, params v1beta1.Params) tektonv1.TaskRunSpec {
+	template := source.PodTemplate.DeepCopy()
+	if len(params.ImagePullSecrets) > 0 {
+		template = cmp.Or(template, &pod.Template{})
+		template.ImagePullSecrets = overlay(template.ImagePullSecrets, params.ImagePullSecrets, secretName)
+	}
+	return tektonv1.TaskRunSpec{
+		Params:             children.Params(source.Spec.Params),
+		ServiceAccountName: cmp.Or(params.ServiceAccount, source.Spec.ServiceAccountName),
+		PodTemplate:        template,
+		// A Job has no deadline, and the run enforces the caller's.
+		Timeout: &metav1.Duration{},
+		TaskSpec: &tektonv1.TaskSpec{Volumes: params.Volumes, Steps: []tektonv1.Step{{
+			Name:             strings.ToLower(j.Name),
+			Image:            j.image,
+			Command:          j.command,
+			Args:             j.args,
+			Env:              params.Env,
+			EnvFrom:          params.FromEnv,
+			VolumeMounts:     params.VolumeMount,
+			ImagePullPolicy:  params.ImagePullPolicy,
+			ComputeResources: params.Resources,
+		}}},
+	}
+}
+
+func (w *Workflow) child(source *compile.Source, j *job, params v1beta1.Params, spec tektonv1.TaskRunSpec) plan.Body {
+	child := plan.Child{
+		Kind:      children.TaskRun,
+		FirstName: Shorten(source.Name + "-" + j.key),
+		Build: func(attempt plan.Attempt) (plan.Object, error) {
+			meta := children.Meta(source, attempt, children.Metadata{Labels: params.Labels, Annotations: params.Annotations})
+			meta.Labels[weft.TaskLabel] = Shorten(j.key)
+			meta.Labels[jobsmanager.WorkflowLabel] = Shorten(w.Name)
+			meta.Labels[jobsmanager.GroupLabel] = j.group.Name
+			meta.Labels[jobsmanager.JobNameLabel] = Shorten(w.fullName(j))
+			meta.Labels[jobsmanager.JobIDLabel] = j.Name
+			return &tektonv1.TaskRun{ObjectMeta: meta, Spec: *spec.DeepCopy()}, nil
+		},
+	}
+	return reuse.Offer(source, child, nil, plan.Reusable{Then: child})
+}

@@ -1,0 +1,85 @@
+package managedjob
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
+)
+
+// Workflow is a ManagedJob's spec, with its dependencies resolved.
+type Workflow struct {
+	Name string
+	Spec v1beta1.ManagedJobSpec
+
+	groups   []*group
+	jobs     []*job
+	problems compile.Problems
+}
+
+// vertex is a group or a job.
+type vertex struct {
+	*v1beta1.Item
+	// key is a group's name in lower case, or a job's NodeName.
+	key   string
+	field string
+	after []*vertex
+}
+
+type group struct {
+	vertex
+	jobs []*job
+}
+
+type job struct {
+	vertex
+	image         string
+	command, args []string
+	group         *group
+}
+
+// Read decodes and checks a spec. The Workflow holds as much of it as could be decoded.
+// With no name, a job's full name may start with anything.
+func Read(name string, spec []byte) (*Workflow, compile.Problems) {
+	w := &Workflow{Name: name}
+	if problems := strict.Decode(spec, &w.Spec); len(problems) > 0 {
+		return w, problems
+	}
+	for i := range w.Spec.Groups {
+		written := &w.Spec.Groups[i]
+		g := &group{vertex: vertex{Item: &written.Item, key: strings.ToLower(written.Name), field: fmt.Sprintf("groups[%d]", i)}}
+		for k := range written.Jobs {
+			j := &written.Jobs[k]
+			g.jobs = append(g.jobs, &job{
+				vertex: vertex{Item: &j.Item, key: NodeName(g.Name, j.Name), field: fmt.Sprintf("%s.jobs[%d]", g.field, k)},
+				image:  j.Image, command: j.Command, args: j.Args, group: g,
+			})
+		}
+		w.groups, w.jobs = append(w.groups, g), append(w.jobs, g.jobs...)
+	}
+	if w.checkFields(); len(w.problems) == 0 {
+		w.link()
+	}
+	return w, w.problems
+}
+
+func (w *Workflow) report(field, format string, args ...any) {
+	w.problems = append(w.problems, compile.Problem{Field: field, Message: fmt.Sprintf(format, args...)})
+}
+
+// NodeName is a job's path in the run.
+func NodeName(group, job string) string { return strings.ToLower(group + "-" + job) }
+
+// Shorten fits a name into a label, or a run's name, and keeps different names apart.
+func Shorten(name string) string {
+	if len(name) <= validation.LabelValueMaxLength {
+		return name
+	}
+	hash := fmt.Sprintf("-%.5x", sha256.Sum256([]byte(name)))
+	return strings.TrimRight(name[:validation.LabelValueMaxLength-len(hash)], ".-") + hash
+}

@@ -1,0 +1,158 @@
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	goruntime "runtime"
+	"slices"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	keychain "github.com/google/go-containerregistry/pkg/authn/kubernetes"
+	"github.com/google/go-containerregistry/pkg/name"
+	registryv1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"weft.dev/weft/internal/compile"
+)
+
+// registryTimeout keeps a registry that does not answer from using up a run's pass.
+const registryTimeout = 10 * time.Second
+
+// maxConfigBytes bounds what a registry can make the controller hold.
+const maxConfigBytes = 4 << 20
+
+// image reads an image's configuration with each credential in turn, as the kubelet would pull it.
+func (r Resolver) image(ctx context.Context, namespace string, image compile.Image) ([]byte, error) {
+	reference, err := name.ParseReference(image.Reference)
+	if err != nil {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+	logins, err := r.logins(ctx, namespace, image, reference.Context())
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, registryTimeout)
+	defer cancel()
+	var refusal error
+	for _, login := range append(logins, authn.Anonymous) {
+		config, err := configOf(ctx, reference, login)
+		if err == nil {
+			spec, err := json.Marshal(compile.ImageConfig{Entrypoint: config.Config.Entrypoint})
+			if err != nil {
+				return nil, err
+			}
+			return json.Marshal(compile.Definition{Spec: runtime.RawExtension{Raw: spec}})
+		}
+		if !definite(err) {
+			return nil, err
+		}
+		refusal = cmp.Or(refusal, err)
+	}
+	return nil, apierrors.NewBadRequest(fmt.Sprintf("%v; correct the image or its pull secrets, or give the job a command", refusal))
+}
+
+var errNotRunnable = errors.New("that is not an image that a pod can run")
+
+func definite(err error) bool {
+	if answer, ok := errors.AsType[*transport.Error](err); ok {
+		return slices.Contains([]int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, answer.StatusCode)
+	}
+	return errors.Is(err, errNotRunnable) || errors.Is(err, remote.ErrSchema1)
+}
+
+func configOf(ctx context.Context, reference name.Reference, login authn.Authenticator) (*registryv1.ConfigFile, error) {
+	// The runner does the retrying, where it shows.
+	found, err := remote.Get(reference, remote.WithContext(ctx), remote.WithAuth(login), remote.WithRetryStatusCodes())
+	if err != nil {
+		return nil, err
+	}
+	image, err := imageOf(found)
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := image.Manifest()
+	if err != nil {
+		return nil, err
+	}
+	if size := manifest.Config.Size; size < 0 || size > maxConfigBytes || !manifest.Config.MediaType.IsConfig() {
+		return nil, errNotRunnable
+	}
+	return image.ConfigFile()
+}
+
+// imageOf picks from an index the controller's own platform, or else the first real one. The pod has no node yet.
+func imageOf(found *remote.Descriptor) (registryv1.Image, error) {
+	if !found.MediaType.IsIndex() {
+		return found.Image()
+	}
+	index, err := found.ImageIndex()
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := index.IndexManifest()
+	if err != nil {
+		return nil, err
+	}
+	images := slices.DeleteFunc(slices.Clone(manifest.Manifests), func(entry registryv1.Descriptor) bool {
+		return !entry.MediaType.IsImage() || entry.Platform != nil && entry.Platform.OS == "unknown" // an attestation
+	})
+	if len(images) == 0 {
+		return nil, errNotRunnable
+	}
+	own := slices.IndexFunc(images, func(entry registryv1.Descriptor) bool {
+		return entry.Platform != nil && entry.Platform.OS == "linux" && entry.Platform.Architecture == goruntime.GOARCH
+	})
+	return index.Image(images[max(own, 0)].Digest)
+}
+
+// logins gives the credentials for a repository in the pull secrets, then in the service account's.
+// Like the kubelet, it passes over a Secret that is missing or malformed.
+func (r Resolver) logins(ctx context.Context, namespace string, image compile.Image, repository name.Repository) ([]authn.Authenticator, error) {
+	var account corev1.ServiceAccount
+	if err := r.readIfPresent(ctx, "serviceaccounts", namespace, cmp.Or(image.ServiceAccount, "default"), &account); err != nil {
+		return nil, err
+	}
+	names := slices.Clone(image.PullSecrets)
+	for _, secret := range account.ImagePullSecrets {
+		names = append(names, secret.Name)
+	}
+	var logins []authn.Authenticator
+	for _, secretName := range names {
+		var secret corev1.Secret
+		if err := r.readIfPresent(ctx, "secrets", namespace, secretName, &secret); err != nil {
+			return nil, err
+		}
+		keys, err := keychain.NewFromPullSecrets(ctx, []corev1.Secret{secret})
+		if err != nil {
+			continue
+		}
+		if login, err := keys.Resolve(repository); err == nil && login != authn.Anonymous {
+			logins = append(logins, login)
+		}
+	}
+	return logins, nil
+}
+
+func (r Resolver) readIfPresent(ctx context.Context, resource, namespace, objectName string, into runtime.Object) error {
+	if objectName == "" {
+		return nil
+	}
+	object, err := r.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(namespace).Get(ctx, objectName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, into)
+}

@@ -1,0 +1,5 @@
+// Package v1beta1 holds the kind of jobsmanager.raczylo.com/v1beta1.
+//
+// +k8s:deepcopy-gen=package
+// +groupName=jobsmanager.raczylo.com
+package v1beta1
