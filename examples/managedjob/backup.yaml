@@ -20,7 +20,7 @@ spec:
           args: [sh, -c, 'echo "orders to $TARGET"']
         # This image has an ENTRYPOINT, which gets the args.
         - name: users
-          image: bash
+          image: bash:4.4.23
           parallel: true
           args: [-c, 'echo "users to $TARGET"']
     # A group that is not parallel waits for all groups above it.

@@ -24,7 +24,7 @@ func (w *Workflow) launch(source *compile.Source, j *job) plan.Body {
 	params := merge(w.Spec.Params, j.group.Params, j.Params)
 	spec := runSpec(source, j, params)
 	child := w.child(source, j, params, spec)
-	if len(j.command) > 0 || len(j.args) == 0 {
+	if len(j.command) > 0 || len(j.args) == 0 || source.Preview != nil {
 		return child
 	}
 	image := compile.Image{Reference: j.image, ServiceAccount: spec.ServiceAccountName}
@@ -34,9 +34,6 @@ func (w *Workflow) launch(source *compile.Source, j *job) plan.Body {
 		}
 	}
 	return plan.Ask{Questions: []plan.Question{image.Question()}, Then: func(answers [][]byte) plan.Body {
-		if answers[0] == nil {
-			return child
-		}
 		var answer struct {
 			Spec compile.ImageConfig `json:"spec"`
 		}
