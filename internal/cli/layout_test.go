@@ -139,7 +139,7 @@ items:
     spec: {subject: "ci/build[api]", run: ci-2, stored: "2030-01-31T02:00:00.000000Z", expires: "2030-02-07T02:00:00.000000Z"}
 `), &s.cached))
 	s.terminal().expectGolden("shared", "locks", "locks warehouse -o json", "locks other",
-		"cache list", "cache list ci/build -o json", "cache list other", "cache clear", "cache claer")
+		"cache list", "cache list ci/build -o json", "cache list other", "cache clear", "cache empty")
 }
 
 func TestForecastGoesPastParallelism(t *testing.T) {

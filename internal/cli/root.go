@@ -51,7 +51,7 @@ NODE is a path such as load[orders]/step, or load[#212] by index.`,
 	root.SetIn(a.in)
 	root.SetOut(a.out)
 	root.SetErr(a.errOut)
-	a.connection.addFlags(root)
+	a.addFlags(root)
 	root.PersistentFlags().BoolVarP(&a.noColor, "no-color", "C", false, "print no colour, as NO_COLOR does")
 
 	group := func(title string, commands ...*cobra.Command) {

@@ -50,21 +50,21 @@ type stage struct {
 	cached   v1alpha1.CacheEntryList
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
+func check(tb testing.TB, err error) {
+	tb.Helper()
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 }
 
 // perform plays the CustomRun in a file until it ends, or for as long as is given.
-func perform(t testing.TB, file string, length time.Duration, script script) *stage {
-	t.Helper()
+func perform(tb testing.TB, file string, length time.Duration, script script) *stage {
+	tb.Helper()
 	data, err := os.ReadFile(filepath.Join("testdata", file))
-	check(t, err)
+	check(tb, err)
 	run := &v1beta1.CustomRun{}
-	check(t, yaml.UnmarshalStrict(data, run))
-	s := &stage{t: t, script: script, now: opening.Add(length)}
+	check(tb, yaml.UnmarshalStrict(data, run))
+	s := &stage{t: tb, script: script, now: opening.Add(length)}
 	s.play(run, opening)
 	return s
 }
@@ -180,11 +180,11 @@ type terminal struct {
 	in         string
 }
 
-func newTerminal(t testing.TB, handler http.Handler) *terminal {
-	t.Helper()
-	term := &terminal{t: t, server: httptest.NewServer(handler), kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
-	t.Cleanup(term.server.Close)
-	check(t, os.WriteFile(term.kubeconfig, fmt.Appendf(nil, `
+func newTerminal(tb testing.TB, handler http.Handler) *terminal {
+	tb.Helper()
+	term := &terminal{t: tb, server: httptest.NewServer(handler), kubeconfig: filepath.Join(tb.TempDir(), "kubeconfig")}
+	tb.Cleanup(term.server.Close)
+	check(tb, os.WriteFile(term.kubeconfig, fmt.Appendf(nil, `
 current-context: test
 contexts: [{name: test, context: {cluster: test, namespace: team}}]
 clusters: [{name: test, cluster: {server: %q}}]
