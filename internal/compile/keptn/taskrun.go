@@ -40,8 +40,7 @@ func (t task) taskRun(configMap string) plan.Child {
 		run := &tektonv1.TaskRun{ObjectMeta: children.Meta(t.source, attempt, own.metadata), Spec: tektonv1.TaskRunSpec{
 			ServiceAccountName: cmp.Or(own.ServiceAccount.Name, t.source.Spec.ServiceAccountName),
 			PodTemplate:        t.podTemplate(),
-			// The group's deadline comes first. This only keeps Tekton's default from applying.
-			Timeout: &metav1.Duration{Duration: timeoutOf(own.Spec)},
+			Timeout:            &metav1.Duration{Duration: backstop(timeoutOf(own.Spec))},
 		}}
 		children.ExpireAfter(&run.ObjectMeta, ttl)
 		if own.Container != nil {
@@ -51,6 +50,14 @@ func (t task) taskRun(configMap string) plan.Child {
 		}
 		return run, nil
 	}}
+}
+
+// backstop is a TaskRun's own timeout, for when no controller runs. Otherwise the group's deadline must come first.
+func backstop(timeout time.Duration) time.Duration {
+	if timeout == 0 {
+		return 0
+	}
+	return timeout + time.Minute
 }
 
 func (t task) podTemplate() *pod.Template {

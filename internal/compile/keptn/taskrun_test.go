@@ -147,6 +147,11 @@ podTemplate: {nodeSelector: {pool: ci}, automountServiceAccountToken: false, ima
 	expect(t, run.Annotations[weft.TTLAnnotation], "0s")
 }
 
+func TestTektonsTimeoutComesAfterTheDeadline(t *testing.T) {
+	run, _ := play(t, compiletest.World{Embedded: `{deno: {inline: {code: x}}, timeout: 2h}`})
+	expect(t, run.Spec.Timeout, "2h1m")
+}
+
 func TestContainer(t *testing.T) {
 	run, trace := play(t, compiletest.World{Spec: `params: [{name: k, value: v}]`, Embedded: `
 container:
