@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/configmap"
+	"knative.dev/pkg/system"
 )
 
 // The API groups that have a folder under config/compat.
@@ -34,7 +35,8 @@ type Group struct {
 func Watch(ctx context.Context, watcher configmap.Watcher, apiGroup string) *Group {
 	group := &Group{parent: ctx}
 	if optional, ok := watcher.(configmap.DefaultingWatcher); ok {
-		absent := corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "compat-" + Folders[apiGroup]}}
+		// The watcher passes this on after a deletion, but only if it has the watcher's namespace.
+		absent := corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: system.Namespace(), Name: "compat-" + Folders[apiGroup]}}
 		optional.WatchWithDefault(absent, func(marker *corev1.ConfigMap) { group.set(marker.UID != "") })
 	}
 	return group

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/configmap"
+	"knative.dev/pkg/system"
 
 	"weft.dev/weft/internal/compat"
 )
@@ -23,10 +24,12 @@ func (s *settings) WatchWithDefault(absent corev1.ConfigMap, observers ...config
 }
 
 func TestAGroupIsInstalledWhileItsConfigMapExists(t *testing.T) {
-	watcher, started := &settings{}, make(chan context.Context)
+	const namespace = "weft-system"
+	t.Setenv(system.NamespaceEnvKey, namespace)
+	watcher, started := &settings{ManualWatcher: configmap.ManualWatcher{Namespace: namespace}}, make(chan context.Context)
 	group := compat.Watch(t.Context(), watcher, compat.ManagedJob)
 	group.While(func(ctx context.Context) { started <- ctx })
-	marker := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "compat-managedjob", UID: "uid"}}
+	marker := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "compat-managedjob", UID: "uid"}}
 
 	watcher.OnChange(&watcher.absent)
 	for range 2 {

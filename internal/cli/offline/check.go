@@ -18,6 +18,7 @@ import (
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/kinds"
 	"weft.dev/weft/internal/plan"
+	jobsmanager "weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -190,6 +191,8 @@ func (c *checker) checkType(holder place) {
 		c.report(holder.at("apiVersion"), "is %q; write %s", written.APIVersion, version)
 	case ours && !slices.Contains(weftKinds(), written.Kind):
 		c.report(holder.at("kind"), "unknown kind %q; %s", written.Kind, strict.Suggest(written.Kind, weftKinds()))
+	case group == jobsmanager.SchemeGroupVersion.Group && !served(written):
+		c.report(holder.at("kind"), "there is no %q in %s; write %s, in %s", written.Kind, written.APIVersion, jobsmanager.Kind, jobsmanager.SchemeGroupVersion)
 	}
 }
 
