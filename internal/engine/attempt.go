@@ -9,16 +9,16 @@ import (
 // advance makes the node's next decision, if one is due. It is always safe to call.
 func (r *Run) advance(n *node) {
 	switch {
-	case n.discarded || n.phase == ended:
+	case n.discarded, n.phase == ended, n.inBarredGroup():
 	case n.phase == waiting:
 		if n.ready() {
 			r.begin(n)
 		}
+	case n.barred():
+		r.skip(n)
 	case n.group != nil:
 		r.advanceGroup(n)
 	case n.runsChild():
-	case n.barred():
-		r.skip(n)
 	case n.stop.Mode >= plan.Cancel:
 		r.conclude(n, plan.Outcome{State: plan.Cancelled})
 	case n.phase == resting:
@@ -53,6 +53,8 @@ func (r *Run) advanceLeaf(n *node) {
 		}
 	case plan.Reusable:
 		r.recall(n, body)
+	case plan.Hold:
+		r.advanceHold(n)
 	case plan.Gate:
 		r.advanceGate(n, body)
 	case plan.Child:
@@ -158,6 +160,15 @@ func (r *Run) applyRested(n *node, outcome plan.Outcome, until time.Time) {
 }
 
 func (r *Run) applyEnded(n *node, outcome plan.Outcome) {
+	switch outcome.State {
+	case plan.Skipped:
+		r.dropGroup(n, false)
+	case plan.Succeeded:
+		n.forgetPlan()
+		fallthrough
+	default:
+		r.commence(n)
+	}
 	r.count(n, -1)
 	r.closeAttempt(n, outcome)
 	n.phase = ended

@@ -105,6 +105,36 @@ var scenarios = map[string]struct {
 		[]move{begin("a"), fail("a", "")},
 		"Failed/Failed a:Failed b:Skipped",
 	},
+	"a drain skips a group that is only queued": {
+		node("", slots(1, graph(plan.Drain, task("a"), node("l", loop(plan.Drain, 3, 0, task(""))), node("in", finally(graph(plan.Drain, task("x")), task("f")))))),
+		[]move{begin("a"), fail("a", "")},
+		"Failed/Failed a:Failed l:Skipped in:Skipped",
+	},
+	"a nested graph's clock starts with its first child": {
+		node("", slots(1, graph(plan.Drain, task("a"), node("in", graph(plan.Drain, task("x")), timeout(time.Minute))))),
+		[]move{begin("a"), wait(time.Hour, "a"), pass("a", "in/x"), wait(59*time.Second, "in/x"), wait(time.Second, "in/x!"), fail("in/x", "")},
+		"Failed/Failed a:Succeeded in:Failed(x:Cancelled)",
+	},
+	"a deadline passes in a pause before finally, and no retry follows it": {
+		node("", finally(graph(plan.Drain, task("a")), task("f")), timeout(time.Minute)),
+		[]move{begin("a"), steer(engine.Steer{Paused: true}, "a"), fail("a", ""), wait(time.Minute, "f"), retry("1", "a", "f"), pass("f", "")},
+		"Failed/TimedOut a:Failed f:Succeeded",
+	},
+	"a requested retry has a report of the failure made again": {
+		node("", graph(plan.Continue, task("slow"), task("a"), task("report", after("a")))),
+		[]move{
+			begin("a slow"), fail("a", "report slow"), pass("report", "slow"), retry("1", "a", "a slow"),
+			pass("a", "report slow"), pass("report", "slow"), pass("slow", ""),
+		},
+		"Succeeded/Succeeded slow:Succeeded a:Succeeded report:Succeeded",
+	},
+	"a requested retry of a group that failed by its own verdict runs its parts": {
+		node("", graph(plan.Continue, task("slow"), node("poll", graph(plan.Drain, task("x")), func(n *plan.Node) {
+			n.Review = func(plan.Outcome, plan.Tries) plan.Review { return plan.Review{Outcome: failure} }
+		}))),
+		[]move{begin("poll/x slow"), pass("poll/x", "slow"), retry("1", "poll", "poll/x slow"), pass("poll/x", "slow"), pass("slow", "")},
+		"Failed/Failed slow:Succeeded poll:Failed",
+	},
 	"a drain is local to its group": {
 		node("", graph(plan.Drain, task("a"), node("in", graph(plan.Drain, task("x"), task("y", after("x")))))),
 		[]move{begin("a in/x"), fail("a", "in/x"), pass("in/x", "in/y"), pass("in/y", "")},
@@ -342,6 +372,25 @@ func TestAStepDoesBoundedWork(t *testing.T) {
 	}
 	if out := run.Step(epoch); len(out.Records) > 2100 || !out.Wake.Equal(epoch) || run.Done() {
 		t.Errorf("one step made %d records and asks to wake at %v", len(out.Records), out.Wake)
+	}
+}
+
+func TestAStepEndsEarlyWhenAskedTo(t *testing.T) {
+	run, err := engine.Restore(node("", graph(plan.Drain, task("a"))), testConfig, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	run.Yield = func() bool { return true }
+	if out := run.Step(epoch); len(out.Records) != 1 || !out.Wake.Equal(epoch) {
+		t.Errorf("the step made %d records and asks to wake at %v", len(out.Records), out.Wake)
+	}
+}
+
+func TestParallelismForNoGroupIsReported(t *testing.T) {
+	w := newWorld(t, node("", graph(plan.Drain, task("a"), node("l", loop(plan.Drain, 2, 0, task(""))))))
+	w.steer.Parallelism = map[string]int{"": 5, "a": 1, "l": 1, "lod": 1}
+	if w.step(); !slices.Equal(w.run.Summary().Unsteered, []string{"a", "lod"}) {
+		t.Errorf("got %q, want a and lod", w.run.Summary().Unsteered)
 	}
 }
 

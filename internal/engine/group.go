@@ -13,6 +13,9 @@ type group struct {
 	parts  []*node
 	byName map[string]*node
 
+	// underWay is set once something beneath has begun. Until then the group is only queued.
+	underWay  bool
+	forgotten bool
 	inFinally bool
 	// unfinished counts the parts of the present stage that have not ended.
 	unfinished int
@@ -42,9 +45,14 @@ func (r *Run) installGroup(n *node, body plan.Group) {
 	}
 	r.count(n, -1)
 	g := &group{Group: body, inputs: n.freshness}
-	n.group, n.begun = g, true
+	n.group = g
 	r.count(n, +1)
-	r.limit(n, body.Timeout)
+	if n.parent == nil {
+		g.underWay = true
+		r.limit(n, body.Timeout)
+	} else {
+		n.deadline = time.Time{}
+	}
 	if body.Item != nil {
 		return
 	}
@@ -71,6 +79,17 @@ func (r *Run) installGroup(n *node, body plan.Group) {
 	}
 	g.recount()
 	r.scheduleInOrder(g.parts)
+}
+
+// commence starts the clocks of the groups around a node that has done something.
+func (r *Run) commence(n *node) {
+	for above := n.parent; above != nil && !above.group.underWay; above = above.parent {
+		above.group.underWay, above.begun = true, true
+		if !above.group.inFinally {
+			r.limit(above, above.Timeout)
+			r.limit(above, above.group.Timeout)
+		}
+	}
 }
 
 func (r *Run) overLimit(n *node, body plan.Group) (plan.Outcome, bool) {

@@ -23,8 +23,8 @@ type Ticket struct {
 type Granted struct{ Ticket int }
 
 func (e Granted) happen(r *Run) {
-	if n := r.tickets[e.Ticket]; n != nil && !n.ticket.Granted && n.stop.Mode < plan.Cancel && !n.barred() {
-		r.emit(n, Record{Type: Locked})
+	if n := r.tickets[e.Ticket]; n != nil {
+		r.granted = append(r.granted, n)
 	}
 }
 
@@ -45,15 +45,82 @@ func (r *Run) installHold(n *node, hold plan.Hold) {
 			}
 		}
 	}
+	if n.parent != nil {
+		n.deadline = time.Time{}
+	}
+}
+
+// needsSlot reports whether a node's locks stand before a child.
+func (n *node) needsSlot() bool {
+	hold, _ := n.body.(plan.Hold)
+	_, isChild := hold.Then.(plan.Child)
+	return isChild
+}
+
+// couldStart reports whether the node would use its locks at once. One that would not must neither
+// hold them nor queue for them: it would keep other runs out, and perhaps the very child that has its slot.
+func (r *Run) couldStart(n *node) bool {
+	if n.parent != nil && r.paused() {
+		return false
+	}
+	for pool := n.parent; pool != nil && n.needsSlot(); pool = pool.parent {
+		if r.full(pool) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *Run) advanceHold(n *node) {
+	switch {
+	case n.ticket != nil, n.stalledOn != nil:
+	case n.needsSlot():
+		r.launchOrQueue(n, false)
+	case n.parent == nil || !r.park(n):
+		r.emit(n, Record{Type: Queued})
+	}
+}
+
+// takeGrants runs after deadlines, and before anything else can take the slots that the grants were checked against.
+func (r *Run) takeGrants() {
+	for _, n := range r.granted {
+		if n.ticket != nil && !n.ticket.Granted && n.mayStart() && r.couldStart(n) {
+			r.emit(n, Record{Type: Locked})
+			if _, isChild := n.body.(plan.Child); isChild {
+				r.launchOrQueue(n, true)
+			}
+		}
+	}
+	r.granted = nil
+}
+
+// withdrawTickets takes out of the queues those that could no longer start.
+func (r *Run) withdrawTickets() {
+	if r.awaitingLocks == 0 {
+		return
+	}
+	numbers := slices.Sorted(maps.Keys(r.tickets))
+	// The agenda is a stack, so this has them queue for their slots in the order that they had.
+	for _, number := range slices.Backward(numbers) {
+		if n := r.tickets[number]; !n.ticket.Granted && !r.couldStart(n) {
+			r.emit(n, Record{Type: Withdrawn})
+		}
+	}
+}
+
+func (r *Run) applyQueued(n *node) {
 	r.issued++
-	n.ticket = &Ticket{Number: r.issued, Path: n.path(), Locks: hold.Locks}
+	n.ticket = &Ticket{Number: r.issued, Path: n.path(), Locks: n.body.(plan.Hold).Locks}
 	r.tickets[r.issued] = n
 	if r.awaitingLocks++; r.awaitingLocks >= maxWaiting {
 		r.stall(n, r.root)
 	}
-	if n.parent != nil {
-		n.deadline = time.Time{}
-	}
+}
+
+func (r *Run) applyWithdrawn(n *node) {
+	r.closeTicket(n)
+	r.unstall(n)
+	r.schedule(n)
 }
 
 func (r *Run) applyLocked(n *node) {

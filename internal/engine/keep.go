@@ -1,6 +1,10 @@
 package engine
 
-import "weft.dev/weft/internal/plan"
+import (
+	"time"
+
+	"weft.dev/weft/internal/plan"
+)
 
 // dropGroup forgets the parts of the node's last attempt. With keep, those that
 // succeeded stand in for their successors, unless something they need runs again.
@@ -13,10 +17,31 @@ func (r *Run) dropGroup(n *node, keep bool) {
 	}
 	n.walk(func(beneath *node) {
 		r.count(beneath, -1)
-		beneath.discarded = beneath != n
+		if beneath != n {
+			// A group that is skipped while it is queued still has nodes that wait.
+			r.unstall(beneath)
+			r.closeTicket(beneath)
+			beneath.discarded, beneath.body, beneath.deadline = true, nil, time.Time{}
+		}
 	})
 	n.freshness, n.group = n.group.inputs, nil
 	r.count(n, +1)
+}
+
+// forgetPlan lets go of the closures beneath a node that nothing will reopen. They can hold large values.
+func (n *node) forgetPlan() {
+	g := n.group
+	if g == nil || g.forgotten {
+		return
+	}
+	g.Nodes, g.Finally, g.Decide, g.Finish, g.forgotten = nil, nil, nil, nil, true
+	if g.Item != nil && g.unexpanded() == 0 {
+		g.Item = func(int) plan.Node { return plan.Node{} }
+	}
+	for _, part := range g.parts {
+		part.Start, part.Review = nil, nil
+		part.forgetPlan()
+	}
 }
 
 func (r *Run) keepSuccesses(n *node) {
@@ -53,6 +78,8 @@ func (r *Run) applyKept(n *node) {
 	r.count(n, -1)
 	n.phase, n.begun, n.recalled, n.tookLocks = ended, true, earlier.recalled, earlier.tookLocks
 	n.outcome, n.tries, n.group, n.freshness = earlier.outcome, earlier.tries, earlier.group, earlier.freshness
+	n.stop = earlier.stop
+	r.commence(n)
 	if n.group != nil {
 		for _, part := range n.group.parts {
 			part.parent = n

@@ -11,7 +11,7 @@ import (
 	"weft.dev/weft/internal/plan"
 )
 
-// launchOrQueue launches a child if each enclosing group has a slot for it.
+// launchOrQueue launches a child, or queues it for its locks, if each enclosing group has a slot for it.
 // Unless it was served from a queue, it does not pass those that wait.
 func (r *Run) launchOrQueue(n *node, served bool) {
 	if r.park(n) {
@@ -25,7 +25,11 @@ func (r *Run) launchOrQueue(n *node, served bool) {
 			return
 		}
 	}
-	r.emit(n, Record{Type: Launched, Name: r.childName(n)})
+	if n.needsSlot() {
+		r.emit(n, Record{Type: Queued})
+	} else {
+		r.emit(n, Record{Type: Launched, Name: r.childName(n)})
+	}
 }
 
 func (r *Run) full(pool *node) bool {
@@ -46,7 +50,7 @@ func (r *Run) serveQueue(pool *node) bool {
 	g.queue = g.queue[1:]
 	r.schedule(pool)
 	_, isChild := n.body.(plan.Child)
-	if isChild && n.stalledOn == pool && !n.barred() && n.stop.Mode < plan.Cancel {
+	if (isChild || n.needsSlot() && n.ticket == nil) && n.stalledOn == pool && n.mayStart() {
 		r.unstall(n)
 		r.launchOrQueue(n, true)
 	}
@@ -82,6 +86,7 @@ func (r *Run) unstall(n *node) {
 func (r *Run) applyLaunched(n *node, name string) {
 	n.child, n.begun, n.launched = name, true, r.now
 	r.live[name] = n
+	r.commence(n)
 	r.launches[n.id]++
 	switch body := n.body.(type) {
 	case plan.Gate:

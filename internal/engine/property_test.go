@@ -16,7 +16,7 @@ import (
 	"weft.dev/weft/internal/plan"
 )
 
-const seeds = 400
+const seeds, lockLimit = 400, 2
 
 // generator makes a random plan, and notes what the invariants need to know of it.
 type generator struct {
@@ -24,8 +24,9 @@ type generator struct {
 	// stops allows what makes an outcome depend on timing: drains, cancels and timeouts.
 	stops bool
 	// slots and needs are by path.
-	slots map[string]int
-	needs map[string][]string
+	slots  map[string]int
+	needs  map[string][]string
+	locked map[string]bool
 }
 
 func join(parent, name string) string { return strings.TrimPrefix(parent+"/"+name, "/") }
@@ -48,6 +49,11 @@ func (g *generator) node(name, path string, depth int) plan.Node {
 		n = node(name, plan.Gate{For: time.Duration(g.IntN(5)) * time.Second})
 	case choice == 6:
 		n = node(name, plan.Skip("WhenFalse", "off"))
+	}
+	// Only leaves lock, since locks at several levels can deadlock.
+	if _, isGroup := n.Start(nil, plan.Tries{}).(plan.Group); !isGroup && g.IntN(4) == 0 {
+		n = node(name, plan.Reusable{Fingerprint: func() (plan.Fingerprint, error) { return nil, nil }, Then: holding(plan.Child{}, "db")})
+		g.locked[path] = true
 	}
 	if g.IntN(4) == 0 {
 		retries(g.IntN(3), time.Duration(g.IntN(3))*time.Second)(&n)
@@ -111,7 +117,7 @@ type trial struct {
 
 func newTrial(t *testing.T, seed uint64, stops bool, chance *rand.Rand) *trial {
 	t.Helper()
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 1)), stops: stops, slots: map[string]int{}, needs: map[string][]string{}}
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 1)), stops: stops, slots: map[string]int{}, needs: map[string][]string{}, locked: map[string]bool{}}
 	tr := &trial{world: newWorld(t, g.node("", "", 3)), plan: g, seed: seed, chance: chance}
 	tr.onLaunch = tr.checkLaunch
 	return tr
@@ -134,6 +140,9 @@ func (tr *trial) checkLaunch(launch engine.Launch) {
 				tr.t.Fatalf("seed %d: %q started while %q runs", tr.seed, launch.Path, need)
 			}
 		}
+	}
+	if locked := slices.DeleteFunc(slices.Clone(live), func(path string) bool { return !tr.plan.locked[path] }); len(locked) > lockLimit {
+		tr.t.Fatalf("seed %d: %q all hold the lock", tr.seed, locked)
 	}
 	if tr.halted && !strings.Contains(launch.Path, "finally") {
 		tr.t.Fatalf("seed %d: %q started after the cancel", tr.seed, launch.Path)
@@ -167,6 +176,11 @@ func (tr *trial) news() []engine.Event {
 	}
 	if len(tr.questions) > 0 && !tr.sometimes(2) {
 		events, tr.questions = append(events, engine.Answered{Question: question, Answer: []byte("{}")}), nil
+	}
+	// Tickets are served in order, so the oldest are the holders.
+	tickets, _ := tr.run.Tickets()
+	for _, ticket := range tickets[:min(len(tickets), lockLimit)] {
+		events = append(events, engine.Granted{Ticket: ticket.Number})
 	}
 	tr.sent = append(tr.sent, events...)
 	for len(tr.sent) > 0 && tr.sometimes(2) {
@@ -205,7 +219,7 @@ func (tr *trial) play() engine.Summary {
 		if running := tr.run.Summary().Counts.Running; running != len(tr.live) {
 			tr.t.Fatalf("seed %d: %d counted as running, and %q are", tr.seed, running, paths(tr.live))
 		}
-		if len(tr.live)+len(tr.questions) == 0 && tr.wake.IsZero() && !tr.steer.Paused && !tr.run.Done() {
+		if tickets, _ := tr.run.Tickets(); len(tr.live)+len(tr.questions)+len(tickets) == 0 && tr.wake.IsZero() && !tr.steer.Paused && !tr.run.Done() {
 			tr.t.Fatalf("seed %d: nothing would ever wake the run: %+v", tr.seed, tr.run.Summary())
 		}
 		tr.now = tr.now.Add(time.Second)

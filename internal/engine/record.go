@@ -16,6 +16,9 @@ const (
 	Opened RecordType = "open"
 	// Recalled holds the node's path and fingerprint, and the outcome to reuse or why there is none.
 	Recalled RecordType = "recall"
+	// Queued gives the attempt the run's next ticket for its locks, and Withdrawn takes it back.
+	Queued    RecordType = "queue"
+	Withdrawn RecordType = "withdraw"
 	// Locked says that the attempt holds its locks.
 	Locked RecordType = "lock"
 	// Launched names the attempt's child or gate, before it is created.
@@ -78,7 +81,10 @@ func fits(n *node, record Record) bool {
 	case Recalled:
 		_, reusable := n.body.(plan.Reusable)
 		return reusable
-	case Locked:
+	case Queued:
+		_, hold := n.body.(plan.Hold)
+		return hold && n.ticket == nil
+	case Locked, Withdrawn:
 		return n.ticket != nil && !n.ticket.Granted
 	case Launched:
 		_, child := n.body.(plan.Child)
@@ -108,6 +114,10 @@ func (r *Run) apply(n *node, record Record) {
 		r.applyOpened(n)
 	case Recalled:
 		r.applyRecalled(n, record)
+	case Queued:
+		r.applyQueued(n)
+	case Withdrawn:
+		r.applyWithdrawn(n)
 	case Locked:
 		r.applyLocked(n)
 	case Launched:

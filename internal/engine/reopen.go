@@ -78,10 +78,12 @@ func (r *Run) reopen(n *node) {
 // applyReopened resets n, and takes back the end of each group that ended with it.
 // Those groups keep their parts, and wait their turn to open again.
 func (r *Run) applyReopened(n *node) {
-	r.dropGroup(n, true)
+	// A group whose parts all succeeded failed by its own verdict on them, which keeping them would repeat.
+	r.dropGroup(n, n.group != nil && (n.group.failed > 0 || n.stop.State != ""))
 	for ; n.phase == ended; n = n.parent {
 		r.rewind(n)
 		n.begun = true
+		r.rewindDependents(n)
 		r.unblock(n.parent, n.final)
 	}
 }
@@ -92,6 +94,18 @@ func (r *Run) rewind(n *node) {
 	r.count(n, +1)
 	if g := n.parent.group; g.Item != nil {
 		g.reopened = append(g.reopened, n)
+	}
+}
+
+// rewindDependents has what already ended on the strength of a failure, such as a report of it, run again.
+func (r *Run) rewindDependents(n *node) {
+	for _, e := range n.dependents {
+		if next := e.to; next.phase == ended && (!e.alternative || next.outcome.State == plan.Skipped) {
+			r.dropGroup(next, false)
+			r.rewind(next)
+			next.tries = plan.Tries{Total: next.tries.Total}
+			r.rewindDependents(next)
+		}
 	}
 }
 

@@ -13,8 +13,8 @@ import (
 	"weft.dev/weft/internal/plan"
 )
 
-// recordsPerStep bounds a step's work, so that a huge run cannot starve small ones.
-const recordsPerStep = 2000
+// These bound a step's work, so that a huge run cannot starve small ones.
+const recordsPerStep, bytesPerStep = 2000, 4 << 20
 
 // Config is what stays fixed for a run.
 type Config struct {
@@ -29,10 +29,14 @@ type Config struct {
 
 // Run is the state of one run. It is not safe for concurrent use.
 type Run struct {
-	config Config
-	root   *node
-	now    time.Time
-	out    Output
+	// Yield, if set, may end a step early, for work that takes long and records little.
+	Yield func() bool
+
+	config    Config
+	root      *node
+	now       time.Time
+	out       Output
+	stepBytes int
 
 	// agenda is a stack: depth first starts nodes in their written order, and finds endless recursion at once.
 	agenda []*node
@@ -52,6 +56,7 @@ type Run struct {
 	tickets       map[int]*node
 	issued        int
 	awaitingLocks int
+	granted       []*node
 
 	controls Steer
 	parked   []*node
@@ -157,15 +162,19 @@ func (r *Run) Step(now time.Time, events ...Event) Output {
 		event.happen(r)
 	}
 	r.expireDue()
-	for len(r.agenda) > 0 && len(r.out.Records) < recordsPerStep {
+	r.takeGrants()
+	for len(r.agenda) > 0 && len(r.out.Records) < recordsPerStep && r.stepBytes < bytesPerStep {
 		n := r.agenda[len(r.agenda)-1]
 		r.agenda = r.agenda[:len(r.agenda)-1]
 		n.scheduled = false
-		r.advance(n)
+		if r.advance(n); r.Yield != nil && r.Yield() {
+			break
+		}
 	}
+	r.withdrawTickets()
 
 	out := r.out
-	r.out = Output{}
+	r.out, r.stepBytes = Output{}, 0
 	// A launch that is repeated after a restart may have ended in this very step.
 	out.Launches = slices.DeleteFunc(out.Launches, func(launch Launch) bool { return r.live[launch.Name] == nil })
 	out.Wake = r.timers.next()
@@ -178,6 +187,9 @@ func (r *Run) Step(now time.Time, events ...Event) Output {
 func (r *Run) emit(n *node, record Record) {
 	record.Node, record.At = n.id, millis(r.now)
 	r.out.Records = append(r.out.Records, record)
+	if record.Outcome != nil {
+		r.stepBytes += plan.MapOf(record.Outcome.Results).Size()
+	}
 	if (record.Type == Ended || record.Type == Rested) && n.group == nil {
 		r.out.Attempts = append(r.out.Attempts, ClosedAttempt{
 			Path: n.path(), Outcome: *record.Outcome, Ready: n.opened, Launched: n.launched, Ended: r.now, Last: record.Type == Ended, Reused: n.reused(),

@@ -61,6 +61,22 @@ func TestLocks(t *testing.T) {
 			[]step{{begin(""), "1:a 2:b"}, {grant(1, "a"), "1:a* 2:b"}, {send("a!", cancelRun, engine.Granted{Ticket: 2}), "1:a*"}, {fail("a", ""), ""}},
 			plan.Cancelled,
 		},
+		"a node that has no slot neither holds nor queues": {
+			node("", slots(1, graph(plan.Drain, node("a", holding(plan.Child{}, "db")), node("b", holding(plan.Child{}, "db"))))),
+			[]step{
+				{begin(""), "1:a 2:b"}, {send("a", engine.Granted{Ticket: 1}, engine.Granted{Ticket: 2}), "1:a*"},
+				{pass("a", ""), "3:b"}, {grant(3, "b"), "3:b*"}, {pass("b", ""), ""},
+			},
+			plan.Succeeded,
+		},
+		"a paused run leaves the queue": {
+			node("", graph(plan.Drain, node("a", holding(plan.Child{}, "db")))),
+			[]step{
+				{begin(""), "1:a"}, {steer(engine.Steer{Paused: true}, ""), ""}, {grant(1, ""), ""},
+				{steer(engine.Steer{}, ""), "2:a"}, {grant(2, "a"), "2:a*"}, {pass("a", ""), ""},
+			},
+			plan.Succeeded,
+		},
 		"a lock that an enclosing task holds is refused": {
 			node("", graph(plan.Drain, node("g", holding(graph(plan.Drain, node("a", holding(plan.Child{}, "other", "db"))), "db")))),
 			[]step{{begin(""), "1:g"}, {grant(1, ""), ""}},

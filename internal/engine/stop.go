@@ -90,6 +90,19 @@ func (n *node) barred() bool {
 	}
 }
 
+// inBarredGroup reports whether a group around the node is about to be skipped, and the node with it.
+func (n *node) inBarredGroup() bool {
+	for above := n.parent; above != nil && !above.begun; above = above.parent {
+		if above.barred() {
+			return true
+		}
+	}
+	return false
+}
+
+// mayStart reports whether nothing is stopping a node that waits for a slot or a lock.
+func (n *node) mayStart() bool { return n.stop.Mode < plan.Cancel && !n.barred() && !n.inBarredGroup() }
+
 func (r *Run) skip(n *node) {
 	outcome := skippedBy(n.parent.stop)
 	r.emit(n, Record{Type: Ended, Outcome: &outcome})

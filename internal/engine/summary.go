@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -27,6 +28,8 @@ type Summary struct {
 	Approvals []OpenApproval
 	// Retries holds the latest failed attempts of the whole run.
 	Retries []PastAttempt
+	// Unsteered holds the paths in Steer.Parallelism that name no group, or none yet.
+	Unsteered []string
 	// Notice says why the last retry request was refused.
 	Notice string
 }
@@ -66,6 +69,11 @@ func (r *Run) Summary() Summary {
 		Paused:    r.paused(),
 		Retries:   r.retries[max(0, len(r.retries)-maxListed):],
 		Notice:    r.notice,
+	}
+	for _, path := range slices.Sorted(maps.Keys(r.controls.Parallelism)) {
+		if n := r.find(path); n == nil || n.phase != waiting && n.group == nil && n.child != "" {
+			summary.Unsteered = append(summary.Unsteered, path)
+		}
 	}
 	for _, n := range r.failures {
 		if len(summary.Failures) == maxListed {

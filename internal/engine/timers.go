@@ -62,7 +62,8 @@ func (r *Run) expire(n *node) {
 	switch {
 	case n.phase != open:
 	case isGate && n.waitIsOver(gate, n.deadline):
-	case n.group != nil && n.stageOver():
+	// The work ended in time, unless a pause holds the group from going on.
+	case n.group != nil && n.stageOver() && !r.paused():
 	case n.group != nil && n.group.inFinally:
 		timeout.Mode, timeout.Message = plan.Abort, "finally timed out after "+n.group.FinallyTimeout.String()
 		r.halt(n, timeout)

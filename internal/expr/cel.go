@@ -49,6 +49,8 @@ type Limits struct {
 type Program struct {
 	// Uses are the variables that it reads, as far as their paths are constant.
 	Uses []Reference
+	// ComparedWithNumber are those among them that are compared with a number or a boolean as written.
+	ComparedWithNumber []Reference
 	// Quoted are the $(…) references inside its string literals.
 	Quoted []Reference
 
@@ -69,6 +71,7 @@ func ParseCEL(source string) (*Program, error) {
 		return nil, firstIssue(issues)
 	}
 	p.Uses = uses(parsed.NativeRep().Expr())
+	p.ComparedWithNumber = comparedWithNumber(parsed.NativeRep().Expr(), p.Uses)
 	// It runs unchecked, so that a variable's fields can be typed for Check and still be plain maps here.
 	program, err := baseEnv().Program(parsed, cel.CustomDecoratorV2(p.meter.decorate))
 	p.program = program

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"regexp/syntax"
 	"strings"
 	"sync"
 
@@ -104,8 +105,10 @@ func (m *meter) chargeCall(name string, args []ref.Val) {
 		text, _ := args[0].(types.String)
 		old, _ := args[1].(types.String)
 		m.charge(strings.Count(string(text), string(old)) * textLength(args[2]) / bytesPerUnit)
-	case "indexOf", "lastIndexOf", "matches":
+	case "indexOf", "lastIndexOf":
 		m.charge(textLength(args[0]) * textLength(args[1]) / bytesPerUnit)
+	case "matches":
+		m.charge((textLength(args[0]) + bytesPerUnit) * patternSize(args[1]) / bytesPerUnit)
 	case "split":
 		m.charge(textLength(args[0]) / max(1, textLength(args[1])))
 	case "join":
@@ -136,6 +139,17 @@ func (m *meter) chargeDeep(value ref.Val) {
 			m.chargeDeep(object.Get(element))
 		}
 	}
+}
+
+// patternSize counts a regular expression's instructions, of which a short repeat can make thousands.
+func patternSize(pattern ref.Val) int {
+	text, _ := pattern.(types.String)
+	parsed, err := syntax.Parse(string(text), syntax.Perl)
+	if err != nil {
+		return 0 // the call reports it
+	}
+	program, _ := syntax.Compile(parsed.Simplify()) // it never fails
+	return len(program.Inst)
 }
 
 func textLength(value ref.Val) int {

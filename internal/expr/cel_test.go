@@ -115,6 +115,7 @@ var explosions = []struct{ name, source, limit string }{
 	{"a vast result of shared lists", `[[1]]` + strings.Repeat(".map(a, [a, a])", 50), "max-value-bytes"},
 	{"searching a doubled list", doubled(`[1]`) + `.map(a, 2 in a)`, "max-cel-cost"},
 	{"flattening shared lists", `[[1]]` + strings.Repeat(".map(a, [a, a])", 50) + `.flatten(60)`, "max-cel-cost"},
+	{"a pattern that repeats", `lists.range(20000).map(i, "abababab").join().matches("[ab]{1000}[ab]{1000}c")`, "max-cel-cost"},
 	{"distinct", `lists.range(100000).distinct()`, "max-cel-cost"},
 	{"sorting a map's keys again and again",
 		`[json("{" + lists.range(20000).map(i, '"%d":1'.format([i])).join(",") + "}")].all(m, m.all(a, m.exists(b, true)))`, "max-cel-cost"},

@@ -65,3 +65,23 @@ func constantPath(e ast.Expr) []string {
 	}
 	return nil
 }
+
+func comparedWithNumber(root ast.Expr, free []Reference) (compared []Reference) {
+	comparisons := []string{operators.Equals, operators.NotEquals, operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals}
+	ast.PostOrderVisit(root, ast.NewExprVisitor(func(e ast.Expr) {
+		if e.Kind() != ast.CallKind || !slices.Contains(comparisons, e.AsCall().FunctionName()) {
+			return
+		}
+		sides := e.AsCall().Args()
+		for i, side := range sides {
+			switch sides[1-i].AsLiteral().(type) {
+			case types.Int, types.Uint, types.Double, types.Bool:
+				path := constantPath(side)
+				if at := slices.IndexFunc(free, func(use Reference) bool { return slices.Equal(use.Path, path) }); at >= 0 {
+					compared = append(compared, free[at])
+				}
+			}
+		}
+	}))
+	return compared
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 	"knative.dev/pkg/logging"
@@ -39,7 +40,7 @@ type Cluster struct {
 	Children map[string]child.Kind
 	Core     interface {
 		Ensure(ctx context.Context, object plan.Object) error
-		LivePods(ctx context.Context, namespace string, runs []string) (map[child.Ref]string, error)
+		LivePods(ctx context.Context, namespace string, run types.UID) (map[child.Ref]string, error)
 		Explain(ctx context.Context, namespace, pod string, outcome plan.Outcome) (plan.Outcome, error)
 	}
 	Resolver interface {
@@ -182,6 +183,9 @@ func (p *pass) step() {
 		}})
 	}
 
+	const longestStep = 250 * time.Millisecond
+	began := p.cluster.Clock.Now()
+	s.engine.Yield = func() bool { return p.cluster.Clock.Since(began) > longestStep }
 	out := s.engine.Step(p.now, events...)
 	if p.wakeAt(out.Wake); out.Wake.After(p.now) {
 		p.deadline = out.Wake

@@ -151,6 +151,9 @@ func activity(summary engine.Summary) []string {
 	if len(summary.Approvals) > 0 {
 		notes = append(notes, fmt.Sprintf("waiting for approval of %q", summary.Approvals[0].Path))
 	}
+	if len(summary.Unsteered) > 0 {
+		notes = append(notes, fmt.Sprintf("weft.dev/parallelism names %q, where there is no loop or graph so far", summary.Unsteered[0]))
+	}
 	if summary.Notice != "" {
 		notes = append(notes, summary.Notice)
 	}

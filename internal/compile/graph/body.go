@@ -143,6 +143,7 @@ func (v *values) nested(in inputs) (plan.Body, error) {
 		workspaces:         map[string]children.Workspace{},
 		overridesOnFailure: t.OnFailure != "",
 	}
+	call.polling = v.polling || t.Repeat != nil
 	if !t.fansOut() {
 		call.ceiling = ptr.Deref(t.Parallelism, 0)
 	}

@@ -178,6 +178,11 @@ func (c *checker) checkCEL(s site, source string, want *cel.Type, extra map[stri
 			checkItem(s, use)
 		}
 	}
+	for _, use := range program.ComparedWithNumber {
+		if root, depth := use.Part(0), len(use.Path); root == "results" && depth == 2 || root == "tasks" && use.Part(2) == "results" && depth == 4 {
+			s.report("%s is text, which equals no number or boolean; put the other side in quotes, or convert with int() or double()", use.Source)
+		}
+	}
 	for _, reference := range program.Quoted {
 		c.checkReference(s, reference)
 	}

@@ -35,6 +35,8 @@ tasks:
 - {name: b, taskRef: {name: echo}, params: [{name: in, value: $(tasks.c.results.out)}]}
 - {name: c, taskRef: {name: echo}, when: [{cel: tasks.a.status == "Failed"}]}`,
 			`task "a", spec.tasks[0]: these tasks wait for each other: a -> b -> c -> a; remove a runAfter or a reference`},
+		{"a result compared with a number", withCEL(`tasks.build.results.digest == 200`),
+			cel + `tasks.build.results.digest is text, which equals no number or boolean; put the other side in quotes, or convert with int() or double()`},
 		{"one name twice", `tasks: [{name: a, wait: {duration: 1s}}, {name: a, wait: {duration: 1s}}]`, `spec.tasks[1].name: another task is named "a"; rename one`},
 		{"a name that is no label", `tasks: [{name: A_1, wait: {duration: 1s}}]`,
 			`task "A_1", spec.tasks[0].name: "A_1" is not a task name; use at most 63 lower-case letters, digits and '-'`},

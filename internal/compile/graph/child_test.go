@@ -91,7 +91,7 @@ finally: [{name: tidy, taskRef: {name: echo}, workspaces: [{name: data}]}]`,
 		want: map[string]string{
 			"t[b] metadata.annotations": `[{"weft.dev/path": "t[b]", weft.dev/depth: "1", note: kept}]`,
 			"t[b] metadata.labels": `
-- {team: data, tekton.dev/pipelineRun: ci-1, tekton.dev/pipelineTask: t, tekton.dev/memberOf: tasks, tekton.dev/task: echo,
+- {beneath.weft.dev/run-uid: "", team: data, tekton.dev/pipelineRun: ci-1, tekton.dev/pipelineTask: t, tekton.dev/memberOf: tasks, tekton.dev/task: echo,
    weft.dev/run: run, weft.dev/task: t, weft.dev/index: "1", weft.dev/attempt: "0"}`,
 		},
 	}, {

@@ -100,10 +100,16 @@ func (s sharing) hold(body plan.Body) plan.Body {
 
 // offer looks a child up before it waits for its locks.
 func (v *values) offer(in inputs, child plan.Child) plan.Body {
+	if v.polling {
+		return in.hold(child)
+	}
 	return reuse.Offer(v.source, child, in.bindings(), plan.Reusable{Never: in.neverReuse, Cache: in.cache, Then: in.hold(child)})
 }
 
 func (v *values) offerWait(s sharing, gate plan.Gate) plan.Body {
+	if v.polling {
+		return s.hold(gate)
+	}
 	return plan.Reusable{
 		Fingerprint: func() (plan.Fingerprint, error) { return plan.Fingerprint{"the wait": reuse.Hash(gate)}, nil },
 		Never:       v.neverReuse || v.task.Reuse == v1alpha1.ReuseNever,

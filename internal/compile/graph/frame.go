@@ -29,6 +29,8 @@ type inherited struct {
 	budget     *metav1.Duration
 	inFinally  bool
 	neverReuse bool
+	// polling is set inside a task with repeat, where each round must look again.
+	polling bool
 	// index is the position of the innermost iteration, as a label.
 	index string
 }

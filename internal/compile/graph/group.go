@@ -94,14 +94,23 @@ func (f *frame) finish(parts plan.Scope) plan.Outcome {
 	if err != nil {
 		outcome = failure(err)
 	}
-	for i := range parts.Len() {
-		if part := parts.At(i); f.faulty(part) {
-			outcome = plan.Fail(groupReason(part.Outcome), "task %q failed: %s", part.Name, cmp.Or(part.Message, part.Reason))
-			break
-		}
+	if part, failed := blame(parts, f.faulty); failed > 0 {
+		outcome = plan.Fail(groupReason(part.Outcome), "task %q failed: %s", part.Name, cmp.Or(part.Message, part.Reason))
 	}
 	outcome.Results = results
 	return outcome
+}
+
+// blame counts the faulty parts, and gives the first: or the first that no retry could mend, so that none is made.
+func blame(parts plan.Scope, faulty func(plan.Part) bool) (first plan.Part, failed int) {
+	for i := range parts.Len() {
+		if part := parts.At(i); faulty(part) {
+			if failed++; failed == 1 || first.WorthRetrying() && !part.WorthRetrying() {
+				first = part
+			}
+		}
+	}
+	return first, failed
 }
 
 // groupReason is Failed, unless the part's reason says that the definition or a person, not the work, is the cause.

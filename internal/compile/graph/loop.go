@@ -146,15 +146,7 @@ func resultsVariable(outcome plan.Outcome) map[string]plan.Value {
 }
 
 func (l *loop) finish(parts plan.Scope) plan.Outcome {
-	var first plan.Part
-	failed := 0
-	for i := range parts.Len() {
-		if part := parts.At(i); part.State == plan.Failed {
-			if failed++; failed == 1 {
-				first = part
-			}
-		}
-	}
+	first, failed := blame(parts, func(part plan.Part) bool { return part.State == plan.Failed })
 	if failed > l.tolerated {
 		return plan.Fail(groupReason(first.Outcome), "%d of %d iterations failed, first %s: %s",
 			failed, l.count, expr.Excerpt(plan.Text(first.Key)), cmp.Or(first.Message, first.Reason))

@@ -47,6 +47,13 @@ func (v *values) observe(r *reader, siblings plan.Scope, final bool) {
 			view.ChildReason = tektonv1.TaskRunReasonFailureIgnored.String()
 		}
 		v.tasks[name] = view
+		if v.def.byName[name].fansOut() && part.Parts == nil && part.State != "" {
+			// To CEL, a loop that never expanded has no values rather than no results.
+			view.Results = map[string]plan.Value{}
+			for _, result := range reading.results {
+				view.Results[result] = plan.ListOf(nil)
+			}
+		}
 		v.forCEL[name] = plan.MapOf(map[string]plan.Value{
 			"status":     statusOf(part),
 			"reason":     plan.Text(part.Reason),

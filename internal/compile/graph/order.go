@@ -23,18 +23,19 @@ func (t *task) needs(other string) bool {
 	return slices.Contains(t.RunAfter, other) || t.reads[other] != nil && t.reads[other].needed
 }
 
-// edges splits the dependencies for the plan. Under join: any, a task whose
-// result is used in $(…) is still awaited, since t cannot run without it.
+// edges splits the dependencies for the plan. Under join: any, the alternatives are
+// runAfter, if it names any. A task that is only read is awaited, as is one whose result is used in $(…).
 func (t *task) edges() (after, anyOf []string) {
 	if t.Join != v1alpha1.JoinAny {
 		return t.dependencies(), nil
 	}
 	for _, name := range t.dependencies() {
 		valueNeeded := t.reads[name] != nil && t.reads[name].needed
-		if valueNeeded {
+		alternative := slices.Contains(t.RunAfter, name) || len(t.RunAfter) == 0 && !valueNeeded
+		if valueNeeded || !alternative {
 			after = append(after, name)
 		}
-		if !valueNeeded || slices.Contains(t.RunAfter, name) {
+		if alternative {
 			anyOf = append(anyOf, name)
 		}
 	}

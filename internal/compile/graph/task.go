@@ -121,6 +121,11 @@ func (v *values) upstream(siblings plan.Scope) (skip plan.Outcome, blocked bool)
 	}
 	succeeded := func(name string) bool { return siblings.Named(name).State == plan.Succeeded }
 	if len(anyOf) > 0 && !slices.ContainsFunc(anyOf, succeeded) {
+		for _, name := range anyOf {
+			if part := siblings.Named(name); v.faulty(part) || part.Reason == ReasonParentFailed {
+				return plan.Skip(ReasonParentFailed, "none of %q succeeded", anyOf), true
+			}
+		}
 		return plan.Skip(ReasonParentSkipped, "none of %q succeeded", anyOf), true
 	}
 	return skip, blocked

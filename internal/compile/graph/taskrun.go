@@ -43,6 +43,10 @@ func newTaskBody(spec *tektonv1.TaskSpec, labels, annotations map[string]string)
 	return body
 }
 
+func (b *taskBody) spreads(param string) bool {
+	return slices.ContainsFunc(b.references, func(r expr.Reference) bool { return r.Part(0) == "params" && r.Part(1) == param && r.Star })
+}
+
 func (v *values) taskRun(in inputs) (plan.Body, error) {
 	resources, err := v.resources()
 	if err != nil {
@@ -83,16 +87,21 @@ func (v *values) taskRunOf(in inputs, resources *corev1.ResourceRequirements, bo
 		if body.name != "" {
 			run.Labels[tekton.TaskLabelKey] = body.name
 		}
-		v.conformComputed(run.Spec.Params, body.spec.Params)
+		v.conformComputed(run.Spec.Params, body)
 		return run, (&propagation{values: v, body: body, run: &run.Spec}).apply()
 	})
 }
 
 // conformComputed gives each CEL param the type that the Task declares, since CEL itself cannot say "object".
-func (v *values) conformComputed(params tektonv1.Params, declared tektonv1.ParamSpecs) {
+func (v *values) conformComputed(params tektonv1.Params, body *taskBody) {
+	declared := body.spec.Params
 	for i, param := range params {
 		computed := slices.ContainsFunc(v.task.Params, func(p v1alpha1.Param) bool { return p.Name == param.Name && p.CEL != "" })
 		at := slices.Index(declared.GetNames(), param.Name)
+		// An empty list is one of strings only if the steps take it for one.
+		if computed && at < 0 && param.Value.Type == tektonv1.ParamTypeArray && len(param.Value.ArrayVal) == 0 && !body.spreads(param.Name) {
+			params[i].Value = children.ToTekton(plan.Text("[]"))
+		}
 		if !computed || at < 0 {
 			continue
 		}
