@@ -43,6 +43,7 @@ test: test-unit test-apiserver test-e2e ## Run the unit, API-server and end-to-e
 .PHONY: test-unit
 test-unit: ## Run the tests that need no server
 	go test ./cmd/... ./internal/... ./pkg/...
+	go test -skip TestExamplesMatch ./test/conformance/...
 
 .PHONY: test-apiserver
 test-apiserver: ## Run the controller against a bare API server, with faults and races
@@ -51,7 +52,7 @@ test-apiserver: ## Run the controller against a bare API server, with faults and
 
 .PHONY: test-e2e
 test-e2e: deploy ## Run the features with real Tekton and real pods
-	WEFT_CORPUS= hack/cluster/with.sh go test -count=1 -timeout 30m -parallel 6 $(TEST_FLAGS) ./test/e2e/... ./test/compat/...
+	WEFT_CORPUS= hack/cluster/with.sh go test -count=1 -timeout 30m -parallel 6 $(TEST_FLAGS) ./test/e2e/... ./test/cli/... ./test/compat/...
 
 .PHONY: conformance
 conformance: deploy ## Run Tekton's own examples natively and as Graphs, and compare them

@@ -26,10 +26,10 @@ rules:
   - apiGroups: [weft.dev]
     resources: [approvals]
     verbs: [list, watch, patch, delete]
-  # It creates and deletes only those of concurrency groups.
+  # It creates and deletes only those of concurrency groups, and updates only a finalizer.
   - apiGroups: [weft.dev]
     resources: [semaphores]
-    verbs: [get, list, watch, create, delete]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [weft.dev]
     resources: [semaphores/status]
     verbs: [update]

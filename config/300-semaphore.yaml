@@ -109,6 +109,41 @@ spec:
                   - since
                   type: object
                 type: array
+              newest:
+                description: Newest is the newest run that has come to cancel older
+                  ones. It stays after that run, for those that arrive late.
+                properties:
+                  cancelsOlder:
+                    description: CancelsOlder tells the older runs of a concurrency
+                      group to stop.
+                    type: boolean
+                  number:
+                    description: Number tells one run's tickets apart.
+                    type: integer
+                  path:
+                    description: Path is the node's, and empty for the whole run.
+                    type: string
+                  run:
+                    description: Run is the name of the CustomRun.
+                    type: string
+                  runUID:
+                    description: RunUID is its UID.
+                    type: string
+                  seniority:
+                    description: Seniority orders the runs of a concurrency group,
+                      oldest first, when compared as text.
+                    type: string
+                  since:
+                    description: Since is when it joined the queue or, for a holder,
+                      got its slot.
+                    format: date-time
+                    type: string
+                required:
+                - number
+                - run
+                - runUID
+                - since
+                type: object
               queue:
                 description: Queue waits for one, in order.
                 items:

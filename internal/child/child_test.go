@@ -85,7 +85,7 @@ func TestTaskRunOutcome(t *testing.T) {
 }
 
 func TestLargeResultNamesTheRemedy(t *testing.T) {
-	const declared, exit1 = "taskSpec: {results: [{name: list}]}, ", "steps: [{terminated: {exitCode: 1}}]"
+	const declared, exit1 = "taskSpec: {results: [{name: list, type: array}]}, ", "steps: [{terminated: {exitCode: 1}}]"
 	for name, test := range map[string]struct {
 		reason, rest string
 		hinted       bool
@@ -93,6 +93,7 @@ func TestLargeResultNamesTheRemedy(t *testing.T) {
 		"by its reason":           {"TaskRunResultLargerThanAllowedLimit", "", true},
 		"exit 1 with no results":  {"StepFailed", declared + exit1, true},
 		"its results arrived":     {"StepFailed", declared + "results: [{name: list, value: a}], " + exit1, false},
+		"it declares only text":   {"StepFailed", "taskSpec: {results: [{name: rows}]}, " + exit1, false},
 		"it declares no results":  {"StepFailed", exit1, false},
 		"it gave some other code": {"StepFailed", declared + "steps: [{terminated: {exitCode: 2}}]", false},
 	} {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
 	"weft.dev/weft/internal/compile/children"
@@ -40,11 +41,11 @@ func (c Core) Ensure(ctx context.Context, object plan.Object) error {
 // Ref names a child.
 type Ref struct{ Kind, Name string }
 
-// LivePods names a pod of each child of the given runs that may still run a step. Pods are
+// LivePods names the pods beneath a run that may still run a step, by the child that each belongs to. Pods are
 // listed, not watched, since they matter only in the moments after a child is stopped or lost.
-func (c Core) LivePods(ctx context.Context, namespace string, runs []string) (map[Ref]string, error) {
+func (c Core) LivePods(ctx context.Context, namespace string, run types.UID) (map[Ref]string, error) {
 	pods, err := c.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{
-		LabelSelector: fmt.Sprintf("%s in (%s)", weft.RunLabel, strings.Join(runs, ",")),
+		LabelSelector: weft.BeneathLabelPrefix + string(run),
 		FieldSelector: "status.phase!=Succeeded,status.phase!=Failed",
 	})
 	if err != nil {
@@ -52,11 +53,12 @@ func (c Core) LivePods(ctx context.Context, namespace string, runs []string) (ma
 	}
 	live := map[Ref]string{}
 	for _, pod := range pods.Items {
-		if mayRunSteps(&pod) {
-			live[Ref{children.TaskRun, pod.Labels[tekton.TaskRunLabelKey]}] = pod.Name
-			live[Ref{children.PipelineRun, pod.Labels[tekton.PipelineRunLabelKey]}] = pod.Name
-			live[Ref{children.CustomRun, pod.Labels[weft.RunLabel]}] = pod.Name
+		if !mayRunSteps(&pod) {
+			continue
 		}
+		live[Ref{children.TaskRun, pod.Labels[tekton.TaskRunLabelKey]}] = pod.Name
+		live[Ref{children.PipelineRun, pod.Labels[tekton.PipelineRunLabelKey]}] = pod.Name
+		live[Ref{children.CustomRun, pod.Labels[weft.RunLabel]}] = pod.Name
 	}
 	return live, nil
 }

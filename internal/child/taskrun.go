@@ -26,7 +26,7 @@ func TaskRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (W
 		kept := tektonv1.TaskRunStatusFields{Results: run.Status.Results}
 		if run.IsFailure() {
 			kept.PodName, kept.Steps = run.Status.PodName, run.Status.Steps
-			if declaresResults(run) {
+			if declaresCollection(run) {
 				kept.TaskSpec = &tektonv1.TaskSpec{Results: run.Status.TaskSpec.Results}
 			}
 		}
@@ -87,12 +87,14 @@ func explainFailure(run *tektonv1.TaskRun, outcome *plan.Outcome) {
 	switch {
 	case outcome.ChildReason == tektonv1.TaskRunReasonResultLargerThanAllowedLimit.String():
 		outcome.Message += "; " + remedy
-	// Only the step's log tells results that are too large from a plain exit 1.
-	case outcome.Reason == plan.ReasonFailed && outcome.ExitCode == 1 && len(run.Status.Results) == 0 && declaresResults(run):
+	// Only the step's log tells results that are too large from a plain exit 1, so the hint is kept for the results that tend to be.
+	case outcome.Reason == plan.ReasonFailed && outcome.ExitCode == 1 && len(run.Status.Results) == 0 && declaresCollection(run):
 		outcome.Message += "; if its log says the termination message is too large: " + remedy
 	}
 }
 
-func declaresResults(run *tektonv1.TaskRun) bool {
-	return run.Status.TaskSpec != nil && len(run.Status.TaskSpec.Results) > 0
+func declaresCollection(run *tektonv1.TaskRun) bool {
+	return run.Status.TaskSpec != nil && slices.ContainsFunc(run.Status.TaskSpec.Results, func(result tektonv1.TaskResult) bool {
+		return result.Type == tektonv1.ResultsTypeArray || result.Type == tektonv1.ResultsTypeObject
+	})
 }

@@ -78,6 +78,7 @@ func (h *Holder) Sync(ctx context.Context, open []engine.Ticket, issued int, now
 		for _, w := range due {
 			switch {
 			case w.Granted && semaphore == nil:
+				standing.Missing = true
 			case semaphore == nil:
 				waitsFor[w.Number], standing.Missing = w.lock.String()+" to be created", true
 			case h.lost(w, semaphore, &standing):
@@ -101,6 +102,9 @@ func (h *Holder) Sync(ctx context.Context, open []engine.Ticket, issued int, now
 }
 
 func describeWait(lock plan.Lock, semaphore *v1alpha1.Semaphore) string {
+	if semaphore.DeletionTimestamp != nil {
+		return lock.String() + ", which is being deleted"
+	}
 	if holders := semaphore.Status.Holders; len(holders) == 1 {
 		return fmt.Sprintf("%s, held by run %s", lock, holders[0].Run)
 	}
@@ -205,11 +209,8 @@ func (h *Holder) lost(w want, semaphore *v1alpha1.Semaphore, standing *Standing)
 	if holders := semaphore.Status.Holders; w.lock.Rivalry == plan.SkipNew && len(holders) > 0 && !h.isIn(holders, w) {
 		winner = &holders[0]
 	}
-	newest := h.Source.Seniority
-	for _, rival := range Tickets(semaphore) {
-		if rival.CancelsOlder && rival.Seniority > newest {
-			winner, newest = &rival, rival.Seniority
-		}
+	if newest := semaphore.Status.Newest; newest != nil && newest.Seniority > h.Source.Seniority {
+		winner = newest
 	}
 	if winner != nil {
 		standing.Events = append(standing.Events, engine.Halt{Stop: plan.Stop{

@@ -70,7 +70,12 @@ func promote(semaphore *v1alpha1.Semaphore, now time.Time) {
 	status := &semaphore.Status
 	// Only a concurrency group's tickets have a seniority. The rest keep the order they came in.
 	slices.SortStableFunc(status.Queue, func(a, b v1alpha1.Ticket) int { return cmp.Compare(a.Seniority, b.Seniority) })
-	for len(status.Queue) > 0 && len(status.Holders) < semaphore.Spec.Limit {
+	for _, ticket := range status.Queue {
+		if ticket.CancelsOlder && (status.Newest == nil || ticket.Seniority > status.Newest.Seniority) {
+			status.Newest = &ticket
+		}
+	}
+	for semaphore.DeletionTimestamp == nil && len(status.Queue) > 0 && len(status.Holders) < semaphore.Spec.Limit {
 		next := status.Queue[0]
 		next.Since = metav1.NewTime(now)
 		status.Holders, status.Queue = append(status.Holders, next), status.Queue[1:]

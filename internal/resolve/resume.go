@@ -28,7 +28,7 @@ func (r Resolver) runNamed(ctx context.Context, run *v1beta1.CustomRun, name str
 	runs := r.Tekton.TektonV1beta1().CustomRuns(run.Namespace)
 	named, err := runs.Get(ctx, name, metav1.GetOptions{})
 	if err == nil {
-		return identity(named), nil
+		return finished(named, run)
 	}
 	if !apierrors.IsNotFound(err) {
 		return compile.Identity{}, err
@@ -49,10 +49,22 @@ func (r Resolver) runNamed(ctx context.Context, run *v1beta1.CustomRun, name str
 	for _, candidate := range candidates {
 		// The runs of a matrix differ in the number that ends their names.
 		if len(candidates) == 1 || lastWord(candidate.Name) == lastWord(run.Name) {
-			return identity(&candidate), nil
+			return finished(&candidate, run)
 		}
 	}
 	return compile.Identity{}, nil // the task never started there, so there is nothing to reuse
+}
+
+// finished has a run wait for the one that it resumes, so that the two never do the same work at once.
+func finished(earlier, run *v1beta1.CustomRun) (compile.Identity, error) {
+	switch {
+	case earlier.IsDone():
+		return identity(earlier), nil
+	case earlier.Name == run.Name && !run.IsDone():
+		return compile.Identity{}, apierrors.NewBadRequest("that is this run itself; name an earlier one")
+	default:
+		return compile.Identity{}, fmt.Errorf("CustomRun %s has not finished", earlier.Name)
+	}
 }
 
 func lastWord(name string) string { return name[strings.LastIndex(name, "-")+1:] }
@@ -71,11 +83,11 @@ func (r Resolver) runWithKey(ctx context.Context, run *v1beta1.CustomRun, keyHas
 	if err != nil {
 		return compile.Identity{}, err
 	}
-	finished := slices.DeleteFunc(list.Items, func(other v1beta1.CustomRun) bool { return !other.IsDone() || other.Status.CompletionTime == nil })
-	if len(finished) == 0 {
+	ended := slices.DeleteFunc(list.Items, func(other v1beta1.CustomRun) bool { return !other.IsDone() || other.Status.CompletionTime == nil })
+	if len(ended) == 0 {
 		return compile.Identity{}, nil
 	}
-	newest := slices.MaxFunc(finished, func(a, b v1beta1.CustomRun) int {
+	newest := slices.MaxFunc(ended, func(a, b v1beta1.CustomRun) int {
 		return cmp.Or(a.Status.CompletionTime.Compare(b.Status.CompletionTime.Time), cmp.Compare(seniority(&a, &a), seniority(&b, &b)))
 	})
 	if newest.IsSuccessful() && status.Details(&newest).Counts.Failed == 0 {

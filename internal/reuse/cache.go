@@ -38,6 +38,10 @@ func subject(work engine.Work) string { return work.Cache.Subject + "/" + work.P
 func cacheFingerprint(work engine.Work) plan.Fingerprint {
 	fingerprint := without(work.Fingerprint, func(part string) bool { return work.Cache.IgnoreClaims && strings.HasPrefix(part, prefixClaim) })
 	fingerprint[partCacheKey] = Hash(work.Cache.Key)
+	// Iterations are work of their own, even where the item is no param.
+	if keys := iterationSelector.FindAllString(work.Path, -1); len(keys) > 0 {
+		fingerprint[partIteration] = Hash(keys)
+	}
 	return fingerprint
 }
 

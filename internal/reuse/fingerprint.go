@@ -29,6 +29,7 @@ const (
 	partPod        = "the pod template"
 	partResources  = "computeResources"
 	partCacheKey   = "cache.key"
+	partIteration  = "the iteration"
 	prefixParam    = "param "
 	prefixVolume   = "workspace "
 	prefixClaim    = "the claim of workspace "

@@ -2,12 +2,13 @@ package reuse
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/compile"
@@ -29,24 +30,43 @@ type Memory struct {
 
 // Learn takes note of an answer. If it names the run to resume, Learn reads that run's journal.
 func (m *Memory) Learn(ctx context.Context, question plan.Question, answer []byte) error {
-	if question.Kind != compile.KindRun && question.Kind != compile.KindResumeKey {
+	const maxInherited = 10
+	if !namesRun(question) {
 		return nil
 	}
-	var run compile.Identity
-	if err := json.Unmarshal(answer, &run); err != nil || run.UID == "" {
-		return err
+	run := identityIn(answer)
+	switch {
+	case run.UID == "":
+		return nil
+	case m.Source.Labels[tekton.MemberOfLabelKey] == tektonv1.PipelineFinallyTasks:
+		m.earlier = &Earlier{Barred: "the run is a finally task, and finally always runs"}
+		return nil
 	}
+	earlier, err := m.read(ctx, run)
+	for i := 0; err == nil && earlier.resumed.UID != "" && i < maxInherited; i++ {
+		var older *Earlier
+		if older, err = m.read(ctx, earlier.resumed); err == nil {
+			earlier.inherit(older)
+		}
+	}
+	if err == nil {
+		m.earlier = earlier
+	}
+	return err
+}
+
+func (m *Memory) read(ctx context.Context, run compile.Identity) (*Earlier, error) {
 	_, past, err := journal.Load(ctx, m.Journals, &metav1.ObjectMeta{Name: run.Name, UID: run.UID}, 0)
 	_, damaged := errors.AsType[*journal.DamagedError](err)
 	_, newer := errors.AsType[*journal.NewerError](err)
 	if err != nil && !damaged && !newer {
-		return err
+		return nil, err
 	}
-	m.earlier = Read(run.Name, past.Records, m.Source.Annotations[weft.ResumeIgnoreChangesAnnotation])
+	earlier := Read(run.Name, past.Records, m.Source.Annotations[weft.ResumeIgnoreChangesAnnotation])
 	if past.Source == nil {
-		m.earlier.Unreadable = fmt.Sprintf("the journal of %s is gone, or cannot be read", run.Name)
+		earlier.Barred = fmt.Sprintf("the journal of %s is gone, or cannot be read", run.Name)
 	}
-	return nil
+	return earlier, nil
 }
 
 // Recall implements engine.Memory.

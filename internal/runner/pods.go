@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"weft.dev/weft/internal/child"
-	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/controls"
 )
 
@@ -23,14 +22,8 @@ func (p *pass) awaitPods() {
 		if p.heldBy(&s.listing) {
 			return
 		}
-		runs := []string{p.run.Name}
-		for _, t := range s.settling {
-			if t.Child.Kind == children.CustomRun {
-				runs = append(runs, t.Name)
-			}
-		}
 		var err error
-		if live, err = p.cluster.Core.LivePods(p.ctx, p.run.Namespace, runs); err != nil {
+		if live, err = p.cluster.Core.LivePods(p.ctx, p.run.Namespace, p.run.UID); err != nil {
 			p.suffer(&s.listing, "see that pods have stopped", err)
 			return
 		}

@@ -27,7 +27,9 @@ import (
 
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/pkg/apis/weft"
+	"weft.dev/weft/pkg/reconciler/cacheentry"
 	"weft.dev/weft/pkg/reconciler/customrun"
+	"weft.dev/weft/pkg/reconciler/semaphore"
 )
 
 // replica is one controller process. All that it sends passes its fault.
@@ -101,7 +103,9 @@ func (w *world) startWith(options replicaOptions) *replica {
 		ctx = leaderelection.WithStandardLeaderElectorBuilder(ctx, kubeclient.Get(ctx), *options.lease)
 	}
 	settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: config.MapName}, Data: w.settings}
-	r.impl = customrun.NewController(ctx, configmap.NewStaticWatcher(settings))
+	watcher := configmap.NewStaticWatcher(settings)
+	r.impl = customrun.NewController(ctx, watcher)
+	impls := []*controller.Impl{r.impl, semaphore.NewController(ctx, watcher), cacheentry.NewController(ctx, watcher)}
 
 	var running sync.WaitGroup
 	r.stop = func() { cancel(); running.Wait() }
@@ -109,7 +113,7 @@ func (w *world) startWith(options replicaOptions) *replica {
 	_, err := controller.RunInformers(ctx.Done(), informers...)
 	w.must(err)
 	running.Go(func() {
-		if err := r.impl.Run(ctx); err != nil {
+		if err := controller.StartAll(ctx, impls...); err != nil {
 			w.Errorf("running the controller: %v", err)
 		}
 	})

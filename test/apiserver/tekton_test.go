@@ -31,7 +31,7 @@ func successWith(output string) ending {
 
 func (w *world) children() []tektonv1.TaskRun {
 	w.Helper()
-	list, err := w.taskRuns.List(w.Context(), metav1.ListOptions{LabelSelector: weft.RunLabel + "=" + runName})
+	list, err := w.taskRuns.List(w.Context(), metav1.ListOptions{LabelSelector: weft.RunLabel})
 	w.must(err)
 	return list.Items
 }
@@ -106,9 +106,9 @@ apiVersion: v1
 kind: Pod
 metadata:
   name: %s
-  labels: {tekton.dev/taskRun: %s, weft.dev/run: %s}
+  labels: {tekton.dev/taskRun: %s, weft.dev/run: %s, beneath.weft.dev/%s: ""}
 spec:
   containers: [{name: step-work, image: busybox}]
-`, name, child.Name, child.Labels[weft.RunLabel]))
+`, name, child.Name, child.Labels[weft.RunLabel], child.OwnerReferences[0].UID))
 	return func() { w.must(w.kube.CoreV1().Pods(w.namespace).Delete(w.Context(), name, metav1.DeleteOptions{})) }
 }

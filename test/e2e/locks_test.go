@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -59,6 +60,19 @@ func (w *podWatch) until(done func(event watch.EventType, pod *corev1.Pod) bool)
 	return most
 }
 
+func killController(t *testing.T, ns *harness.Namespace) error {
+	t.Helper()
+	pods := ns.Kube.CoreV1().Pods("weft-system")
+	found, err := pods.List(t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/component=controller"})
+	if err != nil || len(found.Items) == 0 {
+		return errors.Join(errors.New("found no controller to kill"), err)
+	}
+	for _, pod := range found.Items {
+		err = errors.Join(err, pods.Delete(t.Context(), pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
+	}
+	return err
+}
+
 // It is not parallel, since it kills the controller.
 func TestSemaphoreHoldsWhileTheControllerIsKilled(t *testing.T) {
 	const runs, tasks, limit = 20, 10, 3
@@ -76,8 +90,7 @@ func TestSemaphoreHoldsWhileTheControllerIsKilled(t *testing.T) {
 			}
 			var err error
 			if created++; created == runs*tasks/3 || created == 2*runs*tasks/3 {
-				err = ns.Kube.CoreV1().Pods("weft-system").DeleteCollection(t.Context(), metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))},
-					metav1.ListOptions{LabelSelector: "app.kubernetes.io/component=controller"})
+				err = killController(t, ns)
 			}
 			if err == nil {
 				_, err = ns.Kube.CoreV1().Pods(ns.Name).Patch(t.Context(), pod.Name, types.MergePatchType,
@@ -107,15 +120,16 @@ func TestDeletingAHolderFreesItsLockOnceItsPodIsGone(t *testing.T) {
 	pods := watchPods(t, ns)
 	ns.Apply(graph("main", `
 params: [{name: seconds}]
+tasks: [{name: work, locks: [{name: only}], params: [{name: seconds, value: $(params.seconds)}], taskRef: `+graphRef("inner")+`}]`) + graph("inner", `
+params: [{name: seconds}]
 tasks:
-  - name: work
-    locks: [{name: only}]
+  - name: sleep
     taskSpec: {steps: [{image: busybox, script: "trap 'sleep 3; exit 1' TERM; sleep $(params.seconds) & wait"}]}`))
 	start := func(name, seconds string) { startRun(ns, name, "", "params: [{name: seconds, value: '"+seconds+"'}]") }
 	start("holder", "600")
 	waitMessage(ns, "holder", `waiting for Semaphore "only" to be created`)
 	ns.Apply(semaphore("only", 1))
-	waitPod(t, ns, ns.WaitChild("holder", "work", 0), func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning })
+	waitPod(t, ns, ns.WaitChild(ns.WaitChild("holder", "work", 0).Name, "sleep", 0), func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning })
 
 	for _, waiter := range []string{"cancelled", "waiter"} {
 		start(waiter, "0")
@@ -132,15 +146,25 @@ tasks:
 
 func TestLocksInOppositeOrdersDoNotDeadlock(t *testing.T) {
 	ns := setUp(t)
-	ns.Apply(semaphore("a", 1) + semaphore("b", 1) + graph("main", `
+	ns.Apply(semaphore("a", 0) + semaphore("b", 0) + graph("main", `
 params: [{name: first}, {name: second}]
 tasks:
   - {name: each, taskRef: {name: instant}, forEach: {range: {to: 4}}, locks: [{name: $(params.first)}, {name: $(params.second)}]}`+onKwok))
 	startRun(ns, "ab", "", "params: [{name: first, value: a}, {name: second, value: b}]")
 	startRun(ns, "ba", "", "params: [{name: first, value: b}, {name: second, value: a}]")
+	waitMessage(ns, "ab", "waiting for Semaphore")
+	waitMessage(ns, "ba", "waiting for Semaphore")
+	pods, seen := watchPods(t, ns), 0
+	ns.Apply(semaphore("a", 1) + semaphore("b", 1))
 	for _, run := range []string{"ab", "ba"} {
 		expectEqual(t, "children", len(ns.Children(ns.SucceededCustomRun(run).Name)), 4)
 	}
+	expectEqual(t, "most pods at once", pods.until(func(event watch.EventType, _ *corev1.Pod) bool {
+		if event == watch.Added {
+			seen++
+		}
+		return seen == 8
+	}), 1)
 }
 
 func TestRaisingALimitLetsWaitersIn(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -226,12 +227,18 @@ results: [{name: first, value: "$(tasks.work.results.list[0])"}]`))
 
 func TestExpiredCacheEntriesAreSwept(t *testing.T) {
 	ns := setUp(t)
+	changes, err := ns.Weft.WeftV1alpha1().CacheEntries(ns.Name).Watch(t.Context(), metav1.ListOptions{TimeoutSeconds: new(int64(ns.Patience.Seconds()))})
+	ns.Check(err)
 	ns.SucceededCustomRun(startGraph(ns, `
 tasks:
   - {name: brief, taskRef: {name: instant}, cache: {ttl: 1s, key: brief}}
   - {name: lasting, taskRef: {name: instant}, cache: {}}`+onKwok))
-	ns.Eventually("only the lasting entry to be left", func() (bool, error) {
-		entries := cacheEntries(t, ns)
-		return len(entries) == 1 && entries[0].Spec.Subject == "main/lasting", nil
-	})
+	for change := range changes.ResultChan() {
+		if change.Type == watch.Deleted {
+			expectEqual(t, "the swept entry", change.Object.(*v1alpha1.CacheEntry).Spec.Subject, "main/brief")
+			expectEqual(t, "entries left", len(cacheEntries(t, ns)), 1)
+			return
+		}
+	}
+	t.Error("no entry was swept")
 }

@@ -36,6 +36,7 @@ func Meta(source *compile.Source, attempt plan.Attempt, definition Metadata) met
 	meta := Owned(source, attempt.Name)
 	meta.Labels = merge(definition.Labels, source.Labels)
 	meta.Labels[weft.RunLabel] = source.Name
+	meta.Labels[weft.BeneathLabelPrefix+string(source.UID)] = ""
 	meta.Labels[weft.AttemptLabel] = strconv.Itoa(attempt.Number)
 	meta.Annotations = merge(definition.Annotations, source.Annotations)
 	meta.Annotations[weft.PathAnnotation] = attempt.Path

@@ -10,6 +10,8 @@ const (
 	RunLabel = GroupName + "/run"
 	// RunUIDLabel holds the UID of the CustomRun, on its Journals.
 	RunUIDLabel = GroupName + "/run-uid"
+	// BeneathLabelPrefix, with a run's UID after it, is a label on everything beneath that run, at any depth.
+	BeneathLabelPrefix = "beneath." + GroupName + "/"
 	// TaskLabel holds the name of the task.
 	TaskLabel = GroupName + "/task"
 	// IndexLabel holds the position of the innermost iteration, from 0.

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	tektonclients "github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
 	tektonlisters "github.com/tektoncd/pipeline/pkg/client/listers/pipeline/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -50,70 +48,63 @@ func (r *reconciler) Reconcile(ctx context.Context, key string) error {
 }
 
 func (r *reconciler) settle(ctx context.Context, semaphore *v1alpha1.Semaphore) error {
-	gone := map[types.UID]bool{}
+	fates := map[types.UID]fate{}
 	for _, ticket := range lock.Tickets(semaphore) {
-		if _, judged := gone[ticket.RunUID]; judged {
+		if _, judged := fates[ticket.RunUID]; judged {
 			continue
 		}
 		var err error
-		if gone[ticket.RunUID], err = r.isGone(ctx, semaphore, ticket); err != nil {
+		if fates[ticket.RunUID], err = r.fateOf(ctx, semaphore.Namespace, ticket); err != nil {
 			return err
+		}
+		if fates[ticket.RunUID] == stopping {
+			r.wakeAfter(semaphore, 500*time.Millisecond)
 		}
 	}
 	client := r.client.WeftV1alpha1().Semaphores(semaphore.Namespace)
 	semaphore, err := lock.Update(ctx, client, semaphore, time.Now(), func(status *v1alpha1.SemaphoreStatus) {
-		lock.Remove(status, func(t v1alpha1.Ticket) bool { return gone[t.RunUID] })
+		status.Queue = slices.DeleteFunc(status.Queue, func(t v1alpha1.Ticket) bool { return fates[t.RunUID] != living })
+		lock.Remove(status, func(t v1alpha1.Ticket) bool { return fates[t.RunUID] == gone })
 	})
-	if err != nil || semaphore.Spec.ConcurrencyKey == "" || len(lock.Tickets(semaphore)) > 0 {
+	if err != nil {
 		return err
 	}
-	// A concurrency group's Semaphore is empty for a moment after it is made, too.
-	const grace = 10 * time.Second
-	if left := grace - time.Since(semaphore.CreationTimestamp.Time); left > 0 {
+	if held := len(semaphore.Status.Holders) > 0; held != slices.Contains(semaphore.Finalizers, inUse) {
+		return r.setInUse(ctx, semaphore, held)
+	}
+	if semaphore.Spec.ConcurrencyKey != "" && len(lock.Tickets(semaphore)) == 0 {
+		return r.retire(ctx, semaphore)
+	}
+	return nil
+}
+
+// inUse keeps a held Semaphore from being deleted and made again, which would forget its holders.
+const inUse = weft.GroupName + "/held"
+
+func (r *reconciler) setInUse(ctx context.Context, semaphore *v1alpha1.Semaphore, held bool) error {
+	next := semaphore.DeepCopy()
+	next.Finalizers = slices.DeleteFunc(next.Finalizers, func(name string) bool { return name == inUse })
+	if held && semaphore.DeletionTimestamp != nil {
+		return nil // too late to add one
+	}
+	if held {
+		next.Finalizers = append(next.Finalizers, inUse)
+	}
+	_, err := r.client.WeftV1alpha1().Semaphores(semaphore.Namespace).Update(ctx, next, metav1.UpdateOptions{})
+	return err
+}
+
+// retire deletes a concurrency group's empty Semaphore: not in the moment after
+// it is made, and not while an older run may still arrive to be turned away.
+func (r *reconciler) retire(ctx context.Context, semaphore *v1alpha1.Semaphore) error {
+	due := semaphore.CreationTimestamp.Add(10 * time.Second)
+	if newest := semaphore.Status.Newest; newest != nil {
+		due = newest.Since.Add(24 * time.Hour)
+	}
+	if left := time.Until(due); left > 0 {
 		r.wakeAfter(semaphore, left)
 		return nil
 	}
-	return client.Delete(ctx, semaphore.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &semaphore.ResourceVersion}})
-}
-
-func alive(run *v1beta1.CustomRun, uid types.UID) bool {
-	return run.UID == uid && !run.IsDone() && run.DeletionTimestamp == nil
-}
-
-// isGone reports whether a ticket's run is dead, by a live read, and for a holder whether its pods have stopped too.
-func (r *reconciler) isGone(ctx context.Context, semaphore *v1alpha1.Semaphore, ticket v1alpha1.Ticket) (bool, error) {
-	namespace := semaphore.Namespace
-	if run, err := r.runs.CustomRuns(namespace).Get(ticket.Run); err == nil && alive(run, ticket.RunUID) {
-		return false, nil
-	}
-	run, err := r.tekton.TektonV1beta1().CustomRuns(namespace).Get(ctx, ticket.Run, metav1.GetOptions{})
-	switch {
-	case err != nil && !apierrors.IsNotFound(err):
-		return false, err
-	case err == nil && alive(run, ticket.RunUID):
-		return false, nil
-	case !slices.ContainsFunc(semaphore.Status.Holders, func(t v1alpha1.Ticket) bool { return t.RunUID == ticket.RunUID }):
-		return true, nil
-	}
-	working, err := r.stillWorks(ctx, namespace, ticket)
-	if working {
-		r.wakeAfter(semaphore, 500*time.Millisecond)
-	}
-	return !working, err
-}
-
-// stillWorks looks at TaskRuns first, since one that awaits the garbage collector can yet start a pod.
-func (r *reconciler) stillWorks(ctx context.Context, namespace string, ticket v1alpha1.Ticket) (bool, error) {
-	taskRuns, err := r.tekton.TektonV1().TaskRuns(namespace).List(ctx, metav1.ListOptions{LabelSelector: weft.RunLabel + "=" + ticket.Run})
-	if err != nil {
-		return true, err
-	}
-	if slices.ContainsFunc(taskRuns.Items, func(taskRun tektonv1.TaskRun) bool {
-		owner := metav1.GetControllerOfNoCopy(&taskRun)
-		return !taskRun.IsDone() && taskRun.DeletionTimestamp == nil && owner != nil && owner.UID == ticket.RunUID
-	}) {
-		return true, nil
-	}
-	pods, err := r.core.LivePods(ctx, namespace, []string{ticket.Run})
-	return err != nil || len(pods) > 0, err
+	unchanged := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &semaphore.ResourceVersion}}
+	return r.client.WeftV1alpha1().Semaphores(semaphore.Namespace).Delete(ctx, semaphore.Name, unchanged)
 }

@@ -41,6 +41,8 @@ type SemaphoreStatus struct {
 	Holders []Ticket `json:"holders,omitempty"`
 	// Queue waits for one, in order.
 	Queue []Ticket `json:"queue,omitempty"`
+	// Newest is the newest run that has come to cancel older ones. It stays after that run, for those that arrive late.
+	Newest *Ticket `json:"newest,omitempty"`
 	// Held is the number of holders.
 	Held int `json:"held"`
 	// Waiting is the length of the queue.

@@ -1025,6 +1025,11 @@ func (in *SemaphoreStatus) DeepCopyInto(out *SemaphoreStatus) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.Newest != nil {
+		in, out := &in.Newest, &out.Newest
+		*out = new(Ticket)
+		(*in).DeepCopyInto(*out)
+	}
 	return
 }
 

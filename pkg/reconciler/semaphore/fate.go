@@ -1,0 +1,65 @@
+package semaphore
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"weft.dev/weft/pkg/apis/weft"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+// fate is what has become of a ticket's run.
+type fate int
+
+const (
+	living fate = iota
+	// stopping is a dead run with work beneath it that has not stopped.
+	stopping
+	gone
+)
+
+func alive(run *v1beta1.CustomRun, uid types.UID) bool {
+	return run.UID == uid && !run.IsDone() && run.DeletionTimestamp == nil
+}
+
+// fateOf trusts the cache that a run lives, and only the API server that it does not.
+func (r *reconciler) fateOf(ctx context.Context, namespace string, ticket v1alpha1.Ticket) (fate, error) {
+	if run, err := r.runs.CustomRuns(namespace).Get(ticket.Run); err == nil && alive(run, ticket.RunUID) {
+		return living, nil
+	}
+	run, err := r.tekton.TektonV1beta1().CustomRuns(namespace).Get(ctx, ticket.Run, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) || err == nil && alive(run, ticket.RunUID) {
+		return living, err
+	}
+	// A run that finished in good order waited for its children, and may have thousands.
+	if err != nil || run.UID != ticket.RunUID || !run.IsDone() {
+		if unfinished, err := r.hasUnfinished(ctx, namespace, ticket.RunUID); unfinished || err != nil {
+			return stopping, err
+		}
+	}
+	if pods, err := r.core.LivePods(ctx, namespace, ticket.RunUID); len(pods) > 0 || err != nil {
+		return stopping, err
+	}
+	return gone, nil
+}
+
+// hasUnfinished finds what awaits the garbage collector, and can start a pod until then.
+func (r *reconciler) hasUnfinished(ctx context.Context, namespace string, run types.UID) (bool, error) {
+	beneath := metav1.ListOptions{LabelSelector: weft.BeneathLabelPrefix + string(run)}
+	customRuns, errCustomRuns := r.tekton.TektonV1beta1().CustomRuns(namespace).List(ctx, beneath)
+	pipelineRuns, errPipelineRuns := r.tekton.TektonV1().PipelineRuns(namespace).List(ctx, beneath)
+	taskRuns, errTaskRuns := r.tekton.TektonV1().TaskRuns(namespace).List(ctx, beneath)
+	if err := errors.Join(errCustomRuns, errPipelineRuns, errTaskRuns); err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(customRuns.Items, func(c v1beta1.CustomRun) bool { return c.HasStarted() && alive(&c, c.UID) }) ||
+		slices.ContainsFunc(pipelineRuns.Items, func(p tektonv1.PipelineRun) bool { return !p.IsDone() && p.DeletionTimestamp == nil }) ||
+		slices.ContainsFunc(taskRuns.Items, func(t tektonv1.TaskRun) bool { return !t.IsDone() && t.DeletionTimestamp == nil }), nil
+}
