@@ -23,8 +23,6 @@ var Folders = map[string]string{ManagedJob: "managedjob", Keptn: "keptn"}
 // Group is installed while the ConfigMap compat-<folder> exists in Weft's namespace.
 // Its CRD proves nothing, as the original operator may own that.
 type Group struct {
-	parent context.Context
-
 	mutex sync.Mutex
 	// stop ends the present installation, and is nil without one.
 	stop   context.CancelFunc
@@ -33,11 +31,11 @@ type Group struct {
 
 // Watch follows an API group. Call it, and While, in a controller's constructor, before the watcher starts.
 func Watch(ctx context.Context, watcher configmap.Watcher, apiGroup string) *Group {
-	group := &Group{parent: ctx}
+	group := &Group{}
 	if optional, ok := watcher.(configmap.DefaultingWatcher); ok {
 		// The watcher passes this on after a deletion, but only if it has the watcher's namespace.
 		absent := corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: system.Namespace(), Name: "compat-" + Folders[apiGroup]}}
-		optional.WatchWithDefault(absent, func(marker *corev1.ConfigMap) { group.set(marker.UID != "") })
+		optional.WatchWithDefault(absent, func(marker *corev1.ConfigMap) { group.set(ctx, marker.UID != "") })
 	}
 	return group
 }
@@ -56,13 +54,13 @@ func (g *Group) While(start func(context.Context)) {
 	g.starts = append(g.starts, start)
 }
 
-func (g *Group) set(installed bool) {
+func (g *Group) set(parent context.Context, installed bool) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	switch {
 	case installed && g.stop == nil:
 		var ctx context.Context
-		ctx, g.stop = context.WithCancel(g.parent)
+		ctx, g.stop = context.WithCancel(parent)
 		for _, start := range g.starts {
 			go start(ctx)
 		}

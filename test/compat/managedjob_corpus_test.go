@@ -64,6 +64,7 @@ var managedJobSamples = map[string]struct {
 func TestManagedJobCorpus(t *testing.T) {
 	t.Parallel()
 	eachCorpusFile(t, "managedjob", func(t *testing.T, file *corpusFile) {
+		t.Helper()
 		w := newManagedJobWorld(t)
 		name := w.Apply(file.Text).Name(v1beta1.Kind)
 		want, known := managedJobSamples[name]

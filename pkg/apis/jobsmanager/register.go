@@ -23,8 +23,8 @@ const (
 // Finalizer holds a deleted ManagedJob until its children have gone.
 const Finalizer = prefix + "finalizer"
 
-// TemplateAnnotation, when "true", keeps a ManagedJob from starting by itself.
+// TemplateAnnotation keeps a ManagedJob from starting by itself, when it is "true".
 const TemplateAnnotation = weft.GroupName + "/template"
 
-// NameAnnotation, in the metadata of an embedded spec, holds the name that full job names start with.
+// NameAnnotation holds the name that full job names start with, in the metadata of an embedded spec.
 const NameAnnotation = weft.GroupName + "/managedjob"

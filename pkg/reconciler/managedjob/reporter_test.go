@@ -29,6 +29,7 @@ type observed struct {
 }
 
 func observe(t *testing.T) observed {
+	t.Helper()
 	recorder, registry := record.NewFakeRecorder(20), prometheus.NewRegistry()
 	return observed{newReporter(recorder, registry), t, recorder.Events, registry}
 }
