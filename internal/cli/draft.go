@@ -29,16 +29,7 @@ type runSettings struct {
 // draft makes the run that start creates. It is unstructured so that a file's run is sent as it was written.
 func (a *app) draft(ctx context.Context, name string, options startOptions) (*unstructured.Unstructured, error) {
 	if len(options.files) > 0 {
-		chosen, err := a.chooseDocument(options.files, name)
-		if err != nil {
-			return nil, err
-		}
-		if isRun(chosen) {
-			return chosen, options.apply(chosen, nil)
-		}
-		run := newRun(chosen, "customSpec", "spec", chosen.Object["spec"])
-		run.SetNamespace(chosen.GetNamespace())
-		return run, options.apply(run, chosen)
+		return a.draftFromFiles(name, options)
 	}
 
 	kind := options.definition
@@ -63,6 +54,28 @@ func (a *app) draft(ctx context.Context, name string, options startOptions) (*un
 	return run, options.apply(run, definition)
 }
 
+func (a *app) draftFromFiles(name string, options startOptions) (*unstructured.Unstructured, error) {
+	documents, err := offline.Read(options.files, a.in)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := a.chooseDocument(documents, name)
+	if err != nil {
+		return nil, err
+	}
+	run, definition := chosen, (*unstructured.Unstructured)(nil)
+	if !isRun(chosen) {
+		run, definition = newRun(chosen, "customSpec", "spec", chosen.Object["spec"]), chosen
+		run.SetNamespace(chosen.GetNamespace())
+	}
+	if err := options.apply(run, definition); err != nil {
+		return nil, err
+	}
+	// No webhook sees an embedded spec, so its faults would otherwise show only as a failed run.
+	at := slices.IndexFunc(documents, func(document offline.Document) bool { return document.Object == chosen })
+	return run, offline.CheckRun(run, documents[at])
+}
+
 func newRun(definition *unstructured.Unstructured, form, field string, value any) *unstructured.Unstructured {
 	run := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{
 		form: map[string]any{"apiVersion": definition.GetAPIVersion(), "kind": definition.GetKind(), field: value},
@@ -73,11 +86,7 @@ func newRun(definition *unstructured.Unstructured, form, field string, value any
 }
 
 // chooseDocument gives the one run in the files or, with none, the one definition.
-func (a *app) chooseDocument(files []string, name string) (*unstructured.Unstructured, error) {
-	documents, err := offline.Read(files, a.in)
-	if err != nil {
-		return nil, err
-	}
+func (a *app) chooseDocument(documents []offline.Document, name string) (*unstructured.Unstructured, error) {
 	var all, runs, definitions []*unstructured.Unstructured
 	for _, document := range documents {
 		object := document.Object
@@ -150,7 +159,7 @@ func (s runSettings) apply(run, definition *unstructured.Unstructured) error {
 	case s.timeout > 0:
 		timeoutErr = unstructured.SetNestedField(run.Object, s.timeout.String(), timeoutField...)
 	}
-	return cmp.Or(accountErr, timeoutErr, setParams(run, definition, s.params), setWorkspaces(run, s.workspaces))
+	return cmp.Or(accountErr, timeoutErr, setParams(run, definition, s.params), setWorkspaces(run, definition, s.workspaces))
 }
 
 // namedEntries reads a list in a spec whose entries have names, as params and workspaces do.

@@ -103,6 +103,7 @@ func TestLayouts(t *testing.T) {
 		}},
 		"resume": {"release.yaml", 2 * time.Hour, failing("images[worker]"), []string{
 			"retry release --dry-run", "retry release --dry-run -o yaml", "retry release images --dry-run",
+			"retry release --ignore-changes imags",
 		}},
 		"ten-thousand": {"ten-thousand.yaml", 24 * time.Hour, everyNthFails(97), []string{"describe grid"}},
 	} {

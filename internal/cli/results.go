@@ -34,6 +34,10 @@ A loop gives a list for each result, from the iterations that succeeded.`,
 		maps.Copy(results, n.results())
 		names := slices.Sorted(maps.Keys(results))
 		value, found := results[*name]
+		if n.IsLoop && n.parent != nil && !slices.ContainsFunc(n.parts, func(part *node) bool { return part.state() == plan.Succeeded }) {
+			// As a reference to it would, a loop in which nothing succeeded gives an empty list.
+			value, found = plan.ListOf(nil), true
+		}
 		switch {
 		case *name != "" && !found:
 			return fmt.Errorf("%s has no result %q%s", n.title(), *name, led("; it has ", strings.Join(names, ", ")))

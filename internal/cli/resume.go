@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/pkg/apis/weft"
 )
 
@@ -45,6 +46,12 @@ func (a *app) resume(ctx context.Context, t target, options resumeOptions) error
 		}
 		kind, name = tektonv1.SchemeGroupVersion.WithKind(children.PipelineRun), parent.Name
 	}
+	// The copy of a PipelineRun hands the names to each run in it, so they need not be this one's.
+	if parent == nil && len(options.ignoreChanges) > 0 {
+		if err := t.checkTasks(ctx, options.ignoreChanges); err != nil {
+			return fmt.Errorf("--ignore-changes: %w", err)
+		}
+	}
 	if options.dryRun {
 		return a.printForecast(ctx, t, parent, options)
 	}
@@ -56,6 +63,28 @@ func (a *app) resume(ctx context.Context, t target, options resumeOptions) error
 		return err
 	}
 	return a.launch(ctx, t.cluster, resumed(old, options.ignoreChanges), options.launchOptions)
+}
+
+// checkTasks refuses a name that is in no path of the run, since a slip would have the work done again.
+func (t target) checkTasks(ctx context.Context, tasks []string) error {
+	root, err := t.read(ctx, t.run)
+	if err != nil {
+		return err
+	}
+	known := map[string]bool{}
+	for n := range root.all {
+		if n.Name != "" {
+			known[n.Name] = true
+		}
+	}
+	for _, task := range tasks {
+		for name := range strings.SplitSeq(strings.TrimSpace(task), "/") {
+			if !known[name] {
+				return fmt.Errorf("run %q has no task %q; %s", t.run.Name, name, strict.Suggest(name, slices.Sorted(maps.Keys(known))))
+			}
+		}
+	}
+	return nil
 }
 
 func resumed(old *unstructured.Unstructured, ignoreChanges []string) *unstructured.Unstructured {

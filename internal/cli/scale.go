@@ -64,8 +64,13 @@ func (a *app) scaleNode(ctx context.Context, t target) error {
 		}
 		return annotation(weft.ParallelismAnnotation, formatParallelism(bounds)), nil
 	})
-	if err == nil {
+	switch {
+	case err != nil:
+	case n.isGroup() || n.parent == nil:
 		a.say("The parallelism of %s is now %s.", n.title(), wanted)
+	default:
+		// What a task is shows only once it has begun.
+		a.say("%s has not begun. If it is a loop or a nested graph of this run, its parallelism will be %s.", n.title(), wanted)
 	}
 	return err
 }

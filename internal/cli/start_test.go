@@ -29,3 +29,24 @@ func TestStartDrafts(t *testing.T) {
 		"start",
 	)
 }
+
+func TestStartRefusesWhatIsSureToFail(t *testing.T) {
+	const head = "apiVersion: weft.dev/v1alpha1\nkind: Graph\nmetadata: {name: g}\nspec:\n"
+	for name, c := range map[string]struct{ spec, want string }{
+		"an invalid spec":      {"  tasks:\n  - {name: a, runAfter: [b], wait: {duration: 1s}}", `stdin:6: Graph g, task "a", spec.tasks[0].runAfter[0]: unknown task "b"`},
+		"an unbound workspace": {"  workspaces: [{name: data}]\n  tasks: [{name: a, wait: {duration: 1s}}]", `workspace "data" is not optional`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			term := newTerminal(t, &stage{})
+			term.in = head + c.spec
+			term.expectError(c.want, "start", "-f", "-")
+		})
+	}
+	t.Run("but not a param that only the run declares", func(t *testing.T) {
+		term := newTerminal(t, &stage{})
+		term.in = head + "  tasks: [{name: a, wait: {duration: $(params.pause)}}]"
+		if _, errOut, code := term.run("start", "-f", "-", "-p", "pause=1s", "--dry-run"); code != 0 {
+			t.Error(errOut)
+		}
+	})
+}

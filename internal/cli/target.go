@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline"
@@ -91,7 +92,7 @@ func (c *cluster) findRun(ctx context.Context, name string) (*v1beta1.CustomRun,
 		if len(runs) == 0 {
 			return nil, fmt.Errorf("there is no run in namespace %q", c.namespace)
 		}
-		return runs[0], nil
+		return c.newest(ctx, runs), nil
 	}
 	missing := fmt.Errorf("there is no run %q in namespace %q", name, c.namespace)
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
@@ -125,6 +126,29 @@ func (c *cluster) findRun(ctx context.Context, name string) (*v1beta1.CustomRun,
 	default:
 		return nil, fmt.Errorf("PipelineRun %q has started no run of Weft's yet", name)
 	}
+}
+
+// newest takes runs as listRuns sorts them. Creation times are whole seconds, so the journals settle a tie.
+func (c *cluster) newest(ctx context.Context, runs []*v1beta1.CustomRun) *v1beta1.CustomRun {
+	tied := slices.DeleteFunc(slices.Clone(runs), func(run *v1beta1.CustomRun) bool {
+		return !run.CreationTimestamp.Equal(&runs[0].CreationTimestamp)
+	})
+	if len(tied) == 1 {
+		return tied[0]
+	}
+	newest, latest := tied[0], time.Time{}
+	for _, run := range tied {
+		switch replayed, err := c.replay(ctx, run); {
+		case err != nil: // a command that needs the journal says so itself
+		case len(replayed.root.Attempts) > 0:
+			if opened := replayed.root.Attempts[0].Opened; opened.After(latest) {
+				newest, latest = run, opened
+			}
+		case !run.IsDone():
+			return run // the controller has yet to see it
+		}
+	}
+	return newest
 }
 
 // listRuns gives the runs that Weft serves, newest first.

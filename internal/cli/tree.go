@@ -136,11 +136,15 @@ func (t *tree) choose(n *node) (shown []*node, rest string) {
 	if t.failed {
 		return shown, ""
 	}
+	unbegun := n.body().Unexpanded
+	if n.ended() {
+		hidden[plan.Skipped], unbegun = hidden[plan.Skipped]+unbegun, 0
+	}
 	var counts []string
 	for _, state := range []plan.State{plan.Failed, stateRunning, stateWaiting, plan.Succeeded, plan.Cancelled, plan.Skipped} {
 		counts = append(counts, counted(hidden[state], strings.ToLower(string(state))))
 	}
-	rest = phrases(", ", append(counts, counted(n.body().Unexpanded, "not begun"))...)
+	rest = phrases(", ", append(counts, counted(unbegun, "not begun"))...)
 	if len(shown) > 0 {
 		rest = led("and ", rest)
 	}

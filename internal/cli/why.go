@@ -42,9 +42,12 @@ func (a *app) why() *cobra.Command {
 func (a *app) sayWhy(ctx context.Context, c *cluster, n *node) {
 	const mostCauses = 10
 	a.say("%s", verdict(n))
-	found := causes(n)
+	found, link := causes(n), "because"
+	if n.state() == plan.Succeeded {
+		link = "although"
+	}
 	for _, cause := range found[:min(len(found), mostCauses)] {
-		a.say("  because %s", verdict(cause))
+		a.say("  %s %s", link, verdict(cause))
 	}
 	if len(found) > mostCauses {
 		a.say("  and %d more, which -o json lists", len(found)-mostCauses)
@@ -114,7 +117,11 @@ func grounds(outcome plan.Outcome) string {
 }
 
 // causes are the nodes at the far end of what made a node fail, be skipped or wait.
+// Of one that succeeded, they are the failures that it tolerated.
 func causes(n *node) []*node {
+	if n.state() == plan.Succeeded {
+		return n.where((*node).culprit)
+	}
 	var found []*node
 	seen := map[*node]bool{}
 	var trace func(*node)

@@ -15,7 +15,7 @@ import (
 
 const workspaceSources = "claimName=, emptyDir=, config=, secret=, volumeClaimTemplateFile= or csiFile="
 
-func setWorkspaces(run *unstructured.Unstructured, flags []string) error {
+func setWorkspaces(run, definition *unstructured.Unstructured, flags []string) error {
 	for _, flag := range flags {
 		binding, err := parseWorkspace(flag)
 		if err != nil {
@@ -27,6 +27,13 @@ func setWorkspaces(run *unstructured.Unstructured, flags []string) error {
 		}
 		if err := putEntry(run, "workspaces", entry); err != nil {
 			return err
+		}
+	}
+	names, declared := namedEntries(definition, "workspaces")
+	_, bound := namedEntries(run, "workspaces")
+	for _, name := range names {
+		if optional, _ := declared[name]["optional"].(bool); !optional && bound[name] == nil {
+			return fmt.Errorf("workspace %q is not optional; pass -w name=%s with one of %s", name, name, workspaceSources)
 		}
 	}
 	return nil

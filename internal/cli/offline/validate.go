@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"weft.dev/weft/internal/cli/plain"
 )
@@ -52,6 +53,24 @@ compared with its use if it is among the files. Exits with 1 if anything is inva
 	addFileFlag(command, &files)
 	addOutputFlag(command, &output, "text", "json")
 	return command
+}
+
+// CheckRun gives the first fault of a run that was made from a document, at its line there if it has one.
+// It is the run that is judged, since what a run passes may complete the definition.
+func CheckRun(run *unstructured.Unstructured, from Document) error {
+	findings, _ := check(Document{File: from.File, Object: run}, newLibrary(nil))
+	if len(findings) == 0 {
+		return nil
+	}
+	first := findings[0]
+	written, _ := check(from, newLibrary(nil))
+	if at := slices.IndexFunc(written, func(f finding) bool { return f.Message == first.Message }); at >= 0 {
+		first = written[at]
+	}
+	if len(findings) > 1 {
+		return fmt.Errorf("%s (and %d more, which the validate command lists)", first, len(findings)-1)
+	}
+	return errors.New(first.String())
 }
 
 var errNoFiles = errors.New("no files were given; name a file or a folder with -f, or use -f - for stdin")
