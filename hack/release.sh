@@ -33,6 +33,9 @@ mkdir "$work/dist"
 say "Building the images and weft.yaml"
 KO_DOCKER_REPO=$WEFT_TARGET_REPO ko resolve --filename config/ --base-import-paths \
   --platform "${image_platforms#,}" --tags "$version" >"$work/dist/weft.yaml"
+for folder in config/compat/*/; do
+  KO_DOCKER_REPO=$WEFT_TARGET_REPO ko resolve --filename "$folder" >"$work/dist/weft-$(basename "$folder").yaml"
+done
 
 archive() {
   local os=${1%/*} arch=${1#*/}
@@ -50,7 +53,7 @@ for platform in "${platforms[@]}"; do
   archive "$platform"
 done
 
-(cd "$work/dist" && "${checksum[@]}" weft.yaml tkn-weft_* >checksums.txt)
+(cd "$work/dist" && "${checksum[@]}" weft*.yaml tkn-weft_* >checksums.txt)
 rm -rf dist
 mv "$work/dist" dist
 say "Release $version is in dist/"
