@@ -9,6 +9,7 @@ import (
 	"net/http"
 	goruntime "runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -25,7 +26,7 @@ import (
 	"weft.dev/weft/internal/compile"
 )
 
-// registryTimeout keeps a registry that does not answer from using up a run's pass.
+// registryTimeout bounds one look-up.
 const registryTimeout = 10 * time.Second
 
 // maxConfigBytes bounds what a registry can make the controller hold.
@@ -41,6 +42,12 @@ func (r Resolver) image(ctx context.Context, namespace string, image compile.Ima
 	if err != nil {
 		return nil, err
 	}
+	return background.await(ctx, namespace+" "+image.Question().Name, func(ctx context.Context) ([]byte, error) {
+		return readImage(ctx, reference, logins)
+	})
+}
+
+func readImage(ctx context.Context, reference name.Reference, logins []authn.Authenticator) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, registryTimeout)
 	defer cancel()
 	var refusal error
@@ -53,12 +60,23 @@ func (r Resolver) image(ctx context.Context, namespace string, image compile.Ima
 			}
 			return json.Marshal(compile.Definition{Spec: runtime.RawExtension{Raw: spec}})
 		}
+		told := fmt.Errorf("asking registry %s: %s", reference.Context().RegistryStr(), withoutBody(err))
 		if !definite(err) {
-			return nil, err
+			return nil, told
 		}
-		refusal = cmp.Or(refusal, err)
+		refusal = cmp.Or(refusal, told)
 	}
 	return nil, apierrors.NewBadRequest(fmt.Sprintf("%v; correct the image or its pull secrets, or give the job a command", refusal))
+}
+
+// withoutBody leaves out what a server that is no registry said. An image's name
+// can point to any server that the controller reaches, and the run's author reads the error.
+func withoutBody(err error) string {
+	if answer, ok := errors.AsType[*transport.Error](err); ok {
+		err = &transport.Error{StatusCode: answer.StatusCode, Errors: answer.Errors}
+	}
+	first, _, _ := strings.Cut(err.Error(), "\n") // a token server's answer follows on the next line
+	return first
 }
 
 var errNotRunnable = errors.New("that is not an image that a pod can run")

@@ -1,6 +1,7 @@
 package resolve_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -9,7 +10,9 @@ import (
 	"net/http/httptest"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -21,6 +24,7 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
@@ -139,6 +143,83 @@ func TestImageEntrypoint(t *testing.T) {
 			}
 			if got != c.want {
 				t.Errorf("got %s (%v), want %s", got, err, c.want)
+			}
+		})
+	}
+}
+
+// askerOf serves handler, and gives a way to ask it for the image "tool".
+func askerOf(t *testing.T, handler http.HandlerFunc) (host string, ask func(context.Context) ([]byte, error)) {
+	t.Helper()
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	host = server.Listener.Addr().String()
+	resolver, run := resolve.Resolver{Dynamic: credentialsFor(t, host)}, &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: "team"}}
+	return host, func(ctx context.Context) ([]byte, error) {
+		return resolver.Answer(ctx, run, compile.Image{Reference: host + "/tool"}.Question())
+	}
+}
+
+func TestASilentRegistryHoldsNoPass(t *testing.T) {
+	images, answering := registry.New(registry.Logger(log.New(io.Discard, "", 0))), make(chan struct{})
+	host, ask := askerOf(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet && strings.Contains(r.URL.Path, "/manifests/") {
+			<-answering
+		}
+		images.ServeHTTP(w, r)
+	})
+	letAnswer := sync.OnceFunc(func() { close(answering) })
+	defer letAnswer()
+	reference, err := name.ParseReference(host + "/tool")
+	mustSucceed(t, err)
+	image, err := mutate.Config(empty.Image, registryv1.Config{Entrypoint: []string{"tool"}})
+	mustSucceed(t, err)
+	mustSucceed(t, remote.Write(reference, image))
+
+	for range 2 {
+		pass, end := context.WithTimeout(t.Context(), time.Minute)
+		_, err := ask(pass)
+		if end(); err == nil || child.Refused(err) || !strings.Contains(err.Error(), "has not answered yet") {
+			t.Fatalf("got %v; want the pass told to come back", err)
+		}
+	}
+	letAnswer()
+	var answer []byte
+	mustSucceed(t, wait.PollUntilContextTimeout(t.Context(), 10*time.Millisecond, time.Minute, true, func(pass context.Context) (bool, error) {
+		answer, err = ask(pass)
+		if err != nil && strings.Contains(err.Error(), "has not answered yet") {
+			return false, nil
+		}
+		return true, err
+	}))
+	if !strings.Contains(string(answer), `"entrypoint":["tool"]`) {
+		t.Errorf("got %s; want the entrypoint", answer)
+	}
+}
+
+func TestWhatAnotherServerSaysStaysOutOfTheError(t *testing.T) {
+	const page = `{"internal": "page"}`
+	answers := func(code int) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) { http.Error(w, page, code) }
+	}
+	for _, c := range []struct {
+		name, want string
+		handler    http.HandlerFunc
+	}{
+		{"a refusal", "403 Forbidden", answers(http.StatusForbidden)},
+		{"a failure", "501 Not Implemented", answers(http.StatusNotImplemented)},
+		{"no token", "no token", func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/token" {
+				w.Header().Set("WWW-Authenticate", fmt.Sprintf(`Bearer realm="http://%s/token"`, r.Host))
+				w.WriteHeader(http.StatusUnauthorized)
+			}
+			fmt.Fprint(w, page)
+		}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			_, ask := askerOf(t, c.handler)
+			if _, err := ask(t.Context()); err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "internal") {
+				t.Errorf("got %v; want %q and nothing of the page", err, c.want)
 			}
 		})
 	}

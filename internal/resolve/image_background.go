@@ -1,0 +1,92 @@
+package resolve
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+const (
+	// patience is how long a pass waits for a look-up that it began.
+	patience = 250 * time.Millisecond
+	// keepSlowAnswer outlasts the runner's longest wait between two tries.
+	keepSlowAnswer = 15 * time.Second
+	maxLookUps     = 32
+)
+
+var errNoAnswerYet = errors.New("its registry has not answered yet")
+
+// background is one for the process, as its bound is on the process's connections and memory.
+var background = lookUps{slots: make(chan struct{}, maxLookUps), open: map[string]*lookUp{}}
+
+// lookUps asks registries outside the passes, or a few that do not answer would hold every worker.
+type lookUps struct {
+	slots chan struct{}
+	mutex sync.Mutex
+	open  map[string]*lookUp
+}
+
+type lookUp struct {
+	done   chan struct{}
+	answer []byte
+	err    error
+}
+
+// await gives what read does. A caller with a deadline has other work, so it gets errNoAnswerYet rather than wait, and asks again.
+func (l *lookUps) await(ctx context.Context, key string, read func(context.Context) ([]byte, error)) ([]byte, error) {
+	if _, hurried := ctx.Deadline(); !hurried {
+		return read(ctx)
+	}
+	current, began := l.begin(context.WithoutCancel(ctx), key, read)
+	if began {
+		select {
+		case <-current.done:
+		case <-time.After(patience):
+		}
+	}
+	select {
+	case <-current.done:
+	default:
+		return nil, errNoAnswerYet
+	}
+	// Other runs may wait for a slow answer too. A refusal is not kept, since its cause may be mended at once.
+	if began || apierrors.IsBadRequest(current.err) {
+		l.forget(key, current)
+	}
+	return current.answer, current.err
+}
+
+func (l *lookUps) begin(ctx context.Context, key string, read func(context.Context) ([]byte, error)) (current *lookUp, began bool) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if earlier := l.open[key]; earlier != nil {
+		return earlier, false
+	}
+	current = &lookUp{done: make(chan struct{})}
+	l.open[key] = current
+	go func() {
+		l.slots <- struct{}{}
+		defer func() {
+			// Nothing else stands between a panic here and the whole controller.
+			if recover() != nil {
+				current.err = apierrors.NewBadRequest(errNotRunnable.Error())
+			}
+			<-l.slots
+			close(current.done)
+			time.AfterFunc(keepSlowAnswer, func() { l.forget(key, current) })
+		}()
+		current.answer, current.err = read(ctx)
+	}()
+	return current, true
+}
+
+func (l *lookUps) forget(key string, finished *lookUp) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.open[key] == finished {
+		delete(l.open, key)
+	}
+}
