@@ -58,21 +58,31 @@ func body(source *compile.Source, name string, spec []byte) plan.Body {
 	}
 	group := plan.Group{Finish: finish}
 	for _, job := range workflow.jobs {
-		node := plan.Node{Name: job.key, About: "runs " + job.image, Review: review}
-		for _, other := range job.after {
-			node.After = append(node.After, other.key)
-		}
-		node.Start = func(siblings plan.Scope, _ plan.Tries) plan.Body {
-			for _, name := range node.After {
-				if state := siblings.Named(name).State; state != "" && state != plan.Succeeded {
-					return plan.Skip(reasonAborted, "job %q did not succeed", name)
-				}
-			}
-			return workflow.launch(source, job)
-		}
+		node := job.node(func() plan.Body { return workflow.launch(source, job) })
+		node.About, node.Review = "runs "+job.image, review
 		group.Nodes = append(group.Nodes, node)
 	}
+	for _, barrier := range workflow.barriers {
+		group.Nodes = append(group.Nodes, barrier.node(func() plan.Body { return plan.Succeed(nil) }))
+	}
 	return group
+}
+
+// node starts once all that the vertex waits for has succeeded.
+func (v *vertex) node(start func() plan.Body) plan.Node {
+	node := plan.Node{Name: v.key}
+	for _, other := range v.after {
+		node.After = append(node.After, other.key)
+	}
+	node.Start = func(siblings plan.Scope, _ plan.Tries) plan.Body {
+		for _, name := range node.After {
+			if state := siblings.Named(name).State; state != "" && state != plan.Succeeded {
+				return plan.Skip(reasonAborted, "job %q did not succeed", name)
+			}
+		}
+		return start()
+	}
+	return node
 }
 
 func finish(parts plan.Scope) plan.Outcome {

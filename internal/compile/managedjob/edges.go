@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 )
 
 // link gives each job the jobs that it waits for. It leaves out implied waits that others imply in turn.
@@ -135,19 +136,44 @@ func (w *Workflow) spreadGroupEdges() {
 			lastJobs[&j.group.vertex] = append(lastJobs[&j.group.vertex], &j.vertex)
 		}
 	}
-	for _, j := range w.jobs {
-		if follows[&j.vertex] {
-			continue
+	ends := map[*vertex][]*vertex{}
+	for _, g := range w.groups {
+		var awaited []*vertex
+		for _, earlier := range g.after {
+			if ends[earlier] == nil {
+				ends[earlier] = w.join(earlier.key+".end", lastJobs[earlier])
+			}
+			awaited = append(awaited, ends[earlier]...)
 		}
-		own := j.after
-		for _, earlier := range j.group.after {
-			for _, last := range lastJobs[earlier] {
-				if !slices.Contains(own, last) {
-					j.after = append(j.after, last)
+		if len(g.jobs) > 1 {
+			awaited = w.join(g.key+".start", awaited)
+		}
+		for _, j := range g.jobs {
+			if follows[&j.vertex] {
+				continue
+			}
+			own := j.after
+			for _, other := range awaited {
+				if !slices.Contains(own, other) {
+					j.after = append(j.after, other)
 				}
 			}
 		}
 	}
+}
+
+// maxDirectEdges keeps barriers, which show among the jobs, out of all but wide workflows.
+const maxDirectEdges = 50
+
+// join stands a barrier in for many vertices, or two wide groups would need an edge for each pair of jobs.
+// No job's key has a dot.
+func (w *Workflow) join(key string, many []*vertex) []*vertex {
+	if len(many) <= maxDirectEdges {
+		return many
+	}
+	barrier := &vertex{Item: &v1beta1.Item{}, key: key, after: many}
+	w.barriers = append(w.barriers, barrier)
+	return []*vertex{barrier}
 }
 
 // checkCycles reports the first cycle.

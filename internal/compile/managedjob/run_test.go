@@ -1,10 +1,16 @@
 package managedjob_test
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/compiletest"
 	"weft.dev/weft/internal/compile/managedjob"
 	"weft.dev/weft/internal/plan"
@@ -136,6 +142,50 @@ func TestAsACustomTask(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			c.world.Library = library
 			compiletest.Play(t, managedjob.Compile, c.world).Expect(t, c.want)
+		})
+	}
+}
+
+// repeated numbers a list's entry, at its #.
+func repeated(count int, entry string) string {
+	var list strings.Builder
+	for i := range count {
+		list.WriteString(strings.ReplaceAll(entry, "#", fmt.Sprint(i)) + ",")
+	}
+	return list.String()
+}
+
+func TestWideGroupsJoinThroughBarriers(t *testing.T) {
+	const width = 60
+	jobs := repeated(width, `{name: j#, IMAGE, parallel: true}`)
+	last := `{name: z, jobs: [` + jobs + `]}`
+	for _, c := range []struct{ name, groups, slow string }{
+		{"one wide group", `{name: x, jobs: [` + jobs + `]},`, "x-j7"},
+		{"many narrow ones", repeated(width, `{name: x#, parallel: true, jobs: [{name: a, IMAGE}]}`), "x7-a"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			spec := withImages(`{retries: 0, groups: [` + c.groups + last + `]}`)
+			source := &compile.Source{Spec: v1beta1.CustomRunSpec{CustomSpec: &v1beta1.EmbeddedCustomRunSpec{Spec: runtime.RawExtension{Raw: compiletest.JSON(t, spec)}}}}
+			edges := 0
+			for _, node := range managedjob.Compile(source)(plan.Tries{}).(plan.Group).Nodes {
+				edges += len(node.After)
+			}
+			if edges != 2*width {
+				t.Errorf("got %d edges, want one for each of %d jobs", edges, 2*width)
+			}
+
+			world := compiletest.World{Embedded: spec, Script: script{c.slow: {compiletest.Gives("").After(5 * time.Second)}}}
+			if lines := compiletest.Play(t, managedjob.Compile, world).Lines; !slices.Contains(lines, "5s z-j3") || !slices.Contains(lines, "6s Succeeded") {
+				t.Errorf("the last group did not follow the slowest job: %q", lines)
+			}
+			world.Script = script{c.slow: {fails}}
+			if trace := compiletest.Play(t, managedjob.Compile, world); len(trace.Children) != width || trace.Outcome.State != plan.Failed {
+				t.Errorf("a failure did not abort the last group: %q", trace.Lines)
+			}
+			world.Spec, world.Script = "retries: 1", script{c.slow: {fails, compiletest.Gives("")}}
+			if trace := compiletest.Play(t, managedjob.Compile, world); len(trace.Children) != 2*width || trace.Outcome.State != plan.Succeeded {
+				t.Errorf("the run's retry did not reach the last group: %q", trace.Lines)
+			}
 		})
 	}
 }

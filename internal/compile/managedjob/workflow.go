@@ -19,10 +19,11 @@ type Workflow struct {
 
 	groups   []*group
 	jobs     []*job
+	barriers []*vertex
 	problems compile.Problems
 }
 
-// vertex is a group or a job.
+// vertex is a group, a job or a barrier.
 type vertex struct {
 	*v1beta1.Item
 	// key is a group's name in lower case, or a job's NodeName.
