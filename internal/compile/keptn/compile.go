@@ -159,6 +159,9 @@ func (t task) attempts() plan.Body {
 		if outcome.State == plan.Failed && part.Attempts > 1 {
 			outcome.Message = fmt.Sprintf("%d attempts failed; the last: %s", part.Attempts, outcome.Message)
 		}
+		if outcome.State == plan.Failed && outcome.WorthRetrying() {
+			outcome.Message += t.argsHint()
+		}
 		if warning := t.warning(); warning != "" {
 			outcome.Message = strings.TrimPrefix(outcome.Message+"; "+warning, "; ")
 		}

@@ -43,6 +43,11 @@ func TestOutcomes(t *testing.T) {
 			"0s deno\n40s deno\n1m0s cancel deno\n1m1s Failed (TimedOut) timed out after 1m0s",
 		},
 		{"timeout: 0 is no limit", deno("timeout: 0", compiletest.Gives("ok").After(9*time.Hour)), "0s deno\n9h0m0s Succeeded\nout: ok"},
+		{
+			"args without a command may be why it failed",
+			compiletest.World{Embedded: `{retries: 0, container: {name: c, image: busybox, args: [echo]}}`, Script: map[string][]compiletest.Child{"container": {failure}}},
+			"0s container\n1s Failed (Failed) a step failed; if the image has no ENTRYPOINT, Tekton ran its CMD with args added, so write them as command",
+		},
 		{"function is deno", compiletest.World{Embedded: `function: {inline: {code: x}}`}, "0s deno\n1s Succeeded"},
 		{
 			"a parent's retries are not inherited",
