@@ -119,7 +119,7 @@ func describe(name string, spec []byte, progressOf func(node string) Job) Workfl
 func waits(item v1beta1.Item, earlier []string) []string {
 	var names []string
 	if !item.Parallel {
-		names = slices.Clone(earlier)
+		names = slices.Clip(earlier)
 	}
 	for _, dependency := range item.Dependencies {
 		if !slices.Contains(names, dependency.Name) {

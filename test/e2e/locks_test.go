@@ -84,6 +84,7 @@ func TestSemaphoreHoldsWhileTheControllerIsKilled(t *testing.T) {
 
 	pods, created, most := watchPods(t, ns), 0, make(chan int)
 	go func() {
+		var held []string
 		most <- pods.until(func(event watch.EventType, pod *corev1.Pod) bool {
 			if event != watch.Added {
 				return false
@@ -92,8 +93,9 @@ func TestSemaphoreHoldsWhileTheControllerIsKilled(t *testing.T) {
 			if created++; created == runs*tasks/3 || created == 2*runs*tasks/3 {
 				err = killController(t, ns)
 			}
-			if err == nil {
-				_, err = ns.Kube.CoreV1().Pods(ns.Name).Patch(t.Context(), pod.Name, types.MergePatchType,
+			// A pod ends only once every slot is in use, so that one too many would show.
+			for held = append(held, pod.Name); err == nil && (len(held) >= limit || created == runs*tasks && len(held) > 0); held = held[1:] {
+				_, err = ns.Kube.CoreV1().Pods(ns.Name).Patch(t.Context(), held[0], types.MergePatchType,
 					[]byte(`{"metadata": {"annotations": {"test.weft.dev/hold": "false"}}}`), metav1.PatchOptions{})
 			}
 			if err != nil {

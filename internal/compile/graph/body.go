@@ -8,9 +8,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"weft.dev/weft/internal/compile/children"
@@ -22,7 +24,9 @@ import (
 type inputs struct {
 	inherited
 	sharing
-	params tektonv1.Params
+	// timeout is a child's own.
+	timeout *metav1.Duration
+	params  tektonv1.Params
 	// workspaces carry the names that the body knows them by.
 	workspaces []children.Workspace
 }
@@ -63,7 +67,7 @@ func (v *values) inputs() (in inputs, err error) {
 	in.inherited = v.inherited
 	in.neverReuse = v.neverReuse || t.Reuse == v1alpha1.ReuseNever
 	in.onFailure = cmp.Or(t.OnFailure, v.onFailure)
-	in.budget = cmp.Or(t.Timeout, v.budget)
+	in.budget, in.timeout = cmp.Or(t.Timeout, v.budget), cmp.Or(t.Timeout, outlasting(v.budget))
 	if in.serviceAccount, err = v.expander().Text(t.ServiceAccountName); err != nil {
 		return in, fmt.Errorf("serviceAccountName: %w", err)
 	}
@@ -76,6 +80,14 @@ func (v *values) inputs() (in inputs, err error) {
 	}
 	in.workspaces, err = v.taskWorkspaces()
 	return in, err
+}
+
+// outlasting keeps a child from timing out just before its graph does, which would look like a failure to retry.
+func outlasting(budget *metav1.Duration) *metav1.Duration {
+	if budget == nil || budget.Duration == 0 {
+		return budget
+	}
+	return &metav1.Duration{Duration: budget.Duration + time.Minute}
 }
 
 func (v *values) podTemplateOver(own *pod.Template) (*pod.Template, error) {

@@ -72,8 +72,8 @@ func (v *values) pipelineRun(in inputs) (plan.Body, error) {
 			Workspaces:      in.bindings(),
 			TaskRunTemplate: tektonv1.PipelineTaskRunTemplate{ServiceAccountName: in.serviceAccount, PodTemplate: in.podTemplate},
 		}}
-		if in.budget != nil {
-			run.Spec.Timeouts = &tektonv1.TimeoutFields{Pipeline: in.budget}
+		if in.timeout != nil {
+			run.Spec.Timeouts = &tektonv1.TimeoutFields{Pipeline: in.timeout}
 		}
 		return run, nil
 	}), nil
@@ -85,7 +85,7 @@ func (v *values) customRun(in inputs) (plan.Body, error) {
 		return nil, err
 	}
 	ctx := context.Background() // Tekton's conversions take one and do not use it
-	spec := v1beta1.CustomRunSpec{ServiceAccountName: in.serviceAccount, Timeout: in.budget, Params: make(v1beta1.Params, len(in.params))}
+	spec := v1beta1.CustomRunSpec{ServiceAccountName: in.serviceAccount, Timeout: in.timeout, Params: make(v1beta1.Params, len(in.params))}
 	for i, param := range in.params {
 		spec.Params[i].ConvertFrom(ctx, param)
 	}

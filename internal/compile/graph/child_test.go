@@ -112,7 +112,7 @@ tasks:
 		},
 		want: map[string]string{
 			"plain spec.serviceAccountName":   `[ci]`,
-			"plain spec.timeout":              `[3h0m0s]`,
+			"plain spec.timeout":              `[3h1m0s]`,
 			"plain spec.podTemplate":          `[{schedulerName: parent, priorityClassName: batch, nodeSelector: {zone: any}}]`,
 			"own[eu] spec.serviceAccountName": `[deploy-eu]`,
 			"own[eu] spec.timeout":            `[5m0s]`,

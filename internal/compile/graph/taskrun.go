@@ -79,7 +79,7 @@ func (v *values) taskRunOf(in inputs, resources *corev1.ResourceRequirements, bo
 			ServiceAccountName: in.serviceAccount,
 			PodTemplate:        in.podTemplate,
 			ComputeResources:   resources,
-			Timeout:            in.budget,
+			Timeout:            in.timeout,
 		}}
 		if ref != nil {
 			return run, nil
