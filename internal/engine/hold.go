@@ -60,7 +60,7 @@ func (n *node) needsSlot() bool {
 // couldStart reports whether the node would use its locks at once. One that would not must neither
 // hold them nor queue for them: it would keep other runs out, and perhaps the very child that has its slot.
 func (r *Run) couldStart(n *node) bool {
-	if n.parent != nil && r.paused() {
+	if n.parent != nil && r.Paused() {
 		return false
 	}
 	for pool := n.parent; pool != nil && n.needsSlot(); pool = pool.parent {

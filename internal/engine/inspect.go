@@ -165,7 +165,7 @@ func (r *Run) waiting(n *node) string {
 		return n.unfinished(n.After) + " to end"
 	case n.phase == waiting && n.alternatives > 0:
 		return "one of " + n.unfinished(n.AnyOf) + " to succeed"
-	case r.paused():
+	case r.Paused():
 		return "the run to be unpaused"
 	}
 	for pool := n.parent; pool != nil && n.phase == open; pool = pool.parent {

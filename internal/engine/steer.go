@@ -28,12 +28,12 @@ func (e Steer) happen(r *Run) {
 	}
 }
 
-// paused is false once the run is cancelled, so that Finally runs.
-func (r *Run) paused() bool { return r.controls.Paused && r.root.stop.Mode < plan.Cancel }
+// Paused reports whether a pause holds. It is false once the run is cancelled, so that Finally runs.
+func (r *Run) Paused() bool { return r.controls.Paused && r.root.stop.Mode < plan.Cancel }
 
 // park holds a node back while the run is paused.
 func (r *Run) park(n *node) bool {
-	if !r.paused() {
+	if !r.Paused() {
 		return false
 	}
 	r.parked = append(r.parked, n)

@@ -66,7 +66,7 @@ func (r *Run) Summary() Summary {
 		Outcome:   r.root.part().Outcome,
 		Stop:      r.root.stop,
 		InFinally: r.root.group != nil && r.root.group.inFinally,
-		Paused:    r.paused(),
+		Paused:    r.Paused(),
 		Retries:   r.retries[max(0, len(r.retries)-maxListed):],
 		Notice:    r.notice,
 	}

@@ -63,7 +63,7 @@ func (r *Run) expire(n *node) {
 	case n.phase != open:
 	case isGate && n.waitIsOver(gate, n.deadline):
 	// The work ended in time, unless a pause holds the group from going on.
-	case n.group != nil && n.stageOver() && !r.paused():
+	case n.group != nil && n.stageOver() && !r.Paused():
 	case n.group != nil && n.group.inFinally:
 		timeout.Mode, timeout.Message = plan.Abort, "finally timed out after "+n.group.FinallyTimeout.String()
 		r.halt(n, timeout)

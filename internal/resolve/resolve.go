@@ -97,7 +97,7 @@ func (r Resolver) definition(ctx context.Context, namespace string, question pla
 		return nil, err
 	}
 	annotations := object.GetAnnotations()
-	delete(annotations, "kubectl.kubernetes.io/last-applied-configuration")
+	delete(annotations, corev1.LastAppliedConfigAnnotation)
 	return json.Marshal(compile.Definition{Labels: object.GetLabels(), Annotations: annotations, Spec: runtime.RawExtension{Raw: spec}})
 }
 

@@ -17,7 +17,7 @@ const callsPerPass = 16
 // createChildren creates in the order of launch. A pause holds back those that are launched already, too.
 func (p *pass) createChildren() {
 	s := p.state
-	if len(s.toCreate) == 0 || s.engine.Summary().Paused {
+	if len(s.toCreate) == 0 || s.engine.Paused() {
 		return
 	}
 	for calls := 0; len(s.toCreate) > 0; s.toCreate = s.toCreate[1:] {

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -106,7 +107,7 @@ func (v *values) conformComputed(params tektonv1.Params, body *taskBody) {
 			continue
 		}
 		spec := declared[at].DeepCopy()
-		spec.SetDefaults(tektonContext())
+		spec.SetDefaults(context.Background())
 		// A mismatch is left for the TaskRun to report.
 		if value, err := conform(*spec, children.FromTekton(param.Value)); err == nil {
 			params[i].Value = children.ToTekton(value)
