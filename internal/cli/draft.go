@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -26,12 +25,16 @@ type runSettings struct {
 	timeout            time.Duration
 }
 
-// draft makes the run that start creates. It is unstructured so that a file's run is sent as it was written.
-func (a *app) draft(ctx context.Context, name string, options startOptions) (*unstructured.Unstructured, error) {
+// draft makes what start creates. It is unstructured so that a file's run is sent as it was written.
+func (a *app) draft(ctx context.Context, name string, options startOptions) (bundle, error) {
 	if len(options.files) > 0 {
 		return a.draftFromFiles(name, options)
 	}
+	run, err := a.draftFromCluster(ctx, name, options)
+	return bundle{run: run}, err
+}
 
+func (a *app) draftFromCluster(ctx context.Context, name string, options startOptions) (*unstructured.Unstructured, error) {
 	kind := options.definition
 	switch {
 	case name == "":
@@ -54,14 +57,14 @@ func (a *app) draft(ctx context.Context, name string, options startOptions) (*un
 	return run, options.apply(run, definition)
 }
 
-func (a *app) draftFromFiles(name string, options startOptions) (*unstructured.Unstructured, error) {
+func (a *app) draftFromFiles(name string, options startOptions) (bundle, error) {
 	documents, err := offline.Read(options.files, a.in)
 	if err != nil {
-		return nil, err
+		return bundle{}, err
 	}
-	chosen, err := a.chooseDocument(documents, name)
+	chosen, err := chooseDocument(documents, name)
 	if err != nil {
-		return nil, err
+		return bundle{}, err
 	}
 	run, definition := chosen, (*unstructured.Unstructured)(nil)
 	if !isRun(chosen) {
@@ -69,11 +72,14 @@ func (a *app) draftFromFiles(name string, options startOptions) (*unstructured.U
 		run.SetNamespace(chosen.GetNamespace())
 	}
 	if err := options.apply(run, definition); err != nil {
-		return nil, err
+		return bundle{}, err
 	}
-	// No webhook sees an embedded spec, so its faults would otherwise show only as a failed run.
 	at := slices.IndexFunc(documents, func(document offline.Document) bool { return document.Object == chosen })
-	return run, offline.CheckRun(run, documents[at])
+	// No webhook sees an embedded spec, so its faults would otherwise show only as a failed run.
+	if err := offline.CheckRun(run, documents[at]); err != nil {
+		return bundle{}, err
+	}
+	return a.bundleOf(run, documents[at], documents)
 }
 
 func newRun(definition *unstructured.Unstructured, form, field string, value any) *unstructured.Unstructured {
@@ -86,11 +92,10 @@ func newRun(definition *unstructured.Unstructured, form, field string, value any
 }
 
 // chooseDocument gives the one run in the files or, with none, the one definition.
-func (a *app) chooseDocument(documents []offline.Document, name string) (*unstructured.Unstructured, error) {
-	var all, runs, definitions []*unstructured.Unstructured
+func chooseDocument(documents []offline.Document, name string) (*unstructured.Unstructured, error) {
+	var runs, definitions []*unstructured.Unstructured
 	for _, document := range documents {
 		object := document.Object
-		all = append(all, object)
 		switch {
 		case name != "" && name != object.GetName() && name+"-" != object.GetGenerateName():
 		case isRun(object):
@@ -103,19 +108,13 @@ func (a *app) chooseDocument(documents []offline.Document, name string) (*unstru
 	if len(runs) == 0 {
 		candidates = definitions
 	}
-	title := func(object *unstructured.Unstructured) string {
-		return object.GetKind() + " " + cmp.Or(object.GetName(), object.GetGenerateName())
-	}
 	switch {
 	case len(candidates) == 0 && name != "":
 		return nil, fmt.Errorf("the files hold nothing named %q that Weft can start", name)
 	case len(candidates) == 0:
 		return nil, errors.New("the files hold nothing that Weft can start")
 	case len(candidates) > 1:
-		return nil, fmt.Errorf("the files hold %s; name the one to start", some(candidates, title))
-	case len(all) > 1:
-		others := slices.DeleteFunc(all, func(object *unstructured.Unstructured) bool { return object == candidates[0] })
-		a.warn("Not applying %s; use kubectl apply for what the run needs.", some(others, title))
+		return nil, fmt.Errorf("the files hold %s; name the one to start", some(candidates, titleOf))
 	}
 	return candidates[0], nil
 }
@@ -136,10 +135,7 @@ func (s runSettings) apply(run, definition *unstructured.Unstructured) error {
 		run.SetGenerateName(s.prefix + "-")
 	}
 	if len(s.labels) > 0 {
-		labels := map[string]string{}
-		maps.Copy(labels, run.GetLabels())
-		maps.Copy(labels, s.labels)
-		run.SetLabels(labels)
+		run.SetLabels(merged(run.GetLabels(), s.labels))
 	}
 
 	accountField, timeoutField := []string{"spec", "serviceAccountName"}, []string{"spec", "timeout"}

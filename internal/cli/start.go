@@ -32,6 +32,11 @@ A definition in a file is embedded in the run. A CustomRun or PipelineRun in a
 file is created as it is, with the flags applied. NAME chooses among several,
 and nothing else in the file is applied.
 
+The exception is a run of kfp-tekton's. The PipelineLoops, ExitHandlers,
+Pipelines and Tasks that it refers to are applied first, from the files or from
+its tekton.dev/resource_templates annotation. A run that the SDK compiled gets
+the name, labels and substitutions that the Kubeflow API server gave it.
+
 With --wait or --showlog, the exit code is 0 only if the run succeeds.`,
 		Example: `  tkn weft start nightly -p date=2030-01-31 --wait
   tkn weft start -f graph.yaml -w name=data,claimName=data --showlog`,
@@ -57,32 +62,38 @@ With --wait or --showlog, the exit code is 0 only if the run succeeds.`,
 	flags.StringToStringVarP(&options.labels, "labels", "l", nil, "labels for the run, as KEY=VALUE")
 	flags.DurationVar(&options.timeout, "timeout", 0, "a limit for the whole run")
 	flags.StringVar(&options.prefix, "prefix-name", "", "the start of the run's name")
-	options.addFlags(command, "print the run, and do not create it")
+	options.addFlags(command, "print the run, and create nothing")
 	return command
 }
 
 func (a *app) startRun(ctx context.Context, name string, options startOptions) error {
-	run, err := a.draft(ctx, name, options)
+	b, err := a.draft(ctx, name, options)
 	if err != nil {
 		return err
 	}
 	if options.dryRun {
+		if len(b.definitions) > 0 {
+			a.warn("Would apply %s.", some(b.definitions, titleOf))
+		}
 		if options.output.name != "json" {
 			options.output.name = "yaml"
 		}
-		return a.encode(options.output, run.Object)
+		return a.encode(options.output, b.run.Object)
 	}
 	c, err := a.connect()
 	if err != nil {
 		return err
 	}
-	if written := run.GetNamespace(); written != "" && written != c.namespace {
+	if written := b.run.GetNamespace(); written != "" && written != c.namespace {
 		if a.overrides.Context.Namespace != "" {
 			return fmt.Errorf("the file puts the run in namespace %q, and --namespace in %q", written, c.namespace)
 		}
 		c.namespace = written
 	}
-	return a.launch(ctx, c, run, options.launchOptions)
+	if err := a.prepare(ctx, c, b); err != nil {
+		return err
+	}
+	return a.launch(ctx, c, b.run, options.launchOptions)
 }
 
 func (c *cluster) resource(kind schema.GroupVersionKind) dynamic.ResourceInterface {

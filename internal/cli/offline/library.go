@@ -1,6 +1,7 @@
 package offline
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -30,6 +31,11 @@ func (d Document) isConfigMap() bool {
 	return d.Object.GetAPIVersion() == "v1" && d.Object.GetKind() == "ConfigMap"
 }
 
+func (d Document) sharesNamespace(other Document) bool {
+	own, theirs := d.Object.GetNamespace(), other.Object.GetNamespace()
+	return own == "" || theirs == "" || own == theirs
+}
+
 // content is the part of a document that answers a question.
 func (d Document) content() any {
 	if d.isConfigMap() {
@@ -38,19 +44,19 @@ func (d Document) content() any {
 	return d.Object.Object["spec"]
 }
 
-// find gives the definition nearest to the asker: in its file, its folder, or anywhere.
+// find gives the definition nearest to the asker: in its annotation, its file, its folder, or anywhere.
 // Where the nearest disagree it gives none, since a guess could pass or fail the wrong thing.
 func (l library) find(question plan.Question, asker Document) (Document, bool) {
 	for _, near := range []func(Document) bool{
+		func(d Document) bool { return d.Carrier == cmp.Or(asker.Carrier, asker.Object) },
 		func(d Document) bool { return d.File == asker.File },
 		func(d Document) bool { return filepath.Dir(d.File) == filepath.Dir(asker.File) },
 		func(Document) bool { return true },
 	} {
 		var found Document
 		for _, d := range l[question] {
-			own, theirs := asker.Object.GetNamespace(), d.Object.GetNamespace()
 			switch {
-			case !near(d), own != "" && theirs != "" && own != theirs:
+			case !near(d), !asker.sharesNamespace(d):
 			case found.Object != nil && !reflect.DeepEqual(found.content(), d.content()):
 				return Document{}, false
 			default:

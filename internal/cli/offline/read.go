@@ -31,11 +31,14 @@ type Document struct {
 	File   string
 	Line   int
 	Object *unstructured.Unstructured
+	// Carrier is the PipelineRun whose annotation holds the object, if one does.
+	Carrier *unstructured.Unstructured
 	// node gives the lines of the fields. It may be nil.
 	node *yaml.Node
 }
 
-// Read gives the objects in files, in folders at any depth, and in stdin for "-". A List gives its items.
+// Read gives the objects in files, in folders at any depth, and in stdin for "-". A List gives its items,
+// and a PipelineRun is followed by the definitions that it carries.
 func Read(paths []string, stdin io.Reader) ([]Document, error) {
 	documents, findings := read(paths, stdin)
 	var errs []error
@@ -181,7 +184,9 @@ func (r *reader) add(in input, node *yaml.Node, value any) {
 			r.add(in, entry, item)
 		}
 	case object.GetKind() != "" && object.GetAPIVersion() != "":
-		r.documents = append(r.documents, Document{File: in.file, Line: line, Object: object, node: node})
+		document := Document{File: in.file, Line: line, Object: object, node: node}
+		r.documents = append(r.documents, document)
+		r.addCarried(document)
 	case !in.inFolder || claimsWeft(object.GetAPIVersion(), object.GetKind()):
 		r.report(in, line, "this is not a Kubernetes object; give it both apiVersion and kind")
 	}

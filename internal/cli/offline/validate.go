@@ -62,11 +62,23 @@ func CheckRun(run *unstructured.Unstructured, from Document) error {
 	if len(findings) == 0 {
 		return nil
 	}
-	first := findings[0]
 	written, _ := check(from, newLibrary(nil))
-	if at := slices.IndexFunc(written, func(f finding) bool { return f.Message == first.Message }); at >= 0 {
-		first = written[at]
+	if at := slices.IndexFunc(written, func(f finding) bool { return f.Message == findings[0].Message }); at >= 0 {
+		findings[0] = written[at]
 	}
+	return firstOf(findings)
+}
+
+// CheckDefinition gives the first fault of one of the documents.
+func CheckDefinition(d Document, among []Document) error {
+	if findings, _ := check(d, newLibrary(among)); len(findings) > 0 {
+		return firstOf(findings)
+	}
+	return nil
+}
+
+func firstOf(findings []finding) error {
+	first := findings[0]
 	if len(findings) > 1 {
 		return fmt.Errorf("%s (and %d more, which the validate command lists)", first, len(findings)-1)
 	}
