@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -13,13 +14,14 @@ import (
 	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/resolve"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 type openQuestion struct {
 	plan.Question
 	asked time.Time
-	// missing is set while the definition is awaited.
+	// missing is set while the answer is awaited.
 	missing setback
 }
 
@@ -35,6 +37,9 @@ func (p *pass) askQuestions() {
 	p.awaitsDefinition.Store(len(s.questions) > 0)
 	added, calls := p.definitionAdded.Swap(false), 0
 	s.questions = slices.DeleteFunc(s.questions, func(q *openQuestion) bool {
+		if s.engine.DropIfUnasked(q.Question) {
+			return true
+		}
 		if !added && p.heldBy(&q.missing) {
 			return false
 		}
@@ -47,23 +52,28 @@ func (p *pass) askQuestions() {
 }
 
 func (p *pass) ask(q *openQuestion) (settled bool) {
-	const pollEvery = 2 * time.Second
+	const pollMissing, pollPending = 2 * time.Second, time.Second
 	subject := fmt.Sprintf("%s %.253q", q.Kind, q.Name)
 	graceEnds := q.asked.Add(p.state.source.Settings.DefinitionGrace)
 	answer, err := p.cluster.Resolver.Answer(p.ctx, p.run, q.Question)
 	if err == nil {
 		err = p.state.memory.Learn(p.ctx, q.Question, answer)
 	}
-	switch {
+	switch notYet, pending := errors.AsType[*resolve.NotYetError](err); {
 	case err == nil:
 		p.send(engine.Answered{Question: q.Question, Answer: answer})
+	case pending:
+		// The clock is read again, or a slow read would be due again as soon as it ends.
+		q.missing = setback{until: p.cluster.Clock.Now().Add(pollPending), note: notYet.Note}
+		p.heldBy(&q.missing)
+		return false
 	case child.Refused(err):
 		p.send(engine.Unanswered{Question: q.Question, Outcome: plan.Fail(plan.ReasonInvalid, "cannot read %s: %v", subject, err)})
 	case !apierrors.IsNotFound(err):
 		p.suffer(&q.missing, "read "+subject, err)
 		return false
 	case p.hold(graceEnds):
-		q.missing = setback{until: p.now.Add(min(pollEvery, graceEnds.Sub(p.now))), note: "waiting for " + subject + " to be created"}
+		q.missing = setback{until: p.now.Add(min(pollMissing, graceEnds.Sub(p.now))), note: "waiting for " + subject + " to be created"}
 		p.heldBy(&q.missing)
 		return false
 	default:

@@ -1,0 +1,10 @@
+package resolve
+
+// NotYetError says that nothing is wrong, but that a question has no answer so far.
+// The runner asks again about once a second, for as long as a node waits for it.
+type NotYetError struct {
+	// Note is shown in the run's status, such as "waiting for build".
+	Note string
+}
+
+func (e *NotYetError) Error() string { return e.Note }
