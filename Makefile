@@ -32,6 +32,10 @@ target-cluster: $(if $(WEFT_TARGET_KUBECONFIG)$(WEFT_TARGET_REPO),,cluster)
 deploy: target-cluster ## Deploy Weft to the test cluster, or to KUBECONFIG=... KO_DOCKER_REPO=...
 	@hack/deploy.sh $(DEPLOY_FLAGS)
 
+.PHONY: any-task
+any-task: target-cluster ## Push the any-task image for the same cluster as deploy
+	@hack/any-task.sh
+
 .PHONY: demo
 demo: DEPLOY_FLAGS = --core
 demo: deploy ## Run a PipelineRun with a Graph in it, in real pods
@@ -51,7 +55,7 @@ test-apiserver: ## Run the controller against a bare API server, with faults and
 	WEFT_BIN=$(BIN) go test -count=1 -timeout 15m $(TEST_FLAGS) ./test/apiserver/...
 
 .PHONY: test-e2e
-test-e2e: deploy ## Run the features with real Tekton and real pods
+test-e2e: deploy any-task ## Run the features with real Tekton and real pods
 	WEFT_CORPUS= hack/cluster/with.sh go test -count=1 -timeout 30m -parallel 6 $(TEST_FLAGS) ./test/e2e/... ./test/cli/... ./test/compat/...
 
 .PHONY: conformance
@@ -59,7 +63,7 @@ conformance: deploy ## Run Tekton's own examples natively and as Graphs, and com
 	hack/cluster/with.sh go test -count=1 -timeout 60m -parallel 3 -v $(TEST_FLAGS) ./test/conformance/...
 
 .PHONY: corpus
-corpus: $(if $(WEFT_CORPUS),deploy) ## Run other projects' own files, from the folder WEFT_CORPUS=...
+corpus: $(if $(WEFT_CORPUS),deploy any-task) ## Run other projects' own files, from the folder WEFT_CORPUS=...
 	$(if $(WEFT_CORPUS),hack/cluster/with.sh) go test -count=1 -timeout 60m -parallel 4 -v -run Corpus $(TEST_FLAGS) ./test/compat/...
 
 .PHONY: bench-sharing

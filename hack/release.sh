@@ -37,6 +37,9 @@ for folder in config/compat/*/; do
   KO_DOCKER_REPO=$WEFT_TARGET_REPO ko resolve --filename "$folder" >"$work/dist/weft-$(basename "$folder").yaml"
 done
 
+say "Building the any-task image"
+KO_DOCKER_REPO=$WEFT_TARGET_REPO ko build ./cmd/any-task --base-import-paths --platform "${image_platforms#,}" --tags "$version"
+
 archive() {
   local os=${1%/*} arch=${1#*/}
   local folder=$work/$os-$arch file=$work/dist/tkn-weft_${version}_${os}_$arch

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/anysequencer"
 	"weft.dev/weft/internal/compile/keptn"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/plan"
@@ -49,6 +50,9 @@ var resources = map[string]schema.GroupVersionResource{
 func (r Resolver) Answer(ctx context.Context, run *v1beta1.CustomRun, question plan.Question) ([]byte, error) {
 	if question.Kind == compile.KindImage {
 		return r.image(ctx, run.Namespace, compile.ImageOf(question))
+	}
+	if question.Kind == anysequencer.KindVerdict {
+		return r.verdict(ctx, run, question)
 	}
 	if len(validation.IsDNS1123Subdomain(question.Name)) > 0 {
 		return nil, apierrors.NewBadRequest("that is not an object's name; use lower-case letters, digits, '-' and '.'")

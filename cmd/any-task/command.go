@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"weft.dev/weft/internal/sequencer"
+)
+
+type options struct {
+	connect                     func(namespace, name string) (reader, error)
+	request                     sequencer.Request
+	namespace, name, statusPath string
+	skippingPolicy, errorPolicy string
+}
+
+func newCommand(connect func(namespace, name string) (reader, error)) *cobra.Command {
+	o := &options{connect: connect}
+	command := &cobra.Command{
+		Use:          "any-task --namespace NAMESPACE --prName NAME [--taskList a,b] [-c CONDITION]...",
+		Short:        "Wait until any one of a PipelineRun's tasks has succeeded and meets its conditions",
+		Args:         cobra.NoArgs,
+		SilenceUsage: true,
+		RunE:         func(command *cobra.Command, _ []string) error { return o.run(command.Context(), command.OutOrStdout()) },
+	}
+	flags := command.Flags()
+	flags.StringVar(&o.namespace, "namespace", "", "The PipelineRun's namespace")
+	flags.StringVar(&o.name, "prName", "", "The PipelineRun's name")
+	flags.StringArrayVar(&o.request.TaskList, "taskList", nil, "Tasks to wait for, with commas between them")
+	flags.StringArrayVarP(&o.request.Conditions, "condition", "c", nil, "A condition such as \"results_flip_out == 'heads'\"; repeat it for more")
+	flags.StringVar(&o.statusPath, "statusPath", "", "A file to write Completed, Skipped or Failed to. Without one, only Completed exits with 0")
+	flags.StringVar(&o.skippingPolicy, "skippingPolicy", "", "Whether Skipped exits with 0: skipOnNoMatch (the default) or errorOnNoMatch")
+	flags.StringVar(&o.errorPolicy, "errorPolicy", "", "Whether Failed exits with 0: continueOnError (the default) or failOnError")
+	return command
+}
+
+func (o *options) run(ctx context.Context, log io.Writer) error {
+	if o.namespace == "" || o.name == "" {
+		return errors.New("give both --namespace and --prName")
+	}
+	policy, err := sequencer.ParsePolicy(o.skippingPolicy, o.errorPolicy)
+	if err != nil {
+		return errors.Join(err, o.writeStatus(sequencer.Failed))
+	}
+	if o.statusPath == "" {
+		// The exit code is then all that followers can go by.
+		policy = sequencer.Policy{ErrorOnNoMatch: true, FailOnError: true}
+	}
+	verdict, err := o.await(ctx, log)
+	if err != nil {
+		verdict = sequencer.Verdict{Status: sequencer.Failed, Message: err.Error()}
+	}
+	if err := o.writeStatus(verdict.Status); err != nil {
+		return err
+	}
+	if policy.Fails(verdict.Status) {
+		return fmt.Errorf("%s: %s", verdict.Status, verdict.Message)
+	}
+	fmt.Fprintf(log, "%s: %s\n", verdict.Status, verdict.Message)
+	return nil
+}
+
+func (o *options) await(ctx context.Context, log io.Writer) (sequencer.Verdict, error) {
+	watch, err := o.request.Parse()
+	if err != nil {
+		return sequencer.Verdict{}, err
+	}
+	siblings, err := o.connect(o.namespace, o.name)
+	if err != nil {
+		return sequencer.Verdict{}, err
+	}
+	for logged := ""; ; time.Sleep(time.Second) {
+		var verdict sequencer.Verdict
+		switch pipeline, err := siblings.Read(ctx, watch.Tasks); {
+		case err == nil:
+			verdict = watch.Judge(pipeline)
+		case apierrors.IsForbidden(err):
+			return verdict, fmt.Errorf("%w; let the service account get pipelineruns, and list taskruns and customruns", err)
+		case apierrors.IsNotFound(err), apierrors.IsBadRequest(err), apierrors.IsUnauthorized(err):
+			return verdict, err
+		default:
+			verdict.Message = "trying again: " + err.Error()
+		}
+		if verdict.Status != "" {
+			return verdict, nil
+		}
+		if verdict.Message != logged {
+			logged = verdict.Message
+			fmt.Fprintln(log, logged)
+		}
+	}
+}
+
+func (o *options) writeStatus(status sequencer.Status) error {
+	if o.statusPath == "" {
+		return nil
+	}
+	err := os.MkdirAll(filepath.Dir(o.statusPath), 0o755)
+	if err == nil {
+		err = os.WriteFile(o.statusPath, []byte(status), 0o644)
+	}
+	if err != nil {
+		return fmt.Errorf("writing the status: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,41 @@
+// Command any-task is a step that waits until any one of its PipelineRun's tasks has succeeded.
+// It takes the flags of kfp-tekton's any-sequencer.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"weft.dev/weft/internal/sequencer"
+	"weft.dev/weft/internal/sequencer/siblings"
+)
+
+func main() {
+	if err := newCommand(inCluster).Execute(); err != nil {
+		os.Exit(1)
+	}
+}
+
+// inCluster reads the PipelineRun as the pod's service account.
+func inCluster(namespace, name string) (reader, error) {
+	config, err := rest.InClusterConfig()
+	if err != nil {
+		return nil, fmt.Errorf("finding the API server: %w", err)
+	}
+	config.Timeout = time.Minute
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("making a client: %w", err)
+	}
+	pod, _ := os.Hostname() // without it, only the check for a task that follows this one is lost
+	return siblings.Reader{Client: client, Namespace: namespace, Name: name, Pod: pod}, nil
+}
+
+type reader interface {
+	Read(ctx context.Context, watched []string) (sequencer.Pipeline, error)
+}
