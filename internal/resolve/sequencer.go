@@ -29,7 +29,7 @@ func (r Resolver) verdict(ctx context.Context, run *v1beta1.CustomRun, question 
 	if owner == nil || owner.Kind != tekton.PipelineRunControllerName {
 		return json.Marshal(sequencer.Verdict{
 			Status: sequencer.Failed, Invalid: true,
-			Message: "no PipelineRun owns it; make it a task of a Pipeline, or use runAfterAny in a Graph",
+			Message: "no PipelineRun owns it; make it a task of a Pipeline, or use join: any in a Graph",
 		})
 	}
 	reader := siblings.Reader{Client: r.Dynamic, Namespace: run.Namespace, Name: owner.Name, UID: owner.UID, Task: run.Labels[tekton.PipelineTaskLabelKey]}
