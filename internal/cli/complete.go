@@ -40,7 +40,7 @@ func (a *app) completeRunAndNodes(last *bool, maxArgs int) cobra.CompletionFunc 
 }
 
 func (c *cluster) runNames(ctx context.Context) ([]string, error) {
-	runs, err := c.listRuns(ctx, c.namespace, outermost)
+	runs, err := c.outermostRuns(ctx)
 	var names []string
 	for _, run := range runs {
 		names = append(names, run.Name)
@@ -56,6 +56,10 @@ func (c *cluster) nodePaths(ctx context.Context, name, typed string) ([]string, 
 	}
 	root, err := c.read(ctx, run)
 	if err != nil {
+		return nil, err
+	}
+	// The last step may be half typed, so any name stands in for it.
+	if err := c.reach(ctx, root, typed+"-"); err != nil {
 		return nil, err
 	}
 	var paths []string

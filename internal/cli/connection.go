@@ -29,6 +29,7 @@ type cluster struct {
 	core      corev1client.CoreV1Interface
 	dynamic   dynamic.Interface
 	replays   replays
+	ended     endedPipelines
 }
 
 func (c *connection) addFlags(root *cobra.Command) {

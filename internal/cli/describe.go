@@ -24,7 +24,7 @@ func (a *app) describe() *cobra.Command {
 	}
 	var options treeOptions
 	command.Flags().BoolVar(&options.failed, "failed", false, "show every node that failed, and no other")
-	command.Flags().BoolVar(&options.all, "all", false, "fold nothing")
+	command.Flags().BoolVar(&options.all, "all", false, "fold nothing, and read every PipelineRun")
 	watch := command.Flags().BoolP("watch", "w", false, "show progress until the run, or the node, has ended")
 	output := outputFlag(command)
 	return a.onRun(command, 1, func(ctx context.Context, t target) error {
@@ -37,6 +37,9 @@ func (a *app) describe() *cobra.Command {
 		}
 		n, err := t.node(ctx)
 		if err != nil {
+			return err
+		}
+		if err := t.openShown(ctx, n, options); err != nil {
 			return err
 		}
 		if output.given() {
@@ -78,6 +81,7 @@ func heading(n *node, now time.Time) *table {
 	}
 	t.field("Message", clip(plain.Text(outcome.Message), maxMessage))
 	t.field("Waits for", waitsFor(n))
+	t.field("Not shown", n.unread)
 	t.field("Reused from", n.ReusedFrom)
 	t.field("Not reused", n.NotReused)
 	return t

@@ -18,9 +18,9 @@ func (a *app) explain(err error) string {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return fmt.Sprintf("cannot reach the cluster at %s: %v", a.host, failed.Err)
 	}
-	switch denied := denial.FindStringSubmatch(err.Error()); {
-	case apierrors.IsForbidden(err) && denied != nil:
-		return fmt.Sprintf("user %s may not %s %s %s", denied[1], denied[2], denied[3], denied[4])
+	switch {
+	case denied(err) != "":
+		return denied(err)
 	case apierrors.IsUnauthorized(err):
 		return fmt.Sprintf("the cluster at %s does not accept your credentials; log in again", a.host)
 	case apierrors.IsNotFound(err) && !isAbsent(err):
@@ -28,6 +28,15 @@ func (a *app) explain(err error) string {
 	default:
 		return err.Error()
 	}
+}
+
+// denied says what RBAC refused, and is empty for any other error.
+func denied(err error) string {
+	words := denial.FindStringSubmatch(err.Error())
+	if !apierrors.IsForbidden(err) || words == nil {
+		return ""
+	}
+	return fmt.Sprintf("user %s may not %s %s %s", words[1], words[2], words[3], words[4])
 }
 
 // isAbsent reports whether one object is missing, and not its whole kind.

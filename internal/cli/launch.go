@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -106,7 +105,7 @@ func (a *app) awaitPipelineRun(ctx context.Context, c *cluster, name string, sho
 		if err != nil {
 			return false, err
 		}
-		held, err := c.ownedRuns(ctx, parent, pipeline.PipelineRunLabelKey)
+		held, err := c.heldRuns(ctx, parent)
 		for _, run := range held {
 			if err == nil && !showLog && !watched[run.UID] {
 				watched[run.UID] = true

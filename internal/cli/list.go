@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
@@ -30,7 +31,7 @@ func (a *app) list() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.BoolVarP(&options.everywhere, "all-namespaces", "A", false, "list the runs of every namespace")
-	flags.BoolVar(&options.nested, "nested", false, "also list the runs that other runs started")
+	flags.BoolVar(&options.nested, "nested", false, "also list the runs that other runs started, and those of BreakTask and CEL")
 	flags.BoolVar(&options.noHeaders, "no-headers", false, "print no heading")
 	flags.StringVarP(&options.selector, "label", "l", "", "list only the runs that match a label selector")
 	flags.UintVar(&options.limit, "limit", 0, "list at most this many")
@@ -53,6 +54,9 @@ func (a *app) listRuns(ctx context.Context, options listOptions) error {
 	runs, err := c.listRuns(ctx, namespace, options.selector)
 	if err != nil {
 		return err
+	}
+	if !options.nested {
+		runs = slices.DeleteFunc(runs, incidental)
 	}
 	if options.limit > 0 {
 		runs = runs[:min(uint(len(runs)), options.limit)]

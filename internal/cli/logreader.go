@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/plan"
 )
 
 type logOptions struct {
@@ -85,6 +87,8 @@ func (r *logReader) node(ctx context.Context, n *node, outer string, only *uint)
 		case !wanted || attempt.Child == "":
 		case inner != nil:
 			err = r.node(ctx, inner, outer, nil)
+		case r.failed && n.state() == plan.Succeeded && n.parent != nil && n.parent.IsLoop && n.parent.ID == "":
+			// A run that is one loop may have 10,000 of these, and each would cost requests.
 		case !r.failed || n.failed() || attempt.Kind != children.TaskRun:
 			at := logPlace{path: joinPath(outer, n.path), attempt: i, failed: n.failed()}
 			err = r.child(ctx, logChild{attempt.Kind, attempt.Child}, at, !attempt.Ended.IsZero() || n.run.IsDone())
@@ -153,9 +157,8 @@ func (r *logReader) pipelineRun(ctx context.Context, name string, at logPlace) (
 	}
 	for _, ref := range run.Status.ChildReferences {
 		child, beneath := logChild{ref.Kind, ref.Name}, logPlace{path: joinPath(at.path, ref.PipelineTaskName), attempt: at.attempt}
-		// A matrix has several children for one task, which end in their number.
-		if _, number, ok := strings.Cut(strings.TrimPrefix(ref.Name, name), "-"+ref.PipelineTaskName+"-"); ok {
-			beneath.path += "[#" + number + "]"
+		if isMatrix(run, ref.PipelineTaskName) {
+			beneath.path += fmt.Sprintf("[#%d]", slices.Index(childrenOf(run, ref.PipelineTaskName), ref.Name))
 		}
 		if err := r.child(ctx, child, beneath, run.IsDone()); err != nil {
 			return false, err
@@ -166,7 +169,7 @@ func (r *logReader) pipelineRun(ctx context.Context, name string, at logPlace) (
 
 func (r *logReader) customRun(ctx context.Context, name string, at logPlace) error {
 	run, err := r.tekton.TektonV1beta1().CustomRuns(r.namespace).Get(ctx, name, metav1.GetOptions{})
-	if err != nil || !served(run) {
+	if err != nil || !served(run) || incidental(run) {
 		return err
 	}
 	root, err := r.read(ctx, run)

@@ -29,8 +29,13 @@ type node struct {
 	path   string
 	parent *node
 	parts  []*node
-	// inner holds the root of each child that is a run of Weft's, by the child's name.
+	// inner holds the root of each child that is a run of Weft's or an opened PipelineRun, by the child's name.
 	inner map[string]*node
+	// opened is set once the node's PipelineRun was asked for. unread says what of it could not be had.
+	opened bool
+	unread string
+	// isTask marks a task of a PipelineRun, which no journal holds. An incidental one is shown only on request.
+	isTask, incidental bool
 }
 
 func newNode(run *replay, view *engine.View, parent *node, prefix string) *node {
@@ -65,7 +70,7 @@ func (n *node) adoptParts() {
 // body is the root of the run that the node's latest child is, or else the node itself.
 func (n *node) body() *node {
 	if inner := n.inner[n.lastAttempt().Child]; inner != nil {
-		return inner
+		return inner.body()
 	}
 	return n
 }
@@ -235,6 +240,8 @@ func (n *node) instead(step string) string {
 		return fmt.Sprintf("%d of the iterations of %s have not begun, and only an index names those, from [#%d]", n.body().Unexpanded, n.title(), len(n.parts))
 	case closest != "":
 		return fmt.Sprintf("did you mean %q?", joinPath(n.path, closest))
+	case n.unread != "":
+		return n.unread
 	case len(n.parts) > 0:
 		return fmt.Sprintf("%s has %s", n.title(), some(n.parts, (*node).label))
 	case n.state() == stateWaiting:

@@ -25,7 +25,7 @@ func setParams(run, definition *unstructured.Unstructured, flags []string) error
 		if len(names) > 0 && declared[name] == nil {
 			return fmt.Errorf("--param %q is not declared; %s", name, strict.Suggest(name, names))
 		}
-		value, err := parseParam(text, paramType(declared[name], written[name]))
+		value, err := parseParam(text, offline.ParamType(declared[name], written[name]))
 		if err != nil {
 			return fmt.Errorf("--param %q: %w", name, err)
 		}
@@ -40,21 +40,6 @@ func setParams(run, definition *unstructured.Unstructured, flags []string) error
 		}
 	}
 	return nil
-}
-
-func paramType(declared, written map[string]any) tektonv1.ParamType {
-	if named, ok := declared["type"].(string); ok {
-		return tektonv1.ParamType(named)
-	}
-	for _, example := range []any{declared["properties"], declared["default"], written["value"]} {
-		switch example.(type) {
-		case []any:
-			return tektonv1.ParamTypeArray
-		case map[string]any:
-			return tektonv1.ParamTypeObject
-		}
-	}
-	return tektonv1.ParamTypeString
 }
 
 // parseParam gives a value in the form that an unstructured object holds.

@@ -21,6 +21,9 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
+// readers is how many children are read at a time.
+const readers = 8
+
 // replay is a CustomRun with its journal played back.
 type replay struct {
 	*v1beta1.CustomRun
@@ -56,7 +59,6 @@ func (c *cluster) readAt(ctx context.Context, run *v1beta1.CustomRun, holder *no
 
 // followChildren reads the journals of the children that are runs of Weft's.
 func (c *cluster) followChildren(ctx context.Context, root *node) error {
-	const readers = 8
 	var holders []*node
 	for n := range root.all {
 		if slices.ContainsFunc(n.Attempts, func(a engine.AttemptView) bool { return a.Kind == children.CustomRun }) {

@@ -70,6 +70,9 @@ func (a *app) retryNodes(ctx context.Context, t target) error {
 func toRetry(root *node, paths []string) ([]*node, error) {
 	var named []*node
 	for _, path := range paths {
+		if nearest, missing := root.descend(path); missing != "" && nearest.closed() {
+			return nil, fmt.Errorf("%q is within a PipelineRun, which runs again only as a whole; retry %s", path, nearest.title())
+		}
 		n, err := root.find(path)
 		if err != nil {
 			return nil, err

@@ -48,6 +48,8 @@ func (a *app) scaleNode(ctx context.Context, t target) error {
 		return err
 	case n.ended():
 		return fmt.Errorf("%s has already ended", n.title())
+	case n.isTask && n.body() == n:
+		return fmt.Errorf("%s is a task of a PipelineRun; only a loop or a graph that it has started can be scaled", n.title())
 	case !n.isGroup() && !n.lastAttempt().Launched.IsZero():
 		return fmt.Errorf("%s is no loop or graph, so it has no parallelism", n.title())
 	}

@@ -85,6 +85,9 @@ type nodeOutput struct {
 	Attempts   []attemptOutput       `json:"attempts,omitempty"`
 	Counts     *countsOutput         `json:"counts,omitempty"`
 	Parts      []nodeOutput          `json:"parts,omitempty"`
+	// Tasks are those of the node's PipelineRun. They are no Parts, which add up to Counts.
+	Tasks       []nodeOutput `json:"tasks,omitempty"`
+	TasksUnread string       `json:"tasksUnread,omitempty"`
 }
 
 type attemptOutput struct {
@@ -144,7 +147,7 @@ func nodeAsOutput(n *node) nodeOutput {
 			Queued:      attempt.Opened, Kind: attempt.Kind, Name: attempt.Child, ExitCode: attempt.Outcome.ExitCode,
 		})
 	}
-	if n.isGroup() {
+	if n.isGroup() && !n.opened {
 		out.Counts = new(countsAsOutput(n.body().Counts))
 	}
 	return out
@@ -152,10 +155,17 @@ func nodeAsOutput(n *node) nodeOutput {
 
 func treeAsOutput(n *node, onlyFailed bool) nodeOutput {
 	out := nodeAsOutput(n)
+	parts := &out.Parts
+	if n.opened {
+		parts = &out.Tasks
+	}
 	for _, part := range n.parts {
 		if !onlyFailed || part.holds((*node).failed) {
-			out.Parts = append(out.Parts, treeAsOutput(part, onlyFailed))
+			*parts = append(*parts, treeAsOutput(part, onlyFailed))
 		}
+	}
+	if out.TasksUnread = n.unread; n.closed() {
+		out.TasksUnread = "not asked for; name the node, or pass --all"
 	}
 	return out
 }

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/kinds"
 	"weft.dev/weft/pkg/apis/weft"
 )
@@ -79,13 +80,16 @@ func (t target) node(ctx context.Context) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := t.reach(ctx, root, t.path()); err != nil {
+		return nil, err
+	}
 	return root.find(t.path())
 }
 
 // findRun gives the CustomRun of that name, or the one in the PipelineRun of that name. No name is the newest.
 func (c *cluster) findRun(ctx context.Context, name string) (*v1beta1.CustomRun, error) {
 	if name == "" {
-		runs, err := c.listRuns(ctx, c.namespace, outermost)
+		runs, err := c.outermostRuns(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -114,7 +118,7 @@ func (c *cluster) findRun(ctx context.Context, name string) (*v1beta1.CustomRun,
 	if err != nil {
 		return nil, err
 	}
-	switch held, err := c.ownedRuns(ctx, parent, pipeline.PipelineRunLabelKey); {
+	switch held, err := c.heldRuns(ctx, parent); {
 	case err != nil:
 		return nil, err
 	case len(held) == 1:
@@ -175,6 +179,17 @@ func (c *cluster) ownedRuns(ctx context.Context, owner metav1.Object, label stri
 	return slices.DeleteFunc(runs, func(run *v1beta1.CustomRun) bool { return !metav1.IsControlledBy(run, owner) }), err
 }
 
+// heldRuns gives the runs in a PipelineRun that people think of as runs.
+func (c *cluster) heldRuns(ctx context.Context, parent metav1.Object) ([]*v1beta1.CustomRun, error) {
+	runs, err := c.ownedRuns(ctx, parent, pipeline.PipelineRunLabelKey)
+	return slices.DeleteFunc(runs, incidental), err
+}
+
+func (c *cluster) outermostRuns(ctx context.Context) ([]*v1beta1.CustomRun, error) {
+	runs, err := c.listRuns(ctx, c.namespace, outermost)
+	return slices.DeleteFunc(runs, incidental), err
+}
+
 // refresh reads a run again. Another of the same name does not count.
 func (c *cluster) refresh(ctx context.Context, run *v1beta1.CustomRun) (*v1beta1.CustomRun, error) {
 	fresh, err := c.tekton.TektonV1beta1().CustomRuns(c.namespace).Get(ctx, run.Name, metav1.GetOptions{})
@@ -185,6 +200,11 @@ func (c *cluster) refresh(ctx context.Context, run *v1beta1.CustomRun) (*v1beta1
 }
 
 func served(run *v1beta1.CustomRun) bool { return kinds.CompilerFor(&run.Spec) != nil }
+
+// incidental reports whether a run only steers the PipelineRun that made it.
+func incidental(run *v1beta1.CustomRun) bool {
+	return kinds.IsIncidental(compile.TypeOf(&run.Spec)) && metav1.GetControllerOf(run) != nil
+}
 
 // some names the first few of a list.
 func some[T any](items []T, name func(T) string) string {

@@ -39,6 +39,8 @@ var foldings = []folding{
 	{notable: 1, closeQuiet: true, depth: 2},
 }
 
+var unfolded = folding{loop: unlimited, graph: unlimited, depth: unlimited}
+
 // treeOptions are describe's flags.
 type treeOptions struct{ all, failed bool }
 
@@ -53,7 +55,7 @@ type tree struct {
 func drawTree(n *node, options treeOptions, now time.Time) *table {
 	choices := foldings
 	if options.all || options.failed {
-		choices = []folding{{loop: unlimited, graph: unlimited, depth: unlimited}}
+		choices = []folding{unfolded}
 	}
 	var t *tree
 	for _, choice := range choices {
@@ -112,6 +114,9 @@ func (t *tree) choose(n *node) (shown []*node, rest string) {
 	hidden := map[plan.State]int{}
 	var failing, asking, running int
 	for _, part := range n.parts {
+		if part.incidental && !t.all {
+			continue
+		}
 		show := len(n.parts) <= whole
 		switch {
 		case t.failed:

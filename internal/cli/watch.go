@@ -41,6 +41,9 @@ func (t target) follow(ctx context.Context, see func(n *node, over bool) error) 
 		}
 		t.run = run
 		root, err := t.read(ctx, run)
+		if err == nil {
+			err = t.reach(ctx, root, t.path())
+		}
 		if err != nil {
 			return false, err
 		}
@@ -63,6 +66,11 @@ func (a *app) watch(ctx context.Context, t target, options treeOptions) (*v1beta
 	return t.follow(ctx, func(n *node, over bool) error {
 		bar := progressBar(n.body().Counts) + "\n"
 		height, onTerminal := terminalHeight(a.out)
+		if onTerminal || over {
+			if err := t.openShown(ctx, n, options); err != nil {
+				return err
+			}
+		}
 		var text string
 		switch {
 		case onTerminal && over:

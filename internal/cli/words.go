@@ -12,6 +12,22 @@ import (
 
 func done(c engine.Counts) int { return c.Succeeded + c.Failed + c.Skipped + c.Cancelled }
 
+func tally(c *engine.Counts, state plan.State) {
+	c.Total++
+	switch state {
+	case stateRunning:
+		c.Running++
+	case plan.Succeeded:
+		c.Succeeded++
+	case plan.Failed:
+		c.Failed++
+	case plan.Skipped:
+		c.Skipped++
+	case plan.Cancelled:
+		c.Cancelled++
+	}
+}
+
 // progress reads as a run's status message does.
 func progress(c engine.Counts) string {
 	return phrases(", ", fmt.Sprintf("%d/%d done", done(c), c.Total),

@@ -2,6 +2,7 @@ package offline
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -52,6 +53,12 @@ func (p place) at(key string) place {
 func (p place) text(key string) string { return p.value.Fields[key].Text }
 
 func (p place) isObject() bool { return p.value.Kind == plan.Map }
+
+// fields gives an object as an unstructured one holds it, and nil for anything else.
+func (p place) fields() (fields map[string]any) {
+	_ = json.Unmarshal([]byte(p.value.JSON()), &fields) // it fails only for what is no object
+	return fields
+}
 
 func (p place) entries() []place {
 	entries := make([]place, len(p.value.Items))

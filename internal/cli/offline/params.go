@@ -12,8 +12,8 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/internal/kinds"
 	"weft.dev/weft/internal/plan"
-	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
 )
 
 // ParseParam reads the value of a -p: tkn's forms of an array and an object, or JSON for values that hold commas.
@@ -43,6 +43,22 @@ func ParseParam(text string, as tektonv1.ParamType) (tektonv1.ParamValue, error)
 	}
 }
 
+// ParamType gives the type that a param's declaration has or, failing that, its value in a run. Either may be nil.
+func ParamType(declared, written map[string]any) tektonv1.ParamType {
+	if named, _ := declared["type"].(string); named != "" {
+		return tektonv1.ParamType(named)
+	}
+	for _, example := range []any{declared["properties"], declared["default"], written["value"]} {
+		switch example.(type) {
+		case []any:
+			return tektonv1.ParamTypeArray
+		case map[string]any:
+			return tektonv1.ParamTypeObject
+		}
+	}
+	return tektonv1.ParamTypeString
+}
+
 // setParam applies one -p, with the type that the definition declares or that the run's own value has.
 func setParam(run *v1beta1.CustomRunSpec, definition place, flag string) error {
 	name, text, ok := strings.Cut(flag, "=")
@@ -54,10 +70,10 @@ func setParam(run *v1beta1.CustomRunSpec, definition place, flag string) error {
 		types[param.Name] = tektonv1.ParamType(param.Value.Type)
 	}
 	for _, declared := range definition.at("params").entries() {
-		types[declared.text("name")] = declaredType(declared)
+		types[declared.text("name")] = ParamType(declared.fields(), nil)
 	}
 	as, known := types[name]
-	if takesAny := compile.TypeOf(run).Kind == keptnv1.Kind; !known && definition.isObject() && !takesAny {
+	if !known && definition.isObject() && !kinds.TakesAnyParam(compile.TypeOf(run)) {
 		return fmt.Errorf("--param %q is not declared; %s", name, strict.Suggest(name, slices.Sorted(maps.Keys(types))))
 	}
 	value, err := ParseParam(text, as)
@@ -69,15 +85,4 @@ func setParam(run *v1beta1.CustomRunSpec, definition place, flag string) error {
 		Type: v1beta1.ParamType(value.Type), StringVal: value.StringVal, ArrayVal: value.ArrayVal, ObjectVal: value.ObjectVal,
 	}})
 	return nil
-}
-
-func declaredType(param place) tektonv1.ParamType {
-	switch {
-	case param.text("type") != "":
-		return tektonv1.ParamType(param.text("type"))
-	case param.at("properties").isObject():
-		return tektonv1.ParamTypeObject
-	default:
-		return children.ToTekton(param.at("default").value).Type
-	}
 }
