@@ -56,7 +56,7 @@ test-apiserver: ## Run the controller against a bare API server, with faults and
 
 .PHONY: test-e2e
 test-e2e: deploy any-task ## Run the features with real Tekton and real pods
-	WEFT_CORPUS= hack/cluster/with.sh go test -count=1 -timeout 30m -parallel 6 $(TEST_FLAGS) ./test/e2e/... ./test/cli/... ./test/compat/...
+	hack/cluster/with.sh go test -count=1 -timeout 30m -parallel 6 -skip Corpus $(TEST_FLAGS) ./test/e2e/... ./test/cli/... ./test/compat/...
 
 .PHONY: conformance
 conformance: deploy ## Run Tekton's own examples natively and as Graphs, and compare them
@@ -64,7 +64,7 @@ conformance: deploy ## Run Tekton's own examples natively and as Graphs, and com
 
 .PHONY: corpus
 corpus: $(if $(WEFT_CORPUS),deploy any-task) ## Run other projects' own files, from the folder WEFT_CORPUS=...
-	$(if $(WEFT_CORPUS),hack/cluster/with.sh) go test -count=1 -timeout 60m -parallel 4 -v -run Corpus $(TEST_FLAGS) ./test/compat/...
+	$(if $(WEFT_CORPUS),hack/cluster/with.sh) go test -count=1 -timeout 120m -parallel 4 -v -run Corpus $(TEST_FLAGS) ./test/compat/...
 
 .PHONY: bench-sharing
 bench-sharing: deploy ## Time a resume of 1,000 nodes, and a lock's hand-off

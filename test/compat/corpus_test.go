@@ -20,6 +20,8 @@ const corpusVariable = "WEFT_CORPUS"
 type corpusFile struct {
 	// Name is the path below the corpus folder.
 	Name, Path, Text string
+	// OnlyApplied is set for a file that holds nothing to run.
+	OnlyApplied bool
 
 	t               *testing.T
 	reason          string
@@ -84,7 +86,7 @@ func TestMain(m *testing.M) {
 
 func summarize(folder string, files []*corpusFile) {
 	slices.SortFunc(files, func(a, b *corpusFile) int { return cmp.Compare(a.Name, b.Name) })
-	var matched, cannotRun int
+	var matched, applied, cannotRun int
 	var notes string
 	for _, file := range files {
 		switch {
@@ -93,9 +95,14 @@ func summarize(folder string, files []*corpusFile) {
 		case file.skipped:
 			cannotRun++
 			notes += fmt.Sprintf("  %s could not run: %s\n", file.Name, cmp.Or(file.reason, "skipped"))
+		case file.OnlyApplied:
+			applied++
 		default:
 			matched++
 		}
 	}
-	fmt.Printf("%s: %d files, %d ran, %d matched, %d could not run\n%s", folder, len(files), len(files)-cannotRun, matched, cannotRun, notes)
+	if applied > 0 {
+		notes += fmt.Sprintf("  %d hold only definitions, which the cluster accepted\n", applied)
+	}
+	fmt.Printf("%s: %d files, %d ran, %d matched, %d could not run\n%s", folder, len(files), len(files)-applied-cannotRun, matched, cannotRun, notes)
 }
