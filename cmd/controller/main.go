@@ -12,6 +12,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/reconciler/cacheentry"
 	"weft.dev/weft/pkg/reconciler/customrun"
+	"weft.dev/weft/pkg/reconciler/exithandler"
 	"weft.dev/weft/pkg/reconciler/keptn"
 	"weft.dev/weft/pkg/reconciler/managedjob"
 	"weft.dev/weft/pkg/reconciler/semaphore"
@@ -32,5 +33,5 @@ func main() {
 	if *disableHA {
 		ctx = sharedmain.WithHADisabled(ctx)
 	}
-	sharedmain.MainWithConfig(ctx, component, config, customrun.NewController, semaphore.NewController, cacheentry.NewController, keptn.NewController, managedjob.NewController)
+	sharedmain.MainWithConfig(ctx, component, config, customrun.NewController, semaphore.NewController, cacheentry.NewController, keptn.NewController, managedjob.NewController, exithandler.NewController)
 }

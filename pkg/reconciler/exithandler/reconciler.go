@@ -1,0 +1,127 @@
+package exithandler
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
+	listers "github.com/tektoncd/pipeline/pkg/client/listers/pipeline/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"knative.dev/pkg/controller"
+	knative "knative.dev/pkg/reconciler"
+
+	"weft.dev/weft/internal/compat"
+	"weft.dev/weft/internal/compile"
+)
+
+const (
+	finalizer   = "exithandler-finalizer"
+	passTimeout = time.Minute
+)
+
+var (
+	exitHandler  = metav1.TypeMeta{APIVersion: "custom.tekton.dev/v1alpha1", Kind: "ExitHandler"}
+	oldChildName = regexp.MustCompile(`^eh-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+)
+
+type reconciler struct {
+	knative.LeaderAwareFuncs
+	group  *compat.Group
+	tekton versioned.Interface
+	runs   listers.CustomRunLister
+
+	mutex sync.Mutex
+	// children holds the first child that each held run named, since Weft rewrites the status of one that is unfinished.
+	children map[types.UID]string
+}
+
+func held(run *v1beta1.CustomRun) bool {
+	return slices.Contains(run.Finalizers, finalizer) && compile.TypeOf(&run.Spec) == exitHandler
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, key string) error {
+	name, err := cache.ParseObjectName(key)
+	if err != nil || !r.group.Installed() || !r.IsLeaderFor(name.AsNamespacedName()) {
+		return controller.NewSkipKey(key)
+	}
+	run, err := r.runs.CustomRuns(name.Namespace).Get(name.Name)
+	switch {
+	case apierrors.IsNotFound(err), err == nil && !held(run):
+		return nil
+	case err != nil:
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+
+	if err := r.adoptChild(ctx, run); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("giving the child of CustomRun %s an owner: %w", key, err)
+	}
+	if err := r.release(ctx, run); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("releasing %s of CustomRun %s: %w", finalizer, key, err)
+	}
+	return nil
+}
+
+// adoptChild leaves to the garbage collector the deletion that the finalizer stood for.
+func (r *reconciler) adoptChild(ctx context.Context, run *v1beta1.CustomRun) error {
+	name := r.childOf(run)
+	if name == "" {
+		return nil
+	}
+	client := r.tekton.TektonV1().PipelineRuns(run.Namespace)
+	child, err := client.Get(ctx, name, metav1.GetOptions{})
+	if err != nil || len(child.OwnerReferences) > 0 {
+		return err
+	}
+	// It is no controller reference, or Weft would take the child for one that it started.
+	owner := metav1.OwnerReference{APIVersion: v1beta1.SchemeGroupVersion.String(), Kind: tekton.CustomRunControllerName, Name: run.Name, UID: run.UID}
+	patch, err := json.Marshal(metav1.PartialObjectMetadata{
+		ObjectMeta: metav1.ObjectMeta{ResourceVersion: child.ResourceVersion, OwnerReferences: []metav1.OwnerReference{owner}},
+	})
+	if err != nil {
+		return err
+	}
+	_, err = client.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
+}
+
+func (r *reconciler) release(ctx context.Context, run *v1beta1.CustomRun) error {
+	// The tests stand in for a resource version, which each write of the status would void.
+	patch := fmt.Sprintf(`[
+		{"op": "test", "path": "/metadata/uid", "value": %q},
+		{"op": "test", "path": "/metadata/finalizers/%[2]d", "value": %[3]q},
+		{"op": "remove", "path": "/metadata/finalizers/%[2]d"}]`, run.UID, slices.Index(run.Finalizers, finalizer), finalizer)
+	_, err := r.tekton.TektonV1beta1().CustomRuns(run.Namespace).Patch(ctx, run.Name, types.JSONPatchType, []byte(patch), metav1.PatchOptions{})
+	return err
+}
+
+// childOf names the PipelineRun that kfp-tekton's controller started for a run, if it did, and remembers it.
+func (r *reconciler) childOf(run *v1beta1.CustomRun) string {
+	var fields struct {
+		Child string `json:"childPipelineRun"`
+	}
+	named := run.Status.DecodeExtraFields(&fields) == nil && oldChildName.MatchString(fields.Child)
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if named && r.children[run.UID] == "" {
+		r.children[run.UID] = fields.Child
+	}
+	return r.children[run.UID]
+}
+
+func (r *reconciler) forget(run types.UID) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	delete(r.children, run)
+}
