@@ -3,10 +3,12 @@ package child
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
 
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -26,6 +28,10 @@ type Status struct {
 	Created time.Time
 	// Owner is the CustomRun that controls the child, if one does.
 	Owner Owner
+	// Within is set, in place of Owner, for a task of a PipelineRun that is beneath a run.
+	Within Within
+	// Tasks are a PipelineRun's own: those that a when skipped and, once it has finished, those that began.
+	Tasks []plan.Task
 
 	// Outcome has a State once the child has finished.
 	Outcome plan.Outcome
@@ -49,6 +55,11 @@ type Owner struct {
 	UID  types.UID
 }
 
+// Within places a grandchild.
+type Within struct {
+	Run, PipelineRun, Task string
+}
+
 // Done reports whether the child has finished.
 func (s Status) Done() bool { return s.Outcome.State != "" }
 
@@ -58,7 +69,10 @@ type Kind interface {
 	// Get reads from the API server, and Cached from the informer.
 	Get(ctx context.Context, namespace, name string) (Status, error)
 	Cached(namespace, name string) (Status, bool)
-	OwnedBy(run types.UID) []Status
+	// OwnedBy lists a run's children, or a PipelineRun's tasks, from the informer.
+	OwnedBy(owner types.UID) []Status
+	// Label succeeds for a child that is gone.
+	Label(ctx context.Context, namespace, name string, labels map[string]string) error
 	// Cancel succeeds for a child that has finished or is gone.
 	Cancel(ctx context.Context, namespace, name string) error
 	Delete(ctx context.Context, namespace string, child Status) error
@@ -98,8 +112,12 @@ func (k *tektonKind[T]) watch(trim func(T)) (Watched, error) {
 		if typed, ok := object.(T); ok {
 			typed.SetManagedFields(nil)
 			ttl, expires := typed.GetAnnotations()[weft.TTLAnnotation]
+			within := withinOf(typed)
 			if trim(typed); expires && typed.GetAnnotations() == nil {
 				typed.SetAnnotations(map[string]string{weft.TTLAnnotation: ttl})
+			}
+			if within.Run != "" && typed.GetLabels() == nil {
+				typed.SetLabels(map[string]string{weft.RunLabel: within.Run, tekton.PipelineTaskLabelKey: within.Task})
 			}
 		}
 		return object, nil
@@ -108,7 +126,7 @@ func (k *tektonKind[T]) watch(trim func(T)) (Watched, error) {
 		return nil, fmt.Errorf("trimming the %s informer: %w", k.name, err)
 	}
 	return k, k.informer.AddIndexers(cache.Indexers{byOwner: func(object any) ([]string, error) {
-		if owner := ownerOf(object.(T)); owner.UID != "" {
+		if owner := metav1.GetControllerOfNoCopy(object.(T)); owner != nil {
 			return []string{string(owner.UID)}, nil
 		}
 		return nil, nil
@@ -122,6 +140,14 @@ func ownerOf(object metav1.Object) Owner {
 	return Owner{}
 }
 
+func withinOf(object metav1.Object) Within {
+	labels := object.GetLabels()
+	if ref := metav1.GetControllerOfNoCopy(object); ref != nil && ref.Kind == children.PipelineRun && labels[weft.RunLabel] != "" {
+		return Within{Run: labels[weft.RunLabel], PipelineRun: ref.Name, Task: labels[tekton.PipelineTaskLabelKey]}
+	}
+	return Within{}
+}
+
 func (k *tektonKind[T]) Informer() cache.SharedIndexInformer { return k.informer }
 
 func (k *tektonKind[T]) StatusOf(object any) Status {
@@ -132,6 +158,7 @@ func (k *tektonKind[T]) StatusOf(object any) Status {
 		UID:     typed.GetUID(),
 		Created: typed.GetCreationTimestamp().Time,
 		Owner:   ownerOf(typed),
+		Within:  withinOf(typed),
 		Deleted: typed.GetDeletionTimestamp() != nil,
 	}
 	if ttl, err := time.ParseDuration(typed.GetAnnotations()[weft.TTLAnnotation]); err == nil {
@@ -166,8 +193,8 @@ func (k *tektonKind[T]) Cached(namespace, name string) (Status, bool) {
 	return k.StatusOf(object), true
 }
 
-func (k *tektonKind[T]) OwnedBy(run types.UID) []Status {
-	objects, _ := k.informer.GetIndexer().ByIndex(byOwner, string(run)) // watch added the index
+func (k *tektonKind[T]) OwnedBy(owner types.UID) []Status {
+	objects, _ := k.informer.GetIndexer().ByIndex(byOwner, string(owner)) // watch added the index
 	owned := make([]Status, len(objects))
 	for i, object := range objects {
 		owned[i] = k.StatusOf(object)
@@ -189,6 +216,19 @@ func (k *tektonKind[T]) Cancel(ctx context.Context, namespace, name string) erro
 		return nil
 	}
 	return err
+}
+
+func (k *tektonKind[T]) Label(ctx context.Context, namespace, name string, labels map[string]string) error {
+	_, err := k.client(namespace).Patch(ctx, name, types.MergePatchType, metadataPatch(metav1.ObjectMeta{Labels: labels}), metav1.PatchOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func metadataPatch(meta metav1.ObjectMeta) []byte {
+	patch, _ := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: meta}) // API types always encode
+	return patch
 }
 
 func (k *tektonKind[T]) Delete(ctx context.Context, namespace string, child Status) error {

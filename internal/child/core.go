@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	"github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,7 +20,10 @@ import (
 )
 
 // Core handles the plain Kubernetes objects around children.
-type Core struct{ Client kubernetes.Interface }
+type Core struct {
+	Client kubernetes.Interface
+	Tekton versioned.Interface
+}
 
 // Ensure creates an object that children need, unless it exists.
 func (c Core) Ensure(ctx context.Context, object plan.Object) error {
@@ -29,6 +33,9 @@ func (c Core) Ensure(ctx context.Context, object plan.Object) error {
 		_, err = c.Client.CoreV1().PersistentVolumeClaims(need.Namespace).Create(ctx, need, metav1.CreateOptions{})
 	case *corev1.ConfigMap:
 		_, err = c.Client.CoreV1().ConfigMaps(need.Namespace).Create(ctx, need, metav1.CreateOptions{})
+	case *children.RunMetadata:
+		patch := metadataPatch(metav1.ObjectMeta{UID: need.UID, Labels: need.Labels, Annotations: need.Annotations})
+		_, err = c.Tekton.TektonV1beta1().CustomRuns(need.Namespace).Patch(ctx, need.Run, types.MergePatchType, patch, metav1.PatchOptions{})
 	default:
 		panic(fmt.Sprintf("a child needs a %T, which cannot be created", object))
 	}
@@ -58,6 +65,7 @@ func (c Core) LivePods(ctx context.Context, namespace string, run types.UID) (ma
 		}
 		live[Ref{children.TaskRun, pod.Labels[tekton.TaskRunLabelKey]}] = pod.Name
 		live[Ref{children.PipelineRun, pod.Labels[tekton.PipelineRunLabelKey]}] = pod.Name
+		live[Ref{children.PipelineRun, pod.Labels[children.ThroughLabel(run)]}] = pod.Name
 		live[Ref{children.CustomRun, pod.Labels[weft.RunLabel]}] = pod.Name
 	}
 	return live, nil

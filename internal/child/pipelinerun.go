@@ -21,7 +21,14 @@ func PipelineRuns(tekton versioned.Interface, informer cache.SharedIndexInformer
 	}
 	return kind.watch(func(run *tektonv1.PipelineRun) {
 		run.Labels, run.Annotations, run.Spec = nil, nil, tektonv1.PipelineRunSpec{Status: run.Spec.Status}
-		run.Status.PipelineRunStatusFields = tektonv1.PipelineRunStatusFields{Results: run.Status.Results}
+		kept := tektonv1.PipelineRunStatusFields{Results: run.Status.Results}
+		for _, skipped := range run.Status.SkippedTasks {
+			kept.SkippedTasks = append(kept.SkippedTasks, tektonv1.SkippedTask{Name: skipped.Name, Reason: skipped.Reason})
+		}
+		for _, began := range run.Status.ChildReferences {
+			kept.ChildReferences = append(kept.ChildReferences, tektonv1.ChildStatusReference{PipelineTaskName: began.PipelineTaskName})
+		}
+		run.Status.PipelineRunStatusFields = kept
 	})
 }
 
@@ -33,12 +40,32 @@ var pipelineRunReasons = map[string]string{
 func observePipelineRun(run *tektonv1.PipelineRun, status *Status) {
 	status.Cancelling = run.IsCancelled()
 	status.Outcome = outcomeOf(run.Status.GetCondition(apis.ConditionSucceeded), pipelineRunReasons)
+	for _, skipped := range run.Status.SkippedTasks {
+		if skipped.Reason == tektonv1.WhenExpressionsSkip {
+			status.Tasks = append(status.Tasks, plan.Task{Name: skipped.Name, State: plan.Skipped})
+		}
+	}
 	if !status.Done() {
 		return
+	}
+	for _, began := range run.Status.ChildReferences {
+		status.Tasks = append(status.Tasks, plan.Task{Name: began.PipelineTaskName})
 	}
 	status.PodsMayLive = status.Outcome.State == plan.Failed
 	status.Outcome.Results = map[string]plan.Value{}
 	for _, result := range run.Status.Results {
 		status.Outcome.Results[result.Name] = children.FromTekton(result.Value)
 	}
+}
+
+// AsTask tells how a finished grandchild ended, as its PipelineRun counts it.
+func (s Status) AsTask() plan.Task {
+	task := plan.Task{Name: s.Within.Task, State: s.Outcome.State}
+	switch {
+	case s.Outcome.ChildReason == tektonv1.TaskRunReasonFailureIgnored.String():
+		task.State = plan.Succeeded
+	case s.Cancelling && task.State == plan.Failed:
+		task.State = plan.Cancelled
+	}
+	return task
 }

@@ -15,10 +15,12 @@ import (
 const (
 	ManagedJob = "jobsmanager.raczylo.com"
 	Keptn      = "lifecycle.keptn.sh"
+	KFPTekton  = "custom.tekton.dev"
+	CEL        = "cel.tekton.dev"
 )
 
 // Folders names the folder of each API group.
-var Folders = map[string]string{ManagedJob: "managedjob", Keptn: "keptn"}
+var Folders = map[string]string{ManagedJob: "managedjob", Keptn: "keptn", KFPTekton: "kfp-tekton", CEL: "kfp-tekton"}
 
 // Group is installed while the ConfigMap compat-<folder> exists in Weft's namespace.
 // Its CRD proves nothing, as the original operator may own that.

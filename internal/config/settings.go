@@ -27,6 +27,9 @@ type Settings struct {
 	// MaxCacheEntries is for each namespace, so no run keeps it.
 	MaxCacheEntries int `json:"-"`
 
+	LoopParallelism    int `json:"loopParallelism,omitempty"`
+	LoopIterationLimit int `json:"loopIterationLimit,omitempty"`
+
 	KeptnDenoImage   string `json:"keptnDenoImage,omitempty"`
 	KeptnPythonImage string `json:"keptnPythonImage,omitempty"`
 	// KeptnNamespace holds the definitions that runs of every namespace may use. Empty is none.
@@ -47,6 +50,9 @@ func Defaults() Settings {
 		MaxJournalBytes: 256 << 20,
 		MaxCELCost:      2_000_000,
 		MaxCacheEntries: 1000,
+
+		LoopParallelism:    1,
+		LoopIterationLimit: 10_000,
 
 		KeptnDenoImage:   "ghcr.io/keptn/deno-runtime:v3.0.1",
 		KeptnPythonImage: "ghcr.io/keptn/python-runtime:v1.0.8",
@@ -69,6 +75,8 @@ func Parse(data map[string]string) (Settings, error) {
 		atLeast("max-journal-bytes", &s.MaxJournalBytes, 1),
 		atLeast("max-cel-cost", &s.MaxCELCost, 1),
 		atLeast("max-cache-entries", &s.MaxCacheEntries, 0),
+		atLeast("loop-parallelism", &s.LoopParallelism, 1),
+		atLeast("loop-iteration-limit", &s.LoopIterationLimit, 1),
 		parser.As("keptn-deno-image", &s.KeptnDenoImage),
 		parser.As("keptn-python-image", &s.KeptnPythonImage),
 		parser.As("keptn-namespace", &s.KeptnNamespace),

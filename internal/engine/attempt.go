@@ -112,16 +112,18 @@ func (r *Run) conclude(n *node, outcome plan.Outcome) {
 	if n.stop.State != "" && (n.group != nil || outcome.State != plan.Succeeded) {
 		outcome = stoppedBy(n.stop, outcome)
 	}
+	review := plan.Review{Outcome: outcome}
 	if n.Review != nil && !n.reused() && (outcome.State == plan.Succeeded || outcome.State == plan.Failed) {
-		review := n.Review(outcome, n.tries)
-		outcome = review.Outcome
-		if review.Again && n.stop.State != plan.Cancelled {
-			r.emit(n, Record{Type: Rested, Outcome: &outcome, Until: millis(r.now.Add(review.Wait))})
-			return
-		}
-		if review.Again {
-			outcome = stoppedBy(n.stop, outcome)
-		}
+		review = n.Review(outcome, n.tries)
+	}
+	outcome = review.Outcome
+	outcome.Tasks = nil
+	if review.Again && n.stop.State != plan.Cancelled {
+		r.emit(n, Record{Type: Rested, Outcome: &outcome, Until: millis(r.now.Add(review.Wait))})
+		return
+	}
+	if review.Again {
+		outcome = stoppedBy(n.stop, outcome)
 	}
 	r.emit(n, Record{Type: Ended, Outcome: &outcome})
 	if outcome.State == plan.Succeeded && n.recalled != nil && n.recalled.cached != nil {

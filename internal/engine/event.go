@@ -28,6 +28,22 @@ func (e Finished) happen(r *Run) {
 	}
 }
 
+// Progressed lists the tasks that have ended so far inside a running child.
+type Progressed struct {
+	Child string
+	Tasks []plan.Task
+}
+
+func (e Progressed) happen(r *Run) {
+	n := r.live[e.Child]
+	if n == nil || n.parent == nil || n.stop.Mode >= plan.Cancel {
+		return
+	}
+	if child, ok := n.body.(plan.Child); ok && child.Heed != nil {
+		r.halt(n.parent, child.Heed(e.Tasks))
+	}
+}
+
 // Answered gives the answer to a question, as JSON.
 type Answered struct {
 	Question plan.Question

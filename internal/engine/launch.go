@@ -87,14 +87,16 @@ func (r *Run) applyLaunched(n *node, name string) {
 	n.child, n.begun, n.launched = name, true, r.now
 	r.live[name] = n
 	r.commence(n)
-	r.launches[n.id]++
+	before := r.launches[n.id]
+	r.launches[n.id] = launches{count: before.count + 1, last: name, previous: before.last}
 	switch body := n.body.(type) {
 	case plan.Gate:
 		r.openGate(n, body)
 	case plan.Child:
 		r.holdSlots(n, +1)
 		r.limit(n, body.Timeout)
-		r.out.Launches = append(r.out.Launches, n.launch())
+		r.out.Launches = append(r.out.Launches, r.launchOf(n))
+		r.noteLatest(n)
 	}
 }
 
@@ -118,20 +120,34 @@ func (r *Run) holdSlots(n *node, change int) {
 	}
 }
 
-func (n *node) launch() Launch {
+// launches are a node's over the whole run, through every attempt of its groups.
+type launches struct {
+	count          int
+	last, previous string
+}
+
+func (r *Run) launchOf(n *node) Launch {
 	attempt := plan.Attempt{Name: n.child, Path: n.path(), Number: n.tries.Total}
-	return Launch{Attempt: attempt, Child: n.body.(plan.Child), UID: n.uid}
+	launch := Launch{Attempt: attempt, Child: n.body.(plan.Child), UID: n.uid}
+	if len(launch.Child.RetiredLabels) > 0 {
+		launch.Retires = r.launches[n.id].previous
+	}
+	return launch
 }
 
 // childName is a readable prefix and a hash. The hash counts the node's
 // launches over the whole run, so no retry, at any level, repeats a name.
 func (r *Run) childName(n *node) string {
 	const maxName, hashBytes, maxTask = 63, 6, 24
-	serial := r.launches[n.id]
-	if child, ok := n.body.(plan.Child); ok && child.FirstName != "" && serial == 0 {
+	serial := r.launches[n.id].count
+	child, _ := n.body.(plan.Child)
+	if child.FirstName != "" && serial == 0 {
 		return child.FirstName
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%d", r.config.UID, n.id, serial))
+	if child.Name != nil {
+		return child.Name(hex.EncodeToString(sum[:]))
+	}
 	suffix := "-" + hex.EncodeToString(sum[:hashBytes])
 
 	named := n

@@ -46,7 +46,7 @@ type Run struct {
 
 	live      map[string]*node
 	approvals []*node
-	launches  map[string]int
+	launches  map[string]launches
 	answers   map[plan.Question][]byte
 	askers    map[plan.Question][]*node
 	kept      map[string]*node
@@ -65,6 +65,7 @@ type Run struct {
 	size     int
 	counts   Counts
 	failures []*node
+	latest   []*node
 	retries  []PastAttempt
 	notice   string
 }
@@ -95,6 +96,8 @@ type Launch struct {
 	plan.Attempt
 	Child plan.Child
 	UID   string
+	// Retires names the node's previous child, if that is to be labelled.
+	Retires string
 }
 
 // Restore rebuilds a run from its records, or begins one from none. The first
@@ -108,7 +111,7 @@ func restore(root plan.Node, config Config, past []Record, observe func(*node, R
 		config:   config,
 		root:     &node{Node: root},
 		live:     map[string]*node{},
-		launches: map[string]int{},
+		launches: map[string]launches{},
 		answers:  map[plan.Question][]byte{},
 		askers:   map[plan.Question][]*node{},
 		kept:     map[string]*node{},
@@ -145,7 +148,7 @@ func (r *Run) resume() {
 		}
 		unfinished = append(unfinished, n)
 		if n.runsChild() {
-			r.out.Launches = append(r.out.Launches, n.launch())
+			r.out.Launches = append(r.out.Launches, r.launchOf(n))
 			if n.stop.Mode >= plan.Cancel {
 				r.out.Cancels = append(r.out.Cancels, n.child)
 			}

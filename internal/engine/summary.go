@@ -26,6 +26,8 @@ type Summary struct {
 	Paused    bool
 	Failures  []Failure
 	Approvals []OpenApproval
+	// Latest holds the children that were launched last, oldest first.
+	Latest []LatestChild
 	// Retries holds the latest failed attempts of the whole run.
 	Retries []PastAttempt
 	// Unsteered holds the paths in Steer.Parallelism that name no group, or none yet.
@@ -37,6 +39,14 @@ type Summary struct {
 // Failure is a node that failed by a fault of its own.
 type Failure struct {
 	Path    string
+	Outcome plan.Outcome
+}
+
+// LatestChild is a node's newest child. Its Outcome has a State once it has ended.
+type LatestChild struct {
+	Name    string
+	Index   int
+	Item    plan.Value
 	Outcome plan.Outcome
 }
 
@@ -91,7 +101,22 @@ func (r *Run) Summary() Summary {
 	for _, n := range r.approvals[:min(len(r.approvals), maxListed)] {
 		summary.Approvals = append(summary.Approvals, OpenApproval{n.path(), n.child, *n.body.(plan.Gate).Approval})
 	}
+	for _, n := range r.latest {
+		latest := LatestChild{Name: r.launches[n.id].last, Index: n.index, Item: n.Item}
+		if n.child == "" {
+			latest.Outcome = n.outcome
+		}
+		summary.Latest = append(summary.Latest, latest)
+	}
 	return summary
+}
+
+func (r *Run) noteLatest(n *node) {
+	r.latest = slices.DeleteFunc(r.latest, func(other *node) bool { return other.id == n.id })
+	if len(r.latest) == maxListed {
+		r.latest = slices.Delete(r.latest, 0, 1)
+	}
+	r.latest = append(r.latest, n)
 }
 
 // count adds or takes away what n itself gives to the counts. Take it away

@@ -63,19 +63,35 @@ type Program struct {
 func ParseCEL(source string) (*Program, error) {
 	p := &Program{}
 	p.source, p.Quoted = liftReferences(source)
-	parsed, issues := baseEnv().Parse(p.source)
-	if issues.Err() != nil {
+	if err := p.parse(); err != nil {
 		if len(References(p.source)) > 0 {
 			return nil, errors.New("$(…) works only inside quotes; write the variable itself, as in params.name")
 		}
-		return nil, firstIssue(issues)
+		return nil, err
+	}
+	return p, nil
+}
+
+// ParseConstantCEL reads and checks an expression that has no variables, and in which $(…) is plain text.
+func ParseConstantCEL(source string) (*Program, error) {
+	p := &Program{source: source}
+	if err := p.parse(); err != nil {
+		return nil, err
+	}
+	return p, p.Check(nil, cel.DynType)
+}
+
+func (p *Program) parse() error {
+	parsed, issues := baseEnv().Parse(p.source)
+	if issues.Err() != nil {
+		return firstIssue(issues)
 	}
 	p.Uses = uses(parsed.NativeRep().Expr())
 	p.ComparedWithNumber = comparedWithNumber(parsed.NativeRep().Expr(), p.Uses)
 	// It runs unchecked, so that a variable's fields can be typed for Check and still be plain maps here.
 	program, err := baseEnv().Program(parsed, cel.CustomDecoratorV2(p.meter.decorate))
 	p.program = program
-	return p, err
+	return err
 }
 
 // Check type-checks the expression. A variable's name may have dots, to give a field its type.

@@ -9,6 +9,7 @@ import (
 	"weft.dev/weft/internal/compile/graph"
 	"weft.dev/weft/internal/compile/managedjob"
 	"weft.dev/weft/internal/compile/pipeline"
+	"weft.dev/weft/internal/status"
 	jobsmanager "weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -25,3 +26,8 @@ var compilers = map[metav1.TypeMeta]compile.Compiler{
 func CompilerFor(spec *v1beta1.CustomRunSpec) compile.Compiler {
 	return compilers[compile.TypeOf(spec)]
 }
+
+var dialects = map[metav1.TypeMeta]status.Dialect{}
+
+// DialectFor gives the wording of a CustomRun's status. The zero Dialect is Weft's own.
+func DialectFor(spec *v1beta1.CustomRunSpec) status.Dialect { return dialects[compile.TypeOf(spec)] }

@@ -43,6 +43,8 @@ type Outcome struct {
 	ChildReason string `json:"childReason,omitempty"`
 	// ExitCode is that of the step that failed, or 0.
 	ExitCode int `json:"exitCode,omitempty"`
+	// Tasks are those of a child that has a Heed. They are not stored, so only a Review sees them.
+	Tasks []Task `json:"-"`
 }
 
 // Succeed makes a successful outcome.

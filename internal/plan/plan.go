@@ -104,11 +104,24 @@ type Child struct {
 	Kind string
 	// FirstName, if set, replaces the generated name of the node's first child.
 	FirstName string
+	// Name, if set, makes each child's name from a digest, in hex, that no other launch shares.
+	Name func(digest string) string
 	// Timeout counts from the launch, for kinds that may not enforce their own.
 	Timeout time.Duration
 	// Needs are plain objects, shared in the run, that must exist first.
 	Needs []Object
 	Build func(Attempt) (Object, error)
+	// Heed, if set, sees the child's own tasks while it runs, and may stop the group that the node is in.
+	Heed func(tasks []Task) Stop
+	// RetiredLabels are put on the node's previous child, if it had one.
+	RetiredLabels map[string]string
+}
+
+// Task is one of a child's own tasks that has ended. It is Skipped only if its own condition was false.
+type Task struct {
+	Name string
+	// State is empty where the child has ended, and it is known only that the task began.
+	State State
 }
 
 // Attempt tells a Child who it is.

@@ -26,6 +26,7 @@ import (
 	"weft.dev/weft/internal/plan"
 	jobsmanager "weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
+	kfptekton "weft.dev/weft/pkg/apis/kfptekton/v1alpha1"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -44,6 +45,9 @@ var resources = map[string]schema.GroupVersionResource{
 	compile.KindTask:     tektonv1.SchemeGroupVersion.WithResource("tasks"),
 	jobsmanager.Kind:     jobsmanager.ManagedJobs,
 	keptnv1.Kind:         keptnv1.Resource,
+
+	kfptekton.KindPipelineLoop: kfptekton.PipelineLoops,
+	kfptekton.KindExitHandler:  kfptekton.ExitHandlers,
 }
 
 // Answer gives a compile.Definition or a compile.Identity as JSON, or the API server's error.

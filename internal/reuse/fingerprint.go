@@ -58,7 +58,7 @@ func Of(object plan.Object, claims map[string]string) plan.Fingerprint {
 		params, workspaces = spec.Params, spec.Workspaces
 	case *tektonv1.PipelineRun:
 		spec := run.Spec
-		parts[partDefinition] = Hash(tektonv1.PipelineRunSpec{PipelineRef: spec.PipelineRef, PipelineSpec: spec.PipelineSpec})
+		parts[partDefinition] = Hash(tektonv1.PipelineRunSpec{PipelineRef: spec.PipelineRef, PipelineSpec: spec.PipelineSpec, TaskRunSpecs: spec.TaskRunSpecs})
 		parts[partAccount], parts[partPod] = account(spec.TaskRunTemplate.ServiceAccountName), Hash(spec.TaskRunTemplate.PodTemplate)
 		params, workspaces = spec.Params, spec.Workspaces
 	case *v1beta1.CustomRun:

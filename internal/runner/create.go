@@ -78,6 +78,11 @@ func (p *pass) createWithNeeds(t *tracked, object plan.Object) (child.Status, er
 			p.state.ensured[need.GetName()] = true
 		}
 	}
+	if t.Retires != "" {
+		if err := t.kind.Label(p.ctx, p.run.Namespace, t.Retires, t.Child.RetiredLabels); err != nil && !child.Refused(err) {
+			return child.Status{}, fmt.Errorf("labelling %s, which it replaces: %w", t.Retires, err)
+		}
+	}
 	t.mayExist = true
 	return t.kind.Create(p.ctx, object)
 }

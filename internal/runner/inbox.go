@@ -14,6 +14,8 @@ type inbox struct {
 	seen  []child.Status
 	// completion is when the first completion among them was seen.
 	completion time.Time
+	// progressed names the children in which a task has ended.
+	progressed []string
 }
 
 // Notify tells the runner of a child's add, completion or deletion.

@@ -58,6 +58,7 @@ type Cluster struct {
 	CachedSemaphores cache.Indexer
 	Telemetry        *telemetry.Telemetry
 	CompilerFor      func(*v1beta1.CustomRunSpec) compile.Compiler
+	DialectFor       func(*v1beta1.CustomRunSpec) status.Dialect
 }
 
 // Runner holds one run between passes. Notify may be called at any time, and Pass by one goroutine at a time.
@@ -76,6 +77,8 @@ type Runner struct {
 	doom *plan.Outcome
 
 	awaitsDefinition, definitionAdded atomic.Bool
+	// heeds is set once a child has been launched whose own tasks matter.
+	heeds atomic.Bool
 }
 
 // New makes the runner of one CustomRun.
@@ -240,6 +243,7 @@ func (p *pass) report(stored bool, notes ...string) error {
 }
 
 func (p *pass) write(report status.Report) error {
+	report.Dialect = p.cluster.DialectFor(&p.run.Spec)
 	again, err := p.writer.Write(p.ctx, p.run, report, p.now)
 	p.wakeAt(again)
 	p.Done = err == nil && report.Outcome.State != ""

@@ -26,6 +26,8 @@ type tracked struct {
 	outcome *plan.Outcome
 	// suspect names a pod to read before the outcome is reported.
 	suspect string
+	// heeded counts its own tasks that the engine has heard of.
+	heeded int
 }
 
 func (t *tracked) String() string { return t.Child.Kind + " " + t.Name }
@@ -36,6 +38,9 @@ func (p *pass) track(launch engine.Launch) {
 	s := p.state
 	t := &tracked{Launch: launch, kind: p.cluster.Children[launch.Child.Kind], mayExist: s.resuming}
 	s.live[t.Name] = t
+	if t.Child.Heed != nil {
+		p.heeds.Store(true)
+	}
 	if t.UID == "" {
 		s.toCreate = append(s.toCreate, t)
 	}
@@ -60,6 +65,7 @@ func (p *pass) observeChildren() {
 			p.cancelIfStray(seen)
 		}
 	}
+	p.heedProgress()
 	// A watch can miss a child altogether: one created and deleted while it was down, or relabelled.
 	const auditEvery = 15 * time.Second
 	if !p.now.Before(s.nextAudit) {
@@ -107,6 +113,9 @@ func (p *pass) accept(t *tracked, seen child.Status) {
 		t.UID = string(seen.UID)
 		p.send(engine.Created{Child: t.Name, UID: t.UID})
 	}
+	if t.Child.Heed != nil {
+		p.heed(t, &seen)
+	}
 	if !seen.Done() {
 		return
 	}
@@ -118,7 +127,7 @@ func (p *pass) accept(t *tracked, seen child.Status) {
 	}
 	p.end(t, seen.Outcome, seen.PodsMayLive)
 	if seen.Outcome.State == plan.Succeeded {
-		seen.Outcome = plan.Outcome{}
+		seen.Outcome, seen.Tasks = plan.Outcome{}, nil
 		p.state.ending = append(p.state.ending, seen)
 	}
 }

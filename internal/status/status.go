@@ -48,18 +48,36 @@ type Report struct {
 	// Reason, if set, replaces that of a run that has not finished.
 	Reason       string
 	JournalBytes int
+	Dialect      Dialect
+}
+
+// Dialect is the wording that the users of another project's kind depend on. Any of it may be left out.
+type Dialect struct {
+	// Reason rewords the condition's reason.
+	Reason func(reason string, run engine.Summary) string
+	// Progress replaces the counts in the message.
+	Progress func(engine.Counts) string
+	// Details gives a struct that embeds Weft's extraFields.
+	Details func(v1alpha1.RunDetails, engine.Summary) any
+}
+
+func (d Dialect) progress(counts engine.Counts) string {
+	if d.Progress != nil {
+		return d.Progress(counts)
+	}
+	return progress(counts)
 }
 
 // Build gives the status at a moment.
 func Build(report Report, now time.Time) v1beta1.CustomRunStatus {
 	status := attempt(report.Outcome, report.Started, now)
 	condition := &status.Conditions[0]
-	parts := []string{progress(report.Counts)}
+	parts := []string{report.Dialect.progress(report.Counts)}
 	if report.Outcome.State == "" {
 		condition.Reason = cmp.Or(report.Reason, runningReason(report.Summary))
 		parts = slices.Concat(parts, activity(report.Summary), report.Notes)
 	} else {
-		parts = finalMessage(report.Summary)
+		parts = finalMessage(report.Summary, parts[0])
 	}
 	condition.Message = Clip(strings.Join(parts, "; "), maxMessage)
 
@@ -70,7 +88,14 @@ func Build(report Report, now time.Time) v1beta1.CustomRunStatus {
 	for _, past := range report.Retries[max(0, len(report.Retries)-maxRetries):] {
 		status.RetriesStatus = append(status.RetriesStatus, attempt(past.Outcome, past.Start, past.End))
 	}
-	status.ExtraFields.Raw, _ = json.Marshal(details(report)) // plain structs always encode
+	if reword := report.Dialect.Reason; reword != nil {
+		condition.Reason = reword(condition.Reason, report.Summary)
+	}
+	var extra any = details(report)
+	if extend := report.Dialect.Details; extend != nil {
+		extra = extend(details(report), report.Summary)
+	}
+	status.ExtraFields.Raw, _ = json.Marshal(extra) // plain structs always encode
 	return status
 }
 
@@ -104,15 +129,15 @@ func finalReason(outcome plan.Outcome) string {
 	}
 }
 
-func finalMessage(summary engine.Summary) []string {
+func finalMessage(summary engine.Summary, progress string) []string {
 	outcome := summary.Outcome
 	switch {
 	case outcome.Message == "":
-		return []string{progress(summary.Counts)}
+		return []string{progress}
 	case summary.Counts.Total <= 1, outcome.State == plan.Cancelled:
 		return []string{outcome.Message}
 	default:
-		return []string{progress(summary.Counts), outcome.Message}
+		return []string{progress, outcome.Message}
 	}
 }
 

@@ -44,6 +44,24 @@ func Meta(source *compile.Source, attempt plan.Attempt, definition Metadata) met
 	return meta
 }
 
+// ThroughLabel is on all that is beneath one of a run's PipelineRuns, and names it. Tekton's own label names only the innermost.
+func ThroughLabel(run types.UID) string { return "through." + weft.GroupName + "/" + string(run) }
+
+// RunMetadata is a plan.Object that stands for labels and annotations on the run itself.
+type RunMetadata struct {
+	Namespace, Run string
+	UID            types.UID
+	Metadata
+}
+
+// GetName implements plan.Object.
+func (*RunMetadata) GetName() string { return "the run's own labels" }
+
+// Inheritable leaves out what never passes from one object to another.
+func (m Metadata) Inheritable() Metadata {
+	return Metadata{Labels: merge(m.Labels, nil), Annotations: merge(m.Annotations, nil)}
+}
+
 // Owned is the metadata of an object that is deleted with the run.
 func Owned(source *compile.Source, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/google/cel-go/cel"
-	tektonconfig "github.com/tektoncd/pipeline/pkg/apis/config"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/apis"
@@ -74,12 +73,12 @@ func (s site) report(format string, args ...any) {
 
 // relay reports the findings of Tekton's own validation.
 func (s site) relay(err *apis.FieldError) {
-	for _, one := range err.Filter(apis.ErrorLevel).WrappedErrors() {
+	for _, problem := range compile.TektonProblems(err) {
 		at := s
-		if path := strings.Join(one.Paths, ", "); path != "" {
-			at = s.at("%s", path)
+		if problem.Field != "" {
+			at = s.at("%s", problem.Field)
 		}
-		at.report("%s", strings.TrimSuffix(one.Message+"; "+one.Details, "; "))
+		at.report("%s", problem.Message)
 	}
 }
 
@@ -137,15 +136,6 @@ func (s site) unique(list string, names []string) {
 	}
 }
 
-// tektonContext allows every gated feature: the cluster's own flags apply when a child is created.
-func tektonContext() context.Context {
-	settings := tektonconfig.FromContextOrDefaults(context.Background())
-	flags := settings.FeatureFlags
-	flags.EnableAPIFields = tektonconfig.AlphaAPIFields
-	flags.EnableParamEnum, flags.EnableCELInWhenExpression, flags.EnableArtifacts, flags.EnableConciseResolverSyntax = true, true, true, true
-	return tektonconfig.ToContext(context.Background(), settings)
-}
-
 // checker checks one graph, and fills in its definition.
 type checker struct {
 	*definition
@@ -178,7 +168,7 @@ func (c *checker) declare(root site) {
 	for i := range c.Params {
 		param := &c.Params[i]
 		param.SetDefaults(context.Background())
-		root.at("params[%d]", i).relay(param.ValidateType(tektonContext()))
+		root.at("params[%d]", i).relay(param.ValidateType(compile.TektonContext()))
 		if param.Default != nil && len(param.Enum) > 0 && !strings.Contains(param.Default.StringVal, "$(") {
 			root.at("params[%d].default", i).oneOf(param.Default.StringVal, param.Enum...)
 		}

@@ -156,12 +156,12 @@ func (c *checker) checkBody(t *task, s site) {
 	case t.PipelineRef != nil:
 		c.checkReferences(s.at("pipelineRef"), treeOf(t.PipelineRef))
 		if len(expr.References(t.PipelineRef.Name)) == 0 {
-			s.at("pipelineRef").relay(t.PipelineRef.Validate(tektonContext()))
+			s.at("pipelineRef").relay(t.PipelineRef.Validate(compile.TektonContext()))
 		}
 	case t.PipelineSpec != nil:
 		spec := t.PipelineSpec.DeepCopy()
 		spec.SetDefaults(context.Background())
-		s.at("pipelineSpec").relay(spec.Validate(tektonContext()))
+		s.at("pipelineSpec").relay(spec.Validate(compile.TektonContext()))
 	case t.nests():
 		c.checkNested(t, s)
 	case t.Wait != nil:
@@ -178,7 +178,7 @@ func (c *checker) checkSteps(t *task, s site) {
 	}
 	defaulted := t.TaskSpec.TaskSpec.DeepCopy()
 	defaulted.SetDefaults(context.Background())
-	s.relay(defaulted.Validate(tektonContext()))
+	s.relay(defaulted.Validate(compile.TektonContext()))
 
 	t.steps = newTaskBody(&t.TaskSpec.TaskSpec, t.TaskSpec.Metadata.Labels, t.TaskSpec.Metadata.Annotations)
 	for _, reference := range t.steps.references {

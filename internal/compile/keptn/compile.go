@@ -73,19 +73,6 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 	}
 }
 
-func ask(question plan.Question, then func(compile.Definition) plan.Body) plan.Body {
-	return plan.Ask{Questions: []plan.Question{question}, Then: func(answers [][]byte) plan.Body {
-		if answers[0] == nil {
-			return plan.Undecided{}
-		}
-		var answer compile.Definition
-		if err := json.Unmarshal(answers[0], &answer); err != nil {
-			return plan.Fail(plan.ReasonInternalError, "reading %s %q: %v", question.Kind, question.Name, err)
-		}
-		return then(answer)
-	}}
-}
-
 func (t task) fetch(name string) plan.Body {
 	var names []string
 	for _, def := range t.chain {
@@ -97,7 +84,7 @@ func (t task) fetch(name string) plan.Body {
 	if limit := t.source.Settings.MaxDepth; len(t.chain) >= limit {
 		return plan.Fail(plan.ReasonLimitExceeded, "functionRef goes through more than max-depth (%d) definitions; shorten the chain", limit)
 	}
-	return ask(plan.Question{Kind: keptnv1.Kind, Name: name}, func(found compile.Definition) plan.Body {
+	return compile.Read(plan.Question{Kind: keptnv1.Kind, Name: name}, func(found compile.Definition) plan.Body {
 		metadata := children.Metadata{Labels: found.Labels, Annotations: found.Annotations}
 		return t.add(definition{name: name, shared: found.Shared, metadata: metadata}, found.Spec.Raw)
 	})
@@ -129,7 +116,7 @@ func (t task) readCode(def definition) plan.Body {
 	if def.shared {
 		question.Kind = KindSharedConfigMap
 	}
-	return ask(question, func(found compile.Definition) plan.Body {
+	return compile.Read(question, func(found compile.Definition) plan.Body {
 		var content keptnv1.Inline
 		if json.Unmarshal(found.Spec.Raw, &content) != nil || content.Code == "" {
 			return plan.Fail(plan.ReasonInvalid, "ConfigMap %q, which %s names, has nothing under the key %q; put the script there", question.Name, def, keptnv1.CodeKey)

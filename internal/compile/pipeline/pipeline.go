@@ -27,6 +27,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 			Build: func(attempt plan.Attempt) (plan.Object, error) {
 				run := &tektonv1.PipelineRun{ObjectMeta: children.Meta(source, attempt, children.Metadata{}), Spec: spec}
 				run.Labels[tekton.CustomRunKey] = source.Name
+				run.Labels[children.ThroughLabel(source.UID)] = attempt.Name
 				delete(run.Labels, tekton.PipelineLabelKey)
 				return run, nil
 			},

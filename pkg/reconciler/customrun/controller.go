@@ -66,7 +66,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 			Journals:         func(namespace string) journal.Store { return own.WeftV1alpha1().Journals(namespace) },
 			Runs:             func(namespace string) status.Client { return tekton.TektonV1beta1().CustomRuns(namespace) },
 			Children:         map[string]child.Kind{children.TaskRun: taskRuns, children.PipelineRun: pipelineRuns, children.CustomRun: customRuns},
-			Core:             child.Core{Client: kubeclient.Get(ctx)},
+			Core:             child.Core{Client: kubeclient.Get(ctx), Tekton: tekton},
 			Resolver:         resolve.Resolver{Tekton: tekton, Dynamic: dynamicclient.Get(ctx), Settings: config.Watch(watcher, logger)},
 			Approvals:        approvals,
 			Cache:            entries,
@@ -74,6 +74,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 			CachedSemaphores: semaphores.GetIndexer(),
 			Telemetry:        telemetry,
 			CompilerFor:      kinds.CompilerFor,
+			DialectFor:       kinds.DialectFor,
 		},
 	}
 	r.PromoteFunc, r.DemoteFunc = r.promote, r.demote

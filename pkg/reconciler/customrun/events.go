@@ -53,11 +53,15 @@ func runEvents(enqueue func(types.NamespacedName)) cache.ResourceEventHandler {
 	}
 }
 
-// childEvents passes the add, completion and deletion of what a CustomRun owns. It needs no owner in the cache.
+// childEvents passes the add, completion and deletion of what a CustomRun owns, and the end of a task
+// inside that. It needs no owner in the cache.
 func childEvents(statusOf func(any) child.Status, notify func(owner types.NamespacedName, status child.Status)) cache.ResourceEventHandler {
 	pass := func(object any, status child.Status) {
-		if status.Owner.UID != "" {
-			notify(types.NamespacedName{Namespace: object.(metav1.Object).GetNamespace(), Name: status.Owner.Name}, status)
+		switch namespace := object.(metav1.Object).GetNamespace(); {
+		case status.Owner.UID != "":
+			notify(types.NamespacedName{Namespace: namespace, Name: status.Owner.Name}, status)
+		case status.Within.Run != "" && status.Done() && !status.Deleted:
+			notify(types.NamespacedName{Namespace: namespace, Name: status.Within.Run}, status)
 		}
 	}
 	deleted := func(object any) {
@@ -74,7 +78,7 @@ func childEvents(statusOf func(any) child.Status, notify func(owner types.Namesp
 			if old.UID != status.UID {
 				deleted(oldObject)
 			}
-			if old.UID != status.UID || old.Done() != status.Done() || old.Deleted != status.Deleted {
+			if old.UID != status.UID || old.Done() != status.Done() || old.Deleted != status.Deleted || len(old.Tasks) != len(status.Tasks) {
 				pass(newObject, status)
 			}
 		},

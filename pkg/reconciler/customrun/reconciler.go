@@ -128,7 +128,11 @@ func (r *reconciler) notify(owner types.NamespacedName, status child.Status) {
 	r.mutex.Lock()
 	current := r.runners[owner]
 	r.mutex.Unlock()
-	if current.Runner != nil && current.uid == status.Owner.UID {
+	if status.Within.Run != "" {
+		if current.Runner != nil && current.NotifyOfTask(status.Within.PipelineRun) {
+			r.wakeAfter(owner, 0)
+		}
+	} else if current.Runner != nil && current.uid == status.Owner.UID {
 		current.Notify(status)
 		r.wakeAfter(owner, 0)
 	} else if status.TTL != nil {

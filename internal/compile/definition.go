@@ -1,0 +1,37 @@
+package compile
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"weft.dev/weft/internal/plan"
+)
+
+// Read asks for one definition, and goes on with it.
+func Read(question plan.Question, then func(Definition) plan.Body) plan.Body {
+	return plan.Ask{Questions: []plan.Question{question}, Then: func(answers [][]byte) plan.Body {
+		if answers[0] == nil {
+			return plan.Undecided{}
+		}
+		var answer Definition
+		if err := json.Unmarshal(answers[0], &answer); err != nil {
+			return plan.Fail(plan.ReasonInternalError, "reading %s %q: %v", question.Kind, question.Name, err)
+		}
+		return then(answer)
+	}}
+}
+
+// ReadOwn goes on with the run's own definition, embedded or referenced, and with what a message calls it.
+func (s *Source) ReadOwn(kind string, then func(own Definition, subject string) plan.Body) plan.Body {
+	switch ref := s.Spec.CustomRef; {
+	case ref == nil:
+		embedded := s.Spec.CustomSpec
+		return then(Definition{Labels: embedded.Metadata.Labels, Annotations: embedded.Metadata.Annotations, Spec: embedded.Spec}, "the embedded "+kind)
+	case ref.Name == "" || ref.Resolver != "":
+		return plan.Fail(plan.ReasonNoDefinition, "customRef names no %s; set name, as resolvers do not serve this kind", kind)
+	default:
+		return Read(plan.Question{Kind: kind, Name: ref.Name}, func(own Definition) plan.Body {
+			return then(own, fmt.Sprintf("%s %q", kind, ref.Name))
+		})
+	}
+}
