@@ -50,7 +50,7 @@ kind: CustomRun
 metadata: {name: old, finalizers: [test.weft.dev/keep, exithandler-finalizer]}
 spec:
   customRef: {apiVersion: test.weft.dev/v1, kind: ExitHandler, name: clean-up}`)
-			status := fmt.Sprintf(`{"status": {"conditions": [{"type": "Succeeded", "status": %q}], "extraFields": {"childPipelineRun": %q}}}`, c.status, c.child)
+			status := fmt.Sprintf(`{"status": {"conditions": [{"type": "Succeeded", "status": %q, "lastTransitionTime": "2024-01-01T00:00:00Z"}], "extraFields": {"childPipelineRun": %q}}}`, c.status, c.child)
 			run, err := runs.Patch(t.Context(), "old", types.MergePatchType, []byte(status), metav1.PatchOptions{}, "status")
 			ns.Check(err)
 			if c.deleting {

@@ -25,7 +25,7 @@ import (
 func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 	logger, runs := logging.FromContext(ctx), customruninformer.Get(ctx)
 	r := &reconciler{
-		group: compat.Watch(ctx, watcher, "custom.tekton.dev"), tekton: tektonclient.Get(ctx), runs: runs.Lister(),
+		group: compat.Watch(ctx, watcher, compat.KFPTekton), tekton: tektonclient.Get(ctx), runs: runs.Lister(),
 		children: map[types.UID]string{},
 	}
 	eachHeld := func(enqueue func(types.NamespacedName)) {

@@ -22,6 +22,7 @@ import (
 
 	"weft.dev/weft/internal/compat"
 	"weft.dev/weft/internal/compile"
+	kfptekton "weft.dev/weft/pkg/apis/kfptekton/v1alpha1"
 )
 
 const (
@@ -30,7 +31,7 @@ const (
 )
 
 var (
-	exitHandler  = metav1.TypeMeta{APIVersion: "custom.tekton.dev/v1alpha1", Kind: "ExitHandler"}
+	exitHandler  = metav1.TypeMeta{APIVersion: compat.KFPTekton + "/v1alpha1", Kind: kfptekton.KindExitHandler}
 	oldChildName = regexp.MustCompile(`^eh-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 )
 
