@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"weft.dev/weft/internal/cli/offline"
+	kfptekton "weft.dev/weft/pkg/apis/kfptekton/v1alpha1"
 )
 
 // bundle is what start creates.
@@ -62,7 +63,7 @@ func (a *app) bundleOf(run *unstructured.Unstructured, from offline.Document, do
 func isApplicable(d offline.Document) bool {
 	switch d.Object.GetAPIVersion() {
 	case kubeflowAPIVersion:
-		return slices.Contains([]string{"PipelineLoop", "ExitHandler"}, d.Object.GetKind())
+		return slices.Contains([]string{kfptekton.KindPipelineLoop, kfptekton.KindExitHandler}, d.Object.GetKind())
 	case "tekton.dev/v1", "tekton.dev/v1beta1":
 		return d.Carrier == nil && slices.Contains([]string{"Pipeline", "Task"}, d.Object.GetKind())
 	default:

@@ -70,6 +70,9 @@ func (a *app) draftFromFiles(name string, options startOptions) (bundle, error) 
 	if !isRun(chosen) {
 		run, definition = newRun(chosen, "customSpec", "spec", chosen.Object["spec"]), chosen
 		run.SetNamespace(chosen.GetNamespace())
+		if err := keepKubeflowMetadata(run, chosen); err != nil {
+			return bundle{}, err
+		}
 	}
 	if err := options.apply(run, definition); err != nil {
 		return bundle{}, err

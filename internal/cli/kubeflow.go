@@ -11,15 +11,17 @@ import (
 
 	"weft.dev/weft/internal/cli/offline"
 	"weft.dev/weft/internal/compile/children"
+	kfptekton "weft.dev/weft/pkg/apis/kfptekton/v1alpha1"
 )
 
 const (
-	kubeflowAPIVersion     = "custom.tekton.dev/v1alpha1"
 	kubeflowRunIDLabel     = "pipeline/runid"
 	kubeflowOriginalLabel  = "custom.tekton.dev/originalPipelineRun"
 	kubeflowSpecAnnotation = "pipelines.kubeflow.org/pipeline_spec"
 	kubeflowNameAnnotation = "pipelines.kubeflow.org/run_name"
 )
+
+var kubeflowAPIVersion = kfptekton.SchemeGroupVersion.String()
 
 // isCompiled reports whether kfp-tekton's SDK wrote a run.
 func isCompiled(run *unstructured.Unstructured) bool {
@@ -27,6 +29,18 @@ func isCompiled(run *unstructured.Unstructured) bool {
 	_, described := annotations[kubeflowSpecAnnotation]
 	_, carries := annotations[offline.TemplatesAnnotation]
 	return run.GetKind() == children.PipelineRun && (described || carries)
+}
+
+// keepKubeflowMetadata copies a definition's labels and annotations into the run that embeds it, since some of them steer a loop.
+func keepKubeflowMetadata(run, definition *unstructured.Unstructured) error {
+	for field, entries := range map[string]map[string]string{"labels": definition.GetLabels(), "annotations": definition.GetAnnotations()} {
+		if entries = authored(entries); len(entries) > 0 && definition.GetAPIVersion() == kubeflowAPIVersion {
+			if err := unstructured.SetNestedStringMap(run.Object, entries, "spec", "customSpec", "metadata", field); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // submit does to a compiled run, and to its definitions, what the Kubeflow API server did before it created them.

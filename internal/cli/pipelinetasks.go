@@ -156,6 +156,7 @@ func fromCustomRun(run *v1beta1.CustomRun) pipelineChild {
 	child := pipelineChild{attempts: []engine.AttemptView{attempt}}
 	if served(run) {
 		child.run = run
+		child.attempts[0].Outcome.Message = leadingCounts.ReplaceAllString(attempt.Outcome.Message, "")
 	}
 	return child
 }

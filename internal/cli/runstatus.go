@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
@@ -24,7 +25,9 @@ func definitionOf(run *v1beta1.CustomRun) string {
 }
 
 // A status message starts with the counts, which the commands show apart.
-var leadingCounts = regexp.MustCompile(`^\d+/\d+ done[^;]*(; )?`)
+var leadingCounts = regexp.MustCompile(`^(\d+/\d+ done|Iterations completed: \d+)[^;]*(; )?`)
+
+var cancelledReasons = []string{v1beta1.CustomRunReasonCancelled.String(), "PipelineLoopRunCancelled"}
 
 // outcomeOf reads a run's condition. The State is Waiting or Running until the run has ended.
 func outcomeOf(run *v1beta1.CustomRun) plan.Outcome {
@@ -36,7 +39,7 @@ func outcomeOf(run *v1beta1.CustomRun) plan.Outcome {
 	switch {
 	case condition.IsTrue():
 		outcome.State = plan.Succeeded
-	case condition.IsFalse() && condition.Reason == v1beta1.CustomRunReasonCancelled.String():
+	case condition.IsFalse() && slices.Contains(cancelledReasons, condition.Reason):
 		outcome.State, outcome.Reason = plan.Cancelled, plan.ReasonCancelled
 	case condition.IsFalse() && condition.Reason == v1beta1.CustomRunReasonTimedOut.String():
 		outcome.State, outcome.Reason = plan.Failed, plan.ReasonTimedOut

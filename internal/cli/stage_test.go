@@ -14,12 +14,14 @@ import (
 	"testing"
 	"time"
 
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"knative.dev/pkg/kmeta"
 	"sigs.k8s.io/yaml"
 
 	"weft.dev/weft/internal/compile"
@@ -48,6 +50,9 @@ type stage struct {
 	segments []v1alpha1.Journal
 	locks    v1alpha1.SemaphoreList
 	cached   v1alpha1.CacheEntryList
+	// tekton holds the PipelineRuns and their TaskRuns, by resource and name. within is the path of the run that is being played.
+	tekton map[string]metav1.Object
+	within string
 }
 
 func check(tb testing.TB, err error) {
@@ -70,7 +75,7 @@ func perform(tb testing.TB, file string, length time.Duration, script script) *s
 }
 
 func (s *stage) play(run *v1beta1.CustomRun, start time.Time) (plan.Outcome, time.Time) {
-	run.Namespace, run.UID, run.CreationTimestamp = "team", types.UID("uid-"+run.Name), metav1.NewTime(start)
+	run.Namespace, run.UID, run.CreationTimestamp = "team", types.UID(kmeta.ChildName("uid-"+run.Name, "")), metav1.NewTime(start)
 	source := &compile.Source{
 		Compiler: compile.Version, Started: start, Name: run.Name, Namespace: run.Namespace, UID: run.UID, Spec: run.Spec, Settings: config.Defaults(),
 	}
@@ -114,9 +119,19 @@ func (s *stage) child(launch engine.Launch, now time.Time) (plan.Outcome, time.T
 	object, err := launch.Child.Build(launch.Attempt)
 	check(s.t, err)
 	if run, ok := object.(*v1beta1.CustomRun); ok {
-		return s.play(run, now)
+		return s.playWithin(joinPath(s.within, launch.Path), run, now)
+	}
+	if run, ok := object.(*tektonv1.PipelineRun); ok && run.Spec.PipelineSpec != nil {
+		return s.playPipeline(run, joinPath(s.within, launch.Path), now)
 	}
 	return s.script(launch.Path, launch.Number), now.Add(3 * time.Second)
+}
+
+func (s *stage) playWithin(path string, run *v1beta1.CustomRun, start time.Time) (plan.Outcome, time.Time) {
+	outer := s.within
+	defer func() { s.within = outer }()
+	s.within = path
+	return s.play(run, start)
 }
 
 // segmentStore takes a new run's journal, which is flushed once.
@@ -135,7 +150,7 @@ func (segmentStore) Update(_ context.Context, segment *v1alpha1.Journal, _ metav
 	return nil, fmt.Errorf("segment %s is written twice", segment.Name)
 }
 
-// ServeHTTP answers reads as an API server would once every TaskRun has been pruned.
+// ServeHTTP answers reads as an API server would once every TaskRun of Weft's own has been pruned.
 func (s *stage) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	_, rest, _ := strings.Cut(request.URL.Path, "/namespaces/team/")
 	resource, name, _ := strings.Cut(rest, "/")
@@ -145,6 +160,10 @@ func (s *stage) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	case resource == "journals":
 		answer(w, http.StatusOK, v1alpha1.JournalList{Items: slices.DeleteFunc(slices.Clone(s.segments),
 			func(segment v1alpha1.Journal) bool { return !selector.Matches(labels.Set(segment.Labels)) })})
+	case s.tekton[rest] != nil:
+		answer(w, http.StatusOK, s.tekton[rest])
+	case resource == "pods":
+		servePod(w, name)
 	case resource == "semaphores":
 		answer(w, http.StatusOK, s.locks)
 	case resource == "cacheentries":

@@ -166,6 +166,9 @@ func (c *checker) checkSpec(holder place, outer graph.Outer) {
 
 // search finds the custom tasks in a spec that has tasks, at any depth.
 func (c *checker) search(spec place) {
+	if body := spec.at("pipelineSpec"); body.isObject() {
+		c.search(body)
+	}
 	for _, task := range slices.Concat(spec.at("tasks").entries(), spec.at("finally").entries()) {
 		task.task = task.text("name")
 		c.checkType(task.at("taskRef"))
