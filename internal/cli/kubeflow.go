@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,7 +46,7 @@ func keepKubeflowMetadata(run, definition *unstructured.Unstructured) error {
 
 // submit does to a compiled run, and to its definitions, what the Kubeflow API server did before it created them.
 func submit(run *unstructured.Unstructured, definitions []*unstructured.Unstructured, id string, now time.Time) {
-	title := strings.TrimSuffix(run.GetName()+run.GetGenerateName(), "-")
+	title := strings.TrimSuffix(cmp.Or(run.GetName(), run.GetGenerateName(), "run"), "-")
 	suffix := "-" + id[:5]
 	name := strings.TrimRight(title[:min(len(title), validation.LabelValueMaxLength-len(suffix))], "-.") + suffix
 
