@@ -19,7 +19,7 @@ func TestACompiledRecursionRunsTwice(t *testing.T) {
 		names = append(names, name)
 	}
 	s.expectLines(s.run("list -o name"), names[0]+"-count", names[1]+"-count")
-	if tree := s.run("describe "+names[0], `^ {10,}└─ launch +Succeeded`); strings.Contains(tree, "next") {
+	if tree := s.run("describe "+names[0], `^[│ ]{12}└─ launch +Succeeded`); strings.Contains(tree, "next") {
 		t.Errorf("the CEL tasks are shown:\n%s", tree)
 	}
 	s.expectLines(s.run("logs --prefix=false "+names[0]+" "+last), names[0]+" "+names[0])
