@@ -1,0 +1,123 @@
+package protocol
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"weft.dev/weft/internal/plan"
+)
+
+// Instruction is all that a pod needs to run one task.
+type Instruction struct {
+	// Command is the container's command and then its args, as the IR has them: the launcher expands
+	// placeholders, Concat and IfPresent. For a container with no command, put the image's entrypoint first.
+	Command []string `json:"command,omitempty"`
+	// Env is the container's env. It travels here, where nothing rewrites $(NAME) or $$.
+	Env []Variable `json:"env,omitempty"`
+	// Import replaces Command for an importer that downloads to the workspace. The artifact is copied
+	// to WorkspaceDir, and becomes the output "artifact", which Outputs must declare.
+	Import *Artifact `json:"import,omitempty"`
+
+	Inputs  Inputs  `json:"inputs"`
+	Outputs Outputs `json:"outputs"`
+	Context Context `json:"context"`
+
+	// Directory is the URI under which the task's attempts keep their outputs, such as <root>/<run>/<task>.
+	// An artifact's URI is <Directory>/<ID>/<name>.
+	Directory string `json:"directory"`
+	// ID tells this attempt from every other. The install step sets it.
+	ID string `json:"id,omitempty"`
+	// InlineLimit bounds the result, in bytes as Tekton stores it. Zero is DefaultInlineLimit.
+	InlineLimit int `json:"inlineLimit,omitempty"`
+}
+
+// Variable is an environment variable.
+type Variable struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// Inputs are resolved and defaulted. One that is absent has no entry. Any may hold spilled values.
+type Inputs struct {
+	Parameters map[string]plan.Value `json:"parameters,omitempty"`
+	// Types are the declared types, which the launcher gives to parameters that held spilled values.
+	Types map[string]Type `json:"types,omitempty"`
+	// Artifacts are lists, as ParseResult gives them.
+	Artifacts map[string]plan.Value `json:"artifacts,omitempty"`
+}
+
+// Outputs are what the component declares.
+type Outputs struct {
+	Parameters map[string]Type    `json:"parameters,omitempty"`
+	Artifacts  map[string]Channel `json:"artifacts,omitempty"`
+}
+
+// Channel is a declared output artifact.
+type Channel struct {
+	Type   ArtifactType `json:"type"`
+	IsList bool         `json:"isList,omitempty"`
+}
+
+// Type is a parameterType of the IR.
+type Type string
+
+// The types that an output may have.
+const (
+	String  Type = "STRING"
+	Integer Type = "NUMBER_INTEGER"
+	Double  Type = "NUMBER_DOUBLE"
+	Boolean Type = "BOOLEAN"
+	List    Type = "LIST"
+	Struct  Type = "STRUCT"
+)
+
+// Base is the URI of this attempt's outputs.
+func (in Instruction) Base() string { return Join(in.Directory, in.ID) }
+
+const (
+	// Linux allows an argument 128 KiB.
+	partBytes = 96 << 10
+	// A TaskRun holds its steps twice, in spec and in status, and etcd allows it 1.5 MiB.
+	maxEncodedBytes = 640 << 10
+)
+
+// Encode gives the instruction as arguments that neither Tekton nor Kubernetes rewrites:
+// JSON, compressed, in base64, and cut into parts.
+func (in Instruction) Encode() ([]string, error) {
+	var packed bytes.Buffer
+	zipper := gzip.NewWriter(&packed)
+	if err := json.NewEncoder(zipper).Encode(in); err != nil {
+		return nil, fmt.Errorf("encoding the launcher's instruction: %w", err)
+	}
+	if err := zipper.Close(); err != nil {
+		return nil, fmt.Errorf("compressing the launcher's instruction: %w", err)
+	}
+	text := base64.StdEncoding.AppendEncode(nil, packed.Bytes())
+	if len(text) > maxEncodedBytes {
+		return nil, fmt.Errorf("the command and inputs take %d bytes when compressed, and a TaskRun has room for %d; "+
+			"pass large data as an artifact", len(text), maxEncodedBytes)
+	}
+	var parts []string
+	for part := range slices.Chunk(text, partBytes) {
+		parts = append(parts, string(part))
+	}
+	return parts, nil
+}
+
+// Decode reverses Encode.
+func Decode(parts []string) (Instruction, error) {
+	var in Instruction
+	unzipper, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(strings.Join(parts, ""))))
+	if err == nil {
+		err = json.NewDecoder(unzipper).Decode(&in)
+	}
+	if err != nil {
+		return Instruction{}, fmt.Errorf("decoding the launcher's instruction: %w", err)
+	}
+	return in, nil
+}

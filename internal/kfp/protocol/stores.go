@@ -1,0 +1,54 @@
+package protocol
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// storeDirs holds the folder in which the KFP SDK looks for each scheme's objects.
+var storeDirs = map[string]string{"gs": "/gcs", "minio": "/minio", "s3": "/s3"}
+
+// IsRemote reports whether a URI is in object storage: s3://, minio:// or gs://.
+func IsRemote(uri string) bool {
+	scheme, _, found := strings.Cut(uri, "://")
+	return found && storeDirs[scheme] != ""
+}
+
+// Downloads reports whether the pod needs the download step.
+func (in Instruction) Downloads() bool {
+	if in.Import != nil {
+		return IsRemote(in.Import.URI)
+	}
+	for _, value := range in.Inputs.Parameters {
+		if slices.ContainsFunc(SpilledURIs(value), IsRemote) {
+			return true
+		}
+	}
+	for _, channel := range in.Inputs.Artifacts {
+		if slices.ContainsFunc(SpilledURIs(channel), IsRemote) {
+			return true
+		}
+		for _, item := range channel.Items {
+			inWorkspace := Artifact{Metadata: item.Fields["metadata"].Fields}.InWorkspace()
+			if IsRemote(item.Fields["uri"].Text) && !inWorkspace {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Uploads reports whether the pod needs the upload step.
+func (in Instruction) Uploads() bool {
+	return IsRemote(in.Directory) && len(in.Outputs.Parameters)+len(in.Outputs.Artifacts) > 0
+}
+
+// StoreDirs lists the emptyDirs that stand for object storage. A pod that uses one scheme gets
+// them all, since a spilled channel or the program itself may name another.
+func (in Instruction) StoreDirs() []string {
+	if !IsRemote(in.Directory) && !in.Downloads() {
+		return nil
+	}
+	return slices.Sorted(maps.Values(storeDirs))
+}
