@@ -3,6 +3,7 @@ package runner
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/engine"
@@ -54,8 +55,28 @@ func (p *pass) heed(t *tracked, seen *child.Status) {
 	slices.SortFunc(tasks, func(a, b plan.Task) int { return strings.Compare(a.Name, b.Name) })
 	if seen.Done() {
 		seen.Outcome.Tasks = tasks
-	} else if len(tasks) != t.heeded {
-		t.heeded = len(tasks)
+	} else if !slices.Equal(tasks, t.heeded) {
+		t.heeded = tasks
 		p.send(engine.Progressed{Child: t.Name, Tasks: tasks})
 	}
+}
+
+// awaitsTasks holds back a child's failure until the informers show which of its tasks failed, as a Review may excuse some.
+func (p *pass) awaitsTasks(t *tracked, seen child.Status) bool {
+	// The wait is bounded, since the task may have been deleted.
+	const patience = 10 * time.Second
+	// With any other reason, Tekton may have ended the child before its tasks.
+	byTask := seen.Outcome.Reason == plan.ReasonFailed && seen.Outcome.ChildReason == ""
+	unseen := slices.ContainsFunc(seen.Outcome.Tasks, func(task plan.Task) bool { return task.State == "" })
+	if !byTask || !unseen || seen.Deleted {
+		return false
+	}
+	if t.tasksDue.IsZero() {
+		t.tasksDue = p.now.Add(patience)
+	}
+	if !p.hold(t.tasksDue) {
+		return false
+	}
+	p.auditBy(t.tasksDue)
+	return true
 }

@@ -26,8 +26,10 @@ type tracked struct {
 	outcome *plan.Outcome
 	// suspect names a pod to read before the outcome is reported.
 	suspect string
-	// heeded counts its own tasks that the engine has heard of.
-	heeded int
+	// heeded are its own tasks that the engine has heard of.
+	heeded []plan.Task
+	// tasksDue is when its failure is reported even if the informers still lack the end of a task.
+	tasksDue time.Time
 }
 
 func (t *tracked) String() string { return t.Child.Kind + " " + t.Name }
@@ -116,7 +118,7 @@ func (p *pass) accept(t *tracked, seen child.Status) {
 	if t.Child.Heed != nil {
 		p.heed(t, &seen)
 	}
-	if !seen.Done() {
+	if !seen.Done() || p.awaitsTasks(t, seen) {
 		return
 	}
 	if seen.Suspect != "" {

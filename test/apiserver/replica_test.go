@@ -85,6 +85,8 @@ func failing(action string, err error) fault {
 type replicaOptions struct {
 	fault fault
 	lease *leaderelection.ComponentConfig
+	// folders serves the kinds of config/compat too.
+	folders bool
 }
 
 func (w *world) start() *replica { return w.startWith(replicaOptions{}) }
@@ -103,7 +105,10 @@ func (w *world) startWith(options replicaOptions) *replica {
 		ctx = leaderelection.WithStandardLeaderElectorBuilder(ctx, kubeclient.Get(ctx), *options.lease)
 	}
 	settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: config.MapName}, Data: w.settings}
-	watcher := configmap.NewStaticWatcher(settings)
+	var watcher configmap.Watcher = configmap.NewStaticWatcher(settings)
+	if options.folders {
+		watcher = withFolders{watcher}
+	}
 	r.impl = customrun.NewController(ctx, watcher)
 	impls := []*controller.Impl{r.impl, semaphore.NewController(ctx, watcher), cacheentry.NewController(ctx, watcher)}
 
