@@ -20,6 +20,7 @@ provide() {
   golangci-lint) from_conda golangci-lint 2.12.2 "$1" ;;
   go-licenses) from_conda go-licenses 2.0.1 "$1" ;;
   shellcheck) from_conda shellcheck 0.11.0 "$1" ;;
+  weed) from_conda seaweedfs 4.18 "$1" ;;
   image-python) cached python-3.11.17 fetch_conda python=3.11.17 && link "$1" python-3.11.17/bin/python3.11 ;;
   image-deno) from_conda deno 2.8.0 deno && link "$1" deno-2.8.0/bin/deno ;;
   image-keptn-python)

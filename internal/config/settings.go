@@ -30,6 +30,14 @@ type Settings struct {
 	LoopParallelism    int `json:"loopParallelism,omitempty"`
 	LoopIterationLimit int `json:"loopIterationLimit,omitempty"`
 
+	// The install YAML names the two images, since only a build knows them.
+	KFPLauncherImage string `json:"kfpLauncherImage,omitempty"`
+	KFPTransferImage string `json:"kfpTransferImage,omitempty"`
+	// KFPStorageSecret is the Secret, in a run's namespace, that says how to reach object storage.
+	KFPStorageSecret string `json:"kfpStorageSecret,omitempty"`
+	// KFPInlineBytes bounds a task's result. Zero is what a termination message has room for.
+	KFPInlineBytes int `json:"kfpInlineBytes,omitempty"`
+
 	KeptnDenoImage   string `json:"keptnDenoImage,omitempty"`
 	KeptnPythonImage string `json:"keptnPythonImage,omitempty"`
 	// KeptnNamespace holds the definitions that runs of every namespace may use. Empty is none.
@@ -54,6 +62,8 @@ func Defaults() Settings {
 		LoopParallelism:    1,
 		LoopIterationLimit: 10_000,
 
+		KFPStorageSecret: "weft-object-storage",
+
 		KeptnDenoImage:   "ghcr.io/keptn/deno-runtime:v3.0.1",
 		KeptnPythonImage: "ghcr.io/keptn/python-runtime:v1.0.8",
 		KeptnNamespace:   "keptn-system",
@@ -77,6 +87,10 @@ func Parse(data map[string]string) (Settings, error) {
 		atLeast("max-cache-entries", &s.MaxCacheEntries, 0),
 		atLeast("loop-parallelism", &s.LoopParallelism, 1),
 		atLeast("loop-iteration-limit", &s.LoopIterationLimit, 1),
+		parser.As("kfp-launcher-image", &s.KFPLauncherImage),
+		parser.As("kfp-transfer-image", &s.KFPTransferImage),
+		parser.As("kfp-storage-secret", &s.KFPStorageSecret),
+		atLeast("kfp-inline-bytes", &s.KFPInlineBytes, 0),
 		parser.As("keptn-deno-image", &s.KeptnDenoImage),
 		parser.As("keptn-python-image", &s.KeptnPythonImage),
 		parser.As("keptn-namespace", &s.KeptnNamespace),
