@@ -48,6 +48,8 @@ var resources = map[string]schema.GroupVersionResource{
 
 	kfptekton.KindPipelineLoop: kfptekton.PipelineLoops,
 	kfptekton.KindExitHandler:  kfptekton.ExitHandlers,
+
+	v1alpha1.KindKFPPipeline: v1alpha1.SchemeGroupVersion.WithResource("kfppipelines"),
 }
 
 // Answer gives a compile.Definition or a compile.Identity as JSON, or the API server's error.

@@ -49,3 +49,19 @@ const (
 	// AbortAnnotation, when "true", cancels the run, finally included.
 	AbortAnnotation = GroupName + "/abort"
 )
+
+// Labels and annotations on the runs that a RunConfiguration starts.
+const (
+	// RunConfigurationLabel holds the name of the RunConfiguration.
+	RunConfigurationLabel = GroupName + "/run-configuration"
+	// TriggerTypeLabel is schedule, onChangePipeline, onChangeRunSpec or runConfiguration.
+	TriggerTypeLabel = GroupName + "/trigger-type"
+	// TriggerSourceLabel names the definition or the RunConfiguration that set the trigger off.
+	TriggerSourceLabel = GroupName + "/trigger-source"
+	// TriggerSourceNamespaceLabel holds that object's namespace.
+	TriggerSourceNamespaceLabel = GroupName + "/trigger-source-namespace"
+	// TriggerCauseAnnotation holds the scheduled time, the new version, or the UID of the run that succeeded.
+	TriggerCauseAnnotation = GroupName + "/trigger-cause"
+	// RunNumberAnnotation counts the RunConfiguration's runs, from 1.
+	RunNumberAnnotation = GroupName + "/run-number"
+)

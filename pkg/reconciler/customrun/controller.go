@@ -34,6 +34,7 @@ import (
 	approvalinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/approval"
 	entryinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/cacheentry"
 	graphinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/graph"
+	kfpinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/kfppipeline"
 	semaphoreinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/semaphore"
 )
 
@@ -97,6 +98,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	}
 	watch(approvalinformer.Get(ctx).Informer(), approvalEvents(impl.EnqueueKey))
 	watch(graphinformer.Get(ctx).Informer(), definitionEvents(r.defined))
+	watch(kfpinformer.Get(ctx).Informer(), definitionEvents(r.defined))
 	watch(semaphores, definitionEvents(r.defined))
 	watch(semaphores, semaphoreEvents(impl.EnqueueKey))
 	return impl

@@ -1,7 +1,7 @@
 // Command openfields writes each CRD on its input to a file of its own in the given folder.
 //
-// It keeps unknown fields in a Graph's spec. The API server would otherwise drop
-// a misspelt field in silence, before the webhook could say what was meant.
+// It keeps unknown fields in the spec of a Graph and of a RunConfiguration. The API server would
+// otherwise drop a misspelt field in silence, before the webhook could say what was meant.
 package main
 
 import (
@@ -36,7 +36,7 @@ func main() {
 }
 
 func write(crd apiextensionsv1.CustomResourceDefinition, folder string) error {
-	if crd.Spec.Names.Kind == "Graph" {
+	if kind := crd.Spec.Names.Kind; kind == "Graph" || kind == "RunConfiguration" {
 		fields := crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties
 		fields["spec"] = opened(fields["spec"])
 	}

@@ -24,6 +24,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Approval{}, &ApprovalList{},
 		&Semaphore{}, &SemaphoreList{},
 		&CacheEntry{}, &CacheEntryList{},
+		&KFPPipeline{}, &KFPPipelineList{},
+		&RunConfiguration{}, &RunConfigurationList{},
 	)
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil

@@ -34,6 +34,22 @@ type JournalListerExpansion interface{}
 // JournalNamespaceLister.
 type JournalNamespaceListerExpansion interface{}
 
+// KFPPipelineListerExpansion allows custom methods to be added to
+// KFPPipelineLister.
+type KFPPipelineListerExpansion interface{}
+
+// KFPPipelineNamespaceListerExpansion allows custom methods to be added to
+// KFPPipelineNamespaceLister.
+type KFPPipelineNamespaceListerExpansion interface{}
+
+// RunConfigurationListerExpansion allows custom methods to be added to
+// RunConfigurationLister.
+type RunConfigurationListerExpansion interface{}
+
+// RunConfigurationNamespaceListerExpansion allows custom methods to be added to
+// RunConfigurationNamespaceLister.
+type RunConfigurationNamespaceListerExpansion interface{}
+
 // SemaphoreListerExpansion allows custom methods to be added to
 // SemaphoreLister.
 type SemaphoreListerExpansion interface{}

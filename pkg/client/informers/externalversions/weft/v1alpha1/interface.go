@@ -16,6 +16,10 @@ type Interface interface {
 	Graphs() GraphInformer
 	// Journals returns a JournalInformer.
 	Journals() JournalInformer
+	// KFPPipelines returns a KFPPipelineInformer.
+	KFPPipelines() KFPPipelineInformer
+	// RunConfigurations returns a RunConfigurationInformer.
+	RunConfigurations() RunConfigurationInformer
 	// Semaphores returns a SemaphoreInformer.
 	Semaphores() SemaphoreInformer
 }
@@ -49,6 +53,16 @@ func (v *version) Graphs() GraphInformer {
 // Journals returns a JournalInformer.
 func (v *version) Journals() JournalInformer {
 	return &journalInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// KFPPipelines returns a KFPPipelineInformer.
+func (v *version) KFPPipelines() KFPPipelineInformer {
+	return &kFPPipelineInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// RunConfigurations returns a RunConfigurationInformer.
+func (v *version) RunConfigurations() RunConfigurationInformer {
+	return &runConfigurationInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
 }
 
 // Semaphores returns a SemaphoreInformer.

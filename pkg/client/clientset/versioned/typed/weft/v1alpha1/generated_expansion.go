@@ -10,4 +10,8 @@ type GraphExpansion interface{}
 
 type JournalExpansion interface{}
 
+type KFPPipelineExpansion interface{}
+
+type RunConfigurationExpansion interface{}
+
 type SemaphoreExpansion interface{}

@@ -16,6 +16,8 @@ type WeftV1alpha1Interface interface {
 	CacheEntriesGetter
 	GraphsGetter
 	JournalsGetter
+	KFPPipelinesGetter
+	RunConfigurationsGetter
 	SemaphoresGetter
 }
 
@@ -38,6 +40,14 @@ func (c *WeftV1alpha1Client) Graphs(namespace string) GraphInterface {
 
 func (c *WeftV1alpha1Client) Journals(namespace string) JournalInterface {
 	return newJournals(c, namespace)
+}
+
+func (c *WeftV1alpha1Client) KFPPipelines(namespace string) KFPPipelineInterface {
+	return newKFPPipelines(c, namespace)
+}
+
+func (c *WeftV1alpha1Client) RunConfigurations(namespace string) RunConfigurationInterface {
+	return newRunConfigurations(c, namespace)
 }
 
 func (c *WeftV1alpha1Client) Semaphores(namespace string) SemaphoreInterface {

@@ -28,6 +28,14 @@ func (c *FakeWeftV1alpha1) Journals(namespace string) v1alpha1.JournalInterface 
 	return newFakeJournals(c, namespace)
 }
 
+func (c *FakeWeftV1alpha1) KFPPipelines(namespace string) v1alpha1.KFPPipelineInterface {
+	return newFakeKFPPipelines(c, namespace)
+}
+
+func (c *FakeWeftV1alpha1) RunConfigurations(namespace string) v1alpha1.RunConfigurationInterface {
+	return newFakeRunConfigurations(c, namespace)
+}
+
 func (c *FakeWeftV1alpha1) Semaphores(namespace string) v1alpha1.SemaphoreInterface {
 	return newFakeSemaphores(c, namespace)
 }

@@ -1,0 +1,236 @@
+package v1alpha1
+
+import (
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// KindRunConfiguration is the kind of a RunConfiguration.
+const KindRunConfiguration = "RunConfiguration"
+
+// RunConfiguration starts runs of a Graph or a KFPPipeline: on a schedule, on a change, or after another one succeeds.
+//
+// +genclient
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+// +kubebuilder:resource:categories=weft
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Runs,type=string,JSONPath=.spec.run.ref.name
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Last,type=string,JSONPath=.status.latestFinished.reason
+// +kubebuilder:printcolumn:name=Next,type=string,JSONPath=.status.nextScheduleTime
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=.metadata.creationTimestamp
+type RunConfiguration struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec says what runs, and when.
+	Spec RunConfigurationSpec `json:"spec"`
+	// Status is the controller's memory of what has been started.
+	// +optional
+	Status RunConfigurationStatus `json:"status,omitzero"`
+}
+
+// RunConfigurationList is a list of RunConfigurations.
+//
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+type RunConfigurationList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []RunConfiguration `json:"items"`
+}
+
+// RunConfigurationSpec says what runs, and when.
+type RunConfigurationSpec struct {
+	// Run describes each CustomRun.
+	Run RunTemplate `json:"run"`
+	// Triggers start the runs. Those that are due together start one run.
+	// +optional
+	Triggers Triggers `json:"triggers,omitzero"`
+	// Suspend starts nothing. What came due meanwhile starts one run afterwards.
+	Suspend bool `json:"suspend,omitempty"`
+	// ConcurrencyPolicy is what a due run does while an earlier one is going: Allow (the default) starts it,
+	// Forbid waits for the earlier one, and Replace cancels that first.
+	ConcurrencyPolicy ConcurrencyPolicy `json:"concurrencyPolicy,omitempty"`
+	// HistoryLimit is how many finished runs are kept. The default is 10.
+	HistoryLimit *int `json:"historyLimit,omitempty"`
+}
+
+// ConcurrencyPolicy is what a due run does while an earlier one is going.
+type ConcurrencyPolicy string
+
+// The values of ConcurrencyPolicy.
+const (
+	ConcurrencyAllow   ConcurrencyPolicy = "Allow"
+	ConcurrencyForbid  ConcurrencyPolicy = "Forbid"
+	ConcurrencyReplace ConcurrencyPolicy = "Replace"
+)
+
+// RunTemplate describes a CustomRun.
+type RunTemplate struct {
+	// Ref names the definition, in the same namespace.
+	Ref DefinitionRef `json:"ref"`
+	// Params are the run's params.
+	Params []RunParam `json:"params,omitempty"`
+	// Workspaces are Tekton's workspace bindings. A KFPPipeline keeps its artifacts on the one named artifacts.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Workspaces []v1beta1.WorkspaceBinding `json:"workspaces,omitempty"`
+	// ServiceAccountName is the account of the run's pods.
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+	// PodTemplate is Tekton's pod template.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	PodTemplate *pod.Template `json:"podTemplate,omitempty"`
+	// Timeout is the CustomRun's timeout, such as 6h.
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+	// Labels are put on the run.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations are put on the run.
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// DefinitionRef names a Graph or a KFPPipeline.
+type DefinitionRef struct {
+	// Kind is Graph or KFPPipeline.
+	Kind string `json:"kind"`
+	// Name is the object's name.
+	Name string `json:"name"`
+}
+
+// RunParam has either a value or a source.
+type RunParam struct {
+	// Name is the param's name.
+	Name string `json:"name"`
+	// Value is a string, a list or an object.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Value *v1beta1.ParamValue `json:"value,omitempty"`
+	// ValueFrom takes an output of a RunConfiguration's latest successful run. It is not a trigger.
+	ValueFrom *OutputRef `json:"valueFrom,omitempty"`
+}
+
+// OutputRef names a result of a RunConfiguration's latest successful run.
+type OutputRef struct {
+	// RunConfiguration is a name in the same namespace.
+	RunConfiguration string `json:"runConfiguration"`
+	// Output is the result's name.
+	Output string `json:"output"`
+	// Optional leaves the param out while there is no such output. Otherwise runs wait for it.
+	Optional bool `json:"optional,omitempty"`
+}
+
+// Triggers start runs.
+type Triggers struct {
+	// Schedules start a run at set times. After downtime, only the latest time that was missed does.
+	Schedules []Schedule `json:"schedules,omitempty"`
+	// OnChange starts a run when the definition's content changes (pipeline) or spec.run does (runSpec), and once at first.
+	OnChange []ChangeTrigger `json:"onChange,omitempty"`
+	// RunConfigurations starts a run when one of these, in the same namespace, has a new success.
+	RunConfigurations []string `json:"runConfigurations,omitempty"`
+}
+
+// ChangeTrigger is something whose change starts a run.
+type ChangeTrigger string
+
+// The values of ChangeTrigger.
+const (
+	OnChangePipeline ChangeTrigger = "pipeline"
+	OnChangeRunSpec  ChangeTrigger = "runSpec"
+)
+
+// Schedule is a set of times.
+type Schedule struct {
+	// Cron has five fields, or six with seconds first, or is a name such as @daily.
+	Cron string `json:"cron"`
+	// TimeZone is an IANA name, such as Europe/London. The default is UTC.
+	TimeZone string `json:"timeZone,omitempty"`
+	// StartTime is the earliest time that counts.
+	StartTime *metav1.Time `json:"startTime,omitempty"`
+	// EndTime is the latest time that counts.
+	EndTime *metav1.Time `json:"endTime,omitempty"`
+}
+
+// RunConfigurationStatus is what has been started, and how it ended.
+type RunConfigurationStatus struct {
+	// ObservedGeneration is the generation that this status reflects.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Conditions holds Ready, whose reason says what runs are waiting for.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Triggers holds what each trigger has already answered.
+	// +optional
+	Triggers SeenTriggers `json:"triggers,omitzero"`
+	// LastScheduleTime is the latest scheduled time that started a run.
+	LastScheduleTime *metav1.Time `json:"lastScheduleTime,omitempty"`
+	// NextScheduleTime is the next scheduled time.
+	NextScheduleTime *metav1.Time `json:"nextScheduleTime,omitempty"`
+	// RunCount is the number of the newest run. The first is 1.
+	RunCount int64 `json:"runCount,omitempty"`
+	// Starting is a run that has been decided on, until it is known to exist.
+	Starting *StartingRun `json:"starting,omitempty"`
+	// Active are the runs that have not been seen to end.
+	Active []RunRef `json:"active,omitempty"`
+	// LatestFinished is the newest run that has ended, in any way.
+	LatestFinished *FinishedRun `json:"latestFinished,omitempty"`
+	// LatestSucceeded is the newest run that has succeeded. It outlives the run.
+	LatestSucceeded *SucceededRun `json:"latestSucceeded,omitempty"`
+}
+
+// SeenTriggers holds what each trigger has already answered.
+type SeenTriggers struct {
+	// Pipeline is the definition's version.
+	Pipeline string `json:"pipeline,omitempty"`
+	// RunSpec is the version of spec.run.
+	RunSpec string `json:"runSpec,omitempty"`
+	// RunConfigurations holds the UID of each one's successful run.
+	RunConfigurations map[string]types.UID `json:"runConfigurations,omitempty"`
+	// Schedules holds, by a hash of each schedule, the time up to which it has been served.
+	Schedules map[string]metav1.Time `json:"schedules,omitempty"`
+}
+
+// RunRef identifies one run of a RunConfiguration.
+type RunRef struct {
+	// Name is the CustomRun's name.
+	Name string `json:"name"`
+	// UID is the CustomRun's UID, once it has one.
+	UID types.UID `json:"uid,omitempty"`
+	// Number orders the runs by their start.
+	Number int64 `json:"number"`
+}
+
+// StartingRun is all that is needed to create a run, whatever is edited meanwhile.
+type StartingRun struct {
+	RunRef `json:",inline"`
+	// Run is spec.run, with every param's value and the trigger's labels filled in.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Run RunTemplate `json:"run"`
+}
+
+// FinishedRun says how a run ended.
+type FinishedRun struct {
+	RunRef `json:",inline"`
+	// Reason is the run's own, or Deleted, or Refused if it could not be created.
+	Reason string `json:"reason"`
+	// Message is the start of the run's message.
+	Message string `json:"message,omitempty"`
+}
+
+// SucceededRun holds what other runs take from a run.
+type SucceededRun struct {
+	RunRef `json:",inline"`
+	// CompletionTime is when it ended.
+	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
+	// Outputs are its results.
+	Outputs map[string]string `json:"outputs,omitempty"`
+	// Omitted names the results that were too large to copy.
+	Omitted []string `json:"omitted,omitempty"`
+	// ArtifactVolume is the claim, with any subPath, that was bound to its workspace named artifacts.
+	ArtifactVolume string `json:"artifactVolume,omitempty"`
+}
