@@ -38,6 +38,15 @@ type Settings struct {
 	// KFPInlineBytes bounds a task's result. Zero is what a termination message has room for.
 	KFPInlineBytes int `json:"kfpInlineBytes,omitempty"`
 
+	// These describe the claim of a run that binds no workspace for its artifacts. An empty class is the cluster's default.
+	KFPArtifactsSize       string `json:"kfpArtifactsSize,omitempty"`
+	KFPArtifactsClass      string `json:"kfpArtifactsClass,omitempty"`
+	KFPArtifactsAccessMode string `json:"kfpArtifactsAccessMode,omitempty"`
+	// KFPFSGroup is the fsGroup of a pod that mounts the run's volumes. Zero is none.
+	KFPFSGroup int `json:"kfpFSGroup,omitempty"`
+	// KFPManageClaims allows createpvc and deletepvc.
+	KFPManageClaims bool `json:"kfpManageClaims,omitempty"`
+
 	KeptnDenoImage   string `json:"keptnDenoImage,omitempty"`
 	KeptnPythonImage string `json:"keptnPythonImage,omitempty"`
 	// KeptnNamespace holds the definitions that runs of every namespace may use. Empty is none.
@@ -63,6 +72,10 @@ func Defaults() Settings {
 		LoopIterationLimit: 10_000,
 
 		KFPStorageSecret: "weft-object-storage",
+
+		KFPArtifactsSize:       "10Gi",
+		KFPArtifactsAccessMode: "ReadWriteOnce",
+		KFPFSGroup:             65532,
 
 		KeptnDenoImage:   "ghcr.io/keptn/deno-runtime:v3.0.1",
 		KeptnPythonImage: "ghcr.io/keptn/python-runtime:v1.0.8",
@@ -91,6 +104,11 @@ func Parse(data map[string]string) (Settings, error) {
 		parser.As("kfp-transfer-image", &s.KFPTransferImage),
 		parser.As("kfp-storage-secret", &s.KFPStorageSecret),
 		atLeast("kfp-inline-bytes", &s.KFPInlineBytes, 0),
+		parser.As("kfp-artifacts-size", &s.KFPArtifactsSize),
+		parser.As("kfp-artifacts-class", &s.KFPArtifactsClass),
+		parser.As("kfp-artifacts-access-mode", &s.KFPArtifactsAccessMode),
+		atLeast("kfp-fs-group", &s.KFPFSGroup, 0),
+		parser.As("kfp-manage-claims", &s.KFPManageClaims),
 		parser.As("keptn-deno-image", &s.KeptnDenoImage),
 		parser.As("keptn-python-image", &s.KeptnPythonImage),
 		parser.As("keptn-namespace", &s.KeptnNamespace),
