@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	corev1 "k8s.io/api/core/v1"
@@ -70,8 +71,8 @@ func loopDetails(details v1alpha1.RunDetails, run engine.Summary) any {
 	fields := loopFields{RunDetails: details, CurrentRunning: run.Counts.Running, PipelineRuns: map[string]iteration{}}
 	for _, child := range run.Latest {
 		item := child.Item.JSON()
-		if clipped := status.Clip(item, maxItem); clipped != item {
-			item = plan.Text(clipped).JSON()
+		if status.Clip(item, maxItem) != item {
+			item = plan.Text(status.Clip(child.Item.String(), maxItem)).JSON()
 		}
 		entry := iteration{Iteration: child.Index + 1, Item: json.RawMessage(item)}
 		entry.Status.Conditions = []condition{conditionOf(child.Outcome)}
@@ -92,16 +93,20 @@ func conditionOf(outcome plan.Outcome) condition {
 }
 
 // ExitHandler is the wording of kfp-tekton's exit handlers.
-var ExitHandler = status.Dialect{Reason: handlerReason, Details: handlerDetails}
+var ExitHandler = status.Dialect{Reason: handlerReason, Details: handlerDetails, NoResults: true}
+
+var handlerFaults = []string{
+	plan.ReasonNoDefinition, plan.ReasonInvalid, plan.ReasonInternalError, plan.ReasonChildRefused, plan.ReasonJournalDamaged, plan.ReasonLimitExceeded,
+}
 
 func handlerReason(reason string, run engine.Summary) string {
 	switch outcome := run.Outcome; {
 	case reason == status.ReasonStopping:
 		return status.ReasonRunning
-	case outcome.State == plan.Succeeded, outcome.Reason == plan.ReasonFailed:
-		return outcome.Reason // not the child's own word
-	case reason == plan.ReasonNoDefinition, reason == plan.ReasonInvalid, reason == plan.ReasonInternalError, reason == plan.ReasonChildRefused:
+	case slices.Contains(handlerFaults, outcome.Reason):
 		return "ExitHandlerInternalError"
+	case outcome.State == plan.Succeeded, outcome.State == plan.Failed && outcome.Reason != plan.ReasonTimedOut:
+		return string(outcome.State) // not the child's own word
 	default:
 		return reason
 	}

@@ -110,7 +110,7 @@ func (r *Run) conclude(n *node, outcome plan.Outcome) {
 	}
 	// A child that succeeded before the cancel reached it did its work.
 	if n.stop.State != "" && (n.group != nil || outcome.State != plan.Succeeded) {
-		outcome = stoppedBy(n.stop, outcome)
+		outcome = stoppedOrFailed(n.stop, outcome)
 	}
 	review := plan.Review{Outcome: outcome}
 	if n.Review != nil && !n.reused() && (outcome.State == plan.Succeeded || outcome.State == plan.Failed) {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"slices"
 
 	"weft.dev/weft/internal/plan"
 )
@@ -110,6 +111,17 @@ func (r *Run) skip(n *node) {
 
 func skippedBy(stop plan.Stop) plan.Outcome {
 	return plan.Skip(plan.ReasonStopping, "not started: %s", cmp.Or(stop.Message, stop.Reason))
+}
+
+// stoppedOrFailed keeps a cancel from hiding that one of a child's own tasks had failed.
+func stoppedOrFailed(stop plan.Stop, outcome plan.Outcome) plan.Outcome {
+	at := slices.IndexFunc(outcome.Tasks, func(task plan.Task) bool { return task.State == plan.Failed })
+	if at < 0 || stop.State != plan.Cancelled {
+		return stoppedBy(stop, outcome)
+	}
+	failure := plan.Fail(plan.ReasonFailed, "task %q failed", outcome.Tasks[at].Name)
+	failure.Tasks = outcome.Tasks
+	return failure
 }
 
 func stoppedBy(stop plan.Stop, outcome plan.Outcome) plan.Outcome {

@@ -59,6 +59,14 @@ type Dialect struct {
 	Progress func(engine.Counts) string
 	// Details gives a struct that embeds Weft's extraFields.
 	Details func(v1alpha1.RunDetails, engine.Summary) any
+	// NoResults keeps the outcome's results out of the status.
+	NoResults bool
+}
+
+func (d Dialect) reword(condition *apis.Condition, run engine.Summary) {
+	if d.Reason != nil {
+		condition.Reason = d.Reason(condition.Reason, run)
+	}
 }
 
 func (d Dialect) progress(counts engine.Counts) string {
@@ -81,16 +89,19 @@ func Build(report Report, now time.Time) v1beta1.CustomRunStatus {
 	}
 	condition.Message = Clip(strings.Join(parts, "; "), maxMessage)
 
+	if report.Dialect.NoResults {
+		report.Outcome.Results = nil
+	}
 	for _, name := range slices.Sorted(maps.Keys(report.Outcome.Results)) {
 		status.Results = append(status.Results, v1beta1.CustomRunResult{Name: name, Value: report.Outcome.Results[name].String()})
 	}
 	const maxRetries = 5
 	for _, past := range report.Retries[max(0, len(report.Retries)-maxRetries):] {
-		status.RetriesStatus = append(status.RetriesStatus, attempt(past.Outcome, past.Start, past.End))
+		retried := attempt(past.Outcome, past.Start, past.End)
+		report.Dialect.reword(&retried.Conditions[0], engine.Summary{Outcome: past.Outcome})
+		status.RetriesStatus = append(status.RetriesStatus, retried)
 	}
-	if reword := report.Dialect.Reason; reword != nil {
-		condition.Reason = reword(condition.Reason, report.Summary)
-	}
+	report.Dialect.reword(condition, report.Summary)
 	var extra any = details(report)
 	if extend := report.Dialect.Details; extend != nil {
 		extra = extend(details(report), report.Summary)

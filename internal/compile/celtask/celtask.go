@@ -48,6 +48,11 @@ func evaluate(params v1beta1.Params, limits expr.Limits) plan.Outcome {
 			return fail(reasonSyntax, "param %q: %s is not valid CEL: %v", param.Name, expr.Excerpt(plan.Text(text)), err)
 		}
 		value, err := program.Eval(nil, expr.Expander{}, limits)
+		if _, over := errors.AsType[*expr.LimitError](err); err != nil && !over {
+			if formatted, ok := format(text, limits); ok {
+				value, err = formatted, nil
+			}
+		}
 		if err != nil {
 			failure := fail(reasonEvaluation, "param %q: cannot evaluate %s: %v", param.Name, expr.Excerpt(plan.Text(text)), err)
 			if _, over := errors.AsType[*expr.LimitError](err); over {
@@ -60,9 +65,19 @@ func evaluate(params v1beta1.Params, limits expr.Limits) plan.Outcome {
 	return outcome
 }
 
+// format gives the text of a value that JSON cannot hold, such as a type or bytes.
+func format(expression string, limits expr.Limits) (plan.Value, bool) {
+	program, err := expr.ParseConstantCEL("'%s'.format([" + expression + "\n])")
+	if err != nil {
+		return plan.Value{}, false
+	}
+	value, err := program.Eval(nil, expr.Expander{}, limits)
+	return value, err == nil
+}
+
 // fail gives an outcome that is not retried, since the same expression would fail again.
-func fail(reason, format string, args ...any) plan.Outcome {
-	outcome := plan.Fail(plan.ReasonInvalid, format, args...)
+func fail(reason, message string, args ...any) plan.Outcome {
+	outcome := plan.Fail(plan.ReasonInvalid, message, args...)
 	outcome.ChildReason = reason
 	return outcome
 }

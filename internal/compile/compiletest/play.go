@@ -27,6 +27,8 @@ type Trace struct {
 	// Children holds what was built for each path, one for each attempt.
 	Children map[string][]plan.Object
 	Needs    map[string]plan.Object
+	// Retired holds the labels that were put on each child that another replaced.
+	Retired map[string]map[string]string
 }
 
 // Expect compares the lines with a text, whose indentation does not count.
@@ -74,6 +76,8 @@ type player struct {
 	paths     map[string]string
 	cancelled map[string]bool
 	pending   []future
+	// tasksBy gives, for each child, its own tasks that have ended by a time.
+	tasksBy map[string]func(time.Time) []plan.Task
 }
 
 type future struct {
@@ -87,7 +91,9 @@ func play(tb testing.TB, compiler compile.Compiler, world World, restarting bool
 	p := &player{
 		World: world, t: tb, now: Start, Trace: Trace{Children: map[string][]plan.Object{}, Needs: map[string]plan.Object{}},
 		built: map[string]plan.Object{}, paths: map[string]string{}, cancelled: map[string]bool{},
+		tasksBy: map[string]func(time.Time) []plan.Task{},
 	}
+	p.Retired = map[string]map[string]string{}
 	if world.CancelAfter > 0 {
 		stop := plan.Stop{Mode: plan.Cancel, State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: "the run was cancelled"}
 		p.pending = append(p.pending, future{at: Start.Add(world.CancelAfter), event: engine.Halt{Stop: stop}})
@@ -96,6 +102,9 @@ func play(tb testing.TB, compiler compile.Compiler, world World, restarting bool
 	for run := p.restore(compiler); ; {
 		out := run.Step(p.now, events...)
 		p.perform(out, run.Summary())
+		if p.Observe != nil {
+			p.Observe(run.Summary())
+		}
 		if run.Done() {
 			p.end(run.Summary().Outcome)
 			return p.Trace
@@ -137,7 +146,7 @@ func (p *player) perform(out engine.Output, summary engine.Summary) {
 		p.say("%s", skip)
 	}
 	for _, question := range out.Questions {
-		p.pending = append(p.pending, future{at: p.now, event: p.answer(p.t, question)})
+		p.pending = append(p.pending, future{at: p.now, event: p.answer(p.t, question, p.now.Sub(Start))})
 	}
 	for _, child := range out.Cancels {
 		p.cancel(child)
@@ -169,14 +178,28 @@ func (p *player) launch(launch engine.Launch) {
 	child := p.scripted(launch.Path, len(p.Children[launch.Path]), object)
 	p.built[launch.Name], p.paths[launch.Name] = object, launch.Path
 	p.Children[launch.Path] = append(p.Children[launch.Path], object)
-	p.pending = append(p.pending, future{
-		p.now.Add(cmp.Or(child.Takes, time.Second)), launch.Name, engine.Finished{Child: launch.Name, Outcome: child.Outcome},
-	})
+	if launch.Retires != "" {
+		p.Retired[launch.Retires] = launch.Child.RetiredLabels
+	}
+	p.follow(launch.Name, child)
 	words := []string{cmp.Or(launch.Path, launch.Name)}
 	for _, param := range paramsOf(object) {
 		words = append(words, param.Name+"="+show(param))
 	}
 	p.say("%s", strings.Join(words, " "))
+}
+
+// follow plans the events of a child that was just launched.
+func (p *player) follow(name string, child Child) {
+	launched, takes := p.now, cmp.Or(child.Takes, time.Second)
+	p.tasksBy[name] = func(now time.Time) []plan.Task { return child.tasksBy(now.Sub(launched)) }
+	for _, task := range child.inside {
+		if task.after < takes {
+			p.pending = append(p.pending, future{launched.Add(task.after), name, engine.Progressed{Child: name, Tasks: child.tasksBy(task.after)}})
+		}
+	}
+	child.Tasks = child.tasksBy(takes)
+	p.pending = append(p.pending, future{launched.Add(takes), name, engine.Finished{Child: name, Outcome: child.Outcome}})
 }
 
 // cancel gives the child's pod a second to stop.
@@ -188,6 +211,9 @@ func (p *player) cancel(child string) {
 	p.say("cancel %s", cmp.Or(p.paths[child], child))
 	p.pending = slices.DeleteFunc(p.pending, func(f future) bool { return f.child == child })
 	outcome := plan.Fail(plan.ReasonCancelled, "the child was cancelled")
+	if tasksBy := p.tasksBy[child]; tasksBy != nil {
+		outcome.Tasks = tasksBy(p.now)
+	}
 	p.pending = append(p.pending, future{p.now.Add(time.Second), child, engine.Finished{Child: child, Outcome: outcome}})
 }
 

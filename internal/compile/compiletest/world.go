@@ -1,7 +1,9 @@
 package compiletest
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -33,18 +35,46 @@ type World struct {
 	Configure      func(*config.Settings)
 	// Library holds the spec of each definition in the namespace, by "Kind/name".
 	Library map[string]string
+	// LibraryMetadata holds their labels and annotations.
+	LibraryMetadata map[string]string
+	// EmptyLibraryAfter is when every definition is deleted.
+	EmptyLibraryAfter time.Duration
 	// Script says how each attempt at a path ends; the last repeats. Any other
 	// child succeeds, with its param "in" as its result "out".
 	Script map[string][]Child
 	// Decisions answer each request for approval, a minute apart.
 	Decisions   []engine.Decided
 	CancelAfter time.Duration
+	// Observe sees the run after each step.
+	Observe func(engine.Summary)
 }
 
 // Child is how one attempt ends, after Takes or else a second.
 type Child struct {
 	plan.Outcome
-	Takes time.Duration
+	Takes  time.Duration
+	inside []innerTask
+}
+
+type innerTask struct {
+	plan.Task
+	after time.Duration
+}
+
+// With has one of the child's own tasks end, some time after the launch. One that ends with the child is seen only in its outcome.
+func (c Child) With(task string, state plan.State, after time.Duration) Child {
+	c.inside = append(slices.Clip(c.inside), innerTask{plan.Task{Name: task, State: state}, after})
+	return c
+}
+
+func (c Child) tasksBy(age time.Duration) []plan.Task {
+	var tasks []plan.Task
+	for _, task := range c.inside {
+		if task.after <= age {
+			tasks = append(tasks, task.Task)
+		}
+	}
+	return tasks
 }
 
 // Gives is a success with the result "out".
@@ -86,7 +116,8 @@ func (w World) source(tb testing.TB) *compile.Source {
 	}
 	check(tb, json.Unmarshal(JSON(tb, w.Spec), &source.Spec))
 	if source.Spec.CustomRef == nil {
-		source.Spec.CustomSpec = &v1beta1.EmbeddedCustomRunSpec{Spec: runtime.RawExtension{Raw: JSON(tb, w.Embedded)}}
+		source.Spec.CustomSpec = cmp.Or(source.Spec.CustomSpec, &v1beta1.EmbeddedCustomRunSpec{})
+		source.Spec.CustomSpec.Spec.Raw = JSON(tb, w.Embedded)
 	}
 	if w.Configure != nil {
 		w.Configure(&source.Settings)
@@ -94,16 +125,18 @@ func (w World) source(tb testing.TB) *compile.Source {
 	return source
 }
 
-func (w World) answer(tb testing.TB, question plan.Question) engine.Event {
+func (w World) answer(tb testing.TB, question plan.Question, age time.Duration) engine.Event {
 	tb.Helper()
 	if question.Kind == compile.KindClaim {
 		return engine.Answered{Question: question, Answer: []byte("{}")}
 	}
 	spec, found := w.Library[question.Kind+"/"+question.Name]
-	if !found {
+	if !found || w.EmptyLibraryAfter > 0 && age >= w.EmptyLibraryAfter {
 		return engine.Unanswered{Question: question, Outcome: plan.Fail(plan.ReasonNoDefinition, "no %s %s", question.Kind, question.Name)}
 	}
-	answer, err := json.Marshal(compile.Definition{Spec: runtime.RawExtension{Raw: JSON(tb, spec)}})
+	definition := compile.Definition{Spec: runtime.RawExtension{Raw: JSON(tb, spec)}}
+	check(tb, json.Unmarshal(JSON(tb, w.LibraryMetadata[question.Kind+"/"+question.Name]), &definition))
+	answer, err := json.Marshal(definition)
 	check(tb, err)
 	return engine.Answered{Question: question, Answer: answer}
 }

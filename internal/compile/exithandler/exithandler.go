@@ -35,7 +35,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 			if len(problems) > 0 {
 				return problems.Outcome(subject)
 			}
-			return subpipeline.Prepare(source, spec.Body, func(template subpipeline.Template) plan.Body {
+			return subpipeline.Prepare(source, spec.Body, nil, func(template subpipeline.Template) plan.Body {
 				// Like finally, clean-up is never taken from an earlier run.
 				template.NeverReuse = true
 				return template.Body(plan.Child{Name: childName}, func(run *tektonv1.PipelineRun) {

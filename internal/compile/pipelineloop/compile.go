@@ -3,6 +3,7 @@ package pipelineloop
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -55,9 +56,9 @@ func check(spec kfptekton.PipelineLoopSpec) compile.Problems {
 
 // Compile implements compile.Compiler.
 func Compile(source *compile.Source) func(plan.Tries) plan.Body {
-	return func(plan.Tries) plan.Body {
+	return func(before plan.Tries) plan.Body {
 		return source.ReadOwn(kfptekton.KindPipelineLoop, func(own compile.Definition, subject string) plan.Body {
-			l := loop{params: children.Params(source.Spec.Params)}
+			l := loop{params: children.Params(source.Spec.Params), exits: exits{round: fmt.Sprintf("%s/%d", source.UID, before.Total)}}
 			if problems := subpipeline.Decode(own.Spec.Raw, &l.spec); len(problems) > 0 {
 				return plan.Fail(plan.ReasonNoDefinition, "%s cannot be read: %s", subject, problems)
 			}
@@ -69,7 +70,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 				return plan.Fail(plan.ReasonInvalid, "%s: %v", subject, err)
 			}
 			merged, onRun := withMetadata(source, own)
-			return subpipeline.Prepare(merged, l.spec.Body, func(template subpipeline.Template) plan.Body {
+			return subpipeline.Prepare(merged, l.spec.Body, l.spec.Workspaces, func(template subpipeline.Template) plan.Body {
 				return l.with(template, onRun).body(subject)
 			})
 		})
@@ -98,12 +99,8 @@ func (l loop) with(template subpipeline.Template, onRun plan.Object) *loop {
 	if l.spec.Timeout != nil {
 		spec.Timeouts = &tektonv1.TimeoutFields{Pipeline: l.spec.Timeout}
 	}
-	forwarded := slices.DeleteFunc(slices.Clone(spec.Workspaces), func(w tektonv1.WorkspaceBinding) bool {
-		return slices.ContainsFunc(l.spec.Workspaces, func(own tektonv1.WorkspaceBinding) bool { return own.Name == w.Name })
-	})
-	spec.Workspaces = slices.Concat(l.spec.Workspaces, forwarded)
 	template.Needs = append(slices.Clip(template.Needs), onRun)
-	l.template, l.exits = template, exits{lastTask: template.Source.Labels[labelLastTask]}
+	l.template, l.exits.lastTask = template, template.Source.Labels[labelLastTask]
 	return &l
 }
 
@@ -131,7 +128,7 @@ func (l *loop) body(subject string) plan.Body {
 		Count:  len(l.items),
 		Item:   func(index int) plan.Node { return l.iteration(index, keys[index]) },
 		Window: cmp.Or(l.spec.Parallelism, source.Settings.LoopParallelism),
-		Decide: decide,
+		Decide: l.exits.decide,
 		Finish: finish,
 	}
 }
@@ -144,7 +141,7 @@ func (l *loop) itemsAwaitRun(fault error) bool {
 	}
 	return fault != nil && l.template.Source.Preview.AssumeInputs || slices.ContainsFunc(names, func(name string) bool {
 		value, _ := find(l.params, name)
-		return strings.Contains(children.FromTekton(value).String(), "$(")
+		return strings.Contains(children.FromTekton(value).String(), "\ufffc")
 	})
 }
 

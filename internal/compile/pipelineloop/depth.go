@@ -45,7 +45,9 @@ func (l *loop) tooDeep() bool {
 }
 
 func isLoop(task tektonv1.PipelineTask) bool {
-	return task.TaskRef != nil && task.TaskRef.Kind == kfptekton.KindPipelineLoop || task.TaskSpec != nil && task.TaskSpec.Kind == kfptekton.KindPipelineLoop
+	version, ref, embedded := kfptekton.SchemeGroupVersion.String(), task.TaskRef, task.TaskSpec
+	return ref != nil && ref.APIVersion == version && ref.Kind == kfptekton.KindPipelineLoop ||
+		embedded != nil && embedded.APIVersion == version && embedded.Kind == kfptekton.KindPipelineLoop
 }
 
 func nestedTooDeep(subject string) plan.Outcome {

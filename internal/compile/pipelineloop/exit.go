@@ -13,6 +13,9 @@ const breakPrefix = "pipelineloop-break-operation"
 // resultExit is in the outcome of an iteration that ends its loop, so that a retry or a resume ends there too.
 const resultExit = "exit"
 
+// resultRound, beside it, names the attempt of the run in which that happened.
+const resultRound = "round"
+
 // The values of resultExit, which are also the reasons of their stops.
 const exitBreak, exitLastTask = "Break", "LastLoopTask"
 
@@ -22,7 +25,7 @@ var exitStops = map[string]plan.Stop{
 }
 
 // exits reads an iteration's own tasks for the two ways in which a loop ends early.
-type exits struct{ lastTask string }
+type exits struct{ lastTask, round string }
 
 // verdict is what an iteration's tasks say.
 type verdict struct {
@@ -68,21 +71,30 @@ func (e exits) review(outcome plan.Outcome) plan.Outcome {
 	if outcome.State == plan.Succeeded {
 		outcome.Message = ""
 		if v.exit != "" {
-			outcome.Results = map[string]plan.Value{resultExit: plan.Text(v.exit)}
+			outcome.Results = map[string]plan.Value{resultExit: plan.Text(v.exit), resultRound: plan.Text(e.round)}
 		}
 	}
 	return outcome
 }
 
-func decide(part plan.Part, _ int) plan.Stop {
+func (e exits) decide(part plan.Part, _ int) plan.Stop {
 	if part.State == plan.Failed {
 		return plan.Stop{Mode: plan.Drain, Reason: plan.ReasonFailed, Message: fmt.Sprintf("iteration %d failed", part.Index+1)}
 	}
-	return exitStops[part.Results[resultExit].Text]
+	stop := exitStops[part.Results[resultExit].Text]
+	if part.Results[resultRound].Text != e.round {
+		// An earlier round's break must not cancel the failed items that this one reruns.
+		stop.Mode = min(stop.Mode, plan.Drain)
+	}
+	return stop
 }
 
 // finish lets a failure win over an early exit.
 func finish(parts plan.Scope) plan.Outcome {
+	if stop := parts.Stop(); stop.State != "" {
+		// A loop that was cancelled or timed out has no results.
+		return plan.Outcome{State: stop.State}
+	}
 	results := map[string]plan.Value{"condition": plan.Text("succeeded")}
 	if parts.Stop().Mode != plan.Continue {
 		results["condition"] = plan.Text("pass")

@@ -56,9 +56,14 @@ type Template struct {
 }
 
 // Prepare goes on with the template of a body. It reads a named Pipeline once, so that an edit cannot change a run halfway.
-func Prepare(source *compile.Source, body kfptekton.Body, then func(Template) plan.Body) plan.Body {
+// The bindings in own replace the run's of the same name.
+func Prepare(source *compile.Source, body kfptekton.Body, own []tektonv1.WorkspaceBinding, then func(Template) plan.Body) plan.Body {
 	t := Template{Source: source, Spec: tektonv1.PipelineRunSpec{PipelineRef: body.PipelineRef, PipelineSpec: body.PipelineSpec}}
 	workspaces := children.Workspaces(source)
+	for _, binding := range own {
+		t.Spec.Workspaces = append(t.Spec.Workspaces, binding)
+		delete(workspaces, binding.Name)
+	}
 	for _, name := range slices.Sorted(maps.Keys(workspaces)) {
 		t.Spec.Workspaces = append(t.Spec.Workspaces, workspaces[name].WorkspaceBinding)
 		if claim := workspaces[name].Claim; claim != nil {
