@@ -46,6 +46,9 @@ type Preview struct {
 	AssumeInputs bool
 }
 
+// StandIn takes the place, in a preview's text, of a value that takes a run.
+const StandIn = "\uFFFC"
+
 // Compiler gives the Start of a run's root node.
 type Compiler func(source *Source) func(before plan.Tries) plan.Body
 

@@ -116,6 +116,9 @@ func (r *Run) conclude(n *node, outcome plan.Outcome) {
 	if n.Review != nil && !n.reused() && (outcome.State == plan.Succeeded || outcome.State == plan.Failed) {
 		review = n.Review(outcome, n.tries)
 	}
+	if review.Within > 0 && !n.firstLaunched.IsZero() && r.now.Add(review.Wait).After(n.firstLaunched.Add(review.Within)) {
+		review.Again = false
+	}
 	outcome = review.Outcome
 	outcome.Tasks = nil
 	if review.Again && n.stop.State != plan.Cancelled {

@@ -85,6 +85,9 @@ func (r *Run) unstall(n *node) {
 
 func (r *Run) applyLaunched(n *node, name string) {
 	n.child, n.begun, n.launched = name, true, r.now
+	if n.firstLaunched.IsZero() {
+		n.firstLaunched = r.now
+	}
 	r.live[name] = n
 	r.commence(n)
 	before := r.launches[n.id]

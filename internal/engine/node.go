@@ -39,7 +39,9 @@ type node struct {
 	outcome  plan.Outcome
 	opened   time.Time
 	launched time.Time
-	deadline time.Time
+	// firstLaunched is when the first attempt's child was launched.
+	firstLaunched time.Time
+	deadline      time.Time
 	// begun is set once the node has done something that a drain lets it finish.
 	begun bool
 

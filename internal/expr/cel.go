@@ -72,10 +72,16 @@ func ParseCEL(source string) (*Program, error) {
 	return p, nil
 }
 
-// ParseConstantCEL reads and checks an expression that has no variables, and in which $(…) is plain text.
-func ParseConstantCEL(source string) (*Program, error) {
+// ParsePlainCEL reads an expression in which $(…) is plain text.
+func ParsePlainCEL(source string) (*Program, error) {
 	p := &Program{source: source}
-	if err := p.parse(); err != nil {
+	return p, p.parse()
+}
+
+// ParseConstantCEL reads and checks a plain expression that has no variables.
+func ParseConstantCEL(source string) (*Program, error) {
+	p, err := ParsePlainCEL(source)
+	if err != nil {
 		return nil, err
 	}
 	return p, p.Check(nil, cel.DynType)

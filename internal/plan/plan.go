@@ -44,6 +44,8 @@ type Review struct {
 	Outcome Outcome
 	Again   bool
 	Wait    time.Duration
+	// Within, if set, overrules Again where the attempt would begin later than this after the first.
+	Within time.Duration
 }
 
 // Body is what an attempt does: an Outcome, Ask, Gate, Child or Group, perhaps inside a Hold or Reusable.

@@ -6,6 +6,7 @@ import (
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/expr"
 	"weft.dev/weft/internal/plan"
@@ -13,7 +14,7 @@ import (
 
 // standIn takes the place, in a preview, of a value that only a run could give.
 // It is text, so it marks every value that is built from it, in nested runs too.
-const standIn = "\ufffc"
+const standIn = compile.StandIn
 
 func holdsStandIn(value plan.Value) bool { return strings.Contains(value.String(), standIn) }
 

@@ -112,6 +112,9 @@ type OutputKey struct {
 	Artifact  string `json:"outputArtifactKey"`
 }
 
+// Key is the name, of whichever it is.
+func (k OutputKey) Key() string { return k.Parameter + k.Artifact }
+
 // Task is a use of a component in a DAG.
 type Task struct {
 	Info struct {
