@@ -191,6 +191,9 @@ func TestLongLoopKeepsItsStatusSmall(t *testing.T) {
 	}
 	for i := range succeeding {
 		w.endIteration(w.awaitIteration(i+1), "True", "Succeeded", "")
+		if (i+1)%500 == 0 {
+			t.Logf("%d iterations have ended", i+1)
+		}
 	}
 	if succeeding == count {
 		if last := harness.Results(w.awaitEnd("Succeeded", "Iterations completed: 10000"))["last-elem"]; last != items[count-1] {
