@@ -47,6 +47,8 @@ type Status struct {
 	Unserved bool
 	// TTL, if set, is how long the child is kept after its run has finished.
 	TTL *time.Duration
+	// TTLOnSuccess and TTLOnFailure replace it for a run that ends so.
+	TTLOnSuccess, TTLOnFailure *time.Duration
 }
 
 // Owner identifies a CustomRun in the child's namespace.
@@ -111,10 +113,10 @@ func (k *tektonKind[T]) watch(trim func(T)) (Watched, error) {
 	err := k.informer.SetTransform(func(object any) (any, error) {
 		if typed, ok := object.(T); ok {
 			typed.SetManagedFields(nil)
-			ttl, expires := typed.GetAnnotations()[weft.TTLAnnotation]
+			ttls := ttlAnnotations(typed)
 			within := withinOf(typed)
-			if trim(typed); expires && typed.GetAnnotations() == nil {
-				typed.SetAnnotations(map[string]string{weft.TTLAnnotation: ttl})
+			if trim(typed); typed.GetAnnotations() == nil {
+				typed.SetAnnotations(ttls)
 			}
 			if within.Run != "" && typed.GetLabels() == nil {
 				typed.SetLabels(map[string]string{weft.RunLabel: within.Run, tekton.PipelineTaskLabelKey: within.Task})
@@ -161,9 +163,7 @@ func (k *tektonKind[T]) StatusOf(object any) Status {
 		Within:  withinOf(typed),
 		Deleted: typed.GetDeletionTimestamp() != nil,
 	}
-	if ttl, err := time.ParseDuration(typed.GetAnnotations()[weft.TTLAnnotation]); err == nil {
-		status.TTL = &ttl
-	}
+	status.readTTLs(typed)
 	k.observe(typed, &status)
 	return status
 }

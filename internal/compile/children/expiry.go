@@ -8,6 +8,12 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
+// These replace weft.TTLAnnotation for a run that ends in one way. A cancelled run has failed.
+const (
+	TTLOnSuccessAnnotation = weft.TTLAnnotation + "-on-success"
+	TTLOnFailureAnnotation = weft.TTLAnnotation + "-on-failure"
+)
+
 // ExpireAfter has a child deleted once its run has been finished for ttl. The child carries
 // this itself, so that a restarted controller need not compile finished runs to know it.
 func ExpireAfter(meta *metav1.ObjectMeta, ttl time.Duration) {

@@ -135,7 +135,7 @@ func (r *reconciler) notify(owner types.NamespacedName, status child.Status) {
 	} else if current.Runner != nil && current.uid == status.Owner.UID {
 		current.Notify(status)
 		r.wakeAfter(owner, 0)
-	} else if status.TTL != nil {
+	} else if status.Expires() {
 		r.wakeAfter(owner, 0) // at a start the run may not be cached yet, and nothing else wakes a finished one
 	} else if run, err := r.lister.CustomRuns(owner.Namespace).Get(owner.Name); err == nil && served(run) && (!run.IsDone() || !status.Done()) {
 		r.wakeAfter(owner, 0)

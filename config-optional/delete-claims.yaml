@@ -1,0 +1,17 @@
+# Lets KFP's deletepvc tasks work, where the setting kfp-manage-claims is true. No install applies it.
+# The controller deletes only claims that createpvc made, but the right covers every claim.
+# To confine it, replace the ClusterRoleBinding with a RoleBinding in each namespace that needs it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: weft-delete-claims}
+rules:
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: weft-delete-claims}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: weft-delete-claims}
+subjects:
+  - {kind: ServiceAccount, name: weft-controller, namespace: weft-system}

@@ -1,0 +1,120 @@
+// Package executor compiles one KFP container or importer to the body of a node.
+package executor
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/kfp/ir"
+	"weft.dev/weft/internal/kfp/protocol"
+	"weft.dev/weft/internal/plan"
+)
+
+// Run is what all of a run's tasks share.
+type Run struct {
+	// Source is the CustomRun that owns the children.
+	Source *compile.Source
+	// Pipeline is pipelineInfo.name.
+	Pipeline string
+	// JobName, JobUID and Created are the KFP run's, which for a KFPTask is not Source.
+	JobName, JobUID string
+	Created         time.Time
+	// Root is a URI in object storage, or empty for a volume.
+	Root   string
+	Config ir.PipelineConfig
+	// Owner, if set, owns the run's claims in place of Source.
+	Owner *Owner
+}
+
+// Owner is a CustomRun in the run's namespace.
+type Owner struct {
+	Name string
+	UID  types.UID
+}
+
+// Inputs are resolved and defaulted. They include those that the component does not declare.
+type Inputs struct{ Parameters, Artifacts map[string]plan.Value }
+
+// Job is one task, ready to run.
+type Job struct {
+	Run
+	Name, DisplayName, ComponentName string
+
+	Component *ir.Component
+	Executor  ir.Executor
+	// Pod may be nil.
+	Pod     *ir.Pod
+	Caching ir.Caching
+	Inputs  Inputs
+	// Resolve reads an input of the platform spec, in the enclosing DAG.
+	Resolve func(ir.ParameterInput) (value plan.Value, present bool, err error)
+}
+
+// Body gives what an attempt of the job does.
+func Body(job Job) plan.Body {
+	if problems := checkExecutor(job.Component, job.Executor); len(problems) > 0 {
+		return refusal(problems)
+	}
+	if job.Pod == nil {
+		job.Pod = &ir.Pod{}
+	}
+	switch container := job.Executor.Container; {
+	case container == nil:
+		return job.importer()
+	case container.Image == createClaimImage:
+		return job.claimChange(job.claimToCreate)
+	case container.Image == deleteClaimImage:
+		return job.claimChange(job.claimToDelete)
+	default:
+		return job.container()
+	}
+}
+
+// refusal fails a task for what only its inputs could show.
+func refusal(problems compile.Problems) plan.Outcome {
+	first := problems[0]
+	message := first.Message
+	if first.Field != "" {
+		message = first.Field + ": " + message
+	}
+	if len(problems) > 1 {
+		message += fmt.Sprintf(" (and %d more)", len(problems)-1)
+	}
+	return plan.Fail(plan.ReasonInvalid, "%s", message)
+}
+
+func sortedKeys[V any](values map[string]V) []string { return slices.Sorted(maps.Keys(values)) }
+
+// Expand replaces, in one pass, the placeholders that are known before a pod runs. Others stay as they are.
+func (r Run) Expand(text, task string, inputs map[string]plan.Value) (string, error) {
+	context := r.context(task)
+	context.TaskUUID = uuidOf(r.JobUID, task)
+	return protocol.Expand(text, func(placeholder protocol.Placeholder) (string, bool, error) {
+		name, isInput := placeholder.InputParameter()
+		if !isInput {
+			text, known := context.Lookup(placeholder)
+			return text, known, nil
+		}
+		value, present := inputs[name]
+		if protocol.HoldsSpilled(value) {
+			return "", false, tooLarge(fmt.Sprintf("input %q", name))
+		}
+		return ir.Text(value), present, nil
+	})
+}
+
+func (r Run) context(task string) protocol.Context {
+	return protocol.Context{
+		JobName: r.JobName, JobResourceName: r.JobName, JobUUID: r.JobUID, Created: r.Created, TaskName: task, Root: r.root(),
+	}
+}
+
+func tooLarge(subject string) error {
+	return fmt.Errorf("%s is too large for a task's result, so only a container can read it; "+
+		"make it smaller, or raise kfp-inline-bytes along with Tekton's results-from: sidecar-logs and max-result-size", subject)
+}

@@ -1,0 +1,77 @@
+package executor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"weft.dev/weft/internal/kfp/protocol"
+	"weft.dev/weft/internal/plan"
+)
+
+// imported is an importer's only output.
+const imported = "artifact"
+
+func (j Job) importer() plan.Body {
+	artifact, err := j.importedArtifact()
+	switch {
+	case err != nil:
+		return plan.Fail(plan.ReasonInvalid, "%v", err)
+	case !j.Executor.Importer.Download:
+		return plan.Succeed(map[string]plan.Value{imported: protocol.ChannelOf([]protocol.Artifact{artifact})})
+	case !protocol.IsRemote(artifact.URI) && strings.Contains(artifact.URI, "://"):
+		return plan.Fail(plan.ReasonInvalid, "importer.downloadToWorkspace cannot fetch %.200q; use s3://, minio:// or gs://", artifact.URI)
+	}
+	d, in := j.draft(), j.baseInstruction()
+	d.main.Image, in.Import = j.Source.Settings.KFPLauncherImage, &artifact
+	d.addPlatform(j.Pod)
+	return j.launch(d, in)
+}
+
+func (j Job) importedArtifact() (protocol.Artifact, error) {
+	importer := j.Executor.Importer
+	var failure error
+	expand := func(text string) string {
+		expanded, err := j.Expand(text, j.taskName(), j.Inputs.Parameters)
+		failure = cmp.Or(failure, err)
+		return expanded
+	}
+	artifact := protocol.Artifact{Name: imported, Type: artifactType(importer.Type)}
+	artifact.Metadata = mapText(plan.MapOf(importer.Metadata), expand).Fields
+
+	switch value := j.Inputs.Parameters[importer.URI.Parameter]; {
+	case importer.URI.Constant != nil:
+		artifact.URI = expand(importer.URI.Constant.String())
+	case protocol.HoldsSpilled(value):
+		return artifact, tooLarge(fmt.Sprintf("input %q", importer.URI.Parameter))
+	default:
+		artifact.URI = value.String()
+	}
+	if failure == nil && artifact.URI == "" {
+		failure = errors.New("importer.artifactUri is empty")
+	}
+	return artifact, failure
+}
+
+// mapText copies a value, with a change to each key and each string.
+func mapText(value plan.Value, change func(string) string) plan.Value {
+	switch value.Kind {
+	case plan.String:
+		return plan.Text(change(value.Text))
+	case plan.List:
+		items := make([]plan.Value, len(value.Items))
+		for i, item := range value.Items {
+			items[i] = mapText(item, change)
+		}
+		return plan.ListOf(items)
+	case plan.Map:
+		fields := make(map[string]plan.Value, len(value.Fields))
+		for _, key := range sortedKeys(value.Fields) {
+			fields[change(key)] = mapText(value.Fields[key], change)
+		}
+		return plan.MapOf(fields)
+	default:
+		return value
+	}
+}

@@ -1,0 +1,51 @@
+package executor
+
+import (
+	"maps"
+	"slices"
+
+	"weft.dev/weft/internal/kfp/ir"
+	"weft.dev/weft/internal/kfp/protocol"
+	"weft.dev/weft/internal/plan"
+)
+
+// Outputs turns the outcome of an attempt into the task's: each output by its name, or the launcher's reason for a failure.
+func Outputs(component *ir.Component, ended plan.Outcome) plan.Outcome {
+	result, launched := ended.Results[protocol.ResultName]
+	if ended.State != plan.Succeeded {
+		if why := protocol.Failure(result.Text); why != "" {
+			ended.Message = why
+		}
+		ended.Results = nil
+		return ended
+	}
+	if launched {
+		outputs, err := protocol.ParseResult(result.Text, declared(component))
+		if err != nil {
+			return plan.Fail(plan.ReasonFailed, "%v", err)
+		}
+		ended.Results = outputs.Parameters
+		maps.Copy(ended.Results, outputs.Artifacts)
+	}
+	for _, name := range slices.Concat(sortedKeys(component.Outputs.Parameters), sortedKeys(component.Outputs.Artifacts)) {
+		if _, given := ended.Results[name]; !given {
+			return plan.Fail(plan.ReasonFailed, "it ended without its output %q", name)
+		}
+	}
+	return ended
+}
+
+func declared(component *ir.Component) protocol.Outputs {
+	outputs := protocol.Outputs{Parameters: map[string]protocol.Type{}, Artifacts: map[string]protocol.Channel{}}
+	for name, spec := range component.Outputs.Parameters {
+		outputs.Parameters[name] = protocol.Type(spec.Type)
+	}
+	for name, spec := range component.Outputs.Artifacts {
+		outputs.Artifacts[name] = protocol.Channel{Type: artifactType(spec.Type), IsList: spec.IsList}
+	}
+	return outputs
+}
+
+func artifactType(schema ir.ArtifactType) protocol.ArtifactType {
+	return protocol.ArtifactType{SchemaTitle: schema.Title, SchemaVersion: schema.Version}
+}

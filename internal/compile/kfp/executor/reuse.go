@@ -1,0 +1,83 @@
+package executor
+
+import (
+	"slices"
+	"time"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/reuse"
+)
+
+const cacheTTL = 7 * 24 * time.Hour
+
+// offer lets the cache or a resumed run stand in for the child.
+func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
+	body := plan.Reusable{Then: child}
+	if j.Caching.Enabled && j.Executor.Container != nil && !volumes.passing {
+		body.Cache = &plan.Cache{TTL: cacheTTL, Subject: j.Pipeline, Key: j.Pipeline}
+	}
+	keyed := body.Cache != nil && j.Caching.Key != ""
+	claims := slices.Clone(volumes.written)
+	for _, name := range sortedKeys(d.aliases) {
+		if source := claimSource(name); !keyed && d.mounts(source) {
+			claims = append(claims, tektonv1.WorkspaceBinding{Name: name, PersistentVolumeClaim: source.PersistentVolumeClaim})
+		}
+	}
+	// The real TaskRun names its run, so the fingerprint is taken of one that holds only what counts.
+	essence := plan.Child{Build: func(plan.Attempt) (plan.Object, error) {
+		spec := tektonv1.TaskRunSpec{TaskSpec: &tektonv1.TaskSpec{Description: reuse.Hash([]string{j.ComponentName, j.Caching.Key})}}
+		if !keyed {
+			spec = j.cacheKey(d)
+		}
+		if body.Cache == nil {
+			j.addSurroundings(&spec, d)
+		}
+		spec.Workspaces = claims
+		return &tektonv1.TaskRun{Spec: spec}, nil
+	}}
+	return reuse.Offer(j.Source, essence, claims, body)
+}
+
+func (d *draft) mounts(claim corev1.VolumeSource) bool {
+	return slices.ContainsFunc(d.volumes, func(volume corev1.Volume) bool {
+		return volume.PersistentVolumeClaim != nil && *volume.PersistentVolumeClaim == *claim.PersistentVolumeClaim
+	})
+}
+
+// cacheKey holds what upstream's key does: the inputs, the outputs' names and types, the image and the unexpanded command.
+func (j Job) cacheKey(d *draft) tektonv1.TaskRunSpec {
+	step := tektonv1.Step{Image: d.main.Image, Script: reuse.Hash(j.Executor.Importer)}
+	if container := j.Executor.Container; container != nil {
+		step.Command, step.Args = container.Command, container.Args
+	}
+	spec := tektonv1.TaskRunSpec{TaskSpec: &tektonv1.TaskSpec{Description: reuse.Hash(declared(j.Component)), Steps: []tektonv1.Step{step}}}
+	for prefix, inputs := range map[string]map[string]plan.Value{"": j.Inputs.Parameters, "artifact ": j.Inputs.Artifacts} {
+		for name, value := range inputs {
+			spec.Params = append(spec.Params, tektonv1.Param{Name: prefix + name, Value: children.ToTekton(plan.Text(value.JSON()))})
+		}
+	}
+	return spec
+}
+
+// addSurroundings adds what the cache ignores, and a resume of any other task does not.
+func (j Job) addSurroundings(spec *tektonv1.TaskRunSpec, d *draft) {
+	main := &spec.TaskSpec.Steps[0]
+	if container := j.Executor.Container; container != nil {
+		_, _, main.Env = verbatim(nil, nil, container.Env)
+	}
+	main.Env, main.SecurityContext = append(main.Env, d.main.Env...), d.main.SecurityContext
+	for _, volume := range d.volumes {
+		// Claims count by their UID, and the run's own only if the task writes there.
+		if volume.PersistentVolumeClaim == nil {
+			spec.TaskSpec.Volumes = append(spec.TaskSpec.Volumes, volume)
+		}
+	}
+	main.VolumeMounts = d.main.VolumeMounts
+	spec.TaskSpec.Steps, spec.TaskSpec.Sidecars = append(spec.TaskSpec.Steps, d.before...), d.sidecars
+	spec.ServiceAccountName, spec.PodTemplate = j.Source.Spec.ServiceAccountName, d.templateOver(j.Source.PodTemplate)
+	spec.ComputeResources = &d.main.ComputeResources
+}

@@ -1,0 +1,181 @@
+package executor
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	corev1 "k8s.io/api/core/v1"
+	"knative.dev/pkg/kmeta"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/kfp/ir"
+	"weft.dev/weft/internal/kfp/protocol"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/reuse"
+)
+
+// artifactsWorkspace is the run's workspace that holds artifacts.
+const artifactsWorkspace = "artifacts"
+
+func (r Run) root() string { return cmp.Or(r.Root, protocol.ArtifactsDir) }
+
+// storage is the run's volumes that one pod mounts.
+type storage struct {
+	mounts []corev1.VolumeMount
+	// needs are the claims that go with the run.
+	needs []plan.Object
+	// written are the claims on which the pod may leave something for later tasks.
+	written []tektonv1.WorkspaceBinding
+	// passing is set if that is gone with the run.
+	passing bool
+	// shared is set if any of the mounts is more than an emptyDir.
+	shared    bool
+	assistant string
+}
+
+// storageFor mounts only what the task needs, since a claim ties its pod to a node or a zone.
+func (j Job) storageFor(in protocol.Instruction, d *draft) storage {
+	var s storage
+	bound, isBound := children.Workspaces(j.Source)[artifactsWorkspace]
+	writes := j.Root == "" && (mayStore(in) || mentions(in, "$.pipeline_root"))
+	switch {
+	case writes || mentions(in, protocol.ArtifactsDir) && (isBound || j.Root == ""):
+		if !isBound {
+			bound = j.defaultArtifacts(d)
+		}
+		s.add(d, bound, protocol.ArtifactsDir, writes)
+	case j.Root == "":
+		// The executor's own output file is below the root, which an image's user may not be able to make.
+		s.mounts = append(s.mounts, d.scratch(protocol.ArtifactsDir))
+	}
+
+	named := in.Import != nil || mentions(in, "$.workspace_path")
+	switch workspace := j.Config.Workspace; {
+	case workspace == nil && named:
+		d.add("", "it uses the workspace, and the pipeline has none; set workspace in its PipelineConfig")
+	// What was spilled may name the workspace.
+	case workspace != nil && (named || mentions(in, protocol.WorkspaceDir) || mentions(in, protocol.InWorkspaceKey) || holdsSpilled(in)):
+		spec, err := workspaceSpec(workspace)
+		d.ok("pipelineConfig.workspace", err)
+		s.add(d, j.ownClaim("workspace", spec), protocol.WorkspaceDir, true)
+	}
+	return s
+}
+
+func (s *storage) add(d *draft, workspace children.Workspace, dir string, written bool) {
+	source := corev1.VolumeSource{PersistentVolumeClaim: workspace.PersistentVolumeClaim, CSI: workspace.CSI}
+	if source == (corev1.VolumeSource{}) {
+		d.add("", "workspace %q cannot pass files from one pod to another; bind a claim, or leave it out", workspace.Name)
+	}
+	s.mounts = append(s.mounts, corev1.VolumeMount{Name: d.volumeOf(source), MountPath: dir, SubPath: workspace.SubPath})
+	s.shared, s.assistant = true, cmp.Or(s.assistant, workspace.Assistant)
+	if workspace.Claim != nil {
+		s.needs = append(s.needs, workspace.Claim)
+	}
+	if written {
+		workspace.Name = strings.TrimPrefix(dir, "/")
+		s.written = append(s.written, workspace.WorkspaceBinding)
+		s.passing = s.passing || workspace.Claim != nil || workspace.CSI != nil
+	}
+}
+
+func (j Job) defaultArtifacts(d *draft) children.Workspace {
+	settings := j.Source.Settings
+	spec, err := claimSpec(settings.KFPArtifactsSize, settings.KFPArtifactsAccessMode)
+	d.ok("the setting kfp-artifacts-size", err)
+	if settings.KFPArtifactsClass != "" {
+		spec.StorageClassName = &settings.KFPArtifactsClass
+	}
+	return j.ownClaim(artifactsWorkspace, spec)
+}
+
+// ownClaim is a claim that all of the run's tasks share, and that is deleted with it.
+func (r Run) ownClaim(purpose string, spec corev1.PersistentVolumeClaimSpec) children.Workspace {
+	owner := *r.Source
+	if r.Owner != nil {
+		owner.Name, owner.UID = r.Owner.Name, r.Owner.UID
+	}
+	name := kmeta.ChildName(owner.Name, "-"+purpose+"-"+reuse.Hash(owner.UID)[:10])
+	return children.Workspace{
+		WorkspaceBinding: tektonv1.WorkspaceBinding{Name: purpose, PersistentVolumeClaim: claimSource(name).PersistentVolumeClaim},
+		Claim:            &corev1.PersistentVolumeClaim{ObjectMeta: children.Owned(&owner, name), Spec: spec},
+	}
+}
+
+func workspaceSpec(workspace *ir.Workspace) (corev1.PersistentVolumeClaimSpec, error) {
+	spec, err := claimSpec(workspace.Size, string(corev1.ReadWriteOnce))
+	if err != nil || len(workspace.Kubernetes.ClaimSpec) == 0 {
+		return spec, err
+	}
+	patched, err := decode[corev1.PersistentVolumeClaimSpec](plan.Text(string(workspace.Kubernetes.ClaimSpec)))
+	if err != nil {
+		return spec, fmt.Errorf("kubernetes.pvcSpecPatch: %w", err)
+	}
+	if patched.Resources.Requests = spec.Resources.Requests; len(patched.AccessModes) == 0 {
+		patched.AccessModes = spec.AccessModes
+	}
+	return patched, nil
+}
+
+// mayStore reports whether a task has an output that may not fit in its result.
+func mayStore(in protocol.Instruction) bool {
+	const envelope, number = 100, 40
+	size := envelope + len(in.Directory)
+	for name, kind := range in.Outputs.Parameters {
+		if !slices.Contains([]protocol.Type{protocol.Integer, protocol.Double, protocol.Boolean}, kind) {
+			return true
+		}
+		size += len(name) + number
+	}
+	return len(in.Outputs.Artifacts) > 0 || len(in.Outputs.Parameters) > 0 && size > in.InlineLimit
+}
+
+// mentions reports whether the text is in the task's command, its variables or its inputs.
+func mentions(in protocol.Instruction, text string) bool {
+	return slices.ContainsFunc(in.Command, func(word string) bool { return strings.Contains(word, text) }) ||
+		slices.ContainsFunc(in.Env, func(variable protocol.Variable) bool { return strings.Contains(variable.Value, text) }) ||
+		in.Import != nil && strings.Contains(in.Import.URI, text) ||
+		holds(plan.MapOf(in.Inputs.Parameters), text) || holds(plan.MapOf(in.Inputs.Artifacts), text)
+}
+
+func holds(value plan.Value, text string) bool {
+	for key, field := range value.Fields {
+		if key == text || holds(field, text) {
+			return true
+		}
+	}
+	return strings.Contains(value.Text, text) || slices.ContainsFunc(value.Items, func(item plan.Value) bool { return holds(item, text) })
+}
+
+func holdsSpilled(in protocol.Instruction) bool {
+	return protocol.HoldsSpilled(plan.MapOf(in.Inputs.Parameters)) || protocol.HoldsSpilled(plan.MapOf(in.Inputs.Artifacts))
+}
+
+// modelMounts has the kubelet mount each input that is an image, where the SDK looks for its models.
+func (d *draft) modelMounts(channels map[string]plan.Value) []corev1.VolumeMount {
+	var mounts []corev1.VolumeMount
+	for _, name := range sortedKeys(channels) {
+		for _, artifact := range channels[name].Items {
+			uri := artifact.Fields["uri"].Text
+			if reference, isImage := strings.CutPrefix(uri, "oci://"); isImage {
+				source := &corev1.ImageVolumeSource{Reference: d.image(fmt.Sprintf("input %q", name), reference)}
+				mount := corev1.VolumeMount{Name: d.volumeOf(corev1.VolumeSource{Image: source}), MountPath: strings.TrimSuffix(protocol.Path(uri), "/models")}
+				if !slices.Contains(mounts, mount) {
+					mounts = append(mounts, mount)
+				}
+			}
+		}
+	}
+	return mounts
+}
+
+// uuidOf gives the same UUID for the same parts.
+func uuidOf(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	sum[6], sum[8] = sum[6]&0x0f|0x80, sum[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
+}
