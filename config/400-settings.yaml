@@ -2,6 +2,8 @@
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: config-defaults, namespace: weft-system}
+data:
+  kfp-launcher-image: ko://weft.dev/weft/cmd/launcher
 ---
 apiVersion: v1
 kind: ConfigMap
