@@ -1,4 +1,4 @@
-// Command webhook checks Graphs and stamps Approvals as they are applied.
+// Command webhook checks Graphs and RunConfigurations, and stamps Approvals, as they are applied.
 package main
 
 import (

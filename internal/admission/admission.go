@@ -21,6 +21,7 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/graph"
+	"weft.dev/weft/internal/trigger"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -33,6 +34,8 @@ func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 		nil, true,
 		map[schema.GroupVersionKind]defaulting.Callback{
 			version.WithKind(compile.KindGraph): defaulting.NewCallback(checkGraph, webhook.Create, webhook.Update),
+
+			version.WithKind(v1alpha1.KindRunConfiguration): defaulting.NewCallback(checkRunConfiguration, webhook.Create, webhook.Update),
 		},
 	)
 }
@@ -44,6 +47,21 @@ func checkGraph(_ context.Context, object *unstructured.Unstructured) error {
 	}
 	if problems := graph.Check(spec); len(problems) > 0 {
 		return errors.New(problems.Outcome(fmt.Sprintf("Graph %q", object.GetName())).Message)
+	}
+	return nil
+}
+
+func checkRunConfiguration(_ context.Context, object *unstructured.Unstructured) error {
+	subject := fmt.Sprintf("RunConfiguration %q", object.GetName())
+	if err := trigger.CheckName(object.GetName()); err != nil {
+		return fmt.Errorf("%s is invalid: metadata.name: %w", subject, err)
+	}
+	spec, err := json.Marshal(object.Object["spec"])
+	if err != nil {
+		return err
+	}
+	if problems := trigger.Check(object.GetName(), spec); len(problems) > 0 {
+		return errors.New(problems.Outcome(subject).Message)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"weft.dev/weft/internal/cli/convert"
 	"weft.dev/weft/internal/cli/offline"
 	"weft.dev/weft/internal/cli/plain"
 )
@@ -61,7 +62,7 @@ NODE is a path such as load[orders]/step, or load[#212] by index.`,
 			root.AddCommand(command)
 		}
 	}
-	group("Without a cluster:", offline.Validate(), offline.Plan())
+	group("Without a cluster:", offline.Validate(), offline.Plan(), convert.Command(a.now))
 	group("See a run:", a.list(), a.describe(), a.logs(), a.why(), a.results(), a.report())
 	group("Start and steer a run:", a.start(), a.cancel(), a.pause(), a.unpause(), a.scale(), a.retry(), a.approve(), a.reject())
 	group("What runs share:", a.locks(), a.cache())

@@ -133,6 +133,8 @@ func describe(want reflect.Type) string {
 	switch want.Name() {
 	case "Duration":
 		return "a duration such as 90s or 1h30m"
+	case "Time":
+		return "a time such as 2030-01-31T02:00:00Z"
 	case "Quantity":
 		return "a quantity such as 500m or 1Gi"
 	case "IntOrString":

@@ -1,0 +1,117 @@
+package convert
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/yaml"
+
+	"weft.dev/weft/internal/cli/offline"
+	"weft.dev/weft/internal/cli/plain"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+// Command makes the convert command. It reads its parent's --namespace.
+func Command(now func() time.Time) *cobra.Command {
+	var files []string
+	var claim string
+	command := &cobra.Command{
+		Use:   "convert -f FILE...",
+		Short: "Turn kfp-operator's RunConfigurations into Weft's",
+		Long: `Prints a Weft RunConfiguration for each of kfp-operator's, and names on standard
+error all that has no counterpart. With -n, all are put in that namespace.
+If any cannot be converted, it prints none and exits with 1.`,
+		Example: "  tkn weft convert -f operator/ -n ml --claim artifacts | kubectl apply -f -",
+		Args:    cobra.ArbitraryArgs,
+		RunE: func(command *cobra.Command, more []string) error {
+			namespace, _ := command.Flags().GetString("namespace") // without the flag, each object keeps its own
+			// A shell expands -f *.yaml to one flag and many arguments.
+			paths := slices.Concat(files, more)
+			switch {
+			case len(paths) == 0:
+				return errors.New("no files were given; name a file or a folder with -f, or use -f - for stdin")
+			case claim != "" && len(validation.IsDNS1123Subdomain(claim)) > 0:
+				return fmt.Errorf("--claim %q is not a claim's name; use lower-case letters, digits, '-' and '.'", claim)
+			}
+			documents, err := offline.Read(paths, command.InOrStdin())
+			if err != nil {
+				return err
+			}
+			configs, err := convertAll(documents, options{namespace, claim, now()}, command.ErrOrStderr())
+			if err != nil {
+				return err
+			}
+			return write(command.OutOrStdout(), configs)
+		},
+	}
+	command.Flags().StringArrayVarP(&files, "filename", "f", nil, "a file, a folder, or - for stdin; may be repeated")
+	command.Flags().StringVar(&claim, "claim", "", "the PersistentVolumeClaim for artifacts that pass from one RunConfiguration to another")
+	return command
+}
+
+func convertAll(documents []offline.Document, o options, remarks io.Writer) ([]*v1alpha1.RunConfiguration, error) {
+	var configs []*v1alpha1.RunConfiguration
+	failed, sources := 0, map[types.NamespacedName]string{}
+	for _, document := range documents {
+		place := fmt.Sprintf("%s:%d", document.File, document.Line)
+		config, notes, faults := convertOne(document, o)
+		if config != nil {
+			key := types.NamespacedName{Namespace: config.Namespace, Name: config.Name}
+			if earlier, taken := sources[key]; taken {
+				faults = append(faults, fmt.Sprintf("metadata.name: it would replace the one from %s; rename one", earlier))
+			}
+			configs, sources[key] = append(configs, config), place
+		}
+		severity := "note"
+		if len(faults) > 0 {
+			severity, notes = "error", faults
+			failed++
+		}
+		for _, text := range notes {
+			fmt.Fprintln(remarks, plain.Text(fmt.Sprintf("%s: %s: %s %s: %s", place, severity, document.Object.GetKind(), document.Object.GetName(), text)))
+		}
+	}
+	switch {
+	case failed > 0:
+		return nil, fmt.Errorf("%d of %d objects could not be converted", failed, len(documents))
+	case len(configs) == 0:
+		return nil, fmt.Errorf("the files hold no RunConfiguration of %s; check the path", operatorVersion)
+	default:
+		return configs, nil
+	}
+}
+
+func convertOne(document offline.Document, o options) (config *v1alpha1.RunConfiguration, notes, faults []string) {
+	switch kind := document.Object.GroupVersionKind(); {
+	case kind.Group != operatorGroup:
+		return nil, []string{"left out; it is not kfp-operator's"}, nil
+	case kind.Kind != v1alpha1.KindRunConfiguration:
+		return nil, []string{"left out, as it has no counterpart; " + cmp.Or(otherKinds[kind.Kind], "only a RunConfiguration has one")}, nil
+	case document.Object.GetAPIVersion() != operatorVersion:
+		return nil, nil, []string{fmt.Sprintf("apiVersion: is %s; only v1beta1 is read, which kubectl get runconfigurations.v1beta1.%s -o yaml gives", kind.Version, operatorGroup)}
+	}
+	c := converter{options: o}
+	config, faults = c.runConfiguration(document.Object)
+	return config, c.notes, faults
+}
+
+func write(w io.Writer, configs []*v1alpha1.RunConfiguration) error {
+	var documents []string
+	for _, config := range configs {
+		text, err := yaml.Marshal(config)
+		if err != nil {
+			return err
+		}
+		documents = append(documents, string(text))
+	}
+	_, err := io.WriteString(w, strings.Join(documents, "---\n"))
+	return err
+}

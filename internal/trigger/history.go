@@ -1,0 +1,108 @@
+package trigger
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"knative.dev/pkg/apis"
+
+	"weft.dev/weft/pkg/apis/weft"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+const (
+	defaultHistoryLimit = 10
+	maxOutputBytes      = 128 << 10
+)
+
+// The reasons of the events about a run.
+const (
+	EventRunStarted   = "RunStarted"
+	EventRunSucceeded = "RunSucceeded"
+	EventRunFailed    = "RunFailed"
+)
+
+// The reasons in status.latestFinished that are not a run's own.
+const (
+	endDeleted = "Deleted"
+	endRefused = "Refused"
+)
+
+// collectEnded takes the runs that have ended out of status.active, which makes each end count once.
+func (p *pass) collectEnded() {
+	var going []v1alpha1.RunRef
+	for _, ref := range p.Status.Active {
+		switch run := p.Runs[ref.UID]; {
+		case run == nil:
+			p.failed(ref, endDeleted, "it was deleted before it was seen to end")
+		case !run.IsDone():
+			going = append(going, ref)
+		case run.IsSuccessful():
+			p.succeeded(ref, run)
+		default:
+			end := run.Status.GetCondition(apis.ConditionSucceeded)
+			p.failed(ref, end.Reason, end.Message)
+		}
+	}
+	p.Status.Active = going
+}
+
+func (p *pass) finished(ref v1alpha1.RunRef, reason, message string) {
+	if latest := p.Status.LatestFinished; latest == nil || latest.Number < ref.Number {
+		p.Status.LatestFinished = &v1alpha1.FinishedRun{RunRef: ref, Reason: reason, Message: shorten(message)}
+	}
+}
+
+func (p *pass) failed(ref v1alpha1.RunRef, reason, message string) {
+	p.finished(ref, reason, message)
+	p.tell(corev1.EventTypeWarning, EventRunFailed, "CustomRun %s ended as %s: %s", ref.Name, reason, shorten(message))
+}
+
+func (p *pass) succeeded(ref v1alpha1.RunRef, run *v1beta1.CustomRun) {
+	end := run.Status.GetCondition(apis.ConditionSucceeded)
+	p.finished(ref, end.Reason, end.Message)
+	p.tell(corev1.EventTypeNormal, EventRunSucceeded, "CustomRun %s succeeded", ref.Name)
+	if latest := p.Status.LatestSucceeded; latest != nil && latest.Number > ref.Number {
+		return
+	}
+	success := &v1alpha1.SucceededRun{
+		RunRef: ref, CompletionTime: run.Status.CompletionTime, Outputs: map[string]string{}, ArtifactVolume: artifactVolume(run.Spec.Workspaces),
+	}
+	// The smallest go first, so that one large result does not crowd the others out.
+	room := maxOutputBytes
+	for _, result := range slices.SortedStableFunc(slices.Values(run.Status.Results), func(a, b v1beta1.CustomRunResult) int { return len(a.Value) - len(b.Value) }) {
+		if room -= len(result.Name) + len(result.Value); room >= 0 {
+			success.Outputs[result.Name] = result.Value
+		} else {
+			success.Omitted = append(success.Omitted, result.Name)
+		}
+	}
+	p.Status.LatestSucceeded = success
+}
+
+// Surplus picks the finished runs beyond the history limit. It spares every run whose end the given status
+// does not yet record, which would otherwise be created again or lose its outputs.
+func Surplus(config *v1alpha1.RunConfiguration, runs []*v1beta1.CustomRun) []*v1beta1.CustomRun {
+	status := &config.Status
+	recorded := slices.DeleteFunc(slices.Clone(runs), func(run *v1beta1.CustomRun) bool {
+		return !metav1.IsControlledBy(run, config) || !run.IsDone() || run.DeletionTimestamp != nil || numberOf(run) > status.RunCount ||
+			status.Starting != nil && status.Starting.Name == run.Name ||
+			slices.ContainsFunc(status.Active, func(ref v1alpha1.RunRef) bool { return ref.UID == run.UID })
+	})
+	slices.SortFunc(recorded, func(a, b *v1beta1.CustomRun) int { return cmp.Compare(numberOf(b), numberOf(a)) })
+	limit := ptr.Deref(config.Spec.HistoryLimit, defaultHistoryLimit)
+	if limit < 0 || limit >= len(recorded) {
+		return nil
+	}
+	return recorded[limit:]
+}
+
+func numberOf(run *v1beta1.CustomRun) int64 {
+	number, _ := strconv.ParseInt(run.Annotations[weft.RunNumberAnnotation], 10, 64) // a run that lost its number counts as the oldest
+	return number
+}

@@ -1,0 +1,90 @@
+package runconfiguration
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/contenthash"
+	"weft.dev/weft/internal/trigger"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+// facts reads live whatever a trigger compares. A cache that is behind the last leader's
+// would show an old version as a change, and start a run for it.
+func (r *reconciler) facts(ctx context.Context, config *v1alpha1.RunConfiguration) (facts trigger.Facts, err error) {
+	facts = trigger.Facts{Config: config, Others: map[string]*v1alpha1.RunConfiguration{}, Runs: map[types.UID]*v1beta1.CustomRun{}}
+	ref := config.Spec.Run.Ref
+	if facts.Definition, err = r.definition(ctx, config.Namespace, ref); err != nil && !apierrors.IsNotFound(err) {
+		return facts, fmt.Errorf("reading %s %s: %w", ref.Kind, ref.Name, err)
+	}
+	for _, name := range trigger.References(config) {
+		switch other, err := r.weft.WeftV1alpha1().RunConfigurations(config.Namespace).Get(ctx, name, metav1.GetOptions{}); {
+		case err == nil:
+			facts.Others[name] = other
+		case !apierrors.IsNotFound(err):
+			return facts, fmt.Errorf("reading RunConfiguration %s: %w", name, err)
+		}
+	}
+	for _, active := range config.Status.Active {
+		switch run, err := r.run(ctx, config.Namespace, active); {
+		case err == nil:
+			facts.Runs[run.UID] = run
+		case !apierrors.IsNotFound(err):
+			return facts, fmt.Errorf("reading CustomRun %s: %w", active.Name, err)
+		}
+	}
+	facts.Cycle = trigger.FindCycle(config.Name, func(name string) []string {
+		member := facts.Others[name]
+		if name == config.Name {
+			member = config
+		} else if member == nil {
+			member, _ = r.cachedConfigs.RunConfigurations(config.Namespace).Get(name) // it fails only for one that is not there
+		}
+		if member == nil {
+			return nil
+		}
+		return member.Spec.Triggers.RunConfigurations
+	})
+	return facts, nil
+}
+
+func (r *reconciler) definition(ctx context.Context, namespace string, ref v1alpha1.DefinitionRef) (*trigger.Definition, error) {
+	if ref.Kind == compile.KindGraph {
+		// It is hashed as it is stored, so that a release with more fields sees no change.
+		graph, err := r.dynamic.Resource(v1alpha1.SchemeGroupVersion.WithResource("graphs")).Namespace(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		version, err := contenthash.Of(graph.Object["spec"])
+		return &trigger.Definition{Version: version}, err
+	}
+	pipeline, err := r.weft.WeftV1alpha1().KFPPipelines(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	switch ready := meta.FindStatusCondition(pipeline.Status.Conditions, v1alpha1.ConditionReady); {
+	case ready == nil || pipeline.Status.ObservedGeneration != pipeline.Generation:
+		return &trigger.Definition{}, nil
+	case ready.Status != metav1.ConditionTrue:
+		return &trigger.Definition{Version: pipeline.Status.Version, Fault: ready.Message}, nil
+	default:
+		return &trigger.Definition{Version: pipeline.Status.Version}, nil
+	}
+}
+
+// run takes only a live read as proof that a run is gone.
+func (r *reconciler) run(ctx context.Context, namespace string, ref v1alpha1.RunRef) (*v1beta1.CustomRun, error) {
+	cached, _, _ := r.cachedRuns.GetByKey(cache.NewObjectName(namespace, ref.Name).String()) // an informer's store gives no error
+	if run, ok := cached.(*v1beta1.CustomRun); ok && run.UID == ref.UID {
+		return run, nil
+	}
+	return r.tekton.TektonV1beta1().CustomRuns(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+}

@@ -1,0 +1,168 @@
+package runconfiguration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	tekton "github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
+	"knative.dev/pkg/controller"
+	knative "knative.dev/pkg/reconciler"
+
+	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/trigger"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+	"weft.dev/weft/pkg/client/clientset/versioned"
+	listers "weft.dev/weft/pkg/client/listers/weft/v1alpha1"
+)
+
+const (
+	passTimeout = time.Minute
+	// longestBackOff caps the queue's own, which after an outage would keep a due run waiting for minutes.
+	longestBackOff = 15 * time.Second
+)
+
+type reconciler struct {
+	knative.LeaderAwareFuncs
+	weft          versioned.Interface
+	tekton        tekton.Interface
+	dynamic       dynamic.Interface
+	cachedConfigs listers.RunConfigurationLister
+	cachedRuns    cache.Indexer
+	recorder      record.EventRecorder
+	wakeAfter     func(types.NamespacedName, time.Duration)
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, name string) error {
+	parsed, err := cache.ParseObjectName(name)
+	key := parsed.AsNamespacedName()
+	if err != nil || !r.IsLeaderFor(key) {
+		return controller.NewSkipKey(name)
+	}
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+
+	// A cached status may still list as starting a run that has since ended and been pruned.
+	config, err := r.weft.WeftV1alpha1().RunConfigurations(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || err == nil && config.DeletionTimestamp != nil {
+		return nil
+	}
+	if err == nil {
+		err = r.advance(ctx, config)
+	}
+	if apierrors.IsConflict(err) {
+		return controller.NewRequeueImmediately()
+	}
+	if err != nil {
+		r.wakeAfter(key, longestBackOff)
+	}
+	return err
+}
+
+func (r *reconciler) advance(ctx context.Context, config *v1alpha1.RunConfiguration) error {
+	facts, err := r.facts(ctx, config)
+	if err != nil {
+		return err
+	}
+	decision := trigger.Decide(facts, time.Now())
+	if err := r.store(ctx, config, decision); err != nil {
+		return err
+	}
+	if next := config.Status.NextScheduleTime; next != nil && config.Status.Starting == nil {
+		r.wakeAfter(keyOf(config), time.Until(next.Time))
+	}
+	// Pruning comes first, since it may free the quota that the new run needs.
+	err = errors.Join(r.prune(ctx, config), r.cancel(ctx, config.Namespace, decision.Cancel))
+	if config.Status.Starting != nil {
+		err = errors.Join(r.create(ctx, config), err)
+	}
+	return err
+}
+
+// store writes over the version that was read and no other, which fences a stale leader. It updates config.
+func (r *reconciler) store(ctx context.Context, config *v1alpha1.RunConfiguration, decision trigger.Decision) error {
+	if equality.Semantic.DeepEqual(config.Status, decision.Status) {
+		return nil
+	}
+	config.Status = decision.Status
+	stored, err := r.weft.WeftV1alpha1().RunConfigurations(config.Namespace).UpdateStatus(ctx, config, metav1.UpdateOptions{})
+	if err != nil {
+		return fmt.Errorf("writing the status: %w", err)
+	}
+	config.ResourceVersion = stored.ResourceVersion
+	for _, event := range decision.Events {
+		r.recorder.Event(config, event.Type, event.Reason, event.Message)
+	}
+	return nil
+}
+
+func (r *reconciler) create(ctx context.Context, config *v1alpha1.RunConfiguration) error {
+	wanted, err := trigger.CustomRun(config)
+	if err != nil {
+		return err
+	}
+	runs := r.tekton.TektonV1beta1().CustomRuns(config.Namespace)
+	run, err := runs.Create(ctx, wanted, metav1.CreateOptions{})
+	if err != nil {
+		// An earlier try may have worked, and admission answers before the API server says so.
+		switch existing, errGet := runs.Get(ctx, wanted.Name, metav1.GetOptions{}); {
+		case errGet == nil && metav1.IsControlledBy(existing, config):
+			run, err = existing, nil
+		case errGet != nil && !apierrors.IsNotFound(errGet):
+			return fmt.Errorf("reading CustomRun %s: %w", wanted.Name, errGet)
+		}
+	}
+	var decision trigger.Decision
+	switch {
+	case err == nil:
+		decision = trigger.Started(config, run.UID)
+	case child.Refused(err) || apierrors.IsAlreadyExists(err):
+		decision = trigger.Refused(config, err)
+	default:
+		return errors.Join(fmt.Errorf("creating CustomRun %s: %w", wanted.Name, err), r.store(ctx, config, trigger.Delayed(config, err, time.Now())))
+	}
+	// More may have come due while this one was starting.
+	r.wakeAfter(keyOf(config), 0)
+	return r.store(ctx, config, decision)
+}
+
+func (r *reconciler) cancel(ctx context.Context, namespace string, runs []v1alpha1.RunRef) error {
+	for _, run := range runs {
+		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"status":%q,"statusMessage":"Replaced by a newer run of its RunConfiguration."}}`,
+			run.UID, v1beta1.CustomRunSpecStatusCancelled)
+		_, err := r.tekton.TektonV1beta1().CustomRuns(namespace).Patch(ctx, run.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("cancelling CustomRun %s: %w", run.Name, err)
+		}
+	}
+	return nil
+}
+
+func (r *reconciler) prune(ctx context.Context, config *v1alpha1.RunConfiguration) error {
+	owned, err := r.cachedRuns.ByIndex(byConfig, string(config.UID))
+	if err != nil {
+		return err
+	}
+	var runs []*v1beta1.CustomRun
+	for _, object := range owned {
+		if run := object.(*v1beta1.CustomRun); run.Namespace == config.Namespace {
+			runs = append(runs, run)
+		}
+	}
+	for _, run := range trigger.Surplus(config, runs) {
+		err := r.tekton.TektonV1beta1().CustomRuns(run.Namespace).Delete(ctx, run.Name, *metav1.NewPreconditionDeleteOptions(string(run.UID)))
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			return fmt.Errorf("pruning CustomRun %s: %w", run.Name, err)
+		}
+	}
+	return nil
+}
