@@ -42,12 +42,17 @@ demo: deploy ## Run a PipelineRun with a Graph in it, in real pods
 	@hack/cluster/with.sh hack/demo.sh
 
 .PHONY: test
-test: test-unit test-apiserver test-e2e ## Run the unit, API-server and end-to-end tests
+test: test-unit test-storage test-apiserver test-e2e ## Run the unit, storage, API-server and end-to-end tests
 
 .PHONY: test-unit
 test-unit: ## Run the tests that need no server
 	go test ./cmd/... ./internal/... ./pkg/...
 	go test -skip TestExamplesMatch ./test/conformance/...
+
+.PHONY: test-storage
+test-storage: ## Move artifacts through a real S3 server, on loopback
+	@hack/tools.sh weed
+	WEFT_BIN=$(BIN) go test -count=1 $(TEST_FLAGS) ./internal/transfer/...
 
 .PHONY: test-apiserver
 test-apiserver: ## Run the controller against a bare API server, with faults and races
@@ -56,6 +61,7 @@ test-apiserver: ## Run the controller against a bare API server, with faults and
 
 .PHONY: test-e2e
 test-e2e: deploy any-task ## Run the features with real Tekton and real pods
+	@hack/s3-image.sh
 	hack/cluster/with.sh go test -count=1 -timeout 30m -parallel 6 -skip Corpus $(TEST_FLAGS) ./test/e2e/... ./test/cli/... ./test/compat/...
 
 .PHONY: conformance
