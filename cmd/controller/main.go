@@ -14,7 +14,9 @@ import (
 	"weft.dev/weft/pkg/reconciler/customrun"
 	"weft.dev/weft/pkg/reconciler/exithandler"
 	"weft.dev/weft/pkg/reconciler/keptn"
+	"weft.dev/weft/pkg/reconciler/kfppipeline"
 	"weft.dev/weft/pkg/reconciler/managedjob"
+	"weft.dev/weft/pkg/reconciler/runconfiguration"
 	"weft.dev/weft/pkg/reconciler/semaphore"
 )
 
@@ -33,5 +35,6 @@ func main() {
 	if *disableHA {
 		ctx = sharedmain.WithHADisabled(ctx)
 	}
-	sharedmain.MainWithConfig(ctx, component, config, customrun.NewController, semaphore.NewController, cacheentry.NewController, keptn.NewController, managedjob.NewController, exithandler.NewController)
+	sharedmain.MainWithConfig(ctx, component, config, customrun.NewController, semaphore.NewController, cacheentry.NewController,
+		kfppipeline.NewController, runconfiguration.NewController, keptn.NewController, managedjob.NewController, exithandler.NewController)
 }

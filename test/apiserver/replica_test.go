@@ -87,6 +87,8 @@ type replicaOptions struct {
 	lease *leaderelection.ComponentConfig
 	// folders serves the kinds of config/compat too.
 	folders bool
+	// only replaces the usual controllers.
+	only []injection.ControllerConstructor
 }
 
 func (w *world) start() *replica { return w.startWith(replicaOptions{}) }
@@ -109,8 +111,15 @@ func (w *world) startWith(options replicaOptions) *replica {
 	if options.folders {
 		watcher = withFolders{watcher}
 	}
-	r.impl = customrun.NewController(ctx, watcher)
-	impls := []*controller.Impl{r.impl, semaphore.NewController(ctx, watcher), cacheentry.NewController(ctx, watcher)}
+	constructors := options.only
+	if constructors == nil {
+		constructors = []injection.ControllerConstructor{customrun.NewController, semaphore.NewController, cacheentry.NewController}
+	}
+	var impls []*controller.Impl
+	for _, construct := range constructors {
+		impls = append(impls, construct(ctx, watcher))
+	}
+	r.impl = impls[0]
 
 	var running sync.WaitGroup
 	r.stop = func() { cancel(); running.Wait() }

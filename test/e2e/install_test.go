@@ -43,8 +43,8 @@ func TestRolesAreAggregated(t *testing.T) {
 	read := []string{"get", "list", "watch"}
 	all := []string{"get", "list", "watch", "create", "update", "patch", "delete"}
 	for role, want := range map[string]map[string][]string{
-		"view": {"graphs": read, "approvals": read, "journals": read},
-		"edit": {"graphs": all, "approvals": {"get", "list", "watch", "create"}, "journals": read},
+		"view": {"graphs": read, "kfppipelines": read, "runconfigurations": read, "approvals": read, "journals": read},
+		"edit": {"graphs": all, "kfppipelines": all, "runconfigurations": all, "approvals": {"get", "list", "watch", "create"}, "journals": read},
 	} {
 		t.Run(role, func(t *testing.T) {
 			user := member(t, setUp(t), role, "user")
@@ -105,7 +105,7 @@ func TestFieldsAreDescribed(t *testing.T) {
 	spec := func(kind string) fieldSchema {
 		return published.Components.Schemas["dev.weft.v1alpha1."+kind].Properties["spec"]
 	}
-	for _, kind := range []string{"Graph", "Approval", "Journal"} {
+	for _, kind := range []string{"Graph", "Approval", "Journal", "KFPPipeline", "RunConfiguration"} {
 		if len(spec(kind).Properties) == 0 {
 			t.Fatalf("%s has no published schema", kind)
 		}

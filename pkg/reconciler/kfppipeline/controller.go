@@ -1,0 +1,54 @@
+// Package kfppipeline gives each KFPPipeline its version, and says whether it can run.
+package kfppipeline
+
+import (
+	"context"
+	"errors"
+
+	"go.uber.org/zap"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"knative.dev/pkg/configmap"
+	"knative.dev/pkg/controller"
+	"knative.dev/pkg/logging"
+	knative "knative.dev/pkg/reconciler"
+
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+	weftclient "weft.dev/weft/pkg/client/injection/client"
+	kfpinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/kfppipeline"
+)
+
+// NewController makes the controller. It makes the shared informer drop each KFPPipeline's spec.
+func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
+	logger := logging.FromContext(ctx)
+	pipelines := kfpinformer.Get(ctx)
+	r := &reconciler{client: weftclient.Get(ctx), cached: pipelines.Lister()}
+	r.PromoteFunc = func(bucket knative.Bucket, enqueue func(knative.Bucket, types.NamespacedName)) error {
+		all, err := r.cached.List(labels.Everything())
+		for _, pipeline := range all {
+			enqueue(bucket, types.NamespacedName{Namespace: pipeline.Namespace, Name: pipeline.Name})
+		}
+		return err
+	}
+	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "kfppipeline", Logger: logger})
+	_, err := pipelines.Informer().AddEventHandler(controller.HandleAll(impl.Enqueue))
+	if err := errors.Join(err, pipelines.Informer().SetTransform(trim)); err != nil {
+		logger.Fatalw("Setting up the informer", zap.Error(err))
+	}
+	return impl
+}
+
+// trim drops the IR, which can be a megabyte, and the copies of it in the metadata.
+func trim(object any) (any, error) {
+	pipeline, ok := object.(*v1alpha1.KFPPipeline)
+	if !ok {
+		return object, nil
+	}
+	return &v1alpha1.KFPPipeline{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: pipeline.Namespace, Name: pipeline.Name, UID: pipeline.UID, ResourceVersion: pipeline.ResourceVersion, Generation: pipeline.Generation,
+		},
+		Status: pipeline.Status,
+	}, nil
+}
