@@ -4,6 +4,7 @@ kind: ConfigMap
 metadata: {name: config-defaults, namespace: weft-system}
 data:
   kfp-launcher-image: ko://weft.dev/weft/cmd/launcher
+  kfp-transfer-image: ko://weft.dev/weft/cmd/transfer
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -1,0 +1,73 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"gocloud.dev/blob"
+	"gocloud.dev/blob/s3blob"
+)
+
+func openS3(ctx context.Context, s secret, name string) (*blob.Bucket, error) {
+	options := s3.Options{Region: s.region}
+	switch {
+	case s.accessKey != "":
+		options.Credentials = credentials.NewStaticCredentialsProvider(s.accessKey, s.secretKey, s.sessionToken)
+	case s.credentials == anonymous:
+		options.Credentials = aws.AnonymousCredentials{}
+	case s.credentials == podIdentity:
+		found, err := config.LoadDefaultConfig(ctx, config.WithRegion(s.region))
+		if err != nil {
+			return nil, fmt.Errorf("finding the pod's AWS identity: %w", err)
+		}
+		options.Credentials, options.Region = found.Credentials, found.Region
+	default:
+		return nil, noCredentials("the keys accesskey and secretkey")
+	}
+	options.Region = cmp.Or(options.Region, "us-east-1")
+	if err := setEndpoint(&options, s); err != nil {
+		return nil, err
+	}
+	// Many servers other than Amazon's refuse the checksums that the SDK would add.
+	options.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+	options.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+	return s3blob.OpenBucket(ctx, s3.New(options), name, &s3blob.Options{RequestChecksumCalculation: options.RequestChecksumCalculation})
+}
+
+func openMinIO(ctx context.Context, s secret, name string) (*blob.Bucket, error) {
+	if s.endpoint == "" {
+		return nil, errors.New("minio:// needs the key endpoint in the Secret that kfp-storage-secret names " +
+			"(weft-object-storage by default), in the run's namespace")
+	}
+	return openS3(ctx, s, name)
+}
+
+func setEndpoint(options *s3.Options, s secret) error {
+	if s.endpoint != "" {
+		if parsed, err := url.Parse(s.endpoint); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+			return errors.New("the storage Secret's endpoint must be a URL that starts with http:// or https://")
+		}
+		options.BaseEndpoint, options.UsePathStyle = &s.endpoint, true
+	}
+	if s.certificates != "" {
+		trusted := x509.NewCertPool()
+		if !trusted.AppendCertsFromPEM([]byte(s.certificates)) {
+			return errors.New("the storage Secret's ca.crt holds no PEM certificate")
+		}
+		options.HTTPClient = awshttp.NewBuildableClient().WithTransportOptions(func(transport *http.Transport) {
+			transport.TLSClientConfig = &tls.Config{RootCAs: trusted, MinVersion: tls.VersionTLS12}
+		})
+	}
+	return nil
+}
