@@ -22,6 +22,7 @@ type runSettings struct {
 	params, workspaces []string
 	labels             map[string]string
 	account, prefix    string
+	pipelineRoot       string
 	timeout            time.Duration
 }
 
@@ -35,7 +36,8 @@ func (a *app) draft(ctx context.Context, name string, options startOptions) (bun
 }
 
 func (a *app) draftFromCluster(ctx context.Context, name string, options startOptions) (*unstructured.Unstructured, error) {
-	kind := options.definition
+	candidates := options.kindsOfName()
+	kind := candidates[0]
 	switch {
 	case name == "":
 		return nil, errors.New("name what to start, or pass --filename")
@@ -47,6 +49,16 @@ func (a *app) draftFromCluster(ctx context.Context, name string, options startOp
 		return nil, err
 	}
 	definition, err := c.resource(kind.GroupVersionKind()).Get(ctx, name, metav1.GetOptions{})
+	for _, other := range candidates[1:] {
+		if isAbsent(err) {
+			// A kind that is not installed, or may not be read, leaves the first answer standing.
+			if found, otherErr := c.resource(other.GroupVersionKind()).Get(ctx, name, metav1.GetOptions{}); otherErr == nil {
+				definition, err = found, nil
+			} else if isAbsent(otherErr) {
+				kind.Kind += " or " + other.Kind
+			}
+		}
+	}
 	if isAbsent(err) {
 		return nil, fmt.Errorf("there is no %s %q in namespace %q", kind.Kind, name, c.namespace)
 	}
@@ -54,7 +66,10 @@ func (a *app) draftFromCluster(ctx context.Context, name string, options startOp
 		return nil, err
 	}
 	run := newRun(definition, "customRef", "name", name)
-	return run, options.apply(run, definition)
+	if err := options.apply(run, definition); err != nil {
+		return nil, err
+	}
+	return run, checkKFPInputs(run, definition)
 }
 
 func (a *app) draftFromFiles(name string, options startOptions) (bundle, error) {
@@ -62,9 +77,17 @@ func (a *app) draftFromFiles(name string, options startOptions) (bundle, error) 
 	if err != nil {
 		return bundle{}, err
 	}
+	if len(documents) == 0 {
+		return bundle{}, fmt.Errorf("%s: %s", options.files[0], offline.HoldsNothing)
+	}
 	chosen, err := chooseDocument(documents, name)
 	if err != nil {
 		return bundle{}, err
+	}
+	at := slices.IndexFunc(documents, func(document offline.Document) bool { return document.Object == chosen })
+	for _, param := range slices.Backward(documents[at].Params) {
+		// They come first, so that a flag replaces one.
+		options.params = slices.Insert(slices.Clone(options.params), 0, param.Name+"="+param.Value.StringVal)
 	}
 	run, definition := chosen, (*unstructured.Unstructured)(nil)
 	if !isRun(chosen) {
@@ -77,9 +100,11 @@ func (a *app) draftFromFiles(name string, options startOptions) (bundle, error) 
 	if err := options.apply(run, definition); err != nil {
 		return bundle{}, err
 	}
-	at := slices.IndexFunc(documents, func(document offline.Document) bool { return document.Object == chosen })
 	// No webhook sees an embedded spec, so its faults would otherwise show only as a failed run.
 	if err := offline.CheckRun(run, documents[at]); err != nil {
+		return bundle{}, err
+	}
+	if err := checkKFPInputs(run, definition); err != nil {
 		return bundle{}, err
 	}
 	return a.bundleOf(run, documents[at], documents)
@@ -158,7 +183,7 @@ func (s runSettings) apply(run, definition *unstructured.Unstructured) error {
 	case s.timeout > 0:
 		timeoutErr = unstructured.SetNestedField(run.Object, s.timeout.String(), timeoutField...)
 	}
-	return cmp.Or(accountErr, timeoutErr, setParams(run, definition, s.params), setWorkspaces(run, definition, s.workspaces))
+	return cmp.Or(accountErr, timeoutErr, setPipelineRoot(run, s.pipelineRoot), setParams(run, definition, s.params), setWorkspaces(run, definition, s.workspaces))
 }
 
 // namedEntries reads a list in a spec whose entries have names, as params and workspaces do.

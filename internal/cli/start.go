@@ -21,6 +21,15 @@ type startOptions struct {
 	definition metav1.TypeMeta
 }
 
+// kindsOfName lists the kinds that NAME is looked for among, in order.
+func (o startOptions) kindsOfName() []metav1.TypeMeta {
+	if o.definition.Kind != "" {
+		return []metav1.TypeMeta{o.definition}
+	}
+	graph := metav1.TypeMeta{APIVersion: o.definition.APIVersion, Kind: compile.KindGraph}
+	return []metav1.TypeMeta{graph, kfpPipeline}
+}
+
 func (a *app) start() *cobra.Command {
 	var options startOptions
 	command := &cobra.Command{
@@ -37,9 +46,13 @@ Pipelines and Tasks that it refers to are applied first, from the files or from
 its tekton.dev/resource_templates annotation. A run that the SDK compiled gets
 the name, labels and substitutions that the Kubeflow API server gave it.
 
+A file that the KFP SDK compiled is a definition too. Its params are text, with
+JSON for a list or a struct, and its artifacts go to the workspace "artifacts".
+
 With --wait or --showlog, the exit code is 0 only if the run succeeds.`,
 		Example: `  tkn weft start nightly -p date=2030-01-31 --wait
-  tkn weft start -f graph.yaml -w name=data,claimName=data --showlog`,
+  tkn weft start -f graph.yaml -w name=data,claimName=data --showlog
+  tkn weft start -f pipeline.yaml -p epochs=3 -w name=artifacts,claimName=models`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			name, _ := splitRun(args, false)
@@ -49,12 +62,16 @@ With --wait or --showlog, the exit code is 0 only if the run succeeds.`,
 			if len(args) > 0 {
 				return nil, cobra.ShellCompDirectiveNoFileComp
 			}
-			return a.definitionNames(command.Context(), options.definition), cobra.ShellCompDirectiveNoFileComp
+			var names []string
+			for _, kind := range options.kindsOfName() {
+				names = append(names, a.definitionNames(command.Context(), kind)...)
+			}
+			return names, cobra.ShellCompDirectiveNoFileComp
 		},
 	}
 	flags := command.Flags()
 	flags.StringArrayVarP(&options.files, "filename", "f", nil, "a file or folder to start from, or - for standard input")
-	flags.StringVar(&options.definition.Kind, "kind", compile.KindGraph, "the kind of NAME")
+	flags.StringVar(&options.definition.Kind, "kind", "", "the kind of NAME; by default a Graph or, if there is none, a KFPPipeline")
 	flags.StringVar(&options.definition.APIVersion, "api-version", v1alpha1.SchemeGroupVersion.String(), "the apiVersion of NAME")
 	flags.StringArrayVarP(&options.params, "param", "p", nil, "NAME=VALUE; an array is a,b or JSON, and an object is key:value,key:value or JSON")
 	flags.StringArrayVarP(&options.workspaces, "workspace", "w", nil, "name=NAME with one of "+workspaceSources+", and perhaps subPath=")
@@ -62,6 +79,7 @@ With --wait or --showlog, the exit code is 0 only if the run succeeds.`,
 	flags.StringToStringVarP(&options.labels, "labels", "l", nil, "labels for the run, as KEY=VALUE")
 	flags.DurationVar(&options.timeout, "timeout", 0, "a limit for the whole run")
 	flags.StringVar(&options.prefix, "prefix-name", "", "the start of the run's name")
+	flags.StringVar(&options.pipelineRoot, "pipeline-root", "", "where a KFP pipeline keeps its artifacts: an s3://, minio:// or gs:// URI, or /kfp-artifacts for a volume")
 	options.addFlags(command, "print the run, and create nothing")
 	return command
 }

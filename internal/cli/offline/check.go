@@ -100,20 +100,24 @@ func check(d Document, l library) (findings []finding, specs int) {
 	case d.isTekton() && kind == tekton.CustomRunControllerName:
 		c.checkType(spec.at("customRef"))
 		c.checkSpec(spec.at("customSpec"), passedBy(spec))
+	case d.typeMeta() == runConfigurationType:
+		c.checkRunConfiguration(root)
 	default:
 		if kinds.CheckerFor(d.typeMeta()) != nil {
 			c.checkEnvelope(root)
 		}
 		c.checkSpec(root, graph.Outer{})
+		c.checkJobValues(spec)
 	}
 	slices.SortStableFunc(c.findings, func(a, b finding) int { return a.Line - b.Line })
 	return c.findings, c.specs
 }
 
 func (c *checker) report(at place, format string, args ...any) {
+	line, field := c.locate(at.field)
 	c.findings = append(c.findings, finding{
-		File: c.File, Line: lineOf(c.node, at.field), Kind: c.Object.GetKind(), Name: c.name(),
-		Task: at.task, Field: at.field, Message: fmt.Sprintf(format, args...),
+		File: c.File, Line: line, Kind: c.Object.GetKind(), Name: c.name(),
+		Task: at.task, Field: field, Message: fmt.Sprintf(format, args...),
 	})
 }
 

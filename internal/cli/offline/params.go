@@ -11,6 +11,7 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/kfp"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/kinds"
 	"weft.dev/weft/internal/plan"
@@ -71,6 +72,11 @@ func setParam(run *v1beta1.CustomRunSpec, definition place, flag string) error {
 	}
 	for _, declared := range definition.at("params").entries() {
 		types[declared.text("name")] = ParamType(declared.fields(), nil)
+	}
+	if compile.TypeOf(run).Kind == kfp.Kind {
+		for _, input := range inputsOf(definition) {
+			types[input] = tektonv1.ParamTypeString
+		}
 	}
 	as, known := types[name]
 	if !known && definition.isObject() && !kinds.TakesAnyParam(compile.TypeOf(run)) {

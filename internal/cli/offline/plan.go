@@ -72,7 +72,7 @@ func (o *planOptions) takeArguments(args []string) error {
 }
 
 func (o *planOptions) run(stdin io.Reader, stdout, stderr io.Writer) error {
-	documents, findings := read(o.files, stdin)
+	documents, findings := readSome(o.files, stdin)
 	if findings = append(findings, mistyped(documents)...); len(findings) > 0 {
 		return refuse(stderr, findings)
 	}

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -33,12 +34,15 @@ type Document struct {
 	Object *unstructured.Unstructured
 	// Carrier is the PipelineRun whose annotation holds the object, if one does.
 	Carrier *unstructured.Unstructured
+	// Params are the values in the runtimeConfig of a KFP job.
+	Params v1beta1.Params
 	// node gives the lines of the fields. It may be nil.
 	node *yaml.Node
+	form sdkForm
 }
 
 // Read gives the objects in files, in folders at any depth, and in stdin for "-". A List gives its items,
-// and a PipelineRun is followed by the definitions that it carries.
+// and a PipelineRun is followed by the definitions that it carries. What the KFP SDK compiled gives a KFPPipeline.
 func Read(paths []string, stdin io.Reader) ([]Document, error) {
 	documents, findings := read(paths, stdin)
 	var errs []error
@@ -62,6 +66,18 @@ func read(paths []string, stdin io.Reader) ([]Document, []finding) {
 		}
 	}
 	return r.documents, r.findings
+}
+
+// HoldsNothing is the fault of an input that is empty, or all comments.
+const HoldsNothing = "holds no Kubernetes object or compiled pipeline; check the path, or the command that fed it"
+
+// readSome is read for a command that has nothing to do without a document.
+func readSome(paths []string, stdin io.Reader) ([]Document, []finding) {
+	documents, findings := read(paths, stdin)
+	if len(documents)+len(findings) == 0 {
+		findings = append(findings, finding{File: paths[0], Message: HoldsNothing})
+	}
+	return documents, findings
 }
 
 type reader struct {
@@ -136,6 +152,7 @@ func (r *reader) parse(in input, data []byte, readErr error) {
 
 func (r *reader) convert(in input, document *yaml.Node) {
 	root := document.Content[0]
+	keepSDKText(root)
 	data, err := strict.ToJSON(document, maxDocumentBytes)
 	if err == nil {
 		r.decode(in, root, data)
@@ -187,6 +204,7 @@ func (r *reader) add(in input, node *yaml.Node, value any) {
 		document := Document{File: in.file, Line: line, Object: object, node: node}
 		r.documents = append(r.documents, document)
 		r.addCarried(document)
+	case r.addCompiled(in, node, fields):
 	case !in.inFolder || claimsWeft(object.GetAPIVersion(), object.GetKind()):
 		r.report(in, line, "this is not a Kubernetes object; give it both apiVersion and kind")
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
@@ -76,6 +77,7 @@ func sourceOf(d Document, l library, params []string) (*compile.Source, error) {
 		Compiler: compile.Version, Name: d.name(), Namespace: d.Object.GetNamespace(),
 		Settings: config.Defaults(), Preview: &compile.Preview{AssumeInputs: !d.isRun()},
 	}
+	source.Spec.Params = slices.Clone(d.Params)
 	spec := d.root().at("spec")
 	if d.isRun() {
 		if err := json.Unmarshal([]byte(spec.value.JSON()), &source.Spec); err != nil {

@@ -30,8 +30,9 @@ func Validate() *cobra.Command {
 		Use:   "validate -f FILE...",
 		Short: "Check files with the controller's own compiler, with no cluster",
 		Long: `Checks Weft's kinds, and the Weft specs embedded in Pipelines, PipelineRuns and
-CustomRuns. Other kinds are passed over. A Task or Graph that is referred to is
-compared with its use if it is among the files. Exits with 1 if anything is invalid.`,
+CustomRuns, and files that the KFP SDK compiled. Other kinds are passed over.
+A Task or Graph that is referred to is compared with its use if it is among the
+files. Exits with 1 if anything is invalid.`,
 		Example: "  tkn weft validate -f .tekton/\n  kustomize build . | tkn weft validate -f - -o json",
 		Args:    cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, more []string) error {
@@ -88,11 +89,8 @@ func firstOf(findings []finding) error {
 var errNoFiles = errors.New("no files were given; name a file or a folder with -f, or use -f - for stdin")
 
 func validate(paths []string, stdin io.Reader) verdict {
-	documents, unread := read(paths, stdin)
+	documents, unread := readSome(paths, stdin)
 	v := verdict{Documents: len(documents), Errors: append([]finding{}, unread...)}
-	if len(documents)+len(unread) == 0 {
-		v.Errors = append(v.Errors, finding{File: paths[0], Message: "holds no Kubernetes object; check the path, or the command that fed it"})
-	}
 	l := newLibrary(documents)
 	for _, d := range documents {
 		findings, specs := check(d, l)
