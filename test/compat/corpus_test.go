@@ -49,7 +49,7 @@ func eachCorpusFile(t *testing.T, folder string, check func(t *testing.T, file *
 	harness.Cluster(t)
 	root, found := filepath.Join(os.Getenv(corpusVariable), folder), 0
 	err := fs.WalkDir(os.DirFS(root), ".", func(name string, _ fs.DirEntry, err error) error {
-		if extension := filepath.Ext(name); err != nil || extension != ".yaml" && extension != ".yml" {
+		if extension := filepath.Ext(name); err != nil || !slices.Contains([]string{".yaml", ".yml", ".json"}, extension) {
 			return err
 		}
 		path := filepath.Join(root, name)
