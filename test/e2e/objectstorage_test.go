@@ -1,0 +1,41 @@
+package e2e
+
+import (
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"weft.dev/weft/test/harness"
+)
+
+func TestKFPArtifactsMoveThroughObjectStorage(t *testing.T) {
+	t.Parallel()
+	ns := harness.Cluster(t).NewNamespace(t)
+	ns.ApplyFiles("testdata/objectstorage/server.yaml")
+	var server *corev1.Pod
+	ns.Eventually("the S3 server", func() (_ bool, err error) {
+		server, err = ns.Kube.CoreV1().Pods(ns.Name).Get(t.Context(), "s3", metav1.GetOptions{})
+		return err == nil && slices.ContainsFunc(server.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Ready }), err
+	})
+	ns.Apply(fmt.Sprintf(`
+apiVersion: v1
+kind: Secret
+metadata: {name: weft-object-storage}
+stringData: {endpoint: "http://%s", accesskey: weft, secretkey: weft-secret}`, net.JoinHostPort(server.Status.PodIP, "8333")))
+
+	ns.ApplyFiles("testdata/objectstorage/run.yaml")
+	results := harness.Results(ns.SucceededCustomRun("stored"))
+	if results["report"] != "weights 2000]" || !strings.HasPrefix(results["model"], "s3://pipelines/runs/stored/train/") {
+		t.Errorf("the results are %v", results)
+	}
+	claims, err := ns.Kube.CoreV1().PersistentVolumeClaims(ns.Name).List(t.Context(), metav1.ListOptions{})
+	ns.Check(err)
+	if len(claims.Items) > 0 {
+		t.Errorf("the run made the claim %s, so its data may not have gone through the server", claims.Items[0].Name)
+	}
+}
