@@ -1,6 +1,7 @@
 package executor_test
 
 import (
+	"strings"
 	"testing"
 
 	"weft.dev/weft/internal/compile/kfp/executor"
@@ -55,6 +56,9 @@ func TestCheckLeavesInputsToTheRun(t *testing.T) {
 func TestRefusedForItsInputs(t *testing.T) {
 	const anyImage, spilled = `container: {image: "{{$.inputs.parameters['a']}}", command: [work]}`, `{a: {weft.dev/spilled: /kfp-artifacts/a}}`
 	for want, k := range map[string]task{
+		"more than max-value-bytes": {
+			executor: `container: {image: "` + strings.Repeat("{{$.inputs.parameters['a']}}", 1100) + `"}`, parameters: `a: ` + strings.Repeat("a", 1000),
+		},
 		"a placeholder with no value":         {executor: anyImage},
 		"is not the name of an image":         {executor: anyImage, parameters: `{a: tool secret=other}`},
 		`input "a" is too large`:              {executor: anyImage, parameters: spilled},

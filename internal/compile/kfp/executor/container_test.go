@@ -124,3 +124,17 @@ func TestExpandMakesOnePass(t *testing.T) {
 		t.Errorf("got %q, %v; want %q", got, err, want)
 	}
 }
+
+func TestEachScopeHasItsOwnTaskUUID(t *testing.T) {
+	job, seen := task{}.job(t), map[string]bool{}
+	for _, job.Scope = range []string{"loop[0]", "loop[1]", "loop[0]"} {
+		id, err := job.Expand("{{$.pipeline_task_uuid}}", "train", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		seen[id] = true
+	}
+	if len(seen) != 2 {
+		t.Errorf("two scopes gave %v", seen)
+	}
+}

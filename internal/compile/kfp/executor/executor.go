@@ -29,6 +29,8 @@ type Run struct {
 	Config ir.PipelineConfig
 	// Owner, if set, owns the run's claims in place of Source.
 	Owner *Owner
+	// Scope tells tasks of one name apart: it names the DAGs and iterations around them.
+	Scope string
 }
 
 // Owner is a CustomRun in the run's namespace.
@@ -93,7 +95,8 @@ func sortedKeys[V any](values map[string]V) []string { return slices.Sorted(maps
 // Expand replaces, in one pass, the placeholders that are known before a pod runs. Others stay as they are.
 func (r Run) Expand(text, task string, inputs map[string]plan.Value) (string, error) {
 	context := r.context(task)
-	context.TaskUUID = uuidOf(r.JobUID, task)
+	context.TaskUUID = uuidOf(r.JobUID, r.Scope, task)
+	added, limit := 0, r.Source.Settings.MaxValueBytes
 	return protocol.Expand(text, func(placeholder protocol.Placeholder) (string, bool, error) {
 		name, isInput := placeholder.InputParameter()
 		if !isInput {
@@ -104,7 +107,11 @@ func (r Run) Expand(text, task string, inputs map[string]plan.Value) (string, er
 		if protocol.HoldsSpilled(value) {
 			return "", false, tooLarge(fmt.Sprintf("input %q", name))
 		}
-		return ir.Text(value), present, nil
+		expansion := ir.Text(value)
+		if added += len(expansion); added > limit {
+			return "", false, fmt.Errorf("its placeholders come to more than max-value-bytes (%d); pass large data as an artifact", limit)
+		}
+		return expansion, present, nil
 	})
 }
 

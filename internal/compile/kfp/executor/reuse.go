@@ -21,7 +21,7 @@ func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
 		body.Cache = &plan.Cache{TTL: cacheTTL, Subject: j.Pipeline, Key: j.Pipeline}
 	}
 	keyed := body.Cache != nil && j.Caching.Key != ""
-	claims := slices.Clone(volumes.written)
+	claims := slices.Clone(volumes.claims)
 	for _, name := range sortedKeys(d.aliases) {
 		if source := claimSource(name); !keyed && d.mounts(source) {
 			claims = append(claims, tektonv1.WorkspaceBinding{Name: name, PersistentVolumeClaim: source.PersistentVolumeClaim})
@@ -55,7 +55,7 @@ func (j Job) cacheKey(d *draft) tektonv1.TaskRunSpec {
 		step.Command, step.Args = container.Command, container.Args
 	}
 	spec := tektonv1.TaskRunSpec{TaskSpec: &tektonv1.TaskSpec{Description: reuse.Hash(declared(j.Component)), Steps: []tektonv1.Step{step}}}
-	for prefix, inputs := range map[string]map[string]plan.Value{"": j.Inputs.Parameters, "artifact ": j.Inputs.Artifacts} {
+	for prefix, inputs := range map[string]map[string]plan.Value{"": j.Inputs.Parameters, "artifacts.": j.Inputs.Artifacts} {
 		for name, value := range inputs {
 			spec.Params = append(spec.Params, tektonv1.Param{Name: prefix + name, Value: children.ToTekton(plan.Text(value.JSON()))})
 		}
@@ -71,7 +71,7 @@ func (j Job) addSurroundings(spec *tektonv1.TaskRunSpec, d *draft) {
 	}
 	main.Env, main.SecurityContext = append(main.Env, d.main.Env...), d.main.SecurityContext
 	for _, volume := range d.volumes {
-		// Claims count by their UID, and the run's own only if the task writes there.
+		// Claims count apart, by their UID.
 		if volume.PersistentVolumeClaim == nil {
 			spec.TaskSpec.Volumes = append(spec.TaskSpec.Volumes, volume)
 		}

@@ -28,12 +28,10 @@ type storage struct {
 	mounts []corev1.VolumeMount
 	// needs are the claims that go with the run.
 	needs []plan.Object
-	// written are the claims on which the pod may leave something for later tasks.
-	written []tektonv1.WorkspaceBinding
-	// passing is set if that is gone with the run.
-	passing bool
-	// shared is set if any of the mounts is more than an emptyDir.
-	shared    bool
+	// claims hold what the pod reads and leaves, so they are part of its work.
+	claims []tektonv1.WorkspaceBinding
+	// passing is set if one of them is gone with the run.
+	passing   bool
 	assistant string
 }
 
@@ -47,7 +45,7 @@ func (j Job) storageFor(in protocol.Instruction, d *draft) storage {
 		if !isBound {
 			bound = j.defaultArtifacts(d)
 		}
-		s.add(d, bound, protocol.ArtifactsDir, writes)
+		s.add(d, bound, protocol.ArtifactsDir)
 	case j.Root == "":
 		// The executor's own output file is below the root, which an image's user may not be able to make.
 		s.mounts = append(s.mounts, d.scratch(protocol.ArtifactsDir))
@@ -61,26 +59,24 @@ func (j Job) storageFor(in protocol.Instruction, d *draft) storage {
 	case workspace != nil && (named || mentions(in, protocol.WorkspaceDir) || mentions(in, protocol.InWorkspaceKey) || holdsSpilled(in)):
 		spec, err := workspaceSpec(workspace)
 		d.ok("pipelineConfig.workspace", err)
-		s.add(d, j.ownClaim("workspace", spec), protocol.WorkspaceDir, true)
+		s.add(d, j.ownClaim("workspace", spec), protocol.WorkspaceDir)
 	}
 	return s
 }
 
-func (s *storage) add(d *draft, workspace children.Workspace, dir string, written bool) {
+func (s *storage) add(d *draft, workspace children.Workspace, dir string) {
 	source := corev1.VolumeSource{PersistentVolumeClaim: workspace.PersistentVolumeClaim, CSI: workspace.CSI}
 	if source == (corev1.VolumeSource{}) {
 		d.add("", "workspace %q cannot pass files from one pod to another; bind a claim, or leave it out", workspace.Name)
 	}
 	s.mounts = append(s.mounts, corev1.VolumeMount{Name: d.volumeOf(source), MountPath: dir, SubPath: workspace.SubPath})
-	s.shared, s.assistant = true, cmp.Or(s.assistant, workspace.Assistant)
+	s.assistant = cmp.Or(s.assistant, workspace.Assistant)
 	if workspace.Claim != nil {
 		s.needs = append(s.needs, workspace.Claim)
 	}
-	if written {
-		workspace.Name = strings.TrimPrefix(dir, "/")
-		s.written = append(s.written, workspace.WorkspaceBinding)
-		s.passing = s.passing || workspace.Claim != nil || workspace.CSI != nil
-	}
+	workspace.Name = strings.TrimPrefix(dir, "/")
+	s.claims = append(s.claims, workspace.WorkspaceBinding)
+	s.passing = s.passing || workspace.Claim != nil || workspace.CSI != nil
 }
 
 func (j Job) defaultArtifacts(d *draft) children.Workspace {

@@ -97,6 +97,7 @@ func TestOnlyLastingOutputsAreCached(t *testing.T) {
 		"artifacts in a bucket":       {task{component: makesModel, root: "s3://bucket"}, true},
 		"artifacts on the run's own":  {task{component: makesModel}, false},
 		"artifacts on a template's":   {task{component: makesModel, run: `workspaces: [{name: artifacts, volumeClaimTemplate: {}}]`}, false},
+		"a path on the run's own":     {task{parameters: `{dir: /kfp-artifacts/a}`}, false},
 		"files left in the workspace": {task{config: withWorkspace, parameters: `{dir: /kfp-workspace}`}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -140,5 +141,14 @@ func TestWhatCountsAsTheSameWork(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAPathIsOtherWorkOnAnotherClaim(t *testing.T) {
+	k := task{component: returnsNumber, artifacts: `{in: [{uri: /kfp-artifacts/a}]}`, run: boundArtifacts, caching: `enableCache: true`}
+	before, errBefore := k.compile(t).Fingerprint()
+	k.run = strings.Replace(k.run, "shared", "other", 1)
+	if after, err := k.compile(t).Fingerprint(); maps.Equal(before, after) || errBefore != nil || err != nil {
+		t.Errorf("got %v, %v and %v, %v; want two fingerprints", before, errBefore, after, err)
 	}
 }

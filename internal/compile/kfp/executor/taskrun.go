@@ -47,7 +47,7 @@ func (j Job) child(d *draft, volumes storage, task *tektonv1.TaskSpec) plan.Body
 // The kubelet would do that to every claim, so a pod that mounts one of the user's own is left alone.
 func (j Job) podTemplate(d *draft, volumes storage) *pod.Template {
 	template, group := d.templateOver(j.Source.PodTemplate), j.Source.Settings.KFPFSGroup
-	if volumes.shared && group > 0 && len(j.Pod.Claims) == 0 {
+	if len(volumes.claims) > 0 && group > 0 && len(j.Pod.Claims) == 0 {
 		security := cmp.Or(template.SecurityContext, &corev1.PodSecurityContext{})
 		if security.FSGroup == nil {
 			security.FSGroup, security.FSGroupChangePolicy = new(int64(group)), new(corev1.FSGroupChangeOnRootMismatch)
