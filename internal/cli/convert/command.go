@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
@@ -25,9 +25,10 @@ func Command(now func() time.Time) *cobra.Command {
 	var claim string
 	command := &cobra.Command{
 		Use:   "convert -f FILE...",
-		Short: "Turn kfp-operator's RunConfigurations into Weft's",
+		Short: "Turn kfp-operator's RunConfigurations, and compiled KFP files, into Weft's objects",
 		Long: `Prints a Weft RunConfiguration for each of kfp-operator's, and names on standard
-error all that has no counterpart. With -n, all are put in that namespace.
+error all that has no counterpart. A file that the KFP SDK compiled is printed
+as a KFPPipeline. With -n, all are put in that namespace.
 If any cannot be converted, it prints none and exits with 1.`,
 		Example: "  tkn weft convert -f operator/ -n ml --claim artifacts | kubectl apply -f -",
 		Args:    cobra.ArbitraryArgs,
@@ -45,11 +46,11 @@ If any cannot be converted, it prints none and exits with 1.`,
 			if err != nil {
 				return err
 			}
-			configs, err := convertAll(documents, options{namespace, claim, now()}, command.ErrOrStderr())
+			objects, err := convertAll(documents, options{namespace, claim, now()}, command.ErrOrStderr())
 			if err != nil {
 				return err
 			}
-			return write(command.OutOrStdout(), configs)
+			return write(command.OutOrStdout(), objects)
 		},
 	}
 	command.Flags().StringArrayVarP(&files, "filename", "f", nil, "a file, a folder, or - for stdin; may be repeated")
@@ -57,18 +58,20 @@ If any cannot be converted, it prints none and exits with 1.`,
 	return command
 }
 
-func convertAll(documents []offline.Document, o options, remarks io.Writer) ([]*v1alpha1.RunConfiguration, error) {
-	var configs []*v1alpha1.RunConfiguration
-	failed, sources := 0, map[types.NamespacedName]string{}
+type identity struct{ kind, namespace, name string }
+
+func convertAll(documents []offline.Document, o options, remarks io.Writer) ([]metav1.Object, error) {
+	var objects []metav1.Object
+	failed, sources := 0, map[identity]string{}
 	for _, document := range documents {
 		place := fmt.Sprintf("%s:%d", document.File, document.Line)
-		config, notes, faults := convertOne(document, o)
-		if config != nil {
-			key := types.NamespacedName{Namespace: config.Namespace, Name: config.Name}
+		object, notes, faults := convertOne(document, o)
+		if object != nil {
+			key := identity{document.Object.GetKind(), object.GetNamespace(), object.GetName()}
 			if earlier, taken := sources[key]; taken {
 				faults = append(faults, fmt.Sprintf("metadata.name: it would replace the one from %s; rename one", earlier))
 			}
-			configs, sources[key] = append(configs, config), place
+			objects, sources[key] = append(objects, object), place
 		}
 		severity := "note"
 		if len(faults) > 0 {
@@ -82,15 +85,22 @@ func convertAll(documents []offline.Document, o options, remarks io.Writer) ([]*
 	switch {
 	case failed > 0:
 		return nil, fmt.Errorf("%d of %d objects could not be converted", failed, len(documents))
-	case len(configs) == 0:
-		return nil, fmt.Errorf("the files hold no RunConfiguration of %s; check the path", operatorVersion)
+	case len(objects) == 0:
+		return nil, fmt.Errorf("the files hold no RunConfiguration of %s, and no compiled pipeline; check the path", operatorVersion)
 	default:
-		return configs, nil
+		return objects, nil
 	}
 }
 
-func convertOne(document offline.Document, o options) (config *v1alpha1.RunConfiguration, notes, faults []string) {
+func convertOne(document offline.Document, o options) (object metav1.Object, notes, faults []string) {
 	switch kind := document.Object.GroupVersionKind(); {
+	case kind == v1alpha1.SchemeGroupVersion.WithKind(v1alpha1.KindKFPPipeline):
+		if err := offline.CheckDefinition(document, nil); err != nil {
+			return nil, nil, []string{err.Error()}
+		}
+		pipeline := document.Object.DeepCopy()
+		pipeline.SetNamespace(cmp.Or(o.namespace, pipeline.GetNamespace()))
+		return pipeline, nil, nil
 	case kind.Group != operatorGroup:
 		return nil, []string{"left out; it is not kfp-operator's"}, nil
 	case kind.Kind != v1alpha1.KindRunConfiguration:
@@ -99,14 +109,17 @@ func convertOne(document offline.Document, o options) (config *v1alpha1.RunConfi
 		return nil, nil, []string{fmt.Sprintf("apiVersion: is %s; only v1beta1 is read, which kubectl get runconfigurations.v1beta1.%s -o yaml gives", kind.Version, operatorGroup)}
 	}
 	c := converter{options: o}
-	config, faults = c.runConfiguration(document.Object)
-	return config, c.notes, faults
+	config, faults := c.runConfiguration(document.Object)
+	if len(faults) > 0 {
+		return nil, nil, faults
+	}
+	return config, c.notes, nil
 }
 
-func write(w io.Writer, configs []*v1alpha1.RunConfiguration) error {
+func write(w io.Writer, objects []metav1.Object) error {
 	var documents []string
-	for _, config := range configs {
-		text, err := yaml.Marshal(config)
+	for _, object := range objects {
+		text, err := yaml.Marshal(object)
 		if err != nil {
 			return err
 		}

@@ -126,3 +126,23 @@ func TestRefusals(t *testing.T) {
 		})
 	}
 }
+
+func TestCompiledFile(t *testing.T) {
+	const compiled = `schemaVersion: 2.1.0
+pipelineInfo: {name: fit}
+root:
+  inputDefinitions: {parameters: {y: {parameterType: STRING}}}
+  dag: {tasks: {fit: {componentRef: {name: comp-fit}, taskInfo: {name: fit}}}}
+components: {comp-fit: {executorLabel: exec-fit}}
+deploymentSpec: {executors: {exec-fit: {container: {image: busybox, command: [date]}}}}
+`
+	out, remarks, err := run(compiled, "-n", "ml")
+	for _, want := range []string{"kind: KFPPipeline\n", "  name: fit\n  namespace: ml\n", ` "y":`} {
+		if err != nil || !strings.Contains(out, want) {
+			t.Errorf("want %q; got %v\n%s%s", want, err, remarks, out)
+		}
+	}
+	if out, remarks, err := run(strings.Replace(compiled, "Label: exec-fit", "Label: absent", 1)); err == nil || out != "" || !strings.Contains(remarks, "absent") {
+		t.Errorf("want a refusal that names the executor; got %v\n%s%s", err, remarks, out)
+	}
+}
