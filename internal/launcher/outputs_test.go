@@ -137,6 +137,24 @@ outputs:
 	}
 }
 
+func TestDataThatLooksSpilledStaysData(t *testing.T) {
+	const data = `{"weft.dev/spilled":"/other.json"}`
+	produced := install(t, protocol.Instruction{
+		Command: []string{
+			"sh", "-c", `echo "$0" >"$1"`,
+			`{"parameterValues": {"p": ` + data + `}, "artifacts": {"a": {"artifacts": [{"metadata": ` + data + `}]}}}`, "{{$.outputs.output_file}}",
+		},
+		Outputs: protocol.Outputs{Parameters: map[string]protocol.Type{"p": protocol.Struct}, Artifacts: map[string]protocol.Channel{"a": {}}},
+	}).succeed()
+	got := install(t, protocol.Instruction{
+		Command: []string{"printf", "%s", "{{$.inputs.parameters['p']}}{{$.inputs.artifacts['a'].metadata}}"},
+		Inputs:  protocol.Inputs{Parameters: produced.Parameters, Artifacts: produced.Artifacts},
+	}).succeed().stdout
+	if got != data+data {
+		t.Errorf("the consumer got %s", got)
+	}
+}
+
 func TestImportCopiesToTheWorkspace(t *testing.T) {
 	source := filepath.Join(t.TempDir(), "data.csv")
 	check(t, os.WriteFile(source, []byte("a,b"), 0o600))

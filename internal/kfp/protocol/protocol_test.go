@@ -56,11 +56,17 @@ func TestExpand(t *testing.T) {
 	context := protocol.Context{JobName: "nightly", Created: time.Date(2026, 3, 1, 9, 0, 0, 0, time.FixedZone("", 3600))}
 	lookup := func(p protocol.Placeholder) (string, bool, error) {
 		if name, ok := p.InputParameter(); ok {
+			if name == "broken" {
+				return "", false, errors.ErrUnsupported
+			}
 			value, known := values[name]
 			return value, known, nil
 		}
 		text, known := context.Lookup(p)
 		return text, known, nil
+	}
+	if _, err := protocol.Expand("{{$.inputs.parameters['broken']}}", lookup); !errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("the lookup's error became %v", err)
 	}
 	for name, test := range map[string]struct{ text, want string }{
 		"inside text":      {"x={{$.inputs.parameters['a']}}/{{$.pipeline_job_name}}.", "x=1/nightly."},
@@ -200,7 +206,11 @@ func TestFailureFitsATerminationMessage(t *testing.T) {
 	if got := protocol.Failure(text); !strings.HasPrefix(got, "disk full: <é>") {
 		t.Errorf("the failure is %q", got)
 	}
-	for _, text := range []string{text, "", "{}"} {
+	for _, text := range []string{
+		text, "", "{}",
+		`{"base": "/b", "parameters": {"p": [{"weft.dev/spilled": "/other.json"}]}}`,
+		`{"base": "/b", "artifacts": {"a": [{"metadata": {"weft.dev/spilled": "/other.json"}}]}}`,
+	} {
 		if _, err := protocol.ParseResult(text, protocol.Outputs{}); err == nil {
 			t.Errorf("%.20q was read as a success", text)
 		}

@@ -62,6 +62,9 @@ func ParseResult(text string, declared Outputs) (Result, error) {
 	if e.Base == "" {
 		return Result{}, errors.New("the launcher's result does not say where the outputs are")
 	}
+	if e.holdsMarker() {
+		return Result{}, fmt.Errorf("the result holds the key %q, which the launcher never writes there", spillKey)
+	}
 	result := Result{Parameters: map[string]plan.Value{}, Artifacts: map[string]plan.Value{}}
 	for name := range declared.Parameters {
 		value, inline := e.Parameters[name]
@@ -74,6 +77,22 @@ func ParseResult(text string, declared Outputs) (Result, error) {
 		result.Artifacts[name] = e.channel(name, channel)
 	}
 	return result, nil
+}
+
+// holdsMarker reports whether a program's data looks like a spill marker. Such data must be spilled,
+// or a consumer would read the file that it names. What is read from a spill is not searched again.
+func (e envelope) holdsMarker() bool {
+	for _, value := range e.Parameters {
+		if HoldsSpilled(value) {
+			return true
+		}
+	}
+	for _, entries := range e.Artifacts {
+		if slices.ContainsFunc(entries, func(item entry) bool { return HoldsSpilled(plan.MapOf(item.Metadata)) }) {
+			return true
+		}
+	}
+	return false
 }
 
 func (e envelope) channel(name string, declared Channel) plan.Value {
@@ -197,11 +216,11 @@ func (p *packer) entries(name string, list []Artifact, withMetadata bool) []entr
 	return entries
 }
 
-// tryEntry sets an entry in one of the envelope's maps, and takes it back if the result no longer fits.
+// tryEntry sets an entry in one of the envelope's maps, and takes it back if the result cannot carry it.
 func tryEntry[V any](p *packer, entries map[string]V, name string, value V) bool {
 	before, had := entries[name]
 	entries[name] = value
-	if p.fits() {
+	if p.fits() && !p.holdsMarker() {
 		return true
 	}
 	if had {
