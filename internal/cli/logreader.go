@@ -109,8 +109,11 @@ func (r *logReader) child(ctx context.Context, child logChild, at logPlace, over
 	switch child.kind {
 	case children.TaskRun:
 		err = r.taskRun(ctx, child, at)
+	case children.ClaimChangeKind:
+		return nil
 	case children.PipelineRun:
 		_, err = r.pipelineRun(ctx, child.name, at)
+	case children.ClaimChangeKind: // The controller did it, with no pod.
 	default:
 		err = r.customRun(ctx, child.name, at)
 	}

@@ -46,6 +46,11 @@ func (r *Run) recall(n *node, body plan.Reusable) {
 	if r.memory != nil {
 		found = r.memory.Recall(work)
 	}
+	if found.Outcome != nil && body.Stale != nil {
+		if why := body.Stale(*found.Outcome); why != "" {
+			found = Recollection{Why: why}
+		}
+	}
 	r.emit(n, Record{Type: Recalled, Name: work.Path, Fingerprint: fingerprint, Outcome: found.Outcome, Why: found.Why})
 }
 

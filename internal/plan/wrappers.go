@@ -48,6 +48,8 @@ type Reusable struct {
 	Never bool
 	// Cache, if set, shares its successes within the namespace.
 	Cache *Cache
+	// Stale, if set, says why a success that was found is of no use, or nothing if it is.
+	Stale func(Outcome) string
 	Then  Body
 }
 

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/kfp/protocol"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/internal/reuse"
 )
@@ -17,6 +18,9 @@ const cacheTTL = 7 * 24 * time.Hour
 // offer lets the cache or a resumed run stand in for the child.
 func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
 	body := plan.Reusable{Then: child}
+	if !volumes.holdsArtifacts {
+		body.Stale = spilledToVolume
+	}
 	if j.Caching.Enabled && j.Executor.Container != nil && !volumes.passing {
 		body.Cache = &plan.Cache{TTL: cacheTTL, Subject: j.Pipeline, Key: j.Pipeline}
 	}
@@ -40,6 +44,15 @@ func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
 		return &tektonv1.TaskRun{Spec: spec}, nil
 	}}
 	return reuse.Offer(j.Source, essence, claims, body)
+}
+
+func spilledToVolume(earlier plan.Outcome) string {
+	for _, output := range earlier.Results {
+		if protocol.HoldsSpilled(output) && holds(output, protocol.ArtifactsDir) {
+			return "an output was spilled to another run's volume"
+		}
+	}
+	return ""
 }
 
 func (d *draft) mounts(claim corev1.VolumeSource) bool {

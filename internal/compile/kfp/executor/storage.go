@@ -33,6 +33,8 @@ type storage struct {
 	// passing is set if one of them is gone with the run.
 	passing   bool
 	assistant string
+	// holdsArtifacts is set if the artifacts' volume is among the claims.
+	holdsArtifacts bool
 }
 
 // storageFor mounts only what the task needs, since a claim ties its pod to a node or a zone.
@@ -46,6 +48,11 @@ func (j Job) storageFor(in protocol.Instruction, d *draft) storage {
 			bound = j.defaultArtifacts(d)
 		}
 		s.add(d, bound, protocol.ArtifactsDir)
+		// A claim that is there only in case an output spills is no part of the work. What did spill is not reused.
+		if s.passing && len(in.Outputs.Artifacts) == 0 && !mentions(in, "$.pipeline_root") && !mentions(in, protocol.ArtifactsDir) {
+			s.claims, s.passing = nil, false
+		}
+		s.holdsArtifacts = len(s.claims) > 0
 	case j.Root == "":
 		// The executor's own output file is below the root, which an image's user may not be able to make.
 		s.mounts = append(s.mounts, d.scratch(protocol.ArtifactsDir))

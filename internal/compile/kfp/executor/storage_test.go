@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"weft.dev/weft/internal/compile/kfp/executor"
+	"weft.dev/weft/internal/plan"
 )
 
 const withWorkspace = `workspace: {size: 2Gi, kubernetes: {pvcSpecPatch: {storageClassName: fast}}}`
@@ -150,5 +151,26 @@ func TestAPathIsOtherWorkOnAnotherClaim(t *testing.T) {
 	k.run = strings.Replace(k.run, "shared", "other", 1)
 	if after, err := k.compile(t).Fingerprint(); maps.Equal(before, after) || errBefore != nil || err != nil {
 		t.Errorf("got %v, %v and %v, %v; want two fingerprints", before, errBefore, after, err)
+	}
+}
+
+func TestTextIsReusedUnlessItSpilledToTheRunsOwnClaim(t *testing.T) {
+	returning := func(uid string) compiled {
+		return task{component: returnsText, caching: `enableCache: true`, uid: uid}.compile(t)
+	}
+	first, second := returning("uid-1"), returning("uid-2")
+	before, _ := first.Fingerprint()
+	now, err := second.Fingerprint()
+	if second.Cache == nil || err != nil || !maps.Equal(before, now) {
+		t.Fatalf("two runs cannot share the text: cache %v, fingerprints %v and %v, %v", second.Cache, before, now, err)
+	}
+	for results, stale := range map[string]bool{
+		`{Output: short}`: false,
+		`{Output: {weft.dev/spilled: "s3://bucket/a"}}`:  false,
+		`{Output: {weft.dev/spilled: /kfp-artifacts/a}}`: true,
+	} {
+		if why := second.Stale(plan.Succeed(read[map[string]plan.Value](t, results))); (why != "") != stale {
+			t.Errorf("%s: got %q; want stale to be %v", results, why, stale)
+		}
 	}
 }
