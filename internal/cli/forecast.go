@@ -165,7 +165,8 @@ func (r rehearsal) answer(ctx context.Context, question plan.Question) (engine.E
 	if question.Kind == compile.KindResumeKey || question.Kind == compile.KindClaim && r.claimIsNew(question.Name) {
 		return engine.Answered{Question: question, Answer: []byte("{}")}, nil
 	}
-	answer, err := resolve.Resolver{Tekton: r.tekton, Dynamic: r.dynamic, Settings: config.Defaults}.Answer(ctx, r.run, question)
+	journals := func(namespace string) journal.Store { return r.weft.WeftV1alpha1().Journals(namespace) }
+	answer, err := resolve.Resolver{Tekton: r.tekton, Dynamic: r.dynamic, Settings: config.Defaults, Journals: journals}.Answer(ctx, r.run, question)
 	if apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) {
 		return engine.Unanswered{Question: question, Outcome: plan.Fail(plan.ReasonNoDefinition, "%s %q: %v", question.Kind, question.Name, err)}, nil
 	}

@@ -23,6 +23,7 @@ import (
 	"weft.dev/weft/internal/compile/anysequencer"
 	"weft.dev/weft/internal/compile/keptn"
 	"weft.dev/weft/internal/config"
+	"weft.dev/weft/internal/journal"
 	"weft.dev/weft/internal/plan"
 	jobsmanager "weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
@@ -37,6 +38,7 @@ type Resolver struct {
 	// Dynamic reads a definition as it is stored, so that the compiler sees a field that a typed client would drop.
 	Dynamic  dynamic.Interface
 	Settings func() config.Settings
+	Journals func(namespace string) journal.Store
 }
 
 var resources = map[string]schema.GroupVersionResource{
@@ -56,6 +58,9 @@ var resources = map[string]schema.GroupVersionResource{
 func (r Resolver) Answer(ctx context.Context, run *v1beta1.CustomRun, question plan.Question) ([]byte, error) {
 	if question.Kind == compile.KindImage {
 		return r.image(ctx, run.Namespace, compile.ImageOf(question))
+	}
+	if isKFPQuestion(question) {
+		return r.kfpAnswer(ctx, run, question)
 	}
 	if question.Kind == anysequencer.KindVerdict {
 		return r.verdict(ctx, run, question)

@@ -123,7 +123,8 @@ func (l *loop) body(subject string) plan.Body {
 	if err != nil {
 		return plan.Fail(plan.ReasonInvalid, "%s: %v", subject, err)
 	}
-	keys := keysOf(l.items)
+	l.items = l.withinDAG(l.items)
+	keys := children.Keys(l.items)
 	return plan.Group{
 		Count:  len(l.items),
 		Item:   func(index int) plan.Node { return l.iteration(index, keys[index]) },
@@ -141,17 +142,6 @@ func (l *loop) itemsAwaitRun(fault error) bool {
 	}
 	return fault != nil && l.template.Source.Preview.AssumeInputs || slices.ContainsFunc(names, func(name string) bool {
 		value, _ := find(l.params, name)
-		return strings.Contains(children.FromTekton(value).String(), "\ufffc")
+		return strings.Contains(children.FromTekton(value).String(), compile.StandIn)
 	})
-}
-
-// keysOf names each iteration by its item. A repeat has no key, and so goes by its index.
-func keysOf(items []plan.Value) []string {
-	keys, taken := make([]string, len(items)), map[string]bool{}
-	for i, item := range items {
-		if key := item.String(); !taken[key] {
-			keys[i], taken[key] = key, true
-		}
-	}
-	return keys
 }

@@ -81,7 +81,7 @@ func (l *loop) complete(run *tektonv1.PipelineRun, index int) {
 	run.Labels[labelOriginal] = cmp.Or(source.Labels[labelOriginal], parent)
 	run.Labels[labelIteration], run.Labels[weft.IndexLabel] = strconv.Itoa(index+1), strconv.Itoa(index)
 	run.Annotations[annotationItem], run.Annotations[annotationBudget] = l.items[index].JSON(), strconv.Itoa(l.budget-1)
-	run.Spec.Params = l.paramsOf(index)
+	run.Spec.Params = l.scoped(l.paramsOf(index), l.items[index])
 }
 
 func (l *loop) paramsOf(index int) tektonv1.Params {

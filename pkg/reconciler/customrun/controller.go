@@ -59,19 +59,20 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		logger.Fatalw("Setting up the informers", zap.Error(err))
 	}
 
+	journals := func(namespace string) journal.Store { return own.WeftV1alpha1().Journals(namespace) }
 	r := &reconciler{
 		lister:  runs.Lister(),
 		runners: map[types.NamespacedName]active{},
 		cluster: &runner.Cluster{
 			Clock:    clock.RealClock{},
-			Journals: func(namespace string) journal.Store { return own.WeftV1alpha1().Journals(namespace) },
+			Journals: journals,
 			Runs:     func(namespace string) status.Client { return tekton.TektonV1beta1().CustomRuns(namespace) },
 			Children: map[string]child.Kind{
 				children.TaskRun: taskRuns, children.PipelineRun: pipelineRuns, children.CustomRun: customRuns,
 				children.ClaimChangeKind: child.ClaimChanges{Client: kubeclient.Get(ctx).CoreV1()},
 			},
 			Core:             child.Core{Client: kubeclient.Get(ctx), Tekton: tekton},
-			Resolver:         resolve.Resolver{Tekton: tekton, Dynamic: dynamicclient.Get(ctx), Settings: config.Watch(watcher, logger)},
+			Resolver:         resolve.Resolver{Tekton: tekton, Dynamic: dynamicclient.Get(ctx), Settings: config.Watch(watcher, logger), Journals: journals},
 			Approvals:        approvals,
 			Cache:            entries,
 			Semaphores:       own.WeftV1alpha1().Semaphores,
