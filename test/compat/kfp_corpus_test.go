@@ -228,6 +228,11 @@ func (f *kfpFile) expectEnd(outputs []string) {
 			f.t.Errorf("want %s, among %q, to print %q, got:\n%s", task, tasks.Paths(), want, got)
 		}
 	}
+	if strings.Contains(f.Text, "argostub/") {
+		if printed, ok := runTkn(f.t, "", f.inCluster("logs", f.run)...); !ok || strings.Contains(printed, "is gone") {
+			f.t.Errorf("want tkn weft logs to pass over the tasks that have no pod, got:\n%s", printed)
+		}
+	}
 	if state.Succeeded() {
 		f.expectResults(outputs)
 	}
