@@ -17,7 +17,10 @@ import (
 var (
 	errSpilled = errors.New("the value was too large for a task's result, so only a step can read it; " +
 		"make it smaller, or set Tekton's results-from: sidecar-logs and max-result-size")
-	errUnknown = errors.New("the value takes a run")
+	errUnknown  = errors.New("the value takes a run")
+	errTooLarge = errors.New("more bytes than max-value-bytes")
+	// Text that is read as JSON must not become a reference that a launcher would follow.
+	errMarker = errors.New("its JSON holds the key that marks a spilled value; rename that key")
 )
 
 const variableInputs, variableText = "inputs", "string_value"
@@ -50,6 +53,9 @@ func (f Frame) selected(selector string, value plan.Value) (plan.Value, error) {
 	program, err := parseSelector(selector)
 	if err == nil {
 		value, err = f.eval(program, variableText, plan.Text(ir.Text(value)))
+	}
+	if err == nil && protocol.HoldsSpilled(value) {
+		err = errMarker
 	}
 	if err != nil {
 		return value, fmt.Errorf("selector %s: %w", selector, err)
@@ -87,7 +93,7 @@ func (f Frame) Holds(condition string, inputs executor.Inputs) (bool, error) {
 
 // Refusal fails a node for a fault in its values, which another attempt would only repeat.
 func Refusal(err error) plan.Outcome {
-	if _, over := errors.AsType[*expr.LimitError](err); over {
+	if _, over := errors.AsType[*expr.LimitError](err); over || errors.Is(err, errTooLarge) {
 		return plan.Fail(plan.ReasonLimitExceeded, "%v", err)
 	}
 	return plan.Fail(plan.ReasonInvalid, "%v", err)

@@ -11,6 +11,7 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/kfp/executor"
 	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/expr"
 	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/plan"
@@ -20,6 +21,8 @@ import (
 var taskName = regexp.MustCompile(`^[a-z0-9][-a-z0-9]*$`)
 
 var types = []ir.Type{ir.String, ir.Integer, ir.Double, ir.Boolean, ir.List, ir.Struct, ir.FinalStatus, ir.TaskConfig}
+
+var claimImages = []string{"argostub/createpvc", "argostub/deletepvc"}
 
 type checker struct {
 	*pipeline
@@ -196,9 +199,33 @@ func (c *checker) task(at string, dag *ir.DAG, task *ir.Task) {
 	if _, _, err := retryTimes(task.Retry); err != nil {
 		c.report(at+".retryPolicy", "%v; write a duration such as 30s", err)
 	}
-	if loop := task.ParameterIterator; loop != nil && loop.Items.Parameter == "" && expr.Structured(plan.Text(loop.Items.Raw)).Kind != plan.List {
+	c.loop(at, task)
+}
+
+func (c *checker) loop(at string, task *ir.Task) {
+	switch parameters, artifacts := task.ParameterIterator, task.ArtifactIterator; {
+	case parameters != nil && artifacts != nil:
+		c.report(at, "set at most one of parameterIterator and artifactIterator")
+	case parameters != nil && parameters.Items.Parameter == "" && expr.Structured(plan.Text(parameters.Items.Raw)).Kind != plan.List:
 		c.report(at+".parameterIterator.items", "there is no list; set inputParameter, or raw to a JSON array")
+	case artifacts != nil && artifacts.Items.Artifact == "":
+		c.report(at+".artifactIterator.items", "there is no list; set inputArtifact")
 	}
+	if task.IteratorPolicy.Parallelism < 0 {
+		c.report(at+".iteratorPolicy.parallelismLimit", "it is negative; give 0 for no limit")
+	}
+}
+
+// checkSettings refuses at the start what would otherwise fail when its task is reached, perhaps hours later.
+func (p *pipeline) checkSettings(settings config.Settings) compile.Problems {
+	c := &checker{pipeline: p}
+	for _, label := range sorted(p.Deployment.Executors) {
+		if container := p.Deployment.Executors[label].Container; container != nil && slices.Contains(claimImages, container.Image) && !settings.KFPManageClaims {
+			c.report("deploymentSpec.executors."+label, "%s is turned off, since it acts with the controller's rights; "+
+				"have the operator set kfp-manage-claims to true, or mount a claim that exists", container.Image)
+		}
+	}
+	return c.problems
 }
 
 func (c *checker) relay(at string, err error) {

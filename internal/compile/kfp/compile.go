@@ -99,6 +99,10 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 				p.setRoot(cmp.Or(source.Annotations[AnnotationRoot], p.root))
 				problems = p.check()
 			}
+			// A preview does not know the cluster's settings.
+			if len(problems) == 0 && source.Preview == nil {
+				problems = p.checkSettings(source.Settings)
+			}
 			if len(problems) > 0 {
 				return problems.Outcome(subject)
 			}

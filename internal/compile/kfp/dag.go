@@ -98,11 +98,12 @@ func (p *pipeline) task(f Frame, name string, task *ir.Task) plan.Body {
 // once runs a task's component, as the task itself or as one iteration of it.
 func (p *pipeline) once(f Frame, name string, task *ir.Task, given executor.Inputs) plan.Body {
 	component := p.Components[task.Component.Name]
-	inputs, err := Bind(component, given)
+	inputs, err := bind(component, given, f.previews())
 	switch {
 	case err != nil:
 		return Refusal(err)
 	case component.DAG != nil:
+		f.Scope += "/" + name
 		return p.dag(Frame{Run: f.Run, Inputs: inputs}, component)
 	case f.previews():
 		return plan.Child{Kind: children.TaskRun}

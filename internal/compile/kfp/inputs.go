@@ -49,7 +49,7 @@ func (f Frame) Resolve(name string, task *ir.Task) (executor.Inputs, error) {
 			continue
 		}
 		var err error
-		if inputs.Parameters[key], err = f.expand(fetched[key], name, fetched); err != nil {
+		if inputs.Parameters[key], err = f.expand(fetched[key], cmp.Or(task.Info.Name, name), fetched); err != nil {
 			return inputs, fmt.Errorf("input %q: %w", key, err)
 		}
 	}
@@ -117,19 +117,42 @@ func (f Frame) finalStatus(task string) plan.Value {
 
 func (f Frame) expand(constant plan.Value, task string, inputs map[string]plan.Value) (plan.Value, error) {
 	var fault error
+	limit := f.Source.Settings.MaxValueBytes
+	size := 0
 	expanded := ir.MapLeaves(constant, func(leaf plan.Value) plan.Value {
-		if leaf.Kind != plan.String || !strings.Contains(leaf.Text, "{{") {
+		if fault != nil || leaf.Kind != plan.String || !strings.Contains(leaf.Text, "{{") {
 			return leaf
 		}
-		text, err := f.Expand(leaf.Text, task, inputs)
-		fault = cmp.Or(fault, err)
+		// Measured first, since each of a hundred nested DAGs could double a value.
+		if size += insertedBytes(leaf.Text, inputs); size > limit {
+			fault = fmt.Errorf("its placeholders give %w (%d); pass large data as an artifact", errTooLarge, limit)
+			return leaf
+		}
+		var text string
+		text, fault = f.Expand(leaf.Text, task, inputs)
 		return plan.Text(text)
 	})
 	return expanded, fault
 }
 
+// insertedBytes is about how much the inputs add to a text.
+func insertedBytes(text string, inputs map[string]plan.Value) (size int) {
+	_, _ = protocol.Expand(text, func(placeholder protocol.Placeholder) (string, bool, error) { // only the lookup could fail
+		if name, isInput := placeholder.InputParameter(); isInput {
+			size += inputs[name].Size()
+		}
+		return "", true, nil
+	})
+	return size
+}
+
 // Bind gives a component its inputs, with defaults and as the types that it declares. Others stay as they are.
 func Bind(component *ir.Component, given executor.Inputs) (executor.Inputs, error) {
+	return bind(component, given, false)
+}
+
+// bind lets an unknown value be of any type, but only in a preview: in a run, the same text is a step's.
+func bind(component *ir.Component, given executor.Inputs, previews bool) (executor.Inputs, error) {
 	inputs := executor.Inputs{Parameters: maps.Clone(given.Parameters), Artifacts: given.Artifacts}
 	for _, name := range sorted(component.Inputs.Parameters) {
 		spec := component.Inputs.Parameters[name]
@@ -143,6 +166,9 @@ func Bind(component *ir.Component, given executor.Inputs) (executor.Inputs, erro
 				continue
 			}
 			value = ir.Plain(*spec.Default)
+		}
+		if previews && value.Kind == plan.String && isUnknown(value) {
+			continue
 		}
 		var err error
 		if inputs.Parameters[name], err = typed(spec, value); err != nil {
@@ -168,7 +194,7 @@ func absent(name string, optional bool) error {
 }
 
 func typed(spec ir.ParameterSpec, value plan.Value) (plan.Value, error) {
-	if protocol.HoldsSpilled(value) || value.Kind == plan.String && isUnknown(value) {
+	if protocol.HoldsSpilled(value) {
 		return value, nil
 	}
 	fits := true

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/kfp/executor"
@@ -28,15 +29,19 @@ func (f Frame) Items(name string, task *ir.Task, inputs executor.Inputs) ([]plan
 		list, present = inputs.Artifacts[input]
 	case input == "":
 		var err error
-		if list, err = f.expand(ir.Plain(expr.Structured(plan.Text(source.Raw))), name, inputs.Parameters); err != nil {
+		if list, err = f.expand(ir.Plain(expr.Structured(plan.Text(source.Raw))), cmp.Or(task.Info.Name, name), inputs.Parameters); err != nil {
 			return nil, fmt.Errorf("the loop's items: %w", err)
 		}
 		present = true
 	}
+	wasText := list.Kind == plan.String
 	switch list = expr.Structured(list); {
 	case !present:
 		return nil, fmt.Errorf("the loop's input %q has no value; pass a list", input)
-	case protocol.IsSpilled(list):
+	case wasText && protocol.HoldsSpilled(list):
+		return nil, fmt.Errorf("the loop's input %q: %w", input, errMarker)
+	// In a channel, one marker stands for any number of artifacts.
+	case protocol.IsSpilled(list), task.ParameterIterator == nil && slices.ContainsFunc(list.Items, protocol.IsSpilled):
 		return nil, fmt.Errorf("the loop's input %q: %w", input, errSpilled)
 	case list.Kind == plan.List:
 		return list.Items, nil
@@ -60,14 +65,16 @@ func WithItem(task *ir.Task, inputs executor.Inputs, item plan.Value) executor.I
 }
 
 func (p *pipeline) loop(f Frame, name string, task *ir.Task, inputs executor.Inputs) plan.Body {
-	iteration := func(item plan.Value) plan.Node {
+	iteration := func(index int, item plan.Value) plan.Node {
+		f := f
+		f.Scope += fmt.Sprintf("[%d]", index)
 		return plan.Node{Item: item, Review: p.review(task), Start: func(plan.Scope, plan.Tries) plan.Body {
 			return p.once(f, name, task, WithItem(task, inputs, item))
 		}}
 	}
 	items, err := f.Items(name, task, inputs)
 	if errors.Is(err, errUnknown) {
-		return plan.Undecided{Why: "the items are known when it runs", Each: new(iteration(unknown))}
+		return plan.Undecided{Why: "the items are known when it runs", Each: new(iteration(0, unknown))}
 	}
 	if err != nil {
 		return Refusal(err)
@@ -76,7 +83,7 @@ func (p *pipeline) loop(f Frame, name string, task *ir.Task, inputs executor.Inp
 	return plan.Group{
 		Count: len(items), Window: task.IteratorPolicy.Parallelism,
 		Item: func(index int) plan.Node {
-			node := iteration(items[index])
+			node := iteration(index, items[index])
 			// An artifact's URI differs in every run, so a resume must go by the index.
 			if task.ParameterIterator != nil && !(f.previews() && isUnknown(node.Item)) {
 				node.Key = keys[index]

@@ -30,7 +30,10 @@ func rootInputs(source *compile.Source, root *ir.Component) (executor.Inputs, er
 		case isParameter:
 			inputs.Parameters[name] = parseAs(parameter.Type, value)
 		case isArtifact:
-			inputs.Artifacts[name] = artifactsAt(name, artifact, value)
+			// Empty text is how a Pipeline leaves a param out.
+			if value.String() != "" {
+				inputs.Artifacts[name] = artifactsAt(name, artifact, value)
+			}
 		default:
 			names := slices.Concat(sorted(declared.Parameters), sorted(declared.Artifacts))
 			return inputs, fmt.Errorf("param %q is not an input of the pipeline; %s", name, strict.Suggest(name, names))
@@ -39,7 +42,7 @@ func rootInputs(source *compile.Source, root *ir.Component) (executor.Inputs, er
 	if source.Preview != nil && source.Preview.AssumeInputs {
 		assume(declared, inputs)
 	}
-	return Bind(root, inputs)
+	return bind(root, inputs, source.Preview != nil)
 }
 
 // parseAs leaves text that is not JSON as it is, for Bind to refuse.
@@ -95,7 +98,9 @@ func Results(root *ir.Component, outcome plan.Outcome) plan.Outcome {
 func urisOf(artifacts plan.Value, isList bool) plan.Value {
 	uris := make([]plan.Value, len(artifacts.Items))
 	for i, artifact := range artifacts.Items {
-		uris[i] = artifact.Fields["uri"]
+		if uris[i] = artifact.Fields["uri"]; protocol.IsSpilled(artifact) {
+			uris[i] = artifact
+		}
 	}
 	if len(uris) == 1 && !isList {
 		return uris[0]
