@@ -216,9 +216,9 @@ func TestDecide(t *testing.T) {
 		{"each success starts a run with its output", afterTrain + takesModel, func(s *scene) {
 			s.expect("")
 			s.expectReady(`False WaitingForOutput: param "m" takes output "model" of RunConfiguration "train", which has not succeeded yet`)
-			s.trained("{uid: t1, name: t, outputs: {modle: a}}")
+			s.trained("{uid: t1, name: t, outputs: {models: a}}")
 			s.expect("")
-			s.expectReady(`False WaitingForOutput: param "m" takes output "model" of RunConfiguration "train", whose run t has no such result; did you mean "modle"?`)
+			s.expectReady(`False WaitingForOutput: param "m" takes output "model" of RunConfiguration "train", whose run t has no such result; did you mean "models"?`)
 			s.trained("{uid: t2, outputs: {model: $(params.x)}}")
 			s.expect("runConfiguration t2 m=$(params.x)")
 			s.expectReady("True Watching")

@@ -110,7 +110,7 @@ func TestRefusals(t *testing.T) {
 	}
 	valid := object("run: {pipeline: p}")
 	for _, c := range []struct{ name, input, want string }{
-		{"a misspelt field", object("run: {pipeline: p, paramters: []}"), `spec.run.paramters: unknown field "paramters"; did you mean "parameters"?`},
+		{"a misspelt field", object("run: {pipeline: p, parameter: []}"), `spec.run.parameter: unknown field "parameter"; did you mean "parameters"?`},
 		{"no pipeline", object("run: {}"), "spec.run.pipeline: missing"},
 		{"a bad schedule", object("run: {pipeline: p}, triggers: {schedules: [{cronExpression: '61 * * * *'}]}"), `spec.triggers.schedules[0].cronExpression: "61 * * * *"`},
 		{"its namesake in another namespace", object("run: {pipeline: p}, triggers: {runConfigurations: [other/train]}"), `"train" would trigger itself`},
