@@ -21,7 +21,7 @@ import (
 // Kind is the custom task's kind, and that of the question for a stored one.
 const Kind = "KFPPipeline"
 
-// AnnotationRoot, on a run, replaces the pipeline's artifact root.
+// AnnotationRoot is set on a run to replace the pipeline's artifact root.
 const AnnotationRoot = weft.GroupName + "/pipeline-root"
 
 const schemaVersion = "2.1.0"

@@ -85,7 +85,7 @@ func (p *pipeline) loop(f Frame, name string, task *ir.Task, inputs executor.Inp
 		Item: func(index int) plan.Node {
 			node := iteration(index, items[index])
 			// An artifact's URI differs in every run, so a resume must go by the index.
-			if task.ParameterIterator != nil && !(f.previews() && isUnknown(node.Item)) {
+			if task.ParameterIterator != nil && (!f.previews() || !isUnknown(node.Item)) {
 				node.Key = keys[index]
 			}
 			return node
