@@ -68,8 +68,8 @@ var kfpCases = map[string]kfpCase{
 	"pipeline_with_metadata_fields": {setUp: (*kfpFile).provideDatasets, params: []string{"string=pears,", "in_dataset=/kfp-artifacts/b"}},
 
 	// Those that use Kubernetes' objects.
-	"pipeline_with_volume":                           {prints: map[string]string{"consumer": "Hello world"}},
-	"pipeline_with_volume_no_cache":                  {prints: map[string]string{"consumer": "Hello world"}},
+	"pipeline_with_volume":                           {setUp: (*kfpFile).letControllerDeleteClaims, prints: map[string]string{"consumer": "Hello world"}},
+	"pipeline_with_volume_no_cache":                  {setUp: (*kfpFile).letControllerDeleteClaims, prints: map[string]string{"consumer": "Hello world"}},
 	"pvc_mount":                                      {setUp: (*kfpFile).provideClaim, params: []string{"pvc_name=data"}, prints: map[string]string{"consumer": "hello"}},
 	"critical/pipeline_with_workspace":               {results: kfpOutput("Hello from workspace!")},
 	"critical/pipeline_with_importer_workspace":      {results: map[string]string{"train_result": "123", "dir_result": "part-000.txt,part-001.txt"}},

@@ -76,3 +76,18 @@ spec:
 		return err == nil && run.IsSuccessful(), err
 	})
 }
+
+// letControllerDeleteClaims confines the optional right that deletepvc needs to the file's namespace.
+func (f *kfpFile) letControllerDeleteClaims() {
+	f.ns.Apply(`
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: weft-delete-claims}
+rules: [{apiGroups: [""], resources: [persistentvolumeclaims], verbs: [delete]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: weft-delete-claims}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: weft-delete-claims}
+subjects: [{kind: ServiceAccount, name: weft-controller, namespace: weft-system}]`)
+}
