@@ -35,7 +35,7 @@ var exampleModels = map[string]func(*tracedRun){
 	},
 	"pipelinespec-with-nested-loop":          betweenTwoTasks(1, printsInnerMessages),
 	"pipelinespec-with-nested-loop-embedded": betweenTwoTasks(1, printsInnerMessages),
-	"pipelinespec-with-run-arrary-value":     func(r *tracedRun) { iterates(r.loop("*"), ordinalMessages("", 3), printsMessage) },
+	"pipelinespec-with-run-arrary-value":     func(r *tracedRun) { iterates(r.loop("*"), ordinalMessages("", 3), printsMessage) }, //nolint:misspell // The file has this name.
 	"pipelinespec-with-run-string-value":     func(r *tracedRun) { iterates(r.loop("*"), ordinalMessages("", 3), printsMessage) },
 	"pipelinespec-with-run-condition": func(r *tracedRun) {
 		iterates(r.loop("*"), []string{"A", "B", "A"}, func(r *tracedRun, letter string) {

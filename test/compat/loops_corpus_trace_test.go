@@ -176,8 +176,17 @@ func (r *tracedRun) flips(glob string) string {
 }
 
 func (t tracedTask) expect(what, got, want string) {
-	if got != want {
-		t.in.t.Errorf("%s: %s is %.300q, want %.300q", t.path, what, got, want)
+	const shown = 200
+	switch {
+	case got == want:
+	case max(len(got), len(want)) <= shown:
+		t.in.t.Errorf("%s: %s is %q, want %q", t.path, what, got, want)
+	default:
+		at := 0
+		for at < min(len(got), len(want)) && got[at] == want[at] {
+			at++
+		}
+		t.in.t.Errorf("%s: %s, from byte %d of %d, is %.*q, want %.*q", t.path, what, at, len(got), shown, got[at:], shown, want[at:])
 	}
 }
 
