@@ -113,7 +113,6 @@ func (r *logReader) child(ctx context.Context, child logChild, at logPlace, over
 		return nil
 	case children.PipelineRun:
 		_, err = r.pipelineRun(ctx, child.name, at)
-	case children.ClaimChangeKind: // The controller did it, with no pod.
 	default:
 		err = r.customRun(ctx, child.name, at)
 	}
