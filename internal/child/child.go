@@ -28,6 +28,7 @@ type Status struct {
 	Created time.Time
 	// Owner is the CustomRun that controls the child, if one does.
 	Owner Owner
+	Away
 	// Within is set, in place of Owner, for a task of a PipelineRun that is beneath a run.
 	Within Within
 	// Tasks are a PipelineRun's own: those that a when skipped and, once it has finished, those that began.
@@ -55,6 +56,14 @@ type Status struct {
 type Owner struct {
 	Name string
 	UID  types.UID
+}
+
+// Away is set for a child on another cluster.
+type Away struct {
+	// Place is that cluster, and Home the namespace of the child's run.
+	Place, Home string
+	// Instance identifies the run that was made there, once there is one.
+	Instance string
 }
 
 // Within places a grandchild.
@@ -240,6 +249,21 @@ func (k *tektonKind[T]) Delete(ctx context.Context, namespace string, child Stat
 		return nil
 	}
 	return err
+}
+
+// OutcomeOf reads the Succeeded condition of a TaskRun or a PipelineRun that is known by no more than that.
+func OutcomeOf(kind string, condition *apis.Condition) plan.Outcome {
+	if !condition.IsTrue() && !condition.IsFalse() {
+		return plan.Outcome{}
+	}
+	if kind == children.PipelineRun {
+		return outcomeOf(condition, pipelineRunReasons)
+	}
+	outcome := outcomeOf(condition, taskRunReasons)
+	if outcome.State == plan.Succeeded {
+		outcome.Message = ""
+	}
+	return outcome
 }
 
 // outcomeOf reads a Succeeded condition. reasons maps the kind's own words to those that all kinds share.

@@ -33,6 +33,8 @@ func (c Core) Ensure(ctx context.Context, object plan.Object) error {
 		_, err = c.Client.CoreV1().PersistentVolumeClaims(need.Namespace).Create(ctx, need, metav1.CreateOptions{})
 	case *corev1.ConfigMap:
 		_, err = c.Client.CoreV1().ConfigMaps(need.Namespace).Create(ctx, need, metav1.CreateOptions{})
+	case *children.Finalizer:
+		err = c.addFinalizer(ctx, need)
 	case *children.RunMetadata:
 		patch := metadataPatch(metav1.ObjectMeta{UID: need.UID, Labels: need.Labels, Annotations: need.Annotations})
 		_, err = c.Tekton.TektonV1beta1().CustomRuns(need.Namespace).Patch(ctx, need.Run, types.MergePatchType, patch, metav1.PatchOptions{})

@@ -17,10 +17,11 @@ const (
 	Keptn      = "lifecycle.keptn.sh"
 	KFPTekton  = "custom.tekton.dev"
 	CEL        = "cel.tekton.dev"
+	OCM        = "work.open-cluster-management.io"
 )
 
 // Folders names the folder of each API group.
-var Folders = map[string]string{ManagedJob: "managedjob", Keptn: "keptn", KFPTekton: "kfp-tekton", CEL: "kfp-tekton"}
+var Folders = map[string]string{ManagedJob: "managedjob", Keptn: "keptn", KFPTekton: "kfp-tekton", CEL: "kfp-tekton", OCM: "ocm"}
 
 // Group is installed while the ConfigMap compat-<folder> exists in Weft's namespace.
 // Its CRD proves nothing, as the original operator may own that.

@@ -76,6 +76,9 @@ const (
 	KindResumeKey = "resumeKey"
 )
 
+// KindPlacement is the kind of plan.Question that the names of the decided clusters answer, as a JSON array.
+const KindPlacement = "Placement"
+
 // Identity names an object. It is empty where there is none, and that is no fault.
 type Identity struct {
 	Name string    `json:"name,omitempty"`

@@ -27,6 +27,10 @@ type Settings struct {
 	// MaxCacheEntries is for each namespace, so no run keeps it.
 	MaxCacheEntries int `json:"-"`
 
+	RemoteGrace time.Duration `json:"remoteGrace,omitempty"`
+	// RemoteTargets is read at each send, so that a right that is taken away ends at once.
+	RemoteTargets Targets `json:"-"`
+
 	LoopParallelism    int `json:"loopParallelism,omitempty"`
 	LoopIterationLimit int `json:"loopIterationLimit,omitempty"`
 
@@ -68,6 +72,8 @@ func Defaults() Settings {
 		MaxCELCost:      2_000_000,
 		MaxCacheEntries: 1000,
 
+		RemoteGrace: 2 * time.Minute,
+
 		LoopParallelism:    1,
 		LoopIterationLimit: 10_000,
 
@@ -98,6 +104,8 @@ func Parse(data map[string]string) (Settings, error) {
 		atLeast("max-journal-bytes", &s.MaxJournalBytes, 1),
 		atLeast("max-cel-cost", &s.MaxCELCost, 1),
 		atLeast("max-cache-entries", &s.MaxCacheEntries, 0),
+		atLeast("remote-grace", &s.RemoteGrace, time.Second),
+		asTargets("remote-targets", &s.RemoteTargets),
 		atLeast("loop-parallelism", &s.LoopParallelism, 1),
 		atLeast("loop-iteration-limit", &s.LoopIterationLimit, 1),
 		parser.As("kfp-launcher-image", &s.KFPLauncherImage),

@@ -108,8 +108,12 @@ func (r *Run) conclude(n *node, outcome plan.Outcome) {
 		outcome = plan.Fail(plan.ReasonLimitExceeded,
 			"its results take %d bytes, over max-value-bytes (%d); pass large data through a workspace", size, r.config.MaxValueBytes)
 	}
+	switch {
+	case n.stop.State == "":
+	case n.runsChild() && outcome.Reason == plan.ReasonAbandoned:
+		outcome.State = n.stop.State
 	// A child that succeeded before the cancel reached it did its work.
-	if n.stop.State != "" && (n.group != nil || outcome.State != plan.Succeeded) {
+	case n.group != nil || outcome.State != plan.Succeeded:
 		outcome = stoppedOrFailed(n.stop, outcome)
 	}
 	review := plan.Review{Outcome: outcome}
@@ -137,6 +141,9 @@ func (r *Run) conclude(n *node, outcome plan.Outcome) {
 
 // closeAttempt frees what the attempt held, and counts it.
 func (r *Run) closeAttempt(n *node, outcome plan.Outcome) {
+	if outcome.Reason == plan.ReasonAbandoned && n.runsChild() {
+		r.abandon(n)
+	}
 	r.unstall(n)
 	r.closeTicket(n)
 	if n.child != "" {

@@ -33,6 +33,13 @@ func (r *Run) Tickets() (open []Ticket, issued int) {
 	for _, number := range slices.Sorted(maps.Keys(r.tickets)) {
 		open = append(open, *r.tickets[number].ticket)
 	}
+	for _, given := range r.abandoned {
+		for _, ticket := range given.tickets {
+			if !slices.ContainsFunc(open, func(other Ticket) bool { return other.Number == ticket.Number }) {
+				open = append(open, ticket)
+			}
+		}
+	}
 	return open, r.issued
 }
 

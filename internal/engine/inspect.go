@@ -47,7 +47,9 @@ type View struct {
 // AttemptView is one attempt. The time from Opened to Launched was spent queued.
 type AttemptView struct {
 	// Kind and Child are empty unless it launched a child.
-	Kind, Child             string
+	Kind, Child string
+	// Place is the other cluster that it ran on, if any.
+	Place                   string
 	Opened, Launched, Ended time.Time
 	Outcome                 plan.Outcome
 }
@@ -87,7 +89,7 @@ func noted(attempts []AttemptView, n *node, record Record) []AttemptView {
 	case record.Type == Launched:
 		attempts[last].Launched = at
 		if child, ok := n.body.(plan.Child); ok {
-			attempts[last].Kind, attempts[last].Child = child.Kind, record.Name
+			attempts[last].Kind, attempts[last].Child, attempts[last].Place = child.Kind, record.Name, record.Place
 		}
 	case record.Outcome != nil && record.Outcome.State == plan.Skipped:
 		return attempts[:last]
@@ -172,6 +174,9 @@ func (r *Run) waiting(n *node) string {
 		if r.full(pool) {
 			return fmt.Sprintf("a slot: the parallelism of %s allows no more than the %d running", cmp.Or(pool.path(), "the run"), pool.group.running)
 		}
+	}
+	if child, ok := n.body.(plan.Child); ok && child.Place.Among != "" {
+		return fmt.Sprintf("a cluster of Placement %q", child.Place.Among)
 	}
 	return "its turn"
 }

@@ -28,7 +28,7 @@ func (r *Run) launchOrQueue(n *node, served bool) {
 	if n.needsSlot() {
 		r.emit(n, Record{Type: Queued})
 	} else {
-		r.emit(n, Record{Type: Launched, Name: r.childName(n)})
+		r.launchChild(n)
 	}
 }
 
@@ -83,7 +83,7 @@ func (r *Run) unstall(n *node) {
 	}
 }
 
-func (r *Run) applyLaunched(n *node, name string) {
+func (r *Run) applyLaunched(n *node, name, place string) {
 	n.child, n.begun, n.launched = name, true, r.now
 	if n.firstLaunched.IsZero() {
 		n.firstLaunched = r.now
@@ -91,7 +91,7 @@ func (r *Run) applyLaunched(n *node, name string) {
 	r.live[name] = n
 	r.commence(n)
 	before := r.launches[n.id]
-	r.launches[n.id] = launches{count: before.count + 1, last: name, previous: before.last}
+	r.launches[n.id] = launches{count: before.count + 1, last: name, previous: before.last, place: place}
 	switch body := n.body.(type) {
 	case plan.Gate:
 		r.openGate(n, body)
@@ -115,6 +115,9 @@ func (r *Run) release(n *node) {
 
 func (r *Run) holdSlots(n *node, change int) {
 	r.counts.Running += change
+	if n.body.(plan.Child).Place != (plan.Place{}) {
+		r.load[r.launches[n.id].place] += change
+	}
 	for pool := n.parent; pool != nil; pool = pool.parent {
 		pool.group.running += change
 		if len(pool.group.queue) > 0 {
@@ -127,10 +130,13 @@ func (r *Run) holdSlots(n *node, change int) {
 type launches struct {
 	count          int
 	last, previous string
+	// place is that of the last.
+	place     string
+	abandoned bool
 }
 
 func (r *Run) launchOf(n *node) Launch {
-	attempt := plan.Attempt{Name: n.child, Path: n.path(), Number: n.tries.Total}
+	attempt := plan.Attempt{Name: n.child, Path: n.path(), Number: n.tries.Total, Place: r.launches[n.id].place}
 	launch := Launch{Attempt: attempt, Child: n.body.(plan.Child), UID: n.uid}
 	if len(launch.Child.RetiredLabels) > 0 {
 		launch.Retires = r.launches[n.id].previous

@@ -25,6 +25,8 @@ const (
 	Launched RecordType = "launch"
 	// Bound holds the UID of the attempt's child.
 	Bound RecordType = "bind"
+	// Vanished says that an abandoned child is gone, and its locks free.
+	Vanished RecordType = "gone"
 	// Learned holds the answer to a question.
 	Learned RecordType = "learn"
 	// Stopped says why the node is stopping.
@@ -52,6 +54,7 @@ type Record struct {
 
 	Name     string          `json:"name,omitempty"`
 	UID      string          `json:"uid,omitempty"`
+	Place    string          `json:"place,omitempty"`
 	Question plan.Question   `json:"question,omitzero"`
 	Answer   json.RawMessage `json:"answer,omitempty"`
 	Stop     plan.Stop       `json:"stop,omitzero"`
@@ -74,7 +77,7 @@ func (m Millis) Time() time.Time { return time.UnixMilli(int64(m)).UTC() }
 // fits reports whether a stored record can be applied to n as it stands.
 func fits(n *node, record Record) bool {
 	switch record.Type {
-	case Learned, Requested:
+	case Learned, Requested, Vanished:
 		return true
 	case Opened:
 		return n.phase == waiting || n.phase == resting
@@ -121,7 +124,9 @@ func (r *Run) apply(n *node, record Record) {
 	case Locked:
 		r.applyLocked(n)
 	case Launched:
-		r.applyLaunched(n, record.Name)
+		r.applyLaunched(n, record.Name, record.Place)
+	case Vanished:
+		r.applyVanished(record.Name)
 	case Bound:
 		n.uid = record.UID
 	case Learned:

@@ -53,6 +53,11 @@ type Run struct {
 
 	memory Memory
 
+	atlas     Atlas
+	load      map[string]int
+	unplaced  []*node
+	abandoned []Abandoned
+
 	tickets       map[int]*node
 	issued        int
 	awaitingLocks int
@@ -114,6 +119,7 @@ func restore(root plan.Node, config Config, past []Record, observe func(*node, R
 		launches: map[string]launches{},
 		answers:  map[plan.Question][]byte{},
 		askers:   map[plan.Question][]*node{},
+		load:     map[string]int{},
 		kept:     map[string]*node{},
 		tickets:  map[int]*node{},
 		requests: map[string]bool{},
@@ -165,6 +171,7 @@ func (r *Run) Step(now time.Time, events ...Event) Output {
 		event.happen(r)
 	}
 	r.expireDue()
+	r.retryUnplaced()
 	r.takeGrants()
 	for len(r.agenda) > 0 && len(r.out.Records) < recordsPerStep && r.stepBytes < bytesPerStep {
 		n := r.agenda[len(r.agenda)-1]

@@ -23,6 +23,7 @@ const (
 	ReasonEvicted        = "Evicted"
 	ReasonChildLost      = "ChildLost"
 	ReasonChildRefused   = "ChildRefused"
+	ReasonAbandoned      = "Abandoned"
 	ReasonRejected       = "Rejected"
 	ReasonSuperseded     = "Superseded"
 	ReasonStopping       = "Stopping"
@@ -65,7 +66,7 @@ func Skip(reason, format string, args ...any) Outcome {
 // WorthRetrying reports whether the outcome is a failure that another attempt could mend.
 func (o Outcome) WorthRetrying() bool {
 	switch o.Reason {
-	case ReasonCancelled, ReasonChildRefused, ReasonRejected, ReasonLimitExceeded, ReasonInvalid:
+	case ReasonCancelled, ReasonChildRefused, ReasonAbandoned, ReasonRejected, ReasonLimitExceeded, ReasonInvalid:
 		return false
 	}
 	return o.State == Failed

@@ -115,8 +115,16 @@ type Child struct {
 	Build func(Attempt) (Object, error)
 	// Heed, if set, sees the child's own tasks while it runs, and may stop the group that the node is in.
 	Heed func(tasks []Task) Stop
+	// Place, if set, has the child run somewhere else.
+	Place Place
 	// RetiredLabels are put on the node's previous child, if it had one.
 	RetiredLabels map[string]string
+}
+
+// Place is another cluster: the one with a Name, or any Among a set, chosen at each launch.
+type Place struct {
+	Name  string `json:"name,omitempty"`
+	Among string `json:"among,omitempty"`
 }
 
 // Task is one of a child's own tasks that has ended. It is Skipped only if its own condition was false.
@@ -131,6 +139,8 @@ type Attempt struct {
 	Name   string
 	Path   string
 	Number int
+	// Place is where it runs, if not here.
+	Place string
 }
 
 // Group is nested nodes or, if Item is set, a loop that expands as it goes.

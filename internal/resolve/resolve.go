@@ -37,6 +37,8 @@ type Resolver struct {
 	// Dynamic reads a definition as it is stored, so that the compiler sees a field that a typed client would drop.
 	Dynamic  dynamic.Interface
 	Settings func() config.Settings
+	// Placements is nil outside the controller.
+	Placements Placements
 }
 
 var resources = map[string]schema.GroupVersionResource{
@@ -70,6 +72,8 @@ func (r Resolver) Answer(ctx context.Context, run *v1beta1.CustomRun, question p
 		found, err = r.runNamed(ctx, run, question.Name)
 	case compile.KindResumeKey:
 		found, err = r.runWithKey(ctx, run, question.Name)
+	case compile.KindPlacement:
+		return r.placement(run.Namespace, question.Name)
 	case compile.KindClaim:
 		found, err = r.claim(ctx, run.Namespace, question.Name)
 	case keptnv1.Kind:

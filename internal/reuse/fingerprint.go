@@ -28,6 +28,7 @@ const (
 	partAccount    = "the service account"
 	partPod        = "the pod template"
 	partResources  = "computeResources"
+	partCluster    = "the cluster"
 	partCacheKey   = "cache.key"
 	partIteration  = "the iteration"
 	prefixParam    = "param "
@@ -51,6 +52,9 @@ func Of(object plan.Object, claims map[string]string) plan.Fingerprint {
 	var params tektonv1.Params
 	var workspaces []tektonv1.WorkspaceBinding
 	switch run := object.(type) {
+	case *children.Remote:
+		parts = Of(run.Object, claims)
+		parts[partCluster] = Hash(run.Asked)
 	case *tektonv1.TaskRun:
 		spec := run.Spec
 		addTask(parts, spec)

@@ -37,7 +37,11 @@ func (p *pass) abandon() error {
 func CancelStrays(ctx context.Context, cluster *Cluster, run *v1beta1.CustomRun) (running int, err error) {
 	for _, kind := range cluster.Children {
 		for _, stray := range kind.OwnedBy(run.UID) {
-			if stray.Done() || stray.Deleted {
+			if stray.Place != "" && !stray.Deleted {
+				// Its cluster may be offline, so it is not waited for.
+				err = errors.Join(err, kind.Delete(ctx, stray.Place, stray))
+			}
+			if stray.Done() || stray.Deleted || stray.Place != "" {
 				continue
 			}
 			if !stray.Cancelling {

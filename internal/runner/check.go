@@ -19,6 +19,9 @@ func (p *pass) cancel(name string) {
 	if t := p.state.live[name]; t != nil && !t.cancelled() {
 		t.cancelAsked = p.now
 		p.auditBy(p.now.Add(cancelGrace))
+		if t.Place != "" {
+			p.expectAnswer(t)
+		}
 		p.check(t)
 	}
 }
@@ -68,7 +71,7 @@ func (p *pass) checkOne(t *tracked) error {
 	if t.outcome != nil || !t.cancelled() || t.cancelSent {
 		return nil
 	}
-	err := t.kind.Cancel(p.ctx, p.run.Namespace, t.Name)
+	err := t.kind.Cancel(p.ctx, p.namespaceOf(t.Place), t.Name)
 	t.cancelSent = err == nil
 	return err
 }
@@ -77,7 +80,7 @@ var neverStarted = plan.Outcome{State: plan.Cancelled, Reason: plan.ReasonCancel
 
 // verify reads a child live. Only this can prove it lost.
 func (p *pass) verify(t *tracked) error {
-	live, err := t.kind.Get(p.ctx, p.run.Namespace, t.Name)
+	live, err := t.kind.Get(p.ctx, p.namespaceOf(t.Place), t.Name)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
@@ -117,6 +120,13 @@ func (p *pass) dropDeaf(t *tracked, seen child.Status) {
 // cancelIfStray cancels a child whose Create landed after it was given up. Any other
 // child that this state does not know may be the work of a newer leader.
 func (p *pass) cancelIfStray(seen child.Status) {
+	if seen.Place != "" {
+		if p.state.closedAway[seen.Name] && !seen.Deleted {
+			p.state.spending = append(p.state.spending, seen)
+			p.wakeAt(p.now)
+		}
+		return
+	}
 	if !p.state.givenUp[seen.Name] || seen.Done() || seen.Deleted || seen.Cancelling {
 		return
 	}

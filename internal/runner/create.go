@@ -49,7 +49,7 @@ func (p *pass) create(t *tracked) error {
 	}
 	created, err := p.createWithNeeds(t, object)
 	if apierrors.IsAlreadyExists(err) {
-		if created, err = t.kind.Get(p.ctx, p.run.Namespace, t.Name); err != nil {
+		if created, err = t.kind.Get(p.ctx, p.namespaceOf(t.Place), t.Name); err != nil {
 			return err
 		}
 		if created.Owner.UID != p.run.UID {

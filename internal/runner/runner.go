@@ -52,6 +52,7 @@ type Cluster struct {
 		For(run *v1beta1.CustomRun) []*v1alpha1.Approval
 		Adopt(ctx context.Context, run *v1beta1.CustomRun, approval *v1alpha1.Approval) error
 	}
+	Places     Places
 	Cache      *reuse.Cache
 	Semaphores func(namespace string) clients.SemaphoreInterface
 	// CachedSemaphores has the index lock.ByRun.
@@ -164,6 +165,7 @@ func (p *pass) work() error {
 	p.checkChildren()
 	p.createChildren()
 	p.awaitPods()
+	p.tendAway()
 	p.storeSuccesses()
 	p.prune()
 	return p.report(true)
@@ -179,6 +181,7 @@ func (p *pass) step() {
 	}
 	events = slices.Concat(events, s.events, p.decisions())
 	s.events, s.succeeded, s.ending = nil, append(s.succeeded, s.ending...), nil
+	s.spent, s.spending = append(s.spent, s.spending...), nil
 	if limit := s.source.Settings.MaxJournalBytes; s.journal.Stored() > limit {
 		events = append(events, engine.Halt{Stop: plan.Stop{
 			Mode: plan.Abort, State: plan.Failed, Reason: plan.ReasonLimitExceeded,

@@ -19,6 +19,7 @@ func (p *pass) share(s *state, past []engine.Record) error {
 	s.locks = &lock.Holder{Source: s.source, Client: cluster.Semaphores(namespace), Cached: cluster.CachedSemaphores}
 	s.memory = &reuse.Memory{Source: s.source, Journals: cluster.Journals(namespace), Cache: cluster.Cache, Now: cluster.Clock.Now}
 	s.engine.Remember(s.memory)
+	s.engine.Navigate(atlas{cluster.Places, namespace, p.run.UID})
 	for _, record := range past {
 		if record.Type == engine.Learned {
 			if err := s.memory.Learn(p.ctx, record.Question, record.Answer); err != nil {

@@ -53,7 +53,13 @@ type state struct {
 	givenUp   map[string]bool
 	nextAudit time.Time
 
-	creating, checking, listing, pruning, locking, caching setback
+	// Of the children on other clusters, unanswered have been told to stop, and closedAway have ended.
+	unanswered []*tracked
+	closedAway map[string]bool
+	// spent are to be deleted, and spending join them once the engine has heard of their end.
+	spent, spending []child.Status
+
+	deleting, creating, checking, listing, pruning, locking, caching setback
 }
 
 func (p *pass) load() error {
@@ -64,6 +70,7 @@ func (p *pass) load() error {
 	}
 	s := &state{source: past.Source, journal: stored, resuming: past.Source != nil}
 	s.live, s.ensured, s.givenUp = map[string]*tracked{}, map[string]bool{}, map[string]bool{}
+	s.closedAway = map[string]bool{}
 	if s.source == nil {
 		if s.source, err = p.freeze(); err != nil {
 			return err
@@ -121,14 +128,17 @@ func Restore(source *compile.Source, compiler compile.Compiler, records []engine
 func (p *pass) recallClosed(records []engine.Record) {
 	s := p.state
 	open, bound, closed := map[string]string{}, map[string]bool{}, map[string]bool{}
+	away := map[string]bool{}
 	for _, record := range records {
 		switch name := open[record.Node]; {
 		case record.Type == engine.Launched:
-			open[record.Node] = record.Name
+			open[record.Node], away[record.Name] = record.Name, record.Place != ""
 		case record.Type == engine.Bound:
 			bound[name] = true
 		case name != "" && (record.Type == engine.Ended || record.Type == engine.Rested):
-			if closed[name] = true; !bound[name] {
+			if away[name] {
+				s.closedAway[name] = true
+			} else if closed[name] = true; !bound[name] {
 				s.givenUp[name] = true
 			}
 		}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -26,6 +27,9 @@ type tracked struct {
 	outcome *plan.Outcome
 	// suspect names a pod to read before the outcome is reported.
 	suspect string
+	// instance identifies the run on another cluster, which has until answerDue to confirm a stop.
+	instance  string
+	answerDue time.Time
 	// heeded are its own tasks that the engine has heard of.
 	heeded []plan.Task
 	// tasksDue is when its failure is reported even if the informers still lack the end of a task.
@@ -61,7 +65,7 @@ func (p *pass) observeChildren() {
 	var news []child.Status
 	news, p.completionSeen = p.inbox.take()
 	for _, seen := range news {
-		if t := s.live[seen.Name]; t != nil && t.Child.Kind == seen.Kind {
+		if t := s.live[seen.Name]; t != nil && t.Child.Kind == seen.Kind && t.Place == seen.Place {
 			p.observe(t, seen)
 		} else if t == nil {
 			p.cancelIfStray(seen)
@@ -85,7 +89,7 @@ func (p *pass) auditBy(at time.Time) {
 }
 
 func (p *pass) audit(t *tracked) {
-	if seen, cached := t.kind.Cached(p.run.Namespace, t.Name); cached {
+	if seen, cached := t.kind.Cached(p.namespaceOf(t.Place), t.Name); cached {
 		p.observe(t, seen)
 		p.dropDeaf(t, seen)
 	} else if t.UID != "" {
@@ -115,6 +119,10 @@ func (p *pass) accept(t *tracked, seen child.Status) {
 		t.UID = string(seen.UID)
 		p.send(engine.Created{Child: t.Name, UID: t.UID})
 	}
+	if t.instance = cmp.Or(t.instance, seen.Instance); seen.Instance != "" && seen.Instance != t.instance {
+		p.end(t, plan.Fail(plan.ReasonChildLost, "%s was deleted on cluster %s, and made again, before it finished", t.Name, t.Place), false)
+		return
+	}
 	if t.Child.Heed != nil {
 		p.heed(t, &seen)
 	}
@@ -128,7 +136,7 @@ func (p *pass) accept(t *tracked, seen child.Status) {
 		return
 	}
 	p.end(t, seen.Outcome, seen.PodsMayLive)
-	if seen.Outcome.State == plan.Succeeded {
+	if seen.Outcome.State == plan.Succeeded && t.Place == "" {
 		seen.Outcome, seen.Tasks = plan.Outcome{}, nil
 		p.state.ending = append(p.state.ending, seen)
 	}
@@ -139,9 +147,15 @@ func (p *pass) end(t *tracked, outcome plan.Outcome, podsMayLive bool) {
 	if t.UID == "" && t.mayExist {
 		p.state.givenUp[t.Name] = true
 	}
-	if podsMayLive {
+	switch away := t.Place != ""; {
+	case podsMayLive && away:
+		p.expectAnswer(t)
+		return
+	case podsMayLive:
 		p.state.settling = append(p.state.settling, t)
 		return
+	case away:
+		p.spend(t)
 	}
 	delete(p.state.live, t.Name)
 	p.send(engine.Finished{Child: t.Name, Outcome: outcome})

@@ -25,6 +25,7 @@ import (
 	"weft.dev/weft/internal/journal"
 	"weft.dev/weft/internal/kinds"
 	"weft.dev/weft/internal/lock"
+	"weft.dev/weft/internal/remote"
 	"weft.dev/weft/internal/resolve"
 	"weft.dev/weft/internal/reuse"
 	"weft.dev/weft/internal/runner"
@@ -59,7 +60,9 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		logger.Fatalw("Setting up the informers", zap.Error(err))
 	}
 
+	settings, core := config.Watch(watcher, logger), child.Core{Client: kubeclient.Get(ctx), Tekton: tekton}
 	r := &reconciler{
+		core:    core,
 		lister:  runs.Lister(),
 		runners: map[types.NamespacedName]active{},
 		cluster: &runner.Cluster{
@@ -70,8 +73,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 				children.TaskRun: taskRuns, children.PipelineRun: pipelineRuns, children.CustomRun: customRuns,
 				children.ClaimChangeKind: child.ClaimChanges{Client: kubeclient.Get(ctx).CoreV1()},
 			},
-			Core:             child.Core{Client: kubeclient.Get(ctx), Tekton: tekton},
-			Resolver:         resolve.Resolver{Tekton: tekton, Dynamic: dynamicclient.Get(ctx), Settings: config.Watch(watcher, logger)},
+			Core:             core,
 			Approvals:        approvals,
 			Cache:            entries,
 			Semaphores:       own.WeftV1alpha1().Semaphores,
@@ -81,6 +83,9 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 			DialectFor:       kinds.DialectFor,
 		},
 	}
+	r.hub = remote.NewHub(ctx, watcher, settings, childEvents(remote.StatusOf, r.notify))
+	r.cluster.Children[children.ManifestWork], r.cluster.Places = r.hub, r.hub
+	r.cluster.Resolver = resolve.Resolver{Tekton: tekton, Dynamic: dynamicclient.Get(ctx), Settings: settings, Placements: r.hub}
 	r.PromoteFunc, r.DemoteFunc = r.promote, r.demote
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "customrun", Logger: logger, Concurrency: workers})
 	r.wakeAfter = impl.EnqueueKeyAfter

@@ -1,6 +1,8 @@
 package customrun
 
 import (
+	"cmp"
+
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -31,7 +33,7 @@ func unwrap(object any) any {
 func runEvents(enqueue func(types.NamespacedName)) cache.ResourceEventHandler {
 	return cache.ResourceEventHandlerFuncs{
 		AddFunc: func(object any) {
-			if run := object.(*v1beta1.CustomRun); served(run) && !run.IsDone() {
+			if run := object.(*v1beta1.CustomRun); served(run) && (!run.IsDone() || holdsAway(run)) {
 				enqueue(keyOf(run))
 			}
 		},
@@ -59,7 +61,7 @@ func childEvents(statusOf func(any) child.Status, notify func(owner types.Namesp
 	pass := func(object any, status child.Status) {
 		switch namespace := object.(metav1.Object).GetNamespace(); {
 		case status.Owner.UID != "":
-			notify(types.NamespacedName{Namespace: namespace, Name: status.Owner.Name}, status)
+			notify(types.NamespacedName{Namespace: cmp.Or(status.Home, namespace), Name: status.Owner.Name}, status)
 		case status.Within.Run != "" && status.Done() && !status.Deleted:
 			notify(types.NamespacedName{Namespace: namespace, Name: status.Within.Run}, status)
 		}
@@ -78,7 +80,7 @@ func childEvents(statusOf func(any) child.Status, notify func(owner types.Namesp
 			if old.UID != status.UID {
 				deleted(oldObject)
 			}
-			if old.UID != status.UID || old.Done() != status.Done() || old.Deleted != status.Deleted || len(old.Tasks) != len(status.Tasks) {
+			if old.UID != status.UID || old.Done() != status.Done() || old.Deleted != status.Deleted || old.Instance != status.Instance || len(old.Tasks) != len(status.Tasks) {
 				pass(newObject, status)
 			}
 		},

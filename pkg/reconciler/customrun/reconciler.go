@@ -20,6 +20,7 @@ import (
 
 	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/compat"
+	"weft.dev/weft/internal/remote"
 	"weft.dev/weft/internal/runner"
 )
 
@@ -30,6 +31,8 @@ type reconciler struct {
 	lister    listers.CustomRunLister
 	cluster   *runner.Cluster
 	wakeAfter func(types.NamespacedName, time.Duration)
+	hub       *remote.Hub
+	core      child.Core
 	groups    map[string]*compat.Group
 
 	mutex   sync.Mutex
@@ -65,7 +68,10 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 	case !r.IsLeaderFor(key):
 		r.forget(key)
 		return controller.NewSkipKey(name)
-	// What a deleted run owns is deleted with it, so it needs no finalizer.
+	// What a deleted run owns is deleted with it, so it needs a finalizer only for what it cannot own.
+	case err == nil && holdsAway(run) && (run.IsDone() || run.DeletionTimestamp != nil):
+		r.forget(key)
+		return r.recall(ctx, run)
 	case apierrors.IsNotFound(err), err == nil && (!served(run) || !r.installed(run) || orphansChildren(run)):
 		r.forget(key)
 		return nil
@@ -156,7 +162,7 @@ func (r *reconciler) promote(bucket knative.Bucket, enqueue func(knative.Bucket,
 	r.demote(bucket) // a pass that raced the last demotion may have left a runner
 	runs, err := r.lister.List(labels.Everything())
 	for _, run := range runs {
-		if served(run) && (!run.IsDone() || len(r.expiring(run)) > 0) {
+		if served(run) && (!run.IsDone() || holdsAway(run) || len(r.expiring(run)) > 0) {
 			enqueue(bucket, keyOf(run))
 		}
 	}

@@ -21,17 +21,18 @@ import (
 
 	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/lock"
+	"weft.dev/weft/internal/remote"
 	weftclient "weft.dev/weft/pkg/client/injection/client"
 	semaphoreinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/semaphore"
 )
 
 // NewController makes the controller.
-func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
+func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 	logger := logging.FromContext(ctx)
 	semaphores, runs := semaphoreinformer.Get(ctx), customruninformer.Get(ctx)
 	r := &reconciler{
 		client: weftclient.Get(ctx), tekton: tektonclient.Get(ctx), core: child.Core{Client: kubeclient.Get(ctx)},
-		semaphores: semaphores.Lister(), runs: runs.Lister(),
+		semaphores: semaphores.Lister(), runs: runs.Lister(), hub: remote.NewClient(ctx, watcher),
 	}
 	r.PromoteFunc = func(bucket knative.Bucket, enqueue func(knative.Bucket, types.NamespacedName)) error {
 		all, err := r.semaphores.List(labels.Everything())

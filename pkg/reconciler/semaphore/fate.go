@@ -22,6 +22,8 @@ const (
 	living fate = iota
 	// stopping is a dead run with work beneath it that has not stopped.
 	stopping
+	// away is a dead run with work on another cluster, which may be offline for long.
+	away
 	gone
 )
 
@@ -37,6 +39,9 @@ func (r *reconciler) fateOf(ctx context.Context, namespace string, ticket v1alph
 	run, err := r.tekton.TektonV1beta1().CustomRuns(namespace).Get(ctx, ticket.Run, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) || err == nil && alive(run, ticket.RunUID) {
 		return living, err
+	}
+	if sent, err := r.hub.Beneath(ctx, ticket.RunUID); sent || err != nil {
+		return away, err
 	}
 	// A run that finished in good order waited for its children, and may have thousands.
 	if err != nil || run.UID != ticket.RunUID || !run.IsDone() {

@@ -16,6 +16,7 @@ import (
 
 	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/lock"
+	"weft.dev/weft/internal/remote"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	"weft.dev/weft/pkg/client/clientset/versioned"
@@ -27,6 +28,7 @@ type reconciler struct {
 	client     versioned.Interface
 	tekton     tektonclients.Interface
 	core       child.Core
+	hub        remote.Client
 	semaphores listers.SemaphoreLister
 	runs       tektonlisters.CustomRunLister
 	wakeAfter  func(semaphore any, after time.Duration)
@@ -57,8 +59,11 @@ func (r *reconciler) settle(ctx context.Context, semaphore *v1alpha1.Semaphore) 
 		if fates[ticket.RunUID], err = r.fateOf(ctx, semaphore.Namespace, ticket); err != nil {
 			return err
 		}
-		if fates[ticket.RunUID] == stopping {
+		switch fates[ticket.RunUID] {
+		case stopping:
 			r.wakeAfter(semaphore, 500*time.Millisecond)
+		case away:
+			r.wakeAfter(semaphore, 2*time.Second)
 		}
 	}
 	client := r.client.WeftV1alpha1().Semaphores(semaphore.Namespace)

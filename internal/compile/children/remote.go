@@ -1,0 +1,42 @@
+package children
+
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/plan"
+)
+
+// ManifestWork is the kind of plan.Child that runs on another cluster.
+const ManifestWork = "ManifestWork"
+
+// Remote is a TaskRun or a PipelineRun for another cluster. Only the operator's settings say which namespace it gets there.
+type Remote struct {
+	plan.Object
+	// Asked is the plan's Place, and Cluster the one that was chosen.
+	Asked   plan.Place
+	Cluster string
+}
+
+// Finalizer is a plan.Object that stands for a finalizer on the run, which cannot own what is in another namespace.
+type Finalizer struct {
+	Namespace, Run string
+	UID            types.UID
+}
+
+// GetName implements plan.Object.
+func (*Finalizer) GetName() string { return "the run's finalizer" }
+
+// Send has a TaskRun or a PipelineRun, whose spec is embedded, run in another place.
+func Send(source *compile.Source, child plan.Child, place plan.Place) plan.Child {
+	build := child.Build
+	child.Kind, child.Place = ManifestWork, place
+	// A name of the plan's own could be that of another namespace's child.
+	child.FirstName, child.Name = "", nil
+	child.Needs = []plan.Object{&Finalizer{Namespace: source.Namespace, Run: source.Name, UID: source.UID}}
+	child.Build = func(attempt plan.Attempt) (plan.Object, error) {
+		object, err := build(attempt)
+		return &Remote{Object: object, Asked: place, Cluster: attempt.Place}, err
+	}
+	return child
+}

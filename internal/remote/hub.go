@@ -1,0 +1,98 @@
+package remote
+
+import (
+	"context"
+	"sync/atomic"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"knative.dev/pkg/configmap"
+	"knative.dev/pkg/injection"
+	clusterclients "open-cluster-management.io/api/client/cluster/clientset/versioned/typed/cluster/v1beta1"
+	workclients "open-cluster-management.io/api/client/work/clientset/versioned/typed/work/v1"
+	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"weft.dev/weft/internal/compat"
+	"weft.dev/weft/internal/config"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// Client reads ManifestWorks live, while config/compat/ocm is installed.
+type Client struct {
+	group *compat.Group
+	works workclients.WorkV1Interface
+}
+
+// NewClient is for a controller's constructor.
+func NewClient(ctx context.Context, watcher configmap.Watcher) Client {
+	return Client{group: compat.Watch(ctx, watcher, compat.OCM), works: workclients.NewForConfigOrDie(injection.GetConfig(ctx))}
+}
+
+// Hub is the child.Kind of remote runs, and knows the decisions of Placements.
+type Hub struct {
+	Client
+	settings func() config.Settings
+	caches   atomic.Pointer[caches]
+}
+
+// caches are empty while OCM is not served.
+type caches struct{ works, decisions cache.Indexer }
+
+const byRun, byPlacement = "run", "placement"
+
+var (
+	workIndexes = cache.Indexers{
+		cache.NamespaceIndex: cache.MetaNamespaceIndexFunc,
+		byRun: func(work any) ([]string, error) {
+			return []string{work.(metav1.Object).GetLabels()[weft.RunUIDLabel]}, nil
+		},
+	}
+	decisionIndexes = cache.Indexers{byPlacement: func(object any) ([]string, error) {
+		decision := object.(metav1.Object)
+		return []string{decision.GetNamespace() + "/" + decision.GetLabels()[clusterv1beta1.PlacementLabel]}, nil
+	}}
+)
+
+// NewHub is for a controller's constructor. The handler gets the events of Weft's works, which StatusOf reads.
+func NewHub(ctx context.Context, watcher configmap.Watcher, settings func() config.Settings, handler cache.ResourceEventHandler) *Hub {
+	h := &Hub{Client: NewClient(ctx, watcher), settings: settings}
+	empty := &caches{cache.NewIndexer(cache.MetaNamespaceKeyFunc, workIndexes), cache.NewIndexer(cache.MetaNamespaceKeyFunc, decisionIndexes)}
+	h.caches.Store(empty)
+	clusters, scope := clusterclients.NewForConfigOrDie(injection.GetConfig(ctx)), injection.GetNamespaceScope(ctx)
+	selector := labelHome
+	if scope != metav1.NamespaceAll {
+		selector += "=" + scope
+	}
+	h.group.While(func(ctx context.Context) {
+		works := cache.NewSharedIndexInformer(source(h.works.RESTClient(), "manifestworks", metav1.NamespaceAll, selector), &workv1.ManifestWork{}, 0, workIndexes)
+		decisions := cache.NewSharedIndexInformer(
+			source(clusters.RESTClient(), "placementdecisions", scope, clusterv1beta1.PlacementLabel), &clusterv1beta1.PlacementDecision{}, 0, decisionIndexes)
+		// Only an informer that has started refuses these.
+		_ = works.SetTransform(trim)
+		_, _ = works.AddEventHandler(handler)
+		filled := &caches{works.GetIndexer(), decisions.GetIndexer()}
+		h.caches.Store(filled)
+		defer h.caches.CompareAndSwap(filled, empty)
+		go decisions.RunWithContext(ctx)
+		works.RunWithContext(ctx)
+	})
+	return h
+}
+
+func (h *Hub) cache() *caches { return h.caches.Load() }
+
+func source(client rest.Interface, resource, namespace, selector string) cache.ListerWatcher {
+	return cache.NewFilteredListWatchFromClient(client, resource, namespace, func(options *metav1.ListOptions) {
+		options.LabelSelector, options.FieldSelector = selector, fields.Everything().String()
+	})
+}
+
+func trim(object any) (any, error) {
+	if work, ok := object.(*workv1.ManifestWork); ok {
+		work.ManagedFields, work.Spec = nil, workv1.ManifestWorkSpec{}
+	}
+	return object, nil
+}

@@ -1,0 +1,93 @@
+// Package remote runs children on other clusters, in the ManifestWorks of Open Cluster Management.
+package remote
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// What a work carries in place of an owner, beside weft.RunLabel and weft.RunUIDLabel.
+const (
+	labelHome            = weft.GroupName + "/run-namespace"
+	labelKind            = weft.GroupName + "/kind"
+	annotationCancelling = weft.GroupName + "/cancelling"
+)
+
+// maxManifest is the limit of the hub's webhook, less room for a cancel.
+const maxManifest = 500 * 1000
+
+// manifest is a run without its status, which is not the sender's to apply.
+type manifest[Spec any] struct {
+	metav1.TypeMeta `json:",inline"`
+	Metadata        metav1.ObjectMeta `json:"metadata"`
+	Spec            Spec              `json:"spec"`
+}
+
+func encode[Spec any](kind string, meta metav1.ObjectMeta, namespace string, spec Spec) ([]byte, error) {
+	return json.Marshal(manifest[Spec]{
+		TypeMeta: metav1.TypeMeta{APIVersion: tektonv1.SchemeGroupVersion.String(), Kind: kind},
+		Metadata: metav1.ObjectMeta{Name: meta.Name, Namespace: namespace, Labels: meta.Labels, Annotations: meta.Annotations},
+		Spec:     spec,
+	})
+}
+
+// Work wraps a child for a namespace of its cluster.
+func Work(sent *children.Remote, namespace string) (*workv1.ManifestWork, error) {
+	var (
+		kind    string
+		meta    metav1.ObjectMeta
+		raw     []byte
+		results []string
+		err     error
+	)
+	switch run := sent.Object.(type) {
+	case *tektonv1.TaskRun:
+		kind, meta, results = children.TaskRun, run.ObjectMeta, stringResults(run.Spec.TaskSpec)
+		raw, err = encode(kind, meta, namespace, run.Spec)
+	case *tektonv1.PipelineRun:
+		kind, meta = children.PipelineRun, run.ObjectMeta
+		raw, err = encode(kind, meta, namespace, run.Spec)
+	default:
+		panic(fmt.Sprintf("a %T cannot be sent to another cluster", sent.Object))
+	}
+	if err != nil {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+	if len(raw) > maxManifest {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("the %s takes %d bytes, and a ManifestWork holds %d; make its spec or params smaller", kind, len(raw), maxManifest))
+	}
+
+	owner := meta.OwnerReferences[0]
+	work := &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{
+		Name: meta.Name, Namespace: sent.Cluster,
+		Labels:      map[string]string{weft.RunLabel: owner.Name, weft.RunUIDLabel: string(owner.UID), labelHome: meta.Namespace, labelKind: kind},
+		Annotations: map[string]string{weft.PathAnnotation: meta.Annotations[weft.PathAnnotation]},
+	}}
+	for key := range meta.Labels {
+		if strings.HasPrefix(key, weft.BeneathLabelPrefix) {
+			work.Labels[key] = ""
+		}
+	}
+	work.Spec.Workload.Manifests = []workv1.Manifest{{RawExtension: runtime.RawExtension{Raw: raw}}}
+	work.Spec.ManifestConfigs = []workv1.ManifestConfigOption{{
+		ResourceIdentifier: workv1.ResourceIdentifier{
+			Group: tektonv1.SchemeGroupVersion.Group, Resource: strings.ToLower(kind) + "s", Namespace: namespace, Name: meta.Name,
+		},
+		// An update would replace the spec that Tekton has defaulted, which it refuses.
+		UpdateStrategy:     &workv1.UpdateStrategy{Type: workv1.UpdateStrategyTypeServerSideApply, ServerSideApply: &workv1.ServerSideApplyConfig{Force: true}},
+		FeedbackScrapeType: workv1.FeedbackWatchType,
+		FeedbackRules:      []workv1.FeedbackRule{{Type: workv1.JSONPathsType, JsonPaths: feedbackPaths(results)}},
+		ConditionRules:     []workv1.ConditionRule{completeRule(results)},
+	}}
+	return work, nil
+}

@@ -1,0 +1,154 @@
+package remote
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/config"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+var _ child.Kind = (*Hub)(nil)
+
+var errNotInstalled = apierrors.NewBadRequest("Weft is not set up for other clusters; have its operator apply config/compat/ocm")
+
+// Create is the one way to another cluster, so it is here that the operator's present settings are enforced.
+func (h *Hub) Create(ctx context.Context, object plan.Object) (child.Status, error) {
+	sent := object.(*children.Remote)
+	home := sent.Object.(metav1.Object).GetNamespace()
+	target, allowed := h.settings().RemoteTargets.Find(home, sent.Cluster)
+	switch {
+	case !h.group.Installed():
+		return child.Status{}, errNotInstalled
+	case !allowed:
+		return child.Status{}, apierrors.NewBadRequest(fmt.Sprintf(
+			"namespace %q may not send work to cluster %q; have Weft's operator allow it in remote-targets", home, sent.Cluster))
+	}
+	work, err := Work(sent, target.RemoteNamespace)
+	if err == nil {
+		work, err = h.works.ManifestWorks(sent.Cluster).Create(ctx, work, metav1.CreateOptions{})
+	}
+	if apierrors.IsNotFound(err) {
+		return child.Status{}, apierrors.NewBadRequest(fmt.Sprintf("%v; check that %q is a managed cluster of this hub", err, sent.Cluster))
+	}
+	if err != nil {
+		return child.Status{}, err
+	}
+	return StatusOf(work), nil
+}
+
+// Get implements child.Kind.
+func (h *Hub) Get(ctx context.Context, cluster, name string) (child.Status, error) {
+	work, err := h.works.ManifestWorks(cluster).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return child.Status{}, err
+	}
+	return StatusOf(work), nil
+}
+
+// Cached implements child.Kind.
+func (h *Hub) Cached(cluster, name string) (child.Status, bool) {
+	work, found, _ := h.cache().works.GetByKey(cluster + "/" + name) // an informer's store does not fail
+	if !found {
+		return child.Status{}, false
+	}
+	return StatusOf(work), true
+}
+
+// OwnedBy implements child.Kind.
+func (h *Hub) OwnedBy(run types.UID) []child.Status {
+	works, _ := h.cache().works.ByIndex(byRun, string(run)) // the index exists
+	owned := make([]child.Status, len(works))
+	for i, work := range works {
+		owned[i] = StatusOf(work)
+	}
+	return owned
+}
+
+// Label implements child.Kind. A work is gone before another replaces it.
+func (*Hub) Label(context.Context, string, string, map[string]string) error { return nil }
+
+// Cancel adds spec.status to the manifest, which is all that Tekton lets change.
+func (h *Hub) Cancel(ctx context.Context, cluster, name string) error {
+	work, err := h.works.ManifestWorks(cluster).Get(ctx, name, metav1.GetOptions{})
+	if err != nil || StatusOf(work).Done() {
+		return unlessGone(err)
+	}
+	cancelled := tektonv1.TaskRunSpecStatusCancelled
+	if work.Labels[labelKind] == children.PipelineRun {
+		cancelled = tektonv1.PipelineRunSpecStatusCancelled
+	}
+	type operation struct {
+		Op    string `json:"op"`
+		Path  string `json:"path"`
+		Value string `json:"value"`
+	}
+	patch, _ := json.Marshal([]operation{ // plain structs always encode
+		{"add", "/spec/workload/manifests/0/spec/status", cancelled},
+		{"add", "/metadata/annotations/" + weft.GroupName + "~1cancelling", "true"},
+	})
+	_, err = h.works.ManifestWorks(cluster).Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{})
+	return unlessGone(err)
+}
+
+// Delete does not wait: the work stays until its cluster's agent has removed the run.
+func (h *Hub) Delete(ctx context.Context, cluster string, work child.Status) error {
+	client := h.works.ManifestWorks(cluster)
+	target, _ := h.settings().RemoteTargets.Find(work.Home, cluster)
+	// A run that was never seen to end must not be left to go on.
+	ended := work.Instance != "" && work.Done() && work.Outcome.Reason != plan.ReasonChildLost
+	if ended && (target.KeepRuns == config.KeepAll || target.KeepRuns == config.KeepFailed && work.Outcome.State == plan.Failed) {
+		patch := fmt.Appendf(nil, `{"spec":{"deleteOption":{"propagationPolicy":%q}}}`, workv1.DeletePropagationPolicyTypeOrphan)
+		if _, err := client.Patch(ctx, work.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+			return unlessGone(err)
+		}
+	}
+	return unlessGone(client.Delete(ctx, work.Name, metav1.DeleteOptions{}))
+}
+
+// Recall deletes every work of a run that has finished or is being deleted. It reads live, since none may be missed.
+func (h *Hub) Recall(ctx context.Context, run types.UID) error {
+	works, err := h.list(ctx, metav1.ListOptions{LabelSelector: weft.RunUIDLabel + "=" + string(run)})
+	for i := range works {
+		if work := StatusOf(&works[i]); !work.Deleted {
+			err = errors.Join(err, h.Delete(ctx, work.Place, work))
+		}
+	}
+	return err
+}
+
+// Beneath reports whether any work is left at any depth beneath a run.
+func (c Client) Beneath(ctx context.Context, run types.UID) (bool, error) {
+	works, err := c.list(ctx, metav1.ListOptions{LabelSelector: weft.BeneathLabelPrefix + string(run), Limit: 1})
+	return len(works) > 0, err
+}
+
+// list finds nothing once OCM, or Weft's right to it, has been removed. So neither holds up a run's deletion.
+func (c Client) list(ctx context.Context, options metav1.ListOptions) ([]workv1.ManifestWork, error) {
+	if !c.group.Installed() {
+		return nil, nil
+	}
+	list, err := c.works.ManifestWorks(metav1.NamespaceAll).List(ctx, options)
+	if err != nil {
+		return nil, unlessGone(err)
+	}
+	return list.Items, nil
+}
+
+func unlessGone(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
