@@ -127,6 +127,20 @@ spec:
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    cluster:
+                      description: |-
+                        Cluster runs the task's TaskRun or PipelineRun on another cluster, through Open Cluster Management.
+                        On a nested graph it holds for each task inside that has no cluster of its own.
+                      properties:
+                        name:
+                          description: Name is a managed cluster's.
+                          type: string
+                        placement:
+                          description: Placement names a Placement in the run's namespace.
+                            Each attempt takes the least loaded of its clusters.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     computeResources:
                       description: ComputeResources are the requests and limits of
                         the task's TaskRun.
@@ -171,6 +185,11 @@ spec:
                           description: |-
                             Key names each iteration in paths and in iterations, such as $(item.name).
                             The default is the item. Repeats are numbered.
+                          type: string
+                        placement:
+                          description: |-
+                            Placement names a Placement in the run's namespace, whose clusters' names are the items.
+                            Each iteration runs on its cluster, unless the task has a cluster of its own.
                           type: string
                         range:
                           description: Range counts through whole numbers.
@@ -786,6 +805,20 @@ spec:
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    cluster:
+                      description: |-
+                        Cluster runs the task's TaskRun or PipelineRun on another cluster, through Open Cluster Management.
+                        On a nested graph it holds for each task inside that has no cluster of its own.
+                      properties:
+                        name:
+                          description: Name is a managed cluster's.
+                          type: string
+                        placement:
+                          description: Placement names a Placement in the run's namespace.
+                            Each attempt takes the least loaded of its clusters.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     computeResources:
                       description: ComputeResources are the requests and limits of
                         the task's TaskRun.
@@ -830,6 +863,11 @@ spec:
                           description: |-
                             Key names each iteration in paths and in iterations, such as $(item.name).
                             The default is the item. Repeats are numbered.
+                          type: string
+                        placement:
+                          description: |-
+                            Placement names a Placement in the run's namespace, whose clusters' names are the items.
+                            Each iteration runs on its cluster, unless the task has a cluster of its own.
                           type: string
                         range:
                           description: Range counts through whole numbers.

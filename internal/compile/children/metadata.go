@@ -62,6 +62,14 @@ func (m Metadata) Inheritable() Metadata {
 	return Metadata{Labels: merge(m.Labels, nil), Annotations: merge(m.Annotations, nil)}
 }
 
+// NamePipeline labels a PipelineRun with its definition's name, if that has one here, and never with its parent's.
+func (m Metadata) NamePipeline(run metav1.ObjectMeta) {
+	delete(run.Labels, pipeline.PipelineLabelKey)
+	if name, named := m.Labels[pipeline.PipelineLabelKey]; named {
+		run.Labels[pipeline.PipelineLabelKey] = name
+	}
+}
+
 // Owned is the metadata of an object that is deleted with the run.
 func Owned(source *compile.Source, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{

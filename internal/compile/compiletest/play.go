@@ -127,6 +127,7 @@ func (p *player) restore(compiler compile.Compiler) *engine.Run {
 		Name: source.Name, UID: string(source.UID), MaxNodes: limits.MaxNodes, MaxDepth: limits.MaxDepth, MaxValueBytes: limits.MaxValueBytes,
 	}, records)
 	check(p.t, err)
+	run.Navigate(p.Placements)
 	return run
 }
 
@@ -183,6 +184,9 @@ func (p *player) launch(launch engine.Launch) {
 	}
 	p.follow(launch.Name, child)
 	words := []string{cmp.Or(launch.Path, launch.Name)}
+	if launch.Place != "" {
+		words = append(words, "on", launch.Place)
+	}
 	for _, param := range paramsOf(object) {
 		words = append(words, param.Name+"="+show(param))
 	}

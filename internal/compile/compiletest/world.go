@@ -39,6 +39,8 @@ type World struct {
 	LibraryMetadata map[string]string
 	// EmptyLibraryAfter is when every definition is deleted.
 	EmptyLibraryAfter time.Duration
+	// Placements holds the decided clusters of each.
+	Placements Placements
 	// Script says how each attempt at a path ends; the last repeats. Any other
 	// child succeeds, with its param "in" as its result "out".
 	Script map[string][]Child
@@ -47,6 +49,18 @@ type World struct {
 	CancelAfter time.Duration
 	// Observe sees the run after each step.
 	Observe func(engine.Summary)
+}
+
+// Placements is an engine.Atlas in which no other run has children.
+type Placements map[string][]string
+
+// Candidates implements engine.Atlas.
+func (p Placements) Candidates(among string) map[string]int {
+	idle := map[string]int{}
+	for _, cluster := range p[among] {
+		idle[cluster] = 0
+	}
+	return idle
 }
 
 // Child is how one attempt ends, after Takes or else a second.
@@ -130,6 +144,11 @@ func (w World) answer(tb testing.TB, question plan.Question, age time.Duration) 
 	if question.Kind == compile.KindClaim {
 		return engine.Answered{Question: question, Answer: []byte("{}")}
 	}
+	if question.Kind == compile.KindPlacement {
+		answer, err := json.Marshal(w.Placements[question.Name])
+		check(tb, err)
+		return engine.Answered{Question: question, Answer: answer}
+	}
 	spec, found := w.Library[question.Kind+"/"+question.Name]
 	if !found || w.EmptyLibraryAfter > 0 && age >= w.EmptyLibraryAfter {
 		return engine.Unanswered{Question: question, Outcome: plan.Fail(plan.ReasonNoDefinition, "no %s %s", question.Kind, question.Name)}
@@ -156,6 +175,8 @@ func (w World) scripted(path string, attempt int, object plan.Object) Child {
 
 func paramsOf(object plan.Object) tektonv1.Params {
 	switch run := object.(type) {
+	case *children.Remote:
+		return paramsOf(run.Object)
 	case *tektonv1.TaskRun:
 		return run.Spec.Params
 	case *tektonv1.PipelineRun:

@@ -25,6 +25,12 @@ func (t *task) about() string {
 	add(t.Tolerate != nil, "tolerates %s", t.Tolerate)
 	add(t.StopWhen != "", "stops when %s", t.StopWhen)
 	add(t.Cache != nil, "cached")
+	if cluster := t.Cluster; cluster != nil {
+		add(cluster.Name != "", "on cluster %s", cluster.Name)
+		add(cluster.Placement != "", "on a cluster of Placement %s", cluster.Placement)
+	} else {
+		add(t.visitsClusters(), "on each cluster")
+	}
 	for _, lock := range t.Locks {
 		add(true, "locks %s", lock.Name)
 	}

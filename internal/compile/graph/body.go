@@ -34,6 +34,11 @@ type inputs struct {
 // body gives what one attempt of the task, or of one iteration, does.
 func (v *values) body() (plan.Body, error) {
 	t := v.task
+	place, err := v.ownPlace()
+	if err != nil {
+		return nil, err
+	}
+	v.place = place
 	shared, err := v.sharing()
 	switch {
 	case err != nil:
@@ -155,6 +160,7 @@ func (v *values) nested(in inputs) (plan.Body, error) {
 		workspaces:         map[string]children.Workspace{},
 		overridesOnFailure: t.OnFailure != "",
 	}
+	call.surveyed = t.GraphSpec != nil || t.GraphRef != nil && !strings.Contains(t.GraphRef.Name, "$(")
 	call.polling = v.polling || t.Repeat != nil
 	if !t.fansOut() {
 		call.ceiling = ptr.Deref(t.Parallelism, 0)

@@ -34,6 +34,8 @@ type Outer struct {
 	// Params may leave a type empty where it is not known.
 	Params     map[string]tektonv1.ParamSpec
 	Workspaces []string
+	// Claims names those of the workspaces that are known to be bound to a claim.
+	Claims []string
 }
 
 func load(data []byte, outer Outer) (*definition, compile.Problems) {
@@ -45,7 +47,11 @@ func load(data []byte, outer Outer) (*definition, compile.Problems) {
 		return nil, compile.Problems{{Field: "tasks", Message: "missing; a graph needs at least one task"}}
 	}
 	var problems compile.Problems
-	return analyse(spec, outer, site{problems: &problems}), problems
+	def := analyse(spec, outer, site{problems: &problems})
+	if len(problems) == 0 {
+		problems = surveyOf(def, nil, setting{claims: outer.Claims}).problems
+	}
+	return def, problems
 }
 
 // site is a field under check, with what may be referenced there.

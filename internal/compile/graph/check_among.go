@@ -1,7 +1,10 @@
 package graph
 
 import (
+	"slices"
+
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/portable"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/plan"
 )
@@ -21,5 +24,25 @@ func CheckAmong(spec []byte, outer Outer, answer func(plan.Question) []byte) com
 			c.library[question] = c.decode(question, nil)
 		}
 	}
-	return c.checkAgainstLibrary(def)
+	away := surveyOf(def, c.library, setting{claims: outer.Claims})
+	return slices.Concat(c.checkAgainstLibrary(def), away.problems, checkSent(away.sent, answer))
+}
+
+// checkSent finds a named Task or Pipeline that cannot go to another cluster.
+func checkSent(sent []plan.Question, answer func(plan.Question) []byte) compile.Problems {
+	body := portable.Library{}.Fetch(sent, func() plan.Body { return nil })
+	for {
+		switch next := body.(type) {
+		case plan.Ask:
+			answers := make([][]byte, len(next.Questions))
+			for i, question := range next.Questions {
+				answers[i] = answer(question)
+			}
+			body = next.Then(answers)
+		case plan.Outcome:
+			return compile.Problems{{Field: "tasks", Message: next.Message}}
+		default:
+			return nil
+		}
+	}
 }

@@ -42,7 +42,9 @@ func (c *checker) checkForEach(each *v1alpha1.ForEach, s site) {
 	c.checkText(keyed, each.Key)
 
 	switch {
-	case !s.exactlyOne(map[string]bool{"items": each.Items != nil, "cel": each.CEL != "", "range": each.Range != nil}):
+	case !s.exactlyOne(map[string]bool{"items": each.Items != nil, "cel": each.CEL != "", "range": each.Range != nil, "placement": each.Placement != ""}):
+	case each.Placement != "":
+		c.checkPlaceName(s.at("placement"), each.Placement)
 	case each.CEL != "":
 		c.checkCEL(s.at("cel"), each.CEL, cel.ListType(cel.DynType), nil)
 	case each.Items != nil:

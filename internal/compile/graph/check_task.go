@@ -29,6 +29,7 @@ func (c *checker) checkTask(t *task, s site) {
 	c.checkInputs(t, s)
 	c.checkPolicies(t, s)
 	c.checkSharing(t, s)
+	c.checkCluster(t, s)
 	if s.exactlyOne(map[string]bool{
 		"taskRef": t.TaskRef != nil, "taskSpec": t.TaskSpec != nil,
 		"pipelineRef": t.PipelineRef != nil, "pipelineSpec": t.PipelineSpec != nil,

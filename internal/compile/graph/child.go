@@ -47,6 +47,9 @@ func (v *values) child(kind string, in inputs, own children.Metadata, build func
 		}
 		return build(meta)
 	}
+	if in.remote() {
+		child = v.send(child, in.place)
+	}
 	return v.offer(in, child)
 }
 
@@ -63,11 +66,18 @@ func (v *values) pipelineRun(in inputs) (plan.Body, error) {
 	if err != nil {
 		return nil, err
 	}
-	return v.child(children.PipelineRun, in, children.Metadata{}, func(meta metav1.ObjectMeta) (plan.Object, error) {
-		delete(meta.Labels, tekton.PipelineLabelKey)
+	if in.remote() {
+		return v.remotePipelineRun(in, ref), nil
+	}
+	return v.pipelineRunOf(in, children.Metadata{}, ref, v.task.PipelineSpec), nil
+}
+
+func (v *values) pipelineRunOf(in inputs, own children.Metadata, ref *tektonv1.PipelineRef, spec *tektonv1.PipelineSpec) plan.Body {
+	return v.child(children.PipelineRun, in, own, func(meta metav1.ObjectMeta) (plan.Object, error) {
+		own.NamePipeline(meta)
 		run := &tektonv1.PipelineRun{ObjectMeta: meta, Spec: tektonv1.PipelineRunSpec{
 			PipelineRef:     ref,
-			PipelineSpec:    v.task.PipelineSpec,
+			PipelineSpec:    spec,
 			Params:          in.params,
 			Workspaces:      in.bindings(),
 			TaskRunTemplate: tektonv1.PipelineTaskRunTemplate{ServiceAccountName: in.serviceAccount, PodTemplate: in.podTemplate},
@@ -76,7 +86,7 @@ func (v *values) pipelineRun(in inputs) (plan.Body, error) {
 			run.Spec.Timeouts = &tektonv1.TimeoutFields{Pipeline: in.timeout}
 		}
 		return run, nil
-	}), nil
+	})
 }
 
 func (v *values) customRun(in inputs) (plan.Body, error) {

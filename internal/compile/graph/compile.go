@@ -8,6 +8,7 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/portable"
 	"weft.dev/weft/internal/expr"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -18,12 +19,14 @@ type compiler struct {
 	source *compile.Source
 	// library holds the decoded answers. They never change within a run.
 	library map[plan.Question]*entry
-	doubts  doubts
+	// portable holds those that go to other clusters.
+	portable portable.Library
+	doubts   doubts
 }
 
 // Compile implements compile.Compiler.
 func Compile(source *compile.Source) func(plan.Tries) plan.Body {
-	c := &compiler{source: source, library: map[plan.Question]*entry{}}
+	c := &compiler{source: source, library: map[plan.Question]*entry{}, portable: portable.Library{}}
 	return func(plan.Tries) plan.Body { return c.root() }
 }
 

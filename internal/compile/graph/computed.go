@@ -19,6 +19,7 @@ var (
 	computedTaskFields  = []string{
 		"description", "displayName", "forEach", "join", "name", "params", "retries", "runAfter", "taskRef", "timeout", "when", "workspaces",
 	}
+	computedLoopFields = []string{"cel", "items", "key", "range"}
 )
 
 // computed runs a graph that a step wrote. That text is untrusted, so it is confined before it is checked.
@@ -58,6 +59,9 @@ func confine(spec *v1alpha1.GraphSpec, allowTasks []string, root site) {
 		at := root.at("tasks[%d]", i)
 		at.taskName = t.Name
 		only(at, treeOf(t), computedTaskFields)
+		if t.ForEach != nil {
+			only(at.at("forEach"), treeOf(t.ForEach), computedLoopFields)
+		}
 		if t.TaskRef == nil {
 			continue
 		}

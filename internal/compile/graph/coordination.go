@@ -71,7 +71,7 @@ func (v *values) sharing() (s sharing, err error) {
 	if cache == nil {
 		return s, nil
 	}
-	if _, named := v.task.questionFor(true); named && !v.source.Settings.EmbedTasks {
+	if _, named := v.task.questionFor(true); named && !v.embedsTasks() {
 		return s, errors.New("cache cannot see a change to a referenced Task while embed-tasks is false; use taskSpec, or remove cache")
 	}
 	s.cache = &plan.Cache{TTL: defaultCacheTTL, Subject: v.name, IgnoreClaims: cache.IgnoreWorkspaces}

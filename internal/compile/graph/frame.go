@@ -33,6 +33,8 @@ type inherited struct {
 	polling bool
 	// index is the position of the innermost iteration, as a label.
 	index string
+	// place is the cluster of a task that names none. The zero value is the hub.
+	place plan.Place
 }
 
 // call is what a graph is started with.
@@ -49,12 +51,19 @@ type call struct {
 	assumesInputs bool
 	// outermost is set for the run's own graph.
 	outermost bool
+	// surveyed is set where the survey of an enclosing graph has covered this one.
+	surveyed bool
 }
 
 func (c call) outer() Outer {
 	outer := Outer{Params: map[string]tektonv1.ParamSpec{}, Workspaces: slices.Sorted(maps.Keys(c.workspaces))}
 	for name := range c.params {
 		outer.Params[name] = tektonv1.ParamSpec{Name: name}
+	}
+	for _, name := range outer.Workspaces {
+		if c.workspaces[name].PersistentVolumeClaim != nil {
+			outer.Claims = append(outer.Claims, name)
+		}
 	}
 	return outer
 }

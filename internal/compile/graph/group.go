@@ -18,6 +18,17 @@ func (c *compiler) instantiate(subject string, def *definition, call call) plan.
 	if problems := c.checkAgainstLibrary(def); len(problems) > 0 {
 		return problems.Outcome(subject)
 	}
+	if call.surveyed {
+		return c.group(subject, def, call)
+	}
+	away := surveyOf(def, c.library, setting{remote: call.remote(), claims: call.outer().Claims})
+	if len(away.problems) > 0 {
+		return away.problems.Outcome(subject)
+	}
+	return c.portable.Fetch(away.sent, func() plan.Body { return c.group(subject, def, call) })
+}
+
+func (c *compiler) group(subject string, def *definition, call call) plan.Body {
 	f, err := c.bind(def, call)
 	if err != nil {
 		return failure(fmt.Errorf("%s: %w", subject, err))

@@ -30,9 +30,17 @@ func (v *values) loop() (plan.Body, error) {
 	if v.task.ForEach == nil {
 		field, list = "matrix", v.matrixItems
 	}
+	if v.task.visitsClusters() {
+		return l.overPlacement()
+	}
 	if body, undecided := l.undecided(list); undecided {
 		return body, nil
 	}
+	return l.over(field, list)
+}
+
+func (l *loop) over(field string, list func() (items, error)) (plan.Body, error) {
+	v := l.values
 	var err error
 	switch l.items, err = list(); {
 	case errors.Is(err, errEmptyMatrix):

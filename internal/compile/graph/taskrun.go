@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/portable"
 	"weft.dev/weft/internal/expr"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -48,6 +49,10 @@ func (b *taskBody) spreads(param string) bool {
 	return slices.ContainsFunc(b.references, func(r expr.Reference) bool { return r.Part(0) == "params" && r.Part(1) == param && r.Star })
 }
 
+func (b *taskBody) mentionsWorkspace(name string) bool {
+	return slices.ContainsFunc(b.references, func(r expr.Reference) bool { return r.Part(0) == "workspaces" && r.Part(1) == name })
+}
+
 func (v *values) taskRun(in inputs) (plan.Body, error) {
 	resources, err := v.resources()
 	if err != nil {
@@ -57,7 +62,7 @@ func (v *values) taskRun(in inputs) (plan.Body, error) {
 		in.workspaces = v.withPropagated(in.workspaces, steps)
 		return v.taskRunOf(in, resources, steps, nil), nil
 	}
-	if _, asks := v.task.questionFor(v.source.Settings.EmbedTasks); !asks {
+	if _, asks := v.task.questionFor(v.embedsTasks()); !asks {
 		ref, err := expanded(v.expander(), "taskRef", v.task.TaskRef)
 		if err != nil {
 			return nil, err
@@ -67,9 +72,18 @@ func (v *values) taskRun(in inputs) (plan.Body, error) {
 	}
 	question, err := v.question()
 	return v.fetch([]plan.Question{question}, func() plan.Body {
-		return v.taskRunOf(in, resources, v.library[question].task, nil)
+		body := v.library[question].task
+		if in.remote() {
+			if problems := portable.CheckTask(body.spec); len(problems) > 0 {
+				return problems.Outcome(describe(question))
+			}
+		}
+		return v.taskRunOf(in, resources, body, nil)
 	}), err
 }
+
+// embedsTasks is always true for another cluster, which has none of the hub's Tasks.
+func (v *values) embedsTasks() bool { return v.source.Settings.EmbedTasks || v.remote() }
 
 func (v *values) taskRunOf(in inputs, resources *corev1.ResourceRequirements, body *taskBody, ref *tektonv1.TaskRef) plan.Body {
 	return v.child(children.TaskRun, in, body.metadata, func(meta metav1.ObjectMeta) (plan.Object, error) {

@@ -38,6 +38,18 @@ const (
 	ResumeIgnoreChangesAnnotation = GroupName + "/resume-ignore-changes"
 )
 
+// What sends a whole PipelineRun to another cluster.
+const (
+	// ClusterAnnotation names the cluster, on a PipelineRun or on a CustomRun of the kind Pipeline.
+	ClusterAnnotation = GroupName + "/cluster"
+	// PlacementAnnotation names a Placement instead.
+	PlacementAnnotation = GroupName + "/placement"
+	// RemoteManager is the spec.managedBy of such a PipelineRun, which the hub's Tekton then leaves alone.
+	RemoteManager = GroupName + "/remote"
+	// RemoteLabel, with any value, shows such a PipelineRun to Weft, which watches no others.
+	RemoteLabel = GroupName + "/remote"
+)
+
 // Annotations that steer a running CustomRun. Children do not inherit them.
 const (
 	// PausedAnnotation, when "true", starts nothing. Deadlines continue.

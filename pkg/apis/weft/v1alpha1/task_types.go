@@ -102,6 +102,18 @@ type GraphTask struct {
 	Cache *Cache `json:"cache,omitempty"`
 	// Reuse, if never, runs this task and all inside it again when a run is resumed.
 	Reuse string `json:"reuse,omitempty"`
+
+	// Cluster runs the task's TaskRun or PipelineRun on another cluster, through Open Cluster Management.
+	// On a nested graph it holds for each task inside that has no cluster of its own.
+	Cluster *Cluster `json:"cluster,omitempty"`
+}
+
+// Cluster is where a task runs. Set name or placement; either may hold references.
+type Cluster struct {
+	// Name is a managed cluster's.
+	Name string `json:"name,omitempty"`
+	// Placement names a Placement in the run's namespace. Each attempt takes the least loaded of its clusters.
+	Placement string `json:"placement,omitempty"`
 }
 
 // ReuseNever is the one value of a task's reuse.
@@ -146,7 +158,7 @@ const (
 	JoinDone Join = "done"
 )
 
-// ForEach is where a loop's items come from. Set one of items, cel and range.
+// ForEach is where a loop's items come from. Set one of items, cel, range and placement.
 type ForEach struct {
 	// Items is a list, a reference to an array, or text that holds a JSON array of anything.
 	// +kubebuilder:validation:Schemaless
@@ -156,6 +168,9 @@ type ForEach struct {
 	CEL string `json:"cel,omitempty"`
 	// Range counts through whole numbers.
 	Range *Range `json:"range,omitempty"`
+	// Placement names a Placement in the run's namespace, whose clusters' names are the items.
+	// Each iteration runs on its cluster, unless the task has a cluster of its own.
+	Placement string `json:"placement,omitempty"`
 	// Key names each iteration in paths and in iterations, such as $(item.name).
 	// The default is the item. Repeats are numbered.
 	Key string `json:"key,omitempty"`

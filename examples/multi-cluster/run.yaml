@@ -1,0 +1,5 @@
+apiVersion: tekton.dev/v1beta1
+kind: CustomRun
+metadata: {name: fleet}
+spec:
+  customRef: {apiVersion: weft.dev/v1alpha1, kind: Graph, name: fleet}
