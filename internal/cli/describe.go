@@ -79,6 +79,7 @@ func heading(n *node, now time.Time) *table {
 	if n.isGroup() {
 		t.field("Progress", progress(n.body().Counts))
 	}
+	t.field("Cluster", n.cluster())
 	t.field("Message", clip(plain.Text(outcome.Message), maxMessage))
 	t.field("Waits for", waitsFor(n))
 	t.field("Not shown", n.unread)
@@ -97,7 +98,7 @@ func attemptTable(n *node, now time.Time) *table {
 		state, start := n.stateOf(attempt), n.startOf(attempt)
 		t.add(cell{text: strconv.Itoa(i)}, cell{withReason(state, attempt.Outcome.Reason), state},
 			cell{text: elapsed(attempt.Opened, start, now)}, cell{text: elapsed(start, attempt.Ended, now)},
-			cell{text: phrases(" ", attempt.Kind, attempt.Child)}, cell{text: clip(plain.Text(attempt.Outcome.Message), maxDetail)})
+			cell{text: aboutChild(attempt)}, cell{text: clip(plain.Text(attempt.Outcome.Message), maxDetail)})
 	}
 	return t
 }

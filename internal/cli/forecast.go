@@ -165,6 +165,10 @@ func (r rehearsal) answer(ctx context.Context, question plan.Question) (engine.E
 	if question.Kind == compile.KindResumeKey || question.Kind == compile.KindClaim && r.claimIsNew(question.Name) {
 		return engine.Answered{Question: question, Answer: []byte("{}")}, nil
 	}
+	if question.Kind == compile.KindPlacement {
+		answer, err := r.decided(ctx, question.Name)
+		return engine.Answered{Question: question, Answer: answer}, err
+	}
 	answer, err := resolve.Resolver{Tekton: r.tekton, Dynamic: r.dynamic, Settings: config.Defaults}.Answer(ctx, r.run, question)
 	if apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) {
 		return engine.Unanswered{Question: question, Outcome: plan.Fail(plan.ReasonNoDefinition, "%s %q: %v", question.Kind, question.Name, err)}, nil

@@ -12,26 +12,36 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/pkg/apis/weft"
 )
 
 type logOptions struct {
 	failed, follow, prefix bool
 	attempt                *uint
 	tail                   *int64
+	remotes                remoteContexts
 }
 
 // logReader finds the pods beneath a node, and prints the log of each once, however often it is asked.
 type logReader struct {
 	*cluster
+	*logSearch
+}
+
+// logSearch is what the readers of all clusters share.
+type logSearch struct {
 	logOptions
 	// found counts the TaskRuns met, with a log or without.
 	found int
 	// settled holds the children, and printed the pods, that need no second look.
 	settled map[logChild]bool
 	printed map[string]bool
+	// unreached holds the clusters that the user has been told to give a context for.
+	unreached map[string]bool
 
 	streams sync.WaitGroup
 	// searchOver tells a stream that a step which has not started by now never will.
@@ -43,11 +53,13 @@ type logReader struct {
 	unread error
 }
 
-// logChild is a TaskRun, PipelineRun or CustomRun.
+// logChild is a TaskRun, PipelineRun, CustomRun or ManifestWork.
 type logChild struct{ kind, name string }
 
 func (c *cluster) newLogReader(options logOptions, out io.Writer, notice func(string, ...any)) *logReader {
-	return &logReader{cluster: c, logOptions: options, out: out, notice: notice, settled: map[logChild]bool{}, printed: map[string]bool{}}
+	return &logReader{cluster: c, logSearch: &logSearch{
+		logOptions: options, out: out, notice: notice, settled: map[logChild]bool{}, printed: map[string]bool{}, unreached: map[string]bool{},
+	}}
 }
 
 // during runs search, and then waits for the logs that it set streaming.
@@ -89,8 +101,9 @@ func (r *logReader) node(ctx context.Context, n *node, outer string, only *uint)
 			err = r.node(ctx, inner, outer, nil)
 		case r.failed && n.state() == plan.Succeeded && n.parent != nil && n.parent.IsLoop && n.parent.ID == "":
 			// A run that is one loop may have 10,000 of these, and each would cost requests.
+		case r.failed && n.state() == plan.Succeeded && attempt.Place != "":
 		case !r.failed || n.failed() || attempt.Kind != children.TaskRun:
-			at := logPlace{path: joinPath(outer, n.path), attempt: i, failed: n.failed()}
+			at := logPlace{path: joinPath(outer, n.path), attempt: i, failed: n.failed(), cluster: attempt.Place}
 			err = r.child(ctx, logChild{attempt.Kind, attempt.Child}, at, !attempt.Ended.IsZero() || n.run.IsDone())
 		}
 		if err != nil {
@@ -111,6 +124,8 @@ func (r *logReader) child(ctx context.Context, child logChild, at logPlace, over
 		err = r.taskRun(ctx, child, at)
 	case children.PipelineRun:
 		_, err = r.pipelineRun(ctx, child.name, at)
+	case children.ManifestWork:
+		err = r.remote(ctx, child.name, at, over)
 	default:
 		err = r.customRun(ctx, child.name, at)
 	}
@@ -154,6 +169,10 @@ func (r *logReader) pipelineRun(ctx context.Context, name string, at logPlace) (
 	run, err := r.tekton.TektonV1().PipelineRuns(r.namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return false, err
+	}
+	if ptr.Deref(run.Spec.ManagedBy, "") == weft.RemoteManager && run.HasStarted() {
+		// It was sent whole, by a run of its own name.
+		return run.IsDone(), r.child(ctx, logChild{children.CustomRun, name}, at, run.IsDone())
 	}
 	for _, ref := range run.Status.ChildReferences {
 		child, beneath := logChild{ref.Kind, ref.Name}, logPlace{path: joinPath(at.path, ref.PipelineTaskName), attempt: at.attempt}

@@ -15,7 +15,7 @@ func (a *app) logs() *cobra.Command {
 		Long: `Print the logs of a run or a node, through nested graphs, runs and PipelineRuns.
 Each line starts with its node's path and its step. Of each node, the latest
 attempt is shown, or with --follow every attempt.`,
-		Example: "  tkn weft logs nightly --failed\n  tkn weft logs nightly 'load[#212]' --attempt 0\n  tkn weft logs --last -f",
+		Example: "  tkn weft logs nightly --failed\n  tkn weft logs nightly 'load[#212]' --attempt 0\n  tkn weft logs --last -f --remote-context east=east-admin",
 	}
 	var options logOptions
 	flags := command.Flags()
@@ -24,7 +24,11 @@ attempt is shown, or with --follow every attempt.`,
 	flags.BoolVar(&options.prefix, "prefix", true, "start each line with its path and step")
 	attempt := flags.Uint("attempt", 0, "show this attempt, counted from 0")
 	tail := flags.Uint32("tail", 0, "show only the last lines of each step")
-	return a.onRun(command, 1, func(ctx context.Context, t target) error {
+	contexts := flags.StringArray("remote-context", nil, "CLUSTER=CONTEXT, the kubeconfig's context for another cluster's logs; a bare CONTEXT is for any cluster")
+	return a.onRun(command, 1, func(ctx context.Context, t target) (err error) {
+		if options.remotes, err = a.connectRemotes(*contexts); err != nil {
+			return err
+		}
 		if flags.Changed("attempt") {
 			options.attempt = attempt
 		}

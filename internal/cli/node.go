@@ -82,6 +82,9 @@ func (n *node) lastAttempt() engine.AttemptView {
 	return n.Attempts[len(n.Attempts)-1]
 }
 
+// cluster is where the latest attempt ran, unless that is here.
+func (n *node) cluster() string { return n.body().lastAttempt().Place }
+
 // all yields the node and everything beneath it, parents first.
 func (n *node) all(yield func(*node) bool) { n.visit(yield) }
 

@@ -22,6 +22,8 @@ type logPlace struct {
 	attempt int
 	// failed is set where the node failed, as it may with a TaskRun that succeeded.
 	failed bool
+	// cluster is the other cluster that has the log, if one does.
+	cluster string
 }
 
 func (p logPlace) String() string {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"weft.dev/weft/internal/compile/children"
+	pipelinetask "weft.dev/weft/internal/compile/pipeline"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/pkg/apis/weft"
 )
@@ -39,7 +40,11 @@ func (a *app) resume(ctx context.Context, t target, options resumeOptions) error
 	}
 	kind, name := v1beta1.SchemeGroupVersion.WithKind(children.CustomRun), t.run.Name
 	var parent *tektonv1.PipelineRun
-	if owner := metav1.GetControllerOf(t.run); owner != nil && owner.Kind == children.PipelineRun {
+	owner := metav1.GetControllerOf(t.run)
+	if sender, sent := pipelinetask.SenderOf(t.run); sent {
+		owner = &sender
+	}
+	if owner != nil && owner.Kind == children.PipelineRun {
 		var err error
 		if parent, err = t.tekton.TektonV1().PipelineRuns(t.namespace).Get(ctx, owner.Name, metav1.GetOptions{}); err != nil {
 			return err

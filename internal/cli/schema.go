@@ -78,6 +78,7 @@ type runOutput struct {
 type nodeOutput struct {
 	Path string `json:"path"`
 	stateOutput
+	Cluster    string                `json:"cluster,omitempty"`
 	WaitingFor string                `json:"waitingFor,omitempty"`
 	ReusedFrom string                `json:"reusedFrom,omitempty"`
 	NotReused  string                `json:"notReused,omitempty"`
@@ -95,6 +96,7 @@ type attemptOutput struct {
 	Queued   time.Time `json:"queued"`
 	Kind     string    `json:"kind,omitempty"`
 	Name     string    `json:"name,omitempty"`
+	Cluster  string    `json:"cluster,omitempty"`
 	ExitCode int       `json:"exitCode,omitempty"`
 }
 
@@ -139,12 +141,12 @@ func nodeAsOutput(n *node) nodeOutput {
 	start, end := n.span()
 	out := nodeOutput{
 		Path: n.path, stateOutput: stateAsOutput(n.state(), n.Outcome, start, end),
-		WaitingFor: waitsFor(n), ReusedFrom: n.ReusedFrom, NotReused: n.NotReused, Results: n.results(),
+		Cluster: n.cluster(), WaitingFor: waitsFor(n), ReusedFrom: n.ReusedFrom, NotReused: n.NotReused, Results: n.results(),
 	}
 	for _, attempt := range n.Attempts {
 		out.Attempts = append(out.Attempts, attemptOutput{
 			stateOutput: stateAsOutput(n.stateOf(attempt), attempt.Outcome, n.startOf(attempt), attempt.Ended),
-			Queued:      attempt.Opened, Kind: attempt.Kind, Name: attempt.Child, ExitCode: attempt.Outcome.ExitCode,
+			Queued:      attempt.Opened, Kind: attempt.Kind, Name: attempt.Child, Cluster: attempt.Place, ExitCode: attempt.Outcome.ExitCode,
 		})
 	}
 	if n.isGroup() && !n.opened {

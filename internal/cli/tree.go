@@ -169,5 +169,5 @@ func detail(n *node) string {
 			outcome = phrases(": ", n.Outcome.Reason, outcome)
 		}
 	}
-	return phrases("; ", counts, outcome, led("waits for ", waitsFor(n)), led("reused from ", n.ReusedFrom), led("not reused: ", n.NotReused))
+	return phrases("; ", led("on ", n.cluster()), counts, outcome, led("waits for ", waitsFor(n)), led("reused from ", n.ReusedFrom), led("not reused: ", n.NotReused))
 }

@@ -95,14 +95,14 @@ func verdict(n *node) string {
 		if len(n.Attempts) > 1 {
 			sentence += fmt.Sprintf(" after %d attempts", len(n.Attempts))
 		}
-		sentence += grounds(n.Outcome)
+		sentence += led(" on cluster ", n.cluster()) + grounds(n.Outcome)
 	case plan.Skipped:
 		sentence = "was skipped" + grounds(n.Outcome)
 	case plan.Cancelled:
 		sentence = "was cancelled" + grounds(n.Outcome)
 	case stateRunning:
 		last := n.lastAttempt()
-		sentence = "is running" + led(" as ", phrases(" ", last.Kind, last.Child))
+		sentence = "is running" + led(" as ", aboutChild(last))
 	default:
 		sentence = "waits for " + waitsFor(n)
 	}

@@ -81,6 +81,10 @@ func elapsed(start, end, now time.Time) string {
 	return took.Round(time.Second).String()
 }
 
+func aboutChild(attempt engine.AttemptView) string {
+	return phrases(" ", attempt.Kind, attempt.Child, led("on cluster ", attempt.Place))
+}
+
 func approvers(approval plan.Approval) string {
 	var names []string
 	names = append(names, approval.Users...)

@@ -94,12 +94,13 @@ func check(d Document, l library) (findings []finding, specs int) {
 	root := d.root()
 	switch spec, kind := root.at("spec"), d.Object.GetKind(); {
 	case d.isTekton() && kind == compile.KindPipeline:
-		c.search(spec)
+		c.search(spec, nil)
 	case d.isTekton() && kind == tekton.PipelineRunControllerName:
-		c.search(spec.at("pipelineSpec"))
+		c.checkDormant(root)
+		c.search(spec.at("pipelineSpec"), claimsOf(spec, nil))
 	case d.isTekton() && kind == tekton.CustomRunControllerName:
 		c.checkType(spec.at("customRef"))
-		c.checkSpec(spec.at("customSpec"), passedBy(spec))
+		c.checkSpec(spec.at("customSpec"), passedBy(spec, nil))
 	default:
 		if kinds.CheckerFor(d.typeMeta()) != nil {
 			c.checkEnvelope(root)
@@ -161,31 +162,31 @@ func (c *checker) checkSpec(holder place, outer graph.Outer) {
 	}
 	c.specs++
 	c.relay(spec, checkKind(data, outer, c.answer))
-	c.search(spec)
+	c.search(spec, nil)
 }
 
-// search finds the custom tasks in a spec that has tasks, at any depth.
-func (c *checker) search(spec place) {
+// search finds the custom tasks in a spec that has tasks, at any depth. claims names its workspaces that are known to be claims.
+func (c *checker) search(spec place, claims []string) {
 	if body := spec.at("pipelineSpec"); body.isObject() {
-		c.search(body)
+		c.search(body, nil)
 	}
 	for _, task := range slices.Concat(spec.at("tasks").entries(), spec.at("finally").entries()) {
 		task.task = task.text("name")
 		c.checkType(task.at("taskRef"))
-		c.checkSpec(task.at("taskSpec"), passedBy(task))
-		c.search(task.at("pipelineSpec"))
-		c.search(task.at("graphSpec"))
+		c.checkSpec(task.at("taskSpec"), passedBy(task, claims))
+		c.search(task.at("pipelineSpec"), claimsOf(task, claims))
+		c.search(task.at("graphSpec"), nil)
 	}
 }
 
 // passedBy gives what a task or a CustomRun hands to an embedded spec. Tekton propagates nothing else into one.
-func passedBy(caller place) graph.Outer {
+func passedBy(caller place, claims []string) graph.Outer {
 	matrix := caller.at("matrix")
 	names := slices.Concat(caller.at("params").names(), matrix.at("params").names())
 	for _, include := range matrix.at("include").entries() {
 		names = append(names, include.at("params").names()...)
 	}
-	outer := graph.Outer{Params: map[string]tektonv1.ParamSpec{}, Workspaces: caller.at("workspaces").names()}
+	outer := graph.Outer{Params: map[string]tektonv1.ParamSpec{}, Workspaces: caller.at("workspaces").names(), Claims: claimsOf(caller, claims)}
 	for _, name := range names {
 		outer.Params[name] = tektonv1.ParamSpec{Name: name}
 	}

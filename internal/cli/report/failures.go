@@ -61,6 +61,9 @@ func facts(n *node) string {
 	}
 	if last := len(n.Attempts) - 1; last >= 0 && n.Attempts[last].Child != "" {
 		phrases = append(phrases, n.Attempts[last].Kind+" "+n.Attempts[last].Child)
+		if cluster := n.Attempts[last].Place; cluster != "" {
+			phrases = append(phrases, "cluster "+cluster)
+		}
 	}
 	return text(strings.Join(phrases, " · "))
 }

@@ -21,18 +21,28 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 		if len(problems) > 0 {
 			return problems.Outcome("the Pipeline")
 		}
-		child := plan.Child{
-			Kind:      children.PipelineRun,
-			FirstName: source.Name,
-			Build: func(attempt plan.Attempt) (plan.Object, error) {
-				run := &tektonv1.PipelineRun{ObjectMeta: children.Meta(source, attempt, children.Metadata{}), Spec: spec}
-				run.Labels[tekton.CustomRunKey] = source.Name
-				run.Labels[children.ThroughLabel(source.UID)] = attempt.Name
-				delete(run.Labels, tekton.PipelineLabelKey)
-				return run, nil
-			},
+		switch place, err := placeOf(source); {
+		case err != nil:
+			return plan.Fail(plan.ReasonInvalid, "%v", err)
+		case place != plan.Place{}:
+			return send(source, spec, place)
 		}
+		child := childOf(source, spec, children.Metadata{})
 		return reuse.Offer(source, child, spec.Workspaces, plan.Reusable{Then: child})
+	}
+}
+
+func childOf(source *compile.Source, spec tektonv1.PipelineRunSpec, own children.Metadata) plan.Child {
+	return plan.Child{
+		Kind:      children.PipelineRun,
+		FirstName: source.Name,
+		Build: func(attempt plan.Attempt) (plan.Object, error) {
+			run := &tektonv1.PipelineRun{ObjectMeta: children.Meta(source, attempt, own), Spec: spec}
+			run.Labels[tekton.CustomRunKey] = source.Name
+			run.Labels[children.ThroughLabel(source.UID)] = attempt.Name
+			own.NamePipeline(run.ObjectMeta)
+			return run, nil
+		},
 	}
 }
 
