@@ -17,7 +17,7 @@ type Target struct {
 	Clusters []string `json:"clusters"`
 	// RemoteNamespace is where the work runs. The default is Namespace.
 	RemoteNamespace string `json:"remoteNamespace,omitempty"`
-	// KeepRuns leaves finished runs on their cluster, with their logs.
+	// KeepRuns leaves finished runs on their cluster, with their logs, until the run that sent them is deleted.
 	KeepRuns Keep `json:"keepRuns,omitempty"`
 }
 

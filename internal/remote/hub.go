@@ -39,13 +39,29 @@ type Hub struct {
 }
 
 // caches are empty while OCM is not served.
-type caches struct{ works, decisions cache.Indexer }
+type caches struct {
+	works, decisions cache.Indexer
+	// decided is false while some of a Placement's decisions may be missing.
+	decided func() bool
+}
 
-const byRun, byPlacement = "run", "placement"
+const byRun, bySender, byLoad, byPlacement = "run", "sender", "load", "placement"
 
 var (
 	workIndexes = cache.Indexers{
-		cache.NamespaceIndex: cache.MetaNamespaceIndexFunc,
+		bySender: func(object any) ([]string, error) {
+			if work := object.(metav1.Object); work.GetDeletionTimestamp() == nil {
+				return []string{work.GetLabels()[labelHome] + "/" + work.GetLabels()[weft.RunLabel]}, nil
+			}
+			return nil, nil
+		},
+		// An unfinished work counts for its cluster, and for its run there.
+		byLoad: func(object any) ([]string, error) {
+			if work := StatusOf(object); !work.Done() {
+				return []string{work.Place, work.Place + "/" + string(work.Owner.UID)}, nil
+			}
+			return nil, nil
+		},
 		byRun: func(work any) ([]string, error) {
 			return []string{work.(metav1.Object).GetLabels()[weft.RunUIDLabel]}, nil
 		},
@@ -59,7 +75,7 @@ var (
 // NewHub is for a controller's constructor. The handler gets the events of Weft's works, which StatusOf reads.
 func NewHub(ctx context.Context, watcher configmap.Watcher, settings func() config.Settings, handler cache.ResourceEventHandler) *Hub {
 	h := &Hub{Client: NewClient(ctx, watcher), settings: settings}
-	empty := &caches{cache.NewIndexer(cache.MetaNamespaceKeyFunc, workIndexes), cache.NewIndexer(cache.MetaNamespaceKeyFunc, decisionIndexes)}
+	empty := &caches{works: cache.NewIndexer(cache.MetaNamespaceKeyFunc, workIndexes), decided: func() bool { return false }}
 	h.caches.Store(empty)
 	clusters, scope := clusterclients.NewForConfigOrDie(injection.GetConfig(ctx)), injection.GetNamespaceScope(ctx)
 	selector := labelHome
@@ -73,7 +89,7 @@ func NewHub(ctx context.Context, watcher configmap.Watcher, settings func() conf
 		// Only an informer that has started refuses these.
 		_ = works.SetTransform(trim)
 		_, _ = works.AddEventHandler(handler)
-		filled := &caches{works.GetIndexer(), decisions.GetIndexer()}
+		filled := &caches{works.GetIndexer(), decisions.GetIndexer(), decisions.HasSynced}
 		h.caches.Store(filled)
 		defer h.caches.CompareAndSwap(filled, empty)
 		go decisions.RunWithContext(ctx)

@@ -5,13 +5,16 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 )
 
 // Decided names the clusters of a Placement, in order. It is empty while there is no decision.
 func (h *Hub) Decided(namespace, placement string) []string {
-	objects, _ := h.cache().decisions.ByIndex(byPlacement, namespace+"/"+placement) // the index exists
+	caches := h.cache()
+	if !caches.decided() {
+		return nil
+	}
+	objects, _ := caches.decisions.ByIndex(byPlacement, namespace+"/"+placement) // the index exists
 	var clusters []string
 	for _, object := range objects {
 		for _, decision := range object.(*clusterv1beta1.PlacementDecision).Status.Decisions {
@@ -29,15 +32,14 @@ func (h *Hub) Candidates(namespace, placement string, run types.UID) map[string]
 		if _, allowed := targets.Find(namespace, cluster); !allowed {
 			continue
 		}
-		works, _ := h.cache().works.ByIndex(cache.NamespaceIndex, cluster) // the index exists
-		candidates[cluster] = 0
-		for _, work := range works {
-			if status := StatusOf(work); status.Owner.UID != run && !status.Done() {
-				candidates[cluster]++
-			}
-		}
+		candidates[cluster] = max(0, h.load(cluster)-h.load(cluster+"/"+string(run)))
 	}
 	return candidates
+}
+
+func (h *Hub) load(key string) int {
+	works, _ := h.cache().works.ByIndex(byLoad, key) // the index exists
+	return len(works)
 }
 
 // Awaited says why a Placement offers no cluster.

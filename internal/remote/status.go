@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/apis"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -41,6 +42,11 @@ func StatusOf(object any) child.Status {
 	return status
 }
 
+// Ended reports whether a work's run was seen to end. One that was lost or refused may yet be applied again.
+func Ended(work child.Status) bool {
+	return work.Instance != "" && work.Done() && work.Outcome.Reason != plan.ReasonChildLost
+}
+
 // outcomeOf lets the run's own end outrank the rest, since a late cancel fails to apply.
 func outcomeOf(work *workv1.ManifestWork, manifest workv1.ManifestCondition, values map[string]string) plan.Outcome {
 	kind, cluster, created := work.Labels[labelKind], work.Namespace, values[feedbackUID] != ""
@@ -52,11 +58,17 @@ func outcomeOf(work *workv1.ManifestWork, manifest workv1.ManifestCondition, val
 		return withResults(outcome, values, meta.FindStatusCondition(conditions, workv1.ManifestComplete).Message, cluster)
 	case created && meta.IsStatusConditionFalse(conditions, workv1.ManifestAvailable):
 		return plan.Fail(plan.ReasonChildLost, "%s %s was deleted on cluster %s before it finished", kind, work.Name, cluster)
-	case !created && meta.IsStatusConditionFalse(conditions, workv1.ManifestApplied) && !meta.IsStatusConditionTrue(conditions, workv1.ManifestAvailable):
+	case !created && refused(conditions):
 		return plan.Fail(ReasonApplyFailed, "cluster %s refused the %s: %.1000s", cluster, kind, meta.FindStatusCondition(conditions, workv1.ManifestApplied).Message)
 	default:
 		return plan.Outcome{}
 	}
+}
+
+// refused waits until the agent has looked for the run, since an apply can fail after it has made one.
+func refused(conditions []metav1.Condition) bool {
+	available := meta.FindStatusCondition(conditions, workv1.ManifestAvailable)
+	return meta.IsStatusConditionFalse(conditions, workv1.ManifestApplied) && available != nil && available.Status != metav1.ConditionTrue
 }
 
 func withResults(outcome plan.Outcome, values map[string]string, message, cluster string) plan.Outcome {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -85,6 +87,10 @@ func (h *Hub) Cancel(ctx context.Context, cluster, name string) error {
 	if err != nil || StatusOf(work).Done() {
 		return unlessGone(err)
 	}
+	// The agent applies nothing before it has added its finalizer, so its cluster need not answer.
+	if !slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) {
+		return unlessGone(h.works.ManifestWorks(cluster).Delete(ctx, name, *metav1.NewRVDeletionPrecondition(work.ResourceVersion)))
+	}
 	cancelled := tektonv1.TaskRunSpecStatusCancelled
 	if work.Labels[labelKind] == children.PipelineRun {
 		cancelled = tektonv1.PipelineRunSpecStatusCancelled
@@ -102,48 +108,79 @@ func (h *Hub) Cancel(ctx context.Context, cluster, name string) error {
 	return unlessGone(err)
 }
 
-// Delete does not wait: the work stays until its cluster's agent has removed the run.
+// Delete does not wait: the work stays until its cluster's agent has removed the run. It spares what keepRuns keeps.
 func (h *Hub) Delete(ctx context.Context, cluster string, work child.Status) error {
-	client := h.works.ManifestWorks(cluster)
-	target, _ := h.settings().RemoteTargets.Find(work.Home, cluster)
-	// A run that was never seen to end must not be left to go on.
-	ended := work.Instance != "" && work.Done() && work.Outcome.Reason != plan.ReasonChildLost
-	if ended && (target.KeepRuns == config.KeepAll || target.KeepRuns == config.KeepFailed && work.Outcome.State == plan.Failed) {
-		patch := fmt.Appendf(nil, `{"spec":{"deleteOption":{"propagationPolicy":%q}}}`, workv1.DeletePropagationPolicyTypeOrphan)
-		if _, err := client.Patch(ctx, work.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
-			return unlessGone(err)
-		}
+	if h.keeps(work) {
+		return nil
 	}
-	return unlessGone(client.Delete(ctx, work.Name, metav1.DeleteOptions{}))
+	return unlessGone(h.works.ManifestWorks(cluster).Delete(ctx, work.Name, metav1.DeleteOptions{}))
 }
 
-// Recall deletes every work of a run that has finished or is being deleted. It reads live, since none may be missed.
-func (h *Hub) Recall(ctx context.Context, run types.UID) error {
-	works, err := h.list(ctx, metav1.ListOptions{LabelSelector: weft.RunUIDLabel + "=" + string(run)})
-	for i := range works {
-		if work := StatusOf(&works[i]); !work.Deleted {
-			err = errors.Join(err, h.Delete(ctx, work.Place, work))
-		}
-	}
-	return err
+// keeps reports whether a work stays for the sake of its run's logs. The run cannot be
+// orphaned instead, since the agent reads no new delete option once the work is complete.
+func (h *Hub) keeps(work child.Status) bool {
+	target, _ := h.settings().RemoteTargets.Find(work.Home, work.Place)
+	return Ended(work) && (target.KeepRuns == config.KeepAll || target.KeepRuns == config.KeepFailed && work.Outcome.State == plan.Failed)
 }
 
-// Beneath reports whether any work is left at any depth beneath a run.
+// Recall deletes the works of a run that has finished, and with all, those that keepRuns keeps too.
+// It reads live, since none may be missed, and reports whether any was kept.
+func (h *Hub) Recall(ctx context.Context, run types.UID, all bool) (kept bool, err error) {
+	works, err := h.list(ctx, weft.RunUIDLabel+"="+string(run))
+	for _, work := range works {
+		switch {
+		case work.Deleted:
+		case !all && h.keeps(work):
+			kept = true
+		default:
+			err = errors.Join(err, unlessGone(h.works.ManifestWorks(work.Place).Delete(ctx, work.Name, metav1.DeleteOptions{})))
+		}
+	}
+	return kept, err
+}
+
+// SenderNames lists the runs, present or not, that Senders knows.
+func (h *Hub) SenderNames() []types.NamespacedName {
+	var names []types.NamespacedName
+	for _, key := range h.cache().works.ListIndexFuncValues(bySender) {
+		namespace, name, _ := strings.Cut(key, "/")
+		names = append(names, types.NamespacedName{Namespace: namespace, Name: name})
+	}
+	return names
+}
+
+// Senders gives the UIDs of the runs of one name whose works are cached and not yet deleted.
+func (h *Hub) Senders(run types.NamespacedName) []types.UID {
+	works, _ := h.cache().works.ByIndex(bySender, run.String()) // the index exists
+	var senders []types.UID
+	for _, work := range works {
+		if uid := types.UID(work.(metav1.Object).GetLabels()[weft.RunUIDLabel]); !slices.Contains(senders, uid) {
+			senders = append(senders, uid)
+		}
+	}
+	return senders
+}
+
+// Beneath reports whether any work at any depth beneath a run may still be running.
 func (c Client) Beneath(ctx context.Context, run types.UID) (bool, error) {
-	works, err := c.list(ctx, metav1.ListOptions{LabelSelector: weft.BeneathLabelPrefix + string(run), Limit: 1})
-	return len(works) > 0, err
+	works, err := c.list(ctx, weft.BeneathLabelPrefix+string(run))
+	return slices.ContainsFunc(works, func(work child.Status) bool { return !Ended(work) }), err
 }
 
-// list finds nothing once OCM, or Weft's right to it, has been removed. So neither holds up a run's deletion.
-func (c Client) list(ctx context.Context, options metav1.ListOptions) ([]workv1.ManifestWork, error) {
+// list finds nothing once OCM, or config/compat/ocm, has been removed. So neither holds up a run's deletion.
+func (c Client) list(ctx context.Context, selector string) ([]child.Status, error) {
 	if !c.group.Installed() {
 		return nil, nil
 	}
-	list, err := c.works.ManifestWorks(metav1.NamespaceAll).List(ctx, options)
+	list, err := c.works.ManifestWorks(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return nil, unlessGone(err)
 	}
-	return list.Items, nil
+	works := make([]child.Status, len(list.Items))
+	for i := range works {
+		works[i] = StatusOf(&list.Items[i])
+	}
+	return works, nil
 }
 
 func unlessGone(err error) error {

@@ -93,16 +93,21 @@ func (p *pass) awaitAnswers(pollEvery time.Duration) {
 	}
 }
 
+// endRemade gives up a child that its cluster's agent has made a second time. No retry starts while that one runs.
+func (p *pass) endRemade(t *tracked, seen child.Status) {
+	if !seen.Done() {
+		p.state.spent = append(p.state.spent, seen)
+	}
+	p.end(t, plan.Fail(plan.ReasonChildLost, "%s was deleted on cluster %s, and made again, before it finished", t.Name, t.Place), !seen.Done())
+}
+
 // spend notes a child on another cluster that has ended. It is deleted once the journal has that.
 func (p *pass) spend(t *tracked) {
 	s := p.state
 	s.closedAway[t.Name] = true
-	seen, cached := t.kind.Cached(t.Place, t.Name)
-	if !cached {
-		seen = child.Status{Kind: t.Child.Kind, Name: t.Name, Away: child.Away{Place: t.Place, Home: p.run.Namespace}}
-	}
-	if t.UID != "" || t.mayExist {
-		s.spending = append(s.spending, seen)
+	// One that has not been seen is deleted if the informer ever shows it.
+	if t.seen.UID != "" {
+		s.spending = append(s.spending, t.seen)
 	}
 }
 

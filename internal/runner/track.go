@@ -30,6 +30,8 @@ type tracked struct {
 	// instance identifies the run on another cluster, which has until answerDue to confirm a stop.
 	instance  string
 	answerDue time.Time
+	// seen is the latest status of such a child.
+	seen child.Status
 	// heeded are its own tasks that the engine has heard of.
 	heeded []plan.Task
 	// tasksDue is when its failure is reported even if the informers still lack the end of a task.
@@ -119,8 +121,11 @@ func (p *pass) accept(t *tracked, seen child.Status) {
 		t.UID = string(seen.UID)
 		p.send(engine.Created{Child: t.Name, UID: t.UID})
 	}
+	if t.Place != "" {
+		t.seen = seen
+	}
 	if t.instance = cmp.Or(t.instance, seen.Instance); seen.Instance != "" && seen.Instance != t.instance {
-		p.end(t, plan.Fail(plan.ReasonChildLost, "%s was deleted on cluster %s, and made again, before it finished", t.Name, t.Place), false)
+		p.endRemade(t, seen)
 		return
 	}
 	if t.Child.Heed != nil {

@@ -2,10 +2,14 @@ package customrun
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/child"
 )
@@ -15,11 +19,32 @@ func holdsAway(run *v1beta1.CustomRun) bool {
 }
 
 // recall deletes a run's works and lets the run go. It does not wait for them, as their cluster may be offline.
-func (r *reconciler) recall(ctx context.Context, run *v1beta1.CustomRun) error {
-	if err := r.hub.Recall(ctx, run.UID); err != nil {
-		return err
+// Those that keepRuns keeps stay until the run is deleted, and so does the finalizer.
+func (r *reconciler) recall(ctx context.Context, run *v1beta1.CustomRun) (released bool, err error) {
+	if kept, err := r.hub.Recall(ctx, run.UID, run.DeletionTimestamp != nil); kept || err != nil {
+		return false, err
 	}
 	// The run's children here are seen to once the cache shows it released.
 	r.wakeAfter(keyOf(run), time.Second)
-	return r.core.Release(ctx, run)
+	return true, r.core.Release(ctx, run)
+}
+
+// recallOrphans deletes the works whose run is gone: its finalizer was taken off, or a Create landed late.
+func (r *reconciler) recallOrphans(ctx context.Context, key types.NamespacedName, cached *v1beta1.CustomRun) error {
+	senders := slices.DeleteFunc(r.hub.Senders(key), func(uid types.UID) bool { return cached != nil && uid == cached.UID })
+	if len(senders) == 0 {
+		return nil
+	}
+	live, err := r.core.Tekton.TektonV1beta1().CustomRuns(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	var failed error
+	for _, uid := range senders {
+		if err != nil || uid != live.UID {
+			_, recallErr := r.hub.Recall(ctx, uid, true)
+			failed = errors.Join(failed, recallErr)
+		}
+	}
+	return failed
 }

@@ -64,15 +64,22 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 	ctx = logging.WithLogger(ctx, logging.FromContext(ctx).With("run", name))
 
 	run, err := r.lister.CustomRuns(key.Namespace).Get(key.Name)
-	switch {
-	case !r.IsLeaderFor(key):
+	if !r.IsLeaderFor(key) {
 		r.forget(key)
 		return controller.NewSkipKey(name)
+	}
 	// What a deleted run owns is deleted with it, so it needs a finalizer only for what it cannot own.
-	case err == nil && holdsAway(run) && (run.IsDone() || run.DeletionTimestamp != nil):
+	if err == nil && holdsAway(run) && (run.IsDone() || run.DeletionTimestamp != nil) {
 		r.forget(key)
-		return r.recall(ctx, run)
-	case apierrors.IsNotFound(err), err == nil && (!served(run) || !r.installed(run) || orphansChildren(run)):
+		if released, err := r.recall(ctx, run); released || err != nil {
+			return err
+		}
+	}
+	switch {
+	case apierrors.IsNotFound(err):
+		r.forget(key)
+		return r.recallOrphans(ctx, key, nil)
+	case err == nil && (!served(run) || !r.installed(run) || orphansChildren(run)):
 		r.forget(key)
 		return nil
 	case err != nil:
@@ -81,7 +88,7 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 	case run.IsDone(), run.DeletionTimestamp != nil:
 		r.forget(key)
 		_, err := runner.CancelStrays(ctx, r.cluster, run)
-		return errors.Join(err, r.expire(ctx, run))
+		return errors.Join(err, r.expire(ctx, run), r.recallOrphans(ctx, key, run))
 	default:
 		return r.advance(ctx, key, run)
 	}
@@ -141,8 +148,8 @@ func (r *reconciler) notify(owner types.NamespacedName, status child.Status) {
 	} else if current.Runner != nil && current.uid == status.Owner.UID {
 		current.Notify(status)
 		r.wakeAfter(owner, 0)
-	} else if status.Expires() {
-		r.wakeAfter(owner, 0) // at a start the run may not be cached yet, and nothing else wakes a finished one
+	} else if status.Expires() || status.Place != "" && !status.Deleted {
+		r.wakeAfter(owner, 0) // at a start the run may not be cached yet, and nothing else wakes one that is finished or gone
 	} else if run, err := r.lister.CustomRuns(owner.Namespace).Get(owner.Name); err == nil && served(run) && (!run.IsDone() || !status.Done()) {
 		r.wakeAfter(owner, 0)
 	}
@@ -165,6 +172,9 @@ func (r *reconciler) promote(bucket knative.Bucket, enqueue func(knative.Bucket,
 		if served(run) && (!run.IsDone() || holdsAway(run) || len(r.expiring(run)) > 0) {
 			enqueue(bucket, keyOf(run))
 		}
+	}
+	for _, key := range r.hub.SenderNames() {
+		enqueue(bucket, key)
 	}
 	return err
 }
