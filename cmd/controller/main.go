@@ -16,6 +16,7 @@ import (
 	"weft.dev/weft/pkg/reconciler/keptn"
 	"weft.dev/weft/pkg/reconciler/kfppipeline"
 	"weft.dev/weft/pkg/reconciler/managedjob"
+	"weft.dev/weft/pkg/reconciler/remotepipelinerun"
 	"weft.dev/weft/pkg/reconciler/runconfiguration"
 	"weft.dev/weft/pkg/reconciler/semaphore"
 )
@@ -36,5 +37,6 @@ func main() {
 		ctx = sharedmain.WithHADisabled(ctx)
 	}
 	sharedmain.MainWithConfig(ctx, component, config, customrun.NewController, semaphore.NewController, cacheentry.NewController,
-		kfppipeline.NewController, runconfiguration.NewController, keptn.NewController, managedjob.NewController, exithandler.NewController)
+		kfppipeline.NewController, runconfiguration.NewController, keptn.NewController, managedjob.NewController, exithandler.NewController,
+		remotepipelinerun.NewController)
 }

@@ -9,6 +9,10 @@ rules:
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [placementdecisions]
     verbs: [list, watch]
+  # For a PipelineRun that is sent whole.
+  - apiGroups: [tekton.dev]
+    resources: [pipelineruns/status]
+    verbs: [update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,0 +1,187 @@
+package remotepipelinerun
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	tekton "github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
+	listers "github.com/tektoncd/pipeline/pkg/client/listers/pipeline/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
+	"knative.dev/pkg/controller"
+	knative "knative.dev/pkg/reconciler"
+
+	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/compat"
+	"weft.dev/weft/internal/compile/pipeline"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/pkg/apis/weft"
+	"weft.dev/weft/pkg/client/clientset/versioned"
+)
+
+const (
+	passTimeout = time.Minute
+	// soon is the wait for a cache to fill or catch up.
+	soon = time.Second
+)
+
+type reconciler struct {
+	knative.LeaderAwareFuncs
+	group    *compat.Group
+	labelled *compat.Cache[tektonv1.PipelineRun]
+	tekton   tekton.Interface
+	weft     versioned.Interface
+	runs     listers.CustomRunLister
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, name string) error {
+	parsed, err := cache.ParseObjectName(name)
+	key := parsed.AsNamespacedName()
+	if err != nil || !r.IsLeaderFor(key) || !r.group.Installed() {
+		return controller.NewSkipKey(name)
+	}
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+
+	dormant, err := r.labelled.Get(key)
+	if apierrors.IsNotFound(err) {
+		// It may only have lost its label.
+		dormant, err = r.tekton.TektonV1().PipelineRuns(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	}
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil // Kubernetes deletes the CustomRun, whose finalizer recalls the work
+	case err == nil && ptr.Deref(dormant.Spec.ManagedBy, "") == weft.RemoteManager && !dormant.IsDone() && dormant.DeletionTimestamp == nil:
+		err = r.advance(ctx, dormant)
+	}
+	if errors.Is(err, compat.ErrNotReady) || apierrors.IsConflict(err) {
+		return controller.NewRequeueAfter(soon)
+	}
+	return err
+}
+
+func (r *reconciler) advance(ctx context.Context, dormant *tektonv1.PipelineRun) error {
+	run, err := r.runs.CustomRuns(dormant.Namespace).Get(dormant.Name)
+	if err != nil || !owns(dormant, run) {
+		// Only a live read proves that there is no run.
+		run, err = r.tekton.TektonV1beta1().CustomRuns(dormant.Namespace).Get(ctx, dormant.Name, metav1.GetOptions{})
+	}
+	switch {
+	case err != nil && !apierrors.IsNotFound(err):
+		return err
+	case err == nil && owns(dormant, run):
+		return r.follow(ctx, dormant, run)
+	case dormant.HasStarted():
+		return r.fail(ctx, dormant, plan.ReasonChildLost, fmt.Sprintf("CustomRun %q, which ran it, was deleted; create the PipelineRun again to run it", dormant.Name))
+	case stopping(dormant):
+		return r.fail(ctx, dormant, tektonv1.PipelineRunReasonCancelled.String(), "it was cancelled before it was sent")
+	case dormant.IsPending():
+		return r.wait(ctx, dormant, tektonv1.PipelineRunReasonPending.String(), "it is sent once spec.status is cleared")
+	case err == nil:
+		message := fmt.Sprintf("CustomRun %q exists and is not this PipelineRun's; delete it, or use another name", run.Name)
+		if err := r.wait(ctx, dormant, reasonNameTaken, message); err != nil {
+			return err
+		}
+		return controller.NewRequeueAfter(5 * soon)
+	default:
+		return r.start(ctx, dormant)
+	}
+}
+
+func owns(dormant *tektonv1.PipelineRun, run *v1beta1.CustomRun) bool {
+	owner, _ := pipeline.SenderOf(run)
+	return owner.UID == dormant.UID
+}
+
+func stopping(dormant *tektonv1.PipelineRun) bool {
+	return dormant.IsCancelled() || dormant.IsGracefullyCancelled() || dormant.IsGracefullyStopped()
+}
+
+func (r *reconciler) start(ctx context.Context, dormant *tektonv1.PipelineRun) error {
+	// Even where it changes nothing, this write proves the object current: one that has run is never started again.
+	if err := r.write(ctx, dormant, statusOf(corev1.ConditionUnknown, tektonv1.PipelineRunReasonStarted.String(), "")); err != nil {
+		return err
+	}
+	run, err := pipeline.CustomRunFor(dormant)
+	if err != nil {
+		return r.fail(ctx, dormant, plan.ReasonInvalid, err.Error())
+	}
+	switch run, err = r.tekton.TektonV1beta1().CustomRuns(dormant.Namespace).Create(ctx, run, metav1.CreateOptions{}); {
+	case child.Refused(err):
+		return r.fail(ctx, dormant, tektonv1.PipelineRunReasonCreateRunFailed.String(), "the cluster refused its CustomRun: "+err.Error())
+	case err != nil:
+		return err
+	default:
+		return r.follow(ctx, dormant, run)
+	}
+}
+
+func (r *reconciler) follow(ctx context.Context, dormant *tektonv1.PipelineRun, run *v1beta1.CustomRun) error {
+	if _, labelled := dormant.Labels[weft.RemoteLabel]; !labelled {
+		// Without it, a cancel would go unseen.
+		patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:"true"}}}`, weft.RemoteLabel)
+		_, err := r.tekton.TektonV1().PipelineRuns(dormant.Namespace).Patch(ctx, dormant.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		return err // its event brings the next pass
+	}
+	if stopping(dormant) && !run.IsCancelled() && !run.IsDone() {
+		patch := fmt.Appendf(nil, `{"spec":{"status":%q,"statusMessage":%q}}`, v1beta1.CustomRunSpecStatusCancelled, cancelMessage(dormant))
+		if _, err := r.tekton.TektonV1beta1().CustomRuns(run.Namespace).Patch(ctx, run.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+			return err
+		}
+	}
+	status := mirror(run)
+	if run.IsDone() {
+		var err error
+		if status.Results, err = resultsOf(ctx, r.weft.WeftV1alpha1().Journals(run.Namespace), run); err != nil {
+			return err
+		}
+	}
+	return r.report(ctx, dormant, status)
+}
+
+func cancelMessage(dormant *tektonv1.PipelineRun) string {
+	if dormant.IsCancelled() {
+		return "the PipelineRun was cancelled"
+	}
+	return fmt.Sprintf("the PipelineRun was cancelled with no finally tasks, as %s does not reach another cluster", dormant.Spec.Status)
+}
+
+func (r *reconciler) wait(ctx context.Context, dormant *tektonv1.PipelineRun, reason, message string) error {
+	return r.report(ctx, dormant, statusOf(corev1.ConditionUnknown, reason, message))
+}
+
+func (r *reconciler) fail(ctx context.Context, dormant *tektonv1.PipelineRun, reason, message string) error {
+	status := statusOf(corev1.ConditionFalse, reason, message)
+	status.StartTime, status.CompletionTime = dormant.Status.StartTime, new(metav1.Now())
+	if status.StartTime == nil {
+		status.StartTime = status.CompletionTime
+	}
+	return r.report(ctx, dormant, status)
+}
+
+// report writes a status if it differs. A condition's time does not count.
+func (r *reconciler) report(ctx context.Context, dormant *tektonv1.PipelineRun, status tektonv1.PipelineRunStatus) error {
+	if equality.Semantic.DeepEqual(dormant.Status, status) {
+		return nil
+	}
+	return r.write(ctx, dormant, status)
+}
+
+func (r *reconciler) write(ctx context.Context, dormant *tektonv1.PipelineRun, status tektonv1.PipelineRunStatus) error {
+	dormant.Status = status
+	written, err := r.tekton.TektonV1().PipelineRuns(dormant.Namespace).UpdateStatus(ctx, dormant, metav1.UpdateOptions{})
+	if err != nil {
+		return err
+	}
+	dormant.ResourceVersion = written.ResourceVersion
+	return nil
+}
