@@ -42,7 +42,7 @@ demo: deploy ## Run a PipelineRun with a Graph in it, in real pods
 	@hack/cluster/with.sh hack/demo.sh
 
 .PHONY: test
-test: test-unit test-storage test-apiserver test-e2e ## Run the unit, storage, API-server and end-to-end tests
+test: test-unit test-storage test-apiserver test-e2e test-remote ## Run the unit, storage, API-server, end-to-end and multi-cluster tests
 
 .PHONY: test-unit
 test-unit: ## Run the tests that need no server
@@ -57,7 +57,12 @@ test-storage: ## Move artifacts through a real S3 server, on loopback
 .PHONY: test-apiserver
 test-apiserver: ## Run the controller against a bare API server, with faults and races
 	@hack/tools.sh etcd kube-apiserver
-	WEFT_BIN=$(BIN) go test -count=1 -timeout 15m $(TEST_FLAGS) ./test/apiserver/...
+	WEFT_BIN=$(BIN) go test -count=1 -timeout 15m -skip RealPods $(TEST_FLAGS) ./test/apiserver/...
+
+.PHONY: test-remote
+test-remote: target-cluster ## Send work from a bare hub to real pods; WEFT_OCM_AGENT=... adds OCM's own agent
+	@hack/tools.sh etcd kube-apiserver
+	WEFT_BIN=$(BIN) hack/cluster/with.sh go test -count=1 -timeout 15m -run RealPods $(TEST_FLAGS) ./test/apiserver/...
 
 .PHONY: test-e2e
 test-e2e: deploy any-task ## Run the features with real Tekton and real pods

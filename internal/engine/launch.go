@@ -14,6 +14,11 @@ import (
 // launchOrQueue launches a child, or queues it for its locks, if each enclosing group has a slot for it.
 // Unless it was served from a queue, it does not pass those that wait.
 func (r *Run) launchOrQueue(n *node, served bool) {
+	// This comes before the queue for locks, which the abandoned attempt may hold for ever.
+	if r.launches[n.id].abandoned {
+		r.conclude(n, plan.Fail(plan.ReasonAbandoned, "an earlier attempt was abandoned and may still run, so no other starts; start a new run"))
+		return
+	}
 	if r.park(n) {
 		return
 	}

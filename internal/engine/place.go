@@ -19,10 +19,6 @@ func (r *Run) Navigate(atlas Atlas) { r.atlas = atlas }
 
 // launchChild chooses a place where the child has a choice, and waits while there is none.
 func (r *Run) launchChild(n *node) {
-	if r.launches[n.id].abandoned {
-		r.conclude(n, plan.Fail(plan.ReasonAbandoned, "an earlier attempt was abandoned and may still run, so no other starts; start a new run"))
-		return
-	}
 	place := n.body.(plan.Child).Place
 	if place.Among != "" {
 		if place.Name = r.choose(n, place.Among); place.Name == "" {

@@ -26,8 +26,11 @@ type Client struct {
 	works workclients.WorkV1Interface
 }
 
-// NewClient is for a controller's constructor.
+// NewClient is for a controller's constructor. In a context with no REST config, OCM is never served.
 func NewClient(ctx context.Context, watcher configmap.Watcher) Client {
+	if injection.GetConfig(ctx) == nil {
+		return Client{group: &compat.Group{}}
+	}
 	return Client{group: compat.Watch(ctx, watcher, compat.OCM), works: workclients.NewForConfigOrDie(injection.GetConfig(ctx))}
 }
 
@@ -77,12 +80,12 @@ func NewHub(ctx context.Context, watcher configmap.Watcher, settings func() conf
 	h := &Hub{Client: NewClient(ctx, watcher), settings: settings}
 	empty := &caches{works: cache.NewIndexer(cache.MetaNamespaceKeyFunc, workIndexes), decided: func() bool { return false }}
 	h.caches.Store(empty)
-	clusters, scope := clusterclients.NewForConfigOrDie(injection.GetConfig(ctx)), injection.GetNamespaceScope(ctx)
-	selector := labelHome
+	selector, scope := labelHome, injection.GetNamespaceScope(ctx)
 	if scope != metav1.NamespaceAll {
 		selector += "=" + scope
 	}
 	h.group.While(func(ctx context.Context) {
+		clusters := clusterclients.NewForConfigOrDie(injection.GetConfig(ctx))
 		works := cache.NewSharedIndexInformer(source(h.works.RESTClient(), "manifestworks", metav1.NamespaceAll, selector), &workv1.ManifestWork{}, 0, workIndexes)
 		decisions := cache.NewSharedIndexInformer(
 			source(clusters.RESTClient(), "placementdecisions", scope, clusterv1beta1.PlacementLabel), &clusterv1beta1.PlacementDecision{}, 0, decisionIndexes)

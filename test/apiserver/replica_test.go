@@ -87,6 +87,8 @@ type replicaOptions struct {
 	lease *leaderelection.ComponentConfig
 	// folders serves the kinds of config/compat too.
 	folders bool
+	// watcher replaces the world's settings.
+	watcher configmap.Watcher
 	// only replaces the usual controllers.
 	only []injection.ControllerConstructor
 }
@@ -102,7 +104,7 @@ func (w *world) startWith(options replicaOptions) *replica {
 
 	ctx, cancel := context.WithCancel(logging.WithLogger(context.Background(), zap.NewNop().Sugar()))
 	ctx = injection.WithNamespaceScope(filtered.WithSelectors(ctx, weft.RunLabel), w.namespace)
-	ctx, informers := injection.Default.SetupInformers(ctx, restConfig)
+	ctx, informers := injection.Default.SetupInformers(injection.WithConfig(ctx, restConfig), restConfig)
 	if options.lease != nil {
 		ctx = leaderelection.WithStandardLeaderElectorBuilder(ctx, kubeclient.Get(ctx), *options.lease)
 	}
@@ -110,6 +112,9 @@ func (w *world) startWith(options replicaOptions) *replica {
 	var watcher configmap.Watcher = configmap.NewStaticWatcher(settings)
 	if options.folders {
 		watcher = withFolders{watcher}
+	}
+	if options.watcher != nil {
+		watcher = options.watcher
 	}
 	constructors := options.only
 	if constructors == nil {
@@ -120,6 +125,7 @@ func (w *world) startWith(options replicaOptions) *replica {
 		impls = append(impls, construct(ctx, watcher))
 	}
 	r.impl = impls[0]
+	w.must(watcher.Start(ctx.Done()))
 
 	var running sync.WaitGroup
 	r.stop = func() { cancel(); running.Wait() }

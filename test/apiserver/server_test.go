@@ -52,20 +52,32 @@ func TestMain(m *testing.M) {
 		return
 	}
 	s := &server{bin: bin}
-	if err := s.start(); err != nil {
+	if err := s.start("../../config/[123]*.yaml"); err != nil {
 		s.stop()
 		log.Fatal(err)
 	}
 	defer s.stop()
+	defer spokeServer.stop()
+	hubServer, adminConfig, controllerConfig = s, s.admin, s.controller
 	m.Run()
 }
 
 type server struct {
 	bin, dir string
 	daemons  []*exec.Cmd
+
+	admin, controller *rest.Config
 }
 
-func (s *server) start() (err error) {
+// start gives the server Tekton's CRDs, and the files that match some globs.
+func (s *server) start(globs ...string) (err error) {
+	tekton, err := moduleDir("github.com/tektoncd/pipeline")
+	if err != nil {
+		return err
+	}
+	for _, kind := range []string{"customrun", "task", "taskrun", "pipeline", "pipelinerun"} {
+		globs = append(globs, filepath.Join(tekton, "config", "300-crds", "300-"+kind+".yaml"))
+	}
 	if s.dir, err = os.MkdirTemp("", "weft-apiserver-"); err != nil {
 		return err
 	}
@@ -81,9 +93,9 @@ func (s *server) start() (err error) {
 			TLSClientConfig: rest.TLSClientConfig{CAFile: cert}, WarningHandler: rest.NoWarnings{},
 		}
 	}
-	adminConfig, controllerConfig = config(), config()
+	s.admin, s.controller = config(), config()
 	tokens := fmt.Sprintf("%s,admin,admin,system:masters\n%s,system:serviceaccount:%s:weft-controller,controller\n",
-		adminConfig.BearerToken, controllerConfig.BearerToken, systemNamespace)
+		s.admin.BearerToken, s.controller.BearerToken, systemNamespace)
 
 	err = errors.Join(
 		os.WriteFile(filepath.Join(s.dir, "tokens.csv"), []byte(tokens), 0o600),
@@ -99,7 +111,7 @@ func (s *server) start() (err error) {
 			"--enable-priority-and-fairness=false"),
 	)
 	if err == nil {
-		err = install()
+		err = s.install(globs...)
 	}
 	if err != nil {
 		output, _ := os.ReadFile(filepath.Join(s.dir, "log")) // absent if nothing started
@@ -149,8 +161,8 @@ func writeServingCertificate(certFile, keyFile string) error {
 	return errors.Join(err, os.WriteFile(certFile, cert, 0o600), os.WriteFile(keyFile, key, 0o600))
 }
 
-// install applies Weft's CRDs and RBAC and Tekton's CRDs, and waits until the controller can use them.
-func install() error {
+// install applies CRDs and RBAC, and waits until the controller can use them.
+func (s *server) install(globs ...string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
 	defer cancel()
 	retry := func(try func() error) (last error) {
@@ -160,16 +172,16 @@ func install() error {
 		})
 		return last
 	}
-	objects, err := manifests()
+	objects, err := manifests(globs...)
 	if err != nil {
 		return err
 	}
-	health := kubernetes.NewForConfigOrDie(adminConfig).RESTClient()
+	health := kubernetes.NewForConfigOrDie(s.admin).RESTClient()
 	if err := retry(func() error { return health.Get().AbsPath("/readyz").Do(ctx).Error() }); err != nil {
 		return err
 	}
 
-	admin, controller := dynamic.NewForConfigOrDie(adminConfig), dynamic.NewForConfigOrDie(controllerConfig)
+	admin, controller := dynamic.NewForConfigOrDie(s.admin), dynamic.NewForConfigOrDie(s.controller)
 	var served []schema.GroupVersionResource
 	for _, object := range objects {
 		if object.GetKind() == "CustomResourceDefinition" {
@@ -181,7 +193,7 @@ func install() error {
 	}
 	for _, resource := range served {
 		client := admin
-		if resource.Resource == "journals" {
+		if resource.Resource == "journals" || resource.Resource == "manifestworks" {
 			client = controller // shows that its role has taken effect
 		}
 		if err := retry(func() error { _, err := client.Resource(resource).List(ctx, metav1.ListOptions{}); return err }); err != nil {
@@ -191,17 +203,22 @@ func install() error {
 	return nil
 }
 
-func manifests() ([]*unstructured.Unstructured, error) {
-	tekton, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/tektoncd/pipeline").Output()
+func moduleDir(module string) (string, error) {
+	dir, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", module).Output()
 	if err != nil {
-		return nil, fmt.Errorf("finding Tekton's module: %w", err)
+		return "", fmt.Errorf("finding the module %s: %w", module, err)
 	}
-	files, err := filepath.Glob("../../config/[123]*.yaml")
-	if err != nil {
-		return nil, err
-	}
-	for _, kind := range []string{"customrun", "task", "taskrun", "pipeline", "pipelinerun"} {
-		files = append(files, filepath.Join(strings.TrimSpace(string(tekton)), "config", "300-crds", "300-"+kind+".yaml"))
+	return strings.TrimSpace(string(dir)), nil
+}
+
+func manifests(globs ...string) ([]*unstructured.Unstructured, error) {
+	var files []string
+	for _, glob := range globs {
+		matches, _ := filepath.Glob(glob) // a bad pattern matches nothing
+		if len(matches) == 0 {
+			return nil, fmt.Errorf("no file matches %s", glob)
+		}
+		files = append(files, matches...)
 	}
 	var objects []*unstructured.Unstructured
 	for _, file := range files {

@@ -1,0 +1,168 @@
+package remote_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	workv1 "open-cluster-management.io/api/work/v1"
+	"sigs.k8s.io/yaml"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/remote"
+	"weft.dev/weft/internal/remote/remotetest"
+)
+
+const taskRun = `
+metadata:
+  name: nightly-work
+  namespace: team
+  labels: {app: demo}
+  ownerReferences: [{name: nightly, uid: run-uid}]
+spec:
+  taskSpec:
+    results: [{name: text}, {name: app.version, type: string}, {name: list, type: array}, {name: map, properties: {k: {type: string}}}]
+`
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newWork(t *testing.T) *workv1.ManifestWork {
+	t.Helper()
+	run := &tektonv1.TaskRun{}
+	must(t, yaml.Unmarshal([]byte(taskRun), run))
+	work, err := remote.Work(&children.Remote{Object: run, Cluster: "east"}, "builds")
+	must(t, err)
+	return work
+}
+
+// seen has the agent report a run with a status.
+func seen(status string) func(*workv1.ManifestWork) error {
+	return func(work *workv1.ManifestWork) error {
+		object := &unstructured.Unstructured{}
+		err := yaml.Unmarshal([]byte("{apiVersion: tekton.dev/v1, kind: TaskRun, metadata: {uid: made}"+status+"}"), object)
+		return errors.Join(err, remotetest.Report(work, object))
+	}
+}
+
+func ended(status, reason, rest string) func(*workv1.ManifestWork) error {
+	return seen(fmt.Sprintf(", status: {conditions: [{type: Succeeded, status: %q, reason: %s, message: so}], %s}", status, reason, rest))
+}
+
+func missed(work *workv1.ManifestWork) error { return remotetest.Report(work, nil) }
+
+func notApplied(work *workv1.ManifestWork) error {
+	remotetest.Applied(work, errors.New("no such account"))
+	return nil
+}
+
+func TestStatusOf(t *testing.T) {
+	type reports = []func(*workv1.ManifestWork) error
+	succeeded := func(results string) reports { return reports{ended("True", "Succeeded", "results: ["+results+"]")} }
+	text, large := plan.Text, strings.Repeat("x", 40_000)
+	for name, test := range map[string]struct {
+		reports reports
+		want    plan.Outcome
+	}{
+		"no report":     {},
+		"no status yet": {reports: reports{seen("")}},
+		"running":       {reports: reports{ended("Unknown", "Running", "")}},
+		"no results":    {reports{ended("True", "Succeeded", "")}, plan.Succeed(nil)},
+		"strings": {
+			succeeded(`{name: text, value: ""}, {name: app.version, value: "1:2\n"}, {name: undeclared, value: "é;😀"}`),
+			plan.Succeed(map[string]plan.Value{"text": text(""), "app.version": text("1:2\n"), "undeclared": text("é;😀")}),
+		},
+		"an array and an object": {
+			succeeded(`{name: list, value: ["3:a", "", "日本", "'\""]}, {name: map, value: {k: "1:s", "": ""}}, {name: none, value: []}`),
+			plan.Succeed(map[string]plan.Value{
+				"list": plan.ListOf([]plan.Value{text("3:a"), text(""), text("日本"), text(`'"`)}),
+				"map":  plan.MapOf(map[string]plan.Value{"k": text("1:s"), "": text("")}), "none": plan.ListOf([]plan.Value{}),
+			}),
+		},
+		"a large string": {succeeded("{name: text, value: " + large + "}"), plan.Succeed(map[string]plan.Value{"text": text(large)})},
+		"a large array": {succeeded("{name: list, value: [" + large + "]}"), plan.Fail(plan.ReasonInvalid,
+			"it succeeded on cluster east, but its results cannot come back: together they take more than 32000 characters; pass large data through shared storage")},
+		"the first exit code that counted": {
+			reports{ended("False", "Failed", `steps: [{terminated: {exitCode: 0}}, {terminated: {exitCode: 3}, terminationReason: Continued}, {terminated: {exitCode: 42}}, {terminated: {exitCode: 1}}, {}]`)},
+			plan.Outcome{State: plan.Failed, Reason: plan.ReasonFailed, Message: "so", ExitCode: 42},
+		},
+		"a timeout has no exit code": {
+			reports{ended("False", "TaskRunTimeout", `steps: [{terminated: {exitCode: 1}}]`)},
+			plan.Outcome{State: plan.Failed, Reason: plan.ReasonTimedOut, ChildReason: "TaskRunTimeout", Message: "so"},
+		},
+		"refused": {reports{notApplied, missed}, plan.Fail(remote.ReasonApplyFailed, "cluster east refused the TaskRun: Failed to apply manifest: no such account")},
+
+		"an apply error before the agent has looked": {reports: reports{notApplied}},
+		"an apply error that made the run":           {reports: reports{notApplied, seen("")}},
+		"not yet in the agent's cache":               {reports: reports{missed}},
+		"a late cancel":                              {reports{ended("True", "Succeeded", ""), notApplied}, plan.Succeed(nil)},
+		"pruned after its end":                       {reports{ended("True", "Succeeded", ""), missed}, plan.Succeed(nil)},
+
+		"lost": {reports{seen(""), missed}, plan.Fail(plan.ReasonChildLost, "TaskRun nightly-work was deleted on cluster east before it finished")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			work := newWork(t)
+			for _, report := range test.reports {
+				must(t, report(work))
+			}
+			if diff := cmp.Diff(test.want, remote.StatusOf(work).Outcome, cmpopts.EquateEmpty()); diff != "" {
+				t.Errorf("(-want +got):\n%.2000s", diff)
+			}
+		})
+	}
+}
+
+func TestAMessageThatIsNotWeftsFailsTheTask(t *testing.T) {
+	for name, message := range map[string]string{
+		"the agent's own":   "Manifest is Complete",
+		"cut short":         "results=1:s4:text9:abc;",
+		"a missing value":   "results=1:s4:text;",
+		"a negative length": "results=1:s4:text-1:;",
+		"half an object":    "results=1:o3:map3:1:k;",
+	} {
+		t.Run(name, func(t *testing.T) {
+			work := newWork(t)
+			must(t, ended("True", "Succeeded", "")(work))
+			conditions := work.Status.ResourceStatus.Manifests[0].Conditions
+			conditions[len(conditions)-1].Message = message
+			if got := remote.StatusOf(work).Outcome; got.Reason != plan.ReasonInvalid || len(got.Results) > 0 {
+				t.Errorf("the outcome is %+v, want it invalid", got)
+			}
+		})
+	}
+}
+
+func TestTheManifestHasNoOwnerAndNoStatus(t *testing.T) {
+	work := newWork(t)
+	var got struct {
+		Metadata map[string]any `json:"metadata"`
+		Status   any            `json:"status"`
+	}
+	must(t, yaml.Unmarshal(work.Spec.Workload.Manifests[0].Raw, &got))
+	want := map[string]any{"name": "nightly-work", "namespace": "builds", "labels": map[string]any{"app": "demo"}}
+	if diff := cmp.Diff(want, got.Metadata); diff != "" || got.Status != nil {
+		t.Errorf("the status is %v, and the metadata (-want +got):\n%s", got.Status, diff)
+	}
+	if status := remote.StatusOf(work); status.Place != "east" || status.Home != "team" || status.Owner.Name != "nightly" || status.Owner.UID != "run-uid" {
+		t.Errorf("the work reads as %+v", status)
+	}
+}
+
+func TestARunThatIsTooLargeIsRefused(t *testing.T) {
+	run := &tektonv1.PipelineRun{}
+	run.Spec.Params = tektonv1.Params{{Name: "data", Value: *tektonv1.NewStructuredValues(strings.Repeat("x", 512_000))}}
+	if _, err := remote.Work(&children.Remote{Object: run, Cluster: "east"}, "builds"); !apierrors.IsBadRequest(err) {
+		t.Errorf("the error is %v, want a refusal", err)
+	}
+}
