@@ -165,6 +165,10 @@ func (r rehearsal) answer(ctx context.Context, question plan.Question) (engine.E
 	if question.Kind == compile.KindResumeKey || question.Kind == compile.KindClaim && r.claimIsNew(question.Name) {
 		return engine.Answered{Question: question, Answer: []byte("{}")}, nil
 	}
+	if question.Kind == compile.KindPlacement {
+		answer, err := r.decided(ctx, question.Name)
+		return engine.Answered{Question: question, Answer: answer}, err
+	}
 	journals := func(namespace string) journal.Store { return r.weft.WeftV1alpha1().Journals(namespace) }
 	answer, err := resolve.Resolver{Tekton: r.tekton, Dynamic: r.dynamic, Settings: config.Defaults, Journals: journals}.Answer(ctx, r.run, question)
 	if apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) {

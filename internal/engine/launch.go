@@ -14,6 +14,11 @@ import (
 // launchOrQueue launches a child, or queues it for its locks, if each enclosing group has a slot for it.
 // Unless it was served from a queue, it does not pass those that wait.
 func (r *Run) launchOrQueue(n *node, served bool) {
+	// This comes before the queue for locks, which the abandoned attempt may hold for ever.
+	if r.launches[n.id].abandoned {
+		r.conclude(n, plan.Fail(plan.ReasonAbandoned, "an earlier attempt was abandoned and may still run, so no other starts; start a new run"))
+		return
+	}
 	if r.park(n) {
 		return
 	}
@@ -28,7 +33,7 @@ func (r *Run) launchOrQueue(n *node, served bool) {
 	if n.needsSlot() {
 		r.emit(n, Record{Type: Queued})
 	} else {
-		r.emit(n, Record{Type: Launched, Name: r.childName(n)})
+		r.launchChild(n)
 	}
 }
 
@@ -83,7 +88,7 @@ func (r *Run) unstall(n *node) {
 	}
 }
 
-func (r *Run) applyLaunched(n *node, name string) {
+func (r *Run) applyLaunched(n *node, name, place string) {
 	n.child, n.begun, n.launched = name, true, r.now
 	if n.firstLaunched.IsZero() {
 		n.firstLaunched = r.now
@@ -91,7 +96,7 @@ func (r *Run) applyLaunched(n *node, name string) {
 	r.live[name] = n
 	r.commence(n)
 	before := r.launches[n.id]
-	r.launches[n.id] = launches{count: before.count + 1, last: name, previous: before.last}
+	r.launches[n.id] = launches{count: before.count + 1, last: name, previous: before.last, place: place}
 	switch body := n.body.(type) {
 	case plan.Gate:
 		r.openGate(n, body)
@@ -115,6 +120,9 @@ func (r *Run) release(n *node) {
 
 func (r *Run) holdSlots(n *node, change int) {
 	r.counts.Running += change
+	if n.body.(plan.Child).Place != (plan.Place{}) {
+		r.load[r.launches[n.id].place] += change
+	}
 	for pool := n.parent; pool != nil; pool = pool.parent {
 		pool.group.running += change
 		if len(pool.group.queue) > 0 {
@@ -127,10 +135,13 @@ func (r *Run) holdSlots(n *node, change int) {
 type launches struct {
 	count          int
 	last, previous string
+	// place is that of the last.
+	place     string
+	abandoned bool
 }
 
 func (r *Run) launchOf(n *node) Launch {
-	attempt := plan.Attempt{Name: n.child, Path: n.path(), Number: n.tries.Total}
+	attempt := plan.Attempt{Name: n.child, Path: n.path(), Number: n.tries.Total, Place: r.launches[n.id].place}
 	launch := Launch{Attempt: attempt, Child: n.body.(plan.Child), UID: n.uid}
 	if len(launch.Child.RetiredLabels) > 0 {
 		launch.Retires = r.launches[n.id].previous
