@@ -4,11 +4,15 @@ package compat
 type kfpCase struct {
 	params, flags []string
 	setUp         func(*kfpFile)
+	// imports is a URI on the internet, for which the file gets one on its volume.
+	imports string
 	// fails is the one task that fails, and the run with it.
 	fails string
 	// prints is by the path of the task, which must have run even if its text is empty.
 	results, prints map[string]string
 }
+
+const kfpImported = "/kfp-artifacts/imported"
 
 func kfpOutput(value string) map[string]string { return map[string]string{"Output": value} }
 
@@ -34,6 +38,11 @@ var kfpCases = map[string]kfpCase{
 	"local_execution/local_execution_pipeline_with_ignore_upstream_failure": {
 		params: []string{"marker_path=/kfp-artifacts/marker"}, fails: "fail-always", prints: map[string]string{"write-marker": ""},
 	},
+
+	// It wants two variables to be empty, but nothing in the file sets them, and Python reads an unset one as None.
+	"create_pod_metadata_complex": {fails: "validate-no-pod-metadata", prints: map[string]string{
+		"validate-no-pod-metadata": "ValueError: Pod annotation is None but is supposed to be None.",
+	}},
 
 	// Those with required inputs, or with outputs that follow from their source.
 	"arguments_parameters":     {params: []string{"param2=world"}},
@@ -61,6 +70,9 @@ var kfpCases = map[string]kfpCase{
 	},
 
 	// Those that take artifacts.
+	"components_with_optional_artifacts": {imports: "gs://ml-pipeline-playground/shakespeare1.txt", prints: map[string]string{
+		"inner-pipeline/python-artifact-printer": kfpImported, "inner-pipeline-2/python-artifact-printer": "No artifact provided!",
+	}},
 	"input_artifact": {params: []string{"data=/kfp-artifacts/a"}, prints: map[string]string{"input-artifact": "/kfp-artifacts/a"}},
 	"component_with_metadata_fields": {
 		setUp: (*kfpFile).provideDatasets, params: []string{"dataset_a=/kfp-artifacts/a", "dataset_b=/kfp-artifacts/b"}, results: kfpOutput("apples,beans"),

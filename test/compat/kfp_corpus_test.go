@@ -107,6 +107,9 @@ func checkKFPFile(t *testing.T, file *corpusFile) {
 	}
 	f := &kfpFile{corpusFile: file, kfpCase: kfpCases[name]}
 	text, outputs := f.offlineText()
+	if f.imports != "" {
+		text = strings.ReplaceAll(text, f.imports, kfpImported)
+	}
 	f.ns = harness.Cluster(t).NewNamespace(t)
 	f.ns.Patience = 20 * time.Minute
 	if f.setUp != nil {
