@@ -17,10 +17,9 @@ func (l loads) Candidates(string) map[string]int { return l }
 
 var (
 	anywhere  = plan.Child{Place: plan.Place{Among: "fleet"}}
+	atEast    = plan.Child{Place: plan.Place{Name: "east"}}
 	abandoned = plan.Fail(plan.ReasonAbandoned, "no answer")
 )
-
-func at(place string) plan.Child { return plan.Child{Place: plan.Place{Name: place}} }
 
 // places lists the live children as path@place.
 func (w *world) places() string {
@@ -53,7 +52,7 @@ func TestPlaces(t *testing.T) {
 			[]step{{begin("a@west b@west c@east"), loads{"east": 2, "west": 0}, ""}},
 		},
 		"a named place counts, and needs no atlas": {
-			graph(plan.Drain, node("a", at("east")), node("b", anywhere)),
+			graph(plan.Drain, node("a", atEast), node("b", anywhere)),
 			[]step{{begin("a@east"), nil, "fleet"}, {begin("a@east b@west"), idle, ""}},
 		},
 		"an end frees its place": {
@@ -132,7 +131,7 @@ func TestAbandonment(t *testing.T) {
 		want  plan.State
 	}{
 		"it is not retried, and keeps its lock until it is gone": {
-			finally(graph(plan.Drain, node("a", holding(at("east"), "db"), retries(3, 0), timeout(time.Minute))), task("f")),
+			finally(graph(plan.Drain, node("a", holding(atEast, "db"), retries(3, 0), timeout(time.Minute))), task("f")),
 			[]step{
 				{begin(""), "1:a"}, {grant("a"), "1:a*"}, {wait(time.Minute, "a!"), "1:a*"}, {ends("a", abandoned, "f"), "1:a*"},
 				{send("f", engine.Gone{Child: "another"}), "1:a*"}, {gone("f"), ""}, {pass("f", ""), ""},
@@ -140,7 +139,7 @@ func TestAbandonment(t *testing.T) {
 			plan.Failed,
 		},
 		"it keeps the lock of its group": {
-			finally(graph(plan.Drain, node("g", holding(graph(plan.Drain, node("a", at("east"))), "db"))), task("f")),
+			finally(graph(plan.Drain, node("g", holding(graph(plan.Drain, node("a", atEast)), "db"))), task("f")),
 			[]step{
 				{begin(""), "1:g"}, {grant("g/a"), "1:g*"}, {send("g/a!", cancelRun), "1:g*"}, {ends("g/a", abandoned, "f"), "1:g*"},
 				{gone("f"), ""}, {pass("f", ""), ""},
@@ -148,12 +147,12 @@ func TestAbandonment(t *testing.T) {
 			plan.Cancelled,
 		},
 		"a retry of its group does not start it again": {
-			graph(plan.Drain, node("g", graph(plan.Drain, node("a", at("east"), timeout(time.Minute))), retries(2, 0))),
+			graph(plan.Drain, node("g", graph(plan.Drain, node("a", atEast, timeout(time.Minute))), retries(2, 0))),
 			[]step{{begin("g/a"), ""}, {wait(time.Minute, "g/a!"), ""}, {ends("g/a", abandoned, ""), ""}},
 			plan.Failed,
 		},
 		"nor does that retry wait for the lock that it keeps": {
-			graph(plan.Drain, node("g", graph(plan.Drain, node("a", holding(at("east"), "db"), timeout(time.Minute))), retries(1, 0))),
+			graph(plan.Drain, node("g", graph(plan.Drain, node("a", holding(atEast, "db"), timeout(time.Minute))), retries(1, 0))),
 			[]step{{begin(""), "1:g/a"}, {grant("g/a"), "1:g/a*"}, {wait(time.Minute, "g/a!"), "1:g/a*"}, {ends("g/a", abandoned, ""), "1:g/a*"}},
 			plan.Failed,
 		},

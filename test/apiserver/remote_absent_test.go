@@ -22,7 +22,7 @@ func TestRemoteControllerStartsWithoutOCM(t *testing.T) {
 		f.settle()
 		f.submit(strings.ReplaceAll(oneAway, "CLUSTER", "east"))
 		f.awaitEnd("ChildRefused", refusal)
-		f.deleteRun(runName)
+		f.deleteRun()
 	}
 	newHub := func(t *testing.T) *fleet {
 		t.Helper()

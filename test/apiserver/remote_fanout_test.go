@@ -224,7 +224,7 @@ tasks:
 		if children := pods.children(); len(children) != 2 || len(pods.unfinished()) > 0 || f.journalHas("Abandoned") {
 			f.Errorf("the cluster has %d TaskRuns, %d of them unfinished; want 2 that it confirmed as cancelled", len(children), len(pods.unfinished()))
 		}
-		f.deleteRun(runName)
+		f.deleteRun()
 		pods.awaitEmpty()
 	})
 }

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"knative.dev/pkg/configmap"
@@ -159,9 +160,9 @@ func (m *liveMaps) publish() {
 // decide writes one of the decisions of the Placement "fleet", as OCM's scheduler would.
 func (f *fleet) decide(decision string, clusters ...*cluster) {
 	f.Helper()
-	client := dynamic.NewForConfigOrDie(adminConfig).Resource(clusterv1beta1.SchemeGroupVersion.WithResource("placementdecisions")).Namespace(f.namespace)
+	client := dynamic.NewForConfigOrDie(adminConfig).Resource(schema.GroupVersion(clusterv1beta1.GroupVersion).WithResource("placementdecisions")).Namespace(f.namespace)
 	if _, err := client.Get(f.Context(), decision, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-		f.create(fmt.Sprintf("apiVersion: %s\nkind: PlacementDecision\nmetadata: {name: %s, labels: {%s: fleet}}", clusterv1beta1.SchemeGroupVersion, decision, clusterv1beta1.PlacementLabel))
+		f.create(fmt.Sprintf("apiVersion: %s\nkind: PlacementDecision\nmetadata: {name: %s, labels: {%s: fleet}}", clusterv1beta1.GroupVersion, decision, clusterv1beta1.PlacementLabel))
 	}
 	var decisions []string
 	for _, c := range clusters {
@@ -194,11 +195,11 @@ func (c *cluster) awaitEmpty() {
 	c.eventually("nothing to be left of "+c.name, func() bool { return len(c.sent()) == 0 && len(c.children()) == 0 })
 }
 
-func (f *fleet) deleteRun(name string) {
+func (f *fleet) deleteRun() {
 	f.Helper()
-	f.must(f.runs.Delete(f.Context(), name, metav1.DeleteOptions{}))
+	f.must(f.runs.Delete(f.Context(), runName, metav1.DeleteOptions{}))
 	f.eventually("the run to go", func() bool {
-		_, err := f.runs.Get(f.Context(), name, metav1.GetOptions{})
+		_, err := f.runs.Get(f.Context(), runName, metav1.GetOptions{})
 		return apierrors.IsNotFound(err)
 	})
 }

@@ -211,7 +211,7 @@ func TestRemoteFinishedWorkIsNotSentAgain(t *testing.T) {
 			f.Errorf("the result is %q", got)
 		}
 		f.wantCreated("first", "second")
-		f.deleteRun(runName)
+		f.deleteRun()
 	})
 }
 
@@ -282,7 +282,7 @@ func TestRemoteOfflineClusterHangsNothingAndKeepsItsLock(t *testing.T) {
 			f.awaitEnd("CustomRunCancelled", "")
 			f.awaitJournal("Abandoned")
 		},
-		"a deletion": func(f *fleet) { f.deleteRun(runName) },
+		"a deletion": func(f *fleet) { f.deleteRun() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachAgent(t, func(f *fleet) {
@@ -392,7 +392,7 @@ tasks:
 					works := east.sent()
 					return slices.Equal(kept, want) && len(works) == len(want) && !beingDeleted(&works[0])
 				})
-				f.deleteRun(runName)
+				f.deleteRun()
 				east.awaitEmpty()
 			})
 		})
@@ -408,7 +408,7 @@ func TestRemoteWorkOfAVanishedRunIsSwept(t *testing.T) {
 		controller.crash()
 		_, err := f.runs.Patch(f.Context(), runName, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
 		f.must(err)
-		f.deleteRun(runName)
+		f.deleteRun()
 		f.start()
 		east.awaitEmpty()
 	})
