@@ -127,7 +127,7 @@ func (r *logReader) child(ctx context.Context, child logChild, at logPlace, over
 	case children.PipelineRun:
 		_, err = r.pipelineRun(ctx, child.name, at)
 	case children.ManifestWork:
-		err = r.remote(ctx, child.name, at, over)
+		r.remote(ctx, child.name, at, over)
 	default:
 		err = r.customRun(ctx, child.name, at)
 	}

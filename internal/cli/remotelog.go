@@ -47,7 +47,7 @@ func (c *connection) connectRemotes(values []string) (remoteContexts, error) {
 }
 
 // remote prints the logs of a child that a ManifestWork took to another cluster. It has the same name there.
-func (r *logReader) remote(ctx context.Context, name string, at logPlace, over bool) error {
+func (r *logReader) remote(ctx context.Context, name string, at logPlace, over bool) {
 	work, there := logChild{children.ManifestWork, name}, cmp.Or(r.remotes[at.cluster], r.remotes[""])
 	if there == nil {
 		r.found++
@@ -56,7 +56,7 @@ func (r *logReader) remote(ctx context.Context, name string, at logPlace, over b
 			r.unreached[at.cluster] = true
 			r.note("the log of %s is on cluster %s; give the logs command --remote-context %[2]s=CONTEXT", at, at.cluster)
 		}
-		return nil
+		return
 	}
 	run, err := there.find(ctx, name)
 	if run != nil {
@@ -75,7 +75,6 @@ func (r *logReader) remote(ctx context.Context, name string, at logPlace, over b
 		r.found++
 		r.note("%s of %s is not in context %q; a run is deleted from cluster %s as it ends, unless remote-targets sets keepRuns", name, at, there.name, at.cluster)
 	}
-	return nil
 }
 
 // find looks in the context's namespace, and then in all, since only the operator's settings say which one it is. It gives nil for none.

@@ -56,6 +56,7 @@ func expectOneBranch(w kfpTasks, printed map[string][]string) {
 func TestKFPTaskCorpus(t *testing.T) {
 	t.Parallel()
 	eachCorpusFile(t, "kfptask", func(t *testing.T, file *corpusFile) {
+		t.Helper()
 		want, known := kfpTaskFiles[file.Name]
 		if !known {
 			t.Fatal("nothing says how this file should end")

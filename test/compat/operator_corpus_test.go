@@ -16,6 +16,7 @@ import (
 // The files name pipelines that they do not hold, so nothing can run.
 func TestCorpusKFPOperator(t *testing.T) {
 	eachCorpusFile(t, "kfp-operator", func(t *testing.T, file *corpusFile) {
+		t.Helper()
 		file.OnlyApplied = true
 		ns := harness.Cluster(t).NewNamespace(t)
 		var out, notes strings.Builder

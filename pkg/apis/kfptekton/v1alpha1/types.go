@@ -1,4 +1,5 @@
 // Package v1alpha1 holds the custom tasks of kfp-tekton's API group, custom.tekton.dev.
+// +weft:folder=kfp-tekton
 package v1alpha1
 
 import (
