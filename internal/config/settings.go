@@ -3,6 +3,8 @@ package config
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"knative.dev/pkg/configmap/parser"
@@ -89,15 +91,19 @@ func Defaults() Settings {
 	}
 }
 
-// Parse reads the ConfigMap's data over the defaults.
-func Parse(data map[string]string) (Settings, error) {
-	s := Defaults()
-	err := parser.Parse(data,
+// key is one key of the ConfigMap, and what reads it into its field.
+type key struct {
+	name  string
+	parse parser.ParseFunc
+}
+
+func (s *Settings) keys() []key {
+	return []key{
 		atLeast("parallelism", &s.Parallelism, 0),
 		atLeast("finally-timeout", &s.FinallyTimeout, 0),
 		atLeast("definition-grace", &s.DefinitionGrace, 0),
 		atLeast("keep-succeeded", &s.KeepSucceeded, 0),
-		parser.As("embed-tasks", &s.EmbedTasks),
+		as("embed-tasks", &s.EmbedTasks),
 		atLeast("max-nodes", &s.MaxNodes, 1),
 		atLeast("max-depth", &s.MaxDepth, 1),
 		atLeast("max-value-bytes", &s.MaxValueBytes, 1),
@@ -108,33 +114,52 @@ func Parse(data map[string]string) (Settings, error) {
 		asTargets("remote-targets", &s.RemoteTargets),
 		atLeast("loop-parallelism", &s.LoopParallelism, 1),
 		atLeast("loop-iteration-limit", &s.LoopIterationLimit, 1),
-		parser.As("kfp-launcher-image", &s.KFPLauncherImage),
-		parser.As("kfp-transfer-image", &s.KFPTransferImage),
-		parser.As("kfp-storage-secret", &s.KFPStorageSecret),
+		as("kfp-launcher-image", &s.KFPLauncherImage),
+		as("kfp-transfer-image", &s.KFPTransferImage),
+		as("kfp-storage-secret", &s.KFPStorageSecret),
 		atLeast("kfp-inline-bytes", &s.KFPInlineBytes, 0),
-		parser.As("kfp-artifacts-size", &s.KFPArtifactsSize),
-		parser.As("kfp-artifacts-class", &s.KFPArtifactsClass),
-		parser.As("kfp-artifacts-access-mode", &s.KFPArtifactsAccessMode),
+		as("kfp-artifacts-size", &s.KFPArtifactsSize),
+		as("kfp-artifacts-class", &s.KFPArtifactsClass),
+		as("kfp-artifacts-access-mode", &s.KFPArtifactsAccessMode),
 		atLeast("kfp-fs-group", &s.KFPFSGroup, 0),
-		parser.As("kfp-manage-claims", &s.KFPManageClaims),
-		parser.As("keptn-deno-image", &s.KeptnDenoImage),
-		parser.As("keptn-python-image", &s.KeptnPythonImage),
-		parser.As("keptn-namespace", &s.KeptnNamespace),
-	)
-	if err != nil {
-		return Settings{}, fmt.Errorf("ConfigMap %s: %w", MapName, err)
+		as("kfp-manage-claims", &s.KFPManageClaims),
+		as("keptn-deno-image", &s.KeptnDenoImage),
+		as("keptn-python-image", &s.KeptnPythonImage),
+		as("keptn-namespace", &s.KeptnNamespace),
+	}
+}
+
+// Parse reads the ConfigMap's data over the defaults.
+func Parse(data map[string]string) (Settings, error) {
+	s := Defaults()
+	for _, key := range s.keys() {
+		if err := key.parse(data); err != nil {
+			return Settings{}, fmt.Errorf("ConfigMap %s: %w", MapName, err)
+		}
 	}
 	return s, nil
 }
 
-func atLeast[T int | time.Duration](key string, target *T, least T) parser.ParseFunc {
-	return func(data map[string]string) error {
-		if err := parser.As(key, target)(data); err != nil {
+// unknownKeys lists, in order, the keys that Parse passes over. They are no error, as a newer release may know them.
+func unknownKeys(data map[string]string) []string {
+	unknown := maps.Clone(data)
+	delete(unknown, "_example") // Knative's place for comments
+	for _, key := range new(Settings).keys() {
+		delete(unknown, key.name)
+	}
+	return slices.Sorted(maps.Keys(unknown))
+}
+
+func as[T bool | string](name string, target *T) key { return key{name, parser.As(name, target)} }
+
+func atLeast[T int | time.Duration](name string, target *T, least T) key {
+	return key{name, func(data map[string]string) error {
+		if err := parser.As(name, target)(data); err != nil {
 			return err
 		}
 		if *target < least {
-			return fmt.Errorf("%s is %v; set it to %v or more", key, *target, least)
+			return fmt.Errorf("%s is %v; set it to %v or more", name, *target, least)
 		}
 		return nil
-	}
+	}}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/configmap"
@@ -65,5 +66,29 @@ func TestWatchKeepsTheLastValidSettings(t *testing.T) {
 		if got := latest().Parallelism; got != step.want {
 			t.Errorf("after %v, parallelism is %d; want %d", step.data, got, step.want)
 		}
+	}
+}
+
+func TestWatchWarnsOfUnknownKeys(t *testing.T) {
+	for name, test := range map[string]struct {
+		data map[string]string
+		want string
+	}{
+		"known keys": {map[string]string{"parallelism": "7", "remote-targets": "[]", "_example": "# a comment"}, ""},
+		"two slips":  {map[string]string{"parallelism": "7", "max_nodes": "1", "embed-task": "false"}, `{"keys":["embed-task","max_nodes"]}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var warnings strings.Builder
+			logger := zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(zapcore.EncoderConfig{}), zapcore.AddSync(&warnings), zap.WarnLevel))
+			watcher := &configmap.ManualWatcher{}
+			latest := config.Watch(watcher, logger.Sugar())
+			watcher.OnChange(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: config.MapName}, Data: test.data})
+			if got := strings.TrimSpace(warnings.String()); got != test.want {
+				t.Errorf("the warnings are %q, want %q", got, test.want)
+			}
+			if got := latest().Parallelism; got != 7 {
+				t.Errorf("parallelism is %d, want 7", got)
+			}
+		})
 	}
 }

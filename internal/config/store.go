@@ -13,6 +13,9 @@ func Watch(watcher configmap.Watcher, logger *zap.SugaredLogger) func() Settings
 	var latest atomic.Pointer[Settings]
 	latest.Store(new(Defaults()))
 	watcher.Watch(MapName, func(m *corev1.ConfigMap) {
+		if unknown := unknownKeys(m.Data); len(unknown) > 0 {
+			logger.Warnw("Ignoring unknown keys of ConfigMap "+MapName+"; check their spelling", "keys", unknown)
+		}
 		settings, err := Parse(m.Data)
 		if err != nil {
 			logger.Errorw("Keeping the previous settings", zap.Error(err))

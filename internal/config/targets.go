@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation"
-	"knative.dev/pkg/configmap/parser"
 	"sigs.k8s.io/yaml"
 )
 
@@ -50,18 +49,18 @@ func (ts Targets) Find(namespace, cluster string) (Target, bool) {
 	return Target{}, false
 }
 
-func asTargets(key string, targets *Targets) parser.ParseFunc {
-	return func(data map[string]string) error {
-		if err := yaml.UnmarshalStrict([]byte(data[key]), targets); err != nil {
-			return fmt.Errorf("%s: %w; give a list of {namespace, clusters, remoteNamespace, keepRuns}", key, err)
+func asTargets(name string, targets *Targets) key {
+	return key{name, func(data map[string]string) error {
+		if err := yaml.UnmarshalStrict([]byte(data[name]), targets); err != nil {
+			return fmt.Errorf("%s: %w; give a list of {namespace, clusters, remoteNamespace, keepRuns}", name, err)
 		}
 		for i, target := range *targets {
 			if err := target.check(); err != nil {
-				return fmt.Errorf("%s[%d].%w", key, i, err)
+				return fmt.Errorf("%s[%d].%w", name, i, err)
 			}
 		}
 		return nil
-	}
+	}}
 }
 
 func (t Target) check() error {
