@@ -42,6 +42,9 @@ func (v *values) child(kind string, in inputs, own children.Metadata, build func
 		if in.index != "" {
 			meta.Labels[weft.IndexLabel] = in.index
 		}
+		if kind == children.PipelineRun {
+			meta.Labels[children.ThroughLabel(v.source.UID)] = attempt.Name
+		}
 		if assistant != "" {
 			meta.Annotations[children.AffinityAssistant] = assistant
 		}
