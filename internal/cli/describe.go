@@ -80,7 +80,7 @@ func heading(n *node, now time.Time) *table {
 		t.field("Progress", progress(n.body().Counts))
 	}
 	t.field("Cluster", n.cluster())
-	t.field("Message", clip(plain.Text(outcome.Message), maxMessage))
+	t.field("Message", plain.Clip(plain.Text(outcome.Message), maxMessage))
 	t.field("Waits for", waitsFor(n))
 	t.field("Not shown", n.unread)
 	t.field("Reused from", n.ReusedFrom)
@@ -98,7 +98,7 @@ func attemptTable(n *node, now time.Time) *table {
 		state, start := n.stateOf(attempt), n.startOf(attempt)
 		t.add(cell{text: strconv.Itoa(i)}, cell{withReason(state, attempt.Outcome.Reason), state},
 			cell{text: elapsed(attempt.Opened, start, now)}, cell{text: elapsed(start, attempt.Ended, now)},
-			cell{text: aboutChild(attempt)}, cell{text: clip(plain.Text(attempt.Outcome.Message), maxDetail)})
+			cell{text: aboutChild(attempt)}, cell{text: plain.Clip(plain.Text(attempt.Outcome.Message), maxDetail)})
 	}
 	return t
 }
@@ -109,7 +109,7 @@ func resultTable(results map[string]plan.Value) *table {
 		t.addText("RESULT", "VALUE")
 	}
 	for _, name := range slices.Sorted(maps.Keys(results)) {
-		t.addText(clip(plain.Text(name), maxLabel), clip(plain.Text(results[name].String()), maxDetail))
+		t.addText(plain.Clip(plain.Text(name), maxLabel), plain.Clip(plain.Text(results[name].String()), maxDetail))
 	}
 	return t
 }

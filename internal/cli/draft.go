@@ -41,7 +41,7 @@ func (a *app) draftFromCluster(ctx context.Context, name string, options startOp
 	switch {
 	case name == "":
 		return nil, errors.New("name what to start, or pass --filename")
-	case !servesKind(kind.APIVersion, kind.Kind):
+	case !kinds.Serves(metav1.TypeMeta{APIVersion: kind.APIVersion, Kind: kind.Kind}):
 		return nil, fmt.Errorf("no kind %s of %s is one that Weft runs; check --kind and --api-version", kind.Kind, kind.APIVersion)
 	}
 	c, err := a.connect()
@@ -128,7 +128,7 @@ func chooseDocument(documents []offline.Document, name string) (*unstructured.Un
 		case name != "" && name != object.GetName() && name+"-" != object.GetGenerateName():
 		case isRun(object):
 			runs = append(runs, object)
-		case servesKind(object.GetAPIVersion(), object.GetKind()):
+		case kinds.Serves(metav1.TypeMeta{APIVersion: object.GetAPIVersion(), Kind: object.GetKind()}):
 			definitions = append(definitions, object)
 		}
 	}
@@ -150,10 +150,6 @@ func chooseDocument(documents []offline.Document, name string) (*unstructured.Un
 func isRun(object *unstructured.Unstructured) bool {
 	kind := object.GroupVersionKind()
 	return kind.Group == v1beta1.SchemeGroupVersion.Group && (kind.Kind == children.CustomRun || kind.Kind == children.PipelineRun)
-}
-
-func servesKind(apiVersion, kind string) bool {
-	return kinds.CompilerFor(&v1beta1.CustomRunSpec{CustomRef: &v1beta1.TaskRef{APIVersion: apiVersion, Kind: v1beta1.TaskKind(kind)}}) != nil
 }
 
 // apply writes the settings into a run. The definition, if it is at hand, declares the params.

@@ -101,8 +101,8 @@ func (t *tree) addNode(n *node, indent string) {
 	if len(n.Attempts) > 0 {
 		attempts = strconv.Itoa(len(n.Attempts))
 	}
-	t.add(cell{text: indent + clip(plain.Text(n.label()), maxLabel)}, cell{string(n.state()), n.state()},
-		cell{text: elapsed(start, end, t.now)}, cell{text: attempts}, cell{text: clip(plain.Text(detail(n)), maxDetail)})
+	t.add(cell{text: indent + plain.Clip(plain.Text(n.label()), maxLabel)}, cell{string(n.state()), n.state()},
+		cell{text: elapsed(start, end, t.now)}, cell{text: attempts}, cell{text: plain.Clip(plain.Text(detail(n)), maxDetail)})
 }
 
 // choose gives the parts to show, and the others in words.

@@ -101,15 +101,3 @@ func waitsFor(n *node) string {
 	}
 	return n.Waiting
 }
-
-// clip shortens a text to a number of characters.
-func clip(text string, most int) string {
-	if len(text) <= most {
-		return text
-	}
-	runes := []rune(text)
-	if len(runes) <= most {
-		return text
-	}
-	return string(runes[:most-1]) + "…"
-}

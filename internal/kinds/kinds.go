@@ -7,27 +7,46 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/graph"
-	"weft.dev/weft/internal/compile/managedjob"
-	"weft.dev/weft/internal/compile/pipeline"
+	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/internal/status"
-	jobsmanager "weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
-	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-var compilers = map[metav1.TypeMeta]compile.Compiler{
-	{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: compile.KindGraph}: graph.Compile,
-	{APIVersion: "tekton.dev/v1", Kind: compile.KindPipeline}:                   pipeline.Compile,
-	{APIVersion: "tekton.dev/v1beta1", Kind: compile.KindPipeline}:              pipeline.Compile,
+// Checker lists the faults of a spec, given as JSON, with no run. Answer gives nil for a definition that is not at hand.
+type Checker func(spec []byte, outer graph.Outer, answer func(plan.Question) []byte) compile.Problems
 
-	{APIVersion: jobsmanager.SchemeGroupVersion.String(), Kind: jobsmanager.Kind}: managedjob.Compile,
+// alone is the Checker of a spec that needs nothing around it.
+func alone(check func(spec []byte) compile.Problems) Checker {
+	return func(spec []byte, _ graph.Outer, _ func(plan.Question) []byte) compile.Problems { return check(spec) }
 }
+
+var byType = func() map[metav1.TypeMeta]entry {
+	index := map[metav1.TypeMeta]entry{}
+	for _, kind := range table {
+		for _, apiVersion := range kind.apiVersions {
+			index[metav1.TypeMeta{APIVersion: apiVersion, Kind: kind.name}] = kind
+		}
+	}
+	return index
+}()
+
+// Serves reports whether a kind is Weft's, and not another controller's.
+func Serves(kind metav1.TypeMeta) bool { return byType[kind].compile != nil }
 
 // CompilerFor gives the compiler of a CustomRun's kind, or nil if the run is another controller's.
 func CompilerFor(spec *v1beta1.CustomRunSpec) compile.Compiler {
-	return compilers[compile.TypeOf(spec)]
+	return byType[compile.TypeOf(spec)].compile
 }
 
-var dialects = map[metav1.TypeMeta]status.Dialect{}
+// CheckerFor gives the checker of a custom task's kind, or nil if it has no spec or is another controller's.
+func CheckerFor(kind metav1.TypeMeta) Checker { return byType[kind].check }
 
 // DialectFor gives the wording of a CustomRun's status. The zero Dialect is Weft's own.
-func DialectFor(spec *v1beta1.CustomRunSpec) status.Dialect { return dialects[compile.TypeOf(spec)] }
+func DialectFor(spec *v1beta1.CustomRunSpec) status.Dialect {
+	return byType[compile.TypeOf(spec)].dialect
+}
+
+// TakesAnyParam reports whether a run of a kind may be given params that its definition does not declare.
+func TakesAnyParam(kind metav1.TypeMeta) bool { return byType[kind].anyParam }
+
+// IsIncidental reports whether a kind only steers the pipeline around it, so that people do not think of its runs as runs.
+func IsIncidental(kind metav1.TypeMeta) bool { return byType[kind].incidental }

@@ -206,7 +206,7 @@ func (c *checker) checkType(holder place) {
 		c.report(holder.at("apiVersion"), "is %q; write %s", written.APIVersion, version)
 	case ours && !slices.Contains(weftKinds(), written.Kind):
 		c.report(holder.at("kind"), "unknown kind %q; %s", written.Kind, strict.Suggest(written.Kind, weftKinds()))
-	case group == jobsmanager.SchemeGroupVersion.Group && !served(written):
+	case group == jobsmanager.SchemeGroupVersion.Group && !kinds.Serves(written):
 		c.report(holder.at("kind"), "there is no %q in %s; write %s, in %s", written.Kind, written.APIVersion, jobsmanager.Kind, jobsmanager.SchemeGroupVersion)
 	}
 }

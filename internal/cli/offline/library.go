@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/kinds"
 	"weft.dev/weft/internal/plan"
 )
 
@@ -19,7 +20,7 @@ type library map[plan.Question][]Document
 func newLibrary(documents []Document) library {
 	l := library{}
 	for _, d := range documents {
-		if d.isTekton() || served(d.typeMeta()) || d.isConfigMap() {
+		if d.isTekton() || kinds.Serves(d.typeMeta()) || d.isConfigMap() {
 			question := plan.Question{Kind: d.Object.GetKind(), Name: d.Object.GetName()}
 			l[question] = append(l[question], d)
 		}

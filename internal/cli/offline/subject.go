@@ -9,7 +9,6 @@ import (
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"weft.dev/weft/internal/compile"
@@ -22,15 +21,11 @@ import (
 
 func (d Document) title() string { return strings.ToLower(d.Object.GetKind()) + "/" + d.name() }
 
-func served(kind metav1.TypeMeta) bool {
-	return kinds.CompilerFor(&v1beta1.CustomRunSpec{CustomRef: &v1beta1.TaskRef{APIVersion: kind.APIVersion, Kind: v1beta1.TaskKind(kind.Kind)}}) != nil
-}
-
 func (d Document) isRun() bool {
 	spec := d.root().at("spec")
 	switch kind := d.Object.GetKind(); {
 	case d.isTekton() && kind == tekton.CustomRunControllerName:
-		return served(spec.at("customRef").typeMeta()) || served(spec.at("customSpec").typeMeta())
+		return kinds.Serves(spec.at("customRef").typeMeta()) || kinds.Serves(spec.at("customSpec").typeMeta())
 	default:
 		return d.isTekton() && kind == tekton.PipelineRunControllerName
 	}
@@ -42,7 +37,7 @@ func choose(documents []Document, name string) (Document, error) {
 	var runs, definitions []Document
 	for _, d := range documents {
 		isRun := d.isRun()
-		if !isRun && !served(d.typeMeta()) {
+		if !isRun && !kinds.Serves(d.typeMeta()) {
 			continue
 		}
 		titles = append(titles, d.title())

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"weft.dev/weft/internal/cli/plain"
 )
 
 // What a page draws before it folds.
@@ -178,7 +180,7 @@ func stagesOf(parts []*node, byName map[string]*node) [][]*node {
 
 func cardOf(n *node) *card {
 	c := &card{
-		Title: clip(n.label(), maxCardTitle), Detail: n.state().Word, Tooltip: n.tooltip(),
+		Title: plain.Clip(n.label(), maxCardTitle), Detail: n.state().Word, Tooltip: n.tooltip(),
 		State: n.state(), Width: cardWidth, Height: cardHeight,
 	}
 	if n.Path == "" {

@@ -11,14 +11,7 @@ import (
 // text makes one bounded line of a run's text, with its control characters spelled out.
 func text(s string) string {
 	const maxText = 600
-	return clip(plain.Text(s), maxText)
-}
-
-func clip(s string, length int) string {
-	if runes := []rune(s); len(runes) > length {
-		return string(runes[:length-1]) + "…"
-	}
-	return s
+	return plain.Clip(plain.Text(s), maxText)
 }
 
 func duration(d time.Duration) string {

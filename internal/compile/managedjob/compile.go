@@ -21,6 +21,12 @@ const reasonAborted = "Aborted"
 
 const defaultRetries = 1
 
+// Check lists the faults of a spec.
+func Check(spec []byte) compile.Problems {
+	_, problems := Read("", spec)
+	return problems
+}
+
 // Compile implements compile.Compiler.
 func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 	return func(plan.Tries) plan.Body {

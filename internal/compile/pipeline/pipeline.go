@@ -14,6 +14,9 @@ import (
 	"weft.dev/weft/internal/reuse"
 )
 
+// Check lists the faults of a spec that the compiler would find. Tekton judges the rest when the child is created.
+func Check(spec []byte) compile.Problems { return strict.Decode(spec, &tektonv1.PipelineSpec{}) }
+
 // Compile implements compile.Compiler.
 func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 	return func(plan.Tries) plan.Body {
