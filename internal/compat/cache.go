@@ -16,6 +16,8 @@ import (
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
 	"knative.dev/pkg/injection/clients/dynamicclient"
+
+	"weft.dev/weft/internal/wiring"
 )
 
 // ErrNotReady says that a Cache cannot tell yet whether an object exists.
@@ -44,10 +46,7 @@ func NewCache[T any](group *Group, resource schema.GroupVersionResource, selecto
 		}, &unstructured.Unstructured{}, controller.GetResyncPeriod(ctx), cache.Indexers{})
 		// Only a stopped informer refuses a handler.
 		_, _ = informer.AddEventHandler(controller.HandleAll(func(event any) {
-			if tombstone, ok := event.(cache.DeletedFinalStateUnknown); ok {
-				event = tombstone.Obj
-			}
-			if object, ok := event.(metav1.Object); ok {
+			if object, ok := wiring.Unwrap(event).(metav1.Object); ok {
 				changed(object)
 			}
 		}))
@@ -80,13 +79,10 @@ func (c *Cache[T]) Get(key types.NamespacedName) (*T, error) {
 
 // Keys names every object, for a replica that becomes the leader.
 func (c *Cache[T]) Keys() []types.NamespacedName {
-	var keys []types.NamespacedName
 	if informer := c.informer.Load(); informer != nil {
-		for _, stored := range (*informer).GetStore().List() {
-			keys = append(keys, cache.MetaObjectToName(stored.(metav1.Object)).AsNamespacedName())
-		}
+		return wiring.Keys(*informer)
 	}
-	return keys
+	return nil
 }
 
 // Typed converts what a dynamic client gave.

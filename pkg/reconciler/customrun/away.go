@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/wiring"
 )
 
 func holdsAway(run *v1beta1.CustomRun) bool {
@@ -25,7 +26,7 @@ func (r *reconciler) recall(ctx context.Context, run *v1beta1.CustomRun) (releas
 		return false, err
 	}
 	// The run's children here are seen to once the cache shows it released.
-	r.wakeAfter(keyOf(run), time.Second)
+	r.wakeAfter(wiring.Key(run), time.Second)
 	return true, r.core.Release(ctx, run)
 }
 

@@ -30,6 +30,7 @@ import (
 	"weft.dev/weft/internal/reuse"
 	"weft.dev/weft/internal/runner"
 	"weft.dev/weft/internal/status"
+	"weft.dev/weft/internal/wiring"
 	"weft.dev/weft/pkg/apis/weft"
 	weftclient "weft.dev/weft/pkg/client/injection/client"
 	approvalinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/approval"
@@ -92,23 +93,18 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	r.wakeAfter = impl.EnqueueKeyAfter
 	r.watchGroups(ctx, watcher)
 
-	watch := func(informer cache.SharedIndexInformer, handler cache.ResourceEventHandler) {
-		if _, err := informer.AddEventHandler(handler); err != nil {
-			logger.Fatalw("Adding an event handler", zap.Error(err))
-		}
-	}
-	watch(runs.Informer(), counted(telemetry, "run", func(passed func()) cache.ResourceEventHandler {
+	wiring.Watch(ctx, runs.Informer(), counted(telemetry, "run", func(passed func()) cache.ResourceEventHandler {
 		return runEvents(func(key types.NamespacedName) { passed(); impl.EnqueueKey(key) })
 	}))
 	for name, kind := range map[string]child.Watched{children.TaskRun: taskRuns, children.PipelineRun: pipelineRuns, children.CustomRun: customRuns} {
-		watch(kind.Informer(), counted(telemetry, name, func(passed func()) cache.ResourceEventHandler {
+		wiring.Watch(ctx, kind.Informer(), counted(telemetry, name, func(passed func()) cache.ResourceEventHandler {
 			return childEvents(kind.StatusOf, func(owner types.NamespacedName, status child.Status) { passed(); r.notify(owner, status) })
 		}))
 	}
-	watch(approvalinformer.Get(ctx).Informer(), approvalEvents(impl.EnqueueKey))
-	watch(graphinformer.Get(ctx).Informer(), definitionEvents(r.defined))
-	watch(kfpinformer.Get(ctx).Informer(), definitionEvents(r.defined))
-	watch(semaphores, definitionEvents(r.defined))
-	watch(semaphores, semaphoreEvents(impl.EnqueueKey))
+	wiring.Watch(ctx, approvalinformer.Get(ctx).Informer(), approvalEvents(impl.EnqueueKey))
+	wiring.Watch(ctx, graphinformer.Get(ctx).Informer(), definitionEvents(r.defined))
+	wiring.Watch(ctx, kfpinformer.Get(ctx).Informer(), definitionEvents(r.defined))
+	wiring.Watch(ctx, semaphores, definitionEvents(r.defined))
+	wiring.Watch(ctx, semaphores, semaphoreEvents(impl.EnqueueKey))
 	return impl
 }

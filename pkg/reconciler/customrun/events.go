@@ -12,29 +12,18 @@ import (
 	"weft.dev/weft/internal/controls"
 	"weft.dev/weft/internal/kinds"
 	"weft.dev/weft/internal/lock"
+	"weft.dev/weft/internal/wiring"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-func keyOf(object metav1.Object) types.NamespacedName {
-	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
-}
-
 func served(run *v1beta1.CustomRun) bool { return kinds.CompilerFor(&run.Spec) != nil }
-
-// unwrap gives the last known state of an object whose deletion only a relist found.
-func unwrap(object any) any {
-	if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
-		return tombstone.Obj
-	}
-	return object
-}
 
 // runEvents passes the add, cancel, controls, end and deletion of Weft's own runs, and resyncs of unfinished ones.
 func runEvents(enqueue func(types.NamespacedName)) cache.ResourceEventHandler {
 	return cache.ResourceEventHandlerFuncs{
 		AddFunc: func(object any) {
 			if run := object.(*v1beta1.CustomRun); served(run) && (!run.IsDone() || holdsAway(run)) {
-				enqueue(keyOf(run))
+				enqueue(wiring.Key(run))
 			}
 		},
 		UpdateFunc: func(oldObject, newObject any) {
@@ -44,12 +33,12 @@ func runEvents(enqueue func(types.NamespacedName)) cache.ResourceEventHandler {
 			resync := old.ResourceVersion == run.ResourceVersion
 			steered := controls.Of(old) != controls.Of(run)
 			if (served(old) || served(run)) && (replaced || ending || !run.IsDone() && (resync || steered)) {
-				enqueue(keyOf(run))
+				enqueue(wiring.Key(run))
 			}
 		},
 		DeleteFunc: func(object any) {
-			if run, ok := unwrap(object).(*v1beta1.CustomRun); ok && served(run) {
-				enqueue(keyOf(run))
+			if run, ok := wiring.Unwrap(object).(*v1beta1.CustomRun); ok && served(run) {
+				enqueue(wiring.Key(run))
 			}
 		},
 	}
@@ -67,7 +56,7 @@ func childEvents(statusOf func(any) child.Status, notify func(owner types.Namesp
 		}
 	}
 	deleted := func(object any) {
-		if object = unwrap(object); object != nil {
+		if object = wiring.Unwrap(object); object != nil {
 			status := statusOf(object)
 			status.Deleted = true
 			pass(object, status)
@@ -125,7 +114,7 @@ func semaphoreEvents(enqueue func(types.NamespacedName)) cache.ResourceEventHand
 		},
 		UpdateFunc: func(old, object any) { changed(old.(*v1alpha1.Semaphore), object.(*v1alpha1.Semaphore)) },
 		DeleteFunc: func(object any) {
-			if old, ok := unwrap(object).(*v1alpha1.Semaphore); ok {
+			if old, ok := wiring.Unwrap(object).(*v1alpha1.Semaphore); ok {
 				changed(old, &v1alpha1.Semaphore{})
 			}
 		},

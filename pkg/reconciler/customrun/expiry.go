@@ -8,6 +8,7 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
 	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/wiring"
 )
 
 // expiring lists the children of a finished run that have a TTL. An unfinished run keeps
@@ -31,7 +32,7 @@ func (r *reconciler) expiring(run *v1beta1.CustomRun) []child.Status {
 func (r *reconciler) expire(ctx context.Context, run *v1beta1.CustomRun) (err error) {
 	for _, owned := range r.expiring(run) {
 		if left := time.Until(run.Status.CompletionTime.Add(*owned.TTL)); left > 0 {
-			r.wakeAfter(keyOf(run), left)
+			r.wakeAfter(wiring.Key(run), left)
 		} else {
 			err = errors.Join(err, r.cluster.Children[owned.Kind].Delete(ctx, run.Namespace, owned))
 		}

@@ -9,6 +9,7 @@ import (
 
 	"weft.dev/weft/internal/compat"
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/wiring"
 )
 
 func apiGroupOf(run *v1beta1.CustomRun) string {
@@ -25,7 +26,7 @@ func (r *reconciler) watchGroups(ctx context.Context, watcher configmap.Watcher)
 			runs, _ := r.lister.List(labels.Everything()) // a lister fails only on what is not an object
 			for _, run := range runs {
 				if apiGroupOf(run) == apiGroup && served(run) && (!run.IsDone() || len(r.expiring(run)) > 0) {
-					r.wakeAfter(keyOf(run), 0)
+					r.wakeAfter(wiring.Key(run), 0)
 				}
 			}
 		})

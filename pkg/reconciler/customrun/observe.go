@@ -5,20 +5,16 @@ import (
 
 	tektonscheme "github.com/tektoncd/pipeline/pkg/client/clientset/versioned/scheme"
 	"go.opentelemetry.io/otel"
-	corev1 "k8s.io/api/core/v1"
-	corev1clients "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
-	kubeclient "knative.dev/pkg/client/injection/kube/client"
 
 	"weft.dev/weft/internal/telemetry"
+	"weft.dev/weft/internal/wiring"
 )
 
 // newTelemetry uses the providers that sharedmain sets up from config-observability.
 func newTelemetry(ctx context.Context) (*telemetry.Telemetry, error) {
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
-	broadcaster.StartRecordingToSink(&corev1clients.EventSinkImpl{Interface: kubeclient.Get(ctx).CoreV1().Events("")})
-	events := broadcaster.NewRecorder(tektonscheme.Scheme, corev1.EventSource{Component: "weft-controller"})
+	events := wiring.Recorder(ctx, tektonscheme.Scheme, "weft-controller", record.CorrelatorOptions{})
 	return telemetry.New(otel.GetMeterProvider(), otel.GetTracerProvider(), events)
 }
 

@@ -22,6 +22,7 @@ import (
 	"weft.dev/weft/internal/compat"
 	"weft.dev/weft/internal/remote"
 	"weft.dev/weft/internal/runner"
+	"weft.dev/weft/internal/wiring"
 )
 
 // reconciler keeps a runner for each unfinished run that this replica leads. It is not Tekton's
@@ -170,7 +171,7 @@ func (r *reconciler) promote(bucket knative.Bucket, enqueue func(knative.Bucket,
 	runs, err := r.lister.List(labels.Everything())
 	for _, run := range runs {
 		if served(run) && (!run.IsDone() || holdsAway(run) || len(r.expiring(run)) > 0) {
-			enqueue(bucket, keyOf(run))
+			enqueue(bucket, wiring.Key(run))
 		}
 	}
 	for _, key := range r.hub.SenderNames() {

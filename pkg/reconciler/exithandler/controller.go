@@ -8,17 +8,15 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	tektonclient "github.com/tektoncd/pipeline/pkg/client/injection/client"
 	customruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1beta1/customrun"
-	"go.uber.org/zap"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/kmeta"
 	"knative.dev/pkg/logging"
-	knative "knative.dev/pkg/reconciler"
 
 	"weft.dev/weft/internal/compat"
+	"weft.dev/weft/internal/wiring"
 )
 
 // NewController makes the controller, which is idle until config/compat/kfp-tekton is applied.
@@ -28,20 +26,13 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		group: compat.Watch(ctx, watcher, compat.KFPTekton), tekton: tektonclient.Get(ctx), runs: runs.Lister(),
 		children: map[types.UID]string{},
 	}
-	eachHeld := func(enqueue func(types.NamespacedName)) {
-		all, _ := r.runs.List(labels.Everything()) // a lister fails only on what is not an object
-		for _, run := range all {
-			if held(run) {
-				enqueue(cache.MetaObjectToName(run).AsNamespacedName())
-			}
-		}
-	}
-	r.PromoteFunc = func(bucket knative.Bucket, enqueue func(knative.Bucket, types.NamespacedName)) error {
-		eachHeld(func(key types.NamespacedName) { enqueue(bucket, key) })
-		return nil
-	}
+	r.PromoteFunc = wiring.Promote(r.heldRuns)
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "exithandler", Logger: logger})
-	r.group.While(func(context.Context) { eachHeld(impl.EnqueueKey) })
+	r.group.While(func(context.Context) {
+		for _, key := range r.heldRuns() {
+			impl.EnqueueKey(key)
+		}
+	})
 
 	seen := func(object any) {
 		if run := object.(*v1beta1.CustomRun); held(run) {
@@ -51,7 +42,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 			r.forget(run.UID)
 		}
 	}
-	if _, err := runs.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+	wiring.Watch(ctx, runs.Informer(), cache.ResourceEventHandlerFuncs{
 		AddFunc:    seen,
 		UpdateFunc: func(_, object any) { seen(object) },
 		DeleteFunc: func(object any) {
@@ -59,8 +50,6 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 				r.forget(run.GetUID())
 			}
 		},
-	}); err != nil {
-		logger.Fatalw("Adding an event handler", zap.Error(err))
-	}
+	})
 	return impl
 }

@@ -15,6 +15,7 @@ import (
 	listers "github.com/tektoncd/pipeline/pkg/client/listers/pipeline/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/controller"
@@ -22,6 +23,7 @@ import (
 
 	"weft.dev/weft/internal/compat"
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/wiring"
 	kfptekton "weft.dev/weft/pkg/apis/kfptekton/v1alpha1"
 )
 
@@ -48,6 +50,17 @@ type reconciler struct {
 
 func held(run *v1beta1.CustomRun) bool {
 	return slices.Contains(run.Finalizers, finalizer) && compile.TypeOf(&run.Spec) == exitHandler
+}
+
+func (r *reconciler) heldRuns() []types.NamespacedName {
+	var keys []types.NamespacedName
+	all, _ := r.runs.List(labels.Everything()) // a lister fails only on what is not an object
+	for _, run := range all {
+		if held(run) {
+			keys = append(keys, wiring.Key(run))
+		}
+	}
+	return keys
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, key string) error {

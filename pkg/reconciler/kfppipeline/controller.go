@@ -3,17 +3,15 @@ package kfppipeline
 
 import (
 	"context"
-	"errors"
 
 	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/logging"
-	knative "knative.dev/pkg/reconciler"
 
+	"weft.dev/weft/internal/wiring"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	weftclient "weft.dev/weft/pkg/client/injection/client"
 	kfpinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/kfppipeline"
@@ -24,16 +22,10 @@ func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 	logger := logging.FromContext(ctx)
 	pipelines := kfpinformer.Get(ctx)
 	r := &reconciler{client: weftclient.Get(ctx), cached: pipelines.Lister()}
-	r.PromoteFunc = func(bucket knative.Bucket, enqueue func(knative.Bucket, types.NamespacedName)) error {
-		all, err := r.cached.List(labels.Everything())
-		for _, pipeline := range all {
-			enqueue(bucket, types.NamespacedName{Namespace: pipeline.Namespace, Name: pipeline.Name})
-		}
-		return err
-	}
+	r.PromoteFunc = wiring.Promote(func() []types.NamespacedName { return wiring.Keys(pipelines.Informer()) })
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "kfppipeline", Logger: logger})
-	_, err := pipelines.Informer().AddEventHandler(controller.HandleAll(impl.Enqueue))
-	if err := errors.Join(err, pipelines.Informer().SetTransform(trim)); err != nil {
+	wiring.Watch(ctx, pipelines.Informer(), controller.HandleAll(impl.Enqueue))
+	if err := pipelines.Informer().SetTransform(trim); err != nil {
 		logger.Fatalw("Setting up the informer", zap.Error(err))
 	}
 	return impl

@@ -10,6 +10,7 @@ import (
 	"knative.dev/pkg/kmeta"
 
 	"weft.dev/weft/internal/trigger"
+	"weft.dev/weft/internal/wiring"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -18,10 +19,6 @@ const (
 	byReference = "reference"
 	byConfig    = "runConfiguration"
 )
-
-func keyOf(object metav1.Object) types.NamespacedName {
-	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
-}
 
 func reference(kind, namespace, name string) string { return kind + "/" + namespace + "/" + name }
 
@@ -59,7 +56,7 @@ func (w waker) referringTo(kind string, key types.NamespacedName) []types.Namesp
 	found, _ := w.configs.ByIndex(byReference, reference(kind, key.Namespace, key.Name)) // it fails only for an unknown index
 	keys := make([]types.NamespacedName, len(found))
 	for i, config := range found {
-		keys[i] = keyOf(config.(metav1.Object))
+		keys[i] = wiring.Key(config.(metav1.Object))
 	}
 	return keys
 }
@@ -80,7 +77,7 @@ func withObject(handle func(metav1.Object)) func(any) {
 }
 
 func (w waker) definitionEvents(kind string) cache.ResourceEventHandler {
-	return controller.HandleAll(withObject(func(definition metav1.Object) { w.enqueueAll(w.referringTo(kind, keyOf(definition))) }))
+	return controller.HandleAll(withObject(func(definition metav1.Object) { w.enqueueAll(w.referringTo(kind, wiring.Key(definition))) }))
 }
 
 // configEvents passes a new success to those who refer to it, and a new spec to all who come after it,
@@ -88,7 +85,7 @@ func (w waker) definitionEvents(kind string) cache.ResourceEventHandler {
 func (w waker) configEvents() cache.ResourceEventHandler {
 	edited := withObject(func(config metav1.Object) {
 		woken := map[types.NamespacedName]bool{}
-		for queue := []types.NamespacedName{keyOf(config)}; len(queue) > 0; queue = queue[1:] {
+		for queue := []types.NamespacedName{wiring.Key(config)}; len(queue) > 0; queue = queue[1:] {
 			if key := queue[0]; !woken[key] {
 				woken[key] = true
 				w.enqueue(key)
@@ -101,9 +98,9 @@ func (w waker) configEvents() cache.ResourceEventHandler {
 		case old.UID != config.UID || old.Generation != config.Generation:
 			edited(config)
 		case old.ResourceVersion == config.ResourceVersion:
-			w.enqueue(keyOf(config))
+			w.enqueue(wiring.Key(config))
 		case !equality.Semantic.DeepEqual(old.Status.LatestSucceeded, config.Status.LatestSucceeded):
-			w.enqueueAll(w.referringTo(v1alpha1.KindRunConfiguration, keyOf(config)))
+			w.enqueueAll(w.referringTo(v1alpha1.KindRunConfiguration, wiring.Key(config)))
 		}
 	}}
 }

@@ -20,6 +20,7 @@ import (
 
 	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/trigger"
+	"weft.dev/weft/internal/wiring"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	"weft.dev/weft/pkg/client/clientset/versioned"
 	listers "weft.dev/weft/pkg/client/listers/weft/v1alpha1"
@@ -78,7 +79,7 @@ func (r *reconciler) advance(ctx context.Context, config *v1alpha1.RunConfigurat
 		return err
 	}
 	if next := config.Status.NextScheduleTime; next != nil && config.Status.Starting == nil {
-		r.wakeAfter(keyOf(config), time.Until(next.Time))
+		r.wakeAfter(wiring.Key(config), time.Until(next.Time))
 	}
 	// Pruning comes first, since it may free the quota that the new run needs.
 	err = errors.Join(r.prune(ctx, config), r.cancel(ctx, config.Namespace, decision.Cancel))
@@ -131,7 +132,7 @@ func (r *reconciler) create(ctx context.Context, config *v1alpha1.RunConfigurati
 		return errors.Join(fmt.Errorf("creating CustomRun %s: %w", wanted.Name, err), r.store(ctx, config, trigger.Delayed(config, err, time.Now())))
 	}
 	// More may have come due while this one was starting.
-	r.wakeAfter(keyOf(config), 0)
+	r.wakeAfter(wiring.Key(config), 0)
 	return r.store(ctx, config, decision)
 }
 

@@ -3,13 +3,11 @@ package semaphore
 
 import (
 	"context"
-	"errors"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	tektonclient "github.com/tektoncd/pipeline/pkg/client/injection/client"
 	customruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1beta1/customrun"
 	"go.uber.org/zap"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
@@ -17,11 +15,11 @@ import (
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/kmeta"
 	"knative.dev/pkg/logging"
-	knative "knative.dev/pkg/reconciler"
 
 	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/lock"
 	"weft.dev/weft/internal/remote"
+	"weft.dev/weft/internal/wiring"
 	weftclient "weft.dev/weft/pkg/client/injection/client"
 	semaphoreinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/semaphore"
 )
@@ -34,13 +32,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		client: weftclient.Get(ctx), tekton: tektonclient.Get(ctx), core: child.Core{Client: kubeclient.Get(ctx)},
 		semaphores: semaphores.Lister(), runs: runs.Lister(), hub: remote.NewClient(ctx, watcher),
 	}
-	r.PromoteFunc = func(bucket knative.Bucket, enqueue func(knative.Bucket, types.NamespacedName)) error {
-		all, err := r.semaphores.List(labels.Everything())
-		for _, semaphore := range all {
-			enqueue(bucket, cache.MetaObjectToName(semaphore).AsNamespacedName())
-		}
-		return err
-	}
+	r.PromoteFunc = wiring.Promote(func() []types.NamespacedName { return wiring.Keys(semaphores.Informer()) })
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "semaphore", Logger: logger})
 	r.wakeAfter = impl.EnqueueAfter
 
@@ -53,8 +45,8 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 			}
 		}
 	}
-	_, errSemaphores := semaphores.Informer().AddEventHandler(controller.HandleAll(impl.Enqueue))
-	_, errRuns := runs.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+	wiring.Watch(ctx, semaphores.Informer(), controller.HandleAll(impl.Enqueue))
+	wiring.Watch(ctx, runs.Informer(), cache.ResourceEventHandlerFuncs{
 		UpdateFunc: func(old, object any) {
 			if before := old.(*v1beta1.CustomRun); !alive(object.(*v1beta1.CustomRun), before.UID) {
 				runGone(old)
@@ -62,7 +54,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		},
 		DeleteFunc: runGone,
 	})
-	if err := errors.Join(lock.IndexByRun(index), errSemaphores, errRuns); err != nil {
+	if err := lock.IndexByRun(index); err != nil {
 		logger.Fatalw("Setting up the informers", zap.Error(err))
 	}
 	return impl
