@@ -16,7 +16,6 @@ import (
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/journal"
 	"weft.dev/weft/internal/kinds"
-	"weft.dev/weft/internal/runner"
 	"weft.dev/weft/internal/status"
 	"weft.dev/weft/pkg/apis/weft"
 )
@@ -145,7 +144,7 @@ func inspect(run *v1beta1.CustomRun, past journal.Batch) (*engine.View, error) {
 		return nil, &journal.NewerError{Detail: "kind " + compile.TypeOf(&source.Spec).Kind}
 	}
 	steer, _ := control[engine.Steer](run)
-	inspection, err := engine.Inspect(compile.Root(source, compiler), runner.Config(source), past.Records, steer)
+	inspection, err := engine.Inspect(compile.Root(source, compiler), source.EngineConfig(), past.Records, steer)
 	if err != nil {
 		return nil, &journal.DamagedError{Detail: err.Error()}
 	}

@@ -4,7 +4,25 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"weft.dev/weft/internal/plan"
+)
+
+// Definition is the answer to a plan.Question.
+type Definition struct {
+	Labels      map[string]string    `json:"labels,omitempty"`
+	Annotations map[string]string    `json:"annotations,omitempty"`
+	Spec        runtime.RawExtension `json:"spec"`
+	// Shared is set for one that was found outside the run's namespace.
+	Shared bool `json:"shared,omitempty"`
+}
+
+// The kinds of plan.Question that a Definition answers, beside those of other projects.
+const (
+	KindGraph    = "Graph"
+	KindPipeline = "Pipeline"
+	KindTask     = "Task"
 )
 
 // Read asks for one definition, and goes on with it.

@@ -3,9 +3,13 @@ package compile
 import (
 	"strconv"
 
+	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/pkg/apis/weft"
 )
+
+// Compiler gives the Start of a run's root node.
+type Compiler func(source *Source) func(before plan.Tries) plan.Body
 
 // Root wraps a kind's plan in the lifecycle of a CustomRun: its timeout, its retries, its depth and its resume.
 func Root(source *Source, compiler Compiler) plan.Node {
@@ -26,6 +30,14 @@ func Root(source *Source, compiler Compiler) plan.Node {
 		Review: func(last plan.Outcome, before plan.Tries) plan.Review {
 			return plan.Review{Outcome: last, Again: last.WorthRetrying() && before.Failed < source.Spec.Retries}
 		},
+	}
+}
+
+// EngineConfig gives the engine the run's identity and limits.
+func (s *Source) EngineConfig() engine.Config {
+	return engine.Config{
+		Name: s.Name, UID: string(s.UID),
+		MaxNodes: s.Settings.MaxNodes, MaxDepth: s.Settings.MaxDepth, MaxValueBytes: s.Settings.MaxValueBytes,
 	}
 }
 

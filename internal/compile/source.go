@@ -8,11 +8,9 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/config"
-	"weft.dev/weft/internal/plan"
 )
 
 // Version is stored with each run. Raise it when the same source would compile
@@ -38,51 +36,6 @@ type Source struct {
 	Settings    config.Settings `json:"settings"`
 	// Preview is set where the plan is only read, with no cluster and no results.
 	Preview *Preview `json:"-"`
-}
-
-// Preview lets a plan give plan.Undecided.
-type Preview struct {
-	// AssumeInputs is set where no run is given, so that a missing param or workspace is no fault.
-	AssumeInputs bool
-}
-
-// StandIn takes the place, in a preview's text, of a value that takes a run.
-const StandIn = "\uFFFC"
-
-// Compiler gives the Start of a run's root node.
-type Compiler func(source *Source) func(before plan.Tries) plan.Body
-
-// Definition is the answer to a plan.Question.
-type Definition struct {
-	Labels      map[string]string    `json:"labels,omitempty"`
-	Annotations map[string]string    `json:"annotations,omitempty"`
-	Spec        runtime.RawExtension `json:"spec"`
-	// Shared is set for one that was found outside the run's namespace.
-	Shared bool `json:"shared,omitempty"`
-}
-
-// The kinds that a plan.Question can name.
-const (
-	KindGraph    = "Graph"
-	KindPipeline = "Pipeline"
-	KindTask     = "Task"
-)
-
-// The kinds of plan.Question that an Identity answers.
-const (
-	KindClaim = "PersistentVolumeClaim"
-	// KindRun names the CustomRun or PipelineRun to resume, and KindResumeKey the hash of a key to find one by.
-	KindRun       = "run to resume"
-	KindResumeKey = "resumeKey"
-)
-
-// KindPlacement is the kind of plan.Question that the names of the decided clusters answer, as a JSON array.
-const KindPlacement = "Placement"
-
-// Identity names an object. It is empty where there is none, and that is no fault.
-type Identity struct {
-	Name string    `json:"name,omitempty"`
-	UID  types.UID `json:"uid,omitempty"`
 }
 
 // TypeOf gives the custom task's type, whether it is referenced or embedded.

@@ -17,7 +17,6 @@ import (
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/journal"
 	"weft.dev/weft/internal/plan"
-	"weft.dev/weft/internal/runner"
 	"weft.dev/weft/internal/status"
 	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 )
@@ -71,7 +70,7 @@ func Read(ctx context.Context, journals journal.Store, object *Object, run *tekt
 	if source == nil || source.Spec.CustomSpec == nil {
 		return Outline(object), nil
 	}
-	inspection, err := engine.Inspect(compile.Root(source, managedjob.Compile), runner.Config(source), past.Records, engine.Steer{})
+	inspection, err := engine.Inspect(compile.Root(source, managedjob.Compile), source.EngineConfig(), past.Records, engine.Steer{})
 	if err != nil {
 		return Workflow{}, &journal.DamagedError{Detail: err.Error()}
 	}

@@ -25,10 +25,6 @@ import (
 	"weft.dev/weft/internal/status"
 )
 
-func isKFPQuestion(question plan.Question) bool {
-	return question.Kind == kfptask.KindScope || question.Kind == kfptask.KindSibling || question.Kind == kfptask.KindOutputs
-}
-
 // kfpInquiry answers one question of a KFPTask. It reads only in the asker's namespace.
 type kfpInquiry struct {
 	Resolver

@@ -104,20 +104,12 @@ func (p *pass) freeze() (*compile.Source, error) {
 	return frozen, json.Unmarshal(data, frozen)
 }
 
-// Config gives the engine's settings for a source.
-func Config(source *compile.Source) engine.Config {
-	return engine.Config{
-		Name: source.Name, UID: string(source.UID),
-		MaxNodes: source.Settings.MaxNodes, MaxDepth: source.Settings.MaxDepth, MaxValueBytes: source.Settings.MaxValueBytes,
-	}
-}
-
 // Restore compiles a source and replays its records.
 func Restore(source *compile.Source, compiler compile.Compiler, records []engine.Record) (*engine.Run, error) {
 	if compiler == nil {
 		return nil, &journal.NewerError{Detail: "kind " + compile.TypeOf(&source.Spec).Kind}
 	}
-	run, err := engine.Restore(compile.Root(source, compiler), Config(source), records)
+	run, err := engine.Restore(compile.Root(source, compiler), source.EngineConfig(), records)
 	if err != nil {
 		return nil, &journal.DamagedError{Detail: err.Error()}
 	}

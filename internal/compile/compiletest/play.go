@@ -122,10 +122,7 @@ func (p *player) restore(compiler compile.Compiler) *engine.Run {
 	data, err := json.Marshal(p.records)
 	check(p.t, err)
 	check(p.t, json.Unmarshal(data, &records))
-	limits := source.Settings
-	run, err := engine.Restore(compile.Root(source, compiler), engine.Config{
-		Name: source.Name, UID: string(source.UID), MaxNodes: limits.MaxNodes, MaxDepth: limits.MaxDepth, MaxValueBytes: limits.MaxValueBytes,
-	}, records)
+	run, err := engine.Restore(compile.Root(source, compiler), source.EngineConfig(), records)
 	check(p.t, err)
 	run.Navigate(p.Placements)
 	return run

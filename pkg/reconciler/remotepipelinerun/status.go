@@ -20,7 +20,6 @@ import (
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/journal"
 	"weft.dev/weft/internal/plan"
-	"weft.dev/weft/internal/runner"
 	runstatus "weft.dev/weft/internal/status"
 )
 
@@ -59,7 +58,7 @@ func resultsOf(ctx context.Context, journals journal.Store, run *v1beta1.CustomR
 		return nil, fmt.Errorf("reading the journal of CustomRun %q: %w", run.Name, err)
 	}
 	if source := past.Source; err == nil && source != nil {
-		if inspection, err := engine.Inspect(compile.Root(source, pipeline.Compile), runner.Config(source), past.Records, engine.Steer{}); err == nil {
+		if inspection, err := engine.Inspect(compile.Root(source, pipeline.Compile), source.EngineConfig(), past.Records, engine.Steer{}); err == nil {
 			maps.Copy(values, inspection.Root.Outcome.Results)
 		}
 	}

@@ -1,0 +1,54 @@
+package resolve
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// Source freezes a run that is starting.
+func (r Resolver) Source(ctx context.Context, run *v1beta1.CustomRun, now time.Time) (*compile.Source, error) {
+	source := &compile.Source{
+		Compiler:    compile.Version,
+		Started:     now,
+		Name:        run.Name,
+		Namespace:   run.Namespace,
+		UID:         run.UID,
+		Labels:      run.Labels,
+		Annotations: run.Annotations,
+		Spec:        run.Spec,
+		Seniority:   seniority(run, run),
+		Settings:    r.Settings(),
+	}
+	if owner := metav1.GetControllerOf(run); owner != nil && owner.Kind == tekton.PipelineRunControllerName {
+		parent, err := r.Tekton.TektonV1().PipelineRuns(run.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
+		if err != nil {
+			// Even NotFound only waits: the run is about to be deleted with its parent.
+			return nil, fmt.Errorf("reading the parent PipelineRun: %w", err)
+		}
+		source.Seniority, source.ParentTrace = seniority(parent, run), parent.Status.SpanContext
+		source.PodTemplate = parent.GetTaskRunSpec(run.Labels[tekton.PipelineTaskLabelKey]).PodTemplate
+	}
+	if handed, ok := run.Annotations[weft.PodTemplateAnnotation]; ok {
+		source.PodTemplate = nil
+		if err := json.Unmarshal([]byte(handed), &source.PodTemplate); err != nil {
+			return nil, apierrors.NewBadRequest(fmt.Sprintf("annotation %s: %v; give a pod template as JSON", weft.PodTemplateAnnotation, err))
+		}
+	}
+	return source, nil
+}
+
+// seniority goes by the parent first, so that an old pipeline that is slow to reach
+// its Graph does not count as new. Times are in seconds, so the version breaks ties.
+func seniority(parent, run metav1.Object) string {
+	return fmt.Sprintf("%012d-%012d-%020s", parent.GetCreationTimestamp().Unix(), run.GetCreationTimestamp().Unix(), run.GetResourceVersion())
+}
