@@ -16,7 +16,7 @@ spec:
 apiVersion: tekton.dev/v1
 kind: PipelineRun
 metadata:
-  name: release
+  name: upgrade
 spec:
   pipelineSpec:
     tasks:

@@ -112,8 +112,8 @@ func TestManagedJobTemplateRunsOnlyWhenReferenced(t *testing.T) {
 	t.Parallel()
 	w := newManagedJobWorld(t)
 	w.ApplyFiles("../../examples/managedjob/in-a-pipeline.yaml")
-	w.SucceededPipelineRun("release")
-	w.expectPrinted(w.Children("release-migrate")["schema-upgrade"][0], "upgrading to 42")
+	w.SucceededPipelineRun("upgrade")
+	w.expectPrinted(w.Children("upgrade-migrate")["schema-upgrade"][0], "upgrading to 42")
 	if status := w.get("migrate").Object["status"]; status != string(v1beta1.Pending) {
 		t.Errorf("the template is %s", status)
 	}
