@@ -48,6 +48,7 @@ test: test-unit test-storage test-apiserver test-e2e test-remote ## Run the unit
 test-unit: ## Run the tests that need no server
 	go test ./cmd/... ./internal/... ./pkg/...
 	go test -skip TestExamplesMatch ./test/conformance/...
+	go test -skip TestChaos ./test/chaos/...
 
 .PHONY: test-storage
 test-storage: ## Move artifacts through a real S3 server, on loopback
@@ -68,6 +69,10 @@ test-remote: target-cluster ## Send work from a bare hub to real pods; WEFT_OCM_
 test-e2e: deploy any-task ## Run the features with real Tekton and real pods
 	@hack/s3-image.sh
 	hack/cluster/with.sh go test -count=1 -timeout 30m -parallel 6 -skip Corpus $(TEST_FLAGS) ./test/e2e/... ./test/cli/... ./test/compat/...
+
+.PHONY: chaos
+chaos: ## Break the test cluster under RUNS=200 runs of every kind, and check the promises
+	@hack/chaos.sh $(RUNS)
 
 .PHONY: conformance
 conformance: deploy ## Run Tekton's own examples natively and as Graphs, and compare them

@@ -62,11 +62,15 @@ YAML
 }
 
 # daemon NAME COMMAND... ends the cluster if COMMAND ends, so that half a cluster never passes for a whole one.
+# Whoever wants a restart instead creates the file restart-NAME before ending COMMAND.
 daemon() {
   local name=$1
   shift
   {
-    "$@" >"log/$name.log" 2>&1 || true
+    while
+      "$@" >>"log/$name.log" 2>&1 || true
+      rm "restart-$name" 2>/dev/null
+    do :; done
     echo "$name ended: $(tail -n 5 "log/$name.log")"
     kill -TERM 1
   } &
@@ -86,6 +90,7 @@ start_runtime() {
   daemon registry crane registry serve --address :5000 --disk "$home/registry"
   daemon registry-tls cluster-helper impersonate "$gateway:443" "127.0.0.1:5000" registry-ca.crt
   daemon forward-api cluster-helper expose api.sock "$api:443"
+  daemon forward-etcd cluster-helper expose etcd.sock 127.0.0.1:2379
   daemon forward-registry cluster-helper expose registry.sock 127.0.0.1:5000
   daemon containerd containerd --config etc/containerd.toml
 }
