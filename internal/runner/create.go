@@ -29,7 +29,7 @@ func (p *pass) createChildren() {
 			p.wakeAt(p.now)
 			return
 		}
-		if p.heldBy(&s.creating) {
+		if p.heldBy(&s.creating) || !p.mayCreate() {
 			return
 		}
 		if err := p.create(t); err != nil {

@@ -223,11 +223,7 @@ func (p *pass) flush() error {
 		}
 		s.records, s.unstoredSource = nil, nil
 	}
-	began, before := p.cluster.Clock.Now(), s.journal.Stored()
-	err := s.journal.Flush(p.ctx)
-	p.tellWrite(began, before, err)
-	p.journalBytes = s.journal.Stored()
-	return err
+	return p.store()
 }
 
 // report writes the status. Unless the records are stored, it shows only what was known before them.

@@ -25,6 +25,7 @@ import (
 type state struct {
 	source  *compile.Source
 	journal *journal.Journal
+	fence   fence
 	engine  *engine.Run
 	memory  *reuse.Memory
 	locks   *lock.Holder
@@ -68,7 +69,7 @@ func (p *pass) load() error {
 	if err != nil {
 		return err
 	}
-	s := &state{source: past.Source, journal: stored, resuming: past.Source != nil}
+	s := &state{source: past.Source, journal: stored, fence: fence{passed: p.now}, resuming: past.Source != nil}
 	s.live, s.ensured, s.givenUp = map[string]*tracked{}, map[string]bool{}, map[string]bool{}
 	s.closedAway = map[string]bool{}
 	if s.source == nil {
@@ -149,7 +150,7 @@ func (p *pass) recallClosed(records []engine.Record) {
 func (p *pass) owned() []child.Status {
 	var owned []child.Status
 	for _, kind := range p.cluster.Children {
-		owned = append(owned, kind.OwnedBy(p.run.UID)...)
+		owned = append(owned, kind.OwnedBy(p.run.Namespace, p.run.UID)...)
 	}
 	return owned
 }

@@ -1,0 +1,52 @@
+package runner
+
+import (
+	"time"
+
+	"weft.dev/weft/internal/journal"
+)
+
+// vouchesFor is how long a journal write shows that its writer leads. It is shorter than any workable lease.
+const vouchesFor = 5 * time.Second
+
+// fence keeps a stale leader from creating a child that was launched long ago, as one is that waited for a
+// quota or a pause, or whose leader stalled. A successor may have run and pruned it since, or ended the run.
+type fence struct {
+	// passed is when the journal was last known to be this replica's.
+	passed time.Time
+	// due is set when a Create waits for a write, and queued once the journal has one to send.
+	due, queued bool
+}
+
+// mayCreate has the next pass write to the journal, unless a recent one has.
+func (p *pass) mayCreate() bool {
+	f := &p.state.fence
+	if f.due = p.cluster.Clock.Since(f.passed) > vouchesFor; f.due {
+		p.wakeAt(p.now)
+	}
+	return !f.due
+}
+
+// store flushes the journal, with an empty batch if the fence needs a write.
+func (p *pass) store() error {
+	s, f := p.state, &p.state.fence
+	if f.due && !f.queued {
+		if err := s.journal.Append(journal.Batch{}); err != nil {
+			return err
+		}
+		f.queued = true
+	}
+	began, before := p.cluster.Clock.Now(), s.journal.Stored()
+	err := s.journal.Flush(p.ctx)
+	p.tellWrite(began, before, err)
+	p.journalBytes = s.journal.Stored()
+	switch {
+	case err != nil:
+	case f.queued:
+		// This one counts from its answer, or an API server that is always slow would stop all work.
+		*f = fence{passed: p.cluster.Clock.Now()}
+	case p.journalBytes > before:
+		f.passed = began
+	}
+	return err
+}
