@@ -34,3 +34,37 @@ metadata: {name: approver.weft.dev}
 spec:
   policyName: approver.weft.dev
   validationActions: [Deny]
+---
+# A run takes for its child whatever has the child's name, the run as its controller, and the run's name in this label.
+# Anyone else who could make such an object would choose what the journal and the cache record.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: children.weft.dev}
+spec:
+  matchConstraints:
+    objectSelector:
+      matchExpressions: [{key: weft.dev/run, operator: Exists}]
+    resourceRules:
+      - {apiGroups: [tekton.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [taskruns, pipelineruns, customruns]}
+  variables:
+    # The run that the object claims as its own, if any: after the request, and before it.
+    - name: claims
+      expression: >-
+        [object, oldObject].map(child, child == null ? [] :
+          child.metadata.?ownerReferences.orValue([]).filter(owner,
+            owner.kind == 'CustomRun' && owner.?controller.orValue(false) &&
+            owner.name == child.metadata.?labels[?'weft.dev/run'].orValue('')
+          ).map(owner, owner.uid))
+  validations:
+    - expression: >-
+        size(variables.claims[0]) == 0 || variables.claims[0] == variables.claims[1] ||
+        authorizer.group('weft.dev').resource('journals').namespace(request.namespace).check('create').allowed()
+      reason: Forbidden
+      message: only Weft makes the children of its runs; remove the label weft.dev/run, or the owner reference
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: children.weft.dev}
+spec:
+  policyName: children.weft.dev
+  validationActions: [Deny]

@@ -81,7 +81,8 @@ type Kind interface {
 	Get(ctx context.Context, namespace, name string) (Status, error)
 	Cached(namespace, name string) (Status, bool)
 	// OwnedBy lists a run's children, or a PipelineRun's tasks, from the informer.
-	OwnedBy(owner types.UID) []Status
+	// The namespace is the owner's: an object in any other can name that UID too.
+	OwnedBy(namespace string, owner types.UID) []Status
 	// Label succeeds for a child that is gone.
 	Label(ctx context.Context, namespace, name string, labels map[string]string) error
 	// Cancel succeeds for a child that has finished or is gone.
@@ -123,11 +124,15 @@ func (k *tektonKind[T]) watch(trim func(T)) (Watched, error) {
 		if typed, ok := object.(T); ok {
 			typed.SetManagedFields(nil)
 			ttls := ttlAnnotations(typed)
-			within := withinOf(typed)
+			owner, within := ownerOf(typed), withinOf(typed)
 			if trim(typed); typed.GetAnnotations() == nil {
 				typed.SetAnnotations(ttls)
 			}
-			if within.Run != "" && typed.GetLabels() == nil {
+			switch {
+			case typed.GetLabels() != nil:
+			case owner.Name != "":
+				typed.SetLabels(map[string]string{weft.RunLabel: owner.Name})
+			case within.Run != "":
 				typed.SetLabels(map[string]string{weft.RunLabel: within.Run, tekton.PipelineTaskLabelKey: within.Task})
 			}
 		}
@@ -137,15 +142,18 @@ func (k *tektonKind[T]) watch(trim func(T)) (Watched, error) {
 		return nil, fmt.Errorf("trimming the %s informer: %w", k.name, err)
 	}
 	return k, k.informer.AddIndexers(cache.Indexers{byOwner: func(object any) ([]string, error) {
-		if owner := metav1.GetControllerOfNoCopy(object.(T)); owner != nil {
-			return []string{string(owner.UID)}, nil
+		typed := object.(T)
+		if owner := metav1.GetControllerOfNoCopy(typed); owner != nil {
+			return []string{typed.GetNamespace() + "/" + string(owner.UID)}, nil
 		}
 		return nil, nil
 	}})
 }
 
+// ownerOf needs the label to agree with the reference. Anyone can write either,
+// but the admission policy children.weft.dev keeps the pair for the controller.
 func ownerOf(object metav1.Object) Owner {
-	if ref := metav1.GetControllerOfNoCopy(object); ref != nil && ref.Kind == children.CustomRun {
+	if ref := metav1.GetControllerOfNoCopy(object); ref != nil && ref.Kind == children.CustomRun && ref.Name == object.GetLabels()[weft.RunLabel] {
 		return Owner{ref.Name, ref.UID}
 	}
 	return Owner{}
@@ -202,8 +210,8 @@ func (k *tektonKind[T]) Cached(namespace, name string) (Status, bool) {
 	return k.StatusOf(object), true
 }
 
-func (k *tektonKind[T]) OwnedBy(owner types.UID) []Status {
-	objects, _ := k.informer.GetIndexer().ByIndex(byOwner, string(owner)) // watch added the index
+func (k *tektonKind[T]) OwnedBy(namespace string, owner types.UID) []Status {
+	objects, _ := k.informer.GetIndexer().ByIndex(byOwner, namespace+"/"+string(owner)) // watch added the index
 	owned := make([]Status, len(objects))
 	for i, object := range objects {
 		owned[i] = k.StatusOf(object)

@@ -107,7 +107,7 @@ func (ClaimChanges) Get(_ context.Context, _, name string) (Status, error) {
 func (ClaimChanges) Cached(_, _ string) (Status, bool) { return Status{}, false }
 
 // OwnedBy implements Kind.
-func (ClaimChanges) OwnedBy(types.UID) []Status { return nil }
+func (ClaimChanges) OwnedBy(string, types.UID) []Status { return nil }
 
 // Label implements Kind.
 func (ClaimChanges) Label(context.Context, string, string, map[string]string) error { return nil }

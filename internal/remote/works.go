@@ -68,8 +68,8 @@ func (h *Hub) Cached(cluster, name string) (child.Status, bool) {
 	return StatusOf(work), true
 }
 
-// OwnedBy implements child.Kind.
-func (h *Hub) OwnedBy(run types.UID) []child.Status {
+// OwnedBy implements child.Kind. Only the controller writes the label that it goes by.
+func (h *Hub) OwnedBy(_ string, run types.UID) []child.Status {
 	works, _ := h.cache().works.ByIndex(byRun, string(run)) // the index exists
 	owned := make([]child.Status, len(works))
 	for i, work := range works {
@@ -162,8 +162,9 @@ func (h *Hub) Senders(run types.NamespacedName) []types.UID {
 }
 
 // Beneath reports whether any work at any depth beneath a run may still be running.
-func (c Client) Beneath(ctx context.Context, run types.UID) (bool, error) {
-	works, err := c.list(ctx, weft.BeneathLabelPrefix+string(run))
+// A run of any namespace can carry that label and hand it down, so the work's home counts too.
+func (c Client) Beneath(ctx context.Context, namespace string, run types.UID) (bool, error) {
+	works, err := c.list(ctx, weft.BeneathLabelPrefix+string(run)+","+labelHome+"="+namespace)
 	return slices.ContainsFunc(works, func(work child.Status) bool { return !Ended(work) }), err
 }
 

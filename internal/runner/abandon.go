@@ -36,7 +36,7 @@ func (p *pass) abandon() error {
 // A finished run can have one: a Create that timed out may still land.
 func CancelStrays(ctx context.Context, cluster *Cluster, run *v1beta1.CustomRun) (running int, err error) {
 	for _, kind := range cluster.Children {
-		for _, stray := range kind.OwnedBy(run.UID) {
+		for _, stray := range kind.OwnedBy(run.Namespace, run.UID) {
 			if stray.Place != "" && !stray.Deleted {
 				// Its cluster may be offline, so it is not waited for.
 				err = errors.Join(err, kind.Delete(ctx, stray.Place, stray))

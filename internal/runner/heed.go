@@ -40,7 +40,7 @@ func (p *pass) heed(t *tracked, seen *child.Status) {
 	var tasks []plan.Task
 	known := map[string]bool{}
 	for _, kind := range p.cluster.Children {
-		for _, inner := range kind.OwnedBy(seen.UID) {
+		for _, inner := range kind.OwnedBy(p.run.Namespace, seen.UID) {
 			if inner.Done() {
 				tasks, known[inner.Within.Task] = append(tasks, inner.AsTask()), true
 			}

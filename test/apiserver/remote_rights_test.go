@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -137,6 +138,25 @@ results: [{name: output, value: $(tasks.work.results.output)}]`))
 			}
 		}
 	})
+}
+
+func TestRemoteWorkKeepsNoLockOfAnotherNamespace(t *testing.T) {
+	f, east, _ := newOfflineFleet(t)
+	other := &fleet{world: newNamespace(t)}
+	other.createSemaphore(1)
+	other.start()
+	other.submit(lockedTask)
+	other.awaitTickets([]string{runName}, nil)
+	holder := other.awaitChildThat("the holder's child", func(*tektonv1.TaskRun) bool { return true })
+
+	f.start()
+	f.submit(east.on(oneAway), func(run *v1beta1.CustomRun) {
+		run.Labels = map[string]string{weft.BeneathLabelPrefix + string(other.run().UID): ""}
+	})
+	east.awaitWork("the work", func(*workv1.ManifestWork) bool { return true })
+	other.deleteRun()
+	other.deleteChild(holder)
+	other.awaitTickets(nil, nil)
 }
 
 func TestRemoteClusterCannotReportAnothersWork(t *testing.T) {

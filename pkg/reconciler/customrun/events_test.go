@@ -101,6 +101,7 @@ func TestRunEvents(t *testing.T) {
 func taskRun(edits ...func(*tektonv1.TaskRun)) *tektonv1.TaskRun {
 	run := &tektonv1.TaskRun{ObjectMeta: metav1.ObjectMeta{
 		Namespace: "etl", Name: "load", UID: "first", OwnerReferences: []metav1.OwnerReference{children.OwnerReference("nightly", "uid-1")},
+		Labels: map[string]string{weft.RunLabel: "nightly"},
 	}}
 	for _, edit := range edits {
 		edit(run)
@@ -117,7 +118,8 @@ func TestChildEvents(t *testing.T) {
 		deleting  = func(r *run) { r.DeletionTimestamp = new(metav1.Now()) }
 		recreated = func(r *run) { r.UID = "second" }
 		signed    = func(r *run) { r.Annotations = map[string]string{"chains.tekton.dev/signed": "true"} }
-		native    = func(r *run) { r.OwnerReferences[0].Kind = "PipelineRun" }
+		native    = func(r *run) { r.OwnerReferences[0].Kind, r.Labels = "PipelineRun", nil }
+		imitation = func(r *run) { r.Labels[weft.RunLabel] = "another" }
 		orphan    = func(r *run) { r.OwnerReferences = nil }
 	)
 	kind, err := child.TaskRuns(nil, cache.NewSharedIndexInformer(&cache.ListWatch{}, &run{}, 0, cache.Indexers{}))
@@ -143,6 +145,7 @@ func TestChildEvents(t *testing.T) {
 		"resynced":                          {updated(taskRun(), taskRun()), nil},
 		"an empty tombstone":                {relisted(nil), nil},
 		"a child PipelineRun's own":         {updated(taskRun(native), taskRun(native, done)), nil},
+		"labelled as another's":             {added(taskRun(imitation)), nil},
 		"nobody's":                          {added(taskRun(orphan)), nil},
 	} {
 		t.Run(name, func(t *testing.T) {

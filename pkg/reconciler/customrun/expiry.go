@@ -19,7 +19,7 @@ func (r *reconciler) expiring(run *v1beta1.CustomRun) []child.Status {
 	}
 	var expiring []child.Status
 	for _, kind := range r.cluster.Children {
-		for _, owned := range kind.OwnedBy(run.UID) {
+		for _, owned := range kind.OwnedBy(run.Namespace, run.UID) {
 			if owned.TTL = owned.TTLAfter(run.IsSuccessful()); owned.TTL != nil && !owned.Deleted {
 				expiring = append(expiring, owned)
 			}

@@ -40,7 +40,7 @@ func (r *reconciler) fateOf(ctx context.Context, namespace string, ticket v1alph
 	if err != nil && !apierrors.IsNotFound(err) || err == nil && alive(run, ticket.RunUID) {
 		return living, err
 	}
-	if sent, err := r.hub.Beneath(ctx, ticket.RunUID); sent || err != nil {
+	if sent, err := r.hub.Beneath(ctx, namespace, ticket.RunUID); sent || err != nil {
 		return away, err
 	}
 	// A run that finished in good order waited for its children, and may have thousands.
