@@ -10,9 +10,6 @@ rules:
   - apiGroups: [jobsmanager.raczylo.com]
     resources: [managedjobs/status]
     verbs: [patch]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create, patch]
   # To read an image's entrypoint with its pull secrets.
   - apiGroups: [""]
     resources: [secrets, serviceaccounts]
