@@ -10,8 +10,9 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {name: config-leader-election, namespace: weft-system}
 data:
-  lease-duration: 15s
-  renew-deadline: 10s
+  # A standby takes over within lease-duration and two polls, each of up to 2.2 times retry-period.
+  lease-duration: 10s
+  renew-deadline: 8s
   retry-period: 2s
 ---
 apiVersion: v1
