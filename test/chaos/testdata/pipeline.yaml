@@ -17,4 +17,5 @@ spec:
   pipelineSpec:
     tasks:
       - name: inner
-        taskRef: {apiVersion: weft.dev/v1alpha1, kind: Pipeline, name: NAME}
+        taskRef: {apiVersion: tekton.dev/v1, kind: Pipeline, name: NAME}
+        retries: 4
