@@ -22,6 +22,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"weft.dev/weft/internal/compile"
 )
@@ -162,7 +163,7 @@ func (r Resolver) logins(ctx context.Context, namespace string, image compile.Im
 }
 
 func (r Resolver) readIfPresent(ctx context.Context, resource, namespace, objectName string, into runtime.Object) error {
-	if objectName == "" {
+	if len(validation.IsDNS1123Subdomain(objectName)) > 0 {
 		return nil
 	}
 	object, err := r.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(namespace).Get(ctx, objectName, metav1.GetOptions{})

@@ -126,6 +126,7 @@ func TestImageEntrypoint(t *testing.T) {
 		{name: "or else the first real one", image: "foreign", secrets: "right", want: "[for other]"},
 		{name: "no secret", image: "tool", want: refused},
 		{name: "another registry's secret is not sent", image: "tool", secrets: "elsewhere", want: refused},
+		{name: "a path is no secret's name", image: "tool", secrets: "../../team/secrets/right", want: refused},
 		{name: "no such image", image: "absent", secrets: "right", want: refused},
 		{name: "not a reference", image: "Tool::", want: refused},
 		{name: "a registry in trouble", image: "busy", secrets: "right", want: triedAgain},
@@ -145,6 +146,17 @@ func TestImageEntrypoint(t *testing.T) {
 				t.Errorf("got %s (%v), want %s", got, err, c.want)
 			}
 		})
+	}
+}
+
+func TestPullSecretsAreThoseOfTheRunsNamespace(t *testing.T) {
+	host := privateRegistry(t)
+	resolver := resolve.Resolver{Dynamic: credentialsFor(t, host)}
+	question := compile.Image{Reference: host + "/tool", ServiceAccount: "robot", PullSecrets: []string{"right"}}.Question()
+	_, err := resolver.Answer(t.Context(), &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: "team"}}, question)
+	mustSucceed(t, err)
+	if _, err := resolver.Answer(t.Context(), &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: "other"}}, question); !child.Refused(err) {
+		t.Errorf("another namespace got %v; want the registry's refusal", err)
 	}
 }
 
