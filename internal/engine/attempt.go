@@ -102,6 +102,9 @@ func (r *Run) install(n *node, body plan.Body) {
 	}
 }
 
+// maxResultDepth keeps a journal's line well within the 10,000 levels that JSON's decoder reads back.
+const maxResultDepth = 1000
+
 // conclude ends the node's attempt, and the node unless its Review asks for another.
 func (r *Run) conclude(n *node, outcome plan.Outcome) {
 	if size := plan.MapOf(outcome.Results).Size(); size > r.config.MaxValueBytes {
@@ -125,6 +128,9 @@ func (r *Run) conclude(n *node, outcome plan.Outcome) {
 	}
 	outcome = review.Outcome
 	outcome.Tasks = nil
+	if plan.MapOf(outcome.Results).Depth() > maxResultDepth {
+		outcome = plan.Fail(plan.ReasonLimitExceeded, "its results nest deeper than %d levels; flatten them, or pass them through a workspace", maxResultDepth)
+	}
 	if review.Again && n.stop.State != plan.Cancelled {
 		r.emit(n, Record{Type: Rested, Outcome: &outcome, Until: millis(r.now.Add(review.Wait))})
 		return

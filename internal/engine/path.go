@@ -56,9 +56,11 @@ func (r *Run) descend(path string, expand bool) *node {
 			return nil
 		}
 		if rest, bracket := strings.CutPrefix(path, "["); bracket {
-			var selector string
-			selector, path, _ = strings.Cut(rest, "]")
-			n = r.iteration(n, selector, expand)
+			selector, after, closed := strings.Cut(rest, "]")
+			if !closed || selector == "" {
+				return nil
+			}
+			n, path = r.iteration(n, selector, expand), after
 			continue
 		}
 		path = strings.TrimPrefix(path, "/")

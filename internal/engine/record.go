@@ -75,7 +75,10 @@ func millis(t time.Time) Millis { return Millis(t.UnixMilli()) }
 func (m Millis) Time() time.Time { return time.UnixMilli(int64(m)).UTC() }
 
 // fits reports whether a stored record can be applied to n as it stands.
-func fits(n *node, record Record) bool {
+func (r *Run) fits(n *node, record Record) bool {
+	if record.Type != Reopened && n.parent != nil && n.parent.phase == ended {
+		return false
+	}
 	switch record.Type {
 	case Learned, Requested, Vanished:
 		return true
@@ -92,22 +95,27 @@ func fits(n *node, record Record) bool {
 	case Launched:
 		_, child := n.body.(plan.Child)
 		_, gate := n.body.(plan.Gate)
-		return n.child == "" && (child || gate)
+		return n.child == "" && (child || gate) && record.Name != "" && r.live[record.Name] == nil
 	case Bound:
 		return n.runsChild()
 	case Stopped:
 		return n.phase != ended
 	case EnteredFinally:
-		return n.group != nil
+		return n.phase == open && n.group != nil && n.group.unfinished == 0
 	case Rested, Ended:
-		return n.phase != ended && record.Outcome != nil
+		return n.phase != ended && record.Outcome != nil && n.mayEndAs(record.Outcome.State)
 	case Kept:
 		return n.phase == waiting && n.earlier != nil
 	case Reopened:
-		return n.phase == ended && n.parent != nil
+		return r.root.phase != ended && n.reopenable() == nil
 	default:
 		return false
 	}
+}
+
+// mayEndAs holds a group to the end of its parts, unless it is skipped before any has done something.
+func (n *node) mayEndAs(state plan.State) bool {
+	return n.group == nil || n.group.unfinished == 0 || state == plan.Skipped && !n.group.underWay
 }
 
 func (r *Run) apply(n *node, record Record) {

@@ -127,7 +127,7 @@ func restore(root plan.Node, config Config, past []Record, observe func(*node, R
 	r.count(r.root, +1)
 	for i, record := range past {
 		n := r.replayed(record.Node)
-		if n == nil || !fits(n, record) {
+		if n == nil || !r.fits(n, record) {
 			return nil, fmt.Errorf("record %d (%s %q) does not fit the run's definition", i, record.Type, record.Node)
 		}
 		r.now = record.At.Time()

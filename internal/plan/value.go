@@ -78,6 +78,18 @@ func (v Value) Size() int {
 	return size
 }
 
+// Depth counts the lists and objects around the innermost part of the value.
+func (v Value) Depth() int {
+	depth := 0
+	for _, item := range v.Items {
+		depth = max(depth, item.Depth()+1)
+	}
+	for _, field := range v.Fields {
+		depth = max(depth, field.Depth()+1)
+	}
+	return depth
+}
+
 // MarshalJSON implements json.Marshaler.
 func (v Value) MarshalJSON() ([]byte, error) { return []byte(v.JSON()), nil }
 
