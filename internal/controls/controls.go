@@ -4,7 +4,6 @@ package controls
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -86,14 +85,21 @@ func ParseParallelism(text string) (map[string]int, bool) {
 	return bounds, true
 }
 
-// entry is the text between commas. A comma inside brackets is part of a key.
-var entry = regexp.MustCompile(`(?:\[[^\]]*\]|[^,])+`)
-
+// split gives the texts between commas. A comma inside brackets is part of a key.
 func split(list string) []string {
 	var entries []string
-	for _, one := range entry.FindAllString(list, -1) {
-		if one = strings.TrimSpace(one); one != "" {
-			entries = append(entries, one)
+	start, lastClose, inKey := 0, strings.LastIndex(list, "]"), false
+	for i, c := range list + "," {
+		switch {
+		case c == '[' && i < lastClose:
+			inKey = true
+		case c == ']':
+			inKey = false
+		case c == ',' && !inKey:
+			if one := strings.TrimSpace(list[start:i]); one != "" {
+				entries = append(entries, one)
+			}
+			start = i + 1
 		}
 	}
 	return entries

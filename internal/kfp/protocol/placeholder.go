@@ -43,14 +43,16 @@ func Expand(text string, lookup Lookup) (string, error) {
 		if !found {
 			return out.String(), nil
 		}
-		if placeholder, after, ok := scan(inside); ok {
+		// One that is never closed must not be followed through all those after it.
+		own, _, _ := strings.Cut(inside, opening)
+		if placeholder, after, ok := scan(own); ok {
 			value, known, err := lookup(placeholder)
 			if err != nil {
 				return "", err
 			}
 			if known {
 				out.WriteString(value)
-				text = after
+				text = inside[len(own)-len(after):]
 				continue
 			}
 		}
