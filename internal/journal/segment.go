@@ -76,6 +76,9 @@ func (j *Journal) join(segments []v1alpha1.Journal) ([]byte, error) {
 			return nil, damaged("segment %d is missing", number)
 		}
 		content, err := inflate(segment.Spec.Data)
+		if len(content) > maxSegmentBytes {
+			return nil, damaged("Journal %s was altered: it inflates to more than %d KiB", segment.Name, maxSegmentBytes>>10)
+		}
 		if err != nil || checksum(before, content) != segment.Spec.Checksum {
 			return nil, damaged("Journal %s was altered", segment.Name)
 		}
@@ -90,5 +93,5 @@ func inflate(data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return io.ReadAll(io.LimitReader(reader, maxSegmentBytes))
+	return io.ReadAll(io.LimitReader(reader, maxSegmentBytes+1))
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -84,16 +85,24 @@ const (
 	partBytes = 96 << 10
 	// A TaskRun holds its steps twice, in spec and in status, and etcd allows it 1.5 MiB.
 	maxEncodedBytes = 640 << 10
+	// maxInflatedBytes bounds the launcher's memory, however well an instruction compresses.
+	maxInflatedBytes = 4 << 20
 )
+
+var errInflated = fmt.Errorf("the command and inputs take more than %d MiB; pass large data as an artifact", maxInflatedBytes>>20)
 
 // Encode gives the instruction as arguments that neither Tekton nor Kubernetes rewrites:
 // JSON, compressed, in base64, and cut into parts.
 func (in Instruction) Encode() ([]string, error) {
-	var packed bytes.Buffer
-	zipper := gzip.NewWriter(&packed)
-	if err := json.NewEncoder(zipper).Encode(in); err != nil {
+	var plain, packed bytes.Buffer
+	if err := json.NewEncoder(&plain).Encode(in); err != nil {
 		return nil, fmt.Errorf("encoding the launcher's instruction: %w", err)
 	}
+	if plain.Len() > maxInflatedBytes {
+		return nil, errInflated
+	}
+	zipper := gzip.NewWriter(&packed)
+	_, _ = plain.WriteTo(zipper) // Close reports it
 	if err := zipper.Close(); err != nil {
 		return nil, fmt.Errorf("compressing the launcher's instruction: %w", err)
 	}
@@ -112,12 +121,24 @@ func (in Instruction) Encode() ([]string, error) {
 // Decode reverses Encode.
 func Decode(parts []string) (Instruction, error) {
 	var in Instruction
-	unzipper, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(strings.Join(parts, ""))))
+	plain, err := inflate(strings.Join(parts, ""))
 	if err == nil {
-		err = json.NewDecoder(unzipper).Decode(&in)
+		err = json.Unmarshal(plain, &in)
 	}
 	if err != nil {
 		return Instruction{}, fmt.Errorf("decoding the launcher's instruction: %w", err)
 	}
 	return in, nil
+}
+
+func inflate(encoded string) ([]byte, error) {
+	unzipper, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded)))
+	if err != nil {
+		return nil, err
+	}
+	plain, err := io.ReadAll(io.LimitReader(unzipper, maxInflatedBytes+1))
+	if len(plain) > maxInflatedBytes {
+		return nil, errInflated
+	}
+	return plain, err
 }
