@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"path"
@@ -38,6 +39,9 @@ func (v *values) computed(call call) (plan.Body, error) {
 		data = nil
 	}
 
+	if count, limit := countTasks(data), v.source.Settings.MaxNodes; count > limit {
+		return plan.Fail(plan.ReasonLimitExceeded, "%s has %d tasks, more than max-nodes (%d); give each task more of the work", subject, count, limit), nil
+	}
 	spec := &v1alpha1.GraphSpec{}
 	problems := strict.Decode(data, spec)
 	if len(problems) == 0 {
@@ -51,6 +55,15 @@ func (v *values) computed(call call) (plan.Body, error) {
 		return problems.Outcome(subject), nil
 	}
 	return v.fetched(subject, def, call), nil
+}
+
+// countTasks costs far less than decoding and checking them.
+func countTasks(spec []byte) int {
+	var counted struct {
+		Tasks []struct{} `json:"tasks"`
+	}
+	_ = json.Unmarshal(spec, &counted) // it goes on past a wrong type, which strict.Decode reports
+	return len(counted.Tasks)
 }
 
 func confine(spec *v1alpha1.GraphSpec, allowTasks []string, root site) {

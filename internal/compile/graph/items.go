@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -51,6 +52,9 @@ func (v *values) forEachItems() (items, error) {
 func asList(value plan.Value) ([]plan.Value, error) {
 	list := expr.Structured(value)
 	if list.Kind != plan.List {
+		if _, err := plan.Parse(value.Text); strings.HasPrefix(value.Text, "[") && err != nil {
+			return nil, fmt.Errorf("got %s, which is not JSON: %w; give a list, or text that holds a JSON array", expr.Excerpt(value), err)
+		}
 		return nil, fmt.Errorf(`got %s; give a list, or text that holds a JSON array such as ["a", "b"] or []`, expr.Excerpt(value))
 	}
 	return list.Items, nil
@@ -124,11 +128,33 @@ func (v *values) matrixItems() (items, error) {
 			}
 		}
 	}
-	if count := crossProduct(matrix.Params); count > v.source.Settings.MaxNodes {
+	switch count := crossProduct(matrix.Params); {
+	case count > v.source.Settings.MaxNodes:
 		return items{count: count}, nil
+	// A combination is its own key, and FanOut builds them all at once.
+	case count*leastWidth(matrix) > v.roomForKeys(count):
+		return items{}, &expr.LimitError{Message: "the combinations together are larger than max-value-bytes allows; pass what does not vary in the task's params"}
 	}
 	combinations := matrix.FanOut()
 	return items{count: len(combinations), at: func(i int) plan.Value { return combination(combinations[i]) }}, nil
+}
+
+// leastWidth is the size, as JSON, of the names that every combination has.
+func leastWidth(matrix *tektonv1.Matrix) (width int) {
+	named := map[string]bool{}
+	add := func(params tektonv1.Params) {
+		everywhere := !slices.ContainsFunc(params, func(param tektonv1.Param) bool { return named[param.Name] })
+		for _, param := range params {
+			if named[param.Name] = true; everywhere {
+				width += len(param.Name) + len(`"":"",`)
+			}
+		}
+	}
+	add(matrix.Params)
+	for _, include := range matrix.Include {
+		add(include.Params)
+	}
+	return width
 }
 
 func combination(params tektonv1.Params) plan.Value {

@@ -73,6 +73,12 @@ func (l *loop) valuesAt(index int) *values {
 	return &v
 }
 
+// roomForKeys bounds a loop's keys. One that repeats a large value for each item would otherwise take memory without bound.
+func (v *values) roomForKeys(count int) int {
+	const bytesPerKey = 256
+	return v.source.Settings.MaxValueBytes + count*bytesPerKey
+}
+
 // assignKeys numbers repeats: a, a#2, a#3.
 func (l *loop) assignKeys() error {
 	template := ""
@@ -84,9 +90,7 @@ func (l *loop) assignKeys() error {
 	}
 	l.keys = make([]string, l.count)
 	uses := make(map[string]int, l.count)
-	// A key that repeats a large value for each item would otherwise take memory without bound.
-	const bytesPerKey = 256
-	room := l.source.Settings.MaxValueBytes + l.count*bytesPerKey
+	room := l.roomForKeys(l.count)
 	for i := range l.keys {
 		base := l.at(i).String()
 		if template != "" {

@@ -106,6 +106,9 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 			if len(problems) > 0 {
 				return problems.Outcome(subject)
 			}
+			if limit := source.Settings.MaxNodes; p.leastNodes(&p.Root, limit, map[*ir.Component]int{}) > limit {
+				return plan.Fail(plan.ReasonLimitExceeded, "%s has more tasks than max-nodes (%d) once its DAGs are expanded; give each task more of the work", subject, limit)
+			}
 			inputs, err := rootInputs(source, &p.Root)
 			if err != nil {
 				return plan.Fail(plan.ReasonInvalid, "%s: %v", subject, err)

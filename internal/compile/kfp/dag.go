@@ -43,6 +43,25 @@ func (p *pipeline) dependencies(task *ir.Task) []string {
 	return Dependencies(task, p.pods[p.Components[task.Component.Name].ExecutorLabel])
 }
 
+// leastNodes counts, until it passes the limit, a component's tasks and those of the DAGs that it always enters.
+// The engine would find the limit too, but only after it had started some of them.
+func (p *pipeline) leastNodes(component *ir.Component, limit int, counted map[*ir.Component]int) int {
+	count, known := counted[component]
+	if known || component.DAG == nil {
+		return count
+	}
+	for _, task := range component.DAG.Tasks {
+		if count++; task.Trigger.Condition == "" && iteratorOf(task) == nil {
+			count += p.leastNodes(p.Components[task.Component.Name], limit, counted)
+		}
+		if count > limit {
+			break
+		}
+	}
+	counted[component] = count
+	return count
+}
+
 // dag never drains: a failure skips only what depends on it, and so exit tasks are plain edges.
 func (p *pipeline) dag(f Frame, component *ir.Component) plan.Group {
 	group := plan.Group{Finish: func(parts plan.Scope) plan.Outcome {

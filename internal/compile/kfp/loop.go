@@ -79,6 +79,9 @@ func (p *pipeline) loop(f Frame, name string, task *ir.Task, inputs executor.Inp
 	if err != nil {
 		return Refusal(err)
 	}
+	if limit := f.Source.Settings.MaxNodes; len(items) > limit {
+		return plan.Fail(plan.ReasonLimitExceeded, "%d items are more than max-nodes (%d); give each iteration more of the work", len(items), limit)
+	}
 	keys := children.Keys(items)
 	return plan.Group{
 		Count: len(items), Window: task.IteratorPolicy.Parallelism,

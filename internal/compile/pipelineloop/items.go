@@ -36,7 +36,7 @@ func listItems(params tektonv1.Params, listParam, separatorParam string, limit i
 		return nil, fmt.Errorf("spec.iterateParam names %q, which is not among the run's params; pass it, or correct the name", listParam)
 	}
 	separator, _ := find(params, separatorParam)
-	items, err := split(list, separator.StringVal)
+	items, err := split(list, separator.StringVal, limit)
 	if err == nil && len(items) > limit {
 		err = tooMany(big.NewInt(int64(len(items))), limit)
 	}
@@ -47,7 +47,7 @@ func listItems(params tektonv1.Params, listParam, separatorParam string, limit i
 }
 
 // split applies the first rule that fits.
-func split(list tektonv1.ParamValue, separator string) ([]plan.Value, error) {
+func split(list tektonv1.ParamValue, separator string, limit int) ([]plan.Value, error) {
 	text := list.StringVal
 	switch {
 	case list.Type == tektonv1.ParamTypeArray:
@@ -61,23 +61,27 @@ func split(list tektonv1.ParamValue, separator string) ([]plan.Value, error) {
 		if bare := strings.TrimSuffix(separator, "\n"); bare != "" && !strings.Contains(text, separator) {
 			separator = bare
 		}
-		return pieces(text, separator), nil
+		return pieces(text, separator, limit)
 	}
 	if value, err := plan.Parse(text); err == nil && (value.Kind == plan.List || value.Kind == plan.Literal && value.Text == "null") {
 		return value.Items, nil
 	}
 	if strings.Contains(text, ",") {
-		return pieces(text, ","), nil
+		return pieces(text, ",", limit)
 	}
 	return nil, fmt.Errorf("%s is not a list; pass an array, a JSON array or text with commas", expr.Excerpt(plan.Text(text)))
 }
 
-func pieces(text, separator string) []plan.Value {
+// pieces counts first, since an item takes far more memory than its separator.
+func pieces(text, separator string, limit int) ([]plan.Value, error) {
+	if count := strings.Count(text, separator) + 1; count > limit {
+		return nil, tooMany(big.NewInt(int64(count)), limit)
+	}
 	var items []plan.Value
 	for piece := range strings.SplitSeq(text, separator) {
 		items = append(items, plan.Text(piece))
 	}
-	return items
+	return items, nil
 }
 
 // rangeItems counts from the param from up to and including the param to.

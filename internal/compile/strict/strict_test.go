@@ -48,6 +48,8 @@ func TestOneDocument(t *testing.T) {
 		{name: "aliases and merges", text: "a: &a {x: 1}\nb: {<<: *a, z: 2}", want: `{"a":{"x":1},"b":{"x":1,"z":2}}`},
 		{name: "YAML 1.1, as kubectl reads it", text: `[no, "no", 2020-02-19]`, want: `[false,"no","2020-02-19"]`},
 		{name: "JSON's numbers", text: `[1.10, 123456789012345678901]`, want: `[1.10,123456789012345678901]`},
+		{name: "a bare tag", text: "! 0", want: `"0"`},
+		{name: "after an empty document", text: "---\n---\na: 1", want: `{"a":1}`},
 		{name: "a key twice", text: "a: 1\na: 2", wantErr: `key "a" already set`},
 		{name: "cut short", text: `{"tasks": [{"name": "a"`, wantErr: "write JSON or YAML"},
 	} {

@@ -24,7 +24,7 @@ func OneDocument(text string, maxBytes int) ([]byte, error) {
 		document := &yamlv3.Node{}
 		switch err := decoder.Decode(document); {
 		case errors.Is(err, io.EOF):
-			return ToJSON(found, maxBytes)
+			return fromText(text, found, maxBytes)
 		case err != nil:
 			return nil, fmt.Errorf("%w; write JSON or YAML", err)
 		case document.Content[0].Tag == "!!null":
@@ -36,13 +36,24 @@ func OneDocument(text string, maxBytes int) ([]byte, error) {
 	}
 }
 
+// fromText spares ToJSON's copy, which costs more than all the rest, where the converter takes the text as it is.
+func fromText(text string, document *yamlv3.Node, maxBytes int) ([]byte, error) {
+	if document != nil && FitsIn(document, new(maxBytes)) {
+		// It reads the first document, even an empty one.
+		if data, err := yaml.YAMLToJSONStrict([]byte(text)); err == nil && string(data) != "null" {
+			return data, nil
+		}
+	}
+	return ToJSON(document, maxBytes)
+}
+
 // ToJSON converts a parsed document, unless its aliases would expand past maxBytes.
 func ToJSON(document *yamlv3.Node, maxBytes int) ([]byte, error) {
 	if document == nil {
 		return nil, nil
 	}
-	if room := maxBytes; !fitsIn(document, &room) {
-		return nil, &expr.LimitError{Message: fmt.Sprintf("its aliases expand past max-value-bytes (%d); use forEach in their place", maxBytes)}
+	if room := maxBytes; !FitsIn(document, &room) {
+		return nil, &expr.LimitError{Message: fmt.Sprintf("as JSON, with its aliases expanded, it is larger than max-value-bytes (%d); repeat a task with forEach", maxBytes)}
 	}
 	restyle(document)
 	// Kubernetes reads YAML 1.1, where a bare "no" is a boolean, so its converter has the last word.
@@ -67,15 +78,16 @@ func restyle(node *yamlv3.Node) {
 	}
 }
 
-func fitsIn(node *yamlv3.Node, room *int) bool {
+// FitsIn takes from room about the size of a node as JSON, aliases expanded. It stops when there is none left.
+func FitsIn(node *yamlv3.Node, room *int) bool {
 	const perAlias = 16 // ends an alias that holds itself before the stack is deep
-	*room -= len(node.Value) + 1
+	*room -= max(len(node.Value)+1, len(`"a",`))
 	if node.Alias != nil {
 		*room -= perAlias
-		return *room >= 0 && fitsIn(node.Alias, room)
+		return *room >= 0 && FitsIn(node.Alias, room)
 	}
 	for _, inner := range node.Content {
-		if !fitsIn(inner, room) {
+		if !FitsIn(inner, room) {
 			return false
 		}
 	}
