@@ -132,9 +132,9 @@ func readValue(tag, text string) (plan.Value, error) {
 func texts(row string, group int) ([]string, error) {
 	var all []string
 	for row != "" {
-		digits, rest, _ := strings.Cut(row, ":")
+		digits, rest, found := strings.Cut(row, ":")
 		length, err := strconv.Atoi(digits)
-		if err != nil {
+		if err != nil || !found || strconv.Itoa(length) != digits {
 			return nil, errGarbled
 		}
 		end := len(rest)
