@@ -138,9 +138,9 @@ func chooseDocument(documents []offline.Document, name string) (*unstructured.Un
 	}
 	switch {
 	case len(candidates) == 0 && name != "":
-		return nil, fmt.Errorf("the files hold nothing named %q that Weft can start", name)
+		return nil, fmt.Errorf("the files hold nothing named %q that Weft can start; they hold %s", name, offline.Contents(documents))
 	case len(candidates) == 0:
-		return nil, errors.New("the files hold nothing that Weft can start")
+		return nil, fmt.Errorf("the files hold nothing that Weft can start; they hold %s", offline.Contents(documents))
 	case len(candidates) > 1:
 		return nil, fmt.Errorf("the files hold %s; name the one to start", some(candidates, titleOf))
 	}

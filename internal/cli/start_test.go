@@ -2,6 +2,8 @@ package cli
 
 import (
 	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -28,6 +30,40 @@ func TestStartDrafts(t *testing.T) {
 		"start nightly --kind Job",
 		"start",
 	)
+}
+
+func TestStartReadsAWorkspaceFileAsAnyOther(t *testing.T) {
+	folder := t.TempDir()
+	for name, c := range map[string]struct {
+		text, want string
+		code       int
+	}{
+		"emoji escapes of JSON":       {`{"driver": "d", "volumeAttributes": {"a": "\ud83d\ude80"}}`, `"a": "🚀"`, 0},
+		"a number where text belongs": {"driver: d\nvolumeAttributes: {size: 10}\n---\n", `"size": "10"`, 0},
+		"empty":                       {"# nothing\n", "csi.yaml: is empty", 1},
+		"two documents":               {"driver: a\n---\ndriver: b\n", "csi.yaml:3: this is a second document", 1},
+		"a tab":                       {"driver: d\nvolumeAttributes:\n\ta: b\n", "indent with spaces, not tabs (line 3)", 1},
+		"an unknown field":            {"drivr: d\n", `unknown field "drivr"`, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			file := filepath.Join(folder, "csi.yaml")
+			check(t, os.WriteFile(file, []byte(c.text), 0o600))
+			out, errOut, code := newTerminal(t, &stage{}).run("start", "--dry-run", "-o", "json", "-f", "testdata/pipelinerun.yaml", "-w", "name=keys,csiFile="+file)
+			if code != c.code || !strings.Contains(out+errOut, c.want) {
+				t.Errorf("got %d, want %d and %s:\n%s%s", code, c.code, c.want, out, errOut)
+			}
+		})
+	}
+}
+
+func TestASlipInTheKindShows(t *testing.T) {
+	for _, command := range []string{"start", "plan"} {
+		term := newTerminal(t, &stage{})
+		term.in = "{apiVersion: tekton.dev/v1, kind: pipelinerun, metadata: {name: ci}}"
+		if _, errOut, code := term.run(command, "-f", "-"); code != 1 || !strings.Contains(errOut, `they hold pipelinerun "ci" (tekton.dev/v1)`) {
+			t.Errorf("%s gave %d and %s", command, code, errOut)
+		}
+	}
 }
 
 func TestStartRefusesWhatIsSureToFail(t *testing.T) {

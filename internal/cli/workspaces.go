@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -11,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
+
+	"weft.dev/weft/internal/cli/offline"
 )
 
 const workspaceSources = "claimName=, emptyDir=, config=, secret=, volumeClaimTemplateFile= or csiFile="
@@ -99,7 +100,7 @@ func setSource(binding *tektonv1.WorkspaceBinding, key, value string) (err error
 }
 
 func readYAML[T any](file string) (*T, error) {
-	data, err := os.ReadFile(file)
+	data, err := offline.ReadValue(file)
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,6 @@ import (
 	kyaml "sigs.k8s.io/yaml"
 
 	"weft.dev/weft/internal/compile/strict"
-	"weft.dev/weft/internal/expr"
 )
 
 // maxDocumentBytes is the most that an API server takes in one request.
@@ -45,16 +44,36 @@ type Document struct {
 // and a PipelineRun is followed by the definitions that it carries. What the KFP SDK compiled gives a KFPPipeline.
 func Read(paths []string, stdin io.Reader) ([]Document, error) {
 	documents, findings := read(paths, stdin)
+	return documents, joined(findings)
+}
+
+// ReadValue gives, as JSON, the one document of a file that need not hold a Kubernetes object.
+func ReadValue(file string) (data []byte, err error) {
+	r := &reader{seen: map[string]bool{}}
+	r.take = func(in input, node *yaml.Node, value any) {
+		if data != nil {
+			r.report(in, lineOf(node, ""), "this is a second document; keep one")
+		}
+		data = toJSON(value)
+	}
+	if r.file(input{file: file}); data == nil && len(r.findings) == 0 {
+		r.report(input{file: file}, 0, "is empty; check the path")
+	}
+	return data, joined(r.findings)
+}
+
+func joined(findings []finding) error {
 	var errs []error
 	for _, f := range findings {
 		errs = append(errs, errors.New(f.String()))
 	}
-	return documents, errors.Join(errs...)
+	return errors.Join(errs...)
 }
 
 // read goes on past what it cannot read, so that one run finds every fault.
 func read(paths []string, stdin io.Reader) ([]Document, []finding) {
-	r := reader{seen: map[string]bool{}}
+	r := &reader{seen: map[string]bool{}}
+	r.take = r.add
 	for _, path := range paths {
 		if path == "-" {
 			data, err := io.ReadAll(stdin)
@@ -84,6 +103,8 @@ type reader struct {
 	documents []Document
 	findings  []finding
 	seen      map[string]bool
+	// take gets each document that is not empty.
+	take func(in input, node *yaml.Node, value any)
 }
 
 type input struct {
@@ -130,6 +151,9 @@ func (r *reader) parse(in input, data []byte, readErr error) {
 		r.report(in, 0, "%v", cmp.Or(errors.Unwrap(readErr), readErr))
 		return
 	}
+	// With no aliases, each byte is at most one node, so only aliases can use this up.
+	const bytesPerNode = 4
+	room := maxDocumentBytes + bytesPerNode*len(data)
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		document := &yaml.Node{}
 		switch err := decoder.Decode(document); {
@@ -144,6 +168,12 @@ func (r *reader) parse(in input, data []byte, readErr error) {
 			line = max(line, 1) // the library leaves out the first
 			r.report(in, line, "%s; %s", message, syntaxRemedy(data, line))
 			return
+		case !strict.FitsIn(document, new(maxDocumentBytes)):
+			r.report(in, document.Content[0].Line, "the document, with its aliases expanded, is over %d MiB; split it, or use forEach", maxDocumentBytes>>20)
+			return
+		case !strict.FitsIn(document, &room):
+			r.report(in, document.Content[0].Line, "aliases add over %d MiB to the file by here; split it, or use forEach", maxDocumentBytes>>20)
+			return
 		default:
 			r.convert(in, document)
 		}
@@ -156,10 +186,6 @@ func (r *reader) convert(in input, document *yaml.Node) {
 	data, err := strict.ToJSON(document, maxDocumentBytes)
 	if err == nil {
 		r.decode(in, root, data)
-		return
-	}
-	if _, tooLarge := errors.AsType[*expr.LimitError](err); tooLarge {
-		r.report(in, root.Line, "the document, with its aliases expanded, is over %d MiB; split it, or use forEach", maxDocumentBytes>>20)
 		return
 	}
 	// The converter counts the lines of a copy, and takes a key that overrides a merged one for a repeat.
@@ -186,7 +212,7 @@ func (r *reader) decode(in input, node *yaml.Node, data []byte) {
 	if err := kjson.Unmarshal(data, &value); err != nil {
 		r.report(in, lineOf(node, ""), "%v", err)
 	} else if value != nil {
-		r.add(in, node, value)
+		r.take(in, node, value)
 	}
 }
 

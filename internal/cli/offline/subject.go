@@ -2,7 +2,6 @@ package offline
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,6 +30,19 @@ func (d Document) isRun() bool {
 	}
 }
 
+// Contents lists the first few documents as they are written, so that a slip in a kind or a name shows.
+func Contents(documents []Document) string {
+	const most = 8
+	var titles []string
+	for _, d := range documents[:min(len(documents), most)] {
+		titles = append(titles, fmt.Sprintf("%s %q (%s)", d.Object.GetKind(), d.name(), d.Object.GetAPIVersion()))
+	}
+	if len(documents) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(titles, ", "), len(documents)-most)
+	}
+	return strings.Join(titles, ", ")
+}
+
 // choose finds what to plan. A run wins over a definition, since it has the params.
 func choose(documents []Document, name string) (Document, error) {
 	var titles []string
@@ -56,7 +68,7 @@ func choose(documents []Document, name string) (Document, error) {
 	case len(runs) == 1:
 		return runs[0], nil
 	case len(titles) == 0:
-		return Document{}, errors.New("the files hold no Graph, Pipeline or run of one; add its file with -f")
+		return Document{}, fmt.Errorf("the files hold no Graph, Pipeline or run of one; add its file with -f, as they hold %s", Contents(documents))
 	case len(runs) == 0:
 		return Document{}, fmt.Errorf("%q is not in the files; %s", name, strict.Suggest(name, titles))
 	case name != "":
