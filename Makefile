@@ -46,7 +46,7 @@ test: test-unit test-storage test-apiserver test-e2e test-remote ## Run the unit
 
 .PHONY: test-unit
 test-unit: ## Run the tests that need no server
-	go test ./cmd/... ./internal/... ./pkg/...
+	go test ./cmd/... ./internal/... ./pkg/... ./test/limits/...
 	go test -skip TestExamplesMatch ./test/conformance/...
 	go test -skip TestChaos ./test/chaos/...
 
@@ -85,6 +85,14 @@ corpus: $(if $(WEFT_CORPUS),deploy any-task) ## Run other projects' own files, f
 .PHONY: bench-sharing
 bench-sharing: deploy ## Time a resume of 1,000 nodes, and a lock's hand-off
 	hack/cluster/with.sh go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./test/e2e/
+
+.PHONY: bench-limits
+bench-limits: ## Measure each limit's refusal, in a process of its own with 512 MiB (Linux)
+	go test -run '^$$' -bench . -benchtime 1x ./test/limits/
+
+.PHONY: fuzz
+fuzz: ## Run each fuzz target for FUZZ_TIME=20s, or only those that match FUZZ=...
+	@hack/fuzz.sh $(or $(FUZZ_TIME),20s) '$(FUZZ)'
 
 .PHONY: lint
 lint: ## Build, vet and lint all hand-written code
