@@ -48,6 +48,7 @@ test: test-unit test-storage test-apiserver test-e2e test-remote ## Run the unit
 test-unit: ## Run the tests that need no server
 	go test ./cmd/... ./internal/... ./pkg/... ./test/limits/...
 	go test -skip TestExamplesMatch ./test/conformance/...
+	go test -count=1 ./test/surface
 	go test -skip TestChaos ./test/chaos/...
 
 .PHONY: test-storage
@@ -73,6 +74,18 @@ test-e2e: deploy any-task ## Run the features with real Tekton and real pods
 .PHONY: chaos
 chaos: ## Break the test cluster under RUNS=200 runs of every kind, and check the promises
 	@hack/chaos.sh $(RUNS)
+
+.PHONY: upgrade-test
+upgrade-test: ## Start runs under the controller of FROM=<commit>, and finish them under this one
+	@hack/upgrade-test.sh $(FROM)
+
+.PHONY: record-journals
+record-journals: ## Store the journal fixtures that are missing, as HEAD or FROM=<commit> writes them
+	@hack/upgrade-test.sh --record $(or $(FROM),HEAD)
+
+.PHONY: record-surface
+record-surface: ## Add new fields, reasons, flags and exports to the list of those that must stay
+	go test -count=1 -v ./test/surface -record
 
 .PHONY: conformance
 conformance: deploy ## Run Tekton's own examples natively and as Graphs, and compare them
