@@ -205,7 +205,7 @@ func (r *reconciler) finalize(ctx context.Context, object *jobprogress.Object) e
 
 func (r *reconciler) hasChildren(object *jobprogress.Object) bool {
 	selector := labels.Set{weft.RunLabel: object.RunName()}.AsSelector() // the informer keeps no other label
-	taskRuns, _ := r.taskRuns.TaskRuns(object.Namespace).List(selector) // a lister fails only on what is not an object
+	taskRuns, _ := r.taskRuns.TaskRuns(object.Namespace).List(selector)  // a lister fails only on what is not an object
 	return slices.ContainsFunc(taskRuns, func(taskRun *tektonv1.TaskRun) bool { return metav1.GetControllerOf(taskRun) != nil })
 }
 
