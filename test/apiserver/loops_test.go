@@ -20,7 +20,7 @@ import (
 )
 
 // wholeLoopVariable, if set, makes the long loop run to its last item.
-const wholeLoopVariable = "WEFT_WHOLE_LOOP"
+const wholeLoopVariable = "WEFT_FULL_SIZE"
 
 // withFolders shows the controller every folder of config/compat as applied.
 type withFolders struct{ configmap.Watcher }

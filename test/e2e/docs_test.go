@@ -63,6 +63,13 @@ func TestDocsRun(t *testing.T) {
 			objects, err := harness.Parse(block.text)
 			ns.Check(err)
 			ns.Check(ns.DryRun(objects...))
+			if strings.Contains(block.text, "managedBy: weft.dev/remote") {
+				// It needs other clusters, with which test/apiserver runs that example.
+				if example, err := os.ReadFile("../../examples/multi-cluster/pipelinerun.yaml"); err != nil || !strings.HasSuffix(string(example), block.text) {
+					t.Fatalf("the block is not the PipelineRun of examples/multi-cluster (%v)", err)
+				}
+				return
+			}
 
 			earlier, err := harness.Parse(strings.Join(block.earlier, "---\n"))
 			ns.Check(err)

@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -75,7 +76,11 @@ func killController(t *testing.T, ns *harness.Namespace) error {
 
 // It is not parallel, since it kills the controller.
 func TestSemaphoreHoldsWhileTheControllerIsKilled(t *testing.T) {
-	const runs, tasks, limit = 20, 10, 3
+	const runs, limit = 20, 3
+	tasks := 2
+	if os.Getenv("WEFT_FULL_SIZE") != "" {
+		tasks = 10
+	}
 	ns := harness.Cluster(t).NewNamespace(t)
 	ns.Patience *= 3
 	ns.ApplyFiles("testdata/tasks.yaml")
