@@ -6,7 +6,9 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -144,9 +146,9 @@ func (r *Run) resume() {
 		n.scheduled = false
 	}
 	r.agenda, r.out = nil, Output{}
-	for question := range r.askers {
-		r.out.Questions = append(r.out.Questions, question)
-	}
+	r.out.Questions = slices.SortedFunc(maps.Keys(r.askers), func(a, b plan.Question) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+	})
 	var unfinished []*node
 	r.root.walk(func(n *node) {
 		if n.phase == ended {

@@ -21,36 +21,55 @@ func (p *pass) abortWithoutJournal(cause error) error {
 func (p *pass) abandon() error {
 	p.state = nil
 	running, err := CancelStrays(p.ctx, p.cluster, p.run)
+	err = errors.Join(err, p.deleteDeaf())
+	var unknown error
+	if running == 0 {
+		// With no journal to name the children, only the API server can say that the cache misses none.
+		running, unknown = p.cluster.Core.CountUnfinished(p.ctx, p.run.Namespace, p.run.UID)
+	}
 	report := p.lastReport()
 	p.inbox.take() // the cache has it all
-	if report.Counts.Running = running; running > 0 {
+	if report.Counts.Running = running; running > 0 || unknown != nil {
 		report.Reason, report.Notes = status.ReasonStopping, []string{p.doom.Message}
 		p.wakeAt(p.now.Add(2 * time.Second))
 	} else {
 		report.Outcome = *p.doom
 	}
-	return errors.Join(err, p.write(report))
+	return errors.Join(err, unknown, p.write(report))
 }
 
-// CancelStrays cancels the unfinished children of a run that wants none, and counts those worth waiting for.
+// deleteDeaf does for a doomed run what dropDeaf does for another.
+func (p *pass) deleteDeaf() (err error) {
+	if p.doomedAt.IsZero() {
+		p.doomedAt = p.now
+	}
+	if p.now.Sub(p.doomedAt) < cancelGrace {
+		return nil
+	}
+	for _, seen := range p.cluster.Owned(p.run) {
+		if deaf(p.run, seen) && !seen.Done() && !seen.Deleted {
+			err = errors.Join(err, p.cluster.Children[seen.Kind].Delete(p.ctx, p.run.Namespace, seen))
+		}
+	}
+	return err
+}
+
+// CancelStrays cancels the unfinished children of a run that wants none, and counts those on this cluster.
 // A finished run can have one: a Create that timed out may still land.
 func CancelStrays(ctx context.Context, cluster *Cluster, run *v1beta1.CustomRun) (running int, err error) {
-	for _, kind := range cluster.Children {
-		for _, stray := range kind.OwnedBy(run.Namespace, run.UID) {
-			if stray.Place != "" && !stray.Deleted {
-				// Its cluster may be offline, so it is not waited for.
-				err = errors.Join(err, kind.Delete(ctx, stray.Place, stray))
-			}
-			if stray.Done() || stray.Deleted || stray.Place != "" {
-				continue
-			}
-			if !stray.Cancelling {
-				err = errors.Join(err, kind.Cancel(ctx, run.Namespace, stray.Name))
-			}
-			if !deaf(run, stray) {
-				running++
-			}
+	for _, stray := range cluster.Owned(run) {
+		kind := cluster.Children[stray.Kind]
+		if stray.Place != "" && !stray.Deleted {
+			// Its cluster may be offline, so it is not waited for.
+			err = errors.Join(err, kind.Delete(ctx, stray.Place, stray))
 		}
+		if stray.Done() || stray.Deleted || stray.Place != "" {
+			continue
+		}
+		if !stray.Cancelling {
+			err = errors.Join(err, kind.Cancel(ctx, run.Namespace, stray.Name))
+		}
+		running++
 	}
 	return running, err
 }

@@ -87,9 +87,13 @@ func (p *pass) verify(t *tracked) error {
 	t.inDoubt = false
 	switch present := err == nil && (live.UID == types.UID(t.UID) || t.UID == "" && live.Owner.UID == p.run.UID); {
 	case !present && t.UID == "":
-		p.end(t, neverStarted, false)
+		// It may have been created and deleted unseen, and its pod be stopping still.
+		p.end(t, neverStarted, t.Place == "")
 	case !present, live.Deleted && !live.Done():
 		p.end(t, plan.Fail(plan.ReasonChildLost, "%s was deleted before it finished", t), true)
+		if err == nil {
+			p.cancelIfStray(live)
+		}
 	default:
 		p.accept(t, live)
 	}
@@ -117,17 +121,19 @@ func (p *pass) dropDeaf(t *tracked, seen child.Status) {
 	}
 }
 
-// cancelIfStray cancels a child whose Create landed after it was given up. Any other
-// child that this state does not know may be the work of a newer leader.
+// cancelIfStray cancels a child whose Create landed after its attempt was given up, or after the
+// attempt's own child was deleted. Any other that this state does not know may be the work of a newer leader.
 func (p *pass) cancelIfStray(seen child.Status) {
+	own, closed := p.state.closed[seen.Name]
+	stray := closed && seen.UID != own && seen.Owner.UID == p.run.UID
 	if seen.Place != "" {
-		if p.state.closedAway[seen.Name] && !seen.Deleted {
+		if (stray || p.state.closedAway[seen.Name]) && !seen.Deleted {
 			p.state.spending = append(p.state.spending, seen)
 			p.wakeAt(p.now)
 		}
 		return
 	}
-	if !p.state.givenUp[seen.Name] || seen.Done() || seen.Deleted || seen.Cancelling {
+	if !stray || seen.Done() || seen.Deleted || seen.Cancelling {
 		return
 	}
 	t := &tracked{kind: p.cluster.Children[seen.Kind], cancelAsked: p.now}

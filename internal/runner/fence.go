@@ -12,7 +12,8 @@ const vouchesFor = 5 * time.Second
 // fence keeps a stale leader from creating a child that was launched long ago, as one is that waited for a
 // quota or a pause, or whose leader stalled. A successor may have run and pruned it since, or ended the run.
 type fence struct {
-	// passed is when the journal was last known to be this replica's.
+	// passed is when the journal was last known to be this replica's. A read does not count: it fences
+	// nobody, so the leader before could still end an attempt as one that never had a child.
 	passed time.Time
 	// due is set when a Create waits for a write, and queued once the journal has one to send.
 	due, queued bool

@@ -41,6 +41,7 @@ type Cluster struct {
 	Core     interface {
 		Ensure(ctx context.Context, object plan.Object) error
 		LivePods(ctx context.Context, namespace string, run types.UID) (map[child.Ref]string, error)
+		CountUnfinished(ctx context.Context, namespace string, run types.UID) (int, error)
 		Explain(ctx context.Context, namespace, pod string, outcome plan.Outcome) (plan.Outcome, error)
 	}
 	Resolver interface {
@@ -75,7 +76,8 @@ type Runner struct {
 	fences, fencedAt int
 	parentTrace      map[string]string
 	// doom is set once the run can only be ended.
-	doom *plan.Outcome
+	doom     *plan.Outcome
+	doomedAt time.Time
 
 	awaitsDefinition, definitionAdded atomic.Bool
 	// heeds is set once a child has been launched whose own tasks matter.
@@ -216,7 +218,8 @@ func (p *pass) step() {
 func (p *pass) flush() error {
 	const patience = 2 * time.Second
 	s := p.state
-	urgent := slices.ContainsFunc(s.records, func(r engine.Record) bool { return r.Type != engine.Bound })
+	// A check takes any other UID for a stray's, which only the leader may do.
+	urgent := len(s.toCheck) > 0 || slices.ContainsFunc(s.records, func(r engine.Record) bool { return r.Type != engine.Bound })
 	if len(s.records) > 0 && (urgent || !p.hold(s.records[0].At.Time().Add(patience))) {
 		if err := s.journal.Append(journal.Batch{Source: s.unstoredSource, Records: s.records}); err != nil {
 			return err

@@ -5,10 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/compile"
@@ -50,8 +53,8 @@ type state struct {
 	succeeded []child.Status
 	// ending holds those that join them once the engine has heard of their end.
 	ending []child.Status
-	// givenUp names the children that were ended while a Create may have been on its way.
-	givenUp   map[string]bool
+	// closed has the UID, if any, of each child that has ended. A Create that lands late makes another of that name.
+	closed    map[string]types.UID
 	nextAudit time.Time
 
 	// Of the children on other clusters, unanswered have been told to stop, and closedAway have ended.
@@ -69,8 +72,8 @@ func (p *pass) load() error {
 	if err != nil {
 		return err
 	}
-	s := &state{source: past.Source, journal: stored, fence: fence{passed: p.now}, resuming: past.Source != nil}
-	s.live, s.ensured, s.givenUp = map[string]*tracked{}, map[string]bool{}, map[string]bool{}
+	s := &state{source: past.Source, journal: stored, resuming: past.Source != nil}
+	s.live, s.ensured, s.closed = map[string]*tracked{}, map[string]bool{}, map[string]types.UID{}
 	s.closedAway = map[string]bool{}
 	if s.source == nil {
 		if s.source, err = p.freeze(); err != nil {
@@ -117,27 +120,26 @@ func Restore(source *compile.Source, compiler compile.Compiler, records []engine
 	return run, nil
 }
 
-// recallClosed finds the children of closed attempts: those that may be pruned, and those that were given up.
+// recallClosed finds the children of closed attempts: those that may be pruned, and those that came late.
 func (p *pass) recallClosed(records []engine.Record) {
 	s := p.state
-	open, bound, closed := map[string]string{}, map[string]bool{}, map[string]bool{}
-	away := map[string]bool{}
+	open, bound, away := map[string]string{}, map[string]types.UID{}, map[string]bool{}
 	for _, record := range records {
 		switch name := open[record.Node]; {
 		case record.Type == engine.Launched:
 			open[record.Node], away[record.Name] = record.Name, record.Place != ""
 		case record.Type == engine.Bound:
-			bound[name] = true
+			bound[name] = types.UID(record.UID)
 		case name != "" && (record.Type == engine.Ended || record.Type == engine.Rested):
 			if away[name] {
 				s.closedAway[name] = true
-			} else if closed[name] = true; !bound[name] {
-				s.givenUp[name] = true
+			} else {
+				s.closed[name] = bound[name]
 			}
 		}
 	}
-	for _, seen := range p.owned() {
-		if closed[seen.Name] && seen.Outcome.State == plan.Succeeded {
+	for _, seen := range p.cluster.Owned(p.run) {
+		if _, closed := s.closed[seen.Name]; closed && seen.Outcome.State == plan.Succeeded {
 			seen.Outcome = plan.Outcome{}
 			s.succeeded = append(s.succeeded, seen)
 		} else {
@@ -147,10 +149,11 @@ func (p *pass) recallClosed(records []engine.Record) {
 	slices.SortFunc(s.succeeded, func(a, b child.Status) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })
 }
 
-func (p *pass) owned() []child.Status {
+// Owned lists a run's children from the informers, kind by kind in a fixed order.
+func (c *Cluster) Owned(run *v1beta1.CustomRun) []child.Status {
 	var owned []child.Status
-	for _, kind := range p.cluster.Children {
-		owned = append(owned, kind.OwnedBy(p.run.Namespace, p.run.UID)...)
+	for _, kind := range slices.Sorted(maps.Keys(c.Children)) {
+		owned = append(owned, c.Children[kind].OwnedBy(run.Namespace, run.UID)...)
 	}
 	return owned
 }

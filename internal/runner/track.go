@@ -2,6 +2,8 @@ package runner
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -78,8 +80,8 @@ func (p *pass) observeChildren() {
 	const auditEvery = 15 * time.Second
 	if !p.now.Before(s.nextAudit) {
 		s.nextAudit = p.now.Add(auditEvery)
-		for _, t := range s.live {
-			p.audit(t)
+		for _, name := range slices.Sorted(maps.Keys(s.live)) {
+			p.audit(s.live[name])
 		}
 	}
 }
@@ -103,6 +105,7 @@ func (p *pass) audit(t *tracked) {
 func (p *pass) observe(t *tracked, seen child.Status) {
 	switch {
 	case t.outcome != nil:
+		p.cancelIfStray(seen)
 	case seen.Owner.UID != p.run.UID || t.UID != "" && types.UID(t.UID) != seen.UID:
 		if t.UID != "" {
 			p.doubt(t)
@@ -148,10 +151,7 @@ func (p *pass) accept(t *tracked, seen child.Status) {
 }
 
 func (p *pass) end(t *tracked, outcome plan.Outcome, podsMayLive bool) {
-	t.outcome = &outcome
-	if t.UID == "" && t.mayExist {
-		p.state.givenUp[t.Name] = true
-	}
+	t.outcome, p.state.closed[t.Name] = &outcome, types.UID(t.UID)
 	switch away := t.Place != ""; {
 	case podsMayLive && away:
 		p.expectAnswer(t)

@@ -170,7 +170,7 @@ func (r *reconciler) promote(bucket knative.Bucket, enqueue func(knative.Bucket,
 	r.demote(bucket) // a pass that raced the last demotion may have left a runner
 	runs, err := r.lister.List(labels.Everything())
 	for _, run := range runs {
-		if served(run) && (!run.IsDone() || holdsAway(run) || len(r.expiring(run)) > 0) {
+		if served(run) && (!run.IsDone() || holdsAway(run) || len(r.expiring(run)) > 0 || r.hasStrays(run)) {
 			enqueue(bucket, wiring.Key(run))
 		}
 	}
@@ -178,6 +178,11 @@ func (r *reconciler) promote(bucket knative.Bucket, enqueue func(knative.Bucket,
 		enqueue(bucket, key)
 	}
 	return err
+}
+
+// hasStrays finds a child of a finished run whose Create landed while this replica did not lead.
+func (r *reconciler) hasStrays(run *v1beta1.CustomRun) bool {
+	return slices.ContainsFunc(r.cluster.Owned(run), func(owned child.Status) bool { return !owned.Done() && !owned.Deleted })
 }
 
 func (r *reconciler) demote(bucket knative.Bucket) {
