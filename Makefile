@@ -50,6 +50,11 @@ test-unit: ## Run the tests that need no server
 	go test -skip TestExamplesMatch ./test/conformance/...
 	go test -count=1 ./test/surface
 	go test -skip TestChaos ./test/chaos/...
+	go test ./test/simulation
+
+.PHONY: soak
+soak: ## Simulate faults for SEEDS=100000 seeds, from FIRST=0
+	go test -count=1 -timeout 0 -v -run TestSeeds ./test/simulation -seeds $(or $(SEEDS),100000) -first $(or $(FIRST),0)
 
 .PHONY: test-storage
 test-storage: ## Move artifacts through a real S3 server, on loopback
