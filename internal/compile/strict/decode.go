@@ -124,6 +124,8 @@ func mismatch(value plan.Value, want reflect.Type) string {
 		return "got the boolean " + got + " where text belongs; YAML reads a bare y, n, yes, no, on or off as one, so put it in quotes"
 	case want.Kind() == reflect.String && value.Kind == plan.Literal:
 		return "got the number " + got + " where text belongs; put it in quotes"
+	case value.Kind == plan.String && json.Unmarshal([]byte(value.Text), reflect.New(want).Interface()) == nil:
+		return "got " + got + "; write " + describe(want) + ", with no quotes around it"
 	default:
 		return "got " + got + "; write " + describe(want)
 	}

@@ -16,6 +16,7 @@ func TestDecode(t *testing.T) {
 			`spec.paralelism: unknown field "paralelism"; did you mean "parallelism"?` + "\n" +
 				`task "b", spec.tasks[1].retries: got "two"; write a whole number`},
 		{"a field like no other", `timeouts: {pipeline: 1h}`, `spec.timeouts.pipeline: unknown field "pipeline"; use one of: finally, tasks`},
+		{"a number in quotes", `parallelism: "2"`, `spec.parallelism: got "2"; write a whole number, with no quotes around it`},
 		{"a bare no", `params: [{name: no}]`,
 			`spec.params[0].name: got the boolean false where text belongs; YAML reads a bare y, n, yes, no, on or off as one, so put it in quotes`},
 		{"a number in a map of text", `podTemplate: {nodeSelector: {rack: 7}}`, `spec.podTemplate.nodeSelector.rack: got the number 7 where text belongs; put it in quotes`},
