@@ -38,6 +38,8 @@ type Status struct {
 	Outcome plan.Outcome
 	// PodsMayLive is set where Tekton finishes a child before its pods have stopped.
 	PodsMayLive bool
+	// Stopping names the pod that Tekton then stops, if the child is a TaskRun and Tekton knows of one.
+	Stopping string
 	// Suspect names the pod of a failed step, which may know more of the cause than Tekton says.
 	Suspect string
 	// Deleted is set from the moment that deletion begins.

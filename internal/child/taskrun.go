@@ -62,7 +62,9 @@ func observeTaskRun(run *tektonv1.TaskRun, status *Status) {
 	} else {
 		explainFailure(run, &outcome)
 		status.PodsMayLive = !slices.Contains(stepsEnded, tektonv1.TaskRunReason(condition.Reason))
-		if outcome.Reason == plan.ReasonFailed && outcome.ExitCode != 0 && !status.PodsMayLive {
+		if status.PodsMayLive {
+			status.Stopping = run.Status.PodName
+		} else if outcome.Reason == plan.ReasonFailed && outcome.ExitCode != 0 {
 			status.Suspect = run.Status.PodName
 		}
 	}

@@ -5,7 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"go.uber.org/zap"
+	"knative.dev/pkg/logging"
+
 	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/controls"
 )
 
@@ -32,12 +36,29 @@ func (p *pass) awaitPods() {
 		pod, running := live[child.Ref{Kind: t.Child.Kind, Name: t.Name}]
 		if running {
 			s.listing = setback{until: p.now.Add(pollEvery), note: fmt.Sprintf("waiting for pod %s to stop", pod)}
+			p.dropIfForgotten(pod, live)
 		} else {
 			p.end(t, *t.outcome, false)
 		}
 		return !running
 	})
 	p.heldBy(&s.listing)
+}
+
+// dropIfForgotten deletes the TaskRun of a pod that nothing else would stop. Tekton stops only the pod that
+// a TaskRun's status names, and an outage of its webhook can keep it from storing that name.
+func (p *pass) dropIfForgotten(pod string, live map[child.Ref]string) {
+	taskRuns := p.cluster.Children[children.TaskRun]
+	for ref, name := range live {
+		if name != pod || ref.Kind != children.TaskRun {
+			continue
+		}
+		if seen, cached := taskRuns.Cached(p.run.Namespace, ref.Name); cached && seen.PodsMayLive && seen.Stopping == "" && !seen.Deleted {
+			if err := taskRuns.Delete(p.ctx, p.run.Namespace, seen); err != nil {
+				logging.FromContext(p.ctx).Infow("The next look at the pods tries again", zap.String("delete", ref.Name), zap.Error(err))
+			}
+		}
+	}
 }
 
 // explain reports a failed child, with what its pod knows of the cause.
