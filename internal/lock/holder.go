@@ -38,6 +38,8 @@ type Standing struct {
 	Waiting string
 	// Missing is set while a Semaphore does not exist.
 	Missing bool
+	// Highest is the highest number among the run's tickets that the Semaphores have.
+	Highest int
 }
 
 // want is one ticket's claim on one Semaphore.
@@ -75,6 +77,7 @@ func (h *Holder) Sync(ctx context.Context, open []engine.Ticket, issued int, now
 		due := slices.DeleteFunc(wants[name], func(w want) bool { return waitsFor[w.Number] != "" })
 		semaphore, err := h.update(ctx, name, due, closed, now)
 		errs = errors.Join(errs, err)
+		standing.Highest = max(standing.Highest, h.highestIn(semaphore))
 		for _, w := range due {
 			switch {
 			case w.Granted && semaphore == nil:
@@ -113,6 +116,18 @@ func describeWait(lock plan.Lock, semaphore *v1alpha1.Semaphore) string {
 
 func (h *Holder) isIn(tickets []v1alpha1.Ticket, w want) bool {
 	return Has(tickets, v1alpha1.Ticket{RunUID: h.Source.UID, Number: w.Number})
+}
+
+func (h *Holder) highestIn(semaphore *v1alpha1.Semaphore) (highest int) {
+	if semaphore == nil {
+		return 0
+	}
+	for _, ticket := range Tickets(semaphore) {
+		if ticket.RunUID == h.Source.UID {
+			highest = max(highest, ticket.Number)
+		}
+	}
+	return highest
 }
 
 // joined names the Semaphores that may have a ticket of this run.

@@ -60,9 +60,7 @@ func (p *pass) checkOne(t *tracked) error {
 	if t.suspect != "" {
 		return p.explain(t)
 	}
-	if t.outcome == nil && t.UID == "" && !t.mayExist {
-		p.end(t, neverStarted, false)
-	}
+	// A child that this replica never tried to create may exist all the same, by another that also leads.
 	if t.outcome == nil && (t.inDoubt || t.UID == "") {
 		if err := p.verify(t); err != nil {
 			return err

@@ -83,7 +83,6 @@ func (p *pass) createWithNeeds(t *tracked, object plan.Object) (child.Status, er
 			return child.Status{}, fmt.Errorf("labelling %s, which it replaces: %w", t.Retires, err)
 		}
 	}
-	t.mayExist = true
 	return t.kind.Create(p.ctx, object)
 }
 

@@ -12,8 +12,7 @@ const vouchesFor = 5 * time.Second
 // fence keeps a stale leader from creating a child that was launched long ago, as one is that waited for a
 // quota or a pause, or whose leader stalled. A successor may have run and pruned it since, or ended the run.
 type fence struct {
-	// passed is when the journal was last known to be this replica's. A read does not count: it fences
-	// nobody, so the leader before could still end an attempt as one that never had a child.
+	// passed is when the journal was last known to be this replica's.
 	passed time.Time
 	// due is set when a Create waits for a write, and queued once the journal has one to send.
 	due, queued bool
@@ -26,6 +25,12 @@ func (p *pass) mayCreate() bool {
 		p.wakeAt(p.now)
 	}
 	return !f.due
+}
+
+// testFence has the next pass write to the journal, which shows whether another replica has.
+func (p *pass) testFence() {
+	p.state.fence.passed, p.state.fence.due = time.Time{}, true
+	p.wakeAt(p.now)
 }
 
 // store flushes the journal, with an empty batch if the fence needs a write.

@@ -45,6 +45,11 @@ func (p *pass) syncLocks() {
 	} else {
 		s.locking = setback{}
 	}
+	// The leader before may have gone on after this one loaded. Waiting behind its ticket would write nothing, and never end.
+	if standing.Highest > max(issued, s.doubtedAt) {
+		s.doubtedAt = standing.Highest
+		p.testFence()
+	}
 	for _, event := range standing.Events {
 		// A run that is already giving way has nothing new to hear.
 		if halt, ok := event.(engine.Halt); !ok || s.engine.Summary().Stop.State != halt.Stop.State {

@@ -29,10 +29,12 @@ type state struct {
 	source  *compile.Source
 	journal *journal.Journal
 	fence   fence
-	engine  *engine.Run
-	memory  *reuse.Memory
-	locks   *lock.Holder
-	summary engine.Summary
+	// doubtedAt is the highest ticket number that has made this replica test the fence.
+	doubtedAt int
+	engine    *engine.Run
+	memory    *reuse.Memory
+	locks     *lock.Holder
+	summary   engine.Summary
 	// resuming is set until the first step, whose launches may exist already.
 	resuming bool
 
@@ -72,7 +74,7 @@ func (p *pass) load() error {
 	if err != nil {
 		return err
 	}
-	s := &state{source: past.Source, journal: stored, resuming: past.Source != nil}
+	s := &state{source: past.Source, journal: stored, fence: fence{passed: p.now}, resuming: past.Source != nil}
 	s.live, s.ensured, s.closed = map[string]*tracked{}, map[string]bool{}, map[string]types.UID{}
 	s.closedAway = map[string]bool{}
 	if s.source == nil {

@@ -17,8 +17,6 @@ import (
 type tracked struct {
 	engine.Launch
 	kind child.Kind
-	// mayExist is set once a Create may have reached the API server.
-	mayExist bool
 	// cancelAsked is when the engine cancelled it.
 	cancelAsked time.Time
 	cancelSent  bool
@@ -46,7 +44,7 @@ func (t *tracked) cancelled() bool { return !t.cancelAsked.IsZero() }
 
 func (p *pass) track(launch engine.Launch) {
 	s := p.state
-	t := &tracked{Launch: launch, kind: p.cluster.Children[launch.Child.Kind], mayExist: s.resuming}
+	t := &tracked{Launch: launch, kind: p.cluster.Children[launch.Child.Kind]}
 	s.live[t.Name] = t
 	if t.Child.Heed != nil {
 		p.heeds.Store(true)
