@@ -1,33 +1,10 @@
-definedAt: 3000
+definedAt: 1000
 faults:
-- does: freeze before
-  for: 3000
-  nth: 3
-  "on": create child
-- does: break the watch
-  for: 4000
-  nth: 14
-  "on": any write
-- does: freeze after
-  nth: 4
-  "on": any write
+- {does: second leader, "on": create journals, after: 300, for: 3000}
+- {does: stall the watch, "on": create journals, after: 400, for: 4000}
 runs:
 - graph:
-    finally:
-    - graph:
-        tasks:
-        - fails: 1
-          name: a
-      locks:
-      - b
-      name: z
-      retries: 1
     tasks:
-    - name: a
-    - graph:
-        tasks:
-        - body: taskRef
-          items: 3
-          name: a
-      name: e
-seed: 11708
+    - {name: a, locks: [a]}
+    - {name: b, locks: [a], after: [a], takes: 6000}
+seed: 1
