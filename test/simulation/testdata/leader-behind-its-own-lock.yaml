@@ -1,7 +1,8 @@
 definedAt: 1000
 faults:
-- {does: second leader, "on": create journals, after: 300, for: 3000}
+- {does: second leader, "on": create journals, after: 300, for: 1500}
 - {does: stall the watch, "on": create journals, after: 400, for: 4000}
+- {does: refuse, "on": status customruns, nth: 2, for: 1000}
 runs:
 - graph:
     tasks:
