@@ -103,6 +103,8 @@ func (tr *trial) beginOutage() (end func()) {
 }
 
 func (tr *trial) restartAPIServer() {
+	// Across a restart, Kubernetes can finish deleting a namespace and leave its custom resources behind.
+	tr.removals.Wait()
 	process, err := tr.processes.find("kube-apiserver", "")
 	tr.must(err)
 	defer tr.beginOutage()()
