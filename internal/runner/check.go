@@ -79,7 +79,9 @@ var neverStarted = plan.Outcome{State: plan.Cancelled, Reason: plan.ReasonCancel
 // verify reads a child live. Only this can prove it lost.
 func (p *pass) verify(t *tracked) error {
 	live, err := t.kind.Get(p.ctx, p.namespaceOf(t.Place), t.Name)
-	if err != nil && !apierrors.IsNotFound(err) {
+	// A controller with no right to read a work had none to create it.
+	neverSent := t.UID == "" && t.Place != "" && apierrors.IsForbidden(err)
+	if err != nil && !apierrors.IsNotFound(err) && !neverSent {
 		return err
 	}
 	t.inDoubt = false

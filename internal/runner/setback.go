@@ -18,7 +18,8 @@ type setback struct {
 func (p *pass) suffer(s *setback, note string, err error) {
 	const first, longest = 200 * time.Millisecond, 10 * time.Second
 	s.delay = min(max(first, 2*s.delay), longest)
-	s.until, s.note = p.now.Add(s.delay), fmt.Sprintf("waiting to %s: %v", note, err)
+	// From the failure, or a call that is slow to fail would be due again in every pass.
+	s.until, s.note = p.cluster.Clock.Now().Add(s.delay), fmt.Sprintf("waiting to %s: %v", note, err)
 	logging.FromContext(p.ctx).Infow("Trying again", zap.String("action", note), zap.Duration("after", s.delay), zap.Error(err))
 	p.heldBy(s)
 }

@@ -30,7 +30,7 @@ func (c *cluster) watch() {
 	}}}
 	request, err := http.NewRequestWithContext(c.ctx, http.MethodPost, "http://localhost/v3/watch", strings.NewReader(everyKey))
 	c.must(err)
-	response, err := client.Do(request) //nolint:bodyclose // the helper closes it
+	response, err := client.Do(request)
 	c.must(err)
 	c.background(func() error {
 		defer response.Body.Close()
