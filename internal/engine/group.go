@@ -208,9 +208,10 @@ func (n *node) stageOver() bool {
 func (r *Run) advanceLoop(n *node) bool {
 	g := n.group
 	window := r.bound(n, g.Window)
-	full := g.stalled > 0 || window > 0 && g.unfinished-len(g.reopened) >= window
+	// The window holds through a cancel, since a reopened iteration may still have a Finally to run.
+	full := g.stalled > 0 && n.stop.Mode < plan.Cancel || window > 0 && g.unfinished-len(g.reopened) >= window
 	more := len(g.reopened) > 0 || g.unexpanded() > 0 && n.stop.Mode == plan.Continue
-	if !more || full && n.stop.Mode < plan.Cancel || r.park(n) {
+	if !more || full || r.park(n) {
 		return false
 	}
 	r.schedule(n)
