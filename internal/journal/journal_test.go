@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -65,7 +66,10 @@ func (m *memory) put(segment *v1alpha1.Journal) (*v1alpha1.Journal, error) {
 	return stored, nil
 }
 
-func first() Batch { return Batch{Source: &compile.Source{Compiler: compile.Version, Name: run.Name}} }
+func first() Batch {
+	settings := config.Settings{RemoteGrace: config.Defaults().RemoteGrace} // a stored source with none is given this
+	return Batch{Source: &compile.Source{Compiler: compile.Version, Name: run.Name, Settings: settings}}
+}
 
 // batch takes a little more than size bytes.
 func batch(node string, size int) Batch {
