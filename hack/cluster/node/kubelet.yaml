@@ -7,6 +7,8 @@ maxPods: 250
 
 # The kubelet is unprivileged, and has no cgroups.
 featureGates:
+  # With no cgroups, the kubelet panics if it takes a pod for one to resize.
+  InPlacePodVerticalScaling: false
   KubeletInUserNamespace: true
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
