@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"weft.dev/weft/test/enclosure"
 	"weft.dev/weft/test/harness"
 )
 
@@ -41,7 +42,7 @@ type cluster struct {
 	t         *testing.T
 	ctx       context.Context //nolint:containedctx // it lives as long as the test
 	state     string
-	processes enclosure
+	processes enclosure.Enclosure
 	history   *history
 	// helpers are the goroutines that end with ctx.
 	helpers sync.WaitGroup
@@ -54,7 +55,7 @@ func connect(t *testing.T) *cluster {
 		t.Skipf("%s is not set; make chaos starts the test cluster and sets it", stateVariable)
 	}
 	var err error
-	c.processes, err = openEnclosure(c.state)
+	c.processes, err = enclosure.Open(c.state)
 	c.must(err)
 	addresses, err := os.ReadFile(filepath.Join(c.state, "addresses"))
 	c.must(err)

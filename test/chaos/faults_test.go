@@ -68,7 +68,7 @@ func (tr *trial) killBoth() {
 // freezeLeader thaws the old leader once its successor has moved the runs on, so that all it remembers is stale.
 func (tr *trial) freezeLeader() {
 	leader := tr.leader()
-	process, err := tr.processes.find(weftController.program, leader)
+	process, err := tr.processes.Find(weftController.program, leader)
 	tr.must(err)
 	defer tr.beginOutage()()
 	tr.must(process.Signal(syscall.SIGSTOP))
@@ -105,7 +105,7 @@ func (tr *trial) beginOutage() (end func()) {
 func (tr *trial) restartAPIServer() {
 	// Across a restart, Kubernetes can finish deleting a namespace and leave its custom resources behind.
 	tr.removals.Wait()
-	process, err := tr.processes.find("kube-apiserver", "")
+	process, err := tr.processes.Find("kube-apiserver", "")
 	tr.must(err)
 	defer tr.beginOutage()()
 	request := tr.nodeFile("restart-kube-apiserver")

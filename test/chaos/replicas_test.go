@@ -101,7 +101,7 @@ func holderOf(lease *coordinationv1.Lease) string {
 // replaced, since the kubelet would wait longer after each death, and remember that after the test.
 func (c *cluster) kill(d deployment, name string) (died time.Time) {
 	c.t.Helper()
-	process, err := c.processes.find(d.program, name)
+	process, err := c.processes.Find(d.program, name)
 	c.must(err)
 	c.must(process.Kill())
 	died = time.Now()

@@ -14,6 +14,7 @@ import (
 
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/test/enclosure"
 )
 
 // story is a run of first, then second, then tidy in finally, that keeps every promise until a case changes it.
@@ -130,7 +131,7 @@ func TestAStaleProcessIDIsNotTakenForTheCluster(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(state, "init.pid"), []byte(strconv.Itoa(os.Getpid())), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := openEnclosure(state); err == nil {
+	if _, err := enclosure.Open(state); err == nil {
 		t.Error("the test's own process passed for the cluster's first")
 	}
 }

@@ -1,4 +1,5 @@
-package chaos
+// Package enclosure finds the processes of the test cluster, and no others.
+package enclosure
 
 import (
 	"errors"
@@ -10,32 +11,32 @@ import (
 	"syscall"
 )
 
-// enclosure is the test cluster's PID namespace. It is the only source of processes to signal.
-type enclosure struct{ namespace os.FileInfo }
+// Enclosure is the test cluster's PID namespace. It is the only source of processes to signal.
+type Enclosure struct{ namespace os.FileInfo }
 
-// openEnclosure finds the namespace by its first process, whose number may be stale and belong to anything by now.
-func openEnclosure(state string) (enclosure, error) {
+// Open finds the namespace by its first process, whose number may be stale and belong to anything by now.
+func Open(state string) (Enclosure, error) {
 	text, err := os.ReadFile(filepath.Join(state, "init.pid"))
 	if err != nil {
-		return enclosure{}, err
+		return Enclosure{}, err
 	}
 	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	if err != nil {
-		return enclosure{}, fmt.Errorf("reading init.pid: %w", err)
+		return Enclosure{}, fmt.Errorf("reading init.pid: %w", err)
 	}
 	namespace, clusterErr := os.Stat(procFile(pid, "ns/pid"))
 	own, ownErr := os.Stat("/proc/self/ns/pid")
 	if err := errors.Join(clusterErr, ownErr); err != nil {
-		return enclosure{}, err
+		return Enclosure{}, err
 	}
 	if os.SameFile(namespace, own) || readProc(pid, "cmdline") != "bash\x00"+filepath.Join(state, "node/etc/init.sh")+"\x00" {
-		return enclosure{}, fmt.Errorf("process %d is not the test cluster's first; run make cluster", pid)
+		return Enclosure{}, fmt.Errorf("process %d is not the test cluster's first; run make cluster", pid)
 	}
-	return enclosure{namespace}, nil
+	return Enclosure{namespace}, nil
 }
 
-// find gives the one process that runs a program, in the named pod if there is one.
-func (e enclosure) find(program, pod string) (*os.Process, error) {
+// Find gives the one process that runs a program, in the named pod if there is one.
+func (e Enclosure) Find(program, pod string) (*os.Process, error) {
 	entries, err := os.ReadDir("/proc")
 	if err != nil {
 		return nil, err
@@ -65,7 +66,7 @@ func (e enclosure) find(program, pod string) (*os.Process, error) {
 }
 
 // holds reports whether a process is in the namespace or, as a container's is, in one beneath it.
-func (e enclosure) holds(pid int) bool {
+func (e Enclosure) holds(pid int) bool {
 	const getParent = 0xb702 // NS_GET_PARENT, which fails above the caller's own namespace
 	namespace, err := os.Open(procFile(pid, "ns/pid"))
 	if err != nil {
