@@ -46,7 +46,7 @@ test: test-unit test-storage test-apiserver test-e2e test-remote ## Run the unit
 
 .PHONY: test-unit
 test-unit: ## Run the tests that need no server
-	go test ./cmd/... ./internal/... ./pkg/... ./test/limits/...
+	go test ./cmd/... ./internal/... ./pkg/... ./test/limits/... ./test/bench/...
 	go test -skip TestExamplesMatch ./test/conformance/...
 	go test -count=1 ./test/surface
 	go test -skip TestChaos ./test/chaos/...
@@ -99,6 +99,14 @@ conformance: deploy ## Run Tekton's own examples natively and as Graphs, and com
 .PHONY: corpus
 corpus: $(if $(WEFT_CORPUS),deploy any-task) ## Run other projects' own files, from the folder WEFT_CORPUS=...
 	$(if $(WEFT_CORPUS),hack/cluster/with.sh) go test -count=1 -timeout 120m -parallel 4 -v -run Corpus $(TEST_FLAGS) ./test/compat/...
+
+.PHONY: bench
+bench: ## Measure Weft beside its peers, on new test clusters; STAGES=... picks some, WEFT_ARGO=... adds Argo
+	@hack/bench.sh $(STAGES)
+
+.PHONY: bench-quick
+bench-quick: ## Measure once and at smaller sizes, for tuning
+	@hack/bench.sh --quick $(STAGES)
 
 .PHONY: bench-sharing
 bench-sharing: deploy ## Time a resume of 1,000 nodes, and a lock's hand-off
