@@ -23,6 +23,8 @@ const (
 	KindGraph    = "Graph"
 	KindPipeline = "Pipeline"
 	KindTask     = "Task"
+	// KindPipelineSnapshot asks for a Pipeline too. One that does not exist gives an empty Definition.
+	KindPipelineSnapshot = "PipelineSnapshot"
 )
 
 // Read asks for one definition, and goes on with it.

@@ -15,7 +15,8 @@ import (
 
 // Version is stored with each run. Raise it when the same source would compile
 // to a plan that older records no longer fit, and keep the old behaviour for them.
-const Version = 1
+// docs/journal.md lists what each version changed.
+const Version = 2
 
 // Source is a run as it was at its start: all that a compiler may depend on.
 type Source struct {

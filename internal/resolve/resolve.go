@@ -39,6 +39,8 @@ func (r Resolver) Answer(ctx context.Context, run *v1beta1.CustomRun, question p
 		return r.image(ctx, run.Namespace, compile.ImageOf(question))
 	case kfptask.KindScope, kfptask.KindSibling, kfptask.KindOutputs:
 		return r.kfpAnswer(ctx, run, question)
+	case compile.KindPipelineSnapshot:
+		return r.pipelineSnapshot(ctx, run.Namespace, question.Name)
 	case anysequencer.KindVerdict:
 		return r.verdict(ctx, run, question)
 	default:

@@ -33,6 +33,8 @@ type World struct {
 	Spec, Metadata string
 	PodTemplate    *pod.Template
 	Configure      func(*config.Settings)
+	// Compiler is the compile.Version that the run began under, if not the present one.
+	Compiler int
 	// Library holds the spec of each definition in the namespace, by "Kind/name".
 	Library map[string]string
 	// LibraryMetadata holds their labels and annotations.
@@ -125,7 +127,7 @@ func (w World) source(tb testing.TB) *compile.Source {
 	meta := metav1.ObjectMeta{Name: "run"}
 	check(tb, yaml.UnmarshalStrict([]byte(w.Metadata), &meta))
 	source := &compile.Source{
-		Compiler: compile.Version, Started: Start, Name: meta.Name, Namespace: "team", UID: "run-uid",
+		Compiler: cmp.Or(w.Compiler, compile.Version), Started: Start, Name: meta.Name, Namespace: "team", UID: "run-uid",
 		Labels: meta.Labels, Annotations: meta.Annotations, PodTemplate: w.PodTemplate.DeepCopy(), Settings: config.Defaults(),
 	}
 	check(tb, json.Unmarshal(JSON(tb, w.Spec), &source.Spec))
@@ -149,12 +151,19 @@ func (w World) answer(tb testing.TB, question plan.Question, age time.Duration) 
 		check(tb, err)
 		return engine.Answered{Question: question, Answer: answer}
 	}
-	spec, found := w.Library[question.Kind+"/"+question.Name]
+	key, optional := question.Kind+"/"+question.Name, question.Kind == compile.KindPipelineSnapshot
+	if optional {
+		key = compile.KindPipeline + "/" + question.Name
+	}
+	spec, found := w.Library[key]
 	if !found || w.EmptyLibraryAfter > 0 && age >= w.EmptyLibraryAfter {
+		if optional {
+			return engine.Answered{Question: question, Answer: []byte("{}")}
+		}
 		return engine.Unanswered{Question: question, Outcome: plan.Fail(plan.ReasonNoDefinition, "no %s %s", question.Kind, question.Name)}
 	}
 	definition := compile.Definition{Spec: runtime.RawExtension{Raw: JSON(tb, spec)}}
-	check(tb, json.Unmarshal(JSON(tb, w.LibraryMetadata[question.Kind+"/"+question.Name]), &definition))
+	check(tb, json.Unmarshal(JSON(tb, w.LibraryMetadata[key]), &definition))
 	answer, err := json.Marshal(definition)
 	check(tb, err)
 	return engine.Answered{Question: question, Answer: answer}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/snapshot"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -29,6 +30,8 @@ type inputs struct {
 	params  tektonv1.Params
 	// workspaces carry the names that the body knows them by.
 	workspaces []children.Workspace
+	// pipeline is what the task's pipelineRef led to.
+	pipeline snapshot.Pipeline
 }
 
 // body gives what one attempt of the task, or of one iteration, does.

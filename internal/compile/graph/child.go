@@ -12,6 +12,7 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/snapshot"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/pkg/apis/weft"
 )
@@ -72,7 +73,10 @@ func (v *values) pipelineRun(in inputs) (plan.Body, error) {
 	if in.remote() {
 		return v.remotePipelineRun(in, ref), nil
 	}
-	return v.pipelineRunOf(in, children.Metadata{}, ref, v.task.PipelineSpec), nil
+	return snapshot.Take(v.source, ref, func(pipeline snapshot.Pipeline) plan.Body {
+		in.pipeline = pipeline
+		return v.pipelineRunOf(in, children.Metadata{}, ref, v.task.PipelineSpec)
+	}), nil
 }
 
 func (v *values) pipelineRunOf(in inputs, own children.Metadata, ref *tektonv1.PipelineRef, spec *tektonv1.PipelineSpec) plan.Body {

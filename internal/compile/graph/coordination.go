@@ -100,10 +100,11 @@ func (s sharing) hold(body plan.Body) plan.Body {
 
 // offer looks a child up before it waits for its locks.
 func (v *values) offer(in inputs, child plan.Child) plan.Body {
+	held := in.hold(in.pipeline.Into(child))
 	if v.polling {
-		return in.hold(child)
+		return held
 	}
-	return reuse.Offer(v.source, child, in.bindings(), plan.Reusable{Never: in.neverReuse, Cache: in.cache, Then: in.hold(child)})
+	return reuse.Offer(v.source, child, in.bindings(), plan.Reusable{Never: in.neverReuse, Cache: in.cache, Then: held})
 }
 
 func (v *values) offerWait(s sharing, gate plan.Gate) plan.Body {

@@ -9,6 +9,7 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/snapshot"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/internal/reuse"
@@ -31,7 +32,9 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 			return send(source, spec, place)
 		}
 		child := childOf(source, spec, children.Metadata{})
-		return reuse.Offer(source, child, spec.Workspaces, plan.Reusable{Then: child})
+		return snapshot.Take(source, spec.PipelineRef, func(pipeline snapshot.Pipeline) plan.Body {
+			return reuse.Offer(source, child, spec.Workspaces, plan.Reusable{Then: pipeline.Into(child)})
+		})
 	}
 }
 

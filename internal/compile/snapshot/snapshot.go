@@ -1,0 +1,97 @@
+// Package snapshot keeps a named Pipeline as a run first read it, so that every attempt runs the same one.
+package snapshot
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"knative.dev/pkg/kmap"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/plan"
+)
+
+// since is the first compile.Version that takes snapshots.
+const since = 2
+
+// Pipeline is what a pipelineRef led to. The zero value leaves the reference to Tekton.
+type Pipeline struct {
+	name  string
+	found compile.Definition
+}
+
+// Take goes on with the Pipeline that ref names, if it names one that exists. Tekton reports one that does not.
+func Take(source *compile.Source, ref *tektonv1.PipelineRef, then func(Pipeline) plan.Body) plan.Body {
+	if source.Compiler < since || !source.Settings.EmbedTasks || source.Preview != nil || ref == nil || ref.Resolver != "" {
+		return then(Pipeline{})
+	}
+	return compile.Read(plan.Question{Kind: compile.KindPipelineSnapshot, Name: ref.Name}, func(found compile.Definition) plan.Body {
+		return then(Pipeline{ref.Name, found})
+	})
+}
+
+// Into has a child embed the Pipeline that it names. Fingerprint the child as it was,
+// or no success of an earlier release would be reused.
+func (p Pipeline) Into(child plan.Child) plan.Child {
+	if len(p.found.Spec.Raw) == 0 {
+		return child
+	}
+	build := child.Build
+	child.Build = func(attempt plan.Attempt) (plan.Object, error) {
+		object, err := build(attempt)
+		if err != nil {
+			return nil, err
+		}
+		return object, p.embed(object.(*tektonv1.PipelineRun))
+	}
+	return child
+}
+
+// ownName would give the PipelineRun's name once the Pipeline is embedded.
+const ownName = "$(context.pipeline.name)"
+
+// embed gives a PipelineRun all that Tekton would have taken from the reference.
+func (p Pipeline) embed(run *tektonv1.PipelineRun) error {
+	spec, err := p.spec()
+	if err != nil {
+		return fmt.Errorf("reading Pipeline %q: %w", p.name, err)
+	}
+	run.Spec.PipelineRef, run.Spec.PipelineSpec = nil, spec
+	run.Spec.Workspaces = slices.Clone(run.Spec.Workspaces)
+	for i, binding := range run.Spec.Workspaces {
+		run.Spec.Workspaces[i].SubPath = strings.ReplaceAll(binding.SubPath, ownName, p.name)
+	}
+	own := children.Metadata{Labels: p.found.Labels, Annotations: p.found.Annotations}.Inheritable()
+	run.Labels, run.Annotations = kmap.Union(own.Labels, run.Labels), kmap.Union(own.Annotations, run.Annotations)
+	// Tekton overwrites this label with the PipelineRun's name unless generateName is set. The name still wins.
+	run.Labels[tekton.PipelineLabelKey], run.GenerateName = p.name, p.name+"-"
+	return nil
+}
+
+func (p Pipeline) spec() (*tektonv1.PipelineSpec, error) {
+	var stored, named tektonv1.PipelineSpec
+	if err := json.Unmarshal(p.found.Spec.Raw, &stored); err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(bytes.ReplaceAll(p.found.Spec.Raw, []byte(ownName), []byte(p.name)), &named); err != nil {
+		return nil, err
+	}
+	restoreNested(named.Tasks, stored.Tasks)
+	restoreNested(named.Finally, stored.Finally)
+	return &named, nil
+}
+
+// restoreNested puts back the pipelines and custom tasks inside a Pipeline, which have a context of their own.
+func restoreNested(tasks, stored []tektonv1.PipelineTask) {
+	for i, task := range stored {
+		if tasks[i].PipelineSpec = task.PipelineSpec; task.TaskSpec != nil {
+			tasks[i].TaskSpec.Spec = task.TaskSpec.Spec
+		}
+	}
+}
