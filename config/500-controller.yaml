@@ -21,8 +21,8 @@ spec:
           env:
             - name: SYSTEM_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
-            - {name: KUBE_API_QPS, value: "200"}
-            - {name: KUBE_API_BURST, value: "400"}
+            - {name: KUBE_API_QPS, value: "500"}
+            - {name: KUBE_API_BURST, value: "1000"}
           resources:
             requests: {cpu: 100m, memory: 64Mi}
           securityContext:

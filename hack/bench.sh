@@ -1,0 +1,53 @@
+#!/usr/bin/env bash
+# Measures Weft beside its peers on the test cluster, and writes the figures to bench.json.
+#   hack/bench.sh [--quick] [STAGE...]
+# Without --quick, a stage starts on an empty cluster, which ends the one that is up.
+# With no STAGE, all of them run and the file starts empty. BENCH_FLAGS go to the benchmarks.
+set -euo pipefail
+here=$(dirname "${BASH_SOURCE[0]}")
+# shellcheck source=hack/cluster/state.sh
+source "$here/cluster/state.sh"
+
+[[ -z ${WEFT_TARGET_KUBECONFIG:-}${WEFT_TARGET_REPO:-} ]] ||
+  die "make bench stops controllers and reads their processes, so it runs only on the test cluster; leave KUBECONFIG and KO_DOCKER_REPO out"
+read -ra flags <<<"${BENCH_FLAGS:-}"
+quick=false report=$root/bench.json
+if [[ ${1:-} == --quick ]]; then
+  shift
+  quick=true report=$root/bench-quick.json
+fi
+for stage; do
+  [[ $stage =~ ^(engine|shapes|large|scale|chart)$ ]] || die "'$stage' is not a stage; they are engine, shapes, large, scale and chart"
+done
+if (($# == 0)); then
+  rm -f "$report"
+  if $quick; then set -- shapes scale; else set -- engine shapes large scale chart; fi
+fi
+
+# measure BENCHMARK [GO-TEST-FLAG...]
+measure() {
+  (cd "$root/test/bench" && go test -run '^$' -bench "^Benchmark$1\$" -benchtime 1x -timeout 3h "${@:2}" -report "$report" -quick=$quick "${flags[@]}")
+}
+
+# The clients join the cluster's network, so that no side's requests take the slower way through the forwarded port.
+measure_in_cluster() {
+  $quick || "$here/cluster/down.sh"
+  "$here/cluster/up.sh"
+  "$here/deploy.sh" >/dev/null
+  local benchmark
+  for benchmark; do
+    WEFT_BENCH_CLUSTER=$state WEFT_E2E_KUBECONFIG=$node/kubeconfig \
+      measure "$benchmark" -exec "nsenter --user --net --preserve-credentials --target $(<"$state/init.pid")"
+  done
+}
+
+for stage; do
+  case $stage in
+  engine) measure EngineAlone ;;
+  shapes) measure_in_cluster Shapes ;;
+  large) measure_in_cluster LargeRun ;;
+  scale) if $quick; then measure_in_cluster Scale; else measure_in_cluster Idle Scale Split; fi ;;
+  chart) measure Chart ;;
+  esac
+done
+say "the figures are in $report"

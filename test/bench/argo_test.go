@@ -1,0 +1,96 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"weft.dev/weft/test/harness"
+)
+
+const (
+	argoVariable = "WEFT_ARGO"
+	argoTuned    = "argo tuned"
+	argoDefault  = "argo default"
+)
+
+// argo is the path of Argo Workflows' controller.
+type argo string
+
+// installArgo gives "" unless the environment names a controller.
+// The CRDs have no schema, like those of Argo's own minimal install.
+func (c *cluster) installArgo() argo {
+	program := os.Getenv(argoVariable)
+	if program == "" {
+		return ""
+	}
+	ns := c.NewNamespace(c.b)
+	crds := c.Dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
+	for _, kind := range []string{"Workflow", "WorkflowTemplate", "CronWorkflow", "WorkflowTaskSet", "WorkflowTaskResult", "WorkflowArtifactGCTask"} {
+		plural := strings.ToLower(kind) + "s"
+		name := ns.Apply(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[2]s.argoproj.io},
+  spec: {group: argoproj.io, scope: Namespaced, names: {kind: %[1]s, plural: %[2]s}, versions: [{name: v1alpha1, served: true, storage: true,
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, kind, plural))[0].GetName()
+		c.b.Cleanup(func() { must(c.b, crds.Delete(context.Background(), name, metav1.DeleteOptions{})) })
+	}
+	return argo(program)
+}
+
+// measureArgo runs Argo at its defaults only once, and on a short chain, as it then waits ten seconds for each row.
+func (r *race) measureArgo(a argo, s shape, round int) {
+	r.measureArgoAs(a, argoTuned, s, "DEFAULT_REQUEUE_TIME=100ms")
+	if round > 0 || *quick {
+		return
+	}
+	if s.name == "chain" {
+		s = layers("chain of 10", 10, 1)
+	}
+	r.measureArgoAs(a, argoDefault, s)
+}
+
+func (r *race) measureArgoAs(a argo, side string, s shape, env ...string) {
+	ns := r.newNamespace()
+	controller, stop := r.startArgo(a, ns, env)
+	defer stop()
+	// The controller is ready once it has run something.
+	timeRun(r.b.Context(), ns, workflows, workflow("probe", chain(1)))
+	r.awaitQuiet()
+
+	cpu := controller.cpu()
+	took := timeRun(r.b.Context(), ns, workflows, workflow("run", s))
+	r.awaitQuiet()
+	r.add(s.name+"/"+side+"/wall", "s", took.Seconds())
+	r.add(s.name+"/"+side+"/Argo's CPU", "s", controller.cpu()-cpu)
+	r.checkPods(ns, 1+len(s.nodes))
+}
+
+func (c *cluster) startArgo(a argo, ns *harness.Namespace, env []string) (controller process, stop func()) {
+	ns.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: workflow-controller-configmap}}")
+	log, err := os.Create(filepath.Join(c.b.TempDir(), "argo.log"))
+	must(c.b, err)
+	cmd := exec.CommandContext(c.b.Context(), string(a), "--kubeconfig", os.Getenv(harness.KubeconfigVariable),
+		"--namespace", ns.Name, "--namespaced", "--executor-image", "busybox",
+		"--qps", fmt.Sprint(qps), "--burst", fmt.Sprint(burst), "--workflow-workers", "32")
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(env, "LEADER_ELECTION_DISABLE=true"), log, log
+	must(c.b, cmd.Start())
+	time.Sleep(time.Second) // for the CRDs to be served
+	return process{cmd.Process, c.b}, func() {
+		_ = cmd.Process.Kill() // it may have ended already
+		_ = cmd.Wait()
+		must(c.b, log.Close())
+	}
+}
+
+func workflow(name string, s shape) string {
+	return fmt.Sprintf(`{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {name: %s}, spec: {entrypoint: main,
+  nodeSelector: {type: kwok}, tolerations: [{key: kwok, operator: Exists}],
+  templates: [{name: instant, container: {image: busybox, command: ["true"]}}, {name: main, dag: {tasks: %s}}]}}`,
+		name, s.tasks("{name: %s, template: instant, dependencies: %s}"))
+}
