@@ -1,0 +1,178 @@
+package child
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// client is the part of a generated client that every kind has.
+type client[T metav1.Object] interface {
+	Create(context.Context, T, metav1.CreateOptions) (T, error)
+	Get(context.Context, string, metav1.GetOptions) (T, error)
+	Patch(context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string) (T, error)
+	Delete(context.Context, string, metav1.DeleteOptions) error
+}
+
+// tektonKind serves any of Tekton's run types.
+type tektonKind[T metav1.Object] struct {
+	name     string
+	client   func(namespace string) client[T]
+	informer cache.SharedIndexInformer
+	observe  func(T, *Status)
+	// cancelled is the value of spec.status that cancels.
+	cancelled string
+}
+
+const byOwner = "weft.dev/owner"
+
+// watch indexes the informer by owner, and has it keep only what trim leaves.
+func (k *tektonKind[T]) watch(trim func(T)) (Watched, error) {
+	err := k.informer.SetTransform(func(object any) (any, error) {
+		if typed, ok := object.(T); ok {
+			typed.SetManagedFields(nil)
+			ttls := ttlAnnotations(typed)
+			owner, within := ownerOf(typed), withinOf(typed)
+			if trim(typed); typed.GetAnnotations() == nil {
+				typed.SetAnnotations(ttls)
+			}
+			switch {
+			case typed.GetLabels() != nil:
+			case owner.Name != "":
+				typed.SetLabels(map[string]string{weft.RunLabel: owner.Name})
+			case within.Run != "":
+				typed.SetLabels(map[string]string{weft.RunLabel: within.Run, tekton.PipelineTaskLabelKey: within.Task})
+			}
+		}
+		return object, nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("trimming the %s informer: %w", k.name, err)
+	}
+	return k, k.informer.AddIndexers(cache.Indexers{byOwner: func(object any) ([]string, error) {
+		typed := object.(T)
+		if owner := metav1.GetControllerOfNoCopy(typed); owner != nil {
+			return []string{typed.GetNamespace() + "/" + string(owner.UID)}, nil
+		}
+		return nil, nil
+	}})
+}
+
+// ownerOf needs the label to agree with the reference. Anyone can write either,
+// but the admission policy children.weft.dev keeps the pair for the controller.
+func ownerOf(object metav1.Object) Owner {
+	if ref := metav1.GetControllerOfNoCopy(object); ref != nil && ref.Kind == children.CustomRun && ref.Name == object.GetLabels()[weft.RunLabel] {
+		return Owner{ref.Name, ref.UID}
+	}
+	return Owner{}
+}
+
+func withinOf(object metav1.Object) Within {
+	labels := object.GetLabels()
+	if ref := metav1.GetControllerOfNoCopy(object); ref != nil && ref.Kind == children.PipelineRun && labels[weft.RunLabel] != "" {
+		return Within{Run: labels[weft.RunLabel], PipelineRun: ref.Name, Task: labels[tekton.PipelineTaskLabelKey]}
+	}
+	return Within{}
+}
+
+func (k *tektonKind[T]) Informer() cache.SharedIndexInformer { return k.informer }
+
+func (k *tektonKind[T]) StatusOf(object any) Status {
+	typed := object.(T)
+	status := Status{
+		Kind:    k.name,
+		Name:    typed.GetName(),
+		UID:     typed.GetUID(),
+		Created: typed.GetCreationTimestamp().Time,
+		Owner:   ownerOf(typed),
+		Within:  withinOf(typed),
+		Deleted: typed.GetDeletionTimestamp() != nil,
+	}
+	status.readTTLs(typed)
+	k.observe(typed, &status)
+	return status
+}
+
+func (k *tektonKind[T]) Create(ctx context.Context, object plan.Object) (Status, error) {
+	typed := object.(T)
+	created, err := k.client(typed.GetNamespace()).Create(ctx, typed, metav1.CreateOptions{})
+	if err != nil {
+		return Status{}, err
+	}
+	return k.StatusOf(created), nil
+}
+
+func (k *tektonKind[T]) Get(ctx context.Context, namespace, name string) (Status, error) {
+	object, err := k.client(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return Status{}, err
+	}
+	return k.StatusOf(object), nil
+}
+
+func (k *tektonKind[T]) Cached(namespace, name string) (Status, bool) {
+	object, found, _ := k.informer.GetStore().GetByKey(namespace + "/" + name) // an informer's store does not fail
+	if !found {
+		return Status{}, false
+	}
+	return k.StatusOf(object), true
+}
+
+func (k *tektonKind[T]) OwnedBy(namespace string, owner types.UID) []Status {
+	objects, _ := k.informer.GetIndexer().ByIndex(byOwner, namespace+"/"+string(owner)) // watch added the index
+	owned := make([]Status, len(objects))
+	for i, object := range objects {
+		owned[i] = k.StatusOf(object)
+	}
+	return owned
+}
+
+func (k *tektonKind[T]) Cancel(ctx context.Context, namespace, name string) error {
+	patch := fmt.Appendf(nil, `{"spec":{"status":%q}}`, k.cancelled)
+	_, err := k.client(namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	if Refused(err) {
+		// Tekton's webhook refuses to cancel what has finished.
+		var live Status
+		if live, _ = k.Get(ctx, namespace, name); live.Done() {
+			return nil
+		}
+	}
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func (k *tektonKind[T]) Label(ctx context.Context, namespace, name string, labels map[string]string) error {
+	_, err := k.client(namespace).Patch(ctx, name, types.MergePatchType, metadataPatch(metav1.ObjectMeta{Labels: labels}), metav1.PatchOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func metadataPatch(meta metav1.ObjectMeta) []byte {
+	patch, _ := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: meta}) // API types always encode
+	return patch
+}
+
+func (k *tektonKind[T]) Delete(ctx context.Context, namespace string, child Status) error {
+	err := k.client(namespace).Delete(ctx, child.Name, metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: &child.UID},
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	})
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
+}
