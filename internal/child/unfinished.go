@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/pkg/apis/weft"
 )
 
@@ -21,6 +22,29 @@ func (c Core) CountUnfinished(ctx context.Context, namespace string, run types.U
 		return 0, fmt.Errorf("listing the run's children: %w", err)
 	}
 	return unfinished(customRuns.Items, run) + unfinished(pipelineRuns.Items, run) + unfinished(taskRuns.Items, run), nil
+}
+
+// LiveTask names a TaskRun beneath one of a run's children that may yet get a pod, if there is one. It reads live.
+func (c Core) LiveTask(ctx context.Context, namespace string, run types.UID, lost Ref, uid types.UID) (string, error) {
+	var selector string
+	switch {
+	case lost.Kind == children.PipelineRun:
+		selector = children.ThroughLabel(run) + "=" + lost.Name
+	case lost.Kind == children.CustomRun && uid != "":
+		selector = weft.BeneathLabelPrefix + string(uid)
+	default:
+		return "", nil
+	}
+	tasks, err := c.Tekton.TektonV1().TaskRuns(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return "", fmt.Errorf("listing the TaskRuns of %s: %w", lost.Name, err)
+	}
+	for _, task := range tasks.Items {
+		if !task.IsDone() && task.DeletionTimestamp == nil {
+			return task.Name, nil
+		}
+	}
+	return "", nil
 }
 
 func unfinished[T any, Pointer interface {

@@ -21,7 +21,14 @@ func (p *pass) abortWithoutJournal(cause error) error {
 func (p *pass) abandon() error {
 	p.state = nil
 	running, err := CancelStrays(p.ctx, p.cluster, p.run)
-	err = errors.Join(err, p.deleteDeaf())
+	if p.doomedAt.IsZero() {
+		p.doomedAt = p.now
+	}
+	for _, seen := range p.cluster.Owned(p.run) {
+		if deaf(p.run, seen) && !seen.Done() && !seen.Deleted {
+			p.dropDeaf(seen, p.doomedAt)
+		}
+	}
 	var unknown error
 	if running == 0 {
 		// With no journal to name the children, only the API server can say that the cache misses none.
@@ -36,22 +43,6 @@ func (p *pass) abandon() error {
 		report.Outcome = *p.doom
 	}
 	return errors.Join(err, unknown, p.write(report))
-}
-
-// deleteDeaf does for a doomed run what dropDeaf does for another.
-func (p *pass) deleteDeaf() (err error) {
-	if p.doomedAt.IsZero() {
-		p.doomedAt = p.now
-	}
-	if p.now.Sub(p.doomedAt) < cancelGrace {
-		return nil
-	}
-	for _, seen := range p.cluster.Owned(p.run) {
-		if deaf(p.run, seen) && !seen.Done() && !seen.Deleted {
-			err = errors.Join(err, p.cluster.Children[seen.Kind].Delete(p.ctx, p.run.Namespace, seen))
-		}
-	}
-	return err
 }
 
 // CancelStrays cancels the unfinished children of a run that wants none, and counts those on this cluster.

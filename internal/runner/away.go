@@ -104,7 +104,7 @@ func (p *pass) endRemade(t *tracked, seen child.Status) {
 // spend notes a child on another cluster that has ended. It is deleted once the journal has that.
 func (p *pass) spend(t *tracked) {
 	s := p.state
-	s.closedAway[t.Name] = true
+	s.closed[t.Name] = closure{uid: types.UID(t.UID), spent: true}
 	// One that has not been seen is deleted if the informer ever shows it.
 	if t.seen.UID != "" {
 		s.spending = append(s.spending, t.seen)

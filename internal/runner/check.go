@@ -85,6 +85,13 @@ func (p *pass) verify(t *tracked) error {
 		return err
 	}
 	t.inDoubt = false
+	if seen := t.glimpsed; seen != nil {
+		if t.glimpsed = nil; err == nil && live.Owner.UID == p.run.UID {
+			seen = &live
+		}
+		p.observe(t, *seen)
+		return nil
+	}
 	switch present := err == nil && (live.UID == types.UID(t.UID) || t.UID == "" && live.Owner.UID == p.run.UID); {
 	case !present && t.UID == "":
 		// It may have been created and deleted unseen, and its pod be stopping still.
@@ -109,25 +116,24 @@ func deaf(run *v1beta1.CustomRun, seen child.Status) bool {
 	return seen.Unserved || seen.Kind == children.CustomRun && controls.Of(run).Aborted()
 }
 
-// dropDeaf deletes a deaf child that has outlasted its cancel.
-func (p *pass) dropDeaf(t *tracked, seen child.Status) {
-	if !t.cancelled() || t.outcome != nil || !deaf(p.run, seen) {
-		return
+// dropDeaf deletes a deaf child if it has outlasted its cancel, and reports whether it has.
+func (p *pass) dropDeaf(seen child.Status, cancelled time.Time) bool {
+	if p.now.Sub(cancelled) < cancelGrace {
+		return false
 	}
-	if due := t.cancelAsked.Add(cancelGrace); p.now.Before(due) {
-		p.auditBy(due)
-	} else if err := t.kind.Delete(p.ctx, p.run.Namespace, seen); err != nil {
-		logging.FromContext(p.ctx).Infow("The next audit tries again", zap.Stringer("delete", t), zap.Error(err))
+	if err := p.cluster.Children[seen.Kind].Delete(p.ctx, p.run.Namespace, seen); err != nil {
+		logging.FromContext(p.ctx).Infow("The next look at the children tries again", zap.String("delete", seen.Name), zap.Error(err))
 	}
+	return true
 }
 
 // cancelIfStray cancels a child whose Create landed after its attempt was given up, or after the
 // attempt's own child was deleted. Any other that this state does not know may be the work of a newer leader.
 func (p *pass) cancelIfStray(seen child.Status) {
 	own, closed := p.state.closed[seen.Name]
-	stray := closed && seen.UID != own && seen.Owner.UID == p.run.UID
+	stray := closed && seen.UID != own.uid && seen.Owner.UID == p.run.UID
 	if seen.Place != "" {
-		if (stray || p.state.closedAway[seen.Name]) && !seen.Deleted {
+		if (stray || own.spent) && !seen.Deleted {
 			p.state.spending = append(p.state.spending, seen)
 			p.wakeAt(p.now)
 		}

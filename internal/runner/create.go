@@ -22,7 +22,7 @@ func (p *pass) createChildren() {
 	}
 	for calls := 0; len(s.toCreate) > 0; s.toCreate = s.toCreate[1:] {
 		t := s.toCreate[0]
-		if t.UID != "" || t.outcome != nil || t.cancelled() {
+		if t.UID != "" || t.glimpsed != nil || t.outcome != nil || t.cancelled() {
 			continue
 		}
 		if calls++; calls > callsPerPass || !p.deadline.IsZero() && !p.cluster.Clock.Now().Before(p.deadline) {

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"errors"
 	"time"
 
 	"weft.dev/weft/internal/journal"
@@ -46,6 +47,10 @@ func (p *pass) store() error {
 	err := s.journal.Flush(p.ctx)
 	p.tellWrite(began, before, err)
 	p.journalBytes = s.journal.Stored()
+	// A write that landed unheard shows as a fence at the next try.
+	if !errors.Is(err, journal.ErrFenced) {
+		p.writeUnanswered = err != nil
+	}
 	switch {
 	case err != nil:
 	case f.queued:

@@ -10,26 +10,11 @@ import (
 	"weft.dev/weft/internal/plan"
 )
 
-// NotifyOfTask tells the runner that a task has ended inside one of its children. It reports whether that may matter.
-func (r *Runner) NotifyOfTask(child string) bool {
-	if !r.heeds.Load() {
-		return false
-	}
-	r.inbox.mutex.Lock()
-	defer r.inbox.mutex.Unlock()
-	r.inbox.progressed = append(r.inbox.progressed, child)
-	return true
-}
-
-func (p *pass) heedProgress() {
-	p.inbox.mutex.Lock()
-	progressed := p.inbox.progressed
-	p.inbox.progressed = nil
-	p.inbox.mutex.Unlock()
+func (p *pass) heedProgress(progressed []string) {
 	for _, name := range progressed {
 		if t := p.state.live[name]; t != nil {
 			if seen, cached := t.kind.Cached(p.run.Namespace, name); cached {
-				p.observe(t, seen)
+				p.glimpse(t, seen)
 			}
 		}
 	}

@@ -11,7 +11,11 @@ import (
 // status itself, for a child that finishes and is deleted between two passes.
 type inbox struct {
 	mutex sync.Mutex
-	seen  []child.Status
+	news
+}
+
+type news struct {
+	seen []child.Status
 	// completion is when the first completion among them was seen.
 	completion time.Time
 	// progressed names the children in which a task has ended.
@@ -28,10 +32,20 @@ func (r *Runner) Notify(status child.Status) {
 	}
 }
 
-func (i *inbox) take() (seen []child.Status, completion time.Time) {
+// NotifyOfTask tells the runner that a task has ended inside one of its children. It reports whether that may matter.
+func (r *Runner) NotifyOfTask(child string) bool {
+	if !r.heeds.Load() {
+		return false
+	}
+	r.inbox.mutex.Lock()
+	defer r.inbox.mutex.Unlock()
+	r.inbox.progressed = append(r.inbox.progressed, child)
+	return true
+}
+
+func (i *inbox) take() (taken news) {
 	i.mutex.Lock()
 	defer i.mutex.Unlock()
-	seen, completion = i.seen, i.completion
-	i.seen, i.completion = nil, time.Time{}
-	return seen, completion
+	taken, i.news = i.news, news{}
+	return taken
 }

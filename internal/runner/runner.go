@@ -41,6 +41,7 @@ type Cluster struct {
 	Core     interface {
 		Ensure(ctx context.Context, object plan.Object) error
 		LivePods(ctx context.Context, namespace string, run types.UID) (map[child.Ref]string, error)
+		LiveTask(ctx context.Context, namespace string, run types.UID, lost child.Ref, uid types.UID) (string, error)
 		CountUnfinished(ctx context.Context, namespace string, run types.UID) (int, error)
 		Explain(ctx context.Context, namespace, pod string, outcome plan.Outcome) (plan.Outcome, error)
 	}
@@ -72,6 +73,8 @@ type Runner struct {
 	state *state
 	// journalBytes is a length that the journal is known to have reached.
 	journalBytes int
+	// writeUnanswered is set when a write of the journal may have landed unheard.
+	writeUnanswered bool
 	// fences counts the times that a write was fenced at the length fencedAt.
 	fences, fencedAt int
 	parentTrace      map[string]string

@@ -55,17 +55,24 @@ type state struct {
 	succeeded []child.Status
 	// ending holds those that join them once the engine has heard of their end.
 	ending []child.Status
-	// closed has the UID, if any, of each child that has ended. A Create that lands late makes another of that name.
-	closed    map[string]types.UID
+	// closed has each child that has ended. A Create that lands late makes another of that name.
+	closed    map[string]closure
 	nextAudit time.Time
 
-	// Of the children on other clusters, unanswered have been told to stop, and closedAway have ended.
+	// Of the children on other clusters, unanswered have been told to stop.
 	unanswered []*tracked
-	closedAway map[string]bool
 	// spent are to be deleted, and spending join them once the engine has heard of their end.
 	spent, spending []child.Status
 
 	deleting, creating, checking, listing, pruning, locking, caching setback
+}
+
+// closure is what is kept of a child that has ended.
+type closure struct {
+	// uid is empty if it was never seen.
+	uid types.UID
+	// spent is set once one on another cluster is to be deleted.
+	spent bool
 }
 
 func (p *pass) load() error {
@@ -74,9 +81,13 @@ func (p *pass) load() error {
 	if err != nil {
 		return err
 	}
-	s := &state{source: past.Source, journal: stored, fence: fence{passed: p.now}, resuming: past.Source != nil}
-	s.live, s.ensured, s.closed = map[string]*tracked{}, map[string]bool{}, map[string]types.UID{}
-	s.closedAway = map[string]bool{}
+	s := &state{source: past.Source, journal: stored, resuming: past.Source != nil}
+	// A read fences nobody, so another leader may store a child's UID just after it. It vouches only
+	// after a write that went unanswered, or a run whose writes all do would never create anything.
+	if p.writeUnanswered {
+		s.fence.passed, p.writeUnanswered = p.now, false
+	}
+	s.live, s.ensured, s.closed = map[string]*tracked{}, map[string]bool{}, map[string]closure{}
 	if s.source == nil {
 		if s.source, err = p.freeze(); err != nil {
 			return err
@@ -133,15 +144,11 @@ func (p *pass) recallClosed(records []engine.Record) {
 		case record.Type == engine.Bound:
 			bound[name] = types.UID(record.UID)
 		case name != "" && (record.Type == engine.Ended || record.Type == engine.Rested):
-			if away[name] {
-				s.closedAway[name] = true
-			} else {
-				s.closed[name] = bound[name]
-			}
+			s.closed[name] = closure{uid: bound[name], spent: away[name]}
 		}
 	}
 	for _, seen := range p.cluster.Owned(p.run) {
-		if _, closed := s.closed[seen.Name]; closed && seen.Outcome.State == plan.Succeeded {
+		if own, closed := s.closed[seen.Name]; closed && !own.spent && seen.Outcome.State == plan.Succeeded {
 			seen.Outcome = plan.Outcome{}
 			s.succeeded = append(s.succeeded, seen)
 		} else {

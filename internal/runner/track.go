@@ -23,8 +23,12 @@ type tracked struct {
 	// inDoubt is set while only the API server can say what became of it.
 	inDoubt bool
 	queued  bool
+	// glimpsed is what an informer has shown of it while it has no UID.
+	glimpsed *child.Status
 	// outcome is set once it has ended, and reported once its pods have stopped.
 	outcome *plan.Outcome
+	// quietSince is when nothing of a lost child was first found to be left.
+	quietSince time.Time
 	// suspect names a pod to read before the outcome is reported.
 	suspect string
 	// instance identifies the run on another cluster, which has until answerDue to confirm a stop.
@@ -39,6 +43,8 @@ type tracked struct {
 }
 
 func (t *tracked) String() string { return t.Child.Kind + " " + t.Name }
+
+func (t *tracked) ref() child.Ref { return child.Ref{Kind: t.Child.Kind, Name: t.Name} }
 
 func (t *tracked) cancelled() bool { return !t.cancelAsked.IsZero() }
 
@@ -64,16 +70,16 @@ func (p *pass) observeChildren() {
 		p.wakeAt(p.now)
 		return
 	}
-	var news []child.Status
-	news, p.completionSeen = p.inbox.take()
-	for _, seen := range news {
+	news := p.inbox.take()
+	p.completionSeen = news.completion
+	for _, seen := range news.seen {
 		if t := s.live[seen.Name]; t != nil && t.Child.Kind == seen.Kind && t.Place == seen.Place {
-			p.observe(t, seen)
+			p.glimpse(t, seen)
 		} else if t == nil {
 			p.cancelIfStray(seen)
 		}
 	}
-	p.heedProgress()
+	p.heedProgress(news.progressed)
 	// A watch can miss a child altogether: one created and deleted while it was down, or relabelled.
 	const auditEvery = 15 * time.Second
 	if !p.now.Before(s.nextAudit) {
@@ -92,14 +98,27 @@ func (p *pass) auditBy(at time.Time) {
 
 func (p *pass) audit(t *tracked) {
 	if seen, cached := t.kind.Cached(p.namespaceOf(t.Place), t.Name); cached {
-		p.observe(t, seen)
-		p.dropDeaf(t, seen)
+		p.glimpse(t, seen)
+		if t.cancelled() && t.outcome == nil && deaf(p.run, seen) && !p.dropDeaf(seen, t.cancelAsked) {
+			p.auditBy(t.cancelAsked.Add(cancelGrace))
+		}
 	} else if t.UID != "" {
 		p.doubt(t)
 	}
 }
 
-// observe takes in an informer's view of a child. That proves an end, but never a loss.
+// glimpse takes in an informer's view of a child. That does not say which child to follow: if a Create
+// went unanswered, a stale informer may show one that has since been deleted and made again.
+func (p *pass) glimpse(t *tracked, seen child.Status) {
+	if t.UID == "" && t.outcome == nil && t.Place == "" && seen.Owner.UID == p.run.UID {
+		t.glimpsed = &seen
+		p.check(t)
+		return
+	}
+	p.observe(t, seen)
+}
+
+// observe takes in a status that may be stale. That proves an end, but never a loss.
 func (p *pass) observe(t *tracked, seen child.Status) {
 	switch {
 	case t.outcome != nil:
@@ -149,7 +168,7 @@ func (p *pass) accept(t *tracked, seen child.Status) {
 }
 
 func (p *pass) end(t *tracked, outcome plan.Outcome, podsMayLive bool) {
-	t.outcome, p.state.closed[t.Name] = &outcome, types.UID(t.UID)
+	t.outcome, p.state.closed[t.Name] = &outcome, closure{uid: types.UID(t.UID)}
 	switch away := t.Place != ""; {
 	case podsMayLive && away:
 		p.expectAnswer(t)
