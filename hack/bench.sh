@@ -34,10 +34,11 @@ measure_in_cluster() {
   $quick || "$here/cluster/down.sh"
   "$here/cluster/up.sh"
   "$here/deploy.sh" >/dev/null
-  local benchmark
+  local benchmark join
+  join="nsenter --net --target $(<"$state/init.pid")"
+  ((EUID == 0)) || join+=" --user --preserve-credentials"
   for benchmark; do
-    WEFT_BENCH_CLUSTER=$state WEFT_E2E_KUBECONFIG=$node/kubeconfig \
-      measure "$benchmark" -exec "nsenter --user --net --preserve-credentials --target $(<"$state/init.pid")"
+    WEFT_BENCH_CLUSTER=$state WEFT_E2E_KUBECONFIG=$node/kubeconfig measure "$benchmark" -exec "$join"
   done
 }
 
