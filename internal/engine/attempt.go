@@ -65,7 +65,7 @@ func (r *Run) advanceLeaf(n *node) {
 }
 
 func (r *Run) applyOpened(n *node) {
-	n.phase, n.opened, n.deadline = open, r.now, time.Time{}
+	n.phase, n.opened, n.deadline = open, millis(r.now), time.Time{}
 	r.limit(n, n.Timeout)
 	if n.parent != nil && n.tries.Total == 0 {
 		n.freshness = n.inputFreshness()
@@ -123,7 +123,7 @@ func (r *Run) conclude(n *node, outcome plan.Outcome) {
 	if n.Review != nil && !n.reused() && (outcome.State == plan.Succeeded || outcome.State == plan.Failed) {
 		review = n.Review(outcome, n.tries)
 	}
-	if review.Within > 0 && !n.firstLaunched.IsZero() && r.now.Add(review.Wait).After(n.firstLaunched.Add(review.Within)) {
+	if review.Within > 0 && n.firstLaunched != 0 && r.now.Add(review.Wait).After(n.firstLaunched.Time().Add(review.Within)) {
 		review.Again = false
 	}
 	outcome = review.Outcome
@@ -146,7 +146,7 @@ func (r *Run) conclude(n *node, outcome plan.Outcome) {
 }
 
 // closeAttempt frees what the attempt held, and counts it.
-func (r *Run) closeAttempt(n *node, outcome plan.Outcome) {
+func (r *Run) closeAttempt(n *node, outcome *plan.Outcome) {
 	if outcome.Reason == plan.ReasonAbandoned && n.runsChild() {
 		r.abandon(n)
 	}
@@ -166,9 +166,9 @@ func (r *Run) closeAttempt(n *node, outcome plan.Outcome) {
 	n.outcome, n.body, n.deadline = outcome, nil, time.Time{}
 }
 
-func (r *Run) applyRested(n *node, outcome plan.Outcome, until time.Time) {
+func (r *Run) applyRested(n *node, outcome *plan.Outcome, until time.Time) {
 	if n.parent == nil {
-		r.retries = append(r.retries, PastAttempt{Outcome: outcome, Start: n.opened, End: r.now})
+		r.retries = append(r.retries, PastAttempt{Outcome: *outcome, Start: n.opened.timeIfSet(), End: r.now})
 	}
 	r.closeAttempt(n, outcome)
 	r.dropGroup(n, outcome.State != plan.Succeeded)
@@ -177,7 +177,7 @@ func (r *Run) applyRested(n *node, outcome plan.Outcome, until time.Time) {
 	r.schedule(n)
 }
 
-func (r *Run) applyEnded(n *node, outcome plan.Outcome) {
+func (r *Run) applyEnded(n *node, outcome *plan.Outcome) {
 	switch outcome.State {
 	case plan.Skipped:
 		r.dropGroup(n, false)

@@ -84,6 +84,7 @@ func drive(b *testing.B, root plan.Node, children int) (events int) {
 	if err != nil {
 		b.Fatal(err)
 	}
+	run.OmitLatest = true // as for every kind whose status is in Weft's own words
 	var began time.Time
 	run.Yield = func() bool { return time.Since(began) > 250*time.Millisecond }
 	var toCreate, running []string

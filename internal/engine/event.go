@@ -11,7 +11,7 @@ type Event interface{ happen(*Run) }
 type Created struct{ Child, UID string }
 
 func (e Created) happen(r *Run) {
-	if n := r.live[e.Child]; n != nil && n.uid == "" {
+	if n := r.live[e.Child]; n != nil && n.launches.uid == "" {
 		r.emit(n, Record{Type: Bound, UID: e.UID})
 	}
 }

@@ -66,7 +66,7 @@ func (r *Run) openGate(n *node, gate plan.Gate) {
 
 func (n *node) endOfWait(gate plan.Gate) time.Time {
 	if gate.Until.IsZero() {
-		return n.launched.Add(gate.For)
+		return n.launched.Time().Add(gate.For)
 	}
 	return gate.Until
 }

@@ -61,6 +61,7 @@ func (r *Run) installGroup(n *node, body plan.Group) {
 	if prefix != "" {
 		prefix += "/"
 	}
+	g.parts = make([]*node, 0, len(body.Nodes)+len(body.Finally))
 	g.byName = make(map[string]*node, len(body.Nodes)+len(body.Finally))
 	for stage, nodes := range [][]plan.Node{body.Nodes, body.Finally} {
 		for _, planned := range nodes {
@@ -69,16 +70,32 @@ func (r *Run) installGroup(n *node, body plan.Group) {
 			g.byName[part.Name] = part
 		}
 	}
-	for _, part := range g.parts {
-		for _, name := range part.After {
-			g.byName[name].dependents = append(g.byName[name].dependents, edge{to: part})
-		}
-		for _, name := range part.AnyOf {
-			g.byName[name].dependents = append(g.byName[name].dependents, edge{to: part, alternative: true})
-		}
-	}
+	g.link()
 	g.recount()
 	r.scheduleInOrder(g.parts)
+}
+
+// link turns names into edges, both ways. It counts first, so that no list has to grow.
+func (g *group) link() {
+	dependents := make([]int, len(g.parts))
+	for _, part := range g.parts {
+		part.dependencies = make([]*node, 0, len(part.After)+len(part.AnyOf))
+		for _, names := range [][]string{part.After, part.AnyOf} {
+			for _, name := range names {
+				dependency := g.byName[name]
+				part.dependencies = append(part.dependencies, dependency)
+				dependents[dependency.index]++
+			}
+		}
+	}
+	for i, part := range g.parts {
+		part.dependents = make([]edge, 0, dependents[i])
+	}
+	for _, part := range g.parts {
+		for i, dependency := range part.dependencies {
+			dependency.dependents = append(dependency.dependents, edge{to: part, alternative: i >= len(part.After)})
+		}
+	}
 }
 
 // commence starts the clocks of the groups around a node that has done something.
@@ -105,7 +122,7 @@ func (r *Run) overLimit(n *node, body plan.Group) (plan.Outcome, bool) {
 }
 
 func (r *Run) addPart(n *node, planned plan.Node, id string) *node {
-	part := &node{Node: planned, id: id, parent: n, index: len(n.group.parts), depth: n.depth + 1, earlier: r.kept[id]}
+	part := &node{Node: planned, id: id, parent: n, index: len(n.group.parts), depth: n.depth + 1, outcome: noOutcome, earlier: r.kept[id]}
 	r.count(n, -1)
 	n.group.parts = append(n.group.parts, part)
 	r.count(n, +1)
@@ -124,7 +141,7 @@ func (r *Run) expand(n *node) *node {
 func (g *group) recount() {
 	g.unfinished, g.failed = 0, 0
 	for _, part := range g.parts {
-		part.blockers, part.alternatives = len(part.After), len(part.AnyOf)
+		part.blockers, part.alternatives = int32(len(part.After)), int32(len(part.AnyOf))
 	}
 	for _, part := range g.parts {
 		if part.final == g.inFinally {

@@ -65,7 +65,7 @@ type Inspection struct {
 // Inspect replays a journal for people to read.
 func Inspect(root plan.Node, config Config, past []Record, controls Steer) (*Inspection, error) {
 	attempts := map[string][]AttemptView{}
-	run, err := restore(root, config, past, func(n *node, record Record) { attempts[n.id] = noted(attempts[n.id], n, record) })
+	run, err := restore(root, config, past, func(n *node, record *Record) { attempts[n.id] = noted(attempts[n.id], n, record) })
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func Inspect(root plan.Node, config Config, past []Record, controls Steer) (*Ins
 func (i *Inspection) Find(path string) *View { return i.views[i.run.find(path)] }
 
 // noted adds a record, which is about to be applied, to its node's attempts.
-func noted(attempts []AttemptView, n *node, record Record) []AttemptView {
+func noted(attempts []AttemptView, n *node, record *Record) []AttemptView {
 	at := record.At.Time()
 	switch last := len(attempts) - 1; {
 	case record.Type == Opened:

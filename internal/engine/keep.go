@@ -21,6 +21,9 @@ func (r *Run) dropGroup(n *node, keep bool) {
 			// A group that is skipped while it is queued still has nodes that wait.
 			r.unstall(beneath)
 			r.closeTicket(beneath)
+			if beneath.launches != nil {
+				r.dropped[beneath.id] = beneath.launches
+			}
 			beneath.discarded, beneath.body, beneath.deadline = true, nil, time.Time{}
 		}
 	})
@@ -30,6 +33,10 @@ func (r *Run) dropGroup(n *node, keep bool) {
 
 // forgetPlan lets go of the closures beneath a node that nothing will reopen. They can hold large values.
 func (n *node) forgetPlan() {
+	// No sibling depends on an iteration, so nothing takes its success back.
+	if n.isIteration() {
+		n.Start, n.Review = nil, nil
+	}
 	g := n.group
 	if g == nil || g.forgotten {
 		return
@@ -58,15 +65,14 @@ func (r *Run) keepSuccesses(n *node) {
 
 // inputFreshness numbers the newest end among what the node depends on.
 func (n *node) inputFreshness() int {
-	g := n.parent.group
-	newest := g.inputs
-	for _, name := range n.After {
-		newest = max(newest, g.byName[name].freshness)
+	newest := n.parent.group.inputs
+	for _, dependency := range n.dependencies[:len(n.After)] {
+		newest = max(newest, dependency.freshness)
 	}
 	// Of the alternatives, the first success is the one that counts.
 	first := -1
-	for _, name := range n.AnyOf {
-		if other := g.byName[name]; other.part().State == plan.Succeeded && (first < 0 || other.freshness < first) {
+	for _, other := range n.dependencies[len(n.After):] {
+		if other.part().State == plan.Succeeded && (first < 0 || other.freshness < first) {
 			first = other.freshness
 		}
 	}

@@ -3,10 +3,9 @@ package engine
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
 
 	"weft.dev/weft/internal/plan"
 )
@@ -15,7 +14,7 @@ import (
 // Unless it was served from a queue, it does not pass those that wait.
 func (r *Run) launchOrQueue(n *node, served bool) {
 	// This comes before the queue for locks, which the abandoned attempt may hold for ever.
-	if r.launches[n.id].abandoned {
+	if r.launchesOf(n).abandoned {
 		r.conclude(n, plan.Fail(plan.ReasonAbandoned, "an earlier attempt was abandoned and may still run, so no other starts; start a new run"))
 		return
 	}
@@ -89,14 +88,14 @@ func (r *Run) unstall(n *node) {
 }
 
 func (r *Run) applyLaunched(n *node, name, place string) {
-	n.child, n.begun, n.launched = name, true, r.now
-	if n.firstLaunched.IsZero() {
-		n.firstLaunched = r.now
+	n.child, n.begun, n.launched = name, true, millis(r.now)
+	if n.firstLaunched == 0 {
+		n.firstLaunched = n.launched
 	}
 	r.live[name] = n
 	r.commence(n)
-	before := r.launches[n.id]
-	r.launches[n.id] = launches{count: before.count + 1, last: name, previous: before.last, place: place}
+	past := r.launchesOf(n)
+	*past = launches{count: past.count + 1, last: name, previous: past.last, place: place}
 	switch body := n.body.(type) {
 	case plan.Gate:
 		r.openGate(n, body)
@@ -115,13 +114,14 @@ func (r *Run) release(n *node) {
 		r.approvals = slices.Delete(r.approvals, at, at+1)
 	}
 	delete(r.live, n.child)
-	n.child, n.uid, n.launched, n.freshness = "", "", time.Time{}, r.applied
+	n.launches.uid = ""
+	n.child, n.launched, n.freshness = "", 0, r.applied
 }
 
 func (r *Run) holdSlots(n *node, change int) {
 	r.counts.Running += change
 	if n.body.(plan.Child).Place != (plan.Place{}) {
-		r.load[r.launches[n.id].place] += change
+		r.load[n.launches.place] += change
 	}
 	for pool := n.parent; pool != nil; pool = pool.parent {
 		pool.group.running += change
@@ -135,16 +135,27 @@ func (r *Run) holdSlots(n *node, change int) {
 type launches struct {
 	count          int
 	last, previous string
-	// place is that of the last.
-	place     string
-	abandoned bool
+	// place and uid are those of the last.
+	place, uid string
+	abandoned  bool
+}
+
+// launchesOf gives the node's launches, which it shares with the discarded nodes of the same id.
+func (r *Run) launchesOf(n *node) *launches {
+	if n.launches == nil {
+		n.launches = r.dropped[n.id]
+	}
+	if n.launches == nil {
+		n.launches = &launches{}
+	}
+	return n.launches
 }
 
 func (r *Run) launchOf(n *node) Launch {
-	attempt := plan.Attempt{Name: n.child, Path: n.path(), Number: n.tries.Total, Place: r.launches[n.id].place}
-	launch := Launch{Attempt: attempt, Child: n.body.(plan.Child), UID: n.uid}
+	attempt := plan.Attempt{Name: n.child, Path: n.path(), Number: n.tries.Total, Place: n.launches.place}
+	launch := Launch{Attempt: attempt, Child: n.body.(plan.Child), UID: n.launches.uid}
 	if len(launch.Child.RetiredLabels) > 0 {
-		launch.Retires = r.launches[n.id].previous
+		launch.Retires = n.launches.previous
 	}
 	return launch
 }
@@ -153,25 +164,32 @@ func (r *Run) launchOf(n *node) Launch {
 // launches over the whole run, so no retry, at any level, repeats a name.
 func (r *Run) childName(n *node) string {
 	const maxName, hashBytes, maxTask = 63, 6, 24
-	serial := r.launches[n.id].count
+	serial := r.launchesOf(n).count
 	child, _ := n.body.(plan.Child)
 	if child.FirstName != "" && serial == 0 {
 		return child.FirstName
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%d", r.config.UID, n.id, serial))
+	hashed := make([]byte, 0, 128)
+	for _, field := range []string{r.config.UID, "\x00", n.id, "\x00", strconv.Itoa(serial)} {
+		hashed = append(hashed, field...)
+	}
+	sum := sha256.Sum256(hashed)
 	if child.Name != nil {
 		return child.Name(hex.EncodeToString(sum[:]))
 	}
-	suffix := "-" + hex.EncodeToString(sum[:hashBytes])
 
-	named := n
-	if n.parent != nil && n.parent.group.Item != nil {
-		named, suffix = n.parent, fmt.Sprintf("-%d%s", n.index, suffix)
+	named, suffix := n, make([]byte, 0, maxName)
+	if n.isIteration() {
+		named = n.parent
 	}
 	if named.Name != "" {
-		suffix = "-" + shorten(named.Name, maxTask) + suffix
+		suffix = append(append(suffix, '-'), shorten(named.Name, maxTask)...)
 	}
-	return shorten(r.config.Name, maxName-len(suffix)) + suffix
+	if n.isIteration() {
+		suffix = strconv.AppendInt(append(suffix, '-'), int64(n.index), 10)
+	}
+	suffix = hex.AppendEncode(append(suffix, '-'), sum[:hashBytes])
+	return shorten(r.config.Name, maxName-len(suffix)) + string(suffix)
 }
 
 func shorten(name string, length int) string {

@@ -15,51 +15,58 @@ const (
 	ended
 )
 
+// node is kept for every task and iteration until the run ends, so it is kept small.
 type node struct {
 	plan.Node
 	id     string
 	parent *node
 	index  int
 	depth  int
+
+	// dependencies are the siblings in After, then those in AnyOf.
+	dependencies []*node
+	dependents   []edge
+	blockers     int32
+	// alternatives counts the AnyOf siblings still to end, and drops to zero at the first success.
+	alternatives int32
+
+	phase phase
 	// final marks a part of the parent's Finally.
 	final bool
+	// begun is set once the node has done something that a drain lets it finish.
+	begun     bool
+	tookLocks bool
+	scheduled bool
+	// discarded marks a node of an attempt that another replaced.
+	discarded bool
 
-	dependents []edge
-	blockers   int
-	// alternatives counts the AnyOf siblings still to end, and drops to zero at the first success.
-	alternatives int
-
-	phase    phase
 	tries    plan.Tries
 	body     plan.Body
 	group    *group
 	child    string
-	uid      string
+	launches *launches
 	stop     plan.Stop
-	outcome  plan.Outcome
-	opened   time.Time
-	launched time.Time
-	// firstLaunched is when the first attempt's child was launched.
-	firstLaunched time.Time
-	deadline      time.Time
-	// begun is set once the node has done something that a drain lets it finish.
-	begun bool
+	// outcome is the last attempt's. It is shared with a record, so never change it.
+	outcome *plan.Outcome
 
-	recalled  *recalled
-	ticket    *Ticket
-	tookLocks bool
+	// launched is zero unless the attempt has a child, and firstLaunched until an attempt has had one.
+	opened, launched, firstLaunched Millis
+	deadline                        time.Time
+
+	recalled *recalled
+	ticket   *Ticket
 
 	// earlier is the node's success in a past attempt of its group.
 	earlier *node
 	// freshness numbers the newest end of a child that this node ran or depends on.
 	freshness int
 
-	scheduled bool
 	// stalledOn is the outermost group whose loops must not expand while this node waits.
 	stalledOn *node
-	// discarded marks a node of an attempt that another replaced.
-	discarded bool
 }
+
+// noOutcome is that of a node with no attempt behind it.
+var noOutcome = &plan.Outcome{}
 
 type edge struct {
 	to          *node
@@ -70,6 +77,8 @@ func (n *node) runsChild() bool {
 	_, isChild := n.body.(plan.Child)
 	return isChild && n.child != ""
 }
+
+func (n *node) isIteration() bool { return n.parent != nil && n.parent.group.Item != nil }
 
 // ready reports whether a waiting node has nothing left to wait for.
 func (n *node) ready() bool {
@@ -93,7 +102,7 @@ func (n *node) walk(visit func(*node)) {
 func (n *node) part() plan.Part {
 	part := plan.Part{Name: n.Name, Key: n.Key, Item: n.Item, Index: n.index, Attempts: n.tries.Total}
 	if n.phase == ended {
-		part.Outcome = n.outcome
+		part.Outcome = *n.outcome
 	}
 	if n.group != nil {
 		part.Parts = scope{n}

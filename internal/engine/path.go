@@ -8,16 +8,23 @@ import (
 
 // path names a node for people, as in load[orders]/step.
 func (n *node) path() string {
-	switch {
-	case n.parent == nil:
-		return ""
-	case n.parent.group.Item != nil:
-		return n.parent.path() + "[" + n.selector() + "]"
-	case n.parent.parent == nil:
+	if n.depth == 1 && !n.isIteration() {
 		return n.Name
-	default:
-		return n.parent.path() + "/" + n.Name
 	}
+	return string(n.appendPath(make([]byte, 0, 128)))
+}
+
+func (n *node) appendPath(path []byte) []byte {
+	if n.parent == nil {
+		return path
+	}
+	switch path = n.parent.appendPath(path); {
+	case n.isIteration():
+		return append(append(append(path, '['), n.selector()...), ']')
+	case n.depth > 1:
+		path = append(path, '/')
+	}
+	return append(path, n.Name...)
 }
 
 // selector is an iteration's key, or its index where the key would not read back.

@@ -41,7 +41,7 @@ func (r *Run) choose(n *node, among string) string {
 		return ""
 	}
 	if len(names) > 1 {
-		names = slices.DeleteFunc(names, func(name string) bool { return name == r.launches[n.id].place })
+		names = slices.DeleteFunc(names, func(name string) bool { return name == r.launchesOf(n).place })
 	}
 	return slices.MinFunc(names, func(a, b string) int { return cmp.Compare(candidates[a]+r.load[a], candidates[b]+r.load[b]) })
 }
@@ -90,10 +90,8 @@ func (r *Run) applyVanished(child string) {
 }
 
 func (r *Run) abandon(n *node) {
-	past := r.launches[n.id]
-	past.abandoned = true
-	r.launches[n.id] = past
-	given := Abandoned{Child: n.child, Kind: n.body.(plan.Child).Kind, Place: past.place}
+	n.launches.abandoned = true
+	given := Abandoned{Child: n.child, Kind: n.body.(plan.Child).Kind, Place: n.launches.place}
 	for above := n; above != nil; above = above.parent {
 		if above.ticket != nil {
 			given.tickets = append(given.tickets, *above.ticket)

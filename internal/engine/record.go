@@ -74,8 +74,16 @@ func millis(t time.Time) Millis { return Millis(t.UnixMilli()) }
 // Time gives the time in UTC.
 func (m Millis) Time() time.Time { return time.UnixMilli(int64(m)).UTC() }
 
+// timeIfSet is Time, or the zero Time for zero.
+func (m Millis) timeIfSet() time.Time {
+	if m == 0 {
+		return time.Time{}
+	}
+	return m.Time()
+}
+
 // fits reports whether a stored record can be applied to n as it stands.
-func (r *Run) fits(n *node, record Record) bool {
+func (r *Run) fits(n *node, record *Record) bool {
 	if record.Type != Reopened && n.parent != nil && n.parent.phase == ended {
 		return false
 	}
@@ -118,7 +126,7 @@ func (n *node) mayEndAs(state plan.State) bool {
 	return n.group == nil || n.group.unfinished == 0 || state == plan.Skipped && !n.group.underWay
 }
 
-func (r *Run) apply(n *node, record Record) {
+func (r *Run) apply(n *node, record *Record) {
 	r.applied++
 	switch record.Type {
 	case Opened:
@@ -136,7 +144,7 @@ func (r *Run) apply(n *node, record Record) {
 	case Vanished:
 		r.applyVanished(record.Name)
 	case Bound:
-		n.uid = record.UID
+		n.launches.uid = record.UID
 	case Learned:
 		r.applyLearned(record.Question, record.Answer)
 	case Stopped:
@@ -144,9 +152,9 @@ func (r *Run) apply(n *node, record Record) {
 	case EnteredFinally:
 		r.applyEnteredFinally(n)
 	case Rested:
-		r.applyRested(n, *record.Outcome, record.Until.Time())
+		r.applyRested(n, record.Outcome, record.Until.Time())
 	case Ended:
-		r.applyEnded(n, *record.Outcome)
+		r.applyEnded(n, record.Outcome)
 	case Kept:
 		r.applyKept(n)
 	case Requested:

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"weft.dev/weft/internal/plan"
 )
@@ -91,7 +90,7 @@ func (r *Run) applyReopened(n *node) {
 
 func (r *Run) rewind(n *node) {
 	r.count(n, -1)
-	n.phase, n.begun, n.stop, n.firstLaunched = waiting, false, plan.Stop{}, time.Time{}
+	n.phase, n.begun, n.stop, n.firstLaunched = waiting, false, plan.Stop{}, 0
 	r.count(n, +1)
 	if g := n.parent.group; g.Item != nil {
 		g.reopened = append(g.reopened, n)

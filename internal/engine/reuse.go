@@ -1,11 +1,6 @@
 package engine
 
-import (
-	"fmt"
-	"slices"
-
-	"weft.dev/weft/internal/plan"
-)
+import "weft.dev/weft/internal/plan"
 
 // Memory holds the successes of other runs. Recall must answer from memory, at once.
 type Memory interface{ Recall(Work) Recollection }
@@ -64,16 +59,16 @@ func (n *node) unresumable(body plan.Reusable) string {
 		}
 	}
 	for above := n; above.parent != nil && n.freshness > 0; above = above.parent {
-		for _, name := range slices.Concat(above.After, above.AnyOf) {
-			if dependency := above.parent.group.byName[name]; dependency.freshness > 0 {
-				return fmt.Sprintf("it depends on %s, which ran again", dependency.path())
+		for _, dependency := range above.dependencies {
+			if dependency.freshness > 0 {
+				return "it depends on " + dependency.path() + ", which ran again"
 			}
 		}
 	}
 	return ""
 }
 
-func (r *Run) applyRecalled(n *node, record Record) {
+func (r *Run) applyRecalled(n *node, record *Record) {
 	body := n.body.(plan.Reusable)
 	n.recalled = &recalled{why: record.Why, reused: record.Outcome != nil}
 	if record.Outcome != nil {

@@ -33,11 +33,15 @@ type Config struct {
 type Run struct {
 	// Yield, if set, may end a step early, for work that takes long and records little.
 	Yield func() bool
+	// OmitLatest leaves Latest out of each Summary, for a caller that shows none. It is most of a Summary's cost.
+	OmitLatest bool
 
-	config    Config
-	root      *node
-	now       time.Time
-	out       Output
+	config Config
+	root   *node
+	now    time.Time
+	out    Output
+	// lent is the last step's output, whose lists share their room with out.
+	lent      Output
 	stepBytes int
 
 	// agenda is a stack: depth first starts nodes in their written order, and finds endless recursion at once.
@@ -48,10 +52,11 @@ type Run struct {
 
 	live      map[string]*node
 	approvals []*node
-	launches  map[string]launches
 	answers   map[plan.Question][]byte
 	askers    map[plan.Question][]*node
 	kept      map[string]*node
+	// dropped holds the launches of discarded nodes, by id, for their successors.
+	dropped map[string]*launches
 
 	memory Memory
 
@@ -78,6 +83,7 @@ type Run struct {
 }
 
 // Output is what one step decided. Records must be stored before anything else in it is done.
+// The next step writes over its Records, Launches and Attempts, so copy those that must last.
 type Output struct {
 	Records   []Record
 	Launches  []Launch
@@ -110,15 +116,15 @@ type Launch struct {
 // Restore rebuilds a run from its records, or begins one from none. The first
 // step repeats the launches, cancels and questions that are still open.
 func Restore(root plan.Node, config Config, past []Record) (*Run, error) {
-	return restore(root, config, past, func(*node, Record) {})
+	return restore(root, config, past, func(*node, *Record) {})
 }
 
-func restore(root plan.Node, config Config, past []Record, observe func(*node, Record)) (*Run, error) {
+func restore(root plan.Node, config Config, past []Record, observe func(*node, *Record)) (*Run, error) {
 	r := &Run{
 		config:   config,
-		root:     &node{Node: root},
+		root:     &node{Node: root, outcome: noOutcome},
 		live:     map[string]*node{},
-		launches: map[string]launches{},
+		dropped:  map[string]*launches{},
 		answers:  map[plan.Question][]byte{},
 		askers:   map[plan.Question][]*node{},
 		load:     map[string]int{},
@@ -127,7 +133,8 @@ func restore(root plan.Node, config Config, past []Record, observe func(*node, R
 		requests: map[string]bool{},
 	}
 	r.count(r.root, +1)
-	for i, record := range past {
+	for i := range past {
+		record := &past[i]
 		n := r.replayed(record.Node)
 		if n == nil || !r.fits(n, record) {
 			return nil, fmt.Errorf("record %d (%s %q) does not fit the run's definition", i, record.Type, record.Node)
@@ -135,12 +142,13 @@ func restore(root plan.Node, config Config, past []Record, observe func(*node, R
 		r.now = record.At.Time()
 		observe(n, record)
 		r.apply(n, record)
+		r.out.Launches = emptied(r.out.Launches)
 	}
 	r.resume()
 	return r, nil
 }
 
-// resume replaces the actions and agenda that replay piled up with those still due.
+// resume replaces the actions and agenda that replay left with those still due.
 func (r *Run) resume() {
 	for _, n := range r.agenda {
 		n.scheduled = false
@@ -169,6 +177,10 @@ func (r *Run) resume() {
 // Step takes in events, then deadlines, and only then starts what is ready.
 func (r *Run) Step(now time.Time, events ...Event) Output {
 	r.now = millis(now).Time()
+	// They can hold large values.
+	clear(r.lent.Records)
+	clear(r.lent.Launches)
+	clear(r.lent.Attempts)
 	for _, event := range events {
 		event.happen(r)
 	}
@@ -186,28 +198,38 @@ func (r *Run) Step(now time.Time, events ...Event) Output {
 	r.withdrawTickets()
 
 	out := r.out
-	r.out, r.stepBytes = Output{}, 0
+	r.out, r.stepBytes = Output{Records: emptied(out.Records), Launches: emptied(out.Launches), Attempts: emptied(out.Attempts)}, 0
 	// A launch that is repeated after a restart may have ended in this very step.
 	out.Launches = slices.DeleteFunc(out.Launches, func(launch Launch) bool { return r.live[launch.Name] == nil })
 	out.Wake = r.timers.next()
 	if len(r.agenda) > 0 {
 		out.Wake = r.now
 	}
+	r.lent = out
 	return out
+}
+
+// emptied gives a list's room to the next step, unless a burst made it too large for every run to keep.
+func emptied[T any](list []T) []T {
+	const mostKept = 256
+	if cap(list) > mostKept {
+		return nil
+	}
+	return list[:0]
 }
 
 func (r *Run) emit(n *node, record Record) {
 	record.Node, record.At = n.id, millis(r.now)
 	r.out.Records = append(r.out.Records, record)
-	if record.Outcome != nil {
+	if record.Outcome != nil && len(record.Outcome.Results) > 0 {
 		r.stepBytes += plan.MapOf(record.Outcome.Results).Size()
 	}
 	if (record.Type == Ended || record.Type == Rested) && n.group == nil {
 		r.out.Attempts = append(r.out.Attempts, ClosedAttempt{
-			Path: n.path(), Outcome: *record.Outcome, Ready: n.opened, Launched: n.launched, Ended: r.now, Last: record.Type == Ended, Reused: n.reused(),
+			Path: n.path(), Outcome: *record.Outcome, Ready: n.opened.timeIfSet(), Launched: n.launched.timeIfSet(), Ended: r.now, Last: record.Type == Ended, Reused: n.reused(),
 		})
 	}
-	r.apply(n, record)
+	r.apply(n, &record)
 }
 
 func (r *Run) schedule(n *node) {

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -73,18 +72,21 @@ func (r *Run) AwaitsApproval() bool { return len(r.approvals) > 0 }
 func (r *Run) Summary() Summary {
 	summary := Summary{
 		Counts:    r.counts,
-		Outcome:   r.root.part().Outcome,
 		Stop:      r.root.stop,
 		InFinally: r.root.group != nil && r.root.group.inFinally,
 		Paused:    r.Paused(),
 		Retries:   r.retries[max(0, len(r.retries)-maxListed):],
 		Notice:    r.notice,
 	}
-	for _, path := range slices.Sorted(maps.Keys(r.controls.Parallelism)) {
+	if r.Done() {
+		summary.Outcome = *r.root.outcome
+	}
+	for path := range r.controls.Parallelism {
 		if n := r.find(path); n == nil || n.phase != waiting && n.group == nil && n.child != "" {
 			summary.Unsteered = append(summary.Unsteered, path)
 		}
 	}
+	slices.Sort(summary.Unsteered)
 	for _, n := range r.failures {
 		if len(summary.Failures) == maxListed {
 			break
@@ -95,24 +97,34 @@ func (r *Run) Summary() Summary {
 		// A node that failed again after a retry is listed twice in r.failures.
 		path := n.path()
 		if !slices.ContainsFunc(summary.Failures, func(f Failure) bool { return f.Path == path }) {
-			summary.Failures = append(summary.Failures, Failure{path, n.outcome})
+			summary.Failures = append(summary.Failures, Failure{path, *n.outcome})
 		}
 	}
 	for _, n := range r.approvals[:min(len(r.approvals), maxListed)] {
 		summary.Approvals = append(summary.Approvals, OpenApproval{n.path(), n.child, *n.body.(plan.Gate).Approval})
 	}
-	for _, n := range r.latest {
-		latest := LatestChild{Name: r.launches[n.id].last, Index: n.index, Item: n.Item}
-		if n.child == "" {
-			latest.Outcome = n.outcome
-		}
-		summary.Latest = append(summary.Latest, latest)
+	if !r.OmitLatest {
+		summary.Latest = r.latestChildren()
 	}
 	return summary
 }
 
+func (r *Run) latestChildren() []LatestChild {
+	children := slices.Grow([]LatestChild(nil), len(r.latest))
+	for _, n := range r.latest {
+		latest := LatestChild{Name: n.launches.last, Index: n.index, Item: n.Item}
+		if n.child == "" {
+			latest.Outcome = *n.outcome
+		}
+		children = append(children, latest)
+	}
+	return children
+}
+
 func (r *Run) noteLatest(n *node) {
-	r.latest = slices.DeleteFunc(r.latest, func(other *node) bool { return other.id == n.id })
+	if n.launches.count > 1 {
+		r.latest = slices.DeleteFunc(r.latest, func(other *node) bool { return other.launches == n.launches })
+	}
 	if len(r.latest) == maxListed {
 		r.latest = slices.Delete(r.latest, 0, 1)
 	}

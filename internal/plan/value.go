@@ -68,6 +68,9 @@ func (v Value) JSON() string {
 // Size is close to len(v.String()), without building it.
 func (v Value) Size() int {
 	const punctuation = 3
+	if len(v.Items)+len(v.Fields) == 0 {
+		return len(v.Text)
+	}
 	size := len(v.Text)
 	for _, item := range v.Items {
 		size += item.Size() + punctuation

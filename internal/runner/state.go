@@ -101,6 +101,8 @@ func (p *pass) load() error {
 	if err := p.share(s, past.Records); err != nil {
 		return err
 	}
+	dialect := p.cluster.DialectFor(&p.run.Spec)
+	s.engine.OmitLatest = dialect.Reason == nil && dialect.Details == nil
 	s.summary = s.engine.Summary()
 	p.state, p.journalBytes = s, stored.Stored()
 	p.recallClosed(past.Records)
