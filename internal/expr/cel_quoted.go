@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// referenceSyntax is what leadingReference reads.
+const referenceSyntax = `\$\(\w+(?:\.[\w-]+|\[\d+\]|\['[^']+'\]|\["[^"]+"\])*(?:\[\*\])?\)`
+
 // token matches a CEL comment or string literal: raw first, and triple quotes before single ones.
 // The quotes of $(params['x']) do not end one.
 var token = regexp.MustCompile(`//[^\n]*` +
@@ -26,8 +29,8 @@ func liftReferences(source string) (string, []Reference) {
 			closing = triple
 		}
 		opening := literal[:len(literal)-len(unprefixed)] + closing
-		return "(" + referencePattern.ReplaceAllStringFunc(literal, func(reference string) string {
-			lifted = append(lifted, parseReference(reference))
+		return "(" + replaceReferences(literal, func(reference Reference) string {
+			lifted = append(lifted, reference)
 			return closing + " + " + quotedName(len(lifted)-1) + " + " + opening
 		}) + ")"
 	})

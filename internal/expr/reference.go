@@ -3,7 +3,6 @@ package expr
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -18,45 +17,6 @@ type Reference struct {
 	Path []string
 	// Star is set for a trailing [*].
 	Star bool
-}
-
-const (
-	selector        = `\.([\w-]+)|\[(\d+)\]|\['([^']+)'\]|\["([^"]+)"\]`
-	referenceSyntax = `\$\((\w+)((?:` + selector + `)*)(\[\*\])?\)`
-)
-
-var (
-	selectorPattern  = regexp.MustCompile(selector)
-	referencePattern = regexp.MustCompile(referenceSyntax)
-)
-
-// References lists the references in a text.
-func References(text string) []Reference {
-	if !strings.Contains(text, "$(") {
-		return nil
-	}
-	var references []Reference
-	for _, source := range referencePattern.FindAllString(text, -1) {
-		references = append(references, parseReference(source))
-	}
-	return references
-}
-
-// Whole gives the reference that is all of a text, if there is one.
-func Whole(text string) (Reference, bool) {
-	if references := References(text); len(references) == 1 && references[0].Source == text {
-		return references[0], true
-	}
-	return Reference{}, false
-}
-
-func parseReference(source string) Reference {
-	match := referencePattern.FindStringSubmatch(source)
-	reference := Reference{Source: source, Path: []string{match[1]}, Star: match[len(match)-1] != ""}
-	for _, step := range selectorPattern.FindAllStringSubmatch(match[2], -1) {
-		reference.Path = append(reference.Path, strings.Join(step[1:], ""))
-	}
-	return reference
 }
 
 // Part is the step of the path at a position, or "" past its end.

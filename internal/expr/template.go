@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"weft.dev/weft/internal/plan"
 )
@@ -75,14 +74,11 @@ func (e *expansion) lookup(reference Reference) (plan.Value, bool) {
 }
 
 func (e *expansion) text(text string) string {
-	if !strings.Contains(text, "$(") {
-		return text
-	}
-	return referencePattern.ReplaceAllStringFunc(text, func(source string) string {
-		if value, ok := e.lookup(parseReference(source)); ok {
+	return replaceReferences(text, func(reference Reference) string {
+		if value, ok := e.lookup(reference); ok {
 			return value.String()
 		}
-		return source
+		return reference.Source
 	})
 }
 
