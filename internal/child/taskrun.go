@@ -14,14 +14,18 @@ import (
 
 // TaskRuns serves TaskRun children.
 func TaskRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (Watched, error) {
+	stamp := &release{}
 	kind := &tektonKind[*tektonv1.TaskRun]{
-		name:      children.TaskRun,
-		client:    func(namespace string) client[*tektonv1.TaskRun] { return tekton.TektonV1().TaskRuns(namespace) },
+		name: children.TaskRun,
+		client: func(namespace string) client[*tektonv1.TaskRun] {
+			return stamping{tekton.TektonV1().TaskRuns(namespace), stamp}
+		},
 		informer:  informer,
 		observe:   observeTaskRun,
 		cancelled: tektonv1.TaskRunSpecStatusCancelled,
 	}
 	return kind.watch(func(run *tektonv1.TaskRun) {
+		stamp.learn(run)
 		run.Labels, run.Annotations, run.Spec, run.Status.Annotations = nil, nil, tektonv1.TaskRunSpec{Status: run.Spec.Status}, nil
 		kept := tektonv1.TaskRunStatusFields{Results: run.Status.Results}
 		if run.IsFailure() {

@@ -76,7 +76,7 @@ func (c *cluster) startArgo(a argo, ns *harness.Namespace, env []string) (contro
 	log, err := os.Create(filepath.Join(c.b.TempDir(), "argo.log"))
 	must(c.b, err)
 	cmd := exec.CommandContext(c.b.Context(), string(a), "--kubeconfig", os.Getenv(harness.KubeconfigVariable),
-		"--namespace", ns.Name, "--namespaced", "--executor-image", "busybox",
+		"--namespace", ns.Name, "--namespaced", "--executor-image", "busybox", "--loglevel", "warn",
 		"--qps", fmt.Sprint(qps), "--burst", fmt.Sprint(burst), "--workflow-workers", "32")
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(env, "LEADER_ELECTION_DISABLE=true"), log, log
 	must(c.b, cmd.Start())

@@ -11,7 +11,7 @@ func BenchmarkIdle(b *testing.B) {
 	c := connect(b)
 	c.suspend(tektonController)
 	ns := c.bareNamespace()
-	create, count := c.creator(ns), sized(10_000, 1000)
+	create, count := c.creator(ns, nil), sized(10_000, 1000)
 	for i := range count {
 		ns.Check(create(fmt.Sprint("other-", i)))
 	}

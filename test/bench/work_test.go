@@ -9,6 +9,7 @@ import (
 const (
 	instantTask = `{steps: [{name: main, image: busybox, command: ["true"]}]}`
 	onKwok      = "{nodeSelector: {type: kwok}, tolerations: [{key: kwok, operator: Exists}]}"
+	instantRun  = "{taskSpec: " + instantTask + ", podTemplate: " + onKwok + "}"
 )
 
 // shape is a graph whose nodes come after those that they need.

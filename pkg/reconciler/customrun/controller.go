@@ -10,6 +10,7 @@ import (
 	taskruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1/taskrun/filtered"
 	customruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1beta1/customrun"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
@@ -64,6 +65,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	journals := func(namespace string) journal.Store { return own.WeftV1alpha1().Journals(namespace) }
 	settings, core := config.Watch(watcher, logger), child.Core{Client: kubeclient.Get(ctx), Tekton: tekton}
 	r := &reconciler{
+		logger:  logger,
 		core:    core,
 		lister:  runs.Lister(),
 		runners: map[types.NamespacedName]active{},
@@ -89,7 +91,11 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	r.cluster.Children[children.ManifestWork], r.cluster.Places = r.hub, r.hub
 	r.cluster.Resolver = resolve.Resolver{Tekton: tekton, Dynamic: dynamicclient.Get(ctx), Settings: settings, Placements: r.hub, Journals: journals}
 	r.PromoteFunc, r.DemoteFunc = r.promote, r.demote
-	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "customrun", Logger: logger, Concurrency: workers})
+	// The queue would log a line for every pass.
+	quiet := logger.WithOptions(zap.IncreaseLevel(zap.LevelEnablerFunc(func(level zapcore.Level) bool {
+		return level >= zap.WarnLevel && logger.Level().Enabled(level)
+	})))
+	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "customrun", Logger: quiet, Concurrency: workers})
 	r.wakeAfter = impl.EnqueueKeyAfter
 	r.watchGroups(ctx, watcher)
 
