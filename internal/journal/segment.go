@@ -39,7 +39,11 @@ func newSegment(run metav1.Object, number int) *v1alpha1.Journal {
 	}
 }
 
-var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+// Each append compresses the whole tail again, so speed counts for more than size.
+var compressors = sync.Pool{New: func() any {
+	compressor, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
+	return compressor
+}}
 
 // seal gives a copy of a segment with new content.
 func seal(segment *v1alpha1.Journal, before string, content []byte) *v1alpha1.Journal {
@@ -51,7 +55,8 @@ func seal(segment *v1alpha1.Journal, before string, content []byte) *v1alpha1.Jo
 	_ = compressor.Close()
 
 	sealed := *segment
-	sealed.ManagedFields = nil
+	// One empty entry has the API server stop tracking who wrote each field.
+	sealed.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 	sealed.Spec.Data, sealed.Spec.Checksum = data.Bytes(), checksum(before, content)
 	return &sealed
 }

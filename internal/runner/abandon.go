@@ -35,7 +35,7 @@ func (p *pass) abandon() error {
 		running, unknown = p.cluster.Core.CountUnfinished(p.ctx, p.run.Namespace, p.run.UID)
 	}
 	report := p.lastReport()
-	p.inbox.take() // the cache has it all
+	p.inbox.take(p.now, 0) // the cache has it all
 	if report.Counts.Running = running; running > 0 || unknown != nil {
 		report.Reason, report.Notes = status.ReasonStopping, []string{p.doom.Message}
 		p.wakeAt(p.now.Add(2 * time.Second))

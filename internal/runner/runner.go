@@ -109,6 +109,8 @@ type pass struct {
 	// deadline is the engine's next, after which nothing is created until it has stepped again.
 	deadline       time.Time
 	completionSeen time.Time
+	// newsDue is when the inbox will give what it is holding back.
+	newsDue time.Time
 	Result
 	notes []string
 }
@@ -182,7 +184,7 @@ func (p *pass) step() {
 	p.notes = ignored
 	p.observeChildren()
 	if !s.resuming {
-		p.Wake = time.Time{} // the events just sent are taken in below
+		p.Wake = p.newsDue // the events just sent are taken in below
 	}
 	events = slices.Concat(events, s.events, p.decisions())
 	s.events, s.succeeded, s.ending = nil, append(s.succeeded, s.ending...), nil

@@ -70,8 +70,8 @@ func (p *pass) observeChildren() {
 		p.wakeAt(p.now)
 		return
 	}
-	news := p.inbox.take()
-	p.completionSeen = news.completion
+	news, again := p.inbox.take(p.now, len(s.live))
+	p.completionSeen, p.newsDue = news.completion, again
 	for _, seen := range news.seen {
 		if t := s.live[seen.Name]; t != nil && t.Child.Kind == seen.Kind && t.Place == seen.Place {
 			p.glimpse(t, seen)

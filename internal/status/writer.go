@@ -37,17 +37,15 @@ type Writer struct {
 // Write stores progress at most once a second, and the end at once.
 // If it has to hold a report back, it says when to call again.
 func (w *Writer) Write(ctx context.Context, run *v1beta1.CustomRun, report Report, now time.Time) (again time.Time, err error) {
+	if due := w.written.Add(interval); report.Outcome.State == "" && now.Before(due) {
+		return due, nil
+	}
 	status := Build(report, now)
 	condition := status.Conditions[0]
 	report.JournalBytes = 0 // no news on its own
 	shown := fmt.Sprint(condition.Reason, condition.Message, details(report), len(report.Retries))
-	if condition.IsUnknown() {
-		if shown == w.shown {
-			return time.Time{}, nil
-		}
-		if due := w.written.Add(interval); now.Before(due) {
-			return due, nil
-		}
+	if condition.IsUnknown() && shown == w.shown {
+		return time.Time{}, nil
 	}
 	w.written = now
 	if err := w.update(ctx, run, status); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	listers "github.com/tektoncd/pipeline/pkg/client/listers/pipeline/v1beta1"
+	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -29,6 +30,7 @@ import (
 // generated one, which reopens a finished run on a late cancel and writes stale status over new.
 type reconciler struct {
 	knative.LeaderAwareFuncs
+	logger    *zap.SugaredLogger
 	lister    listers.CustomRunLister
 	cluster   *runner.Cluster
 	wakeAfter func(types.NamespacedName, time.Duration)
@@ -62,7 +64,7 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 	key := parsed.AsNamespacedName()
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
-	ctx = logging.WithLogger(ctx, logging.FromContext(ctx).With("run", name))
+	ctx = logging.WithLogger(ctx, r.logger.WithLazy("run", name))
 
 	run, err := r.lister.CustomRuns(key.Namespace).Get(key.Name)
 	if !r.IsLeaderFor(key) {
@@ -147,8 +149,7 @@ func (r *reconciler) notify(owner types.NamespacedName, status child.Status) {
 			r.wakeAfter(owner, 0)
 		}
 	} else if current.Runner != nil && current.uid == status.Owner.UID {
-		current.Notify(status)
-		r.wakeAfter(owner, 0)
+		r.wakeAfter(owner, current.Notify(status))
 	} else if status.Expires() || status.Place != "" && !status.Deleted {
 		r.wakeAfter(owner, 0) // at a start the run may not be cached yet, and nothing else wakes one that is finished or gone
 	} else if run, err := r.lister.CustomRuns(owner.Namespace).Get(owner.Name); err == nil && served(run) && (!run.IsDone() || !status.Done()) {
