@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 
+	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/kfp/protocol"
 	"weft.dev/weft/internal/plan"
 )
@@ -38,12 +39,12 @@ func (t *task) collect() (outputs, error) {
 		return outputs{}, fmt.Errorf("reading the executor output file: %w", err)
 	}
 	collected := outputs{parameters: map[string]plan.Value{}, artifacts: map[string][]protocol.Artifact{}}
-	for _, name := range sortedKeys(t.Outputs.Parameters) {
+	for _, name := range ir.SortedKeys(t.Outputs.Parameters) {
 		if collected.parameters[name], err = t.collectParameter(name, reported); err != nil {
 			return outputs{}, fmt.Errorf("output parameter %q: %w", name, err)
 		}
 	}
-	for _, name := range sortedKeys(t.Outputs.Artifacts) {
+	for _, name := range ir.SortedKeys(t.Outputs.Artifacts) {
 		if collected.artifacts[name], err = t.collectArtifacts(name, reported.Artifacts[name].Artifacts); err != nil {
 			return outputs{}, fmt.Errorf("output artifact %q: %w", name, err)
 		}

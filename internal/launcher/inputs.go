@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/kfp/protocol"
 	"weft.dev/weft/internal/plan"
 )
@@ -20,7 +21,7 @@ type Inputs struct {
 func (p Pod) ReadInputs(given protocol.Inputs, fetch func(uri string) error) (Inputs, error) {
 	reader := spillReader{pod: p, fetch: fetch}
 	inputs := Inputs{Parameters: map[string]plan.Value{}, Artifacts: map[string][]protocol.Artifact{}}
-	for _, name := range sortedKeys(given.Parameters) {
+	for _, name := range ir.SortedKeys(given.Parameters) {
 		value, err := reader.parameter(given.Parameters[name], given.Types[name])
 		if err != nil {
 			return Inputs{}, fmt.Errorf("input parameter %q: %w", name, err)
@@ -29,7 +30,7 @@ func (p Pod) ReadInputs(given protocol.Inputs, fetch func(uri string) error) (In
 			inputs.Parameters[name] = value
 		}
 	}
-	for _, name := range sortedKeys(given.Artifacts) {
+	for _, name := range ir.SortedKeys(given.Artifacts) {
 		artifacts, err := reader.channel(given.Artifacts[name])
 		if err != nil {
 			return Inputs{}, fmt.Errorf("input artifact %q: %w", name, err)
@@ -44,7 +45,7 @@ type spillReader struct {
 	fetch func(uri string) error
 }
 
-func (r spillReader) parameter(v plan.Value, declared protocol.Type) (plan.Value, error) {
+func (r spillReader) parameter(v plan.Value, declared ir.Type) (plan.Value, error) {
 	if !protocol.HoldsSpilled(v) {
 		return v, nil
 	}
@@ -116,5 +117,3 @@ func (in Inputs) hold(uri string, matches func(uri, input string) bool) bool {
 	}
 	return false
 }
-
-func sortedKeys[V any](values map[string]V) []string { return slices.Sorted(maps.Keys(values)) }

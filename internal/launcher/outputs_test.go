@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/kfp/protocol"
 	"weft.dev/weft/internal/launcher"
 	"weft.dev/weft/internal/plan"
@@ -14,26 +15,26 @@ import (
 
 func TestOutputParametersHaveTheirTypes(t *testing.T) {
 	for name, test := range map[string]struct {
-		declared       protocol.Type
+		declared       ir.Type
 		file, returned string
 		want, failure  string
 	}{
-		"a string keeps its newline": {declared: protocol.String, file: " 1\n", want: `" 1\n"`},
-		"an integer is trimmed":      {declared: protocol.Integer, file: " 42\n", want: "42"},
-		"leading zeros":              {declared: protocol.Integer, file: "007", want: "7"},
-		"a long integer is exact":    {declared: protocol.Integer, returned: "9007199254740993", want: "9007199254740993"},
-		"a whole double":             {declared: protocol.Integer, returned: "3.0", want: "3"},
-		"a double stays a float":     {declared: protocol.Double, file: "3", want: "3.0"},
-		"Python's True":              {declared: protocol.Boolean, file: "True\n", want: "true"},
-		"a list":                     {declared: protocol.List, file: `[1, "a"]`, want: `[1,"a"]`},
-		"a struct":                   {declared: protocol.Struct, returned: `{"a": "NaN \" NaN", "b": NaN}`, want: `{"a":"NaN \" NaN","b":"NaN"}`},
-		"a return value wins":        {declared: protocol.String, file: "file", returned: `"returned"`, want: `"returned"`},
-		"a fraction":                 {declared: protocol.Integer, file: "1.5", failure: `"out": 1.5 is not a NUMBER_INTEGER`},
-		"a word":                     {declared: protocol.Double, file: "many", failure: `"many" is not a NUMBER_DOUBLE`},
-		"a list for a struct":        {declared: protocol.Struct, returned: "[]", failure: "[] is not a STRUCT"},
-		"binary":                     {declared: protocol.String, file: `\0377`, failure: "not UTF-8"},
-		"missing":                    {declared: protocol.String, failure: "neither returned it nor wrote SHARED/outputs/out"},
-		"a broken output file":       {declared: protocol.String, returned: "{", failure: "executor output file"},
+		"a string keeps its newline": {declared: ir.String, file: " 1\n", want: `" 1\n"`},
+		"an integer is trimmed":      {declared: ir.Integer, file: " 42\n", want: "42"},
+		"leading zeros":              {declared: ir.Integer, file: "007", want: "7"},
+		"a long integer is exact":    {declared: ir.Integer, returned: "9007199254740993", want: "9007199254740993"},
+		"a whole double":             {declared: ir.Integer, returned: "3.0", want: "3"},
+		"a double stays a float":     {declared: ir.Double, file: "3", want: "3.0"},
+		"Python's True":              {declared: ir.Boolean, file: "True\n", want: "true"},
+		"a list":                     {declared: ir.List, file: `[1, "a"]`, want: `[1,"a"]`},
+		"a struct":                   {declared: ir.Struct, returned: `{"a": "NaN \" NaN", "b": NaN}`, want: `{"a":"NaN \" NaN","b":"NaN"}`},
+		"a return value wins":        {declared: ir.String, file: "file", returned: `"returned"`, want: `"returned"`},
+		"a fraction":                 {declared: ir.Integer, file: "1.5", failure: `"out": 1.5 is not a NUMBER_INTEGER`},
+		"a word":                     {declared: ir.Double, file: "many", failure: `"many" is not a NUMBER_DOUBLE`},
+		"a list for a struct":        {declared: ir.Struct, returned: "[]", failure: "[] is not a STRUCT"},
+		"binary":                     {declared: ir.String, file: `\0377`, failure: "not UTF-8"},
+		"missing":                    {declared: ir.String, failure: "neither returned it nor wrote SHARED/outputs/out"},
+		"a broken output file":       {declared: ir.String, returned: "{", failure: "executor output file"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ended := install(t, protocol.Instruction{
@@ -41,7 +42,7 @@ func TestOutputParametersHaveTheirTypes(t *testing.T) {
 					"sh", "-ec", `[ -z "$1" ] || printf %b "$1" >"$2"; [ -z "$3" ] || printf '{"parameterValues": {"out": %s}}' "$3" >"$4"`, "sh",
 					test.file, "{{$.outputs.parameters['out'].output_file}}", test.returned, "{{$.outputs.output_file}}",
 				},
-				Outputs: protocol.Outputs{Parameters: map[string]protocol.Type{"out": test.declared}},
+				Outputs: protocol.Outputs{Parameters: map[string]ir.Type{"out": test.declared}},
 			}).run()
 			got := ended.Parameters["out"].JSON()
 			if got != cmp.Or(test.want, `""`) || !strings.Contains(ended.failure, test.failure) {
@@ -113,7 +114,7 @@ outputs:
 
 	consumer := protocol.Instruction{Command: []string{"printf", "%s", "{{$}}"}, Inputs: protocol.Inputs{
 		Parameters: map[string]plan.Value{"text": large, "collected": plan.ListOf([]plan.Value{large, plan.Int(0)})},
-		Types:      map[string]protocol.Type{"text": protocol.String, "collected": protocol.List},
+		Types:      map[string]ir.Type{"text": ir.String, "collected": ir.List},
 		Artifacts:  map[string]plan.Value{"all": plan.ListOf([]plan.Value{shards.Items[0], metrics.Items[0]})},
 	}}
 	given, err := plan.Parse(install(t, consumer).succeed().stdout)
@@ -127,7 +128,7 @@ outputs:
 		t.Errorf("the %d artifacts are %.200s", len(all), plan.ListOf(all))
 	}
 
-	consumer.Inputs.Types["text"] = protocol.Struct
+	consumer.Inputs.Types["text"] = ir.Struct
 	if failure := install(t, consumer).run().failure; !strings.Contains(failure, "is not a STRUCT") {
 		t.Errorf("a spilled value of another type gave %q", failure)
 	}
@@ -144,7 +145,7 @@ func TestDataThatLooksSpilledStaysData(t *testing.T) {
 			"sh", "-c", `echo "$0" >"$1"`,
 			`{"parameterValues": {"p": ` + data + `}, "artifacts": {"a": {"artifacts": [{"metadata": ` + data + `}]}}}`, "{{$.outputs.output_file}}",
 		},
-		Outputs: protocol.Outputs{Parameters: map[string]protocol.Type{"p": protocol.Struct}, Artifacts: map[string]protocol.Channel{"a": {}}},
+		Outputs: protocol.Outputs{Parameters: map[string]ir.Type{"p": ir.Struct}, Artifacts: map[string]protocol.Channel{"a": {}}},
 	}).succeed()
 	got := install(t, protocol.Instruction{
 		Command: []string{"printf", "%s", "{{$.inputs.parameters['p']}}{{$.inputs.artifacts['a'].metadata}}"},

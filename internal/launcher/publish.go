@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/kfp/protocol"
 )
 
@@ -39,7 +40,7 @@ func (t *task) written(produced outputs) ([]string, error) {
 	if exists(t.pod.Path(t.Base())) {
 		uris = append(uris, t.Base())
 	}
-	for _, name := range sortedKeys(produced.artifacts) {
+	for _, name := range ir.SortedKeys(produced.artifacts) {
 		for _, artifact := range produced.artifacts[name] {
 			uri := artifact.URI
 			passedOn := t.inputs.hold(uri, func(uri, input string) bool { return uri == input })

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"weft.dev/weft/internal/kfp/protocol"
+	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/plan"
 )
 
@@ -32,15 +32,15 @@ func withShortNumbers(v plan.Value) plan.Value {
 }
 
 // parseAs reads the text that a program wrote for a parameter.
-func parseAs(text string, declared protocol.Type) (plan.Value, error) {
-	if declared == protocol.String {
+func parseAs(text string, declared ir.Type) (plan.Value, error) {
+	if declared == ir.String {
 		if !utf8.ValidString(text) {
 			return plan.Value{}, errors.New("it is not UTF-8 text; pass binary data as an artifact")
 		}
 		return plan.Text(text), nil
 	}
 	text = strings.TrimSpace(text)
-	if flag, err := strconv.ParseBool(text); err == nil && declared == protocol.Boolean {
+	if flag, err := strconv.ParseBool(text); err == nil && declared == ir.Boolean {
 		return literal(strconv.FormatBool(flag)), nil
 	}
 	if value, err := plan.Parse(text); err == nil {
@@ -54,25 +54,25 @@ func parseAs(text string, declared protocol.Type) (plan.Value, error) {
 }
 
 // convert gives a value its declared type. Python tells 3 from 3.0, so the form of a number matters.
-func convert(v plan.Value, declared protocol.Type) (plan.Value, error) {
+func convert(v plan.Value, declared ir.Type) (plan.Value, error) {
 	number, isNumber := numberOf(v)
 	fits := true
 	switch declared {
-	case protocol.String:
+	case ir.String:
 		v = plan.Text(textOf(v))
-	case protocol.Integer:
+	case ir.Integer:
 		if fits = isNumber && number == math.Trunc(number); fits {
 			v = literal(textOf(v))
 		}
-	case protocol.Double:
+	case ir.Double:
 		if fits = isNumber; fits && isInteger(v) {
 			v = literal(v.Text + ".0")
 		}
-	case protocol.Boolean:
+	case ir.Boolean:
 		fits = v.Kind == plan.Literal && (v.Text == "true" || v.Text == "false")
-	case protocol.List:
+	case ir.List:
 		fits = v.Kind == plan.List
-	case protocol.Struct:
+	case ir.Struct:
 		fits = v.Kind == plan.Map
 	}
 	if !fits {
@@ -81,7 +81,7 @@ func convert(v plan.Value, declared protocol.Type) (plan.Value, error) {
 	return v, nil
 }
 
-func mismatch(v plan.Value, declared protocol.Type) error {
+func mismatch(v plan.Value, declared ir.Type) error {
 	return fmt.Errorf("%.80s is not a %s", v.JSON(), declared)
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/kfp/protocol"
 	"weft.dev/weft/internal/launcher"
 	"weft.dev/weft/internal/plan"
@@ -32,7 +33,7 @@ func runSteps(t *testing.T, keys map[string]string, in protocol.Instruction) (la
 	for _, dir := range in.StoreDirs() {
 		check(t, os.Mkdir(pod.Root+dir, 0o777))
 	}
-	in.Env = append(in.Env, protocol.Variable{Name: "SECRET_DIR", Value: secretDir})
+	in.Env = append(in.Env, ir.EnvVar{Name: "SECRET_DIR", Value: secretDir})
 	parts, err := in.Encode()
 	check(t, err)
 	check(t, pod.Install("id", parts))
@@ -108,7 +109,7 @@ func testRoundTrip(t *testing.T, s server, scheme string) {
 		mkdir -p "$0/deep/er"; seq 1500000 >"$0/deep/er/many parts"; : >"$0/empty"; ln -s deep "$0/link"
 		echo neighbour >"$0-2"
 		echo '{"parameterValues": {"losses": ['"$(seq -s, 2000)"']}}' >"$1"`)
-	producer.Outputs.Parameters = map[string]protocol.Type{"losses": protocol.List}
+	producer.Outputs.Parameters = map[string]ir.Type{"losses": ir.List}
 	producer.Outputs.Artifacts["model-2"] = protocol.Channel{}
 	producer.Outputs.Artifacts["metrics"] = protocol.Channel{}
 	_, produced, err := runSteps(t, s.keys(), producer)
@@ -125,7 +126,7 @@ func testRoundTrip(t *testing.T, s server, scheme string) {
 		},
 		Directory: scheme + "://pipelines/score",
 		Inputs:    protocol.Inputs{Parameters: produced.Parameters, Artifacts: produced.Artifacts},
-		Outputs:   protocol.Outputs{Parameters: map[string]protocol.Type{"seen": protocol.String}},
+		Outputs:   protocol.Outputs{Parameters: map[string]ir.Type{"seen": ir.String}},
 	})
 	check(t, err)
 	if got, want := consumed.Parameters["seen"].Text, "deep empty link\nneighbour\n2000]\n"; got != want {

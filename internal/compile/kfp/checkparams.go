@@ -7,6 +7,12 @@ import (
 	"weft.dev/weft/internal/kfp/ir"
 )
 
+// Inputs names the params and artifacts that a run of a spec may be given.
+func Inputs(spec []byte) []string {
+	declared := Params(spec)
+	return append(ir.SortedKeys(declared.Parameters), ir.SortedKeys(declared.Artifacts)...)
+}
+
 // CheckParams gives the first reason why a run with these params would be refused.
 func CheckParams(declared ir.Definitions, params v1beta1.Params) error {
 	return checkParams(declared, params, nil)

@@ -70,7 +70,7 @@ func (p *pipeline) dag(f Frame, component *ir.Component) plan.Group {
 		}
 		return Outputs(component.DAG, func(name string) plan.Outcome { return parts.Named(name).Outcome })
 	}}
-	for _, name := range sorted(component.DAG.Tasks) {
+	for _, name := range ir.SortedKeys(component.DAG.Tasks) {
 		task := component.DAG.Tasks[name]
 		after := p.dependencies(task)
 		node := plan.Node{Name: name, After: after, About: p.about(task), Start: func(siblings plan.Scope, _ plan.Tries) plan.Body {
@@ -158,7 +158,7 @@ func firstFailure(parts plan.Scope) (plan.Outcome, bool) {
 func Outputs(dag *ir.DAG, ended func(task string) plan.Outcome) plan.Outcome {
 	selectors := selectorsOf(dag)
 	outputs := map[string]plan.Value{}
-	for _, name := range sorted(selectors) {
+	for _, name := range ir.SortedKeys(selectors) {
 		for _, selector := range selectors[name] {
 			producer := ended(selector.Task)
 			if value, present := producer.Results[selector.Key()]; present && producer.State == plan.Succeeded {

@@ -33,7 +33,7 @@ func noInputs() executor.Inputs {
 // Resolve gives the inputs that a task passes, leaving out the absent ones.
 func (f Frame) Resolve(name string, task *ir.Task) (executor.Inputs, error) {
 	inputs := noInputs()
-	for _, key := range sorted(task.Inputs.Parameters) {
+	for _, key := range ir.SortedKeys(task.Inputs.Parameters) {
 		value, present, err := f.Parameter(task.Inputs.Parameters[key])
 		if err != nil {
 			return inputs, fmt.Errorf("input %q: %w", key, err)
@@ -44,7 +44,7 @@ func (f Frame) Resolve(name string, task *ir.Task) (executor.Inputs, error) {
 	}
 	// Only constants hold placeholders. What a step gave is never read for them.
 	fetched := maps.Clone(inputs.Parameters)
-	for _, key := range sorted(fetched) {
+	for _, key := range ir.SortedKeys(fetched) {
 		if task.Inputs.Parameters[key].Runtime == nil {
 			continue
 		}
@@ -154,7 +154,7 @@ func Bind(component *ir.Component, given executor.Inputs) (executor.Inputs, erro
 // bind lets an unknown value be of any type, but only in a preview: in a run, the same text is a step's.
 func bind(component *ir.Component, given executor.Inputs, previews bool) (executor.Inputs, error) {
 	inputs := executor.Inputs{Parameters: maps.Clone(given.Parameters), Artifacts: given.Artifacts}
-	for _, name := range sorted(component.Inputs.Parameters) {
+	for _, name := range ir.SortedKeys(component.Inputs.Parameters) {
 		spec := component.Inputs.Parameters[name]
 		value, present := inputs.Parameters[name]
 		if !present || ir.IsNull(value) {
@@ -175,7 +175,7 @@ func bind(component *ir.Component, given executor.Inputs, previews bool) (execut
 			return inputs, fmt.Errorf("input %q: %w", name, err)
 		}
 	}
-	for _, name := range sorted(component.Inputs.Artifacts) {
+	for _, name := range ir.SortedKeys(component.Inputs.Artifacts) {
 		if _, present := inputs.Artifacts[name]; !present {
 			if err := absent(name, component.Inputs.Artifacts[name].Optional); err != nil {
 				return inputs, err

@@ -2,7 +2,6 @@ package kfp
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -35,7 +34,7 @@ func rootInputs(source *compile.Source, root *ir.Component) (executor.Inputs, er
 				inputs.Artifacts[name] = artifactsAt(name, artifact, value)
 			}
 		default:
-			names := slices.Concat(sorted(declared.Parameters), sorted(declared.Artifacts))
+			names := slices.Concat(ir.SortedKeys(declared.Parameters), ir.SortedKeys(declared.Artifacts))
 			return inputs, fmt.Errorf("param %q is not an input of the pipeline; %s", name, strict.Suggest(name, names))
 		}
 	}
@@ -79,7 +78,7 @@ func Results(root *ir.Component, outcome plan.Outcome) plan.Outcome {
 	outputs := outcome.Results
 	outcome.Results = map[string]plan.Value{}
 	var notes []string
-	for _, name := range sorted(outputs) {
+	for _, name := range ir.SortedKeys(outputs) {
 		value := outputs[name]
 		if artifact, isArtifact := root.Outputs.Artifacts[name]; isArtifact {
 			value = urisOf(value, artifact.IsList)
@@ -107,5 +106,3 @@ func urisOf(artifacts plan.Value, isList bool) plan.Value {
 	}
 	return plan.ListOf(uris)
 }
-
-func sorted[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

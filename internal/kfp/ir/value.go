@@ -1,6 +1,8 @@
 package ir
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -34,23 +36,40 @@ func Doubles(value plan.Value) plan.Value {
 
 // MapLeaves copies a value, changing all in it that is neither a list nor a map.
 func MapLeaves(value plan.Value, change func(plan.Value) plan.Value) plan.Value {
+	return rebuild(value, func(key string) string { return key }, change)
+}
+
+// MapText copies a value, changing each key and each string.
+func MapText(value plan.Value, change func(string) string) plan.Value {
+	return rebuild(value, change, func(leaf plan.Value) plan.Value {
+		if leaf.Kind == plan.String {
+			return plan.Text(change(leaf.Text))
+		}
+		return leaf
+	})
+}
+
+func rebuild(value plan.Value, changeKey func(string) string, changeLeaf func(plan.Value) plan.Value) plan.Value {
 	switch value.Kind {
 	case plan.List:
 		items := make([]plan.Value, len(value.Items))
 		for i, item := range value.Items {
-			items[i] = MapLeaves(item, change)
+			items[i] = rebuild(item, changeKey, changeLeaf)
 		}
 		return plan.ListOf(items)
 	case plan.Map:
 		fields := make(map[string]plan.Value, len(value.Fields))
-		for key, field := range value.Fields {
-			fields[key] = MapLeaves(field, change)
+		for _, key := range SortedKeys(value.Fields) {
+			fields[changeKey(key)] = rebuild(value.Fields[key], changeKey, changeLeaf)
 		}
 		return plan.MapOf(fields)
 	default:
-		return change(value)
+		return changeLeaf(value)
 	}
 }
+
+// SortedKeys gives one of the IR's maps an order, so that the same file always has the same outcome.
+func SortedKeys[V any](values map[string]V) []string { return slices.Sorted(maps.Keys(values)) }
 
 // IsNull reports whether a value is null, which stands for an absent one.
 func IsNull(value plan.Value) bool { return value.Kind == plan.Literal && value.Text == "null" }

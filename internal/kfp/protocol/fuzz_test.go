@@ -7,6 +7,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/kfp/protocol"
 	"weft.dev/weft/internal/plan"
 )
@@ -34,7 +35,7 @@ func FuzzPlaceholders(f *testing.F) {
 }
 
 var fuzzedOutputs = protocol.Outputs{
-	Parameters: map[string]protocol.Type{"p": protocol.Struct},
+	Parameters: map[string]ir.Type{"p": ir.Struct},
 	Artifacts:  map[string]protocol.Channel{"one": {}, "many": {IsList: true}},
 }
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/plan"
 )
 
@@ -19,7 +20,7 @@ type Instruction struct {
 	// placeholders, Concat and IfPresent. For a container with no command, put the image's entrypoint first.
 	Command []string `json:"command,omitempty"`
 	// Env is the container's env. It travels here, where nothing rewrites $(NAME) or $$.
-	Env []Variable `json:"env,omitempty"`
+	Env []ir.EnvVar `json:"env,omitempty"`
 	// Import replaces Command for an importer that downloads to the workspace. The artifact is copied
 	// to WorkspaceDir, and becomes the output "artifact", which Outputs must declare.
 	Import *Artifact `json:"import,omitempty"`
@@ -37,24 +38,18 @@ type Instruction struct {
 	InlineLimit int `json:"inlineLimit,omitempty"`
 }
 
-// Variable is an environment variable.
-type Variable struct {
-	Name  string `json:"name"`
-	Value string `json:"value"`
-}
-
 // Inputs are resolved and defaulted. One that is absent has no entry. Any may hold spilled values.
 type Inputs struct {
 	Parameters map[string]plan.Value `json:"parameters,omitempty"`
 	// Types are the declared types, which the launcher gives to parameters that held spilled values.
-	Types map[string]Type `json:"types,omitempty"`
+	Types map[string]ir.Type `json:"types,omitempty"`
 	// Artifacts are lists, as ParseResult gives them.
 	Artifacts map[string]plan.Value `json:"artifacts,omitempty"`
 }
 
 // Outputs are what the component declares.
 type Outputs struct {
-	Parameters map[string]Type    `json:"parameters,omitempty"`
+	Parameters map[string]ir.Type `json:"parameters,omitempty"`
 	Artifacts  map[string]Channel `json:"artifacts,omitempty"`
 }
 
@@ -63,19 +58,6 @@ type Channel struct {
 	Type   ArtifactType `json:"type"`
 	IsList bool         `json:"isList,omitempty"`
 }
-
-// Type is a parameterType of the IR.
-type Type string
-
-// The types that an output may have.
-const (
-	String  Type = "STRING"
-	Integer Type = "NUMBER_INTEGER"
-	Double  Type = "NUMBER_DOUBLE"
-	Boolean Type = "BOOLEAN"
-	List    Type = "LIST"
-	Struct  Type = "STRUCT"
-)
 
 // Base is the URI of this attempt's outputs.
 func (in Instruction) Base() string { return Join(in.Directory, in.ID) }

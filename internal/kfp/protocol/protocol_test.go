@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/kfp/protocol"
 	"weft.dev/weft/internal/plan"
 )
@@ -27,7 +28,7 @@ func noise(size int) string {
 func TestInstructionSurvivesAsArguments(t *testing.T) {
 	want := protocol.Instruction{
 		Command: []string{"echo", "$(params.x) $(HOME) $$", noise(300 << 10)},
-		Env:     []protocol.Variable{{Name: "PRICE", Value: "$$5"}},
+		Env:     []ir.EnvVar{{Name: "PRICE", Value: "$$5"}},
 		Inputs:  protocol.Inputs{Parameters: map[string]plan.Value{"rate": {Kind: plan.Literal, Text: "3.0"}}},
 	}
 	parts, err := want.Encode()
@@ -105,7 +106,7 @@ func TestTransferSteps(t *testing.T) {
 		return protocol.Inputs{Parameters: map[string]plan.Value{"p": plan.ListOf([]plan.Value{protocol.Spilled(uri)})}}
 	}
 	inWorkspace := map[string]plan.Value{protocol.InWorkspaceKey: {Kind: plan.Literal, Text: "true"}}
-	output := protocol.Outputs{Parameters: map[string]protocol.Type{"n": protocol.Integer}}
+	output := protocol.Outputs{Parameters: map[string]ir.Type{"n": ir.Integer}}
 	for name, test := range map[string]struct {
 		in                         protocol.Instruction
 		downloads, uploads, mounts bool
@@ -147,7 +148,7 @@ func restore(v plan.Value, spills map[string]plan.Value) plan.Value {
 
 func TestNoOutputIsLostAtAnyLimit(t *testing.T) {
 	in := protocol.Instruction{Directory: "s3://bucket/run/task", ID: "id", Outputs: protocol.Outputs{
-		Parameters: map[string]protocol.Type{},
+		Parameters: map[string]ir.Type{},
 		Artifacts:  map[string]protocol.Channel{"moved": {}, "shards": {IsList: true}, "none": {IsList: true}},
 	}}
 	parameters := map[string]plan.Value{}
@@ -155,7 +156,7 @@ func TestNoOutputIsLostAtAnyLimit(t *testing.T) {
 	for i := range 20 {
 		name := fmt.Sprint("out/", i)
 		metadata := map[string]plan.Value{"note": plan.Text(strings.Repeat("<", i*i))}
-		in.Outputs.Parameters[name], parameters[name] = protocol.String, plan.Text(strings.Repeat(`"`, i*i))
+		in.Outputs.Parameters[name], parameters[name] = ir.String, plan.Text(strings.Repeat(`"`, i*i))
 		in.Outputs.Artifacts[name] = protocol.Channel{}
 		artifacts[name] = []protocol.Artifact{{Name: name, URI: protocol.Join(in.Base(), name), Metadata: metadata}}
 		artifacts["shards"] = append(artifacts["shards"], protocol.Artifact{Name: name, URI: "s3://shards/" + name, Metadata: metadata})

@@ -61,12 +61,12 @@ func checkExecutor(component *ir.Component, executor ir.Executor) compile.Proble
 	case len(container.Command)+len(container.Args) == 0 && hasOutputs(component) && container.Image != createClaimImage:
 		found.add("container", "has outputs, but no command or args that say where to write them")
 	}
-	for _, name := range sortedKeys(component.Inputs.Parameters) {
+	for _, name := range ir.SortedKeys(component.Inputs.Parameters) {
 		if component.Inputs.Parameters[name].Type == ir.TaskConfig {
 			found.add("", "input %q is a TASK_CONFIG, which is not supported; pass the settings as ordinary parameters", name)
 		}
 	}
-	for _, name := range sortedKeys(component.Outputs.Parameters) {
+	for _, name := range ir.SortedKeys(component.Outputs.Parameters) {
 		switch component.Outputs.Parameters[name].Type {
 		case ir.String, ir.Integer, ir.Double, ir.Boolean, ir.List, ir.Struct:
 		default:
@@ -98,7 +98,7 @@ func CheckRun(root string, config ir.PipelineConfig) compile.Problems {
 		"activeDeadlineSeconds": config.ActiveDeadline, "resourceTtlOnCompletion": config.TTLOnCompletion,
 		"resourceTtlOnSuccess": config.TTLOnSuccess, "resourceTtlOnFailure": config.TTLOnFailure,
 	}
-	for _, field := range sortedKeys(times) {
+	for _, field := range ir.SortedKeys(times) {
 		if times[field] < 0 {
 			found.add("pipelineConfig."+field, "is negative; give seconds, or leave it out")
 		}

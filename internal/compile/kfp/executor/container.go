@@ -38,6 +38,7 @@ func (j Job) container() plan.Body {
 	if len(d.problems) > 0 {
 		return refusal(d.problems)
 	}
+	d.cacheKey = j.cacheKey(d)
 	// The platform spec's variables win, as they come later in upstream's pod.
 	variables := slices.DeleteFunc(slices.Clone(container.Env), func(variable ir.EnvVar) bool {
 		return slices.ContainsFunc(d.main.Env, func(other corev1.EnvVar) bool { return other.Name == variable.Name })
@@ -68,12 +69,10 @@ func (j Job) container() plan.Body {
 func (j Job) instruction(command []string, variables []ir.EnvVar) protocol.Instruction {
 	in := j.baseInstruction()
 	in.Command = slices.Concat(command, j.Executor.Container.Args)
-	for _, variable := range variables {
-		in.Env = append(in.Env, protocol.Variable(variable))
-	}
-	in.Inputs = protocol.Inputs{Parameters: j.Inputs.Parameters, Artifacts: j.Inputs.Artifacts, Types: map[string]protocol.Type{}}
+	in.Env = variables
+	in.Inputs = protocol.Inputs{Parameters: j.Inputs.Parameters, Artifacts: j.Inputs.Artifacts, Types: map[string]ir.Type{}}
 	for name, spec := range j.Component.Inputs.Parameters {
-		in.Inputs.Types[name] = protocol.Type(spec.Type)
+		in.Inputs.Types[name] = spec.Type
 	}
 	return in
 }

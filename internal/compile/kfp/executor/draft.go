@@ -34,6 +34,8 @@ type draft struct {
 	// aliases gives the volume of each Secret, ConfigMap and claim by the object's name, as an init container calls it.
 	aliases  map[string]string
 	template pod.Template
+	// cacheKey is taken before the launcher adds its steps and the run's volumes.
+	cacheKey string
 }
 
 func newDraft(resolve func(ir.ParameterInput) (plan.Value, bool, error), expand func(string) (string, error)) *draft {

@@ -3,8 +3,6 @@ package executor
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -89,8 +87,6 @@ func refusal(problems compile.Problems) plan.Outcome {
 	}
 	return plan.Fail(plan.ReasonInvalid, "%s", message)
 }
-
-func sortedKeys[V any](values map[string]V) []string { return slices.Sorted(maps.Keys(values)) }
 
 // Expand replaces, in one pass, the placeholders that are known before a pod runs. Others stay as they are.
 func (r Run) Expand(text, task string, inputs map[string]plan.Value) (string, error) {

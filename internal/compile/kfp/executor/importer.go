@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/kfp/protocol"
 	"weft.dev/weft/internal/plan"
 )
@@ -38,7 +39,7 @@ func (j Job) importedArtifact() (protocol.Artifact, error) {
 		return expanded
 	}
 	artifact := protocol.Artifact{Name: imported, Type: artifactType(importer.Type)}
-	artifact.Metadata = mapText(plan.MapOf(importer.Metadata), expand).Fields
+	artifact.Metadata = ir.MapText(plan.MapOf(importer.Metadata), expand).Fields
 
 	switch value := j.Inputs.Parameters[importer.URI.Parameter]; {
 	case importer.URI.Constant != nil:
@@ -52,26 +53,4 @@ func (j Job) importedArtifact() (protocol.Artifact, error) {
 		failure = errors.New("importer.artifactUri is empty")
 	}
 	return artifact, failure
-}
-
-// mapText copies a value, with a change to each key and each string.
-func mapText(value plan.Value, change func(string) string) plan.Value {
-	switch value.Kind {
-	case plan.String:
-		return plan.Text(change(value.Text))
-	case plan.List:
-		items := make([]plan.Value, len(value.Items))
-		for i, item := range value.Items {
-			items[i] = mapText(item, change)
-		}
-		return plan.ListOf(items)
-	case plan.Map:
-		fields := make(map[string]plan.Value, len(value.Fields))
-		for _, key := range sortedKeys(value.Fields) {
-			fields[change(key)] = mapText(value.Fields[key], change)
-		}
-		return plan.MapOf(fields)
-	default:
-		return value
-	}
 }

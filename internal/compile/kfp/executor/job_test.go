@@ -48,7 +48,7 @@ func read[T any](t *testing.T, text string) (value T) {
 func (k task) job(t *testing.T) executor.Job {
 	t.Helper()
 	source := read[compile.Source](t, `{name: run, namespace: team, uid: `+cmp.Or(k.uid, "uid-1")+`, spec: {`+k.run+`}, podTemplate: `+k.podTemplate+`}`)
-	source.Settings = config.Defaults()
+	source.Compiler, source.Settings = compile.Version, config.Defaults()
 	source.Settings.KFPLauncherImage, source.Settings.KFPTransferImage = "launcher", "transfer"
 	dag := read[map[string]plan.Value](t, k.dag)
 	job := executor.Job{

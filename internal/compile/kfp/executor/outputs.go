@@ -27,7 +27,7 @@ func Outputs(component *ir.Component, ended plan.Outcome) plan.Outcome {
 		ended.Results = outputs.Parameters
 		maps.Copy(ended.Results, outputs.Artifacts)
 	}
-	for _, name := range slices.Concat(sortedKeys(component.Outputs.Parameters), sortedKeys(component.Outputs.Artifacts)) {
+	for _, name := range slices.Concat(ir.SortedKeys(component.Outputs.Parameters), ir.SortedKeys(component.Outputs.Artifacts)) {
 		if _, given := ended.Results[name]; !given {
 			return plan.Fail(plan.ReasonFailed, "it ended without its output %q", name)
 		}
@@ -36,9 +36,9 @@ func Outputs(component *ir.Component, ended plan.Outcome) plan.Outcome {
 }
 
 func declared(component *ir.Component) protocol.Outputs {
-	outputs := protocol.Outputs{Parameters: map[string]protocol.Type{}, Artifacts: map[string]protocol.Channel{}}
+	outputs := protocol.Outputs{Parameters: map[string]ir.Type{}, Artifacts: map[string]protocol.Channel{}}
 	for name, spec := range component.Outputs.Parameters {
-		outputs.Parameters[name] = protocol.Type(spec.Type)
+		outputs.Parameters[name] = spec.Type
 	}
 	for name, spec := range component.Outputs.Artifacts {
 		outputs.Artifacts[name] = protocol.Channel{Type: artifactType(spec.Type), IsList: spec.IsList}

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/kfp/protocol"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/internal/reuse"
@@ -22,11 +23,11 @@ func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
 		body.Stale = spilledToVolume
 	}
 	if j.Caching.Enabled && j.Executor.Container != nil && !volumes.passing {
-		body.Cache = &plan.Cache{TTL: cacheTTL, Subject: j.Pipeline, Key: j.Pipeline}
+		body.Cache = &plan.Cache{TTL: cacheTTL, Subject: j.Pipeline, Key: d.cacheKey}
 	}
 	keyed := body.Cache != nil && j.Caching.Key != ""
 	claims := slices.Clone(volumes.claims)
-	for _, name := range sortedKeys(d.aliases) {
+	for _, name := range ir.SortedKeys(d.aliases) {
 		if source := claimSource(name); !keyed && d.mounts(source) {
 			claims = append(claims, tektonv1.WorkspaceBinding{Name: name, PersistentVolumeClaim: source.PersistentVolumeClaim})
 		}
@@ -35,7 +36,7 @@ func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
 	essence := plan.Child{Build: func(plan.Attempt) (plan.Object, error) {
 		spec := tektonv1.TaskRunSpec{TaskSpec: &tektonv1.TaskSpec{Description: reuse.Hash([]string{j.ComponentName, j.Caching.Key})}}
 		if !keyed {
-			spec = j.cacheKey(d)
+			spec = j.upstreamKey(d)
 		}
 		if body.Cache == nil {
 			j.addSurroundings(&spec, d)
@@ -61,8 +62,8 @@ func (d *draft) mounts(claim corev1.VolumeSource) bool {
 	})
 }
 
-// cacheKey holds what upstream's key does: the inputs, the outputs' names and types, the image and the unexpanded command.
-func (j Job) cacheKey(d *draft) tektonv1.TaskRunSpec {
+// upstreamKey holds what upstream's cache key does: the inputs, the outputs' names and types, the image and the unexpanded command.
+func (j Job) upstreamKey(d *draft) tektonv1.TaskRunSpec {
 	step := tektonv1.Step{Image: d.main.Image, Script: reuse.Hash(j.Executor.Importer)}
 	if container := j.Executor.Container; container != nil {
 		step.Command, step.Args = container.Command, container.Args
@@ -76,7 +77,7 @@ func (j Job) cacheKey(d *draft) tektonv1.TaskRunSpec {
 	return spec
 }
 
-// addSurroundings adds what the cache ignores, and a resume of any other task does not.
+// addSurroundings adds what else counts when a task that is not cached is resumed.
 func (j Job) addSurroundings(spec *tektonv1.TaskRunSpec, d *draft) {
 	main := &spec.TaskSpec.Steps[0]
 	if container := j.Executor.Container; container != nil {

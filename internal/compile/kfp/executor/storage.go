@@ -129,7 +129,7 @@ func mayStore(in protocol.Instruction) bool {
 	const envelope, number = 100, 40
 	size := envelope + len(in.Directory)
 	for name, kind := range in.Outputs.Parameters {
-		if !slices.Contains([]protocol.Type{protocol.Integer, protocol.Double, protocol.Boolean}, kind) {
+		if !slices.Contains([]ir.Type{ir.Integer, ir.Double, ir.Boolean}, kind) {
 			return true
 		}
 		size += len(name) + number
@@ -140,7 +140,7 @@ func mayStore(in protocol.Instruction) bool {
 // mentions reports whether the text is in the task's command, its variables or its inputs.
 func mentions(in protocol.Instruction, text string) bool {
 	return slices.ContainsFunc(in.Command, func(word string) bool { return strings.Contains(word, text) }) ||
-		slices.ContainsFunc(in.Env, func(variable protocol.Variable) bool { return strings.Contains(variable.Value, text) }) ||
+		slices.ContainsFunc(in.Env, func(variable ir.EnvVar) bool { return strings.Contains(variable.Value, text) }) ||
 		in.Import != nil && strings.Contains(in.Import.URI, text) ||
 		holds(plan.MapOf(in.Inputs.Parameters), text) || holds(plan.MapOf(in.Inputs.Artifacts), text)
 }
@@ -161,7 +161,7 @@ func holdsSpilled(in protocol.Instruction) bool {
 // modelMounts has the kubelet mount each input that is an image, where the SDK looks for its models.
 func (d *draft) modelMounts(channels map[string]plan.Value) []corev1.VolumeMount {
 	var mounts []corev1.VolumeMount
-	for _, name := range sortedKeys(channels) {
+	for _, name := range ir.SortedKeys(channels) {
 		for _, artifact := range channels[name].Items {
 			uri := artifact.Fields["uri"].Text
 			if reference, isImage := strings.CutPrefix(uri, "oci://"); isImage {

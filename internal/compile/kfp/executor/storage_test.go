@@ -117,7 +117,7 @@ func TestWhatCountsAsTheSameWork(t *testing.T) {
 	const cached, keyed = `enableCache: true`, `{enableCache: true, cacheKey: v1}`
 	for name, c := range map[string]struct {
 		change func(*task)
-		// same is for a resume of an uncached task, for the cache, and for a cacheKey.
+		// same is for a resume of an uncached task, of a cached one, and of one with a cacheKey.
 		same [3]bool
 	}{
 		"another run":     {func(k *task) { k.uid = "uid-2" }, [3]bool{true, true, true}},
