@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"weft.dev/weft/internal/cli/offline"
@@ -25,7 +24,7 @@ func setParams(run, definition *unstructured.Unstructured, flags []string) error
 		if len(names) > 0 && declared[name] == nil {
 			return fmt.Errorf("--param %q is not declared; %s", name, strict.Suggest(name, names))
 		}
-		value, err := parseParam(text, offline.ParamType(declared[name], written[name]))
+		value, err := parseParam(text, declared[name], written[name]["value"])
 		if err != nil {
 			return fmt.Errorf("--param %q: %w", name, err)
 		}
@@ -43,8 +42,8 @@ func setParams(run, definition *unstructured.Unstructured, flags []string) error
 }
 
 // parseParam gives a value in the form that an unstructured object holds.
-func parseParam(text string, as tektonv1.ParamType) (value any, err error) {
-	typed, err := offline.ParseParam(text, as)
+func parseParam(text string, declared map[string]any, written any) (value any, err error) {
+	typed, err := offline.ParseParam(text, declared, written)
 	if err != nil {
 		return nil, err
 	}

@@ -45,6 +45,14 @@ func DialectFor(spec *v1beta1.CustomRunSpec) status.Dialect {
 	return byType[compile.TypeOf(spec)].dialect
 }
 
+// InputsOf names the params that a spec, given as JSON, declares elsewhere than in a list "params" as Tekton's.
+func InputsOf(kind metav1.TypeMeta, spec []byte) []string {
+	if inputs := byType[kind].inputs; inputs != nil {
+		return inputs(spec)
+	}
+	return nil
+}
+
 // TakesAnyParam reports whether a run of a kind may be given params that its definition does not declare.
 func TakesAnyParam(kind metav1.TypeMeta) bool { return byType[kind].anyParam }
 

@@ -26,9 +26,10 @@ type entry struct {
 	name        string
 	apiVersions []string
 	compile     compile.Compiler
-	// The rest is optional. CheckerFor, DialectFor, TakesAnyParam and IsIncidental give it out.
+	// The rest is optional. CheckerFor, DialectFor, InputsOf, TakesAnyParam and IsIncidental give it out.
 	check      Checker
 	dialect    status.Dialect
+	inputs     func(spec []byte) []string
 	anyParam   bool
 	incidental bool
 }
@@ -44,7 +45,7 @@ var (
 
 var table = []entry{
 	{name: compile.KindGraph, apiVersions: inWeft, compile: graph.Compile, check: graph.CheckAmong},
-	{name: kfp.Kind, apiVersions: inWeft, compile: kfp.Compile, check: alone(kfp.Check)},
+	{name: kfp.Kind, apiVersions: inWeft, compile: kfp.Compile, check: alone(kfp.Check), inputs: kfp.Inputs},
 	{name: compile.KindPipeline, apiVersions: inTekton, compile: pipeline.Compile, check: alone(pipeline.Check)},
 	{name: jobsmanager.Kind, apiVersions: inJobs, compile: managedjob.Compile, check: alone(managedjob.Check)},
 	{name: keptnv1.Kind, apiVersions: inKeptn, compile: keptn.Compile, check: alone(keptn.Check), anyParam: true},

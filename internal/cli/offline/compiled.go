@@ -201,9 +201,3 @@ func (c *checker) checkJobValues(spec place) {
 		}
 	}
 }
-
-// inputsOf lists the inputs of a KFPPipeline's spec.
-func inputsOf(spec place) []string {
-	declared := kfp.Params([]byte(spec.value.JSON()))
-	return slices.AppendSeq(slices.Collect(maps.Keys(declared.Parameters)), maps.Keys(declared.Artifacts))
-}

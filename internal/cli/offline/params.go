@@ -2,7 +2,6 @@ package offline
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -11,14 +10,15 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/compile/kfp"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/kinds"
 	"weft.dev/weft/internal/plan"
 )
 
 // ParseParam reads the value of a -p: tkn's forms of an array and an object, or JSON for values that hold commas.
-func ParseParam(text string, as tektonv1.ParamType) (tektonv1.ParamValue, error) {
+// It is given the param's declaration, and the value that the run has for it. Either may be nil.
+func ParseParam(text string, declared map[string]any, written any) (tektonv1.ParamValue, error) {
+	as := paramType(declared, written)
 	value, _ := plan.Parse(text) // what is not JSON stays an empty string
 	var parts []string
 	if text != "" {
@@ -44,13 +44,15 @@ func ParseParam(text string, as tektonv1.ParamType) (tektonv1.ParamValue, error)
 	}
 }
 
-// ParamType gives the type that a param's declaration has or, failing that, its value in a run. Either may be nil.
-func ParamType(declared, written map[string]any) tektonv1.ParamType {
+// paramType gives the type that a param's declaration has or, failing that, its value in a run.
+func paramType(declared map[string]any, written any) tektonv1.ParamType {
 	if named, _ := declared["type"].(string); named != "" {
 		return tektonv1.ParamType(named)
 	}
-	for _, example := range []any{declared["properties"], declared["default"], written["value"]} {
-		switch example.(type) {
+	for _, example := range []any{declared["properties"], declared["default"], written} {
+		switch example := example.(type) {
+		case v1beta1.ParamValue:
+			return tektonv1.ParamType(example.Type)
 		case []any:
 			return tektonv1.ParamTypeArray
 		case map[string]any:
@@ -66,23 +68,25 @@ func setParam(run *v1beta1.CustomRunSpec, definition place, flag string) error {
 	if !ok {
 		return fmt.Errorf("--param %q: write NAME=VALUE", flag)
 	}
-	types := map[string]tektonv1.ParamType{}
-	for _, param := range run.Params {
-		types[param.Name] = tektonv1.ParamType(param.Value.Type)
-	}
-	for _, declared := range definition.at("params").entries() {
-		types[declared.text("name")] = ParamType(declared.fields(), nil)
-	}
-	if compile.TypeOf(run).Kind == kfp.Kind {
-		for _, input := range inputsOf(definition) {
-			types[input] = tektonv1.ParamTypeString
+	kind := compile.TypeOf(run)
+	names := kinds.InputsOf(kind, []byte(definition.value.JSON()))
+	var declared map[string]any
+	for _, entry := range definition.at("params").entries() {
+		if names = append(names, entry.text("name")); entry.text("name") == name {
+			declared = entry.fields()
 		}
 	}
-	as, known := types[name]
-	if !known && definition.isObject() && !kinds.TakesAnyParam(compile.TypeOf(run)) {
-		return fmt.Errorf("--param %q is not declared; %s", name, strict.Suggest(name, slices.Sorted(maps.Keys(types))))
+	var written any
+	for _, param := range run.Params {
+		if names = append(names, param.Name); param.Name == name {
+			written = param.Value
+		}
 	}
-	value, err := ParseParam(text, as)
+	if !slices.Contains(names, name) && definition.isObject() && !kinds.TakesAnyParam(kind) {
+		slices.Sort(names)
+		return fmt.Errorf("--param %q is not declared; %s", name, strict.Suggest(name, slices.Compact(names)))
+	}
+	value, err := ParseParam(text, declared, written)
 	if err != nil {
 		return fmt.Errorf("--param %q: %w", name, err)
 	}
