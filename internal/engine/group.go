@@ -79,12 +79,12 @@ func (r *Run) installGroup(n *node, body plan.Group) {
 func (g *group) link() {
 	dependents := make([]int, len(g.parts))
 	for _, part := range g.parts {
-		part.dependencies = make([]*node, 0, len(part.After)+len(part.AnyOf))
+		part.dependencies = make([]sibling, 0, len(part.After)+len(part.AnyOf))
 		for _, names := range [][]string{part.After, part.AnyOf} {
 			for _, name := range names {
-				dependency := g.byName[name]
-				part.dependencies = append(part.dependencies, dependency)
-				dependents[dependency.index]++
+				at := sibling(g.byName[name].index)
+				part.dependencies = append(part.dependencies, at)
+				dependents[at]++
 			}
 		}
 	}
@@ -92,8 +92,8 @@ func (g *group) link() {
 		part.dependents = make([]edge, 0, dependents[i])
 	}
 	for _, part := range g.parts {
-		for i, dependency := range part.dependencies {
-			dependency.dependents = append(dependency.dependents, edge{to: part, alternative: i >= len(part.After)})
+		for i, at := range part.dependencies {
+			g.parts[at].dependents = append(g.parts[at].dependents, edge{to: sibling(part.index), alternative: i >= len(part.After)})
 		}
 	}
 }
@@ -161,13 +161,13 @@ func (g *group) countEnd(part *node) {
 		g.failed++
 	}
 	for _, e := range part.dependents {
-		switch {
+		switch next := g.parts[e.to]; {
 		case !e.alternative:
-			e.to.blockers--
+			next.blockers--
 		case part.outcome.State == plan.Succeeded:
-			e.to.alternatives = 0
-		case e.to.alternatives > 0:
-			e.to.alternatives--
+			next.alternatives = 0
+		case next.alternatives > 0:
+			next.alternatives--
 		}
 	}
 }
@@ -185,7 +185,7 @@ func (r *Run) partEnded(part *node) {
 
 	r.schedule(n)
 	for i := len(part.dependents) - 1; i >= 0; i-- {
-		if next := part.dependents[i].to; next.phase == waiting && next.ready() {
+		if next := part.sibling(part.dependents[i].to); next.phase == waiting && next.ready() {
 			r.schedule(next)
 		}
 	}

@@ -66,13 +66,13 @@ func (r *Run) keepSuccesses(n *node) {
 // inputFreshness numbers the newest end among what the node depends on.
 func (n *node) inputFreshness() int {
 	newest := n.parent.group.inputs
-	for _, dependency := range n.dependencies[:len(n.After)] {
-		newest = max(newest, dependency.freshness)
+	for _, at := range n.dependencies[:len(n.After)] {
+		newest = max(newest, n.sibling(at).freshness)
 	}
 	// Of the alternatives, the first success is the one that counts.
 	first := -1
-	for _, other := range n.dependencies[len(n.After):] {
-		if other.part().State == plan.Succeeded && (first < 0 || other.freshness < first) {
+	for _, at := range n.dependencies[len(n.After):] {
+		if other := n.sibling(at); other.part().State == plan.Succeeded && (first < 0 || other.freshness < first) {
 			first = other.freshness
 		}
 	}

@@ -24,7 +24,7 @@ type node struct {
 	depth  int
 
 	// dependencies are the siblings in After, then those in AnyOf.
-	dependencies []*node
+	dependencies []sibling
 	dependents   []edge
 	blockers     int32
 	// alternatives counts the AnyOf siblings still to end, and drops to zero at the first success.
@@ -68,10 +68,15 @@ type node struct {
 // noOutcome is that of a node with no attempt behind it.
 var noOutcome = &plan.Outcome{}
 
+// sibling is an index into a group's parts. A dense graph has millions, which the collector need not follow.
+type sibling int32
+
 type edge struct {
-	to          *node
+	to          sibling
 	alternative bool
 }
+
+func (n *node) sibling(at sibling) *node { return n.parent.group.parts[at] }
 
 func (n *node) runsChild() bool {
 	_, isChild := n.body.(plan.Child)

@@ -100,7 +100,7 @@ func (r *Run) rewind(n *node) {
 // rewindDependents has what already ended on the strength of a failure, such as a report of it, run again.
 func (r *Run) rewindDependents(n *node) {
 	for _, e := range n.dependents {
-		if next := e.to; next.phase == ended && (!e.alternative || next.outcome.State == plan.Skipped) {
+		if next := n.sibling(e.to); next.phase == ended && (!e.alternative || next.outcome.State == plan.Skipped) {
 			r.dropGroup(next, false)
 			r.rewind(next)
 			next.tries = plan.Tries{Total: next.tries.Total}

@@ -59,8 +59,8 @@ func (n *node) unresumable(body plan.Reusable) string {
 		}
 	}
 	for above := n; above.parent != nil && n.freshness > 0; above = above.parent {
-		for _, dependency := range above.dependencies {
-			if dependency.freshness > 0 {
+		for _, at := range above.dependencies {
+			if dependency := above.sibling(at); dependency.freshness > 0 {
 				return "it depends on " + dependency.path() + ", which ran again"
 			}
 		}

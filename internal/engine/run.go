@@ -40,8 +40,8 @@ type Run struct {
 	root   *node
 	now    time.Time
 	out    Output
-	// lent is the last step's output, whose lists share their room with out.
-	lent      Output
+	// lent is set once a step has given out to its caller.
+	lent      bool
 	stepBytes int
 
 	// agenda is a stack: depth first starts nodes in their written order, and finds endless recursion at once.
@@ -177,10 +177,11 @@ func (r *Run) resume() {
 // Step takes in events, then deadlines, and only then starts what is ready.
 func (r *Run) Step(now time.Time, events ...Event) Output {
 	r.now = millis(now).Time()
-	// They can hold large values.
-	clear(r.lent.Records)
-	clear(r.lent.Launches)
-	clear(r.lent.Attempts)
+	out := &r.out
+	if r.lent {
+		out.reset()
+	}
+	r.lent, r.stepBytes = true, 0
 	for _, event := range events {
 		event.happen(r)
 	}
@@ -197,16 +198,18 @@ func (r *Run) Step(now time.Time, events ...Event) Output {
 	}
 	r.withdrawTickets()
 
-	out := r.out
-	r.out, r.stepBytes = Output{Records: emptied(out.Records), Launches: emptied(out.Launches), Attempts: emptied(out.Attempts)}, 0
 	// A launch that is repeated after a restart may have ended in this very step.
 	out.Launches = slices.DeleteFunc(out.Launches, func(launch Launch) bool { return r.live[launch.Name] == nil })
 	out.Wake = r.timers.next()
 	if len(r.agenda) > 0 {
 		out.Wake = r.now
 	}
-	r.lent = out
-	return out
+	return *out
+}
+
+func (o *Output) reset() {
+	o.Records, o.Launches, o.Attempts = emptied(o.Records), emptied(o.Launches), emptied(o.Attempts)
+	o.Cancels, o.Questions, o.Successes = nil, nil, nil
 }
 
 // emptied gives a list's room to the next step, unless a burst made it too large for every run to keep.
@@ -215,6 +218,7 @@ func emptied[T any](list []T) []T {
 	if cap(list) > mostKept {
 		return nil
 	}
+	clear(list) // it can hold large values
 	return list[:0]
 }
 
