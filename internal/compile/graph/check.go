@@ -147,6 +147,7 @@ type checker struct {
 	*definition
 	params     map[string]tektonv1.ParamSpec
 	workspaces []string
+	steps      map[string]checkedSteps
 }
 
 func analyse(spec *v1alpha1.GraphSpec, outer Outer, root site) *definition {
@@ -154,6 +155,7 @@ func analyse(spec *v1alpha1.GraphSpec, outer Outer, root site) *definition {
 		definition: &definition{GraphSpec: spec, byName: map[string]*task{}, programs: map[string]*expr.Program{}},
 		params:     map[string]tektonv1.ParamSpec{},
 		workspaces: slices.Clone(outer.Workspaces),
+		steps:      map[string]checkedSteps{},
 	}
 	maps.Copy(c.params, outer.Params)
 	c.declare(root)

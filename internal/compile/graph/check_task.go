@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -11,10 +12,12 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"knative.dev/pkg/apis"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/expr"
 	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/reuse"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -177,20 +180,42 @@ func (c *checker) checkSteps(t *task, s site) {
 		s.report("a custom task needs both apiVersion and kind; set both or neither")
 		return
 	}
-	defaulted := t.TaskSpec.TaskSpec.DeepCopy()
-	defaulted.SetDefaults(context.Background())
-	s.relay(defaulted.Validate(compile.TektonContext()))
+	checked := c.checkOnce(t.TaskSpec)
+	s.relay(checked.faults)
 
-	t.steps = newTaskBody(&t.TaskSpec.TaskSpec, t.TaskSpec.Metadata.Labels, t.TaskSpec.Metadata.Annotations)
+	t.steps = checked.body
 	for _, reference := range t.steps.references {
 		name := reference.Part(1)
 		switch root := reference.Part(0); {
-		case root == "tasks", root == "params" && !t.passes(name) && !slices.Contains(defaulted.Params.GetNames(), name):
+		case root == "tasks", root == "params" && !t.passes(name) && !slices.Contains(checked.params, name):
 			c.checkReference(s.at("steps"), reference)
 		case root == "context" && name == "graph":
 			c.checkContext(s.at("steps"), reference)
 		}
 	}
+}
+
+// checkedSteps is what an embedded Task is, whichever task embeds it.
+type checkedSteps struct {
+	body   *taskBody
+	params []string
+	faults *apis.FieldError
+}
+
+// checkOnce shares one check among equal Tasks. Generated graphs repeat a few, and Tekton's validation is most of a compile.
+func (c *checker) checkOnce(embedded *tektonv1.EmbeddedTask) checkedSteps {
+	key := reuse.Hash(embedded)
+	checked, known := c.steps[key]
+	// JSON does not tell an empty map from none, and Tekton does.
+	if !known || !reflect.DeepEqual(checked.body.spec, &embedded.TaskSpec) {
+		defaulted := embedded.TaskSpec.DeepCopy()
+		defaulted.SetDefaults(context.Background())
+		checked.faults = defaulted.Validate(compile.TektonContext())
+		checked.params = defaulted.Params.GetNames()
+		checked.body = newTaskBody(&embedded.TaskSpec, embedded.Metadata.Labels, embedded.Metadata.Annotations)
+		c.steps[key] = checked
+	}
+	return checked
 }
 
 func (c *checker) checkNested(t *task, s site) {
