@@ -58,6 +58,8 @@ If any cannot be converted, it prints none and exits with 1.`,
 	return command
 }
 
+var kfpPipeline = v1alpha1.SchemeGroupVersion.WithKind(v1alpha1.KindKFPPipeline)
+
 type identity struct{ kind, namespace, name string }
 
 func convertAll(documents []offline.Document, o options, remarks io.Writer) ([]metav1.Object, error) {
@@ -65,6 +67,14 @@ func convertAll(documents []offline.Document, o options, remarks io.Writer) ([]m
 	failed, sources := 0, map[identity]string{}
 	for _, document := range documents {
 		place := fmt.Sprintf("%s:%d", document.File, document.Line)
+		if document.Object.GroupVersionKind() == kfpPipeline {
+			// Its fault names the object and the line already.
+			if err := offline.CheckDefinition(document, nil); err != nil {
+				fmt.Fprintln(remarks, plain.Text(err.Error()))
+				failed++
+				continue
+			}
+		}
 		object, notes, faults := convertOne(document, o)
 		if object != nil {
 			key := identity{document.Object.GetKind(), object.GetNamespace(), object.GetName()}
@@ -94,10 +104,7 @@ func convertAll(documents []offline.Document, o options, remarks io.Writer) ([]m
 
 func convertOne(document offline.Document, o options) (object metav1.Object, notes, faults []string) {
 	switch kind := document.Object.GroupVersionKind(); {
-	case kind == v1alpha1.SchemeGroupVersion.WithKind(v1alpha1.KindKFPPipeline):
-		if err := offline.CheckDefinition(document, nil); err != nil {
-			return nil, nil, []string{err.Error()}
-		}
+	case kind == kfpPipeline:
 		pipeline := document.Object.DeepCopy()
 		pipeline.SetNamespace(cmp.Or(o.namespace, pipeline.GetNamespace()))
 		return pipeline, nil, nil

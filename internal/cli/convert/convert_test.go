@@ -142,7 +142,8 @@ deploymentSpec: {executors: {exec-fit: {container: {image: busybox, command: [da
 			t.Errorf("want %q; got %v\n%s%s", want, err, remarks, out)
 		}
 	}
-	if out, remarks, err := run(strings.Replace(compiled, "Label: exec-fit", "Label: absent", 1)); err == nil || out != "" || !strings.Contains(remarks, "absent") {
-		t.Errorf("want a refusal that names the executor; got %v\n%s%s", err, remarks, out)
+	const refusal = `stdin:6: KFPPipeline fit, components.comp-fit.executorLabel: no executor is named "absent"`
+	if out, remarks, err := run(strings.Replace(compiled, "Label: exec-fit", "Label: absent", 1)); err == nil || out != "" || !strings.HasPrefix(remarks, refusal) {
+		t.Errorf("want %s; got %v\n%s%s", refusal, err, remarks, out)
 	}
 }
