@@ -87,7 +87,7 @@ func drive(b *testing.B, root plan.Node, children int) (events int) {
 	run.OmitLatest = true // as for every kind whose status is in Weft's own words
 	var began time.Time
 	run.Yield = func() bool { return time.Since(began) > 250*time.Millisecond }
-	var toCreate, running []string
+	launched, created, finished := make([]string, 0, children), 0, 0
 	var summary engine.Summary
 	batch := []engine.Event{engine.Steer{}}
 	for now := epoch; !run.Done(); now = now.Add(time.Millisecond) {
@@ -96,15 +96,15 @@ func drive(b *testing.B, root plan.Node, children int) (events int) {
 		summary = run.Summary()
 		events += len(batch) - 1
 		for i := range out.Launches {
-			toCreate = append(toCreate, out.Launches[i].Name)
+			launched = append(launched, out.Launches[i].Name)
 		}
 		switch batch = batch[:1]; {
-		case len(toCreate) > 0:
-			batch = append(batch, engine.Created{Child: toCreate[0], UID: config.UID})
-			toCreate, running = toCreate[1:], append(running, toCreate[0])
-		case len(running) > 0:
-			batch = append(batch, engine.Finished{Child: running[0], Outcome: plan.Succeed(nil)})
-			running = running[1:]
+		case created < len(launched):
+			batch = append(batch, engine.Created{Child: launched[created], UID: config.UID})
+			created++
+		case finished < created:
+			batch = append(batch, engine.Finished{Child: launched[finished], Outcome: plan.Succeed(nil)})
+			finished++
 		case out.Wake.IsZero() && !run.Done():
 			b.Fatalf("the run is stuck at %+v", summary.Counts)
 		}

@@ -122,7 +122,10 @@ func (r *Run) overLimit(n *node, body plan.Group) (plan.Outcome, bool) {
 }
 
 func (r *Run) addPart(n *node, planned plan.Node, id string) *node {
-	part := &node{Node: planned, id: id, parent: n, index: len(n.group.parts), depth: n.depth + 1, outcome: noOutcome, earlier: r.kept[id]}
+	// A literal would be built on the stack and copied whole, which is slow while the collector runs.
+	part := new(node)
+	part.Node, part.id, part.parent, part.index, part.depth = planned, id, n, len(n.group.parts), n.depth+1
+	part.outcome, part.earlier = noOutcome, r.kept[id]
 	r.count(n, -1)
 	n.group.parts = append(n.group.parts, part)
 	r.count(n, +1)
@@ -134,7 +137,8 @@ func (r *Run) addPart(n *node, planned plan.Node, id string) *node {
 func (r *Run) expand(n *node) *node {
 	index := len(n.group.parts)
 	n.group.unfinished++
-	return r.addPart(n, n.group.Item(index), n.id+"[#"+strconv.Itoa(index)+"]")
+	digits := strconv.AppendInt(make([]byte, 0, 20), int64(index), 10)
+	return r.addPart(n, n.group.Item(index), n.id+"[#"+string(digits)+"]")
 }
 
 // recount derives the group's counters from the state of its parts.

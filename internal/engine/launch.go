@@ -51,7 +51,11 @@ func (r *Run) serveQueue(pool *node) bool {
 		return false
 	}
 	n := g.queue[0]
-	g.queue = g.queue[1:]
+	if len(g.queue) == 1 {
+		g.queue = g.queue[:0] // a loop queues one child at a time, and can use the room again
+	} else {
+		g.queue = g.queue[1:]
+	}
 	r.schedule(pool)
 	_, isChild := n.body.(plan.Child)
 	if (isChild || n.needsSlot() && n.ticket == nil) && n.stalledOn == pool && n.mayStart() {

@@ -83,6 +83,9 @@ func (v Value) Size() int {
 
 // Depth counts the lists and objects around the innermost part of the value.
 func (v Value) Depth() int {
+	if len(v.Items)+len(v.Fields) == 0 {
+		return 0
+	}
 	depth := 0
 	for _, item := range v.Items {
 		depth = max(depth, item.Depth()+1)
