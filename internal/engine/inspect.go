@@ -65,7 +65,7 @@ type Inspection struct {
 // Inspect replays a journal for people to read.
 func Inspect(root plan.Node, config Config, past []Record, controls Steer) (*Inspection, error) {
 	attempts := map[string][]AttemptView{}
-	run, err := restore(root, config, past, func(n *node, record *Record) { attempts[n.id] = noted(attempts[n.id], n, record) })
+	run, err := restore(root, config, Whole(past), func(n *node, record *Record) { attempts[n.id] = noted(attempts[n.id], n, record) })
 	if err != nil {
 		return nil, err
 	}

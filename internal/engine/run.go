@@ -8,6 +8,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -116,10 +117,18 @@ type Launch struct {
 // Restore rebuilds a run from its records, or begins one from none. The first
 // step repeats the launches, cancels and questions that are still open.
 func Restore(root plan.Node, config Config, past []Record) (*Run, error) {
+	return Replay(root, config, Whole(past))
+}
+
+// Replay is Restore from batches of records, none of which it keeps.
+func Replay(root plan.Node, config Config, past iter.Seq[[]Record]) (*Run, error) {
 	return restore(root, config, past, func(*node, *Record) {})
 }
 
-func restore(root plan.Node, config Config, past []Record, observe func(*node, *Record)) (*Run, error) {
+// Whole gives records as one batch.
+func Whole(past []Record) iter.Seq[[]Record] { return slices.Values([][]Record{past}) }
+
+func restore(root plan.Node, config Config, past iter.Seq[[]Record], observe func(*node, *Record)) (*Run, error) {
 	r := &Run{
 		config:   config,
 		root:     &node{Node: root, outcome: noOutcome},
@@ -133,16 +142,18 @@ func restore(root plan.Node, config Config, past []Record, observe func(*node, *
 		requests: map[string]bool{},
 	}
 	r.count(r.root, +1)
-	for i := range past {
-		record := &past[i]
-		n := r.replayed(record.Node)
-		if n == nil || !r.fits(n, record) {
-			return nil, fmt.Errorf("record %d (%s %q) does not fit the run's definition", i, record.Type, record.Node)
+	for batch := range past {
+		for i := range batch {
+			record := &batch[i]
+			n := r.replayed(record.Node)
+			if n == nil || !r.fits(n, record) {
+				return nil, fmt.Errorf("record %d (%s %q) does not fit the run's definition", r.applied, record.Type, record.Node)
+			}
+			r.now = record.At.Time()
+			observe(n, record)
+			r.apply(n, record)
+			r.out.Launches = emptied(r.out.Launches)
 		}
-		r.now = record.At.Time()
-		observe(n, record)
-		r.apply(n, record)
-		r.out.Launches = emptied(r.out.Launches)
 	}
 	r.resume()
 	return r, nil

@@ -6,7 +6,6 @@
 package journal
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,7 +16,6 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -133,45 +131,4 @@ func (j *Journal) write(ctx context.Context, segment *v1alpha1.Journal) (written
 	default:
 		return nil, fmt.Errorf("writing Journal %s: %w", segment.Name, err)
 	}
-}
-
-// Load reads a run's journal from the API server, as one batch whose Source is nil if
-// there is none yet. atLeast is a length that the stream is known to have reached.
-func Load(ctx context.Context, store Store, run metav1.Object, atLeast int) (*Journal, Batch, error) {
-	list, err := store.List(ctx, metav1.ListOptions{LabelSelector: weft.RunUIDLabel + "=" + string(run.GetUID())})
-	if err != nil {
-		return nil, Batch{}, fmt.Errorf("listing the run's Journals: %w", err)
-	}
-	j := &Journal{store: store, run: run}
-	stream, err := j.join(list.Items)
-	if err != nil {
-		return nil, Batch{}, err
-	}
-	if j.stored = len(stream); j.stored < atLeast {
-		return nil, Batch{}, damaged("it has %d bytes, and had %d", j.stored, atLeast)
-	}
-
-	var all Batch
-	for line := range bytes.Lines(stream) {
-		if j.torn = !bytes.HasSuffix(line, []byte("\n")); j.torn || bytes.HasSuffix(line, []byte(voided)) {
-			continue
-		}
-		var batch Batch
-		err := json.Unmarshal(line, &batch)
-		// A newer source may have fields of other types, and those that fit are decoded all the same.
-		if batch.Source != nil && batch.Source.Compiler > compile.Version {
-			return nil, Batch{}, &NewerError{fmt.Sprintf("compiler %d", batch.Source.Compiler)}
-		}
-		if err != nil {
-			return nil, Batch{}, damaged("a batch cannot be read: %v", err)
-		}
-		if (all.Source == nil) == (batch.Source == nil) {
-			return nil, Batch{}, damaged("the run's source is not in the first batch alone")
-		}
-		if batch.Source != nil {
-			all.Source = batch.Source
-		}
-		all.Records = append(all.Records, batch.Records...)
-	}
-	return j, all, nil
 }

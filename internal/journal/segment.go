@@ -66,15 +66,15 @@ func checksum(before string, content []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// join checks the segments and gives their stream. It leaves j at the last.
-func (j *Journal) join(segments []v1alpha1.Journal) ([]byte, error) {
+// join checks the segments and gives their contents. It leaves j at the last.
+func (j *Journal) join(segments []v1alpha1.Journal) ([][]byte, error) {
 	slices.SortFunc(segments, func(a, b v1alpha1.Journal) int { return cmp.Compare(a.Spec.Segment, b.Spec.Segment) })
 	for _, segment := range segments {
 		if segment.Spec.Format != Format {
 			return nil, &NewerError{fmt.Sprintf("format %d", segment.Spec.Format)}
 		}
 	}
-	var stream []byte
+	var contents [][]byte
 	before := string(j.run.GetUID())
 	for number, segment := range segments {
 		if segment.Spec.Segment != number {
@@ -88,9 +88,9 @@ func (j *Journal) join(segments []v1alpha1.Journal) ([]byte, error) {
 			return nil, damaged("Journal %s was altered", segment.Name)
 		}
 		j.tail, j.filled, j.before = &segment, content, before
-		stream, before = append(stream, content...), segment.Spec.Checksum
+		contents, before = append(contents, content), segment.Spec.Checksum
 	}
-	return stream, nil
+	return contents, nil
 }
 
 func inflate(data []byte) ([]byte, error) {

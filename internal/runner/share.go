@@ -14,17 +14,15 @@ import (
 )
 
 // share connects a loaded run to what it has in common with other runs: their successes, and the locks.
-func (p *pass) share(s *state, past []engine.Record) error {
+func (p *pass) share(s *state, learned []engine.Record) error {
 	cluster, namespace := p.cluster, p.run.Namespace
 	s.locks = &lock.Holder{Source: s.source, Client: cluster.Semaphores(namespace), Cached: cluster.CachedSemaphores}
 	s.memory = &reuse.Memory{Source: s.source, Journals: cluster.Journals(namespace), Cache: cluster.Cache, Now: cluster.Clock.Now}
 	s.engine.Remember(s.memory)
 	s.engine.Navigate(atlas{cluster.Places, namespace, p.run.UID})
-	for _, record := range past {
-		if record.Type == engine.Learned {
-			if err := s.memory.Learn(p.ctx, record.Question, record.Answer); err != nil {
-				return err
-			}
+	for _, record := range learned {
+		if err := s.memory.Learn(p.ctx, record.Question, record.Answer); err != nil {
+			return err
 		}
 	}
 	return nil

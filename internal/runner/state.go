@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -77,7 +78,7 @@ type closure struct {
 
 func (p *pass) load() error {
 	atLeast := max(p.journalBytes, status.Details(p.run).JournalBytes)
-	stored, past, err := journal.Load(p.ctx, p.cluster.Journals(p.run.Namespace), p.run, atLeast)
+	stored, past, err := journal.Open(p.ctx, p.cluster.Journals(p.run.Namespace), p.run, atLeast)
 	if err != nil {
 		return err
 	}
@@ -95,17 +96,19 @@ func (p *pass) load() error {
 		s.unstoredSource, s.untold.started = s.source, true
 	}
 	p.parentTrace = s.source.ParentTrace
-	if s.engine, err = Restore(s.source, p.cluster.CompilerFor(&s.source.Spec), past.Records); err != nil {
+	noted := replayNotes{closed: s.closed, open: map[string]*openChild{}}
+	s.engine, err = replay(s.source, p.cluster.CompilerFor(&s.source.Spec), noted.from(past.Batches))
+	if err := cmp.Or(past.Err(), err); err != nil {
 		return err
 	}
-	if err := p.share(s, past.Records); err != nil {
+	if err := p.share(s, noted.learned); err != nil {
 		return err
 	}
 	dialect := p.cluster.DialectFor(&p.run.Spec)
 	s.engine.OmitLatest = dialect.Reason == nil && dialect.Details == nil
 	s.summary = s.engine.Summary()
 	p.state, p.journalBytes = s, stored.Stored()
-	p.recallClosed(past.Records)
+	p.recallClosed()
 	return nil
 }
 
@@ -125,10 +128,14 @@ func (p *pass) freeze() (*compile.Source, error) {
 
 // Restore compiles a source and replays its records.
 func Restore(source *compile.Source, compiler compile.Compiler, records []engine.Record) (*engine.Run, error) {
+	return replay(source, compiler, engine.Whole(records))
+}
+
+func replay(source *compile.Source, compiler compile.Compiler, past iter.Seq[[]engine.Record]) (*engine.Run, error) {
 	if compiler == nil {
 		return nil, &journal.NewerError{Detail: "kind " + compile.TypeOf(&source.Spec).Kind}
 	}
-	run, err := engine.Restore(compile.Root(source, compiler), source.EngineConfig(), records)
+	run, err := engine.Replay(compile.Root(source, compiler), source.EngineConfig(), past)
 	if err != nil {
 		return nil, &journal.DamagedError{Detail: err.Error()}
 	}
@@ -136,19 +143,8 @@ func Restore(source *compile.Source, compiler compile.Compiler, records []engine
 }
 
 // recallClosed finds the children of closed attempts: those that may be pruned, and those that came late.
-func (p *pass) recallClosed(records []engine.Record) {
+func (p *pass) recallClosed() {
 	s := p.state
-	open, bound, away := map[string]string{}, map[string]types.UID{}, map[string]bool{}
-	for _, record := range records {
-		switch name := open[record.Node]; {
-		case record.Type == engine.Launched:
-			open[record.Node], away[record.Name] = record.Name, record.Place != ""
-		case record.Type == engine.Bound:
-			bound[name] = types.UID(record.UID)
-		case name != "" && (record.Type == engine.Ended || record.Type == engine.Rested):
-			s.closed[name] = closure{uid: bound[name], spent: away[name]}
-		}
-	}
 	for _, seen := range p.cluster.Owned(p.run) {
 		if own, closed := s.closed[seen.Name]; closed && !own.spent && seen.Outcome.State == plan.Succeeded {
 			seen.Outcome = plan.Outcome{}

@@ -3,6 +3,7 @@ package graph_test
 import (
 	"context"
 	"fmt"
+	"iter"
 	"runtime"
 	"strings"
 	"syscall"
@@ -84,7 +85,7 @@ func BenchmarkRestore(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		measure(b, children, func() *engine.Run { return restored(b, source, past.Records, children-1) })
+		measure(b, children, func() *engine.Run { return restored(b, source, engine.Whole(past.Records), children-1) })
 	})
 }
 
@@ -93,11 +94,11 @@ func BenchmarkLoad(b *testing.B) {
 	benchEachGraph(b, func(b *testing.B, source *compile.Source, children int) {
 		store := journalOf(b, source, children)
 		measure(b, children, func() *engine.Run {
-			_, past, err := journal.Load(b.Context(), store, ownerOf(source), 0)
+			_, past, err := journal.Open(b.Context(), store, ownerOf(source), 0)
 			if err != nil {
 				b.Fatal(err)
 			}
-			return restored(b, past.Source, past.Records, children-1)
+			return restored(b, past.Source, past.Batches, children-1)
 		})
 	})
 }
@@ -132,8 +133,8 @@ func cpuTime(b *testing.B) time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-func restored(b *testing.B, source *compile.Source, past []engine.Record, succeeded int) *engine.Run {
-	run, err := engine.Restore(compile.Root(source, graph.Compile), source.EngineConfig(), past)
+func restored(b *testing.B, source *compile.Source, past iter.Seq[[]engine.Record], succeeded int) *engine.Run {
+	run, err := engine.Replay(compile.Root(source, graph.Compile), source.EngineConfig(), past)
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -147,7 +148,7 @@ func restored(b *testing.B, source *compile.Source, past []engine.Record, succee
 // runToLastChild leaves one child running, since a run is largest just before its end.
 func runToLastChild(b *testing.B, source *compile.Source, children int, store func([]engine.Record)) *engine.Run {
 	const perStep = 16
-	run := restored(b, source, nil, 0)
+	run := restored(b, source, engine.Whole(nil), 0)
 	var running []string
 	var events []engine.Event
 	for now, ended := source.Started, 0; ; now = now.Add(time.Millisecond) {
