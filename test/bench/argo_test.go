@@ -10,7 +10,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"weft.dev/weft/test/harness"
 )
@@ -32,20 +31,22 @@ func (c *cluster) installArgo() argo {
 		return ""
 	}
 	ns := c.NewNamespace(c.b)
-	crds := c.Dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
-	for _, kind := range []string{"Workflow", "WorkflowTemplate", "CronWorkflow", "WorkflowTaskSet", "WorkflowTaskResult", "WorkflowArtifactGCTask"} {
-		plural := strings.ToLower(kind) + "s"
+	for _, kind := range []string{"Workflow", "WorkflowTemplate", "CronWorkflow", "WorkflowTaskSet", "WorkflowTaskResult", "WorkflowArtifactGCTask", "ClusterWorkflowTemplate"} {
+		plural, scope := strings.ToLower(kind)+"s", "Namespaced"
+		if strings.HasPrefix(kind, "Cluster") {
+			scope = "Cluster"
+		}
 		name := ns.Apply(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[2]s.argoproj.io},
-  spec: {group: argoproj.io, scope: Namespaced, names: {kind: %[1]s, plural: %[2]s}, versions: [{name: v1alpha1, served: true, storage: true,
-    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, kind, plural))[0].GetName()
-		c.b.Cleanup(func() { must(c.b, crds.Delete(context.Background(), name, metav1.DeleteOptions{})) })
+  spec: {group: argoproj.io, scope: %[3]s, names: {kind: %[1]s, plural: %[2]s}, versions: [{name: v1alpha1, served: true, storage: true,
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, kind, plural, scope))[0].GetName()
+		c.b.Cleanup(func() { must(c.b, c.Dynamic.Resource(crds).Delete(context.Background(), name, metav1.DeleteOptions{})) })
 	}
 	return argo(program)
 }
 
 // measureArgo runs Argo at its defaults only once, and on a short chain, as it then waits ten seconds for each row.
 func (r *race) measureArgo(a argo, s shape, round int) {
-	r.measureArgoAs(a, argoTuned, s, "DEFAULT_REQUEUE_TIME=100ms")
+	r.measureArgoAs(a, argoTuned, s, "DEFAULT_REQUEUE_TIME=100ms", "INFORMER_WRITE_BACK=true")
 	if round > 0 || *quick {
 		return
 	}
@@ -72,11 +73,11 @@ func (r *race) measureArgoAs(a argo, side string, s shape, env ...string) {
 }
 
 func (c *cluster) startArgo(a argo, ns *harness.Namespace, env []string) (controller process, stop func()) {
-	ns.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: workflow-controller-configmap}}")
+	ns.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: workflow-controller-configmap}, data: {metricsConfig: 'enabled: false'}}")
 	log, err := os.Create(filepath.Join(c.b.TempDir(), "argo.log"))
 	must(c.b, err)
 	cmd := exec.CommandContext(c.b.Context(), string(a), "--kubeconfig", os.Getenv(harness.KubeconfigVariable),
-		"--namespace", ns.Name, "--namespaced", "--executor-image", "busybox", "--loglevel", "warn",
+		"--namespace", ns.Name, "--namespaced", "--executor-image", "busybox", "--loglevel", "error",
 		"--qps", fmt.Sprint(qps), "--burst", fmt.Sprint(burst), "--workflow-workers", "32")
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(env, "LEADER_ELECTION_DISABLE=true"), log, log
 	must(c.b, cmd.Start())

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/procfs"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/test/enclosure"
@@ -29,6 +30,8 @@ var (
 	weftController   = controller{"weft-system", "weft-controller", "app.kubernetes.io/component=controller"}
 	tektonController = controller{"tekton-pipelines", "tekton-pipelines-controller", "app=tekton-pipelines-controller"}
 )
+
+var crds = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 
 // cluster is the test cluster, whose processes can be measured.
 type cluster struct {

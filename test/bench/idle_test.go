@@ -9,7 +9,7 @@ import (
 // BenchmarkIdle starts the controller beside TaskRuns that are not Weft's, and then completes a tenth of them.
 func BenchmarkIdle(b *testing.B) {
 	c := connect(b)
-	c.suspend(tektonController)
+	c.suspendTekton()
 	ns := c.bareNamespace()
 	create, count := c.creator(ns, nil), sized(10_000, 1000)
 	for i := range count {

@@ -12,7 +12,7 @@ var scaleSizes = []int{100, 1000, 10_000, 100_000}
 // BenchmarkScale runs ever larger fan-outs against the stand-in. The largest has small runs beside it, and a kill.
 func BenchmarkScale(b *testing.B) {
 	c := connect(b)
-	c.suspend(tektonController)
+	c.suspendTekton()
 	c.restartWeft()
 	sizes := scaleSizes[:sized(4, 3)]
 	costs := map[int]cost{}
@@ -49,14 +49,15 @@ func (m *meter) read() { m.spent, m.peak = m.spent+m.cpu(), max(m.peak, m.memory
 // fanOut times one run. disturb works beside it, and gives the number of nodes that it ran.
 func (c *cluster) fanOut(size int, disturb func(*standIn, *meter) int) cost {
 	s := c.newStandIn()
-	s.Apply(graph("main", "["+loop("each", size, "")+"]"))
+	tasks := size - 1 // the loop is a node too
+	s.Apply(graph("main", "["+loop("each", tasks, "")+"]"))
 	c.awaitQuiet()
 	m := &meter{process: c.processOf(weftController)}
 	m.spent = -m.cpu()
 	began := time.Now()
 	s.Apply(customRun("run", "main"))
 	nodes := float64(size + disturb(s, m))
-	s.finished(size, "run")
+	s.finished(tasks, "run")
 	took := time.Since(began)
 	m.read()
 
@@ -75,7 +76,7 @@ func (c *cluster) disturb(large *standIn, size int, m *meter) (nodes int) {
 	reach(sized(50, 10))
 	nodes = c.smallRuns()
 	reach(sized(98, 90))
-	if len(large.sofar()) == size {
+	if len(large.sofar()) >= size-1 {
 		c.b.Fatal("the large run ended before the small ones did")
 	}
 
@@ -98,7 +99,7 @@ func (c *cluster) disturb(large *standIn, size int, m *meter) (nodes int) {
 
 // smallRuns starts chains of five at a steady rate, and times each from before its Create to its first child.
 func (c *cluster) smallRuns() (nodes int) {
-	const each, perSecond = 5, 10
+	const each, perSecond = 5, 5
 	s := c.newStandIn()
 	s.Apply(graph("small", chain(each).pipelineTasks()))
 	var runs []string

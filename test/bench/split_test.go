@@ -19,7 +19,7 @@ func BenchmarkSplit(b *testing.B) {
 	c := connect(b)
 	split := readWorkload[appsv1.StatefulSet](b, "../../config-optional/split-controller.yaml")
 	split.Spec.Template.Spec.Containers[0].Image = c.awaitPods(weftController, 1)[0].Spec.Containers[0].Image
-	c.suspend(tektonController)
+	c.suspendTekton()
 	c.suspend(weftController)
 	c.configure("config-leader-election", "buckets", fmt.Sprint(*split.Spec.Replicas))
 	sets := c.Kube.AppsV1().StatefulSets(split.Namespace)

@@ -25,6 +25,20 @@ type standIn struct {
 	err        error
 }
 
+// suspendTekton ends Tekton's controller until the benchmark does, and stops serving v1beta1 TaskRuns.
+// While those are served, the API server calls Tekton's webhook to convert every change.
+func (c *cluster) suspendTekton() {
+	c.suspend(tektonController)
+	serve := func(ctx context.Context, served bool) {
+		patch := fmt.Appendf(nil, `[{"op": "test", "path": "/spec/versions/0/name", "value": "v1beta1"},
+			{"op": "replace", "path": "/spec/versions/0/served", "value": %t}]`, served)
+		_, err := c.Dynamic.Resource(crds).Patch(ctx, "taskruns.tekton.dev", types.JSONPatchType, patch, metav1.PatchOptions{})
+		must(c.b, err)
+	}
+	serve(c.b.Context(), false)
+	c.b.Cleanup(func() { serve(context.Background(), true) })
+}
+
 // bareNamespace is one that Tekton's webhooks pass over.
 func (c *cluster) bareNamespace() *harness.Namespace {
 	ns := c.newNamespace()
