@@ -79,6 +79,7 @@ func BenchmarkEngine(b *testing.B) {
 // drive steps a run as the runner does, at its most costly: each event has a step and a Summary
 // to itself. The Steer that comes with every step is not counted.
 func drive(b *testing.B, root plan.Node, children int) (events int) {
+	b.Helper()
 	config := engine.Config{Name: "bench", UID: "0b1f6c1e-52a7-4c0e-9d43-7e5a8f2b6c90", MaxNodes: 2 * children, MaxDepth: 100, MaxValueBytes: 1 << 20}
 	run, err := engine.Restore(root, config, nil)
 	if err != nil {
@@ -116,6 +117,7 @@ func drive(b *testing.B, root plan.Node, children int) (events int) {
 }
 
 func cpuTime(b *testing.B) time.Duration {
+	b.Helper()
 	var usage syscall.Rusage
 	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
 		b.Fatal(err)

@@ -56,6 +56,7 @@ func layeredTasks(count, different int) string {
 }
 
 func benchEachGraph(b *testing.B, bench func(b *testing.B, source *compile.Source, children int)) {
+	b.Helper()
 	for _, g := range benchGraphs {
 		b.Run(fmt.Sprintf("%s/%d", g.name, g.children), func(b *testing.B) {
 			source := &compile.Source{
@@ -74,6 +75,7 @@ func benchEachGraph(b *testing.B, bench func(b *testing.B, source *compile.Sourc
 // BenchmarkRun compiles a Graph, runs it in the engine, and builds each child.
 func BenchmarkRun(b *testing.B) {
 	benchEachGraph(b, func(b *testing.B, source *compile.Source, children int) {
+		b.Helper()
 		measure(b, children, func() *engine.Run { return runToLastChild(b, source, children, func([]engine.Record) {}) })
 	})
 }
@@ -81,6 +83,7 @@ func BenchmarkRun(b *testing.B) {
 // BenchmarkRestore compiles a Graph and replays the records of a run whose children have all ended but one.
 func BenchmarkRestore(b *testing.B) {
 	benchEachGraph(b, func(b *testing.B, source *compile.Source, children int) {
+		b.Helper()
 		_, past, err := journal.Load(b.Context(), journalOf(b, source, children), ownerOf(source), 0)
 		if err != nil {
 			b.Fatal(err)
@@ -92,6 +95,7 @@ func BenchmarkRestore(b *testing.B) {
 // BenchmarkLoad is BenchmarkRestore from the stored segments, as after a restart.
 func BenchmarkLoad(b *testing.B) {
 	benchEachGraph(b, func(b *testing.B, source *compile.Source, children int) {
+		b.Helper()
 		store := journalOf(b, source, children)
 		measure(b, children, func() *engine.Run {
 			_, past, err := journal.Open(b.Context(), store, ownerOf(source), 0)
@@ -105,6 +109,7 @@ func BenchmarkLoad(b *testing.B) {
 
 // measure reports, for each child, the CPU time of work and the heap that its run keeps alive.
 func measure(b *testing.B, children int, work func() *engine.Run) {
+	b.Helper()
 	var run *engine.Run
 	before := cpuTime(b)
 	for b.Loop() {
@@ -126,6 +131,7 @@ func liveHeap() float64 {
 }
 
 func cpuTime(b *testing.B) time.Duration {
+	b.Helper()
 	var usage syscall.Rusage
 	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
 		b.Fatal(err)
@@ -134,6 +140,7 @@ func cpuTime(b *testing.B) time.Duration {
 }
 
 func restored(b *testing.B, source *compile.Source, past iter.Seq[[]engine.Record], succeeded int) *engine.Run {
+	b.Helper()
 	run, err := engine.Replay(compile.Root(source, graph.Compile), source.EngineConfig(), past)
 	if err != nil {
 		b.Fatal(err)
@@ -147,6 +154,7 @@ func restored(b *testing.B, source *compile.Source, past iter.Seq[[]engine.Recor
 
 // runToLastChild leaves one child running, since a run is largest just before its end.
 func runToLastChild(b *testing.B, source *compile.Source, children int, store func([]engine.Record)) *engine.Run {
+	b.Helper()
 	const perStep = 16
 	run := restored(b, source, engine.Whole(nil), 0)
 	var running []string
@@ -179,6 +187,7 @@ func ownerOf(source *compile.Source) metav1.Object {
 }
 
 func journalOf(b *testing.B, source *compile.Source, children int) *segments {
+	b.Helper()
 	store := &segments{}
 	stream, _, err := journal.Load(b.Context(), store, ownerOf(source), 0)
 	if err != nil {
