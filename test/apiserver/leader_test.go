@@ -2,6 +2,7 @@ package apiserver
 
 import (
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -9,11 +10,13 @@ import (
 
 	"knative.dev/pkg/leaderelection"
 	"knative.dev/pkg/reconciler"
+
+	"weft.dev/weft/internal/journal"
 )
 
 func TestCrashAtEveryWrite(t *testing.T) {
 	for name, test := range map[string]struct {
-		// fatalWrite is the write of each life, status aside, at which the controller dies.
+		// fatalWrite is the write of each life, status and Events aside, at which the controller dies.
 		fatalWrite int32
 		commits    bool
 	}{
@@ -31,15 +34,16 @@ finally:
 results:
 - {name: loaded, type: array, value: "$(tasks.load.results.output[*])"}
 `)
-			lives := 0
+			lives, spare := 0, int32(0)
 			for ; !w.run().IsDone(); lives++ {
+				before, fatalWrite := w.progress(), test.fatalWrite+spare
 				var writes atomic.Int32
 				var died atomic.Bool
 				controller := w.startWith(replicaOptions{fault: func(c call, send func() int) error {
 					if died.Load() && c.writes() {
 						return errConnectionLost
 					}
-					if !c.writes() || c.action == writeStatus || writes.Add(1) < test.fatalWrite {
+					if !c.writes() || c.action == writeStatus || strings.HasSuffix(c.action, " events") || writes.Add(1) < fatalWrite {
 						return nil
 					}
 					if test.commits {
@@ -50,6 +54,15 @@ results:
 				}})
 				w.succeedUntil("a crash or the end", func() bool { return died.Load() || w.run().IsDone() })
 				controller.crash()
+				// A new leader fences before it creates. A life that ended there leaves the next one write more.
+				switch {
+				case w.progress() > before || w.run().IsDone():
+					spare = 0
+				case spare == 0:
+					spare++
+				default:
+					t.Fatalf("life %d made no progress, even with a write to spare", lives)
+				}
 			}
 			run := w.awaitEnd("Succeeded", "4/4 done")
 			w.wantCreated("list", "load[a]", "load[b]", "clean")
@@ -61,6 +74,14 @@ results:
 			}
 		})
 	}
+}
+
+// progress counts the run's records and children.
+func (w *world) progress() int {
+	w.Helper()
+	_, past, err := journal.Load(w.Context(), w.journals, w.run(), 0)
+	w.must(err)
+	return len(past.Records) + len(w.children())
 }
 
 func TestStaleLeaderIsFenced(t *testing.T) {
