@@ -1,13 +1,13 @@
 package bench
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -58,35 +58,38 @@ func (r *race) measureArgo(a argo, s shape, round int) {
 
 func (r *race) measureArgoAs(a argo, side string, s shape, env ...string) {
 	ns := r.newNamespace()
-	controller, stop := r.startArgo(a, ns, env)
-	defer stop()
+	ctx, stop := context.WithCancelCause(r.b.Context())
+	controller, ended := r.startArgo(ctx, a, ns, env)
+	go func() { stop(<-ended) }()
+	defer func() { stop(nil); <-ended }()
 	// The controller is ready once it has run something.
-	timeRun(r.b.Context(), ns, workflows, workflow("probe", chain(1)))
+	timeRun(ctx, ns, workflows, workflow("probe", chain(1)))
 	r.awaitQuiet()
 
 	cpu := controller.cpu()
-	took := timeRun(r.b.Context(), ns, workflows, workflow("run", s))
+	took := timeRun(ctx, ns, workflows, workflow("run", s))
 	r.awaitQuiet()
 	r.add(s.name+"/"+side+"/wall", "s", took.Seconds())
 	r.add(s.name+"/"+side+"/Argo's CPU", "s", controller.cpu()-cpu)
 	r.checkPods(ns, 1+len(s.nodes))
 }
 
-func (c *cluster) startArgo(a argo, ns *harness.Namespace, env []string) (controller process, stop func()) {
-	ns.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: workflow-controller-configmap}, data: {metricsConfig: 'enabled: false'}}")
-	log, err := os.Create(filepath.Join(c.b.TempDir(), "argo.log"))
-	must(c.b, err)
-	cmd := exec.CommandContext(c.b.Context(), string(a), "--kubeconfig", os.Getenv(harness.KubeconfigVariable),
+// startArgo runs the controller until the context ends.
+func (c *cluster) startArgo(ctx context.Context, a argo, ns *harness.Namespace, env []string) (controller process, ended <-chan error) {
+	ns.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: workflow-controller-configmap}, data: {config: 'metricsConfig: {enabled: false}'}}")
+	cmd := exec.CommandContext(ctx, string(a), "--kubeconfig", os.Getenv(harness.KubeconfigVariable),
 		"--namespace", ns.Name, "--namespaced", "--executor-image", "busybox", "--loglevel", "error",
 		"--qps", fmt.Sprint(qps), "--burst", fmt.Sprint(burst), "--workflow-workers", "32")
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(env, "LEADER_ELECTION_DISABLE=true"), log, log
+	var log bytes.Buffer
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(env, "LEADER_ELECTION_DISABLE=true"), &log, &log
 	must(c.b, cmd.Start())
-	time.Sleep(time.Second) // for the CRDs to be served
-	return process{cmd.Process, c.b}, func() {
-		_ = cmd.Process.Kill() // it may have ended already
-		_ = cmd.Wait()
-		must(c.b, log.Close())
-	}
+	exit := make(chan error, 1)
+	go func() {
+		defer close(exit)
+		err := cmd.Wait()
+		exit <- errors.Join(err, fmt.Errorf("the controller of Argo ended: %s", log.Bytes()[max(0, log.Len()-2000):]))
+	}()
+	return process{cmd.Process, c.b}, exit
 }
 
 func workflow(name string, s shape) string {

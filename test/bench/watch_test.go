@@ -101,7 +101,7 @@ func timeRun(ctx context.Context, ns *harness.Namespace, resource, run string) t
 			break
 		}
 	}
-	ns.Check(ctx.Err())
+	ns.Check(context.Cause(ctx))
 	return time.Since(began)
 }
 
