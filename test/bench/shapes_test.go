@@ -15,6 +15,7 @@ import (
 
 var (
 	sidesFlag  = flag.String("sides", "floor,weft,tekton", "Which of these BenchmarkShapes measures. WEFT_ARGO adds Argo.")
+	shapesFlag = flag.String("shapes", "chain,layered,fan-out", "Which of these BenchmarkShapes runs.")
 	roundsFlag = flag.Int("rounds", 3, "How often BenchmarkShapes measures each.")
 )
 
@@ -31,9 +32,10 @@ func BenchmarkShapes(b *testing.B) {
 	c := connect(b)
 	r := &race{cluster: c, requests: c.countRequests(), samples: map[string][]float64{}}
 	argo := c.installArgo()
+	chosen := slices.DeleteFunc(shapes(), func(s shape) bool { return !slices.Contains(strings.Split(*shapesFlag, ","), s.name) })
 	c.awaitLeader()
 	for round := range sized(*roundsFlag, 1) {
-		for _, s := range shapes() {
+		for _, s := range chosen {
 			sides := strings.Split(*sidesFlag, ",")
 			// Each round starts with another side.
 			for _, side := range slices.Concat(sides[round%len(sides):], sides[:round%len(sides)]) {
@@ -44,7 +46,7 @@ func BenchmarkShapes(b *testing.B) {
 			}
 		}
 	}
-	for _, s := range shapes() {
+	for _, s := range chosen {
 		r.compare(s.name)
 	}
 	if len(r.handOffs) > 0 {
