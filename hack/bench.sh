@@ -21,7 +21,7 @@ for stage; do
 done
 if (($# == 0)); then
   rm -f "$report"
-  if $quick; then set -- shapes scale; else set -- engine shapes large scale chart; fi
+  if $quick; then set -- shapes scale; else set -- engine scale chart shapes large; fi
 fi
 
 # measure BENCHMARK [GO-TEST-FLAG...]

@@ -2,12 +2,14 @@ package bench
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -25,18 +27,23 @@ type standIn struct {
 	err        error
 }
 
-// suspendTekton ends Tekton's controller until the benchmark does, and stops serving v1beta1 TaskRuns.
-// While those are served, the API server calls Tekton's webhook to convert every change.
+// suspendTekton ends Tekton's controller until the benchmark does, and takes v1beta1 out of its TaskRun CRD.
+// While that is listed, served or not, the API server calls Tekton's webhook to convert every change.
 func (c *cluster) suspendTekton() {
+	const name = "taskruns.tekton.dev"
 	c.suspend(tektonController)
-	serve := func(ctx context.Context, served bool) {
-		patch := fmt.Appendf(nil, `[{"op": "test", "path": "/spec/versions/0/name", "value": "v1beta1"},
-			{"op": "replace", "path": "/spec/versions/0/served", "value": %t}]`, served)
-		_, err := c.Dynamic.Resource(crds).Patch(ctx, "taskruns.tekton.dev", types.JSONPatchType, patch, metav1.PatchOptions{})
+	crd, err := c.Dynamic.Resource(crds).Get(c.b.Context(), name, metav1.GetOptions{})
+	must(c.b, err)
+	versions, _, err := unstructured.NestedSlice(crd.Object, "spec", "versions")
+	must(c.b, err)
+	list := func(ctx context.Context, versions []any) {
+		encoded, err := json.Marshal(versions)
+		must(c.b, err)
+		_, err = c.Dynamic.Resource(crds).Patch(ctx, name, types.MergePatchType, fmt.Appendf(nil, `{"spec": {"versions": %s}}`, encoded), metav1.PatchOptions{})
 		must(c.b, err)
 	}
-	serve(c.b.Context(), false)
-	c.b.Cleanup(func() { serve(context.Background(), true) })
+	list(c.b.Context(), versions[len(versions)-1:]) // the server refuses this unless the last is the stored one
+	c.b.Cleanup(func() { list(context.Background(), versions) })
 }
 
 // bareNamespace is one that Tekton's webhooks pass over.
