@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -78,14 +79,15 @@ func (r *Run) installGroup(n *node, body plan.Group) {
 // link turns names into edges, both ways. It counts first, so that no list has to grow.
 func (g *group) link() {
 	dependents := make([]int, len(g.parts))
-	for _, part := range g.parts {
-		part.dependencies = make([]sibling, 0, len(part.After)+len(part.AnyOf))
-		for _, names := range [][]string{part.After, part.AnyOf} {
-			for _, name := range names {
-				at := sibling(g.byName[name].index)
-				part.dependencies = append(part.dependencies, at)
-				dependents[at]++
-			}
+	for i, part := range g.parts {
+		// The tasks of one stage tend to need the same ones, and then share a list.
+		if before := g.parts[max(0, i-1)]; i > 0 && slices.Equal(part.After, before.After) && slices.Equal(part.AnyOf, before.AnyOf) {
+			part.dependencies = before.dependencies
+		} else {
+			part.dependencies = g.siblings(part.After, part.AnyOf)
+		}
+		for _, at := range part.dependencies {
+			dependents[at]++
 		}
 	}
 	for i, part := range g.parts {
@@ -96,6 +98,16 @@ func (g *group) link() {
 			g.parts[at].dependents = append(g.parts[at].dependents, edge{to: sibling(part.index), alternative: i >= len(part.After)})
 		}
 	}
+}
+
+func (g *group) siblings(after, anyOf []string) []sibling {
+	found := make([]sibling, 0, len(after)+len(anyOf))
+	for _, names := range [][]string{after, anyOf} {
+		for _, name := range names {
+			found = append(found, sibling(g.byName[name].index))
+		}
+	}
+	return found
 }
 
 // commence starts the clocks of the groups around a node that has done something.

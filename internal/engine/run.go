@@ -203,7 +203,9 @@ func (r *Run) Step(now time.Time, events ...Event) Output {
 		n := r.agenda[len(r.agenda)-1]
 		r.agenda = r.agenda[:len(r.agenda)-1]
 		n.scheduled = false
-		if r.advance(n); r.Yield != nil && r.Yield() {
+		// Work that records nothing at all is short, and the clock is slow to read.
+		before := r.applied
+		if r.advance(n); r.applied > before && r.Yield != nil && r.Yield() {
 			break
 		}
 	}
