@@ -161,8 +161,8 @@ func (r rehearsal) play(ctx context.Context, source *compile.Source) ([]engine.R
 }
 
 func (r rehearsal) answer(ctx context.Context, question plan.Question) (engine.Event, error) {
-	// Looking up a resumeKey would label the run, and the annotation overrides it anyway.
-	if question.Kind == compile.KindResumeKey || question.Kind == compile.KindClaim && r.claimIsNew(question.Name) {
+	// Looking up a resumeKey would label the run, and the annotation overrides it anyway. No fingerprint holds a snapshot.
+	if question.Kind == compile.KindResumeKey || question.Kind == compile.KindPipelineSnapshot || question.Kind == compile.KindClaim && r.claimIsNew(question.Name) {
 		return engine.Answered{Question: question, Answer: []byte("{}")}, nil
 	}
 	if question.Kind == compile.KindPlacement {

@@ -113,6 +113,8 @@ type Child struct {
 	// Needs are plain objects, shared in the run, that must exist first.
 	Needs []Object
 	Build func(Attempt) (Object, error)
+	// Otherwise, if set, builds another form of the child, for a cluster that refuses the first.
+	Otherwise func(Attempt) (Object, error)
 	// Heed, if set, sees the child's own tasks while it runs, and may stop the group that the node is in.
 	Heed func(tasks []Task) Stop
 	// Place, if set, has the child run somewhere else.

@@ -32,7 +32,7 @@ func (p *pass) createChildren() {
 		if p.heldBy(&s.creating) || !p.mayCreate() {
 			return
 		}
-		if err := p.create(t); err != nil {
+		if err := p.create(t, t.Child.Build, t.Child.Otherwise); err != nil {
 			p.suffer(&s.creating, "create "+t.String(), err)
 			return
 		}
@@ -41,8 +41,8 @@ func (p *pass) createChildren() {
 }
 
 // create returns only errors that may pass.
-func (p *pass) create(t *tracked) error {
-	object, err := t.Child.Build(t.Attempt)
+func (p *pass) create(t *tracked, build, otherwise func(plan.Attempt) (plan.Object, error)) error {
+	object, err := build(t.Attempt)
 	if err != nil {
 		p.end(t, plan.Fail(plan.ReasonInvalid, "%v", err), false)
 		return nil
@@ -57,6 +57,8 @@ func (p *pass) create(t *tracked) error {
 		}
 	}
 	switch {
+	case child.Refused(err) && otherwise != nil:
+		return p.create(t, otherwise, nil)
 	case child.Refused(err):
 		p.end(t, plan.Fail(plan.ReasonChildRefused, "the cluster refused %s: %v", t, err), false)
 	case err != nil:

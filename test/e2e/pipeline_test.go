@@ -50,3 +50,21 @@ pipelineSpec:
 	expectFailure(t, &child.Status, "CouldntGetTask", "no-such-task")
 	expectEqual(t, "state of the CustomRun", harness.StateOf(&ns.CustomRun("parent-nested").Status), harness.StateOf(&child.Status))
 }
+
+// Tekton merges the params of an embedded Pipeline and its inline Tasks by name, and so refuses this one embedded.
+func TestPipelineThatTektonTakesOnlyByName(t *testing.T) {
+	ns := setUp(t)
+	ns.Apply(pipeline("inner", `
+params: [{name: files, type: array, default: [a, b]}]
+tasks:
+  - name: first
+    params: [{name: files, value: "$(params.files[0])"}]
+    taskSpec:
+      params: [{name: files, type: string}]
+      steps: [{image: busybox, script: "echo $(params.files)"}]`))
+	run := startGraph(ns, "tasks: [{name: nested, pipelineRef: {name: inner}}]"+onKwok)
+	ns.SucceededCustomRun(run)
+	if child := ns.SucceededPipelineRun(ns.WaitChild(run, "nested", 0).Name); child.Spec.PipelineRef == nil {
+		t.Error("Tekton took the embedded form, so this case no longer tests the other")
+	}
+}

@@ -42,7 +42,9 @@ func (p Pipeline) Into(child plan.Child) plan.Child {
 	if len(p.found.Spec.Raw) == 0 {
 		return child
 	}
+	// Tekton checks an embedded Pipeline more strictly than a named one, and can be set to refuse any.
 	build := child.Build
+	child.Otherwise = build
 	child.Build = func(attempt plan.Attempt) (plan.Object, error) {
 		object, err := build(attempt)
 		if err != nil {
