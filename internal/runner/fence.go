@@ -4,6 +4,8 @@ import (
 	"errors"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"weft.dev/weft/internal/journal"
 )
 
@@ -48,7 +50,7 @@ func (p *pass) store() error {
 	p.tellWrite(began, before, err)
 	p.journalBytes = s.journal.Stored()
 	// A write that landed unheard shows as a fence at the next try.
-	if !errors.Is(err, journal.ErrFenced) {
+	if !errors.Is(err, journal.ErrFenced) && !apierrors.IsForbidden(err) && !apierrors.IsTooManyRequests(err) {
 		p.writeUnanswered = err != nil
 	}
 	switch {

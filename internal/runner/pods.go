@@ -68,7 +68,9 @@ func (p *pass) awaitQuiet(t *tracked, calls *int) (awaited string, err error) {
 	if p.now.Before(t.quietSince.Add(quietFor)) || *calls == callsPerPass {
 		return awaited, nil
 	}
-	*calls++
+	if t.Child.Kind != children.TaskRun { // which has no tasks to list
+		*calls++
+	}
 	switch task, err := p.cluster.Core.LiveTask(p.ctx, p.run.Namespace, p.run.UID, t.ref(), types.UID(t.UID)); {
 	case err != nil:
 		return awaited, err

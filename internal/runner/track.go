@@ -82,6 +82,10 @@ func (p *pass) observeChildren() {
 	p.heedProgress(news.progressed)
 	// A watch can miss a child altogether: one created and deleted while it was down, or relabelled.
 	const auditEvery = 15 * time.Second
+	// The cache may lack a child whose success is among the news that is held back.
+	if s.nextAudit.Before(again) {
+		s.nextAudit = again
+	}
 	if !p.now.Before(s.nextAudit) {
 		s.nextAudit = p.now.Add(auditEvery)
 		for _, name := range slices.Sorted(maps.Keys(s.live)) {
