@@ -89,6 +89,9 @@ func (r *race) measure(side string, s shape) {
 	if side == "weft" {
 		r.add(name+"/Weft's CPU", "s", weft.cpu()-weftCPU)
 		now, nodes := r.requests(), float64(len(s.nodes))
+		if now.writes-asked.writes < nodes {
+			r.b.Fatal("the API server counted fewer writes than Weft made TaskRuns")
+		}
 		r.add(name+"/writes", "a node", (now.writes-asked.writes)/nodes)
 		r.add(name+"/reads", "a run", now.reads-asked.reads)
 	}
