@@ -81,7 +81,7 @@ func (c *cluster) startArgo(ctx context.Context, a argo, ns *harness.Namespace, 
 		"--namespace", ns.Name, "--namespaced", "--executor-image", "busybox", "--loglevel", "error",
 		"--qps", fmt.Sprint(qps), "--burst", fmt.Sprint(burst), "--workflow-workers", "32")
 	var log bytes.Buffer
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(env, "LEADER_ELECTION_DISABLE=true"), &log, &log
+	cmd.Env, cmd.Stdout, cmd.Stderr = append([]string{"LEADER_ELECTION_DISABLE=true"}, env...), &log, &log
 	must(c.b, cmd.Start())
 	exit := make(chan error, 1)
 	go func() {
