@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Measures Weft beside its peers on the test cluster, and writes the figures to bench.json.
 #   hack/bench.sh [--quick] [STAGE...]
-# Without --quick, a stage starts on an empty cluster, which ends the one that is up.
-# With no STAGE, all of them run and the file starts empty. BENCH_FLAGS go to the benchmarks.
+# Without --quick, a stage or a round starts on an empty cluster, which ends the one that is up.
+# With no STAGE, all of them run and the file starts empty. BENCH_FLAGS go to the benchmarks,
+# and ROUNDS lists the rounds of the shapes, of which any but 0 adds to the samples in the file.
 set -euo pipefail
 here=$(dirname "${BASH_SOURCE[0]}")
 # shellcheck source=hack/cluster/state.sh
@@ -11,10 +12,10 @@ source "$here/cluster/state.sh"
 [[ -z ${WEFT_TARGET_KUBECONFIG:-}${WEFT_TARGET_REPO:-} ]] ||
   die "make bench stops controllers and reads their processes, so it runs only on the test cluster; leave KUBECONFIG and KO_DOCKER_REPO out"
 read -ra flags <<<"${BENCH_FLAGS:-}"
-quick=false report=$root/bench.json
+quick=false report=$root/bench.json rounds=${ROUNDS:-0 1 2} round=0
 if [[ ${1:-} == --quick ]]; then
   shift
-  quick=true report=$root/bench-quick.json
+  quick=true report=$root/bench-quick.json rounds=0
 fi
 for stage; do
   [[ $stage =~ ^(engine|shapes|large|scale|chart)$ ]] || die "'$stage' is not a stage; they are engine, shapes, large, scale and chart"
@@ -26,7 +27,7 @@ fi
 
 # measure BENCHMARK [GO-TEST-FLAG...]
 measure() {
-  (cd "$root/test/bench" && go test -run '^$' -bench "^Benchmark$1\$" -benchtime 1x -timeout 3h "${@:2}" -report "$report" -quick=$quick "${flags[@]}")
+  (cd "$root/test/bench" && go test -run '^$' -bench "^Benchmark$1\$" -benchtime 1x -timeout 3h "${@:2}" -report "$report" -quick=$quick -round "$round" "${flags[@]}")
 }
 
 # The clients join the cluster's network, so that no side's requests take the slower way through the forwarded port.
@@ -45,7 +46,7 @@ measure_in_cluster() {
 for stage; do
   case $stage in
   engine) measure EngineAlone ;;
-  shapes) measure_in_cluster Shapes ;;
+  shapes) for round in $rounds; do measure_in_cluster Shapes; done ;;
   large) measure_in_cluster LargeRun ;;
   scale) if $quick; then measure_in_cluster Scale; else measure_in_cluster Idle Scale Split; fi ;;
   chart) measure Chart ;;

@@ -16,7 +16,7 @@ import (
 var (
 	sidesFlag  = flag.String("sides", "floor,weft,tekton", "Which of these BenchmarkShapes measures. WEFT_ARGO adds Argo.")
 	shapesFlag = flag.String("shapes", "chain,layered,fan-out", "Which of these BenchmarkShapes runs.")
-	roundsFlag = flag.Int("rounds", 3, "How often BenchmarkShapes measures each.")
+	roundFlag  = flag.Int("round", 0, "Which round this is, from 0. A later one adds to the samples in the report.")
 )
 
 // race has the samples of each side on each shape, by the figure's name.
@@ -27,30 +27,38 @@ type race struct {
 	handOffs []time.Duration
 }
 
-// BenchmarkShapes runs each shape on every side, in rounds, so that a slow spell of the machine falls on all of them.
+// BenchmarkShapes is one round, which runs each shape on every side. Each round needs a new cluster:
+// thousands of finished pods keep kwok busy, which slows whatever comes after them.
 func BenchmarkShapes(b *testing.B) {
 	c := connect(b)
 	r := &race{cluster: c, requests: c.countRequests(), samples: map[string][]float64{}}
-	argo := c.installArgo()
-	chosen := slices.DeleteFunc(shapes(), func(s shape) bool { return !slices.Contains(strings.Split(*shapesFlag, ","), s.name) })
-	c.awaitLeader()
-	for round := range sized(*roundsFlag, 1) {
-		for _, s := range chosen {
-			sides := strings.Split(*sidesFlag, ",")
-			// Each round starts with another side.
-			for _, side := range slices.Concat(sides[round%len(sides):], sides[:round%len(sides)]) {
-				r.measure(side, s)
-			}
-			if argo != "" {
-				r.measureArgo(argo, s, round)
+	if *roundFlag > 0 {
+		for _, f := range readReport(b).Figures {
+			if r.samples[f.Name] = f.Samples; f.Samples == nil {
+				r.samples[f.Name] = []float64{f.Value}
 			}
 		}
 	}
-	for _, s := range chosen {
+	argo := c.installArgo()
+	c.awaitLeader()
+	for _, s := range shapes() {
+		if !slices.Contains(strings.Split(*shapesFlag, ","), s.name) {
+			continue
+		}
+		// Each round starts with another side.
+		sides := strings.Split(*sidesFlag, ",")
+		first := *roundFlag % len(sides)
+		for _, side := range slices.Concat(sides[first:], sides[:first]) {
+			r.measure(side, s)
+		}
+		if argo != "" {
+			r.measureArgo(argo, s, *roundFlag)
+		}
 		r.compare(s.name)
 	}
 	if len(r.handOffs) > 0 {
-		recordLatency(b, "hand-off/small run", r.handOffs)
+		r.add("hand-off/small run/median", "ms", millis(quantile(r.handOffs, 0.5)))
+		r.add("hand-off/small run/p99", "ms", millis(quantile(r.handOffs, 0.99)))
 	}
 }
 
@@ -103,7 +111,7 @@ func (r *race) weft(ns *harness.Namespace, s shape) func() time.Duration {
 	return func() time.Duration {
 		if s.name == "chain" {
 			seen := follow(r.b.Context(), ns, len(s.nodes))
-			defer func() { r.handOffs = append(r.handOffs, seen().handOffs(len(s.nodes))...) }()
+			defer func() { r.handOffs = seen().handOffs(len(s.nodes)) }()
 		}
 		return timeRun(r.b.Context(), ns, pipelineRuns, pipelineRun(graphTask("main")))
 	}
