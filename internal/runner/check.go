@@ -121,10 +121,15 @@ func (p *pass) dropDeaf(seen child.Status, cancelled time.Time) bool {
 	if p.now.Sub(cancelled) < cancelGrace {
 		return false
 	}
+	p.drop(seen)
+	return true
+}
+
+// drop deletes a child that nothing else would stop. Its callers look again, so an error is only logged.
+func (p *pass) drop(seen child.Status) {
 	if err := p.cluster.Children[seen.Kind].Delete(p.ctx, p.run.Namespace, seen); err != nil {
 		logging.FromContext(p.ctx).Infow("The next look at the children tries again", zap.String("delete", seen.Name), zap.Error(err))
 	}
-	return true
 }
 
 // cancelIfStray cancels a child whose Create landed after its attempt was given up, or after the

@@ -4,9 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/types"
-	"knative.dev/pkg/logging"
 
 	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/compile/children"
@@ -94,9 +92,7 @@ func (p *pass) dropIfForgotten(pod string, live map[child.Ref]string) {
 			continue
 		}
 		if seen, cached := taskRuns.Cached(p.run.Namespace, ref.Name); cached && seen.PodsMayLive && seen.Stopping == "" && !seen.Deleted {
-			if err := taskRuns.Delete(p.ctx, p.run.Namespace, seen); err != nil {
-				logging.FromContext(p.ctx).Infow("The next look at the pods tries again", zap.String("delete", ref.Name), zap.Error(err))
-			}
+			p.drop(seen)
 		}
 	}
 }
