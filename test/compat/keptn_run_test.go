@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,8 +39,8 @@ func TestKeptnCodeFromAURL(t *testing.T) {
 		w.define(name, "{retries: 0, "+fmt.Sprintf(script, server)+"}")
 		w.start(name, "")
 	}
-	// Deno first says what it downloads.
-	if _, printed := w.firstAttempt("deno"); !strings.HasSuffix(printed, "/hello.ts\ndeno, downloaded\n") {
+	// Deno says on stderr what it downloads, and a log keeps no order between the two streams.
+	if _, printed := w.firstAttempt("deno"); !slices.Contains(strings.Split(printed, "\n"), "deno, downloaded") {
 		t.Errorf("deno printed %q", printed)
 	}
 	w.SucceededCustomRun("deno")
