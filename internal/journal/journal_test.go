@@ -33,10 +33,17 @@ type memory struct {
 	failAt int
 }
 
-func (m *memory) List(context.Context, metav1.ListOptions) (*v1alpha1.JournalList, error) {
+// List gives short pages, as an API server may.
+func (m *memory) List(_ context.Context, options metav1.ListOptions) (*v1alpha1.JournalList, error) {
+	const pageSize = 2
 	items := slices.Clone(m.segments)
 	slices.Reverse(items) // names sort 10 before 2, so a list has no useful order
-	return &v1alpha1.JournalList{Items: items}, nil
+	given, _ := strconv.Atoi(options.Continue)
+	page := &v1alpha1.JournalList{Items: items[given:]}
+	if len(page.Items) > pageSize {
+		page.Items, page.Continue = page.Items[:pageSize], strconv.Itoa(given+pageSize)
+	}
+	return page, nil
 }
 
 func (m *memory) Create(_ context.Context, segment *v1alpha1.Journal, _ metav1.CreateOptions) (*v1alpha1.Journal, error) {

@@ -6,13 +6,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/pkg/apis/weft"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 // Load reads a run's journal from the API server, as one batch whose Source is nil if
@@ -34,30 +34,38 @@ func Load(ctx context.Context, store Store, run metav1.Object, atLeast int) (*Jo
 
 // Open is Load that decodes a batch at a time. A large run's records take several times the memory of the run.
 func Open(ctx context.Context, store Store, run metav1.Object, atLeast int) (*Journal, *Past, error) {
-	list, err := store.List(ctx, metav1.ListOptions{LabelSelector: weft.RunUIDLabel + "=" + string(run.GetUID())})
+	j := &Journal{store: store, run: run}
+	segments, err := j.list(ctx)
 	if err != nil {
 		return nil, nil, fmt.Errorf("listing the run's Journals: %w", err)
 	}
-	j := &Journal{store: store, run: run}
-	contents, err := j.join(list.Items)
-	if err != nil {
+	if err := j.join(segments); err != nil {
 		return nil, nil, err
-	}
-	var readers []io.Reader
-	for _, content := range contents {
-		if len(content) > 0 {
-			j.stored, j.torn = j.stored+len(content), !bytes.HasSuffix(content, []byte("\n"))
-			readers = append(readers, bytes.NewReader(content))
-		}
 	}
 	if j.stored < atLeast {
 		return nil, nil, damaged("it has %d bytes, and had %d", j.stored, atLeast)
 	}
-	past := &Past{stream: bufio.NewReader(io.MultiReader(readers...))}
+	past := &Past{stream: bufio.NewReader(contentOf(segments))}
 	if past.advance(); past.err != nil {
 		return nil, nil, past.err
 	}
 	return j, past, nil
+}
+
+// list reads in pages, since a client holds the whole of an answer beside what it decodes.
+func (j *Journal) list(ctx context.Context) (segments []v1alpha1.Journal, err error) {
+	const segmentsPerPage = 128
+	options := metav1.ListOptions{LabelSelector: weft.RunUIDLabel + "=" + string(j.run.GetUID()), Limit: segmentsPerPage}
+	for {
+		page, err := j.store.List(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		segments = append(segments, page.Items...)
+		if options.Continue = page.Continue; options.Continue == "" {
+			return segments, nil
+		}
+	}
 }
 
 // Past is a stored stream, to be read once.

@@ -66,31 +66,48 @@ func checksum(before string, content []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// join checks the segments and gives their contents. It leaves j at the last.
-func (j *Journal) join(segments []v1alpha1.Journal) ([][]byte, error) {
+// join sorts and checks the segments, and leaves j at the end of the last.
+func (j *Journal) join(segments []v1alpha1.Journal) error {
 	slices.SortFunc(segments, func(a, b v1alpha1.Journal) int { return cmp.Compare(a.Spec.Segment, b.Spec.Segment) })
 	for _, segment := range segments {
 		if segment.Spec.Format != Format {
-			return nil, &NewerError{fmt.Sprintf("format %d", segment.Spec.Format)}
+			return &NewerError{fmt.Sprintf("format %d", segment.Spec.Format)}
 		}
 	}
-	var contents [][]byte
 	before := string(j.run.GetUID())
 	for number, segment := range segments {
 		if segment.Spec.Segment != number {
-			return nil, damaged("segment %d is missing", number)
+			return damaged("segment %d is missing", number)
 		}
 		content, err := inflate(segment.Spec.Data)
 		if len(content) > maxSegmentBytes {
-			return nil, damaged("Journal %s was altered: it inflates to more than %d KiB", segment.Name, maxSegmentBytes>>10)
+			return damaged("Journal %s was altered: it inflates to more than %d KiB", segment.Name, maxSegmentBytes>>10)
 		}
 		if err != nil || checksum(before, content) != segment.Spec.Checksum {
-			return nil, damaged("Journal %s was altered", segment.Name)
+			return damaged("Journal %s was altered", segment.Name)
 		}
 		j.tail, j.filled, j.before = &segment, content, before
-		contents, before = append(contents, content), segment.Spec.Checksum
+		before = segment.Spec.Checksum
+		if len(content) > 0 {
+			j.stored, j.torn = j.stored+len(content), !bytes.HasSuffix(content, []byte("\n"))
+		}
 	}
-	return contents, nil
+	return nil
+}
+
+// contentOf inflates checked segments again as they are read, and lets go of each after it.
+// So a journal is never in memory beside the values that are decoded from it.
+func contentOf(segments []v1alpha1.Journal) io.Reader {
+	members := make([]io.Reader, len(segments))
+	for i, segment := range segments {
+		members[i] = bytes.NewReader(segment.Spec.Data)
+	}
+	// Gzip streams that follow each other are one stream.
+	content, err := gzip.NewReader(io.MultiReader(members...))
+	if err != nil {
+		return bytes.NewReader(nil) // there is no segment, as join has inflated each
+	}
+	return content
 }
 
 func inflate(data []byte) ([]byte, error) {

@@ -13,13 +13,13 @@ import (
 
 const (
 	mostMemory = 512 << 20
-	mostTime   = time.Second
+	longestRun = time.Minute
 )
 
-// capped runs one test in a process of its own, which the kernel denies more than mostMemory, and ends after 20 s of CPU.
+// capped runs one test in a process of its own, which the kernel denies more than mostMemory, and ends after longestRun of CPU.
 func capped(b *testing.B, test string, env ...string) (*os.ProcessState, string) {
 	b.Helper()
-	script := fmt.Sprintf(`ulimit -d %d && ulimit -t 20 && exec "$@"`, mostMemory>>10)
+	script := fmt.Sprintf(`ulimit -d %d && ulimit -t %d && exec "$@"`, mostMemory>>10, longestRun/time.Second)
 	command := exec.CommandContext(b.Context(), "sh", "-c", script, "sh", os.Args[0], "-test.v", "-test.run", test) //nolint:gosec // this very binary
 	command.Env = append(os.Environ(), env...)
 	output, err := command.CombinedOutput()
@@ -35,21 +35,27 @@ func BenchmarkRefusal(b *testing.B) {
 		b.Fatalf("the cap does not hold on this machine:\n%.500s", output)
 	}
 	for _, r := range refusals {
-		b.Run(r.name, func(b *testing.B) {
-			name := strings.ReplaceAll(r.name, " ", "_")
-			for b.Loop() {
-				state, output := capped(b, "^TestRefusedByName$/^"+name+"$")
-				spent := state.UserTime() + state.SystemTime()
-				peak := state.SysUsage().(*syscall.Rusage).Maxrss >> 10
-				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(spent.Seconds(), "CPU-s")
-				b.ReportMetric(float64(peak), "peak-MiB")
-				// The kernel lets through the one mapping that crosses the cap, so the peak is checked too.
-				if !strings.Contains(output, "--- PASS: TestRefusedByName/"+name) || spent > mostTime || peak > mostMemory>>20 {
-					b.Errorf("%v after %v of CPU and %d MiB:\n%.600s", state, spent, peak, output)
-				}
-			}
-		})
+		b.Run(r.name, func(b *testing.B) { measure(b, "TestRefusedByName/"+strings.ReplaceAll(r.name, " ", "_"), time.Second) })
+	}
+	// This limit is reached only by writing all of it. Its values fill half of the cap, so Go has to be told of that.
+	b.Run("journal", func(b *testing.B) {
+		measure(b, "TestFullJournalIsLoadedAndRefused", longestRun, "WEFT_FULL_SIZE=1", "GOMEMLIMIT=400MiB")
+	})
+}
+
+func measure(b *testing.B, test string, mostTime time.Duration, env ...string) {
+	b.Helper()
+	for b.Loop() {
+		state, output := capped(b, "^"+strings.ReplaceAll(test, "/", "$/^")+"$", env...)
+		spent := state.UserTime() + state.SystemTime()
+		peak := state.SysUsage().(*syscall.Rusage).Maxrss >> 10
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(spent.Seconds(), "CPU-s")
+		b.ReportMetric(float64(peak), "peak-MiB")
+		// The kernel lets through the one mapping that crosses the cap, so the peak is checked too.
+		if !strings.Contains(output, "--- PASS: "+test) || spent > mostTime || peak > mostMemory>>20 {
+			b.Errorf("%v after %v of CPU and %d MiB:\n%.600s", state, spent, peak, output)
+		}
 	}
 }
 
