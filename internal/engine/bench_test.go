@@ -3,12 +3,12 @@ package engine_test
 import (
 	"fmt"
 	"strconv"
-	"syscall"
 	"testing"
 	"time"
 
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/test/cputime"
 )
 
 // benchSlots is the default parallelism of a run.
@@ -65,12 +65,12 @@ func BenchmarkEngine(b *testing.B) {
 				group.Slots = benchSlots
 				root := plan.Node{Start: benchStart(group)}
 				b.ReportAllocs()
-				events, before := 0, cpuTime(b)
+				events, before := 0, cputime.Spent(b)
 				for b.Loop() {
 					events += drive(b, root, children)
 				}
 				b.ReportMetric(float64(events)/b.Elapsed().Seconds(), "events/s")
-				b.ReportMetric(float64(events)/(cpuTime(b)-before).Seconds(), "events/cpu-s")
+				b.ReportMetric(float64(events)/(cputime.Spent(b)-before).Seconds(), "events/cpu-s")
 			})
 		}
 	}
@@ -114,13 +114,4 @@ func drive(b *testing.B, root plan.Node, children int) (events int) {
 		b.Fatalf("the run ended as %+v with %+v after %d events, want a success with %+v", summary.Outcome, summary.Counts, events, want)
 	}
 	return events
-}
-
-func cpuTime(b *testing.B) time.Duration {
-	b.Helper()
-	var usage syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-		b.Fatal(err)
-	}
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

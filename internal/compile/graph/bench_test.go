@@ -6,7 +6,6 @@ import (
 	"iter"
 	"runtime"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -21,6 +20,7 @@ import (
 	"weft.dev/weft/internal/journal"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+	"weft.dev/weft/test/cputime"
 )
 
 const benchTask = `{params: [{name: in, type: string}], steps: [{name: echo, image: busybox, script: "echo $(params.in)"}]}`
@@ -111,11 +111,11 @@ func BenchmarkLoad(b *testing.B) {
 func measure(b *testing.B, children int, work func() *engine.Run) {
 	b.Helper()
 	var run *engine.Run
-	before := cpuTime(b)
+	before := cputime.Spent(b)
 	for b.Loop() {
 		run = work()
 	}
-	b.ReportMetric(float64((cpuTime(b)-before).Microseconds())/float64(b.N*children), "cpu-µs/child")
+	b.ReportMetric(float64((cputime.Spent(b)-before).Microseconds())/float64(b.N*children), "cpu-µs/child")
 	with := liveHeap()
 	runtime.KeepAlive(run)
 	b.ReportMetric((with-liveHeap())/float64(children), "kept-B/child")
@@ -128,15 +128,6 @@ func liveHeap() float64 {
 	runtime.GC() // a sync.Pool outlives one collection
 	runtime.ReadMemStats(&stats)
 	return float64(stats.HeapAlloc)
-}
-
-func cpuTime(b *testing.B) time.Duration {
-	b.Helper()
-	var usage syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-		b.Fatal(err)
-	}
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func restored(b *testing.B, source *compile.Source, past iter.Seq[[]engine.Record], succeeded int) *engine.Run {
