@@ -92,6 +92,8 @@ func NewHub(ctx context.Context, watcher configmap.Watcher, settings func() conf
 		// Only an informer that has started refuses these.
 		_ = works.SetTransform(trim)
 		_, _ = works.AddEventHandler(handler)
+		quiet := quietWithoutOCM(cache.DefaultWatchErrorHandler)
+		_, _ = works.SetWatchErrorHandlerWithContext(quiet), decisions.SetWatchErrorHandlerWithContext(quiet)
 		filled := &caches{works.GetIndexer(), decisions.GetIndexer(), decisions.HasSynced}
 		h.caches.Store(filled)
 		defer h.caches.CompareAndSwap(filled, empty)
