@@ -24,20 +24,23 @@ func (c Core) CountUnfinished(ctx context.Context, namespace string, run types.U
 	return unfinished(customRuns.Items, run) + unfinished(pipelineRuns.Items, run) + unfinished(taskRuns.Items, run), nil
 }
 
-// LiveTask names a TaskRun beneath one of a run's children that may yet get a pod, if there is one. It reads live.
-func (c Core) LiveTask(ctx context.Context, namespace string, run types.UID, lost Ref, uid types.UID) (string, error) {
-	var selector string
+// TasksBeneath gives the label selector of the TaskRuns beneath one of a run's children. It is empty if there can be none.
+func TasksBeneath(run types.UID, child Ref, uid types.UID) string {
 	switch {
-	case lost.Kind == children.PipelineRun:
-		selector = children.ThroughLabel(run) + "=" + lost.Name
-	case lost.Kind == children.CustomRun && uid != "":
-		selector = weft.BeneathLabelPrefix + string(uid)
+	case child.Kind == children.PipelineRun:
+		return children.ThroughLabel(run) + "=" + child.Name
+	case child.Kind == children.CustomRun && uid != "":
+		return weft.BeneathLabelPrefix + string(uid)
 	default:
-		return "", nil
+		return ""
 	}
+}
+
+// LiveTask names a selected TaskRun that may yet get a pod, if there is one. It reads live.
+func (c Core) LiveTask(ctx context.Context, namespace, selector string) (string, error) {
 	tasks, err := c.Tekton.TektonV1().TaskRuns(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
-		return "", fmt.Errorf("listing the TaskRuns of %s: %w", lost.Name, err)
+		return "", fmt.Errorf("listing the TaskRuns of a lost child: %w", err)
 	}
 	for _, task := range tasks.Items {
 		if !task.IsDone() && task.DeletionTimestamp == nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
+	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/internal/status"
 )
@@ -20,11 +21,12 @@ func (p *pass) abortWithoutJournal(cause error) error {
 // abandon ends a run that has no usable state: it cancels the children, waits for them, and fails.
 func (p *pass) abandon() error {
 	p.state = nil
-	running, err := CancelStrays(p.ctx, p.cluster, p.run)
+	owned := p.cluster.Owned(p.run)
+	running, err := p.cluster.CancelStrays(p.ctx, p.run, owned)
 	if p.doomedAt.IsZero() {
 		p.doomedAt = p.now
 	}
-	for _, seen := range p.cluster.Owned(p.run) {
+	for _, seen := range owned {
 		if deaf(p.run, seen) && !seen.Done() && !seen.Deleted {
 			p.dropDeaf(seen, p.doomedAt)
 		}
@@ -47,9 +49,9 @@ func (p *pass) abandon() error {
 
 // CancelStrays cancels the unfinished children of a run that wants none, and counts those on this cluster.
 // A finished run can have one: a Create that timed out may still land.
-func CancelStrays(ctx context.Context, cluster *Cluster, run *v1beta1.CustomRun) (running int, err error) {
-	for _, stray := range cluster.Owned(run) {
-		kind := cluster.Children[stray.Kind]
+func (c *Cluster) CancelStrays(ctx context.Context, run *v1beta1.CustomRun, owned []child.Status) (running int, err error) {
+	for _, stray := range owned {
+		kind := c.Children[stray.Kind]
 		if stray.Place != "" && !stray.Deleted {
 			// Its cluster may be offline, so it is not waited for.
 			err = errors.Join(err, kind.Delete(ctx, stray.Place, stray))

@@ -63,13 +63,16 @@ func (p *pass) awaitPods() {
 func (p *pass) awaitQuiet(t *tracked, calls *int) (awaited string, err error) {
 	const quietFor = 2 * time.Second
 	awaited = "Tekton to let go of " + t.String()
-	if p.now.Before(t.quietSince.Add(quietFor)) || *calls == callsPerPass {
+	tasks := child.TasksBeneath(p.run.UID, t.ref(), types.UID(t.UID))
+	if p.now.Before(t.quietSince.Add(quietFor)) || tasks != "" && *calls == callsPerPass {
 		return awaited, nil
 	}
-	if t.Child.Kind != children.TaskRun { // which has no tasks to list
+	var task string
+	if tasks != "" {
 		*calls++
+		task, err = p.cluster.Core.LiveTask(p.ctx, p.run.Namespace, tasks)
 	}
-	switch task, err := p.cluster.Core.LiveTask(p.ctx, p.run.Namespace, p.run.UID, t.ref(), types.UID(t.UID)); {
+	switch {
 	case err != nil:
 		return awaited, err
 	case task != "":

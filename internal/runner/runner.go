@@ -41,7 +41,7 @@ type Cluster struct {
 	Core     interface {
 		Ensure(ctx context.Context, object plan.Object) error
 		LivePods(ctx context.Context, namespace string, run types.UID) (map[child.Ref]string, error)
-		LiveTask(ctx context.Context, namespace string, run types.UID, lost child.Ref, uid types.UID) (string, error)
+		LiveTask(ctx context.Context, namespace, selector string) (string, error)
 		CountUnfinished(ctx context.Context, namespace string, run types.UID) (int, error)
 		Explain(ctx context.Context, namespace, pod string, outcome plan.Outcome) (plan.Outcome, error)
 	}

@@ -90,7 +90,7 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 	// Another's finalizer can hold a deleted run, and with it the collection of its children.
 	case run.IsDone(), run.DeletionTimestamp != nil:
 		r.forget(key)
-		_, err := runner.CancelStrays(ctx, r.cluster, run)
+		_, err := r.cluster.CancelStrays(ctx, run, r.cluster.Owned(run))
 		return errors.Join(err, r.expire(ctx, run), r.recallOrphans(ctx, key, run))
 	default:
 		return r.advance(ctx, key, run)
