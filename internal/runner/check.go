@@ -40,6 +40,7 @@ func (p *pass) check(t *tracked) {
 // checkChildren sends cancels, and asks the API server about children in doubt.
 func (p *pass) checkChildren() {
 	s := p.state
+	p.recheckSuspects()
 	for range callsPerPass {
 		if len(s.toCheck) == 0 || p.heldBy(&s.checking) {
 			return
@@ -57,7 +58,7 @@ func (p *pass) checkChildren() {
 }
 
 func (p *pass) checkOne(t *tracked) error {
-	if t.suspect != "" {
+	if t.suspect.pod != "" {
 		return p.explain(t)
 	}
 	// A child that this replica never tried to create may exist all the same, by another that also leads.

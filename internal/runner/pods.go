@@ -99,14 +99,3 @@ func (p *pass) dropIfForgotten(pod string, live map[child.Ref]string) {
 		}
 	}
 }
-
-// explain reports a failed child, with what its pod knows of the cause.
-func (p *pass) explain(t *tracked) error {
-	outcome, err := p.cluster.Core.Explain(p.ctx, p.run.Namespace, t.suspect, *t.outcome)
-	if err != nil && !child.Refused(err) && !controls.Of(p.run).Aborted() {
-		return err
-	}
-	t.suspect = ""
-	p.end(t, outcome, false)
-	return nil
-}

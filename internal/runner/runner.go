@@ -43,7 +43,7 @@ type Cluster struct {
 		LivePods(ctx context.Context, namespace string, run types.UID) (map[child.Ref]string, error)
 		LiveTask(ctx context.Context, namespace, selector string) (string, error)
 		CountUnfinished(ctx context.Context, namespace string, run types.UID) (int, error)
-		Explain(ctx context.Context, namespace, pod string, outcome plan.Outcome) (plan.Outcome, error)
+		Explain(ctx context.Context, namespace, pod string, outcome plan.Outcome) (explained plan.Outcome, settled bool, err error)
 	}
 	Resolver interface {
 		Source(ctx context.Context, run *v1beta1.CustomRun, now time.Time) (*compile.Source, error)
@@ -73,6 +73,8 @@ type Runner struct {
 	state *state
 	// journalBytes is a length that the journal is known to have reached.
 	journalBytes int
+	// decided counts the steps that recorded more than UIDs.
+	decided int
 	// writeUnanswered is set when a write of the journal may have landed unheard.
 	writeUnanswered bool
 	// fences counts the times that a write was fenced at the length fencedAt.
@@ -205,6 +207,9 @@ func (p *pass) step() {
 	}
 	s.records, s.successes = append(s.records, out.Records...), append(s.successes, out.Successes...)
 	s.untold.add(out)
+	if slices.ContainsFunc(out.Records, isDecision) {
+		p.decided++
+	}
 	for _, launch := range out.Launches {
 		p.track(launch)
 	}
@@ -219,12 +224,14 @@ func (p *pass) step() {
 	}
 }
 
+func isDecision(record engine.Record) bool { return record.Type != engine.Bound }
+
 // flush stores the records. UIDs alone wait a little for a batch to ride with.
 func (p *pass) flush() error {
 	const patience = 2 * time.Second
 	s := p.state
 	// A check takes any other UID for a stray's, which only the leader may do.
-	urgent := len(s.toCheck) > 0 || slices.ContainsFunc(s.records, func(r engine.Record) bool { return r.Type != engine.Bound })
+	urgent := len(s.toCheck) > 0 || slices.ContainsFunc(s.records, isDecision)
 	if len(s.records) > 0 && (urgent || !p.hold(s.records[0].At.Time().Add(patience))) {
 		if err := s.journal.Append(journal.Batch{Source: s.unstoredSource, Records: s.records}); err != nil {
 			return err
@@ -240,7 +247,7 @@ func (p *pass) report(stored bool, notes ...string) error {
 	if stored {
 		s.summary = s.engine.Summary()
 	}
-	report := status.Report{Summary: s.summary, Started: s.source.Started, Notes: append(p.notes, notes...), JournalBytes: p.journalBytes}
+	report := status.Report{Summary: s.summary, Started: s.source.Started, Notes: append(p.notes, notes...), JournalBytes: p.journalBytes, Revision: p.decided}
 	err := p.write(report)
 	if child.TooLarge(err) && len(report.Outcome.Results) > 0 {
 		report.Outcome = plan.Fail(plan.ReasonLimitExceeded, "the results do not fit in the CustomRun; pass large data through a workspace: %v", err)

@@ -59,6 +59,9 @@ type state struct {
 	// closed has each child that has ended. A Create that lands late makes another of that name.
 	closed    map[string]closure
 	nextAudit time.Time
+	// unexplained have failed, and their pods are read again at explainAt.
+	unexplained []*tracked
+	explainAt   time.Time
 
 	// Of the children on other clusters, unanswered have been told to stop.
 	unanswered []*tracked

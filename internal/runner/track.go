@@ -29,8 +29,7 @@ type tracked struct {
 	outcome *plan.Outcome
 	// quietSince is when nothing of a lost child was first found to be left.
 	quietSince time.Time
-	// suspect names a pod to read before the outcome is reported.
-	suspect string
+	suspect    suspect
 	// instance identifies the run on another cluster, which has until answerDue to confirm a stop.
 	instance  string
 	answerDue time.Time
@@ -159,7 +158,7 @@ func (p *pass) accept(t *tracked, seen child.Status) {
 		return
 	}
 	if seen.Suspect != "" {
-		t.outcome, t.suspect = &seen.Outcome, seen.Suspect
+		t.outcome, t.suspect = &seen.Outcome, suspect{seen.Suspect, p.now}
 		p.check(t)
 		p.wakeAt(p.now)
 		return

@@ -48,7 +48,10 @@ type Report struct {
 	// Reason, if set, replaces that of a run that has not finished.
 	Reason       string
 	JournalBytes int
-	Dialect      Dialect
+	// Revision is not shown, but a new one is written even if the counts are the same,
+	// since those who read the journal do so again only when the run has changed.
+	Revision int
+	Dialect  Dialect
 }
 
 // Dialect is the wording that the users of another project's kind depend on. Any of it may be left out.

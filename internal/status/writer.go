@@ -43,7 +43,7 @@ func (w *Writer) Write(ctx context.Context, run *v1beta1.CustomRun, report Repor
 	status := Build(report, now)
 	condition := status.Conditions[0]
 	report.JournalBytes = 0 // no news on its own
-	shown := fmt.Sprint(condition.Reason, condition.Message, details(report), len(report.Retries))
+	shown := fmt.Sprint(condition.Reason, condition.Message, details(report), len(report.Retries), report.Revision)
 	if condition.IsUnknown() && shown == w.shown {
 		return time.Time{}, nil
 	}

@@ -46,6 +46,10 @@ func reportOf(succeeded int, outcome plan.Outcome) Report {
 func TestWriterThrottlesProgressOnly(t *testing.T) {
 	client := newRun()
 	writer := Writer{Client: client}
+	longer := reportOf(4, plan.Outcome{})
+	longer.JournalBytes++
+	revised := longer
+	revised.Revision++
 	for _, step := range []struct {
 		name      string
 		at, again time.Duration
@@ -57,7 +61,9 @@ func TestWriterThrottlesProgressOnly(t *testing.T) {
 		{name: "news when due", at: time.Second, report: reportOf(3, plan.Outcome{}), writes: 2},
 		{name: "no news", at: time.Minute, report: reportOf(3, plan.Outcome{}), writes: 2},
 		{name: "news after a lull", at: time.Minute, report: reportOf(4, plan.Outcome{}), writes: 3},
-		{name: "the end", at: time.Minute, report: reportOf(9, plan.Succeed(nil)), writes: 4},
+		{name: "only a longer journal", at: time.Hour, report: longer, writes: 3},
+		{name: "a decision that changes no count", at: time.Hour, report: revised, writes: 4},
+		{name: "the end", at: time.Hour, report: reportOf(9, plan.Succeed(nil)), writes: 5},
 	} {
 		var want time.Time
 		if step.again > 0 {

@@ -41,18 +41,37 @@ func TestDeletedChildIsLost(t *testing.T) {
 	}
 }
 
+func exit255(pod string) ending {
+	return endingOf("False", "StepFailed", fmt.Sprintf(`,"podName":%q,"steps":[{"name":"work","terminated":{"exitCode":255}}]`, pod))
+}
+
 func TestStepKilledWithItsPodCountsAsEvicted(t *testing.T) {
 	w := newWorld(t)
 	w.start()
 	w.submit(`tasks: [{name: load, taskRef: {name: work}, retries: 3, retryPolicy: {when: 'reason == "Evicted"'}}]`)
-	exit255 := func(pod string) ending {
-		return endingOf("False", "StepFailed", fmt.Sprintf(`,"podName":%q,"steps":[{"name":"work","terminated":{"exitCode":255}}]`, pod))
-	}
 	w.finish("load", exit255("gone"))
 	retry := w.awaitChild("load")
 	w.startPod(retry)
 	w.end(retry, exit255(retry.Name+"-pod"))
 	w.awaitEnd("Failed", `task "load" failed`)
+	w.wantCreated("load", "load")
+}
+
+// The kubelet shows that the steps have stopped before it shows why.
+func TestEvictionThatThePodShowsLateCounts(t *testing.T) {
+	w := newWorld(t)
+	controller := w.start()
+	w.submit(`tasks: [{name: load, taskRef: {name: work}, retries: 1, retryPolicy: {when: 'reason == "Evicted"'}}]`)
+	first := w.awaitChild("load")
+	pod := first.Name + "-pod"
+	w.startPod(first)
+	w.end(first, exit255(pod))
+	w.eventually("a look at the pod", func() bool { return controller.count("GET pods") > 0 })
+	_, err := w.kube.CoreV1().Pods(w.namespace).Patch(t.Context(), pod, types.MergePatchType,
+		[]byte(`{"status":{"phase":"Failed","reason":"Evicted"}}`), metav1.PatchOptions{}, "status")
+	w.must(err)
+	w.succeedAll()
+	w.awaitEnd("Succeeded", "1/1 done")
 	w.wantCreated("load", "load")
 }
 
@@ -266,4 +285,17 @@ func TestProgressIsThrottled(t *testing.T) {
 	if writes := controller.sent(func(c call) bool { return c.action == writeStatus && c.code == 200 }); len(writes) > allowed {
 		t.Errorf("%d status writes, want at most %d", len(writes), allowed)
 	}
+}
+
+// The CLI and the mirrors read a journal again only when its run has changed.
+func TestStatusChangesWhenTheCountsDoNot(t *testing.T) {
+	w := newWorld(t)
+	w.start()
+	w.submit(retriedOnce)
+	first := w.awaitChild("load")
+	w.awaitStatus("1 running")
+	before := w.run().ResourceVersion
+	w.end(first, failure)
+	w.wantCreated("load", "load")
+	w.eventually("the run to change", func() bool { return w.run().ResourceVersion != before })
 }
