@@ -74,7 +74,8 @@ test-remote: target-cluster ## Send work from a bare hub to real pods; WEFT_OCM_
 .PHONY: test-e2e
 test-e2e: deploy any-task ## Run the features with real Tekton and real pods
 	@hack/s3-image.sh
-	hack/cluster/with.sh go test -count=1 -timeout 30m -parallel 6 -skip Corpus $(TEST_FLAGS) ./test/e2e/... ./test/cli/... ./test/compat/...
+	@# One package at a time, since a test in test/e2e kills the controller.
+	hack/cluster/with.sh go test -count=1 -timeout 30m -p 1 -parallel 6 -skip Corpus $(TEST_FLAGS) ./test/e2e/... ./test/cli/... ./test/compat/...
 
 .PHONY: chaos
 chaos: ## Break the test cluster under RUNS=200 runs of every kind, and check the promises

@@ -220,9 +220,9 @@ tasks:
 		f.eventually("both pods to run", func() bool { return running() == 2 })
 		f.cancel()
 		f.awaitEnd("CustomRunCancelled", "")
-		f.eventually("the pods to stop", func() bool { return running() == 0 })
-		if children := pods.children(); len(children) != 2 || len(pods.unfinished()) > 0 || f.journalHas("Abandoned") {
-			f.Errorf("the cluster has %d TaskRuns, %d of them unfinished; want 2 that it confirmed as cancelled", len(children), len(pods.unfinished()))
+		f.eventually("the pods and their TaskRuns to stop", func() bool { return running() == 0 && len(pods.unfinished()) == 0 })
+		if children := pods.children(); len(children) != 2 || f.journalHas("Abandoned") {
+			f.Errorf("the cluster has %d TaskRuns; want 2 that it confirmed as cancelled", len(children))
 		}
 		f.deleteRun()
 		pods.awaitEmpty()

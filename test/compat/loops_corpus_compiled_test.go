@@ -310,7 +310,10 @@ func breaksAt(last int) func(*tracedRun) {
 			}
 			r.task("pipelineloop-break-operation")
 			r.endsLoop, r.mayBeCancelled = true, true
-			// The break races with this task.
+			// The break races with this task. Weft deletes it if Tekton's cancel misses its pod.
+			if len(r.unclaimed) == 0 {
+				return
+			}
 			if task := r.claim("my-in-coop1").received(n, 10); task.State.Succeeded() {
 				task.printed("op1", n, 10)
 			} else {

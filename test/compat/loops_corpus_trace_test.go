@@ -336,10 +336,10 @@ func (l tracedLoop) expectOverlap(children []harness.Child) {
 	for i, child := range children {
 		var running, finished int
 		for _, earlier := range children[:i] {
-			switch end := earlier.PipelineRun.Status.CompletionTime; {
-			case child.CreationTimestamp.Before(end):
+			switch {
+			case slices.ContainsFunc(l.in.owned[earlier.UID], func(task harness.Child) bool { return task.Ended().After(child.CreationTimestamp.Time) }):
 				running++
-			case end.Before(&child.CreationTimestamp):
+			case earlier.PipelineRun.Status.CompletionTime.Before(&child.CreationTimestamp):
 				finished++
 			}
 		}

@@ -86,17 +86,20 @@ func (w steeredLoops) awaitIteration(run string, number int) (found harness.Chil
 	return found
 }
 
-// awaitTask gives the name of the CustomRun of a PipelineRun's task.
+// awaitTask gives the name of the CustomRun of a PipelineRun's task, once the status has it. Tekton cancels no other.
 func (w steeredLoops) awaitTask(pipelineRun, task string) (name string) {
 	w.t.Helper()
-	options := metav1.ListOptions{LabelSelector: "tekton.dev/pipelineRun=" + pipelineRun + ",tekton.dev/pipelineTask=" + task}
 	w.Eventually("task "+task+" of "+pipelineRun, func() (bool, error) {
-		runs, err := w.Tekton.TektonV1beta1().CustomRuns(w.Name).List(w.t.Context(), options)
-		if err != nil || len(runs.Items) == 0 {
+		run, err := w.Tekton.TektonV1().PipelineRuns(w.Name).Get(w.t.Context(), pipelineRun, metav1.GetOptions{})
+		if err != nil {
 			return false, err
 		}
-		name = runs.Items[0].Name
-		return true, nil
+		for _, child := range run.Status.ChildReferences {
+			if child.PipelineTaskName == task {
+				name = child.Name
+			}
+		}
+		return name != "", nil
 	})
 	return name
 }

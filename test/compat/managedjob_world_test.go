@@ -89,7 +89,7 @@ func (w managedJobWorld) expectOrder(jobs harness.Children, waits map[string]str
 	}
 	for path, earlier := range waits {
 		for other := range strings.FieldsSeq(earlier) {
-			if ended := jobs[other][len(jobs[other])-1].TaskRun.Status.CompletionTime; jobs[path][0].CreationTimestamp.Before(ended) {
+			if ended := jobs[other][len(jobs[other])-1].Ended(); ended.After(jobs[path][0].CreationTimestamp.Time) {
 				w.t.Errorf("%s began at %s, before %s ended at %s", path, jobs[path][0].CreationTimestamp, other, ended)
 			}
 		}

@@ -86,7 +86,7 @@ func TestExampleMonorepoCI(t *testing.T) {
 			expectAttempts(t, children, tc.attempts)
 			for importer, imported := range map[string]string{"build/api": "build/lib", "build/web": "build/api"} {
 				for _, child := range children[importer] {
-					if child.CreationTimestamp.Before(children[imported][0].TaskRun.Status.CompletionTime) {
+					if children[imported][0].Ended().After(child.CreationTimestamp.Time) {
 						t.Errorf("%s started before %s ended", importer, imported)
 					}
 				}

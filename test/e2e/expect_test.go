@@ -75,11 +75,11 @@ func pipelineResults(run *tektonv1.PipelineRun) map[string]string {
 // mostAtOnce is the greatest number of a task's finished TaskRuns that overlapped. Their times
 // are whole seconds, so one that starts in the second when another ends does not overlap it.
 func mostAtOnce(children harness.Children, task string) int {
-	var runs []*tektonv1.TaskRun
+	var runs []harness.Child
 	for path, attempts := range children {
 		for _, child := range attempts {
 			if strings.HasPrefix(path, task+"[") {
-				runs = append(runs, child.TaskRun)
+				runs = append(runs, child)
 			}
 		}
 	}
@@ -87,7 +87,7 @@ func mostAtOnce(children harness.Children, task string) int {
 	for _, started := range runs {
 		at, running := started.CreationTimestamp.Time, 0
 		for _, run := range runs {
-			if !run.CreationTimestamp.After(at) && run.Status.CompletionTime.After(at) {
+			if !run.CreationTimestamp.After(at) && run.Ended().After(at) {
 				running++
 			}
 		}

@@ -13,7 +13,8 @@ import (
 	"weft.dev/weft/test/harness"
 )
 
-// waitPod waits for a TaskRun's pod to have a node and to meet any further conditions.
+// waitPod waits for a TaskRun's pod to have a node and to meet any further conditions,
+// and for the TaskRun to name it. Until then, Tekton would not stop it at a cancel.
 func waitPod(t *testing.T, ns *harness.Namespace, child harness.Child, conditions ...func(*corev1.Pod) bool) *corev1.Pod {
 	t.Helper()
 	var pod *corev1.Pod
@@ -23,11 +24,12 @@ func waitPod(t *testing.T, ns *harness.Namespace, child harness.Child, condition
 			return false, err
 		}
 		pod = &pods.Items[0]
-		ready := pod.Spec.NodeName != ""
+		run, err := ns.Tekton.TektonV1().TaskRuns(ns.Name).Get(t.Context(), child.Name, metav1.GetOptions{})
+		ready := err == nil && run.Status.PodName != "" && pod.Spec.NodeName != ""
 		for _, holds := range conditions {
 			ready = ready && holds(pod)
 		}
-		return ready, nil
+		return ready, err
 	})
 	return pod
 }

@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"context"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // evictable is retried only if Weft calls its failure an eviction. Its first attempt runs $(params.first) and waits.
@@ -47,6 +49,14 @@ func TestRetryAfterTheEvictionAPI(t *testing.T) {
 		log, err := pods.GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(t.Context())
 		return err == nil && strings.Contains(string(log), "waiting")
 	})
+	// If Tekton first looks after the pod has gone, it makes another, and no attempt fails.
+	setFinalizers := func(list string) {
+		patch := []byte(`{"metadata": {"finalizers": ` + list + `}}`)
+		_, err := pods.Patch(context.WithoutCancel(t.Context()), pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		ns.Check(err)
+	}
+	setFinalizers(`["test.weft.dev/hold"]`)
+	defer setFinalizers("null")
 	ns.Check(pods.EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}}))
 
 	ns.SucceededCustomRun(run)

@@ -51,13 +51,13 @@ func TestTimeoutStartsNothingButFinally(t *testing.T) {
 		name, graph, parent           string
 		reason, message, parentReason string
 	}{{
-		name: "of the task", graph: stuck, parent: task + "\n      timeout: 20s",
-		reason: "CustomRunTimedOut", message: "20s", parentReason: "Failed",
+		name: "of the task", graph: stuck, parent: task + "\n      timeout: 40s",
+		reason: "CustomRunTimedOut", message: "40s", parentReason: "Failed",
 	}, {
-		name: "of the Graph", graph: stuck + "\ntimeouts: {tasks: 20s}", parent: task,
-		reason: "CustomRunTimedOut", message: "20s", parentReason: "Failed",
+		name: "of the Graph", graph: stuck + "\ntimeouts: {tasks: 40s}", parent: task,
+		reason: "CustomRunTimedOut", message: "40s", parentReason: "Failed",
 	}, {
-		name: "of the PipelineRun", graph: stuck, parent: task + "\ntimeouts: {pipeline: 20s}",
+		name: "of the PipelineRun", graph: stuck, parent: task + "\ntimeouts: {pipeline: 40s}",
 		reason: "CustomRunCancelled", message: string(v1beta1.CustomRunCancelledByPipelineTimeoutMsg), parentReason: "PipelineRunTimeout",
 	}} {
 		t.Run(tc.name, func(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
@@ -26,6 +27,20 @@ type Child struct {
 	TaskRun     *tektonv1.TaskRun
 	PipelineRun *tektonv1.PipelineRun
 	CustomRun   *v1beta1.CustomRun
+}
+
+// Ended is when the work of a finished CustomRun or TaskRun was over. For a TaskRun it goes by the
+// steps, as Tekton stamps a later completion time whenever it reconciles from a stale cache.
+func (c Child) Ended() (ended time.Time) {
+	if c.CustomRun != nil {
+		return c.CustomRun.Status.CompletionTime.Time
+	}
+	for _, step := range c.TaskRun.Status.Steps {
+		if step.Terminated != nil && step.Terminated.FinishedAt.After(ended) {
+			ended = step.Terminated.FinishedAt.Time
+		}
+	}
+	return cmp.Or(ended, c.TaskRun.Status.CompletionTime.Time)
 }
 
 // Children are a run's children by path, such as load[orders]/step, each path's in order of attempt.
