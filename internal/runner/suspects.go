@@ -21,7 +21,7 @@ func (p *pass) explain(t *tracked) error {
 	case controls.Of(p.run).Aborted() || child.Refused(err):
 	case err != nil:
 		return err
-	case !settled && p.now.Before(t.suspect.since.Add(patience)):
+	case !settled && !t.cancelled() && p.now.Before(t.suspect.since.Add(patience)):
 		if len(s.unexplained) == 0 {
 			s.explainAt = p.now.Add(pollEvery)
 		}

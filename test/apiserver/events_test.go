@@ -51,7 +51,7 @@ func TestStepKilledWithItsPodCountsAsEvicted(t *testing.T) {
 	w.submit(`tasks: [{name: load, taskRef: {name: work}, retries: 3, retryPolicy: {when: 'reason == "Evicted"'}}]`)
 	w.finish("load", exit255("gone"))
 	retry := w.awaitChild("load")
-	w.startPod(retry)
+	w.startPod(retry) // which never ends, so the wait for its explanation runs out
 	w.end(retry, exit255(retry.Name+"-pod"))
 	w.awaitEnd("Failed", `task "load" failed`)
 	w.wantCreated("load", "load")

@@ -220,6 +220,12 @@ tasks:
 		f.eventually("both pods to run", func() bool { return running() == 2 })
 		f.cancel()
 		f.awaitEnd("CustomRunCancelled", "")
+		for _, child := range pods.unfinished() {
+			// Tekton fails a cancelled PipelineRun before its own TaskRuns.
+			if !child.HasPipelineRunOwnerReference() {
+				f.Errorf("the run ended before TaskRun %s", child.Name)
+			}
+		}
 		f.eventually("the pods and their TaskRuns to stop", func() bool { return running() == 0 && len(pods.unfinished()) == 0 })
 		if children := pods.children(); len(children) != 2 || f.journalHas("Abandoned") {
 			f.Errorf("the cluster has %d TaskRuns; want 2 that it confirmed as cancelled", len(children))

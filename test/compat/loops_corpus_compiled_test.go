@@ -312,6 +312,7 @@ func breaksAt(last int) func(*tracedRun) {
 			r.endsLoop, r.mayBeCancelled = true, true
 			// The break races with this task. Weft deletes it if Tekton's cancel misses its pod.
 			if len(r.unclaimed) == 0 {
+				r.t.Logf("%s/my-in-coop1 is gone", r.path)
 				return
 			}
 			if task := r.claim("my-in-coop1").received(n, 10); task.State.Succeeded() {

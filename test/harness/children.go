@@ -29,18 +29,24 @@ type Child struct {
 	CustomRun   *v1beta1.CustomRun
 }
 
-// Ended is when the work of a finished CustomRun or TaskRun was over. For a TaskRun it goes by the
-// steps, as Tekton stamps a later completion time whenever it reconciles from a stale cache.
+// Ended is when the work of a CustomRun or TaskRun was over, or the present if it is not. For a TaskRun it
+// goes by the steps, as Tekton stamps a later completion time whenever it reconciles from a stale cache.
 func (c Child) Ended() (ended time.Time) {
+	var completed *metav1.Time
 	if c.CustomRun != nil {
-		return c.CustomRun.Status.CompletionTime.Time
-	}
-	for _, step := range c.TaskRun.Status.Steps {
-		if step.Terminated != nil && step.Terminated.FinishedAt.After(ended) {
-			ended = step.Terminated.FinishedAt.Time
+		completed = c.CustomRun.Status.CompletionTime
+	} else {
+		completed = c.TaskRun.Status.CompletionTime
+		for _, step := range c.TaskRun.Status.Steps {
+			if step.Terminated != nil && step.Terminated.FinishedAt.After(ended) {
+				ended = step.Terminated.FinishedAt.Time
+			}
 		}
 	}
-	return cmp.Or(ended, c.TaskRun.Status.CompletionTime.Time)
+	if completed == nil {
+		return time.Now()
+	}
+	return cmp.Or(ended, completed.Time)
 }
 
 // Children are a run's children by path, such as load[orders]/step, each path's in order of attempt.
