@@ -201,6 +201,7 @@ func passedBy(caller place, claims []string) graph.Outer {
 func (c *checker) checkType(holder place) {
 	written, version := holder.typeMeta(), v1alpha1.SchemeGroupVersion.String()
 	group, _, _ := strings.Cut(written.APIVersion, "/")
+	meant, slipped := kinds.Meant(written)
 	switch ours := strict.Closest(group, []string{weft.GroupName}) != ""; {
 	case written.APIVersion != version && (ours || written.Kind == compile.KindGraph && (group == "" || group == tekton.GroupName)):
 		c.report(holder.at("apiVersion"), "is %q; write %s", written.APIVersion, version)
@@ -208,6 +209,10 @@ func (c *checker) checkType(holder place) {
 		c.report(holder.at("kind"), "unknown kind %q; %s", written.Kind, strict.Suggest(written.Kind, weftKinds()))
 	case group == jobsmanager.SchemeGroupVersion.Group && !kinds.Serves(written):
 		c.report(holder.at("kind"), "there is no %q in %s; write %s, in %s", written.Kind, written.APIVersion, jobsmanager.Kind, jobsmanager.SchemeGroupVersion)
+	case slipped && meant.Kind != written.Kind:
+		c.report(holder.at("kind"), "unknown kind %q; did you mean %q?", written.Kind, meant.Kind)
+	case slipped:
+		c.report(holder.at("apiVersion"), "is %q; write %s", written.APIVersion, meant.APIVersion)
 	}
 }
 

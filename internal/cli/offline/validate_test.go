@@ -52,6 +52,36 @@ func TestValidate(t *testing.T) {
 	}
 }
 
+func TestValidateCatchesASlipInAnotherProjectsKind(t *testing.T) {
+	const passedOver = "ok: 0 Weft specs"
+	for _, c := range []struct{ apiVersion, kind, want string }{
+		{"custom.tekton.dev/v1alpha1", "PIPELINELOOP", `kind: unknown kind "PIPELINELOOP"; did you mean "PipelineLoop"?`},
+		{"custom.tekton.dev/v1alpha1", "ExitHandlr", `did you mean "ExitHandler"?`},
+		{"custom.tekton.dev/v1", "PipelineLoop", `apiVersion: is "custom.tekton.dev/v1"; write custom.tekton.dev/v1alpha1`},
+		{"lifecycle.keptn.sh/v1beta1", "KeptnTaskDefiniton", `did you mean "KeptnTaskDefinition"?`},
+		{"lifecycle.keptn.sh", "KeptnTaskDefinition", "write lifecycle.keptn.sh/v1\n"},
+		{"cel.tekton.dev/v1alpha1", "Cel", `did you mean "CEL"?`},
+		{"tekton.dev/v1", "pipeline", `did you mean "Pipeline"?`},
+		{"custom.tekton.dev/v1alpha1", "TaskLoop", passedOver},
+		{"lifecycle.keptn.sh/v1", "KeptnTask", passedOver},
+		{"tekton.dev/v1", "Task", passedOver},
+		{"example.com/v1", "PipelineLoop", passedOver},
+	} {
+		typed := "apiVersion: " + c.apiVersion + ", kind: " + c.kind
+		for place, text := range map[string]string{
+			"an object": "{" + typed + ", metadata: {name: a}}",
+			"a task":    "{apiVersion: tekton.dev/v1, kind: Pipeline, metadata: {name: p}, spec: {tasks: [{name: a, taskRef: {" + typed + "}}]}}",
+		} {
+			t.Run(typed+" in "+place, func(t *testing.T) {
+				got, failed := run(offline.Validate(), text, "-f", "-")
+				if failed == (c.want == passedOver) || !strings.Contains(got, c.want) {
+					t.Errorf("got %q, failed %t; want %q", got, failed, c.want)
+				}
+			})
+		}
+	}
+}
+
 func TestValidateComparesWithTheNearestTask(t *testing.T) {
 	task := func(result string) string {
 		return "{apiVersion: tekton.dev/v1, kind: Task, metadata: {name: build}, spec: {results: [{name: " + result + "}]}}"
