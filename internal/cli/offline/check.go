@@ -210,7 +210,7 @@ func (c *checker) checkType(holder place) {
 	case group == jobsmanager.SchemeGroupVersion.Group && !kinds.Serves(written):
 		c.report(holder.at("kind"), "there is no %q in %s; write %s, in %s", written.Kind, written.APIVersion, jobsmanager.Kind, jobsmanager.SchemeGroupVersion)
 	case slipped && meant.Kind != written.Kind:
-		c.report(holder.at("kind"), "unknown kind %q; did you mean %q?", written.Kind, meant.Kind)
+		c.report(holder.at("kind"), "unknown kind %q; %s", written.Kind, strict.Suggest(written.Kind, []string{meant.Kind}))
 	case slipped:
 		c.report(holder.at("apiVersion"), "is %q; write %s", written.APIVersion, meant.APIVersion)
 	}
