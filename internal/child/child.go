@@ -57,6 +57,8 @@ type Away struct {
 	Place, Home string
 	// Instance identifies the run that was made there, once there is one.
 	Instance string
+	// Failing is a failure that the cluster's agent will try to mend. It becomes the outcome if it lasts for remote-grace.
+	Failing plan.Outcome
 }
 
 // Within places a grandchild.

@@ -30,6 +30,14 @@ const (
 	PodTemplateAnnotation = GroupName + "/pod-template"
 )
 
+// What keeps a child from running twice, or from being lost.
+const (
+	// ChildFinalizer keeps a child until its outcome is in the journal.
+	ChildFinalizer = GroupName + "/outcome"
+	// CreateByAnnotation is the time, in RFC 3339 and by the API server's clock, after which that server refuses to create the child.
+	CreateByAnnotation = GroupName + "/create-by"
+)
+
 // Annotations that a CustomRun, or its PipelineRun, is created with.
 const (
 	// ResumeFromAnnotation names the CustomRun or PipelineRun whose successes are reused.

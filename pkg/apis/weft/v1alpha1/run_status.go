@@ -7,6 +7,8 @@ type RunDetails struct {
 	Failures []NodeFailure `json:"failures,omitempty"`
 	// Approvals are the first approval tasks that wait for an answer, ten at most.
 	Approvals []ApprovalRequest `json:"approvals,omitempty"`
+	// Waiting are the first nodes whose child cannot be created yet or whose pod cannot start, five at most.
+	Waiting []NodeWait `json:"waiting,omitempty"`
 	// JournalBytes is how much of the journal this status reflects. A shorter journal is damaged.
 	JournalBytes int `json:"journalBytes"`
 }
@@ -27,6 +29,22 @@ type NodeFailure struct {
 	Reason  string `json:"reason"`
 	Message string `json:"message,omitempty"`
 }
+
+// NodeWait says what keeps one node's work from starting.
+type NodeWait struct {
+	Path string `json:"path"`
+	// Reason is NotCreated or PodPending.
+	Reason  string `json:"reason"`
+	Message string `json:"message,omitempty"`
+}
+
+// The reasons of a NodeWait.
+const (
+	// WaitNotCreated is for a child that the API server has not accepted yet, as under a full quota.
+	WaitNotCreated = "NotCreated"
+	// WaitPodPending is for a pod that cannot be created or scheduled, or that waits for an image or a volume.
+	WaitPodPending = "PodPending"
+)
 
 // ApprovalRequest is an approval task that waits. An Approval answers it by naming Request.
 type ApprovalRequest struct {
