@@ -23,7 +23,7 @@ import (
 // Holder keeps the Semaphores in step with one run's tickets.
 type Holder struct {
 	Source *compile.Source
-	Client clients.SemaphoreInterface
+	Client func(namespace string) clients.SemaphoreInterface
 	// Cached must have the index ByRun.
 	Cached cache.Indexer
 
@@ -146,7 +146,7 @@ func (h *Holder) update(ctx context.Context, name string, due []want, closed fun
 	if known == nil {
 		return nil, err
 	}
-	updated, err := Update(ctx, h.Client, known, now, func(status *v1alpha1.SemaphoreStatus) {
+	updated, err := Update(ctx, h.Client(h.Source.Namespace), known, now, func(status *v1alpha1.SemaphoreStatus) {
 		Remove(status, closed)
 		for _, w := range due {
 			switch {
@@ -186,15 +186,15 @@ func (h *Holder) newest(ctx context.Context, name string, due []want) (*v1alpha1
 		delete(h.written, name)
 		return semaphore, nil
 	}
-	semaphore, err := h.Client.Get(ctx, name, metav1.GetOptions{})
+	semaphore, err := h.Client(h.Source.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) && len(due) > 0 && due[0].lock.Rivalry != "" {
-		semaphore, err = h.Client.Create(ctx, &v1alpha1.Semaphore{
+		semaphore, err = h.Client(h.Source.Namespace).Create(ctx, &v1alpha1.Semaphore{
 			ObjectMeta: metav1.ObjectMeta{Name: name},
 			Spec:       v1alpha1.SemaphoreSpec{Limit: 1, ConcurrencyKey: due[0].lock.Key},
 		}, metav1.CreateOptions{})
 	}
 	if apierrors.IsAlreadyExists(err) {
-		semaphore, err = h.Client.Get(ctx, name, metav1.GetOptions{})
+		semaphore, err = h.Client(h.Source.Namespace).Get(ctx, name, metav1.GetOptions{})
 	}
 	switch {
 	case apierrors.IsNotFound(err):

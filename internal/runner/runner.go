@@ -15,7 +15,6 @@ import (
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 	"knative.dev/pkg/logging"
 
@@ -24,12 +23,12 @@ import (
 	"weft.dev/weft/internal/controls"
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/journal"
+	"weft.dev/weft/internal/lock"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/internal/reuse"
 	"weft.dev/weft/internal/status"
 	"weft.dev/weft/internal/telemetry"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
-	clients "weft.dev/weft/pkg/client/clientset/versioned/typed/weft/v1alpha1"
 )
 
 // Cluster is all that a runner touches outside itself.
@@ -54,14 +53,12 @@ type Cluster struct {
 		For(run *v1beta1.CustomRun) []*v1alpha1.Approval
 		Adopt(ctx context.Context, run *v1beta1.CustomRun, approval *v1alpha1.Approval) error
 	}
-	Places     Places
-	Cache      *reuse.Cache
-	Semaphores func(namespace string) clients.SemaphoreInterface
-	// CachedSemaphores has the index lock.ByRun.
-	CachedSemaphores cache.Indexer
-	Telemetry        *telemetry.Telemetry
-	CompilerFor      func(*v1beta1.CustomRunSpec) compile.Compiler
-	DialectFor       func(*v1beta1.CustomRunSpec) status.Dialect
+	Places      Places
+	Cache       *reuse.Cache
+	Locks       *lock.Manager
+	Telemetry   *telemetry.Telemetry
+	CompilerFor func(*v1beta1.CustomRunSpec) compile.Compiler
+	DialectFor  func(*v1beta1.CustomRunSpec) status.Dialect
 }
 
 // Runner holds one run between passes. Notify may be called at any time, and Pass by one goroutine at a time.

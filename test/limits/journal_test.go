@@ -26,12 +26,12 @@ import (
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/journal"
 	"weft.dev/weft/internal/kinds"
+	"weft.dev/weft/internal/lock"
 	"weft.dev/weft/internal/resolve"
 	"weft.dev/weft/internal/runner"
 	"weft.dev/weft/internal/status"
 	"weft.dev/weft/internal/telemetry"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
-	clients "weft.dev/weft/pkg/client/clientset/versioned/typed/weft/v1alpha1"
 )
 
 // fillsJournal gives its one param as the result of a thousand nodes, with no pod.
@@ -97,7 +97,7 @@ func clusterOf(t *testing.T, run status.Client, journals journal.Store) *runner.
 		Clock:       clock.RealClock{},
 		Journals:    func(string) journal.Store { return journals },
 		Runs:        func(string) status.Client { return run },
-		Semaphores:  func(string) clients.SemaphoreInterface { return nil },
+		Locks:       &lock.Manager{},
 		Resolver:    resolve.Resolver{Settings: config.Defaults},
 		Telemetry:   unheard,
 		CompilerFor: kinds.CompilerFor,

@@ -25,7 +25,6 @@ import (
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/journal"
 	"weft.dev/weft/internal/kinds"
-	"weft.dev/weft/internal/lock"
 	"weft.dev/weft/internal/remote"
 	"weft.dev/weft/internal/resolve"
 	"weft.dev/weft/internal/reuse"
@@ -38,7 +37,6 @@ import (
 	entryinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/cacheentry"
 	graphinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/graph"
 	kfpinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/kfppipeline"
-	semaphoreinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/semaphore"
 )
 
 // workers is how many runs are worked on at once. A pass mostly waits for the API server.
@@ -56,9 +54,8 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	customRuns, errCustomRuns := child.CustomRuns(tekton, runs.Informer())
 	approvals, errApprovals := child.NewApprovals(own, approvalinformer.Get(ctx).Informer())
 	entries, errEntries := reuse.NewCache(own, entryinformer.Get(ctx).Informer().GetIndexer())
-	semaphores := semaphoreinformer.Get(ctx).Informer()
 	telemetry, errTelemetry := newTelemetry(ctx)
-	if err := errors.Join(errTelemetry, errTaskRuns, errPipelineRuns, errCustomRuns, errApprovals, errEntries, lock.IndexByRun(semaphores.GetIndexer())); err != nil {
+	if err := errors.Join(errTelemetry, errTaskRuns, errPipelineRuns, errCustomRuns, errApprovals, errEntries); err != nil {
 		logger.Fatalw("Setting up the informers", zap.Error(err))
 	}
 
@@ -77,14 +74,12 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 				children.TaskRun: taskRuns, children.PipelineRun: pipelineRuns, children.CustomRun: customRuns,
 				children.ClaimChangeKind: child.ClaimChanges{Client: kubeclient.Get(ctx).CoreV1()},
 			},
-			Core:             core,
-			Approvals:        approvals,
-			Cache:            entries,
-			Semaphores:       own.WeftV1alpha1().Semaphores,
-			CachedSemaphores: semaphores.GetIndexer(),
-			Telemetry:        telemetry,
-			CompilerFor:      kinds.CompilerFor,
-			DialectFor:       kinds.DialectFor,
+			Core:        core,
+			Approvals:   approvals,
+			Cache:       entries,
+			Telemetry:   telemetry,
+			CompilerFor: kinds.CompilerFor,
+			DialectFor:  kinds.DialectFor,
 		},
 	}
 	r.hub = remote.NewHub(ctx, watcher, settings, childEvents(remote.StatusOf, r.notify))
@@ -110,7 +105,6 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	wiring.Watch(ctx, approvalinformer.Get(ctx).Informer(), approvalEvents(impl.EnqueueKey))
 	wiring.Watch(ctx, graphinformer.Get(ctx).Informer(), definitionEvents(r.defined))
 	wiring.Watch(ctx, kfpinformer.Get(ctx).Informer(), definitionEvents(r.defined))
-	wiring.Watch(ctx, semaphores, definitionEvents(r.defined))
-	wiring.Watch(ctx, semaphores, semaphoreEvents(impl.EnqueueKey))
+	r.watchLocks(ctx, impl.EnqueueKey)
 	return impl
 }

@@ -11,7 +11,6 @@ import (
 	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/controls"
 	"weft.dev/weft/internal/kinds"
-	"weft.dev/weft/internal/lock"
 	"weft.dev/weft/internal/wiring"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -88,37 +87,6 @@ func approvalEvents(enqueue func(types.NamespacedName)) cache.ResourceEventHandl
 			added(object)
 		}
 	}}
-}
-
-// semaphoreEvents wakes the runs that gained a slot or lost their place, and all of a concurrency group when it changes.
-func semaphoreEvents(enqueue func(types.NamespacedName)) cache.ResourceEventHandler {
-	changed := func(old, semaphore *v1alpha1.Semaphore) {
-		wake := func(ticket v1alpha1.Ticket) {
-			enqueue(types.NamespacedName{Namespace: old.Namespace, Name: ticket.Run})
-		}
-		for _, ticket := range lock.Tickets(semaphore) {
-			if semaphore.Spec.ConcurrencyKey != "" || lock.Has(semaphore.Status.Holders, ticket) && !lock.Has(old.Status.Holders, ticket) {
-				wake(ticket)
-			}
-		}
-		if old.UID != semaphore.UID {
-			for _, ticket := range lock.Tickets(old) {
-				wake(ticket)
-			}
-		}
-	}
-	return cache.ResourceEventHandlerFuncs{
-		AddFunc: func(object any) {
-			semaphore := object.(*v1alpha1.Semaphore)
-			changed(&v1alpha1.Semaphore{ObjectMeta: semaphore.ObjectMeta}, semaphore)
-		},
-		UpdateFunc: func(old, object any) { changed(old.(*v1alpha1.Semaphore), object.(*v1alpha1.Semaphore)) },
-		DeleteFunc: func(object any) {
-			if old, ok := wiring.Unwrap(object).(*v1alpha1.Semaphore); ok {
-				changed(old, &v1alpha1.Semaphore{})
-			}
-		},
-	}
 }
 
 // definitionEvents passes new definitions, for the runs that were created first.
