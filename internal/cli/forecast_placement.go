@@ -4,35 +4,46 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 
 	"weft.dev/weft/internal/compat"
+	"weft.dev/weft/internal/remote"
 )
 
 // decided answers a question for a Placement, as the controller would now.
-func (c *cluster) decided(ctx context.Context, placement string) ([]byte, error) {
-	resource := schema.GroupVersionResource{Group: clusterv1beta1.GroupName, Version: clusterv1beta1.GroupVersion.Version, Resource: "placementdecisions"}
-	list, err := c.dynamic.Resource(resource).Namespace(c.namespace).List(ctx, metav1.ListOptions{LabelSelector: clusterv1beta1.PlacementLabel + "=" + placement})
+func (c *cluster) decided(ctx context.Context, name string) ([]byte, error) {
+	version := schema.GroupVersion(clusterv1beta1.GroupVersion)
+	list, err := c.dynamic.Resource(version.WithResource("placementdecisions")).Namespace(c.namespace).
+		List(ctx, metav1.ListOptions{LabelSelector: clusterv1beta1.PlacementLabel + "=" + name})
 	if err != nil {
 		return nil, err
 	}
-	var clusters []string
+	decisions := make([]*clusterv1beta1.PlacementDecision, len(list.Items))
 	for i := range list.Items {
-		typed, err := compat.Typed[clusterv1beta1.PlacementDecision](&list.Items[i])
-		if err != nil {
+		if decisions[i], err = compat.Typed[clusterv1beta1.PlacementDecision](&list.Items[i]); err != nil {
 			return nil, err
 		}
-		for _, decision := range typed.Status.Decisions {
-			clusters = append(clusters, decision.ClusterName)
+	}
+	var placement *clusterv1beta1.Placement
+	switch object, err := c.dynamic.Resource(version.WithResource("placements")).Namespace(c.namespace).Get(ctx, name, metav1.GetOptions{}); {
+	case apierrors.IsForbidden(err):
+		// A user who may read only the decisions gets a forecast from those, as if another scheduler had written them.
+		placement = &clusterv1beta1.Placement{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{clusterv1beta1.PlacementDisableAnnotation: "true"}}}
+	case apierrors.IsNotFound(err):
+	case err != nil:
+		return nil, err
+	default:
+		if placement, err = compat.Typed[clusterv1beta1.Placement](object); err != nil {
+			return nil, err
 		}
 	}
-	if len(clusters) == 0 {
-		return nil, fmt.Errorf("the run would wait, as Placement %q has decided on no cluster", placement)
+	clusters, err := remote.Complete(placement, decisions)
+	if err != nil {
+		return nil, fmt.Errorf("the run would wait for Placement %q: %w", name, err)
 	}
-	slices.Sort(clusters)
-	return json.Marshal(slices.Compact(clusters))
+	return json.Marshal(clusters)
 }

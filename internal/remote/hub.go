@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -46,7 +47,11 @@ type caches struct {
 	works, decisions cache.Indexer
 	// decided is false while some of a Placement's decisions may be missing.
 	decided func() bool
+	// placement reads live, since a cached Placement could be older than its decisions.
+	placement func(namespace, name string) (*clusterv1beta1.Placement, error)
 }
+
+const readTimeout = 10 * time.Second
 
 const byRun, bySender, byLoad, byPlacement = "run", "sender", "load", "placement"
 
@@ -90,11 +95,16 @@ func NewHub(ctx context.Context, watcher configmap.Watcher, settings func() conf
 		decisions := cache.NewSharedIndexInformer(
 			source(clusters.RESTClient(), "placementdecisions", scope, clusterv1beta1.PlacementLabel), &clusterv1beta1.PlacementDecision{}, 0, decisionIndexes)
 		// Only an informer that has started refuses these.
-		_ = works.SetTransform(trim)
+		_, _ = works.SetTransform(trim), decisions.SetTransform(stamp)
 		_, _ = works.AddEventHandler(handler)
 		quiet := quietWithoutOCM(cache.DefaultWatchErrorHandler)
 		_, _ = works.SetWatchErrorHandlerWithContext(quiet), decisions.SetWatchErrorHandlerWithContext(quiet)
-		filled := &caches{works.GetIndexer(), decisions.GetIndexer(), decisions.HasSynced}
+		placement := func(namespace, name string) (*clusterv1beta1.Placement, error) {
+			ctx, cancel := context.WithTimeout(ctx, readTimeout)
+			defer cancel()
+			return clusters.Placements(namespace).Get(ctx, name, metav1.GetOptions{})
+		}
+		filled := &caches{works.GetIndexer(), decisions.GetIndexer(), decisions.HasSynced, placement}
 		h.caches.Store(filled)
 		defer h.caches.CompareAndSwap(filled, empty)
 		go decisions.RunWithContext(ctx)

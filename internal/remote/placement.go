@@ -1,34 +1,127 @@
 package remote
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 )
 
-// Decided names the clusters of a Placement, in order. It is empty while there is no decision.
-func (h *Hub) Decided(namespace, placement string) []string {
-	caches := h.cache()
-	if !caches.decided() {
-		return nil
+// settleTime is how long decisions must have been left alone. When the scheduler turns [b] into the pages [a] and [b],
+// the first page alone still agrees with the Placement's old count, until the second is written a moment later.
+const settleTime = time.Second
+
+// cachedDecision is a PlacementDecision with the time at which the informer got this version of it.
+type cachedDecision struct {
+	*clusterv1beta1.PlacementDecision
+	seen time.Time
+}
+
+func stamp(object any) (any, error) {
+	if decision, ok := object.(*clusterv1beta1.PlacementDecision); ok {
+		return cachedDecision{decision, time.Now()}, nil
 	}
-	objects, _ := caches.decisions.ByIndex(byPlacement, namespace+"/"+placement) // the index exists
-	var clusters []string
+	return object, nil
+}
+
+// decisionsOf gives a Placement's decisions so far, and when the last of them changed.
+func (c *caches) decisionsOf(namespace, placement string) (decisions []*clusterv1beta1.PlacementDecision, changed time.Time) {
+	if !c.decided() {
+		return nil, changed
+	}
+	objects, _ := c.decisions.ByIndex(byPlacement, namespace+"/"+placement) // the index exists
 	for _, object := range objects {
-		for _, decision := range object.(*clusterv1beta1.PlacementDecision).Status.Decisions {
+		cached := object.(cachedDecision)
+		decisions = append(decisions, cached.PlacementDecision)
+		if cached.seen.After(changed) {
+			changed = cached.seen
+		}
+	}
+	return decisions, changed
+}
+
+// clustersOf names the clusters in order, and counts the entries, of which a cluster that is moving between pages has two.
+func clustersOf(decisions []*clusterv1beta1.PlacementDecision) (clusters []string, entries int) {
+	for _, page := range decisions {
+		for _, decision := range page.Status.Decisions {
 			clusters = append(clusters, decision.ClusterName)
 		}
 	}
+	entries = len(clusters)
 	slices.Sort(clusters)
-	return slices.Compact(clusters)
+	return slices.Compact(clusters), entries
+}
+
+// decided names the clusters that a Placement has decided on so far.
+func (h *Hub) decided(namespace, placement string) []string {
+	decisions, _ := h.cache().decisionsOf(namespace, placement)
+	clusters, _ := clustersOf(decisions)
+	return clusters
+}
+
+// Selected names all the clusters of a Placement, in order, or else says what it waits for.
+func (h *Hub) Selected(namespace, name string) (clusters []string, awaited string, err error) {
+	caches := h.cache()
+	decisions, changed := caches.decisionsOf(namespace, name)
+	if _, entries := clustersOf(decisions); entries == 0 {
+		return nil, h.Awaited(namespace, name), nil
+	}
+	if time.Since(changed) < settleTime {
+		return nil, fmt.Sprintf("waiting for Placement %q to complete its decisions", name), nil
+	}
+	placement, err := caches.placement(namespace, name)
+	switch {
+	case apierrors.IsNotFound(err):
+		placement = nil
+	case apierrors.IsForbidden(err):
+		return nil, "", fmt.Errorf("%w; have Weft's operator apply config/compat/ocm again", err)
+	case err != nil:
+		return nil, "", err
+	}
+	clusters, err = Complete(placement, decisions)
+	if err != nil {
+		return nil, fmt.Sprintf("waiting for Placement %q to complete its decisions: %v", name, err), nil
+	}
+	return clusters, "", nil
+}
+
+// Complete names the clusters of a set of decisions, in order, or says why some may be missing. A nil Placement does not exist.
+// OCM's scheduler writes a PlacementDecision for each group and each 100 clusters, one by one, and only then the Placement's count.
+func Complete(placement *clusterv1beta1.Placement, decisions []*clusterv1beta1.PlacementDecision) ([]string, error) {
+	clusters, entries := clustersOf(decisions)
+	switch {
+	case entries == 0:
+		return nil, errors.New("it has decided on no cluster")
+	case placement == nil && slices.ContainsFunc(decisions, isScheduled):
+		return nil, errors.New("it has been deleted")
+	// Another scheduler writes these decisions, and need keep no count.
+	case placement == nil || placement.Annotations[clusterv1beta1.PlacementDisableAnnotation] == "true":
+		return clusters, nil
+	case entries == len(clusters) && entries == int(placement.Status.NumberOfSelectedClusters):
+		return clusters, nil
+	case meta.IsStatusConditionTrue(placement.Status.Conditions, clusterv1beta1.PlacementConditionMisconfigured):
+		return nil, fmt.Errorf("it is misconfigured: %.300s", meta.FindStatusCondition(placement.Status.Conditions, clusterv1beta1.PlacementConditionMisconfigured).Message)
+	default:
+		return nil, fmt.Errorf("its status.numberOfSelectedClusters is %d, and its PlacementDecisions have %d entries for %d clusters",
+			placement.Status.NumberOfSelectedClusters, entries, len(clusters))
+	}
+}
+
+func isScheduled(decision *clusterv1beta1.PlacementDecision) bool {
+	owner := metav1.GetControllerOf(decision)
+	return owner != nil && owner.Kind == "Placement"
 }
 
 // Candidates gives the decided clusters that a namespace may use, each with the unfinished works of other runs.
 func (h *Hub) Candidates(namespace, placement string, run types.UID) map[string]int {
 	candidates, targets := map[string]int{}, h.settings().RemoteTargets
-	for _, cluster := range h.Decided(namespace, placement) {
+	for _, cluster := range h.decided(namespace, placement) {
 		if _, allowed := targets.Find(namespace, cluster); !allowed {
 			continue
 		}
@@ -47,7 +140,7 @@ func (h *Hub) Awaited(namespace, placement string) string {
 	switch {
 	case !h.group.Installed():
 		return fmt.Sprintf("waiting for Placement %q: %v", placement, errNotInstalled)
-	case len(h.Decided(namespace, placement)) > 0:
+	case len(h.decided(namespace, placement)) > 0:
 		return fmt.Sprintf("waiting for Placement %q to decide on a cluster that remote-targets allows this namespace", placement)
 	default:
 		return fmt.Sprintf("waiting for Placement %q to decide on a cluster", placement)

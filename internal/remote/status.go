@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"regexp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,39 +38,62 @@ func StatusOf(object any) child.Status {
 			}
 		}
 		status.Instance = values[feedbackUID]
-		status.Outcome = outcomeOf(work, manifests[0], values)
+		status.Outcome, status.Failing = outcomeOf(work, manifests[0].Conditions, values)
 	}
 	return status
 }
 
-// Ended reports whether a work's run was seen to end. One that was lost or refused may yet be applied again.
+// Ended reports whether a work's run was seen to end. One that was lost or refused may still run, or be applied again.
 func Ended(work child.Status) bool {
-	return work.Instance != "" && work.Done() && work.Outcome.Reason != plan.ReasonChildLost
+	return work.Instance != "" && work.Done() && work.Outcome.Reason != plan.ReasonChildLost && work.Outcome.Reason != plan.ReasonChildRefused
 }
 
-// outcomeOf lets the run's own end outrank the rest, since a late cancel fails to apply.
-func outcomeOf(work *workv1.ManifestWork, manifest workv1.ManifestCondition, values map[string]string) plan.Outcome {
+// outcomeOf gives a work's outcome, or else a failure that its agent will try to mend.
+// The run's own end outranks the rest, since a late cancel fails to apply.
+func outcomeOf(work *workv1.ManifestWork, conditions []metav1.Condition, values map[string]string) (outcome, failing plan.Outcome) {
 	kind, cluster, created := work.Labels[labelKind], work.Namespace, values[feedbackUID] != ""
-	outcome := child.OutcomeOf(kind, &apis.Condition{
+	end := child.OutcomeOf(kind, &apis.Condition{
 		Status: corev1.ConditionStatus(values[feedbackStatus]), Reason: values[feedbackReason], Message: values[feedbackMessage],
 	})
-	switch conditions := manifest.Conditions; {
-	case outcome.State != "" && meta.IsStatusConditionTrue(conditions, workv1.ManifestComplete):
-		return withResults(outcome, values, meta.FindStatusCondition(conditions, workv1.ManifestComplete).Message, cluster)
+	switch complete := meta.FindStatusCondition(conditions, workv1.ManifestComplete); {
+	case end.State != "" && complete != nil && complete.Status == metav1.ConditionTrue:
+		outcome = withResults(end, values, complete.Message, cluster)
 	case created && meta.IsStatusConditionFalse(conditions, workv1.ManifestAvailable):
-		return plan.Fail(plan.ReasonChildLost, "%s %s was deleted on cluster %s before it finished", kind, work.Name, cluster)
-	case !created && refused(conditions):
-		return plan.Fail(ReasonApplyFailed, "cluster %s refused the %s: %.1000s", cluster, kind, meta.FindStatusCondition(conditions, workv1.ManifestApplied).Message)
-	default:
-		return plan.Outcome{}
+		outcome = plan.Fail(plan.ReasonChildLost, "%s %s was deleted on cluster %s before it finished", kind, work.Name, cluster)
+	// An agent that knows condition rules writes their conditions, true or false, together with the values.
+	case created && complete == nil && meta.IsStatusConditionTrue(conditions, workv1.ManifestAvailable):
+		outcome = plan.Fail(plan.ReasonChildRefused,
+			"the agent of cluster %s ignores conditionRules, so the %s that it began cannot report its end; upgrade its klusterlet to %s", cluster, kind, neededOCM)
+	case end.State != "" && complete != nil:
+		failing = plan.Fail(plan.ReasonInvalid, "the %s ended on cluster %s, but its agent cannot evaluate the condition rule: %.300s", kind, cluster, complete.Message)
+	case !created && applyFailed(conditions):
+		message := meta.FindStatusCondition(conditions, workv1.ManifestApplied).Message
+		failure := plan.Fail(ReasonApplyFailed, "cluster %s refused the %s: %.1000s", cluster, kind, message)
+		if rejection.MatchString(message) {
+			outcome = failure
+		} else {
+			failing = failure
+		}
 	}
+	return outcome, failing
 }
 
-// refused waits until the agent has looked for the run, since an apply can fail after it has made one.
-func refused(conditions []metav1.Condition) bool {
+// applyFailed waits until the agent has looked for the run, since an apply can fail after it has made one.
+func applyFailed(conditions []metav1.Condition) bool {
 	available := meta.FindStatusCondition(conditions, workv1.ManifestAvailable)
 	return meta.IsStatusConditionFalse(conditions, workv1.ManifestApplied) && available != nil && available.Status != metav1.ConditionTrue
 }
+
+// rejection matches the API server's words for a run that it will never take. The agent passes on only an error's text, and retries them all.
+// Anything else may pass: a webhook that is down, a full quota, or a namespace, CRD or role that is about to be installed.
+var rejection = regexp.MustCompile(`^Failed to apply manifest: (` + strings.Join([]string{
+	`admission webhook "[^"]*" denied the request`,
+	`\S+ "[^"]*" is forbidden: ValidatingAdmissionPolicy .* denied request`,
+	`\S+ "[^"]*" is forbidden: unable to create new content in namespace \S+ because it is being terminated`,
+	`\S+ "[^"]*" is invalid: `,
+	`failed to create typed patch object`, // a field that the cluster's Tekton does not know
+	`(?i:request entity too large)|etcdserver: request is too large`,
+}, "|") + `)`)
 
 func withResults(outcome plan.Outcome, values map[string]string, message, cluster string) plan.Outcome {
 	outcome.Results = map[string]plan.Value{}

@@ -10,6 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/yaml"
@@ -67,10 +69,20 @@ func notApplied(work *workv1.ManifestWork) error {
 	return nil
 }
 
+// oldAgent makes a report as an agent does that knows no condition rules.
+func oldAgent(report func(*workv1.ManifestWork) error) func(*workv1.ManifestWork) error {
+	return func(work *workv1.ManifestWork) error {
+		work.Spec.ManifestConfigs[0].ConditionRules = nil
+		return report(work)
+	}
+}
+
 func TestStatusOf(t *testing.T) {
 	type reports = []func(*workv1.ManifestWork) error
 	succeeded := func(results string) reports { return reports{ended("True", "Succeeded", "results: ["+results+"]")} }
 	text, large := plan.Text, strings.Repeat("x", 40_000)
+	tooOld := plan.Fail(plan.ReasonChildRefused,
+		"the agent of cluster east ignores conditionRules, so the TaskRun that it began cannot report its end; upgrade its klusterlet to OCM v1.1 or later")
 	for name, test := range map[string]struct {
 		reports reports
 		want    plan.Outcome
@@ -101,7 +113,8 @@ func TestStatusOf(t *testing.T) {
 			reports{ended("False", "TaskRunTimeout", `steps: [{terminated: {exitCode: 1}}]`)},
 			plan.Outcome{State: plan.Failed, Reason: plan.ReasonTimedOut, ChildReason: "TaskRunTimeout", Message: "so"},
 		},
-		"refused": {reports{notApplied, missed}, plan.Fail(remote.ReasonApplyFailed, "cluster east refused the TaskRun: Failed to apply manifest: no such account")},
+		"an old agent":                   {reports{oldAgent(seen(""))}, tooOld},
+		"an old agent, and a quick task": {reports{oldAgent(ended("True", "Succeeded", ""))}, tooOld},
 
 		"an apply error before the agent has looked": {reports: reports{notApplied}},
 		"an apply error that made the run":           {reports: reports{notApplied, seen("")}},
@@ -116,10 +129,64 @@ func TestStatusOf(t *testing.T) {
 			for _, report := range test.reports {
 				must(t, report(work))
 			}
-			if diff := cmp.Diff(test.want, remote.StatusOf(work).Outcome, cmpopts.EquateEmpty()); diff != "" {
+			status := remote.StatusOf(work)
+			if diff := cmp.Diff(test.want, status.Outcome, cmpopts.EquateEmpty()); diff != "" {
 				t.Errorf("(-want +got):\n%.2000s", diff)
 			}
+			if status.Failing.State != "" {
+				t.Errorf("it is failing: %+v", status.Failing)
+			}
+			if status.Outcome.Reason == plan.ReasonChildRefused && remote.Ended(status) {
+				t.Error("a run that may still be running counts as ended")
+			}
 		})
+	}
+}
+
+func TestOnlyARejectionFailsAtOnce(t *testing.T) {
+	const forbidden = `taskruns.tekton.dev "nightly-work" is forbidden: `
+	for message, final := range map[string]bool{
+		`admission webhook "validation.webhook.pipeline.tekton.dev" denied the request: validation failed: missing field(s): spec.steps`: true,
+		forbidden + `ValidatingAdmissionPolicy 'images' with binding 'images' denied request: no`:                                        true,
+		forbidden + `unable to create new content in namespace builds because it is being terminated`:                                    true,
+		`TaskRun.tekton.dev "nightly-work" is invalid: metadata.labels: Invalid value`:                                                   true,
+		`failed to create typed patch object (builds/nightly-work; tekton.dev/v1, Kind=TaskRun): .spec.x: field not declared in schema`:  true,
+		`etcdserver: request is too large`: true,
+
+		`Internal error occurred: failed calling webhook "webhook.pipeline.tekton.dev": connection refused`: false,
+		forbidden + `exceeded quota: runs, requested: count/taskruns.tekton.dev=1`:                          false,
+		forbidden + `User "agent" cannot patch resource "taskruns"`:                                         false,
+		`namespaces "builds" not found`:                                                                     false,
+		`the server doesn't have a resource type "TaskRun"`:                                                 false,
+		`etcdserver: request timed out`:                                                                     false,
+	} {
+		work := newWork(t)
+		remotetest.Applied(work, errors.New(message))
+		must(t, missed(work))
+		want := [2]plan.Outcome{1: plan.Fail(remote.ReasonApplyFailed, "cluster east refused the TaskRun: Failed to apply manifest: %s", message)}
+		if final {
+			want[0], want[1] = want[1], want[0]
+		}
+		status := remote.StatusOf(work)
+		if diff := cmp.Diff(want, [2]plan.Outcome{status.Outcome, status.Failing}); diff != "" {
+			t.Errorf("the outcome and the passing failure (-want +got):\n%s", diff)
+		}
+
+		remotetest.Applied(work, nil)
+		if status := remote.StatusOf(work); status.Done() || status.Failing.State != "" {
+			t.Errorf("once the apply has succeeded, the work reads as %+v", status)
+		}
+	}
+}
+
+func TestARuleThatTheAgentCannotEvaluateIsNotAwaitedForEver(t *testing.T) {
+	work := newWork(t)
+	must(t, ended("True", "Succeeded", "")(work))
+	meta.SetStatusCondition(&work.Status.ResourceStatus.Manifests[0].Conditions, metav1.Condition{
+		Type: workv1.ManifestComplete, Status: metav1.ConditionFalse, Reason: workv1.ConditionRuleExpressionError, Message: "CEL evaluation budget exceeded",
+	})
+	if status := remote.StatusOf(work); status.Done() || status.Failing.Reason != plan.ReasonInvalid || !strings.Contains(status.Failing.Message, "budget exceeded") {
+		t.Errorf("the work reads as %+v", status)
 	}
 }
 

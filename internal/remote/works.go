@@ -39,10 +39,7 @@ func (h *Hub) Create(ctx context.Context, object plan.Object) (child.Status, err
 	}
 	work, err := Work(sent, target.RemoteNamespace)
 	if err == nil {
-		work, err = h.works.ManifestWorks(sent.Cluster).Create(ctx, work, metav1.CreateOptions{})
-	}
-	if apierrors.IsNotFound(err) {
-		return child.Status{}, apierrors.NewBadRequest(fmt.Sprintf("%v; check that %q is a managed cluster of this hub", err, sent.Cluster))
+		work, err = h.send(ctx, work)
 	}
 	if err != nil {
 		return child.Status{}, err
@@ -87,8 +84,8 @@ func (h *Hub) Cancel(ctx context.Context, cluster, name string) error {
 	if err != nil || StatusOf(work).Done() {
 		return unlessGone(err)
 	}
-	// The agent applies nothing before it has added its finalizer, so its cluster need not answer.
-	if !slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) {
+	// The agent applies nothing before it has added its finalizer, and a run that it cannot create will confirm no cancel.
+	if !slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) || StatusOf(work).Failing.Reason == ReasonApplyFailed {
 		return unlessGone(h.works.ManifestWorks(cluster).Delete(ctx, name, *metav1.NewRVDeletionPrecondition(work.ResourceVersion)))
 	}
 	cancelled := tektonv1.TaskRunSpecStatusCancelled

@@ -4,18 +4,21 @@ import "encoding/json"
 
 // Placements knows the decisions of Open Cluster Management.
 type Placements interface {
-	Decided(namespace, placement string) []string
-	Awaited(namespace, placement string) string
+	// Selected names all the clusters of a Placement, or else says what it waits for.
+	Selected(namespace, placement string) (clusters []string, awaited string, err error)
 }
 
-// placement gives the decided clusters as a JSON array, once there are any.
+// placement gives the decided clusters as a JSON array, once none is missing.
 func (r Resolver) placement(namespace, name string) ([]byte, error) {
 	if r.Placements == nil {
 		return nil, &NotYetError{Note: "only the controller knows a Placement's clusters"}
 	}
-	clusters := r.Placements.Decided(namespace, name)
+	clusters, awaited, err := r.Placements.Selected(namespace, name)
+	if err != nil {
+		return nil, err
+	}
 	if len(clusters) == 0 {
-		return nil, &NotYetError{Note: r.Placements.Awaited(namespace, name)}
+		return nil, &NotYetError{Note: awaited}
 	}
 	return json.Marshal(clusters)
 }

@@ -80,7 +80,7 @@ func realAgent(c *cluster) (stop func()) {
 }
 
 // standIn keeps the habits of OCM's agent that matter to Weft: it applies a work when it starts and when the
-// spec changes, and never once the work is complete. So a delete option counts only if an apply has seen it.
+// spec changes, again after an error, and never once the work is complete. So a delete option counts only if an apply has seen it.
 type standIn struct {
 	*cluster
 	applied map[types.UID]int64
@@ -138,8 +138,13 @@ func (a standIn) sync(ctx context.Context, work *workv1.ManifestWork) (err error
 	}
 
 	before, generation := work.Status.DeepCopy(), work.Generation
+	var notApplied error
 	if a.applied[work.UID] != generation && !remotetest.Complete(work) {
-		remotetest.Applied(work, a.apply(ctx, work, manifest))
+		notApplied = a.apply(ctx, work, manifest)
+		remotetest.Applied(work, notApplied)
+	}
+	if a.beforeRules {
+		work.Spec.ManifestConfigs[0].ConditionRules = nil
 	}
 	live, err := a.get(ctx, manifest)
 	if err == nil {
@@ -148,7 +153,7 @@ func (a standIn) sync(ctx context.Context, work *workv1.ManifestWork) (err error
 	if err == nil && !equality.Semantic.DeepEqual(before, &work.Status) {
 		_, err = a.works.UpdateStatus(ctx, work, metav1.UpdateOptions{})
 	}
-	if err == nil {
+	if err == nil && notApplied == nil {
 		a.applied[work.UID] = generation
 	}
 	return err

@@ -44,7 +44,7 @@ var (
 		if err = errors.Join(err, grantOCM()); err != nil {
 			return err
 		}
-		return hubServer.install(filepath.Join(ocm, "work/v1/*_manifestworks.crd.yaml"), filepath.Join(ocm, "cluster/v1beta1/*_placementdecisions.crd.yaml"))
+		return hubServer.install(filepath.Join(ocm, "work/v1/*_manifestworks.crd.yaml"), filepath.Join(ocm, "cluster/v1beta1/*_placement*.crd.yaml"))
 	})
 	bareSpoke = sync.OnceValues(func() (*harness.Clients, error) {
 		ocm, err := moduleDir(ocmModule)
@@ -74,6 +74,8 @@ type cluster struct {
 	target     config.Target
 	agent      agent
 	disconnect func()
+	// beforeRules makes the stand-in an agent that knows no conditionRules.
+	beforeRules bool
 }
 
 func newFleet(t *testing.T, agent agent) *fleet {

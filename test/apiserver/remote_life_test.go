@@ -173,17 +173,6 @@ results: [{name: visited, value: "$(tasks.visit.results.output[*])"}]`)
 	})
 }
 
-func TestRemoteApplyErrorFailsTheTask(t *testing.T) {
-	eachAgent(t, func(f *fleet) {
-		east := f.join("east")
-		east.target.RemoteNamespace = "never-made"
-		f.start()
-		f.submit(east.on(oneAway))
-		f.awaitEnd("Failed", `namespaces "never-made" not found`)
-		east.awaitEmpty()
-	})
-}
-
 func TestRemoteFinishedWorkIsNotSentAgain(t *testing.T) {
 	eachAgent(t, func(f *fleet) {
 		east := f.join("east")

@@ -9,6 +9,10 @@ rules:
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [placementdecisions]
     verbs: [list, watch]
+  # Its count says whether the decisions are complete.
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [placements]
+    verbs: [get]
   # For a PipelineRun that is sent whole.
   - apiGroups: [tekton.dev]
     resources: [pipelineruns/status]
