@@ -32,7 +32,8 @@ func Validate() *cobra.Command {
 		Long: `Checks Weft's kinds, and the Weft specs embedded in Pipelines, PipelineRuns and
 CustomRuns, and files that the KFP SDK compiled. Other kinds are passed over.
 A Task or Graph that is referred to is compared with its use if it is among the
-files. Exits with 1 if anything is invalid.`,
+files. Locks and concurrency keys that can deadlock within one file are errors.
+Exits with 1 if anything is invalid.`,
 		Example: "  tkn weft validate -f .tekton/\n  kustomize build . | tkn weft validate -f - -o json",
 		Args:    cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, more []string) error {
@@ -96,6 +97,7 @@ func validate(paths []string, stdin io.Reader) verdict {
 		findings, specs := check(d, l)
 		v.Errors, v.Specs = append(v.Errors, findings...), v.Specs+specs
 	}
+	v.Errors = append(v.Errors, checkLocks(documents, l, v.Errors)...)
 	v.Valid = len(v.Errors) == 0
 	return v
 }
