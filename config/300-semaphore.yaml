@@ -94,8 +94,8 @@ spec:
                       description: RunUID is its UID.
                       type: string
                     seniority:
-                      description: Seniority orders the runs of a concurrency group,
-                        oldest first, when compared as text.
+                      description: Seniority orders the queue, oldest first, when
+                        compared as text.
                       type: string
                     since:
                       description: Since is when it joined the queue or, for a holder,
@@ -130,8 +130,8 @@ spec:
                     description: RunUID is its UID.
                     type: string
                   seniority:
-                    description: Seniority orders the runs of a concurrency group,
-                      oldest first, when compared as text.
+                    description: Seniority orders the queue, oldest first, when
+                      compared as text.
                     type: string
                   since:
                     description: Since is when it joined the queue or, for a holder,
@@ -145,7 +145,7 @@ spec:
                 - since
                 type: object
               queue:
-                description: Queue waits for one, in order.
+                description: Queue is the first 64 that wait for one, in order.
                 items:
                   description: Ticket is the claim of one attempt of one node.
                   properties:
@@ -166,8 +166,8 @@ spec:
                       description: RunUID is its UID.
                       type: string
                     seniority:
-                      description: Seniority orders the runs of a concurrency group,
-                        oldest first, when compared as text.
+                      description: Seniority orders the queue, oldest first, when
+                        compared as text.
                       type: string
                     since:
                       description: Since is when it joined the queue or, for a holder,
@@ -182,7 +182,7 @@ spec:
                   type: object
                 type: array
               waiting:
-                description: Waiting is the length of the queue.
+                description: Waiting counts all that wait, in Queue or behind it.
                 type: integer
             required:
             - held

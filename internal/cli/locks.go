@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"weft.dev/weft/internal/lock"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -48,14 +49,26 @@ func (c *cluster) readLocks(ctx context.Context, names []string) ([]lockOutput, 
 	if err != nil {
 		return nil, err
 	}
-	locks := []lockOutput{}
-	for _, semaphore := range list.Items {
-		if len(names) == 0 || slices.Contains(names, semaphore.Name) || slices.Contains(names, semaphore.Spec.ConcurrencyKey) {
-			locks = append(locks, lockOutput{
-				Name: semaphore.Name, ConcurrencyKey: semaphore.Spec.ConcurrencyKey, Limit: semaphore.Spec.Limit,
-				Holders: ticketsAsOutput(semaphore.Status.Holders), Queue: ticketsAsOutput(semaphore.Status.Queue),
-			})
+	chosen := slices.DeleteFunc(list.Items, func(semaphore v1alpha1.Semaphore) bool {
+		return len(names) > 0 && !slices.Contains(names, semaphore.Name) && !slices.Contains(names, semaphore.Spec.ConcurrencyKey)
+	})
+	// Those that wait behind a full queue are listed on their own runs.
+	var overflow lock.Overflow
+	if slices.ContainsFunc(chosen, func(semaphore v1alpha1.Semaphore) bool { return semaphore.Status.Waiting > len(semaphore.Status.Queue) }) {
+		runs, err := c.tekton.TektonV1beta1().CustomRuns(c.namespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return nil, fmt.Errorf("reading the rest of the queue from the CustomRuns: %w", err)
 		}
+		for i := range runs.Items {
+			overflow.Observe(nil, &runs.Items[i])
+		}
+	}
+	locks := []lockOutput{}
+	for _, semaphore := range chosen {
+		locks = append(locks, lockOutput{
+			Name: semaphore.Name, ConcurrencyKey: semaphore.Spec.ConcurrencyKey, Limit: semaphore.Spec.Limit,
+			Holders: ticketsAsOutput(semaphore.Status.Holders), Queue: ticketsAsOutput(overflow.WholeQueue(&semaphore)),
+		})
 	}
 	if len(names) > 0 && len(locks) == 0 {
 		return nil, fmt.Errorf("there is no Semaphore %q in namespace %q", names[0], c.namespace)
@@ -74,19 +87,19 @@ func ticketsAsOutput(tickets []v1alpha1.Ticket) []ticketOutput {
 func (a *app) lockTable(locks []lockOutput) *table {
 	t, now := &table{}, a.now()
 	t.addText("LOCK", "HELD", "PLACE", "FOR", "RUN", "NODE")
-	for _, lock := range locks {
-		name, held := lock.Name, fmt.Sprintf("%d/%d", len(lock.Holders), lock.Limit)
-		if lock.ConcurrencyKey != "" {
-			name = "concurrency " + lock.ConcurrencyKey
+	for _, shown := range locks {
+		name, held := shown.Name, fmt.Sprintf("%d/%d", len(shown.Holders), shown.Limit)
+		if shown.ConcurrencyKey != "" {
+			name = "concurrency " + shown.ConcurrencyKey
 		}
-		tickets := slices.Concat(lock.Holders, lock.Queue)
+		tickets := slices.Concat(shown.Holders, shown.Queue)
 		if len(tickets) == 0 {
 			t.addText(name, held)
 		}
 		for i, ticket := range tickets {
 			place := cell{"holds", stateRunning}
-			if i >= len(lock.Holders) {
-				place = cell{"waits " + strconv.Itoa(i-len(lock.Holders)+1), stateWaiting}
+			if i >= len(shown.Holders) {
+				place = cell{"waits " + strconv.Itoa(i-len(shown.Holders)+1), stateWaiting}
 			}
 			t.add(cell{text: name}, cell{text: held}, place, cell{text: duration.HumanDuration(now.Sub(ticket.Since))}, cell{text: ticket.Run}, cell{text: ticket.Path})
 			name, held = "", ""

@@ -17,6 +17,8 @@ type Ticket struct {
 	Path    string
 	Locks   []plan.Lock
 	Granted bool
+	// Since is when it was issued, which decides its place in a queue.
+	Since time.Time
 }
 
 // Granted reports that a ticket holds all of its locks.
@@ -117,7 +119,7 @@ func (r *Run) withdrawTickets() {
 
 func (r *Run) applyQueued(n *node) {
 	r.issued++
-	n.ticket = &Ticket{Number: r.issued, Path: n.path(), Locks: n.body.(plan.Hold).Locks}
+	n.ticket = &Ticket{Number: r.issued, Path: n.path(), Locks: n.body.(plan.Hold).Locks, Since: r.now}
 	r.tickets[r.issued] = n
 	if r.awaitingLocks++; r.awaitingLocks >= maxWaiting {
 		r.stall(n, r.root)

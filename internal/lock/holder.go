@@ -1,34 +1,40 @@
 package lock
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
-	"k8s.io/client-go/tools/cache"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/lock/deadlock"
 	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
-	clients "weft.dev/weft/pkg/client/clientset/versioned/typed/weft/v1alpha1"
 )
 
 // Holder keeps the Semaphores in step with one run's tickets.
 type Holder struct {
-	Source *compile.Source
-	Client func(namespace string) clients.SemaphoreInterface
-	// Cached must have the index ByRun.
-	Cached cache.Indexer
+	manager *Manager
+	source  *compile.Source
+	probe   deadlock.Probe
 
-	// written holds the run's own last write to each, which the cache may not show yet.
+	// written contains the Semaphores that the run has seen in a version which the cache may not show yet.
 	written map[string]*v1alpha1.Semaphore
+	// annotated is the run's metadata after its last write of the overflow annotation.
+	annotated *metav1.ObjectMeta
 }
 
 // Standing is where a run's tickets stand after a Sync.
@@ -38,8 +44,17 @@ type Standing struct {
 	Waiting string
 	// Missing is set while a Semaphore does not exist.
 	Missing bool
+	// Poll is set while the run waits for a change that no event may announce.
+	Poll bool
 	// Highest is the highest number among the run's tickets that the Semaphores have.
 	Highest int
+
+	// waitsFor is Waiting for each ticket, by number.
+	waitsFor map[int]string
+	overflow []overflowTicket
+	// awaited names the Semaphores that the run waits for, and holds is set if it has a slot of any.
+	awaited []string
+	holds   bool
 }
 
 // want is one ticket's claim on one Semaphore.
@@ -50,14 +65,16 @@ type want struct {
 
 // Sync frees the slots of closed tickets, and queues each open one for its next lock.
 // Locks are taken one at a time in the order of their names, so that two tickets cannot deadlock.
-func (h *Holder) Sync(ctx context.Context, open []engine.Ticket, issued int, now time.Time) (Standing, error) {
-	var standing Standing
+func (h *Holder) Sync(ctx context.Context, run *v1beta1.CustomRun, open []engine.Ticket, issued int, now time.Time) (Standing, error) {
 	if issued == 0 {
-		return standing, nil
+		return Standing{}, nil
 	}
 	wants := map[string][]want{}
-	for _, name := range h.joined() {
+	for name := range h.written {
 		wants[name] = nil
+	}
+	for _, semaphore := range h.manager.semaphoresOf(h.source.UID) {
+		wants[semaphore.Name] = nil
 	}
 	isOpen := map[int]bool{}
 	for _, ticket := range open {
@@ -68,133 +85,156 @@ func (h *Holder) Sync(ctx context.Context, open []engine.Ticket, issued int, now
 	}
 	// A stale leader has issued fewer, so it leaves its successor's tickets alone.
 	closed := func(t v1alpha1.Ticket) bool {
-		return t.RunUID == h.Source.UID && t.Number <= issued && !isOpen[t.Number]
+		return t.RunUID == h.source.UID && t.Number <= issued && !isOpen[t.Number]
 	}
 
-	waitsFor := map[int]string{}
+	standing := Standing{waitsFor: map[int]string{}}
 	var errs error
 	for _, name := range slices.Sorted(maps.Keys(wants)) {
-		due := slices.DeleteFunc(wants[name], func(w want) bool { return waitsFor[w.Number] != "" })
-		semaphore, err := h.update(ctx, name, due, closed, now)
+		due := slices.DeleteFunc(wants[name], func(w want) bool { return standing.waitsFor[w.Number] != "" })
+		semaphore, rival, err := h.update(ctx, name, due, closed, now)
 		errs = errors.Join(errs, err)
-		standing.Highest = max(standing.Highest, h.highestIn(semaphore))
-		for _, w := range due {
-			switch {
-			case w.Granted && semaphore == nil:
-				standing.Missing = true
-			case semaphore == nil:
-				waitsFor[w.Number], standing.Missing = w.lock.String()+" to be created", true
-			case h.lost(w, semaphore, &standing):
-				waitsFor[w.Number] = w.lock.String()
-			case !w.Granted && !h.isIn(semaphore.Status.Holders, w):
-				waitsFor[w.Number] = describeWait(w.lock, semaphore)
-			}
+		if semaphore != nil {
+			h.assess(&standing, semaphore, rival, due, now)
+			continue
 		}
-	}
-	for _, ticket := range slices.Backward(open) {
-		if wait := waitsFor[ticket.Number]; wait != "" {
-			standing.Waiting = "waiting for " + wait
+		for _, w := range due {
+			if standing.Missing = true; !w.Granted {
+				standing.waitsFor[w.Number] = w.lock.String() + " to be created"
+			}
 		}
 	}
 	for _, ticket := range open {
-		if !ticket.Granted && waitsFor[ticket.Number] == "" {
+		switch wait := standing.waitsFor[ticket.Number]; {
+		case wait == "" && !ticket.Granted:
 			standing.Events = append(standing.Events, engine.Granted{Ticket: ticket.Number})
+		case wait != "" && standing.Waiting == "":
+			standing.Waiting = "waiting for " + wait
 		}
 	}
-	return standing, errs
+	if errs != nil {
+		return standing, errs
+	}
+	standing.Poll = standing.Poll || len(standing.overflow) > maxListed
+	return standing, h.annotate(ctx, run, standing.overflow)
 }
 
-func describeWait(lock plan.Lock, semaphore *v1alpha1.Semaphore) string {
-	if semaphore.DeletionTimestamp != nil {
-		return lock.String() + ", which is being deleted"
-	}
-	if holders := semaphore.Status.Holders; len(holders) == 1 {
-		return fmt.Sprintf("%s, held by run %s", lock, holders[0].Run)
-	}
-	return fmt.Sprintf("%s, with %d of %d slots held", lock, len(semaphore.Status.Holders), semaphore.Spec.Limit)
-}
-
-func (h *Holder) isIn(tickets []v1alpha1.Ticket, w want) bool {
-	return Has(tickets, v1alpha1.Ticket{RunUID: h.Source.UID, Number: w.Number})
-}
-
-func (h *Holder) highestIn(semaphore *v1alpha1.Semaphore) (highest int) {
-	if semaphore == nil {
-		return 0
-	}
-	for _, ticket := range Tickets(semaphore) {
-		if ticket.RunUID == h.Source.UID {
-			highest = max(highest, ticket.Number)
+// assess adds to standing where the tickets that are due stand in one Semaphore.
+func (h *Holder) assess(standing *Standing, semaphore *v1alpha1.Semaphore, rival *v1alpha1.Ticket, due []want, now time.Time) {
+	places := map[int]int{}
+	for place, ticket := range Tickets(semaphore) {
+		if ticket.RunUID == h.source.UID {
+			places[ticket.Number] = place - len(semaphore.Status.Holders)
+			standing.Highest = max(standing.Highest, ticket.Number)
 		}
 	}
-	return highest
-}
-
-// joined names the Semaphores that may have a ticket of this run.
-func (h *Holder) joined() []string {
-	names := slices.Collect(maps.Keys(h.written))
-	objects, _ := h.Cached.ByIndex(ByRun, string(h.Source.UID)) // the index exists
-	for _, object := range objects {
-		names = append(names, object.(*v1alpha1.Semaphore).Name)
+	for _, w := range due {
+		place, listed := places[w.Number]
+		holds := w.Granted || listed && place < 0
+		if winner := h.winner(w, &semaphore.Status, rival); winner != nil {
+			standing.waitsFor[w.Number] = w.lock.String()
+			standing.Events = append(standing.Events, supersededBy(winner, w.lock))
+			continue
+		}
+		if holds {
+			standing.holds = true
+			continue
+		}
+		if standing.waitsFor[w.Number] = w.lock.String() + ", further back in its queue"; listed && place < namesHolder {
+			standing.waitsFor[w.Number] = w.lock.String() + ", " + h.describeWait(semaphore, now)
+		}
+		if !listed {
+			standing.overflow = append(standing.overflow, overflowTicket{semaphore.Name, h.ticket(w)})
+		}
+		if !slices.Contains(standing.awaited, semaphore.Name) {
+			standing.awaited = append(standing.awaited, semaphore.Name)
+		}
+		// A cache that relists can skip the version with this ticket, and so the event of its being displaced.
+		// And a skipNew run must notice that the group has a new holder, wherever it stands in the queue.
+		standing.Poll = standing.Poll || h.written[semaphore.Name] != nil || w.lock.Rivalry == plan.SkipNew
 	}
-	return names
 }
 
-// update gives nil for a Semaphore that does not exist.
-func (h *Holder) update(ctx context.Context, name string, due []want, closed func(v1alpha1.Ticket) bool, now time.Time) (*v1alpha1.Semaphore, error) {
+func (h *Holder) describeWait(semaphore *v1alpha1.Semaphore, now time.Time) string {
+	holders := semaphore.Status.Holders
+	if FreeSlots(semaphore) > 0 {
+		if absentee := h.manager.olderAbsentee(semaphore, now); absentee != "" {
+			return fmt.Sprintf("behind run %s, which has yet to join its queue", absentee)
+		}
+	}
+	switch {
+	case semaphore.DeletionTimestamp != nil:
+		return "which is being deleted"
+	case len(holders) == 1:
+		return "held by run " + holders[0].Run
+	default:
+		return fmt.Sprintf("with %d of %d slots held", len(holders), semaphore.Spec.Limit)
+	}
+}
+
+// update gives nil for a Semaphore that does not exist. rival is the holder that a skipNew run has found going.
+func (h *Holder) update(ctx context.Context, name string, due []want, closed func(v1alpha1.Ticket) bool, now time.Time) (
+	updated *v1alpha1.Semaphore, rival *v1alpha1.Ticket, err error,
+) {
 	known, err := h.newest(ctx, name, due)
 	if known == nil {
-		return nil, err
+		return nil, nil, err
 	}
-	updated, err := Update(ctx, h.Client(h.Source.Namespace), known, now, func(status *v1alpha1.SemaphoreStatus) {
+	if rival, err = h.goingRival(ctx, known, due); err != nil {
+		return known, nil, err
+	}
+	updated, err = h.manager.Update(ctx, known, now, func(status *v1alpha1.SemaphoreStatus) {
 		Remove(status, closed)
+		listed := idsOf(status.Holders, status.Queue)
 		for _, w := range due {
-			switch {
-			case h.isIn(status.Holders, w), h.isIn(status.Queue, w):
+			switch ticket := h.ticket(w); {
+			case !w.Granted && h.winner(w, status, rival) != nil:
+				// Left in the queue it could be given the slot as it ends, and turn the next skipNew run away.
+				status.Queue = slices.DeleteFunc(status.Queue, func(t v1alpha1.Ticket) bool { return idOf(t) == idOf(ticket) })
+			case listed[idOf(ticket)]:
 			case w.Granted: // the Semaphore was deleted and made again, and the work still runs
-				status.Holders = append(status.Holders, h.ticket(w, now))
+				status.Holders = append(status.Holders, ticket)
 			default:
-				status.Queue = append(status.Queue, h.ticket(w, now))
+				status.Queue = append(status.Queue, ticket)
 			}
 		}
 	})
-	if apierrors.IsNotFound(err) {
+	switch {
+	case apierrors.IsNotFound(err):
 		delete(h.written, name)
-		return nil, nil
+		return nil, nil, nil
+	case updated != known:
+		h.written[name] = updated
 	}
-	if updated != known {
-		h.remember(updated)
+	if err != nil {
+		return updated, nil, err
 	}
-	return updated, err
+	return updated, rival, nil
 }
 
-func (h *Holder) remember(semaphore *v1alpha1.Semaphore) {
-	if h.written == nil {
-		h.written = map[string]*v1alpha1.Semaphore{}
-	}
-	h.written[semaphore.Name] = semaphore
+func isNewer(a, b *metav1.ObjectMeta) bool {
+	order, _ := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion) // both come from the API server
+	return order > 0
 }
 
 func (h *Holder) newest(ctx context.Context, name string, due []want) (*v1alpha1.Semaphore, error) {
-	if object, cached, _ := h.Cached.GetByKey(h.Source.Namespace + "/" + name); cached {
-		semaphore := object.(*v1alpha1.Semaphore)
-		if own := h.written[name]; own != nil {
-			if order, _ := resourceversion.CompareResourceVersion(own.ResourceVersion, semaphore.ResourceVersion); order > 0 {
-				return own, nil
-			}
+	if cached := h.manager.cachedSemaphore(types.NamespacedName{Namespace: h.source.Namespace, Name: name}); cached != nil {
+		if own := h.written[name]; own != nil && isNewer(&own.ObjectMeta, &cached.ObjectMeta) {
+			return own, nil
 		}
 		delete(h.written, name)
-		return semaphore, nil
+		return cached, nil
 	}
-	semaphore, err := h.Client(h.Source.Namespace).Get(ctx, name, metav1.GetOptions{})
+	client := h.manager.Client(h.source.Namespace)
+	semaphore, err := client.Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) && len(due) > 0 && due[0].lock.Rivalry != "" {
-		semaphore, err = h.Client(h.Source.Namespace).Create(ctx, &v1alpha1.Semaphore{
-			ObjectMeta: metav1.ObjectMeta{Name: name},
+		semaphore, err = client.Create(ctx, &v1alpha1.Semaphore{
+			ObjectMeta: metav1.ObjectMeta{Namespace: h.source.Namespace, Name: name},
 			Spec:       v1alpha1.SemaphoreSpec{Limit: 1, ConcurrencyKey: due[0].lock.Key},
 		}, metav1.CreateOptions{})
 	}
 	if apierrors.IsAlreadyExists(err) {
-		semaphore, err = h.Client(h.Source.Namespace).Get(ctx, name, metav1.GetOptions{})
+		semaphore, err = client.Get(ctx, name, metav1.GetOptions{})
 	}
 	switch {
 	case apierrors.IsNotFound(err):
@@ -203,35 +243,48 @@ func (h *Holder) newest(ctx context.Context, name string, due []want) (*v1alpha1
 	case err != nil:
 		return nil, err
 	default:
+		h.written[name] = semaphore
 		return semaphore, nil
 	}
 }
 
-func (h *Holder) ticket(w want, now time.Time) v1alpha1.Ticket {
-	ticket := v1alpha1.Ticket{Run: h.Source.Name, RunUID: h.Source.UID, Number: w.Number, Path: w.Path, Since: metav1.NewTime(now)}
+// ticket is the same at every call and after a restart, so a ticket that was displaced from the queue keeps its place.
+func (h *Holder) ticket(w want) v1alpha1.Ticket {
+	ticket := v1alpha1.Ticket{
+		Run: h.source.Name, RunUID: h.source.UID, Number: w.Number, Path: w.Path, Since: metav1.NewTime(w.Since),
+		Seniority: fmt.Sprintf("%013d-%09d-%.8s", w.Since.UnixMilli(), w.Number, h.source.UID),
+	}
+	if len(w.Path) > maxPathBytes {
+		ticket.Path = "…" + strings.ToValidUTF8(w.Path[len(w.Path)-maxPathBytes:], "")
+	}
 	if w.lock.Rivalry != "" {
-		ticket.Seniority, ticket.CancelsOlder = h.Source.Seniority, w.lock.Rivalry == plan.CancelOlder
+		ticket.Seniority, ticket.CancelsOlder = h.source.Seniority, w.lock.Rivalry == plan.CancelOlder
 	}
 	return ticket
 }
 
-// lost stops the run if it must give way in its concurrency group. Each run judges only itself.
-func (h *Holder) lost(w want, semaphore *v1alpha1.Semaphore, standing *Standing) bool {
-	if w.lock.Rivalry == "" {
-		return false
+// annotate lists the run's tickets that found no room in a queue on its CustomRun.
+func (h *Holder) annotate(ctx context.Context, run *v1beta1.CustomRun, overflow []overflowTicket) error {
+	var value []byte
+	if len(overflow) > 0 {
+		slices.SortStableFunc(overflow, func(a, b overflowTicket) int { return a.Number - b.Number })
+		value, _ = json.Marshal(overflow[:min(len(overflow), maxListed)]) // API types always encode
 	}
-	var winner *v1alpha1.Ticket
-	if holders := semaphore.Status.Holders; w.lock.Rivalry == plan.SkipNew && len(holders) > 0 && !h.isIn(holders, w) {
-		winner = &holders[0]
+	if h.annotated != nil && !isNewer(h.annotated, &run.ObjectMeta) {
+		h.annotated = nil
 	}
-	if newest := semaphore.Status.Newest; newest != nil && newest.Seniority > h.Source.Seniority {
-		winner = newest
+	if cmp.Or(h.annotated, &run.ObjectMeta).Annotations[weft.OverflowAnnotation] == string(value) {
+		return nil
 	}
-	if winner != nil {
-		standing.Events = append(standing.Events, engine.Halt{Stop: plan.Stop{
-			Mode: plan.Cancel, State: plan.Cancelled, Reason: plan.ReasonSuperseded,
-			Message: fmt.Sprintf("gave way to run %s in %s", winner.Run, w.lock),
-		}})
+	quoted := []byte("null")
+	if value != nil {
+		quoted, _ = json.Marshal(string(value)) // as does text
 	}
-	return winner != nil
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:%s}}}`, run.UID, weft.OverflowAnnotation, quoted)
+	patched, err := h.manager.RunClient(run.Namespace).Patch(ctx, run.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	if err != nil {
+		return fmt.Errorf("listing the tickets behind a full queue on the CustomRun: %w", err)
+	}
+	h.annotated = new(patched.ObjectMeta)
+	return nil
 }

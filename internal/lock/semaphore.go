@@ -1,5 +1,3 @@
-// Package lock takes and frees slots of Semaphores. A Semaphore's status is the
-// only truth, and changes by compare-and-swap, so any replica may write it.
 package lock
 
 import (
@@ -10,12 +8,19 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/retry"
 
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
-	clients "weft.dev/weft/pkg/client/clientset/versioned/typed/weft/v1alpha1"
+)
+
+// These keep a Semaphore well under the 1.5 MiB that etcd stores, so that no write is refused for its size.
+const (
+	// MaxQueue is how many waiting tickets a Semaphore lists.
+	MaxQueue       = 64
+	maxHolderBytes = 1 << 20
+	maxPathBytes   = 256
 )
 
 // Tickets lists the holders, then the queue.
@@ -23,25 +28,46 @@ func Tickets(semaphore *v1alpha1.Semaphore) []v1alpha1.Ticket {
 	return slices.Concat(semaphore.Status.Holders, semaphore.Status.Queue)
 }
 
-// Has reports whether a list holds a ticket.
-func Has(tickets []v1alpha1.Ticket, ticket v1alpha1.Ticket) bool {
-	return slices.ContainsFunc(tickets, func(t v1alpha1.Ticket) bool { return t.RunUID == ticket.RunUID && t.Number == ticket.Number })
+type ticketID struct {
+	run    types.UID
+	number int
 }
+
+func idOf(ticket v1alpha1.Ticket) ticketID { return ticketID{ticket.RunUID, ticket.Number} }
+
+func idsOf(lists ...[]v1alpha1.Ticket) map[ticketID]bool {
+	ids := map[ticketID]bool{}
+	for _, tickets := range lists {
+		for _, ticket := range tickets {
+			ids[idOf(ticket)] = true
+		}
+	}
+	return ids
+}
+
+// bySeniority puts tickets with none first. Those were queued by an earlier release, in the order that they came.
+func bySeniority(a, b v1alpha1.Ticket) int { return cmp.Compare(a.Seniority, b.Seniority) }
 
 // Remove takes tickets out of a status.
 func Remove(status *v1alpha1.SemaphoreStatus, gone func(v1alpha1.Ticket) bool) {
 	status.Holders, status.Queue = slices.DeleteFunc(status.Holders, gone), slices.DeleteFunc(status.Queue, gone)
 }
 
+// FreeSlots is how many more holders a Semaphore may have. It is negative after a limit was lowered.
+func FreeSlots(semaphore *v1alpha1.Semaphore) int {
+	if semaphore.DeletionTimestamp != nil {
+		return 0
+	}
+	return semaphore.Spec.Limit - len(semaphore.Status.Holders)
+}
+
 // contention retries quickly and with jitter, since every writer that loses a race has work that is due.
 var contention = wait.Backoff{Steps: 12, Duration: 2 * time.Millisecond, Factor: 1.4, Jitter: 1}
 
-// Update applies change, and gives free slots to the head of the queue in the same
-// write. It starts from a copy that may be stale, and returns the newest that it saw.
-func Update(ctx context.Context, client clients.SemaphoreInterface, known *v1alpha1.Semaphore, now time.Time,
-	change func(*v1alpha1.SemaphoreStatus),
-) (*v1alpha1.Semaphore, error) {
-	stale := false
+// Update applies change and, in the same write, gives free slots to the head of the queue and cuts the
+// queue to MaxQueue. It starts from a copy that may be stale, and returns the newest that it saw.
+func (m *Manager) Update(ctx context.Context, known *v1alpha1.Semaphore, now time.Time, change func(*v1alpha1.SemaphoreStatus)) (*v1alpha1.Semaphore, error) {
+	client, stale := m.Client(known.Namespace), false
 	err := retry.RetryOnConflict(contention, func() error {
 		if stale {
 			live, err := client.Get(ctx, known.Name, metav1.GetOptions{})
@@ -53,10 +79,12 @@ func Update(ctx context.Context, client clients.SemaphoreInterface, known *v1alp
 		stale = true
 		next := known.DeepCopy()
 		change(&next.Status)
-		promote(next, now)
+		m.advanceQueue(next, now)
+		// Replicas can disagree on the count for a moment, so it is no reason for a write.
 		if equality.Semantic.DeepEqual(next.Status, known.Status) {
 			return nil
 		}
+		next.Status.Waiting = m.Waiting(next)
 		written, err := client.UpdateStatus(ctx, next, metav1.UpdateOptions{})
 		if err == nil {
 			known = written
@@ -66,36 +94,51 @@ func Update(ctx context.Context, client clients.SemaphoreInterface, known *v1alp
 	return known, err
 }
 
-func promote(semaphore *v1alpha1.Semaphore, now time.Time) {
+// Waiting counts a Semaphore's queue and its overflow.
+func (m *Manager) Waiting(semaphore *v1alpha1.Semaphore) int {
+	return len(semaphore.Status.Queue) + m.overflow.count(semaphore)
+}
+
+func (m *Manager) advanceQueue(semaphore *v1alpha1.Semaphore, now time.Time) {
 	status := &semaphore.Status
-	// Only a concurrency group's tickets have a seniority. The rest keep the order they came in.
-	slices.SortStableFunc(status.Queue, func(a, b v1alpha1.Ticket) int { return cmp.Compare(a.Seniority, b.Seniority) })
+	slices.SortStableFunc(status.Queue, bySeniority)
 	for _, ticket := range status.Queue {
 		if ticket.CancelsOlder && (status.Newest == nil || ticket.Seniority > status.Newest.Seniority) {
 			status.Newest = &ticket
 		}
 	}
-	for semaphore.DeletionTimestamp == nil && len(status.Queue) > 0 && len(status.Holders) < semaphore.Spec.Limit {
+	bytes := 0
+	for _, holder := range status.Holders {
+		bytes += encodedSize(holder)
+	}
+	for FreeSlots(semaphore) > 0 && len(status.Queue) > 0 && bytes < maxHolderBytes && m.olderAbsentee(semaphore, now) == "" {
 		next := status.Queue[0]
 		next.Since = metav1.NewTime(now)
 		status.Holders, status.Queue = append(status.Holders, next), status.Queue[1:]
+		bytes += encodedSize(next)
 	}
-	status.Held, status.Waiting = len(status.Holders), len(status.Queue)
+	front := idsOf(m.overflow.front(semaphore, MaxQueue))
+	status.Queue = slices.DeleteFunc(status.Queue, func(ticket v1alpha1.Ticket) bool { return !front[idOf(ticket)] })
+	status.Held = len(status.Holders)
 }
 
-// ByRun is the name of an index of Semaphores by the UIDs of the runs in them.
-const ByRun = "weft.dev/run-uid"
-
-// IndexByRun adds ByRun, unless another controller of this process has.
-func IndexByRun(semaphores cache.Indexer) error {
-	if _, added := semaphores.GetIndexers()[ByRun]; added {
-		return nil
-	}
-	return semaphores.AddIndexers(cache.Indexers{ByRun: func(object any) ([]string, error) {
-		var uids []string
-		for _, ticket := range Tickets(object.(*v1alpha1.Semaphore)) {
-			uids = append(uids, string(ticket.RunUID))
+// encodedSize is at least the length of a ticket's JSON.
+func encodedSize(ticket v1alpha1.Ticket) int {
+	const keysAndTime, longestEscape = 140, 6
+	size := keysAndTime + len(ticket.Run) + len(ticket.RunUID) + len(ticket.Seniority)
+	for _, c := range []byte(ticket.Path) {
+		if size++; c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
+			size += longestEscape - 1
 		}
-		return uids, nil
-	}})
+	}
+	return size
+}
+
+// olderAbsentee names a run that should come before the head of the queue, and has yet to join it.
+func (m *Manager) olderAbsentee(semaphore *v1alpha1.Semaphore, now time.Time) string {
+	head := semaphore.Status.Queue[0]
+	if first := m.overflow.front(semaphore, 1)[0]; idOf(first) != idOf(head) {
+		return first.Run
+	}
+	return m.olderStartingRun(semaphore, head, now)
 }

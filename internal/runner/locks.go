@@ -1,10 +1,20 @@
 package runner
 
 import (
+	"cmp"
+	"context"
+	"fmt"
 	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"go.uber.org/zap"
+	"knative.dev/pkg/logging"
 
 	"weft.dev/weft/internal/controls"
 	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/journal"
+	"weft.dev/weft/internal/lock"
+	"weft.dev/weft/internal/lock/deadlock"
 )
 
 // syncLocks follows the journal write, so a slot is freed only for an attempt whose end is stored.
@@ -16,7 +26,7 @@ func (p *pass) syncLocks() {
 		return
 	}
 	open, issued := s.engine.Tickets()
-	standing, err := s.locks.Sync(p.ctx, open, issued, p.now)
+	standing, err := s.locks.Sync(p.ctx, p.run, open, issued, p.now)
 	if err != nil {
 		p.suffer(&s.locking, "update a Semaphore", err)
 	} else {
@@ -38,6 +48,47 @@ func (p *pass) syncLocks() {
 	}
 	if standing.Missing {
 		p.awaitsDefinition.Store(true)
+	}
+	if standing.Missing || standing.Poll {
 		p.wakeAt(p.now.Add(pollEvery))
 	}
+	p.checkDeadlock(standing)
+}
+
+func (p *pass) checkDeadlock(standing lock.Standing) {
+	s := p.state
+	events, again, err := s.locks.CheckDeadlock(p.ctx, deadlock.RunState{Run: p.run, Engine: s.engine, JournalBytes: p.journalBytes}, standing, p.now)
+	if err != nil {
+		// The next check is due within seconds, and a release must not wait for a back-off meanwhile.
+		logging.FromContext(p.ctx).Warnw("Looking for a deadlock", zap.Error(err))
+	}
+	for _, event := range events {
+		p.send(event)
+	}
+	p.wakeAt(again)
+}
+
+// ReplayReadOnly gives another run as its journal has it, for deadlock.Detector. It writes nothing.
+func (c *Cluster) ReplayReadOnly(ctx context.Context, run *v1beta1.CustomRun) (deadlock.RunState, error) {
+	state, compiler := deadlock.RunState{Run: run}, c.CompilerFor(&run.Spec)
+	if compiler == nil {
+		return state, nil
+	}
+	stored, past, err := journal.Open(ctx, c.Journals(run.Namespace), run, 0)
+	if err != nil {
+		return state, fmt.Errorf("reading run %s: %w", run.Name, err)
+	}
+	if past.Source == nil {
+		return state, nil
+	}
+	replayed, err := replay(past.Source, compiler, past.Batches)
+	if err := cmp.Or(past.Err(), err); err != nil {
+		return state, fmt.Errorf("replaying run %s: %w", run.Name, err)
+	}
+	// A cancel or a timeout that its leader has yet to act on shows here as a record.
+	events, _ := controls.Of(run).Events()
+	if len(replayed.Step(c.Clock.Now(), events...).Records) == 0 {
+		state.Engine, state.JournalBytes = replayed, stored.Stored()
+	}
+	return state, nil
 }

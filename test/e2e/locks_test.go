@@ -174,6 +174,24 @@ tasks:
 	}), 1)
 }
 
+func TestADeadlockThroughAChildPipelineFailsTheInnerTask(t *testing.T) {
+	ns := setUp(t)
+	ns.Apply(semaphore("only", 1) + graph("inner", "tasks: [{name: load, locks: [{name: only}], taskRef: {name: instant}}]"+onKwok))
+	run := startGraph(ns, `
+tasks:
+  - name: outer
+    locks: [{name: only}]
+    pipelineSpec:
+      tasks:
+        - {name: before, taskRef: {name: instant}}
+        - {name: call, runAfter: [before], taskRef: `+graphRef("inner")+`}
+        - {name: after, runAfter: [call], taskRef: {name: instant}}
+      finally: [{name: tidy, taskRef: {name: instant}}]`+onKwok)
+	expectFailure(t, &ns.FinishedCustomRun(run).Status, "Failed")
+	inner := ns.CustomRun(ns.WaitChild(run, "outer", 0).Name + "-call")
+	expectFailure(t, &inner.Status, "Failed", `waits for Semaphore "only", held by task "outer" of run `+run)
+}
+
 func TestRaisingALimitLetsWaitersIn(t *testing.T) {
 	ns := setUp(t)
 	ns.Apply(semaphore("gate", 0))

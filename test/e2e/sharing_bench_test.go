@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/journal"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	"weft.dev/weft/test/harness"
 )
 
@@ -70,6 +72,64 @@ func BenchmarkLockHandOff(b *testing.B) {
 		b.ReportMetric(float64(gaps[len(gaps)/2]), "ms/median")
 		b.ReportMetric(float64(gaps[len(gaps)*9/10]), "ms/p90")
 	}
+}
+
+// BenchmarkHandOffBehindAQueue has 100, and then 1,000, runs wait for one slot. They do no work, so the
+// time from one getting the slot to the next getting it, by their journals, is the cost of a hand-off.
+func BenchmarkHandOffBehindAQueue(b *testing.B) {
+	const params = "params: [{name: duration}]\n"
+	for _, shape := range []struct{ name, spec string }{
+		{"group", "concurrency: {key: one}\ntasks: [{name: hold, wait: {duration: $(params.duration)}}]"},
+		{"lock", "tasks: [{name: hold, wait: {duration: $(params.duration)}, locks: [{name: one}]}]"},
+	} {
+		for _, waiting := range []int{100, 1000} {
+			b.Run(fmt.Sprint(shape.name, "/", waiting), func(b *testing.B) {
+				for b.Loop() {
+					gaps := handOffs(b, params+shape.spec, waiting)
+					b.ReportMetric(float64(gaps[len(gaps)/2]), "ms/median")
+					b.ReportMetric(float64(gaps[len(gaps)*9/10]), "ms/p90")
+				}
+			})
+		}
+	}
+}
+
+// handOffs times the first 30, shortest first. The run after those keeps the slot.
+func handOffs(b *testing.B, spec string, waiting int) []engine.Millis {
+	b.Helper()
+	const timed = 30
+	ns := benchNamespace(b)
+	ns.Apply(semaphore("one", 1) + graph("main", spec))
+	awaitWaiting := func(want int) {
+		ns.Eventually(fmt.Sprint(want, " runs to wait"), func() (bool, error) {
+			list, err := ns.Weft.WeftV1alpha1().Semaphores(ns.Name).List(b.Context(), metav1.ListOptions{})
+			return err == nil && slices.ContainsFunc(list.Items, func(s v1alpha1.Semaphore) bool { return s.Status.Held == 1 && s.Status.Waiting == want }), err
+		})
+	}
+	start := func(from, to int, duration string) {
+		for i := from; i < to; i++ {
+			startRun(ns, fmt.Sprint("run-", i), "", "params: [{name: duration, value: "+duration+"}]")
+		}
+		awaitWaiting(to - 1)
+	}
+	start(0, 1, "1h")
+	start(1, timed+2, "0s")
+	start(timed+2, waiting+1, "1h")
+	ns.PatchCustomRun("run-0", `{"spec": {"status": "RunCancelled"}}`)
+	awaitWaiting(waiting - timed - 2)
+
+	var locked []engine.Millis
+	for i := 1; i < timed+2; i++ {
+		records := recordsOf(b, ns, ns.SucceededCustomRun(fmt.Sprint("run-", i)))
+		locked = append(locked, records[slices.IndexFunc(records, func(r engine.Record) bool { return r.Type == engine.Locked })].At)
+	}
+	slices.Sort(locked)
+	gaps := make([]engine.Millis, timed)
+	for i := range gaps {
+		gaps[i] = locked[i+1] - locked[i]
+	}
+	slices.Sort(gaps)
+	return gaps
 }
 
 func recordsOf(tb testing.TB, ns *harness.Namespace, run *v1beta1.CustomRun) []engine.Record {

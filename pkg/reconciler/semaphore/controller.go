@@ -1,4 +1,5 @@
-// Package semaphore does for Semaphores what no live run does: it follows a change of limit, and sweeps the tickets of dead runs.
+// Package semaphore does for Semaphores what no live run does: it follows a change of limit,
+// counts those that wait, and sweeps the tickets of dead runs.
 package semaphore
 
 import (
@@ -21,6 +22,7 @@ import (
 	"weft.dev/weft/internal/remote"
 	"weft.dev/weft/internal/wiring"
 	weftclient "weft.dev/weft/pkg/client/injection/client"
+	graphinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/graph"
 	semaphoreinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/semaphore"
 )
 
@@ -28,8 +30,15 @@ import (
 func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 	logger := logging.FromContext(ctx)
 	semaphores, runs := semaphoreinformer.Get(ctx), customruninformer.Get(ctx)
+	locks := &lock.Manager{
+		Client:     weftclient.Get(ctx).WeftV1alpha1().Semaphores,
+		Semaphores: semaphores.Informer().GetIndexer(), Runs: runs.Informer().GetIndexer(), Graphs: graphinformer.Get(ctx).Lister(),
+	}
+	if err := locks.AddIndexes(); err != nil {
+		logger.Fatalw("Setting up the informers", zap.Error(err))
+	}
 	r := &reconciler{
-		client: weftclient.Get(ctx), tekton: tektonclient.Get(ctx), core: child.Core{Client: kubeclient.Get(ctx)},
+		locks: locks, client: weftclient.Get(ctx), tekton: tektonclient.Get(ctx), core: child.Core{Client: kubeclient.Get(ctx)},
 		semaphores: semaphores.Lister(), runs: runs.Lister(), hub: remote.NewClient(ctx, watcher),
 	}
 	r.PromoteFunc = wiring.Promote(func() []types.NamespacedName { return wiring.Keys(semaphores.Informer()) })
@@ -54,8 +63,8 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		},
 		DeleteFunc: runGone,
 	})
-	if err := lock.IndexByRun(index); err != nil {
-		logger.Fatalw("Setting up the informers", zap.Error(err))
-	}
+	wiring.Watch(ctx, runs.Informer(), locks.OverflowEvents(func(_, semaphore types.NamespacedName) {
+		impl.EnqueueKeyAfter(semaphore, recountEvery)
+	}))
 	return impl
 }

@@ -3,6 +3,7 @@ package semaphore
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	tektonclients "github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
@@ -25,6 +26,7 @@ import (
 
 type reconciler struct {
 	knative.LeaderAwareFuncs
+	locks      *lock.Manager
 	client     versioned.Interface
 	tekton     tektonclients.Interface
 	core       child.Core
@@ -32,7 +34,12 @@ type reconciler struct {
 	semaphores listers.SemaphoreLister
 	runs       tektonlisters.CustomRunLister
 	wakeAfter  func(semaphore any, after time.Duration)
+	// recounted has, by key, when a Semaphore was last written for its count alone.
+	recounted sync.Map
 }
+
+// recountEvery keeps a thousand runs that arrive together from causing a thousand writes, each of which a hand-off could conflict with.
+const recountEvery = time.Second
 
 func (r *reconciler) Reconcile(ctx context.Context, key string) error {
 	name, err := cache.ParseObjectName(key)
@@ -44,6 +51,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key string) error {
 		err = r.settle(ctx, semaphore)
 	}
 	if apierrors.IsNotFound(err) {
+		r.recounted.Delete(key)
 		return nil
 	}
 	return err
@@ -66,21 +74,44 @@ func (r *reconciler) settle(ctx context.Context, semaphore *v1alpha1.Semaphore) 
 			r.wakeAfter(semaphore, 2*time.Second)
 		}
 	}
-	client := r.client.WeftV1alpha1().Semaphores(semaphore.Namespace)
-	semaphore, err := lock.Update(ctx, client, semaphore, time.Now(), func(status *v1alpha1.SemaphoreStatus) {
+	semaphore, err := r.locks.Update(ctx, semaphore, time.Now(), func(status *v1alpha1.SemaphoreStatus) {
 		status.Queue = slices.DeleteFunc(status.Queue, func(t v1alpha1.Ticket) bool { return fates[t.RunUID] != living })
 		lock.Remove(status, func(t v1alpha1.Ticket) bool { return fates[t.RunUID] == gone })
 	})
 	if err != nil {
 		return err
 	}
+	// A free slot is being kept for an older run, and no event tells when that run turns out not to want it.
+	if len(semaphore.Status.Queue) > 0 && lock.FreeSlots(semaphore) > 0 {
+		r.wakeAfter(semaphore, 100*time.Millisecond)
+	}
 	if held := len(semaphore.Status.Holders) > 0; held != slices.Contains(semaphore.Finalizers, inUse) {
 		return r.setInUse(ctx, semaphore, held)
 	}
-	if semaphore.Spec.ConcurrencyKey != "" && len(lock.Tickets(semaphore)) == 0 {
+	if waiting := r.locks.Waiting(semaphore); waiting != semaphore.Status.Waiting {
+		return r.recount(ctx, semaphore, waiting)
+	}
+	if semaphore.Spec.ConcurrencyKey != "" && semaphore.Status.Held+semaphore.Status.Waiting == 0 {
 		return r.retire(ctx, semaphore)
 	}
 	return nil
+}
+
+// recount follows the runs that come and go behind a full queue, which do not write the Semaphore themselves.
+func (r *reconciler) recount(ctx context.Context, semaphore *v1alpha1.Semaphore, waiting int) error {
+	key := cache.MetaObjectToName(semaphore).String()
+	if last, ok := r.recounted.Load(key); ok && time.Since(last.(time.Time)) < recountEvery {
+		r.wakeAfter(semaphore, recountEvery)
+		return nil
+	}
+	r.recounted.Store(key, time.Now())
+	next := semaphore.DeepCopy()
+	next.Status.Waiting = waiting
+	_, err := r.client.WeftV1alpha1().Semaphores(semaphore.Namespace).UpdateStatus(ctx, next, metav1.UpdateOptions{})
+	if apierrors.IsConflict(err) {
+		return nil // the other write's event brings it back
+	}
+	return err
 }
 
 // inUse keeps a held Semaphore from being deleted and made again, which would forget its holders.

@@ -39,13 +39,13 @@ type SemaphoreSpec struct {
 type SemaphoreStatus struct {
 	// Holders have a slot.
 	Holders []Ticket `json:"holders,omitempty"`
-	// Queue waits for one, in order.
+	// Queue is the first 64 that wait for one, in order.
 	Queue []Ticket `json:"queue,omitempty"`
 	// Newest is the newest run that has come to cancel older ones. It stays after that run, for those that arrive late.
 	Newest *Ticket `json:"newest,omitempty"`
 	// Held is the number of holders.
 	Held int `json:"held"`
-	// Waiting is the length of the queue.
+	// Waiting counts all that wait, in Queue or behind it.
 	Waiting int `json:"waiting"`
 }
 
@@ -61,7 +61,7 @@ type Ticket struct {
 	Path string `json:"path,omitempty"`
 	// Since is when it joined the queue or, for a holder, got its slot.
 	Since metav1.Time `json:"since"`
-	// Seniority orders the runs of a concurrency group, oldest first, when compared as text.
+	// Seniority orders the queue, oldest first, when compared as text.
 	Seniority string `json:"seniority,omitempty"`
 	// CancelsOlder tells the older runs of a concurrency group to stop.
 	CancelsOlder bool `json:"cancelsOlder,omitempty"`

@@ -1,0 +1,124 @@
+package lock
+
+import (
+	"cmp"
+	"encoding/json"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"weft.dev/weft/pkg/apis/weft"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+// maxListed bounds a run's annotation. A run with more tickets in overflow lists its oldest.
+const maxListed = 100
+
+// overflowTicket is an entry of weft.OverflowAnnotation, which is a JSON list.
+type overflowTicket struct {
+	Semaphore string `json:"semaphore"`
+	v1alpha1.Ticket
+}
+
+func overflowOf(run *v1beta1.CustomRun) []overflowTicket {
+	if run == nil || run.Annotations[weft.OverflowAnnotation] == "" || !unfinished(run) {
+		return nil
+	}
+	var tickets []overflowTicket
+	if json.Unmarshal([]byte(run.Annotations[weft.OverflowAnnotation]), &tickets) != nil {
+		return nil // the run writes it anew
+	}
+	// A run that was made from a copy of another has that one's annotation.
+	return slices.DeleteFunc(tickets, func(t overflowTicket) bool { return t.RunUID != run.UID || t.Run != run.Name })
+}
+
+// Overflow has, for each Semaphore, the tickets that wait behind its full queue. It is gathered from the CustomRuns,
+// so it survives restarts and every replica has it. It decides only the order: a slot is always given in the Semaphore.
+//
+// A ticket that has just moved into the queue is in both until its run has updated the annotation, and counts once.
+type Overflow struct {
+	mutex   sync.RWMutex
+	tickets map[types.NamespacedName][]v1alpha1.Ticket
+}
+
+func inOrder(a, b v1alpha1.Ticket) int {
+	return cmp.Or(bySeniority(a, b), cmp.Compare(a.RunUID, b.RunUID), cmp.Compare(a.Number, b.Number))
+}
+
+// Observe takes in a change to a run, of which either side may be nil, and names the Semaphores concerned.
+func (o *Overflow) Observe(old, run *v1beta1.CustomRun) (changed []types.NamespacedName) {
+	before, after := overflowOf(old), overflowOf(run)
+	if slices.Equal(before, after) {
+		return nil
+	}
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	if o.tickets == nil {
+		o.tickets = map[types.NamespacedName][]v1alpha1.Ticket{}
+	}
+	for i, ticket := range slices.Concat(before, after) {
+		key := types.NamespacedName{Namespace: cmp.Or(run, old).Namespace, Name: ticket.Semaphore}
+		switch at, found := slices.BinarySearchFunc(o.tickets[key], ticket.Ticket, inOrder); {
+		case i < len(before) && found:
+			o.tickets[key] = slices.Delete(o.tickets[key], at, at+1)
+		case i >= len(before) && !found:
+			o.tickets[key] = slices.Insert(o.tickets[key], at, ticket.Ticket)
+		}
+		if len(o.tickets[key]) == 0 {
+			delete(o.tickets, key)
+		}
+		if !slices.Contains(changed, key) {
+			changed = append(changed, key)
+		}
+	}
+	return changed
+}
+
+func keyOf(semaphore *v1alpha1.Semaphore) types.NamespacedName {
+	return types.NamespacedName{Namespace: semaphore.Namespace, Name: semaphore.Name}
+}
+
+// WholeQueue lists all that wait for a Semaphore, in order.
+func (o *Overflow) WholeQueue(semaphore *v1alpha1.Semaphore) []v1alpha1.Ticket {
+	return o.front(semaphore, math.MaxInt)
+}
+
+// front lists the first n that wait, from the queue and the overflow together.
+func (o *Overflow) front(semaphore *v1alpha1.Semaphore, n int) []v1alpha1.Ticket {
+	o.mutex.RLock()
+	defer o.mutex.RUnlock()
+	queue, rest := semaphore.Status.Queue, o.tickets[keyOf(semaphore)]
+	if len(rest) == 0 {
+		return slices.Clone(queue[:min(n, len(queue))])
+	}
+	listed := idsOf(semaphore.Status.Holders, queue)
+	var front []v1alpha1.Ticket
+	for len(front) < n && len(queue)+len(rest) > 0 {
+		switch {
+		case len(rest) > 0 && listed[idOf(rest[0])]:
+			rest = rest[1:]
+		case len(queue) == 0 || len(rest) > 0 && bySeniority(rest[0], queue[0]) < 0:
+			front, rest = append(front, rest[0]), rest[1:]
+		default:
+			front, queue = append(front, queue[0]), queue[1:]
+		}
+	}
+	return front
+}
+
+// count is how many wait that the Semaphore does not list.
+func (o *Overflow) count(semaphore *v1alpha1.Semaphore) int {
+	o.mutex.RLock()
+	defer o.mutex.RUnlock()
+	rest := o.tickets[keyOf(semaphore)]
+	count := len(rest)
+	for _, ticket := range Tickets(semaphore) {
+		if _, found := slices.BinarySearchFunc(rest, ticket, inOrder); found {
+			count--
+		}
+	}
+	return count
+}
