@@ -30,6 +30,7 @@ type cluster struct {
 	dynamic   dynamic.Interface
 	replays   replays
 	ended     endedPipelines
+	reasons   reasonsRead
 }
 
 func (c *connection) addFlags(root *cobra.Command) {

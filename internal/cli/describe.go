@@ -39,7 +39,7 @@ func (a *app) describe() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := t.openShown(ctx, n, options); err != nil {
+		if err := t.readShown(ctx, n, options); err != nil {
 			return err
 		}
 		if output.given() {
@@ -77,11 +77,11 @@ func heading(n *node, now time.Time) *table {
 		t.field("Duration", elapsed(start, end, now))
 	}
 	if n.isGroup() {
-		t.field("Progress", progress(n.body().Counts))
+		t.field("Progress", progress(n.counts()))
 	}
 	t.field("Cluster", n.cluster())
 	t.field("Message", plain.Clip(plain.Text(outcome.Message), maxMessage))
-	t.field("Waits for", waitsFor(n))
+	t.field("Waits for", plain.Clip(plain.Text(waitsFor(n)), maxMessage))
 	t.field("Not shown", n.unread)
 	t.field("Reused from", n.ReusedFrom)
 	t.field("Not reused", n.NotReused)

@@ -41,13 +41,13 @@ func (a *app) printForecast(ctx context.Context, t target, parent *tektonv1.Pipe
 		return err
 	}
 	out := forecastOutput{Nodes: []forecastNodeOutput{}}
-	rows, counts := &table{}, map[string]int{}
+	rows, totals := &table{}, map[string]int{}
 	rows.addText("NODE", "ACTION", "WHY")
 	for _, n := range root.where(func(n *node) bool { return !n.isGroup() }) {
 		action, why := foreseen(n)
 		out.Nodes = append(out.Nodes, forecastNodeOutput{Path: n.path, Action: action, Why: why})
 		rows.addText(n.title(), action, why)
-		counts[action]++
+		totals[action]++
 	}
 	switch {
 	case options.output.name == "name":
@@ -56,8 +56,8 @@ func (a *app) printForecast(ctx context.Context, t target, parent *tektonv1.Pipe
 		return a.encode(options.output, out)
 	}
 	summary := &table{}
-	summary.addText(phrases(", ", fmt.Sprintf("%d to reuse, %d to run", counts[actionReuse], counts[actionRun]),
-		counted(counts[actionSkip], "to skip"), counted(counts[actionFail], "to fail"), counted(counts[actionLater], "decided later")))
+	summary.addText(phrases(", ", fmt.Sprintf("%d to reuse, %d to run", totals[actionReuse], totals[actionRun]),
+		counted(totals[actionSkip], "to skip"), counted(totals[actionFail], "to fail"), counted(totals[actionLater], "decided later")))
 	return a.print(rows, summary)
 }
 

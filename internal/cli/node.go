@@ -12,6 +12,7 @@ import (
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 // The states of what has not ended.
@@ -36,6 +37,8 @@ type node struct {
 	unread string
 	// isTask marks a task of a PipelineRun, which no journal holds. An incidental one is shown only on request.
 	isTask, incidental bool
+	// wait has a Reason while the node's child cannot be created, or a pod of it has not started.
+	wait v1alpha1.NodeWait
 }
 
 func newNode(run *replay, view *engine.View, parent *node, prefix string) *node {
@@ -58,6 +61,14 @@ func (n *node) fullPath() string {
 		return ""
 	}
 	return n.path
+}
+
+// outermost is the run at the top of the node's tree.
+func (n *node) outermost() *replay {
+	if n.parent != nil {
+		return n.parent.outermost()
+	}
+	return n.run
 }
 
 // adoptParts shows the parts of the latest child's run as the node's own.
@@ -112,7 +123,7 @@ func (n *node) state() plan.State {
 	switch {
 	case n.ended():
 		return n.Outcome.State
-	case n.Running:
+	case n.Running && !n.pending():
 		return stateRunning
 	default:
 		return stateWaiting
@@ -123,6 +134,9 @@ func (n *node) ended() bool   { return n.Outcome.State != "" }
 func (n *node) failed() bool  { return n.Outcome.State == plan.Failed }
 func (n *node) isGroup() bool { return n.body().IsLoop || len(n.parts) > 0 }
 func (n *node) asks() bool    { return n.Approval != nil }
+
+// underWay reports whether the node has begun and not ended. A postponed one has no attempt to show for it.
+func (n *node) underWay() bool { return !n.ended() && (len(n.Attempts) > 0 || n.pending()) }
 
 // culprit reports whether the node failed by a fault of its own.
 func (n *node) culprit() bool { return n.failed() && !slices.ContainsFunc(n.parts, (*node).failed) }
@@ -248,7 +262,7 @@ func (n *node) instead(step string) string {
 	case len(n.parts) > 0:
 		return fmt.Sprintf("%s has %s", n.title(), some(n.parts, (*node).label))
 	case n.state() == stateWaiting:
-		return fmt.Sprintf("%s waits for %s", n.title(), n.Waiting)
+		return fmt.Sprintf("%s waits for %s", n.title(), waitsFor(n))
 	default:
 		return n.title() + " has no parts"
 	}

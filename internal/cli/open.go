@@ -54,13 +54,24 @@ func (c *cluster) reach(ctx context.Context, root *node, path string) error {
 	}
 }
 
-// openShown opens the PipelineRuns at and beneath n that a tree may show: failures first, then what is under way.
+// readShown reads what a tree needs beside the journals.
+func (c *cluster) readShown(ctx context.Context, n *node, options treeOptions) error {
+	if err := c.openShown(ctx, n, options); err != nil || options.failed {
+		return err
+	}
+	if options.all {
+		return c.readUnnamedWaits(ctx, n, unlimited)
+	}
+	return c.readUnnamedWaits(ctx, n, mostTaskRunsRead)
+}
+
+// openShown opens the PipelineRuns at and beneath n that a tree may show: failures first, then pending pods, then what is under way.
 func (c *cluster) openShown(ctx context.Context, n *node, options treeOptions) error {
 	budget, chooser := mostOpened, tree{folding: foldings[0], treeOptions: treeOptions{all: true}}
 	if options.all || options.failed {
 		budget, chooser.folding = unlimited, unfolded
 	}
-	var byUrgency [3][]*node
+	var byUrgency [4][]*node
 	var collect func(*node)
 	collect = func(n *node) {
 		shown, _ := chooser.choose(n)
@@ -98,10 +109,12 @@ func urgencyOf(n *node) int {
 	switch {
 	case n.failed():
 		return 0
-	case !n.ended():
+	case n.holdsPending():
 		return 1
-	default:
+	case !n.ended():
 		return 2
+	default:
+		return 3
 	}
 }
 
@@ -134,6 +147,7 @@ func (c *cluster) open(ctx context.Context, holder *node) error {
 	for _, task := range root.where(func(n *node) bool { return n != root }) {
 		task.isTask = true
 		child := tasks.children[task.lastAttempt().Child]
+		task.wait = child.wait
 		task.incidental = child.isIncidental() && !task.failed()
 		if child.run == nil || child.isIncidental() {
 			continue
@@ -157,14 +171,24 @@ func (c *cluster) open(ctx context.Context, holder *node) error {
 	return nil
 }
 
+// close undoes open.
+func (n *node) close() {
+	n.opened, n.parts, n.unread = false, nil, ""
+	if last := n.lastAttempt(); last.Kind == children.PipelineRun {
+		delete(n.inner, last.Child)
+	} else if inner := n.inner[last.Child]; inner != nil {
+		inner.close()
+	}
+}
+
 func countTasks(tasks []*node) engine.Counts {
-	var counts engine.Counts
+	var total engine.Counts
 	for _, task := range tasks {
 		if !task.incidental {
-			tally(&counts, task.state())
+			tally(&total, task.Outcome.State, task.Running)
 		}
 	}
-	return counts
+	return total
 }
 
 func (c *cluster) readPipelineRun(ctx context.Context, name string) (*pipelineTasks, error) {

@@ -15,6 +15,7 @@ import (
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 // pipelineTasks is a PipelineRun in the shape of a graph.
@@ -31,6 +32,8 @@ type pipelineChild struct {
 	attempts []engine.AttemptView
 	// run is set for a run of Weft's.
 	run *v1beta1.CustomRun
+	// wait is set for a TaskRun whose pod has not started.
+	wait v1alpha1.NodeWait
 }
 
 func (c pipelineChild) isIncidental() bool { return c.run != nil && incidental(c.run) }
@@ -118,7 +121,7 @@ func (p *pipelineTasks) setMatrix(view *engine.View, names []string) {
 		path := fmt.Sprintf("%s[#%d]", view.Path, i)
 		part := &engine.View{Index: i, Path: path, ID: path}
 		setAttempts(part, p.children[name].attempts)
-		tally(&view.Counts, cmp.Or(part.Outcome.State, stateRunning))
+		tally(&view.Counts, part.Outcome.State, part.Running)
 		view.Parts, view.Running = append(view.Parts, part), view.Running || part.Running
 		if ended := part.Attempts[len(part.Attempts)-1].Ended; ended.After(whole.Ended) {
 			whole.Ended = ended
@@ -144,7 +147,7 @@ func fromTaskRun(run *tektonv1.TaskRun) pipelineChild {
 	for _, result := range run.Status.Results {
 		last.Outcome.Results[result.Name] = children.FromTekton(result.Value)
 	}
-	return pipelineChild{attempts: append(attempts, last)}
+	return pipelineChild{attempts: append(attempts, last), wait: podWait(run.Status.GetCondition(apis.ConditionSucceeded))}
 }
 
 func fromCustomRun(run *v1beta1.CustomRun) pipelineChild {

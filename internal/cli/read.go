@@ -18,6 +18,7 @@ import (
 	"weft.dev/weft/internal/kinds"
 	"weft.dev/weft/internal/status"
 	"weft.dev/weft/pkg/apis/weft"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 // readers is how many children are read at a time.
@@ -31,6 +32,9 @@ type replay struct {
 	root   *engine.View
 	// requests holds each retry request that the controller took, with its refusal if it had one.
 	requests map[string]string
+	// waits are the pending nodes that the status names, and uncreated what creations gives. A finished run has neither.
+	waits     []v1alpha1.NodeWait
+	uncreated map[string]engine.RecordType
 }
 
 // replays spares a command that watches from reading a journal again while its run is unchanged.
@@ -50,6 +54,11 @@ func (c *cluster) readAt(ctx context.Context, run *v1beta1.CustomRun, holder *no
 		return nil, fmt.Errorf("run %q: %w", run.Name, err)
 	}
 	root := newNode(replayed, replayed.root, holder, holder.fullPath())
+	if len(replayed.waits)+len(replayed.uncreated) > 0 {
+		for n := range root.all {
+			n.wait = replayed.waitOf(n.View)
+		}
+	}
 	if err := c.followChildren(ctx, root); err != nil {
 		return nil, err
 	}
@@ -103,7 +112,8 @@ func (c *cluster) replay(ctx context.Context, run *v1beta1.CustomRun) (*replay, 
 	c.replays.Lock()
 	known := c.replays.byUID[run.UID]
 	c.replays.Unlock()
-	if known != nil && known.ResourceVersion == run.ResourceVersion {
+	// A child's UID reaches the journal with no change to the status.
+	if known != nil && known.ResourceVersion == run.ResourceVersion && (!known.hasUnnamedWaits() || len(known.uncreated) == 0) {
 		return known, nil
 	}
 
@@ -118,6 +128,9 @@ func (c *cluster) replay(ctx context.Context, run *v1beta1.CustomRun) (*replay, 
 	// The controller ends a run by its status alone when it cannot write the journal.
 	if run.IsDone() && replayed.root.Outcome.State == "" {
 		replayed.root.Outcome, replayed.root.Running, replayed.root.Waiting = outcomeOf(run), false, ""
+	}
+	if !run.IsDone() {
+		replayed.waits, replayed.uncreated = status.Details(run).Waiting, creations(past.Records)
 	}
 	for _, record := range past.Records {
 		if record.Type == engine.Requested {

@@ -25,6 +25,9 @@ timeline with the critical path, and the failures with their last log lines.`,
 		if err != nil {
 			return err
 		}
+		if err := t.readUnnamedWaits(ctx, root, mostTaskRunsRead); err != nil {
+			return err
+		}
 		run := report.Run{
 			Name: t.run.Name, Namespace: t.run.Namespace, Started: t.run.CreationTimestamp.Time, Now: a.now(),
 			Root: wholeView(root, ""), Logs: a.failureLogs(ctx, t.cluster, root),
@@ -53,8 +56,12 @@ func wholeView(n *node, outerID string) *engine.View {
 	view, body := *n.View, n.body()
 	view.Path, view.ID = n.path, joinPath(outerID, n.ID)
 	view.IsLoop, view.Unexpanded, view.Parts = body.IsLoop, body.Unexpanded, nil
+	view.Counts = n.counts().Counts
+	if n.pending() {
+		view.Running, view.Waiting = false, waitsFor(n)
+	}
 	if body != n {
-		outerID, view.Counts = view.ID, body.Counts
+		outerID = view.ID
 	}
 	for _, part := range n.parts {
 		view.Parts = append(view.Parts, wholeView(part, outerID))

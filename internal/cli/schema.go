@@ -111,6 +111,7 @@ type stateOutput struct {
 type countsOutput struct {
 	Total     int `json:"total"`
 	Running   int `json:"running"`
+	Pending   int `json:"pending,omitempty"`
 	Succeeded int `json:"succeeded"`
 	Failed    int `json:"failed"`
 	Skipped   int `json:"skipped"`
@@ -121,11 +122,13 @@ func stateAsOutput(state plan.State, outcome plan.Outcome, start, end time.Time)
 	return stateOutput{State: string(state), Reason: outcome.Reason, Message: outcome.Message, Started: start.UTC(), Ended: end.UTC()}
 }
 
-func countsAsOutput(c engine.Counts) countsOutput {
-	return countsOutput{Total: c.Total, Running: c.Running, Succeeded: c.Succeeded, Failed: c.Failed, Skipped: c.Skipped, Cancelled: c.Cancelled}
+func countsAsOutput(c counts) countsOutput {
+	return countsOutput{Total: c.Total, Running: c.Running, Pending: c.pending, Succeeded: c.Succeeded, Failed: c.Failed, Skipped: c.Skipped, Cancelled: c.Cancelled}
 }
 
-func countsOf(run *v1beta1.CustomRun) engine.Counts { return engine.Counts(status.Details(run).Counts) }
+func countsOf(run *v1beta1.CustomRun) counts {
+	return counts{Counts: engine.Counts(status.Details(run).Counts)}
+}
 
 func runAsOutput(run *v1beta1.CustomRun) runOutput {
 	outcome := outcomeOf(run)
@@ -143,6 +146,9 @@ func nodeAsOutput(n *node) nodeOutput {
 		Path: n.path, stateOutput: stateAsOutput(n.state(), n.Outcome, start, end),
 		Cluster: n.cluster(), WaitingFor: waitsFor(n), ReusedFrom: n.ReusedFrom, NotReused: n.NotReused, Results: n.results(),
 	}
+	if wait := n.pendingFor(); wait.Reason != "" {
+		out.Reason, out.Message = wait.Reason, wait.Message
+	}
 	for _, attempt := range n.Attempts {
 		out.Attempts = append(out.Attempts, attemptOutput{
 			stateOutput: stateAsOutput(n.stateOf(attempt), attempt.Outcome, n.startOf(attempt), attempt.Ended),
@@ -150,7 +156,7 @@ func nodeAsOutput(n *node) nodeOutput {
 		})
 	}
 	if n.isGroup() && !n.opened {
-		out.Counts = new(countsAsOutput(n.body().Counts))
+		out.Counts = new(countsAsOutput(n.counts()))
 	}
 	return out
 }

@@ -53,6 +53,8 @@ type stage struct {
 	// tekton holds the PipelineRuns and their TaskRuns, by resource and name. within is the path of the run that is being played.
 	tekton map[string]metav1.Object
 	within string
+	// created, if set, says whether the API server takes a child.
+	created func(path, name string) bool
 }
 
 func check(tb testing.TB, err error) {
@@ -95,6 +97,9 @@ func (s *stage) play(run *v1beta1.CustomRun, start time.Time) (plan.Outcome, tim
 		check(s.t, stored.Append(batch))
 		batch.Source = nil
 		for _, launch := range out.Launches {
+			if s.created != nil && !s.created(launch.Path, launch.Name) {
+				continue
+			}
 			outcome, end := s.child(launch, now)
 			due[now] = append(due[now], engine.Created{Child: launch.Name, UID: "uid-" + launch.Name})
 			due[end] = append(due[end], engine.Finished{Child: launch.Name, Outcome: outcome})

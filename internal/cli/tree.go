@@ -22,7 +22,7 @@ const (
 type folding struct {
 	// loop and graph are the most parts that are shown without a choice among them.
 	loop, graph int
-	// notable is the most parts chosen for each of failing, asking and running.
+	// notable is the most parts chosen for each of failing, asking, pending and running.
 	notable int
 	// closeQuiet shows only its own row for a group that has ended with no failure.
 	closeQuiet bool
@@ -112,7 +112,7 @@ func (t *tree) choose(n *node) (shown []*node, rest string) {
 		whole = t.loop
 	}
 	hidden := map[plan.State]int{}
-	var failing, asking, running int
+	var failing, asking, pending, running int
 	for _, part := range n.parts {
 		if part.incidental && !t.all {
 			continue
@@ -128,7 +128,10 @@ func (t *tree) choose(n *node) (shown []*node, rest string) {
 		case part.holds((*node).asks):
 			asking++
 			show = asking <= t.notable
-		case !part.ended() && len(part.Attempts) > 0:
+		case part.holdsPending():
+			pending++
+			show = pending <= t.notable
+		case part.underWay():
 			running++
 			show = running <= t.notable
 		}
@@ -145,11 +148,11 @@ func (t *tree) choose(n *node) (shown []*node, rest string) {
 	if n.ended() {
 		hidden[plan.Skipped], unbegun = hidden[plan.Skipped]+unbegun, 0
 	}
-	var counts []string
+	var words []string
 	for _, state := range []plan.State{plan.Failed, stateRunning, stateWaiting, plan.Succeeded, plan.Cancelled, plan.Skipped} {
-		counts = append(counts, counted(hidden[state], strings.ToLower(string(state))))
+		words = append(words, counted(hidden[state], strings.ToLower(string(state))))
 	}
-	rest = phrases(", ", append(counts, counted(unbegun, "not begun"))...)
+	rest = phrases(", ", append(words, counted(unbegun, "not begun"))...)
 	if len(shown) > 0 {
 		rest = led("and ", rest)
 	}
@@ -158,9 +161,9 @@ func (t *tree) choose(n *node) (shown []*node, rest string) {
 
 // detail is the most useful thing to say of a node in a few words.
 func detail(n *node) string {
-	var counts, outcome string
+	var parts, outcome string
 	if n.isGroup() {
-		counts = progress(n.body().Counts)
+		parts = progress(n.counts())
 	}
 	// A group's message only repeats that of the part that failed.
 	if n.ended() && n.Outcome.State != plan.Succeeded && (!n.failed() || n.culprit() || n.Outcome.Reason != plan.ReasonFailed) {
@@ -169,5 +172,5 @@ func detail(n *node) string {
 			outcome = phrases(": ", n.Outcome.Reason, outcome)
 		}
 	}
-	return phrases("; ", led("on ", n.cluster()), counts, outcome, led("waits for ", waitsFor(n)), led("reused from ", n.ReusedFrom), led("not reused: ", n.NotReused))
+	return phrases("; ", led("on ", n.cluster()), parts, outcome, led("waits for ", waitsFor(n)), led("reused from ", n.ReusedFrom), led("not reused: ", n.NotReused))
 }

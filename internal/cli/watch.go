@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
-
-	"weft.dev/weft/internal/engine"
 )
 
 // poll calls step until it is done. The controller writes a status at most once a second, so a watch would be no faster.
@@ -64,10 +62,13 @@ func (t target) follow(ctx context.Context, see func(n *node, over bool) error) 
 func (a *app) watch(ctx context.Context, t target, options treeOptions) (*v1beta1.CustomRun, error) {
 	var shown string
 	return t.follow(ctx, func(n *node, over bool) error {
-		bar := progressBar(n.body().Counts) + "\n"
 		height, onTerminal := terminalHeight(a.out)
+		if err := t.readUnnamedWaits(ctx, n, 0); err != nil {
+			return err
+		}
+		bar := progressBar(n.counts()) + "\n"
 		if onTerminal || over {
-			if err := t.openShown(ctx, n, options); err != nil {
+			if err := t.readShown(ctx, n, options); err != nil {
 				return err
 			}
 		}
@@ -102,8 +103,8 @@ func firstLines(text string, most int) string {
 	return strings.Join(lines[:min(len(lines), max(most, 0))], "")
 }
 
-func progressBar(counts engine.Counts) string {
+func progressBar(c counts) string {
 	const width = 30
-	filled := width * done(counts) / max(counts.Total, 1)
-	return strings.Repeat("█", filled) + strings.Repeat("░", width-filled) + " " + progress(counts)
+	filled := width * done(c.Counts) / max(c.Total, 1)
+	return strings.Repeat("█", filled) + strings.Repeat("░", width-filled) + " " + progress(c)
 }

@@ -12,6 +12,7 @@ import (
 	"knative.dev/pkg/apis"
 
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/plan"
 )
 
@@ -27,6 +28,11 @@ func (a *app) why() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if !n.ended() {
+			if err := t.readCauses(ctx, n); err != nil {
+				return err
+			}
+		}
 		if output.given() {
 			out := whyOutput{Node: nodeAsOutput(n), Causes: []nodeOutput{}}
 			for _, cause := range causes(n) {
@@ -37,6 +43,18 @@ func (a *app) why() *cobra.Command {
 		a.sayWhy(ctx, t.cluster, n)
 		return nil
 	})
+}
+
+// readCauses finds the pending pods that hold a node back, which a journal knows nothing of.
+func (c *cluster) readCauses(ctx context.Context, n *node) error {
+	found := causes(n)
+	if len(found) == 0 {
+		found = []*node{n}
+	}
+	if err := c.openPending(ctx, found); err != nil {
+		return err
+	}
+	return c.readUnnamedWaits(ctx, &node{View: &engine.View{}, run: n.outermost(), parts: found}, mostTaskRunsRead)
 }
 
 func (a *app) sayWhy(ctx context.Context, c *cluster, n *node) {
@@ -102,12 +120,12 @@ func verdict(n *node) string {
 		sentence = "was cancelled" + grounds(n.Outcome)
 	case stateRunning:
 		last := n.lastAttempt()
-		sentence = "is running" + led(" as ", aboutChild(last))
+		sentence = "is running" + led(" as ", aboutChild(last)) + led(", and waits for ", pendingInWords(n))
 	default:
 		sentence = "waits for " + waitsFor(n)
 	}
 	if n.isGroup() && (n.Running || n.Outcome.State == plan.Succeeded) {
-		sentence += " (" + progress(n.body().Counts) + ")"
+		sentence += " (" + progress(n.counts()) + ")"
 	}
 	return n.title() + " " + sentence
 }
@@ -139,7 +157,8 @@ func causes(n *node) []*node {
 		}
 	}
 	trace(n)
-	return found
+	// What is stuck comes before what only takes its time.
+	return slices.Concat(filter(found, (*node).holdsPending), filter(found, func(cause *node) bool { return !cause.holdsPending() }))
 }
 
 func directCauses(n *node) []*node {
@@ -152,7 +171,7 @@ func directCauses(n *node) []*node {
 	case plan.Failed:
 		return filter(n.parts, (*node).failed)
 	case stateRunning:
-		return filter(n.parts, func(part *node) bool { return !part.ended() && len(part.Attempts) > 0 })
+		return filter(n.parts, (*node).underWay)
 	case stateWaiting:
 		if len(n.Attempts) > 0 {
 			return nil
@@ -179,10 +198,10 @@ func filter(nodes []*node, keep func(*node) bool) []*node {
 	return kept
 }
 
-// childsWord is what a running node's TaskRun says, which is where a pod that cannot start shows.
+// childsWord is what a running node's TaskRun says, which shows a pod that waits sooner than the run's status does.
 func (c *cluster) childsWord(ctx context.Context, n *node) string {
 	last := n.lastAttempt()
-	if !n.Running || last.Kind != children.TaskRun {
+	if n.state() != stateRunning || last.Kind != children.TaskRun {
 		return ""
 	}
 	run, err := c.tekton.TektonV1().TaskRuns(c.namespace).Get(ctx, last.Child, metav1.GetOptions{})

@@ -12,11 +12,11 @@ import (
 
 func done(c engine.Counts) int { return c.Succeeded + c.Failed + c.Skipped + c.Cancelled }
 
-func tally(c *engine.Counts, state plan.State) {
-	c.Total++
-	switch state {
-	case stateRunning:
+func tally(c *engine.Counts, end plan.State, running bool) {
+	if c.Total++; running {
 		c.Running++
+	}
+	switch end {
 	case plan.Succeeded:
 		c.Succeeded++
 	case plan.Failed:
@@ -29,9 +29,9 @@ func tally(c *engine.Counts, state plan.State) {
 }
 
 // progress reads as a run's status message does.
-func progress(c engine.Counts) string {
-	return phrases(", ", fmt.Sprintf("%d/%d done", done(c), c.Total),
-		counted(c.Running, "running"), counted(c.Failed, "failed"), counted(c.Cancelled, "cancelled"), counted(c.Skipped, "skipped"))
+func progress(c counts) string {
+	return phrases(", ", fmt.Sprintf("%d/%d done", done(c.Counts), c.Total), counted(c.Running, "running"), counted(c.pending, "pending"),
+		counted(c.Failed, "failed"), counted(c.Cancelled, "cancelled"), counted(c.Skipped, "skipped"))
 }
 
 // counted is empty for none.
@@ -99,5 +99,5 @@ func waitsFor(n *node) string {
 	if n.asks() {
 		return "an approval by " + approvers(n.Approval.Approval) + led(": ", n.Approval.Message)
 	}
-	return n.Waiting
+	return cmp.Or(n.Waiting, pendingInWords(n))
 }

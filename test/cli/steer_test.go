@@ -10,8 +10,8 @@ func TestPauseScaleAndCancel(t *testing.T) {
 	run := s.startFile("held.yaml")
 	watched := make(chan outcome, 1)
 	go func() { watched <- s.try("describe --watch " + run) }()
-	s.until("describe "+run, `0/6 done, 1 running`)
-	s.until("why "+run+" work[1]", `is running as TaskRun .*\nIts TaskRun says: Pending`)
+	s.until("describe "+run, `0/6 done, 1 (running|pending)`)
+	s.until("why "+run+" work[1]", `Its TaskRun says: Pending|waits for its pod to start`)
 
 	s.run("pause " + run)
 	s.until("list", `Running \(Paused\)`)
@@ -21,11 +21,11 @@ func TestPauseScaleAndCancel(t *testing.T) {
 		t.Errorf("the annotation is %q", got)
 	}
 	s.refuses("scale "+run+" work[1] 2", "is no loop or graph")
-	s.run("describe "+run, `0/6 done, 1 running`)
+	s.run("describe "+run, `0/6 done, 1 (running|pending)`)
 	s.run("unpause " + run)
 	s.until("why "+run+" work[4]", `waits for a slot: the parallelism of the run allows no more than the 3 running`)
 	s.run("scale " + run + " default")
-	s.until("describe "+run, `0/6 done, 4 running`)
+	s.until("describe "+run, `0/6 done, 4 (running|pending)`)
 
 	s.run("cancel " + run)
 	s.until("describe "+run, `^linger +Waiting .* 1 +waits for \d`)
