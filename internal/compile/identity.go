@@ -4,6 +4,7 @@ import "k8s.io/apimachinery/pkg/types"
 
 // The kinds of plan.Question that an Identity answers.
 const (
+	// KindClaim is answered by a Claim, which adds the access modes.
 	KindClaim = "PersistentVolumeClaim"
 	// KindRun names the CustomRun or PipelineRun to resume, and KindResumeKey the hash of a key to find one by.
 	KindRun       = "run to resume"

@@ -34,6 +34,7 @@ type Source struct {
 	ParentTrace map[string]string `json:"parentTrace,omitempty"`
 	// PodTemplate is the parent's, which Tekton does not pass to a CustomRun.
 	PodTemplate *pod.Template   `json:"podTemplate,omitempty"`
+	Inherited   Inherited       `json:"inherited,omitzero"`
 	Settings    config.Settings `json:"settings"`
 	// Preview is set where the plan is only read, with no cluster and no results.
 	Preview *Preview `json:"-"`

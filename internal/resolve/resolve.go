@@ -71,7 +71,7 @@ func (r Resolver) named(ctx context.Context, run *v1beta1.CustomRun, question pl
 	}
 }
 
-func encoded(found compile.Identity, err error) ([]byte, error) {
+func encoded[T compile.Identity | compile.Claim](found T, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}

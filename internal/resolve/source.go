@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/pkg/apis/weft"
 )
 
@@ -36,13 +37,27 @@ func (r Resolver) Source(ctx context.Context, run *v1beta1.CustomRun, now time.T
 			return nil, fmt.Errorf("reading the parent PipelineRun: %w", err)
 		}
 		source.Seniority, source.ParentTrace = seniority(parent, run), parent.Status.SpanContext
-		source.PodTemplate = parent.GetTaskRunSpec(run.Labels[tekton.PipelineTaskLabelKey]).PodTemplate
+		if err := inherit(source, parent); err != nil {
+			return nil, err
+		}
 	}
 	if handed, ok := run.Annotations[weft.PodTemplateAnnotation]; ok {
 		source.PodTemplate = nil
 		if err := json.Unmarshal([]byte(handed), &source.PodTemplate); err != nil {
 			return nil, apierrors.NewBadRequest(fmt.Sprintf("annotation %s: %v; give a pod template as JSON", weft.PodTemplateAnnotation, err))
 		}
+	}
+	if handed, ok := run.Annotations[children.InheritedAnnotation]; ok {
+		source.Inherited = compile.Inherited{}
+		if err := json.Unmarshal([]byte(handed), &source.Inherited); err != nil {
+			return nil, apierrors.NewBadRequest(fmt.Sprintf("annotation %s: %v; remove it, as only Weft sets it", children.InheritedAnnotation, err))
+		}
+	}
+	if err := r.readAccessModes(ctx, source); err != nil {
+		return nil, err
+	}
+	if err := r.readDefaultAffinity(ctx, source); err != nil {
+		return nil, err
 	}
 	return source, nil
 }

@@ -24,21 +24,18 @@ const (
 	CustomRun   = pipeline.CustomRunControllerName
 )
 
-// AffinityAssistant is Tekton's annotation that pins a pod beside its parent's volume.
-const AffinityAssistant = "pipeline.tekton.dev/affinity-assistant"
-
 // Metadata is what a definition adds to a child's labels and annotations.
 type Metadata struct{ Labels, Annotations map[string]string }
 
 // Meta gives a child its name and owner, the run's own labels and annotations
-// over those of its definition, and Weft's over both.
+// over those of its definition, those of the parent's taskRunSpecs over both, and Weft's over all.
 func Meta(source *compile.Source, attempt plan.Attempt, definition Metadata) metav1.ObjectMeta {
 	meta := Owned(source, attempt.Name)
-	meta.Labels = merge(definition.Labels, source.Labels)
+	meta.Labels = merge(definition.Labels, source.Labels, source.Inherited.Metadata.Labels)
 	meta.Labels[weft.RunLabel] = source.Name
 	meta.Labels[weft.BeneathLabelPrefix+string(source.UID)] = ""
 	meta.Labels[weft.AttemptLabel] = strconv.Itoa(attempt.Number)
-	meta.Annotations = merge(definition.Annotations, source.Annotations)
+	meta.Annotations = merge(definition.Annotations, source.Annotations, source.Inherited.Metadata.Annotations)
 	meta.Annotations[weft.PathAnnotation] = attempt.Path
 	meta.Annotations[weft.DepthAnnotation] = strconv.Itoa(source.Depth() + 1)
 	return meta
@@ -59,7 +56,7 @@ func (*RunMetadata) GetName() string { return "the run's own labels" }
 
 // Inheritable leaves out what never passes from one object to another.
 func (m Metadata) Inheritable() Metadata {
-	return Metadata{Labels: merge(m.Labels, nil), Annotations: merge(m.Annotations, nil)}
+	return Metadata{Labels: merge(m.Labels), Annotations: merge(m.Annotations)}
 }
 
 // NamePipeline labels a PipelineRun with its definition's name, if that has one here, and never with its parent's.
@@ -85,12 +82,13 @@ func OwnerReference(run string, uid types.UID) metav1.OwnerReference {
 	return metav1.OwnerReference{APIVersion: v1beta1.SchemeGroupVersion.String(), Kind: CustomRun, Name: run, UID: uid, Controller: new(true)}
 }
 
-func merge(under, over map[string]string) map[string]string {
+func merge(layers ...map[string]string) map[string]string {
 	merged := map[string]string{}
-	maps.Copy(merged, under)
-	maps.Copy(merged, over)
+	for _, layer := range layers {
+		maps.Copy(merged, layer)
+	}
 	maps.DeleteFunc(merged, func(key, _ string) bool {
-		return key == corev1.LastAppliedConfigAnnotation || key == AffinityAssistant ||
+		return key == corev1.LastAppliedConfigAnnotation || key == AffinityAssistant || strings.HasPrefix(key, claimLabelPrefix) ||
 			strings.HasPrefix(key, weft.GroupName+"/") || strings.HasPrefix(key, "chains.tekton.dev/")
 	})
 	return merged

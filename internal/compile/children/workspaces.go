@@ -17,8 +17,6 @@ type Workspace struct {
 	tektonv1.WorkspaceBinding
 	// Claim is the claim to create, where the run gave a template: its children share one.
 	Claim *corev1.PersistentVolumeClaim
-	// Assistant names the parent's affinity assistant, on the claim that it holds.
-	Assistant string
 }
 
 // Bindings converts the run's workspaces to tekton.dev/v1.
@@ -33,7 +31,6 @@ func Bindings(source *compile.Source) []tektonv1.WorkspaceBinding {
 // Workspaces gives the run's volumes by name.
 func Workspaces(source *compile.Source) map[string]Workspace {
 	workspaces := map[string]Workspace{}
-	lastClaim := ""
 	for _, binding := range Bindings(source) {
 		w := Workspace{WorkspaceBinding: binding}
 		if template := w.VolumeClaimTemplate; template != nil {
@@ -41,15 +38,7 @@ func Workspaces(source *compile.Source) map[string]Workspace {
 			w.VolumeClaimTemplate = nil
 			w.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: w.Claim.Name}
 		}
-		if w.PersistentVolumeClaim != nil {
-			lastClaim = w.Name
-		}
 		workspaces[w.Name] = w
-	}
-	// Tekton names the assistant of the last claim that it passes.
-	if w, ok := workspaces[lastClaim]; ok {
-		w.Assistant = source.Annotations[AffinityAssistant]
-		workspaces[lastClaim] = w
 	}
 	return workspaces
 }

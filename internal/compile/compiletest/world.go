@@ -32,7 +32,9 @@ type World struct {
 	// Spec and Metadata are the CustomRun's.
 	Spec, Metadata string
 	PodTemplate    *pod.Template
-	Configure      func(*config.Settings)
+	// Inherited is a compile.Inherited.
+	Inherited string
+	Configure func(*config.Settings)
 	// Compiler is the compile.Version that the run began under, if not the present one.
 	Compiler int
 	// Library holds the spec of each definition in the namespace, by "Kind/name".
@@ -131,6 +133,7 @@ func (w World) source(tb testing.TB) *compile.Source {
 		Labels: meta.Labels, Annotations: meta.Annotations, PodTemplate: w.PodTemplate.DeepCopy(), Settings: config.Defaults(),
 	}
 	check(tb, json.Unmarshal(JSON(tb, w.Spec), &source.Spec))
+	check(tb, yaml.UnmarshalStrict([]byte(w.Inherited), &source.Inherited))
 	if source.Spec.CustomRef == nil {
 		source.Spec.CustomSpec = cmp.Or(source.Spec.CustomSpec, &v1beta1.EmbeddedCustomRunSpec{})
 		source.Spec.CustomSpec.Spec.Raw = JSON(tb, w.Embedded)

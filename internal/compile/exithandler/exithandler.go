@@ -41,10 +41,10 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 				return template.Body(plan.Child{Name: childName}, func(run *tektonv1.PipelineRun) {
 					delete(run.Labels, tekton.MemberOfLabelKey)
 					run.Spec.Params = children.Params(source.Spec.Params)
-					run.Spec.TaskRunTemplate = tektonv1.PipelineTaskRunTemplate{ServiceAccountName: source.Spec.ServiceAccountName, PodTemplate: spec.PodTemplate}
-					if timeout := source.Spec.Timeout; timeout != nil {
-						run.Spec.Timeouts = &tektonv1.TimeoutFields{Pipeline: timeout}
+					run.Spec.TaskRunTemplate = tektonv1.PipelineTaskRunTemplate{
+						ServiceAccountName: source.Spec.ServiceAccountName, PodTemplate: subpipeline.PodTemplate(source, spec.PodTemplate),
 					}
+					run.Spec.Timeouts = children.Timeouts(source, nil, nil)
 				})
 			})
 		})

@@ -37,7 +37,7 @@ annotations: {note: b, kubectl.kubernetes.io/last-applied-configuration: "{}"}`,
 	})
 	var want tektonv1.PipelineRun
 	if err := json.Unmarshal(compiletest.JSON(t, body+passed+`
-timeouts: {pipeline: 5m}
+timeouts: {pipeline: 5m, tasks: 5m}
 taskRunTemplate: {serviceAccountName: runner, podTemplate: {nodeSelector: {disk: ssd}}}`), &want.Spec); err != nil {
 		t.Fatal(err)
 	}

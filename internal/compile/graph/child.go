@@ -23,14 +23,9 @@ func (v *values) child(kind string, in inputs, own children.Metadata, build func
 	if kind == children.CustomRun {
 		child.Timeout = compile.Duration(v.task.Timeout)
 	}
-	assistant := ""
 	for _, w := range in.workspaces {
 		if w.Claim != nil {
 			child.Needs = append(child.Needs, w.Claim)
-		}
-		// The assistant may be gone when finally runs, and a PipelineRun makes its own.
-		if w.Assistant != "" && !in.inFinally && kind != children.PipelineRun {
-			assistant = w.Assistant
 		}
 	}
 	child.Build = func(attempt plan.Attempt) (plan.Object, error) {
@@ -45,9 +40,6 @@ func (v *values) child(kind string, in inputs, own children.Metadata, build func
 		}
 		if kind == children.PipelineRun {
 			meta.Labels[children.ThroughLabel(v.source.UID)] = attempt.Name
-		}
-		if assistant != "" {
-			meta.Annotations[children.AffinityAssistant] = assistant
 		}
 		return build(meta)
 	}
@@ -86,12 +78,10 @@ func (v *values) pipelineRunOf(in inputs, own children.Metadata, ref *tektonv1.P
 			PipelineRef:     ref,
 			PipelineSpec:    spec,
 			Params:          in.params,
+			Timeouts:        children.Timeouts(v.source, in.timeout, nil),
 			Workspaces:      in.bindings(),
 			TaskRunTemplate: tektonv1.PipelineTaskRunTemplate{ServiceAccountName: in.serviceAccount, PodTemplate: in.podTemplate},
 		}}
-		if in.timeout != nil {
-			run.Spec.Timeouts = &tektonv1.TimeoutFields{Pipeline: in.timeout}
-		}
 		return run, nil
 	})
 }

@@ -139,7 +139,7 @@ tasks:
 - {name: custom, taskRef: {apiVersion: example.com/v1, kind: Scan, name: deep}, params: [{name: refs, value: [$(params.ref)]}]}`},
 		want: map[string]string{
 			"remote spec.taskRef":   `[{resolver: git, params: [{name: revision, value: main}]}]`,
-			"pipeline spec":         `[{pipelineRef: {name: build-main}, timeouts: {pipeline: 5m0s}, taskRunTemplate: {podTemplate: {schedulerName: parent}}}]`,
+			"pipeline spec":         `[{pipelineRef: {name: build-main}, timeouts: {pipeline: 5m0s, tasks: 5m0s}, taskRunTemplate: {podTemplate: {schedulerName: parent}}}]`,
 			"custom spec.params":    `[[{name: refs, value: [main]}]]`,
 			"custom spec.customRef": `[{apiVersion: example.com/v1, kind: Scan, name: deep}]`,
 		},

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/internal/reuse"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -100,7 +101,7 @@ func (s sharing) hold(body plan.Body) plan.Body {
 
 // offer looks a child up before it waits for its locks.
 func (v *values) offer(in inputs, child plan.Child) plan.Body {
-	held := in.hold(in.pipeline.Into(child))
+	held := in.hold(children.Inherit(v.source, in.pipeline.Into(child), children.Options{InFinally: in.inFinally}))
 	if v.polling {
 		return held
 	}

@@ -26,6 +26,7 @@ func (t task) child() plan.Body {
 			ObjectMeta: children.Owned(t.source, configMap), Immutable: new(true), Data: map[string]string{keptnv1.CodeKey: t.code},
 		}}
 	}
+	child = children.Inherit(t.source, child, children.Options{FromContainer: true})
 	// What differs in every run must stay out of the fingerprint, and the code must go in.
 	t.inputs.traceparent = ""
 	return reuse.Offer(t.source, t.taskRun(reuse.Hash(t.code)), nil, plan.Reusable{Then: child})

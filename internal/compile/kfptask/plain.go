@@ -49,7 +49,7 @@ func plain(source *compile.Source) plan.Body {
 		ServiceAccountName: source.Spec.ServiceAccountName, PodTemplate: source.PodTemplate,
 		Timeout: &metav1.Duration{}, // the run enforces its own
 	}
-	child, assistant := plan.Child{Kind: children.TaskRun}, ""
+	child := plan.Child{Kind: children.TaskRun}
 	workspaces := children.Workspaces(source)
 	for _, name := range slices.Sorted(maps.Keys(workspaces)) {
 		workspace := workspaces[name]
@@ -57,17 +57,11 @@ func plain(source *compile.Source) plan.Body {
 		if workspace.Claim != nil {
 			child.Needs = append(child.Needs, workspace.Claim)
 		}
-		if workspace.Assistant != "" {
-			assistant = workspace.Assistant
-		}
 	}
 	child.Build = func(attempt plan.Attempt) (plan.Object, error) {
 		embedded := source.Spec.CustomSpec.Metadata
 		meta := children.Meta(source, attempt, children.Metadata{Labels: embedded.Labels, Annotations: embedded.Annotations})
-		if assistant != "" {
-			meta.Annotations[children.AffinityAssistant] = assistant
-		}
 		return &tektonv1.TaskRun{ObjectMeta: meta, Spec: *run.DeepCopy()}, nil
 	}
-	return reuse.Offer(source, child, run.Workspaces, plan.Reusable{Then: child})
+	return reuse.Offer(source, child, run.Workspaces, plan.Reusable{Then: children.Inherit(source, child, children.Options{})})
 }

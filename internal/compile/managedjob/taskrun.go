@@ -8,6 +8,7 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
@@ -93,5 +94,22 @@ func (w *Workflow) child(source *compile.Source, j *job, params v1beta1.Params, 
 			return &tektonv1.TaskRun{ObjectMeta: meta, Spec: *spec.DeepCopy()}, nil
 		},
 	}
-	return reuse.Offer(source, child, nil, plan.Reusable{Then: child})
+	return reuse.Offer(source, child, nil, plan.Reusable{Then: children.Inherit(source, child, children.Options{FromContainer: true})})
+}
+
+// Claims names the PersistentVolumeClaims among the volumes of a spec's jobs.
+func Claims(spec []byte) []string {
+	workflow, problems := Read("", spec)
+	if len(problems) > 0 {
+		return nil
+	}
+	names := sets.New[string]()
+	for _, j := range workflow.jobs {
+		for _, volume := range merge(workflow.Spec.Params, j.group.Params, j.Params).Volumes {
+			if claim := volume.PersistentVolumeClaim; claim != nil {
+				names.Insert(claim.ClaimName)
+			}
+		}
+	}
+	return sets.List(names)
 }

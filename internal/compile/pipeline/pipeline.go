@@ -33,7 +33,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 		}
 		child := childOf(source, spec, children.Metadata{})
 		return snapshot.Take(source, spec.PipelineRef, func(pipeline snapshot.Pipeline) plan.Body {
-			return reuse.Offer(source, child, spec.Workspaces, plan.Reusable{Then: pipeline.Into(child)})
+			return reuse.Offer(source, child, spec.Workspaces, plan.Reusable{Then: children.Inherit(source, pipeline.Into(child), children.Options{})})
 		})
 	}
 }
@@ -56,13 +56,11 @@ func runSpec(source *compile.Source) (tektonv1.PipelineRunSpec, compile.Problems
 	spec := tektonv1.PipelineRunSpec{
 		Params:     children.Params(source.Spec.Params),
 		Workspaces: children.Bindings(source),
+		Timeouts:   children.Timeouts(source, nil, nil),
 		TaskRunTemplate: tektonv1.PipelineTaskRunTemplate{
 			ServiceAccountName: source.Spec.ServiceAccountName,
 			PodTemplate:        source.PodTemplate,
 		},
-	}
-	if timeout := source.Spec.Timeout; timeout != nil {
-		spec.Timeouts = &tektonv1.TimeoutFields{Pipeline: timeout}
 	}
 	if source.Spec.CustomRef == nil {
 		spec.PipelineSpec = &tektonv1.PipelineSpec{}

@@ -67,7 +67,7 @@ pipelineRef: {resolver: git, params: [{name: revision, value: main}]}
 params: [{name: targets, value: [a, b]}]
 workspaces: [{name: source, emptyDir: {}}]
 taskRunTemplate: {serviceAccountName: ci, podTemplate: {schedulerName: parent}}
-timeouts: {pipeline: 2h}`), &want); err != nil {
+timeouts: {pipeline: 2h, tasks: 2h}`), &want); err != nil {
 		t.Fatal(err)
 	}
 	attempts := trace.Children[""]

@@ -91,6 +91,6 @@ func send(source *compile.Source, spec tektonv1.PipelineRunSpec, place plan.Plac
 		spec := spec
 		spec.PipelineRef, spec.PipelineSpec = nil, whole
 		child := children.Send(source, childOf(source, spec, own), place)
-		return reuse.Offer(source, child, spec.Workspaces, plan.Reusable{Then: child})
+		return reuse.Offer(source, child, spec.Workspaces, plan.Reusable{Then: children.Inherit(source, child, children.Options{})})
 	})
 }

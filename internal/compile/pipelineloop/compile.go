@@ -43,6 +43,15 @@ func Check(data []byte) compile.Problems {
 	return check(spec)
 }
 
+// Claims names the PersistentVolumeClaims of a spec's own workspaces.
+func Claims(data []byte) []string {
+	var spec kfptekton.PipelineLoopSpec
+	if problems := subpipeline.Decode(data, &spec); len(problems) > 0 {
+		return nil
+	}
+	return children.ClaimNames(spec.Workspaces)
+}
+
 func check(spec kfptekton.PipelineLoopSpec) compile.Problems {
 	problems := subpipeline.Check(spec.Body)
 	if spec.Parallelism < 0 {
@@ -92,13 +101,13 @@ func withMetadata(source *compile.Source, own compile.Definition) (*compile.Sour
 func (l loop) with(template subpipeline.Template, onRun plan.Object) *loop {
 	spec, run := &template.Spec, template.Source.Spec
 	spec.TaskRunSpecs = l.spec.TaskRunSpecs
-	spec.TaskRunTemplate = tektonv1.PipelineTaskRunTemplate{ServiceAccountName: l.spec.ServiceAccountName, PodTemplate: l.spec.PodTemplate}
+	spec.TaskRunTemplate = tektonv1.PipelineTaskRunTemplate{
+		ServiceAccountName: l.spec.ServiceAccountName, PodTemplate: subpipeline.PodTemplate(template.Source, l.spec.PodTemplate),
+	}
 	if run.ServiceAccountName != "default" {
 		spec.TaskRunTemplate.ServiceAccountName = cmp.Or(l.spec.ServiceAccountName, run.ServiceAccountName)
 	}
-	if l.spec.Timeout != nil {
-		spec.Timeouts = &tektonv1.TimeoutFields{Pipeline: l.spec.Timeout}
-	}
+	spec.Timeouts = children.Timeouts(template.Source, l.spec.Timeout, spec.TaskRunSpecs)
 	template.Needs = append(slices.Clip(template.Needs), onRun)
 	l.template, l.exits.lastTask = template, template.Source.Labels[labelLastTask]
 	return &l

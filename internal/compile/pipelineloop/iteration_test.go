@@ -138,14 +138,14 @@ func TestChildSpec(t *testing.T) {
 		"the cluster's defaults":          {"", "serviceAccountName: default", "{}"},
 		"the run's account":               {"", "serviceAccountName: runner", "taskRunTemplate: {serviceAccountName: runner}"},
 		"the loop's account wins":         {"serviceAccountName: own", "serviceAccountName: runner", "taskRunTemplate: {serviceAccountName: own}"},
-		"the loop's timeout is a child's": {"timeout: 5m", "timeout: 1h", "timeouts: {pipeline: 5m}"},
+		"the loop's timeout is a child's": {"timeout: 5m", "timeout: 1h", "timeouts: {pipeline: 5m, tasks: 5m}"},
 		"pod template":                    {"podTemplate: {nodeSelector: {disk: ssd}}", "", "taskRunTemplate: {podTemplate: {nodeSelector: {disk: ssd}}}"},
 		"taskRunSpecs":                    {"taskRunSpecs: [{pipelineTaskName: work, serviceAccountName: s}]", "", "taskRunSpecs: [{pipelineTaskName: work, serviceAccountName: s}]"},
 		"unknown fields are ignored":      {"iterateParamPassStyle: inline\nitemPassStyle: file\nother: 1", "", "{}"},
 		"workspaces are forwarded, and the loop's win": {
-			"workspaces: [{name: data, persistentVolumeClaim: {claimName: own}}]",
+			"workspaces: [{name: data, configMap: {name: own}}]",
 			"workspaces: [{name: data, emptyDir: {}}, {name: keys, secret: {secretName: keys}}]",
-			"workspaces: [{name: data, persistentVolumeClaim: {claimName: own}}, {name: keys, secret: {secretName: keys}}]",
+			"workspaces: [{name: data, configMap: {name: own}}, {name: keys, secret: {secretName: keys}}]",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

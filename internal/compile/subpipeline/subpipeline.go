@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
 	"weft.dev/weft/internal/compile"
@@ -105,5 +106,11 @@ func (t Template) Body(child plan.Child, finish func(*tektonv1.PipelineRun)) pla
 		finish(run)
 		return run, nil
 	}
-	return reuse.Offer(t.Source, child, t.Spec.Workspaces, plan.Reusable{Never: t.NeverReuse, Then: child})
+	completed := children.Inherit(t.Source, child, children.Options{Tasks: t.Tasks})
+	return reuse.Offer(t.Source, child, t.Spec.Workspaces, plan.Reusable{Never: t.NeverReuse, Then: completed})
+}
+
+// PodTemplate merges a definition's pod template over the parent's.
+func PodTemplate(source *compile.Source, own *pod.Template) *pod.Template {
+	return pod.MergePodTemplateWithDefault(own.DeepCopy(), source.PodTemplate)
 }

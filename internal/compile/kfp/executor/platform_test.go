@@ -3,6 +3,7 @@ package executor_test
 import (
 	"testing"
 
+	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/kfp/ir"
 )
 
@@ -122,7 +123,9 @@ affinity:
 		"the run's own group":              {task{component: makesModel, podTemplate: `{securityContext: {fsGroup: 7}}`}, `securityContext: {fsGroup: 7}`},
 		"no group for the user's claim":    {task{component: makesModel, pod: `pvcMount: [{constant: data, mountPath: /data}]`}, `null`},
 	} {
-		t.Run(name, func(t *testing.T) { expect(t, c.compile(t).taskRun(t).Spec.PodTemplate, c.want) })
+		t.Run(name, func(t *testing.T) {
+			expect(t, children.WithoutClaimAffinity(c.compile(t).taskRun(t).Spec.PodTemplate), c.want)
+		})
 	}
 }
 

@@ -18,7 +18,7 @@ const cacheTTL = 7 * 24 * time.Hour
 
 // offer lets the cache or a resumed run stand in for the child.
 func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
-	body := plan.Reusable{Then: child}
+	var body plan.Reusable
 	if !volumes.holdsArtifacts {
 		body.Stale = spilledToVolume
 	}
@@ -44,7 +44,11 @@ func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
 		spec.Workspaces = claims
 		return &tektonv1.TaskRun{Spec: spec}, nil
 	}}
-	return reuse.Offer(j.Source, essence, claims, body)
+	return reuse.OfferWithModes(j.Source, essence, claims, func(modes children.AccessModes) plan.Reusable {
+		body := body
+		body.Then = children.Inherit(j.Source, child, children.Options{AccessModes: modes, FromContainer: true})
+		return body
+	})
 }
 
 func spilledToVolume(earlier plan.Outcome) string {

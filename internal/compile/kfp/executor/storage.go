@@ -31,8 +31,7 @@ type storage struct {
 	// claims hold what the pod reads and leaves, so they are part of its work.
 	claims []tektonv1.WorkspaceBinding
 	// passing is set if one of them is gone with the run.
-	passing   bool
-	assistant string
+	passing bool
 	// holdsArtifacts is set if the artifacts' volume is among the claims.
 	holdsArtifacts bool
 }
@@ -77,7 +76,6 @@ func (s *storage) add(d *draft, workspace children.Workspace, dir string) {
 		d.add("", "workspace %q cannot pass files from one pod to another; bind a claim, or leave it out", workspace.Name)
 	}
 	s.mounts = append(s.mounts, corev1.VolumeMount{Name: d.volumeOf(source), MountPath: dir, SubPath: workspace.SubPath})
-	s.assistant = cmp.Or(s.assistant, workspace.Assistant)
 	if workspace.Claim != nil {
 		s.needs = append(s.needs, workspace.Claim)
 	}

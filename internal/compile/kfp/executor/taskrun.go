@@ -34,11 +34,7 @@ func (j Job) child(d *draft, volumes storage, task *tektonv1.TaskSpec) plan.Body
 		Timeout: &metav1.Duration{Duration: j.Pod.ActiveDeadline.Seconds()},
 	}
 	child := plan.Child{Kind: children.TaskRun, Needs: volumes.needs, Build: func(attempt plan.Attempt) (plan.Object, error) {
-		run := &tektonv1.TaskRun{ObjectMeta: j.meta(attempt), Spec: *spec.DeepCopy()}
-		if volumes.assistant != "" {
-			run.Annotations[children.AffinityAssistant] = volumes.assistant
-		}
-		return run, nil
+		return &tektonv1.TaskRun{ObjectMeta: j.meta(attempt), Spec: *spec.DeepCopy()}, nil
 	}}
 	return j.offer(d, volumes, child)
 }
