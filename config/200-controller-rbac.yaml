@@ -42,10 +42,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
-  # To see that a stopped child's pod has gone.
+  # To stop a pod that Tekton has left, and see it go. The admission policy pods.weft.dev allows nothing else.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list]
+    verbs: [list, patch, delete]
   # A claim's UID is part of a fingerprint, and a CustomRun on its own may give a volumeClaimTemplate.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]

@@ -15,22 +15,25 @@ func TestExplain(t *testing.T) {
 		reason, says string
 		settled      bool
 	}{
-		"an ordinary failure":              {"{}", 1, "Failed", "", true},
-		"an ordinary failure, pod gone":    {gone, 1, "Failed", "", true},
-		"a step that chose to exit 255":    {"status: {phase: Failed}", 255, "Failed", "", true},
-		"killed, and the pod still runs":   {"status: {phase: Running}", 255, "Failed", "", false},
-		"evicted for its use of disk":      {"status: {phase: Failed, reason: Evicted}", 137, "Evicted", "evicted", true},
-		"drained, and it caught SIGTERM":   {`status: {conditions: [{type: DisruptionTarget, status: "True"}]}`, 2, "Evicted", "evicted", true},
-		"a disruption that was called off": {`status: {conditions: [{type: DisruptionTarget, status: "False"}]}`, 2, "Failed", "", true},
-		"killed, pod being deleted":        {`metadata: {deletionTimestamp: "2030-01-31T12:00:00Z"}`, 143, "Evicted", "evicted", true},
-		"killed, pod gone":                 {gone, 255, "Evicted", "evicted", true},
+		"an ordinary failure":                 {"{}", 1, "Failed", "", true},
+		"an ordinary failure, pod gone":       {gone, 1, "Failed", "", true},
+		"a step that chose to exit 255":       {"status: {phase: Failed}", 255, "Failed", "", true},
+		"killed, and the pod still runs":      {"status: {phase: Running}", 255, "Failed", "", false},
+		"evicted for its use of disk":         {"status: {phase: Failed, reason: Evicted}", 137, "Evicted", "evicted", true},
+		"drained, and it caught SIGTERM":      {`status: {conditions: [{type: DisruptionTarget, status: "True"}]}`, 2, "Evicted", "evicted", true},
+		"a disruption that was called off":    {`status: {conditions: [{type: DisruptionTarget, status: "False"}]}`, 2, "Failed", "", true},
+		"killed, pod being deleted":           {`metadata: {deletionTimestamp: "2030-01-31T12:00:00Z"}`, 143, "Evicted", "evicted", true},
+		"its node is gone":                    {`status: {phase: Failed, conditions: [{type: DisruptionTarget, status: "True"}]}`, 0, "Evicted", "evicted", true},
+		"its node is gone, and so is the pod": {gone, 0, "Evicted", "evicted", true},
+		"an init container lacks a Secret":    {"status: {initContainerStatuses: [{name: prepare, state: {waiting: {message: no Secret}}}]}", 1, "Failed", "no Secret", true},
+		"killed, pod gone":                    {gone, 255, "Evicted", "evicted", true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var pod *corev1.Pod
 			if test.pod != gone {
 				pod = parse[corev1.Pod](t, test.pod)
 			}
-			got, settled := explain(pod, failed("Failed", "StepFailed", test.exitCode))
+			got, settled := explain(pod, test.exitCode == 0, failed("Failed", "StepFailed", test.exitCode))
 			if got.Reason != test.reason || !strings.Contains(got.Message, test.says) || (got.Message == "") != (test.says == "") || settled != test.settled {
 				t.Errorf("got %s %q, settled: %t; want %+v", got.Reason, got.Message, settled, test)
 			}

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
@@ -73,7 +76,24 @@ func TestTaskRunOutcome(t *testing.T) {
 		"the exit code is that of the step that ended it": {
 			statusYAML("False", "StepFailed", `podName: load-pod, steps: [{terminated: {exitCode: 0}}, {terminated: {exitCode: 9}, terminationReason: Continued},
  {terminated: {exitCode: 42}}, {terminated: {exitCode: 1}}]`),
-			Status{Outcome: failed("Failed", "StepFailed", 42), Suspect: "load-pod"},
+			Status{Outcome: failed("Failed", "StepFailed", 42), FailedPod: FailedPod{Name: "load-pod"}},
+		},
+		"its pod cannot be scheduled": {
+			"spec: {timeout: 1h}\n" + statusYAML("Unknown", "ExceededNodeResources", ""), Status{Pending: "ExceededNodeResources", Timeout: time.Hour},
+		},
+		"its timeout does not count under a full quota": {
+			"spec: {timeout: 1h}\n" + statusYAML("Unknown", "ExceededResourceQuota", ""), Status{Pending: "ExceededResourceQuota"},
+		},
+		"succeeded at Tekton's second try": {statusYAML("True", "Succeeded", "retriesStatus: [{}]"), Status{Outcome: plan.Succeed(nil), PodsMayLive: true}},
+		"its node is gone": {
+			statusYAML("False", "Failed", "podName: load-pod, steps: [{running: {}}]"),
+			Status{Outcome: failed("Failed", "", 0), FailedPod: FailedPod{Name: "load-pod", Interrupted: true}},
+		},
+		"a missing Secret": {
+			statusYAML("False", "CreateContainerConfigError", "steps: [{container: step-a, waiting: {message: no Secret}}, {container: step-b, waiting: {message: no Secret}}]"),
+			Status{PodsMayLive: true, Outcome: plan.Outcome{
+				State: plan.Failed, Reason: "Failed", ChildReason: "CreateContainerConfigError", Message: `; container "step-a" cannot start: no Secret`,
+			}},
 		},
 		"out of memory, by its reason": {statusYAML("False", "StepOOM", exit137), Status{Outcome: failed("OOMKilled", "StepOOM", 137), PodsMayLive: true}},
 		"out of memory, by its step":   {statusYAML("False", "Failed", exit137), Status{Outcome: failed("OOMKilled", "", 137)}},
@@ -164,6 +184,7 @@ func TestRefused(t *testing.T) {
 		"full quota":              {forbidden("exceeded quota: runs"), false},
 		"quota not yet counted":   {forbidden("status unknown for quota: runs"), false},
 		"namespace being deleted": {forbidden("unable to create new content in namespace etl because it is being terminated"), false},
+		"a late Create":           {forbidden("the request arrived after the time in weft.dev/create-by"), false},
 		"conflict":                {apierrors.NewConflict(resource, "load", errors.New("modified")), false},
 		"throttled":               {apierrors.NewTooManyRequests("slow down", 1), false},
 		"unreachable webhook":     {apierrors.NewInternalError(errors.New("failed calling webhook")), false},
@@ -175,6 +196,38 @@ func TestRefused(t *testing.T) {
 				t.Errorf("Refused(%v) is %t", test.err, got)
 			}
 		})
+	}
+}
+
+func TestMayLand(t *testing.T) {
+	for name, test := range map[string]struct {
+		err  error
+		want bool
+	}{
+		"a lost connection":    {errors.New("connection reset"), true},
+		"the client's timeout": {context.DeadlineExceeded, true},
+		"the server's timeout": {apierrors.NewTimeoutError("etcd is slow", 0), true},
+		"an etcd error":        {apierrors.NewInternalError(errors.New("etcdserver: leader changed")), true},
+		"no connection":        {fmt.Errorf("dial: %w", syscall.ECONNREFUSED), false},
+		"a webhook is down":    {apierrors.NewInternalError(errors.New("failed calling webhook")), false},
+		"throttled":            {apierrors.NewTooManyRequests("later", 1), false},
+		"a full quota":         {apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("exceeded quota")), false},
+	} {
+		if got := MayLand(test.err); got != test.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
+func TestExceededResources(t *testing.T) {
+	for message, want := range map[string][]string{
+		"exceeded quota: q, requested: count/pods=1, used: count/pods=3, limited: count/pods=3":                           {"count/pods"},
+		"exceeded quota: q, requested: persistentvolumeclaims=1,requests.storage=1Gi, used: persistentvolumeclaims=1,x=2": {"persistentvolumeclaims", "requests.storage"},
+		"a webhook requested: count/pods=1": nil,
+	} {
+		if got := ExceededResources(message); !slices.Equal(got, want) {
+			t.Errorf("%s gave %q", message, got)
+		}
 	}
 }
 
@@ -190,7 +243,7 @@ func TestMayRunSteps(t *testing.T) {
 		"an affinity assistant":  {"spec: {containers: [{name: affinity-assistant}]}", false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := mayRunSteps(parse[corev1.Pod](t, test.pod)); got != test.want {
+			if got := (Pod{parse[corev1.Pod](t, test.pod)}).MayRunSteps(); got != test.want {
 				t.Errorf("got %t", got)
 			}
 		})

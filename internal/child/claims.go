@@ -30,7 +30,7 @@ type ClaimChanges struct {
 }
 
 // Create makes the change, and gives a Status that has ended.
-func (c ClaimChanges) Create(ctx context.Context, object plan.Object) (Status, error) {
+func (c ClaimChanges) Create(ctx context.Context, object plan.Object, _ time.Time) (Status, error) {
 	change := object.(*children.ClaimChange)
 	apply := c.delete
 	if change.Create != nil {
@@ -117,3 +117,15 @@ func (ClaimChanges) Cancel(context.Context, string, string) error { return nil }
 
 // Delete prunes the change, and leaves its claim alone.
 func (ClaimChanges) Delete(context.Context, string, Status) error { return nil }
+
+// Drain implements Kind.
+func (ClaimChanges) Drain(context.Context, string, string) error { return nil }
+
+// RemoveFinalizer implements Kind.
+func (ClaimChanges) RemoveFinalizer(context.Context, string, Status) error { return nil }
+
+// WithFinalizer implements Kind.
+func (ClaimChanges) WithFinalizer(types.NamespacedName) []Status { return nil }
+
+// RunsWithFinalizers implements Kind.
+func (ClaimChanges) RunsWithFinalizers() []types.NamespacedName { return nil }

@@ -9,6 +9,7 @@ import (
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/expr"
 	"weft.dev/weft/internal/plan"
+	runstatus "weft.dev/weft/internal/status"
 )
 
 // CustomRuns serves CustomRun children. Its informer also holds the runs themselves, so they stay whole.
@@ -34,6 +35,7 @@ func observeCustomRun(run *v1beta1.CustomRun, status *Status) {
 	condition := run.Status.GetCondition(apis.ConditionSucceeded)
 	status.Cancelling, status.Unserved = run.IsCancelled(), condition == nil
 	if status.Outcome = outcomeOf(condition, customRunReasons); !status.Done() {
+		status.Pending = pendingWithin(run)
 		return
 	}
 	status.Outcome.Results = map[string]plan.Value{}
@@ -45,4 +47,12 @@ func observeCustomRun(run *v1beta1.CustomRun, status *Status) {
 		}
 		status.Outcome.Results[result.Name] = value
 	}
+}
+
+// pendingWithin passes on what a run of Weft's own says that it waits for.
+func pendingWithin(run *v1beta1.CustomRun) string {
+	if waiting := runstatus.Details(run).Waiting; len(waiting) > 0 {
+		return Within{Task: waiting[0].Path}.Describe(waiting[0].Message)
+	}
+	return ""
 }

@@ -1,58 +1,89 @@
 package child
 
 import (
-	"context"
-	"encoding/json"
-	"errors"
+	"fmt"
 	"slices"
+	"strings"
+	"time"
 
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
+	"k8s.io/client-go/tools/cache"
+	"knative.dev/pkg/kmap"
 
-	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// AwayFinalizer holds a run until its children in other namespaces have been told to go.
-const AwayFinalizer = weft.GroupName + "/remote-children"
+const (
+	// CreateWindow is how long after a journal write the API server accepts the Creates that follow from it.
+	CreateWindow = 15 * time.Second
+	// CreateLandsWithin adds the time that a Create which was admitted may take to be stored, validating webhooks included.
+	// Until then the name must stay taken, or a second Create of it could land and run the work again.
+	CreateLandsWithin = CreateWindow + 15*time.Second
+)
 
-func (c Core) addFinalizer(ctx context.Context, need *children.Finalizer) error {
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		run, err := c.Tekton.TektonV1beta1().CustomRuns(need.Namespace).Get(ctx, need.Run, metav1.GetOptions{})
-		switch {
-		case err != nil:
-			return err
-		case run.UID != need.UID || run.DeletionTimestamp != nil:
-			return errors.New("the run is being deleted")
-		case slices.Contains(run.Finalizers, AwayFinalizer):
-			return nil
-		default:
-			return c.setFinalizers(ctx, run, append(run.Finalizers, AwayFinalizer))
-		}
-	})
+// Protect gives a child that is about to be created Weft's finalizer, and its deadline.
+func Protect(object metav1.Object, createBy time.Time) {
+	object.SetFinalizers(append(slices.Clone(object.GetFinalizers()), weft.ChildFinalizer))
+	object.SetAnnotations(kmap.Union(object.GetAnnotations(), map[string]string{weft.CreateByAnnotation: createBy.UTC().Format(time.RFC3339)}))
 }
 
-// Release takes AwayFinalizer off a run.
-func (c Core) Release(ctx context.Context, run *v1beta1.CustomRun) error {
-	err := c.setFinalizers(ctx, run, slices.DeleteFunc(slices.Clone(run.Finalizers), func(name string) bool { return name == AwayFinalizer }))
+// RemoveFinalizer takes Weft's finalizer off a child with a JSON patch, which leaves those of other controllers alone.
+func RemoveFinalizer(seen Status, get func() (Status, error), patch func([]byte) error) error {
+	remove := func(from Status) error {
+		at := slices.Index(from.Finalizers, weft.ChildFinalizer)
+		if at < 0 || from.UID != seen.UID {
+			return nil
+		}
+		return patch(fmt.Appendf(nil,
+			`[{"op":"test","path":"/metadata/uid","value":%q},{"op":"test","path":"/metadata/finalizers/%d","value":%q},{"op":"remove","path":"/metadata/finalizers/%[2]d"}]`,
+			from.UID, at, weft.ChildFinalizer))
+	}
+	err := remove(seen)
+	if apierrors.IsInvalid(err) {
+		// A test failed: the list of finalizers has changed since the child was seen.
+		var live Status
+		if live, err = get(); err == nil {
+			err = remove(live)
+		}
+	}
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
 	return err
 }
 
-func (c Core) setFinalizers(ctx context.Context, run *v1beta1.CustomRun, finalizers []string) error {
-	var patch struct {
-		Metadata struct {
-			ResourceVersion string   `json:"resourceVersion"`
-			Finalizers      []string `json:"finalizers"`
-		} `json:"metadata"`
+// ByFinalizer is the name of an index of the children that have Weft's finalizer, by their run's namespace and name.
+const ByFinalizer = "weft.dev/finalizer"
+
+// IndexByFinalizer gives the function of that index.
+func IndexByFinalizer(runNamespace func(metav1.Object) string) cache.IndexFunc {
+	return func(object any) ([]string, error) {
+		child := object.(metav1.Object)
+		if run := child.GetLabels()[weft.RunLabel]; run != "" && slices.Contains(child.GetFinalizers(), weft.ChildFinalizer) {
+			return []string{runNamespace(child) + "/" + run}, nil
+		}
+		return nil, nil
 	}
-	patch.Metadata.ResourceVersion, patch.Metadata.Finalizers = run.ResourceVersion, finalizers
-	data, _ := json.Marshal(patch) // plain structs always encode
-	_, err := c.Tekton.TektonV1beta1().CustomRuns(run.Namespace).Patch(ctx, run.Name, types.MergePatchType, data, metav1.PatchOptions{})
-	return err
+}
+
+// Indexed lists the children that an index has under a key.
+func Indexed(indexer cache.Indexer, index, key string, statusOf func(any) Status) []Status {
+	objects, _ := indexer.ByIndex(index, key) // it fails only for an index that was never added
+	found := make([]Status, len(objects))
+	for i, object := range objects {
+		found[i] = statusOf(object)
+	}
+	return found
+}
+
+// IndexedRuns lists the keys of an index that goes by a run's namespace and name.
+func IndexedRuns(indexer cache.Indexer, index string) []types.NamespacedName {
+	var runs []types.NamespacedName
+	for _, key := range slices.Sorted(slices.Values(indexer.ListIndexFuncValues(index))) {
+		namespace, name, _ := strings.Cut(key, "/")
+		runs = append(runs, types.NamespacedName{Namespace: namespace, Name: name})
+	}
+	return runs
 }

@@ -26,7 +26,6 @@ func OutcomeOf(kind string, condition *apis.Condition) plan.Outcome {
 
 // outcomeOf reads a Succeeded condition. reasons maps the kind's own words to those that all kinds share.
 func outcomeOf(condition *apis.Condition, reasons map[string]string) plan.Outcome {
-	const maxMessage = 1000
 	if condition == nil || condition.IsUnknown() {
 		return plan.Outcome{}
 	}
@@ -37,9 +36,15 @@ func outcomeOf(condition *apis.Condition, reasons map[string]string) plan.Outcom
 			outcome.Reason = shared
 		}
 	}
-	outcome.Message = strings.ToValidUTF8(condition.Message[:min(len(condition.Message), maxMessage)], "")
+	outcome.Message = clip(condition.Message)
 	if condition.Reason != outcome.Reason {
 		outcome.ChildReason = condition.Reason
 	}
 	return outcome
+}
+
+// clip bounds a message that comes from the cluster, and may go into the journal.
+func clip(message string) string {
+	const maxMessage = 1000
+	return strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")
 }

@@ -1,16 +1,20 @@
 package child
 
 import (
+	"cmp"
+
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/apis"
 
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/pkg/apis/weft"
 )
 
-// PipelineRuns serves PipelineRun children.
+// PipelineRuns serves PipelineRun children. Its informer also has the parents of runs, of which it keeps only how they stand.
 func PipelineRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (Watched, error) {
 	kind := &tektonKind[*tektonv1.PipelineRun]{
 		name:      children.PipelineRun,
@@ -18,10 +22,16 @@ func PipelineRuns(tekton versioned.Interface, informer cache.SharedIndexInformer
 		informer:  informer,
 		observe:   observePipelineRun,
 		cancelled: tektonv1.PipelineRunSpecStatusCancelled,
+		drained:   tektonv1.PipelineRunSpecStatusStoppedRunFinally,
 	}
 	return kind.watch(func(run *tektonv1.PipelineRun) {
-		run.Labels, run.Annotations, run.Spec = nil, nil, tektonv1.PipelineRunSpec{Status: run.Spec.Status}
-		kept := tektonv1.PipelineRunStatusFields{Results: run.Status.Results}
+		_, beneathRun := run.Labels[weft.RunLabel]
+		run.Labels, run.Annotations, run.Spec = nil, nil, tektonv1.PipelineRunSpec{Status: run.Spec.Status, Timeouts: run.Spec.Timeouts}
+		if !beneathRun {
+			run.Status.PipelineRunStatusFields = tektonv1.PipelineRunStatusFields{}
+			return
+		}
+		kept := tektonv1.PipelineRunStatusFields{Results: run.Status.Results, StartTime: run.Status.StartTime}
 		for _, skipped := range run.Status.SkippedTasks {
 			kept.SkippedTasks = append(kept.SkippedTasks, tektonv1.SkippedTask{Name: skipped.Name, Reason: skipped.Reason})
 		}
@@ -46,6 +56,9 @@ func observePipelineRun(run *tektonv1.PipelineRun, status *Status) {
 		}
 	}
 	if !status.Done() {
+		if timeouts := run.Spec.Timeouts; timeouts != nil && !run.IsPending() {
+			status.Timeout, status.Started = compile.Duration(timeouts.Pipeline), cmp.Or(run.Status.StartTime, &run.CreationTimestamp).Time
+		}
 		return
 	}
 	for _, began := range run.Status.ChildReferences {

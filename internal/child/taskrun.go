@@ -1,6 +1,7 @@
 package child
 
 import (
+	"cmp"
 	"slices"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -8,6 +9,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/apis"
 
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/plan"
 )
@@ -26,10 +28,13 @@ func TaskRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (W
 	}
 	return kind.watch(func(run *tektonv1.TaskRun) {
 		stamp.learn(run)
-		run.Labels, run.Annotations, run.Spec, run.Status.Annotations = nil, nil, tektonv1.TaskRunSpec{Status: run.Spec.Status}, nil
-		kept := tektonv1.TaskRunStatusFields{Results: run.Status.Results}
+		run.Labels, run.Annotations, run.Spec, run.Status.Annotations = nil, nil, tektonv1.TaskRunSpec{Status: run.Spec.Status, Timeout: run.Spec.Timeout}, nil
+		kept := tektonv1.TaskRunStatusFields{Results: run.Status.Results, StartTime: run.Status.StartTime}
+		if len(run.Status.RetriesStatus) > 0 {
+			kept.RetriesStatus = make(tektonv1.RetriesStatus, 1)
+		}
 		if run.IsFailure() {
-			kept.PodName, kept.Steps = run.Status.PodName, run.Status.Steps
+			kept.PodName, kept.Steps, kept.Sidecars = run.Status.PodName, run.Status.Steps, run.Status.Sidecars
 			if declaresCollection(run) {
 				kept.TaskSpec = &tektonv1.TaskSpec{Results: run.Status.TaskSpec.Results}
 			}
@@ -50,29 +55,46 @@ var taskRunReasons = map[string]string{
 // stepsEnded are the failures that Tekton reads from a pod whose steps have stopped.
 var stepsEnded = []tektonv1.TaskRunReason{tektonv1.TaskRunReasonFailed, tektonv1.TaskRunReasonStepFailed}
 
+// This reason of an unfinished TaskRun is not among the constants of Tekton's API.
+const reasonExceededQuota = "ExceededResourceQuota"
+
 func observeTaskRun(run *tektonv1.TaskRun, status *Status) {
 	status.Cancelling = run.IsCancelled()
 	condition := run.Status.GetCondition(apis.ConditionSucceeded)
 	outcome := outcomeOf(condition, taskRunReasons)
 	if outcome.State == "" {
+		observeUnfinishedTaskRun(run, condition, status)
 		return
 	}
 	outcome.Results = map[string]plan.Value{}
 	for _, result := range run.Status.Results {
 		outcome.Results[result.Name] = children.FromTekton(result.Value)
 	}
+	// Tekton's own retry does nothing to the pod of the attempt before.
+	status.PodsMayLive = len(run.Status.RetriesStatus) > 0
 	if outcome.State == plan.Succeeded {
 		outcome.Message = ""
 	} else {
 		explainFailure(run, &outcome)
-		status.PodsMayLive = !slices.Contains(stepsEnded, tektonv1.TaskRunReason(condition.Reason))
-		if status.PodsMayLive {
-			status.Stopping = run.Status.PodName
-		} else if outcome.Reason == plan.ReasonFailed && outcome.ExitCode != 0 {
-			status.Suspect = run.Status.PodName
+		status.PodsMayLive = status.PodsMayLive || !slices.Contains(stepsEnded, tektonv1.TaskRunReason(condition.Reason))
+		if outcome.Reason == plan.ReasonFailed && run.Status.PodName != "" {
+			status.FailedPod = FailedPod{Name: run.Status.PodName, Interrupted: slices.ContainsFunc(run.Status.Steps, isRunning)}
 		}
 	}
 	status.Outcome = outcome
+}
+
+func isRunning(step tektonv1.StepState) bool { return step.Running != nil }
+
+func observeUnfinishedTaskRun(run *tektonv1.TaskRun, condition *apis.Condition, status *Status) {
+	reason := condition.GetReason()
+	if reason != "" && reason != tektonv1.TaskRunReasonStarted.String() && reason != tektonv1.TaskRunReasonRunning.String() {
+		status.Pending = clip(cmp.Or(condition.Message, reason))
+	}
+	// As in Tekton, the timeout does not count while a quota keeps the pod out, or someone holds the TaskRun back.
+	if reason != reasonExceededQuota && !run.IsPending() {
+		status.Timeout, status.Started = compile.Duration(run.Spec.Timeout), cmp.Or(run.Status.StartTime, &run.CreationTimestamp).Time
+	}
 }
 
 func explainFailure(run *tektonv1.TaskRun, outcome *plan.Outcome) {
@@ -88,6 +110,13 @@ func explainFailure(run *tektonv1.TaskRun, outcome *plan.Outcome) {
 			outcome.Reason = plan.ReasonOOMKilled
 		}
 		break
+	}
+	// For a missing Secret, Tekton says only "Failed to create pod due to config error".
+	for _, step := range run.Status.Steps {
+		addWaitingCause(outcome, step.Container, step.ContainerState)
+	}
+	for _, sidecar := range run.Status.Sidecars {
+		addWaitingCause(outcome, sidecar.Container, sidecar.ContainerState)
 	}
 	const remedy = "results share 4 KiB unless the cluster sets results-from: sidecar-logs and max-result-size"
 	switch {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,8 +31,8 @@ type tektonKind[T metav1.Object] struct {
 	client   func(namespace string) client[T]
 	informer cache.SharedIndexInformer
 	observe  func(T, *Status)
-	// cancelled is the value of spec.status that cancels.
-	cancelled string
+	// cancelled is the value of spec.status that cancels, and drained, if the kind has one, that which stops gracefully.
+	cancelled, drained string
 }
 
 const byOwner = "weft.dev/owner"
@@ -42,16 +43,16 @@ func (k *tektonKind[T]) watch(trim func(T)) (Watched, error) {
 		if typed, ok := object.(T); ok {
 			typed.SetManagedFields(nil)
 			ttls := ttlAnnotations(typed)
-			owner, within := ownerOf(typed), withinOf(typed)
+			run, within := typed.GetLabels()[weft.RunLabel], withinOf(typed)
 			if trim(typed); typed.GetAnnotations() == nil {
 				typed.SetAnnotations(ttls)
 			}
 			switch {
-			case typed.GetLabels() != nil:
-			case owner.Name != "":
-				typed.SetLabels(map[string]string{weft.RunLabel: owner.Name})
+			case typed.GetLabels() != nil, run == "":
 			case within.Run != "":
-				typed.SetLabels(map[string]string{weft.RunLabel: within.Run, tekton.PipelineTaskLabelKey: within.Task})
+				typed.SetLabels(map[string]string{weft.RunLabel: run, tekton.PipelineTaskLabelKey: within.Task})
+			default:
+				typed.SetLabels(map[string]string{weft.RunLabel: run})
 			}
 		}
 		return object, nil
@@ -59,7 +60,7 @@ func (k *tektonKind[T]) watch(trim func(T)) (Watched, error) {
 	if err != nil {
 		return nil, fmt.Errorf("trimming the %s informer: %w", k.name, err)
 	}
-	return k, k.informer.AddIndexers(cache.Indexers{byOwner: func(object any) ([]string, error) {
+	return k, k.informer.AddIndexers(cache.Indexers{ByFinalizer: IndexByFinalizer(metav1.Object.GetNamespace), byOwner: func(object any) ([]string, error) {
 		typed := object.(T)
 		if owner := metav1.GetControllerOfNoCopy(typed); owner != nil {
 			return []string{typed.GetNamespace() + "/" + string(owner.UID)}, nil
@@ -90,21 +91,24 @@ func (k *tektonKind[T]) Informer() cache.SharedIndexInformer { return k.informer
 func (k *tektonKind[T]) StatusOf(object any) Status {
 	typed := object.(T)
 	status := Status{
-		Kind:    k.name,
-		Name:    typed.GetName(),
-		UID:     typed.GetUID(),
-		Created: typed.GetCreationTimestamp().Time,
-		Owner:   ownerOf(typed),
-		Within:  withinOf(typed),
-		Deleted: typed.GetDeletionTimestamp() != nil,
+		Kind:       k.name,
+		Name:       typed.GetName(),
+		UID:        typed.GetUID(),
+		Created:    typed.GetCreationTimestamp().Time,
+		Owner:      ownerOf(typed),
+		Run:        typed.GetLabels()[weft.RunLabel],
+		Within:     withinOf(typed),
+		Finalizers: typed.GetFinalizers(),
+		Deleted:    typed.GetDeletionTimestamp() != nil,
 	}
 	status.readTTLs(typed)
 	k.observe(typed, &status)
 	return status
 }
 
-func (k *tektonKind[T]) Create(ctx context.Context, object plan.Object) (Status, error) {
+func (k *tektonKind[T]) Create(ctx context.Context, object plan.Object, createBy time.Time) (Status, error) {
 	typed := object.(T)
+	Protect(typed, createBy)
 	created, err := k.client(typed.GetNamespace()).Create(ctx, typed, metav1.CreateOptions{})
 	if err != nil {
 		return Status{}, err
@@ -129,16 +133,38 @@ func (k *tektonKind[T]) Cached(namespace, name string) (Status, bool) {
 }
 
 func (k *tektonKind[T]) OwnedBy(namespace string, owner types.UID) []Status {
-	objects, _ := k.informer.GetIndexer().ByIndex(byOwner, namespace+"/"+string(owner)) // watch added the index
-	owned := make([]Status, len(objects))
-	for i, object := range objects {
-		owned[i] = k.StatusOf(object)
+	return Indexed(k.informer.GetIndexer(), byOwner, namespace+"/"+string(owner), k.StatusOf)
+}
+
+func (k *tektonKind[T]) WithFinalizer(run types.NamespacedName) []Status {
+	return Indexed(k.informer.GetIndexer(), ByFinalizer, run.String(), k.StatusOf)
+}
+
+func (k *tektonKind[T]) RunsWithFinalizers() []types.NamespacedName {
+	return IndexedRuns(k.informer.GetIndexer(), ByFinalizer)
+}
+
+func (k *tektonKind[T]) RemoveFinalizer(ctx context.Context, namespace string, child Status) error {
+	return RemoveFinalizer(child, func() (Status, error) { return k.Get(ctx, namespace, child.Name) }, func(patch []byte) error {
+		_, err := k.client(namespace).Patch(ctx, child.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
+		return err
+	})
+}
+
+// Drain never takes back a cancel that someone else has asked for.
+func (k *tektonKind[T]) Drain(ctx context.Context, namespace, name string) error {
+	if seen, _ := k.Cached(namespace, name); k.drained == "" || seen.Cancelling {
+		return nil
 	}
-	return owned
+	return k.setSpecStatus(ctx, namespace, name, k.drained)
 }
 
 func (k *tektonKind[T]) Cancel(ctx context.Context, namespace, name string) error {
-	patch := fmt.Appendf(nil, `{"spec":{"status":%q}}`, k.cancelled)
+	return k.setSpecStatus(ctx, namespace, name, k.cancelled)
+}
+
+func (k *tektonKind[T]) setSpecStatus(ctx context.Context, namespace, name, value string) error {
+	patch := fmt.Appendf(nil, `{"spec":{"status":%q}}`, value)
 	_, err := k.client(namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if Refused(err) {
 		// Tekton's webhook refuses to cancel what has finished.

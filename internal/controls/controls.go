@@ -47,11 +47,7 @@ func (g Given) Events() (events []engine.Event, ignored []string) {
 		}
 	}
 	if g.Cancelled {
-		stop := plan.Stop{Mode: plan.Cancel, State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: cmp.Or(string(g.CancelMessage), "the run was cancelled")}
-		if g.CancelMessage == v1beta1.CustomRunCancelledByPipelineTimeoutMsg {
-			stop.Reason = plan.ReasonTimedOut
-		}
-		events = append(events, engine.Halt{Stop: stop})
+		events = append(events, engine.Halt{Stop: cancelledWith(g.CancelMessage)})
 	}
 	if g.Aborted() {
 		events = append(events, engine.Halt{Stop: plan.Stop{Mode: plan.Abort, State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: "the run was aborted"}})
@@ -69,6 +65,14 @@ func (g Given) Events() (events []engine.Event, ignored []string) {
 		ignore(weft.RetryAnnotation, g.Retry, "ID:PATH, as in 1:load[orders]")
 	}
 	return events, ignored
+}
+
+func cancelledWith(message v1beta1.CustomRunSpecStatusMessage) plan.Stop {
+	stop := plan.Stop{Mode: plan.Cancel, State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: cmp.Or(string(message), "the run was cancelled")}
+	if message == v1beta1.CustomRunCancelledByPipelineTimeoutMsg {
+		stop.Reason = plan.ReasonTimedOut
+	}
+	return stop
 }
 
 // ParseParallelism reads the annotation into bounds by path. The run's own path is empty.

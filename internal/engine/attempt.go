@@ -39,7 +39,8 @@ func (r *Run) begin(n *node) {
 	case n.earlier != nil && n.earlier.freshness >= n.inputFreshness():
 		r.emit(n, Record{Type: Kept})
 		r.decide(n)
-	case n.parent == nil || !r.park(n):
+	// An overdue run still opens nodes, since one that is skipped or only computes ends at once.
+	case n.parent == nil || !r.Paused() || !r.park(n):
 		r.emit(n, Record{Type: Opened})
 	}
 }
@@ -67,6 +68,7 @@ func (r *Run) advanceLeaf(n *node) {
 func (r *Run) applyOpened(n *node) {
 	n.phase, n.opened, n.deadline = open, millis(r.now), time.Time{}
 	r.limit(n, n.Timeout)
+	r.endPostponement(n)
 	if n.parent != nil && n.tries.Total == 0 {
 		n.freshness = n.inputFreshness()
 	}
@@ -112,7 +114,7 @@ func (r *Run) conclude(n *node, outcome plan.Outcome) {
 			"its results take %d bytes, over max-value-bytes (%d); pass large data through a workspace", size, r.config.MaxValueBytes)
 	}
 	switch {
-	case n.stop.State == "":
+	case n.stop.State == "", n.stop.IsGraceful() && !n.cutShort(outcome):
 	case n.runsChild() && outcome.Reason == plan.ReasonAbandoned:
 		outcome.State = n.stop.State
 	// A child that succeeded before the cancel reached it did its work.
@@ -150,6 +152,7 @@ func (r *Run) closeAttempt(n *node, outcome *plan.Outcome) {
 	if outcome.Reason == plan.ReasonAbandoned && n.runsChild() {
 		r.abandon(n)
 	}
+	r.endPostponement(n)
 	r.unstall(n)
 	r.closeTicket(n)
 	if n.child != "" {

@@ -28,6 +28,18 @@ func (e Finished) happen(r *Run) {
 	}
 }
 
+// StopChild stops the node of a child that cannot end well, such as one that has outlived its own timeout.
+type StopChild struct {
+	Child string
+	Stop  plan.Stop
+}
+
+func (e StopChild) happen(r *Run) {
+	if n := r.live[e.Child]; n != nil && n.runsChild() && n.stop.Mode < plan.Cancel {
+		r.halt(n, e.Stop)
+	}
+}
+
 // Progressed lists the tasks that have ended so far inside a running child.
 type Progressed struct {
 	Child string

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -48,7 +49,7 @@ func (r *Run) advanceGate(n *node, gate plan.Gate) {
 		if !r.park(n) {
 			r.emit(n, Record{Type: Launched, Name: r.childName(n)})
 		}
-	case n.waitIsOver(gate, r.now):
+	case n.waitIsOver(gate, cmp.Or(r.overdue, r.now)):
 		r.conclude(n, plan.Succeed(nil))
 	}
 }

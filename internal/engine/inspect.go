@@ -143,6 +143,8 @@ func (r *Run) waiting(n *node) string {
 	switch {
 	case n.phase == ended, n.phase == open && n.group != nil, n.runsChild():
 		return ""
+	case n.phase == resting && n.outcome.Reason == plan.ReasonPostponed:
+		return "its next try, at " + n.deadline.Format(time.RFC3339) + ", after " + n.outcome.Message
 	case n.phase == resting:
 		return "its next attempt, at " + n.deadline.Format(time.RFC3339)
 	case isGate && n.child != "" && gate.Approval != nil:

@@ -99,7 +99,7 @@ func (r *Run) applyLaunched(n *node, name, place string) {
 	r.live[name] = n
 	r.commence(n)
 	past := r.launchesOf(n)
-	*past = launches{count: past.count + 1, last: name, previous: past.last, place: place}
+	*past = launches{count: past.count + 1, last: name, previous: past.last, place: place, postponements: past.postponements}
 	switch body := n.body.(type) {
 	case plan.Gate:
 		r.openGate(n, body)
@@ -142,6 +142,8 @@ type launches struct {
 	// place and uid are those of the last.
 	place, uid string
 	abandoned  bool
+	// postponements counts the launches that were taken back because the child could not be created.
+	postponements int32
 }
 
 // launchesOf gives the node's launches, which it shares with the discarded nodes of the same id.
@@ -157,7 +159,7 @@ func (r *Run) launchesOf(n *node) *launches {
 
 func (r *Run) launchOf(n *node) Launch {
 	attempt := plan.Attempt{Name: n.child, Path: n.path(), Number: n.tries.Total, Place: n.launches.place}
-	launch := Launch{Attempt: attempt, Child: n.body.(plan.Child), UID: n.launches.uid}
+	launch := Launch{Attempt: attempt, Child: n.body.(plan.Child), UID: n.launches.uid, Finally: n.inFinally(), WasPostponed: n.outcome.Reason == plan.ReasonPostponed}
 	if len(launch.Child.RetiredLabels) > 0 {
 		launch.Retires = n.launches.previous
 	}

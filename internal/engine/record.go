@@ -33,7 +33,7 @@ const (
 	Stopped RecordType = "stop"
 	// EnteredFinally begins a group's Finally.
 	EnteredFinally RecordType = "finally"
-	// Rested ends an attempt that another follows.
+	// Rested ends an attempt that another follows. One whose outcome is Skipped was postponed, and does not count.
 	Rested RecordType = "rest"
 	// Ended ends the node.
 	Ended RecordType = "end"
@@ -111,6 +111,9 @@ func (r *Run) fits(n *node, record *Record) bool {
 	case EnteredFinally:
 		return n.phase == open && n.group != nil && n.group.unfinished == 0
 	case Rested, Ended:
+		if record.Postpones() {
+			return n.parent != nil && n.runsChild()
+		}
 		return n.phase != ended && record.Outcome != nil && n.mayEndAs(record.Outcome.State)
 	case Kept:
 		return n.phase == waiting && n.earlier != nil
@@ -153,6 +156,9 @@ func (r *Run) apply(n *node, record *Record) {
 		r.applyEnteredFinally(n)
 	case Rested:
 		r.applyRested(n, record.Outcome, record.Until.Time())
+		if record.Postpones() {
+			r.applyPostponed(n)
+		}
 	case Ended:
 		r.applyEnded(n, record.Outcome)
 	case Kept:

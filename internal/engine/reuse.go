@@ -53,10 +53,8 @@ func (n *node) unresumable(body plan.Reusable) string {
 	if body.Never {
 		return "it has reuse: never"
 	}
-	for above := n; above.parent != nil; above = above.parent {
-		if above.final {
-			return "finally always runs"
-		}
+	if n.inFinally() {
+		return "finally always runs"
 	}
 	for above := n; above.parent != nil && n.freshness > 0; above = above.parent {
 		for _, at := range above.dependencies {

@@ -34,6 +34,9 @@ type Config struct {
 type Run struct {
 	// Yield, if set, may end a step early, for work that takes long and records little.
 	Yield func() bool
+	// HoldTimeout, if set, may hold back a timeout that is due, while the caller finds out whether the work
+	// ended in time. Such a step takes in its events and starts nothing, and the caller must step again.
+	HoldTimeout func(deadline time.Time) bool
 	// OmitLatest leaves Latest out of each Summary, for a caller that shows none. It is most of a Summary's cost.
 	OmitLatest bool
 
@@ -48,6 +51,8 @@ type Run struct {
 	// agenda is a stack: depth first starts nodes in their written order, and finds endless recursion at once.
 	agenda []*node
 	timers timers
+	// overdue is the deadline of a group that is about to time out. Until it has, nothing may start.
+	overdue time.Time
 	// applied numbers the records, to tell which of two ends came first.
 	applied int
 
@@ -80,15 +85,19 @@ type Run struct {
 	failures []*node
 	latest   []*node
 	retries  []PastAttempt
-	notice   string
+	// postponed wait to launch again a child that could not be created.
+	postponed []*node
+	notice    string
 }
 
 // Output is what one step decided. Records must be stored before anything else in it is done.
 // The next step writes over its Records, Launches and Attempts, so copy those that must last.
 type Output struct {
-	Records   []Record
-	Launches  []Launch
-	Cancels   []string
+	Records  []Record
+	Launches []Launch
+	Cancels  []string
+	// Postponed names the children that are no longer to be created.
+	Postponed []string
 	Questions []plan.Question
 	Successes []Success
 	Attempts  []ClosedAttempt
@@ -112,6 +121,10 @@ type Launch struct {
 	UID   string
 	// Retires names the node's previous child, if that is to be labelled.
 	Retires string
+	// Finally is set at any depth beneath a group's Finally.
+	Finally bool
+	// WasPostponed is set if the node's last launch could not be created.
+	WasPostponed bool
 }
 
 // Restore rebuilds a run from its records, or begins one from none. The first
@@ -196,9 +209,29 @@ func (r *Run) Step(now time.Time, events ...Event) Output {
 	for _, event := range events {
 		event.happen(r)
 	}
-	r.expireDue()
-	r.retryUnplaced()
-	r.takeGrants()
+	held := r.expireDue()
+	if !held && r.overdue.IsZero() {
+		r.retryUnplaced()
+		r.takeGrants()
+		r.runAgenda()
+	}
+	r.withdrawTickets()
+
+	// A launch that is repeated after a restart may have ended in this very step.
+	out.Launches = slices.DeleteFunc(out.Launches, func(launch Launch) bool { return r.live[launch.Name] == nil })
+	switch {
+	case held:
+		out.Wake = time.Time{}
+	case len(r.agenda) > 0 || !r.overdue.IsZero():
+		out.Wake = r.now
+	default:
+		out.Wake = r.timers.next()
+	}
+	return *out
+}
+
+// runAgenda advances nodes until none is due, or the step has done its share.
+func (r *Run) runAgenda() {
 	for len(r.agenda) > 0 && len(r.out.Records) < recordsPerStep && r.stepBytes < bytesPerStep {
 		n := r.agenda[len(r.agenda)-1]
 		r.agenda = r.agenda[:len(r.agenda)-1]
@@ -206,23 +239,14 @@ func (r *Run) Step(now time.Time, events ...Event) Output {
 		// Work that records nothing at all is short, and the clock is slow to read.
 		before := r.applied
 		if r.advance(n); r.applied > before && r.Yield != nil && r.Yield() {
-			break
+			return
 		}
 	}
-	r.withdrawTickets()
-
-	// A launch that is repeated after a restart may have ended in this very step.
-	out.Launches = slices.DeleteFunc(out.Launches, func(launch Launch) bool { return r.live[launch.Name] == nil })
-	out.Wake = r.timers.next()
-	if len(r.agenda) > 0 {
-		out.Wake = r.now
-	}
-	return *out
 }
 
 func (o *Output) reset() {
 	o.Records, o.Launches, o.Attempts = emptied(o.Records), emptied(o.Launches), emptied(o.Attempts)
-	o.Cancels, o.Questions, o.Successes = nil, nil, nil
+	o.Cancels, o.Postponed, o.Questions, o.Successes = nil, nil, nil, nil
 }
 
 // emptied gives a list's room to the next step, unless a burst made it too large for every run to keep.
@@ -241,7 +265,7 @@ func (r *Run) emit(n *node, record Record) {
 	if record.Outcome != nil && len(record.Outcome.Results) > 0 {
 		r.stepBytes += plan.MapOf(record.Outcome.Results).Size()
 	}
-	if (record.Type == Ended || record.Type == Rested) && n.group == nil {
+	if (record.Type == Ended || record.Type == Rested && !record.Postpones()) && n.group == nil {
 		r.out.Attempts = append(r.out.Attempts, ClosedAttempt{
 			Path: n.path(), Outcome: *record.Outcome, Ready: n.opened.timeIfSet(), Launched: n.launched.timeIfSet(), Ended: r.now, Last: record.Type == Ended, Reused: n.reused(),
 		})

@@ -31,9 +31,9 @@ func (e Steer) happen(r *Run) {
 // Paused reports whether a pause holds. It is false once the run is cancelled, so that Finally runs.
 func (r *Run) Paused() bool { return r.controls.Paused && r.root.stop.Mode < plan.Cancel }
 
-// park holds a node back while the run is paused.
+// park holds a node back while the run is paused, or a timeout is being judged.
 func (r *Run) park(n *node) bool {
-	if !r.Paused() {
+	if !r.Paused() && r.overdue.IsZero() {
 		return false
 	}
 	r.parked = append(r.parked, n)

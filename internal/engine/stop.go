@@ -68,12 +68,25 @@ func (r *Run) applyStopped(n *node, stop plan.Stop) {
 	for _, part := range n.group.parts {
 		switch {
 		case part.phase == ended:
-		case n.stop.Mode == plan.Abort || n.stop.Mode == plan.Cancel && !part.final:
+		case n.stop.Mode == plan.Abort, n.stop.Mode == plan.Cancel && !part.final, n.stop.IsGraceful() && !part.final && part.isDrainable():
 			r.applyStopped(part, inherited)
 		default:
 			r.schedule(part)
 		}
 	}
+}
+
+// isDrainable reports whether a graceful stop reaches into the node. A task that has begun goes on, retries included.
+func (n *node) isDrainable() bool { return n.group != nil && n.begun }
+
+// cutShort reports whether a stop kept any of the node's work from running. If not, its own outcome stands.
+func (n *node) cutShort(outcome plan.Outcome) bool {
+	if n.group == nil {
+		return outcome.Reason == plan.ReasonCancelled
+	}
+	return n.group.unexpanded() > 0 || slices.ContainsFunc(n.group.parts, func(part *node) bool {
+		return part.outcome.Reason == plan.ReasonStopping || part.outcome.Reason == plan.ReasonCancelled
+	})
 }
 
 // barred reports whether the node's group is stopping too hard for it to begin.
@@ -84,7 +97,7 @@ func (n *node) barred() bool {
 	switch mode := n.parent.stop.Mode; {
 	case n.final:
 		return mode == plan.Abort
-	case n.WhileDraining:
+	case n.WhileDraining && !n.parent.stop.IsGraceful():
 		return mode >= plan.Cancel
 	default:
 		return mode >= plan.Drain

@@ -25,6 +25,8 @@ type Summary struct {
 	Paused    bool
 	Failures  []Failure
 	Approvals []OpenApproval
+	// Postponed holds the first nodes whose child could not be created, and why.
+	Postponed []Failure
 	// Latest holds the children that were launched last, oldest first.
 	Latest []LatestChild
 	// Retries holds the latest failed attempts of the whole run.
@@ -61,6 +63,9 @@ type PastAttempt struct {
 	Outcome    plan.Outcome
 	Start, End time.Time
 }
+
+// Stop says how the run as a whole is stopping.
+func (r *Run) Stop() plan.Stop { return r.root.stop }
 
 // Done reports whether the run has ended.
 func (r *Run) Done() bool { return r.root.phase == ended }
@@ -102,6 +107,9 @@ func (r *Run) Summary() Summary {
 	}
 	for _, n := range r.approvals[:min(len(r.approvals), maxListed)] {
 		summary.Approvals = append(summary.Approvals, OpenApproval{n.path(), n.child, *n.body.(plan.Gate).Approval})
+	}
+	for _, n := range r.postponed[:min(len(r.postponed), maxListed)] {
+		summary.Postponed = append(summary.Postponed, Failure{n.path(), *n.outcome})
 	}
 	if !r.OmitLatest {
 		summary.Latest = r.latestChildren()

@@ -10,12 +10,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"knative.dev/pkg/kmap"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -56,8 +59,14 @@ type Batch struct {
 	Records []engine.Record `json:"records,omitempty"`
 }
 
+// writerAnnotation names the last writer of a segment.
+const writerAnnotation = weft.GroupName + "/writer"
+
 // Journal appends to one run's stream.
 type Journal struct {
+	// Writer, if set, marks this Journal's writes, so that a later load can tell one whose answer was lost.
+	Writer string
+
 	store Store
 	run   metav1.Object
 
@@ -88,6 +97,19 @@ func (j *Journal) Append(batch Batch) error {
 // Stored is the length of the stream that is known to be stored.
 func (j *Journal) Stored() int { return j.stored }
 
+// LastWrite gives who wrote the stream's end, and when by the API server's clock, to the second.
+func (j *Journal) LastWrite() (writer string, at time.Time) {
+	if j.tail == nil {
+		return "", at
+	}
+	for _, entry := range j.tail.ManagedFields {
+		if entry.Time != nil && entry.Time.After(at) {
+			at = entry.Time.Time
+		}
+	}
+	return j.tail.Annotations[writerAnnotation], at
+}
+
 // Flush stores what is queued. After any error but ErrFenced, calling it again goes on from where it stopped.
 func (j *Journal) Flush(ctx context.Context) error {
 	for len(j.unsent) > 0 {
@@ -117,6 +139,7 @@ func (j *Journal) nextSegment() (segment *v1alpha1.Journal, before string) {
 }
 
 func (j *Journal) write(ctx context.Context, segment *v1alpha1.Journal) (written *v1alpha1.Journal, err error) {
+	segment.Annotations = kmap.Union(segment.Annotations, map[string]string{writerAnnotation: j.Writer})
 	updating := segment.ResourceVersion != ""
 	if updating {
 		written, err = j.store.Update(ctx, segment, metav1.UpdateOptions{})

@@ -45,6 +45,13 @@ var compressors = sync.Pool{New: func() any {
 	return compressor
 }}
 
+// trackedFields has the API server add an entry for the write, which shows that server's clock.
+// It adds none to an update of a segment that has no entry at all.
+var trackedFields = []metav1.ManagedFieldsEntry{{
+	Manager: "journal", Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: v1alpha1.SchemeGroupVersion.String(),
+	FieldsType: "FieldsV1", FieldsV1: &metav1.FieldsV1{Raw: []byte(`{"f:spec":{}}`)},
+}}
+
 // seal gives a copy of a segment with new content.
 func seal(segment *v1alpha1.Journal, before string, content []byte) *v1alpha1.Journal {
 	var data bytes.Buffer
@@ -55,8 +62,7 @@ func seal(segment *v1alpha1.Journal, before string, content []byte) *v1alpha1.Jo
 	_ = compressor.Close()
 
 	sealed := *segment
-	// One empty entry has the API server stop tracking who wrote each field.
-	sealed.ManagedFields = []metav1.ManagedFieldsEntry{{}}
+	sealed.ManagedFields = trackedFields
 	sealed.Spec.Data, sealed.Spec.Checksum = data.Bytes(), checksum(before, content)
 	return &sealed
 }

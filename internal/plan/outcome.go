@@ -27,6 +27,7 @@ const (
 	ReasonRejected       = "Rejected"
 	ReasonSuperseded     = "Superseded"
 	ReasonStopping       = "Stopping"
+	ReasonPostponed      = "Postponed"
 	ReasonLimitExceeded  = "LimitExceeded"
 	ReasonInvalid        = "ValidationFailed"
 	ReasonNoDefinition   = "DefinitionNotFound"
@@ -79,6 +80,7 @@ type Mode int
 const (
 	Continue Mode = iota
 	// Drain starts no new part, and lets those that began go on to their end.
+	// With the State Cancelled it comes from outside the run, and holds at any depth.
 	Drain
 	// Cancel also cancels what runs, at any depth. Finally still runs.
 	Cancel
@@ -94,3 +96,6 @@ type Stop struct {
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
 }
+
+// IsGraceful reports whether the stop is a drain that was asked for from outside, as by Tekton's StoppedRunFinally.
+func (s Stop) IsGraceful() bool { return s.Mode == Drain && s.State == Cancelled }

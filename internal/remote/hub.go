@@ -16,6 +16,7 @@ import (
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/compat"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/pkg/apis/weft"
@@ -57,6 +58,7 @@ const byRun, bySender, byLoad, byPlacement = "run", "sender", "load", "placement
 
 var (
 	workIndexes = cache.Indexers{
+		child.ByFinalizer: child.IndexByFinalizer(func(work metav1.Object) string { return work.GetLabels()[labelHome] }),
 		bySender: func(object any) ([]string, error) {
 			if work := object.(metav1.Object); work.GetDeletionTimestamp() == nil {
 				return []string{work.GetLabels()[labelHome] + "/" + work.GetLabels()[weft.RunLabel]}, nil

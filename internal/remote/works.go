@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,7 +26,7 @@ var _ child.Kind = (*Hub)(nil)
 var errNotInstalled = apierrors.NewBadRequest("Weft is not set up for other clusters; have its operator apply config/compat/ocm")
 
 // Create is the one way to another cluster, so it is here that the operator's present settings are enforced.
-func (h *Hub) Create(ctx context.Context, object plan.Object) (child.Status, error) {
+func (h *Hub) Create(ctx context.Context, object plan.Object, createBy time.Time) (child.Status, error) {
 	sent := object.(*children.Remote)
 	home := sent.Object.(metav1.Object).GetNamespace()
 	target, allowed := h.settings().RemoteTargets.Find(home, sent.Cluster)
@@ -39,6 +39,7 @@ func (h *Hub) Create(ctx context.Context, object plan.Object) (child.Status, err
 	}
 	work, err := Work(sent, target.RemoteNamespace)
 	if err == nil {
+		child.Protect(work, createBy)
 		work, err = h.send(ctx, work)
 	}
 	if err != nil {
@@ -67,13 +68,29 @@ func (h *Hub) Cached(cluster, name string) (child.Status, bool) {
 
 // OwnedBy implements child.Kind. Only the controller writes the label that it goes by.
 func (h *Hub) OwnedBy(_ string, run types.UID) []child.Status {
-	works, _ := h.cache().works.ByIndex(byRun, string(run)) // the index exists
-	owned := make([]child.Status, len(works))
-	for i, work := range works {
-		owned[i] = StatusOf(work)
-	}
-	return owned
+	return child.Indexed(h.cache().works, byRun, string(run), StatusOf)
 }
+
+// WithFinalizer implements child.Kind.
+func (h *Hub) WithFinalizer(run types.NamespacedName) []child.Status {
+	return child.Indexed(h.cache().works, child.ByFinalizer, run.String(), StatusOf)
+}
+
+// RunsWithFinalizers implements child.Kind.
+func (h *Hub) RunsWithFinalizers() []types.NamespacedName {
+	return child.IndexedRuns(h.cache().works, child.ByFinalizer)
+}
+
+// RemoveFinalizer implements child.Kind.
+func (h *Hub) RemoveFinalizer(ctx context.Context, cluster string, work child.Status) error {
+	return child.RemoveFinalizer(work, func() (child.Status, error) { return h.Get(ctx, cluster, work.Name) }, func(patch []byte) error {
+		_, err := h.works.ManifestWorks(cluster).Patch(ctx, work.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
+		return err
+	})
+}
+
+// Drain implements child.Kind. A run on another cluster goes on to its end.
+func (*Hub) Drain(context.Context, string, string) error { return nil }
 
 // Label implements child.Kind. A work is gone before another replaces it.
 func (*Hub) Label(context.Context, string, string, map[string]string) error { return nil }
@@ -138,12 +155,7 @@ func (h *Hub) Recall(ctx context.Context, run types.UID, all bool) (kept bool, e
 
 // SenderNames lists the runs, present or not, that Senders knows.
 func (h *Hub) SenderNames() []types.NamespacedName {
-	var names []types.NamespacedName
-	for _, key := range h.cache().works.ListIndexFuncValues(bySender) {
-		namespace, name, _ := strings.Cut(key, "/")
-		names = append(names, types.NamespacedName{Namespace: namespace, Name: name})
-	}
-	return names
+	return child.IndexedRuns(h.cache().works, bySender)
 }
 
 // Senders gives the UIDs of the runs of one name whose works are cached and not yet deleted.

@@ -8,8 +8,10 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
 	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/controls"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/internal/status"
+	"weft.dev/weft/internal/tracker"
 )
 
 // abortWithoutJournal is the way out for a run whose journal cannot be read or written.
@@ -21,14 +23,15 @@ func (p *pass) abortWithoutJournal(cause error) error {
 // abandon ends a run that has no usable state: it cancels the children, waits for them, and fails.
 func (p *pass) abandon() error {
 	p.state = nil
-	owned := p.cluster.Owned(p.run)
+	owned := p.cluster.Owned(p.run.Namespace, p.run.UID)
 	running, err := p.cluster.CancelStrays(p.ctx, p.run, owned)
 	if p.doomedAt.IsZero() {
 		p.doomedAt = p.now
 	}
 	for _, seen := range owned {
-		if deaf(p.run, seen) && !seen.Done() && !seen.Deleted {
-			p.dropDeaf(seen, p.doomedAt)
+		grace := tracker.CancelGrace(seen, controls.Of(p.run).Aborted())
+		if grace > 0 && p.now.Sub(p.doomedAt) >= grace && !seen.Done() && !seen.Deleted {
+			err = errors.Join(err, p.cluster.Children[seen.Kind].Delete(p.ctx, p.run.Namespace, seen))
 		}
 	}
 	var unknown error

@@ -15,6 +15,7 @@ import (
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/internal/resolve"
+	"weft.dev/weft/internal/tracker"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -43,7 +44,7 @@ func (p *pass) askQuestions() {
 		if !added && p.heldBy(&q.missing) {
 			return false
 		}
-		if calls++; calls > callsPerPass {
+		if calls++; calls > tracker.CallsPerSync {
 			p.wakeAt(p.now)
 			return false
 		}
@@ -64,7 +65,7 @@ func (p *pass) ask(q *openQuestion) (settled bool) {
 		p.send(engine.Answered{Question: q.Question, Answer: answer})
 	case pending:
 		// The clock is read again, or a slow read would be due again as soon as it ends.
-		q.missing = setback{until: p.cluster.Clock.Now().Add(pollPending), note: notYet.Note}
+		q.missing = pollAt(p.cluster.Clock.Now().Add(pollPending), notYet.Note)
 		p.heldBy(&q.missing)
 		return false
 	case child.Refused(err):
@@ -73,7 +74,7 @@ func (p *pass) ask(q *openQuestion) (settled bool) {
 		p.suffer(&q.missing, "read "+subject, err)
 		return false
 	case p.hold(graceEnds):
-		q.missing = setback{until: p.now.Add(min(pollMissing, graceEnds.Sub(p.now))), note: "waiting for " + subject + " to be created"}
+		q.missing = pollAt(p.now.Add(min(pollMissing, graceEnds.Sub(p.now))), "waiting for "+subject+" to be created")
 		p.heldBy(&q.missing)
 		return false
 	default:

@@ -1,10 +1,7 @@
 package runner
 
 import (
-	"errors"
 	"time"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"weft.dev/weft/internal/journal"
 )
@@ -12,8 +9,8 @@ import (
 // vouchesFor is how long a journal write shows that its writer leads. It is shorter than any workable lease.
 const vouchesFor = 5 * time.Second
 
-// fence keeps a stale leader from creating a child that was launched long ago, as one is that waited for a
-// quota or a pause, or whose leader stalled. A successor may have run and pruned it since, or ended the run.
+// fence keeps a stale leader from creating a child that was launched long ago, as one is that waited for a quota or a
+// pause. A successor may have run and pruned it since. A leader that stalls after this check is stopped by the Create's deadline.
 type fence struct {
 	// passed is when the journal was last known to be this replica's.
 	passed time.Time
@@ -49,10 +46,7 @@ func (p *pass) store() error {
 	err := s.journal.Flush(p.ctx)
 	p.tellWrite(began, before, err)
 	p.journalBytes = s.journal.Stored()
-	// A write that landed unheard shows as a fence at the next try.
-	if !errors.Is(err, journal.ErrFenced) && !apierrors.IsForbidden(err) && !apierrors.IsTooManyRequests(err) {
-		p.writeUnanswered = err != nil
-	}
+	s.timeouts.unstored = s.timeouts.unstored && err != nil
 	switch {
 	case err != nil:
 	case f.queued:

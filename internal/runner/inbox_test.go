@@ -4,11 +4,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/tracker"
 )
 
 func TestNewsGathersOnlyInAWideRunThatIsBusy(t *testing.T) {
@@ -23,7 +23,7 @@ func TestNewsGathersOnlyInAWideRunThatIsBusy(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			clock := clocktesting.NewFakeClock(time.Unix(1e9, 0))
-			r := &Runner{cluster: &Cluster{Clock: clock}}
+			r := &Runner{cluster: &Cluster{Cluster: tracker.Cluster{Clock: clock}}}
 			done := child.Status{Outcome: plan.Succeed(nil)}
 			r.Notify(done)
 			if first, _ := r.inbox.take(clock.Now(), c.live); len(first.seen) != 1 {
@@ -44,27 +44,5 @@ func TestNewsGathersOnlyInAWideRunThatIsBusy(t *testing.T) {
 				t.Error("the second completion was lost")
 			}
 		})
-	}
-}
-
-// pruned is a kind whose cache is empty.
-type pruned struct{ child.Kind }
-
-func (pruned) Cached(string, string) (child.Status, bool) { return child.Status{}, false }
-
-func TestAnAuditWaitsForNewsThatIsGathering(t *testing.T) {
-	clock := clocktesting.NewFakeClock(time.Unix(1e9, 0))
-	gone := &tracked{kind: pruned{}}
-	gone.Name, gone.UID = "gone", "uid"
-	r := &Runner{cluster: &Cluster{Clock: clock}, state: &state{live: map[string]*tracked{gone.Name: gone}}}
-	r.inbox.closedUntil = clock.Now().Add(gatherAtMost)
-	r.Notify(child.Status{Name: gone.Name, UID: "uid", Outcome: plan.Succeed(nil), Deleted: true})
-
-	p := &pass{Runner: r, run: &v1beta1.CustomRun{}, now: clock.Now()}
-	if p.observeChildren(); gone.inDoubt {
-		t.Error("a child is about to be declared lost while its success is in the inbox")
-	}
-	if !r.state.nextAudit.Equal(r.inbox.closedUntil) {
-		t.Errorf("the audit is due at %v, and not with the news", r.state.nextAudit)
 	}
 }

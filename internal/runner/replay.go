@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/tracker"
 )
 
 // replayNotes is what the runner keeps of the records that pass on their way to the engine.
@@ -13,12 +14,12 @@ type replayNotes struct {
 	learned []engine.Record
 	// open holds each node's child until its attempt ends, and closed the children from then on, by name.
 	open   map[string]*openChild
-	closed map[string]closure
+	closed map[string]tracker.Closed
 }
 
 type openChild struct {
 	name string
-	closure
+	tracker.Closed
 }
 
 func (n *replayNotes) from(batches iter.Seq[[]engine.Record]) iter.Seq[[]engine.Record] {
@@ -39,12 +40,14 @@ func (n *replayNotes) add(record *engine.Record) {
 	case record.Type == engine.Learned:
 		n.learned = append(n.learned, *record)
 	case record.Type == engine.Launched:
-		n.open[record.Node] = &openChild{record.Name, closure{spent: record.Place != ""}}
+		n.open[record.Node] = &openChild{name: record.Name}
 	case child == nil:
 	case record.Type == engine.Bound:
-		child.uid = types.UID(record.UID)
+		child.UID = types.UID(record.UID)
+	case record.Postpones():
+		delete(n.open, record.Node) // its next launch has the same name
 	case record.Type == engine.Ended, record.Type == engine.Rested:
-		n.closed[child.name] = child.closure
+		n.closed[child.name] = child.Closed
 		delete(n.open, record.Node)
 	}
 }

@@ -4,6 +4,7 @@ package runner
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -14,8 +15,6 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/clock"
 	"knative.dev/pkg/logging"
 
 	"weft.dev/weft/internal/child"
@@ -28,22 +27,17 @@ import (
 	"weft.dev/weft/internal/reuse"
 	"weft.dev/weft/internal/status"
 	"weft.dev/weft/internal/telemetry"
+	"weft.dev/weft/internal/tracker"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 // Cluster is all that a runner touches outside itself.
 type Cluster struct {
-	Clock    clock.PassiveClock
+	tracker.Cluster
 	Journals func(namespace string) journal.Store
 	Runs     func(namespace string) status.Client
-	Children map[string]child.Kind
-	Core     interface {
-		Ensure(ctx context.Context, object plan.Object) error
-		LivePods(ctx context.Context, namespace string, run types.UID) (map[child.Ref]string, error)
-		LiveTask(ctx context.Context, namespace, selector string) (string, error)
-		CountUnfinished(ctx context.Context, namespace string, run types.UID) (int, error)
-		Explain(ctx context.Context, namespace, pod string, outcome plan.Outcome) (explained plan.Outcome, settled bool, err error)
-	}
+	// ParentOf says how the PipelineRun or run above a run stands.
+	ParentOf func(*v1beta1.CustomRun) controls.Parent
 	Resolver interface {
 		Source(ctx context.Context, run *v1beta1.CustomRun, now time.Time) (*compile.Source, error)
 		Answer(ctx context.Context, run *v1beta1.CustomRun, question plan.Question) ([]byte, error)
@@ -72,8 +66,8 @@ type Runner struct {
 	journalBytes int
 	// decided counts the steps that recorded more than UIDs.
 	decided int
-	// writeUnanswered is set when a write of the journal may have landed unheard.
-	writeUnanswered bool
+	// identity marks this runner's writes of the journal.
+	identity string
 	// fences counts the times that a write was fenced at the length fencedAt.
 	fences, fencedAt int
 	parentTrace      map[string]string
@@ -88,7 +82,16 @@ type Runner struct {
 
 // New makes the runner of one CustomRun.
 func New(cluster *Cluster, run *v1beta1.CustomRun) *Runner {
-	return &Runner{cluster: cluster, writer: status.Writer{Client: cluster.Runs(run.Namespace)}}
+	return &Runner{cluster: cluster, identity: rand.Text(), writer: status.Writer{Client: cluster.Runs(run.Namespace)}}
+}
+
+// CreatesLandBy is when no Create of the run's children can land any more. It is not known unless the run is loaded.
+// Do not call it during a Pass.
+func (r *Runner) CreatesLandBy() (at time.Time, known bool) {
+	if r.state == nil {
+		return at, false
+	}
+	return r.state.children.CreatesLandBy(), true
 }
 
 // Result is what a pass leaves for its caller.
@@ -108,8 +111,8 @@ type pass struct {
 	// deadline is the engine's next, after which nothing is created until it has stepped again.
 	deadline       time.Time
 	completionSeen time.Time
-	// newsDue is when the inbox will give what it is holding back.
-	newsDue time.Time
+	// timeoutHeld is set if the engine has a timeout due that waits for news of the children.
+	timeoutHeld bool
 	Result
 	notes []string
 }
@@ -161,19 +164,21 @@ func (p *pass) work() error {
 		p.doom = new(plan.Fail(plan.ReasonInternalError, "the cluster refused the run's journal: %v", err))
 		return p.abandon()
 	case err != nil:
-		return errors.Join(err, p.report(false, "waiting to write the journal: "+err.Error()))
+		err = errors.Join(err, p.report(false, "waiting to write the journal: "+err.Error()))
+		if p.state.timeouts.unstored {
+			// The watches are likely down too, so the timeout is judged again once the API server is back.
+			p.state = nil
+		}
+		return err
 	}
 	p.askQuestions()
 	// The sweeper frees a finished run's slots, once the next holder can see its final status.
 	if !p.state.engine.Done() {
 		p.syncLocks()
 	}
-	p.checkChildren()
-	p.createChildren()
-	p.awaitPods()
-	p.tendAway()
+	p.syncChildren()
+	p.tendRemote()
 	p.storeSuccesses()
-	p.prune()
 	return p.report(true)
 }
 
@@ -182,12 +187,8 @@ func (p *pass) step() {
 	events, ignored := controls.Of(p.run).Events()
 	p.notes = ignored
 	p.observeChildren()
-	if !s.resuming {
-		p.Wake = p.newsDue // the events just sent are taken in below
-	}
-	events = slices.Concat(events, s.events, p.decisions())
-	s.events, s.succeeded, s.ending = nil, append(s.succeeded, s.ending...), nil
-	s.spent, s.spending = append(s.spent, s.spending...), nil
+	events = slices.Concat(events, p.cluster.ParentOf(p.run).Events(), s.children.TakeEvents(), s.events, p.decisions())
+	s.events = nil
 	if limit := s.source.Settings.MaxJournalBytes; s.journal.Stored() > limit {
 		events = append(events, engine.Halt{Stop: plan.Stop{
 			Mode: plan.Abort, State: plan.Failed, Reason: plan.ReasonLimitExceeded,
@@ -198,6 +199,7 @@ func (p *pass) step() {
 	const longestStep = 250 * time.Millisecond
 	began := p.cluster.Clock.Now()
 	s.engine.Yield = func() bool { return p.cluster.Clock.Since(began) > longestStep }
+	s.engine.HoldTimeout = p.holdTimeout
 	out := s.engine.Step(p.now, events...)
 	if p.wakeAt(out.Wake); out.Wake.After(p.now) {
 		p.deadline = out.Wake
@@ -207,18 +209,11 @@ func (p *pass) step() {
 	if slices.ContainsFunc(out.Records, isDecision) {
 		p.decided++
 	}
-	for _, launch := range out.Launches {
-		p.track(launch)
-	}
-	for _, name := range out.Cancels {
-		p.cancel(name)
-	}
+	p.directChildren(out)
 	for _, question := range out.Questions {
 		s.questions = append(s.questions, &openQuestion{Question: question, asked: p.now})
 	}
-	if s.resuming = false; len(s.live) > 0 {
-		p.wakeAt(s.nextAudit)
-	}
+	s.resuming = false
 }
 
 func isDecision(record engine.Record) bool { return record.Type != engine.Bound }
@@ -227,8 +222,7 @@ func isDecision(record engine.Record) bool { return record.Type != engine.Bound 
 func (p *pass) flush() error {
 	const patience = 2 * time.Second
 	s := p.state
-	// A check takes any other UID for a stray's, which only the leader may do.
-	urgent := len(s.toCheck) > 0 || slices.ContainsFunc(s.records, isDecision)
+	urgent := s.children.AwaitsJournal() || slices.ContainsFunc(s.records, isDecision)
 	if len(s.records) > 0 && (urgent || !p.hold(s.records[0].At.Time().Add(patience))) {
 		if err := s.journal.Append(journal.Batch{Source: s.unstoredSource, Records: s.records}); err != nil {
 			return err
@@ -244,7 +238,12 @@ func (p *pass) report(stored bool, notes ...string) error {
 	if stored {
 		s.summary = s.engine.Summary()
 	}
-	report := status.Report{Summary: s.summary, Started: s.source.Started, Notes: append(p.notes, notes...), JournalBytes: p.journalBytes, Revision: p.decided}
+	children := s.children.Report()
+	report := status.Report{
+		Summary: s.summary, Started: s.source.Started, JournalBytes: p.journalBytes, Revision: p.decided,
+		Notes: slices.Concat(p.notes, children.Notes, notes), Waiting: children.Waiting,
+	}
+	report.Counts.Running = max(0, report.Counts.Running-children.NotCreated)
 	err := p.write(report)
 	if child.TooLarge(err) && len(report.Outcome.Results) > 0 {
 		report.Outcome = plan.Fail(plan.ReasonLimitExceeded, "the results do not fit in the CustomRun; pass large data through a workspace: %v", err)

@@ -6,12 +6,14 @@ import (
 	"time"
 
 	clocktesting "k8s.io/utils/clock/testing"
+
+	"weft.dev/weft/internal/tracker"
 )
 
 func TestBackOffCountsFromTheFailure(t *testing.T) {
 	began := time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 	clock := clocktesting.NewFakePassiveClock(began)
-	runner := &Runner{cluster: &Cluster{Clock: clock}}
+	runner := &Runner{cluster: &Cluster{Cluster: tracker.Cluster{Clock: clock}}}
 	newPass := func() *pass { return &pass{Runner: runner, ctx: t.Context(), now: clock.Now()} }
 
 	var s setback
@@ -21,7 +23,7 @@ func TestBackOffCountsFromTheFailure(t *testing.T) {
 		clock.SetTime(failed)
 		slow.suffer(&s, "create a child", context.DeadlineExceeded)
 		if next := newPass(); !next.heldBy(&s) || !next.Wake.Equal(failed.Add(delay)) {
-			t.Fatalf("a call that failed at %v is due again at %v, want %v later", failed, s.until, delay)
+			t.Fatalf("a call that failed at %v is due again at %v, want %v later", failed, s.Until, delay)
 		}
 		if clock.SetTime(failed.Add(delay)); newPass().heldBy(&s) {
 			t.Fatalf("the call is still held after %v", delay)

@@ -9,6 +9,7 @@ import (
 	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/reuse"
+	"weft.dev/weft/internal/tracker"
 )
 
 // share connects a loaded run to what it has in common with other runs: their successes, and the locks.
@@ -30,8 +31,8 @@ func (p *pass) share(s *state, learned []engine.Record) error {
 func (p *pass) storeSuccesses() {
 	s := p.state
 	for calls := 0; len(s.successes) > 0; calls++ {
-		if !s.engine.Done() && (calls >= callsPerPass || p.hold(s.caching.until)) {
-			p.wakeAt(later(p.now, s.caching.until))
+		if !s.engine.Done() && (calls >= tracker.CallsPerSync || p.hold(s.caching.Until)) {
+			p.wakeAt(later(p.now, s.caching.Until))
 			return
 		}
 		switch err := p.cluster.Cache.Store(p.ctx, p.run, s.successes[0], p.now); {

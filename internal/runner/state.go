@@ -6,15 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"maps"
-	"slices"
-	"time"
 
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 
-	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/controls"
 	"weft.dev/weft/internal/engine"
@@ -23,6 +17,7 @@ import (
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/internal/reuse"
 	"weft.dev/weft/internal/status"
+	"weft.dev/weft/internal/tracker"
 )
 
 // state is what the journal and the cluster can always give back.
@@ -47,36 +42,10 @@ type state struct {
 	successes []engine.Success
 	untold    untold
 	questions []*openQuestion
-	live      map[string]*tracked
-	toCreate  []*tracked
-	toCheck   []*tracked
-	settling  []*tracked
-	ensured   map[string]bool
-	// succeeded holds the children that may be pruned, oldest first.
-	succeeded []child.Status
-	// ending holds those that join them once the engine has heard of their end.
-	ending []child.Status
-	// closed has each child that has ended. A Create that lands late makes another of that name.
-	closed    map[string]closure
-	nextAudit time.Time
-	// unexplained have failed, and their pods are read again at explainAt.
-	unexplained []*tracked
-	explainAt   time.Time
+	children  *tracker.Tracker
+	timeouts  timeouts
 
-	// Of the children on other clusters, unanswered have been told to stop.
-	unanswered []*tracked
-	// spent are to be deleted, and spending join them once the engine has heard of their end.
-	spent, spending []child.Status
-
-	deleting, creating, checking, listing, pruning, locking, caching setback
-}
-
-// closure is what is kept of a child that has ended.
-type closure struct {
-	// uid is empty if it was never seen.
-	uid types.UID
-	// spent is set once one on another cluster is to be deleted.
-	spent bool
+	locking, caching setback
 }
 
 func (p *pass) load() error {
@@ -86,12 +55,13 @@ func (p *pass) load() error {
 		return err
 	}
 	s := &state{source: past.Source, journal: stored, resuming: past.Source != nil}
-	// A read fences nobody, so another leader may store a child's UID just after it. It vouches only
-	// after a write that went unanswered, or a run whose writes all do would never create anything.
-	if p.writeUnanswered {
-		s.fence.passed, p.writeUnanswered = p.now, false
+	// A read fences nobody, so another leader may store a child's outcome just after it. It vouches only if the
+	// last write was this runner's own, or a run whose writes all go unanswered would never create anything.
+	stored.Writer = p.identity
+	if writer, _ := stored.LastWrite(); writer == p.identity {
+		s.fence.passed = p.now
 	}
-	s.live, s.ensured, s.closed = map[string]*tracked{}, map[string]bool{}, map[string]closure{}
+	s.timeouts.loadedAt = p.now
 	if s.source == nil {
 		if s.source, err = p.freeze(); err != nil {
 			return err
@@ -99,7 +69,7 @@ func (p *pass) load() error {
 		s.unstoredSource, s.untold.started = s.source, true
 	}
 	p.parentTrace = s.source.ParentTrace
-	noted := replayNotes{closed: s.closed, open: map[string]*openChild{}}
+	noted := replayNotes{closed: map[string]tracker.Closed{}, open: map[string]*openChild{}}
 	s.engine, err = replay(s.source, p.cluster.CompilerFor(&s.source.Spec), noted.from(past.Batches))
 	if err := cmp.Or(past.Err(), err); err != nil {
 		return err
@@ -110,8 +80,10 @@ func (p *pass) load() error {
 	dialect := p.cluster.DialectFor(&p.run.Spec)
 	s.engine.OmitLatest = dialect.Reason == nil && dialect.Details == nil
 	s.summary = s.engine.Summary()
+	if s.children = tracker.New(&p.cluster.Cluster, p.run, s.source.Settings); s.resuming {
+		s.children.Resume(noted.closed)
+	}
 	p.state, p.journalBytes = s, stored.Stored()
-	p.recallClosed()
 	return nil
 }
 
@@ -143,29 +115,6 @@ func replay(source *compile.Source, compiler compile.Compiler, past iter.Seq[[]e
 		return nil, &journal.DamagedError{Detail: err.Error()}
 	}
 	return run, nil
-}
-
-// recallClosed finds the children of closed attempts: those that may be pruned, and those that came late.
-func (p *pass) recallClosed() {
-	s := p.state
-	for _, seen := range p.cluster.Owned(p.run) {
-		if own, closed := s.closed[seen.Name]; closed && !own.spent && seen.Outcome.State == plan.Succeeded {
-			seen.Outcome = plan.Outcome{}
-			s.succeeded = append(s.succeeded, seen)
-		} else {
-			p.cancelIfStray(seen)
-		}
-	}
-	slices.SortFunc(s.succeeded, func(a, b child.Status) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })
-}
-
-// Owned lists a run's children from the informers, kind by kind in a fixed order.
-func (c *Cluster) Owned(run *v1beta1.CustomRun) []child.Status {
-	var owned []child.Status
-	for _, kind := range slices.Sorted(maps.Keys(c.Children)) {
-		owned = append(owned, c.Children[kind].OwnedBy(run.Namespace, run.UID)...)
-	}
-	return owned
 }
 
 // fenced tells another writer, who makes the journal grow, from a segment that holds its name and has lost its label.

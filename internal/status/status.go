@@ -37,6 +37,8 @@ const (
 	maxDetail  = 200
 	maxPath    = 160
 	maxReason  = 60
+	// maxWaiting shrinks as failures and approvals fill maxNodes.
+	maxWaiting, maxNodes = 5, 20
 )
 
 // Report is all that goes into a status.
@@ -45,6 +47,8 @@ type Report struct {
 	Started time.Time
 	// Notes say what the run waits for, or has had to ignore.
 	Notes []string
+	// Waiting lists the nodes whose child is launched and cannot start.
+	Waiting []v1alpha1.NodeWait
 	// Reason, if set, replaces that of a run that has not finished.
 	Reason       string
 	JournalBytes int
@@ -190,6 +194,9 @@ func activity(summary engine.Summary) []string {
 	if len(summary.Approvals) > 0 {
 		notes = append(notes, fmt.Sprintf("waiting for approval of %q", summary.Approvals[0].Path))
 	}
+	if len(summary.Postponed) > 0 {
+		notes = append(notes, summary.Postponed[0].Outcome.Message)
+	}
 	if len(summary.Unsteered) > 0 {
 		notes = append(notes, fmt.Sprintf("weft.dev/parallelism names %q, where there is no loop or graph so far", summary.Unsteered[0]))
 	}
@@ -216,7 +223,19 @@ func details(report Report) v1alpha1.RunDetails {
 			Approvers: Clip(cmp.Or(strings.Join(approvers, ", "), "anyone"), maxPath),
 		})
 	}
+	details.Waiting = waiting(report, min(maxWaiting, maxNodes-len(details.Failures)-len(details.Approvals)))
 	return details
+}
+
+func waiting(report Report, room int) (listed []v1alpha1.NodeWait) {
+	all := slices.Clip(report.Waiting)
+	for _, node := range report.Postponed {
+		all = append(all, v1alpha1.NodeWait{Path: node.Path, Reason: v1alpha1.WaitNotCreated, Message: node.Outcome.Message})
+	}
+	for _, wait := range all[:min(len(all), room)] {
+		listed = append(listed, v1alpha1.NodeWait{Path: Clip(wait.Path, maxPath), Reason: wait.Reason, Message: Clip(wait.Message, maxDetail)})
+	}
+	return listed
 }
 
 // Clip bounds the size that text takes as JSON, and takes out what a terminal would act on.

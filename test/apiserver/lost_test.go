@@ -1,7 +1,6 @@
 package apiserver
 
 import (
-	"errors"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -68,36 +67,6 @@ func TestRetryWaitsForTheTaskRunsOfALostPipelineRun(t *testing.T) {
 	w.wantCreated("build")
 	w.deleteChild(task)
 	w.wantCreated("build", "build")
-}
-
-func TestChildThatWasMadeAgainIsTheOneFollowed(t *testing.T) {
-	w, answer := newWorld(t), newGate()
-	defer answer.open()
-	var answered atomic.Bool
-	w.startWith(replicaOptions{fault: func(c call, send func() int) error {
-		if c.action != createTaskRun || answered.Swap(true) {
-			return nil
-		}
-		return errors.Join(answer.at(createTaskRun)(c, send), errConnectionLost)
-	}})
-	w.submit(chain)
-	deleted := w.awaitChild("first")
-	w.end(deleted, success)
-	w.deleteChild(deleted)
-	// As a second leader would, which had not seen the first.
-	again := &tektonv1.TaskRun{ObjectMeta: deleted.ObjectMeta, Spec: deleted.Spec}
-	again.UID, again.ResourceVersion = "", ""
-	again, err := w.taskRuns.Create(t.Context(), again, metav1.CreateOptions{})
-	w.must(err)
-	answer.open()
-
-	w.eventually("a UID to be journaled", func() bool { return w.journalHas(`"bind"`) })
-	if !w.journalHas(string(again.UID)) {
-		t.Fatal("the run follows the deleted child")
-	}
-	w.wantCreated("first")
-	w.succeedAll()
-	w.awaitEnd("Succeeded", "2/2 done")
 }
 
 func TestLeaderThatOnlyReadDoesNotCreateAChildAgain(t *testing.T) {

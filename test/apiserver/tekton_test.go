@@ -3,10 +3,13 @@ package apiserver
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"knative.dev/pkg/kmap"
 
 	"weft.dev/weft/pkg/apis/weft"
 )
@@ -97,18 +100,25 @@ func (w *world) succeedAll() {
 	w.succeedUntil("the run to end", func() bool { return w.run().IsDone() })
 }
 
-// startPod gives a TaskRun a pod that runs until the returned function deletes it.
+// startPod gives a TaskRun a pod that runs, whatever it is told, until the returned function deletes it.
 func (w *world) startPod(child *tektonv1.TaskRun) (stop func()) {
 	w.Helper()
-	name := child.Name + "-pod"
-	w.create(fmt.Sprintf(`
-apiVersion: v1
-kind: Pod
-metadata:
-  name: %s
-  labels: {tekton.dev/taskRun: %s, weft.dev/run: %s, beneath.weft.dev/%s: ""}
-spec:
-  containers: [{name: step-work, image: busybox}]
-`, name, child.Name, child.Labels[weft.RunLabel], child.OwnerReferences[0].UID))
-	return func() { w.must(w.kube.CoreV1().Pods(w.namespace).Delete(w.Context(), name, metav1.DeleteOptions{})) }
+	name, pods := child.Name+"-pod", w.kube.CoreV1().Pods(w.namespace)
+	labels := kmap.Union(child.Labels, map[string]string{"tekton.dev/taskRun": child.Name})
+	pod, err := pods.Create(w.Context(), &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
+		Spec:       corev1.PodSpec{NodeName: "node", Containers: []corev1.Container{{Name: "step-work", Image: "busybox"}}},
+	}, metav1.CreateOptions{})
+	w.must(err)
+	started := fmt.Appendf(nil, `{"status":{"startTime":%q}}`, pod.CreationTimestamp.UTC().Format(time.RFC3339))
+	_, err = pods.Patch(w.Context(), name, types.MergePatchType, started, metav1.PatchOptions{}, "status")
+	w.must(err)
+	return func() { w.must(pods.Delete(w.Context(), name, *metav1.NewDeleteOptions(0))) }
+}
+
+func (w *world) podOf(child *tektonv1.TaskRun) *corev1.Pod {
+	w.Helper()
+	pod, err := w.kube.CoreV1().Pods(w.namespace).Get(w.Context(), child.Name+"-pod", metav1.GetOptions{})
+	w.must(err)
+	return pod
 }

@@ -24,6 +24,7 @@ import (
 
 	"weft.dev/weft/internal/compile/compiletest"
 	"weft.dev/weft/internal/config"
+	"weft.dev/weft/internal/controls"
 	"weft.dev/weft/internal/journal"
 	"weft.dev/weft/internal/kinds"
 	"weft.dev/weft/internal/lock"
@@ -31,6 +32,7 @@ import (
 	"weft.dev/weft/internal/runner"
 	"weft.dev/weft/internal/status"
 	"weft.dev/weft/internal/telemetry"
+	"weft.dev/weft/internal/tracker"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -94,7 +96,8 @@ func clusterOf(t *testing.T, run status.Client, journals journal.Store) *runner.
 	unheard, err := telemetry.New(otel.GetMeterProvider(), otel.GetTracerProvider(), &record.FakeRecorder{})
 	must(t, err)
 	return &runner.Cluster{
-		Clock:       clock.RealClock{},
+		Cluster:     tracker.Cluster{Clock: clock.RealClock{}},
+		ParentOf:    func(*v1beta1.CustomRun) controls.Parent { return controls.Parent{} },
 		Journals:    func(string) journal.Store { return journals },
 		Runs:        func(string) status.Client { return run },
 		Locks:       &lock.Manager{},

@@ -6,7 +6,7 @@ import (
 	"errors"
 
 	tektonclient "github.com/tektoncd/pipeline/pkg/client/injection/client"
-	pipelineruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1/pipelinerun/filtered"
+	pipelineruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1/pipelinerun"
 	taskruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1/taskrun/filtered"
 	customruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1beta1/customrun"
 	"go.uber.org/zap"
@@ -30,6 +30,7 @@ import (
 	"weft.dev/weft/internal/reuse"
 	"weft.dev/weft/internal/runner"
 	"weft.dev/weft/internal/status"
+	"weft.dev/weft/internal/tracker"
 	"weft.dev/weft/internal/wiring"
 	"weft.dev/weft/pkg/apis/weft"
 	weftclient "weft.dev/weft/pkg/client/injection/client"
@@ -50,7 +51,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	runs := customruninformer.Get(ctx)
 
 	taskRuns, errTaskRuns := child.TaskRuns(tekton, taskruninformer.Get(ctx, weft.RunLabel).Informer())
-	pipelineRuns, errPipelineRuns := child.PipelineRuns(tekton, pipelineruninformer.Get(ctx, weft.RunLabel).Informer())
+	pipelineRuns, errPipelineRuns := child.PipelineRuns(tekton, pipelineruninformer.Get(ctx).Informer())
 	customRuns, errCustomRuns := child.CustomRuns(tekton, runs.Informer())
 	approvals, errApprovals := child.NewApprovals(own, approvalinformer.Get(ctx).Informer())
 	entries, errEntries := reuse.NewCache(own, entryinformer.Get(ctx).Informer().GetIndexer())
@@ -62,19 +63,18 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	journals := func(namespace string) journal.Store { return own.WeftV1alpha1().Journals(namespace) }
 	settings, core := config.Watch(watcher, logger), child.Core{Client: kubeclient.Get(ctx), Tekton: tekton}
 	r := &reconciler{
-		logger:  logger,
-		core:    core,
-		lister:  runs.Lister(),
-		runners: map[types.NamespacedName]active{},
+		logger:   logger,
+		core:     core,
+		lister:   runs.Lister(),
+		runners:  map[types.NamespacedName]active{},
+		cleanups: map[types.NamespacedName]*cleanup{},
 		cluster: &runner.Cluster{
-			Clock:    clock.RealClock{},
 			Journals: journals,
 			Runs:     func(namespace string) status.Client { return tekton.TektonV1beta1().CustomRuns(namespace) },
-			Children: map[string]child.Kind{
+			Cluster: tracker.Cluster{Clock: clock.RealClock{}, Core: core, Children: map[string]child.Kind{
 				children.TaskRun: taskRuns, children.PipelineRun: pipelineRuns, children.CustomRun: customRuns,
 				children.ClaimChangeKind: child.ClaimChanges{Client: kubeclient.Get(ctx).CoreV1()},
-			},
-			Core:        core,
+			}},
 			Approvals:   approvals,
 			Cache:       entries,
 			Telemetry:   telemetry,
@@ -93,6 +93,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "customrun", Logger: quiet, Concurrency: workers})
 	r.wakeAfter = impl.EnqueueKeyAfter
 	r.watchGroups(ctx, watcher)
+	r.watchParents(ctx)
 
 	wiring.Watch(ctx, runs.Informer(), counted(telemetry, "run", func(passed func()) cache.ResourceEventHandler {
 		return runEvents(func(key types.NamespacedName) { passed(); impl.EnqueueKey(key) })

@@ -50,6 +50,8 @@ func childEvents(statusOf func(any) child.Status, notify func(owner types.Namesp
 		switch namespace := object.(metav1.Object).GetNamespace(); {
 		case status.Owner.UID != "":
 			notify(types.NamespacedName{Namespace: cmp.Or(status.Home, namespace), Name: status.Owner.Name}, status)
+		case status.Run != "" && status.HasFinalizer():
+			notify(types.NamespacedName{Namespace: namespace, Name: status.Run}, status)
 		case status.Within.Run != "" && status.Done() && !status.Deleted:
 			notify(types.NamespacedName{Namespace: namespace, Name: status.Within.Run}, status)
 		}
@@ -57,7 +59,7 @@ func childEvents(statusOf func(any) child.Status, notify func(owner types.Namesp
 	deleted := func(object any) {
 		if object = wiring.Unwrap(object); object != nil {
 			status := statusOf(object)
-			status.Deleted = true
+			status.Deleted, status.Finalizers = true, nil // the event has the object as it was before its last update
 			pass(object, status)
 		}
 	}
@@ -68,12 +70,17 @@ func childEvents(statusOf func(any) child.Status, notify func(owner types.Namesp
 			if old.UID != status.UID {
 				deleted(oldObject)
 			}
-			if old.UID != status.UID || old.Done() != status.Done() || old.Deleted != status.Deleted || old.Instance != status.Instance || len(old.Tasks) != len(status.Tasks) {
+			if isTransition(old, status) {
 				pass(newObject, status)
 			}
 		},
 		DeleteFunc: deleted,
 	}
+}
+
+func isTransition(old, status child.Status) bool {
+	return old.UID != status.UID || old.Done() != status.Done() || old.Deleted != status.Deleted || old.Owner != status.Owner ||
+		old.Instance != status.Instance || old.Failing.State != status.Failing.State || len(old.Tasks) != len(status.Tasks)
 }
 
 // approvalEvents passes new Approvals, which never change.

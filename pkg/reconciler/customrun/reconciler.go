@@ -3,6 +3,7 @@ package customrun
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -38,14 +39,17 @@ type reconciler struct {
 	core      child.Core
 	groups    map[string]*compat.Group
 
-	mutex   sync.Mutex
-	runners map[types.NamespacedName]active
+	mutex    sync.Mutex
+	runners  map[types.NamespacedName]active
+	cleanups map[types.NamespacedName]*cleanup
 }
 
 type active struct {
 	uid types.UID
 	// Runner is nil once the run has finished, until the cache shows that too.
 	*runner.Runner
+	// swept is set while no child of an earlier run of this name is known to have its finalizer.
+	swept bool
 }
 
 var (
@@ -66,11 +70,17 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 	defer cancel()
 	ctx = logging.WithLogger(ctx, r.logger.WithLazy("run", name))
 
-	run, err := r.lister.CustomRuns(key.Namespace).Get(key.Name)
 	if !r.IsLeaderFor(key) {
 		r.forget(key)
+		r.endCleanup(key)
 		return controller.NewSkipKey(name)
 	}
+	err = r.reconcile(ctx, key)
+	return errors.Join(err, r.cleanUp(ctx, key))
+}
+
+func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) error {
+	run, err := r.lister.CustomRuns(key.Namespace).Get(key.Name)
 	// What a deleted run owns is deleted with it, so it needs a finalizer only for what it cannot own.
 	if err == nil && holdsAway(run) && (run.IsDone() || run.DeletionTimestamp != nil) {
 		r.forget(key)
@@ -90,7 +100,7 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 	// Another's finalizer can hold a deleted run, and with it the collection of its children.
 	case run.IsDone(), run.DeletionTimestamp != nil:
 		r.forget(key)
-		_, err := r.cluster.CancelStrays(ctx, run, r.cluster.Owned(run))
+		_, err := r.cluster.CancelStrays(ctx, run, r.cluster.Owned(run.Namespace, run.UID))
 		return errors.Join(err, r.expire(ctx, run), r.recallOrphans(ctx, key, run))
 	default:
 		return r.advance(ctx, key, run)
@@ -105,7 +115,8 @@ func (r *reconciler) advance(ctx context.Context, key types.NamespacedName, run 
 	r.mutex.Lock()
 	current := r.runners[key]
 	if current.uid != run.UID {
-		current = active{run.UID, runner.New(r.cluster, run)}
+		r.handOver(key)
+		current = active{uid: run.UID, Runner: runner.New(r.cluster, run)}
 		r.runners[key] = current
 	}
 	r.mutex.Unlock()
@@ -116,6 +127,7 @@ func (r *reconciler) advance(ctx context.Context, key types.NamespacedName, run 
 	result, err := current.Pass(ctx, run)
 	if result.Done {
 		r.mutex.Lock()
+		r.handOver(key)
 		r.runners[key] = active{uid: run.UID}
 		r.mutex.Unlock()
 		return err
@@ -136,6 +148,7 @@ func (r *reconciler) advance(ctx context.Context, key types.NamespacedName, run 
 func (r *reconciler) forget(key types.NamespacedName) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
+	r.handOver(key)
 	delete(r.runners, key)
 }
 
@@ -143,14 +156,18 @@ func (r *reconciler) forget(key types.NamespacedName) {
 func (r *reconciler) notify(owner types.NamespacedName, status child.Status) {
 	r.mutex.Lock()
 	current := r.runners[owner]
+	if current.swept && status.HasFinalizer() && current.uid != status.Owner.UID {
+		current.swept = false
+		r.runners[owner] = current
+	}
 	r.mutex.Unlock()
-	if status.Within.Run != "" {
+	if status.Within.Run != "" && !status.HasFinalizer() {
 		if current.Runner != nil && current.NotifyOfTask(status.Within.PipelineRun) {
 			r.wakeAfter(owner, 0)
 		}
 	} else if current.Runner != nil && current.uid == status.Owner.UID {
 		r.wakeAfter(owner, current.Notify(status))
-	} else if status.Expires() || status.Place != "" && !status.Deleted {
+	} else if status.HasFinalizer() || status.Expires() || status.Place != "" && !status.Deleted {
 		r.wakeAfter(owner, 0) // at a start the run may not be cached yet, and nothing else wakes one that is finished or gone
 	} else if run, err := r.lister.CustomRuns(owner.Namespace).Get(owner.Name); err == nil && served(run) && (!run.IsDone() || !status.Done()) {
 		r.wakeAfter(owner, 0)
@@ -175,6 +192,11 @@ func (r *reconciler) promote(bucket knative.Bucket, enqueue func(knative.Bucket,
 			enqueue(bucket, wiring.Key(run))
 		}
 	}
+	for _, kind := range slices.Sorted(maps.Keys(r.cluster.Children)) {
+		for _, key := range r.cluster.Children[kind].RunsWithFinalizers() {
+			enqueue(bucket, key)
+		}
+	}
 	for _, key := range r.hub.SenderNames() {
 		enqueue(bucket, key)
 	}
@@ -183,7 +205,7 @@ func (r *reconciler) promote(bucket knative.Bucket, enqueue func(knative.Bucket,
 
 // hasStrays finds a child of a finished run whose Create landed while this replica did not lead.
 func (r *reconciler) hasStrays(run *v1beta1.CustomRun) bool {
-	return slices.ContainsFunc(r.cluster.Owned(run), func(owned child.Status) bool { return !owned.Done() && !owned.Deleted })
+	return slices.ContainsFunc(r.cluster.Owned(run.Namespace, run.UID), func(owned child.Status) bool { return !owned.Done() && !owned.Deleted })
 }
 
 func (r *reconciler) demote(bucket knative.Bucket) {
@@ -194,4 +216,5 @@ func (r *reconciler) demote(bucket knative.Bucket) {
 			delete(r.runners, key)
 		}
 	}
+	maps.DeleteFunc(r.cleanups, func(key types.NamespacedName, _ *cleanup) bool { return bucket.Has(key) })
 }

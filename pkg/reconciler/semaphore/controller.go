@@ -38,7 +38,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		logger.Fatalw("Setting up the informers", zap.Error(err))
 	}
 	r := &reconciler{
-		locks: locks, client: weftclient.Get(ctx), tekton: tektonclient.Get(ctx), core: child.Core{Client: kubeclient.Get(ctx)},
+		locks: locks, client: weftclient.Get(ctx), tekton: tektonclient.Get(ctx), core: child.Core{Client: kubeclient.Get(ctx), Tekton: tektonclient.Get(ctx)},
 		semaphores: semaphores.Lister(), runs: runs.Lister(), hub: remote.NewClient(ctx, watcher),
 	}
 	r.PromoteFunc = wiring.Promote(func() []types.NamespacedName { return wiring.Keys(semaphores.Informer()) })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
@@ -49,7 +50,7 @@ func (r *reconciler) fateOf(ctx context.Context, namespace string, ticket v1alph
 			return stopping, err
 		}
 	}
-	if pods, err := r.core.LivePods(ctx, namespace, ticket.RunUID); len(pods) > 0 || err != nil {
+	if running, err := r.core.StopLeftPods(ctx, namespace, ticket.RunUID, time.Now()); running || err != nil {
 		return stopping, err
 	}
 	return gone, nil

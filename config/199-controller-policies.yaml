@@ -1,0 +1,67 @@
+# These confine the controller, so they are applied before its rights.
+#
+# A stalled controller, or a request that hangs on its way, could create a child that has long since run and been deleted.
+# So each Create carries a deadline, which the API server holds against its own clock. Tekton copies the annotation
+# from a PipelineRun to its TaskRuns, so only the controller's own requests are matched.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: create-by.weft.dev}
+spec:
+  matchConstraints:
+    objectSelector:
+      matchExpressions: [{key: weft.dev/run, operator: Exists}]
+    resourceRules:
+      - {apiGroups: [tekton.dev], apiVersions: ["*"], operations: [CREATE], resources: [taskruns, pipelineruns, customruns]}
+      - {apiGroups: [work.open-cluster-management.io], apiVersions: ["*"], operations: [CREATE], resources: [manifestworks]}
+  matchConditions:
+    - name: controller
+      expression: request.userInfo.username == 'system:serviceaccount:weft-system:weft-controller'
+    - name: child
+      expression: "'weft.dev/outcome' in object.metadata.?finalizers.orValue([])"
+  validations:
+    - expression: timestamp(object.metadata.creationTimestamp) <= timestamp(object.metadata.annotations['weft.dev/create-by'])
+      reason: Forbidden
+      message: the request arrived after the time in weft.dev/create-by
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: create-by.weft.dev}
+spec:
+  policyName: create-by.weft.dev
+  validationActions: [Deny]
+---
+# RBAC cannot name pods by label or fields by name. This leaves the controller two ways to stop a
+# TaskRun's pod beneath one of its runs, and nothing else: to lower its deadline, and to delete it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: pods.weft.dev}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE, DELETE], resources: [pods]}
+  matchConditions:
+    - name: controller
+      expression: request.userInfo.username == 'system:serviceaccount:weft-system:weft-controller'
+  variables:
+    - name: labels
+      expression: oldObject.metadata.?labels.orValue({})
+  validations:
+    - expression: "'tekton.dev/taskRun' in variables.labels && variables.labels.exists(key, key.startsWith('beneath.weft.dev/'))"
+      reason: Forbidden
+      message: Weft may stop only the pods of its own runs
+    # The API server itself lets that deadline only fall.
+    - expression: >-
+        object == null ||
+        [dyn(object.spec), dyn(oldObject.spec)].all(spec, spec.all(field, field == 'activeDeadlineSeconds' ||
+          field in dyn(object.spec) && field in dyn(oldObject.spec) && dyn(object.spec)[field] == dyn(oldObject.spec)[field])) &&
+        [dyn(object.metadata), dyn(oldObject.metadata)].all(metadata, metadata.all(field, field in ['managedFields', 'generation'] ||
+          field in dyn(object.metadata) && field in dyn(oldObject.metadata) && dyn(object.metadata)[field] == dyn(oldObject.metadata)[field]))
+      reason: Forbidden
+      message: Weft may change only a pod's activeDeadlineSeconds
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: pods.weft.dev}
+spec:
+  policyName: pods.weft.dev
+  validationActions: [Deny]

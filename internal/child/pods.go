@@ -1,0 +1,153 @@
+package child
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+	"knative.dev/pkg/apis"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// Ref names a child.
+type Ref struct{ Kind, Name string }
+
+// Pod is a TaskRun's pod, beneath a run.
+type Pod struct{ *corev1.Pod }
+
+// TaskRun names the pod's TaskRun.
+func (p Pod) TaskRun() string { return p.Labels[tekton.TaskRunLabelKey] }
+
+// Children names the children of a run to which the pod may belong.
+func (p Pod) Children(run types.UID) []Ref {
+	return slices.Compact([]Ref{
+		{children.TaskRun, p.TaskRun()},
+		{children.PipelineRun, p.Labels[tekton.PipelineRunLabelKey]},
+		{children.PipelineRun, p.Labels[children.ThroughLabel(run)]},
+		{children.CustomRun, p.Labels[weft.RunLabel]},
+	})
+}
+
+// MayRunSteps is false for a pod in which only sidecars are left, and for an affinity assistant.
+func (p Pod) MayRunSteps() bool {
+	return slices.ContainsFunc(p.Spec.Containers, func(container corev1.Container) bool {
+		return strings.HasPrefix(container.Name, "step-") && !slices.ContainsFunc(p.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
+			return s.Name == container.Name && s.State.Terminated != nil
+		})
+	})
+}
+
+// LivePods lists the pods of the TaskRuns beneath a run that have not ended. Pods are listed,
+// not watched, since they matter only in the moments after a child has failed or is lost.
+func (c Core) LivePods(ctx context.Context, namespace string, run types.UID) ([]Pod, error) {
+	return c.listPods(ctx, namespace, run, "status.phase!=Succeeded,status.phase!=Failed")
+}
+
+func (c Core) listPods(ctx context.Context, namespace string, run types.UID, fields string) ([]Pod, error) {
+	list, err := c.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: weft.BeneathLabelPrefix + string(run), FieldSelector: fields})
+	if err != nil {
+		return nil, fmt.Errorf("listing pods: %w", err)
+	}
+	var pods []Pod
+	for i := range list.Items {
+		if pod := (Pod{&list.Items[i]}); pod.TaskRun() != "" {
+			pods = append(pods, pod)
+		}
+	}
+	return pods, nil
+}
+
+// podStop is the next thing to do to a pod that must stop.
+type podStop int
+
+const (
+	awaitKubelet podStop = iota
+	// lowerDeadline has the kubelet kill the pod, which then stays, with its log.
+	lowerDeadline
+	deletePod
+)
+
+// nextStop needs no memory: the deadline is set to the pod's age, so it also tells when the pod was asked to stop.
+func (p Pod) nextStop(now time.Time) (stop podStop, ageSeconds int64) {
+	const patience = 10 * time.Second
+	switch {
+	case p.DeletionTimestamp != nil:
+		return awaitKubelet, 0
+	case p.Status.StartTime == nil:
+		return deletePod, 0 // no kubelet has it, so it has no log, and no deadline counts
+	}
+	ageSeconds = max(1, int64(now.Sub(p.Status.StartTime.Time)/time.Second))
+	deadline := p.Spec.ActiveDeadlineSeconds
+	if deadline == nil || *deadline > ageSeconds {
+		return lowerDeadline, ageSeconds
+	}
+	grace := ptr.Deref(p.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+	if time.Duration(ageSeconds-*deadline-grace)*time.Second > patience {
+		return deletePod, 0 // a virtual kubelet may ignore the deadline
+	}
+	return awaitKubelet, 0
+}
+
+// Stopping reports whether the pod has been told to stop, so that there is nothing to do but wait.
+func (p Pod) Stopping(now time.Time) bool {
+	stop, _ := p.nextStop(now)
+	return stop == awaitKubelet
+}
+
+// StopIfLeft stops a pod that Tekton will do nothing more about, as when it has failed a TaskRun for a missing Secret.
+func (c Core) StopIfLeft(ctx context.Context, pod Pod, now time.Time) error {
+	stop, age := pod.nextStop(now)
+	if stop == awaitKubelet {
+		return nil
+	}
+	taskRun, err := c.Tekton.TektonV1().TaskRuns(pod.Namespace).Get(ctx, pod.TaskRun(), metav1.GetOptions{})
+	switch {
+	case err == nil && tends(taskRun, pod):
+		return nil
+	case err != nil && !apierrors.IsNotFound(err):
+		return fmt.Errorf("reading the TaskRun of pod %s: %w", pod.Name, err)
+	}
+	pods := c.Client.CoreV1().Pods(pod.Namespace)
+	if stop == lowerDeadline {
+		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"activeDeadlineSeconds":%d}}`, pod.UID, age)
+		_, err = pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+	}
+	// Another project's admission webhook may refuse any change to a pod.
+	if stop == deletePod || Refused(err) {
+		err = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}})
+	}
+	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+		return fmt.Errorf("stopping pod %s: %w", pod.Name, err)
+	}
+	return nil
+}
+
+// tends reports whether Tekton still looks after a pod: it is at work on the TaskRun, or is stopping the last sidecars.
+func tends(taskRun *tektonv1.TaskRun, pod Pod) bool {
+	if taskRun.DeletionTimestamp != nil || !taskRun.IsDone() {
+		return taskRun.DeletionTimestamp == nil
+	}
+	reason := tektonv1.TaskRunReason(taskRun.Status.GetCondition(apis.ConditionSucceeded).Reason)
+	return !pod.MayRunSteps() && taskRun.Status.PodName == pod.Name && reason != tektonv1.TaskRunReasonCancelled && reason != tektonv1.TaskRunReasonTimedOut
+}
+
+// StopLeftPods is for a run that has ended or is gone. It reports whether any pod beneath it may still run a step.
+func (c Core) StopLeftPods(ctx context.Context, namespace string, run types.UID, now time.Time) (running bool, err error) {
+	pods, err := c.LivePods(ctx, namespace, run)
+	for _, pod := range pods {
+		err = errors.Join(err, c.StopIfLeft(ctx, pod, now))
+	}
+	return slices.ContainsFunc(pods, Pod.MayRunSteps), err
+}

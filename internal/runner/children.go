@@ -1,0 +1,81 @@
+package runner
+
+import (
+	"time"
+
+	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/controls"
+	"weft.dev/weft/internal/engine"
+)
+
+// observeChildren gives the tracker what the informers have seen.
+func (p *pass) observeChildren() {
+	s := p.state
+	// The first step names the live children, and what was seen of them keeps until then.
+	if s.resuming {
+		p.wakeAt(p.now)
+		return
+	}
+	news, again := p.inbox.take(p.now, s.children.Live())
+	p.completionSeen = news.completion
+	p.wakeAt(again)
+	for _, seen := range news.seen {
+		s.children.Observe(seen)
+	}
+	for _, name := range news.progressed {
+		s.children.ObserveProgress(name)
+	}
+	s.children.Resync(again)
+}
+
+// directChildren gives the tracker what a step decided. Nothing is sent before the records are stored.
+func (p *pass) directChildren(out engine.Output) {
+	s := p.state
+	for _, name := range out.Postponed {
+		s.children.Forget(name)
+	}
+	for _, launch := range out.Launches {
+		if launch.Child.Heed != nil {
+			p.heeds.Store(true)
+		}
+		// The first step after a load repeats the launches of the leader before.
+		s.children.Launch(launch, s.resuming)
+	}
+	for _, name := range out.Cancels {
+		s.children.Cancel(name)
+	}
+	s.children.Steer(controls.Of(p.run).Aborted(), s.engine.Stop().IsGraceful())
+}
+
+func (p *pass) syncChildren() {
+	s := p.state
+	if s.engine.Done() {
+		s.children.Close(p.ctx)
+		return
+	}
+	p.wakeAt(s.children.Sync(p.ctx, createPermits{p}))
+	if p.timeoutHeld {
+		p.wakeForTimeout()
+	}
+}
+
+// createPermits implements tracker.Permits.
+type createPermits struct{ *pass }
+
+// Permit holds back even a child that is launched already, under a pause or when a deadline has passed.
+func (p createPermits) Permit() (createBy time.Time, ok bool) {
+	switch {
+	case p.state.engine.Paused(), p.timeoutHeld:
+		return createBy, false
+	case !p.deadline.IsZero() && !p.cluster.Clock.Now().Before(p.deadline):
+		p.wakeAt(p.now)
+		return createBy, false
+	default:
+		_, written := p.state.journal.LastWrite()
+		return written.Add(child.CreateWindow), p.mayCreate()
+	}
+}
+
+func (p createPermits) Expired() { p.testFence() }
+
+func (p createPermits) Created() { p.tellHandOff() }

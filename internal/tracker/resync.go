@@ -1,0 +1,121 @@
+package tracker
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+	"knative.dev/pkg/logging"
+
+	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/plan"
+)
+
+const (
+	// A resync comes sooner while pods may be pending, since no event wakes a run for those.
+	resyncEvery, resyncSoon = 15 * time.Second, 5 * time.Second
+	// pendingShownAfter keeps the moments that every pod takes to start out of the status.
+	pendingShownAfter = 3 * time.Second
+)
+
+// resync is the state of the periodic look at every live child in the informers' caches.
+type resync struct {
+	due time.Time
+	// pending were found so by the last one, and have not been checked for what Weft can mend.
+	pending []*entry
+}
+
+func (r *resync) soon(now time.Time) { r.due = earliest(r.due, now.Add(resyncSoon)) }
+
+// Resync compares the live children with the caches, if that is due. While events are held back from Observe,
+// pass their time as notBefore, since the caches may lack a child whose success is among them.
+func (t *Tracker) Resync(notBefore time.Time) {
+	now := t.Clock.Now()
+	if t.resync.due.Before(notBefore) {
+		t.resync.due = notBefore
+	}
+	if now.Before(t.resync.due) {
+		return
+	}
+	t.resync = resync{due: now.Add(resyncEvery)}
+	for _, e := range inOrder(t.live) {
+		if t.observeCached(e); e.Phase == Creating {
+			t.resync.soon(now)
+		}
+		if e.Phase != Running {
+			continue
+		}
+		if t.draining && !e.launch.Finally && !e.drained && e.Kind == children.PipelineRun {
+			e.drained = true
+			t.collector.afterStore(drain, e.identity())
+		}
+		young := now.Before(e.Since.Add(pendingShownAfter))
+		if e.pending = ""; !young {
+			e.pending = t.pendingOf(e.Seen)
+		}
+		if e.pending != "" {
+			t.resync.pending = append(t.resync.pending, e)
+		}
+		if young || e.pending != "" {
+			t.resync.soon(now)
+		}
+		t.schedule(e)
+	}
+}
+
+func (t *Tracker) pendingOf(seen child.Status) string {
+	if seen.Kind != children.PipelineRun {
+		return seen.Pending
+	}
+	for _, task := range t.Owned(t.namespace, seen.UID) {
+		if pending := t.pendingOf(task); pending != "" && !task.Done() {
+			return task.Within.Describe(pending)
+		}
+	}
+	return ""
+}
+
+// checkPending looks for the waits that would never end by themselves: for a deleted claim, or for a quota that the run has filled.
+func (t *Tracker) checkPending(ctx context.Context) {
+	calls := budget(CallsPerSync)
+	for _, e := range t.resync.pending {
+		if e.Phase != Running {
+			continue
+		}
+		if t.makeRoom(ctx, e, e.pending); !e.launch.Finally || !calls.spend() {
+			continue
+		}
+		object, err := e.launch.Child.Build(e.launch.Attempt)
+		var failure plan.Outcome
+		if err == nil {
+			failure, err = t.checkClaims(ctx, e, object)
+		}
+		if err != nil {
+			logging.FromContext(ctx).Infow("The next resync checks the claims again", zap.String("child", e.subject()), zap.Error(err))
+		} else if failure.State != "" {
+			t.events = append(t.events, engine.StopChild{Child: e.Name, Stop: plan.Stop{
+				Mode: plan.Cancel, State: plan.Failed, Reason: failure.Reason, Message: failure.Message,
+			}})
+		}
+	}
+	t.resync.pending = nil
+}
+
+// Refresh reads every live child from the API server, before a timeout is judged on what the caches may have missed.
+func (t *Tracker) Refresh() {
+	for _, e := range inOrder(t.live) {
+		t.apply(e, GetRequested{})
+	}
+}
+
+// Refreshing reports whether a child is yet to be read, or has an end that the engine has not heard of.
+func (t *Tracker) Refreshing() bool {
+	for _, e := range t.live {
+		if e.NeedsGet || e.Phase >= Diagnosing {
+			return true
+		}
+	}
+	return len(t.events) > 0
+}

@@ -1,0 +1,190 @@
+package customrun
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/tracker"
+)
+
+// cleanup is the work that follows the runs of one name, once they have ended or are gone:
+// their children's finalizers are removed, and the pods that Tekton has left are stopped.
+type cleanup struct {
+	// runs has what is known of each, by UID. That of orphaned children is empty.
+	runs map[types.UID]*endedRun
+	// pending is the rest of the last list of children, and done those that the informers may still list.
+	pending []child.Status
+	done    map[types.UID]bool
+}
+
+type endedRun struct {
+	// createsLandBy is when a child's name may become free, since no Create can land under it any more.
+	createsLandBy time.Time
+	// over is set once the run is known to have ended, or to be gone.
+	over bool
+	// podsMayLive is set for a run that need not have waited for its pods, as after an abort.
+	podsMayLive bool
+}
+
+// handOver keeps what a runner knows of its Creates for the cleanup. The caller has the mutex.
+func (r *reconciler) handOver(key types.NamespacedName) {
+	if current := r.runners[key]; current.Runner != nil {
+		if at, known := current.CreatesLandBy(); known {
+			r.cleanupOf(key).runs[current.uid] = &endedRun{createsLandBy: at}
+		}
+	}
+}
+
+// cleanupOf needs the mutex.
+func (r *reconciler) cleanupOf(key types.NamespacedName) *cleanup {
+	if r.cleanups[key] == nil {
+		r.cleanups[key] = &cleanup{runs: map[types.UID]*endedRun{}, done: map[types.UID]bool{}}
+	}
+	return r.cleanups[key]
+}
+
+func (r *reconciler) endCleanup(key types.NamespacedName) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	delete(r.cleanups, key)
+}
+
+// cleanUp does a bounded part of the work, and comes back for the rest.
+func (r *reconciler) cleanUp(ctx context.Context, key types.NamespacedName) (err error) {
+	const recheckAfter = time.Second
+	run, _ := r.lister.CustomRuns(key.Namespace).Get(key.Name) // nil if it is gone
+	r.mutex.Lock()
+	current, c := r.runners[key], r.cleanups[key]
+	// While a run goes on, its passes must not pay for a list of its children.
+	if c == nil && current.Runner != nil && current.swept {
+		r.mutex.Unlock()
+		return nil
+	}
+	c = r.cleanupOf(key)
+	r.mutex.Unlock()
+	defer func() {
+		if err != nil {
+			r.wakeAfter(key, 10*time.Second) // the queue's own back-off grows to many minutes
+		}
+	}()
+
+	if len(c.pending) == 0 {
+		left, err := r.listForCleanup(ctx, key, run, c)
+		if err != nil {
+			return err
+		}
+		if !left && current.Runner == nil && current.uid != "" {
+			return nil // the cache does not show the run's end yet, and that event will come
+		}
+		if !left {
+			r.finishCleanup(key)
+			return nil
+		}
+	}
+	for calls := 0; len(c.pending) > 0 && calls < tracker.CallsPerSync; calls++ {
+		next := c.pending[0]
+		c.pending = c.pending[1:]
+		if err := r.cluster.Children[next.Kind].RemoveFinalizer(ctx, cmp.Or(next.Place, key.Namespace), next); err != nil {
+			return err
+		}
+		c.done[next.UID] = true
+	}
+	if len(c.pending) > 0 {
+		r.wakeAfter(key, 0)
+	} else {
+		r.wakeAfter(key, recheckAfter)
+	}
+	return nil
+}
+
+// finishCleanup notes, for a run that goes on, that nothing of an earlier run of its name is left.
+func (r *reconciler) finishCleanup(key types.NamespacedName) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	delete(r.cleanups, key)
+	if current, active := r.runners[key]; active {
+		current.swept = true
+		r.runners[key] = current
+	}
+}
+
+// listForCleanup fills pending with the children whose finalizers may go now, and reports whether any work is left.
+func (r *reconciler) listForCleanup(ctx context.Context, key types.NamespacedName, cached *v1beta1.CustomRun, c *cleanup) (left bool, err error) {
+	for _, kind := range slices.Sorted(maps.Keys(r.cluster.Children)) {
+		for _, owned := range r.cluster.Children[kind].WithFinalizer(key) {
+			if goesOn(cached, owned.Owner.UID) {
+				continue
+			}
+			ended, err := r.endOf(ctx, key, cached, c, owned.Owner.UID)
+			if err != nil {
+				return true, err
+			}
+			if left = true; ended.over && !c.done[owned.UID] && !time.Now().Before(ended.createsLandBy) {
+				c.pending = append(c.pending, owned)
+			}
+		}
+	}
+	slices.SortFunc(c.pending, func(a, b child.Status) int {
+		return cmp.Or(cmp.Compare(urgency(b), urgency(a)), cmp.Compare(a.Name, b.Name))
+	})
+	for _, uid := range slices.Sorted(maps.Keys(c.runs)) {
+		if ended := c.runs[uid]; ended.podsMayLive {
+			running, err := r.core.StopLeftPods(ctx, key.Namespace, uid, time.Now())
+			// A pod on a node that is cut off never stops, so the looks end with the finalizers.
+			ended.podsMayLive = err != nil || running && left
+			left = left || err != nil
+		}
+	}
+	return left, nil
+}
+
+// urgency puts first the children that are being deleted, since someone waits for those.
+func urgency(owned child.Status) int {
+	if owned.Deleted {
+		return 1
+	}
+	return 0
+}
+
+func goesOn(run *v1beta1.CustomRun, uid types.UID) bool {
+	return run != nil && run.UID == uid && !run.IsDone() && run.DeletionTimestamp == nil
+}
+
+// endOf trusts the cache that a run has ended, and only the API server that it is gone.
+func (r *reconciler) endOf(ctx context.Context, key types.NamespacedName, run *v1beta1.CustomRun, c *cleanup, uid types.UID) (*endedRun, error) {
+	ended := c.runs[uid]
+	if ended != nil && ended.over {
+		return ended, nil
+	}
+	if run == nil || run.UID != uid {
+		var err error
+		if run, err = r.core.Tekton.TektonV1beta1().CustomRuns(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			run = nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	if goesOn(run, uid) {
+		return &endedRun{}, nil
+	}
+	finished := run != nil && run.UID == uid && run.Status.CompletionTime != nil
+	if ended == nil {
+		// Another replica led the run, and may have sent a Create until its end.
+		ended = &endedRun{createsLandBy: time.Now().Add(child.CreateLandsWithin)}
+		if finished {
+			ended.createsLandBy = run.Status.CompletionTime.Add(child.CreateLandsWithin)
+		}
+	}
+	ended.over, ended.podsMayLive = true, finished && !run.IsSuccessful()
+	c.runs[uid] = ended
+	return ended, nil
+}
