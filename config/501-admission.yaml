@@ -61,6 +61,12 @@ spec:
         authorizer.group('weft.dev').resource('journals').namespace(request.namespace).check('create').allowed()
       reason: Forbidden
       message: only Weft makes the children of its runs; remove the label weft.dev/run, or the owner reference
+    # Weft finds the children whose finalizer it must remove by this label.
+    - expression: >-
+        oldObject == null || !('weft.dev/outcome' in object.metadata.?finalizers.orValue([])) ||
+        object.metadata.?labels[?'weft.dev/run'].orValue('') == oldObject.metadata.?labels[?'weft.dev/run'].orValue('')
+      reason: Forbidden
+      message: the label weft.dev/run cannot change while the object has the finalizer weft.dev/outcome; wait for its run to end
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -136,12 +136,19 @@ func (c Core) StopIfLeft(ctx context.Context, pod Pod, now time.Time) error {
 
 // tends reports whether Tekton still looks after a pod: it is at work on the TaskRun, or is stopping the last sidecars.
 func tends(taskRun *tektonv1.TaskRun, pod Pod) bool {
-	if taskRun.DeletionTimestamp != nil || !taskRun.IsDone() {
-		return taskRun.DeletionTimestamp == nil
+	switch {
+	// Tekton ignores what is being deleted, and cannot act on a cancel if the status is too large to store.
+	case taskRun.DeletionTimestamp != nil, taskRun.IsCancelled():
+		return false
+	case !taskRun.IsDone():
+		return true
 	}
 	reason := tektonv1.TaskRunReason(taskRun.Status.GetCondition(apis.ConditionSucceeded).Reason)
-	return !pod.MayRunSteps() && taskRun.Status.PodName == pod.Name && reason != tektonv1.TaskRunReasonCancelled && reason != tektonv1.TaskRunReasonTimedOut
+	return !pod.MayRunSteps() && taskRun.Status.PodName == pod.Name && !slices.Contains(sidecarsLeft, reason)
 }
+
+// sidecarsLeft are the reasons after which Tekton does not stop a pod's sidecars.
+var sidecarsLeft = []tektonv1.TaskRunReason{tektonv1.TaskRunReasonCancelled, tektonv1.TaskRunReasonTimedOut, tektonv1.TaskRunReasonStopSidecarFailed}
 
 // StopLeftPods is for a run that has ended or is gone. It reports whether any pod beneath it may still run a step.
 func (c Core) StopLeftPods(ctx context.Context, namespace string, run types.UID, now time.Time) (running bool, err error) {

@@ -42,6 +42,7 @@ func TestWhichPodsTektonTends(t *testing.T) {
 	}{
 		"the TaskRun goes on":               {statusYAML("Unknown", "Running", ""), running, true},
 		"the TaskRun is being deleted":      {`metadata: {deletionTimestamp: "2030-01-01T00:00:00Z"}`, running, false},
+		"the TaskRun ignores its cancel":    {"spec: {status: TaskRunCancelled}", running, false},
 		"a step outlives the TaskRun":       {statusYAML("False", "StepOOM", "podName: load-pod"), running, false},
 		"a sidecar after the last step":     {statusYAML("False", "StepFailed", "podName: load-pod"), onlySidecar, true},
 		"a sidecar after a cancel":          {statusYAML("False", "TaskRunCancelled", "podName: load-pod"), onlySidecar, false},

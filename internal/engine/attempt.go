@@ -109,11 +109,7 @@ const maxResultDepth = 1000
 
 // conclude ends the node's attempt, and the node unless its Review asks for another.
 func (r *Run) conclude(n *node, outcome plan.Outcome) {
-	if size := plan.MapOf(outcome.Results).Size(); size > r.config.MaxValueBytes {
-		outcome = plan.Fail(plan.ReasonLimitExceeded,
-			"its results take %d bytes, over max-value-bytes (%d); pass large data through a workspace", size, r.config.MaxValueBytes)
-	}
-	switch {
+	switch outcome = r.bounded(outcome); {
 	case n.stop.State == "", n.stop.IsGraceful() && !n.cutShort(outcome):
 	case n.runsChild() && outcome.Reason == plan.ReasonAbandoned:
 		outcome.State = n.stop.State
@@ -121,6 +117,19 @@ func (r *Run) conclude(n *node, outcome plan.Outcome) {
 	case n.group != nil || outcome.State != plan.Succeeded:
 		outcome = stoppedOrFailed(n.stop, outcome)
 	}
+	r.closeWith(n, outcome)
+}
+
+func (r *Run) bounded(outcome plan.Outcome) plan.Outcome {
+	if size := plan.MapOf(outcome.Results).Size(); size > r.config.MaxValueBytes {
+		return plan.Fail(plan.ReasonLimitExceeded,
+			"its results take %d bytes, over max-value-bytes (%d); pass large data through a workspace", size, r.config.MaxValueBytes)
+	}
+	return outcome
+}
+
+// closeWith is conclude for an outcome that no stop may change.
+func (r *Run) closeWith(n *node, outcome plan.Outcome) {
 	review := plan.Review{Outcome: outcome}
 	if n.Review != nil && !n.reused() && (outcome.State == plan.Succeeded || outcome.State == plan.Failed) {
 		review = n.Review(outcome, n.tries)

@@ -20,10 +20,17 @@ func (e Created) happen(r *Run) {
 type Finished struct {
 	Child   string
 	Outcome plan.Outcome
+	// ByItself is set if the child ended before any cancel reached it.
+	ByItself bool
 }
 
 func (e Finished) happen(r *Run) {
-	if n := r.live[e.Child]; n != nil && n.runsChild() {
+	switch n := r.live[e.Child]; {
+	case n == nil || !n.runsChild():
+	// A timeout that passes while the pod of a failed child is being stopped must not hide why that child failed.
+	case e.ByItself && n.stop.Reason == plan.ReasonTimedOut:
+		r.closeWith(n, r.bounded(e.Outcome))
+	default:
 		r.conclude(n, e.Outcome)
 	}
 }

@@ -159,7 +159,10 @@ func (r *Run) launchesOf(n *node) *launches {
 
 func (r *Run) launchOf(n *node) Launch {
 	attempt := plan.Attempt{Name: n.child, Path: n.path(), Number: n.tries.Total, Place: n.launches.place}
-	launch := Launch{Attempt: attempt, Child: n.body.(plan.Child), UID: n.launches.uid, Finally: n.inFinally(), WasPostponed: n.outcome.Reason == plan.ReasonPostponed}
+	launch := Launch{
+		Attempt: attempt, Child: n.body.(plan.Child), UID: n.launches.uid, At: n.launched.Time(),
+		Finally: n.inFinally(), WasPostponed: n.outcome.Reason == plan.ReasonPostponed,
+	}
 	if len(launch.Child.RetiredLabels) > 0 {
 		launch.Retires = n.launches.previous
 	}

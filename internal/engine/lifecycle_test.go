@@ -137,3 +137,18 @@ func TestGracefulStop(t *testing.T) {
 		})
 	}
 }
+
+func TestTimeoutDoesNotHideAnEarlierFailure(t *testing.T) {
+	for byItself, want := range map[bool]int{true: 1, false: 0} {
+		w := newWorld(t, node("", graph(plan.Drain, task("a")), timeout(time.Minute)))
+		w.step()
+		w.now = w.wake
+		w.step()
+		finished := w.end("a", failure).(engine.Finished)
+		finished.ByItself = byItself
+		w.step(finished)
+		if w.wantEnd(plan.Failed, plan.ReasonTimedOut); len(w.run.Summary().Failures) != want {
+			t.Errorf("ended by itself: %t, and the failures are %v", byItself, w.run.Summary().Failures)
+		}
+	}
+}

@@ -52,10 +52,11 @@ func (r *Run) limit(n *node, timeout time.Duration) {
 // expireDue acts on the deadlines that have passed, and reports whether HoldTimeout held one back.
 func (r *Run) expireDue() (held bool) {
 	for at := r.timers.next(); !at.IsZero() && !at.After(r.now); at = r.timers.next() {
-		switch n := r.timers[0].node; {
-		case n.timesOut() && r.HoldTimeout != nil && r.HoldTimeout(at):
+		n := r.timers[0].node
+		switch ofGroup := n.phase == open && n.group != nil; {
+		case ofGroup && r.HoldTimeout != nil && r.HoldTimeout(at):
 			return true
-		case n.timesOut() && n.group != nil && len(r.agenda) > 0:
+		case ofGroup && len(r.agenda) > 0:
 			// The last child may have ended while the controller was down. The groups around it must
 			// end before the deadline is judged, or work that was done in time would time out.
 			r.overdue = at
@@ -73,17 +74,13 @@ func (r *Run) expireDue() (held bool) {
 	return false
 }
 
-// timesOut reports whether the node's deadline is a timeout, and not the end of a wait or of a back-off.
-func (n *node) timesOut() bool {
-	gate, isGate := n.body.(plan.Gate)
-	return n.phase == open && (!isGate || !n.waitIsOver(gate, n.deadline))
-}
-
 func (r *Run) expire(n *node) {
 	r.schedule(n)
 	timeout := plan.Stop{Mode: plan.Cancel, State: plan.Failed, Reason: plan.ReasonTimedOut}
+	gate, isGate := n.body.(plan.Gate)
 	switch {
-	case !n.timesOut():
+	case n.phase != open:
+	case isGate && n.waitIsOver(gate, n.deadline):
 	// The work ended in time, unless a pause holds the group from going on.
 	case n.group != nil && n.stageOver() && !r.Paused():
 	case n.group != nil && n.group.inFinally:

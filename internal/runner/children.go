@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"time"
 
 	"weft.dev/weft/internal/child"
@@ -17,7 +18,7 @@ func (p *pass) observeChildren() {
 		return
 	}
 	news, again := p.inbox.take(p.now, s.children.Live())
-	p.completionSeen = news.completion
+	s.completionSeen = cmp.Or(s.completionSeen, news.completion)
 	p.wakeAt(again)
 	for _, seen := range news.seen {
 		s.children.Observe(seen)
@@ -54,6 +55,9 @@ func (p *pass) syncChildren() {
 		return
 	}
 	p.wakeAt(s.children.Sync(p.ctx, createPermits{p}))
+	if !s.children.HasEvents() {
+		s.completionSeen = time.Time{}
+	}
 	if p.timeoutHeld {
 		p.wakeForTimeout()
 	}
@@ -72,7 +76,7 @@ func (p createPermits) Permit() (createBy time.Time, ok bool) {
 		return createBy, false
 	default:
 		_, written := p.state.journal.LastWrite()
-		return written.Add(child.CreateWindow), p.mayCreate()
+		return written.Add(child.CreateWindow), p.mayCreate() && p.confirmRun()
 	}
 }
 

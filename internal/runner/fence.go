@@ -3,7 +3,10 @@ package runner
 import (
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"weft.dev/weft/internal/journal"
+	"weft.dev/weft/internal/status"
 )
 
 // vouchesFor is how long a journal write shows that its writer leads. It is shorter than any workable lease.
@@ -16,6 +19,9 @@ type fence struct {
 	passed time.Time
 	// due is set when a Create waits for a write, and queued once the journal has one to send.
 	due, queued bool
+	// confirmed is set once the run has been read live since the journal was loaded or fenced.
+	confirmed  bool
+	confirming setback
 }
 
 // mayCreate has the next pass write to the journal, unless a recent one has.
@@ -25,6 +31,23 @@ func (p *pass) mayCreate() bool {
 		p.wakeAt(p.now)
 	}
 	return !f.due
+}
+
+// confirmRun sees that the run still exists. Once it is deleted so is its journal, which then
+// fences nobody: a replica whose cache still has the run would start it afresh.
+func (p *pass) confirmRun() (goesOn bool) {
+	f := &p.state.fence
+	if f.confirmed || p.heldBy(&f.confirming) {
+		return f.confirmed
+	}
+	live, err := p.cluster.Runs(p.run.Namespace).Get(p.ctx, p.run.Name, metav1.GetOptions{})
+	if err == nil && (live.UID != p.run.UID || live.DeletionTimestamp != nil || live.IsDone()) {
+		err = status.ErrSuperseded
+	}
+	if f.confirmed = err == nil; err != nil {
+		p.suffer(&f.confirming, "confirm that the run goes on", err)
+	}
+	return f.confirmed
 }
 
 // testFence has the next pass write to the journal, which shows whether another replica has.

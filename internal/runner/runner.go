@@ -109,8 +109,7 @@ type pass struct {
 	run *v1beta1.CustomRun
 	now time.Time
 	// deadline is the engine's next, after which nothing is created until it has stepped again.
-	deadline       time.Time
-	completionSeen time.Time
+	deadline time.Time
 	// timeoutHeld is set if the engine has a timeout due that waits for news of the children.
 	timeoutHeld bool
 	Result

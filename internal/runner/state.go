@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -44,6 +45,8 @@ type state struct {
 	questions []*openQuestion
 	children  *tracker.Tracker
 	timeouts  timeouts
+	// completionSeen is when a child was seen to end, until the pass that could create the next is over.
+	completionSeen time.Time
 
 	locking, caching setback
 }
@@ -61,7 +64,6 @@ func (p *pass) load() error {
 	if writer, _ := stored.LastWrite(); writer == p.identity {
 		s.fence.passed = p.now
 	}
-	s.timeouts.loadedAt = p.now
 	if s.source == nil {
 		if s.source, err = p.freeze(); err != nil {
 			return err

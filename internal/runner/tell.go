@@ -54,8 +54,8 @@ func (p *pass) tellWrite(began time.Time, before int, err error) {
 
 // tellHandOff times the first child that a pass creates after it has heard of a completion.
 func (p *pass) tellHandOff() {
-	if !p.completionSeen.IsZero() {
-		p.cluster.Telemetry.HandedOff(p.ctx, p.cluster.Clock.Since(p.completionSeen))
-		p.completionSeen = time.Time{}
+	if !p.state.completionSeen.IsZero() {
+		p.cluster.Telemetry.HandedOff(p.ctx, p.cluster.Clock.Since(p.state.completionSeen))
+		p.state.completionSeen = time.Time{}
 	}
 }

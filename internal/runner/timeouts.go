@@ -2,32 +2,26 @@ package runner
 
 import "time"
 
-const (
-	// lateAfter tells a pass that is merely queued from one of a controller that was frozen, whose caches are behind.
-	lateAfter = 2 * time.Second
-	// refreshPatience bounds how long a timeout waits for news of the children.
-	refreshPatience = 30 * time.Second
-)
+// refreshPatience bounds how long a timeout waits for news of the children.
+const refreshPatience = 15 * time.Second
 
 // timeouts keeps work that ended in time from timing out because the controller was not there to see it end.
 type timeouts struct {
-	loadedAt time.Time
 	// refreshedAt is when the children were last read live for a timeout.
 	refreshedAt time.Time
 	// unstored is set from when a timeout is let through until the journal has it.
 	unstored bool
 }
 
-// holdTimeout is the engine's HoldTimeout. If a deadline passed unseen, it has the children read live first.
+// holdTimeout is the engine's HoldTimeout. It has the children read live first, since after a restart or an outage the caches are behind.
 func (p *pass) holdTimeout(deadline time.Time) bool {
 	s, t := p.state, &p.state.timeouts
-	unseen := !deadline.After(t.loadedAt) || p.now.Sub(deadline) > lateAfter
-	if unseen && t.refreshedAt.Before(deadline) && !s.resuming {
+	if t.refreshedAt.Before(deadline) && !s.resuming {
 		t.refreshedAt = p.now
 		s.children.Refresh()
 	}
 	// Before the first step after a load has ended, the tracker knows no child.
-	p.timeoutHeld = s.resuming || !t.refreshedAt.Before(deadline) && p.now.Before(t.refreshedAt.Add(refreshPatience)) && s.children.Refreshing()
+	p.timeoutHeld = s.resuming || p.now.Before(t.refreshedAt.Add(refreshPatience)) && s.children.Refreshing()
 	t.unstored = t.unstored || !p.timeoutHeld
 	return p.timeoutHeld
 }

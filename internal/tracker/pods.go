@@ -79,7 +79,7 @@ func (t *Tracker) stopPodsOf(ctx context.Context, e *entry, pods []child.Pod, ca
 		}
 		// A Graph inside a cancelled PipelineRun may be running its finally.
 		taskRun, cached := t.Children[children.TaskRun].Cached(t.namespace, pod.TaskRun())
-		if cached && !taskRun.Done() && !taskRun.Deleted || pod.Stopping(t.Clock.Now()) {
+		if cached && !taskRun.Done() && !taskRun.Deleted && !taskRun.Cancelling || pod.Stopping(t.Clock.Now()) {
 			continue
 		}
 		if !calls.spend() {

@@ -117,5 +117,5 @@ func (t *Tracker) Refreshing() bool {
 			return true
 		}
 	}
-	return len(t.events) > 0
+	return t.HasEvents()
 }

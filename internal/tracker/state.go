@@ -80,6 +80,8 @@ type State struct {
 	NeedsGet bool
 	// CreateLandsBy is set if a Create went unanswered, or an earlier leader may have sent one. None lands later.
 	CreateLandsBy time.Time
+	// TimeoutFrom is when the child's own timeout began to count, by the controller's clock.
+	TimeoutFrom time.Time
 	// StoppingSince is when Weft began to wait for the child to stop.
 	StoppingSince time.Time
 	// QuietSince is when nothing of a deleted child was first found to be left.
@@ -135,9 +137,6 @@ func (s State) callOfPhase(env Env) (Call, time.Time) {
 	case Creating:
 		return Create, s.Since
 	case Withdrawing:
-		if env.Aborted {
-			return Get, s.Since
-		}
 		return Get, s.CreateLandsBy
 	case Running:
 		return getAt(s.overdueAt(env))
@@ -171,7 +170,7 @@ func (s State) overdueAt(env Env) time.Time {
 	case s.Seen.Failing.State != "":
 		return s.Since.Add(env.RemoteGrace)
 	case s.Seen.Timeout > 0:
-		return s.Seen.Started.Add(s.Seen.Timeout + timeoutMargin)
+		return s.TimeoutFrom.Add(s.Seen.Timeout + timeoutMargin)
 	default:
 		return time.Time{}
 	}

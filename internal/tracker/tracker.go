@@ -126,7 +126,7 @@ func (t *Tracker) CreatesLandBy() time.Time { return t.createsLandBy }
 func (t *Tracker) Launch(launch engine.Launch, resumed bool) {
 	t.launches++
 	e := &entry{launch: launch, kind: t.Children[launch.Child.Kind]}
-	e.State = State{Kind: launch.Child.Kind, Name: launch.Name, Cluster: launch.Place, UID: types.UID(launch.UID), Since: t.Clock.Now()}
+	e.State = State{Kind: launch.Child.Kind, Name: launch.Name, Cluster: launch.Place, UID: types.UID(launch.UID), Since: t.Clock.Now(), TimeoutFrom: launch.At}
 	e.place = item[*entry]{value: e, order: t.launches}
 	switch {
 	case e.UID != "":
@@ -216,12 +216,15 @@ func (t *Tracker) TakeEvents() []engine.Event {
 // AwaitsJournal reports whether the next Sync acts on what TakeEvents gave, so that even a UID must be stored first.
 func (t *Tracker) AwaitsJournal() bool { return len(t.collector.storing) > 0 }
 
+// HasEvents reports whether TakeEvents would give any.
+func (t *Tracker) HasEvents() bool { return len(t.events) > 0 }
+
 // Live counts the children that have not finished.
 func (t *Tracker) Live() int { return len(t.live) }
 
 // Wake is when the Tracker next has something to do, Creates aside. It is zero for never.
 func (t *Tracker) Wake() time.Time {
-	if len(t.events) > 0 {
+	if t.HasEvents() {
 		return t.Clock.Now()
 	}
 	wake := earliest(t.calls.next(), t.collector.next())

@@ -56,7 +56,9 @@ func (e Observed) apply(t *transition) {
 		return
 	}
 	if t.UID == "" {
-		t.UID, t.NeedsGet = seen.UID, false
+		if t.UID, t.NeedsGet = seen.UID, false; t.CreateLandsBy.IsZero() {
+			t.TimeoutFrom = t.Now // it was created just now
+		}
 		t.report = append(t.report, engine.Created{Child: t.Name, UID: string(seen.UID)})
 		if t.enter(Running); !t.StoppingSince.IsZero() {
 			t.enter(Cancelling)
@@ -64,6 +66,9 @@ func (e Observed) apply(t *transition) {
 	}
 	if t.Phase == Running && seen.Failing.State != t.Seen.Failing.State {
 		t.Since = t.Now
+	}
+	if seen.Timeout == 0 || !seen.Started.Equal(t.Seen.Started) {
+		t.TimeoutFrom = t.timeoutFrom(seen)
 	}
 	remade := seen.Instance != "" && t.Seen.Instance != "" && seen.Instance != t.Seen.Instance
 	seen.Instance = cmp.Or(seen.Instance, t.Seen.Instance)
@@ -82,6 +87,18 @@ func (e Observed) apply(t *transition) {
 		t.NeedsGet = true
 	case e.Live:
 		t.checkDeadlines()
+	}
+}
+
+// timeoutFrom holds the child's start time, which is by another clock, between what this controller has seen itself.
+func (t *transition) timeoutFrom(seen child.Status) time.Time {
+	switch {
+	case seen.Timeout == 0, seen.Started.After(t.Now):
+		return t.Now
+	case seen.Started.After(t.TimeoutFrom):
+		return seen.Started
+	default:
+		return t.TimeoutFrom
 	}
 }
 
@@ -140,7 +157,7 @@ func (NotFound) apply(t *transition) {
 	switch settled := !t.Now.Before(t.CreateLandsBy); {
 	case t.Phase == Creating && settled:
 		t.CreateLandsBy = time.Time{}
-	case t.Phase == Creating, t.Phase == Withdrawing && !settled && !t.Aborted:
+	case t.Phase == Creating, t.Phase == Withdrawing && !settled:
 	case t.Cluster != "" && t.Phase == Withdrawing, t.Phase == Terminating:
 		t.finish(t.Outcome)
 	case t.Phase == Withdrawing:
@@ -320,7 +337,7 @@ func (t *transition) terminate(outcome plan.Outcome) {
 func (t *transition) finish(outcome plan.Outcome) {
 	t.Outcome, t.NeedsGet = outcome, false
 	t.enter(Finished)
-	t.report = append(t.report, engine.Finished{Child: t.Name, Outcome: outcome})
+	t.report = append(t.report, engine.Finished{Child: t.Name, Outcome: outcome, ByItself: t.Seen.Done() && !t.Seen.Cancelling})
 }
 
 // passed is false for the zero time, which stands for never.

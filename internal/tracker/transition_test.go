@@ -112,9 +112,7 @@ func TestTransitions(t *testing.T) {
 		"cancelled, and it never lands": {
 			"", steps(do(unanswered, CancelRequested{}), wait(30*second), do(NotFound{}, PodsListed{})), Finished, NoCall, never, []string{"finished Cancelled"},
 		},
-		"an abort does not wait for it": {
-			"", steps(do(unanswered, CancelRequested{}), abort, do(NotFound{}, PodsListed{})), Finished, NoCall, never, []string{"finished Cancelled"},
-		},
+		"an abort waits too, or its locks would be free too soon": {"", steps(do(unanswered, CancelRequested{}), abort, do(NotFound{})), Withdrawing, Get, 30 * second, nil},
 		"refused, but an earlier Create landed": {
 			"", steps(do(unanswered, Rejected{plan.Fail(plan.ReasonChildRefused, "no")}, live())), Running, NoCall, never, []string{"created"},
 		},
@@ -154,9 +152,11 @@ func TestTransitions(t *testing.T) {
 		"replaced by another's": {"", steps(do(cached(), live(foreign))), Terminating, NoCall, never, []string{"created"}},
 
 		"Tekton gets the first go at its timeout": {"", steps(do(cached(limited))), Running, Get, 70 * second, []string{"created"}},
-		"a cache does not time it out":            {"", steps(wait(time.Hour), do(cached(limited))), Running, Get, 0, []string{"created"}},
+		"a cache does not time it out":            {"", steps(do(live(limited)), wait(time.Hour), do(cached(limited))), Running, Get, 0, []string{"created"}},
+		"the server's clock is behind":            {"", steps(wait(time.Hour), do(live(limited))), Running, Get, 70 * second, []string{"created"}},
+		"it began under an earlier leader":        {"", steps(do(unanswered), wait(time.Minute), do(cached(limited))), Running, Get, 10 * second, []string{"created"}},
 		"Tekton missed its timeout": {
-			"", steps(wait(70*second), do(live(limited), CancelRequested{}, CancelAnswered{})), Cancelled, Get, 10 * second, []string{"created", "stop TimedOut"},
+			"", steps(do(live(limited)), wait(70*second), do(live(limited), CancelRequested{}, CancelAnswered{})), Cancelled, Get, 10 * second, []string{"created", "stop TimedOut"},
 		},
 
 		"cancelled":           {"", steps(do(cached(), CancelRequested{}, CancelAnswered{})), Cancelled, Get, 30 * second, []string{"created"}},
@@ -188,7 +188,7 @@ func TestTransitions(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			state := State{Kind: children.TaskRun, Name: "load", Cluster: test.cluster, Since: epoch}
+			state := State{Kind: children.TaskRun, Name: "load", Cluster: test.cluster, Since: epoch, TimeoutFrom: epoch}
 			env := Env{Now: epoch, Run: "run", RemoteGrace: 2 * time.Minute}
 			var heard []string
 			for _, step := range test.steps {

@@ -2,7 +2,6 @@ package apiserver
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -83,9 +82,11 @@ func TestRecreatedChildIsNotTheOneThatWasLaunched(t *testing.T) {
 	w.eventually("the UID to be journaled", func() bool { return w.journalHas(string(child.UID)) })
 	first.crash()
 
+	_, err := w.taskRuns.Patch(t.Context(), child.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+	w.must(err)
 	w.deleteChild(child)
 	child.UID, child.ResourceVersion = "", ""
-	_, err := w.taskRuns.Create(t.Context(), child, metav1.CreateOptions{})
+	_, err = w.taskRuns.Create(t.Context(), child, metav1.CreateOptions{})
 	w.must(err)
 	w.end(child, success)
 	w.start()
@@ -98,7 +99,7 @@ func TestChildThatLeavesTheCacheIsNotLost(t *testing.T) {
 	controller := w.start()
 	w.submit(`tasks: [{name: load, taskRef: {name: work}}]`)
 	child := w.awaitChild("load")
-	_, err := w.taskRuns.Patch(t.Context(), child.Name, types.MergePatchType, []byte(`{"metadata":{"labels":null}}`), metav1.PatchOptions{})
+	_, err := w.taskRuns.Patch(t.Context(), child.Name, types.MergePatchType, []byte(`{"metadata":{"labels":null,"finalizers":null}}`), metav1.PatchOptions{})
 	w.must(err)
 	w.eventually("a live read", func() bool {
 		return len(controller.sent(func(c call) bool { return !c.writes() && strings.HasSuffix(c.url, child.Name) })) > 0
@@ -139,7 +140,7 @@ func TestDeletedRunStartsNothingMore(t *testing.T) {
 		w.start()
 		w.submit(retriedWithFinally)
 		old := w.awaitChild("flaky")
-		if finalizers := slices.Concat(w.run().Finalizers, old.Finalizers); len(finalizers) > 0 {
+		if finalizers := w.run().Finalizers; len(finalizers) > 0 {
 			t.Errorf("finalizers %q would hold up a deletion", finalizers)
 		}
 		w.must(w.runs.Delete(t.Context(), runName, metav1.DeleteOptions{}))
@@ -149,6 +150,7 @@ func TestDeletedRunStartsNothingMore(t *testing.T) {
 		w.succeedAll()
 		w.awaitEnd("Succeeded", "2/2 done")
 		w.wantCreated("flaky", "first", "second")
+		w.awaitNoFinalizer()
 	})
 	t.Run("and stops its children while another's finalizer holds it", func(t *testing.T) {
 		w := newWorld(t)

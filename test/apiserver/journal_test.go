@@ -165,7 +165,9 @@ results:
 `)
 	remaining := func() (paths []string) {
 		for _, child := range w.children() {
-			paths = append(paths, pathOf(&child))
+			if child.DeletionTimestamp == nil {
+				paths = append(paths, pathOf(&child))
+			}
 		}
 		slices.Sort(paths)
 		return paths

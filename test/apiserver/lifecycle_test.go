@@ -268,7 +268,7 @@ func TestPendingPodShowsInTheStatus(t *testing.T) {
 	w.start()
 	w.submit(chain)
 	child := w.awaitChild("first")
-	w.end(child, `{"status":{"conditions":[{"type":"Succeeded","status":"Unknown","reason":"Pending","message":"0/2 nodes are available"}]}}`)
+	w.end(child, `{"status":{"podName":"pod","conditions":[{"type":"Succeeded","status":"Unknown","reason":"Pending","message":"0/2 nodes are available"}]}}`)
 	w.awaitStatus(`waiting for a pod to start: task "first": 0/2 nodes are available`)
 	w.end(child, endingOf("Unknown", "Running", ""))
 	w.eventually("the wait to be over", func() bool { return len(status.Details(w.run()).Waiting) == 0 })
@@ -299,7 +299,7 @@ finally: [{name: clean, workspaces: [{name: w}], taskSpec: {workspaces: [{name: 
 			} else {
 				w.end(build, success)
 			}
-			w.awaitEnd("Failed", `PersistentVolumeClaim "data" is deleted`)
+			w.awaitEnd("ChildRefused", `PersistentVolumeClaim "data" is deleted`)
 			w.wantCreated(created...)
 		})
 	}

@@ -188,9 +188,8 @@ func TestRemoteFinishedWorkIsNotSentAgain(t *testing.T) {
 			f.Fatal("the work was deleted before its end was recorded")
 		}
 		f.must(east.works.Delete(f.Context(), first.Name, metav1.DeleteOptions{}))
-		east.awaitEmpty()
+		east.eventually("the agent to remove the run", func() bool { return len(east.children()) == 0 })
 
-		// Its own delete finds nothing, which is no error.
 		controller.inject(nil)
 		second := east.awaitChild("second")
 		controller.crash()

@@ -223,6 +223,7 @@ func aChildCannotBeImitated(n *tenant) {
 		n.wantForbidden("labelling it as a child", editor.patch(taskRuns, second, fmt.Sprintf(`{"metadata": {"labels": {%q: %q}}}`, weft.RunLabel, runName)))
 		n.wantForbidden("moving a child to another run", editor.patch(taskRuns, first.Name,
 			`{"metadata": {"ownerReferences": [{"apiVersion": "tekton.dev/v1beta1", "kind": "CustomRun", "name": "nightly", "uid": "other", "controller": true}]}}`))
+		n.wantForbidden("hiding a child that has the finalizer", editor.patch(taskRuns, first.Name, `{"metadata": {"labels": {"weft.dev/run": null}}}`))
 		n.must(editor.patch(taskRuns, first.Name, `{"metadata": {"labels": {"team": "data"}}}`))
 
 		n.must(n.operator.patch(taskRuns, second, string(success), "status"))

@@ -44,6 +44,8 @@ type world struct {
 	mutex sync.Mutex
 	// created has every child that any replica made, deleted ones too.
 	created []metav1.ObjectMeta
+	// taken has the request and the name of each.
+	taken []string
 }
 
 const runName = "nightly"
@@ -115,10 +117,10 @@ func (w *world) witness(c call) {
 	}
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if slices.ContainsFunc(w.created, func(earlier metav1.ObjectMeta) bool { return earlier.Name == child.Name }) {
+	if slices.Contains(w.taken, c.action+child.Name) {
 		w.Errorf("%s was created twice", child.Name)
 	}
-	w.created = append(w.created, child.ObjectMeta)
+	w.created, w.taken = append(w.created, child.ObjectMeta), append(w.taken, c.action+child.Name)
 }
 
 func pathOf(child metav1.Object) string { return child.GetAnnotations()[weft.PathAnnotation] }
