@@ -108,7 +108,7 @@ func (w *world) must(err error) {
 
 // witness holds every test to the first rule of the run: no child is created twice.
 func (w *world) witness(c call) {
-	if c.code != http.StatusCreated || !strings.HasSuffix(c.action, "runs") && c.action != createWork {
+	if c.code != http.StatusCreated || strings.Contains(c.url, "dryRun=") || !strings.HasSuffix(c.action, "runs") && c.action != createWork {
 		return
 	}
 	var child metav1.PartialObjectMetadata
