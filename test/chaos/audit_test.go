@@ -8,24 +8,18 @@ import (
 	"weft.dev/weft/internal/plan"
 )
 
-// outage spans a time in which the controller may have forgotten, or not heard, what it had just created.
-type outage struct{ from, to revision }
-
 // audit checks one run against the promises of docs/reliability.md.
 type audit struct {
 	*workload
 	top *object
 	// calm is an undisturbed run of the same workload.
-	calm    *object
-	outages []outage
+	calm *object
 	// lockers are the children in the namespace that needed its Semaphore.
 	lockers []*object
 	// removed is set if the test deleted the run or its namespace.
 	removed bool
 
 	broken []string
-	// windows counts the children that were created again in the known window.
-	windows int
 }
 
 func (a *audit) failf(format string, args ...any) {
@@ -45,6 +39,7 @@ func (a *audit) check() {
 		a.checkLosses(run)
 		a.checkFinal(run)
 	}
+	a.checkLeftovers()
 	if a.removed {
 		a.checkGone()
 	} else {
@@ -58,28 +53,15 @@ func (a *audit) checkOnce(child *object) {
 		if !earlier.isChild() || earlier.step != child.step || earlier.created >= child.created {
 			continue
 		}
-		switch repeated := earlier.name == child.name || earlier.attempt == child.attempt; {
-		case repeated && a.inWindow(earlier, child):
-			a.windows++
-		case repeated:
+		switch {
+		case earlier.name == child.name || earlier.attempt == child.attempt:
 			a.failf("doubled: %s is a second child of attempt %s of %s", child, child.attempt, child.job())
 		case earlier.busy(child.created):
 			a.failf("doubled: %s began while %s was going", child, earlier)
-		case earlier.outcome.succeeded && child.owner.losses()[earlier.name] == 0 && !a.madeAgain(earlier):
+		case earlier.outcome.succeeded && !earlier.deletedUnfinished():
 			a.failf("doubled: %s began after %s had succeeded", child, earlier)
 		}
 	}
-}
-
-// inWindow reports whether a child was deleted around an outage, before its UID was journaled.
-func (a *audit) inWindow(first, again *object) bool {
-	bound := first.owner.recorded(func(r record) bool { return r.UID == string(first.uid) })
-	return (first.targeted || a.removed) && !bound.before(again.created) &&
-		slices.ContainsFunc(a.outages, func(o outage) bool { return first.created < o.to && o.from < again.created })
-}
-
-func (a *audit) madeAgain(child *object) bool {
-	return slices.ContainsFunc(child.owner.owned, func(o *object) bool { return o.name == child.name && o.created > child.created })
 }
 
 func (a *audit) checkLimits(child *object) {
@@ -132,6 +114,9 @@ func (a *audit) checkOrder(task *object) {
 	if a.finally != "" && within(job, a.finally) && countBusy(tasks, task.created) > 0 {
 		a.failf("early: %s, of finally, began while other work was going", task)
 	}
+	if within(job, "never") {
+		a.failf("late: %s should not have begun at all", task)
+	}
 	if task.edited {
 		a.failf("edited: %s follows a later version of the definition", task)
 	}
@@ -139,8 +124,21 @@ func (a *audit) checkOrder(task *object) {
 
 func (a *audit) checkLosses(run *object) {
 	for name, at := range run.losses() {
-		if !slices.ContainsFunc(run.owned, func(o *object) bool { return o.name == name && o.deleted.before(at) }) {
+		switch i := slices.IndexFunc(run.owned, func(o *object) bool { return o.name == name && o.deleted.before(at) }); {
+		case i < 0:
 			a.failf("lost: %s is ChildLost, but had not been deleted", name)
+		case !run.owned[i].deletedUnfinished():
+			a.failf("lost: %s is ChildLost, but had finished", name)
+		}
+	}
+}
+
+func (a *audit) checkLeftovers() {
+	for _, left := range a.top.all((*object).isLeftOver) {
+		if left.Kind == pod {
+			a.failf("left: %s is still live", left)
+		} else {
+			a.failf("left: %s still has Weft's finalizer", left)
 		}
 	}
 }
@@ -196,7 +194,7 @@ func successes(top *object) map[string][]*object {
 	return byJob
 }
 
-// mayRepeat reports whether work is part of an attempt that failed, or that the test deleted. checkOnce judges those.
+// mayRepeat reports whether work is part of an attempt that failed, or that was deleted before it had finished. checkOnce judges those.
 func mayRepeat(o *object) bool {
-	return o != nil && (o.isChild() && (o.targeted || !o.outcome.succeeded) || mayRepeat(o.owner))
+	return o != nil && (o.isChild() && (o.deletedUnfinished() || !o.outcome.succeeded) || mayRepeat(o.owner))
 }

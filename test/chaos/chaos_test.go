@@ -25,10 +25,12 @@ func TestChaos(t *testing.T) {
 
 	tr.runUndisturbed()
 	began := time.Now()
+	tr.background(func() error { return tr.prune(tr.ctx) })
 	tr.runUnderFaults(*runCount)
 	tr.settle()
 	tr.expectFreeLocks()
-	tr.report(tr.audit(), time.Since(began))
+	tr.audit()
+	tr.report(time.Since(began))
 }
 
 // runUndisturbed runs each workload once, for the others to be compared with.
@@ -44,13 +46,12 @@ func (tr *trial) runUndisturbed() {
 		if top == nil {
 			continue
 		}
-		jobs := slices.Sorted(maps.Keys(successes(top)))
-		if top.outcome.succeeded == r.fails || len(jobs) == 0 {
+		if top.outcome.succeeded == r.fails || len(successes(top)) == 0 {
 			tr.t.Errorf("undisturbed, %s ended as %v:\n%s", r.name, top.outcome, top.describe())
 		}
 		for _, task := range r.tasks() {
-			if !slices.ContainsFunc(jobs, func(job string) bool { return within(job, task) }) {
-				tr.t.Errorf("%s has checks on the task %s, which is not among %q", r.file, task, jobs)
+			if len(top.all(func(o *object) bool { return within(o.job(), task) })) == 0 {
+				tr.t.Errorf("%s has checks on the task %s, which never began", r.file, task)
 			}
 		}
 	}
@@ -92,7 +93,7 @@ func (tr *trial) runUnderFaults(count int) {
 	}
 }
 
-func (tr *trial) report(windows int, took time.Duration) {
+func (tr *trial) report(took time.Duration) {
 	tr.history.Lock()
 	defer tr.history.Unlock()
 	var removed, children, pods, realPods, lost int
@@ -118,7 +119,10 @@ func (tr *trial) report(windows int, took time.Duration) {
 			tr.t.Errorf("no run suited %q; start more runs", m.name)
 		}
 	}
-	tr.t.Logf("%d children were ChildLost, and %d were created again in the known window", lost, windows)
+	if tr.done[prunedUnwatched] == 0 {
+		tr.t.Error("the pruner found nothing while no controller led; start more runs")
+	}
+	tr.t.Logf("%d children were ChildLost", lost)
 	slices.Sort(tr.resumed)
 	n := len(tr.resumed)
 	tr.t.Logf("work resumed after the leader's death in %.1f s at least, %.1f s at the median and %.1f s at most; the target is %s",

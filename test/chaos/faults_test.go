@@ -47,7 +47,7 @@ func shuffledFaults(runs int) []fault {
 
 func (tr *trial) killLeader() {
 	leader := tr.leader()
-	defer tr.beginOutage()()
+	defer tr.markDown(leader)()
 	died := tr.kill(weftController, leader)
 	took := tr.awaitSuccessor(leader).Sub(died)
 	tr.t.Logf("work resumed %.1f s after the leader's death", took.Seconds())
@@ -58,7 +58,8 @@ func (tr *trial) killBoth() {
 	leader := tr.leader()
 	pods, err := tr.readyPods(tr.ctx, weftController)
 	tr.must(err)
-	defer tr.beginOutage()()
+	tr.awaitPod(tr.mustStart(locking, tr.anyNamespace())) // so that the pruner has work while both are gone
+	defer tr.markDown(leader)()
 	for _, name := range pods {
 		tr.kill(weftController, name)
 	}
@@ -70,7 +71,7 @@ func (tr *trial) freezeLeader() {
 	leader := tr.leader()
 	process, err := tr.processes.Find(weftController.program, leader)
 	tr.must(err)
-	defer tr.beginOutage()()
+	defer tr.markDown(leader)()
 	tr.must(process.Signal(syscall.SIGSTOP))
 	defer func() { tr.must(process.Signal(syscall.SIGCONT)) }()
 	tr.awaitSuccessor(leader)
@@ -92,14 +93,15 @@ func (tr *trial) awaitSuccessor(old string) (resumed time.Time) {
 	return resumed
 }
 
-func (tr *trial) beginOutage() (end func()) {
-	now := func() revision {
+// markDown notes that a pod does no work, although the lease may still name it.
+func (tr *trial) markDown(leader string) (unmark func()) {
+	mark := func(name string) {
 		tr.history.Lock()
 		defer tr.history.Unlock()
-		return tr.history.now
+		tr.downed = name
 	}
-	from := now()
-	return func() { tr.outages = append(tr.outages, outage{from, now()}) }
+	mark(leader)
+	return func() { mark("") }
 }
 
 func (tr *trial) restartAPIServer() {
@@ -107,7 +109,6 @@ func (tr *trial) restartAPIServer() {
 	tr.removals.Wait()
 	process, err := tr.processes.Find("kube-apiserver", "")
 	tr.must(err)
-	defer tr.beginOutage()()
 	request := tr.nodeFile("restart-kube-apiserver")
 	tr.must(os.WriteFile(request, nil, 0o600))
 	tr.must(process.Kill())

@@ -104,6 +104,7 @@ func (h *history) track(key string, kind metav1.TypeMeta, meta *metav1.ObjectMet
 		}
 		h.stored[key], h.byUID[o.uid], h.objects = o, o, append(h.objects, o)
 	}
+	o.hasFinalizer = slices.Contains(meta.Finalizers, weft.ChildFinalizer)
 	if meta.DeletionTimestamp != nil {
 		o.deleted = cmp.Or(o.deleted, h.now)
 	}
@@ -117,7 +118,7 @@ func (h *history) applyPod(key string, value []byte) error {
 	}
 	o := h.track(key, metav1.TypeMeta{Kind: pod}, &stored.ObjectMeta)
 	o.pod = &stored
-	// Each pod has one step, and the phase trails its end.
+	// Most pods have one step, and the phase trails its end.
 	steps := stored.Status.ContainerStatuses
 	if stored.Status.Phase == corev1.PodSucceeded || stored.Status.Phase == corev1.PodFailed || len(steps) == 1 && steps[0].State.Terminated != nil {
 		o.finished = cmp.Or(o.finished, h.now)

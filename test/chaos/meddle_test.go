@@ -24,8 +24,7 @@ type meddling struct {
 }
 
 var meddlings = []meddling{
-	{"running child deleted", func(tr *trial, r *run, top *object) func() error { return tr.deleteChild(r, top, false) }},
-	{"finished child deleted", func(tr *trial, r *run, top *object) func() error { return tr.deleteChild(r, top, true) }},
+	{"running child deleted", (*trial).deleteRunningChild},
 	{"definition edited", func(tr *trial, r *run, top *object) func() error { return changeDefinition(r, top, tr.edit) }},
 	{"definition deleted", func(tr *trial, r *run, top *object) func() error { return changeDefinition(r, top, tr.delete) }},
 }
@@ -60,19 +59,21 @@ func (tr *trial) chooseVictim(m meddling) func() error {
 	return nil
 }
 
-func (tr *trial) deleteChild(r *run, top *object, finished bool) func() error {
-	children := top.all(func(o *object) bool {
-		return o.isChild() && o.deleted == 0 && !o.targeted && (o.finished != 0) == finished
-	})
+func (tr *trial) deleteRunningChild(r *run, top *object) func() error {
+	children := top.all(func(o *object) bool { return o.isChild() && o.deleted == 0 && o.finished == 0 })
 	if !r.spareRetries || len(children) == 0 {
 		return nil
 	}
-	child := children[rand.N(len(children))]
+	return tr.deletion(children[rand.N(len(children))])
+}
+
+// deletion marks a child, under the history's lock, and gives what deletes it.
+func (tr *trial) deletion(child *object) func() error {
 	child.targeted = true
 	var victim unstructured.Unstructured
 	victim.SetGroupVersionKind(child.GroupVersionKind())
 	victim.SetName(child.name)
-	return func() error { return tr.delete(r.namespace, &victim) }
+	return func() error { return tr.delete(child.namespace, &victim) }
 }
 
 // changeDefinition waits for the first child, which shows that the run has read its definition.

@@ -59,6 +59,8 @@ type object struct {
 	edited bool
 	// targeted is set once the test has chosen to delete it.
 	targeted bool
+	// hasFinalizer is set while it has the finalizer of Weft's children.
+	hasFinalizer bool
 
 	pod     *corev1.Pod
 	journal []byte
@@ -77,6 +79,14 @@ func (o *object) top() *object {
 // isChild reports whether Weft created it for a node.
 func (o *object) isChild() bool {
 	return o.owner != nil && o.owner.Kind == customRun && (o.Kind == taskRun || o.Kind == pipelineRun || o.Kind == customRun)
+}
+
+// deletedUnfinished reports whether its deletion began before it had a final status.
+func (o *object) deletedUnfinished() bool { return o.deleted != 0 && !o.finished.before(o.deleted) }
+
+// isLeftOver reports whether it is as nothing may stay once its run has ended.
+func (o *object) isLeftOver() bool {
+	return o.gone == 0 && (o.hasFinalizer || o.Kind == pod && o.finished == 0)
 }
 
 // all lists it and what is beneath it, as far as they match.

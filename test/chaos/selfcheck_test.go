@@ -51,31 +51,33 @@ func (s *story) lose(at revision, node string) {
 	s.record(at, engine.Record{Type: engine.Rested, Node: node, Outcome: &plan.Outcome{Reason: plan.ReasonChildLost}})
 }
 
-// remake deletes the second task's child, and creates it again under its name.
-func (s *story) remake() {
-	s.second.targeted, s.second.deleted = true, 45
-	s.add("second", "0", 50, 60)
-}
-
 func TestTheAuditNamesEachBrokenPromise(t *testing.T) {
 	for name, c := range map[string]struct {
-		change  func(*story)
-		want    string
-		windows int
+		change func(*story)
+		want   string
 	}{
 		"nothing is wrong": {change: func(*story) {}},
-		"a deleted child is lost and retried": {change: func(s *story) {
-			s.second.targeted, s.second.deleted = true, 45
+		"a child that was deleted unfinished is lost and retried": {change: func(s *story) {
+			s.second.deleted = 38
 			s.lose(46, "second")
 			s.add("second", "1", 50, 60)
 		}},
-		"the known window":          {change: func(s *story) { s.remake(); s.outages = []outage{{31, 49}} }, windows: 1},
-		"made again with no outage": {change: (*story).remake, want: "second child of attempt 0"},
-		"made again although journaled": {want: "second child of attempt 0", change: func(s *story) {
-			s.remake()
-			s.outages = []outage{{35, 49}}
-			s.record(32, engine.Record{Type: engine.Bound, UID: string(s.second.uid)})
+		"a finished child is pruned": {change: func(s *story) { s.second.hasFinalizer, s.second.deleted, s.second.gone = true, 41, 45 }},
+		"a pruned child is made again": {want: "second child of attempt 0", change: func(s *story) {
+			s.second.deleted = 45
+			s.add("second", "0", 50, 60)
 		}},
+		"a pruned child is lost": {want: "but had finished", change: func(s *story) {
+			s.second.deleted = 45
+			s.lose(46, "second")
+		}},
+		"a pruned success is retried": {want: "second succeeded 2 times", change: func(s *story) {
+			s.second.targeted, s.second.deleted = true, 45
+			s.add("second", "1", 50, 60)
+		}},
+		"a finalizer stays": {change: func(s *story) { s.first.hasFinalizer = true }, want: "still has Weft's finalizer"},
+		"a pod stays live":  {change: func(s *story) { s.tidy.owned[0].finished = 0 }, want: "is still live"},
+		"a stop is ignored": {change: func(s *story) { s.add("never", "0", 50, 60) }, want: "should not have begun"},
 		"a retry beside the old pod": {want: "while TaskRun second0 was going", change: func(s *story) {
 			s.second.outcome, s.second.owned[0].finished = outcome{}, 55
 			s.add("second", "1", 50, 60)
@@ -111,8 +113,8 @@ func TestTheAuditNamesEachBrokenPromise(t *testing.T) {
 			c.change(s)
 			s.check()
 			named := slices.ContainsFunc(s.broken, func(promise string) bool { return strings.Contains(promise, c.want) })
-			if named != (c.want != "") || s.windows != c.windows {
-				t.Errorf("the audit found %q and %d windows, want %q and %d", s.broken, s.windows, c.want, c.windows)
+			if named != (c.want != "") {
+				t.Errorf("the audit found %q, want %q", s.broken, c.want)
 			}
 		})
 	}

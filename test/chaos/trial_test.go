@@ -21,12 +21,13 @@ type trial struct {
 	numbered   atomic.Int32
 	removals   sync.WaitGroup
 	calm       map[*workload]*object
-	outages    []outage
 	resumed    []time.Duration
 
-	// The history's lock guards these two.
+	// The history's lock guards these.
 	runs []*run
 	done map[string]int
+	// downed is the leader that a fault has killed or frozen, if one has.
+	downed string
 }
 
 type run struct {
@@ -54,8 +55,8 @@ func (tr *trial) start(w *workload, namespace string) (*run, error) {
 	if err := tr.create(namespace, objects...); err != nil {
 		return nil, err
 	}
-	if w.cancelled {
-		tr.background(func() error { return tr.cancelOnceRunning(r) })
+	if w.stop != "" {
+		tr.background(func() error { return tr.stopOnceRunning(r) })
 	}
 	tr.history.Lock()
 	defer tr.history.Unlock()
@@ -70,25 +71,28 @@ func (tr *trial) mustStart(w *workload, namespace string) *run {
 	return r
 }
 
-func (tr *trial) cancelOnceRunning(r *run) error {
+func (tr *trial) stopOnceRunning(r *run) error {
 	if err := tr.await("a running pod of "+r.name, func() bool {
 		top := tr.history.tops[r.name]
-		return top != nil && len(top.all(func(o *object) bool { return o.Kind == pod && o.pod.Status.Phase == corev1.PodRunning })) > 0
+		return top != nil && len(top.all(func(o *object) bool {
+			return o.Kind == pod && (o.pod.Status.Phase == corev1.PodRunning || o.pod.Spec.NodeName == "kwok")
+		})) > 0
 	}); err != nil {
 		return err
 	}
-	return persist(tr.ctx, "cancelling "+r.name, func() error {
-		_, err := tr.clientFor(r.namespace, r.top).Patch(tr.ctx, r.name, types.MergePatchType, []byte(`{"spec":{"status":"RunCancelled"}}`), metav1.PatchOptions{})
+	return persist(tr.ctx, "stopping "+r.name, func() error {
+		_, err := tr.clientFor(r.namespace, r.top).Patch(tr.ctx, r.name, types.MergePatchType, fmt.Appendf(nil, `{"spec":{"status":%q}}`, r.stop), metav1.PatchOptions{})
 		return err
 	})
 }
 
-// settle waits for every run to end or vanish. The audit names those that do not.
+// settle waits for every run to end or vanish, and to leave nothing behind. The audit names those that do not.
 func (tr *trial) settle() {
 	err := tr.await("the runs to end", func() bool {
 		return !slices.ContainsFunc(tr.runs, func(r *run) bool {
 			top := tr.history.tops[r.name]
-			return top == nil || !r.removed && top.finished == 0 || r.removed && len(top.all(func(o *object) bool { return o.gone == 0 })) > 0
+			return top == nil || len(top.all((*object).isLeftOver)) > 0 || !r.removed && top.finished == 0 ||
+				r.removed && len(top.all(func(o *object) bool { return o.gone == 0 })) > 0
 		})
 	})
 	if err != nil {
@@ -117,8 +121,7 @@ func (tr *trial) expectFreeLocks() {
 	}
 }
 
-// audit checks every run, and counts the times that the known window opened.
-func (tr *trial) audit() (windows int) {
+func (tr *trial) audit() {
 	tr.history.Lock()
 	defer tr.history.Unlock()
 	lockers := map[string][]*object{}
@@ -131,15 +134,13 @@ func (tr *trial) audit() (windows int) {
 		}
 	}
 	for _, r := range tr.runs {
-		a := audit{workload: r.workload, top: tr.history.tops[r.name], calm: tr.calm[r.workload], outages: tr.outages, lockers: lockers[r.namespace], removed: r.removed}
+		a := audit{workload: r.workload, top: tr.history.tops[r.name], calm: tr.calm[r.workload], lockers: lockers[r.namespace], removed: r.removed}
 		a.check()
-		windows += a.windows
 		for _, promise := range a.broken {
 			tr.t.Errorf("%s: %s", r.name, promise)
 		}
-		if len(a.broken) > 0 || a.windows > 0 {
+		if len(a.broken) > 0 {
 			tr.t.Logf("%s, after %q:\n%s", r.name, r.suffered, a.top.describe())
 		}
 	}
-	return windows
 }

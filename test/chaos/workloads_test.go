@@ -19,10 +19,10 @@ type workload struct {
 	finally     string
 	// locked is a task that takes the namespace's Semaphore.
 	locked string
-	// spareRetries is set if the outcome stays the same when two children are lost.
+	// spareRetries is set if the outcome stays the same when a child is lost.
 	spareRetries bool
-	// cancelled is set if the test cancels the run once its first pod is running.
-	cancelled bool
+	// stop is a spec.status that the test gives the run once its first pod is running.
+	stop string
 }
 
 // lockLimit is that of the Semaphore in shared.yaml.
@@ -38,7 +38,7 @@ var (
 		{file: "managedjob", after: map[string]string{"backup-send": "backup-dump"}, spareRetries: true},
 		{file: "exithandler", after: map[string]string{"second": "first"}, finally: "handler"},
 		{file: "pipelineloop", after: map[string]string{"report": "visit"}, parallelism: 2, spareRetries: true},
-		{file: "cancelled", fails: true, finally: "tidy", cancelled: true},
+		{file: "cancelled", fails: true, finally: "tidy", stop: "RunCancelled"},
 		{file: "failing", fails: true, finally: "tidy"},
 		{file: "pipeline", after: map[string]string{"second": "first"}, finally: "tidy", spareRetries: true},
 		{file: "keptn", spareRetries: true},
@@ -46,6 +46,9 @@ var (
 		{file: "sequencer", after: map[string]string{"install": "near"}},
 		{file: "kfppipeline", after: map[string]string{"train": "prepare"}, spareRetries: true},
 		{file: "kfptask", after: map[string]string{"train": "prepare"}, spareRetries: true},
+		{file: "missing-secret", fails: true, locked: "unstarted", finally: "tidy"},
+		{file: "out-of-memory", finally: "tidy", spareRetries: true},
+		{file: "stopped-parent", fails: true, finally: "tidy", stop: "StoppedRunFinally"},
 		{file: "runconfiguration", after: map[string]string{"second": "first"}, spareRetries: true},
 	}
 )

@@ -20,6 +20,16 @@ spec:
       image: busybox
       command: [sh, -c, 'printf ''["orders","users","refunds"]'' > $(results.tables.path)']
 ---
+apiVersion: tekton.dev/v1
+kind: Task
+metadata: {name: needs-token}
+spec:
+  steps:
+    - name: main
+      image: busybox
+      command: ["true"]
+      env: [{name: TOKEN, valueFrom: {secretKeyRef: {name: missing, key: token}}}]
+---
 apiVersion: weft.dev/v1alpha1
 kind: Semaphore
 metadata: {name: warehouse}
