@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -36,9 +37,13 @@ type client[T object, List any] struct {
 
 var errNotModelled = errors.New("the simulation does not model this call")
 
-func (c client[T, List]) send(ctx context.Context, verb, name string, do func() (object, error)) (answer T, err error) {
+func (c client[T, List]) send(ctx context.Context, verb, name string, do func() (object, error)) (T, error) {
+	return c.sendAdmitted(ctx, verb, name, admitAll, do)
+}
+
+func (c client[T, List]) sendAdmitted(ctx context.Context, verb, name string, admit func() error, do func() (object, error)) (answer T, err error) {
 	var stored object
-	err = c.replica.call(ctx, request{verb, c.table.resource, name}, func() (err error) { stored, err = do(); return err })
+	err = c.replica.callAdmitted(ctx, request{verb, c.table.resource, name}, admit, func() (err error) { stored, err = do(); return err })
 	if err == nil {
 		answer = copyOf(stored).(T)
 	}
@@ -47,7 +52,8 @@ func (c client[T, List]) send(ctx context.Context, verb, name string, do func() 
 
 func (c client[T, List]) Create(ctx context.Context, made T, _ metav1.CreateOptions) (T, error) {
 	made = copyOf(made)
-	return c.send(ctx, "create", made.GetName(), func() (object, error) { return c.table.create(made) })
+	admit := func() error { return c.table.admitCreate(made) }
+	return c.sendAdmitted(ctx, "create", made.GetName(), admit, func() (object, error) { return c.table.insert(made) })
 }
 
 func (c client[T, List]) Update(ctx context.Context, next T, _ metav1.UpdateOptions) (T, error) {
@@ -60,8 +66,8 @@ func (c client[T, List]) UpdateStatus(ctx context.Context, next T, _ metav1.Upda
 	return c.send(ctx, "status", next.GetName(), func() (object, error) { return c.table.updateStatus(next) })
 }
 
-func (c client[T, List]) Patch(ctx context.Context, name string, _ types.PatchType, patch []byte, _ metav1.PatchOptions, _ ...string) (T, error) {
-	return c.send(ctx, "patch", name, func() (object, error) { return c.table.patch(name, patch) })
+func (c client[T, List]) Patch(ctx context.Context, name string, kind types.PatchType, patch []byte, _ metav1.PatchOptions, _ ...string) (T, error) {
+	return c.send(ctx, "patch", name, func() (object, error) { return c.table.patch(name, kind, patch) })
 }
 
 func (c client[T, List]) Get(ctx context.Context, name string, _ metav1.GetOptions) (T, error) {
@@ -73,16 +79,27 @@ func (c client[T, List]) Delete(ctx context.Context, name string, options metav1
 }
 
 func (c client[T, List]) List(ctx context.Context, options metav1.ListOptions) (*List, error) {
-	list := new(List)
+	list, selected := new(List), fields.ParseSelectorOrDie(options.FieldSelector)
 	return list, c.replica.call(ctx, request{"list", c.table.resource, options.LabelSelector}, func() error {
 		var items []runtime.Object
 		for _, stored := range c.table.list(options.LabelSelector) {
+			if !selected.Matches(fieldsOf(stored)) {
+				continue
+			}
 			if items = append(items, stored.DeepCopyObject()); c.table == c.replica.world.journals {
 				c.replica.world.ownerOf(stored).shownTo(c.replica)
 			}
 		}
 		return meta.SetList(any(list).(runtime.Object), items)
 	})
+}
+
+func fieldsOf(o object) fields.Set {
+	set := fields.Set{"metadata.name": o.GetName()}
+	if pod, ok := o.(*corev1.Pod); ok {
+		set["status.phase"] = string(pod.Status.Phase)
+	}
+	return set
 }
 
 func (client[T, List]) DeleteCollection(context.Context, metav1.DeleteOptions, metav1.ListOptions) error {
@@ -118,13 +135,19 @@ type (
 		*replica
 	}
 	podClient struct {
-		coreclients.PodInterface
-		*replica
+		client[*corev1.Pod, corev1.PodList]
+		unmodelledPods
 	}
 	claimClient struct {
-		coreclients.PersistentVolumeClaimInterface
-		*replica
+		client[*corev1.PersistentVolumeClaim, corev1.PersistentVolumeClaimList]
+		unmodelledClaims
 	}
+	// These lie one level deeper than client, whose methods therefore win.
+	unmodelledPods   struct{ coreclients.PodInterface }
+	unmodelledClaims struct {
+		coreclients.PersistentVolumeClaimInterface
+	}
+
 	eventClient   struct{ coreclients.EventInterface }
 	dynamicClient struct {
 		dynamic.NamespaceableResourceInterface
@@ -171,10 +194,12 @@ func (c weftClient) CacheEntries(string) v1alpha1clients.CacheEntryInterface {
 
 func (c kubeClient) CoreV1() coreclients.CoreV1Interface { return coreClient{replica: c.replica} }
 
-func (c coreClient) Pods(string) coreclients.PodInterface { return podClient{replica: c.replica} }
+func (c coreClient) Pods(string) coreclients.PodInterface {
+	return podClient{client: client[*corev1.Pod, corev1.PodList]{c.replica, c.world.pods}}
+}
 
 func (c coreClient) PersistentVolumeClaims(string) coreclients.PersistentVolumeClaimInterface {
-	return claimClient{replica: c.replica}
+	return claimClient{client: client[*corev1.PersistentVolumeClaim, corev1.PersistentVolumeClaimList]{c.replica, c.world.claims}}
 }
 
 func (coreClient) Events(string) coreclients.EventInterface { return eventClient{} }
@@ -186,18 +211,6 @@ func (eventClient) CreateWithEventNamespace(event *corev1.Event) (*corev1.Event,
 
 func (eventClient) PatchWithEventNamespace(event *corev1.Event, _ []byte) (*corev1.Event, error) {
 	return event, nil
-}
-
-func (c claimClient) Create(ctx context.Context, claim *corev1.PersistentVolumeClaim, options metav1.CreateOptions) (*corev1.PersistentVolumeClaim, error) {
-	return client[*corev1.PersistentVolumeClaim, corev1.PersistentVolumeClaimList]{c.replica, c.world.claims}.Create(ctx, claim, options)
-}
-
-func (c podClient) List(ctx context.Context, options metav1.ListOptions) (*corev1.PodList, error) {
-	list := &corev1.PodList{}
-	return list, c.call(ctx, request{"list", "pods", options.LabelSelector}, func() error {
-		list.Items = c.world.pods(options)
-		return nil
-	})
 }
 
 func (c dynamicClient) Resource(resource schema.GroupVersionResource) dynamic.NamespaceableResourceInterface {

@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,8 +47,10 @@ const (
 	refuse = "refuse"
 	// loseAnswer commits the write and reports a failure.
 	loseAnswer = "lose the answer"
-	// landLate reports a failure and commits the write later.
+	// landLate reports a failure, and the request reaches the server any time later.
 	landLate = "land late"
+	// commitLate admits the request at once and reports a failure, and the write is stored up to longestCommit later.
+	commitLate = "commit late"
 	// A frozen replica loses its lease, and wakes to go on as if it had not.
 	freezeBefore = "freeze before"
 	freezeAfter  = "freeze after"
@@ -64,15 +68,18 @@ const (
 	editDefinitions = "edit the definitions"
 	cancel          = "cancel"
 	abort           = "abort"
+	stopParent      = "stop the parent"
+	endParent       = "end the parent"
 	pause           = "pause"
 	steer           = "change the parallelism"
 	retry           = "retry"
 )
 
 var (
-	callFaults  = []string{crashBefore, crashAfter, refuse, loseAnswer, landLate, freezeBefore, freezeAfter}
+	callFaults  = []string{crashBefore, crashAfter, refuse, loseAnswer, landLate, commitLate, freezeBefore, freezeAfter}
 	otherFaults = []string{
-		secondLeader, stallWatch, breakWatch, deleteRunning, deleteFinished, deleteRun, deleteNamespace, editDefinitions, cancel, abort, pause, steer, retry,
+		secondLeader, stallWatch, breakWatch, deleteRunning, deleteFinished, deleteRun, deleteNamespace, editDefinitions,
+		cancel, abort, stopParent, endParent, pause, steer, retry,
 	}
 )
 
@@ -81,7 +88,7 @@ func (f *fault) hitsCall() bool { return slices.Contains(callFaults, f.Does) }
 type request struct{ verb, resource, name string }
 
 func (q request) action() string {
-	if slices.Contains([]string{"taskruns", "pipelineruns", "manifestworks"}, q.resource) || q.resource == "customruns" && strings.Contains(q.name, "-") {
+	if slices.Contains([]string{"taskruns", "pipelineruns", "customruns", "manifestworks"}, q.resource) && strings.Contains(q.name, "-") {
 		return q.verb + " child"
 	}
 	return q.verb + " " + q.resource
@@ -90,29 +97,62 @@ func (q request) action() string {
 // sender is where a write came from. It is zero for anyone but the controller.
 type sender struct {
 	replica *replica
-	// run is what the sender knew of its run.
-	run *v1beta1.CustomRun
+	view
+	// admitted is when the server took the request in.
+	admitted *metav1.Time
 	// gaveUp is set if it has been told that the request failed.
 	gaveUp bool
 }
 
-var errUnanswered = errors.New("the connection was lost")
+// view is what a replica's caches showed when a pass began.
+type view struct {
+	at     time.Time
+	run    *v1beta1.CustomRun
+	parent *tektonv1.PipelineRun
+}
 
-// call takes a request of the running worker's to the server, through whatever faults it sets off.
+var (
+	errUnanswered = errors.New("the connection was lost")
+	errTimedOut   = apierrors.NewTimeoutError("the request may still be in progress", 0)
+)
+
+func admitAll() error { return nil }
+
 func (r *replica) call(ctx context.Context, q request, serve func() error) error {
+	return r.callAdmitted(ctx, q, admitAll, serve)
+}
+
+// callAdmitted takes a request of the running worker's through admission to storage, and through whatever faults it sets off.
+func (r *replica) callAdmitted(ctx context.Context, q request, admit, serve func() error) error {
 	if r.dead {
 		return errUnanswered
 	}
 	w, k, action := r.world, r.world.running, q.action()
-	f, from := w.setOff(q), sender{replica: r, run: k.run}
-	send := func() error {
-		w.tracef("%s: %s %s %s", r, q.verb, q.resource, q.name)
+	f, from := w.setOff(q), sender{replica: r, view: k.view}
+	step := func(do func() error) error {
 		w.sender = from
-		err := serve()
+		err := do()
 		if w.sender = (sender{}); err != nil {
 			w.tracef("  -> %v", err)
 		}
 		return err
+	}
+	arrive := func() error {
+		w.tracef("%s: %s %s %s", r, q.verb, q.resource, q.name)
+		if q.resource == w.pods.resource || q.resource == w.claims.resource {
+			w.tally[action]++
+		}
+		from.admitted = w.serverTime()
+		return step(admit)
+	}
+	// Nobody waits for the answer to this.
+	arriveAndLinger := func(delay time.Duration) {
+		if from.gaveUp = true; arrive() == nil {
+			w.after(delay, func() {
+				w.tracef("%s: %s %s %s is committed", r, q.verb, q.resource, q.name)
+				_ = step(serve)
+			})
+		}
 	}
 	switch f.Does {
 	case crashBefore:
@@ -134,11 +174,16 @@ func (r *replica) call(ctx context.Context, q request, serve func() error) error
 		w.tracef("%s: %s %s %s is refused", r, q.verb, q.resource, q.name)
 		return w.passingError(q)
 	case f.Does == landLate:
-		from.gaveUp = true
-		w.after(f.For.duration(), func() { _ = send() }) // nobody waits for the answer
-		return apierrors.NewTimeoutError("the request may still be in progress", 0)
+		w.after(f.For.duration(), func() { arriveAndLinger(w.lag("commit", longestCommit)) })
+		return errTimedOut
+	case f.Does == commitLate:
+		arriveAndLinger(min(f.For, longestCommit).duration())
+		return errTimedOut
 	}
-	err := send()
+	err := arrive()
+	if err == nil {
+		err = step(serve)
+	}
 	switch f.Does {
 	case crashAfter:
 		r.die(f)
@@ -223,7 +268,7 @@ func (w *world) disturb(f *fault) bool {
 		}
 	case deleteNamespace:
 		w.terminating, w.altered = true, true
-		w.deleteAll(func(object) bool { return true })
+		w.collectGarbage()
 	default:
 		return false
 	}
@@ -252,6 +297,16 @@ func (l *ledger) meddle(f *fault) bool {
 		return true
 	case cancel:
 		edit(w.customRuns, l.name, func(run *v1beta1.CustomRun) { run.Spec.Status = v1beta1.CustomRunSpecStatusCancelled })
+	case stopParent, endParent:
+		parent, _ := w.pipelineRuns.objects[parentName(l.name)].(*tektonv1.PipelineRun)
+		if parent == nil || parent.IsDone() {
+			return false
+		}
+		if f.Does == endParent {
+			l.endParent()
+		} else if l.stopParent(); l.spec.MemberOf == tektonv1.PipelineFinallyTasks {
+			return true // which must change nothing
+		}
 	case abort:
 		annotate(weft.AbortAnnotation, "true")
 	case deleteRun:
@@ -270,7 +325,7 @@ func (l *ledger) meddle(f *fault) bool {
 // deleteChildren deletes every finished child, as a pruner does, or one that runs.
 func (l *ledger) deleteChildren(finished bool) (deleted bool) {
 	for _, c := range l.world.children {
-		if c.ledger == l && !c.deleted && c.done == finished && (finished || !deleted) {
+		if c.ledger == l && !c.deleted && c.done() == finished && (finished || !deleted) {
 			must(c.table.delete(c.name, nil))
 			deleted = true
 		}

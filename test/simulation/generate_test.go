@@ -3,6 +3,8 @@ package simulation
 import (
 	"math/rand/v2"
 	"slices"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 )
 
 type generator struct {
@@ -32,6 +34,8 @@ func generate(seed uint64) *scenario {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed/schedulesPerWorkload, 1))}
 	g.racy = g.oneIn(2)
 	s := &scenario{Seed: seed, Prunes: g.oneIn(3), SpareSlots: sometimes(g, 4, 1), DefinedAt: sometimes[millis](g, 10, 3000)}
+	s.Pruner, s.KeepsPods, s.IgnoresDeadlines = g.oneIn(3), g.oneIn(4), g.oneIn(8)
+	s.Skew, s.Quota = sometimes[millis](g, 2, -300_000, -40_000, -3000, 3000, 40_000, 300_000), sometimes(g, 8, 1, 2)
 	s.Runs = []*run{g.run()}
 	if first := s.Runs[0]; first.Kind == "" && g.oneIn(4) {
 		second := *first
@@ -52,17 +56,18 @@ func generate(seed uint64) *scenario {
 		}
 		s.Runs = append(s.Runs, &second)
 	}
+	s.QuotaCountsFinished = s.Quota > 0 && (s.Pruner || len(s.Runs) == 1) && g.oneIn(2)
 
 	g.Rand = rand.New(rand.NewPCG(seed, 2))
 	for range 1 + g.IntN(7) {
-		s.Faults = append(s.Faults, g.faults(len(s.Runs))...)
+		s.Faults = append(s.Faults, g.faults(s.Runs)...)
 	}
 	return s
 }
 
 func (g *generator) run() *run {
 	g.room = 2 + g.IntN(4)
-	r := &run{Retries: sometimes(g, 8, 1)}
+	r := &run{Retries: sometimes(g, 8, 1), MemberOf: sometimes(g, 4, tektonv1.PipelineTasks, tektonv1.PipelineTasks, tektonv1.PipelineFinallyTasks)}
 	if g.racy {
 		r.Timeout = sometimes[millis](g, 8, 1000, 4000, 12000)
 	}
@@ -167,18 +172,25 @@ func (g *generator) task(name string, depth int, locks []string) *task {
 	} else if g.racy && t.Body != bodyPipeline {
 		t.Timeout = sometimes[millis](g, 4, 500, 3000)
 	}
+	// These need a timeout, which only a Graph's task can have.
+	if t.hasPod() && t.Fails > 0 && g.oneIn(5) {
+		t.FailsBy = pick(g, byNoNode, byLostStatus)
+	}
+	if t.hasPod() && g.racy {
+		t.Timeout = sometimes[millis](g, 10, 3000, 8000)
+	}
 	return t
 }
 
 func (g *generator) work(t *task) {
 	t.Takes, t.Fails = pick[millis](g, 0, 50, 400, 1000, 2500, 6000), sometimes(g, 4, 1, 1, 1, 2, 9)
-	if t.Fails > 0 {
-		t.FailsBy = sometimes(g, 2, byMemory, byEviction, byTimeout, byTimeout, byRefusal)
+	if t.Pends = sometimes[millis](g, 8, 300, 4000); t.Fails > 0 {
+		t.FailsBy = pick(g, "", "", "", "", byMemory, byEviction, byTimeout, byTimeout, byRefusal, byNoSecret, byNoSecret, byMemoryEarly)
 	}
 }
 
 // faults gives one fault, or two that hurt most together.
-func (g *generator) faults(runs int) []*fault {
+func (g *generator) faults(runs []*run) []*fault {
 	f := &fault{For: pick[millis](g, 0, 100, 1000, 3000, 8000, 20000)}
 	switch g.IntN(12) {
 	case 0, 1, 2:
@@ -186,7 +198,7 @@ func (g *generator) faults(runs int) []*fault {
 	case 3, 4, 5:
 		f.On, f.Nth = "update journals", g.IntN(7)
 	case 6:
-		f.On, f.Nth = pick(g, "create journals", "list journals", "patch child", "get child", "delete child", "list pods"), g.IntN(2)
+		f.On, f.Nth = pick(g, "create journals", "list journals", "patch child", "get child", "delete child", "list pods", "patch pods"), g.IntN(2)
 	case 7:
 		f.On, f.Nth = pick(g, "status semaphores", "status customruns"), g.IntN(4)
 	default:
@@ -194,17 +206,24 @@ func (g *generator) faults(runs int) []*fault {
 	}
 	switch roll := g.IntN(10); {
 	case roll < 6:
-		f.Does = pick(g, crashBefore, crashAfter, crashAfter, refuse, loseAnswer, loseAnswer, landLate, freezeBefore, freezeAfter, secondLeader)
+		f.Does = pick(g, crashBefore, crashAfter, crashAfter, refuse, loseAnswer, loseAnswer, landLate, commitLate, freezeBefore, freezeAfter, secondLeader)
 	case roll < 8:
-		f.Does, f.Watch = pick(g, stallWatch, breakWatch), sometimes(g, 2, "taskruns", "customruns", "semaphores")
+		f.Does, f.Watch = pick(g, stallWatch, breakWatch), sometimes(g, 2, "taskruns", "customruns", "pipelineruns", "semaphores")
 	default:
 		f.Does = pick(g, pause, editDefinitions, editDefinitions, deleteFinished, deleteFinished, steer)
 	}
 	faults := []*fault{f}
 	// A child that comes late does most harm when its leader goes, or cannot see it.
 	if f.On == "create child" && g.oneIn(3) {
-		f.Does, f.For = pick(g, landLate, freezeBefore), pick[millis](g, 1000, 3000, 8000)
+		f.Does, f.For = pick(g, landLate, commitLate, freezeBefore), pick[millis](g, 1000, 3000, 8000, 14000)
 		faults = append(faults, &fault{Does: pick(g, breakWatch, crashAfter, deleteFinished), On: anyWrite, Nth: 3 + g.IntN(15), For: 8000})
+	}
+	// This outlasts a Create's deadline, the hold on a finalizer and a task's timeout.
+	if slices.Contains([]string{crashAfter, landLate, freezeBefore, freezeAfter}, f.Does) && g.oneIn(5) {
+		f.For = pick[millis](g, 45_000, 100_000)
+	}
+	if runs[0].MemberOf != "" && g.oneIn(4) {
+		faults = append(faults, &fault{Does: pick(g, stopParent, stopParent, endParent), On: f.On, Nth: f.Nth})
 	}
 	if g.racy && g.oneIn(3) {
 		does := pick(g, cancel, cancel, cancel, abort, deleteRunning, deleteRunning, deleteRunning, deleteFinished, deleteRun, deleteNamespace)
@@ -215,7 +234,7 @@ func (g *generator) faults(runs int) []*fault {
 	}
 	for _, f := range faults {
 		if !f.hitsCall() {
-			f.After, f.Run = pick[millis](g, 0, 0, 20, 300, 1500, 4000), g.IntN(runs)
+			f.After, f.Run = pick[millis](g, 0, 0, 20, 300, 1500, 4000), g.IntN(len(runs))
 		}
 	}
 	return faults

@@ -11,12 +11,13 @@ import (
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"knative.dev/pkg/apis"
 	"knative.dev/pkg/injection"
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -108,8 +109,9 @@ func (h *hub) serve(r *http.Request, name string) (any, error) {
 		must(json.NewDecoder(r.Body).Decode(&options))
 		return struct{}{}, works.Delete(ctx, name, options)
 	case r.Method == http.MethodPatch:
-		// The only patch is a cancel, and the agent here reads only its annotation.
-		return works.Patch(ctx, name, "", encode(doc{"metadata": doc{"annotations": doc{cancelling: "true"}}}), metav1.PatchOptions{})
+		patch, err := io.ReadAll(r.Body)
+		must(err)
+		return works.Patch(ctx, name, types.PatchType(r.Header.Get("Content-Type")), patch, metav1.PatchOptions{})
 	case name == "":
 		return works.List(ctx, metav1.ListOptions{LabelSelector: r.URL.Query().Get("labelSelector")})
 	default:
@@ -117,14 +119,15 @@ func (h *hub) serve(r *http.Request, name string) (any, error) {
 	}
 }
 
+// cancelling is the part of a cancel that the agent here reads.
 const cancelling = weft.GroupName + "/cancelling"
 
 // feedBack is the agent of a cluster that is online.
-func (c *child) feedBack(work *workv1.ManifestWork, status corev1.ConditionStatus, reason string) {
-	if !slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) {
-		work.Finalizers = append(work.Finalizers, workv1.ManifestWorkFinalizer)
+func (c *child) feedBack(work *workv1.ManifestWork, condition apis.Condition) {
+	if !c.sent {
+		c.sent, work.Finalizers = true, append(work.Finalizers, workv1.ManifestWorkFinalizer)
 	}
-	values := [][2]string{{"uid", c.podName()}, {"status", string(status)}, {"reason", reason}}
+	values := [][2]string{{"uid", "run-of-" + string(c.uid)}, {"status", string(condition.Status)}, {"reason", condition.Reason}}
 	if c.succeeded {
 		values = append(values, [2]string{"result-out", c.out}, [2]string{"result-launch", strconv.Itoa(c.ordinal)})
 	}
@@ -133,8 +136,8 @@ func (c *child) feedBack(work *workv1.ManifestWork, status corev1.ConditionStatu
 		manifest.StatusFeedbacks.Values = append(manifest.StatusFeedbacks.Values,
 			workv1.FeedbackValue{Name: value[0], Value: workv1.FieldValue{Type: workv1.String, String: &value[1]}})
 	}
-	if c.done {
-		manifest.Conditions = []metav1.Condition{{Type: workv1.ManifestComplete, Status: metav1.ConditionTrue, Message: "results=;"}}
+	if c.done() {
+		manifest.Conditions = []metav1.Condition{{Type: workv1.ManifestComplete, Status: metav1.ConditionTrue, Message: "results=;", LastTransitionTime: stamped(condition)[0].LastTransitionTime.Inner}}
 	}
 	work.Status.ResourceStatus.Manifests = []workv1.ManifestCondition{manifest}
 }
@@ -142,7 +145,8 @@ func (c *child) feedBack(work *workv1.ManifestWork, status corev1.ConditionStatu
 // letGo is the agent, once it has removed the run of a work that is being deleted.
 func (c *child) letGo() {
 	work := copyOf(c.table.objects[c.name])
-	work.SetFinalizers(nil)
+	c.sent = false
+	work.SetFinalizers(slices.DeleteFunc(work.GetFinalizers(), func(name string) bool { return name == workv1.ManifestWorkFinalizer }))
 	_, err := c.table.update(work)
 	must(err)
 }

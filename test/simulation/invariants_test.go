@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	corev1 "k8s.io/api/core/v1"
 	"knative.dev/pkg/apis"
 
 	"weft.dev/weft/internal/plan"
@@ -21,19 +23,16 @@ const (
 	order       invariant = "2. a child starts after its dependencies, and not after a stop"
 	bounds      invariant = "3. parallelism and locks are never exceeded"
 	progress    invariant = "3. every waiter proceeds in the end"
-	loss        invariant = "4. only a deleted child is lost"
+	loss        invariant = "4. only a child that was deleted unfinished is lost"
+	inTime      invariant = "4. work that ended in time is not TimedOut"
 	finallyOnce invariant = "5. finally runs once, after the other pods have stopped"
 	finality    invariant = "6. a final status never changes, and leaves no child running"
+	noLivePod   invariant = "6. no pod is left live"
 	sameOutcome invariant = "6. a final status equals that of an undisturbed run"
 	deletion    invariant = "7. deleted runs and namespaces disappear, and leave no locks"
+	noFinalizer invariant = "7. no finalizer is left"
 	// wellFormed keeps a generator that makes invalid Graphs from passing for thorough.
 	wellFormed invariant = "a generated run is valid"
-)
-
-// The two ways in which a child may be created that the rules would forbid. docs/reliability.md describes both.
-const (
-	windowUnknownChild = "window: deleted before its UID was stored"
-	windowLateCreate   = "window: a Create landed late"
 )
 
 type violation struct {
@@ -55,13 +54,16 @@ func (w *world) violate(broken invariant, format string, args ...any) {
 }
 
 // launched checks a launch, as it is stored, against the definition.
-func (l *ledger) launched(a *attempt) {
+func (l *ledger) launched(a *attempt, decided time.Time) {
 	w := l.world
 	if l.attempts[a.name] != nil {
 		w.violate(once, "two attempts are named %s", a.name)
 	}
 	if l.stopOf(a.levels) >= plan.Cancel {
 		w.violate(order, "%s was launched after a cancel", a.node)
+	}
+	if from := w.sender; !decided.Before(from.at.Truncate(time.Millisecond)) && l.node("").stop < l.stopFor(from.parent) && !a.inFinally() {
+		w.violate(order, "%s was launched by a pass that knew of the parent's stop, and did not record it", a.node)
 	}
 	for i, at := range a.levels[1:] {
 		group := a.levels[i].id
@@ -98,49 +100,37 @@ func (l *ledger) mayBegin(group string, at level) bool {
 	})
 }
 
+func (a *attempt) inFinally() bool {
+	return slices.ContainsFunc(a.levels, func(at level) bool { return at.final })
+}
+
 // created checks a child at the moment that it comes to exist.
 func (l *ledger) created(c *child, name string) {
-	w, from := l.world, l.world.sender
-	if c.attempt == nil {
-		if l.stored() != nil {
-			w.violate(once, "%s was created before the journal named it", name)
-		}
-		c.attempt, c.stray = &attempt{ledger: l, name: name, levels: []level{{task: &task{}}}}, true
-		return
-	}
+	w, from, run := l.world, l.world.sender, l.stored()
 	w.tally["child in "+c.table.resource]++
-	inFinally := slices.ContainsFunc(c.levels, func(at level) bool { return at.final })
-	if from.run.IsCancelled() && !inFinally {
-		w.violate(order, "%s was created by a pass that knew of the cancel", name)
-	}
-	earlier := c.children
-	c.children = append(c.children, c)
-
-	run := l.stored()
-	ended := run == nil || run.IsDone() || run.DeletionTimestamp != nil
-	unwanted := c.closed || c.boundTo != "" || l.stopOf(c.levels) >= plan.Cancel
-	// Nothing can fence a Create. So one that was decided on before the journal moved on may land after.
-	overtaken := from.gaveUp || l.known[from.replica] < l.writes
 	switch {
-	case ended || unwanted && overtaken:
-		c.stray, w.altered = true, true
-		w.tally[windowLateCreate]++
+	case c.attempt == nil:
+		w.violate(once, "%s was created before the journal named it", name)
 		return
-	case len(earlier) > 0 && earlier[len(earlier)-1].unknownAtDeletion && earlier[len(earlier)-1].removed && !unwanted:
-		earlier[len(earlier)-1].forgotten, w.altered = true, true
-		w.tally[windowUnknownChild]++
-	case len(earlier) > 0, c.closed:
-		w.violate(once, "%s was created again, or after its attempt had ended", name)
-	case unwanted:
+	case c.child != nil:
+		w.violate(once, "%s was created again", name)
+	case (from.run.IsCancelled() || l.stopFor(from.parent) == plan.Cancel) && !c.inFinally():
+		w.violate(order, "%s was created by a pass that knew of the cancel", name)
+	case l.aborted: // which waits for nothing, and so not for a Create that is under way
+	case c.closed || run != nil && run.IsDone():
+		w.violate(once, "%s was created after its attempt had ended", name)
+	// A Create that was sent before the cancel may land after it, while its attempt still waits for it.
+	case l.stopOf(c.levels) >= plan.Cancel && !from.gaveUp && l.known[from.replica] == l.writes:
 		w.violate(order, "%s was created after its cancel was stored", name)
 	}
+	c.child = c
 	l.checkCompany(c)
 }
 
 // checkCompany checks a new child against those that are at work.
 func (l *ledger) checkCompany(c *child) {
 	w := l.world
-	working := append(slices.DeleteFunc(slices.Clone(w.children), func(other *child) bool { return !other.counts() }), c)
+	working := append(slices.DeleteFunc(slices.Clone(w.children), func(other *child) bool { return !other.atWork() }), c)
 	for depth, at := range c.levels {
 		beneath := slices.DeleteFunc(slices.Clone(working), func(other *child) bool { return other.ledger != l || !within(other.node, at.id) })
 		if at.id == c.node && len(beneath) > 1 {
@@ -218,22 +208,66 @@ func (l *ledger) closing(id string, outcome plan.Outcome) {
 			}
 		}
 	}
+	if outcome.Reason == plan.ReasonTimedOut {
+		l.checkTimeout(id, levels)
+	}
 	if n.open == nil || n.open.task().isGate() {
 		return
 	}
-	some := func(match func(*child) bool) bool { return slices.ContainsFunc(n.open.children, match) }
-	gave := func(c *child) bool {
-		out, given := outcome.Results["out"]
-		return c.succeeded && (!given || out.Text == c.out)
-	}
-	switch {
-	case outcome.State == plan.Succeeded && !some(gave):
+	out, given := outcome.Results["out"]
+	switch c := n.open.child; {
+	case outcome.State == plan.Succeeded && (c == nil || !c.succeeded || given && out.Text != c.out):
 		w.violate(order, "%s counts as a success that its child did not have", id)
-	case outcome.Reason == plan.ReasonChildLost && !some(func(c *child) bool { return c.removed }):
+	case outcome.Reason == plan.ReasonChildLost && (c == nil || !c.removed):
 		w.violate(loss, "%s was not deleted", n.open.name)
-	// An evicted pod that is gone, or a failed one that is, can tell less than it would have.
-	case some(func(c *child) bool { return c.removed && (!c.succeeded || outcome.State != plan.Succeeded) }):
+	case c == nil:
+	case outcome.Reason == plan.ReasonChildLost && c.done():
+		w.violate(loss, "%s had finished", c.name)
+	case outcome.Reason == reasonPostponed:
+		w.violate(once, "%s was put off although %s had been created", id, c.name)
+	case c.removed && !c.done():
 		w.altered = true
+	}
+}
+
+// checkTimeout checks a node that is said to have timed out, against the earliest deadline that could apply to it.
+func (l *ledger) checkTimeout(id string, levels []level) {
+	w, n, deadline := l.world, l.node(id), l.world.began.Add(patience)
+	bound := func(from time.Time, timeouts ...millis) {
+		for _, timeout := range timeouts {
+			if due := from.Add(timeout.duration()); timeout > 0 && due.Before(deadline) {
+				deadline = due
+			}
+		}
+	}
+	bound(w.began.Add(l.spec.At.duration()), l.spec.Timeout)
+	for _, at := range levels {
+		if at.task != nil {
+			bound(l.node(at.id).opened, at.task.timeout())
+		}
+		if at.inner != nil {
+			bound(l.node(at.id).opened, at.inner.Timeout, at.inner.FinallyTimeout)
+		}
+	}
+	late := func(c *child) bool { return !c.done() || c.timedOut || !c.endedAt.Before(deadline) }
+	if n.open != nil && n.open.child != nil {
+		if c := n.open.child; !late(c) {
+			w.violate(inTime, "%s ended %s before its deadline", c.name, deadline.Sub(c.endedAt))
+		} else if !c.timedOut && w.now.Before(deadline) {
+			w.violate(inTime, "%s had %s left", c.name, deadline.Sub(w.now))
+		}
+		return
+	}
+	// A graph's work has ended when its last child has, if it has no gates and nothing that takes no child to end.
+	inner := levels[len(levels)-1].inner
+	unfinished := func(t *task) bool { return !l.node(partOf(id, t.Name)).succeeded }
+	if inner == nil || slices.ContainsFunc(slices.Concat(inner.Tasks, inner.Finally), unfinished) ||
+		inner.has(func(t *task) bool { return t.isGate() || t.Cached || t.When == "false" }) || l.spec.Resume != "" {
+		return
+	}
+	own := slices.DeleteFunc(slices.Clone(w.children), func(c *child) bool { return c.ledger != l || !within(c.node, id) })
+	if len(own) > 0 && !slices.ContainsFunc(own, late) {
+		w.violate(inTime, "every task of %q succeeded in time", id)
 	}
 }
 
@@ -247,6 +281,7 @@ func (l *ledger) runChanged(old, run *v1beta1.CustomRun) {
 	if condition != nil && w.sender.replica != nil {
 		w.tracef("  %s: %s", condition.Reason, condition.Message)
 	}
+	l.aborted = run.Annotations[weft.AbortAnnotation] == "true"
 	switch {
 	case old.IsDone():
 		if !reflect.DeepEqual(old.Status, run.Status) {
@@ -260,7 +295,7 @@ func (l *ledger) runChanged(old, run *v1beta1.CustomRun) {
 }
 
 func (l *ledger) ended(run *v1beta1.CustomRun, condition *apis.Condition) {
-	w, aborted := l.world, run.Annotations[weft.AbortAnnotation] == "true"
+	w, aborted := l.world, l.aborted
 	w.tally["run "+condition.Reason]++
 	switch {
 	case w.terminating: // its journal may have gone first
@@ -276,7 +311,7 @@ func (l *ledger) ended(run *v1beta1.CustomRun, condition *apis.Condition) {
 			continue
 		}
 		// An abort waits neither for pods nor for other clusters.
-		if c.counts() && (c.unfinished() && c.table != w.works || !aborted) {
+		if c.atWork() && (c.unfinished() && c.table != w.works || !aborted) {
 			w.violate(finality, "%s ended while %s ran", l.name, c.name)
 		}
 		if !c.task().Cached {
@@ -298,6 +333,16 @@ func (w *world) unsettled() *violation {
 	for _, c := range w.children {
 		if c.unfinished() {
 			return violated(finality, "%s was left running", c.name)
+		}
+	}
+	for _, pod := range w.pods.list("") {
+		if isLive(pod.(*corev1.Pod)) {
+			return violated(noLivePod, "%s is", pod.GetName())
+		}
+	}
+	for _, c := range w.children {
+		if stored := c.table.objects[c.name]; stored != nil && slices.Contains(stored.GetFinalizers(), weft.ChildFinalizer) {
+			return violated(noFinalizer, "%s still has %s", c.name, weft.ChildFinalizer)
 		}
 	}
 	if left := w.works.list(""); len(left) > 0 {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"sync"
+	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,7 +23,6 @@ import (
 type ledger struct {
 	world *world
 	name  string
-	uid   types.UID
 	spec  *run
 
 	segments map[int][]byte
@@ -38,6 +38,7 @@ type ledger struct {
 	learned  map[string]bool
 	// reopened is set once a retry request has taken ends back.
 	reopened  bool
+	aborted   bool
 	steeredTo int
 	ending    ending
 }
@@ -46,6 +47,8 @@ type ledger struct {
 type node struct {
 	open *attempt
 	stop plan.Mode
+	// opened is when its latest attempt began, so no timeout of its own counts from earlier.
+	opened time.Time
 	// begun is set once it, or anything beneath it, has done more than wait.
 	begun bool
 	// These stay set when a retry request reopens it, since what they allowed may still run.
@@ -64,8 +67,7 @@ type attempt struct {
 	boundTo  types.UID
 	closed   bool
 	answered bool
-	// children should hold no more than one.
-	children []*child
+	child    *child
 }
 
 func newLedger(w *world, name string, spec *run) *ledger {
@@ -131,17 +133,17 @@ func (l *ledger) note(record engine.Record) {
 	switch record.Type {
 	case engine.Learned:
 		l.learned[record.Question.Name] = true
+	case engine.Opened:
+		n.opened = record.At.Time()
 	case engine.Launched:
+		n.opened = record.At.Time()
 		n.open = &attempt{ledger: l, name: record.Name, node: record.Node, levels: l.spec.levels(record.Node), ordinal: l.launches[record.Node]}
-		l.launched(n.open)
+		l.launched(n.open, record.At.Time())
 		l.attempts[record.Name] = n.open
 		l.launches[record.Node]++
 		l.begin(record.Node)
 	case engine.Bound:
 		n.open.boundTo = types.UID(record.UID)
-		for _, c := range n.open.children {
-			c.stray = c.stray || c.uid != n.open.boundTo
-		}
 	case engine.Stopped:
 		n.stop = max(n.stop, record.Stop.Mode)
 	case engine.Kept:
@@ -163,11 +165,17 @@ func (l *ledger) begin(id string) {
 	}
 }
 
+// reasonPostponed closes an attempt whose child could not be created, which does not count as one.
+const reasonPostponed = "Postponed"
+
 func (l *ledger) close(record engine.Record, n *node) {
 	outcome := *record.Outcome
 	l.closing(record.Node, outcome)
 	if n.open != nil {
-		n.open.closed = true
+		if n.open.closed = true; outcome.Reason == reasonPostponed {
+			l.world.tally[postponed]++
+			l.launches[record.Node]--
+		}
 	}
 	if n.open, n.stop = nil, plan.Continue; outcome.State != plan.Skipped {
 		l.begin(record.Node)

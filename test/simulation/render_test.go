@@ -47,7 +47,7 @@ func must(err error) {
 
 var (
 	stepsSpec    = doc{"results": []doc{{"name": "out"}, {"name": "launch"}}, "steps": []doc{{"image": "busybox"}}}
-	pipelineSpec = doc{"tasks": []doc{{"name": "only", "taskRef": doc{"name": "work"}}}}
+	pipelineSpec = doc{"tasks": []doc{{"name": onlyTask, "taskRef": doc{"name": "work"}}}}
 )
 
 // render gives a run's CustomRun, and stores the definitions that it names.
@@ -229,7 +229,7 @@ func renderLoop(spec doc, t *task) {
 }
 
 func renderAttempts(spec doc, t *task) {
-	set(spec, "timeout", t.Timeout.text())
+	set(spec, "timeout", t.timeout().text())
 	if t.IgnoresError {
 		spec["onError"] = "continue"
 	}

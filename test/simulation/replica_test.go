@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	tektonclient "github.com/tektoncd/pipeline/pkg/client/injection/client"
 	pipelineruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1/pipelinerun/filtered"
@@ -188,11 +189,10 @@ func (r *replica) dispatch() {
 type worker struct {
 	replica *replica
 	job     func()
-	// run is what the cache showed of the job's run when the job began.
-	run   *v1beta1.CustomRun
-	next  func() (struct{}, bool)
-	yield func(struct{}) bool
-	stop  func()
+	view    view
+	next    func() (struct{}, bool)
+	yield   func(struct{}) bool
+	stop    func()
 }
 
 func (r *replica) idleWorker() *worker {
@@ -216,7 +216,10 @@ func (r *replica) reconcile(q *queue, name string) {
 	delete(q.due, name)
 	k, key := r.idleWorker(), types.NamespacedName{Namespace: namespace, Name: name}
 	cached, _, _ := r.informers["customruns"].indexer.GetByKey(key.String()) // an indexer does not fail
-	k.run, _ = cached.(*v1beta1.CustomRun)
+	parent, _, _ := r.informers["pipelineruns"].indexer.GetByKey(namespace + "/" + parentName(name))
+	k.view.at = r.world.now
+	k.view.run, _ = cached.(*v1beta1.CustomRun)
+	k.view.parent, _ = parent.(*tektonv1.PipelineRun)
 	k.job = func() {
 		r.world.tracef("%s reconciles %s", r, name)
 		err := q.Reconciler.Reconcile(quiet, key.String())

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,17 @@ type scenario struct {
 	Seed uint64 `json:"seed" shrink:"never"`
 	// Prunes has Weft keep no succeeded child.
 	Prunes bool `json:"prunes,omitempty"`
+	// Pruner has another controller delete each child as it finishes.
+	Pruner bool `json:"pruner,omitempty"`
+	// Skew is how far the API server's clock is ahead of all others.
+	Skew millis `json:"skew,omitempty"`
+	// Quota bounds the unfinished children of each resource, or with QuotaCountsFinished all of them.
+	Quota               int  `json:"quota,omitempty"`
+	QuotaCountsFinished bool `json:"quotaCountsFinished,omitempty"`
+	// KeepsPods is Tekton's keep-pod-on-cancel.
+	KeepsPods bool `json:"keepsPods,omitempty"`
+	// IgnoresDeadlines has the node disregard activeDeadlineSeconds, as a virtual one may.
+	IgnoresDeadlines bool `json:"ignoresDeadlines,omitempty"`
 	// SpareSlots is added to each Semaphore's limit of one.
 	SpareSlots int `json:"spareSlots,omitempty"`
 	// DefinedAt is when the Semaphores are created.
@@ -43,6 +55,8 @@ type run struct {
 	ByReference bool   `json:"byReference,omitempty"`
 	Retries     int    `json:"retries,omitempty"`
 	Timeout     millis `json:"timeout,omitempty"`
+	// MemberOf gives the run a parent PipelineRun, among whose "tasks" or "finally" it is.
+	MemberOf string `json:"memberOf,omitempty"`
 	// Concurrency is the strategy of a key that all runs share.
 	Concurrency string `json:"concurrency,omitempty"`
 	// Resume is "from" the first run, or by a "key" that all runs share.
@@ -77,6 +91,12 @@ const (
 	byEviction = "eviction"
 	byTimeout  = "timeout"
 	byRefusal  = "refusal"
+	// After these two, Tekton ends the TaskRun and leaves its pod live.
+	byNoSecret    = "missing secret"
+	byMemoryEarly = "memory, before the last step"
+	// Only a timeout ends these two: a pod that is never scheduled, and a status that Tekton cannot store.
+	byNoNode     = "no node"
+	byLostStatus = "lost status"
 )
 
 type task struct {
@@ -111,10 +131,24 @@ type task struct {
 	NeverReused  bool     `json:"neverReused,omitempty"`
 	Workspace    bool     `json:"workspace,omitempty"`
 
+	// Pends is how long its pod waits for a node.
+	Pends millis `json:"pends,omitempty"`
 	// Takes is how long its work lasts. Its first Fails launches fail: in a loop, those of the even items.
 	Takes   millis `json:"takes,omitempty"`
 	Fails   int    `json:"fails,omitempty"`
 	FailsBy string `json:"failsBy,omitempty"`
+}
+
+// timeout gives a task that may hang one that its work, when it does not, is far from reaching.
+func (t *task) timeout() millis {
+	if t.hasPod() && (t.FailsBy == byNoNode || t.FailsBy == byLostStatus) {
+		return cmp.Or(t.Timeout, 30_000)
+	}
+	return t.Timeout
+}
+
+func (t *task) hasPod() bool {
+	return t.makesTaskRun() && t.Cluster == "" || t.Graph == nil && t.Body == bodyPipeline
 }
 
 func (t *task) isGate() bool { return t.Graph == nil && (t.Body == bodyWait || t.Body == bodyApproval) }

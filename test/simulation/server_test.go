@@ -5,12 +5,16 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"net/http"
 	"reflect"
 	"slices"
 	"strconv"
 	"time"
 
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -18,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -31,19 +36,21 @@ func copyOf[T object](original T) T { return original.DeepCopyObject().(T) }
 
 // server models an API server: versions, UIDs, preconditions, status subresources, finalizers and garbage collection.
 type server struct {
-	customRuns, taskRuns, pipelineRuns, journals, semaphores, approvals, cacheEntries, claims *table
+	customRuns, taskRuns, pipelineRuns, journals, semaphores, approvals, cacheEntries, claims, pods *table
 	// works are in other namespaces, so neither a deletion of this one nor the garbage collector reaches them.
 	works *table
 
 	tables []*table
 	// definitions holds specs by resource and name.
 	definitions map[string]doc
+	// existing has the UID of each stored object.
+	existing    map[types.UID]bool
 	version     int
 	terminating bool
 }
 
 func newServer(w *world) server {
-	s := server{definitions: map[string]doc{}}
+	s := server{definitions: map[string]doc{}, existing: map[types.UID]bool{}}
 	add := func(resource string) *table {
 		t := &table{world: w, resource: resource, objects: map[string]object{}}
 		s.tables = append(s.tables, t)
@@ -52,7 +59,7 @@ func newServer(w *world) server {
 	s.customRuns, s.taskRuns, s.pipelineRuns = add("customruns"), add("taskruns"), add("pipelineruns")
 	s.journals, s.semaphores, s.approvals = add("journals"), add("semaphores"), add("approvals")
 	s.cacheEntries, s.claims = add("cacheentries"), add("persistentvolumeclaims")
-	s.works = add("manifestworks")
+	s.works, s.pods = add("manifestworks"), add("pods")
 	return s
 }
 
@@ -93,19 +100,19 @@ func (t *table) list(selector string) []object {
 
 // create keeps the object that it is given, as update and updateStatus do.
 func (t *table) create(made object) (object, error) {
-	w := t.world
-	if w.terminating && t != w.works {
-		return nil, apierrors.NewForbidden(t.group(), made.GetName(), errors.New("the namespace is being terminated"))
-	}
-	if err := w.admit(nil, made); err != nil {
+	if err := t.admitCreate(made); err != nil {
 		return nil, err
 	}
+	return t.insert(made)
+}
+
+// insert stores an object that has been admitted.
+func (t *table) insert(made object) (object, error) {
 	if t.objects[made.GetName()] != nil {
 		return nil, apierrors.NewAlreadyExists(t.group(), made.GetName())
 	}
 	made.SetNamespace(cmp.Or(made.GetNamespace(), namespace))
-	made.SetUID(types.UID("uid-" + strconv.Itoa(w.version)))
-	made.SetCreationTimestamp(metav1.NewTime(w.now.Truncate(time.Second)))
+	made.SetUID(types.UID("uid-" + strconv.Itoa(t.world.version)))
 	return t.commit(nil, made, false), nil
 }
 
@@ -123,7 +130,7 @@ func statusOf(o object) reflect.Value { return reflect.ValueOf(o).Elem().FieldBy
 func (t *table) update(next object) (object, error) {
 	old, err := t.current(next.GetName(), next.GetUID(), next.GetResourceVersion())
 	if err == nil {
-		err = t.world.admit(old, next)
+		err = admitUpdate(old, next)
 	}
 	if err != nil {
 		return nil, err
@@ -132,7 +139,19 @@ func (t *table) update(next object) (object, error) {
 		status.Set(statusOf(old))
 	}
 	next.SetUID(old.GetUID())
-	return t.commit(old, next, next.GetDeletionTimestamp() != nil && len(next.GetFinalizers()) == 0), nil
+	next.SetCreationTimestamp(old.GetCreationTimestamp())
+	if next.SetDeletionTimestamp(old.GetDeletionTimestamp()); old.GetDeletionTimestamp() != nil && !isHeld(next) {
+		// The update that frees an object is never stored, so a watch shows it deleted with its finalizer on.
+		t.commit(old, copyOf(old), true)
+		return next, nil
+	}
+	return t.commit(old, next, false), nil
+}
+
+// isHeld reports whether a deletion has to wait, for a finalizer or for a kubelet.
+func isHeld(o object) bool {
+	pod, isPod := o.(*corev1.Pod)
+	return len(o.GetFinalizers()) > 0 || isPod && pod.Spec.NodeName != "" && isLive(pod)
 }
 
 func (t *table) updateStatus(given object) (object, error) {
@@ -145,15 +164,29 @@ func (t *table) updateStatus(given object) (object, error) {
 	return t.commit(old, next, false), nil
 }
 
-// patch applies a merge patch that removes no key.
-func (t *table) patch(name string, patch []byte) (object, error) {
+// patch applies a JSON patch, or a merge patch that removes no key and sets no list.
+func (t *table) patch(name string, kind types.PatchType, patch []byte) (object, error) {
 	old, err := t.get(name)
 	if err != nil {
 		return nil, err
 	}
 	next := copyOf(old)
-	must(json.Unmarshal(patch, next))
+	if kind == types.JSONPatchType {
+		operations, err := jsonpatch.DecodePatch(patch)
+		must(err)
+		if patch, err = operations.Apply(encode(old)); err != nil {
+			return nil, unprocessable(err.Error())
+		}
+		reflect.ValueOf(next).Elem().SetZero()
+	}
+	if must(json.Unmarshal(patch, next)); next.GetUID() != old.GetUID() {
+		return nil, unprocessable("metadata.uid: field is immutable")
+	}
 	return t.update(next)
+}
+
+func unprocessable(why string) error {
+	return apierrors.NewGenericServerResponse(http.StatusUnprocessableEntity, "", schema.GroupResource{}, "", why, 0, false)
 }
 
 func (t *table) delete(name string, only *metav1.Preconditions) error {
@@ -167,9 +200,9 @@ func (t *table) delete(name string, only *metav1.Preconditions) error {
 	}
 	old, err := t.current(name, uid, version)
 	if err == nil && old.GetDeletionTimestamp() == nil {
-		next, held := copyOf(old), len(old.GetFinalizers()) > 0
+		next, held := copyOf(old), isHeld(old)
 		if held {
-			next.SetDeletionTimestamp(new(metav1.NewTime(t.world.now)))
+			next.SetDeletionTimestamp(t.world.serverTime())
 		}
 		t.commit(old, next, !held)
 	}
@@ -189,6 +222,9 @@ func (t *table) commit(old, next object, deleted bool) object {
 	w := t.world
 	w.version++
 	next.SetResourceVersion(strconv.Itoa(w.version))
+	if w.existing[next.GetUID()] = !deleted; w.sender.replica != nil {
+		next.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: "controller", Operation: metav1.ManagedFieldsOperationUpdate, Time: w.sender.admitted}})
+	}
 	if t.objects[next.GetName()] = next; deleted {
 		delete(t.objects, next.GetName())
 	}
@@ -214,11 +250,19 @@ func (w *world) react(t *table, old, next object, deleted bool) {
 		if owner == nil && old != nil {
 			w.ledgerNamed(typed.Name).runChanged(old.(*v1beta1.CustomRun), typed)
 		}
+	case *tektonv1.TaskRun:
+		if owner == nil && old != nil && typed.IsCancelled() && !old.(*tektonv1.TaskRun).IsCancelled() {
+			w.taskRunOf(typed.UID).poke()
+		}
+	case *corev1.Pod:
+		if old != nil {
+			w.podChanged(old.(*corev1.Pod), typed, deleted)
+		}
 	}
 	if owner != nil && t.holdsChildren() {
 		w.childChanged(t, owner, old, next, deleted)
 	}
-	if deleted && owner == nil && t == w.customRuns || old == nil && owner != nil && owner.stored() == nil {
+	if deleted && t.holdsChildren() || old == nil && w.isGarbage(next) {
 		w.after(w.lag("collector", 3000), w.collectGarbage)
 	}
 }
@@ -228,7 +272,7 @@ func (t *table) holdsChildren() bool {
 }
 
 func (w *world) ownerOf(o object) *ledger {
-	if owner := metav1.GetControllerOfNoCopy(o); owner != nil {
+	if owner := metav1.GetControllerOfNoCopy(o); owner != nil && owner.Kind == children.CustomRun {
 		return w.ledgerNamed(owner.Name)
 	}
 	if sender := o.GetLabels()[weft.RunLabel]; sender != "" && o.GetNamespace() != namespace {
@@ -241,17 +285,24 @@ func (w *world) ledgerNamed(name string) *ledger {
 	return w.ledgers[slices.IndexFunc(w.ledgers, func(l *ledger) bool { return l.name == name })]
 }
 
-func (w *world) collectGarbage() {
-	w.deleteAll(func(o object) bool { owner := w.ownerOf(o); return owner != nil && owner.stored() == nil })
+// isGarbage waits for an owner to be gone, so what is beneath a child stays for as long as a finalizer holds that.
+func (w *world) isGarbage(o object) bool {
+	owner := metav1.GetControllerOfNoCopy(o)
+	return w.terminating || owner != nil && !w.existing[owner.UID]
 }
 
-// deleteAll deletes in no particular order, as the garbage collector and the namespace controller do.
-func (w *world) deleteAll(match func(object) bool) {
+// collectGarbage deletes in no particular order, as the garbage collector and the namespace controller do.
+func (w *world) collectGarbage() {
 	for _, t := range w.tables {
-		for _, o := range t.list("") {
-			if t != w.works && match(o) {
-				w.after(w.lag("collector", 2000), func() { _ = t.delete(o.GetName(), nil) }) // it may be gone by then
+		var names []string
+		for name, o := range t.objects {
+			if t != w.works && o.GetDeletionTimestamp() == nil && w.isGarbage(o) {
+				names = append(names, name)
 			}
+		}
+		slices.Sort(names)
+		for _, name := range names {
+			w.after(w.lag("collector", 2000), func() { _ = t.delete(name, nil) }) // it may be gone by then
 		}
 	}
 }

@@ -64,5 +64,6 @@ func (s *scenario) playable() bool {
 			return false
 		}
 	}
-	return true
+	// A run prunes only its own children, so those of a finished one would fill the quota for good.
+	return !s.QuotaCountsFinished || s.Pruner || len(s.Runs) == 1
 }

@@ -1,239 +1,234 @@
 package simulation
 
 import (
-	"cmp"
-	"encoding/json"
-	"fmt"
-	"hash/crc32"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
+	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/apis"
-	duckv1 "knative.dev/pkg/apis/duck/v1"
-	workv1 "open-cluster-management.io/api/work/v1"
+
+	"weft.dev/weft/internal/compile/children"
 )
 
-// child is the truth about one object that Weft created, and its pod. It outlives both.
-type child struct {
-	*attempt
-	table  *table
-	uid    types.UID
-	labels map[string]string
-	// out is its result, which depends on its params alone.
-	out string
-
-	done, succeeded, cancelled bool
-	// removed is set where someone other than Weft deleted it.
-	deleted, removed bool
-	podRuns, evicted bool
-	// stray is set for a child that a late request made. It runs until it is cancelled.
-	stray bool
-	// forgotten is set for one that was deleted before the journal had its UID, and then made again.
-	unknownAtDeletion, forgotten bool
+// taskRun is Tekton's controller at work on one TaskRun, after pkg/reconciler/taskrun and pkg/pod/status.go of v1.16.0.
+type taskRun struct {
+	world *world
+	child *child
+	name  string
+	uid   types.UID
+	// podName is set once it has had a pod.
+	podName string
+	// overdue is set once its timeout has passed.
+	overdue bool
+	// storesCancel is set if a status that is otherwise too large fits when it says only that the TaskRun was cancelled.
+	storesCancel bool
 }
 
-func (c *child) unfinished() bool { return !c.done && !c.deleted }
+var taskRunType = runtime.TypeMeta{APIVersion: tektonv1.SchemeGroupVersion.String(), Kind: children.TaskRun}
 
-// counts reports whether the child is at work, as far as the rules of a run go.
-func (c *child) counts() bool { return (c.unfinished() || c.podRuns) && !c.stray && !c.forgotten }
-
-func (a *attempt) task() *task { return a.levels[len(a.levels)-1].task }
-
-func (a *attempt) fails() bool {
-	odd := strings.HasSuffix(a.node, "[#1]") || strings.HasSuffix(a.node, "[#3]")
-	return a.ordinal < a.task().Fails && !odd
-}
-
-// admit is Tekton's webhook.
-func (w *world) admit(old, next object) error {
-	switch next := next.(type) {
-	case *tektonv1.TaskRun:
-		if old, _ := old.(*tektonv1.TaskRun); old != nil && old.IsDone() && old.Spec.Status != next.Spec.Status {
-			return apierrors.NewBadRequest("once the TaskRun is complete, no updates are allowed")
-		}
-		if a := w.ownerOf(next).attempts[next.Name]; old == nil && a != nil && a.fails() && a.task().FailsBy == byRefusal {
-			return apierrors.NewBadRequest("a policy denies this TaskRun")
-		}
-	case *tektonv1.PipelineRun:
-		if old, _ := old.(*tektonv1.PipelineRun); old != nil && old.IsDone() && old.Spec.Status != next.Spec.Status {
-			return apierrors.NewBadRequest("once the PipelineRun is complete, no updates are allowed")
-		}
-	}
-	return nil
-}
-
-// childChanged is Tekton's controller, and that of a custom task.
-func (w *world) childChanged(t *table, owner *ledger, old, next object, deleted bool) {
-	if old == nil {
-		c := &child{attempt: owner.attempts[next.GetName()], table: t, uid: next.GetUID(), labels: next.GetLabels(), out: digest(next)}
-		if owner.created(c, next.GetName()); w.violation == nil {
-			w.children = append(w.children, c)
-			w.after(w.lag("start", 1500), c.start)
-		}
-		return
-	}
-	at := slices.IndexFunc(w.children, func(c *child) bool { return c.uid == next.GetUID() })
-	switch c := w.children[at]; {
-	case old.GetDeletionTimestamp() != nil:
-		c.deleted = deleted
-	case deleted || next.GetDeletionTimestamp() != nil:
-		w.tracef("  %s (%s) is deleted", c.name, c.uid)
-		c.deleted, c.removed, c.unknownAtDeletion = deleted, w.sender.replica == nil, c.boundTo == "" && !c.closed
-		if c.stopPod(); !deleted {
-			w.after(w.lag("agent", 3000), c.letGo)
-		}
-	case !c.cancelled && isCancelled(next):
-		c.cancelled = true
-		w.after(w.lag("cancel", 1500), func() {
-			c.finish(false, cmp.Or(map[*table]string{w.pipelineRuns: "Cancelled", w.customRuns: "CustomRunCancelled"}[t], "TaskRunCancelled"), 0)
-			c.stopPod()
-		})
-	}
-}
-
-func isCancelled(o object) bool {
-	run, ok := o.(interface{ IsCancelled() bool })
-	return ok && run.IsCancelled() || o.GetAnnotations()[cancelling] != ""
-}
-
-func digest(made object) string {
-	var params any
-	switch made := made.(type) {
-	case *tektonv1.TaskRun:
-		params = made.Spec.Params
-	case *tektonv1.PipelineRun:
-		params = made.Spec.Params
-	case *v1beta1.CustomRun:
-		params = made.Spec.Params
-	case *workv1.ManifestWork:
-		var sent tektonv1.TaskRun
-		must(json.Unmarshal(made.Spec.Workload.Manifests[0].Raw, &sent))
-		params = sent.Spec.Params
-	}
-	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(encode(params)))
-}
-
-func (c *child) start() {
+func (c *child) follow(made *tektonv1.TaskRun) {
 	w := c.ledger.world
-	if !c.unfinished() {
-		return
-	}
-	// A hub cannot see the pods of another cluster, so the rules leave them out.
-	c.podRuns = c.table != w.customRuns && c.table != w.works
-	c.report(corev1.ConditionUnknown, "Running", 0)
-	w.after(c.task().Takes.duration(), c.endWork)
+	c.taskRun = &taskRun{world: w, child: c, name: made.Name, uid: made.UID, storesCancel: w.roll("status", 2) == 0}
+	w.after(w.lag("start", 1500), func() {
+		c.taskRun.reconcile()
+		// Tekton counts from the start time in the status, so one that is never stored never times out.
+		if !c.failsBy(byLostStatus) {
+			w.onTimeout(made, made.Spec.Timeout, c.taskRun.timeOut)
+		}
+	})
 }
 
-func (c *child) endWork() {
-	if !c.unfinished() || c.stray {
-		return
+// times gives the start and completion times of a status that is written now. Tekton's clock agrees
+// with Weft's, but it puts no start before the creation, which is by the API server's clock.
+func (w *world) times(of object, condition apis.Condition) (began, ended *metav1.Time) {
+	now := metav1.NewTime(w.now.Truncate(time.Second))
+	if began = &now; of.GetCreationTimestamp().After(now.Time) {
+		began = new(of.GetCreationTimestamp())
 	}
-	switch by := c.task().FailsBy; {
-	case !c.fails():
-		c.finish(true, "Succeeded", 0)
-	case by == byTimeout && c.podRuns:
-		c.finish(false, c.table.kind()+"Timeout", 0)
-		c.stopPod()
-		return
-	case by == byMemory && c.task().makesTaskRun():
-		c.finish(false, tektonv1.TaskRunReasonStepOOM.String(), 137)
-	case by == byEviction:
-		c.evicted = true
-		c.finish(false, "Failed", 143)
+	if condition.IsUnknown() {
+		return began, nil
+	}
+	return began, &now
+}
+
+func first(stored, now *metav1.Time) *metav1.Time {
+	if stored != nil {
+		return stored
+	}
+	return now
+}
+
+func (w *world) onTimeout(of object, timeout *metav1.Duration, do func()) {
+	if timeout != nil && timeout.Duration > 0 && timeout.Duration < patience {
+		w.after(max(0, of.GetCreationTimestamp().Sub(w.now))+timeout.Duration, do)
+	}
+}
+
+// open gives the TaskRun if Tekton still works on it. It has no FinalizeKind, so it leaves alone one that is being deleted.
+func (x *taskRun) open() *tektonv1.TaskRun {
+	run, _ := x.world.taskRuns.objects[x.name].(*tektonv1.TaskRun)
+	if run == nil || run.UID != x.uid || run.DeletionTimestamp != nil || run.IsDone() {
+		return nil
+	}
+	return run
+}
+
+// atWork reports whether it has a live pod, or is about to get one.
+func (x *taskRun) atWork() bool {
+	if x.podName == "" {
+		run := x.open()
+		return run != nil && !run.IsCancelled()
+	}
+	return isLive(x.pod())
+}
+
+func (x *taskRun) poke() { x.world.after(x.world.lag("tekton", 500), x.reconcile) }
+
+func (x *taskRun) timeOut() {
+	x.overdue = true
+	x.reconcile()
+}
+
+func (x *taskRun) reconcile() {
+	switch run := x.open(); {
+	case run == nil:
+	case run.IsCancelled():
+		x.fail(run, tektonv1.TaskRunReasonCancelled)
+	case x.overdue:
+		x.fail(run, tektonv1.TaskRunReasonTimedOut)
+	case x.pod() != nil:
+		x.store(run, conditionOf(x.pod()))
+	case x.world.terminating:
+	case x.podName != "":
+		x.world.violate(once, "the pod of %s was deleted while that ran, so Tekton makes another", x.name)
 	default:
-		c.finish(false, "Failed", 2)
-	}
-	c.podRuns = false
-}
-
-func (t *table) kind() string {
-	if t == t.world.pipelineRuns {
-		return "PipelineRun"
-	}
-	return "TaskRun"
-}
-
-// stopPod takes its time, as a pod's grace period does.
-func (c *child) stopPod() {
-	if w := c.ledger.world; c.podRuns {
-		w.after(millis(w.roll("grace", 2500)).duration(), func() {
-			w.tracef("  the pod of %s (%s) stops", c.name, c.uid)
-			c.podRuns = false
-		})
+		x.createPod(run)
+		x.store(run, conditionOf(x.pod()))
 	}
 }
 
-func (c *child) finish(succeeded bool, reason string, exitCode int32) {
-	if !c.unfinished() {
+// conditionOf ends a TaskRun in two cases while its pod lives on. Tekton does not look at that pod again.
+func conditionOf(pod *corev1.Pod) apis.Condition {
+	var step corev1.ContainerState
+	if len(pod.Status.ContainerStatuses) > 0 {
+		step = pod.Status.ContainerStatuses[0].State
+	}
+	switch {
+	case step.Terminated != nil && step.Terminated.Reason == oomKilled:
+		return failure(tektonv1.TaskRunReasonStepOOM)
+	case pod.Status.Phase == corev1.PodSucceeded:
+		return success
+	case pod.Status.Phase == corev1.PodFailed:
+		return failure(tektonv1.TaskRunReasonFailed)
+	case pod.Status.Phase == corev1.PodRunning:
+		return ongoing(tektonv1.TaskRunReasonRunning)
+	case step.Waiting != nil:
+		return failure(tektonv1.TaskRunReasonCreateContainerConfigError)
+	default:
+		pending := ongoing("Pending")
+		pending.Message = `pod status "PodScheduled":"False"; message: "` + pod.Status.Conditions[0].Message + `"`
+		return pending
+	}
+}
+
+// fail is failTaskRun, which stops only the pod that the status names.
+func (x *taskRun) fail(run *tektonv1.TaskRun, reason tektonv1.TaskRunReason) {
+	switch w := x.world; {
+	case run.Status.PodName == "" || x.pod() == nil:
+	case w.KeepsPods:
+		x.signalCancel()
+	default:
+		must(w.pods.delete(x.podName, nil))
+	}
+	x.store(run, failure(reason))
+}
+
+func (x *taskRun) store(run *tektonv1.TaskRun, condition apis.Condition) {
+	w, c := x.world, x.child
+	lost := c.failsBy(byLostStatus)
+	if old := run.Status.GetCondition(apis.ConditionSucceeded); old != nil && old.Reason == condition.Reason || lost && (!x.storesCancel || !run.IsCancelled()) {
 		return
 	}
-	c.done, c.succeeded = true, succeeded
-	c.ledger.world.tracef("  %s (%s) ends: %s", c.name, c.uid, reason)
-	if succeeded {
-		c.report(corev1.ConditionTrue, reason, 0)
-	} else {
-		c.report(corev1.ConditionFalse, reason, exitCode)
+	if c.table == w.taskRuns {
+		c.noteEnd(condition)
+	} else if !condition.IsUnknown() {
+		w.after(w.lag("tekton", 500), func() { c.endPipeline(condition) })
 	}
-}
-
-func (c *child) podName() string { return string(c.uid) + "-pod" }
-
-func (c *child) report(status corev1.ConditionStatus, reason string, exitCode int32) {
-	conditions := duckv1.Conditions{{Type: apis.ConditionSucceeded, Status: status, Reason: reason}}
-	edit(c.table, c.name, func(stored object) {
-		switch stored := stored.(type) {
-		case *workv1.ManifestWork:
-			c.feedBack(stored, status, reason)
-		case *tektonv1.PipelineRun:
-			stored.Status.Conditions = conditions
-		case *v1beta1.CustomRun:
-			stored.Status.Conditions = conditions
-		case *tektonv1.TaskRun:
-			stored.Status.Conditions, stored.Status.PodName = conditions, c.podName()
-			if exitCode != 0 {
-				stored.Status.Steps = []tektonv1.StepState{{ContainerState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: exitCode}}}}
+	began, ended := w.times(run, condition)
+	edit(w.taskRuns, x.name, func(run *tektonv1.TaskRun) {
+		status := &run.Status
+		status.Conditions, status.StartTime, status.CompletionTime = stamped(condition), first(status.StartTime, began), ended
+		if pod := x.pod(); pod != nil && !lost {
+			status.PodName, status.Steps = pod.Name, nil
+			for _, step := range pod.Status.ContainerStatuses {
+				status.Steps = append(status.Steps, tektonv1.StepState{Container: step.Name, ContainerState: step.State})
 			}
-			if c.succeeded {
-				stored.Status.Results = []tektonv1.TaskRunResult{
-					{Name: "out", Value: *tektonv1.NewStructuredValues(c.out)},
-					{Name: "launch", Value: *tektonv1.NewStructuredValues(strconv.Itoa(c.ordinal))},
-				}
+		}
+		if condition.IsTrue() {
+			status.Results = []tektonv1.TaskRunResult{
+				{Name: "out", Value: *tektonv1.NewStructuredValues(c.out)},
+				{Name: "launch", Value: *tektonv1.NewStructuredValues(strconv.Itoa(c.ordinal))},
 			}
 		}
 	})
 }
 
-// pods serves the controller's two lists: the live pods that have a label, and the pod of one name.
-func (w *world) pods(options metav1.ListOptions) []corev1.Pod {
-	var pods []corev1.Pod
-	for _, c := range w.children {
-		_, labelled := c.labels[options.LabelSelector]
-		named := options.FieldSelector == "metadata.name="+c.podName()
-		if listed := labelled && c.podRuns || named && !c.deleted; !listed {
-			continue
-		}
-		pod := corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Name: c.podName(), Labels: maps.Clone(c.labels)},
-			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "step-work"}}},
-		}
-		if c.table == w.pipelineRuns {
-			pod.Labels[pipeline.PipelineRunLabelKey] = c.name
-		} else {
-			pod.Labels[pipeline.TaskRunLabelKey] = c.name
-		}
-		if c.evicted {
-			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}}
-		}
-		pods = append(pods, pod)
+// beneath is the metadata of what Tekton makes for an object, which hands its labels down.
+func beneath(owner object, kind, label, name string) metav1.ObjectMeta {
+	labels := map[string]string{}
+	maps.Copy(labels, owner.GetLabels())
+	labels[label] = owner.GetName()
+	return metav1.ObjectMeta{
+		Name: name, Labels: labels,
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(owner, tektonv1.SchemeGroupVersion.WithKind(kind))},
 	}
-	return pods
+}
+
+// onlyTask is the one task of each child PipelineRun.
+const onlyTask = "only"
+
+func (c *child) startPipeline(run *tektonv1.PipelineRun) {
+	w := c.ledger.world
+	if !c.unfinished() || c.cancelled {
+		return
+	}
+	task := &tektonv1.TaskRun{ObjectMeta: beneath(run, children.PipelineRun, pipeline.PipelineRunLabelKey, c.name+"-"+onlyTask)}
+	task.Labels[pipeline.PipelineTaskLabelKey], task.Labels[pipeline.PipelineRunUIDLabelKey] = onlyTask, string(run.UID)
+	task.Annotations = maps.Clone(run.Annotations)
+	if _, err := w.taskRuns.create(task); err != nil {
+		return // the namespace is being deleted
+	}
+	c.follow(task)
+	c.report(ongoing(tektonv1.PipelineRunReasonRunning))
+	if run.Spec.Timeouts != nil {
+		w.onTimeout(run, run.Spec.Timeouts.Pipeline, func() { c.stopPipeline(tektonv1.PipelineRunReasonTimedOut) })
+	}
+}
+
+func (c *child) endPipeline(ofTask apis.Condition) {
+	if ofTask.IsTrue() {
+		c.report(success)
+	} else {
+		c.report(failure(tektonv1.PipelineRunReasonFailed))
+	}
+}
+
+// stopPipeline ends a PipelineRun as soon as its task has been told to stop.
+func (c *child) stopPipeline(reason tektonv1.PipelineRunReason) {
+	if x := c.taskRun; c.unfinished() && x != nil && x.open() != nil {
+		edit(x.world.taskRuns, x.name, func(run *tektonv1.TaskRun) { run.Spec.Status = tektonv1.TaskRunSpecStatusCancelled })
+	}
+	c.report(failure(reason))
+}
+
+// taskRunOf finds the TaskRun that has a UID, even one that is gone.
+func (w *world) taskRunOf(uid types.UID) *taskRun {
+	return w.children[slices.IndexFunc(w.children, func(c *child) bool { return c.taskRun != nil && c.taskRun.uid == uid })].taskRun
 }

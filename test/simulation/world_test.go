@@ -20,6 +20,9 @@ import (
 
 const namespace = "simulated"
 
+// patience is how long a simulation may last.
+const patience = 20 * time.Minute
+
 // world is one simulation. Only one thing in it happens at a time, in the order of its agenda.
 type world struct {
 	*scenario
@@ -51,12 +54,21 @@ type world struct {
 type story struct {
 	violation *violation
 	endings   []ending
-	// tally counts the faults that struck, the records that were written and the windows that were hit.
+	// tally counts the faults that struck, the records that were written and the rare things that happened.
 	tally map[string]int
 	// altered is set once something has happened that may rightly change an outcome.
 	altered bool
 	trace   []string
 }
+
+// Some of those rare things.
+const (
+	pruned          = "pruned"
+	prunedUnwatched = "pruned while no controller was up"
+	refusedAsLate   = "refused as late"
+	refusedByQuota  = "refused by the quota"
+	postponed       = "postponed"
+)
 
 type event struct {
 	at    time.Time
@@ -154,8 +166,9 @@ func (w *world) populate() {
 		l, rendered := newLedger(w, runName(i), r), w.render(runName(i), r)
 		w.ledgers = append(w.ledgers, l)
 		w.after(r.At.duration(), func() {
-			if created, err := w.customRuns.create(rendered); err == nil {
-				l.uid = created.GetUID()
+			// These fail only in a namespace that is being deleted.
+			if r.MemberOf == "" || l.adopt(rendered) == nil {
+				_, _ = w.customRuns.create(rendered)
 			}
 		})
 	}
@@ -163,7 +176,7 @@ func (w *world) populate() {
 
 // turn has things happen until all is settled. No informer resyncs in that time, so a lost wake-up shows as a hang.
 func (w *world) turn() {
-	const patience, mostEvents = 20 * time.Minute, 200_000
+	const mostEvents = 200_000
 	end, timer := w.began.Add(patience), time.NewTimer(patience)
 	defer timer.Stop()
 	for w.violation == nil {
