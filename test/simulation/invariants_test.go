@@ -223,7 +223,7 @@ func (l *ledger) closing(id string, outcome plan.Outcome) {
 	case c == nil:
 	case outcome.Reason == plan.ReasonChildLost && c.done():
 		w.violate(loss, "%s had finished", c.name)
-	case outcome.Reason == reasonPostponed:
+	case outcome.Reason == plan.ReasonPostponed:
 		w.violate(once, "%s was put off although %s had been created", id, c.name)
 	case c.removed && !c.done():
 		w.altered = true

@@ -165,14 +165,11 @@ func (l *ledger) begin(id string) {
 	}
 }
 
-// reasonPostponed closes an attempt whose child could not be created, which does not count as one.
-const reasonPostponed = "Postponed"
-
 func (l *ledger) close(record engine.Record, n *node) {
 	outcome := *record.Outcome
 	l.closing(record.Node, outcome)
 	if n.open != nil {
-		if n.open.closed = true; outcome.Reason == reasonPostponed {
+		if n.open.closed = true; outcome.Reason == plan.ReasonPostponed {
 			l.world.tally[postponed]++
 			l.launches[record.Node]--
 		}

@@ -13,7 +13,7 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	tektonclient "github.com/tektoncd/pipeline/pkg/client/injection/client"
-	pipelineruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1/pipelinerun/filtered"
+	pipelineruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1/pipelinerun"
 	taskruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1/taskrun/filtered"
 	customruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1beta1/customrun"
 	tektonlisters "github.com/tektoncd/pipeline/pkg/client/listers/pipeline/v1"
@@ -74,8 +74,8 @@ func (w *world) startReplica() *replica {
 		tektonclient.Key{}: tektonClient{replica: r}, weftclient.Key{}: weftClient{replica: r},
 		kube.Key{}: kubeClient{replica: r}, dynamicclient.Key{}: dynamicClient{replica: r},
 
-		taskruninformer.Key{Selector: weft.RunLabel}:     watching(r, w.taskRuns, tektonlisters.NewTaskRunLister),
-		pipelineruninformer.Key{Selector: weft.RunLabel}: watching(r, w.pipelineRuns, tektonlisters.NewPipelineRunLister),
+		taskruninformer.Key{Selector: weft.RunLabel}: watching(r, w.taskRuns, tektonlisters.NewTaskRunLister),
+		pipelineruninformer.Key{}:                    watching(r, w.pipelineRuns, tektonlisters.NewPipelineRunLister),
 
 		customruninformer.Key{}: watching(r, w.customRuns, v1beta1listers.NewCustomRunLister),
 		semaphoreinformer.Key{}: watching(r, w.semaphores, listers.NewSemaphoreLister),
