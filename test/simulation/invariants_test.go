@@ -37,13 +37,14 @@ const (
 
 type violation struct {
 	invariant invariant
-	detail    string
+	// format tells one check from another, so that shrinking does not drift to a different fault.
+	format, detail string
 }
 
 func (v *violation) String() string { return fmt.Sprintf("%s: %s", v.invariant, v.detail) }
 
 func violated(broken invariant, format string, args ...any) *violation {
-	return &violation{broken, fmt.Sprintf(format, args...)}
+	return &violation{broken, format, fmt.Sprintf(format, args...)}
 }
 
 func (w *world) violate(broken invariant, format string, args ...any) {

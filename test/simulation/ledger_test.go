@@ -172,6 +172,7 @@ func (l *ledger) close(record engine.Record, n *node) {
 		if n.open.closed = true; outcome.Reason == plan.ReasonPostponed {
 			l.world.tally[postponed]++
 			l.launches[record.Node]--
+			delete(l.attempts, n.open.name) // the next launch has the same name
 		}
 	}
 	if n.open, n.stop = nil, plan.Continue; outcome.State != plan.Skipped {

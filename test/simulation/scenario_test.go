@@ -54,7 +54,7 @@ type run struct {
 	Graph       *graph `json:"graph" shrink:"inside"`
 	ByReference bool   `json:"byReference,omitempty"`
 	Retries     int    `json:"retries,omitempty"`
-	Timeout     millis `json:"timeout,omitempty"`
+	Timeout     millis `json:"timeout,omitempty" shrink:"whole"`
 	// MemberOf gives the run a parent PipelineRun, among whose "tasks" or "finally" it is.
 	MemberOf string `json:"memberOf,omitempty"`
 	// Concurrency is the strategy of a key that all runs share.
@@ -70,8 +70,8 @@ type graph struct {
 	Finally        []*task `json:"finally,omitempty"`
 	Parallelism    int     `json:"parallelism,omitempty"`
 	OnFailure      string  `json:"onFailure,omitempty"`
-	Timeout        millis  `json:"timeout,omitempty"`
-	FinallyTimeout millis  `json:"finallyTimeout,omitempty"`
+	Timeout        millis  `json:"timeout,omitempty" shrink:"whole"`
+	FinallyTimeout millis  `json:"finallyTimeout,omitempty" shrink:"whole"`
 }
 
 // The bodies of a task, beside an embedded Task and an embedded Graph.
@@ -124,7 +124,7 @@ type task struct {
 	Backoff      millis   `json:"backoff,omitempty"`
 	RetryWhen    bool     `json:"retryWhen,omitempty"`
 	Repeats      bool     `json:"repeats,omitempty"`
-	Timeout      millis   `json:"timeout,omitempty"`
+	Timeout      millis   `json:"timeout,omitempty" shrink:"whole"`
 	IgnoresError bool     `json:"ignoresError,omitempty"`
 	Locks        []string `json:"locks,omitempty"`
 	Cached       bool     `json:"cached,omitempty"`

@@ -47,10 +47,10 @@ func simplifications(value reflect.Value) (edits []func()) {
 	case reflect.Struct:
 		for i := value.NumField() - 1; i >= 0; i-- {
 			field, rule := value.Field(i), value.Type().Field(i).Tag.Get("shrink")
-			if rule == "" && !field.IsZero() {
+			if (rule == "" || rule == "whole") && !field.IsZero() {
 				edits = append(edits, field.SetZero)
 			}
-			if rule != "never" {
+			if rule == "" || rule == "inside" {
 				edits = append(edits, simplifications(field)...)
 			}
 		}

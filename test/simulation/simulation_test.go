@@ -75,7 +75,7 @@ func TestSeeds(t *testing.T) {
 func (j *judge) shrink(s *scenario, found *violation) *scenario {
 	return shrink(s, func(candidate *scenario) bool {
 		again := j.try(candidate, false).violation
-		return again != nil && again.invariant == found.invariant
+		return again != nil && again.format == found.format
 	})
 }
 
