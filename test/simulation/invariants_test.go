@@ -252,7 +252,8 @@ func (l *ledger) checkTimeout(id string, levels []level) {
 	}
 	late := func(c *child) bool { return !c.done() || c.timedOut || !c.endedAt.Before(deadline) }
 	if n.open != nil && n.open.child != nil {
-		if c := n.open.child; !late(c) {
+		// The timeout may rightly cut off the retry or repeat that was to follow.
+		if c := n.open.child; !late(c) && !c.task().Repeats && (c.succeeded || c.task().Retries == 0) {
 			w.violate(inTime, "%s ended %s before its deadline", c.name, deadline.Sub(c.endedAt))
 		} else if !c.timedOut && w.now.Before(deadline) {
 			w.violate(inTime, "%s had %s left", c.name, deadline.Sub(w.now))
