@@ -13,6 +13,10 @@ rules:
   - apiGroups: [tekton.dev]
     resources: [customruns/status]
     verbs: [update]
+  # To end a deleted child whose finalizer Tekton's webhook would otherwise never let go.
+  - apiGroups: [tekton.dev]
+    resources: [taskruns/status, pipelineruns/status]
+    verbs: [patch]
   - apiGroups: [tekton.dev]
     resources: [tasks, pipelines]
     verbs: [get]

@@ -38,7 +38,7 @@ type Status struct {
 	FailedPod FailedPod
 	// Pending says why the work of an unfinished child has not started, as when its pod cannot be scheduled.
 	Pending string
-	// Timeout is the child's own, if it has one, and Started when that began to count.
+	// Timeout is the child's own, if it has one, and Started when Tekton began to count it.
 	Timeout time.Duration
 	Started time.Time
 	// Finalizers are all of the object's, in their order.

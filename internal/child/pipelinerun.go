@@ -1,11 +1,11 @@
 package child
 
 import (
-	"cmp"
-
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 	"knative.dev/pkg/apis"
 
 	"weft.dev/weft/internal/compile"
@@ -17,12 +17,13 @@ import (
 // PipelineRuns serves PipelineRun children. Its informer also has the parents of runs, of which it keeps only how they stand.
 func PipelineRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (Watched, error) {
 	kind := &tektonKind[*tektonv1.PipelineRun]{
-		name:      children.PipelineRun,
-		client:    func(namespace string) client[*tektonv1.PipelineRun] { return tekton.TektonV1().PipelineRuns(namespace) },
-		informer:  informer,
-		observe:   observePipelineRun,
-		cancelled: tektonv1.PipelineRunSpecStatusCancelled,
-		drained:   tektonv1.PipelineRunSpecStatusStoppedRunFinally,
+		name:        children.PipelineRun,
+		client:      func(namespace string) client[*tektonv1.PipelineRun] { return tekton.TektonV1().PipelineRuns(namespace) },
+		informer:    informer,
+		endedStatus: `{"status":{` + deletedCondition + `}}`,
+		observe:     observePipelineRun,
+		cancelled:   tektonv1.PipelineRunSpecStatusCancelled,
+		drained:     tektonv1.PipelineRunSpecStatusStoppedRunFinally,
 	}
 	return kind.watch(func(run *tektonv1.PipelineRun) {
 		_, beneathRun := run.Labels[weft.RunLabel]
@@ -57,7 +58,7 @@ func observePipelineRun(run *tektonv1.PipelineRun, status *Status) {
 	}
 	if !status.Done() {
 		if timeouts := run.Spec.Timeouts; timeouts != nil && !run.IsPending() {
-			status.Timeout, status.Started = compile.Duration(timeouts.Pipeline), cmp.Or(run.Status.StartTime, &run.CreationTimestamp).Time
+			status.Timeout, status.Started = compile.Duration(timeouts.Pipeline), ptr.Deref(run.Status.StartTime, metav1.Time{}).Time
 		}
 		return
 	}

@@ -6,7 +6,9 @@ import (
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 	"knative.dev/pkg/apis"
 
 	"weft.dev/weft/internal/compile"
@@ -22,9 +24,10 @@ func TaskRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (W
 		client: func(namespace string) client[*tektonv1.TaskRun] {
 			return stamping{tekton.TektonV1().TaskRuns(namespace), stamp}
 		},
-		informer:  informer,
-		observe:   observeTaskRun,
-		cancelled: tektonv1.TaskRunSpecStatusCancelled,
+		informer:    informer,
+		observe:     observeTaskRun,
+		cancelled:   tektonv1.TaskRunSpecStatusCancelled,
+		endedStatus: `{"status":{"podName":"",` + deletedCondition + `}}`,
 	}
 	return kind.watch(func(run *tektonv1.TaskRun) {
 		stamp.learn(run)
@@ -93,7 +96,7 @@ func observeUnfinishedTaskRun(run *tektonv1.TaskRun, condition *apis.Condition, 
 	}
 	// As in Tekton, the timeout does not count while a quota keeps the pod out, or someone holds the TaskRun back.
 	if reason != reasonExceededQuota && !run.IsPending() {
-		status.Timeout, status.Started = compile.Duration(run.Spec.Timeout), cmp.Or(run.Status.StartTime, &run.CreationTimestamp).Time
+		status.Timeout, status.Started = compile.Duration(run.Spec.Timeout), ptr.Deref(run.Status.StartTime, metav1.Time{}).Time
 	}
 }
 

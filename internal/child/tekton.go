@@ -33,7 +33,11 @@ type tektonKind[T metav1.Object] struct {
 	observe  func(T, *Status)
 	// cancelled is the value of spec.status that cancels, and drained, if the kind has one, that which stops gracefully.
 	cancelled, drained string
+	// endedStatus is the patch that ends an object of a kind whose spec Tekton's webhook holds still until then.
+	endedStatus string
 }
+
+const deletedCondition = `"conditions":[{"type":"Succeeded","status":"False","reason":"Deleted","message":"deleted before it finished"}]`
 
 const byOwner = "weft.dev/owner"
 
@@ -145,10 +149,24 @@ func (k *tektonKind[T]) RunsWithFinalizers() []types.NamespacedName {
 }
 
 func (k *tektonKind[T]) RemoveFinalizer(ctx context.Context, namespace string, child Status) error {
-	return RemoveFinalizer(child, func() (Status, error) { return k.Get(ctx, namespace, child.Name) }, func(patch []byte) error {
+	get := func() (Status, error) { return k.Get(ctx, namespace, child.Name) }
+	remove := func(patch []byte) error {
 		_, err := k.client(namespace).Patch(ctx, child.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
 		return err
-	})
+	}
+	err := RemoveFinalizer(child, get, remove)
+	if !apierrors.IsBadRequest(err) || k.endedStatus == "" {
+		return err
+	}
+	// Once its defaults have changed, Tekton's webhook refuses every update of an unfinished run,
+	// and its controller never finishes one that is being deleted. So that would stay for ever.
+	if live, getErr := get(); getErr != nil || live.UID != child.UID || !live.Deleted || live.Done() {
+		return err
+	}
+	if _, err := k.client(namespace).Patch(ctx, child.Name, types.MergePatchType, []byte(k.endedStatus), metav1.PatchOptions{}, "status"); err != nil {
+		return err
+	}
+	return RemoveFinalizer(child, get, remove)
 }
 
 // Drain never takes back a cancel that someone else has asked for.

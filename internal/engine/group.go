@@ -53,6 +53,10 @@ func (r *Run) installGroup(n *node, body plan.Group) {
 		r.limit(n, body.Timeout)
 	} else {
 		n.deadline = time.Time{}
+		// A graph that was between two attempts at a graceful stop had no parts for it to reach.
+		if n.parent.stop.IsGraceful() && n.isDrainable() {
+			n.stop = escalate(n.stop, n.parent.stop)
+		}
 	}
 	if body.Item != nil {
 		return
@@ -210,6 +214,10 @@ func (r *Run) partEnded(part *node) {
 // decide lets a group react to the end of one of its parts.
 func (r *Run) decide(part *node) {
 	n := part.parent
+	// A child that a graceful stop cut short is no failure, for which its siblings would be cancelled.
+	if n != nil && n.stop.IsGraceful() && part.outcome.Reason == plan.ReasonCancelled {
+		return
+	}
 	if n != nil && !part.final && n.group.Decide != nil && n.stop.Mode < plan.Cancel {
 		r.halt(n, n.group.Decide(part.part(), n.group.failed))
 	}

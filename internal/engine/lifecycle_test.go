@@ -95,7 +95,7 @@ func TestWorkThatEndedInTimeDoesNotTimeOut(t *testing.T) {
 			w.step()
 			w.now = w.now.Add(time.Hour)
 			w.restore()
-			w.run.HoldTimeout = func(time.Time) bool { return true }
+			w.run.HoldTimeout = func(string, time.Time) bool { return true }
 			if w.step(); len(w.cancelled) > 0 || !w.wake.IsZero() {
 				t.Fatalf("a held timeout cancelled %v, and is due at %v", w.cancelled, w.wake)
 			}
@@ -125,6 +125,31 @@ func TestGracefulStop(t *testing.T) {
 		w.wantLive("tidy")
 		w.step(w.end("tidy", plan.Succeed(nil)))
 		if w.wantEnd(plan.Cancelled, plan.ReasonCancelled); len(w.cancelled) > 0 {
+			t.Errorf("cancelled %v", w.cancelled)
+		}
+	})
+	t.Run("reaches a graph that is between two attempts, and spares a cleanup", func(t *testing.T) {
+		tidy := task("tidy", after("inner"), func(n *plan.Node) { n.Cleanup = true })
+		w := newWorld(t, node("", graph(plan.Drain, node("inner", graph(plan.Drain, task("deploy")), retries(1, time.Minute)), tidy)))
+		w.step()
+		w.step(w.end("inner/deploy", failure))
+		w.step(stopGracefully)
+		w.now = w.wake
+		w.step()
+		w.wantLive("tidy")
+	})
+	t.Run("skips a task whose child could not be created", func(t *testing.T) {
+		w := newWorld(t, node("", graph(plan.Drain, task("deploy"))))
+		w.step()
+		w.step(stopGracefully)
+		w.refuse("deploy")
+		w.wantEnd(plan.Cancelled, plan.ReasonCancelled)
+	})
+	t.Run("does not cancel the siblings of a child that it cut short", func(t *testing.T) {
+		w := newWorld(t, node("", graph(plan.Cancel, task("pipeline"), task("build"))))
+		w.step()
+		w.step(stopGracefully)
+		if w.step(w.end("pipeline", plan.Fail(plan.ReasonCancelled, "stopped"))); len(w.cancelled) > 0 {
 			t.Errorf("cancelled %v", w.cancelled)
 		}
 	})

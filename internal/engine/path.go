@@ -50,6 +50,12 @@ func (n *node) describe(message string) string {
 	return "task " + strconv.Quote(path) + ": " + message
 }
 
+// IsBeneath reports whether a path is that of a node inside a group, at any depth.
+func IsBeneath(path, group string) bool {
+	rest, found := strings.CutPrefix(path, group)
+	return group == "" || found && (strings.HasPrefix(rest, "/") || strings.HasPrefix(rest, "["))
+}
+
 // find gives the node at a path, or nil.
 func (r *Run) find(path string) *node { return r.descend(path, false) }
 

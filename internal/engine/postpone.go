@@ -20,7 +20,9 @@ func (e NotCreated) happen(r *Run) {
 	if n == nil || n.parent == nil || !n.runsChild() || n.launches.uid != "" || n.stop.Mode >= plan.Cancel {
 		return
 	}
-	if n.ticket == nil && !r.slotWanted(n) {
+	// A drain skips the node once it is postponed, and need not wait for the quota.
+	drained := n.parent.stop.Mode == plan.Drain && !n.final && n.tries.Total == 0
+	if n.ticket == nil && !r.slotWanted(n) && !drained {
 		return
 	}
 	rest := min(firstPostponement<<min(n.launches.postponements, 8), longestPostponement)
@@ -49,7 +51,7 @@ func (record *Record) Postpones() bool {
 func (r *Run) applyPostponed(n *node) {
 	past := n.launches
 	past.count, past.last, past.postponements = past.count-1, past.previous, past.postponements+1
-	if past.count == 0 {
+	if n.begun = n.tries.Total > 0; past.count == 0 {
 		n.firstLaunched = 0
 	}
 	r.latest = slices.DeleteFunc(r.latest, func(other *node) bool { return other == n })

@@ -36,7 +36,7 @@ type Run struct {
 	Yield func() bool
 	// HoldTimeout, if set, may hold back a group's timeout that is due, while the caller finds out whether the work
 	// ended in time. Such a step takes in its events and starts nothing, and the caller must step again.
-	HoldTimeout func(deadline time.Time) bool
+	HoldTimeout func(path string, deadline time.Time) bool
 	// OmitLatest leaves Latest out of each Summary, for a caller that shows none. It is most of a Summary's cost.
 	OmitLatest bool
 

@@ -68,7 +68,7 @@ func (r *Run) applyStopped(n *node, stop plan.Stop) {
 	for _, part := range n.group.parts {
 		switch {
 		case part.phase == ended:
-		case n.stop.Mode == plan.Abort, n.stop.Mode == plan.Cancel && !part.final, n.stop.IsGraceful() && !part.final && part.isDrainable():
+		case n.stop.Mode == plan.Abort, n.stop.Mode == plan.Cancel && !part.final, n.stop.IsGraceful() && part.begun && part.isDrainable():
 			r.applyStopped(part, inherited)
 		default:
 			r.schedule(part)
@@ -77,7 +77,7 @@ func (r *Run) applyStopped(n *node, stop plan.Stop) {
 }
 
 // isDrainable reports whether a graceful stop reaches into the node. A task that has begun goes on, retries included.
-func (n *node) isDrainable() bool { return n.group != nil && n.begun }
+func (n *node) isDrainable() bool { return n.group != nil && !n.final && !n.Cleanup }
 
 // cutShort reports whether a stop kept any of the node's work from running. If not, its own outcome stands.
 func (n *node) cutShort(outcome plan.Outcome) bool {
@@ -97,7 +97,7 @@ func (n *node) barred() bool {
 	switch mode := n.parent.stop.Mode; {
 	case n.final:
 		return mode == plan.Abort
-	case n.WhileDraining && !n.parent.stop.IsGraceful():
+	case n.Cleanup, n.WhileDraining && !n.parent.stop.IsGraceful():
 		return mode >= plan.Cancel
 	default:
 		return mode >= plan.Drain

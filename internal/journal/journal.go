@@ -97,6 +97,9 @@ func (j *Journal) Append(batch Batch) error {
 // Stored is the length of the stream that is known to be stored.
 func (j *Journal) Stored() int { return j.stored }
 
+// Unsent reports whether a batch waits for Flush.
+func (j *Journal) Unsent() bool { return len(j.unsent) > 0 }
+
 // LastWrite gives who wrote the stream's end, and when by the API server's clock, to the second.
 func (j *Journal) LastWrite() (writer string, at time.Time) {
 	if j.tail == nil {

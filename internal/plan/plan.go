@@ -21,6 +21,8 @@ type Node struct {
 	AnyOf []string
 	// WhileDraining lets the node start in a group that starts nothing new.
 	WhileDraining bool
+	// Cleanup lets it start after a graceful stop too, and run in full, as a part of Finally does.
+	Cleanup bool
 
 	// Timeout bounds each attempt from its Start. Zero is no limit.
 	Timeout time.Duration

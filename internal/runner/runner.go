@@ -15,6 +15,7 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/logging"
 
 	"weft.dev/weft/internal/child"
@@ -85,13 +86,17 @@ func New(cluster *Cluster, run *v1beta1.CustomRun) *Runner {
 	return &Runner{cluster: cluster, identity: rand.Text(), writer: status.Writer{Client: cluster.Runs(run.Namespace)}}
 }
 
-// CreatesLandBy is when no Create of the run's children can land any more. It is not known unless the run is loaded.
-// Do not call it during a Pass.
-func (r *Runner) CreatesLandBy() (at time.Time, known bool) {
-	if r.state == nil {
-		return at, false
+// Journaled gives the children whose UIDs are known to be in the journal, so that no later leader would create them,
+// and the time by which any earlier Create of them has landed. Do not call it during a Pass.
+func (r *Runner) Journaled() (children map[types.UID]bool, createsLandBy time.Time) {
+	if r.state == nil || r.state.journal.Unsent() {
+		return nil, createsLandBy
 	}
-	return r.state.children.CreatesLandBy(), true
+	children, createsLandBy = r.state.children.Reported()
+	for _, unstored := range r.state.records {
+		delete(children, types.UID(unstored.UID))
+	}
+	return children, createsLandBy
 }
 
 // Result is what a pass leaves for its caller.

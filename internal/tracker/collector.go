@@ -49,7 +49,6 @@ const (
 	// offerForPruning makes no call.
 	offerForPruning action = iota
 	cancel
-	drain
 	deleteChild
 	removeFinalizer
 )
@@ -203,8 +202,6 @@ func (c *collector) call(ctx context.Context, due *task) (err error) {
 		return kind.RemoveFinalizer(ctx, namespace, due.child)
 	case cancel:
 		err = kind.Cancel(ctx, namespace, due.child.Name)
-	case drain:
-		err = kind.Drain(ctx, namespace, due.child.Name)
 	case deleteChild:
 		err = kind.Delete(ctx, namespace, due.child)
 	case offerForPruning:

@@ -11,6 +11,7 @@ import (
 	"knative.dev/pkg/logging"
 
 	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/internal/sizelimit"
 )
@@ -129,7 +130,8 @@ func (t *Tracker) adopt(ctx context.Context, e *entry) error {
 
 // checkClaims fails a finally task whose pod could never be scheduled. Any other task's claim may yet be created.
 func (t *Tracker) checkClaims(ctx context.Context, e *entry, object plan.Object) (failure plan.Outcome, err error) {
-	if !e.launch.Finally {
+	// A PipelineRun's first task may make the claim for the others, so one fails only once a pod of it is pending.
+	if !e.launch.Finally || e.Kind != children.TaskRun && e.Phase == Creating {
 		return failure, nil
 	}
 	claim, err := t.Core.DeletedClaim(ctx, t.namespace, child.ClaimsOf(object))

@@ -13,13 +13,19 @@ import (
 	"weft.dev/weft/internal/compile/children"
 )
 
-// quotaRecountedIn is how long a ResourceQuota may take to count a deletion. A refusal within it proves nothing.
-const quotaRecountedIn = 5 * time.Second
+// A refusal soon after a deletion proves nothing. A ResourceQuota takes a moment
+// to count it, and Tekton tries a pod again, and renews its message, only once a minute.
+const quotaRecountedIn, podRetriedIn = 5 * time.Second, 70 * time.Second
 
 // makeRoom deletes finished children of the run if they count against the quota that a message says is full.
 // The journal has their outcomes, and nobody else would delete them while the run waits.
 func (t *Tracker) makeRoom(ctx context.Context, e *entry, message string) (pruned bool) {
-	if t.Clock.Now().Before(e.prunedAt.Add(quotaRecountedIn)) {
+	wait := quotaRecountedIn
+	if e.Phase == Running {
+		wait = podRetriedIn
+	}
+	// Until createsLandBy the finalizer would keep a deleted child, so deleting more would free nothing.
+	if now := t.Clock.Now(); now.Before(e.prunedAt.Add(wait)) || now.Before(t.createsLandBy) {
 		return false
 	}
 	for _, resource := range child.ExceededResources(message) {

@@ -47,10 +47,6 @@ func (t *Tracker) Resync(notBefore time.Time) {
 		if e.Phase != Running {
 			continue
 		}
-		if t.draining && !e.launch.Finally && !e.drained && e.Kind == children.PipelineRun {
-			e.drained = true
-			t.collector.afterStore(drain, e.identity())
-		}
 		young := now.Before(e.Since.Add(pendingShownAfter))
 		if e.pending = ""; !young {
 			e.pending = t.pendingOf(e.Seen)
@@ -103,17 +99,19 @@ func (t *Tracker) checkPending(ctx context.Context) {
 	t.resync.pending = nil
 }
 
-// Refresh reads every live child from the API server, before a timeout is judged on what the caches may have missed.
-func (t *Tracker) Refresh() {
+// Refresh reads the children inside a group from the API server, before its timeout is judged on what the caches may have missed.
+func (t *Tracker) Refresh(group string) {
 	for _, e := range inOrder(t.live) {
-		t.apply(e, GetRequested{})
+		if engine.IsBeneath(e.launch.Path, group) {
+			t.apply(e, GetRequested{})
+		}
 	}
 }
 
-// Refreshing reports whether a child is yet to be read, or has an end that the engine has not heard of.
-func (t *Tracker) Refreshing() bool {
+// Refreshing reports whether one of those is yet to be read, or has ended by itself without the engine having heard of it.
+func (t *Tracker) Refreshing(group string) bool {
 	for _, e := range t.live {
-		if e.NeedsGet || e.Phase >= Diagnosing {
+		if (e.NeedsGet || e.Phase >= Diagnosing) && e.StoppingSince.IsZero() && engine.IsBeneath(e.launch.Path, group) {
 			return true
 		}
 	}

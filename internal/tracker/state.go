@@ -49,6 +49,8 @@ const (
 const (
 	// timeoutMargin lets Tekton be the first to enforce a child's timeout, since its message says more.
 	timeoutMargin = 10 * time.Second
+	// startPatience takes its place for a child that Tekton has not started, since Tekton may be restarting or behind.
+	startPatience = 5 * time.Minute
 	// cancelGrace is how long Tekton has to end a cancelled child. shortCancelGrace is for one that shows no sign of a controller.
 	cancelGrace, shortCancelGrace = 30 * time.Second, 10 * time.Second
 	// diagnosisPatience bounds the wait for a pod or a task to show why a child failed.
@@ -76,6 +78,8 @@ type State struct {
 	// Outcome is what the engine will be told.
 	Outcome plan.Outcome
 
+	// Drainable is set for a PipelineRun that a graceful stop of the run is yet to reach.
+	Drainable bool
 	// NeedsGet is set while only the API server can say what became of the child.
 	NeedsGet bool
 	// CreateLandsBy is set if a Create went unanswered, or an earlier leader may have sent one. None lands later.
@@ -94,9 +98,10 @@ type State struct {
 
 // Env is what a transition needs to know of the run.
 type Env struct {
-	Now     time.Time
-	Run     types.UID
-	Aborted bool
+	Now time.Time
+	Run types.UID
+	// Draining is set once the run has been stopped gracefully.
+	Aborted, Draining bool
 	// RemoteGrace is how long another cluster has to confirm a stop, or to mend a failure.
 	RemoteGrace time.Duration
 }
@@ -109,6 +114,7 @@ const (
 	NoCall Call = iota
 	Create
 	Get
+	Drain
 	Cancel
 	Delete
 	Diagnose
@@ -139,6 +145,9 @@ func (s State) callOfPhase(env Env) (Call, time.Time) {
 	case Withdrawing:
 		return Get, s.CreateLandsBy
 	case Running:
+		if env.Draining && s.Drainable {
+			return Drain, s.Since
+		}
 		return getAt(s.overdueAt(env))
 	case Cancelling:
 		return Cancel, s.Since
@@ -169,6 +178,8 @@ func (s State) overdueAt(env Env) time.Time {
 	switch {
 	case s.Seen.Failing.State != "":
 		return s.Since.Add(env.RemoteGrace)
+	case s.Seen.Timeout > 0 && s.Seen.Started.IsZero():
+		return s.TimeoutFrom.Add(s.Seen.Timeout + startPatience)
 	case s.Seen.Timeout > 0:
 		return s.TimeoutFrom.Add(s.Seen.Timeout + timeoutMargin)
 	default:

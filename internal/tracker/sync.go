@@ -57,6 +57,11 @@ func (t *Tracker) call(ctx context.Context, e *entry) (err error) {
 	switch call, _ := e.NextCall(t.env()); call {
 	case Get:
 		err = t.get(ctx, e)
+	case Drain:
+		if err = e.kind.Drain(ctx, namespace, e.Name); err == nil || child.Refused(err) {
+			t.apply(e, DrainAnswered{})
+			return nil
+		}
 	case Cancel:
 		if err = e.kind.Cancel(ctx, namespace, e.Name); err == nil || child.Refused(err) {
 			t.apply(e, CancelAnswered{Refused: err != nil})

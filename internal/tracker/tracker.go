@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/plan"
@@ -97,7 +98,6 @@ type entry struct {
 	tasks []plan.Task
 	// pending is why the child's pod has not started, once that has lasted long enough to show.
 	pending string
-	drained bool
 	// prunedAt is when a finished child was last deleted to make room for this one.
 	prunedAt time.Time
 }
@@ -119,14 +119,30 @@ func (t *Tracker) Resume(closed map[string]Closed) {
 	}
 }
 
-// CreatesLandBy is when no Create of any of the run's children can land any more. It is zero if all were answered.
-func (t *Tracker) CreatesLandBy() time.Time { return t.createsLandBy }
+// Reported gives the UIDs of the children that the engine has heard of. No Create that this
+// Tracker or an earlier leader sent lands after createsLandBy, which is zero if all were answered.
+func (t *Tracker) Reported() (uids map[types.UID]bool, createsLandBy time.Time) {
+	uids = map[types.UID]bool{}
+	for _, closed := range t.collector.closed {
+		uids[closed.UID] = true
+	}
+	for _, e := range t.live {
+		uids[e.UID] = true
+	}
+	for _, event := range t.events {
+		if created, is := event.(engine.Created); is {
+			delete(uids, types.UID(created.UID))
+		}
+	}
+	return uids, t.createsLandBy
+}
 
 // Launch begins to follow a child. One that an earlier leader launched is resumed, and may exist already.
 func (t *Tracker) Launch(launch engine.Launch, resumed bool) {
 	t.launches++
 	e := &entry{launch: launch, kind: t.Children[launch.Child.Kind]}
 	e.State = State{Kind: launch.Child.Kind, Name: launch.Name, Cluster: launch.Place, UID: types.UID(launch.UID), Since: t.Clock.Now(), TimeoutFrom: launch.At}
+	e.Drainable = e.Kind == children.PipelineRun && !launch.Finally
 	e.place = item[*entry]{value: e, order: t.launches}
 	switch {
 	case e.UID != "":
@@ -160,10 +176,7 @@ func (t *Tracker) Forget(name string) {
 
 // Steer passes on how the run as a whole is stopping.
 func (t *Tracker) Steer(aborted, draining bool) {
-	if draining && !t.draining {
-		t.resync.due = t.Clock.Now()
-	}
-	changed := aborted != t.aborted
+	changed := aborted != t.aborted || draining != t.draining
 	if t.aborted, t.draining = aborted, draining; changed {
 		for _, e := range inOrder(t.live) {
 			t.schedule(e)
@@ -207,7 +220,12 @@ func (t *Tracker) observe(e *entry, seen child.Status, live bool) {
 
 // TakeEvents gives what the engine has yet to hear. Its records must be stored before the next Sync.
 func (t *Tracker) TakeEvents() []engine.Event {
-	events := t.events
+	// A child may have been sent again since it was found not to exist. It must then keep its locks.
+	events := slices.DeleteFunc(t.events, func(event engine.Event) bool {
+		notCreated, is := event.(engine.NotCreated)
+		e := t.live[notCreated.Child]
+		return is && (e == nil || e.Phase != Creating || !e.CreateLandsBy.IsZero())
+	})
 	t.events = nil
 	t.collector.promote()
 	return events
@@ -238,7 +256,7 @@ func (t *Tracker) Wake() time.Time {
 }
 
 func (t *Tracker) env() Env {
-	return Env{Now: t.Clock.Now(), Run: t.run.UID, Aborted: t.aborted, RemoteGrace: t.settings.RemoteGrace}
+	return Env{Now: t.Clock.Now(), Run: t.run.UID, Aborted: t.aborted, Draining: t.draining, RemoteGrace: t.settings.RemoteGrace}
 }
 
 // apply is the one place where a child's state changes.

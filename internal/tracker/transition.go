@@ -216,6 +216,11 @@ func (QuotaFreed) apply(t *transition) {
 	}
 }
 
+// DrainAnswered says that the child has been told to start nothing more.
+type DrainAnswered struct{}
+
+func (DrainAnswered) apply(t *transition) { t.Drainable, t.Waiting = false, "" }
+
 // CancelRequested says that the engine has cancelled the child.
 type CancelRequested struct{}
 

@@ -153,6 +153,7 @@ func TestTransitions(t *testing.T) {
 
 		"Tekton gets the first go at its timeout": {"", steps(do(cached(limited))), Running, Get, 70 * second, []string{"created"}},
 		"a cache does not time it out":            {"", steps(do(live(limited)), wait(time.Hour), do(cached(limited))), Running, Get, 0, []string{"created"}},
+		"Tekton has not started it":               {"", steps(do(live(func(s *child.Status) { s.Timeout = time.Minute }))), Running, Get, 6 * time.Minute, []string{"created"}},
 		"the server's clock is behind":            {"", steps(wait(time.Hour), do(live(limited))), Running, Get, 70 * second, []string{"created"}},
 		"it began under an earlier leader":        {"", steps(do(unanswered), wait(time.Minute), do(cached(limited))), Running, Get, 10 * second, []string{"created"}},
 		"Tekton missed its timeout": {

@@ -147,6 +147,22 @@ func TestFinalizersGo(t *testing.T) {
 	}
 }
 
+// Tekton's webhook does this to an unfinished TaskRun once its default pod template has changed.
+func TestFinalizerGoesThoughUpdatesAreRefused(t *testing.T) {
+	w := newWorld(t)
+	w.startWith(replicaOptions{fault: func(c call, _ func() int) error {
+		if c.action == "PATCH taskruns" && slices.ContainsFunc(w.children(), func(child tektonv1.TaskRun) bool { return !child.IsDone() }) {
+			return apierrors.NewBadRequest("Once the TaskRun has started, only status and statusMessage updates are allowed")
+		}
+		return nil
+	}})
+	w.submit(chain)
+	w.awaitChild("first")
+	w.cancel()
+	w.awaitEnd("CustomRunCancelled", "")
+	w.eventually("the child to vanish", func() bool { return len(w.children()) == 0 })
+}
+
 // The stalled request is sent only after the successor has run the child, and it has been deleted.
 func TestLateCreateIsRefused(t *testing.T) {
 	w, stalled := newWorld(t), newGate()
@@ -212,6 +228,7 @@ func TestChildTimesOutWithoutTekton(t *testing.T) {
 	w := newWorld(t)
 	w.start()
 	w.submit("tasks: [{name: stuck, taskRef: {name: work}, timeout: 1s}]\nfinally: [{name: clean, taskRef: {name: work}}]")
+	w.finish("stuck", endingOf("Unknown", "Running", `,"startTime":"2020-01-01T00:00:00Z"`))
 	w.awaitCancelOf("stuck")
 	w.finish("clean", success)
 	w.awaitEnd("Failed", "timed out after 1s, and Tekton did not end TaskRun")

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/kfp/executor"
@@ -73,7 +74,7 @@ func (p *pipeline) dag(f Frame, component *ir.Component) plan.Group {
 	for _, name := range ir.SortedKeys(component.DAG.Tasks) {
 		task := component.DAG.Tasks[name]
 		after := p.dependencies(task)
-		node := plan.Node{Name: name, After: after, About: p.about(task), Start: func(siblings plan.Scope, _ plan.Tries) plan.Body {
+		node := plan.Node{Name: name, After: after, Cleanup: isExitTask(task, after), About: p.about(task), Start: func(siblings plan.Scope, _ plan.Tries) plan.Body {
 			f := f
 			f.Siblings = make(map[string]plan.Outcome, len(after))
 			for _, sibling := range after {
@@ -91,6 +92,11 @@ func (p *pipeline) dag(f Frame, component *ir.Component) plan.Group {
 		group.Nodes = append(group.Nodes, node)
 	}
 	return group
+}
+
+// isExitTask tells an ExitHandler's task from one with ignore_upstream_failure, by the name that the SDK gives the handler's DAG.
+func isExitTask(task *ir.Task, after []string) bool {
+	return task.Trigger.Strategy == ir.AllCompleted && slices.ContainsFunc(after, func(name string) bool { return strings.HasPrefix(name, "exit-handler-") })
 }
 
 func (p *pipeline) task(f Frame, name string, task *ir.Task) plan.Body {

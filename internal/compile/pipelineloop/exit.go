@@ -91,12 +91,12 @@ func (e exits) decide(part plan.Part, _ int) plan.Stop {
 
 // finish lets a failure win over an early exit.
 func finish(parts plan.Scope) plan.Outcome {
-	if stop := parts.Stop(); stop.State != "" {
+	if stop := parts.Stop(); stop.State != "" && !stop.IsGraceful() {
 		// A loop that was cancelled or timed out has no results.
 		return plan.Outcome{State: stop.State}
 	}
 	results := map[string]plan.Value{"condition": plan.Text("succeeded")}
-	if parts.Stop().Mode != plan.Continue {
+	if stop := parts.Stop(); stop.Mode != plan.Continue && !stop.IsGraceful() {
 		results["condition"] = plan.Text("pass")
 	}
 	for i := range parts.Len() {

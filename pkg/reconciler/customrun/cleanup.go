@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"knative.dev/pkg/logging"
 
 	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/tracker"
@@ -21,25 +23,26 @@ import (
 type cleanup struct {
 	// runs has what is known of each, by UID. That of orphaned children is empty.
 	runs map[types.UID]*endedRun
+	// freeAt is when the finalizer may go, for each child that this replica knows to be in its run's journal.
+	freeAt map[types.UID]time.Time
 	// pending is the rest of the last list of children, and done those that the informers may still list.
 	pending []child.Status
 	done    map[types.UID]bool
 }
 
 type endedRun struct {
-	// createsLandBy is when a child's name may become free, since no Create can land under it any more.
-	createsLandBy time.Time
-	// over is set once the run is known to have ended, or to be gone.
-	over bool
+	// freeAt is for any other child. Another replica may have led the run, and sent a Create that is still under way.
+	freeAt time.Time
 	// podsMayLive is set for a run that need not have waited for its pods, as after an abort.
 	podsMayLive bool
 }
 
-// handOver keeps what a runner knows of its Creates for the cleanup. The caller has the mutex.
+// handOver keeps what a runner knows of its children for the cleanup. The caller has the mutex.
 func (r *reconciler) handOver(key types.NamespacedName) {
 	if current := r.runners[key]; current.Runner != nil {
-		if at, known := current.CreatesLandBy(); known {
-			r.cleanupOf(key).runs[current.uid] = &endedRun{createsLandBy: at}
+		journaled, createsLandBy := current.Journaled()
+		for uid := range journaled {
+			r.cleanupOf(key).freeAt[uid] = createsLandBy
 		}
 	}
 }
@@ -47,7 +50,7 @@ func (r *reconciler) handOver(key types.NamespacedName) {
 // cleanupOf needs the mutex.
 func (r *reconciler) cleanupOf(key types.NamespacedName) *cleanup {
 	if r.cleanups[key] == nil {
-		r.cleanups[key] = &cleanup{runs: map[types.UID]*endedRun{}, done: map[types.UID]bool{}}
+		r.cleanups[key] = &cleanup{runs: map[types.UID]*endedRun{}, freeAt: map[types.UID]time.Time{}, done: map[types.UID]bool{}}
 	}
 	return r.cleanups[key]
 }
@@ -56,6 +59,14 @@ func (r *reconciler) endCleanup(key types.NamespacedName) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	delete(r.cleanups, key)
+}
+
+// midCleanup reports whether a run that is over has woken only for its next batch of finalizers, so that nothing else need be listed.
+func (r *reconciler) midCleanup(key types.NamespacedName) bool {
+	run, err := r.lister.CustomRuns(key.Namespace).Get(key.Name)
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return (err != nil || run.IsDone()) && r.cleanups[key] != nil && len(r.cleanups[key].pending) > 0
 }
 
 // cleanUp does a bounded part of the work, and comes back for the rest.
@@ -93,10 +104,16 @@ func (r *reconciler) cleanUp(ctx context.Context, key types.NamespacedName) (err
 	for calls := 0; len(c.pending) > 0 && calls < tracker.CallsPerSync; calls++ {
 		next := c.pending[0]
 		c.pending = c.pending[1:]
-		if err := r.cluster.Children[next.Kind].RemoveFinalizer(ctx, cmp.Or(next.Place, key.Namespace), next); err != nil {
-			return err
+		switch failure := r.cluster.Children[next.Kind].RemoveFinalizer(ctx, cmp.Or(next.Place, key.Namespace), next); {
+		case child.Refused(failure):
+			// The next list has it again. Meanwhile it must not hold up the others.
+			logging.FromContext(ctx).Warnw("The cluster refused to remove a child's finalizer", zap.String("child", next.Name), zap.Error(failure))
+			c.freeAt[next.UID] = time.Now().Add(time.Minute)
+		case failure != nil:
+			return failure
+		default:
+			c.done[next.UID] = true
 		}
-		c.done[next.UID] = true
 	}
 	if len(c.pending) > 0 {
 		r.wakeAfter(key, 0)
@@ -128,8 +145,17 @@ func (r *reconciler) listForCleanup(ctx context.Context, key types.NamespacedNam
 			if err != nil {
 				return true, err
 			}
-			if left = true; ended.over && !c.done[owned.UID] && !time.Now().Before(ended.createsLandBy) {
+			if left = true; ended == nil || c.done[owned.UID] {
+				continue
+			}
+			freeAt, journaled := c.freeAt[owned.UID]
+			if !journaled {
+				freeAt = ended.freeAt
+			}
+			if !time.Now().Before(freeAt) {
 				c.pending = append(c.pending, owned)
+			} else if owned.Deleted && !owned.Done() {
+				ended.podsMayLive = true // Kubernetes deletes them only once the child is gone
 			}
 		}
 	}
@@ -159,10 +185,9 @@ func goesOn(run *v1beta1.CustomRun, uid types.UID) bool {
 	return run != nil && run.UID == uid && !run.IsDone() && run.DeletionTimestamp == nil
 }
 
-// endOf trusts the cache that a run has ended, and only the API server that it is gone.
+// endOf trusts the cache that a run has ended, and only the API server that it is gone. It gives nil for one that goes on.
 func (r *reconciler) endOf(ctx context.Context, key types.NamespacedName, run *v1beta1.CustomRun, c *cleanup, uid types.UID) (*endedRun, error) {
-	ended := c.runs[uid]
-	if ended != nil && ended.over {
+	if ended := c.runs[uid]; ended != nil {
 		return ended, nil
 	}
 	if run == nil || run.UID != uid {
@@ -174,17 +199,11 @@ func (r *reconciler) endOf(ctx context.Context, key types.NamespacedName, run *v
 		}
 	}
 	if goesOn(run, uid) {
-		return &endedRun{}, nil
+		return nil, nil
 	}
-	finished := run != nil && run.UID == uid && run.Status.CompletionTime != nil
-	if ended == nil {
-		// Another replica led the run, and may have sent a Create until its end.
-		ended = &endedRun{createsLandBy: time.Now().Add(child.CreateLandsWithin)}
-		if finished {
-			ended.createsLandBy = run.Status.CompletionTime.Add(child.CreateLandsWithin)
-		}
+	c.runs[uid] = &endedRun{freeAt: time.Now().Add(child.CreateLandsWithin)}
+	if run != nil && run.UID == uid && run.Status.CompletionTime != nil {
+		c.runs[uid] = &endedRun{freeAt: run.Status.CompletionTime.Add(child.CreateLandsWithin), podsMayLive: !run.IsSuccessful()}
 	}
-	ended.over, ended.podsMayLive = true, finished && !run.IsSuccessful()
-	c.runs[uid] = ended
-	return ended, nil
+	return c.runs[uid], nil
 }

@@ -75,7 +75,9 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 		r.endCleanup(key)
 		return controller.NewSkipKey(name)
 	}
-	err = r.reconcile(ctx, key)
+	if !r.midCleanup(key) {
+		err = r.reconcile(ctx, key)
+	}
 	return errors.Join(err, r.cleanUp(ctx, key))
 }
 
