@@ -5,26 +5,33 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"knative.dev/pkg/apis"
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 // A node is pending while its child cannot be created or its pod has not started. The journal counts most such nodes as running.
 
-// mostWaitsInStatus is how many a run's status names. One that names so many may have more.
-const mostWaitsInStatus = 5
+// mayOmitWaits reports whether a run may have pending nodes that its status does not name, or names by a clipped path.
+func mayOmitWaits(details v1alpha1.RunDetails) bool {
+	const mostWaits, mostNodes = 5, 20
+	return len(details.Waiting) >= mostWaits || len(details.Waiting)+len(details.Failures)+len(details.Approvals) >= mostNodes ||
+		slices.ContainsFunc(details.Waiting, func(wait v1alpha1.NodeWait) bool { return isClipped(wait.Path) })
+}
+
+// isClipped reports whether a status may have cut the middle out of a text.
+func isClipped(text string) bool { return strings.Contains(text, "…") }
 
 // creations gives, by node ID, the record that launched a child or postponed one, where no UID has been recorded since.
 func creations(records []engine.Record) map[string]engine.RecordType {
 	open := map[string]engine.RecordType{}
 	for i := range records {
 		switch record := &records[i]; {
-		case record.Type == engine.Launched, record.Type == engine.Rested && record.Outcome.State == plan.Skipped:
+		case record.Type == engine.Launched, record.Postpones():
 			open[record.Node] = record.Type
 		case record.Type == engine.Bound, record.Type == engine.Opened, record.Type == engine.Rested, record.Type == engine.Ended:
 			delete(open, record.Node)
@@ -32,9 +39,6 @@ func creations(records []engine.Record) map[string]engine.RecordType {
 	}
 	return open
 }
-
-// hasUnnamedWaits reports whether the run may have pending nodes that its status leaves out.
-func (r *replay) hasUnnamedWaits() bool { return len(r.waits) >= mostWaitsInStatus }
 
 // waitOf is what the run's status and journal say of a node.
 func (r *replay) waitOf(view *engine.View) v1alpha1.NodeWait {
@@ -45,7 +49,7 @@ func (r *replay) waitOf(view *engine.View) v1alpha1.NodeWait {
 	case launched && at >= 0:
 		return r.waits[at]
 	// A UID is recorded a moment late, so its absence counts only where the status cannot tell.
-	case launched && r.hasUnnamedWaits() && r.uncreated[view.ID] == engine.Launched:
+	case launched && r.omitsWaits && r.uncreated[view.ID] == engine.Launched:
 		return v1alpha1.NodeWait{Reason: v1alpha1.WaitNotCreated}
 	default:
 		return v1alpha1.NodeWait{}
@@ -97,16 +101,23 @@ func pendingInWords(n *node) string {
 	switch wait, last := n.pendingFor(), body.lastAttempt(); {
 	case !n.ended() && body.waitsWithin():
 		return "a pod in its " + last.Kind + " to start" + led(": ", podCause(body.wait.Message))
-	case wait.Reason == "" || !body.Running:
+	case wait.Reason == "":
 		return ""
+	case !body.Running:
+		return createCause(body.Waiting)
 	case wait.Reason == v1alpha1.WaitNotCreated:
-		return "its " + last.Kind + " to be created" + led(": ", wait.Message)
+		return "its " + last.Kind + " to be created" + led(": ", createCause(wait.Message))
 	case last.Kind == children.ManifestWork:
 		return "its cluster to start it" + led(": ", wait.Message)
 	default:
 		return "its pod to start" + led(": ", podCause(wait.Message))
 	}
 }
+
+var failedCreate = regexp.MustCompile(`waiting to create \w+ \S+: (\S+ "[^"]*" is forbidden: )?`)
+
+// createCause drops the child's name, which a refused Create's message gives twice before the cause.
+func createCause(message string) string { return failedCreate.ReplaceAllString(message, "") }
 
 var podCondition = regexp.MustCompile(`pod status "\w+":"\w+"; message: ("(?:[^"\\]|\\.)+")`)
 

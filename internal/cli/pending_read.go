@@ -25,7 +25,7 @@ const mostTaskRunsRead = 100
 func (c *cluster) readUnnamedWaits(ctx context.Context, n *node, most int) error {
 	var unknown []*node
 	for part := range n.all {
-		if leaf := part.body(); leaf.run.hasUnnamedWaits() && leaf.Running && !leaf.isTask && leaf.lastAttempt().Kind == children.TaskRun && leaf.wait.Message == "" {
+		if leaf := part.body(); leaf.run.omitsWaits && leaf.Running && !leaf.isTask && leaf.lastAttempt().Kind == children.TaskRun && leaf.wait.Message == "" {
 			unknown = append(unknown, leaf)
 		}
 	}

@@ -26,6 +26,7 @@ import (
 )
 
 const (
+	overQuota     = `waiting to create TaskRun training-index: taskruns.tekton.dev "training-index" is forbidden: exceeded quota: runs`
 	noNode        = "0/2 nodes are available: 2 Insufficient nvidia.com/gpu."
 	unschedulable = `pod status "PodScheduled":"False"; message: "` + noNode + `"`
 )
@@ -44,7 +45,7 @@ func (s *stage) sayWaiting(path string, waits ...v1alpha1.NodeWait) {
 
 func TestPendingLayouts(t *testing.T) {
 	s := perform(t, "training.yaml", time.Second, failing())
-	s.sayWaiting("", podPending("train"), v1alpha1.NodeWait{Path: "index", Reason: v1alpha1.WaitNotCreated, Message: "exceeded quota: runs"},
+	s.sayWaiting("", podPending("train"), v1alpha1.NodeWait{Path: "index", Reason: v1alpha1.WaitNotCreated, Message: overQuota},
 		v1alpha1.NodeWait{Path: "serve", Reason: v1alpha1.WaitPodPending, Message: "deploy: " + unschedulable}, podPending("nested"))
 	s.sayWaiting("nested", podPending("score"))
 	for name, object := range s.tekton {
@@ -158,6 +159,28 @@ func TestAStatusThatNamesEveryWaitCostsNoRequest(t *testing.T) {
 	if out, errOut, _ := newTerminal(t, w).run("describe", "wide"); !strings.Contains(out, "899 running, 1 pending") || w.requests.Load() > 0 {
 		t.Errorf("it took %d requests to print:\n%s%s", w.requests.Load(), out, errOut)
 	}
+}
+
+func TestAStatusWithNoRoomOrAClippedPathIsNotTakenAsWhole(t *testing.T) {
+	for name, details := range map[string]v1alpha1.RunDetails{
+		"no room":        {Failures: make([]v1alpha1.NodeFailure, 10), Approvals: make([]v1alpha1.ApprovalRequest, 10)},
+		"a clipped path": {Waiting: []v1alpha1.NodeWait{podPending("ea…[1]")}},
+	} {
+		w := newWideRun(t, 30)
+		check(t, w.runs[0].Status.EncodeExtraFields(details))
+		if out, errOut, _ := newTerminal(t, w).run("describe", "wide"); !strings.Contains(out, "10 running, 20 pending") {
+			t.Errorf("%s:\n%s%s", name, out, errOut)
+		}
+	}
+}
+
+func TestAPostponedNodeIsPending(t *testing.T) {
+	run := &v1beta1.CustomRun{}
+	check(t, yaml.UnmarshalStrict([]byte(`{metadata: {name: narrow}, spec: {customSpec: {apiVersion: weft.dev/v1alpha1, kind: Graph, spec: {
+  parallelism: 1, tasks: [{name: first, taskSpec: {steps: [{image: busybox}]}}, {name: second, taskSpec: {steps: [{image: busybox}]}}]}}}}`), run))
+	s := &stage{t: t, script: failing(), now: opening.Add(time.Second), created: func(path, _ string) bool { return path != "first" }, refusal: overQuota}
+	s.play(run, opening)
+	s.terminal().expectGolden("postponed", "describe narrow", "why narrow")
 }
 
 func BenchmarkDescribePending(b *testing.B) {

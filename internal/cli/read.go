@@ -35,6 +35,8 @@ type replay struct {
 	// waits are the pending nodes that the status names, and uncreated what creations gives. A finished run has neither.
 	waits     []v1alpha1.NodeWait
 	uncreated map[string]engine.RecordType
+	// omitsWaits is set if there may be others.
+	omitsWaits bool
 }
 
 // replays spares a command that watches from reading a journal again while its run is unchanged.
@@ -113,7 +115,7 @@ func (c *cluster) replay(ctx context.Context, run *v1beta1.CustomRun) (*replay, 
 	known := c.replays.byUID[run.UID]
 	c.replays.Unlock()
 	// A child's UID reaches the journal with no change to the status.
-	if known != nil && known.ResourceVersion == run.ResourceVersion && (!known.hasUnnamedWaits() || len(known.uncreated) == 0) {
+	if known != nil && known.ResourceVersion == run.ResourceVersion && (!known.omitsWaits || len(known.uncreated) == 0) {
 		return known, nil
 	}
 
@@ -130,7 +132,8 @@ func (c *cluster) replay(ctx context.Context, run *v1beta1.CustomRun) (*replay, 
 		replayed.root.Outcome, replayed.root.Running, replayed.root.Waiting = outcomeOf(run), false, ""
 	}
 	if !run.IsDone() {
-		replayed.waits, replayed.uncreated = status.Details(run).Waiting, creations(past.Records)
+		details := status.Details(run)
+		replayed.waits, replayed.omitsWaits, replayed.uncreated = details.Waiting, mayOmitWaits(details), creations(past.Records)
 	}
 	for _, record := range past.Records {
 		if record.Type == engine.Requested {

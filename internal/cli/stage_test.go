@@ -55,6 +55,8 @@ type stage struct {
 	within string
 	// created, if set, says whether the API server takes a child.
 	created func(path, name string) bool
+	// refusal, if set, is reported to the engine for each child that it does not take.
+	refusal string
 }
 
 func check(tb testing.TB, err error) {
@@ -98,6 +100,9 @@ func (s *stage) play(run *v1beta1.CustomRun, start time.Time) (plan.Outcome, tim
 		batch.Source = nil
 		for _, launch := range out.Launches {
 			if s.created != nil && !s.created(launch.Path, launch.Name) {
+				if s.refusal != "" {
+					due[now] = append(due[now], engine.NotCreated{Child: launch.Name, Why: s.refusal})
+				}
 				continue
 			}
 			outcome, end := s.child(launch, now)

@@ -198,10 +198,10 @@ func filter(nodes []*node, keep func(*node) bool) []*node {
 	return kept
 }
 
-// childsWord is what a running node's TaskRun says, which shows a pod that waits sooner than the run's status does.
+// childsWord is what a running node's TaskRun says, which shows a pod that waits sooner than the run's status does, and unclipped.
 func (c *cluster) childsWord(ctx context.Context, n *node) string {
 	last := n.lastAttempt()
-	if n.state() != stateRunning || last.Kind != children.TaskRun {
+	if !n.Running || n.pending() && !isClipped(n.wait.Message) || last.Kind != children.TaskRun {
 		return ""
 	}
 	run, err := c.tekton.TektonV1().TaskRuns(c.namespace).Get(ctx, last.Child, metav1.GetOptions{})

@@ -99,5 +99,5 @@ func waitsFor(n *node) string {
 	if n.asks() {
 		return "an approval by " + approvers(n.Approval.Approval) + led(": ", n.Approval.Message)
 	}
-	return cmp.Or(n.Waiting, pendingInWords(n))
+	return cmp.Or(pendingInWords(n), n.Waiting)
 }
