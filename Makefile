@@ -50,6 +50,7 @@ test-unit: ## Run the tests that need no server
 	go test -skip TestExamplesMatch ./test/conformance/...
 	go test -count=1 ./test/surface
 	go test -skip TestChaos ./test/chaos/...
+	go test -run TestEveryTaskRunReason ./test/e2e
 	go test ./test/simulation
 
 .PHONY: soak

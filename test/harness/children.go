@@ -80,6 +80,14 @@ func (ns *Namespace) Children(run string) Children {
 	return children
 }
 
+// Runs lists every TaskRun, PipelineRun and CustomRun of the namespace.
+func (ns *Namespace) Runs() []Child {
+	ns.t.Helper()
+	runs, err := ns.listRuns(ns.t.Context(), "")
+	ns.Check(err)
+	return runs
+}
+
 func (ns *Namespace) listRuns(ctx context.Context, selector string) ([]Child, error) {
 	options := metav1.ListOptions{LabelSelector: selector}
 	pipelineRuns, pipelineErr := ns.Tekton.TektonV1().PipelineRuns(ns.Name).List(ctx, options)
