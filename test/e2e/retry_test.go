@@ -1,14 +1,9 @@
 package e2e
 
 import (
-	"context"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 )
 
 // evictable is retried only if Weft calls its failure an eviction. Its first attempt runs $(params.first) and waits.
@@ -40,27 +35,22 @@ func TestRetryAfterTheKubeletEvicts(t *testing.T) {
 	expectEqual(t, "reason of the first pod", waitPod(t, ns, ns.WaitChild(run, "work", 0)).Status.Reason, "Evicted")
 }
 
-// This is what kubectl drain does.
 func TestRetryAfterTheEvictionAPI(t *testing.T) {
-	ns := setUp(t)
-	run := startGraph(ns, evictable, `params: [{name: first, value: "true"}]`)
-	pods := ns.Kube.CoreV1().Pods(ns.Name)
-	pod := waitPod(t, ns, ns.WaitChild(run, "work", 0), func(pod *corev1.Pod) bool {
-		log, err := pods.GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(t.Context())
-		return err == nil && strings.Contains(string(log), "waiting")
-	})
-	// If Tekton first looks after the pod has gone, it makes another, and no attempt fails.
-	setFinalizers := func(list string) {
-		patch := []byte(`{"metadata": {"finalizers": ` + list + `}}`)
-		_, err := pods.Patch(context.WithoutCancel(t.Context()), pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-		ns.Check(err)
-	}
-	setFinalizers(`["test.weft.dev/hold"]`)
-	defer setFinalizers("null")
-	ns.Check(pods.EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}}))
+	t.Parallel()
+	for name, more := range map[string]string{
+		"alone": "",
+		// Tekton blames the sidecar.
+		"beside a sidecar that exits non-zero": "\n      sidecars: [{" + sidecarFields + "}]",
+	} {
+		t.Run(name, func(t *testing.T) {
+			ns := setUp(t)
+			run := startGraph(ns, evictable+more, `params: [{name: first, value: "true"}]`)
+			evict(t, ns, waitPod(t, ns, ns.WaitChild(run, "work", 0), func(pod *corev1.Pod) bool { return hasLogged(t, ns, pod, "waiting") }))
 
-	ns.SucceededCustomRun(run)
-	expectAttempts(t, ns.Children(run), map[string]int{"work": 2})
+			ns.SucceededCustomRun(run)
+			expectAttempts(t, ns.Children(run), map[string]int{"work": 2})
+		})
+	}
 }
 
 const hungry = onKwok + `
