@@ -130,8 +130,8 @@ spec:
                     description: RunUID is its UID.
                     type: string
                   seniority:
-                    description: Seniority orders the queue, oldest first, when
-                      compared as text.
+                    description: Seniority orders the queue, oldest first, when compared
+                      as text.
                     type: string
                   since:
                     description: Since is when it joined the queue or, for a holder,

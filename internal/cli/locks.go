@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -28,7 +29,7 @@ func (a *app) locks() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		switch locks, err := c.readLocks(command.Context(), args); {
+		switch locks, err := a.readLocks(command.Context(), c, args); {
 		case err != nil:
 			return err
 		case output.given():
@@ -44,7 +45,7 @@ func (a *app) locks() *cobra.Command {
 }
 
 // readLocks gives the Semaphores with one of the names or, with none, all.
-func (c *cluster) readLocks(ctx context.Context, names []string) ([]lockOutput, error) {
+func (a *app) readLocks(ctx context.Context, c *cluster, names []string) ([]lockOutput, error) {
 	list, err := c.weft.WeftV1alpha1().Semaphores(c.namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
@@ -56,11 +57,15 @@ func (c *cluster) readLocks(ctx context.Context, names []string) ([]lockOutput, 
 	var overflow lock.Overflow
 	if slices.ContainsFunc(chosen, func(semaphore v1alpha1.Semaphore) bool { return semaphore.Status.Waiting > len(semaphore.Status.Queue) }) {
 		runs, err := c.tekton.TektonV1beta1().CustomRuns(c.namespace).List(ctx, metav1.ListOptions{})
-		if err != nil {
+		switch {
+		case apierrors.IsForbidden(err):
+			a.warn("Only the first %d of a queue are shown; to see the rest, you need to list CustomRuns.", lock.MaxQueue)
+		case err != nil:
 			return nil, fmt.Errorf("reading the rest of the queue from the CustomRuns: %w", err)
-		}
-		for i := range runs.Items {
-			overflow.Observe(nil, &runs.Items[i])
+		default:
+			for i := range runs.Items {
+				overflow.Observe(nil, &runs.Items[i])
+			}
 		}
 	}
 	locks := []lockOutput{}
