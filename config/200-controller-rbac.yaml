@@ -43,9 +43,10 @@ rules:
   - apiGroups: [weft.dev]
     resources: [cacheentries]
     verbs: [get, list, watch, create, update, delete]
+  # The list says why a pod is pending.
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [list, create, patch]
   # To stop a pod that Tekton has left, and see it go. The admission policy pods.weft.dev allows nothing else.
   - apiGroups: [""]
     resources: [pods]

@@ -26,17 +26,24 @@ type FailedPod struct {
 // Explain adds what a pod knows to the outcome of its failed step. Tekton reports a
 // drained pod as it does any other exit code. Unless it is settled, the pod may yet show an eviction.
 func (c Core) Explain(ctx context.Context, namespace string, failed FailedPod, outcome plan.Outcome) (explained plan.Outcome, settled bool, err error) {
-	// A list of one name needs no right beyond that of LivePods.
-	pods, err := c.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", failed.Name).String()})
+	pod, err := c.readPod(ctx, namespace, failed.Name)
 	if err != nil {
-		return outcome, false, fmt.Errorf("reading pod %s: %w", failed.Name, err)
-	}
-	var pod *corev1.Pod
-	if len(pods.Items) > 0 {
-		pod = &pods.Items[0]
+		return outcome, false, err
 	}
 	explained, settled = explain(pod, failed.Interrupted, outcome)
 	return explained, settled, nil
+}
+
+// readPod gives nil for a pod that is gone. A list of one name needs no right beyond that of LivePods.
+func (c Core) readPod(ctx context.Context, namespace, name string) (*corev1.Pod, error) {
+	pods, err := c.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})
+	if err != nil {
+		return nil, fmt.Errorf("reading pod %s: %w", name, err)
+	}
+	if len(pods.Items) == 0 {
+		return nil, nil
+	}
+	return &pods.Items[0], nil
 }
 
 // explain takes nil for a pod that is gone, as an evicted one is moments after its steps stop.

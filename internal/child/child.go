@@ -38,6 +38,8 @@ type Status struct {
 	FailedPod FailedPod
 	// Pending says why the work of an unfinished child has not started, as when its pod cannot be scheduled.
 	Pending string
+	// PendingPod names that pod, if it exists.
+	PendingPod string
 	// Timeout is the child's own, if it has one, and Started when Tekton began to count it.
 	Timeout time.Duration
 	Started time.Time

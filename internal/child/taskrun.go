@@ -32,12 +32,12 @@ func TaskRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (W
 	return kind.watch(func(run *tektonv1.TaskRun) {
 		stamp.learn(run)
 		run.Labels, run.Annotations, run.Spec, run.Status.Annotations = nil, nil, tektonv1.TaskRunSpec{Status: run.Spec.Status, Timeout: run.Spec.Timeout}, nil
-		kept := tektonv1.TaskRunStatusFields{Results: run.Status.Results, StartTime: run.Status.StartTime}
+		kept := tektonv1.TaskRunStatusFields{PodName: run.Status.PodName, Results: run.Status.Results, StartTime: run.Status.StartTime}
 		if len(run.Status.RetriesStatus) > 0 {
 			kept.RetriesStatus = make(tektonv1.RetriesStatus, 1)
 		}
 		if run.IsFailure() {
-			kept.PodName, kept.Steps, kept.Sidecars = run.Status.PodName, run.Status.Steps, run.Status.Sidecars
+			kept.Steps, kept.Sidecars = run.Status.Steps, run.Status.Sidecars
 			if declaresCollection(run) {
 				kept.TaskSpec = &tektonv1.TaskSpec{Results: run.Status.TaskSpec.Results}
 			}
@@ -92,7 +92,7 @@ func isRunning(step tektonv1.StepState) bool { return step.Running != nil }
 func observeUnfinishedTaskRun(run *tektonv1.TaskRun, condition *apis.Condition, status *Status) {
 	reason := condition.GetReason()
 	if reason != "" && reason != tektonv1.TaskRunReasonStarted.String() && reason != tektonv1.TaskRunReasonRunning.String() {
-		status.Pending = clip(cmp.Or(condition.Message, reason))
+		status.Pending, status.PendingPod = clip(cmp.Or(condition.Message, reason)), run.Status.PodName
 	}
 	// As in Tekton, the timeout does not count while a quota keeps the pod out, or someone holds the TaskRun back.
 	if reason != reasonExceededQuota && !run.IsPending() {

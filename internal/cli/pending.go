@@ -11,6 +11,7 @@ import (
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/status"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -18,8 +19,7 @@ import (
 
 // mayOmitWaits reports whether a run may have pending nodes that its status does not name, or names by a clipped path.
 func mayOmitWaits(details v1alpha1.RunDetails) bool {
-	const mostWaits, mostNodes = 5, 20
-	return len(details.Waiting) >= mostWaits || len(details.Waiting)+len(details.Failures)+len(details.Approvals) >= mostNodes ||
+	return len(details.Waiting) >= status.RoomForWaits(details) ||
 		slices.ContainsFunc(details.Waiting, func(wait v1alpha1.NodeWait) bool { return isClipped(wait.Path) })
 }
 

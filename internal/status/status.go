@@ -37,8 +37,8 @@ const (
 	maxDetail  = 200
 	maxPath    = 160
 	maxReason  = 60
-	// maxWaiting shrinks as failures and approvals fill maxNodes.
-	maxWaiting, maxNodes = 5, 20
+	// The cause of a wait is often in the middle of a scheduler's or a quota's long message.
+	maxWait = 2 * maxDetail
 )
 
 // Report is all that goes into a status.
@@ -223,8 +223,14 @@ func details(report Report) v1alpha1.RunDetails {
 			Approvers: Clip(cmp.Or(strings.Join(approvers, ", "), "anyone"), maxPath),
 		})
 	}
-	details.Waiting = waiting(report, min(maxWaiting, maxNodes-len(details.Failures)-len(details.Approvals)))
+	details.Waiting = waiting(report, RoomForWaits(details))
 	return details
+}
+
+// RoomForWaits is how many waits a status lists beside its failures and approvals.
+func RoomForWaits(details v1alpha1.RunDetails) int {
+	const most, entries = 5, 20
+	return min(most, (entries-len(details.Failures)-len(details.Approvals))/2)
 }
 
 func waiting(report Report, room int) (listed []v1alpha1.NodeWait) {
@@ -233,7 +239,7 @@ func waiting(report Report, room int) (listed []v1alpha1.NodeWait) {
 		all = append(all, v1alpha1.NodeWait{Path: node.Path, Reason: v1alpha1.WaitNotCreated, Message: node.Outcome.Message})
 	}
 	for _, wait := range all[:min(len(all), room)] {
-		listed = append(listed, v1alpha1.NodeWait{Path: Clip(wait.Path, maxPath), Reason: wait.Reason, Message: Clip(wait.Message, maxDetail)})
+		listed = append(listed, v1alpha1.NodeWait{Path: Clip(wait.Path, maxPath), Reason: wait.Reason, Message: Clip(wait.Message, maxWait)})
 	}
 	return listed
 }

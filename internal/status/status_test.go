@@ -107,11 +107,15 @@ func TestStatusStaysSmall(t *testing.T) {
 					Path: text, Request: strings.Repeat("r", 63), Approval: plan.Approval{Message: text, Users: []string{text}, Groups: []string{text}},
 				})
 			}
-			for _, report.Outcome = range []plan.Outcome{{}, failed} {
-				status := Build(report, noon)
-				encoded, err := json.Marshal(status)
-				if err != nil || len(encoded) >= 16<<10 || !utf8.ValidString(status.Conditions[0].Message) {
-					t.Errorf("the status takes %d bytes, or is not text: %v", len(encoded), err)
+			report.Postponed = report.Failures
+			// Waits take the room that failures leave.
+			for ; len(report.Failures) > 0; report.Failures = report.Failures[1:] {
+				for _, report.Outcome = range []plan.Outcome{{}, failed} {
+					status := Build(report, noon)
+					encoded, err := json.Marshal(status)
+					if err != nil || len(encoded) >= 16<<10 || !utf8.ValidString(status.Conditions[0].Message) {
+						t.Errorf("the status takes %d bytes, or is not text: %v", len(encoded), err)
+					}
 				}
 			}
 		})

@@ -24,9 +24,9 @@ func (t *Tracker) Report() Report {
 		switch {
 		case e.Phase == Creating:
 			report.Waiting = append(report.Waiting, v1alpha1.NodeWait{Path: path, Reason: v1alpha1.WaitNotCreated, Message: note})
-		case e.pending != "":
-			report.Waiting = append(report.Waiting, v1alpha1.NodeWait{Path: path, Reason: v1alpha1.WaitPodPending, Message: e.pending})
-			note = "waiting for a pod to start: " + child.Within{Task: path}.Describe(e.pending)
+		case e.pending.message != "":
+			report.Waiting = append(report.Waiting, v1alpha1.NodeWait{Path: path, Reason: v1alpha1.WaitPodPending, Message: e.pending.String()})
+			note = "waiting for a pod to start: " + child.Within{Task: path}.Describe(e.pending.String())
 		}
 		if e.Phase <= Withdrawing && e.place.queue != &t.creates {
 			report.NotCreated++

@@ -1,16 +1,9 @@
 package tracker
 
 import (
-	"context"
 	"time"
 
-	"go.uber.org/zap"
-	"knative.dev/pkg/logging"
-
-	"weft.dev/weft/internal/child"
-	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/plan"
 )
 
 const (
@@ -48,55 +41,17 @@ func (t *Tracker) Resync(notBefore time.Time) {
 			continue
 		}
 		young := now.Before(e.Since.Add(pendingShownAfter))
-		if e.pending = ""; !young {
-			e.pending = t.pendingOf(e.Seen)
+		if !young {
+			e.pending = e.pending.renewed(t.pendingOf(e.Seen))
 		}
-		if e.pending != "" {
+		if e.pending.message != "" {
 			t.resync.pending = append(t.resync.pending, e)
 		}
-		if young || e.pending != "" {
+		if young || e.pending.message != "" {
 			t.resync.soon(now)
 		}
 		t.schedule(e)
 	}
-}
-
-func (t *Tracker) pendingOf(seen child.Status) string {
-	if seen.Kind != children.PipelineRun {
-		return seen.Pending
-	}
-	for _, task := range t.Owned(t.namespace, seen.UID) {
-		if pending := t.pendingOf(task); pending != "" && !task.Done() {
-			return task.Within.Describe(pending)
-		}
-	}
-	return ""
-}
-
-// checkPending looks for the waits that would never end by themselves: for a deleted claim, or for a quota that the run has filled.
-func (t *Tracker) checkPending(ctx context.Context) {
-	calls := budget(CallsPerSync)
-	for _, e := range t.resync.pending {
-		if e.Phase != Running {
-			continue
-		}
-		if t.makeRoom(ctx, e, e.pending); !e.launch.Finally || !calls.spend() {
-			continue
-		}
-		object, err := e.launch.Child.Build(e.launch.Attempt)
-		var failure plan.Outcome
-		if err == nil {
-			failure, err = t.checkClaims(ctx, e, object)
-		}
-		if err != nil {
-			logging.FromContext(ctx).Infow("The next resync checks the claims again", zap.String("child", e.subject()), zap.Error(err))
-		} else if failure.State != "" {
-			t.events = append(t.events, engine.StopChild{Child: e.Name, Stop: plan.Stop{
-				Mode: plan.Cancel, State: plan.Failed, Reason: failure.Reason, Message: failure.Message,
-			}})
-		}
-	}
-	t.resync.pending = nil
 }
 
 // Refresh reads the children inside a group from the API server, before its timeout is judged on what the caches may have missed.

@@ -229,9 +229,10 @@ func (s State) giveUpAt(env Env) time.Time {
 // isLost reports whether the child was deleted before it finished.
 func (s State) isLost() bool { return s.Outcome.Reason == plan.ReasonChildLost }
 
-// isHeldInVain reports whether the finalizer holds a deleted child that will never have an outcome, since Tekton ignores it.
+// isHeldInVain reports whether the finalizer holds a deleted child that will never have an outcome,
+// since Tekton ignores it, or a ManifestWork whose disappearance is the only sign that its run has stopped.
 func (s State) isHeldInVain() bool {
-	return s.Phase == Terminating && s.Seen.Deleted && !s.Seen.Done() && s.Seen.HasFinalizer()
+	return s.Phase == Terminating && s.Seen.Deleted && s.Seen.HasFinalizer() && (!s.Seen.Done() || s.Cluster != "")
 }
 
 func (s State) ref() child.Ref { return child.Ref{Kind: s.Kind, Name: s.Name} }

@@ -32,6 +32,7 @@ type Cluster struct {
 type Core interface {
 	Ensure(ctx context.Context, object plan.Object) error
 	Explain(ctx context.Context, namespace string, pod child.FailedPod, outcome plan.Outcome) (explained plan.Outcome, settled bool, err error)
+	WhyPending(ctx context.Context, namespace, pod string) (string, error)
 	LivePods(ctx context.Context, namespace string, run types.UID) ([]child.Pod, error)
 	StopIfLeft(ctx context.Context, pod child.Pod, now time.Time) error
 	LiveTask(ctx context.Context, namespace, selector string) (string, error)
@@ -97,7 +98,7 @@ type entry struct {
 	// tasks are the child's own that the engine has heard of.
 	tasks []plan.Task
 	// pending is why the child's pod has not started, once that has lasted long enough to show.
-	pending string
+	pending pending
 	// prunedAt is when a finished child was last deleted to make room for this one.
 	prunedAt time.Time
 }
@@ -296,9 +297,9 @@ func (t *Tracker) schedule(e *entry) {
 		e.place.moveTo(&t.calls, due)
 	}
 	if e.Phase != Running {
-		e.pending = ""
+		e.pending = pending{}
 	}
-	if e.Waiting != "" || e.pending != "" {
+	if e.Waiting != "" || e.pending.message != "" {
 		t.waiting[e.Name] = e
 	} else {
 		delete(t.waiting, e.Name)

@@ -107,6 +107,9 @@ func (t *transition) end() {
 	case seen.FailedPod.Name != "", seen.Kind == children.PipelineRun && seen.Outcome.State == plan.Failed:
 		t.Outcome, t.NeedsGet = seen.Outcome, false
 		t.enter(Diagnosing)
+	// The agent is too old to report the end of the run that it began, which must not outlast its locks.
+	case t.Cluster != "" && seen.Outcome.Reason == plan.ReasonChildRefused:
+		t.delete(seen.Outcome)
 	case seen.PodsMayLive:
 		t.terminate(seen.Outcome)
 	default:
@@ -293,8 +296,12 @@ func (e PodsListed) apply(t *transition) {
 type GaveUp struct{}
 
 func (GaveUp) apply(t *transition) {
-	t.finish(plan.Fail(plan.ReasonAbandoned,
-		"cluster %s did not confirm that %s has stopped; it may still run there, until that cluster's agent is back", t.Cluster, t.Name))
+	outcome := plan.Fail(plan.ReasonAbandoned,
+		"cluster %s did not confirm that %s has stopped; it may still run there, until that cluster's agent is back", t.Cluster, t.Name)
+	if t.Phase >= Deleting {
+		outcome.Message += "; it was being stopped because " + t.Outcome.Message
+	}
+	t.finish(outcome)
 }
 
 func (t *transition) enter(phase Phase) {

@@ -184,6 +184,9 @@ func TestTransitions(t *testing.T) {
 			"east", steps(do(cached(remote, applyFails)), wait(2*time.Minute), do(live(remote, applyFails), DeleteAnswered{}, NotFound{})),
 			Finished, NoCall, never, []string{"created", "finished ApplyFailed"},
 		},
+		"its agent is too old": {
+			"east", steps(do(cached(remote, func(s *child.Status) { s.Outcome = plan.Fail(plan.ReasonChildRefused, "old") }))), Deleting, Delete, 0, []string{"created"},
+		},
 		"its agent made it again": {
 			"east", steps(do(cached(remote, instance("a")), cached(remote), cached(remote, instance("b")))), Deleting, Delete, 0, []string{"created"},
 		},

@@ -37,7 +37,7 @@ func (f *fleet) startIntoMissingNamespace(grace string) *cluster {
 
 func TestRemoteApplyErrorThatLastsFailsTheTask(t *testing.T) {
 	eachAgent(t, func(f *fleet) {
-		east := f.startIntoMissingNamespace("2s")
+		east := f.startIntoMissingNamespace("10s")
 		f.awaitEnd("Failed", fmt.Sprintf("namespaces %q not found", east.target.RemoteNamespace))
 		east.awaitEmpty()
 	})

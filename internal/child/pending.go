@@ -1,0 +1,64 @@
+package child
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+)
+
+// WhyPending says what a pod waits for, or nothing if that cannot be told. Tekton's own
+// message often lacks the cause: a kubelet names a pull or a missing volume only in an event.
+func (c Core) WhyPending(ctx context.Context, namespace, name string) (string, error) {
+	pod, err := c.readPod(ctx, namespace, name)
+	if pod == nil {
+		return "", err
+	}
+	if cause := causeInStatus(pod); cause != "" || pod.Spec.NodeName == "" {
+		return clip(cause), nil
+	}
+	events, err := c.Client.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("involvedObject.uid", string(pod.UID)).String(),
+	})
+	if err != nil {
+		return "", fmt.Errorf("listing the events of pod %s: %w", name, err)
+	}
+	return clip(causeInEvents(events.Items)), nil
+}
+
+func causeInStatus(pod *corev1.Pod) string {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+			return condition.Reason + ": " + condition.Message
+		}
+	}
+	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if waiting := container.State.Waiting; waiting != nil && waiting.Message != "" {
+			return waiting.Reason + ": " + waiting.Message
+		}
+	}
+	return ""
+}
+
+// causeInEvents takes the newest, unless that only tells of progress.
+func causeInEvents(events []corev1.Event) string {
+	if len(events) == 0 {
+		return ""
+	}
+	at := func(event corev1.Event) time.Time {
+		if event.LastTimestamp.IsZero() {
+			return event.CreationTimestamp.Time
+		}
+		return event.LastTimestamp.Time
+	}
+	// Times are in seconds, and the list is in the order of the names, which end in a finer time.
+	slices.SortStableFunc(events, func(a, b corev1.Event) int { return at(a).Compare(at(b)) })
+	if newest := events[len(events)-1]; newest.Type == corev1.EventTypeWarning || newest.Reason == "Pulling" {
+		return newest.Reason + ": " + newest.Message
+	}
+	return ""
+}
