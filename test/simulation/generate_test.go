@@ -62,6 +62,10 @@ func generate(seed uint64) *scenario {
 	for range 1 + g.IntN(7) {
 		s.Faults = append(s.Faults, g.faults(s.Runs)...)
 	}
+	// Work may end in time while nobody leads.
+	if first := s.Runs[0]; (first.Timeout > 0 || first.Graph.Timeout > 0) && g.oneIn(2) {
+		s.Faults = append(s.Faults, &fault{Does: crashAfter, On: "create child", Nth: g.IntN(3), For: 20_000})
+	}
 	return s
 }
 
