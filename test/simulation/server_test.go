@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -172,17 +173,40 @@ func (t *table) patch(name string, kind types.PatchType, patch []byte) (object, 
 	}
 	next := copyOf(old)
 	if kind == types.JSONPatchType {
-		operations, err := jsonpatch.DecodePatch(patch)
-		must(err)
-		if patch, err = operations.Apply(encode(old)); err != nil {
-			return nil, unprocessable(err.Error())
-		}
-		reflect.ValueOf(next).Elem().SetZero()
+		err = applyJSONPatch(next, patch)
+	} else {
+		must(json.Unmarshal(patch, next))
 	}
-	if must(json.Unmarshal(patch, next)); next.GetUID() != old.GetUID() {
+	switch {
+	case err != nil:
+		return nil, unprocessable(err.Error())
+	case next.GetUID() != old.GetUID():
 		return nil, unprocessable("metadata.uid: field is immutable")
+	default:
+		return t.update(next)
 	}
-	return t.update(next)
+}
+
+// applyJSONPatch uses the API server's library. To be cheap, it shows that no more than a finalizer's removal reads.
+func applyJSONPatch(o object, patch []byte) error {
+	operations, err := jsonpatch.DecodePatch(patch)
+	must(err)
+	target := o
+	if !slices.ContainsFunc(operations, func(operation jsonpatch.Operation) bool {
+		path, _ := operation.Path() // Apply reports a missing one
+		return path != "/metadata/uid" && !strings.HasPrefix(path, "/metadata/finalizers")
+	}) {
+		target = &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: o.GetUID(), Finalizers: o.GetFinalizers()}}
+	}
+	patched, err := operations.Apply(encode(target))
+	if err != nil {
+		return err
+	}
+	reflect.ValueOf(target).Elem().SetZero()
+	must(json.Unmarshal(patched, target))
+	o.SetUID(target.GetUID())
+	o.SetFinalizers(target.GetFinalizers())
+	return nil
 }
 
 func unprocessable(why string) error {
