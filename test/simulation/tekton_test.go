@@ -36,6 +36,9 @@ var taskRunType = runtime.TypeMeta{APIVersion: tektonv1.SchemeGroupVersion.Strin
 func (c *child) follow(made *tektonv1.TaskRun) {
 	w := c.ledger.world
 	c.taskRun = &taskRun{world: w, child: c, name: made.Name, uid: made.UID, storesCancel: w.roll("status", 2) == 0}
+	if c.failsBy(byLostStatus) {
+		w.end = w.end.Add(lostStatusPatience)
+	}
 	w.after(w.lag("start", 1500), func() {
 		c.taskRun.reconcile()
 		// Tekton counts from the start time in the status, so one that is never stored never times out.

@@ -20,17 +20,21 @@ import (
 
 const namespace = "simulated"
 
-// patience is how long a simulation may last.
-const patience = 20 * time.Minute
+const (
+	// patience is how long a simulation may last.
+	patience = 20 * time.Minute
+	// lostStatusPatience is added for each TaskRun that never has a status. Weft gives Tekton five minutes to start one.
+	lostStatusPatience = 6 * time.Minute
+)
 
 // world is one simulation. Only one thing in it happens at a time, in the order of its agenda.
 type world struct {
 	*scenario
 	server
-	began, now time.Time
-	agenda     agenda
-	scheduled  int
-	streams    map[string]*rand.PCG
+	began, now, end time.Time
+	agenda          agenda
+	scheduled       int
+	streams         map[string]*rand.PCG
 	// queued is signalled when a work queue hands out a key.
 	queued chan struct{}
 
@@ -177,7 +181,8 @@ func (w *world) populate() {
 // turn has things happen until all is settled. No informer resyncs in that time, so a lost wake-up shows as a hang.
 func (w *world) turn() {
 	const mostEvents = 200_000
-	end, timer := w.began.Add(patience), time.NewTimer(patience)
+	w.end = w.began.Add(patience)
+	timer := time.NewTimer(patience)
 	defer timer.Stop()
 	for w.violation == nil {
 		synctest.Wait()
@@ -185,7 +190,7 @@ func (w *world) turn() {
 		for _, r := range w.replicas {
 			r.dispatch()
 		}
-		next := end
+		next := w.end
 		if len(w.agenda) > 0 {
 			next = w.agenda[0].at
 		} else if w.unsettled() == nil {
@@ -194,7 +199,7 @@ func (w *world) turn() {
 		switch {
 		case w.scheduled > mostEvents:
 			w.violate(progress, "the controller is busy without end")
-		case !w.now.Before(end):
+		case !w.now.Before(w.end):
 			w.violation = w.unsettled()
 			return
 		case !w.now.Before(next):
