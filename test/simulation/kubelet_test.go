@@ -52,8 +52,7 @@ func (x *taskRun) createPod(run *tektonv1.TaskRun) {
 	default:
 		x.startPod(pod)
 	}
-	_, err := w.pods.create(pod)
-	must(err)
+	must(w.pods.create(pod))
 }
 
 func leavePending(pod *corev1.Pod, why string) {

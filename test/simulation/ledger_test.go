@@ -223,7 +223,7 @@ func (l *ledger) answerApprovals(run *v1beta1.CustomRun) {
 		}
 		l.world.after(a.task().Takes.duration(), func() {
 			// This fails only in a namespace that is being deleted.
-			_, _ = l.world.approvals.create(&v1alpha1.Approval{ObjectMeta: metav1.ObjectMeta{Name: a.name}, Spec: spec})
+			_ = l.world.approvals.create(&v1alpha1.Approval{ObjectMeta: metav1.ObjectMeta{Name: a.name}, Spec: spec})
 		})
 	}
 }

@@ -23,7 +23,7 @@ func (l *ledger) adopt(run *v1beta1.CustomRun) error {
 	}
 	parent := &tektonv1.PipelineRun{ObjectMeta: metav1.ObjectMeta{Name: parentName(l.name)}, Spec: tektonv1.PipelineRunSpec{PipelineSpec: spec}}
 	parent.Status.Conditions, parent.Status.PipelineSpec = stamped(ongoing(tektonv1.PipelineRunReasonRunning)), spec
-	if _, err := w.pipelineRuns.create(parent); err != nil {
+	if err := w.pipelineRuns.create(parent); err != nil {
 		return err
 	}
 	meta := beneath(parent, children.PipelineRun, pipeline.PipelineRunLabelKey, l.name)
@@ -33,8 +33,7 @@ func (l *ledger) adopt(run *v1beta1.CustomRun) error {
 		return nil
 	}
 	run.Spec.Workspaces[0] = v1beta1.WorkspaceBinding{Name: "data", PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: parent.Name}}
-	_, err := w.claims.create(&corev1.PersistentVolumeClaim{ObjectMeta: beneath(parent, children.PipelineRun, pipeline.PipelineRunLabelKey, parent.Name)})
-	return err
+	return w.claims.create(&corev1.PersistentVolumeClaim{ObjectMeta: beneath(parent, children.PipelineRun, pipeline.PipelineRunLabelKey, parent.Name)})
 }
 
 // stopParent leaves the run itself alone: Tekton starts no further task, and waits for those that have begun.

@@ -100,11 +100,12 @@ func (t *table) list(selector string) []object {
 }
 
 // create keeps the object that it is given, as update and updateStatus do.
-func (t *table) create(made object) (object, error) {
-	if err := t.admitCreate(made); err != nil {
-		return nil, err
+func (t *table) create(made object) error {
+	err := t.admitCreate(made)
+	if err == nil {
+		_, err = t.insert(made)
 	}
-	return t.insert(made)
+	return err
 }
 
 // insert stores an object that has been admitted.

@@ -205,7 +205,7 @@ func (c *child) startPipeline(run *tektonv1.PipelineRun) {
 	task := &tektonv1.TaskRun{ObjectMeta: beneath(run, children.PipelineRun, pipeline.PipelineRunLabelKey, c.name+"-"+onlyTask)}
 	task.Labels[pipeline.PipelineTaskLabelKey], task.Labels[pipeline.PipelineRunUIDLabelKey] = onlyTask, string(run.UID)
 	task.Annotations = maps.Clone(run.Annotations)
-	if _, err := w.taskRuns.create(task); err != nil {
+	if err := w.taskRuns.create(task); err != nil {
 		return // the namespace is being deleted
 	}
 	c.follow(task)

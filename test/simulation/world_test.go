@@ -162,7 +162,7 @@ func (w *world) populate() {
 		if w.anyTask(func(t *task) bool { return slices.Contains(t.Locks, name) }) {
 			w.after(w.DefinedAt.duration(), func() {
 				// This fails only in a namespace that is being deleted.
-				_, _ = w.semaphores.create(&v1alpha1.Semaphore{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.SemaphoreSpec{Limit: 1 + w.SpareSlots}})
+				_ = w.semaphores.create(&v1alpha1.Semaphore{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.SemaphoreSpec{Limit: 1 + w.SpareSlots}})
 			})
 		}
 	}
@@ -172,7 +172,7 @@ func (w *world) populate() {
 		w.after(r.At.duration(), func() {
 			// These fail only in a namespace that is being deleted.
 			if r.MemberOf == "" || l.adopt(rendered) == nil {
-				_, _ = w.customRuns.create(rendered)
+				_ = w.customRuns.create(rendered)
 			}
 		})
 	}
