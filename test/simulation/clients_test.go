@@ -148,7 +148,10 @@ type (
 		coreclients.PersistentVolumeClaimInterface
 	}
 
-	eventClient   struct{ coreclients.EventInterface }
+	eventClient struct {
+		coreclients.EventInterface
+		*replica
+	}
 	dynamicClient struct {
 		dynamic.NamespaceableResourceInterface
 		*replica
@@ -202,7 +205,12 @@ func (c coreClient) PersistentVolumeClaims(string) coreclients.PersistentVolumeC
 	return claimClient{client: client[*corev1.PersistentVolumeClaim, corev1.PersistentVolumeClaimList]{c.replica, c.world.claims}}
 }
 
-func (coreClient) Events(string) coreclients.EventInterface { return eventClient{} }
+func (c coreClient) Events(string) coreclients.EventInterface { return eventClient{replica: c.replica} }
+
+// The model's kubelet records no events.
+func (c eventClient) List(ctx context.Context, _ metav1.ListOptions) (*corev1.EventList, error) {
+	return &corev1.EventList{}, c.call(ctx, request{"list", "events", ""}, func() error { return nil })
+}
 
 // Events are sent from a goroutine of their own, and nothing reads them.
 func (eventClient) CreateWithEventNamespace(event *corev1.Event) (*corev1.Event, error) {
