@@ -108,17 +108,22 @@ func (p Pod) Stopping(now time.Time) bool {
 
 // StopIfLeft stops a pod that Tekton will do nothing more about, as when it has failed a TaskRun for a missing Secret.
 func (c Core) StopIfLeft(ctx context.Context, pod Pod, now time.Time) error {
-	stop, age := pod.nextStop(now)
-	if stop == awaitKubelet {
+	if pod.Stopping(now) {
 		return nil
 	}
+	_, err := c.stopUnlessTended(ctx, pod, now)
+	return err
+}
+
+func (c Core) stopUnlessTended(ctx context.Context, pod Pod, now time.Time) (tended bool, err error) {
 	taskRun, err := c.Tekton.TektonV1().TaskRuns(pod.Namespace).Get(ctx, pod.TaskRun(), metav1.GetOptions{})
 	switch {
 	case err == nil && tends(taskRun, pod):
-		return nil
+		return true, nil
 	case err != nil && !apierrors.IsNotFound(err):
-		return fmt.Errorf("reading the TaskRun of pod %s: %w", pod.Name, err)
+		return false, fmt.Errorf("reading the TaskRun of pod %s: %w", pod.Name, err)
 	}
+	stop, age := pod.nextStop(now)
 	pods := c.Client.CoreV1().Pods(pod.Namespace)
 	if stop == lowerDeadline {
 		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"activeDeadlineSeconds":%d}}`, pod.UID, age)
@@ -129,9 +134,9 @@ func (c Core) StopIfLeft(ctx context.Context, pod Pod, now time.Time) error {
 		err = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}})
 	}
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-		return fmt.Errorf("stopping pod %s: %w", pod.Name, err)
+		return false, fmt.Errorf("stopping pod %s: %w", pod.Name, err)
 	}
-	return nil
+	return false, nil
 }
 
 // tends reports whether Tekton still looks after a pod: it is at work on the TaskRun, or is stopping the last sidecars.
@@ -150,11 +155,26 @@ func tends(taskRun *tektonv1.TaskRun, pod Pod) bool {
 // sidecarsLeft are the reasons after which Tekton does not stop a pod's sidecars.
 var sidecarsLeft = []tektonv1.TaskRunReason{tektonv1.TaskRunReasonCancelled, tektonv1.TaskRunReasonTimedOut, tektonv1.TaskRunReasonStopSidecarFailed}
 
-// StopLeftPods is for a run that has ended or is gone. It reports whether any pod beneath it may still run a step.
-func (c Core) StopLeftPods(ctx context.Context, namespace string, run types.UID, now time.Time) (running bool, err error) {
+// LeftPods is how the pods beneath a run stand.
+type LeftPods struct {
+	// MayRunSteps is set if any of them may.
+	MayRunSteps bool
+	// Stopping is set if one has been told to stop, and must be deleted if it does not.
+	Stopping bool
+}
+
+// StopLeftPods is for a run that has ended or is gone.
+func (c Core) StopLeftPods(ctx context.Context, namespace string, run types.UID, now time.Time) (left LeftPods, err error) {
 	pods, err := c.LivePods(ctx, namespace, run)
 	for _, pod := range pods {
-		err = errors.Join(err, c.StopIfLeft(ctx, pod, now))
+		tended := false
+		if !pod.Stopping(now) {
+			var failure error
+			tended, failure = c.stopUnlessTended(ctx, pod, now)
+			err = errors.Join(err, failure)
+		}
+		left.MayRunSteps = left.MayRunSteps || pod.MayRunSteps()
+		left.Stopping = left.Stopping || pod.MayRunSteps() && !tended && pod.DeletionTimestamp == nil
 	}
-	return slices.ContainsFunc(pods, Pod.MayRunSteps), err
+	return left, err
 }

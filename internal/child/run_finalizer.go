@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,11 +14,21 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/controls"
 	"weft.dev/weft/pkg/apis/weft"
 )
 
 // AwayFinalizer holds a run until its children in other namespaces have been told to go.
 const AwayFinalizer = weft.GroupName + "/remote-children"
+
+// WorkMayLand reports whether a run that has ended, or is being deleted, may have left the Create of a ManifestWork under way.
+func WorkMayLand(run *v1beta1.CustomRun, now time.Time) bool {
+	if !slices.Contains(run.Finalizers, AwayFinalizer) {
+		return false
+	}
+	ended := run.Status.CompletionTime
+	return !run.IsDone() || controls.Of(run).Aborted() && ended != nil && now.Before(ended.Add(CreateLandsWithin))
+}
 
 func (c Core) addFinalizer(ctx context.Context, need *children.Finalizer) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {

@@ -34,7 +34,7 @@ type Config struct {
 type Run struct {
 	// Yield, if set, may end a step early, for work that takes long and records little.
 	Yield func() bool
-	// HoldTimeout, if set, may hold back a group's timeout that is due, while the caller finds out whether the work
+	// HoldTimeout, if set, may hold back a group's or a child's timeout that is due, while the caller finds out whether the work
 	// ended in time. Such a step takes in its events and starts nothing, and the caller must step again.
 	HoldTimeout func(path string, deadline time.Time) bool
 	// OmitLatest leaves Latest out of each Summary, for a caller that shows none. It is most of a Summary's cost.

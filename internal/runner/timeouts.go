@@ -7,29 +7,29 @@ const refreshPatience = 15 * time.Second
 
 // timeouts keeps work that ended in time from timing out because the controller was not there to see it end.
 type timeouts struct {
-	// group and deadline are those of the last timeout for which children were read, which began at refreshedAt.
-	group                 string
+	// node and deadline are those of the last timeout for which children were read, which began at refreshedAt.
+	node                  string
 	deadline, refreshedAt time.Time
 	// unstored is set from when a timeout is let through until the journal has it.
 	unstored bool
 }
 
 // holdTimeout is the engine's HoldTimeout. It has the children read live first, since after a restart or an outage the caches are behind.
-func (p *pass) holdTimeout(group string, deadline time.Time) bool {
+func (p *pass) holdTimeout(node string, deadline time.Time) bool {
 	s, t := p.state, &p.state.timeouts
-	if (group != t.group || !deadline.Equal(t.deadline)) && !s.resuming {
-		t.group, t.deadline, t.refreshedAt = group, deadline, p.now
-		s.children.Refresh(group)
+	if (node != t.node || !deadline.Equal(t.deadline)) && !s.resuming {
+		t.node, t.deadline, t.refreshedAt = node, deadline, p.now
+		s.children.Refresh(node)
 	}
 	// Before the first step after a load has ended, the tracker knows no child.
-	p.timeoutHeld = s.resuming || p.now.Before(t.refreshedAt.Add(refreshPatience)) && s.children.Refreshing(group)
+	p.timeoutHeld = s.resuming || p.now.Before(t.refreshedAt.Add(refreshPatience)) && s.children.Refreshing(node)
 	t.unstored = t.unstored || !p.timeoutHeld
 	return p.timeoutHeld
 }
 
 // wakeForTimeout sees to the step that lets a held timeout through, since the engine then asks for none.
 func (p *pass) wakeForTimeout() {
-	if p.state.children.Refreshing(p.state.timeouts.group) {
+	if p.state.children.Refreshing(p.state.timeouts.node) {
 		p.wakeAt(p.now.Add(time.Second))
 	} else {
 		p.wakeAt(p.now)

@@ -54,21 +54,25 @@ func (t *Tracker) Resync(notBefore time.Time) {
 	}
 }
 
-// Refresh reads the children inside a group from the API server, before its timeout is judged on what the caches may have missed.
-func (t *Tracker) Refresh(group string) {
+// Refresh reads a node's child, or the children inside it, from the API server, before its timeout is judged on what the caches may have missed.
+func (t *Tracker) Refresh(node string) {
 	for _, e := range inOrder(t.live) {
-		if engine.IsBeneath(e.launch.Path, group) {
+		if e.isAt(node) {
 			t.apply(e, GetRequested{})
 		}
 	}
 }
 
 // Refreshing reports whether one of those is yet to be read, or has ended by itself without the engine having heard of it.
-func (t *Tracker) Refreshing(group string) bool {
+func (t *Tracker) Refreshing(node string) bool {
 	for _, e := range t.live {
-		if (e.NeedsGet || e.Phase >= Diagnosing) && e.StoppingSince.IsZero() && engine.IsBeneath(e.launch.Path, group) {
+		if (e.NeedsGet || e.Phase >= Diagnosing) && e.StoppingSince.IsZero() && e.isAt(node) {
 			return true
 		}
 	}
 	return t.HasEvents()
+}
+
+func (e *entry) isAt(node string) bool {
+	return e.launch.Path == node || engine.IsBeneath(e.launch.Path, node)
 }

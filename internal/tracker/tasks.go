@@ -72,6 +72,10 @@ func (t *Tracker) diagnose(ctx context.Context, e *entry) error {
 	inner := t.tasksOf(e.Seen, followed)
 	outcome := inner.addTo(e.Seen).Outcome
 	first := slices.IndexFunc(inner.runs, func(run child.Status) bool { return run.AsTask().State == plan.Failed })
+	// Tekton ends a PipelineRun as Cancelled when someone cancels one of its tasks.
+	if first < 0 && outcome.Reason == plan.ReasonCancelled && !e.Seen.Cancelling && e.StoppingSince.IsZero() {
+		first = slices.IndexFunc(inner.runs, func(run child.Status) bool { return run.AsTask().State == plan.Cancelled })
+	}
 	// With any other reason, Tekton may have ended the PipelineRun before its tasks.
 	byTask := outcome.Reason == plan.ReasonFailed && outcome.ChildReason == ""
 	// A Review may excuse some tasks, so it must see them all.

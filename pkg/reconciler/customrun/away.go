@@ -19,6 +19,23 @@ func holdsAway(run *v1beta1.CustomRun) bool {
 	return slices.Contains(run.Finalizers, child.AwayFinalizer)
 }
 
+// worksLandBy ends the run's runner, and gives the time until which a ManifestWork whose Create went unanswered may yet
+// be stored. A run that was deleted or aborted has not waited for that. Its finalizer stays until then, and keeps its locks.
+func (r *reconciler) worksLandBy(key types.NamespacedName, run *v1beta1.CustomRun) time.Time {
+	if !child.WorkMayLand(run, time.Now()) {
+		return time.Time{}
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if current := r.runners[key]; current.uid != run.UID {
+		r.handOver(key)
+		r.runners[key] = active{uid: run.UID, createsLandBy: time.Now().Add(child.CreateLandsWithin)}
+	} else if current.Runner != nil {
+		r.runners[key] = active{uid: run.UID, createsLandBy: r.handOver(key)}
+	}
+	return r.runners[key].createsLandBy
+}
+
 // recall deletes a run's works and lets the run go. It does not wait for them, as their cluster may be offline.
 // Those that keepRuns keeps stay until the run is deleted, and so does the finalizer.
 func (r *reconciler) recall(ctx context.Context, run *v1beta1.CustomRun) (released bool, err error) {

@@ -37,14 +37,18 @@ type endedRun struct {
 	podsMayLive bool
 }
 
-// handOver keeps what a runner knows of its children for the cleanup. The caller has the mutex.
-func (r *reconciler) handOver(key types.NamespacedName) {
+// handOver keeps what a runner knows of its children for the cleanup, and gives
+// the time after which none of the run's Creates lands. The caller has the mutex.
+func (r *reconciler) handOver(key types.NamespacedName) time.Time {
 	if current := r.runners[key]; current.Runner != nil {
-		journaled, createsLandBy := current.Journaled()
-		for uid := range journaled {
-			r.cleanupOf(key).freeAt[uid] = createsLandBy
+		if journaled, createsLandBy := current.Journaled(); journaled != nil {
+			for uid := range journaled {
+				r.cleanupOf(key).freeAt[uid] = createsLandBy
+			}
+			return createsLandBy
 		}
 	}
+	return time.Now().Add(child.CreateLandsWithin)
 }
 
 // cleanupOf needs the mutex.
@@ -164,10 +168,14 @@ func (r *reconciler) listForCleanup(ctx context.Context, key types.NamespacedNam
 	})
 	for _, uid := range slices.Sorted(maps.Keys(c.runs)) {
 		if ended := c.runs[uid]; ended.podsMayLive {
-			running, err := r.core.StopLeftPods(ctx, key.Namespace, uid, time.Now())
+			pods, err := r.core.StopLeftPods(ctx, key.Namespace, uid, time.Now())
 			// A pod on a node that is cut off never stops, so the looks end with the finalizers.
-			ended.podsMayLive = err != nil || running && left
+			ended.podsMayLive = err != nil || pods.MayRunSteps && left
 			left = left || err != nil
+			// The finalizers bring a new leader back to a pod that may ignore its deadline.
+			if err != nil || pods.Stopping {
+				c.pending = slices.DeleteFunc(c.pending, func(owned child.Status) bool { return owned.Owner.UID == uid && !owned.Deleted })
+			}
 		}
 	}
 	return left, nil

@@ -48,6 +48,8 @@ type active struct {
 	uid types.UID
 	// Runner is nil once the run has finished, until the cache shows that too.
 	*runner.Runner
+	// createsLandBy is then when the last of its Creates may land.
+	createsLandBy time.Time
 	// swept is set while no child of an earlier run of this name is known to have its finalizer.
 	swept bool
 }
@@ -85,6 +87,11 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) er
 	run, err := r.lister.CustomRuns(key.Namespace).Get(key.Name)
 	// What a deleted run owns is deleted with it, so it needs a finalizer only for what it cannot own.
 	if err == nil && holdsAway(run) && (run.IsDone() || run.DeletionTimestamp != nil) {
+		if landBy := r.worksLandBy(key, run); time.Now().Before(landBy) {
+			r.wakeAfter(key, time.Until(landBy))
+			_, err := r.hub.Recall(ctx, run.UID, run.DeletionTimestamp != nil)
+			return errors.Join(err, r.cancelStrays(ctx, run))
+		}
 		r.forget(key)
 		if released, err := r.recall(ctx, run); released || err != nil {
 			return err
@@ -102,11 +109,15 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) er
 	// Another's finalizer can hold a deleted run, and with it the collection of its children.
 	case run.IsDone(), run.DeletionTimestamp != nil:
 		r.forget(key)
-		_, err := r.cluster.CancelStrays(ctx, run, r.cluster.Owned(run.Namespace, run.UID))
-		return errors.Join(err, r.expire(ctx, run), r.recallOrphans(ctx, key, run))
+		return errors.Join(r.cancelStrays(ctx, run), r.expire(ctx, run), r.recallOrphans(ctx, key, run))
 	default:
 		return r.advance(ctx, key, run)
 	}
+}
+
+func (r *reconciler) cancelStrays(ctx context.Context, run *v1beta1.CustomRun) error {
+	_, err := r.cluster.CancelStrays(ctx, run, r.cluster.Owned(run.Namespace, run.UID))
+	return err
 }
 
 func orphansChildren(run *v1beta1.CustomRun) bool {
@@ -129,8 +140,7 @@ func (r *reconciler) advance(ctx context.Context, key types.NamespacedName, run 
 	result, err := current.Pass(ctx, run)
 	if result.Done {
 		r.mutex.Lock()
-		r.handOver(key)
-		r.runners[key] = active{uid: run.UID}
+		r.runners[key] = active{uid: run.UID, createsLandBy: r.handOver(key)}
 		r.mutex.Unlock()
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"weft.dev/weft/internal/child"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -41,6 +42,9 @@ func (r *reconciler) fateOf(ctx context.Context, namespace string, ticket v1alph
 	if err != nil && !apierrors.IsNotFound(err) || err == nil && alive(run, ticket.RunUID) {
 		return living, err
 	}
+	if err == nil && run.UID == ticket.RunUID && child.WorkMayLand(run, time.Now()) {
+		return stopping, nil
+	}
 	if sent, err := r.hub.Beneath(ctx, namespace, ticket.RunUID); sent || err != nil {
 		return away, err
 	}
@@ -50,7 +54,7 @@ func (r *reconciler) fateOf(ctx context.Context, namespace string, ticket v1alph
 			return stopping, err
 		}
 	}
-	if running, err := r.core.StopLeftPods(ctx, namespace, ticket.RunUID, time.Now()); running || err != nil {
+	if pods, err := r.core.StopLeftPods(ctx, namespace, ticket.RunUID, time.Now()); pods.MayRunSteps || err != nil {
 		return stopping, err
 	}
 	return gone, nil
