@@ -82,6 +82,9 @@ func (r *Run) couldStart(n *node) bool {
 
 func (r *Run) advanceHold(n *node) {
 	switch {
+	// A run that is stopped before its turn in a concurrency group has nothing to drain.
+	case n.parent == nil && n.stop.IsGraceful():
+		r.conclude(n, plan.Outcome{State: plan.Cancelled, Reason: plan.ReasonCancelled})
 	case n.ticket != nil, n.stalledOn != nil:
 	case n.needsSlot():
 		r.launchOrQueue(n, false)

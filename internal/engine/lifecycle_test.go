@@ -177,3 +177,13 @@ func TestTimeoutDoesNotHideAnEarlierFailure(t *testing.T) {
 		}
 	}
 }
+
+func TestGracefulStopEndsARunThatWaitsForItsGroup(t *testing.T) {
+	w := newWorld(t, node("", holding(graph(plan.Drain, task("a")), "group")))
+	w.step()
+	w.step(stopGracefully)
+	w.wantEnd(plan.Cancelled, plan.ReasonCancelled)
+	if open := w.tickets(); open != "" {
+		t.Errorf("it still has the tickets %s", open)
+	}
+}

@@ -99,3 +99,6 @@ type Stop struct {
 
 // IsGraceful reports whether the stop is a drain that was asked for from outside, as by Tekton's StoppedRunFinally.
 func (s Stop) IsGraceful() bool { return s.Mode == Drain && s.State == Cancelled }
+
+// Covers reports whether the stop ends the node as another would, and is at least as hard.
+func (s Stop) Covers(other Stop) bool { return s.State == other.State && s.Mode >= other.Mode }

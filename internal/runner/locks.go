@@ -39,7 +39,7 @@ func (p *pass) syncLocks() {
 	}
 	for _, event := range standing.Events {
 		// A run that is already giving way has nothing new to hear.
-		if halt, ok := event.(engine.Halt); !ok || s.engine.Summary().Stop.State != halt.Stop.State {
+		if halt, ok := event.(engine.Halt); !ok || !s.engine.Summary().Stop.Covers(halt.Stop) {
 			p.send(event)
 		}
 	}
