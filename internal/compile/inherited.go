@@ -13,7 +13,7 @@ type Inherited struct {
 	// Metadata and ComputeResources are those of the run's entry in the parent's taskRunSpecs.
 	Metadata         v1beta1.PipelineTaskMetadata `json:"metadata,omitzero"`
 	ComputeResources *corev1.ResourceRequirements `json:"computeResources,omitempty"`
-	// Claims describes the PersistentVolumeClaims that the run was given, by name.
+	// Claims describes the PersistentVolumeClaims that the run was given or may name, by name.
 	Claims map[string]ClaimUse `json:"claims,omitempty"`
 	// DefaultAffinity is that of Tekton's default pod template, which Tekton leaves out of a template that has any.
 	DefaultAffinity *corev1.Affinity `json:"defaultAffinity,omitempty"`

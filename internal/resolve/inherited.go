@@ -49,6 +49,10 @@ func inherit(source *compile.Source, parent *tektonv1.PipelineRun) error {
 	}
 
 	assistant, claims := source.Annotations[children.AffinityAssistant], children.ClaimNames(children.Bindings(source))
+	// A ManagedJob's volume or KFP's mount_pvc can name a claim of the parent's that the task was not passed.
+	for _, claim := range children.ClaimNames(parent.Spec.Workspaces) {
+		claims = append(claims, withParams(claim, parent.Spec.Params))
+	}
 	if assistant == "" || len(claims) == 0 {
 		return nil
 	}

@@ -57,6 +57,21 @@ spec:
 	}
 }
 
+func TestAssistantOfAClaimThatWasNotPassed(t *testing.T) {
+	parent := fromYAML[tektonv1.PipelineRun](t, `
+metadata: {name: parent}
+spec: {params: [{name: team, value: red}], workspaces: [{name: w, persistentVolumeClaim: {claimName: cache-$(params.team)}}]}
+status: {pipelineSpec: {}}`)
+	assistant := children.AssistantName("", "parent")
+	source := compile.Source{Annotations: map[string]string{children.AffinityAssistant: assistant}}
+	if err := inherit(&source, &parent); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(map[string]compile.ClaimUse{"cache-red": {Assistant: assistant}}, source.Inherited.Claims); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
 func fromYAML[T any](t *testing.T, text string) (value T) {
 	t.Helper()
 	if err := yaml.UnmarshalStrict([]byte(text), &value); err != nil {
