@@ -49,7 +49,7 @@ func (h heir) placeTaskRun(run *tektonv1.TaskRun) {
 			terms = terms.without(c)
 		}
 	}
-	switch assistants := assistantsOf(claims); {
+	switch assistants := h.assistantsFor(claims, run.Spec.PodTemplate); {
 	case len(assistants) == 0:
 	case h.inFinally():
 		// A cancelled parent deletes its assistant, and Tekton's own term would then wait for ever.
@@ -60,6 +60,16 @@ func (h heir) placeTaskRun(run *tektonv1.TaskRun) {
 		run.Annotations[AffinityAssistant], terms.required = assistants[0], nil
 	}
 	run.Spec.PodTemplate = h.withAffinity(run.Spec.PodTemplate, terms)
+}
+
+// assistantsFor gives the assistants that a pod may follow. That of a ReadWriteMany claim counts only if the pod has no other.
+// It never holds back a finally, or a pod that asks for another kind of node, such as a GPU task beside a parent on CPU nodes.
+func (h heir) assistantsFor(claims []claim, template *pod.Template) []string {
+	needed := assistantsOf(slices.DeleteFunc(slices.Clone(claims), claim.anyNode))
+	if len(needed) > 0 || h.inFinally() || nodePool(template) != nodePool(h.source.PodTemplate) {
+		return needed
+	}
+	return assistantsOf(claims)
 }
 
 // placePipelineRun steers the assistants that Tekton makes for a child, which its pods then follow. They take their

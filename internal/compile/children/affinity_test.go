@@ -140,6 +140,28 @@ func TestTaskRunsFollowTheAssistant(t *testing.T) {
 	}
 }
 
+func TestAssistantOfAReadWriteManyClaim(t *testing.T) {
+	const many = "{accessModes: [ReadWriteMany], assistant: affinity-assistant-2}"
+	twoClaims := kind{managedjob.Compile, `{groups: [{name: g, jobs: [{name: j, image: busybox}]}], params: {
+  volumes: [{name: c, persistentVolumeClaim: {claimName: cache}}, {name: d, persistentVolumeClaim: {claimName: data}}],
+  volumeMounts: [{name: c, mountPath: /c}, {name: d, mountPath: /d}]}}`, ""}
+	for name, c := range map[string]struct {
+		kind
+		claims, want string
+	}{
+		"is followed, as in Tekton":         {mountingKinds["Graph"], "data: " + many, "affinity-assistant-2"},
+		"yields to a ReadWriteOnce claim's": {twoClaims, "cache: " + many + ", data: {accessModes: [ReadWriteOnce], assistant: " + assistant + "}", assistant},
+		"is left for another kind of node":  {graphOf("tasks: [{name: work, podTemplate: {nodeSelector: {gpu: a100}}, " + mounting + "}]"), "data: " + many, ""},
+		"is left in finally":                {inFinally("{name: work, " + mounting + "}"), "data: " + many, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run := build[*tektonv1.TaskRun](t, c.kind, compiletest.World{Inherited: "claims: {" + c.claims + "}"})
+			expect(t, "annotation", run.Annotations[children.AffinityAssistant], c.want)
+			expect(t, "terms", podAffinity(run.Spec.PodTemplate), &corev1.PodAffinity{})
+		})
+	}
+}
+
 func TestAuthorsPlacementIsKept(t *testing.T) {
 	const zone = "{requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: Exists}]}]}}"
 	with := func(t *testing.T, template, inherited string) *tektonv1.TaskRun {
