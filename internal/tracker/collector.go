@@ -16,8 +16,8 @@ import (
 type Closed struct {
 	// UID is empty if it was never seen.
 	UID types.UID
-	// collected is set once its deletion has been seen to.
-	collected bool
+	// offered is set once it may be pruned, and collected once its deletion has been seen to.
+	offered, collected bool
 }
 
 // collector sees to the children whose outcomes are in the journal. It prunes them, deletes
@@ -64,16 +64,7 @@ func (c *collector) close(s State) {
 	c.closed[s.Name] = Closed{UID: s.UID}
 	// A ManifestWork that has not been seen is deleted if the informer ever shows it.
 	if s.Seen.UID != "" {
-		c.recall(s.Seen)
-	}
-}
-
-// recall is observe for the first sight of a closed child.
-func (c *collector) recall(seen child.Status) {
-	if own, closed := c.closed[seen.Name]; closed && own.UID == seen.UID && seen.Place == "" && !seen.Deleted && seen.Done() {
-		c.afterStore(offerForPruning, seen)
-	} else {
-		c.observe(seen)
+		c.observe(s.Seen)
 	}
 }
 
@@ -90,6 +81,11 @@ func (c *collector) observe(seen child.Status) {
 	case own.UID != seen.UID && !seen.Done() && !seen.Cancelling:
 		// A Create landed after its attempt had ended, as one of an older release can.
 		c.afterStore(cancel, seen)
+		return
+	// A new leader's cache may show the end of a child only after the journal has.
+	case own.UID == seen.UID && seen.Done() && !own.offered:
+		c.closed[seen.Name] = Closed{UID: own.UID, offered: true}
+		c.afterStore(offerForPruning, seen)
 		return
 	default:
 		return

@@ -116,7 +116,7 @@ func New(cluster *Cluster, run *v1beta1.CustomRun, settings config.Settings) *Tr
 func (t *Tracker) Resume(closed map[string]Closed) {
 	t.createsLandBy, t.collector.closed = t.Clock.Now().Add(child.CreateLandsWithin), closed
 	for _, seen := range t.Owned(t.namespace, t.run.UID) {
-		t.collector.recall(seen)
+		t.collector.observe(seen)
 	}
 }
 
