@@ -82,6 +82,9 @@ func (m *Manager) OverflowEvents(changed func(run, semaphore types.NamespacedNam
 	observe := func(oldObject, newObject any) {
 		old, _ := oldObject.(*v1beta1.CustomRun)
 		run, _ := newObject.(*v1beta1.CustomRun)
+		if old != nil && (run == nil || run.UID != old.UID || !unfinished(run)) {
+			m.awaitedSince.Delete(old.UID)
+		}
 		for _, semaphore := range m.overflow.Observe(old, run) {
 			changed(types.NamespacedName{Namespace: semaphore.Namespace, Name: cmp.Or(run, old).Name}, semaphore)
 		}

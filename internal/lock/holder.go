@@ -90,6 +90,7 @@ func (h *Holder) Sync(ctx context.Context, run *v1beta1.CustomRun, open []engine
 
 	standing := Standing{waitsFor: map[int]string{}}
 	var errs error
+	unread := false
 	for _, name := range slices.Sorted(maps.Keys(wants)) {
 		due := slices.DeleteFunc(wants[name], func(w want) bool { return standing.waitsFor[w.Number] != "" })
 		semaphore, rival, err := h.update(ctx, name, due, closed, now)
@@ -98,6 +99,7 @@ func (h *Holder) Sync(ctx context.Context, run *v1beta1.CustomRun, open []engine
 			h.assess(&standing, semaphore, rival, due, now)
 			continue
 		}
+		unread = unread || err != nil
 		for _, w := range due {
 			if standing.Missing = true; !w.Granted {
 				standing.waitsFor[w.Number] = w.lock.String() + " to be created"
@@ -112,11 +114,12 @@ func (h *Holder) Sync(ctx context.Context, run *v1beta1.CustomRun, open []engine
 			standing.Waiting = "waiting for " + wait
 		}
 	}
-	if errs != nil {
+	if unread {
 		return standing, errs
 	}
+	// A ticket whose write failed is listed too. It may lose race after race to younger ones, and must keep its place.
 	standing.Poll = standing.Poll || len(standing.overflow) > maxListed
-	return standing, h.annotate(ctx, run, standing.overflow)
+	return standing, errors.Join(errs, h.annotate(ctx, run, standing.overflow))
 }
 
 // assess adds to standing where the tickets that are due stand in one Semaphore.
@@ -263,7 +266,7 @@ func (h *Holder) ticket(w want) v1alpha1.Ticket {
 	return ticket
 }
 
-// annotate lists the run's tickets that found no room in a queue on its CustomRun.
+// annotate lists the run's waiting tickets that are in no queue on its CustomRun.
 func (h *Holder) annotate(ctx context.Context, run *v1beta1.CustomRun, overflow []overflowTicket) error {
 	var value []byte
 	if len(overflow) > 0 {
@@ -283,7 +286,7 @@ func (h *Holder) annotate(ctx context.Context, run *v1beta1.CustomRun, overflow 
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:%s}}}`, run.UID, weft.OverflowAnnotation, quoted)
 	patched, err := h.manager.RunClient(run.Namespace).Patch(ctx, run.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if err != nil {
-		return fmt.Errorf("listing the tickets behind a full queue on the CustomRun: %w", err)
+		return fmt.Errorf("listing the waiting tickets on the CustomRun: %w", err)
 	}
 	h.annotated = new(patched.ObjectMeta)
 	return nil

@@ -7,6 +7,7 @@ package lock
 
 import (
 	"errors"
+	"sync"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	tektonclients "github.com/tektoncd/pipeline/pkg/client/clientset/versioned/typed/pipeline/v1beta1"
@@ -32,6 +33,8 @@ type Manager struct {
 	Deadlocks *deadlock.Detector
 
 	overflow Overflow
+	// awaitedSince has, by UID, when this process first kept a slot for a run that has begun.
+	awaitedSince sync.Map
 }
 
 // Holder makes the Holder of a run that has been loaded.

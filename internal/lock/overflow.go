@@ -35,13 +35,15 @@ func overflowOf(run *v1beta1.CustomRun) []overflowTicket {
 	return slices.DeleteFunc(tickets, func(t overflowTicket) bool { return t.RunUID != run.UID || t.Run != run.Name })
 }
 
-// Overflow has, for each Semaphore, the tickets that wait behind its full queue. It is gathered from the CustomRuns,
-// so it survives restarts and every replica has it. It decides only the order: a slot is always given in the Semaphore.
+// Overflow has, for each Semaphore, the tickets that wait behind its full queue, or could not be written into it.
+// It is gathered from the CustomRuns, so it survives restarts and every replica has it.
+// It decides only the order: a slot is always given in the Semaphore.
 //
 // A ticket that has just moved into the queue is in both until its run has updated the annotation, and counts once.
 type Overflow struct {
 	mutex   sync.RWMutex
 	tickets map[types.NamespacedName][]v1alpha1.Ticket
+	runs    map[types.UID]bool
 }
 
 func inOrder(a, b v1alpha1.Ticket) int {
@@ -57,7 +59,13 @@ func (o *Overflow) Observe(old, run *v1beta1.CustomRun) (changed []types.Namespa
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	if o.tickets == nil {
-		o.tickets = map[types.NamespacedName][]v1alpha1.Ticket{}
+		o.tickets, o.runs = map[types.NamespacedName][]v1alpha1.Ticket{}, map[types.UID]bool{}
+	}
+	if len(before) > 0 {
+		delete(o.runs, old.UID)
+	}
+	if len(after) > 0 {
+		o.runs[run.UID] = true
 	}
 	for i, ticket := range slices.Concat(before, after) {
 		key := types.NamespacedName{Namespace: cmp.Or(run, old).Namespace, Name: ticket.Semaphore}
@@ -75,6 +83,13 @@ func (o *Overflow) Observe(old, run *v1beta1.CustomRun) (changed []types.Namespa
 		}
 	}
 	return changed
+}
+
+// lists reports whether a run has a ticket here.
+func (o *Overflow) lists(run types.UID) bool {
+	o.mutex.RLock()
+	defer o.mutex.RUnlock()
+	return o.runs[run]
 }
 
 func keyOf(semaphore *v1alpha1.Semaphore) types.NamespacedName {

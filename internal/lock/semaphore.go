@@ -137,8 +137,10 @@ func encodedSize(ticket v1alpha1.Ticket) int {
 // olderAbsentee names a run that should come before the head of the queue, and has yet to join it.
 func (m *Manager) olderAbsentee(semaphore *v1alpha1.Semaphore, now time.Time) string {
 	head := semaphore.Status.Queue[0]
+	// A run goes from starting to the overflow, so in this order one of the two sees it.
+	starting := m.olderStartingRun(semaphore, head, now)
 	if first := m.overflow.front(semaphore, 1)[0]; idOf(first) != idOf(head) {
 		return first.Run
 	}
-	return m.olderStartingRun(semaphore, head, now)
+	return starting
 }

@@ -26,7 +26,7 @@ const startGrace = 30 * time.Second
 func namespaceIfStarting(object any) ([]string, error) {
 	run := object.(*v1beta1.CustomRun)
 	kind := compile.TypeOf(&run.Spec)
-	if kind.Kind != compile.KindGraph || kind.APIVersion != v1alpha1.SchemeGroupVersion.String() || !unfinished(run) || len(overflowOf(run)) > 0 {
+	if kind.Kind != compile.KindGraph || kind.APIVersion != v1alpha1.SchemeGroupVersion.String() || !unfinished(run) {
 		return nil, nil
 	}
 	// Until its graph opens, a run counts only itself.
@@ -53,15 +53,23 @@ func (m *Manager) olderStartingRun(group *v1alpha1.Semaphore, head v1alpha1.Tick
 	for _, object := range starting {
 		run := object.(*v1beta1.CustomRun)
 		switch {
-		case !mayBeOlder(run, head):
-		case run.HasStarted() && now.After(head.Since.Add(startGrace)):
+		// Not the run's annotation: the cache shows that a moment before the overflow has its tickets.
+		case m.overflow.lists(run.UID), !mayBeOlder(run, head):
 		case slices.ContainsFunc(listed, func(t v1alpha1.Ticket) bool { return t.RunUID == run.UID }), len(m.semaphoresOf(run.UID)) > 0:
 		case run.Annotations[weft.ResumeFromAnnotation] == head.Run: // it waits for the head to finish
+		case run.HasStarted() && now.After(m.startGraceOnce(run, head, now)):
 		case (oldest == "" || run.Name < oldest) && m.mayJoin(run, headRun, group.Spec.ConcurrencyKey):
 			oldest = run.Name
 		}
 	}
 	return oldest
+}
+
+// startGraceOnce starts a run's grace unless this process has already, and gives its end. The head's ticket
+// can be much older, as when the controller was down, and the run has had no chance to join in that time.
+func (m *Manager) startGraceOnce(run *v1beta1.CustomRun, head v1alpha1.Ticket, now time.Time) time.Time {
+	since, _ := m.awaitedSince.LoadOrStore(run.UID, now)
+	return slices.MaxFunc([]time.Time{since.(time.Time), head.Since.Time}, time.Time.Compare).Add(startGrace)
 }
 
 // mayBeOlder errs towards yes: a run's seniority is known only once it has joined.

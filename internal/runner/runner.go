@@ -69,6 +69,8 @@ type Runner struct {
 	decided int
 	// identity marks this runner's writes of the journal.
 	identity string
+	// firstVersion is the run's resourceVersion before this runner wrote to it.
+	firstVersion string
 	// fences counts the times that a write was fenced at the length fencedAt.
 	fences, fencedAt int
 	parentTrace      map[string]string
@@ -83,7 +85,7 @@ type Runner struct {
 
 // New makes the runner of one CustomRun.
 func New(cluster *Cluster, run *v1beta1.CustomRun) *Runner {
-	return &Runner{cluster: cluster, identity: rand.Text(), writer: status.Writer{Client: cluster.Runs(run.Namespace)}}
+	return &Runner{cluster: cluster, identity: rand.Text(), firstVersion: run.ResourceVersion, writer: status.Writer{Client: cluster.Runs(run.Namespace)}}
 }
 
 // Journaled gives the children whose UIDs are known to be in the journal, so that no later leader would create them,

@@ -91,7 +91,10 @@ func (p *pass) load() error {
 
 // freeze gives a new run's source as a restart would read it back, so that both compile the same plan.
 func (p *pass) freeze() (*compile.Source, error) {
-	source, err := p.cluster.Resolver.Source(p.ctx, p.run, p.now)
+	// The version orders the runs of one second, and the status of a failed load must not make this one younger.
+	run := *p.run
+	run.ResourceVersion = p.firstVersion
+	source, err := p.cluster.Resolver.Source(p.ctx, &run, p.now)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,9 @@ import (
 	"testing"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/lock"
@@ -98,6 +100,56 @@ func TestQueueWaitsForAnOlderRunThatIsSlowToJoin(t *testing.T) {
 		}
 		return len(w.unfinished()) > 0
 	})
+}
+
+func TestALockIsKeptForARunThatCannotWriteTheSemaphore(t *testing.T) {
+	w := newWorld(t)
+	controller := w.start()
+	w.createSemaphore(1)
+	w.submit(lockedTask)
+	child := w.awaitChild("work")
+	controller.inject(func(c call, _ func() int) error {
+		if c.action == "PUT semaphores/status" && bytes.Contains(c.body, []byte(`"unlucky"`)) {
+			return apierrors.NewConflict(schema.GroupResource{Resource: "semaphores"}, "shared", errConnectionLost)
+		}
+		return nil
+	})
+	w.submit(lockedTask, named("unlucky"))
+	w.awaitWaiting(1)
+	w.submit(lockedTask, named("lucky"))
+	w.awaitWaiting(2)
+	w.end(child, success)
+	w.eventually("the slot to be kept", func() bool {
+		return strings.Contains(conditionOf(w.runNamed("lucky")).Message, "behind run unlucky")
+	})
+	controller.inject(nil)
+	w.wantTurns("unlucky", "lucky")
+}
+
+func TestAFailedLoadDoesNotMakeARunYounger(t *testing.T) {
+	w := newWorld(t)
+	older, younger := "", ""
+	// Only runs of the same second are ordered by their versions.
+	for i := 0; older == ""; i++ {
+		older, younger = fmt.Sprint("older-", i), fmt.Sprint("younger-", i)
+		w.submit(grouped("queue"), named(older))
+		w.submit(grouped("queue"), named(younger))
+		if !w.runNamed(older).CreationTimestamp.Equal(&w.runNamed(younger).CreationTimestamp) {
+			w.must(w.runs.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+			older = ""
+		}
+	}
+	uid := string(w.runNamed(older).UID)
+	controller := w.startWith(replicaOptions{fault: func(c call, _ func() int) error {
+		if c.action == loadJournal && strings.Contains(c.url, uid) {
+			return errConnectionLost
+		}
+		return nil
+	}})
+	w.eventually("the load to fail", func() bool { return strings.Contains(conditionOf(w.runNamed(older)).Message, "waiting to load") })
+	w.awaitWaiting(1)
+	controller.inject(nil)
+	w.wantTurns(older, younger)
 }
 
 func TestAQueueLongerThanItsSemaphoreKeepsItsOrder(t *testing.T) {
