@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/kinds"
@@ -41,6 +42,10 @@ type acquisition struct {
 
 // route is how a run gets to a place.
 type route struct {
+	// from is the run or the definition that it starts at.
+	from *unstructured.Unstructured
+	// guarded is set past a when, which may skip it, and throttled inside a parallelism, which may make it take turns.
+	guarded, throttled bool
 	// held are the locks that it has taken on the way, outermost first.
 	held []*acquisition
 	// tasks are those that it has entered.
@@ -63,6 +68,8 @@ type taskIn struct {
 type lockWalk struct {
 	library library
 	found   []*acquisition
+	// called has the definitions that another document refers to.
+	called map[*unstructured.Unstructured]bool
 
 	root      int
 	namespace string
@@ -74,7 +81,7 @@ const maxVisits = 20_000
 
 func (w *lockWalk) document(d Document) {
 	w.root, w.namespace, w.visits = w.root+1, d.Object.GetNamespace(), 0
-	spec, start := d.root().at("spec"), route{params: map[string]string{}}
+	spec, start := d.root().at("spec"), route{from: d.Object, params: map[string]string{}}
 	switch kind := d.Object.GetKind(); {
 	case d.isTekton() && (kind == tekton.PipelineRunControllerName || kind == tekton.CustomRunControllerName):
 		w.body(d, spec, start)
@@ -97,15 +104,50 @@ func (w *lockWalk) graph(d Document, spec place, r route, own bool) {
 	}
 	w.body(d, spec, r)
 	after := sync.OnceValue(func() map[string]map[string]bool { return dependenciesIn(spec) })
-	for _, task := range slices.Concat(spec.at("tasks").entries(), spec.at("finally").entries()) {
+	tasks := slices.Concat(spec.at("tasks").entries(), spec.at("finally").entries())
+	guarded := guardedIn(tasks, after)
+	for _, task := range tasks {
 		if w.visits++; w.visits > maxVisits {
 			return
 		}
 		task.task = task.text("name")
 		inside := r
 		inside.tasks = append(slices.Clip(r.tasks), taskIn{d, spec, task, after})
+		inside.guarded = r.guarded || guarded[task.task]
+		inside.throttled = r.throttled || isThrottled(spec) || isThrottled(task)
 		w.body(d, task, w.locks(d, task, inside))
 	}
+}
+
+func isThrottled(p place) bool {
+	limit, given := p.value.Fields["parallelism"]
+	return given && limit.JSON() != "0"
+}
+
+// guardedIn names the tasks that have a when, or come after one that has.
+func guardedIn(tasks []place, after func() map[string]map[string]bool) map[string]bool {
+	const anyWhen = "" // no task's name
+	before := map[string]map[string]bool{}
+	link := func(earlier, later string) {
+		if before[earlier] == nil {
+			before[earlier] = map[string]bool{}
+		}
+		before[earlier][later] = true
+	}
+	for _, task := range tasks {
+		if len(task.at("when").value.Items) > 0 {
+			link(anyWhen, task.text("name"))
+		}
+	}
+	if len(before) == 0 {
+		return nil
+	}
+	for later, all := range after() {
+		for earlier := range all {
+			link(earlier, later)
+		}
+	}
+	return closure(anyWhen, before)
 }
 
 // locks takes a task's locks in the order of their names, as a run does.
@@ -158,6 +200,9 @@ func (w *lockWalk) body(d Document, caller place, r route) {
 	refer := func(kind string, ref place, newRun bool) {
 		name, known := r.expand(ref.text("name"))
 		if found, ok := w.library.find(plan.Question{Kind: kind, Name: name}, d); ok && known && ref.text("resolver") == "" {
+			if found.Object != r.from {
+				w.called[found.Object] = true
+			}
 			if w.visits++; w.visits <= maxVisits {
 				enter(found, found.root().at("spec"), false, newRun)
 			}

@@ -14,15 +14,18 @@ import (
 
 // lockCheck finds the cycles of waits that one file shows. A run does not make
 // this check: it goes ahead, and fails only if it does come to a deadlock.
+//
+// A cycle is an error if the files show all that it depends on. Otherwise they may well run, and it is a warning.
 type lockCheck struct {
-	// limits has the Semaphores of the files. Any other is taken to have one slot.
-	limits   map[string]int64
-	findings []finding
+	// limits has the Semaphores of the files. Any other may have one slot.
+	limits           map[string]int64
+	called           map[*unstructured.Unstructured]bool
+	errors, warnings []finding
 }
 
 // checkLocks leaves out what is wrong at a place that has a finding already.
-func checkLocks(documents []Document, l library, known []finding) []finding {
-	c := &lockCheck{limits: map[string]int64{}, findings: slices.Clone(known)}
+func checkLocks(documents []Document, l library, known []finding) (errors, warnings []finding) {
+	c := &lockCheck{limits: map[string]int64{}, called: map[*unstructured.Unstructured]bool{}, errors: slices.Clone(known)}
 	walks := map[string]*lockWalk{}
 	for _, d := range documents {
 		if d.Object.GroupVersionKind() == v1alpha1.SchemeGroupVersion.WithKind("Semaphore") {
@@ -30,25 +33,36 @@ func checkLocks(documents []Document, l library, known []finding) []finding {
 			c.limits[d.name()] = max(c.limits[d.name()], limit)
 		}
 		if walks[d.File] == nil {
-			walks[d.File] = &lockWalk{library: l}
+			walks[d.File] = &lockWalk{library: l, called: c.called}
 		}
 		walks[d.File].document(d)
 	}
 	for _, file := range slices.Sorted(maps.Keys(walks)) {
 		c.checkRetaken(walks[file].found)
-		c.checkOrder(walks[file].found)
+		reported := map[lockID]bool{}
+		c.checkOrder(walks[file].found, true, reported)
+		c.checkOrder(walks[file].found, false, reported)
 	}
-	return c.findings[len(known):]
+	return c.errors[len(known):], slices.DeleteFunc(c.warnings, func(f finding) bool { return hasFindingAt(c.errors, f) })
 }
 
 func (c *lockCheck) exclusive(lock lockID) bool { return lock.group || c.limits[lock.name] <= 1 }
 
-func (c *lockCheck) report(a *acquisition, format string, args ...any) {
+func (c *lockCheck) knownExclusive(lock lockID) bool { return lock.group || c.limits[lock.name] == 1 }
+
+func hasFindingAt(findings []finding, at finding) bool {
+	return slices.ContainsFunc(findings, func(f finding) bool { return f.File == at.File && f.Line == at.Line && f.Field == at.Field })
+}
+
+func (c *lockCheck) report(a *acquisition, certain bool, format string, args ...any) {
 	reporter := &checker{Document: a.in}
 	reporter.report(a.at, format, args...)
-	found := reporter.findings[0]
-	if !slices.ContainsFunc(c.findings, func(f finding) bool { return f.File == found.File && f.Line == found.Line && f.Field == found.Field }) {
-		c.findings = append(c.findings, found)
+	findings := &c.warnings
+	if certain {
+		findings = &c.errors
+	}
+	if found := reporter.findings[0]; !hasFindingAt(*findings, found) {
+		*findings = append(*findings, found)
 	}
 }
 
@@ -69,9 +83,10 @@ func (c *lockCheck) checkRetaken(acquisitions []*acquisition) {
 		switch {
 		case at < 0:
 		case a.held[at].runs == a.runs:
-			c.report(a, "the enclosing %s holds %q already; remove it from one of the two", a.held[at], a.lock.name)
+			c.report(a, !a.guarded, "the enclosing %s holds %q already; remove it from one of the two", a.held[at], a.lock.name)
 		case c.exclusive(a.lock):
-			c.report(a, "deadlock: this waits for %s, held by %s, which waits for this; to break the cycle, remove it from one of the two%s",
+			c.report(a, !a.guarded && c.knownExclusive(a.lock),
+				"deadlock: this waits for %s, held by %s, which waits for this; to break the cycle, remove it from one of the two%s",
 				a.lock, a.held[at], c.assumption(a.lock))
 		}
 	}
@@ -81,12 +96,13 @@ func (c *lockCheck) checkRetaken(acquisitions []*acquisition) {
 type lockWait struct{ holds, wants *acquisition }
 
 // checkOrder finds locks that are taken in opposite orders by tasks which can run at the same time.
-func (c *lockCheck) checkOrder(acquisitions []*acquisition) {
+// It passes over cycles among the locks in reported, and adds to those.
+func (c *lockCheck) checkOrder(acquisitions []*acquisition, certain bool, reported map[lockID]bool) {
 	var waits []lockWait
 	byHeld, before := map[lockID][]lockWait{}, map[lockID]map[lockID]bool{}
 	for _, a := range acquisitions {
 		for _, outer := range a.held {
-			if outer.lock == a.lock || !c.exclusive(outer.lock) || !c.exclusive(a.lock) || a.unordered(outer) {
+			if outer.lock == a.lock || !c.exclusive(outer.lock) || !c.exclusive(a.lock) || a.unordered(outer) || certain && !c.certain(lockWait{outer, a}) {
 				continue
 			}
 			waits, byHeld[outer.lock] = append(waits, lockWait{outer, a}), append(byHeld[outer.lock], lockWait{outer, a})
@@ -117,7 +133,7 @@ func (c *lockCheck) checkOrder(acquisitions []*acquisition) {
 		}
 		return nil
 	}
-	reported, leadingTo := map[lockID]bool{}, map[lockID]map[lockID]bool{}
+	leadingTo := map[lockID]map[lockID]bool{}
 	for _, wait := range waits {
 		first := wait.holds.lock
 		if leadingTo[first] == nil {
@@ -130,9 +146,15 @@ func (c *lockCheck) checkOrder(acquisitions []*acquisition) {
 			for _, w := range cycle {
 				reported[w.holds.lock] = true
 			}
-			c.reportCycle(cycle)
+			c.reportCycle(cycle, certain)
 		}
 	}
+}
+
+// certain reports whether the files show that a wait can come about. A definition
+// that they call is judged as part of its callers, which may keep it apart from others.
+func (c *lockCheck) certain(w lockWait) bool {
+	return c.knownExclusive(w.holds.lock) && c.knownExclusive(w.wants.lock) && !w.wants.guarded && !w.wants.throttled && !c.called[w.wants.from]
 }
 
 // closure is start and all that it leads to.
@@ -148,13 +170,13 @@ func closure[T comparable](start T, next map[T]map[T]bool) map[T]bool {
 	return reached
 }
 
-func (c *lockCheck) reportCycle(cycle []lockWait) {
+func (c *lockCheck) reportCycle(cycle []lockWait, certain bool) {
 	var parts []string
 	var locks []lockID
 	for _, w := range cycle {
 		parts, locks = append(parts, fmt.Sprintf("%s holds %s and needs %s", w.holds, w.holds.lock, w.wants.lock)), append(locks, w.holds.lock)
 	}
-	c.report(cycle[len(cycle)-1].wants, "these can deadlock: %s; to break the cycle, name all of these locks on the outermost task%s",
+	c.report(cycle[len(cycle)-1].wants, certain, "these can deadlock: %s; to break the cycle, name all of these locks on the outermost task%s",
 		strings.Join(parts, "; "), c.assumption(locks...))
 }
 

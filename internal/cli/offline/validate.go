@@ -20,6 +20,8 @@ type verdict struct {
 	Documents int       `json:"documents"`
 	Specs     int       `json:"specs"`
 	Errors    []finding `json:"errors"`
+	// Warnings are faults only under a condition that the files do not show.
+	Warnings []finding `json:"warnings,omitempty"`
 }
 
 // Validate makes the validate command.
@@ -32,7 +34,8 @@ func Validate() *cobra.Command {
 		Long: `Checks Weft's kinds, and the Weft specs embedded in Pipelines, PipelineRuns and
 CustomRuns, and files that the KFP SDK compiled. Other kinds are passed over.
 A Task or Graph that is referred to is compared with its use if it is among the
-files. Locks and concurrency keys that can deadlock within one file are errors.
+files. Locks and concurrency keys that can deadlock within one file are errors,
+or warnings if that depends on what the files do not show.
 Exits with 1 if anything is invalid.`,
 		Example: "  tkn weft validate -f .tekton/\n  kustomize build . | tkn weft validate -f - -o json",
 		Args:    cobra.ArbitraryArgs,
@@ -97,21 +100,26 @@ func validate(paths []string, stdin io.Reader) verdict {
 		findings, specs := check(d, l)
 		v.Errors, v.Specs = append(v.Errors, findings...), v.Specs+specs
 	}
-	v.Errors = append(v.Errors, checkLocks(documents, l, v.Errors)...)
+	cycles, warnings := checkLocks(documents, l, v.Errors)
+	v.Errors, v.Warnings = append(v.Errors, cycles...), warnings
 	v.Valid = len(v.Errors) == 0
 	return v
 }
 
 func (v verdict) write(w io.Writer, output string) error {
-	switch {
-	case output == "json":
+	if output == "json" {
 		return writeJSON(w, v)
-	case v.Valid:
-		_, err := fmt.Fprintf(w, "ok: %s in %s\n", count(v.Specs, "Weft spec"), count(v.Documents, "document"))
-		return err
-	default:
-		return writeFindings(w, v.Errors)
 	}
+	findings := slices.Clone(v.Errors)
+	for _, warning := range v.Warnings {
+		warning.Message = "warning: " + warning.Message
+		findings = append(findings, warning)
+	}
+	if err := writeFindings(w, findings); err != nil || !v.Valid {
+		return err
+	}
+	_, err := fmt.Fprintf(w, "ok: %s in %s\n", count(v.Specs, "Weft spec"), count(v.Documents, "document"))
+	return err
 }
 
 func writeFindings(w io.Writer, findings []finding) error {
