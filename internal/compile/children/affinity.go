@@ -80,7 +80,8 @@ func (h heir) placePipelineRun(run *tektonv1.PipelineRun) error {
 		return nil
 	}
 	template, assistants := run.Spec.TaskRunTemplate.PodTemplate, assistantsOf(claims)
-	if len(assistants) > 0 && h.source.Inherited.Isolated {
+	// No two PipelineRuns share a node then, so there is nothing to steer.
+	if h.source.Inherited.Isolated {
 		return isolationError(claims)
 	}
 	terms := beside(claims, template, run.Labels)
