@@ -65,7 +65,11 @@ func (a *app) sayWhy(ctx context.Context, c *cluster, n *node) {
 		link = "although"
 	}
 	for _, cause := range found[:min(len(found), mostCauses)] {
-		a.say("  %s %s", link, verdict(cause))
+		if n.state() == plan.Cancelled && cause.parent != n.parent {
+			a.say("  and %s", verdict(cause))
+		} else {
+			a.say("  %s %s", link, verdict(cause))
+		}
 	}
 	if len(found) > mostCauses {
 		a.say("  and %d more, which -o json lists", len(found)-mostCauses)
@@ -157,6 +161,10 @@ func causes(n *node) []*node {
 		}
 	}
 	trace(n)
+	// A cancel is its own cause, but a finally that failed after it may have left something behind.
+	if n.state() == plan.Cancelled {
+		found = append(found, n.where((*node).culprit)...)
+	}
 	// What is stuck comes before what only takes its time.
 	return slices.Concat(filter(found, (*node).holdsPending), filter(found, func(cause *node) bool { return !cause.holdsPending() }))
 }

@@ -109,7 +109,15 @@ const maxResultDepth = 1000
 
 // conclude ends the node's attempt, and the node unless its Review asks for another.
 func (r *Run) conclude(n *node, outcome plan.Outcome) {
-	switch outcome = r.bounded(outcome); {
+	r.closeWith(n, n.underStop(r.bounded(outcome)))
+}
+
+// underStop gives an attempt's outcome as the stop of the node, or of its group, leaves it.
+func (n *node) underStop(outcome plan.Outcome) plan.Outcome {
+	switch {
+	// Tekton fails a PipelineRun that was stopped gracefully.
+	case n.stop.State == "" && n.runsChild() && !n.final && n.parent != nil && n.parent.stop.IsGraceful() && outcome.Reason == plan.ReasonCancelled:
+		outcome.State = plan.Cancelled
 	case n.stop.State == "", n.stop.IsGraceful() && !n.cutShort(outcome):
 	case n.runsChild() && outcome.Reason == plan.ReasonAbandoned:
 		outcome.State = n.stop.State
@@ -117,7 +125,7 @@ func (r *Run) conclude(n *node, outcome plan.Outcome) {
 	case n.group != nil || outcome.State != plan.Succeeded:
 		outcome = stoppedOrFailed(n.stop, outcome)
 	}
-	r.closeWith(n, outcome)
+	return outcome
 }
 
 func (r *Run) bounded(outcome plan.Outcome) plan.Outcome {

@@ -22,17 +22,24 @@ type Finished struct {
 	Outcome plan.Outcome
 	// ByItself is set if the child ended before any cancel reached it.
 	ByItself bool
+	// Pending is what its pod was waiting for at the end, if it had not started.
+	Pending string
 }
 
 func (e Finished) happen(r *Run) {
-	switch n := r.live[e.Child]; {
-	case n == nil || !n.runsChild():
-	// A timeout that passes while the pod of a failed child is being stopped must not hide why that child failed.
-	case e.ByItself && n.stop.Reason == plan.ReasonTimedOut:
-		r.closeWith(n, r.bounded(e.Outcome))
-	default:
-		r.conclude(n, e.Outcome)
+	n := r.live[e.Child]
+	if n == nil || !n.runsChild() {
+		return
 	}
+	outcome := r.bounded(e.Outcome)
+	// A timeout that passes while the pod of a failed child is being stopped must not hide why that child failed.
+	if !e.ByItself || n.stop.Reason != plan.ReasonTimedOut {
+		outcome = n.underStop(outcome)
+	}
+	if e.Pending != "" && (outcome.Reason == plan.ReasonTimedOut || outcome.Reason == plan.ReasonCancelled) {
+		outcome.Message += "; a pod was still waiting: " + e.Pending
+	}
+	r.closeWith(n, outcome)
 }
 
 // StopChild stops the node of a child that cannot end well, such as one that has outlived its own timeout.

@@ -187,3 +187,14 @@ func TestGracefulStopEndsARunThatWaitsForItsGroup(t *testing.T) {
 		t.Errorf("it still has the tickets %s", open)
 	}
 }
+
+func TestChildThatAGracefulStopCutShortIsCancelled(t *testing.T) {
+	w := newWorld(t, node("", graph(plan.Drain, task("a"))))
+	w.step()
+	w.step(stopGracefully)
+	w.step(w.end("a", plan.Fail(plan.ReasonCancelled, "PipelineRun was cancelled")))
+	w.wantEnd(plan.Cancelled, plan.ReasonCancelled)
+	if counts := w.run.Summary().Counts; counts.Failed != 0 || counts.Cancelled != 1 {
+		t.Errorf("the counts are %+v", counts)
+	}
+}

@@ -186,7 +186,7 @@ func progress(counts engine.Counts) string {
 func activity(summary engine.Summary) []string {
 	var notes []string
 	if summary.Stop.Mode != plan.Continue {
-		notes = append(notes, "stopping: "+summary.Stop.Message)
+		notes = append(notes, "stopping: "+strings.TrimSuffix(summary.Stop.Message, "."))
 	}
 	if summary.InFinally {
 		notes = append(notes, "running finally")

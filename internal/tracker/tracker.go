@@ -99,6 +99,8 @@ type entry struct {
 	tasks []plan.Task
 	// pending is why the child's pod has not started, once that has lasted long enough to show.
 	pending pending
+	// lastPending is that cause as it stood when the child stopped running. A timeout deletes the pod that showed it.
+	lastPending string
 	// prunedAt is when a finished child was last deleted to make room for this one.
 	prunedAt time.Time
 }
@@ -268,7 +270,16 @@ func (t *Tracker) apply(e *entry, event Event) {
 	}
 	var events []engine.Event
 	e.State, events = e.Apply(event, t.env())
-	t.events = append(t.events, events...)
+	if e.Phase != Running && e.pending.message != "" {
+		e.lastPending, e.pending = e.pending.String(), pending{}
+	}
+	for _, reported := range events {
+		if finished, is := reported.(engine.Finished); is {
+			finished.Pending = e.lastPending
+			reported = finished
+		}
+		t.events = append(t.events, reported)
+	}
 	if e.CreateLandsBy.After(t.createsLandBy) {
 		t.createsLandBy = e.CreateLandsBy
 	}
@@ -295,9 +306,6 @@ func (t *Tracker) schedule(e *entry) {
 		e.place.moveTo(&t.creates, due)
 	default:
 		e.place.moveTo(&t.calls, due)
-	}
-	if e.Phase != Running {
-		e.pending = pending{}
 	}
 	if e.Waiting != "" || e.pending.message != "" {
 		t.waiting[e.Name] = e

@@ -53,6 +53,20 @@ func TestPodThatWaitsSaysWhy(t *testing.T) {
 	}
 }
 
+func TestTimeoutKeepsWhatThePodWaitedFor(t *testing.T) {
+	t.Parallel()
+	for name, body := range map[string]string{
+		"a Task": "taskRef: {name: instant}", "a Pipeline": "pipelineSpec: {tasks: [{name: inner, taskRef: {name: instant}}]}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			ns := setUp(t)
+			run := startGraph(ns, "tasks: [{name: train, timeout: 30s, podTemplate: {nodeSelector: {gpu: a100}}, "+body+"}]")
+			expectMatch(t, harness.StateOf(&ns.FinishedCustomRun(run).Status).Message, "still waiting: .*node affinity/selector")
+		})
+	}
+}
+
 // The registry of the test cluster is too fast for a real pull to be seen.
 func TestPodSaysThatItPullsItsImageUntilItRuns(t *testing.T) {
 	ns := setUp(t)
