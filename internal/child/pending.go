@@ -47,7 +47,9 @@ func causeInStatus(pod *corev1.Pod) string {
 // causeInEvents takes the newest, unless that only tells of progress.
 func causeInEvents(events []corev1.Event) string {
 	// The pod has a node by now, and the scheduler's events can be stored after the kubelet's first.
-	events = slices.DeleteFunc(events, func(event corev1.Event) bool { return event.Reason == "Scheduled" || event.Reason == "FailedScheduling" })
+	events = slices.DeleteFunc(events, func(event corev1.Event) bool {
+		return event.Reason == "Scheduled" || event.Reason == "FailedScheduling"
+	})
 	if len(events) == 0 {
 		return ""
 	}

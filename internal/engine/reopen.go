@@ -47,6 +47,8 @@ func (n *node) reopenable() error {
 		case above.phase == ended:
 		case above.stop.Mode >= plan.Cancel && !n.final, above.stop.Mode == plan.Abort:
 			return errors.New("its graph is being cancelled")
+		case above.stop.IsGraceful() && !n.final:
+			return errors.New("the run's parent was stopped")
 		case above.group.inFinally && !n.final:
 			return errors.New("finally has begun")
 		default:

@@ -22,7 +22,7 @@ func (p *pass) abortWithoutJournal(cause error) error {
 
 // abandon ends a run that has no usable state: it cancels the children, waits for them, and fails.
 func (p *pass) abandon() error {
-	p.state = nil
+	p.dropState()
 	owned := p.cluster.Owned(p.run.Namespace, p.run.UID)
 	running, err := p.cluster.CancelStrays(p.ctx, p.run, owned)
 	if p.doomedAt.IsZero() {
@@ -41,7 +41,8 @@ func (p *pass) abandon() error {
 	}
 	report := p.lastReport()
 	p.inbox.take(p.now, 0) // the cache has it all
-	if report.Counts.Running = running; running > 0 || unknown != nil {
+	mayLand := p.now.Before(p.createsLandBy) && !controls.Of(p.run).Aborted()
+	if report.Counts.Running = running; running > 0 || unknown != nil || mayLand {
 		report.Reason, report.Notes = status.ReasonStopping, []string{p.doom.Message}
 		p.wakeAt(p.now.Add(2 * time.Second))
 	} else {

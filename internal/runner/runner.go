@@ -77,6 +77,8 @@ type Runner struct {
 	// doom is set once the run can only be ended.
 	doom     *plan.Outcome
 	doomedAt time.Time
+	// createsLandBy is that of the states that were dropped.
+	createsLandBy time.Time
 
 	awaitsDefinition, definitionAdded atomic.Bool
 	// heeds is set once a child has been launched whose own tasks matter.
@@ -99,6 +101,15 @@ func (r *Runner) Journaled() (children map[types.UID]bool, createsLandBy time.Ti
 		delete(children, types.UID(unstored.UID))
 	}
 	return children, createsLandBy
+}
+
+// dropState has the next pass load the run again. If that finds the journal damaged, a Create may still be under way.
+func (r *Runner) dropState() {
+	if r.state != nil {
+		_, landBy := r.state.children.Reported()
+		r.createsLandBy = later(r.createsLandBy, landBy)
+	}
+	r.state = nil
 }
 
 // Result is what a pass leaves for its caller.
@@ -142,7 +153,7 @@ func (r *Runner) Pass(ctx context.Context, run *v1beta1.CustomRun) (result Resul
 	if errors.Is(err, journal.ErrFenced) || errors.Is(err, status.ErrSuperseded) {
 		// Someone else wrote, or a write of ours landed unheard. The delay lets a rightful leader get ahead.
 		const settle = 200 * time.Millisecond
-		r.state = nil
+		r.dropState()
 		return Result{Wake: p.now.Add(settle)}, nil
 	}
 	return p.Result, err
@@ -173,7 +184,7 @@ func (p *pass) work() error {
 		err = errors.Join(err, p.report(false, "waiting to write the journal: "+err.Error()))
 		if p.state.timeouts.unstored {
 			// The watches are likely down too, so the timeout is judged again once the API server is back.
-			p.state = nil
+			p.dropState()
 		}
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 func TestPodsThatCannotBeScheduled(t *testing.T) {
-	const cause = `waits for its pod to start: 0/\d+ nodes are available`
+	const cause = `waits for its pod to start: (Unschedulable: )?0/\d+ nodes are available`
 	s := newShell(t)
 	run := s.startFile("pending.yaml")
 	s.until("describe "+run, `^train +Running .* 0/120 done, 120 pending$`)

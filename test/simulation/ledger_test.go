@@ -97,7 +97,7 @@ func (l *ledger) read(segment *v1alpha1.Journal) {
 	added, grew := bytes.CutPrefix(content, l.segments[segment.Spec.Segment])
 	if !grew {
 		// What the collector has taken, a replica that has not heard of the run's deletion may write anew.
-		if l.stored() != nil {
+		if run := l.stored(); run != nil && run.DeletionTimestamp == nil {
 			l.world.violate(once, "the journal of %s lost records that it had", l.name)
 		}
 		return
