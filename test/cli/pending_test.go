@@ -15,7 +15,7 @@ func TestPodsThatCannotBeScheduled(t *testing.T) {
 	s.until("describe "+run, `^└─ inside +Waiting .*`+cause)
 	s.until("describe "+run, `^└─ score +Waiting .*`+cause)
 	s.until("why "+run+" train[119]", `\Atrain\[119\] `+cause)
-	s.run("why "+run, `^  because train\[0\] `+cause)
+	s.run("why "+run, `^  because train\[1\] `+cause)
 	s.run("why "+run+" piped", `^  because piped/inside `+cause)
 }
 

@@ -59,7 +59,6 @@ func TestTimeoutKeepsWhatThePodWaitedFor(t *testing.T) {
 		"a Task": "taskRef: {name: instant}", "a Pipeline": "pipelineSpec: {tasks: [{name: inner, taskRef: {name: instant}}]}",
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			ns := setUp(t)
 			run := startGraph(ns, "tasks: [{name: train, timeout: 30s, podTemplate: {nodeSelector: {gpu: a100}}, "+body+"}]")
 			expectMatch(t, harness.StateOf(&ns.FinishedCustomRun(run).Status).Message, "still waiting: .*node affinity/selector")
