@@ -18,7 +18,7 @@ rules:
     resources: [taskruns/status, pipelineruns/status]
     verbs: [patch]
   - apiGroups: [tekton.dev]
-    resources: [tasks, pipelines]
+    resources: [tasks, pipelines, stepactions]
     verbs: [get]
   - apiGroups: [weft.dev]
     resources: [graphs, kfppipelines, runconfigurations]
@@ -51,6 +51,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, patch, delete]
+  # What a pod reads of a ConfigMap is part of a fingerprint, as a hash.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get]
   # A claim's UID is part of a fingerprint, and a CustomRun on its own may give a volumeClaimTemplate.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]

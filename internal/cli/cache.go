@@ -60,7 +60,9 @@ func (a *app) cacheTable(entries []cacheEntryOutput) *table {
 	t.addText("SUBJECT", "RUN", "AGE", "EXPIRES", "NAME")
 	for _, entry := range entries {
 		expires := "expired"
-		if entry.Expires.After(now) {
+		if entry.Unusable != "" {
+			expires = "unusable"
+		} else if entry.Expires.After(now) {
 			expires = "in " + duration.HumanDuration(entry.Expires.Sub(now))
 		}
 		t.addText(entry.Subject, entry.Run, duration.HumanDuration(now.Sub(entry.Stored)), expires, entry.Name)
@@ -115,6 +117,7 @@ func (c *cluster) readCache(ctx context.Context, subjects []string) ([]cacheEntr
 		if len(subjects) == 0 || slices.ContainsFunc(subjects, covers) {
 			entries = append(entries, cacheEntryOutput{
 				Name: entry.Name, Subject: entry.Spec.Subject, Run: entry.Spec.Run, Stored: entry.Spec.Stored.UTC(), Expires: entry.Spec.Expires.UTC(),
+				Unusable: entry.Spec.Unusable,
 			})
 		}
 	}

@@ -84,6 +84,7 @@ func heading(n *node, now time.Time) *table {
 	t.field("Waits for", plain.Clip(plain.Text(waitsFor(n)), maxMessage))
 	t.field("Not shown", n.unread)
 	t.field("Reused from", n.ReusedFrom)
+	t.field("Taken on trust", n.trusted())
 	t.field("Not reused", n.NotReused)
 	return t
 }

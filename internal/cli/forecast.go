@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -61,10 +62,13 @@ func (a *app) printForecast(ctx context.Context, t target, parent *tektonv1.Pipe
 	return a.print(rows, summary)
 }
 
+// trusted names what a resume could not show to be the same.
+func (n *node) trusted() string { return strings.Join(n.Trusted, ", ") }
+
 func foreseen(n *node) (action, why string) {
 	switch {
 	case n.ReusedFrom != "":
-		return actionReuse, "from " + n.ReusedFrom
+		return actionReuse, "from " + n.ReusedFrom + led("; taken on trust: ", n.trusted())
 	case n.Outcome.State == plan.Skipped:
 		return actionSkip, n.Outcome.Message
 	case n.failed():
@@ -90,7 +94,12 @@ func (t target) forecast(ctx context.Context, parent *tektonv1.PipelineRun, igno
 	source.Annotations = resuming(source.Annotations, t.run.Name, ignoreChanges)
 
 	r := rehearsal{cluster: t.cluster, run: t.run, parent: parent, now: now}
-	r.memory = &reuse.Memory{Source: &source, Journals: t.weft.WeftV1alpha1().Journals(t.namespace), Now: func() time.Time { return now }}
+	journals := func(namespace string) journal.Store { return t.weft.WeftV1alpha1().Journals(namespace) }
+	resolver := resolve.Resolver{Tekton: t.tekton, Dynamic: t.dynamic, Settings: config.Defaults, Journals: journals}
+	r.memory = &reuse.Memory{
+		Run: t.run, Source: &source, Now: func() time.Time { return now }, Forecast: parent != nil,
+		Cluster: reuse.Cluster{Tekton: t.tekton, Journals: journals, CompilerFor: kinds.CompilerFor, Answer: resolver.Answer},
+	}
 	if r.memory.Cache, err = t.cacheAsItIs(ctx); err != nil {
 		return nil, err
 	}
@@ -161,16 +170,15 @@ func (r rehearsal) play(ctx context.Context, source *compile.Source) ([]engine.R
 }
 
 func (r rehearsal) answer(ctx context.Context, question plan.Question) (engine.Event, error) {
-	// Looking up a resumeKey would label the run, and the annotation overrides it anyway. No fingerprint holds a snapshot.
-	if question.Kind == compile.KindResumeKey || question.Kind == compile.KindPipelineSnapshot || question.Kind == compile.KindClaim && r.claimIsNew(question.Name) {
+	// Looking up a resumeKey would label the run, and the annotation overrides it anyway.
+	if question.Kind == compile.KindResumeKey || question.Kind == compile.KindClaim && r.claimIsNew(question.Name) {
 		return engine.Answered{Question: question, Answer: []byte("{}")}, nil
 	}
 	if question.Kind == compile.KindPlacement {
 		answer, err := r.decided(ctx, question.Name)
 		return engine.Answered{Question: question, Answer: answer}, err
 	}
-	journals := func(namespace string) journal.Store { return r.weft.WeftV1alpha1().Journals(namespace) }
-	answer, err := resolve.Resolver{Tekton: r.tekton, Dynamic: r.dynamic, Settings: config.Defaults, Journals: journals}.Answer(ctx, r.run, question)
+	answer, err := r.memory.Answer(ctx, r.run, question)
 	if apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) {
 		return engine.Unanswered{Question: question, Outcome: plan.Fail(plan.ReasonNoDefinition, "%s %q: %v", question.Kind, question.Name, err)}, nil
 	}

@@ -64,6 +64,8 @@ type cacheEntryOutput struct {
 	Run     string    `json:"run"`
 	Stored  time.Time `json:"stored"`
 	Expires time.Time `json:"expires"`
+	// Unusable says why it gives no hit, if it gives none.
+	Unusable string `json:"unusable,omitempty"`
 }
 
 type runOutput struct {
@@ -81,6 +83,7 @@ type nodeOutput struct {
 	Cluster    string                `json:"cluster,omitempty"`
 	WaitingFor string                `json:"waitingFor,omitempty"`
 	ReusedFrom string                `json:"reusedFrom,omitempty"`
+	Trusted    []string              `json:"trusted,omitempty"`
 	NotReused  string                `json:"notReused,omitempty"`
 	Results    map[string]plan.Value `json:"results,omitempty"`
 	Attempts   []attemptOutput       `json:"attempts,omitempty"`
@@ -144,7 +147,7 @@ func nodeAsOutput(n *node) nodeOutput {
 	start, end := n.span()
 	out := nodeOutput{
 		Path: n.path, stateOutput: stateAsOutput(n.state(), n.Outcome, start, end),
-		Cluster: n.cluster(), WaitingFor: waitsFor(n), ReusedFrom: n.ReusedFrom, NotReused: n.NotReused, Results: n.results(),
+		Cluster: n.cluster(), WaitingFor: waitsFor(n), ReusedFrom: n.ReusedFrom, Trusted: n.Trusted, NotReused: n.NotReused, Results: n.results(),
 	}
 	if wait := n.pendingFor(); wait.Reason != "" {
 		out.Reason, out.Message = wait.Reason, wait.Message

@@ -109,6 +109,10 @@ func (s *stage) play(run *v1beta1.CustomRun, start time.Time) (plan.Outcome, tim
 			due[now] = append(due[now], engine.Created{Child: launch.Name, UID: "uid-" + launch.Name})
 			due[end] = append(due[end], engine.Finished{Child: launch.Name, Outcome: outcome})
 		}
+		// No Task or ConfigMap that a child names is in the namespace.
+		for _, question := range out.Questions {
+			due[now] = append(due[now], engine.Answered{Question: question, Answer: []byte("{}")})
+		}
 		next = cmp.Or(out.Wake, s.now.Add(time.Second))
 		for at := range due {
 			if at.Before(next) {

@@ -74,6 +74,9 @@ func (a *app) sayWhy(ctx context.Context, c *cluster, n *node) {
 	if len(found) > mostCauses {
 		a.say("  and %d more, which -o json lists", len(found)-mostCauses)
 	}
+	if len(n.Trusted) > 0 {
+		a.say("Taken on trust: %s", n.trusted())
+	}
 	if n.NotReused != "" {
 		a.say("It was not reused: %s", n.NotReused)
 	}

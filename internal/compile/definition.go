@@ -3,6 +3,7 @@ package compile
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -16,16 +17,29 @@ type Definition struct {
 	Spec        runtime.RawExtension `json:"spec"`
 	// Shared is set for one that was found outside the run's namespace.
 	Shared bool `json:"shared,omitempty"`
+	// Unreadable is set in the answer to a Snapshot that Weft may not read.
+	Unreadable bool `json:"unreadable,omitempty"`
 }
 
 // The kinds of plan.Question that a Definition answers, beside those of other projects.
 const (
-	KindGraph    = "Graph"
-	KindPipeline = "Pipeline"
-	KindTask     = "Task"
-	// KindPipelineSnapshot asks for a Pipeline too. One that does not exist gives an empty Definition.
-	KindPipelineSnapshot = "PipelineSnapshot"
+	KindGraph      = "Graph"
+	KindPipeline   = "Pipeline"
+	KindTask       = "Task"
+	KindStepAction = "StepAction"
 )
+
+const snapshotSuffix = "Snapshot"
+
+// Snapshot asks for a definition that the run can do without. One that does not exist gives an empty Definition.
+func Snapshot(kind, name string) plan.Question {
+	return plan.Question{Kind: kind + snapshotSuffix, Name: name}
+}
+
+// SnapshotKind gives the kind of definition that a question is the Snapshot of, if it is one.
+func SnapshotKind(question plan.Question) (kind string, ok bool) {
+	return strings.CutSuffix(question.Kind, snapshotSuffix)
+}
 
 // Read asks for one definition, and goes on with it.
 func Read(question plan.Question, then func(Definition) plan.Body) plan.Body {

@@ -9,6 +9,8 @@ const (
 	// KindRun names the CustomRun or PipelineRun to resume, and KindResumeKey the hash of a key to find one by.
 	KindRun       = "run to resume"
 	KindResumeKey = "resumeKey"
+	// KindParent names the PipelineRun that the run is a task of.
+	KindParent = "parent PipelineRun"
 )
 
 // Identity names an object. It is empty where there is none, and that is no fault.

@@ -3,6 +3,9 @@ package compile
 import (
 	"strconv"
 
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/pkg/apis/weft"
@@ -36,7 +39,8 @@ func Root(source *Source, compiler Compiler) plan.Node {
 // EngineConfig gives the engine the run's identity and limits.
 func (s *Source) EngineConfig() engine.Config {
 	return engine.Config{
-		Name: s.Name, UID: string(s.UID),
+		Name: s.Name, UID: string(s.UID), Migrate: s.Compiler < Version,
+		Cleanup:  s.Inherited.InFinally || s.Labels[tekton.MemberOfLabelKey] == tektonv1.PipelineFinallyTasks,
 		MaxNodes: s.Settings.MaxNodes, MaxDepth: s.Settings.MaxDepth, MaxValueBytes: s.Settings.MaxValueBytes,
 	}
 }

@@ -13,10 +13,9 @@ import (
 	"weft.dev/weft/internal/config"
 )
 
-// Version is stored with each run. Raise it when the same source would compile
-// to a plan that older records no longer fit, and keep the old behaviour for them.
-// docs/journal.md lists what each version changed.
-const Version = 2
+// Version is stored with each run. Raise it when the same source would compile to a plan that older records
+// may not fit: the engine then migrates them. docs/journal.md lists what each version changed.
+const Version = 3
 
 // Source is a run as it was at its start: all that a compiler may depend on.
 type Source struct {

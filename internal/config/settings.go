@@ -163,3 +163,8 @@ func atLeast[T int | time.Duration](name string, target *T, least T) key {
 		return nil
 	}}
 }
+
+// TakeImages replaces the images of Weft's own steps.
+func (s *Settings) TakeImages(from Settings) {
+	s.KFPLauncherImage, s.KFPTransferImage = from.KFPLauncherImage, from.KFPTransferImage
+}

@@ -36,7 +36,8 @@ func (r *Run) begin(n *node) {
 		r.skip(n)
 	case n.group == nil && n.stop.Mode >= plan.Cancel:
 		r.conclude(n, plan.Outcome{State: plan.Cancelled})
-	case n.earlier != nil && n.earlier.freshness >= n.inputFreshness():
+	case r.deferJoin(n):
+	case n.earlier != nil && r.doubtOfEarlier(n) == "":
 		r.emit(n, Record{Type: Kept})
 		r.decide(n)
 	// An overdue run still opens nodes, since one that is skipped or only computes ends at once.
@@ -69,9 +70,7 @@ func (r *Run) applyOpened(n *node) {
 	n.phase, n.opened, n.deadline = open, millis(r.now), time.Time{}
 	r.limit(n, n.Timeout)
 	r.endPostponement(n)
-	if n.parent != nil && n.tries.Total == 0 {
-		n.freshness = n.inputFreshness()
-	}
+	n.takeInputs()
 	if n.parent != nil {
 		n.parent.group.admit(n)
 	}
@@ -159,7 +158,7 @@ func (r *Run) closeWith(n *node, outcome plan.Outcome) {
 	}
 	r.emit(n, Record{Type: Ended, Outcome: &outcome})
 	if outcome.State == plan.Succeeded && n.recalled != nil && n.recalled.cached != nil {
-		r.out.Successes = append(r.out.Successes, Success{*n.recalled.cached, outcome})
+		r.offerToCache(n)
 	}
 	r.decide(n)
 }
@@ -173,6 +172,7 @@ func (r *Run) closeAttempt(n *node, outcome *plan.Outcome) {
 	r.unstall(n)
 	r.closeTicket(n)
 	if n.child != "" {
+		r.endExecution(n, outcome)
 		r.release(n)
 	}
 	if n.phase == open && outcome.State != plan.Skipped {
@@ -209,6 +209,7 @@ func (r *Run) applyEnded(n *node, outcome *plan.Outcome) {
 	}
 	r.count(n, -1)
 	r.closeAttempt(n, outcome)
+	n.closeLineage()
 	n.phase = ended
 	r.count(n, +1)
 	if outcome.State == plan.Failed && (n.group == nil || n.group.failed == 0) {

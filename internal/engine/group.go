@@ -21,8 +21,8 @@ type group struct {
 	// unfinished counts the parts of the present stage that have not ended.
 	unfinished int
 	failed     int
-	// inputs is the freshness of what the group itself depends on.
-	inputs int
+	// planned counts the parts that the plan has, which come before any that were adopted.
+	planned int
 
 	// reopened holds the iterations that wait for the window a second time.
 	reopened []*node
@@ -36,7 +36,7 @@ func (g *group) unexpanded() int {
 	if g.Item == nil {
 		return 0
 	}
-	return g.Count - len(g.parts)
+	return max(0, g.Count-len(g.parts))
 }
 
 func (r *Run) installGroup(n *node, body plan.Group) {
@@ -45,7 +45,7 @@ func (r *Run) installGroup(n *node, body plan.Group) {
 		return
 	}
 	r.count(n, -1)
-	g := &group{Group: body, inputs: n.freshness}
+	g := &group{Group: body, planned: len(body.Nodes) + len(body.Finally) + body.Count}
 	n.group = g
 	r.count(n, +1)
 	if n.parent == nil {
@@ -141,7 +141,10 @@ func (r *Run) addPart(n *node, planned plan.Node, id string) *node {
 	// A literal would be built on the stack and copied whole, which is slow while the collector runs.
 	part := new(node)
 	part.Node, part.id, part.parent, part.index, part.depth = planned, id, n, len(n.group.parts), n.depth+1
-	part.outcome, part.earlier = noOutcome, r.kept[id]
+	part.outcome, part.iteration = noOutcome, n.group.Item != nil
+	if len(r.kept) > 0 {
+		part.earlier = r.kept[part.key()]
+	}
 	r.count(n, -1)
 	n.group.parts = append(n.group.parts, part)
 	r.count(n, +1)
@@ -196,12 +199,10 @@ func (r *Run) partEnded(part *node) {
 	n := part.parent
 	n.group.admit(part)
 	n.group.countEnd(part)
-	if !part.begun {
-		part.freshness = max(part.freshness, part.inputFreshness())
+	if part.earlier != nil {
+		delete(r.kept, part.key())
+		part.earlier = nil
 	}
-	n.freshness = max(n.freshness, part.freshness)
-	delete(r.kept, part.id)
-	part.earlier = nil
 
 	r.schedule(n)
 	for i := len(part.dependents) - 1; i >= 0; i-- {
@@ -218,7 +219,7 @@ func (r *Run) decide(part *node) {
 	if n != nil && n.stop.IsGraceful() && part.outcome.Reason == plan.ReasonCancelled {
 		return
 	}
-	if n != nil && !part.final && n.group.Decide != nil && n.stop.Mode < plan.Cancel {
+	if n != nil && !part.final && !part.adopted && n.group.Decide != nil && n.stop.Mode < plan.Cancel {
 		r.halt(n, n.group.Decide(part.part(), n.group.failed))
 	}
 }

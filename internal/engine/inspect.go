@@ -35,6 +35,9 @@ type View struct {
 	NotReused string
 	// ReusedFrom says where its outcome came from, if it did not run.
 	ReusedFrom string
+	// Origin is then where the work was done, and Trusted what could not be shown to be the same.
+	Origin  Origin
+	Trusted []string
 
 	// IsLoop is set if Parts are iterations. Unexpanded counts those that have not begun.
 	IsLoop     bool
@@ -65,7 +68,10 @@ type Inspection struct {
 // Inspect replays a journal for people to read.
 func Inspect(root plan.Node, config Config, past []Record, controls Steer) (*Inspection, error) {
 	attempts := map[string][]AttemptView{}
-	run, err := restore(root, config, Whole(past), func(n *node, record *Record) { attempts[n.id] = noted(attempts[n.id], n, record) })
+	run, err := restore(root, config, Whole(past), func(r *Run, n *node, record *Record) {
+		attempts[n.id] = noted(attempts[n.id], n, record)
+		r.apply(n, record)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +118,7 @@ func (i *Inspection) view(n *node, attempts []AttemptView) *View {
 		v.Approval = &OpenApproval{v.Path, n.child, *gate.Approval}
 	}
 	if n.reused() {
-		v.ReusedFrom = n.recalled.why
+		v.ReusedFrom, v.Origin, v.Trusted = n.recalled.why, *n.recalled.origin, n.recalled.trusted
 	} else if n.recalled != nil {
 		v.NotReused = n.recalled.why
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // dropGroup forgets the parts of the node's last attempt. With keep, those that
-// succeeded stand in for their successors, unless something they need runs again.
+// succeeded may stand in for their successors.
 func (r *Run) dropGroup(n *node, keep bool) {
 	if n.group == nil {
 		return
@@ -27,14 +27,14 @@ func (r *Run) dropGroup(n *node, keep bool) {
 			beneath.discarded, beneath.body, beneath.deadline = true, nil, time.Time{}
 		}
 	})
-	n.freshness, n.group = n.group.inputs, nil
+	n.group = nil
 	r.count(n, +1)
 }
 
 // forgetPlan lets go of the closures beneath a node that nothing will reopen. They can hold large values.
 func (n *node) forgetPlan() {
 	// No sibling depends on an iteration, so nothing takes its success back.
-	if n.isIteration() {
+	if n.iteration {
 		n.Start, n.Review = nil, nil
 	}
 	g := n.group
@@ -51,40 +51,59 @@ func (n *node) forgetPlan() {
 	}
 }
 
+// keepSuccesses lists a group and each of its parts, since they may stand where the whole does not.
 func (r *Run) keepSuccesses(n *node) {
 	for _, part := range n.group.parts {
-		switch {
-		case part.final:
-		case part.outcome.State == plan.Succeeded:
-			r.kept[part.id] = part
-		case part.group != nil:
+		if part.final {
+			continue
+		}
+		if part.part().State == plan.Succeeded {
+			r.kept[part.key()] = part
+		}
+		if part.group != nil {
 			r.keepSuccesses(part)
 		}
 	}
 }
 
-// inputFreshness numbers the newest end among what the node depends on.
-func (n *node) inputFreshness() int {
-	newest := n.parent.group.inputs
-	for _, at := range n.dependencies[:len(n.After)] {
-		newest = max(newest, n.sibling(at).freshness)
+// doubtOfEarlier says why the node's success in a past attempt of its group cannot stand, or nothing if it can.
+func (r *Run) doubtOfEarlier(n *node) string {
+	now := Work{Never: r.never(n), Inputs: n.inputLineage().digest, node: n}
+	if why := (&Success{Work: Work{Inputs: n.earlier.inputs}}).Doubt(&now); why != "" {
+		return why
 	}
-	// Of the alternatives, the first success is the one that counts.
-	first := -1
-	for _, at := range n.dependencies[len(n.After):] {
-		if other := n.sibling(at); other.part().State == plan.Succeeded && (first < 0 || other.freshness < first) {
-			first = other.freshness
+	return r.doubtBeneath(n.earlier, true)
+}
+
+// doubtBeneath judges each success at or beneath a node whose dependencies are the same. Clean-up is no part of a group's work.
+func (r *Run) doubtBeneath(n *node, heedNever bool) string {
+	if n.group != nil {
+		for _, part := range n.group.parts {
+			if part.final || part.Cleanup {
+				continue
+			}
+			if why := r.doubtBeneath(part, heedNever); why != "" {
+				return why
+			}
 		}
+		return ""
 	}
-	return max(newest, first)
+	if n.recalled == nil || n.part().State != plan.Succeeded {
+		return ""
+	}
+	work := Work{Key: n.key(), Description: plan.Description{Mounts: n.recalled.mounts}}
+	if heedNever {
+		work.Never = n.recalled.never
+	}
+	return (&Success{Work: work, Origin: Origin{Execution: n.execution}}).Doubt(&work, &r.writes)
 }
 
 func (r *Run) applyKept(n *node) {
 	earlier := n.earlier
 	r.count(n, -1)
 	n.phase, n.begun, n.recalled, n.tookLocks = ended, true, earlier.recalled, earlier.tookLocks
-	n.outcome, n.tries, n.group, n.freshness = earlier.outcome, earlier.tries, earlier.group, earlier.freshness
-	n.stop = earlier.stop
+	n.outcome, n.tries, n.group, n.stop = earlier.outcome, earlier.tries, earlier.group, earlier.stop
+	n.inputs, n.lineage, n.execution = earlier.inputs, earlier.lineage, earlier.execution
 	r.commence(n)
 	if n.group != nil {
 		for _, part := range n.group.parts {
@@ -93,6 +112,7 @@ func (r *Run) applyKept(n *node) {
 	}
 	n.walk(func(beneath *node) {
 		beneath.discarded = false
+		delete(r.kept, beneath.key())
 		r.count(beneath, +1)
 	})
 	r.partEnded(n)

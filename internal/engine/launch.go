@@ -97,6 +97,7 @@ func (r *Run) applyLaunched(n *node, name, place string) {
 		n.firstLaunched = n.launched
 	}
 	r.live[name] = n
+	r.beginExecution(n)
 	r.commence(n)
 	past := r.launchesOf(n)
 	*past = launches{count: past.count + 1, last: name, previous: past.last, place: place, postponements: past.postponements}
@@ -119,7 +120,7 @@ func (r *Run) release(n *node) {
 	}
 	delete(r.live, n.child)
 	n.launches.uid = ""
-	n.child, n.launched, n.freshness = "", 0, r.applied
+	n.child, n.launched = "", 0
 }
 
 func (r *Run) holdSlots(n *node, change int) {
@@ -159,6 +160,9 @@ func (r *Run) launchesOf(n *node) *launches {
 
 func (r *Run) launchOf(n *node) Launch {
 	attempt := plan.Attempt{Name: n.child, Path: n.path(), Number: n.tries.Total, Place: n.launches.place}
+	if n.recalled != nil {
+		attempt.Digests = n.recalled.digests
+	}
 	launch := Launch{
 		Attempt: attempt, Child: n.body.(plan.Child), UID: n.launches.uid, At: n.launched.Time(),
 		Finally: n.inFinally(), WasPostponed: n.outcome.Reason == plan.ReasonPostponed,
@@ -188,13 +192,13 @@ func (r *Run) childName(n *node) string {
 	}
 
 	named, suffix := n, make([]byte, 0, maxName)
-	if n.isIteration() {
+	if n.iteration {
 		named = n.parent
 	}
 	if named.Name != "" {
 		suffix = append(append(suffix, '-'), shorten(named.Name, maxTask)...)
 	}
-	if n.isIteration() {
+	if n.iteration {
 		suffix = strconv.AppendInt(append(suffix, '-'), int64(n.index), 10)
 	}
 	suffix = hex.AppendEncode(append(suffix, '-'), sum[:hashBytes])

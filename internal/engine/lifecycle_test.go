@@ -56,7 +56,7 @@ func TestChildThatCannotBeCreatedGivesUpItsLocks(t *testing.T) {
 		w.step()
 		w.step(engine.Granted{Ticket: ticket + 2})
 	}
-	if again := w.live[0]; again.Attempt != first.Attempt || !again.WasPostponed {
+	if again := w.live[0]; again.Name != first.Name || again.Number != first.Number || !again.WasPostponed {
 		t.Errorf("launched %+v and then %+v, want the same attempt", first.Attempt, again.Attempt)
 	}
 	w.step(w.end("a", plan.Succeed(nil)))

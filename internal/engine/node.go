@@ -32,7 +32,12 @@ type node struct {
 
 	phase phase
 	// final marks a part of the parent's Finally.
-	final bool
+	final     bool
+	iteration bool
+	// adopted marks a node that only an earlier release's plan had.
+	adopted bool
+	// deferred is set once the node has let its other alternatives be looked up.
+	deferred bool
 	// begun is set once the node has done something that a drain lets it finish.
 	begun     bool
 	tookLocks bool
@@ -58,8 +63,11 @@ type node struct {
 
 	// earlier is the node's success in a past attempt of its group.
 	earlier *node
-	// freshness numbers the newest end of a child that this node ran or depends on.
-	freshness int
+	// inputs stands for the work that the node depends on. lineage is that work, with the node's own once it has ended.
+	inputs  Digest
+	lineage lineage
+	// execution is the child or gate that gave the node its outcome, in this run or another.
+	execution Execution
 
 	// stalledOn is the outermost group whose loops must not expand while this node waits.
 	stalledOn *node
@@ -82,8 +90,6 @@ func (n *node) runsChild() bool {
 	_, isChild := n.body.(plan.Child)
 	return isChild && n.child != ""
 }
-
-func (n *node) isIteration() bool { return n.parent != nil && n.parent.group.Item != nil }
 
 // inFinally reports whether the node is a part of a Finally, or beneath one.
 func (n *node) inFinally() bool { return n.final || n.parent != nil && n.parent.inFinally() }
@@ -123,7 +129,7 @@ type scope struct{ of *node }
 
 func (s scope) Stop() plan.Stop { return s.of.stop }
 
-func (s scope) Len() int { return len(s.of.group.parts) + s.of.group.unexpanded() }
+func (s scope) Len() int { return s.of.group.planned }
 
 func (s scope) At(index int) plan.Part {
 	g := s.of.group
@@ -139,7 +145,7 @@ func (s scope) At(index int) plan.Part {
 }
 
 func (s scope) Named(name string) plan.Part {
-	if n := s.of.group.byName[name]; n != nil {
+	if n := s.of.group.byName[name]; n != nil && !n.adopted {
 		return n.part()
 	}
 	return plan.Part{Name: name}

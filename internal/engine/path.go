@@ -1,40 +1,53 @@
 package engine
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"strconv"
 	"strings"
 	"unicode"
 )
 
-// path names a node for people, as in load[orders]/step.
+// path names a node for people, as in load[orders]/step. An iteration whose key would not read back has its index.
 func (n *node) path() string {
-	if n.depth == 1 && !n.isIteration() {
-		return n.Name
-	}
-	return string(n.appendPath(make([]byte, 0, 128)))
+	return n.spelled(func(iteration *node) string { return "#" + strconv.Itoa(iteration.index) })
 }
 
-func (n *node) appendPath(path []byte) []byte {
+// key names the same node in another attempt or run. It is the path, with a hash where that has an index.
+func (n *node) key() string {
+	return n.spelled(func(iteration *node) string {
+		sum := sha256.Sum256([]byte(cmp.Or(iteration.Key, iteration.Item.String())))
+		return "#" + hex.EncodeToString(sum[:12])
+	})
+}
+
+func (n *node) spelled(awkwardKey func(iteration *node) string) string {
+	if n.depth == 1 && !n.iteration {
+		return n.Name
+	}
+	return string(n.appendPath(make([]byte, 0, 128), awkwardKey))
+}
+
+func (n *node) appendPath(path []byte, awkwardKey func(iteration *node) string) []byte {
 	if n.parent == nil {
 		return path
 	}
-	switch path = n.parent.appendPath(path); {
-	case n.isIteration():
-		return append(append(append(path, '['), n.selector()...), ']')
+	switch path = n.parent.appendPath(path, awkwardKey); {
+	case n.iteration && readsBack(n.Key):
+		return append(append(append(path, '['), n.Key...), ']')
+	case n.iteration:
+		return append(append(append(path, '['), awkwardKey(n)...), ']')
 	case n.depth > 1:
 		path = append(path, '/')
 	}
 	return append(path, n.Name...)
 }
 
-// selector is an iteration's key, or its index where the key would not read back.
-func (n *node) selector() string {
+func readsBack(key string) bool {
 	const maxKey = 100
 	awkward := func(c rune) bool { return c == '[' || c == ']' || !unicode.IsPrint(c) }
-	if n.Key == "" || len(n.Key) > maxKey || n.Key[0] == '#' || strings.ContainsFunc(n.Key, awkward) {
-		return "#" + strconv.Itoa(n.index)
-	}
-	return n.Key
+	return key != "" && len(key) <= maxKey && key[0] != '#' && !strings.ContainsFunc(key, awkward)
 }
 
 // describe puts the node's path before a message about it.
@@ -57,33 +70,44 @@ func IsBeneath(path, group string) bool {
 }
 
 // find gives the node at a path, or nil.
-func (r *Run) find(path string) *node { return r.descend(path, false) }
+func (r *Run) find(path string) *node {
+	return r.descend(path, func(group *node, step string) *node { return r.partAt(group, step, false) })
+}
 
 // replayed is find for a stored record, which may be the first to mention an iteration.
-func (r *Run) replayed(id string) *node { return r.descend(id, true) }
+func (r *Run) replayed(id string) *node {
+	return r.descend(id, func(group *node, step string) *node { return r.partAt(group, step, true) })
+}
 
-func (r *Run) descend(path string, expand bool) *node {
+// descend follows a path, whose steps are each a name or a selector in brackets.
+func (r *Run) descend(path string, next func(group *node, step string) *node) *node {
 	n := r.root
 	for path != "" && n != nil {
-		if n.group == nil {
-			return nil
-		}
-		if rest, bracket := strings.CutPrefix(path, "["); bracket {
-			selector, after, closed := strings.Cut(rest, "]")
-			if !closed || selector == "" {
-				return nil
-			}
-			n, path = r.iteration(n, selector, expand), after
-			continue
-		}
-		path = strings.TrimPrefix(path, "/")
-		end := strings.IndexAny(path, "/[")
-		if end < 0 {
+		var end int
+		if path[0] == '[' {
+			end = strings.IndexByte(path, ']') + 1
+		} else if path = strings.TrimPrefix(path, "/"); strings.ContainsAny(path, "/[") {
+			end = strings.IndexAny(path, "/[")
+		} else {
 			end = len(path)
 		}
-		n, path = n.group.byName[path[:end]], path[end:]
+		if end == 0 {
+			return nil
+		}
+		n, path = next(n, path[:end]), path[end:]
 	}
 	return n
+}
+
+func (r *Run) partAt(n *node, step string, expand bool) *node {
+	switch {
+	case n.group == nil, step == "[]":
+		return nil
+	case step[0] == '[':
+		return r.iteration(n, step[1:len(step)-1], expand)
+	default:
+		return n.group.byName[step]
+	}
 }
 
 func (r *Run) iteration(loop *node, selector string, expand bool) *node {

@@ -52,7 +52,7 @@ func (g *generator) node(name, path string, depth int) plan.Node {
 	}
 	// Only leaves lock, since locks at several levels can deadlock.
 	if _, isGroup := n.Start(nil, plan.Tries{}).(plan.Group); !isGroup && g.IntN(4) == 0 {
-		n = node(name, plan.Reusable{Fingerprint: func() (plan.Fingerprint, error) { return nil, nil }, Then: holding(plan.Child{}, "db")})
+		n = node(name, plan.Reusable{Describe: described, Then: holding(plan.Child{}, "db")})
 		g.locked[path] = true
 	}
 	if g.IntN(4) == 0 {

@@ -14,7 +14,7 @@ type RecordType string
 const (
 	// Opened begins an attempt: the node's Start is called.
 	Opened RecordType = "open"
-	// Recalled holds the node's path and fingerprint, and the outcome to reuse or why there is none.
+	// Recalled holds the node's path and description, and the outcome to reuse or why there is none.
 	Recalled RecordType = "recall"
 	// Queued gives the attempt the run's next ticket for its locks, and Withdrawn takes it back.
 	Queued    RecordType = "queue"
@@ -62,8 +62,10 @@ type Record struct {
 	Until    Millis          `json:"until,omitempty"`
 	Refusal  string          `json:"refusal,omitempty"`
 
-	Fingerprint plan.Fingerprint `json:"fingerprint,omitempty"`
-	Why         string           `json:"why,omitempty"`
+	plan.Description
+	Why     string   `json:"why,omitempty"`
+	Origin  *Origin  `json:"origin,omitempty"`
+	Trusted []string `json:"trusted,omitempty"`
 }
 
 // Millis is a time, in milliseconds since 1970.
@@ -94,7 +96,7 @@ func (r *Run) fits(n *node, record *Record) bool {
 		return n.phase == waiting || n.phase == resting
 	case Recalled:
 		_, reusable := n.body.(plan.Reusable)
-		return reusable
+		return reusable && (record.Outcome == nil || record.Origin != nil)
 	case Queued:
 		_, hold := n.body.(plan.Hold)
 		return hold && n.ticket == nil

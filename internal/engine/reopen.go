@@ -19,12 +19,18 @@ func (e Retry) happen(r *Run) {
 	if r.requests[e.ID] || r.root.phase == ended {
 		return
 	}
-	var refusals []string
+	var refusals, whole []string
 	for _, path := range e.Paths {
+		if slices.ContainsFunc(whole, func(group string) bool { return IsBeneath(path, group) }) {
+			continue
+		}
 		n := r.find(path)
 		if err := n.reopenable(); err != nil {
 			refusals = append(refusals, fmt.Sprintf("cannot retry %q: %v", path, err))
 			continue
+		}
+		if group := r.undoneAround(n); group != nil {
+			n, whole = group, append(whole, group.path(), group.id)
 		}
 		r.reopen(n)
 	}
@@ -56,6 +62,17 @@ func (n *node) reopenable() error {
 		}
 	}
 	return nil
+}
+
+// undoneAround gives the outermost ended group around n whose finally has undone one of its successes, as by removing
+// the database that a test needs. Only another attempt of that whole group can help.
+func (r *Run) undoneAround(n *node) (group *node) {
+	for above := n.parent; above.phase == ended && !n.final; n, above = above, above.parent {
+		if r.doubtBeneath(above, false) != "" {
+			group = above
+		}
+	}
+	return group
 }
 
 func (r *Run) reopen(n *node) {
@@ -93,6 +110,8 @@ func (r *Run) applyReopened(n *node) {
 func (r *Run) rewind(n *node) {
 	r.count(n, -1)
 	n.phase, n.begun, n.stop, n.firstLaunched = waiting, false, plan.Stop{}, 0
+	// What it depends on may come out differently, so it is looked up again.
+	n.recalled, n.execution = nil, Execution{}
 	r.count(n, +1)
 	if g := n.parent.group; g.Item != nil {
 		g.reopened = append(g.reopened, n)

@@ -1,90 +1,148 @@
 package engine
 
-import "weft.dev/weft/internal/plan"
+import (
+	"cmp"
+	"slices"
+	"strconv"
 
-// Memory holds the successes of other runs. Recall must answer from memory, at once.
-type Memory interface{ Recall(Work) Recollection }
+	"weft.dev/weft/internal/plan"
+)
 
-// Work is a node that is about to run, or has just succeeded.
-type Work struct {
-	Path        string
-	Fingerprint plan.Fingerprint
-	Cache       *plan.Cache
-	// Unresumable says why a resume may not reuse it, whatever its fingerprint.
-	Unresumable string
+// Memory holds the successes of other runs.
+type Memory interface {
+	// Recall must answer from memory, at once. own holds the writes of the run that asks.
+	Recall(work *Work, own *Writes) Recollection
 }
 
 // Recollection is a success to reuse and where it is from, or else why there is none.
 type Recollection struct {
-	Outcome *plan.Outcome
+	Success *Success
 	Why     string
-}
-
-// Success is work for the cache to keep.
-type Success struct {
-	Work
-	Outcome plan.Outcome
+	// Trusted names what could not be shown to be the same.
+	Trusted []string
 }
 
 // Remember gives the run a Memory. Its answers are journaled, so a replay needs none.
 func (r *Run) Remember(memory Memory) { r.memory = memory }
 
-// recall journals the node's fingerprint, for later runs, with what Memory makes of it.
+// recalled is what came of looking a node up.
+type recalled struct {
+	why, never string
+	// origin is set if a success was reused.
+	origin  *Origin
+	trusted []string
+	mounts  []plan.Mount
+	digests map[string]string
+	// cleanup stands for the fingerprint of a node in a finally.
+	cleanup Digest
+	// cached is set where a success goes into the cache.
+	cached *Work
+	// write is that of the latest attempt.
+	write *Write
+}
+
+func (n *node) reused() bool { return n.recalled != nil && n.recalled.origin != nil }
+
+// recall journals what the node's work depends on, for later runs, with what Memory makes of it.
 func (r *Run) recall(n *node, body plan.Reusable) {
-	fingerprint, err := body.Fingerprint()
-	if err != nil {
+	description, missing, err := r.describe(n, body)
+	switch {
+	case err != nil:
 		r.conclude(n, plan.Fail(plan.ReasonInvalid, "%v", err))
 		return
+	case r.awaitFacts(n, body, missing):
+		return
 	}
-	work := Work{Path: n.path(), Fingerprint: fingerprint, Cache: body.Cache, Unresumable: n.unresumable(body)}
+	work := r.workOf(n, body, description)
 	var found Recollection
 	if r.memory != nil {
-		found = r.memory.Recall(work)
+		found = r.memory.Recall(&work, &r.writes)
 	}
-	if found.Outcome != nil && body.Stale != nil {
-		if why := body.Stale(*found.Outcome); why != "" {
+	if found.Success != nil && body.Stale != nil {
+		if why := body.Stale(found.Success.Outcome); why != "" {
 			found = Recollection{Why: why}
 		}
 	}
-	r.emit(n, Record{Type: Recalled, Name: work.Path, Fingerprint: fingerprint, Outcome: found.Outcome, Why: found.Why})
+	record := Record{Type: Recalled, Name: work.Path, Description: description, Why: found.Why, Trusted: found.Trusted}
+	if found.Success != nil {
+		record.Outcome, record.Origin = &found.Success.Outcome, &found.Success.Origin
+	} else if n.earlier != nil {
+		record.Why = cmp.Or(r.doubtOfEarlier(n), record.Why)
+	}
+	r.emit(n, record)
 }
 
-func (n *node) unresumable(body plan.Reusable) string {
-	if body.Never {
-		return "it has reuse: never"
+func (r *Run) awaitFacts(n *node, body plan.Reusable, missing []plan.Question) bool {
+	if len(missing) > 0 {
+		r.install(n, plan.Ask{Questions: missing, Then: func([][]byte) plan.Body { return body }})
 	}
-	if n.inFinally() {
-		return "finally always runs"
+	return len(missing) > 0
+}
+
+// describe gives the node's description, which is whole only if no fact is missing.
+func (r *Run) describe(n *node, body plan.Reusable) (description plan.Description, missing []plan.Question, err error) {
+	var after string
+	if n.inputs != 0 {
+		after = strconv.FormatUint(uint64(n.inputs), 36)
 	}
-	for above := n; above.parent != nil && n.freshness > 0; above = above.parent {
-		for _, at := range above.dependencies {
-			if dependency := above.sibling(at); dependency.freshness > 0 {
-				return "it depends on " + dependency.path() + ", which ran again"
-			}
+	description, err = body.Describe(plan.Facts{After: after, Answer: func(question plan.Question) []byte {
+		answer, known := r.answers[question]
+		if !known && !slices.Contains(missing, question) {
+			missing = append(missing, question)
+		}
+		return answer
+	}})
+	return description, missing, err
+}
+
+func (r *Run) workOf(n *node, body plan.Reusable, description plan.Description) Work {
+	return Work{
+		Path: n.path(), Key: n.key(), Description: description, Cache: body.Cache, Never: cmp.Or(r.never(n), body.Never),
+		Inputs: n.inputs, Written: n.lineage.writtenTo(body.Cache.ReliesOn(description.Mounts)), node: n,
+	}
+}
+
+// never says why the node's place in the run rules out any reuse.
+func (r *Run) never(n *node) string {
+	if r.cleansUp(n) {
+		return plan.CleanupAlwaysRuns
+	}
+	for above := n.parent; above != nil; above = above.parent {
+		// A retry may keep what the failed attempt did, and a further round of a repeat may not.
+		if above.tries.Succeeded > 0 && (above.tries.Failed == 0 || n.earlier == nil) {
+			return "its graph repeats"
 		}
 	}
 	return ""
 }
 
+func (r *Run) cleansUp(n *node) bool { return r.config.Cleanup || n.inFinally() }
+
 func (r *Run) applyRecalled(n *node, record *Record) {
 	body := n.body.(plan.Reusable)
-	n.recalled = &recalled{why: record.Why, reused: record.Outcome != nil}
+	n.recalled = &recalled{why: record.Why, never: body.Never, trusted: record.Trusted, mounts: record.Mounts, digests: record.Digests}
+	if n.inFinally() {
+		for part, hash := range record.Fingerprint {
+			n.recalled.cleanup += DigestOf(part, hash).with(0)
+		}
+	}
 	if record.Outcome != nil {
+		n.recalled.origin, n.execution = record.Origin, record.Origin.Execution
 		r.install(n, *record.Outcome)
 		return
 	}
 	if body.Cache != nil {
-		n.recalled.cached = &Work{Path: record.Name, Fingerprint: record.Fingerprint, Cache: body.Cache}
+		if work := r.workOf(n, body, record.Description); work.Never == "" {
+			n.recalled.cached = &work
+		}
 	}
 	r.install(n, body.Then)
 }
 
-// recalled is what came of looking a node up.
-type recalled struct {
-	why    string
-	reused bool
-	// cached is set where a success goes into the cache.
-	cached *Work
+func (r *Run) offerToCache(n *node) {
+	success := Success{Work: *n.recalled.cached, Outcome: *n.outcome, Origin: r.originOf(n), Facts: map[plan.Question][]byte{}}
+	for _, question := range success.Unpinned {
+		success.Facts[question] = r.answers[question]
+	}
+	r.out.Successes = append(r.out.Successes, success)
 }
-
-func (n *node) reused() bool { return n.recalled != nil && n.recalled.reused }

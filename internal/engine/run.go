@@ -24,6 +24,10 @@ type Config struct {
 	// Name and UID go into the children's names.
 	Name string
 	UID  string
+	// Cleanup is set for a run that is itself a finally task.
+	Cleanup bool
+	// Migrate is set for a run that began under an earlier compiler, whose records today's plan may not fit.
+	Migrate bool
 
 	MaxNodes      int
 	MaxDepth      int
@@ -53,18 +57,22 @@ type Run struct {
 	timers timers
 	// overdue is the deadline of a group that is about to time out. Until it has, nothing may start.
 	overdue time.Time
-	// applied numbers the records, to tell which of two ends came first.
+	// applied counts the records.
 	applied int
 
 	live      map[string]*node
 	approvals []*node
 	answers   map[plan.Question][]byte
 	askers    map[plan.Question][]*node
-	kept      map[string]*node
+	// kept holds the successes of groups' past attempts, by key.
+	kept map[string]*node
 	// dropped holds the launches of discarded nodes, by id, for their successors.
 	dropped map[string]*launches
 
 	memory Memory
+	writes Writes
+	// lastEnd is when the newest execution ended.
+	lastEnd Micros
 
 	atlas     Atlas
 	load      map[string]int
@@ -99,7 +107,9 @@ type Output struct {
 	// Postponed names the children that are no longer to be created.
 	Postponed []string
 	Questions []plan.Question
+	// Successes are for the cache to keep. Writes have begun or ended, and may undo some that it has.
 	Successes []Success
+	Writes    []Write
 	Attempts  []ClosedAttempt
 	// Wake is when to step again if nothing happens, or zero.
 	Wake time.Time
@@ -137,13 +147,16 @@ func Restore(root plan.Node, config Config, past []Record) (*Run, error) {
 
 // Replay is Restore from batches of records, none of which it keeps.
 func Replay(root plan.Node, config Config, past iter.Seq[[]Record]) (*Run, error) {
-	return restore(root, config, past, func(*node, *Record) {})
+	return restore(root, config, past, (*Run).apply)
 }
 
 // Whole gives records as one batch.
 func Whole(past []Record) iter.Seq[[]Record] { return slices.Values([][]Record{past}) }
 
-func restore(root plan.Node, config Config, past iter.Seq[[]Record], observe func(*node, *Record)) (*Run, error) {
+// applier is Run.apply, or a function that looks at the node before or after calling it.
+type applier func(*Run, *node, *Record)
+
+func restore(root plan.Node, config Config, past iter.Seq[[]Record], apply applier) (*Run, error) {
 	r := &Run{
 		config:   config,
 		root:     &node{Node: root, outcome: noOutcome},
@@ -160,14 +173,15 @@ func restore(root plan.Node, config Config, past iter.Seq[[]Record], observe fun
 	for batch := range past {
 		for i := range batch {
 			record := &batch[i]
-			n := r.replayed(record.Node)
-			if n == nil || !r.fits(n, record) {
+			r.now = record.At.Time()
+			if config.Migrate {
+				r.migrate(record, apply)
+			} else if n := r.replayed(record.Node); n != nil && r.fits(n, record) {
+				apply(r, n, record)
+			} else {
 				return nil, fmt.Errorf("record %d (%s %q) does not fit the run's definition", r.applied, record.Type, record.Node)
 			}
-			r.now = record.At.Time()
-			observe(n, record)
-			r.apply(n, record)
-			r.out.Launches = emptied(r.out.Launches)
+			r.out.Launches, r.out.Writes = emptied(r.out.Launches), emptied(r.out.Writes)
 		}
 	}
 	r.resume()
@@ -176,12 +190,19 @@ func restore(root plan.Node, config Config, past iter.Seq[[]Record], observe fun
 
 // resume replaces the actions and agenda that replay left with those still due.
 func (r *Run) resume() {
+	// No record says that a node lacks facts, and an answer may be on its way.
+	r.root.walk(func(n *node) {
+		if body, reusable := n.body.(plan.Reusable); reusable && n.phase == open {
+			_, missing, _ := r.describe(n, body) // its look-up reports an error
+			r.awaitFacts(n, body, missing)
+		}
+	})
 	for _, n := range r.agenda {
 		n.scheduled = false
 	}
 	r.agenda, r.out = nil, Output{}
 	r.out.Questions = slices.SortedFunc(maps.Keys(r.askers), func(a, b plan.Question) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.After, b.After))
 	})
 	var unfinished []*node
 	r.root.walk(func(n *node) {
@@ -191,6 +212,7 @@ func (r *Run) resume() {
 		unfinished = append(unfinished, n)
 		if n.runsChild() {
 			r.out.Launches = append(r.out.Launches, r.launchOf(n))
+			r.reportWrite(n)
 			if n.stop.Mode >= plan.Cancel {
 				r.out.Cancels = append(r.out.Cancels, n.child)
 			}
@@ -248,7 +270,7 @@ func (r *Run) runAgenda() {
 
 func (o *Output) reset() {
 	o.Records, o.Launches, o.Attempts = emptied(o.Records), emptied(o.Launches), emptied(o.Attempts)
-	o.Cancels, o.Postponed, o.Questions, o.Successes = nil, nil, nil, nil
+	o.Cancels, o.Postponed, o.Questions, o.Successes, o.Writes = nil, nil, nil, nil, nil
 }
 
 // emptied gives a list's room to the next step, unless a burst made it too large for every run to keep.

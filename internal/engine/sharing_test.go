@@ -110,19 +110,25 @@ func TestALoopQueuesABoundedNumberForItsLock(t *testing.T) {
 // succeededBefore is a Memory of the paths that it lists.
 type succeededBefore []string
 
-func (paths succeededBefore) Recall(work engine.Work) engine.Recollection {
-	if work.Unresumable != "" || !slices.Contains(paths, work.Path) {
-		return engine.Recollection{Why: work.Unresumable}
+func (paths succeededBefore) Recall(work *engine.Work, _ *engine.Writes) engine.Recollection {
+	// Each was done with nothing before it.
+	success := &engine.Success{Work: engine.Work{Description: work.Description}, Outcome: plan.Succeed(nil)}
+	if why := success.Doubt(work); why != "" || !slices.Contains(paths, work.Path) {
+		return engine.Recollection{Why: why}
 	}
-	return engine.Recollection{Outcome: new(plan.Succeed(nil)), Why: "before"}
+	return engine.Recollection{Success: success, Why: "before"}
+}
+
+func described(plan.Facts) (plan.Description, error) {
+	return plan.Description{Fingerprint: plan.Fingerprint{"part": "hash"}}, nil
 }
 
 func TestReuse(t *testing.T) {
-	reusable := plan.Reusable{Fingerprint: func() (plan.Fingerprint, error) { return plan.Fingerprint{"part": "hash"}, nil }, Then: plan.Child{}}
+	reusable := plan.Reusable{Describe: described, Then: plan.Child{}}
 	cached, locked, never := reusable, reusable, reusable
-	cached.Cache, locked.Then, never.Never = &plan.Cache{}, holding(plan.Child{}, "db"), true
+	cached.Cache, locked.Then, never.Never = &plan.Cache{}, holding(plan.Child{}, "db"), "it has reuse: never"
 	w := newWorld(t, node("", finally(graph(plan.Drain,
-		node("kept", locked), node("next", reusable, after("kept")), node("never", never), node("new", cached, retries(1, 0)),
+		node("kept", locked), node("next", reusable), node("never", never), node("new", cached, retries(1, 0)),
 		node("below", graph(plan.Drain, node("x", reusable)), after("new")),
 	), node("f", reusable))))
 
@@ -145,7 +151,7 @@ func TestReuse(t *testing.T) {
 	inspection := w.inspect()
 	for path, want := range map[string][2]string{
 		"kept": {"before", ""}, "next": {"before", ""},
-		"never": {"", "it has reuse: never"}, "below/x": {"", "it depends on new, which ran again"}, "f": {"", "finally always runs"},
+		"never": {"", "it has reuse: never"}, "below/x": {"", "it depends on new, which ran again"}, "f": {"", plan.CleanupAlwaysRuns},
 	} {
 		if view := inspection.Find(path); [2]string{view.ReusedFrom, view.NotReused} != want {
 			t.Errorf("%s: reused from %q, not reused because %q; want %q", path, view.ReusedFrom, view.NotReused, want)

@@ -77,6 +77,8 @@ func (Undecided) body() {}
 type Question struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
+	// After is set to ask again about something that tasks may change, and stands for the work done by then.
+	After string `json:"after,omitempty"`
 }
 
 // Ask waits for facts. A question is answered once a run, and a refusal fails the node.
@@ -105,6 +107,7 @@ type Object interface{ GetName() string }
 
 // Child is an object that runs, and holds a slot while it does.
 type Child struct {
+	// Kind is empty for a child of an earlier release's plan, of which only the name is known.
 	Kind string
 	// FirstName, if set, replaces the generated name of the node's first child.
 	FirstName string
@@ -145,6 +148,8 @@ type Attempt struct {
 	Number int
 	// Place is where it runs, if not here.
 	Place string
+	// Digests are those of the node's Description.
+	Digests map[string]string
 }
 
 // Group is nested nodes or, if Item is set, a loop that expands as it goes.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -20,11 +21,12 @@ import (
 
 // resources holds the kinds of definition that a plan may ask for by name.
 var resources = map[string]schema.GroupVersionResource{
-	compile.KindGraph:    v1alpha1.SchemeGroupVersion.WithResource("graphs"),
-	compile.KindPipeline: tektonv1.SchemeGroupVersion.WithResource("pipelines"),
-	compile.KindTask:     tektonv1.SchemeGroupVersion.WithResource("tasks"),
-	jobsmanager.Kind:     jobsmanager.ManagedJobs,
-	keptnv1.Kind:         keptnv1.Resource,
+	compile.KindGraph:      v1alpha1.SchemeGroupVersion.WithResource("graphs"),
+	compile.KindPipeline:   tektonv1.SchemeGroupVersion.WithResource("pipelines"),
+	compile.KindTask:       tektonv1.SchemeGroupVersion.WithResource("tasks"),
+	compile.KindStepAction: v1beta1.SchemeGroupVersion.WithResource("stepactions"),
+	jobsmanager.Kind:       jobsmanager.ManagedJobs,
+	keptnv1.Kind:           keptnv1.Resource,
 
 	kfptekton.KindPipelineLoop: kfptekton.PipelineLoops,
 	kfptekton.KindExitHandler:  kfptekton.ExitHandlers,

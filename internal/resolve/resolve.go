@@ -34,13 +34,20 @@ type Resolver struct {
 
 // Answer gives the JSON that answers a question, or the API server's error.
 func (r Resolver) Answer(ctx context.Context, run *v1beta1.CustomRun, question plan.Question) ([]byte, error) {
+	if kind, ok := compile.SnapshotKind(question); ok {
+		return r.snapshot(ctx, run.Namespace, kind, question.Name)
+	}
 	switch question.Kind {
+	case compile.KindConfigMapDigest:
+		return encoded(r.configMapDigest(ctx, run.Namespace, compile.ConfigMapKeysOf(question)))
+	case compile.KindImageDigest:
+		return r.imageDigest(ctx, run, question)
+	case compile.KindParent:
+		return encoded(r.parent(ctx, run))
 	case compile.KindImage:
 		return r.image(ctx, run.Namespace, compile.ImageOf(question))
 	case kfptask.KindScope, kfptask.KindSibling, kfptask.KindOutputs:
 		return r.kfpAnswer(ctx, run, question)
-	case compile.KindPipelineSnapshot:
-		return r.pipelineSnapshot(ctx, run.Namespace, question.Name)
 	case anysequencer.KindVerdict:
 		return r.verdict(ctx, run, question)
 	default:
@@ -71,7 +78,7 @@ func (r Resolver) named(ctx context.Context, run *v1beta1.CustomRun, question pl
 	}
 }
 
-func encoded[T compile.Identity | compile.Claim](found T, err error) ([]byte, error) {
+func encoded[T compile.Identity | compile.Claim | compile.Digest](found T, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}

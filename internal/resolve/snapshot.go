@@ -11,11 +11,14 @@ import (
 	"weft.dev/weft/internal/plan"
 )
 
-func (r Resolver) pipelineSnapshot(ctx context.Context, namespace, name string) ([]byte, error) {
-	if len(validation.IsDNS1123Subdomain(name)) == 0 {
-		if found, err := r.definition(ctx, namespace, plan.Question{Kind: compile.KindPipeline, Name: name}); !apierrors.IsNotFound(err) {
-			return found, err
-		}
+// snapshot reads a definition that the run can do without.
+func (r Resolver) snapshot(ctx context.Context, namespace, kind, name string) ([]byte, error) {
+	if _, known := resources[kind]; !known || len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return json.Marshal(compile.Definition{Unreadable: !known})
 	}
-	return json.Marshal(compile.Definition{})
+	found, err := r.definition(ctx, namespace, plan.Question{Kind: kind, Name: name})
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return json.Marshal(compile.Definition{Unreadable: apierrors.IsForbidden(err)})
+	}
+	return found, err
 }

@@ -1,14 +1,15 @@
 package reuse
 
 import (
-	"context"
+	"cmp"
 	"fmt"
+	"maps"
+	"strconv"
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/plan"
@@ -18,84 +19,155 @@ import (
 
 // Cache keeps successes as CacheEntries. It reads them from an index, so a look-up makes no request.
 type Cache struct {
-	client  versioned.Interface
-	entries cache.Indexer
+	client versioned.Interface
+	// entries shows this process's updates at once. written shows its new entries too, which may have been deleted since.
+	entries, written cache.MutationCache
 }
 
-const bySubject = "weft.dev/subject"
+const (
+	bySubject = "weft.dev/subject"
+	// byClaim has an entry that a write could undo under its namespace, and under each of its claims, alone and with its node.
+	byClaim = "weft.dev/claim"
+)
 
 // NewCache reads from the given index, which an informer or a single List fills.
 func NewCache(client versioned.Interface, entries cache.Indexer) (*Cache, error) {
-	err := entries.AddIndexers(cache.Indexers{bySubject: func(object any) ([]string, error) {
-		entry := object.(*v1alpha1.CacheEntry)
-		return []string{entry.Namespace + "/" + entry.Spec.Subject}, nil
-	}})
-	return &Cache{client, entries}, err
+	const longestLag = time.Minute
+	err := entries.AddIndexers(cache.Indexers{
+		bySubject: func(object any) ([]string, error) {
+			entry := object.(*v1alpha1.CacheEntry)
+			return []string{entry.Namespace + "/" + entry.Spec.Subject}, nil
+		},
+		byClaim: func(object any) (keys []string, _ error) {
+			entry := object.(*v1alpha1.CacheEntry)
+			for _, mount := range entry.Spec.Mounts {
+				if claim := entry.Namespace + "/" + mount.Claim; entry.Spec.Execution != "" {
+					keys = append(keys, entry.Namespace, claim, claim+"/"+entry.Spec.Node)
+				}
+			}
+			return keys, nil
+		},
+	})
+	view := func(includeAdds bool) cache.MutationCache {
+		return cache.NewIntegerResourceVersionMutationCache(klog.Background(), entries, entries, longestLag, includeAdds)
+	}
+	return &Cache{client, view(false), view(true)}, err
 }
 
-func subject(work engine.Work) string { return work.Cache.Subject + "/" + work.Path }
+func (c *Cache) reliesOnClaims(namespace string) bool {
+	entries, _ := c.written.ByIndex(byClaim, namespace) // NewCache added the index
+	return len(entries) > 0
+}
 
-func cacheFingerprint(work engine.Work) plan.Fingerprint {
-	fingerprint := without(work.Fingerprint, func(part string) bool { return work.Cache.IgnoreClaims && strings.HasPrefix(part, prefixClaim) })
+func subject(work *engine.Work) string { return work.Cache.Subject + "/" + work.Path }
+
+// asCached gives work as the cache sees it. What it depends on counts only through its params and its claims.
+func asCached(work *engine.Work) *engine.Work {
+	fingerprint := plan.Fingerprint{}
+	maps.Copy(fingerprint, work.Fingerprint)
+	for part := range fingerprint {
+		if work.Cache.IgnoreClaims && strings.HasPrefix(part, prefixClaim) {
+			fingerprint[part] = "ignored"
+		}
+	}
 	fingerprint[partCacheKey] = Hash(work.Cache.Key)
 	// Iterations are work of their own, even where the item is no param.
-	if keys := iterationSelector.FindAllString(work.Path, -1); len(keys) > 0 {
+	if keys := iterationSelector.FindAllString(work.Key, -1); len(keys) > 0 {
 		fingerprint[partIteration] = Hash(keys)
 	}
-	return fingerprint
+	if work.Written != 0 {
+		fingerprint[partWritten] = Hash(work.Written)
+	}
+	return &engine.Work{
+		Path: work.Path, Key: work.Key, Cache: work.Cache, Never: work.Never,
+		Description: plan.Description{Fingerprint: fingerprint, Mounts: work.Cache.ReliesOn(work.Mounts)},
+	}
 }
 
-func (c *Cache) recall(namespace string, work engine.Work, now time.Time) engine.Recollection {
-	fingerprint := cacheFingerprint(work)
-	object, found, _ := c.entries.GetByKey(namespace + "/" + Hash(fingerprint)) // an index does not fail
-	if !found {
-		return engine.Recollection{Why: c.explainMiss(namespace, work, fingerprint)}
+func writes(cached *engine.Work) bool { return len(plan.Writable(cached.Mounts)) > 0 }
+
+// entryName gives a node one entry for the folders that it writes, as each execution replaces the files of the last.
+func entryName(cached *engine.Work) string {
+	switch {
+	case writes(cached):
+		return Hash([]string{cached.Key, Hash(plan.Writable(cached.Mounts))})
+	case len(cached.Mounts) > 0:
+		return Hash([]string{Hash(cached.Fingerprint), Hash(cached.Mounts)})
+	default:
+		return Hash(cached.Fingerprint)
 	}
-	entry := object.(*v1alpha1.CacheEntry)
-	if !now.Before(entry.Spec.Expires.Time) || now.Sub(entry.Spec.Stored.Time) >= work.Cache.TTL {
-		return engine.Recollection{Why: "its cache entry has expired"}
+}
+
+func entryIn(view cache.MutationCache, namespace, name string) *v1alpha1.CacheEntry {
+	object, _, _ := view.GetByKey(namespace + "/" + name) // an index does not fail
+	entry, _ := object.(*v1alpha1.CacheEntry)
+	return entry
+}
+
+func (c *Cache) recall(namespace string, work *engine.Work, now time.Time, since ...*engine.Writes) engine.Recollection {
+	cached := asCached(work)
+	if why := cmp.Or(cached.Never, unprovable(cached.Fingerprint)); why != "" {
+		return engine.Recollection{Why: why}
+	}
+	entry := entryIn(c.entries, namespace, entryName(cached))
+	if entry == nil {
+		return engine.Recollection{Why: c.explainMiss(namespace, cached)}
 	}
 	results, err := plan.Parse(entry.Spec.Results)
-	if err != nil || change(entry.Spec.Fingerprint, fingerprint) != "" {
-		return engine.Recollection{Why: "its cache entry was altered"}
+	success := &engine.Success{Outcome: plan.Succeed(results.Fields), Origin: originOf(&entry.Spec)}
+	success.Fingerprint = entry.Spec.Fingerprint
+	why, change := success.Doubt(cached, since...), cached.Fingerprint.Change(success.Fingerprint)
+	switch {
+	case change != "" && writes(cached):
+		why = fmt.Sprintf("%s since run %s, whose files are now on claim %q", change, entry.Spec.Run, plan.Writable(cached.Mounts)[0].Claim)
+	case entry.Spec.Unusable != "":
+		why = entry.Spec.Unusable
+	case !now.Before(entry.Spec.Expires.Time) || now.Sub(entry.Spec.Stored.Time) >= work.Cache.TTL:
+		why = "its cache entry has expired"
+	case err != nil || change != "" || unprovable(success.Fingerprint) != "":
+		why = "its cache entry was altered"
+	case why == "":
+		return engine.Recollection{Success: success, Why: "the cache, stored by run " + entry.Spec.Run}
 	}
-	return engine.Recollection{Outcome: new(plan.Succeed(results.Fields)), Why: "the cache, stored by run " + entry.Spec.Run}
+	return engine.Recollection{Why: why}
 }
 
-func (c *Cache) explainMiss(namespace string, work engine.Work, fingerprint plan.Fingerprint) string {
-	objects, _ := c.entries.ByIndex(bySubject, namespace+"/"+subject(work)) // NewCache added the index
+func unprovable(fingerprint plan.Fingerprint) string {
+	switch unknown := fingerprint.Unknowns(nil); {
+	case len(unknown) == 0:
+		return ""
+	case strings.HasPrefix(unknown[0], prefixDigest):
+		return unknown[0] + " cannot be learned, so the cache cannot vouch for it; give a fixed tag or a digest, or set a cache key"
+	default:
+		return unknown[0] + " cannot be read, so the cache cannot vouch for it; name a commit, a digest or an object of this namespace"
+	}
+}
+
+const executionBase = 36
+
+func originOf(entry *v1alpha1.CacheEntrySpec) engine.Origin {
+	origin := engine.Origin{Run: entry.Run, Path: entry.Path, Execution: engine.Execution{Ended: engine.MicrosOf(entry.Stored.Time)}}
+	id, err := strconv.ParseUint(entry.Execution, executionBase, 64)
+	// An entry of an earlier release has neither field.
+	if origin.ID = engine.Digest(id); err != nil {
+		origin.ID = engine.DigestOf(entry.Run, entry.Subject, entry.Stored.UTC().String())
+		_, origin.Path, _ = strings.Cut(entry.Subject, "/")
+	}
+	return origin
+}
+
+func (c *Cache) explainMiss(namespace string, cached *engine.Work) string {
+	objects, _ := c.entries.ByIndex(bySubject, namespace+"/"+subject(cached)) // NewCache added the index
 	var newest *v1alpha1.CacheEntry
 	for _, object := range objects {
 		if entry := object.(*v1alpha1.CacheEntry); newest == nil || newest.Spec.Stored.Before(&entry.Spec.Stored) {
 			newest = entry
 		}
 	}
-	if newest == nil {
-		return "the cache has no entry for it"
+	if newest != nil {
+		if change := cached.Fingerprint.Change(newest.Spec.Fingerprint); change != "" {
+			return fmt.Sprintf("%s since run %s cached it", change, newest.Spec.Run)
+		}
 	}
-	return fmt.Sprintf("%s since run %s cached it", change(newest.Spec.Fingerprint, fingerprint), newest.Spec.Run)
-}
-
-// Store adds a success, or renews the entry that has its fingerprint.
-func (c *Cache) Store(ctx context.Context, run metav1.Object, success engine.Success, now time.Time) error {
-	fingerprint := cacheFingerprint(success.Work)
-	entry := &v1alpha1.CacheEntry{
-		ObjectMeta: metav1.ObjectMeta{Name: Hash(fingerprint), Namespace: run.GetNamespace()},
-		Spec: v1alpha1.CacheEntrySpec{
-			Subject: subject(success.Work), Run: run.GetName(), Fingerprint: fingerprint,
-			Results: plan.MapOf(success.Outcome.Results).JSON(),
-			Stored:  metav1.NewMicroTime(now), Expires: metav1.NewMicroTime(now.Add(success.Cache.TTL)),
-		},
-	}
-	entries := c.client.WeftV1alpha1().CacheEntries(entry.Namespace)
-	_, err := entries.Create(ctx, entry, metav1.CreateOptions{})
-	if !apierrors.IsAlreadyExists(err) {
-		return err
-	}
-	old, err := entries.Get(ctx, entry.Name, metav1.GetOptions{})
-	if err == nil {
-		old.Spec = entry.Spec
-		_, err = entries.Update(ctx, old, metav1.UpdateOptions{})
-	}
-	return err
+	return "the cache has no entry for it"
 }

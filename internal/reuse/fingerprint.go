@@ -7,13 +7,11 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/plan"
@@ -31,9 +29,16 @@ const (
 	partCluster    = "the cluster"
 	partCacheKey   = "cache.key"
 	partIteration  = "the iteration"
+	partWritten    = "what earlier tasks wrote to its claim"
 	prefixParam    = "param "
 	prefixVolume   = "workspace "
 	prefixClaim    = "the claim of workspace "
+	prefixSubPath  = "the subPath of workspace "
+	prefixReadOnly = "the readOnly of workspace "
+	prefixContent  = "the content of "
+	prefixDigest   = "the digest of image "
+
+	prefixVolumeClaim = "claim "
 )
 
 // Hash is a short digest of a value's JSON.
@@ -46,15 +51,17 @@ func Hash[T any](value T) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// Of gives a child's fingerprint. claims holds the UID of each claim that exists, by name.
-func Of(object plan.Object, claims map[string]string) plan.Fingerprint {
+// Of gives the parts of a fingerprint that the child itself shows. claims holds each claim's UID by its name, and owner is the run's.
+func Of(object plan.Object, claims map[string]types.UID, owner types.UID) plan.Fingerprint {
 	parts := plan.Fingerprint{}
 	var params tektonv1.Params
 	var workspaces []tektonv1.WorkspaceBinding
 	switch run := object.(type) {
 	case *children.Remote:
-		parts = Of(run.Object, claims)
+		parts = Of(run.Object, claims, owner)
 		parts[partCluster] = Hash(run.Asked)
+	case *Container:
+		parts = Of(&tektonv1.TaskRun{Spec: run.Same}, claims, owner)
 	case *tektonv1.TaskRun:
 		spec := run.Spec
 		addTask(parts, spec)
@@ -69,24 +76,35 @@ func Of(object plan.Object, claims map[string]string) plan.Fingerprint {
 		spec := run.Spec
 		parts[partDefinition] = Hash(v1beta1.CustomRunSpec{CustomRef: spec.CustomRef, CustomSpec: spec.CustomSpec})
 		parts[partAccount], parts[partPod] = account(spec.ServiceAccountName), Hash(run.Annotations[weft.PodTemplateAnnotation])
-		params = children.Params(spec.Params)
-		for _, binding := range spec.Workspaces {
-			workspaces = append(workspaces, tektonv1.WorkspaceBinding(binding))
-		}
+		params, workspaces = children.Params(spec.Params), bindingsOf(run)
 	}
 	for _, param := range params {
 		parts[prefixParam+param.Name] = Hash(param.Value)
 	}
 	for _, binding := range workspaces {
-		switch claim := binding.PersistentVolumeClaim; {
-		case claim != nil:
-			// By UID, so that work is never skipped onto a new, empty volume of the same name.
-			parts[prefixClaim+binding.Name] = Hash([]string{claim.ClaimName, claims[claim.ClaimName], binding.SubPath})
-		default:
-			parts[prefixVolume+binding.Name] = Hash(binding)
-		}
+		addWorkspace(parts, binding, claims, owner)
 	}
 	return parts
+}
+
+func addWorkspace(parts plan.Fingerprint, binding tektonv1.WorkspaceBinding, claims map[string]types.UID, owner types.UID) {
+	claim := binding.PersistentVolumeClaim
+	// A template gives a new volume each time.
+	if binding.VolumeClaimTemplate != nil {
+		parts[prefixClaim+binding.Name] = Hash(owner)
+	}
+	if claim == nil {
+		parts[prefixVolume+binding.Name] = Hash(binding)
+		return
+	}
+	// By UID, so that work is never skipped onto a new, empty volume of the same name. Stored fingerprints have the third text.
+	parts[prefixClaim+binding.Name] = Hash([]string{claim.ClaimName, string(claims[claim.ClaimName]), ""})
+	if binding.SubPath != "" {
+		parts[prefixSubPath+binding.Name] = Hash(binding.SubPath)
+	}
+	if claim.ReadOnly {
+		parts[prefixReadOnly+binding.Name] = Hash(claim.ReadOnly)
+	}
 }
 
 func account(name string) string { return Hash(cmp.Or(name, "default")) }
@@ -96,43 +114,32 @@ func addTask(parts plan.Fingerprint, run tektonv1.TaskRunSpec) {
 	spec := run.TaskSpec.DeepCopy()
 	var images []string
 	var variables [][]corev1.EnvVar
-	take := func(image *string, env *[]corev1.EnvVar) {
-		images, variables = append(images, *image), append(variables, *env)
-		*image, *env = "", nil
-	}
-	if spec != nil {
-		for i := range spec.Steps {
-			take(&spec.Steps[i].Image, &spec.Steps[i].Env)
-		}
-		for i := range spec.Sidecars {
-			take(&spec.Sidecars[i].Image, &spec.Sidecars[i].Env)
-		}
-		if template := spec.StepTemplate; template != nil {
-			take(&template.Image, &template.Env)
-		}
+	for _, container := range containersOf(spec) {
+		images, variables = append(images, *container.image), append(variables, *container.env)
+		*container.image, *container.env = "", nil
 	}
 	parts[partDefinition] = Hash(tektonv1.TaskRunSpec{TaskRef: run.TaskRef, TaskSpec: spec})
 	parts[partImages], parts[partEnv] = Hash(images), Hash(variables)
 }
 
-// change says how two fingerprints differ, or nothing if they do not.
-func change(old, current plan.Fingerprint) string {
-	const shown = 3
-	all := maps.Clone(current)
-	maps.Copy(all, old)
-	changed := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(part string) bool { return old[part] == current[part] })
-	switch {
-	case len(changed) == 0:
-		return ""
-	case len(changed) > shown:
-		return fmt.Sprintf("%s and %d more changed", strings.Join(changed[:shown], ", "), len(changed)-shown)
-	default:
-		return strings.Join(changed, " and ") + " changed"
-	}
+// containerFields points into a step, a sidecar or the step template.
+type containerFields struct {
+	image *string
+	env   *[]corev1.EnvVar
 }
 
-func without(fingerprint plan.Fingerprint, drop func(part string) bool) plan.Fingerprint {
-	rest := maps.Clone(fingerprint)
-	maps.DeleteFunc(rest, func(part, _ string) bool { return drop(part) })
-	return rest
+func containersOf(spec *tektonv1.TaskSpec) (containers []containerFields) {
+	if spec == nil {
+		return nil
+	}
+	for i := range spec.Steps {
+		containers = append(containers, containerFields{&spec.Steps[i].Image, &spec.Steps[i].Env})
+	}
+	for i := range spec.Sidecars {
+		containers = append(containers, containerFields{&spec.Sidecars[i].Image, &spec.Sidecars[i].Env})
+	}
+	if template := spec.StepTemplate; template != nil {
+		containers = append(containers, containerFields{&template.Image, &template.Env})
+	}
+	return containers
 }

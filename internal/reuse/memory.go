@@ -2,89 +2,116 @@ package reuse
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
-	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
-	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/journal"
 	"weft.dev/weft/internal/plan"
-	"weft.dev/weft/pkg/apis/weft"
 )
 
 // Memory is one run's engine.Memory: the run that it resumes, if any, and then the cache.
 type Memory struct {
-	Source   *compile.Source
-	Journals journal.Store
-	Cache    *Cache
-	Now      func() time.Time
+	Run    *v1beta1.CustomRun
+	Source *compile.Source
+	Cluster
+	Cache *Cache
+	Now   func() time.Time
+	// Forecast is set where Run is the one to be resumed, by a copy of its PipelineRun that would run all its tasks again.
+	Forecast bool
 
-	earlier *Earlier
+	earlier *earlier
+	// others holds what other runs, and the tasks of parent pipelines, have written.
+	others         engine.Writes
+	askedForParent bool
 }
 
-// Learn takes note of an answer. If it names the run to resume, Learn reads that run's journal.
+// Learn takes note of an answer. If it names the run to resume, or the parent, Learn reads what that has done.
 func (m *Memory) Learn(ctx context.Context, question plan.Question, answer []byte) error {
-	const maxInherited = 10
-	if !namesRun(question) {
+	if !namesRun(question) && question.Kind != compile.KindParent {
 		return nil
 	}
-	run := identityIn(answer)
-	switch {
+	switch run := identityIn(answer); {
 	case run.UID == "":
 		return nil
-	case m.Source.Labels[tekton.MemberOfLabelKey] == tektonv1.PipelineFinallyTasks:
-		m.earlier = &Earlier{Barred: "the run is a finally task, and finally always runs"}
-		return nil
+	case question.Kind == compile.KindParent:
+		m.askedForParent = true
+		return m.readParent(ctx, m.Run)
+	default:
+		return m.resume(ctx, run)
 	}
-	earlier, err := m.read(ctx, run)
-	for i := 0; err == nil && earlier.resumed.UID != "" && i < maxInherited; i++ {
-		var older *Earlier
-		if older, err = m.read(ctx, earlier.resumed); err == nil {
-			earlier.inherit(older)
-		}
-	}
-	if err == nil {
-		m.earlier = earlier
-	}
-	return err
 }
 
-func (m *Memory) read(ctx context.Context, run compile.Identity) (*Earlier, error) {
-	_, past, err := journal.Load(ctx, m.Journals, &metav1.ObjectMeta{Name: run.Name, UID: run.UID}, 0)
-	_, damaged := errors.AsType[*journal.DamagedError](err)
-	_, newer := errors.AsType[*journal.NewerError](err)
-	if err != nil && !damaged && !newer {
-		return nil, err
-	}
-	earlier := Read(run.Name, past.Records, m.Source.Annotations[weft.ResumeIgnoreChangesAnnotation])
-	if past.Source == nil {
-		earlier.Barred = fmt.Sprintf("the journal of %s is gone, or cannot be read", run.Name)
-	}
-	return earlier, nil
+func namesRun(question plan.Question) bool {
+	return question.Kind == compile.KindRun || question.Kind == compile.KindResumeKey
+}
+
+func identityIn(answer []byte) (run compile.Identity) {
+	_ = json.Unmarshal(answer, &run) // the resolver wrote it
+	return run
 }
 
 // Recall implements engine.Memory.
-func (m *Memory) Recall(work engine.Work) engine.Recollection {
+func (m *Memory) Recall(work *engine.Work, own *engine.Writes) engine.Recollection {
 	var misses []string
 	if m.earlier != nil {
-		found := m.earlier.recall(work)
-		if found.Outcome != nil {
+		found := m.earlier.recall(work, m.unseenWriters(work.Mounts), own, &m.others)
+		if found.Success != nil {
 			return found
 		}
 		misses = append(misses, found.Why)
 	}
 	if work.Cache != nil {
-		found := m.Cache.recall(m.Source.Namespace, work, m.Now())
-		if found.Outcome != nil {
+		found := engine.Recollection{Why: m.unseenWriters(work.Cache.ReliesOn(work.Mounts))}
+		if found.Why == "" {
+			found = m.Cache.recall(m.Source.Namespace, work, m.Now(), own, &m.others)
+		}
+		if found.Success != nil {
 			return found
 		}
 		misses = append(misses, found.Why)
 	}
-	return engine.Recollection{Why: strings.Join(misses, "; ")}
+	return engine.Recollection{Why: strings.Join(slices.Compact(misses), "; ")}
+}
+
+// unseenWriters says why a run inside another cannot know what is on a claim.
+func (m *Memory) unseenWriters(mounts []plan.Mount) string {
+	if len(mounts) == 0 || m.Source.Depth() == 0 {
+		return ""
+	}
+	return fmt.Sprintf("its run is inside another, whose tasks may write to claim %q unseen; a graphRef would keep them in one run", mounts[0].Claim)
+}
+
+// store offers a success to the cache. recent holds the answers that were read again a moment ago, and gains any others.
+func (m *Memory) store(ctx context.Context, success *engine.Success, recent map[plan.Question][]byte) error {
+	if m.unseenWriters(success.Cache.ReliesOn(success.Mounts)) != "" {
+		return nil
+	}
+	for _, question := range success.Unpinned {
+		if recent[question] == nil {
+			answer, err := m.readAgain(ctx, question)
+			if err != nil {
+				return err
+			}
+			recent[question] = answer
+		}
+		// The pod may have read either, as when a ConfigMap was edited while it waited for a node.
+		if !slices.Equal(recent[question], success.Facts[question]) {
+			return nil
+		}
+	}
+	return m.Cache.store(ctx, m.Source.Namespace, success)
+}
+
+func (m *Memory) readAgain(ctx context.Context, question plan.Question) ([]byte, error) {
+	// With a deadline, a slow registry's answer would be left for a later pass, and the run may end first. It has its own timeout.
+	if question.Kind == compile.KindImageDigest {
+		ctx = context.WithoutCancel(ctx)
+	}
+	return m.Answer(ctx, m.Run, question)
 }

@@ -1,122 +1,126 @@
 package reuse
 
 import (
-	"encoding/json"
+	"cmp"
+	"context"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/pkg/apis/weft"
 )
 
-// Earlier is a run that is being resumed.
-type Earlier struct {
-	Name string
-	// Barred, if set, says why none of it can be reused.
-	Barred string
-	// IgnoreChanges lists the tasks that are reused although their definition was edited.
-	IgnoreChanges []string
-
-	nodes map[string]*earlierNode
-	// resumed is the run that this one resumed in turn, unless work that it did since may have outdated that.
-	resumed compile.Identity
+// earlier is a run that is being resumed, with those that it resumed in turn.
+type earlier struct {
+	name string
+	// barred, if set, says why none of it can be reused, and claimsInDoubt why nothing that mounts a claim can.
+	barred, claimsInDoubt string
+	// ignored lists the tasks that are reused whatever was edited or written since.
+	ignored []string
+	// nodes holds what the newest of the runs that reached a node made of it, by key.
+	nodes map[string]earlierNode
+	runs  []types.UID
+	// started is when the oldest of the runs did.
+	started time.Time
 }
 
 type earlierNode struct {
-	fingerprint   plan.Fingerprint
-	outcome       plan.Outcome
-	reused, final bool
-	run           string
+	run string
+	// success is nil if it did not succeed.
+	success *engine.Success
 }
 
-// Read gives what an earlier run's records hold. It compiles nothing, so any release's records serve.
-func Read(name string, records []engine.Record, ignoreChanges string) *Earlier {
-	earlier := &Earlier{Name: name, nodes: map[string]*earlierNode{}}
-	earlier.IgnoreChanges = strings.FieldsFunc(ignoreChanges, func(r rune) bool { return r == ',' || r == ' ' })
-	var finallies []string
-	byID := map[string]*earlierNode{}
-	for _, record := range records {
-		switch node := byID[record.Node]; {
-		case record.Type == engine.Learned && namesRun(record.Question):
-			if run := identityIn(record.Answer); run.UID != "" {
-				earlier.resumed = run
-			}
-		case record.Type == engine.EnteredFinally:
-			finallies = append(finallies, record.Node)
-		case record.Type == engine.Recalled:
-			node = &earlierNode{fingerprint: record.Fingerprint, reused: record.Outcome != nil, final: inFinally(finallies, record.Node), run: name}
-			byID[record.Node], earlier.nodes[record.Name] = node, node
-		// A skip under a later attempt of its group does not undo a success.
-		case record.Type == engine.Ended && node != nil && node.outcome.State != plan.Succeeded && record.Outcome != nil:
-			node.outcome = *record.Outcome
+func (m *Memory) resume(ctx context.Context, run compile.Identity) error {
+	const mostRuns = 10
+	e := &earlier{name: run.Name, nodes: map[string]earlierNode{}}
+	e.ignored = strings.FieldsFunc(m.Source.Annotations[weft.ResumeIgnoreChangesAnnotation], func(r rune) bool { return r == ',' || r == ' ' })
+	// A resume that was stopped early has not reached all that the run before it did.
+	for run.UID != "" && len(e.runs) < mostRuns {
+		history, err := m.history(ctx, m.Source.Namespace, run)
+		if err != nil {
+			return err
+		}
+		if history == nil {
+			break
+		}
+		e.add(run, history)
+		for _, write := range history.writes(true) {
+			m.others.Add(write)
+		}
+		run = history.resumed()
+	}
+	if len(e.runs) == 0 {
+		e.barred = fmt.Sprintf("the journal of %s is gone, or cannot be read", e.name)
+	}
+	if claims := e.claims(); len(claims) > 0 {
+		if err := m.readOthers(ctx, e, claims); err != nil {
+			return err
 		}
 	}
-	for _, node := range earlier.nodes {
-		if node.outcome.State == plan.Succeeded && !node.reused && !node.final {
-			earlier.resumed = compile.Identity{}
+	m.earlier = e
+	return nil
+}
+
+func (e *earlier) add(run compile.Identity, history *history) {
+	e.runs, e.started = append(e.runs, run.UID), history.source.Started
+	for key, success := range history.Successes {
+		if _, reached := e.nodes[key]; !reached {
+			e.nodes[key] = earlierNode{run.Name, success}
 		}
 	}
-	return earlier
 }
 
-// inFinally reports whether a node is inside one of the groups that have entered their finally.
-func inFinally(groups []string, node string) bool {
-	return slices.ContainsFunc(groups, func(group string) bool { return group == "" || strings.HasPrefix(node, group+"/") })
-}
-
-func namesRun(question plan.Question) bool {
-	return question.Kind == compile.KindRun || question.Kind == compile.KindResumeKey
-}
-
-func identityIn(answer []byte) (run compile.Identity) {
-	_ = json.Unmarshal(answer, &run) // the resolver wrote it
-	return run
-}
-
-// inherit adds the nodes of the run that e resumed, where e was stopped before it reached them.
-func (e *Earlier) inherit(older *Earlier) {
-	for path, node := range older.nodes {
-		if e.nodes[path] == nil {
-			e.nodes[path] = node
+// claims names those that its successes mount.
+func (e *earlier) claims() map[string]bool {
+	claims := map[string]bool{}
+	for _, node := range e.nodes {
+		for _, mount := range cmp.Or(node.success, &engine.Success{}).Mounts {
+			claims[mount.Claim] = true
 		}
 	}
-	e.resumed = older.resumed
+	return claims
 }
 
-func (e *Earlier) recall(work engine.Work) engine.Recollection {
-	old := e.nodes[work.Path]
+func (e *earlier) recall(work *engine.Work, claimsInDoubt string, since ...*engine.Writes) engine.Recollection {
+	old, reached := e.nodes[work.Key]
 	var why string
 	switch {
-	case e.Barred != "":
-		why = e.Barred
-	case old == nil:
-		why = fmt.Sprintf("it did not run in %s", e.Name)
-	case old.outcome.State != plan.Succeeded:
-		why = fmt.Sprintf("it did not succeed in %s", e.Name)
-	case work.Unresumable != "":
-		why = work.Unresumable
+	case e.barred != "":
+		why = e.barred
+	case !reached:
+		why = cmp.Or(work.Never, fmt.Sprintf("it did not run in %s", e.name))
+	case old.success == nil:
+		why = fmt.Sprintf("it did not succeed in %s", old.run)
 	case e.ignores(work.Path):
-		why = change(without(old.fingerprint, ofDefinition), without(work.Fingerprint, ofDefinition))
+		success, edited := *old.success, *work
+		success.Fingerprint, edited.Fingerprint = success.Fingerprint.Without(ofDefinition), edited.Fingerprint.Without(ofDefinition)
+		why = success.Doubt(&edited)
+	case len(work.Mounts) > 0:
+		why = cmp.Or(old.success.Doubt(work, since...), claimsInDoubt, e.claimsInDoubt)
 	default:
-		why = change(old.fingerprint, work.Fingerprint)
+		why = old.success.Doubt(work)
 	}
 	if why != "" {
 		return engine.Recollection{Why: why}
 	}
-	return engine.Recollection{Outcome: &old.outcome, Why: "run " + old.run}
+	return engine.Recollection{Success: old.success, Why: "run " + old.run, Trusted: work.Fingerprint.Unknowns(old.success.Fingerprint)}
 }
 
 func ofDefinition(part string) bool {
-	return part == partDefinition || part == partImages || part == partEnv
+	return part == partImages || part == partEnv ||
+		strings.HasPrefix(part, partDefinition) || strings.HasPrefix(part, prefixContent) || strings.HasPrefix(part, prefixDigest)
 }
 
 var iterationSelector = regexp.MustCompile(`\[[^\]]*\]`)
 
 // ignores reports whether the node, or a task around it, is named by its name or by its path without keys.
-func (e *Earlier) ignores(path string) bool {
+func (e *earlier) ignores(path string) bool {
 	bare := "/" + iterationSelector.ReplaceAllString(path, "") + "/"
-	return slices.ContainsFunc(e.IgnoreChanges, func(task string) bool { return strings.Contains(bare, "/"+task+"/") })
+	return slices.ContainsFunc(e.ignored, func(task string) bool { return strings.Contains(bare, "/"+task+"/") })
 }

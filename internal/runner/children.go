@@ -66,10 +66,10 @@ func (p *pass) syncChildren() {
 // createPermits implements tracker.Permits.
 type createPermits struct{ *pass }
 
-// Permit holds back even a child that is launched already, under a pause or when a deadline has passed.
+// Permit holds back even a child that is launched already, under a pause, when a deadline has passed or until the cache knows of its write.
 func (p createPermits) Permit() (createBy time.Time, ok bool) {
 	switch {
-	case p.state.engine.Paused(), p.timeoutHeld:
+	case p.state.engine.Paused(), p.timeoutHeld, p.state.backlog.HoldsChildren():
 		return createBy, false
 	case !p.deadline.IsZero() && !p.cluster.Clock.Now().Before(p.deadline):
 		p.wakeAt(p.now)

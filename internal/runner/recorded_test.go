@@ -119,7 +119,8 @@ func courseOf(records []engine.Record) course {
 		case engine.Launched:
 			c.Launches[record.Name+" "+record.Place]++
 		case engine.Recalled:
-			c.Fingerprints[record.Name] = record.Fingerprint
+			// What cannot be read makes no success differ, and so is left out.
+			c.Fingerprints[record.Name] = record.Fingerprint.Without(func(part string) bool { return record.Fingerprint[part] == plan.Unknown })
 		case engine.Ended:
 			c.Ends[record.Node] = string(record.Outcome.State) + " " + record.Outcome.Reason
 			for name, value := range record.Outcome.Results {
@@ -170,10 +171,15 @@ func (r *recording) replies(t *testing.T, run *engine.Run, out engine.Output) (e
 	}
 	for _, question := range out.Questions {
 		at := slices.IndexFunc(r.Records, func(record engine.Record) bool { return record.Type == engine.Learned && record.Question == question })
-		if at < 0 {
+		_, optional := compile.SnapshotKind(question)
+		switch {
+		case at >= 0:
+			events = append(events, engine.Answered{Question: question, Answer: r.Records[at].Answer})
+		case optional, slices.Contains([]string{compile.KindClaim, compile.KindConfigMapDigest, compile.KindImageDigest}, question.Kind):
+			events = append(events, engine.Answered{Question: question, Answer: []byte("{}")})
+		default:
 			t.Fatalf("the run asks for %+v, which the recorded run did not", question)
 		}
-		events = append(events, engine.Answered{Question: question, Answer: r.Records[at].Answer})
 	}
 	tickets, _ := run.Tickets()
 	for _, ticket := range tickets {
@@ -185,10 +191,10 @@ func (r *recording) replies(t *testing.T, run *engine.Run, out engine.Output) (e
 }
 
 // Recall implements engine.Memory.
-func (r *recording) Recall(work engine.Work) engine.Recollection {
+func (r *recording) Recall(work *engine.Work, _ *engine.Writes) engine.Recollection {
 	for _, record := range r.Records {
-		if record.Type == engine.Recalled && record.Name == work.Path {
-			return engine.Recollection{Outcome: record.Outcome, Why: record.Why}
+		if record.Type == engine.Recalled && record.Name == work.Path && record.Outcome != nil {
+			return engine.Recollection{Success: &engine.Success{Outcome: *record.Outcome}, Why: record.Why}
 		}
 	}
 	return engine.Recollection{}

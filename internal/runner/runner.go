@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -20,6 +21,7 @@ import (
 
 	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/controls"
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/journal"
@@ -48,6 +50,9 @@ type Cluster struct {
 		For(run *v1beta1.CustomRun) []*v1alpha1.Approval
 		Adopt(ctx context.Context, run *v1beta1.CustomRun, approval *v1alpha1.Approval) error
 	}
+	// Tekton reads the runs and pipelines that may have written to a claim.
+	Tekton      versioned.Interface
+	Settings    func() config.Settings
 	Places      Places
 	Cache       *reuse.Cache
 	Locks       *lock.Manager
@@ -193,9 +198,19 @@ func (p *pass) work() error {
 	if !p.state.engine.Done() {
 		p.syncLocks()
 	}
+	// Otherwise the next child would wait for the last one's entry.
+	cacheFirst := p.state.backlog.HoldsChildren()
+	if cacheFirst {
+		p.updateCache()
+	}
 	p.syncChildren()
 	p.tendRemote()
-	p.storeSuccesses()
+	if !cacheFirst {
+		p.updateCache()
+	}
+	if p.awaitsCache() {
+		return p.reportWait()
+	}
 	return p.report(true)
 }
 
@@ -221,7 +236,8 @@ func (p *pass) step() {
 	if p.wakeAt(out.Wake); out.Wake.After(p.now) {
 		p.deadline = out.Wake
 	}
-	s.records, s.successes = append(s.records, out.Records...), append(s.successes, out.Successes...)
+	s.records = append(s.records, out.Records...)
+	s.backlog.Add(out, s.engine.Done())
 	s.untold.add(out)
 	if slices.ContainsFunc(out.Records, isDecision) {
 		p.decided++

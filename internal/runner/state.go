@@ -40,7 +40,7 @@ type state struct {
 	records        []engine.Record
 	unstoredSource *compile.Source
 
-	successes []engine.Success
+	backlog   reuse.Backlog
 	untold    untold
 	questions []*openQuestion
 	children  *tracker.Tracker
@@ -69,6 +69,10 @@ func (p *pass) load() error {
 			return err
 		}
 		s.unstoredSource, s.untold.started = s.source, true
+	}
+	// Today's compiler lays out a pod for today's launcher.
+	if s.source.Compiler < compile.Version {
+		s.source.Settings.TakeImages(p.cluster.Settings())
 	}
 	p.parentTrace = s.source.ParentTrace
 	noted := replayNotes{closed: map[string]tracker.Closed{}, open: map[string]*openChild{}}

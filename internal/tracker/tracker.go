@@ -143,6 +143,9 @@ func (t *Tracker) Reported() (uids map[types.UID]bool, createsLandBy time.Time) 
 // Launch begins to follow a child. One that an earlier leader launched is resumed, and may exist already.
 func (t *Tracker) Launch(launch engine.Launch, resumed bool) {
 	t.launches++
+	if launch.Child.Kind == "" {
+		launch.Child.Kind = t.kindOfAdopted(launch)
+	}
 	e := &entry{launch: launch, kind: t.Children[launch.Child.Kind]}
 	e.State = State{Kind: launch.Child.Kind, Name: launch.Name, Cluster: launch.Place, UID: types.UID(launch.UID), Since: t.Clock.Now(), TimeoutFrom: launch.At}
 	e.Drainable = e.Kind == children.PipelineRun && !launch.Finally
@@ -161,6 +164,19 @@ func (t *Tracker) Launch(launch engine.Launch, resumed bool) {
 		t.observeCached(e)
 	}
 	t.resync.soon(t.Clock.Now())
+}
+
+// kindOfAdopted looks for a child of which a migrated run knows only the name.
+func (t *Tracker) kindOfAdopted(launch engine.Launch) string {
+	if launch.Place != "" {
+		return children.ManifestWork
+	}
+	for _, kind := range []string{children.PipelineRun, children.CustomRun} {
+		if _, cached := t.Children[kind].Cached(t.namespaceOf(""), launch.Name); cached {
+			return kind
+		}
+	}
+	return children.TaskRun
 }
 
 // Cancel stops a child.

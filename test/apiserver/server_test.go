@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"log"
 	"net"
+	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -46,6 +49,13 @@ func TestMain(m *testing.M) {
 	if err := errors.Join(flag.Set("test.parallel", "10"), os.Setenv(system.NamespaceEnvKey, systemNamespace)); err != nil {
 		log.Fatal(err)
 	}
+	// A cached task has its image looked up, and no test may reach a public registry.
+	remote.DefaultTransport = &http.Transport{Proxy: func(request *http.Request) (*url.URL, error) {
+		if !net.ParseIP(request.URL.Hostname()).IsLoopback() {
+			return nil, errors.New("only a local registry may be asked")
+		}
+		return nil, nil
+	}}
 	bin := os.Getenv("WEFT_BIN")
 	if bin == "" {
 		m.Run()

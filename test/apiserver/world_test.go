@@ -57,7 +57,7 @@ metadata: {name: work}
 spec:
   params: [{name: input, type: string, default: ""}]
   results: [{name: output, type: string}]
-  steps: [{name: work, image: busybox, script: echo first}]
+  steps: [{name: work, image: "busybox:1.36", script: echo first}]
 `
 
 // The Graphs that many tests run.

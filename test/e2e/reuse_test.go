@@ -46,12 +46,12 @@ tasks:
       results: [{name: out}]
       steps:
         - image: busybox
-          envFrom: [{configMapRef: {name: mended, optional: true}}]
+          envFrom: [{secretRef: {name: mended, optional: true}}]
           script: test $(params.value) != b -o -n "$MENDED" && printf $(params.value) >$(results.out.path)
 results: [{name: all, value: "$(tasks.each.results.out[*])"}]`))
 	expectFailure(t, &ns.FinishedCustomRun(startRun(ns, "first", "")).Status, "Failed", `first "b"`)
 
-	ns.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: mended}, data: {MENDED: 'yes'}}")
+	ns.Apply("{apiVersion: v1, kind: Secret, metadata: {name: mended}, stringData: {MENDED: 'yes'}}")
 	second := ns.SucceededCustomRun(startRun(ns, "second", ""))
 	expectAttempts(t, ns.Children("second"), map[string]int{"each[b]": 1})
 	expectEqual(t, "results", harness.Results(second), map[string]string{"all": `["a","b","c"]`})
@@ -167,7 +167,8 @@ func cacheEntries(t *testing.T, ns *harness.Namespace) []v1alpha1.CacheEntry {
 func TestCacheMissesSayWhy(t *testing.T) {
 	ns := setUp(t)
 	ns.Apply(dataClaim + "\n---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: other}}")
-	task := cachedTask{image: "busybox", env: "fast", param: "one", account: "default"}
+	const onClaim = `, whose files are now on claim "data"`
+	task := cachedTask{image: "busybox:1.36", env: "fast", param: "one", account: "default"}
 	renewClaim := func() {
 		claims := ns.Kube.CoreV1().PersistentVolumeClaims(ns.Name)
 		ns.Check(ns.Tekton.TektonV1().TaskRuns(ns.Name).DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
@@ -184,12 +185,12 @@ func TestCacheMissesSayWhy(t *testing.T) {
 	}{
 		{func() {}, "the cache has no entry for it"},
 		{func() {}, "the cache, stored by run run-0"},
-		{func() { task.env = "slow" }, "an environment variable changed since run run-0 cached it"},
-		{func() { task.image = "alpine" }, "an image changed since run run-2 cached it"},
-		{func() { task.param = "two" }, "param value changed since run run-3 cached it"},
-		{func() { task.account = "other" }, "the service account changed since run run-4 cached it"},
-		{func() { task.cache = "key: v2" }, "cache.key changed since run run-5 cached it"},
-		{renewClaim, "the claim of workspace data changed since run run-6 cached it"},
+		{func() { task.env = "slow" }, "an environment variable changed since run run-0" + onClaim},
+		{func() { task.image = "busybox:1.37.0" }, "an image changed since run run-2" + onClaim},
+		{func() { task.param = "two" }, "param value changed since run run-3" + onClaim},
+		{func() { task.account = "other" }, "the service account changed since run run-4" + onClaim},
+		{func() { task.cache = "key: v2" }, "cache.key changed since run run-5" + onClaim},
+		{renewClaim, "the claim of workspace data changed since run run-6" + onClaim},
 		{func() { task.cache = "key: v2, ignoreWorkspaces: true" }, "the claim of workspace data changed since run run-7 cached it"},
 		{renewClaim, "the cache, stored by run run-8"},
 	} {
@@ -219,6 +220,9 @@ tasks:
 results: [{name: first, value: "$(tasks.work.results.list[0])"}]`))
 	first := ns.SucceededCustomRun(startRun(ns, "first", ""))
 	expectEqual(t, "type of the result", ns.Children("first")["work"][0].TaskRun.Status.Results[0].Type, tektonv1.ResultsTypeArray)
+	if image := ns.Children("first")["work"][0].TaskRun.Spec.TaskSpec.Steps[0].Image; !strings.HasPrefix(image, "busybox@sha256:") {
+		t.Errorf("it ran %s, and not the digest that was keyed", image)
+	}
 	ns.Check(ns.Tekton.TektonV1beta1().CustomRuns(ns.Name).Delete(t.Context(), "first", metav1.DeleteOptions{}))
 
 	expectEqual(t, "results", harness.Results(ns.SucceededCustomRun(startRun(ns, "second", ""))), harness.Results(first))

@@ -35,8 +35,6 @@ type World struct {
 	// Inherited is a compile.Inherited.
 	Inherited string
 	Configure func(*config.Settings)
-	// Compiler is the compile.Version that the run began under, if not the present one.
-	Compiler int
 	// Library holds the spec of each definition in the namespace, by "Kind/name".
 	Library map[string]string
 	// LibraryMetadata holds their labels and annotations.
@@ -129,7 +127,7 @@ func (w World) source(tb testing.TB) *compile.Source {
 	meta := metav1.ObjectMeta{Name: "run"}
 	check(tb, yaml.UnmarshalStrict([]byte(w.Metadata), &meta))
 	source := &compile.Source{
-		Compiler: cmp.Or(w.Compiler, compile.Version), Started: Start, Name: meta.Name, Namespace: "team", UID: "run-uid",
+		Compiler: compile.Version, Started: Start, Name: meta.Name, Namespace: "team", UID: "run-uid",
 		Labels: meta.Labels, Annotations: meta.Annotations, PodTemplate: w.PodTemplate.DeepCopy(), Settings: config.Defaults(),
 	}
 	check(tb, json.Unmarshal(JSON(tb, w.Spec), &source.Spec))
@@ -146,7 +144,7 @@ func (w World) source(tb testing.TB) *compile.Source {
 
 func (w World) answer(tb testing.TB, question plan.Question, age time.Duration) engine.Event {
 	tb.Helper()
-	if question.Kind == compile.KindClaim {
+	if slices.Contains([]string{compile.KindClaim, compile.KindParent, compile.KindConfigMapDigest, compile.KindImageDigest}, question.Kind) {
 		return engine.Answered{Question: question, Answer: []byte("{}")}
 	}
 	if question.Kind == compile.KindPlacement {
@@ -154,10 +152,8 @@ func (w World) answer(tb testing.TB, question plan.Question, age time.Duration) 
 		check(tb, err)
 		return engine.Answered{Question: question, Answer: answer}
 	}
-	key, optional := question.Kind+"/"+question.Name, question.Kind == compile.KindPipelineSnapshot
-	if optional {
-		key = compile.KindPipeline + "/" + question.Name
-	}
+	kind, optional := compile.SnapshotKind(question)
+	key := kind + "/" + question.Name
 	spec, found := w.Library[key]
 	if !found || w.EmptyLibraryAfter > 0 && age >= w.EmptyLibraryAfter {
 		if optional {

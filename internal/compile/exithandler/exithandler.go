@@ -36,8 +36,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 				return problems.Outcome(subject)
 			}
 			return subpipeline.Prepare(source, spec.Body, nil, func(template subpipeline.Template) plan.Body {
-				// Like finally, clean-up is never taken from an earlier run.
-				template.NeverReuse = true
+				template.NeverReuse = plan.CleanupAlwaysRuns
 				return template.Body(plan.Child{Name: childName}, func(run *tektonv1.PipelineRun) {
 					delete(run.Labels, tekton.MemberOfLabelKey)
 					run.Spec.Params = children.Params(source.Spec.Params)

@@ -51,7 +51,7 @@ func (v *values) body() (plan.Body, error) {
 		return v.offerWait(shared, gate), err
 	case t.Approval != nil:
 		gate, err := v.approval()
-		return shared.hold(gate), err
+		return v.offerApproval(shared, gate), err
 	}
 	in, err := v.inputs()
 	in.sharing = shared

@@ -69,11 +69,9 @@ func (v *values) sharing() (s sharing, err error) {
 		}
 	}
 	cache := v.task.Cache
-	if cache == nil {
+	// Each round of a repeat must look again.
+	if cache == nil || v.polling {
 		return s, nil
-	}
-	if _, named := v.task.questionFor(true); named && !v.embedsTasks() {
-		return s, errors.New("cache cannot see a change to a referenced Task while embed-tasks is false; use taskSpec, or remove cache")
 	}
 	s.cache = &plan.Cache{TTL: defaultCacheTTL, Subject: v.name, IgnoreClaims: cache.IgnoreWorkspaces}
 	if cache.TTL != nil {
@@ -82,6 +80,7 @@ func (v *values) sharing() (s sharing, err error) {
 	if s.cache.Key, err = v.expander().Text(cache.Key); err != nil {
 		return s, fmt.Errorf("cache.key: %w", err)
 	}
+	s.cache.Vouched = s.cache.Key != ""
 	return s, nil
 }
 
@@ -102,19 +101,28 @@ func (s sharing) hold(body plan.Body) plan.Body {
 // offer looks a child up before it waits for its locks.
 func (v *values) offer(in inputs, child plan.Child) plan.Body {
 	held := in.hold(children.Inherit(v.source, in.pipeline.Into(child), children.Options{InFinally: in.inFinally}))
-	if v.polling {
-		return held
+	return reuse.Offer(v.source, child, in.bindings(), plan.Reusable{Never: v.never(), Cache: in.cache, Then: held})
+}
+
+func (v *values) never() string {
+	if v.neverReuse || v.task.Reuse == v1alpha1.ReuseNever {
+		return "it has reuse: never"
 	}
-	return reuse.Offer(v.source, child, in.bindings(), plan.Reusable{Never: in.neverReuse, Cache: in.cache, Then: held})
+	return ""
 }
 
 func (v *values) offerWait(s sharing, gate plan.Gate) plan.Body {
-	if v.polling {
+	describe := func(plan.Facts) (plan.Description, error) {
+		return plan.Description{Fingerprint: plan.Fingerprint{"the wait": reuse.Hash(gate)}}, nil
+	}
+	return plan.Reusable{Describe: describe, Never: v.never(), Then: s.hold(gate)}
+}
+
+// offerApproval lets no other run reuse an approval. A retry within the run keeps it, unless it has reuse: never.
+func (v *values) offerApproval(s sharing, gate plan.Body) plan.Body {
+	if v.never() == "" {
 		return s.hold(gate)
 	}
-	return plan.Reusable{
-		Fingerprint: func() (plan.Fingerprint, error) { return plan.Fingerprint{"the wait": reuse.Hash(gate)}, nil },
-		Never:       v.neverReuse || v.task.Reuse == v1alpha1.ReuseNever,
-		Then:        s.hold(gate),
-	}
+	describe := func(plan.Facts) (plan.Description, error) { return plan.Description{}, nil }
+	return plan.Reusable{Describe: describe, Never: v.never(), Then: s.hold(gate)}
 }

@@ -134,7 +134,7 @@ pipelineSpec:
 func TestTheClusterIsInTheFingerprint(t *testing.T) {
 	fingerprint := func(cluster string, placements compiletest.Placements) string {
 		trace := play(t, world{Placements: placements, Embedded: `tasks: [{name: t, taskRef: {name: echo}, cluster: ` + cluster + `}]`})
-		return reuse.Hash(reuse.Of(trace.Children["t"][0], nil))
+		return reuse.Hash(reuse.Of(trace.Children["t"][0], nil, ""))
 	}
 	if east := fingerprint("{name: east}", nil); east == fingerprint("{name: west}", nil) || east == fingerprint("null", nil) {
 		t.Error("work on one cluster would stand in for work on another")

@@ -193,7 +193,7 @@ func traced(t *testing.T, run, code string) plan.Reusable {
 
 func TestFingerprintFollowsTheCodeAndNotTheRun(t *testing.T) {
 	fingerprint := func(run, code string) plan.Fingerprint {
-		parts, err := traced(t, run, code).Fingerprint()
+		parts, err := compiletest.Fingerprint(traced(t, run, code))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -17,9 +17,6 @@ import (
 	"weft.dev/weft/internal/plan"
 )
 
-// since is the first compile.Version that takes snapshots.
-const since = 2
-
 // Pipeline is what a pipelineRef led to. The zero value leaves the reference to Tekton.
 type Pipeline struct {
 	name  string
@@ -28,16 +25,17 @@ type Pipeline struct {
 
 // Take goes on with the Pipeline that ref names, if it names one that exists. Tekton reports one that does not.
 func Take(source *compile.Source, ref *tektonv1.PipelineRef, then func(Pipeline) plan.Body) plan.Body {
-	if source.Compiler < since || !source.Settings.EmbedTasks || source.Preview != nil || ref == nil || ref.Resolver != "" {
+	if !source.Settings.EmbedTasks || source.Preview != nil || ref == nil || ref.Resolver != "" {
 		return then(Pipeline{})
 	}
-	return compile.Read(plan.Question{Kind: compile.KindPipelineSnapshot, Name: ref.Name}, func(found compile.Definition) plan.Body {
-		return then(Pipeline{ref.Name, found})
-	})
+	return plan.Ask{Questions: []plan.Question{compile.Snapshot(compile.KindPipeline, ref.Name)}, Then: func(answers [][]byte) plan.Body {
+		pipeline := Pipeline{name: ref.Name}
+		_ = json.Unmarshal(answers[0], &pipeline.found) // with no answer, the reference is left to Tekton
+		return then(pipeline)
+	}}
 }
 
-// Into has a child embed the Pipeline that it names. Fingerprint the child as it was,
-// or no success of an earlier release would be reused.
+// Into has a child embed the Pipeline that it names. Fingerprint the child as it was, so that a miss names the Pipeline.
 func (p Pipeline) Into(child plan.Child) plan.Child {
 	if len(p.found.Spec.Raw) == 0 {
 		return child

@@ -6,7 +6,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"sigs.k8s.io/yaml"
 
 	"weft.dev/weft/internal/compile"
@@ -66,7 +65,6 @@ func TestEveryAttemptRunsTheSamePipeline(t *testing.T) {
 		want string
 	}{
 		{"as it was first read", func(*compiletest.World) {}, embedded},
-		{"a run of version 1 names it", func(w *compiletest.World) { w.Compiler = 1 }, named},
 		{"so does one without embed-tasks", func(w *compiletest.World) { w.Configure = func(s *config.Settings) { s.EmbedTasks = false } }, named},
 		{"a missing one is left to Tekton", func(w *compiletest.World) { w.Library = nil }, named},
 	} {
@@ -99,24 +97,5 @@ func TestChildHasTheMetadataThatTektonWouldGiveIt(t *testing.T) {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
-	}
-}
-
-func TestSuccessesOfVersion1AreStillReused(t *testing.T) {
-	fingerprint := func(version int) plan.Fingerprint {
-		source := &compile.Source{Compiler: version, Name: "run", Settings: config.Defaults()}
-		source.Spec.CustomRef = &v1beta1.TaskRef{Name: "build"}
-		body := pipeline.Compile(source)(plan.Tries{})
-		if ask, asks := body.(plan.Ask); asks {
-			body = ask.Then([][]byte{compiletest.JSON(t, `spec: {tasks: [{name: compile, taskRef: {name: go}}]}`)})
-		}
-		parts, err := body.(plan.Reusable).Fingerprint()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return parts
-	}
-	if diff := cmp.Diff(fingerprint(1), fingerprint(compile.Version)); diff != "" {
-		t.Errorf("(-then +now):\n%s", diff)
 	}
 }

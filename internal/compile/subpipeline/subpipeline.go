@@ -50,8 +50,8 @@ type Template struct {
 	// Tasks are the body's, finally included, unless a resolver has them.
 	Tasks []tektonv1.PipelineTask
 	Needs []plan.Object
-	// NeverReuse keeps a resume from skipping them.
-	NeverReuse bool
+	// NeverReuse, if set, says why a resume may not skip them.
+	NeverReuse string
 
 	metadata children.Metadata
 }

@@ -75,6 +75,8 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 				children.TaskRun: taskRuns, children.PipelineRun: pipelineRuns, children.CustomRun: customRuns,
 				children.ClaimChangeKind: child.ClaimChanges{Client: kubeclient.Get(ctx).CoreV1()},
 			}},
+			Tekton:      tekton,
+			Settings:    settings,
 			Approvals:   approvals,
 			Cache:       entries,
 			Telemetry:   telemetry,

@@ -23,7 +23,7 @@ func claimTask(marker, parameters string) task {
 func changeOf(t *testing.T, k task) *children.ClaimChange {
 	t.Helper()
 	c := k.compile(t)
-	if c.Fingerprint != nil || c.child.Build == nil {
+	if c.Describe != nil || c.child.Build == nil {
 		t.Fatalf("want a child that is never reused; got %+v", c)
 	}
 	change, err := c.child.Build(plan.Attempt{Name: "run-claim"})

@@ -110,6 +110,8 @@ func (k task) compile(t *testing.T) (c compiled) {
 	}
 }
 
+func (c compiled) Fingerprint() (plan.Fingerprint, error) { return compiletest.Fingerprint(c.Reusable) }
+
 // taskRun builds the child, and has Tekton validate it.
 func (c compiled) taskRun(t *testing.T) *tektonv1.TaskRun {
 	t.Helper()

@@ -23,7 +23,7 @@ func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
 		body.Stale = spilledToVolume
 	}
 	if j.Caching.Enabled && j.Executor.Container != nil && !volumes.passing {
-		body.Cache = &plan.Cache{TTL: cacheTTL, Subject: j.Pipeline, Key: d.cacheKey}
+		body.Cache = &plan.Cache{TTL: cacheTTL, Subject: j.Pipeline, Key: d.cacheKey, Vouched: j.Caching.Key != ""}
 	}
 	keyed := body.Cache != nil && j.Caching.Key != ""
 	claims := slices.Clone(volumes.claims)
@@ -42,13 +42,29 @@ func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
 			j.addSurroundings(&spec, d)
 		}
 		spec.Workspaces = claims
-		return &tektonv1.TaskRun{Spec: spec}, nil
+		return &reuse.Container{Same: spec, Pod: j.authoredPod(d, volumes)}, nil
 	}}
 	return reuse.OfferWithModes(j.Source, essence, claims, func(modes children.AccessModes) plan.Reusable {
 		body := body
 		body.Then = children.Inherit(j.Source, child, children.Options{AccessModes: modes, FromContainer: true})
 		return body
 	})
+}
+
+// authoredPod leaves out the launcher, and the artifacts' volume, where each execution has a folder of its own.
+func (j Job) authoredPod(d *draft, volumes storage) tektonv1.TaskRunSpec {
+	main := d.main
+	main.Command = []string{"the launcher"} // so Tekton looks up no entrypoint
+	if j.Executor.Container == nil {
+		main.Image = ""
+	}
+	main.VolumeMounts = slices.DeleteFunc(slices.Concat(main.VolumeMounts, volumes.mounts), func(mount corev1.VolumeMount) bool {
+		return mount.MountPath == protocol.ArtifactsDir
+	})
+	return tektonv1.TaskRunSpec{
+		TaskSpec:           &tektonv1.TaskSpec{Steps: append(slices.Clip(d.before), main), Sidecars: d.sidecars, Volumes: d.volumes},
+		ServiceAccountName: j.Source.Spec.ServiceAccountName, PodTemplate: d.templateOver(j.Source.PodTemplate),
+	}
 }
 
 func spilledToVolume(earlier plan.Outcome) string {

@@ -15,7 +15,7 @@ type CacheEntry struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec is the success. The entry's name is a hash of its fingerprint.
+	// Spec is the success. The entry's name is a hash of its fingerprint or, if it wrote to a claim, of its node and folders.
 	Spec CacheEntrySpec `json:"spec"`
 }
 
@@ -33,6 +33,26 @@ type CacheEntrySpec struct {
 	Stored metav1.MicroTime `json:"stored"`
 	// Expires is when the entry stops counting.
 	Expires metav1.MicroTime `json:"expires"`
+	// Path is the node's, in that run.
+	Path string `json:"path,omitempty"`
+	// Execution identifies the child that did the work.
+	Execution string `json:"execution,omitempty"`
+	// Mounts are the folders whose files must be as the work left them.
+	Mounts []CacheMount `json:"mounts,omitempty"`
+	// Node names the same node in any run. It is set with Mounts.
+	Node string `json:"node,omitempty"`
+	// Unusable, if set, says why the entry gives no hit, as when another task has written to its folders.
+	Unusable string `json:"unusable,omitempty"`
+}
+
+// CacheMount is a folder of a PersistentVolumeClaim.
+type CacheMount struct {
+	// Claim is the claim's name.
+	Claim string `json:"claim"`
+	// Path is the folder, or empty for the whole claim.
+	Path string `json:"path,omitempty"`
+	// ReadOnly is set if the work could not write there.
+	ReadOnly bool `json:"readOnly,omitempty"`
 }
 
 // CacheEntryList is a list of CacheEntries.

@@ -100,7 +100,7 @@ type GraphTask struct {
 	Locks []Lock `json:"locks,omitempty"`
 	// Cache reuses a success of the same Task with the same inputs, from any run of the namespace.
 	Cache *Cache `json:"cache,omitempty"`
-	// Reuse, if never, runs this task and all inside it again when a run is resumed.
+	// Reuse, if never, runs this task and all inside it again when a run is resumed or a graph around it is retried.
 	Reuse string `json:"reuse,omitempty"`
 
 	// Cluster runs the task's TaskRun or PipelineRun on another cluster, through Open Cluster Management.
@@ -130,6 +130,7 @@ type Cache struct {
 	// TTL is how long a success counts, such as 12h. The default is 168h.
 	TTL *metav1.Duration `json:"ttl,omitempty"`
 	// Key is text, usually with references, that must also be the same: what the task reads but is not passed.
+	// It vouches for the task's images, and for the files on the claims that it only reads.
 	Key string `json:"key,omitempty"`
 	// IgnoreWorkspaces reuses a success although a claim is another, for a task whose results are all its output.
 	IgnoreWorkspaces bool `json:"ignoreWorkspaces,omitempty"`

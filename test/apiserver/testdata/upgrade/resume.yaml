@@ -1,4 +1,5 @@
 # The new release resumes a run that failed under the old one, so each kind of child must have the same fingerprint.
+# The two Pipelines miss, since the old one did not record what they name.
 before:
   objects:
     - apiVersion: v1
@@ -52,7 +53,11 @@ children:
   - failed/check
   - failed/ticket
   - failed/publish
+  - by-key/index
+  - by-key/check
   - by-key/publish
+  - by-name/index
+  - by-name/check
   - by-name/publish
 runs:
   failed: {reason: Failed}

@@ -1,0 +1,11 @@
+package compiletest
+
+import (
+	"weft.dev/weft/internal/plan"
+)
+
+// Fingerprint gives a body's, in a namespace that has nothing that it names.
+func Fingerprint(body plan.Reusable) (plan.Fingerprint, error) {
+	description, err := body.Describe(plan.Facts{Answer: func(plan.Question) []byte { return []byte("{}") }})
+	return description.Fingerprint, err
+}

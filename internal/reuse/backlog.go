@@ -1,0 +1,93 @@
+package reuse
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/plan"
+)
+
+// Backlog holds, in order, what a run has still to tell the cache.
+type Backlog struct {
+	items []backlogItem
+	// beginnings counts the writes in it that have not ended.
+	beginnings int
+	ended      bool
+}
+
+// backlogItem is a success, a write or, with neither, the run's end.
+type backlogItem struct {
+	success *engine.Success
+	write   *engine.Write
+}
+
+// Add takes a step's successes first, since a finally that the same step began may undo them.
+func (b *Backlog) Add(out engine.Output, runEnded bool) {
+	for _, success := range out.Successes {
+		b.items = append(b.items, backlogItem{success: &success})
+	}
+	for _, write := range out.Writes {
+		b.addWrite(&write)
+	}
+	if runEnded && !b.ended {
+		b.items, b.ended = append(b.items, backlogItem{}), true
+	}
+}
+
+func (b *Backlog) addWrite(write *engine.Write) {
+	if b.items = append(b.items, backlogItem{write: write}); write.Ended == engine.NotEnded {
+		b.beginnings++
+	}
+}
+
+// Empty reports whether the cache has been told all.
+func (b *Backlog) Empty() bool { return len(b.items) == 0 }
+
+// HoldsChildren reports whether a child must wait, because the cache may still offer files that it would replace.
+func (b *Backlog) HoldsChildren() bool { return b.beginnings > 0 }
+
+// DropSuccesses gives up on what costs only a later miss, and reports whether there was any.
+func (b *Backlog) DropSuccesses() bool {
+	had := len(b.items)
+	b.items = slices.DeleteFunc(b.items, func(item backlogItem) bool { return item.success != nil })
+	return len(b.items) < had
+}
+
+// Send changes about limit entries. After an error, the item that failed is still the first.
+func (b *Backlog) Send(ctx context.Context, memory *Memory, limit int, now time.Time) error {
+	recent := map[plan.Question][]byte{}
+	for limit > 0 && !b.Empty() {
+		var err error
+		switch item := b.items[0]; {
+		case item.success != nil:
+			limit, err = limit-1, memory.store(ctx, item.success, recent)
+		case item.write != nil:
+			var changed int
+			changed, err = memory.Cache.note(ctx, memory.Source.Namespace, item.write, limit, now)
+			if limit -= changed; limit <= 0 {
+				return err
+			}
+		default:
+			var writes []*engine.Write
+			writes, err = memory.leaveParent(ctx)
+			for _, write := range writes {
+				b.addWrite(write)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		b.Skip()
+	}
+	return nil
+}
+
+// Skip drops the first item.
+func (b *Backlog) Skip() {
+	if write := b.items[0].write; write != nil && write.Ended == engine.NotEnded {
+		b.beginnings--
+	}
+	b.items[0], b.items = backlogItem{}, b.items[1:]
+}

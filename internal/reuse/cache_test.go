@@ -1,0 +1,148 @@
+package reuse_test
+
+import (
+	"strings"
+	"testing"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+func building(commit, body string) request {
+	return request{graph: tasks(`{name: build, cache: {key: ` + commit + `}, ` + body + `}`)}
+}
+
+func TestACachedTaskRunsTheDigestThatWasKeyed(t *testing.T) {
+	const body = `params: [{name: image, value: tool}], taskSpec: {steps: [{image: "$(params.image)", script: work}]}`
+	w, r := newWorld(t), building(`""`, body)
+	for _, digest := range []string{"sha256:0a", "sha256:0b"} {
+		w.digests["tool"] = digest
+		if got := w.expect(r, "build").children["build"].(*tektonv1.TaskRun).Spec.TaskSpec.Steps[0].Image; got != "tool@"+digest {
+			t.Errorf("it ran %s, want the digest %s", got, digest)
+		}
+		w.expect(r, "")
+	}
+	w.digests["tool"] = "sha256:0c"
+	w.expect(r, "build", "build: the digest of image tool changed since run run3")
+
+	w.lookUps = 0
+	w.expect(building("vouched", body), "build")
+	if w.expect(building("vouched", body), ""); w.lookUps > 0 {
+		t.Errorf("a task with a key made %d look-ups", w.lookUps)
+	}
+}
+
+func TestAnImageThatADependencyPushesIsLookedUpAgain(t *testing.T) {
+	const test = `cache: {}, taskSpec: {steps: [{image: app, script: test}]}`
+	w := newWorld(t)
+	w.digests["app"] = "sha256:0a"
+	played := w.expect(request{
+		graph:     tasks(`{name: before, `+test+`}`, `{name: push, runAfter: [before], `+plain+`}`, `{name: after, runAfter: [push], `+test+`}`),
+		meanwhile: map[string]func(){"push": func() { w.digests["app"] = "sha256:0b" }},
+	}, "before push after")
+	if got := played.children["after"].(*tektonv1.TaskRun).Spec.TaskSpec.Steps[0].Image; got != "app@sha256:0b" {
+		t.Errorf("it ran %s, and not what was pushed", got)
+	}
+}
+
+func TestWhatChangedUnderAPodIsNotStored(t *testing.T) {
+	w, r := newWorld(t), building("k", step(`envFrom: [{configMapRef: {name: settings}}]`))
+	w.apply(library["settings"])
+	r.meanwhile = map[string]func(){"build": func() { w.apply(strings.Replace(library["settings"], "OLD", "NEW", 1)) }}
+	w.expect(r, "build")
+	w.apply(library["settings"])
+	r.meanwhile = nil
+	w.expect(r, "build")
+	w.expect(r, "")
+}
+
+func TestAWriterHitsOnlyWhileItsFilesAreItsOwn(t *testing.T) {
+	good, bad := building("good", writer), building("bad", writer)
+	with := func(r request, change func(*request)) request {
+		change(&r)
+		return r
+	}
+	for name, c := range map[string]struct {
+		between request
+		why     string
+	}{
+		"another commit":        {bad, `cache.key changed since run run3, whose files are now on claim "data"`},
+		"one that failed":       {with(bad, func(r *request) { r.failing = "build" }), "cache.key changed since run run3"},
+		"one that is uncached":  {request{graph: tasks(`{name: build, ` + writer + `}`)}, "run run3 has since run it on the same path"},
+		"one in a folder of it": {building("bad", in("a", writer)), "run run3 has since run it on the same path"},
+		"a finally":             {with(good, func(r *request) { r.graph += `finally: [{name: tidy, ` + writer + `}]` }), `task "tidy" of run3 runs after it`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.expect(good, "build")
+			w.expect(good, "")
+			w.run(c.between)
+			w.expect(good, "build", "build: "+c.why)
+			w.expect(good, "")
+		})
+	}
+	t.Run("a subPath for each commit keeps both", func(t *testing.T) {
+		w := newWorld(t)
+		w.expect(building("good", in("good", writer)), "build")
+		w.expect(building("good", in("bad", writer)), "build", "build: the subPath of workspace w changed")
+		w.expect(building("good", in("good", writer)), "")
+	})
+	t.Run("two at once keep neither", func(t *testing.T) {
+		for _, next := range []request{good, bad} {
+			w := newWorld(t)
+			w.expect(with(good, func(r *request) {
+				r.meanwhile = map[string]func(){"build": func() { w.run(bad); w.now = w.now.Add(1e9) }}
+			}), "build")
+			w.expect(next, "build")
+		}
+	})
+	t.Run("a task of the parent", func(t *testing.T) {
+		for _, after := range []bool{false, true} {
+			w := newWorld(t)
+			r := with(good, func(r *request) { r.parent = []parentTask{{name: "other", after: after, readOnly: true}} })
+			w.expect(r, "build")
+			w.expect(r, "")
+			r.parent[0].readOnly = false
+			w.run(r)
+			w.expect(r, "build", `build: task "other" of PipelineRun ci-run`)
+		}
+	})
+	t.Run("a run inside another", func(t *testing.T) {
+		w, nested := newWorld(t), with(good, func(r *request) { r.annotations = map[string]string{weft.DepthAnnotation: "1"} })
+		w.expect(good, "build")
+		w.expect(nested, "build", "build: its run is inside another")
+	})
+}
+
+func TestAReaderMissesAfterItsInputWasWritten(t *testing.T) {
+	graph := func(key string) request {
+		return request{graph: tasks(`{name: fetch, `+writer+`}`, `{name: test, runAfter: [fetch], cache: {key: "`+key+`"}, `+reader+`}`)}
+	}
+	w := newWorld(t)
+	w.expect(graph(""), "fetch test")
+	w.expect(graph(""), "fetch test", "test: what earlier tasks wrote to its claim changed")
+	w.expect(graph("commit"), "fetch test")
+	w.expect(graph("commit"), "fetch")
+}
+
+func TestIgnoreWorkspacesForgetsOnlyTheVolume(t *testing.T) {
+	on := func(claim, subPath string) request {
+		return request{claim: claim, graph: tasks(`{name: build, cache: {ignoreWorkspaces: true}, ` + in(subPath, writer) + `}`)}
+	}
+	w := newWorld(t)
+	w.expect(on("data", "a"), "build")
+	w.expect(on("spare", "a"), "")
+	w.expect(on("data", "b"), "build", "build: the subPath of workspace w changed")
+}
+
+func TestANewClaimOfTheSameNameMisses(t *testing.T) {
+	const asVolume = `taskSpec: {volumes: [{name: v, persistentVolumeClaim: {claimName: data}}], steps: [{image: "tool:1", script: work, volumeMounts: [{name: v, mountPath: /v}]}]}`
+	for body, why := range map[string]string{writer: "the claim of workspace w changed", asVolume: "claim data changed"} {
+		w := newWorld(t)
+		w.expect(building("k", body), "build")
+		w.expect(building("k", body), "")
+		w.apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, uid: second}}`)
+		w.expect(building("k", body), "build", "build: "+why)
+	}
+}

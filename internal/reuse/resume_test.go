@@ -1,0 +1,127 @@
+package reuse_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+// Bodies of a task. The graph's workspace w is a claim.
+const (
+	plain   = `taskSpec: {steps: [{image: "tool:1", script: work}]}`
+	writer  = `workspaces: [{name: w}], taskSpec: {workspaces: [{name: w}], steps: [{image: "tool:1", script: write}]}`
+	reader  = `workspaces: [{name: w}], taskSpec: {workspaces: [{name: w, readOnly: true}], steps: [{image: "tool:1", script: read}]}`
+	failing = `{name: last, runAfter: [first], ` + plain + `}`
+)
+
+func in(subPath, body string) string {
+	return strings.Replace(body, "[{name: w}], taskSpec", "[{name: w, subPath: "+subPath+"}], taskSpec", 1)
+}
+
+func tasks(entries ...string) string { return "tasks: [" + strings.Join(entries, ", ") + "]\n" }
+
+func TestADependencyMustBeTheSameWork(t *testing.T) {
+	build := func(version string) string {
+		return tasks(`{name: build, cache: {}, params: [{name: v, value: `+version+`}], `+plain+`}`, `{name: first, runAfter: [build], `+plain+`}`, failing)
+	}
+	loop := func(items string) string {
+		return tasks(`{name: each, forEach: {items: `+items+`}, `+plain+`}`, `{name: first, runAfter: [each], `+plain+`}`, failing)
+	}
+	t.Run("an edited one that hits the cache is not", func(t *testing.T) {
+		w := newWorld(t)
+		w.expect(request{graph: build("new")}, "build first last")
+		w.expect(request{graph: build("old"), failing: "last"}, "build first last")
+		w.expect(request{graph: build("new"), resume: "run2"}, "first last", "first: it depends on build, which is not the same work")
+	})
+	t.Run("nor is a loop that lost an item", func(t *testing.T) {
+		w := newWorld(t)
+		w.expect(request{graph: loop("[a, b]"), failing: "last"}, "each[a] each[b] first last")
+		w.expect(request{graph: loop("[b, a]"), resume: "run1", failing: "last"}, "last")
+		w.expect(request{graph: loop("[a]"), resume: "run2"}, "first last", "first: it depends on each")
+	})
+}
+
+func TestAnIterationIsMatchedByItsItem(t *testing.T) {
+	long := strings.Repeat("x", 200)
+	loop := func(items string) string {
+		return tasks(`{name: each, forEach: {items: ` + items + `}, ` + plain + `}`)
+	}
+	w := newWorld(t)
+	w.expect(request{graph: loop(`[` + long + `1, "[2]", ` + long + `3]`), failing: "each[#2]"}, "each[#0] each[#1] each[#2]")
+	w.expect(request{graph: loop(`[` + long + `3, ` + long + `4, "[2]", ` + long + `1]`), resume: "run1"}, "each[#0] each[#1]")
+}
+
+func TestWhatRanAfterASuccessMayUndoIt(t *testing.T) {
+	const byFinally, byParent = `first: task "tidy" of run1 runs after it with claim "data" writable; if that task only reads there, make its workspace readOnly`, `first: task "other" of PipelineRun ci-run`
+	for _, c := range []struct {
+		name, first, tidy, ignore string
+		parent                    parentTask
+		why                       string
+	}{
+		{name: "a finally that may write", first: writer, tidy: writer, why: byFinally},
+		{name: "also where the task only read", first: reader, tidy: writer, why: byFinally},
+		{name: "to a folder inside", first: in("a", writer), tidy: in("a/b", writer), why: byFinally},
+		{name: "but not one beside", first: in("a", writer), tidy: in("ab", writer)},
+		{name: "nor one that only reads", first: writer, tidy: reader},
+		{name: "nor one that was skipped", first: writer, tidy: `when: [{cel: "false"}], ` + writer},
+		{name: "nor under --ignore-changes", first: writer, tidy: writer, ignore: "first"},
+		{name: "a task of the parent, before the graph", first: writer, parent: parentTask{name: "other"}, why: byParent},
+		{name: "or after it", first: writer, parent: parentTask{name: "other", after: true}, why: byParent},
+		{name: "unless it only reads", first: writer, parent: parentTask{name: "other", readOnly: true}},
+		{name: "or has a folder of its own", first: in("a", writer), parent: parentTask{name: "other", subPath: "b"}},
+		{name: "or was skipped", first: writer, parent: parentTask{name: "other", after: true, skipped: true}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			w, r := newWorld(t), request{graph: tasks(`{name: first, `+c.first+`}`, failing), failing: "last"}
+			if c.tidy != "" {
+				r.graph += `finally: [{name: tidy, ` + c.tidy + `}]`
+			} else {
+				r.parent = []parentTask{c.parent}
+			}
+			w.run(r)
+			r.resume, r.ignore, r.failing = "run1", c.ignore, ""
+			resumed := w.run(r)
+			_, why, undone := strings.Cut(c.why, ": ")
+			if got := resumed.Find("first").NotReused; slices.Contains(resumed.ran, "first") != undone || !strings.Contains(got, why) {
+				t.Errorf("the resume ran %q, and first because %q; want %q", resumed.ran, got, why)
+			}
+		})
+	}
+}
+
+func TestAnotherRunOfTheTaskReplacesItsFiles(t *testing.T) {
+	build := func(commit string) string {
+		return tasks(`{name: first, params: [{name: commit, value: `+commit+`}], `+writer+`}`, failing)
+	}
+	w := newWorld(t)
+	w.apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: spare, uid: second}}`)
+	w.expect(request{graph: build("good"), failing: "last"}, "first last")
+	w.expect(request{graph: build("bad"), claim: "spare"}, "first last")
+	w.expect(request{graph: build("good"), resume: "run1", failing: "last"}, "last")
+	w.expect(request{graph: build("bad")}, "first last")
+	w.expect(request{graph: build("good"), resume: "run3"}, "first last", `first: run run4 has since run it on the same path of claim "data"`)
+}
+
+func TestARetryKeepsOnlyWhatStands(t *testing.T) {
+	for name, c := range map[string]struct{ first, tidy, ran string }{
+		"a success":           {writer, reader, "first last tidy last tidy"},
+		"not one undone":      {writer, writer, "first last tidy first last tidy"},
+		"nor one never to be": {"reuse: never, " + plain, plain, "first last tidy first last tidy"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			graph := tasks(`{name: first, `+c.first+`}`, failing) + `finally: [{name: tidy, cache: {}, ` + c.tidy + `}]`
+			newWorld(t).expect(request{graph: graph, retries: 1, failing: "last"}, c.ran)
+		})
+	}
+}
+
+func TestAnEditedFinallyMakesItsGraphOtherWork(t *testing.T) {
+	graph := func(version string) string {
+		report := `{name: report, params: [{name: v, value: ` + version + `}], ` + plain + `}`
+		return tasks(`{name: suite, graphSpec: {tasks: [{name: test, `+plain+`}], finally: [`+report+`]}}`, `{name: first, runAfter: [suite], `+plain+`}`, failing)
+	}
+	w := newWorld(t)
+	w.expect(request{graph: graph("old"), failing: "last"}, "suite/test suite/report first last")
+	w.expect(request{graph: graph("old"), resume: "run1", failing: "last"}, "suite/report last")
+	w.expect(request{graph: graph("new"), resume: "run2"}, "suite/report first last", "first: it depends on suite")
+}

@@ -1,0 +1,71 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"weft.dev/weft/test/harness"
+)
+
+const (
+	ownClaim   = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 16Mi}}}}`
+	onOwnClaim = "workspaces: [{name: w, persistentVolumeClaim: {claimName: data}}]"
+	// prepareAndCheck fails once, and then needs the file that prepare left.
+	prepareAndCheck = `
+workspaces: [{name: w}]
+tasks:
+  - {name: prepare, taskSpec: {steps: [{image: busybox, script: "touch $(workspaces.w.path)/ready"}]}}
+  - name: check
+    runAfter: [prepare]
+    taskSpec: {steps: [{image: busybox, script: "cd $(workspaces.w.path); test -e ready; test -e tried || ! touch tried"}]}`
+	removeReady = `{steps: [{image: busybox, script: "rm -f $(workspaces.w.path)/ready"}]}`
+)
+
+func TestARollbackShipsTheCommitThatItWasGiven(t *testing.T) {
+	ns := setUp(t)
+	ns.Apply(ownClaim)
+	ns.Apply(graph("main", `
+params: [{name: commit}]
+workspaces: [{name: w}]
+tasks:
+  - {name: build, cache: {key: $(params.commit)}, taskSpec: {steps: [{image: busybox, script: "printf $(params.commit) >$(workspaces.w.path)/app"}]}}
+  - name: ship
+    runAfter: [build]
+    taskSpec: {results: [{name: app}], steps: [{image: busybox, script: "cp $(workspaces.w.path)/app $(results.app.path)"}]}
+results: [{name: app, value: $(tasks.ship.results.app)}]`))
+	for _, run := range []struct {
+		name, commit string
+		builds       int
+	}{{"first", "good", 1}, {"second", "bad", 1}, {"rollback", "good", 1}, {"again", "good", 0}} {
+		ended := ns.SucceededCustomRun(startRun(ns, run.name, "", onOwnClaim, "params: [{name: commit, value: "+run.commit+"}]"))
+		expectEqual(t, "what "+run.name+" shipped", harness.Results(ended)["app"], run.commit)
+		expectEqual(t, "the builds of "+run.name, len(ns.Children(run.name)["build"]), run.builds)
+	}
+}
+
+func TestARetryRedoesWhatFinallyRemoved(t *testing.T) {
+	ns := setUp(t)
+	ns.Apply(ownClaim)
+	ns.Apply(graph("main", prepareAndCheck+"\nfinally: [{name: tidy, taskSpec: "+removeReady+"}]"))
+	ns.SucceededCustomRun(startRun(ns, "run", "", onOwnClaim, "retries: 1"))
+	expectAttempts(t, ns.Children("run"), map[string]int{"prepare": 2, "check": 2, "tidy": 2})
+}
+
+func TestAResumeRedoesWhatTheParentRemoved(t *testing.T) {
+	ns := setUp(t)
+	ns.Apply(ownClaim)
+	ns.Apply(graph("main", prepareAndCheck))
+	spec := onOwnClaim + `
+pipelineSpec:
+  workspaces: [{name: w}]
+  tasks:
+    - {name: checkout, workspaces: [{name: w}], taskSpec: ` + removeReady + `}
+    - {name: graph, runAfter: [checkout], workspaces: [{name: w}], taskRef: ` + graphRef("main") + `}`
+	ns.Apply(pipelineRun("first", spec))
+	ns.FinishedPipelineRun("first")
+	ns.Apply(pipelineRun("second, annotations: {weft.dev/resume-from: first}", spec))
+	ns.SucceededPipelineRun("second")
+	if why := recalled(t, ns, "second-graph")["prepare"]; !strings.HasPrefix(why, `task "checkout" of PipelineRun second runs after it`) {
+		t.Errorf("prepare ran again because %q", why)
+	}
+}
