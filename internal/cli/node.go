@@ -179,17 +179,19 @@ func (n *node) stateOf(attempt engine.AttemptView) plan.State {
 }
 
 // results are the node's own or, for a loop, lists of those of the iterations that succeeded.
+// An iteration that did not write one keeps its place with a null, so that the lists pair up.
 func (n *node) results() map[string]plan.Value {
 	if !n.IsLoop || n.parent == nil {
 		return n.Outcome.Results
 	}
+	succeeded := filter(n.parts, func(part *node) bool { return part.Outcome.State == plan.Succeeded })
 	lists := map[string]plan.Value{}
-	for _, part := range n.parts {
-		if part.Outcome.State != plan.Succeeded {
-			continue
-		}
+	for i, part := range succeeded {
 		for name, value := range part.Outcome.Results {
-			lists[name] = plan.ListOf(append(lists[name].Items, value))
+			if _, begun := lists[name]; !begun {
+				lists[name] = plan.ListOf(slices.Repeat([]plan.Value{{Kind: plan.Literal, Text: "null"}}, len(succeeded)))
+			}
+			lists[name].Items[i] = value
 		}
 	}
 	return lists

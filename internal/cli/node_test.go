@@ -56,3 +56,15 @@ func TestWhyNamesAFinallyThatFailedAfterACancel(t *testing.T) {
 		t.Errorf("got %d causes, want only tidy", len(found))
 	}
 }
+
+func TestALoopsResultsKeepThePlaceOfOneThatIsMissing(t *testing.T) {
+	out, errOut, _ := perform(t, "release.yaml", time.Minute, func(path string, _ int) plan.Outcome {
+		if path == "images[api]" {
+			return plan.Succeed(nil)
+		}
+		return gives(path)
+	}).terminal().run("results", "release", "images", "--name", "out")
+	if want := `[null,"images[worker]"]`; out != want {
+		t.Errorf("want %s, got %q and %q", want, out, errOut)
+	}
+}

@@ -3,6 +3,7 @@ package graph
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -24,6 +25,25 @@ type taskView struct {
 	plan.Outcome
 	iterations plan.Value
 	length     int
+	// gaps holds each result that some iteration of a forEach succeeded without. Results has no list for those.
+	gaps map[string]*gapError
+}
+
+// gapError fails whatever gathers the result, even where a missing one is excused: its list would slip against the others.
+type gapError struct {
+	task, result string
+	// first is the key of the first iteration that lacks it, and count how many do.
+	first string
+	count int
+}
+
+func (e *gapError) Error() string {
+	others := ""
+	if e.count > 1 {
+		others = fmt.Sprintf(" (and %d more)", e.count-1)
+	}
+	return fmt.Sprintf("iteration %s%s of task %q succeeded without result %q; have every iteration write it, or read each one's own results from the task's iterations",
+		expr.Excerpt(plan.Text(e.first)), others, e.task, e.result)
 }
 
 type missingResultError struct {
@@ -42,6 +62,10 @@ func (v *values) observe(r *reader, siblings plan.Scope, final bool) {
 		view := taskView{Outcome: part.Outcome, iterations: plan.ListOf(nil)}
 		if v.def.byName[name].fansOut() && part.Parts != nil {
 			view.gather(part.Parts, reading)
+			// A matrix leaves such an iteration out, as in Tekton.
+			if v.def.byName[name].ForEach != nil {
+				view.findGaps(name, part.Parts)
+			}
 		}
 		if part.State == plan.Failed && !v.faulty(part) {
 			view.ChildReason = tektonv1.TaskRunReasonFailureIgnored.String()
@@ -103,6 +127,47 @@ func (view *taskView) gather(loop plan.Scope, reading *reading) {
 	}
 }
 
+// findGaps takes back each gathered list that lacks the value of an iteration that succeeded.
+func (view *taskView) findGaps(task string, loop plan.Scope) {
+	if len(view.Results) == 0 {
+		return
+	}
+	succeeded := 0
+	for i := range view.length {
+		if loop.At(i).State == plan.Succeeded {
+			succeeded++
+		}
+	}
+	view.gaps = map[string]*gapError{}
+	for name, list := range view.Results {
+		if len(list.Items) == succeeded {
+			continue
+		}
+		delete(view.Results, name)
+		for i := 0; view.gaps[name] == nil; i++ {
+			part := loop.At(i)
+			if _, written := part.Results[name]; part.State == plan.Succeeded && !written {
+				view.gaps[name] = &gapError{task, name, part.Key, succeeded - len(list.Items)}
+			}
+		}
+	}
+}
+
+// gapIn gives the gap that a use in CEL would meet, if any. It is looked for before the
+// expression runs, since has() and orValue() would take the list for absent, and drop it whole.
+func (o *observed) gapIn(use expr.Reference) error {
+	if use.Part(0) != "tasks" || use.Part(2) != "results" {
+		return nil
+	}
+	gaps := o.tasks[use.Part(1)].gaps
+	for _, name := range slices.Sorted(maps.Keys(gaps)) {
+		if use.Part(3) == "" || use.Part(3) == name {
+			return gaps[name]
+		}
+	}
+	return nil
+}
+
 // observeEnd works out $(tasks.status) and $(context.graph.stopReason).
 func (v *values) observeEnd(parts plan.Scope) {
 	failed, skipped := false, false
@@ -133,6 +198,9 @@ func (v *values) observeEnd(parts plan.Scope) {
 func (o *observed) result(task, name string) (plan.Value, error) {
 	view := o.tasks[task]
 	value, written := view.Results[name]
+	if gap := view.gaps[name]; gap != nil {
+		return value, gap
+	}
 	if !written {
 		return value, &missingResultError{task, name, view.State}
 	}
@@ -155,6 +223,9 @@ func (o *observed) lookupTask(r expr.Reference) (plan.Value, error) {
 	case field == "iterations":
 		return r.Select(view.iterations, 3)
 	case field == "matrix" && len(r.Path) == 5:
+		if gap := view.gaps[r.Part(3)]; gap != nil {
+			return plan.Value{}, gap
+		}
 		return plan.Int(int64(len(view.Results[r.Part(3)].Items))), nil
 	case field == "matrix":
 		return plan.Int(int64(view.length)), nil

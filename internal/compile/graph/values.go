@@ -100,6 +100,11 @@ func (v *values) eval(source string, extra map[string]plan.Value) (plan.Value, e
 	if v.standsIn(program.Uses...) || v.standsIn(program.Quoted...) {
 		return plan.Text(standIn), nil
 	}
+	for _, use := range program.Uses {
+		if gap := v.gapIn(use); gap != nil {
+			return plan.Value{}, gap
+		}
+	}
 	value, err := program.Eval(variables, v.expander(), v.limits())
 	if err == nil {
 		return value, nil
