@@ -67,12 +67,12 @@ func Defaults() Settings {
 		DefinitionGrace: 10 * time.Second,
 		KeepSucceeded:   1000,
 		EmbedTasks:      true,
-		MaxNodes:        100_000,
+		MaxNodes:        110_000, // a loop of 100,000 items, and the tasks around it
 		MaxDepth:        100,
 		MaxValueBytes:   1 << 20,
 		MaxJournalBytes: 256 << 20,
 		MaxCELCost:      2_000_000,
-		MaxCacheEntries: 1000,
+		MaxCacheEntries: 20_000,
 
 		RemoteGrace: 2 * time.Minute,
 

@@ -165,8 +165,8 @@ func largestLoop() plan.Value {
 func expectFailedKeys(tb testing.TB, loop plan.Value) {
 	tb.Helper()
 	keys, err := eval(`iterations.filter(i, i.status == "Failed").map(i, i.key)`, loop)
-	if err != nil || len(keys.Items) != 50_000 {
-		tb.Fatalf("got %d keys, %v; want 50000", len(keys.Items), err)
+	if want := config.Defaults().MaxNodes / 2; err != nil || len(keys.Items) != want {
+		tb.Fatalf("got %d keys, %v; want %d", len(keys.Items), err, want)
 	}
 }
 

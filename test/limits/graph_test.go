@@ -51,13 +51,13 @@ func ofComputed(text string) func(*testing.T) string {
 const overItems = "taskRef: {name: echo}, forEach: {items: $(tasks.step.results.out)}"
 
 var graphRefusals = []refusal{
-	{"range", "max-nodes (100000)", ofTask("forEach: {range: {to: 2000000000}}")},
-	{"list", "max-nodes (100000)", ofResult(overItems, "[0"+strings.Repeat(",0", 500_000)+"]")},
-	{"matrix", "max-nodes (100000)", ofTask("matrix: {params: [" + numbered(64, "{name: p%[1]d, value: [a, b]},") + "]}")},
+	{"range", "max-nodes (110000)", ofTask("forEach: {range: {to: 2000000000}}")},
+	{"list", "max-nodes (110000)", ofResult(overItems, "[0"+strings.Repeat(",0", 500_000)+"]")},
+	{"matrix", "max-nodes (110000)", ofTask("matrix: {params: [" + numbered(64, "{name: p%[1]d, value: [a, b]},") + "]}")},
 	{"wide matrix", "max-value-bytes", ofTask("matrix: {params: [" + numbered(16, "{name: p%[1]d, value: [a, b]},") + numbered(1000, "{name: q%[1]d, value: [a]},") + "]}")},
 	{"wide matrix include", "max-value-bytes", ofTask(
 		"matrix: {params: [" + numbered(16, "{name: p%[1]d, value: [a, b]},") + "], include: [{params: [" + numbered(1000, "{name: q%[1]d, value: a},") + "]}]}")},
-	{"loops in loops", "max-nodes (100000)", ofGraph("tasks: [{name: again, graphRef: {name: self}, forEach: {range: {to: 30000}}}]", "")},
+	{"loops in loops", "max-nodes (110000)", ofGraph("tasks: [{name: again, graphRef: {name: self}, forEach: {range: {to: 30000}}}]", "")},
 	{"recursion", "max-depth (100)", ofGraph("{onFailure: continue, tasks: [{name: again, graphRef: {name: self}, forEach: {range: {to: 10}}, retries: 3}]}", "")},
 	{"doubling value", "max-value-bytes (1048576)", ofGraph(`
 params: [{name: text, default: x}]
@@ -74,7 +74,7 @@ tasks: [{name: again, graphRef: {name: self}, params: [{name: text, value: $(par
 	{"graphFrom text bomb", "max-value-bytes (1048576)", ofComputed(textBomb)},
 	{"graphFrom self merge", "max-value-bytes (1048576)", ofComputed(selfMerge)},
 	{"graphFrom deep", "depth", ofComputed(nested(400_000))},
-	{"graphFrom JSON tasks", "max-nodes (100000)", ofComputed(`{"tasks":[{}` + strings.Repeat(",{}", 340_000) + "]}")},
-	{"graphFrom YAML tasks", "max-nodes (100000)", ofComputed("tasks: [" + strings.Repeat("a,", 250_000) + "]")},
+	{"graphFrom JSON tasks", "max-nodes (110000)", ofComputed(`{"tasks":[{}` + strings.Repeat(",{}", 340_000) + "]}")},
+	{"graphFrom YAML tasks", "max-nodes (110000)", ofComputed("tasks: [" + strings.Repeat("a,", 250_000) + "]")},
 	{"graphFrom YAML size", "max-value-bytes (1048576)", ofComputed("tasks: [" + strings.Repeat("a,", 500_000) + "]")},
 }

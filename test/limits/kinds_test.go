@@ -107,9 +107,9 @@ var kindRefusals = []refusal{
 	{"AnySequencer tasks", "more than 1000 tasks", ofRun(anysequencer.Compile, "", `{name: taskList, value: "`+numbered(150_000, "t%[1]d,")+`"}`)},
 	{"ManagedJob retries", "from 0 to 100", ofRun(managedjob.Compile, "{retries: 2000000000, groups: [{name: g, jobs: [{name: j, image: busybox}]}]}", "")},
 	{"Keptn functions", "max-depth (100)", chainOfFunctions},
-	{"KFP DAGs that multiply", "max-nodes (100000)", ofPipeline(callsChain, chainOfDAGs(80, "a: "+callsNext+", b: "+callsNext), plan.Value{})},
+	{"KFP DAGs that multiply", "max-nodes (110000)", ofPipeline(callsChain, chainOfDAGs(80, "a: "+callsNext+", b: "+callsNext), plan.Value{})},
 	{"KFP DAGs that nest", "max-depth (100)", ofPipeline(callsChain, chainOfDAGs(2000, "a: "+callsNext), plan.Value{})},
-	{"KFP loop", "max-nodes (100000)", ofPipeline(
+	{"KFP loop", "max-nodes (110000)", ofPipeline(
 		`t: {componentRef: {name: work}, parameterIterator: {itemInput: in, items: {raw: "[0`+strings.Repeat(",0", 500_000)+`]"}}}`, "", plan.Value{})},
 	{"KFP placeholders", "max-value-bytes (1048576)", repeatedPlaceholder},
 	{"KFP deep output", "deeper than 1000", deepOutput},

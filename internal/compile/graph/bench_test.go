@@ -63,7 +63,6 @@ func benchEachGraph(b *testing.B, bench func(b *testing.B, source *compile.Sourc
 				Compiler: compile.Version, Started: compiletest.Start, Name: "bench", Namespace: "team",
 				UID: "0b1f6c1e-52a7-4c0e-9d43-7e5a8f2b6c90", Settings: config.Defaults(),
 			}
-			source.Settings.MaxNodes++ // a loop is a node too
 			source.Spec.CustomSpec = &v1beta1.EmbeddedCustomRunSpec{}
 			source.Spec.CustomSpec.Spec.Raw = compiletest.JSON(b, g.spec)
 			b.ReportAllocs()

@@ -98,3 +98,13 @@ func TestMatrixGoesPastTektonsLimit(t *testing.T) {
 		t.Errorf("got %d children and %+v; want 512 and success", len(trace.Children), trace.Outcome)
 	}
 }
+
+func TestALoopOfAHundredThousandRunsWithTasksAroundIt(t *testing.T) {
+	trace := compiletest.PlayOnce(t, graph.Compile, withEcho(world{Embedded: `
+tasks:
+- {name: first, taskRef: {name: echo}}
+- {name: each, runAfter: [first], forEach: {range: {to: 100000}}, wait: {duration: 1s}}
+- {name: last, taskRef: {name: echo}, params: [{name: in, value: $(tasks.each.matrix.length)}]}
+finally: [{name: tidy, taskRef: {name: echo}}]`}))
+	trace.Expect(t, "0s first\n2s last in=100000\n3s tidy\n4s Succeeded")
+}

@@ -5,6 +5,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	customruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1beta1/customrun"
+	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/configmap"
@@ -21,8 +24,11 @@ import (
 // NewController makes the controller. Its keys are namespaces.
 func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 	logger := logging.FromContext(ctx)
-	entries := entryinformer.Get(ctx)
-	r := &reconciler{client: weftclient.Get(ctx), entries: entries.Lister(), settings: config.Watch(watcher, logger)}
+	entries, runs := entryinformer.Get(ctx), customruninformer.Get(ctx)
+	if err := entries.Informer().SetTransform(trim); err != nil {
+		logger.Fatalw("Setting up the informer", zap.Error(err))
+	}
+	r := &reconciler{client: weftclient.Get(ctx), entries: entries.Lister(), runs: runs.Lister(), settings: config.Watch(watcher, logger)}
 	r.PromoteFunc = wiring.Promote(func() (namespaces []types.NamespacedName) {
 		for _, entry := range wiring.Keys(entries.Informer()) {
 			namespaces = append(namespaces, types.NamespacedName{Name: entry.Namespace})
@@ -33,9 +39,27 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	r.wakeAfter = impl.EnqueueKeyAfter
 
 	// The delay makes one sweep serve a burst of entries.
-	stored := func(object any) {
-		impl.EnqueueKeyAfter(types.NamespacedName{Name: object.(*v1alpha1.CacheEntry).Namespace}, time.Second)
+	sweep := func(object any) {
+		if name, err := cache.DeletionHandlingObjectToName(object); err == nil {
+			impl.EnqueueKeyAfter(types.NamespacedName{Name: name.Namespace}, time.Second)
+		}
 	}
-	wiring.Watch(ctx, entries.Informer(), cache.ResourceEventHandlerFuncs{AddFunc: stored, UpdateFunc: controller.PassNew(stored)})
+	wiring.Watch(ctx, entries.Informer(), cache.ResourceEventHandlerFuncs{AddFunc: sweep, UpdateFunc: controller.PassNew(sweep)})
+	// What a run stored joins the rest once the run has ended. The filter shows that as a deletion.
+	wiring.Watch(ctx, runs.Informer(), cache.FilteringResourceEventHandler{
+		FilterFunc: func(object any) bool {
+			run, known := object.(*v1beta1.CustomRun)
+			return !known || unfinished(run)
+		},
+		Handler: cache.ResourceEventHandlerFuncs{DeleteFunc: sweep},
+	})
 	return impl
+}
+
+// trim drops the managed fields, which nothing reads and which repeat every key of the fingerprint.
+func trim(object any) (any, error) {
+	if entry, ok := object.(*v1alpha1.CacheEntry); ok {
+		entry.ManagedFields = nil
+	}
+	return object, nil
 }

@@ -2,9 +2,9 @@ package cacheentry
 
 import (
 	"context"
-	"slices"
 	"time"
 
+	runlisters "github.com/tektoncd/pipeline/pkg/client/listers/pipeline/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -14,7 +14,6 @@ import (
 	knative "knative.dev/pkg/reconciler"
 
 	"weft.dev/weft/internal/config"
-	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	"weft.dev/weft/pkg/client/clientset/versioned"
 	listers "weft.dev/weft/pkg/client/listers/weft/v1alpha1"
 )
@@ -23,6 +22,7 @@ type reconciler struct {
 	knative.LeaderAwareFuncs
 	client    versioned.Interface
 	entries   listers.CacheEntryLister
+	runs      runlisters.CustomRunLister
 	settings  func() config.Settings
 	wakeAfter func(types.NamespacedName, time.Duration)
 }
@@ -37,14 +37,18 @@ func (r *reconciler) Reconcile(ctx context.Context, key string) error {
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(entries, func(a, b *v1alpha1.CacheEntry) int { return b.Spec.Stored.Compare(a.Spec.Stored.Time) })
-	room := r.settings().MaxCacheEntries
-	for _, entry := range entries {
-		if left := time.Until(entry.Spec.Expires.Time); left > 0 && room > 0 {
-			room--
-			r.wakeAfter(name.AsNamespacedName(), left)
-			continue
-		}
+	if len(entries) == 0 {
+		return nil
+	}
+	runs, err := r.runs.CustomRuns(namespace).List(labels.Everything())
+	if err != nil {
+		return err
+	}
+	evicted, nextExpiry := evict(entries, runs, r.settings().MaxCacheEntries, time.Now())
+	if !nextExpiry.IsZero() {
+		r.wakeAfter(name.AsNamespacedName(), time.Until(nextExpiry))
+	}
+	for _, entry := range evicted {
 		// The precondition spares an entry that was renewed meanwhile.
 		unchanged := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &entry.ResourceVersion}}
 		err := r.client.WeftV1alpha1().CacheEntries(namespace).Delete(ctx, entry.Name, unchanged)
