@@ -44,3 +44,5 @@ spec:
   results:
     - name: counts
       value: $(tasks.count.results.words[*])
+    - name: files
+      cel: size(tasks.count.results.words)

@@ -33,6 +33,8 @@ spec:
         workspaces:
           - name: texts
       - name: total
+        when:
+          - {input: $(tasks.graph.results.files), operator: notin, values: ["0"]}
         params:
           - name: counts
             value: $(tasks.graph.results.counts[*])

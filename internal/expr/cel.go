@@ -53,6 +53,8 @@ type Program struct {
 	ComparedWithNumber []Reference
 	// Quoted are the $(…) references inside its string literals.
 	Quoted []Reference
+	// Gives is the type of its value, once it has been checked.
+	Gives *cel.Type
 
 	source  string
 	program cel.Program
@@ -117,8 +119,8 @@ func (p *Program) Check(variables map[string]*cel.Type, want *cel.Type) error {
 	if issues.Err() != nil {
 		return firstIssue(issues)
 	}
-	if got := checked.OutputType(); got.Kind() != types.DynKind && !want.IsAssignableType(got) {
-		return fmt.Errorf("the expression gives %s; make it give %s", got, want)
+	if p.Gives = checked.OutputType(); p.Gives.Kind() != types.DynKind && !want.IsAssignableType(p.Gives) {
+		return fmt.Errorf("the expression gives %s; make it give %s", p.Gives, want)
 	}
 	return nil
 }

@@ -90,15 +90,7 @@ func (w *walker) start(step *Step, node plan.Node, siblings plan.Scope, at trail
 }
 
 func (w *walker) ask(step *Step, ask plan.Ask, at trail) plan.Outcome {
-	answers := make([][]byte, len(ask.Questions))
-	for i, question := range ask.Questions {
-		switch question.Kind {
-		case compile.KindClaim, compile.KindRun, compile.KindResumeKey:
-			answers[i] = []byte("{}") // no compile.Identity: a preview is of a first run
-		default:
-			answers[i] = w.Answer(question)
-		}
-	}
+	answers := answersTo(ask, w.Answer)
 	outcome := w.enter(step, ask.Then(answers), at)
 	// A group asks ahead for its parts, each of which asks again for its own.
 	if i := slices.IndexFunc(answers, func(a []byte) bool { return a == nil }); i >= 0 && len(step.Steps) == 0 && step.Recurses+step.Fails == "" && !step.Cut {
@@ -107,23 +99,42 @@ func (w *walker) ask(step *Step, ask plan.Ask, at trail) plan.Outcome {
 	return outcome
 }
 
+func answersTo(ask plan.Ask, answer func(plan.Question) []byte) [][]byte {
+	answers := make([][]byte, len(ask.Questions))
+	for i, question := range ask.Questions {
+		switch question.Kind {
+		case compile.KindClaim, compile.KindRun, compile.KindResumeKey:
+			answers[i] = []byte("{}") // no compile.Identity: a preview is of a first run
+		default:
+			answers[i] = answer(question)
+		}
+	}
+	return answers
+}
+
 // child follows a CustomRun that Weft itself would serve.
 func (w *walker) child(step *Step, child plan.Child, at trail) {
-	if child.Kind != children.CustomRun {
-		return
-	}
-	object, err := child.Build(plan.Attempt{Name: w.source.Name})
-	if err != nil {
+	switch body, err := bodyOfRun(w.source, child); {
+	case err != nil:
 		step.Fails = err.Error()
-		return
+	case body != nil:
+		w.enter(step, body, at)
 	}
+}
+
+// bodyOfRun gives nil for a child that is no run of Weft's.
+func bodyOfRun(parent *compile.Source, child plan.Child) (plan.Body, error) {
+	if child.Kind != children.CustomRun {
+		return nil, nil
+	}
+	object, err := child.Build(plan.Attempt{Name: parent.Name})
 	run, ok := object.(*v1beta1.CustomRun)
-	if !ok || kinds.CompilerFor(&run.Spec) == nil {
-		return
+	if err != nil || !ok || kinds.CompilerFor(&run.Spec) == nil {
+		return nil, err
 	}
-	source := *w.source
+	source := *parent
 	source.Labels, source.Annotations, source.Spec, source.Preview = run.Labels, run.Annotations, run.Spec, &compile.Preview{}
-	w.enter(step, compile.Root(&source, kinds.CompilerFor(&run.Spec)).Start(nil, plan.Tries{}), at)
+	return compile.Root(&source, kinds.CompilerFor(&run.Spec)).Start(nil, plan.Tries{}), nil
 }
 
 func (w *walker) group(step *Step, group plan.Group, at trail) {
@@ -160,10 +171,7 @@ func (w *walker) loop(step *Step, group plan.Group, at trail) {
 
 func (w *walker) graph(step *Step, group plan.Group, at trail) {
 	nodes := slices.Concat(group.Nodes, group.Finally)
-	siblings := &scope{parts: make([]plan.Part, len(nodes)), index: make(map[string]int, len(nodes))}
-	for i, node := range nodes {
-		siblings.parts[i], siblings.index[node.Name] = plan.Part{Name: node.Name, Index: i}, i
-	}
+	siblings := scopeOf(nodes)
 	steps := make([]*Step, len(nodes))
 	lastStage := 0
 	var visit func(i int) *Step
@@ -200,6 +208,14 @@ func (w *walker) graph(step *Step, group plan.Group, at trail) {
 type scope struct {
 	parts []plan.Part
 	index map[string]int
+}
+
+func scopeOf(nodes []plan.Node) *scope {
+	s := &scope{parts: make([]plan.Part, len(nodes)), index: make(map[string]int, len(nodes))}
+	for i, node := range nodes {
+		s.parts[i], s.index[node.Name] = plan.Part{Name: node.Name, Index: i}, i
+	}
+	return s
 }
 
 func (s *scope) Len() int                    { return len(s.parts) }

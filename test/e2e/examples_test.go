@@ -58,7 +58,7 @@ func TestExampleWordCount(t *testing.T) {
 	expectEqual(t, "results of the PipelineRun", pipelineResults(parent), map[string]string{"words": "20"})
 
 	run := ns.CustomRun(parent.Name + "-graph")
-	expectEqual(t, "results of the Graph", harness.Results(run), map[string]string{"counts": `["2","3","5","4","6"]`})
+	expectEqual(t, "results of the Graph", harness.Results(run), map[string]string{"counts": `["2","3","5","4","6"]`, "files": "5"})
 	children := ns.Children(run.Name)
 	expectAttempts(t, children, map[string]int{
 		"list": 1, "count[cloth.txt]": 1, "count[flaky.txt]": 2, "count[shuttle.txt]": 1, "count[warp.txt]": 1, "count[weft.txt]": 1,

@@ -138,3 +138,41 @@ func TestResultListPast4KiBNamesTheRemedy(t *testing.T) {
 	run := ns.FinishedCustomRun(startGraph(ns, longList, `params: [{name: count, value: "240"}]`))
 	expectFailure(t, &run.Status, "Failed", `task "list"`, "4 KiB", "results-from: sidecar-logs", "max-result-size")
 }
+
+// These are the forms that validate suggests in place of those that Tekton gets wrong.
+func TestTheFormsOfAResultThatWorkInAPipeline(t *testing.T) {
+	ns := setUp(t)
+	ns.Apply(graph("main", `
+tasks: [{name: pause, wait: {duration: 0s}}]
+results:
+  - {name: pair, cel: '["a", "b"]'}
+  - {name: none, cel: "[]"}
+  - {name: wrapped, cel: '{"items": ["a", "b"]}'}`) + graph("counter", `
+params: [{name: list, type: array}]
+tasks: [{name: pause, wait: {duration: 0s}}]
+results: [{name: count, cel: size(params.list)}]`) + pipelineRun("parent", `
+pipelineSpec:
+  tasks:
+    - {name: graph, taskRef: `+graphRef("main")+`}
+    - {name: counter, taskRef: `+graphRef("counter")+`, params: [{name: list, value: $(tasks.graph.results.none)}]}
+    - name: native
+      params:
+        - {name: text, value: $(tasks.graph.results.wrapped)}
+        - {name: list, value: "$(tasks.graph.results.pair[*])"}
+      taskSpec:
+        params: [{name: text, type: string}, {name: list, type: array}]
+        results: [{name: saw}]
+        steps:
+          - image: busybox
+            env: [{name: TEXT, value: $(params.text)}]
+            args: ["$(params.list[*])"]
+            script: printf '%s %s' "$*" "$TEXT" >$(results.saw.path)
+  results:
+    - {name: pair, value: $(tasks.graph.results.pair)}
+    - {name: count, value: $(tasks.counter.results.count)}
+    - {name: saw, value: $(tasks.native.results.saw)}`))
+
+	expectEqual(t, "results", pipelineResults(ns.SucceededPipelineRun("parent")), map[string]string{
+		"pair": `["a","b"]`, "count": "0", "saw": `a b {"items":["a","b"]}`,
+	})
+}

@@ -83,21 +83,28 @@ func (p place) typeMeta() metav1.TypeMeta {
 // checker checks the Weft specs in one document.
 type checker struct {
 	Document
+	library  library
 	answer   func(plan.Question) []byte
 	specs    int
 	findings []finding
+	// warnings are faults only for some of the values that a run may give.
+	warnings []finding
 }
 
-// check gives a document's faults in the order of their lines, and how many specs it holds.
-func check(d Document, l library) (findings []finding, specs int) {
-	c := &checker{Document: d, answer: l.answerer(d)}
+// check gives a document's faults in the order of their lines.
+func check(d Document, l library) []finding { return examine(d, l).findings }
+
+func examine(d Document, l library) *checker {
+	c := &checker{Document: d, library: l, answer: l.answerer(d)}
 	root := d.root()
 	switch spec, kind := root.at("spec"), d.Object.GetKind(); {
 	case d.isTekton() && kind == compile.KindPipeline:
 		c.search(spec, nil)
+		c.checkResultUses(spec)
 	case d.isTekton() && kind == tekton.PipelineRunControllerName:
 		c.checkDormant(root)
 		c.search(spec.at("pipelineSpec"), claimsOf(spec, nil))
+		c.checkResultUses(spec.at("pipelineSpec"))
 	case d.isTekton() && kind == tekton.CustomRunControllerName:
 		c.checkType(spec.at("customRef"))
 		c.checkSpec(spec.at("customSpec"), passedBy(spec, nil))
@@ -110,16 +117,21 @@ func check(d Document, l library) (findings []finding, specs int) {
 		c.checkSpec(root, graph.Outer{})
 		c.checkJobValues(spec)
 	}
+	c.checkSpelling()
 	slices.SortStableFunc(c.findings, func(a, b finding) int { return a.Line - b.Line })
-	return c.findings, c.specs
+	return c
 }
 
 func (c *checker) report(at place, format string, args ...any) {
+	c.findings = append(c.findings, c.findingAt(at, format, args...))
+}
+
+func (c *checker) findingAt(at place, format string, args ...any) finding {
 	line, field := c.locate(at.field)
-	c.findings = append(c.findings, finding{
+	return finding{
 		File: c.File, Line: line, Kind: c.Object.GetKind(), Name: c.name(),
 		Task: at.task, Field: field, Message: fmt.Sprintf(format, args...),
-	})
+	}
 }
 
 func (c *checker) relay(within place, problems compile.Problems) {
@@ -167,18 +179,23 @@ func (c *checker) checkSpec(holder place, outer graph.Outer) {
 	c.specs++
 	c.relay(spec, checkKind(data, outer, c.answer))
 	c.search(spec, nil)
+	if holder.text("kind") == compile.KindPipeline {
+		c.checkResultUses(spec)
+	}
 }
 
 // search finds the custom tasks in a spec that has tasks, at any depth. claims names its workspaces that are known to be claims.
 func (c *checker) search(spec place, claims []string) {
 	if body := spec.at("pipelineSpec"); body.isObject() {
 		c.search(body, nil)
+		c.checkResultUses(body)
 	}
 	for _, task := range slices.Concat(spec.at("tasks").entries(), spec.at("finally").entries()) {
 		task.task = task.text("name")
 		c.checkType(task.at("taskRef"))
 		c.checkSpec(task.at("taskSpec"), passedBy(task, claims))
 		c.search(task.at("pipelineSpec"), claimsOf(task, claims))
+		c.checkResultUses(task.at("pipelineSpec"))
 		c.search(task.at("graphSpec"), nil)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"weft.dev/weft/internal/compile/kfp"
+	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -81,6 +82,7 @@ func (r *reader) addCompiled(in input, node *yaml.Node, fields map[string]any) b
 	case sdkPipeline:
 		d := newCompiled(in, node, form, fields)
 		d.setSpec("pipelineSpec", node, fields)
+		d.misread = misreadIn(node, fields)
 		r.documents = append(r.documents, d)
 	case sdkJob:
 		pipeline, _ := fields["pipelineSpec"].(map[string]any)
@@ -139,20 +141,42 @@ func (r *reader) addJob(d Document, node *yaml.Node, job map[string]any) {
 	if err != nil || written != nil && !isMap {
 		r.report(input{file: d.File}, lineOf(node, jobValuesField), "%s is not a map; write each value as NAME: VALUE", jobValuesField)
 	}
+	settled := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		if values[name] != nil {
-			value, _ := plan.Parse(string(toJSON(values[name]))) // it was JSON a moment ago
-			d.Params = append(d.Params, v1beta1.Param{Name: name, Value: v1beta1.ParamValue{Type: v1beta1.ParamTypeString, StringVal: ir.Text(ir.Plain(value))}})
+			var text string
+			text, settled[jobValuesField+"."+name] = jobValue(node, job, name, values[name])
+			d.Params = append(d.Params, v1beta1.Param{Name: name, Value: v1beta1.ParamValue{Type: v1beta1.ParamTypeString, StringVal: text}})
 		}
 	}
+	d.misread = slices.DeleteFunc(misreadIn(node, job), func(m strict.Misreading) bool { return settled[m.Field] })
 	r.documents = append(r.documents, d)
 }
 
+// jobValue gives the text of one of a job's values, and whether the input's type settles what its spelling means.
+// A bare 3.10 stays as written for a STRING input, and is 3.1 for a double. A whole number keeps its digits.
+func jobValue(node *yaml.Node, job map[string]any, name string, read any) (text string, settled bool) {
+	declared, _, _ := unstructured.NestedString(job, "pipelineSpec", "root", "inputDefinitions", "parameters", name, "parameterType") // the compiler reports a bad one
+	written, _ := descend(node, jobValuesField+"."+name)
+	if written != nil && written.Alias != nil {
+		written = written.Alias
+	}
+	if written != nil && written.Kind == yaml.ScalarNode && (declared == "STRING" || wholeNumber.MatchString(written.Value)) {
+		return written.Value, true
+	}
+	value, _ := plan.Parse(string(toJSON(read))) // it was JSON a moment ago
+	_, isFraction := read.(float64)
+	return ir.Text(ir.Plain(value)), declared == "BOOLEAN" || isFraction && declared == "NUMBER_DOUBLE"
+}
+
+var wholeNumber = regexp.MustCompile(`^-?(0|[1-9][0-9]*)$`)
+
 func (r *reader) addPlatform(in input, node *yaml.Node, fields map[string]any) {
 	if len(r.documents) > 0 {
-		last := r.documents[len(r.documents)-1]
+		last := &r.documents[len(r.documents)-1]
 		if _, taken, _ := unstructured.NestedFieldNoCopy(last.Object.Object, "spec", "platformSpec"); last.form != notSDK && last.File == in.file && !taken {
 			last.setSpec("platformSpec", node, fields)
+			last.misread = append(last.misread, misreadIn(node, fields)...)
 			return
 		}
 	}

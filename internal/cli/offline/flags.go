@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"weft.dev/weft/internal/config"
 )
 
 // Marking a flag fails only if the flag does not exist, hence the ignored errors.
@@ -11,6 +13,10 @@ import (
 func addFileFlag(command *cobra.Command, files *[]string) {
 	command.Flags().StringArrayVarP(files, "filename", "f", nil, "a file, a folder, or - for stdin; may be repeated")
 	_ = command.MarkFlagFilename("filename", "yaml", "yml", "json")
+}
+
+func addMaxNodesFlag(command *cobra.Command, limit *uint) {
+	command.Flags().UintVar(limit, "max-nodes", uint(config.Defaults().MaxNodes), "the cluster's max-nodes setting")
 }
 
 func addOutputFlag(command *cobra.Command, output *string, formats ...string) {

@@ -1,6 +1,7 @@
 package offline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ type planOptions struct {
 	files, params []string
 	name, output  string
 	items         int
+	maxNodes      uint
 }
 
 var drawings = map[string]func(*preview.Step) string{"tree": preview.Tree, "mermaid": preview.Mermaid, "dot": preview.DOT}
@@ -42,6 +44,7 @@ several, choose with NAME or KIND/NAME. Exits with 1 if a task is sure to fail.`
 		},
 	}
 	addFileFlag(command, &o.files)
+	addMaxNodesFlag(command, &o.maxNodes)
 	addOutputFlag(command, &o.output, "tree", "mermaid", "dot", "json")
 	command.Flags().StringArrayVarP(&o.params, "param", "p", nil, "name=value; an array is a,b or JSON, and an object k:v,k2:v2 or JSON")
 	command.Flags().IntVar(&o.items, "items", 10, "how many items of each loop to show; 0 shows all")
@@ -65,6 +68,8 @@ func (o *planOptions) takeArguments(args []string) error {
 		return errNoFiles
 	case o.output != "json" && drawings[o.output] == nil:
 		return fmt.Errorf("unknown output %q; use tree, mermaid, dot or json", o.output)
+	case o.maxNodes == 0:
+		return errNoNodes
 	case o.items < 0:
 		return errors.New("--items is negative; make it 0 or more")
 	}
@@ -88,6 +93,7 @@ func (o *planOptions) run(stdin io.Reader, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
+	source.Settings.MaxNodes = int(o.maxNodes)
 
 	used, answer := []Document{subject}, l.answerer(subject)
 	asked := map[plan.Question]bool{}
@@ -118,6 +124,9 @@ func (o *planOptions) run(stdin io.Reader, stdout, stderr io.Writer) error {
 	if failing := root.Failure(); err == nil && failing != nil {
 		return fmt.Errorf("%q would fail: %s", failing.Name, strings.ReplaceAll(failing.Fails, "\n", "; "))
 	}
+	if excess := preview.Oversize(source, answer); err == nil && excess != nil {
+		return fmt.Errorf("%q would fail: %s", cmp.Or(excess.Task, root.Name), excess.Message)
+	}
 	return err
 }
 
@@ -137,8 +146,7 @@ func mistyped(documents []Document) []finding {
 func checkAll(documents []Document, l library) []finding {
 	var all []finding
 	for _, d := range documents {
-		findings, _ := check(d, l)
-		all = append(all, findings...)
+		all = append(all, check(d, l)...)
 	}
 	return all
 }

@@ -21,6 +21,7 @@ import (
 	kyaml "sigs.k8s.io/yaml"
 
 	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/internal/kinds"
 )
 
 // maxDocumentBytes is the most that an API server takes in one request.
@@ -38,6 +39,8 @@ type Document struct {
 	// node gives the lines of the fields. It may be nil.
 	node *yaml.Node
 	form sdkForm
+	// misread is taken as the file is read, since start then changes the object.
+	misread []strict.Misreading
 }
 
 // Read gives the objects in files, in folders at any depth, and in stdin for "-". A List gives its items,
@@ -55,6 +58,9 @@ func ReadValue(file string) (data []byte, err error) {
 			r.report(in, lineOf(node, ""), "this is a second document; keep one")
 		}
 		data = toJSON(value)
+		for _, m := range misreadIn(node, value) {
+			r.findings = append(r.findings, finding{File: file, Line: m.Line, Field: m.Field, Message: m.Message})
+		}
 	}
 	if r.file(input{file: file}); data == nil && len(r.findings) == 0 {
 		r.report(input{file: file}, 0, "is empty; check the path")
@@ -161,7 +167,7 @@ func (r *reader) parse(in input, data []byte, readErr error) {
 			return
 		case err != nil && json.Valid(data):
 			// YAML lacks the escapes that JSON writes for an emoji.
-			r.decode(in, nil, data)
+			r.decode(in, unescaped(data), data)
 			return
 		case err != nil:
 			line, message := splitLine(err.Error())
@@ -228,6 +234,9 @@ func (r *reader) add(in input, node *yaml.Node, value any) {
 		}
 	case object.GetKind() != "" && object.GetAPIVersion() != "":
 		document := Document{File: in.file, Line: line, Object: object, node: node}
+		if document.isTekton() || kinds.Serves(document.typeMeta()) || document.typeMeta() == runConfigurationType {
+			document.misread = misreadIn(node, fields)
+		}
 		r.documents = append(r.documents, document)
 		r.addCarried(document)
 	case r.addCompiled(in, node, fields):

@@ -28,6 +28,7 @@ type verdict struct {
 func Validate() *cobra.Command {
 	var files []string
 	var output string
+	var maxNodes uint
 	command := &cobra.Command{
 		Use:   "validate -f FILE...",
 		Short: "Check files with the controller's own compiler, with no cluster",
@@ -35,7 +36,9 @@ func Validate() *cobra.Command {
 CustomRuns, and files that the KFP SDK compiled. Other kinds are passed over.
 A Task or Graph that is referred to is compared with its use if it is among the
 files. Locks and concurrency keys that can deadlock within one file are errors,
-or warnings if that depends on what the files do not show.
+or warnings if that depends on what the files do not show. So are the uses of a
+custom task's result that Tekton gets wrong. A value that YAML changes, such as
+a bare 3.10, is an error, and so is a run that is sure to pass max-nodes.
 Exits with 1 if anything is invalid.`,
 		Example: "  tkn weft validate -f .tekton/\n  kustomize build . | tkn weft validate -f - -o json",
 		Args:    cobra.ArbitraryArgs,
@@ -45,10 +48,12 @@ Exits with 1 if anything is invalid.`,
 			switch {
 			case len(paths) == 0:
 				return errNoFiles
+			case maxNodes == 0:
+				return errNoNodes
 			case output != "text" && output != "json":
 				return fmt.Errorf("unknown output %q; use text or json", output)
 			}
-			v := validate(paths, command.InOrStdin())
+			v := validate(paths, command.InOrStdin(), int(maxNodes))
 			if err := v.write(command.OutOrStdout(), output); err != nil || v.Valid {
 				return err
 			}
@@ -56,6 +61,7 @@ Exits with 1 if anything is invalid.`,
 		},
 	}
 	addFileFlag(command, &files)
+	addMaxNodesFlag(command, &maxNodes)
 	addOutputFlag(command, &output, "text", "json")
 	return command
 }
@@ -63,11 +69,16 @@ Exits with 1 if anything is invalid.`,
 // CheckRun gives the first fault of a run that was made from a document, at its line there if it has one.
 // It is the run that is judged, since what a run passes may complete the definition.
 func CheckRun(run *unstructured.Unstructured, from Document) error {
-	findings, _ := check(Document{File: from.File, Object: run}, newLibrary(nil))
+	findings := check(Document{File: from.File, Object: run}, newLibrary(nil))
 	if len(findings) == 0 {
+		// Only the file shows how a value was spelt.
+		c := checker{Document: from}
+		if c.checkSpelling(); len(c.findings) > 0 {
+			return firstOf(c.findings)
+		}
 		return nil
 	}
-	written, _ := check(from, newLibrary(nil))
+	written := check(from, newLibrary(nil))
 	if at := slices.IndexFunc(written, func(f finding) bool { return f.Message == findings[0].Message }); at >= 0 {
 		findings[0] = written[at]
 	}
@@ -76,7 +87,7 @@ func CheckRun(run *unstructured.Unstructured, from Document) error {
 
 // CheckDefinition gives the first fault of one of the documents.
 func CheckDefinition(d Document, among []Document) error {
-	if findings, _ := check(d, newLibrary(among)); len(findings) > 0 {
+	if findings := check(d, newLibrary(among)); len(findings) > 0 {
 		return firstOf(findings)
 	}
 	return nil
@@ -92,16 +103,19 @@ func firstOf(findings []finding) error {
 
 var errNoFiles = errors.New("no files were given; name a file or a folder with -f, or use -f - for stdin")
 
-func validate(paths []string, stdin io.Reader) verdict {
+func validate(paths []string, stdin io.Reader, maxNodes int) verdict {
 	documents, unread := readSome(paths, stdin)
 	v := verdict{Documents: len(documents), Errors: append([]finding{}, unread...)}
 	l := newLibrary(documents)
 	for _, d := range documents {
-		findings, specs := check(d, l)
-		v.Errors, v.Specs = append(v.Errors, findings...), v.Specs+specs
+		c := examine(d, l)
+		if len(c.findings) == 0 && (c.specs > 0 || d.isRun()) {
+			c.checkSize(maxNodes)
+		}
+		v.Errors, v.Warnings, v.Specs = append(v.Errors, c.findings...), append(v.Warnings, c.warnings...), v.Specs+c.specs
 	}
 	cycles, warnings := checkLocks(documents, l, v.Errors)
-	v.Errors, v.Warnings = append(v.Errors, cycles...), warnings
+	v.Errors, v.Warnings = append(v.Errors, cycles...), append(v.Warnings, warnings...)
 	v.Valid = len(v.Errors) == 0
 	return v
 }

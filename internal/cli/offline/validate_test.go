@@ -23,7 +23,7 @@ func TestValidateGivesEveryErrorItsLine(t *testing.T) {
 }
 
 func TestValidatePassesTheExamples(t *testing.T) {
-	if got, failed := run(offline.Validate(), "", "-f", "../../../examples"); failed || strings.HasPrefix(got, "ok: 0 ") {
+	if got, failed := run(offline.Validate(), "", "-f", "../../../examples"); failed || !strings.HasPrefix(got, "ok: ") || strings.HasPrefix(got, "ok: 0 ") {
 		t.Error(got)
 	}
 }

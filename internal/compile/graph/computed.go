@@ -45,6 +45,9 @@ func (v *values) computed(call call) (plan.Body, error) {
 	spec := &v1alpha1.GraphSpec{}
 	problems := strict.Decode(data, spec)
 	if len(problems) == 0 {
+		problems = strict.MisreadText(text, data)
+	}
+	if len(problems) == 0 {
 		confine(spec, from.AllowTasks, site{problems: &problems})
 	}
 	var def *definition

@@ -55,6 +55,10 @@ tasks:
 		{"JSON", computing(json), ran},
 		{"YAML with a BOM and CRLF", computing(fromWindows(yaml)), ran},
 		{"JSON with a BOM and CRLF", computing(fromWindows(json)), ran},
+		{
+			"YAML that would change an item", computing("tasks: [{name: a, taskRef: {name: echo}, forEach: {items: [3.9, 3.10]}}]"),
+			invalid + `task "a", spec.tasks[0].forEach.items[1]: 3.10 is read as 3.1; quote it, or write 3.1 if that is meant`,
+		},
 		{"no text", computing("\n"), empty},
 		{"an empty object", computing("{}"), empty},
 		{"an empty list", computing("[]"), empty},

@@ -141,6 +141,10 @@ func (l *loop) decide(part plan.Part, failed int) plan.Stop {
 	if part.State != plan.Succeeded || l.task.StopWhen == "" {
 		return plan.Stop{}
 	}
+	if l.previewing() {
+		// Only a run has the results, so any iteration may be the last.
+		return plan.Stop{Mode: plan.Cancel, Reason: reasonSatisfied}
+	}
 	key := expr.Excerpt(plan.Text(part.Key))
 	switch holds, err := l.valuesAt(part.Index).condition(l.task.StopWhen, resultsVariable(part.Outcome)); {
 	case err != nil:

@@ -70,7 +70,7 @@ func restyle(node *yamlv3.Node) {
 	if blocks := yamlv3.LiteralStyle | yamlv3.FoldedStyle; node.Style&blocks != 0 {
 		node.Style = node.Style&^blocks | yamlv3.DoubleQuotedStyle
 	}
-	if node.Tag == "!!null" {
+	if node.Tag == "!!null" && node.Value == "" {
 		node.Value = "null"
 	}
 	for _, inner := range node.Content {

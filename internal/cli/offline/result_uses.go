@@ -1,0 +1,201 @@
+package offline
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/graph"
+	"weft.dev/weft/internal/expr"
+	"weft.dev/weft/internal/kinds"
+	"weft.dev/weft/internal/plan"
+)
+
+// customTask is a task of a pipeline that Weft runs. Its results reach Tekton as text, with no type.
+type customTask struct {
+	matrixed bool
+	shapes   map[string]graph.Shape
+}
+
+// resultUse is one reference to a custom task's result.
+type resultUse struct {
+	expr.Reference
+	customTask
+	at place
+	// whole is set if the reference is all of its text, and inList if that text is an item of a list.
+	whole, inList bool
+}
+
+func (u resultUse) shape() graph.Shape { return u.shapes[u.Part(3)] }
+
+// bare is the reference with nothing selected.
+func (u resultUse) bare() string { return "$(" + strings.Join(u.Path[:4], ".") + ")" }
+
+// checkResultUses finds the uses of a custom task's result that Tekton gets wrong, in a spec that Tekton runs.
+func (c *checker) checkResultUses(pipeline place) {
+	tasks := slices.Concat(pipeline.at("tasks").entries(), pipeline.at("finally").entries())
+	custom := map[string]customTask{}
+	for _, task := range tasks {
+		if runByWeft(task) {
+			custom[task.text("name")] = customTask{task.at("matrix").isObject(), c.shapesOf(task)}
+		}
+	}
+	if len(custom) == 0 {
+		return
+	}
+	for _, result := range pipeline.at("results").entries() {
+		for _, use := range usesIn(result.at("value"), custom, false) {
+			if c.checkAnyUse(use) && (use.Star || len(use.Path) > 4) {
+				c.reportUse(use, true, "Tekton selects nothing from a custom task's result in a pipeline's results; "+
+					"write %s, which gives the list as JSON text, or give the item a result of its own in task %q", use.bare(), use.Part(1))
+			}
+		}
+	}
+	for _, task := range tasks {
+		task.task = task.text("name")
+		for _, param := range task.at("params").entries() {
+			for _, use := range usesIn(param.at("value"), custom, false) {
+				if c.checkAnyUse(use) {
+					c.checkParamUse(use, task, param.text("name"))
+				}
+			}
+		}
+		for _, param := range task.at("matrix").at("params").entries() {
+			for _, use := range usesIn(param.at("value"), custom, false) {
+				if c.checkAnyUse(use) && (use.Star || use.whole && !use.inList && len(use.Path) == 4) {
+					c.checkEmpty(use, task)
+				}
+			}
+		}
+		for _, use := range slices.Concat(usesIn(task.at("when"), custom, false), usesIn(task.at("matrix").at("include"), custom, false)) {
+			c.checkAnyUse(use)
+		}
+	}
+}
+
+func runByWeft(task place) bool {
+	return kinds.Serves(task.at("taskRef").typeMeta()) || kinds.Serves(task.at("taskSpec").typeMeta())
+}
+
+// shapesOf gives nil where the task's definition is of another kind, or not in the files.
+func (c *checker) shapesOf(task place) map[string]graph.Shape {
+	ref, embedded := task.at("taskRef"), task.at("taskSpec")
+	spec, kind := embedded.at("spec"), cmp.Or(embedded.text("kind"), ref.text("kind"))
+	if !spec.isObject() {
+		spec = c.library.specOf(plan.Question{Kind: kind, Name: ref.text("name")}, c.Document)
+	}
+	if !spec.isObject() || kind != compile.KindGraph && kind != compile.KindPipeline {
+		return nil
+	}
+	return graph.ResultShapes([]byte(spec.value.JSON()), passedBy(task, nil))
+}
+
+func usesIn(at place, custom map[string]customTask, inList bool) (uses []resultUse) {
+	for _, entry := range at.entries() {
+		uses = append(uses, usesIn(entry, custom, true)...)
+	}
+	for _, key := range slices.Sorted(maps.Keys(at.value.Fields)) {
+		uses = append(uses, usesIn(at.at(key), custom, true)...)
+	}
+	for _, r := range expr.References(at.value.Text) {
+		if task, isCustom := custom[r.Part(1)]; isCustom && (r.Part(0) == "tasks" || r.Part(0) == "finally") && r.Part(2) == "results" && len(r.Path) > 3 {
+			uses = append(uses, resultUse{Reference: r, customTask: task, at: at, whole: r.Source == at.value.Text, inList: inList})
+		}
+	}
+	return uses
+}
+
+// checkAnyUse reports what is wrong wherever it stands, and whether the use passed.
+func (c *checker) checkAnyUse(use resultUse) bool {
+	switch _, notIndex := strconv.Atoi(use.Part(4)); {
+	case use.matrixed:
+		c.reportUse(use, true, "Tekton does not gather the results of a custom task that has a matrix; move the matrix into a Graph, and gather them in its results")
+	case len(use.Path) > 4 && notIndex != nil:
+		c.reportUse(use, true, "Tekton reads no key from a custom task's result; give %q a result of its own in task %q", use.Part(4), use.Part(1))
+	default:
+		return true
+	}
+	return false
+}
+
+func (c *checker) checkParamUse(use resultUse, task place, param string) {
+	want, shape := c.declaredType(task, param), use.shape()
+	takesText := cmp.Or(task.at("taskRef").text("kind"), task.at("taskSpec").text("kind")) == compile.KindGraph
+	switch alone := use.whole && !use.inList; {
+	case len(use.Path) > 4:
+	case alone && takesText:
+		if use.Star && shape != graph.ShapeFullList && !guarded(task, use) {
+			c.reportUse(use, shape == graph.ShapeEmptyList, "Tekton leaves [*] unreplaced when a custom task's list is empty; write %s, which a Graph takes as a list", use.bare())
+		}
+	case alone && want == tektonv1.ParamTypeObject:
+		c.reportUse(use, true, "Tekton leaves a custom task's object as text, and param %q is an object; declare the param a string, and parse the JSON in the step", param)
+	case use.Star && use.whole && want != tektonv1.ParamTypeString, alone && want == tektonv1.ParamTypeArray:
+		c.checkEmpty(use, task)
+	case shape == graph.ShapeUnknown, shape == graph.ShapeEmptyList, alone && want == "":
+	default:
+		c.reportUse(use, shape != graph.ShapeMaybeList, "Tekton makes an array of a custom task's result that is a JSON list of strings, whatever its type, and param %q needs text here; "+
+			"pass %s to an array param, or have task %q wrap the list in an object, as in {\"items\": […]}, which stays text",
+			param, strings.TrimSuffix(use.bare(), ")")+"[*])", use.Part(1))
+	}
+}
+
+// declaredType is empty where the files do not show the param's declaration.
+func (c *checker) declaredType(task place, param string) tektonv1.ParamType {
+	ref := task.at("taskRef")
+	named := plan.Question{Kind: cmp.Or(ref.text("kind"), compile.KindTask), Name: ref.text("name")}
+	for _, spec := range []place{task.at("taskSpec"), task.at("taskSpec").at("spec"), task.at("pipelineSpec"), c.library.specOf(named, c.Document)} {
+		for _, declared := range spec.at("params").entries() {
+			if declared.text("name") == param {
+				return paramType(declared.fields(), nil)
+			}
+		}
+	}
+	return ""
+}
+
+func (c *checker) checkEmpty(use resultUse, task place) {
+	if use.shape() != graph.ShapeFullList && !guarded(task, use) {
+		c.reportUse(use, use.shape() == graph.ShapeEmptyList, "Tekton takes a custom task's empty list for text, so this task goes wrong when there are no items; "+
+			`have task %q give the list's size as a result count, and add when: [{input: $(tasks.%[1]s.results.count), operator: notin, values: ["0"]}]`, use.Part(1))
+	}
+}
+
+// guarded reports whether the task has a when on some result of the same custom task.
+func guarded(task place, use resultUse) bool {
+	return len(usesIn(task.at("when"), map[string]customTask{use.Part(1): {}}, false)) > 0
+}
+
+// reportUse makes an error of what is sure to go wrong, and a warning of what depends on the run.
+func (c *checker) reportUse(use resultUse, sure bool, format string, args ...any) {
+	f := c.findingAt(use.at, "%s: %s", use.Source, fmt.Sprintf(format, args...))
+	if sure && !c.expandedInPlace() {
+		c.findings = append(c.findings, f)
+	} else {
+		c.warnings = append(c.warnings, f)
+	}
+}
+
+// expandedInPlace reports whether the document is a Pipeline that a graphRef names, where Weft and not Tekton passes the results.
+func (c *checker) expandedInPlace() bool {
+	if c.Object.GetKind() != compile.KindPipeline {
+		return false
+	}
+	var names func(plan.Value) bool
+	names = func(value plan.Value) bool {
+		ref := value.Fields["graphRef"].Fields
+		return ref["kind"].Text == compile.KindPipeline && ref["name"].Text == c.name() ||
+			slices.ContainsFunc(value.Items, names) || slices.ContainsFunc(slices.Collect(maps.Values(value.Fields)), names)
+	}
+	for _, documents := range c.library {
+		if slices.ContainsFunc(documents, func(d Document) bool { return names(d.root().value) }) {
+			return true
+		}
+	}
+	return false
+}
