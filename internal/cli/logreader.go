@@ -21,9 +21,11 @@ import (
 
 type logOptions struct {
 	failed, follow, prefix bool
-	attempt                *uint
-	tail                   *int64
-	remotes                remoteContexts
+	// reused follows a node that was reused to the run that did the work.
+	reused  bool
+	attempt *uint
+	tail    *int64
+	remotes remoteContexts
 }
 
 // logReader finds the pods beneath a node, and prints the log of each once, however often it is asked.
@@ -42,6 +44,11 @@ type logSearch struct {
 	printed map[string]bool
 	// unreached holds the clusters that the user has been told to give a context for.
 	unreached map[string]bool
+	// origins holds the runs that work was reused from, by name, and traced the nodes that were followed there.
+	origins map[string]*originRun
+	traced  map[tracedNode]bool
+	// credited holds the runs that the user has been told logs come from.
+	credited map[string]bool
 
 	streams sync.WaitGroup
 	// searchOver tells a stream that a step which has not started by now never will.
@@ -59,6 +66,7 @@ type logChild struct{ kind, name string }
 func (c *cluster) newLogReader(options logOptions, out io.Writer, notice func(string, ...any)) *logReader {
 	return &logReader{cluster: c, logSearch: &logSearch{
 		logOptions: options, out: out, notice: notice, settled: map[logChild]bool{}, printed: map[string]bool{}, unreached: map[string]bool{},
+		origins: map[string]*originRun{}, traced: map[tracedNode]bool{}, credited: map[string]bool{},
 	}}
 }
 
@@ -88,6 +96,9 @@ func (r *logReader) node(ctx context.Context, n *node, outer string, only *uint)
 			}
 		}
 		return nil
+	}
+	if n.Origin.Run != "" && r.reused && !r.failed {
+		return r.origin(ctx, n, joinPath(outer, n.path), only)
 	}
 	for i, attempt := range n.Attempts {
 		wanted := i == len(n.Attempts)-1 || r.follow && !r.failed

@@ -14,10 +14,11 @@ func (a *app) logs() *cobra.Command {
 		Short: "Print the logs of a run or a node, through every level of nesting",
 		Long: `Print the logs of a run or a node, through nested graphs, runs and PipelineRuns.
 Each line starts with its node's path and its step. Of each node, the latest
-attempt is shown, or with --follow every attempt.`,
+attempt is shown, or with --follow every attempt. A node that was reused shows
+the log of the run that did the work.`,
 		Example: "  tkn weft logs nightly --failed\n  tkn weft logs nightly 'load[#212]' --attempt 0\n  tkn weft logs --last -f --remote-context east=east-admin",
 	}
-	var options logOptions
+	options := logOptions{reused: true}
 	flags := command.Flags()
 	flags.BoolVar(&options.failed, "failed", false, "show only the nodes that failed")
 	flags.BoolVarP(&options.follow, "follow", "f", false, "go on until the run or the node has ended, taking in children as they appear")

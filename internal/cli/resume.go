@@ -24,10 +24,11 @@ import (
 type resumeOptions struct {
 	launchOptions
 	ignoreChanges []string
+	cancelNewer   bool
 }
 
 func (o resumeOptions) given() bool {
-	return o.dryRun || o.wait || o.showLog || o.output.given() || len(o.ignoreChanges) > 0
+	return o.dryRun || o.wait || o.showLog || o.output.given() || len(o.ignoreChanges) > 0 || o.cancelNewer
 }
 
 // resume starts a copy of a finished run, or of its PipelineRun, that reuses what succeeded.
@@ -55,6 +56,13 @@ func (a *app) resume(ctx context.Context, t target, options resumeOptions) error
 	if parent == nil && len(options.ignoreChanges) > 0 {
 		if err := t.checkTasks(ctx, options.ignoreChanges); err != nil {
 			return fmt.Errorf("--ignore-changes: %w", err)
+		}
+	}
+	if !options.cancelNewer {
+		if err := a.spareNewer(ctx, t, parent); err != nil && options.dryRun {
+			a.warn("Without --dry-run this is refused: %s.", a.explain(err))
+		} else if err != nil {
+			return err
 		}
 	}
 	if options.dryRun {

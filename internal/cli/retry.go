@@ -26,13 +26,14 @@ With NODE or --failed, those nodes of a running run get one more attempt, and
 what they blocked can then run. This fails if the controller refuses.
 
 With neither, it starts a copy of a finished run, or of its PipelineRun, that
-reuses what succeeded.`,
+reuses what succeeded. It refuses if the copy would cancel a newer run.`,
 		Example: "  tkn weft retry nightly 'load[orders]'\n  tkn weft retry nightly --dry-run\n  tkn weft retry nightly --wait",
 	}
 	all := command.Flags().Bool("failed", false, "retry every node that failed, in place of NODE")
 	var options resumeOptions
 	options.addFlags(command, "list what a resume would reuse, and why the rest would run")
 	command.Flags().StringSliceVar(&options.ignoreChanges, "ignore-changes", nil, "tasks whose successes a resume keeps although they were edited")
+	command.Flags().BoolVar(&options.cancelNewer, "cancel-newer", false, "resume even if that cancels a newer run of the same concurrency group")
 	return a.onRun(command, anyNumber, func(ctx context.Context, t target) error {
 		switch named := len(t.args) > 0; {
 		case !named && !*all:

@@ -35,6 +35,8 @@ type View struct {
 	NotReused string
 	// ReusedFrom says where its outcome came from, if it did not run.
 	ReusedFrom string
+	// Origin is the node that did the work, if this one was reused.
+	Origin Origin
 
 	// IsLoop is set if Parts are iterations. Unexpanded counts those that have not begun.
 	IsLoop     bool
@@ -113,6 +115,7 @@ func (i *Inspection) view(n *node, attempts []AttemptView) *View {
 	}
 	if n.reused() {
 		v.ReusedFrom = n.recalled.why
+		v.Origin = originIn(v.ReusedFrom, v.Path)
 	} else if n.recalled != nil {
 		v.NotReused = n.recalled.why
 	}
