@@ -2,8 +2,6 @@ package launcher
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -34,57 +32,6 @@ func writeFile(path string, data []byte) error {
 		return err
 	}
 	return withoutUmask(func() error { return os.WriteFile(path, data, 0o644) })
-}
-
-// copyTree copies a file or a folder. It follows links, whose targets another container would not have.
-func copyTree(from, to string) error {
-	from, to = filepath.Clean(from), filepath.Clean(to)
-	info, err := os.Stat(from)
-	if err != nil {
-		return err
-	}
-	if existing, err := os.Stat(to); err == nil && os.SameFile(info, existing) {
-		return nil
-	}
-	switch {
-	case info.Mode().IsRegular():
-		return copyFile(from, to, info.Mode())
-	case !info.IsDir():
-		return fmt.Errorf("%s is neither a file nor a folder", from)
-	case within(to, from):
-		return fmt.Errorf("%s cannot be copied into itself, at %s", from, to)
-	}
-	entries, err := os.ReadDir(from)
-	if err != nil {
-		return err
-	}
-	if err := makeDir(to); err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		if err := copyTree(filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func copyFile(from, to string, mode fs.FileMode) error {
-	if err := makeDir(filepath.Dir(to)); err != nil {
-		return err
-	}
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	target, err := os.Create(to)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	shareTree(to, mode)
-	return errors.Join(err, target.Close())
 }
 
 // shareTree lets every user read a tree, and gives its files any execute bit in extra.

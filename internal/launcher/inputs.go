@@ -107,13 +107,3 @@ func (r spillReader) read(uri string) (plan.Value, error) {
 	}
 	return value, nil
 }
-
-// hold reports whether an input artifact's URI and this one satisfy matches.
-func (in Inputs) hold(uri string, matches func(uri, input string) bool) bool {
-	for _, artifacts := range in.Artifacts {
-		if slices.ContainsFunc(artifacts, func(a protocol.Artifact) bool { return matches(uri, a.URI) }) {
-			return true
-		}
-	}
-	return false
-}

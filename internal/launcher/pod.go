@@ -65,7 +65,7 @@ func (p Pod) Path(uri string) string { return p.ArtifactPath(protocol.Artifact{U
 
 // ArtifactPath is where the program finds an artifact.
 func (p Pod) ArtifactPath(a protocol.Artifact) string {
-	if path := a.Path(); path != a.URI {
+	if path := a.Path(); path != a.URI || onVolume(path) {
 		return p.Root + path
 	}
 	return a.URI

@@ -2,15 +2,24 @@ package launcher
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 
 	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/kfp/protocol"
 )
 
-// publish spills what the result has no room for, lists the uploads, and writes the result.
+// publish spills what the result has no room for, stores the files or lists them for upload, and writes the result.
 func (t *task) publish(produced outputs) error {
+	v := t.pod.volume()
+	written, err := t.placeArtifacts(v, produced)
+	if err != nil {
+		return err
+	}
+	v.restoreURIs(produced)
 	packed, err := t.Pack(produced.parameters, produced.artifacts)
 	if err != nil {
 		return err
@@ -20,12 +29,19 @@ func (t *task) publish(produced outputs) error {
 			return fmt.Errorf("an output is too large for a result, and cannot be written to artifact storage: %w", err)
 		}
 	}
-	written, err := t.written(produced)
-	if err != nil {
-		return err
+	if exists(t.pod.Path(t.Base())) {
+		if err := replaceLinks(t.pod.Path(t.Base()), keepUnlessBroken); err != nil {
+			return err
+		}
+		written = append(written, t.Base())
 	}
 	for _, uri := range written {
 		shareTree(t.pod.Path(uri), 0)
+		if onVolume(uri) {
+			if err := v.save(uri); err != nil {
+				return fmt.Errorf("storing %s as user %d, who needs write access to artifact storage: %w", uri, os.Getuid(), err)
+			}
+		}
 	}
 	uploads := slices.DeleteFunc(written, func(uri string) bool { return !protocol.IsRemote(uri) })
 	if err := writeJSON(filepath.Join(t.pod.SharedDir, uploadsFile), uploads); err != nil {
@@ -34,25 +50,66 @@ func (t *task) publish(produced outputs) error {
 	return writeFile(t.pod.ResultFile, []byte(packed.Result))
 }
 
-// written lists the URIs that have new files: the attempt's folder, and objects that the program placed elsewhere.
-func (t *task) written(produced outputs) ([]string, error) {
-	var uris []string
-	if exists(t.pod.Path(t.Base())) {
-		uris = append(uris, t.Base())
-	}
+// keepUnlessBroken removes a link that dangles beside the artifacts. It is part of none, and should not fail the task.
+func keepUnlessBroken(link string) bool {
+	_, err := os.Stat(link)
+	return err == nil || os.Remove(link) != nil
+}
+
+// placeArtifacts readies the outputs' files, and lists the URIs of new ones outside the attempt's folder.
+func (t *task) placeArtifacts(v volume, produced outputs) ([]string, error) {
+	var written []string
 	for _, name := range ir.SortedKeys(produced.artifacts) {
-		for _, artifact := range produced.artifacts[name] {
-			uri := artifact.URI
-			passedOn := t.inputs.hold(uri, func(uri, input string) bool { return uri == input })
-			switch {
-			case !protocol.IsRemote(uri), within(uri, t.Base()), passedOn, !exists(t.pod.Path(uri)):
-			case t.Uploads():
-				uris = append(uris, uri)
-			case !t.inputs.hold(uri, within):
-				return nil, fmt.Errorf("output artifact %q: the program wrote files for %s, but only a run whose pipeline root "+
-					"is in object storage uploads them", name, uri)
+		for i := range produced.artifacts[name] {
+			uris, err := t.place(v, &produced.artifacts[name][i], t.spareURI(name, i))
+			if err != nil {
+				return nil, fmt.Errorf("output artifact %q: %w", name, err)
 			}
+			written = append(written, uris...)
 		}
+	}
+	return written, nil
+}
+
+// spareURI is a free place in the attempt's folder for an item of an output.
+func (t *task) spareURI(name string, index int) string {
+	if planned := t.planned(name).URI; !t.Outputs.Artifacts[name].IsList && !exists(t.pod.Path(planned)) {
+		return planned
+	}
+	return protocol.Join(t.Base(), ".changed", name, strconv.Itoa(index))
+}
+
+func (t *task) place(v volume, artifact *protocol.Artifact, spare string) ([]string, error) {
+	every := func(string) bool { return true }
+	uri, path := strings.TrimSuffix(artifact.URI, "/"), filepath.Clean(t.pod.Path(artifact.URI))
+	switch {
+	case !exists(path), artifact.InWorkspace():
+		return nil, nil
+	case within(uri, t.Base()):
+		return nil, replaceLinks(path, every)
+	case onVolume(uri) && !v.aside:
+		// The program may only name a dataset that was there before, whose own links work in every pod.
+		return nil, replaceLinks(path, v.leaves)
+	case !protocol.IsRemote(uri) && !within(path, v.copies):
+		return nil, nil
+	}
+	added, changed, err := t.asGiven.compare(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case changed, len(added) > 0 && !v.aside && within(path, v.copies):
+		// The program edited an input and returned it. Those who read the output get the edit, and no one else.
+		artifact.URI = spare
+		return nil, copyTree(path, t.pod.Path(spare))
+	case len(added) > 0 && protocol.IsRemote(uri) && !t.Uploads():
+		return nil, fmt.Errorf("the program wrote files for %s, but only a run whose pipeline root is in object storage uploads them", uri)
+	}
+	uris := make([]string, len(added))
+	for i, tree := range added {
+		if err := replaceLinks(tree, every); err != nil {
+			return nil, err
+		}
+		uris[i] = uri + strings.TrimPrefix(tree, path)
 	}
 	return uris, nil
 }

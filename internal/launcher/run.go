@@ -19,6 +19,8 @@ type task struct {
 	protocol.Instruction
 	pod    Pod
 	inputs Inputs
+	// asGiven is the state of the inputs' files before the program ran.
+	asGiven snapshot
 }
 
 // outputs are what a task gave.
@@ -46,8 +48,7 @@ func (p Pod) Run() error {
 }
 
 func (t *task) runProgram() (outputs, error) {
-	var err error
-	if t.inputs, err = t.pod.ReadInputs(t.Inputs, nil); err != nil {
+	if err := t.prepareInputs(); err != nil {
 		return outputs{}, err
 	}
 	arguments, err := t.arguments()

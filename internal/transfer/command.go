@@ -17,7 +17,7 @@ const usage = `Transfer moves a KFP task's artifacts. Weft's controller writes i
 
 // Main runs a command line, and gives its exit code.
 func Main(args []string) int {
-	directions := map[string]func(context.Context, launcher.Pod, string) error{"download": Download, "upload": Upload}
+	directions := map[string]func(*store, context.Context) error{"download": (*store).downloadInputs, "upload": (*store).uploadOutputs}
 	if len(args) != 4 || directions[args[0]] == nil {
 		fmt.Fprintln(os.Stderr, usage)
 		return 2
@@ -27,5 +27,10 @@ func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
 	pod := launcher.Pod{SharedDir: args[1], ResultFile: args[2]}
-	return pod.Report("transfer", directions[args[0]](ctx, pod, args[3]))
+	s, err := newStore(pod, args[3], realPace)
+	if err == nil {
+		defer s.close()
+		err = directions[args[0]](s, ctx)
+	}
+	return pod.Report("transfer", err)
 }

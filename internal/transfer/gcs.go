@@ -3,42 +3,54 @@ package transfer
 import (
 	"context"
 	"fmt"
+	"net/http"
 
+	"cloud.google.com/go/storage"
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/gcsblob"
 	"gocloud.dev/gcp"
+	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
 	"google.golang.org/api/option"
 )
 
 const gcsScope = "https://www.googleapis.com/auth/devstorage.read_write"
 
-func openGCS(ctx context.Context, s secret, name string) (*blob.Bucket, error) {
-	client, err := gcsClient(ctx, s)
+func openGCS(ctx context.Context, s access) (*blob.Bucket, error) {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	s.pace.limitSilence(transport)
+	// Tokens come by the same transport.
+	ctx = context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: transport})
+	authorized, err := gcsClient(ctx, s.secret, transport)
 	if err != nil {
 		return nil, err
 	}
-	// The client carries the credentials. Without this, the library looks for others as well.
-	options := &gcsblob.Options{ClientOptions: []option.ClientOption{option.WithoutAuthentication()}}
-	return gcsblob.OpenBucket(ctx, client, name, options)
+	// The client carries the credentials. Without the second option, the library looks for others as well.
+	client, err := storage.NewClient(ctx, option.WithHTTPClient(&authorized.Client), option.WithoutAuthentication())
+	if err != nil {
+		return nil, err
+	}
+	// Its own retries never end.
+	client.SetRetry(storage.WithPolicy(storage.RetryNever))
+	return gcsblob.OpenBucket(ctx, nil, s.bucket, &gcsblob.Options{Client: client})
 }
 
-func gcsClient(ctx context.Context, s secret) (*gcp.HTTPClient, error) {
+func gcsClient(ctx context.Context, s secret, transport http.RoundTripper) (*gcp.HTTPClient, error) {
 	switch {
 	case s.gcsKey != "":
 		account, err := google.JWTConfigFromJSON([]byte(s.gcsKey), gcsScope)
 		if err != nil {
 			return nil, fmt.Errorf("the storage Secret's gcs-key.json is not a service account's key: %w", err)
 		}
-		return gcp.NewHTTPClient(gcp.DefaultTransport(), account.TokenSource(ctx))
+		return gcp.NewHTTPClient(transport, account.TokenSource(ctx))
 	case s.credentials == anonymous:
-		return gcp.NewAnonymousHTTPClient(gcp.DefaultTransport()), nil
+		return gcp.NewAnonymousHTTPClient(transport), nil
 	case s.credentials == podIdentity:
 		found, err := gcp.DefaultCredentials(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("finding the pod's Google identity: %w", err)
 		}
-		return gcp.NewHTTPClient(gcp.DefaultTransport(), found.TokenSource)
+		return gcp.NewHTTPClient(transport, found.TokenSource)
 	default:
 		return nil, noCredentials("the key gcs-key.json")
 	}

@@ -1,25 +1,32 @@
 package transfer
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/xml"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
-	"net/url"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/s3blob"
+
+	"weft.dev/weft/internal/kfp/protocol"
 )
 
-func openS3(ctx context.Context, s secret, name string) (*blob.Bucket, error) {
+func openS3(ctx context.Context, s access) (*blob.Bucket, error) {
 	options := s3.Options{Region: s.region}
 	switch {
 	case s.accessKey != "":
@@ -39,35 +46,75 @@ func openS3(ctx context.Context, s secret, name string) (*blob.Bucket, error) {
 	if err := setEndpoint(&options, s); err != nil {
 		return nil, err
 	}
+	// These few tries spare a large upload from starting again for one part.
+	options.Retryer = retry.NewStandard(func(o *retry.StandardOptions) {
+		o.RateLimiter = ratelimit.None
+		o.Backoff = retry.BackoffDelayerFunc(func(int, error) (time.Duration, error) { return s.pace.pause / 4, nil })
+	})
 	// Many servers other than Amazon's refuse the checksums that the SDK would add.
 	options.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 	options.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
-	return s3blob.OpenBucket(ctx, s3.New(options), name, &s3blob.Options{RequestChecksumCalculation: options.RequestChecksumCalculation})
+	return s3blob.OpenBucket(ctx, s3.New(options), s.bucket, &s3blob.Options{RequestChecksumCalculation: options.RequestChecksumCalculation})
 }
 
-func openMinIO(ctx context.Context, s secret, name string) (*blob.Bucket, error) {
+func openMinIO(ctx context.Context, s access) (*blob.Bucket, error) {
 	if s.endpoint == "" {
 		return nil, errors.New("minio:// needs the key endpoint in the Secret that kfp-storage-secret names " +
-			"(weft-object-storage by default), in the run's namespace")
+			"(weft-object-storage by default), in the run's namespace, or a pipeline root with ?endpoint=")
 	}
-	return openS3(ctx, s, name)
+	return openS3(ctx, s)
 }
 
-func setEndpoint(options *s3.Options, s secret) error {
-	if s.endpoint != "" {
-		if parsed, err := url.Parse(s.endpoint); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
-			return errors.New("the storage Secret's endpoint must be a URL that starts with http:// or https://")
-		}
+func setEndpoint(options *s3.Options, s access) error {
+	switch {
+	case s.endpoint == "", s.endpoint == "https://s3.amazonaws.com": // That name serves only one region.
+	case !protocol.IsEndpoint(s.endpoint):
+		return errors.New("the storage Secret's endpoint must be a URL that starts with http:// or https://")
+	default:
 		options.BaseEndpoint, options.UsePathStyle = &s.endpoint, true
 	}
+	if s.pathStyle != nil {
+		options.UsePathStyle = *s.pathStyle
+	}
+	client := awshttp.NewBuildableClient().WithTransportOptions(s.pace.limitSilence)
 	if s.certificates != "" {
 		trusted := x509.NewCertPool()
 		if !trusted.AppendCertsFromPEM([]byte(s.certificates)) {
 			return errors.New("the storage Secret's ca.crt holds no PEM certificate")
 		}
-		options.HTTPClient = awshttp.NewBuildableClient().WithTransportOptions(func(transport *http.Transport) {
+		client = client.WithTransportOptions(func(transport *http.Transport) {
 			transport.TLSClientConfig = &tls.Config{RootCAs: trusted, MinVersion: tls.VersionTLS12}
 		})
 	}
+	options.HTTPClient = wholeListings{client}
 	return nil
+}
+
+// wholeListings refuses what the SDK would take for a listing's last page:
+// an empty body, a proxy's HTML, or a truncated page that does not say where to go on.
+type wholeListings struct{ s3.HTTPClient }
+
+func (c wholeListings) Do(request *http.Request) (*http.Response, error) {
+	response, err := c.HTTPClient.Do(request)
+	if err != nil || !request.URL.Query().Has("list-type") || response.StatusCode >= http.StatusMultipleChoices {
+		return response, err
+	}
+	defer response.Body.Close()
+	var page struct {
+		XMLName               xml.Name `xml:"ListBucketResult"`
+		IsTruncated           bool
+		NextContinuationToken string
+	}
+	body, err := io.ReadAll(response.Body)
+	if err == nil {
+		err = xml.Unmarshal(body, &page)
+	}
+	if err == nil && page.IsTruncated && page.NextContinuationToken == "" {
+		err = errors.New("it is truncated, and has no continuation token")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the answer is not a whole listing: %w", err)
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, nil
 }

@@ -9,24 +9,35 @@ import (
 	"mime"
 	"os"
 	"path"
+	"strings"
 
 	"gocloud.dev/blob"
 	"golang.org/x/sync/errgroup"
 
-	"weft.dev/weft/internal/launcher"
+	"weft.dev/weft/internal/kfp/protocol"
 )
 
-// Upload sends what the launcher listed to object storage.
-func Upload(ctx context.Context, pod launcher.Pod, secretDir string) error {
-	uris, err := pod.Uploads()
+// checkRoot writes an object, since nothing less proves that an upload will be allowed. It saves the work of a long program.
+func (s *store) checkRoot(ctx context.Context) error {
+	probe, err := locate(protocol.Join(s.in.Base(), ".write-check"))
 	if err != nil {
 		return err
 	}
-	s, err := newStore(pod, secretDir)
+	return s.call(ctx, probe, beforeProgram, func(bucket *blob.Bucket) error {
+		err := bucket.Upload(ctx, probe.key, strings.NewReader("weft\n"), &blob.WriterOptions{ContentType: "text/plain"})
+		if err == nil {
+			_ = bucket.Delete(ctx, probe.key) // a task needs no right to delete
+		}
+		return err
+	})
+}
+
+// uploadOutputs sends what the launcher listed to object storage.
+func (s *store) uploadOutputs(ctx context.Context) error {
+	uris, err := s.pod.Uploads()
 	if err != nil {
 		return err
 	}
-	defer s.close()
 	for _, uri := range uris {
 		if err := s.upload(ctx, uri); err != nil {
 			return fmt.Errorf("uploading %s: %w", uri, err)
@@ -37,7 +48,7 @@ func Upload(ctx context.Context, pod launcher.Pod, secretDir string) error {
 }
 
 func (s *store) upload(ctx context.Context, uri string) error {
-	to, err := s.locate(ctx, uri)
+	to, err := locate(uri)
 	if err != nil {
 		return err
 	}
@@ -47,7 +58,7 @@ func (s *store) upload(ctx context.Context, uri string) error {
 		return err
 	}
 	defer root.Close()
-	files, err := fs.Sub(root.FS(), to.bucketName)
+	files, err := fs.Sub(root.FS(), to.bucket)
 	if err != nil {
 		return err
 	}
@@ -58,35 +69,27 @@ func (s *store) upload(ctx context.Context, uri string) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelFiles)
 	for _, key := range keys {
-		group.Go(func() error { return uploadFile(ctx, to.bucket, files, key) })
+		group.Go(func() error {
+			return s.call(ctx, to, afterProgram, func(bucket *blob.Bucket) error { return uploadFile(ctx, bucket, files, key) })
+		})
 	}
 	return group.Wait()
 }
 
-// filesUnder follows links, which fs.WalkDir does not.
-func filesUnder(files fs.FS, name string) ([]string, error) {
-	info, err := fs.Stat(files, name)
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("%w (a link must be relative, and lead to another artifact)", err)
-	case info.Mode().IsRegular():
-		return []string{name}, nil
-	case !info.IsDir():
-		return nil, fmt.Errorf("%s is neither a file nor a folder", name)
-	}
-	entries, err := fs.ReadDir(files, name)
-	if err != nil {
-		return nil, err
-	}
+// filesUnder meets no link, unless a sidecar made one after the launcher had replaced them.
+func filesUnder(files fs.FS, root string) ([]string, error) {
 	var names []string
-	for _, entry := range entries {
-		under, err := filesUnder(files, path.Join(name, entry.Name()))
-		if err != nil {
-			return nil, err
+	err := fs.WalkDir(files, root, func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil, entry.IsDir():
+			return err
+		case !entry.Type().IsRegular():
+			return fmt.Errorf("%s is neither a file nor a folder", name)
 		}
-		names = append(names, under...)
-	}
-	return names, nil
+		names = append(names, name)
+		return nil
+	})
+	return names, err
 }
 
 func uploadFile(ctx context.Context, bucket *blob.Bucket, files fs.FS, key string) error {

@@ -32,6 +32,8 @@ type Instruction struct {
 	// Directory is the URI under which the task's attempts keep their outputs, such as <root>/<run>/<task>.
 	// An artifact's URI is <Directory>/<ID>/<name>.
 	Directory string `json:"directory"`
+	// Connection is for the bucket of Directory.
+	Connection Connection `json:"connection,omitzero"`
 	// ID tells this attempt from every other. The install step sets it.
 	ID string `json:"id,omitempty"`
 	// InlineLimit bounds the result, in bytes as Tekton stores it. Zero is DefaultInlineLimit.

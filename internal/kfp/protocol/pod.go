@@ -9,7 +9,7 @@
 //	main      the user  RunCommand()            SharedDir, in.StoreDirs(), storage
 //	upload    transfer  UploadCommand()         SharedDir, in.StoreDirs(), SecretDir
 //
-// Download is there only if in.Downloads(), and upload only if in.Uploads(). SharedDir and each of
+// Upload is there only if in.Uploads(), and download only if that or in.Downloads(). SharedDir and each of
 // in.StoreDirs() is an emptyDir of its own. SecretDir is an optional Secret of the run's namespace,
 // which the user's step never sees. Storage is whichever of ArtifactsDir and WorkspaceDir the run has.
 // The steps may run as different users. Only install carries the instruction, and leaves it in SharedDir.
@@ -21,6 +21,8 @@ const (
 	SecretDir = "/weft-storage"
 	// ArtifactsDir is the artifact root of a run that keeps artifacts on a volume.
 	ArtifactsDir = "/kfp-artifacts"
+	// VolumeDir is where the main step has that volume when its ArtifactsDir is an emptyDir, for copies of its inputs.
+	VolumeDir = "/weft-volume"
 	// WorkspaceDir is the volume of pipelineConfig.workspace.
 	WorkspaceDir = "/kfp-workspace"
 )
@@ -48,7 +50,7 @@ func RunCommand() []string {
 	return []string{SharedDir + "/" + LauncherFile, "run", SharedDir, resultPath}
 }
 
-// DownloadCommand fetches the inputs that are in object storage.
+// DownloadCommand checks that the outputs can be uploaded, and fetches the inputs that are in object storage.
 func DownloadCommand() []string { return transferCommand("download") }
 
 // UploadCommand sends the outputs to object storage.

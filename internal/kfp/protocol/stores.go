@@ -15,7 +15,7 @@ func IsRemote(uri string) bool {
 	return found && storeDirs[scheme] != ""
 }
 
-// Downloads reports whether the pod needs the download step.
+// Downloads reports whether the task may read from object storage.
 func (in Instruction) Downloads() bool {
 	if in.Import != nil {
 		return IsRemote(in.Import.URI)
@@ -31,7 +31,8 @@ func (in Instruction) Downloads() bool {
 		}
 		for _, item := range channel.Items {
 			inWorkspace := Artifact{Metadata: item.Fields["metadata"].Fields}.InWorkspace()
-			if IsRemote(item.Fields["uri"].Text) && !inWorkspace {
+			// A list that was spilled to a volume may name objects.
+			if IsSpilled(item) || IsRemote(item.Fields["uri"].Text) && !inWorkspace {
 				return true
 			}
 		}

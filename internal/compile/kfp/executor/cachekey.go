@@ -41,7 +41,7 @@ func (j Job) cacheKey(d *draft) string {
 	s := setting{
 		Env: container.Env, Steps: append(slices.Clone(d.before), d.main), Sidecars: slices.Clone(d.sidecars), Volumes: d.volumes,
 		Template: unplaced(j.Source.PodTemplate), Labels: j.Pod.Metadata.Labels, Annotations: j.Pod.Metadata.Annotations,
-		Pipeline: j.Pipeline, Account: cmp.Or(j.Source.Spec.ServiceAccountName, "default"), Root: j.root(), Inputs: map[string]ir.Type{},
+		Pipeline: j.Pipeline, Account: cmp.Or(j.Source.Spec.ServiceAccountName, "default"), Root: cmp.Or(j.Root, j.root()), Inputs: map[string]ir.Type{},
 	}
 	for i := range s.Steps {
 		s.Steps[i].ComputeResources = corev1.ResourceRequirements{}

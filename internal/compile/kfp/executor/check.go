@@ -86,9 +86,8 @@ func hasOutputs(component *ir.Component) bool {
 // CheckRun finds what is wrong with a run's artifact root and its pipelineConfig.
 func CheckRun(root string, config ir.PipelineConfig) compile.Problems {
 	var found findings
-	_, location, _ := strings.Cut(root, "://")
-	if bucket, _, _ := strings.Cut(location, "/"); root != "" && (!protocol.IsRemote(root) || bucket == "") {
-		found.add("pipelineRoot", "%.200q is not supported; name a bucket with s3://, minio:// or gs://, or leave it empty to keep artifacts on a volume", root)
+	if uri, _, err := protocol.ParseRoot(root); root != "" && err != nil {
+		found.add("pipelineRoot", "%.200q is not supported; %v", uri, err)
 	}
 	if config.Workspace != nil {
 		_, err := workspaceSpec(config.Workspace)

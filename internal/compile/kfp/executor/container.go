@@ -98,6 +98,7 @@ func segment(name string) string {
 func (j Job) launch(authored *draft, in protocol.Instruction) plan.Body {
 	d, settings := authored.clone(), j.Source.Settings
 	in.InlineLimit = j.inlineLimit(d)
+	_, in.Connection, _ = protocol.ParseRoot(j.Root) // CheckRun has refused a bad one
 	volumes := j.storageFor(in, d)
 	shared := []corev1.VolumeMount{d.scratch(protocol.SharedDir)}
 	install, err := protocol.InstallCommand(in)
@@ -110,11 +111,11 @@ func (j Job) launch(authored *draft, in protocol.Instruction) plan.Body {
 		}
 		shared = append(slices.Clip(shared), d.scratch(dir))
 	}
-	if in.Downloads() {
+	if in.Downloads() || in.Uploads() {
 		steps = append(steps, j.transfer(d, "download", protocol.DownloadCommand(), slices.Concat(shared, volumes.mounts)))
 	}
 	d.main.Command = protocol.RunCommand()
-	d.main.VolumeMounts = slices.Concat(shared, volumes.mounts, d.modelMounts(in.Inputs.Artifacts), d.main.VolumeMounts)
+	d.main.VolumeMounts = slices.Concat(shared, d.withPrivateInputs(in, volumes.mounts), d.modelMounts(in.Inputs.Artifacts), d.main.VolumeMounts)
 	steps = append(append(steps, d.before...), d.main)
 	if in.Uploads() {
 		steps = append(steps, j.transfer(d, "upload", protocol.UploadCommand(), shared))

@@ -21,7 +21,11 @@ import (
 // artifactsWorkspace is the run's workspace that holds artifacts.
 const artifactsWorkspace = "artifacts"
 
-func (r Run) root() string { return cmp.Or(r.Root, protocol.ArtifactsDir) }
+// root starts every artifact's URI.
+func (r Run) root() string {
+	uri, _, _ := strings.Cut(r.Root, "?")
+	return cmp.Or(uri, protocol.ArtifactsDir)
+}
 
 // storage is the run's volumes that one pod mounts.
 type storage struct {

@@ -50,11 +50,18 @@ func TestWhatAPodMounts(t *testing.T) {
 		"numbers need no claim": {task{component: returnsNumber, config: withWorkspace}, `[main /kfp-artifacts]`, 0},
 		"text may spill":        {task{component: returnsText}, `[main /kfp-artifacts=run-artifacts]`, 1},
 		"a bound workspace":     {task{component: makesModel, run: boundArtifacts}, `[main /kfp-artifacts=shared/kfp]`, 0},
-		"an input":              {task{artifacts: `{in: [{uri: /kfp-artifacts/run/a}]}`}, `[main /kfp-artifacts=run-artifacts]`, 1},
+		"an input":              {task{artifacts: `{in: [{uri: /kfp-artifacts/run/a}]}`}, `[main /weft-volume=run-artifacts /kfp-artifacts]`, 1},
 		"a spilled input":       {task{parameters: `{in: [{weft.dev/spilled: /kfp-artifacts/a}]}`}, `[main /kfp-artifacts=run-artifacts]`, 1},
 		"the workspace":         {task{config: withWorkspace, parameters: `{dir: /kfp-workspace/a}`}, `[main /kfp-artifacts /kfp-workspace=run-workspace]`, 1},
 		"an image":              {task{artifacts: `{in: [{uri: "oci://models/a:1"}]}`}, `["main /kfp-artifacts /oci/models_a:1=models/a:1"]`, 0},
-		"a remote root":         {task{component: makesModel, root: "s3://bucket"}, `[main` + stores + `, upload` + stores + secret + `]`, 0},
+		"a remote root":         {task{component: makesModel, root: "s3://bucket"}, `[download` + stores + secret + `, main` + stores + `, upload` + stores + secret + `]`, 0},
+		"an input and a path": {
+			task{artifacts: `{in: [{uri: /kfp-artifacts/run/a}]}`, parameters: `{dir: /kfp-artifacts/b}`}, `[main /kfp-artifacts=run-artifacts]`, 1,
+		},
+		"a spilled list, which may name objects": {
+			task{artifacts: `{in: [{weft.dev/spilled: /kfp-artifacts/a}]}`, run: boundArtifacts},
+			`[download` + stores + ` /kfp-artifacts=shared/kfp` + secret + `, main` + stores + ` /weft-volume=shared/kfp /kfp-artifacts]`, 0,
+		},
 		"a remote input": {
 			task{artifacts: `{in: [{uri: "gs://bucket/a"}]}`}, `[download` + stores + ` /kfp-artifacts` + secret + `, main` + stores + ` /kfp-artifacts]`, 0,
 		},

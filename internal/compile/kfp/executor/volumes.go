@@ -123,7 +123,7 @@ func (d *draft) mount(field string, mount corev1.VolumeMount) {
 
 func (d *draft) checkMountPath(field, mountPath string) {
 	clean := path.Clean("/" + mountPath)
-	taken := []string{protocol.SharedDir, protocol.ArtifactsDir, protocol.WorkspaceDir}
+	taken := []string{protocol.SharedDir, protocol.ArtifactsDir, protocol.VolumeDir, protocol.WorkspaceDir}
 	switch {
 	case mountPath == "":
 		d.add(field, "is missing")
