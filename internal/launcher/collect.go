@@ -18,7 +18,9 @@ import (
 // executorOutput is KFP's ExecutorOutput message, which a program may write to the output file.
 type executorOutput struct {
 	ParameterValues map[string]plan.Value `json:"parameterValues"`
-	Artifacts       map[string]struct {
+	// Protobuf's JSON has two spellings.
+	ParameterValuesSnake map[string]plan.Value `json:"parameter_values"`
+	Artifacts            map[string]struct {
 		Artifacts []reportedArtifact `json:"artifacts"`
 	} `json:"artifacts"`
 }
@@ -49,7 +51,7 @@ func (t *task) collect() (outputs, error) {
 			return outputs{}, fmt.Errorf("output artifact %q: %w", name, err)
 		}
 	}
-	return collected, nil
+	return collected, t.storeCustomPaths(reported, collected)
 }
 
 func (t *task) collectParameter(name string, reported executorOutput) (plan.Value, error) {
@@ -83,11 +85,6 @@ func (t *task) collectArtifacts(name string, reported []reportedArtifact) ([]pro
 		artifacts[i] = protocol.Artifact{
 			Name: cmp.Or(item.Name, name), URI: cmp.Or(item.URI, planned.URI), Type: planned.Type, Metadata: item.Metadata,
 		}
-		if custom := cmp.Or(item.CustomPath, item.CustomPathCamel); custom != "" {
-			if err := copyTree(custom, t.pod.ArtifactPath(artifacts[i])); err != nil {
-				return nil, fmt.Errorf("copying its custom_path: %w", err)
-			}
-		}
 	}
 	return artifacts, nil
 }
@@ -100,6 +97,9 @@ func readExecutorOutput(path string) (executorOutput, error) {
 	}
 	if err == nil && len(bytes.TrimSpace(data)) > 0 {
 		err = json.Unmarshal(quoteNonFinite(data), &reported)
+	}
+	if reported.ParameterValues == nil {
+		reported.ParameterValues = reported.ParameterValuesSnake
 	}
 	return reported, err
 }

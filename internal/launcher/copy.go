@@ -12,18 +12,32 @@ import (
 )
 
 // copyTree copies a file or a folder. It follows links, whose targets another container would not have.
-func copyTree(from, to string) error { return copier{}.copy(filepath.Clean(from), filepath.Clean(to)) }
+func copyTree(from, to string) error {
+	from, err := filepath.Abs(from)
+	if err != nil {
+		return err
+	}
+	return copier{resolve: filepath.EvalSymlinks}.copy(from, filepath.Clean(to))
+}
 
 // copier copies one level of a tree.
 type copier struct {
-	// keepBroken copies a link that dangles or loops as a link. Otherwise it is an error.
+	resolve func(path string) (string, error)
+	// keepBroken copies a link that dangles, loops or leads to a device as a link. Otherwise it is an error.
 	keepBroken bool
 	// entered holds the real paths of the folders above.
 	entered []string
 }
 
 func (c copier) copy(from, to string) error {
-	info, err := os.Stat(from)
+	source := from
+	info, err := os.Lstat(from)
+	// Below the top, the folders above are already resolved.
+	if err == nil && (len(c.entered) == 0 || info.Mode()&fs.ModeSymlink != 0) {
+		if source, err = c.resolve(from); err == nil {
+			info, err = os.Stat(source)
+		}
+	}
 	if err != nil {
 		return c.broken(from, to, err)
 	}
@@ -35,17 +49,13 @@ func (c copier) copy(from, to string) error {
 	}
 	switch {
 	case info.Mode().IsRegular():
-		return copyFile(from, to, info)
+		return copyFile(source, to, info)
 	case !info.IsDir():
-		return fmt.Errorf("%s is neither a file nor a folder", from)
+		return c.broken(from, to, fmt.Errorf("%s is neither a file nor a folder", source))
 	}
-	source, sourceErr := filepath.EvalSymlinks(from)
 	parent, parentErr := filepath.EvalSymlinks(filepath.Dir(to))
-	entries, err := os.ReadDir(from)
-	if err := errors.Join(sourceErr, parentErr, err); err != nil {
-		return err
-	}
-	if source, err = filepath.Abs(source); err != nil {
+	entries, err := os.ReadDir(source)
+	if err := errors.Join(parentErr, err); err != nil {
 		return err
 	}
 	if within(parent, source) || slices.ContainsFunc(c.entered, func(dir string) bool { return within(dir, source) }) {
@@ -56,7 +66,7 @@ func (c copier) copy(from, to string) error {
 	}
 	c.entered = append(slices.Clip(c.entered), source)
 	for _, entry := range entries {
-		if err := c.copy(filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())); err != nil {
+		if err := c.copy(filepath.Join(source, entry.Name()), filepath.Join(to, entry.Name())); err != nil {
 			return err
 		}
 	}
@@ -70,6 +80,8 @@ func (c copier) broken(from, to string, cause error) error {
 		return cause
 	case !c.keepBroken:
 		return fmt.Errorf("the link %s to %s cannot be stored as its content, so mend or remove it: %w", from, target, cause)
+	case exists(to):
+		return nil
 	}
 	if err := makeDir(filepath.Dir(to)); err != nil {
 		return err

@@ -52,6 +52,14 @@ func TestOutputParametersHaveTheirTypes(t *testing.T) {
 	}
 }
 
+func TestTheOutputFileMayUseProtobufsFieldNames(t *testing.T) {
+	ended := install(t, protocol.Instruction{
+		Command: []string{"sh", "-c", `echo '{"parameter_values": {"out": 1}}' >"$0"`, "{{$.outputs.output_file}}"},
+		Outputs: protocol.Outputs{Parameters: map[string]ir.Type{"out": ir.Integer}},
+	}).succeed()
+	expectText(t, "the output", ended.Parameters["out"].Text, "1")
+}
+
 func TestReportedArtifacts(t *testing.T) {
 	a := install(t, instruction(t, `
 command:

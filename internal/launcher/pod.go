@@ -22,6 +22,8 @@ const (
 type Pod struct {
 	SharedDir  string
 	ResultFile string
+	// VolumeDir is where the artifacts' volume is mounted, if not at protocol.ArtifactsDir.
+	VolumeDir string
 	// Root is the folder that holds /s3, /kfp-workspace and their like. Empty is the real root.
 	Root string
 }

@@ -86,6 +86,11 @@ func (t *task) place(v volume, artifact *protocol.Artifact, spare string) ([]str
 	case !exists(path), artifact.InWorkspace():
 		return nil, nil
 	case within(uri, t.Base()):
+		// If the artifact is behind a link, as in BASE/link/best, the folder that the link leads to must stay as it is.
+		top, _, _ := strings.Cut(strings.TrimPrefix(uri, t.Base()+"/"), "/")
+		if first := t.pod.Path(protocol.Join(t.Base(), top)); uri != t.Base() {
+			path = first
+		}
 		return nil, replaceLinks(path, every)
 	case onVolume(uri) && !v.aside:
 		// The program may only name a dataset that was there before, whose own links work in every pod.

@@ -114,6 +114,10 @@ func (t *task) makeOutputDirs() error {
 		}
 		dirs = append(dirs, filepath.Dir(t.pod.ArtifactPath(t.planned(name))))
 	}
+	// Outputs that start on the node's disk would meet a volume that refuses them only when the work is done.
+	if v := t.pod.volume(); v.aside && len(t.Outputs.Artifacts) > 0 && onVolume(t.Base()) {
+		dirs = append(dirs, under(v.mount, t.Base()))
+	}
 	for _, dir := range dirs {
 		if err := makeDir(dir); err != nil {
 			return fmt.Errorf("making a folder for outputs as user %d, who needs write access to artifact storage: %w", os.Getuid(), err)

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // snapshot tells what a program did to its copies of the inputs.
@@ -18,6 +19,7 @@ type snapshot struct {
 // stamp is zero for an input with no file. A folder's size is the number of its entries.
 type stamp struct {
 	kind           fs.FileMode
+	inode          uint64
 	size, modified int64
 }
 
@@ -43,7 +45,7 @@ func walkStamps(path string, visit func(string, stamp)) error {
 	case err != nil:
 		return err
 	case !info.IsDir():
-		visit(path, stamp{kind: info.Mode().Type(), size: info.Size(), modified: info.ModTime().UnixNano()})
+		visit(path, stamp{kind: info.Mode().Type(), inode: info.Sys().(*syscall.Stat_t).Ino, size: info.Size(), modified: info.ModTime().UnixNano()})
 		return nil
 	}
 	entries, err := os.ReadDir(path)

@@ -7,8 +7,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
+	"syscall"
 
 	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/kfp/protocol"
@@ -23,8 +23,8 @@ type volume struct {
 }
 
 func (p Pod) volume() volume {
-	if exists(p.Root + protocol.VolumeDir) {
-		return volume{mount: p.Root + protocol.VolumeDir, copies: p.Root + protocol.ArtifactsDir, aside: true}
+	if p.VolumeDir != "" {
+		return volume{mount: p.VolumeDir, copies: p.Root + protocol.ArtifactsDir, aside: true}
 	}
 	return volume{mount: p.Root + protocol.ArtifactsDir, copies: filepath.Join(p.SharedDir, "inputs") + protocol.ArtifactsDir}
 }
@@ -35,67 +35,56 @@ func under(dir, uri string) string {
 	return dir + strings.TrimPrefix(path.Clean(uri), protocol.ArtifactsDir)
 }
 
-// prepareInputs reads the inputs, and gives the program its own copy of each artifact on the volume.
-func (t *task) prepareInputs() (err error) {
-	v := t.pod.volume()
-	t.inputs, err = t.pod.ReadInputs(t.Inputs, func(spilled string) error {
-		if v.aside && onVolume(spilled) {
-			return v.fetch(spilled)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	var uris, private []string
-	for _, artifacts := range t.inputs.Artifacts {
-		for i, artifact := range artifacts {
-			switch {
-			case artifact.InWorkspace(): // Kubeflow shares it too.
-			case protocol.IsRemote(artifact.URI):
-				private = append(private, filepath.Clean(t.pod.Path(artifact.URI)))
-			case onVolume(artifact.URI):
-				uris, private = append(uris, path.Clean(artifact.URI)), append(private, under(v.copies, artifact.URI))
-				if !v.aside {
-					// The SDK takes such a URI for the path.
-					artifacts[i].URI = v.copies + strings.TrimPrefix(artifact.URI, protocol.ArtifactsDir)
-				}
-			}
-		}
-	}
-	// A folder comes before an input within it.
-	slices.Sort(uris)
-	for _, uri := range slices.Compact(uris) {
-		if err := v.fetch(uri); err != nil {
-			return fmt.Errorf("copying the input artifact %s: %w", uri, err)
-		}
-	}
-	if len(t.Outputs.Artifacts) > 0 {
-		t.asGiven, err = takeSnapshot(private)
-	}
-	return err
-}
-
 // fetch copies what the volume has at a URI. It may have nothing, as for metrics.
 func (v volume) fetch(uri string) error {
-	from, to := under(v.mount, uri), under(v.copies, uri)
-	if _, err := os.Lstat(from); !errors.Is(err, fs.ErrNotExist) {
-		if info, err := os.Lstat(to); err == nil && !info.IsDir() {
-			return nil
-		}
-		return copier{keepBroken: true}.copy(from, to)
-	}
-	// A producer may have written to model.path + ".pt".
-	entries, err := os.ReadDir(filepath.Dir(from))
+	dir, err := v.resolve(filepath.Dir(under(v.mount, uri)))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
+	} else if err != nil {
+		return err
 	}
+	from, to := filepath.Join(dir, filepath.Base(under(v.mount, uri))), under(v.copies, uri)
+	if _, err := os.Lstat(from); !errors.Is(err, fs.ErrNotExist) {
+		if info, err := os.Lstat(to); err == nil && !info.IsDir() {
+			return nil // it came with a folder that is an input too
+		}
+		return copier{resolve: v.resolve, keepBroken: true}.copy(from, to)
+	}
+	// A producer may have written to model.path + ".pt".
+	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		if err == nil && strings.HasPrefix(entry.Name(), path.Base(uri)+".") {
 			err = v.fetch(path.Join(path.Dir(uri), entry.Name()))
 		}
 	}
 	return err
+}
+
+// resolve is filepath.EvalSymlinks for the volume. A link that was made in another pod may lead to
+// /kfp-artifacts/old, which in this one is under the mount.
+func (v volume) resolve(name string) (string, error) {
+	const maxLinks = 40 // as in Linux
+	resolved, rest := "/", strings.Split(name, "/")
+	for links := 0; len(rest) > 0; {
+		next := filepath.Join(resolved, rest[0])
+		if rest = rest[1:]; v.aside && next == v.copies {
+			next = v.mount
+		}
+		target, err := os.Readlink(next)
+		switch {
+		case errors.Is(err, syscall.EINVAL): // It is no link.
+			resolved = next
+			continue
+		case err != nil:
+			return "", err
+		case links == maxLinks:
+			return "", fmt.Errorf("%s: %w", name, syscall.ELOOP)
+		case filepath.IsAbs(target):
+			resolved = "/"
+		}
+		links, rest = links+1, append(strings.Split(target, "/"), rest...)
+	}
+	return resolved, nil
 }
 
 // save puts an output's files on the volume, unless the program wrote them there.

@@ -1,7 +1,6 @@
 package transfer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"gocloud.dev/blob"
@@ -73,33 +73,48 @@ func (s *store) download(ctx context.Context, uri, path string) error {
 	return nil
 }
 
-// downloadLocation tries a folder first, since some servers answer for a folder as if it were an empty object.
+// downloadLocation goes by the listings, since some servers answer a GET of a folder as if it were an empty object.
 func (s *store) downloadLocation(ctx context.Context, l location, path string) error {
 	prefix := strings.TrimPrefix(l.key+"/", "/")
-	objects, listErr := s.list(ctx, l, prefix)
+	objects, err := s.list(ctx, l, prefix)
+	switch status := statusOf(err); {
+	case len(objects) == 0 && l.key != "" && (status == http.StatusForbidden || status == http.StatusUnauthorized):
+		return s.downloadUnlisted(ctx, l, path, err)
+	case err != nil:
+		return err
+	}
+	single, listed, err := s.lookUp(ctx, l)
+	// A policy may allow the prefix data/ and not data.
+	if err != nil && (len(objects) == 0 || statusOf(err) != http.StatusForbidden) {
+		return err
+	}
+	// Consoles and Hadoop mark a folder with an empty object.
+	hasFiles := slices.ContainsFunc(objects, func(o object) bool { return o.key != prefix })
+	hasContent := listed && single.size != 0
 	switch {
-	case len(objects) > 0 && listErr == nil:
+	case hasFiles && hasContent:
+		return errors.New("it is both an object and a folder, and one path cannot hold both; rename one of them")
+	case len(objects) > 0 && !hasContent:
 		return s.downloadFolder(ctx, l, prefix, objects, path)
-	case len(objects) > 0, l.key == "":
-		return cmp.Or(listErr, errNoObject)
-	}
-	single, listed := object{key: l.key, size: unknownSize}, false
-	if listErr == nil {
-		single, listed, listErr = s.lookUp(ctx, l)
-	}
-	// One may be allowed to read an object, and not to list its bucket.
-	if status := statusOf(listErr); listErr != nil && status != http.StatusForbidden && status != http.StatusUnauthorized {
-		return listErr
-	}
-	size, err := s.downloadObject(ctx, l, single, path)
-	missing := statusOf(err) == http.StatusNotFound
-	switch {
-	case listErr != nil && (missing || err == nil && size == 0):
-		// It may be a folder.
-		return listErr
-	case missing && !listed:
-		// A proxy in front of a server that restarts says 404 too, so the listing must agree.
+	case l.key == "":
 		return errNoObject
+	}
+	// A proxy in front of a server that restarts may say 404, or show a page of its own, so the listing must agree.
+	_, err = s.downloadObject(ctx, l, single, path)
+	switch {
+	case !listed && statusOf(err) == http.StatusNotFound:
+		return errNoObject
+	case !listed && err == nil:
+		return errors.New("the server answers for an object that it does not list")
+	}
+	return err
+}
+
+// downloadUnlisted is for one who may read an object and not list its bucket. A 404 or an empty answer could be a folder's.
+func (s *store) downloadUnlisted(ctx context.Context, l location, path string, refusal error) error {
+	size, err := s.downloadObject(ctx, l, object{key: l.key, size: unknownSize}, path)
+	if statusOf(err) == http.StatusNotFound || err == nil && size == 0 {
+		return refusal
 	}
 	return err
 }
@@ -111,8 +126,8 @@ func (s *store) downloadFolder(ctx context.Context, l location, prefix string, o
 		group.Go(func() error {
 			name := strings.TrimPrefix(o.key, prefix)
 			switch {
-			case !filepath.IsLocal("./" + name):
-				return fmt.Errorf("the key %q leaves its folder", o.key)
+			case slices.Contains(strings.Split(name, "/"), ".."):
+				return fmt.Errorf(`the key %q has a ".." part, and cannot be a file of its folder`, o.key)
 			case name == "" || strings.HasSuffix(name, "/"):
 				return os.MkdirAll(filepath.Join(dir, name), 0o777)
 			}

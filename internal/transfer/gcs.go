@@ -21,7 +21,7 @@ func openGCS(ctx context.Context, s access) (*blob.Bucket, error) {
 	s.pace.limitSilence(transport)
 	// Tokens come by the same transport.
 	ctx = context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: transport})
-	authorized, err := gcsClient(ctx, s.secret, transport)
+	authorized, err := gcsClient(ctx, s.secret, checkedGCS{transport})
 	if err != nil {
 		return nil, err
 	}

@@ -35,6 +35,9 @@ func (s *store) list(ctx context.Context, l location, prefix string) ([]object, 
 
 // lookUp finds the location's own object, which is the first of those that start with its key.
 func (s *store) lookUp(ctx context.Context, l location) (found object, listed bool, err error) {
+	if l.key == "" {
+		return object{}, false, nil
+	}
 	page, _, err := s.page(ctx, l, l.key, blob.FirstPageToken, 1)
 	if len(page) > 0 && page[0].key == l.key {
 		return page[0], true, nil

@@ -57,7 +57,9 @@ func (s *store) call(ctx context.Context, l location, p patience, do func(*blob.
 		}
 		return none, err
 	}, backoff.WithBackOff(s.pace.backOff()), backoff.WithMaxTries(p.tries), backoff.WithMaxElapsedTime(0),
-		backoff.WithNotify(func(err error, pause time.Duration) { log.Printf("trying again in %v: %v", pause.Round(time.Millisecond), err) }))
+		backoff.WithNotify(func(err error, pause time.Duration) {
+			log.Printf("trying again in %v: %v", pause.Round(time.Millisecond), err)
+		}))
 	return err
 }
 

@@ -1,15 +1,12 @@
 package transfer
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/xml"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 
@@ -86,35 +83,6 @@ func setEndpoint(options *s3.Options, s access) error {
 			transport.TLSClientConfig = &tls.Config{RootCAs: trusted, MinVersion: tls.VersionTLS12}
 		})
 	}
-	options.HTTPClient = wholeListings{client}
+	options.HTTPClient = checkedS3{client}
 	return nil
-}
-
-// wholeListings refuses what the SDK would take for a listing's last page:
-// an empty body, a proxy's HTML, or a truncated page that does not say where to go on.
-type wholeListings struct{ s3.HTTPClient }
-
-func (c wholeListings) Do(request *http.Request) (*http.Response, error) {
-	response, err := c.HTTPClient.Do(request)
-	if err != nil || !request.URL.Query().Has("list-type") || response.StatusCode >= http.StatusMultipleChoices {
-		return response, err
-	}
-	defer response.Body.Close()
-	var page struct {
-		XMLName               xml.Name `xml:"ListBucketResult"`
-		IsTruncated           bool
-		NextContinuationToken string
-	}
-	body, err := io.ReadAll(response.Body)
-	if err == nil {
-		err = xml.Unmarshal(body, &page)
-	}
-	if err == nil && page.IsTruncated && page.NextContinuationToken == "" {
-		err = errors.New("it is truncated, and has no continuation token")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the answer is not a whole listing: %w", err)
-	}
-	response.Body = io.NopCloser(bytes.NewReader(body))
-	return response, nil
 }

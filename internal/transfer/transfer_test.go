@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"context"
 	"encoding/pem"
 	"maps"
 	"net/http/httptest"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/kfp/protocol"
@@ -24,35 +26,65 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// runSteps runs the steps that a pod would have, on a file system of their own.
-func runSteps(t *testing.T, keys map[string]string, in protocol.Instruction) (launcher.Pod, protocol.Result, error) {
+var testPace = pace{pause: 10 * time.Microsecond, silence: time.Minute}
+
+// steps are those that a pod would have after install.
+type steps struct {
+	launcher.Pod
+	in        protocol.Instruction
+	secretDir string
+	pace      pace
+}
+
+func install(t *testing.T, keys map[string]string, in protocol.Instruction) steps {
 	t.Helper()
-	pod := launcher.Pod{SharedDir: t.TempDir(), ResultFile: filepath.Join(t.TempDir(), "outputs"), Root: t.TempDir()}
-	secretDir := t.TempDir()
-	write(t, secretDir, keys)
-	for _, dir := range in.StoreDirs() {
-		check(t, os.Mkdir(pod.Root+dir, 0o777))
-	}
-	in.Env = append(in.Env, ir.EnvVar{Name: "SECRET_DIR", Value: secretDir})
+	s := steps{Pod: launcher.Pod{SharedDir: t.TempDir(), ResultFile: filepath.Join(t.TempDir(), "outputs")}, in: in, secretDir: t.TempDir(), pace: testPace}
+	write(t, s.secretDir, keys)
 	parts, err := in.Encode()
 	check(t, err)
-	check(t, pod.Install("id", parts))
-	if in.Downloads() {
-		err = Download(t.Context(), pod, secretDir)
+	check(t, s.Install("id", parts))
+	return s.onNewDisk(t)
+}
+
+func (s steps) onNewDisk(t *testing.T) steps {
+	t.Helper()
+	s.Root = t.TempDir()
+	for _, dir := range s.in.StoreDirs() {
+		check(t, os.Mkdir(s.Root+dir, 0o777))
 	}
-	if err == nil {
-		err = pod.Run()
-	}
-	if err == nil && in.Uploads() {
-		err = Upload(t.Context(), pod, secretDir)
-	}
+	return s
+}
+
+func (s steps) transfer(ctx context.Context, direction func(*store, context.Context) error) error {
+	buckets, err := newStore(s.Pod, s.secretDir, s.pace)
 	if err != nil {
-		return pod, protocol.Result{}, err
+		return err
 	}
-	text, err := os.ReadFile(pod.ResultFile)
+	defer buckets.close()
+	return direction(buckets, ctx)
+}
+
+func (s steps) run(ctx context.Context) error {
+	err := s.transfer(ctx, (*store).downloadInputs)
+	if err == nil {
+		err = s.Run()
+	}
+	if err == nil && s.in.Uploads() {
+		err = s.transfer(ctx, (*store).uploadOutputs)
+	}
+	return err
+}
+
+func runSteps(t *testing.T, keys map[string]string, in protocol.Instruction) (launcher.Pod, protocol.Result, error) {
+	t.Helper()
+	s := install(t, keys, in)
+	if err := s.run(t.Context()); err != nil {
+		return s.Pod, protocol.Result{}, err
+	}
+	text, err := os.ReadFile(s.ResultFile)
 	check(t, err)
 	result, err := protocol.ParseResult(string(text), in.Outputs)
-	return pod, result, err
+	return s.Pod, result, err
 }
 
 // reader runs a script with an input artifact's path as $0.
@@ -154,16 +186,17 @@ func testAccess(t *testing.T, s server) {
 		in      protocol.Instruction
 		failure string
 	}{
-		"a private authority":        {keys{"endpoint": secure.URL, "ca.crt": authority}, read, ""},
-		"an unknown authority":       {keys{"endpoint": secure.URL}, read, "certificate"},
-		"the pod's identity":         {keys{"accesskey": "", "secretkey": "", "credentials": "pod"}, upload, ""},
-		"an identity not asked for":  {keys{"accesskey": "", "secretkey": ""}, upload, "no credentials"},
-		"a public object":            {keys{"accesskey": "", "secretkey": "", "credentials": "anonymous"}, read, ""},
-		"an anonymous upload":        {keys{"accesskey": "", "secretkey": "", "credentials": "anonymous"}, upload, "AccessDenied"},
-		"a wrong key":                {keys{"secretkey": "wrong"}, read, "SignatureDoesNotMatch"},
-		"no such bucket":             {nil, reader("s3://missing/data", "true"), "NoSuchBucket"},
-		"an import of nothing":       {nil, importer("s3://pipelines/missing"), "no such object"},
-		"a link out of the artifact": {nil, writer("s3://pipelines/link", `ln -s "$SECRET_DIR/secretkey" "$0"`), "a link must be relative"},
+		"a private authority":             {keys{"endpoint": secure.URL, "ca.crt": authority}, read, ""},
+		"an unknown authority":            {keys{"endpoint": secure.URL}, read, "certificate"},
+		"the pod's identity":              {keys{"accesskey": "", "secretkey": "", "credentials": "pod"}, upload, ""},
+		"an identity not asked for":       {keys{"accesskey": "", "secretkey": ""}, upload, "no credentials"},
+		"a public object":                 {keys{"accesskey": "", "secretkey": "", "credentials": "anonymous"}, read, ""},
+		"an anonymous upload":             {keys{"accesskey": "", "secretkey": "", "credentials": "anonymous"}, upload, "AccessDenied"},
+		"a wrong key":                     {keys{"secretkey": "wrong"}, read, "SignatureDoesNotMatch"},
+		"no such bucket":                  {nil, reader("s3://missing/data", "true"), "NoSuchBucket"},
+		"an import of nothing":            {nil, importer("s3://pipelines/missing"), "no such object"},
+		"a root with no bucket":           {nil, writer("s3://no_such/run", "true"), "did not start"},
+		"a folder that may not be listed": {keys{"accesskey": "", "secretkey": "", "credentials": "anonymous"}, reader("s3://pipelines/s3/train/id/model", "true"), "AccessDenied"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			given := s.keys()

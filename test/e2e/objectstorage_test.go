@@ -33,6 +33,20 @@ stringData: {endpoint: "http://%s", accesskey: weft, secretkey: weft-secret}`, n
 	if results["report"] != "weights 2000]" || !strings.HasPrefix(results["model"], "s3://pipelines/runs/stored/train/") {
 		t.Errorf("the results are %v", results)
 	}
+
+	// A link, an edited input, and a root with a query.
+	ns.Patience *= 2 // three pods in a row
+	ns.ApplyFiles("testdata/kfp/files.yaml")
+	ns.Apply(fmt.Sprintf(`
+apiVersion: tekton.dev/v1beta1
+kind: CustomRun
+metadata:
+  name: files
+  annotations: {weft.dev/pipeline-root: "minio://pipelines/runs?endpoint=%s&disable_https=true"}
+spec:
+  customRef: {apiVersion: weft.dev/v1alpha1, kind: KFPPipeline, name: files}`, net.JoinHostPort(server.Status.PodIP, "8333")))
+	expectEqual(t, "report", harness.Results(ns.SucceededCustomRun("files"))["report"], filesReport)
+
 	claims, err := ns.Kube.CoreV1().PersistentVolumeClaims(ns.Name).List(t.Context(), metav1.ListOptions{})
 	ns.Check(err)
 	if len(claims.Items) > 0 {

@@ -85,5 +85,5 @@ func Path(uri string) string {
 
 // Join adds names to a URI. Unlike path.Join, it keeps the two slashes after a scheme.
 func Join(uri string, names ...string) string {
-	return strings.Join(append([]string{strings.TrimSuffix(uri, "/")}, names...), "/")
+	return strings.Join(append([]string{strings.TrimRight(uri, "/")}, names...), "/")
 }

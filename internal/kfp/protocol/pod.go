@@ -50,6 +50,10 @@ func RunCommand() []string {
 	return []string{SharedDir + "/" + LauncherFile, "run", SharedDir, resultPath}
 }
 
+// RunAsideCommand is RunCommand for a step that has the artifacts' volume at VolumeDir.
+// A launcher too old to know that layout refuses the extra argument, where it would have lost the outputs.
+func RunAsideCommand() []string { return append(RunCommand(), VolumeDir) }
+
 // DownloadCommand checks that the outputs can be uploaded, and fetches the inputs that are in object storage.
 func DownloadCommand() []string { return transferCommand("download") }
 

@@ -22,7 +22,7 @@ type Connection struct {
 func ParseRoot(root string) (uri string, connection Connection, err error) {
 	uri, query, _ := strings.Cut(root, "?")
 	_, location, _ := strings.Cut(uri, "://")
-	switch location = strings.TrimSuffix(location, "/"); {
+	switch location = strings.TrimRight(location, "/"); {
 	case !IsRemote(uri) || location == "" || location[0] == '/':
 		err = errors.New("name a bucket with s3://, minio:// or gs://, or leave it empty to keep artifacts on a volume")
 	case !fs.ValidPath(location) || location == ".":
@@ -54,7 +54,7 @@ func parseConnection(query string) (Connection, error) {
 		case "s3ForcePathStyle", "use_path_style":
 			pathStyle, err = strconv.ParseBool(value)
 			c.PathStyle = &pathStyle
-		case "awssdk": // It only chose a library.
+		case "awssdk", "request_checksum_calculation", "response_checksum_validation": // They change no result.
 		default:
 			return Connection{}, fmt.Errorf("remove %.50q from its query, which may have region, endpoint, disable_https and use_path_style", key)
 		}

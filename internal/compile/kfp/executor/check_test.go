@@ -30,6 +30,7 @@ func TestRefusedBeforeTheRun(t *testing.T) {
 		"imagePullPolicy":                        {pod: `imagePullPolicy: Sometimes`},
 		`pipelineRoot: "https://example.com" is`: {root: "https://example.com"},
 		`pipelineRoot: "s3://" is`:               {root: "s3://"},
+		`remove "acl" from its query`:            {root: "s3://bucket?acl=public"},
 		"pipelineConfig.workspace: size":         {config: `workspace: {}`},
 		"resourceTtlOnSuccess: is negative":      {config: `resourceTtlOnSuccess: -1`},
 	} {

@@ -8,7 +8,7 @@ import (
 	"weft.dev/weft/internal/kfp/protocol"
 )
 
-// withPrivateInputs moves the artifacts' volume aside, so that the launcher can put copies of the inputs at their own URIs.
+// withPrivateInputs moves the artifacts' volume aside, and tells the launcher, which then puts copies of the inputs at their own URIs.
 // A task that also names the volume, as in a path parameter, keeps it in place, and gets its copies elsewhere.
 func (d *draft) withPrivateInputs(in protocol.Instruction, mounts []corev1.VolumeMount) []corev1.VolumeMount {
 	artifacts := protocol.Instruction{Inputs: protocol.Inputs{Artifacts: in.Inputs.Artifacts}}
@@ -18,7 +18,7 @@ func (d *draft) withPrivateInputs(in protocol.Instruction, mounts []corev1.Volum
 	if volume < 0 || !mentions(artifacts, protocol.ArtifactsDir) || mentions(rest, protocol.ArtifactsDir) || mentions(rest, "$.pipeline_root") {
 		return mounts
 	}
-	mounts = slices.Clone(mounts)
+	mounts, d.main.Command = slices.Clone(mounts), protocol.RunAsideCommand()
 	mounts[volume].MountPath = protocol.VolumeDir
 	return append(mounts, d.scratch(protocol.ArtifactsDir))
 }

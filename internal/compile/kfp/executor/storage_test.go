@@ -80,6 +80,25 @@ func TestWhatAPodMounts(t *testing.T) {
 	}
 }
 
+func TestTheLauncherIsToldWhereTheVolumeIs(t *testing.T) {
+	const input = `{in: [{uri: /kfp-artifacts/run/a}]}`
+	expect(t, step(t, task{artifacts: input}.compile(t).taskRun(t), "main").Command[4:], `[/weft-volume]`)
+	expect(t, step(t, task{artifacts: input, parameters: `{dir: /kfp-artifacts/b}`}.compile(t).taskRun(t), "main").Command[4:], `[]`)
+}
+
+func TestARootsQueryIsNoPartOfAURI(t *testing.T) {
+	k := task{component: makesModel, caching: `enableCache: true`, root: "s3://models/team-a/?region=eu-west-1&endpoint=http://store.example:9000"}
+	first := k.compile(t)
+	in := instructionOf(t, first.taskRun(t))
+	expect(t, []string{in.Directory, in.Context.Root}, `["s3://models/team-a/run/train", "s3://models/team-a/"]`)
+	expect(t, in.Connection, `{region: eu-west-1, endpoint: "http://store.example:9000"}`)
+
+	k.root = strings.Replace(k.root, "store.example", "other.example", 1)
+	if k.compile(t).Cache.Key == first.Cache.Key {
+		t.Error("a bucket of the same name on another server shares the cache entry")
+	}
+}
+
 func TestTheRunsClaimsGoWithTheirOwner(t *testing.T) {
 	k := task{component: makesModel, config: withWorkspace, parameters: `{dir: /kfp-workspace}`, adjust: func(job *executor.Job) {
 		job.Owner = &executor.Owner{Name: "root", UID: "root-uid"}

@@ -1,0 +1,121 @@
+package transfer
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+)
+
+// checkedS3 refuses what the SDK would take for a listing's last page or a finished upload: an empty body,
+// a proxy's HTML with the status 200, or a truncated page that does not say where to go on.
+type checkedS3 struct{ s3.HTTPClient }
+
+func (c checkedS3) Do(request *http.Request) (*http.Response, error) {
+	response, err := c.HTTPClient.Do(request)
+	if err != nil || response.StatusCode >= http.StatusMultipleChoices {
+		return response, err
+	}
+	switch query := request.URL.Query(); {
+	case query.Has("list-type"):
+		return checkBody(response, "a whole listing", isS3Listing)
+	case request.Method == http.MethodPost && query.Has("uploadId"):
+		return checkBody(response, "the receipt of an upload", func(body []byte) error {
+			return xml.Unmarshal(body, &struct {
+				XMLName xml.Name `xml:"CompleteMultipartUploadResult"`
+			}{})
+		})
+	case request.Method == http.MethodPut && response.Header.Get("ETag") == "":
+		return checkBody(response, "the receipt of an upload", func(body []byte) error {
+			if len(body) > 0 {
+				return errors.New("it has a body, and no ETag")
+			}
+			return nil
+		})
+	}
+	return response, nil
+}
+
+func isS3Listing(body []byte) error {
+	var page struct {
+		XMLName               xml.Name `xml:"ListBucketResult"`
+		IsTruncated           bool
+		NextContinuationToken string
+	}
+	err := xml.Unmarshal(body, &page)
+	if err == nil && page.IsTruncated && page.NextContinuationToken == "" {
+		return errors.New("it is truncated, and has no continuation token")
+	}
+	return err
+}
+
+// checkedGCS does the same for Google's library, to which any JSON object is a last page or a receipt.
+type checkedGCS struct{ http.RoundTripper }
+
+func (c checkedGCS) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := c.RoundTripper.RoundTrip(request)
+	if err != nil || response.StatusCode >= http.StatusMultipleChoices {
+		return response, err
+	}
+	// A large upload is first told where to go, and then, after each chunk but the last, to go on.
+	goesOn := response.Header.Get("Location") != "" || response.Header.Get("X-Http-Status-Code-Override") == "308"
+	switch query := request.URL.Query(); {
+	case query.Has("uploadType") && !goesOn:
+		return checkBody(response, "the receipt of an upload", hasKind("storage#object"))
+	case request.Method != http.MethodGet:
+		return response, nil
+	case query.Has("prefix"):
+		return checkBody(response, "a whole listing", hasKind("storage#objects"))
+	}
+	return checkProgress(request, response)
+}
+
+// checkProgress has each try of a download bring at least a byte, since Google's library resumes one without limit or pause.
+func checkProgress(request *http.Request, response *http.Response) (*http.Response, error) {
+	body := bufio.NewReader(response.Body)
+	_, err := body.Peek(1)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	if err == nil && request.Header.Get("Range") != "" && response.StatusCode != http.StatusPartialContent {
+		err = errors.New("the download broke off, and the server cannot resume it")
+	}
+	if err != nil {
+		return nil, errors.Join(err, response.Body.Close())
+	}
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{body, response.Body}
+	return response, nil
+}
+
+func hasKind(kind string) func([]byte) error {
+	return func(body []byte) error {
+		var answer struct{ Kind string }
+		err := json.Unmarshal(body, &answer)
+		if err == nil && answer.Kind != kind {
+			return fmt.Errorf("its kind is not %s", kind)
+		}
+		return err
+	}
+}
+
+func checkBody(response *http.Response, wanted string, check func([]byte) error) (*http.Response, error) {
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil {
+		err = check(body)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the answer is not %s: %w (it starts %.200q)", wanted, err, body)
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, nil
+}
