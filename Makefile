@@ -58,7 +58,7 @@ soak: ## Simulate faults for SEEDS=100000 seeds, from FIRST=0
 	go test -count=1 -timeout 0 -v -run TestSeeds ./test/simulation -seeds $(or $(SEEDS),100000) -first $(or $(FIRST),0)
 
 .PHONY: test-storage
-test-storage: ## Move artifacts through a real S3 server, on loopback
+test-storage: ## Move artifacts through a real S3 server and a faulty stand-in, on loopback
 	@hack/tools.sh weed
 	WEFT_BIN=$(BIN) go test -count=1 $(TEST_FLAGS) ./internal/transfer/...
 

@@ -12,6 +12,7 @@
 // Upload is there only if in.Uploads(), and download only if that or in.Downloads(). SharedDir and each of
 // in.StoreDirs() is an emptyDir of its own. SecretDir is an optional Secret of the run's namespace,
 // which the user's step never sees. Storage is whichever of ArtifactsDir and WorkspaceDir the run has.
+// A main step with input artifacts on the volume may have that at VolumeDir, and runs RunAsideCommand().
 // The steps may run as different users. Only install carries the instruction, and leaves it in SharedDir.
 package protocol
 
