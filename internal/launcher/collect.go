@@ -85,6 +85,10 @@ func (t *task) collectArtifacts(name string, reported []reportedArtifact) ([]pro
 		artifacts[i] = protocol.Artifact{
 			Name: cmp.Or(item.Name, name), URI: cmp.Or(item.URI, planned.URI), Type: planned.Type, Metadata: item.Metadata,
 		}
+		// A program that copies an imported artifact's metadata to its output has not put that output in the workspace.
+		if artifacts[i].InWorkspace() && !exists(t.pod.ArtifactPath(artifacts[i])) {
+			delete(item.Metadata, protocol.InWorkspaceKey)
+		}
 	}
 	return artifacts, nil
 }

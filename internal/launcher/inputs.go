@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"fmt"
+	"hash/fnv"
 	"maps"
 	"slices"
 
@@ -37,7 +38,31 @@ func (p Pod) ReadInputs(given protocol.Inputs, fetch func(uri string) error) (In
 		}
 		inputs.Artifacts[name] = artifacts
 	}
+	inputs.separateNames()
 	return inputs, nil
+}
+
+// separateNames adds a hash of the URI to a name that several artifacts have, as all that a loop collects do.
+// On Kubeflow a name is an ID, so a program may save each input under its name, and would here overwrite them.
+func (in Inputs) separateNames() {
+	uriOf, shared := map[string]string{}, map[string]bool{}
+	for _, artifacts := range in.Artifacts {
+		for _, artifact := range artifacts {
+			if uri, seen := uriOf[artifact.Name]; seen && uri != artifact.URI {
+				shared[artifact.Name] = true
+			}
+			uriOf[artifact.Name] = artifact.URI
+		}
+	}
+	for _, artifacts := range in.Artifacts {
+		for i, artifact := range artifacts {
+			if shared[artifact.Name] {
+				hash := fnv.New64a()
+				hash.Write([]byte(artifact.URI))
+				artifacts[i].Name = fmt.Sprintf("%s-%016x", artifact.Name, hash.Sum64())
+			}
+		}
+	}
 }
 
 type spillReader struct {

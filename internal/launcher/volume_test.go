@@ -213,6 +213,47 @@ func TestACustomPathIsAllOfAnOutput(t *testing.T) {
 	})
 }
 
+func TestArtifactsOfOneNameAreToldApart(t *testing.T) {
+	given, err := plan.Parse(install(t, instruction(t, `
+command: [printf, '[%s,%s]', "{{$.inputs.artifacts['collected']}}", "{{$.inputs.artifacts['others']}}"]
+inputs:
+  artifacts:
+    collected: [{name: model, uri: /a}, {name: model, uri: /b}]
+    others: [{name: model, uri: /c}, {name: data, uri: /d}, {name: data, uri: /d}]`)).succeed().stdout)
+	check(t, err)
+	uris := map[string]string{}
+	for _, artifact := range append(given.Items[0].Items, given.Items[1].Items...) {
+		uris[artifact.Fields["name"].Text] = artifact.Fields["uri"].Text
+	}
+	if len(uris) != 4 || uris["data"] != "/d" {
+		t.Errorf("the artifacts by name are %v", uris)
+	}
+}
+
+func TestAnOutputIsInTheWorkspaceOnlyIfItsFilesAre(t *testing.T) {
+	d := newDisk(t, false)
+	d.sh(`mkdir -p ../kfp-workspace/.artifacts/s3/b; : >../kfp-workspace/.artifacts/s3/b/data`)
+	a := install(t, instruction(t, `
+command:
+  - sh
+  - -ec
+  - |
+    echo 1 >"$1"
+    echo '{"artifacts": {"made": {"artifacts": [{"metadata": {"_kfp_workspace": true, "rows": 1}}]},
+      "returned": {"artifacts": [{"uri": "s3://b/data", "metadata": {"_kfp_workspace": true}}]}}}' >"$0"
+  - "{{$.outputs.output_file}}"
+  - "{{$.outputs.artifacts['made'].path}}"
+directory: /kfp-artifacts/run/task
+outputs: {artifacts: {made: {}, returned: {}}}`))
+	text, err := d.inPod(a)
+	check(t, err)
+	result, err := protocol.ParseResult(text, a.Outputs)
+	check(t, err)
+	for name, want := range map[string]string{"made": `{"rows":1}`, "returned": `{"_kfp_workspace":true}`} {
+		expectText(t, name, result.Artifacts[name].Items[0].Fields["metadata"].JSON(), want)
+	}
+}
+
 func TestSpilledValuesCrossAVolumeThatIsAside(t *testing.T) {
 	d := newDisk(t, true)
 	d.sh(`mkdir old; echo rows >old/data; echo '[{"uri": "/kfp-artifacts/old"}]' >old/list.json`)
