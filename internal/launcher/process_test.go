@@ -27,8 +27,8 @@ func TestFailures(t *testing.T) {
 		},
 		"unwritable storage": {`{command: ["true"], directory: /dev/null/run, outputs: {artifacts: {m: {}}}}`, 1, "write access to artifact storage"},
 		"a name with ..":     {`{command: ["true"], outputs: {artifacts: {../m: {}}}}`, 1, "cannot be that of a file"},
-		"no custom_path": {
-			`{command: [sh, -c, 'echo "$0" >"$1"', '{"artifacts": {"m": {"artifacts": [{"customPath": "gone"}]}}}', "{{$.outputs.output_file}}"],
+		"a device as custom_path": {
+			`{command: [sh, -c, 'echo "$0" >"$1"', '{"artifacts": {"m": {"artifacts": [{"customPath": "/dev/null"}]}}}', "{{$.outputs.output_file}}"],
               outputs: {artifacts: {m: {}}}}`, 1, `"m": copying its custom_path`,
 		},
 	} {

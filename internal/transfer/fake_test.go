@@ -107,7 +107,7 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		f.mutex.Lock()
 		defer f.mutex.Unlock()
 		answer := httptest.NewRecorder()
-		if r.Header.Get("Authorization") == "" && r.URL.Path != "/token" {
+		if given := r.Header.Get("Authorization"); given != "Bearer granted" && !strings.HasPrefix(given, "AWS4-") && r.URL.Path != "/token" {
 			answer.WriteHeader(http.StatusUnauthorized)
 		} else {
 			f.routes.ServeHTTP(answer, r)

@@ -124,7 +124,8 @@ func (s scenario) misbehaveAtEachRequest(t *testing.T) {
 // canDoWithout reports whether a task has all that it needs, though a request always meets a fault.
 func (s scenario) canDoWithout(request, fault string) bool {
 	isAbsent := len(s.want) == 0 && strings.HasPrefix(request, "GET /b/")
-	return strings.HasPrefix(request, "DELETE") || fault == "403" && strings.Contains(request, "prefix=") && len(s.want) > 0 ||
+	cleansUp := strings.HasPrefix(request, "DELETE") || strings.HasPrefix(request, "HEAD") // gocloud looks before it deletes
+	return cleansUp || fault == "403" && strings.Contains(request, "prefix=") && len(s.want) > 0 ||
 		fault == "a proxy's 404" && isAbsent
 }
 

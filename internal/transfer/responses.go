@@ -25,6 +25,8 @@ func (c checkedS3) Do(request *http.Request) (*http.Response, error) {
 	switch query := request.URL.Query(); {
 	case query.Has("list-type"):
 		return checkBody(response, "a whole listing", isS3Listing)
+	case request.Method == http.MethodPost && query.Has("uploads"):
+		return checkBody(response, "the start of an upload", hasUploadID)
 	case request.Method == http.MethodPost && query.Has("uploadId"):
 		return checkBody(response, "the receipt of an upload", func(body []byte) error {
 			return xml.Unmarshal(body, &struct {
@@ -51,6 +53,18 @@ func isS3Listing(body []byte) error {
 	err := xml.Unmarshal(body, &page)
 	if err == nil && page.IsTruncated && page.NextContinuationToken == "" {
 		return errors.New("it is truncated, and has no continuation token")
+	}
+	return err
+}
+
+// hasUploadID keeps the SDK's uploader from a nil pointer.
+func hasUploadID(body []byte) error {
+	var started struct {
+		ID string `xml:"UploadId"`
+	}
+	err := xml.Unmarshal(body, &started)
+	if err == nil && started.ID == "" {
+		return errors.New("it has no UploadId")
 	}
 	return err
 }
