@@ -139,7 +139,7 @@ func (s *store) downloadFolder(ctx context.Context, l location, prefix string, o
 }
 
 func (s *store) downloadObject(ctx context.Context, l location, o object, path string) (size int64, err error) {
-	err = s.call(ctx, l, beforeProgram, func(bucket *blob.Bucket) (err error) {
+	err = s.call(ctx, l, s.pace.beforeProgram, func(bucket *blob.Bucket) (err error) {
 		if size, err = save(ctx, bucket, o.key, path); err == nil && o.size != unknownSize && size != o.size {
 			return fmt.Errorf("%q was cut short or replaced: it came with %d bytes, and was listed with %d", o.key, size, o.size)
 		}

@@ -98,11 +98,11 @@ func nameOf(r *http.Request) string {
 }
 
 func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, err := io.ReadAll(r.Body)
-	if err != nil {
+	body := bytes.NewBuffer(make([]byte, 0, r.ContentLength+1+bytes.MinRead))
+	if _, err := body.ReadFrom(r.Body); err != nil {
 		return
 	}
-	r.Body = io.NopCloser(bytes.NewReader(body))
+	r.Body = io.NopCloser(body)
 	right := func() *httptest.ResponseRecorder {
 		f.mutex.Lock()
 		defer f.mutex.Unlock()
@@ -189,8 +189,9 @@ func (f *fake) remove(w http.ResponseWriter, r *http.Request) {
 }
 
 func text(body io.Reader) string {
-	data, _ := io.ReadAll(body) // it is in memory
-	return string(data)
+	var content strings.Builder
+	_, _ = io.Copy(&content, body) // it is in memory
+	return content.String()
 }
 
 func (f *fake) addPart(key string, place int, content string) {

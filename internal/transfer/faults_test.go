@@ -206,7 +206,9 @@ func TestASilentServerIsGivenUp(t *testing.T) {
 }
 
 func TestHowLongACallIsTried(t *testing.T) {
-	for p, want := range map[patience][2]time.Duration{beforeProgram: {10 * time.Second, 20 * time.Second}, afterProgram: {3 * time.Minute, 7 * time.Minute}} {
+	for p, want := range map[patience][2]time.Duration{
+		realPace.beforeProgram: {10 * time.Second, 20 * time.Second}, realPace.afterProgram: {3 * time.Minute, 7 * time.Minute},
+	} {
 		var total time.Duration
 		pauses := realPace.backOff()
 		pauses.Reset()

@@ -35,6 +35,15 @@ func openGCS(ctx context.Context, s access) (*blob.Bucket, error) {
 	return gcsblob.OpenBucket(ctx, nil, s.bucket, &gcsblob.Options{Client: client})
 }
 
+// limitChunk is a BeforeWrite that leaves S3's writer alone.
+func (p pace) limitChunk(as func(any) bool) error {
+	var writer *storage.Writer
+	if as(&writer) {
+		writer.ChunkRetryDeadline = p.chunk
+	}
+	return nil
+}
+
 func gcsClient(ctx context.Context, s secret, transport http.RoundTripper) (*gcp.HTTPClient, error) {
 	switch {
 	case s.gcsKey != "":

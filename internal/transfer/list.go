@@ -47,7 +47,7 @@ func (s *store) lookUp(ctx context.Context, l location) (found object, listed bo
 
 func (s *store) page(ctx context.Context, l location, prefix string, token []byte, size int) (objects []object, next []byte, err error) {
 	var page []*blob.ListObject
-	err = s.call(ctx, l, beforeProgram, func(bucket *blob.Bucket) (err error) {
+	err = s.call(ctx, l, s.pace.beforeProgram, func(bucket *blob.Bucket) (err error) {
 		if page, next, err = bucket.ListPage(ctx, token, size, &blob.ListOptions{Prefix: prefix}); err != nil {
 			return fmt.Errorf("listing %q: %w", prefix, err)
 		}

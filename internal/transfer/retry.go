@@ -22,9 +22,19 @@ type pace struct {
 	pause time.Duration
 	// silence is how long a connection may carry nothing. A task has no timeout unless it sets one.
 	silence time.Duration
+	// chunk is how long Google's library repeats one chunk of an upload, which it does whatever its retry policy.
+	chunk time.Duration
+
+	beforeProgram, afterProgram patience
 }
 
-var realPace = pace{pause: time.Second, silence: 2 * time.Minute}
+var realPace = pace{
+	pause: time.Second, silence: 2 * time.Minute, chunk: 10 * time.Second,
+	// 15 seconds. A failure then loses no work.
+	beforeProgram: patience{tries: 5},
+	// Five minutes, which is time to restart a server or to renew the Secret.
+	afterProgram: patience{tries: 15, evenRefusals: true},
+}
 
 func (p pace) backOff() backoff.BackOff {
 	return &backoff.ExponentialBackOff{InitialInterval: p.pause, MaxInterval: 30 * p.pause, Multiplier: 2, RandomizationFactor: 0.25}
@@ -36,13 +46,6 @@ type patience struct {
 	// evenRefusals also repeats what the server refused outright.
 	evenRefusals bool
 }
-
-var (
-	// beforeProgram lasts 15 seconds. A failure then loses no work.
-	beforeProgram = patience{tries: 5}
-	// afterProgram lasts five minutes, which is time to restart a server or to renew the Secret.
-	afterProgram = patience{tries: 15, evenRefusals: true}
-)
 
 // call repeats a call to a location's bucket until it succeeds, or patience ends.
 func (s *store) call(ctx context.Context, l location, p patience, do func(*blob.Bucket) error) error {

@@ -26,7 +26,10 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-var testPace = pace{pause: 10 * time.Microsecond, silence: time.Minute}
+var testPace = pace{
+	pause: 10 * time.Microsecond, silence: time.Minute, chunk: 50 * time.Millisecond,
+	beforeProgram: patience{tries: 2}, afterProgram: patience{tries: 3, evenRefusals: realPace.afterProgram.evenRefusals},
+}
 
 // steps are those that a pod would have after install.
 type steps struct {

@@ -23,7 +23,7 @@ func (s *store) checkRoot(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.call(ctx, probe, beforeProgram, func(bucket *blob.Bucket) error {
+	return s.call(ctx, probe, s.pace.beforeProgram, func(bucket *blob.Bucket) error {
 		err := bucket.Upload(ctx, probe.key, strings.NewReader("weft\n"), &blob.WriterOptions{ContentType: "text/plain"})
 		if err == nil {
 			_ = bucket.Delete(ctx, probe.key) // a task needs no right to delete
@@ -70,7 +70,7 @@ func (s *store) upload(ctx context.Context, uri string) error {
 	group.SetLimit(parallelFiles)
 	for _, key := range keys {
 		group.Go(func() error {
-			return s.call(ctx, to, afterProgram, func(bucket *blob.Bucket) error { return uploadFile(ctx, bucket, files, key) })
+			return s.call(ctx, to, s.pace.afterProgram, func(bucket *blob.Bucket) error { return s.uploadFile(ctx, bucket, files, key) })
 		})
 	}
 	return group.Wait()
@@ -92,12 +92,12 @@ func filesUnder(files fs.FS, root string) ([]string, error) {
 	return names, err
 }
 
-func uploadFile(ctx context.Context, bucket *blob.Bucket, files fs.FS, key string) error {
+func (s *store) uploadFile(ctx context.Context, bucket *blob.Bucket, files fs.FS, key string) error {
 	file, err := files.Open(key)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	contentType := cmp.Or(mime.TypeByExtension(path.Ext(key)), "application/octet-stream")
-	return bucket.Upload(ctx, key, file, &blob.WriterOptions{ContentType: contentType})
+	return bucket.Upload(ctx, key, file, &blob.WriterOptions{ContentType: contentType, BeforeWrite: s.pace.limitChunk})
 }
