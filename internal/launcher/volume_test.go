@@ -24,10 +24,10 @@ type disk struct {
 	tasks int
 }
 
-func inBothLayouts(t *testing.T, test func(*testing.T, *disk)) {
+func inBothLayouts(t *testing.T, test func(*disk)) {
 	t.Helper()
 	for name, aside := range map[string]bool{"the volume aside": true, "the volume in place": false} {
-		t.Run(name, func(t *testing.T) { test(t, newDisk(t, aside)) })
+		t.Run(name, func(t *testing.T) { test(newDisk(t, aside)) })
 	}
 }
 
@@ -122,7 +122,8 @@ func expectText(t *testing.T, what, got, want string) {
 }
 
 func TestATaskCannotChangeItsInputForOthers(t *testing.T) {
-	inBothLayouts(t, func(t *testing.T, d *disk) {
+	inBothLayouts(t, func(d *disk) {
+		t := d.t
 		data := d.run(`mkdir "$out"; seq 4 >"$out/rows"`).uri
 		for _, edit := range []string{
 			`echo 5 >>"$in/rows"`, `rm -r "$in"`, `mv "$in" "$out"`, `: >"$in/extra"`, `ln "$in/rows" "$tmp/hard"; : >"$tmp/hard"`,
@@ -138,7 +139,8 @@ func TestATaskCannotChangeItsInputForOthers(t *testing.T) {
 }
 
 func TestAnInputThatIsReturned(t *testing.T) {
-	inBothLayouts(t, func(t *testing.T, d *disk) {
+	inBothLayouts(t, func(d *disk) {
+		t := d.t
 		data := d.run(`mkdir "$out"; echo a >"$out/a"; echo b >"$out/b"; touch -r "$out/a" "$out/b"`).uri
 		expectText(t, "unchanged", d.run(`report "$uri"`, data).uri, data)
 		expectText(t, "a part of it", d.run(`: >"$in/a"; report "$uri/b"`, data).uri, data+"/b")
@@ -155,7 +157,8 @@ func TestAnInputThatIsReturned(t *testing.T) {
 }
 
 func TestALinkInAnOutputIsStoredAsItsContent(t *testing.T) {
-	inBothLayouts(t, func(t *testing.T, d *disk) {
+	inBothLayouts(t, func(d *disk) {
+		t := d.t
 		data := d.run(`mkdir "$out"; echo weights >"$out/file"`).uri
 		const cache = `mkdir -p "$tmp/dir"; echo weights >"$tmp/blob"; ln -s ../blob "$tmp/dir/file"; `
 		for name, script := range map[string]string{
@@ -180,7 +183,8 @@ func TestALinkInAnOutputIsStoredAsItsContent(t *testing.T) {
 
 // Anyone may have filled the volume, and earlier releases stored links.
 func TestLinksOnTheVolumeAreRead(t *testing.T) {
-	inBothLayouts(t, func(t *testing.T, d *disk) {
+	inBothLayouts(t, func(d *disk) {
+		t := d.t
 		d.sh(`mkdir -p v3/data/sub; echo 1 >blob; ln -s "$PWD/v3" latest; cd v3/data
 			ln -s ../../blob relative; ln -s ` + d.root + `/kfp-artifacts/blob absolute; ln -s absolute chain; ln -s nowhere sub/broken; ln -s . loop`)
 		got := d.run(`cd "$in"; echo 2 >>absolute; cat relative absolute chain; readlink sub/broken loop`, "/kfp-artifacts/latest/data", "/kfp-artifacts/latest/data/sub")
@@ -190,7 +194,8 @@ func TestLinksOnTheVolumeAreRead(t *testing.T) {
 }
 
 func TestAnInputWithNoFileAtItsPath(t *testing.T) {
-	inBothLayouts(t, func(t *testing.T, d *disk) {
+	inBothLayouts(t, func(d *disk) {
+		t := d.t
 		model := d.run(`echo weights >"$out.pt"`).uri
 		expectText(t, "a suffix", d.run(`[ ! -e "$in" ]; cat "$in.pt"`, model).printed, "weights\n")
 		d.run(`[ ! -e "$in" ]`, "/kfp-artifacts/never/written")
@@ -198,7 +203,8 @@ func TestAnInputWithNoFileAtItsPath(t *testing.T) {
 }
 
 func TestACustomPathIsAllOfAnOutput(t *testing.T) {
-	inBothLayouts(t, func(t *testing.T, d *disk) {
+	inBothLayouts(t, func(d *disk) {
+		t := d.t
 		for script, want := range map[string]string{
 			`mkdir -p "$out/best"; echo last >"$out/last"; echo best >"$out/best/file"; report "" "$out/best"`: "best\n",
 			`mkdir "$out"; echo last >"$out/last"; echo best >"$out/best"; report "" "$out/best"`:              "best\n",
@@ -268,7 +274,8 @@ outputs: {parameters: {text: STRING}}`))
 }
 
 func TestAVolumeThatRefusesOutputsFailsBeforeTheProgram(t *testing.T) {
-	inBothLayouts(t, func(t *testing.T, d *disk) {
+	inBothLayouts(t, func(d *disk) {
+		t := d.t
 		d.sh(": >run")
 		if _, err := d.try("exit 3"); err == nil || !strings.Contains(err.Error(), "making a folder for outputs") {
 			t.Errorf("got %v", err)

@@ -82,8 +82,8 @@ func TestWhatAPodMounts(t *testing.T) {
 
 func TestTheLauncherIsToldWhereTheVolumeIs(t *testing.T) {
 	const input = `{in: [{uri: /kfp-artifacts/run/a}]}`
-	expect(t, step(t, task{artifacts: input}.compile(t).taskRun(t), "main").Command[4:], `[/weft-volume]`)
-	expect(t, step(t, task{artifacts: input, parameters: `{dir: /kfp-artifacts/b}`}.compile(t).taskRun(t), "main").Command[4:], `[]`)
+	expect(t, task{artifacts: input}.compile(t).taskRun(t).Spec.TaskSpec.Steps[1].Command[4:], `[/weft-volume]`)
+	expect(t, task{artifacts: input, parameters: `{dir: /kfp-artifacts/b}`}.compile(t).taskRun(t).Spec.TaskSpec.Steps[1].Command[4:], `[]`)
 }
 
 func TestARootsQueryIsNoPartOfAURI(t *testing.T) {
