@@ -22,6 +22,8 @@ const (
 type Pod struct {
 	SharedDir  string
 	ResultFile string
+	// VolumeDir is where the artifacts' volume is mounted, if not at protocol.ArtifactsDir.
+	VolumeDir string
 	// Root is the folder that holds /s3, /kfp-workspace and their like. Empty is the real root.
 	Root string
 }
@@ -65,7 +67,7 @@ func (p Pod) Path(uri string) string { return p.ArtifactPath(protocol.Artifact{U
 
 // ArtifactPath is where the program finds an artifact.
 func (p Pod) ArtifactPath(a protocol.Artifact) string {
-	if path := a.Path(); path != a.URI {
+	if path := a.Path(); path != a.URI || onVolume(path) {
 		return p.Root + path
 	}
 	return a.URI

@@ -19,6 +19,8 @@ type task struct {
 	protocol.Instruction
 	pod    Pod
 	inputs Inputs
+	// asGiven is the state of the inputs' files before the program ran.
+	asGiven snapshot
 }
 
 // outputs are what a task gave.
@@ -46,8 +48,7 @@ func (p Pod) Run() error {
 }
 
 func (t *task) runProgram() (outputs, error) {
-	var err error
-	if t.inputs, err = t.pod.ReadInputs(t.Inputs, nil); err != nil {
+	if err := t.prepareInputs(); err != nil {
 		return outputs{}, err
 	}
 	arguments, err := t.arguments()
@@ -112,6 +113,10 @@ func (t *task) makeOutputDirs() error {
 			return fmt.Errorf("output artifact %q: its name cannot be that of a file", name)
 		}
 		dirs = append(dirs, filepath.Dir(t.pod.ArtifactPath(t.planned(name))))
+	}
+	// Outputs that start on the node's disk would meet a volume that refuses them only when the work is done.
+	if v := t.pod.volume(); v.aside && len(t.Outputs.Artifacts) > 0 && onVolume(t.Base()) {
+		dirs = append(dirs, under(v.mount, t.Base()))
 	}
 	for _, dir := range dirs {
 		if err := makeDir(dir); err != nil {

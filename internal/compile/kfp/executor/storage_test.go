@@ -50,11 +50,18 @@ func TestWhatAPodMounts(t *testing.T) {
 		"numbers need no claim": {task{component: returnsNumber, config: withWorkspace}, `[main /kfp-artifacts]`, 0},
 		"text may spill":        {task{component: returnsText}, `[main /kfp-artifacts=run-artifacts]`, 1},
 		"a bound workspace":     {task{component: makesModel, run: boundArtifacts}, `[main /kfp-artifacts=shared/kfp]`, 0},
-		"an input":              {task{artifacts: `{in: [{uri: /kfp-artifacts/run/a}]}`}, `[main /kfp-artifacts=run-artifacts]`, 1},
+		"an input":              {task{artifacts: `{in: [{uri: /kfp-artifacts/run/a}]}`}, `[main /weft-volume=run-artifacts /kfp-artifacts]`, 1},
 		"a spilled input":       {task{parameters: `{in: [{weft.dev/spilled: /kfp-artifacts/a}]}`}, `[main /kfp-artifacts=run-artifacts]`, 1},
 		"the workspace":         {task{config: withWorkspace, parameters: `{dir: /kfp-workspace/a}`}, `[main /kfp-artifacts /kfp-workspace=run-workspace]`, 1},
 		"an image":              {task{artifacts: `{in: [{uri: "oci://models/a:1"}]}`}, `["main /kfp-artifacts /oci/models_a:1=models/a:1"]`, 0},
-		"a remote root":         {task{component: makesModel, root: "s3://bucket"}, `[main` + stores + `, upload` + stores + secret + `]`, 0},
+		"a remote root":         {task{component: makesModel, root: "s3://bucket"}, `[download` + stores + secret + `, main` + stores + `, upload` + stores + secret + `]`, 0},
+		"an input and a path": {
+			task{artifacts: `{in: [{uri: /kfp-artifacts/run/a}]}`, parameters: `{dir: /kfp-artifacts/b}`}, `[main /kfp-artifacts=run-artifacts]`, 1,
+		},
+		"a spilled list, which may name objects": {
+			task{artifacts: `{in: [{weft.dev/spilled: /kfp-artifacts/a}]}`, run: boundArtifacts},
+			`[download` + stores + ` /kfp-artifacts=shared/kfp` + secret + `, main` + stores + ` /weft-volume=shared/kfp /kfp-artifacts]`, 0,
+		},
 		"a remote input": {
 			task{artifacts: `{in: [{uri: "gs://bucket/a"}]}`}, `[download` + stores + ` /kfp-artifacts` + secret + `, main` + stores + ` /kfp-artifacts]`, 0,
 		},
@@ -70,6 +77,25 @@ func TestWhatAPodMounts(t *testing.T) {
 				t.Errorf("it needs %d claims; want %d", got, c.needs)
 			}
 		})
+	}
+}
+
+func TestTheLauncherIsToldWhereTheVolumeIs(t *testing.T) {
+	const input = `{in: [{uri: /kfp-artifacts/run/a}]}`
+	expect(t, task{artifacts: input}.compile(t).taskRun(t).Spec.TaskSpec.Steps[1].Command[4:], `[/weft-volume]`)
+	expect(t, task{artifacts: input, parameters: `{dir: /kfp-artifacts/b}`}.compile(t).taskRun(t).Spec.TaskSpec.Steps[1].Command[4:], `[]`)
+}
+
+func TestARootsQueryIsNoPartOfAURI(t *testing.T) {
+	k := task{component: makesModel, caching: `enableCache: true`, root: "s3://models/team-a/?region=eu-west-1&endpoint=http://store.example:9000"}
+	first := k.compile(t)
+	in := instructionOf(t, first.taskRun(t))
+	expect(t, []string{in.Directory, in.Context.Root}, `["s3://models/team-a/run/train", "s3://models/team-a/"]`)
+	expect(t, in.Connection, `{region: eu-west-1, endpoint: "http://store.example:9000"}`)
+
+	k.root = strings.Replace(k.root, "store.example", "other.example", 1)
+	if k.compile(t).Cache.Key == first.Cache.Key {
+		t.Error("a bucket of the same name on another server shares the cache entry")
 	}
 }
 
