@@ -67,14 +67,3 @@ func Params(old v1beta1.Params) tektonv1.Params {
 	}
 	return params
 }
-
-// Keys names each iteration by its item. A repeat has no key, and so goes by its index.
-func Keys(items []plan.Value) []string {
-	keys, taken := make([]string, len(items)), map[string]bool{}
-	for i, item := range items {
-		if key := item.String(); !taken[key] {
-			keys[i], taken[key] = key, true
-		}
-	}
-	return keys
-}

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/expr"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -89,7 +90,6 @@ func (l *loop) assignKeys() error {
 		return nil
 	}
 	l.keys = make([]string, l.count)
-	uses := make(map[string]int, l.count)
 	room := l.roomForKeys(l.count)
 	for i := range l.keys {
 		base := l.at(i).String()
@@ -102,13 +102,9 @@ func (l *loop) assignKeys() error {
 		if room -= len(base); room < 0 {
 			return &expr.LimitError{Message: "the keys together are larger than max-value-bytes allows; give a short key, such as $(index)"}
 		}
-		key := base
-		for uses[key] > 0 {
-			uses[base]++
-			key = base + "#" + strconv.Itoa(uses[base])
-		}
-		uses[key], l.keys[i] = 1, key
+		l.keys[i] = base
 	}
+	children.NumberRepeats(l.keys)
 	return nil
 }
 

@@ -56,8 +56,8 @@ results: [{name: r, value: "$(tasks.t.results.out[*])"}]`,
 		},
 		want: `
 			0s t[a] in=a
-			0s t[a#2] in=a
-			0s t[a#2#2] in=a#2
+			0s t[a#3] in=a
+			0s t[a#2] in=a#2
 			1s Succeeded
 			r: ["a","a","a#2"]`,
 	}, {
