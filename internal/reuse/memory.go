@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
-	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/compile"
@@ -38,7 +36,7 @@ func (m *Memory) Learn(ctx context.Context, question plan.Question, answer []byt
 	switch {
 	case run.UID == "":
 		return nil
-	case m.Source.Labels[tekton.MemberOfLabelKey] == tektonv1.PipelineFinallyTasks:
+	case m.Source.IsCleanup():
 		m.earlier = &Earlier{Barred: "the run is a finally task, and finally always runs"}
 		return nil
 	}
@@ -79,7 +77,7 @@ func (m *Memory) Recall(work engine.Work) engine.Recollection {
 		}
 		misses = append(misses, found.Why)
 	}
-	if work.Cache != nil {
+	if work.Cache != nil && !m.Source.IsCleanup() {
 		found := m.Cache.recall(m.Source.Namespace, work, m.Now())
 		if found.Outcome != nil {
 			return found

@@ -82,6 +82,7 @@ func (h heir) complete(object plan.Object, err error) (plan.Object, error) {
 		}
 	case *tektonv1.PipelineRun:
 		disown(h.source, &run.ObjectMeta, PipelineRun, remote)
+		h.markCleanup(&run.ObjectMeta)
 		run.Spec.TaskRunSpecs = slices.Clone(run.Spec.TaskRunSpecs)
 		h.sizeTasks(run)
 		if !remote {
@@ -89,9 +90,16 @@ func (h heir) complete(object plan.Object, err error) (plan.Object, error) {
 		}
 	case *v1beta1.CustomRun:
 		disown(h.source, &run.ObjectMeta, CustomRun, remote)
+		h.markCleanup(&run.ObjectMeta)
 		err = h.handOver(run)
 	}
 	return object, err
+}
+
+func (h heir) markCleanup(meta *metav1.ObjectMeta) {
+	if h.inFinally() || h.source.IsCleanup() {
+		metav1.SetMetaDataAnnotation(meta, compile.CleanupAnnotation, "true")
+	}
 }
 
 func statesResources(task *tektonv1.TaskSpec) bool {
