@@ -85,8 +85,10 @@ func (n *node) runsChild() bool {
 
 func (n *node) isIteration() bool { return n.parent != nil && n.parent.group.Item != nil }
 
-// inFinally reports whether the node is a part of a Finally, or beneath one.
-func (n *node) inFinally() bool { return n.final || n.parent != nil && n.parent.inFinally() }
+// inFinally reports whether the node is a Cleanup or a part of a Finally, or beneath one.
+func (n *node) inFinally() bool {
+	return n.final || n.Cleanup || n.parent != nil && n.parent.inFinally()
+}
 
 // ready reports whether a waiting node has nothing left to wait for.
 func (n *node) ready() bool {

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"weft.dev/weft/internal/plan"
 )
@@ -61,6 +62,10 @@ func (r *Run) applyStopped(n *node, stop plan.Stop) {
 	if n.group == nil {
 		return
 	}
+	if old.Mode < plan.Cancel && n.awaitsCleanup() {
+		n.deadline = time.Time{}
+		r.limit(n, n.group.FinallyTimeout)
+	}
 	inherited := plan.Stop{Mode: n.stop.Mode, State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: n.stop.Message}
 	if n.stop.Reason == plan.ReasonTimedOut || n.stop.Reason == plan.ReasonSuperseded {
 		inherited.Reason = n.stop.Reason
@@ -68,7 +73,7 @@ func (r *Run) applyStopped(n *node, stop plan.Stop) {
 	for _, part := range n.group.parts {
 		switch {
 		case part.phase == ended:
-		case n.stop.Mode == plan.Abort, n.stop.Mode == plan.Cancel && !part.final, n.stop.IsGraceful() && part.begun && part.isDrainable():
+		case n.stop.Mode == plan.Abort, n.stop.Mode == plan.Cancel && !part.final && !part.isDueCleanup(), n.stop.IsGraceful() && part.begun && part.isDrainable():
 			r.applyStopped(part, inherited)
 		default:
 			r.schedule(part)
@@ -78,6 +83,16 @@ func (r *Run) applyStopped(n *node, stop plan.Stop) {
 
 // isDrainable reports whether a graceful stop reaches into the node. A task that has begun goes on, retries included.
 func (n *node) isDrainable() bool { return n.group != nil && !n.final && !n.Cleanup }
+
+// isDueCleanup reports whether the node cleans up after work that has begun, so that a cancel spares it.
+func (n *node) isDueCleanup() bool {
+	return n.Cleanup && n.phase != ended && slices.ContainsFunc(n.dependencies, func(at sibling) bool { return n.sibling(at).begun })
+}
+
+// awaitsCleanup reports whether a cancelled group has a part that the cancel spared.
+func (n *node) awaitsCleanup() bool {
+	return n.stop.Mode == plan.Cancel && slices.ContainsFunc(n.group.parts, (*node).isDueCleanup)
+}
 
 // cutShort reports whether a stop kept any of the node's work from running. If not, its own outcome stands.
 func (n *node) cutShort(outcome plan.Outcome) bool {
@@ -95,7 +110,7 @@ func (n *node) barred() bool {
 		return false
 	}
 	switch mode := n.parent.stop.Mode; {
-	case n.final:
+	case n.final, n.isDueCleanup():
 		return mode == plan.Abort
 	case n.Cleanup, n.WhileDraining && !n.parent.stop.IsGraceful():
 		return mode >= plan.Cancel

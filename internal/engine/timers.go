@@ -83,7 +83,7 @@ func (r *Run) expire(n *node) {
 	case isGate && n.waitIsOver(gate, n.deadline):
 	// The work ended in time, unless a pause holds the group from going on.
 	case n.group != nil && n.stageOver() && !r.Paused():
-	case n.group != nil && n.group.inFinally:
+	case n.group != nil && (n.group.inFinally || n.awaitsCleanup()):
 		timeout.Mode, timeout.Message = plan.Abort, "finally timed out after "+n.group.FinallyTimeout.String()
 		r.halt(n, timeout)
 	case n.stop.Mode < plan.Cancel:

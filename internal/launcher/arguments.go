@@ -3,9 +3,9 @@ package launcher
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
-	"weft.dev/weft/internal/kfp/protocol"
 	"weft.dev/weft/internal/plan"
 )
 
@@ -19,6 +19,10 @@ const (
 func (t *task) arguments() ([]string, error) {
 	var arguments []string
 	for i, written := range t.Command {
+		if i < t.EntrypointWords {
+			arguments = append(arguments, written)
+			continue
+		}
 		expanded, err := t.expandItem(plan.Text(written))
 		if err != nil {
 			return nil, fmt.Errorf("item %d of the command and args: %w", i, err)
@@ -38,7 +42,7 @@ func (t *task) expandItem(item plan.Value) ([]string, error) {
 	case item.Kind == plan.List:
 		return t.expandItems(item.Items)
 	case !isConstruct(item):
-		text, err := protocol.Expand(item.String(), t.lookup)
+		text, err := t.expand(item.String(), t.Env, t.PodVariables)
 		return []string{text}, err
 	}
 	if parts, isConcat := item.Fields[concatKey]; isConcat {
@@ -79,7 +83,7 @@ func (t *task) ifPresent(test plan.Value) ([]string, error) {
 		return nil, errors.New("an IfPresent needs an InputName")
 	}
 	taken := "Else"
-	if _, given := t.inputs.Parameters[name]; given || len(t.inputs.Artifacts[name]) > 0 {
+	if _, given := t.inputs.Parameters[name]; given && !slices.Contains(t.Inputs.Defaulted, name) || len(t.inputs.Artifacts[name]) > 0 {
 		taken = "Then"
 	}
 	branch, found := test.Fields[taken]

@@ -16,6 +16,8 @@ inputs:
     count: 3
     list: [1, a<b]
     construct: '{"Concat": ["a", "b"]}'
+    depth: 6
+  defaulted: [depth]
   types: {absent: STRING}
   artifacts:
     data: [{name: data, uri: "s3://b/d", type: {schemaTitle: system.Dataset}, metadata: {rows: 2}}]
@@ -35,9 +37,9 @@ func TestArguments(t *testing.T) {
 			[]string{"{{$.inputs.parameters['text']}}", "-n={{$.inputs.parameters['count']}}", "{{$.inputs.parameters['list']}}", "{{$.inputs.parameters['rate']}}"},
 			[]string{`say "hi" {{$.pipeline_root}}`, "-n=3", `[1,"a<b"]`, "0.0000001"},
 		},
-		"absent inputs are empty": {
-			[]string{"{{$.inputs.parameters['absent']}}", "{{$.inputs.artifacts['empty'].path}}", "{{$.inputs.artifacts['empty']}}"},
-			[]string{"", "", "[]"},
+		"absent artifacts are empty": {
+			[]string{"{{$.inputs.artifacts['empty'].path}}", "{{$.inputs.artifacts['empty']}}"},
+			[]string{"", "[]"},
 		},
 		"input artifacts": {
 			[]string{
@@ -61,8 +63,8 @@ func TestArguments(t *testing.T) {
 			[]string{"Nightly nightly-x run-uid 2026-03-01T09:00:00Z", "train uid-1 /root /kfp-workspace"},
 		},
 		"other text stays": {
-			[]string{"{{$.pipeline_google_cloud_project_id}}", "{{$.inputs.parameters['undeclared']}}", `{"Concat": [], "other": 1}`, "$(HOME) $$"},
-			[]string{"{{$.pipeline_google_cloud_project_id}}", "{{$.inputs.parameters['undeclared']}}", `{"Concat": [], "other": 1}`, "$(HOME) $$"},
+			[]string{"{{$.pipeline_google_cloud_project_id}}", "{{$.inputs.parameters['undeclared']}}", `{"Concat": [], "other": 1}`, "$(HOME) $1"},
+			[]string{"{{$.pipeline_google_cloud_project_id}}", "{{$.inputs.parameters['undeclared']}}", `{"Concat": [], "other": 1}`, "$(HOME) $1"},
 		},
 		"Concat": {
 			[]string{`{"Concat": ["-t=", "{{$.inputs.parameters['text']}}", {"IfPresent": {"InputName": "count", "Then": [",", "n"]}}]}`},
@@ -75,6 +77,10 @@ func TestArguments(t *testing.T) {
 				`{"IfPresent": {"InputName": "empty", "Then": "some", "Else": "none"}}`,
 			},
 			[]string{"--data", "@s3://b/d", "none"},
+		},
+		"a default is not present, and is the value all the same": {
+			[]string{`{"IfPresent": {"InputName": "depth", "Then": "passed", "Else": "not passed"}}`, "{{$.inputs.parameters['depth']}}"},
+			[]string{"not passed", "6"},
 		},
 		"a value is never a construct": {[]string{"{{$.inputs.parameters['construct']}}"}, []string{`{"Concat": ["a", "b"]}`}},
 	} {
@@ -116,7 +122,7 @@ func TestIfPresentMayBeTheWholeCommand(t *testing.T) {
 	got := install(t, instruction(t, `
 command: ['{"IfPresent": {"InputName": "x", "Then": ["false"], "Else": ["printenv", "PRICE"]}}']
 env: [{name: PRICE, value: "$$5 $(HOME) {{$.pipeline_task_uuid}}"}]`)).succeed().stdout
-	if want := "$$5 $(HOME) uid-1\n"; got != want {
+	if want := "$5 $(HOME) uid-1\n"; got != want {
 		t.Errorf("the program printed %q; want %q", got, want)
 	}
 }

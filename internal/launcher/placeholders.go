@@ -16,8 +16,11 @@ func (t *task) lookup(p protocol.Placeholder) (text string, known bool, err erro
 		if value, given := t.inputs.Parameters[p[2]]; given {
 			return textOf(value), true, nil
 		}
-		_, declared := t.Inputs.Types[p[2]]
-		return "", declared, nil
+		// As empty text, it would turn models/{{name}} into the folder of all models.
+		if _, declared := t.Inputs.Types[p[2]]; declared {
+			return "", false, fmt.Errorf("input %q has no value; pass one, give it a default, or use it inside an IfPresent", p[2])
+		}
+		return "", false, nil
 	case p.Is("outputs", "parameters", "*", "output_file"):
 		_, declared := t.Outputs.Parameters[p[2]]
 		return t.parameterFile(p[2]), declared, nil

@@ -14,7 +14,8 @@ func TestFailures(t *testing.T) {
 		failure     string
 	}{
 		"the program's code":   {`{command: [sh, -c, exit 42], outputs: {parameters: {unwritten: STRING}}}`, 42, ""},
-		"a signal":             {`command: [sh, -c, kill -9 $$]`, 137, "ended by signal 9"},
+		"a signal":             {`command: [sh, -c, kill -9 $$$$]`, 137, "ended by signal 9"},
+		"an absent input":      {`{command: [echo, "models/{{$.inputs.parameters['name']}}"], inputs: {types: {name: STRING}}}`, 1, `input "name" has no value`},
 		"no such program":      {`command: [no-such-program]`, 127, `no program "no-such-program"`},
 		"the component's PATH": {`{command: [sh], env: [{name: PATH, value: /nowhere}]}`, 127, `no program "sh"`},
 		"not a program":        {`command: [/dev/null]`, 126, "permission denied"},

@@ -50,11 +50,11 @@ func (t *task) runProgram() (outputs, error) {
 	if t.inputs, err = t.pod.ReadInputs(t.Inputs, nil); err != nil {
 		return outputs{}, err
 	}
-	arguments, err := t.arguments()
-	if err != nil {
+	if err := t.setEnv(); err != nil {
 		return outputs{}, err
 	}
-	if err := t.setEnv(); err != nil {
+	arguments, err := t.arguments()
+	if err != nil {
 		return outputs{}, err
 	}
 	if err := t.makeOutputDirs(); err != nil {
@@ -88,20 +88,6 @@ func (t *task) runImport() (outputs, error) {
 		}
 	}
 	return outputs{artifacts: map[string][]protocol.Artifact{importedOutput: {artifact}}}, nil
-}
-
-// setEnv changes the launcher's own environment, so that the component's PATH also finds its command.
-func (t *task) setEnv() error {
-	for _, variable := range t.Env {
-		value, err := protocol.Expand(variable.Value, t.lookup)
-		if err == nil {
-			err = os.Setenv(variable.Name, value)
-		}
-		if err != nil {
-			return fmt.Errorf("environment variable %q: %w", variable.Name, err)
-		}
-	}
-	return nil
 }
 
 // makeOutputDirs makes the parents of the outputs. Whether an artifact is a file or a folder is the program's choice.

@@ -21,7 +21,8 @@ type Node struct {
 	AnyOf []string
 	// WhileDraining lets the node start in a group that starts nothing new.
 	WhileDraining bool
-	// Cleanup lets it start after a graceful stop too, and run in full, as a part of Finally does.
+	// Cleanup lets it start after a graceful stop too, and run in full, as a part of Finally does. So it
+	// does after a cancel or a timeout, if a sibling in After had begun, for as long as the group's FinallyTimeout.
 	Cleanup bool
 
 	// Timeout bounds each attempt from its Start. Zero is no limit.

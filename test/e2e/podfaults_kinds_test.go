@@ -113,9 +113,9 @@ func (f podFault) asPipelineInGraph() string {
 func (f podFault) asKFP() string {
 	w := f.work
 	platform := fields("podMetadata: {"+faultyMetadata+"}", w.kfp,
-		onlyIf(w.sidecar, "initContainers: [{restartPolicy: Always, "+sidecarFields+"}]"),
-		onlyIf(w.timeoutSeconds > 0, fmt.Sprint("activeDeadlineSeconds: ", w.timeoutSeconds)))
-	return onlyIf(!w.tektonOnly, `apiVersion: weft.dev/v1alpha1, kind: KFPPipeline, spec: {
+		onlyIf(w.sidecar, "initContainers: [{restartPolicy: Always, "+sidecarFields+"}]"))
+	// Its timeout is a step's, which only a real pod enforces.
+	return onlyIf(!w.tektonOnly && w.timeoutSeconds == 0, `apiVersion: weft.dev/v1alpha1, kind: KFPPipeline, spec: {
   pipelineSpec: {
     schemaVersion: 2.1.0,
     pipelineInfo: {name: faulty},

@@ -1,10 +1,12 @@
 package kfp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
-	"strings"
+	"time"
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/kfp/executor"
@@ -17,6 +19,9 @@ const (
 	reasonCondition = "ConditionFalse"
 	reasonUpstream  = "UpstreamDidNotSucceed"
 )
+
+// exitTimeout is how long exit tasks have once the run is cancelled or has timed out, so that one with no node cannot keep it open.
+const exitTimeout = time.Hour
 
 // Dependencies names the siblings that a task waits for. The pod may be nil.
 func Dependencies(task *ir.Task, pod *ir.Pod) []string {
@@ -63,9 +68,10 @@ func (p *pipeline) leastNodes(component *ir.Component, limit int, counted map[*i
 	return count
 }
 
-// dag never drains: a failure skips only what depends on it, and so exit tasks are plain edges.
+// dag never drains: a failure skips only what depends on it. An exit task is no part of Finally,
+// since it follows its own handler and not the whole DAG, and other tasks may follow it.
 func (p *pipeline) dag(f Frame, component *ir.Component) plan.Group {
-	group := plan.Group{Finish: func(parts plan.Scope) plan.Outcome {
+	group := plan.Group{FinallyTimeout: exitTimeout, Finish: func(parts plan.Scope) plan.Outcome {
 		if failure, failed := firstFailure(parts); failed {
 			return failure
 		}
@@ -73,9 +79,10 @@ func (p *pipeline) dag(f Frame, component *ir.Component) plan.Group {
 	}}
 	for _, name := range ir.SortedKeys(component.DAG.Tasks) {
 		task := component.DAG.Tasks[name]
-		after := p.dependencies(task)
-		node := plan.Node{Name: name, After: after, Cleanup: isExitTask(task, after), About: p.about(task), Start: func(siblings plan.Scope, _ plan.Tries) plan.Body {
+		after, cleanup := p.dependencies(task), isExitTask(task)
+		node := plan.Node{Name: name, After: after, Cleanup: cleanup, About: p.about(task), Start: func(siblings plan.Scope, _ plan.Tries) plan.Body {
 			f := f
+			f.Cleanup = f.Cleanup || cleanup
 			f.Siblings = make(map[string]plan.Outcome, len(after))
 			for _, sibling := range after {
 				outcome := siblings.Named(sibling).Outcome
@@ -84,19 +91,32 @@ func (p *pipeline) dag(f Frame, component *ir.Component) plan.Group {
 				}
 				f.Siblings[sibling] = outcome
 			}
+			if task.Trigger.Strategy == ir.AllCompleted && followsOnlySkips(task, f.Siblings) {
+				return plan.Skip(reasonUpstream, "nothing that it follows has run")
+			}
 			return p.task(f, name, task)
 		}}
 		if iteratorOf(task) == nil {
-			node.Review = p.review(task)
+			node.Review = p.review(f, task)
 		}
 		group.Nodes = append(group.Nodes, node)
 	}
 	return group
 }
 
-// isExitTask tells an ExitHandler's task from one with ignore_upstream_failure, by the name that the SDK gives the handler's DAG.
-func isExitTask(task *ir.Task, after []string) bool {
-	return task.Trigger.Strategy == ir.AllCompleted && slices.ContainsFunc(after, func(name string) bool { return strings.HasPrefix(name, "exit-handler-") })
+// exitHandlerName is what the SDK calls the DAG of an ExitHandler, whatever its display name.
+var exitHandlerName = regexp.MustCompile(`^exit-handler-\d+$`)
+
+// isExitTask tells an ExitHandler's task from one with ignore_upstream_failure, which differs only in what it follows.
+func isExitTask(task *ir.Task) bool {
+	return task.Trigger.Strategy == ir.AllCompleted && len(task.After) == 1 && exitHandlerName.MatchString(task.After[0])
+}
+
+// followsOnlySkips reports whether all that a task follows was skipped. Upstream runs an exit task, or one
+// with ignore_upstream_failure, as a hook of those tasks, and a task that was skipped has no hook.
+func followsOnlySkips(task *ir.Task, siblings map[string]plan.Outcome) bool {
+	followed := Dependencies(task, nil)
+	return len(followed) > 0 && !slices.ContainsFunc(followed, func(name string) bool { return siblings[name].State != plan.Skipped })
 }
 
 func (p *pipeline) task(f Frame, name string, task *ir.Task) plan.Body {
@@ -129,20 +149,20 @@ func (p *pipeline) once(f Frame, name string, task *ir.Task, given executor.Inpu
 		return Refusal(err)
 	case component.DAG != nil:
 		f.Scope += "/" + name
-		return p.dag(Frame{Run: f.Run, Inputs: inputs}, component)
+		return p.dag(Frame{Run: f.Run, Inputs: inputs, retry: cmp.Or(task.Retry, f.retry)}, component)
 	case f.previews():
 		return plan.Child{Kind: children.TaskRun}
 	}
 	return executor.Body(executor.Job{
-		Run: f.Run, Name: name, DisplayName: task.Info.Name, ComponentName: task.Component.Name,
+		Run: f.Run, Name: name, ComponentName: task.Component.Name,
 		Component: component, Executor: p.Deployment.Executors[component.ExecutorLabel], Pod: p.pods[component.ExecutorLabel],
-		Caching: task.Caching, Inputs: inputs, Resolve: f.Parameter,
+		Caching: task.Caching, Inputs: inputs, Defaulted: Defaulted(given, inputs), Resolve: f.Parameter,
 	})
 }
 
-func (p *pipeline) review(task *ir.Task) func(plan.Outcome, plan.Tries) plan.Review {
+func (p *pipeline) review(f Frame, task *ir.Task) func(plan.Outcome, plan.Tries) plan.Review {
 	if component := p.Components[task.Component.Name]; component.DAG == nil {
-		return Review(component, task.Retry)
+		return Review(component, cmp.Or(task.Retry, f.retry))
 	}
 	return nil
 }

@@ -81,7 +81,6 @@ func TestFailuresAndExitTasks(t *testing.T) {
 	const handled = `dag: {tasks: {handler: {componentRef: {name: inner}},
 		exit: {componentRef: {name: work}, ` + always + `, inputs: {parameters: {status: {taskFinalStatus: {producerTask: handler}}}}}}}`
 	const inner = `inner: {dag: {tasks: {a: {componentRef: {name: work}}}}}`
-	slow := script{"handler/a": {compiletest.Gives("").After(time.Hour)}}
 	ignoring := `dag: {tasks: {a: {componentRef: {name: give}}, b: {componentRef: {name: lenient}, ` + always + `, inputs: {parameters: {in: {` + from("a") + `}}}}}}`
 	const lenient = `lenient: {executorLabel: shell, inputDefinitions: {parameters: {in: {parameterType: STRING, defaultValue: fallback, isOptional: true}}}}`
 	playAll(t, []scenario{
@@ -93,17 +92,6 @@ func TestFailuresAndExitTasks(t *testing.T) {
 			0s handler/a
 			1s exit status={"error":{"code":2,"message":"task \"a\": a step failed"},"pipelineJobResourceName":"run","pipelineTaskName":"handler","state":"FAILED"}
 			2s Failed (Failed) task "handler": task "a": a step failed`},
-		{name: "not after a cancel", root: handled, components: inner, script: slow, world: compiletest.World{CancelAfter: time.Minute}, want: `
-			0s handler/a
-			1m0s cancel handler/a
-			1m1s skip exit (Stopping) not started: the run was cancelled
-			1m1s Cancelled (Cancelled) the run was cancelled`},
-		{name: "not after the deadline", root: handled, components: inner, script: slow,
-			spec: `platformSpec: {platforms: {kubernetes: {pipelineConfig: {activeDeadlineSeconds: 60}}}}`, want: `
-			0s handler/a
-			1m0s cancel handler/a
-			1m1s skip exit (Stopping) not started: timed out after 1m0s
-			1m1s Failed (TimedOut) timed out after 1m0s`},
 		{name: "an ignored failure gives the default, and fails the run", root: ignoring, components: lenient, script: script{"a": fails}, want: `
 			0s a
 			1s b in="fallback"
@@ -138,8 +126,17 @@ func TestRetries(t *testing.T) {
 			a: {componentRef: {name: work}}, b: {componentRef: {name: work}, dependentTasks: [a], retryPolicy: {maxRetryCount: 1}}}}`,
 			want: "0s a\n2h0m0s b\n2h0m1s b\n" + `2h0m2s Failed (Failed) task "b": a step failed`},
 		{name: "a refused child is not retried", root: retried("maxRetryCount: 2"), script: script{"a": {compiletest.Fails(plan.ReasonChildRefused)}}, want: "0s a\n1s" + failed},
-		{name: "nor is a DAG", components: `inner: {dag: {tasks: {a: {componentRef: {name: work}}}}}`, script: script{"sub/a": fails},
-			root: `dag: {tasks: {sub: {componentRef: {name: inner}, retryPolicy: {maxRetryCount: 2}}}}`,
-			want: "0s sub/a\n" + `1s Failed (Failed) task "sub": task "a": a step failed`},
+		{name: "a DAG's policy reaches its tasks at any depth", script: script{"sub/each[1]/a": fails},
+			components: `outer: {dag: {tasks: {` + looping("inner", "[1]", "") + `}}}, inner: {dag: {tasks: {a: {componentRef: {name: work}}, b: {componentRef: {name: work}}}}}`,
+			root:       `dag: {tasks: {sub: {componentRef: {name: outer}, retryPolicy: {maxRetryCount: 2, backoffDuration: 10s}}}}`, want: `
+			0s sub/each[1]/a
+			0s sub/each[1]/b
+			11s sub/each[1]/a
+			32s sub/each[1]/a
+			33s Failed (Failed) task "sub": task "each": iteration 0: task "a": a step failed`},
+		{name: "but not one with its own, even of no retries", script: script{"sub/a": fails},
+			components: `inner: {dag: {tasks: {a: {componentRef: {name: work}, retryPolicy: {}}}}}`,
+			root:       `dag: {tasks: {sub: {componentRef: {name: inner}, retryPolicy: {maxRetryCount: 2}}}}`,
+			want:       "0s sub/a\n" + `1s Failed (Failed) task "sub": task "a": a step failed`},
 	})
 }

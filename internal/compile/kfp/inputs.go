@@ -1,7 +1,6 @@
 package kfp
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,9 +13,6 @@ import (
 	"weft.dev/weft/internal/plan"
 )
 
-// channelPrefix begins the inputs through which the SDK threads an outer value.
-const channelPrefix = "pipelinechannel--"
-
 // Frame is what a task sees of the DAG that it is in.
 type Frame struct {
 	executor.Run
@@ -24,6 +20,9 @@ type Frame struct {
 	Inputs executor.Inputs
 	// Siblings holds the outcomes of the tasks that it depends on.
 	Siblings map[string]plan.Outcome
+
+	// retry is the policy of the nearest DAG around it that has one.
+	retry *ir.Retry
 }
 
 func noInputs() executor.Inputs {
@@ -43,13 +42,13 @@ func (f Frame) Resolve(name string, task *ir.Task) (executor.Inputs, error) {
 		}
 	}
 	// Only constants hold placeholders. What a step gave is never read for them.
-	fetched := maps.Clone(inputs.Parameters)
-	for _, key := range ir.SortedKeys(fetched) {
+	fetched := f.withAbsent(task, inputs.Parameters)
+	for _, key := range ir.SortedKeys(inputs.Parameters) {
 		if task.Inputs.Parameters[key].Runtime == nil {
 			continue
 		}
 		var err error
-		if inputs.Parameters[key], err = f.expand(fetched[key], cmp.Or(task.Info.Name, name), fetched); err != nil {
+		if inputs.Parameters[key], err = f.expand(fetched[key], name, fetched); err != nil {
 			return inputs, fmt.Errorf("input %q: %w", key, err)
 		}
 	}
@@ -63,6 +62,20 @@ func (f Frame) Resolve(name string, task *ir.Task) (executor.Inputs, error) {
 		}
 	}
 	return inputs, nil
+}
+
+// withAbsent copies a task's parameters for its f-strings, with null for each that it passes and that has no value.
+func (f Frame) withAbsent(task *ir.Task, given map[string]plan.Value) map[string]plan.Value {
+	absent := ir.Null()
+	if f.previews() && f.Source.Preview.AssumeInputs {
+		absent = unknown
+	}
+	all := make(map[string]plan.Value, len(task.Inputs.Parameters))
+	for key := range task.Inputs.Parameters {
+		all[key] = absent
+	}
+	maps.Copy(all, given)
+	return all
 }
 
 // Parameter fetches one value, and applies its selector.
@@ -151,6 +164,14 @@ func Bind(component *ir.Component, given executor.Inputs) (executor.Inputs, erro
 	return bind(component, given, false)
 }
 
+// Defaulted names the parameters to which Bind gave their defaults.
+func Defaulted(given, bound executor.Inputs) []string {
+	return slices.DeleteFunc(ir.SortedKeys(bound.Parameters), func(name string) bool {
+		value, passed := given.Parameters[name]
+		return passed && !ir.IsNull(value)
+	})
+}
+
 // bind lets an unknown value be of any type, but only in a preview: in a run, the same text is a step's.
 func bind(component *ir.Component, given executor.Inputs, previews bool) (executor.Inputs, error) {
 	inputs := executor.Inputs{Parameters: maps.Clone(given.Parameters), Artifacts: given.Artifacts}
@@ -187,7 +208,7 @@ func bind(component *ir.Component, given executor.Inputs, previews bool) (execut
 
 // absent lets a value that is only passing through be missing, for the task that takes it to judge.
 func absent(name string, optional bool) error {
-	if optional || strings.HasPrefix(name, channelPrefix) {
+	if optional || strings.HasPrefix(name, ir.ChannelPrefix) {
 		return nil
 	}
 	return fmt.Errorf("input %q has no value; pass one, or give it a default", name)

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"weft.dev/weft/internal/config"
+	"weft.dev/weft/internal/plan"
 )
 
 func TestRootParams(t *testing.T) {
@@ -83,9 +84,23 @@ func TestTaskInputs(t *testing.T) {
 			2s Succeeded`},
 		{name: "f-string over the limit", root: formatting, script: script{"a": gives(`"` + tooLarge + `"`)}, world: with(func(s *config.Settings) { s.MaxValueBytes = 300 }),
 			want: "0s a\n" + `1s Failed (LimitExceeded) task "b": input "in": its placeholders give more bytes than max-value-bytes (300); pass large data as an artifact`},
+		{name: "an absent input in an f-string", root: `inputDefinitions: {parameters: {suffix: {parameterType: STRING, isOptional: true}}},
+			dag: {tasks: {b: {componentRef: {name: work}, inputs: {parameters: {pipelinechannel--suffix: {componentInputParameter: suffix},
+				in: {runtimeValue: {constant: "models/{{$.inputs.parameters['pipelinechannel--suffix']}}"}}}}}}}`,
+			want: `0s Failed (Failed) task "b": input "in": its text needs "suffix", which has no value; pass one, or give it a default`},
+		{name: "an IfPresent learns what was not passed", executors: `testing: {container: {image: busybox, command: ['{"IfPresent": {"InputName": "x", "Then": "y"}}']}}`,
+			components: `testing: {executorLabel: testing, inputDefinitions: {parameters: {
+				first: {parameterType: STRING, defaultValue: a, isOptional: true}, second: {parameterType: STRING, defaultValue: a, isOptional: true}}}}`,
+			root: `dag: {tasks: {b: {componentRef: {name: testing}, inputs: {parameters: {first: {runtimeValue: {constant: a}}}}}}}`,
+			want: `0s b first="a" second="a" defaulted=[second]` + "\n1s Succeeded"},
+		{name: "a null output in an f-string", root: formatting, script: script{"a": {{Outcome: plan.Succeed(map[string]plan.Value{"out": {Kind: plan.Literal, Text: "null"}})}}},
+			want: failed + `input "in": its text needs "x", which has no value; pass one, or give it a default`},
+		{name: "a placeholder for no input of the task is text", root: `dag: {tasks: {b: {componentRef: {name: work},
+			inputs: {parameters: {in: {runtimeValue: {constant: "{{$.inputs.parameters['other']}}"}}}}}}}`,
+			want: "0s b in=\"{{$.inputs.parameters['other']}}\"\n1s Succeeded"},
 		{name: "the run's placeholders", root: `dag: {tasks: {b: {taskInfo: {name: Step B}, componentRef: {name: work}, inputs: {parameters: {in: {runtimeValue: {constant:
 			"{{$.pipeline_job_name}} {{$.pipeline_job_uuid}} {{$.pipeline_task_name}} {{$.pipeline_job_create_time_utc}} {{$.pipeline_google_cloud_location}}"}}}}}}}`, want: `
-			0s b in="run run-uid Step B 2030-01-01T00:00:00Z {{$.pipeline_google_cloud_location}}"
+			0s b in="run run-uid b 2030-01-01T00:00:00Z {{$.pipeline_google_cloud_location}}"
 			1s Succeeded`},
 	})
 }

@@ -29,7 +29,7 @@ func (f Frame) Items(name string, task *ir.Task, inputs executor.Inputs) ([]plan
 		list, present = inputs.Artifacts[input]
 	case input == "":
 		var err error
-		if list, err = f.expand(ir.Plain(expr.Structured(plan.Text(source.Raw))), cmp.Or(task.Info.Name, name), inputs.Parameters); err != nil {
+		if list, err = f.expand(ir.Plain(expr.Structured(plan.Text(source.Raw))), name, f.withAbsent(task, inputs.Parameters)); err != nil {
 			return nil, fmt.Errorf("the loop's items: %w", err)
 		}
 		present = true
@@ -65,16 +65,16 @@ func WithItem(task *ir.Task, inputs executor.Inputs, item plan.Value) executor.I
 }
 
 func (p *pipeline) loop(f Frame, name string, task *ir.Task, inputs executor.Inputs) plan.Body {
-	iteration := func(index int, item plan.Value) plan.Node {
+	iteration := func(key string, item plan.Value) plan.Node {
 		f := f
-		f.Scope += fmt.Sprintf("[%d]", index)
-		return plan.Node{Item: item, Review: p.review(task), Start: func(plan.Scope, plan.Tries) plan.Body {
+		f.Scope += fmt.Sprintf("[%q]", key)
+		return plan.Node{Item: item, Review: p.review(f, task), Start: func(plan.Scope, plan.Tries) plan.Body {
 			return p.once(f, name, task, WithItem(task, inputs, item))
 		}}
 	}
 	items, err := f.Items(name, task, inputs)
 	if errors.Is(err, errUnknown) {
-		return plan.Undecided{Why: "the items are known when it runs", Each: new(iteration(0, unknown))}
+		return plan.Undecided{Why: "the items are known when it runs", Each: new(iteration("", unknown))}
 	}
 	if err != nil {
 		return Refusal(err)
@@ -82,13 +82,12 @@ func (p *pipeline) loop(f Frame, name string, task *ir.Task, inputs executor.Inp
 	if limit := f.Source.Settings.MaxNodes; len(items) > limit {
 		return plan.Fail(plan.ReasonLimitExceeded, "%d items are more than max-nodes (%d); give each iteration more of the work", len(items), limit)
 	}
-	keys := children.Keys(items)
+	keys := keysOf(task, items)
 	return plan.Group{
 		Count: len(items), Window: task.IteratorPolicy.Parallelism,
 		Item: func(index int) plan.Node {
-			node := iteration(index, items[index])
-			// An artifact's URI differs in every run, so a resume must go by the index.
-			if task.ParameterIterator != nil && (!f.previews() || !isUnknown(node.Item)) {
+			node := iteration(keys[index], items[index])
+			if !f.previews() || !isUnknown(node.Item) {
 				node.Key = keys[index]
 			}
 			return node
@@ -104,6 +103,18 @@ func (p *pipeline) loop(f Frame, name string, task *ir.Task, inputs executor.Inp
 			return Collected(p.Components[task.Component.Name], iterations)
 		},
 	}
+}
+
+// keysOf names each iteration by its item, or by its artifact's URI.
+func keysOf(task *ir.Task, items []plan.Value) []string {
+	if task.ParameterIterator != nil {
+		return children.Keys(items)
+	}
+	uris := make([]plan.Value, len(items))
+	for i, artifact := range items {
+		uris[i] = plan.Text(artifact.Fields["uri"].Text)
+	}
+	return children.Keys(uris)
 }
 
 // Collected gathers a loop's outputs in order. Parameters of nested loops stay nested, and artifacts are joined flat.

@@ -22,7 +22,7 @@ func TestLoops(t *testing.T) {
 	const failed = "0s a\n" + `1s Failed (Failed) task "each": the loop's `
 	const twoAtOnce = "0s each[a] item=\"a\"\n0s each[b] item=\"b\"\n1s each[c] item=\"c\"\n2s Succeeded"
 	playAll(t, []scenario{
-		{name: "all at once, with a repeated item", root: over(`[5.0, 7, 5]`, ""), want: "0s each[5] item=5\n0s each[7] item=7\n0s each[#2] item=5\n1s Succeeded"},
+		{name: "all at once, with a repeated item", root: over(`[5.0, 7, 5]`, ""), want: "0s each[5] item=5\n0s each[7] item=7\n0s each[5#2] item=5\n1s Succeeded"},
 		{name: "its limit", root: over(`["a", "b", "c"]`, "iteratorPolicy: {parallelismLimit: 2}"), want: twoAtOnce},
 		{name: "the run's limit", root: over(`["a", "b", "c"]`, ""), world: with(func(s *config.Settings) { s.Parallelism = 2 }), want: twoAtOnce},
 		{name: "a failure stops no other iteration", root: over(`["a", "b"]`, "iteratorPolicy: {parallelismLimit: 1}, retryPolicy: {maxRetryCount: 1}"), script: script{"each[a]": fails}, want: `
@@ -38,8 +38,8 @@ func TestLoops(t *testing.T) {
 			want: failed + `input "list": its JSON holds the key that marks a spilled value; rename that key`},
 		{name: "artifacts", root: overArtifacts, script: script{"a": reports(`{"base": "/b", "artifacts": {"out": [{"uri": "/p"}, {"uri": "/q"}]}}`)}, want: `
 			0s a
-			1s each[#0] all=[/p /q] one=[/p]
-			1s each[#1] all=[/p /q] one=[/q]
+			1s each[/p] all=[/p /q] one=[/p]
+			1s each[/q] all=[/p /q] one=[/q]
 			2s Succeeded`},
 		{name: "spilled artifacts", root: overArtifacts, script: script{"a": spillsArtifacts}, want: failed + `input "all": ` + tooLarge},
 	})

@@ -11,8 +11,9 @@ import (
 	"weft.dev/weft/internal/plan"
 )
 
-// Review reads the outputs of a task that is no DAG, and retries it.
-func Review(component *ir.Component, policy ir.Retry) func(plan.Outcome, plan.Tries) plan.Review {
+// Review reads the outputs of a task that is no DAG, and retries it. The policy may be nil.
+func Review(component *ir.Component, policy *ir.Retry) func(plan.Outcome, plan.Tries) plan.Review {
+	policy = cmp.Or(policy, &ir.Retry{})
 	return func(last plan.Outcome, before plan.Tries) plan.Review {
 		last = executor.Outputs(component, last)
 		backoff, window, _ := retryTimes(policy) // checked before the run
@@ -28,7 +29,10 @@ func Review(component *ir.Component, policy ir.Retry) func(plan.Outcome, plan.Tr
 	}
 }
 
-func retryTimes(policy ir.Retry) (backoff, window time.Duration, err error) {
+func retryTimes(policy *ir.Retry) (backoff, window time.Duration, err error) {
+	if policy == nil {
+		return 0, 0, nil
+	}
 	backoff, errBackoff := time.ParseDuration(cmp.Or(policy.Backoff, "0s"))
 	window, errWindow := time.ParseDuration(cmp.Or(policy.Window, "1h"))
 	return backoff, window, errors.Join(errBackoff, errWindow)

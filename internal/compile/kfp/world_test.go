@@ -75,6 +75,9 @@ func inputsOf(t *testing.T, child plan.Object) (text string) {
 	for _, name := range slices.Sorted(maps.Keys(in.Inputs.Parameters)) {
 		text += fmt.Sprintf(" %s=%s", name, in.Inputs.Parameters[name].JSON())
 	}
+	if len(in.Inputs.Defaulted) > 0 {
+		text += fmt.Sprintf(" defaulted=%v", in.Inputs.Defaulted)
+	}
 	for _, name := range slices.Sorted(maps.Keys(in.Inputs.Artifacts)) {
 		var uris []string
 		for _, artifact := range in.Inputs.Artifacts[name].Items {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"strings"
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 
@@ -35,6 +36,8 @@ const reasonSkipped = "ConditionFalse"
 type task struct {
 	*Call
 	source *compile.Source
+	// retry is the task's own policy or, once the enclosing DAG has answered, the one that it inherits.
+	retry *ir.Retry
 }
 
 // Compile implements compile.Compiler.
@@ -49,7 +52,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 		case call.Type == "":
 			return plain(source)
 		}
-		t := task{call, source}
+		t := &task{Call: call, source: source, retry: call.Task.Retry}
 		if t.Type == Publisher {
 			return t.publish()
 		}
@@ -58,7 +61,9 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 			if problems := executor.Check(&t.Component, ir.Executor{Container: t.container}, t.pod); len(problems) > 0 {
 				return unsupported(problems)
 			}
-			node.Review = kfp.Review(&t.Component, t.Task.Retry)
+			node.Review = func(last plan.Outcome, before plan.Tries) plan.Review {
+				return kfp.Review(&t.Component, t.retry)(last, before)
+			}
 		}
 		return plan.Group{Nodes: []plan.Node{node}, Finish: func(parts plan.Scope) plan.Outcome { return t.finish(parts.At(0).Outcome) }}
 	}
@@ -69,7 +74,7 @@ func unsupported(problems compile.Problems) plan.Outcome {
 	return plan.Fail(plan.ReasonInvalid, "the %s is invalid: %s: %s", Kind, problems[0].Field, problems[0].Message)
 }
 
-func (t task) start() plan.Body {
+func (t *task) start() plan.Body {
 	if t.Type == RootDAG {
 		return t.root()
 	}
@@ -83,6 +88,7 @@ func (t task) start() plan.Body {
 		if err := json.Unmarshal(answers[0], &scope); err != nil {
 			return plan.Fail(plan.ReasonInternalError, "reading the enclosing DAG: %v", err)
 		}
+		t.retry = cmp.Or(t.Task.Retry, scope.Job.Retry)
 		if scope.Skipped {
 			return t.skip(scope.Job, "a condition around it is false")
 		}
@@ -108,7 +114,7 @@ type runtimeConfig struct {
 	Storage   string                `json:"gcsOutputDirectory"`
 }
 
-func (t task) root() plan.Outcome {
+func (t *task) root() plan.Outcome {
 	source := t.source
 	job := Job{
 		Name: cmp.Or(source.Labels[tekton.PipelineRunLabelKey], source.Name), UID: cmp.Or(t.runID, string(source.UID)), Created: source.Started,
@@ -131,11 +137,13 @@ func (t task) root() plan.Outcome {
 	return scope.outcome()
 }
 
-func (t task) run(scope Scope, siblings map[string]plan.Outcome) plan.Body {
-	job, name := scope.Job, t.Task.Info.Name
+func (t *task) run(scope Scope, siblings map[string]plan.Outcome) plan.Body {
+	job, name := scope.Job, t.key()
+	// kfp-tekton drops an exit task's dependentTasks, so only its trigger tells it from others.
+	job.Cleanup, job.Retry = job.Cleanup || t.Task.Trigger.Strategy == ir.AllCompleted, t.retry
 	frame := kfp.Frame{Inputs: scope.inputs(), Siblings: siblings, Run: executor.Run{
 		Source: t.source, Pipeline: t.pipeline, JobName: job.Name, JobUID: job.UID, Created: job.Created, Root: job.Storage,
-		Owner: &executor.Owner{Name: job.Owner.Name, UID: job.Owner.UID},
+		Owner: &executor.Owner{Name: job.Owner.Name, UID: job.Owner.UID}, Cleanup: job.Cleanup,
 	}}
 	given, err := frame.Resolve(name, &t.Task)
 	if err != nil {
@@ -161,13 +169,23 @@ func (t task) run(scope Scope, siblings map[string]plan.Outcome) plan.Body {
 		return own.outcome()
 	}
 	return executor.Body(executor.Job{
-		Run: frame.Run, Name: name, DisplayName: name, ComponentName: t.Task.Component.Name, Component: &t.Component,
-		Executor: ir.Executor{Container: t.container}, Pod: t.pod, Caching: t.Task.Caching, Inputs: own.inputs(), Resolve: frame.Parameter,
+		Run: frame.Run, Name: name, ComponentName: t.Task.Component.Name, Component: &t.Component,
+		Executor: ir.Executor{Container: t.container}, Pod: t.pod, Caching: t.Task.Caching,
+		Inputs: own.inputs(), Defaulted: kfp.Defaulted(given, own.inputs()), Resolve: frame.Parameter,
 	})
 }
 
+// key is the task's key in its DAG. The params have only its display name, but the pipeline task is named for the key.
+func (t *task) key() string {
+	name := t.source.Labels[tekton.PipelineTaskLabelKey]
+	if t.Type == DAG {
+		name = strings.TrimSuffix(name, driverSuffix)
+	}
+	return cmp.Or(name, t.Task.Info.Name)
+}
+
 // skip leaves a DAG a scope all the same, since the pipeline starts the DAGs inside it whatever its condition.
-func (t task) skip(job Job, why string) plan.Outcome {
+func (t *task) skip(job Job, why string) plan.Outcome {
 	if t.Type == Container {
 		return plan.Skip(reasonSkipped, "%s", why)
 	}
@@ -177,7 +195,7 @@ func (t task) skip(job Job, why string) plan.Outcome {
 }
 
 // finish gives the run the original's results. The data stays in the journal.
-func (t task) finish(node plan.Outcome) plan.Outcome {
+func (t *task) finish(node plan.Outcome) plan.Outcome {
 	if node.State != plan.Succeeded && node.Reason != reasonSkipped {
 		node.Results = nil
 		return node
@@ -204,7 +222,7 @@ func (t task) finish(node plan.Outcome) plan.Outcome {
 }
 
 // publish has nothing to store, since a DAG's outputs are gathered by the task that takes them. It shows the root's.
-func (t task) publish() plan.Body {
+func (t *task) publish() plan.Body {
 	return plan.Ask{Questions: []plan.Question{{Kind: KindOutputs, Name: t.Parent}}, Then: func(answers [][]byte) plan.Body {
 		var dag plan.Outcome
 		if err := json.Unmarshal(answers[0], &dag); err != nil {

@@ -188,3 +188,55 @@ func TestAwaits(t *testing.T) {
 		})
 	}
 }
+
+func TestATaskIsNamedByItsKey(t *testing.T) {
+	world := params{
+		"type": "DAG", "dag-execution-id": "root/u1", "component": "{dag: {}}",
+		"task": `{taskInfo: {name: Train (GPU)}, inputs: {parameters: {name: {runtimeValue: {constant: "{{$.pipeline_task_name}}"}}}}}`,
+	}.world(t)
+	world.Metadata = "labels: {tekton.dev/pipelineTask: train-dag-driver}"
+	var left Scope
+	compiletest.Play(t, answered(t, &left, "{}"), world)
+	if got := left.Parameters["name"].Text; got != "train" {
+		t.Errorf("its name is %q; want train", got)
+	}
+}
+
+func TestAllBeneathAnExitTaskIsCleanup(t *testing.T) {
+	const always = "triggerPolicy: {strategy: ALL_UPSTREAM_TASKS_COMPLETED}"
+	for name, c := range map[string]struct {
+		task, around string
+		want         bool
+	}{
+		"an exit task": {"{" + always + "}", "{}", true},
+		"a DAG in one": {"{}", "job: {cleanup: true}", true},
+		"another task": {"{dependentTasks: [exit-handler-1]}", "{}", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var left Scope
+			world := params{"type": "DAG", "dag-execution-id": "root/u1", "component": "{dag: {}}", "task": c.task}.world(t)
+			if outcome := compiletest.Play(t, answered(t, &left, c.around), world).Outcome; outcome.State != plan.Succeeded || left.Job.Cleanup != c.want {
+				t.Errorf("got %+v, and clean-up is %v; want %v", outcome, left.Job.Cleanup, c.want)
+			}
+		})
+	}
+}
+
+func TestADAGsRetryPolicyReachesItsTasks(t *testing.T) {
+	var left Scope
+	dag := params{"type": "DAG", "dag-execution-id": "root/u1", "component": "{dag: {}}", "task": "{retryPolicy: {maxRetryCount: 2}}"}
+	compiletest.Play(t, answered(t, &left, "{}"), dag.world(t))
+	scope, err := json.Marshal(left)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for task, want := range map[string]int{"{taskInfo: {name: a}}": 3, "{taskInfo: {name: a}, retryPolicy: {maxRetryCount: 1}}": 2} {
+		world := params{
+			"type": "CONTAINER", "dag-execution-id": "sub/u2", "component": "{executorLabel: shell}", "task": task, "container": "{image: busybox, command: [sh]}",
+		}.world(t)
+		world.Script = map[string][]compiletest.Child{Node: {compiletest.Fails(plan.ReasonFailed)}}
+		if trace := compiletest.Play(t, answered(t, new(Scope), string(scope)), world); len(trace.Children[Node]) != want {
+			t.Errorf("%s made %d attempts; want %d: %v", task, len(trace.Children[Node]), want, trace.Lines)
+		}
+	}
+}

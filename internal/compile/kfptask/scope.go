@@ -9,6 +9,7 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/kfp"
 	"weft.dev/weft/internal/compile/kfp/executor"
+	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/plan"
 )
 
@@ -47,6 +48,10 @@ type Job struct {
 	Storage string `json:"storage,omitempty"`
 	// Owner is the ROOT_DAG's run.
 	Owner compile.Identity `json:"owner"`
+	// Cleanup is set only in the scopes beneath an exit task.
+	Cleanup bool `json:"cleanup,omitempty"`
+	// Retry is the policy of the nearest DAG that has one.
+	Retry *ir.Retry `json:"retry,omitempty"`
 }
 
 func (s Scope) inputs() executor.Inputs {

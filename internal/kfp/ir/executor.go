@@ -49,6 +49,7 @@ type Importer struct {
 	URI      RuntimeValue          `json:"artifactUri"`
 	Type     ArtifactType          `json:"typeSchema"`
 	Metadata map[string]plan.Value `json:"metadata"`
+	Reimport bool                  `json:"reimport"`
 	Download bool                  `json:"downloadToWorkspace"`
 }
 

@@ -137,7 +137,7 @@ type Task struct {
 	IteratorPolicy    struct {
 		Parallelism int `json:"parallelismLimit"`
 	} `json:"iteratorPolicy"`
-	Retry   Retry   `json:"retryPolicy"`
+	Retry   *Retry  `json:"retryPolicy"`
 	Caching Caching `json:"cachingOptions"`
 }
 
@@ -146,6 +146,9 @@ const (
 	AllSucceeded = "ALL_UPSTREAM_TASKS_SUCCEEDED"
 	AllCompleted = "ALL_UPSTREAM_TASKS_COMPLETED"
 )
+
+// ChannelPrefix begins the inputs through which the SDK threads an outer value.
+const ChannelPrefix = "pipelinechannel--"
 
 // ParameterInput says where a value comes from. One of the first four is set.
 type ParameterInput struct {
@@ -178,7 +181,7 @@ type Iterator struct {
 	} `json:"items"`
 }
 
-// Retry is a container's retry policy. Durations read like 30s.
+// Retry is a container's retry policy, or that of the tasks in a DAG that have none. Durations read like 30s.
 type Retry struct {
 	Count   int      `json:"maxRetryCount"`
 	Backoff string   `json:"backoffDuration"`

@@ -71,6 +71,9 @@ func rebuild(value plan.Value, changeKey func(string) string, changeLeaf func(pl
 // SortedKeys gives one of the IR's maps an order, so that the same file always has the same outcome.
 func SortedKeys[V any](values map[string]V) []string { return slices.Sorted(maps.Keys(values)) }
 
+// Null stands for an absent value.
+func Null() plan.Value { return plan.Value{Kind: plan.Literal, Text: "null"} }
+
 // IsNull reports whether a value is null, which stands for an absent one.
 func IsNull(value plan.Value) bool { return value.Kind == plan.Literal && value.Text == "null" }
 

@@ -17,10 +17,14 @@ import (
 // Instruction is all that a pod needs to run one task.
 type Instruction struct {
 	// Command is the container's command and then its args, as the IR has them: the launcher expands
-	// placeholders, Concat and IfPresent. For a container with no command, put the image's entrypoint first.
+	// placeholders, $(NAME), Concat and IfPresent. For a container with no command, put the image's entrypoint first.
 	Command []string `json:"command,omitempty"`
-	// Env is the container's env. It travels here, where nothing rewrites $(NAME) or $$.
+	// EntrypointWords counts the items of Command that are the image's entrypoint, in which nothing is expanded.
+	EntrypointWords int `json:"entrypointWords,omitempty"`
+	// Env is the container's env. It travels here, where Tekton does not rewrite $(params.x).
 	Env []ir.EnvVar `json:"env,omitempty"`
+	// PodVariables names the variables that the pod's spec sets, and that Command refers to as $(NAME).
+	PodVariables []string `json:"podVariables,omitempty"`
 	// Import replaces Command for an importer that downloads to the workspace. The artifact is copied
 	// to WorkspaceDir, and becomes the output "artifact", which Outputs must declare.
 	Import *Artifact `json:"import,omitempty"`
@@ -41,6 +45,8 @@ type Instruction struct {
 // Inputs are resolved and defaulted. One that is absent has no entry. Any may hold spilled values.
 type Inputs struct {
 	Parameters map[string]plan.Value `json:"parameters,omitempty"`
+	// Defaulted names the parameters that the task did not pass, for which an IfPresent takes its Else.
+	Defaulted []string `json:"defaulted,omitempty"`
 	// Types are the declared types, which the launcher gives to parameters that held spilled values.
 	Types map[string]ir.Type `json:"types,omitempty"`
 	// Artifacts are lists, as ParseResult gives them.

@@ -13,41 +13,40 @@ import (
 	"weft.dev/weft/internal/reuse"
 )
 
-// settingSince is the first compiler version whose cache keys cover a container's setting.
-const settingSince = 2
-
 // setting is what shapes a container's work, beyond upstream's key. Without it, one run could fill the entry that another's task reads.
 // How much room the pod has, and on which node, is left out: people change that and expect a hit.
 type setting struct {
-	Env      []ir.EnvVar
 	Steps    []tektonv1.Step
 	Sidecars []tektonv1.Sidecar
 	Volumes  []corev1.Volume
-	Template *pod.Template
 
-	Labels, Annotations               map[string]string `json:",omitempty"`
-	Pipeline, TaskName, Account, Root string
+	Labels, Annotations map[string]string `json:",omitempty"`
+	TaskName, Root      string
 	// Inputs tells a parameter from an artifact, which the fingerprint does only by a prefix that a name could have.
 	Inputs map[string]ir.Type
 }
 
-// cacheKey gives what must be the same for a hit, beside the fingerprint. It is no part of that, so that a run of
-// an earlier version can still be resumed. The draft holds only what the author chose, and so no name of the run's.
-func (j Job) cacheKey(d *draft) string {
-	if !j.Caching.Enabled || j.Caching.Key != "" || j.Source.Compiler < settingSince {
-		return j.Pipeline
-	}
+// addSetting adds what else counts for a cached task, in the cache and in a resume alike.
+// The variables, the account and the pod template have fields of their own, so that a miss names them.
+func (j Job) addSetting(spec *tektonv1.TaskRunSpec, d *draft) {
+	_, _, env := hideFromTekton(nil, nil, j.Executor.Container.Env)
+	spec.TaskSpec.Steps[0].Env = append(env, d.main.Env...)
+	spec.TaskSpec.Description += d.setting
+	spec.ServiceAccountName, spec.PodTemplate = j.Source.Spec.ServiceAccountName, unplaced(j.Source.PodTemplate)
+}
+
+// hashSetting takes a draft that holds only what the author chose, and so no name of the run's.
+func (j Job) hashSetting(d *draft) string {
 	container := j.Executor.Container
 	s := setting{
-		Env: container.Env, Steps: append(slices.Clone(d.before), d.main), Sidecars: slices.Clone(d.sidecars), Volumes: d.volumes,
-		Template: unplaced(j.Source.PodTemplate), Labels: j.Pod.Metadata.Labels, Annotations: j.Pod.Metadata.Annotations,
-		Pipeline: j.Pipeline, Account: cmp.Or(j.Source.Spec.ServiceAccountName, "default"), Root: j.root(), Inputs: map[string]ir.Type{},
+		Steps: append(slices.Clone(d.before), d.main), Sidecars: slices.Clone(d.sidecars), Volumes: d.volumes,
+		Labels: j.Pod.Metadata.Labels, Annotations: j.Pod.Metadata.Annotations, Root: j.root(), Inputs: map[string]ir.Type{},
 	}
 	for i := range s.Steps {
 		s.Steps[i].ComputeResources = corev1.ResourceRequirements{}
 	}
-	// The fingerprint has the image, and a miss names it.
-	s.Steps[len(d.before)].Image = ""
+	// The fingerprint has the image and the variables, and a miss names them.
+	s.Steps[len(d.before)].Image, s.Steps[len(d.before)].Env = "", nil
 	for i := range s.Sidecars {
 		s.Sidecars[i].ComputeResources = corev1.ResourceRequirements{}
 	}
@@ -56,7 +55,7 @@ func (j Job) cacheKey(d *draft) string {
 	}
 	// Two uses of one component share an entry, unless it reads its task's name.
 	if mentions(protocol.Instruction{Command: slices.Concat(container.Command, container.Args), Env: container.Env}, "pipeline_task_name") {
-		s.TaskName = j.taskName()
+		s.TaskName = j.Name
 	}
 	return reuse.Hash(s)
 }

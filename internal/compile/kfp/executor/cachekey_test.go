@@ -19,8 +19,6 @@ func hits(t *testing.T, first, second task) bool {
 	return stored.Cache.Key == sought.Cache.Key && maps.Equal(before, after)
 }
 
-func version1(job *executor.Job) { job.Source.Compiler = 1 }
-
 func TestWhatTheCacheKeyCovers(t *testing.T) {
 	const (
 		secret     = `secretAsEnv: [{secretName: db, keyToEnv: [{secretKey: url, envVar: URL}]}]`
@@ -28,7 +26,7 @@ func TestWhatTheCacheKeyCovers(t *testing.T) {
 		namesRun   = `container: {image: busybox, command: [work, "{{$.pipeline_job_uuid}}"], env: [{name: A, value: b}]}`
 		mountsData = `pvcMount: [{constant: shared, mountPath: /data}]`
 	)
-	renamed := func(job *executor.Job) { job.Name, job.DisplayName = "train-2", "Train again" }
+	renamed := func(job *executor.Job) { job.Name = "train-2" }
 	for name, c := range map[string]struct {
 		first, second task
 		hit           bool
@@ -69,27 +67,44 @@ func TestWhatTheCacheKeyCovers(t *testing.T) {
 			if !hits(t, c.first, c.second) {
 				t.Error("it misses with a cacheKey")
 			}
-			c.first.caching, c.second.caching = `enableCache: true`, `enableCache: true`
-			c.first.adjust, c.second.adjust = version1, version1
-			if !hits(t, c.first, c.second) {
-				t.Error("it misses in a run of version 1")
-			}
 		})
 	}
 }
 
-func TestARunOfVersion1KeepsItsKeyAndCanBeResumed(t *testing.T) {
-	current := task{executor: `container: {image: busybox, command: [work], env: [{name: A}]}`, caching: `enableCache: true`}
-	old := current
-	old.adjust = version1
-	if key := old.compile(t).Cache.Key; key != "training" {
-		t.Errorf("its key is %q; want the pipeline's name", key)
+func TestWhatReadsAReimportMissesInAnotherRun(t *testing.T) {
+	for reimport, hit := range map[string]bool{"true": false, "false": true} {
+		reader := func(uid string) task {
+			importer := task{executor: `importer: {artifactUri: {constant: "s3://data/latest"}, reimport: ` + reimport + `}`, uid: uid}
+			return task{caching: `enableCache: true`, uid: uid, artifacts: `{data: ` + importer.compile(t).outcome.Results["artifact"].JSON() + `}`}
+		}
+		if got := hits(t, reader("uid-1"), reader("uid-2")); got != hit {
+			t.Errorf("with reimport: %s, hit is %v; want %v", reimport, got, hit)
+		}
+		download := task{executor: `importer: {artifactUri: {constant: "s3://data/latest"}, downloadToWorkspace: true, reimport: ` + reimport + `}`, config: `workspace: {size: 1Gi}`}
+		if c := download.compile(t); c.child.Build == nil || c.Never == hit {
+			t.Errorf("with reimport: %s, a download has Never %v and the outcome %+v", reimport, c.Never, c.outcome)
+		}
 	}
-	if hits(t, old, current) {
-		t.Error("a new run trusts an entry whose variables are unknown")
+}
+
+func TestCleanupIsNeverReused(t *testing.T) {
+	for name, adjust := range map[string]func(*executor.Job){
+		"an exit task":   func(job *executor.Job) { job.Cleanup = true },
+		"a finally task": func(job *executor.Job) { job.Source.Labels = map[string]string{"tekton.dev/memberOf": "finally"} },
+	} {
+		if c := (task{caching: `{enableCache: true, cacheKey: v1}`, adjust: adjust}).compile(t); c.Cache != nil || !c.Never {
+			t.Errorf("%s has the cache %v, and Never is %v", name, c.Cache, c.Never)
+		}
 	}
-	before, errBefore := old.compile(t).Fingerprint()
-	if after, err := current.compile(t).Fingerprint(); !maps.Equal(before, after) || errBefore != nil || err != nil {
-		t.Errorf("got %v, %v and %v, %v; want one fingerprint", before, errBefore, after, err)
+}
+
+func TestADefaultMissesThePassedValueOnlyForAnIfPresent(t *testing.T) {
+	for word, hit := range map[string]bool{`'{"IfPresent": {"InputName": "depth", "Then": "deep"}}'`: false, "plain": true} {
+		passed := task{executor: `container: {image: busybox, command: [work, ` + word + `]}`, caching: `enableCache: true`, parameters: `depth: 6`}
+		defaulted := passed
+		defaulted.adjust = func(job *executor.Job) { job.Defaulted = []string{"depth"} }
+		if got := hits(t, passed, defaulted); got != hit {
+			t.Errorf("with the argument %s, hit is %v; want %v", word, got, hit)
+		}
 	}
 }

@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"cmp"
 	"encoding/json"
 	"net/url"
 	"slices"
@@ -16,10 +15,8 @@ import (
 )
 
 func (j Job) draft() *draft {
-	return newDraft(j.Resolve, func(text string) (string, error) { return j.Expand(text, j.taskName(), j.Inputs.Parameters) })
+	return newDraft(j.Resolve, j.expand)
 }
-
-func (j Job) taskName() string { return cmp.Or(j.DisplayName, j.Name) }
 
 func (j Job) containerDraft() *draft {
 	d := j.draft()
@@ -38,19 +35,21 @@ func (j Job) container() plan.Body {
 	if len(d.problems) > 0 {
 		return refusal(d.problems)
 	}
-	d.cacheKey = j.cacheKey(d)
+	if j.Caching.Enabled {
+		d.setting = j.hashSetting(d)
+	}
 	// The platform spec's variables win, as they come later in upstream's pod.
 	variables := slices.DeleteFunc(slices.Clone(container.Env), func(variable ir.EnvVar) bool {
 		return slices.ContainsFunc(d.main.Env, func(other corev1.EnvVar) bool { return other.Name == variable.Name })
 	})
 	switch {
 	case len(container.Command) > 0:
-		return j.launch(d, j.instruction(container.Command, variables))
+		return j.launch(d, j.instruction(d, nil, variables))
 	case len(container.Args) == 0:
 		// With nothing to expand or collect, Tekton runs the image's own entrypoint and CMD.
-		_, _, env := verbatim(nil, nil, variables)
+		_, _, env := hideFromTekton(nil, nil, variables)
 		d.main.Env = append(env, d.main.Env...)
-		return j.child(d, storage{}, &tektonv1.TaskSpec{Steps: append(d.before, d.main)})
+		return j.child(d, storage{}, &tektonv1.TaskSpec{Steps: append(slices.Clone(d.before), d.main)})
 	}
 	image := compile.Image{Reference: d.main.Image, ServiceAccount: j.Source.Spec.ServiceAccountName}
 	for _, secret := range d.templateOver(j.Source.PodTemplate).ImagePullSecrets {
@@ -62,26 +61,35 @@ func (j Job) container() plan.Body {
 		if err := json.Unmarshal(answer.Spec.Raw, &config); err != nil {
 			return plan.Fail(plan.ReasonInternalError, "reading the configuration of image %q: %v", image.Reference, err)
 		}
-		return j.launch(d, j.instruction(config.Entrypoint, variables))
+		return j.launch(d, j.instruction(d, config.Entrypoint, variables))
 	})
 }
 
-func (j Job) instruction(command []string, variables []ir.EnvVar) protocol.Instruction {
+func (j Job) instruction(d *draft, entrypoint []string, variables []ir.EnvVar) protocol.Instruction {
 	in := j.baseInstruction()
-	in.Command = slices.Concat(command, j.Executor.Container.Args)
-	in.Env = variables
+	in.Command = slices.Concat(entrypoint, j.Executor.Container.Command, j.Executor.Container.Args)
+	in.EntrypointWords, in.Env, in.PodVariables = len(entrypoint), variables, j.podVariables(d, in.Command)
 	in.Inputs = protocol.Inputs{Parameters: j.Inputs.Parameters, Artifacts: j.Inputs.Artifacts, Types: map[string]ir.Type{}}
 	for name, spec := range j.Component.Inputs.Parameters {
 		in.Inputs.Types[name] = spec.Type
 	}
+	in.Inputs.Defaulted = j.notPresent()
 	return in
+}
+
+// notPresent is Defaulted, where an IfPresent could tell a default from the same value passed.
+func (j Job) notPresent() []string {
+	if container := j.Executor.Container; container != nil && mentions(protocol.Instruction{Command: slices.Concat(container.Command, container.Args)}, "IfPresent") {
+		return j.Defaulted
+	}
+	return nil
 }
 
 // baseInstruction has no attempt in it: the launcher adds the TaskRun's UID to the directory.
 func (j Job) baseInstruction() protocol.Instruction {
 	return protocol.Instruction{
 		Outputs:   declared(j.Component),
-		Context:   j.context(j.taskName()),
+		Context:   j.context(j.Name),
 		Directory: protocol.Join(j.root(), segment(j.JobName), segment(j.Name)),
 	}
 }

@@ -50,12 +50,26 @@ func TestArgsFollowTheImagesEntrypoint(t *testing.T) {
 	c := task{executor: `container: {image: tool, args: [go]}`, pod: `imagePullSecret: [{secretName: pull}]`, run: `serviceAccountName: runner`}.compile(t)
 	expect(t, c.questions, `[{kind: image, name: tool serviceAccount=runner secret=pull}]`)
 	expect(t, instructionOf(t, c.taskRun(t)).Command, `[/entry, go]`)
+	expect(t, instructionOf(t, c.taskRun(t)).EntrypointWords, `1`)
 }
 
 func TestABareImageNeedsNoLauncher(t *testing.T) {
 	steps := task{executor: `container: {image: tool, env: [{name: A, value: $(params.x)}]}`}.compile(t).taskRun(t).Spec.TaskSpec.Steps
 	steps[0].Env = steps[0].Env[:2]
 	expect(t, steps, `[{name: main, image: tool, env: [{name: WEFT_DOLLAR, value: $}, {name: A, value: $(WEFT_DOLLAR)(params.x)}]}]`)
+}
+
+func TestTheLauncherLearnsThePodsVariables(t *testing.T) {
+	run := task{
+		executor: `container: {image: tool, command: [work], args: ["$(KFP_POD_NAME) $(URL)", $(REGION), $(HOME)]}`,
+		pod:      `secretAsEnv: [{secretName: db, keyToEnv: [{secretKey: url, envVar: URL}]}]`, podTemplate: `{env: [{name: REGION, value: eu}]}`,
+	}.compile(t).taskRun(t)
+	expect(t, instructionOf(t, run).PodVariables, `[KFP_POD_NAME, URL, REGION]`)
+}
+
+func TestTheKubeletExpandsWhatTheLauncherDoesNotWrap(t *testing.T) {
+	run := task{pod: `initContainers: [{name: seed, image: tool, args: [$(A), $$(A), $$$(A), $$(params.x), $1], env: [{name: A, value: a}]}]`}.compile(t).taskRun(t)
+	expect(t, step(t, run, "init-seed").Args, `[$(A), $(WEFT_DOLLAR)(A), $(WEFT_DOLLAR)$(A), $(WEFT_DOLLAR)(params.x), $1]`)
 }
 
 func TestResources(t *testing.T) {
@@ -108,6 +122,10 @@ func TestOutputs(t *testing.T) {
 		},
 		"results that no launcher gave": {returnsText, plan.Succeed(map[string]plan.Value{"Output": plan.Text("a")}), `{state: Succeeded, reason: Succeeded, results: {Output: a}}`},
 		"a missing output":              {returnsText, plan.Succeed(nil), `{state: Failed, reason: Failed, message: it ended without its output "Output"}`},
+		"a step that timed out": {
+			returnsText, plan.Fail(plan.ReasonFailed, "step-main exited because the step exceeded the specified timeout limit"),
+			`{state: Failed, reason: TimedOut, message: step-main exited because the step exceeded the specified timeout limit}`,
+		},
 		"the launcher's reason": {
 			returnsText, plan.Outcome{State: plan.Failed, Message: "exit 1", ExitCode: 1, Results: launcher(`{"error":"no such file"}`)},
 			`{state: Failed, message: no such file, exitCode: 1}`,
@@ -137,4 +155,12 @@ func TestEachScopeHasItsOwnTaskUUID(t *testing.T) {
 	if len(seen) != 2 {
 		t.Errorf("two scopes gave %v", seen)
 	}
+}
+
+func TestAnImporterFailsOnAnAbsentInput(t *testing.T) {
+	c := task{
+		component: `inputDefinitions: {parameters: {day: {parameterType: STRING, isOptional: true}}}`,
+		executor:  `importer: {artifactUri: {constant: /data}, metadata: {day: "{{$.inputs.parameters['day']}}"}}`,
+	}.compile(t)
+	expectText(t, c.outcome.Message, `needs "day", which has no value`)
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -34,8 +33,8 @@ type draft struct {
 	// aliases gives the volume of each Secret, ConfigMap and claim by the object's name, as an init container calls it.
 	aliases  map[string]string
 	template pod.Template
-	// cacheKey is taken before the launcher adds its steps and the run's volumes.
-	cacheKey string
+	// setting is hashed before the launcher adds its steps and the run's volumes.
+	setting string
 }
 
 func newDraft(resolve func(ir.ParameterInput) (plan.Value, bool, error), expand func(string) (string, error)) *draft {
@@ -148,34 +147,4 @@ func decode[T any](value plan.Value) (T, error) {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(&decoded)
 	return decoded, err
-}
-
-// dollarVariable holds a "$". Tekton rewrites $(params.x) and has no escape. The kubelet expands
-// this variable once, after Tekton has looked, so text that is written with it arrives unchanged.
-const dollarVariable = "WEFT_DOLLAR"
-
-// verbatim gives the command, args and env of a container that the launcher does not wrap.
-func verbatim(command, args []string, variables []ir.EnvVar) ([]string, []string, []corev1.EnvVar) {
-	escaped := false
-	escape := func(text string) string {
-		if !strings.Contains(text, "$(") && !strings.Contains(text, "$$") {
-			return text
-		}
-		escaped = true
-		return strings.ReplaceAll(text, "$", "$("+dollarVariable+")")
-	}
-	command, args = slices.Clone(command), slices.Clone(args)
-	for _, words := range [][]string{command, args} {
-		for i, word := range words {
-			words[i] = escape(word)
-		}
-	}
-	var env []corev1.EnvVar
-	for _, variable := range variables {
-		env = append(env, corev1.EnvVar{Name: variable.Name, Value: escape(variable.Value)})
-	}
-	if escaped {
-		env = slices.Insert(env, 0, corev1.EnvVar{Name: dollarVariable, Value: "$"})
-	}
-	return command, args, env
 }

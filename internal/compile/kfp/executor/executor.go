@@ -3,6 +3,8 @@ package executor
 
 import (
 	"fmt"
+	"maps"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -29,6 +31,8 @@ type Run struct {
 	Owner *Owner
 	// Scope tells tasks of one name apart: it names the DAGs and iterations around them.
 	Scope string
+	// Cleanup is set for an exit task, and for all beneath it.
+	Cleanup bool
 }
 
 // Owner is a CustomRun in the run's namespace.
@@ -43,7 +47,8 @@ type Inputs struct{ Parameters, Artifacts map[string]plan.Value }
 // Job is one task, ready to run.
 type Job struct {
 	Run
-	Name, DisplayName, ComponentName string
+	// Name is the task's key in its DAG.
+	Name, ComponentName string
 
 	Component *ir.Component
 	Executor  ir.Executor
@@ -51,6 +56,8 @@ type Job struct {
 	Pod     *ir.Pod
 	Caching ir.Caching
 	Inputs  Inputs
+	// Defaulted names the parameters of Inputs that the task did not pass.
+	Defaulted []string
 	// Resolve reads an input of the platform spec, in the enclosing DAG.
 	Resolve func(ir.ParameterInput) (value plan.Value, present bool, err error)
 }
@@ -75,6 +82,16 @@ func Body(job Job) plan.Body {
 	}
 }
 
+// expand is Expand for the job's own fields, in which a declared input with no value is a fault.
+func (j Job) expand(text string) (string, error) {
+	inputs := make(map[string]plan.Value, len(j.Inputs.Parameters))
+	for name := range j.Component.Inputs.Parameters {
+		inputs[name] = ir.Null()
+	}
+	maps.Copy(inputs, j.Inputs.Parameters)
+	return j.Expand(text, j.Name, inputs)
+}
+
 // refusal fails a task for what only its inputs could show.
 func refusal(problems compile.Problems) plan.Outcome {
 	first := problems[0]
@@ -89,6 +106,7 @@ func refusal(problems compile.Problems) plan.Outcome {
 }
 
 // Expand replaces, in one pass, the placeholders that are known before a pod runs. Others stay as they are.
+// An input that is null is a fault, and so is a channel that is missing.
 func (r Run) Expand(text, task string, inputs map[string]plan.Value) (string, error) {
 	context := r.context(task)
 	context.TaskUUID = uuidOf(r.JobUID, r.Scope, task)
@@ -100,6 +118,9 @@ func (r Run) Expand(text, task string, inputs map[string]plan.Value) (string, er
 			return text, known, nil
 		}
 		value, present := inputs[name]
+		if ir.IsNull(value) || !present && strings.HasPrefix(name, ir.ChannelPrefix) {
+			return "", false, fmt.Errorf("its text needs %q, which has no value; pass one, or give it a default", strings.TrimPrefix(name, ir.ChannelPrefix))
+		}
 		if protocol.HoldsSpilled(value) {
 			return "", false, tooLarge(fmt.Sprintf("input %q", name))
 		}

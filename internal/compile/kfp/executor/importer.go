@@ -20,7 +20,7 @@ func (j Job) importer() plan.Body {
 	case err != nil:
 		return plan.Fail(plan.ReasonInvalid, "%v", err)
 	case !j.Executor.Importer.Download:
-		return plan.Succeed(map[string]plan.Value{imported: protocol.ChannelOf([]protocol.Artifact{artifact})})
+		return plan.Succeed(map[string]plan.Value{imported: plan.ListOf([]plan.Value{j.identified(artifact)})})
 	case !protocol.IsRemote(artifact.URI) && strings.Contains(artifact.URI, "://"):
 		return plan.Fail(plan.ReasonInvalid, "importer.downloadToWorkspace cannot fetch %.200q; use s3://, minio:// or gs://", artifact.URI)
 	}
@@ -30,11 +30,23 @@ func (j Job) importer() plan.Body {
 	return j.launch(d, in)
 }
 
+// identified makes a reimported artifact differ from that of any other run, though its URI is the same, so
+// that what reads it misses the cache. The launcher drops the field, and no program sees it.
+func (j Job) identified(artifact protocol.Artifact) plan.Value {
+	value := artifact.Value()
+	if j.reimports() {
+		value.Fields["importID"] = plan.Text(uuidOf(string(j.Source.UID), j.Scope, j.Name))
+	}
+	return value
+}
+
+func (j Job) reimports() bool { return j.Executor.Importer != nil && j.Executor.Importer.Reimport }
+
 func (j Job) importedArtifact() (protocol.Artifact, error) {
 	importer := j.Executor.Importer
 	var failure error
 	expand := func(text string) string {
-		expanded, err := j.Expand(text, j.taskName(), j.Inputs.Parameters)
+		expanded, err := j.expand(text)
 		failure = cmp.Or(failure, err)
 		return expanded
 	}

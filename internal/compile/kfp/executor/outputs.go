@@ -13,6 +13,9 @@ import (
 func Outputs(component *ir.Component, ended plan.Outcome) plan.Outcome {
 	result, launched := ended.Results[protocol.ResultName]
 	if ended.State != plan.Succeeded {
+		if stepTimedOut(ended) {
+			ended.Reason = plan.ReasonTimedOut
+		}
 		if why := protocol.Failure(result.Text); why != "" {
 			ended.Message = why
 		}

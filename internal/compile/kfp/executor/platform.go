@@ -80,7 +80,7 @@ func (d *draft) addInitContainer(field string, container ir.InitContainer) {
 	if len(validation.IsDNS1123Label(step.Name)) > 0 || slices.ContainsFunc(d.before, func(s tektonv1.Step) bool { return s.Name == step.Name }) {
 		d.add(field+".name", "is %.100q; give it a name of its own, of up to 58 lower-case letters, digits and '-'", container.Name)
 	}
-	step.Command, step.Args, step.Env = verbatim(container.Command, container.Args, container.Env)
+	step.Command, step.Args, step.Env = hideFromTekton(container.Command, container.Args, container.Env)
 	for _, name := range ir.SortedKeys(container.Resources.Requests) {
 		d.amount(field+".resources.requests", &step.ComputeResources.Requests, corev1.ResourceName(name), container.Resources.Requests[name])
 	}

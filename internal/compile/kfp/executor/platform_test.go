@@ -36,6 +36,7 @@ initContainers:
 	expect(t, main, `
 name: main
 image: busybox
+timeout: 20s
 imagePullPolicy: Never
 securityContext: {runAsUser: 65534, runAsGroup: 0}
 env:
@@ -65,12 +66,13 @@ volumeMounts:
 name: init-fetch
 image: curl
 command: [sh, -c]
-args: [echo $(WEFT_DOLLAR)$(WEFT_DOLLAR) $(WEFT_DOLLAR)(params.x)]
+args: [echo $(WEFT_DOLLAR) $(WEFT_DOLLAR)(params.x)]
 env: [{name: WEFT_DOLLAR, value: $}]
 computeResources: {limits: {cpu: 1}}
+timeout: 20s
 volumeMounts: [{name: weft-volume-2, mountPath: /d}]`)
 	expect(t, run.Spec.TaskSpec.Sidecars, `[{name: proxy, image: proxy}]`)
-	expect(t, run.Spec.Timeout, `20s`)
+	expect(t, run.Spec.Timeout, `0s`)
 	expect(t, instructionOf(t, run).Env, `[]`)
 }
 

@@ -18,12 +18,14 @@ const cacheTTL = 7 * 24 * time.Hour
 
 // offer lets the cache or a resumed run stand in for the child.
 func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
-	var body plan.Reusable
+	// The SDK turns caching on for all tasks, and a hit would leave in place what clean-up should remove.
+	cleanup := j.Cleanup || j.Source.IsCleanup()
+	body := plan.Reusable{Never: cleanup || j.reimports()}
 	if !volumes.holdsArtifacts {
 		body.Stale = spilledToVolume
 	}
-	if j.Caching.Enabled && j.Executor.Container != nil && !volumes.passing {
-		body.Cache = &plan.Cache{TTL: cacheTTL, Subject: j.Pipeline, Key: d.cacheKey}
+	if j.Caching.Enabled && j.Executor.Container != nil && !volumes.passing && !cleanup {
+		body.Cache = &plan.Cache{TTL: cacheTTL, Subject: j.Pipeline, Key: j.Pipeline}
 	}
 	keyed := body.Cache != nil && j.Caching.Key != ""
 	claims := slices.Clone(volumes.claims)
@@ -40,13 +42,15 @@ func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
 		}
 		if body.Cache == nil {
 			j.addSurroundings(&spec, d)
+		} else if !keyed {
+			j.addSetting(&spec, d)
 		}
 		spec.Workspaces = claims
 		return &tektonv1.TaskRun{Spec: spec}, nil
 	}}
 	return reuse.OfferWithModes(j.Source, essence, claims, func(modes children.AccessModes) plan.Reusable {
 		body := body
-		body.Then = children.Inherit(j.Source, child, children.Options{AccessModes: modes, FromContainer: true})
+		body.Then = children.Inherit(j.Source, child, children.Options{AccessModes: modes, FromContainer: true, InFinally: j.Cleanup})
 		return body
 	})
 }
@@ -73,9 +77,14 @@ func (j Job) upstreamKey(d *draft) tektonv1.TaskRunSpec {
 		step.Command, step.Args = container.Command, container.Args
 	}
 	spec := tektonv1.TaskRunSpec{TaskSpec: &tektonv1.TaskSpec{Description: reuse.Hash(declared(j.Component)), Steps: []tektonv1.Step{step}}}
+	notPresent := j.notPresent()
 	for prefix, inputs := range map[string]map[string]plan.Value{"": j.Inputs.Parameters, "artifacts.": j.Inputs.Artifacts} {
 		for name, value := range inputs {
-			spec.Params = append(spec.Params, tektonv1.Param{Name: prefix + name, Value: children.ToTekton(plan.Text(value.JSON()))})
+			text := value.JSON()
+			if prefix == "" && slices.Contains(notPresent, name) {
+				text = "default " + text
+			}
+			spec.Params = append(spec.Params, tektonv1.Param{Name: prefix + name, Value: children.ToTekton(plan.Text(text))})
 		}
 	}
 	return spec
@@ -85,7 +94,7 @@ func (j Job) upstreamKey(d *draft) tektonv1.TaskRunSpec {
 func (j Job) addSurroundings(spec *tektonv1.TaskRunSpec, d *draft) {
 	main := &spec.TaskSpec.Steps[0]
 	if container := j.Executor.Container; container != nil {
-		_, _, main.Env = verbatim(nil, nil, container.Env)
+		_, _, main.Env = hideFromTekton(nil, nil, container.Env)
 	}
 	main.Env, main.SecurityContext = append(main.Env, d.main.Env...), d.main.SecurityContext
 	for _, volume := range d.volumes {

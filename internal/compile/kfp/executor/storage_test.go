@@ -127,7 +127,8 @@ func TestWhatCountsAsTheSameWork(t *testing.T) {
 		"the image":       {func(k *task) { k.executor = `container: {image: alpine, command: [work]}` }, [3]bool{false, false, true}},
 		"an argument":     {func(k *task) { k.executor = `container: {image: busybox, command: [work], args: [a]}` }, [3]bool{false, false, true}},
 		"a mounted claim": {func(k *task) { k.pod = `pvcMount: [{constant: data, mountPath: /data}]` }, [3]bool{false, false, true}},
-		"a variable":      {func(k *task) { k.executor = `container: {image: busybox, command: [work], env: [{name: A}]}` }, [3]bool{false, true, true}},
+		"a variable":      {func(k *task) { k.executor = `container: {image: busybox, command: [work], env: [{name: A}]}` }, [3]bool{false, false, true}},
+		"a ConfigMap":     {func(k *task) { k.pod = `configMapAsVolume: [{configMapName: code, mountPath: /app}]` }, [3]bool{false, false, true}},
 		"resources":       {func(k *task) { k.executor = `container: {image: busybox, command: [work], resources: {cpuLimit: 1}}` }, [3]bool{false, true, true}},
 		"the storage":     {func(k *task) { k.run = strings.Replace(k.run, "shared", "other", 1) }, [3]bool{false, false, false}},
 	} {

@@ -26,12 +26,13 @@ const (
 
 func (j Job) child(d *draft, volumes storage, task *tektonv1.TaskSpec) plan.Body {
 	task.Volumes, task.Sidecars = d.volumes, d.sidecars
+	j.limitSteps(task.Steps)
 	spec := &tektonv1.TaskRunSpec{
 		TaskSpec:           task,
 		ServiceAccountName: j.Source.Spec.ServiceAccountName,
 		PodTemplate:        j.podTemplate(d, volumes),
 		// Zero is none, where Tekton's default is an hour.
-		Timeout: &metav1.Duration{Duration: j.Pod.ActiveDeadline.Seconds()},
+		Timeout: &metav1.Duration{},
 	}
 	child := plan.Child{Kind: children.TaskRun, Needs: volumes.needs, Build: func(attempt plan.Attempt) (plan.Object, error) {
 		return &tektonv1.TaskRun{ObjectMeta: j.meta(attempt), Spec: *spec.DeepCopy()}, nil

@@ -98,7 +98,7 @@ spec:
                 printf "%$0s" . >"$1"
                 mkdir "$2" && echo weights >"$2/file"
                 echo noted >"$3/notes.txt"
-                printf '%s' '$(params.size) $(KFP_POD_NAME) $$ {{' '$.pipeline_job_name}}' >"$4"
+                printf '%s' '$(params.size) $$(KFP_POD_NAME) $$$$ {{' '$.pipeline_job_name}}' >"$4"
                 echo '{"parameterValues": {"config": {"depth": 4.0}},
                   "artifacts": {"model": {"artifacts": [{"metadata": {"accuracy": 0.75}}]}}}' >"$5"
             args:
