@@ -84,7 +84,10 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 
 func (r *reconciler) advance(ctx context.Context, object *jobprogress.Object) error {
 	if object.Status.Final() {
-		return nil
+		return r.recordEnd(ctx, object, object.Status) // it may have finished under an earlier release
+	}
+	if status := recordedEnd(object); status != "" && object.Status != v1beta1.Running {
+		return r.setStatus(ctx, object, status)
 	}
 	run, err := r.runs.CustomRuns(object.Namespace).Get(object.RunName())
 	if err != nil || !metav1.IsControlledBy(run, object) {
@@ -134,7 +137,7 @@ func runOf(object *jobprogress.Object) *tektonv1beta1.CustomRun {
 	return &tektonv1beta1.CustomRun{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:   object.RunName(),
-			Labels: map[string]string{jobsmanager.WorkflowLabel: object.RunName()},
+			Labels: map[string]string{jobsmanager.WorkflowLabel: object.RunName(), excludeFromBackup: "true"},
 			OwnerReferences: []metav1.OwnerReference{{
 				APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: object.Name, UID: object.UID, Controller: new(true),
 			}},
@@ -169,6 +172,9 @@ func (r *reconciler) follow(ctx context.Context, object *jobprogress.Object, run
 }
 
 func (r *reconciler) end(ctx context.Context, object *jobprogress.Object, status v1beta1.Status, message string) error {
+	if err := r.recordEnd(ctx, object, status); err != nil {
+		return err
+	}
 	if err := r.setStatus(ctx, object, status); err != nil {
 		return err
 	}
@@ -212,8 +218,9 @@ func (r *reconciler) hasChildren(object *jobprogress.Object) bool {
 // change is a merge patch that holds only for the version that was read. It has no way to touch the spec.
 type change struct {
 	Metadata struct {
-		ResourceVersion string    `json:"resourceVersion"`
-		Finalizers      *[]string `json:"finalizers,omitempty"`
+		ResourceVersion string            `json:"resourceVersion"`
+		Finalizers      *[]string         `json:"finalizers,omitempty"`
+		Annotations     map[string]string `json:"annotations,omitempty"`
 	} `json:"metadata"`
 	Status v1beta1.Status `json:"status,omitempty"`
 }

@@ -1,0 +1,34 @@
+package managedjob
+
+import (
+	"context"
+	"strings"
+
+	"weft.dev/weft/internal/jobprogress"
+	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+const (
+	// finishedAnnotation holds NAME/STATUS, since a restore keeps annotations and drops .status. A copy under another name is new work.
+	finishedAnnotation = weft.GroupName + "/finished"
+	// excludeFromBackup is on the CustomRun, and so on its TaskRuns. Restored without their status, they would run by themselves.
+	excludeFromBackup = "velero.io/exclude-from-backup"
+)
+
+// recordedEnd gives the status with which an object of this name has finished, or nothing.
+func recordedEnd(object *jobprogress.Object) v1beta1.Status {
+	if text, own := strings.CutPrefix(object.Annotations[finishedAnnotation], object.Name+"/"); own && v1beta1.Status(text).Final() {
+		return v1beta1.Status(text)
+	}
+	return ""
+}
+
+func (r *reconciler) recordEnd(ctx context.Context, object *jobprogress.Object, status v1beta1.Status) error {
+	if recordedEnd(object) == status {
+		return nil
+	}
+	var c change
+	c.Metadata.Annotations = map[string]string{finishedAnnotation: object.Name + "/" + string(status)}
+	return r.patch(ctx, object, c)
+}
