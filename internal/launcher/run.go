@@ -60,7 +60,7 @@ func (t *task) runProgram() (outputs, error) {
 	if err := t.makeOutputDirs(); err != nil {
 		return outputs{}, err
 	}
-	if err := execute(arguments); err != nil {
+	if err := executeExplaining(arguments); err != nil {
 		return outputs{}, err
 	}
 	return t.collect()

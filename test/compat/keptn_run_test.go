@@ -78,6 +78,19 @@ data:
 	w.expectFailure("outsider", plan.ReasonNoDefinition, fmt.Sprintf("ConfigMap %q does not exist in namespace %q", name, w.Name))
 }
 
+func TestKeptnContainerArgsAndTheWorkspaceFolder(t *testing.T) {
+	t.Parallel()
+	w := newKeptnWorld(t)
+	// busybox has the CMD sh, and no ENTRYPOINT.
+	w.define("args", "{retries: 0, container: {name: work, image: busybox, args: [echo, in place of sh]}}")
+	w.start("args", "")
+	w.define("hidden", "{retries: 0, container: {name: work, image: busybox, command: [sh, /workspace/check.sh]}}")
+	w.start("hidden", "")
+
+	w.expectPrinted("args", "in place of sh")
+	w.expectFailure("hidden", plan.ReasonFailed, "Tekton hid them")
+}
+
 func TestKeptnContainerInAGraph(t *testing.T) {
 	t.Parallel()
 	w := newKeptnWorld(t)

@@ -12,6 +12,10 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, update, delete]
+  # To read an image's entrypoint with its pull secrets.
+  - apiGroups: [""]
+    resources: [secrets, serviceaccounts]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -137,6 +137,9 @@ func (t task) attempts() plan.Body {
 		About: t.about(),
 		Start: func(plan.Scope, plan.Tries) plan.Body { return t.child() },
 		Review: func(last plan.Outcome, before plan.Tries) plan.Review {
+			if own.Container != nil {
+				last = children.ExplainStep(t.containerTask().Steps[0], last)
+			}
 			return plan.Review{Outcome: last, Again: last.WorthRetrying() && before.Failed < retries, Wait: backOff(before.Failed)}
 		},
 	}
@@ -145,9 +148,6 @@ func (t task) attempts() plan.Body {
 		outcome := part.Outcome
 		if outcome.State == plan.Failed && part.Attempts > 1 {
 			outcome.Message = fmt.Sprintf("%d attempts failed; the last: %s", part.Attempts, outcome.Message)
-		}
-		if outcome.State == plan.Failed && outcome.WorthRetrying() {
-			outcome.Message += t.argsHint()
 		}
 		if warning := t.warning(); warning != "" {
 			outcome.Message = strings.TrimPrefix(outcome.Message+"; "+warning, "; ")

@@ -8,6 +8,7 @@ import (
 	"weft.dev/weft/internal/compile/keptn"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/workspacedir"
 )
 
 type library = map[string]string
@@ -44,9 +45,12 @@ func TestOutcomes(t *testing.T) {
 		},
 		{"timeout: 0 is no limit", deno("timeout: 0", compiletest.Gives("ok").After(9*time.Hour)), "0s deno\n9h0m0s Succeeded\nout: ok"},
 		{
-			"args without a command may be why it failed",
-			compiletest.World{Embedded: `{retries: 0, container: {name: c, image: busybox, args: [echo]}}`, Script: map[string][]compiletest.Child{"container": {failure}}},
-			"0s container\n1s Failed (Failed) a step failed; if the image has no ENTRYPOINT, Tekton ran its CMD with args added, so write them as command",
+			"Tekton hides /workspace",
+			compiletest.World{
+				Embedded: `{retries: 0, container: {name: c, image: trainer, command: [/workspace/train]}}`,
+				Script:   map[string][]compiletest.Child{"container": {{Outcome: plan.Outcome{State: plan.Failed, Reason: plan.ReasonFailed, Message: "a step failed", ExitCode: 1}}}},
+			},
+			"0s container\n1s Failed (Failed) a step failed" + workspacedir.Hint,
 		},
 		{"function is deno", compiletest.World{Embedded: `function: {inline: {code: x}}`}, "0s deno\n1s Succeeded"},
 		{

@@ -50,11 +50,3 @@ func (t task) warning() string {
 	}
 	return "warning: left out of the container, as a Tekton step has none: " + strings.Join(dropped, ", ")
 }
-
-// argsHint explains a failure that Kubernetes would not have had: there, args replace the image's CMD.
-func (t task) argsHint() string {
-	if c := t.origin().Container; c != nil && len(c.Command) == 0 && len(c.Args) > 0 {
-		return "; if the image has no ENTRYPOINT, Tekton ran its CMD with args added, so write them as command"
-	}
-	return ""
-}

@@ -153,7 +153,7 @@ func TestTektonsTimeoutComesAfterTheDeadline(t *testing.T) {
 }
 
 func TestContainer(t *testing.T) {
-	run, trace := play(t, compiletest.World{Spec: `params: [{name: k, value: v}]`, Embedded: `
+	run, trace := play(t, compiletest.World{Spec: `params: [{name: k, value: v}]`, Library: library{"image/busybox": `entrypoint: [greet]`}, Embedded: `
 container:
   name: work
   image: busybox
@@ -167,6 +167,7 @@ container:
 steps:
   - name: work
     image: busybox
+    command: [greet]
     args: [hello]
     env:
       - {name: A, value: a}
@@ -217,4 +218,13 @@ func TestContextCarriesTheParentsTrace(t *testing.T) {
 		t.Fatal(err)
 	}
 	expect(t, context.Metadata, `traceparent: trace-first`)
+}
+
+func TestArgsReplaceTheImagesCMD(t *testing.T) {
+	run, _ := play(t, compiletest.World{
+		Embedded: `{container: {name: c, image: busybox, args: [echo, hi]}, serviceAccount: {name: robot}, imagePullSecrets: [{name: login}]}`,
+		Library:  library{"image/busybox serviceAccount=robot secret=login": `entrypoint: null`},
+	})
+	step := run.Spec.TaskSpec.Steps[0]
+	expect(t, [][]string{step.Command, step.Args}, `[[echo], [hi]]`)
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/pkg/apis/jobsmanager"
 	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
@@ -59,13 +60,14 @@ func body(source *compile.Source, name string, spec []byte) plan.Body {
 		return problems.Outcome("the ManagedJob")
 	}
 	retries := ptr.Deref(workflow.Spec.Retries, defaultRetries)
-	review := func(last plan.Outcome, before plan.Tries) plan.Review {
-		return plan.Review{Outcome: last, Again: last.WorthRetrying() && before.Failed < retries}
-	}
 	group := plan.Group{Finish: finish}
 	for _, job := range workflow.jobs {
 		node := job.node(func() plan.Body { return workflow.launch(source, job) })
-		node.About, node.Review = "runs "+job.image, review
+		node.About = "runs " + job.image
+		node.Review = func(last plan.Outcome, before plan.Tries) plan.Review {
+			last = children.ExplainStep(runSpec(source, job, workflow.paramsOf(job)).TaskSpec.Steps[0], last)
+			return plan.Review{Outcome: last, Again: last.WorthRetrying() && before.Failed < retries}
+		}
 		group.Nodes = append(group.Nodes, node)
 	}
 	for _, barrier := range workflow.barriers {

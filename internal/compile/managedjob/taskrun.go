@@ -2,7 +2,6 @@ package managedjob
 
 import (
 	"cmp"
-	"encoding/json"
 	"strings"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
@@ -19,39 +18,15 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// launch gives args their Kubernetes meaning: they replace the image's CMD. Left to itself, Tekton
-// would add them to the CMD of an image that has no ENTRYPOINT.
 func (w *Workflow) launch(source *compile.Source, j *job) plan.Body {
-	params := merge(w.Spec.Params, j.group.Params, j.Params)
-	spec := runSpec(source, j, params)
-	child := w.child(source, j, params, spec)
-	if len(j.command) > 0 || len(j.args) == 0 || source.Preview != nil {
-		return child
-	}
-	image := compile.Image{Reference: j.image, ServiceAccount: spec.ServiceAccountName}
-	if spec.PodTemplate != nil {
-		for _, secret := range spec.PodTemplate.ImagePullSecrets {
-			image.PullSecrets = append(image.PullSecrets, secret.Name)
-		}
-	}
-	return plan.Ask{Questions: []plan.Question{image.Question()}, Then: func(answers [][]byte) plan.Body {
-		var answer struct {
-			Spec compile.ImageConfig `json:"spec"`
-		}
-		if err := json.Unmarshal(answers[0], &answer); err != nil {
-			return plan.Fail(plan.ReasonInternalError, "reading the configuration of image %q: %v", j.image, err)
-		}
-		resolved := spec.DeepCopy()
-		step := &resolved.TaskSpec.Steps[0]
-		for _, word := range answer.Spec.Entrypoint {
-			// The kubelet expands $(NAME) and $$ in a command, but not in an image's own entrypoint.
-			step.Command = append(step.Command, strings.ReplaceAll(word, "$", "$$"))
-		}
-		if len(step.Command) == 0 {
-			step.Command, step.Args = j.args[:1], j.args[1:]
-		}
-		return w.child(source, j, params, *resolved)
-	}}
+	params := w.paramsOf(j)
+	return children.WithEntrypoint(source, runSpec(source, j, params), func(spec tektonv1.TaskRunSpec) plan.Body {
+		return w.child(source, j, params, spec)
+	})
+}
+
+func (w *Workflow) paramsOf(j *job) v1beta1.Params {
+	return merge(w.Spec.Params, j.group.Params, j.Params)
 }
 
 func runSpec(source *compile.Source, j *job, params v1beta1.Params) tektonv1.TaskRunSpec {
@@ -105,7 +80,7 @@ func Claims(spec []byte) []string {
 	}
 	names := sets.New[string]()
 	for _, j := range workflow.jobs {
-		for _, volume := range merge(workflow.Spec.Params, j.group.Params, j.Params).Volumes {
+		for _, volume := range workflow.paramsOf(j).Volumes {
 			if claim := volume.PersistentVolumeClaim; claim != nil {
 				names.Insert(claim.ClaimName)
 			}

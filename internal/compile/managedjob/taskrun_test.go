@@ -131,3 +131,14 @@ func TestLongNamesAreShortenedAndStayApart(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailureNamesTheHiddenWorkspaceFolder(t *testing.T) {
+	missing := compiletest.Fails("Failed")
+	missing.ExitCode = 1
+	trace := compiletest.Play(t, managedjob.Compile, compiletest.World{
+		Embedded: `groups: [{name: g, jobs: [{name: a, image: trainer, command: [/workspace/train]}]}]`, Script: map[string][]compiletest.Child{"g-a": {missing}},
+	})
+	if !strings.Contains(trace.Outcome.Message, "Tekton hid them") {
+		t.Errorf("the run says %q", trace.Outcome.Message)
+	}
+}

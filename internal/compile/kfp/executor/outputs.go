@@ -7,6 +7,7 @@ import (
 	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/kfp/protocol"
 	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/workspacedir"
 )
 
 // Outputs turns the outcome of an attempt into the task's: each output by its name, or the launcher's reason for a failure.
@@ -15,6 +16,8 @@ func Outputs(component *ir.Component, ended plan.Outcome) plan.Outcome {
 	if ended.State != plan.Succeeded {
 		if why := protocol.Failure(result.Text); why != "" {
 			ended.Message = why
+		} else {
+			ended = workspacedir.Container{}.Explain(ended) // a task with no command has no launcher to say so
 		}
 		ended.Results = nil
 		return ended

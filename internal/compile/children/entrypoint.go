@@ -1,0 +1,47 @@
+package children
+
+import (
+	"encoding/json"
+	"strings"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/plan"
+)
+
+// WithEntrypoint gives the args of a TaskRun's only step their Kubernetes meaning: they replace the image's CMD.
+// Left to itself, Tekton would add them to the CMD of an image that has no ENTRYPOINT.
+func WithEntrypoint(source *compile.Source, spec tektonv1.TaskRunSpec, then func(tektonv1.TaskRunSpec) plan.Body) plan.Body {
+	written := spec.TaskSpec.Steps[0]
+	if len(written.Command) > 0 || len(written.Args) == 0 || source.Preview != nil {
+		return then(spec)
+	}
+	image := compile.Image{Reference: written.Image, ServiceAccount: spec.ServiceAccountName}
+	if spec.PodTemplate != nil {
+		for _, secret := range spec.PodTemplate.ImagePullSecrets {
+			image.PullSecrets = append(image.PullSecrets, secret.Name)
+		}
+	}
+	return plan.Ask{Questions: []plan.Question{image.Question()}, Then: func(answers [][]byte) plan.Body {
+		if answers[0] == nil {
+			return then(spec)
+		}
+		var answer struct {
+			Spec compile.ImageConfig `json:"spec"`
+		}
+		if err := json.Unmarshal(answers[0], &answer); err != nil {
+			return plan.Fail(plan.ReasonInternalError, "reading the configuration of image %q: %v", written.Image, err)
+		}
+		resolved := spec.DeepCopy()
+		step := &resolved.TaskSpec.Steps[0]
+		for _, word := range answer.Spec.Entrypoint {
+			// The kubelet expands $(NAME) and $$ in a command, but not in an image's own entrypoint.
+			step.Command = append(step.Command, strings.ReplaceAll(word, "$", "$$"))
+		}
+		if len(step.Command) == 0 {
+			step.Command, step.Args = step.Args[:1], step.Args[1:]
+		}
+		return then(*resolved)
+	}}
+}
