@@ -34,7 +34,7 @@ func (j Job) child(d *draft, volumes storage, task *tektonv1.TaskSpec) plan.Body
 		Timeout: &metav1.Duration{Duration: j.Pod.ActiveDeadline.Seconds()},
 	}
 	child := plan.Child{Kind: children.TaskRun, Needs: volumes.needs, Build: func(attempt plan.Attempt) (plan.Object, error) {
-		return &tektonv1.TaskRun{ObjectMeta: j.meta(attempt), Spec: *spec.DeepCopy()}, nil
+		return &tektonv1.TaskRun{ObjectMeta: withoutIstio(j.meta(attempt)), Spec: j.restricted(d, spec)}, nil
 	}}
 	return j.offer(d, volumes, child)
 }
