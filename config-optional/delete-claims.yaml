@@ -1,5 +1,5 @@
 # Lets KFP's deletepvc tasks work, where the setting kfp-manage-claims is true. No install applies it.
-# The controller deletes only claims that createpvc made, but the right covers every claim.
+# The admission policy claims.weft.dev asks for this verb before it lets the controller delete a claim that createpvc made.
 # To confine it, replace the ClusterRoleBinding with a RoleBinding in each namespace that needs it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -7,7 +7,7 @@ metadata: {name: weft-delete-claims}
 rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
-    verbs: [delete]
+    verbs: [deletepvc]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -65,3 +65,41 @@ metadata: {name: pods.weft.dev}
 spec:
   policyName: pods.weft.dev
   validationActions: [Deny]
+---
+# The controller may give a KFP run's own claims to a resume, and delete its workspace. It may also delete a claim
+# that KFP's createpvc made, where config-optional/delete-claims.yaml grants it the verb deletepvc.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: claims.weft.dev}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE, DELETE], resources: [persistentvolumeclaims]}
+  matchConditions:
+    - name: controller
+      expression: request.userInfo.username == 'system:serviceaccount:weft-system:weft-controller'
+  variables:
+    - name: ofRun
+      expression: >-
+        'weft.dev/run' in oldObject.metadata.?labels.orValue({}) &&
+        oldObject.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'CustomRun' && owner.apiVersion.startsWith('tekton.dev/'))
+    - name: workspace
+      expression: variables.ofRun && oldObject.metadata.name.matches('-workspace-[0-9a-f]{10}$')
+    - name: artifacts
+      expression: variables.ofRun && oldObject.metadata.name.matches('-artifacts-[0-9a-f]{10}$')
+  validations:
+    - expression: >-
+        variables.workspace || (object != null ? variables.artifacts :
+          'weft.dev/created-for' in oldObject.metadata.?annotations.orValue({}) && authorizer.requestResource.check('deletepvc').allowed())
+      reason: Forbidden
+      message: Weft may change only a KFP run's own claims, and delete only its workspace
+    - expression: object == null || object.spec == oldObject.spec
+      reason: Forbidden
+      message: Weft may not change a claim's spec
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: claims.weft.dev}
+spec:
+  policyName: claims.weft.dev
+  validationActions: [Deny]

@@ -52,9 +52,11 @@ rules:
     resources: [pods]
     verbs: [list, patch, delete]
   # A claim's UID is part of a fingerprint, and a CustomRun on its own may give a volumeClaimTemplate.
+  # It gives a KFP run's claims to a resume, and deletes its workspace. The admission policy claims.weft.dev allows nothing else.
+  # Under OwnerReferencesPermissionEnforcement, as on OpenShift, changing a claim's owners needs delete too.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
-    verbs: [get, create]
+    verbs: [get, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -26,15 +26,18 @@ const (
 
 // ClaimChanges serves children that are a children.ClaimChange. Each may be made twice, as after a restart, to the same effect.
 type ClaimChanges struct {
-	Client corev1client.PersistentVolumeClaimsGetter
+	Client corev1client.CoreV1Interface
 }
 
 // Create makes the change, and gives a Status that has ended.
 func (c ClaimChanges) Create(ctx context.Context, object plan.Object, _ time.Time) (Status, error) {
 	change := object.(*children.ClaimChange)
 	apply := c.delete
-	if change.Create != nil {
+	switch {
+	case change.Create != nil:
 		apply = c.create
+	case change.Free != "":
+		apply = c.free
 	}
 	outcome, err := apply(ctx, change)
 	if err != nil {

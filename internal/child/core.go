@@ -26,7 +26,11 @@ func (c Core) Ensure(ctx context.Context, object plan.Object) error {
 	var err error
 	switch need := object.(type) {
 	case *corev1.PersistentVolumeClaim:
-		_, err = c.Client.CoreV1().PersistentVolumeClaims(need.Namespace).Create(ctx, need, metav1.CreateOptions{})
+		// A quota counts a Create before its name is checked, and would refuse that of a claim which a resume has taken over.
+		claims := c.Client.CoreV1().PersistentVolumeClaims(need.Namespace)
+		if _, err = claims.Get(ctx, need.Name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			_, err = claims.Create(ctx, need, metav1.CreateOptions{})
+		}
 	case *corev1.ConfigMap:
 		_, err = c.Client.CoreV1().ConfigMaps(need.Namespace).Create(ctx, need, metav1.CreateOptions{})
 	case *children.Finalizer:

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/kfp/executor"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/journal"
@@ -182,7 +183,7 @@ func (r rehearsal) answer(ctx context.Context, question plan.Question) (engine.E
 
 // claimIsNew reports whether the PipelineRun made a claim from a template, as its copy would make another.
 func (r rehearsal) claimIsNew(name string) bool {
-	return r.parent != nil && !slices.ContainsFunc(r.parent.Spec.Workspaces, func(binding tektonv1.WorkspaceBinding) bool {
+	return r.parent != nil && !executor.IsRunClaim(name) && !slices.ContainsFunc(r.parent.Spec.Workspaces, func(binding tektonv1.WorkspaceBinding) bool {
 		return binding.PersistentVolumeClaim != nil && binding.PersistentVolumeClaim.ClaimName == name
 	})
 }

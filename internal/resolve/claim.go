@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,7 @@ func (r Resolver) claim(ctx context.Context, namespace, name string) (compile.Cl
 		return compile.Claim{}, err
 	}
 	found := compile.Claim{Identity: identity(claim)}
+	found.UID = cmp.Or(makerOf(claim), found.UID)
 	modes, _, err := unstructured.NestedStringSlice(claim.Object, "spec", "accessModes")
 	for _, mode := range modes {
 		found.AccessModes = append(found.AccessModes, corev1.PersistentVolumeAccessMode(mode))

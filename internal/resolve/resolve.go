@@ -14,6 +14,7 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/anysequencer"
 	"weft.dev/weft/internal/compile/keptn"
+	"weft.dev/weft/internal/compile/kfp/executor"
 	"weft.dev/weft/internal/compile/kfptask"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/journal"
@@ -39,6 +40,8 @@ func (r Resolver) Answer(ctx context.Context, run *v1beta1.CustomRun, question p
 		return r.image(ctx, run.Namespace, compile.ImageOf(question))
 	case kfptask.KindScope, kfptask.KindSibling, kfptask.KindOutputs:
 		return r.kfpAnswer(ctx, run, question)
+	case executor.KindTakeover:
+		return r.takeOver(ctx, run, question)
 	case compile.KindPipelineSnapshot:
 		return r.pipelineSnapshot(ctx, run.Namespace, question.Name)
 	case anysequencer.KindVerdict:

@@ -73,7 +73,7 @@ func (w *world) allowDeletingClaims() {
 	w.eventually("the role to apply", func() bool {
 		review, err := kubernetes.NewForConfigOrDie(controllerConfig).AuthorizationV1().SelfSubjectAccessReviews().Create(w.Context(),
 			&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
-				ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: w.namespace, Verb: "delete", Resource: "persistentvolumeclaims"},
+				ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: w.namespace, Verb: "deletepvc", Resource: "persistentvolumeclaims"},
 			}}, metav1.CreateOptions{})
 		w.must(err)
 		return review.Status.Allowed
@@ -127,7 +127,7 @@ func TestAClaimChangeSurvivesACrashBeforeItsAnswer(t *testing.T) {
 	}
 }
 
-func TestTheCoreInstallCannotDeleteClaims(t *testing.T) {
+func TestDeletePVCNeedsItsRole(t *testing.T) {
 	w := newWorld(t)
 	w.submitClaimTasks(createAnyClaim, deleteItsClaim)
 	w.start()

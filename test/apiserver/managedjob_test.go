@@ -9,10 +9,11 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
+	"weft.dev/weft/pkg/reconciler/managedjob"
 )
 
 func TestARestoredManagedJobDoesNotRunAgain(t *testing.T) {
-	n := newSharedCluster(t).newTenant(t)
+	n := newSharedCluster(t, managedjob.NewController).newTenant(t)
 	jobs := func(in *tenant) dynamic.ResourceInterface {
 		return dynamic.NewForConfigOrDie(n.server.admin).Resource(v1beta1.ManagedJobs).Namespace(in.namespace)
 	}

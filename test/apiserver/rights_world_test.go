@@ -50,7 +50,7 @@ rules: [{apiGroups: [tekton.dev], resources: [customruns, pipelineruns, taskruns
 
 // newSharedCluster starts a server with Weft's roles and policies, and one controller for all namespaces.
 // The other tests' server would not do: each of its namespaces has a controller that sees no other.
-func newSharedCluster(t *testing.T) *server {
+func newSharedCluster(t *testing.T, more ...injection.ControllerConstructor) *server {
 	t.Helper()
 	if adminConfig == nil {
 		t.Skip("WEFT_BIN is not set; run make test-apiserver")
@@ -67,7 +67,7 @@ func newSharedCluster(t *testing.T) *server {
 	operator.create(starterRole + "\n---\n{apiVersion: v1, kind: Namespace, metadata: {name: " + keptnNamespace + "}}")
 	operator.namespace = systemNamespace
 	check.must(operator.patch(configMaps, config.MapName, `{"data": {"definition-grace": "1s", "kfp-manage-claims": "true"}}`))
-	s.runController(check)
+	s.runController(check, more...)
 
 	// Each policy takes effect a moment after it is stored.
 	probe := s.newTenant(t)
@@ -81,7 +81,7 @@ func newSharedCluster(t *testing.T) *server {
 	return s
 }
 
-func (s *server) runController(check *world) {
+func (s *server) runController(check *world, more ...injection.ControllerConstructor) {
 	ctx, cancel := context.WithCancel(logging.WithLogger(context.Background(), zap.NewNop().Sugar()))
 	var running sync.WaitGroup
 	check.Cleanup(func() { cancel(); running.Wait() })
@@ -91,6 +91,9 @@ func (s *server) runController(check *world) {
 	impls := []*controller.Impl{
 		customrun.NewController(ctx, watcher), semaphore.NewController(ctx, watcher),
 		runconfiguration.NewController(ctx, watcher), exithandler.NewController(ctx, watcher),
+	}
+	for _, construct := range more {
+		impls = append(impls, construct(ctx, watcher))
 	}
 	check.must(watcher.Start(ctx.Done()))
 	check.must(controller.StartInformers(ctx.Done(), informers...))

@@ -83,7 +83,7 @@ func (f *kfpFile) letControllerDeleteClaims() {
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: weft-delete-claims}
-rules: [{apiGroups: [""], resources: [persistentvolumeclaims], verbs: [delete]}]
+rules: [{apiGroups: [""], resources: [persistentvolumeclaims], verbs: [deletepvc]}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -67,7 +67,7 @@ func TestKFPBranchesShareAQuotaOfOneClaim(t *testing.T) {
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: delete-claims}
-rules: [{apiGroups: [""], resources: [persistentvolumeclaims], verbs: [delete]}]
+rules: [{apiGroups: [""], resources: [persistentvolumeclaims], verbs: [deletepvc]}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -16,6 +16,8 @@ type ClaimChange struct {
 	// One of these is set. A creation gives the claim's name as the result "name".
 	Create *corev1.PersistentVolumeClaim
 	Delete string
+	// Free names a claim that the change's own run owns, and needs no longer.
+	Free string
 	// Run identifies the run for which this is done. It may not delete what another made after RunBegan.
 	Run      string
 	RunBegan time.Time

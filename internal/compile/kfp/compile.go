@@ -123,9 +123,13 @@ func (p *pipeline) body(source *compile.Source, inputs executor.Inputs) plan.Bod
 		Source: source, Pipeline: p.Info.Name, Root: p.root, Config: p.config, Created: source.Started,
 		JobName: cmp.Or(source.Labels[tekton.PipelineRunLabelKey], source.Name), JobUID: string(source.UID),
 	}
-	group := p.dag(Frame{Run: run, Inputs: inputs}, &p.Root)
-	group.Slots, group.Timeout = source.Settings.Parallelism, p.config.Deadline()
-	finish := group.Finish
-	group.Finish = func(parts plan.Scope) plan.Outcome { return Results(&p.Root, finish(parts)) }
-	return group
+	return run.TakeOver(func(taken executor.Taken) plan.Body {
+		run := run
+		run.Taken = taken
+		group := p.dag(Frame{Run: run, Inputs: inputs}, &p.Root)
+		group.Slots, group.Timeout = source.Settings.Parallelism, p.config.Deadline()
+		finish := group.Finish
+		group.Finish = func(parts plan.Scope) plan.Outcome { return Results(&p.Root, finish(parts)) }
+		return p.freeingWorkspace(run, group)
+	})
 }

@@ -108,7 +108,7 @@ type runtimeConfig struct {
 	Storage   string                `json:"gcsOutputDirectory"`
 }
 
-func (t task) root() plan.Outcome {
+func (t task) root() plan.Body {
 	source := t.source
 	job := Job{
 		Name: cmp.Or(source.Labels[tekton.PipelineRunLabelKey], source.Name), UID: cmp.Or(t.runID, string(source.UID)), Created: source.Started,
@@ -128,14 +128,18 @@ func (t task) root() plan.Outcome {
 	if err != nil {
 		return kfp.Refusal(fmt.Errorf(`param "runtime-config": %w`, err))
 	}
-	return scope.outcome()
+	return executor.Run{Source: source, Root: job.Storage}.TakeOver(func(taken executor.Taken) plan.Body {
+		scope := scope
+		scope.Job.Taken = taken
+		return scope.outcome()
+	})
 }
 
 func (t task) run(scope Scope, siblings map[string]plan.Outcome) plan.Body {
 	job, name := scope.Job, t.Task.Info.Name
 	frame := kfp.Frame{Inputs: scope.inputs(), Siblings: siblings, Run: executor.Run{
 		Source: t.source, Pipeline: t.pipeline, JobName: job.Name, JobUID: job.UID, Created: job.Created, Root: job.Storage,
-		Owner: &executor.Owner{Name: job.Owner.Name, UID: job.Owner.UID},
+		Owner: &executor.Owner{Name: job.Owner.Name, UID: job.Owner.UID}, Taken: job.Taken,
 	}}
 	given, err := frame.Resolve(name, &t.Task)
 	if err != nil {

@@ -47,6 +47,8 @@ type Job struct {
 	Storage string `json:"storage,omitempty"`
 	// Owner is the ROOT_DAG's run.
 	Owner compile.Identity `json:"owner"`
+	// Taken is what that run has of the claims of the one that it resumes.
+	Taken executor.Taken `json:"taken,omitempty"`
 }
 
 func (s Scope) inputs() executor.Inputs {

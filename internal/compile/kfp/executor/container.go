@@ -99,6 +99,9 @@ func (j Job) launch(authored *draft, in protocol.Instruction) plan.Body {
 	d, settings := authored.clone(), j.Source.Settings
 	in.InlineLimit = j.inlineLimit(d)
 	volumes := j.storageFor(in, d)
+	if volumes.onlySpills {
+		in.Directory = protocol.Join(j.spillDir(), segment(j.Name))
+	}
 	shared := []corev1.VolumeMount{d.scratch(protocol.SharedDir)}
 	install, err := protocol.InstallCommand(in)
 	d.ok("", err)

@@ -34,10 +34,12 @@ taskSpec:
   steps:
   - name: install
     image: launcher
+    securityContext: {`+confined+`}
     command: [/ko-app/launcher, install, /weft-launcher, $(context.taskRun.uid)]
     volumeMounts: [{name: weft-launcher, mountPath: /weft-launcher}]
   - name: main
     image: python:3.11
+    securityContext: {`+confined+`}
     command: [/weft-launcher/launcher, run, /weft-launcher, $(results.outputs.path)]
     env:
     - {name: KFP_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
@@ -55,7 +57,7 @@ func TestArgsFollowTheImagesEntrypoint(t *testing.T) {
 func TestABareImageNeedsNoLauncher(t *testing.T) {
 	steps := task{executor: `container: {image: tool, env: [{name: A, value: $(params.x)}]}`}.compile(t).taskRun(t).Spec.TaskSpec.Steps
 	steps[0].Env = steps[0].Env[:2]
-	expect(t, steps, `[{name: main, image: tool, env: [{name: WEFT_DOLLAR, value: $}, {name: A, value: $(WEFT_DOLLAR)(params.x)}]}]`)
+	expect(t, steps, `[{name: main, image: tool, securityContext: {`+confined+`}, env: [{name: WEFT_DOLLAR, value: $}, {name: A, value: $(WEFT_DOLLAR)(params.x)}]}]`)
 }
 
 func TestResources(t *testing.T) {

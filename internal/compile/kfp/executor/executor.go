@@ -27,6 +27,8 @@ type Run struct {
 	Config ir.PipelineConfig
 	// Owner, if set, owns the run's claims in place of Source.
 	Owner *Owner
+	// Taken are used in place of the claims that the run would make.
+	Taken Taken
 	// Scope tells tasks of one name apart: it names the DAGs and iterations around them.
 	Scope string
 }

@@ -37,7 +37,7 @@ initContainers:
 name: main
 image: busybox
 imagePullPolicy: Never
-securityContext: {runAsUser: 65534, runAsGroup: 0}
+securityContext: {runAsUser: 65534, runAsGroup: 0, `+confined+`}
 env:
 - {name: USER, valueFrom: {secretKeyRef: {name: login, key: user}}}
 - {name: RATE, valueFrom: {configMapKeyRef: {name: tuning, key: rate, optional: true}}}
@@ -63,13 +63,14 @@ volumeMounts:
       spec: {accessModes: [ReadWriteOnce], storageClassName: fast, resources: {requests: {storage: 5Gi}}}`)
 	expect(t, run.Spec.TaskSpec.Steps[1], `
 name: init-fetch
+securityContext: {`+confined+`}
 image: curl
 command: [sh, -c]
 args: [echo $(WEFT_DOLLAR)$(WEFT_DOLLAR) $(WEFT_DOLLAR)(params.x)]
 env: [{name: WEFT_DOLLAR, value: $}]
 computeResources: {limits: {cpu: 1}}
 volumeMounts: [{name: weft-volume-2, mountPath: /d}]`)
-	expect(t, run.Spec.TaskSpec.Sidecars, `[{name: proxy, image: proxy}]`)
+	expect(t, run.Spec.TaskSpec.Sidecars, `[{name: proxy, image: proxy, securityContext: {`+confined+`}}]`)
 	expect(t, run.Spec.Timeout, `20s`)
 	expect(t, instructionOf(t, run).Env, `[]`)
 }
@@ -135,7 +136,8 @@ func TestMetadata(t *testing.T) {
 		config: `{resourceTtlOnCompletion: 60, resourceTtlOnFailure: "3600"}`,
 	}.compile(t).taskRun(t)
 	expect(t, []string{run.Labels["team"], run.Labels["pipeline/runid"], run.Labels["weft.dev/run"], run.Labels["weft.dev/task"]}, `[ml, uid-1, run, train]`)
-	expect(t, run.Annotations, `{note: a, pipelines.kubeflow.org/run_name: run, weft.dev/ttl: 1m0s, weft.dev/ttl-on-failure: 1h0m0s, weft.dev/path: train, weft.dev/depth: "1"}`)
+	expect(t, run.Annotations, `{note: a, pipelines.kubeflow.org/run_name: run, sidecar.istio.io/inject: "false",
+  weft.dev/ttl: 1m0s, weft.dev/ttl-on-failure: 1h0m0s, weft.dev/path: train, weft.dev/depth: "1"}`)
 }
 
 func TestAPodListsEveryInput(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/kfp/ir"
-	"weft.dev/weft/internal/kfp/protocol"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/internal/reuse"
 )
@@ -20,7 +19,7 @@ const cacheTTL = 7 * 24 * time.Hour
 func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
 	var body plan.Reusable
 	if !volumes.holdsArtifacts {
-		body.Stale = spilledToVolume
+		body.Stale = j.spilledElsewhere
 	}
 	if j.Caching.Enabled && j.Executor.Container != nil && !volumes.passing {
 		body.Cache = &plan.Cache{TTL: cacheTTL, Subject: j.Pipeline, Key: d.cacheKey}
@@ -44,20 +43,11 @@ func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
 		spec.Workspaces = claims
 		return &tektonv1.TaskRun{Spec: spec}, nil
 	}}
-	return reuse.OfferWithModes(j.Source, essence, claims, func(modes children.AccessModes) plan.Reusable {
+	return reuse.OfferWithModes(j.claimOwner(), essence, claims, func(modes children.AccessModes) plan.Reusable {
 		body := body
 		body.Then = children.Inherit(j.Source, child, children.Options{AccessModes: modes, FromContainer: true})
 		return body
 	})
-}
-
-func spilledToVolume(earlier plan.Outcome) string {
-	for _, output := range earlier.Results {
-		if protocol.HoldsSpilled(output) && holds(output, protocol.ArtifactsDir) {
-			return "an output was spilled to another run's volume"
-		}
-	}
-	return ""
 }
 
 func (d *draft) mounts(claim corev1.VolumeSource) bool {

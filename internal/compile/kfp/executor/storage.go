@@ -9,13 +9,11 @@ import (
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
-	"knative.dev/pkg/kmeta"
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/kfp/protocol"
 	"weft.dev/weft/internal/plan"
-	"weft.dev/weft/internal/reuse"
 )
 
 // artifactsWorkspace is the run's workspace that holds artifacts.
@@ -34,6 +32,8 @@ type storage struct {
 	passing bool
 	// holdsArtifacts is set if the artifacts' volume is among the claims.
 	holdsArtifacts bool
+	// onlySpills is set if the task has no other use for the run's own claim for artifacts.
+	onlySpills bool
 }
 
 // storageFor mounts only what the task needs, since a claim ties its pod to a node or a zone.
@@ -49,7 +49,7 @@ func (j Job) storageFor(in protocol.Instruction, d *draft) storage {
 		s.add(d, bound, protocol.ArtifactsDir)
 		// A claim that is there only in case an output spills is no part of the work. What did spill is not reused.
 		if s.passing && len(in.Outputs.Artifacts) == 0 && !mentions(in, "$.pipeline_root") && !mentions(in, protocol.ArtifactsDir) {
-			s.claims, s.passing = nil, false
+			s.claims, s.passing, s.onlySpills = nil, false, !isBound
 		}
 		s.holdsArtifacts = len(s.claims) > 0
 	case j.Root == "":
@@ -65,7 +65,7 @@ func (j Job) storageFor(in protocol.Instruction, d *draft) storage {
 	case workspace != nil && (named || mentions(in, protocol.WorkspaceDir) || mentions(in, protocol.InWorkspaceKey) || holdsSpilled(in)):
 		spec, err := workspaceSpec(workspace)
 		d.ok("pipelineConfig.workspace", err)
-		s.add(d, j.ownClaim("workspace", spec), protocol.WorkspaceDir)
+		s.add(d, j.ownClaim(ForWorkspace, spec), protocol.WorkspaceDir)
 	}
 	return s
 }
@@ -85,26 +85,9 @@ func (s *storage) add(d *draft, workspace children.Workspace, dir string) {
 }
 
 func (j Job) defaultArtifacts(d *draft) children.Workspace {
-	settings := j.Source.Settings
-	spec, err := claimSpec(settings.KFPArtifactsSize, settings.KFPArtifactsAccessMode)
+	spec, err := j.artifactsSpec()
 	d.ok("the setting kfp-artifacts-size", err)
-	if settings.KFPArtifactsClass != "" {
-		spec.StorageClassName = &settings.KFPArtifactsClass
-	}
-	return j.ownClaim(artifactsWorkspace, spec)
-}
-
-// ownClaim is a claim that all of the run's tasks share, and that is deleted with it.
-func (r Run) ownClaim(purpose string, spec corev1.PersistentVolumeClaimSpec) children.Workspace {
-	owner := *r.Source
-	if r.Owner != nil {
-		owner.Name, owner.UID = r.Owner.Name, r.Owner.UID
-	}
-	name := kmeta.ChildName(owner.Name, "-"+purpose+"-"+reuse.Hash(owner.UID)[:10])
-	return children.Workspace{
-		WorkspaceBinding: tektonv1.WorkspaceBinding{Name: purpose, PersistentVolumeClaim: claimSource(name).PersistentVolumeClaim},
-		Claim:            &corev1.PersistentVolumeClaim{ObjectMeta: children.Owned(&owner, name), Spec: spec},
-	}
+	return j.ownClaim(ForArtifacts, spec)
 }
 
 func workspaceSpec(workspace *ir.Workspace) (corev1.PersistentVolumeClaimSpec, error) {
