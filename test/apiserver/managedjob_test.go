@@ -3,6 +3,7 @@ package apiserver
 import (
 	"testing"
 
+	"github.com/prometheus/client_golang/prometheus"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -13,6 +14,7 @@ import (
 )
 
 func TestARestoredManagedJobDoesNotRunAgain(t *testing.T) {
+	prometheus.DefaultRegisterer = prometheus.NewRegistry() // the controller registers its metrics again under -count
 	n := newSharedCluster(t, managedjob.NewController).newTenant(t)
 	jobs := func(in *tenant) dynamic.ResourceInterface {
 		return dynamic.NewForConfigOrDie(n.server.admin).Resource(v1beta1.ManagedJobs).Namespace(in.namespace)
