@@ -48,19 +48,20 @@ pipelineSpec:
 `
 
 func newStorageWorld(t *testing.T) *world {
+	t.Helper()
 	w := newWorld(t)
 	w.settings["kfp-launcher-image"], w.settings["kfp-transfer-image"] = "launcher", "transfer"
 	return w
 }
 
-func (w *world) submitStorage(name, from, size string, edits ...func(*v1beta1.CustomRun)) {
+func (w *world) submitStorage(name, from, size string) {
 	w.Helper()
-	w.submit(fmt.Sprintf(ownStoragePipeline, size), append(edits, func(run *v1beta1.CustomRun) {
+	w.submit(fmt.Sprintf(ownStoragePipeline, size), func(run *v1beta1.CustomRun) {
 		run.Name, run.Spec.CustomSpec.Kind = name, "KFPPipeline"
 		if from != "" {
 			metav1.SetMetaDataAnnotation(&run.ObjectMeta, weft.ResumeFromAnnotation, from)
 		}
-	})...)
+	})
 }
 
 // playStorage ends train in one way, lets the others succeed, and checks which tasks ran.
