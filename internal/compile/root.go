@@ -3,9 +3,6 @@ package compile
 import (
 	"strconv"
 
-	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
-	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
-
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/pkg/apis/weft"
@@ -40,7 +37,7 @@ func Root(source *Source, compiler Compiler) plan.Node {
 func (s *Source) EngineConfig() engine.Config {
 	return engine.Config{
 		Name: s.Name, UID: string(s.UID), Migrate: s.Compiler < Version,
-		Cleanup:  s.Inherited.InFinally || s.Labels[tekton.MemberOfLabelKey] == tektonv1.PipelineFinallyTasks,
+		Cleanup:  s.IsCleanup(),
 		MaxNodes: s.Settings.MaxNodes, MaxDepth: s.Settings.MaxDepth, MaxValueBytes: s.Settings.MaxValueBytes,
 	}
 }

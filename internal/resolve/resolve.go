@@ -14,6 +14,7 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/anysequencer"
 	"weft.dev/weft/internal/compile/keptn"
+	"weft.dev/weft/internal/compile/kfp/executor"
 	"weft.dev/weft/internal/compile/kfptask"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/journal"
@@ -48,6 +49,8 @@ func (r Resolver) Answer(ctx context.Context, run *v1beta1.CustomRun, question p
 		return r.image(ctx, run.Namespace, compile.ImageOf(question))
 	case kfptask.KindScope, kfptask.KindSibling, kfptask.KindOutputs:
 		return r.kfpAnswer(ctx, run, question)
+	case executor.KindTakeover:
+		return r.takeOver(ctx, run, question)
 	case anysequencer.KindVerdict:
 		return r.verdict(ctx, run, question)
 	default:

@@ -130,7 +130,7 @@ func TestNothingBeneathAnExitTaskIsReused(t *testing.T) {
 	offered := map[string]bool{}
 	observe(t, compiletest.World{Embedded: untabbed(s.definition())}, func(path string, body plan.Body) {
 		if reusable, isReusable := body.(plan.Reusable); isReusable {
-			offered[path] = reusable.Cache != nil || !reusable.Never
+			offered[path] = reusable.Cache != nil || reusable.Never == ""
 		}
 	})
 	if want := map[string]bool{"/exit-handler-1/a": true, "/exit/a": false}; !maps.Equal(offered, want) {

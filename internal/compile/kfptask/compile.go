@@ -114,7 +114,7 @@ type runtimeConfig struct {
 	Storage   string                `json:"gcsOutputDirectory"`
 }
 
-func (t *task) root() plan.Outcome {
+func (t *task) root() plan.Body {
 	source := t.source
 	job := Job{
 		Name: cmp.Or(source.Labels[tekton.PipelineRunLabelKey], source.Name), UID: cmp.Or(t.runID, string(source.UID)), Created: source.Started,
@@ -134,7 +134,11 @@ func (t *task) root() plan.Outcome {
 	if err != nil {
 		return kfp.Refusal(fmt.Errorf(`param "runtime-config": %w`, err))
 	}
-	return scope.outcome()
+	return executor.Run{Source: source, Root: job.Storage}.TakeOver(func(taken executor.Taken) plan.Body {
+		scope := scope
+		scope.Job.Taken = taken
+		return scope.outcome()
+	})
 }
 
 func (t *task) run(scope Scope, siblings map[string]plan.Outcome) plan.Body {
@@ -143,7 +147,7 @@ func (t *task) run(scope Scope, siblings map[string]plan.Outcome) plan.Body {
 	job.Cleanup, job.Retry = job.Cleanup || t.Task.Trigger.Strategy == ir.AllCompleted, t.retry
 	frame := kfp.Frame{Inputs: scope.inputs(), Siblings: siblings, Run: executor.Run{
 		Source: t.source, Pipeline: t.pipeline, JobName: job.Name, JobUID: job.UID, Created: job.Created, Root: job.Storage,
-		Owner: &executor.Owner{Name: job.Owner.Name, UID: job.Owner.UID}, Cleanup: job.Cleanup,
+		Owner: &executor.Owner{Name: job.Owner.Name, UID: job.Owner.UID}, Cleanup: job.Cleanup, Taken: job.Taken,
 	}}
 	given, err := frame.Resolve(name, &t.Task)
 	if err != nil {

@@ -52,6 +52,8 @@ type Job struct {
 	Cleanup bool `json:"cleanup,omitempty"`
 	// Retry is the policy of the nearest DAG that has one.
 	Retry *ir.Retry `json:"retry,omitempty"`
+	// Taken is what that run has of the claims of the one that it resumes.
+	Taken executor.Taken `json:"taken,omitempty"`
 }
 
 func (s Scope) inputs() executor.Inputs {

@@ -30,16 +30,14 @@ func evict(entries []*v1alpha1.CacheEntry, runs []*v1beta1.CustomRun, limit int,
 	})
 	active := activityOf(runs)
 	roomOfFinished, roomOfUnfinished := limit, limit
-	// An older entry never outlasts a newer one of its node, or it would pass for the node's latest work.
-	lost := map[string]bool{}
 	for _, entry := range entries {
 		room := &roomOfFinished
 		if active.stored(entry) {
 			room = &roomOfUnfinished
 		}
 		size, expires := 1+len(entry.Spec.Results)/bytesPerEntry, entry.Spec.Expires.Time
-		if lost[entry.Spec.Subject] || !now.Before(expires) || size > *room {
-			evicted, lost[entry.Spec.Subject] = append(evicted, entry), true
+		if !now.Before(expires) || size > *room {
+			evicted = append(evicted, entry)
 			continue
 		}
 		if *room -= size; nextExpiry.IsZero() || expires.Before(nextExpiry) {

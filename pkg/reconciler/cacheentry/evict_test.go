@@ -57,23 +57,21 @@ func TestEvict(t *testing.T) {
 		return append(newer, entryOf("a", "old", 61*minute), entryOf("b", "old", 60*minute))
 	}
 	large := func(spec *v1alpha1.CacheEntrySpec) { spec.Results = strings.Repeat("x", bytesPerEntry) }
-	expiredOfA := func(spec *v1alpha1.CacheEntrySpec) { spec.Subject, spec.Expires = "a", metav1.NewMicroTime(now) }
 	for name, c := range map[string]struct {
 		entries entries
 		runs    runs
 		want    string
 	}{
-		"what fits stays":                  {withOld(), nil, ""},
-		"the expired go":                   {entries{entryOf("a", "old", 24*time.Hour), entryOf("b", "old", minute)}, nil, "a"},
-		"the oldest go first":              {withOld(entryOf("c", "r", 2*minute), entryOf("d", "r", minute)), runs{ended("r", 5*minute)}, "a b"},
-		"a run that is going evicts none":  {withOld(entryOf("c", "r", 2*minute), entryOf("d", "r", minute)), runs{going("r", 5*minute)}, ""},
-		"but its own":                      {withOld(entryOf("c", "r", 3*minute), entryOf("d", "r", 2*minute), entryOf("e", "r", minute)), runs{going("r", 5*minute)}, "c"},
-		"nor does its finished child":      {withOld(entryOf("c", "child", minute)), runs{going("r", 5*minute), ended("child", 4*minute, "r")}, ""},
-		"nor a child that it has pruned":   {withOld(entryOf("c", "child", minute)), runs{going("r", 5*minute)}, ""},
-		"a finished run beside it does":    {withOld(entryOf("c", "other", minute)), runs{going("r", 5*minute), ended("other", 4*minute)}, "a"},
-		"so does its namesake":             {withOld(entryOf("c", "r", 6*minute)), runs{going("r", 5*minute), going("long", 30*minute)}, "a"},
-		"large results count twice":        {withOld(entryOf("c", "old", minute, large)), nil, "a b"},
-		"a node's older entry goes before": {withOld(entryOf("c", "old", minute, expiredOfA)), nil, "a c"},
+		"what fits stays":                 {withOld(), nil, ""},
+		"the expired go":                  {entries{entryOf("a", "old", 24*time.Hour), entryOf("b", "old", minute)}, nil, "a"},
+		"the oldest go first":             {withOld(entryOf("c", "r", 2*minute), entryOf("d", "r", minute)), runs{ended("r", 5*minute)}, "a b"},
+		"a run that is going evicts none": {withOld(entryOf("c", "r", 2*minute), entryOf("d", "r", minute)), runs{going("r", 5*minute)}, ""},
+		"but its own":                     {withOld(entryOf("c", "r", 3*minute), entryOf("d", "r", 2*minute), entryOf("e", "r", minute)), runs{going("r", 5*minute)}, "c"},
+		"nor does its finished child":     {withOld(entryOf("c", "child", minute)), runs{going("r", 5*minute), ended("child", 4*minute, "r")}, ""},
+		"nor a child that it has pruned":  {withOld(entryOf("c", "child", minute)), runs{going("r", 5*minute)}, ""},
+		"a finished run beside it does":   {withOld(entryOf("c", "other", minute)), runs{going("r", 5*minute), ended("other", 4*minute)}, "a"},
+		"so does its namesake":            {withOld(entryOf("c", "r", 6*minute)), runs{going("r", 5*minute), going("long", 30*minute)}, "a"},
+		"large results count twice":       {withOld(entryOf("c", "old", minute, large)), nil, "a b"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			evicted, _ := evict(c.entries, c.runs, 2, now)

@@ -81,7 +81,7 @@ func TestWhatReadsAReimportMissesInAnotherRun(t *testing.T) {
 			t.Errorf("with reimport: %s, hit is %v; want %v", reimport, got, hit)
 		}
 		download := task{executor: `importer: {artifactUri: {constant: "s3://data/latest"}, downloadToWorkspace: true, reimport: ` + reimport + `}`, config: `workspace: {size: 1Gi}`}
-		if c := download.compile(t); c.child.Build == nil || c.Never == hit {
+		if c := download.compile(t); c.child.Build == nil || (c.Never != "") == hit {
 			t.Errorf("with reimport: %s, a download has Never %v and the outcome %+v", reimport, c.Never, c.outcome)
 		}
 	}
@@ -92,7 +92,7 @@ func TestCleanupIsNeverReused(t *testing.T) {
 		"an exit task":   func(job *executor.Job) { job.Cleanup = true },
 		"a finally task": func(job *executor.Job) { job.Source.Labels = map[string]string{"tekton.dev/memberOf": "finally"} },
 	} {
-		if c := (task{caching: `{enableCache: true, cacheKey: v1}`, adjust: adjust}).compile(t); c.Cache != nil || !c.Never {
+		if c := (task{caching: `{enableCache: true, cacheKey: v1}`, adjust: adjust}).compile(t); c.Cache != nil || c.Never == "" {
 			t.Errorf("%s has the cache %v, and Never is %v", name, c.Cache, c.Never)
 		}
 	}

@@ -108,6 +108,9 @@ func (j Job) launch(authored *draft, in protocol.Instruction) plan.Body {
 	in.InlineLimit = j.inlineLimit(d)
 	_, in.Connection, _ = protocol.ParseRoot(j.Root) // CheckRun has refused a bad one
 	volumes := j.storageFor(in, d)
+	if volumes.onlySpills {
+		in.Directory = protocol.Join(j.spillDir(), segment(j.Name))
+	}
 	shared := []corev1.VolumeMount{d.scratch(protocol.SharedDir)}
 	install, err := protocol.InstallCommand(in)
 	d.ok("", err)

@@ -9,7 +9,6 @@ import (
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/kfp/ir"
-	"weft.dev/weft/internal/kfp/protocol"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/internal/reuse"
 )
@@ -27,7 +26,7 @@ func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
 		body.Never = "it has reimport"
 	}
 	if !volumes.holdsArtifacts {
-		body.Stale = spilledToVolume
+		body.Stale = j.spilledElsewhere
 	}
 	if j.Caching.Enabled && j.Executor.Container != nil && !volumes.passing && !cleanup {
 		body.Cache = &plan.Cache{TTL: cacheTTL, Subject: j.Pipeline, Key: j.Pipeline, Vouched: j.Caching.Key != ""}
@@ -53,7 +52,7 @@ func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
 		spec.Workspaces = claims
 		return &reuse.Container{Same: spec, Pod: j.authoredPod(d, volumes)}, nil
 	}}
-	return reuse.OfferWithModes(j.Source, essence, claims, func(modes children.AccessModes) plan.Reusable {
+	return reuse.OfferWithModes(j.claimOwner(), essence, claims, func(modes children.AccessModes) plan.Reusable {
 		body := body
 		body.Then = children.Inherit(j.Source, child, children.Options{AccessModes: modes, FromContainer: true, InFinally: j.Cleanup})
 		return body
@@ -74,15 +73,6 @@ func (j Job) authoredPod(d *draft, volumes storage) tektonv1.TaskRunSpec {
 		TaskSpec:           &tektonv1.TaskSpec{Steps: append(slices.Clip(d.before), main), Sidecars: d.sidecars, Volumes: d.volumes},
 		ServiceAccountName: j.Source.Spec.ServiceAccountName, PodTemplate: d.templateOver(j.Source.PodTemplate),
 	}
-}
-
-func spilledToVolume(earlier plan.Outcome) string {
-	for _, output := range earlier.Results {
-		if protocol.HoldsSpilled(output) && holds(output, protocol.ArtifactsDir) {
-			return "an output was spilled to another run's volume"
-		}
-	}
-	return ""
 }
 
 func (d *draft) mounts(claim corev1.VolumeSource) bool {
