@@ -9,6 +9,7 @@ import (
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/kfp/ir"
+	"weft.dev/weft/internal/kfp/protocol"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/internal/reuse"
 )
@@ -66,9 +67,8 @@ func (j Job) authoredPod(d *draft, volumes storage) tektonv1.TaskRunSpec {
 	if j.Executor.Container == nil {
 		main.Image = ""
 	}
-	main.VolumeMounts = slices.DeleteFunc(slices.Concat(main.VolumeMounts, volumes.mounts), func(mount corev1.VolumeMount) bool {
-		return mount.MountPath == protocol.ArtifactsDir
-	})
+	workspace := slices.DeleteFunc(slices.Clone(volumes.mounts), func(mount corev1.VolumeMount) bool { return mount.MountPath != protocol.WorkspaceDir })
+	main.VolumeMounts = slices.Concat(main.VolumeMounts, workspace)
 	return tektonv1.TaskRunSpec{
 		TaskSpec:           &tektonv1.TaskSpec{Steps: append(slices.Clip(d.before), main), Sidecars: d.sidecars, Volumes: d.volumes},
 		ServiceAccountName: j.Source.Spec.ServiceAccountName, PodTemplate: d.templateOver(j.Source.PodTemplate),
