@@ -49,8 +49,12 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec is the success. The entry's name is a hash of its fingerprint.
+            description: Spec is the success. The entry's name is a hash of its fingerprint
+              or, if it wrote to a claim, of its node and folders.
             properties:
+              execution:
+                description: Execution identifies the child that did the work.
+                type: string
               expires:
                 description: Expires is when the entry stops counting.
                 format: date-time
@@ -61,6 +65,31 @@ spec:
                 description: Fingerprint holds a hash of each thing that the work
                   depended on.
                 type: object
+              mounts:
+                description: Mounts are the folders whose files must be as the work
+                  left them.
+                items:
+                  description: CacheMount is a folder of a PersistentVolumeClaim.
+                  properties:
+                    claim:
+                      description: Claim is the claim's name.
+                      type: string
+                    path:
+                      description: Path is the folder, or empty for the whole claim.
+                      type: string
+                    readOnly:
+                      description: ReadOnly is set if the work could not write there.
+                      type: boolean
+                  required:
+                  - claim
+                  type: object
+                type: array
+              node:
+                description: Node names the same node in any run. It is set with Mounts.
+                type: string
+              path:
+                description: Path is the node's, in that run.
+                type: string
               results:
                 description: Results is a JSON object.
                 type: string
@@ -73,6 +102,10 @@ spec:
                 type: string
               subject:
                 description: Subject is the Graph's name and the node's path.
+                type: string
+              unusable:
+                description: Unusable, if set, says why the entry gives no hit, as
+                  when another task has written to its folders.
                 type: string
             required:
             - expires

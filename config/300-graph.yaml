@@ -117,9 +117,9 @@ spec:
                             output.
                           type: boolean
                         key:
-                          description: 'Key is text, usually with references, that
-                            must also be the same: what the task reads but is not
-                            passed.'
+                          description: |-
+                            Key is text, usually with references, that must also be the same: what the task reads but is not passed.
+                            It vouches for the task's images, and for the files on the claims that it only reads.
                           type: string
                         ttl:
                           description: TTL is how long a success counts, such as 12h.
@@ -498,7 +498,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     reuse:
                       description: Reuse, if never, runs this task and all inside
-                        it again when a run is resumed.
+                        it again when a run is resumed or a graph around it is retried.
                       type: string
                     runAfter:
                       description: RunAfter names the tasks that must end first.
@@ -795,9 +795,9 @@ spec:
                             output.
                           type: boolean
                         key:
-                          description: 'Key is text, usually with references, that
-                            must also be the same: what the task reads but is not
-                            passed.'
+                          description: |-
+                            Key is text, usually with references, that must also be the same: what the task reads but is not passed.
+                            It vouches for the task's images, and for the files on the claims that it only reads.
                           type: string
                         ttl:
                           description: TTL is how long a success counts, such as 12h.
@@ -1176,7 +1176,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     reuse:
                       description: Reuse, if never, runs this task and all inside
-                        it again when a run is resumed.
+                        it again when a run is resumed or a graph around it is retried.
                       type: string
                     runAfter:
                       description: RunAfter names the tasks that must end first.

@@ -28,7 +28,7 @@ func TestAContainerMountsTheClaimThatItsRootTookOver(t *testing.T) {
 		t.Fatal(err)
 	}
 	answers := map[string]string{compile.KindRun: `{name: first, uid: uid-1}`, executor.KindTakeover: `artifacts: ` + claim}
-	body := task{call, source}.start()
+	body := (&task{Call: call, source: source}).start()
 	for ask, asks := body.(plan.Ask); asks; ask, asks = body.(plan.Ask) {
 		body = ask.Then([][]byte{compiletest.JSON(t, answers[ask.Questions[0].Kind])})
 	}
