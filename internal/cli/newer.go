@@ -93,7 +93,7 @@ func (c *cluster) concurrencyGroup(ctx context.Context, run *v1beta1.CustomRun) 
 	if err != nil {
 		return plan.Lock{}, &journal.DamagedError{Detail: err.Error()}
 	}
-	if tickets, _ := played.Tickets(); len(tickets) > 0 {
+	if tickets, _ := played.Tickets(); len(tickets) > 0 && len(tickets[0].Locks) > 0 {
 		return tickets[0].Locks[0], nil
 	}
 	return plan.Lock{}, nil

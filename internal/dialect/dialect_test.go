@@ -66,12 +66,12 @@ func TestLoopReasons(t *testing.T) {
 		want string
 	}{
 		"success":                 {world{Spec: named + ab, Library: map[string]string{"PipelineLoop/each": loop}}, "Started, Running, Succeeded"},
-		"failure":                 {world{Embedded: loop, Spec: ab, Script: script{"[a]": {fails}, "[b]": {slow}}}, "Running, Failed"},
-		"a retry":                 {world{Embedded: loop, Spec: ab + "retries: 1", Script: script{"[a]": {fails, slow}}}, "Running, Succeeded, after Failed"},
-		"a child's timeout":       {world{Embedded: loop, Spec: ab, Script: script{"[a]": {compiletest.Fails(plan.ReasonTimedOut)}}}, "Running, Failed"},
-		"the run's timeout":       {world{Embedded: loop, Spec: ab + "timeout: 1m", Script: script{"[a]": {slow}}}, "Running, CustomRunTimedOut"},
-		"cancelled":               {world{Embedded: loop, Spec: ab, Script: script{"[a]": {slow}}, CancelAfter: time.Minute}, "Running, PipelineLoopRunCancelled"},
-		"cancelled after failure": {world{Embedded: loop, Spec: ab, Script: script{"[a]": {slow}, "[b]": {fails}}, CancelAfter: time.Minute}, "Running, Failed"},
+		"failure":                 {world{Embedded: loop, Spec: ab, Script: script{"[a]": {fails}, "[b]": {slow}}}, "Started, Running, Failed"},
+		"a retry":                 {world{Embedded: loop, Spec: ab + "retries: 1", Script: script{"[a]": {fails, slow}}}, "Started, Running, Succeeded, after Failed"},
+		"a child's timeout":       {world{Embedded: loop, Spec: ab, Script: script{"[a]": {compiletest.Fails(plan.ReasonTimedOut)}}}, "Started, Running, Failed"},
+		"the run's timeout":       {world{Embedded: loop, Spec: ab + "timeout: 1m", Script: script{"[a]": {slow}}}, "Started, Running, CustomRunTimedOut"},
+		"cancelled":               {world{Embedded: loop, Spec: ab, Script: script{"[a]": {slow}}, CancelAfter: time.Minute}, "Started, Running, PipelineLoopRunCancelled"},
+		"cancelled after failure": {world{Embedded: loop, Spec: ab, Script: script{"[a]": {slow}, "[b]": {fails}}, CancelAfter: time.Minute}, "Started, Running, Failed"},
 		"no definition":           {world{Spec: named + "retries: 1"}, "Started, CouldntGetPipelineLoop, after CouldntGetPipelineLoop"},
 		"no items":                {world{Embedded: loop}, "PipelineLoopValidationFailed"},
 		"too deep":                {world{Embedded: loop, Metadata: "annotations: {custom.tekton.dev/remainingStackDepth: '-1'}"}, "NestedCallStackLimitExceeded"},

@@ -23,6 +23,8 @@ type group struct {
 	failed     int
 	// planned counts the parts that the plan has, which come before any that were adopted.
 	planned int
+	// loop is set once an iteration has written to a claim.
+	loop *Loop
 
 	// reopened holds the iterations that wait for the window a second time.
 	reopened []*node

@@ -27,9 +27,7 @@ func HistoryOf(root plan.Node, config Config, past iter.Seq[[]Record]) (*History
 			described[n] = record.Description
 		case Launched:
 			history.Successes[n.key()] = nil
-			if n.recalled != nil && n.recalled.write != nil {
-				history.Writes = append(history.Writes, n.recalled.write)
-			}
+			history.Writes = append(history.Writes, n.writes()...)
 		case Ended:
 			lineages[n.key()] = n.lineage.digest
 			if delete(described, n); isDescribed && n.outcome.State == plan.Succeeded {

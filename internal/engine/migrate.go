@@ -19,6 +19,9 @@ func (r *Run) migrate(record *Record, apply applier) {
 	if n.phase == open {
 		m.prepare(n, record)
 	}
+	if record.Type == Kept && n.earlier == nil {
+		m.keepByPosition(n)
+	}
 	if r.fits(n, record) {
 		apply(r, n, record)
 	}
@@ -30,6 +33,15 @@ type migration struct {
 }
 
 var unplanned = plan.Fail(plan.ReasonInvalid, "the run began under an earlier release, and its definition no longer leads to this task; start it again")
+
+// keepByPosition finds the success that an earlier release kept for an iteration whose item has changed.
+func (m migration) keepByPosition(n *node) {
+	for _, earlier := range m.kept {
+		if earlier.id == n.id && (n.earlier == nil || earlier.lineage.ended > n.earlier.lineage.ended) {
+			n.earlier = earlier
+		}
+	}
+}
 
 // prepare gives an open node the body that the record expects.
 func (m migration) prepare(n *node, record *Record) {
@@ -93,7 +105,7 @@ func (m migration) unwrap(n *node, next RecordType) plan.Body {
 func (m migration) complete(n *node, record *Record) {
 	if body, reusable := n.body.(plan.Reusable); reusable && record.Mounts == nil {
 		description, _, _ := m.describe(n, body) // a node that cannot be built mounts nothing
-		if record.Mounts = description.Mounts; record.Fingerprint == nil {
+		if record.Mounts, record.Cleaned = description.Mounts, description.Cleaned; record.Fingerprint == nil {
 			record.Fingerprint = description.Fingerprint
 		}
 	}

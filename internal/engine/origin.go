@@ -66,12 +66,12 @@ func (r *Run) originOf(n *node) Origin {
 
 func (r *Run) beginExecution(n *node) {
 	n.execution = Execution{ID: DigestOf(r.config.UID, n.child), Ended: NotEnded}
-	r.beginWrite(n)
+	r.beginWrites(n)
 }
 
 // endExecution gives each end a time of its own, in order, even if a new leader's clock is behind.
 func (r *Run) endExecution(n *node, outcome *plan.Outcome) {
 	r.lastEnd = max(r.lastEnd+1, MicrosOf(r.now))
 	n.execution.Ended = r.lastEnd
-	r.endWrite(n, outcome.Reason != plan.ReasonPostponed && outcome.Reason != plan.ReasonChildRefused)
+	r.endWrites(n, outcome.Reason != plan.ReasonPostponed && outcome.Reason != plan.ReasonChildRefused)
 }

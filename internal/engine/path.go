@@ -1,9 +1,6 @@
 package engine
 
 import (
-	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"strconv"
 	"strings"
 	"unicode"
@@ -16,10 +13,7 @@ func (n *node) path() string {
 
 // key names the same node in another attempt or run. It is the path, with a hash where that has an index.
 func (n *node) key() string {
-	return n.spelled(func(iteration *node) string {
-		sum := sha256.Sum256([]byte(cmp.Or(iteration.Key, iteration.Item.String())))
-		return "#" + hex.EncodeToString(sum[:12])
-	})
+	return n.spelled(func(iteration *node) string { return selectorOf(&iteration.Node) })
 }
 
 func (n *node) spelled(awkwardKey func(iteration *node) string) string {

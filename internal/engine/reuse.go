@@ -29,16 +29,15 @@ func (r *Run) Remember(memory Memory) { r.memory = memory }
 type recalled struct {
 	why, never string
 	// origin is set if a success was reused.
-	origin  *Origin
-	trusted []string
-	mounts  []plan.Mount
-	digests map[string]string
+	origin          *Origin
+	trusted         []string
+	mounts, cleaned []plan.Mount
+	digests         map[string]string
 	// cleanup stands for the fingerprint of a node in a finally.
 	cleanup Digest
 	// cached is set where a success goes into the cache.
 	cached *Work
-	// write is that of the latest attempt.
-	write *Write
+	writes []*Write
 }
 
 func (n *node) reused() bool { return n.recalled != nil && n.recalled.origin != nil }
@@ -120,7 +119,7 @@ func (r *Run) cleansUp(n *node) bool { return r.config.Cleanup || n.inFinally() 
 
 func (r *Run) applyRecalled(n *node, record *Record) {
 	body := n.body.(plan.Reusable)
-	n.recalled = &recalled{why: record.Why, never: body.Never, trusted: record.Trusted, mounts: record.Mounts, digests: record.Digests}
+	n.recalled = &recalled{why: record.Why, never: body.Never, trusted: record.Trusted, mounts: record.Mounts, cleaned: record.Cleaned, digests: record.Digests}
 	if n.inFinally() {
 		for part, hash := range record.Fingerprint {
 			n.recalled.cleanup += DigestOf(part, hash).with(0)

@@ -212,7 +212,7 @@ func (r *Run) resume() {
 		unfinished = append(unfinished, n)
 		if n.runsChild() {
 			r.out.Launches = append(r.out.Launches, r.launchOf(n))
-			r.reportWrite(n)
+			r.reportWrites(n)
 			if n.stop.Mode >= plan.Cancel {
 				r.out.Cancels = append(r.out.Cancels, n.child)
 			}

@@ -12,7 +12,9 @@ type Write struct {
 	Origin
 	Began Micros
 	// Key is its node's.
-	Key    string
+	Key string
+	// Loop is nil outside one. Its iterations are taken to have files of their own, but to replace those of an item that it lacks.
+	Loop   *Loop
 	Mounts []plan.Mount
 	// AnyFiles is set for clean-up and for a task of the parent pipeline, which may remove what others left.
 	// Any other task is taken to replace only what it wrote itself, in an earlier execution.
@@ -24,7 +26,7 @@ type Write struct {
 // Undoes says how the write may have changed the files of a node's success, or nothing if it cannot have.
 func (w *Write) Undoes(key string, mounts []plan.Mount, success Execution) string {
 	const undoneBy = "%s runs after it with claim %q writable; if that task only reads there, make its workspace readOnly"
-	if w.Ended <= success.Ended || w.ID == success.ID || !w.AnyFiles && w.Key != key {
+	if w.Ended <= success.Ended || w.ID == success.ID || !w.AnyFiles && w.Key != key && (w.Loop.Has(key) || TaskOf(key) != TaskOf(w.Key)) {
 		return ""
 	}
 	at := slices.IndexFunc(w.Mounts, func(written plan.Mount) bool { return slices.ContainsFunc(mounts, written.Overlaps) })
@@ -44,59 +46,101 @@ func (w *Write) Undoes(key string, mounts []plan.Mount, success Execution) strin
 type Writes struct {
 	// byKey holds those that replace only their own files, and byClaim the others.
 	byKey, byClaim map[string][]*Write
+	// byTask holds those of byKey again, in a list for each loop.
+	byTask map[string][]*[]*Write
+	lists  map[taskInLoop]*[]*Write
+}
+
+type taskInLoop struct {
+	task string
+	loop *Loop
 }
 
 // Add puts a write in the set.
 func (s *Writes) Add(w *Write) {
 	if s.byKey == nil {
-		s.byKey, s.byClaim = map[string][]*Write{}, map[string][]*Write{}
+		*s = Writes{map[string][]*Write{}, map[string][]*Write{}, map[string][]*[]*Write{}, map[taskInLoop]*[]*Write{}}
 	}
-	if !w.AnyFiles {
-		s.byKey[w.Key] = append(s.byKey[w.Key], w)
+	if w.AnyFiles {
+		for _, mount := range w.Mounts {
+			s.byClaim[mount.Claim] = append(s.byClaim[mount.Claim], w)
+		}
 		return
 	}
-	for _, mount := range w.Mounts {
-		s.byClaim[mount.Claim] = append(s.byClaim[mount.Claim], w)
+	s.byKey[w.Key] = append(s.byKey[w.Key], w)
+	at := taskInLoop{TaskOf(w.Key), w.Loop}
+	if s.lists[at] == nil {
+		s.lists[at] = &[]*Write{}
+		s.byTask[at.task] = append(s.byTask[at.task], s.lists[at])
 	}
+	*s.lists[at] = append(*s.lists[at], w)
 }
 
 func (s *Writes) undoing(key string, mounts []plan.Mount, success Execution) string {
+	if len(mounts) == 0 {
+		return ""
+	}
+	var suspects [][]*Write
 	for _, mount := range mounts {
-		for _, suspects := range [2][]*Write{s.byClaim[mount.Claim], s.byKey[key]} {
-			for _, w := range suspects {
-				if why := w.Undoes(key, mounts, success); why != "" {
-					return why
-				}
+		suspects = append(suspects, s.byClaim[mount.Claim])
+	}
+	suspects = append(suspects, s.byKey[key])
+	for _, list := range s.byTask[TaskOf(key)] {
+		if !(*list)[0].Loop.Has(key) {
+			suspects = append(suspects, *list)
+		}
+	}
+	for _, list := range suspects {
+		for _, w := range list {
+			if why := w.Undoes(key, mounts, success); why != "" {
+				return why
 			}
 		}
 	}
 	return ""
 }
 
-func (r *Run) beginWrite(n *node) {
+func (r *Run) beginWrites(n *node) {
 	if n.recalled == nil {
 		return
 	}
+	n.recalled.writes = nil
+	begin := func(w *Write) {
+		w.Origin, w.Began, w.Key = r.originOf(n), MicrosOf(r.now), n.key()
+		n.recalled.writes = append(n.recalled.writes, w)
+		r.writes.Add(w)
+	}
 	if mounts := plan.Writable(n.recalled.mounts); len(mounts) > 0 {
-		n.recalled.write = &Write{Origin: r.originOf(n), Began: MicrosOf(r.now), Key: n.key(), Mounts: mounts, AnyFiles: r.cleansUp(n), Cached: n.recalled.cached}
-		r.writes.Add(n.recalled.write)
-		r.reportWrite(n)
+		begin(&Write{Mounts: mounts, Loop: loopAround(n), AnyFiles: r.cleansUp(n), Cached: n.recalled.cached})
+	}
+	if len(n.recalled.cleaned) > 0 {
+		begin(&Write{Mounts: n.recalled.cleaned, AnyFiles: true})
+	}
+	r.reportWrites(n)
+}
+
+// endWrites takes them back if the node's child never existed.
+func (r *Run) endWrites(n *node, ran bool) {
+	for _, w := range n.writes() {
+		if w.Ended = 0; ran {
+			w.Ended = n.execution.Ended
+		}
+	}
+	if ran {
+		r.reportWrites(n)
 	}
 }
 
-// endWrite takes the write back if its child never existed.
-func (r *Run) endWrite(n *node, ran bool) {
-	if n.recalled == nil || n.recalled.write == nil {
-		return
-	}
-	if n.recalled.write.Ended = 0; ran {
-		n.recalled.write.Ended = n.execution.Ended
-		r.reportWrite(n)
+func (r *Run) reportWrites(n *node) {
+	for _, w := range n.writes() {
+		r.out.Writes = append(r.out.Writes, *w)
 	}
 }
 
-func (r *Run) reportWrite(n *node) {
-	if n.recalled != nil && n.recalled.write != nil {
-		r.out.Writes = append(r.out.Writes, *n.recalled.write)
+// writes gives those of the node's latest attempt.
+func (n *node) writes() []*Write {
+	if n.recalled == nil {
+		return nil
 	}
+	return n.recalled.writes
 }

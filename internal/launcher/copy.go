@@ -20,6 +20,16 @@ func copyTree(from, to string) error {
 	return copier{resolve: filepath.EvalSymlinks}.copy(from, filepath.Clean(to))
 }
 
+// RemoveFiles deletes a tree's files that unwanted picks. A workspace that a resume took over has those of the import before.
+func RemoveFiles(root string, unwanted func(path string) bool) error {
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || !unwanted(path) {
+			return err
+		}
+		return os.Remove(path)
+	})
+}
+
 // copier copies one level of a tree.
 type copier struct {
 	resolve func(path string) (string, error)

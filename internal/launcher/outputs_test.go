@@ -182,6 +182,19 @@ func TestImportCopiesToTheWorkspace(t *testing.T) {
 	}
 }
 
+func TestASecondImportDropsWhatItsSourceLost(t *testing.T) {
+	source, root := t.TempDir(), t.TempDir()
+	for _, name := range []string{"bad", "good"} {
+		check(t, os.WriteFile(filepath.Join(source, name), nil, 0o600))
+		a := install(t, instruction(t, "{import: {name: artifact, uri: "+source+"}, outputs: {artifacts: {artifact: {}}}}"))
+		check(t, launcher.Pod{SharedDir: a.shared, ResultFile: filepath.Join(a.shared, "result"), Root: root}.Run())
+		check(t, os.Remove(filepath.Join(source, name)))
+	}
+	if left, err := os.ReadDir(root + "/kfp-workspace/.artifacts" + source); err != nil || len(left) != 1 || left[0].Name() != "good" {
+		t.Errorf("the workspace has %v: %v", left, err)
+	}
+}
+
 func TestFilesThatNoStepWouldUploadAreRefused(t *testing.T) {
 	a := install(t, instruction(t, `
 command: [sh, -c, 'echo ''{"artifacts": {"m": {"artifacts": [{"uri": "s3://b/m", "custom_path": "''"$0"''"}]}}}'' >"$0"', "{{$.outputs.output_file}}"]

@@ -54,8 +54,11 @@ func (t *task) prepareInputs() (err error) {
 			return fmt.Errorf("copying the input artifact %s: %w", uri, err)
 		}
 	}
-	if len(t.Outputs.Artifacts) > 0 {
+	if len(t.Outputs.Artifacts) > 0 || v.aside {
 		t.asGiven, err = takeSnapshot(slices.Collect(maps.Values(paths)))
+	}
+	if err == nil && v.aside {
+		t.fetched, err = takeSnapshot([]string{v.copies})
 	}
 	return err
 }

@@ -43,11 +43,36 @@ func (t *task) publish(produced outputs) error {
 			}
 		}
 	}
+	if err := t.saveOtherFiles(v, written); err != nil {
+		return err
+	}
 	uploads := slices.DeleteFunc(written, func(uri string) bool { return !protocol.IsRemote(uri) })
 	if err := writeJSON(filepath.Join(t.pod.SharedDir, uploadsFile), uploads); err != nil {
 		return err
 	}
 	return writeFile(t.pod.ResultFile, []byte(packed.Result))
+}
+
+// saveOtherFiles stores what a program wrote elsewhere in ArtifactsDir, as at a path from its image, and which would be gone with the pod.
+func (t *task) saveOtherFiles(v volume, saved []string) error {
+	if !v.aside {
+		return nil
+	}
+	var others []string
+	err := walkStamps(v.copies, func(path string, now stamp) {
+		uri := protocol.ArtifactsDir + strings.TrimPrefix(path, v.copies)
+		_, fetched := t.fetched.stamps[path]
+		ofInput := t.asGiven.inInput(path) || t.asGiven.inInput(strings.TrimSuffix(path, filepath.Ext(path)))
+		if now.kind.IsRegular() && !fetched && !ofInput && !slices.ContainsFunc(saved, func(tree string) bool { return within(uri, tree) }) {
+			others = append(others, uri)
+		}
+	})
+	for _, uri := range others {
+		if err == nil {
+			err = v.save(uri)
+		}
+	}
+	return err
 }
 
 // keepUnlessBroken removes a link that dangles beside the artifacts. It is part of none, and should not fail the task.

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"weft.dev/weft/internal/kfp/protocol"
 	"weft.dev/weft/internal/plan"
@@ -21,6 +22,8 @@ type task struct {
 	inputs Inputs
 	// asGiven is the state of the inputs' files before the program ran.
 	asGiven snapshot
+	// fetched is that of all that was copied from a volume that is mounted aside.
+	fetched snapshot
 }
 
 // outputs are what a task gave.
@@ -84,7 +87,12 @@ func (t *task) runImport() (outputs, error) {
 	}
 	// The download step has already put an object there.
 	if !protocol.IsRemote(artifact.URI) {
-		if err := copyTree(t.pod.Path(artifact.URI), target); err != nil {
+		source := t.pod.Path(artifact.URI)
+		err := copyTree(source, target)
+		if err == nil {
+			err = RemoveFiles(target, func(path string) bool { return !exists(source + strings.TrimPrefix(path, filepath.Clean(target))) })
+		}
+		if err != nil {
 			return outputs{}, fmt.Errorf("importing %s to the workspace: %w", artifact.URI, err)
 		}
 	}

@@ -193,6 +193,15 @@ func TestLinksOnTheVolumeAreRead(t *testing.T) {
 	})
 }
 
+func TestAFileElsewhereOnTheVolumeIsKept(t *testing.T) {
+	d := newDisk(t, true)
+	d.sh("mkdir data; echo given >data/in")
+	d.run(`mkdir `+d.root+protocol.ArtifactsDir+`/exports; echo kept >`+d.root+protocol.ArtifactsDir+`/exports/x; echo edited >"$in"`, protocol.ArtifactsDir+"/data/in")
+	if got := d.sh("cat exports/x data/in"); got != "kept\ngiven\n" {
+		t.Errorf("the volume has %q", got)
+	}
+}
+
 func TestAnInputWithNoFileAtItsPath(t *testing.T) {
 	inBothLayouts(t, func(d *disk) {
 		t := d.t

@@ -38,6 +38,8 @@ type Facts struct {
 type Description struct {
 	Fingerprint Fingerprint `json:"fingerprint,omitempty"`
 	Mounts      []Mount     `json:"mounts,omitempty"`
+	// Cleaned are the mounts that a finally inside the child has writable.
+	Cleaned []Mount `json:"cleaned,omitempty"`
 	// Digests holds those in the fingerprint, by image. The child must run them.
 	Digests map[string]string `json:"digests,omitempty"`
 	// Unpinned are the facts in the fingerprint that the child reads for itself, later. It is set for cached work.

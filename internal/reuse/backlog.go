@@ -15,6 +15,7 @@ type Backlog struct {
 	// beginnings counts the writes in it that have not ended.
 	beginnings int
 	ended      bool
+	replaced   replaced
 }
 
 // backlogItem is a success, a write or, with neither, the run's end.
@@ -58,6 +59,9 @@ func (b *Backlog) DropSuccesses() bool {
 // Send changes about limit entries. After an error, the item that failed is still the first.
 func (b *Backlog) Send(ctx context.Context, memory *Memory, limit int, now time.Time) error {
 	recent := map[plan.Question][]byte{}
+	if b.replaced == nil {
+		b.replaced = replaced{}
+	}
 	for limit > 0 && !b.Empty() {
 		var err error
 		switch item := b.items[0]; {
@@ -65,9 +69,13 @@ func (b *Backlog) Send(ctx context.Context, memory *Memory, limit int, now time.
 			limit, err = limit-1, memory.store(ctx, item.success, recent)
 		case item.write != nil:
 			var changed int
-			changed, err = memory.Cache.note(ctx, memory.Source.Namespace, item.write, limit, now)
+			changed, err = memory.Cache.note(ctx, memory.Source.Namespace, item.write, b.replaced, limit, now)
 			if limit -= changed; limit <= 0 {
 				return err
+			}
+			// It has gone through all the entries of its claims.
+			if item.write.AnyFiles {
+				limit--
 			}
 		default:
 			var writes []*engine.Write

@@ -26,7 +26,7 @@ type Cache struct {
 
 const (
 	bySubject = "weft.dev/subject"
-	// byClaim has an entry that a write could undo under its namespace, and under each of its claims, alone and with its node.
+	// byClaim has an entry that a write could undo under its namespace, and under each of its claims, alone, with its node and with its task.
 	byClaim = "weft.dev/claim"
 )
 
@@ -42,7 +42,7 @@ func NewCache(client versioned.Interface, entries cache.Indexer) (*Cache, error)
 			entry := object.(*v1alpha1.CacheEntry)
 			for _, mount := range entry.Spec.Mounts {
 				if claim := entry.Namespace + "/" + mount.Claim; entry.Spec.Execution != "" {
-					keys = append(keys, entry.Namespace, claim, claim+"/"+entry.Spec.Node)
+					keys = append(keys, entry.Namespace, claim, claim+"/"+entry.Spec.Node, claim+" "+engine.TaskOf(entry.Spec.Node))
 				}
 			}
 			return keys, nil
@@ -55,8 +55,7 @@ func NewCache(client versioned.Interface, entries cache.Indexer) (*Cache, error)
 }
 
 func (c *Cache) reliesOnClaims(namespace string) bool {
-	entries, _ := c.written.ByIndex(byClaim, namespace) // NewCache added the index
-	return len(entries) > 0
+	return len(c.indexed(namespace)) > 0
 }
 
 func subject(work *engine.Work) string { return work.Cache.Subject + "/" + work.Path }
@@ -72,7 +71,7 @@ func asCached(work *engine.Work) *engine.Work {
 	}
 	fingerprint[partCacheKey] = Hash(work.Cache.Key)
 	// Iterations are work of their own, even where the item is no param.
-	if keys := iterationSelector.FindAllString(work.Key, -1); len(keys) > 0 {
+	if keys := engine.Selectors(work.Key); len(keys) > 0 {
 		fingerprint[partIteration] = Hash(keys)
 	}
 	if work.Written != 0 {
@@ -92,7 +91,8 @@ func entryName(cached *engine.Work) string {
 	case writes(cached):
 		return Hash([]string{cached.Key, Hash(plan.Writable(cached.Mounts))})
 	case len(cached.Mounts) > 0:
-		return Hash([]string{Hash(cached.Fingerprint), Hash(cached.Mounts)})
+		// What it read before those files were written again must not stay beside what it read after.
+		return Hash([]string{Hash(cached.Fingerprint.Without(func(part string) bool { return part == partWritten })), Hash(cached.Mounts)})
 	default:
 		return Hash(cached.Fingerprint)
 	}
@@ -120,6 +120,8 @@ func (c *Cache) recall(namespace string, work *engine.Work, now time.Time, since
 	switch {
 	case change != "" && writes(cached):
 		why = fmt.Sprintf("%s since run %s, whose files are now on claim %q", change, entry.Spec.Run, plan.Writable(cached.Mounts)[0].Claim)
+	case change != "" && len(cached.Mounts) > 0:
+		why = fmt.Sprintf("%s since run %s cached it", change, entry.Spec.Run)
 	case entry.Spec.Unusable != "":
 		why = entry.Spec.Unusable
 	case !now.Before(entry.Spec.Expires.Time) || now.Sub(entry.Spec.Stored.Time) >= work.Cache.TTL:

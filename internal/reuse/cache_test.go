@@ -1,10 +1,14 @@
 package reuse_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	clienttesting "k8s.io/client-go/testing"
 
 	"weft.dev/weft/pkg/apis/weft"
 )
@@ -124,6 +128,27 @@ func TestAReaderMissesAfterItsInputWasWritten(t *testing.T) {
 	w.expect(graph(""), "fetch test", "test: what earlier tasks wrote to its claim changed")
 	w.expect(graph("commit"), "fetch test")
 	w.expect(graph("commit"), "fetch")
+}
+
+func TestAReaderKeepsOnlyWhatItReadLast(t *testing.T) {
+	graph := func(refresh string) request {
+		return request{graph: tasks(`{name: fetch, when: [{cel: "`+refresh+`"}], `+writer+`}`, `{name: train, runAfter: [fetch], cache: {}, `+reader+`}`)}
+	}
+	w := newWorld(t)
+	w.expect(graph("false"), "train")
+	w.expect(graph("true"), "fetch train")
+	w.expect(graph("false"), "train")
+	w.expect(graph("false"), "")
+}
+
+func TestAFullQuotaCostsOnlyAMiss(t *testing.T) {
+	w := newWorld(t)
+	w.weft.PrependReactor("create", "cacheentries", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		return true, nil, apierrors.NewForbidden(action.GetResource().GroupResource(), "", errors.New("exceeded quota"))
+	})
+	for _, body := range []string{writer, writer, plain, plain} {
+		w.expect(building("k", body), "build")
+	}
 }
 
 func TestIgnoreWorkspacesForgetsOnlyTheVolume(t *testing.T) {

@@ -3,11 +3,14 @@ package reuse
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
+	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"knative.dev/pkg/logging"
 
 	"weft.dev/weft/internal/engine"
 	"weft.dev/weft/internal/plan"
@@ -42,22 +45,50 @@ func (c *Cache) store(ctx context.Context, namespace string, success *engine.Suc
 	})
 }
 
+// replaced holds, for one run, the entries of the items that each of its loops lacks. It is too slow to list them for every iteration.
+type replaced map[taskOnClaim][]*v1alpha1.CacheEntry
+
+type taskOnClaim struct {
+	index string
+	loop  *engine.Loop
+}
+
+func (c *Cache) indexed(key string) (entries []*v1alpha1.CacheEntry) {
+	objects, _ := c.written.ByIndex(byClaim, key) // NewCache added the index
+	for _, object := range objects {
+		entries = append(entries, object.(*v1alpha1.CacheEntry))
+	}
+	return entries
+}
+
+// suspects gives the entries on a claim that a write could undo.
+func (c *Cache) suspects(claim string, write *engine.Write, known replaced) []*v1alpha1.CacheEntry {
+	if write.AnyFiles {
+		return c.indexed(claim)
+	}
+	at := taskOnClaim{claim + " " + engine.TaskOf(write.Key), write.Loop}
+	if _, listed := known[at]; !listed || write.Loop == nil {
+		known[at] = slices.DeleteFunc(c.indexed(at.index), func(entry *v1alpha1.CacheEntry) bool {
+			return entry.Spec.Node == write.Key || write.Loop.Has(entry.Spec.Node)
+		})
+	}
+	return append(c.indexed(claim+"/"+write.Key), known[at]...)
+}
+
 // note tells the cache that a write has begun or ended. It changes at most limit entries, and says how many: call it again if that is all.
-func (c *Cache) note(ctx context.Context, namespace string, write *engine.Write, limit int, now time.Time) (changed int, err error) {
+func (c *Cache) note(ctx context.Context, namespace string, write *engine.Write, known replaced, limit int, now time.Time) (changed int, err error) {
 	if write.Cached != nil && write.Ended == engine.NotEnded {
 		if changed, err = c.begin(ctx, namespace, write); err != nil {
 			return changed, err
 		}
 	}
 	for _, mount := range write.Mounts {
-		key := namespace + "/" + mount.Claim
-		if !write.AnyFiles {
-			key += "/" + write.Key
-		}
-		objects, _ := c.written.ByIndex(byClaim, key) // NewCache added the index
-		for _, object := range objects {
-			entry := object.(*v1alpha1.CacheEntry)
+		for _, entry := range c.suspects(namespace+"/"+mount.Claim, write, known) {
 			if changed >= limit || undone(&entry.Spec, write, now) == nil {
+				continue
+			}
+			// The list may be older than this run's own changes.
+			if current := entryIn(c.written, namespace, entry.Name); current == nil || undone(&current.Spec, write, now) == nil {
 				continue
 			}
 			changed++
@@ -110,36 +141,45 @@ func undone(entry *v1alpha1.CacheEntrySpec, write *engine.Write, now time.Time) 
 // change writes what next makes of an entry, which is nil if there is none. If next gives nil, it writes nothing.
 func (c *Cache) change(ctx context.Context, namespace, name string, next func(*v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec) error {
 	const mostRaces = 3
-	entries, entry := c.client.WeftV1alpha1().CacheEntries(namespace), entryIn(c.written, namespace, name).DeepCopy()
+	entry := entryIn(c.written, namespace, name).DeepCopy()
 	for races := 0; ; races++ {
-		var err error
-		if entry == nil {
-			spec := next(nil)
-			if spec == nil {
-				return nil
-			}
-			entry, err = entries.Create(ctx, &v1alpha1.CacheEntry{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: namespace}, Spec: *spec}, metav1.CreateOptions{})
-		} else {
-			spec := next(&entry.Spec)
-			if spec == nil {
-				return nil
-			}
-			entry.Spec = *spec
-			entry, err = entries.Update(ctx, entry, metav1.UpdateOptions{})
-		}
-		if err == nil {
-			c.entries.Mutation(entry)
-			c.written.Mutation(entry)
-			return nil
-		}
+		err := c.write(ctx, namespace, name, entry, next)
 		if raced := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err); !raced || races == mostRaces {
 			return err
 		}
-		switch entry, err = entries.Get(ctx, name, metav1.GetOptions{}); {
+		switch entry, err = c.client.WeftV1alpha1().CacheEntries(namespace).Get(ctx, name, metav1.GetOptions{}); {
 		case apierrors.IsNotFound(err):
 			entry = nil
 		case err != nil:
 			return err
 		}
 	}
+}
+
+// write leaves no entry where the cluster refuses one, as under a full quota. That costs only a miss.
+func (c *Cache) write(ctx context.Context, namespace, name string, old *v1alpha1.CacheEntry, next func(*v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec) (err error) {
+	entries, entry := c.client.WeftV1alpha1().CacheEntries(namespace), &v1alpha1.CacheEntry{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: namespace}}
+	var spec *v1alpha1.CacheEntrySpec
+	if old != nil {
+		entry, spec = old, &old.Spec
+	}
+	if spec = next(spec); spec == nil {
+		return nil
+	}
+	if entry.Spec = *spec; old == nil {
+		entry, err = entries.Create(ctx, entry, metav1.CreateOptions{})
+	} else {
+		entry, err = entries.Update(ctx, entry, metav1.UpdateOptions{})
+	}
+	switch refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err); {
+	case err == nil:
+		c.entries.Mutation(entry)
+		c.written.Mutation(entry)
+	case refused && old == nil:
+		logging.FromContext(ctx).Warnw("The cache refused an entry", zap.String("subject", spec.Subject), zap.Error(err))
+		return nil
+	case refused:
+		return entries.Delete(ctx, name, metav1.DeleteOptions{})
+	}
+	return err
 }

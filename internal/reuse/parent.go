@@ -131,18 +131,37 @@ func (r *parentReader) customRuns(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		for _, inner := range writes {
+		for _, inner := range latestOf(writes) {
 			r.add(strings.TrimSuffix(run.Labels[tekton.PipelineTaskLabelKey]+"/"+inner.Path, "/"), inner.Mounts, inner.Ended).ID = inner.ID
 		}
 	}
 	return nil
 }
 
+// latestOf keeps the last write to each folder. Past a few folders, as in a loop with a subPath for each item, it keeps one for each claim.
+func latestOf(writes []*engine.Write) (latest []*engine.Write) {
+	const mostFolders = 16
+	slices.SortStableFunc(writes, func(a, b *engine.Write) int { return cmp.Compare(b.Ended, a.Ended) })
+	var covered []plan.Mount
+	for _, write := range writes {
+		for _, mount := range write.Mounts {
+			if slices.ContainsFunc(covered, func(later plan.Mount) bool { return later.Contains(mount) }) {
+				continue
+			}
+			if len(covered) >= mostFolders {
+				mount.Path = ""
+			}
+			covered, latest = append(covered, mount), append(latest, &engine.Write{Origin: write.Origin, Mounts: []plan.Mount{mount}})
+		}
+	}
+	return latest
+}
+
 // plannedTasks goes by the Pipeline for the tasks that have not begun, and for those whose child cannot be read.
 func (r *parentReader) plannedTasks(ctx context.Context) error {
 	status := &r.parent.Status
 	pipeline := cmp.Or(outlineOf(cmp.Or(status.PipelineSpec, r.parent.Spec.PipelineSpec)), &outline{})
-	for _, task := range pipeline.Tasks {
+	for _, task := range slices.Concat(pipeline.Tasks, pipeline.Finally) {
 		begun, unread := r.progressOf(task.Name)
 		skipped := slices.ContainsFunc(status.SkippedTasks, func(s tektonv1.SkippedTask) bool { return s.Name == task.Name })
 		if toCome := r.toCome && !begun && !r.parent.IsDone(); task.Name == r.own || skipped || !toCome && !unread {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -40,6 +39,8 @@ func (m *Memory) resume(ctx context.Context, run compile.Identity) error {
 	const mostRuns = 10
 	e := &earlier{name: run.Name, nodes: map[string]earlierNode{}}
 	e.ignored = strings.FieldsFunc(m.Source.Annotations[weft.ResumeIgnoreChangesAnnotation], func(r rune) bool { return r == ',' || r == ' ' })
+	// A run that has queued in its concurrency group reads all this again.
+	m.others = engine.Writes{}
 	// A resume that was stopped early has not reached all that the run before it did.
 	for run.UID != "" && len(e.runs) < mostRuns {
 		history, err := m.history(ctx, m.Source.Namespace, run)
@@ -117,10 +118,8 @@ func ofDefinition(part string) bool {
 		strings.HasPrefix(part, partDefinition) || strings.HasPrefix(part, prefixContent) || strings.HasPrefix(part, prefixDigest)
 }
 
-var iterationSelector = regexp.MustCompile(`\[[^\]]*\]`)
-
 // ignores reports whether the node, or a task around it, is named by its name or by its path without keys.
 func (e *earlier) ignores(path string) bool {
-	bare := "/" + iterationSelector.ReplaceAllString(path, "") + "/"
+	bare := "/" + engine.TaskOf(path) + "/"
 	return slices.ContainsFunc(e.ignored, func(task string) bool { return strings.Contains(bare, "/"+task+"/") })
 }

@@ -1,6 +1,7 @@
 package reuse_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -100,6 +101,41 @@ func TestAnotherRunOfTheTaskReplacesItsFiles(t *testing.T) {
 	w.expect(request{graph: build("good"), resume: "run1", failing: "last"}, "last")
 	w.expect(request{graph: build("bad")}, "first last")
 	w.expect(request{graph: build("good"), resume: "run3"}, "first last", `first: run run4 has since run it on the same path of claim "data"`)
+}
+
+func TestAFinallyInsideAChildUndoesToo(t *testing.T) {
+	const suite = `{name: last, runAfter: [first], workspaces: [{name: w}], pipelineSpec: {workspaces: [{name: w}], tasks: [{name: test, ` + writer + `}], finally: [{name: tidy, %s}]}}`
+	for tidy, ran := range map[string]string{writer: "first last first last", reader: "first last last"} {
+		newWorld(t).expect(request{graph: tasks(`{name: first, `+writer+`}`, fmt.Sprintf(suite, tidy)), retries: 1, failing: "last"}, ran)
+	}
+}
+
+func TestAnItemReplacesTheFilesOfOneThatItsLoopLacks(t *testing.T) {
+	for _, how := range []string{"cache", "resume"} {
+		w := newWorld(t)
+		loop := func(items, resume string) request {
+			if how == "cache" {
+				return request{graph: tasks(`{name: each, cache: {}, forEach: {items: ` + items + `}, ` + writer + `}`)}
+			}
+			return request{graph: tasks(`{name: each, forEach: {items: ` + items + `}, ` + writer + `}`), resume: resume}
+		}
+		w.expect(loop("[good, docs]", ""), "each[good] each[docs]")
+		w.expect(loop("[good, docs, more]", "run1"), "each[more]")
+		w.expect(loop("[bad, docs]", "run2"), "each[bad]")
+		w.expect(loop("[good, docs]", "run2"), "each[good]", "each[good]: run run3 has since run it on the same path")
+	}
+}
+
+func TestAResumeThatQueuedLooksAgain(t *testing.T) {
+	build := func(commit string) string {
+		return "concurrency: {key: main}\n" + tasks(`{name: first, params: [{name: commit, value: `+commit+`}], `+writer+`}`, failing)
+	}
+	w := newWorld(t)
+	w.expect(request{graph: build("good"), failing: "last"}, "first last")
+	ahead := func() {
+		w.expect(request{graph: build("bad")}, "first last")
+	}
+	w.expect(request{graph: build("good"), resume: "run1", whileQueued: ahead}, "first last", "first: run run3 has since run it")
 }
 
 func TestARetryKeepsOnlyWhatStands(t *testing.T) {

@@ -28,6 +28,8 @@ type survey struct {
 	cache *plan.Cache
 	// remote is set for a child on another cluster, whose ConfigMaps cannot be read.
 	remote bool
+	// inFinally is set while the survey is inside a finally.
+	inFinally bool
 	// volumeClaims names the claims that are mounted as volumes, not as workspaces.
 	volumeClaims []string
 	// configMaps holds the keys that are read of each. The empty key stands for all.
@@ -152,6 +154,9 @@ func (s *survey) mount(mount plan.Mount) {
 	if !slices.Contains(s.Mounts, mount) {
 		s.Mounts = append(s.Mounts, mount)
 	}
+	if s.inFinally && !mount.ReadOnly && !slices.Contains(s.Cleaned, mount) {
+		s.Cleaned = append(s.Cleaned, mount)
+	}
 }
 
 // unseen stands for a body that Weft cannot look into, and that may write to any of its workspaces.
@@ -209,8 +214,8 @@ func (s *survey) finish() plan.Description {
 	for _, name := range slices.Sorted(maps.Keys(s.configMaps)) {
 		s.configMap(name, s.configMaps[name])
 	}
-	slices.SortFunc(s.Mounts, func(a, b plan.Mount) int {
-		return cmp.Or(cmp.Compare(a.Claim, b.Claim), cmp.Compare(a.Path, b.Path), cmp.Compare(fmt.Sprint(a.ReadOnly), fmt.Sprint(b.ReadOnly)))
-	})
+	for _, mounts := range [][]plan.Mount{s.Mounts, s.Cleaned} {
+		slices.SortFunc(mounts, func(a, b plan.Mount) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+	}
 	return s.Description
 }

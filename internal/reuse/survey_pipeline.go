@@ -70,17 +70,20 @@ func outlineOf(spec *tektonv1.PipelineSpec) *outline {
 	if spec == nil {
 		return nil
 	}
-	whole := &outline{Params: declared(spec.Params)}
-	for _, task := range slices.Concat(spec.Tasks, spec.Finally) {
-		outlined := outlinedTask{Name: task.Name, Matrix: task.Matrix, Workspaces: task.Workspaces, body: body{
+	return &outline{Params: declared(spec.Params), Tasks: outlinesOf(spec.Tasks), Finally: outlinesOf(spec.Finally)}
+}
+
+func outlinesOf(tasks []tektonv1.PipelineTask) []outlinedTask {
+	outlined := make([]outlinedTask, len(tasks))
+	for i, task := range tasks {
+		outlined[i] = outlinedTask{Name: task.Name, Matrix: task.Matrix, Workspaces: task.Workspaces, body: body{
 			TaskRef: task.TaskRef, TaskSpec: task.TaskSpec, PipelineRef: task.PipelineRef, PipelineSpec: outlineOf(task.PipelineSpec),
 		}}
 		for _, passed := range task.Params {
-			outlined.Params = append(outlined.Params, param{Name: passed.Name, Value: &passed.Value})
+			outlined[i].Params = append(outlined[i].Params, param{Name: passed.Name, Value: &passed.Value})
 		}
-		whole.Tasks = append(whole.Tasks, outlined)
 	}
-	return whole
+	return outlined
 }
 
 // varies is the value of a param that only the run will know.
@@ -93,9 +96,12 @@ func (s *survey) outline(o *outline, in scope) {
 		in.set(o.IterateParam, varies(o.IterateParam), scope{})
 	}
 	s.body(o.body, in, in)
-	for _, task := range slices.Concat(o.Tasks, o.Finally) {
+	around := s.inFinally
+	for i, task := range slices.Concat(o.Tasks, o.Finally) {
+		s.inFinally = around || i >= len(o.Tasks)
 		s.outlinedTask(task, in)
 	}
+	s.inFinally = around
 }
 
 func (s *survey) outlinedTask(task outlinedTask, outer scope) {

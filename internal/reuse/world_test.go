@@ -117,6 +117,8 @@ type request struct {
 	parent []parentTask
 	// meanwhile is called while the child at a path runs.
 	meanwhile map[string]func()
+	// whileQueued is called before it gets its turn in its concurrency group.
+	whileQueued func()
 }
 
 type parentTask struct {
@@ -257,6 +259,7 @@ func (w *world) play(r request, run *v1beta1.CustomRun) result {
 	for !live.Done() {
 		out := live.Step(w.now, events...)
 		records, running, events = append(records, out.Records...), append(running, out.Launches...), w.settle(memory, out, live.Done())
+		events = append(events, r.grants(live)...)
 		switch {
 		case len(events) > 0 || live.Done():
 		case len(running) > 0:
@@ -274,6 +277,20 @@ func (w *world) play(r request, run *v1beta1.CustomRun) result {
 	played.Inspection, err = engine.Inspect(compile.Root(source, graph.Compile), source.EngineConfig(), records, engine.Steer{})
 	w.must(err)
 	return played
+}
+
+func (r request) grants(live *engine.Run) (events []engine.Event) {
+	tickets, _ := live.Tickets()
+	for _, ticket := range tickets {
+		if ticket.Granted {
+			continue
+		}
+		if r.whileQueued != nil {
+			r.whileQueued()
+		}
+		events = append(events, engine.Granted{Ticket: ticket.Number})
+	}
+	return events
 }
 
 // settle tells the cache of a step, a little at a time, and answers its questions.

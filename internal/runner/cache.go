@@ -19,9 +19,9 @@ func (p *pass) updateCache() {
 	}
 	switch err := s.backlog.Send(p.ctx, s.memory, tracker.CallsPerSync, p.now); {
 	case child.Refused(err):
-		logging.FromContext(p.ctx).Warnw("The cache refused an entry", zap.Error(err))
+		logging.FromContext(p.ctx).Warnw("The cache could not be brought up to date", zap.Error(err))
 		s.backlog.Skip()
-	case err != nil && s.engine.Done() && s.backlog.DropSuccesses():
+	case err != nil && (s.engine.Done() || s.backlog.HoldsChildren()) && s.backlog.DropSuccesses():
 	case err != nil:
 		p.suffer(&s.caching, "write the cache", err)
 		return
@@ -31,9 +31,17 @@ func (p *pass) updateCache() {
 	}
 }
 
-// awaitsCache reports whether the run's end must wait, as the cache may still offer files that were undone.
+// awaitsCache reports whether the run's end must wait, as the cache may still offer files that were undone. Every run ends, so the wait has a limit.
 func (p *pass) awaitsCache() bool {
-	return p.state.engine.Done() && !p.state.backlog.Empty() && !controls.Of(p.run).Aborted()
+	const patience = 2 * time.Minute
+	s := p.state
+	if !s.engine.Done() || s.backlog.Empty() || controls.Of(p.run).Aborted() {
+		return false
+	}
+	if s.caching.note == "" || s.cacheAwaited.IsZero() {
+		s.cacheAwaited = p.now
+	}
+	return p.hold(s.cacheAwaited.Add(patience))
 }
 
 // reportWait says in the status why the end waits, unless that is only for the next pass.

@@ -49,6 +49,8 @@ type state struct {
 	completionSeen time.Time
 
 	locking, caching setback
+	// cacheAwaited is since when the run's end has waited for a request that fails.
+	cacheAwaited time.Time
 }
 
 func (p *pass) load() error {

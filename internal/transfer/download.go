@@ -135,7 +135,14 @@ func (s *store) downloadFolder(ctx context.Context, l location, prefix string, o
 			return err
 		})
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	listed := map[string]bool{}
+	for _, o := range objects {
+		listed[filepath.Join(dir, strings.TrimPrefix(o.key, prefix))] = true
+	}
+	return launcher.RemoveFiles(dir, func(path string) bool { return !listed[path] })
 }
 
 func (s *store) downloadObject(ctx context.Context, l location, o object, path string) (size int64, err error) {

@@ -46,7 +46,7 @@ func must(err error) {
 }
 
 var (
-	stepsSpec    = doc{"results": []doc{{"name": "out"}, {"name": "launch"}}, "steps": []doc{{"image": "busybox"}}}
+	stepsSpec    = doc{"results": []doc{{"name": "out"}, {"name": "launch"}}, "steps": []doc{{"image": "busybox:1.36", "script": "true"}}}
 	pipelineSpec = doc{"tasks": []doc{{"name": onlyTask, "taskRef": doc{"name": "work"}}}}
 )
 

@@ -12,6 +12,7 @@ import (
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/internal/reuse"
+	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -43,6 +44,11 @@ func (f *frame) coordinated(body plan.Body) (plan.Body, error) {
 		}
 		if key == "" {
 			return nil, errors.New("concurrency.key came to nothing; give it a fixed part, as in deploy-$(params.branch)")
+		}
+		// The runs ahead of a resume may replace the files that it would reuse.
+		if name := f.source.Annotations[weft.ResumeFromAnnotation]; name != "" {
+			graph := body
+			body = plan.Ask{Questions: []plan.Question{{Kind: compile.KindRun, Name: name, After: lock.Name}}, Then: func([][]byte) plan.Body { return graph }}
 		}
 		body = plan.Hold{Locks: []plan.Lock{lock}, Then: body}
 	}

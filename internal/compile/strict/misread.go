@@ -52,7 +52,10 @@ func MisreadText(text string, data []byte) (problems compile.Problems) {
 		if decoder.Decode(&document) != nil {
 			return problems
 		}
-		for _, m := range Misread(document.Content[0], read) {
+		// A program wrote it, and Python writes the number one as 1.0.
+		var found misreadings
+		found.compare(document.Content[0], read, spot{hasFloats: true})
+		for _, m := range found {
 			problems = append(problems, m.Problem)
 		}
 	}
@@ -66,10 +69,15 @@ type spot struct {
 	name string
 	// isText is set within one of textFields, and inKFP within a compiled pipeline or a job, whose numbers are doubles.
 	isText, inKFP bool
+	// hasFloats is set where a number may be written as Python does.
+	hasFloats bool
 }
 
 // meansNumber reports whether a text is a KFP value that is written as its double would be.
 func (at spot) meansNumber(text string) bool {
+	if at.hasFloats && pythonFloat.MatchString(text) {
+		return true
+	}
 	if !at.inKFP || leadingZero.MatchString(text) {
 		return false
 	}

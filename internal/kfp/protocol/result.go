@@ -25,6 +25,8 @@ func InlineLimitFor(containers int) int {
 
 // Result is a task's outputs. A parameter and an artifact may have the same name.
 type Result struct {
+	// Base is the attempt's own folder.
+	Base string
 	Parameters map[string]plan.Value
 	// Artifacts are lists of Artifact values, or of one spill marker.
 	Artifacts map[string]plan.Value
@@ -65,7 +67,7 @@ func ParseResult(text string, declared Outputs) (Result, error) {
 	if e.holdsMarker() {
 		return Result{}, fmt.Errorf("the result holds the key %q, which the launcher never writes there", spillKey)
 	}
-	result := Result{Parameters: map[string]plan.Value{}, Artifacts: map[string]plan.Value{}}
+	result := Result{Base: e.Base, Parameters: map[string]plan.Value{}, Artifacts: map[string]plan.Value{}}
 	for name := range declared.Parameters {
 		value, inline := e.Parameters[name]
 		if !inline {

@@ -48,7 +48,7 @@ func (j Job) container() plan.Body {
 	case len(container.Args) == 0:
 		// With nothing to expand or collect, Tekton runs the image's own entrypoint and CMD.
 		_, _, env := hideFromTekton(nil, nil, variables)
-		d.main.Env = append(env, d.main.Env...)
+		d.main.Env, d.ownMounts = append(env, d.main.Env...), d.main.VolumeMounts
 		return j.child(d, storage{}, &tektonv1.TaskSpec{Steps: append(slices.Clone(d.before), d.main)})
 	}
 	image := compile.Image{Reference: d.main.Image, ServiceAccount: j.Source.Spec.ServiceAccountName}
@@ -105,6 +105,7 @@ func segment(name string) string {
 // launch wraps the main step in the launcher's, as package protocol lays them out.
 func (j Job) launch(authored *draft, in protocol.Instruction) plan.Body {
 	d, settings := authored.clone(), j.Source.Settings
+	d.ownMounts = authored.main.VolumeMounts
 	in.InlineLimit = j.inlineLimit(d)
 	_, in.Connection, _ = protocol.ParseRoot(j.Root) // CheckRun has refused a bad one
 	volumes := j.storageFor(in, d)

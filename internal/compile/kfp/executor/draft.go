@@ -33,6 +33,8 @@ type draft struct {
 	// aliases gives the volume of each Secret, ConfigMap and claim by the object's name, as an init container calls it.
 	aliases  map[string]string
 	template pod.Template
+	// ownMounts are those of main before the launcher adds its own.
+	ownMounts []corev1.VolumeMount
 	// setting is hashed before the launcher adds its steps and the run's volumes.
 	setting string
 }

@@ -3,6 +3,7 @@ package executor
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/kfp/protocol"
@@ -30,6 +31,7 @@ func Outputs(component *ir.Component, ended plan.Outcome) plan.Outcome {
 		if err != nil {
 			return plan.Fail(plan.ReasonFailed, "%v", err)
 		}
+		identifyElsewhere(outputs)
 		ended.Results = outputs.Parameters
 		maps.Copy(ended.Results, outputs.Artifacts)
 	}
@@ -39,6 +41,18 @@ func Outputs(component *ir.Component, ended plan.Outcome) plan.Outcome {
 		}
 	}
 	return ended
+}
+
+// identifyElsewhere marks each artifact at a URI that the program chose. That may be the same in every run, and its
+// file another, so what reads it must miss the cache. The launcher drops the field, and no program sees it.
+func identifyElsewhere(outputs protocol.Result) {
+	for _, channel := range outputs.Artifacts {
+		for _, artifact := range channel.Items {
+			if uri, given := artifact.Fields["uri"]; given && !strings.HasPrefix(uri.Text, outputs.Base+"/") {
+				artifact.Fields["reportedBy"] = plan.Text(outputs.Base)
+			}
+		}
+	}
 }
 
 func declared(component *ir.Component) protocol.Outputs {

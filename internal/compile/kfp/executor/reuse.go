@@ -63,12 +63,11 @@ func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
 // authoredPod leaves out the launcher, and the artifacts' volume, where each execution has a folder of its own.
 func (j Job) authoredPod(d *draft, volumes storage) tektonv1.TaskRunSpec {
 	main := d.main
-	main.Command = []string{"the launcher"} // so Tekton looks up no entrypoint
 	if j.Executor.Container == nil {
 		main.Image = ""
 	}
 	workspace := slices.DeleteFunc(slices.Clone(volumes.mounts), func(mount corev1.VolumeMount) bool { return mount.MountPath != protocol.WorkspaceDir })
-	main.VolumeMounts = slices.Concat(main.VolumeMounts, workspace)
+	main.VolumeMounts = slices.Concat(d.ownMounts, workspace)
 	return tektonv1.TaskRunSpec{
 		TaskSpec:           &tektonv1.TaskSpec{Steps: append(slices.Clip(d.before), main), Sidecars: d.sidecars, Volumes: d.volumes},
 		ServiceAccountName: j.Source.Spec.ServiceAccountName, PodTemplate: d.templateOver(j.Source.PodTemplate),

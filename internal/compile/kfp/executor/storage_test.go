@@ -93,8 +93,9 @@ func TestARootsQueryIsNoPartOfAURI(t *testing.T) {
 	expect(t, []string{in.Directory, in.Context.Root}, `["s3://models/team-a/run/train", "s3://models/team-a/"]`)
 	expect(t, in.Connection, `{region: eu-west-1, endpoint: "http://store.example:9000"}`)
 
+	before := k
 	k.root = strings.Replace(k.root, "store.example", "other.example", 1)
-	if k.compile(t).Cache.Key == first.Cache.Key {
+	if hits(t, before, k) {
 		t.Error("a bucket of the same name on another server shares the cache entry")
 	}
 }
