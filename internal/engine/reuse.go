@@ -96,7 +96,7 @@ func (r *Run) describe(n *node, body plan.Reusable) (description plan.Descriptio
 
 func (r *Run) workOf(n *node, body plan.Reusable, description plan.Description) Work {
 	return Work{
-		Path: n.path(), Key: n.key(), Description: description, Cache: body.Cache, Never: cmp.Or(r.never(n), body.Never),
+		Path: n.path(), Key: n.key(), Description: description, Cache: body.Cache, Never: cmp.Or(r.never(n), body.Never, body.OwnRunOnly),
 		Inputs: n.inputs, Written: n.lineage.writtenTo(body.Cache.ReliesOn(description.Mounts)), node: n,
 	}
 }

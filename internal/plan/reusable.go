@@ -16,6 +16,8 @@ type Reusable struct {
 	Describe func(Facts) (Description, error)
 	// Never, if set, says why no success may stand in for it.
 	Never string
+	// OwnRunOnly, if set, says why only a retry within the run may keep its success.
+	OwnRunOnly string
 	// Cache, if set, shares its successes within the namespace.
 	Cache *Cache
 	// Stale, if set, says why a success that was found is of no use, or nothing if it is.

@@ -75,7 +75,6 @@ func (v *values) sharing() (s sharing, err error) {
 		}
 	}
 	cache := v.task.Cache
-	// Each round of a repeat must look again.
 	if cache == nil || v.polling {
 		return s, nil
 	}
@@ -107,7 +106,7 @@ func (s sharing) hold(body plan.Body) plan.Body {
 // offer looks a child up before it waits for its locks.
 func (v *values) offer(in inputs, child plan.Child) plan.Body {
 	held := in.hold(children.Inherit(v.source, in.pipeline.Into(child), children.Options{InFinally: in.inFinally}))
-	return reuse.Offer(v.source, child, in.bindings(), plan.Reusable{Never: v.never(), Cache: in.cache, Then: held})
+	return reuse.Offer(v.source, child, in.bindings(), plan.Reusable{Never: v.never(), OwnRunOnly: v.polls(), Cache: in.cache, Then: held})
 }
 
 func (v *values) never() string {
@@ -117,11 +116,19 @@ func (v *values) never() string {
 	return ""
 }
 
+// polls is for a task inside a repeat, which looks at something that changes.
+func (v *values) polls() string {
+	if v.polling {
+		return "its graph repeats"
+	}
+	return ""
+}
+
 func (v *values) offerWait(s sharing, gate plan.Gate) plan.Body {
 	describe := func(plan.Facts) (plan.Description, error) {
 		return plan.Description{Fingerprint: plan.Fingerprint{"the wait": reuse.Hash(gate)}}, nil
 	}
-	return plan.Reusable{Describe: describe, Never: v.never(), Then: s.hold(gate)}
+	return plan.Reusable{Describe: describe, Never: v.never(), OwnRunOnly: v.polls(), Then: s.hold(gate)}
 }
 
 // offerApproval lets no other run reuse an approval. A retry within the run keeps it, unless it has reuse: never.
