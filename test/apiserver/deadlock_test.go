@@ -178,7 +178,7 @@ func TestADeadlockThroughACustomTask(t *testing.T) {
 			1, `parallelism: 1
 tasks:
 - {name: call, ` + customGraph("tasks: [{name: nap, wait: {duration: 2s}}, {name: inner, runAfter: [nap], locks: [{name: a}], taskRef: {name: work}}]") + `}
-- {name: outer, locks: [{name: a}], graphSpec: {tasks: [{name: work, taskRef: {name: work}}]}}`,
+- {name: outer, locks: [{name: a}], graphSpec: {tasks: [{name: nap, wait: {duration: 1s}}, {name: work, runAfter: [nap], taskRef: {name: work}}]}}`,
 			`held by task "outer" of run nightly`,
 		},
 	} {
