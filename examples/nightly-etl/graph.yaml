@@ -1,12 +1,13 @@
 # Loads 30 tables, five at a time, and reports the ones that failed.
 #
-# This ConfigMap stands in for the warehouse: a table that it lists cannot be loaded.
+# This ConfigMap stands in for the warehouse: a table that it has as locked cannot be loaded.
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: warehouse
 data:
-  locked: invoices refunds
+  invoices: locked
+  refunds: locked
 ---
 apiVersion: tekton.dev/v1
 kind: Task
@@ -22,13 +23,11 @@ spec:
       image: busybox
       env:
         - {name: TABLE, value: $(params.table)}
-        - name: LOCKED
+        - name: STATE
           valueFrom:
-            configMapKeyRef: {name: warehouse, key: locked}
+            configMapKeyRef: {name: warehouse, key: $(params.table), optional: true}
       script: |
-        case " $LOCKED " in
-          *" $TABLE "*) echo "table $TABLE is locked" && exit 1 ;;
-        esac
+        if [ "$STATE" = locked ]; then echo "table $TABLE is locked" && exit 1; fi
         printf %s "${#TABLE}00" | tee $(results.rows.path)
 ---
 apiVersion: weft.dev/v1alpha1

@@ -12,9 +12,11 @@ import (
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
+	"knative.dev/pkg/logging"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/kfp/executor"
@@ -83,6 +85,7 @@ func foreseen(n *node) (action, why string) {
 
 // forecast plays the run that would resume t's as far as it goes with no child finishing. It writes nothing.
 func (t target) forecast(ctx context.Context, parent *tektonv1.PipelineRun, ignoreChanges []string, now time.Time) (*node, error) {
+	ctx = logging.WithLogger(ctx, zap.NewNop().Sugar()) // the controller's code logs as JSON
 	old, err := t.replay(ctx, t.run)
 	if err != nil {
 		return nil, err

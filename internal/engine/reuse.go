@@ -20,6 +20,8 @@ type Recollection struct {
 	Why     string
 	// Trusted names what could not be shown to be the same.
 	Trusted []string
+	// Fingerprint, if set, is recorded in place of the node's own, so that a later run sees an edit that this one ignored.
+	Fingerprint plan.Fingerprint
 }
 
 // Remember gives the run a Memory. Its answers are journaled, so a replay needs none.
@@ -63,6 +65,9 @@ func (r *Run) recall(n *node, body plan.Reusable) {
 		}
 	}
 	record := Record{Type: Recalled, Name: work.Path, Description: description, Why: found.Why, Trusted: found.Trusted}
+	if found.Fingerprint != nil {
+		record.Fingerprint = found.Fingerprint
+	}
 	if found.Success != nil {
 		record.Outcome, record.Origin = &found.Success.Outcome, &found.Success.Origin
 	} else if n.earlier != nil {

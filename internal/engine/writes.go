@@ -25,7 +25,7 @@ type Write struct {
 
 // Undoes says how the write may have changed the files of a node's success, or nothing if it cannot have.
 func (w *Write) Undoes(key string, mounts []plan.Mount, success Execution) string {
-	const undoneBy = "%s runs after it with claim %q writable; if that task only reads there, make its workspace readOnly"
+	const undoneBy = "%s runs after that success, with claim %q writable; if it only reads there, set readOnly in its Task's workspaces"
 	if w.Ended <= success.Ended || w.ID == success.ID || !w.AnyFiles && w.Key != key && (w.Loop.Has(key) || TaskOf(key) != TaskOf(w.Key)) {
 		return ""
 	}

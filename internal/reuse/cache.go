@@ -134,6 +134,19 @@ func (c *Cache) recall(namespace string, work *engine.Work, now time.Time, since
 	return engine.Recollection{Why: why}
 }
 
+// lastWrite gives what the entry of a cached task tells of its folders. The run that wrote there may have been deleted.
+func (c *Cache) lastWrite(namespace string, work *engine.Work) *engine.Writes {
+	var last engine.Writes
+	if len(plan.Writable(work.Cache.ReliesOn(work.Mounts))) == 0 {
+		return &last
+	}
+	cached := asCached(work)
+	if entry := entryIn(c.entries, namespace, entryName(cached)); entry != nil && entry.Spec.Execution != "" {
+		last.Add(&engine.Write{Origin: originOf(&entry.Spec), Key: work.Key, Mounts: plan.Writable(cached.Mounts)})
+	}
+	return &last
+}
+
 func unprovable(fingerprint plan.Fingerprint) string {
 	switch unknown := fingerprint.Unknowns(nil); {
 	case len(unknown) == 0:

@@ -74,8 +74,8 @@ func TestAWriterHitsOnlyWhileItsFilesAreItsOwn(t *testing.T) {
 		"another commit":        {bad, `cache.key changed since run run3, whose files are now on claim "data"`},
 		"one that failed":       {with(bad, func(r *request) { r.failing = "build" }), "cache.key changed since run run3"},
 		"one that is uncached":  {request{graph: tasks(`{name: build, ` + writer + `}`)}, "run run3 has since run it on the same path"},
-		"one in a folder of it": {building("bad", in("a", writer)), "run run3 has since run it on the same path"},
-		"a finally":             {with(good, func(r *request) { r.graph += `finally: [{name: tidy, ` + writer + `}]` }), `task "tidy" of run3 runs after it`},
+		"one in a folder of it": {building("bad", writerIn("a")), "run run3 has since run it on the same path"},
+		"a finally":             {with(good, func(r *request) { r.graph += `finally: [{name: tidy, ` + writer + `}]` }), `task "tidy" of run3 runs after that success`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -88,9 +88,9 @@ func TestAWriterHitsOnlyWhileItsFilesAreItsOwn(t *testing.T) {
 	}
 	t.Run("a subPath for each commit keeps both", func(t *testing.T) {
 		w := newWorld(t)
-		w.expect(building("good", in("good", writer)), "build")
-		w.expect(building("good", in("bad", writer)), "build", "build: the subPath of workspace w changed")
-		w.expect(building("good", in("good", writer)), "")
+		w.expect(building("good", writerIn("good")), "build")
+		w.expect(building("good", writerIn("bad")), "build", "build: the subPath of workspace w changed")
+		w.expect(building("good", writerIn("good")), "")
 	})
 	t.Run("two at once keep neither", func(t *testing.T) {
 		for _, next := range []request{good, bad} {
@@ -153,7 +153,7 @@ func TestAFullQuotaCostsOnlyAMiss(t *testing.T) {
 
 func TestIgnoreWorkspacesForgetsOnlyTheVolume(t *testing.T) {
 	on := func(claim, subPath string) request {
-		return request{claim: claim, graph: tasks(`{name: build, cache: {ignoreWorkspaces: true}, ` + in(subPath, writer) + `}`)}
+		return request{claim: claim, graph: tasks(`{name: build, cache: {ignoreWorkspaces: true}, ` + writerIn(subPath) + `}`)}
 	}
 	w := newWorld(t)
 	w.expect(on("data", "a"), "build")

@@ -60,7 +60,7 @@ func identityIn(answer []byte) (run compile.Identity) {
 func (m *Memory) Recall(work *engine.Work, own *engine.Writes) engine.Recollection {
 	var misses []string
 	if m.earlier != nil {
-		found := m.earlier.recall(work, m.unseenWriters(work.Mounts), own, &m.others)
+		found := m.earlier.recall(work, m.unseenWriters(work.Mounts), own, &m.others, m.Cache.lastWrite(m.Source.Namespace, work))
 		if found.Success != nil {
 			return found
 		}
@@ -74,9 +74,12 @@ func (m *Memory) Recall(work *engine.Work, own *engine.Writes) engine.Recollecti
 		if found.Success != nil {
 			return found
 		}
-		misses = append(misses, found.Why)
+		// Both may give the same cause.
+		if len(misses) == 0 || !strings.HasPrefix(found.Why, misses[0]) {
+			misses = append(misses, found.Why)
+		}
 	}
-	return engine.Recollection{Why: strings.Join(slices.Compact(misses), "; ")}
+	return engine.Recollection{Why: strings.Join(misses, "; ")}
 }
 
 // unseenWriters says why a run inside another cannot know what is on a claim.

@@ -148,7 +148,7 @@ func TestRandomHistories(t *testing.T) {
 	}
 }
 
-var doubts = []string{"not the same work", "ran again", "runs after it", "has since run it", "whose files are now", "the content of", "of StepAction", "what earlier tasks wrote"}
+var doubts = []string{"not the same work", "ran again", "runs after that success", "has since run it", "whose files are now", "the content of", "of StepAction", "what earlier tasks wrote"}
 
 func count(tally map[string]int, played result) {
 	for _, leaf := range played.leaves() {

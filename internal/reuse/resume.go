@@ -91,6 +91,7 @@ func (e *earlier) claims() map[string]bool {
 func (e *earlier) recall(work *engine.Work, claimsInDoubt string, since ...*engine.Writes) engine.Recollection {
 	old, reached := e.nodes[work.Key]
 	var why string
+	var ignored []string
 	switch {
 	case e.barred != "":
 		why = e.barred
@@ -101,7 +102,11 @@ func (e *earlier) recall(work *engine.Work, claimsInDoubt string, since ...*engi
 	case e.ignores(work.Path):
 		success, edited := *old.success, *work
 		success.Fingerprint, edited.Fingerprint = success.Fingerprint.Without(ofDefinition), edited.Fingerprint.Without(ofDefinition)
-		why = success.Doubt(&edited)
+		if why = success.Doubt(&edited); why == "" {
+			if doubt, _, _ := strings.Cut(old.success.Doubt(work, since...), ";"); doubt != "" {
+				ignored = []string{"--ignore-changes, although " + doubt}
+			}
+		}
 	case len(work.Mounts) > 0:
 		why = cmp.Or(old.success.Doubt(work, since...), claimsInDoubt, e.claimsInDoubt)
 	default:
@@ -110,7 +115,10 @@ func (e *earlier) recall(work *engine.Work, claimsInDoubt string, since ...*engi
 	if why != "" {
 		return engine.Recollection{Why: why}
 	}
-	return engine.Recollection{Success: old.success, Why: "run " + old.run, Trusted: work.Fingerprint.Unknowns(old.success.Fingerprint)}
+	return engine.Recollection{
+		Success: old.success, Why: "run " + old.run, Fingerprint: old.success.Fingerprint,
+		Trusted: append(work.Fingerprint.Unknowns(old.success.Fingerprint), ignored...),
+	}
 }
 
 func ofDefinition(part string) bool {

@@ -5,6 +5,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"weft.dev/weft/internal/plan"
 )
 
 // Bodies of a task. The graph's workspace w is a claim.
@@ -15,8 +19,8 @@ const (
 	failing = `{name: last, runAfter: [first], ` + plain + `}`
 )
 
-func in(subPath, body string) string {
-	return strings.Replace(body, "[{name: w}], taskSpec", "[{name: w, subPath: "+subPath+"}], taskSpec", 1)
+func writerIn(subPath string) string {
+	return strings.Replace(writer, "[{name: w}], taskSpec", "[{name: w, subPath: "+subPath+"}], taskSpec", 1)
 }
 
 func tasks(entries ...string) string { return "tasks: [" + strings.Join(entries, ", ") + "]\n" }
@@ -53,7 +57,7 @@ func TestAnIterationIsMatchedByItsItem(t *testing.T) {
 }
 
 func TestWhatRanAfterASuccessMayUndoIt(t *testing.T) {
-	const byFinally, byParent = `first: task "tidy" of run1 runs after it with claim "data" writable; if that task only reads there, make its workspace readOnly`, `first: task "other" of PipelineRun ci-run`
+	const byFinally, byParent = `first: task "tidy" of run1 runs after that success, with claim "data" writable; if it only reads there, set readOnly in its Task's workspaces`, `first: task "other" of PipelineRun ci-run`
 	for _, c := range []struct {
 		name, first, tidy, ignore string
 		parent                    parentTask
@@ -61,15 +65,15 @@ func TestWhatRanAfterASuccessMayUndoIt(t *testing.T) {
 	}{
 		{name: "a finally that may write", first: writer, tidy: writer, why: byFinally},
 		{name: "also where the task only read", first: reader, tidy: writer, why: byFinally},
-		{name: "to a folder inside", first: in("a", writer), tidy: in("a/b", writer), why: byFinally},
-		{name: "but not one beside", first: in("a", writer), tidy: in("ab", writer)},
+		{name: "to a folder inside", first: writerIn("a"), tidy: writerIn("a/b"), why: byFinally},
+		{name: "but not one beside", first: writerIn("a"), tidy: writerIn("ab")},
 		{name: "nor one that only reads", first: writer, tidy: reader},
 		{name: "nor one that was skipped", first: writer, tidy: `when: [{cel: "false"}], ` + writer},
 		{name: "nor under --ignore-changes", first: writer, tidy: writer, ignore: "first"},
 		{name: "a task of the parent, before the graph", first: writer, parent: parentTask{name: "other"}, why: byParent},
 		{name: "or after it", first: writer, parent: parentTask{name: "other", after: true}, why: byParent},
 		{name: "unless it only reads", first: writer, parent: parentTask{name: "other", readOnly: true}},
-		{name: "or has a folder of its own", first: in("a", writer), parent: parentTask{name: "other", subPath: "b"}},
+		{name: "or has a folder of its own", first: writerIn("a"), parent: parentTask{name: "other", subPath: "b"}},
 		{name: "or was skipped", first: writer, parent: parentTask{name: "other", after: true, skipped: true}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -136,6 +140,45 @@ func TestAResumeThatQueuedLooksAgain(t *testing.T) {
 		w.expect(request{graph: build("bad")}, "first last")
 	}
 	w.expect(request{graph: build("good"), resume: "run1", whileQueued: ahead}, "first last", "first: run run3 has since run it")
+}
+
+func TestAnIgnoredEditIsIgnoredOnce(t *testing.T) {
+	load := func(script string) string {
+		return tasks(`{name: first, `+strings.Replace(plain, "work", script, 1)+`}`, failing)
+	}
+	w := newWorld(t)
+	w.expect(request{graph: load("old"), failing: "last"}, "first last")
+	ignoring := w.expect(request{graph: load("new"), resume: "run1", ignore: "first", failing: "last"}, "last")
+	if got := ignoring.Find("first").Trusted; !slices.Equal(got, []string{"--ignore-changes, although the definition changed"}) {
+		t.Errorf("it took %q on trust", got)
+	}
+	w.expect(request{graph: load("new"), resume: "run2"}, "first last", "first: the definition changed")
+}
+
+func TestTheCacheTellsAResumeOfADeletedRun(t *testing.T) {
+	build := func(commit string) string {
+		return tasks(`{name: first, cache: {key: `+commit+`}, `+writer+`}`, failing)
+	}
+	w := newWorld(t)
+	w.expect(request{graph: build("good"), failing: "last"}, "first last")
+	w.expect(request{graph: build("good"), resume: "run1", failing: "last"}, "last")
+	w.expect(request{graph: build("bad"), failing: "first"}, "first")
+	w.must(w.tekton.TektonV1beta1().CustomRuns(namespace).Delete(t.Context(), "run3", metav1.DeleteOptions{}))
+	w.expect(request{graph: build("good"), resume: "run2"}, "first last", "first: run run3 has since run it")
+}
+
+func TestAnIterationThatDroppedAGatheredResultRunsAgain(t *testing.T) {
+	graph := tasks(`{name: each, cache: {}, forEach: {items: [a, b]}, taskSpec: {results: [{name: rows}], steps: [{image: "tool:1", script: work}]}}`,
+		`{name: sum, params: [{name: rows, value: "$(tasks.each.results.rows[*])"}], `+plain+`}`)
+	w := newWorld(t)
+	w.execute = func(path string, _ plan.Object) plan.Outcome {
+		if path == "each[b]" && w.runs == 1 {
+			return plan.Succeed(nil)
+		}
+		return plan.Succeed(map[string]plan.Value{"rows": plan.Text("1")})
+	}
+	w.expect(request{graph: graph}, "each[a] each[b]")
+	w.expect(request{graph: graph, resume: "run1"}, "each[b] sum", `each[b]: it succeeded without result "rows"`)
 }
 
 func TestARetryKeepsOnlyWhatStands(t *testing.T) {

@@ -88,7 +88,7 @@ func TestKeptnContainerArgsAndTheWorkspaceFolder(t *testing.T) {
 	w.start("hidden", "")
 
 	w.expectPrinted("args", "in place of sh")
-	w.expectFailure("hidden", plan.ReasonFailed, "Tekton hid them")
+	w.expectFailure("hidden", "StepFailed", "Tekton hid them")
 }
 
 func TestKeptnContainerInAGraph(t *testing.T) {

@@ -46,7 +46,7 @@ func TestExampleNightlyETL(t *testing.T) {
 	expectEqual(t, "failed children", failed, []string{"load[invoices]", "load[refunds]"})
 	expectEqual(t, "tables loading at once", mostAtOnce(children, "load"), 5)
 
-	ns.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: warehouse}, data: {locked: ""}}`)
+	ns.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: warehouse}, data: {invoices: "", refunds: ""}}`)
 	resumed := ns.SucceededCustomRun(ns.ApplyFiles("../../examples/nightly-etl/again.yaml").Name("CustomRun"))
 	expectEqual(t, "report after the resume", harness.Results(resumed)["report"], "2030-01-31: loaded 30 tables; failed: none")
 	expectAttempts(t, ns.Children(resumed.Name), map[string]int{"load[invoices]": 1, "load[refunds]": 1, "report": 1})

@@ -65,7 +65,7 @@ pipelineSpec:
 	ns.FinishedPipelineRun("first")
 	ns.Apply(pipelineRun("second, annotations: {weft.dev/resume-from: first}", spec))
 	ns.SucceededPipelineRun("second")
-	if why := recalled(t, ns, "second-graph")["prepare"]; !strings.HasPrefix(why, `task "checkout" of PipelineRun second runs after it`) {
+	if why := recalled(t, ns, "second-graph")["prepare"]; !strings.HasPrefix(why, `task "checkout" of PipelineRun second runs after that success`) {
 		t.Errorf("prepare ran again because %q", why)
 	}
 }

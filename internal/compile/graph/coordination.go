@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -106,7 +107,30 @@ func (s sharing) hold(body plan.Body) plan.Body {
 // offer looks a child up before it waits for its locks.
 func (v *values) offer(in inputs, child plan.Child) plan.Body {
 	held := in.hold(children.Inherit(v.source, in.pipeline.Into(child), children.Options{InFinally: in.inFinally}))
-	return reuse.Offer(v.source, child, in.bindings(), plan.Reusable{Never: v.never(), OwnRunOnly: v.polls(), Cache: in.cache, Then: held})
+	return reuse.Offer(v.source, child, in.bindings(), plan.Reusable{Never: v.never(), OwnRunOnly: v.polls(), Cache: in.cache, Stale: v.lacksGathered, Then: held})
+}
+
+// lacksGathered rejects an iteration's success that would fail its consumer again.
+func (v *values) lacksGathered(earlier plan.Outcome) string {
+	if v.task.ForEach == nil {
+		return ""
+	}
+	readers := []*reader{&v.def.results}
+	for _, other := range v.def.byName {
+		readers = append(readers, &other.reader)
+	}
+	var lacking []string
+	for _, r := range readers {
+		for _, name := range cmp.Or(r.reads[v.task.Name], &reading{}).results {
+			if _, written := earlier.Results[name]; !written {
+				lacking = append(lacking, name)
+			}
+		}
+	}
+	if len(lacking) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("it succeeded without result %q, which is gathered", slices.Min(lacking))
 }
 
 func (v *values) never() string {

@@ -26,7 +26,7 @@ func InlineLimitFor(containers int) int {
 // Result is a task's outputs. A parameter and an artifact may have the same name.
 type Result struct {
 	// Base is the attempt's own folder.
-	Base string
+	Base       string
 	Parameters map[string]plan.Value
 	// Artifacts are lists of Artifact values, or of one spill marker.
 	Artifacts map[string]plan.Value

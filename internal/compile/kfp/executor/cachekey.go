@@ -30,7 +30,7 @@ type setting struct {
 // The variables, the account and the pod template have fields of their own, so that a miss names them.
 func (j Job) addSetting(spec *tektonv1.TaskRunSpec, d *draft) {
 	_, _, env := hideFromTekton(nil, nil, j.Executor.Container.Env)
-	spec.TaskSpec.Steps[0].Env = append(env, d.main.Env...)
+	spec.TaskSpec.Steps[0].Env = slices.Concat(env, d.main.Env)
 	spec.TaskSpec.Description += d.setting
 	spec.ServiceAccountName, spec.PodTemplate = j.Source.Spec.ServiceAccountName, unplaced(j.Source.PodTemplate)
 }

@@ -34,16 +34,16 @@ var plainName = regexp.MustCompile(`^[-\w]+$`)
 func hideFromTekton(command, args []string, variables []ir.EnvVar) ([]string, []string, []corev1.EnvVar) {
 	escaped := false
 	keep := func(name string) (string, bool) { return "$(" + name + ")", plainName.MatchString(name) }
-	escape := func(text string) (string, error) {
+	escape := func(text string) string {
 		// A last $ would pair with that of a reference after it.
 		if !strings.Contains(text, "$(") && !strings.Contains(text, "$$") && !strings.HasSuffix(text, "$") {
-			return text, nil
+			return text
 		}
 		escaped = true
-		return strings.ReplaceAll(text, "$", "$("+dollarVariable+")"), nil
+		return strings.ReplaceAll(text, "$", "$("+dollarVariable+")")
 	}
 	hide := func(text string) string {
-		hidden, _ := protocol.ExpandVariables(text, keep, escape) // only escape could fail
+		hidden, _ := protocol.ExpandVariables(text, keep, func(text string) (string, error) { return escape(text), nil }) // only that function could fail
 		return hidden
 	}
 	command, args = slices.Clone(command), slices.Clone(args)
