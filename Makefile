@@ -67,6 +67,10 @@ test-apiserver: ## Run the controller against a bare API server, with faults and
 	@hack/tools.sh etcd kube-apiserver
 	WEFT_BIN=$(BIN) go test -count=1 -timeout 15m -skip RealPods $(TEST_FLAGS) ./test/apiserver/...
 
+.PHONY: test-large-cache
+test-large-cache: ## Run a cached loop of 10,000 items twice, on a bare API server
+	@WEFT_SLOW=1 $(MAKE) test-apiserver TEST_FLAGS='-v -run TestACachedLoopOfTenThousand'
+
 .PHONY: test-remote
 test-remote: target-cluster ## Send work from a bare hub to real pods; WEFT_OCM_AGENT=... adds OCM's own agent
 	@hack/tools.sh etcd kube-apiserver

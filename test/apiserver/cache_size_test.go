@@ -43,7 +43,7 @@ func TestALoopsMissesDoNotEvictItsLaterHits(t *testing.T) {
 func TestACachedLoopOfTenThousandIsAllHits(t *testing.T) {
 	const items = 10_000
 	if os.Getenv("WEFT_SLOW") == "" {
-		t.Skip("it creates 10,000 TaskRuns, which takes minutes; set WEFT_SLOW=1")
+		t.Skip("it creates 10,000 TaskRuns, which takes minutes; run make test-large-cache")
 	}
 	w := newWorld(t)
 	w.start()
