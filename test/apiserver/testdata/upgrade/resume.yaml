@@ -1,5 +1,5 @@
 # The new release resumes a run that failed under the old one, so each kind of child must have the same fingerprint.
-# The two Pipelines miss, since the old one did not record what they name.
+# Only check misses, since the old one did not record the Task that it names.
 before:
   objects:
     - apiVersion: v1
@@ -53,10 +53,8 @@ children:
   - failed/check
   - failed/ticket
   - failed/publish
-  - by-key/index
   - by-key/check
   - by-key/publish
-  - by-name/index
   - by-name/check
   - by-name/publish
 runs:
