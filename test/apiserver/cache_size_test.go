@@ -6,7 +6,11 @@ import (
 	"testing"
 	"time"
 
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 )
 
 func cachedLoop(items int, rest string) string {
@@ -52,11 +56,27 @@ func TestACachedLoopOfTenThousandIsAllHits(t *testing.T) {
 		defer w.mutex.Unlock()
 		return len(w.created)
 	}
+	none, err := w.taskRuns.List(t.Context(), metav1.ListOptions{})
+	w.must(err)
+	// A list of the children for each few that end would take most of the time.
+	changes, err := watchtools.NewRetryWatcherWithContext(t.Context(), none.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: w.taskRuns.Watch})
+	w.must(err)
 	w.submit(cachedLoop(items, ""))
-	for !w.run().IsDone() {
-		before := made()
-		w.succeedUntil("more children", func() bool { return made() > before || w.run().IsDone() })
+	for ended := 0; ended < items; {
+		change, open := <-changes.ResultChan()
+		if !open {
+			t.Fatalf("the watch ended after %d children", ended)
+		}
+		if change.Type != watch.Added {
+			continue
+		}
+		w.end(change.Object.(*tektonv1.TaskRun), success)
+		if ended++; ended%1000 == 0 {
+			t.Logf("%d children have ended", ended)
+		}
 	}
+	changes.Stop()
+	w.awaitEnd("Succeeded", "")
 	w.awaitEntries(items)
 
 	began := time.Now()
