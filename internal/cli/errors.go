@@ -7,8 +7,6 @@ import (
 	"regexp"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
-	"weft.dev/weft/internal/journal"
 )
 
 var denial = regexp.MustCompile(`User ("[^"]*") cannot (\w+) resource "([^"]*)" in API group "[^"]*" (.*)`)
@@ -49,11 +47,4 @@ func mayPass(err error) bool {
 	_, unreachable := errors.AsType[*url.Error](err)
 	return unreachable || apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) ||
 		apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.IsTooManyRequests(err)
-}
-
-// isUnreadable reports whether a journal was fetched, and could not be used.
-func isUnreadable(err error) bool {
-	_, damaged := errors.AsType[*journal.DamagedError](err)
-	_, newer := errors.AsType[*journal.NewerError](err)
-	return damaged || newer
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/journal"
 	"weft.dev/weft/internal/plan"
 )
 
@@ -104,7 +105,7 @@ func (r *logReader) originRun(ctx context.Context, from engine.Origin) (*originR
 	switch {
 	case isAbsent(err):
 		origin.missing = runIsGone
-	case isUnreadable(err):
+	case journal.IsUnreadable(err):
 		origin.missing = fmt.Sprintf("whose journal cannot be read (%v)", err)
 	case err != nil:
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/journal"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/pkg/apis/weft"
 )
@@ -205,7 +206,7 @@ func (r *logReader) customRun(ctx context.Context, name string, at logPlace) err
 		return err
 	}
 	root, err := r.read(ctx, run)
-	if isUnreadable(err) {
+	if journal.IsUnreadable(err) {
 		r.settled[logChild{children.CustomRun, name}] = true
 		r.keepError(at, err)
 		return nil

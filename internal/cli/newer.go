@@ -27,7 +27,7 @@ func (a *app) spareNewer(ctx context.Context, t target, parent *tektonv1.Pipelin
 	}
 	for _, run := range runs {
 		switch newer, group, err := t.newestBeside(ctx, run); {
-		case isUnreadable(err) && outcomeOf(run).Reason != plan.ReasonSuperseded:
+		case journal.IsUnreadable(err) && outcomeOf(run).Reason != plan.ReasonSuperseded:
 		case err != nil:
 			return fmt.Errorf("cannot tell whether a copy of run %q would cancel a newer run: %s; pass --cancel-newer to go ahead", run.Name, a.explain(err))
 		case newer == nil || slices.ContainsFunc(runs, func(own *v1beta1.CustomRun) bool { return own.UID == newer.UID }):

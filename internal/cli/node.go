@@ -11,6 +11,7 @@ import (
 
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/kfp/ir"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -189,7 +190,7 @@ func (n *node) results() map[string]plan.Value {
 	for i, part := range succeeded {
 		for name, value := range part.Outcome.Results {
 			if _, begun := lists[name]; !begun {
-				lists[name] = plan.ListOf(slices.Repeat([]plan.Value{{Kind: plan.Literal, Text: "null"}}, len(succeeded)))
+				lists[name] = plan.ListOf(slices.Repeat([]plan.Value{ir.Null()}, len(succeeded)))
 			}
 			lists[name].Items[i] = value
 		}

@@ -15,6 +15,7 @@ import (
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/journal"
 	"weft.dev/weft/internal/plan"
 )
 
@@ -153,7 +154,7 @@ func (c *cluster) open(ctx context.Context, holder *node) error {
 			continue
 		}
 		inner, err := c.readAt(ctx, child.run, task)
-		if isUnreadable(err) {
+		if journal.IsUnreadable(err) {
 			continue
 		}
 		if err != nil {

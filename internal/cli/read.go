@@ -94,7 +94,7 @@ func (c *cluster) followChildren(ctx context.Context, root *node) error {
 			for _, attempt := range holder.Attempts {
 				if run := byName[attempt.Child]; run != nil {
 					inner, err := c.readAt(ctx, run, holder)
-					if isUnreadable(err) {
+					if journal.IsUnreadable(err) {
 						continue // the holder's own outcome or status tells of it, and the rest can still be shown
 					}
 					if err != nil {

@@ -1,7 +1,10 @@
 package compile
 
 import (
+	"cmp"
 	"strings"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
 
 	"weft.dev/weft/internal/plan"
 )
@@ -19,6 +22,17 @@ type Image struct {
 	Reference      string
 	ServiceAccount string
 	PullSecrets    []string
+}
+
+// PodImage is an image as a pod with this service account and these templates, which may be nil, would pull it.
+func PodImage(reference, serviceAccount string, templates ...*pod.Template) Image {
+	image := Image{Reference: reference, ServiceAccount: serviceAccount}
+	for _, template := range templates {
+		for _, secret := range cmp.Or(template, &pod.Template{}).ImagePullSecrets {
+			image.PullSecrets = append(image.PullSecrets, secret.Name)
+		}
+	}
+	return image
 }
 
 const accountWord, secretWord = "serviceAccount=", "secret="

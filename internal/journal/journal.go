@@ -45,6 +45,13 @@ func (e *NewerError) Error() string {
 	return "a newer Weft wrote this run's journal (" + e.Detail + "); upgrade Weft to go on"
 }
 
+// IsUnreadable reports whether a journal was fetched, and could not be used.
+func IsUnreadable(err error) bool {
+	_, isDamaged := errors.AsType[*DamagedError](err)
+	_, isNewer := errors.AsType[*NewerError](err)
+	return isDamaged || isNewer
+}
+
 // Store is the part of the Journal client that a Journal uses.
 type Store interface {
 	List(context.Context, metav1.ListOptions) (*v1alpha1.JournalList, error)

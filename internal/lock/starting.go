@@ -7,9 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/status"
@@ -75,7 +73,7 @@ func (m *Manager) startGraceOnce(run *v1beta1.CustomRun, head v1alpha1.Ticket, n
 // mayBeOlder errs towards yes: a run's seniority is known only once it has joined.
 func mayBeOlder(run *v1beta1.CustomRun, head v1alpha1.Ticket) bool {
 	created := run.CreationTimestamp.Unix()
-	if owner := metav1.GetControllerOfNoCopy(run); owner != nil && owner.Kind == pipeline.PipelineRunControllerName {
+	if compile.PipelineRunOf(run) != nil {
 		return created <= head.Since.Unix() // it has its parent's age
 	}
 	return fmt.Sprintf("%012d-%012d", created, created) <= head.Seniority

@@ -13,7 +13,7 @@ import (
 )
 
 func (r Resolver) claim(ctx context.Context, namespace, name string) (compile.Claim, error) {
-	claim, err := r.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	claim, err := r.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource(claimsResource)).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return compile.Claim{}, nil

@@ -2,8 +2,6 @@ package resolve
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -21,6 +19,7 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/reuse"
 )
 
 // configMapDigest hashes what a pod reads of a ConfigMap, so that no content reaches the journal.
@@ -38,9 +37,7 @@ func (r Resolver) configMapDigest(ctx context.Context, namespace string, read co
 		content[key] = []byte(text)
 	}
 	maps.DeleteFunc(content, func(key string, _ []byte) bool { return len(read.Keys) > 0 && !slices.Contains(read.Keys, key) })
-	data, err := json.Marshal(content)
-	sum := sha256.Sum256(data)
-	return compile.Digest{Digest: hex.EncodeToString(sum[:12])}, err
+	return compile.Digest{Digest: reuse.Hash(content)}, nil
 }
 
 // digestTimeout is short, as all that depends on the answer is a cache hit.

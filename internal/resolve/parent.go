@@ -3,7 +3,6 @@ package resolve
 import (
 	"context"
 
-	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -12,8 +11,8 @@ import (
 
 // parent names the run's PipelineRun, once that lists its tasks. Tekton creates the first of them before it does.
 func (r Resolver) parent(ctx context.Context, run *v1beta1.CustomRun) (compile.Identity, error) {
-	owner := metav1.GetControllerOf(run)
-	if owner == nil || owner.Kind != tekton.PipelineRunControllerName {
+	owner := compile.PipelineRunOf(run)
+	if owner == nil {
 		return compile.Identity{}, nil
 	}
 	parent, err := r.Tekton.TektonV1().PipelineRuns(run.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})

@@ -7,8 +7,8 @@ import (
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/plan"
 	"weft.dev/weft/internal/sequencer"
 	"weft.dev/weft/internal/sequencer/siblings"
@@ -25,8 +25,8 @@ func (r Resolver) verdict(ctx context.Context, run *v1beta1.CustomRun, question 
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
 	// Labels would not do: they are handed down to runs that are no task of that PipelineRun.
-	owner := metav1.GetControllerOf(run)
-	if owner == nil || owner.Kind != tekton.PipelineRunControllerName {
+	owner := compile.PipelineRunOf(run)
+	if owner == nil {
 		return json.Marshal(sequencer.Verdict{
 			Status: sequencer.Failed, Invalid: true,
 			Message: "no PipelineRun owns it; make it a task of a Pipeline, or use join: any in a Graph",

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,7 +29,7 @@ func (r Resolver) Source(ctx context.Context, run *v1beta1.CustomRun, now time.T
 		Seniority:   seniority(run, run),
 		Settings:    r.Settings(),
 	}
-	if owner := metav1.GetControllerOf(run); owner != nil && owner.Kind == tekton.PipelineRunControllerName {
+	if owner := compile.PipelineRunOf(run); owner != nil {
 		parent, err := r.Tekton.TektonV1().PipelineRuns(run.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
 		if err != nil {
 			// Even NotFound only waits: the run is about to be deleted with its parent.

@@ -79,9 +79,7 @@ func (r Resolver) resumedRuns(ctx context.Context, namespace string, next compil
 	var chain []resumedRun
 	for next.UID != "" && len(chain) <= longest {
 		_, past, err := journal.Load(ctx, r.Journals(namespace), &metav1.ObjectMeta{Name: next.Name, UID: next.UID}, 0)
-		_, damaged := errors.AsType[*journal.DamagedError](err)
-		_, newer := errors.AsType[*journal.NewerError](err)
-		if err != nil && !damaged && !newer {
+		if err != nil && !journal.IsUnreadable(err) {
 			return nil, err
 		}
 		if past.Source == nil {

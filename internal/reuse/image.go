@@ -35,12 +35,7 @@ func (s *survey) image(reference string, policy corev1.PullPolicy, in scope) {
 	if s.Fingerprint[part] = plan.Unknown; s.cache == nil || unresolved(reference) || strings.Contains(reference, " ") {
 		return
 	}
-	image := compile.Image{Reference: reference, ServiceAccount: in.account}
-	for _, template := range in.pods {
-		for _, secret := range template.ImagePullSecrets {
-			image.PullSecrets = append(image.PullSecrets, secret.Name)
-		}
-	}
+	image := compile.PodImage(reference, in.account, in.pods...)
 	// A registry that does not answer costs a run one wait. One that does is asked again, as a dependency may have pushed the tag.
 	if first, _ := ask[compile.Digest](s, image.DigestQuestion("")); first.Digest == "" {
 		return

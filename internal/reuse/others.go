@@ -2,7 +2,6 @@ package reuse
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -36,9 +35,7 @@ type history struct {
 // history replays a run's journal. It gives nil if there is none that this release can read.
 func (c Cluster) history(ctx context.Context, namespace string, run compile.Identity) (*history, error) {
 	_, past, err := journal.Open(ctx, c.Journals(namespace), &metav1.ObjectMeta{Name: run.Name, UID: run.UID}, 0)
-	_, damaged := errors.AsType[*journal.DamagedError](err)
-	_, newer := errors.AsType[*journal.NewerError](err)
-	if err != nil && !damaged && !newer {
+	if err != nil && !journal.IsUnreadable(err) {
 		return nil, err
 	}
 	var found *history

@@ -52,8 +52,8 @@ func (m *Memory) leaveParent(ctx context.Context) ([]*engine.Write, error) {
 }
 
 func (r *parentReader) read(ctx context.Context, run *v1beta1.CustomRun) (_ []*engine.Write, err error) {
-	owner := metav1.GetControllerOf(run)
-	if owner == nil || owner.Kind != tekton.PipelineRunControllerName {
+	owner := compile.PipelineRunOf(run)
+	if owner == nil {
 		return nil, nil
 	}
 	r.parent, err = r.Tekton.TektonV1().PipelineRuns(run.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})

@@ -17,12 +17,7 @@ func WithEntrypoint(source *compile.Source, spec tektonv1.TaskRunSpec, then func
 	if len(written.Command) > 0 || len(written.Args) == 0 || source.Preview != nil {
 		return then(spec)
 	}
-	image := compile.Image{Reference: written.Image, ServiceAccount: spec.ServiceAccountName}
-	if spec.PodTemplate != nil {
-		for _, secret := range spec.PodTemplate.ImagePullSecrets {
-			image.PullSecrets = append(image.PullSecrets, secret.Name)
-		}
-	}
+	image := compile.PodImage(written.Image, spec.ServiceAccountName, spec.PodTemplate)
 	return plan.Ask{Questions: []plan.Question{image.Question()}, Then: func(answers [][]byte) plan.Body {
 		if answers[0] == nil {
 			return then(spec)

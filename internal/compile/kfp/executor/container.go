@@ -51,10 +51,7 @@ func (j Job) container() plan.Body {
 		d.main.Env, d.ownMounts = append(env, d.main.Env...), d.main.VolumeMounts
 		return j.child(d, storage{}, &tektonv1.TaskSpec{Steps: append(slices.Clone(d.before), d.main)})
 	}
-	image := compile.Image{Reference: d.main.Image, ServiceAccount: j.Source.Spec.ServiceAccountName}
-	for _, secret := range d.templateOver(j.Source.PodTemplate).ImagePullSecrets {
-		image.PullSecrets = append(image.PullSecrets, secret.Name)
-	}
+	image := compile.PodImage(d.main.Image, j.Source.Spec.ServiceAccountName, d.templateOver(j.Source.PodTemplate))
 	// Resolve is valid only until Body returns, so the draft is made before the question.
 	return compile.Read(image.Question(), func(answer compile.Definition) plan.Body {
 		var config compile.ImageConfig
