@@ -43,6 +43,9 @@ rules:
   - apiGroups: [weft.dev]
     resources: [cacheentries]
     verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [weft.dev]
+    resources: [claimhistories]
+    verbs: [get, create, update, delete]
   # The list says why a pod is pending.
   - apiGroups: [""]
     resources: [events]

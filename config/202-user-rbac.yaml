@@ -6,10 +6,10 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [weft.dev]
-    resources: [graphs, kfppipelines, runconfigurations, journals, approvals, semaphores, cacheentries]
+    resources: [graphs, kfppipelines, runconfigurations, journals, approvals, semaphores, cacheentries, claimhistories]
     verbs: [get, list, watch]
 ---
-# Nobody but the controller may write a Journal or a CacheEntry: whoever can, can forge any outcome.
+# Nobody but the controller may write a Journal, a CacheEntry or a ClaimHistory: whoever can, can forge any outcome.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -52,6 +52,10 @@ spec:
             description: Spec is the success. The entry's name is a hash of its fingerprint
               or, if it wrote to a claim, of its node and folders.
             properties:
+              definition:
+                description: Definition names the Graph that the run referred to,
+                  if any. It is set with Mounts.
+                type: string
               execution:
                 description: Execution identifies the child that did the work.
                 type: string

@@ -156,9 +156,10 @@ func (r *Run) closeWith(n *node, outcome plan.Outcome) {
 	if review.Again {
 		outcome = stoppedBy(n.stop, outcome)
 	}
+	child := n.child
 	r.emit(n, Record{Type: Ended, Outcome: &outcome})
 	if outcome.State == plan.Succeeded && n.recalled != nil && n.recalled.cached != nil {
-		r.offerToCache(n)
+		r.offerToCache(n, child)
 	}
 	r.decide(n)
 }

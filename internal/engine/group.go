@@ -25,6 +25,8 @@ type group struct {
 	planned int
 	// loop is set once an iteration has written to a claim.
 	loop *Loop
+	// tasks is set once a part has.
+	tasks *TaskSet
 
 	// reopened holds the iterations that wait for the window a second time.
 	reopened []*node

@@ -31,7 +31,7 @@ func HistoryOf(root plan.Node, config Config, past iter.Seq[[]Record]) (*History
 		case Ended:
 			lineages[n.key()] = n.lineage.digest
 			if delete(described, n); isDescribed && n.outcome.State == plan.Succeeded {
-				work := Work{Description: description, Inputs: n.inputs}
+				work := Work{Definition: r.definition(), Description: description, Inputs: n.inputs}
 				history.Successes[n.key()] = &Success{Work: work, Outcome: *n.outcome, Origin: r.originOf(n), lineages: lineages}
 			}
 		default:

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"iter"
-	"path"
 	"slices"
 
 	"weft.dev/weft/internal/plan"
@@ -66,11 +65,7 @@ func (u *union) sum() lineage {
 			continue
 		}
 		wide := &sum.writers[at]
-		for wide.digest += digest; !wide.Contains(folder); {
-			if wide.Path = path.Dir(wide.Path); wide.Path == "." {
-				wide.Path = ""
-			}
-		}
+		wide.Mount, wide.digest = wide.Around(folder), wide.digest+digest
 	}
 	return sum
 }

@@ -101,8 +101,8 @@ func (r *Run) describe(n *node, body plan.Reusable) (description plan.Descriptio
 
 func (r *Run) workOf(n *node, body plan.Reusable, description plan.Description) Work {
 	return Work{
-		Path: n.path(), Key: n.key(), Description: description, Cache: body.Cache, Never: cmp.Or(r.never(n), body.Never, body.OwnRunOnly),
-		Inputs: n.inputs, Written: n.lineage.writtenTo(body.Cache.ReliesOn(description.Mounts)), node: n,
+		Path: n.path(), Key: n.key(), Definition: r.definition(), Description: description, Cache: body.Cache,
+		Never: cmp.Or(r.never(n), body.Never, body.OwnRunOnly), Inputs: n.inputs, Written: n.lineage.writtenTo(body.Cache.ReliesOn(description.Mounts)), node: n,
 	}
 }
 
@@ -143,8 +143,8 @@ func (r *Run) applyRecalled(n *node, record *Record) {
 	r.install(n, body.Then)
 }
 
-func (r *Run) offerToCache(n *node) {
-	success := Success{Work: *n.recalled.cached, Outcome: *n.outcome, Origin: r.originOf(n), Facts: map[plan.Question][]byte{}}
+func (r *Run) offerToCache(n *node, child string) {
+	success := Success{Child: child, Work: *n.recalled.cached, Outcome: *n.outcome, Origin: r.originOf(n), Facts: map[plan.Question][]byte{}}
 	for _, question := range success.Unpinned {
 		success.Facts[question] = r.answers[question]
 	}

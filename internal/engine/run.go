@@ -71,6 +71,8 @@ type Run struct {
 
 	memory Memory
 	writes Writes
+	// taskSets holds each distinct one once.
+	taskSets map[taskSetKey]*TaskSet
 	// lastEnd is when the newest execution ended.
 	lastEnd Micros
 
@@ -168,6 +170,7 @@ func restore(root plan.Node, config Config, past iter.Seq[[]Record], apply appli
 		kept:     map[string]*node{},
 		tickets:  map[int]*node{},
 		requests: map[string]bool{},
+		taskSets: map[taskSetKey]*TaskSet{},
 	}
 	r.count(r.root, +1)
 	for batch := range past {

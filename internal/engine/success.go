@@ -6,6 +6,8 @@ import "weft.dev/weft/internal/plan"
 type Work struct {
 	// Path names it for people, and Key names the same node in any run.
 	Path, Key string
+	// Definition is the name of its run's definition, or empty if that is embedded.
+	Definition string
 	plan.Description
 	Cache *plan.Cache
 	// Never says why no success may stand in for it.
@@ -21,6 +23,8 @@ type Success struct {
 	Work
 	Outcome plan.Outcome
 	Origin  Origin
+	// Child names the child that did the work. It is set for the cache.
+	Child string
 	// Facts holds what the run was told of each Unpinned question.
 	Facts map[plan.Question][]byte
 
@@ -41,7 +45,7 @@ func (s *Success) Doubt(work *Work, since ...*Writes) string {
 		return change
 	}
 	for _, writes := range since {
-		if why := writes.undoing(work.Key, work.Mounts, s.Origin.Execution); why != "" {
+		if why := writes.undoing(Files{s.Definition, work.Key, work.Mounts, s.Origin.Execution}); why != "" {
 			return why
 		}
 	}

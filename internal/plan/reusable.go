@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -46,6 +47,8 @@ type Description struct {
 	Digests map[string]string `json:"digests,omitempty"`
 	// Unpinned are the facts in the fingerprint that the child reads for itself, later. It is set for cached work.
 	Unpinned []Question `json:"unpinned,omitempty"`
+	// Fetched is set if a resolver fetches a part of the definition by commit or digest, so that what that part names is not in the fingerprint.
+	Fetched bool `json:"fetched,omitempty"`
 }
 
 // Fingerprint holds a hash for each named thing that the work depends on, so that a miss can say what changed.
@@ -106,6 +109,15 @@ func (m Mount) Overlaps(other Mount) bool { return m.Contains(other) || other.Co
 func (m Mount) Contains(other Mount) bool {
 	rest, found := strings.CutPrefix(other.Path, m.Path)
 	return m.Claim == other.Claim && found && (m.Path == "" || rest == "" || rest[0] == '/')
+}
+
+// Around gives the smallest folder that contains this one and another of the same claim.
+func (m Mount) Around(other Mount) Mount {
+	for m.Path != "" && !m.Contains(other) {
+		parent, _ := path.Split(m.Path)
+		m.Path = strings.TrimSuffix(parent, "/")
+	}
+	return m
 }
 
 // Writable leaves out the mounts that are read-only.

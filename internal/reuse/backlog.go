@@ -9,7 +9,7 @@ import (
 	"weft.dev/weft/internal/plan"
 )
 
-// Backlog holds, in order, what a run has still to tell the cache.
+// Backlog holds, in order, what a run has still to tell the cache and the ClaimHistories.
 type Backlog struct {
 	items []backlogItem
 	// beginnings counts the writes in it that have not ended.
@@ -22,18 +22,20 @@ type Backlog struct {
 type backlogItem struct {
 	success *engine.Success
 	write   *engine.Write
+	// allWrites is set at the run's end.
+	allWrites []*engine.Write
 }
 
 // Add takes a step's successes first, since a finally that the same step began may undo them.
-func (b *Backlog) Add(out engine.Output, runEnded bool) {
+func (b *Backlog) Add(out engine.Output, run *engine.Run) {
 	for _, success := range out.Successes {
 		b.items = append(b.items, backlogItem{success: &success})
 	}
 	for _, write := range out.Writes {
 		b.addWrite(&write)
 	}
-	if runEnded && !b.ended {
-		b.items, b.ended = append(b.items, backlogItem{}), true
+	if run.Done() && !b.ended {
+		b.items, b.ended = append(b.items, backlogItem{allWrites: run.AllWrites()}), true
 	}
 }
 
@@ -77,12 +79,11 @@ func (b *Backlog) Send(ctx context.Context, memory *Memory, limit int, now time.
 			if item.write.AnyFiles {
 				limit--
 			}
-		default:
-			var writes []*engine.Write
-			writes, err = memory.leaveParent(ctx)
-			for _, write := range writes {
-				b.addWrite(write)
+			if err == nil && !b.ended {
+				err = memory.recordFirstWrite(ctx, item.write)
 			}
+		default:
+			err = b.sendEnd(ctx, memory, item.allWrites)
 		}
 		if err != nil {
 			return err
@@ -90,6 +91,17 @@ func (b *Backlog) Send(ctx context.Context, memory *Memory, limit int, now time.
 		b.Skip()
 	}
 	return nil
+}
+
+func (b *Backlog) sendEnd(ctx context.Context, memory *Memory, own []*engine.Write) error {
+	ofParent, err := memory.leaveParent(ctx)
+	for _, write := range ofParent {
+		b.addWrite(write)
+	}
+	if err != nil {
+		return err
+	}
+	return memory.recordLastWrites(ctx, slices.Concat(own, ofParent))
 }
 
 // Skip drops the first item.

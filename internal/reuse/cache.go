@@ -22,12 +22,14 @@ type Cache struct {
 	client versioned.Interface
 	// entries shows this process's updates at once. written shows its new entries too, which may have been deleted since.
 	entries, written cache.MutationCache
+	index            cache.Indexer
 }
 
 const (
 	bySubject = "weft.dev/subject"
-	// byClaim has an entry that a write could undo under its namespace, and under each of its claims, alone, with its node and with its task.
+	// byClaim has an entry that a write could undo under each of its claims, alone and with its node. byTask has it with its task.
 	byClaim = "weft.dev/claim"
+	byTask  = "weft.dev/task"
 )
 
 // NewCache reads from the given index, which an informer or a single List fills.
@@ -38,24 +40,29 @@ func NewCache(client versioned.Interface, entries cache.Indexer) (*Cache, error)
 			entry := object.(*v1alpha1.CacheEntry)
 			return []string{entry.Namespace + "/" + entry.Spec.Subject}, nil
 		},
-		byClaim: func(object any) (keys []string, _ error) {
-			entry := object.(*v1alpha1.CacheEntry)
-			for _, mount := range entry.Spec.Mounts {
-				if claim := entry.Namespace + "/" + mount.Claim; entry.Spec.Execution != "" {
-					keys = append(keys, entry.Namespace, claim, claim+"/"+entry.Spec.Node, claim+" "+engine.TaskOf(entry.Spec.Node))
-				}
-			}
-			return keys, nil
-		},
+		byClaim: indexOfMounts(func(claim string, entry *v1alpha1.CacheEntrySpec) []string {
+			return []string{claim, claim + "/" + entry.Node}
+		}),
+		byTask: indexOfMounts(func(claim string, entry *v1alpha1.CacheEntrySpec) []string {
+			return []string{claim + "\n" + entry.Definition + "\n" + engine.TaskOf(entry.Node)}
+		}),
 	})
 	view := func(includeAdds bool) cache.MutationCache {
 		return cache.NewIntegerResourceVersionMutationCache(klog.Background(), entries, entries, longestLag, includeAdds)
 	}
-	return &Cache{client, view(false), view(true)}, err
+	return &Cache{client, view(false), view(true), entries}, err
 }
 
-func (c *Cache) reliesOnClaims(namespace string) bool {
-	return len(c.indexed(namespace)) > 0
+func indexOfMounts(keysOf func(claim string, entry *v1alpha1.CacheEntrySpec) []string) cache.IndexFunc {
+	return func(object any) (keys []string, _ error) {
+		entry := object.(*v1alpha1.CacheEntry)
+		for _, mount := range entry.Spec.Mounts {
+			if entry.Spec.Execution != "" {
+				keys = append(keys, keysOf(entry.Namespace+"/"+mount.Claim, &entry.Spec)...)
+			}
+		}
+		return keys, nil
+	}
 }
 
 func subject(work *engine.Work) string { return work.Cache.Subject + "/" + work.Path }
@@ -78,7 +85,7 @@ func asCached(work *engine.Work) *engine.Work {
 		fingerprint[partWritten] = Hash(work.Written)
 	}
 	return &engine.Work{
-		Path: work.Path, Key: work.Key, Cache: work.Cache, Never: work.Never,
+		Path: work.Path, Key: work.Key, Definition: work.Definition, Cache: work.Cache, Never: work.Never,
 		Description: plan.Description{Fingerprint: fingerprint, Mounts: work.Cache.ReliesOn(work.Mounts)},
 	}
 }
@@ -132,19 +139,6 @@ func (c *Cache) recall(namespace string, work *engine.Work, now time.Time, since
 		return engine.Recollection{Success: success, Why: "the cache, stored by run " + entry.Spec.Run}
 	}
 	return engine.Recollection{Why: why}
-}
-
-// lastWrite gives what the entry of a cached task tells of its folders. The run that wrote there may have been deleted.
-func (c *Cache) lastWrite(namespace string, work *engine.Work) *engine.Writes {
-	var last engine.Writes
-	if len(plan.Writable(work.Cache.ReliesOn(work.Mounts))) == 0 {
-		return &last
-	}
-	cached := asCached(work)
-	if entry := entryIn(c.entries, namespace, entryName(cached)); entry != nil && entry.Spec.Execution != "" {
-		last.Add(&engine.Write{Origin: originOf(&entry.Spec), Key: work.Key, Mounts: plan.Writable(cached.Mounts)})
-	}
-	return &last
 }
 
 func unprovable(fingerprint plan.Fingerprint) string {

@@ -75,6 +75,7 @@ func TestAWriterHitsOnlyWhileItsFilesAreItsOwn(t *testing.T) {
 		"one that failed":       {with(bad, func(r *request) { r.failing = "build" }), "cache.key changed since run run3"},
 		"one that is uncached":  {request{graph: tasks(`{name: build, ` + writer + `}`)}, "run run3 has since run it on the same path"},
 		"one in a folder of it": {building("bad", writerIn("a")), "run run3 has since run it on the same path"},
+		"one that was renamed":  {request{graph: tasks(`{name: compile, ` + writer + `}`)}, `task "compile" of run3, a run of other tasks`},
 		"a finally":             {with(good, func(r *request) { r.graph += `finally: [{name: tidy, ` + writer + `}]` }), `task "tidy" of run3 runs after that success`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -139,6 +140,57 @@ func TestAReaderKeepsOnlyWhatItReadLast(t *testing.T) {
 	w.expect(graph("true"), "fetch train")
 	w.expect(graph("false"), "train")
 	w.expect(graph("false"), "")
+}
+
+func TestAReaderMissesAfterAnotherGraphWrote(t *testing.T) {
+	train := request{graph: tasks(`{name: train, cache: {}, ` + reader + `}`)}
+	const why = `train: task "fetch" of run`
+	for name, etl := range map[string]request{
+		"of other tasks":               {graph: tasks(`{name: fetch, ` + writer + `}`)},
+		"with a task of the same name": {named: "etl", graph: tasks(`{name: fetch, `+writer+`}`, `{name: train, `+plain+`}`)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.expect(train, "train")
+			w.expect(train, "")
+			w.run(etl)
+			meanwhile := train
+			meanwhile.meanwhile = map[string]func(){"train": func() { w.run(etl) }}
+			w.expect(meanwhile, "train", why)
+			w.expect(train, "train", why)
+			w.expect(train, "")
+		})
+	}
+}
+
+func TestACommitDoesNotVouchForWhatItsTaskNames(t *testing.T) {
+	pinned := `taskRef: {resolver: git, params: [{name: revision, value: ` + strings.Repeat("a", 40) + `}]}`
+	t.Run("so a resume takes that on trust", func(t *testing.T) {
+		w, r := newWorld(t), request{graph: tasks(`{name: first, `+pinned+`}`, failing), failing: "last"}
+		w.run(r)
+		r.resume = "run1"
+		if got := w.expect(r, "last").Find("first").Trusted; len(got) != 1 || !strings.Contains(got[0], "images and ConfigMaps") {
+			t.Errorf("it took %q on trust", got)
+		}
+	})
+	for _, c := range []struct{ name, key, fetched, why string }{
+		{"a fixed tag", `""`, `steps: [{image: "tool:1", script: work}]`, ""},
+		{"latest", `""`, `steps: [{image: "tool:latest", script: work}]`, "the digest of image tool:latest is named in what a resolver fetches"},
+		{"latest with a key", "k", `steps: [{image: "tool:latest", script: work}]`, ""},
+		{"a ConfigMap", "k", `steps: [{image: "tool:1", script: work, envFrom: [{configMapRef: {name: settings}}]}]`, "the content of ConfigMap settings is named"},
+		{"a claim", "k", `{volumes: [{name: v, persistentVolumeClaim: {claimName: data}}], steps: [{image: "tool:1", script: work, volumeMounts: [{name: v}]}]}`, "claim data is named"},
+		{"a TaskRun that is gone", "k", "", "could not read what a resolver fetched"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			w, r := newWorld(t), building(c.key, pinned)
+			r.fetched = c.fetched
+			if w.expect(r, "build"); c.why == "" {
+				w.expect(r, "")
+			} else {
+				w.expect(r, "build", "build: "+c.why)
+			}
+		})
+	}
 }
 
 func TestAFullQuotaCostsOnlyAMiss(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -24,21 +25,21 @@ func specOf(cached *engine.Work, origin engine.Origin, at engine.Micros) *v1alph
 		Stored:    metav1.NewMicroTime(at.Time()), Expires: metav1.NewMicroTime(at.Time().Add(cached.Cache.TTL)),
 	}
 	for _, mount := range cached.Mounts {
-		spec.Node, spec.Mounts = cached.Key, append(spec.Mounts, v1alpha1.CacheMount(mount))
+		spec.Definition, spec.Node, spec.Mounts = cached.Definition, cached.Key, append(spec.Mounts, v1alpha1.CacheMount(mount))
 	}
 	return spec
 }
 
-// store adds a success. One that wrote to a claim is stored only if nothing has touched the entry that begin made for it.
-func (c *Cache) store(ctx context.Context, namespace string, success *engine.Success) error {
+// store adds a success. One that mounts a claim is stored only if nothing has touched the entry that begin made for it.
+func (c *Cache) store(ctx context.Context, namespace string, success *engine.Success, unusable string) error {
 	cached := asCached(&success.Work)
 	if unprovable(cached.Fingerprint) != "" {
 		return nil
 	}
 	spec := specOf(cached, success.Origin, success.Origin.Ended)
-	spec.Results = plan.MapOf(success.Outcome.Results).JSON()
+	spec.Results, spec.Unusable = plan.MapOf(success.Outcome.Results).JSON(), unusable
 	return c.change(ctx, namespace, entryName(cached), func(old *v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec {
-		if writes(cached) && (old == nil || old.Execution != spec.Execution) {
+		if len(cached.Mounts) > 0 && (old == nil || old.Execution != spec.Execution) {
 			return nil
 		}
 		return spec
@@ -49,12 +50,12 @@ func (c *Cache) store(ctx context.Context, namespace string, success *engine.Suc
 type replaced map[taskOnClaim][]*v1alpha1.CacheEntry
 
 type taskOnClaim struct {
-	index string
-	loop  *engine.Loop
+	key  string
+	loop *engine.Loop
 }
 
-func (c *Cache) indexed(key string) (entries []*v1alpha1.CacheEntry) {
-	objects, _ := c.written.ByIndex(byClaim, key) // NewCache added the index
+func (c *Cache) indexed(index, key string) (entries []*v1alpha1.CacheEntry) {
+	objects, _ := c.written.ByIndex(index, key) // NewCache added the index
 	for _, object := range objects {
 		entries = append(entries, object.(*v1alpha1.CacheEntry))
 	}
@@ -64,15 +65,27 @@ func (c *Cache) indexed(key string) (entries []*v1alpha1.CacheEntry) {
 // suspects gives the entries on a claim that a write could undo.
 func (c *Cache) suspects(claim string, write *engine.Write, known replaced) []*v1alpha1.CacheEntry {
 	if write.AnyFiles {
-		return c.indexed(claim)
+		return c.indexed(byClaim, claim)
 	}
-	at := taskOnClaim{claim + " " + engine.TaskOf(write.Key), write.Loop}
-	if _, listed := known[at]; !listed || write.Loop == nil {
-		known[at] = slices.DeleteFunc(c.indexed(at.index), func(entry *v1alpha1.CacheEntry) bool {
-			return entry.Spec.Node == write.Key || write.Loop.Has(entry.Spec.Node)
-		})
+	suspects := c.indexed(byClaim, claim+"/"+write.Key)
+	for _, key := range c.index.ListIndexFuncValues(byTask) {
+		rest, onClaim := strings.CutPrefix(key, claim+"\n")
+		definition, task, _ := strings.Cut(rest, "\n")
+		switch {
+		case !onClaim:
+		case task == engine.TaskOf(write.Key):
+			at := taskOnClaim{key, write.Loop}
+			if _, listed := known[at]; !listed || write.Loop == nil {
+				known[at] = slices.DeleteFunc(c.indexed(byTask, key), func(entry *v1alpha1.CacheEntry) bool {
+					return entry.Spec.Node == write.Key || write.Loop.Has(entry.Spec.Node)
+				})
+			}
+			suspects = append(suspects, known[at]...)
+		case !write.Tasks.Has(definition, task):
+			suspects = append(suspects, c.indexed(byTask, key)...)
+		}
 	}
-	return append(c.indexed(claim+"/"+write.Key), known[at]...)
+	return suspects
 }
 
 // note tells the cache that a write has begun or ended. It changes at most limit entries, and says how many: call it again if that is all.
@@ -101,14 +114,15 @@ func (c *Cache) note(ctx context.Context, namespace string, write *engine.Write,
 	return changed, nil
 }
 
-// begin takes the entry of a cached task that is about to write, so that no other run trusts or stores files that it may replace.
+// begin takes the entry of a cached task that is about to mount a claim. No other run then trusts files that it may replace,
+// and a write while it runs keeps its success from being stored.
 func (c *Cache) begin(ctx context.Context, namespace string, write *engine.Write) (changed int, err error) {
 	cached := asCached(write.Cached)
-	if !writes(cached) {
+	if len(cached.Mounts) == 0 {
 		return 0, nil
 	}
 	spec := specOf(cached, write.Origin, write.Began)
-	spec.Unusable = fmt.Sprintf("run %s has since begun it on the same path of claim %q, and left no success that counts", write.Run, write.Mounts[0].Claim)
+	spec.Unusable = fmt.Sprintf("run %s has since begun it on the same path of claim %q, and left no success that counts", write.Run, cached.Mounts[0].Claim)
 	err = c.change(ctx, namespace, entryName(cached), func(old *v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec {
 		// After a restart the entry is its own already, or has been changed by a write that overlaps this one.
 		if old != nil && (old.Execution == spec.Execution || old.Stored.After(spec.Stored.Time)) {
@@ -129,7 +143,7 @@ func undone(entry *v1alpha1.CacheEntrySpec, write *engine.Write, now time.Time) 
 	for _, mount := range entry.Mounts {
 		mounts = append(mounts, plan.Mount(mount))
 	}
-	why := write.Undoes(entry.Node, mounts, originOf(entry).Execution)
+	why := write.Undoes(engine.Files{Definition: entry.Definition, Key: entry.Node, Mounts: mounts, Execution: originOf(entry).Execution})
 	if why == "" {
 		return nil
 	}

@@ -29,6 +29,8 @@ type Memory struct {
 	// others holds what other runs, and the tasks of parent pipelines, have written.
 	others         engine.Writes
 	askedForParent bool
+	// recorded holds the claims whose ClaimHistory lists the run.
+	recorded map[string]bool
 }
 
 // Learn takes note of an answer. If it names the run to resume, or the parent, Learn reads what that has done.
@@ -60,7 +62,7 @@ func identityIn(answer []byte) (run compile.Identity) {
 func (m *Memory) Recall(work *engine.Work, own *engine.Writes) engine.Recollection {
 	var misses []string
 	if m.earlier != nil {
-		found := m.earlier.recall(work, m.unseenWriters(work.Mounts), own, &m.others, m.Cache.lastWrite(m.Source.Namespace, work))
+		found := m.earlier.recall(work, m.unseenWriters(work.Mounts), own, &m.others)
 		if found.Success != nil {
 			return found
 		}
@@ -91,7 +93,7 @@ func (m *Memory) unseenWriters(mounts []plan.Mount) string {
 }
 
 // store offers a success to the cache. recent holds the answers that were read again a moment ago, and gains any others.
-func (m *Memory) store(ctx context.Context, success *engine.Success, recent map[plan.Question][]byte) error {
+func (m *Memory) store(ctx context.Context, success *engine.Success, recent map[plan.Question][]byte) (err error) {
 	if m.unseenWriters(success.Cache.ReliesOn(success.Mounts)) != "" {
 		return nil
 	}
@@ -108,7 +110,13 @@ func (m *Memory) store(ctx context.Context, success *engine.Success, recent map[
 			return nil
 		}
 	}
-	return m.Cache.store(ctx, m.Source.Namespace, success)
+	var unusable string
+	if success.Fetched {
+		if unusable, err = m.doubtOfFetched(ctx, success); err != nil {
+			return err
+		}
+	}
+	return m.Cache.store(ctx, m.Source.Namespace, success, unusable)
 }
 
 func (m *Memory) readAgain(ctx context.Context, question plan.Question) ([]byte, error) {

@@ -32,6 +32,8 @@ type modelTask struct {
 	folder           string
 
 	cached, keyed, never, cleanup bool
+	// renamed gives it another name in the Graph. It writes the same file.
+	renamed bool
 }
 
 func (t modelTask) writes() bool { return t.mounts && !t.readOnly }
@@ -122,7 +124,7 @@ func (t modelTask) outerName() string {
 func (d *definition) edited(random *rand.Rand) *definition {
 	next := &definition{tasks: slices.Clone(d.tasks), parent: d.parent}
 	task := &next.tasks[random.IntN(len(next.tasks)-1)]
-	switch random.IntN(10) {
+	switch random.IntN(12) {
 	case 0:
 		task.mounts, task.readOnly = true, !task.readOnly
 	case 1:
@@ -137,6 +139,8 @@ func (d *definition) edited(random *rand.Rand) *definition {
 		}
 	case 5:
 		next.parent = pick(random, nil, randomParent(random))
+	case 6, 7:
+		task.renamed, task.version = !task.renamed, 1-task.version
 	default:
 		task.version = 1 - task.version
 	}
@@ -146,6 +150,19 @@ func (d *definition) edited(random *rand.Rand) *definition {
 func (d *definition) find(name string) modelTask {
 	return d.tasks[slices.IndexFunc(d.tasks, func(t modelTask) bool { return t.name == name })]
 }
+
+// written gives the names that tasks or nested graphs have in the Graph.
+func (d *definition) written(names ...string) string {
+	names = slices.Clone(names)
+	for _, task := range d.tasks {
+		if at := slices.Index(names, task.name); at >= 0 && task.renamed {
+			names[at] += renamedSuffix
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+const renamedSuffix = "-renamed"
 
 // ancestors lists all that a task runs after, in the order of the definition.
 func (d *definition) ancestors(task modelTask) (found []modelTask) {
@@ -208,14 +225,14 @@ func (d *definition) fields(group string) []string {
 			tasks = append(tasks, d.yaml(task, []string{d.tasks[i-1].name}))
 		case group == "" && (i == 0 || d.tasks[i-1].group != task.group):
 			tasks = append(tasks, fmt.Sprintf("{name: %s, retries: 1, runAfter: [%s], graphSpec: {%s}}",
-				task.group, strings.Join(task.after, ", "), strings.Join(d.fields(task.group), ", ")))
+				task.group, d.written(task.after...), strings.Join(d.fields(task.group), ", ")))
 		}
 	}
 	return []string{"tasks: [\n  " + strings.Join(tasks, ",\n  ") + "]", "finally: [" + strings.Join(finally, ", ") + "]"}
 }
 
 func (d *definition) yaml(task modelTask, after []string) string {
-	fields := []string{"name: " + task.name, "retries: " + strconv.Itoa(task.retries)}
+	fields := []string{"name: " + d.written(task.name), "retries: " + strconv.Itoa(task.retries)}
 	step, declared := fmt.Sprintf(`{image: "tool:1", script: %s-v%d}`, task.name, task.version), ""
 	var params []string
 	switch task.via {
@@ -227,10 +244,10 @@ func (d *definition) yaml(task modelTask, after []string) string {
 		step = `{ref: {name: ` + task.name + `}}`
 	}
 	if len(after) > 0 {
-		fields = append(fields, "runAfter: ["+strings.Join(after, ", ")+"]")
+		fields = append(fields, "runAfter: ["+d.written(after...)+"]")
 	}
 	if strings.HasPrefix(task.uses, "t") && d.find(task.uses).items == nil {
-		params = append(params, `{name: in, value: "$(tasks.`+task.uses+`.results.out)"}`)
+		params = append(params, `{name: in, value: "$(tasks.`+d.written(task.uses)+`.results.out)"}`)
 	}
 	if task.items != nil {
 		fields, params = append(fields, `forEach: {items: ["`+strings.Join(task.items, `", "`)+`"]}`), append(params, `{name: item, value: "$(item)"}`)

@@ -3,6 +3,7 @@ package reuse
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -77,7 +78,9 @@ func (m *Memory) readOthers(ctx context.Context, e *earlier, claims map[string]b
 	// Each costs a replay of its journal.
 	const mostRuns = 100
 	var resumed, suspects []*v1beta1.CustomRun
+	exist := map[types.UID]bool{}
 	err := m.eachRun(ctx, metav1.ListOptions{}, func(run *v1beta1.CustomRun) {
+		exist[run.UID] = true
 		switch {
 		case slices.Contains(e.runs, run.UID):
 			resumed = append(resumed, run)
@@ -92,6 +95,11 @@ func (m *Memory) readOthers(ctx context.Context, e *earlier, claims map[string]b
 	if len(suspects) > mostRuns {
 		e.claimsInDoubt = fmt.Sprintf("over %d runs may have written to its claim since", mostRuns)
 		return nil
+	}
+	for _, claim := range slices.Sorted(maps.Keys(claims)) {
+		if err := m.readDeletedWriters(ctx, claim, engine.MicrosOf(e.started), exist); err != nil {
+			return err
+		}
 	}
 	for _, run := range suspects {
 		writes, err := m.writesOf(ctx, run)

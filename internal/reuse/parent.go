@@ -45,7 +45,7 @@ func (m *Memory) readParent(ctx context.Context, run *v1beta1.CustomRun) error {
 // leaveParent gives the writes of the parent's tasks, those still to come included: once the run has ended, nobody tells the cache of them.
 func (m *Memory) leaveParent(ctx context.Context) ([]*engine.Write, error) {
 	bindsClaim := slices.ContainsFunc(m.Run.Spec.Workspaces, func(binding v1beta1.WorkspaceBinding) bool { return binding.PersistentVolumeClaim != nil })
-	if !bindsClaim && !m.askedForParent || !m.Cache.reliesOnClaims(m.Source.Namespace) {
+	if !bindsClaim && !m.askedForParent {
 		return nil, nil
 	}
 	return (&parentReader{Memory: m, toCome: true}).read(ctx, m.Run)

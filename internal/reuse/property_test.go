@@ -59,7 +59,7 @@ func (h *history) wipe(folder string) {
 // work gives a hash of all that the pod can see, the files of the tasks that it depends on included, and writes that to its own file.
 func (h *history) work(path string, child plan.Object) plan.Outcome {
 	run := child.(*tektonv1.TaskRun)
-	task := h.def.find(run.Labels["weft.dev/task"])
+	task := h.def.find(strings.TrimSuffix(run.Labels["weft.dev/task"], renamedSuffix))
 	if h.done[path] && !h.def.mayRunAgain(task) {
 		h.needless = append(h.needless, path)
 	}
@@ -120,6 +120,10 @@ func TestRandomHistories(t *testing.T) {
 			if !unchanged {
 				clear(h.done)
 			}
+			if last := len(names) - 1; last > 0 && resume != names[last] && oneIn(random, 2) {
+				h.delete(names[last])
+				names = names[:last]
+			}
 			h.failures = []float64{0, 0.05, 0.2}[random.IntN(3)]
 			played, got := h.start(resume, random.IntN(2))
 			names, versions = append(names, played.name), append(versions, h.def)
@@ -148,7 +152,10 @@ func TestRandomHistories(t *testing.T) {
 	}
 }
 
-var doubts = []string{"not the same work", "ran again", "runs after that success", "has since run it", "whose files are now", "the content of", "of StepAction", "what earlier tasks wrote"}
+var doubts = []string{
+	"not the same work", "ran again", "runs after that success", "has since run it", "whose files are now", "the content of", "of StepAction", "what earlier tasks wrote",
+	"a run of other tasks", "the deleted run",
+}
 
 func count(tally map[string]int, played result) {
 	for _, leaf := range played.leaves() {

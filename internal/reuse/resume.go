@@ -115,10 +115,11 @@ func (e *earlier) recall(work *engine.Work, claimsInDoubt string, since ...*engi
 	if why != "" {
 		return engine.Recollection{Why: why}
 	}
-	return engine.Recollection{
-		Success: old.success, Why: "run " + old.run, Fingerprint: old.success.Fingerprint,
-		Trusted: append(work.Fingerprint.Unknowns(old.success.Fingerprint), ignored...),
+	trusted := work.Fingerprint.Unknowns(old.success.Fingerprint)
+	if work.Fetched {
+		trusted = append(trusted, "the images and ConfigMaps of what a resolver fetches")
 	}
+	return engine.Recollection{Success: old.success, Why: "run " + old.run, Fingerprint: old.success.Fingerprint, Trusted: append(trusted, ignored...)}
 }
 
 func ofDefinition(part string) bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -155,16 +156,69 @@ func TestAnIgnoredEditIsIgnoredOnce(t *testing.T) {
 	w.expect(request{graph: load("new"), resume: "run2"}, "first last", "first: the definition changed")
 }
 
-func TestTheCacheTellsAResumeOfADeletedRun(t *testing.T) {
-	build := func(commit string) string {
-		return tasks(`{name: first, cache: {key: `+commit+`}, `+writer+`}`, failing)
+func TestAResumeKnowsOfADeletedRun(t *testing.T) {
+	build := func(commit, body string) request {
+		return request{graph: tasks(`{name: first, params: [{name: commit, value: `+commit+`}], `+body+`}`, failing), failing: "last"}
 	}
+	underParent := build("bad", plain)
+	underParent.parent = []parentTask{{name: "other", subPath: "a"}}
+	for name, c := range map[string]struct {
+		deleted request
+		ran     string
+	}{
+		"that wrote there":         {build("bad", writerIn("a")), "first last"},
+		"or whose parent did":      {underParent, "first last"},
+		"but not one that read":    {build("bad", reader), "last"},
+		"nor one in another place": {build("bad", writerIn("b")), "last"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, good := newWorld(t), build("good", writerIn("a"))
+			w.run(good)
+			w.delete(w.run(c.deleted).name)
+			good.resume = "run1"
+			if why := w.expect(good, c.ran).Find("first").NotReused; c.ran != "last" && !strings.HasPrefix(why, "the deleted run run2") {
+				t.Errorf("it ran because %q", why)
+			}
+			w.delete("run1")
+			good.resume = "run3"
+			w.expect(good, "last")
+		})
+	}
+	t.Run("that never ended", func(t *testing.T) {
+		w, good := newWorld(t), build("good", writer)
+		w.run(good)
+		w.delete(w.run(build("bad", writer)).name)
+		histories := w.weft.WeftV1alpha1().ClaimHistories(namespace)
+		history, err := histories.Get(t.Context(), "data", metav1.GetOptions{})
+		w.must(err)
+		history.Spec.Writers[1].Ended = nil
+		_, err = histories.Update(t.Context(), history, metav1.UpdateOptions{})
+		w.must(err)
+		good.resume = "run1"
+		w.expect(good, "first last", "first: the deleted run run2")
+		w.now = w.now.Add(time.Hour)
+		good.resume = "run3"
+		w.expect(good, "last")
+	})
+	t.Run("that is no longer listed", func(t *testing.T) {
+		w, good := newWorld(t), build("good", writerIn("a"))
+		w.run(good)
+		for i := range 101 {
+			w.delete(w.run(build("bad", writerIn([]string{"a", "b"}[min(i, 1)]))).name)
+		}
+		good.resume = "run1"
+		w.expect(good, "first last", "first: one of over 100 other runs")
+	})
+}
+
+func TestARunOfOtherTasksUndoesASuccess(t *testing.T) {
+	first := request{graph: tasks(`{name: first, `+writer+`}`, failing), failing: "last"}
+	const why = `first: task "other" of run2, a run of other tasks, has since had the same path of claim "data" writable`
 	w := newWorld(t)
-	w.expect(request{graph: build("good"), failing: "last"}, "first last")
-	w.expect(request{graph: build("good"), resume: "run1", failing: "last"}, "last")
-	w.expect(request{graph: build("bad"), failing: "first"}, "first")
-	w.must(w.tekton.TektonV1beta1().CustomRuns(namespace).Delete(t.Context(), "run3", metav1.DeleteOptions{}))
-	w.expect(request{graph: build("good"), resume: "run2"}, "first last", "first: run run3 has since run it")
+	w.run(first)
+	w.run(request{graph: tasks(`{name: other, ` + writer + `}`)})
+	first.resume = "run1"
+	w.expect(first, "first last", why)
 }
 
 func TestAnIterationThatDroppedAGatheredResultRunsAgain(t *testing.T) {

@@ -31,6 +31,7 @@ func reference[T any](s *survey, kind, name string, resolver tektonv1.ResolverRe
 	case resolver.Resolver == "cluster" && s.isOwnNamespace(params["namespace"]) && strings.EqualFold(cmp.Or(params["kind"], kind), kind):
 		follow(s, kind, params["name"], in, into)
 	case pinnable && pin.form.MatchString(params[pin.param]):
+		s.Fetched = true
 		s.unseen("", in)
 	default:
 		s.unseen(fmt.Sprintf("%s that the %.63s resolver fetches", partDefinition, resolver.Resolver), in)

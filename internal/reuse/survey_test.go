@@ -72,7 +72,6 @@ func TestWhatCannotBeVouchedFor(t *testing.T) {
 	image := func(fields string) string { return `taskSpec: {steps: [{` + fields + `}]}` }
 	for _, c := range []struct{ name, body, unknown string }{
 		{"a branch", git("main"), "the definition that the git resolver fetches"},
-		{"a commit", git(strings.Repeat("a", 40)), ""},
 		{"no tag", image(`image: "registry.example:5000/tool", script: work`), "the digest of image registry.example:5000/tool"},
 		{"latest", image(`image: "tool:latest", script: work`), "the digest of image tool:latest"},
 		{"unless it is never pulled again", image(`image: "tool:latest", imagePullPolicy: IfNotPresent, script: work`), ""},

@@ -107,6 +107,8 @@ func (w *world) apply(manifests ...string) {
 // request starts a Graph whose workspace w is a claim.
 type request struct {
 	graph string
+	// named is the Graph's name, and "main" by default.
+	named string
 	// claim is "data" by default.
 	claim          string
 	resume, ignore string
@@ -117,6 +119,8 @@ type request struct {
 	parent []parentTask
 	// meanwhile is called while the child at a path runs.
 	meanwhile map[string]func()
+	// fetched is the Task that a resolver gives.
+	fetched string
 	// whileQueued is called before it gets its turn in its concurrency group.
 	whileQueued func()
 }
@@ -145,9 +149,10 @@ func (w *world) run(r request) result {
 	run.Spec = v1beta1.CustomRunSpec{
 		Retries:    r.retries,
 		Workspaces: []v1beta1.WorkspaceBinding{v1beta1.WorkspaceBinding(r.binding(""))},
-		CustomRef:  &v1beta1.TaskRef{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: compile.KindGraph, Name: "main"},
+		CustomRef:  &v1beta1.TaskRef{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: compile.KindGraph, Name: cmp.Or(r.named, "main")},
 	}
-	w.apply(`{apiVersion: weft.dev/v1alpha1, kind: Graph, metadata: {name: main}, spec: ` + string(compiletest.JSON(w, "workspaces: [{name: w}]\n"+r.graph)) + `}`)
+	w.apply(`{apiVersion: weft.dev/v1alpha1, kind: Graph, metadata: {name: ` + run.Spec.CustomRef.Name + `}, spec: ` +
+		string(compiletest.JSON(w, "workspaces: [{name: w}]\n"+r.graph)) + `}`)
 	parent := w.startParent(r, run)
 	w.runParentTasks(r, parent, false)
 	run.Status.InitializeConditions()
@@ -163,6 +168,20 @@ func (w *world) run(r request) result {
 	w.runParentTasks(r, parent, true)
 	w.now = w.now.Add(time.Minute)
 	return played
+}
+
+// delete removes a run, and its journal as the garbage collector would.
+func (w *world) delete(run string) {
+	w.Helper()
+	w.must(w.tekton.TektonV1beta1().CustomRuns(namespace).Delete(w.Context(), run, metav1.DeleteOptions{}))
+	journals := w.weft.WeftV1alpha1().Journals(namespace)
+	list, err := journals.List(w.Context(), metav1.ListOptions{})
+	w.must(err)
+	for _, segment := range list.Items {
+		if segment.OwnerReferences[0].Name == run {
+			w.must(journals.Delete(w.Context(), segment.Name, metav1.DeleteOptions{}))
+		}
+	}
 }
 
 func (r request) binding(subPath string) tektonv1.WorkspaceBinding {
@@ -258,7 +277,7 @@ func (w *world) play(r request, run *v1beta1.CustomRun) result {
 	var running []engine.Launch
 	for !live.Done() {
 		out := live.Step(w.now, events...)
-		records, running, events = append(records, out.Records...), append(running, out.Launches...), w.settle(memory, out, live.Done())
+		records, running, events = append(records, out.Records...), append(running, out.Launches...), w.settle(memory, out, live)
 		events = append(events, r.grants(live)...)
 		switch {
 		case len(events) > 0 || live.Done():
@@ -294,9 +313,9 @@ func (r request) grants(live *engine.Run) (events []engine.Event) {
 }
 
 // settle tells the cache of a step, a little at a time, and answers its questions.
-func (w *world) settle(memory *reuse.Memory, out engine.Output, ended bool) (answers []engine.Event) {
+func (w *world) settle(memory *reuse.Memory, out engine.Output, live *engine.Run) (answers []engine.Event) {
 	var backlog reuse.Backlog
-	for backlog.Add(out, ended); !backlog.Empty(); {
+	for backlog.Add(out, live); !backlog.Empty(); {
 		w.must(backlog.Send(w.Context(), memory, 2, w.now))
 	}
 	entries, err := w.weft.WeftV1alpha1().CacheEntries(namespace).List(w.Context(), metav1.ListOptions{})
@@ -321,6 +340,11 @@ func (w *world) settle(memory *reuse.Memory, out engine.Output, ended bool) (ans
 func (w *world) finish(r request, launch engine.Launch, played *result) engine.Event {
 	child, err := launch.Child.Build(launch.Attempt)
 	w.must(err)
+	if taskRun, isTaskRun := child.(*tektonv1.TaskRun); isTaskRun && r.fetched != "" {
+		w.must(json.Unmarshal(compiletest.JSON(w, r.fetched), &taskRun.Status.TaskSpec))
+		_, err = w.tekton.TektonV1().TaskRuns(namespace).Create(w.Context(), taskRun, metav1.CreateOptions{})
+		w.must(err)
+	}
 	w.now = w.now.Add(2 * time.Second)
 	if meanwhile := r.meanwhile[launch.Path]; meanwhile != nil {
 		meanwhile()

@@ -35,7 +35,7 @@ func (p *pass) updateCache() {
 func (p *pass) awaitsCache() bool {
 	const patience = 2 * time.Minute
 	s := p.state
-	if !s.engine.Done() || s.backlog.Empty() || controls.Of(p.run).Aborted() {
+	if s.backlog.Empty() || controls.Of(p.run).Aborted() {
 		return false
 	}
 	if s.caching.note == "" || s.cacheAwaited.IsZero() {

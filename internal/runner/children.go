@@ -50,10 +50,6 @@ func (p *pass) directChildren(out engine.Output) {
 
 func (p *pass) syncChildren() {
 	s := p.state
-	if s.engine.Done() {
-		s.children.Close(p.ctx)
-		return
-	}
 	p.wakeAt(s.children.Sync(p.ctx, createPermits{p}))
 	if !s.children.HasEvents() {
 		s.completionSeen = time.Time{}

@@ -194,11 +194,11 @@ func (p *pass) work() error {
 		return err
 	}
 	p.askQuestions()
-	// The sweeper frees a finished run's slots, once the next holder can see its final status.
-	if !p.state.engine.Done() {
-		p.syncLocks()
+	if p.state.engine.Done() {
+		return p.finish()
 	}
-	// Otherwise the next child would wait for the last one's entry.
+	p.syncLocks()
+	// A child that mounts a claim waits for the cache to be told. Any other goes first, so that it does not wait for the last one's entry.
 	cacheFirst := p.state.backlog.HoldsChildren()
 	if cacheFirst {
 		p.updateCache()
@@ -208,10 +208,24 @@ func (p *pass) work() error {
 	if !cacheFirst {
 		p.updateCache()
 	}
-	if p.awaitsCache() {
-		return p.reportWait()
-	}
 	return p.report(true)
+}
+
+// finish writes the final status once the cache has been told all, and the children are pruned. A long loop takes several passes.
+// It leaves the run's slots to the sweeper, which frees them once the next holder can see that status.
+func (p *pass) finish() error {
+	p.updateCache()
+	pruning := p.state.children.Close(p.ctx)
+	p.tendRemote()
+	switch {
+	case pruning && !controls.Of(p.run).Aborted():
+		p.wakeAt(p.now)
+		return nil
+	case p.awaitsCache():
+		return p.reportWait()
+	default:
+		return p.report(true)
+	}
 }
 
 func (p *pass) step() {
@@ -237,7 +251,7 @@ func (p *pass) step() {
 		p.deadline = out.Wake
 	}
 	s.records = append(s.records, out.Records...)
-	s.backlog.Add(out, s.engine.Done())
+	s.backlog.Add(out, s.engine)
 	s.untold.add(out)
 	if slices.ContainsFunc(out.Records, isDecision) {
 		p.decided++

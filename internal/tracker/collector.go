@@ -170,25 +170,27 @@ func (c *collector) next() time.Time {
 	return c.tasks.next()
 }
 
-// sync makes the calls that are due. It stops at a failure, which the next calls would likely share.
-func (c *collector) sync(ctx context.Context, calls int) {
-	for ; calls > 0; calls-- {
+// sync makes the calls that are due, and reports whether more are. It stops at a failure, which the next calls would likely share.
+func (c *collector) sync(ctx context.Context) (more bool) {
+	// Pruning a child takes a Delete and a finalizer patch, and must keep up with the Creates of a fast loop.
+	for range 2 * CallsPerSync {
 		due := c.tasks.dueBy(c.Clock.Now())
 		if due == nil {
-			return
+			return false
 		}
 		current := due.value
 		if err := c.call(ctx, current); err != nil {
 			current.backoff = current.backoff.Failed(c.Clock.Now())
 			c.failure = waitingTo(ctx, "clean up "+current.child.Kind+" "+current.child.Name, err)
 			due.moveTo(&c.tasks, current.backoff.Until)
-			return
+			return false
 		}
 		c.failure = ""
 		if due.moveTo(nil, time.Time{}); current.action == deleteChild {
 			c.enqueue(&task{action: removeFinalizer, child: current.child})
 		}
 	}
+	return true
 }
 
 func (c *collector) call(ctx context.Context, due *task) (err error) {

@@ -3,7 +3,6 @@ package tracker
 import (
 	"context"
 	"fmt"
-	"math"
 	"time"
 
 	"go.uber.org/zap"
@@ -30,14 +29,14 @@ func (t *Tracker) Sync(ctx context.Context, permits Permits) (wake time.Time) {
 	nextCreate := t.createChildren(ctx, permits)
 	t.stopPods(ctx)
 	t.checkPending(ctx)
-	t.collector.sync(ctx, CallsPerSync)
+	t.collector.sync(ctx)
 	return earliest(nextCreate, t.Wake())
 }
 
-// Close is the last Sync of a run that has ended. It prunes what no later one could.
-func (t *Tracker) Close(ctx context.Context) {
+// Close is Sync for a run that has ended. It reports whether there is more to prune, which nothing would once the final status is written.
+func (t *Tracker) Close(ctx context.Context) (more bool) {
 	t.collector.stored()
-	t.collector.sync(ctx, math.MaxInt)
+	return t.collector.sync(ctx)
 }
 
 func (t *Tracker) makeCalls(ctx context.Context) {

@@ -136,14 +136,15 @@ func onlyTheControllerWritesRecords(n *tenant) {
 	for _, role := range []string{"edit", "admin"} {
 		member := n.member(role)
 		for what, err := range map[string]error{
-			"creates a Journal":    member.try("{apiVersion: weft.dev/v1alpha1, kind: Journal, metadata: {name: next}}"),
-			"edits a Journal":      member.patch(weftResource("journals"), segment, `{"spec": {"checksum": ""}}`),
-			"deletes a Journal":    member.delete(weftResource("journals"), segment),
-			"creates a CacheEntry": member.try("{apiVersion: weft.dev/v1alpha1, kind: CacheEntry, metadata: {name: planted}}"),
-			"edits a CacheEntry":   member.patch(weftResource("cacheentries"), entry, `{"spec": {"results": "{}"}}`),
-			"takes a slot":         member.patch(weftResource("semaphores"), "production", `{"status": `+holder+`}`, "status"),
-			"ends a run":           member.patch(customRuns, runName, string(failure), "status"),
-			"ends a child":         member.patch(taskRuns, n.children()[0].Name, string(failure), "status"),
+			"creates a Journal":      member.try("{apiVersion: weft.dev/v1alpha1, kind: Journal, metadata: {name: next}}"),
+			"edits a Journal":        member.patch(weftResource("journals"), segment, `{"spec": {"checksum": ""}}`),
+			"deletes a Journal":      member.delete(weftResource("journals"), segment),
+			"creates a CacheEntry":   member.try("{apiVersion: weft.dev/v1alpha1, kind: CacheEntry, metadata: {name: planted}}"),
+			"creates a ClaimHistory": member.try("{apiVersion: weft.dev/v1alpha1, kind: ClaimHistory, metadata: {name: data}, spec: {}}"),
+			"edits a CacheEntry":     member.patch(weftResource("cacheentries"), entry, `{"spec": {"results": "{}"}}`),
+			"takes a slot":           member.patch(weftResource("semaphores"), "production", `{"status": `+holder+`}`, "status"),
+			"ends a run":             member.patch(customRuns, runName, string(failure), "status"),
+			"ends a child":           member.patch(taskRuns, n.children()[0].Name, string(failure), "status"),
 			"grants the right": member.try(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: forger},
 				rules: [{apiGroups: [weft.dev], resources: [journals], verbs: [create]}]}`),
 		} {

@@ -195,6 +195,10 @@ func (c weftClient) CacheEntries(string) v1alpha1clients.CacheEntryInterface {
 	return client[*v1alpha1.CacheEntry, v1alpha1.CacheEntryList]{c.replica, c.world.cacheEntries}
 }
 
+func (c weftClient) ClaimHistories(string) v1alpha1clients.ClaimHistoryInterface {
+	return client[*v1alpha1.ClaimHistory, v1alpha1.ClaimHistoryList]{c.replica, c.world.claimHistories}
+}
+
 func (c kubeClient) CoreV1() coreclients.CoreV1Interface { return coreClient{replica: c.replica} }
 
 func (c coreClient) Pods(string) coreclients.PodInterface {

@@ -37,7 +37,7 @@ func copyOf[T object](original T) T { return original.DeepCopyObject().(T) }
 
 // server models an API server: versions, UIDs, preconditions, status subresources, finalizers and garbage collection.
 type server struct {
-	customRuns, taskRuns, pipelineRuns, journals, semaphores, approvals, cacheEntries, claims, pods *table
+	customRuns, taskRuns, pipelineRuns, journals, semaphores, approvals, cacheEntries, claims, claimHistories, pods *table
 	// works are in other namespaces, so neither a deletion of this one nor the garbage collector reaches them.
 	works *table
 
@@ -59,7 +59,7 @@ func newServer(w *world) server {
 	}
 	s.customRuns, s.taskRuns, s.pipelineRuns = add("customruns"), add("taskruns"), add("pipelineruns")
 	s.journals, s.semaphores, s.approvals = add("journals"), add("semaphores"), add("approvals")
-	s.cacheEntries, s.claims = add("cacheentries"), add("persistentvolumeclaims")
+	s.cacheEntries, s.claims, s.claimHistories = add("cacheentries"), add("persistentvolumeclaims"), add("claimhistories")
 	s.works, s.pods = add("manifestworks"), add("pods")
 	return s
 }

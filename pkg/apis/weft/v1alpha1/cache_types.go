@@ -41,6 +41,8 @@ type CacheEntrySpec struct {
 	Mounts []CacheMount `json:"mounts,omitempty"`
 	// Node names the same node in any run. It is set with Mounts.
 	Node string `json:"node,omitempty"`
+	// Definition names the Graph that the run referred to, if any. It is set with Mounts.
+	Definition string `json:"definition,omitempty"`
 	// Unusable, if set, says why the entry gives no hit, as when another task has written to its folders.
 	Unusable string `json:"unusable,omitempty"`
 }

@@ -24,6 +24,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Approval{}, &ApprovalList{},
 		&Semaphore{}, &SemaphoreList{},
 		&CacheEntry{}, &CacheEntryList{},
+		&ClaimHistory{}, &ClaimHistoryList{},
 		&KFPPipeline{}, &KFPPipelineList{},
 		&RunConfiguration{}, &RunConfigurationList{},
 	)

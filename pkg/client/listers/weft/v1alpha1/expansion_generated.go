@@ -18,6 +18,14 @@ type CacheEntryListerExpansion interface{}
 // CacheEntryNamespaceLister.
 type CacheEntryNamespaceListerExpansion interface{}
 
+// ClaimHistoryListerExpansion allows custom methods to be added to
+// ClaimHistoryLister.
+type ClaimHistoryListerExpansion interface{}
+
+// ClaimHistoryNamespaceListerExpansion allows custom methods to be added to
+// ClaimHistoryNamespaceLister.
+type ClaimHistoryNamespaceListerExpansion interface{}
+
 // GraphListerExpansion allows custom methods to be added to
 // GraphLister.
 type GraphListerExpansion interface{}

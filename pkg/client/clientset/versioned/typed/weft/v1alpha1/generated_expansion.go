@@ -6,6 +6,8 @@ type ApprovalExpansion interface{}
 
 type CacheEntryExpansion interface{}
 
+type ClaimHistoryExpansion interface{}
+
 type GraphExpansion interface{}
 
 type JournalExpansion interface{}

@@ -14,6 +14,7 @@ type WeftV1alpha1Interface interface {
 	RESTClient() rest.Interface
 	ApprovalsGetter
 	CacheEntriesGetter
+	ClaimHistoriesGetter
 	GraphsGetter
 	JournalsGetter
 	KFPPipelinesGetter
@@ -32,6 +33,10 @@ func (c *WeftV1alpha1Client) Approvals(namespace string) ApprovalInterface {
 
 func (c *WeftV1alpha1Client) CacheEntries(namespace string) CacheEntryInterface {
 	return newCacheEntries(c, namespace)
+}
+
+func (c *WeftV1alpha1Client) ClaimHistories(namespace string) ClaimHistoryInterface {
+	return newClaimHistories(c, namespace)
 }
 
 func (c *WeftV1alpha1Client) Graphs(namespace string) GraphInterface {

@@ -20,6 +20,10 @@ func (c *FakeWeftV1alpha1) CacheEntries(namespace string) v1alpha1.CacheEntryInt
 	return newFakeCacheEntries(c, namespace)
 }
 
+func (c *FakeWeftV1alpha1) ClaimHistories(namespace string) v1alpha1.ClaimHistoryInterface {
+	return newFakeClaimHistories(c, namespace)
+}
+
 func (c *FakeWeftV1alpha1) Graphs(namespace string) v1alpha1.GraphInterface {
 	return newFakeGraphs(c, namespace)
 }
