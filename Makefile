@@ -60,7 +60,7 @@ soak: ## Simulate faults for SEEDS=100000 seeds, from FIRST=0
 .PHONY: test-storage
 test-storage: ## Move artifacts through a real S3 server and a faulty stand-in, on loopback
 	@hack/tools.sh weed
-	WEFT_BIN=$(BIN) go test -count=1 $(TEST_FLAGS) ./internal/transfer/...
+	WEFT_BIN=$(BIN) go test -count=1 $(TEST_FLAGS) ./internal/agent/transfer/...
 
 .PHONY: test-apiserver
 test-apiserver: ## Run the controller against a bare API server, with faults and races

@@ -9,7 +9,7 @@ cd "$root"
 
 unset WEFT_RECORD_JOURNALS WEFT_UPGRADE_TO
 if [[ ${1:-} == --record ]]; then
-  export WEFT_RECORD_JOURNALS=$root/internal/runner/testdata/format-1
+  export WEFT_RECORD_JOURNALS=$root/internal/run/runner/testdata/format-1
   shift
 fi
 (($# == 1)) || die "name the commit to start from, as in 'make upgrade-test FROM=HEAD~10'"

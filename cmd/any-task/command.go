@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"weft.dev/weft/internal/sequencer"
+	"weft.dev/weft/internal/kind/kfptekton/sequencer"
 )
 
 type options struct {

@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"weft.dev/weft/internal/sequencer"
+	"weft.dev/weft/internal/kind/kfptekton/sequencer"
 )
 
 // finished is a pipeline whose tasks have ended. Its first read gives firstError.

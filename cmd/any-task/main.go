@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"weft.dev/weft/internal/sequencer"
-	"weft.dev/weft/internal/sequencer/siblings"
+	"weft.dev/weft/internal/kind/kfptekton/sequencer"
+	"weft.dev/weft/internal/kind/kfptekton/sequencer/siblings"
 )
 
 func main() {

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"weft.dev/weft/internal/launcher"
+	"weft.dev/weft/internal/agent/launcher"
 )
 
 func main() { os.Exit(launcher.Main(os.Args[1:])) }

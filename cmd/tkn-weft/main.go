@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"weft.dev/weft/internal/cli"
-	"weft.dev/weft/internal/cli/managedjob"
+	"weft.dev/weft/internal/kind/managedjob/kubectl"
 )
 
 func main() {

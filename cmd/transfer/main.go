@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"weft.dev/weft/internal/transfer"
+	"weft.dev/weft/internal/agent/transfer"
 )
 
 func main() { os.Exit(transfer.Main(os.Args[1:])) }

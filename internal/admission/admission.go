@@ -20,7 +20,7 @@ import (
 	"knative.dev/pkg/webhook/resourcesemantics/defaulting"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/compile/graph"
+	"weft.dev/weft/internal/kind/graph"
 	"weft.dev/weft/internal/trigger"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"weft.dev/weft/internal/cli/plain"
+	"weft.dev/weft/internal/core/plain"
 )
 
 // completionPatience keeps a cluster that does not answer from freezing the shell.

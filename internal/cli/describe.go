@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"weft.dev/weft/internal/cli/plain"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plain"
+	"weft.dev/weft/internal/core/plan"
 )
 
 func (a *app) describe() *cobra.Command {

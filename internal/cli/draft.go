@@ -14,7 +14,7 @@ import (
 
 	"weft.dev/weft/internal/cli/offline"
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/kinds"
+	"weft.dev/weft/internal/kind/all"
 )
 
 // runSettings are the flags of start that go into the run.

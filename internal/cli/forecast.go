@@ -19,15 +19,15 @@ import (
 	"knative.dev/pkg/logging"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/compile/kfp/executor"
 	"weft.dev/weft/internal/config"
-	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/journal"
-	"weft.dev/weft/internal/kinds"
-	"weft.dev/weft/internal/plan"
-	"weft.dev/weft/internal/resolve"
-	"weft.dev/weft/internal/reuse"
-	"weft.dev/weft/internal/runner"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/all"
+	"weft.dev/weft/internal/kind/kfp/executor"
+	"weft.dev/weft/internal/run/journal"
+	"weft.dev/weft/internal/run/resolve"
+	"weft.dev/weft/internal/run/reuse"
+	"weft.dev/weft/internal/run/runner"
 )
 
 // What a resume would do with a node. They are printed by -o json.

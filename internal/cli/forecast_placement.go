@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 
-	"weft.dev/weft/internal/compat"
-	"weft.dev/weft/internal/remote"
+	"weft.dev/weft/internal/kube/compat"
+	"weft.dev/weft/internal/run/remote"
 )
 
 // decided answers a question for a Placement, as the controller would now.

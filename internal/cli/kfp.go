@@ -10,12 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/compile/kfp"
-	"weft.dev/weft/internal/compile/kfp/executor"
-	"weft.dev/weft/internal/kfp/ir"
-	"weft.dev/weft/internal/kfp/protocol"
+	"weft.dev/weft/internal/kind/kfp"
+	"weft.dev/weft/internal/kind/kfp/executor"
+	"weft.dev/weft/internal/kind/kfp/ir"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 

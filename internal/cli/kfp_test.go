@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"weft.dev/weft/internal/cli/offline"
-	"weft.dev/weft/internal/compile/kfp"
+	"weft.dev/weft/internal/kind/kfp"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"weft.dev/weft/internal/lock"
+	"weft.dev/weft/internal/run/lock"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 

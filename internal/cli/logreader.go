@@ -15,8 +15,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/journal"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/pkg/apis/weft"
 )
 

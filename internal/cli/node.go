@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"weft.dev/weft/internal/compile/strict"
-	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/kfp/ir"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/kfp/ir"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
-	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
 )
 
 func TestIterationsThatHaveNotBegun(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/journal"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/journal"
 )
 
 // mostOpened bounds the PipelineRuns that a description reads, unless the user asks for all. It is over treeRows.

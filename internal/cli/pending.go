@@ -10,8 +10,8 @@ import (
 	"knative.dev/pkg/apis"
 
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/status"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/run/status"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 

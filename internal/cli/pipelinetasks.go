@@ -13,8 +13,8 @@ import (
 	"knative.dev/pkg/apis"
 
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 

@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"weft.dev/weft/internal/cli/plain"
+	"weft.dev/weft/internal/core/plain"
 )
 
 // logPlace is where in a run a log belongs.

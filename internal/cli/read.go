@@ -12,11 +12,11 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/controls"
-	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/journal"
-	"weft.dev/weft/internal/kinds"
-	"weft.dev/weft/internal/status"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/kind/all"
+	"weft.dev/weft/internal/run/controls"
+	"weft.dev/weft/internal/run/journal"
+	"weft.dev/weft/internal/run/status"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"weft.dev/weft/internal/cli/report"
-	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/core/engine"
 )
 
 func (a *app) report() *cobra.Command {

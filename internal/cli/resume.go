@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"weft.dev/weft/internal/compile/children"
-	pipelinetask "weft.dev/weft/internal/compile/pipeline"
 	"weft.dev/weft/internal/compile/strict"
+	pipelinetask "weft.dev/weft/internal/kind/pipeline"
 	"weft.dev/weft/pkg/apis/weft"
 )
 

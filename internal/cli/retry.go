@@ -12,7 +12,7 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/pkg/apis/weft"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"weft.dev/weft/internal/cli/convert"
 	"weft.dev/weft/internal/cli/offline"
-	"weft.dev/weft/internal/cli/plain"
+	"weft.dev/weft/internal/core/plain"
 )
 
 // app is what the commands share.

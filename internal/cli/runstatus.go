@@ -11,7 +11,7 @@ import (
 	"knative.dev/pkg/apis"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
 )
 
 func kindOf(run *v1beta1.CustomRun) string { return compile.TypeOf(&run.Spec).Kind }

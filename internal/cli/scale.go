@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
-	"weft.dev/weft/internal/controls"
+	"weft.dev/weft/internal/run/controls"
 	"weft.dev/weft/pkg/apis/weft"
 )
 

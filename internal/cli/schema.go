@@ -5,9 +5,9 @@ import (
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
-	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/plan"
-	"weft.dev/weft/internal/status"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/status"
 )
 
 // These are what -o json and -o yaml print. Scripts depend on them: add fields, and never rename or remove one.

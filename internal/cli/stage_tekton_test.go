@@ -18,7 +18,7 @@ import (
 	"knative.dev/pkg/kmeta"
 
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // playPipeline stands in for Tekton. It runs the tasks one by one until one fails, and skips any that has a when.

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/term"
 
-	"weft.dev/weft/internal/cli/plain"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plain"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // cell is a text, in the colour of a state if it has one.

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/kinds"
+	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/pkg/apis/weft"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"weft.dev/weft/internal/cli/plain"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plain"
+	"weft.dev/weft/internal/core/plan"
 )
 
 const (

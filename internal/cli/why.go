@@ -12,8 +12,8 @@ import (
 	"knative.dev/pkg/apis"
 
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
 )
 
 func (a *app) why() *cobra.Command {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
 )
 
 func done(c engine.Counts) int { return c.Succeeded + c.Failed + c.Skipped + c.Cancelled }

@@ -3,7 +3,7 @@ package compile
 import (
 	"strings"
 
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // The kinds of plan.Question that a Digest answers.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
 
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // KindImage is the kind of plan.Question that a Definition answers with an ImageConfig as its spec.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // Problem is one fault in a definition.

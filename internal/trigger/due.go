@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"weft.dev/weft/internal/contenthash"
+	"weft.dev/weft/internal/core/contenthash"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
+	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile/strict"
-	"weft.dev/weft/internal/kfp/protocol"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	knative "knative.dev/pkg/reconciler"
 
-	"weft.dev/weft/internal/status"
+	"weft.dev/weft/internal/run/status"
 	"weft.dev/weft/pkg/apis/weft"
 )
 

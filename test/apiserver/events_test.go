@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"weft.dev/weft/internal/status"
+	"weft.dev/weft/internal/run/status"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	weftclient "weft.dev/weft/pkg/client/clientset/versioned"
 )

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"weft.dev/weft/internal/status"
+	"weft.dev/weft/internal/run/status"
 	"weft.dev/weft/pkg/apis/weft"
 )
 

@@ -20,10 +20,10 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/compile/kfp/executor"
-	"weft.dev/weft/internal/journal"
-	"weft.dev/weft/internal/plan"
-	"weft.dev/weft/internal/resolve"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/kfp/executor"
+	"weft.dev/weft/internal/run/journal"
+	"weft.dev/weft/internal/run/resolve"
 	"weft.dev/weft/pkg/apis/weft"
 )
 

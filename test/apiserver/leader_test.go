@@ -11,7 +11,7 @@ import (
 	"knative.dev/pkg/leaderelection"
 	"knative.dev/pkg/reconciler"
 
-	"weft.dev/weft/internal/journal"
+	"weft.dev/weft/internal/run/journal"
 )
 
 func TestCrashAtEveryWrite(t *testing.T) {

@@ -22,7 +22,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	workv1 "open-cluster-management.io/api/work/v1"
 
-	"weft.dev/weft/internal/remote/remotetest"
+	"weft.dev/weft/internal/run/remote/remotetest"
 )
 
 // agentVariable names the path of OCM's program work.

@@ -12,8 +12,8 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"weft.dev/weft/internal/config"
-	"weft.dev/weft/internal/remote"
-	"weft.dev/weft/internal/remote/remotetest"
+	"weft.dev/weft/internal/run/remote"
+	"weft.dev/weft/internal/run/remote/remotetest"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/test/harness"
 )

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
-	"weft.dev/weft/internal/remote/remotetest"
+	"weft.dev/weft/internal/run/remote/remotetest"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/test/harness"
 )

@@ -9,10 +9,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"weft.dev/weft/internal/compat"
 	"weft.dev/weft/internal/config"
-	"weft.dev/weft/internal/plan"
-	"weft.dev/weft/internal/status"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kube/compat"
+	"weft.dev/weft/internal/run/status"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	"weft.dev/weft/test/harness"

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	workv1 "open-cluster-management.io/api/work/v1"
 
-	"weft.dev/weft/internal/plan"
-	"weft.dev/weft/internal/remote/remotetest"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/remote/remotetest"
 	"weft.dev/weft/pkg/apis/weft"
 )
 

@@ -10,12 +10,12 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// recording is the fixture that internal/runner's tests read.
+// recording is the fixture that internal/run/runner's tests read.
 type recording struct {
 	WrittenBy string                  `json:"writtenBy"`
 	Want      runEnding               `json:"want"`

@@ -12,7 +12,7 @@ var engineLine = regexp.MustCompile(`(?m)^BenchmarkEngine/(\S+)\s.*\s([\d.]+) ev
 // BenchmarkEngineAlone adds the figures of the engine's own benchmark, on one core.
 func BenchmarkEngineAlone(b *testing.B) {
 	readReport(b)
-	output, err := exec.CommandContext(b.Context(), "go", "test", "-run", "^$", "-bench", "^BenchmarkEngine$", "-cpu", "1", "../../internal/engine").CombinedOutput()
+	output, err := exec.CommandContext(b.Context(), "go", "test", "-run", "^$", "-bench", "^BenchmarkEngine$", "-cpu", "1", "../../internal/core/engine").CombinedOutput()
 	lines := engineLine.FindAllStringSubmatch(string(output), -1)
 	if err != nil || len(lines) == 0 {
 		b.Fatalf("the engine's benchmark gave no figures: %v\n%s", err, output)

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // audit checks one run against the promises of docs/reliability.md.

@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 
-	"weft.dev/weft/internal/journal"
+	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )

@@ -8,7 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/core/engine"
 )
 
 // holdAnnotation keeps kwok from ending a pod at once, which would leave no running child for a fault to meet.

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
 	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
 )
 

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"weft.dev/weft/internal/kfp/ir"
+	"weft.dev/weft/internal/kind/kfp/ir"
 	"weft.dev/weft/test/harness"
 )
 

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
 
-	plugin "weft.dev/weft/internal/cli/managedjob"
+	plugin "weft.dev/weft/internal/kind/managedjob/kubectl"
 	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 	"weft.dev/weft/test/harness"
 )

@@ -12,7 +12,7 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/compile/graph"
+	"weft.dev/weft/internal/kind/graph"
 	"weft.dev/weft/test/harness"
 )
 

@@ -12,10 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/compile/graph"
-	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/journal"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/graph"
+	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/test/harness"
 )

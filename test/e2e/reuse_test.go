@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	"weft.dev/weft/test/harness"
 )

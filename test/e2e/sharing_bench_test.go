@@ -9,8 +9,8 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/journal"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	"weft.dev/weft/test/harness"
 )

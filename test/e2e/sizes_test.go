@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"weft.dev/weft/internal/sizelimit"
+	"weft.dev/weft/internal/run/sizelimit"
 	"weft.dev/weft/test/harness"
 )
 

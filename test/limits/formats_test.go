@@ -14,11 +14,11 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/controls"
-	"weft.dev/weft/internal/journal"
-	"weft.dev/weft/internal/kfp/protocol"
-	"weft.dev/weft/internal/remote"
+	"weft.dev/weft/internal/run/controls"
+	"weft.dev/weft/internal/run/journal"
+	"weft.dev/weft/internal/run/remote"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/compiletest"
-	"weft.dev/weft/internal/compile/graph"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/graph"
 )
 
 type world = compiletest.World

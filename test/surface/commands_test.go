@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"weft.dev/weft/internal/cli"
-	"weft.dev/weft/internal/cli/managedjob"
+	"weft.dev/weft/internal/kind/managedjob/kubectl"
 )
 
 // The lines of cobra's help.

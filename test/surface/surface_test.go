@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"weft.dev/weft/internal/kinds"
+	"weft.dev/weft/internal/kind/all"
 )
 
 const (

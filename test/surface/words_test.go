@@ -75,7 +75,7 @@ func (n names) addReasons(p *sourcePackage, name ast.Expr, within ast.Node) {
 // addResults takes the constant keys that a function writes into a map of values, if that map is of results.
 func (n names) addResults(p *sourcePackage, function *ast.FuncDecl) {
 	add := func(holder, key ast.Expr) {
-		if name := p.text(key); name != "" && spell(p.TypeOf(holder)) == "map[string]internal/plan.Value" {
+		if name := p.text(key); name != "" && spell(p.TypeOf(holder)) == "map[string]internal/core/plan.Value" {
 			n.add("result %s %s", p.Name(), name)
 		}
 	}

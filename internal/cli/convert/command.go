@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"weft.dev/weft/internal/cli/offline"
-	"weft.dev/weft/internal/cli/plain"
+	"weft.dev/weft/internal/core/plain"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/kinds"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/all"
 )
 
 // lockID is a Semaphore or a concurrency group.

@@ -15,10 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/compile/graph"
 	"weft.dev/weft/internal/compile/strict"
-	"weft.dev/weft/internal/kinds"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/all"
+	"weft.dev/weft/internal/kind/graph"
 	jobsmanager "weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"

@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"weft.dev/weft/internal/compile/kfp"
 	"weft.dev/weft/internal/compile/strict"
-	"weft.dev/weft/internal/kfp/ir"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/kfp"
+	"weft.dev/weft/internal/kind/kfp/ir"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 

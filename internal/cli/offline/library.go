@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/kinds"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/all"
 )
 
 // library answers a plan's questions from files, as a cluster would from its objects.

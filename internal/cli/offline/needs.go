@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // Needs is what a run refers to, itself or through its definitions.

@@ -11,8 +11,8 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/strict"
-	"weft.dev/weft/internal/kinds"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/all"
 )
 
 // ParseParam reads the value of a -p: tkn's forms of an array and an object, or JSON for values that hold commas.

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 
-	"weft.dev/weft/internal/plan"
-	"weft.dev/weft/internal/preview"
+	"weft.dev/weft/internal/cli/preview"
+	"weft.dev/weft/internal/core/plan"
 )
 
 type planOptions struct {

@@ -21,7 +21,7 @@ import (
 	kyaml "sigs.k8s.io/yaml"
 
 	"weft.dev/weft/internal/compile/strict"
-	"weft.dev/weft/internal/kinds"
+	"weft.dev/weft/internal/kind/all"
 )
 
 // maxDocumentBytes is the most that an API server takes in one request.

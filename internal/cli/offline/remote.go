@@ -7,7 +7,7 @@ import (
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
-	"weft.dev/weft/internal/compile/pipeline"
+	"weft.dev/weft/internal/kind/pipeline"
 	"weft.dev/weft/pkg/apis/weft"
 )
 

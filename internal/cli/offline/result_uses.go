@@ -11,10 +11,10 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/compile/graph"
-	"weft.dev/weft/internal/expr"
-	"weft.dev/weft/internal/kinds"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/expr"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/all"
+	"weft.dev/weft/internal/kind/graph"
 )
 
 // customTask is a task of a pipeline that Weft runs. Its results reach Tekton as text, with no type.

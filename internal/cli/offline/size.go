@@ -4,8 +4,8 @@ import (
 	"errors"
 	"slices"
 
-	"weft.dev/weft/internal/kinds"
-	"weft.dev/weft/internal/preview"
+	"weft.dev/weft/internal/cli/preview"
+	"weft.dev/weft/internal/kind/all"
 )
 
 var errNoNodes = errors.New("--max-nodes is 0; give the cluster's setting, which is 1 or more")

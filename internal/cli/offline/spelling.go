@@ -4,7 +4,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"weft.dev/weft/internal/compile/strict"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // misreadIn compares a document's nodes, which may be nil, with the value that it was read as.

@@ -13,8 +13,8 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/config"
-	"weft.dev/weft/internal/kinds"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 

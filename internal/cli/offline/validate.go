@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"weft.dev/weft/internal/cli/plain"
+	"weft.dev/weft/internal/core/plain"
 )
 
 // verdict is what validate prints as JSON.

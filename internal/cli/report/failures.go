@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
 )
 
 const (

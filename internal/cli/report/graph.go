@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"weft.dev/weft/internal/cli/plain"
+	"weft.dev/weft/internal/core/plain"
 )
 
 // What a page draws before it folds.

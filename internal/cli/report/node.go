@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/core/engine"
 )
 
 // node is a view with its place in time.

@@ -8,7 +8,7 @@ import (
 	"io"
 	"time"
 
-	"weft.dev/weft/internal/engine"
+	"weft.dev/weft/internal/core/engine"
 )
 
 // Run is all that a report shows.

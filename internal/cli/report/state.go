@@ -1,8 +1,8 @@
 package report
 
 import (
-	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // state has a sign and a word beside its colour.

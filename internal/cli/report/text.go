@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"weft.dev/weft/internal/cli/plain"
+	"weft.dev/weft/internal/core/plain"
 )
 
 // text makes one bounded line of a run's text, with its control characters spelled out.

@@ -15,13 +15,13 @@ import (
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/compiletest"
-	"weft.dev/weft/internal/compile/exithandler"
-	"weft.dev/weft/internal/compile/graph"
-	"weft.dev/weft/internal/compile/kfp"
-	"weft.dev/weft/internal/compile/kfptask"
-	"weft.dev/weft/internal/compile/managedjob"
-	"weft.dev/weft/internal/compile/pipeline"
-	"weft.dev/weft/internal/compile/pipelineloop"
+	"weft.dev/weft/internal/kind/graph"
+	"weft.dev/weft/internal/kind/kfp"
+	"weft.dev/weft/internal/kind/kfptekton/exithandler"
+	"weft.dev/weft/internal/kind/kfptekton/kfptask"
+	"weft.dev/weft/internal/kind/kfptekton/pipelineloop"
+	"weft.dev/weft/internal/kind/managedjob"
+	"weft.dev/weft/internal/kind/pipeline"
 )
 
 const (

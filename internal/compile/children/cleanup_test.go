@@ -8,7 +8,7 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/compiletest"
-	"weft.dev/weft/internal/compile/graph"
+	"weft.dev/weft/internal/kind/graph"
 )
 
 func TestAllBeneathAFinallyTaskIsCleanup(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // WithEntrypoint gives the args of a TaskRun's only step their Kubernetes meaning: they replace the image's CMD.

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft"
 )
 

@@ -3,7 +3,7 @@ package children
 import (
 	"strconv"
 
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // Keys names each iteration by its item, so that a resume finds it wherever it is in the list.

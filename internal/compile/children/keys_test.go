@@ -10,10 +10,10 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/compiletest"
-	"weft.dev/weft/internal/compile/graph"
-	"weft.dev/weft/internal/compile/kfp"
-	"weft.dev/weft/internal/compile/pipelineloop"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/graph"
+	"weft.dev/weft/internal/kind/kfp"
+	"weft.dev/weft/internal/kind/kfptekton/pipelineloop"
 )
 
 func TestKeysAreUniqueAndComeFromTheItems(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft"
 )
 

@@ -4,7 +4,7 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // FromTekton reads a param or a result.

@@ -7,8 +7,8 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"weft.dev/weft/internal/plan"
-	"weft.dev/weft/internal/workspacedir"
+	"weft.dev/weft/internal/agent/workspacedir"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // ExplainStep adds to the failure of a container, written for Kubernetes, what Tekton may have done to cause it.

@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
 )
 
 func TestAHiddenWorkspaceFolderIsExplained(t *testing.T) {

@@ -1,7 +1,7 @@
 package compiletest
 
 import (
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // Fingerprint gives a body's, in a namespace that has nothing that it names.

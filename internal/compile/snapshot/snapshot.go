@@ -14,7 +14,7 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // Pipeline is what a pipelineRef led to. The zero value leaves the reference to Tekton.

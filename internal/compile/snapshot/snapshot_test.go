@@ -10,10 +10,10 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/compiletest"
-	"weft.dev/weft/internal/compile/graph"
-	"weft.dev/weft/internal/compile/pipeline"
 	"weft.dev/weft/internal/config"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/graph"
+	"weft.dev/weft/internal/kind/pipeline"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/expr"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/expr"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // Decode fills target, a pointer, unless there are problems. The standard

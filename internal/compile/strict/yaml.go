@@ -9,8 +9,8 @@ import (
 	yamlv3 "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
 
-	"weft.dev/weft/internal/expr"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/expr"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // OneDocument turns one YAML or JSON document into JSON, as kubectl would. No document gives no bytes.

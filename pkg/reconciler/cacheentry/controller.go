@@ -15,7 +15,7 @@ import (
 	"knative.dev/pkg/logging"
 
 	"weft.dev/weft/internal/config"
-	"weft.dev/weft/internal/wiring"
+	"weft.dev/weft/internal/kube/wiring"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	weftclient "weft.dev/weft/pkg/client/injection/client"
 	entryinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/cacheentry"

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"weft.dev/weft/internal/child"
-	"weft.dev/weft/internal/wiring"
+	"weft.dev/weft/internal/kube/wiring"
+	"weft.dev/weft/internal/run/child"
 )
 
 func holdsAway(run *v1beta1.CustomRun) bool {

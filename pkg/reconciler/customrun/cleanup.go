@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/logging"
 
-	"weft.dev/weft/internal/child"
-	"weft.dev/weft/internal/tracker"
+	"weft.dev/weft/internal/run/child"
+	"weft.dev/weft/internal/run/tracker"
 )
 
 // cleanup is the work that follows the runs of one name, once they have ended or are gone:

@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
-	"weft.dev/weft/internal/child"
-	"weft.dev/weft/internal/controls"
-	"weft.dev/weft/internal/kinds"
-	"weft.dev/weft/internal/wiring"
+	"weft.dev/weft/internal/kind/all"
+	"weft.dev/weft/internal/kube/wiring"
+	"weft.dev/weft/internal/run/child"
+	"weft.dev/weft/internal/run/controls"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 

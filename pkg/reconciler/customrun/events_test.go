@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/apis"
 
-	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )

@@ -7,8 +7,8 @@ import (
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
-	"weft.dev/weft/internal/child"
-	"weft.dev/weft/internal/wiring"
+	"weft.dev/weft/internal/kube/wiring"
+	"weft.dev/weft/internal/run/child"
 )
 
 // expiring lists the children of a finished run that have a TTL. An unfinished run keeps

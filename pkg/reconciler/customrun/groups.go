@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"knative.dev/pkg/configmap"
 
-	"weft.dev/weft/internal/compat"
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/wiring"
+	"weft.dev/weft/internal/kube/compat"
+	"weft.dev/weft/internal/kube/wiring"
 )
 
 func apiGroupOf(run *v1beta1.CustomRun) string {

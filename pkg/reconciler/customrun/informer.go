@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/injection"
 
-	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/pkg/apis/weft"
 )
 

@@ -8,9 +8,9 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/types"
 
-	"weft.dev/weft/internal/lock"
-	"weft.dev/weft/internal/lock/deadlock"
-	"weft.dev/weft/internal/wiring"
+	"weft.dev/weft/internal/kube/wiring"
+	"weft.dev/weft/internal/run/lock"
+	"weft.dev/weft/internal/run/lock/deadlock"
 	weftclient "weft.dev/weft/pkg/client/injection/client"
 	graphinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/graph"
 	semaphoreinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/semaphore"

@@ -8,8 +8,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 
-	"weft.dev/weft/internal/telemetry"
-	"weft.dev/weft/internal/wiring"
+	"weft.dev/weft/internal/kube/wiring"
+	"weft.dev/weft/internal/run/telemetry"
 )
 
 // newTelemetry uses the providers that sharedmain sets up from config-observability.

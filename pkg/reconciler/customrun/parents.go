@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/controls"
-	"weft.dev/weft/internal/wiring"
+	"weft.dev/weft/internal/kube/wiring"
+	"weft.dev/weft/internal/run/controls"
 )
 
 // maxAncestors bounds a walk along owner references, which a user can make circular.

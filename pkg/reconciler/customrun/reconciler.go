@@ -20,11 +20,11 @@ import (
 	"knative.dev/pkg/logging"
 	knative "knative.dev/pkg/reconciler"
 
-	"weft.dev/weft/internal/child"
-	"weft.dev/weft/internal/compat"
-	"weft.dev/weft/internal/remote"
-	"weft.dev/weft/internal/runner"
-	"weft.dev/weft/internal/wiring"
+	"weft.dev/weft/internal/kube/compat"
+	"weft.dev/weft/internal/kube/wiring"
+	"weft.dev/weft/internal/run/child"
+	"weft.dev/weft/internal/run/remote"
+	"weft.dev/weft/internal/run/runner"
 )
 
 // reconciler keeps a runner for each unfinished run that this replica leads. It is not Tekton's

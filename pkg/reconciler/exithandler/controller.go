@@ -15,8 +15,8 @@ import (
 	"knative.dev/pkg/kmeta"
 	"knative.dev/pkg/logging"
 
-	"weft.dev/weft/internal/compat"
-	"weft.dev/weft/internal/wiring"
+	"weft.dev/weft/internal/kube/compat"
+	"weft.dev/weft/internal/kube/wiring"
 )
 
 // NewController makes the controller, which is idle until config/compat/kfp-tekton is applied.

@@ -21,9 +21,9 @@ import (
 	"knative.dev/pkg/controller"
 	knative "knative.dev/pkg/reconciler"
 
-	"weft.dev/weft/internal/compat"
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/wiring"
+	"weft.dev/weft/internal/kube/compat"
+	"weft.dev/weft/internal/kube/wiring"
 	kfptekton "weft.dev/weft/pkg/apis/kfptekton/v1alpha1"
 )
 

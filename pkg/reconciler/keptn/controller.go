@@ -15,8 +15,8 @@ import (
 	"knative.dev/pkg/injection/clients/dynamicclient"
 	"knative.dev/pkg/logging"
 
-	"weft.dev/weft/internal/compat"
-	"weft.dev/weft/internal/wiring"
+	"weft.dev/weft/internal/kube/compat"
+	"weft.dev/weft/internal/kube/wiring"
 	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
 )
 

@@ -19,7 +19,7 @@ import (
 	"knative.dev/pkg/controller"
 	knative "knative.dev/pkg/reconciler"
 
-	"weft.dev/weft/internal/compat"
+	"weft.dev/weft/internal/kube/compat"
 	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
 	"weft.dev/weft/pkg/apis/weft"
 )

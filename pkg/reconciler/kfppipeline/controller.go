@@ -11,7 +11,7 @@ import (
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/logging"
 
-	"weft.dev/weft/internal/wiring"
+	"weft.dev/weft/internal/kube/wiring"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	weftclient "weft.dev/weft/pkg/client/injection/client"
 	kfpinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/kfppipeline"

@@ -15,9 +15,9 @@ import (
 	"knative.dev/pkg/controller"
 	knative "knative.dev/pkg/reconciler"
 
-	"weft.dev/weft/internal/compile/kfp"
-	"weft.dev/weft/internal/contenthash"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/contenthash"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/kfp"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	"weft.dev/weft/pkg/client/clientset/versioned"
 	listers "weft.dev/weft/pkg/client/listers/weft/v1alpha1"

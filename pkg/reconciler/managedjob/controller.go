@@ -20,9 +20,9 @@ import (
 	"knative.dev/pkg/logging"
 	knative "knative.dev/pkg/reconciler"
 
-	"weft.dev/weft/internal/compat"
-	"weft.dev/weft/internal/jobprogress"
-	"weft.dev/weft/internal/wiring"
+	"weft.dev/weft/internal/kind/managedjob/jobprogress"
+	"weft.dev/weft/internal/kube/compat"
+	"weft.dev/weft/internal/kube/wiring"
 	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 	"weft.dev/weft/pkg/apis/weft"
 	weftclient "weft.dev/weft/pkg/client/injection/client"

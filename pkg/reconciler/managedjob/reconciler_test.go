@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
-	"weft.dev/weft/internal/child"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/jobprogress"
+	"weft.dev/weft/internal/kind/managedjob/jobprogress"
+	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/pkg/apis/jobsmanager"
 )
 

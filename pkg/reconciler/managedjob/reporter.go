@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
 
-	"weft.dev/weft/internal/jobprogress"
-	"weft.dev/weft/internal/status"
+	"weft.dev/weft/internal/kind/managedjob/jobprogress"
+	"weft.dev/weft/internal/run/status"
 	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 )
 

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
 
-	"weft.dev/weft/internal/jobprogress"
+	"weft.dev/weft/internal/kind/managedjob/jobprogress"
 	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 )
 

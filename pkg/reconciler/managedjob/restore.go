@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"weft.dev/weft/internal/jobprogress"
+	"weft.dev/weft/internal/kind/managedjob/jobprogress"
 	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 	"weft.dev/weft/pkg/apis/weft"
 )

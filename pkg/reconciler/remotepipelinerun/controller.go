@@ -15,9 +15,9 @@ import (
 	"knative.dev/pkg/kmeta"
 	"knative.dev/pkg/logging"
 
-	"weft.dev/weft/internal/compat"
-	"weft.dev/weft/internal/compile/pipeline"
-	"weft.dev/weft/internal/wiring"
+	"weft.dev/weft/internal/kind/pipeline"
+	"weft.dev/weft/internal/kube/compat"
+	"weft.dev/weft/internal/kube/wiring"
 	"weft.dev/weft/pkg/apis/weft"
 	weftclient "weft.dev/weft/pkg/client/injection/client"
 )

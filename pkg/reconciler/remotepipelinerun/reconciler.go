@@ -20,10 +20,10 @@ import (
 	"knative.dev/pkg/controller"
 	knative "knative.dev/pkg/reconciler"
 
-	"weft.dev/weft/internal/child"
-	"weft.dev/weft/internal/compat"
-	"weft.dev/weft/internal/compile/pipeline"
-	"weft.dev/weft/internal/plan"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/pipeline"
+	"weft.dev/weft/internal/kube/compat"
+	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/client/clientset/versioned"
 )

@@ -16,11 +16,11 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/compile/pipeline"
-	"weft.dev/weft/internal/engine"
-	"weft.dev/weft/internal/journal"
-	"weft.dev/weft/internal/plan"
-	runstatus "weft.dev/weft/internal/status"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/pipeline"
+	"weft.dev/weft/internal/run/journal"
+	runstatus "weft.dev/weft/internal/run/status"
 )
 
 const reasonNameTaken = "CustomRunNameTaken"

@@ -17,7 +17,7 @@ import (
 	"knative.dev/pkg/logging"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/wiring"
+	"weft.dev/weft/internal/kube/wiring"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	"weft.dev/weft/pkg/client/clientset/versioned/scheme"
 	weftclient "weft.dev/weft/pkg/client/injection/client"

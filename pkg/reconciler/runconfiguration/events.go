@@ -9,8 +9,8 @@ import (
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/kmeta"
 
+	"weft.dev/weft/internal/kube/wiring"
 	"weft.dev/weft/internal/trigger"
-	"weft.dev/weft/internal/wiring"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 

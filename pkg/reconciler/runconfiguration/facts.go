@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/contenthash"
+	"weft.dev/weft/internal/core/contenthash"
 	"weft.dev/weft/internal/trigger"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )

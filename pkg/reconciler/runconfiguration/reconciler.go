@@ -18,9 +18,9 @@ import (
 	"knative.dev/pkg/controller"
 	knative "knative.dev/pkg/reconciler"
 
-	"weft.dev/weft/internal/child"
+	"weft.dev/weft/internal/kube/wiring"
+	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/internal/trigger"
-	"weft.dev/weft/internal/wiring"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	"weft.dev/weft/pkg/client/clientset/versioned"
 	listers "weft.dev/weft/pkg/client/listers/weft/v1alpha1"

@@ -15,9 +15,9 @@ import (
 	"knative.dev/pkg/controller"
 	knative "knative.dev/pkg/reconciler"
 
-	"weft.dev/weft/internal/child"
-	"weft.dev/weft/internal/lock"
-	"weft.dev/weft/internal/remote"
+	"weft.dev/weft/internal/run/child"
+	"weft.dev/weft/internal/run/lock"
+	"weft.dev/weft/internal/run/remote"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	"weft.dev/weft/pkg/client/clientset/versioned"

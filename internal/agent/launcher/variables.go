@@ -1,0 +1,49 @@
+package launcher
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+
+	"weft.dev/weft/internal/agent/protocol"
+	"weft.dev/weft/internal/kind/kfp/ir"
+)
+
+// setEnv changes the launcher's own environment, so that the component's PATH also finds its command.
+// A value can refer only to the variables before it.
+func (t *task) setEnv() error {
+	for i, variable := range t.Env {
+		value, err := t.expand(variable.Value, t.Env[:i], nil)
+		if err == nil {
+			err = os.Setenv(variable.Name, value)
+		}
+		if err != nil {
+			return fmt.Errorf("environment variable %q: %w", variable.Name, err)
+		}
+	}
+	return nil
+}
+
+// expand replaces the placeholders and each $(NAME) in the author's text. The kubelet does not know
+// the image's own variables, so $(HOME) and $(PATH) stay for a shell to read.
+func (t *task) expand(text string, own []ir.EnvVar, ofPod []string) (string, error) {
+	variable := func(name string) (string, bool) {
+		isOwn := slices.ContainsFunc(own, func(variable ir.EnvVar) bool { return variable.Name == name })
+		value, set := os.LookupEnv(name)
+		return value, set && (isOwn || slices.Contains(ofPod, name) || describesService(name))
+	}
+	return protocol.ExpandVariables(text, variable, t.expandPlaceholders)
+}
+
+func (t *task) expandPlaceholders(text string) (string, error) {
+	return protocol.Expand(text, t.lookup)
+}
+
+var serviceVariable = regexp.MustCompile(`^(\w+?)_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_\w+)?)$`)
+
+// describesService reports whether a variable is one that the kubelet sets for a Service, such as REDIS_SERVICE_PORT.
+func describesService(name string) bool {
+	match := serviceVariable.FindStringSubmatch(name)
+	return match != nil && os.Getenv(match[1]+"_SERVICE_HOST") != ""
+}

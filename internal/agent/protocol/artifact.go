@@ -1,0 +1,89 @@
+package protocol
+
+import (
+	"encoding/json"
+	"fmt"
+	"path"
+	"strings"
+
+	"weft.dev/weft/internal/core/plan"
+)
+
+// Artifact is one item of an artifact channel.
+type Artifact struct {
+	Name string       `json:"name"`
+	URI  string       `json:"uri"`
+	Type ArtifactType `json:"type"`
+	// Metadata is itself a spill marker when it was too large to travel.
+	Metadata map[string]plan.Value `json:"metadata"`
+}
+
+// ArtifactType names an artifact's schema.
+type ArtifactType struct {
+	SchemaTitle   string `json:"schemaTitle"`
+	SchemaVersion string `json:"schemaVersion,omitempty"`
+}
+
+// InWorkspaceKey is the metadata that is true on an artifact that an importer copied to WorkspaceDir.
+const InWorkspaceKey = "_kfp_workspace"
+
+// Value gives the artifact as an item of a channel.
+func (a Artifact) Value() plan.Value {
+	schema := map[string]plan.Value{"schemaTitle": plan.Text(a.Type.SchemaTitle)}
+	if a.Type.SchemaVersion != "" {
+		schema["schemaVersion"] = plan.Text(a.Type.SchemaVersion)
+	}
+	return plan.MapOf(map[string]plan.Value{
+		"name": plan.Text(a.Name), "uri": plan.Text(a.URI), "type": plan.MapOf(schema), "metadata": plan.MapOf(a.Metadata),
+	})
+}
+
+// ChannelOf gives artifacts as a channel's value.
+func ChannelOf(artifacts []Artifact) plan.Value {
+	items := make([]plan.Value, len(artifacts))
+	for i, artifact := range artifacts {
+		items[i] = artifact.Value()
+	}
+	return plan.ListOf(items)
+}
+
+// ArtifactsOf reverses ChannelOf.
+func ArtifactsOf(channel plan.Value) ([]Artifact, error) {
+	var artifacts []Artifact
+	if err := json.Unmarshal([]byte(channel.JSON()), &artifacts); err != nil {
+		return nil, fmt.Errorf("not a list of artifacts: %w", err)
+	}
+	return artifacts, nil
+}
+
+// InWorkspace reports whether an importer has copied the artifact to WorkspaceDir.
+func (a Artifact) InWorkspace() bool {
+	flag := a.Metadata[InWorkspaceKey]
+	return flag.Kind == plan.Literal && flag.Text == "true"
+}
+
+// Path is where a program finds the artifact. The KFP SDK works it out in the same way.
+func (a Artifact) Path() string {
+	if a.InWorkspace() {
+		return path.Join(WorkspaceDir, ".artifacts", Path(a.URI))
+	}
+	return Path(a.URI)
+}
+
+// Path is the file that stands for a URI in a pod. A URI of no known scheme is its own path.
+func Path(uri string) string {
+	scheme, rest, _ := strings.Cut(uri, "://")
+	switch {
+	case IsRemote(uri):
+		return storeDirs[scheme] + "/" + rest
+	case strings.HasPrefix(uri, "oci://"):
+		return "/oci/" + strings.ReplaceAll(rest, "/", "_") + "/models"
+	default:
+		return uri
+	}
+}
+
+// Join adds names to a URI. Unlike path.Join, it keeps the two slashes after a scheme.
+func Join(uri string, names ...string) string {
+	return strings.Join(append([]string{strings.TrimRight(uri, "/")}, names...), "/")
+}

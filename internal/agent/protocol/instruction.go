@@ -1,0 +1,134 @@
+package protocol
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/kfp/ir"
+)
+
+// Instruction is all that a pod needs to run one task.
+type Instruction struct {
+	// Command is the container's command and then its args, as the IR has them: the launcher expands
+	// placeholders, $(NAME), Concat and IfPresent. For a container with no command, put the image's entrypoint first.
+	Command []string `json:"command,omitempty"`
+	// EntrypointWords counts the items of Command that are the image's entrypoint, in which nothing is expanded.
+	EntrypointWords int `json:"entrypointWords,omitempty"`
+	// Env is the container's env. It travels here, where Tekton does not rewrite $(params.x).
+	Env []ir.EnvVar `json:"env,omitempty"`
+	// PodVariables names the variables that the pod's spec sets, and that Command refers to as $(NAME).
+	PodVariables []string `json:"podVariables,omitempty"`
+	// Import replaces Command for an importer that downloads to the workspace. The artifact is copied
+	// to WorkspaceDir, and becomes the output "artifact", which Outputs must declare.
+	Import *Artifact `json:"import,omitempty"`
+
+	Inputs  Inputs  `json:"inputs"`
+	Outputs Outputs `json:"outputs"`
+	Context Context `json:"context"`
+
+	// Directory is the URI under which the task's attempts keep their outputs, such as <root>/<run>/<task>.
+	// An artifact's URI is <Directory>/<ID>/<name>.
+	Directory string `json:"directory"`
+	// Connection is for the bucket of Directory.
+	Connection Connection `json:"connection,omitzero"`
+	// ID tells this attempt from every other. The install step sets it.
+	ID string `json:"id,omitempty"`
+	// InlineLimit bounds the result, in bytes as Tekton stores it. Zero is DefaultInlineLimit.
+	InlineLimit int `json:"inlineLimit,omitempty"`
+}
+
+// Inputs are resolved and defaulted. One that is absent has no entry. Any may hold spilled values.
+type Inputs struct {
+	Parameters map[string]plan.Value `json:"parameters,omitempty"`
+	// Defaulted names the parameters that the task did not pass, for which an IfPresent takes its Else.
+	Defaulted []string `json:"defaulted,omitempty"`
+	// Types are the declared types, which the launcher gives to parameters that held spilled values.
+	Types map[string]ir.Type `json:"types,omitempty"`
+	// Artifacts are lists, as ParseResult gives them.
+	Artifacts map[string]plan.Value `json:"artifacts,omitempty"`
+}
+
+// Outputs are what the component declares.
+type Outputs struct {
+	Parameters map[string]ir.Type `json:"parameters,omitempty"`
+	Artifacts  map[string]Channel `json:"artifacts,omitempty"`
+}
+
+// Channel is a declared output artifact.
+type Channel struct {
+	Type   ArtifactType `json:"type"`
+	IsList bool         `json:"isList,omitempty"`
+}
+
+// Base is the URI of this attempt's outputs.
+func (in Instruction) Base() string { return Join(in.Directory, in.ID) }
+
+const (
+	// Linux allows an argument 128 KiB.
+	partBytes = 96 << 10
+	// A TaskRun holds its steps twice, in spec and in status, and etcd allows it 1.5 MiB.
+	maxEncodedBytes = 640 << 10
+	// maxInflatedBytes bounds the launcher's memory, however well an instruction compresses.
+	maxInflatedBytes = 4 << 20
+)
+
+var errInflated = fmt.Errorf("the command and inputs take more than %d MiB; pass large data as an artifact", maxInflatedBytes>>20)
+
+// Encode gives the instruction as arguments that neither Tekton nor Kubernetes rewrites:
+// JSON, compressed, in base64, and cut into parts.
+func (in Instruction) Encode() ([]string, error) {
+	var plain, packed bytes.Buffer
+	if err := json.NewEncoder(&plain).Encode(in); err != nil {
+		return nil, fmt.Errorf("encoding the launcher's instruction: %w", err)
+	}
+	if plain.Len() > maxInflatedBytes {
+		return nil, errInflated
+	}
+	zipper := gzip.NewWriter(&packed)
+	_, _ = plain.WriteTo(zipper) // Close reports it
+	if err := zipper.Close(); err != nil {
+		return nil, fmt.Errorf("compressing the launcher's instruction: %w", err)
+	}
+	text := base64.StdEncoding.AppendEncode(nil, packed.Bytes())
+	if len(text) > maxEncodedBytes {
+		return nil, fmt.Errorf("the command and inputs take %d bytes when compressed, and a TaskRun has room for %d; "+
+			"pass large data as an artifact", len(text), maxEncodedBytes)
+	}
+	var parts []string
+	for part := range slices.Chunk(text, partBytes) {
+		parts = append(parts, string(part))
+	}
+	return parts, nil
+}
+
+// Decode reverses Encode.
+func Decode(parts []string) (Instruction, error) {
+	var in Instruction
+	plain, err := inflate(strings.Join(parts, ""))
+	if err == nil {
+		err = json.Unmarshal(plain, &in)
+	}
+	if err != nil {
+		return Instruction{}, fmt.Errorf("decoding the launcher's instruction: %w", err)
+	}
+	return in, nil
+}
+
+func inflate(encoded string) ([]byte, error) {
+	unzipper, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded)))
+	if err != nil {
+		return nil, err
+	}
+	plain, err := io.ReadAll(io.LimitReader(unzipper, maxInflatedBytes+1))
+	if len(plain) > maxInflatedBytes {
+		return nil, errInflated
+	}
+	return plain, err
+}

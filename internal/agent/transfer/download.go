@@ -1,0 +1,174 @@
+package transfer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gocloud.dev/blob"
+	"golang.org/x/sync/errgroup"
+
+	"weft.dev/weft/internal/agent/launcher"
+	"weft.dev/weft/internal/agent/protocol"
+	"weft.dev/weft/internal/kind/kfp/ir"
+)
+
+var errNoObject = errors.New("there is no such object or folder")
+
+// downloadInputs checks the root, and fetches the spilled values and artifacts that a task reads from object storage.
+func (s *store) downloadInputs(ctx context.Context) error {
+	if s.in.Uploads() {
+		if err := s.checkRoot(ctx); err != nil {
+			return fmt.Errorf("the task did not start, since its outputs could not be stored under the pipeline root, in %s: %w", s.in.Directory, err)
+		}
+	}
+	if imported := s.in.Import; imported != nil && protocol.IsRemote(imported.URI) {
+		return s.download(ctx, imported.URI, s.pod.ArtifactPath(launcher.Imported(*imported)))
+	}
+
+	fetched := map[string]bool{}
+	fetch := func(uri string) error {
+		if !protocol.IsRemote(uri) || fetched[uri] {
+			return nil
+		}
+		fetched[uri] = true
+		return s.download(ctx, uri, s.pod.Path(uri))
+	}
+	inputs, err := s.pod.ReadInputs(s.in.Inputs, fetch)
+	if err != nil {
+		return err
+	}
+	for _, name := range ir.SortedKeys(inputs.Artifacts) {
+		for _, artifact := range inputs.Artifacts[name] {
+			if artifact.InWorkspace() {
+				continue
+			}
+			// An artifact may be metadata alone, as metrics are.
+			if err := fetch(artifact.URI); errors.Is(err, errNoObject) {
+				log.Printf("input artifact %q has no file at %s", name, artifact.URI)
+			} else if err != nil {
+				return fmt.Errorf("input artifact %q: %w", name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *store) download(ctx context.Context, uri, path string) error {
+	from, err := locate(uri)
+	if err == nil {
+		err = s.downloadLocation(ctx, from, filepath.Clean(path))
+	}
+	if err != nil {
+		return fmt.Errorf("downloading %s: %w", uri, err)
+	}
+	log.Printf("downloaded %s", uri)
+	return nil
+}
+
+// downloadLocation goes by the listings, since some servers answer a GET of a folder as if it were an empty object.
+func (s *store) downloadLocation(ctx context.Context, l location, path string) error {
+	prefix := strings.TrimPrefix(l.key+"/", "/")
+	objects, err := s.list(ctx, l, prefix)
+	switch status := statusOf(err); {
+	case len(objects) == 0 && l.key != "" && (status == http.StatusForbidden || status == http.StatusUnauthorized):
+		return s.downloadUnlisted(ctx, l, path, err)
+	case err != nil:
+		return err
+	}
+	single, listed, err := s.lookUp(ctx, l)
+	// A policy may allow the prefix data/ and not data.
+	if err != nil && (len(objects) == 0 || statusOf(err) != http.StatusForbidden) {
+		return err
+	}
+	// Consoles and Hadoop mark a folder with an empty object.
+	hasFiles := slices.ContainsFunc(objects, func(o object) bool { return o.key != prefix })
+	hasContent := listed && single.size != 0
+	switch {
+	case hasFiles && hasContent:
+		return errors.New("it is both an object and a folder, and one path cannot hold both; rename one of them")
+	case len(objects) > 0 && !hasContent:
+		return s.downloadFolder(ctx, l, prefix, objects, path)
+	case l.key == "":
+		return errNoObject
+	}
+	// A proxy in front of a server that restarts may say 404, or show a page of its own, so the listing must agree.
+	_, err = s.downloadObject(ctx, l, single, path)
+	switch {
+	case !listed && statusOf(err) == http.StatusNotFound:
+		return errNoObject
+	case !listed && err == nil:
+		return errors.New("the server answers for an object that it does not list")
+	}
+	return err
+}
+
+// downloadUnlisted is for one who may read an object and not list its bucket. A 404 or an empty answer could be a folder's.
+func (s *store) downloadUnlisted(ctx context.Context, l location, path string, refusal error) error {
+	size, err := s.downloadObject(ctx, l, object{key: l.key, size: unknownSize}, path)
+	if statusOf(err) == http.StatusNotFound || err == nil && size == 0 {
+		return refusal
+	}
+	return err
+}
+
+func (s *store) downloadFolder(ctx context.Context, l location, prefix string, objects []object, dir string) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelFiles)
+	for _, o := range objects {
+		group.Go(func() error {
+			name := strings.TrimPrefix(o.key, prefix)
+			switch {
+			case slices.Contains(strings.Split(name, "/"), ".."):
+				return fmt.Errorf(`the key %q has a ".." part, and cannot be a file of its folder`, o.key)
+			case name == "" || strings.HasSuffix(name, "/"):
+				return os.MkdirAll(filepath.Join(dir, name), 0o777)
+			}
+			_, err := s.downloadObject(ctx, l, o, filepath.Join(dir, name))
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	listed := map[string]bool{}
+	for _, o := range objects {
+		listed[filepath.Join(dir, strings.TrimPrefix(o.key, prefix))] = true
+	}
+	return launcher.RemoveFiles(dir, func(path string) bool { return !listed[path] })
+}
+
+func (s *store) downloadObject(ctx context.Context, l location, o object, path string) (size int64, err error) {
+	err = s.call(ctx, l, s.pace.beforeProgram, func(bucket *blob.Bucket) (err error) {
+		if size, err = save(ctx, bucket, o.key, path); err == nil && o.size != unknownSize && size != o.size {
+			return fmt.Errorf("%q was cut short or replaced: it came with %d bytes, and was listed with %d", o.key, size, o.size)
+		}
+		return err
+	})
+	return size, err
+}
+
+func save(ctx context.Context, bucket *blob.Bucket, key, path string) (int64, error) {
+	content, err := bucket.NewReader(ctx, key, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer content.Close()
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return 0, err
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return 0, err
+	}
+	// The file's own ReadFrom would report a broken connection as a fault of the disk, which is not tried again.
+	size, err := io.Copy(struct{ io.Writer }{file}, content)
+	return size, errors.Join(err, file.Close())
+}

@@ -1,0 +1,116 @@
+package preview
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/all"
+)
+
+// Excess is where a run passes max-nodes.
+type Excess struct {
+	// Task is the outermost task that it happens in, if any.
+	Task    string
+	Message string
+}
+
+// Oversize tells whether a run in which every task succeeds is sure to pass max-nodes, itself or in a run beneath it.
+// It counts as the engine does, and leaves out whatever only a run can tell. The source must have Preview set.
+func Oversize(source *compile.Source, answer func(plan.Question) []byte) *Excess {
+	// Each run beneath has the limit to itself, so the limit alone does not end the count.
+	const runsWorth = 3
+	c := &counter{source: source, answer: answer, starts: runsWorth * source.Settings.MaxNodes}
+	c.start(compile.Root(source, kinds.CompilerFor(&source.Spec)), nil, tally{nodes: new(0)})
+	return c.excess
+}
+
+type counter struct {
+	source *compile.Source
+	answer func(plan.Question) []byte
+	// starts is how many more nodes may be looked into.
+	starts int
+	excess *Excess
+}
+
+// tally is a place in a run, with that run's count.
+type tally struct {
+	nodes *int
+	depth int
+	task  string
+}
+
+func (c *counter) stopped() bool { return c.excess != nil || c.starts <= 0 }
+
+// start gives the node's outcome, which has no State if the node may be skipped.
+func (c *counter) start(node plan.Node, siblings plan.Scope, at tally) plan.Outcome {
+	if c.starts--; at.task == "" && at.depth > 0 {
+		at.task = node.Name
+	}
+	return c.enter(node.Start(siblings, plan.Tries{}), at)
+}
+
+func (c *counter) enter(body plan.Body, at tally) plan.Outcome {
+	switch body := body.(type) {
+	case plan.Outcome:
+		// A compiler refuses, before it builds them, items that are too many on their own.
+		if body.Reason == plan.ReasonLimitExceeded && strings.Contains(body.Message, "max-nodes") {
+			c.excess = &Excess{at.task, body.Message}
+		}
+		return body
+	case plan.Ask:
+		return c.enter(body.Then(answersTo(body, c.answer)), at)
+	case plan.Hold:
+		return c.enter(body.Then, at)
+	case plan.Reusable:
+		return c.enter(body.Then, at)
+	case plan.Undecided:
+		if len(body.If) > 0 {
+			return plan.Outcome{}
+		}
+	case plan.Child:
+		// A child that cannot be built is Walk's to report.
+		if inner, _ := bodyOfRun(c.source, body); inner != nil {
+			at.nodes = new(0)
+			c.enter(inner, at)
+		}
+	case plan.Group:
+		c.group(body, at)
+	}
+	return plan.Succeed(nil)
+}
+
+func (c *counter) group(group plan.Group, at tally) {
+	if at.depth++; at.depth > c.source.Settings.MaxDepth {
+		return
+	}
+	nodes, limit := slices.Concat(group.Nodes, group.Finally), c.source.Settings.MaxNodes
+	if *at.nodes += len(nodes) + group.Count; *at.nodes > limit {
+		c.excess = &Excess{at.task, fmt.Sprintf("it takes the run to at least %d nodes, more than max-nodes (%d); give each task more of the work", *at.nodes, limit)}
+	}
+	for i := 0; i < group.Count && !c.stopped(); i++ {
+		part := plan.Part{Index: i, Outcome: c.start(group.Item(i), &scope{}, at)}
+		if part.State == "" {
+			part.Outcome = plan.Succeed(nil)
+		}
+		if group.Decide != nil && group.Decide(part, 0).Mode != plan.Continue {
+			break
+		}
+	}
+	siblings, visited := scopeOf(nodes), make([]bool, len(nodes))
+	var sure func(i int) bool
+	sure = func(i int) bool {
+		unsure := func(name string) bool { return !sure(siblings.index[name]) }
+		if !visited[i] {
+			if visited[i] = true; !slices.ContainsFunc(slices.Concat(nodes[i].After, nodes[i].AnyOf), unsure) && !c.stopped() {
+				siblings.parts[i].Outcome = c.start(nodes[i], siblings, at)
+			}
+		}
+		return siblings.parts[i].State != ""
+	}
+	for i := range nodes {
+		sure(i)
+	}
+}

@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"weft.dev/weft/internal/core/plan"
+)
+
+// Event is news from outside. One that repeats, or comes too late, changes nothing.
+type Event interface{ happen(*Run) }
+
+// Created reports the UID of a launched child.
+type Created struct{ Child, UID string }
+
+func (e Created) happen(r *Run) {
+	if n := r.live[e.Child]; n != nil && n.launches.uid == "" {
+		r.emit(n, Record{Type: Bound, UID: e.UID})
+	}
+}
+
+// Finished reports that a child has ended and that its pods have stopped.
+type Finished struct {
+	Child   string
+	Outcome plan.Outcome
+	// ByItself is set if the child ended before any cancel reached it.
+	ByItself bool
+	// Pending is what its pod was waiting for at the end, if it had not started.
+	Pending string
+}
+
+func (e Finished) happen(r *Run) {
+	n := r.live[e.Child]
+	if n == nil || !n.runsChild() {
+		return
+	}
+	outcome := r.bounded(e.Outcome)
+	// A timeout that passes while the pod of a failed child is being stopped must not hide why that child failed.
+	if !e.ByItself || n.stop.Reason != plan.ReasonTimedOut {
+		outcome = n.underStop(outcome)
+	}
+	if e.Pending != "" && (outcome.Reason == plan.ReasonTimedOut || outcome.Reason == plan.ReasonCancelled) {
+		outcome.Message += "; a pod was still waiting: " + e.Pending
+	}
+	r.closeWith(n, outcome)
+}
+
+// StopChild stops the node of a child that cannot end well, such as one that has outlived its own timeout.
+type StopChild struct {
+	Child string
+	Stop  plan.Stop
+}
+
+func (e StopChild) happen(r *Run) {
+	if n := r.live[e.Child]; n != nil && n.runsChild() && n.stop.Mode < plan.Cancel {
+		r.halt(n, e.Stop)
+	}
+}
+
+// Progressed lists the tasks that have ended so far inside a running child.
+type Progressed struct {
+	Child string
+	Tasks []plan.Task
+}
+
+func (e Progressed) happen(r *Run) {
+	n := r.live[e.Child]
+	if n == nil || n.parent == nil || n.stop.Mode >= plan.Cancel {
+		return
+	}
+	if child, ok := n.body.(plan.Child); ok && child.Heed != nil {
+		r.halt(n.parent, child.Heed(e.Tasks))
+	}
+}
+
+// Answered gives the answer to a question, as JSON.
+type Answered struct {
+	Question plan.Question
+	Answer   []byte
+}
+
+func (e Answered) happen(r *Run) {
+	if _, asked := r.askers[e.Question]; asked && r.root.phase != ended {
+		r.emit(r.root, Record{Type: Learned, Question: e.Question, Answer: e.Answer})
+	}
+}
+
+// Unanswered fails the nodes that wait for a question. A later attempt asks again.
+type Unanswered struct {
+	Question plan.Question
+	Outcome  plan.Outcome
+}
+
+func (e Unanswered) happen(r *Run) {
+	askers := r.askers[e.Question]
+	delete(r.askers, e.Question)
+	for _, n := range askers {
+		if n.asks(e.Question) {
+			r.conclude(n, e.Outcome)
+		}
+	}
+}
+
+// Halt stops the whole run.
+type Halt struct{ Stop plan.Stop }
+
+func (e Halt) happen(r *Run) { r.halt(r.root, e.Stop) }

@@ -1,0 +1,279 @@
+package engine
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"weft.dev/weft/internal/core/plan"
+)
+
+type group struct {
+	plan.Group
+	// parts holds Nodes then Finally, or the iterations expanded so far.
+	parts  []*node
+	byName map[string]*node
+
+	// underWay is set once something beneath has begun. Until then the group is only queued.
+	underWay  bool
+	forgotten bool
+	inFinally bool
+	// unfinished counts the parts of the present stage that have not ended.
+	unfinished int
+	failed     int
+	// planned counts the parts that the plan has, which come before any that were adopted.
+	planned int
+	// loop is set once an iteration has written to a claim.
+	loop *Loop
+	// tasks is set once a part has.
+	tasks *TaskSet
+
+	// reopened holds the iterations that wait for the window a second time.
+	reopened []*node
+	// stalled counts the nodes beneath that wait for a slot or an answer.
+	stalled int
+	running int
+	queue   []*node
+}
+
+func (g *group) unexpanded() int {
+	if g.Item == nil {
+		return 0
+	}
+	return max(0, g.Count-len(g.parts))
+}
+
+func (r *Run) installGroup(n *node, body plan.Group) {
+	if refusal, over := r.overLimit(n, body); over {
+		n.body = refusal
+		return
+	}
+	r.count(n, -1)
+	g := &group{Group: body, planned: len(body.Nodes) + len(body.Finally) + body.Count}
+	n.group = g
+	r.count(n, +1)
+	if n.parent == nil {
+		g.underWay = true
+		r.limit(n, body.Timeout)
+	} else {
+		n.deadline = time.Time{}
+		// A graph that was between two attempts at a graceful stop had no parts for it to reach.
+		if n.parent.stop.IsGraceful() && n.isDrainable() {
+			n.stop = escalate(n.stop, n.parent.stop)
+		}
+	}
+	if body.Item != nil {
+		return
+	}
+
+	prefix := n.id
+	if prefix != "" {
+		prefix += "/"
+	}
+	g.parts = make([]*node, 0, len(body.Nodes)+len(body.Finally))
+	g.byName = make(map[string]*node, len(body.Nodes)+len(body.Finally))
+	for stage, nodes := range [][]plan.Node{body.Nodes, body.Finally} {
+		for _, planned := range nodes {
+			part := r.addPart(n, planned, prefix+planned.Name)
+			part.final = stage == 1
+			g.byName[part.Name] = part
+		}
+	}
+	g.link()
+	g.recount()
+	r.scheduleInOrder(g.parts)
+}
+
+// link turns names into edges, both ways. It counts first, so that no list has to grow.
+func (g *group) link() {
+	dependents := make([]int, len(g.parts))
+	for i, part := range g.parts {
+		// The tasks of one stage tend to need the same ones, and then share a list.
+		if before := g.parts[max(0, i-1)]; i > 0 && slices.Equal(part.After, before.After) && slices.Equal(part.AnyOf, before.AnyOf) {
+			part.dependencies = before.dependencies
+		} else {
+			part.dependencies = g.siblings(part.After, part.AnyOf)
+		}
+		for _, at := range part.dependencies {
+			dependents[at]++
+		}
+	}
+	for i, part := range g.parts {
+		part.dependents = make([]edge, 0, dependents[i])
+	}
+	for _, part := range g.parts {
+		for i, at := range part.dependencies {
+			g.parts[at].dependents = append(g.parts[at].dependents, edge{to: sibling(part.index), alternative: i >= len(part.After)})
+		}
+	}
+}
+
+func (g *group) siblings(after, anyOf []string) []sibling {
+	found := make([]sibling, 0, len(after)+len(anyOf))
+	for _, names := range [][]string{after, anyOf} {
+		for _, name := range names {
+			found = append(found, sibling(g.byName[name].index))
+		}
+	}
+	return found
+}
+
+// commence starts the clocks of the groups around a node that has done something.
+func (r *Run) commence(n *node) {
+	for above := n.parent; above != nil && !above.group.underWay; above = above.parent {
+		above.group.underWay, above.begun = true, true
+		if !above.group.inFinally {
+			r.limit(above, above.Timeout)
+			r.limit(above, above.group.Timeout)
+		}
+	}
+}
+
+func (r *Run) overLimit(n *node, body plan.Group) (plan.Outcome, bool) {
+	if n.depth >= r.config.MaxDepth {
+		return plan.Fail(plan.ReasonLimitExceeded,
+			"nesting goes deeper than max-depth (%d); end the recursion with a when", r.config.MaxDepth), true
+	}
+	if more := len(body.Nodes) + len(body.Finally) + body.Count; more > r.config.MaxNodes-r.size {
+		return plan.Fail(plan.ReasonLimitExceeded,
+			"%d more nodes would take the run over max-nodes (%d); give each task more of the work", more, r.config.MaxNodes), true
+	}
+	return plan.Outcome{}, false
+}
+
+func (r *Run) addPart(n *node, planned plan.Node, id string) *node {
+	// A literal would be built on the stack and copied whole, which is slow while the collector runs.
+	part := new(node)
+	part.Node, part.id, part.parent, part.index, part.depth = planned, id, n, len(n.group.parts), n.depth+1
+	part.outcome, part.iteration = noOutcome, n.group.Item != nil
+	if len(r.kept) > 0 {
+		part.earlier = r.kept[part.key()]
+	}
+	r.count(n, -1)
+	n.group.parts = append(n.group.parts, part)
+	r.count(n, +1)
+	r.count(part, +1)
+	return part
+}
+
+// expand adds a loop's next iteration.
+func (r *Run) expand(n *node) *node {
+	index := len(n.group.parts)
+	n.group.unfinished++
+	digits := strconv.AppendInt(make([]byte, 0, 20), int64(index), 10)
+	return r.addPart(n, n.group.Item(index), n.id+"[#"+string(digits)+"]")
+}
+
+// recount derives the group's counters from the state of its parts.
+func (g *group) recount() {
+	g.unfinished, g.failed = 0, 0
+	for _, part := range g.parts {
+		part.blockers, part.alternatives = int32(len(part.After)), int32(len(part.AnyOf))
+	}
+	for _, part := range g.parts {
+		if part.final == g.inFinally {
+			g.unfinished++
+		}
+		if part.phase == ended {
+			g.countEnd(part)
+		}
+	}
+}
+
+func (g *group) countEnd(part *node) {
+	if part.final == g.inFinally {
+		g.unfinished--
+	}
+	if part.outcome.State == plan.Failed {
+		g.failed++
+	}
+	for _, e := range part.dependents {
+		switch next := g.parts[e.to]; {
+		case !e.alternative:
+			next.blockers--
+		case part.outcome.State == plan.Succeeded:
+			next.alternatives = 0
+		case next.alternatives > 0:
+			next.alternatives--
+		}
+	}
+}
+
+func (r *Run) partEnded(part *node) {
+	n := part.parent
+	n.group.admit(part)
+	n.group.countEnd(part)
+	if part.earlier != nil {
+		delete(r.kept, part.key())
+		part.earlier = nil
+	}
+
+	r.schedule(n)
+	for i := len(part.dependents) - 1; i >= 0; i-- {
+		if next := part.sibling(part.dependents[i].to); next.phase == waiting && next.ready() {
+			r.schedule(next)
+		}
+	}
+}
+
+// decide lets a group react to the end of one of its parts.
+func (r *Run) decide(part *node) {
+	n := part.parent
+	// A child that a graceful stop cut short is no failure, for which its siblings would be cancelled.
+	if n != nil && n.stop.IsGraceful() && part.outcome.Reason == plan.ReasonCancelled {
+		return
+	}
+	if n != nil && !part.final && !part.adopted && n.group.Decide != nil && n.stop.Mode < plan.Cancel {
+		r.halt(n, n.group.Decide(part.part(), n.group.failed))
+	}
+}
+
+func (r *Run) advanceGroup(n *node) {
+	g := n.group
+	switch {
+	case r.serveQueue(n):
+	case g.Item != nil && r.advanceLoop(n):
+	case !n.stageOver():
+	case !g.inFinally && len(g.Finally) > 0:
+		if !r.park(n) {
+			r.emit(n, Record{Type: EnteredFinally})
+		}
+	case g.Finish != nil:
+		r.conclude(n, g.Finish(scope{n}))
+	default:
+		r.conclude(n, plan.Succeed(nil))
+	}
+}
+
+// stageOver reports whether the group has nothing left to start or await, Finally aside.
+func (n *node) stageOver() bool {
+	return n.group.unfinished == 0 && (n.group.unexpanded() == 0 || n.stop.Mode != plan.Continue)
+}
+
+// advanceLoop begins one iteration, if there is room for it and nothing earlier still waits.
+func (r *Run) advanceLoop(n *node) bool {
+	g := n.group
+	window := r.bound(n, g.Window)
+	// The window holds through a cancel, since a reopened iteration may still have a Finally to run.
+	full := g.stalled > 0 && n.stop.Mode < plan.Cancel || window > 0 && g.unfinished-len(g.reopened) >= window
+	more := len(g.reopened) > 0 || g.unexpanded() > 0 && n.stop.Mode == plan.Continue
+	if !more || full || r.park(n) {
+		return false
+	}
+	r.schedule(n)
+	if len(g.reopened) > 0 {
+		r.begin(g.reopened[0])
+	} else {
+		r.begin(r.expand(n))
+	}
+	return true
+}
+
+func (r *Run) applyEnteredFinally(n *node) {
+	g := n.group
+	g.inFinally, n.deadline = true, time.Time{}
+	g.recount()
+	r.limit(n, g.FinallyTimeout)
+	r.schedule(n)
+	r.scheduleInOrder(g.parts[len(g.Nodes):])
+}

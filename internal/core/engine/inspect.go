@@ -1,0 +1,203 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"weft.dev/weft/internal/core/plan"
+)
+
+// View is a node as its journal shows it.
+type View struct {
+	// Name is empty for the root and for an iteration, which has a Key.
+	Name, Key string
+	Index     int
+	// Path names the node by keys, and ID by indexes. Find takes either.
+	Path, ID string
+	// After names the siblings that it depends on.
+	After []string
+	// Final marks a part of its group's Finally.
+	Final bool
+
+	// Outcome has a State once the node has ended.
+	Outcome plan.Outcome
+	// Running is set while it has a child, or is a group under way.
+	Running bool
+	// Waiting says in words what holds it back, if anything does.
+	Waiting string
+	// Approval is set while it waits for a person.
+	Approval *OpenApproval
+	// Attempts holds every attempt at this path, those under earlier attempts of its groups too.
+	Attempts []AttemptView
+	// NotReused says why no recorded outcome stood in for it, if one was looked for.
+	NotReused string
+	// ReusedFrom says where its outcome came from, if it did not run.
+	ReusedFrom string
+	// Origin is then where the work was done, and Trusted what could not be shown to be the same.
+	Origin  Origin
+	Trusted []string
+
+	// IsLoop is set if Parts are iterations. Unexpanded counts those that have not begun.
+	IsLoop     bool
+	Parts      []*View
+	Unexpanded int
+	// Counts are of the node itself or, for a group, of all beneath it.
+	Counts Counts
+}
+
+// AttemptView is one attempt. The time from Opened to Launched was spent queued.
+type AttemptView struct {
+	// Kind and Child are empty unless it launched a child.
+	Kind, Child string
+	// Place is the other cluster that it ran on, if any.
+	Place                   string
+	Opened, Launched, Ended time.Time
+	Outcome                 plan.Outcome
+}
+
+// Inspection is a run, read and not run.
+type Inspection struct {
+	Root    *View
+	Summary Summary
+	run     *Run
+	views   map[*node]*View
+}
+
+// Inspect replays a journal for people to read.
+func Inspect(root plan.Node, config Config, past []Record, controls Steer) (*Inspection, error) {
+	attempts := map[string][]AttemptView{}
+	run, err := restore(root, config, Whole(past), func(r *Run, n *node, record *Record) {
+		attempts[n.id] = noted(attempts[n.id], n, record)
+		r.apply(n, record)
+	})
+	if err != nil {
+		return nil, err
+	}
+	run.controls = controls
+	i := &Inspection{Summary: run.Summary(), run: run, views: map[*node]*View{}}
+	run.root.walk(func(n *node) { i.views[n] = i.view(n, attempts[n.id]) })
+	i.Root = i.views[run.root]
+	return i, nil
+}
+
+// Find gives the node at a path, or nil.
+func (i *Inspection) Find(path string) *View { return i.views[i.run.find(path)] }
+
+// noted adds a record, which is about to be applied, to its node's attempts.
+func noted(attempts []AttemptView, n *node, record *Record) []AttemptView {
+	at := record.At.Time()
+	switch last := len(attempts) - 1; {
+	case record.Type == Opened:
+		return append(attempts, AttemptView{Opened: at})
+	case n.phase != open, record.Type == Recalled:
+	case record.Type == Launched:
+		attempts[last].Launched = at
+		if child, ok := n.body.(plan.Child); ok {
+			attempts[last].Kind, attempts[last].Child, attempts[last].Place = child.Kind, record.Name, record.Place
+		}
+	case record.Outcome != nil && record.Outcome.State == plan.Skipped:
+		return attempts[:last]
+	case record.Outcome != nil:
+		attempts[last].Ended, attempts[last].Outcome = at, *record.Outcome
+	}
+	return attempts
+}
+
+func (i *Inspection) view(n *node, attempts []AttemptView) *View {
+	v := &View{
+		Name: n.Name, Key: n.Key, Index: n.index, Path: n.path(), ID: n.id, Final: n.final,
+		After:    append(n.After[:len(n.After):len(n.After)], n.AnyOf...),
+		Outcome:  n.part().Outcome,
+		Running:  n.runsChild() || n.phase == open && n.group != nil,
+		Waiting:  i.run.waiting(n),
+		Attempts: attempts,
+	}
+	if gate, ok := n.body.(plan.Gate); ok && gate.Approval != nil && n.child != "" {
+		v.Approval = &OpenApproval{v.Path, n.child, *gate.Approval}
+	}
+	if n.reused() {
+		v.ReusedFrom, v.Origin, v.Trusted = n.recalled.why, *n.recalled.origin, n.recalled.trusted
+	} else if n.recalled != nil {
+		v.NotReused = n.recalled.why
+	}
+	v.Counts.add(n, +1)
+	if n.runsChild() {
+		v.Counts.Running++
+	}
+	if g := n.group; g != nil {
+		v.IsLoop, v.Unexpanded = g.Item != nil, g.unexpanded()
+		for _, part := range g.parts {
+			v.Parts = append(v.Parts, i.views[part])
+			v.Counts.merge(i.views[part].Counts)
+		}
+	}
+	return v
+}
+
+func (c *Counts) merge(other Counts) {
+	*c = Counts{
+		c.Total + other.Total, c.Running + other.Running, c.Succeeded + other.Succeeded,
+		c.Failed + other.Failed, c.Skipped + other.Skipped, c.Cancelled + other.Cancelled,
+	}
+}
+
+func (r *Run) waiting(n *node) string {
+	gate, isGate := n.body.(plan.Gate)
+	ask, isAsk := n.body.(plan.Ask)
+	switch {
+	case n.phase == ended, n.phase == open && n.group != nil, n.runsChild():
+		return ""
+	case n.phase == resting && n.outcome.Reason == plan.ReasonPostponed:
+		return "its next try, at " + n.deadline.Format(time.RFC3339) + ", after " + n.outcome.Message
+	case n.phase == resting:
+		return "its next attempt, at " + n.deadline.Format(time.RFC3339)
+	case isGate && n.child != "" && gate.Approval != nil:
+		return "an approval"
+	case isGate && n.child != "":
+		return n.endOfWait(gate).UTC().Format(time.RFC3339)
+	case n.ticket != nil && !n.ticket.Granted:
+		names := make([]string, len(n.ticket.Locks))
+		for i, lock := range n.ticket.Locks {
+			names[i] = lock.String()
+		}
+		return strings.Join(names, " and ")
+	case isAsk:
+		for _, question := range ask.Questions {
+			if r.answers[question] == nil {
+				return fmt.Sprintf("%s %q to be read", question.Kind, question.Name)
+			}
+		}
+	case n.phase == waiting && n.final && !n.parent.group.inFinally:
+		return "the other tasks to end, as it is part of finally"
+	case n.phase == waiting && n.blockers > 0:
+		return n.unfinished(n.After) + " to end"
+	case n.phase == waiting && n.alternatives > 0:
+		return "one of " + n.unfinished(n.AnyOf) + " to succeed"
+	case r.Paused():
+		return "the run to be unpaused"
+	}
+	for pool := n.parent; pool != nil && n.phase == open; pool = pool.parent {
+		if r.full(pool) {
+			return fmt.Sprintf("a slot: the parallelism of %s allows no more than the %d running", cmp.Or(pool.path(), "the run"), pool.group.running)
+		}
+	}
+	if child, ok := n.body.(plan.Child); ok && child.Place.Among != "" {
+		return fmt.Sprintf("a cluster of Placement %q", child.Place.Among)
+	}
+	return "its turn"
+}
+
+func (n *node) unfinished(siblings []string) string {
+	var names []string
+	for _, name := range siblings {
+		if n.parent.group.byName[name].phase != ended {
+			names = append(names, name)
+		}
+	}
+	if len(names) > maxListed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), len(names)-maxListed)
+	}
+	return strings.Join(names, ", ")
+}

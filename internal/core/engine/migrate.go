@@ -1,0 +1,172 @@
+package engine
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"weft.dev/weft/internal/core/plan"
+)
+
+// migrate applies a record that an earlier compiler's plan may have led to. Where today's plan differs, it is made to
+// follow the records: ended nodes keep their outcomes, and children and locks are taken over. The rest goes on as planned.
+func (r *Run) migrate(record *Record, apply applier) {
+	m := migration{Run: r, apply: apply}
+	n := r.descend(record.Node, m.part)
+	if n == nil {
+		return
+	}
+	if n.phase == open {
+		m.prepare(n, record)
+	}
+	if record.Type == Kept && n.earlier == nil {
+		m.keepByPosition(n)
+	}
+	if r.fits(n, record) {
+		apply(r, n, record)
+	}
+}
+
+type migration struct {
+	*Run
+	apply applier
+}
+
+var unplanned = plan.Fail(plan.ReasonInvalid, "the run began under an earlier release, and its definition no longer leads to this task; start it again")
+
+// keepByPosition finds the success that an earlier release kept for an iteration whose item has changed.
+func (m migration) keepByPosition(n *node) {
+	for _, earlier := range m.kept {
+		if earlier.id == n.id && (n.earlier == nil || earlier.lineage.ended > n.earlier.lineage.ended) {
+			n.earlier = earlier
+		}
+	}
+}
+
+// prepare gives an open node the body that the record expects.
+func (m migration) prepare(n *node, record *Record) {
+	switch record.Type {
+	case Recalled:
+		m.unwrap(n, Recalled)
+		m.complete(n, record)
+	case Queued:
+		if _, holds := m.unwrap(n, Queued).(plan.Hold); !holds {
+			// Tickets go by number, so this one must be counted.
+			m.replace(n, plan.Hold{Then: n.body})
+		}
+	case Launched:
+		switch m.unwrap(n, Launched).(type) {
+		case plan.Child, plan.Gate:
+		default:
+			m.replace(n, adoptedChild(record.Place))
+		}
+	case EnteredFinally:
+		if m.unwrap(n, EnteredFinally); n.group != nil {
+			m.skipParts(n)
+		}
+	case Ended, Rested:
+		if n.group != nil && record.Outcome != nil && !n.mayEndAs(record.Outcome.State) {
+			m.skipParts(n)
+		}
+	default:
+	}
+}
+
+// unwrap passes the questions, look-ups and locks that today's plan puts before a record, and gives the body that is left.
+func (m migration) unwrap(n *node, next RecordType) plan.Body {
+	for {
+		switch body := n.body.(type) {
+		case plan.Ask:
+			answers := make([][]byte, len(body.Questions))
+			for i, question := range body.Questions {
+				answers[i] = m.answers[question]
+			}
+			m.unstall(n)
+			m.install(n, body.Then(answers))
+		case plan.Reusable:
+			if next == Recalled {
+				return body
+			}
+			record := &Record{Type: Recalled, Name: n.path()}
+			m.complete(n, record)
+			m.apply(m.Run, n, record)
+		case plan.Hold:
+			if next == Recalled || next == Queued {
+				return body
+			}
+			m.install(n, body.Then)
+		default:
+			return body
+		}
+	}
+}
+
+// complete adds what earlier releases did not record: a node's mounts, and where a reused success was done.
+func (m migration) complete(n *node, record *Record) {
+	if body, reusable := n.body.(plan.Reusable); reusable && record.Mounts == nil {
+		description, _, _ := m.describe(n, body) // a node that cannot be built mounts nothing
+		if record.Mounts, record.Cleaned = description.Mounts, description.Cleaned; record.Fingerprint == nil {
+			record.Fingerprint = description.Fingerprint
+		}
+	}
+	if record.Outcome != nil && record.Origin == nil {
+		run := record.Why[strings.LastIndexByte(record.Why, ' ')+1:]
+		record.Origin = &Origin{Run: run, Path: record.Name, Execution: Execution{ID: DigestOf(record.Why, record.Name), Ended: MicrosOf(m.now) - 1}}
+	}
+}
+
+func (m migration) replace(n *node, body plan.Body) {
+	m.dropGroup(n, false)
+	m.install(n, body)
+}
+
+func adoptedChild(place string) plan.Child {
+	return plan.Child{Place: plan.Place{Name: place}, Build: func(plan.Attempt) (plan.Object, error) { return nil, errors.New(unplanned.Message) }}
+}
+
+// part gives the part of n that a record names, and adds one if today's plan has none.
+func (m migration) part(n *node, step string) *node {
+	if found := m.partAt(n, step, true); found != nil || n.phase != open || n.child != "" {
+		return found
+	}
+	body, isLoop := m.unwrap(n, Opened), step[0] == '['
+	if n.group == nil || isLoop != (n.group.Item != nil) {
+		m.replace(n, adoptedGroup(body, isLoop))
+	}
+	if found := m.partAt(n, step, true); found != nil || n.group == nil {
+		return found
+	}
+	planned := plan.Node{Start: func(plan.Scope, plan.Tries) plan.Body { return unplanned }}
+	id := n.id + "[#" + strconv.Itoa(len(n.group.parts)) + "]"
+	if !isLoop {
+		planned.Name, id = step, strings.TrimPrefix(n.id+"/"+step, "/")
+	}
+	part := m.addPart(n, planned, id)
+	part.adopted, part.final = true, n.group.inFinally
+	if n.group.unfinished++; !isLoop {
+		n.group.byName[step] = part
+	}
+	return part
+}
+
+// adoptedGroup holds the parts of a node that is no longer such a group. It ends as today's plan says, if that is at once.
+func adoptedGroup(today plan.Body, isLoop bool) plan.Group {
+	outcome, decided := today.(plan.Outcome)
+	if !decided {
+		outcome = unplanned
+	}
+	group := plan.Group{Finish: func(plan.Scope) plan.Outcome { return outcome }}
+	if isLoop {
+		group.Item = func(int) plan.Node { return plan.Node{} }
+	}
+	return group
+}
+
+// skipParts ends the parts of the present stage that the earlier plan did not have.
+func (m migration) skipParts(n *node) {
+	for _, part := range n.group.parts {
+		if part.phase != ended && part.final == n.group.inFinally {
+			m.applyEnded(part, new(plan.Skip(plan.ReasonStopping, "not started: the run began under an earlier release, which did not plan it")))
+		}
+	}
+}

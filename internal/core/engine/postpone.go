@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"weft.dev/weft/internal/core/plan"
+)
+
+// A postponed node rests for longer each time, since every round adds to the journal.
+const firstPostponement, longestPostponement = 5 * time.Second, time.Minute
+
+// NotCreated reports a child that the cluster will not take yet, as under a full quota.
+// Send it only when no Create of the child has landed, and none still can.
+type NotCreated struct{ Child, Why string }
+
+// The node gives up its locks and its slot, if it has any that another could use, and starts over later.
+func (e NotCreated) happen(r *Run) {
+	n := r.live[e.Child]
+	if n == nil || n.parent == nil || !n.runsChild() || n.launches.uid != "" || n.stop.Mode >= plan.Cancel {
+		return
+	}
+	// A drain skips the node once it is postponed, and need not wait for the quota.
+	drained := n.parent.stop.Mode == plan.Drain && !n.final && n.tries.Total == 0
+	if n.ticket == nil && !r.slotWanted(n) && !drained {
+		return
+	}
+	rest := min(firstPostponement<<min(n.launches.postponements, 8), longestPostponement)
+	outcome := plan.Skip(plan.ReasonPostponed, "%s", e.Why)
+	r.emit(n, Record{Type: Rested, Outcome: &outcome, Until: millis(r.now.Add(rest))})
+	r.out.Postponed = append(r.out.Postponed, e.Child)
+}
+
+// slotWanted reports whether another child waits for the slot that n has.
+func (r *Run) slotWanted(n *node) bool {
+	for pool := n.parent; pool != nil; pool = pool.parent {
+		if r.full(pool) && len(pool.group.queue) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// Postpones reports whether the record takes back a launch whose child was never created.
+func (record *Record) Postpones() bool {
+	return record.Type == Rested && record.Outcome != nil && record.Outcome.Reason == plan.ReasonPostponed
+}
+
+// applyPostponed undoes the launch, so that the next has the same name. The node's loops stop
+// expanding meanwhile, or each freed slot would let in one more child that cannot be created either.
+func (r *Run) applyPostponed(n *node) {
+	past := n.launches
+	past.count, past.last, past.postponements = past.count-1, past.previous, past.postponements+1
+	if n.begun = n.tries.Total > 0; past.count == 0 {
+		n.firstLaunched = 0
+	}
+	r.latest = slices.DeleteFunc(r.latest, func(other *node) bool { return other == n })
+	r.postponed = append(r.postponed, n)
+	r.stall(n, r.root)
+}
+
+func (r *Run) endPostponement(n *node) {
+	if n.outcome.Reason == plan.ReasonPostponed {
+		r.postponed = slices.DeleteFunc(r.postponed, func(other *node) bool { return other == n })
+		r.unstall(n)
+	}
+}

@@ -1,0 +1,173 @@
+package engine
+
+import (
+	"encoding/json"
+	"time"
+
+	"weft.dev/weft/internal/core/plan"
+)
+
+// RecordType says what a Record decided.
+type RecordType string
+
+// The record types. They are stored, so none may change its meaning.
+const (
+	// Opened begins an attempt: the node's Start is called.
+	Opened RecordType = "open"
+	// Recalled holds the node's path and description, and the outcome to reuse or why there is none.
+	Recalled RecordType = "recall"
+	// Queued gives the attempt the run's next ticket for its locks, and Withdrawn takes it back.
+	Queued    RecordType = "queue"
+	Withdrawn RecordType = "withdraw"
+	// Locked says that the attempt holds its locks.
+	Locked RecordType = "lock"
+	// Launched names the attempt's child or gate, before it is created.
+	Launched RecordType = "launch"
+	// Bound holds the UID of the attempt's child.
+	Bound RecordType = "bind"
+	// Vanished says that an abandoned child is gone, and its locks free.
+	Vanished RecordType = "gone"
+	// Learned holds the answer to a question.
+	Learned RecordType = "learn"
+	// Stopped says why the node is stopping.
+	Stopped RecordType = "stop"
+	// EnteredFinally begins a group's Finally.
+	EnteredFinally RecordType = "finally"
+	// Rested ends an attempt that another follows. One whose outcome is Skipped was postponed, and does not count.
+	Rested RecordType = "rest"
+	// Ended ends the node.
+	Ended RecordType = "end"
+	// Kept ends the node with its success from an earlier attempt of its group.
+	Kept RecordType = "keep"
+	// Requested uses up the id of a retry request, and holds its refusal, if any.
+	Requested RecordType = "request"
+	// Reopened gives a failed node one more attempt.
+	Reopened RecordType = "reopen"
+)
+
+// Record is one decision about one node.
+type Record struct {
+	Type RecordType `json:"type"`
+	// Node is a path with indexes for keys, such as load[#2]/step. The root's is empty.
+	Node string `json:"node,omitempty"`
+	At   Millis `json:"at"`
+
+	Name     string          `json:"name,omitempty"`
+	UID      string          `json:"uid,omitempty"`
+	Place    string          `json:"place,omitempty"`
+	Question plan.Question   `json:"question,omitzero"`
+	Answer   json.RawMessage `json:"answer,omitempty"`
+	Stop     plan.Stop       `json:"stop,omitzero"`
+	Outcome  *plan.Outcome   `json:"outcome,omitempty"`
+	Until    Millis          `json:"until,omitempty"`
+	Refusal  string          `json:"refusal,omitempty"`
+
+	plan.Description
+	Why     string   `json:"why,omitempty"`
+	Origin  *Origin  `json:"origin,omitempty"`
+	Trusted []string `json:"trusted,omitempty"`
+}
+
+// Millis is a time, in milliseconds since 1970.
+type Millis int64
+
+func millis(t time.Time) Millis { return Millis(t.UnixMilli()) }
+
+// Time gives the time in UTC.
+func (m Millis) Time() time.Time { return time.UnixMilli(int64(m)).UTC() }
+
+// timeIfSet is Time, or the zero Time for zero.
+func (m Millis) timeIfSet() time.Time {
+	if m == 0 {
+		return time.Time{}
+	}
+	return m.Time()
+}
+
+// fits reports whether a stored record can be applied to n as it stands.
+func (r *Run) fits(n *node, record *Record) bool {
+	if record.Type != Reopened && n.parent != nil && n.parent.phase == ended {
+		return false
+	}
+	switch record.Type {
+	case Learned, Requested, Vanished:
+		return true
+	case Opened:
+		return n.phase == waiting || n.phase == resting
+	case Recalled:
+		_, reusable := n.body.(plan.Reusable)
+		return reusable && (record.Outcome == nil || record.Origin != nil)
+	case Queued:
+		_, hold := n.body.(plan.Hold)
+		return hold && n.ticket == nil
+	case Locked, Withdrawn:
+		return n.ticket != nil && !n.ticket.Granted
+	case Launched:
+		_, child := n.body.(plan.Child)
+		_, gate := n.body.(plan.Gate)
+		return n.child == "" && (child || gate) && record.Name != "" && r.live[record.Name] == nil
+	case Bound:
+		return n.runsChild()
+	case Stopped:
+		return n.phase != ended
+	case EnteredFinally:
+		return n.phase == open && n.group != nil && n.group.unfinished == 0
+	case Rested, Ended:
+		if record.Postpones() {
+			return n.parent != nil && n.runsChild()
+		}
+		return n.phase != ended && record.Outcome != nil && n.mayEndAs(record.Outcome.State)
+	case Kept:
+		return n.phase == waiting && n.earlier != nil
+	case Reopened:
+		return r.root.phase != ended && n.reopenable() == nil
+	default:
+		return false
+	}
+}
+
+// mayEndAs holds a group to the end of its parts, unless it is skipped before any has done something.
+func (n *node) mayEndAs(state plan.State) bool {
+	return n.group == nil || n.group.unfinished == 0 || state == plan.Skipped && !n.group.underWay
+}
+
+func (r *Run) apply(n *node, record *Record) {
+	r.applied++
+	switch record.Type {
+	case Opened:
+		r.applyOpened(n)
+	case Recalled:
+		r.applyRecalled(n, record)
+	case Queued:
+		r.applyQueued(n)
+	case Withdrawn:
+		r.applyWithdrawn(n)
+	case Locked:
+		r.applyLocked(n)
+	case Launched:
+		r.applyLaunched(n, record.Name, record.Place)
+	case Vanished:
+		r.applyVanished(record.Name)
+	case Bound:
+		n.launches.uid = record.UID
+	case Learned:
+		r.applyLearned(record.Question, record.Answer)
+	case Stopped:
+		r.applyStopped(n, record.Stop)
+	case EnteredFinally:
+		r.applyEnteredFinally(n)
+	case Rested:
+		r.applyRested(n, record.Outcome, record.Until.Time())
+		if record.Postpones() {
+			r.applyPostponed(n)
+		}
+	case Ended:
+		r.applyEnded(n, record.Outcome)
+	case Kept:
+		r.applyKept(n)
+	case Requested:
+		r.requests[record.Name], r.notice = true, record.Refusal
+	case Reopened:
+		r.applyReopened(n)
+	}
+}

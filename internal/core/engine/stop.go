@@ -1,0 +1,157 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"weft.dev/weft/internal/core/plan"
+)
+
+// halt records a stop, unless the node is already stopping at least as hard.
+func (r *Run) halt(n *node, stop plan.Stop) {
+	if n.phase != ended && escalate(n.stop, stop) != n.stop {
+		r.emit(n, Record{Type: Stopped, Stop: stop})
+	}
+}
+
+// haltAtLimit stops the whole run, since going on would only hit the limit
+// again. A second hit can come only from Finally, and ends that too.
+func (r *Run) haltAtLimit(n *node, refusal plan.Outcome) {
+	mode := plan.Cancel
+	if r.root.stop.Mode >= plan.Cancel {
+		mode = plan.Abort
+	}
+	r.halt(r.root, plan.Stop{Mode: mode, State: plan.Failed, Reason: refusal.Reason, Message: n.describe(refusal.Message)})
+}
+
+// escalate merges two stops: the harder mode, and the cause that outranks the other.
+func escalate(old, next plan.Stop) plan.Stop {
+	mode := max(old.Mode, next.Mode)
+	if rank(next) > rank(old) {
+		old = next
+	}
+	old.Mode = mode
+	return old
+}
+
+func rank(stop plan.Stop) int {
+	switch stop.State {
+	case plan.Cancelled:
+		return int(plan.Abort) + 2
+	case plan.Failed:
+		return int(plan.Abort) + 1
+	default:
+		return int(stop.Mode)
+	}
+}
+
+func (r *Run) applyStopped(n *node, stop plan.Stop) {
+	old := n.stop
+	n.stop = escalate(old, stop)
+	if n.stop == old {
+		return
+	}
+	r.schedule(n)
+	if n.runsChild() && old.Mode < plan.Cancel && n.stop.Mode >= plan.Cancel {
+		r.out.Cancels = append(r.out.Cancels, n.child)
+	}
+	if n.parent == nil && n.stop.Mode >= plan.Cancel {
+		r.unpark()
+	}
+	if n.group == nil {
+		return
+	}
+	if old.Mode < plan.Cancel && n.awaitsCleanup() {
+		n.deadline = time.Time{}
+		r.limit(n, n.group.FinallyTimeout)
+	}
+	inherited := plan.Stop{Mode: n.stop.Mode, State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: n.stop.Message}
+	if n.stop.Reason == plan.ReasonTimedOut || n.stop.Reason == plan.ReasonSuperseded {
+		inherited.Reason = n.stop.Reason
+	}
+	for _, part := range n.group.parts {
+		switch {
+		case part.phase == ended:
+		case n.stop.Mode == plan.Abort, n.stop.Mode == plan.Cancel && !part.final && !part.isDueCleanup(), n.stop.IsGraceful() && part.begun && part.isDrainable():
+			r.applyStopped(part, inherited)
+		default:
+			r.schedule(part)
+		}
+	}
+}
+
+// isDrainable reports whether a graceful stop reaches into the node. A task that has begun goes on, retries included.
+func (n *node) isDrainable() bool { return n.group != nil && !n.final && !n.Cleanup }
+
+// isDueCleanup reports whether the node cleans up after work that has begun, so that a cancel spares it.
+func (n *node) isDueCleanup() bool {
+	return n.Cleanup && n.phase != ended && slices.ContainsFunc(n.dependencies, func(at sibling) bool { return n.sibling(at).begun })
+}
+
+// awaitsCleanup reports whether a cancelled group has a part that the cancel spared.
+func (n *node) awaitsCleanup() bool {
+	return n.stop.Mode == plan.Cancel && slices.ContainsFunc(n.group.parts, (*node).isDueCleanup)
+}
+
+// cutShort reports whether a stop kept any of the node's work from running. If not, its own outcome stands.
+func (n *node) cutShort(outcome plan.Outcome) bool {
+	if n.group == nil {
+		return outcome.Reason == plan.ReasonCancelled
+	}
+	return n.group.unexpanded() > 0 || slices.ContainsFunc(n.group.parts, func(part *node) bool {
+		return part.outcome.Reason == plan.ReasonStopping || part.outcome.Reason == plan.ReasonCancelled
+	})
+}
+
+// barred reports whether the node's group is stopping too hard for it to begin.
+func (n *node) barred() bool {
+	if n.parent == nil || n.begun {
+		return false
+	}
+	switch mode := n.parent.stop.Mode; {
+	case n.final, n.isDueCleanup():
+		return mode == plan.Abort
+	case n.Cleanup, n.WhileDraining && !n.parent.stop.IsGraceful():
+		return mode >= plan.Cancel
+	default:
+		return mode >= plan.Drain
+	}
+}
+
+// inBarredGroup reports whether a group around the node is about to be skipped, and the node with it.
+func (n *node) inBarredGroup() bool {
+	for above := n.parent; above != nil && !above.begun; above = above.parent {
+		if above.barred() {
+			return true
+		}
+	}
+	return false
+}
+
+// mayStart reports whether nothing is stopping a node that waits for a slot or a lock.
+func (n *node) mayStart() bool { return n.stop.Mode < plan.Cancel && !n.barred() && !n.inBarredGroup() }
+
+func (r *Run) skip(n *node) {
+	outcome := skippedBy(n.parent.stop)
+	r.emit(n, Record{Type: Ended, Outcome: &outcome})
+}
+
+func skippedBy(stop plan.Stop) plan.Outcome {
+	return plan.Skip(plan.ReasonStopping, "not started: %s", cmp.Or(stop.Message, stop.Reason))
+}
+
+// stoppedOrFailed keeps a cancel from hiding that one of a child's own tasks had failed.
+func stoppedOrFailed(stop plan.Stop, outcome plan.Outcome) plan.Outcome {
+	at := slices.IndexFunc(outcome.Tasks, func(task plan.Task) bool { return task.State == plan.Failed })
+	if at < 0 || stop.State != plan.Cancelled {
+		return stoppedBy(stop, outcome)
+	}
+	failure := plan.Fail(plan.ReasonFailed, "task %q failed", outcome.Tasks[at].Name)
+	failure.Tasks = outcome.Tasks
+	return failure
+}
+
+func stoppedBy(stop plan.Stop, outcome plan.Outcome) plan.Outcome {
+	return plan.Outcome{State: stop.State, Reason: stop.Reason, Message: stop.Message, Results: outcome.Results}
+}

@@ -1,0 +1,107 @@
+package engine
+
+import (
+	"container/heap"
+	"time"
+
+	"weft.dev/weft/internal/core/plan"
+)
+
+// timer is stale, and dropped when it surfaces, once its node's deadline has moved.
+type timer struct {
+	at   time.Time
+	node *node
+}
+
+type timers []timer
+
+func (t timers) Len() int           { return len(t) }
+func (t timers) Less(i, j int) bool { return t[i].at.Before(t[j].at) }
+func (t timers) Swap(i, j int)      { t[i], t[j] = t[j], t[i] }
+func (t *timers) Push(x any)        { *t = append(*t, x.(timer)) }
+
+func (t *timers) Pop() any {
+	last := (*t)[len(*t)-1]
+	*t = (*t)[:len(*t)-1]
+	return last
+}
+
+// next is the earliest deadline, or zero.
+func (t *timers) next() time.Time {
+	for len(*t) > 0 {
+		if first := (*t)[0]; first.at.Equal(first.node.deadline) {
+			return first.at
+		}
+		heap.Pop(t)
+	}
+	return time.Time{}
+}
+
+func (r *Run) setDeadline(n *node, at time.Time) {
+	n.deadline = at
+	heap.Push(&r.timers, timer{at, n})
+}
+
+// limit brings the node's deadline forward to a timeout from now, if that is earlier.
+func (r *Run) limit(n *node, timeout time.Duration) {
+	if at := r.now.Add(timeout); timeout > 0 && (n.deadline.IsZero() || at.Before(n.deadline)) {
+		r.setDeadline(n, at)
+	}
+}
+
+// expireDue acts on the deadlines that have passed, and reports whether HoldTimeout held one back.
+func (r *Run) expireDue() (held bool) {
+	for at := r.timers.next(); !at.IsZero() && !at.After(r.now); at = r.timers.next() {
+		n := r.timers[0].node
+		switch ofGroup := n.phase == open && n.group != nil; {
+		case (ofGroup || n.runsChild()) && r.HoldTimeout != nil && r.HoldTimeout(n.path(), at):
+			return true
+		case ofGroup && len(r.agenda) > 0:
+			// The last child may have ended while the controller was down. The groups around it must
+			// end before the deadline is judged, or work that was done in time would time out.
+			r.overdue = at
+			if r.runAgenda(); len(r.agenda) > 0 {
+				return false
+			}
+		default:
+			r.expire(heap.Pop(&r.timers).(timer).node)
+		}
+	}
+	if !r.overdue.IsZero() {
+		r.overdue = time.Time{}
+		r.unpark()
+	}
+	return false
+}
+
+func (r *Run) expire(n *node) {
+	r.schedule(n)
+	timeout := plan.Stop{Mode: plan.Cancel, State: plan.Failed, Reason: plan.ReasonTimedOut}
+	gate, isGate := n.body.(plan.Gate)
+	switch {
+	case n.phase != open:
+	case isGate && n.waitIsOver(gate, n.deadline):
+	// The work ended in time, unless a pause holds the group from going on.
+	case n.group != nil && n.stageOver() && !r.Paused():
+	case n.group != nil && (n.group.inFinally || n.awaitsCleanup()):
+		timeout.Mode, timeout.Message = plan.Abort, "finally timed out after "+n.group.FinallyTimeout.String()
+		r.halt(n, timeout)
+	case n.stop.Mode < plan.Cancel:
+		timeout.Message = "timed out after " + n.timeout().String()
+		r.halt(n, timeout)
+	}
+}
+
+// timeout is the shorter of the node's own limit and its body's.
+func (n *node) timeout() time.Duration {
+	var ofBody time.Duration
+	if child, ok := n.body.(plan.Child); ok {
+		ofBody = child.Timeout
+	} else if n.group != nil {
+		ofBody = n.group.Timeout
+	}
+	if n.Timeout > 0 && (ofBody == 0 || n.Timeout < ofBody) {
+		return n.Timeout
+	}
+	return ofBody
+}

@@ -1,0 +1,189 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"weft.dev/weft/internal/core/plan"
+)
+
+// Write is an execution that had claims writable. A cached task that only reads has one with no Mounts, by which the cache
+// learns that it has begun.
+type Write struct {
+	Origin
+	Began Micros
+	// Key is its node's.
+	Key string
+	// Tasks are those of its run. It is taken to leave their files alone, and to replace its own and any others.
+	Tasks *TaskSet
+	// Loop is nil outside one. Its iterations are taken to have files of their own, but to replace those of an item that it lacks.
+	Loop   *Loop
+	Mounts []plan.Mount
+	// AnyFiles is set for clean-up and for a task of the parent pipeline, which may remove what any task left.
+	AnyFiles bool
+	// Cached is set if its success would go into the cache.
+	Cached *Work
+}
+
+// Files is what a node's success read or left on claims.
+type Files struct {
+	Definition, Key string
+	Mounts          []plan.Mount
+	Execution
+}
+
+// Undoes says how the write may have changed the files, or nothing if it cannot have.
+func (w *Write) Undoes(files Files) string {
+	const undoneBy = "%s runs after that success, with claim %q writable; if it only reads there, set readOnly in its Task's workspaces"
+	at := slices.IndexFunc(w.Mounts, func(written plan.Mount) bool { return slices.ContainsFunc(files.Mounts, written.Overlaps) })
+	if at < 0 || w.Ended <= files.Ended || w.ID == files.ID {
+		return ""
+	}
+	claim, writer := w.Mounts[at].Claim, w.Run
+	if w.Path != "" {
+		writer = fmt.Sprintf("task %q of %s", w.Path, w.Run)
+	}
+	switch sameTask := TaskOf(files.Key) == TaskOf(w.Key); {
+	case w.AnyFiles:
+		return fmt.Sprintf(undoneBy, writer, claim)
+	case w.Key == files.Key, sameTask && !w.Loop.Has(files.Key):
+		return fmt.Sprintf("run %s has since run it on the same path of claim %q; a subPath of its own would keep each one's files", w.Run, claim)
+	case !sameTask && !w.Tasks.Has(files.Definition, files.Key):
+		return fmt.Sprintf("%s, a run of other tasks, has since had the same path of claim %q writable; "+
+			"give each a subPath of its own, or set readOnly in its Task's workspaces", writer, claim)
+	default:
+		return ""
+	}
+}
+
+// Writes is a set of them. The zero value is empty.
+type Writes struct {
+	// byClaim holds those that may remove any files, and byKey the others.
+	byClaim, byKey map[string][]*Write
+	// byLoop and byTasks hold those of byKey again, so that a look-up passes over a whole list at once.
+	byLoop  map[string]*groupedWrites[*Loop]
+	byTasks groupedWrites[*TaskSet]
+}
+
+// groupedWrites keeps its lists in the order that they were begun, so that a look-up always names the same write.
+type groupedWrites[K comparable] struct {
+	keys  []K
+	lists map[K][]*Write
+}
+
+func (g *groupedWrites[K]) add(key K, w *Write) {
+	if g.lists == nil {
+		g.lists = map[K][]*Write{}
+	}
+	if g.lists[key] == nil {
+		g.keys = append(g.keys, key)
+	}
+	g.lists[key] = append(g.lists[key], w)
+}
+
+// except gives the lists whose keys do not match. g may be nil.
+func (g *groupedWrites[K]) except(matches func(K) bool) (lists [][]*Write) {
+	for i := 0; g != nil && i < len(g.keys); i++ {
+		if !matches(g.keys[i]) {
+			lists = append(lists, g.lists[g.keys[i]])
+		}
+	}
+	return lists
+}
+
+// Add puts a write in the set.
+func (s *Writes) Add(w *Write) {
+	if s.byKey == nil {
+		*s = Writes{byClaim: map[string][]*Write{}, byKey: map[string][]*Write{}, byLoop: map[string]*groupedWrites[*Loop]{}}
+	}
+	if w.AnyFiles {
+		for _, mount := range w.Mounts {
+			s.byClaim[mount.Claim] = append(s.byClaim[mount.Claim], w)
+		}
+		return
+	}
+	task := TaskOf(w.Key)
+	if s.byLoop[task] == nil {
+		s.byLoop[task] = &groupedWrites[*Loop]{}
+	}
+	s.byKey[w.Key] = append(s.byKey[w.Key], w)
+	s.byLoop[task].add(w.Loop, w)
+	s.byTasks.add(w.Tasks, w)
+}
+
+func (s *Writes) undoing(files Files) string {
+	if len(files.Mounts) == 0 {
+		return ""
+	}
+	var suspects [][]*Write
+	for _, mount := range files.Mounts {
+		suspects = append(suspects, s.byClaim[mount.Claim])
+	}
+	suspects = slices.Concat(suspects, [][]*Write{s.byKey[files.Key]},
+		s.byLoop[TaskOf(files.Key)].except(func(loop *Loop) bool { return loop.Has(files.Key) }),
+		s.byTasks.except(func(tasks *TaskSet) bool { return tasks.Has(files.Definition, files.Key) }))
+	for _, list := range suspects {
+		for _, w := range list {
+			if why := w.Undoes(files); why != "" {
+				return why
+			}
+		}
+	}
+	return ""
+}
+
+// AllWrites lists the run's own, in no order.
+func (r *Run) AllWrites() (all []*Write) {
+	for _, lists := range []map[string][]*Write{r.writes.byClaim, r.writes.byKey} {
+		for _, list := range lists {
+			all = append(all, list...)
+		}
+	}
+	return all
+}
+
+func (r *Run) beginWrites(n *node) {
+	if n.recalled == nil {
+		return
+	}
+	n.recalled.writes = nil
+	begin := func(w *Write) {
+		w.Origin, w.Began, w.Key = r.originOf(n), MicrosOf(r.now), n.key()
+		n.recalled.writes = append(n.recalled.writes, w)
+		r.writes.Add(w)
+	}
+	mounts, cached := plan.Writable(n.recalled.mounts), n.recalled.cached
+	if len(mounts) > 0 || cached != nil && len(cached.Cache.ReliesOn(cached.Mounts)) > 0 {
+		begin(&Write{Mounts: mounts, Tasks: r.tasksAround(n), Loop: loopAround(n), AnyFiles: r.cleansUp(n), Cached: cached})
+	}
+	if len(n.recalled.cleaned) > 0 {
+		begin(&Write{Mounts: n.recalled.cleaned, AnyFiles: true})
+	}
+	r.reportWrites(n)
+}
+
+// endWrites takes them back if the node's child never existed.
+func (r *Run) endWrites(n *node, ran bool) {
+	for _, w := range n.writes() {
+		if w.Ended = 0; ran {
+			w.Ended = n.execution.Ended
+		}
+	}
+	if ran {
+		r.reportWrites(n)
+	}
+}
+
+func (r *Run) reportWrites(n *node) {
+	for _, w := range n.writes() {
+		r.out.Writes = append(r.out.Writes, *w)
+	}
+}
+
+// writes gives those of the node's latest attempt.
+func (n *node) writes() []*Write {
+	if n.recalled == nil {
+		return nil
+	}
+	return n.recalled.writes
+}

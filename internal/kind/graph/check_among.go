@@ -1,0 +1,48 @@
+package graph
+
+import (
+	"slices"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/portable"
+	"weft.dev/weft/internal/config"
+	"weft.dev/weft/internal/core/plan"
+)
+
+// CheckAmong is CheckEmbedded, and then the checks that a run makes against the
+// definitions that the spec refers to, for those that answer does not give nil for.
+func CheckAmong(spec []byte, outer Outer, answer func(plan.Question) []byte) compile.Problems {
+	def, problems := load(spec, outer)
+	if len(problems) > 0 {
+		return problems
+	}
+	source := &compile.Source{Settings: config.Defaults(), Preview: &compile.Preview{}}
+	c := &compiler{source: source, library: map[plan.Question]*entry{}}
+	for _, question := range c.questionsOf(def) {
+		// An invalid definition's faults are its own.
+		if c.library[question] = c.decode(question, answer(question)); len(c.library[question].problems) > 0 {
+			c.library[question] = c.decode(question, nil)
+		}
+	}
+	away := surveyOf(def, c.library, setting{claims: outer.Claims})
+	return slices.Concat(c.checkAgainstLibrary(def), away.problems, checkSent(away.sent, answer))
+}
+
+// checkSent finds a named Task or Pipeline that cannot go to another cluster.
+func checkSent(sent []plan.Question, answer func(plan.Question) []byte) compile.Problems {
+	body := portable.Library{}.Fetch(sent, func() plan.Body { return nil })
+	for {
+		switch next := body.(type) {
+		case plan.Ask:
+			answers := make([][]byte, len(next.Questions))
+			for i, question := range next.Questions {
+				answers[i] = answer(question)
+			}
+			body = next.Then(answers)
+		case plan.Outcome:
+			return compile.Problems{{Field: "tasks", Message: next.Message}}
+		default:
+			return nil
+		}
+	}
+}

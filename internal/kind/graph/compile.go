@@ -1,0 +1,89 @@
+package graph
+
+import (
+	"cmp"
+	"fmt"
+
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/portable"
+	"weft.dev/weft/internal/core/expr"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+// compiler is shared by every node of one run.
+type compiler struct {
+	source *compile.Source
+	// library holds the decoded answers. They never change within a run.
+	library map[plan.Question]*entry
+	// portable holds those that go to other clusters.
+	portable portable.Library
+	doubts   doubts
+}
+
+// Compile implements compile.Compiler.
+func Compile(source *compile.Source) func(plan.Tries) plan.Body {
+	c := &compiler{source: source, library: map[plan.Question]*entry{}, portable: portable.Library{}}
+	return func(plan.Tries) plan.Body { return c.root() }
+}
+
+func (c *compiler) root() plan.Body {
+	source := c.source
+	call := call{
+		params:      map[string]plan.Value{},
+		workspaces:  children.Workspaces(source),
+		outermost:   true,
+		parallelism: source.Settings.Parallelism,
+		inherited: inherited{
+			name:           cmp.Or(source.Labels[tekton.PipelineLabelKey], source.Name),
+			serviceAccount: source.Spec.ServiceAccountName,
+			podTemplate:    source.PodTemplate,
+			budget:         source.Spec.Timeout,
+			onFailure:      v1alpha1.OnFailureDrain,
+		},
+	}
+	call.assumesInputs = c.previewing() && source.Preview.AssumeInputs
+	for _, param := range children.Params(source.Spec.Params) {
+		call.params[param.Name] = children.FromTekton(param.Value)
+	}
+
+	if ref := source.Spec.CustomRef; ref != nil {
+		if ref.Name == "" || ref.Resolver != "" {
+			return plan.Fail(plan.ReasonInvalid, "customRef names no Graph; set name to a Graph in this namespace, as resolvers do not serve Graphs")
+		}
+		return c.referenced(plan.Question{Kind: compile.KindGraph, Name: ref.Name}, call)
+	}
+	const subject = "the embedded Graph"
+	def, problems := load(source.Spec.CustomSpec.Spec.Raw, call.outer())
+	if len(problems) > 0 {
+		return problems.Outcome(subject)
+	}
+	return c.fetched(subject, def, call)
+}
+
+// referenced runs a Graph or a Pipeline by its name.
+func (c *compiler) referenced(question plan.Question, call call) plan.Body {
+	call.name, call.origin = question.Name, describe(question)
+	return c.fetch([]plan.Question{question}, func() plan.Body {
+		if c.library[question].absent {
+			return plan.Undecided{}
+		}
+		return c.instantiate(describe(question), c.library[question].graph, call)
+	})
+}
+
+// fetched runs a definition once all that it refers to is known.
+func (c *compiler) fetched(subject string, def *definition, call call) plan.Body {
+	return c.fetch(c.questionsOf(def), func() plan.Body { return c.instantiate(subject, def, call) })
+}
+
+func describe(question plan.Question) string {
+	return fmt.Sprintf("%s %q", question.Kind, question.Name)
+}
+
+func (c *compiler) limits() expr.Limits {
+	return expr.Limits{Cost: c.source.Settings.MaxCELCost, MaxBytes: c.source.Settings.MaxValueBytes}
+}

@@ -1,0 +1,106 @@
+package graph
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+// What a computed graph may hold. A field that is added to the API later stays out until it is listed here.
+var (
+	computedGraphFields = []string{"description", "displayName", "params", "results", "tasks", "timeouts", "workspaces"}
+	computedTaskFields  = []string{
+		"description", "displayName", "forEach", "join", "name", "params", "retries", "runAfter", "taskRef", "timeout", "when", "workspaces",
+	}
+	computedLoopFields = []string{"cel", "items", "key", "range"}
+)
+
+// computed runs a graph that a step wrote. That text is untrusted, so it is confined before it is checked.
+func (v *values) computed(call call) (plan.Body, error) {
+	const subject = "the computed graph"
+	from := v.task.GraphFrom
+	text, err := v.expander().Text(from.Value)
+	var data []byte
+	if err == nil {
+		data, err = strict.OneDocument(text, v.source.Settings.MaxValueBytes)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("graphFrom.value: %w", err)
+	}
+	if string(data) == "[]" {
+		data = nil
+	}
+
+	if count, limit := countTasks(data), v.source.Settings.MaxNodes; count > limit {
+		return plan.Fail(plan.ReasonLimitExceeded, "%s has %d tasks, more than max-nodes (%d); give each task more of the work", subject, count, limit), nil
+	}
+	spec := &v1alpha1.GraphSpec{}
+	problems := strict.Decode(data, spec)
+	if len(problems) == 0 {
+		problems = strict.MisreadText(text, data)
+	}
+	if len(problems) == 0 {
+		confine(spec, from.AllowTasks, site{problems: &problems})
+	}
+	var def *definition
+	if len(problems) == 0 {
+		def = analyse(spec, call.outer(), site{problems: &problems})
+	}
+	if len(problems) > 0 {
+		return problems.Outcome(subject), nil
+	}
+	return v.fetched(subject, def, call), nil
+}
+
+// countTasks costs far less than decoding and checking them.
+func countTasks(spec []byte) int {
+	var counted struct {
+		Tasks []struct{} `json:"tasks"`
+	}
+	_ = json.Unmarshal(spec, &counted) // it goes on past a wrong type, which strict.Decode reports
+	return len(counted.Tasks)
+}
+
+func confine(spec *v1alpha1.GraphSpec, allowTasks []string, root site) {
+	only(root, treeOf(spec), computedGraphFields)
+	for i, t := range spec.Tasks {
+		at := root.at("tasks[%d]", i)
+		at.taskName = t.Name
+		only(at, treeOf(t), computedTaskFields)
+		if t.ForEach != nil {
+			only(at.at("forEach"), treeOf(t.ForEach), computedLoopFields)
+		}
+		if t.TaskRef == nil {
+			continue
+		}
+		ref := *t.TaskRef
+		if ref.Kind == compile.KindTask {
+			ref.Kind = ""
+		}
+		only(at.at("taskRef"), treeOf(ref), []string{"name"})
+		allows := func(glob string) bool {
+			matches, _ := path.Match(glob, ref.Name) // the globs were checked
+			return matches
+		}
+		// A reference could give any name, whatever its own text matches.
+		if strings.Contains(ref.Name, "$(") || !slices.ContainsFunc(allowTasks, allows) {
+			at.at("taskRef.name").report("Task %q is not in allowTasks; use one of %s, or add it there", ref.Name, strings.Join(allowTasks, ", "))
+		}
+	}
+}
+
+func only(s site, object plan.Value, allowed []string) {
+	for _, field := range slices.Sorted(maps.Keys(object.Fields)) {
+		if !slices.Contains(allowed, field) {
+			s.at("%s", field).report("a computed graph may not set %s; set it on the graphFrom task, or in a Task that allowTasks names", field)
+		}
+	}
+}

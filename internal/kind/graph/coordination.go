@@ -1,0 +1,165 @@
+package graph
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/reuse"
+	"weft.dev/weft/pkg/apis/weft"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+const defaultCacheTTL = 7 * 24 * time.Hour
+
+// coordinated puts a run's own graph behind its concurrency group, and then has it look for a run to resume.
+func (f *frame) coordinated(body plan.Body) (plan.Body, error) {
+	expander := f.values().expander()
+	if template := f.def.ResumeKey; template != "" {
+		key, err := expander.Text(template)
+		if err != nil {
+			return nil, fmt.Errorf("resumeKey: %w", err)
+		}
+		graph := body
+		body = plan.Ask{
+			Questions: []plan.Question{{Kind: compile.KindResumeKey, Name: reuse.Hash(key)}},
+			Then:      func([][]byte) plan.Body { return graph },
+		}
+	}
+	if concurrency := f.def.Concurrency; concurrency != nil {
+		key, err := expander.Text(concurrency.Key)
+		if err != nil {
+			return nil, fmt.Errorf("concurrency.key: %w", err)
+		}
+		const maxShown = 200
+		lock := plan.Lock{Name: "concurrency-" + reuse.Hash(key), Key: fmt.Sprintf("%.*s", maxShown, key), Rivalry: plan.Queue}
+		if concurrency.Strategy != "" {
+			lock.Rivalry = plan.Rivalry(concurrency.Strategy)
+		}
+		if key == "" {
+			return nil, errors.New("concurrency.key came to nothing; give it a fixed part, as in deploy-$(params.branch)")
+		}
+		// The runs ahead of a resume may replace the files that it would reuse.
+		if name := f.source.Annotations[weft.ResumeFromAnnotation]; name != "" {
+			graph := body
+			body = plan.Ask{Questions: []plan.Question{{Kind: compile.KindRun, Name: name, After: lock.Name}}, Then: func([][]byte) plan.Body { return graph }}
+		}
+		body = plan.Hold{Locks: []plan.Lock{lock}, Then: body}
+	}
+	return body, nil
+}
+
+// sharing is what one attempt of a task shares with other runs.
+type sharing struct {
+	locks []plan.Lock
+	cache *plan.Cache
+}
+
+func (v *values) sharing() (s sharing, err error) {
+	for _, written := range v.task.Locks {
+		name, err := v.expander().Text(written.Name)
+		if err == nil && (!v.previewing() || !holdsStandIn(plan.Text(name))) {
+			err = checkLockName(name)
+		}
+		if err != nil {
+			return s, fmt.Errorf("locks: %w", err)
+		}
+		if lock := (plan.Lock{Name: name}); !slices.Contains(s.locks, lock) {
+			s.locks = append(s.locks, lock)
+		}
+	}
+	cache := v.task.Cache
+	if cache == nil || v.polling {
+		return s, nil
+	}
+	s.cache = &plan.Cache{TTL: defaultCacheTTL, Subject: v.name, IgnoreClaims: cache.IgnoreWorkspaces}
+	if cache.TTL != nil {
+		s.cache.TTL = cache.TTL.Duration
+	}
+	if s.cache.Key, err = v.expander().Text(cache.Key); err != nil {
+		return s, fmt.Errorf("cache.key: %w", err)
+	}
+	s.cache.Vouched = s.cache.Key != ""
+	return s, nil
+}
+
+func checkLockName(name string) error {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return fmt.Errorf("%.100q is not a Semaphore's name; use lower-case letters, digits, '-' and '.'", name)
+	}
+	return nil
+}
+
+func (s sharing) hold(body plan.Body) plan.Body {
+	if _, decided := body.(plan.Outcome); decided || len(s.locks) == 0 {
+		return body
+	}
+	return plan.Hold{Locks: s.locks, Then: body}
+}
+
+// offer looks a child up before it waits for its locks.
+func (v *values) offer(in inputs, child plan.Child) plan.Body {
+	held := in.hold(children.Inherit(v.source, in.pipeline.Into(child), children.Options{InFinally: in.inFinally}))
+	return reuse.Offer(v.source, child, in.bindings(), plan.Reusable{Never: v.never(), OwnRunOnly: v.polls(), Cache: in.cache, Stale: v.lacksGathered, Then: held})
+}
+
+// lacksGathered rejects an iteration's success that would fail its consumer again.
+func (v *values) lacksGathered(earlier plan.Outcome) string {
+	if v.task.ForEach == nil {
+		return ""
+	}
+	readers := []*reader{&v.def.results}
+	for _, other := range v.def.byName {
+		readers = append(readers, &other.reader)
+	}
+	var lacking []string
+	for _, r := range readers {
+		for _, name := range cmp.Or(r.reads[v.task.Name], &reading{}).results {
+			if _, written := earlier.Results[name]; !written {
+				lacking = append(lacking, name)
+			}
+		}
+	}
+	if len(lacking) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("it succeeded without result %q, which is gathered", slices.Min(lacking))
+}
+
+func (v *values) never() string {
+	if v.neverReuse || v.task.Reuse == v1alpha1.ReuseNever {
+		return "it has reuse: never"
+	}
+	return ""
+}
+
+// polls is for a task inside a repeat, which looks at something that changes.
+func (v *values) polls() string {
+	if v.polling {
+		return "its graph repeats"
+	}
+	return ""
+}
+
+func (v *values) offerWait(s sharing, gate plan.Gate) plan.Body {
+	describe := func(plan.Facts) (plan.Description, error) {
+		return plan.Description{Fingerprint: plan.Fingerprint{"the wait": reuse.Hash(gate)}}, nil
+	}
+	return plan.Reusable{Describe: describe, Never: v.never(), OwnRunOnly: v.polls(), Then: s.hold(gate)}
+}
+
+// offerApproval lets no other run reuse an approval. A retry within the run keeps it, unless it has reuse: never.
+func (v *values) offerApproval(s sharing, gate plan.Body) plan.Body {
+	if v.never() == "" {
+		return s.hold(gate)
+	}
+	describe := func(plan.Facts) (plan.Description, error) { return plan.Description{}, nil }
+	return plan.Reusable{Describe: describe, Never: v.never(), Then: s.hold(gate)}
+}

@@ -1,0 +1,55 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+func (v *values) wait() (plan.Gate, error) {
+	wait := v.task.Wait
+	text, err := v.expander().Text(wait.Duration + wait.Until)
+	var gate plan.Gate
+	if err == nil {
+		gate, err = waitGate(wait, strings.TrimSpace(text))
+	}
+	if err != nil {
+		return gate, fmt.Errorf("wait: %w", err)
+	}
+	return gate, nil
+}
+
+// waitGate reads text as whichever of its two fields wait has.
+func waitGate(wait *v1alpha1.Wait, text string) (plan.Gate, error) {
+	if wait.Until != "" {
+		until, err := time.Parse(time.RFC3339, text)
+		if err != nil {
+			return plan.Gate{}, fmt.Errorf("until is %.60q; write a time such as 2030-01-31T09:00:00Z", text)
+		}
+		return plan.Gate{Until: until}, nil
+	}
+	duration, err := time.ParseDuration(text)
+	if err != nil || duration < 0 {
+		return plan.Gate{}, fmt.Errorf("duration is %.60q; write one such as 90s or 1h30m", text)
+	}
+	return plan.Gate{For: duration}, nil
+}
+
+func (v *values) approval() (plan.Body, error) {
+	written := v.task.Approval
+	gate, err := expanded(v.expander(), "approval", written)
+	if err != nil {
+		return nil, err
+	}
+	// An empty list would let anyone approve.
+	named := slices.ContainsFunc(slices.Concat(gate.Users, gate.Groups), func(name string) bool { return name != "" })
+	if len(written.Users)+len(written.Groups) > 0 && !named {
+		return nil, errors.New("approval: users and groups came to nobody; pass at least one name")
+	}
+	return plan.Gate{Approval: &plan.Approval{Message: gate.Message, Users: gate.Users, Groups: gate.Groups}}, nil
+}

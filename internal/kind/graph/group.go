@@ -1,0 +1,153 @@
+package graph
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/core/expr"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+// instantiate turns a definition, whose references have been fetched, into a group.
+func (c *compiler) instantiate(subject string, def *definition, call call) plan.Body {
+	if problems := c.checkAgainstLibrary(def); len(problems) > 0 {
+		return problems.Outcome(subject)
+	}
+	if call.surveyed {
+		return c.group(subject, def, call)
+	}
+	away := surveyOf(def, c.library, setting{remote: call.remote(), claims: call.outer().Claims})
+	if len(away.problems) > 0 {
+		return away.problems.Outcome(subject)
+	}
+	return c.portable.Fetch(away.sent, func() plan.Body { return c.group(subject, def, call) })
+}
+
+func (c *compiler) group(subject string, def *definition, call call) plan.Body {
+	f, err := c.bind(def, call)
+	if err != nil {
+		return failure(fmt.Errorf("%s: %w", subject, err))
+	}
+	group := plan.Group{Origin: call.origin, Slots: call.parallelism, FinallyTimeout: f.finallyTimeout(), Decide: f.decide, Finish: f.finish}
+	if def.Parallelism != nil {
+		group.Slots = *def.Parallelism
+	}
+	if call.ceiling > 0 && (group.Slots == 0 || call.ceiling < group.Slots) {
+		group.Slots = call.ceiling
+	}
+	if def.Timeouts != nil {
+		group.Timeout = compile.Duration(def.Timeouts.Tasks)
+	}
+	for _, t := range def.all {
+		if t.final {
+			group.Finally = append(group.Finally, f.node(t))
+		} else {
+			group.Nodes = append(group.Nodes, f.node(t))
+		}
+	}
+	if !call.outermost {
+		return group
+	}
+	body, err := f.coordinated(group)
+	if err != nil {
+		return failure(fmt.Errorf("%s: %w", subject, err))
+	}
+	return body
+}
+
+// failure fails a node for a value that it could not compute.
+func failure(err error) plan.Outcome {
+	if _, overLimit := errors.AsType[*expr.LimitError](err); overLimit {
+		return plan.Fail(plan.ReasonLimitExceeded, "%v", err)
+	}
+	return plan.Fail(plan.ReasonInvalid, "%v", err)
+}
+
+func (f *frame) ignoresErrors(t *task) bool {
+	if t.OnError == "" {
+		return false
+	}
+	onError, err := f.values().expander().Text(string(t.OnError))
+	return err == nil && onError == string(tektonv1.PipelineTaskContinue)
+}
+
+// faulty reports whether a part failed in a way that fails the graph.
+func (f *frame) faulty(part plan.Part) bool {
+	return part.State == plan.Failed && !f.ignoresErrors(f.def.byName[part.Name])
+}
+
+func (f *frame) decide(part plan.Part, _ int) plan.Stop {
+	if !f.faulty(part) {
+		return plan.Stop{}
+	}
+	return stopFor(cmp.Or(f.def.byName[part.Name].OnFailure, f.onFailure), fmt.Sprintf("task %q failed", part.Name))
+}
+
+func stopFor(onFailure v1alpha1.OnFailure, message string) plan.Stop {
+	switch onFailure {
+	case v1alpha1.OnFailureContinue:
+		return plan.Stop{}
+	case v1alpha1.OnFailureCancel:
+		return plan.Stop{Mode: plan.Cancel, Reason: plan.ReasonFailed, Message: message}
+	default:
+		return plan.Stop{Mode: plan.Drain, Reason: plan.ReasonFailed, Message: message}
+	}
+}
+
+func (f *frame) finish(parts plan.Scope) plan.Outcome {
+	outcome := plan.Succeed(nil)
+	results, err := f.results(parts)
+	if err != nil {
+		outcome = failure(err)
+	}
+	if part, failed := blame(parts, f.faulty); failed > 0 {
+		outcome = plan.Fail(groupReason(part.Outcome), "task %q failed: %s", part.Name, cmp.Or(part.Message, part.Reason))
+	}
+	outcome.Results = results
+	return outcome
+}
+
+// blame counts the faulty parts, and gives the first: or the first that no retry could mend, so that none is made.
+func blame(parts plan.Scope, faulty func(plan.Part) bool) (first plan.Part, failed int) {
+	for i := range parts.Len() {
+		if part := parts.At(i); faulty(part) {
+			if failed++; failed == 1 || first.WorthRetrying() && !part.WorthRetrying() {
+				first = part
+			}
+		}
+	}
+	return first, failed
+}
+
+// groupReason is Failed, unless the part's reason says that the definition or a person, not the work, is the cause.
+func groupReason(part plan.Outcome) string {
+	if part.WorthRetrying() && part.Reason != plan.ReasonNoDefinition {
+		return plan.ReasonFailed
+	}
+	return part.Reason
+}
+
+// results leaves out those whose task did not succeed, as Tekton does, and gives the rest even beside an error.
+func (f *frame) results(parts plan.Scope) (map[string]plan.Value, error) {
+	v := f.values()
+	v.observe(&f.def.results, parts, true)
+	results := map[string]plan.Value{}
+	var first error
+	for _, result := range f.def.Results {
+		value, err := v.valueOrCEL(result.Value, result.CEL)
+		missing, isMissing := errors.AsType[*missingResultError](err)
+		switch {
+		case err == nil:
+			results[result.Name] = value
+		case isMissing && missing.state != plan.Succeeded:
+		case first == nil:
+			first = fmt.Errorf("result %q: %w", result.Name, err)
+		}
+	}
+	return results, first
+}

@@ -1,0 +1,166 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/core/expr"
+	"weft.dev/weft/internal/core/plan"
+)
+
+// items is a list that is counted before any of it is built.
+type items struct {
+	count int
+	at    func(index int) plan.Value
+	// distinct is set where no item can repeat.
+	distinct bool
+}
+
+func listed(list []plan.Value) items {
+	return items{count: len(list), at: func(i int) plan.Value { return list[i] }}
+}
+
+func (v *values) forEachItems() (items, error) {
+	each := v.task.ForEach
+	var source plan.Value
+	var err error
+	switch {
+	case each.Range != nil:
+		if source, err = v.expander().Value(treeOf(each.Range)); err == nil {
+			return rangeOf(source)
+		}
+	case each.CEL != "":
+		source, err = v.eval(each.CEL, nil)
+	default:
+		source, err = v.expander().Param(treeOf(each.Items))
+	}
+	if err != nil {
+		return items{}, err
+	}
+	list, err := asList(source)
+	return listed(list), err
+}
+
+func asList(value plan.Value) ([]plan.Value, error) {
+	list := expr.Structured(value)
+	if list.Kind != plan.List {
+		if _, err := plan.Parse(value.Text); strings.HasPrefix(value.Text, "[") && err != nil {
+			return nil, fmt.Errorf("got %s, which is not JSON: %w; give a list, or text that holds a JSON array", expr.Excerpt(value), err)
+		}
+		return nil, fmt.Errorf(`got %s; give a list, or text that holds a JSON array such as ["a", "b"] or []`, expr.Excerpt(value))
+	}
+	return list.Items, nil
+}
+
+func rangeOf(bounds plan.Value) (items, error) {
+	var numbers [3]int64
+	for i, field := range []string{"from", "to", "step"} {
+		numbers[i] = 1
+		if given, set := bounds.Fields[field]; set {
+			var err error
+			// A result that echo wrote ends in a newline.
+			if numbers[i], err = strconv.ParseInt(strings.TrimSpace(given.String()), 10, 64); err != nil {
+				return items{}, fmt.Errorf("%s is %s; give a whole number", field, expr.Excerpt(given))
+			}
+		}
+	}
+	from, to, step := numbers[0], numbers[1], numbers[2]
+	if step == 0 {
+		return items{}, errors.New("step is 0; give a step that moves towards to")
+	}
+	all := items{distinct: true, at: func(i int) plan.Value { return plan.Int(from + int64(i)*step) }}
+	if from == to || (from < to) == (step > 0) {
+		count := new(big.Int).Sub(big.NewInt(to), big.NewInt(from))
+		count.Quo(count, big.NewInt(step)).Add(count, big.NewInt(1))
+		all.count = saturated(count)
+	}
+	return all, nil
+}
+
+func saturated(count *big.Int) int {
+	if !count.IsInt64() {
+		return math.MaxInt
+	}
+	return int(count.Int64())
+}
+
+// crossProduct counts a matrix's combinations. Tekton's own count overflows, to as little as 0.
+func crossProduct(params tektonv1.Params) int {
+	count := big.NewInt(1)
+	for _, param := range params {
+		count.Mul(count, big.NewInt(int64(len(param.Value.ArrayVal))))
+	}
+	return saturated(count)
+}
+
+// errEmptyMatrix skips the task, as in Tekton.
+var errEmptyMatrix = errors.New("is an empty list")
+
+func (v *values) matrixItems() (items, error) {
+	matrix := v.task.Matrix.DeepCopy()
+	for i, param := range matrix.Params {
+		value, err := v.expander().Param(children.FromTekton(param.Value))
+		var list []plan.Value
+		if err == nil {
+			list, err = asList(value)
+		}
+		if err == nil && len(list) == 0 {
+			err = errEmptyMatrix
+		}
+		if err != nil {
+			return items{}, fmt.Errorf("param %q: %w", param.Name, err)
+		}
+		matrix.Params[i].Value = children.ToTekton(plan.ListOf(list))
+	}
+	for _, include := range matrix.Include {
+		for i, param := range include.Params {
+			var err error
+			if include.Params[i].Value.StringVal, err = v.expander().Text(param.Value.StringVal); err != nil {
+				return items{}, fmt.Errorf("include param %q: %w", param.Name, err)
+			}
+		}
+	}
+	switch count := crossProduct(matrix.Params); {
+	case count > v.source.Settings.MaxNodes:
+		return items{count: count}, nil
+	// A combination is its own key, and FanOut builds them all at once.
+	case count*leastWidth(matrix) > v.roomForKeys(count):
+		return items{}, &expr.LimitError{Message: "the combinations together are larger than max-value-bytes allows; pass what does not vary in the task's params"}
+	}
+	combinations := matrix.FanOut()
+	return items{count: len(combinations), at: func(i int) plan.Value { return combination(combinations[i]) }}, nil
+}
+
+// leastWidth is the size, as JSON, of the names that every combination has.
+func leastWidth(matrix *tektonv1.Matrix) (width int) {
+	named := map[string]bool{}
+	add := func(params tektonv1.Params) {
+		everywhere := !slices.ContainsFunc(params, func(param tektonv1.Param) bool { return named[param.Name] })
+		for _, param := range params {
+			if named[param.Name] = true; everywhere {
+				width += len(param.Name) + len(`"":"",`)
+			}
+		}
+	}
+	add(matrix.Params)
+	for _, include := range matrix.Include {
+		add(include.Params)
+	}
+	return width
+}
+
+func combination(params tektonv1.Params) plan.Value {
+	fields := make(map[string]plan.Value, len(params))
+	for _, param := range params {
+		fields[param.Name] = plan.Text(param.Value.StringVal)
+	}
+	return plan.MapOf(fields)
+}

@@ -1,0 +1,149 @@
+package graph
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/core/plan"
+)
+
+// entry is a referenced definition: a Task, or else a Graph or Pipeline.
+type entry struct {
+	task     *taskBody
+	graph    *definition
+	problems compile.Problems
+	// refers holds the definitions that the graph names in turn.
+	refers []plan.Question
+	// absent is set for a definition that a preview does not have.
+	absent bool
+}
+
+// fetch asks for definitions and, in turn, for those that they name. So a missing or
+// invalid one fails before any work starts, and a later edit changes nothing in the run.
+func (c *compiler) fetch(questions []plan.Question, then func() plan.Body) plan.Body {
+	return c.fetchRest(nil, questions, then)
+}
+
+func (c *compiler) fetchRest(known, questions []plan.Question, then func() plan.Body) plan.Body {
+	if len(questions) == 0 {
+		return then()
+	}
+	return plan.Ask{Questions: questions, Then: func(answers [][]byte) plan.Body {
+		known := slices.Concat(known, questions)
+		var next []plan.Question
+		for i, question := range questions {
+			if c.library[question] == nil {
+				c.library[question] = c.decode(question, answers[i])
+			}
+			found := c.library[question]
+			if len(found.problems) > 0 {
+				return found.problems.Outcome(describe(question))
+			}
+			for _, further := range found.refers {
+				if !slices.Contains(known, further) && !slices.Contains(next, further) {
+					next = append(next, further)
+				}
+			}
+		}
+		return c.fetchRest(known, next, then)
+	}}
+}
+
+func (c *compiler) decode(question plan.Question, answer []byte) *entry {
+	if answer == nil && c.previewing() {
+		return &entry{absent: true, task: &taskBody{spec: &tektonv1.TaskSpec{}}}
+	}
+	var stored compile.Definition
+	var spec tektonv1.TaskSpec
+	err := json.Unmarshal(answer, &stored)
+	if err == nil && question.Kind == compile.KindTask {
+		err = json.Unmarshal(stored.Spec.Raw, &spec)
+	}
+	switch {
+	case err != nil:
+		return &entry{problems: compile.Problems{{Message: err.Error()}}}
+	case question.Kind == compile.KindTask:
+		body := newTaskBody(&spec, stored.Labels, stored.Annotations)
+		body.name = question.Name
+		return &entry{task: body}
+	}
+	def, problems := load(stored.Spec.Raw, Outer{})
+	if len(problems) > 0 {
+		return &entry{problems: problems}
+	}
+	return &entry{graph: def, refers: c.questionsOf(def)}
+}
+
+// fixedQuestion is questionFor, where the name holds no reference.
+func (c *compiler) fixedQuestion(t *task) (plan.Question, bool) {
+	question, asks := t.questionFor(c.source.Settings.EmbedTasks)
+	return question, asks && !strings.Contains(question.Name, "$(")
+}
+
+func (c *compiler) questionsOf(def *definition) []plan.Question {
+	var questions []plan.Question
+	seen := map[plan.Question]bool{}
+	var collect func(*definition)
+	collect = func(def *definition) {
+		for _, t := range def.all {
+			if question, ok := c.fixedQuestion(t); ok && !seen[question] {
+				seen[question], questions = true, append(questions, question)
+			} else if t.nested != nil {
+				collect(t.nested)
+			}
+		}
+	}
+	collect(def)
+	return questions
+}
+
+// checkAgainstLibrary finds what only the referenced definitions can tell: an unknown result, or a param left out.
+func (c *compiler) checkAgainstLibrary(def *definition) compile.Problems {
+	var problems compile.Problems
+	c.checkUses(def, site{problems: &problems})
+	return problems
+}
+
+func (c *compiler) checkUses(def *definition, root site) {
+	for _, use := range def.resultUses {
+		if question, ok := c.fixedQuestion(use.producer); ok && !c.library[question].absent {
+			at := use.at
+			at.problems = root.problems
+			use.check(at, c.library[question].resultNames())
+		}
+	}
+	for _, t := range def.all {
+		at := root.at("%s", t.field)
+		at.taskName = t.Name
+		if t.nested != nil {
+			c.checkUses(t.nested, at.at("graphSpec"))
+		}
+		question, ok := c.fixedQuestion(t)
+		if !ok {
+			continue
+		}
+		for _, param := range c.library[question].params() {
+			if param.Default == nil && !t.passes(param.Name) {
+				at.at("params").report("%s needs param %q; pass it", describe(question), param.Name)
+			}
+		}
+	}
+}
+
+func (e *entry) params() tektonv1.ParamSpecs {
+	if e.task != nil {
+		return e.task.spec.Params
+	}
+	return e.graph.Params
+}
+
+func (e *entry) resultNames() []string {
+	if e.task != nil {
+		return namesOf(e.task.spec.Results, func(r tektonv1.TaskResult) string { return r.Name })
+	}
+	return resultNames(e.graph.GraphSpec)
+}

@@ -1,0 +1,169 @@
+package graph
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/core/expr"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+// reasonSatisfied stops a loop whose stopWhen held.
+const reasonSatisfied = "Satisfied"
+
+// loop is a task that fans out, by forEach or by matrix.
+type loop struct {
+	*values
+	items
+	// keys is nil where each item is its own key.
+	keys      []string
+	tolerated int
+}
+
+func (v *values) loop() (plan.Body, error) {
+	l, field, list := &loop{values: v}, "forEach", v.forEachItems
+	if v.task.ForEach == nil {
+		field, list = "matrix", v.matrixItems
+	}
+	if v.task.visitsClusters() {
+		return l.overPlacement()
+	}
+	if body, undecided := l.undecided(list); undecided {
+		return body, nil
+	}
+	return l.over(field, list)
+}
+
+func (l *loop) over(field string, list func() (items, error)) (plan.Body, error) {
+	v := l.values
+	var err error
+	switch l.items, err = list(); {
+	case errors.Is(err, errEmptyMatrix):
+		return plan.Skip(ReasonEmptyMatrix, "matrix %v", err), nil
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", field, err)
+	case l.count > v.source.Settings.MaxNodes:
+		return plan.Fail(plan.ReasonLimitExceeded, "%s: %d items are more than max-nodes (%d); give each iteration more of the work",
+			field, l.count, v.source.Settings.MaxNodes), nil
+	}
+	if err := l.assignKeys(); err != nil {
+		return nil, fmt.Errorf("forEach.key: %w", err)
+	}
+	if v.task.Tolerate != nil {
+		if l.tolerated, err = intstr.GetScaledValueFromIntOrPercent(v.task.Tolerate, l.count, false); err != nil {
+			return nil, fmt.Errorf("tolerate: %w", err)
+		}
+	}
+	group := plan.Group{Count: l.count, Item: l.node, Decide: l.decide, Finish: l.finish}
+	if v.task.Parallelism != nil {
+		group.Window = *v.task.Parallelism
+	}
+	return group, nil
+}
+
+// valuesAt gives one iteration values of its own.
+func (l *loop) valuesAt(index int) *values {
+	v := *l.values
+	v.iteration, v.index = &iteration{index, l.at(index)}, strconv.Itoa(index)
+	return &v
+}
+
+// roomForKeys bounds a loop's keys. One that repeats a large value for each item would otherwise take memory without bound.
+func (v *values) roomForKeys(count int) int {
+	const bytesPerKey = 256
+	return v.source.Settings.MaxValueBytes + count*bytesPerKey
+}
+
+// assignKeys numbers repeats: a, a#2, a#3.
+func (l *loop) assignKeys() error {
+	template := ""
+	if each := l.task.ForEach; each != nil {
+		template = each.Key
+	}
+	if template == "" && l.distinct {
+		return nil
+	}
+	l.keys = make([]string, l.count)
+	room := l.roomForKeys(l.count)
+	for i := range l.keys {
+		base := l.at(i).String()
+		if template != "" {
+			var err error
+			if base, err = l.valuesAt(i).expander().Text(template); err != nil {
+				return err
+			}
+		}
+		if room -= len(base); room < 0 {
+			return &expr.LimitError{Message: "the keys together are larger than max-value-bytes allows; give a short key, such as $(index)"}
+		}
+		l.keys[i] = base
+	}
+	children.NumberRepeats(l.keys)
+	return nil
+}
+
+func (l *loop) node(index int) plan.Node {
+	v := l.valuesAt(index)
+	node := plan.Node{Item: v.iteration.item, Key: v.iteration.item.Text}
+	if l.keys != nil {
+		node.Key = l.keys[index]
+	}
+	node.Start = func(_ plan.Scope, before plan.Tries) plan.Body {
+		attempt := *v
+		attempt.tries = before
+		if skip, err := attempt.when(true); err != nil || skip.State != "" {
+			return attempt.orOutcome(skip, err)
+		}
+		return attempt.orOutcome(attempt.body())
+	}
+	v.govern(&node)
+	return l.previewed(node, l.task)
+}
+
+func (l *loop) decide(part plan.Part, failed int) plan.Stop {
+	if part.State == plan.Failed && failed > l.tolerated {
+		onFailure := l.onFailure
+		if l.ignoresErrors(l.task) {
+			onFailure = v1alpha1.OnFailureContinue
+		}
+		return stopFor(cmp.Or(l.task.OnFailure, onFailure), "iteration "+expr.Excerpt(plan.Text(part.Key))+" failed")
+	}
+	if part.State != plan.Succeeded || l.task.StopWhen == "" {
+		return plan.Stop{}
+	}
+	if l.previewing() {
+		// Only a run has the results, so any iteration may be the last.
+		return plan.Stop{Mode: plan.Cancel, Reason: reasonSatisfied}
+	}
+	key := expr.Excerpt(plan.Text(part.Key))
+	switch holds, err := l.valuesAt(part.Index).condition(l.task.StopWhen, resultsVariable(part.Outcome)); {
+	case err != nil:
+		refusal := failure(fmt.Errorf("stopWhen, on iteration %s: %w", key, err))
+		return plan.Stop{Mode: plan.Cancel, State: plan.Failed, Reason: refusal.Reason, Message: refusal.Message}
+	case holds:
+		return plan.Stop{Mode: plan.Cancel, Reason: reasonSatisfied, Message: "stopWhen held for iteration " + key}
+	default:
+		return plan.Stop{}
+	}
+}
+
+func resultsVariable(outcome plan.Outcome) map[string]plan.Value {
+	return map[string]plan.Value{"results": plan.MapOf(outcome.Results)}
+}
+
+func (l *loop) finish(parts plan.Scope) plan.Outcome {
+	first, failed := blame(parts, func(part plan.Part) bool { return part.State == plan.Failed })
+	if failed > l.tolerated {
+		return plan.Fail(groupReason(first.Outcome), "%d of %d iterations failed, first %s: %s",
+			failed, l.count, expr.Excerpt(plan.Text(first.Key)), cmp.Or(first.Message, first.Reason))
+	}
+	outcome := plan.Succeed(nil)
+	outcome.Message = parts.Stop().Message
+	return outcome
+}

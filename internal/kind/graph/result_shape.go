@@ -1,0 +1,145 @@
+package graph
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/cel-go/cel"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/config"
+	"weft.dev/weft/internal/core/expr"
+	"weft.dev/weft/internal/core/plan"
+)
+
+// Shape is what a spec tells of a result's text. Tekton goes by that text alone, and takes a JSON list of strings, unless it is empty, for an array.
+type Shape int
+
+// The shapes.
+const (
+	// ShapeUnknown is text of which nothing is known.
+	ShapeUnknown Shape = iota
+	// ShapeMaybeList may or may not be a list of strings.
+	ShapeMaybeList
+	// ShapeList is a list of strings, ShapeFullList one with an item, and ShapeEmptyList one with none.
+	ShapeList
+	ShapeFullList
+	ShapeEmptyList
+)
+
+// ResultShapes gives the shape of each result of a Graph's or a Pipeline's spec, or nil if the spec is invalid.
+func ResultShapes(spec []byte, outer Outer) map[string]Shape {
+	def, problems := load(spec, outer)
+	if len(problems) > 0 {
+		return nil
+	}
+	shapes := map[string]Shape{}
+	for _, result := range def.Results {
+		shapes[result.Name] = def.shapeOf(result.Name)
+	}
+	return shapes
+}
+
+func (d *definition) shapeOf(name string) Shape {
+	at := slices.Index(resultNames(d.GraphSpec), name)
+	if at < 0 {
+		return ShapeUnknown
+	}
+	result := d.Results[at]
+	var shape Shape
+	if result.Value != nil {
+		shape = d.shapeOfValue(children.FromTekton(*result.Value))
+	} else {
+		shape = d.shapeOfCEL(d.programs[result.CEL])
+	}
+	if result.Type == tektonv1.ResultsTypeArray {
+		return max(shape, ShapeList)
+	}
+	return shape
+}
+
+func (d *definition) shapeOfValue(value plan.Value) Shape {
+	spreads := func(item plan.Value) bool {
+		r, whole := expr.Whole(item.Text)
+		return whole && r.Star
+	}
+	if r, whole := expr.Whole(value.Text); whole {
+		return d.shapeOfReference(r)
+	}
+	if len(value.Items) > 0 && !slices.ContainsFunc(value.Items, func(item plan.Value) bool { return !spreads(item) }) {
+		return ShapeList
+	}
+	return shapeOfConstant(value)
+}
+
+func shapeOfConstant(value plan.Value) Shape {
+	switch list := expr.Structured(value); {
+	case !children.IsTextList(list):
+		return ShapeUnknown
+	case len(list.Items) == 0:
+		return ShapeEmptyList
+	default:
+		return ShapeFullList
+	}
+}
+
+func (d *definition) shapeOfCEL(program *expr.Program) Shape {
+	if len(program.Uses)+len(program.Quoted) == 0 {
+		settings := config.Defaults()
+		if value, err := program.Eval(nil, expr.Expander{}, expr.Limits{Cost: settings.MaxCELCost, MaxBytes: settings.MaxValueBytes}); err == nil {
+			return shapeOfConstant(value)
+		}
+	}
+	switch gives := program.Gives; {
+	case gives.IsExactType(cel.ListType(cel.StringType)):
+		return ShapeList
+	case gives.IsExactType(cel.ListType(cel.DynType)):
+		return ShapeMaybeList
+	case gives.IsExactType(cel.DynType) && len(program.Uses) == 1 && len(program.Uses[0].Path) == 4:
+		// It is likely that one result, but may be something computed from it.
+		return min(d.shapeOfReference(program.Uses[0]), ShapeMaybeList)
+	default:
+		return ShapeUnknown
+	}
+}
+
+func (d *definition) shapeOfReference(r expr.Reference) Shape {
+	t := d.byName[r.Part(1)]
+	isResult := (r.Part(0) == "tasks" || r.Part(0) == "finally") && r.Part(2) == "results" && len(r.Path) == 4 && t != nil
+	switch {
+	case r.Part(0) == "params" && len(r.Path) == 2 && slices.ContainsFunc(d.Params, func(p tektonv1.ParamSpec) bool {
+		return p.Name == r.Part(1) && p.Type == tektonv1.ParamTypeArray
+	}), isResult && t.fansOut():
+		return ShapeList
+	case isResult && t.nested != nil:
+		return t.nested.shapeOf(r.Part(3))
+	case isResult && t.steps != nil:
+		if shape := shapeOfWritten(t.steps.spec, r.Part(3)); shape != ShapeUnknown {
+			return shape
+		}
+	}
+	if r.Star {
+		return ShapeMaybeList
+	}
+	return ShapeUnknown
+}
+
+// writesList matches the usual ways in which a script makes a JSON list.
+var writesList = regexp.MustCompile(`['"]\[\s*(\\?"|%s|\$)|\bjq\b.*(\[[^\]]|map\(|split\(|keys|\s-\w*s\b|--slurp)|json\.dumps?\(\s*(\[|list\(|sorted\()`)
+
+// shapeOfWritten goes by a Task's declaration and, for a string, by the lines of its steps that name the result's file.
+func shapeOfWritten(spec *tektonv1.TaskSpec, name string) Shape {
+	if slices.ContainsFunc(spec.Results, func(r tektonv1.TaskResult) bool { return r.Name == name && r.Type == tektonv1.ResultsTypeArray }) {
+		return ShapeList
+	}
+	for _, step := range spec.Steps {
+		for line := range strings.Lines(step.Script + "\n" + strings.Join(slices.Concat(step.Command, step.Args), " ")) {
+			if strings.Contains(line, "$(results."+name+".path)") && writesList.MatchString(line) {
+				return ShapeMaybeList
+			}
+		}
+	}
+	return ShapeUnknown
+}

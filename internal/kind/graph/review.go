@@ -1,0 +1,79 @@
+package graph
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+// ReasonRepeatLimit fails a task whose repeat.until never held.
+const ReasonRepeatLimit = "RepeatLimitReached"
+
+const (
+	defaultFactor         = 2
+	defaultRepeatInterval = 10 * time.Second
+	defaultRepeatLimit    = 100
+)
+
+func (v *values) review(last plan.Outcome, before plan.Tries) plan.Review {
+	if last.State == plan.Succeeded && v.task.Repeat != nil {
+		return v.repeat(last, before)
+	}
+	again, wait, err := v.retry(last, before)
+	if err != nil {
+		return plan.Review{Outcome: failure(fmt.Errorf("retryPolicy.when: %w", err))}
+	}
+	return plan.Review{Outcome: last, Again: again, Wait: wait}
+}
+
+func (v *values) retry(last plan.Outcome, before plan.Tries) (again bool, wait time.Duration, err error) {
+	if !last.WorthRetrying() || before.Failed >= v.task.Retries {
+		return false, 0, nil
+	}
+	policy := ptr.Deref(v.task.RetryPolicy, v1alpha1.RetryPolicy{})
+	if policy.When == "" {
+		return true, backoff(policy, before.Failed), nil
+	}
+	again, err = v.condition(policy.When, map[string]plan.Value{
+		"reason":   plan.Text(last.Reason),
+		"exitCode": plan.Int(int64(cmp.Or(last.ExitCode, -1))),
+		"attempt":  plan.Int(int64(before.Failed)),
+	})
+	return again, backoff(policy, before.Failed), err
+}
+
+func backoff(policy v1alpha1.RetryPolicy, earlierRetries int) time.Duration {
+	const year = 365 * 24 * time.Hour // keeps the product from overflowing
+	first := compile.Duration(policy.Backoff)
+	if first == 0 {
+		return 0
+	}
+	grown := float64(first) * math.Pow(ptr.Deref(policy.Factor, defaultFactor), float64(earlierRetries))
+	return time.Duration(min(grown, float64(cmp.Or(compile.Duration(policy.MaxBackoff), year))))
+}
+
+func (v *values) repeat(last plan.Outcome, before plan.Tries) plan.Review {
+	repeat := v.task.Repeat
+	limit := ptr.Deref(repeat.Limit, defaultRepeatLimit)
+	ended := last
+	switch done, err := v.condition(repeat.Until, resultsVariable(last)); {
+	case err != nil:
+		ended = failure(fmt.Errorf("repeat.until: %w", err))
+	case done:
+	case before.Succeeded+1 >= limit:
+		ended = plan.Fail(ReasonRepeatLimit, "%s was still false after %d runs; raise repeat.limit or repeat.interval", repeat.Until, before.Succeeded+1)
+	case repeat.Interval == nil:
+		return plan.Review{Outcome: last, Again: true, Wait: defaultRepeatInterval}
+	default:
+		return plan.Review{Outcome: last, Again: true, Wait: repeat.Interval.Duration}
+	}
+	ended.Results = last.Results
+	return plan.Review{Outcome: ended}
+}

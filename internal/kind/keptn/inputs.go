@@ -1,0 +1,103 @@
+package keptn
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/core/expr"
+	"weft.dev/weft/internal/core/plan"
+)
+
+// inputs is what a run adds to its definition, as a KeptnTask would.
+type inputs struct {
+	parameters map[string]string
+	secret     string
+	// context holds the text fields of KEPTN_CONTEXT.
+	context     map[string]string
+	metadata    map[string]string
+	traceparent string
+}
+
+func inputsOf(source *compile.Source) (inputs, error) {
+	in := inputs{
+		parameters: map[string]string{}, metadata: map[string]string{},
+		context: defaultContext(source), traceparent: source.ParentTrace["traceparent"],
+	}
+	if len(source.Spec.Workspaces) > 0 {
+		return in, errors.New("a KeptnTaskDefinition mounts no workspaces; remove them from the task")
+	}
+	objects := map[string]map[string]string{"parameters": in.parameters, "metadata": in.metadata}
+	for _, param := range children.Params(source.Spec.Params) {
+		value := children.FromTekton(param.Value)
+		_, inContext := in.context[param.Name]
+		switch object := objects[param.Name]; {
+		case object != nil:
+			if value = expr.Structured(value); value.Kind != plan.Map {
+				return in, fmt.Errorf("param %q is %s; write an object", param.Name, expr.Excerpt(value))
+			}
+			for key, field := range value.Fields {
+				object[key] = field.String()
+			}
+		case !inContext && param.Name != "secret":
+			in.parameters[param.Name] = value.String()
+		case value.Kind != plan.String:
+			return in, fmt.Errorf("param %q is %s; write text", param.Name, expr.Excerpt(value))
+		case inContext:
+			in.context[param.Name] = value.Text
+		default:
+			in.secret = value.Text
+		}
+	}
+	return in, nil
+}
+
+// defaultContext reads the keys that Keptn reads on a workload. Tekton copies a PipelineRun's to its CustomRuns.
+func defaultContext(source *compile.Source) map[string]string {
+	marked := func(keptn, kubernetes string) string {
+		keptn, kubernetes = "keptn.sh/"+keptn, "app.kubernetes.io/"+kubernetes
+		return cmp.Or(source.Annotations[keptn], source.Labels[keptn], source.Annotations[kubernetes], source.Labels[kubernetes])
+	}
+	taskType := "pre"
+	if source.Labels[tekton.MemberOfLabelKey] == tektonv1.PipelineFinallyTasks {
+		taskType = "post"
+	}
+	return map[string]string{
+		"appName":         cmp.Or(marked("app", "part-of"), source.Labels[tekton.PipelineLabelKey]),
+		"appVersion":      marked("version", "version"),
+		"workloadName":    cmp.Or(marked("workload", "name"), source.Labels[tekton.PipelineTaskLabelKey]),
+		"workloadVersion": marked("version", "version"),
+		"taskType":        taskType,
+		"objectType":      "Workload",
+	}
+}
+
+// keptnContext is the value of KEPTN_CONTEXT.
+func (in inputs) keptnContext() string {
+	context, metadata := objectOf(in.context), map[string]string{}
+	if in.traceparent != "" {
+		metadata["traceparent"] = in.traceparent
+	}
+	if maps.Copy(metadata, in.metadata); len(metadata) > 0 {
+		context.Fields["metadata"] = objectOf(metadata)
+	}
+	return inert(context)
+}
+
+func objectOf(texts map[string]string) plan.Value {
+	fields := make(map[string]plan.Value, len(texts))
+	for key, text := range texts {
+		fields[key] = plan.Text(text)
+	}
+	return plan.MapOf(fields)
+}
+
+// inert gives JSON in which neither Tekton nor the kubelet finds a $(...) to expand.
+func inert(value plan.Value) string { return strings.ReplaceAll(value.JSON(), "$", `\u0024`) }

@@ -1,0 +1,94 @@
+package keptn
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"knative.dev/pkg/kmeta"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/reuse"
+	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
+)
+
+func (t task) child() plan.Body {
+	if t.chain[0].Container != nil {
+		return children.WithEntrypoint(t.source, t.runSpec(t.containerTask()), func(spec tektonv1.TaskRunSpec) plan.Body {
+			essence := t.untraced().containerTask()
+			step, resolved := &essence.Steps[0], spec.TaskSpec.Steps[0]
+			step.Command, step.Args = resolved.Command, resolved.Args
+			return t.offer(t.taskRun(spec.TaskSpec), essence)
+		})
+	}
+	configMap := kmeta.ChildName(t.source.Name, "-code-"+reuse.Hash([]string{string(t.source.UID), t.code})[:10])
+	child := t.taskRun(t.scriptTask(configMap))
+	if t.code != "" {
+		// The run has a copy of its own, so that no edit reaches a later attempt and a shared definition can be mounted.
+		child.Needs = []plan.Object{&corev1.ConfigMap{
+			ObjectMeta: children.Owned(t.source, configMap), Immutable: new(true), Data: map[string]string{keptnv1.CodeKey: t.code},
+		}}
+	}
+	return t.offer(child, t.untraced().scriptTask(reuse.Hash(t.code)))
+}
+
+// offer takes the fingerprint of essence, which has the code in it and nothing that differs in every run.
+func (t task) offer(child plan.Child, essence *tektonv1.TaskSpec) plan.Body {
+	return reuse.Offer(t.source, t.taskRun(essence), nil, plan.Reusable{Then: children.Inherit(t.source, child, children.Options{FromContainer: true})})
+}
+
+func (t task) untraced() task {
+	t.inputs.traceparent = ""
+	return t
+}
+
+func (t task) runSpec(work *tektonv1.TaskSpec) tektonv1.TaskRunSpec {
+	own := t.chain[0]
+	return tektonv1.TaskRunSpec{
+		TaskSpec:           work.DeepCopy(),
+		ServiceAccountName: cmp.Or(own.ServiceAccount.Name, t.source.Spec.ServiceAccountName),
+		PodTemplate:        t.podTemplate(),
+		Timeout:            &metav1.Duration{Duration: backstop(timeoutOf(own.Spec))},
+	}
+}
+
+func (t task) taskRun(work *tektonv1.TaskSpec) plan.Child {
+	own, ttl := t.chain[0], defaultTTL
+	if seconds := own.TTLSecondsAfterFinished; seconds != nil {
+		ttl = time.Duration(*seconds) * time.Second
+	}
+	return plan.Child{Kind: children.TaskRun, Build: func(attempt plan.Attempt) (plan.Object, error) {
+		run := &tektonv1.TaskRun{ObjectMeta: children.Meta(t.source, attempt, own.metadata), Spec: t.runSpec(work)}
+		children.ExpireAfter(&run.ObjectMeta, ttl)
+		return run, nil
+	}}
+}
+
+// backstop is a TaskRun's own timeout, for when no controller runs. Otherwise the group's deadline must come first.
+func backstop(timeout time.Duration) time.Duration {
+	if timeout == 0 {
+		return 0
+	}
+	return timeout + time.Minute
+}
+
+func (t task) podTemplate() *pod.Template {
+	own, template := t.chain[0], t.source.PodTemplate.DeepCopy()
+	automount := own.AutomountServiceAccountToken.Type
+	if automount == nil && len(own.ImagePullSecrets) == 0 {
+		return template
+	}
+	template = cmp.Or(template, &pod.Template{})
+	template.AutomountServiceAccountToken = cmp.Or(automount, template.AutomountServiceAccountToken)
+	for _, secret := range own.ImagePullSecrets {
+		if !slices.Contains(template.ImagePullSecrets, secret) {
+			template.ImagePullSecrets = append(template.ImagePullSecrets, secret)
+		}
+	}
+	return template
+}

@@ -1,0 +1,100 @@
+package kfp
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/google/cel-go/cel"
+
+	"weft.dev/weft/internal/agent/protocol"
+	"weft.dev/weft/internal/core/expr"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/kfp/executor"
+	"weft.dev/weft/internal/kind/kfp/ir"
+)
+
+var (
+	errSpilled = errors.New("the value was too large for a task's result, so only a step can read it; " +
+		"make it smaller, or set Tekton's results-from: sidecar-logs and max-result-size")
+	errUnknown  = errors.New("the value takes a run")
+	errTooLarge = errors.New("more bytes than max-value-bytes")
+	// Text that is read as JSON must not become a reference that a launcher would follow.
+	errMarker = errors.New("its JSON holds the key that marks a spilled value; rename that key")
+)
+
+const variableInputs, variableText = "inputs", "string_value"
+
+// parseSelector gives the one function of KFP's own the name that it has in Weft.
+func parseSelector(selector string) (*expr.Program, error) {
+	return expr.ParsePlainCEL(strings.ReplaceAll(selector, "parseJson("+variableText+")", "json("+variableText+")"))
+}
+
+func checkCEL(parse func(string) (*expr.Program, error), source, variable string, want *cel.Type) error {
+	program, err := parse(source)
+	if err != nil {
+		return err
+	}
+	return program.Check(map[string]*cel.Type{variable: cel.DynType}, want)
+}
+
+func (f Frame) eval(program *expr.Program, variable string, value plan.Value) (plan.Value, error) {
+	limits := expr.Limits{Cost: f.Source.Settings.MaxCELCost, MaxBytes: f.Source.Settings.MaxValueBytes}
+	return program.Eval(map[string]plan.Value{variable: value}, expr.Expander{}, limits)
+}
+
+func (f Frame) selected(selector string, value plan.Value) (plan.Value, error) {
+	if protocol.HoldsSpilled(value) {
+		return value, fmt.Errorf("selector %s: %w", selector, errSpilled)
+	}
+	if f.previews() && isUnknown(value) {
+		return unknown, nil
+	}
+	program, err := parseSelector(selector)
+	if err == nil {
+		value, err = f.eval(program, variableText, plan.Text(ir.Text(value)))
+	}
+	if err == nil && protocol.HoldsSpilled(value) {
+		err = errMarker
+	}
+	if err != nil {
+		return value, fmt.Errorf("selector %s: %w", selector, err)
+	}
+	return value, nil
+}
+
+// Holds tests a task's condition on its resolved inputs. No condition holds.
+func (f Frame) Holds(condition string, inputs executor.Inputs) (bool, error) {
+	if condition == "" {
+		return true, nil
+	}
+	program, err := expr.ParsePlainCEL(condition)
+	if err != nil {
+		return false, fmt.Errorf("condition %s: %w", condition, err)
+	}
+	for _, use := range program.Uses {
+		switch value := inputs.Parameters[use.Part(2)]; {
+		case protocol.HoldsSpilled(value):
+			return false, fmt.Errorf("condition %s: %w", condition, errSpilled)
+		case f.previews() && isUnknown(value):
+			return false, errUnknown
+		}
+	}
+	values := plan.MapOf(map[string]plan.Value{"parameter_values": ir.Doubles(plan.MapOf(inputs.Parameters))})
+	result, err := f.eval(program, variableInputs, values)
+	if err == nil && !ir.IsBoolean(result) {
+		err = fmt.Errorf("it gives %s; make it true or false", expr.Excerpt(result))
+	}
+	if err != nil {
+		return false, fmt.Errorf("condition %s: %w", condition, err)
+	}
+	return result.Text == "true", nil
+}
+
+// Refusal fails a node for a fault in its values, which another attempt would only repeat.
+func Refusal(err error) plan.Outcome {
+	if _, over := errors.AsType[*expr.LimitError](err); over || errors.Is(err, errTooLarge) {
+		return plan.Fail(plan.ReasonLimitExceeded, "%v", err)
+	}
+	return plan.Fail(plan.ReasonInvalid, "%v", err)
+}

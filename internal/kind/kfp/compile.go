@@ -1,0 +1,135 @@
+// Package kfp compiles the IR of a Kubeflow pipeline. Package executor does the tasks that are not DAGs.
+package kfp
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+
+	"weft.dev/weft/internal/agent/protocol"
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/kfp/executor"
+	"weft.dev/weft/internal/kind/kfp/ir"
+	"weft.dev/weft/pkg/apis/weft"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+// Kind is the custom task's kind, and that of the question for a stored one.
+const Kind = "KFPPipeline"
+
+// AnnotationRoot is set on a run to replace the pipeline's artifact root.
+const AnnotationRoot = weft.GroupName + "/pipeline-root"
+
+const schemaVersion = "2.1.0"
+
+// pipeline is a spec, read.
+type pipeline struct {
+	ir.Pipeline
+	root   string
+	pods   map[string]*ir.Pod
+	config ir.PipelineConfig
+}
+
+func read(data []byte) (*pipeline, compile.Problems) {
+	var spec v1alpha1.KFPPipelineSpec
+	if problems := strict.Decode(data, &spec); len(problems) > 0 {
+		return nil, problems
+	}
+	if len(spec.PipelineSpec.Raw) == 0 {
+		return nil, compile.Problems{{Field: "pipelineSpec", Message: "missing; give the first document of the compiled file"}}
+	}
+	p := &pipeline{}
+	// The decoder goes on past a field of the wrong type, and an older schema is the better explanation of one.
+	err := json.Unmarshal(spec.PipelineSpec.Raw, &p.Pipeline)
+	if version := p.SchemaVersion; version != schemaVersion && (version != "" || err == nil) {
+		return nil, compile.Problems{{Field: "pipelineSpec.schemaVersion", Message: fmt.Sprintf("%.20q is not %s; compile the pipeline with version 2 of the KFP SDK", version, schemaVersion)}}
+	}
+	if err != nil {
+		return nil, unreadable("pipelineSpec", err)
+	}
+	if spec.PlatformSpec != nil {
+		var platform ir.Platform
+		if err := json.Unmarshal(spec.PlatformSpec.Raw, &platform); err != nil {
+			return nil, unreadable("platformSpec", err)
+		}
+		p.pods, p.config = platform.Platforms.Kubernetes.Deployment.Executors, platform.Platforms.Kubernetes.Config
+	}
+	p.setRoot(cmp.Or(spec.PipelineRoot, p.DefaultRoot))
+	return p, nil
+}
+
+// setRoot takes the volume's own path for the volume, so that it can replace a bucket that the file names.
+func (p *pipeline) setRoot(root string) {
+	if p.root = root; root == protocol.ArtifactsDir {
+		p.root = ""
+	}
+}
+
+func unreadable(field string, err error) compile.Problems {
+	return compile.Problems{{Field: field, Message: err.Error() + "; compile the pipeline again"}}
+}
+
+// Check lists the faults of a KFPPipeline's spec, and all in it that is not supported.
+func Check(spec []byte) compile.Problems {
+	p, problems := read(spec)
+	if len(problems) > 0 {
+		return problems
+	}
+	return p.check()
+}
+
+// Params gives a spec's root inputs, or none if it cannot be read.
+func Params(spec []byte) ir.Definitions {
+	if p, _ := read(spec); p != nil {
+		return p.Root.Inputs
+	}
+	return ir.Definitions{}
+}
+
+// Compile implements compile.Compiler.
+func Compile(source *compile.Source) func(plan.Tries) plan.Body {
+	return func(plan.Tries) plan.Body {
+		return source.ReadOwn(Kind, func(own compile.Definition, subject string) plan.Body {
+			p, problems := read(own.Spec.Raw)
+			if len(problems) == 0 {
+				p.setRoot(cmp.Or(source.Annotations[AnnotationRoot], p.root))
+				problems = p.check()
+			}
+			// A preview does not know the cluster's settings.
+			if len(problems) == 0 && source.Preview == nil {
+				problems = p.checkSettings(source.Settings)
+			}
+			if len(problems) > 0 {
+				return problems.Outcome(subject)
+			}
+			if limit := source.Settings.MaxNodes; p.leastNodes(&p.Root, limit, map[*ir.Component]int{}) > limit {
+				return plan.Fail(plan.ReasonLimitExceeded, "%s has more tasks than max-nodes (%d) once its DAGs are expanded; give each task more of the work", subject, limit)
+			}
+			inputs, err := rootInputs(source, &p.Root)
+			if err != nil {
+				return plan.Fail(plan.ReasonInvalid, "%s: %v", subject, err)
+			}
+			return p.body(source, inputs)
+		})
+	}
+}
+
+func (p *pipeline) body(source *compile.Source, inputs executor.Inputs) plan.Body {
+	run := executor.Run{
+		Source: source, Pipeline: p.Info.Name, Root: p.root, Config: p.config, Created: source.Started,
+		JobName: cmp.Or(source.Labels[tekton.PipelineRunLabelKey], source.Name), JobUID: string(source.UID),
+	}
+	return run.TakeOver(func(taken executor.Taken) plan.Body {
+		run := run
+		run.Taken = taken
+		group := p.dag(Frame{Run: run, Inputs: inputs}, &p.Root)
+		group.Slots, group.Timeout = source.Settings.Parallelism, p.config.Deadline()
+		finish := group.Finish
+		group.Finish = func(parts plan.Scope) plan.Outcome { return Results(&p.Root, finish(parts)) }
+		return p.freeingWorkspace(run, group)
+	})
+}

@@ -1,0 +1,146 @@
+// Package executor compiles one KFP container or importer to the body of a node.
+package executor
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"weft.dev/weft/internal/agent/protocol"
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/kfp/ir"
+)
+
+// Run is what all of a run's tasks share.
+type Run struct {
+	// Source is the CustomRun that owns the children.
+	Source *compile.Source
+	// Pipeline is pipelineInfo.name.
+	Pipeline string
+	// JobName, JobUID and Created are the KFP run's, which for a KFPTask is not Source.
+	JobName, JobUID string
+	Created         time.Time
+	// Root is a URI in object storage, or empty for a volume.
+	Root   string
+	Config ir.PipelineConfig
+	// Owner, if set, owns the run's claims in place of Source.
+	Owner *Owner
+	// Taken are used in place of the claims that the run would make.
+	Taken Taken
+	// Scope tells tasks of one name apart: it names the DAGs and iterations around them.
+	Scope string
+	// Cleanup is set for an exit task, and for all beneath it.
+	Cleanup bool
+}
+
+// Owner is a CustomRun in the run's namespace.
+type Owner struct {
+	Name string
+	UID  types.UID
+}
+
+// Inputs are resolved and defaulted. They include those that the component does not declare.
+type Inputs struct{ Parameters, Artifacts map[string]plan.Value }
+
+// Job is one task, ready to run.
+type Job struct {
+	Run
+	// Name is the task's key in its DAG.
+	Name, ComponentName string
+
+	Component *ir.Component
+	Executor  ir.Executor
+	// Pod may be nil.
+	Pod     *ir.Pod
+	Caching ir.Caching
+	Inputs  Inputs
+	// Defaulted names the parameters of Inputs that the task did not pass.
+	Defaulted []string
+	// Resolve reads an input of the platform spec, in the enclosing DAG.
+	Resolve func(ir.ParameterInput) (value plan.Value, present bool, err error)
+}
+
+// Body gives what an attempt of the job does.
+func Body(job Job) plan.Body {
+	if problems := checkExecutor(job.Component, job.Executor); len(problems) > 0 {
+		return refusal(problems)
+	}
+	if job.Pod == nil {
+		job.Pod = &ir.Pod{}
+	}
+	switch container := job.Executor.Container; {
+	case container == nil:
+		return job.importer()
+	case container.Image == createClaimImage:
+		return job.claimChange(job.claimToCreate)
+	case container.Image == deleteClaimImage:
+		return job.claimChange(job.claimToDelete)
+	default:
+		return job.container()
+	}
+}
+
+// expand is Expand for the job's own fields, in which a declared input with no value is a fault.
+func (j Job) expand(text string) (string, error) {
+	inputs := make(map[string]plan.Value, len(j.Inputs.Parameters))
+	for name := range j.Component.Inputs.Parameters {
+		inputs[name] = ir.Null()
+	}
+	maps.Copy(inputs, j.Inputs.Parameters)
+	return j.Expand(text, j.Name, inputs)
+}
+
+// refusal fails a task for what only its inputs could show.
+func refusal(problems compile.Problems) plan.Outcome {
+	first := problems[0]
+	message := first.Message
+	if first.Field != "" {
+		message = first.Field + ": " + message
+	}
+	if len(problems) > 1 {
+		message += fmt.Sprintf(" (and %d more)", len(problems)-1)
+	}
+	return plan.Fail(plan.ReasonInvalid, "%s", message)
+}
+
+// Expand replaces, in one pass, the placeholders that are known before a pod runs. Others stay as they are.
+// An input that is null is a fault, and so is a channel that is missing.
+func (r Run) Expand(text, task string, inputs map[string]plan.Value) (string, error) {
+	context := r.context(task)
+	context.TaskUUID = uuidOf(r.JobUID, r.Scope, task)
+	added, limit := 0, r.Source.Settings.MaxValueBytes
+	return protocol.Expand(text, func(placeholder protocol.Placeholder) (string, bool, error) {
+		name, isInput := placeholder.InputParameter()
+		if !isInput {
+			text, known := context.Lookup(placeholder)
+			return text, known, nil
+		}
+		value, present := inputs[name]
+		if ir.IsNull(value) || !present && strings.HasPrefix(name, ir.ChannelPrefix) {
+			return "", false, fmt.Errorf("its text needs %q, which has no value; pass one, or give it a default", strings.TrimPrefix(name, ir.ChannelPrefix))
+		}
+		if protocol.HoldsSpilled(value) {
+			return "", false, tooLarge(fmt.Sprintf("input %q", name))
+		}
+		expansion := ir.Text(value)
+		if added += len(expansion); added > limit {
+			return "", false, fmt.Errorf("its placeholders come to more than max-value-bytes (%d); pass large data as an artifact", limit)
+		}
+		return expansion, present, nil
+	})
+}
+
+func (r Run) context(task string) protocol.Context {
+	return protocol.Context{
+		JobName: r.JobName, JobResourceName: r.JobName, JobUUID: r.JobUID, Created: r.Created, TaskName: task, Root: r.root(),
+	}
+}
+
+func tooLarge(subject string) error {
+	return fmt.Errorf("%s is too large for a task's result, so only a container can read it; "+
+		"make it smaller, or raise kfp-inline-bytes along with Tekton's results-from: sidecar-logs and max-result-size", subject)
+}

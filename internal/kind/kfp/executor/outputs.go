@@ -1,0 +1,71 @@
+package executor
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"weft.dev/weft/internal/agent/protocol"
+	"weft.dev/weft/internal/agent/workspacedir"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/kfp/ir"
+)
+
+// Outputs turns the outcome of an attempt into the task's: each output by its name, or the launcher's reason for a failure.
+func Outputs(component *ir.Component, ended plan.Outcome) plan.Outcome {
+	result, launched := ended.Results[protocol.ResultName]
+	if ended.State != plan.Succeeded {
+		if stepTimedOut(ended) {
+			ended.Reason = plan.ReasonTimedOut
+		}
+		if why := protocol.Failure(result.Text); why != "" {
+			ended.Message = why
+		} else {
+			ended = workspacedir.Container{}.Explain(ended) // a task with no command has no launcher to say so
+		}
+		ended.Results = nil
+		return ended
+	}
+	if launched {
+		outputs, err := protocol.ParseResult(result.Text, declared(component))
+		if err != nil {
+			return plan.Fail(plan.ReasonFailed, "%v", err)
+		}
+		identifyElsewhere(outputs)
+		ended.Results = outputs.Parameters
+		maps.Copy(ended.Results, outputs.Artifacts)
+	}
+	for _, name := range slices.Concat(ir.SortedKeys(component.Outputs.Parameters), ir.SortedKeys(component.Outputs.Artifacts)) {
+		if _, given := ended.Results[name]; !given {
+			return plan.Fail(plan.ReasonFailed, "it ended without its output %q", name)
+		}
+	}
+	return ended
+}
+
+// identifyElsewhere marks each artifact at a URI that the program chose. That may be the same in every run, and its
+// file another, so what reads it must miss the cache. The launcher drops the field, and no program sees it.
+func identifyElsewhere(outputs protocol.Result) {
+	for _, channel := range outputs.Artifacts {
+		for _, artifact := range channel.Items {
+			if uri, given := artifact.Fields["uri"]; given && !strings.HasPrefix(uri.Text, outputs.Base+"/") {
+				artifact.Fields["reportedBy"] = plan.Text(outputs.Base)
+			}
+		}
+	}
+}
+
+func declared(component *ir.Component) protocol.Outputs {
+	outputs := protocol.Outputs{Parameters: map[string]ir.Type{}, Artifacts: map[string]protocol.Channel{}}
+	for name, spec := range component.Outputs.Parameters {
+		outputs.Parameters[name] = spec.Type
+	}
+	for name, spec := range component.Outputs.Artifacts {
+		outputs.Artifacts[name] = protocol.Channel{Type: artifactType(spec.Type), IsList: spec.IsList}
+	}
+	return outputs
+}
+
+func artifactType(schema ir.ArtifactType) protocol.ArtifactType {
+	return protocol.ArtifactType{SchemaTitle: schema.Title, SchemaVersion: schema.Version}
+}

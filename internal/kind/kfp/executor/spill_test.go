@@ -1,0 +1,26 @@
+package executor_test
+
+import (
+	"testing"
+
+	"weft.dev/weft/internal/agent/protocol"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/kfp/executor"
+)
+
+func TestASpilledOutputIsReusedOnlyWithItsClaim(t *testing.T) {
+	first := task{component: returnsText, uid: "uid-1"}.compile(t)
+	uri := protocol.Join(instructionOf(t, first.taskRun(t)).Directory, "attempt", ".spilled", "parameter-Output.json")
+	success := plan.Succeed(map[string]plan.Value{"Output": protocol.Spilled(uri)})
+
+	later := task{component: returnsText, uid: "uid-2"}
+	if later.compile(t).Stale(success) == "" {
+		t.Errorf("a run of the same name, with a claim of its own, would read %s", uri)
+	}
+	later.adjust = func(job *executor.Job) {
+		job.Taken = executor.Taken{executor.ForArtifacts: first.child.Needs[0].GetName()}
+	}
+	if why := later.compile(t).Stale(success); why != "" {
+		t.Errorf("a resume that has the claim runs the task again: %s", why)
+	}
+}

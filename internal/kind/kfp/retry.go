@@ -1,0 +1,39 @@
+package kfp
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"time"
+
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/kfp/executor"
+	"weft.dev/weft/internal/kind/kfp/ir"
+)
+
+// Review reads the outputs of a task that is no DAG, and retries it. The policy may be nil.
+func Review(component *ir.Component, policy *ir.Retry) func(plan.Outcome, plan.Tries) plan.Review {
+	policy = cmp.Or(policy, &ir.Retry{})
+	return func(last plan.Outcome, before plan.Tries) plan.Review {
+		last = executor.Outputs(component, last)
+		backoff, window, _ := retryTimes(policy) // checked before the run
+		factor := 2.0
+		if policy.Factor != nil {
+			factor = *policy.Factor
+		}
+		review := plan.Review{Outcome: last, Again: last.WorthRetrying() && before.Failed < policy.Count, Within: window}
+		if backoff > 0 {
+			review.Wait = time.Duration(min(float64(backoff)*math.Pow(factor, float64(before.Failed)), math.MaxInt64/2))
+		}
+		return review
+	}
+}
+
+func retryTimes(policy *ir.Retry) (backoff, window time.Duration, err error) {
+	if policy == nil {
+		return 0, 0, nil
+	}
+	backoff, errBackoff := time.ParseDuration(cmp.Or(policy.Backoff, "0s"))
+	window, errWindow := time.ParseDuration(cmp.Or(policy.Window, "1h"))
+	return backoff, window, errors.Join(errBackoff, errWindow)
+}

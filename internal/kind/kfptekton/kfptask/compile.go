@@ -1,0 +1,242 @@
+// Package kfptask compiles kfp-tekton's KFPTask: one task of a KFP pipeline that was laid out as a PipelineRun.
+// What the original kept in ML Metadata, each run keeps in its own journal, where the others ask for it.
+package kfptask
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/kfp"
+	"weft.dev/weft/internal/kind/kfp/executor"
+	"weft.dev/weft/internal/kind/kfp/ir"
+	"weft.dev/weft/internal/kind/kfptekton/kfptask/execution"
+)
+
+// Kind is the custom task's kind.
+const Kind = "KFPTask"
+
+// The results that the original gives.
+const (
+	ResultID        = "execution-id"
+	resultCondition = "condition"
+	resultLastIndex = "iteration-count"
+)
+
+const reasonSkipped = "ConditionFalse"
+
+type task struct {
+	*Call
+	source *compile.Source
+	// retry is the task's own policy or, once the enclosing DAG has answered, the one that it inherits.
+	retry *ir.Retry
+}
+
+// Compile implements compile.Compiler.
+func Compile(source *compile.Source) func(plan.Tries) plan.Body {
+	return func(plan.Tries) plan.Body {
+		call, err := Read(children.Params(source.Spec.Params))
+		switch {
+		case source.Preview != nil && (call.Type != "" || source.Preview.AssumeInputs && source.Spec.CustomSpec == nil):
+			return plan.Undecided{Why: "its inputs are known when it runs"}
+		case err != nil:
+			return plan.Fail(plan.ReasonInvalid, "the %s is invalid: %v", Kind, err)
+		case call.Type == "":
+			return plain(source)
+		}
+		t := &task{Call: call, source: source, retry: call.Task.Retry}
+		if t.Type == Publisher {
+			return t.publish()
+		}
+		node := plan.Node{Name: Node, Start: func(plan.Scope, plan.Tries) plan.Body { return t.start() }}
+		if t.Type == Container {
+			if problems := executor.Check(&t.Component, ir.Executor{Container: t.container}, t.pod); len(problems) > 0 {
+				return unsupported(problems)
+			}
+			node.Review = func(last plan.Outcome, before plan.Tries) plan.Review {
+				return kfp.Review(&t.Component, t.retry)(last, before)
+			}
+		}
+		return plan.Group{Nodes: []plan.Node{node}, Finish: func(parts plan.Scope) plan.Outcome { return t.finish(parts.At(0).Outcome) }}
+	}
+}
+
+// unsupported leaves out the word spec, since these fields are in params.
+func unsupported(problems compile.Problems) plan.Outcome {
+	return plan.Fail(plan.ReasonInvalid, "the %s is invalid: %s: %s", Kind, problems[0].Field, problems[0].Message)
+}
+
+func (t *task) start() plan.Body {
+	if t.Type == RootDAG {
+		return t.root()
+	}
+	producers := t.Producers()
+	questions := []plan.Question{{Kind: KindScope, Name: t.Parent}}
+	for _, name := range producers {
+		questions = append(questions, plan.Question{Kind: KindSibling, Name: t.Parent + " " + name})
+	}
+	return plan.Ask{Questions: questions, Then: func(answers [][]byte) plan.Body {
+		var scope Scope
+		if err := json.Unmarshal(answers[0], &scope); err != nil {
+			return plan.Fail(plan.ReasonInternalError, "reading the enclosing DAG: %v", err)
+		}
+		t.retry = cmp.Or(t.Task.Retry, scope.Job.Retry)
+		if scope.Skipped {
+			return t.skip(scope.Job, "a condition around it is false")
+		}
+		siblings := map[string]plan.Outcome{}
+		for i, name := range producers {
+			var outcome plan.Outcome
+			if err := json.Unmarshal(answers[i+1], &outcome); err != nil {
+				return plan.Fail(plan.ReasonInternalError, "reading task %q: %v", name, err)
+			}
+			if lacking := outcome.State == plan.Failed || outcome.State == plan.Cancelled; lacking && t.Task.Trigger.Strategy != ir.AllCompleted {
+				return plan.Fail(plan.ReasonInvalid, "it needs task %q, which did not succeed: %s", name, outcome.Message)
+			}
+			siblings[name] = outcome
+		}
+		return t.run(scope, siblings)
+	}}
+}
+
+// runtimeConfig is the arguments of the pipeline.
+type runtimeConfig struct {
+	Values    map[string]plan.Value `json:"parameterValues"`
+	OldValues map[string]oldValue   `json:"parameters"`
+	Storage   string                `json:"gcsOutputDirectory"`
+}
+
+func (t *task) root() plan.Body {
+	source := t.source
+	job := Job{
+		Name: cmp.Or(source.Labels[tekton.PipelineRunLabelKey], source.Name), UID: cmp.Or(t.runID, string(source.UID)), Created: source.Started,
+		Storage: cmp.Or(source.Annotations[kfp.AnnotationRoot], t.config.Storage), Owner: compile.Identity{Name: source.Name, UID: source.UID},
+	}
+	if problems := executor.CheckRun(job.Storage, ir.PipelineConfig{}); len(problems) > 0 {
+		return unsupported(problems)
+	}
+	given := Scope{}.inputs()
+	for name, value := range t.config.OldValues {
+		given.Parameters[name] = value.value()
+	}
+	for name, value := range t.config.Values {
+		given.Parameters[name] = ir.Plain(value)
+	}
+	scope, err := job.bound(t.Call, given)
+	if err != nil {
+		return kfp.Refusal(fmt.Errorf(`param "runtime-config": %w`, err))
+	}
+	return executor.Run{Source: source, Root: job.Storage}.TakeOver(func(taken executor.Taken) plan.Body {
+		scope := scope
+		scope.Job.Taken = taken
+		return scope.outcome()
+	})
+}
+
+func (t *task) run(scope Scope, siblings map[string]plan.Outcome) plan.Body {
+	job, name := scope.Job, t.key()
+	// kfp-tekton drops an exit task's dependentTasks, so only its trigger tells it from others.
+	job.Cleanup, job.Retry = job.Cleanup || t.Task.Trigger.Strategy == ir.AllCompleted, t.retry
+	frame := kfp.Frame{Inputs: scope.inputs(), Siblings: siblings, Run: executor.Run{
+		Source: t.source, Pipeline: t.pipeline, JobName: job.Name, JobUID: job.UID, Created: job.Created, Root: job.Storage,
+		Owner: &executor.Owner{Name: job.Owner.Name, UID: job.Owner.UID}, Cleanup: job.Cleanup, Taken: job.Taken,
+	}}
+	given, err := frame.Resolve(name, &t.Task)
+	if err != nil {
+		return kfp.Refusal(err)
+	}
+	switch holds, err := frame.Holds(t.Task.Trigger.Condition, given); {
+	case err != nil:
+		return kfp.Refusal(err)
+	case !holds:
+		return t.skip(job, t.Task.Trigger.Condition+" is false")
+	case t.IsLoop():
+		items, err := frame.Items(name, &t.Task, given)
+		if err != nil {
+			return kfp.Refusal(err)
+		}
+		return Scope{Job: job, Parameters: given.Parameters, Artifacts: given.Artifacts, Items: items}.outcome()
+	}
+	own, err := job.bound(t.Call, given)
+	switch {
+	case err != nil:
+		return kfp.Refusal(err)
+	case t.Type == DAG:
+		return own.outcome()
+	}
+	return executor.Body(executor.Job{
+		Run: frame.Run, Name: name, ComponentName: t.Task.Component.Name, Component: &t.Component,
+		Executor: ir.Executor{Container: t.container}, Pod: t.pod, Caching: t.Task.Caching,
+		Inputs: own.inputs(), Defaulted: kfp.Defaulted(given, own.inputs()), Resolve: frame.Parameter,
+	})
+}
+
+// key is the task's key in its DAG. The params have only its display name, but the pipeline task is named for the key.
+func (t *task) key() string {
+	name := t.source.Labels[tekton.PipelineTaskLabelKey]
+	if t.Type == DAG {
+		name = strings.TrimSuffix(name, driverSuffix)
+	}
+	return cmp.Or(name, t.Task.Info.Name)
+}
+
+// skip leaves a DAG a scope all the same, since the pipeline starts the DAGs inside it whatever its condition.
+func (t *task) skip(job Job, why string) plan.Outcome {
+	if t.Type == Container {
+		return plan.Skip(reasonSkipped, "%s", why)
+	}
+	outcome := Scope{Job: job, Skipped: true}.outcome()
+	outcome.Message = cmp.Or(outcome.Message, why)
+	return outcome
+}
+
+// finish gives the run the original's results. The data stays in the journal.
+func (t *task) finish(node plan.Outcome) plan.Outcome {
+	if node.State != plan.Succeeded && node.Reason != reasonSkipped {
+		node.Results = nil
+		return node
+	}
+	id, skipped := execution.ID{Name: t.source.Name, UID: t.source.UID}, node.State == plan.Skipped
+	results := map[string]plan.Value{resultCondition: plan.Text("")}
+	if t.opensDAG() {
+		scope, err := ScopeIn(node)
+		if err != nil {
+			return plan.Fail(plan.ReasonInternalError, "reading the DAG's inputs: %v", err)
+		}
+		skipped, id.Empty = scope.Skipped, t.IsLoop() && len(scope.Items) == 0
+		results[resultLastIndex] = plan.Int(int64(max(len(scope.Items)-1, 0)))
+	}
+	if skipped || t.Task.Trigger.Condition != "" {
+		results[resultCondition] = plan.Text(strconv.FormatBool(!skipped))
+	}
+	results[ResultID] = plan.Text(id.String())
+	outcome := plan.Succeed(results)
+	if skipped {
+		outcome.Message = "skipped: " + node.Message
+	}
+	return outcome
+}
+
+// publish has nothing to store, since a DAG's outputs are gathered by the task that takes them. It shows the root's.
+func (t *task) publish() plan.Body {
+	return plan.Ask{Questions: []plan.Question{{Kind: KindOutputs, Name: t.Parent}}, Then: func(answers [][]byte) plan.Body {
+		var dag plan.Outcome
+		if err := json.Unmarshal(answers[0], &dag); err != nil {
+			return plan.Fail(plan.ReasonInternalError, "reading the DAG's outputs: %v", err)
+		}
+		outcome := plan.Succeed(map[string]plan.Value{ResultID: plan.Text(t.Parent)})
+		maps.Copy(outcome.Results, dag.Results)
+		if outcome.Message = dag.Message; dag.State != plan.Succeeded {
+			outcome.Message = "the pipeline has no outputs: " + dag.Message
+		}
+		return outcome
+	}}
+}

@@ -1,0 +1,68 @@
+package kfptask
+
+import (
+	"cmp"
+	"strconv"
+
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/kfp/ir"
+)
+
+// oldFields are those of schema 2.0.0, which kfp-tekton's compiler passes through.
+type oldFields struct {
+	component struct {
+		Inputs  oldDefinitions `json:"inputDefinitions"`
+		Outputs oldDefinitions `json:"outputDefinitions"`
+	}
+	task struct {
+		Inputs struct {
+			Parameters map[string]struct {
+				Runtime struct {
+					Constant *oldValue `json:"constantValue"`
+				} `json:"runtimeValue"`
+			} `json:"parameters"`
+		} `json:"inputs"`
+	}
+}
+
+type oldDefinitions struct {
+	Parameters map[string]struct {
+		Type string `json:"type"`
+	} `json:"parameters"`
+}
+
+type oldValue struct {
+	String  string   `json:"stringValue"`
+	Integer *ir.Int  `json:"intValue"`
+	Double  *float64 `json:"doubleValue"`
+}
+
+var oldTypes = map[string]ir.Type{"STRING": ir.String, "INT": ir.Integer, "DOUBLE": ir.Double}
+
+func (o oldFields) upgrade(c *Call) {
+	o.component.Inputs.upgrade(c.Component.Inputs)
+	o.component.Outputs.upgrade(c.Component.Outputs)
+	for name, input := range o.task.Inputs.Parameters {
+		if old, current := input.Runtime.Constant, c.Task.Inputs.Parameters[name].Runtime; old != nil && current != nil && current.Constant == nil {
+			current.Constant = new(old.value())
+		}
+	}
+}
+
+func (o oldDefinitions) upgrade(current ir.Definitions) {
+	for name, spec := range current.Parameters {
+		spec.Type = cmp.Or(spec.Type, oldTypes[o.Parameters[name].Type])
+		current.Parameters[name] = spec
+	}
+}
+
+func (v oldValue) value() plan.Value {
+	switch {
+	case v.Integer != nil:
+		return plan.Int(int64(*v.Integer))
+	case v.Double != nil:
+		return plan.Value{Kind: plan.Literal, Text: strconv.FormatFloat(*v.Double, 'f', -1, 64)}
+	default:
+		return plan.Text(v.String)
+	}
+}

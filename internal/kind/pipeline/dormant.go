@@ -1,0 +1,84 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"knative.dev/pkg/kmap"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/portable"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// CustomRunFor gives the run that sends a PipelineRun which the hub's Tekton leaves alone.
+func CustomRunFor(dormant *tektonv1.PipelineRun) (*v1beta1.CustomRun, error) {
+	switch place, err := PlaceOf(dormant.Annotations); {
+	case err != nil:
+		return nil, err
+	case place == plan.Place{}:
+		return nil, fmt.Errorf("it names no cluster; set the annotation %s or %s", weft.ClusterAnnotation, weft.PlacementAnnotation)
+	}
+	spec, err := customRunSpec(dormant.Spec)
+	if err != nil {
+		return nil, err
+	}
+	extras, err := json.Marshal(Extras{
+		Timeouts: dormant.Spec.Timeouts, TaskRunSpecs: dormant.Spec.TaskRunSpecs, PodTemplate: dormant.Spec.TaskRunTemplate.PodTemplate,
+	})
+	return &v1beta1.CustomRun{Spec: spec, ObjectMeta: metav1.ObjectMeta{
+		Name:        dormant.Name,
+		Labels:      kmap.ExcludeKeys(dormant.Labels, weft.RemoteLabel),
+		Annotations: kmap.Union(kmap.ExcludeKeys(dormant.Annotations, corev1.LastAppliedConfigAnnotation), map[string]string{ExtrasAnnotation: string(extras)}),
+		// Not as its controller: Tekton reconciles the PipelineRun that controls a CustomRun whatever its managedBy, and would run it on the hub.
+		OwnerReferences: []metav1.OwnerReference{{
+			APIVersion: tektonv1.SchemeGroupVersion.String(), Kind: children.PipelineRun, Name: dormant.Name, UID: dormant.UID,
+		}},
+	}}, err
+}
+
+// SenderOf gives the PipelineRun that a run from CustomRunFor sends.
+func SenderOf(run metav1.Object) (metav1.OwnerReference, bool) {
+	for _, owner := range run.GetOwnerReferences() {
+		if owner.Kind == children.PipelineRun && owner.Name == run.GetName() && run.GetAnnotations()[ExtrasAnnotation] != "" {
+			return owner, true
+		}
+	}
+	return metav1.OwnerReference{}, false
+}
+
+func customRunSpec(from tektonv1.PipelineRunSpec) (spec v1beta1.CustomRunSpec, err error) {
+	ctx := context.Background() // Tekton's conversions take one and do not use it
+	spec.ServiceAccountName, spec.Params = from.TaskRunTemplate.ServiceAccountName, make(v1beta1.Params, len(from.Params))
+	for i, param := range from.Params {
+		spec.Params[i].ConvertFrom(ctx, param)
+	}
+	for _, binding := range from.Workspaces {
+		spec.Workspaces = append(spec.Workspaces, v1beta1.WorkspaceBinding(binding))
+	}
+	if timeouts := from.Timeouts; timeouts != nil && timeouts.Pipeline != nil {
+		spec.Timeout = &metav1.Duration{Duration: portable.Outlast(timeouts.Pipeline.Duration)}
+	}
+	switch version := tektonv1.SchemeGroupVersion.String(); {
+	case from.PipelineRef != nil:
+		spec.CustomRef = &v1beta1.TaskRef{}
+		spec.CustomRef.ConvertFrom(ctx, tektonv1.TaskRef{
+			APIVersion: version, Kind: compile.KindPipeline, Name: from.PipelineRef.Name, ResolverRef: from.PipelineRef.ResolverRef,
+		})
+	case from.PipelineSpec != nil:
+		spec.CustomSpec = &v1beta1.EmbeddedCustomRunSpec{TypeMeta: runtime.TypeMeta{APIVersion: version, Kind: compile.KindPipeline}}
+		spec.CustomSpec.Spec.Raw, err = json.Marshal(from.PipelineSpec)
+	default:
+		err = errors.New("it has no Pipeline; set pipelineRef or pipelineSpec")
+	}
+	return spec, err
+}

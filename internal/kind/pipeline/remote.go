@@ -1,0 +1,96 @@
+package pipeline
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/portable"
+	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/reuse"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// ExtrasAnnotation holds Extras, as JSON.
+const ExtrasAnnotation = weft.GroupName + "/pipeline-run-extras"
+
+// Extras is what a PipelineRun that is sent whole has, and a CustomRun has no field for.
+type Extras struct {
+	Timeouts     *tektonv1.TimeoutFields        `json:"timeouts,omitempty"`
+	TaskRunSpecs []tektonv1.PipelineTaskRunSpec `json:"taskRunSpecs,omitempty"`
+	PodTemplate  *pod.Template                  `json:"podTemplate,omitempty"`
+}
+
+// PlaceOf reads where annotations send a run. With neither of the two, that is the zero Place.
+func PlaceOf(annotations map[string]string) (plan.Place, error) {
+	cluster, byName := annotations[weft.ClusterAnnotation]
+	placement, byPlacement := annotations[weft.PlacementAnnotation]
+	var err error
+	switch {
+	case byName && byPlacement:
+		err = fmt.Errorf("the annotations %s and %s are set together; keep one", weft.ClusterAnnotation, weft.PlacementAnnotation)
+	case byName || byPlacement:
+		err = portable.CheckName(cluster + placement)
+	}
+	return plan.Place{Name: cluster, Among: placement}, err
+}
+
+// placeOf prefers the annotations of an embedded spec, since the run's own are usually its parent's.
+func placeOf(source *compile.Source) (plan.Place, error) {
+	if embedded := source.Spec.CustomSpec; embedded != nil {
+		if place, err := PlaceOf(embedded.Metadata.Annotations); err != nil || place != (plan.Place{}) {
+			return place, err
+		}
+	}
+	return PlaceOf(source.Annotations)
+}
+
+// CheckSent lists what keeps a PipelineRun from another cluster, short of the definitions that it names.
+func CheckSent(spec tektonv1.PipelineRunSpec) compile.Problems {
+	var problems compile.Problems
+	for i, binding := range spec.Workspaces {
+		// A template is no such fault: the other cluster makes the claim, and all the tasks are there.
+		if binding.PersistentVolumeClaim != nil {
+			problems = append(problems, compile.Problem{
+				Field: fmt.Sprintf("workspaces[%d]", i), Message: fmt.Sprintf("workspace %q %s", binding.Name, portable.NoClaim),
+			})
+		}
+	}
+	if ref := spec.PipelineRef; ref != nil && ref.Resolver != "" {
+		problems = append(problems, compile.Problem{Field: "pipelineRef.resolver", Message: portable.NoResolver})
+	}
+	if spec.PipelineSpec != nil {
+		for _, problem := range portable.CheckPipeline(spec.PipelineSpec) {
+			problem.Field = "pipelineSpec." + problem.Field
+			problems = append(problems, problem)
+		}
+	}
+	return problems
+}
+
+func send(source *compile.Source, spec tektonv1.PipelineRunSpec, place plan.Place) plan.Body {
+	var extras Extras
+	if problems := strict.Decode([]byte(source.Annotations[ExtrasAnnotation]), &extras); len(problems) > 0 {
+		return problems.Outcome("the annotation " + ExtrasAnnotation)
+	}
+	spec.Timeouts, spec.TaskRunSpecs = cmp.Or(extras.Timeouts, spec.Timeouts), extras.TaskRunSpecs
+	spec.TaskRunTemplate.PodTemplate = cmp.Or(extras.PodTemplate, spec.TaskRunTemplate.PodTemplate)
+	if problems := CheckSent(spec); len(problems) > 0 {
+		return problems.Outcome("the PipelineRun")
+	}
+	name := ""
+	if spec.PipelineRef != nil {
+		name = spec.PipelineRef.Name
+	}
+	return portable.Library{}.Pipeline(name, spec.PipelineSpec, func(whole *tektonv1.PipelineSpec, own children.Metadata) plan.Body {
+		spec := spec
+		spec.PipelineRef, spec.PipelineSpec = nil, whole
+		child := children.Send(source, childOf(source, spec, own), place)
+		return reuse.Offer(source, child, spec.Workspaces, plan.Reusable{Then: children.Inherit(source, child, children.Options{})})
+	})
+}

@@ -1,0 +1,92 @@
+package compat
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"knative.dev/pkg/controller"
+	"knative.dev/pkg/injection"
+	"knative.dev/pkg/injection/clients/dynamicclient"
+
+	"weft.dev/weft/internal/kube/wiring"
+)
+
+// ErrNotReady says that a Cache cannot tell yet whether an object exists.
+var ErrNotReady = errors.New("the cache is still filling")
+
+// Cache holds one resource's objects, in the controller's namespace scope, while a Group is installed.
+type Cache[T any] struct {
+	resource schema.GroupVersionResource
+	informer atomic.Pointer[cache.SharedIndexInformer]
+}
+
+// NewCache watches the objects that match a label selector, and calls changed for each add, update, resync and deletion.
+func NewCache[T any](group *Group, resource schema.GroupVersionResource, selector string, changed func(metav1.Object)) *Cache[T] {
+	c := &Cache[T]{resource: resource}
+	group.While(func(ctx context.Context) {
+		client := dynamicclient.Get(ctx).Resource(resource).Namespace(injection.GetNamespaceScope(ctx))
+		informer := cache.NewSharedIndexInformer(&cache.ListWatch{
+			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				options.LabelSelector = selector
+				return client.List(ctx, options)
+			},
+			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+				options.LabelSelector = selector
+				return client.Watch(ctx, options)
+			},
+		}, &unstructured.Unstructured{}, controller.GetResyncPeriod(ctx), cache.Indexers{})
+		// Only a stopped informer refuses a handler.
+		_, _ = informer.AddEventHandler(controller.HandleAll(func(event any) {
+			if object, ok := wiring.Unwrap(event).(metav1.Object); ok {
+				changed(object)
+			}
+		}))
+		c.informer.Store(&informer)
+		defer c.informer.CompareAndSwap(&informer, nil)
+		informer.RunWithContext(ctx)
+	})
+	return c
+}
+
+// Get gives a copy of an object, NotFound or ErrNotReady.
+func (c *Cache[T]) Get(key types.NamespacedName) (*T, error) {
+	informer := c.informer.Load()
+	if informer == nil {
+		return nil, ErrNotReady
+	}
+	synced := (*informer).HasSynced()
+	stored, found, err := (*informer).GetStore().GetByKey(cache.NamespacedNameAsObjectName(key).String())
+	switch {
+	case err != nil:
+		return nil, err
+	case found:
+		return Typed[T](stored.(*unstructured.Unstructured))
+	case synced:
+		return nil, apierrors.NewNotFound(c.resource.GroupResource(), key.Name)
+	default:
+		return nil, ErrNotReady
+	}
+}
+
+// Keys names every object, for a replica that becomes the leader.
+func (c *Cache[T]) Keys() []types.NamespacedName {
+	if informer := c.informer.Load(); informer != nil {
+		return wiring.Keys(*informer)
+	}
+	return nil
+}
+
+// Typed converts what a dynamic client gave.
+func Typed[T any](object *unstructured.Unstructured) (*T, error) {
+	typed := new(T)
+	return typed, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed)
+}

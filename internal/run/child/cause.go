@@ -1,0 +1,78 @@
+package child
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"weft.dev/weft/internal/core/plan"
+)
+
+// signalled are the exit codes of a step that was told to stop: SIGKILL, SIGTERM, and Tekton's for any signal.
+var signalled = []int{137, 143, 255}
+
+// FailedPod names the pod of a failed TaskRun.
+type FailedPod struct {
+	Name string
+	// Interrupted is set if the pod failed while a step was shown as running, as it is when its node is gone.
+	Interrupted bool
+}
+
+// Explain adds what a pod knows to the outcome of its failed step. Tekton reports a
+// drained pod as it does any other exit code. Unless it is settled, the pod may yet show an eviction.
+func (c Core) Explain(ctx context.Context, namespace string, failed FailedPod, outcome plan.Outcome) (explained plan.Outcome, settled bool, err error) {
+	pod, err := c.readPod(ctx, namespace, failed.Name)
+	if err != nil {
+		return outcome, false, err
+	}
+	explained, settled = explain(pod, failed.Interrupted, outcome)
+	return explained, settled, nil
+}
+
+// readPod gives nil for a pod that is gone. A list of one name needs no right beyond that of LivePods.
+func (c Core) readPod(ctx context.Context, namespace, name string) (*corev1.Pod, error) {
+	pods, err := c.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})
+	if err != nil {
+		return nil, fmt.Errorf("reading pod %s: %w", name, err)
+	}
+	if len(pods.Items) == 0 {
+		return nil, nil
+	}
+	return &pods.Items[0], nil
+}
+
+// explain takes nil for a pod that is gone, as an evicted one is moments after its steps stop.
+func explain(pod *corev1.Pod, interrupted bool, outcome plan.Outcome) (explained plan.Outcome, settled bool) {
+	removed, killed := pod == nil || pod.DeletionTimestamp != nil, slices.Contains(signalled, outcome.ExitCode)
+	if pod != nil && evicted(pod) || removed && (killed || interrupted) {
+		outcome.Reason = plan.ReasonEvicted
+		outcome.Message += "; its pod was evicted or deleted"
+		return outcome, true
+	}
+	if pod != nil {
+		for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+			addWaitingCause(&outcome, container.Name, container.State)
+		}
+	}
+	// The kubelet holds back its reason, with the phase, until every container has stopped.
+	return outcome, !killed || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+}
+
+// addWaitingCause adds why the kubelet cannot start a container, unless the message has that already.
+func addWaitingCause(outcome *plan.Outcome, container string, state corev1.ContainerState) {
+	if waiting := state.Waiting; waiting != nil && !strings.Contains(outcome.Message, waiting.Message) {
+		outcome.Message = clip(outcome.Message + fmt.Sprintf("; container %q cannot start: %s", container, waiting.Message))
+	}
+}
+
+// An eviction for the pod's own use of disk sets the reason alone.
+func evicted(pod *corev1.Pod) bool {
+	return pod.Status.Reason == "Evicted" || slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
+		return condition.Type == corev1.DisruptionTarget && condition.Status == corev1.ConditionTrue
+	})
+}

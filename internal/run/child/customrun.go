@@ -1,0 +1,58 @@
+package child
+
+import (
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
+	"k8s.io/client-go/tools/cache"
+	"knative.dev/pkg/apis"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/core/expr"
+	"weft.dev/weft/internal/core/plan"
+	runstatus "weft.dev/weft/internal/run/status"
+)
+
+// CustomRuns serves CustomRun children. Its informer also holds the runs themselves, so they stay whole.
+func CustomRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (Watched, error) {
+	kind := &tektonKind[*v1beta1.CustomRun]{
+		name:      children.CustomRun,
+		client:    func(namespace string) client[*v1beta1.CustomRun] { return tekton.TektonV1beta1().CustomRuns(namespace) },
+		informer:  informer,
+		observe:   observeCustomRun,
+		cancelled: string(v1beta1.CustomRunSpecStatusCancelled),
+	}
+	return kind.watch(func(*v1beta1.CustomRun) {})
+}
+
+var customRunReasons = map[string]string{
+	v1beta1.CustomRunReasonCancelled.String(): plan.ReasonCancelled,
+	v1beta1.CustomRunReasonTimedOut.String():  plan.ReasonTimedOut,
+	// A run of Weft's own that hit a limit must not be retried into it again, at every level.
+	plan.ReasonLimitExceeded: plan.ReasonLimitExceeded,
+}
+
+func observeCustomRun(run *v1beta1.CustomRun, status *Status) {
+	condition := run.Status.GetCondition(apis.ConditionSucceeded)
+	status.Cancelling, status.Unserved = run.IsCancelled(), condition == nil
+	if status.Outcome = outcomeOf(condition, customRunReasons); !status.Done() {
+		status.Pending = pendingWithin(run)
+		return
+	}
+	status.Outcome.Results = map[string]plan.Value{}
+	for _, result := range run.Status.Results {
+		value := plan.Text(result.Value)
+		// Tekton reads a custom task's result this way.
+		if list := expr.Structured(value); len(list.Items) > 0 && children.IsTextList(list) {
+			value = list
+		}
+		status.Outcome.Results[result.Name] = value
+	}
+}
+
+// pendingWithin passes on what a run of Weft's own says that it waits for.
+func pendingWithin(run *v1beta1.CustomRun) string {
+	if waiting := runstatus.Details(run).Waiting; len(waiting) > 0 {
+		return Within{Task: waiting[0].Path}.Describe(waiting[0].Message)
+	}
+	return ""
+}

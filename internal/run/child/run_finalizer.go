@@ -1,0 +1,69 @@
+package child
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/run/controls"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// AwayFinalizer holds a run until its children in other namespaces have been told to go.
+const AwayFinalizer = weft.GroupName + "/remote-children"
+
+// WorkMayLand reports whether a run that has ended, or is being deleted, may have left the Create of a ManifestWork under way.
+func WorkMayLand(run *v1beta1.CustomRun, now time.Time) bool {
+	if !slices.Contains(run.Finalizers, AwayFinalizer) {
+		return false
+	}
+	ended := run.Status.CompletionTime
+	return !run.IsDone() || controls.Of(run).Aborted() && ended != nil && now.Before(ended.Add(CreateLandsWithin))
+}
+
+func (c Core) addFinalizer(ctx context.Context, need *children.Finalizer) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		run, err := c.Tekton.TektonV1beta1().CustomRuns(need.Namespace).Get(ctx, need.Run, metav1.GetOptions{})
+		switch {
+		case err != nil:
+			return err
+		case run.UID != need.UID || run.DeletionTimestamp != nil:
+			return errors.New("the run is being deleted")
+		case slices.Contains(run.Finalizers, AwayFinalizer):
+			return nil
+		default:
+			return c.setFinalizers(ctx, run, append(run.Finalizers, AwayFinalizer))
+		}
+	})
+}
+
+// Release takes AwayFinalizer off a run.
+func (c Core) Release(ctx context.Context, run *v1beta1.CustomRun) error {
+	err := c.setFinalizers(ctx, run, slices.DeleteFunc(slices.Clone(run.Finalizers), func(name string) bool { return name == AwayFinalizer }))
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func (c Core) setFinalizers(ctx context.Context, run *v1beta1.CustomRun, finalizers []string) error {
+	var patch struct {
+		Metadata struct {
+			ResourceVersion string   `json:"resourceVersion"`
+			Finalizers      []string `json:"finalizers"`
+		} `json:"metadata"`
+	}
+	patch.Metadata.ResourceVersion, patch.Metadata.Finalizers = run.ResourceVersion, finalizers
+	data, _ := json.Marshal(patch) // plain structs always encode
+	_, err := c.Tekton.TektonV1beta1().CustomRuns(run.Namespace).Patch(ctx, run.Name, types.MergePatchType, data, metav1.PatchOptions{})
+	return err
+}

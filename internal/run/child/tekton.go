@@ -1,0 +1,222 @@
+package child
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// client is the part of a generated client that every kind has.
+type client[T metav1.Object] interface {
+	Create(context.Context, T, metav1.CreateOptions) (T, error)
+	Get(context.Context, string, metav1.GetOptions) (T, error)
+	Patch(context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string) (T, error)
+	Delete(context.Context, string, metav1.DeleteOptions) error
+}
+
+// tektonKind serves any of Tekton's run types.
+type tektonKind[T metav1.Object] struct {
+	name     string
+	client   func(namespace string) client[T]
+	informer cache.SharedIndexInformer
+	observe  func(T, *Status)
+	// cancelled is the value of spec.status that cancels, and drained, if the kind has one, that which stops gracefully.
+	cancelled, drained string
+	// endedStatus is the patch that ends an object of a kind whose spec Tekton's webhook holds still until then.
+	endedStatus string
+}
+
+const deletedCondition = `"conditions":[{"type":"Succeeded","status":"False","reason":"Deleted","message":"deleted before it finished"}]`
+
+const byOwner = "weft.dev/owner"
+
+// watch indexes the informer by owner, and has it keep only what trim leaves.
+func (k *tektonKind[T]) watch(trim func(T)) (Watched, error) {
+	err := k.informer.SetTransform(func(object any) (any, error) {
+		if typed, ok := object.(T); ok {
+			typed.SetManagedFields(nil)
+			ttls := ttlAnnotations(typed)
+			run, within := typed.GetLabels()[weft.RunLabel], withinOf(typed)
+			if trim(typed); typed.GetAnnotations() == nil {
+				typed.SetAnnotations(ttls)
+			}
+			switch {
+			case typed.GetLabels() != nil, run == "":
+			case within.Run != "":
+				typed.SetLabels(map[string]string{weft.RunLabel: run, tekton.PipelineTaskLabelKey: within.Task})
+			default:
+				typed.SetLabels(map[string]string{weft.RunLabel: run})
+			}
+		}
+		return object, nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("trimming the %s informer: %w", k.name, err)
+	}
+	return k, k.informer.AddIndexers(cache.Indexers{ByFinalizer: IndexByFinalizer(metav1.Object.GetNamespace), byOwner: func(object any) ([]string, error) {
+		typed := object.(T)
+		if owner := metav1.GetControllerOfNoCopy(typed); owner != nil {
+			return []string{typed.GetNamespace() + "/" + string(owner.UID)}, nil
+		}
+		return nil, nil
+	}})
+}
+
+// ownerOf needs the label to agree with the reference. Anyone can write either,
+// but the admission policy children.weft.dev keeps the pair for the controller.
+func ownerOf(object metav1.Object) Owner {
+	if ref := metav1.GetControllerOfNoCopy(object); ref != nil && ref.Kind == children.CustomRun && ref.Name == object.GetLabels()[weft.RunLabel] {
+		return Owner{ref.Name, ref.UID}
+	}
+	return Owner{}
+}
+
+func withinOf(object metav1.Object) Within {
+	labels := object.GetLabels()
+	if ref := metav1.GetControllerOfNoCopy(object); ref != nil && ref.Kind == children.PipelineRun && labels[weft.RunLabel] != "" {
+		return Within{Run: labels[weft.RunLabel], PipelineRun: ref.Name, Task: labels[tekton.PipelineTaskLabelKey]}
+	}
+	return Within{}
+}
+
+func (k *tektonKind[T]) Informer() cache.SharedIndexInformer { return k.informer }
+
+func (k *tektonKind[T]) StatusOf(object any) Status {
+	typed := object.(T)
+	status := Status{
+		Kind:       k.name,
+		Name:       typed.GetName(),
+		UID:        typed.GetUID(),
+		Created:    typed.GetCreationTimestamp().Time,
+		Owner:      ownerOf(typed),
+		Run:        typed.GetLabels()[weft.RunLabel],
+		Within:     withinOf(typed),
+		Finalizers: typed.GetFinalizers(),
+		Deleted:    typed.GetDeletionTimestamp() != nil,
+	}
+	status.readTTLs(typed)
+	k.observe(typed, &status)
+	return status
+}
+
+func (k *tektonKind[T]) Create(ctx context.Context, object plan.Object, createBy time.Time) (Status, error) {
+	typed := object.(T)
+	Protect(typed, createBy)
+	created, err := k.client(typed.GetNamespace()).Create(ctx, typed, metav1.CreateOptions{})
+	if err != nil {
+		return Status{}, err
+	}
+	return k.StatusOf(created), nil
+}
+
+func (k *tektonKind[T]) Get(ctx context.Context, namespace, name string) (Status, error) {
+	object, err := k.client(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return Status{}, err
+	}
+	return k.StatusOf(object), nil
+}
+
+func (k *tektonKind[T]) Cached(namespace, name string) (Status, bool) {
+	object, found, _ := k.informer.GetStore().GetByKey(namespace + "/" + name) // an informer's store does not fail
+	if !found {
+		return Status{}, false
+	}
+	return k.StatusOf(object), true
+}
+
+func (k *tektonKind[T]) OwnedBy(namespace string, owner types.UID) []Status {
+	return Indexed(k.informer.GetIndexer(), byOwner, namespace+"/"+string(owner), k.StatusOf)
+}
+
+func (k *tektonKind[T]) WithFinalizer(run types.NamespacedName) []Status {
+	return Indexed(k.informer.GetIndexer(), ByFinalizer, run.String(), k.StatusOf)
+}
+
+func (k *tektonKind[T]) RunsWithFinalizers() []types.NamespacedName {
+	return IndexedRuns(k.informer.GetIndexer(), ByFinalizer)
+}
+
+func (k *tektonKind[T]) RemoveFinalizer(ctx context.Context, namespace string, child Status) error {
+	get := func() (Status, error) { return k.Get(ctx, namespace, child.Name) }
+	remove := func(patch []byte) error {
+		_, err := k.client(namespace).Patch(ctx, child.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
+		return err
+	}
+	err := RemoveFinalizer(child, get, remove)
+	if !apierrors.IsBadRequest(err) || k.endedStatus == "" {
+		return err
+	}
+	// Once its defaults have changed, Tekton's webhook refuses every update of an unfinished run,
+	// and its controller never finishes one that is being deleted. So that would stay for ever.
+	if live, getErr := get(); getErr != nil || live.UID != child.UID || !live.Deleted || live.Done() {
+		return err
+	}
+	if _, err := k.client(namespace).Patch(ctx, child.Name, types.MergePatchType, []byte(k.endedStatus), metav1.PatchOptions{}, "status"); err != nil {
+		return err
+	}
+	return RemoveFinalizer(child, get, remove)
+}
+
+// Drain never takes back a cancel that someone else has asked for.
+func (k *tektonKind[T]) Drain(ctx context.Context, namespace, name string) error {
+	if seen, _ := k.Cached(namespace, name); k.drained == "" || seen.Cancelling {
+		return nil
+	}
+	return k.setSpecStatus(ctx, namespace, name, k.drained)
+}
+
+func (k *tektonKind[T]) Cancel(ctx context.Context, namespace, name string) error {
+	return k.setSpecStatus(ctx, namespace, name, k.cancelled)
+}
+
+func (k *tektonKind[T]) setSpecStatus(ctx context.Context, namespace, name, value string) error {
+	patch := fmt.Appendf(nil, `{"spec":{"status":%q}}`, value)
+	_, err := k.client(namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	if Refused(err) {
+		// Tekton's webhook refuses to cancel what has finished.
+		var live Status
+		if live, _ = k.Get(ctx, namespace, name); live.Done() {
+			return nil
+		}
+	}
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func (k *tektonKind[T]) Label(ctx context.Context, namespace, name string, labels map[string]string) error {
+	_, err := k.client(namespace).Patch(ctx, name, types.MergePatchType, metadataPatch(metav1.ObjectMeta{Labels: labels}), metav1.PatchOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func metadataPatch(meta metav1.ObjectMeta) []byte {
+	patch, _ := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: meta}) // API types always encode
+	return patch
+}
+
+func (k *tektonKind[T]) Delete(ctx context.Context, namespace string, child Status) error {
+	err := k.client(namespace).Delete(ctx, child.Name, metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: &child.UID},
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	})
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,201 @@
+package remote
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/config"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/child"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+var _ child.Kind = (*Hub)(nil)
+
+var errNotInstalled = apierrors.NewBadRequest("Weft is not set up for other clusters; have its operator apply config/compat/ocm")
+
+// Create is the one way to another cluster, so it is here that the operator's present settings are enforced.
+func (h *Hub) Create(ctx context.Context, object plan.Object, createBy time.Time) (child.Status, error) {
+	sent := object.(*children.Remote)
+	home := sent.Object.(metav1.Object).GetNamespace()
+	target, allowed := h.settings().RemoteTargets.Find(home, sent.Cluster)
+	switch {
+	case !h.group.Installed():
+		return child.Status{}, errNotInstalled
+	case !allowed:
+		return child.Status{}, apierrors.NewBadRequest(fmt.Sprintf(
+			"namespace %q may not send work to cluster %q; have Weft's operator allow it in remote-targets", home, sent.Cluster))
+	}
+	work, err := Work(sent, target.RemoteNamespace)
+	if err == nil {
+		child.Protect(work, createBy)
+		work, err = h.send(ctx, work)
+	}
+	if err != nil {
+		return child.Status{}, err
+	}
+	return StatusOf(work), nil
+}
+
+// Get implements child.Kind.
+func (h *Hub) Get(ctx context.Context, cluster, name string) (child.Status, error) {
+	work, err := h.works.ManifestWorks(cluster).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return child.Status{}, err
+	}
+	return StatusOf(work), nil
+}
+
+// Cached implements child.Kind.
+func (h *Hub) Cached(cluster, name string) (child.Status, bool) {
+	work, found, _ := h.cache().works.GetByKey(cluster + "/" + name) // an informer's store does not fail
+	if !found {
+		return child.Status{}, false
+	}
+	return StatusOf(work), true
+}
+
+// OwnedBy implements child.Kind. Only the controller writes the label that it goes by.
+func (h *Hub) OwnedBy(_ string, run types.UID) []child.Status {
+	return child.Indexed(h.cache().works, byRun, string(run), StatusOf)
+}
+
+// WithFinalizer implements child.Kind.
+func (h *Hub) WithFinalizer(run types.NamespacedName) []child.Status {
+	return child.Indexed(h.cache().works, child.ByFinalizer, run.String(), StatusOf)
+}
+
+// RunsWithFinalizers implements child.Kind.
+func (h *Hub) RunsWithFinalizers() []types.NamespacedName {
+	return child.IndexedRuns(h.cache().works, child.ByFinalizer)
+}
+
+// RemoveFinalizer implements child.Kind.
+func (h *Hub) RemoveFinalizer(ctx context.Context, cluster string, work child.Status) error {
+	return child.RemoveFinalizer(work, func() (child.Status, error) { return h.Get(ctx, cluster, work.Name) }, func(patch []byte) error {
+		_, err := h.works.ManifestWorks(cluster).Patch(ctx, work.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
+		return err
+	})
+}
+
+// Drain implements child.Kind. A run on another cluster goes on to its end.
+func (*Hub) Drain(context.Context, string, string) error { return nil }
+
+// Label implements child.Kind. A work is gone before another replaces it.
+func (*Hub) Label(context.Context, string, string, map[string]string) error { return nil }
+
+// Cancel adds spec.status to the manifest, which is all that Tekton lets change.
+func (h *Hub) Cancel(ctx context.Context, cluster, name string) error {
+	work, err := h.works.ManifestWorks(cluster).Get(ctx, name, metav1.GetOptions{})
+	if err != nil || StatusOf(work).Done() {
+		return unlessGone(err)
+	}
+	// The agent applies nothing before it has added its finalizer, and a run that it cannot create will confirm no cancel.
+	if !slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) || StatusOf(work).Failing.Reason == ReasonApplyFailed {
+		return unlessGone(h.works.ManifestWorks(cluster).Delete(ctx, name, *metav1.NewRVDeletionPrecondition(work.ResourceVersion)))
+	}
+	cancelled := tektonv1.TaskRunSpecStatusCancelled
+	if work.Labels[labelKind] == children.PipelineRun {
+		cancelled = tektonv1.PipelineRunSpecStatusCancelled
+	}
+	type operation struct {
+		Op    string `json:"op"`
+		Path  string `json:"path"`
+		Value string `json:"value"`
+	}
+	patch, _ := json.Marshal([]operation{ // plain structs always encode
+		{"add", "/spec/workload/manifests/0/spec/status", cancelled},
+		{"add", "/metadata/annotations/" + weft.GroupName + "~1cancelling", "true"},
+	})
+	_, err = h.works.ManifestWorks(cluster).Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{})
+	return unlessGone(err)
+}
+
+// Delete does not wait: the work stays until its cluster's agent has removed the run. It spares what keepRuns keeps.
+func (h *Hub) Delete(ctx context.Context, cluster string, work child.Status) error {
+	if h.keeps(work) {
+		return nil
+	}
+	return unlessGone(h.works.ManifestWorks(cluster).Delete(ctx, work.Name, metav1.DeleteOptions{}))
+}
+
+// keeps reports whether a work stays for the sake of its run's logs. The run cannot be
+// orphaned instead, since the agent reads no new delete option once the work is complete.
+func (h *Hub) keeps(work child.Status) bool {
+	target, _ := h.settings().RemoteTargets.Find(work.Home, work.Place)
+	return Ended(work) && (target.KeepRuns == config.KeepAll || target.KeepRuns == config.KeepFailed && work.Outcome.State == plan.Failed)
+}
+
+// Recall deletes the works of a run that has finished, and with all, those that keepRuns keeps too.
+// It reads live, since none may be missed, and reports whether any was kept.
+func (h *Hub) Recall(ctx context.Context, run types.UID, all bool) (kept bool, err error) {
+	works, err := h.list(ctx, weft.RunUIDLabel+"="+string(run))
+	for _, work := range works {
+		switch {
+		case work.Deleted:
+		case !all && h.keeps(work):
+			kept = true
+		default:
+			err = errors.Join(err, unlessGone(h.works.ManifestWorks(work.Place).Delete(ctx, work.Name, metav1.DeleteOptions{})))
+		}
+	}
+	return kept, err
+}
+
+// SenderNames lists the runs, present or not, that Senders knows.
+func (h *Hub) SenderNames() []types.NamespacedName {
+	return child.IndexedRuns(h.cache().works, bySender)
+}
+
+// Senders gives the UIDs of the runs of one name whose works are cached and not yet deleted.
+func (h *Hub) Senders(run types.NamespacedName) []types.UID {
+	works, _ := h.cache().works.ByIndex(bySender, run.String()) // the index exists
+	var senders []types.UID
+	for _, work := range works {
+		if uid := types.UID(work.(metav1.Object).GetLabels()[weft.RunUIDLabel]); !slices.Contains(senders, uid) {
+			senders = append(senders, uid)
+		}
+	}
+	return senders
+}
+
+// Beneath reports whether any work at any depth beneath a run may still be running.
+// A run of any namespace can carry that label and hand it down, so the work's home counts too.
+func (c Client) Beneath(ctx context.Context, namespace string, run types.UID) (bool, error) {
+	works, err := c.list(ctx, weft.BeneathLabelPrefix+string(run)+","+labelHome+"="+namespace)
+	return slices.ContainsFunc(works, func(work child.Status) bool { return !Ended(work) }), err
+}
+
+// list finds nothing once OCM, or config/compat/ocm, has been removed. So neither holds up a run's deletion.
+func (c Client) list(ctx context.Context, selector string) ([]child.Status, error) {
+	if !c.group.Installed() {
+		return nil, nil
+	}
+	list, err := c.works.ManifestWorks(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return nil, unlessGone(err)
+	}
+	works := make([]child.Status, len(list.Items))
+	for i := range works {
+		works[i] = StatusOf(&list.Items[i])
+	}
+	return works, nil
+}
+
+func unlessGone(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

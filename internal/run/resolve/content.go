@@ -1,0 +1,84 @@
+package resolve
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"knative.dev/pkg/logging"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/reuse"
+)
+
+// configMapDigest hashes what a pod reads of a ConfigMap, so that no content reaches the journal.
+func (r Resolver) configMapDigest(ctx context.Context, namespace string, read compile.ConfigMapKeys) (compile.Digest, error) {
+	var found corev1.ConfigMap
+	switch err := r.readIfPresent(ctx, "configmaps", namespace, read.Name, &found); {
+	case apierrors.IsForbidden(err):
+		return compile.Digest{Unreadable: true}, nil
+	case err != nil || found.Name == "":
+		return compile.Digest{}, err
+	}
+	content := map[string][]byte{}
+	maps.Copy(content, found.BinaryData)
+	for key, text := range found.Data {
+		content[key] = []byte(text)
+	}
+	maps.DeleteFunc(content, func(key string, _ []byte) bool { return len(read.Keys) > 0 && !slices.Contains(read.Keys, key) })
+	return compile.Digest{Digest: reuse.Hash(content)}, nil
+}
+
+// digestTimeout is short, as all that depends on the answer is a cache hit.
+const digestTimeout = 3 * time.Second
+
+// imageDigest asks the registry what a tag names now.
+func (r Resolver) imageDigest(ctx context.Context, run *v1beta1.CustomRun, question plan.Question) ([]byte, error) {
+	image := compile.ImageOf(question)
+	// A task may just have pushed the tag, so no other question's answer serves.
+	answer, err := background.await(ctx, string(run.UID)+" "+question.After+" "+question.Name, func(ctx context.Context) ([]byte, error) {
+		digest, err := r.head(ctx, run.Namespace, image)
+		if err != nil {
+			logging.FromContext(ctx).Infow("An image's digest is unknown, so the cache misses", zap.String("image", image.Reference), zap.String("error", withoutBody(err)))
+		}
+		return json.Marshal(compile.Digest{Digest: digest, Unreadable: err != nil})
+	})
+	if errors.Is(err, errNoAnswerYet) {
+		return nil, &NotYetError{Note: "waiting for the digest of image " + image.Reference}
+	}
+	return answer, err
+}
+
+func (r Resolver) head(ctx context.Context, namespace string, image compile.Image) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, digestTimeout)
+	defer cancel()
+	reference, err := name.ParseReference(image.Reference)
+	if err != nil {
+		return "", err
+	}
+	logins, err := r.logins(ctx, namespace, image, reference.Context())
+	// The core install may not read Secrets, and a public image needs none.
+	if err != nil && !apierrors.IsForbidden(err) {
+		return "", err
+	}
+	var refusals error
+	for _, login := range append(logins, authn.Anonymous) {
+		found, err := remote.Head(reference, remote.WithContext(ctx), remote.WithAuth(login), remote.WithRetryStatusCodes())
+		if err == nil {
+			return found.Digest.String(), nil
+		}
+		refusals = errors.Join(refusals, err)
+	}
+	return "", refusals
+}

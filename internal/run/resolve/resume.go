@@ -1,0 +1,97 @@
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/run/status"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+func identity(object metav1.Object) compile.Identity {
+	return compile.Identity{Name: object.GetName(), UID: object.GetUID()}
+}
+
+// runNamed finds the CustomRun of that name or, in the PipelineRun of that name, the one of the same pipeline task.
+func (r Resolver) runNamed(ctx context.Context, run *v1beta1.CustomRun, name string) (compile.Identity, error) {
+	runs := r.Tekton.TektonV1beta1().CustomRuns(run.Namespace)
+	named, err := runs.Get(ctx, name, metav1.GetOptions{})
+	if err == nil {
+		return finished(named, run)
+	}
+	if !apierrors.IsNotFound(err) {
+		return compile.Identity{}, err
+	}
+	parent, err := r.Tekton.TektonV1().PipelineRuns(run.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return compile.Identity{}, err
+	}
+	selector := labels.Set{tekton.PipelineRunLabelKey: name}
+	if task, ok := run.Labels[tekton.PipelineTaskLabelKey]; ok {
+		selector[tekton.PipelineTaskLabelKey] = task
+	}
+	list, err := runs.List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+	if err != nil {
+		return compile.Identity{}, err
+	}
+	candidates := slices.DeleteFunc(list.Items, func(other v1beta1.CustomRun) bool { return !metav1.IsControlledBy(&other, parent) })
+	for _, candidate := range candidates {
+		// The runs of a matrix differ in the number that ends their names.
+		if len(candidates) == 1 || lastWord(candidate.Name) == lastWord(run.Name) {
+			return finished(&candidate, run)
+		}
+	}
+	return compile.Identity{}, nil // the task never started there, so there is nothing to reuse
+}
+
+// finished has a run wait for the one that it resumes, so that the two never do the same work at once.
+func finished(earlier, run *v1beta1.CustomRun) (compile.Identity, error) {
+	switch {
+	case earlier.IsDone():
+		return identity(earlier), nil
+	case earlier.Name == run.Name && !run.IsDone():
+		return compile.Identity{}, apierrors.NewBadRequest("that is this run itself; name an earlier one")
+	default:
+		return compile.Identity{}, fmt.Errorf("CustomRun %s has not finished", earlier.Name)
+	}
+}
+
+func lastWord(name string) string { return name[strings.LastIndex(name, "-")+1:] }
+
+// runWithKey labels the run for later ones to find, and gives the newest finished run with the key if it left work undone.
+func (r Resolver) runWithKey(ctx context.Context, run *v1beta1.CustomRun, keyHash string) (compile.Identity, error) {
+	runs := r.Tekton.TektonV1beta1().CustomRuns(run.Namespace)
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"labels":{%q:%q}}}`, run.UID, weft.ResumeKeyLabel, keyHash)
+	if _, err := runs.Patch(ctx, run.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+		return compile.Identity{}, err
+	}
+	if run.Annotations[weft.ResumeFromAnnotation] != "" {
+		return compile.Identity{}, nil
+	}
+	list, err := runs.List(ctx, metav1.ListOptions{LabelSelector: weft.ResumeKeyLabel + "=" + keyHash})
+	if err != nil {
+		return compile.Identity{}, err
+	}
+	ended := slices.DeleteFunc(list.Items, func(other v1beta1.CustomRun) bool { return !other.IsDone() || other.Status.CompletionTime == nil })
+	if len(ended) == 0 {
+		return compile.Identity{}, nil
+	}
+	newest := slices.MaxFunc(ended, func(a, b v1beta1.CustomRun) int {
+		return cmp.Or(a.Status.CompletionTime.Compare(b.Status.CompletionTime.Time), cmp.Compare(seniority(&a, &a), seniority(&b, &b)))
+	})
+	if newest.IsSuccessful() && status.Details(&newest).Counts.Failed == 0 {
+		return compile.Identity{}, nil
+	}
+	return identity(&newest), nil
+}

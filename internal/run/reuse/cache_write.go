@@ -1,0 +1,199 @@
+package reuse
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"knative.dev/pkg/logging"
+
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+func specOf(cached *engine.Work, origin engine.Origin, at engine.Micros) *v1alpha1.CacheEntrySpec {
+	spec := &v1alpha1.CacheEntrySpec{
+		Subject: subject(cached), Run: origin.Run, Path: origin.Path, Fingerprint: cached.Fingerprint, Results: "{}",
+		Execution: strconv.FormatUint(uint64(origin.ID), executionBase),
+		Stored:    metav1.NewMicroTime(at.Time()), Expires: metav1.NewMicroTime(at.Time().Add(cached.Cache.TTL)),
+	}
+	for _, mount := range cached.Mounts {
+		spec.Definition, spec.Node, spec.Mounts = cached.Definition, cached.Key, append(spec.Mounts, v1alpha1.CacheMount(mount))
+	}
+	return spec
+}
+
+// store adds a success. One that mounts a claim is stored only if nothing has touched the entry that begin made for it.
+func (c *Cache) store(ctx context.Context, namespace string, success *engine.Success, unusable string) error {
+	cached := asCached(&success.Work)
+	if unprovable(cached.Fingerprint) != "" {
+		return nil
+	}
+	spec := specOf(cached, success.Origin, success.Origin.Ended)
+	spec.Results, spec.Unusable = plan.MapOf(success.Outcome.Results).JSON(), unusable
+	return c.change(ctx, namespace, entryName(cached), func(old *v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec {
+		if len(cached.Mounts) > 0 && (old == nil || old.Execution != spec.Execution) {
+			return nil
+		}
+		return spec
+	})
+}
+
+// replaced holds, for one run, the entries of the items that each of its loops lacks. It is too slow to list them for every iteration.
+type replaced map[taskOnClaim][]*v1alpha1.CacheEntry
+
+type taskOnClaim struct {
+	key  string
+	loop *engine.Loop
+}
+
+func (c *Cache) indexed(index, key string) (entries []*v1alpha1.CacheEntry) {
+	objects, _ := c.written.ByIndex(index, key) // NewCache added the index
+	for _, object := range objects {
+		entries = append(entries, object.(*v1alpha1.CacheEntry))
+	}
+	return entries
+}
+
+// suspects gives the entries on a claim that a write could undo.
+func (c *Cache) suspects(claim string, write *engine.Write, known replaced) []*v1alpha1.CacheEntry {
+	if write.AnyFiles {
+		return c.indexed(byClaim, claim)
+	}
+	suspects := c.indexed(byClaim, claim+"/"+write.Key)
+	for _, key := range c.index.ListIndexFuncValues(byTask) {
+		rest, onClaim := strings.CutPrefix(key, claim+"\n")
+		definition, task, _ := strings.Cut(rest, "\n")
+		switch {
+		case !onClaim:
+		case task == engine.TaskOf(write.Key):
+			at := taskOnClaim{key, write.Loop}
+			if _, listed := known[at]; !listed || write.Loop == nil {
+				known[at] = slices.DeleteFunc(c.indexed(byTask, key), func(entry *v1alpha1.CacheEntry) bool {
+					return entry.Spec.Node == write.Key || write.Loop.Has(entry.Spec.Node)
+				})
+			}
+			suspects = append(suspects, known[at]...)
+		case !write.Tasks.Has(definition, task):
+			suspects = append(suspects, c.indexed(byTask, key)...)
+		}
+	}
+	return suspects
+}
+
+// note tells the cache that a write has begun or ended. It changes at most limit entries, and says how many: call it again if that is all.
+func (c *Cache) note(ctx context.Context, namespace string, write *engine.Write, known replaced, limit int, now time.Time) (changed int, err error) {
+	if write.Cached != nil && write.Ended == engine.NotEnded {
+		if changed, err = c.begin(ctx, namespace, write); err != nil {
+			return changed, err
+		}
+	}
+	for _, mount := range write.Mounts {
+		for _, entry := range c.suspects(namespace+"/"+mount.Claim, write, known) {
+			if changed >= limit || undone(&entry.Spec, write, now) == nil {
+				continue
+			}
+			// The list may be older than this run's own changes.
+			if current := entryIn(c.written, namespace, entry.Name); current == nil || undone(&current.Spec, write, now) == nil {
+				continue
+			}
+			changed++
+			err := c.change(ctx, namespace, entry.Name, func(old *v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec { return undone(old, write, now) })
+			if err != nil {
+				return changed, err
+			}
+		}
+	}
+	return changed, nil
+}
+
+// begin takes the entry of a cached task that is about to mount a claim. No other run then trusts files that it may replace,
+// and a write while it runs keeps its success from being stored.
+func (c *Cache) begin(ctx context.Context, namespace string, write *engine.Write) (changed int, err error) {
+	cached := asCached(write.Cached)
+	if len(cached.Mounts) == 0 {
+		return 0, nil
+	}
+	spec := specOf(cached, write.Origin, write.Began)
+	spec.Unusable = fmt.Sprintf("run %s has since begun it on the same path of claim %q, and left no success that counts", write.Run, cached.Mounts[0].Claim)
+	err = c.change(ctx, namespace, entryName(cached), func(old *v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec {
+		// After a restart the entry is its own already, or has been changed by a write that overlaps this one.
+		if old != nil && (old.Execution == spec.Execution || old.Stored.After(spec.Stored.Time)) {
+			return nil
+		}
+		changed = 1
+		return spec
+	})
+	return changed, err
+}
+
+// undone gives an entry as a write leaves it, or nil if that is as it was.
+func undone(entry *v1alpha1.CacheEntrySpec, write *engine.Write, now time.Time) *v1alpha1.CacheEntrySpec {
+	if entry == nil || entry.Execution == "" {
+		return nil
+	}
+	var mounts []plan.Mount
+	for _, mount := range entry.Mounts {
+		mounts = append(mounts, plan.Mount(mount))
+	}
+	why := write.Undoes(engine.Files{Definition: entry.Definition, Key: entry.Node, Mounts: mounts, Execution: originOf(entry).Execution})
+	if why == "" {
+		return nil
+	}
+	left := entry.DeepCopy()
+	left.Unusable, left.Execution, left.Results, left.Stored = why, "", "{}", metav1.NewMicroTime(now)
+	return left
+}
+
+// change writes what next makes of an entry, which is nil if there is none. If next gives nil, it writes nothing.
+func (c *Cache) change(ctx context.Context, namespace, name string, next func(*v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec) error {
+	const mostRaces = 3
+	entry := entryIn(c.written, namespace, name).DeepCopy()
+	for races := 0; ; races++ {
+		err := c.write(ctx, namespace, name, entry, next)
+		if raced := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err); !raced || races == mostRaces {
+			return err
+		}
+		switch entry, err = c.client.WeftV1alpha1().CacheEntries(namespace).Get(ctx, name, metav1.GetOptions{}); {
+		case apierrors.IsNotFound(err):
+			entry = nil
+		case err != nil:
+			return err
+		}
+	}
+}
+
+// write leaves no entry where the cluster refuses one, as under a full quota. That costs only a miss.
+func (c *Cache) write(ctx context.Context, namespace, name string, old *v1alpha1.CacheEntry, next func(*v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec) (err error) {
+	entries, entry := c.client.WeftV1alpha1().CacheEntries(namespace), &v1alpha1.CacheEntry{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: namespace}}
+	var spec *v1alpha1.CacheEntrySpec
+	if old != nil {
+		entry, spec = old, &old.Spec
+	}
+	if spec = next(spec); spec == nil {
+		return nil
+	}
+	if entry.Spec = *spec; old == nil {
+		entry, err = entries.Create(ctx, entry, metav1.CreateOptions{})
+	} else {
+		entry, err = entries.Update(ctx, entry, metav1.UpdateOptions{})
+	}
+	switch refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err); {
+	case err == nil:
+		c.entries.Mutation(entry)
+		c.written.Mutation(entry)
+	case refused && old == nil:
+		logging.FromContext(ctx).Warnw("The cache refused an entry", zap.String("subject", spec.Subject), zap.Error(err))
+		return nil
+	case refused:
+		return entries.Delete(ctx, name, metav1.DeleteOptions{})
+	}
+	return err
+}

@@ -1,0 +1,191 @@
+package reuse
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/journal"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// Cluster is where a Memory reads what other runs did.
+type Cluster struct {
+	Tekton      versioned.Interface
+	Journals    func(namespace string) journal.Store
+	CompilerFor func(*v1beta1.CustomRunSpec) compile.Compiler
+	Answer      func(context.Context, *v1beta1.CustomRun, plan.Question) ([]byte, error)
+}
+
+type history struct {
+	*engine.History
+	source *compile.Source
+}
+
+// history replays a run's journal. It gives nil if there is none that this release can read.
+func (c Cluster) history(ctx context.Context, namespace string, run compile.Identity) (*history, error) {
+	_, past, err := journal.Open(ctx, c.Journals(namespace), &metav1.ObjectMeta{Name: run.Name, UID: run.UID}, 0)
+	if err != nil && !journal.IsUnreadable(err) {
+		return nil, err
+	}
+	var found *history
+	if err == nil && past.Source != nil && c.CompilerFor(&past.Source.Spec) != nil {
+		root := compile.Root(past.Source, c.CompilerFor(&past.Source.Spec))
+		if replayed, err := engine.HistoryOf(root, past.Source.EngineConfig(), past.Batches); err == nil && past.Err() == nil {
+			found = &history{replayed, past.Source}
+		}
+	}
+	return found, nil
+}
+
+// resumed names the run that this one resumed, if any.
+func (h *history) resumed() (run compile.Identity) {
+	for question, answer := range h.Answers {
+		if !namesRun(question) {
+			continue
+		}
+		// A resumeKey names none where the annotation does.
+		if found := identityIn(answer); found.UID != "" {
+			run = found
+		}
+	}
+	return run
+}
+
+// writes ends those of a finished run with it, as an aborted run records no end for its children.
+func (h *history) writes(finished bool) []*engine.Write {
+	for _, write := range h.Writes {
+		if finished {
+			write.Ended = min(write.Ended, h.Last+1)
+		}
+	}
+	return h.Writes
+}
+
+// readOthers finds who has written to the claims since the earlier run began: other runs, and the tasks of parent pipelines.
+func (m *Memory) readOthers(ctx context.Context, e *earlier, claims map[string]bool) error {
+	// Each costs a replay of its journal.
+	const mostRuns = 100
+	var resumed, suspects []*v1beta1.CustomRun
+	exist := map[types.UID]bool{}
+	err := m.eachRun(ctx, metav1.ListOptions{}, func(run *v1beta1.CustomRun) {
+		exist[run.UID] = true
+		switch {
+		case slices.Contains(e.runs, run.UID):
+			resumed = append(resumed, run)
+		case isWithin(run, append(slices.Clip(e.runs), m.Run.UID)), endOf(run.Status.CompletionTime) < engine.MicrosOf(e.started):
+		case m.CompilerFor(&run.Spec) != nil && m.mayMount(run, claims) && len(suspects) <= mostRuns:
+			suspects = append(suspects, run)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if len(suspects) > mostRuns {
+		e.claimsInDoubt = fmt.Sprintf("over %d runs may have written to its claim since", mostRuns)
+		return nil
+	}
+	for _, claim := range slices.Sorted(maps.Keys(claims)) {
+		if err := m.readDeletedWriters(ctx, claim, engine.MicrosOf(e.started), exist); err != nil {
+			return err
+		}
+	}
+	for _, run := range suspects {
+		writes, err := m.writesOf(ctx, run)
+		if err != nil {
+			return err
+		}
+		for _, write := range writes {
+			m.others.Add(write)
+		}
+	}
+	for _, run := range append(slices.Concat(resumed, suspects), m.Run) {
+		if err := m.readParent(ctx, run); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Memory) eachRun(ctx context.Context, options metav1.ListOptions, visit func(*v1beta1.CustomRun)) error {
+	const runsPerPage = 250
+	for options.Limit = runsPerPage; ; {
+		page, err := m.Tekton.TektonV1beta1().CustomRuns(m.Source.Namespace).List(ctx, options)
+		if err != nil {
+			return fmt.Errorf("listing CustomRuns: %w", err)
+		}
+		for _, run := range page.Items {
+			visit(&run)
+		}
+		if options.Continue = page.Continue; page.Continue == "" {
+			return nil
+		}
+	}
+}
+
+// isWithin reports whether a run is one of some others, or a part of one's work.
+func isWithin(run *v1beta1.CustomRun, others []types.UID) bool {
+	return slices.ContainsFunc(others, func(other types.UID) bool {
+		_, beneath := run.Labels[weft.BeneathLabelPrefix+string(other)]
+		return beneath || run.UID == other
+	})
+}
+
+// mayMount goes by a run's workspaces. A claim that a definition names itself, as a KFP pipeline does, may be in any run of the same kind.
+func (m *Memory) mayMount(run *v1beta1.CustomRun, claims map[string]bool) bool {
+	binds := func(bindings []tektonv1.WorkspaceBinding, claim string) bool {
+		return slices.ContainsFunc(bindings, func(b tektonv1.WorkspaceBinding) bool {
+			return b.PersistentVolumeClaim != nil && b.PersistentVolumeClaim.ClaimName == claim
+		})
+	}
+	sameKind := compile.TypeOf(&run.Spec).Kind == compile.TypeOf(&m.Source.Spec).Kind
+	for claim := range claims {
+		if binds(bindingsOf(run), claim) || sameKind && !binds(bindingsOf(m.Run), claim) {
+			return true
+		}
+	}
+	return false
+}
+
+// writesOf gives what a run's journal tells. One that has none to read may have done anything in its workspaces.
+func (m *Memory) writesOf(ctx context.Context, run *v1beta1.CustomRun) ([]*engine.Write, error) {
+	if m.CompilerFor(&run.Spec) != nil {
+		history, err := m.history(ctx, run.Namespace, compile.Identity{Name: run.Name, UID: run.UID})
+		switch {
+		case err != nil:
+			return nil, err
+		case history != nil:
+			return history.writes(run.IsDone()), nil
+		case !run.HasStarted():
+			return nil, nil
+		}
+	}
+	s := new(survey)
+	s.unseen("", s.scopeOf(nil, bindingsOf(run), "", nil))
+	return []*engine.Write{anyFiles("CustomRun "+run.Name, "", s.Mounts, endOf(run.Status.CompletionTime))}, nil
+}
+
+// endOf rounds a completionTime up, as it is cut to the second.
+func endOf(completion *metav1.Time) engine.Micros {
+	if completion == nil {
+		return engine.NotEnded
+	}
+	return engine.MicrosOf(completion.Add(time.Second))
+}
+
+// anyFiles is the write of a task that is no node of the run, and may remove whatever it finds.
+func anyFiles(run, task string, mounts []plan.Mount, ended engine.Micros) *engine.Write {
+	origin := engine.Origin{Run: run, Path: task, Execution: engine.Execution{ID: engine.DigestOf(run, task), Ended: ended}}
+	return &engine.Write{Origin: origin, Mounts: plan.Writable(mounts), AnyFiles: true}
+}

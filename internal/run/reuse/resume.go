@@ -1,0 +1,134 @@
+package reuse
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// earlier is a run that is being resumed, with those that it resumed in turn.
+type earlier struct {
+	name string
+	// barred, if set, says why none of it can be reused, and claimsInDoubt why nothing that mounts a claim can.
+	barred, claimsInDoubt string
+	// ignored lists the tasks that are reused whatever was edited or written since.
+	ignored []string
+	// nodes holds what the newest of the runs that reached a node made of it, by key.
+	nodes map[string]earlierNode
+	runs  []types.UID
+	// started is when the oldest of the runs did.
+	started time.Time
+}
+
+type earlierNode struct {
+	run string
+	// success is nil if it did not succeed.
+	success *engine.Success
+}
+
+func (m *Memory) resume(ctx context.Context, run compile.Identity) error {
+	const mostRuns = 10
+	e := &earlier{name: run.Name, nodes: map[string]earlierNode{}}
+	e.ignored = strings.FieldsFunc(m.Source.Annotations[weft.ResumeIgnoreChangesAnnotation], func(r rune) bool { return r == ',' || r == ' ' })
+	// A run that has queued in its concurrency group reads all this again.
+	m.others = engine.Writes{}
+	// A resume that was stopped early has not reached all that the run before it did.
+	for run.UID != "" && len(e.runs) < mostRuns {
+		history, err := m.history(ctx, m.Source.Namespace, run)
+		if err != nil {
+			return err
+		}
+		if history == nil {
+			break
+		}
+		e.add(run, history)
+		for _, write := range history.writes(true) {
+			m.others.Add(write)
+		}
+		run = history.resumed()
+	}
+	if len(e.runs) == 0 {
+		e.barred = fmt.Sprintf("the journal of %s is gone, or cannot be read", e.name)
+	}
+	if claims := e.claims(); len(claims) > 0 {
+		if err := m.readOthers(ctx, e, claims); err != nil {
+			return err
+		}
+	}
+	m.earlier = e
+	return nil
+}
+
+func (e *earlier) add(run compile.Identity, history *history) {
+	e.runs, e.started = append(e.runs, run.UID), history.source.Started
+	for key, success := range history.Successes {
+		if _, reached := e.nodes[key]; !reached {
+			e.nodes[key] = earlierNode{run.Name, success}
+		}
+	}
+}
+
+// claims names those that its successes mount.
+func (e *earlier) claims() map[string]bool {
+	claims := map[string]bool{}
+	for _, node := range e.nodes {
+		for _, mount := range cmp.Or(node.success, &engine.Success{}).Mounts {
+			claims[mount.Claim] = true
+		}
+	}
+	return claims
+}
+
+func (e *earlier) recall(work *engine.Work, claimsInDoubt string, since ...*engine.Writes) engine.Recollection {
+	old, reached := e.nodes[work.Key]
+	var why string
+	var ignored []string
+	switch {
+	case e.barred != "":
+		why = e.barred
+	case !reached:
+		why = cmp.Or(work.Never, fmt.Sprintf("it did not run in %s", e.name))
+	case old.success == nil:
+		why = fmt.Sprintf("it did not succeed in %s", old.run)
+	case e.ignores(work.Path):
+		success, edited := *old.success, *work
+		success.Fingerprint, edited.Fingerprint = success.Fingerprint.Without(ofDefinition), edited.Fingerprint.Without(ofDefinition)
+		if why = success.Doubt(&edited); why == "" {
+			if doubt, _, _ := strings.Cut(old.success.Doubt(work, since...), ";"); doubt != "" {
+				ignored = []string{"--ignore-changes, although " + doubt}
+			}
+		}
+	case len(work.Mounts) > 0:
+		why = cmp.Or(old.success.Doubt(work, since...), claimsInDoubt, e.claimsInDoubt)
+	default:
+		why = old.success.Doubt(work)
+	}
+	if why != "" {
+		return engine.Recollection{Why: why}
+	}
+	trusted := work.Fingerprint.Unknowns(old.success.Fingerprint)
+	if work.Fetched {
+		trusted = append(trusted, "the images and ConfigMaps of what a resolver fetches")
+	}
+	return engine.Recollection{Success: old.success, Why: "run " + old.run, Fingerprint: old.success.Fingerprint, Trusted: append(trusted, ignored...)}
+}
+
+func ofDefinition(part string) bool {
+	return part == partImages || part == partEnv ||
+		strings.HasPrefix(part, partDefinition) || strings.HasPrefix(part, prefixContent) || strings.HasPrefix(part, prefixDigest)
+}
+
+// ignores reports whether the node, or a task around it, is named by its name or by its path without keys.
+func (e *earlier) ignores(path string) bool {
+	bare := "/" + engine.TaskOf(path) + "/"
+	return slices.ContainsFunc(e.ignored, func(task string) bool { return strings.Contains(bare, "/"+task+"/") })
+}

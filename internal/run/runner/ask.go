@@ -1,0 +1,106 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"knative.dev/pkg/logging"
+
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/child"
+	"weft.dev/weft/internal/run/resolve"
+	"weft.dev/weft/internal/run/tracker"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+type openQuestion struct {
+	plan.Question
+	asked time.Time
+	// missing is set while the answer is awaited.
+	missing setback
+}
+
+// Defined tells the runner that a definition has appeared. It reports whether the run waits for one.
+func (r *Runner) Defined() bool {
+	r.definitionAdded.Store(true)
+	return r.awaitsDefinition.Load()
+}
+
+// askQuestions gives a missing definition a short grace, since files are applied in any order.
+func (p *pass) askQuestions() {
+	s := p.state
+	p.awaitsDefinition.Store(len(s.questions) > 0)
+	added, calls := p.definitionAdded.Swap(false), 0
+	s.questions = slices.DeleteFunc(s.questions, func(q *openQuestion) bool {
+		if s.engine.DropIfUnasked(q.Question) {
+			return true
+		}
+		if !added && p.heldBy(&q.missing) {
+			return false
+		}
+		if calls++; calls > tracker.CallsPerSync {
+			p.wakeAt(p.now)
+			return false
+		}
+		return p.ask(q)
+	})
+}
+
+func (p *pass) ask(q *openQuestion) (settled bool) {
+	const pollMissing, pollPending = 2 * time.Second, time.Second
+	subject := fmt.Sprintf("%s %.253q", q.Kind, q.Name)
+	graceEnds := q.asked.Add(p.state.source.Settings.DefinitionGrace)
+	answer, err := p.cluster.Resolver.Answer(p.ctx, p.run, q.Question)
+	if err == nil {
+		err = p.state.memory.Learn(p.ctx, q.Question, answer)
+	}
+	switch notYet, pending := errors.AsType[*resolve.NotYetError](err); {
+	case err == nil:
+		p.send(engine.Answered{Question: q.Question, Answer: answer})
+	case pending:
+		// The clock is read again, or a slow read would be due again as soon as it ends.
+		q.missing = pollAt(p.cluster.Clock.Now().Add(pollPending), notYet.Note)
+		p.heldBy(&q.missing)
+		return false
+	case child.Refused(err):
+		p.send(engine.Unanswered{Question: q.Question, Outcome: plan.Fail(plan.ReasonInvalid, "cannot read %s: %v", subject, err)})
+	case !apierrors.IsNotFound(err):
+		p.suffer(&q.missing, "read "+subject, err)
+		return false
+	case p.hold(graceEnds):
+		q.missing = pollAt(p.now.Add(min(pollMissing, graceEnds.Sub(p.now))), "waiting for "+subject+" to be created")
+		p.heldBy(&q.missing)
+		return false
+	default:
+		p.send(engine.Unanswered{Question: q.Question, Outcome: plan.Fail(plan.ReasonNoDefinition,
+			"%s does not exist in namespace %q; create it, or correct the name", subject, p.run.Namespace)})
+	}
+	return true
+}
+
+// decisions passes on every Approval of the run. The engine picks those that answer an open gate.
+func (p *pass) decisions() []engine.Event {
+	if !p.state.engine.AwaitsApproval() {
+		return nil
+	}
+	var events []engine.Event
+	for _, approval := range p.cluster.Approvals.For(p.run) {
+		spec := approval.Spec
+		events = append(events, engine.Decided{
+			Request: spec.Request, Approved: spec.Decision == v1alpha1.DecisionApprove,
+			User: spec.Approver.Name, Groups: spec.Approver.Groups, Comment: spec.Comment,
+		})
+		if metav1.GetControllerOf(approval) == nil {
+			if err := p.cluster.Approvals.Adopt(p.ctx, p.run, approval); err != nil {
+				logging.FromContext(p.ctx).Infow("The Approval will outlive its run", zap.String("approval", approval.Name), zap.Error(err))
+			}
+		}
+	}
+	return events
+}

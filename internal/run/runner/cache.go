@@ -1,0 +1,62 @@
+package runner
+
+import (
+	"time"
+
+	"go.uber.org/zap"
+	"knative.dev/pkg/logging"
+
+	"weft.dev/weft/internal/run/child"
+	"weft.dev/weft/internal/run/controls"
+	"weft.dev/weft/internal/run/tracker"
+)
+
+// updateCache tells the cache of the run's successes and writes.
+func (p *pass) updateCache() {
+	s := p.state
+	if s.backlog.Empty() || p.heldBy(&s.caching) {
+		return
+	}
+	switch err := s.backlog.Send(p.ctx, s.memory, tracker.CallsPerSync, p.now); {
+	case child.Refused(err):
+		logging.FromContext(p.ctx).Warnw("The cache could not be brought up to date", zap.Error(err))
+		s.backlog.Skip()
+	case err != nil && (s.engine.Done() || s.backlog.HoldsChildren()) && s.backlog.DropSuccesses():
+	case err != nil:
+		p.suffer(&s.caching, "write the cache", err)
+		return
+	}
+	if s.caching = (setback{}); !s.backlog.Empty() {
+		p.wakeAt(p.now)
+	}
+}
+
+// awaitsCache reports whether the run's end must wait, as the cache may still offer files that were undone. Every run ends, so the wait has a limit.
+func (p *pass) awaitsCache() bool {
+	const patience = 2 * time.Minute
+	s := p.state
+	if s.backlog.Empty() || controls.Of(p.run).Aborted() {
+		return false
+	}
+	if s.caching.note == "" || s.cacheAwaited.IsZero() {
+		s.cacheAwaited = p.now
+	}
+	return p.hold(s.cacheAwaited.Add(patience))
+}
+
+// reportWait says in the status why the end waits, unless that is only for the next pass.
+func (p *pass) reportWait() error {
+	if p.state.caching.note == "" {
+		return nil
+	}
+	report := p.lastReport()
+	report.Notes = p.notes
+	return p.write(report)
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,81 @@
+package runner
+
+import (
+	"cmp"
+	"time"
+
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/run/child"
+	"weft.dev/weft/internal/run/controls"
+)
+
+// observeChildren gives the tracker what the informers have seen.
+func (p *pass) observeChildren() {
+	s := p.state
+	// The first step names the live children, and what was seen of them keeps until then.
+	if s.resuming {
+		p.wakeAt(p.now)
+		return
+	}
+	news, again := p.inbox.take(p.now, s.children.Live())
+	s.completionSeen = cmp.Or(s.completionSeen, news.completion)
+	p.wakeAt(again)
+	for _, seen := range news.seen {
+		s.children.Observe(seen)
+	}
+	for _, name := range news.progressed {
+		s.children.ObserveProgress(name)
+	}
+	s.children.Resync(again)
+}
+
+// directChildren gives the tracker what a step decided. Nothing is sent before the records are stored.
+func (p *pass) directChildren(out engine.Output) {
+	s := p.state
+	for _, name := range out.Postponed {
+		s.children.Forget(name)
+	}
+	for _, launch := range out.Launches {
+		if launch.Child.Heed != nil {
+			p.heeds.Store(true)
+		}
+		// The first step after a load repeats the launches of the leader before.
+		s.children.Launch(launch, s.resuming)
+	}
+	for _, name := range out.Cancels {
+		s.children.Cancel(name)
+	}
+	s.children.Steer(controls.Of(p.run).Aborted(), s.engine.Stop().IsGraceful())
+}
+
+func (p *pass) syncChildren() {
+	s := p.state
+	p.wakeAt(s.children.Sync(p.ctx, createPermits{p}))
+	if !s.children.HasEvents() {
+		s.completionSeen = time.Time{}
+	}
+	if p.timeoutHeld {
+		p.wakeForTimeout()
+	}
+}
+
+// createPermits implements tracker.Permits.
+type createPermits struct{ *pass }
+
+// Permit holds back even a child that is launched already, under a pause, when a deadline has passed or until the cache knows of its write.
+func (p createPermits) Permit() (createBy time.Time, ok bool) {
+	switch {
+	case p.state.engine.Paused(), p.timeoutHeld, p.state.backlog.HoldsChildren():
+		return createBy, false
+	case !p.deadline.IsZero() && !p.cluster.Clock.Now().Before(p.deadline):
+		p.wakeAt(p.now)
+		return createBy, false
+	default:
+		_, written := p.state.journal.LastWrite()
+		return written.Add(child.CreateWindow), p.mayCreate() && p.confirmRun()
+	}
+}
+
+func (p createPermits) Expired() { p.testFence() }
+
+func (p createPermits) Created() { p.tellHandOff() }

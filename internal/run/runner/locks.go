@@ -1,0 +1,94 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"go.uber.org/zap"
+	"knative.dev/pkg/logging"
+
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/run/controls"
+	"weft.dev/weft/internal/run/journal"
+	"weft.dev/weft/internal/run/lock"
+	"weft.dev/weft/internal/run/lock/deadlock"
+)
+
+// syncLocks follows the journal write, so a slot is freed only for an attempt whose end is stored.
+func (p *pass) syncLocks() {
+	const pollEvery = 2 * time.Second
+	s := p.state
+	// An abort does not wait for pods, so it leaves its slots to the sweeper, which does.
+	if controls.Of(p.run).Aborted() || p.heldBy(&s.locking) {
+		return
+	}
+	open, issued := s.engine.Tickets()
+	standing, err := s.locks.Sync(p.ctx, p.run, open, issued, p.now)
+	if err != nil {
+		p.suffer(&s.locking, "update a Semaphore", err)
+	} else {
+		s.locking = setback{}
+	}
+	// The leader before may have gone on after this one loaded. Waiting behind its ticket would write nothing, and never end.
+	if standing.Highest > max(issued, s.doubtedAt) {
+		s.doubtedAt = standing.Highest
+		p.testFence()
+	}
+	for _, event := range standing.Events {
+		// A run that is already giving way has nothing new to hear.
+		if halt, ok := event.(engine.Halt); !ok || !s.engine.Summary().Stop.Covers(halt.Stop) {
+			p.send(event)
+		}
+	}
+	if standing.Waiting != "" {
+		p.notes = append(p.notes, standing.Waiting)
+	}
+	if standing.Missing {
+		p.awaitsDefinition.Store(true)
+	}
+	if standing.Missing || standing.Poll {
+		p.wakeAt(p.now.Add(pollEvery))
+	}
+	p.checkDeadlock(standing)
+}
+
+func (p *pass) checkDeadlock(standing lock.Standing) {
+	s := p.state
+	events, again, err := s.locks.CheckDeadlock(p.ctx, deadlock.RunState{Run: p.run, Engine: s.engine, JournalBytes: p.journalBytes}, standing, p.now)
+	if err != nil {
+		// The next check is due within seconds, and a release must not wait for a back-off meanwhile.
+		logging.FromContext(p.ctx).Warnw("Looking for a deadlock", zap.Error(err))
+	}
+	for _, event := range events {
+		p.send(event)
+	}
+	p.wakeAt(again)
+}
+
+// ReplayReadOnly gives another run as its journal has it, for deadlock.Detector. It writes nothing.
+func (c *Cluster) ReplayReadOnly(ctx context.Context, run *v1beta1.CustomRun) (deadlock.RunState, error) {
+	state, compiler := deadlock.RunState{Run: run}, c.CompilerFor(&run.Spec)
+	if compiler == nil {
+		return state, nil
+	}
+	stored, past, err := journal.Open(ctx, c.Journals(run.Namespace), run, 0)
+	if err != nil {
+		return state, fmt.Errorf("reading run %s: %w", run.Name, err)
+	}
+	if past.Source == nil {
+		return state, nil
+	}
+	replayed, err := replay(past.Source, compiler, past.Batches)
+	if err := cmp.Or(past.Err(), err); err != nil {
+		return state, fmt.Errorf("replaying run %s: %w", run.Name, err)
+	}
+	// A cancel or a timeout that its leader has yet to act on shows here as a record.
+	events, _ := controls.Of(run).Events()
+	if len(replayed.Step(c.Clock.Now(), events...).Records) == 0 {
+		state.Engine, state.JournalBytes = replayed, stored.Stored()
+	}
+	return state, nil
+}

@@ -1,0 +1,54 @@
+package runner
+
+import (
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/run/child"
+)
+
+// Places knows the clusters that a Placement offers.
+type Places interface {
+	Candidates(namespace, placement string, run types.UID) map[string]int
+	// Awaited says why there are none.
+	Awaited(namespace, placement string) string
+}
+
+// atlas is one run's view of the Places.
+type atlas struct {
+	places    Places
+	namespace string
+	run       types.UID
+}
+
+func (a atlas) Candidates(among string) map[string]int {
+	return a.places.Candidates(a.namespace, among, a.run)
+}
+
+// tendRemote polls for what no event tells: a Placement's first cluster, and the end of an abandoned child.
+func (p *pass) tendRemote() {
+	const pollEvery = time.Second
+	s := p.state
+	if placement := s.engine.Unplaced(); placement != "" {
+		p.notes = append(p.notes, p.cluster.Places.Awaited(p.run.Namespace, placement))
+		p.wakeAt(p.now.Add(pollEvery))
+	}
+	for _, given := range s.engine.Abandoned() {
+		kind := p.cluster.Children[given.Kind]
+		if p.wakeAt(p.now.Add(pollEvery)); isGone(p, kind, given.Place, given.Child) {
+			p.send(engine.Gone{Child: given.Child})
+		}
+	}
+}
+
+// isGone trusts the cache that a child exists, and only the API server that it does not.
+func isGone(p *pass, kind child.Kind, place, name string) bool {
+	if _, cached := kind.Cached(place, name); cached {
+		return false
+	}
+	_, err := kind.Get(p.ctx, place, name)
+	return apierrors.IsNotFound(err)
+}

@@ -1,0 +1,174 @@
+package runner
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/controls"
+	"weft.dev/weft/internal/run/journal"
+	"weft.dev/weft/internal/run/lock"
+	"weft.dev/weft/internal/run/reuse"
+	"weft.dev/weft/internal/run/status"
+	"weft.dev/weft/internal/run/tracker"
+)
+
+// state is what the journal and the cluster can always give back.
+type state struct {
+	source  *compile.Source
+	journal *journal.Journal
+	fence   fence
+	// doubtedAt is the highest ticket number that has made this replica test the fence.
+	doubtedAt int
+	engine    *engine.Run
+	memory    *reuse.Memory
+	locks     *lock.Holder
+	summary   engine.Summary
+	// resuming is set until the first step, whose launches may exist already.
+	resuming bool
+
+	events []engine.Event
+	// records, and for a new run its source, are not yet in the journal.
+	records        []engine.Record
+	unstoredSource *compile.Source
+
+	backlog   reuse.Backlog
+	untold    untold
+	questions []*openQuestion
+	children  *tracker.Tracker
+	timeouts  timeouts
+	// completionSeen is when a child was seen to end, until the pass that could create the next is over.
+	completionSeen time.Time
+
+	locking, caching setback
+	// cacheAwaited is since when the run's end has waited for a request that fails.
+	cacheAwaited time.Time
+}
+
+func (p *pass) load() error {
+	atLeast := max(p.journalBytes, status.Details(p.run).JournalBytes)
+	stored, past, err := journal.Open(p.ctx, p.cluster.Journals(p.run.Namespace), p.run, atLeast)
+	if err != nil {
+		return err
+	}
+	s := &state{source: past.Source, journal: stored, resuming: past.Source != nil}
+	// A read fences nobody, so another leader may store a child's outcome just after it. It vouches only if the
+	// last write was this runner's own, or a run whose writes all go unanswered would never create anything.
+	stored.Writer = p.identity
+	if writer, _ := stored.LastWrite(); writer == p.identity {
+		s.fence.passed = p.now
+	}
+	if s.source == nil {
+		if s.source, err = p.freeze(); err != nil {
+			return err
+		}
+		s.unstoredSource, s.untold.started = s.source, true
+	}
+	// Today's compiler lays out a pod for today's launcher.
+	if s.source.Compiler < compile.Version {
+		s.source.Settings.TakeImages(p.cluster.Settings())
+	}
+	p.parentTrace = s.source.ParentTrace
+	noted := replayNotes{closed: map[string]tracker.Closed{}, open: map[string]*openChild{}}
+	s.engine, err = replay(s.source, p.cluster.CompilerFor(&s.source.Spec), noted.from(past.Batches))
+	if err := cmp.Or(past.Err(), err); err != nil {
+		return err
+	}
+	if err := p.share(s, noted.learned); err != nil {
+		return err
+	}
+	dialect := p.cluster.DialectFor(&p.run.Spec)
+	s.engine.OmitLatest = dialect.Reason == nil && dialect.Details == nil
+	s.summary = s.engine.Summary()
+	if s.children = tracker.New(&p.cluster.Cluster, p.run, s.source.Settings); s.resuming {
+		s.children.Resume(noted.closed)
+	}
+	p.state, p.journalBytes = s, stored.Stored()
+	return nil
+}
+
+// freeze gives a new run's source as a restart would read it back, so that both compile the same plan.
+func (p *pass) freeze() (*compile.Source, error) {
+	// The version orders the runs of one second, and the status of a failed load must not make this one younger.
+	run := *p.run
+	run.ResourceVersion = p.firstVersion
+	source, err := p.cluster.Resolver.Source(p.ctx, &run, p.now)
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(source)
+	if err != nil {
+		return nil, fmt.Errorf("encoding the run's source: %w", err)
+	}
+	frozen := &compile.Source{}
+	return frozen, json.Unmarshal(data, frozen)
+}
+
+// Restore compiles a source and replays its records.
+func Restore(source *compile.Source, compiler compile.Compiler, records []engine.Record) (*engine.Run, error) {
+	return replay(source, compiler, engine.Whole(records))
+}
+
+func replay(source *compile.Source, compiler compile.Compiler, past iter.Seq[[]engine.Record]) (*engine.Run, error) {
+	if compiler == nil {
+		return nil, &journal.NewerError{Detail: "kind " + compile.TypeOf(&source.Spec).Kind}
+	}
+	run, err := engine.Replay(compile.Root(source, compiler), source.EngineConfig(), past)
+	if err != nil {
+		return nil, &journal.DamagedError{Detail: err.Error()}
+	}
+	return run, nil
+}
+
+// fenced tells another writer, who makes the journal grow, from a segment that holds its name and has lost its label.
+func (p *pass) fenced() error {
+	const mostAtOneLength = 5
+	if p.fencedAt != p.journalBytes {
+		p.fences, p.fencedAt = 0, p.journalBytes
+	}
+	if p.fences++; p.fences > mostAtOneLength {
+		return p.cannotLoad(&journal.DamagedError{Detail: "a Journal that is not labelled as this run's holds the name of its next segment"})
+	}
+	return journal.ErrFenced
+}
+
+func (p *pass) cannotLoad(err error) error {
+	if _, damaged := errors.AsType[*journal.DamagedError](err); damaged {
+		p.doom = new(plan.Fail(plan.ReasonJournalDamaged, "%v; start the run again", err))
+		return p.abandon()
+	}
+	if controls.Of(p.run).Aborted() {
+		return p.abortWithoutJournal(err)
+	}
+	if _, newer := errors.AsType[*journal.NewerError](err); newer {
+		report := p.lastReport()
+		report.Reason, report.Notes = status.ReasonNewerJournal, []string{err.Error()}
+		return p.write(report)
+	}
+	if apierrors.IsBadRequest(err) {
+		p.doom = new(plan.Fail(plan.ReasonInvalid, "%v", err))
+		return p.abandon()
+	}
+	report := p.lastReport()
+	report.Notes = []string{"waiting to load the run: " + err.Error()}
+	return errors.Join(err, p.write(report))
+}
+
+// lastReport carries over what the status already says, for a run whose journal cannot tell.
+func (p *pass) lastReport() status.Report {
+	details := status.Details(p.run)
+	report := status.Report{Started: p.now, JournalBytes: max(details.JournalBytes, p.journalBytes)}
+	report.Counts = engine.Counts(details.Counts)
+	if started := p.run.Status.StartTime; started != nil {
+		report.Started = started.Time
+	}
+	return report
+}

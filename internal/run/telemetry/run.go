@@ -1,0 +1,85 @@
+package telemetry
+
+import (
+	"context"
+	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	"knative.dev/pkg/logging"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/status"
+)
+
+func kindOf(run *v1beta1.CustomRun) attribute.KeyValue {
+	return attribute.String("kind", compile.TypeOf(&run.Spec).Kind)
+}
+
+// Started tells that a run's journal has begun.
+func (t *Telemetry) Started(ctx context.Context, run *v1beta1.CustomRun) {
+	t.announce(ctx, run, corev1.EventTypeNormal, "Started", "Weft started the run")
+}
+
+// Stopping tells that a run starts nothing more.
+func (t *Telemetry) Stopping(ctx context.Context, run *v1beta1.CustomRun, stop plan.Stop) {
+	t.announce(ctx, run, corev1.EventTypeNormal, status.ReasonStopping, stop.Reason+": "+stop.Message)
+}
+
+// Ended tells that a run's final status is stored. parentTrace is the PipelineRun's span context, if it has one.
+// The span is made here, whole, so that it does not depend on one process seeing all of the run.
+func (t *Telemetry) Ended(ctx context.Context, run *v1beta1.CustomRun, report status.Report, parentTrace map[string]string, now time.Time) {
+	condition := status.Build(report, now).Conditions[0]
+	labels := []attribute.KeyValue{kindOf(run), attribute.String("outcome", string(report.Outcome.State))}
+	t.runs.Add(ctx, 1, metric.WithAttributes(labels...))
+	t.runTime.Record(ctx, now.Sub(report.Started).Seconds(), metric.WithAttributes(labels...))
+
+	parent := propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier(parentTrace))
+	_, span := t.tracer.Start(parent, "CustomRun:"+compile.TypeOf(&run.Spec).Kind, trace.WithTimestamp(report.Started), trace.WithAttributes(append(labels,
+		attribute.String("namespace", run.Namespace), attribute.String("run", run.Name),
+		attribute.String("reason", condition.Reason), attribute.Int("nodes", report.Counts.Total),
+	)...))
+	severity := corev1.EventTypeNormal
+	if condition.IsFalse() {
+		severity = corev1.EventTypeWarning
+		span.SetStatus(codes.Error, condition.Message)
+	}
+	span.End(trace.WithTimestamp(now))
+	t.announce(ctx, run, severity, condition.Reason, condition.Message)
+}
+
+func (t *Telemetry) announce(ctx context.Context, run *v1beta1.CustomRun, severity, reason, message string) {
+	message = status.Clip(message, 1000)
+	t.events.Event(run, severity, reason, message)
+	logging.FromContext(ctx).Infow(message, zap.String("reason", reason))
+}
+
+// AttemptEnded tells of one attempt of a task or an iteration.
+func (t *Telemetry) AttemptEnded(ctx context.Context, run *v1beta1.CustomRun, attempt engine.ClosedAttempt) {
+	outcome := string(attempt.Outcome.State)
+	if attempt.Reused {
+		outcome = "Reused"
+	}
+	labels := metric.WithAttributes(kindOf(run), attribute.String("outcome", outcome))
+	if attempt.Last {
+		t.nodes.Add(ctx, 1, labels)
+	}
+	if !attempt.Launched.IsZero() {
+		t.queueTime.Record(ctx, attempt.Launched.Sub(attempt.Ready).Seconds(), metric.WithAttributes(kindOf(run)))
+		t.attemptTime.Record(ctx, attempt.Ended.Sub(attempt.Launched).Seconds(), labels)
+	}
+	level := zap.DebugLevel
+	if attempt.Outcome.State == plan.Failed {
+		level = zap.InfoLevel
+	}
+	logging.FromContext(ctx).Logw(level, "An attempt ended", zap.String("node", attempt.Path), zap.String("outcome", outcome),
+		zap.String("reason", attempt.Outcome.Reason), zap.Bool("last", attempt.Last))
+}

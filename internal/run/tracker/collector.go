@@ -1,0 +1,211 @@
+package tracker
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kube/backoff"
+	"weft.dev/weft/internal/run/child"
+)
+
+// Closed is what is kept of a child that has finished.
+type Closed struct {
+	// UID is empty if it was never seen.
+	UID types.UID
+	// offered is set once it may be pruned, and collected once its deletion has been seen to.
+	offered, collected bool
+}
+
+// collector sees to the children whose outcomes are in the journal. It prunes them, deletes
+// those on other clusters, and removes the finalizer of any that is being deleted.
+type collector struct {
+	*scope
+	closed map[string]Closed
+	// succeeded and failed may be pruned, oldest first.
+	succeeded, failed []finished
+
+	// A task waits in unreported for the engine's next step, in storing for the journal, and then in tasks for its turn.
+	unreported, storing []*task
+	tasks               queue[*task]
+	added               int
+	// failure says why the last call failed.
+	failure string
+}
+
+// finished is as much of a child as its deletion needs. A run may have a hundred thousand.
+type finished struct {
+	child.Ref
+	uid        types.UID
+	finalizers []string
+}
+
+type action int
+
+const (
+	// offerForPruning makes no call.
+	offerForPruning action = iota
+	cancel
+	deleteChild
+	removeFinalizer
+)
+
+type task struct {
+	action  action
+	child   child.Status
+	backoff backoff.Backoff
+}
+
+// close takes over a child whose outcome the engine is about to get.
+func (c *collector) close(s State) {
+	c.closed[s.Name] = Closed{UID: s.UID}
+	// A ManifestWork that has not been seen is deleted if the informer ever shows it.
+	if s.Seen.UID != "" {
+		c.observe(s.Seen)
+	}
+}
+
+// observe takes in the status of an object that is no live child. One that is not closed either may be a newer leader's.
+func (c *collector) observe(seen child.Status) {
+	own, closed := c.closed[seen.Name]
+	switch {
+	case !closed || seen.Owner.UID != c.run.UID || own.collected && own.UID == seen.UID:
+		return
+	case seen.Deleted:
+		c.afterStore(removeFinalizer, seen)
+	case seen.Place != "":
+		c.afterStore(deleteChild, seen)
+	case own.UID != seen.UID && !seen.Done() && !seen.Cancelling:
+		// A Create landed after its attempt had ended, as one of an older release can.
+		c.afterStore(cancel, seen)
+		return
+	// A new leader's cache may show the end of a child only after the journal has.
+	case own.UID == seen.UID && seen.Done() && !own.offered:
+		c.closed[seen.Name] = Closed{UID: own.UID, offered: true}
+		c.afterStore(offerForPruning, seen)
+		return
+	default:
+		return
+	}
+	c.markCollected(seen)
+}
+
+func (c *collector) markCollected(seen child.Status) {
+	if c.closed[seen.Name].UID == seen.UID {
+		c.closed[seen.Name] = Closed{UID: seen.UID, collected: true}
+	}
+}
+
+// afterStore adds a task that must wait until the journal has all that is known now.
+func (c *collector) afterStore(action action, seen child.Status) {
+	seen.Outcome.Results, seen.Outcome.Tasks, seen.Tasks = nil, nil, nil
+	c.unreported = append(c.unreported, &task{action: action, child: seen})
+}
+
+func (c *collector) promote() {
+	c.storing, c.unreported = append(c.storing, c.unreported...), nil
+}
+
+func (c *collector) stored() {
+	for _, stored := range c.storing {
+		seen := stored.child
+		kept := finished{child.Ref{Kind: seen.Kind, Name: seen.Name}, seen.UID, seen.Finalizers}
+		switch {
+		case stored.action != offerForPruning:
+			c.enqueue(stored)
+		case seen.Outcome.State == plan.Succeeded:
+			c.succeeded = append(c.succeeded, kept)
+		default:
+			c.failed = append(c.failed, kept)
+		}
+	}
+	c.storing = nil
+	for len(c.succeeded) > c.settings.KeepSucceeded {
+		c.prune(c.succeeded[0])
+		c.succeeded = c.succeeded[1:]
+	}
+}
+
+// pruneOldest deletes the oldest finished child that matches, a succeeded one if it can, and reports whether there was one.
+func (c *collector) pruneOldest(matches func(child.Ref) bool) bool {
+	for _, list := range []*[]finished{&c.succeeded, &c.failed} {
+		if at := slices.IndexFunc(*list, func(f finished) bool { return matches(f.Ref) && !c.closed[f.Name].collected }); at >= 0 {
+			c.prune((*list)[at])
+			*list = slices.Delete(*list, at, at+1)
+			return true
+		}
+	}
+	return false
+}
+
+func (c *collector) prune(f finished) {
+	if seen := (child.Status{Kind: f.Kind, Name: f.Name, UID: f.uid, Finalizers: f.finalizers}); !c.closed[f.Name].collected {
+		c.markCollected(seen)
+		c.enqueue(&task{action: deleteChild, child: seen})
+	}
+}
+
+func (c *collector) enqueue(added *task) {
+	due := c.Clock.Now()
+	if added.action == removeFinalizer {
+		if !added.child.HasFinalizer() {
+			return
+		}
+		if due.Before(c.createsLandBy) {
+			due = c.createsLandBy
+		}
+	}
+	c.added++
+	(&item[*task]{value: added, order: c.added}).moveTo(&c.tasks, due)
+}
+
+// next is when the collector has work, or zero.
+func (c *collector) next() time.Time {
+	if len(c.unreported) > 0 {
+		return c.Clock.Now()
+	}
+	return c.tasks.next()
+}
+
+// sync makes the calls that are due, and reports whether more are. It stops at a failure, which the next calls would likely share.
+func (c *collector) sync(ctx context.Context) (more bool) {
+	// Pruning a child takes a Delete and a finalizer patch, and must keep up with the Creates of a fast loop.
+	for range 2 * CallsPerSync {
+		due := c.tasks.dueBy(c.Clock.Now())
+		if due == nil {
+			return false
+		}
+		current := due.value
+		if err := c.call(ctx, current); err != nil {
+			current.backoff = current.backoff.Failed(c.Clock.Now())
+			c.failure = waitingTo(ctx, "clean up "+current.child.Kind+" "+current.child.Name, err)
+			due.moveTo(&c.tasks, current.backoff.Until)
+			return false
+		}
+		c.failure = ""
+		if due.moveTo(nil, time.Time{}); current.action == deleteChild {
+			c.enqueue(&task{action: removeFinalizer, child: current.child})
+		}
+	}
+	return true
+}
+
+func (c *collector) call(ctx context.Context, due *task) (err error) {
+	kind, namespace := c.Children[due.child.Kind], c.namespaceOf(due.child.Place)
+	switch due.action {
+	case removeFinalizer:
+		return kind.RemoveFinalizer(ctx, namespace, due.child)
+	case cancel:
+		err = kind.Cancel(ctx, namespace, due.child.Name)
+	case deleteChild:
+		err = kind.Delete(ctx, namespace, due.child)
+	case offerForPruning:
+	}
+	if child.Refused(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,143 @@
+package tracker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"knative.dev/pkg/logging"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/child"
+	"weft.dev/weft/internal/run/sizelimit"
+)
+
+// createChildren creates in the order of launch, passing over those that are backing off. It gives when the next Create is due.
+func (t *Tracker) createChildren(ctx context.Context, permits Permits) (next time.Time) {
+	for range CallsPerSync {
+		due := t.creates.dueBy(t.Clock.Now())
+		if due == nil {
+			break
+		}
+		createBy, ok := permits.Permit()
+		if !ok {
+			return time.Time{}
+		}
+		e := due.value
+		err := t.create(ctx, e, e.launch.Child.Build, createBy)
+		if child.Refused(err) && e.launch.Child.Otherwise != nil {
+			err = t.create(ctx, e, e.launch.Child.Otherwise, createBy)
+		}
+		if child.Late(err) {
+			permits.Expired()
+		}
+		if err != nil {
+			t.createFailed(ctx, e, err)
+		} else if e.UID != "" {
+			permits.Created()
+		}
+	}
+	return t.creates.next()
+}
+
+// unsentError is a failure before the Create itself, which therefore cannot land.
+type unsentError struct{ error }
+
+func (e unsentError) Unwrap() error { return e.error }
+
+func (t *Tracker) createFailed(ctx context.Context, e *entry, err error) {
+	if child.Refused(err) {
+		t.apply(e, Rejected{plan.Fail(plan.ReasonChildRefused, "the cluster refused %s: %v", e.subject(), err)})
+		return
+	}
+	if t.makeRoom(ctx, e, err.Error()) {
+		t.apply(e, QuotaFreed{})
+	}
+	_, unsent := errors.AsType[unsentError](err)
+	t.apply(e, CreateFailed{Why: waitingTo(ctx, "create "+e.subject(), err), MayLand: !unsent && child.MayLand(err)})
+}
+
+// create moves the child out of Creating, or gives the cluster's error.
+func (t *Tracker) create(ctx context.Context, e *entry, build func(plan.Attempt) (plan.Object, error), createBy time.Time) error {
+	object, err := build(e.launch.Attempt)
+	if err != nil {
+		t.apply(e, Rejected{plan.Fail(plan.ReasonInvalid, "%v", err)})
+		return nil
+	}
+	if err := sizelimit.Check(object); err != nil {
+		t.apply(e, Rejected{plan.Fail(plan.ReasonLimitExceeded, "%v", err)})
+		return nil
+	}
+	if err := t.prepare(ctx, e); err != nil {
+		return unsentError{err}
+	}
+	switch failure, err := t.checkClaims(ctx, e, object); {
+	case err != nil:
+		return unsentError{err}
+	case failure.State != "":
+		t.apply(e, Rejected{failure})
+		return nil
+	}
+
+	created, err := e.kind.Create(ctx, object, createBy)
+	if apierrors.IsAlreadyExists(err) {
+		return t.adopt(ctx, e)
+	}
+	if err == nil {
+		logging.FromContext(ctx).Debugw("Created a child", zap.String("node", e.launch.Path), zap.String("child", e.subject()))
+		t.observe(e, created, true)
+	}
+	return err
+}
+
+// prepare creates what the child needs, and labels the one that it replaces.
+func (t *Tracker) prepare(ctx context.Context, e *entry) error {
+	for _, need := range e.launch.Child.Needs {
+		if !t.ensured[need.GetName()] {
+			if err := t.Core.Ensure(ctx, need); err != nil {
+				return fmt.Errorf("%s, which it needs: %w", need.GetName(), err)
+			}
+			t.ensured[need.GetName()] = true
+		}
+	}
+	if previous := e.launch.Retires; previous != "" {
+		if err := e.kind.Label(ctx, t.namespace, previous, e.launch.Child.RetiredLabels); err != nil && !child.Refused(err) {
+			return fmt.Errorf("labelling %s, which it replaces: %w", previous, err)
+		}
+	}
+	return nil
+}
+
+// adopt handles a name that is taken. Normally an earlier Create of this very child has landed.
+func (t *Tracker) adopt(ctx context.Context, e *entry) error {
+	holder, err := e.kind.Get(ctx, t.namespaceOf(e.Cluster), e.Name)
+	switch {
+	case err != nil:
+		return err
+	case holder.Owner.UID == t.run.UID:
+		t.observe(e, holder, true)
+	case holder.Deleted || holder.Owner.Name == t.run.Name:
+		return unsentError{fmt.Errorf("an earlier run's %s is still being deleted", e.subject())}
+	default:
+		t.apply(e, Rejected{plan.Fail(plan.ReasonChildRefused, "%s exists and is not this run's; delete it, or rename the run", e.subject())})
+	}
+	return nil
+}
+
+// checkClaims fails a finally task whose pod could never be scheduled. Any other task's claim may yet be created.
+func (t *Tracker) checkClaims(ctx context.Context, e *entry, object plan.Object) (failure plan.Outcome, err error) {
+	// A PipelineRun's first task may make the claim for the others, so one fails only once a pod of it is pending.
+	if !e.launch.Finally || e.Kind != children.TaskRun && e.Phase == Creating {
+		return failure, nil
+	}
+	claim, err := t.Core.DeletedClaim(ctx, t.namespace, child.ClaimsOf(object))
+	if claim != "" {
+		failure = plan.Fail(plan.ReasonChildRefused, "PersistentVolumeClaim %q is deleted or does not exist; "+
+			"Tekton can delete a PipelineRun's claims as soon as that ends, so give finally a claim that outlives it", claim)
+	}
+	return failure, err
+}

@@ -1,0 +1,123 @@
+package tracker
+
+import (
+	"context"
+	"slices"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kube/backoff"
+	"weft.dev/weft/internal/run/child"
+)
+
+// podWatch is the state of the one pod list that serves all of a run's Terminating children.
+type podWatch struct {
+	terminating []*entry
+	backoff     backoff.Backoff
+	// failure says why the list failed last time.
+	failure string
+}
+
+// stopPods stops the pods that Tekton has left beneath children that have ended, and
+// finishes each child once none of its steps can run, so that nothing overlaps it.
+func (t *Tracker) stopPods(ctx context.Context) {
+	w := &t.pods
+	defer func() {
+		w.terminating = slices.DeleteFunc(w.terminating, func(e *entry) bool { return e.Phase == Finished })
+	}()
+	if t.aborted {
+		// The pods are stopped once the run has ended.
+		for _, e := range w.terminating {
+			t.apply(e, PodsListed{})
+		}
+		return
+	}
+	if len(w.terminating) == 0 || t.Clock.Now().Before(w.backoff.Until) {
+		return
+	}
+	live, err := t.Core.LivePods(ctx, t.namespace, t.run.UID)
+	if err != nil {
+		w.backoff, w.failure = w.backoff.Failed(t.Clock.Now()), waitingTo(ctx, "see that pods have stopped", err)
+		return
+	}
+	byChild := map[child.Ref][]child.Pod{}
+	for _, pod := range live {
+		for _, ref := range pod.Children(t.run.UID) {
+			byChild[ref] = append(byChild[ref], pod)
+		}
+	}
+	calls := budget(CallsPerSync)
+	w.backoff, w.failure = backoff.Backoff{}, ""
+	for _, e := range w.terminating {
+		if !t.Clock.Now().Before(e.Backoff.Until) {
+			if err := t.stopPodsOf(ctx, e, byChild[e.ref()], &calls); err != nil {
+				t.apply(e, CallFailed{Why: waitingTo(ctx, "stop what is left of "+e.subject(), err)})
+			}
+		}
+		if e.Phase != Finished {
+			w.backoff.Until = t.Clock.Now().Add(pollEvery)
+		}
+	}
+}
+
+// budget is how many more calls a Sync may make.
+type budget int
+
+func (b *budget) spend() (allowed bool) {
+	*b--
+	return *b >= 0
+}
+
+func (t *Tracker) stopPodsOf(ctx context.Context, e *entry, pods []child.Pod, calls *budget) error {
+	if err := t.cancelTasksOf(ctx, e, calls); err != nil {
+		return err
+	}
+	running := ""
+	for _, pod := range pods {
+		if pod.MayRunSteps() {
+			running = "pod " + pod.Name
+		}
+		// A Graph inside a cancelled PipelineRun may be running its finally.
+		taskRun, cached := t.Children[children.TaskRun].Cached(t.namespace, pod.TaskRun())
+		if cached && !taskRun.Done() && !taskRun.Deleted && !taskRun.Cancelling || pod.Stopping(t.Clock.Now()) {
+			continue
+		}
+		if !calls.spend() {
+			return nil
+		}
+		if err := t.Core.StopIfLeft(ctx, pod, t.Clock.Now()); err != nil {
+			return err
+		}
+	}
+	if selector := child.TasksBeneath(t.run.UID, e.ref(), e.UID); running == "" && e.isLost() && selector != "" {
+		if t.Clock.Now().Before(e.QuietSince.Add(quietFor)) || !calls.spend() {
+			return nil
+		}
+		task, err := t.Core.LiveTask(ctx, t.namespace, selector)
+		if err != nil {
+			return err
+		}
+		if task != "" {
+			running = "TaskRun " + task
+		}
+	}
+	t.apply(e, PodsListed{Running: running})
+	return nil
+}
+
+// cancelTasksOf stops the tasks that Tekton leaves running when it fails a PipelineRun
+// for a fault of its own, as when a Task is missing, or when the PipelineRun is being deleted.
+func (t *Tracker) cancelTasksOf(ctx context.Context, e *entry, calls *budget) error {
+	if e.Kind != children.PipelineRun || e.UID == "" || e.Seen.Outcome.State == plan.Succeeded {
+		return nil
+	}
+	for _, task := range t.Owned(t.namespace, e.UID) {
+		if task.Done() || task.Deleted || task.Cancelling || !calls.spend() {
+			continue
+		}
+		if err := t.Children[task.Kind].Cancel(ctx, t.namespace, task.Name); err != nil && !child.Refused(err) {
+			return err
+		}
+	}
+	return nil
+}

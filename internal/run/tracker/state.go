@@ -1,0 +1,240 @@
+// Package tracker follows each child of a run from its launch until its outcome is stored and its pods have stopped.
+//
+// A child's State changes only through Apply, which is pure, and NextCall says which API call that state needs and when.
+// A Tracker makes those calls, each under its child's own back-off, and feeds their results back as events.
+//
+//	Creating ───▶ Running ───────────────────────────▶ Diagnosing ─▶ Terminating ─▶ Finished
+//	   │             └─▶ Cancelling ─▶ Cancelled ─▶ Deleting ────────────▲
+//	   └─▶ Withdrawing ──────────────────────────────────────────────────┘
+//
+// A child skips the phases that it does not need. One that simply succeeds goes from Running to Finished.
+package tracker
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kube/backoff"
+	"weft.dev/weft/internal/run/child"
+)
+
+// Phase is where a child is in its life.
+type Phase int
+
+// The phases, in their order. From Deleting on, the child's outcome is decided.
+const (
+	// Creating is a child whose launch is journaled, and which is not known to exist.
+	Creating Phase = iota
+	// Withdrawing is one that is no longer wanted, of which an unanswered Create may still land.
+	Withdrawing
+	// Running is one that exists, and has not ended.
+	Running
+	// Cancelling is one that is yet to be told to stop.
+	Cancelling
+	// Cancelled is one that has been told.
+	Cancelled
+	// Deleting is one that nothing short of a deletion will stop.
+	Deleting
+	// Diagnosing is one that has failed, and whose pod or tasks are read for the cause.
+	Diagnosing
+	// Terminating is one that has ended, and of which something may still run.
+	Terminating
+	// Finished is one whose outcome has gone to the engine.
+	Finished
+)
+
+const (
+	// timeoutMargin lets Tekton be the first to enforce a child's timeout, since its message says more.
+	timeoutMargin = 10 * time.Second
+	// startPatience takes its place for a child that Tekton has not started, since Tekton may be restarting or behind.
+	startPatience = 5 * time.Minute
+	// cancelGrace is how long Tekton has to end a cancelled child. shortCancelGrace is for one that shows no sign of a controller.
+	cancelGrace, shortCancelGrace = 30 * time.Second, 10 * time.Second
+	// diagnosisPatience bounds the wait for a pod or a task to show why a child failed.
+	diagnosisPatience = 10 * time.Second
+	// postponeAfter keeps a short outage, such as a webhook's restart, from costing a child its locks.
+	postponeAfter = 5 * time.Second
+	// quietFor separates the two looks that must find nothing left of a deleted child.
+	quietFor  = 2 * time.Second
+	pollEvery = 500 * time.Millisecond
+)
+
+// State is all that is known of one child.
+type State struct {
+	Kind, Name string
+	// Cluster is set for a child on another cluster.
+	Cluster string
+	// UID is empty until the child is known to exist.
+	UID types.UID
+
+	Phase Phase
+	// Since is when the phase began.
+	Since time.Time
+	// Seen is the child's latest status.
+	Seen child.Status
+	// Outcome is what the engine will be told.
+	Outcome plan.Outcome
+
+	// Drainable is set for a PipelineRun that a graceful stop of the run is yet to reach.
+	Drainable bool
+	// NeedsGet is set while only the API server can say what became of the child.
+	NeedsGet bool
+	// CreateLandsBy is set if a Create went unanswered, or an earlier leader may have sent one. None lands later.
+	CreateLandsBy time.Time
+	// TimeoutFrom is when the child's own timeout began to count, by the controller's clock.
+	TimeoutFrom time.Time
+	// StoppingSince is when Weft began to wait for the child to stop.
+	StoppingSince time.Time
+	// QuietSince is when nothing of a deleted child was first found to be left.
+	QuietSince time.Time
+
+	Backoff backoff.Backoff
+	// Waiting says what holds the child up, for the run's status.
+	Waiting string
+}
+
+// Env is what a transition needs to know of the run.
+type Env struct {
+	Now time.Time
+	Run types.UID
+	// Draining is set once the run has been stopped gracefully.
+	Aborted, Draining bool
+	// RemoteGrace is how long another cluster has to confirm a stop, or to mend a failure.
+	RemoteGrace time.Duration
+}
+
+// Call is something that is done for a child.
+type Call int
+
+// The calls.
+const (
+	NoCall Call = iota
+	Create
+	Get
+	Drain
+	Cancel
+	Delete
+	Diagnose
+	// GiveUp stops waiting for another cluster, and needs no request.
+	GiveUp
+)
+
+// NextCall gives the call that the child needs next, and the earliest time for it.
+// The pods of a Terminating child are listed for the whole run at once, so it needs none.
+func (s State) NextCall(env Env) (Call, time.Time) {
+	call, due := s.callOfPhase(env)
+	if s.NeedsGet {
+		call, due = Get, s.Since
+	}
+	if due.Before(s.Backoff.Until) {
+		due = s.Backoff.Until
+	}
+	if at := s.giveUpAt(env); !at.IsZero() && (call == NoCall || !due.Before(at)) {
+		return GiveUp, at
+	}
+	return call, due
+}
+
+func (s State) callOfPhase(env Env) (Call, time.Time) {
+	switch s.Phase {
+	case Creating:
+		return Create, s.Since
+	case Withdrawing:
+		return Get, s.CreateLandsBy
+	case Running:
+		if env.Draining && s.Drainable {
+			return Drain, s.Since
+		}
+		return getAt(s.overdueAt(env))
+	case Cancelling:
+		return Cancel, s.Since
+	case Cancelled:
+		return getAt(s.unresponsiveAt(env))
+	case Deleting:
+		return Delete, s.Since
+	case Diagnosing:
+		return Diagnose, s.Since
+	case Terminating:
+		if s.Cluster != "" {
+			return Get, s.Since
+		}
+	case Finished:
+	}
+	return NoCall, time.Time{}
+}
+
+func getAt(due time.Time) (Call, time.Time) {
+	if due.IsZero() {
+		return NoCall, due
+	}
+	return Get, due
+}
+
+// overdueAt is when a running child has outlived its timeout, or its cluster's time to mend a failure. It is zero for never.
+func (s State) overdueAt(env Env) time.Time {
+	switch {
+	case s.Seen.Failing.State != "":
+		return s.Since.Add(env.RemoteGrace)
+	case s.Seen.Timeout > 0 && s.Seen.Started.IsZero():
+		return s.TimeoutFrom.Add(s.Seen.Timeout + startPatience)
+	case s.Seen.Timeout > 0:
+		return s.TimeoutFrom.Add(s.Seen.Timeout + timeoutMargin)
+	default:
+		return time.Time{}
+	}
+}
+
+// unresponsiveAt is when a cancelled child has had long enough to end. It is zero for never.
+func (s State) unresponsiveAt(env Env) time.Time {
+	grace := CancelGrace(s.Seen, env.Aborted)
+	if grace == 0 {
+		return time.Time{}
+	}
+	if overdue := s.overdueAt(env); !overdue.IsZero() && !s.Since.Before(overdue) {
+		grace = shortCancelGrace // Tekton has missed the timeout already
+	}
+	return s.Since.Add(grace)
+}
+
+// CancelGrace is how long a cancelled child has to end before it is deleted, or zero if it is awaited without limit.
+// Tekton never ends a TaskRun whose status is too large to store, and nothing ends a custom task that no controller serves.
+func CancelGrace(seen child.Status, aborted bool) time.Duration {
+	switch {
+	case seen.Place != "":
+		return 0
+	case seen.Kind != children.CustomRun:
+		return cancelGrace
+	case seen.Unserved, aborted:
+		return shortCancelGrace
+	default:
+		return 0 // it may be running its finally
+	}
+}
+
+// giveUpAt is when a child on a silent cluster is abandoned, so that the cluster cannot hang a cancel. It is zero for never.
+func (s State) giveUpAt(env Env) time.Time {
+	switch untold := s.Phase == Cancelling && s.Backoff.Delay == 0; {
+	case s.Cluster == "" || s.UID == "" || s.StoppingSince.IsZero() || s.Phase == Finished:
+		return time.Time{}
+	case env.Aborted && !untold:
+		return s.StoppingSince
+	default:
+		return s.StoppingSince.Add(env.RemoteGrace)
+	}
+}
+
+// isLost reports whether the child was deleted before it finished.
+func (s State) isLost() bool { return s.Outcome.Reason == plan.ReasonChildLost }
+
+// isHeldInVain reports whether the finalizer holds a deleted child that will never have an outcome,
+// since Tekton ignores it, or a ManifestWork whose disappearance is the only sign that its run has stopped.
+func (s State) isHeldInVain() bool {
+	return s.Phase == Terminating && s.Seen.Deleted && s.Seen.HasFinalizer() && (!s.Seen.Done() || s.Cluster != "")
+}
+
+func (s State) ref() child.Ref { return child.Ref{Kind: s.Kind, Name: s.Name} }
+
+func (s State) subject() string { return s.Kind + " " + s.Name }

@@ -1,0 +1,108 @@
+package tracker
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"knative.dev/pkg/logging"
+
+	"weft.dev/weft/internal/run/child"
+)
+
+// Permits says whether children may be created now.
+type Permits interface {
+	// Permit gives a Create its deadline. If it gives none, it sees to the next Sync itself.
+	Permit() (createBy time.Time, ok bool)
+	// Expired says that the API server found a deadline to have passed.
+	Expired()
+	// Created says that a child was created.
+	Created()
+}
+
+// Sync makes the calls that are due, and gives when to call it again. All that TakeEvents gave must be in the journal.
+func (t *Tracker) Sync(ctx context.Context, permits Permits) (wake time.Time) {
+	t.collector.stored()
+	t.makeCalls(ctx)
+	nextCreate := t.createChildren(ctx, permits)
+	t.stopPods(ctx)
+	t.checkPending(ctx)
+	t.collector.sync(ctx)
+	return earliest(nextCreate, t.Wake())
+}
+
+// Close is Sync for a run that has ended. It reports whether there is more to prune, which nothing would once the final status is written.
+func (t *Tracker) Close(ctx context.Context) (more bool) {
+	t.collector.stored()
+	return t.collector.sync(ctx)
+}
+
+func (t *Tracker) makeCalls(ctx context.Context) {
+	for range CallsPerSync {
+		due := t.calls.dueBy(t.Clock.Now())
+		if due == nil {
+			return
+		}
+		if err := t.call(ctx, due.value); err != nil {
+			t.apply(due.value, CallFailed{Why: waitingTo(ctx, "reach "+due.value.subject(), err)})
+		}
+	}
+}
+
+func (t *Tracker) call(ctx context.Context, e *entry) (err error) {
+	namespace := t.namespaceOf(e.Cluster)
+	switch call, _ := e.NextCall(t.env()); call {
+	case Get:
+		err = t.get(ctx, e)
+	case Drain:
+		if err = e.kind.Drain(ctx, namespace, e.Name); err == nil || child.Refused(err) {
+			t.apply(e, DrainAnswered{})
+			return nil
+		}
+	case Cancel:
+		if err = e.kind.Cancel(ctx, namespace, e.Name); err == nil || child.Refused(err) {
+			t.apply(e, CancelAnswered{Refused: err != nil})
+			return nil
+		}
+	case Delete:
+		if err = e.kind.Delete(ctx, namespace, e.identity()); err == nil {
+			t.apply(e, DeleteAnswered{})
+		}
+	case Diagnose:
+		err = t.diagnose(ctx, e)
+	case GiveUp:
+		t.apply(e, GaveUp{})
+	case NoCall, Create:
+	}
+	return err
+}
+
+func (t *Tracker) get(ctx context.Context, e *entry) error {
+	live, err := e.kind.Get(ctx, t.namespaceOf(e.Cluster), e.Name)
+	// A controller with no right to read a ManifestWork had none to create it.
+	neverSent := e.UID == "" && e.Cluster != "" && apierrors.IsForbidden(err)
+	switch {
+	case err == nil:
+		t.observe(e, live, true)
+	case apierrors.IsNotFound(err), neverSent:
+		t.apply(e, NotFound{})
+	default:
+		return err
+	}
+	return nil
+}
+
+// identity is the child's latest status, or its name and UID if it has not been seen since a restart.
+func (s State) identity() child.Status {
+	seen := s.Seen
+	seen.Kind, seen.Name, seen.UID, seen.Place = s.Kind, s.Name, s.UID, s.Cluster
+	return seen
+}
+
+// waitingTo logs a failed call, and words it for the run's status.
+func waitingTo(ctx context.Context, action string, err error) string {
+	logging.FromContext(ctx).Infow("Trying again", zap.String("action", action), zap.Error(err))
+	return fmt.Sprintf("waiting to %s: %v", action, err)
+}

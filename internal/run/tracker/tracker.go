@@ -1,0 +1,350 @@
+package tracker
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/config"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/child"
+)
+
+// CallsPerSync bounds each kind of API call, so that a pass soon sees a cancel and frees its worker.
+const CallsPerSync = 16
+
+// Cluster is all that a Tracker touches outside itself.
+type Cluster struct {
+	Clock    clock.PassiveClock
+	Children map[string]child.Kind
+	Core     Core
+}
+
+// Core is the part of child.Core that a run uses.
+type Core interface {
+	Ensure(ctx context.Context, object plan.Object) error
+	Explain(ctx context.Context, namespace string, pod child.FailedPod, outcome plan.Outcome) (explained plan.Outcome, settled bool, err error)
+	WhyPending(ctx context.Context, namespace, pod string) (string, error)
+	LivePods(ctx context.Context, namespace string, run types.UID) ([]child.Pod, error)
+	StopIfLeft(ctx context.Context, pod child.Pod, now time.Time) error
+	LiveTask(ctx context.Context, namespace, selector string) (string, error)
+	CountUnfinished(ctx context.Context, namespace string, run types.UID) (int, error)
+	DeletedClaim(ctx context.Context, namespace string, claims []string) (string, error)
+	UsersOfDeletedClaims(ctx context.Context, namespace string, run types.UID) ([]child.Ref, error)
+}
+
+// Owned lists what a run or a PipelineRun owns from the informers, in a fixed order.
+func (c *Cluster) Owned(namespace string, owner types.UID) []child.Status {
+	var owned []child.Status
+	for _, kind := range c.Children {
+		owned = append(owned, kind.OwnedBy(namespace, owner)...)
+	}
+	slices.SortFunc(owned, olderFirst)
+	return owned
+}
+
+func olderFirst(a, b child.Status) int {
+	return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+}
+
+// Tracker follows the children of one run. It is not safe for concurrent use.
+type Tracker struct {
+	*scope
+	aborted, draining bool
+
+	live     map[string]*entry
+	launches int
+	// creates is apart from calls, since a pause or the journal's fence holds back all of it at once.
+	creates, calls queue[*entry]
+	// waiting has the children with something to say in the run's status.
+	waiting map[string]*entry
+	// ensured has the names of the shared objects that are known to exist.
+	ensured map[string]bool
+
+	pods      podWatch
+	resync    resync
+	collector *collector
+	events    []engine.Event
+}
+
+// scope is what a Tracker shares with its collector.
+type scope struct {
+	*Cluster
+	run       child.Owner
+	namespace string
+	settings  config.Settings
+	// createsLandBy is the latest CreateLandsBy of any child. No finalizer may be removed before it.
+	createsLandBy time.Time
+}
+
+// namespaceOf gives where the object of a child is. That of a child on another cluster is in the cluster's namespace.
+func (s *scope) namespaceOf(cluster string) string { return cmp.Or(cluster, s.namespace) }
+
+// entry is a child that the engine has launched and not yet heard the end of.
+type entry struct {
+	State
+	launch engine.Launch
+	kind   child.Kind
+	place  item[*entry]
+
+	// tasks are the child's own that the engine has heard of.
+	tasks []plan.Task
+	// pending is why the child's pod has not started, once that has lasted long enough to show.
+	pending pending
+	// lastPending is that cause as it stood when the child stopped running. A timeout deletes the pod that showed it.
+	lastPending string
+	// prunedAt is when a finished child was last deleted to make room for this one.
+	prunedAt time.Time
+}
+
+// New makes the Tracker of a run that is starting.
+func New(cluster *Cluster, run *v1beta1.CustomRun, settings config.Settings) *Tracker {
+	shared := &scope{Cluster: cluster, run: child.Owner{Name: run.Name, UID: run.UID}, namespace: run.Namespace, settings: settings}
+	return &Tracker{
+		scope: shared, collector: &collector{scope: shared, closed: map[string]Closed{}},
+		live: map[string]*entry{}, waiting: map[string]*entry{}, ensured: map[string]bool{},
+	}
+}
+
+// Resume takes over from an earlier leader, whose Creates may still be under way. closed has the children that ended under it.
+func (t *Tracker) Resume(closed map[string]Closed) {
+	t.createsLandBy, t.collector.closed = t.Clock.Now().Add(child.CreateLandsWithin), closed
+	for _, seen := range t.Owned(t.namespace, t.run.UID) {
+		t.collector.observe(seen)
+	}
+}
+
+// Reported gives the UIDs of the children that the engine has heard of. No Create that this
+// Tracker or an earlier leader sent lands after createsLandBy, which is zero if all were answered.
+func (t *Tracker) Reported() (uids map[types.UID]bool, createsLandBy time.Time) {
+	uids = map[types.UID]bool{}
+	for _, closed := range t.collector.closed {
+		uids[closed.UID] = true
+	}
+	for _, e := range t.live {
+		uids[e.UID] = true
+	}
+	for _, event := range t.events {
+		if created, is := event.(engine.Created); is {
+			delete(uids, types.UID(created.UID))
+		}
+	}
+	return uids, t.createsLandBy
+}
+
+// Launch begins to follow a child. One that an earlier leader launched is resumed, and may exist already.
+func (t *Tracker) Launch(launch engine.Launch, resumed bool) {
+	t.launches++
+	if launch.Child.Kind == "" {
+		launch.Child.Kind = t.kindOfAdopted(launch)
+	}
+	e := &entry{launch: launch, kind: t.Children[launch.Child.Kind]}
+	e.State = State{Kind: launch.Child.Kind, Name: launch.Name, Cluster: launch.Place, UID: types.UID(launch.UID), Since: t.Clock.Now(), TimeoutFrom: launch.At}
+	e.Drainable = e.Kind == children.PipelineRun && !launch.Finally
+	e.place = item[*entry]{value: e, order: t.launches}
+	switch {
+	case e.UID != "":
+		e.Phase = Running
+	case resumed:
+		e.CreateLandsBy = t.createsLandBy
+	case launch.WasPostponed:
+		e.Since = e.Since.Add(-postponeAfter) // if it fails again, it must not keep its locks for another wait
+	}
+	t.live[e.Name] = e
+	t.schedule(e)
+	if resumed {
+		t.observeCached(e)
+	}
+	t.resync.soon(t.Clock.Now())
+}
+
+// kindOfAdopted looks for a child of which a migrated run knows only the name.
+func (t *Tracker) kindOfAdopted(launch engine.Launch) string {
+	if launch.Place != "" {
+		return children.ManifestWork
+	}
+	for _, kind := range []string{children.PipelineRun, children.CustomRun} {
+		if _, cached := t.Children[kind].Cached(t.namespaceOf(""), launch.Name); cached {
+			return kind
+		}
+	}
+	return children.TaskRun
+}
+
+// Cancel stops a child.
+func (t *Tracker) Cancel(name string) {
+	if e := t.live[name]; e != nil {
+		t.apply(e, CancelRequested{})
+	}
+}
+
+// Forget drops a child whose launch the engine has taken back.
+func (t *Tracker) Forget(name string) {
+	if e := t.live[name]; e != nil {
+		t.remove(e)
+	}
+}
+
+// Steer passes on how the run as a whole is stopping.
+func (t *Tracker) Steer(aborted, draining bool) {
+	changed := aborted != t.aborted || draining != t.draining
+	if t.aborted, t.draining = aborted, draining; changed {
+		for _, e := range inOrder(t.live) {
+			t.schedule(e)
+		}
+	}
+}
+
+// Observe takes in what an informer has shown of an object that the run owns.
+func (t *Tracker) Observe(seen child.Status) {
+	switch e := t.live[seen.Name]; {
+	case e == nil:
+		t.collector.observe(seen)
+	case e.Kind == seen.Kind && e.Cluster == seen.Place:
+		t.observe(e, seen, false)
+	}
+}
+
+// ObserveProgress looks at a child again, in which a task has ended.
+func (t *Tracker) ObserveProgress(name string) {
+	if e := t.live[name]; e != nil {
+		t.observeCached(e)
+	}
+}
+
+func (t *Tracker) observeCached(e *entry) {
+	if seen, cached := e.kind.Cached(t.namespaceOf(e.Cluster), e.Name); cached {
+		t.observe(e, seen, false)
+	} else {
+		t.apply(e, NotCached{})
+	}
+}
+
+func (t *Tracker) observe(e *entry, seen child.Status, live bool) {
+	inner := t.tasksOf(seen, e.launch.Child.Heed != nil)
+	t.apply(e, Observed{Status: inner.addTo(seen), Live: live})
+	if e.launch.Child.Heed != nil && e.Phase < Deleting && seen.UID == e.UID && !slices.Equal(inner.ended, e.tasks) {
+		e.tasks = inner.ended
+		t.events = append(t.events, engine.Progressed{Child: e.Name, Tasks: inner.ended})
+	}
+}
+
+// TakeEvents gives what the engine has yet to hear. Its records must be stored before the next Sync.
+func (t *Tracker) TakeEvents() []engine.Event {
+	// A child may have been sent again since it was found not to exist. It must then keep its locks.
+	events := slices.DeleteFunc(t.events, func(event engine.Event) bool {
+		notCreated, is := event.(engine.NotCreated)
+		e := t.live[notCreated.Child]
+		return is && (e == nil || e.Phase != Creating || !e.CreateLandsBy.IsZero())
+	})
+	t.events = nil
+	t.collector.promote()
+	return events
+}
+
+// AwaitsJournal reports whether the next Sync acts on what TakeEvents gave, so that even a UID must be stored first.
+func (t *Tracker) AwaitsJournal() bool { return len(t.collector.storing) > 0 }
+
+// HasEvents reports whether TakeEvents would give any.
+func (t *Tracker) HasEvents() bool { return len(t.events) > 0 }
+
+// Live counts the children that have not finished.
+func (t *Tracker) Live() int { return len(t.live) }
+
+// Wake is when the Tracker next has something to do, Creates aside. It is zero for never.
+func (t *Tracker) Wake() time.Time {
+	if t.HasEvents() {
+		return t.Clock.Now()
+	}
+	wake := earliest(t.calls.next(), t.collector.next())
+	if len(t.pods.terminating) > 0 {
+		wake = earliest(wake, cmp.Or(t.pods.backoff.Until, t.Clock.Now()))
+	}
+	if len(t.live) > 0 {
+		wake = earliest(wake, t.resync.due)
+	}
+	return wake
+}
+
+func (t *Tracker) env() Env {
+	return Env{Now: t.Clock.Now(), Run: t.run.UID, Aborted: t.aborted, Draining: t.draining, RemoteGrace: t.settings.RemoteGrace}
+}
+
+// apply is the one place where a child's state changes.
+func (t *Tracker) apply(e *entry, event Event) {
+	phase, heldInVain := e.Phase, e.isHeldInVain()
+	if phase == Finished {
+		return
+	}
+	var events []engine.Event
+	e.State, events = e.Apply(event, t.env())
+	if e.Phase != Running && e.pending.message != "" {
+		e.lastPending, e.pending = e.pending.String(), pending{}
+	}
+	for _, reported := range events {
+		if finished, is := reported.(engine.Finished); is {
+			finished.Pending = e.lastPending
+			reported = finished
+		}
+		t.events = append(t.events, reported)
+	}
+	if e.CreateLandsBy.After(t.createsLandBy) {
+		t.createsLandBy = e.CreateLandsBy
+	}
+	if e.isHeldInVain() && !heldInVain {
+		t.collector.afterStore(removeFinalizer, e.Seen)
+	}
+	if e.Phase == Terminating && phase != Terminating && e.Cluster == "" {
+		t.pods.terminating = append(t.pods.terminating, e)
+	}
+	if e.Phase != Finished {
+		t.schedule(e)
+		return
+	}
+	t.remove(e)
+	t.collector.close(e.State)
+	t.retryOneCreate()
+}
+
+func (t *Tracker) schedule(e *entry) {
+	switch call, due := e.NextCall(t.env()); call {
+	case NoCall:
+		e.place.moveTo(nil, due)
+	case Create:
+		e.place.moveTo(&t.creates, due)
+	default:
+		e.place.moveTo(&t.calls, due)
+	}
+	if e.Waiting != "" || e.pending.message != "" {
+		t.waiting[e.Name] = e
+	} else {
+		delete(t.waiting, e.Name)
+	}
+}
+
+func (t *Tracker) remove(e *entry) {
+	e.place.moveTo(nil, time.Time{})
+	delete(t.live, e.Name)
+	delete(t.waiting, e.Name)
+}
+
+// inOrder lists children in the order of their launch.
+func inOrder(entries map[string]*entry) []*entry {
+	return slices.SortedFunc(maps.Values(entries), func(a, b *entry) int { return cmp.Compare(a.place.order, b.place.order) })
+}
+
+// earliest passes over the zero time, which stands for never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
