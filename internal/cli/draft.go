@@ -41,7 +41,7 @@ func (a *app) draftFromCluster(ctx context.Context, name string, options startOp
 	switch {
 	case name == "":
 		return nil, errors.New("name what to start, or pass --filename")
-	case !kinds.Serves(metav1.TypeMeta{APIVersion: kind.APIVersion, Kind: kind.Kind}):
+	case !all.Kinds.Serves(metav1.TypeMeta{APIVersion: kind.APIVersion, Kind: kind.Kind}):
 		return nil, fmt.Errorf("no kind %s of %s is one that Weft runs; check --kind and --api-version", kind.Kind, kind.APIVersion)
 	}
 	c, err := a.connect()
@@ -128,7 +128,7 @@ func chooseDocument(documents []offline.Document, name string) (*unstructured.Un
 		case name != "" && name != object.GetName() && name+"-" != object.GetGenerateName():
 		case isRun(object):
 			runs = append(runs, object)
-		case kinds.Serves(metav1.TypeMeta{APIVersion: object.GetAPIVersion(), Kind: object.GetKind()}):
+		case all.Kinds.Serves(metav1.TypeMeta{APIVersion: object.GetAPIVersion(), Kind: object.GetKind()}):
 			definitions = append(definitions, object)
 		}
 	}

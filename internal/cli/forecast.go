@@ -99,10 +99,17 @@ func (t target) forecast(ctx context.Context, parent *tektonv1.PipelineRun, igno
 
 	r := rehearsal{cluster: t.cluster, run: t.run, parent: parent, now: now}
 	journals := func(namespace string) journal.Store { return t.weft.WeftV1alpha1().Journals(namespace) }
-	resolver := resolve.Resolver{Tekton: t.tekton, Dynamic: t.dynamic, Settings: config.Defaults, Journals: journals}
+	resolver := resolve.Resolver{
+		Tekton: t.tekton, Dynamic: t.dynamic, Settings: config.Defaults, Journals: journals, ClaimRules: all.Kinds.ClaimRules,
+		Handlers: all.Kinds.Handlers.With(
+			resolve.Handle(compile.ResumeKeyLookup, ignoreResumeKey),
+			resolve.Handle(compile.ClaimLookup, r.readClaim),
+			resolve.Handle(compile.PlacementLookup, r.decided),
+		),
+	}
 	r.memory = &reuse.Memory{
 		Run: t.run, Source: &source, Now: func() time.Time { return now }, Forecast: parent != nil,
-		Cluster: reuse.Cluster{Tekton: t.tekton, Journals: journals, CompilerFor: kinds.CompilerFor, Answer: resolver.Answer},
+		Cluster: reuse.Cluster{Tekton: t.tekton, Journals: journals, CompilerFor: all.Kinds.CompilerFor, Answer: resolver.Answer},
 	}
 	if r.memory.Cache, err = t.cacheAsItIs(ctx); err != nil {
 		return nil, err
@@ -141,11 +148,10 @@ type rehearsal struct {
 }
 
 func (r rehearsal) play(ctx context.Context, source *compile.Source) ([]engine.Record, error) {
-	run, err := runner.Restore(source, kinds.CompilerFor(&source.Spec), nil)
+	run, err := runner.Restore(source, all.Kinds.CompilerFor(&source.Spec), engine.Hooks{Successes: r.memory}, nil)
 	if err != nil {
 		return nil, err
 	}
-	run.Remember(r.memory)
 	var records []engine.Record
 	var events []engine.Event
 	unbounded := map[string]int{}
@@ -174,17 +180,9 @@ func (r rehearsal) play(ctx context.Context, source *compile.Source) ([]engine.R
 }
 
 func (r rehearsal) answer(ctx context.Context, question plan.Question) (engine.Event, error) {
-	// Looking up a resumeKey would label the run, and the annotation overrides it anyway.
-	if question.Kind == compile.KindResumeKey || question.Kind == compile.KindClaim && r.claimIsNew(question.Name) {
-		return engine.Answered{Question: question, Answer: []byte("{}")}, nil
-	}
-	if question.Kind == compile.KindPlacement {
-		answer, err := r.decided(ctx, question.Name)
-		return engine.Answered{Question: question, Answer: answer}, err
-	}
 	answer, err := r.memory.Answer(ctx, r.run, question)
 	if apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) {
-		return engine.Unanswered{Question: question, Outcome: plan.Fail(plan.ReasonNoDefinition, "%s %q: %v", question.Kind, question.Name, err)}, nil
+		return engine.Unanswered{Question: question, Outcome: plan.Fail(plan.ReasonNoDefinition, "%s: %v", all.Kinds.Handlers.Describe(question), err)}, nil
 	}
 	if err != nil {
 		return nil, err
@@ -192,9 +190,18 @@ func (r rehearsal) answer(ctx context.Context, question plan.Question) (engine.E
 	return engine.Answered{Question: question, Answer: answer}, r.memory.Learn(ctx, question, answer)
 }
 
-// claimIsNew reports whether the PipelineRun made a claim from a template, as its copy would make another.
-func (r rehearsal) claimIsNew(name string) bool {
-	return r.parent != nil && !executor.IsRunClaim(name) && !slices.ContainsFunc(r.parent.Spec.Workspaces, func(binding tektonv1.WorkspaceBinding) bool {
+// ignoreResumeKey finds no run. The real look-up would label the run, and the annotation of a resume overrides it anyway.
+func ignoreResumeKey(context.Context, resolve.Call, string) (compile.Identity, error) {
+	return compile.Identity{}, nil
+}
+
+// readClaim finds none where the PipelineRun made the claim from a template, as its copy would make another.
+func (r rehearsal) readClaim(ctx context.Context, call resolve.Call, name string) (compile.Claim, error) {
+	lasts := r.parent == nil || executor.IsRunClaim(name) || slices.ContainsFunc(r.parent.Spec.Workspaces, func(binding tektonv1.WorkspaceBinding) bool {
 		return binding.PersistentVolumeClaim != nil && binding.PersistentVolumeClaim.ClaimName == name
 	})
+	if !lasts {
+		return compile.Claim{}, nil
+	}
+	return resolve.ReadClaim(ctx, call, name)
 }

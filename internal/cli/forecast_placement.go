@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,10 +11,11 @@ import (
 
 	"weft.dev/weft/internal/kube/compat"
 	"weft.dev/weft/internal/run/remote"
+	"weft.dev/weft/internal/run/resolve"
 )
 
 // decided answers a question for a Placement, as the controller would now.
-func (c *cluster) decided(ctx context.Context, name string) ([]byte, error) {
+func (c *cluster) decided(ctx context.Context, _ resolve.Call, name string) ([]string, error) {
 	version := schema.GroupVersion(clusterv1beta1.GroupVersion)
 	list, err := c.dynamic.Resource(version.WithResource("placementdecisions")).Namespace(c.namespace).
 		List(ctx, metav1.ListOptions{LabelSelector: clusterv1beta1.PlacementLabel + "=" + name})
@@ -45,5 +45,5 @@ func (c *cluster) decided(ctx context.Context, name string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the run would wait for Placement %q: %w", name, err)
 	}
-	return json.Marshal(clusters)
+	return clusters, nil
 }

@@ -88,7 +88,7 @@ func (c *cluster) concurrencyGroup(ctx context.Context, run *v1beta1.CustomRun) 
 	if joined < 0 {
 		return plan.Lock{}, nil
 	}
-	root := compile.Root(past.Source, kinds.CompilerFor(&run.Spec))
+	root := compile.Root(past.Source, all.Kinds.CompilerFor(&run.Spec))
 	played, err := engine.Restore(root, past.Source.EngineConfig(), past.Records[:joined+1])
 	if err != nil {
 		return plan.Lock{}, &journal.DamagedError{Detail: err.Error()}

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kind/kfp/ir"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -190,7 +190,7 @@ func (n *node) results() map[string]plan.Value {
 	for i, part := range succeeded {
 		for name, value := range part.Outcome.Results {
 			if _, begun := lists[name]; !begun {
-				lists[name] = plan.ListOf(slices.Repeat([]plan.Value{ir.Null()}, len(succeeded)))
+				lists[name] = plan.ListOf(slices.Repeat([]plan.Value{kfpvalue.Null()}, len(succeeded)))
 			}
 			lists[name].Items[i] = value
 		}

@@ -155,7 +155,7 @@ func inspect(run *v1beta1.CustomRun, past journal.Batch) (*engine.View, error) {
 	if source == nil {
 		return &engine.View{Waiting: "Weft's controller to start it"}, nil
 	}
-	compiler := kinds.CompilerFor(&source.Spec)
+	compiler := all.Kinds.CompilerFor(&source.Spec)
 	if compiler == nil {
 		return nil, &journal.NewerError{Detail: "kind " + compile.TypeOf(&source.Spec).Kind}
 	}

@@ -83,7 +83,7 @@ func (s *stage) play(run *v1beta1.CustomRun, start time.Time) (plan.Outcome, tim
 	source := &compile.Source{
 		Compiler: compile.Version, Started: start, Name: run.Name, Namespace: run.Namespace, UID: run.UID, Spec: run.Spec, Settings: config.Defaults(),
 	}
-	played, err := runner.Restore(source, kinds.CompilerFor(&run.Spec), nil)
+	played, err := runner.Restore(source, all.Kinds.CompilerFor(&run.Spec), engine.Hooks{}, nil)
 	check(s.t, err)
 	stored, _, err := journal.Load(s.t.Context(), segmentStore{s}, run, 0)
 	check(s.t, err)

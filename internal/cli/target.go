@@ -199,11 +199,11 @@ func (c *cluster) refresh(ctx context.Context, run *v1beta1.CustomRun) (*v1beta1
 	return fresh, err
 }
 
-func served(run *v1beta1.CustomRun) bool { return kinds.CompilerFor(&run.Spec) != nil }
+func served(run *v1beta1.CustomRun) bool { return all.Kinds.CompilerFor(&run.Spec) != nil }
 
 // incidental reports whether a run only steers the PipelineRun that made it.
 func incidental(run *v1beta1.CustomRun) bool {
-	return kinds.IsIncidental(compile.TypeOf(&run.Spec)) && metav1.GetControllerOf(run) != nil
+	return all.Kinds.Of(compile.TypeOf(&run.Spec)).CLI.Incidental && metav1.GetControllerOf(run) != nil
 }
 
 // some names the first few of a list.

@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -10,18 +9,18 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Definition is the answer to a plan.Question.
+// Definition is a named object that a plan is compiled from, such as a Task.
 type Definition struct {
 	Labels      map[string]string    `json:"labels,omitempty"`
 	Annotations map[string]string    `json:"annotations,omitempty"`
 	Spec        runtime.RawExtension `json:"spec"`
 	// Shared is set for one that was found outside the run's namespace.
 	Shared bool `json:"shared,omitempty"`
-	// Unreadable is set in the answer to a Snapshot that Weft may not read.
+	// Unreadable is set in the answer to a SnapshotLookup that Weft may not read.
 	Unreadable bool `json:"unreadable,omitempty"`
 }
 
-// The kinds of plan.Question that a Definition answers, beside those of other projects.
+// The kinds of definition that any plan may name.
 const (
 	KindGraph      = "Graph"
 	KindPipeline   = "Pipeline"
@@ -29,30 +28,21 @@ const (
 	KindStepAction = "StepAction"
 )
 
+// DefinitionLookup reads a definition of the run's namespace. One that does not exist fails the node, after a short grace.
+func DefinitionLookup(kind string) Lookup[string, Definition] {
+	return Lookup[string, Definition]{Kind: kind, Name: ObjectName}
+}
+
 const snapshotSuffix = "Snapshot"
 
-// Snapshot asks for a definition that the run can do without. One that does not exist gives an empty Definition.
-func Snapshot(kind, name string) plan.Question {
-	return plan.Question{Kind: kind + snapshotSuffix, Name: name}
+// SnapshotLookup reads a definition that the run can do without. One that does not exist gives an empty Definition.
+func SnapshotLookup(kind string) Lookup[string, Definition] {
+	return Lookup[string, Definition]{Kind: kind + snapshotSuffix, Name: AnyText}
 }
 
-// SnapshotKind gives the kind of definition that a question is the Snapshot of, if it is one.
+// SnapshotKind gives the kind of definition that a request of a SnapshotLookup names.
 func SnapshotKind(question plan.Question) (kind string, ok bool) {
 	return strings.CutSuffix(question.Kind, snapshotSuffix)
-}
-
-// Read asks for one definition, and goes on with it.
-func Read(question plan.Question, then func(Definition) plan.Body) plan.Body {
-	return plan.Ask{Questions: []plan.Question{question}, Then: func(answers [][]byte) plan.Body {
-		if answers[0] == nil {
-			return plan.Undecided{}
-		}
-		var answer Definition
-		if err := json.Unmarshal(answers[0], &answer); err != nil {
-			return plan.Fail(plan.ReasonInternalError, "reading %s %q: %v", question.Kind, question.Name, err)
-		}
-		return then(answer)
-	}}
 }
 
 // ReadOwn goes on with the run's own definition, embedded or referenced, and with what a message calls it.
@@ -64,7 +54,7 @@ func (s *Source) ReadOwn(kind string, then func(own Definition, subject string) 
 	case ref.Name == "" || ref.Resolver != "":
 		return plan.Fail(plan.ReasonNoDefinition, "customRef names no %s; set name, as resolvers do not serve this kind", kind)
 	default:
-		return Read(plan.Question{Kind: kind, Name: ref.Name}, func(own Definition) plan.Body {
+		return DefinitionLookup(kind).Ask(ref.Name, func(own Definition) plan.Body {
 			return then(own, fmt.Sprintf("%s %q", kind, ref.Name))
 		})
 	}

@@ -5,12 +5,12 @@ import (
 	"strings"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
-
-	"weft.dev/weft/internal/core/plan"
 )
 
-// KindImage is the kind of plan.Question that a Definition answers with an ImageConfig as its spec.
-const KindImage = "image"
+// ImageAnswer is what ImageLookup gives.
+type ImageAnswer struct {
+	Config ImageConfig `json:"spec"`
+}
 
 // ImageConfig is what a plan needs of an image's configuration.
 type ImageConfig struct {
@@ -37,8 +37,9 @@ func PodImage(reference, serviceAccount string, templates ...*pod.Template) Imag
 
 const accountWord, secretWord = "serviceAccount=", "secret="
 
-// Question asks for the image's configuration.
-func (i Image) Question() plan.Question {
+var imageCodec = Codec[Image]{Format: formatImage, Parse: parseImage}
+
+func formatImage(i Image) string {
 	words := []string{i.Reference}
 	if i.ServiceAccount != "" {
 		words = append(words, accountWord+i.ServiceAccount)
@@ -46,12 +47,11 @@ func (i Image) Question() plan.Question {
 	for _, secret := range i.PullSecrets {
 		words = append(words, secretWord+secret)
 	}
-	return plan.Question{Kind: KindImage, Name: strings.Join(words, " ")}
+	return strings.Join(words, " ")
 }
 
-// ImageOf is the reverse of Image.Question.
-func ImageOf(question plan.Question) Image {
-	words := strings.Split(question.Name, " ")
+func parseImage(name string) (Image, error) {
+	words := strings.Split(name, " ")
 	image := Image{Reference: words[0]}
 	for _, word := range words[1:] {
 		if secret, ok := strings.CutPrefix(word, secretWord); ok {
@@ -60,5 +60,5 @@ func ImageOf(question plan.Question) Image {
 			image.ServiceAccount = strings.TrimPrefix(word, accountWord)
 		}
 	}
-	return image
+	return image, nil
 }

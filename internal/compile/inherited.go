@@ -30,9 +30,3 @@ type ClaimUse struct {
 	// Assistant names the parent's affinity assistant that mounts the claim, if one does.
 	Assistant string `json:"assistant,omitempty"`
 }
-
-// Claim answers a plan.Question of KindClaim. It is empty if there is no such claim.
-type Claim struct {
-	Identity
-	AccessModes []corev1.PersistentVolumeAccessMode `json:"accessModes,omitempty"`
-}

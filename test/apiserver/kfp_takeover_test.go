@@ -21,6 +21,7 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/internal/kind/kfp/executor"
 	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/internal/run/resolve"
@@ -147,8 +148,8 @@ func TestAForecastTakesNoClaim(t *testing.T) {
 		Specs: map[executor.Purpose]corev1.PersistentVolumeClaimSpec{executor.ForArtifacts: before[0].Spec, executor.ForWorkspace: before[1].Spec},
 	})
 	w.must(err)
-	resolver := resolve.Resolver{Dynamic: dynamic.NewForConfigOrDie(adminConfig), Journals: func(string) journal.Store { return w.journals }}
-	answer, err := resolver.Answer(w.Context(), run, plan.Question{Kind: executor.KindTakeover, Name: string(request)})
+	resolver := resolve.Resolver{Handlers: all.Kinds.Handlers, Dynamic: dynamic.NewForConfigOrDie(adminConfig), Journals: func(string) journal.Store { return w.journals }}
+	answer, err := resolver.Answer(w.Context(), run, plan.Question{Kind: executor.TakeoverLookup.Kind, Name: string(request)})
 	w.must(err)
 	if want := fmt.Sprintf(`{"artifacts":%q,"workspace":%q}`, before[0].Name, before[1].Name); string(answer) != want {
 		t.Errorf("got %s, want %s", answer, want)

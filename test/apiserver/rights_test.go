@@ -11,7 +11,7 @@ import (
 
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kube/compat"
+	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/internal/run/status"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -58,7 +58,7 @@ const (
 )
 
 func servedByWeft(group string) bool {
-	return group == weft.GroupName || group == "*" || compat.Folders[group] != ""
+	return group == weft.GroupName || group == "*" || all.Kinds.CompatFolders[group] != "" || group == "work.open-cluster-management.io"
 }
 
 func rolesAreAsDocumented(n *tenant) {

@@ -84,7 +84,7 @@ func TestEveryPipelineIsAValidGraph(t *testing.T) {
 		}
 		for _, object := range read(t, folder, file) {
 			spec, _ := object.Object["spec"].(fields)
-			var outer graph.Outer
+			var outer compile.Outer
 			if object.GetKind() != compile.KindPipeline {
 				outer = propagated(spec)
 				if spec, _ = spec["pipelineSpec"].(fields); spec == nil {
@@ -106,8 +106,8 @@ func TestEveryPipelineIsAValidGraph(t *testing.T) {
 	}
 }
 
-func propagated(run fields) graph.Outer {
-	outer := graph.Outer{Params: map[string]tektonv1.ParamSpec{}}
+func propagated(run fields) compile.Outer {
+	outer := compile.Outer{Params: map[string]tektonv1.ParamSpec{}}
 	for _, param := range entries(run, "params") {
 		outer.Params[param["name"].(string)] = tektonv1.ParamSpec{}
 	}

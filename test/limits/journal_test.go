@@ -101,10 +101,10 @@ func clusterOf(t *testing.T, run status.Client, journals journal.Store) *runner.
 		Journals:    func(string) journal.Store { return journals },
 		Runs:        func(string) status.Client { return run },
 		Locks:       &lock.Manager{},
-		Resolver:    resolve.Resolver{Settings: config.Defaults},
+		Resolver:    resolve.Resolver{Handlers: all.Kinds.Handlers, Settings: config.Defaults},
 		Telemetry:   unheard,
-		CompilerFor: kinds.CompilerFor,
-		DialectFor:  kinds.DialectFor,
+		CompilerFor: all.Kinds.CompilerFor,
+		DialectFor:  all.Kinds.DialectFor,
 	}
 }
 

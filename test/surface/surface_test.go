@@ -33,7 +33,7 @@ func TestNothingThatWasOfferedIsGone(t *testing.T) {
 	offered := names{}
 	offered.addCRDs(t)
 	offered.addCommands(t)
-	for kind := range kinds.Served() {
+	for kind := range all.Kinds.Served() {
 		offered.add("kind %s %s", kind.APIVersion, kind.Kind)
 	}
 	for _, p := range loadModule(t) {

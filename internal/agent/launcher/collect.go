@@ -10,9 +10,9 @@ import (
 	"os"
 	"slices"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 // executorOutput is KFP's ExecutorOutput message, which a program may write to the output file.
@@ -41,12 +41,12 @@ func (t *task) collect() (outputs, error) {
 		return outputs{}, fmt.Errorf("reading the executor output file: %w", err)
 	}
 	collected := outputs{parameters: map[string]plan.Value{}, artifacts: map[string][]protocol.Artifact{}}
-	for _, name := range ir.SortedKeys(t.Outputs.Parameters) {
+	for _, name := range kfpvalue.SortedKeys(t.Outputs.Parameters) {
 		if collected.parameters[name], err = t.collectParameter(name, reported); err != nil {
 			return outputs{}, fmt.Errorf("output parameter %q: %w", name, err)
 		}
 	}
-	for _, name := range ir.SortedKeys(t.Outputs.Artifacts) {
+	for _, name := range kfpvalue.SortedKeys(t.Outputs.Artifacts) {
 		if collected.artifacts[name], err = t.collectArtifacts(name, reported.Artifacts[name].Artifacts); err != nil {
 			return outputs{}, fmt.Errorf("output artifact %q: %w", name, err)
 		}

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
-	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 // storeCustomPaths makes what is at each custom_path the content of its artifact, in place of anything at the planned path.
@@ -21,7 +21,7 @@ func (t *task) storeCustomPaths(reported executorOutput, collected outputs) erro
 	var moves []move
 	base := t.pod.Path(t.Base())
 	staging := filepath.Join(base, ".custom")
-	for _, name := range ir.SortedKeys(collected.artifacts) {
+	for _, name := range kfpvalue.SortedKeys(collected.artifacts) {
 		items := reported.Artifacts[name].Artifacts
 		for i, item := range items {
 			from, artifact := cmp.Or(item.CustomPath, item.CustomPathCamel), collected.artifacts[name][i]

@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 // Inputs are a task's inputs, with every spilled value read back.
@@ -22,7 +22,7 @@ type Inputs struct {
 func (p Pod) ReadInputs(given protocol.Inputs, fetch func(uri string) error) (Inputs, error) {
 	reader := spillReader{pod: p, fetch: fetch}
 	inputs := Inputs{Parameters: map[string]plan.Value{}, Artifacts: map[string][]protocol.Artifact{}}
-	for _, name := range ir.SortedKeys(given.Parameters) {
+	for _, name := range kfpvalue.SortedKeys(given.Parameters) {
 		value, err := reader.parameter(given.Parameters[name], given.Types[name])
 		if err != nil {
 			return Inputs{}, fmt.Errorf("input parameter %q: %w", name, err)
@@ -31,7 +31,7 @@ func (p Pod) ReadInputs(given protocol.Inputs, fetch func(uri string) error) (In
 			inputs.Parameters[name] = value
 		}
 	}
-	for _, name := range ir.SortedKeys(given.Artifacts) {
+	for _, name := range kfpvalue.SortedKeys(given.Artifacts) {
 		artifacts, err := reader.channel(given.Artifacts[name])
 		if err != nil {
 			return Inputs{}, fmt.Errorf("input artifact %q: %w", name, err)
@@ -70,7 +70,7 @@ type spillReader struct {
 	fetch func(uri string) error
 }
 
-func (r spillReader) parameter(v plan.Value, declared ir.Type) (plan.Value, error) {
+func (r spillReader) parameter(v plan.Value, declared kfpvalue.Type) (plan.Value, error) {
 	if !protocol.HoldsSpilled(v) {
 		return v, nil
 	}

@@ -7,34 +7,34 @@ import (
 	"strings"
 	"testing"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/launcher"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 func TestOutputParametersHaveTheirTypes(t *testing.T) {
 	for name, test := range map[string]struct {
-		declared       ir.Type
+		declared       kfpvalue.Type
 		file, returned string
 		want, failure  string
 	}{
-		"a string keeps its newline": {declared: ir.String, file: " 1\n", want: `" 1\n"`},
-		"an integer is trimmed":      {declared: ir.Integer, file: " 42\n", want: "42"},
-		"leading zeros":              {declared: ir.Integer, file: "007", want: "7"},
-		"a long integer is exact":    {declared: ir.Integer, returned: "9007199254740993", want: "9007199254740993"},
-		"a whole double":             {declared: ir.Integer, returned: "3.0", want: "3"},
-		"a double stays a float":     {declared: ir.Double, file: "3", want: "3.0"},
-		"Python's True":              {declared: ir.Boolean, file: "True\n", want: "true"},
-		"a list":                     {declared: ir.List, file: `[1, "a"]`, want: `[1,"a"]`},
-		"a struct":                   {declared: ir.Struct, returned: `{"a": "NaN \" NaN", "b": NaN}`, want: `{"a":"NaN \" NaN","b":"NaN"}`},
-		"a return value wins":        {declared: ir.String, file: "file", returned: `"returned"`, want: `"returned"`},
-		"a fraction":                 {declared: ir.Integer, file: "1.5", failure: `"out": 1.5 is not a NUMBER_INTEGER`},
-		"a word":                     {declared: ir.Double, file: "many", failure: `"many" is not a NUMBER_DOUBLE`},
-		"a list for a struct":        {declared: ir.Struct, returned: "[]", failure: "[] is not a STRUCT"},
-		"binary":                     {declared: ir.String, file: `\0377`, failure: "not UTF-8"},
-		"missing":                    {declared: ir.String, failure: "neither returned it nor wrote SHARED/outputs/out"},
-		"a broken output file":       {declared: ir.String, returned: "{", failure: "executor output file"},
+		"a string keeps its newline": {declared: kfpvalue.String, file: " 1\n", want: `" 1\n"`},
+		"an integer is trimmed":      {declared: kfpvalue.Integer, file: " 42\n", want: "42"},
+		"leading zeros":              {declared: kfpvalue.Integer, file: "007", want: "7"},
+		"a long integer is exact":    {declared: kfpvalue.Integer, returned: "9007199254740993", want: "9007199254740993"},
+		"a whole double":             {declared: kfpvalue.Integer, returned: "3.0", want: "3"},
+		"a double stays a float":     {declared: kfpvalue.Double, file: "3", want: "3.0"},
+		"Python's True":              {declared: kfpvalue.Boolean, file: "True\n", want: "true"},
+		"a list":                     {declared: kfpvalue.List, file: `[1, "a"]`, want: `[1,"a"]`},
+		"a struct":                   {declared: kfpvalue.Struct, returned: `{"a": "NaN \" NaN", "b": NaN}`, want: `{"a":"NaN \" NaN","b":"NaN"}`},
+		"a return value wins":        {declared: kfpvalue.String, file: "file", returned: `"returned"`, want: `"returned"`},
+		"a fraction":                 {declared: kfpvalue.Integer, file: "1.5", failure: `"out": 1.5 is not a NUMBER_INTEGER`},
+		"a word":                     {declared: kfpvalue.Double, file: "many", failure: `"many" is not a NUMBER_DOUBLE`},
+		"a list for a struct":        {declared: kfpvalue.Struct, returned: "[]", failure: "[] is not a STRUCT"},
+		"binary":                     {declared: kfpvalue.String, file: `\0377`, failure: "not UTF-8"},
+		"missing":                    {declared: kfpvalue.String, failure: "neither returned it nor wrote SHARED/outputs/out"},
+		"a broken output file":       {declared: kfpvalue.String, returned: "{", failure: "executor output file"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ended := install(t, protocol.Instruction{
@@ -42,7 +42,7 @@ func TestOutputParametersHaveTheirTypes(t *testing.T) {
 					"sh", "-ec", `[ -z "$1" ] || printf %b "$1" >"$2"; [ -z "$3" ] || printf '{"parameterValues": {"out": %s}}' "$3" >"$4"`, "sh",
 					test.file, "{{$.outputs.parameters['out'].output_file}}", test.returned, "{{$.outputs.output_file}}",
 				},
-				Outputs: protocol.Outputs{Parameters: map[string]ir.Type{"out": test.declared}},
+				Outputs: protocol.Outputs{Parameters: map[string]kfpvalue.Type{"out": test.declared}},
 			}).run()
 			got := ended.Parameters["out"].JSON()
 			if got != cmp.Or(test.want, `""`) || !strings.Contains(ended.failure, test.failure) {
@@ -55,7 +55,7 @@ func TestOutputParametersHaveTheirTypes(t *testing.T) {
 func TestTheOutputFileMayUseProtobufsFieldNames(t *testing.T) {
 	ended := install(t, protocol.Instruction{
 		Command: []string{"sh", "-c", `echo '{"parameter_values": {"out": 1}}' >"$0"`, "{{$.outputs.output_file}}"},
-		Outputs: protocol.Outputs{Parameters: map[string]ir.Type{"out": ir.Integer}},
+		Outputs: protocol.Outputs{Parameters: map[string]kfpvalue.Type{"out": kfpvalue.Integer}},
 	}).succeed()
 	expectText(t, "the output", ended.Parameters["out"].Text, "1")
 }
@@ -122,7 +122,7 @@ outputs:
 
 	consumer := protocol.Instruction{Command: []string{"printf", "%s", "{{$}}"}, Inputs: protocol.Inputs{
 		Parameters: map[string]plan.Value{"text": large, "collected": plan.ListOf([]plan.Value{large, plan.Int(0)})},
-		Types:      map[string]ir.Type{"text": ir.String, "collected": ir.List},
+		Types:      map[string]kfpvalue.Type{"text": kfpvalue.String, "collected": kfpvalue.List},
 		Artifacts:  map[string]plan.Value{"all": plan.ListOf([]plan.Value{shards.Items[0], metrics.Items[0]})},
 	}}
 	given, err := plan.Parse(install(t, consumer).succeed().stdout)
@@ -136,7 +136,7 @@ outputs:
 		t.Errorf("the %d artifacts are %.200s", len(all), plan.ListOf(all))
 	}
 
-	consumer.Inputs.Types["text"] = ir.Struct
+	consumer.Inputs.Types["text"] = kfpvalue.Struct
 	if failure := install(t, consumer).run().failure; !strings.Contains(failure, "is not a STRUCT") {
 		t.Errorf("a spilled value of another type gave %q", failure)
 	}
@@ -153,7 +153,7 @@ func TestDataThatLooksSpilledStaysData(t *testing.T) {
 			"sh", "-c", `echo "$0" >"$1"`,
 			`{"parameterValues": {"p": ` + data + `}, "artifacts": {"a": {"artifacts": [{"metadata": ` + data + `}]}}}`, "{{$.outputs.output_file}}",
 		},
-		Outputs: protocol.Outputs{Parameters: map[string]ir.Type{"p": ir.Struct}, Artifacts: map[string]protocol.Channel{"a": {}}},
+		Outputs: protocol.Outputs{Parameters: map[string]kfpvalue.Type{"p": kfpvalue.Struct}, Artifacts: map[string]protocol.Channel{"a": {}}},
 	}).succeed()
 	got := install(t, protocol.Instruction{
 		Command: []string{"printf", "%s", "{{$.inputs.parameters['p']}}{{$.inputs.artifacts['a'].metadata}}"},

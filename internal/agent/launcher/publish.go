@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
-	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 // publish spills what the result has no room for, stores the files or lists them for upload, and writes the result.
@@ -84,7 +84,7 @@ func keepUnlessBroken(link string) bool {
 // placeArtifacts readies the outputs' files, and lists the URIs of new ones outside the attempt's folder.
 func (t *task) placeArtifacts(v volume, produced outputs) ([]string, error) {
 	var written []string
-	for _, name := range ir.SortedKeys(produced.artifacts) {
+	for _, name := range kfpvalue.SortedKeys(produced.artifacts) {
 		for i := range produced.artifacts[name] {
 			uris, err := t.place(v, &produced.artifacts[name][i], t.spareURI(name, i))
 			if err != nil {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 // textOf is KFP's text form: a string bare, numbers as their shortest decimals, anything else as JSON.
@@ -32,15 +32,15 @@ func withShortNumbers(v plan.Value) plan.Value {
 }
 
 // parseAs reads the text that a program wrote for a parameter.
-func parseAs(text string, declared ir.Type) (plan.Value, error) {
-	if declared == ir.String {
+func parseAs(text string, declared kfpvalue.Type) (plan.Value, error) {
+	if declared == kfpvalue.String {
 		if !utf8.ValidString(text) {
 			return plan.Value{}, errors.New("it is not UTF-8 text; pass binary data as an artifact")
 		}
 		return plan.Text(text), nil
 	}
 	text = strings.TrimSpace(text)
-	if flag, err := strconv.ParseBool(text); err == nil && declared == ir.Boolean {
+	if flag, err := strconv.ParseBool(text); err == nil && declared == kfpvalue.Boolean {
 		return literal(strconv.FormatBool(flag)), nil
 	}
 	if value, err := plan.Parse(text); err == nil {
@@ -54,25 +54,25 @@ func parseAs(text string, declared ir.Type) (plan.Value, error) {
 }
 
 // convert gives a value its declared type. Python tells 3 from 3.0, so the form of a number matters.
-func convert(v plan.Value, declared ir.Type) (plan.Value, error) {
+func convert(v plan.Value, declared kfpvalue.Type) (plan.Value, error) {
 	number, isNumber := numberOf(v)
 	fits := true
 	switch declared {
-	case ir.String:
+	case kfpvalue.String:
 		v = plan.Text(textOf(v))
-	case ir.Integer:
+	case kfpvalue.Integer:
 		if fits = isNumber && number == math.Trunc(number); fits {
 			v = literal(textOf(v))
 		}
-	case ir.Double:
+	case kfpvalue.Double:
 		if fits = isNumber; fits && isInteger(v) {
 			v = literal(v.Text + ".0")
 		}
-	case ir.Boolean:
+	case kfpvalue.Boolean:
 		fits = v.Kind == plan.Literal && (v.Text == "true" || v.Text == "false")
-	case ir.List:
+	case kfpvalue.List:
 		fits = v.Kind == plan.List
-	case ir.Struct:
+	case kfpvalue.Struct:
 		fits = v.Kind == plan.Map
 	}
 	if !fits {
@@ -81,7 +81,7 @@ func convert(v plan.Value, declared ir.Type) (plan.Value, error) {
 	return v, nil
 }
 
-func mismatch(v plan.Value, declared ir.Type) error {
+func mismatch(v plan.Value, declared kfpvalue.Type) error {
 	return fmt.Errorf("%.80s is not a %s", v.JSON(), declared)
 }
 

@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"slices"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
-	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 // setEnv changes the launcher's own environment, so that the component's PATH also finds its command.
@@ -27,9 +27,9 @@ func (t *task) setEnv() error {
 
 // expand replaces the placeholders and each $(NAME) in the author's text. The kubelet does not know
 // the image's own variables, so $(HOME) and $(PATH) stay for a shell to read.
-func (t *task) expand(text string, own []ir.EnvVar, ofPod []string) (string, error) {
+func (t *task) expand(text string, own []kfpvalue.EnvVar, ofPod []string) (string, error) {
 	variable := func(name string) (string, bool) {
-		isOwn := slices.ContainsFunc(own, func(variable ir.EnvVar) bool { return variable.Name == name })
+		isOwn := slices.ContainsFunc(own, func(variable kfpvalue.EnvVar) bool { return variable.Name == name })
 		value, set := os.LookupEnv(name)
 		return value, set && (isOwn || slices.Contains(ofPod, name) || describesService(name))
 	}

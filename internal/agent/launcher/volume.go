@@ -10,8 +10,8 @@ import (
 	"strings"
 	"syscall"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
-	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 // volume is the artifacts' volume as the main step has it. A program works on copies of its inputs, as it does with object storage.
@@ -102,13 +102,13 @@ func (v volume) restoreURIs(produced outputs) {
 	}
 	restore := strings.NewReplacer(v.copies, protocol.ArtifactsDir).Replace
 	for name, value := range produced.parameters {
-		produced.parameters[name] = ir.MapText(value, restore)
+		produced.parameters[name] = kfpvalue.MapText(value, restore)
 	}
 	for _, artifacts := range produced.artifacts {
 		for i, artifact := range artifacts {
 			artifacts[i].URI = restore(artifact.URI)
 			for key, value := range artifact.Metadata {
-				artifact.Metadata[key] = ir.MapText(value, restore)
+				artifact.Metadata[key] = kfpvalue.MapText(value, restore)
 			}
 		}
 	}

@@ -9,10 +9,10 @@ import (
 	"syscall"
 	"testing"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/launcher"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 // disk stands for the file systems of a run's pods, which have one volume in common.
@@ -74,7 +74,7 @@ func (d *disk) try(script string, inputs ...string) (left, error) {
 		},
 		Directory: fmt.Sprint(protocol.ArtifactsDir, "/run/task-", d.tasks),
 		Inputs:    protocol.Inputs{Artifacts: map[string]plan.Value{"in": protocol.ChannelOf(artifacts)}},
-		Outputs:   protocol.Outputs{Parameters: map[string]ir.Type{"printed": ir.String}, Artifacts: map[string]protocol.Channel{"out": {}}},
+		Outputs:   protocol.Outputs{Parameters: map[string]kfpvalue.Type{"printed": kfpvalue.String}, Artifacts: map[string]protocol.Channel{"out": {}}},
 	})
 	text, err := d.inPod(a)
 	check(d.t, os.RemoveAll(tmp))

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 // Unknown placeholders stay as written, a known one is replaced wherever it stands, and its value is not read again.
@@ -35,7 +35,7 @@ func FuzzPlaceholders(f *testing.F) {
 }
 
 var fuzzedOutputs = protocol.Outputs{
-	Parameters: map[string]ir.Type{"p": ir.Struct},
+	Parameters: map[string]kfpvalue.Type{"p": kfpvalue.Struct},
 	Artifacts:  map[string]protocol.Channel{"one": {}, "many": {IsList: true}},
 }
 

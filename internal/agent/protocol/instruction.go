@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 // Instruction is all that a pod needs to run one task.
@@ -22,7 +22,7 @@ type Instruction struct {
 	// EntrypointWords counts the items of Command that are the image's entrypoint, in which nothing is expanded.
 	EntrypointWords int `json:"entrypointWords,omitempty"`
 	// Env is the container's env. It travels here, where Tekton does not rewrite $(params.x).
-	Env []ir.EnvVar `json:"env,omitempty"`
+	Env []kfpvalue.EnvVar `json:"env,omitempty"`
 	// PodVariables names the variables that the pod's spec sets, and that Command refers to as $(NAME).
 	PodVariables []string `json:"podVariables,omitempty"`
 	// Import replaces Command for an importer that downloads to the workspace. The artifact is copied
@@ -50,15 +50,15 @@ type Inputs struct {
 	// Defaulted names the parameters that the task did not pass, for which an IfPresent takes its Else.
 	Defaulted []string `json:"defaulted,omitempty"`
 	// Types are the declared types, which the launcher gives to parameters that held spilled values.
-	Types map[string]ir.Type `json:"types,omitempty"`
+	Types map[string]kfpvalue.Type `json:"types,omitempty"`
 	// Artifacts are lists, as ParseResult gives them.
 	Artifacts map[string]plan.Value `json:"artifacts,omitempty"`
 }
 
 // Outputs are what the component declares.
 type Outputs struct {
-	Parameters map[string]ir.Type `json:"parameters,omitempty"`
-	Artifacts  map[string]Channel `json:"artifacts,omitempty"`
+	Parameters map[string]kfpvalue.Type `json:"parameters,omitempty"`
+	Artifacts  map[string]Channel       `json:"artifacts,omitempty"`
 }
 
 // Channel is a declared output artifact.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 func noise(size int) string {
@@ -28,7 +28,7 @@ func noise(size int) string {
 func TestInstructionSurvivesAsArguments(t *testing.T) {
 	want := protocol.Instruction{
 		Command: []string{"echo", "$(params.x) $(HOME) $$", noise(300 << 10)},
-		Env:     []ir.EnvVar{{Name: "PRICE", Value: "$$5"}},
+		Env:     []kfpvalue.EnvVar{{Name: "PRICE", Value: "$$5"}},
 		Inputs:  protocol.Inputs{Parameters: map[string]plan.Value{"rate": {Kind: plan.Literal, Text: "3.0"}}},
 	}
 	parts, err := want.Encode()
@@ -106,7 +106,7 @@ func TestTransferSteps(t *testing.T) {
 		return protocol.Inputs{Parameters: map[string]plan.Value{"p": plan.ListOf([]plan.Value{protocol.Spilled(uri)})}}
 	}
 	inWorkspace := map[string]plan.Value{protocol.InWorkspaceKey: {Kind: plan.Literal, Text: "true"}}
-	output := protocol.Outputs{Parameters: map[string]ir.Type{"n": ir.Integer}}
+	output := protocol.Outputs{Parameters: map[string]kfpvalue.Type{"n": kfpvalue.Integer}}
 	for name, test := range map[string]struct {
 		in                         protocol.Instruction
 		downloads, uploads, mounts bool
@@ -148,7 +148,7 @@ func restore(v plan.Value, spills map[string]plan.Value) plan.Value {
 
 func TestNoOutputIsLostAtAnyLimit(t *testing.T) {
 	in := protocol.Instruction{Directory: "s3://bucket/run/task", ID: "id", Outputs: protocol.Outputs{
-		Parameters: map[string]ir.Type{},
+		Parameters: map[string]kfpvalue.Type{},
 		Artifacts:  map[string]protocol.Channel{"moved": {}, "shards": {IsList: true}, "none": {IsList: true}},
 	}}
 	parameters := map[string]plan.Value{}
@@ -156,7 +156,7 @@ func TestNoOutputIsLostAtAnyLimit(t *testing.T) {
 	for i := range 20 {
 		name := fmt.Sprint("out/", i)
 		metadata := map[string]plan.Value{"note": plan.Text(strings.Repeat("<", i*i))}
-		in.Outputs.Parameters[name], parameters[name] = ir.String, plan.Text(strings.Repeat(`"`, i*i))
+		in.Outputs.Parameters[name], parameters[name] = kfpvalue.String, plan.Text(strings.Repeat(`"`, i*i))
 		in.Outputs.Artifacts[name] = protocol.Channel{}
 		artifacts[name] = []protocol.Artifact{{Name: name, URI: protocol.Join(in.Base(), name), Metadata: metadata}}
 		artifacts["shards"] = append(artifacts["shards"], protocol.Artifact{Name: name, URI: "s3://shards/" + name, Metadata: metadata})

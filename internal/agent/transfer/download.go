@@ -15,9 +15,9 @@ import (
 	"gocloud.dev/blob"
 	"golang.org/x/sync/errgroup"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/launcher"
 	"weft.dev/weft/internal/agent/protocol"
-	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 var errNoObject = errors.New("there is no such object or folder")
@@ -45,7 +45,7 @@ func (s *store) downloadInputs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range ir.SortedKeys(inputs.Artifacts) {
+	for _, name := range kfpvalue.SortedKeys(inputs.Artifacts) {
 		for _, artifact := range inputs.Artifacts[name] {
 			if artifact.InWorkspace() {
 				continue

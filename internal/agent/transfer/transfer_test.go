@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/launcher"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 // TestMain keeps the SDKs from a metadata address, even if a fault should make them look for credentials.
@@ -144,7 +144,7 @@ func testRoundTrip(t *testing.T, s server, scheme string) {
 		mkdir -p "$0/deep/er"; seq 1500000 >"$0/deep/er/many parts"; : >"$0/empty"; ln -s deep "$0/link"
 		echo neighbour >"$0-2"
 		echo '{"parameterValues": {"losses": ['"$(seq -s, 2000)"']}}' >"$1"`)
-	producer.Outputs.Parameters = map[string]ir.Type{"losses": ir.List}
+	producer.Outputs.Parameters = map[string]kfpvalue.Type{"losses": kfpvalue.List}
 	producer.Outputs.Artifacts["model-2"] = protocol.Channel{}
 	producer.Outputs.Artifacts["metrics"] = protocol.Channel{}
 	_, produced, err := runSteps(t, s.keys(), producer)
@@ -161,7 +161,7 @@ func testRoundTrip(t *testing.T, s server, scheme string) {
 		},
 		Directory: scheme + "://pipelines/score",
 		Inputs:    protocol.Inputs{Parameters: produced.Parameters, Artifacts: produced.Artifacts},
-		Outputs:   protocol.Outputs{Parameters: map[string]ir.Type{"seen": ir.String}},
+		Outputs:   protocol.Outputs{Parameters: map[string]kfpvalue.Type{"seen": kfpvalue.String}},
 	})
 	check(t, err)
 	if got, want := consumed.Parameters["seen"].Text, "deep empty link\nneighbour\n2000]\n"; got != want {

@@ -85,7 +85,7 @@ func (w *lockWalk) document(d Document) {
 	switch kind := d.Object.GetKind(); {
 	case d.isTekton() && (kind == tekton.PipelineRunControllerName || kind == tekton.CustomRunControllerName):
 		w.body(d, spec, start)
-	case kinds.Serves(d.typeMeta()):
+	case all.Kinds.Serves(d.typeMeta()):
 		for _, name := range spec.at("params").names() {
 			start.params[name] = "$(params." + name + ")"
 		}
@@ -199,7 +199,7 @@ func (w *lockWalk) body(d Document, caller place, r route) {
 	}
 	refer := func(kind string, ref place, newRun bool) {
 		name, known := r.expand(ref.text("name"))
-		if found, ok := w.library.find(plan.Question{Kind: kind, Name: name}, d); ok && known && ref.text("resolver") == "" {
+		if found, ok := w.library.find(compile.DefinitionLookup(kind).Request(name), d); ok && known && ref.text("resolver") == "" {
 			if found.Object != r.from {
 				w.called[found.Object] = true
 			}
@@ -213,12 +213,12 @@ func (w *lockWalk) body(d Document, caller place, r route) {
 	enter(d, caller.at("pipelineSpec"), true, true)
 	refer(compile.KindPipeline, caller.at("pipelineRef"), true)
 	for _, ref := range []place{caller.at("taskRef"), caller.at("customRef")} {
-		if kinds.Serves(ref.typeMeta()) {
+		if all.Kinds.Serves(ref.typeMeta()) {
 			refer(ref.text("kind"), ref, true)
 		}
 	}
 	for _, embedded := range []place{caller.at("taskSpec"), caller.at("customSpec")} {
-		if kinds.Serves(embedded.typeMeta()) {
+		if all.Kinds.Serves(embedded.typeMeta()) {
 			enter(d, embedded.at("spec"), true, true)
 		}
 	}

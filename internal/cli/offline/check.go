@@ -18,7 +18,6 @@ import (
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/all"
-	"weft.dev/weft/internal/kind/graph"
 	jobsmanager "weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -111,10 +110,10 @@ func examine(d Document, l library) *checker {
 	case d.typeMeta() == runConfigurationType:
 		c.checkRunConfiguration(root)
 	default:
-		if kinds.CheckerFor(d.typeMeta()) != nil {
+		if all.Kinds.Of(d.typeMeta()).Check != nil {
 			c.checkEnvelope(root)
 		}
-		c.checkSpec(root, graph.Outer{})
+		c.checkSpec(root, compile.Outer{})
 		c.checkJobValues(spec)
 	}
 	c.checkSpelling()
@@ -165,9 +164,9 @@ func (c *checker) checkEnvelope(root place) {
 }
 
 // checkSpec checks what has an apiVersion, a kind and a spec, if the kind is Weft's.
-func (c *checker) checkSpec(holder place, outer graph.Outer) {
+func (c *checker) checkSpec(holder place, outer compile.Outer) {
 	c.checkType(holder)
-	checkKind := kinds.CheckerFor(holder.typeMeta())
+	checkKind := all.Kinds.Of(holder.typeMeta()).Check
 	if checkKind == nil {
 		return
 	}
@@ -201,13 +200,13 @@ func (c *checker) search(spec place, claims []string) {
 }
 
 // passedBy gives what a task or a CustomRun hands to an embedded spec. Tekton propagates nothing else into one.
-func passedBy(caller place, claims []string) graph.Outer {
+func passedBy(caller place, claims []string) compile.Outer {
 	matrix := caller.at("matrix")
 	names := slices.Concat(caller.at("params").names(), matrix.at("params").names())
 	for _, include := range matrix.at("include").entries() {
 		names = append(names, include.at("params").names()...)
 	}
-	outer := graph.Outer{Params: map[string]tektonv1.ParamSpec{}, Workspaces: caller.at("workspaces").names(), Claims: claimsOf(caller, claims)}
+	outer := compile.Outer{Params: map[string]tektonv1.ParamSpec{}, Workspaces: caller.at("workspaces").names(), Claims: claimsOf(caller, claims)}
 	for _, name := range names {
 		outer.Params[name] = tektonv1.ParamSpec{Name: name}
 	}
@@ -218,13 +217,13 @@ func passedBy(caller place, claims []string) graph.Outer {
 func (c *checker) checkType(holder place) {
 	written, version := holder.typeMeta(), v1alpha1.SchemeGroupVersion.String()
 	group, _, _ := strings.Cut(written.APIVersion, "/")
-	meant, slipped := kinds.Meant(written)
+	meant, slipped := all.Kinds.Meant(written)
 	switch ours := strict.Closest(group, []string{weft.GroupName}) != ""; {
 	case written.APIVersion != version && (ours || written.Kind == compile.KindGraph && (group == "" || group == tekton.GroupName)):
 		c.report(holder.at("apiVersion"), "is %q; write %s", written.APIVersion, version)
 	case ours && !slices.Contains(weftKinds(), written.Kind):
 		c.report(holder.at("kind"), "unknown kind %q; %s", written.Kind, strict.Suggest(written.Kind, weftKinds()))
-	case group == jobsmanager.SchemeGroupVersion.Group && !kinds.Serves(written):
+	case group == jobsmanager.SchemeGroupVersion.Group && !all.Kinds.Serves(written):
 		c.report(holder.at("kind"), "there is no %q in %s; write %s, in %s", written.Kind, written.APIVersion, jobsmanager.Kind, jobsmanager.SchemeGroupVersion)
 	case slipped && meant.Kind != written.Kind:
 		c.report(holder.at("kind"), "unknown kind %q; %s", written.Kind, strict.Suggest(written.Kind, []string{meant.Kind}))

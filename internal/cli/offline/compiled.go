@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/kfp"
-	"weft.dev/weft/internal/kind/kfp/ir"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -166,7 +166,7 @@ func jobValue(node *yaml.Node, job map[string]any, name string, read any) (text 
 	}
 	value, _ := plan.Parse(string(toJSON(read))) // it was JSON a moment ago
 	_, isFraction := read.(float64)
-	return ir.Text(ir.Plain(value)), declared == "BOOLEAN" || isFraction && declared == "NUMBER_DOUBLE"
+	return kfpvalue.Text(kfpvalue.Plain(value)), declared == "BOOLEAN" || isFraction && declared == "NUMBER_DOUBLE"
 }
 
 var wholeNumber = regexp.MustCompile(`^-?(0|[1-9][0-9]*)$`)

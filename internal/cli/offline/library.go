@@ -20,8 +20,8 @@ type library map[plan.Question][]Document
 func newLibrary(documents []Document) library {
 	l := library{}
 	for _, d := range documents {
-		if d.isTekton() || kinds.Serves(d.typeMeta()) || d.isConfigMap() {
-			question := plan.Question{Kind: d.Object.GetKind(), Name: d.Object.GetName()}
+		if d.isTekton() || all.Kinds.Serves(d.typeMeta()) || d.isConfigMap() {
+			question := compile.DefinitionLookup(d.Object.GetKind()).Request(d.Object.GetName())
 			l[question] = append(l[question], d)
 		}
 	}

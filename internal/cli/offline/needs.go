@@ -63,7 +63,7 @@ func (s *needsSearch) note(kind metav1.TypeMeta) {
 
 func (s *needsSearch) follow(ref place, defaultKind string) {
 	s.note(ref.typeMeta())
-	question := plan.Question{Kind: cmp.Or(ref.text("kind"), defaultKind), Name: ref.text("name")}
+	question := compile.DefinitionLookup(cmp.Or(ref.text("kind"), defaultKind)).Request(ref.text("name"))
 	if question.Name == "" || s.asked[question] {
 		return
 	}

@@ -69,7 +69,10 @@ func setParam(run *v1beta1.CustomRunSpec, definition place, flag string) error {
 		return fmt.Errorf("--param %q: write NAME=VALUE", flag)
 	}
 	kind := compile.TypeOf(run)
-	names := kinds.InputsOf(kind, []byte(definition.value.JSON()))
+	var names []string
+	if inputs := all.Kinds.Of(kind).CLI.Inputs; inputs != nil {
+		names = inputs([]byte(definition.value.JSON()))
+	}
 	var declared map[string]any
 	for _, entry := range definition.at("params").entries() {
 		if names = append(names, entry.text("name")); entry.text("name") == name {
@@ -82,7 +85,7 @@ func setParam(run *v1beta1.CustomRunSpec, definition place, flag string) error {
 			written = param.Value
 		}
 	}
-	if !slices.Contains(names, name) && definition.isObject() && !kinds.TakesAnyParam(kind) {
+	if !slices.Contains(names, name) && definition.isObject() && !all.Kinds.Of(kind).CLI.AnyParam {
 		slices.Sort(names)
 		return fmt.Errorf("--param %q is not declared; %s", name, strict.Suggest(name, slices.Compact(names)))
 	}

@@ -234,7 +234,7 @@ func (r *reader) add(in input, node *yaml.Node, value any) {
 		}
 	case object.GetKind() != "" && object.GetAPIVersion() != "":
 		document := Document{File: in.file, Line: line, Object: object, node: node}
-		if document.isTekton() || kinds.Serves(document.typeMeta()) || document.typeMeta() == runConfigurationType {
+		if document.isTekton() || all.Kinds.Serves(document.typeMeta()) || document.typeMeta() == runConfigurationType {
 			document.misread = misreadIn(node, fields)
 		}
 		r.documents = append(r.documents, document)

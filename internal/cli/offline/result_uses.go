@@ -80,7 +80,7 @@ func (c *checker) checkResultUses(pipeline place) {
 }
 
 func runByWeft(task place) bool {
-	return kinds.Serves(task.at("taskRef").typeMeta()) || kinds.Serves(task.at("taskSpec").typeMeta())
+	return all.Kinds.Serves(task.at("taskRef").typeMeta()) || all.Kinds.Serves(task.at("taskSpec").typeMeta())
 }
 
 // shapesOf gives nil where the task's definition is of another kind, or not in the files.
@@ -88,7 +88,7 @@ func (c *checker) shapesOf(task place) map[string]graph.Shape {
 	ref, embedded := task.at("taskRef"), task.at("taskSpec")
 	spec, kind := embedded.at("spec"), cmp.Or(embedded.text("kind"), ref.text("kind"))
 	if !spec.isObject() {
-		spec = c.library.specOf(plan.Question{Kind: kind, Name: ref.text("name")}, c.Document)
+		spec = c.library.specOf(compile.DefinitionLookup(kind).Request(ref.text("name")), c.Document)
 	}
 	if !spec.isObject() || kind != compile.KindGraph && kind != compile.KindPipeline {
 		return nil
@@ -148,7 +148,7 @@ func (c *checker) checkParamUse(use resultUse, task place, param string) {
 // declaredType is empty where the files do not show the param's declaration.
 func (c *checker) declaredType(task place, param string) tektonv1.ParamType {
 	ref := task.at("taskRef")
-	named := plan.Question{Kind: cmp.Or(ref.text("kind"), compile.KindTask), Name: ref.text("name")}
+	named := compile.DefinitionLookup(cmp.Or(ref.text("kind"), compile.KindTask)).Request(ref.text("name"))
 	for _, spec := range []place{task.at("taskSpec"), task.at("taskSpec").at("spec"), task.at("pipelineSpec"), c.library.specOf(named, c.Document)} {
 		for _, declared := range spec.at("params").entries() {
 			if declared.text("name") == param {

@@ -13,7 +13,7 @@ var errNoNodes = errors.New("--max-nodes is 0; give the cluster's setting, which
 // checkSize refuses a run, or a definition with its defaults, that is sure to pass max-nodes.
 func (c *checker) checkSize(maxNodes int) {
 	source, err := sourceOf(c.Document, c.library, nil)
-	if err != nil || kinds.CompilerFor(&source.Spec) == nil {
+	if err != nil || all.Kinds.CompilerFor(&source.Spec) == nil {
 		return // what it runs is not in the files
 	}
 	source.Settings.MaxNodes = maxNodes

@@ -24,7 +24,7 @@ func (d Document) isRun() bool {
 	spec := d.root().at("spec")
 	switch kind := d.Object.GetKind(); {
 	case d.isTekton() && kind == tekton.CustomRunControllerName:
-		return kinds.Serves(spec.at("customRef").typeMeta()) || kinds.Serves(spec.at("customSpec").typeMeta())
+		return all.Kinds.Serves(spec.at("customRef").typeMeta()) || all.Kinds.Serves(spec.at("customSpec").typeMeta())
 	default:
 		return d.isTekton() && kind == tekton.PipelineRunControllerName
 	}
@@ -49,7 +49,7 @@ func choose(documents []Document, name string) (Document, error) {
 	var runs, definitions []Document
 	for _, d := range documents {
 		isRun := d.isRun()
-		if !isRun && !kinds.Serves(d.typeMeta()) {
+		if !isRun && !all.Kinds.Serves(d.typeMeta()) {
 			continue
 		}
 		titles = append(titles, d.title())
@@ -94,12 +94,12 @@ func sourceOf(d Document, l library, params []string) (*compile.Source, error) {
 	definition, run := spec, &source.Spec
 	switch kind := d.Object.GetKind(); {
 	case kind == tekton.CustomRunControllerName && run.CustomRef != nil:
-		definition = l.specOf(plan.Question{Kind: string(run.CustomRef.Kind), Name: run.CustomRef.Name}, d)
+		definition = l.specOf(compile.DefinitionLookup(string(run.CustomRef.Kind)).Request(run.CustomRef.Name), d)
 	case kind == tekton.CustomRunControllerName:
 		definition = spec.at("customSpec").at("spec")
 	case kind == tekton.PipelineRunControllerName:
 		if definition = spec.at("pipelineSpec"); !definition.isObject() {
-			definition = l.specOf(plan.Question{Kind: compile.KindPipeline, Name: spec.at("pipelineRef").text("name")}, d)
+			definition = l.specOf(compile.DefinitionLookup(compile.KindPipeline).Request(spec.at("pipelineRef").text("name")), d)
 		}
 		if !definition.isObject() {
 			return nil, fmt.Errorf("the Pipeline of %s is not in the files, or differs between them; add its file with -f", d.title())

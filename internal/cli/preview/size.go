@@ -23,7 +23,7 @@ func Oversize(source *compile.Source, answer func(plan.Question) []byte) *Excess
 	// Each run beneath has the limit to itself, so the limit alone does not end the count.
 	const runsWorth = 3
 	c := &counter{source: source, answer: answer, starts: runsWorth * source.Settings.MaxNodes}
-	c.start(compile.Root(source, kinds.CompilerFor(&source.Spec)), nil, tally{nodes: new(0)})
+	c.start(compile.Root(source, all.Kinds.CompilerFor(&source.Spec)), nil, tally{nodes: new(0)})
 	return c.excess
 }
 
@@ -66,7 +66,7 @@ func (c *counter) enter(body plan.Body, at tally) plan.Outcome {
 		return c.enter(body.Then, at)
 	case plan.Reusable:
 		return c.enter(body.Then, at)
-	case plan.Undecided:
+	case compile.Undecided:
 		if len(body.If) > 0 {
 			return plan.Outcome{}
 		}

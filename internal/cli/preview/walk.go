@@ -28,7 +28,7 @@ type Options struct {
 // Walk previews a run of one of Weft's kinds. The source must have Preview set.
 func Walk(source *compile.Source, options Options) *Step {
 	w := &walker{Options: options, source: source}
-	root := compile.Root(source, kinds.CompilerFor(&source.Spec))
+	root := compile.Root(source, all.Kinds.CompilerFor(&source.Spec))
 	step := &Step{Name: source.Name}
 	w.enter(step, root.Start(nil, plan.Tries{}), trail{})
 	return step
@@ -69,7 +69,7 @@ func (w *walker) enter(step *Step, body plan.Body, at trail) plan.Outcome {
 		return w.enter(step, body.Then, at)
 	case plan.Reusable:
 		return w.enter(step, body.Then, at)
-	case plan.Undecided:
+	case compile.Undecided:
 		step.If, step.Unknown = append(step.If, body.If...), cmp.Or(step.Unknown, body.Why)
 		if body.Each != nil {
 			step.Each = &Step{Name: "each"}
@@ -94,7 +94,7 @@ func (w *walker) ask(step *Step, ask plan.Ask, at trail) plan.Outcome {
 	outcome := w.enter(step, ask.Then(answers), at)
 	// A group asks ahead for its parts, each of which asks again for its own.
 	if i := slices.IndexFunc(answers, func(a []byte) bool { return a == nil }); i >= 0 && len(step.Steps) == 0 && step.Recurses+step.Fails == "" && !step.Cut {
-		step.Missing = fmt.Sprintf("%s %q", ask.Questions[i].Kind, ask.Questions[i].Name)
+		step.Missing = all.Kinds.Handlers.Describe(ask.Questions[i])
 	}
 	return outcome
 }
@@ -102,10 +102,7 @@ func (w *walker) ask(step *Step, ask plan.Ask, at trail) plan.Outcome {
 func answersTo(ask plan.Ask, answer func(plan.Question) []byte) [][]byte {
 	answers := make([][]byte, len(ask.Questions))
 	for i, question := range ask.Questions {
-		switch question.Kind {
-		case compile.KindClaim, compile.KindRun, compile.KindResumeKey:
-			answers[i] = []byte("{}") // no compile.Identity: a preview is of a first run
-		default:
+		if answers[i] = all.Kinds.Handlers.OfflineAnswer(question); answers[i] == nil {
 			answers[i] = answer(question)
 		}
 	}
@@ -129,12 +126,12 @@ func bodyOfRun(parent *compile.Source, child plan.Child) (plan.Body, error) {
 	}
 	object, err := child.Build(plan.Attempt{Name: parent.Name})
 	run, ok := object.(*v1beta1.CustomRun)
-	if err != nil || !ok || kinds.CompilerFor(&run.Spec) == nil {
+	if err != nil || !ok || all.Kinds.CompilerFor(&run.Spec) == nil {
 		return nil, err
 	}
 	source := *parent
 	source.Labels, source.Annotations, source.Spec, source.Preview = run.Labels, run.Annotations, run.Spec, &compile.Preview{}
-	return compile.Root(&source, kinds.CompilerFor(&run.Spec)).Start(nil, plan.Tries{}), nil
+	return compile.Root(&source, all.Kinds.CompilerFor(&run.Spec)).Start(nil, plan.Tries{}), nil
 }
 
 func (w *walker) group(step *Step, group plan.Group, at trail) {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // AssistantName is Tekton's name for the affinity assistant of a PipelineRun's workspace or, with no workspace, of the whole run.
@@ -43,7 +44,8 @@ func (h heir) claim(name string) claim {
 		c.AccessModes = h.AccessModes[name]
 	}
 	for _, need := range h.needs {
-		if created, ok := need.(*corev1.PersistentVolumeClaim); ok && created.Name == name {
+		shared, _ := need.(plan.SharedObject)
+		if created, ok := shared.Object.(*corev1.PersistentVolumeClaim); ok && created.Name == name {
 			c.AccessModes, c.own = created.Spec.AccessModes, true
 		}
 	}

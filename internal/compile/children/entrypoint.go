@@ -1,7 +1,6 @@
 package children
 
 import (
-	"encoding/json"
 	"strings"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -18,19 +17,10 @@ func WithEntrypoint(source *compile.Source, spec tektonv1.TaskRunSpec, then func
 		return then(spec)
 	}
 	image := compile.PodImage(written.Image, spec.ServiceAccountName, spec.PodTemplate)
-	return plan.Ask{Questions: []plan.Question{image.Question()}, Then: func(answers [][]byte) plan.Body {
-		if answers[0] == nil {
-			return then(spec)
-		}
-		var answer struct {
-			Spec compile.ImageConfig `json:"spec"`
-		}
-		if err := json.Unmarshal(answers[0], &answer); err != nil {
-			return plan.Fail(plan.ReasonInternalError, "reading the configuration of image %q: %v", written.Image, err)
-		}
+	return compile.ImageLookup.Ask(image, func(answer compile.ImageAnswer) plan.Body {
 		resolved := spec.DeepCopy()
 		step := &resolved.TaskSpec.Steps[0]
-		for _, word := range answer.Spec.Entrypoint {
+		for _, word := range answer.Config.Entrypoint {
 			// The kubelet expands $(NAME) and $$ in a command, but not in an image's own entrypoint.
 			step.Command = append(step.Command, strings.ReplaceAll(word, "$", "$$"))
 		}
@@ -38,5 +28,5 @@ func WithEntrypoint(source *compile.Source, spec tektonv1.TaskRunSpec, then func
 			step.Command, step.Args = step.Args[:1], step.Args[1:]
 		}
 		return then(*resolved)
-	}}
+	})
 }

@@ -58,7 +58,7 @@ func Inherit(source *compile.Source, child plan.Child, options Options) plan.Chi
 type heir struct {
 	Options
 	source *compile.Source
-	needs  []plan.Object
+	needs  []plan.Need
 }
 
 func (h heir) complete(object plan.Object, err error) (plan.Object, error) {

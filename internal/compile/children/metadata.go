@@ -44,15 +44,15 @@ func Meta(source *compile.Source, attempt plan.Attempt, definition Metadata) met
 // ThroughLabel is on all that is beneath one of a run's PipelineRuns, and names it. Tekton's own label names only the innermost.
 func ThroughLabel(run types.UID) string { return "through." + weft.GroupName + "/" + string(run) }
 
-// RunMetadata is a plan.Object that stands for labels and annotations on the run itself.
-type RunMetadata struct {
-	Namespace, Run string
-	UID            types.UID
-	Metadata
+// FirstNamed is the Name of a plan.Child whose first attempt has a name that people expect. Its retries get generated ones.
+func FirstNamed(name string) func(serial int, digest string) string {
+	return func(serial int, _ string) string {
+		if serial > 0 {
+			return ""
+		}
+		return name
+	}
 }
-
-// GetName implements plan.Object.
-func (*RunMetadata) GetName() string { return "the run's own labels" }
 
 // Inheritable leaves out what never passes from one object to another.
 func (m Metadata) Inheritable() Metadata {

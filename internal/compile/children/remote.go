@@ -1,9 +1,6 @@
 package children
 
 import (
-	"k8s.io/apimachinery/pkg/types"
-
-	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/core/plan"
 )
 
@@ -18,22 +15,13 @@ type Remote struct {
 	Cluster string
 }
 
-// Finalizer is a plan.Object that stands for a finalizer on the run, which cannot own what is in another namespace.
-type Finalizer struct {
-	Namespace, Run string
-	UID            types.UID
-}
-
-// GetName implements plan.Object.
-func (*Finalizer) GetName() string { return "the run's finalizer" }
-
 // Send has a TaskRun or a PipelineRun, whose spec is embedded, run in another place.
-func Send(source *compile.Source, child plan.Child, place plan.Place) plan.Child {
+func Send(child plan.Child, place plan.Place) plan.Child {
 	build := child.Build
 	child.Kind, child.Place = ManifestWork, place
 	// A name of the plan's own could be that of another namespace's child.
-	child.FirstName, child.Name = "", nil
-	child.Needs = []plan.Object{&Finalizer{Namespace: source.Namespace, Run: source.Name, UID: source.UID}}
+	child.Name = nil
+	child.Needs = []plan.Need{plan.RunFinalizer{}}
 	child.Build = func(attempt plan.Attempt) (plan.Object, error) {
 		object, err := build(attempt)
 		return &Remote{Object: object, Asked: place, Cluster: attempt.Place}, err

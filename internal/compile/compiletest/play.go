@@ -26,7 +26,9 @@ type Trace struct {
 	Outcome plan.Outcome
 	// Children holds what was built for each path, one for each attempt.
 	Children map[string][]plan.Object
-	Needs    map[string]plan.Object
+	// Needs holds the shared objects by name, and RunMetadata what was added to the run.
+	Needs       map[string]plan.Object
+	RunMetadata plan.RunMetadata
 	// Retired holds the labels that were put on each child that another replaced.
 	Retired map[string]map[string]string
 }
@@ -103,7 +105,7 @@ func play(tb testing.TB, compiler compile.Compiler, world World, restarting bool
 		out := run.Step(p.now, events...)
 		p.perform(out, run.Summary())
 		if p.Observe != nil {
-			p.Observe(run.Summary())
+			p.Observe(run)
 		}
 		if run.Done() {
 			p.end(run.Summary().Outcome)
@@ -122,9 +124,10 @@ func (p *player) restore(compiler compile.Compiler) *engine.Run {
 	data, err := json.Marshal(p.records)
 	check(p.t, err)
 	check(p.t, json.Unmarshal(data, &records))
-	run, err := engine.Restore(compile.Root(source, compiler), source.EngineConfig(), records)
+	config := source.EngineConfig()
+	config.Clusters = p.Placements
+	run, err := engine.Restore(compile.Root(source, compiler), config, records)
 	check(p.t, err)
-	run.Navigate(p.Placements)
 	return run
 }
 
@@ -170,15 +173,21 @@ func (p *player) launch(launch engine.Launch) {
 		}
 		return
 	}
-	for _, needed := range launch.Child.Needs {
-		p.Needs[needed.GetName()] = needed
+	for _, need := range launch.Child.Needs {
+		switch need := need.(type) {
+		case plan.SharedObject:
+			p.Needs[need.GetName()] = need.Object
+		case plan.RunMetadata:
+			p.RunMetadata = need
+		case plan.PreviousLabels:
+			if launch.Previous != "" {
+				p.Retired[launch.Previous] = need
+			}
+		}
 	}
 	child := p.scripted(launch.Path, len(p.Children[launch.Path]), object)
 	p.built[launch.Name], p.paths[launch.Name] = object, launch.Path
 	p.Children[launch.Path] = append(p.Children[launch.Path], object)
-	if launch.Retires != "" {
-		p.Retired[launch.Retires] = launch.Child.RetiredLabels
-	}
 	p.follow(launch.Name, child)
 	words := []string{cmp.Or(launch.Path, launch.Name)}
 	if launch.Place != "" {

@@ -50,7 +50,7 @@ type World struct {
 	Decisions   []engine.Decided
 	CancelAfter time.Duration
 	// Observe sees the run after each step.
-	Observe func(engine.Summary)
+	Observe func(*engine.Run)
 }
 
 // Placements is an engine.Atlas in which no other run has children.
@@ -144,10 +144,12 @@ func (w World) source(tb testing.TB) *compile.Source {
 
 func (w World) answer(tb testing.TB, question plan.Question, age time.Duration) engine.Event {
 	tb.Helper()
-	if slices.Contains([]string{compile.KindClaim, compile.KindParent, compile.KindConfigMapDigest, compile.KindImageDigest}, question.Kind) {
-		return engine.Answered{Question: question, Answer: []byte("{}")}
+	for _, lookup := range []compile.Declaration{compile.ClaimLookup, compile.ParentLookup, compile.ConfigMapDigestLookup, compile.ImageDigestLookup} {
+		if lookup.RequestKind() == question.Kind {
+			return engine.Answered{Question: question, Answer: lookup.OfflineAnswer(question)}
+		}
 	}
-	if question.Kind == compile.KindPlacement {
+	if compile.PlacementLookup.Matches(question) {
 		answer, err := json.Marshal(w.Placements[question.Name])
 		check(tb, err)
 		return engine.Answered{Question: question, Answer: answer}

@@ -28,11 +28,11 @@ func Take(source *compile.Source, ref *tektonv1.PipelineRef, then func(Pipeline)
 	if !source.Settings.EmbedTasks || source.Preview != nil || ref == nil || ref.Resolver != "" {
 		return then(Pipeline{})
 	}
-	return plan.Ask{Questions: []plan.Question{compile.Snapshot(compile.KindPipeline, ref.Name)}, Then: func(answers [][]byte) plan.Body {
-		pipeline := Pipeline{name: ref.Name}
-		_ = json.Unmarshal(answers[0], &pipeline.found) // with no answer, the reference is left to Tekton
-		return then(pipeline)
-	}}
+	// A preview leaves the reference to Tekton.
+	unanswered := func() plan.Body { return then(Pipeline{name: ref.Name}) }
+	return compile.SnapshotLookup(compile.KindPipeline).AskOr(ref.Name, unanswered, func(found compile.Definition) plan.Body {
+		return then(Pipeline{name: ref.Name, found: found})
+	})
 }
 
 // Into has a child embed the Pipeline that it names. Fingerprint the child as it was, so that a miss names the Pipeline.

@@ -139,10 +139,11 @@ func (r *Run) bounded(outcome plan.Outcome) plan.Outcome {
 func (r *Run) closeWith(n *node, outcome plan.Outcome) {
 	review := plan.Review{Outcome: outcome}
 	if n.Review != nil && !n.reused() && (outcome.State == plan.Succeeded || outcome.State == plan.Failed) {
-		review = n.Review(outcome, n.tries)
-	}
-	if review.Within > 0 && n.firstLaunched != 0 && r.now.Add(review.Wait).After(n.firstLaunched.Time().Add(review.Within)) {
-		review.Again = false
+		tries := n.tries
+		if n.firstLaunched != 0 {
+			tries.Elapsed = r.now.Sub(n.firstLaunched.Time())
+		}
+		review = n.Review(outcome, tries)
 	}
 	outcome = review.Outcome
 	outcome.Tasks = nil

@@ -81,13 +81,12 @@ func BenchmarkEngine(b *testing.B) {
 func drive(b *testing.B, root plan.Node, children int) (events int) {
 	b.Helper()
 	config := engine.Config{Name: "bench", UID: "0b1f6c1e-52a7-4c0e-9d43-7e5a8f2b6c90", MaxNodes: 2 * children, MaxDepth: 100, MaxValueBytes: 1 << 20}
+	var began time.Time
+	config.Yield = func() bool { return time.Since(began) > 250*time.Millisecond }
 	run, err := engine.Restore(root, config, nil)
 	if err != nil {
 		b.Fatal(err)
 	}
-	run.OmitLatest = true // as for every kind whose status is in Weft's own words
-	var began time.Time
-	run.Yield = func() bool { return time.Since(began) > 250*time.Millisecond }
 	launched, created, finished := make([]string, 0, children), 0, 0
 	var summary engine.Summary
 	batch := []engine.Event{engine.Steer{}}

@@ -376,11 +376,12 @@ func TestAStepDoesBoundedWork(t *testing.T) {
 }
 
 func TestAStepEndsEarlyWhenAskedTo(t *testing.T) {
-	run, err := engine.Restore(node("", graph(plan.Drain, task("a"))), testConfig, nil)
+	config := testConfig
+	config.Yield = func() bool { return true }
+	run, err := engine.Restore(node("", graph(plan.Drain, task("a"))), config, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	run.Yield = func() bool { return true }
 	if out := run.Step(epoch); len(out.Records) != 1 || !out.Wake.Equal(epoch) {
 		t.Errorf("the step made %d records and asks to wake at %v", len(out.Records), out.Wake)
 	}

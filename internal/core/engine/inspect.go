@@ -166,7 +166,7 @@ func (r *Run) waiting(n *node) string {
 	case isAsk:
 		for _, question := range ask.Questions {
 			if r.answers[question] == nil {
-				return fmt.Sprintf("%s %q to be read", question.Kind, question.Name)
+				return question.String() + " to be read"
 			}
 		}
 	case n.phase == waiting && n.final && !n.parent.group.inFinally:

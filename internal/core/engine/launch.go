@@ -163,14 +163,10 @@ func (r *Run) launchOf(n *node) Launch {
 	if n.recalled != nil {
 		attempt.Digests = n.recalled.digests
 	}
-	launch := Launch{
-		Attempt: attempt, Child: n.body.(plan.Child), UID: n.launches.uid, At: n.launched.Time(),
+	return Launch{
+		Attempt: attempt, Child: n.body.(plan.Child), UID: n.launches.uid, Previous: n.launches.previous, At: n.launched.Time(),
 		Finally: n.inFinally(), WasPostponed: n.outcome.Reason == plan.ReasonPostponed,
 	}
-	if len(launch.Child.RetiredLabels) > 0 {
-		launch.Retires = n.launches.previous
-	}
-	return launch
 }
 
 // childName is a readable prefix and a hash. The hash counts the node's
@@ -179,16 +175,15 @@ func (r *Run) childName(n *node) string {
 	const maxName, hashBytes, maxTask = 63, 6, 24
 	serial := r.launchesOf(n).count
 	child, _ := n.body.(plan.Child)
-	if child.FirstName != "" && serial == 0 {
-		return child.FirstName
-	}
 	hashed := make([]byte, 0, 128)
 	for _, field := range []string{r.config.UID, "\x00", n.id, "\x00", strconv.Itoa(serial)} {
 		hashed = append(hashed, field...)
 	}
 	sum := sha256.Sum256(hashed)
 	if child.Name != nil {
-		return child.Name(hex.EncodeToString(sum[:]))
+		if name := child.Name(serial, hex.EncodeToString(sum[:])); name != "" {
+			return name
+		}
 	}
 
 	named, suffix := n, make([]byte, 0, maxName)

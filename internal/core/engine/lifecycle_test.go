@@ -94,12 +94,13 @@ func TestWorkThatEndedInTimeDoesNotTimeOut(t *testing.T) {
 			w := newWorld(t, node("", graph(plan.Drain, inner, test.next), timeout(time.Minute)))
 			w.step()
 			w.now = w.now.Add(time.Hour)
+			held := true
+			w.hooks.HoldTimeout = func(string, time.Time, time.Time) bool { return held }
 			w.restore()
-			w.run.HoldTimeout = func(string, time.Time) bool { return true }
 			if w.step(); len(w.cancelled) > 0 || !w.wake.IsZero() {
 				t.Fatalf("a held timeout cancelled %v, and is due at %v", w.cancelled, w.wake)
 			}
-			w.run.HoldTimeout = nil
+			held = false
 			w.step(w.end("inner[k0]/a", plan.Succeed(nil)))
 			w.wantLive()
 			w.wantEnd(test.state, test.reason)

@@ -14,9 +14,6 @@ type Atlas interface {
 	Candidates(among string) map[string]int
 }
 
-// Navigate gives the run an Atlas. Each choice is journaled, so a replay needs none.
-func (r *Run) Navigate(atlas Atlas) { r.atlas = atlas }
-
 // launchChild chooses a place where the child has a choice, and waits while there is none.
 func (r *Run) launchChild(n *node) {
 	place := n.body.(plan.Child).Place
@@ -32,10 +29,10 @@ func (r *Run) launchChild(n *node) {
 
 // choose takes the least loaded place, and that of the node's last attempt only if there is no other.
 func (r *Run) choose(n *node, among string) string {
-	if r.atlas == nil {
+	if r.config.Clusters == nil {
 		return ""
 	}
-	candidates := r.atlas.Candidates(among)
+	candidates := r.config.Clusters.Candidates(among)
 	names := slices.Sorted(maps.Keys(candidates))
 	if len(names) == 0 {
 		return ""

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -91,11 +92,14 @@ func TestPlaces(t *testing.T) {
 		for how, restarts := range map[string]bool{"in one life": false, "with restarts": true} {
 			t.Run(name+" "+how, func(t *testing.T) {
 				w := newWorld(t, node("", test.body))
+				present := loads{}
+				w.hooks.Clusters = present
 				for i, step := range test.steps {
-					if restarts {
+					if restarts || i == 0 {
 						w.restore()
 					}
-					w.run.Navigate(step.atlas)
+					clear(present)
+					maps.Copy(present, step.atlas)
 					if w.step(step.do(w)...); w.places() != step.running || w.run.Unplaced() != step.unplaced {
 						t.Fatalf("after move %d, running %q and awaiting %q; want %q and %q", i, w.places(), w.run.Unplaced(), step.running, step.unplaced)
 					}
@@ -107,10 +111,11 @@ func TestPlaces(t *testing.T) {
 
 func TestARestartRepeatsTheJournaledPlace(t *testing.T) {
 	w := newWorld(t, node("", graph(plan.Drain, node("a", anywhere))))
-	w.run.Navigate(loads{"east": 0})
-	w.step()
+	w.hooks.Clusters = loads{"east": 0}
 	w.restore()
-	w.run.Navigate(loads{"west": 0})
+	w.step()
+	w.hooks.Clusters = loads{"west": 0}
+	w.restore()
 	if again := w.run.Step(w.now).Launches; len(again) != 1 || again[0].Place != "east" {
 		t.Errorf("the launches are %+v, want one at east", again)
 	}

@@ -24,9 +24,6 @@ type Recollection struct {
 	Fingerprint plan.Fingerprint
 }
 
-// Remember gives the run a Memory. Its answers are journaled, so a replay needs none.
-func (r *Run) Remember(memory Memory) { r.memory = memory }
-
 // recalled is what came of looking a node up.
 type recalled struct {
 	why, never string
@@ -56,8 +53,8 @@ func (r *Run) recall(n *node, body plan.Reusable) {
 	}
 	work := r.workOf(n, body, description)
 	var found Recollection
-	if r.memory != nil {
-		found = r.memory.Recall(&work, &r.writes)
+	if r.config.Successes != nil {
+		found = r.config.Successes.Recall(&work, &r.writes)
 	}
 	if found.Success != nil && body.Stale != nil {
 		if why := body.Stale(found.Success.Outcome); why != "" {

@@ -32,18 +32,23 @@ type Config struct {
 	MaxNodes      int
 	MaxDepth      int
 	MaxValueBytes int
+
+	Hooks
+}
+
+// Hooks connect a live run to its caller. Any may be nil. What they decide is journaled, so a replay calls none.
+type Hooks struct {
+	Successes Memory
+	Clusters  Atlas
+	// Yield may end a step early, for work that takes long and records little.
+	Yield func() bool
+	// HoldTimeout may hold back a group's or a child's timeout that is due, while the caller finds out whether the work
+	// ended in time. Such a step takes in its events and starts nothing, and the caller must step again.
+	HoldTimeout func(path string, deadline, now time.Time) bool
 }
 
 // Run is the state of one run. It is not safe for concurrent use.
 type Run struct {
-	// Yield, if set, may end a step early, for work that takes long and records little.
-	Yield func() bool
-	// HoldTimeout, if set, may hold back a group's or a child's timeout that is due, while the caller finds out whether the work
-	// ended in time. Such a step takes in its events and starts nothing, and the caller must step again.
-	HoldTimeout func(path string, deadline time.Time) bool
-	// OmitLatest leaves Latest out of each Summary, for a caller that shows none. It is most of a Summary's cost.
-	OmitLatest bool
-
 	config Config
 	root   *node
 	now    time.Time
@@ -69,14 +74,12 @@ type Run struct {
 	// dropped holds the launches of discarded nodes, by id, for their successors.
 	dropped map[string]*launches
 
-	memory Memory
 	writes Writes
 	// taskSets holds each distinct one once.
 	taskSets map[taskSetKey]*TaskSet
 	// lastEnd is when the newest execution ended.
 	lastEnd Micros
 
-	atlas     Atlas
 	load      map[string]int
 	unplaced  []*node
 	abandoned []Abandoned
@@ -131,8 +134,8 @@ type Launch struct {
 	plan.Attempt
 	Child plan.Child
 	UID   string
-	// Retires names the node's previous child, if that is to be labelled.
-	Retires string
+	// Previous names the child of the node's previous attempt, if it had one.
+	Previous string
 	// At is when it was launched.
 	At time.Time
 	// Finally is set at any depth beneath a group's Finally.
@@ -265,7 +268,7 @@ func (r *Run) runAgenda() {
 		n.scheduled = false
 		// Work that records nothing at all is short, and the clock is slow to read.
 		before := r.applied
-		if r.advance(n); r.applied > before && r.Yield != nil && r.Yield() {
+		if r.advance(n); r.applied > before && r.config.Yield != nil && r.config.Yield() {
 			return
 		}
 	}

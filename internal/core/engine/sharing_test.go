@@ -136,8 +136,8 @@ func TestReuse(t *testing.T) {
 	for _, move := range []move{
 		begin("never new"), pass("never", "new"), fail("new", "new"), pass("new", "below/x"), pass("below/x", "f"), pass("f", ""),
 	} {
+		w.hooks.Successes = succeededBefore{"kept", "next", "never", "below/x", "f"}
 		w.restore()
-		w.run.Remember(succeededBefore{"kept", "next", "never", "below/x", "f"})
 		w.onSuccess = func(success engine.Success) {
 			successes = append(successes, success.Path+" "+success.Fingerprint["part"])
 		}

@@ -27,8 +27,6 @@ type Summary struct {
 	Approvals []OpenApproval
 	// Postponed holds the first nodes whose child could not be created, and why.
 	Postponed []Failure
-	// Latest holds the children that were launched last, oldest first.
-	Latest []LatestChild
 	// Retries holds the latest failed attempts of the whole run.
 	Retries []PastAttempt
 	// Unsteered holds the paths in Steer.Parallelism that name no group, or none yet.
@@ -111,13 +109,11 @@ func (r *Run) Summary() Summary {
 	for _, n := range r.postponed[:min(len(r.postponed), maxListed)] {
 		summary.Postponed = append(summary.Postponed, Failure{n.path(), *n.outcome})
 	}
-	if !r.OmitLatest {
-		summary.Latest = r.latestChildren()
-	}
 	return summary
 }
 
-func (r *Run) latestChildren() []LatestChild {
+// LatestChildren lists the few that were launched last, oldest first.
+func (r *Run) LatestChildren() []LatestChild {
 	children := slices.Grow([]LatestChild(nil), len(r.latest))
 	for _, n := range r.latest {
 		latest := LatestChild{Name: n.launches.last, Index: n.index, Item: n.Item}

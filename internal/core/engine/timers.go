@@ -54,7 +54,7 @@ func (r *Run) expireDue() (held bool) {
 	for at := r.timers.next(); !at.IsZero() && !at.After(r.now); at = r.timers.next() {
 		n := r.timers[0].node
 		switch ofGroup := n.phase == open && n.group != nil; {
-		case (ofGroup || n.runsChild()) && r.HoldTimeout != nil && r.HoldTimeout(n.path(), at):
+		case (ofGroup || n.runsChild()) && r.config.HoldTimeout != nil && r.config.HoldTimeout(n.path(), at, r.now):
 			return true
 		case ofGroup && len(r.agenda) > 0:
 			// The last child may have ended while the controller was down. The groups around it must

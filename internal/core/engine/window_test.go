@@ -11,8 +11,8 @@ import (
 
 func TestAReopenedNodeHasANewRetryWindow(t *testing.T) {
 	withinAnHour := func(n *plan.Node) {
-		n.Review = func(last plan.Outcome, _ plan.Tries) plan.Review {
-			return plan.Review{Outcome: last, Again: last.WorthRetrying(), Within: time.Hour}
+		n.Review = func(last plan.Outcome, before plan.Tries) plan.Review {
+			return plan.Review{Outcome: last, Again: last.WorthRetrying() && before.Elapsed <= time.Hour}
 		}
 	}
 	w := newWorld(t, node("", graph(plan.Continue, task("a", withinAnHour), task("b"))))

@@ -29,6 +29,8 @@ type world struct {
 	wake    time.Time
 	steer   engine.Steer
 	journal []engine.Record
+	// hooks reach the engine at the next restore.
+	hooks engine.Hooks
 
 	live      []engine.Launch
 	cancelled map[string]bool
@@ -55,7 +57,9 @@ func (w *world) restore() {
 		err = json.Unmarshal(data, &records)
 	}
 	if err == nil {
-		w.run, err = engine.Restore(w.root, testConfig, records)
+		config := testConfig
+		config.Hooks = w.hooks
+		w.run, err = engine.Restore(w.root, config, records)
 	}
 	if err != nil {
 		w.t.Fatalf("restoring: %v", err)

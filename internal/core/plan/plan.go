@@ -4,7 +4,10 @@
 // over it, so every function in a plan must depend on its arguments alone.
 package plan
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Node is one unit of a run. The run itself is the root Node.
 type Node struct {
@@ -39,6 +42,8 @@ type Tries struct {
 	Succeeded int
 	// Failed counts those since the last success.
 	Failed int
+	// Elapsed is the time since the first child was launched. It is set only for a Review.
+	Elapsed time.Duration
 }
 
 // Review ends a node with Outcome, or has it start again after Wait. A group
@@ -47,8 +52,6 @@ type Review struct {
 	Outcome Outcome
 	Again   bool
 	Wait    time.Duration
-	// Within, if set, overrules Again where the attempt would begin later than this after the first.
-	Within time.Duration
 }
 
 // Body is what an attempt does: an Outcome, Ask, Gate, Child or Group, perhaps inside a Hold or Reusable.
@@ -60,27 +63,15 @@ func (Gate) body()    {}
 func (Child) body()   {}
 func (Group) body()   {}
 
-// Undecided is a Body that only a preview gets, where the answer takes a run.
-type Undecided struct {
-	// If lists the conditions that could not be tested.
-	If []string
-	// Why says what else is not known.
-	Why string
-	// Body is what follows, as far as that can be told. It may be nil.
-	Body Body
-	// Each, in place of Body, stands for every iteration of a loop.
-	Each *Node
-}
-
-func (Undecided) body() {}
-
-// Question names a definition in the run's namespace.
+// Question is a look-up's request in the form that the journal stores. compile.Lookup makes one from a typed request.
 type Question struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	// After is set to ask again about something that tasks may change, and stands for the work done by then.
 	After string `json:"after,omitempty"`
 }
+
+func (q Question) String() string { return fmt.Sprintf("%s %.253q", q.Kind, q.Name) }
 
 // Ask waits for facts. A question is answered once a run, and a refusal fails the node.
 type Ask struct {
@@ -110,23 +101,19 @@ type Object interface{ GetName() string }
 type Child struct {
 	// Kind is empty for a child of an earlier release's plan, of which only the name is known.
 	Kind string
-	// FirstName, if set, replaces the generated name of the node's first child.
-	FirstName string
-	// Name, if set, makes each child's name from a digest, in hex, that no other launch shares.
-	Name func(digest string) string
+	// Name, if set, names the child, unless it gives nothing. serial counts the node's earlier launches
+	// over the whole run, and digest, in hex, is shared with no other launch.
+	Name func(serial int, digest string) string
 	// Timeout counts from the launch, for kinds that may not enforce their own.
 	Timeout time.Duration
-	// Needs are plain objects, shared in the run, that must exist first.
-	Needs []Object
-	Build func(Attempt) (Object, error)
+	Needs   []Need
+	Build   func(Attempt) (Object, error)
 	// Otherwise, if set, builds another form of the child, for a cluster that refuses the first.
 	Otherwise func(Attempt) (Object, error)
 	// Heed, if set, sees the child's own tasks while it runs, and may stop the group that the node is in.
 	Heed func(tasks []Task) Stop
 	// Place, if set, has the child run somewhere else.
 	Place Place
-	// RetiredLabels are put on the node's previous child, if it had one.
-	RetiredLabels map[string]string
 }
 
 // Place is another cluster: the one with a Name, or any Among a set, chosen at each launch.

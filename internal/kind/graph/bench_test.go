@@ -135,7 +135,6 @@ func restored(b *testing.B, source *compile.Source, past iter.Seq[[]engine.Recor
 	if err != nil {
 		b.Fatal(err)
 	}
-	run.OmitLatest = true
 	if counts := run.Summary().Counts; counts.Succeeded != succeeded {
 		b.Fatalf("restored %+v, want %d succeeded", counts, succeeded)
 	}

@@ -21,24 +21,15 @@ import (
 )
 
 // Check lists the faults of a Graph's spec, given as JSON.
-func Check(spec []byte) compile.Problems { return CheckEmbedded(spec, Outer{}) }
+func Check(spec []byte) compile.Problems { return CheckEmbedded(spec, compile.Outer{}) }
 
 // CheckEmbedded is Check for a spec that is embedded in a run.
-func CheckEmbedded(spec []byte, outer Outer) compile.Problems {
+func CheckEmbedded(spec []byte, outer compile.Outer) compile.Problems {
 	_, problems := load(spec, outer)
 	return problems
 }
 
-// Outer is what an embedded graph may use without declaring it.
-type Outer struct {
-	// Params may leave a type empty where it is not known.
-	Params     map[string]tektonv1.ParamSpec
-	Workspaces []string
-	// Claims names those of the workspaces that are known to be bound to a claim.
-	Claims []string
-}
-
-func load(data []byte, outer Outer) (*definition, compile.Problems) {
+func load(data []byte, outer compile.Outer) (*definition, compile.Problems) {
 	spec := &v1alpha1.GraphSpec{}
 	if problems := strict.Decode(data, spec); len(problems) > 0 {
 		return nil, problems
@@ -150,7 +141,7 @@ type checker struct {
 	steps      map[string]checkedSteps
 }
 
-func analyse(spec *v1alpha1.GraphSpec, outer Outer, root site) *definition {
+func analyse(spec *v1alpha1.GraphSpec, outer compile.Outer, root site) *definition {
 	c := checker{
 		definition: &definition{GraphSpec: spec, byName: map[string]*task{}, programs: map[string]*expr.Program{}},
 		params:     map[string]tektonv1.ParamSpec{},

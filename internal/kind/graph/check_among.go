@@ -4,14 +4,14 @@ import (
 	"slices"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/compile/portable"
+	"weft.dev/weft/internal/compile/embedding"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/plan"
 )
 
 // CheckAmong is CheckEmbedded, and then the checks that a run makes against the
 // definitions that the spec refers to, for those that answer does not give nil for.
-func CheckAmong(spec []byte, outer Outer, answer func(plan.Question) []byte) compile.Problems {
+func CheckAmong(spec []byte, outer compile.Outer, answer func(plan.Question) []byte) compile.Problems {
 	def, problems := load(spec, outer)
 	if len(problems) > 0 {
 		return problems
@@ -30,7 +30,7 @@ func CheckAmong(spec []byte, outer Outer, answer func(plan.Question) []byte) com
 
 // checkSent finds a named Task or Pipeline that cannot go to another cluster.
 func checkSent(sent []plan.Question, answer func(plan.Question) []byte) compile.Problems {
-	body := portable.Library{}.Fetch(sent, func() plan.Body { return nil })
+	body := embedding.Library{}.Fetch(sent, func() plan.Body { return nil })
 	for {
 		switch next := body.(type) {
 		case plan.Ask:

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/compile/portable"
+	"weft.dev/weft/internal/compile/embedding"
 	"weft.dev/weft/internal/core/plan"
 )
 
@@ -23,7 +23,7 @@ func (c *checker) checkCluster(t *task, s site) {
 
 func (c *checker) checkPlaceName(s site, name string) {
 	c.checkText(s, name)
-	if err := portable.CheckName(name); err != nil && name != "" && !strings.Contains(name, "$(") {
+	if err := embedding.CheckName(name); err != nil && name != "" && !strings.Contains(name, "$(") {
 		s.report("%v", err)
 	}
 }
@@ -104,12 +104,12 @@ func (t *task) claimsPassed(claims []string) []string {
 func (t *task) refuseClaims(at site, claims []string) {
 	for i, binding := range t.Workspaces {
 		if name := outerName(binding); slices.Contains(claims, name) {
-			at.at("workspaces[%d]", i).report("workspace %q %s", name, portable.NoClaim)
+			at.at("workspaces[%d]", i).report("workspace %q %s", name, embedding.NoClaim)
 		}
 	}
 	for _, name := range claims {
 		if t.steps != nil && !t.binds(name) && t.steps.mentionsWorkspace(name) {
-			at.at("taskSpec").report("workspace %q %s", name, portable.NoClaim)
+			at.at("taskSpec").report("workspace %q %s", name, embedding.NoClaim)
 		}
 	}
 }
@@ -117,24 +117,24 @@ func (t *task) refuseClaims(at site, claims []string) {
 func (s *survey) body(t *task, at site) {
 	switch {
 	case t.isCustom():
-		at.report("%s", portable.NoCustomTask)
+		at.report("%s", embedding.NoCustomTask)
 	case t.steps != nil:
-		at.at("taskSpec").within(portable.CheckTask(t.steps.spec))
+		at.at("taskSpec").within(embedding.CheckTask(t.steps.spec))
 	case t.PipelineSpec != nil:
-		problems := portable.CheckPipeline(t.PipelineSpec)
+		problems := embedding.CheckPipeline(t.PipelineSpec)
 		if at.at("pipelineSpec").within(problems); len(problems) == 0 {
-			s.sent = append(s.sent, portable.TasksOf(t.PipelineSpec)...)
+			s.sent = append(s.sent, embedding.TasksOf(t.PipelineSpec)...)
 		}
 	case t.TaskRef != nil:
-		s.named(at.at("taskRef"), plan.Question{Kind: compile.KindTask, Name: t.TaskRef.Name}, t.TaskRef.Resolver != "")
+		s.named(at.at("taskRef"), compile.DefinitionLookup(compile.KindTask).Request(t.TaskRef.Name), t.TaskRef.Resolver != "")
 	default:
-		s.named(at.at("pipelineRef"), plan.Question{Kind: compile.KindPipeline, Name: t.PipelineRef.Name}, t.PipelineRef.Resolver != "")
+		s.named(at.at("pipelineRef"), compile.DefinitionLookup(compile.KindPipeline).Request(t.PipelineRef.Name), t.PipelineRef.Resolver != "")
 	}
 }
 
 func (s *survey) named(at site, question plan.Question, resolved bool) {
 	if resolved {
-		at.at("resolver").report("%s", portable.NoResolver)
+		at.at("resolver").report("%s", embedding.NoResolver)
 	} else if !strings.Contains(question.Name, "$(") {
 		s.sent = append(s.sent, question)
 	}

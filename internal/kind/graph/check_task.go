@@ -15,9 +15,9 @@ import (
 	"knative.dev/pkg/apis"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/run/reuse"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -204,7 +204,7 @@ type checkedSteps struct {
 
 // checkOnce shares one check among equal Tasks. Generated graphs repeat a few, and Tekton's validation is most of a compile.
 func (c *checker) checkOnce(embedded *tektonv1.EmbeddedTask) checkedSteps {
-	key := reuse.Hash(embedded)
+	key := fingerprint.Hash(embedded)
 	checked, known := c.steps[key]
 	// JSON does not tell an empty map from none, and Tekton does.
 	if !known || !reflect.DeepEqual(checked.body.spec, &embedded.TaskSpec) {
@@ -237,7 +237,7 @@ func (c *checker) checkNested(t *task, s site) {
 			}
 		}
 	default:
-		outer := Outer{Params: maps.Clone(c.params), Workspaces: slices.Clone(c.workspaces)}
+		outer := compile.Outer{Params: maps.Clone(c.params), Workspaces: slices.Clone(c.workspaces)}
 		for _, name := range slices.Concat(
 			namesOf(t.Params, func(p v1alpha1.Param) string { return p.Name }),
 			namesOf(t.Matrix.GetAllParams(), func(p tektonv1.Param) string { return p.Name }),

@@ -25,7 +25,7 @@ func (v *values) child(kind string, in inputs, own children.Metadata, build func
 	}
 	for _, w := range in.workspaces {
 		if w.Claim != nil {
-			child.Needs = append(child.Needs, w.Claim)
+			child.Needs = append(child.Needs, plan.SharedObject{Object: w.Claim})
 		}
 	}
 	child.Build = func(attempt plan.Attempt) (plan.Object, error) {

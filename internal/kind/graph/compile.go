@@ -8,7 +8,7 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/compile/portable"
+	"weft.dev/weft/internal/compile/embedding"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -20,13 +20,13 @@ type compiler struct {
 	// library holds the decoded answers. They never change within a run.
 	library map[plan.Question]*entry
 	// portable holds those that go to other clusters.
-	portable portable.Library
+	portable embedding.Library
 	doubts   doubts
 }
 
 // Compile implements compile.Compiler.
 func Compile(source *compile.Source) func(plan.Tries) plan.Body {
-	c := &compiler{source: source, library: map[plan.Question]*entry{}, portable: portable.Library{}}
+	c := &compiler{source: source, library: map[plan.Question]*entry{}, portable: embedding.Library{}}
 	return func(plan.Tries) plan.Body { return c.root() }
 }
 
@@ -54,7 +54,7 @@ func (c *compiler) root() plan.Body {
 		if ref.Name == "" || ref.Resolver != "" {
 			return plan.Fail(plan.ReasonInvalid, "customRef names no Graph; set name to a Graph in this namespace, as resolvers do not serve Graphs")
 		}
-		return c.referenced(plan.Question{Kind: compile.KindGraph, Name: ref.Name}, call)
+		return c.referenced(compile.DefinitionLookup(compile.KindGraph).Request(ref.Name), call)
 	}
 	const subject = "the embedded Graph"
 	def, problems := load(source.Spec.CustomSpec.Spec.Raw, call.outer())
@@ -69,7 +69,7 @@ func (c *compiler) referenced(question plan.Question, call call) plan.Body {
 	call.name, call.origin = question.Name, describe(question)
 	return c.fetch([]plan.Question{question}, func() plan.Body {
 		if c.library[question].absent {
-			return plan.Undecided{}
+			return compile.Undecided{}
 		}
 		return c.instantiate(describe(question), c.library[question].graph, call)
 	})

@@ -11,8 +11,8 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/run/reuse"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -28,10 +28,7 @@ func (f *frame) coordinated(body plan.Body) (plan.Body, error) {
 			return nil, fmt.Errorf("resumeKey: %w", err)
 		}
 		graph := body
-		body = plan.Ask{
-			Questions: []plan.Question{{Kind: compile.KindResumeKey, Name: reuse.Hash(key)}},
-			Then:      func([][]byte) plan.Body { return graph },
-		}
+		body = compile.ResumeKeyLookup.Ask(fingerprint.Hash(key), func(compile.Identity) plan.Body { return graph })
 	}
 	if concurrency := f.def.Concurrency; concurrency != nil {
 		key, err := expander.Text(concurrency.Key)
@@ -39,7 +36,7 @@ func (f *frame) coordinated(body plan.Body) (plan.Body, error) {
 			return nil, fmt.Errorf("concurrency.key: %w", err)
 		}
 		const maxShown = 200
-		lock := plan.Lock{Name: "concurrency-" + reuse.Hash(key), Key: fmt.Sprintf("%.*s", maxShown, key), Rivalry: plan.Queue}
+		lock := plan.Lock{Name: "concurrency-" + fingerprint.Hash(key), Key: fmt.Sprintf("%.*s", maxShown, key), Rivalry: plan.Queue}
 		if concurrency.Strategy != "" {
 			lock.Rivalry = plan.Rivalry(concurrency.Strategy)
 		}
@@ -49,7 +46,9 @@ func (f *frame) coordinated(body plan.Body) (plan.Body, error) {
 		// The runs ahead of a resume may replace the files that it would reuse.
 		if name := f.source.Annotations[weft.ResumeFromAnnotation]; name != "" {
 			graph := body
-			body = plan.Ask{Questions: []plan.Question{{Kind: compile.KindRun, Name: name, After: lock.Name}}, Then: func([][]byte) plan.Body { return graph }}
+			again := compile.ResumedRunLookup.Request(name)
+			again.After = lock.Name
+			body = plan.Ask{Questions: []plan.Question{again}, Then: func([][]byte) plan.Body { return graph }}
 		}
 		body = plan.Hold{Locks: []plan.Lock{lock}, Then: body}
 	}
@@ -107,7 +106,7 @@ func (s sharing) hold(body plan.Body) plan.Body {
 // offer looks a child up before it waits for its locks.
 func (v *values) offer(in inputs, child plan.Child) plan.Body {
 	held := in.hold(children.Inherit(v.source, in.pipeline.Into(child), children.Options{InFinally: in.inFinally}))
-	return reuse.Offer(v.source, child, in.bindings(), plan.Reusable{Never: v.never(), OwnRunOnly: v.polls(), Cache: in.cache, Stale: v.lacksGathered, Then: held})
+	return fingerprint.Offer(v.source, child, in.bindings(), plan.Reusable{Never: v.never(), OwnRunOnly: v.polls(), Cache: in.cache, Stale: v.lacksGathered, Then: held})
 }
 
 // lacksGathered rejects an iteration's success that would fail its consumer again.
@@ -150,7 +149,7 @@ func (v *values) polls() string {
 
 func (v *values) offerWait(s sharing, gate plan.Gate) plan.Body {
 	describe := func(plan.Facts) (plan.Description, error) {
-		return plan.Description{Fingerprint: plan.Fingerprint{"the wait": reuse.Hash(gate)}}, nil
+		return plan.Description{Fingerprint: plan.Fingerprint{"the wait": fingerprint.Hash(gate)}}, nil
 	}
 	return plan.Reusable{Describe: describe, Never: v.never(), OwnRunOnly: v.polls(), Then: s.hold(gate)}
 }

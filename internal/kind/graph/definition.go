@@ -125,11 +125,11 @@ func namesOf[T any](entries []T, name func(T) string) []string {
 func (t *task) questionFor(embedTasks bool) (plan.Question, bool) {
 	switch {
 	case t.GraphRef != nil && t.GraphRef.Kind == compile.KindPipeline:
-		return plan.Question{Kind: compile.KindPipeline, Name: t.GraphRef.Name}, true
+		return compile.DefinitionLookup(compile.KindPipeline).Request(t.GraphRef.Name), true
 	case t.GraphRef != nil:
-		return plan.Question{Kind: compile.KindGraph, Name: t.GraphRef.Name}, true
+		return compile.DefinitionLookup(compile.KindGraph).Request(t.GraphRef.Name), true
 	case embedTasks && t.TaskRef != nil && t.TaskRef.Resolver == "" && !t.isCustom():
-		return plan.Question{Kind: compile.KindTask, Name: t.TaskRef.Name}, true
+		return compile.DefinitionLookup(compile.KindTask).Request(t.TaskRef.Name), true
 	default:
 		return plan.Question{}, false
 	}

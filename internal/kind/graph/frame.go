@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
@@ -55,8 +56,8 @@ type call struct {
 	surveyed bool
 }
 
-func (c call) outer() Outer {
-	outer := Outer{Params: map[string]tektonv1.ParamSpec{}, Workspaces: slices.Sorted(maps.Keys(c.workspaces))}
+func (c call) outer() compile.Outer {
+	outer := compile.Outer{Params: map[string]tektonv1.ParamSpec{}, Workspaces: slices.Sorted(maps.Keys(c.workspaces))}
 	for name := range c.params {
 		outer.Params[name] = tektonv1.ParamSpec{Name: name}
 	}

@@ -71,7 +71,7 @@ func (c *compiler) decode(question plan.Question, answer []byte) *entry {
 		body.name = question.Name
 		return &entry{task: body}
 	}
-	def, problems := load(stored.Spec.Raw, Outer{})
+	def, problems := load(stored.Spec.Raw, compile.Outer{})
 	if len(problems) > 0 {
 		return &entry{problems: problems}
 	}

@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -9,7 +8,7 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/compile/portable"
+	"weft.dev/weft/internal/compile/embedding"
 	"weft.dev/weft/internal/core/plan"
 )
 
@@ -40,7 +39,7 @@ func (v *values) placeName(field, written string) (string, error) {
 	name, err := v.expander().Text(written)
 	// A result that echo wrote ends in a newline.
 	if name = strings.TrimSpace(name); err == nil && (!v.previewing() || !holdsStandIn(plan.Text(name))) {
-		err = portable.CheckName(name)
+		err = embedding.CheckName(name)
 	}
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", field, err)
@@ -56,15 +55,15 @@ func (l *loop) overPlacement() (plan.Body, error) {
 	}
 	if l.previewing() {
 		l.items = listed([]plan.Value{plan.Text(standIn)})
-		return plan.Undecided{Why: "the items are the clusters of Placement " + strings.ReplaceAll(name, standIn, "?"), Each: new(l.node(0))}, nil
+		return compile.Undecided{Why: "the items are the clusters of Placement " + strings.ReplaceAll(name, standIn, "?"), Each: new(l.node(0))}, nil
 	}
-	return plan.Ask{Questions: []plan.Question{{Kind: compile.KindPlacement, Name: name}}, Then: func(answers [][]byte) plan.Body {
-		return l.orOutcome(l.over("forEach.placement", func() (items, error) {
-			var clusters plan.Value
-			err := json.Unmarshal(answers[0], &clusters)
-			return listed(clusters.Items), err
-		}))
-	}}, nil
+	return compile.PlacementLookup.Ask(name, func(names []string) plan.Body {
+		clusters := make([]plan.Value, len(names))
+		for i, cluster := range names {
+			clusters[i] = plan.Text(cluster)
+		}
+		return l.orOutcome(l.over("forEach.placement", func() (items, error) { return listed(clusters), nil }))
+	}), nil
 }
 
 // remotePipelineRun embeds the task's Pipeline, and the Tasks that it names.
@@ -80,6 +79,6 @@ func (v *values) remotePipelineRun(in inputs, ref *tektonv1.PipelineRef) plan.Bo
 
 // send has the hub keep the task's timeout too, since a cluster that is offline keeps none.
 func (v *values) send(child plan.Child, place plan.Place) plan.Child {
-	child.Timeout = portable.Outlast(compile.Duration(v.task.Timeout))
-	return children.Send(v.source, child, place)
+	child.Timeout = embedding.Outlast(compile.Duration(v.task.Timeout))
+	return children.Send(child, place)
 }

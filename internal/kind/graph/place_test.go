@@ -11,10 +11,10 @@ import (
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/compiletest"
+	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/graph"
-	"weft.dev/weft/internal/run/reuse"
 )
 
 var fleet = compiletest.Placements{"fleet": {"east", "west"}}
@@ -134,7 +134,7 @@ pipelineSpec:
 func TestTheClusterIsInTheFingerprint(t *testing.T) {
 	fingerprint := func(cluster string, placements compiletest.Placements) string {
 		trace := play(t, world{Placements: placements, Embedded: `tasks: [{name: t, taskRef: {name: echo}, cluster: ` + cluster + `}]`})
-		return reuse.Hash(reuse.Of(trace.Children["t"][0], nil, ""))
+		return fingerprint.Hash(fingerprint.Of(trace.Children["t"][0], nil, ""))
 	}
 	if east := fingerprint("{name: east}", nil); east == fingerprint("{name: west}", nil) || east == fingerprint("null", nil) {
 		t.Error("work on one cluster would stand in for work on another")

@@ -113,7 +113,7 @@ func (l *loop) undecided(list func() (items, error)) (plan.Body, bool) {
 		}
 	}
 	l.items = listed([]plan.Value{item})
-	return plan.Undecided{Why: "the items depend on " + strings.Join(needed, ", "), Each: new(l.node(0))}, true
+	return compile.Undecided{Why: "the items depend on " + strings.Join(needed, ", "), Each: new(l.node(0))}, true
 }
 
 // previewed makes a node say what it cannot decide, rather than fail on a stand-in.
@@ -133,10 +133,10 @@ func (c *compiler) previewed(node plan.Node, t *task) plan.Node {
 			return body
 		}
 		if len(c.doubts.values) > 0 && stumbled(body) {
-			body = plan.Undecided{Why: "depends on " + strings.Join(c.doubts.values, ", ")}
+			body = compile.Undecided{Why: "depends on " + strings.Join(c.doubts.values, ", ")}
 		}
 		if len(c.doubts.conditions) > 0 {
-			body = plan.Undecided{If: c.doubts.conditions, Body: body}
+			body = compile.Undecided{If: c.doubts.conditions, Body: body}
 		}
 		return body
 	}

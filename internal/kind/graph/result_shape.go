@@ -8,6 +8,7 @@ import (
 	"github.com/google/cel-go/cel"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/expr"
@@ -30,7 +31,7 @@ const (
 )
 
 // ResultShapes gives the shape of each result of a Graph's or a Pipeline's spec, or nil if the spec is invalid.
-func ResultShapes(spec []byte, outer Outer) map[string]Shape {
+func ResultShapes(spec []byte, outer compile.Outer) map[string]Shape {
 	def, problems := load(spec, outer)
 	if len(problems) > 0 {
 		return nil

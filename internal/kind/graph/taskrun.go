@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/compile/portable"
+	"weft.dev/weft/internal/compile/embedding"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -74,7 +74,7 @@ func (v *values) taskRun(in inputs) (plan.Body, error) {
 	return v.fetch([]plan.Question{question}, func() plan.Body {
 		body := v.library[question].task
 		if in.remote() {
-			if problems := portable.CheckTask(body.spec); len(problems) > 0 {
+			if problems := embedding.CheckTask(body.spec); len(problems) > 0 {
 				return problems.Outcome(describe(question))
 			}
 		}

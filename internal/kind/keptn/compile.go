@@ -14,11 +14,13 @@ import (
 	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
 )
 
-// The kinds of plan.Question that this compiler asks, besides keptnv1.Kind. The spec of each answer is a keptnv1.Inline.
-const (
-	KindConfigMap = "ConfigMap"
-	// KindSharedConfigMap is asked only for a definition of the shared namespace, so no other can reach into that.
-	KindSharedConfigMap = "shared ConfigMap"
+var (
+	// DefinitionLookup finds a definition in the run's namespace, or else in the shared one.
+	DefinitionLookup = compile.DefinitionLookup(keptnv1.Kind)
+	// CodeLookup reads a script from a ConfigMap. The spec of its answer is a keptnv1.Inline.
+	CodeLookup = compile.DefinitionLookup("ConfigMap")
+	// SharedCodeLookup is made only for a definition of the shared namespace, so that no other can read a ConfigMap there.
+	SharedCodeLookup = compile.DefinitionLookup("shared ConfigMap")
 )
 
 const (
@@ -84,7 +86,7 @@ func (t task) fetch(name string) plan.Body {
 	if limit := t.source.Settings.MaxDepth; len(t.chain) >= limit {
 		return plan.Fail(plan.ReasonLimitExceeded, "functionRef goes through more than max-depth (%d) definitions; shorten the chain", limit)
 	}
-	return compile.Read(plan.Question{Kind: keptnv1.Kind, Name: name}, func(found compile.Definition) plan.Body {
+	return DefinitionLookup.Ask(name, func(found compile.Definition) plan.Body {
 		metadata := children.Metadata{Labels: found.Labels, Annotations: found.Annotations}
 		return t.add(definition{name: name, shared: found.Shared, metadata: metadata}, found.Spec.Raw)
 	})
@@ -112,14 +114,14 @@ func (t task) add(def definition, spec []byte) plan.Body {
 }
 
 func (t task) readCode(def definition) plan.Body {
-	question := plan.Question{Kind: KindConfigMap, Name: def.Script().ConfigMapRef.Name}
+	lookup, name := CodeLookup, def.Script().ConfigMapRef.Name
 	if def.shared {
-		question.Kind = KindSharedConfigMap
+		lookup = SharedCodeLookup
 	}
-	return compile.Read(question, func(found compile.Definition) plan.Body {
+	return lookup.Ask(name, func(found compile.Definition) plan.Body {
 		var content keptnv1.Inline
 		if json.Unmarshal(found.Spec.Raw, &content) != nil || content.Code == "" {
-			return plan.Fail(plan.ReasonInvalid, "ConfigMap %q, which %s names, has nothing under the key %q; put the script there", question.Name, def, keptnv1.CodeKey)
+			return plan.Fail(plan.ReasonInvalid, "ConfigMap %q, which %s names, has nothing under the key %q; put the script there", name, def, keptnv1.CodeKey)
 		}
 		t.code = content.Code
 		return t.attempts()

@@ -12,8 +12,8 @@ import (
 	"knative.dev/pkg/kmeta"
 
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/run/reuse"
 	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
 )
 
@@ -26,20 +26,20 @@ func (t task) child() plan.Body {
 			return t.offer(t.taskRun(spec.TaskSpec), essence)
 		})
 	}
-	configMap := kmeta.ChildName(t.source.Name, "-code-"+reuse.Hash([]string{string(t.source.UID), t.code})[:10])
+	configMap := kmeta.ChildName(t.source.Name, "-code-"+fingerprint.Hash([]string{string(t.source.UID), t.code})[:10])
 	child := t.taskRun(t.scriptTask(configMap))
 	if t.code != "" {
 		// The run has a copy of its own, so that no edit reaches a later attempt and a shared definition can be mounted.
-		child.Needs = []plan.Object{&corev1.ConfigMap{
+		child.Needs = []plan.Need{plan.SharedObject{Object: &corev1.ConfigMap{
 			ObjectMeta: children.Owned(t.source, configMap), Immutable: new(true), Data: map[string]string{keptnv1.CodeKey: t.code},
-		}}
+		}}}
 	}
-	return t.offer(child, t.untraced().scriptTask(reuse.Hash(t.code)))
+	return t.offer(child, t.untraced().scriptTask(fingerprint.Hash(t.code)))
 }
 
 // offer takes the fingerprint of essence, which has the code in it and nothing that differs in every run.
 func (t task) offer(child plan.Child, essence *tektonv1.TaskSpec) plan.Body {
-	return reuse.Offer(t.source, t.taskRun(essence), nil, plan.Reusable{Then: children.Inherit(t.source, child, children.Options{FromContainer: true})})
+	return fingerprint.Offer(t.source, t.taskRun(essence), nil, plan.Reusable{Then: children.Inherit(t.source, child, children.Options{FromContainer: true})})
 }
 
 func (t task) untraced() task {

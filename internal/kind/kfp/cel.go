@@ -7,11 +7,11 @@ import (
 
 	"github.com/google/cel-go/cel"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/kfp/executor"
-	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 var (
@@ -52,7 +52,7 @@ func (f Frame) selected(selector string, value plan.Value) (plan.Value, error) {
 	}
 	program, err := parseSelector(selector)
 	if err == nil {
-		value, err = f.eval(program, variableText, plan.Text(ir.Text(value)))
+		value, err = f.eval(program, variableText, plan.Text(kfpvalue.Text(value)))
 	}
 	if err == nil && protocol.HoldsSpilled(value) {
 		err = errMarker
@@ -80,9 +80,9 @@ func (f Frame) Holds(condition string, inputs executor.Inputs) (bool, error) {
 			return false, errUnknown
 		}
 	}
-	values := plan.MapOf(map[string]plan.Value{"parameter_values": ir.Doubles(plan.MapOf(inputs.Parameters))})
+	values := plan.MapOf(map[string]plan.Value{"parameter_values": kfpvalue.Doubles(plan.MapOf(inputs.Parameters))})
 	result, err := f.eval(program, variableInputs, values)
-	if err == nil && !ir.IsBoolean(result) {
+	if err == nil && !kfpvalue.IsBoolean(result) {
 		err = fmt.Errorf("it gives %s; make it true or false", expr.Excerpt(result))
 	}
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/cel-go/cel"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/config"
@@ -20,7 +21,7 @@ import (
 // taskName is what the SDK makes of any name. It goes into the names of children.
 var taskName = regexp.MustCompile(`^[a-z0-9][-a-z0-9]*$`)
 
-var types = []ir.Type{ir.String, ir.Integer, ir.Double, ir.Boolean, ir.List, ir.Struct, ir.FinalStatus, ir.TaskConfig}
+var types = []kfpvalue.Type{kfpvalue.String, kfpvalue.Integer, kfpvalue.Double, kfpvalue.Boolean, kfpvalue.List, kfpvalue.Struct, kfpvalue.FinalStatus, kfpvalue.TaskConfig}
 
 var claimImages = []string{"argostub/createpvc", "argostub/deletepvc"}
 
@@ -50,11 +51,11 @@ func (p *pipeline) check() compile.Problems {
 	} else {
 		c.component("root", &p.Root)
 	}
-	for _, name := range ir.SortedKeys(p.Components) {
+	for _, name := range kfpvalue.SortedKeys(p.Components) {
 		c.component("components."+name, p.Components[name])
 	}
 	if len(c.problems) == 0 {
-		if circle := findCircle(ir.SortedKeys(p.Components), p.uses); circle != nil {
+		if circle := findCircle(kfpvalue.SortedKeys(p.Components), p.uses); circle != nil {
 			c.report("components."+circle[0], "components contain each other: %s; KFP has no recursion, so break the circle", strings.Join(circle, " -> "))
 		}
 	}
@@ -64,7 +65,7 @@ func (p *pipeline) check() compile.Problems {
 func (p *pipeline) uses(component string) []string {
 	var used []string
 	if dag := p.Components[component].DAG; dag != nil {
-		for _, name := range ir.SortedKeys(dag.Tasks) {
+		for _, name := range kfpvalue.SortedKeys(dag.Tasks) {
 			used = append(used, dag.Tasks[name].Component.Name)
 		}
 	}
@@ -78,13 +79,13 @@ func (c *checker) component(at string, component *ir.Component) {
 	}
 	for side, definitions := range []ir.Definitions{component.Inputs, component.Outputs} {
 		at := at + []string{".inputDefinitions", ".outputDefinitions"}[side] + ".parameters."
-		for _, name := range ir.SortedKeys(definitions.Parameters) {
+		for _, name := range kfpvalue.SortedKeys(definitions.Parameters) {
 			if declared := definitions.Parameters[name].Type; !slices.Contains(types, declared) {
 				c.report(at+name+".parameterType", "%q is not supported; use one of %v", declared, types)
 			}
 		}
 	}
-	for _, name := range ir.SortedKeys(component.Outputs.Artifacts) {
+	for _, name := range kfpvalue.SortedKeys(component.Outputs.Artifacts) {
 		if _, twice := component.Outputs.Parameters[name]; twice {
 			c.report(at+".outputDefinitions.artifacts."+name, "a parameter has this name too; rename one of them")
 		}
@@ -101,7 +102,7 @@ func (c *checker) executor(at string, component *ir.Component) {
 	work, known := c.Deployment.Executors[label]
 	switch own := "deploymentSpec.executors." + label; {
 	case !known:
-		c.report(at+".executorLabel", "no executor is named %q; %s", label, c.suggest(label, func() []string { return ir.SortedKeys(c.Deployment.Executors) }))
+		c.report(at+".executorLabel", "no executor is named %q; %s", label, c.suggest(label, func() []string { return kfpvalue.SortedKeys(c.Deployment.Executors) }))
 	case work.Resolver != nil:
 		c.report(own+".resolver", "a resolver needs ML Metadata, and is not supported; use an importer")
 	case work.CustomJob != nil:
@@ -116,7 +117,7 @@ func (c *checker) executor(at string, component *ir.Component) {
 }
 
 func (c *checker) dag(at string, dag *ir.DAG) {
-	before, names := len(c.problems), ir.SortedKeys(dag.Tasks)
+	before, names := len(c.problems), kfpvalue.SortedKeys(dag.Tasks)
 	for _, name := range names {
 		switch task := dag.Tasks[name]; {
 		case !taskName.MatchString(name):
@@ -125,7 +126,7 @@ func (c *checker) dag(at string, dag *ir.DAG) {
 			c.report(at+".tasks."+name, "it is empty; give it a componentRef")
 		case c.Components[task.Component.Name] == nil:
 			c.report(at+".tasks."+name+".componentRef.name", "no component is named %q; %s",
-				task.Component.Name, c.suggest(task.Component.Name, func() []string { return ir.SortedKeys(c.Components) }))
+				task.Component.Name, c.suggest(task.Component.Name, func() []string { return kfpvalue.SortedKeys(c.Components) }))
 		}
 	}
 	if len(c.problems) > before {
@@ -135,7 +136,7 @@ func (c *checker) dag(at string, dag *ir.DAG) {
 		c.task(at+".tasks."+name, dag, dag.Tasks[name])
 	}
 	selectors := selectorsOf(dag)
-	for _, name := range ir.SortedKeys(selectors) {
+	for _, name := range kfpvalue.SortedKeys(selectors) {
 		for _, selector := range selectors[name] {
 			c.output(at+".outputs."+name, dag, selector.Task, selector.OutputKey)
 		}
@@ -150,7 +151,7 @@ func (c *checker) dag(at string, dag *ir.DAG) {
 
 func (c *checker) sibling(at string, dag *ir.DAG, name string) bool {
 	if dag.Tasks[name] == nil {
-		c.report(at, "this DAG has no task %q; %s", name, c.suggest(name, func() []string { return ir.SortedKeys(dag.Tasks) }))
+		c.report(at, "this DAG has no task %q; %s", name, c.suggest(name, func() []string { return kfpvalue.SortedKeys(dag.Tasks) }))
 	}
 	return dag.Tasks[name] != nil
 }
@@ -165,7 +166,7 @@ func (c *checker) output(at string, dag *ir.DAG, task string, key ir.OutputKey) 
 	if !isParameter && !isArtifact {
 		c.report(at, "task %q has no output %q; %s", task, key.Key(),
 			c.suggest(key.Key(), func() []string {
-				return slices.Concat(ir.SortedKeys(outputs.Parameters), ir.SortedKeys(outputs.Artifacts))
+				return slices.Concat(kfpvalue.SortedKeys(outputs.Parameters), kfpvalue.SortedKeys(outputs.Artifacts))
 			}))
 	}
 }
@@ -178,7 +179,7 @@ func (c *checker) task(at string, dag *ir.DAG, task *ir.Task) {
 	if len(c.problems) > before {
 		return
 	}
-	for _, name := range ir.SortedKeys(task.Inputs.Parameters) {
+	for _, name := range kfpvalue.SortedKeys(task.Inputs.Parameters) {
 		input, at := task.Inputs.Parameters[name], at+".inputs.parameters."+name
 		if input.Output != nil {
 			c.output(at, dag, input.Output.Task, input.Output.OutputKey)
@@ -187,7 +188,7 @@ func (c *checker) task(at string, dag *ir.DAG, task *ir.Task) {
 			c.relay(at+".parameterExpressionSelector", checkCEL(parseSelector, input.Selector, variableText, cel.DynType))
 		}
 	}
-	for _, name := range ir.SortedKeys(task.Inputs.Artifacts) {
+	for _, name := range kfpvalue.SortedKeys(task.Inputs.Artifacts) {
 		if output := task.Inputs.Artifacts[name].Output; output != nil {
 			c.output(at+".inputs.artifacts."+name, dag, output.Task, output.OutputKey)
 		}
@@ -221,7 +222,7 @@ func (c *checker) loop(at string, task *ir.Task) {
 // checkSettings refuses at the start what would otherwise fail when its task is reached, perhaps hours later.
 func (p *pipeline) checkSettings(settings config.Settings) compile.Problems {
 	c := &checker{pipeline: p}
-	for _, label := range ir.SortedKeys(p.Deployment.Executors) {
+	for _, label := range kfpvalue.SortedKeys(p.Deployment.Executors) {
 		if container := p.Deployment.Executors[label].Container; container != nil && slices.Contains(claimImages, container.Image) && !settings.KFPManageClaims {
 			c.report("deploymentSpec.executors."+label, "%s is turned off, since it acts with the controller's rights; "+
 				"have the operator set kfp-manage-claims to true, or mount a claim that exists", container.Image)

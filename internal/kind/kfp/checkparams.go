@@ -3,6 +3,7 @@ package kfp
 import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
@@ -10,7 +11,7 @@ import (
 // Inputs names the params and artifacts that a run of a spec may be given.
 func Inputs(spec []byte) []string {
 	declared := Params(spec)
-	return append(ir.SortedKeys(declared.Parameters), ir.SortedKeys(declared.Artifacts)...)
+	return append(kfpvalue.SortedKeys(declared.Parameters), kfpvalue.SortedKeys(declared.Artifacts)...)
 }
 
 // CheckParams gives the first reason why a run with these params would be refused.

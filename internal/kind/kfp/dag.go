@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/kfp/executor"
@@ -77,7 +79,7 @@ func (p *pipeline) dag(f Frame, component *ir.Component) plan.Group {
 		}
 		return Outputs(component.DAG, func(name string) plan.Outcome { return parts.Named(name).Outcome })
 	}}
-	for _, name := range ir.SortedKeys(component.DAG.Tasks) {
+	for _, name := range kfpvalue.SortedKeys(component.DAG.Tasks) {
 		task := component.DAG.Tasks[name]
 		after, cleanup := p.dependencies(task), isExitTask(task)
 		node := plan.Node{Name: name, After: after, Cleanup: cleanup, About: p.about(task), Start: func(siblings plan.Scope, _ plan.Tries) plan.Body {
@@ -130,7 +132,7 @@ func (p *pipeline) task(f Frame, name string, task *ir.Task) plan.Body {
 	}
 	switch holds, err := f.Holds(task.Trigger.Condition, inputs); {
 	case errors.Is(err, errUnknown):
-		return plan.Undecided{If: []string{task.Trigger.Condition}, Body: work(f, name, task, inputs)}
+		return compile.Undecided{If: []string{task.Trigger.Condition}, Body: work(f, name, task, inputs)}
 	case err != nil:
 		return Refusal(err)
 	case !holds:
@@ -184,7 +186,7 @@ func firstFailure(parts plan.Scope) (plan.Outcome, bool) {
 func Outputs(dag *ir.DAG, ended func(task string) plan.Outcome) plan.Outcome {
 	selectors := selectorsOf(dag)
 	outputs := map[string]plan.Value{}
-	for _, name := range ir.SortedKeys(selectors) {
+	for _, name := range kfpvalue.SortedKeys(selectors) {
 		for _, selector := range selectors[name] {
 			producer := ended(selector.Task)
 			if value, present := producer.Results[selector.Key()]; present && producer.State == plan.Succeeded {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
@@ -32,7 +33,7 @@ func noInputs() executor.Inputs {
 // Resolve gives the inputs that a task passes, leaving out the absent ones.
 func (f Frame) Resolve(name string, task *ir.Task) (executor.Inputs, error) {
 	inputs := noInputs()
-	for _, key := range ir.SortedKeys(task.Inputs.Parameters) {
+	for _, key := range kfpvalue.SortedKeys(task.Inputs.Parameters) {
 		value, present, err := f.Parameter(task.Inputs.Parameters[key])
 		if err != nil {
 			return inputs, fmt.Errorf("input %q: %w", key, err)
@@ -43,7 +44,7 @@ func (f Frame) Resolve(name string, task *ir.Task) (executor.Inputs, error) {
 	}
 	// Only constants hold placeholders. What a step gave is never read for them.
 	fetched := f.withAbsent(task, inputs.Parameters)
-	for _, key := range ir.SortedKeys(inputs.Parameters) {
+	for _, key := range kfpvalue.SortedKeys(inputs.Parameters) {
 		if task.Inputs.Parameters[key].Runtime == nil {
 			continue
 		}
@@ -66,7 +67,7 @@ func (f Frame) Resolve(name string, task *ir.Task) (executor.Inputs, error) {
 
 // withAbsent copies a task's parameters for its f-strings, with null for each that it passes and that has no value.
 func (f Frame) withAbsent(task *ir.Task, given map[string]plan.Value) map[string]plan.Value {
-	absent := ir.Null()
+	absent := kfpvalue.Null()
 	if f.previews() && f.Source.Preview.AssumeInputs {
 		absent = unknown
 	}
@@ -83,7 +84,7 @@ func (f Frame) Parameter(input ir.ParameterInput) (value plan.Value, present boo
 	switch {
 	case input.Runtime != nil:
 		if present = input.Runtime.Constant != nil; present {
-			value = ir.Plain(*input.Runtime.Constant)
+			value = kfpvalue.Plain(*input.Runtime.Constant)
 		}
 	case input.Output != nil:
 		value, present = f.output(input.Output.Task, input.Output.Parameter)
@@ -92,10 +93,10 @@ func (f Frame) Parameter(input ir.ParameterInput) (value plan.Value, present boo
 	default:
 		value, present = f.Inputs.Parameters[input.DAGInput]
 	}
-	if present && !ir.IsNull(value) && input.Selector != "" {
+	if present && !kfpvalue.IsNull(value) && input.Selector != "" {
 		value, err = f.selected(input.Selector, value)
 	}
-	return value, present && !ir.IsNull(value), err
+	return value, present && !kfpvalue.IsNull(value), err
 }
 
 func (f Frame) output(task, key string) (plan.Value, bool) {
@@ -132,7 +133,7 @@ func (f Frame) expand(constant plan.Value, task string, inputs map[string]plan.V
 	var fault error
 	limit := f.Source.Settings.MaxValueBytes
 	size := 0
-	expanded := ir.MapLeaves(constant, func(leaf plan.Value) plan.Value {
+	expanded := kfpvalue.MapLeaves(constant, func(leaf plan.Value) plan.Value {
 		if fault != nil || leaf.Kind != plan.String || !strings.Contains(leaf.Text, "{{") {
 			return leaf
 		}
@@ -166,27 +167,27 @@ func Bind(component *ir.Component, given executor.Inputs) (executor.Inputs, erro
 
 // Defaulted names the parameters to which Bind gave their defaults.
 func Defaulted(given, bound executor.Inputs) []string {
-	return slices.DeleteFunc(ir.SortedKeys(bound.Parameters), func(name string) bool {
+	return slices.DeleteFunc(kfpvalue.SortedKeys(bound.Parameters), func(name string) bool {
 		value, passed := given.Parameters[name]
-		return passed && !ir.IsNull(value)
+		return passed && !kfpvalue.IsNull(value)
 	})
 }
 
 // bind lets an unknown value be of any type, but only in a preview: in a run, the same text is a step's.
 func bind(component *ir.Component, given executor.Inputs, previews bool) (executor.Inputs, error) {
 	inputs := executor.Inputs{Parameters: maps.Clone(given.Parameters), Artifacts: given.Artifacts}
-	for _, name := range ir.SortedKeys(component.Inputs.Parameters) {
+	for _, name := range kfpvalue.SortedKeys(component.Inputs.Parameters) {
 		spec := component.Inputs.Parameters[name]
 		value, present := inputs.Parameters[name]
-		if !present || ir.IsNull(value) {
+		if !present || kfpvalue.IsNull(value) {
 			delete(inputs.Parameters, name)
-			if spec.Default == nil || ir.IsNull(*spec.Default) {
+			if spec.Default == nil || kfpvalue.IsNull(*spec.Default) {
 				if err := absent(name, spec.Optional); err != nil {
 					return inputs, err
 				}
 				continue
 			}
-			value = ir.Plain(*spec.Default)
+			value = kfpvalue.Plain(*spec.Default)
 		}
 		if previews && value.Kind == plan.String && isUnknown(value) {
 			continue
@@ -196,7 +197,7 @@ func bind(component *ir.Component, given executor.Inputs, previews bool) (execut
 			return inputs, fmt.Errorf("input %q: %w", name, err)
 		}
 	}
-	for _, name := range ir.SortedKeys(component.Inputs.Artifacts) {
+	for _, name := range kfpvalue.SortedKeys(component.Inputs.Artifacts) {
 		if _, present := inputs.Artifacts[name]; !present {
 			if err := absent(name, component.Inputs.Artifacts[name].Optional); err != nil {
 				return inputs, err
@@ -220,27 +221,27 @@ func typed(spec ir.ParameterSpec, value plan.Value) (plan.Value, error) {
 	}
 	fits := true
 	switch spec.Type {
-	case ir.String:
-		value = plan.Text(ir.Text(value))
-	case ir.Integer:
-		fits, value = ir.IsNumber(value), ir.Plain(value)
-	case ir.Double:
-		if fits = ir.IsNumber(value); fits {
-			value = ir.Doubles(value)
+	case kfpvalue.String:
+		value = plan.Text(kfpvalue.Text(value))
+	case kfpvalue.Integer:
+		fits, value = kfpvalue.IsNumber(value), kfpvalue.Plain(value)
+	case kfpvalue.Double:
+		if fits = kfpvalue.IsNumber(value); fits {
+			value = kfpvalue.Doubles(value)
 		}
-	case ir.Boolean:
-		fits = ir.IsBoolean(value)
-	case ir.List:
+	case kfpvalue.Boolean:
+		fits = kfpvalue.IsBoolean(value)
+	case kfpvalue.List:
 		fits = value.Kind == plan.List
-	case ir.Struct, ir.FinalStatus:
+	case kfpvalue.Struct, kfpvalue.FinalStatus:
 		fits = value.Kind == plan.Map
 	}
 	if !fits {
 		return value, fmt.Errorf("%s is not a %s; pass one", expr.Excerpt(value), spec.Type)
 	}
-	allowed := func(literal plan.Value) bool { return ir.Text(literal) == ir.Text(value) }
+	allowed := func(literal plan.Value) bool { return kfpvalue.Text(literal) == kfpvalue.Text(value) }
 	if len(spec.Literals) > 0 && !slices.ContainsFunc(spec.Literals, allowed) {
-		return value, fmt.Errorf("%s is not allowed; pass one of %s", expr.Excerpt(value), ir.Text(plan.ListOf(spec.Literals)))
+		return value, fmt.Errorf("%s is not allowed; pass one of %s", expr.Excerpt(value), kfpvalue.Text(plan.ListOf(spec.Literals)))
 	}
 	return value, nil
 }

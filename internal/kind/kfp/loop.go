@@ -7,7 +7,9 @@ import (
 	"maps"
 	"slices"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
@@ -29,7 +31,7 @@ func (f Frame) Items(name string, task *ir.Task, inputs executor.Inputs) ([]plan
 		list, present = inputs.Artifacts[input]
 	case input == "":
 		var err error
-		if list, err = f.expand(ir.Plain(expr.Structured(plan.Text(source.Raw))), name, f.withAbsent(task, inputs.Parameters)); err != nil {
+		if list, err = f.expand(kfpvalue.Plain(expr.Structured(plan.Text(source.Raw))), name, f.withAbsent(task, inputs.Parameters)); err != nil {
 			return nil, fmt.Errorf("the loop's items: %w", err)
 		}
 		present = true
@@ -74,7 +76,7 @@ func (p *pipeline) loop(f Frame, name string, task *ir.Task, inputs executor.Inp
 	}
 	items, err := f.Items(name, task, inputs)
 	if errors.Is(err, errUnknown) {
-		return plan.Undecided{Why: "the items are known when it runs", Each: new(iteration("", unknown))}
+		return compile.Undecided{Why: "the items are known when it runs", Each: new(iteration("", unknown))}
 	}
 	if err != nil {
 		return Refusal(err)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
@@ -34,7 +35,7 @@ func rootInputs(source *compile.Source, root *ir.Component) (executor.Inputs, er
 				inputs.Artifacts[name] = artifactsAt(name, artifact, value)
 			}
 		default:
-			names := slices.Concat(ir.SortedKeys(declared.Parameters), ir.SortedKeys(declared.Artifacts))
+			names := slices.Concat(kfpvalue.SortedKeys(declared.Parameters), kfpvalue.SortedKeys(declared.Artifacts))
 			return inputs, fmt.Errorf("param %q is not an input of the pipeline; %s", name, strict.Suggest(name, names))
 		}
 	}
@@ -45,12 +46,12 @@ func rootInputs(source *compile.Source, root *ir.Component) (executor.Inputs, er
 }
 
 // parseAs leaves text that is not JSON as it is, for Bind to refuse.
-func parseAs(want ir.Type, value plan.Value) plan.Value {
-	if want == ir.String || value.Kind != plan.String {
+func parseAs(want kfpvalue.Type, value plan.Value) plan.Value {
+	if want == kfpvalue.String || value.Kind != plan.String {
 		return value
 	}
 	text := value.Text
-	if want == ir.Boolean {
+	if want == kfpvalue.Boolean {
 		text = strings.ToLower(text)
 	}
 	if parsed, err := plan.Parse(text); err == nil {
@@ -78,7 +79,7 @@ func Results(root *ir.Component, outcome plan.Outcome) plan.Outcome {
 	outputs := outcome.Results
 	outcome.Results = map[string]plan.Value{}
 	var notes []string
-	for _, name := range ir.SortedKeys(outputs) {
+	for _, name := range kfpvalue.SortedKeys(outputs) {
 		value := outputs[name]
 		if artifact, isArtifact := root.Outputs.Artifacts[name]; isArtifact {
 			value = urisOf(value, artifact.IsList)
@@ -86,7 +87,7 @@ func Results(root *ir.Component, outcome plan.Outcome) plan.Outcome {
 		if protocol.HoldsSpilled(value) {
 			notes = append(notes, fmt.Sprintf("output %q is too large for a result, which holds where it is stored", name))
 		}
-		outcome.Results[name] = plan.Text(ir.Text(value))
+		outcome.Results[name] = plan.Text(kfpvalue.Text(value))
 	}
 	if len(notes) > 0 {
 		outcome.Message = strings.Join(notes, "; ")

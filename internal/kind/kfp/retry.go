@@ -21,9 +21,12 @@ func Review(component *ir.Component, policy *ir.Retry) func(plan.Outcome, plan.T
 		if policy.Factor != nil {
 			factor = *policy.Factor
 		}
-		review := plan.Review{Outcome: last, Again: last.WorthRetrying() && before.Failed < policy.Count, Within: window}
+		review := plan.Review{Outcome: last, Again: last.WorthRetrying() && before.Failed < policy.Count}
 		if backoff > 0 {
 			review.Wait = time.Duration(min(float64(backoff)*math.Pow(factor, float64(before.Failed)), math.MaxInt64/2))
+		}
+		if window > 0 && before.Elapsed+review.Wait > window {
+			review.Again = false
 		}
 		return review
 	}

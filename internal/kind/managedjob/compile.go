@@ -5,7 +5,6 @@ package managedjob
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 
 	"k8s.io/utils/ptr"
@@ -41,16 +40,10 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 		case ref.Name == "":
 			return compile.Problems{{Field: "customRef.name", Message: "missing; name the ManagedJob to run"}}.Outcome("the run")
 		}
-		return plan.Ask{Questions: []plan.Question{{Kind: v1beta1.Kind, Name: ref.Name}}, Then: func(answers [][]byte) plan.Body {
-			if answers[0] == nil {
-				return plan.Undecided{Why: fmt.Sprintf("ManagedJob %q is not at hand", ref.Name)}
-			}
-			var definition compile.Definition
-			if err := json.Unmarshal(answers[0], &definition); err != nil {
-				return plan.Fail(plan.ReasonInternalError, "reading ManagedJob %q: %v", ref.Name, err)
-			}
+		missing := func() plan.Body { return compile.Undecided{Why: fmt.Sprintf("ManagedJob %q is not at hand", ref.Name)} }
+		return compile.DefinitionLookup(v1beta1.Kind).AskOr(ref.Name, missing, func(definition compile.Definition) plan.Body {
 			return body(source, ref.Name, definition.Spec.Raw)
-		}}
+		})
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/run/reuse"
 	"weft.dev/weft/pkg/apis/jobsmanager"
 	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 	"weft.dev/weft/pkg/apis/weft"
@@ -57,8 +57,8 @@ func runSpec(source *compile.Source, j *job, params v1beta1.Params) tektonv1.Tas
 
 func (w *Workflow) child(source *compile.Source, j *job, params v1beta1.Params, spec tektonv1.TaskRunSpec) plan.Body {
 	child := plan.Child{
-		Kind:      children.TaskRun,
-		FirstName: Shorten(source.Name + "-" + j.key),
+		Kind: children.TaskRun,
+		Name: children.FirstNamed(Shorten(source.Name + "-" + j.key)),
 		Build: func(attempt plan.Attempt) (plan.Object, error) {
 			meta := children.Meta(source, attempt, children.Metadata{Labels: params.Labels, Annotations: params.Annotations})
 			meta.Labels[weft.TaskLabel] = Shorten(j.key)
@@ -69,7 +69,7 @@ func (w *Workflow) child(source *compile.Source, j *job, params v1beta1.Params, 
 			return &tektonv1.TaskRun{ObjectMeta: meta, Spec: *spec.DeepCopy()}, nil
 		},
 	}
-	return reuse.Offer(source, child, nil, plan.Reusable{Then: children.Inherit(source, child, children.Options{FromContainer: true})})
+	return fingerprint.Offer(source, child, nil, plan.Reusable{Then: children.Inherit(source, child, children.Options{FromContainer: true})})
 }
 
 // Claims names the PersistentVolumeClaims among the volumes of a spec's jobs.

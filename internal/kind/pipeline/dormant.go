@@ -15,7 +15,7 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/compile/portable"
+	"weft.dev/weft/internal/compile/embedding"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft"
 )
@@ -66,7 +66,7 @@ func customRunSpec(from tektonv1.PipelineRunSpec) (spec v1beta1.CustomRunSpec, e
 		spec.Workspaces = append(spec.Workspaces, v1beta1.WorkspaceBinding(binding))
 	}
 	if timeouts := from.Timeouts; timeouts != nil && timeouts.Pipeline != nil {
-		spec.Timeout = &metav1.Duration{Duration: portable.Outlast(timeouts.Pipeline.Duration)}
+		spec.Timeout = &metav1.Duration{Duration: embedding.Outlast(timeouts.Pipeline.Duration)}
 	}
 	switch version := tektonv1.SchemeGroupVersion.String(); {
 	case from.PipelineRef != nil:

@@ -9,10 +9,10 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/compile/snapshot"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/run/reuse"
 )
 
 // Check lists the faults of a spec that the compiler would find. Tekton judges the rest when the child is created.
@@ -33,15 +33,15 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 		}
 		child := childOf(source, spec, children.Metadata{})
 		return snapshot.Take(source, spec.PipelineRef, func(pipeline snapshot.Pipeline) plan.Body {
-			return reuse.Offer(source, child, spec.Workspaces, plan.Reusable{Then: children.Inherit(source, pipeline.Into(child), children.Options{})})
+			return fingerprint.Offer(source, child, spec.Workspaces, plan.Reusable{Then: children.Inherit(source, pipeline.Into(child), children.Options{})})
 		})
 	}
 }
 
 func childOf(source *compile.Source, spec tektonv1.PipelineRunSpec, own children.Metadata) plan.Child {
 	return plan.Child{
-		Kind:      children.PipelineRun,
-		FirstName: source.Name,
+		Kind: children.PipelineRun,
+		Name: children.FirstNamed(source.Name),
 		Build: func(attempt plan.Attempt) (plan.Object, error) {
 			run := &tektonv1.PipelineRun{ObjectMeta: children.Meta(source, attempt, own), Spec: spec}
 			run.Labels[tekton.CustomRunKey] = source.Name

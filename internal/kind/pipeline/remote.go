@@ -9,10 +9,10 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/compile/portable"
+	"weft.dev/weft/internal/compile/embedding"
+	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/run/reuse"
 	"weft.dev/weft/pkg/apis/weft"
 )
 
@@ -35,7 +35,7 @@ func PlaceOf(annotations map[string]string) (plan.Place, error) {
 	case byName && byPlacement:
 		err = fmt.Errorf("the annotations %s and %s are set together; keep one", weft.ClusterAnnotation, weft.PlacementAnnotation)
 	case byName || byPlacement:
-		err = portable.CheckName(cluster + placement)
+		err = embedding.CheckName(cluster + placement)
 	}
 	return plan.Place{Name: cluster, Among: placement}, err
 }
@@ -57,15 +57,15 @@ func CheckSent(spec tektonv1.PipelineRunSpec) compile.Problems {
 		// A template is no such fault: the other cluster makes the claim, and all the tasks are there.
 		if binding.PersistentVolumeClaim != nil {
 			problems = append(problems, compile.Problem{
-				Field: fmt.Sprintf("workspaces[%d]", i), Message: fmt.Sprintf("workspace %q %s", binding.Name, portable.NoClaim),
+				Field: fmt.Sprintf("workspaces[%d]", i), Message: fmt.Sprintf("workspace %q %s", binding.Name, embedding.NoClaim),
 			})
 		}
 	}
 	if ref := spec.PipelineRef; ref != nil && ref.Resolver != "" {
-		problems = append(problems, compile.Problem{Field: "pipelineRef.resolver", Message: portable.NoResolver})
+		problems = append(problems, compile.Problem{Field: "pipelineRef.resolver", Message: embedding.NoResolver})
 	}
 	if spec.PipelineSpec != nil {
-		for _, problem := range portable.CheckPipeline(spec.PipelineSpec) {
+		for _, problem := range embedding.CheckPipeline(spec.PipelineSpec) {
 			problem.Field = "pipelineSpec." + problem.Field
 			problems = append(problems, problem)
 		}
@@ -87,10 +87,10 @@ func send(source *compile.Source, spec tektonv1.PipelineRunSpec, place plan.Plac
 	if spec.PipelineRef != nil {
 		name = spec.PipelineRef.Name
 	}
-	return portable.Library{}.Pipeline(name, spec.PipelineSpec, func(whole *tektonv1.PipelineSpec, own children.Metadata) plan.Body {
+	return embedding.Library{}.Pipeline(name, spec.PipelineSpec, func(whole *tektonv1.PipelineSpec, own children.Metadata) plan.Body {
 		spec := spec
 		spec.PipelineRef, spec.PipelineSpec = nil, whole
-		child := children.Send(source, childOf(source, spec, own), place)
-		return reuse.Offer(source, child, spec.Workspaces, plan.Reusable{Then: children.Inherit(source, child, children.Options{})})
+		child := children.Send(childOf(source, spec, own), place)
+		return fingerprint.Offer(source, child, spec.Workspaces, plan.Reusable{Then: children.Inherit(source, child, children.Options{})})
 	})
 }

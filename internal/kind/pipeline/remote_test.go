@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"weft.dev/weft/internal/compile/compiletest"
-	"weft.dev/weft/internal/compile/portable"
+	"weft.dev/weft/internal/compile/embedding"
 	"weft.dev/weft/internal/kind/pipeline"
 )
 
@@ -22,14 +22,14 @@ func TestAnAnnotationSendsThePipeline(t *testing.T) {
 		{"with a claim template", east, `{customRef: {name: build}, workspaces: [{name: w, volumeClaimTemplate: {}}]}`, "0s run-NAME on east\n1s Succeeded"},
 		{
 			"not with a claim", east, `{customRef: {name: build}, workspaces: [{name: w, persistentVolumeClaim: {claimName: data}}]}`,
-			invalid + `the PipelineRun is invalid: spec.workspaces[0]: workspace "w" ` + portable.NoClaim,
+			invalid + `the PipelineRun is invalid: spec.workspaces[0]: workspace "w" ` + embedding.NoClaim,
 		},
-		{"not from a resolver", east, `customRef: {resolver: git}`, invalid + "the PipelineRun is invalid: spec.pipelineRef.resolver: " + portable.NoResolver},
+		{"not from a resolver", east, `customRef: {resolver: git}`, invalid + "the PipelineRun is invalid: spec.pipelineRef.resolver: " + embedding.NoResolver},
 		{
 			"not to both", `annotations: {weft.dev/cluster: east, weft.dev/placement: fleet}`, byName,
 			invalid + "the annotations weft.dev/cluster and weft.dev/placement are set together; keep one",
 		},
-		{"an empty name is not the hub", `annotations: {weft.dev/cluster: ""}`, byName, invalid + portable.CheckName("").Error()},
+		{"an empty name is not the hub", `annotations: {weft.dev/cluster: ""}`, byName, invalid + embedding.CheckName("").Error()},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			const build = `tasks: [{name: t, taskRef: {name: echo}}]`

@@ -11,18 +11,6 @@ import (
 	"knative.dev/pkg/system"
 )
 
-// The API groups that have a folder under config/compat.
-const (
-	ManagedJob = "jobsmanager.raczylo.com"
-	Keptn      = "lifecycle.keptn.sh"
-	KFPTekton  = "custom.tekton.dev"
-	CEL        = "cel.tekton.dev"
-	OCM        = "work.open-cluster-management.io"
-)
-
-// Folders names the folder of each API group.
-var Folders = map[string]string{ManagedJob: "managedjob", Keptn: "keptn", KFPTekton: "kfp-tekton", CEL: "kfp-tekton", OCM: "ocm"}
-
 // Group is installed while the ConfigMap compat-<folder> exists in Weft's namespace.
 // Its CRD proves nothing, as the original operator may own that.
 type Group struct {
@@ -32,12 +20,12 @@ type Group struct {
 	starts []func(context.Context)
 }
 
-// Watch follows an API group. Call it, and While, in a controller's constructor, before the watcher starts.
-func Watch(ctx context.Context, watcher configmap.Watcher, apiGroup string) *Group {
+// Watch follows a folder of config/compat. Call it, and While, in a controller's constructor, before the watcher starts.
+func Watch(ctx context.Context, watcher configmap.Watcher, folder string) *Group {
 	group := &Group{}
 	if optional, ok := watcher.(configmap.DefaultingWatcher); ok {
 		// The watcher passes this on after a deletion, but only if it has the watcher's namespace.
-		absent := corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: system.Namespace(), Name: "compat-" + Folders[apiGroup]}}
+		absent := corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: system.Namespace(), Name: "compat-" + folder}}
 		optional.WatchWithDefault(absent, func(marker *corev1.ConfigMap) { group.set(ctx, marker.UID != "") })
 	}
 	return group

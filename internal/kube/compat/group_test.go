@@ -27,7 +27,7 @@ func TestAGroupIsInstalledWhileItsConfigMapExists(t *testing.T) {
 	const namespace = "weft-system"
 	t.Setenv(system.NamespaceEnvKey, namespace)
 	watcher, started := &settings{ManualWatcher: configmap.ManualWatcher{Namespace: namespace}}, make(chan context.Context)
-	group := compat.Watch(t.Context(), watcher, compat.ManagedJob)
+	group := compat.Watch(t.Context(), watcher, "managedjob")
 	group.While(func(ctx context.Context) { started <- ctx })
 	marker := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "compat-managedjob", UID: "uid"}}
 

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kube"
 )
 
 func parse[T any](t *testing.T, text string) *T {
@@ -192,8 +193,8 @@ func TestRefused(t *testing.T) {
 		"time-out":                {context.DeadlineExceeded, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := Refused(test.err); got != test.want {
-				t.Errorf("Refused(%v) is %t", test.err, got)
+			if got := kube.Refused(test.err); got != test.want {
+				t.Errorf("kube.Refused(%v) is %t", test.err, got)
 			}
 		})
 	}
@@ -213,7 +214,7 @@ func TestMayLand(t *testing.T) {
 		"throttled":            {apierrors.NewTooManyRequests("later", 1), false},
 		"a full quota":         {apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("exceeded quota")), false},
 	} {
-		if got := MayLand(test.err); got != test.want {
+		if got := kube.MayLand(test.err); got != test.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}
@@ -225,7 +226,7 @@ func TestExceededResources(t *testing.T) {
 		"exceeded quota: q, requested: persistentvolumeclaims=1,requests.storage=1Gi, used: persistentvolumeclaims=1,x=2": {"persistentvolumeclaims", "requests.storage"},
 		"a webhook requested: count/pods=1": nil,
 	} {
-		if got := ExceededResources(message); !slices.Equal(got, want) {
+		if got := kube.ExceededResources(message); !slices.Equal(got, want) {
 			t.Errorf("%s gave %q", message, got)
 		}
 	}

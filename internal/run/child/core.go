@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
-	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
 )
 
@@ -21,28 +20,30 @@ type Core struct {
 	Tekton versioned.Interface
 }
 
-// Ensure creates an object that children need, unless it exists.
-func (c Core) Ensure(ctx context.Context, object plan.Object) error {
+// CreateShared creates a plan.SharedObject, unless it exists.
+func (c Core) CreateShared(ctx context.Context, object plan.Object) error {
 	var err error
-	switch need := object.(type) {
+	switch shared := object.(type) {
 	case *corev1.PersistentVolumeClaim:
 		// A quota counts a Create before its name is checked, and would refuse that of a claim which a resume has taken over.
-		claims := c.Client.CoreV1().PersistentVolumeClaims(need.Namespace)
-		if _, err = claims.Get(ctx, need.Name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-			_, err = claims.Create(ctx, need, metav1.CreateOptions{})
+		claims := c.Client.CoreV1().PersistentVolumeClaims(shared.Namespace)
+		if _, err = claims.Get(ctx, shared.Name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			_, err = claims.Create(ctx, shared, metav1.CreateOptions{})
 		}
 	case *corev1.ConfigMap:
-		_, err = c.Client.CoreV1().ConfigMaps(need.Namespace).Create(ctx, need, metav1.CreateOptions{})
-	case *children.Finalizer:
-		err = c.addFinalizer(ctx, need)
-	case *children.RunMetadata:
-		patch := metadataPatch(metav1.ObjectMeta{UID: need.UID, Labels: need.Labels, Annotations: need.Annotations})
-		_, err = c.Tekton.TektonV1beta1().CustomRuns(need.Namespace).Patch(ctx, need.Run, types.MergePatchType, patch, metav1.PatchOptions{})
+		_, err = c.Client.CoreV1().ConfigMaps(shared.Namespace).Create(ctx, shared, metav1.CreateOptions{})
 	default:
 		panic(fmt.Sprintf("a child needs a %T, which cannot be created", object))
 	}
 	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}
+	return err
+}
+
+// AddRunMetadata adds labels and annotations to a run.
+func (c Core) AddRunMetadata(ctx context.Context, namespace string, run Owner, added plan.RunMetadata) error {
+	patch := metadataPatch(metav1.ObjectMeta{UID: run.UID, Labels: added.Labels, Annotations: added.Annotations})
+	_, err := c.Tekton.TektonV1beta1().CustomRuns(namespace).Patch(ctx, run.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }

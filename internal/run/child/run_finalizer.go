@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
-	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/run/controls"
 	"weft.dev/weft/pkg/apis/weft"
 )
@@ -30,13 +29,14 @@ func WorkMayLand(run *v1beta1.CustomRun, now time.Time) bool {
 	return !run.IsDone() || controls.Of(run).Aborted() && ended != nil && now.Before(ended.Add(CreateLandsWithin))
 }
 
-func (c Core) addFinalizer(ctx context.Context, need *children.Finalizer) error {
+// AddRunFinalizer puts AwayFinalizer on a run.
+func (c Core) AddRunFinalizer(ctx context.Context, namespace string, owner Owner) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		run, err := c.Tekton.TektonV1beta1().CustomRuns(need.Namespace).Get(ctx, need.Run, metav1.GetOptions{})
+		run, err := c.Tekton.TektonV1beta1().CustomRuns(namespace).Get(ctx, owner.Name, metav1.GetOptions{})
 		switch {
 		case err != nil:
 			return err
-		case run.UID != need.UID || run.DeletionTimestamp != nil:
+		case run.UID != owner.UID || run.DeletionTimestamp != nil:
 			return errors.New("the run is being deleted")
 		case slices.Contains(run.Finalizers, AwayFinalizer):
 			return nil

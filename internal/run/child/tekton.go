@@ -14,6 +14,7 @@ import (
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/pkg/apis/weft"
 )
 
@@ -184,7 +185,7 @@ func (k *tektonKind[T]) Cancel(ctx context.Context, namespace, name string) erro
 func (k *tektonKind[T]) setSpecStatus(ctx context.Context, namespace, name, value string) error {
 	patch := fmt.Appendf(nil, `{"spec":{"status":%q}}`, value)
 	_, err := k.client(namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
-	if Refused(err) {
+	if kube.Refused(err) {
 		// Tekton's webhook refuses to cancel what has finished.
 		var live Status
 		if live, _ = k.Get(ctx, namespace, name); live.Done() {

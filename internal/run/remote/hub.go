@@ -22,6 +22,9 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
+// CompatFolder is the folder of config/compat that lets Weft send work to other clusters.
+const CompatFolder = "ocm"
+
 // Client reads ManifestWorks live, while config/compat/ocm is installed.
 type Client struct {
 	group *compat.Group
@@ -33,7 +36,7 @@ func NewClient(ctx context.Context, watcher configmap.Watcher) Client {
 	if injection.GetConfig(ctx) == nil {
 		return Client{group: &compat.Group{}}
 	}
-	return Client{group: compat.Watch(ctx, watcher, compat.OCM), works: workclients.NewForConfigOrDie(injection.GetConfig(ctx))}
+	return Client{group: compat.Watch(ctx, watcher, CompatFolder), works: workclients.NewForConfigOrDie(injection.GetConfig(ctx))}
 }
 
 // Hub is the child.Kind of remote runs, and knows the decisions of Placements.

@@ -5,26 +5,39 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/compile"
 )
 
-func (r Resolver) claim(ctx context.Context, namespace, name string) (compile.Claim, error) {
-	claim, err := r.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource(claimsResource)).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		return compile.Claim{}, nil
-	case err != nil:
+// ClaimsResource is the resource of PersistentVolumeClaims.
+const ClaimsResource = "persistentvolumeclaims"
+
+// ClaimRules says which PersistentVolumeClaims a kind's runs mount, beside their workspaces. Any field may be nil.
+type ClaimRules struct {
+	// InDefinition names those that a spec, given as JSON, mounts.
+	InDefinition func(spec []byte) []string
+	// Maker is set for a kind whose runs create claims for themselves. It gives the UID of the run that created a claim, if one did.
+	// That run looked the claim up before it existed, so its fingerprints have the run's UID in place of the claim's, and a resume's must too.
+	Maker func(claim metav1.Object) types.UID
+}
+
+// ReadClaim answers compile.ClaimLookup.
+func ReadClaim(ctx context.Context, call Call, name string) (compile.Claim, error) {
+	var claim corev1.PersistentVolumeClaim
+	if err := call.ReadIfPresent(ctx, ClaimsResource, call.Run.Namespace, name, &claim); err != nil || claim.Name == "" {
 		return compile.Claim{}, err
 	}
-	found := compile.Claim{Identity: identity(claim)}
-	found.UID = cmp.Or(makerOf(claim), found.UID)
-	modes, _, err := unstructured.NestedStringSlice(claim.Object, "spec", "accessModes")
-	for _, mode := range modes {
-		found.AccessModes = append(found.AccessModes, corev1.PersistentVolumeAccessMode(mode))
+	return compile.Claim{Identity: compile.Identity{Name: name, UID: cmp.Or(call.MakerOf(&claim), claim.UID)}, AccessModes: claim.Spec.AccessModes}, nil
+}
+
+// MakerOf gives the UID of the run that created a claim for itself, if one did.
+func (r Resolver) MakerOf(claim metav1.Object) (maker types.UID) {
+	for _, rules := range r.ClaimRules {
+		if rules.Maker != nil {
+			maker = cmp.Or(maker, rules.Maker(claim))
+		}
 	}
-	return found, err
+	return maker
 }

@@ -2,7 +2,6 @@ package resolve
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
@@ -11,21 +10,18 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"knative.dev/pkg/logging"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/run/reuse"
+	"weft.dev/weft/internal/compile/fingerprint"
 )
 
-// configMapDigest hashes what a pod reads of a ConfigMap, so that no content reaches the journal.
-func (r Resolver) configMapDigest(ctx context.Context, namespace string, read compile.ConfigMapKeys) (compile.Digest, error) {
+func readConfigMapDigest(ctx context.Context, call Call, read compile.ConfigMapKeys) (compile.Digest, error) {
 	var found corev1.ConfigMap
-	switch err := r.readIfPresent(ctx, "configmaps", namespace, read.Name, &found); {
+	switch err := call.ReadIfPresent(ctx, "configmaps", call.Run.Namespace, read.Name, &found); {
 	case apierrors.IsForbidden(err):
 		return compile.Digest{Unreadable: true}, nil
 	case err != nil || found.Name == "":
@@ -37,27 +33,26 @@ func (r Resolver) configMapDigest(ctx context.Context, namespace string, read co
 		content[key] = []byte(text)
 	}
 	maps.DeleteFunc(content, func(key string, _ []byte) bool { return len(read.Keys) > 0 && !slices.Contains(read.Keys, key) })
-	return compile.Digest{Digest: reuse.Hash(content)}, nil
+	return compile.Digest{Digest: fingerprint.Hash(content)}, nil
 }
 
 // digestTimeout is short, as all that depends on the answer is a cache hit.
 const digestTimeout = 3 * time.Second
 
-// imageDigest asks the registry what a tag names now.
-func (r Resolver) imageDigest(ctx context.Context, run *v1beta1.CustomRun, question plan.Question) ([]byte, error) {
-	image := compile.ImageOf(question)
-	// A task may just have pushed the tag, so no other question's answer serves.
-	answer, err := background.await(ctx, string(run.UID)+" "+question.After+" "+question.Name, func(ctx context.Context) ([]byte, error) {
-		digest, err := r.head(ctx, run.Namespace, image)
+func readImageDigest(ctx context.Context, call Call, image compile.Image) (compile.Digest, error) {
+	// A task may just have pushed the tag, so the answer to an earlier request does not serve.
+	key := string(call.Run.UID) + " " + call.After + " " + compile.ImageDigestLookup.Name.Format(image)
+	digest, err := inBackground(ctx, key, func(ctx context.Context) (compile.Digest, error) {
+		digest, err := call.head(ctx, call.Run.Namespace, image)
 		if err != nil {
 			logging.FromContext(ctx).Infow("An image's digest is unknown, so the cache misses", zap.String("image", image.Reference), zap.String("error", withoutBody(err)))
 		}
-		return json.Marshal(compile.Digest{Digest: digest, Unreadable: err != nil})
+		return compile.Digest{Digest: digest, Unreadable: err != nil}, nil
 	})
 	if errors.Is(err, errNoAnswerYet) {
-		return nil, &NotYetError{Note: "waiting for the digest of image " + image.Reference}
+		err = &NotYetError{Note: "waiting for the digest of image " + image.Reference}
 	}
-	return answer, err
+	return digest, err
 }
 
 func (r Resolver) head(ctx context.Context, namespace string, image compile.Image) (string, error) {

@@ -19,7 +19,7 @@ import (
 
 func digestOf(t *testing.T, client dynamic.Interface, question plan.Question) (digest compile.Digest) {
 	t.Helper()
-	answer, err := resolve.Resolver{Dynamic: client}.Answer(t.Context(), &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: "team"}}, question)
+	answer, err := resolve.Resolver{Handlers: resolve.Shared(), Dynamic: client}.Answer(t.Context(), &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: "team"}}, question)
 	mustSucceed(t, err)
 	mustSucceed(t, json.Unmarshal(answer, &digest))
 	return digest
@@ -32,7 +32,7 @@ func TestImageDigest(t *testing.T) {
 		image, secrets string
 		known          bool
 	}{{"tool", "wrong right", true}, {"multi", "right", true}, {"tool", "", false}, {"absent", "right", false}, {"busy", "right", false}, {"Tool::", "", false}} {
-		found := digestOf(t, client, compile.Image{Reference: host + "/" + c.image, PullSecrets: strings.Fields(c.secrets)}.DigestQuestion(""))
+		found := digestOf(t, client, compile.ImageDigestLookup.Request(compile.Image{Reference: host + "/" + c.image, PullSecrets: strings.Fields(c.secrets)}))
 		if strings.HasPrefix(found.Digest, "sha256:") != c.known || found.Unreadable == c.known || c.known && seen[found.Digest] {
 			t.Errorf("%s with %q gives %+v", c.image, c.secrets, found)
 		}
@@ -54,12 +54,14 @@ func TestWhatIsForbiddenIsUnreadable(t *testing.T) {
 	t.Cleanup(server.Close)
 	client, err := dynamic.NewForConfig(&rest.Config{Host: server.URL})
 	mustSucceed(t, err)
-	for _, question := range []plan.Question{compile.ConfigMapKeys{Name: "settings"}.Question(""), compile.Snapshot(compile.KindStepAction, "build")} {
+	for _, question := range []plan.Question{
+		compile.ConfigMapDigestLookup.Request(compile.ConfigMapKeys{Name: "settings"}), compile.SnapshotLookup(compile.KindStepAction).Request("build"),
+	} {
 		if !digestOf(t, client, question).Unreadable {
 			t.Errorf("%+v reads as absent", question)
 		}
 	}
-	if digestOf(t, client, compile.Image{Reference: server.Listener.Addr().String() + "/public"}.DigestQuestion("")).Digest == "" {
+	if digestOf(t, client, compile.ImageDigestLookup.Request(compile.Image{Reference: server.Listener.Addr().String() + "/public"})).Digest == "" {
 		t.Error("a public image has no digest where pull secrets cannot be read")
 	}
 }

@@ -7,43 +7,65 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/core/plan"
-	jobsmanager "weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
-	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
-	kfptekton "weft.dev/weft/pkg/apis/kfptekton/v1alpha1"
-	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// resources holds the kinds of definition that a plan may ask for by name.
-var resources = map[string]schema.GroupVersionResource{
-	compile.KindGraph:      v1alpha1.SchemeGroupVersion.WithResource("graphs"),
-	compile.KindPipeline:   tektonv1.SchemeGroupVersion.WithResource("pipelines"),
-	compile.KindTask:       tektonv1.SchemeGroupVersion.WithResource("tasks"),
-	compile.KindStepAction: v1beta1.SchemeGroupVersion.WithResource("stepactions"),
-	jobsmanager.Kind:       jobsmanager.ManagedJobs,
-	keptnv1.Kind:           keptnv1.Resource,
+var (
+	tasks       = tektonv1.SchemeGroupVersion.WithResource("tasks")
+	stepActions = v1beta1.SchemeGroupVersion.WithResource("stepactions")
+)
 
-	kfptekton.KindPipelineLoop: kfptekton.PipelineLoops,
-	kfptekton.KindExitHandler:  kfptekton.ExitHandlers,
-
-	v1alpha1.KindKFPPipeline: v1alpha1.SchemeGroupVersion.WithResource("kfppipelines"),
+// DefinitionHandlers answers the DefinitionLookup and the SnapshotLookup of a kind from its resource, in the run's namespace.
+func DefinitionHandlers(kind string, resource schema.GroupVersionResource) []Handler {
+	read := func(ctx context.Context, call Call, name string) (compile.Definition, error) {
+		return call.ReadDefinition(ctx, resource, call.Run.Namespace, name)
+	}
+	snapshot := func(ctx context.Context, call Call, name string) (compile.Definition, error) {
+		if len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return compile.Definition{}, nil
+		}
+		found, err := read(ctx, call, name)
+		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+			return compile.Definition{Unreadable: apierrors.IsForbidden(err)}, nil
+		}
+		return found, err
+	}
+	return []Handler{Handle(compile.DefinitionLookup(kind), read), Handle(compile.SnapshotLookup(kind), snapshot)}
 }
 
-func (r Resolver) definition(ctx context.Context, namespace string, question plan.Question) ([]byte, error) {
-	object, err := r.Dynamic.Resource(resources[question.Kind]).Namespace(namespace).Get(ctx, question.Name, metav1.GetOptions{})
+func unreadableSnapshot(context.Context, Call, string) (compile.Definition, error) {
+	return compile.Definition{Unreadable: true}, nil
+}
+
+// ReadDefinition reads an object's spec, labels and annotations.
+func (r Resolver) ReadDefinition(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (compile.Definition, error) {
+	object, err := r.Dynamic.Resource(resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return nil, err
+		return compile.Definition{}, err
 	}
 	spec, err := json.Marshal(object.Object["spec"])
-	if err != nil {
-		return nil, err
-	}
 	annotations := object.GetAnnotations()
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
-	return json.Marshal(compile.Definition{Labels: object.GetLabels(), Annotations: annotations, Spec: runtime.RawExtension{Raw: spec}})
+	return compile.Definition{Labels: object.GetLabels(), Annotations: annotations, Spec: runtime.RawExtension{Raw: spec}}, err
+}
+
+// ReadIfPresent reads an object of the core API group, and leaves into as it is if there is none.
+func (r Resolver) ReadIfPresent(ctx context.Context, resource, namespace, name string, into runtime.Object) error {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return nil
+	}
+	object, err := r.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, into)
 }

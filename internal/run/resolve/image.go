@@ -3,7 +3,6 @@ package resolve
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -20,9 +19,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"weft.dev/weft/internal/compile"
 )
@@ -33,41 +29,38 @@ const registryTimeout = 10 * time.Second
 // maxConfigBytes bounds what a registry can make the controller hold.
 const maxConfigBytes = 4 << 20
 
-// image reads an image's configuration with each credential in turn, as the kubelet would pull it.
-func (r Resolver) image(ctx context.Context, namespace string, image compile.Image) ([]byte, error) {
+// readImageConfig tries each credential in turn, as the kubelet would to pull the image.
+func readImageConfig(ctx context.Context, call Call, image compile.Image) (compile.ImageAnswer, error) {
 	reference, err := name.ParseReference(image.Reference)
 	if err != nil {
-		return nil, apierrors.NewBadRequest(err.Error())
+		return compile.ImageAnswer{}, apierrors.NewBadRequest(err.Error())
 	}
-	logins, err := r.logins(ctx, namespace, image, reference.Context())
+	logins, err := call.logins(ctx, call.Run.Namespace, image, reference.Context())
 	if err != nil {
-		return nil, err
+		return compile.ImageAnswer{}, err
 	}
-	return background.await(ctx, namespace+" "+image.Question().Name, func(ctx context.Context) ([]byte, error) {
+	return inBackground(ctx, call.Run.Namespace+" "+compile.ImageLookup.Name.Format(image), func(ctx context.Context) (compile.ImageAnswer, error) {
 		return readImage(ctx, reference, logins)
 	})
 }
 
-func readImage(ctx context.Context, reference name.Reference, logins []authn.Authenticator) ([]byte, error) {
+func readImage(ctx context.Context, reference name.Reference, logins []authn.Authenticator) (answer compile.ImageAnswer, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, registryTimeout)
 	defer cancel()
 	var refusal error
 	for _, login := range append(logins, authn.Anonymous) {
 		config, err := configOf(ctx, reference, login)
 		if err == nil {
-			spec, err := json.Marshal(compile.ImageConfig{Entrypoint: config.Config.Entrypoint})
-			if err != nil {
-				return nil, err
-			}
-			return json.Marshal(compile.Definition{Spec: runtime.RawExtension{Raw: spec}})
+			answer.Config.Entrypoint = config.Config.Entrypoint
+			return answer, nil
 		}
-		told := fmt.Errorf("asking registry %s: %s", reference.Context().RegistryStr(), withoutBody(err))
+		failure := fmt.Errorf("asking registry %s: %s", reference.Context().RegistryStr(), withoutBody(err))
 		if !definite(err) {
-			return nil, told
+			return answer, failure
 		}
-		refusal = cmp.Or(refusal, told)
+		refusal = cmp.Or(refusal, failure)
 	}
-	return nil, apierrors.NewBadRequest(fmt.Sprintf("%v; correct the image or its pull secrets, or give the job a command", refusal))
+	return answer, apierrors.NewBadRequest(fmt.Sprintf("%v; correct the image or its pull secrets, or give the job a command", refusal))
 }
 
 // withoutBody leaves out what a server that is no registry said. An image's name
@@ -138,7 +131,7 @@ func imageOf(found *remote.Descriptor) (registryv1.Image, error) {
 // Like the kubelet, it passes over a Secret that is missing or malformed.
 func (r Resolver) logins(ctx context.Context, namespace string, image compile.Image, repository name.Repository) ([]authn.Authenticator, error) {
 	var account corev1.ServiceAccount
-	if err := r.readIfPresent(ctx, "serviceaccounts", namespace, cmp.Or(image.ServiceAccount, "default"), &account); err != nil {
+	if err := r.ReadIfPresent(ctx, "serviceaccounts", namespace, cmp.Or(image.ServiceAccount, "default"), &account); err != nil {
 		return nil, err
 	}
 	names := slices.Clone(image.PullSecrets)
@@ -148,7 +141,7 @@ func (r Resolver) logins(ctx context.Context, namespace string, image compile.Im
 	var logins []authn.Authenticator
 	for _, secretName := range names {
 		var secret corev1.Secret
-		if err := r.readIfPresent(ctx, "secrets", namespace, secretName, &secret); err != nil {
+		if err := r.ReadIfPresent(ctx, "secrets", namespace, secretName, &secret); err != nil {
 			return nil, err
 		}
 		keys, err := keychain.NewFromPullSecrets(ctx, []corev1.Secret{secret})
@@ -160,18 +153,4 @@ func (r Resolver) logins(ctx context.Context, namespace string, image compile.Im
 		}
 	}
 	return logins, nil
-}
-
-func (r Resolver) readIfPresent(ctx context.Context, resource, namespace, objectName string, into runtime.Object) error {
-	if len(validation.IsDNS1123Subdomain(objectName)) > 0 {
-		return nil
-	}
-	object, err := r.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(namespace).Get(ctx, objectName, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, into)
 }

@@ -31,12 +31,18 @@ type lookUps struct {
 
 type lookUp struct {
 	done   chan struct{}
-	answer []byte
+	answer any
 	err    error
 }
 
+func inBackground[Answer any](ctx context.Context, key string, read func(context.Context) (Answer, error)) (Answer, error) {
+	found, err := background.await(ctx, key, func(ctx context.Context) (any, error) { return read(ctx) })
+	answer, _ := found.(Answer) // there is none beside an error
+	return answer, err
+}
+
 // await gives what read does. A caller with a deadline has other work, so it gets errNoAnswerYet rather than wait, and asks again.
-func (l *lookUps) await(ctx context.Context, key string, read func(context.Context) ([]byte, error)) ([]byte, error) {
+func (l *lookUps) await(ctx context.Context, key string, read func(context.Context) (any, error)) (any, error) {
 	if _, hurried := ctx.Deadline(); !hurried {
 		return read(ctx)
 	}
@@ -59,7 +65,7 @@ func (l *lookUps) await(ctx context.Context, key string, read func(context.Conte
 	return current.answer, current.err
 }
 
-func (l *lookUps) begin(ctx context.Context, key string, read func(context.Context) ([]byte, error)) (current *lookUp, began bool) {
+func (l *lookUps) begin(ctx context.Context, key string, read func(context.Context) (any, error)) (current *lookUp, began bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if earlier := l.open[key]; earlier != nil {

@@ -29,7 +29,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/run/child"
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/run/resolve"
 )
 
@@ -115,7 +115,7 @@ func credentialsFor(t *testing.T, host string) dynamic.Interface {
 func TestImageEntrypoint(t *testing.T) {
 	const refused, triedAgain = "refused", "tried again"
 	host := privateRegistry(t)
-	resolver := resolve.Resolver{Dynamic: credentialsFor(t, host)}
+	resolver := resolve.Resolver{Handlers: resolve.Shared(), Dynamic: credentialsFor(t, host)}
 	run := &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: "team"}}
 	for _, c := range []struct{ name, image, account, secrets, want string }{
 		{name: "an entrypoint", image: "tool", secrets: "right", want: "[tool -v]"},
@@ -133,9 +133,9 @@ func TestImageEntrypoint(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			image := compile.Image{Reference: host + "/" + c.image, ServiceAccount: c.account, PullSecrets: strings.Fields(c.secrets)}
-			answer, err := resolver.Answer(t.Context(), run, image.Question())
+			answer, err := resolver.Answer(t.Context(), run, compile.ImageLookup.Request(image))
 			got := triedAgain
-			if child.Refused(err) {
+			if kube.Refused(err) {
 				got = refused
 			} else if err == nil {
 				var definition struct{ Spec compile.ImageConfig }
@@ -151,11 +151,11 @@ func TestImageEntrypoint(t *testing.T) {
 
 func TestPullSecretsAreThoseOfTheRunsNamespace(t *testing.T) {
 	host := privateRegistry(t)
-	resolver := resolve.Resolver{Dynamic: credentialsFor(t, host)}
-	question := compile.Image{Reference: host + "/tool", ServiceAccount: "robot", PullSecrets: []string{"right"}}.Question()
+	resolver := resolve.Resolver{Handlers: resolve.Shared(), Dynamic: credentialsFor(t, host)}
+	question := compile.ImageLookup.Request(compile.Image{Reference: host + "/tool", ServiceAccount: "robot", PullSecrets: []string{"right"}})
 	_, err := resolver.Answer(t.Context(), &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: "team"}}, question)
 	mustSucceed(t, err)
-	if _, err := resolver.Answer(t.Context(), &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: "other"}}, question); !child.Refused(err) {
+	if _, err := resolver.Answer(t.Context(), &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: "other"}}, question); !kube.Refused(err) {
 		t.Errorf("another namespace got %v; want the registry's refusal", err)
 	}
 }
@@ -166,9 +166,9 @@ func askerOf(t *testing.T, handler http.HandlerFunc) (host string, ask func(cont
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	host = server.Listener.Addr().String()
-	resolver, run := resolve.Resolver{Dynamic: credentialsFor(t, host)}, &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: "team"}}
+	resolver, run := resolve.Resolver{Handlers: resolve.Shared(), Dynamic: credentialsFor(t, host)}, &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: "team"}}
 	return host, func(ctx context.Context) ([]byte, error) {
-		return resolver.Answer(ctx, run, compile.Image{Reference: host + "/tool"}.Question())
+		return resolver.Answer(ctx, run, compile.ImageLookup.Request(compile.Image{Reference: host + "/tool"}))
 	}
 }
 
@@ -191,7 +191,7 @@ func TestASilentRegistryHoldsNoPass(t *testing.T) {
 	for range 2 {
 		pass, end := context.WithTimeout(t.Context(), time.Minute)
 		_, err := ask(pass)
-		if end(); err == nil || child.Refused(err) || !strings.Contains(err.Error(), "has not answered yet") {
+		if end(); err == nil || kube.Refused(err) || !strings.Contains(err.Error(), "has not answered yet") {
 			t.Fatalf("got %v; want the pass told to come back", err)
 		}
 	}

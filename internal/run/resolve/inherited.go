@@ -2,7 +2,6 @@ package resolve
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,14 +21,7 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kind/kfptekton/kfptask"
-	"weft.dev/weft/internal/kind/kfptekton/pipelineloop"
-	"weft.dev/weft/internal/kind/managedjob"
-	jobsmanager "weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
-	kfptekton "weft.dev/weft/pkg/apis/kfptekton/v1alpha1"
 	"weft.dev/weft/pkg/apis/weft"
-	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 // inherit adds what Tekton gives a PipelineRun's TaskRuns, and not its CustomRuns.
@@ -116,14 +108,14 @@ func (r Resolver) readAccessModes(ctx context.Context, source *compile.Source) e
 		if len(use.AccessModes) > 0 || len(validation.IsDNS1123Subdomain(name)) > 0 {
 			continue
 		}
-		claim, err := r.claim(ctx, source.Namespace, name)
-		if err != nil {
+		var claim corev1.PersistentVolumeClaim
+		if err := r.ReadIfPresent(ctx, ClaimsResource, source.Namespace, name, &claim); err != nil {
 			return fmt.Errorf("reading PersistentVolumeClaim %q: %w", name, err)
 		}
 		if source.Inherited.Claims == nil {
 			source.Inherited.Claims = map[string]compile.ClaimUse{}
 		}
-		use.AccessModes = claim.AccessModes
+		use.AccessModes = claim.Spec.AccessModes
 		source.Inherited.Claims[name] = use
 	}
 	return nil
@@ -132,7 +124,7 @@ func (r Resolver) readAccessModes(ctx context.Context, source *compile.Source) e
 // readDefaultAffinity has Tekton's webhook fill in a TaskRun that is not stored, since Weft may not read Tekton's settings.
 // Beneath a PipelineRun, which always has a timeout, the pod template contains the default already.
 func (r Resolver) readDefaultAffinity(ctx context.Context, source *compile.Source) error {
-	if !mayMountClaims(source) || source.Inherited.PipelineTimeout != nil || source.Inherited.DefaultAffinity != nil {
+	if !r.mayMountClaims(source) || source.Inherited.PipelineTimeout != nil || source.Inherited.DefaultAffinity != nil {
 		return nil
 	}
 	run := tektonv1.TaskRun{
@@ -160,32 +152,26 @@ func (r Resolver) readDefaultAffinity(ctx context.Context, source *compile.Sourc
 	return nil
 }
 
-func mayMountClaims(source *compile.Source) bool {
-	withOwnClaims := []string{v1alpha1.KindKFPPipeline, kfptask.Kind}
-	return len(source.Inherited.Claims) > 0 || slices.Contains(withOwnClaims, compile.TypeOf(&source.Spec).Kind) ||
+func (r Resolver) mayMountClaims(source *compile.Source) bool {
+	return len(source.Inherited.Claims) > 0 || r.ClaimRules[compile.TypeOf(&source.Spec)].Maker != nil ||
 		slices.ContainsFunc(source.Spec.Workspaces, func(w v1beta1.WorkspaceBinding) bool {
 			return w.VolumeClaimTemplate != nil && slices.Contains(w.VolumeClaimTemplate.Spec.AccessModes, corev1.ReadWriteOnce)
 		})
 }
 
-// claimListers holds the kinds whose definitions name claims, beside the run's workspaces.
-var claimListers = map[string]func(spec []byte) []string{
-	jobsmanager.Kind:           managedjob.Claims,
-	kfptekton.KindPipelineLoop: pipelineloop.Claims,
-}
-
 // definitionClaims gives none for a definition that cannot be read, and the plan reports why.
 func (r Resolver) definitionClaims(ctx context.Context, source *compile.Source) []string {
-	kind := compile.TypeOf(&source.Spec).Kind
-	switch list := claimListers[kind]; {
+	kind := compile.TypeOf(&source.Spec)
+	switch list := r.ClaimRules[kind].InDefinition; {
 	case list == nil:
 		return nil
 	case source.Spec.CustomRef == nil:
 		return list(source.Spec.CustomSpec.Spec.Raw)
 	default:
-		var definition compile.Definition
-		answer, err := r.definition(ctx, source.Namespace, plan.Question{Kind: kind, Name: source.Spec.CustomRef.Name})
-		if err != nil || json.Unmarshal(answer, &definition) != nil {
+		lookup, run := compile.DefinitionLookup(kind.Kind), &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: source.Namespace}}
+		answer, _ := r.Answer(ctx, run, lookup.Request(source.Spec.CustomRef.Name))
+		definition, err := lookup.Decode(answer)
+		if err != nil {
 			return nil
 		}
 		return list(definition.Spec.Raw)

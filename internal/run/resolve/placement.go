@@ -1,6 +1,6 @@
 package resolve
 
-import "encoding/json"
+import "context"
 
 // Placements knows the decisions of Open Cluster Management.
 type Placements interface {
@@ -8,17 +8,11 @@ type Placements interface {
 	Selected(namespace, placement string) (clusters []string, awaited string, err error)
 }
 
-// placement gives the decided clusters as a JSON array, once none is missing.
-func (r Resolver) placement(namespace, name string) ([]byte, error) {
-	if r.Placements == nil {
-		return nil, &NotYetError{Note: "only the controller knows a Placement's clusters"}
+// readPlacement gives the decided clusters, once none is missing.
+func readPlacement(_ context.Context, call Call, name string) ([]string, error) {
+	clusters, awaited, err := call.Placements.Selected(call.Run.Namespace, name)
+	if err == nil && len(clusters) == 0 {
+		err = &NotYetError{Note: awaited}
 	}
-	clusters, awaited, err := r.Placements.Selected(namespace, name)
-	if err != nil {
-		return nil, err
-	}
-	if len(clusters) == 0 {
-		return nil, &NotYetError{Note: awaited}
-	}
-	return json.Marshal(clusters)
+	return clusters, err
 }

@@ -1,89 +1,126 @@
-// Package resolve reads what a plan depends on from the cluster. Each thing is read once a run, so it reads live.
+// Package resolve answers a plan's look-ups from the cluster, and freezes a new run's Source.
+// Each look-up is made once a run, so it reads from the API server and not from an informer.
 package resolve
 
 import (
 	"context"
 	"encoding/json"
+	"maps"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kind/keptn"
-	"weft.dev/weft/internal/kind/kfp/executor"
-	"weft.dev/weft/internal/kind/kfptekton/anysequencer"
-	"weft.dev/weft/internal/kind/kfptekton/kfptask"
 	"weft.dev/weft/internal/run/journal"
-	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
 )
 
-// Resolver reads definitions and parents.
+// Resolver has the clients that a Handler reads with.
 type Resolver struct {
 	Tekton versioned.Interface
 	// Dynamic reads a definition as it is stored, so that the compiler sees a field that a typed client would drop.
-	Dynamic  dynamic.Interface
-	Settings func() config.Settings
-	Journals func(namespace string) journal.Store
-	// Placements is nil outside the controller.
+	Dynamic    dynamic.Interface
+	Settings   func() config.Settings
+	Journals   func(namespace string) journal.Store
 	Placements Placements
+
+	// Handlers and ClaimRules come from the descriptors of the kinds.
+	Handlers   Handlers
+	ClaimRules map[metav1.TypeMeta]ClaimRules
 }
 
-// Answer gives the JSON that answers a question, or the API server's error.
+// Answer gives the JSON that answers a request, or the API server's error.
 func (r Resolver) Answer(ctx context.Context, run *v1beta1.CustomRun, question plan.Question) ([]byte, error) {
-	if kind, ok := compile.SnapshotKind(question); ok {
-		return r.snapshot(ctx, run.Namespace, kind, question.Name)
+	handler, found := r.Handlers.find(question)
+	if !found {
+		return nil, apierrors.NewBadRequest("no kind declares that look-up")
 	}
-	switch question.Kind {
-	case compile.KindConfigMapDigest:
-		return encoded(r.configMapDigest(ctx, run.Namespace, compile.ConfigMapKeysOf(question)))
-	case compile.KindImageDigest:
-		return r.imageDigest(ctx, run, question)
-	case compile.KindParent:
-		return encoded(r.parent(ctx, run))
-	case compile.KindImage:
-		return r.image(ctx, run.Namespace, compile.ImageOf(question))
-	case kfptask.KindScope, kfptask.KindSibling, kfptask.KindOutputs:
-		return r.kfpAnswer(ctx, run, question)
-	case executor.KindTakeover:
-		return r.takeOver(ctx, run, question)
-	case anysequencer.KindVerdict:
-		return r.verdict(ctx, run, question)
-	default:
-		return r.named(ctx, run, question)
-	}
+	return handler.answer(ctx, Call{Resolver: r, Run: run, After: question.After}, question.Name)
 }
 
-// named answers the questions that hold an object's name.
-func (r Resolver) named(ctx context.Context, run *v1beta1.CustomRun, question plan.Question) ([]byte, error) {
-	if len(validation.IsDNS1123Subdomain(question.Name)) > 0 {
-		return nil, apierrors.NewBadRequest("that is not an object's name; use lower-case letters, digits, '-' and '.'")
-	}
-	switch question.Kind {
-	case compile.KindRun:
-		return encoded(r.runNamed(ctx, run, question.Name))
-	case compile.KindResumeKey:
-		return encoded(r.runWithKey(ctx, run, question.Name))
-	case compile.KindClaim:
-		return encoded(r.claim(ctx, run.Namespace, question.Name))
-	case compile.KindPlacement:
-		return r.placement(run.Namespace, question.Name)
-	case keptnv1.Kind:
-		return r.keptnDefinition(ctx, run.Namespace, question)
-	case keptn.KindConfigMap, keptn.KindSharedConfigMap:
-		return r.keptnCode(ctx, run.Namespace, question)
-	default:
-		return r.definition(ctx, run.Namespace, question)
-	}
+// Describe words a request for messages.
+func (r Resolver) Describe(question plan.Question) string { return r.Handlers.Describe(question) }
+
+// Call is one look-up by one run.
+type Call struct {
+	Resolver
+	Run *v1beta1.CustomRun
+	// After is that of the stored request.
+	After string
 }
 
-func encoded[T compile.Identity | compile.Claim | compile.Digest](found T, err error) ([]byte, error) {
-	if err != nil {
-		return nil, err
+// Handler answers the requests of one compile.Lookup.
+type Handler struct {
+	compile.Declaration
+	answer func(ctx context.Context, call Call, name string) ([]byte, error)
+}
+
+// Handle makes a Handler. A BadRequest from read fails the node. A NotYetError or any other error has the run wait and ask again.
+func Handle[Request, Answer any](lookup compile.Lookup[Request, Answer], read func(context.Context, Call, Request) (Answer, error)) Handler {
+	return Handler{lookup, func(ctx context.Context, call Call, name string) ([]byte, error) {
+		request, err := lookup.Name.Parse(name)
+		if err != nil {
+			return nil, apierrors.NewBadRequest(err.Error())
+		}
+		answer, err := read(ctx, call, request)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(answer)
+	}}
+}
+
+// Handlers has a Handler for each kind of request.
+type Handlers map[string]Handler
+
+// Shared gives the handlers of the look-ups that package compile declares.
+func Shared() Handlers {
+	return Handlers{}.With(
+		Handle(compile.ClaimLookup, ReadClaim),
+		Handle(compile.ResumedRunLookup, runNamed),
+		Handle(compile.ResumeKeyLookup, runWithKey),
+		Handle(compile.ParentLookup, readParent),
+		Handle(compile.PlacementLookup, readPlacement),
+		Handle(compile.ImageLookup, readImageConfig),
+		Handle(compile.ImageDigestLookup, readImageDigest),
+		Handle(compile.ConfigMapDigestLookup, readConfigMapDigest),
+	).With(DefinitionHandlers(compile.KindTask, tasks)...).With(DefinitionHandlers(compile.KindStepAction, stepActions)...)
+}
+
+// With gives a copy with more handlers. Each replaces any earlier one of its kind.
+func (h Handlers) With(more ...Handler) Handlers {
+	extended := maps.Clone(h)
+	for _, handler := range more {
+		extended[handler.RequestKind()] = handler
 	}
-	return json.Marshal(found)
+	return extended
+}
+
+func (h Handlers) find(question plan.Question) (Handler, bool) {
+	handler, found := h[question.Kind]
+	// A Graph may name the definition of another controller's custom task.
+	if kind, isSnapshot := compile.SnapshotKind(question); isSnapshot && !found {
+		return Handle(compile.SnapshotLookup(kind), unreadableSnapshot), true
+	}
+	return handler, found
+}
+
+// Describe words a request for messages.
+func (h Handlers) Describe(question plan.Question) string {
+	if handler, found := h[question.Kind]; found {
+		return handler.Description(question)
+	}
+	return question.String()
+}
+
+// OfflineAnswer is nil for a request that only a file or a cluster can answer.
+func (h Handlers) OfflineAnswer(question plan.Question) []byte {
+	if handler, found := h[question.Kind]; found {
+		return handler.OfflineAnswer(question)
+	}
+	return nil
 }

@@ -19,13 +19,10 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-func identity(object metav1.Object) compile.Identity {
-	return compile.Identity{Name: object.GetName(), UID: object.GetUID()}
-}
-
 // runNamed finds the CustomRun of that name or, in the PipelineRun of that name, the one of the same pipeline task.
-func (r Resolver) runNamed(ctx context.Context, run *v1beta1.CustomRun, name string) (compile.Identity, error) {
-	runs := r.Tekton.TektonV1beta1().CustomRuns(run.Namespace)
+func runNamed(ctx context.Context, call Call, name string) (compile.Identity, error) {
+	run := call.Run
+	runs := call.Tekton.TektonV1beta1().CustomRuns(run.Namespace)
 	named, err := runs.Get(ctx, name, metav1.GetOptions{})
 	if err == nil {
 		return finished(named, run)
@@ -33,7 +30,7 @@ func (r Resolver) runNamed(ctx context.Context, run *v1beta1.CustomRun, name str
 	if !apierrors.IsNotFound(err) {
 		return compile.Identity{}, err
 	}
-	parent, err := r.Tekton.TektonV1().PipelineRuns(run.Namespace).Get(ctx, name, metav1.GetOptions{})
+	parent, err := call.Tekton.TektonV1().PipelineRuns(run.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return compile.Identity{}, err
 	}
@@ -59,7 +56,7 @@ func (r Resolver) runNamed(ctx context.Context, run *v1beta1.CustomRun, name str
 func finished(earlier, run *v1beta1.CustomRun) (compile.Identity, error) {
 	switch {
 	case earlier.IsDone():
-		return identity(earlier), nil
+		return compile.IdentityOf(earlier), nil
 	case earlier.Name == run.Name && !run.IsDone():
 		return compile.Identity{}, apierrors.NewBadRequest("that is this run itself; name an earlier one")
 	default:
@@ -70,8 +67,9 @@ func finished(earlier, run *v1beta1.CustomRun) (compile.Identity, error) {
 func lastWord(name string) string { return name[strings.LastIndex(name, "-")+1:] }
 
 // runWithKey labels the run for later ones to find, and gives the newest finished run with the key if it left work undone.
-func (r Resolver) runWithKey(ctx context.Context, run *v1beta1.CustomRun, keyHash string) (compile.Identity, error) {
-	runs := r.Tekton.TektonV1beta1().CustomRuns(run.Namespace)
+func runWithKey(ctx context.Context, call Call, keyHash string) (compile.Identity, error) {
+	run := call.Run
+	runs := call.Tekton.TektonV1beta1().CustomRuns(run.Namespace)
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"labels":{%q:%q}}}`, run.UID, weft.ResumeKeyLabel, keyHash)
 	if _, err := runs.Patch(ctx, run.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 		return compile.Identity{}, err
@@ -93,5 +91,5 @@ func (r Resolver) runWithKey(ctx context.Context, run *v1beta1.CustomRun, keyHas
 	if newest.IsSuccessful() && status.Details(&newest).Counts.Failed == 0 {
 		return compile.Identity{}, nil
 	}
-	return identity(&newest), nil
+	return compile.IdentityOf(&newest), nil
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
+	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -67,26 +68,33 @@ func indexOfMounts(keysOf func(claim string, entry *v1alpha1.CacheEntrySpec) []s
 
 func subject(work *engine.Work) string { return work.Cache.Subject + "/" + work.Path }
 
+// The parts that the cache adds to a fingerprint. Their names are stored, and are what a miss reports as changed.
+const (
+	partCacheKey  = "cache.key"
+	partIteration = "the iteration"
+	partWritten   = "what earlier tasks wrote to its claim"
+)
+
 // asCached gives work as the cache sees it. What it depends on counts only through its params and its claims.
 func asCached(work *engine.Work) *engine.Work {
-	fingerprint := plan.Fingerprint{}
-	maps.Copy(fingerprint, work.Fingerprint)
-	for part := range fingerprint {
-		if work.Cache.IgnoreClaims && strings.HasPrefix(part, prefixClaim) {
-			fingerprint[part] = "ignored"
+	parts := plan.Fingerprint{}
+	maps.Copy(parts, work.Fingerprint)
+	for part := range parts {
+		if work.Cache.IgnoreClaims && fingerprint.IsClaim(part) {
+			parts[part] = "ignored"
 		}
 	}
-	fingerprint[partCacheKey] = Hash(work.Cache.Key)
-	// Iterations are work of their own, even where the item is no param.
+	parts[partCacheKey] = fingerprint.Hash(work.Cache.Key)
+	// Iterations are work of their own, even where the item is not a param.
 	if keys := engine.Selectors(work.Key); len(keys) > 0 {
-		fingerprint[partIteration] = Hash(keys)
+		parts[partIteration] = fingerprint.Hash(keys)
 	}
 	if work.Written != 0 {
-		fingerprint[partWritten] = Hash(work.Written)
+		parts[partWritten] = fingerprint.Hash(work.Written)
 	}
 	return &engine.Work{
 		Path: work.Path, Key: work.Key, Definition: work.Definition, Cache: work.Cache, Never: work.Never,
-		Description: plan.Description{Fingerprint: fingerprint, Mounts: work.Cache.ReliesOn(work.Mounts)},
+		Description: plan.Description{Fingerprint: parts, Mounts: work.Cache.ReliesOn(work.Mounts)},
 	}
 }
 
@@ -96,12 +104,12 @@ func writes(cached *engine.Work) bool { return len(plan.Writable(cached.Mounts))
 func entryName(cached *engine.Work) string {
 	switch {
 	case writes(cached):
-		return Hash([]string{cached.Key, Hash(plan.Writable(cached.Mounts))})
+		return fingerprint.Hash([]string{cached.Key, fingerprint.Hash(plan.Writable(cached.Mounts))})
 	case len(cached.Mounts) > 0:
 		// What it read before those files were written again must not stay beside what it read after.
-		return Hash([]string{Hash(cached.Fingerprint.Without(func(part string) bool { return part == partWritten })), Hash(cached.Mounts)})
+		return fingerprint.Hash([]string{fingerprint.Hash(cached.Fingerprint.Without(func(part string) bool { return part == partWritten })), fingerprint.Hash(cached.Mounts)})
 	default:
-		return Hash(cached.Fingerprint)
+		return fingerprint.Hash(cached.Fingerprint)
 	}
 }
 
@@ -141,11 +149,11 @@ func (c *Cache) recall(namespace string, work *engine.Work, now time.Time, since
 	return engine.Recollection{Why: why}
 }
 
-func unprovable(fingerprint plan.Fingerprint) string {
-	switch unknown := fingerprint.Unknowns(nil); {
+func unprovable(parts plan.Fingerprint) string {
+	switch unknown := parts.Unknowns(nil); {
 	case len(unknown) == 0:
 		return ""
-	case strings.HasPrefix(unknown[0], prefixDigest):
+	case fingerprint.IsImageDigest(unknown[0]):
 		return unknown[0] + " cannot be learned, so the cache cannot vouch for it; give a fixed tag or a digest, or set a cache key"
 	default:
 		return unknown[0] + " cannot be read, so the cache cannot vouch for it; name a commit, a digest or an object of this namespace"

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -58,7 +59,7 @@ func (m *Memory) recordWriter(ctx context.Context, claim string, own v1alpha1.Cl
 	if m.Source.Depth() > 0 {
 		return nil
 	}
-	answer, err := m.Answer(ctx, m.Run, claimNamed(claim))
+	answer, err := m.Answer(ctx, m.Run, compile.ClaimLookup.Request(claim))
 	if err != nil {
 		return err
 	}

@@ -1,3 +1,4 @@
+// Package reuse finds recorded successes that can stand in for work: in a resumed run's journal, or in the cache.
 package reuse
 
 import (
@@ -35,13 +36,13 @@ type Memory struct {
 
 // Learn takes note of an answer. If it names the run to resume, or the parent, Learn reads what that has done.
 func (m *Memory) Learn(ctx context.Context, question plan.Question, answer []byte) error {
-	if !namesRun(question) && question.Kind != compile.KindParent {
+	if !namesRun(question) && !compile.ParentLookup.Matches(question) {
 		return nil
 	}
 	switch run := identityIn(answer); {
 	case run.UID == "":
 		return nil
-	case question.Kind == compile.KindParent:
+	case compile.ParentLookup.Matches(question):
 		m.askedForParent = true
 		return m.readParent(ctx, m.Run)
 	default:
@@ -50,7 +51,7 @@ func (m *Memory) Learn(ctx context.Context, question plan.Question, answer []byt
 }
 
 func namesRun(question plan.Question) bool {
-	return question.Kind == compile.KindRun || question.Kind == compile.KindResumeKey
+	return compile.ResumedRunLookup.Matches(question) || compile.ResumeKeyLookup.Matches(question)
 }
 
 func identityIn(answer []byte) (run compile.Identity) {
@@ -121,7 +122,7 @@ func (m *Memory) store(ctx context.Context, success *engine.Success, recent map[
 
 func (m *Memory) readAgain(ctx context.Context, question plan.Question) ([]byte, error) {
 	// With a deadline, a slow registry's answer would be left for a later pass, and the run may end first. It has its own timeout.
-	if question.Kind == compile.KindImageDigest {
+	if compile.ImageDigestLookup.Matches(question) {
 		ctx = context.WithoutCancel(ctx)
 	}
 	return m.Answer(ctx, m.Run, question)

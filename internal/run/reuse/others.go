@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/run/journal"
@@ -151,7 +152,7 @@ func (m *Memory) mayMount(run *v1beta1.CustomRun, claims map[string]bool) bool {
 	}
 	sameKind := compile.TypeOf(&run.Spec).Kind == compile.TypeOf(&m.Source.Spec).Kind
 	for claim := range claims {
-		if binds(bindingsOf(run), claim) || sameKind && !binds(bindingsOf(m.Run), claim) {
+		if binds(fingerprint.BindingsOf(run), claim) || sameKind && !binds(fingerprint.BindingsOf(m.Run), claim) {
 			return true
 		}
 	}
@@ -171,9 +172,7 @@ func (m *Memory) writesOf(ctx context.Context, run *v1beta1.CustomRun) ([]*engin
 			return nil, nil
 		}
 	}
-	s := new(survey)
-	s.unseen("", s.scopeOf(nil, bindingsOf(run), "", nil))
-	return []*engine.Write{anyFiles("CustomRun "+run.Name, "", s.Mounts, endOf(run.Status.CompletionTime))}, nil
+	return []*engine.Write{anyFiles("CustomRun "+run.Name, "", fingerprint.WorkspaceMounts(run), endOf(run.Status.CompletionTime))}, nil
 }
 
 // endOf rounds a completionTime up, as it is cut to the second.

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft"
@@ -102,7 +103,7 @@ func (r *parentReader) taskRuns(ctx context.Context) error {
 		}
 		// The status has the Task, whichever resolver fetched it.
 		run.Spec.TaskSpec = cmp.Or(run.Status.TaskSpec, run.Spec.TaskSpec)
-		mounts, err := r.mounts(ctx, func(s *survey) { s.child(run) })
+		mounts, err := r.mounts(ctx, func(m fingerprint.Mounts) []plan.Mount { return m.OfTaskRun(run) })
 		if err != nil {
 			return err
 		}
@@ -160,14 +161,14 @@ func latestOf(writes []*engine.Write) (latest []*engine.Write) {
 // plannedTasks goes by the Pipeline for the tasks that have not begun, and for those whose child cannot be read.
 func (r *parentReader) plannedTasks(ctx context.Context) error {
 	status := &r.parent.Status
-	pipeline := cmp.Or(outlineOf(cmp.Or(status.PipelineSpec, r.parent.Spec.PipelineSpec)), &outline{})
+	pipeline := cmp.Or(status.PipelineSpec, r.parent.Spec.PipelineSpec, &tektonv1.PipelineSpec{})
 	for _, task := range slices.Concat(pipeline.Tasks, pipeline.Finally) {
 		begun, unread := r.progressOf(task.Name)
 		skipped := slices.ContainsFunc(status.SkippedTasks, func(s tektonv1.SkippedTask) bool { return s.Name == task.Name })
 		if toCome := r.toCome && !begun && !r.parent.IsDone(); task.Name == r.own || skipped || !toCome && !unread {
 			continue
 		}
-		mounts, err := r.mounts(ctx, func(s *survey) { s.outlinedTask(task, s.pipelineScope(r.parent).withDefaults(pipeline.Params)) })
+		mounts, err := r.mounts(ctx, func(m fingerprint.Mounts) []plan.Mount { return m.OfPipelineTask(r.parent, pipeline.Params, task) })
 		if err != nil {
 			return err
 		}
@@ -185,15 +186,13 @@ func (r *parentReader) progressOf(task string) (begun, unread bool) {
 	return begun, unread
 }
 
-// mounts runs a survey for the claims alone. It reads named definitions at once, and nothing else.
-func (r *parentReader) mounts(ctx context.Context, run func(*survey)) (mounts []plan.Mount, err error) {
-	s := &survey{namespace: r.parent.Namespace, Description: plan.Description{Fingerprint: plan.Fingerprint{}}}
-	s.facts.Answer = func(question plan.Question) (answer []byte) {
+// mounts calls find with a way to read named definitions at once.
+func (r *parentReader) mounts(ctx context.Context, find func(fingerprint.Mounts) []plan.Mount) (mounts []plan.Mount, err error) {
+	mounts = find(fingerprint.Mounts{Namespace: r.parent.Namespace, Answer: func(question plan.Question) (answer []byte) {
 		if _, isDefinition := compile.SnapshotKind(question); isDefinition && err == nil {
 			answer, err = r.Answer(ctx, r.Run, question)
 		}
 		return answer
-	}
-	run(s)
-	return s.Mounts, err
+	}})
+	return mounts, err
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
+	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/run/reuse"
 )
 
 var seeds = flag.Uint64("seeds", 40, "how many histories TestRandomHistories plays")
@@ -76,7 +76,7 @@ func (h *history) work(path string, child plan.Object) plan.Outcome {
 			}
 		}
 	}
-	value, fails := reuse.Hash(seen), h.random.Float64() < h.failures
+	value, fails := fingerprint.Hash(seen), h.random.Float64() < h.failures
 	if fails {
 		value = "half written"
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/pkg/apis/weft"
 )
@@ -101,7 +102,7 @@ func (e *earlier) recall(work *engine.Work, claimsInDoubt string, since ...*engi
 		why = fmt.Sprintf("it did not succeed in %s", old.run)
 	case e.ignores(work.Path):
 		success, edited := *old.success, *work
-		success.Fingerprint, edited.Fingerprint = success.Fingerprint.Without(ofDefinition), edited.Fingerprint.Without(ofDefinition)
+		success.Fingerprint, edited.Fingerprint = success.Fingerprint.Without(fingerprint.IsDefinition), edited.Fingerprint.Without(fingerprint.IsDefinition)
 		if why = success.Doubt(&edited); why == "" {
 			if doubt, _, _ := strings.Cut(old.success.Doubt(work, since...), ";"); doubt != "" {
 				ignored = []string{"--ignore-changes, although " + doubt}
@@ -120,11 +121,6 @@ func (e *earlier) recall(work *engine.Work, claimsInDoubt string, since ...*engi
 		trusted = append(trusted, "the images and ConfigMaps of what a resolver fetches")
 	}
 	return engine.Recollection{Success: old.success, Why: "run " + old.run, Fingerprint: old.success.Fingerprint, Trusted: append(trusted, ignored...)}
-}
-
-func ofDefinition(part string) bool {
-	return part == partImages || part == partEnv ||
-		strings.HasPrefix(part, partDefinition) || strings.HasPrefix(part, prefixContent) || strings.HasPrefix(part, prefixDigest)
 }
 
 // ignores reports whether the node, or a task around it, is named by its name or by its path without keys.

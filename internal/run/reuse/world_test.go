@@ -30,10 +30,12 @@ import (
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/internal/kind/graph"
 	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/internal/run/resolve"
 	"weft.dev/weft/internal/run/reuse"
+	"weft.dev/weft/internal/run/runner"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	weftfake "weft.dev/weft/pkg/client/clientset/versioned/fake"
@@ -248,12 +250,12 @@ func (w *world) runParentTask(r request, parent *tektonv1.PipelineRun, task pare
 func (w *world) journals(string) journal.Store { return w.weft.WeftV1alpha1().Journals(namespace) }
 
 func (w *world) answer(ctx context.Context, run *v1beta1.CustomRun, question plan.Question) ([]byte, error) {
-	if question.Kind != compile.KindImageDigest {
-		return resolve.Resolver{Tekton: w.tekton, Dynamic: w.objects}.Answer(ctx, run, question)
-	}
-	w.lookUps++
-	digest := w.digests[compile.ImageOf(question).Reference]
-	return json.Marshal(compile.Digest{Digest: digest, Unreadable: digest == ""})
+	handlers := all.Kinds.Handlers.With(resolve.Handle(compile.ImageDigestLookup, func(_ context.Context, _ resolve.Call, image compile.Image) (compile.Digest, error) {
+		w.lookUps++
+		digest := w.digests[image.Reference]
+		return compile.Digest{Digest: digest, Unreadable: digest == ""}, nil
+	}))
+	return resolve.Resolver{Tekton: w.tekton, Dynamic: w.objects, Handlers: handlers}.Answer(ctx, run, question)
 }
 
 // play ends one child every two seconds, oldest first, and stores the journal at the end.
@@ -267,9 +269,8 @@ func (w *world) play(r request, run *v1beta1.CustomRun) result {
 		Tekton: w.tekton, Journals: w.journals, Answer: w.answer,
 		CompilerFor: func(*v1beta1.CustomRunSpec) compile.Compiler { return graph.Compile },
 	}}
-	live, err := engine.Restore(compile.Root(source, graph.Compile), source.EngineConfig(), nil)
+	live, err := runner.Restore(source, graph.Compile, engine.Hooks{Successes: memory}, nil)
 	w.must(err)
-	live.Remember(memory)
 
 	played := result{name: run.Name, children: map[string]plan.Object{}}
 	var records []engine.Record

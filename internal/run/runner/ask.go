@@ -2,7 +2,6 @@ package runner
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -13,7 +12,7 @@ import (
 
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/run/child"
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/run/resolve"
 	"weft.dev/weft/internal/run/tracker"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -54,7 +53,7 @@ func (p *pass) askQuestions() {
 
 func (p *pass) ask(q *openQuestion) (settled bool) {
 	const pollMissing, pollPending = 2 * time.Second, time.Second
-	subject := fmt.Sprintf("%s %.253q", q.Kind, q.Name)
+	subject := p.cluster.Resolver.Describe(q.Question)
 	graceEnds := q.asked.Add(p.state.source.Settings.DefinitionGrace)
 	answer, err := p.cluster.Resolver.Answer(p.ctx, p.run, q.Question)
 	if err == nil {
@@ -68,7 +67,7 @@ func (p *pass) ask(q *openQuestion) (settled bool) {
 		q.missing = pollAt(p.cluster.Clock.Now().Add(pollPending), notYet.Note)
 		p.heldBy(&q.missing)
 		return false
-	case child.Refused(err):
+	case kube.Refused(err):
 		p.send(engine.Unanswered{Question: q.Question, Outcome: plan.Fail(plan.ReasonInvalid, "cannot read %s: %v", subject, err)})
 	case !apierrors.IsNotFound(err):
 		p.suffer(&q.missing, "read "+subject, err)

@@ -6,7 +6,7 @@ import (
 	"go.uber.org/zap"
 	"knative.dev/pkg/logging"
 
-	"weft.dev/weft/internal/run/child"
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/run/controls"
 	"weft.dev/weft/internal/run/tracker"
 )
@@ -18,7 +18,7 @@ func (p *pass) updateCache() {
 		return
 	}
 	switch err := s.backlog.Send(p.ctx, s.memory, tracker.CallsPerSync, p.now); {
-	case child.Refused(err):
+	case kube.Refused(err):
 		logging.FromContext(p.ctx).Warnw("The cache could not be brought up to date", zap.Error(err))
 		s.backlog.Skip()
 	case err != nil && (s.engine.Done() || s.backlog.HoldsChildren()) && s.backlog.DropSuccesses():

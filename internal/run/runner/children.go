@@ -54,7 +54,7 @@ func (p *pass) syncChildren() {
 	if !s.children.HasEvents() {
 		s.completionSeen = time.Time{}
 	}
-	if p.timeoutHeld {
+	if p.state.timeouts.held {
 		p.wakeForTimeout()
 	}
 }
@@ -65,7 +65,7 @@ type createPermits struct{ *pass }
 // Permit holds back even a child that is launched already, under a pause, when a deadline has passed or until the cache knows of its write.
 func (p createPermits) Permit() (createBy time.Time, ok bool) {
 	switch {
-	case p.state.engine.Paused(), p.timeoutHeld, p.state.backlog.HoldsChildren():
+	case p.state.engine.Paused(), p.state.timeouts.held, p.state.backlog.HoldsChildren():
 		return createBy, false
 	case !p.deadline.IsZero() && !p.cluster.Clock.Now().Before(p.deadline):
 		p.wakeAt(p.now)

@@ -45,7 +45,7 @@ func TestARunOfFormat1Finishes(t *testing.T) {
 	owner := &metav1.ObjectMeta{UID: types.UID(store.list.Items[0].Labels[weft.RunUIDLabel])}
 	_, past, err := journal.Load(t.Context(), &store, owner, 0)
 	must(err)
-	run, err := runner.Restore(past.Source, kinds.CompilerFor(&past.Source.Spec), past.Records)
+	run, err := runner.Restore(past.Source, all.Kinds.CompilerFor(&past.Source.Spec), engine.Hooks{}, past.Records)
 	must(err)
 
 	var ran []string

@@ -81,7 +81,7 @@ func (c *Cluster) ReplayReadOnly(ctx context.Context, run *v1beta1.CustomRun) (d
 	if past.Source == nil {
 		return state, nil
 	}
-	replayed, err := replay(past.Source, compiler, past.Batches)
+	replayed, err := replay(past.Source, compiler, engine.Hooks{}, past.Batches)
 	if err := cmp.Or(past.Err(), err); err != nil {
 		return state, fmt.Errorf("replaying run %s: %w", run.Name, err)
 	}

@@ -68,7 +68,7 @@ func TestEveryKindHasARecordedRun(t *testing.T) {
 		recorded[kind.GroupVersionKind().GroupKind()] = true
 		remote = remote || len(r.Candidates("")) > 0
 	}
-	for kind := range kinds.Served() {
+	for kind := range all.Kinds.Served() {
 		if !recorded[kind.GroupVersionKind().GroupKind()] {
 			t.Errorf("no fixture is of %s %s; add a case to test/apiserver/testdata/upgrade, and run make record-journals", kind.APIVersion, kind.Kind)
 		}
@@ -140,12 +140,10 @@ func courseOf(records []engine.Record) course {
 // finish restores the run, and gives it the answers and the children's ends that it had then.
 func (r *recording) finish(t *testing.T, past []engine.Record) ([]engine.Record, plan.Outcome) {
 	t.Helper()
-	run, err := runner.Restore(r.Source, kinds.CompilerFor(&r.Source.Spec), past)
+	run, err := runner.Restore(r.Source, all.Kinds.CompilerFor(&r.Source.Spec), engine.Hooks{Successes: r, Clusters: r}, past)
 	if err != nil {
 		t.Fatalf("after record %d: %v", len(past), err)
 	}
-	run.Remember(r)
-	run.Navigate(r)
 	records, now := slices.Clone(past), r.Source.Started
 	if len(past) > 0 {
 		now = past[len(past)-1].At.Time()
@@ -181,7 +179,7 @@ func (r *recording) replies(t *testing.T, run *engine.Run, out engine.Output) (e
 		switch {
 		case at >= 0:
 			events = append(events, engine.Answered{Question: question, Answer: r.Records[at].Answer})
-		case optional, slices.Contains([]string{compile.KindClaim, compile.KindConfigMapDigest, compile.KindImageDigest}, question.Kind):
+		case optional, slices.Contains([]string{compile.ClaimLookup.Kind, compile.ConfigMapDigestLookup.Kind, compile.ImageDigestLookup.Kind}, question.Kind):
 			events = append(events, engine.Answered{Question: question, Answer: []byte("{}")})
 		default:
 			t.Fatalf("the run asks for %+v, which the recorded run did not", question)

@@ -23,7 +23,7 @@ import (
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/run/child"
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/run/controls"
 	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/internal/run/lock"
@@ -44,6 +44,7 @@ type Cluster struct {
 	Resolver interface {
 		Source(ctx context.Context, run *v1beta1.CustomRun, now time.Time) (*compile.Source, error)
 		Answer(ctx context.Context, run *v1beta1.CustomRun, question plan.Question) ([]byte, error)
+		Describe(plan.Question) string
 	}
 	Approvals interface {
 		// For lists a run's Approvals, oldest first.
@@ -133,8 +134,6 @@ type pass struct {
 	now time.Time
 	// deadline is the engine's next, after which nothing is created until it has stepped again.
 	deadline time.Time
-	// timeoutHeld is set if the engine has a timeout due that waits for news of the children.
-	timeoutHeld bool
 	Result
 	notes []string
 }
@@ -242,10 +241,7 @@ func (p *pass) step() {
 		}})
 	}
 
-	const longestStep = 250 * time.Millisecond
-	began := p.cluster.Clock.Now()
-	s.engine.Yield = func() bool { return p.cluster.Clock.Since(began) > longestStep }
-	s.engine.HoldTimeout = p.holdTimeout
+	s.stepBegan, s.timeouts.held = p.cluster.Clock.Now(), false
 	out := s.engine.Step(p.now, events...)
 	if p.wakeAt(out.Wake); out.Wake.After(p.now) {
 		p.deadline = out.Wake
@@ -279,20 +275,26 @@ func (p *pass) flush() error {
 	return p.store()
 }
 
+func (p *pass) summarize(s *state) {
+	if s.summary = s.engine.Summary(); p.cluster.DialectFor(&p.run.Spec).ListsChildren {
+		s.latest = s.engine.LatestChildren()
+	}
+}
+
 // report writes the status. Unless the records are stored, it shows only what was known before them.
 func (p *pass) report(stored bool, notes ...string) error {
 	s := p.state
 	if stored {
-		s.summary = s.engine.Summary()
+		p.summarize(s)
 	}
 	children := s.children.Report()
 	report := status.Report{
-		Summary: s.summary, Started: s.source.Started, JournalBytes: p.journalBytes, Revision: p.decided,
+		Summary: s.summary, Children: s.latest, Started: s.source.Started, JournalBytes: p.journalBytes, Revision: p.decided,
 		Notes: slices.Concat(p.notes, children.Notes, notes), Waiting: children.Waiting,
 	}
 	report.Counts.Running = max(0, report.Counts.Running-children.NotCreated)
 	err := p.write(report)
-	if child.TooLarge(err) && len(report.Outcome.Results) > 0 {
+	if kube.TooLarge(err) && len(report.Outcome.Results) > 0 {
 		report.Outcome = plan.Fail(plan.ReasonLimitExceeded, "the results do not fit in the CustomRun; pass large data through a workspace: %v", err)
 		return p.write(report)
 	}

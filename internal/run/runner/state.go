@@ -31,7 +31,11 @@ type state struct {
 	engine    *engine.Run
 	memory    *reuse.Memory
 	locks     *lock.Holder
-	summary   engine.Summary
+	// summary and latest are the run as its journal has it, for the status.
+	summary engine.Summary
+	latest  []engine.LatestChild
+	// stepBegan is when the engine's present step did.
+	stepBegan time.Time
 	// resuming is set until the first step, whose launches may exist already.
 	resuming bool
 
@@ -78,16 +82,17 @@ func (p *pass) load() error {
 	}
 	p.parentTrace = s.source.ParentTrace
 	noted := replayNotes{closed: map[string]tracker.Closed{}, open: map[string]*openChild{}}
-	s.engine, err = replay(s.source, p.cluster.CompilerFor(&s.source.Spec), noted.from(past.Batches))
+	s.locks, s.memory = p.cluster.Locks.Holder(s.source), p.newMemory(s.source)
+	s.engine, err = replay(s.source, p.cluster.CompilerFor(&s.source.Spec), p.hooks(s), noted.from(past.Batches))
 	if err := cmp.Or(past.Err(), err); err != nil {
 		return err
 	}
-	if err := p.share(s, noted.learned); err != nil {
-		return err
+	for _, record := range noted.learned {
+		if err := s.memory.Learn(p.ctx, record.Question, record.Answer); err != nil {
+			return err
+		}
 	}
-	dialect := p.cluster.DialectFor(&p.run.Spec)
-	s.engine.OmitLatest = dialect.Reason == nil && dialect.Details == nil
-	s.summary = s.engine.Summary()
+	p.summarize(s)
 	if s.children = tracker.New(&p.cluster.Cluster, p.run, s.source.Settings); s.resuming {
 		s.children.Resume(noted.closed)
 	}
@@ -113,15 +118,17 @@ func (p *pass) freeze() (*compile.Source, error) {
 }
 
 // Restore compiles a source and replays its records.
-func Restore(source *compile.Source, compiler compile.Compiler, records []engine.Record) (*engine.Run, error) {
-	return replay(source, compiler, engine.Whole(records))
+func Restore(source *compile.Source, compiler compile.Compiler, hooks engine.Hooks, records []engine.Record) (*engine.Run, error) {
+	return replay(source, compiler, hooks, engine.Whole(records))
 }
 
-func replay(source *compile.Source, compiler compile.Compiler, past iter.Seq[[]engine.Record]) (*engine.Run, error) {
+func replay(source *compile.Source, compiler compile.Compiler, hooks engine.Hooks, past iter.Seq[[]engine.Record]) (*engine.Run, error) {
 	if compiler == nil {
 		return nil, &journal.NewerError{Detail: "kind " + compile.TypeOf(&source.Spec).Kind}
 	}
-	run, err := engine.Replay(compile.Root(source, compiler), source.EngineConfig(), past)
+	config := source.EngineConfig()
+	config.Hooks = hooks
+	run, err := engine.Replay(compile.Root(source, compiler), config, past)
 	if err != nil {
 		return nil, &journal.DamagedError{Detail: err.Error()}
 	}

@@ -10,21 +10,23 @@ type timeouts struct {
 	// node and deadline are those of the last timeout for which children were read, which began at refreshedAt.
 	node                  string
 	deadline, refreshedAt time.Time
+	// held is set if the last step had a timeout due that waits for the children to be read.
+	held bool
 	// unstored is set from when a timeout is let through until the journal has it.
 	unstored bool
 }
 
 // holdTimeout is the engine's HoldTimeout. It has the children read live first, since after a restart or an outage the caches are behind.
-func (p *pass) holdTimeout(node string, deadline time.Time) bool {
-	s, t := p.state, &p.state.timeouts
+func (s *state) holdTimeout(node string, deadline, now time.Time) bool {
+	t := &s.timeouts
 	if (node != t.node || !deadline.Equal(t.deadline)) && !s.resuming {
-		t.node, t.deadline, t.refreshedAt = node, deadline, p.now
+		t.node, t.deadline, t.refreshedAt = node, deadline, now
 		s.children.Refresh(node)
 	}
 	// Before the first step after a load has ended, the tracker knows no child.
-	p.timeoutHeld = s.resuming || p.now.Before(t.refreshedAt.Add(refreshPatience)) && s.children.Refreshing(node)
-	t.unstored = t.unstored || !p.timeoutHeld
-	return p.timeoutHeld
+	t.held = s.resuming || now.Before(t.refreshedAt.Add(refreshPatience)) && s.children.Refreshing(node)
+	t.unstored = t.unstored || !t.held
+	return t.held
 }
 
 // wakeForTimeout sees to the step that lets a held timeout through, since the engine then asks for none.

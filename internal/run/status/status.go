@@ -56,21 +56,25 @@ type Report struct {
 	// since those who read the journal do so again only when the run has changed.
 	Revision int
 	Dialect  Dialect
+	// Children is set only for a Dialect that ListsChildren.
+	Children []engine.LatestChild
 }
 
 // Dialect is the wording that the users of another project's kind depend on. Any of it may be left out.
 type Dialect struct {
 	// Reason rewords the condition's reason.
-	Reason func(reason string, run engine.Summary) string
+	Reason func(reason string, run Report) string
 	// Progress replaces the counts in the message.
 	Progress func(engine.Counts) string
 	// Details gives a struct that embeds Weft's extraFields.
-	Details func(v1alpha1.RunDetails, engine.Summary) any
+	Details func(v1alpha1.RunDetails, Report) any
+	// ListsChildren asks for Report.Children, which would otherwise be most of the cost of a pass.
+	ListsChildren bool
 	// NoResults keeps the outcome's results out of the status.
 	NoResults bool
 }
 
-func (d Dialect) reword(condition *apis.Condition, run engine.Summary) {
+func (d Dialect) reword(condition *apis.Condition, run Report) {
 	if d.Reason != nil {
 		condition.Reason = d.Reason(condition.Reason, run)
 	}
@@ -105,13 +109,13 @@ func Build(report Report, now time.Time) v1beta1.CustomRunStatus {
 	const maxRetries = 5
 	for _, past := range report.Retries[max(0, len(report.Retries)-maxRetries):] {
 		retried := attempt(past.Outcome, past.Start, past.End)
-		report.Dialect.reword(&retried.Conditions[0], engine.Summary{Outcome: past.Outcome})
+		report.Dialect.reword(&retried.Conditions[0], Report{Summary: engine.Summary{Outcome: past.Outcome}})
 		status.RetriesStatus = append(status.RetriesStatus, retried)
 	}
-	report.Dialect.reword(condition, report.Summary)
+	report.Dialect.reword(condition, report)
 	var extra any = details(report)
 	if extend := report.Dialect.Details; extend != nil {
-		extra = extend(details(report), report.Summary)
+		extra = extend(details(report), report)
 	}
 	status.ExtraFields.Raw, _ = json.Marshal(extra) // plain structs always encode
 	return status

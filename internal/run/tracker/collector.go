@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/kube/backoff"
 	"weft.dev/weft/internal/run/child"
 )
@@ -204,7 +205,7 @@ func (c *collector) call(ctx context.Context, due *task) (err error) {
 		err = kind.Delete(ctx, namespace, due.child)
 	case offerForPruning:
 	}
-	if child.Refused(err) {
+	if kube.Refused(err) {
 		return nil
 	}
 	return err

@@ -12,6 +12,7 @@ import (
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/internal/run/sizelimit"
 )
@@ -29,10 +30,10 @@ func (t *Tracker) createChildren(ctx context.Context, permits Permits) (next tim
 		}
 		e := due.value
 		err := t.create(ctx, e, e.launch.Child.Build, createBy)
-		if child.Refused(err) && e.launch.Child.Otherwise != nil {
+		if kube.Refused(err) && e.launch.Child.Otherwise != nil {
 			err = t.create(ctx, e, e.launch.Child.Otherwise, createBy)
 		}
-		if child.Late(err) {
+		if kube.Late(err) {
 			permits.Expired()
 		}
 		if err != nil {
@@ -50,7 +51,7 @@ type unsentError struct{ error }
 func (e unsentError) Unwrap() error { return e.error }
 
 func (t *Tracker) createFailed(ctx context.Context, e *entry, err error) {
-	if child.Refused(err) {
+	if kube.Refused(err) {
 		t.apply(e, Rejected{plan.Fail(plan.ReasonChildRefused, "the cluster refused %s: %v", e.subject(), err)})
 		return
 	}
@@ -58,7 +59,7 @@ func (t *Tracker) createFailed(ctx context.Context, e *entry, err error) {
 		t.apply(e, QuotaFreed{})
 	}
 	_, unsent := errors.AsType[unsentError](err)
-	t.apply(e, CreateFailed{Why: waitingTo(ctx, "create "+e.subject(), err), MayLand: !unsent && child.MayLand(err)})
+	t.apply(e, CreateFailed{Why: waitingTo(ctx, "create "+e.subject(), err), MayLand: !unsent && kube.MayLand(err)})
 }
 
 // create moves the child out of Creating, or gives the cluster's error.
@@ -94,20 +95,45 @@ func (t *Tracker) create(ctx context.Context, e *entry, build func(plan.Attempt)
 	return err
 }
 
-// prepare creates what the child needs, and labels the one that it replaces.
-func (t *Tracker) prepare(ctx context.Context, e *entry) error {
+// prepare meets the child's needs.
+func (t *Tracker) prepare(ctx context.Context, e *entry) (err error) {
 	for _, need := range e.launch.Child.Needs {
-		if !t.ensured[need.GetName()] {
-			if err := t.Core.Ensure(ctx, need); err != nil {
-				return fmt.Errorf("%s, which it needs: %w", need.GetName(), err)
-			}
-			t.ensured[need.GetName()] = true
+		switch need := need.(type) {
+		case plan.SharedObject:
+			err = t.ensure(need.GetName(), func() error { return t.Core.CreateShared(ctx, need.Object) })
+		case plan.RunFinalizer:
+			err = t.ensure("the run's finalizer", func() error { return t.Core.AddRunFinalizer(ctx, t.namespace, t.run) })
+		case plan.RunMetadata:
+			err = t.ensure("the run's own labels", func() error { return t.Core.AddRunMetadata(ctx, t.namespace, t.run, need) })
+		case plan.PreviousLabels:
+			err = t.labelPrevious(ctx, e, need)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	if previous := e.launch.Retires; previous != "" {
-		if err := e.kind.Label(ctx, t.namespace, previous, e.launch.Child.RetiredLabels); err != nil && !child.Refused(err) {
-			return fmt.Errorf("labelling %s, which it replaces: %w", previous, err)
-		}
+	return nil
+}
+
+// ensure meets a need once for all of the run's children.
+func (t *Tracker) ensure(name string, meet func() error) error {
+	if t.ensured[name] {
+		return nil
+	}
+	if err := meet(); err != nil {
+		return fmt.Errorf("%s, which it needs: %w", name, err)
+	}
+	t.ensured[name] = true
+	return nil
+}
+
+func (t *Tracker) labelPrevious(ctx context.Context, e *entry, labels plan.PreviousLabels) error {
+	previous := e.launch.Previous
+	if previous == "" {
+		return nil
+	}
+	if err := e.kind.Label(ctx, t.namespace, previous, labels); err != nil && !kube.Refused(err) {
+		return fmt.Errorf("labelling %s, which it replaces: %w", previous, err)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/kube/backoff"
 	"weft.dev/weft/internal/run/child"
 )
@@ -115,7 +116,7 @@ func (t *Tracker) cancelTasksOf(ctx context.Context, e *entry, calls *budget) er
 		if task.Done() || task.Deleted || task.Cancelling || !calls.spend() {
 			continue
 		}
-		if err := t.Children[task.Kind].Cancel(ctx, t.namespace, task.Name); err != nil && !child.Refused(err) {
+		if err := t.Children[task.Kind].Cancel(ctx, t.namespace, task.Name); err != nil && !kube.Refused(err) {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"knative.dev/pkg/logging"
 
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/run/child"
 )
 
@@ -28,7 +29,7 @@ func (t *Tracker) makeRoom(ctx context.Context, e *entry, message string) (prune
 	if now := t.Clock.Now(); now.Before(e.prunedAt.Add(wait)) || now.Before(t.createsLandBy) {
 		return false
 	}
-	for _, resource := range child.ExceededResources(message) {
+	for _, resource := range kube.ExceededResources(message) {
 		if pruned = t.pruneFor(ctx, resource); pruned {
 			e.prunedAt = t.Clock.Now()
 			break

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"knative.dev/pkg/logging"
 
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/run/child"
 )
 
@@ -57,12 +58,12 @@ func (t *Tracker) call(ctx context.Context, e *entry) (err error) {
 	case Get:
 		err = t.get(ctx, e)
 	case Drain:
-		if err = e.kind.Drain(ctx, namespace, e.Name); err == nil || child.Refused(err) {
+		if err = e.kind.Drain(ctx, namespace, e.Name); err == nil || kube.Refused(err) {
 			t.apply(e, DrainAnswered{})
 			return nil
 		}
 	case Cancel:
-		if err = e.kind.Cancel(ctx, namespace, e.Name); err == nil || child.Refused(err) {
+		if err = e.kind.Cancel(ctx, namespace, e.Name); err == nil || kube.Refused(err) {
 			t.apply(e, CancelAnswered{Refused: err != nil})
 			return nil
 		}

@@ -8,6 +8,7 @@ import (
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/run/child"
 )
 
@@ -104,7 +105,7 @@ func (t *Tracker) explain(ctx context.Context, e *entry, failed child.Status) (o
 		return failed.Outcome, true, nil
 	}
 	outcome, settled, err = t.Core.Explain(ctx, t.namespace, failed.FailedPod, failed.Outcome)
-	if child.Refused(err) {
+	if kube.Refused(err) {
 		return failed.Outcome, true, nil
 	}
 	// No retry follows a cancel, so the cause is not worth a wait.

@@ -30,7 +30,9 @@ type Cluster struct {
 
 // Core is the part of child.Core that a run uses.
 type Core interface {
-	Ensure(ctx context.Context, object plan.Object) error
+	CreateShared(ctx context.Context, object plan.Object) error
+	AddRunFinalizer(ctx context.Context, namespace string, run child.Owner) error
+	AddRunMetadata(ctx context.Context, namespace string, run child.Owner, added plan.RunMetadata) error
 	Explain(ctx context.Context, namespace string, pod child.FailedPod, outcome plan.Outcome) (explained plan.Outcome, settled bool, err error)
 	WhyPending(ctx context.Context, namespace, pod string) (string, error)
 	LivePods(ctx context.Context, namespace string, run types.UID) ([]child.Pod, error)
@@ -66,7 +68,7 @@ type Tracker struct {
 	creates, calls queue[*entry]
 	// waiting has the children with something to say in the run's status.
 	waiting map[string]*entry
-	// ensured has the names of the shared objects that are known to exist.
+	// ensured names the needs that children share and that are known to be met.
 	ensured map[string]bool
 
 	pods      podWatch

@@ -49,7 +49,7 @@ func evict(entries []*v1alpha1.CacheEntry, runs []*v1beta1.CustomRun, limit int,
 }
 
 func unfinished(run *v1beta1.CustomRun) bool {
-	return !run.IsDone() && kinds.CompilerFor(&run.Spec) != nil
+	return !run.IsDone() && all.Kinds.CompilerFor(&run.Spec) != nil
 }
 
 // activity is the runs of a namespace.

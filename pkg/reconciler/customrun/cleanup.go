@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/logging"
 
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/internal/run/tracker"
 )
@@ -109,7 +110,7 @@ func (r *reconciler) cleanUp(ctx context.Context, key types.NamespacedName) (err
 		next := c.pending[0]
 		c.pending = c.pending[1:]
 		switch failure := r.cluster.Children[next.Kind].RemoveFinalizer(ctx, cmp.Or(next.Place, key.Namespace), next); {
-		case child.Refused(failure):
+		case kube.Refused(failure):
 			// The next list has it again. Meanwhile it must not hold up the others.
 			logging.FromContext(ctx).Warnw("The cluster refused to remove a child's finalizer", zap.String("child", next.Name), zap.Error(failure))
 			c.freeAt[next.UID] = time.Now().Add(time.Minute)

@@ -80,13 +80,16 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 			Approvals:   approvals,
 			Cache:       entries,
 			Telemetry:   telemetry,
-			CompilerFor: kinds.CompilerFor,
-			DialectFor:  kinds.DialectFor,
+			CompilerFor: all.Kinds.CompilerFor,
+			DialectFor:  all.Kinds.DialectFor,
 		},
 	}
 	r.hub = remote.NewHub(ctx, watcher, settings, childEvents(remote.StatusOf, r.notify))
 	r.cluster.Children[children.ManifestWork], r.cluster.Places = r.hub, r.hub
-	r.cluster.Resolver = resolve.Resolver{Tekton: tekton, Dynamic: dynamicclient.Get(ctx), Settings: settings, Placements: r.hub, Journals: journals}
+	r.cluster.Resolver = resolve.Resolver{
+		Tekton: tekton, Dynamic: dynamicclient.Get(ctx), Settings: settings, Placements: r.hub, Journals: journals,
+		Handlers: all.Kinds.Handlers, ClaimRules: all.Kinds.ClaimRules,
+	}
 	r.PromoteFunc, r.DemoteFunc = r.promote, r.demote
 	// The queue would log a line for every pass.
 	quiet := logger.WithOptions(zap.IncreaseLevel(zap.LevelEnablerFunc(func(level zapcore.Level) bool {

@@ -15,7 +15,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-func served(run *v1beta1.CustomRun) bool { return kinds.CompilerFor(&run.Spec) != nil }
+func served(run *v1beta1.CustomRun) bool { return all.Kinds.CompilerFor(&run.Spec) != nil }
 
 // runEvents passes the add, cancel, controls, end and deletion of Weft's own runs, and resyncs of unfinished ones.
 func runEvents(enqueue func(types.NamespacedName)) cache.ResourceEventHandler {

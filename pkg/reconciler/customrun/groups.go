@@ -8,6 +8,7 @@ import (
 	"knative.dev/pkg/configmap"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/internal/kube/compat"
 	"weft.dev/weft/internal/kube/wiring"
 )
@@ -20,8 +21,8 @@ func apiGroupOf(run *v1beta1.CustomRun) string {
 // watchGroups follows the other projects' API groups, and wakes the runs that waited for one to be installed.
 func (r *reconciler) watchGroups(ctx context.Context, watcher configmap.Watcher) {
 	r.groups = map[string]*compat.Group{}
-	for apiGroup := range compat.Folders {
-		r.groups[apiGroup] = compat.Watch(ctx, watcher, apiGroup)
+	for apiGroup, folder := range all.Kinds.CompatFolders {
+		r.groups[apiGroup] = compat.Watch(ctx, watcher, folder)
 		r.groups[apiGroup].While(func(context.Context) {
 			runs, _ := r.lister.List(labels.Everything()) // a lister fails only on what is not an object
 			for _, run := range runs {

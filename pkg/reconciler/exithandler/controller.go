@@ -15,6 +15,7 @@ import (
 	"knative.dev/pkg/kmeta"
 	"knative.dev/pkg/logging"
 
+	"weft.dev/weft/internal/kind/kfptekton/descriptor"
 	"weft.dev/weft/internal/kube/compat"
 	"weft.dev/weft/internal/kube/wiring"
 )
@@ -23,7 +24,7 @@ import (
 func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 	logger, runs := logging.FromContext(ctx), customruninformer.Get(ctx)
 	r := &reconciler{
-		group: compat.Watch(ctx, watcher, compat.KFPTekton), tekton: tektonclient.Get(ctx), runs: runs.Lister(),
+		group: compat.Watch(ctx, watcher, descriptor.CompatFolder), tekton: tektonclient.Get(ctx), runs: runs.Lister(),
 		children: map[types.UID]string{},
 	}
 	r.PromoteFunc = wiring.Promote(r.heldRuns)

@@ -33,7 +33,7 @@ const (
 )
 
 var (
-	exitHandler  = metav1.TypeMeta{APIVersion: compat.KFPTekton + "/v1alpha1", Kind: kfptekton.KindExitHandler}
+	exitHandler  = metav1.TypeMeta{APIVersion: kfptekton.SchemeGroupVersion.String(), Kind: kfptekton.KindExitHandler}
 	oldChildName = regexp.MustCompile(`^eh-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 )
 

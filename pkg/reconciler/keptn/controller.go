@@ -15,6 +15,7 @@ import (
 	"knative.dev/pkg/injection/clients/dynamicclient"
 	"knative.dev/pkg/logging"
 
+	"weft.dev/weft/internal/kind/keptn/descriptor"
 	"weft.dev/weft/internal/kube/compat"
 	"weft.dev/weft/internal/kube/wiring"
 	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
@@ -23,7 +24,7 @@ import (
 // NewController makes the controller, which is idle until config/compat/keptn is applied.
 func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 	r := &reconciler{
-		group:      compat.Watch(ctx, watcher, compat.Keptn),
+		group:      compat.Watch(ctx, watcher, descriptor.CompatFolder),
 		configMaps: kubeclient.Get(ctx).CoreV1(),
 		client:     dynamicclient.Get(ctx).Resource(keptnv1.Resource),
 		events:     wiring.Recorder(ctx, scheme.Scheme, "weft-controller", record.CorrelatorOptions{}),

@@ -20,6 +20,7 @@ import (
 	"knative.dev/pkg/logging"
 	knative "knative.dev/pkg/reconciler"
 
+	"weft.dev/weft/internal/kind/managedjob/descriptor"
 	"weft.dev/weft/internal/kind/managedjob/jobprogress"
 	"weft.dev/weft/internal/kube/compat"
 	"weft.dev/weft/internal/kube/wiring"
@@ -36,7 +37,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	logger := logging.FromContext(ctx)
 	runs := customruninformer.Get(ctx)
 	r := &reconciler{
-		group:    compat.Watch(ctx, watcher, compat.ManagedJob),
+		group:    compat.Watch(ctx, watcher, descriptor.CompatFolder),
 		client:   dynamicclient.Get(ctx).Resource(v1beta1.ManagedJobs),
 		tekton:   tektonclient.Get(ctx),
 		weft:     weftclient.Get(ctx),

@@ -26,8 +26,8 @@ import (
 	knative "knative.dev/pkg/reconciler"
 
 	"weft.dev/weft/internal/kind/managedjob/jobprogress"
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/kube/compat"
-	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/pkg/apis/jobsmanager"
 	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
@@ -123,7 +123,7 @@ func (r *reconciler) start(ctx context.Context, object *jobprogress.Object) erro
 	}
 	_, err := r.tekton.TektonV1beta1().CustomRuns(object.Namespace).Create(ctx, runOf(object), metav1.CreateOptions{})
 	switch {
-	case child.Refused(err):
+	case kube.Refused(err):
 		return r.end(ctx, object, v1beta1.Failed, "the cluster refused its CustomRun: "+err.Error())
 	case err != nil:
 		return err

@@ -22,8 +22,8 @@ import (
 
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/pipeline"
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/kube/compat"
-	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/client/clientset/versioned"
 )
@@ -116,7 +116,7 @@ func (r *reconciler) start(ctx context.Context, dormant *tektonv1.PipelineRun) e
 		return r.fail(ctx, dormant, plan.ReasonInvalid, err.Error())
 	}
 	switch run, err = r.tekton.TektonV1beta1().CustomRuns(dormant.Namespace).Create(ctx, run, metav1.CreateOptions{}); {
-	case child.Refused(err):
+	case kube.Refused(err):
 		return r.fail(ctx, dormant, tektonv1.PipelineRunReasonCreateRunFailed.String(), "the cluster refused its CustomRun: "+err.Error())
 	case err != nil:
 		return err

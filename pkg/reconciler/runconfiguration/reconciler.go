@@ -18,8 +18,8 @@ import (
 	"knative.dev/pkg/controller"
 	knative "knative.dev/pkg/reconciler"
 
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/kube/wiring"
-	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/internal/trigger"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	"weft.dev/weft/pkg/client/clientset/versioned"
@@ -126,7 +126,7 @@ func (r *reconciler) create(ctx context.Context, config *v1alpha1.RunConfigurati
 	switch {
 	case err == nil:
 		decision = trigger.Started(config, run.UID)
-	case child.Refused(err) || apierrors.IsAlreadyExists(err):
+	case kube.Refused(err) || apierrors.IsAlreadyExists(err):
 		decision = trigger.Refused(config, err)
 	default:
 		return errors.Join(fmt.Errorf("creating CustomRun %s: %w", wanted.Name, err), r.store(ctx, config, trigger.Delayed(config, err, time.Now())))

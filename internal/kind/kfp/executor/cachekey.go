@@ -8,9 +8,9 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
-	"weft.dev/weft/internal/kind/kfp/ir"
-	"weft.dev/weft/internal/run/reuse"
+	"weft.dev/weft/internal/compile/fingerprint"
 )
 
 // setting is what shapes a container's work, beyond upstream's key. Without it, one run could fill the entry that another's task reads.
@@ -23,7 +23,7 @@ type setting struct {
 	Labels, Annotations map[string]string `json:",omitempty"`
 	TaskName, Root      string
 	// Inputs tells a parameter from an artifact, which the fingerprint does only by a prefix that a name could have.
-	Inputs map[string]ir.Type
+	Inputs map[string]kfpvalue.Type
 }
 
 // addSetting adds what else counts for a cached task, in the cache and in a resume alike.
@@ -40,7 +40,7 @@ func (j Job) hashSetting(d *draft) string {
 	container := j.Executor.Container
 	s := setting{
 		Steps: append(slices.Clone(d.before), d.main), Sidecars: slices.Clone(d.sidecars), Volumes: d.volumes,
-		Labels: j.Pod.Metadata.Labels, Annotations: j.Pod.Metadata.Annotations, Root: cmp.Or(j.Root, j.root()), Inputs: map[string]ir.Type{},
+		Labels: j.Pod.Metadata.Labels, Annotations: j.Pod.Metadata.Annotations, Root: cmp.Or(j.Root, j.root()), Inputs: map[string]kfpvalue.Type{},
 	}
 	for i := range s.Steps {
 		s.Steps[i].ComputeResources = corev1.ResourceRequirements{}
@@ -57,7 +57,7 @@ func (j Job) hashSetting(d *draft) string {
 	if mentions(protocol.Instruction{Command: slices.Concat(container.Command, container.Args), Env: container.Env}, "pipeline_task_name") {
 		s.TaskName = j.Name
 	}
-	return reuse.Hash(s)
+	return fingerprint.Hash(s)
 }
 
 // unplaced gives a pod template without what only finds the pod a node and its images.

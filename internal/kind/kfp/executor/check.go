@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/core/plan"
@@ -61,14 +62,14 @@ func checkExecutor(component *ir.Component, executor ir.Executor) compile.Proble
 	case len(container.Command)+len(container.Args) == 0 && hasOutputs(component) && container.Image != createClaimImage:
 		found.add("container", "has outputs, but no command or args that say where to write them")
 	}
-	for _, name := range ir.SortedKeys(component.Inputs.Parameters) {
-		if component.Inputs.Parameters[name].Type == ir.TaskConfig {
+	for _, name := range kfpvalue.SortedKeys(component.Inputs.Parameters) {
+		if component.Inputs.Parameters[name].Type == kfpvalue.TaskConfig {
 			found.add("", "input %q is a TASK_CONFIG, which is not supported; pass the settings as ordinary parameters", name)
 		}
 	}
-	for _, name := range ir.SortedKeys(component.Outputs.Parameters) {
+	for _, name := range kfpvalue.SortedKeys(component.Outputs.Parameters) {
 		switch component.Outputs.Parameters[name].Type {
-		case ir.String, ir.Integer, ir.Double, ir.Boolean, ir.List, ir.Struct:
+		case kfpvalue.String, kfpvalue.Integer, kfpvalue.Double, kfpvalue.Boolean, kfpvalue.List, kfpvalue.Struct:
 		default:
 			found.add("", "output %q has the type %q, which no container can write", name, component.Outputs.Parameters[name].Type)
 		}
@@ -97,7 +98,7 @@ func CheckRun(root string, config ir.PipelineConfig) compile.Problems {
 		"activeDeadlineSeconds": config.ActiveDeadline, "resourceTtlOnCompletion": config.TTLOnCompletion,
 		"resourceTtlOnSuccess": config.TTLOnSuccess, "resourceTtlOnFailure": config.TTLOnFailure,
 	}
-	for _, field := range ir.SortedKeys(times) {
+	for _, field := range kfpvalue.SortedKeys(times) {
 		if times[field] < 0 {
 			found.add("pipelineConfig."+field, "is negative; give seconds, or leave it out")
 		}

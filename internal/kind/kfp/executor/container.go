@@ -1,17 +1,16 @@
 package executor
 
 import (
-	"encoding/json"
 	"net/url"
 	"slices"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 func (j Job) draft() *draft {
@@ -39,7 +38,7 @@ func (j Job) container() plan.Body {
 		d.setting = j.hashSetting(d)
 	}
 	// The platform spec's variables win, as they come later in upstream's pod.
-	variables := slices.DeleteFunc(slices.Clone(container.Env), func(variable ir.EnvVar) bool {
+	variables := slices.DeleteFunc(slices.Clone(container.Env), func(variable kfpvalue.EnvVar) bool {
 		return slices.ContainsFunc(d.main.Env, func(other corev1.EnvVar) bool { return other.Name == variable.Name })
 	})
 	switch {
@@ -53,20 +52,16 @@ func (j Job) container() plan.Body {
 	}
 	image := compile.PodImage(d.main.Image, j.Source.Spec.ServiceAccountName, d.templateOver(j.Source.PodTemplate))
 	// Resolve is valid only until Body returns, so the draft is made before the question.
-	return compile.Read(image.Question(), func(answer compile.Definition) plan.Body {
-		var config compile.ImageConfig
-		if err := json.Unmarshal(answer.Spec.Raw, &config); err != nil {
-			return plan.Fail(plan.ReasonInternalError, "reading the configuration of image %q: %v", image.Reference, err)
-		}
-		return j.launch(d, j.instruction(d, config.Entrypoint, variables))
+	return compile.ImageLookup.Ask(image, func(answer compile.ImageAnswer) plan.Body {
+		return j.launch(d, j.instruction(d, answer.Config.Entrypoint, variables))
 	})
 }
 
-func (j Job) instruction(d *draft, entrypoint []string, variables []ir.EnvVar) protocol.Instruction {
+func (j Job) instruction(d *draft, entrypoint []string, variables []kfpvalue.EnvVar) protocol.Instruction {
 	in := j.baseInstruction()
 	in.Command = slices.Concat(entrypoint, j.Executor.Container.Command, j.Executor.Container.Args)
 	in.EntrypointWords, in.Env, in.PodVariables = len(entrypoint), variables, j.podVariables(d, in.Command)
-	in.Inputs = protocol.Inputs{Parameters: j.Inputs.Parameters, Artifacts: j.Inputs.Artifacts, Types: map[string]ir.Type{}}
+	in.Inputs = protocol.Inputs{Parameters: j.Inputs.Parameters, Artifacts: j.Inputs.Artifacts, Types: map[string]kfpvalue.Type{}}
 	for name, spec := range j.Component.Inputs.Parameters {
 		in.Inputs.Types[name] = spec.Type
 	}

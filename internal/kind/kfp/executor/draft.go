@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/kfp/ir"
@@ -145,7 +146,7 @@ func decode[T any](value plan.Value) (T, error) {
 			return decoded, fmt.Errorf("is not JSON: %w", err)
 		}
 	}
-	decoder := json.NewDecoder(bytes.NewBufferString(ir.Plain(value).JSON()))
+	decoder := json.NewDecoder(bytes.NewBufferString(kfpvalue.Plain(value).JSON()))
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(&decoded)
 	return decoded, err

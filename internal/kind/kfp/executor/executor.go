@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/core/plan"
@@ -88,7 +89,7 @@ func Body(job Job) plan.Body {
 func (j Job) expand(text string) (string, error) {
 	inputs := make(map[string]plan.Value, len(j.Inputs.Parameters))
 	for name := range j.Component.Inputs.Parameters {
-		inputs[name] = ir.Null()
+		inputs[name] = kfpvalue.Null()
 	}
 	maps.Copy(inputs, j.Inputs.Parameters)
 	return j.Expand(text, j.Name, inputs)
@@ -120,13 +121,13 @@ func (r Run) Expand(text, task string, inputs map[string]plan.Value) (string, er
 			return text, known, nil
 		}
 		value, present := inputs[name]
-		if ir.IsNull(value) || !present && strings.HasPrefix(name, ir.ChannelPrefix) {
+		if kfpvalue.IsNull(value) || !present && strings.HasPrefix(name, ir.ChannelPrefix) {
 			return "", false, fmt.Errorf("its text needs %q, which has no value; pass one, or give it a default", strings.TrimPrefix(name, ir.ChannelPrefix))
 		}
 		if protocol.HoldsSpilled(value) {
 			return "", false, tooLarge(fmt.Sprintf("input %q", name))
 		}
-		expansion := ir.Text(value)
+		expansion := kfpvalue.Text(value)
 		if added += len(expansion); added > limit {
 			return "", false, fmt.Errorf("its placeholders come to more than max-value-bytes (%d); pass large data as an artifact", limit)
 		}

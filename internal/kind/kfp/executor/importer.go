@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 // imported is an importer's only output.
@@ -51,7 +51,7 @@ func (j Job) importedArtifact() (protocol.Artifact, error) {
 		return expanded
 	}
 	artifact := protocol.Artifact{Name: imported, Type: artifactType(importer.Type)}
-	artifact.Metadata = ir.MapText(plan.MapOf(importer.Metadata), expand).Fields
+	artifact.Metadata = kfpvalue.MapText(plan.MapOf(importer.Metadata), expand).Fields
 
 	switch value := j.Inputs.Parameters[importer.URI.Parameter]; {
 	case importer.URI.Constant != nil:

@@ -89,7 +89,7 @@ func (k task) compile(t *testing.T) (c compiled) {
 		case plan.Ask:
 			var answers [][]byte
 			for _, question := range b.Questions {
-				answer := map[string]string{compile.KindImage: `{"spec":{"entrypoint":["/entry"]}}`, compile.KindClaim: `{}`}[question.Kind]
+				answer := map[string]string{compile.ImageLookup.Kind: `{"spec":{"entrypoint":["/entry"]}}`, compile.ClaimLookup.Kind: `{}`}[question.Kind]
 				if question.Name == "shared" {
 					answer = `{"uid":"shared-uid"}`
 				}

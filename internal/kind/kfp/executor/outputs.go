@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/agent/workspacedir"
 	"weft.dev/weft/internal/core/plan"
@@ -35,7 +36,7 @@ func Outputs(component *ir.Component, ended plan.Outcome) plan.Outcome {
 		ended.Results = outputs.Parameters
 		maps.Copy(ended.Results, outputs.Artifacts)
 	}
-	for _, name := range slices.Concat(ir.SortedKeys(component.Outputs.Parameters), ir.SortedKeys(component.Outputs.Artifacts)) {
+	for _, name := range slices.Concat(kfpvalue.SortedKeys(component.Outputs.Parameters), kfpvalue.SortedKeys(component.Outputs.Artifacts)) {
 		if _, given := ended.Results[name]; !given {
 			return plan.Fail(plan.ReasonFailed, "it ended without its output %q", name)
 		}
@@ -56,7 +57,7 @@ func identifyElsewhere(outputs protocol.Result) {
 }
 
 func declared(component *ir.Component) protocol.Outputs {
-	outputs := protocol.Outputs{Parameters: map[string]ir.Type{}, Artifacts: map[string]protocol.Channel{}}
+	outputs := protocol.Outputs{Parameters: map[string]kfpvalue.Type{}, Artifacts: map[string]protocol.Channel{}}
 	for name, spec := range component.Outputs.Parameters {
 		outputs.Parameters[name] = spec.Type
 	}

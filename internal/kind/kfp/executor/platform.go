@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
@@ -40,7 +41,7 @@ func (d *draft) addPlatform(pod *ir.Pod) {
 	if pod.ActiveDeadline < 0 {
 		d.add("kubernetes.activeDeadlineSeconds", "is negative; give seconds, or leave it out")
 	}
-	for _, key := range ir.SortedKeys(pod.Metadata.Labels) {
+	for _, key := range kfpvalue.SortedKeys(pod.Metadata.Labels) {
 		if faults := slices.Concat(validation.IsQualifiedName(key), validation.IsValidLabelValue(pod.Metadata.Labels[key])); len(faults) > 0 {
 			d.add("kubernetes.podMetadata.labels", "%.100q: %s", key, faults[0])
 		}
@@ -81,10 +82,10 @@ func (d *draft) addInitContainer(field string, container ir.InitContainer) {
 		d.add(field+".name", "is %.100q; give it a name of its own, of up to 58 lower-case letters, digits and '-'", container.Name)
 	}
 	step.Command, step.Args, step.Env = hideFromTekton(container.Command, container.Args, container.Env)
-	for _, name := range ir.SortedKeys(container.Resources.Requests) {
+	for _, name := range kfpvalue.SortedKeys(container.Resources.Requests) {
 		d.amount(field+".resources.requests", &step.ComputeResources.Requests, corev1.ResourceName(name), container.Resources.Requests[name])
 	}
-	for _, name := range ir.SortedKeys(container.Resources.Limits) {
+	for _, name := range kfpvalue.SortedKeys(container.Resources.Limits) {
 		d.amount(field+".resources.limits", &step.ComputeResources.Limits, corev1.ResourceName(name), container.Resources.Limits[name])
 	}
 	for _, mount := range container.Mounts {

@@ -7,11 +7,11 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kind/kfp/ir"
-	"weft.dev/weft/internal/run/reuse"
 )
 
 const cacheTTL = 7 * 24 * time.Hour
@@ -34,14 +34,14 @@ func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
 	}
 	keyed := body.Cache != nil && j.Caching.Key != ""
 	claims := slices.Clone(volumes.claims)
-	for _, name := range ir.SortedKeys(d.aliases) {
+	for _, name := range kfpvalue.SortedKeys(d.aliases) {
 		if source := claimSource(name); !keyed && d.mounts(source) {
 			claims = append(claims, tektonv1.WorkspaceBinding{Name: name, PersistentVolumeClaim: source.PersistentVolumeClaim})
 		}
 	}
 	// The real TaskRun names its run, so the fingerprint is taken of one that holds only what counts.
 	essence := plan.Child{Build: func(plan.Attempt) (plan.Object, error) {
-		spec := tektonv1.TaskRunSpec{TaskSpec: &tektonv1.TaskSpec{Description: reuse.Hash([]string{j.ComponentName, j.Caching.Key})}}
+		spec := tektonv1.TaskRunSpec{TaskSpec: &tektonv1.TaskSpec{Description: fingerprint.Hash([]string{j.ComponentName, j.Caching.Key})}}
 		if !keyed {
 			spec = j.upstreamKey(d)
 		}
@@ -51,9 +51,9 @@ func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
 			j.addSetting(&spec, d)
 		}
 		spec.Workspaces = claims
-		return &reuse.Container{Same: spec, Pod: j.authoredPod(d, volumes)}, nil
+		return &fingerprint.Container{Same: spec, Pod: j.authoredPod(d, volumes)}, nil
 	}}
-	return reuse.OfferWithModes(j.claimOwner(), essence, claims, func(modes children.AccessModes) plan.Reusable {
+	return fingerprint.OfferWithModes(j.claimOwner(), essence, claims, func(modes children.AccessModes) plan.Reusable {
 		body := body
 		body.Then = children.Inherit(j.Source, child, children.Options{AccessModes: modes, FromContainer: true, InFinally: j.Cleanup})
 		return body
@@ -82,11 +82,11 @@ func (d *draft) mounts(claim corev1.VolumeSource) bool {
 
 // upstreamKey holds what upstream's cache key does: the inputs, the outputs' names and types, the image and the unexpanded command.
 func (j Job) upstreamKey(d *draft) tektonv1.TaskRunSpec {
-	step := tektonv1.Step{Image: d.main.Image, Script: reuse.Hash(j.Executor.Importer)}
+	step := tektonv1.Step{Image: d.main.Image, Script: fingerprint.Hash(j.Executor.Importer)}
 	if container := j.Executor.Container; container != nil {
 		step.Command, step.Args = container.Command, container.Args
 	}
-	spec := tektonv1.TaskRunSpec{TaskSpec: &tektonv1.TaskSpec{Description: reuse.Hash(declared(j.Component)), Steps: []tektonv1.Step{step}}}
+	spec := tektonv1.TaskRunSpec{TaskSpec: &tektonv1.TaskSpec{Description: fingerprint.Hash(declared(j.Component)), Steps: []tektonv1.Step{step}}}
 	notPresent := j.notPresent()
 	for prefix, inputs := range map[string]map[string]plan.Value{"": j.Inputs.Parameters, "artifacts.": j.Inputs.Artifacts} {
 		for name, value := range inputs {

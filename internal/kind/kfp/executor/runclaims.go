@@ -2,7 +2,6 @@ package executor
 
 import (
 	"cmp"
-	"encoding/json"
 	"regexp"
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
@@ -12,8 +11,8 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/run/reuse"
 	"weft.dev/weft/pkg/apis/weft"
 )
 
@@ -29,7 +28,7 @@ const (
 
 // ClaimName names the claim that a run makes. The admission policy claims.weft.dev knows these names.
 func (p Purpose) ClaimName(run compile.Identity) string {
-	return kmeta.ChildName(run.Name, "-"+string(p)+"-"+reuse.Hash(run.UID)[:10])
+	return kmeta.ChildName(run.Name, "-"+string(p)+"-"+fingerprint.Hash(run.UID)[:10])
 }
 
 var runClaimName = regexp.MustCompile(`-(artifacts|workspace)-[0-9a-f]{10}$`)
@@ -37,8 +36,11 @@ var runClaimName = regexp.MustCompile(`-(artifacts|workspace)-[0-9a-f]{10}$`)
 // IsRunClaim reports whether a name is one that ClaimName gives.
 func IsRunClaim(name string) bool { return runClaimName.MatchString(name) }
 
-// KindTakeover is the kind of plan.Question whose name is a Takeover as JSON, and whose answer is a Taken.
-const KindTakeover = "claims to take over"
+// TakeoverLookup makes the run an owner of the claims of the run that it resumes.
+var TakeoverLookup = compile.Lookup[Takeover, Taken]{
+	Kind: "claims to take over", Name: compile.AsJSON[Takeover](), Offline: compile.None[Takeover, Taken],
+	Describe: func(takeover Takeover) string { return "the claims of run " + takeover.From.Name },
+}
 
 // Takeover asks for the claims of the run that is resumed, where they are what this run would make.
 type Takeover struct {
@@ -56,18 +58,12 @@ func (r Run) TakeOver(then func(Taken) plan.Body) plan.Body {
 	if earlier == "" || len(specs) == 0 || r.Source.Labels[tekton.MemberOfLabelKey] == tektonv1.PipelineFinallyTasks {
 		return then(nil)
 	}
-	return plan.Ask{Questions: []plan.Question{{Kind: compile.KindRun, Name: earlier}}, Then: func(answers [][]byte) plan.Body {
-		takeover := Takeover{Specs: specs}
-		if json.Unmarshal(answers[0], &takeover.From) != nil || takeover.From.UID == "" {
+	return compile.ResumedRunLookup.Ask(earlier, func(from compile.Identity) plan.Body {
+		if from.UID == "" {
 			return then(nil)
 		}
-		name, _ := json.Marshal(takeover) // API types always encode
-		return plan.Ask{Questions: []plan.Question{{Kind: KindTakeover, Name: string(name)}}, Then: func(answers [][]byte) plan.Body {
-			var taken Taken
-			_ = json.Unmarshal(answers[0], &taken) // with no answer, nothing is taken
-			return then(taken)
-		}}
-	}}
+		return TakeoverLookup.Ask(Takeover{From: from, Specs: specs}, then)
+	})
 }
 
 // claimSpecs gives the claims that the run may make. A spec with a fault is left for the task that needs it to report.

@@ -10,6 +10,7 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
@@ -29,7 +30,7 @@ func (r Run) root() string {
 type storage struct {
 	mounts []corev1.VolumeMount
 	// needs are the claims that go with the run.
-	needs []plan.Object
+	needs []plan.Need
 	// claims hold what the pod reads and leaves, so they are part of its work.
 	claims []tektonv1.WorkspaceBinding
 	// passing is set if one of them is gone with the run.
@@ -81,7 +82,7 @@ func (s *storage) add(d *draft, workspace children.Workspace, dir string) {
 	}
 	s.mounts = append(s.mounts, corev1.VolumeMount{Name: d.volumeOf(source), MountPath: dir, SubPath: workspace.SubPath})
 	if workspace.Claim != nil {
-		s.needs = append(s.needs, workspace.Claim)
+		s.needs = append(s.needs, plan.SharedObject{Object: workspace.Claim})
 	}
 	workspace.Name = strings.TrimPrefix(dir, "/")
 	s.claims = append(s.claims, workspace.WorkspaceBinding)
@@ -114,7 +115,7 @@ func mayStore(in protocol.Instruction) bool {
 	const envelope, number = 100, 40
 	size := envelope + len(in.Directory)
 	for name, kind := range in.Outputs.Parameters {
-		if !slices.Contains([]ir.Type{ir.Integer, ir.Double, ir.Boolean}, kind) {
+		if !slices.Contains([]kfpvalue.Type{kfpvalue.Integer, kfpvalue.Double, kfpvalue.Boolean}, kind) {
 			return true
 		}
 		size += len(name) + number
@@ -125,7 +126,7 @@ func mayStore(in protocol.Instruction) bool {
 // mentions reports whether the text is in the task's command, its variables or its inputs.
 func mentions(in protocol.Instruction, text string) bool {
 	return slices.ContainsFunc(in.Command, func(word string) bool { return strings.Contains(word, text) }) ||
-		slices.ContainsFunc(in.Env, func(variable ir.EnvVar) bool { return strings.Contains(variable.Value, text) }) ||
+		slices.ContainsFunc(in.Env, func(variable kfpvalue.EnvVar) bool { return strings.Contains(variable.Value, text) }) ||
 		in.Import != nil && strings.Contains(in.Import.URI, text) ||
 		holds(plan.MapOf(in.Inputs.Parameters), text) || holds(plan.MapOf(in.Inputs.Artifacts), text)
 }
@@ -146,7 +147,7 @@ func holdsSpilled(in protocol.Instruction) bool {
 // modelMounts has the kubelet mount each input that is an image, where the SDK looks for its models.
 func (d *draft) modelMounts(channels map[string]plan.Value) []corev1.VolumeMount {
 	var mounts []corev1.VolumeMount
-	for _, name := range ir.SortedKeys(channels) {
+	for _, name := range kfpvalue.SortedKeys(channels) {
 		for _, artifact := range channels[name].Items {
 			uri := artifact.Fields["uri"].Text
 			if reference, isImage := strings.CutPrefix(uri, "oci://"); isImage {

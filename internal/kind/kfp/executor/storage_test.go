@@ -106,12 +106,12 @@ func TestTheRunsClaimsGoWithTheirOwner(t *testing.T) {
 		job.Source.Settings.KFPArtifactsClass = "cheap"
 	}}
 	needs := k.compile(t).child.Needs
-	artifacts, workspace := needs[0].(*corev1.PersistentVolumeClaim), needs[1].(*corev1.PersistentVolumeClaim)
+	artifacts, workspace := needs[0].(plan.SharedObject).Object.(*corev1.PersistentVolumeClaim), needs[1].(plan.SharedObject).Object.(*corev1.PersistentVolumeClaim)
 	expect(t, artifacts.Spec, `{accessModes: [ReadWriteOnce], storageClassName: cheap, resources: {requests: {storage: 10Gi}}}`)
 	expect(t, workspace.Spec, `{accessModes: [ReadWriteOnce], storageClassName: fast, resources: {requests: {storage: 2Gi}}}`)
 	expect(t, artifacts.OwnerReferences, `[{apiVersion: tekton.dev/v1beta1, kind: CustomRun, name: root, uid: root-uid, controller: true}]`)
 	k.uid = "another-task"
-	expect(t, k.compile(t).child.Needs[0].GetName(), artifacts.Name)
+	expect(t, k.compile(t).child.Needs[0].(plan.SharedObject).GetName(), artifacts.Name)
 }
 
 func TestOnlyLastingOutputsAreCached(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
-	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 // podVariables names the variables of the platform spec and the pod template that a command refers to.
@@ -31,7 +31,7 @@ var plainName = regexp.MustCompile(`^[-\w]+$`)
 
 // hideFromTekton gives the command, args and env of a container that the launcher does not wrap.
 // The kubelet expands them as it would the author's own text.
-func hideFromTekton(command, args []string, variables []ir.EnvVar) ([]string, []string, []corev1.EnvVar) {
+func hideFromTekton(command, args []string, variables []kfpvalue.EnvVar) ([]string, []string, []corev1.EnvVar) {
 	escaped := false
 	keep := func(name string) (string, bool) { return "$(" + name + ")", plainName.MatchString(name) }
 	escape := func(text string) string {

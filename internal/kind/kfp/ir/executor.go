@@ -6,22 +6,17 @@ import (
 	"strconv"
 	"strings"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/core/plan"
 )
 
 // Container is a program to run.
 type Container struct {
-	Image     string    `json:"image"`
-	Command   []string  `json:"command"`
-	Args      []string  `json:"args"`
-	Env       []EnvVar  `json:"env"`
-	Resources Resources `json:"resources"`
-}
-
-// EnvVar is an environment variable.
-type EnvVar struct {
-	Name  string `json:"name"`
-	Value string `json:"value"`
+	Image     string            `json:"image"`
+	Command   []string          `json:"command"`
+	Args      []string          `json:"args"`
+	Env       []kfpvalue.EnvVar `json:"env"`
+	Resources Resources         `json:"resources"`
 }
 
 // Resources has each amount twice: as a quantity, which may be a placeholder, and as the number that older SDKs write.

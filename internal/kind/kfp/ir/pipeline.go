@@ -5,6 +5,7 @@ package ir
 import (
 	"encoding/json"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/core/plan"
 )
 
@@ -36,27 +37,12 @@ type Definitions struct {
 	Artifacts  map[string]ArtifactSpec  `json:"artifacts"`
 }
 
-// Type is a parameter's type.
-type Type string
-
-// The types.
-const (
-	String      Type = "STRING"
-	Integer     Type = "NUMBER_INTEGER"
-	Double      Type = "NUMBER_DOUBLE"
-	Boolean     Type = "BOOLEAN"
-	List        Type = "LIST"
-	Struct      Type = "STRUCT"
-	FinalStatus Type = "TASK_FINAL_STATUS"
-	TaskConfig  Type = "TASK_CONFIG"
-)
-
 // ParameterSpec declares a parameter.
 type ParameterSpec struct {
-	Type     Type         `json:"parameterType"`
-	Default  *plan.Value  `json:"defaultValue"`
-	Optional bool         `json:"isOptional"`
-	Literals []plan.Value `json:"literals"`
+	Type     kfpvalue.Type `json:"parameterType"`
+	Default  *plan.Value   `json:"defaultValue"`
+	Optional bool          `json:"isOptional"`
+	Literals []plan.Value  `json:"literals"`
 }
 
 // ArtifactSpec declares an artifact.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/core/plan"
 )
 
@@ -198,11 +199,11 @@ type PodAffinity struct {
 
 // InitContainer runs before the task or, with the restart policy Always, beside it.
 type InitContainer struct {
-	Name    string   `json:"name"`
-	Image   string   `json:"image"`
-	Command []string `json:"command"`
-	Args    []string `json:"args"`
-	Env     []EnvVar `json:"env"`
+	Name    string            `json:"name"`
+	Image   string            `json:"image"`
+	Command []string          `json:"command"`
+	Args    []string          `json:"args"`
+	Env     []kfpvalue.EnvVar `json:"env"`
 	Mounts  []struct {
 		Volume    string `json:"volumeName"`
 		MountPath string `json:"mountPath"`

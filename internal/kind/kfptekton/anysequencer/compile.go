@@ -17,11 +17,15 @@ import (
 const (
 	// Kind is the custom task's kind.
 	Kind = "AnySequencer"
-	// KindVerdict is the kind of plan.Question whose name is a sequencer.Request, and whose answer a sequencer.Verdict, both as JSON.
-	KindVerdict = "the tasks to wait for"
 	// ReasonNoMatch fails a run under errorOnNoMatch.
 	ReasonNoMatch = "NoMatch"
 )
+
+// VerdictLookup is answered once the run's sibling tasks have decided it.
+var VerdictLookup = compile.Lookup[sequencer.Request, sequencer.Verdict]{
+	Kind: "the tasks to wait for", Name: compile.AsJSON[sequencer.Request](),
+	Describe: func(sequencer.Request) string { return "the tasks to wait for" },
+}
 
 const paramNames = "taskList, conditions, skippingPolicy and errorPolicy"
 
@@ -34,7 +38,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 			}
 		}
 		if source.Preview != nil && leftOpen(source) {
-			return plan.Undecided{Why: "waits for any of the tasks that its params name"}
+			return compile.Undecided{Why: "waits for any of the tasks that its params name"}
 		}
 		request, policy, err := readParams(source.Spec.Params)
 		if err != nil {
@@ -45,13 +49,9 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 			return invalid(err.Error())
 		}
 		if source.Preview != nil {
-			return plan.Undecided{Why: "waits for any of " + strings.Join(watch.Tasks, ", ")}
+			return compile.Undecided{Why: "waits for any of " + strings.Join(watch.Tasks, ", ")}
 		}
-		name, _ := json.Marshal(request) // strings always encode
-		return plan.Ask{
-			Questions: []plan.Question{{Kind: KindVerdict, Name: string(name)}},
-			Then:      func(answers [][]byte) plan.Body { return outcomeOf(answers[0], policy) },
-		}
+		return VerdictLookup.Ask(request, func(verdict sequencer.Verdict) plan.Body { return outcomeOf(verdict, policy) })
 	}
 }
 
@@ -115,11 +115,7 @@ func textsOf(value v1beta1.ParamValue) ([]string, error) {
 	}
 }
 
-func outcomeOf(answer []byte, policy sequencer.Policy) plan.Outcome {
-	var verdict sequencer.Verdict
-	if err := json.Unmarshal(answer, &verdict); err != nil {
-		return plan.Fail(plan.ReasonInternalError, "reading the verdict: %v", err)
-	}
+func outcomeOf(verdict sequencer.Verdict, policy sequencer.Policy) plan.Outcome {
 	outcome := plan.Outcome{State: plan.Failed, Reason: plan.ReasonFailed, Message: verdict.Message, Results: resultsOf(verdict.Status)}
 	switch {
 	case verdict.Invalid:

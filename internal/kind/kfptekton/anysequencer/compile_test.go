@@ -70,7 +70,7 @@ func TestPolicies(t *testing.T) {
 func TestPreview(t *testing.T) {
 	for value, want := range map[string]string{"a,b": "waits for any of a, b", "$(params.tasks)": "waits for any of the tasks that its params name"} {
 		got := start(t, `params: [{name: taskList, value: "`+value+`"}]`, &compile.Preview{})
-		if undecided, _ := got.(plan.Undecided); undecided.Why != want {
+		if undecided, _ := got.(compile.Undecided); undecided.Why != want {
 			t.Errorf("%s: got %+v, want %q", value, got, want)
 		}
 	}

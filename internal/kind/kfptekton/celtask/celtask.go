@@ -32,7 +32,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 			}
 		}
 		if source.Preview != nil {
-			return plan.Undecided{Why: "the expressions are evaluated when it runs"}
+			return compile.Undecided{Why: "the expressions are evaluated when it runs"}
 		}
 		return evaluate(params, expr.Limits{Cost: source.Settings.MaxCELCost, MaxBytes: source.Settings.MaxValueBytes})
 	}

@@ -51,6 +51,6 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 }
 
 // childName has the shape of the original's, eh-<uuid>.
-func childName(digest string) string {
+func childName(_ int, digest string) string {
 	return fmt.Sprintf("eh-%s-%s-%s-%s-%s", digest[:8], digest[8:12], digest[12:16], digest[16:20], digest[20:32])
 }

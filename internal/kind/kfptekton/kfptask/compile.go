@@ -4,7 +4,6 @@ package kfptask
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
@@ -46,7 +46,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 		call, err := Read(children.Params(source.Spec.Params))
 		switch {
 		case source.Preview != nil && (call.Type != "" || source.Preview.AssumeInputs && source.Spec.CustomSpec == nil):
-			return plan.Undecided{Why: "its inputs are known when it runs"}
+			return compile.Undecided{Why: "its inputs are known when it runs"}
 		case err != nil:
 			return plan.Fail(plan.ReasonInvalid, "the %s is invalid: %v", Kind, err)
 		case call.Type == "":
@@ -79,13 +79,13 @@ func (t *task) start() plan.Body {
 		return t.root()
 	}
 	producers := t.Producers()
-	questions := []plan.Question{{Kind: KindScope, Name: t.Parent}}
+	questions := []plan.Question{ScopeLookup.Request(t.Parent)}
 	for _, name := range producers {
-		questions = append(questions, plan.Question{Kind: KindSibling, Name: t.Parent + " " + name})
+		questions = append(questions, SiblingLookup.Request(Sibling{DAG: t.Parent, Task: name}))
 	}
 	return plan.Ask{Questions: questions, Then: func(answers [][]byte) plan.Body {
-		var scope Scope
-		if err := json.Unmarshal(answers[0], &scope); err != nil {
+		scope, err := ScopeLookup.Decode(answers[0])
+		if err != nil {
 			return plan.Fail(plan.ReasonInternalError, "reading the enclosing DAG: %v", err)
 		}
 		t.retry = cmp.Or(t.Task.Retry, scope.Job.Retry)
@@ -94,8 +94,8 @@ func (t *task) start() plan.Body {
 		}
 		siblings := map[string]plan.Outcome{}
 		for i, name := range producers {
-			var outcome plan.Outcome
-			if err := json.Unmarshal(answers[i+1], &outcome); err != nil {
+			outcome, err := SiblingLookup.Decode(answers[i+1])
+			if err != nil {
 				return plan.Fail(plan.ReasonInternalError, "reading task %q: %v", name, err)
 			}
 			if lacking := outcome.State == plan.Failed || outcome.State == plan.Cancelled; lacking && t.Task.Trigger.Strategy != ir.AllCompleted {
@@ -128,7 +128,7 @@ func (t *task) root() plan.Body {
 		given.Parameters[name] = value.value()
 	}
 	for name, value := range t.config.Values {
-		given.Parameters[name] = ir.Plain(value)
+		given.Parameters[name] = kfpvalue.Plain(value)
 	}
 	scope, err := job.bound(t.Call, given)
 	if err != nil {
@@ -227,16 +227,12 @@ func (t *task) finish(node plan.Outcome) plan.Outcome {
 
 // publish has nothing to store, since a DAG's outputs are gathered by the task that takes them. It shows the root's.
 func (t *task) publish() plan.Body {
-	return plan.Ask{Questions: []plan.Question{{Kind: KindOutputs, Name: t.Parent}}, Then: func(answers [][]byte) plan.Body {
-		var dag plan.Outcome
-		if err := json.Unmarshal(answers[0], &dag); err != nil {
-			return plan.Fail(plan.ReasonInternalError, "reading the DAG's outputs: %v", err)
-		}
+	return OutputsLookup.Ask(t.Parent, func(dag plan.Outcome) plan.Body {
 		outcome := plan.Succeed(map[string]plan.Value{ResultID: plan.Text(t.Parent)})
 		maps.Copy(outcome.Results, dag.Results)
 		if outcome.Message = dag.Message; dag.State != plan.Succeeded {
 			outcome.Message = "the pipeline has no outputs: " + dag.Message
 		}
 		return outcome
-	}}
+	})
 }

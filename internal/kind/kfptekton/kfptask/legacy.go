@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strconv"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
@@ -37,7 +38,7 @@ type oldValue struct {
 	Double  *float64 `json:"doubleValue"`
 }
 
-var oldTypes = map[string]ir.Type{"STRING": ir.String, "INT": ir.Integer, "DOUBLE": ir.Double}
+var oldTypes = map[string]kfpvalue.Type{"STRING": kfpvalue.String, "INT": kfpvalue.Integer, "DOUBLE": kfpvalue.Double}
 
 func (o oldFields) upgrade(c *Call) {
 	o.component.Inputs.upgrade(c.Component.Inputs)

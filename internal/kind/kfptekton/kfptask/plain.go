@@ -9,9 +9,9 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/run/reuse"
 )
 
 type spec struct {
@@ -55,7 +55,7 @@ func plain(source *compile.Source) plan.Body {
 		workspace := workspaces[name]
 		run.Workspaces = append(run.Workspaces, workspace.WorkspaceBinding)
 		if workspace.Claim != nil {
-			child.Needs = append(child.Needs, workspace.Claim)
+			child.Needs = append(child.Needs, plan.SharedObject{Object: workspace.Claim})
 		}
 	}
 	child.Build = func(attempt plan.Attempt) (plan.Object, error) {
@@ -63,5 +63,5 @@ func plain(source *compile.Source) plan.Body {
 		meta := children.Meta(source, attempt, children.Metadata{Labels: embedded.Labels, Annotations: embedded.Annotations})
 		return &tektonv1.TaskRun{ObjectMeta: meta, Spec: *run.DeepCopy()}, nil
 	}
-	return reuse.Offer(source, child, run.Workspaces, plan.Reusable{Then: children.Inherit(source, child, children.Options{})})
+	return fingerprint.Offer(source, child, run.Workspaces, plan.Reusable{Then: children.Inherit(source, child, children.Options{})})
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"weft.dev/weft/internal/compile"
@@ -13,15 +14,23 @@ import (
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
-// The kinds of plan.Question that a KFPTask asks. Each name begins with an execution ID.
-const (
-	// KindScope is answered by a Scope.
-	KindScope = "KFP DAG"
-	// KindSibling has a space and a task's name after the ID, and is answered by that task's plan.Outcome.
-	KindSibling = "KFP task"
-	// KindOutputs is answered by a plan.Outcome whose results are a root DAG's outputs, as text.
-	KindOutputs = "outputs of KFP DAG"
+var (
+	// ScopeLookup reads the DAG that an execution ID names.
+	ScopeLookup = compile.Lookup[string, Scope]{Kind: "KFP DAG", Name: compile.AnyText}
+	// SiblingLookup reads the outcome of another task of that DAG.
+	SiblingLookup = compile.Lookup[Sibling, plan.Outcome]{Kind: "KFP task", Name: compile.Codec[Sibling]{
+		Format: func(sibling Sibling) string { return sibling.DAG + " " + sibling.Task },
+		Parse: func(name string) (sibling Sibling, _ error) {
+			sibling.DAG, sibling.Task, _ = strings.Cut(name, " ")
+			return sibling, nil
+		},
+	}}
+	// OutputsLookup gives an outcome whose results are the outputs of a root DAG, as text.
+	OutputsLookup = compile.Lookup[string, plan.Outcome]{Kind: "outputs of KFP DAG", Name: compile.AnyText}
 )
+
+// Sibling names a task in the DAG with an execution ID.
+type Sibling struct{ DAG, Task string }
 
 // Node is the one node of a KFPTask. Its outcome, in the journal, holds a container's outputs or a DAG's Scope.
 const Node = "task"

@@ -27,7 +27,7 @@ func TestAContainerMountsTheClaimThatItsRootTookOver(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	answers := map[string]string{compile.KindRun: `{name: first, uid: uid-1}`, executor.KindTakeover: `artifacts: ` + claim}
+	answers := map[string]string{compile.ResumedRunLookup.Kind: `{name: first, uid: uid-1}`, executor.TakeoverLookup.Kind: `artifacts: ` + claim}
 	body := (&task{Call: call, source: source}).start()
 	for ask, asks := body.(plan.Ask); asks; ask, asks = body.(plan.Ask) {
 		body = ask.Then([][]byte{compiletest.JSON(t, answers[ask.Questions[0].Kind])})

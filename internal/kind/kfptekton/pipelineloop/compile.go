@@ -87,7 +87,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 }
 
 // withMetadata gives the run as it is once the loop's labels and annotations are on it, and what puts them there.
-func withMetadata(source *compile.Source, own compile.Definition) (*compile.Source, plan.Object) {
+func withMetadata(source *compile.Source, own compile.Definition) (*compile.Source, plan.Need) {
 	added := children.Metadata{Labels: own.Labels, Annotations: own.Annotations}.Inheritable()
 	added.Labels[labelLoop] = source.Name
 	if ref := source.Spec.CustomRef; ref != nil {
@@ -95,10 +95,10 @@ func withMetadata(source *compile.Source, own compile.Definition) (*compile.Sour
 	}
 	merged := *source
 	merged.Labels, merged.Annotations = kmap.Union(source.Labels, added.Labels), kmap.Union(source.Annotations, added.Annotations)
-	return &merged, &children.RunMetadata{Namespace: source.Namespace, Run: source.Name, UID: source.UID, Metadata: added}
+	return &merged, plan.RunMetadata(added)
 }
 
-func (l loop) with(template subpipeline.Template, onRun plan.Object) *loop {
+func (l loop) with(template subpipeline.Template, onRun plan.Need) *loop {
 	spec, run := &template.Spec, template.Source.Spec
 	spec.TaskRunSpecs = l.spec.TaskRunSpecs
 	spec.TaskRunTemplate = tektonv1.PipelineTaskRunTemplate{
@@ -108,7 +108,7 @@ func (l loop) with(template subpipeline.Template, onRun plan.Object) *loop {
 		spec.TaskRunTemplate.ServiceAccountName = cmp.Or(l.spec.ServiceAccountName, run.ServiceAccountName)
 	}
 	spec.Timeouts = children.Timeouts(template.Source, l.spec.Timeout, spec.TaskRunSpecs)
-	template.Needs = append(slices.Clip(template.Needs), onRun)
+	template.Needs = append(slices.Clip(template.Needs), onRun, retriedLabels)
 	l.template, l.exits.lastTask = template, template.Source.Labels[labelLastTask]
 	return &l
 }
@@ -125,8 +125,8 @@ func (l *loop) body(subject string) plan.Body {
 		l.items, err = rangeItems(l.params, source.Settings.LoopIterationLimit)
 	}
 	if source.Preview != nil && l.itemsAwaitRun(err) {
-		return plan.Undecided{Why: "the items are known when it runs", Each: &plan.Node{About: l.about(), Start: func(plan.Scope, plan.Tries) plan.Body {
-			return plan.Undecided{}
+		return compile.Undecided{Why: "the items are known when it runs", Each: &plan.Node{About: l.about(), Start: func(plan.Scope, plan.Tries) plan.Body {
+			return compile.Undecided{}
 		}}}
 	}
 	if err != nil {

@@ -148,7 +148,7 @@ func TestPreviewWaitsForItemsThatOnlyARunGives(t *testing.T) {
 			source.Spec.CustomSpec = &v1beta1.EmbeddedCustomRunSpec{}
 			source.Spec.CustomSpec.Spec.Raw = compiletest.JSON(t, c.loop)
 			got := Compile(source)(plan.Tries{})
-			if undecided, _ := got.(plan.Undecided); undecided.Each == nil {
+			if undecided, _ := got.(compile.Undecided); undecided.Each == nil {
 				t.Errorf("got %+v, want one iteration that stands for all", got)
 			}
 		})

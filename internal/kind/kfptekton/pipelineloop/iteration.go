@@ -29,16 +29,16 @@ const (
 	annotationItem = kfptekton.GroupName + "/pipelineLoopCurrentIterationItem"
 )
 
-var retiredLabels = map[string]string{"deleted": "True"}
+// retriedLabels mark the PipelineRun of an attempt that another has replaced.
+var retriedLabels = plan.PreviousLabels{"deleted": "True"}
 
 func (l *loop) iteration(index int, key string) plan.Node {
 	return plan.Node{
 		Key: key, Item: l.items[index], About: l.about(),
 		Start: func(plan.Scope, plan.Tries) plan.Body {
 			child := plan.Child{
-				Name:          func(digest string) string { return childName(l.template.Source.Name, index+1, digest) },
-				Heed:          l.exits.heed,
-				RetiredLabels: retiredLabels,
+				Name: func(_ int, digest string) string { return childName(l.template.Source.Name, index+1, digest) },
+				Heed: l.exits.heed,
 			}
 			return l.template.Body(child, func(run *tektonv1.PipelineRun) { l.complete(run, index) })
 		},

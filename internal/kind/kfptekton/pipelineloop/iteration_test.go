@@ -13,6 +13,7 @@ import (
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/compiletest"
+	"weft.dev/weft/internal/core/plan"
 )
 
 func TestChildParamsAndResults(t *testing.T) {
@@ -97,9 +98,9 @@ annotations: {note: run, mine: x}`,
 		"note": "loop", "mine": "x", "custom.tekton.dev/pipelineLoopCurrentIterationItem": `"b"`, "custom.tekton.dev/remainingStackDepth": "29",
 	}, withoutWefts(child.Annotations))
 	expectEqual(t, "owner", children.OwnerReference("run", "run-uid"), child.OwnerReferences[0])
-	expectEqual(t, "what goes on the run", children.Metadata{
+	expectEqual(t, "what goes on the run", plan.RunMetadata{
 		Labels: map[string]string{"team": "loop", "custom.tekton.dev/pipelineLoop": "each"}, Annotations: map[string]string{"note": "loop"},
-	}, trace.Needs[(&children.RunMetadata{}).GetName()].(*children.RunMetadata).Metadata)
+	}, trace.RunMetadata)
 }
 
 func TestLabelsOfAnEmbeddedLoop(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/run/reuse"
 	kfptekton "weft.dev/weft/pkg/apis/kfptekton/v1alpha1"
 )
 
@@ -49,7 +49,7 @@ type Template struct {
 	Spec   tektonv1.PipelineRunSpec
 	// Tasks are the body's, finally included, unless a resolver has them.
 	Tasks []tektonv1.PipelineTask
-	Needs []plan.Object
+	Needs []plan.Need
 	// NeverReuse, if set, says why a resume may not skip them.
 	NeverReuse string
 
@@ -68,7 +68,7 @@ func Prepare(source *compile.Source, body kfptekton.Body, own []tektonv1.Workspa
 	for _, name := range slices.Sorted(maps.Keys(workspaces)) {
 		t.Spec.Workspaces = append(t.Spec.Workspaces, workspaces[name].WorkspaceBinding)
 		if claim := workspaces[name].Claim; claim != nil {
-			t.Needs = append(t.Needs, claim)
+			t.Needs = append(t.Needs, plan.SharedObject{Object: claim})
 		}
 	}
 	if spec := body.PipelineSpec; spec != nil {
@@ -78,7 +78,7 @@ func Prepare(source *compile.Source, body kfptekton.Body, own []tektonv1.Workspa
 	if body.PipelineRef.Resolver != "" {
 		return then(t)
 	}
-	return compile.Read(plan.Question{Kind: compile.KindPipeline, Name: body.PipelineRef.Name}, func(found compile.Definition) plan.Body {
+	return compile.DefinitionLookup(compile.KindPipeline).Ask(body.PipelineRef.Name, func(found compile.Definition) plan.Body {
 		t, spec := t, &tektonv1.PipelineSpec{}
 		if problems := Decode(found.Spec.Raw, spec); len(problems) > 0 {
 			return problems.Outcome("Pipeline " + body.PipelineRef.Name)
@@ -107,7 +107,7 @@ func (t Template) Body(child plan.Child, finish func(*tektonv1.PipelineRun)) pla
 		return run, nil
 	}
 	completed := children.Inherit(t.Source, child, children.Options{Tasks: t.Tasks})
-	return reuse.Offer(t.Source, child, t.Spec.Workspaces, plan.Reusable{Never: t.NeverReuse, Then: completed})
+	return fingerprint.Offer(t.Source, child, t.Spec.Workspaces, plan.Reusable{Never: t.NeverReuse, Then: completed})
 }
 
 // PodTemplate merges a definition's pod template over the parent's.

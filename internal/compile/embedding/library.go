@@ -1,0 +1,136 @@
+package embedding
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/core/plan"
+)
+
+// Library holds one run's named Tasks and Pipelines, each decoded and checked once.
+type Library map[plan.Question]*definition
+
+// definition has neither spec where a preview does not have it.
+type definition struct {
+	task     *tektonv1.TaskSpec
+	pipeline *tektonv1.PipelineSpec
+	metadata children.Metadata
+	problems compile.Problems
+}
+
+// TasksOf asks for the Tasks that a Pipeline names.
+func TasksOf(spec *tektonv1.PipelineSpec) []plan.Question {
+	var questions []plan.Question
+	for _, task := range tasksOf(spec) {
+		if task.TaskRef != nil {
+			questions = append(questions, taskNamed(task.TaskRef.Name))
+		}
+	}
+	return questions
+}
+
+func taskNamed(name string) plan.Question {
+	return compile.DefinitionLookup(compile.KindTask).Request(name)
+}
+
+// Fetch asks for Tasks and Pipelines, then for the Tasks of those Pipelines, and goes on if all can be sent.
+func (l Library) Fetch(wanted []plan.Question, then func() plan.Body) plan.Body {
+	var questions []plan.Question
+	for _, question := range wanted {
+		if !slices.Contains(questions, question) {
+			questions = append(questions, question)
+		}
+	}
+	if len(questions) == 0 {
+		return then()
+	}
+	return plan.Ask{Questions: questions, Then: func(answers [][]byte) plan.Body {
+		var next []plan.Question
+		for i, question := range questions {
+			if l[question] == nil {
+				l[question] = decode(question, answers[i])
+			}
+			switch found := l[question]; {
+			case len(found.problems) > 0:
+				return found.problems.Outcome(fmt.Sprintf("%s %q", question.Kind, question.Name))
+			case found.pipeline != nil:
+				next = append(next, TasksOf(found.pipeline)...)
+			}
+		}
+		return l.Fetch(next, then)
+	}}
+}
+
+func decode(question plan.Question, answer []byte) *definition {
+	if answer == nil {
+		return &definition{}
+	}
+	var stored compile.Definition
+	err := json.Unmarshal(answer, &stored)
+	found := &definition{metadata: children.Metadata{Labels: stored.Labels, Annotations: stored.Annotations}.Inheritable()}
+	found.metadata.Labels[tekton.GroupName+"/"+strings.ToLower(question.Kind)] = question.Name
+	switch {
+	case err != nil:
+	case question.Kind == compile.KindTask:
+		found.task = &tektonv1.TaskSpec{}
+		// Once it is embedded, Tekton no longer knows the Task's name.
+		err = json.Unmarshal(bytes.ReplaceAll(stored.Spec.Raw, []byte("$(context.task.name)"), []byte(question.Name)), found.task)
+		found.problems = CheckTask(found.task)
+	default:
+		found.pipeline = &tektonv1.PipelineSpec{}
+		err = json.Unmarshal(bytes.ReplaceAll(stored.Spec.Raw, []byte("$(context.pipeline.name)"), []byte(question.Name)), found.pipeline)
+		found.problems = CheckPipeline(found.pipeline)
+	}
+	if err != nil {
+		found.problems = compile.Problems{{Message: err.Error()}}
+	}
+	return found
+}
+
+// Pipeline goes on with a Pipeline that names nothing on the hub: spec, which has passed CheckPipeline, or else the one with the name.
+func (l Library) Pipeline(name string, spec *tektonv1.PipelineSpec, then func(*tektonv1.PipelineSpec, children.Metadata) plan.Body) plan.Body {
+	if spec != nil {
+		return l.Fetch(TasksOf(spec), func() plan.Body { return then(l.embed(spec), children.Metadata{}) })
+	}
+	question := compile.DefinitionLookup(compile.KindPipeline).Request(name)
+	return l.Fetch([]plan.Question{question}, func() plan.Body {
+		found := l[question]
+		if found.pipeline == nil {
+			return compile.Undecided{}
+		}
+		return then(l.embed(found.pipeline), found.metadata)
+	})
+}
+
+func (l Library) embed(spec *tektonv1.PipelineSpec) *tektonv1.PipelineSpec {
+	spec = spec.DeepCopy()
+	for _, task := range tasksOf(spec) {
+		if task.TaskRef == nil {
+			continue
+		}
+		if found := l[taskNamed(task.TaskRef.Name)]; found.task != nil {
+			task.TaskRef, task.TaskSpec = nil, &tektonv1.EmbeddedTask{Metadata: tektonv1.PipelineTaskMetadata(found.metadata), TaskSpec: *found.task}
+			passDefaults(task)
+		}
+	}
+	return spec
+}
+
+// passDefaults keeps a Task's defaults, which in an embedded Task give way to the Pipeline's params of the same name.
+func passDefaults(task *tektonv1.PipelineTask) {
+	passed := slices.Concat(task.Params, task.Matrix.GetAllParams()).ExtractNames()
+	for _, param := range task.TaskSpec.Params {
+		// A reference in a default is to the Task's own params.
+		if param.Default != nil && !passed.Has(param.Name) && !strings.Contains(children.FromTekton(*param.Default).String(), "$(") {
+			task.Params = append(task.Params, tektonv1.Param{Name: param.Name, Value: *param.Default})
+		}
+	}
+}

@@ -1,0 +1,44 @@
+package fingerprint
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+)
+
+// pins holds, for each of Tekton's resolvers, the param that can name a content for good, and the form that does.
+var pins = map[tektonv1.ResolverName]struct {
+	param string
+	form  *regexp.Regexp
+}{
+	"git":     {"revision", regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)},
+	"bundles": {"bundle", regexp.MustCompile(`@sha(256|512):[0-9a-f]+$`)},
+	"http":    {"digest", regexp.MustCompile(`^sha(256|512):[0-9a-f]+$`)},
+}
+
+// reference follows a name or a resolver. Their references are of the scope outer, and the body's own is in.
+func reference[T any](s *survey, kind, name string, resolver tektonv1.ResolverRef, outer, in scope, into func(*T)) {
+	params := map[string]string{}
+	for _, param := range resolver.Params {
+		params[param.Name] = outer.text(param.Value.StringVal)
+	}
+	switch pin, pinnable := pins[resolver.Resolver]; {
+	case resolver.Resolver == "":
+		follow(s, kind, outer.text(name), in, into)
+	case resolver.Resolver == "cluster" && s.isOwnNamespace(params["namespace"]) && strings.EqualFold(cmp.Or(params["kind"], kind), kind):
+		follow(s, kind, params["name"], in, into)
+	case pinnable && pin.form.MatchString(params[pin.param]):
+		s.Fetched = true
+		s.unseen("", in)
+	default:
+		s.unseen(fmt.Sprintf("%s that the %.63s resolver fetches", partDefinition, resolver.Resolver), in)
+	}
+}
+
+// isOwnNamespace is false for none, since the resolver's own settings then decide.
+func (s *survey) isOwnNamespace(namespace string) bool {
+	return !s.remote && (namespace == s.namespace || namespace == "$(context.taskRun.namespace)" || namespace == "$(context.pipelineRun.namespace)")
+}

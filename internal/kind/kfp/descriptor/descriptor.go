@@ -1,0 +1,22 @@
+// Package descriptor registers the KFPPipeline, and lets a resume take over the claims of the run before it.
+package descriptor
+
+import (
+	"weft.dev/weft/internal/kind"
+	"weft.dev/weft/internal/kind/kfp"
+	"weft.dev/weft/internal/kind/kfp/executor"
+	"weft.dev/weft/internal/run/resolve"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// Kinds describes the KFPPipeline.
+var Kinds = []kind.Descriptor{{
+	Name: kfp.Kind, Group: weft.GroupName, Versions: []string{"v1alpha1"}, Resource: "kfppipelines",
+	Compile: kfp.Compile, Check: kind.CheckAlone(kfp.Check),
+	Lookups: []resolve.Handler{resolve.Handle(executor.TakeoverLookup, takeOver)},
+	Claims:  Claims,
+	CLI:     kind.CLI{Inputs: kfp.Inputs},
+}}
+
+// Claims are the rules of any kind that runs KFP's containers.
+var Claims = resolve.ClaimRules{Maker: makerOf}

@@ -1,0 +1,31 @@
+package runner
+
+import (
+	"time"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/run/reuse"
+)
+
+// longestStep keeps a run whose steps are slow to compute from holding a worker.
+const longestStep = 250 * time.Millisecond
+
+// hooks connects a run's engine to the successes of other runs, to the clusters that it may choose, and to the clock.
+func (p *pass) hooks(s *state) engine.Hooks {
+	clock := p.cluster.Clock
+	return engine.Hooks{
+		Successes:   s.memory,
+		Clusters:    atlas{p.cluster.Places, p.run.Namespace, p.run.UID},
+		Yield:       func() bool { return clock.Since(s.stepBegan) > longestStep },
+		HoldTimeout: s.holdTimeout,
+	}
+}
+
+func (p *pass) newMemory(source *compile.Source) *reuse.Memory {
+	cluster := p.cluster
+	return &reuse.Memory{
+		Run: p.run, Source: source, Cache: cluster.Cache, Now: cluster.Clock.Now,
+		Cluster: reuse.Cluster{Tekton: cluster.Tekton, Journals: cluster.Journals, CompilerFor: cluster.CompilerFor, Answer: cluster.Resolver.Answer},
+	}
+}
