@@ -53,8 +53,9 @@ spec:
               or, if it wrote to a claim, of its node and folders.
             properties:
               definition:
-                description: Definition names the Graph that the run referred to,
-                  if any. It is set with Mounts.
+                description: 'Definition tells the Graph from others: by its name
+                  or, if it is embedded, by a hash of its tasks'' names. It is set
+                  with Mounts.'
                 type: string
               execution:
                 description: Execution identifies the child that did the work.

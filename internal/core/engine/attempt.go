@@ -157,10 +157,10 @@ func (r *Run) closeWith(n *node, outcome plan.Outcome) {
 	if review.Again {
 		outcome = stoppedBy(n.stop, outcome)
 	}
-	child := n.child
+	child, launched := n.child, n.launched
 	r.emit(n, Record{Type: Ended, Outcome: &outcome})
 	if outcome.State == plan.Succeeded && n.recalled != nil && n.recalled.cached != nil {
-		r.offerToCache(n, child)
+		r.offerToCache(n, child, launched)
 	}
 	r.decide(n)
 }

@@ -27,6 +27,8 @@ type group struct {
 	loop *Loop
 	// tasks is set once a part has.
 	tasks *TaskSet
+	// digest stands for the names of the parts, once definition has asked.
+	digest string
 
 	// reopened holds the iterations that wait for the window a second time.
 	reopened []*node

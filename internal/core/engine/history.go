@@ -12,6 +12,8 @@ type History struct {
 	Successes map[string]*Success
 	Writes    []*Write
 	Answers   map[plan.Question][]byte
+	// Definition is that of its Work.
+	Definition string
 	// Last is the time of its last record.
 	Last Micros
 }
@@ -31,7 +33,7 @@ func HistoryOf(root plan.Node, config Config, past iter.Seq[[]Record]) (*History
 		case Ended:
 			lineages[n.key()] = n.lineage.digest
 			if delete(described, n); isDescribed && n.outcome.State == plan.Succeeded {
-				work := Work{Definition: r.definition(), Description: description, Inputs: n.inputs}
+				work := Work{Description: description, Inputs: n.inputs}
 				history.Successes[n.key()] = &Success{Work: work, Outcome: *n.outcome, Origin: r.originOf(n), lineages: lineages}
 			}
 		default:
@@ -44,5 +46,6 @@ func HistoryOf(root plan.Node, config Config, past iter.Seq[[]Record]) (*History
 		write.Cached = nil // it would keep the whole run in memory
 	}
 	history.Answers, history.Last = run.answers, max(run.lastEnd, MicrosOf(run.now))
+	history.Definition = run.definition()
 	return history, nil
 }

@@ -140,8 +140,8 @@ func (r *Run) applyRecalled(n *node, record *Record) {
 	r.install(n, body.Then)
 }
 
-func (r *Run) offerToCache(n *node, child string) {
-	success := Success{Child: child, Work: *n.recalled.cached, Outcome: *n.outcome, Origin: r.originOf(n), Facts: map[plan.Question][]byte{}}
+func (r *Run) offerToCache(n *node, child string, launched Millis) {
+	success := Success{Child: child, Began: MicrosOf(launched.Time()), Work: *n.recalled.cached, Outcome: *n.outcome, Origin: r.originOf(n), Facts: map[plan.Question][]byte{}}
 	for _, question := range success.Unpinned {
 		success.Facts[question] = r.answers[question]
 	}

@@ -6,7 +6,7 @@ import "weft.dev/weft/internal/core/plan"
 type Work struct {
 	// Path names it for people, and Key names the same node in any run.
 	Path, Key string
-	// Definition is the name of its run's definition, or empty if that is embedded.
+	// Definition tells its run's Graph from others.
 	Definition string
 	plan.Description
 	Cache *plan.Cache
@@ -23,8 +23,9 @@ type Success struct {
 	Work
 	Outcome plan.Outcome
 	Origin  Origin
-	// Child names the child that did the work. It is set for the cache.
+	// Child names the child that did the work, and Began is when that was launched. They are set for the cache.
 	Child string
+	Began Micros
 	// Facts holds what the run was told of each Unpinned question.
 	Facts map[plan.Question][]byte
 
@@ -45,7 +46,7 @@ func (s *Success) Doubt(work *Work, since ...*Writes) string {
 		return change
 	}
 	for _, writes := range since {
-		if why := writes.undoing(Files{s.Definition, work.Key, work.Mounts, s.Origin.Execution}); why != "" {
+		if why := writes.undoing(Files{Key: work.Key, Mounts: work.Mounts, Execution: s.Origin.Execution}); why != "" {
 			return why
 		}
 	}

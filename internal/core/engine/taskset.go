@@ -1,24 +1,32 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
 // TaskSet names the tasks of the graphs around a node, in one run. The node is taken to leave their files alone, and no others.
 type TaskSet struct {
 	outer *TaskSet
-	// definition is the name of the run's definition, or empty if that is embedded.
+	// definition is that of the run's Work.
 	definition string
 	// prefix is what the paths of this graph's tasks begin with, iterations aside.
 	prefix string
 	names  map[string]bool
 }
 
-// Has reports whether the task with a key, of the named definition, is one of the run's. s may be nil.
+// EveryTask is the TaskSet of a write that the run around its own reports too, with the tasks that it knows.
+var EveryTask = &TaskSet{}
+
+// Has reports whether the task with a key, is one of the run's. definition is that of its Work, or empty for any. s may be nil.
 func (s *TaskSet) Has(definition, key string) bool {
-	if s != nil && definition != "" && s.definition != "" && definition != s.definition {
+	if s == EveryTask {
+		return true
+	}
+	if s != nil && definition != "" && definition != s.definition {
 		return false
 	}
 	for task := TaskOf(key); s != nil; s = s.outer {
@@ -37,7 +45,7 @@ type taskSetKey struct {
 
 // tasksAround lists a graph's tasks once, when the first of them writes to a claim. The iterations of a loop share one list.
 func (r *Run) tasksAround(n *node) *TaskSet {
-	for n.iteration {
+	for n.iteration && n.parent.parent != nil {
 		n = n.parent
 	}
 	graph := n.parent
@@ -51,6 +59,10 @@ func (r *Run) tasksAround(n *node) *TaskSet {
 	if graph.parent != nil {
 		set.prefix = TaskOf(graph.key()) + "/"
 	}
+	// The iterations of a run that is itself a loop have no name.
+	if n.iteration {
+		set.names[""] = true
+	}
 	for name := range graph.group.byName {
 		set.names[name] = true
 	}
@@ -62,9 +74,14 @@ func (r *Run) tasksAround(n *node) *TaskSet {
 	return graph.group.tasks
 }
 
+// definition tells one Graph from another: by its name or, if it is embedded, by the names of its tasks.
 func (r *Run) definition() string {
-	if r.root.group == nil {
+	g := r.root.group
+	if g == nil {
 		return ""
 	}
-	return r.root.group.Origin
+	if g.Origin == "" && g.digest == "" {
+		g.digest = strconv.FormatUint(uint64(DigestOf(slices.Sorted(maps.Keys(g.byName))...)), 36)
+	}
+	return cmp.Or(g.Origin, g.digest)
 }

@@ -27,6 +27,7 @@ type Write struct {
 
 // Files is what a node's success read or left on claims.
 type Files struct {
+	// Definition is empty where the writes are known to be of the same Graph, as in a resume.
 	Definition, Key string
 	Mounts          []plan.Mount
 	Execution
@@ -39,21 +40,24 @@ func (w *Write) Undoes(files Files) string {
 	if at < 0 || w.Ended <= files.Ended || w.ID == files.ID {
 		return ""
 	}
-	claim, writer := w.Mounts[at].Claim, w.Run
-	if w.Path != "" {
-		writer = fmt.Sprintf("task %q of %s", w.Path, w.Run)
-	}
-	switch sameTask := TaskOf(files.Key) == TaskOf(w.Key); {
+	switch claim, sameTask := w.Mounts[at].Claim, TaskOf(files.Key) == TaskOf(w.Key); {
 	case w.AnyFiles:
-		return fmt.Sprintf(undoneBy, writer, claim)
+		return fmt.Sprintf(undoneBy, w.writer(), claim)
 	case w.Key == files.Key, sameTask && !w.Loop.Has(files.Key):
 		return fmt.Sprintf("run %s has since run it on the same path of claim %q; a subPath of its own would keep each one's files", w.Run, claim)
-	case !sameTask && !w.Tasks.Has(files.Definition, files.Key):
+	case !w.Tasks.Has(files.Definition, files.Key):
 		return fmt.Sprintf("%s, a run of other tasks, has since had the same path of claim %q writable; "+
-			"give each a subPath of its own, or set readOnly in its Task's workspaces", writer, claim)
+			"give each a subPath of its own, or set readOnly in its Task's workspaces", w.writer(), claim)
 	default:
 		return ""
 	}
+}
+
+func (w *Write) writer() string {
+	if w.Path == "" {
+		return w.Run
+	}
+	return fmt.Sprintf("task %q of %s", w.Path, w.Run)
 }
 
 // Writes is a set of them. The zero value is empty.

@@ -29,7 +29,8 @@ func ReadClaim(ctx context.Context, call Call, name string) (compile.Claim, erro
 	if err := call.ReadIfPresent(ctx, ClaimsResource, call.Run.Namespace, name, &claim); err != nil || claim.Name == "" {
 		return compile.Claim{}, err
 	}
-	return compile.Claim{Identity: compile.Identity{Name: name, UID: cmp.Or(call.MakerOf(&claim), claim.UID)}, AccessModes: claim.Spec.AccessModes}, nil
+	maker := call.MakerOf(&claim)
+	return compile.Claim{Identity: compile.Identity{Name: name, UID: cmp.Or(maker, claim.UID)}, OfRun: maker != "", AccessModes: claim.Spec.AccessModes}, nil
 }
 
 // MakerOf gives the UID of the run that created a claim for itself, if one did.

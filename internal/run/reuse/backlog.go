@@ -18,12 +18,13 @@ type Backlog struct {
 	replaced   replaced
 }
 
-// backlogItem is a success, a write or, with neither, the run's end.
+// backlogItem has one of its fields set.
 type backlogItem struct {
 	success *engine.Success
 	write   *engine.Write
-	// allWrites is set at the run's end.
-	allWrites []*engine.Write
+	// end comes once the run has ended, and adds the parent's writes. lastWrites then has those and the run's own.
+	end        *engine.Run
+	lastWrites []*engine.Write
 }
 
 // Add takes a step's successes first, since a finally that the same step began may undo them.
@@ -35,7 +36,7 @@ func (b *Backlog) Add(out engine.Output, run *engine.Run) {
 		b.addWrite(&write)
 	}
 	if run.Done() && !b.ended {
-		b.items, b.ended = append(b.items, backlogItem{allWrites: run.AllWrites()}), true
+		b.items, b.ended = append(b.items, backlogItem{end: run}), true
 	}
 }
 
@@ -50,6 +51,11 @@ func (b *Backlog) Empty() bool { return len(b.items) == 0 }
 
 // HoldsChildren reports whether a child must wait, because the cache may still offer files that it would replace.
 func (b *Backlog) HoldsChildren() bool { return b.beginnings > 0 }
+
+// ReadsChildren reports whether the next few successes need their TaskRuns, which pruning could delete.
+func (b *Backlog) ReadsChildren(next int) bool {
+	return slices.ContainsFunc(b.items[:min(len(b.items), next)], func(item backlogItem) bool { return item.success != nil && item.success.Fetched })
+}
 
 // DropSuccesses gives up on what costs only a later miss, and reports whether there was any.
 func (b *Backlog) DropSuccesses() bool {
@@ -71,7 +77,7 @@ func (b *Backlog) Send(ctx context.Context, memory *Memory, limit int, now time.
 			limit, err = limit-1, memory.store(ctx, item.success, recent)
 		case item.write != nil:
 			var changed int
-			changed, err = memory.Cache.note(ctx, memory.Source.Namespace, item.write, b.replaced, limit, now)
+			changed, err = memory.Cache.note(ctx, memory.Source.Namespace, memory.amongOuterTasks(item.write), b.replaced, limit, now)
 			if limit -= changed; limit <= 0 {
 				return err
 			}
@@ -82,8 +88,10 @@ func (b *Backlog) Send(ctx context.Context, memory *Memory, limit int, now time.
 			if err == nil && !b.ended {
 				err = memory.recordFirstWrite(ctx, item.write)
 			}
+		case item.end != nil:
+			err = b.addEnd(ctx, memory, item.end)
 		default:
-			err = b.sendEnd(ctx, memory, item.allWrites)
+			err = memory.recordLastWrites(ctx, item.lastWrites)
 		}
 		if err != nil {
 			return err
@@ -93,15 +101,15 @@ func (b *Backlog) Send(ctx context.Context, memory *Memory, limit int, now time.
 	return nil
 }
 
-func (b *Backlog) sendEnd(ctx context.Context, memory *Memory, own []*engine.Write) error {
+func (b *Backlog) addEnd(ctx context.Context, memory *Memory, run *engine.Run) error {
 	ofParent, err := memory.leaveParent(ctx)
 	for _, write := range ofParent {
 		b.addWrite(write)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		b.items = append(b.items, backlogItem{lastWrites: append(run.AllWrites(), ofParent...)})
 	}
-	return memory.recordLastWrites(ctx, slices.Concat(own, ofParent))
+	return err
 }
 
 // Skip drops the first item.

@@ -26,44 +26,14 @@ type Cache struct {
 	index            cache.Indexer
 }
 
-const (
-	bySubject = "weft.dev/subject"
-	// byClaim has an entry that a write could undo under each of its claims, alone and with its node. byTask has it with its task.
-	byClaim = "weft.dev/claim"
-	byTask  = "weft.dev/task"
-)
-
 // NewCache reads from the given index, which an informer or a single List fills.
 func NewCache(client versioned.Interface, entries cache.Indexer) (*Cache, error) {
 	const longestLag = time.Minute
-	err := entries.AddIndexers(cache.Indexers{
-		bySubject: func(object any) ([]string, error) {
-			entry := object.(*v1alpha1.CacheEntry)
-			return []string{entry.Namespace + "/" + entry.Spec.Subject}, nil
-		},
-		byClaim: indexOfMounts(func(claim string, entry *v1alpha1.CacheEntrySpec) []string {
-			return []string{claim, claim + "/" + entry.Node}
-		}),
-		byTask: indexOfMounts(func(claim string, entry *v1alpha1.CacheEntrySpec) []string {
-			return []string{claim + "\n" + entry.Definition + "\n" + engine.TaskOf(entry.Node)}
-		}),
-	})
+	err := entries.AddIndexers(entryIndexers)
 	view := func(includeAdds bool) cache.MutationCache {
 		return cache.NewIntegerResourceVersionMutationCache(klog.Background(), entries, entries, longestLag, includeAdds)
 	}
 	return &Cache{client, view(false), view(true), entries}, err
-}
-
-func indexOfMounts(keysOf func(claim string, entry *v1alpha1.CacheEntrySpec) []string) cache.IndexFunc {
-	return func(object any) (keys []string, _ error) {
-		entry := object.(*v1alpha1.CacheEntry)
-		for _, mount := range entry.Spec.Mounts {
-			if entry.Spec.Execution != "" {
-				keys = append(keys, keysOf(entry.Namespace+"/"+mount.Claim, &entry.Spec)...)
-			}
-		}
-		return keys, nil
-	}
 }
 
 func subject(work *engine.Work) string { return work.Cache.Subject + "/" + work.Path }
@@ -147,6 +117,19 @@ func (c *Cache) recall(namespace string, work *engine.Work, now time.Time, since
 		return engine.Recollection{Success: success, Why: "the cache, stored by run " + entry.Spec.Run}
 	}
 	return engine.Recollection{Why: why}
+}
+
+// lastWrite gives what the entry of a cached task tells of its folders now. A long resume read the other runs only at its start.
+func (c *Cache) lastWrite(namespace string, work *engine.Work) *engine.Writes {
+	var last engine.Writes
+	if len(plan.Writable(work.Cache.ReliesOn(work.Mounts))) == 0 {
+		return &last
+	}
+	cached := asCached(work)
+	if entry := entryIn(c.entries, namespace, entryName(cached)); entry != nil && entry.Spec.Execution != "" {
+		last.Add(&engine.Write{Origin: originOf(&entry.Spec), Key: work.Key, Mounts: plan.Writable(cached.Mounts)})
+	}
+	return &last
 }
 
 func unprovable(parts plan.Fingerprint) string {

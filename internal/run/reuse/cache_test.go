@@ -163,6 +163,42 @@ func TestAReaderMissesAfterAnotherGraphWrote(t *testing.T) {
 	}
 }
 
+func TestAnEmbeddedGraphIsKnownByItsTasks(t *testing.T) {
+	train := request{embedded: true, graph: tasks(`{name: train, cache: {}, `+reader+`}`, `{name: report, runAfter: [train], `+writer+`}`)}
+	w := newWorld(t)
+	w.expect(train, "train report")
+	w.expect(train, "report")
+	w.expect(train, "report")
+	w.run(request{embedded: true, graph: tasks(`{name: fetch, `+writer+`}`, `{name: train, `+plain+`}`)})
+	w.expect(train, "train report", `train: task "fetch" of run4, a run of other tasks`)
+}
+
+func TestAnotherGraphUndoesOnlyOverlappingFolders(t *testing.T) {
+	for folder, ran := range map[string]string{`""`: "build", "a": "build", "a/b": "build", "a/b/c": "build", "a/bc": "", "b": ""} {
+		w, build := newWorld(t), building("k", writerIn("a/b"))
+		w.run(build)
+		w.run(request{named: "other", graph: tasks(`{name: other, ` + writerIn(folder) + `}`)})
+		w.expect(build, ran)
+	}
+}
+
+func TestARunInsideAnotherIsNotAnotherGraph(t *testing.T) {
+	w, build := newWorld(t), building("k", writer)
+	w.run(build)
+	w.run(request{named: "inner", graph: tasks(`{name: test, ` + writer + `}`), annotations: map[string]string{weft.DepthAnnotation: "1"}})
+	w.expect(build, "")
+}
+
+func TestOfTwoReadersAtOnceTheFirstToEndIsStored(t *testing.T) {
+	w, train := newWorld(t), request{graph: tasks(`{name: train, cache: {}, ` + reader + `}`)}
+	failing := train
+	failing.failing = "train"
+	first := train
+	first.meanwhile = map[string]func(){"train": func() { w.expect(failing, "train") }}
+	w.expect(first, "train")
+	w.expect(train, "")
+}
+
 func TestACommitDoesNotVouchForWhatItsTaskNames(t *testing.T) {
 	pinned := `taskRef: {resolver: git, params: [{name: revision, value: ` + strings.Repeat("a", 40) + `}]}`
 	t.Run("so a resume takes that on trust", func(t *testing.T) {

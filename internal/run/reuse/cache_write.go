@@ -3,9 +3,8 @@ package reuse
 import (
 	"context"
 	"fmt"
-	"slices"
+	"maps"
 	"strconv"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -39,53 +38,13 @@ func (c *Cache) store(ctx context.Context, namespace string, success *engine.Suc
 	spec := specOf(cached, success.Origin, success.Origin.Ended)
 	spec.Results, spec.Unusable = plan.MapOf(success.Outcome.Results).JSON(), unusable
 	return c.change(ctx, namespace, entryName(cached), func(old *v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec {
-		if len(cached.Mounts) > 0 && (old == nil || old.Execution != spec.Execution) {
+		// A reader may share the entry of another that began before it.
+		untouched := old != nil && (old.Execution == spec.Execution || isSharedStart(old, cached) && !old.Stored.After(success.Began.Time()))
+		if len(cached.Mounts) > 0 && !untouched {
 			return nil
 		}
 		return spec
 	})
-}
-
-// replaced holds, for one run, the entries of the items that each of its loops lacks. It is too slow to list them for every iteration.
-type replaced map[taskOnClaim][]*v1alpha1.CacheEntry
-
-type taskOnClaim struct {
-	key  string
-	loop *engine.Loop
-}
-
-func (c *Cache) indexed(index, key string) (entries []*v1alpha1.CacheEntry) {
-	objects, _ := c.written.ByIndex(index, key) // NewCache added the index
-	for _, object := range objects {
-		entries = append(entries, object.(*v1alpha1.CacheEntry))
-	}
-	return entries
-}
-
-// suspects gives the entries on a claim that a write could undo.
-func (c *Cache) suspects(claim string, write *engine.Write, known replaced) []*v1alpha1.CacheEntry {
-	if write.AnyFiles {
-		return c.indexed(byClaim, claim)
-	}
-	suspects := c.indexed(byClaim, claim+"/"+write.Key)
-	for _, key := range c.index.ListIndexFuncValues(byTask) {
-		rest, onClaim := strings.CutPrefix(key, claim+"\n")
-		definition, task, _ := strings.Cut(rest, "\n")
-		switch {
-		case !onClaim:
-		case task == engine.TaskOf(write.Key):
-			at := taskOnClaim{key, write.Loop}
-			if _, listed := known[at]; !listed || write.Loop == nil {
-				known[at] = slices.DeleteFunc(c.indexed(byTask, key), func(entry *v1alpha1.CacheEntry) bool {
-					return entry.Spec.Node == write.Key || write.Loop.Has(entry.Spec.Node)
-				})
-			}
-			suspects = append(suspects, known[at]...)
-		case !write.Tasks.Has(definition, task):
-			suspects = append(suspects, c.indexed(byTask, key)...)
-		}
-	}
-	return suspects
 }
 
 // note tells the cache that a write has begun or ended. It changes at most limit entries, and says how many: call it again if that is all.
@@ -96,7 +55,7 @@ func (c *Cache) note(ctx context.Context, namespace string, write *engine.Write,
 		}
 	}
 	for _, mount := range write.Mounts {
-		for _, entry := range c.suspects(namespace+"/"+mount.Claim, write, known) {
+		for _, entry := range c.suspects(namespace, mount, write, known) {
 			if changed >= limit || undone(&entry.Spec, write, now) == nil {
 				continue
 			}
@@ -125,13 +84,18 @@ func (c *Cache) begin(ctx context.Context, namespace string, write *engine.Write
 	spec.Unusable = fmt.Sprintf("run %s has since begun it on the same path of claim %q, and left no success that counts", write.Run, cached.Mounts[0].Claim)
 	err = c.change(ctx, namespace, entryName(cached), func(old *v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec {
 		// After a restart the entry is its own already, or has been changed by a write that overlaps this one.
-		if old != nil && (old.Execution == spec.Execution || old.Stored.After(spec.Stored.Time)) {
+		if old != nil && (old.Execution == spec.Execution || old.Stored.After(spec.Stored.Time) || isSharedStart(old, cached)) {
 			return nil
 		}
 		changed = 1
 		return spec
 	})
 	return changed, err
+}
+
+// isSharedStart reports whether an entry marks the start of the same read-only work, and no write has undone it since.
+func isSharedStart(entry *v1alpha1.CacheEntrySpec, cached *engine.Work) bool {
+	return !writes(cached) && entry.Execution != "" && entry.Unusable != "" && maps.Equal(entry.Fingerprint, cached.Fingerprint)
 }
 
 // undone gives an entry as a write leaves it, or nil if that is as it was.

@@ -10,12 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
-	"k8s.io/utils/ptr"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+	weftclient "weft.dev/weft/pkg/client/clientset/versioned/typed/weft/v1alpha1"
 )
 
 // recordFirstWrite lists the run in the ClaimHistory of each claim that it is about to write for the first time.
@@ -63,14 +63,17 @@ func (m *Memory) recordWriter(ctx context.Context, claim string, own v1alpha1.Cl
 	if err != nil {
 		return err
 	}
-	uid := identityIn(answer).UID
-	if uid == "" {
-		return nil // no success can be on a claim that does not exist
+	found, err := compile.ClaimLookup.Decode(answer)
+	if err != nil || found.UID == "" {
+		return err // no success can be on a claim that does not exist
 	}
-	owner := metav1.OwnerReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Name: claim, UID: uid}
-	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	if err := retry.OnError(retry.DefaultRetry, raced, func() error { return m.putWriter(ctx, owner, own) }); err != nil {
-		return fmt.Errorf("writing ClaimHistory %s: %w", claim, err)
+	// A claim that a run made for itself has one writer at a time.
+	if !found.OfRun {
+		owner := metav1.OwnerReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Name: claim, UID: found.UID}
+		raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+		if err := retry.OnError(retry.DefaultRetry, raced, func() error { return m.putWriter(ctx, owner, own) }); err != nil {
+			return fmt.Errorf("writing ClaimHistory %s: %w", claim, err)
+		}
 	}
 	if m.recorded == nil {
 		m.recorded = map[string]bool{}
@@ -80,7 +83,7 @@ func (m *Memory) recordWriter(ctx context.Context, claim string, own v1alpha1.Cl
 }
 
 func (m *Memory) putWriter(ctx context.Context, claim metav1.OwnerReference, own v1alpha1.ClaimWriter) error {
-	histories := m.Cache.client.WeftV1alpha1().ClaimHistories(m.Source.Namespace)
+	histories := m.claimHistories()
 	history, err := histories.Get(ctx, claim.Name, metav1.GetOptions{})
 	isNew := apierrors.IsNotFound(err)
 	if isNew {
@@ -140,28 +143,58 @@ func truncate(spec *v1alpha1.ClaimHistorySpec) {
 	}
 }
 
-// readDeletedWriters notes the writes to a claim, since a time, of the runs that no longer exist.
-func (m *Memory) readDeletedWriters(ctx context.Context, claim string, since engine.Micros, exist map[types.UID]bool) error {
-	history, err := m.Cache.client.WeftV1alpha1().ClaimHistories(m.Source.Namespace).Get(ctx, claim, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
+func (m *Memory) readClaimHistories(ctx context.Context, claims []string) (histories []*v1alpha1.ClaimHistory, _ error) {
+	for _, claim := range claims {
+		switch history, err := m.claimHistories().Get(ctx, claim, metav1.GetOptions{}); {
+		case err == nil:
+			histories = append(histories, history)
+		case !apierrors.IsNotFound(err):
+			return nil, fmt.Errorf("reading ClaimHistory %s: %w", claim, err)
+		}
 	}
-	if err != nil {
-		return fmt.Errorf("reading ClaimHistory %s: %w", claim, err)
+	return histories, nil
+}
+
+func (m *Memory) claimHistories() weftclient.ClaimHistoryInterface {
+	return m.Cache.client.WeftV1alpha1().ClaimHistories(m.Source.Namespace)
+}
+
+func writersIn(histories []*v1alpha1.ClaimHistory) map[types.UID]bool {
+	listed := map[types.UID]bool{}
+	for _, history := range histories {
+		for _, writer := range history.Spec.Writers {
+			listed[writer.UID] = true
+		}
 	}
+	return listed
+}
+
+// addDeletedWriters notes the writes to a claim, since a time, of the runs that no longer exist.
+func (m *Memory) addDeletedWriters(ctx context.Context, history *v1alpha1.ClaimHistory, since engine.Micros, exist map[types.UID]bool) error {
 	add := func(who, path string, end *metav1.MicroTime) {
-		ended := engine.MicrosOf(ptr.Deref(end, metav1.NewMicroTime(m.Now())).Time)
-		if ended >= since {
-			m.others.Add(anyFiles(who, "", []plan.Mount{{Claim: claim, Path: path}}, ended))
+		if ended := engine.MicrosOf(end.Time); ended >= since {
+			m.others.Add(anyFiles(who, "", []plan.Mount{{Claim: history.Name, Path: path}}, ended))
 		}
 	}
-	for _, writer := range history.Spec.Writers {
-		if !exist[writer.UID] {
-			add("the deleted run "+writer.Run, writer.Path, writer.Ended)
+	changed := false
+	for i := range history.Spec.Writers {
+		writer := &history.Spec.Writers[i]
+		if exist[writer.UID] {
+			continue
 		}
+		// It was deleted while it ran. With no end, it would undo the successes of every later resume too.
+		if writer.Ended == nil {
+			writer.Ended, changed = new(metav1.NewMicroTime(m.Now())), true
+		}
+		add("the deleted run "+writer.Run, writer.Path, writer.Ended)
 	}
 	if history.Spec.TruncatedAt != nil {
 		add("one of over 100 other runs", "", history.Spec.TruncatedAt)
 	}
-	return nil
+	// A dry run asks in the name of the finished run, and changes nothing.
+	if !changed || m.Run.IsDone() {
+		return nil
+	}
+	_, err := m.claimHistories().Update(ctx, history, metav1.UpdateOptions{})
+	return err
 }

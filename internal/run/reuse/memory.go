@@ -12,6 +12,7 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 )
@@ -63,7 +64,7 @@ func identityIn(answer []byte) (run compile.Identity) {
 func (m *Memory) Recall(work *engine.Work, own *engine.Writes) engine.Recollection {
 	var misses []string
 	if m.earlier != nil {
-		found := m.earlier.recall(work, m.unseenWriters(work.Mounts), own, &m.others)
+		found := m.earlier.recall(work, m.unseenWriters(work.Mounts), own, &m.others, m.Cache.lastWrite(m.Source.Namespace, work))
 		if found.Success != nil {
 			return found
 		}
@@ -91,6 +92,18 @@ func (m *Memory) unseenWriters(mounts []plan.Mount) string {
 		return ""
 	}
 	return fmt.Sprintf("its run is inside another, whose tasks may write to claim %q unseen; a graphRef would keep them in one run", mounts[0].Claim)
+}
+
+// amongOuterTasks keeps a run inside another, such as a PipelineLoop after a cached build, from counting as another Graph
+// on the claims that it was given.
+func (m *Memory) amongOuterTasks(write *engine.Write) *engine.Write {
+	given := children.ClaimNames(children.Bindings(m.Source))
+	if m.Source.Depth() == 0 || slices.ContainsFunc(write.Mounts, func(mount plan.Mount) bool { return !slices.Contains(given, mount.Claim) }) {
+		return write
+	}
+	inner := *write
+	inner.Tasks = engine.EveryTask
+	return &inner
 }
 
 // store offers a success to the cache. recent holds the answers that were read again a moment ago, and gains any others.

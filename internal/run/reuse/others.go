@@ -78,15 +78,19 @@ func (h *history) writes(finished bool) []*engine.Write {
 func (m *Memory) readOthers(ctx context.Context, e *earlier, claims map[string]bool) error {
 	// Each costs a replay of its journal.
 	const mostRuns = 100
+	histories, err := m.readClaimHistories(ctx, slices.Sorted(maps.Keys(claims)))
+	if err != nil {
+		return err
+	}
 	var resumed, suspects []*v1beta1.CustomRun
-	exist := map[types.UID]bool{}
-	err := m.eachRun(ctx, metav1.ListOptions{}, func(run *v1beta1.CustomRun) {
+	exist, listed := map[types.UID]bool{}, writersIn(histories)
+	err = m.eachRun(ctx, metav1.ListOptions{}, func(run *v1beta1.CustomRun) {
 		exist[run.UID] = true
 		switch {
 		case slices.Contains(e.runs, run.UID):
 			resumed = append(resumed, run)
 		case isWithin(run, append(slices.Clip(e.runs), m.Run.UID)), endOf(run.Status.CompletionTime) < engine.MicrosOf(e.started):
-		case m.CompilerFor(&run.Spec) != nil && m.mayMount(run, claims) && len(suspects) <= mostRuns:
+		case m.CompilerFor(&run.Spec) != nil && (listed[run.UID] || m.mayMount(run, claims)) && len(suspects) <= mostRuns:
 			suspects = append(suspects, run)
 		}
 	})
@@ -97,13 +101,13 @@ func (m *Memory) readOthers(ctx context.Context, e *earlier, claims map[string]b
 		e.claimsInDoubt = fmt.Sprintf("over %d runs may have written to its claim since", mostRuns)
 		return nil
 	}
-	for _, claim := range slices.Sorted(maps.Keys(claims)) {
-		if err := m.readDeletedWriters(ctx, claim, engine.MicrosOf(e.started), exist); err != nil {
+	for _, history := range histories {
+		if err := m.addDeletedWriters(ctx, history, engine.MicrosOf(e.started), exist); err != nil {
 			return err
 		}
 	}
 	for _, run := range suspects {
-		writes, err := m.writesOf(ctx, run)
+		writes, err := m.writesOf(ctx, run, e.definitions)
 		if err != nil {
 			return err
 		}
@@ -143,7 +147,8 @@ func isWithin(run *v1beta1.CustomRun, others []types.UID) bool {
 	})
 }
 
-// mayMount goes by a run's workspaces. A claim that a definition names itself, as a KFP pipeline does, may be in any run of the same kind.
+// mayMount finds the runs that no ClaimHistory lists: those of an earlier release, and those whose PipelineRun writes before they do.
+// It goes by a run's workspaces. A claim that a definition names itself, as a KFP pipeline does, may be in any run of the same kind.
 func (m *Memory) mayMount(run *v1beta1.CustomRun, claims map[string]bool) bool {
 	binds := func(bindings []tektonv1.WorkspaceBinding, claim string) bool {
 		return slices.ContainsFunc(bindings, func(b tektonv1.WorkspaceBinding) bool {
@@ -160,13 +165,19 @@ func (m *Memory) mayMount(run *v1beta1.CustomRun, claims map[string]bool) bool {
 }
 
 // writesOf gives what a run's journal tells. One that has none to read may have done anything in its workspaces.
-func (m *Memory) writesOf(ctx context.Context, run *v1beta1.CustomRun) ([]*engine.Write, error) {
+// The run leaves the files of its own tasks alone only if it is of one of the given definitions.
+func (m *Memory) writesOf(ctx context.Context, run *v1beta1.CustomRun, definitions []string) ([]*engine.Write, error) {
 	if m.CompilerFor(&run.Spec) != nil {
 		history, err := m.history(ctx, run.Namespace, compile.Identity{Name: run.Name, UID: run.UID})
 		switch {
 		case err != nil:
 			return nil, err
 		case history != nil:
+			for _, write := range history.Writes {
+				if !slices.Contains(definitions, history.Definition) {
+					write.Tasks = nil
+				}
+			}
 			return history.writes(run.IsDone()), nil
 		case !run.HasStarted():
 			return nil, nil

@@ -128,7 +128,7 @@ func (r *parentReader) customRuns(ctx context.Context) error {
 		return err
 	}
 	for _, run := range siblings {
-		writes, err := r.writesOf(ctx, run)
+		writes, err := r.writesOf(ctx, run, nil)
 		if err != nil {
 			return err
 		}

@@ -26,6 +26,8 @@ type earlier struct {
 	// nodes holds what the newest of the runs that reached a node made of it, by key.
 	nodes map[string]earlierNode
 	runs  []types.UID
+	// definitions are those of the runs, as a Graph may be renamed or edited between them.
+	definitions []string
 	// started is when the oldest of the runs did.
 	started time.Time
 }
@@ -71,6 +73,7 @@ func (m *Memory) resume(ctx context.Context, run compile.Identity) error {
 
 func (e *earlier) add(run compile.Identity, history *history) {
 	e.runs, e.started = append(e.runs, run.UID), history.source.Started
+	e.definitions = append(e.definitions, history.Definition)
 	for key, success := range history.Successes {
 		if _, reached := e.nodes[key]; !reached {
 			e.nodes[key] = earlierNode{run.Name, success}

@@ -185,13 +185,13 @@ func TestAResumeKnowsOfADeletedRun(t *testing.T) {
 		})
 	}
 	t.Run("that never ended", func(t *testing.T) {
-		w, good := newWorld(t), build("good", writer)
+		w, good := newWorld(t), build("good", reader)
 		w.run(good)
 		w.delete(w.run(build("bad", writer)).name)
 		histories := w.weft.WeftV1alpha1().ClaimHistories(namespace)
 		history, err := histories.Get(t.Context(), "data", metav1.GetOptions{})
 		w.must(err)
-		history.Spec.Writers[1].Ended = nil
+		history.Spec.Writers[0].Ended = nil
 		_, err = histories.Update(t.Context(), history, metav1.UpdateOptions{})
 		w.must(err)
 		good.resume = "run1"
@@ -219,6 +219,13 @@ func TestARunOfOtherTasksUndoesASuccess(t *testing.T) {
 	w.run(request{graph: tasks(`{name: other, ` + writer + `}`)})
 	first.resume = "run1"
 	w.expect(first, "first last", why)
+
+	// This one binds another claim, and mounts ours as a volume.
+	w.apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: spare, uid: second}}`)
+	w.run(request{claim: "spare", named: "etl", graph: tasks(`{name: first, `+plain+`}`, `{name: other, taskSpec: {
+		volumes: [{name: v, persistentVolumeClaim: {claimName: data}}], steps: [{image: "tool:1", script: work, volumeMounts: [{name: v, mountPath: /v}]}]}}`)})
+	first.resume = "run3"
+	w.expect(first, "first last", `first: task "other" of run4`)
 }
 
 func TestAnIterationThatDroppedAGatheredResultRunsAgain(t *testing.T) {

@@ -121,6 +121,8 @@ type request struct {
 	parent []parentTask
 	// meanwhile is called while the child at a path runs.
 	meanwhile map[string]func()
+	// embedded puts the Graph in the run.
+	embedded bool
 	// fetched is the Task that a resolver gives.
 	fetched string
 	// whileQueued is called before it gets its turn in its concurrency group.
@@ -155,6 +157,12 @@ func (w *world) run(r request) result {
 	}
 	w.apply(`{apiVersion: weft.dev/v1alpha1, kind: Graph, metadata: {name: ` + run.Spec.CustomRef.Name + `}, spec: ` +
 		string(compiletest.JSON(w, "workspaces: [{name: w}]\n"+r.graph)) + `}`)
+	if r.embedded {
+		run.Spec.CustomRef, run.Spec.CustomSpec = nil, &v1beta1.EmbeddedCustomRunSpec{
+			TypeMeta: runtime.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: compile.KindGraph},
+			Spec:     runtime.RawExtension{Raw: compiletest.JSON(w, "workspaces: [{name: w}]\n"+r.graph)},
+		}
+	}
 	parent := w.startParent(r, run)
 	w.runParentTasks(r, parent, false)
 	run.Status.InitializeConditions()

@@ -198,7 +198,7 @@ func (p *pass) work() error {
 	}
 	p.syncLocks()
 	// A child that mounts a claim waits for the cache to be told. Any other goes first, so that it does not wait for the last one's entry.
-	cacheFirst := p.state.backlog.HoldsChildren()
+	cacheFirst := p.state.backlog.HoldsChildren() || p.state.backlog.ReadsChildren(tracker.CallsPerSync)
 	if cacheFirst {
 		p.updateCache()
 	}

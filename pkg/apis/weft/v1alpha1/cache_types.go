@@ -41,7 +41,7 @@ type CacheEntrySpec struct {
 	Mounts []CacheMount `json:"mounts,omitempty"`
 	// Node names the same node in any run. It is set with Mounts.
 	Node string `json:"node,omitempty"`
-	// Definition names the Graph that the run referred to, if any. It is set with Mounts.
+	// Definition tells the Graph from others: by its name or, if it is embedded, by a hash of its tasks' names. It is set with Mounts.
 	Definition string `json:"definition,omitempty"`
 	// Unusable, if set, says why the entry gives no hit, as when another task has written to its folders.
 	Unusable string `json:"unusable,omitempty"`
