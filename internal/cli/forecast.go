@@ -107,7 +107,7 @@ func (t target) forecast(ctx context.Context, parent *tektonv1.PipelineRun, igno
 			resolve.Handle(compile.PlacementLookup, r.decided),
 		),
 	}
-	r.memory = &reuse.Memory{
+	r.memory = &reuse.Finder{
 		Run: t.run, Source: &source, Now: func() time.Time { return now }, Forecast: parent != nil,
 		Cluster: reuse.Cluster{Tekton: t.tekton, Journals: journals, CompilerFor: all.Kinds.CompilerFor, Answer: resolver.Answer},
 	}
@@ -143,7 +143,7 @@ type rehearsal struct {
 	*cluster
 	run    *v1beta1.CustomRun
 	parent *tektonv1.PipelineRun
-	memory *reuse.Memory
+	memory *reuse.Finder
 	now    time.Time
 }
 
@@ -157,7 +157,7 @@ func (r rehearsal) play(ctx context.Context, source *compile.Source) ([]engine.R
 	unbounded := map[string]int{}
 	for {
 		out := run.Step(r.now, events...)
-		if busy := !out.Wake.IsZero() && !out.Wake.After(r.now); !busy && len(out.Records)+len(out.Questions) == 0 {
+		if busy := !out.Wake.IsZero() && !out.Wake.After(r.now); !busy && len(out.Records)+len(out.Requests) == 0 {
 			return records, nil
 		}
 		records = append(records, out.Records...)
@@ -169,8 +169,8 @@ func (r rehearsal) play(ctx context.Context, source *compile.Source) ([]engine.R
 		for _, ticket := range tickets {
 			events = append(events, engine.Granted{Ticket: ticket.Number})
 		}
-		for _, question := range out.Questions {
-			event, err := r.answer(ctx, question)
+		for _, request := range out.Requests {
+			event, err := r.answer(ctx, request)
 			if err != nil {
 				return nil, err
 			}
@@ -179,15 +179,15 @@ func (r rehearsal) play(ctx context.Context, source *compile.Source) ([]engine.R
 	}
 }
 
-func (r rehearsal) answer(ctx context.Context, question plan.Question) (engine.Event, error) {
-	answer, err := r.memory.Answer(ctx, r.run, question)
+func (r rehearsal) answer(ctx context.Context, request plan.Request) (engine.Event, error) {
+	answer, err := r.memory.Answer(ctx, r.run, request)
 	if apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) {
-		return engine.Unanswered{Question: question, Outcome: plan.Fail(plan.ReasonNoDefinition, "%s: %v", all.Kinds.Handlers.Describe(question), err)}, nil
+		return engine.Unanswered{Request: request, Outcome: plan.Fail(plan.ReasonNoDefinition, "%s: %v", all.Kinds.Handlers.Describe(request), err)}, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	return engine.Answered{Question: question, Answer: answer}, r.memory.Learn(ctx, question, answer)
+	return engine.Answered{Request: request, Answer: answer}, r.memory.OnAnswer(ctx, request, answer)
 }
 
 // ignoreResumeKey finds no run. The real look-up would label the run, and the annotation of a resume overrides it anyway.

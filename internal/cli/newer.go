@@ -61,7 +61,7 @@ func (t target) startedAgain(ctx context.Context, parent *tektonv1.PipelineRun) 
 // newestBeside gives the newest run of a run's cancelOlder group, which may be the run itself, or nil.
 func (c *cluster) newestBeside(ctx context.Context, run *v1beta1.CustomRun) (*v1beta1.CustomRun, plan.Lock, error) {
 	group, err := c.concurrencyGroup(ctx, run)
-	if err != nil || group.Rivalry != plan.CancelOlder {
+	if err != nil || group.Policy != plan.CancelOlder {
 		return nil, group, err
 	}
 	var newest *v1beta1.CustomRun

@@ -110,8 +110,8 @@ func (s *stage) play(run *v1beta1.CustomRun, start time.Time) (plan.Outcome, tim
 			due[end] = append(due[end], engine.Finished{Child: launch.Name, Outcome: outcome})
 		}
 		// No Task or ConfigMap that a child names is in the namespace.
-		for _, question := range out.Questions {
-			due[now] = append(due[now], engine.Answered{Question: question, Answer: []byte("{}")})
+		for _, request := range out.Requests {
+			due[now] = append(due[now], engine.Answered{Request: request, Answer: []byte("{}")})
 		}
 		next = cmp.Or(out.Wake, s.now.Add(time.Second))
 		for at := range due {

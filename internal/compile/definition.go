@@ -41,8 +41,8 @@ func SnapshotLookup(kind string) Lookup[string, Definition] {
 }
 
 // SnapshotKind gives the kind of definition that a request of a SnapshotLookup names.
-func SnapshotKind(question plan.Question) (kind string, ok bool) {
-	return strings.CutSuffix(question.Kind, snapshotSuffix)
+func SnapshotKind(request plan.Request) (kind string, ok bool) {
+	return strings.CutSuffix(request.Kind, snapshotSuffix)
 }
 
 // ReadOwn goes on with the run's own definition, embedded or referenced, and with what a message calls it.
@@ -54,7 +54,7 @@ func (s *Source) ReadOwn(kind string, then func(own Definition, subject string) 
 	case ref.Name == "" || ref.Resolver != "":
 		return plan.Fail(plan.ReasonNoDefinition, "customRef names no %s; set name, as resolvers do not serve this kind", kind)
 	default:
-		return DefinitionLookup(kind).Ask(ref.Name, func(own Definition) plan.Body {
+		return DefinitionLookup(kind).Read(ref.Name, func(own Definition) plan.Body {
 			return then(own, fmt.Sprintf("%s %q", kind, ref.Name))
 		})
 	}

@@ -25,25 +25,25 @@ type Lookup[Request, Answer any] struct {
 // Declaration is a Lookup of any types.
 type Declaration interface {
 	RequestKind() string
-	Description(plan.Question) string
+	Description(plan.Request) string
 	// OfflineAnswer is nil for a Lookup that has no Offline.
-	OfflineAnswer(plan.Question) []byte
+	OfflineAnswer(plan.Request) []byte
 }
 
 // Request gives a request in its stored form.
-func (l Lookup[Request, Answer]) Request(request Request) plan.Question {
-	return plan.Question{Kind: l.Kind, Name: l.Name.Format(request)}
+func (l Lookup[Request, Answer]) Request(request Request) plan.Request {
+	return plan.Request{Kind: l.Kind, Name: l.Name.Format(request)}
 }
 
-// Ask goes on once a request is answered. In a preview that lacks the answer, the rest is Undecided.
-func (l Lookup[Request, Answer]) Ask(request Request, then func(Answer) plan.Body) plan.Body {
-	return l.AskOr(request, func() plan.Body { return Undecided{} }, then)
+// Read goes on once a request is answered. In a preview that lacks the answer, the rest is Undecided.
+func (l Lookup[Request, Answer]) Read(request Request, then func(Answer) plan.Body) plan.Body {
+	return l.ReadOr(request, func() plan.Body { return Undecided{} }, then)
 }
 
-// AskOr is Ask with another body for such a preview.
-func (l Lookup[Request, Answer]) AskOr(request Request, unanswered func() plan.Body, then func(Answer) plan.Body) plan.Body {
+// ReadOr is Ask with another body for such a preview.
+func (l Lookup[Request, Answer]) ReadOr(request Request, unanswered func() plan.Body, then func(Answer) plan.Body) plan.Body {
 	stored := l.Request(request)
-	return plan.Ask{Questions: []plan.Question{stored}, Then: func(answers [][]byte) plan.Body {
+	return plan.Lookup{Requests: []plan.Request{stored}, Then: func(answers [][]byte) plan.Body {
 		if answers[0] == nil {
 			return unanswered()
 		}
@@ -62,13 +62,13 @@ func (Lookup[Request, Answer]) Decode(data []byte) (answer Answer, err error) {
 }
 
 // Matches reports whether a stored request is of this Lookup.
-func (l Lookup[Request, Answer]) Matches(stored plan.Question) bool { return stored.Kind == l.Kind }
+func (l Lookup[Request, Answer]) Matches(stored plan.Request) bool { return stored.Kind == l.Kind }
 
 // RequestKind implements Declaration.
 func (l Lookup[Request, Answer]) RequestKind() string { return l.Kind }
 
 // Description implements Declaration.
-func (l Lookup[Request, Answer]) Description(stored plan.Question) string {
+func (l Lookup[Request, Answer]) Description(stored plan.Request) string {
 	if request, err := l.Name.Parse(stored.Name); err == nil && l.Describe != nil {
 		return l.Describe(request)
 	}
@@ -76,7 +76,7 @@ func (l Lookup[Request, Answer]) Description(stored plan.Question) string {
 }
 
 // OfflineAnswer implements Declaration.
-func (l Lookup[Request, Answer]) OfflineAnswer(stored plan.Question) []byte {
+func (l Lookup[Request, Answer]) OfflineAnswer(stored plan.Request) []byte {
 	if l.Offline == nil {
 		return nil
 	}

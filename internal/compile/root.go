@@ -23,7 +23,7 @@ func Root(source *Source, compiler Compiler) plan.Node {
 			}
 			if name := source.Annotations[weft.ResumeFromAnnotation]; name != "" {
 				// The runner reads the answer, and gives the engine that run's successes.
-				return ResumedRunLookup.Ask(name, func(Identity) plan.Body { return start(before) })
+				return ResumedRunLookup.Read(name, func(Identity) plan.Body { return start(before) })
 			}
 			return start(before)
 		},

@@ -30,7 +30,7 @@ type Descriptor struct {
 	Lookups []resolve.Handler
 	Claims  resolve.ClaimRules
 	// StatusFormat is the wording that the users of the replaced controller depend on.
-	StatusFormat status.Dialect
+	StatusFormat status.Format
 
 	CLI CLI
 }
@@ -46,11 +46,11 @@ type CLI struct {
 }
 
 // Checker lists the faults of a spec, given as JSON, with no run. answer gives nil for a definition that is not at hand.
-type Checker func(spec []byte, outer compile.Outer, answer func(plan.Question) []byte) compile.Problems
+type Checker func(spec []byte, outer compile.Outer, answer func(plan.Request) []byte) compile.Problems
 
 // CheckAlone makes the Checker of a spec that depends on nothing around it.
 func CheckAlone(check func(spec []byte) compile.Problems) Checker {
-	return func(spec []byte, _ compile.Outer, _ func(plan.Question) []byte) compile.Problems { return check(spec) }
+	return func(spec []byte, _ compile.Outer, _ func(plan.Request) []byte) compile.Problems { return check(spec) }
 }
 
 // Type gives the kind's type in one of its versions.

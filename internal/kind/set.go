@@ -63,8 +63,8 @@ func (s *Set) CompilerFor(spec *v1beta1.CustomRunSpec) compile.Compiler {
 	return s.byType[compile.TypeOf(spec)].Compile
 }
 
-// DialectFor gives the wording of a CustomRun's status. The zero value is Weft's own.
-func (s *Set) DialectFor(spec *v1beta1.CustomRunSpec) status.Dialect {
+// StatusFormatFor gives the wording of a CustomRun's status. The zero value is Weft's own.
+func (s *Set) StatusFormatFor(spec *v1beta1.CustomRunSpec) status.Format {
 	return s.byType[compile.TypeOf(spec)].StatusFormat
 }
 

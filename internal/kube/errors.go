@@ -13,8 +13,8 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// Refused reports whether the API server rejected a request for good. Any other error may pass.
-func Refused(err error) bool {
+// IsRefused reports whether the API server rejected a request for good. Any other error may pass.
+func IsRefused(err error) bool {
 	switch {
 	case err == nil:
 		return false
@@ -28,12 +28,12 @@ func Refused(err error) bool {
 		}
 		return true
 	default:
-		return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || TooLarge(err)
+		return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || IsTooLarge(err)
 	}
 }
 
-// Late reports whether the API server refused a Create because its deadline had passed.
-func Late(err error) bool {
+// IsLate reports whether the API server refused a Create because its deadline had passed.
+func IsLate(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), weft.CreateByAnnotation)
 }
 
@@ -41,7 +41,7 @@ func Late(err error) bool {
 func MayLand(err error) bool {
 	if answer, answered := errors.AsType[*apierrors.StatusError](err); answered {
 		// A webhook that cannot be reached gives a 500, as does an etcd that is slow to commit.
-		return answer.Status().Code >= http.StatusInternalServerError && !TooLarge(err) && !strings.Contains(err.Error(), "failed calling webhook")
+		return answer.Status().Code >= http.StatusInternalServerError && !IsTooLarge(err) && !strings.Contains(err.Error(), "failed calling webhook")
 	}
 	return err != nil && !utilnet.IsConnectionRefused(err)
 }
@@ -62,8 +62,8 @@ func ExceededResources(message string) []string {
 	return resources
 }
 
-// TooLarge reports whether an object was rejected for its size. etcd's own limits arrive as internal errors.
-func TooLarge(err error) bool {
+// IsTooLarge reports whether an object was rejected for its size. etcd's own limits arrive as internal errors.
+func IsTooLarge(err error) bool {
 	return err != nil && (apierrors.IsRequestEntityTooLargeError(err) ||
 		strings.Contains(err.Error(), "request is too large") || strings.Contains(err.Error(), "larger than max"))
 }

@@ -149,7 +149,7 @@ func TestAForecastTakesNoClaim(t *testing.T) {
 	})
 	w.must(err)
 	resolver := resolve.Resolver{Handlers: all.Kinds.Handlers, Dynamic: dynamic.NewForConfigOrDie(adminConfig), Journals: func(string) journal.Store { return w.journals }}
-	answer, err := resolver.Answer(w.Context(), run, plan.Question{Kind: executor.TakeoverLookup.Kind, Name: string(request)})
+	answer, err := resolver.Answer(w.Context(), run, plan.Request{Kind: executor.TakeoverLookup.Kind, Name: string(request)})
 	w.must(err)
 	if want := fmt.Sprintf(`{"artifacts":%q,"workspace":%q}`, before[0].Name, before[1].Name); string(answer) != want {
 		t.Errorf("got %s, want %s", answer, want)

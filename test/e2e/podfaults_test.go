@@ -294,11 +294,11 @@ func (f *faultTrial) checkPods(t *testing.T, ns *harness.Namespace, kind faultKi
 }
 
 // expectNoOverlap checks that, among some pods, none was live beside a faulty one: no retry, no finally task and no next holder of its lock.
-func expectNoOverlap(t *testing.T, pods *harness.Pods, among func(*corev1.Pod) bool) {
+func expectNoOverlap(t *testing.T, pods *harness.Pods, placement func(*corev1.Pod) bool) {
 	t.Helper()
 	for _, overlap := range pods.Overlaps() {
 		earlier, later := overlap.Earlier, overlap.Later
-		if among(earlier) && among(later) && (earlier.Labels[faultyLabel] != "" || later.Labels[faultyLabel] != "") {
+		if placement(earlier) && placement(later) && (earlier.Labels[faultyLabel] != "" || later.Labels[faultyLabel] != "") {
 			t.Errorf("pod %s was created while %s was %s", later.Name, earlier.Name, earlier.Status.Phase)
 		}
 	}

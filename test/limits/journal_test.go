@@ -96,15 +96,15 @@ func clusterOf(t *testing.T, run status.Client, journals journal.Store) *runner.
 	unheard, err := telemetry.New(otel.GetMeterProvider(), otel.GetTracerProvider(), &record.FakeRecorder{})
 	must(t, err)
 	return &runner.Cluster{
-		Cluster:     tracker.Cluster{Clock: clock.RealClock{}},
-		ParentOf:    func(*v1beta1.CustomRun) controls.Parent { return controls.Parent{} },
-		Journals:    func(string) journal.Store { return journals },
-		Runs:        func(string) status.Client { return run },
-		Locks:       &lock.Manager{},
-		Resolver:    resolve.Resolver{Handlers: all.Kinds.Handlers, Settings: config.Defaults},
-		Telemetry:   unheard,
-		CompilerFor: all.Kinds.CompilerFor,
-		DialectFor:  all.Kinds.DialectFor,
+		Cluster:         tracker.Cluster{Clock: clock.RealClock{}},
+		ParentOf:        func(*v1beta1.CustomRun) controls.Parent { return controls.Parent{} },
+		Journals:        func(string) journal.Store { return journals },
+		Runs:            func(string) status.Client { return run },
+		Locks:           &lock.Manager{},
+		Resolver:        resolve.Resolver{Handlers: all.Kinds.Handlers, Settings: config.Defaults},
+		Telemetry:       unheard,
+		CompilerFor:     all.Kinds.CompilerFor,
+		StatusFormatFor: all.Kinds.StatusFormatFor,
 	}
 }
 

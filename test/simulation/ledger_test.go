@@ -132,7 +132,7 @@ func (l *ledger) note(record engine.Record) {
 	}
 	switch record.Type {
 	case engine.Learned:
-		l.learned[record.Question.Name] = true
+		l.learned[record.Request.Name] = true
 	case engine.Opened:
 		n.opened = record.At.Time()
 	case engine.Launched:

@@ -27,7 +27,7 @@ type lockID struct {
 
 func (l lockID) String() string {
 	if l.group {
-		return plan.Lock{Key: l.name, Rivalry: plan.Queue}.String()
+		return plan.Lock{Key: l.name, Policy: plan.Queue}.String()
 	}
 	return plan.Lock{Name: l.name}.String()
 }

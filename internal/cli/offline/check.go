@@ -83,7 +83,7 @@ func (p place) typeMeta() metav1.TypeMeta {
 type checker struct {
 	Document
 	library  library
-	answer   func(plan.Question) []byte
+	answer   func(plan.Request) []byte
 	specs    int
 	findings []finding
 	// warnings are faults only for some of the values that a run may give.

@@ -15,14 +15,14 @@ import (
 )
 
 // library answers a plan's questions from files, as a cluster would from its objects.
-type library map[plan.Question][]Document
+type library map[plan.Request][]Document
 
 func newLibrary(documents []Document) library {
 	l := library{}
 	for _, d := range documents {
 		if d.isTekton() || all.Kinds.Serves(d.typeMeta()) || d.isConfigMap() {
-			question := compile.DefinitionLookup(d.Object.GetKind()).Request(d.Object.GetName())
-			l[question] = append(l[question], d)
+			request := compile.DefinitionLookup(d.Object.GetKind()).Request(d.Object.GetName())
+			l[request] = append(l[request], d)
 		}
 	}
 	return l
@@ -47,7 +47,7 @@ func (d Document) content() any {
 
 // find gives the definition nearest to the asker: in its annotation, its file, its folder, or anywhere.
 // Where the nearest disagree it gives none, since a guess could pass or fail the wrong thing.
-func (l library) find(question plan.Question, asker Document) (Document, bool) {
+func (l library) find(request plan.Request, asker Document) (Document, bool) {
 	for _, near := range []func(Document) bool{
 		func(d Document) bool { return d.Carrier == cmp.Or(asker.Carrier, asker.Object) },
 		func(d Document) bool { return d.File == asker.File },
@@ -55,7 +55,7 @@ func (l library) find(question plan.Question, asker Document) (Document, bool) {
 		func(Document) bool { return true },
 	} {
 		var found Document
-		for _, d := range l[question] {
+		for _, d := range l[request] {
 			switch {
 			case !near(d), !asker.sharesNamespace(d):
 			case found.Object != nil && !reflect.DeepEqual(found.content(), d.content()):
@@ -71,15 +71,15 @@ func (l library) find(question plan.Question, asker Document) (Document, bool) {
 	return Document{}, false
 }
 
-func (l library) answerer(asker Document) func(plan.Question) []byte {
-	answers := map[plan.Question][]byte{}
-	return func(question plan.Question) []byte {
-		if answers[question] == nil {
-			if d, ok := l.find(question, asker); ok {
-				answers[question] = toJSON(compile.Definition{Spec: runtime.RawExtension{Raw: toJSON(d.content())}})
+func (l library) answerer(asker Document) func(plan.Request) []byte {
+	answers := map[plan.Request][]byte{}
+	return func(request plan.Request) []byte {
+		if answers[request] == nil {
+			if d, ok := l.find(request, asker); ok {
+				answers[request] = toJSON(compile.Definition{Spec: runtime.RawExtension{Raw: toJSON(d.content())}})
 			}
 		}
-		return answers[question]
+		return answers[request]
 	}
 }
 

@@ -25,7 +25,7 @@ type Needs struct {
 // NeedsOf follows the references of a run that was made from a document.
 func NeedsOf(run *unstructured.Unstructured, from Document, documents []Document) Needs {
 	from.Object = run
-	s := needsSearch{Needs: Needs{APIVersions: map[string]bool{}}, library: newLibrary(documents), asker: from, asked: map[plan.Question]bool{}}
+	s := needsSearch{Needs: Needs{APIVersions: map[string]bool{}}, library: newLibrary(documents), asker: from, asked: map[plan.Request]bool{}}
 	s.search(from.root().at("spec"))
 	return s.Needs
 }
@@ -34,7 +34,7 @@ type needsSearch struct {
 	Needs
 	library library
 	asker   Document
-	asked   map[plan.Question]bool
+	asked   map[plan.Request]bool
 }
 
 // search takes the spec of a run or of a definition, or a task.
@@ -63,16 +63,16 @@ func (s *needsSearch) note(kind metav1.TypeMeta) {
 
 func (s *needsSearch) follow(ref place, defaultKind string) {
 	s.note(ref.typeMeta())
-	question := compile.DefinitionLookup(cmp.Or(ref.text("kind"), defaultKind)).Request(ref.text("name"))
-	if question.Name == "" || s.asked[question] {
+	request := compile.DefinitionLookup(cmp.Or(ref.text("kind"), defaultKind)).Request(ref.text("name"))
+	if request.Name == "" || s.asked[request] {
 		return
 	}
-	s.asked[question] = true
-	switch d, ok := s.library.find(question, s.asker); {
+	s.asked[request] = true
+	switch d, ok := s.library.find(request, s.asker); {
 	case ok:
 		s.Definitions = append(s.Definitions, d)
 		s.search(d.root().at("spec"))
-	case slices.ContainsFunc(s.library[question], s.asker.sharesNamespace):
-		s.Unclear = append(s.Unclear, fmt.Errorf("the files hold several of %s %q that differ; leave all but one out", question.Kind, question.Name))
+	case slices.ContainsFunc(s.library[request], s.asker.sharesNamespace):
+		s.Unclear = append(s.Unclear, fmt.Errorf("the files hold several of %s %q that differ; leave all but one out", request.Kind, request.Name))
 	}
 }

@@ -96,15 +96,15 @@ func (o *planOptions) run(stdin io.Reader, stdout, stderr io.Writer) error {
 	source.Settings.MaxNodes = int(o.maxNodes)
 
 	used, answer := []Document{subject}, l.answerer(subject)
-	asked := map[plan.Question]bool{}
-	root := preview.Walk(source, preview.Options{Items: o.items, Answer: func(question plan.Question) []byte {
-		if !asked[question] {
-			asked[question] = true
-			if d, ok := l.find(question, subject); ok && d.Object != subject.Object {
+	asked := map[plan.Request]bool{}
+	root := preview.Walk(source, preview.Options{Items: o.items, Answer: func(request plan.Request) []byte {
+		if !asked[request] {
+			asked[request] = true
+			if d, ok := l.find(request, subject); ok && d.Object != subject.Object {
 				used = append(used, d)
 			}
 		}
-		return answer(question)
+		return answer(request)
 	}})
 	root.About = subject.Object.GetKind()
 	if findings := checkAll(used[1:], l); len(findings) > 0 {

@@ -120,8 +120,8 @@ func sourceOf(d Document, l library, params []string) (*compile.Source, error) {
 	return source, nil
 }
 
-func (l library) specOf(question plan.Question, asker Document) place {
-	if d, ok := l.find(question, asker); ok {
+func (l library) specOf(request plan.Request, asker Document) place {
+	if d, ok := l.find(request, asker); ok {
 		return d.root().at("spec")
 	}
 	return place{}

@@ -86,8 +86,8 @@ func CheckRun(run *unstructured.Unstructured, from Document) error {
 }
 
 // CheckDefinition gives the first fault of one of the documents.
-func CheckDefinition(d Document, among []Document) error {
-	if findings := check(d, newLibrary(among)); len(findings) > 0 {
+func CheckDefinition(d Document, placement []Document) error {
+	if findings := check(d, newLibrary(placement)); len(findings) > 0 {
 		return firstOf(findings)
 	}
 	return nil

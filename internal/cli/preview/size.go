@@ -19,7 +19,7 @@ type Excess struct {
 
 // Oversize tells whether a run in which every task succeeds is sure to pass max-nodes, itself or in a run beneath it.
 // It counts as the engine does, and leaves out whatever only a run can tell. The source must have Preview set.
-func Oversize(source *compile.Source, answer func(plan.Question) []byte) *Excess {
+func Oversize(source *compile.Source, answer func(plan.Request) []byte) *Excess {
 	// Each run beneath has the limit to itself, so the limit alone does not end the count.
 	const runsWorth = 3
 	c := &counter{source: source, answer: answer, starts: runsWorth * source.Settings.MaxNodes}
@@ -29,7 +29,7 @@ func Oversize(source *compile.Source, answer func(plan.Question) []byte) *Excess
 
 type counter struct {
 	source *compile.Source
-	answer func(plan.Question) []byte
+	answer func(plan.Request) []byte
 	// starts is how many more nodes may be looked into.
 	starts int
 	excess *Excess
@@ -60,9 +60,9 @@ func (c *counter) enter(body plan.Body, at tally) plan.Outcome {
 			c.excess = &Excess{at.task, body.Message}
 		}
 		return body
-	case plan.Ask:
+	case plan.Lookup:
 		return c.enter(body.Then(answersTo(body, c.answer)), at)
-	case plan.Hold:
+	case plan.WithLocks:
 		return c.enter(body.Then, at)
 	case plan.Reusable:
 		return c.enter(body.Then, at)

@@ -20,7 +20,7 @@ const maxSteps = 20_000
 // Options says what a walk has at hand, and how far it goes.
 type Options struct {
 	// Answer gives a compile.Definition as JSON, or nil if there is none.
-	Answer func(plan.Question) []byte
+	Answer func(plan.Request) []byte
 	// Items is how many iterations of each loop are shown. Zero is all.
 	Items int
 }
@@ -63,9 +63,9 @@ func (w *walker) enter(step *Step, body plan.Body, at trail) plan.Outcome {
 			step.Fails = reason
 		}
 		return body
-	case plan.Ask:
+	case plan.Lookup:
 		return w.ask(step, body, at)
-	case plan.Hold:
+	case plan.WithLocks:
 		return w.enter(step, body.Then, at)
 	case plan.Reusable:
 		return w.enter(step, body.Then, at)
@@ -89,21 +89,21 @@ func (w *walker) start(step *Step, node plan.Node, siblings plan.Scope, at trail
 	return w.enter(step, node.Start(siblings, plan.Tries{}), at)
 }
 
-func (w *walker) ask(step *Step, ask plan.Ask, at trail) plan.Outcome {
+func (w *walker) ask(step *Step, ask plan.Lookup, at trail) plan.Outcome {
 	answers := answersTo(ask, w.Answer)
 	outcome := w.enter(step, ask.Then(answers), at)
 	// A group asks ahead for its parts, each of which asks again for its own.
 	if i := slices.IndexFunc(answers, func(a []byte) bool { return a == nil }); i >= 0 && len(step.Steps) == 0 && step.Recurses+step.Fails == "" && !step.Cut {
-		step.Missing = all.Kinds.Handlers.Describe(ask.Questions[i])
+		step.Missing = all.Kinds.Handlers.Describe(ask.Requests[i])
 	}
 	return outcome
 }
 
-func answersTo(ask plan.Ask, answer func(plan.Question) []byte) [][]byte {
-	answers := make([][]byte, len(ask.Questions))
-	for i, question := range ask.Questions {
-		if answers[i] = all.Kinds.Handlers.OfflineAnswer(question); answers[i] == nil {
-			answers[i] = answer(question)
+func answersTo(ask plan.Lookup, answer func(plan.Request) []byte) [][]byte {
+	answers := make([][]byte, len(ask.Requests))
+	for i, request := range ask.Requests {
+		if answers[i] = all.Kinds.Handlers.OfflineAnswer(request); answers[i] == nil {
+			answers[i] = answer(request)
 		}
 	}
 	return answers

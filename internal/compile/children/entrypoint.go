@@ -17,7 +17,7 @@ func WithEntrypoint(source *compile.Source, spec tektonv1.TaskRunSpec, then func
 		return then(spec)
 	}
 	image := compile.PodImage(written.Image, spec.ServiceAccountName, spec.PodTemplate)
-	return compile.ImageLookup.Ask(image, func(answer compile.ImageAnswer) plan.Body {
+	return compile.ImageLookup.Read(image, func(answer compile.ImageAnswer) plan.Body {
 		resolved := spec.DeepCopy()
 		step := &resolved.TaskSpec.Steps[0]
 		for _, word := range answer.Config.Entrypoint {

@@ -36,11 +36,11 @@ type Options struct {
 // Inherit gives a child the parent's computeResources and the node of its claims, and removes what would make
 // another controller take it for the parent. None of that is part of the work, so take the fingerprint first.
 func Inherit(source *compile.Source, child plan.Child, options Options) plan.Child {
-	build, otherwise := child.Build, child.Otherwise
+	build, otherwise := child.Build, child.Fallback
 	h := heir{source: source, needs: child.Needs, Options: options}
 	child.Build = func(attempt plan.Attempt) (plan.Object, error) { return h.complete(build(attempt)) }
 	if otherwise != nil {
-		child.Otherwise = func(attempt plan.Attempt) (plan.Object, error) {
+		child.Fallback = func(attempt plan.Attempt) (plan.Object, error) {
 			// This form refers to the Pipeline that the first embeds.
 			h := h
 			if first, err := build(attempt); err == nil {

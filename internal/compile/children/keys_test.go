@@ -60,8 +60,8 @@ func itemsByKey(t *testing.T, k kind, items []string) map[string]string {
 	var follow func(plan.Body) plan.Body
 	follow = func(body plan.Body) plan.Body {
 		switch body := body.(type) {
-		case plan.Ask:
-			return plan.Ask{Questions: body.Questions, Then: func(answers [][]byte) plan.Body { return follow(body.Then(answers)) }}
+		case plan.Lookup:
+			return plan.Lookup{Requests: body.Requests, Then: func(answers [][]byte) plan.Body { return follow(body.Then(answers)) }}
 		case plan.Group:
 			for i := range body.Count {
 				iteration := body.Item(i)

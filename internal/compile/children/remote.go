@@ -11,20 +11,20 @@ const ManifestWork = "ManifestWork"
 type Remote struct {
 	plan.Object
 	// Asked is the plan's Place, and Cluster the one that was chosen.
-	Asked   plan.Place
+	Asked   plan.Target
 	Cluster string
 }
 
 // Send has a TaskRun or a PipelineRun, whose spec is embedded, run in another place.
-func Send(child plan.Child, place plan.Place) plan.Child {
+func Send(child plan.Child, place plan.Target) plan.Child {
 	build := child.Build
-	child.Kind, child.Place = ManifestWork, place
+	child.Kind, child.Target = ManifestWork, place
 	// A name of the plan's own could be that of another namespace's child.
 	child.Name = nil
 	child.Needs = []plan.Need{plan.RunFinalizer{}}
 	child.Build = func(attempt plan.Attempt) (plan.Object, error) {
 		object, err := build(attempt)
-		return &Remote{Object: object, Asked: place, Cluster: attempt.Place}, err
+		return &Remote{Object: object, Asked: place, Cluster: attempt.Cluster}, err
 	}
 	return child
 }

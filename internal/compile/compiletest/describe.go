@@ -6,6 +6,6 @@ import (
 
 // Fingerprint gives a body's, in a namespace that has nothing that it names.
 func Fingerprint(body plan.Reusable) (plan.Fingerprint, error) {
-	description, err := body.Describe(plan.Facts{Answer: func(plan.Question) []byte { return []byte("{}") }})
+	description, err := body.Describe(plan.Facts{Answer: func(plan.Request) []byte { return []byte("{}") }})
 	return description.Fingerprint, err
 }

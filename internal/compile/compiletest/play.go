@@ -146,8 +146,8 @@ func (p *player) perform(out engine.Output, summary engine.Summary) {
 	for _, skip := range slices.Sorted(slices.Values(skips)) {
 		p.say("%s", skip)
 	}
-	for _, question := range out.Questions {
-		p.pending = append(p.pending, future{at: p.now, event: p.answer(p.t, question, p.now.Sub(Start))})
+	for _, request := range out.Requests {
+		p.pending = append(p.pending, future{at: p.now, event: p.answer(p.t, request, p.now.Sub(Start))})
 	}
 	for _, child := range out.Cancels {
 		p.cancel(child)
@@ -190,8 +190,8 @@ func (p *player) launch(launch engine.Launch) {
 	p.Children[launch.Path] = append(p.Children[launch.Path], object)
 	p.follow(launch.Name, child)
 	words := []string{cmp.Or(launch.Path, launch.Name)}
-	if launch.Place != "" {
-		words = append(words, "on", launch.Place)
+	if launch.Cluster != "" {
+		words = append(words, "on", launch.Cluster)
 	}
 	for _, param := range paramsOf(object) {
 		words = append(words, param.Name+"="+show(param))

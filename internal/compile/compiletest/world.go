@@ -57,9 +57,9 @@ type World struct {
 type Placements map[string][]string
 
 // Candidates implements engine.Atlas.
-func (p Placements) Candidates(among string) map[string]int {
+func (p Placements) Candidates(placement string) map[string]int {
 	idle := map[string]int{}
-	for _, cluster := range p[among] {
+	for _, cluster := range p[placement] {
 		idle[cluster] = 0
 	}
 	return idle
@@ -142,32 +142,32 @@ func (w World) source(tb testing.TB) *compile.Source {
 	return source
 }
 
-func (w World) answer(tb testing.TB, question plan.Question, age time.Duration) engine.Event {
+func (w World) answer(tb testing.TB, request plan.Request, age time.Duration) engine.Event {
 	tb.Helper()
 	for _, lookup := range []compile.Declaration{compile.ClaimLookup, compile.ParentLookup, compile.ConfigMapDigestLookup, compile.ImageDigestLookup} {
-		if lookup.RequestKind() == question.Kind {
-			return engine.Answered{Question: question, Answer: lookup.OfflineAnswer(question)}
+		if lookup.RequestKind() == request.Kind {
+			return engine.Answered{Request: request, Answer: lookup.OfflineAnswer(request)}
 		}
 	}
-	if compile.PlacementLookup.Matches(question) {
-		answer, err := json.Marshal(w.Placements[question.Name])
+	if compile.PlacementLookup.Matches(request) {
+		answer, err := json.Marshal(w.Placements[request.Name])
 		check(tb, err)
-		return engine.Answered{Question: question, Answer: answer}
+		return engine.Answered{Request: request, Answer: answer}
 	}
-	kind, optional := compile.SnapshotKind(question)
-	key := kind + "/" + question.Name
+	kind, optional := compile.SnapshotKind(request)
+	key := kind + "/" + request.Name
 	spec, found := w.Library[key]
 	if !found || w.EmptyLibraryAfter > 0 && age >= w.EmptyLibraryAfter {
 		if optional {
-			return engine.Answered{Question: question, Answer: []byte("{}")}
+			return engine.Answered{Request: request, Answer: []byte("{}")}
 		}
-		return engine.Unanswered{Question: question, Outcome: plan.Fail(plan.ReasonNoDefinition, "no %s %s", question.Kind, question.Name)}
+		return engine.Unanswered{Request: request, Outcome: plan.Fail(plan.ReasonNoDefinition, "no %s %s", request.Kind, request.Name)}
 	}
 	definition := compile.Definition{Spec: runtime.RawExtension{Raw: JSON(tb, spec)}}
 	check(tb, json.Unmarshal(JSON(tb, w.LibraryMetadata[key]), &definition))
 	answer, err := json.Marshal(definition)
 	check(tb, err)
-	return engine.Answered{Question: question, Answer: answer}
+	return engine.Answered{Request: request, Answer: answer}
 }
 
 func (w World) scripted(path string, attempt int, object plan.Object) Child {

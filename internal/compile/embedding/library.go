@@ -16,7 +16,7 @@ import (
 )
 
 // Library holds one run's named Tasks and Pipelines, each decoded and checked once.
-type Library map[plan.Question]*definition
+type Library map[plan.Request]*definition
 
 // definition has neither spec where a preview does not have it.
 type definition struct {
@@ -27,40 +27,40 @@ type definition struct {
 }
 
 // TasksOf asks for the Tasks that a Pipeline names.
-func TasksOf(spec *tektonv1.PipelineSpec) []plan.Question {
-	var questions []plan.Question
+func TasksOf(spec *tektonv1.PipelineSpec) []plan.Request {
+	var requests []plan.Request
 	for _, task := range tasksOf(spec) {
 		if task.TaskRef != nil {
-			questions = append(questions, taskNamed(task.TaskRef.Name))
+			requests = append(requests, taskNamed(task.TaskRef.Name))
 		}
 	}
-	return questions
+	return requests
 }
 
-func taskNamed(name string) plan.Question {
+func taskNamed(name string) plan.Request {
 	return compile.DefinitionLookup(compile.KindTask).Request(name)
 }
 
 // Fetch asks for Tasks and Pipelines, then for the Tasks of those Pipelines, and goes on if all can be sent.
-func (l Library) Fetch(wanted []plan.Question, then func() plan.Body) plan.Body {
-	var questions []plan.Question
-	for _, question := range wanted {
-		if !slices.Contains(questions, question) {
-			questions = append(questions, question)
+func (l Library) Fetch(wanted []plan.Request, then func() plan.Body) plan.Body {
+	var requests []plan.Request
+	for _, request := range wanted {
+		if !slices.Contains(requests, request) {
+			requests = append(requests, request)
 		}
 	}
-	if len(questions) == 0 {
+	if len(requests) == 0 {
 		return then()
 	}
-	return plan.Ask{Questions: questions, Then: func(answers [][]byte) plan.Body {
-		var next []plan.Question
-		for i, question := range questions {
-			if l[question] == nil {
-				l[question] = decode(question, answers[i])
+	return plan.Lookup{Requests: requests, Then: func(answers [][]byte) plan.Body {
+		var next []plan.Request
+		for i, request := range requests {
+			if l[request] == nil {
+				l[request] = decode(request, answers[i])
 			}
-			switch found := l[question]; {
+			switch found := l[request]; {
 			case len(found.problems) > 0:
-				return found.problems.Outcome(fmt.Sprintf("%s %q", question.Kind, question.Name))
+				return found.problems.Outcome(fmt.Sprintf("%s %q", request.Kind, request.Name))
 			case found.pipeline != nil:
 				next = append(next, TasksOf(found.pipeline)...)
 			}
@@ -69,24 +69,24 @@ func (l Library) Fetch(wanted []plan.Question, then func() plan.Body) plan.Body 
 	}}
 }
 
-func decode(question plan.Question, answer []byte) *definition {
+func decode(request plan.Request, answer []byte) *definition {
 	if answer == nil {
 		return &definition{}
 	}
 	var stored compile.Definition
 	err := json.Unmarshal(answer, &stored)
 	found := &definition{metadata: children.Metadata{Labels: stored.Labels, Annotations: stored.Annotations}.Inheritable()}
-	found.metadata.Labels[tekton.GroupName+"/"+strings.ToLower(question.Kind)] = question.Name
+	found.metadata.Labels[tekton.GroupName+"/"+strings.ToLower(request.Kind)] = request.Name
 	switch {
 	case err != nil:
-	case question.Kind == compile.KindTask:
+	case request.Kind == compile.KindTask:
 		found.task = &tektonv1.TaskSpec{}
 		// Once it is embedded, Tekton no longer knows the Task's name.
-		err = json.Unmarshal(bytes.ReplaceAll(stored.Spec.Raw, []byte("$(context.task.name)"), []byte(question.Name)), found.task)
+		err = json.Unmarshal(bytes.ReplaceAll(stored.Spec.Raw, []byte("$(context.task.name)"), []byte(request.Name)), found.task)
 		found.problems = CheckTask(found.task)
 	default:
 		found.pipeline = &tektonv1.PipelineSpec{}
-		err = json.Unmarshal(bytes.ReplaceAll(stored.Spec.Raw, []byte("$(context.pipeline.name)"), []byte(question.Name)), found.pipeline)
+		err = json.Unmarshal(bytes.ReplaceAll(stored.Spec.Raw, []byte("$(context.pipeline.name)"), []byte(request.Name)), found.pipeline)
 		found.problems = CheckPipeline(found.pipeline)
 	}
 	if err != nil {
@@ -100,9 +100,9 @@ func (l Library) Pipeline(name string, spec *tektonv1.PipelineSpec, then func(*t
 	if spec != nil {
 		return l.Fetch(TasksOf(spec), func() plan.Body { return then(l.embed(spec), children.Metadata{}) })
 	}
-	question := compile.DefinitionLookup(compile.KindPipeline).Request(name)
-	return l.Fetch([]plan.Question{question}, func() plan.Body {
-		found := l[question]
+	request := compile.DefinitionLookup(compile.KindPipeline).Request(name)
+	return l.Fetch([]plan.Request{request}, func() plan.Body {
+		found := l[request]
 		if found.pipeline == nil {
 			return compile.Undecided{}
 		}

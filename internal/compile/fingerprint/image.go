@@ -40,12 +40,12 @@ func (s *survey) image(reference string, policy corev1.PullPolicy, in scope) {
 	if first, _, _ := ask(s, compile.ImageDigestLookup, image, ""); first.Digest == "" {
 		return
 	}
-	found, question, _ := ask(s, compile.ImageDigestLookup, image, s.facts.After)
+	found, request, _ := ask(s, compile.ImageDigestLookup, image, s.facts.After)
 	if found.Digest == "" {
 		return
 	}
 	if s.Fingerprint[part] = found.Digest; !in.pinnable {
-		s.readLater(question)
+		s.readLater(request)
 		return
 	}
 	if s.Digests == nil {
@@ -57,7 +57,7 @@ func (s *survey) image(reference string, policy corev1.PullPolicy, in scope) {
 // pinned has a child, or a Hold of one, run the digests in its fingerprint.
 func pinned(body plan.Body) plan.Body {
 	switch body := body.(type) {
-	case plan.Hold:
+	case plan.WithLocks:
 		body.Then = pinned(body.Then)
 		return body
 	case plan.Child:

@@ -13,7 +13,7 @@ import (
 type Mounts struct {
 	Namespace string
 	// Answer gives a named definition, and nil for any other request.
-	Answer func(plan.Question) []byte
+	Answer func(plan.Request) []byte
 }
 
 func (m Mounts) survey() *survey {
@@ -44,7 +44,7 @@ func WorkspaceMounts(run *v1beta1.CustomRun) []plan.Mount {
 // Uncovered names an image, a ConfigMap or a claim that a finished TaskRun used and its description lacks, or nothing if there is none.
 // That happens where a resolver fetched the Task, which only the TaskRun's status then shows.
 func Uncovered(run *tektonv1.TaskRun, described plan.Description, cache *plan.Cache) string {
-	s := Mounts{Namespace: run.Namespace, Answer: func(plan.Question) []byte { return []byte(`{"unreadable": true}`) }}.survey()
+	s := Mounts{Namespace: run.Namespace, Answer: func(plan.Request) []byte { return []byte(`{"unreadable": true}`) }}.survey()
 	resolved := *run
 	s.cache, resolved.Spec.TaskSpec = cache, run.Status.TaskSpec
 	s.child(&resolved)

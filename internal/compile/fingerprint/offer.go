@@ -29,17 +29,17 @@ func Offer(source *compile.Source, child plan.Child, workspaces []tektonv1.Works
 
 // OfferWithModes is Offer for a child that mounts claims which the run was not given, and so needs their access modes.
 func OfferWithModes(source *compile.Source, child plan.Child, workspaces []tektonv1.WorkspaceBinding, body func(children.AccessModes) plan.Reusable) plan.Body {
-	var questions []plan.Question
+	var requests []plan.Request
 	for _, binding := range workspaces {
 		if claim := binding.PersistentVolumeClaim; claim != nil {
-			questions = append(questions, compile.ClaimLookup.Request(claim.ClaimName))
+			requests = append(requests, compile.ClaimLookup.Request(claim.ClaimName))
 		}
 	}
 	offered := func(answers [][]byte) plan.Body {
 		o, modes := offer{source: source, child: child, claims: map[string]types.UID{}}, children.AccessModes{}
-		for i, question := range questions {
+		for i, request := range requests {
 			claim := o.claimIn(answers[i])
-			o.claims[question.Name], modes[question.Name] = claim.UID, claim.AccessModes
+			o.claims[request.Name], modes[request.Name] = claim.UID, claim.AccessModes
 		}
 		reusable := body(modes)
 		if o.cache = reusable.Cache; o.cache != nil {
@@ -48,10 +48,10 @@ func OfferWithModes(source *compile.Source, child plan.Child, workspaces []tekto
 		reusable.Describe = o.describe
 		return reusable
 	}
-	if len(questions) == 0 {
+	if len(requests) == 0 {
 		return offered(nil)
 	}
-	return plan.Ask{Questions: questions, Then: offered}
+	return plan.Lookup{Requests: requests, Then: offered}
 }
 
 type offer struct {

@@ -35,7 +35,7 @@ type survey struct {
 	// configMaps holds the keys that are read of each. The empty key stands for all.
 	configMaps map[string][]string
 	// open holds the named definitions around the present one, and followed counts all so far.
-	open     []plan.Question
+	open     []plan.Request
 	followed int
 }
 
@@ -170,7 +170,7 @@ func (s *survey) unseen(part string, in scope) {
 }
 
 // ask makes a look-up, and reports whether it has an answer yet.
-func ask[Request, Answer any](s *survey, lookup compile.Lookup[Request, Answer], request Request, after string) (answer Answer, stored plan.Question, known bool) {
+func ask[Request, Answer any](s *survey, lookup compile.Lookup[Request, Answer], request Request, after string) (answer Answer, stored plan.Request, known bool) {
 	stored = lookup.Request(request)
 	stored.After = after
 	answer, err := lookup.Decode(s.facts.Answer(stored))
@@ -178,9 +178,9 @@ func ask[Request, Answer any](s *survey, lookup compile.Lookup[Request, Answer],
 }
 
 // readLater notes a fact that the child reads for itself, and that may have changed by then.
-func (s *survey) readLater(question plan.Question) {
-	if s.cache != nil && !slices.Contains(s.Unpinned, question) {
-		s.Unpinned = append(s.Unpinned, question)
+func (s *survey) readLater(request plan.Request) {
+	if s.cache != nil && !slices.Contains(s.Unpinned, request) {
+		s.Unpinned = append(s.Unpinned, request)
 	}
 }
 
@@ -188,8 +188,8 @@ func (s *survey) readLater(question plan.Question) {
 func follow[T any](s *survey, kind, name string, in scope, into func(*T)) {
 	// Definitions that each name the next twice would otherwise take for ever.
 	const mostFollowed = 2000
-	part, question := fmt.Sprintf("%s of %s %.253s", partDefinition, kind, name), compile.SnapshotLookup(kind).Request(name)
-	if slices.Contains(s.open, question) {
+	part, request := fmt.Sprintf("%s of %s %.253s", partDefinition, kind, name), compile.SnapshotLookup(kind).Request(name)
+	if slices.Contains(s.open, request) {
 		return
 	}
 	if s.followed++; unresolved(name) || s.followed > mostFollowed {
@@ -197,7 +197,7 @@ func follow[T any](s *survey, kind, name string, in scope, into func(*T)) {
 		return
 	}
 	found, _, known := ask(s, compile.SnapshotLookup(kind), name, "")
-	s.readLater(question)
+	s.readLater(request)
 	var spec T
 	switch {
 	case !known, len(found.Spec.Raw) == 0 && !found.Unreadable:
@@ -205,7 +205,7 @@ func follow[T any](s *survey, kind, name string, in scope, into func(*T)) {
 	case found.Unreadable, json.Unmarshal(found.Spec.Raw, &spec) != nil:
 		s.unseen(part, in)
 	default:
-		s.Fingerprint[part], s.open = Hash(json.RawMessage(found.Spec.Raw)), append(s.open, question)
+		s.Fingerprint[part], s.open = Hash(json.RawMessage(found.Spec.Raw)), append(s.open, request)
 		into(&spec)
 		s.open = s.open[:len(s.open)-1]
 	}

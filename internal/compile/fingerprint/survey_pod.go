@@ -150,8 +150,8 @@ func (s *survey) configMap(name string, keys []string) {
 	if !slices.Contains(keys, "") {
 		read.Keys = slices.Compact(slices.Sorted(slices.Values(keys)))
 	}
-	found, question, _ := ask(s, compile.ConfigMapDigestLookup, read, s.facts.After)
-	s.readLater(question)
+	found, request, _ := ask(s, compile.ConfigMapDigestLookup, read, s.facts.After)
+	s.readLater(request)
 	if found.Unreadable {
 		s.Fingerprint[part] = plan.Unknown
 	} else if found.Digest != "" {

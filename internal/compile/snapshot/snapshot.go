@@ -30,7 +30,7 @@ func Take(source *compile.Source, ref *tektonv1.PipelineRef, then func(Pipeline)
 	}
 	// A preview leaves the reference to Tekton.
 	unanswered := func() plan.Body { return then(Pipeline{name: ref.Name}) }
-	return compile.SnapshotLookup(compile.KindPipeline).AskOr(ref.Name, unanswered, func(found compile.Definition) plan.Body {
+	return compile.SnapshotLookup(compile.KindPipeline).ReadOr(ref.Name, unanswered, func(found compile.Definition) plan.Body {
 		return then(Pipeline{name: ref.Name, found: found})
 	})
 }
@@ -42,7 +42,7 @@ func (p Pipeline) Into(child plan.Child) plan.Child {
 	}
 	// Tekton checks an embedded Pipeline more strictly than a named one, and can be set to refuse any.
 	build := child.Build
-	child.Otherwise = build
+	child.Fallback = build
 	child.Build = func(attempt plan.Attempt) (plan.Object, error) {
 		object, err := build(attempt)
 		if err != nil {

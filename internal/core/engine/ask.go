@@ -7,18 +7,18 @@ import (
 )
 
 // ask goes on to the body that follows the answers, or waits for those it lacks.
-func (r *Run) ask(n *node, ask plan.Ask) {
-	answers := make([][]byte, len(ask.Questions))
-	for i, question := range ask.Questions {
-		answer, known := r.answers[question]
+func (r *Run) ask(n *node, ask plan.Lookup) {
+	answers := make([][]byte, len(ask.Requests))
+	for i, request := range ask.Requests {
+		answer, known := r.answers[request]
 		if known {
 			answers[i] = answer
 			continue
 		}
-		if _, asked := r.askers[question]; !asked {
-			r.out.Questions = append(r.out.Questions, question)
+		if _, asked := r.askers[request]; !asked {
+			r.out.Requests = append(r.out.Requests, request)
 		}
-		r.askers[question] = append(r.askers[question], n)
+		r.askers[request] = append(r.askers[request], n)
 		r.stall(n, r.root)
 	}
 	if n.stalledOn == nil {
@@ -26,24 +26,24 @@ func (r *Run) ask(n *node, ask plan.Ask) {
 	}
 }
 
-func (r *Run) applyLearned(question plan.Question, answer []byte) {
-	r.answers[question] = answer
-	askers := r.askers[question]
-	delete(r.askers, question)
-	unanswered := func(q plan.Question) bool { return r.answers[q] == nil }
+func (r *Run) applyLearned(request plan.Request, answer []byte) {
+	r.answers[request] = answer
+	askers := r.askers[request]
+	delete(r.askers, request)
+	unanswered := func(q plan.Request) bool { return r.answers[q] == nil }
 	for _, n := range askers {
 		// A node that is being cancelled must not become a group, whose Finally would run.
-		if !n.asks(question) || n.stop.Mode >= plan.Cancel || n.barred() {
+		if !n.asks(request) || n.stop.Mode >= plan.Cancel || n.barred() {
 			continue
 		}
-		if ask := n.body.(plan.Ask); !slices.ContainsFunc(ask.Questions, unanswered) {
+		if ask := n.body.(plan.Lookup); !slices.ContainsFunc(ask.Requests, unanswered) {
 			r.unstall(n)
 			r.ask(n, ask)
 		}
 	}
 }
 
-func (n *node) asks(question plan.Question) bool {
-	ask, asking := n.body.(plan.Ask)
-	return asking && slices.Contains(ask.Questions, question)
+func (n *node) asks(request plan.Request) bool {
+	ask, asking := n.body.(plan.Lookup)
+	return asking && slices.Contains(ask.Requests, request)
 }

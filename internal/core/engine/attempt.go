@@ -55,7 +55,7 @@ func (r *Run) advanceLeaf(n *node) {
 		}
 	case plan.Reusable:
 		r.recall(n, body)
-	case plan.Hold:
+	case plan.WithLocks:
 		r.advanceHold(n)
 	case plan.Gate:
 		r.advanceGate(n, body)
@@ -90,13 +90,13 @@ func (r *Run) install(n *node, body plan.Body) {
 	n.body = body
 	r.schedule(n)
 	switch body := body.(type) {
-	case plan.Ask:
+	case plan.Lookup:
 		r.ask(n, body)
 	case plan.Reusable:
 		if n.recalled != nil {
 			r.install(n, body.Then)
 		}
-	case plan.Hold:
+	case plan.WithLocks:
 		r.installHold(n, body)
 	case plan.Group:
 		r.installGroup(n, body)

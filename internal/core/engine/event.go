@@ -65,34 +65,34 @@ func (e Progressed) happen(r *Run) {
 	if n == nil || n.parent == nil || n.stop.Mode >= plan.Cancel {
 		return
 	}
-	if child, ok := n.body.(plan.Child); ok && child.Heed != nil {
-		r.halt(n.parent, child.Heed(e.Tasks))
+	if child, ok := n.body.(plan.Child); ok && child.OnTaskCompleted != nil {
+		r.halt(n.parent, child.OnTaskCompleted(e.Tasks))
 	}
 }
 
 // Answered gives the answer to a question, as JSON.
 type Answered struct {
-	Question plan.Question
-	Answer   []byte
+	Request plan.Request
+	Answer  []byte
 }
 
 func (e Answered) happen(r *Run) {
-	if _, asked := r.askers[e.Question]; asked && r.root.phase != ended {
-		r.emit(r.root, Record{Type: Learned, Question: e.Question, Answer: e.Answer})
+	if _, asked := r.askers[e.Request]; asked && r.root.phase != ended {
+		r.emit(r.root, Record{Type: Learned, Request: e.Request, Answer: e.Answer})
 	}
 }
 
 // Unanswered fails the nodes that wait for a question. A later attempt asks again.
 type Unanswered struct {
-	Question plan.Question
-	Outcome  plan.Outcome
+	Request plan.Request
+	Outcome plan.Outcome
 }
 
 func (e Unanswered) happen(r *Run) {
-	askers := r.askers[e.Question]
-	delete(r.askers, e.Question)
+	askers := r.askers[e.Request]
+	delete(r.askers, e.Request)
 	for _, n := range askers {
-		if n.asks(e.Question) {
+		if n.asks(e.Request) {
 			r.conclude(n, e.Outcome)
 		}
 	}

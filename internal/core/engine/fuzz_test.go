@@ -58,12 +58,12 @@ func eventfulRun(tb testing.TB) *world {
 	w := newWorld(tb, node("", plan.Group{
 		Nodes: []plan.Node{
 			node("loop", keyedLoop(pair, "a", "b")), node("again", pair, retries(1, 0)), asks("ask"),
-			node("gate", plan.Gate{For: time.Second}), node("locked", plan.Hold{Locks: []plan.Lock{{Name: "l"}}, Then: plan.Child{}}),
+			node("gate", plan.Gate{For: time.Second}), node("locked", plan.WithLocks{Locks: []plan.Lock{{Name: "l"}}, Then: plan.Child{}}),
 		},
 		Finally: []plan.Node{task("tidy")},
 	}))
 	w.step()
-	w.step(engine.Answered{Question: question, Answer: []byte("{}")}, engine.Granted{Ticket: 1})
+	w.step(engine.Answered{Request: question, Answer: []byte("{}")}, engine.Granted{Ticket: 1})
 	w.step(w.end("again/x", plan.Succeed(nil)), w.end("loop[a]/x", failure))
 	w.step(w.end("again/y", failure), engine.Retry{ID: "1", Paths: []string{"loop[a]/x"}})
 	for w.now = w.now.Add(time.Minute); len(w.live) > 0; {

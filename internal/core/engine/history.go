@@ -11,7 +11,7 @@ type History struct {
 	// Successes holds the last of each node, by key. It is nil for a node that began again and did not succeed.
 	Successes map[string]*Success
 	Writes    []*Write
-	Answers   map[plan.Question][]byte
+	Answers   map[plan.Request][]byte
 	// Definition is that of its Work.
 	Definition string
 	// Last is the time of its last record.

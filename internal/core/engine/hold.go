@@ -45,7 +45,7 @@ func (r *Run) Tickets() (open []Ticket, issued int) {
 	return open, r.issued
 }
 
-func (r *Run) installHold(n *node, hold plan.Hold) {
+func (r *Run) installHold(n *node, hold plan.WithLocks) {
 	for above := n.parent; above != nil; above = above.parent {
 		for _, lock := range hold.Locks {
 			if above.ticket != nil && slices.Contains(above.ticket.Locks, lock) {
@@ -61,7 +61,7 @@ func (r *Run) installHold(n *node, hold plan.Hold) {
 
 // needsSlot reports whether a node's locks stand before a child.
 func (n *node) needsSlot() bool {
-	hold, _ := n.body.(plan.Hold)
+	hold, _ := n.body.(plan.WithLocks)
 	_, isChild := hold.Then.(plan.Child)
 	return isChild
 }
@@ -122,7 +122,7 @@ func (r *Run) withdrawTickets() {
 
 func (r *Run) applyQueued(n *node) {
 	r.issued++
-	n.ticket = &Ticket{Number: r.issued, Path: n.path(), Locks: n.body.(plan.Hold).Locks, Since: r.now}
+	n.ticket = &Ticket{Number: r.issued, Path: n.path(), Locks: n.body.(plan.WithLocks).Locks, Since: r.now}
 	r.tickets[r.issued] = n
 	if r.awaitingLocks++; r.awaitingLocks >= maxWaiting {
 		r.stall(n, r.root)
@@ -142,7 +142,7 @@ func (r *Run) applyLocked(n *node) {
 	if n.parent != nil {
 		r.limit(n, n.Timeout)
 	}
-	r.install(n, n.body.(plan.Hold).Then)
+	r.install(n, n.body.(plan.WithLocks).Then)
 }
 
 func (r *Run) closeTicket(n *node) {

@@ -95,7 +95,7 @@ func noted(attempts []AttemptView, n *node, record *Record) []AttemptView {
 	case record.Type == Launched:
 		attempts[last].Launched = at
 		if child, ok := n.body.(plan.Child); ok {
-			attempts[last].Kind, attempts[last].Child, attempts[last].Place = child.Kind, record.Name, record.Place
+			attempts[last].Kind, attempts[last].Child, attempts[last].Place = child.Kind, record.Name, record.Cluster
 		}
 	case record.Outcome != nil && record.Outcome.State == plan.Skipped:
 		return attempts[:last]
@@ -145,7 +145,7 @@ func (c *Counts) merge(other Counts) {
 
 func (r *Run) waiting(n *node) string {
 	gate, isGate := n.body.(plan.Gate)
-	ask, isAsk := n.body.(plan.Ask)
+	ask, isAsk := n.body.(plan.Lookup)
 	switch {
 	case n.phase == ended, n.phase == open && n.group != nil, n.runsChild():
 		return ""
@@ -164,9 +164,9 @@ func (r *Run) waiting(n *node) string {
 		}
 		return strings.Join(names, " and ")
 	case isAsk:
-		for _, question := range ask.Questions {
-			if r.answers[question] == nil {
-				return question.String() + " to be read"
+		for _, request := range ask.Requests {
+			if r.answers[request] == nil {
+				return request.String() + " to be read"
 			}
 		}
 	case n.phase == waiting && n.final && !n.parent.group.inFinally:
@@ -183,8 +183,8 @@ func (r *Run) waiting(n *node) string {
 			return fmt.Sprintf("a slot: the parallelism of %s allows no more than the %d running", cmp.Or(pool.path(), "the run"), pool.group.running)
 		}
 	}
-	if child, ok := n.body.(plan.Child); ok && child.Place.Among != "" {
-		return fmt.Sprintf("a cluster of Placement %q", child.Place.Among)
+	if child, ok := n.body.(plan.Child); ok && child.Target.Placement != "" {
+		return fmt.Sprintf("a cluster of Placement %q", child.Target.Placement)
 	}
 	return "its turn"
 }

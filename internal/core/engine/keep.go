@@ -69,7 +69,7 @@ func (r *Run) keepSuccesses(n *node) {
 // doubtOfEarlier says why the node's success in a past attempt of its group cannot stand, or nothing if it can.
 func (r *Run) doubtOfEarlier(n *node) string {
 	now := Work{Never: r.never(n), Inputs: n.inputLineage().digest, node: n}
-	if why := (&Success{Work: Work{Inputs: n.earlier.inputs}}).Doubt(&now); why != "" {
+	if why := (&Success{Work: Work{Inputs: n.earlier.inputs}}).WhyNotReusable(&now); why != "" {
 		return why
 	}
 	return r.doubtBeneath(n.earlier, true)
@@ -95,7 +95,7 @@ func (r *Run) doubtBeneath(n *node, heedNever bool) string {
 	if heedNever {
 		work.Never = n.recalled.never
 	}
-	return (&Success{Work: work, Origin: Origin{Execution: n.execution}}).Doubt(&work, &r.writes)
+	return (&Success{Work: work, Origin: Origin{Execution: n.execution}}).WhyNotReusable(&work, &r.writes)
 }
 
 func (r *Run) applyKept(n *node) {

@@ -125,7 +125,7 @@ func (r *Run) release(n *node) {
 
 func (r *Run) holdSlots(n *node, change int) {
 	r.counts.Running += change
-	if n.body.(plan.Child).Place != (plan.Place{}) {
+	if n.body.(plan.Child).Target != (plan.Target{}) {
 		r.load[n.launches.place] += change
 	}
 	for pool := n.parent; pool != nil; pool = pool.parent {
@@ -159,7 +159,7 @@ func (r *Run) launchesOf(n *node) *launches {
 }
 
 func (r *Run) launchOf(n *node) Launch {
-	attempt := plan.Attempt{Name: n.child, Path: n.path(), Number: n.tries.Total, Place: n.launches.place}
+	attempt := plan.Attempt{Name: n.child, Path: n.path(), Number: n.tries.Total, Cluster: n.launches.place}
 	if n.recalled != nil {
 		attempt.Digests = n.recalled.digests
 	}

@@ -39,7 +39,7 @@ func (w *world) refuse(path string) (postponed bool) {
 }
 
 func TestChildThatCannotBeCreatedGivesUpItsLocks(t *testing.T) {
-	locked := node("a", plan.Hold{Locks: []plan.Lock{{Name: "db"}}, Then: plan.Child{Kind: "TaskRun"}})
+	locked := node("a", plan.WithLocks{Locks: []plan.Lock{{Name: "db"}}, Then: plan.Child{Kind: "TaskRun"}})
 	w := newWorld(t, node("", graph(plan.Drain, locked)))
 	w.step()
 	w.step(engine.Granted{Ticket: 1})

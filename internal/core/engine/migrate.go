@@ -50,15 +50,15 @@ func (m migration) prepare(n *node, record *Record) {
 		m.unwrap(n, Recalled)
 		m.complete(n, record)
 	case Queued:
-		if _, holds := m.unwrap(n, Queued).(plan.Hold); !holds {
+		if _, holds := m.unwrap(n, Queued).(plan.WithLocks); !holds {
 			// Tickets go by number, so this one must be counted.
-			m.replace(n, plan.Hold{Then: n.body})
+			m.replace(n, plan.WithLocks{Then: n.body})
 		}
 	case Launched:
 		switch m.unwrap(n, Launched).(type) {
 		case plan.Child, plan.Gate:
 		default:
-			m.replace(n, adoptedChild(record.Place))
+			m.replace(n, adoptedChild(record.Cluster))
 		}
 	case EnteredFinally:
 		if m.unwrap(n, EnteredFinally); n.group != nil {
@@ -76,10 +76,10 @@ func (m migration) prepare(n *node, record *Record) {
 func (m migration) unwrap(n *node, next RecordType) plan.Body {
 	for {
 		switch body := n.body.(type) {
-		case plan.Ask:
-			answers := make([][]byte, len(body.Questions))
-			for i, question := range body.Questions {
-				answers[i] = m.answers[question]
+		case plan.Lookup:
+			answers := make([][]byte, len(body.Requests))
+			for i, request := range body.Requests {
+				answers[i] = m.answers[request]
 			}
 			m.unstall(n)
 			m.install(n, body.Then(answers))
@@ -90,7 +90,7 @@ func (m migration) unwrap(n *node, next RecordType) plan.Body {
 			record := &Record{Type: Recalled, Name: n.path()}
 			m.complete(n, record)
 			m.apply(m.Run, n, record)
-		case plan.Hold:
+		case plan.WithLocks:
 			if next == Recalled || next == Queued {
 				return body
 			}
@@ -121,7 +121,7 @@ func (m migration) replace(n *node, body plan.Body) {
 }
 
 func adoptedChild(place string) plan.Child {
-	return plan.Child{Place: plan.Place{Name: place}, Build: func(plan.Attempt) (plan.Object, error) { return nil, errors.New(unplanned.Message) }}
+	return plan.Child{Target: plan.Target{Cluster: place}, Build: func(plan.Attempt) (plan.Object, error) { return nil, errors.New(unplanned.Message) }}
 }
 
 // part gives the part of n that a record names, and adds one if today's plan has none.

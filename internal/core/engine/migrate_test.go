@@ -22,7 +22,7 @@ func (w *world) upgrade(root plan.Node) {
 
 func TestARunInFlightGoesOnUnderAnotherPlan(t *testing.T) {
 	child, next := plan.Child{Kind: "TaskRun"}, task("next", after("live"))
-	asking := plan.Ask{Questions: []plan.Question{{Kind: "fact", Name: "new"}}, Then: func([][]byte) plan.Body { return child }}
+	asking := plan.Lookup{Requests: []plan.Request{{Kind: "fact", Name: "new"}}, Then: func([][]byte) plan.Body { return child }}
 	reusable, nested := plan.Reusable{Describe: described, Then: child}, graph(plan.Drain, task("inner"))
 	for name, c := range map[string]struct {
 		then, now plan.Body

@@ -8,31 +8,31 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Atlas knows where children may go. It must answer from memory, at once.
-type Atlas interface {
+// ClusterSelector knows where children may go. It must answer from memory, at once.
+type ClusterSelector interface {
 	// Candidates gives the places of a set, each with the children of other runs that it has.
-	Candidates(among string) map[string]int
+	Candidates(placement string) map[string]int
 }
 
 // launchChild chooses a place where the child has a choice, and waits while there is none.
 func (r *Run) launchChild(n *node) {
-	place := n.body.(plan.Child).Place
-	if place.Among != "" {
-		if place.Name = r.choose(n, place.Among); place.Name == "" {
+	place := n.body.(plan.Child).Target
+	if place.Placement != "" {
+		if place.Cluster = r.choose(n, place.Placement); place.Cluster == "" {
 			r.unplaced = append(r.unplaced, n)
 			r.stall(n, r.root)
 			return
 		}
 	}
-	r.emit(n, Record{Type: Launched, Name: r.childName(n), Place: place.Name})
+	r.emit(n, Record{Type: Launched, Name: r.childName(n), Cluster: place.Cluster})
 }
 
 // choose takes the least loaded place, and that of the node's last attempt only if there is no other.
-func (r *Run) choose(n *node, among string) string {
+func (r *Run) choose(n *node, placement string) string {
 	if r.config.Clusters == nil {
 		return ""
 	}
-	candidates := r.config.Clusters.Candidates(among)
+	candidates := r.config.Clusters.Candidates(placement)
 	names := slices.Sorted(maps.Keys(candidates))
 	if len(names) == 0 {
 		return ""
@@ -54,11 +54,11 @@ func (r *Run) retryUnplaced() {
 	r.unplaced = nil
 }
 
-// Unplaced names a set in which a node has found no place. While there is one, step the run now and then.
-func (r *Run) Unplaced() string {
+// AwaitedPlacement names a set in which a node has found no place. While there is one, step the run now and then.
+func (r *Run) AwaitedPlacement() string {
 	for _, n := range r.unplaced {
 		if child, waits := n.body.(plan.Child); waits {
-			return child.Place.Among
+			return child.Target.Placement
 		}
 	}
 	return ""
@@ -66,8 +66,8 @@ func (r *Run) Unplaced() string {
 
 // Abandoned is a child that was given up while it may still run. The locks around it stay held until it is Gone.
 type Abandoned struct {
-	Child, Kind, Place string
-	tickets            []Ticket
+	Child, Kind, Cluster string
+	tickets              []Ticket
 }
 
 // Abandoned lists those whose locks are still held.
@@ -88,7 +88,7 @@ func (r *Run) applyVanished(child string) {
 
 func (r *Run) abandon(n *node) {
 	n.launches.abandoned = true
-	given := Abandoned{Child: n.child, Kind: n.body.(plan.Child).Kind, Place: n.launches.place}
+	given := Abandoned{Child: n.child, Kind: n.body.(plan.Child).Kind, Cluster: n.launches.place}
 	for above := n; above != nil; above = above.parent {
 		if above.ticket != nil {
 			given.tickets = append(given.tickets, *above.ticket)

@@ -17,8 +17,8 @@ type loads map[string]int
 func (l loads) Candidates(string) map[string]int { return l }
 
 var (
-	anywhere  = plan.Child{Place: plan.Place{Among: "fleet"}}
-	atEast    = plan.Child{Place: plan.Place{Name: "east"}}
+	anywhere  = plan.Child{Target: plan.Target{Placement: "fleet"}}
+	atEast    = plan.Child{Target: plan.Target{Cluster: "east"}}
 	abandoned = plan.Fail(plan.ReasonAbandoned, "no answer")
 )
 
@@ -26,7 +26,7 @@ var (
 func (w *world) places() string {
 	var list []string
 	for _, launch := range w.live {
-		list = append(list, launch.Path+"@"+launch.Place)
+		list = append(list, launch.Path+"@"+launch.Cluster)
 	}
 	slices.Sort(list)
 	return strings.Join(list, " ")
@@ -100,8 +100,8 @@ func TestPlaces(t *testing.T) {
 					}
 					clear(present)
 					maps.Copy(present, step.atlas)
-					if w.step(step.do(w)...); w.places() != step.running || w.run.Unplaced() != step.unplaced {
-						t.Fatalf("after move %d, running %q and awaiting %q; want %q and %q", i, w.places(), w.run.Unplaced(), step.running, step.unplaced)
+					if w.step(step.do(w)...); w.places() != step.running || w.run.AwaitedPlacement() != step.unplaced {
+						t.Fatalf("after move %d, running %q and awaiting %q; want %q and %q", i, w.places(), w.run.AwaitedPlacement(), step.running, step.unplaced)
 					}
 				}
 			})
@@ -116,7 +116,7 @@ func TestARestartRepeatsTheJournaledPlace(t *testing.T) {
 	w.step()
 	w.hooks.Clusters = loads{"west": 0}
 	w.restore()
-	if again := w.run.Step(w.now).Launches; len(again) != 1 || again[0].Place != "east" {
+	if again := w.run.Step(w.now).Launches; len(again) != 1 || again[0].Cluster != "east" {
 		t.Errorf("the launches are %+v, want one at east", again)
 	}
 }

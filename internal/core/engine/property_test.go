@@ -175,7 +175,7 @@ func (tr *trial) news() []engine.Event {
 		}
 	}
 	if len(tr.questions) > 0 && !tr.sometimes(2) {
-		events, tr.questions = append(events, engine.Answered{Question: question, Answer: []byte("{}")}), nil
+		events, tr.questions = append(events, engine.Answered{Request: question, Answer: []byte("{}")}), nil
 	}
 	// Tickets are served in order, so the oldest are the holders.
 	tickets, _ := tr.run.Tickets()

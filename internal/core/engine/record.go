@@ -52,15 +52,15 @@ type Record struct {
 	Node string `json:"node,omitempty"`
 	At   Millis `json:"at"`
 
-	Name     string          `json:"name,omitempty"`
-	UID      string          `json:"uid,omitempty"`
-	Place    string          `json:"place,omitempty"`
-	Question plan.Question   `json:"question,omitzero"`
-	Answer   json.RawMessage `json:"answer,omitempty"`
-	Stop     plan.Stop       `json:"stop,omitzero"`
-	Outcome  *plan.Outcome   `json:"outcome,omitempty"`
-	Until    Millis          `json:"until,omitempty"`
-	Refusal  string          `json:"refusal,omitempty"`
+	Name    string          `json:"name,omitempty"`
+	UID     string          `json:"uid,omitempty"`
+	Cluster string          `json:"place,omitempty"`
+	Request plan.Request    `json:"question,omitzero"`
+	Answer  json.RawMessage `json:"answer,omitempty"`
+	Stop    plan.Stop       `json:"stop,omitzero"`
+	Outcome *plan.Outcome   `json:"outcome,omitempty"`
+	Until   Millis          `json:"until,omitempty"`
+	Refusal string          `json:"refusal,omitempty"`
 
 	plan.Description
 	Why     string   `json:"why,omitempty"`
@@ -98,7 +98,7 @@ func (r *Run) fits(n *node, record *Record) bool {
 		_, reusable := n.body.(plan.Reusable)
 		return reusable && (record.Outcome == nil || record.Origin != nil)
 	case Queued:
-		_, hold := n.body.(plan.Hold)
+		_, hold := n.body.(plan.WithLocks)
 		return hold && n.ticket == nil
 	case Locked, Withdrawn:
 		return n.ticket != nil && !n.ticket.Granted
@@ -145,13 +145,13 @@ func (r *Run) apply(n *node, record *Record) {
 	case Locked:
 		r.applyLocked(n)
 	case Launched:
-		r.applyLaunched(n, record.Name, record.Place)
+		r.applyLaunched(n, record.Name, record.Cluster)
 	case Vanished:
 		r.applyVanished(record.Name)
 	case Bound:
 		n.launches.uid = record.UID
 	case Learned:
-		r.applyLearned(record.Question, record.Answer)
+		r.applyLearned(record.Request, record.Answer)
 	case Stopped:
 		r.applyStopped(n, record.Stop)
 	case EnteredFinally:

@@ -8,14 +8,14 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Memory holds the successes of other runs.
-type Memory interface {
-	// Recall must answer from memory, at once. own holds the writes of the run that asks.
-	Recall(work *Work, own *Writes) Recollection
+// SuccessFinder holds the successes of other runs.
+type SuccessFinder interface {
+	// FindSuccess must answer from memory, at once. own holds the writes of the run that asks.
+	FindSuccess(work *Work, own *Writes) Match
 }
 
-// Recollection is a success to reuse and where it is from, or else why there is none.
-type Recollection struct {
+// Match is a success to reuse and where it is from, or else why there is none.
+type Match struct {
 	Success *Success
 	Why     string
 	// Trusted names what could not be shown to be the same.
@@ -52,13 +52,13 @@ func (r *Run) recall(n *node, body plan.Reusable) {
 		return
 	}
 	work := r.workOf(n, body, description)
-	var found Recollection
+	var found Match
 	if r.config.Successes != nil {
-		found = r.config.Successes.Recall(&work, &r.writes)
+		found = r.config.Successes.FindSuccess(&work, &r.writes)
 	}
-	if found.Success != nil && body.Stale != nil {
-		if why := body.Stale(found.Success.Outcome); why != "" {
-			found = Recollection{Why: why}
+	if found.Success != nil && body.Reject != nil {
+		if why := body.Reject(found.Success.Outcome); why != "" {
+			found = Match{Why: why}
 		}
 	}
 	record := Record{Type: Recalled, Name: work.Path, Description: description, Why: found.Why, Trusted: found.Trusted}
@@ -73,23 +73,23 @@ func (r *Run) recall(n *node, body plan.Reusable) {
 	r.emit(n, record)
 }
 
-func (r *Run) awaitFacts(n *node, body plan.Reusable, missing []plan.Question) bool {
+func (r *Run) awaitFacts(n *node, body plan.Reusable, missing []plan.Request) bool {
 	if len(missing) > 0 {
-		r.install(n, plan.Ask{Questions: missing, Then: func([][]byte) plan.Body { return body }})
+		r.install(n, plan.Lookup{Requests: missing, Then: func([][]byte) plan.Body { return body }})
 	}
 	return len(missing) > 0
 }
 
 // describe gives the node's description, which is whole only if no fact is missing.
-func (r *Run) describe(n *node, body plan.Reusable) (description plan.Description, missing []plan.Question, err error) {
+func (r *Run) describe(n *node, body plan.Reusable) (description plan.Description, missing []plan.Request, err error) {
 	var after string
 	if n.inputs != 0 {
 		after = strconv.FormatUint(uint64(n.inputs), 36)
 	}
-	description, err = body.Describe(plan.Facts{After: after, Answer: func(question plan.Question) []byte {
-		answer, known := r.answers[question]
-		if !known && !slices.Contains(missing, question) {
-			missing = append(missing, question)
+	description, err = body.Describe(plan.Facts{After: after, Answer: func(request plan.Request) []byte {
+		answer, known := r.answers[request]
+		if !known && !slices.Contains(missing, request) {
+			missing = append(missing, request)
 		}
 		return answer
 	}})
@@ -141,9 +141,9 @@ func (r *Run) applyRecalled(n *node, record *Record) {
 }
 
 func (r *Run) offerToCache(n *node, child string, launched Millis) {
-	success := Success{Child: child, Began: MicrosOf(launched.Time()), Work: *n.recalled.cached, Outcome: *n.outcome, Origin: r.originOf(n), Facts: map[plan.Question][]byte{}}
-	for _, question := range success.Unpinned {
-		success.Facts[question] = r.answers[question]
+	success := Success{Child: child, Began: MicrosOf(launched.Time()), Work: *n.recalled.cached, Outcome: *n.outcome, Origin: r.originOf(n), Facts: map[plan.Request][]byte{}}
+	for _, request := range success.Unpinned {
+		success.Facts[request] = r.answers[request]
 	}
 	r.out.Successes = append(r.out.Successes, success)
 }

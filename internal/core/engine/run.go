@@ -38,8 +38,8 @@ type Config struct {
 
 // Hooks connect a live run to its caller. Any may be nil. What they decide is journaled, so a replay calls none.
 type Hooks struct {
-	Successes Memory
-	Clusters  Atlas
+	Successes SuccessFinder
+	Clusters  ClusterSelector
 	// Yield may end a step early, for work that takes long and records little.
 	Yield func() bool
 	// HoldTimeout may hold back a group's or a child's timeout that is due, while the caller finds out whether the work
@@ -67,8 +67,8 @@ type Run struct {
 
 	live      map[string]*node
 	approvals []*node
-	answers   map[plan.Question][]byte
-	askers    map[plan.Question][]*node
+	answers   map[plan.Request][]byte
+	askers    map[plan.Request][]*node
 	// kept holds the successes of groups' past attempts, by key.
 	kept map[string]*node
 	// dropped holds the launches of discarded nodes, by id, for their successors.
@@ -111,7 +111,7 @@ type Output struct {
 	Cancels  []string
 	// Postponed names the children that are no longer to be created.
 	Postponed []string
-	Questions []plan.Question
+	Requests  []plan.Request
 	// Successes are for the cache to keep. Writes have begun or ended, and may undo some that it has.
 	Successes []Success
 	Writes    []Write
@@ -167,8 +167,8 @@ func restore(root plan.Node, config Config, past iter.Seq[[]Record], apply appli
 		root:     &node{Node: root, outcome: noOutcome},
 		live:     map[string]*node{},
 		dropped:  map[string]*launches{},
-		answers:  map[plan.Question][]byte{},
-		askers:   map[plan.Question][]*node{},
+		answers:  map[plan.Request][]byte{},
+		askers:   map[plan.Request][]*node{},
 		load:     map[string]int{},
 		kept:     map[string]*node{},
 		tickets:  map[int]*node{},
@@ -207,7 +207,7 @@ func (r *Run) resume() {
 		n.scheduled = false
 	}
 	r.agenda, r.out = nil, Output{}
-	r.out.Questions = slices.SortedFunc(maps.Keys(r.askers), func(a, b plan.Question) int {
+	r.out.Requests = slices.SortedFunc(maps.Keys(r.askers), func(a, b plan.Request) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.After, b.After))
 	})
 	var unfinished []*node
@@ -276,7 +276,7 @@ func (r *Run) runAgenda() {
 
 func (o *Output) reset() {
 	o.Records, o.Launches, o.Attempts = emptied(o.Records), emptied(o.Launches), emptied(o.Attempts)
-	o.Cancels, o.Postponed, o.Questions, o.Successes, o.Writes = nil, nil, nil, nil, nil
+	o.Cancels, o.Postponed, o.Requests, o.Successes, o.Writes = nil, nil, nil, nil, nil
 }
 
 // emptied gives a list's room to the next step, unless a burst made it too large for every run to keep.

@@ -11,8 +11,8 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-func holding(body plan.Body, names ...string) plan.Hold {
-	hold := plan.Hold{Then: body}
+func holding(body plan.Body, names ...string) plan.WithLocks {
+	hold := plan.WithLocks{Then: body}
 	for _, name := range names {
 		hold.Locks = append(hold.Locks, plan.Lock{Name: name})
 	}
@@ -110,13 +110,13 @@ func TestALoopQueuesABoundedNumberForItsLock(t *testing.T) {
 // succeededBefore is a Memory of the paths that it lists.
 type succeededBefore []string
 
-func (paths succeededBefore) Recall(work *engine.Work, _ *engine.Writes) engine.Recollection {
+func (paths succeededBefore) FindSuccess(work *engine.Work, _ *engine.Writes) engine.Match {
 	// Each was done with nothing before it.
 	success := &engine.Success{Work: engine.Work{Description: work.Description}, Outcome: plan.Succeed(nil)}
-	if why := success.Doubt(work); why != "" || !slices.Contains(paths, work.Path) {
-		return engine.Recollection{Why: why}
+	if why := success.WhyNotReusable(work); why != "" || !slices.Contains(paths, work.Path) {
+		return engine.Match{Why: why}
 	}
-	return engine.Recollection{Success: success, Why: "before"}
+	return engine.Match{Success: success, Why: "before"}
 }
 
 func described(plan.Facts) (plan.Description, error) {

@@ -27,15 +27,15 @@ type Success struct {
 	Child string
 	Began Micros
 	// Facts holds what the run was told of each Unpinned question.
-	Facts map[plan.Question][]byte
+	Facts map[plan.Request][]byte
 
 	// lineages holds those of its run's nodes by key, to tell which dependency differs.
 	lineages map[string]Digest
 }
 
-// Doubt says why a success may not stand in for the work, or nothing if it may.
+// WhyNotReusable says why a success may not stand in for the work, or nothing if it may.
 // It is the one rule for a resume, a retry and the cache.
-func (s *Success) Doubt(work *Work, since ...*Writes) string {
+func (s *Success) WhyNotReusable(work *Work, since ...*Writes) string {
 	if work.Never != "" {
 		return work.Never
 	}

@@ -6,12 +6,12 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// DropIfUnasked forgets a question that no node waits for any more, and reports whether it did.
+// DropIfUnwanted forgets a question that no node waits for any more, and reports whether it did.
 // If a later node asks it, it comes out of Step as a new one.
-func (r *Run) DropIfUnasked(question plan.Question) bool {
-	if slices.ContainsFunc(r.askers[question], func(n *node) bool { return n.phase != ended && n.asks(question) }) {
+func (r *Run) DropIfUnwanted(request plan.Request) bool {
+	if slices.ContainsFunc(r.askers[request], func(n *node) bool { return n.phase != ended && n.asks(request) }) {
 		return false
 	}
-	delete(r.askers, question)
+	delete(r.askers, request)
 	return true
 }

@@ -10,9 +10,9 @@ import (
 )
 
 func TestAQuestionIsDroppedWithItsLastAskerAndCanBeAskedAgain(t *testing.T) {
-	question := plan.Question{Kind: "verdict", Name: "slow"}
+	request := plan.Request{Kind: "verdict", Name: "slow"}
 	ask := func(plan.Scope, plan.Tries) plan.Body {
-		return plan.Ask{Questions: []plan.Question{question}, Then: func([][]byte) plan.Body { return plan.Succeed(nil) }}
+		return plan.Lookup{Requests: []plan.Request{request}, Then: func([][]byte) plan.Body { return plan.Succeed(nil) }}
 	}
 	root := plan.Node{Start: ask, Timeout: time.Minute, Review: func(last plan.Outcome, before plan.Tries) plan.Review {
 		return plan.Review{Outcome: last, Again: before.Total == 0, Wait: time.Minute}
@@ -23,17 +23,17 @@ func TestAQuestionIsDroppedWithItsLastAskerAndCanBeAskedAgain(t *testing.T) {
 	}
 	began := time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 	run.Step(began)
-	if run.DropIfUnasked(question) {
+	if run.DropIfUnwanted(request) {
 		t.Fatal("the question was dropped while a node waits for it")
 	}
 	run.Step(began.Add(time.Minute))
-	if !run.DropIfUnasked(question) {
+	if !run.DropIfUnwanted(request) {
 		t.Fatal("the question outlived the attempt that asked it")
 	}
-	if out := run.Step(began.Add(2 * time.Minute)); !slices.Contains(out.Questions, question) {
-		t.Fatalf("the next attempt asked %v, want the question again", out.Questions)
+	if out := run.Step(began.Add(2 * time.Minute)); !slices.Contains(out.Requests, request) {
+		t.Fatalf("the next attempt asked %v, want the question again", out.Requests)
 	}
-	run.Step(began.Add(2*time.Minute), engine.Answered{Question: question, Answer: []byte("{}")})
+	run.Step(began.Add(2*time.Minute), engine.Answered{Request: request, Answer: []byte("{}")})
 	if got := run.Summary().Outcome; got.State != plan.Succeeded {
 		t.Errorf("got %+v, want a success", got)
 	}

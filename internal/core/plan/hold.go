@@ -2,11 +2,11 @@ package plan
 
 import "fmt"
 
-func (Hold) body() {}
+func (WithLocks) body() {}
 
-// Hold runs Then with a slot of each lock, and frees them when the attempt ends.
+// WithLocks runs Then with a slot of each lock, and frees them when the attempt ends.
 // The wait does not count against the node's timeout, except at the root.
-type Hold struct {
+type WithLocks struct {
 	Locks []Lock
 	Then  Body
 }
@@ -14,25 +14,25 @@ type Hold struct {
 // Lock is a Semaphore in the run's namespace.
 type Lock struct {
 	Name string
-	// Rivalry is set for the lock of a concurrency group, which is made on demand and served by age.
-	Rivalry Rivalry
+	// Policy is set for the lock of a concurrency group, which is made on demand and served by age.
+	Policy ConcurrencyPolicy
 	// Key is that group's key.
 	Key string
 }
 
 func (l Lock) String() string {
-	if l.Rivalry != "" {
+	if l.Policy != "" {
 		return fmt.Sprintf("concurrency group %.100q", l.Key)
 	}
 	return fmt.Sprintf("Semaphore %q", l.Name)
 }
 
-// Rivalry is how a run treats the others of its concurrency group.
-type Rivalry string
+// ConcurrencyPolicy is how a run treats the others of its concurrency group.
+type ConcurrencyPolicy string
 
 // The values of Rivalry.
 const (
-	Queue       Rivalry = "queue"
-	CancelOlder Rivalry = "cancelOlder"
-	SkipNew     Rivalry = "skipNew"
+	Queue       ConcurrencyPolicy = "queue"
+	CancelOlder ConcurrencyPolicy = "cancelOlder"
+	SkipNew     ConcurrencyPolicy = "skipNew"
 )

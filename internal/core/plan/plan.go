@@ -58,24 +58,24 @@ type Review struct {
 type Body interface{ body() }
 
 func (Outcome) body() {}
-func (Ask) body()     {}
+func (Lookup) body()  {}
 func (Gate) body()    {}
 func (Child) body()   {}
 func (Group) body()   {}
 
-// Question is a look-up's request in the form that the journal stores. compile.Lookup makes one from a typed request.
-type Question struct {
+// Request is a look-up's request in the form that the journal stores. compile.Lookup makes one from a typed request.
+type Request struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	// After is set to ask again about something that tasks may change, and stands for the work done by then.
 	After string `json:"after,omitempty"`
 }
 
-func (q Question) String() string { return fmt.Sprintf("%s %.253q", q.Kind, q.Name) }
+func (q Request) String() string { return fmt.Sprintf("%s %.253q", q.Kind, q.Name) }
 
-// Ask waits for facts. A question is answered once a run, and a refusal fails the node.
-type Ask struct {
-	Questions []Question
+// Lookup waits for facts. A question is answered once a run, and a refusal fails the node.
+type Lookup struct {
+	Requests []Request
 	// Then takes the answers in the order of Questions. In a preview, nil is a definition that is not at hand.
 	Then func(answers [][]byte) Body
 }
@@ -108,18 +108,18 @@ type Child struct {
 	Timeout time.Duration
 	Needs   []Need
 	Build   func(Attempt) (Object, error)
-	// Otherwise, if set, builds another form of the child, for a cluster that refuses the first.
-	Otherwise func(Attempt) (Object, error)
-	// Heed, if set, sees the child's own tasks while it runs, and may stop the group that the node is in.
-	Heed func(tasks []Task) Stop
-	// Place, if set, has the child run somewhere else.
-	Place Place
+	// Fallback, if set, builds another form of the child, for a cluster that refuses the first.
+	Fallback func(Attempt) (Object, error)
+	// OnTaskCompleted, if set, sees the child's own tasks while it runs, and may stop the group that the node is in.
+	OnTaskCompleted func(tasks []Task) Stop
+	// Target, if set, has the child run somewhere else.
+	Target Target
 }
 
-// Place is another cluster: the one with a Name, or any Among a set, chosen at each launch.
-type Place struct {
-	Name  string `json:"name,omitempty"`
-	Among string `json:"among,omitempty"`
+// Target is another cluster: the one with a Name, or any Among a set, chosen at each launch.
+type Target struct {
+	Cluster   string `json:"name,omitempty"`
+	Placement string `json:"among,omitempty"`
 }
 
 // Task is one of a child's own tasks that has ended. It is Skipped only if its own condition was false.
@@ -134,8 +134,8 @@ type Attempt struct {
 	Name   string
 	Path   string
 	Number int
-	// Place is where it runs, if not here.
-	Place string
+	// Cluster is where it runs, if not here.
+	Cluster string
 	// Digests are those of the node's Description.
 	Digests map[string]string
 }

@@ -21,9 +21,9 @@ type Reusable struct {
 	OwnRunOnly string
 	// Cache, if set, shares its successes within the namespace.
 	Cache *Cache
-	// Stale, if set, says why a success that was found is of no use, or nothing if it is.
-	Stale func(Outcome) string
-	Then  Body
+	// Reject, if set, says why a success that was found is of no use, or nothing if it is.
+	Reject func(Outcome) string
+	Then   Body
 }
 
 // CleanupAlwaysRuns is the Never of a finally task, and of whatever else undoes other work.
@@ -32,7 +32,7 @@ const CleanupAlwaysRuns = "clean-up always runs"
 // Facts is what a run knows of the cluster.
 type Facts struct {
 	// Answer gives nil for a question that has no answer yet.
-	Answer func(Question) []byte
+	Answer func(Request) []byte
 	// After is for a Question about something that the node's dependencies may have changed.
 	After string
 }
@@ -46,7 +46,7 @@ type Description struct {
 	// Digests holds those in the fingerprint, by image. The child must run them.
 	Digests map[string]string `json:"digests,omitempty"`
 	// Unpinned are the facts in the fingerprint that the child reads for itself, later. It is set for cached work.
-	Unpinned []Question `json:"unpinned,omitempty"`
+	Unpinned []Request `json:"unpinned,omitempty"`
 	// Fetched is set if a resolver fetches a part of the definition by commit or digest, so that what that part names is not in the fingerprint.
 	Fetched bool `json:"fetched,omitempty"`
 }

@@ -185,18 +185,18 @@ func (v *values) nested(in inputs) (plan.Body, error) {
 	case t.GraphFrom != nil:
 		return v.computed(call)
 	default:
-		question, err := v.question()
-		return v.referenced(question, call), err
+		request, err := v.question()
+		return v.referenced(request, call), err
 	}
 }
 
 // question names the definition that the task refers to.
-func (v *values) question() (plan.Question, error) {
-	question, _ := v.task.questionFor(true)
-	name, err := v.expander().Text(question.Name)
+func (v *values) question() (plan.Request, error) {
+	request, _ := v.task.questionFor(true)
+	name, err := v.expander().Text(request.Name)
 	if err != nil {
-		return question, fmt.Errorf("the %s's name: %w", question.Kind, err)
+		return request, fmt.Errorf("the %s's name: %w", request.Kind, err)
 	}
-	question.Name = name
-	return question, nil
+	request.Name = name
+	return request, nil
 }

@@ -11,17 +11,17 @@ import (
 
 // CheckAmong is CheckEmbedded, and then the checks that a run makes against the
 // definitions that the spec refers to, for those that answer does not give nil for.
-func CheckAmong(spec []byte, outer compile.Outer, answer func(plan.Question) []byte) compile.Problems {
+func CheckAmong(spec []byte, outer compile.Outer, answer func(plan.Request) []byte) compile.Problems {
 	def, problems := load(spec, outer)
 	if len(problems) > 0 {
 		return problems
 	}
 	source := &compile.Source{Settings: config.Defaults(), Preview: &compile.Preview{}}
-	c := &compiler{source: source, library: map[plan.Question]*entry{}}
-	for _, question := range c.questionsOf(def) {
+	c := &compiler{source: source, library: map[plan.Request]*entry{}}
+	for _, request := range c.questionsOf(def) {
 		// An invalid definition's faults are its own.
-		if c.library[question] = c.decode(question, answer(question)); len(c.library[question].problems) > 0 {
-			c.library[question] = c.decode(question, nil)
+		if c.library[request] = c.decode(request, answer(request)); len(c.library[request].problems) > 0 {
+			c.library[request] = c.decode(request, nil)
 		}
 	}
 	away := surveyOf(def, c.library, setting{claims: outer.Claims})
@@ -29,14 +29,14 @@ func CheckAmong(spec []byte, outer compile.Outer, answer func(plan.Question) []b
 }
 
 // checkSent finds a named Task or Pipeline that cannot go to another cluster.
-func checkSent(sent []plan.Question, answer func(plan.Question) []byte) compile.Problems {
+func checkSent(sent []plan.Request, answer func(plan.Request) []byte) compile.Problems {
 	body := embedding.Library{}.Fetch(sent, func() plan.Body { return nil })
 	for {
 		switch next := body.(type) {
-		case plan.Ask:
-			answers := make([][]byte, len(next.Questions))
-			for i, question := range next.Questions {
-				answers[i] = answer(question)
+		case plan.Lookup:
+			answers := make([][]byte, len(next.Requests))
+			for i, request := range next.Requests {
+				answers[i] = answer(request)
 			}
 			body = next.Then(answers)
 		case plan.Outcome:

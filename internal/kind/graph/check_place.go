@@ -31,10 +31,10 @@ func (c *checker) checkPlaceName(s site, name string) {
 // survey finds the tasks that run on other clusters, at any depth, so that one that cannot be sent fails the run before any work starts.
 type survey struct {
 	// library may lack any graph, which is then left out.
-	library  map[plan.Question]*entry
+	library  map[plan.Request]*entry
 	problems compile.Problems
 	// sent holds the named definitions that will have to travel.
-	sent []plan.Question
+	sent []plan.Request
 	seen map[string]bool
 }
 
@@ -45,7 +45,7 @@ type setting struct {
 	claims []string
 }
 
-func surveyOf(def *definition, library map[plan.Question]*entry, around setting) *survey {
+func surveyOf(def *definition, library map[plan.Request]*entry, around setting) *survey {
 	s := &survey{library: library, seen: map[string]bool{}}
 	s.graph(def, site{problems: &s.problems}, around)
 	return s
@@ -74,15 +74,15 @@ func (s *survey) nested(t *task, at site, inside setting) {
 		s.graph(t.nested, at.at("graphSpec"), inside)
 		return
 	}
-	question, _ := t.questionFor(false)
-	visit := fmt.Sprint(question, inside)
+	request, _ := t.questionFor(false)
+	visit := fmt.Sprint(request, inside)
 	// A name with a reference is surveyed when it is known, and a computed graph when it is written.
-	if found := s.library[question]; found != nil && found.graph != nil && !s.seen[visit] {
+	if found := s.library[request]; found != nil && found.graph != nil && !s.seen[visit] {
 		s.seen[visit] = true
 		var problems compile.Problems
 		s.graph(found.graph, site{problems: &problems}, inside)
 		for _, problem := range problems {
-			at.at("graphRef").report("in %s, %s", describe(question), problem)
+			at.at("graphRef").report("in %s, %s", describe(request), problem)
 		}
 	}
 }
@@ -132,11 +132,11 @@ func (s *survey) body(t *task, at site) {
 	}
 }
 
-func (s *survey) named(at site, question plan.Question, resolved bool) {
+func (s *survey) named(at site, request plan.Request, resolved bool) {
 	if resolved {
 		at.at("resolver").report("%s", embedding.NoResolver)
-	} else if !strings.Contains(question.Name, "$(") {
-		s.sent = append(s.sent, question)
+	} else if !strings.Contains(request.Name, "$(") {
+		s.sent = append(s.sent, request)
 	}
 }
 

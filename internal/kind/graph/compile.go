@@ -18,7 +18,7 @@ import (
 type compiler struct {
 	source *compile.Source
 	// library holds the decoded answers. They never change within a run.
-	library map[plan.Question]*entry
+	library map[plan.Request]*entry
 	// portable holds those that go to other clusters.
 	portable embedding.Library
 	doubts   doubts
@@ -26,7 +26,7 @@ type compiler struct {
 
 // Compile implements compile.Compiler.
 func Compile(source *compile.Source) func(plan.Tries) plan.Body {
-	c := &compiler{source: source, library: map[plan.Question]*entry{}, portable: embedding.Library{}}
+	c := &compiler{source: source, library: map[plan.Request]*entry{}, portable: embedding.Library{}}
 	return func(plan.Tries) plan.Body { return c.root() }
 }
 
@@ -65,13 +65,13 @@ func (c *compiler) root() plan.Body {
 }
 
 // referenced runs a Graph or a Pipeline by its name.
-func (c *compiler) referenced(question plan.Question, call call) plan.Body {
-	call.name, call.origin = question.Name, describe(question)
-	return c.fetch([]plan.Question{question}, func() plan.Body {
-		if c.library[question].absent {
+func (c *compiler) referenced(request plan.Request, call call) plan.Body {
+	call.name, call.origin = request.Name, describe(request)
+	return c.fetch([]plan.Request{request}, func() plan.Body {
+		if c.library[request].absent {
 			return compile.Undecided{}
 		}
-		return c.instantiate(describe(question), c.library[question].graph, call)
+		return c.instantiate(describe(request), c.library[request].graph, call)
 	})
 }
 
@@ -80,8 +80,8 @@ func (c *compiler) fetched(subject string, def *definition, call call) plan.Body
 	return c.fetch(c.questionsOf(def), func() plan.Body { return c.instantiate(subject, def, call) })
 }
 
-func describe(question plan.Question) string {
-	return fmt.Sprintf("%s %q", question.Kind, question.Name)
+func describe(request plan.Request) string {
+	return fmt.Sprintf("%s %q", request.Kind, request.Name)
 }
 
 func (c *compiler) limits() expr.Limits {

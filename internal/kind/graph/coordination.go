@@ -28,7 +28,7 @@ func (f *frame) coordinated(body plan.Body) (plan.Body, error) {
 			return nil, fmt.Errorf("resumeKey: %w", err)
 		}
 		graph := body
-		body = compile.ResumeKeyLookup.Ask(fingerprint.Hash(key), func(compile.Identity) plan.Body { return graph })
+		body = compile.ResumeKeyLookup.Read(fingerprint.Hash(key), func(compile.Identity) plan.Body { return graph })
 	}
 	if concurrency := f.def.Concurrency; concurrency != nil {
 		key, err := expander.Text(concurrency.Key)
@@ -36,9 +36,9 @@ func (f *frame) coordinated(body plan.Body) (plan.Body, error) {
 			return nil, fmt.Errorf("concurrency.key: %w", err)
 		}
 		const maxShown = 200
-		lock := plan.Lock{Name: "concurrency-" + fingerprint.Hash(key), Key: fmt.Sprintf("%.*s", maxShown, key), Rivalry: plan.Queue}
+		lock := plan.Lock{Name: "concurrency-" + fingerprint.Hash(key), Key: fmt.Sprintf("%.*s", maxShown, key), Policy: plan.Queue}
 		if concurrency.Strategy != "" {
-			lock.Rivalry = plan.Rivalry(concurrency.Strategy)
+			lock.Policy = plan.ConcurrencyPolicy(concurrency.Strategy)
 		}
 		if key == "" {
 			return nil, errors.New("concurrency.key came to nothing; give it a fixed part, as in deploy-$(params.branch)")
@@ -48,9 +48,9 @@ func (f *frame) coordinated(body plan.Body) (plan.Body, error) {
 			graph := body
 			again := compile.ResumedRunLookup.Request(name)
 			again.After = lock.Name
-			body = plan.Ask{Questions: []plan.Question{again}, Then: func([][]byte) plan.Body { return graph }}
+			body = plan.Lookup{Requests: []plan.Request{again}, Then: func([][]byte) plan.Body { return graph }}
 		}
-		body = plan.Hold{Locks: []plan.Lock{lock}, Then: body}
+		body = plan.WithLocks{Locks: []plan.Lock{lock}, Then: body}
 	}
 	return body, nil
 }
@@ -100,13 +100,13 @@ func (s sharing) hold(body plan.Body) plan.Body {
 	if _, decided := body.(plan.Outcome); decided || len(s.locks) == 0 {
 		return body
 	}
-	return plan.Hold{Locks: s.locks, Then: body}
+	return plan.WithLocks{Locks: s.locks, Then: body}
 }
 
 // offer looks a child up before it waits for its locks.
 func (v *values) offer(in inputs, child plan.Child) plan.Body {
 	held := in.hold(children.Inherit(v.source, in.pipeline.Into(child), children.Options{InFinally: in.inFinally}))
-	return fingerprint.Offer(v.source, child, in.bindings(), plan.Reusable{Never: v.never(), OwnRunOnly: v.polls(), Cache: in.cache, Stale: v.lacksGathered, Then: held})
+	return fingerprint.Offer(v.source, child, in.bindings(), plan.Reusable{Never: v.never(), OwnRunOnly: v.polls(), Cache: in.cache, Reject: v.lacksGathered, Then: held})
 }
 
 // lacksGathered rejects an iteration's success that would fail its consumer again.

@@ -122,7 +122,7 @@ func namesOf[T any](entries []T, name func(T) string) []string {
 }
 
 // questionFor names the definition that a task refers to. The name may still hold references.
-func (t *task) questionFor(embedTasks bool) (plan.Question, bool) {
+func (t *task) questionFor(embedTasks bool) (plan.Request, bool) {
 	switch {
 	case t.GraphRef != nil && t.GraphRef.Kind == compile.KindPipeline:
 		return compile.DefinitionLookup(compile.KindPipeline).Request(t.GraphRef.Name), true
@@ -131,7 +131,7 @@ func (t *task) questionFor(embedTasks bool) (plan.Question, bool) {
 	case embedTasks && t.TaskRef != nil && t.TaskRef.Resolver == "" && !t.isCustom():
 		return compile.DefinitionLookup(compile.KindTask).Request(t.TaskRef.Name), true
 	default:
-		return plan.Question{}, false
+		return plan.Request{}, false
 	}
 }
 

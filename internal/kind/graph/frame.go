@@ -35,7 +35,7 @@ type inherited struct {
 	// index is the position of the innermost iteration, as a label.
 	index string
 	// place is the cluster of a task that names none. The zero value is the hub.
-	place plan.Place
+	place plan.Target
 }
 
 // call is what a graph is started with.

@@ -17,31 +17,31 @@ type entry struct {
 	graph    *definition
 	problems compile.Problems
 	// refers holds the definitions that the graph names in turn.
-	refers []plan.Question
+	refers []plan.Request
 	// absent is set for a definition that a preview does not have.
 	absent bool
 }
 
 // fetch asks for definitions and, in turn, for those that they name. So a missing or
 // invalid one fails before any work starts, and a later edit changes nothing in the run.
-func (c *compiler) fetch(questions []plan.Question, then func() plan.Body) plan.Body {
-	return c.fetchRest(nil, questions, then)
+func (c *compiler) fetch(requests []plan.Request, then func() plan.Body) plan.Body {
+	return c.fetchRest(nil, requests, then)
 }
 
-func (c *compiler) fetchRest(known, questions []plan.Question, then func() plan.Body) plan.Body {
-	if len(questions) == 0 {
+func (c *compiler) fetchRest(known, requests []plan.Request, then func() plan.Body) plan.Body {
+	if len(requests) == 0 {
 		return then()
 	}
-	return plan.Ask{Questions: questions, Then: func(answers [][]byte) plan.Body {
-		known := slices.Concat(known, questions)
-		var next []plan.Question
-		for i, question := range questions {
-			if c.library[question] == nil {
-				c.library[question] = c.decode(question, answers[i])
+	return plan.Lookup{Requests: requests, Then: func(answers [][]byte) plan.Body {
+		known := slices.Concat(known, requests)
+		var next []plan.Request
+		for i, request := range requests {
+			if c.library[request] == nil {
+				c.library[request] = c.decode(request, answers[i])
 			}
-			found := c.library[question]
+			found := c.library[request]
 			if len(found.problems) > 0 {
-				return found.problems.Outcome(describe(question))
+				return found.problems.Outcome(describe(request))
 			}
 			for _, further := range found.refers {
 				if !slices.Contains(known, further) && !slices.Contains(next, further) {
@@ -53,22 +53,22 @@ func (c *compiler) fetchRest(known, questions []plan.Question, then func() plan.
 	}}
 }
 
-func (c *compiler) decode(question plan.Question, answer []byte) *entry {
+func (c *compiler) decode(request plan.Request, answer []byte) *entry {
 	if answer == nil && c.previewing() {
 		return &entry{absent: true, task: &taskBody{spec: &tektonv1.TaskSpec{}}}
 	}
 	var stored compile.Definition
 	var spec tektonv1.TaskSpec
 	err := json.Unmarshal(answer, &stored)
-	if err == nil && question.Kind == compile.KindTask {
+	if err == nil && request.Kind == compile.KindTask {
 		err = json.Unmarshal(stored.Spec.Raw, &spec)
 	}
 	switch {
 	case err != nil:
 		return &entry{problems: compile.Problems{{Message: err.Error()}}}
-	case question.Kind == compile.KindTask:
+	case request.Kind == compile.KindTask:
 		body := newTaskBody(&spec, stored.Labels, stored.Annotations)
-		body.name = question.Name
+		body.name = request.Name
 		return &entry{task: body}
 	}
 	def, problems := load(stored.Spec.Raw, compile.Outer{})
@@ -79,26 +79,26 @@ func (c *compiler) decode(question plan.Question, answer []byte) *entry {
 }
 
 // fixedQuestion is questionFor, where the name holds no reference.
-func (c *compiler) fixedQuestion(t *task) (plan.Question, bool) {
-	question, asks := t.questionFor(c.source.Settings.EmbedTasks)
-	return question, asks && !strings.Contains(question.Name, "$(")
+func (c *compiler) fixedQuestion(t *task) (plan.Request, bool) {
+	request, asks := t.questionFor(c.source.Settings.EmbedTasks)
+	return request, asks && !strings.Contains(request.Name, "$(")
 }
 
-func (c *compiler) questionsOf(def *definition) []plan.Question {
-	var questions []plan.Question
-	seen := map[plan.Question]bool{}
+func (c *compiler) questionsOf(def *definition) []plan.Request {
+	var requests []plan.Request
+	seen := map[plan.Request]bool{}
 	var collect func(*definition)
 	collect = func(def *definition) {
 		for _, t := range def.all {
-			if question, ok := c.fixedQuestion(t); ok && !seen[question] {
-				seen[question], questions = true, append(questions, question)
+			if request, ok := c.fixedQuestion(t); ok && !seen[request] {
+				seen[request], requests = true, append(requests, request)
 			} else if t.nested != nil {
 				collect(t.nested)
 			}
 		}
 	}
 	collect(def)
-	return questions
+	return requests
 }
 
 // checkAgainstLibrary finds what only the referenced definitions can tell: an unknown result, or a param left out.
@@ -110,10 +110,10 @@ func (c *compiler) checkAgainstLibrary(def *definition) compile.Problems {
 
 func (c *compiler) checkUses(def *definition, root site) {
 	for _, use := range def.resultUses {
-		if question, ok := c.fixedQuestion(use.producer); ok && !c.library[question].absent {
+		if request, ok := c.fixedQuestion(use.producer); ok && !c.library[request].absent {
 			at := use.at
 			at.problems = root.problems
-			use.check(at, c.library[question].resultNames())
+			use.check(at, c.library[request].resultNames())
 		}
 	}
 	for _, t := range def.all {
@@ -122,13 +122,13 @@ func (c *compiler) checkUses(def *definition, root site) {
 		if t.nested != nil {
 			c.checkUses(t.nested, at.at("graphSpec"))
 		}
-		question, ok := c.fixedQuestion(t)
+		request, ok := c.fixedQuestion(t)
 		if !ok {
 			continue
 		}
-		for _, param := range c.library[question].params() {
+		for _, param := range c.library[request].params() {
 			if param.Default == nil && !t.passes(param.Name) {
-				at.at("params").report("%s needs param %q; pass it", describe(question), param.Name)
+				at.at("params").report("%s needs param %q; pass it", describe(request), param.Name)
 			}
 		}
 	}

@@ -17,17 +17,17 @@ func (t *task) placed() bool { return t.Cluster != nil || t.visitsClusters() }
 
 func (t *task) visitsClusters() bool { return t.ForEach != nil && t.ForEach.Placement != "" }
 
-func (i inherited) remote() bool { return i.place != plan.Place{} }
+func (i inherited) remote() bool { return i.place != plan.Target{} }
 
 // ownPlace gives where the attempt runs: the task's cluster, or else its item, or else its graph's.
-func (v *values) ownPlace() (place plan.Place, err error) {
+func (v *values) ownPlace() (place plan.Target, err error) {
 	switch cluster := v.task.Cluster; {
 	case cluster != nil && cluster.Name != "":
-		place.Name, err = v.placeName("cluster.name", cluster.Name)
+		place.Cluster, err = v.placeName("cluster.name", cluster.Name)
 	case cluster != nil:
-		place.Among, err = v.placeName("cluster.placement", cluster.Placement)
+		place.Placement, err = v.placeName("cluster.placement", cluster.Placement)
 	case v.task.visitsClusters():
-		place.Name = v.iteration.item.Text
+		place.Cluster = v.iteration.item.Text
 	default:
 		place = v.place
 	}
@@ -57,7 +57,7 @@ func (l *loop) overPlacement() (plan.Body, error) {
 		l.items = listed([]plan.Value{plan.Text(standIn)})
 		return compile.Undecided{Why: "the items are the clusters of Placement " + strings.ReplaceAll(name, standIn, "?"), Each: new(l.node(0))}, nil
 	}
-	return compile.PlacementLookup.Ask(name, func(names []string) plan.Body {
+	return compile.PlacementLookup.Read(name, func(names []string) plan.Body {
 		clusters := make([]plan.Value, len(names))
 		for i, cluster := range names {
 			clusters[i] = plan.Text(cluster)
@@ -78,7 +78,7 @@ func (v *values) remotePipelineRun(in inputs, ref *tektonv1.PipelineRef) plan.Bo
 }
 
 // send has the hub keep the task's timeout too, since a cluster that is offline keeps none.
-func (v *values) send(child plan.Child, place plan.Place) plan.Child {
+func (v *values) send(child plan.Child, place plan.Target) plan.Child {
 	child.Timeout = embedding.Outlast(compile.Duration(v.task.Timeout))
 	return children.Send(child, place)
 }

@@ -148,10 +148,10 @@ func stumbled(body plan.Body) bool {
 	switch body := body.(type) {
 	case plan.Outcome:
 		return body.State == plan.Failed
-	case plan.Hold:
+	case plan.WithLocks:
 		return stumbled(body.Then)
-	case plan.Ask:
-		return slices.ContainsFunc(body.Questions, func(q plan.Question) bool { return strings.Contains(q.Name, standIn) })
+	case plan.Lookup:
+		return slices.ContainsFunc(body.Requests, func(q plan.Request) bool { return strings.Contains(q.Name, standIn) })
 	default:
 		return false
 	}

@@ -70,12 +70,12 @@ func (v *values) taskRun(in inputs) (plan.Body, error) {
 		ref.APIVersion = ""
 		return v.taskRunOf(in, resources, &taskBody{}, ref), nil
 	}
-	question, err := v.question()
-	return v.fetch([]plan.Question{question}, func() plan.Body {
-		body := v.library[question].task
+	request, err := v.question()
+	return v.fetch([]plan.Request{request}, func() plan.Body {
+		body := v.library[request].task
 		if in.remote() {
 			if problems := embedding.CheckTask(body.spec); len(problems) > 0 {
-				return problems.Outcome(describe(question))
+				return problems.Outcome(describe(request))
 			}
 		}
 		return v.taskRunOf(in, resources, body, nil)

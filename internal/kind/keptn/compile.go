@@ -86,7 +86,7 @@ func (t task) fetch(name string) plan.Body {
 	if limit := t.source.Settings.MaxDepth; len(t.chain) >= limit {
 		return plan.Fail(plan.ReasonLimitExceeded, "functionRef goes through more than max-depth (%d) definitions; shorten the chain", limit)
 	}
-	return DefinitionLookup.Ask(name, func(found compile.Definition) plan.Body {
+	return DefinitionLookup.Read(name, func(found compile.Definition) plan.Body {
 		metadata := children.Metadata{Labels: found.Labels, Annotations: found.Annotations}
 		return t.add(definition{name: name, shared: found.Shared, metadata: metadata}, found.Spec.Raw)
 	})
@@ -118,7 +118,7 @@ func (t task) readCode(def definition) plan.Body {
 	if def.shared {
 		lookup = SharedCodeLookup
 	}
-	return lookup.Ask(name, func(found compile.Definition) plan.Body {
+	return lookup.Read(name, func(found compile.Definition) plan.Body {
 		var content keptnv1.Inline
 		if json.Unmarshal(found.Spec.Raw, &content) != nil || content.Code == "" {
 			return plan.Fail(plan.ReasonInvalid, "ConfigMap %q, which %s names, has nothing under the key %q; put the script there", name, def, keptnv1.CodeKey)

@@ -24,8 +24,8 @@ func (t task) containerTask() *tektonv1.TaskSpec {
 	var volumes []corev1.Volume
 	for _, mount := range c.VolumeMounts {
 		if !slices.ContainsFunc(volumes, func(v corev1.Volume) bool { return v.Name == mount.Name }) {
-			memory := &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory, SizeLimit: size}
-			volumes = append(volumes, corev1.Volume{Name: mount.Name, VolumeSource: corev1.VolumeSource{EmptyDir: memory}})
+			finder := &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory, SizeLimit: size}
+			volumes = append(volumes, corev1.Volume{Name: mount.Name, VolumeSource: corev1.VolumeSource{EmptyDir: finder}})
 		}
 	}
 	return &tektonv1.TaskSpec{Steps: []tektonv1.Step{step}, Volumes: volumes}

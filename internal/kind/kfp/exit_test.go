@@ -145,8 +145,8 @@ func observe(t *testing.T, world compiletest.World, see func(path string, body p
 	follow = func(path string, body plan.Body) plan.Body {
 		see(path, body)
 		switch body := body.(type) {
-		case plan.Ask:
-			return plan.Ask{Questions: body.Questions, Then: func(answers [][]byte) plan.Body { return follow(path, body.Then(answers)) }}
+		case plan.Lookup:
+			return plan.Lookup{Requests: body.Requests, Then: func(answers [][]byte) plan.Body { return follow(path, body.Then(answers)) }}
 		case plan.Group:
 			for i, node := range body.Nodes {
 				body.Nodes[i].Start = func(siblings plan.Scope, before plan.Tries) plan.Body {

@@ -41,7 +41,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 			return compile.Problems{{Field: "customRef.name", Message: "missing; name the ManagedJob to run"}}.Outcome("the run")
 		}
 		missing := func() plan.Body { return compile.Undecided{Why: fmt.Sprintf("ManagedJob %q is not at hand", ref.Name)} }
-		return compile.DefinitionLookup(v1beta1.Kind).AskOr(ref.Name, missing, func(definition compile.Definition) plan.Body {
+		return compile.DefinitionLookup(v1beta1.Kind).ReadOr(ref.Name, missing, func(definition compile.Definition) plan.Body {
 			return body(source, ref.Name, definition.Spec.Raw)
 		})
 	}

@@ -25,7 +25,7 @@ func CustomRunFor(dormant *tektonv1.PipelineRun) (*v1beta1.CustomRun, error) {
 	switch place, err := PlaceOf(dormant.Annotations); {
 	case err != nil:
 		return nil, err
-	case place == plan.Place{}:
+	case place == plan.Target{}:
 		return nil, fmt.Errorf("it names no cluster; set the annotation %s or %s", weft.ClusterAnnotation, weft.PlacementAnnotation)
 	}
 	spec, err := customRunSpec(dormant.Spec)

@@ -28,7 +28,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 		switch place, err := placeOf(source); {
 		case err != nil:
 			return plan.Fail(plan.ReasonInvalid, "%v", err)
-		case place != plan.Place{}:
+		case place != plan.Target{}:
 			return send(source, spec, place)
 		}
 		child := childOf(source, spec, children.Metadata{})

@@ -27,7 +27,7 @@ type Extras struct {
 }
 
 // PlaceOf reads where annotations send a run. With neither of the two, that is the zero Place.
-func PlaceOf(annotations map[string]string) (plan.Place, error) {
+func PlaceOf(annotations map[string]string) (plan.Target, error) {
 	cluster, byName := annotations[weft.ClusterAnnotation]
 	placement, byPlacement := annotations[weft.PlacementAnnotation]
 	var err error
@@ -37,13 +37,13 @@ func PlaceOf(annotations map[string]string) (plan.Place, error) {
 	case byName || byPlacement:
 		err = embedding.CheckName(cluster + placement)
 	}
-	return plan.Place{Name: cluster, Among: placement}, err
+	return plan.Target{Cluster: cluster, Placement: placement}, err
 }
 
 // placeOf prefers the annotations of an embedded spec, since the run's own are usually its parent's.
-func placeOf(source *compile.Source) (plan.Place, error) {
+func placeOf(source *compile.Source) (plan.Target, error) {
 	if embedded := source.Spec.CustomSpec; embedded != nil {
-		if place, err := PlaceOf(embedded.Metadata.Annotations); err != nil || place != (plan.Place{}) {
+		if place, err := PlaceOf(embedded.Metadata.Annotations); err != nil || place != (plan.Target{}) {
 			return place, err
 		}
 	}
@@ -73,7 +73,7 @@ func CheckSent(spec tektonv1.PipelineRunSpec) compile.Problems {
 	return problems
 }
 
-func send(source *compile.Source, spec tektonv1.PipelineRunSpec, place plan.Place) plan.Body {
+func send(source *compile.Source, spec tektonv1.PipelineRunSpec, place plan.Target) plan.Body {
 	var extras Extras
 	if problems := strict.Decode([]byte(source.Annotations[ExtrasAnnotation]), &extras); len(problems) > 0 {
 		return problems.Outcome("the annotation " + ExtrasAnnotation)

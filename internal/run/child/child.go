@@ -24,9 +24,9 @@ type Status struct {
 	Owner Owner
 	// Run is the name in the child's label, which outlasts the owner reference when the run is deleted with --cascade=orphan.
 	Run string
-	Away
-	// Within is set, in place of Owner, for a task of a PipelineRun that is beneath a run.
-	Within Within
+	Remote
+	// Inner is set, in place of Owner, for a task of a PipelineRun that is beneath a run.
+	Inner InnerTask
 	// Tasks are a PipelineRun's own: those that a when skipped and, once it has finished, those that began.
 	Tasks []plan.Task
 
@@ -63,23 +63,23 @@ type Owner struct {
 	UID  types.UID
 }
 
-// Away is set for a child on another cluster.
-type Away struct {
-	// Place is that cluster, and Home the namespace of the child's run.
-	Place, Home string
+// Remote is set for a child on another cluster.
+type Remote struct {
+	// Cluster is that cluster, and RunNamespace the namespace of the child's run.
+	Cluster, RunNamespace string
 	// Instance identifies the run that was made there, once there is one.
 	Instance string
 	// Failing is a failure that the cluster's agent will try to mend. It becomes the outcome if it lasts for remote-grace.
 	Failing plan.Outcome
 }
 
-// Within places a grandchild.
-type Within struct {
+// InnerTask places a grandchild.
+type InnerTask struct {
 	Run, PipelineRun, Task string
 }
 
 // Describe puts the task's name before a message about it.
-func (w Within) Describe(message string) string {
+func (w InnerTask) Describe(message string) string {
 	if w.Task == "" {
 		return message
 	}

@@ -193,7 +193,7 @@ func TestRefused(t *testing.T) {
 		"time-out":                {context.DeadlineExceeded, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := kube.Refused(test.err); got != test.want {
+			if got := kube.IsRefused(test.err); got != test.want {
 				t.Errorf("kube.Refused(%v) is %t", test.err, got)
 			}
 		})

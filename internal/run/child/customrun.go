@@ -52,7 +52,7 @@ func observeCustomRun(run *v1beta1.CustomRun, status *Status) {
 // pendingWithin passes on what a run of Weft's own says that it waits for.
 func pendingWithin(run *v1beta1.CustomRun) string {
 	if waiting := runstatus.Details(run).Waiting; len(waiting) > 0 {
-		return Within{Task: waiting[0].Path}.Describe(waiting[0].Message)
+		return InnerTask{Task: waiting[0].Path}.Describe(waiting[0].Message)
 	}
 	return ""
 }

@@ -74,7 +74,7 @@ func observePipelineRun(run *tektonv1.PipelineRun, status *Status) {
 
 // AsTask tells how a finished grandchild ended, as its PipelineRun counts it.
 func (s Status) AsTask() plan.Task {
-	task := plan.Task{Name: s.Within.Task, State: s.Outcome.State}
+	task := plan.Task{Name: s.Inner.Task, State: s.Outcome.State}
 	switch {
 	case s.Outcome.ChildReason == tektonv1.TaskRunReasonFailureIgnored.String():
 		task.State = plan.Succeeded

@@ -131,7 +131,7 @@ func (c Core) stopUnlessTended(ctx context.Context, pod Pod, now time.Time) (ten
 		_, err = pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
 	}
 	// Another project's admission webhook may refuse any change to a pod.
-	if stop == deletePod || kube.Refused(err) {
+	if stop == deletePod || kube.IsRefused(err) {
 		err = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}})
 	}
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {

@@ -17,12 +17,12 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// AwayFinalizer holds a run until its children in other namespaces have been told to go.
-const AwayFinalizer = weft.GroupName + "/remote-children"
+// RemoteFinalizer holds a run until its children in other namespaces have been told to go.
+const RemoteFinalizer = weft.GroupName + "/remote-children"
 
 // WorkMayLand reports whether a run that has ended, or is being deleted, may have left the Create of a ManifestWork under way.
 func WorkMayLand(run *v1beta1.CustomRun, now time.Time) bool {
-	if !slices.Contains(run.Finalizers, AwayFinalizer) {
+	if !slices.Contains(run.Finalizers, RemoteFinalizer) {
 		return false
 	}
 	ended := run.Status.CompletionTime
@@ -38,17 +38,17 @@ func (c Core) AddRunFinalizer(ctx context.Context, namespace string, owner Owner
 			return err
 		case run.UID != owner.UID || run.DeletionTimestamp != nil:
 			return errors.New("the run is being deleted")
-		case slices.Contains(run.Finalizers, AwayFinalizer):
+		case slices.Contains(run.Finalizers, RemoteFinalizer):
 			return nil
 		default:
-			return c.setFinalizers(ctx, run, append(run.Finalizers, AwayFinalizer))
+			return c.setFinalizers(ctx, run, append(run.Finalizers, RemoteFinalizer))
 		}
 	})
 }
 
-// Release takes AwayFinalizer off a run.
-func (c Core) Release(ctx context.Context, run *v1beta1.CustomRun) error {
-	err := c.setFinalizers(ctx, run, slices.DeleteFunc(slices.Clone(run.Finalizers), func(name string) bool { return name == AwayFinalizer }))
+// RemoveRunFinalizer takes AwayFinalizer off a run.
+func (c Core) RemoveRunFinalizer(ctx context.Context, run *v1beta1.CustomRun) error {
+	err := c.setFinalizers(ctx, run, slices.DeleteFunc(slices.Clone(run.Finalizers), func(name string) bool { return name == RemoteFinalizer }))
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

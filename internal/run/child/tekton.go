@@ -83,12 +83,12 @@ func ownerOf(object metav1.Object) Owner {
 	return Owner{}
 }
 
-func withinOf(object metav1.Object) Within {
+func withinOf(object metav1.Object) InnerTask {
 	labels := object.GetLabels()
 	if ref := metav1.GetControllerOfNoCopy(object); ref != nil && ref.Kind == children.PipelineRun && labels[weft.RunLabel] != "" {
-		return Within{Run: labels[weft.RunLabel], PipelineRun: ref.Name, Task: labels[tekton.PipelineTaskLabelKey]}
+		return InnerTask{Run: labels[weft.RunLabel], PipelineRun: ref.Name, Task: labels[tekton.PipelineTaskLabelKey]}
 	}
-	return Within{}
+	return InnerTask{}
 }
 
 func (k *tektonKind[T]) Informer() cache.SharedIndexInformer { return k.informer }
@@ -102,7 +102,7 @@ func (k *tektonKind[T]) StatusOf(object any) Status {
 		Created:    typed.GetCreationTimestamp().Time,
 		Owner:      ownerOf(typed),
 		Run:        typed.GetLabels()[weft.RunLabel],
-		Within:     withinOf(typed),
+		Inner:      withinOf(typed),
 		Finalizers: typed.GetFinalizers(),
 		Deleted:    typed.GetDeletionTimestamp() != nil,
 	}
@@ -185,7 +185,7 @@ func (k *tektonKind[T]) Cancel(ctx context.Context, namespace, name string) erro
 func (k *tektonKind[T]) setSpecStatus(ctx context.Context, namespace, name, value string) error {
 	patch := fmt.Appendf(nil, `{"spec":{"status":%q}}`, value)
 	_, err := k.client(namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
-	if kube.Refused(err) {
+	if kube.IsRefused(err) {
 		// Tekton's webhook refuses to cancel what has finished.
 		var live Status
 		if live, _ = k.Get(ctx, namespace, name); live.Done() {

@@ -15,7 +15,7 @@ import (
 // goingRival gives the holder that a waiting skipNew run must give way to, if there is one. A finished run keeps its
 // slot until the sweeper has seen its pods stop, and the cache can be behind, so only the API server shows that one is going.
 func (h *Holder) goingRival(ctx context.Context, group *v1alpha1.Semaphore, due []want) (*v1alpha1.Ticket, error) {
-	if len(due) == 0 || due[0].lock.Rivalry != plan.SkipNew || due[0].Granted {
+	if len(due) == 0 || due[0].lock.Policy != plan.SkipNew || due[0].Granted {
 		return nil, nil
 	}
 	for _, holder := range group.Status.Holders {
@@ -35,7 +35,7 @@ func (h *Holder) goingRival(ctx context.Context, group *v1alpha1.Semaphore, due 
 
 // winner is the run that this one must give way to in its concurrency group, if any. Each run judges only itself.
 func (h *Holder) winner(w want, status *v1alpha1.SemaphoreStatus, rival *v1alpha1.Ticket) *v1alpha1.Ticket {
-	if w.lock.Rivalry == "" {
+	if w.lock.Policy == "" {
 		return nil
 	}
 	if newest := status.Newest; newest != nil && newest.Seniority > h.source.Seniority {

@@ -154,7 +154,7 @@ func (h *Holder) assess(standing *Standing, semaphore *v1alpha1.Semaphore, rival
 		}
 		// A cache that relists can skip the version with this ticket, and so the event of its being displaced.
 		// And a skipNew run must notice that the group has a new holder, wherever it stands in the queue.
-		standing.Poll = standing.Poll || h.written[semaphore.Name] != nil || w.lock.Rivalry == plan.SkipNew
+		standing.Poll = standing.Poll || h.written[semaphore.Name] != nil || w.lock.Policy == plan.SkipNew
 	}
 }
 
@@ -230,7 +230,7 @@ func (h *Holder) newest(ctx context.Context, name string, due []want) (*v1alpha1
 	}
 	client := h.manager.Client(h.source.Namespace)
 	semaphore, err := client.Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) && len(due) > 0 && due[0].lock.Rivalry != "" {
+	if apierrors.IsNotFound(err) && len(due) > 0 && due[0].lock.Policy != "" {
 		semaphore, err = client.Create(ctx, &v1alpha1.Semaphore{
 			ObjectMeta: metav1.ObjectMeta{Namespace: h.source.Namespace, Name: name},
 			Spec:       v1alpha1.SemaphoreSpec{Limit: 1, ConcurrencyKey: due[0].lock.Key},
@@ -260,8 +260,8 @@ func (h *Holder) ticket(w want) v1alpha1.Ticket {
 	if len(w.Path) > maxPathBytes {
 		ticket.Path = "…" + strings.ToValidUTF8(w.Path[len(w.Path)-maxPathBytes:], "")
 	}
-	if w.lock.Rivalry != "" {
-		ticket.Seniority, ticket.CancelsOlder = h.source.Seniority, w.lock.Rivalry == plan.CancelOlder
+	if w.lock.Policy != "" {
+		ticket.Seniority, ticket.CancelsOlder = h.source.Seniority, w.lock.Policy == plan.CancelOlder
 	}
 	return ticket
 }

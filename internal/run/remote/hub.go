@@ -71,7 +71,7 @@ var (
 		// An unfinished work counts for its cluster, and for its run there.
 		byLoad: func(object any) ([]string, error) {
 			if work := StatusOf(object); !work.Done() {
-				return []string{work.Place, work.Place + "/" + string(work.Owner.UID)}, nil
+				return []string{work.Cluster, work.Cluster + "/" + string(work.Owner.UID)}, nil
 			}
 			return nil, nil
 		},

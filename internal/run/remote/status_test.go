@@ -221,7 +221,7 @@ func TestTheManifestHasNoOwnerAndNoStatus(t *testing.T) {
 	if diff := cmp.Diff(want, got.Metadata); diff != "" || got.Status != nil {
 		t.Errorf("the status is %v, and the metadata (-want +got):\n%s", got.Status, diff)
 	}
-	if status := remote.StatusOf(work); status.Place != "east" || status.Home != "team" || status.Owner.Name != "nightly" || status.Owner.UID != "run-uid" {
+	if status := remote.StatusOf(work); status.Cluster != "east" || status.RunNamespace != "team" || status.Owner.Name != "nightly" || status.Owner.UID != "run-uid" {
 		t.Errorf("the work reads as %+v", status)
 	}
 }

@@ -133,13 +133,13 @@ func (h *Hub) Delete(ctx context.Context, cluster string, work child.Status) err
 // keeps reports whether a work stays for the sake of its run's logs. The run cannot be
 // orphaned instead, since the agent reads no new delete option once the work is complete.
 func (h *Hub) keeps(work child.Status) bool {
-	target, _ := h.settings().RemoteTargets.Find(work.Home, work.Place)
+	target, _ := h.settings().RemoteTargets.Find(work.RunNamespace, work.Cluster)
 	return Ended(work) && (target.KeepRuns == config.KeepAll || target.KeepRuns == config.KeepFailed && work.Outcome.State == plan.Failed)
 }
 
-// Recall deletes the works of a run that has finished, and with all, those that keepRuns keeps too.
+// DeleteWorks deletes the works of a run that has finished, and with all, those that keepRuns keeps too.
 // It reads live, since none may be missed, and reports whether any was kept.
-func (h *Hub) Recall(ctx context.Context, run types.UID, all bool) (kept bool, err error) {
+func (h *Hub) DeleteWorks(ctx context.Context, run types.UID, all bool) (kept bool, err error) {
 	works, err := h.list(ctx, weft.RunUIDLabel+"="+string(run))
 	for _, work := range works {
 		switch {
@@ -147,7 +147,7 @@ func (h *Hub) Recall(ctx context.Context, run types.UID, all bool) (kept bool, e
 		case !all && h.keeps(work):
 			kept = true
 		default:
-			err = errors.Join(err, unlessGone(h.works.ManifestWorks(work.Place).Delete(ctx, work.Name, metav1.DeleteOptions{})))
+			err = errors.Join(err, unlessGone(h.works.ManifestWorks(work.Cluster).Delete(ctx, work.Name, metav1.DeleteOptions{})))
 		}
 	}
 	return kept, err

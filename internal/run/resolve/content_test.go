@@ -17,9 +17,9 @@ import (
 	"weft.dev/weft/internal/run/resolve"
 )
 
-func digestOf(t *testing.T, client dynamic.Interface, question plan.Question) (digest compile.Digest) {
+func digestOf(t *testing.T, client dynamic.Interface, request plan.Request) (digest compile.Digest) {
 	t.Helper()
-	answer, err := resolve.Resolver{Handlers: resolve.Shared(), Dynamic: client}.Answer(t.Context(), &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: "team"}}, question)
+	answer, err := resolve.Resolver{Handlers: resolve.Shared(), Dynamic: client}.Answer(t.Context(), &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: "team"}}, request)
 	mustSucceed(t, err)
 	mustSucceed(t, json.Unmarshal(answer, &digest))
 	return digest
@@ -54,11 +54,11 @@ func TestWhatIsForbiddenIsUnreadable(t *testing.T) {
 	t.Cleanup(server.Close)
 	client, err := dynamic.NewForConfig(&rest.Config{Host: server.URL})
 	mustSucceed(t, err)
-	for _, question := range []plan.Question{
+	for _, request := range []plan.Request{
 		compile.ConfigMapDigestLookup.Request(compile.ConfigMapKeys{Name: "settings"}), compile.SnapshotLookup(compile.KindStepAction).Request("build"),
 	} {
-		if !digestOf(t, client, question).Unreadable {
-			t.Errorf("%+v reads as absent", question)
+		if !digestOf(t, client, request).Unreadable {
+			t.Errorf("%+v reads as absent", request)
 		}
 	}
 	if digestOf(t, client, compile.ImageDigestLookup.Request(compile.Image{Reference: server.Listener.Addr().String() + "/public"})).Digest == "" {

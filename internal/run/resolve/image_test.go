@@ -135,7 +135,7 @@ func TestImageEntrypoint(t *testing.T) {
 			image := compile.Image{Reference: host + "/" + c.image, ServiceAccount: c.account, PullSecrets: strings.Fields(c.secrets)}
 			answer, err := resolver.Answer(t.Context(), run, compile.ImageLookup.Request(image))
 			got := triedAgain
-			if kube.Refused(err) {
+			if kube.IsRefused(err) {
 				got = refused
 			} else if err == nil {
 				var definition struct{ Spec compile.ImageConfig }
@@ -152,10 +152,10 @@ func TestImageEntrypoint(t *testing.T) {
 func TestPullSecretsAreThoseOfTheRunsNamespace(t *testing.T) {
 	host := privateRegistry(t)
 	resolver := resolve.Resolver{Handlers: resolve.Shared(), Dynamic: credentialsFor(t, host)}
-	question := compile.ImageLookup.Request(compile.Image{Reference: host + "/tool", ServiceAccount: "robot", PullSecrets: []string{"right"}})
-	_, err := resolver.Answer(t.Context(), &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: "team"}}, question)
+	request := compile.ImageLookup.Request(compile.Image{Reference: host + "/tool", ServiceAccount: "robot", PullSecrets: []string{"right"}})
+	_, err := resolver.Answer(t.Context(), &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: "team"}}, request)
 	mustSucceed(t, err)
-	if _, err := resolver.Answer(t.Context(), &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: "other"}}, question); !kube.Refused(err) {
+	if _, err := resolver.Answer(t.Context(), &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: "other"}}, request); !kube.IsRefused(err) {
 		t.Errorf("another namespace got %v; want the registry's refusal", err)
 	}
 }
@@ -191,7 +191,7 @@ func TestASilentRegistryHoldsNoPass(t *testing.T) {
 	for range 2 {
 		pass, end := context.WithTimeout(t.Context(), time.Minute)
 		_, err := ask(pass)
-		if end(); err == nil || kube.Refused(err) || !strings.Contains(err.Error(), "has not answered yet") {
+		if end(); err == nil || kube.IsRefused(err) || !strings.Contains(err.Error(), "has not answered yet") {
 			t.Fatalf("got %v; want the pass told to come back", err)
 		}
 	}

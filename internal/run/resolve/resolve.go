@@ -34,16 +34,16 @@ type Resolver struct {
 }
 
 // Answer gives the JSON that answers a request, or the API server's error.
-func (r Resolver) Answer(ctx context.Context, run *v1beta1.CustomRun, question plan.Question) ([]byte, error) {
-	handler, found := r.Handlers.find(question)
+func (r Resolver) Answer(ctx context.Context, run *v1beta1.CustomRun, request plan.Request) ([]byte, error) {
+	handler, found := r.Handlers.find(request)
 	if !found {
 		return nil, apierrors.NewBadRequest("no kind declares that look-up")
 	}
-	return handler.answer(ctx, Call{Resolver: r, Run: run, After: question.After}, question.Name)
+	return handler.answer(ctx, Call{Resolver: r, Run: run, After: request.After}, request.Name)
 }
 
 // Describe words a request for messages.
-func (r Resolver) Describe(question plan.Question) string { return r.Handlers.Describe(question) }
+func (r Resolver) Describe(request plan.Request) string { return r.Handlers.Describe(request) }
 
 // Call is one look-up by one run.
 type Call struct {
@@ -100,27 +100,27 @@ func (h Handlers) With(more ...Handler) Handlers {
 	return extended
 }
 
-func (h Handlers) find(question plan.Question) (Handler, bool) {
-	handler, found := h[question.Kind]
+func (h Handlers) find(request plan.Request) (Handler, bool) {
+	handler, found := h[request.Kind]
 	// A Graph may name the definition of another controller's custom task.
-	if kind, isSnapshot := compile.SnapshotKind(question); isSnapshot && !found {
+	if kind, isSnapshot := compile.SnapshotKind(request); isSnapshot && !found {
 		return Handle(compile.SnapshotLookup(kind), unreadableSnapshot), true
 	}
 	return handler, found
 }
 
 // Describe words a request for messages.
-func (h Handlers) Describe(question plan.Question) string {
-	if handler, found := h[question.Kind]; found {
-		return handler.Description(question)
+func (h Handlers) Describe(request plan.Request) string {
+	if handler, found := h[request.Kind]; found {
+		return handler.Description(request)
 	}
-	return question.String()
+	return request.String()
 }
 
 // OfflineAnswer is nil for a request that only a file or a cluster can answer.
-func (h Handlers) OfflineAnswer(question plan.Question) []byte {
-	if handler, found := h[question.Kind]; found {
-		return handler.OfflineAnswer(question)
+func (h Handlers) OfflineAnswer(request plan.Request) []byte {
+	if handler, found := h[request.Kind]; found {
+		return handler.OfflineAnswer(request)
 	}
 	return nil
 }

@@ -65,8 +65,8 @@ func (b *Backlog) DropSuccesses() bool {
 }
 
 // Send changes about limit entries. After an error, the item that failed is still the first.
-func (b *Backlog) Send(ctx context.Context, memory *Memory, limit int, now time.Time) error {
-	recent := map[plan.Question][]byte{}
+func (b *Backlog) Send(ctx context.Context, finder *Finder, limit int, now time.Time) error {
+	recent := map[plan.Request][]byte{}
 	if b.replaced == nil {
 		b.replaced = replaced{}
 	}
@@ -74,10 +74,10 @@ func (b *Backlog) Send(ctx context.Context, memory *Memory, limit int, now time.
 		var err error
 		switch item := b.items[0]; {
 		case item.success != nil:
-			limit, err = limit-1, memory.store(ctx, item.success, recent)
+			limit, err = limit-1, finder.store(ctx, item.success, recent)
 		case item.write != nil:
 			var changed int
-			changed, err = memory.Cache.note(ctx, memory.Source.Namespace, memory.amongOuterTasks(item.write), b.replaced, limit, now)
+			changed, err = finder.Cache.note(ctx, finder.Source.Namespace, finder.amongOuterTasks(item.write), b.replaced, limit, now)
 			if limit -= changed; limit <= 0 {
 				return err
 			}
@@ -86,12 +86,12 @@ func (b *Backlog) Send(ctx context.Context, memory *Memory, limit int, now time.
 				limit--
 			}
 			if err == nil && !b.ended {
-				err = memory.recordFirstWrite(ctx, item.write)
+				err = finder.recordFirstWrite(ctx, item.write)
 			}
 		case item.end != nil:
-			err = b.addEnd(ctx, memory, item.end)
+			err = b.addEnd(ctx, finder, item.end)
 		default:
-			err = memory.recordLastWrites(ctx, item.lastWrites)
+			err = finder.recordLastWrites(ctx, item.lastWrites)
 		}
 		if err != nil {
 			return err
@@ -101,8 +101,8 @@ func (b *Backlog) Send(ctx context.Context, memory *Memory, limit int, now time.
 	return nil
 }
 
-func (b *Backlog) addEnd(ctx context.Context, memory *Memory, run *engine.Run) error {
-	ofParent, err := memory.leaveParent(ctx)
+func (b *Backlog) addEnd(ctx context.Context, finder *Finder, run *engine.Run) error {
+	ofParent, err := finder.leaveParent(ctx)
 	for _, write := range ofParent {
 		b.addWrite(write)
 	}

@@ -89,19 +89,19 @@ func entryIn(view cache.MutationCache, namespace, name string) *v1alpha1.CacheEn
 	return entry
 }
 
-func (c *Cache) recall(namespace string, work *engine.Work, now time.Time, since ...*engine.Writes) engine.Recollection {
+func (c *Cache) recall(namespace string, work *engine.Work, now time.Time, since ...*engine.Writes) engine.Match {
 	cached := asCached(work)
 	if why := cmp.Or(cached.Never, unprovable(cached.Fingerprint)); why != "" {
-		return engine.Recollection{Why: why}
+		return engine.Match{Why: why}
 	}
 	entry := entryIn(c.entries, namespace, entryName(cached))
 	if entry == nil {
-		return engine.Recollection{Why: c.explainMiss(namespace, cached)}
+		return engine.Match{Why: c.explainMiss(namespace, cached)}
 	}
 	results, err := plan.Parse(entry.Spec.Results)
 	success := &engine.Success{Outcome: plan.Succeed(results.Fields), Origin: originOf(&entry.Spec)}
 	success.Fingerprint = entry.Spec.Fingerprint
-	why, change := success.Doubt(cached, since...), cached.Fingerprint.Change(success.Fingerprint)
+	why, change := success.WhyNotReusable(cached, since...), cached.Fingerprint.Change(success.Fingerprint)
 	switch {
 	case change != "" && writes(cached):
 		why = fmt.Sprintf("%s since run %s, whose files are now on claim %q", change, entry.Spec.Run, plan.Writable(cached.Mounts)[0].Claim)
@@ -114,9 +114,9 @@ func (c *Cache) recall(namespace string, work *engine.Work, now time.Time, since
 	case err != nil || change != "" || unprovable(success.Fingerprint) != "":
 		why = "its cache entry was altered"
 	case why == "":
-		return engine.Recollection{Success: success, Why: "the cache, stored by run " + entry.Spec.Run}
+		return engine.Match{Success: success, Why: "the cache, stored by run " + entry.Spec.Run}
 	}
-	return engine.Recollection{Why: why}
+	return engine.Match{Why: why}
 }
 
 // lastWrite gives what the entry of a cached task tells of its folders now. A long resume read the other runs only at its start.

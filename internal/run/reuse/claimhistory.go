@@ -19,7 +19,7 @@ import (
 )
 
 // recordFirstWrite lists the run in the ClaimHistory of each claim that it is about to write for the first time.
-func (m *Memory) recordFirstWrite(ctx context.Context, write *engine.Write) error {
+func (m *Finder) recordFirstWrite(ctx context.Context, write *engine.Write) error {
 	for _, mount := range write.Mounts {
 		if m.recorded[mount.Claim] {
 			continue
@@ -32,7 +32,7 @@ func (m *Memory) recordFirstWrite(ctx context.Context, write *engine.Write) erro
 }
 
 // recordLastWrites adds where and until when the run wrote, once it has ended.
-func (m *Memory) recordLastWrites(ctx context.Context, writes []*engine.Write) error {
+func (m *Finder) recordLastWrites(ctx context.Context, writes []*engine.Write) error {
 	folders, ends := map[string]plan.Mount{}, map[string]engine.Micros{}
 	for _, write := range writes {
 		for _, mount := range write.Mounts {
@@ -54,7 +54,7 @@ func (m *Memory) recordLastWrites(ctx context.Context, writes []*engine.Write) e
 	return nil
 }
 
-func (m *Memory) recordWriter(ctx context.Context, claim string, own v1alpha1.ClaimWriter) error {
+func (m *Finder) recordWriter(ctx context.Context, claim string, own v1alpha1.ClaimWriter) error {
 	// The run around this one lists the same writes, and prunes this one while it goes on.
 	if m.Source.Depth() > 0 {
 		return nil
@@ -82,7 +82,7 @@ func (m *Memory) recordWriter(ctx context.Context, claim string, own v1alpha1.Cl
 	return nil
 }
 
-func (m *Memory) putWriter(ctx context.Context, claim metav1.OwnerReference, own v1alpha1.ClaimWriter) error {
+func (m *Finder) putWriter(ctx context.Context, claim metav1.OwnerReference, own v1alpha1.ClaimWriter) error {
 	histories := m.claimHistories()
 	history, err := histories.Get(ctx, claim.Name, metav1.GetOptions{})
 	isNew := apierrors.IsNotFound(err)
@@ -106,7 +106,7 @@ func (m *Memory) putWriter(ctx context.Context, claim metav1.OwnerReference, own
 }
 
 // endLostWriters gives an end to the runs that recorded none, as they were deleted or aborted. Until then they undo every success.
-func (m *Memory) endLostWriters(ctx context.Context, writers []v1alpha1.ClaimWriter) error {
+func (m *Finder) endLostWriters(ctx context.Context, writers []v1alpha1.ClaimWriter) error {
 	const mostRequests = 8
 	requests := 0
 	for i := range writers {
@@ -143,7 +143,7 @@ func truncate(spec *v1alpha1.ClaimHistorySpec) {
 	}
 }
 
-func (m *Memory) readClaimHistories(ctx context.Context, claims []string) (histories []*v1alpha1.ClaimHistory, _ error) {
+func (m *Finder) readClaimHistories(ctx context.Context, claims []string) (histories []*v1alpha1.ClaimHistory, _ error) {
 	for _, claim := range claims {
 		switch history, err := m.claimHistories().Get(ctx, claim, metav1.GetOptions{}); {
 		case err == nil:
@@ -155,7 +155,7 @@ func (m *Memory) readClaimHistories(ctx context.Context, claims []string) (histo
 	return histories, nil
 }
 
-func (m *Memory) claimHistories() weftclient.ClaimHistoryInterface {
+func (m *Finder) claimHistories() weftclient.ClaimHistoryInterface {
 	return m.Cache.client.WeftV1alpha1().ClaimHistories(m.Source.Namespace)
 }
 
@@ -170,7 +170,7 @@ func writersIn(histories []*v1alpha1.ClaimHistory) map[types.UID]bool {
 }
 
 // addDeletedWriters notes the writes to a claim, since a time, of the runs that no longer exist.
-func (m *Memory) addDeletedWriters(ctx context.Context, history *v1alpha1.ClaimHistory, since engine.Micros, exist map[types.UID]bool) error {
+func (m *Finder) addDeletedWriters(ctx context.Context, history *v1alpha1.ClaimHistory, since engine.Micros, exist map[types.UID]bool) error {
 	add := func(who, path string, end *metav1.MicroTime) {
 		if ended := engine.MicrosOf(end.Time); ended >= since {
 			m.others.Add(anyFiles(who, "", []plan.Mount{{Claim: history.Name, Path: path}}, ended))

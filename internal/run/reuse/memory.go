@@ -17,8 +17,8 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Memory is one run's engine.Memory: the run that it resumes, if any, and then the cache.
-type Memory struct {
+// Finder is one run's engine.Memory: the run that it resumes, if any, and then the cache.
+type Finder struct {
 	Run    *v1beta1.CustomRun
 	Source *compile.Source
 	Cluster
@@ -35,15 +35,15 @@ type Memory struct {
 	recorded map[string]bool
 }
 
-// Learn takes note of an answer. If it names the run to resume, or the parent, Learn reads what that has done.
-func (m *Memory) Learn(ctx context.Context, question plan.Question, answer []byte) error {
-	if !namesRun(question) && !compile.ParentLookup.Matches(question) {
+// OnAnswer takes note of an answer. If it names the run to resume, or the parent, Learn reads what that has done.
+func (m *Finder) OnAnswer(ctx context.Context, request plan.Request, answer []byte) error {
+	if !namesRun(request) && !compile.ParentLookup.Matches(request) {
 		return nil
 	}
 	switch run := identityIn(answer); {
 	case run.UID == "":
 		return nil
-	case compile.ParentLookup.Matches(question):
+	case compile.ParentLookup.Matches(request):
 		m.askedForParent = true
 		return m.readParent(ctx, m.Run)
 	default:
@@ -51,8 +51,8 @@ func (m *Memory) Learn(ctx context.Context, question plan.Question, answer []byt
 	}
 }
 
-func namesRun(question plan.Question) bool {
-	return compile.ResumedRunLookup.Matches(question) || compile.ResumeKeyLookup.Matches(question)
+func namesRun(request plan.Request) bool {
+	return compile.ResumedRunLookup.Matches(request) || compile.ResumeKeyLookup.Matches(request)
 }
 
 func identityIn(answer []byte) (run compile.Identity) {
@@ -60,8 +60,8 @@ func identityIn(answer []byte) (run compile.Identity) {
 	return run
 }
 
-// Recall implements engine.Memory.
-func (m *Memory) Recall(work *engine.Work, own *engine.Writes) engine.Recollection {
+// FindSuccess implements engine.Memory.
+func (m *Finder) FindSuccess(work *engine.Work, own *engine.Writes) engine.Match {
 	var misses []string
 	if m.earlier != nil {
 		found := m.earlier.recall(work, m.unseenWriters(work.Mounts), own, &m.others, m.Cache.lastWrite(m.Source.Namespace, work))
@@ -71,7 +71,7 @@ func (m *Memory) Recall(work *engine.Work, own *engine.Writes) engine.Recollecti
 		misses = append(misses, found.Why)
 	}
 	if work.Cache != nil {
-		found := engine.Recollection{Why: m.unseenWriters(work.Cache.ReliesOn(work.Mounts))}
+		found := engine.Match{Why: m.unseenWriters(work.Cache.ReliesOn(work.Mounts))}
 		if found.Why == "" {
 			found = m.Cache.recall(m.Source.Namespace, work, m.Now(), own, &m.others)
 		}
@@ -83,11 +83,11 @@ func (m *Memory) Recall(work *engine.Work, own *engine.Writes) engine.Recollecti
 			misses = append(misses, found.Why)
 		}
 	}
-	return engine.Recollection{Why: strings.Join(misses, "; ")}
+	return engine.Match{Why: strings.Join(misses, "; ")}
 }
 
 // unseenWriters says why a run inside another cannot know what is on a claim.
-func (m *Memory) unseenWriters(mounts []plan.Mount) string {
+func (m *Finder) unseenWriters(mounts []plan.Mount) string {
 	if len(mounts) == 0 || m.Source.Depth() == 0 {
 		return ""
 	}
@@ -96,7 +96,7 @@ func (m *Memory) unseenWriters(mounts []plan.Mount) string {
 
 // amongOuterTasks keeps a run inside another, such as a PipelineLoop after a cached build, from counting as another Graph
 // on the claims that it was given.
-func (m *Memory) amongOuterTasks(write *engine.Write) *engine.Write {
+func (m *Finder) amongOuterTasks(write *engine.Write) *engine.Write {
 	given := children.ClaimNames(children.Bindings(m.Source))
 	if m.Source.Depth() == 0 || slices.ContainsFunc(write.Mounts, func(mount plan.Mount) bool { return !slices.Contains(given, mount.Claim) }) {
 		return write
@@ -107,20 +107,20 @@ func (m *Memory) amongOuterTasks(write *engine.Write) *engine.Write {
 }
 
 // store offers a success to the cache. recent holds the answers that were read again a moment ago, and gains any others.
-func (m *Memory) store(ctx context.Context, success *engine.Success, recent map[plan.Question][]byte) (err error) {
+func (m *Finder) store(ctx context.Context, success *engine.Success, recent map[plan.Request][]byte) (err error) {
 	if m.unseenWriters(success.Cache.ReliesOn(success.Mounts)) != "" {
 		return nil
 	}
-	for _, question := range success.Unpinned {
-		if recent[question] == nil {
-			answer, err := m.readAgain(ctx, question)
+	for _, request := range success.Unpinned {
+		if recent[request] == nil {
+			answer, err := m.readAgain(ctx, request)
 			if err != nil {
 				return err
 			}
-			recent[question] = answer
+			recent[request] = answer
 		}
 		// The pod may have read either, as when a ConfigMap was edited while it waited for a node.
-		if !slices.Equal(recent[question], success.Facts[question]) {
+		if !slices.Equal(recent[request], success.Facts[request]) {
 			return nil
 		}
 	}
@@ -133,10 +133,10 @@ func (m *Memory) store(ctx context.Context, success *engine.Success, recent map[
 	return m.Cache.store(ctx, m.Source.Namespace, success, unusable)
 }
 
-func (m *Memory) readAgain(ctx context.Context, question plan.Question) ([]byte, error) {
+func (m *Finder) readAgain(ctx context.Context, request plan.Request) ([]byte, error) {
 	// With a deadline, a slow registry's answer would be left for a later pass, and the run may end first. It has its own timeout.
-	if compile.ImageDigestLookup.Matches(question) {
+	if compile.ImageDigestLookup.Matches(request) {
 		ctx = context.WithoutCancel(ctx)
 	}
-	return m.Answer(ctx, m.Run, question)
+	return m.Answer(ctx, m.Run, request)
 }

@@ -26,7 +26,7 @@ type Cluster struct {
 	Tekton      versioned.Interface
 	Journals    func(namespace string) journal.Store
 	CompilerFor func(*v1beta1.CustomRunSpec) compile.Compiler
-	Answer      func(context.Context, *v1beta1.CustomRun, plan.Question) ([]byte, error)
+	Answer      func(context.Context, *v1beta1.CustomRun, plan.Request) ([]byte, error)
 }
 
 type history struct {
@@ -52,8 +52,8 @@ func (c Cluster) history(ctx context.Context, namespace string, run compile.Iden
 
 // resumed names the run that this one resumed, if any.
 func (h *history) resumed() (run compile.Identity) {
-	for question, answer := range h.Answers {
-		if !namesRun(question) {
+	for request, answer := range h.Answers {
+		if !namesRun(request) {
 			continue
 		}
 		// A resumeKey names none where the annotation does.
@@ -75,7 +75,7 @@ func (h *history) writes(finished bool) []*engine.Write {
 }
 
 // readOthers finds who has written to the claims since the earlier run began: other runs, and the tasks of parent pipelines.
-func (m *Memory) readOthers(ctx context.Context, e *earlier, claims map[string]bool) error {
+func (m *Finder) readOthers(ctx context.Context, e *earlier, claims map[string]bool) error {
 	// Each costs a replay of its journal.
 	const mostRuns = 100
 	histories, err := m.readClaimHistories(ctx, slices.Sorted(maps.Keys(claims)))
@@ -123,7 +123,7 @@ func (m *Memory) readOthers(ctx context.Context, e *earlier, claims map[string]b
 	return nil
 }
 
-func (m *Memory) eachRun(ctx context.Context, options metav1.ListOptions, visit func(*v1beta1.CustomRun)) error {
+func (m *Finder) eachRun(ctx context.Context, options metav1.ListOptions, visit func(*v1beta1.CustomRun)) error {
 	const runsPerPage = 250
 	for options.Limit = runsPerPage; ; {
 		page, err := m.Tekton.TektonV1beta1().CustomRuns(m.Source.Namespace).List(ctx, options)
@@ -149,7 +149,7 @@ func isWithin(run *v1beta1.CustomRun, others []types.UID) bool {
 
 // mayMount finds the runs that no ClaimHistory lists: those of an earlier release, and those whose PipelineRun writes before they do.
 // It goes by a run's workspaces. A claim that a definition names itself, as a KFP pipeline does, may be in any run of the same kind.
-func (m *Memory) mayMount(run *v1beta1.CustomRun, claims map[string]bool) bool {
+func (m *Finder) mayMount(run *v1beta1.CustomRun, claims map[string]bool) bool {
 	binds := func(bindings []tektonv1.WorkspaceBinding, claim string) bool {
 		return slices.ContainsFunc(bindings, func(b tektonv1.WorkspaceBinding) bool {
 			return b.PersistentVolumeClaim != nil && b.PersistentVolumeClaim.ClaimName == claim
@@ -166,7 +166,7 @@ func (m *Memory) mayMount(run *v1beta1.CustomRun, claims map[string]bool) bool {
 
 // writesOf gives what a run's journal tells. One that has none to read may have done anything in its workspaces.
 // The run leaves the files of its own tasks alone only if it is of one of the given definitions.
-func (m *Memory) writesOf(ctx context.Context, run *v1beta1.CustomRun, definitions []string) ([]*engine.Write, error) {
+func (m *Finder) writesOf(ctx context.Context, run *v1beta1.CustomRun, definitions []string) ([]*engine.Write, error) {
 	if m.CompilerFor(&run.Spec) != nil {
 		history, err := m.history(ctx, run.Namespace, compile.Identity{Name: run.Name, UID: run.UID})
 		switch {

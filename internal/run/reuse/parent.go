@@ -23,7 +23,7 @@ import (
 
 // parentReader finds what the other tasks of a run's PipelineRun write.
 type parentReader struct {
-	*Memory
+	*Finder
 	parent *tektonv1.PipelineRun
 	// own is the run's pipeline task.
 	own string
@@ -35,8 +35,8 @@ type parentReader struct {
 }
 
 // readParent notes what the other tasks of a run's PipelineRun have written.
-func (m *Memory) readParent(ctx context.Context, run *v1beta1.CustomRun) error {
-	writes, err := (&parentReader{Memory: m, again: m.Forecast && run == m.Run}).read(ctx, run)
+func (m *Finder) readParent(ctx context.Context, run *v1beta1.CustomRun) error {
+	writes, err := (&parentReader{Finder: m, again: m.Forecast && run == m.Run}).read(ctx, run)
 	for _, write := range writes {
 		m.others.Add(write)
 	}
@@ -44,12 +44,12 @@ func (m *Memory) readParent(ctx context.Context, run *v1beta1.CustomRun) error {
 }
 
 // leaveParent gives the writes of the parent's tasks, those still to come included: once the run has ended, nobody tells the cache of them.
-func (m *Memory) leaveParent(ctx context.Context) ([]*engine.Write, error) {
+func (m *Finder) leaveParent(ctx context.Context) ([]*engine.Write, error) {
 	bindsClaim := slices.ContainsFunc(m.Run.Spec.Workspaces, func(binding v1beta1.WorkspaceBinding) bool { return binding.PersistentVolumeClaim != nil })
 	if !bindsClaim && !m.askedForParent {
 		return nil, nil
 	}
-	return (&parentReader{Memory: m, toCome: true}).read(ctx, m.Run)
+	return (&parentReader{Finder: m, toCome: true}).read(ctx, m.Run)
 }
 
 func (r *parentReader) read(ctx context.Context, run *v1beta1.CustomRun) (_ []*engine.Write, err error) {
@@ -188,9 +188,9 @@ func (r *parentReader) progressOf(task string) (begun, unread bool) {
 
 // mounts calls find with a way to read named definitions at once.
 func (r *parentReader) mounts(ctx context.Context, find func(fingerprint.Mounts) []plan.Mount) (mounts []plan.Mount, err error) {
-	mounts = find(fingerprint.Mounts{Namespace: r.parent.Namespace, Answer: func(question plan.Question) (answer []byte) {
-		if _, isDefinition := compile.SnapshotKind(question); isDefinition && err == nil {
-			answer, err = r.Answer(ctx, r.Run, question)
+	mounts = find(fingerprint.Mounts{Namespace: r.parent.Namespace, Answer: func(request plan.Request) (answer []byte) {
+		if _, isDefinition := compile.SnapshotKind(request); isDefinition && err == nil {
+			answer, err = r.Answer(ctx, r.Run, request)
 		}
 		return answer
 	}})

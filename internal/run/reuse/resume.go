@@ -38,7 +38,7 @@ type earlierNode struct {
 	success *engine.Success
 }
 
-func (m *Memory) resume(ctx context.Context, run compile.Identity) error {
+func (m *Finder) resume(ctx context.Context, run compile.Identity) error {
 	const mostRuns = 10
 	e := &earlier{name: run.Name, nodes: map[string]earlierNode{}}
 	e.ignored = strings.FieldsFunc(m.Source.Annotations[weft.ResumeIgnoreChangesAnnotation], func(r rune) bool { return r == ',' || r == ' ' })
@@ -92,7 +92,7 @@ func (e *earlier) claims() map[string]bool {
 	return claims
 }
 
-func (e *earlier) recall(work *engine.Work, claimsInDoubt string, since ...*engine.Writes) engine.Recollection {
+func (e *earlier) recall(work *engine.Work, claimsInDoubt string, since ...*engine.Writes) engine.Match {
 	old, reached := e.nodes[work.Key]
 	var why string
 	var ignored []string
@@ -106,24 +106,24 @@ func (e *earlier) recall(work *engine.Work, claimsInDoubt string, since ...*engi
 	case e.ignores(work.Path):
 		success, edited := *old.success, *work
 		success.Fingerprint, edited.Fingerprint = success.Fingerprint.Without(fingerprint.IsDefinition), edited.Fingerprint.Without(fingerprint.IsDefinition)
-		if why = success.Doubt(&edited); why == "" {
-			if doubt, _, _ := strings.Cut(old.success.Doubt(work, since...), ";"); doubt != "" {
+		if why = success.WhyNotReusable(&edited); why == "" {
+			if doubt, _, _ := strings.Cut(old.success.WhyNotReusable(work, since...), ";"); doubt != "" {
 				ignored = []string{"--ignore-changes, although " + doubt}
 			}
 		}
 	case len(work.Mounts) > 0:
-		why = cmp.Or(old.success.Doubt(work, since...), claimsInDoubt, e.claimsInDoubt)
+		why = cmp.Or(old.success.WhyNotReusable(work, since...), claimsInDoubt, e.claimsInDoubt)
 	default:
-		why = old.success.Doubt(work)
+		why = old.success.WhyNotReusable(work)
 	}
 	if why != "" {
-		return engine.Recollection{Why: why}
+		return engine.Match{Why: why}
 	}
 	trusted := work.Fingerprint.Unknowns(old.success.Fingerprint)
 	if work.Fetched {
 		trusted = append(trusted, "the images and ConfigMaps of what a resolver fetches")
 	}
-	return engine.Recollection{Success: old.success, Why: "run " + old.run, Fingerprint: old.success.Fingerprint, Trusted: append(trusted, ignored...)}
+	return engine.Match{Success: old.success, Why: "run " + old.run, Fingerprint: old.success.Fingerprint, Trusted: append(trusted, ignored...)}
 }
 
 // ignores reports whether the node, or a task around it, is named by its name or by its path without keys.

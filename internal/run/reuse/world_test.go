@@ -257,13 +257,13 @@ func (w *world) runParentTask(r request, parent *tektonv1.PipelineRun, task pare
 
 func (w *world) journals(string) journal.Store { return w.weft.WeftV1alpha1().Journals(namespace) }
 
-func (w *world) answer(ctx context.Context, run *v1beta1.CustomRun, question plan.Question) ([]byte, error) {
+func (w *world) answer(ctx context.Context, run *v1beta1.CustomRun, request plan.Request) ([]byte, error) {
 	handlers := all.Kinds.Handlers.With(resolve.Handle(compile.ImageDigestLookup, func(_ context.Context, _ resolve.Call, image compile.Image) (compile.Digest, error) {
 		w.lookUps++
 		digest := w.digests[image.Reference]
 		return compile.Digest{Digest: digest, Unreadable: digest == ""}, nil
 	}))
-	return resolve.Resolver{Tekton: w.tekton, Dynamic: w.objects, Handlers: handlers}.Answer(ctx, run, question)
+	return resolve.Resolver{Tekton: w.tekton, Dynamic: w.objects, Handlers: handlers}.Answer(ctx, run, request)
 }
 
 // play ends one child every two seconds, oldest first, and stores the journal at the end.
@@ -273,11 +273,11 @@ func (w *world) play(r request, run *v1beta1.CustomRun) result {
 		Compiler: compile.Version, Started: w.now, Name: run.Name, Namespace: namespace, UID: run.UID,
 		Labels: run.Labels, Annotations: run.Annotations, Spec: run.Spec, Settings: config.Defaults(),
 	}
-	memory := &reuse.Memory{Run: run, Source: source, Cache: w.cache, Now: func() time.Time { return w.now }, Cluster: reuse.Cluster{
+	finder := &reuse.Finder{Run: run, Source: source, Cache: w.cache, Now: func() time.Time { return w.now }, Cluster: reuse.Cluster{
 		Tekton: w.tekton, Journals: w.journals, Answer: w.answer,
 		CompilerFor: func(*v1beta1.CustomRunSpec) compile.Compiler { return graph.Compile },
 	}}
-	live, err := runner.Restore(source, graph.Compile, engine.Hooks{Successes: memory}, nil)
+	live, err := runner.Restore(source, graph.Compile, engine.Hooks{Successes: finder}, nil)
 	w.must(err)
 
 	played := result{name: run.Name, children: map[string]plan.Object{}}
@@ -286,7 +286,7 @@ func (w *world) play(r request, run *v1beta1.CustomRun) result {
 	var running []engine.Launch
 	for !live.Done() {
 		out := live.Step(w.now, events...)
-		records, running, events = append(records, out.Records...), append(running, out.Launches...), w.settle(memory, out, live)
+		records, running, events = append(records, out.Records...), append(running, out.Launches...), w.settle(finder, out, live)
 		events = append(events, r.grants(live)...)
 		switch {
 		case len(events) > 0 || live.Done():
@@ -322,10 +322,10 @@ func (r request) grants(live *engine.Run) (events []engine.Event) {
 }
 
 // settle tells the cache of a step, a little at a time, and answers its questions.
-func (w *world) settle(memory *reuse.Memory, out engine.Output, live *engine.Run) (answers []engine.Event) {
+func (w *world) settle(finder *reuse.Finder, out engine.Output, live *engine.Run) (answers []engine.Event) {
 	var backlog reuse.Backlog
 	for backlog.Add(out, live); !backlog.Empty(); {
-		w.must(backlog.Send(w.Context(), memory, 2, w.now))
+		w.must(backlog.Send(w.Context(), finder, 2, w.now))
 	}
 	entries, err := w.weft.WeftV1alpha1().CacheEntries(namespace).List(w.Context(), metav1.ListOptions{})
 	w.must(err)
@@ -337,11 +337,11 @@ func (w *world) settle(memory *reuse.Memory, out engine.Output, live *engine.Run
 			w.onRecord(record)
 		}
 	}
-	for _, question := range out.Questions {
-		answer, err := w.answer(w.Context(), memory.Run, question)
+	for _, request := range out.Requests {
+		answer, err := w.answer(w.Context(), finder.Run, request)
 		w.must(err)
-		w.must(memory.Learn(w.Context(), question, answer))
-		answers = append(answers, engine.Answered{Question: question, Answer: answer})
+		w.must(finder.OnAnswer(w.Context(), request, answer))
+		answers = append(answers, engine.Answered{Request: request, Answer: answer})
 	}
 	return answers
 }

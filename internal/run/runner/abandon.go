@@ -24,7 +24,7 @@ func (p *pass) abortWithoutJournal(cause error) error {
 func (p *pass) abandon() error {
 	p.dropState()
 	owned := p.cluster.Owned(p.run.Namespace, p.run.UID)
-	running, err := p.cluster.CancelStrays(p.ctx, p.run, owned)
+	running, err := p.cluster.CancelOrphans(p.ctx, p.run, owned)
 	if p.doomedAt.IsZero() {
 		p.doomedAt = p.now
 	}
@@ -51,16 +51,16 @@ func (p *pass) abandon() error {
 	return errors.Join(err, unknown, p.write(report))
 }
 
-// CancelStrays cancels the unfinished children of a run that wants none, and counts those on this cluster.
+// CancelOrphans cancels the unfinished children of a run that wants none, and counts those on this cluster.
 // A finished run can have one: a Create that timed out may still land.
-func (c *Cluster) CancelStrays(ctx context.Context, run *v1beta1.CustomRun, owned []child.Status) (running int, err error) {
+func (c *Cluster) CancelOrphans(ctx context.Context, run *v1beta1.CustomRun, owned []child.Status) (running int, err error) {
 	for _, stray := range owned {
 		kind := c.Children[stray.Kind]
-		if stray.Place != "" && !stray.Deleted {
+		if stray.Cluster != "" && !stray.Deleted {
 			// Its cluster may be offline, so it is not waited for.
-			err = errors.Join(err, kind.Delete(ctx, stray.Place, stray))
+			err = errors.Join(err, kind.Delete(ctx, stray.Cluster, stray))
 		}
-		if stray.Done() || stray.Deleted || stray.Place != "" {
+		if stray.Done() || stray.Deleted || stray.Cluster != "" {
 			continue
 		}
 		if !stray.Cancelling {

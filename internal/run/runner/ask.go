@@ -19,7 +19,7 @@ import (
 )
 
 type openQuestion struct {
-	plan.Question
+	plan.Request
 	asked time.Time
 	// missing is set while the answer is awaited.
 	missing setback
@@ -37,7 +37,7 @@ func (p *pass) askQuestions() {
 	p.awaitsDefinition.Store(len(s.questions) > 0)
 	added, calls := p.definitionAdded.Swap(false), 0
 	s.questions = slices.DeleteFunc(s.questions, func(q *openQuestion) bool {
-		if s.engine.DropIfUnasked(q.Question) {
+		if s.engine.DropIfUnwanted(q.Request) {
 			return true
 		}
 		if !added && p.heldBy(&q.missing) {
@@ -53,22 +53,22 @@ func (p *pass) askQuestions() {
 
 func (p *pass) ask(q *openQuestion) (settled bool) {
 	const pollMissing, pollPending = 2 * time.Second, time.Second
-	subject := p.cluster.Resolver.Describe(q.Question)
+	subject := p.cluster.Resolver.Describe(q.Request)
 	graceEnds := q.asked.Add(p.state.source.Settings.DefinitionGrace)
-	answer, err := p.cluster.Resolver.Answer(p.ctx, p.run, q.Question)
+	answer, err := p.cluster.Resolver.Answer(p.ctx, p.run, q.Request)
 	if err == nil {
-		err = p.state.memory.Learn(p.ctx, q.Question, answer)
+		err = p.state.memory.OnAnswer(p.ctx, q.Request, answer)
 	}
 	switch notYet, pending := errors.AsType[*resolve.NotYetError](err); {
 	case err == nil:
-		p.send(engine.Answered{Question: q.Question, Answer: answer})
+		p.send(engine.Answered{Request: q.Request, Answer: answer})
 	case pending:
 		// The clock is read again, or a slow read would be due again as soon as it ends.
 		q.missing = pollAt(p.cluster.Clock.Now().Add(pollPending), notYet.Note)
 		p.heldBy(&q.missing)
 		return false
-	case kube.Refused(err):
-		p.send(engine.Unanswered{Question: q.Question, Outcome: plan.Fail(plan.ReasonInvalid, "cannot read %s: %v", subject, err)})
+	case kube.IsRefused(err):
+		p.send(engine.Unanswered{Request: q.Request, Outcome: plan.Fail(plan.ReasonInvalid, "cannot read %s: %v", subject, err)})
 	case !apierrors.IsNotFound(err):
 		p.suffer(&q.missing, "read "+subject, err)
 		return false
@@ -77,7 +77,7 @@ func (p *pass) ask(q *openQuestion) (settled bool) {
 		p.heldBy(&q.missing)
 		return false
 	default:
-		p.send(engine.Unanswered{Question: q.Question, Outcome: plan.Fail(plan.ReasonNoDefinition,
+		p.send(engine.Unanswered{Request: q.Request, Outcome: plan.Fail(plan.ReasonNoDefinition,
 			"%s does not exist in namespace %q; create it, or correct the name", subject, p.run.Namespace)})
 	}
 	return true

@@ -18,7 +18,7 @@ func (p *pass) updateCache() {
 		return
 	}
 	switch err := s.backlog.Send(p.ctx, s.memory, tracker.CallsPerSync, p.now); {
-	case kube.Refused(err):
+	case kube.IsRefused(err):
 		logging.FromContext(p.ctx).Warnw("The cache could not be brought up to date", zap.Error(err))
 		s.backlog.Skip()
 	case err != nil && (s.engine.Done() || s.backlog.HoldsChildren()) && s.backlog.DropSuccesses():

@@ -36,7 +36,7 @@ func (p *pass) directChildren(out engine.Output) {
 		s.children.Forget(name)
 	}
 	for _, launch := range out.Launches {
-		if launch.Child.Heed != nil {
+		if launch.Child.OnTaskCompleted != nil {
 			p.heeds.Store(true)
 		}
 		// The first step after a load repeats the launches of the leader before.

@@ -16,15 +16,15 @@ func (p *pass) hooks(s *state) engine.Hooks {
 	clock := p.cluster.Clock
 	return engine.Hooks{
 		Successes:   s.memory,
-		Clusters:    atlas{p.cluster.Places, p.run.Namespace, p.run.UID},
+		Clusters:    atlas{p.cluster.Placements, p.run.Namespace, p.run.UID},
 		Yield:       func() bool { return clock.Since(s.stepBegan) > longestStep },
 		HoldTimeout: s.holdTimeout,
 	}
 }
 
-func (p *pass) newMemory(source *compile.Source) *reuse.Memory {
+func (p *pass) newMemory(source *compile.Source) *reuse.Finder {
 	cluster := p.cluster
-	return &reuse.Memory{
+	return &reuse.Finder{
 		Run: p.run, Source: source, Cache: cluster.Cache, Now: cluster.Clock.Now,
 		Cluster: reuse.Cluster{Tekton: cluster.Tekton, Journals: cluster.Journals, CompilerFor: cluster.CompilerFor, Answer: cluster.Resolver.Answer},
 	}

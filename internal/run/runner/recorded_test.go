@@ -123,7 +123,7 @@ func courseOf(records []engine.Record) course {
 	for _, record := range records {
 		switch record.Type {
 		case engine.Launched:
-			c.Launches[record.Name+" "+record.Place]++
+			c.Launches[record.Name+" "+record.Cluster]++
 		case engine.Recalled:
 			// What cannot be read makes no success differ, and so is left out.
 			c.Fingerprints[record.Name] = record.Fingerprint.Without(func(part string) bool { return record.Fingerprint[part] == plan.Unknown })
@@ -173,16 +173,16 @@ func (r *recording) replies(t *testing.T, run *engine.Run, out engine.Output) (e
 		}
 		events = append(events, engine.Finished{Child: launch.Name, Outcome: outcome})
 	}
-	for _, question := range out.Questions {
-		at := slices.IndexFunc(r.Records, func(record engine.Record) bool { return record.Type == engine.Learned && record.Question == question })
-		_, optional := compile.SnapshotKind(question)
+	for _, request := range out.Requests {
+		at := slices.IndexFunc(r.Records, func(record engine.Record) bool { return record.Type == engine.Learned && record.Request == request })
+		_, optional := compile.SnapshotKind(request)
 		switch {
 		case at >= 0:
-			events = append(events, engine.Answered{Question: question, Answer: r.Records[at].Answer})
-		case optional, slices.Contains([]string{compile.ClaimLookup.Kind, compile.ConfigMapDigestLookup.Kind, compile.ImageDigestLookup.Kind}, question.Kind):
-			events = append(events, engine.Answered{Question: question, Answer: []byte("{}")})
+			events = append(events, engine.Answered{Request: request, Answer: r.Records[at].Answer})
+		case optional, slices.Contains([]string{compile.ClaimLookup.Kind, compile.ConfigMapDigestLookup.Kind, compile.ImageDigestLookup.Kind}, request.Kind):
+			events = append(events, engine.Answered{Request: request, Answer: []byte("{}")})
 		default:
-			t.Fatalf("the run asks for %+v, which the recorded run did not", question)
+			t.Fatalf("the run asks for %+v, which the recorded run did not", request)
 		}
 	}
 	tickets, _ := run.Tickets()
@@ -194,22 +194,22 @@ func (r *recording) replies(t *testing.T, run *engine.Run, out engine.Output) (e
 	return events
 }
 
-// Recall implements engine.Memory.
-func (r *recording) Recall(work *engine.Work, _ *engine.Writes) engine.Recollection {
+// FindSuccess implements engine.Memory.
+func (r *recording) FindSuccess(work *engine.Work, _ *engine.Writes) engine.Match {
 	for _, record := range r.Records {
 		if record.Type == engine.Recalled && record.Name == work.Path && record.Outcome != nil {
-			return engine.Recollection{Success: &engine.Success{Outcome: *record.Outcome}, Why: record.Why}
+			return engine.Match{Success: &engine.Success{Outcome: *record.Outcome}, Why: record.Why}
 		}
 	}
-	return engine.Recollection{}
+	return engine.Match{}
 }
 
 // Candidates implements engine.Atlas, with the clusters that the run used.
 func (r *recording) Candidates(string) map[string]int {
 	used := map[string]int{}
 	for _, record := range r.Records {
-		if record.Place != "" {
-			used[record.Place] = 0
+		if record.Cluster != "" {
+			used[record.Cluster] = 0
 		}
 	}
 	return used

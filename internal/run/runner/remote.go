@@ -10,8 +10,8 @@ import (
 	"weft.dev/weft/internal/run/child"
 )
 
-// Places knows the clusters that a Placement offers.
-type Places interface {
+// Placements knows the clusters that a Placement offers.
+type Placements interface {
 	Candidates(namespace, placement string, run types.UID) map[string]int
 	// Awaited says why there are none.
 	Awaited(namespace, placement string) string
@@ -19,26 +19,26 @@ type Places interface {
 
 // atlas is one run's view of the Places.
 type atlas struct {
-	places    Places
+	places    Placements
 	namespace string
 	run       types.UID
 }
 
-func (a atlas) Candidates(among string) map[string]int {
-	return a.places.Candidates(a.namespace, among, a.run)
+func (a atlas) Candidates(placement string) map[string]int {
+	return a.places.Candidates(a.namespace, placement, a.run)
 }
 
 // tendRemote polls for what no event tells: a Placement's first cluster, and the end of an abandoned child.
 func (p *pass) tendRemote() {
 	const pollEvery = time.Second
 	s := p.state
-	if placement := s.engine.Unplaced(); placement != "" {
-		p.notes = append(p.notes, p.cluster.Places.Awaited(p.run.Namespace, placement))
+	if placement := s.engine.AwaitedPlacement(); placement != "" {
+		p.notes = append(p.notes, p.cluster.Placements.Awaited(p.run.Namespace, placement))
 		p.wakeAt(p.now.Add(pollEvery))
 	}
 	for _, given := range s.engine.Abandoned() {
 		kind := p.cluster.Children[given.Kind]
-		if p.wakeAt(p.now.Add(pollEvery)); isGone(p, kind, given.Place, given.Child) {
+		if p.wakeAt(p.now.Add(pollEvery)); isGone(p, kind, given.Cluster, given.Child) {
 			p.send(engine.Gone{Child: given.Child})
 		}
 	}

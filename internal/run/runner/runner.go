@@ -43,8 +43,8 @@ type Cluster struct {
 	ParentOf func(*v1beta1.CustomRun) controls.Parent
 	Resolver interface {
 		Source(ctx context.Context, run *v1beta1.CustomRun, now time.Time) (*compile.Source, error)
-		Answer(ctx context.Context, run *v1beta1.CustomRun, question plan.Question) ([]byte, error)
-		Describe(plan.Question) string
+		Answer(ctx context.Context, run *v1beta1.CustomRun, request plan.Request) ([]byte, error)
+		Describe(plan.Request) string
 	}
 	Approvals interface {
 		// For lists a run's Approvals, oldest first.
@@ -52,14 +52,14 @@ type Cluster struct {
 		Adopt(ctx context.Context, run *v1beta1.CustomRun, approval *v1alpha1.Approval) error
 	}
 	// Tekton reads the runs and pipelines that may have written to a claim.
-	Tekton      versioned.Interface
-	Settings    func() config.Settings
-	Places      Places
-	Cache       *reuse.Cache
-	Locks       *lock.Manager
-	Telemetry   *telemetry.Telemetry
-	CompilerFor func(*v1beta1.CustomRunSpec) compile.Compiler
-	DialectFor  func(*v1beta1.CustomRunSpec) status.Dialect
+	Tekton          versioned.Interface
+	Settings        func() config.Settings
+	Placements      Placements
+	Cache           *reuse.Cache
+	Locks           *lock.Manager
+	Telemetry       *telemetry.Telemetry
+	CompilerFor     func(*v1beta1.CustomRunSpec) compile.Compiler
+	StatusFormatFor func(*v1beta1.CustomRunSpec) status.Format
 }
 
 // Runner holds one run between passes. Notify may be called at any time, and Pass by one goroutine at a time.
@@ -253,8 +253,8 @@ func (p *pass) step() {
 		p.decided++
 	}
 	p.directChildren(out)
-	for _, question := range out.Questions {
-		s.questions = append(s.questions, &openQuestion{Question: question, asked: p.now})
+	for _, request := range out.Requests {
+		s.questions = append(s.questions, &openQuestion{Request: request, asked: p.now})
 	}
 	s.resuming = false
 }
@@ -276,7 +276,7 @@ func (p *pass) flush() error {
 }
 
 func (p *pass) summarize(s *state) {
-	if s.summary = s.engine.Summary(); p.cluster.DialectFor(&p.run.Spec).ListsChildren {
+	if s.summary = s.engine.Summary(); p.cluster.StatusFormatFor(&p.run.Spec).ListsChildren {
 		s.latest = s.engine.LatestChildren()
 	}
 }
@@ -294,7 +294,7 @@ func (p *pass) report(stored bool, notes ...string) error {
 	}
 	report.Counts.Running = max(0, report.Counts.Running-children.NotCreated)
 	err := p.write(report)
-	if kube.TooLarge(err) && len(report.Outcome.Results) > 0 {
+	if kube.IsTooLarge(err) && len(report.Outcome.Results) > 0 {
 		report.Outcome = plan.Fail(plan.ReasonLimitExceeded, "the results do not fit in the CustomRun; pass large data through a workspace: %v", err)
 		return p.write(report)
 	}
@@ -302,7 +302,7 @@ func (p *pass) report(stored bool, notes ...string) error {
 }
 
 func (p *pass) write(report status.Report) error {
-	report.Dialect = p.cluster.DialectFor(&p.run.Spec)
+	report.Format = p.cluster.StatusFormatFor(&p.run.Spec)
 	again, err := p.writer.Write(p.ctx, p.run, report, p.now)
 	p.wakeAt(again)
 	p.Done = err == nil && report.Outcome.State != ""

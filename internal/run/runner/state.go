@@ -29,7 +29,7 @@ type state struct {
 	// doubtedAt is the highest ticket number that has made this replica test the fence.
 	doubtedAt int
 	engine    *engine.Run
-	memory    *reuse.Memory
+	memory    *reuse.Finder
 	locks     *lock.Holder
 	// summary and latest are the run as its journal has it, for the status.
 	summary engine.Summary
@@ -88,7 +88,7 @@ func (p *pass) load() error {
 		return err
 	}
 	for _, record := range noted.learned {
-		if err := s.memory.Learn(p.ctx, record.Question, record.Answer); err != nil {
+		if err := s.memory.OnAnswer(p.ctx, record.Request, record.Answer); err != nil {
 			return err
 		}
 	}

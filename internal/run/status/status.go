@@ -55,13 +55,13 @@ type Report struct {
 	// Revision is not shown, but a new one is written even if the counts are the same,
 	// since those who read the journal do so again only when the run has changed.
 	Revision int
-	Dialect  Dialect
+	Format   Format
 	// Children is set only for a Dialect that ListsChildren.
 	Children []engine.LatestChild
 }
 
-// Dialect is the wording that the users of another project's kind depend on. Any of it may be left out.
-type Dialect struct {
+// Format is the wording that the users of another project's kind depend on. Any of it may be left out.
+type Format struct {
 	// Reason rewords the condition's reason.
 	Reason func(reason string, run Report) string
 	// Progress replaces the counts in the message.
@@ -74,13 +74,13 @@ type Dialect struct {
 	NoResults bool
 }
 
-func (d Dialect) reword(condition *apis.Condition, run Report) {
+func (d Format) reword(condition *apis.Condition, run Report) {
 	if d.Reason != nil {
 		condition.Reason = d.Reason(condition.Reason, run)
 	}
 }
 
-func (d Dialect) progress(counts engine.Counts) string {
+func (d Format) progress(counts engine.Counts) string {
 	if d.Progress != nil {
 		return d.Progress(counts)
 	}
@@ -91,7 +91,7 @@ func (d Dialect) progress(counts engine.Counts) string {
 func Build(report Report, now time.Time) v1beta1.CustomRunStatus {
 	status := attempt(report.Outcome, report.Started, now)
 	condition := &status.Conditions[0]
-	parts := []string{report.Dialect.progress(report.Counts)}
+	parts := []string{report.Format.progress(report.Counts)}
 	if report.Outcome.State == "" {
 		condition.Reason = cmp.Or(report.Reason, runningReason(report.Summary))
 		parts = slices.Concat(parts, activity(report.Summary), report.Notes)
@@ -100,7 +100,7 @@ func Build(report Report, now time.Time) v1beta1.CustomRunStatus {
 	}
 	condition.Message = Clip(strings.Join(parts, "; "), maxMessage)
 
-	if report.Dialect.NoResults {
+	if report.Format.NoResults {
 		report.Outcome.Results = nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(report.Outcome.Results)) {
@@ -109,12 +109,12 @@ func Build(report Report, now time.Time) v1beta1.CustomRunStatus {
 	const maxRetries = 5
 	for _, past := range report.Retries[max(0, len(report.Retries)-maxRetries):] {
 		retried := attempt(past.Outcome, past.Start, past.End)
-		report.Dialect.reword(&retried.Conditions[0], Report{Summary: engine.Summary{Outcome: past.Outcome}})
+		report.Format.reword(&retried.Conditions[0], Report{Summary: engine.Summary{Outcome: past.Outcome}})
 		status.RetriesStatus = append(status.RetriesStatus, retried)
 	}
-	report.Dialect.reword(condition, report)
+	report.Format.reword(condition, report)
 	var extra any = details(report)
-	if extend := report.Dialect.Details; extend != nil {
+	if extend := report.Format.Details; extend != nil {
 		extra = extend(details(report), report)
 	}
 	status.ExtraFields.Raw, _ = json.Marshal(extra) // plain structs always encode

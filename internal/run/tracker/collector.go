@@ -77,7 +77,7 @@ func (c *collector) observe(seen child.Status) {
 		return
 	case seen.Deleted:
 		c.afterStore(removeFinalizer, seen)
-	case seen.Place != "":
+	case seen.Cluster != "":
 		c.afterStore(deleteChild, seen)
 	case own.UID != seen.UID && !seen.Done() && !seen.Cancelling:
 		// A Create landed after its attempt had ended, as one of an older release can.
@@ -195,7 +195,7 @@ func (c *collector) sync(ctx context.Context) (more bool) {
 }
 
 func (c *collector) call(ctx context.Context, due *task) (err error) {
-	kind, namespace := c.Children[due.child.Kind], c.namespaceOf(due.child.Place)
+	kind, namespace := c.Children[due.child.Kind], c.namespaceOf(due.child.Cluster)
 	switch due.action {
 	case removeFinalizer:
 		return kind.RemoveFinalizer(ctx, namespace, due.child)
@@ -205,7 +205,7 @@ func (c *collector) call(ctx context.Context, due *task) (err error) {
 		err = kind.Delete(ctx, namespace, due.child)
 	case offerForPruning:
 	}
-	if kube.Refused(err) {
+	if kube.IsRefused(err) {
 		return nil
 	}
 	return err

@@ -30,10 +30,10 @@ func (t *Tracker) createChildren(ctx context.Context, permits Permits) (next tim
 		}
 		e := due.value
 		err := t.create(ctx, e, e.launch.Child.Build, createBy)
-		if kube.Refused(err) && e.launch.Child.Otherwise != nil {
-			err = t.create(ctx, e, e.launch.Child.Otherwise, createBy)
+		if kube.IsRefused(err) && e.launch.Child.Fallback != nil {
+			err = t.create(ctx, e, e.launch.Child.Fallback, createBy)
 		}
-		if kube.Late(err) {
+		if kube.IsLate(err) {
 			permits.Expired()
 		}
 		if err != nil {
@@ -51,7 +51,7 @@ type unsentError struct{ error }
 func (e unsentError) Unwrap() error { return e.error }
 
 func (t *Tracker) createFailed(ctx context.Context, e *entry, err error) {
-	if kube.Refused(err) {
+	if kube.IsRefused(err) {
 		t.apply(e, Rejected{plan.Fail(plan.ReasonChildRefused, "the cluster refused %s: %v", e.subject(), err)})
 		return
 	}
@@ -132,7 +132,7 @@ func (t *Tracker) labelPrevious(ctx context.Context, e *entry, labels plan.Previ
 	if previous == "" {
 		return nil
 	}
-	if err := e.kind.Label(ctx, t.namespace, previous, labels); err != nil && !kube.Refused(err) {
+	if err := e.kind.Label(ctx, t.namespace, previous, labels); err != nil && !kube.IsRefused(err) {
 		return fmt.Errorf("labelling %s, which it replaces: %w", previous, err)
 	}
 	return nil

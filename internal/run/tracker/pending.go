@@ -17,7 +17,7 @@ import (
 // pending is why a child's work has not started.
 type pending struct {
 	// task is set if it is one inside a PipelineRun that waits.
-	task child.Within
+	task child.InnerTask
 	// message is Tekton's, and cause what the pod itself shows.
 	message, pod, cause string
 	readDue             time.Time
@@ -39,7 +39,7 @@ func (t *Tracker) pendingOf(seen child.Status) pending {
 	}
 	for _, task := range t.Owned(t.namespace, seen.UID) {
 		if found := t.pendingOf(task); found.message != "" && !task.Done() {
-			found.task = task.Within
+			found.task = task.Inner
 			return found
 		}
 	}

@@ -116,7 +116,7 @@ func (t *Tracker) cancelTasksOf(ctx context.Context, e *entry, calls *budget) er
 		if task.Done() || task.Deleted || task.Cancelling || !calls.spend() {
 			continue
 		}
-		if err := t.Children[task.Kind].Cancel(ctx, t.namespace, task.Name); err != nil && !kube.Refused(err) {
+		if err := t.Children[task.Kind].Cancel(ctx, t.namespace, task.Name); err != nil && !kube.IsRefused(err) {
 			return err
 		}
 	}

@@ -26,7 +26,7 @@ func (t *Tracker) Report() Report {
 			report.Waiting = append(report.Waiting, v1alpha1.NodeWait{Path: path, Reason: v1alpha1.WaitNotCreated, Message: note})
 		case e.pending.message != "":
 			report.Waiting = append(report.Waiting, v1alpha1.NodeWait{Path: path, Reason: v1alpha1.WaitPodPending, Message: e.pending.String()})
-			note = "waiting for a pod to start: " + child.Within{Task: path}.Describe(e.pending.String())
+			note = "waiting for a pod to start: " + child.InnerTask{Task: path}.Describe(e.pending.String())
 		}
 		if e.Phase <= Withdrawing && e.place.queue != &t.creates {
 			report.NotCreated++

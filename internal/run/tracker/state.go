@@ -203,7 +203,7 @@ func (s State) unresponsiveAt(env Env) time.Time {
 // Tekton never ends a TaskRun whose status is too large to store, and nothing ends a custom task that no controller serves.
 func CancelGrace(seen child.Status, aborted bool) time.Duration {
 	switch {
-	case seen.Place != "":
+	case seen.Cluster != "":
 		return 0
 	case seen.Kind != children.CustomRun:
 		return cancelGrace

@@ -58,12 +58,12 @@ func (t *Tracker) call(ctx context.Context, e *entry) (err error) {
 	case Get:
 		err = t.get(ctx, e)
 	case Drain:
-		if err = e.kind.Drain(ctx, namespace, e.Name); err == nil || kube.Refused(err) {
+		if err = e.kind.Drain(ctx, namespace, e.Name); err == nil || kube.IsRefused(err) {
 			t.apply(e, DrainAnswered{})
 			return nil
 		}
 	case Cancel:
-		if err = e.kind.Cancel(ctx, namespace, e.Name); err == nil || kube.Refused(err) {
+		if err = e.kind.Cancel(ctx, namespace, e.Name); err == nil || kube.IsRefused(err) {
 			t.apply(e, CancelAnswered{Refused: err != nil})
 			return nil
 		}
@@ -98,7 +98,7 @@ func (t *Tracker) get(ctx context.Context, e *entry) error {
 // identity is the child's latest status, or its name and UID if it has not been seen since a restart.
 func (s State) identity() child.Status {
 	seen := s.Seen
-	seen.Kind, seen.Name, seen.UID, seen.Place = s.Kind, s.Name, s.UID, s.Cluster
+	seen.Kind, seen.Name, seen.UID, seen.Cluster = s.Kind, s.Name, s.UID, s.Cluster
 	return seen
 }
 

@@ -31,7 +31,7 @@ func (t *Tracker) tasksOf(seen child.Status, followed bool) (found tasks) {
 	known := map[string]bool{}
 	for _, run := range found.runs {
 		if run.Done() {
-			found.ended, known[run.Within.Task] = append(found.ended, run.AsTask()), true
+			found.ended, known[run.Inner.Task] = append(found.ended, run.AsTask()), true
 		}
 	}
 	// The informers of a PipelineRun and of its tasks do not keep in step.
@@ -69,7 +69,7 @@ func (t *Tracker) diagnose(ctx context.Context, e *entry) error {
 		return err
 	}
 
-	followed := e.launch.Child.Heed != nil
+	followed := e.launch.Child.OnTaskCompleted != nil
 	inner := t.tasksOf(e.Seen, followed)
 	outcome := inner.addTo(e.Seen).Outcome
 	first := slices.IndexFunc(inner.runs, func(run child.Status) bool { return run.AsTask().State == plan.Failed })
@@ -86,13 +86,13 @@ func (t *Tracker) diagnose(ctx context.Context, e *entry) error {
 		if err != nil {
 			return err
 		}
-		outcome.Message, settled = withCause(outcome.Message, inner.runs[first].Within, cause), settled && causeSettled
+		outcome.Message, settled = withCause(outcome.Message, inner.runs[first].Inner, cause), settled && causeSettled
 	}
 	t.apply(e, Diagnosed{Outcome: outcome, Settled: settled})
 	return nil
 }
 
-func withCause(message string, task child.Within, cause plan.Outcome) string {
+func withCause(message string, task child.InnerTask, cause plan.Outcome) string {
 	reason := cause.ChildReason
 	if reason == "" || cause.Reason == plan.ReasonEvicted {
 		reason = cause.Reason
@@ -105,7 +105,7 @@ func (t *Tracker) explain(ctx context.Context, e *entry, failed child.Status) (o
 		return failed.Outcome, true, nil
 	}
 	outcome, settled, err = t.Core.Explain(ctx, t.namespace, failed.FailedPod, failed.Outcome)
-	if kube.Refused(err) {
+	if kube.IsRefused(err) {
 		return failed.Outcome, true, nil
 	}
 	// No retry follows a cancel, so the cause is not worth a wait.

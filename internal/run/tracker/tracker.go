@@ -149,7 +149,7 @@ func (t *Tracker) Launch(launch engine.Launch, resumed bool) {
 		launch.Child.Kind = t.kindOfAdopted(launch)
 	}
 	e := &entry{launch: launch, kind: t.Children[launch.Child.Kind]}
-	e.State = State{Kind: launch.Child.Kind, Name: launch.Name, Cluster: launch.Place, UID: types.UID(launch.UID), Since: t.Clock.Now(), TimeoutFrom: launch.At}
+	e.State = State{Kind: launch.Child.Kind, Name: launch.Name, Cluster: launch.Cluster, UID: types.UID(launch.UID), Since: t.Clock.Now(), TimeoutFrom: launch.At}
 	e.Drainable = e.Kind == children.PipelineRun && !launch.Finally
 	e.place = item[*entry]{value: e, order: t.launches}
 	switch {
@@ -170,7 +170,7 @@ func (t *Tracker) Launch(launch engine.Launch, resumed bool) {
 
 // kindOfAdopted looks for a child of which a migrated run knows only the name.
 func (t *Tracker) kindOfAdopted(launch engine.Launch) string {
-	if launch.Place != "" {
+	if launch.Cluster != "" {
 		return children.ManifestWork
 	}
 	for _, kind := range []string{children.PipelineRun, children.CustomRun} {
@@ -210,7 +210,7 @@ func (t *Tracker) Observe(seen child.Status) {
 	switch e := t.live[seen.Name]; {
 	case e == nil:
 		t.collector.observe(seen)
-	case e.Kind == seen.Kind && e.Cluster == seen.Place:
+	case e.Kind == seen.Kind && e.Cluster == seen.Cluster:
 		t.observe(e, seen, false)
 	}
 }
@@ -231,9 +231,9 @@ func (t *Tracker) observeCached(e *entry) {
 }
 
 func (t *Tracker) observe(e *entry, seen child.Status, live bool) {
-	inner := t.tasksOf(seen, e.launch.Child.Heed != nil)
+	inner := t.tasksOf(seen, e.launch.Child.OnTaskCompleted != nil)
 	t.apply(e, Observed{Status: inner.addTo(seen), Live: live})
-	if e.launch.Child.Heed != nil && e.Phase < Deleting && seen.UID == e.UID && !slices.Equal(inner.ended, e.tasks) {
+	if e.launch.Child.OnTaskCompleted != nil && e.Phase < Deleting && seen.UID == e.UID && !slices.Equal(inner.ended, e.tasks) {
 		e.tasks = inner.ended
 		t.events = append(t.events, engine.Progressed{Child: e.Name, Tasks: inner.ended})
 	}

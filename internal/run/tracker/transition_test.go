@@ -38,7 +38,7 @@ func foreign(s *child.Status)      { s.Owner.UID, s.UID = "another", "other" }
 func limited(s *child.Status)      { s.Started, s.Timeout = epoch, time.Minute }
 func customTask(s *child.Status)   { s.Kind = children.CustomRun }
 func unserved(s *child.Status)     { s.Unserved = true }
-func remote(s *child.Status)       { s.Kind, s.Place = children.ManifestWork, "east" }
+func remote(s *child.Status)       { s.Kind, s.Cluster = children.ManifestWork, "east" }
 func applyFails(s *child.Status)   { s.Failing = plan.Fail("ApplyFailed", "webhook down") }
 func instance(name string) edit    { return func(s *child.Status) { s.Instance = name } }
 func wait(d time.Duration) step    { return step{after: d} }

@@ -16,7 +16,7 @@ import (
 )
 
 func holdsAway(run *v1beta1.CustomRun) bool {
-	return slices.Contains(run.Finalizers, child.AwayFinalizer)
+	return slices.Contains(run.Finalizers, child.RemoteFinalizer)
 }
 
 // worksLandBy ends the run's runner, and gives the time until which a ManifestWork whose Create went unanswered may yet
@@ -39,12 +39,12 @@ func (r *reconciler) worksLandBy(key types.NamespacedName, run *v1beta1.CustomRu
 // recall deletes a run's works and lets the run go. It does not wait for them, as their cluster may be offline.
 // Those that keepRuns keeps stay until the run is deleted, and so does the finalizer.
 func (r *reconciler) recall(ctx context.Context, run *v1beta1.CustomRun) (released bool, err error) {
-	if kept, err := r.hub.Recall(ctx, run.UID, run.DeletionTimestamp != nil); kept || err != nil {
+	if kept, err := r.hub.DeleteWorks(ctx, run.UID, run.DeletionTimestamp != nil); kept || err != nil {
 		return false, err
 	}
 	// The run's children here are seen to once the cache shows it released.
 	r.wakeAfter(wiring.Key(run), time.Second)
-	return true, r.core.Release(ctx, run)
+	return true, r.core.RemoveRunFinalizer(ctx, run)
 }
 
 // recallOrphans deletes the works whose run is gone: its finalizer was taken off, or a Create landed late.
@@ -60,7 +60,7 @@ func (r *reconciler) recallOrphans(ctx context.Context, key types.NamespacedName
 	var failed error
 	for _, uid := range senders {
 		if err != nil || uid != live.UID {
-			_, recallErr := r.hub.Recall(ctx, uid, true)
+			_, recallErr := r.hub.DeleteWorks(ctx, uid, true)
 			failed = errors.Join(failed, recallErr)
 		}
 	}

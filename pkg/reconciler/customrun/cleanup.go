@@ -109,8 +109,8 @@ func (r *reconciler) cleanUp(ctx context.Context, key types.NamespacedName) (err
 	for calls := 0; len(c.pending) > 0 && calls < tracker.CallsPerSync; calls++ {
 		next := c.pending[0]
 		c.pending = c.pending[1:]
-		switch failure := r.cluster.Children[next.Kind].RemoveFinalizer(ctx, cmp.Or(next.Place, key.Namespace), next); {
-		case kube.Refused(failure):
+		switch failure := r.cluster.Children[next.Kind].RemoveFinalizer(ctx, cmp.Or(next.Cluster, key.Namespace), next); {
+		case kube.IsRefused(failure):
 			// The next list has it again. Meanwhile it must not hold up the others.
 			logging.FromContext(ctx).Warnw("The cluster refused to remove a child's finalizer", zap.String("child", next.Name), zap.Error(failure))
 			c.freeAt[next.UID] = time.Now().Add(time.Minute)

@@ -75,17 +75,17 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 				children.TaskRun: taskRuns, children.PipelineRun: pipelineRuns, children.CustomRun: customRuns,
 				children.ClaimChangeKind: child.ClaimChanges{Client: kubeclient.Get(ctx).CoreV1()},
 			}},
-			Tekton:      tekton,
-			Settings:    settings,
-			Approvals:   approvals,
-			Cache:       entries,
-			Telemetry:   telemetry,
-			CompilerFor: all.Kinds.CompilerFor,
-			DialectFor:  all.Kinds.DialectFor,
+			Tekton:          tekton,
+			Settings:        settings,
+			Approvals:       approvals,
+			Cache:           entries,
+			Telemetry:       telemetry,
+			CompilerFor:     all.Kinds.CompilerFor,
+			StatusFormatFor: all.Kinds.StatusFormatFor,
 		},
 	}
 	r.hub = remote.NewHub(ctx, watcher, settings, childEvents(remote.StatusOf, r.notify))
-	r.cluster.Children[children.ManifestWork], r.cluster.Places = r.hub, r.hub
+	r.cluster.Children[children.ManifestWork], r.cluster.Placements = r.hub, r.hub
 	r.cluster.Resolver = resolve.Resolver{
 		Tekton: tekton, Dynamic: dynamicclient.Get(ctx), Settings: settings, Placements: r.hub, Journals: journals,
 		Handlers: all.Kinds.Handlers, ClaimRules: all.Kinds.ClaimRules,

@@ -49,11 +49,11 @@ func childEvents(statusOf func(any) child.Status, notify func(owner types.Namesp
 	pass := func(object any, status child.Status) {
 		switch namespace := object.(metav1.Object).GetNamespace(); {
 		case status.Owner.UID != "":
-			notify(types.NamespacedName{Namespace: cmp.Or(status.Home, namespace), Name: status.Owner.Name}, status)
+			notify(types.NamespacedName{Namespace: cmp.Or(status.RunNamespace, namespace), Name: status.Owner.Name}, status)
 		case status.Run != "" && status.HasFinalizer():
 			notify(types.NamespacedName{Namespace: namespace, Name: status.Run}, status)
-		case status.Within.Run != "" && status.Done() && !status.Deleted:
-			notify(types.NamespacedName{Namespace: namespace, Name: status.Within.Run}, status)
+		case status.Inner.Run != "" && status.Done() && !status.Deleted:
+			notify(types.NamespacedName{Namespace: namespace, Name: status.Inner.Run}, status)
 		}
 	}
 	deleted := func(object any) {

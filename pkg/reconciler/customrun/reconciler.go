@@ -89,7 +89,7 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) er
 	if err == nil && holdsAway(run) && (run.IsDone() || run.DeletionTimestamp != nil) {
 		if landBy := r.worksLandBy(key, run); time.Now().Before(landBy) {
 			r.wakeAfter(key, time.Until(landBy))
-			_, err := r.hub.Recall(ctx, run.UID, run.DeletionTimestamp != nil)
+			_, err := r.hub.DeleteWorks(ctx, run.UID, run.DeletionTimestamp != nil)
 			return errors.Join(err, r.cancelStrays(ctx, run))
 		}
 		r.forget(key)
@@ -116,7 +116,7 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) er
 }
 
 func (r *reconciler) cancelStrays(ctx context.Context, run *v1beta1.CustomRun) error {
-	_, err := r.cluster.CancelStrays(ctx, run, r.cluster.Owned(run.Namespace, run.UID))
+	_, err := r.cluster.CancelOrphans(ctx, run, r.cluster.Owned(run.Namespace, run.UID))
 	return err
 }
 
@@ -173,13 +173,13 @@ func (r *reconciler) notify(owner types.NamespacedName, status child.Status) {
 		r.runners[owner] = current
 	}
 	r.mutex.Unlock()
-	if status.Within.Run != "" && !status.HasFinalizer() {
-		if current.Runner != nil && current.NotifyOfTask(status.Within.PipelineRun) {
+	if status.Inner.Run != "" && !status.HasFinalizer() {
+		if current.Runner != nil && current.NotifyOfTask(status.Inner.PipelineRun) {
 			r.wakeAfter(owner, 0)
 		}
 	} else if current.Runner != nil && current.uid == status.Owner.UID {
 		r.wakeAfter(owner, current.Notify(status))
-	} else if status.HasFinalizer() || status.Expires() || status.Place != "" && !status.Deleted {
+	} else if status.HasFinalizer() || status.Expires() || status.Cluster != "" && !status.Deleted {
 		r.wakeAfter(owner, 0) // at a start the run may not be cached yet, and nothing else wakes one that is finished or gone
 	} else if run, err := r.lister.CustomRuns(owner.Namespace).Get(owner.Name); err == nil && served(run) && (!run.IsDone() || !status.Done()) {
 		r.wakeAfter(owner, 0)

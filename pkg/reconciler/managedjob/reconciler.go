@@ -123,7 +123,7 @@ func (r *reconciler) start(ctx context.Context, object *jobprogress.Object) erro
 	}
 	_, err := r.tekton.TektonV1beta1().CustomRuns(object.Namespace).Create(ctx, runOf(object), metav1.CreateOptions{})
 	switch {
-	case kube.Refused(err):
+	case kube.IsRefused(err):
 		return r.end(ctx, object, v1beta1.Failed, "the cluster refused its CustomRun: "+err.Error())
 	case err != nil:
 		return err

@@ -116,7 +116,7 @@ func (r *reconciler) start(ctx context.Context, dormant *tektonv1.PipelineRun) e
 		return r.fail(ctx, dormant, plan.ReasonInvalid, err.Error())
 	}
 	switch run, err = r.tekton.TektonV1beta1().CustomRuns(dormant.Namespace).Create(ctx, run, metav1.CreateOptions{}); {
-	case kube.Refused(err):
+	case kube.IsRefused(err):
 		return r.fail(ctx, dormant, tektonv1.PipelineRunReasonCreateRunFailed.String(), "the cluster refused its CustomRun: "+err.Error())
 	case err != nil:
 		return err

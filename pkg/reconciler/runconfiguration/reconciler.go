@@ -126,7 +126,7 @@ func (r *reconciler) create(ctx context.Context, config *v1alpha1.RunConfigurati
 	switch {
 	case err == nil:
 		decision = trigger.Started(config, run.UID)
-	case kube.Refused(err) || apierrors.IsAlreadyExists(err):
+	case kube.IsRefused(err) || apierrors.IsAlreadyExists(err):
 		decision = trigger.Refused(config, err)
 	default:
 		return errors.Join(fmt.Errorf("creating CustomRun %s: %w", wanted.Name, err), r.store(ctx, config, trigger.Delayed(config, err, time.Now())))

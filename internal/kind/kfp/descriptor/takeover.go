@@ -49,7 +49,7 @@ func takeOver(ctx context.Context, call resolve.Call, request executor.Takeover)
 			err = addOwner(ctx, call, claim, run, purpose)
 		}
 		switch {
-		case kube.Refused(err): // as by a policy of the cluster's; the run does the work again on a claim of its own
+		case kube.IsRefused(err): // as by a policy of the cluster's; the run does the work again on a claim of its own
 		case err != nil:
 			return nil, err
 		default:
@@ -85,9 +85,9 @@ func resumedRuns(ctx context.Context, call resolve.Call, namespace string, next 
 			// The resolver wrote these answers.
 			switch {
 			case record.Type != engine.Learned:
-			case compile.ResumedRunLookup.Matches(record.Question):
+			case compile.ResumedRunLookup.Matches(record.Request):
 				_ = json.Unmarshal(record.Answer, &next)
-			case executor.TakeoverLookup.Matches(record.Question):
+			case executor.TakeoverLookup.Matches(record.Request):
 				_ = json.Unmarshal(record.Answer, &run.taken)
 			}
 		}

@@ -52,7 +52,7 @@ func (j Job) container() plan.Body {
 	}
 	image := compile.PodImage(d.main.Image, j.Source.Spec.ServiceAccountName, d.templateOver(j.Source.PodTemplate))
 	// Resolve is valid only until Body returns, so the draft is made before the question.
-	return compile.ImageLookup.Ask(image, func(answer compile.ImageAnswer) plan.Body {
+	return compile.ImageLookup.Read(image, func(answer compile.ImageAnswer) plan.Body {
 		return j.launch(d, j.instruction(d, answer.Config.Entrypoint, variables))
 	})
 }

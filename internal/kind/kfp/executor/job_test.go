@@ -79,23 +79,23 @@ type compiled struct {
 	plan.Reusable
 	child     plan.Child
 	outcome   plan.Outcome
-	questions []plan.Question
+	questions []plan.Request
 }
 
 func (k task) compile(t *testing.T) (c compiled) {
 	t.Helper()
 	for body := executor.Body(k.job(t)); ; {
 		switch b := body.(type) {
-		case plan.Ask:
+		case plan.Lookup:
 			var answers [][]byte
-			for _, question := range b.Questions {
-				answer := map[string]string{compile.ImageLookup.Kind: `{"spec":{"entrypoint":["/entry"]}}`, compile.ClaimLookup.Kind: `{}`}[question.Kind]
-				if question.Name == "shared" {
+			for _, request := range b.Requests {
+				answer := map[string]string{compile.ImageLookup.Kind: `{"spec":{"entrypoint":["/entry"]}}`, compile.ClaimLookup.Kind: `{}`}[request.Kind]
+				if request.Name == "shared" {
 					answer = `{"uid":"shared-uid"}`
 				}
 				answers = append(answers, []byte(answer))
 			}
-			c.questions, body = append(c.questions, b.Questions...), b.Then(answers)
+			c.questions, body = append(c.questions, b.Requests...), b.Then(answers)
 		case plan.Reusable:
 			c.Reusable, body = b, b.Then
 		case plan.Child:

@@ -27,7 +27,7 @@ func (j Job) offer(d *draft, volumes storage, child plan.Child) plan.Body {
 		body.Never = "it has reimport"
 	}
 	if !volumes.holdsArtifacts {
-		body.Stale = j.spilledElsewhere
+		body.Reject = j.spilledElsewhere
 	}
 	if j.Caching.Enabled && j.Executor.Container != nil && !volumes.passing && !cleanup {
 		body.Cache = &plan.Cache{TTL: cacheTTL, Subject: j.Pipeline, Key: j.Pipeline, Vouched: j.Caching.Key != ""}

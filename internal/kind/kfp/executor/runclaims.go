@@ -58,11 +58,11 @@ func (r Run) TakeOver(then func(Taken) plan.Body) plan.Body {
 	if earlier == "" || len(specs) == 0 || r.Source.Labels[tekton.MemberOfLabelKey] == tektonv1.PipelineFinallyTasks {
 		return then(nil)
 	}
-	return compile.ResumedRunLookup.Ask(earlier, func(from compile.Identity) plan.Body {
+	return compile.ResumedRunLookup.Read(earlier, func(from compile.Identity) plan.Body {
 		if from.UID == "" {
 			return then(nil)
 		}
-		return TakeoverLookup.Ask(Takeover{From: from, Specs: specs}, then)
+		return TakeoverLookup.Read(Takeover{From: from, Specs: specs}, then)
 	})
 }
 

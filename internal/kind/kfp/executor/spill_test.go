@@ -14,13 +14,13 @@ func TestASpilledOutputIsReusedOnlyWithItsClaim(t *testing.T) {
 	success := plan.Succeed(map[string]plan.Value{"Output": protocol.Spilled(uri)})
 
 	later := task{component: returnsText, uid: "uid-2"}
-	if later.compile(t).Stale(success) == "" {
+	if later.compile(t).Reject(success) == "" {
 		t.Errorf("a run of the same name, with a claim of its own, would read %s", uri)
 	}
 	later.adjust = func(job *executor.Job) {
 		job.Taken = executor.Taken{executor.ForArtifacts: first.child.Needs[0].(plan.SharedObject).GetName()}
 	}
-	if why := later.compile(t).Stale(success); why != "" {
+	if why := later.compile(t).Reject(success); why != "" {
 		t.Errorf("a resume that has the claim runs the task again: %s", why)
 	}
 }

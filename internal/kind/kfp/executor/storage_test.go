@@ -197,7 +197,7 @@ func TestTextIsReusedUnlessItSpilledToTheRunsOwnClaim(t *testing.T) {
 		`{Output: {weft.dev/spilled: "s3://bucket/a"}}`:  false,
 		`{Output: {weft.dev/spilled: /kfp-artifacts/a}}`: true,
 	} {
-		if why := second.Stale(plan.Succeed(read[map[string]plan.Value](t, results))); (why != "") != stale {
+		if why := second.Reject(plan.Succeed(read[map[string]plan.Value](t, results))); (why != "") != stale {
 			t.Errorf("%s: got %q; want stale to be %v", results, why, stale)
 		}
 	}

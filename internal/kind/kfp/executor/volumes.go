@@ -41,8 +41,8 @@ func (d *draft) addVolumes(pod *ir.Pod) {
 	for i, dir := range pod.EmptyDirs {
 		d.addEmptyDir(at("emptyDirMounts", i), dir)
 	}
-	if memory := pod.SharedMemory; memory != nil {
-		dir := ir.EmptyDir{Volume: memory.Volume, MountPath: "/dev/shm", Medium: string(corev1.StorageMediumMemory), SizeLimit: memory.Size}
+	if finder := pod.SharedMemory; finder != nil {
+		dir := ir.EmptyDir{Volume: finder.Volume, MountPath: "/dev/shm", Medium: string(corev1.StorageMediumMemory), SizeLimit: finder.Size}
 		if dir.Volume == "" {
 			dir.Volume = "shm"
 		}

@@ -51,7 +51,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 		if source.Preview != nil {
 			return compile.Undecided{Why: "waits for any of " + strings.Join(watch.Tasks, ", ")}
 		}
-		return VerdictLookup.Ask(request, func(verdict sequencer.Verdict) plan.Body { return outcomeOf(verdict, policy) })
+		return VerdictLookup.Read(request, func(verdict sequencer.Verdict) plan.Body { return outcomeOf(verdict, policy) })
 	}
 }
 

@@ -54,7 +54,7 @@ func TestPolicies(t *testing.T) {
 		"an unknown task, by default": {"", sequencer.Verdict{Status: sequencer.Failed, Invalid: true}, plan.ReasonInvalid},
 	} {
 		t.Run(name, func(t *testing.T) {
-			ask := start(t, `params: [{name: taskList, value: [a, b]}, `+c.policy+`]`, nil).(plan.Ask)
+			ask := start(t, `params: [{name: taskList, value: [a, b]}, `+c.policy+`]`, nil).(plan.Lookup)
 			answer, err := json.Marshal(c.verdict)
 			if err != nil {
 				t.Fatal(err)

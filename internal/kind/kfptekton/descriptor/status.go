@@ -17,7 +17,7 @@ import (
 )
 
 // PipelineLoop is the wording of kfp-tekton's loops.
-var PipelineLoop = status.Dialect{
+var PipelineLoop = status.Format{
 	Reason: loopReason,
 	Progress: func(counts engine.Counts) string {
 		return fmt.Sprintf("Iterations completed: %d", counts.Succeeded+counts.Failed)
@@ -93,7 +93,7 @@ func conditionOf(outcome plan.Outcome) condition {
 }
 
 // ExitHandler is the wording of kfp-tekton's exit handlers.
-var ExitHandler = status.Dialect{Reason: handlerReason, Details: handlerDetails, NoResults: true}
+var ExitHandler = status.Format{Reason: handlerReason, Details: handlerDetails, NoResults: true}
 
 var handlerFaults = []string{
 	plan.ReasonNoDefinition, plan.ReasonInvalid, plan.ReasonInternalError, plan.ReasonChildRefused, plan.ReasonJournalDamaged, plan.ReasonLimitExceeded,

@@ -33,15 +33,15 @@ const (
 
 var slow, fails = compiletest.Gives("").After(time.Hour), compiletest.Fails(plan.ReasonFailed)
 
-func build(dialect status.Dialect, run *engine.Run) v1beta1.CustomRunStatus {
-	return status.Build(status.Report{Summary: run.Summary(), Children: run.LatestChildren(), Started: compiletest.Start, Dialect: dialect}, compiletest.Start)
+func build(format status.Format, run *engine.Run) v1beta1.CustomRunStatus {
+	return status.Build(status.Report{Summary: run.Summary(), Children: run.LatestChildren(), Started: compiletest.Start, Format: format}, compiletest.Start)
 }
 
 // statuses gives the run's status after each step.
-func statuses(t *testing.T, compiler compile.Compiler, dialect status.Dialect, w world) ([]v1beta1.CustomRunStatus, compiletest.Trace) {
+func statuses(t *testing.T, compiler compile.Compiler, format status.Format, w world) ([]v1beta1.CustomRunStatus, compiletest.Trace) {
 	t.Helper()
 	var all []v1beta1.CustomRunStatus
-	w.Observe = func(run *engine.Run) { all = append(all, build(dialect, run)) }
+	w.Observe = func(run *engine.Run) { all = append(all, build(format, run)) }
 	trace := compiletest.PlayOnce(t, compiler, w)
 	return all, trace
 }

@@ -79,11 +79,11 @@ func (t *task) start() plan.Body {
 		return t.root()
 	}
 	producers := t.Producers()
-	questions := []plan.Question{ScopeLookup.Request(t.Parent)}
+	requests := []plan.Request{ScopeLookup.Request(t.Parent)}
 	for _, name := range producers {
-		questions = append(questions, SiblingLookup.Request(Sibling{DAG: t.Parent, Task: name}))
+		requests = append(requests, SiblingLookup.Request(Sibling{DAG: t.Parent, Task: name}))
 	}
-	return plan.Ask{Questions: questions, Then: func(answers [][]byte) plan.Body {
+	return plan.Lookup{Requests: requests, Then: func(answers [][]byte) plan.Body {
 		scope, err := ScopeLookup.Decode(answers[0])
 		if err != nil {
 			return plan.Fail(plan.ReasonInternalError, "reading the enclosing DAG: %v", err)
@@ -227,7 +227,7 @@ func (t *task) finish(node plan.Outcome) plan.Outcome {
 
 // publish has nothing to store, since a DAG's outputs are gathered by the task that takes them. It shows the root's.
 func (t *task) publish() plan.Body {
-	return OutputsLookup.Ask(t.Parent, func(dag plan.Outcome) plan.Body {
+	return OutputsLookup.Read(t.Parent, func(dag plan.Outcome) plan.Body {
 		outcome := plan.Succeed(map[string]plan.Value{ResultID: plan.Text(t.Parent)})
 		maps.Copy(outcome.Results, dag.Results)
 		if outcome.Message = dag.Message; dag.State != plan.Succeeded {

@@ -46,7 +46,7 @@ func answered(t *testing.T, left *Scope, answers ...string) compile.Compiler {
 			start, finish := group.Nodes[0].Start, group.Finish
 			group.Nodes[0].Start = func(siblings plan.Scope, before plan.Tries) plan.Body {
 				body := start(siblings, before)
-				ask, asks := body.(plan.Ask)
+				ask, asks := body.(plan.Lookup)
 				if !asks {
 					return body
 				}

@@ -29,8 +29,8 @@ func TestAContainerMountsTheClaimThatItsRootTookOver(t *testing.T) {
 	}
 	answers := map[string]string{compile.ResumedRunLookup.Kind: `{name: first, uid: uid-1}`, executor.TakeoverLookup.Kind: `artifacts: ` + claim}
 	body := (&task{Call: call, source: source}).start()
-	for ask, asks := body.(plan.Ask); asks; ask, asks = body.(plan.Ask) {
-		body = ask.Then([][]byte{compiletest.JSON(t, answers[ask.Questions[0].Kind])})
+	for ask, asks := body.(plan.Lookup); asks; ask, asks = body.(plan.Lookup) {
+		body = ask.Then([][]byte{compiletest.JSON(t, answers[ask.Requests[0].Kind])})
 	}
 	root, _ := ScopeIn(body.(plan.Outcome))
 	scope, err := json.Marshal(root)

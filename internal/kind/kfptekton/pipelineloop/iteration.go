@@ -37,8 +37,8 @@ func (l *loop) iteration(index int, key string) plan.Node {
 		Key: key, Item: l.items[index], About: l.about(),
 		Start: func(plan.Scope, plan.Tries) plan.Body {
 			child := plan.Child{
-				Name: func(_ int, digest string) string { return childName(l.template.Source.Name, index+1, digest) },
-				Heed: l.exits.heed,
+				Name:            func(_ int, digest string) string { return childName(l.template.Source.Name, index+1, digest) },
+				OnTaskCompleted: l.exits.heed,
 			}
 			return l.template.Body(child, func(run *tektonv1.PipelineRun) { l.complete(run, index) })
 		},

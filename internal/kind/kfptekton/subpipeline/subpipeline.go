@@ -78,7 +78,7 @@ func Prepare(source *compile.Source, body kfptekton.Body, own []tektonv1.Workspa
 	if body.PipelineRef.Resolver != "" {
 		return then(t)
 	}
-	return compile.DefinitionLookup(compile.KindPipeline).Ask(body.PipelineRef.Name, func(found compile.Definition) plan.Body {
+	return compile.DefinitionLookup(compile.KindPipeline).Read(body.PipelineRef.Name, func(found compile.Definition) plan.Body {
 		t, spec := t, &tektonv1.PipelineSpec{}
 		if problems := Decode(found.Spec.Raw, spec); len(problems) > 0 {
 			return problems.Outcome("Pipeline " + body.PipelineRef.Name)
