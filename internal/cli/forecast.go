@@ -27,7 +27,6 @@ import (
 	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/internal/run/resolve"
 	"weft.dev/weft/internal/run/reuse"
-	"weft.dev/weft/internal/run/runner"
 )
 
 // What a resume would do with a node. They are printed by -o json.
@@ -148,7 +147,7 @@ type rehearsal struct {
 }
 
 func (r rehearsal) play(ctx context.Context, source *compile.Source) ([]engine.Record, error) {
-	run, err := runner.Restore(source, all.Kinds.CompilerFor(&source.Spec), engine.Hooks{Successes: r.memory}, nil)
+	run, err := journal.Batch{Source: source}.Replay(all.Kinds.CompilerFor(&source.Spec), engine.Hooks{Successes: r.memory})
 	if err != nil {
 		return nil, err
 	}

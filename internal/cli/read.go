@@ -155,14 +155,10 @@ func inspect(run *v1beta1.CustomRun, past journal.Batch) (*engine.View, error) {
 	if source == nil {
 		return &engine.View{Waiting: "Weft's controller to start it"}, nil
 	}
-	compiler := all.Kinds.CompilerFor(&source.Spec)
-	if compiler == nil {
-		return nil, &journal.NewerError{Detail: "kind " + compile.TypeOf(&source.Spec).Kind}
-	}
 	steer, _ := control[engine.Steer](run)
-	inspection, err := engine.Inspect(compile.Root(source, compiler), source.EngineConfig(), past.Records, steer)
+	inspection, err := past.Inspect(all.Kinds.CompilerFor(&source.Spec), steer)
 	if err != nil {
-		return nil, &journal.DamagedError{Detail: err.Error()}
+		return nil, err
 	}
 	return inspection.Root, nil
 }

@@ -31,7 +31,6 @@ import (
 	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/internal/run/controls"
 	"weft.dev/weft/internal/run/journal"
-	"weft.dev/weft/internal/run/runner"
 	"weft.dev/weft/internal/run/status"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -83,7 +82,7 @@ func (s *stage) play(run *v1beta1.CustomRun, start time.Time) (plan.Outcome, tim
 	source := &compile.Source{
 		Compiler: compile.Version, Started: start, Name: run.Name, Namespace: run.Namespace, UID: run.UID, Spec: run.Spec, Settings: config.Defaults(),
 	}
-	played, err := runner.Restore(source, all.Kinds.CompilerFor(&run.Spec), engine.Hooks{}, nil)
+	played, err := journal.Batch{Source: source}.Replay(all.Kinds.CompilerFor(&run.Spec), engine.Hooks{})
 	check(s.t, err)
 	stored, _, err := journal.Load(s.t.Context(), segmentStore{s}, run, 0)
 	check(s.t, err)

@@ -19,20 +19,12 @@ func TestEachKeySetsItsField(t *testing.T) {
 	got, err := config.Parse(map[string]string{
 		"parallelism": "0", "finally-timeout": "2m", "definition-grace": "3s", "keep-succeeded": "4", "embed-tasks": "false",
 		"max-nodes": "5", "max-depth": "6", "max-value-bytes": "7", "max-journal-bytes": "8", "max-cache-entries": "10", "max-cel-cost": "9",
-		"kfp-launcher-image": "launcher", "kfp-transfer-image": "transfer", "kfp-storage-secret": "store", "kfp-inline-bytes": "11",
-		"loop-parallelism": "12", "loop-iteration-limit": "13",
 		"remote-grace": "14s", "remote-targets": "[{namespace: team, clusters: [edge]}]",
-		"keptn-deno-image": "deno", "keptn-python-image": "python", "keptn-namespace": "",
-		"kfp-artifacts-size": "1Gi", "kfp-artifacts-class": "fast", "kfp-artifacts-access-mode": "ReadWriteMany", "kfp-fs-group": "0", "kfp-manage-claims": "true",
 	})
 	want := config.Settings{
-		KFPArtifactsSize: "1Gi", KFPArtifactsClass: "fast", KFPArtifactsAccessMode: "ReadWriteMany", KFPManageClaims: true,
 		FinallyTimeout: 2 * time.Minute, DefinitionGrace: 3 * time.Second, KeepSucceeded: 4,
 		MaxNodes: 5, MaxDepth: 6, MaxValueBytes: 7, MaxJournalBytes: 8, MaxCacheEntries: 10, MaxCELCost: 9,
-		KFPLauncherImage: "launcher", KFPTransferImage: "transfer", KFPStorageSecret: "store", KFPInlineBytes: 11,
-		LoopParallelism: 12, LoopIterationLimit: 13,
 		RemoteGrace: 14 * time.Second, RemoteTargets: config.Targets{{Namespace: "team", Clusters: []string{"edge"}}},
-		KeptnDenoImage: "deno", KeptnPythonImage: "python",
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)

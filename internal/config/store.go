@@ -9,14 +9,14 @@ import (
 )
 
 // Watch gives a function that returns the latest valid settings.
-func Watch(watcher configmap.Watcher, logger *zap.SugaredLogger) func() Settings {
+func Watch(watcher configmap.Watcher, logger *zap.SugaredLogger, sections ...AnySection) func() Settings {
 	var latest atomic.Pointer[Settings]
 	latest.Store(new(Defaults()))
 	watcher.Watch(MapName, func(m *corev1.ConfigMap) {
-		if unknown := unknownKeys(m.Data); len(unknown) > 0 {
+		if unknown := unknownKeys(m.Data, sections); len(unknown) > 0 {
 			logger.Warnw("Ignoring unknown keys of ConfigMap "+MapName+"; check their spelling", "keys", unknown)
 		}
-		settings, err := Parse(m.Data)
+		settings, err := Parse(m.Data, sections...)
 		if err != nil {
 			logger.Errorw("Keeping the previous settings", zap.Error(err))
 			return

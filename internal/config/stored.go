@@ -1,12 +1,38 @@
 package config
 
-import "encoding/json"
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+)
 
-// UnmarshalJSON reads the settings that a journal holds. A run of an older release lacks the newer ones,
+// fields is Settings without its methods.
+type fields Settings
+
+// MarshalJSON gives one object, with the fields of every Section beside the others.
+func (s Settings) MarshalJSON() ([]byte, error) {
+	merged := map[string]json.RawMessage{}
+	parts := append([]any{fields(s)}, slices.Collect(maps.Values(s.sections))...)
+	if s.stored != nil {
+		parts = slices.Insert(parts, 0, any(s.stored))
+	}
+	for _, part := range parts {
+		data, err := json.Marshal(part)
+		if err == nil {
+			err = json.Unmarshal(data, &merged)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(merged)
+}
+
+// UnmarshalJSON reads the settings in a journal. A run of an older release lacks the newer ones,
 // and can still need one, through a definition that it first reads after the upgrade.
 func (s *Settings) UnmarshalJSON(data []byte) error {
-	type fields Settings
 	// Only a setting that cannot be zero belongs here, as zero is not stored.
-	s.RemoteGrace = Defaults().RemoteGrace
+	s.RemoteGrace, s.stored = Defaults().RemoteGrace, bytes.Clone(data)
 	return json.Unmarshal(data, (*fields)(s))
 }

@@ -49,8 +49,8 @@ func (ts Targets) Find(namespace, cluster string) (Target, bool) {
 	return Target{}, false
 }
 
-func asTargets(name string, targets *Targets) key {
-	return key{name, func(data map[string]string) error {
+func asTargets(name string, targets *Targets) Key {
+	return Key{name, func(data map[string]string) error {
 		if err := yaml.UnmarshalStrict([]byte(data[name]), targets); err != nil {
 			return fmt.Errorf("%s: %w; give a list of {namespace, clusters, remoteNamespace, keepRuns}", name, err)
 		}

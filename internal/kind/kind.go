@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/run/resolve"
 	"weft.dev/weft/internal/run/status"
@@ -29,20 +30,12 @@ type Descriptor struct {
 	// Lookups answers those that the compiler declares. One for the kind's own definitions replaces the usual read of Resource.
 	Lookups []resolve.Handler
 	Claims  resolve.ClaimRules
+	// Settings are the kind's keys of the ConfigMap config-defaults.
+	Settings config.AnySection
 	// StatusFormat is the wording that the users of the replaced controller depend on.
 	StatusFormat status.Format
 
 	CLI CLI
-}
-
-// CLI is what a kind adds to `tkn weft`.
-type CLI struct {
-	// Inputs names the params that a spec, given as JSON, declares elsewhere than in a list "params" like Tekton's.
-	Inputs func(spec []byte) []string
-	// AnyParam lets a run be given params that its definition does not declare.
-	AnyParam bool
-	// Incidental is set for a kind that only steers the pipeline around it, so that people do not think of its runs as runs.
-	Incidental bool
 }
 
 // Checker lists the faults of a spec, given as JSON, with no run. answer gives nil for a definition that is not at hand.

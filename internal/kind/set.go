@@ -12,6 +12,7 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/run/resolve"
 	"weft.dev/weft/internal/run/status"
 )
@@ -21,6 +22,8 @@ type Set struct {
 	// Handlers answers the look-ups of them all, and ClaimRules has each one's. A resolve.Resolver needs both.
 	Handlers   resolve.Handlers
 	ClaimRules map[metav1.TypeMeta]resolve.ClaimRules
+	// Settings is for config.Parse.
+	Settings []config.AnySection
 	// CompatFolders names the folder of config/compat of each API group that has one.
 	CompatFolders map[string]string
 
@@ -39,6 +42,9 @@ func NewSet(folders ...[]Descriptor) *Set {
 			s.Handlers = s.Handlers.With(resolve.DefinitionHandlers(d.Name, resource)...)
 		}
 		s.Handlers = s.Handlers.With(d.Lookups...)
+		if d.Settings != nil {
+			s.Settings = append(s.Settings, d.Settings)
+		}
 		if d.CompatFolder != "" {
 			s.CompatFolders[d.Group] = d.CompatFolder
 		}

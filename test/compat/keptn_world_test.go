@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"weft.dev/weft/internal/config"
+	"weft.dev/weft/internal/kind/keptn"
 	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
 	"weft.dev/weft/test/harness"
 )
@@ -31,7 +32,7 @@ func newKeptnWorld(t *testing.T) keptnWorld {
 func (w keptnWorld) shared() keptnWorld {
 	w.t.Helper()
 	shared := w.For(w.t)
-	shared.Name = config.Defaults().KeptnNamespace
+	shared.Name = keptn.Config.In(config.Defaults()).Namespace
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: shared.Name}}
 	if _, err := w.Kube.CoreV1().Namespaces().Create(w.t.Context(), namespace, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 		w.Check(err)

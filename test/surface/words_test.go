@@ -117,7 +117,7 @@ func (n names) addCall(p *sourcePackage, call *ast.CallExpr) {
 	callee = callee[strings.LastIndex(callee, ".")+1:]
 	args := call.Args
 	switch {
-	case p.folder == "internal/config" && len(args) >= 2 && p.text(args[0]) != "":
+	case (p.folder == "internal/config" || strings.HasPrefix(types.ExprString(call.Fun), "config.")) && len(args) >= 2 && p.text(args[0]) != "":
 		if target, ok := p.TypeOf(args[1]).(*types.Pointer); ok {
 			n.add("config %s %s", p.text(args[0]), spell(target.Elem()))
 		}

@@ -24,10 +24,10 @@ const (
 const downloadFirst = `curl --fail --silent --show-error --location --output "$1" --url "$SCRIPT" && SCRIPT="$1" exec ` + entrypoint
 
 func (t task) scriptTask(configMap string) *tektonv1.TaskSpec {
-	image, file := t.source.Settings.KeptnDenoImage, "/var/data/function.ts"
+	image, file := Config.In(t.source.Settings).DenoImage, "/var/data/function.ts"
 	python := t.origin().Python != nil
 	if python {
-		image, file = t.source.Settings.KeptnPythonImage, "/var/data/function.py"
+		image, file = Config.In(t.source.Settings).PythonImage, "/var/data/function.py"
 	}
 	step := tektonv1.Step{Name: "keptn-function-runner", Image: image, ImagePullPolicy: corev1.PullIfNotPresent, Command: []string{entrypoint}}
 	var volumes []corev1.Volume

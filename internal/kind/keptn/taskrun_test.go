@@ -78,7 +78,9 @@ func TestScriptInputs(t *testing.T) {
 		}},
 		{
 			"the image is a setting",
-			compiletest.World{Embedded: `python: {inline: {code: x}}`, Configure: func(s *config.Settings) { s.KeptnPythonImage = "mine" }},
+			compiletest.World{Embedded: `python: {inline: {code: x}}`, Configure: func(s *config.Settings) {
+				keptn.Config.Change(s, func(own *keptn.Settings) { own.PythonImage = "mine" })
+			}},
 			inputs{"image": "mine", "SCRIPT": "/var/data/function.py"},
 		},
 		{"inline comes before a ConfigMap", compiletest.World{Embedded: `deno: {inline: {code: x}, configMapRef: {name: m}}`}, inputs{"code": "x"}},

@@ -223,7 +223,7 @@ func (c *checker) loop(at string, task *ir.Task) {
 func (p *pipeline) checkSettings(settings config.Settings) compile.Problems {
 	c := &checker{pipeline: p}
 	for _, label := range kfpvalue.SortedKeys(p.Deployment.Executors) {
-		if container := p.Deployment.Executors[label].Container; container != nil && slices.Contains(claimImages, container.Image) && !settings.KFPManageClaims {
+		if container := p.Deployment.Executors[label].Container; container != nil && slices.Contains(claimImages, container.Image) && !executor.Config.In(settings).ManageClaims {
 			c.report("deploymentSpec.executors."+label, "%s is turned off, since it acts with the controller's rights; "+
 				"have the operator set kfp-manage-claims to true, or mount a claim that exists", container.Image)
 		}

@@ -7,6 +7,7 @@ import (
 	"weft.dev/weft/internal/compile/compiletest"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/kind/kfp"
+	"weft.dev/weft/internal/kind/kfp/executor"
 )
 
 func TestRefusals(t *testing.T) {
@@ -68,6 +69,8 @@ func TestClaimTasksNeedTheirSetting(t *testing.T) {
 			"since it acts with the controller's rights; have the operator set kfp-manage-claims to true, or mount a claim that exists",
 	}
 	on := off
-	on.name, on.world, on.want = "on", with(func(s *config.Settings) { s.KFPManageClaims = true }), "0s a\n1s b\n2s Succeeded"
+	on.name, on.world, on.want = "on", with(func(s *config.Settings) {
+		executor.Config.Change(s, func(own *executor.Settings) { own.ManageClaims = true })
+	}), "0s a\n1s b\n2s Succeeded"
 	playAll(t, []scenario{off, on})
 }

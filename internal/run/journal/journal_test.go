@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -144,7 +145,7 @@ func TestRoundTrip(t *testing.T) {
 				want.Records = append(want.Records, b.Records...)
 			}
 			loaded, got := load(t, store)
-			if diff := cmp.Diff(want, got); diff != "" {
+			if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(config.Settings{})); diff != "" {
 				t.Error(diff)
 			}
 			if len(store.segments) != test.segments || loaded.Stored() != j.Stored() {

@@ -90,7 +90,7 @@ func (p *Past) Batches(yield func([]engine.Record) bool) {
 func (p *Past) Err() error { return p.err }
 
 func (p *Past) advance() {
-	for p.next = nil; ; {
+	for p.next = nil; p.stream != nil; {
 		line, err := p.stream.ReadBytes('\n')
 		if err != nil {
 			return // the end, perhaps inside a torn batch

@@ -37,17 +37,18 @@ type history struct {
 // history replays a run's journal. It gives nil if there is none that this release can read.
 func (c Cluster) history(ctx context.Context, namespace string, run compile.Identity) (*history, error) {
 	_, past, err := journal.Open(ctx, c.Journals(namespace), &metav1.ObjectMeta{Name: run.Name, UID: run.UID}, 0)
-	if err != nil && !journal.IsUnreadable(err) {
+	var replayed *engine.History
+	if err == nil && past.Source != nil {
+		replayed, err = past.History(c.CompilerFor(&past.Source.Spec))
+	}
+	switch {
+	case err != nil && !journal.IsUnreadable(err):
 		return nil, err
+	case err != nil || replayed == nil:
+		return nil, nil //nolint:nilerr // nothing of a damaged journal is reused
+	default:
+		return &history{replayed, past.Source}, nil
 	}
-	var found *history
-	if err == nil && past.Source != nil && c.CompilerFor(&past.Source.Spec) != nil {
-		root := compile.Root(past.Source, c.CompilerFor(&past.Source.Spec))
-		if replayed, err := engine.HistoryOf(root, past.Source.EngineConfig(), past.Batches); err == nil && past.Err() == nil {
-			found = &history{replayed, past.Source}
-		}
-	}
-	return found, nil
 }
 
 // resumed names the run that this one resumed, if any.

@@ -35,7 +35,6 @@ import (
 	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/internal/run/resolve"
 	"weft.dev/weft/internal/run/reuse"
-	"weft.dev/weft/internal/run/runner"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	weftfake "weft.dev/weft/pkg/client/clientset/versioned/fake"
@@ -277,7 +276,7 @@ func (w *world) play(r request, run *v1beta1.CustomRun) result {
 		Tekton: w.tekton, Journals: w.journals, Answer: w.answer,
 		CompilerFor: func(*v1beta1.CustomRunSpec) compile.Compiler { return graph.Compile },
 	}}
-	live, err := runner.Restore(source, graph.Compile, engine.Hooks{Successes: finder}, nil)
+	live, err := journal.Batch{Source: source}.Replay(graph.Compile, engine.Hooks{Successes: finder})
 	w.must(err)
 
 	played := result{name: run.Name, children: map[string]plan.Object{}}

@@ -14,7 +14,6 @@ import (
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/internal/run/journal"
-	"weft.dev/weft/internal/run/runner"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -45,7 +44,7 @@ func TestARunOfFormat1Finishes(t *testing.T) {
 	owner := &metav1.ObjectMeta{UID: types.UID(store.list.Items[0].Labels[weft.RunUIDLabel])}
 	_, past, err := journal.Load(t.Context(), &store, owner, 0)
 	must(err)
-	run, err := runner.Restore(past.Source, all.Kinds.CompilerFor(&past.Source.Spec), engine.Hooks{}, past.Records)
+	run, err := journal.Batch{Source: past.Source, Records: past.Records}.Replay(all.Kinds.CompilerFor(&past.Source.Spec), engine.Hooks{})
 	must(err)
 
 	var ran []string

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -81,8 +80,8 @@ func (c *Cluster) ReplayReadOnly(ctx context.Context, run *v1beta1.CustomRun) (d
 	if past.Source == nil {
 		return state, nil
 	}
-	replayed, err := replay(past.Source, compiler, engine.Hooks{}, past.Batches)
-	if err := cmp.Or(past.Err(), err); err != nil {
+	replayed, err := past.Replay(past.Source, compiler, engine.Hooks{}, nil)
+	if err != nil {
 		return state, fmt.Errorf("replaying run %s: %w", run.Name, err)
 	}
 	// A cancel or a timeout that its leader has yet to act on shows here as a record.

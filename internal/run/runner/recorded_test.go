@@ -21,7 +21,6 @@ import (
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/internal/run/journal"
-	"weft.dev/weft/internal/run/runner"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -140,7 +139,7 @@ func courseOf(records []engine.Record) course {
 // finish restores the run, and gives it the answers and the children's ends that it had then.
 func (r *recording) finish(t *testing.T, past []engine.Record) ([]engine.Record, plan.Outcome) {
 	t.Helper()
-	run, err := runner.Restore(r.Source, all.Kinds.CompilerFor(&r.Source.Spec), engine.Hooks{Successes: r, Clusters: r}, past)
+	run, err := journal.Batch{Source: r.Source, Records: past}.Replay(all.Kinds.CompilerFor(&r.Source.Spec), engine.Hooks{Successes: r, Clusters: r})
 	if err != nil {
 		t.Fatalf("after record %d: %v", len(past), err)
 	}

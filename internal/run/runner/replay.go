@@ -1,8 +1,6 @@
 package runner
 
 import (
-	"iter"
-
 	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/core/engine"
@@ -20,19 +18,6 @@ type replayNotes struct {
 type openChild struct {
 	name string
 	tracker.Closed
-}
-
-func (n *replayNotes) from(batches iter.Seq[[]engine.Record]) iter.Seq[[]engine.Record] {
-	return func(yield func([]engine.Record) bool) {
-		for records := range batches {
-			for i := range records {
-				n.add(&records[i])
-			}
-			if !yield(records) {
-				return
-			}
-		}
-	}
 }
 
 func (n *replayNotes) add(record *engine.Record) {

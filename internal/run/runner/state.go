@@ -1,11 +1,9 @@
 package runner
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -76,15 +74,13 @@ func (p *pass) load() error {
 		}
 		s.unstoredSource, s.untold.started = s.source, true
 	}
-	// Today's compiler lays out a pod for today's launcher.
 	if s.source.Compiler < compile.Version {
-		s.source.Settings.TakeImages(p.cluster.Settings())
+		s.source.Settings.Upgrade(p.cluster.Settings())
 	}
 	p.parentTrace = s.source.ParentTrace
 	noted := replayNotes{closed: map[string]tracker.Closed{}, open: map[string]*openChild{}}
 	s.locks, s.memory = p.cluster.Locks.Holder(s.source), p.newMemory(s.source)
-	s.engine, err = replay(s.source, p.cluster.CompilerFor(&s.source.Spec), p.hooks(s), noted.from(past.Batches))
-	if err := cmp.Or(past.Err(), err); err != nil {
+	if s.engine, err = past.Replay(s.source, p.cluster.CompilerFor(&s.source.Spec), p.hooks(s), noted.add); err != nil {
 		return err
 	}
 	for _, record := range noted.learned {
@@ -115,24 +111,6 @@ func (p *pass) freeze() (*compile.Source, error) {
 	}
 	frozen := &compile.Source{}
 	return frozen, json.Unmarshal(data, frozen)
-}
-
-// Restore compiles a source and replays its records.
-func Restore(source *compile.Source, compiler compile.Compiler, hooks engine.Hooks, records []engine.Record) (*engine.Run, error) {
-	return replay(source, compiler, hooks, engine.Whole(records))
-}
-
-func replay(source *compile.Source, compiler compile.Compiler, hooks engine.Hooks, past iter.Seq[[]engine.Record]) (*engine.Run, error) {
-	if compiler == nil {
-		return nil, &journal.NewerError{Detail: "kind " + compile.TypeOf(&source.Spec).Kind}
-	}
-	config := source.EngineConfig()
-	config.Hooks = hooks
-	run, err := engine.Replay(compile.Root(source, compiler), config, past)
-	if err != nil {
-		return nil, &journal.DamagedError{Detail: err.Error()}
-	}
-	return run, nil
 }
 
 // fenced tells another writer, who makes the journal grow, from a segment that holds its name and has lost its label.

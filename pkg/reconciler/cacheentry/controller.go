@@ -15,6 +15,7 @@ import (
 	"knative.dev/pkg/logging"
 
 	"weft.dev/weft/internal/config"
+	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/internal/kube/wiring"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	weftclient "weft.dev/weft/pkg/client/injection/client"
@@ -28,7 +29,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	if err := entries.Informer().SetTransform(trim); err != nil {
 		logger.Fatalw("Setting up the informer", zap.Error(err))
 	}
-	r := &reconciler{client: weftclient.Get(ctx), entries: entries.Lister(), runs: runs.Lister(), settings: config.Watch(watcher, logger)}
+	r := &reconciler{client: weftclient.Get(ctx), entries: entries.Lister(), runs: runs.Lister(), settings: config.Watch(watcher, logger, all.Kinds.Settings...)}
 	r.PromoteFunc = wiring.Promote(func() (namespaces []types.NamespacedName) {
 		for _, entry := range wiring.Keys(entries.Informer()) {
 			namespaces = append(namespaces, types.NamespacedName{Name: entry.Namespace})

@@ -61,7 +61,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	}
 
 	journals := func(namespace string) journal.Store { return own.WeftV1alpha1().Journals(namespace) }
-	settings, core := config.Watch(watcher, logger), child.Core{Client: kubeclient.Get(ctx), Tekton: tekton}
+	settings, core := config.Watch(watcher, logger, all.Kinds.Settings...), child.Core{Client: kubeclient.Get(ctx), Tekton: tekton}
 	r := &reconciler{
 		logger:   logger,
 		core:     core,

@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/apis"
 
-	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
@@ -57,8 +56,8 @@ func resultsOf(ctx context.Context, journals journal.Store, run *v1beta1.CustomR
 	if _, damaged := errors.AsType[*journal.DamagedError](err); err != nil && !damaged {
 		return nil, fmt.Errorf("reading the journal of CustomRun %q: %w", run.Name, err)
 	}
-	if source := past.Source; err == nil && source != nil {
-		if inspection, err := engine.Inspect(compile.Root(source, pipeline.Compile), source.EngineConfig(), past.Records, engine.Steer{}); err == nil {
+	if err == nil && past.Source != nil {
+		if inspection, err := past.Inspect(pipeline.Compile, engine.Steer{}); err == nil {
 			maps.Copy(values, inspection.Root.Outcome.Results)
 		}
 	}

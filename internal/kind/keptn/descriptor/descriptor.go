@@ -12,7 +12,7 @@ import (
 var Kinds = []kind.Descriptor{{
 	Name: keptnv1.Kind, Group: keptnv1.Resource.Group, Versions: []string{"v1", "v1beta1", "v1alpha3", "v1alpha2", "v1alpha1"},
 	Resource: keptnv1.Resource.Resource, CompatFolder: CompatFolder,
-	Compile: keptn.Compile, Check: kind.CheckAlone(keptn.Check),
+	Compile: keptn.Compile, Check: kind.CheckAlone(keptn.Check), Settings: keptn.Config,
 	Lookups: []resolve.Handler{
 		resolve.Handle(keptn.DefinitionLookup, readDefinition),
 		resolve.Handle(keptn.CodeLookup, readCode),

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/kind/keptn"
 	"weft.dev/weft/internal/run/resolve"
 	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
 )
@@ -19,7 +20,7 @@ import (
 // readDefinition looks in the run's namespace, and then in the shared one.
 func readDefinition(ctx context.Context, call resolve.Call, name string) (compile.Definition, error) {
 	found, missing := call.ReadDefinition(ctx, keptnv1.Resource, call.Run.Namespace, name)
-	shared := call.Settings().KeptnNamespace
+	shared := keptn.Config.In(call.Settings()).Namespace
 	if !apierrors.IsNotFound(missing) || shared == "" || shared == call.Run.Namespace {
 		return found, missing
 	}
@@ -36,7 +37,7 @@ func readCode(ctx context.Context, call resolve.Call, name string) (compile.Defi
 }
 
 func readSharedCode(ctx context.Context, call resolve.Call, name string) (compile.Definition, error) {
-	namespace := call.Settings().KeptnNamespace
+	namespace := keptn.Config.In(call.Settings()).Namespace
 	code, err := codeIn(ctx, call, namespace, name)
 	if apierrors.IsNotFound(err) {
 		err = apierrors.NewBadRequest(fmt.Sprintf("it does not exist in namespace %q; create it there, beside its definition", namespace))

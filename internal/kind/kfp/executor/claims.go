@@ -32,7 +32,7 @@ type claimInputs struct {
 
 // claimChange is a child, so that it is journaled before it acts. No cache or resume stands in for it.
 func (j Job) claimChange(fill func(*children.ClaimChange, claimInputs) error) plan.Body {
-	if !j.Source.Settings.KFPManageClaims {
+	if !Config.In(j.Source.Settings).ManageClaims {
 		return plan.Fail(plan.ReasonInvalid, "%s is turned off, since it acts with the controller's rights; "+
 			"have the operator set kfp-manage-claims to true, or mount a claim that exists", j.Executor.Container.Image)
 	}

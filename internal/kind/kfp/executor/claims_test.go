@@ -16,7 +16,9 @@ func claimTask(marker, parameters string) task {
 		executor:   `container: {image: argostub/` + marker + `}`,
 		parameters: parameters,
 		caching:    `enableCache: true`,
-		adjust:     func(job *executor.Job) { job.Source.Settings.KFPManageClaims = true },
+		adjust: func(job *executor.Job) {
+			executor.Config.Change(&job.Source.Settings, func(own *executor.Settings) { own.ManageClaims = true })
+		},
 	}
 }
 

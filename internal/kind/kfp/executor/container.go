@@ -107,7 +107,7 @@ func (j Job) launch(authored *draft, in protocol.Instruction) plan.Body {
 	shared := []corev1.VolumeMount{d.scratch(protocol.SharedDir)}
 	install, err := protocol.InstallCommand(in)
 	d.ok("", err)
-	steps := []tektonv1.Step{{Name: "install", Image: settings.KFPLauncherImage, Command: install, VolumeMounts: shared}}
+	steps := []tektonv1.Step{{Name: "install", Image: Config.In(settings).LauncherImage, Command: install, VolumeMounts: shared}}
 
 	for _, dir := range in.StoreDirs() {
 		if slices.ContainsFunc(d.main.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.MountPath == dir }) {
@@ -140,18 +140,18 @@ func (d *draft) clone() *draft {
 // transfer is a step that has the object store's credentials, which the user's own never sees.
 func (j Job) transfer(d *draft, name string, command []string, mounts []corev1.VolumeMount) tektonv1.Step {
 	settings := j.Source.Settings
-	if settings.KFPStorageSecret != "" {
-		secret := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: settings.KFPStorageSecret, Optional: new(true)}}
+	if Config.In(settings).StorageSecret != "" {
+		secret := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: Config.In(settings).StorageSecret, Optional: new(true)}}
 		mounts = append(slices.Clip(mounts), corev1.VolumeMount{Name: d.volumeOf(secret), MountPath: protocol.SecretDir, ReadOnly: true})
 	}
-	return tektonv1.Step{Name: name, Image: settings.KFPTransferImage, Command: command, VolumeMounts: mounts}
+	return tektonv1.Step{Name: name, Image: Config.In(settings).TransferImage, Command: command, VolumeMounts: mounts}
 }
 
 // inlineLimit shrinks as containers are added, unless the operator has set it.
 func (j Job) inlineLimit(d *draft) int {
 	// Install, download, main, upload, and two that Tekton or a webhook may add.
 	const own = 6
-	if set := j.Source.Settings.KFPInlineBytes; set > 0 {
+	if set := Config.In(j.Source.Settings).InlineBytes; set > 0 {
 		return set
 	}
 	return min(protocol.DefaultInlineLimit, protocol.InlineLimitFor(own+len(d.before)+len(d.sidecars)))

@@ -25,7 +25,7 @@ func (j Job) importer() plan.Body {
 		return plan.Fail(plan.ReasonInvalid, "importer.downloadToWorkspace cannot fetch %.200q; use s3://, minio:// or gs://", artifact.URI)
 	}
 	d, in := j.draft(), j.baseInstruction()
-	d.main.Image, in.Import = j.Source.Settings.KFPLauncherImage, &artifact
+	d.main.Image, in.Import = Config.In(j.Source.Settings).LauncherImage, &artifact
 	d.addPlatform(j.Pod)
 	return j.launch(d, in)
 }

@@ -83,9 +83,9 @@ func (r Run) claimSpecs() map[Purpose]corev1.PersistentVolumeClaimSpec {
 
 func (r Run) artifactsSpec() (corev1.PersistentVolumeClaimSpec, error) {
 	settings := r.Source.Settings
-	spec, err := claimSpec(settings.KFPArtifactsSize, settings.KFPArtifactsAccessMode)
-	if settings.KFPArtifactsClass != "" {
-		spec.StorageClassName = &settings.KFPArtifactsClass
+	spec, err := claimSpec(Config.In(settings).ArtifactsSize, Config.In(settings).ArtifactsAccessMode)
+	if Config.In(settings).ArtifactsClass != "" {
+		spec.StorageClassName = new(Config.In(settings).ArtifactsClass)
 	}
 	return spec, err
 }

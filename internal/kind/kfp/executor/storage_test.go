@@ -103,7 +103,7 @@ func TestARootsQueryIsNoPartOfAURI(t *testing.T) {
 func TestTheRunsClaimsGoWithTheirOwner(t *testing.T) {
 	k := task{component: makesModel, config: withWorkspace, parameters: `{dir: /kfp-workspace}`, adjust: func(job *executor.Job) {
 		job.Owner = &executor.Owner{Name: "root", UID: "root-uid"}
-		job.Source.Settings.KFPArtifactsClass = "cheap"
+		executor.Config.Change(&job.Source.Settings, func(own *executor.Settings) { own.ArtifactsClass = "cheap" })
 	}}
 	needs := k.compile(t).child.Needs
 	artifacts, workspace := needs[0].(plan.SharedObject).Object.(*corev1.PersistentVolumeClaim), needs[1].(plan.SharedObject).Object.(*corev1.PersistentVolumeClaim)

@@ -43,7 +43,7 @@ func (j Job) child(d *draft, volumes storage, task *tektonv1.TaskSpec) plan.Body
 // podTemplate has a new volume given to a group of the pod's, so that an image that is not root can write there.
 // The kubelet would do that to every claim, so a pod that mounts one of the user's own is left alone.
 func (j Job) podTemplate(d *draft, volumes storage) *pod.Template {
-	template, group := d.templateOver(j.Source.PodTemplate), j.Source.Settings.KFPFSGroup
+	template, group := d.templateOver(j.Source.PodTemplate), Config.In(j.Source.Settings).FSGroup
 	if len(volumes.claims) > 0 && group > 0 && len(j.Pod.Claims) == 0 {
 		security := cmp.Or(template.SecurityContext, &corev1.PodSecurityContext{})
 		if security.FSGroup == nil {

@@ -21,7 +21,7 @@ var versions = []string{"v1alpha1"}
 // Kinds describes kfp-tekton's six.
 var Kinds = []kind.Descriptor{{
 	Name: kfptekton.KindPipelineLoop, Group: kfptekton.GroupName, Versions: versions, Resource: kfptekton.PipelineLoops.Resource, CompatFolder: CompatFolder,
-	Compile: pipelineloop.Compile, Check: kind.CheckAlone(pipelineloop.Check), StatusFormat: PipelineLoop,
+	Compile: pipelineloop.Compile, Check: kind.CheckAlone(pipelineloop.Check), Settings: pipelineloop.Config, StatusFormat: PipelineLoop,
 	Claims: resolve.ClaimRules{InDefinition: pipelineloop.Claims},
 	CLI:    kind.CLI{AnyParam: true},
 }, {

@@ -42,7 +42,9 @@ func TestAContainerMountsTheClaimThatItsRootTookOver(t *testing.T) {
 		"type": "CONTAINER", "dag-execution-id": "second/uid-2", "task": "{taskInfo: {name: train}}", "container": "{image: busybox, command: [train]}",
 		"component": "{executorLabel: train, outputDefinitions: {artifacts: {model: {artifactType: {schemaTitle: system.Model}}}}}",
 	}.world(t)
-	world.Configure = func(settings *config.Settings) { settings.KFPLauncherImage = "launcher" }
+	world.Configure = func(settings *config.Settings) {
+		executor.Config.Change(settings, func(own *executor.Settings) { own.LauncherImage = "launcher" })
+	}
 	trace := compiletest.Play(t, answered(t, &Scope{}, string(scope)), world)
 	if len(trace.Children[Node]) == 0 {
 		t.Fatalf("nothing ran: %+v", trace.Outcome)

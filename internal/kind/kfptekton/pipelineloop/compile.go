@@ -120,9 +120,9 @@ func (l *loop) body(subject string) plan.Body {
 	}
 	var err error
 	if l.spec.IterateParam != "" {
-		l.items, err = listItems(l.params, l.spec.IterateParam, l.spec.IterateParamStringSeparator, source.Settings.LoopIterationLimit)
+		l.items, err = listItems(l.params, l.spec.IterateParam, l.spec.IterateParamStringSeparator, Config.In(source.Settings).IterationLimit)
 	} else {
-		l.items, err = rangeItems(l.params, source.Settings.LoopIterationLimit)
+		l.items, err = rangeItems(l.params, Config.In(source.Settings).IterationLimit)
 	}
 	if source.Preview != nil && l.itemsAwaitRun(err) {
 		return compile.Undecided{Why: "the items are known when it runs", Each: &plan.Node{About: l.about(), Start: func(plan.Scope, plan.Tries) plan.Body {
@@ -137,7 +137,7 @@ func (l *loop) body(subject string) plan.Body {
 	return plan.Group{
 		Count:  len(l.items),
 		Item:   func(index int) plan.Node { return l.iteration(index, keys[index]) },
-		Window: cmp.Or(l.spec.Parallelism, source.Settings.LoopParallelism),
+		Window: cmp.Or(l.spec.Parallelism, Config.In(source.Settings).Parallelism),
 		Decide: l.exits.decide,
 		Finish: finish,
 	}

@@ -32,7 +32,7 @@ func TestScheduling(t *testing.T) {
 			7s Succeeded` + allRan},
 		"a freed slot is refilled": {world{Embedded: twoAtOnce, Spec: abc, Script: slowA}, refilled},
 		"the default is a setting": {world{
-			Embedded: listLoop + "parallelism: 0", Spec: abc, Script: slowA, Configure: func(s *config.Settings) { s.LoopParallelism = 2 },
+			Embedded: listLoop + "parallelism: 0", Spec: abc, Script: slowA, Configure: func(s *config.Settings) { Config.Change(s, func(own *Settings) { own.Parallelism = 2 }) },
 		}, refilled},
 		"the cache label changes nothing": {world{
 			Embedded: twoAtOnce, Spec: abc, Script: slowA, Metadata: "labels: {pipelines.kubeflow.org/cache_enabled: 'true'}",

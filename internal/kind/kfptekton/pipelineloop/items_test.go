@@ -130,7 +130,9 @@ func TestBadItemsFailValidation(t *testing.T) {
 }
 
 func TestTheLimitIsASetting(t *testing.T) {
-	limit := func(n int) func(*config.Settings) { return func(s *config.Settings) { s.LoopIterationLimit = n } }
+	limit := func(n int) func(*config.Settings) {
+		return func(s *config.Settings) { Config.Change(s, func(own *Settings) { own.IterationLimit = n }) }
+	}
 	expectRefusal(t, world{Embedded: listLoop, Spec: abc, Configure: limit(2)}, plan.ReasonInvalid, "loop-iteration-limit (2)")
 	expectEqual(t, "items", []string{"a", "b", "c"}, received(t, world{Embedded: listLoop, Spec: abc, Configure: limit(3)}))
 }

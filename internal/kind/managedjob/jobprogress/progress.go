@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/managedjob"
@@ -70,9 +69,9 @@ func Read(ctx context.Context, journals journal.Store, object *Object, run *tekt
 	if source == nil || source.Spec.CustomSpec == nil {
 		return Outline(object), nil
 	}
-	inspection, err := engine.Inspect(compile.Root(source, managedjob.Compile), source.EngineConfig(), past.Records, engine.Steer{})
+	inspection, err := past.Inspect(managedjob.Compile, engine.Steer{})
 	if err != nil {
-		return Workflow{}, &journal.DamagedError{Detail: err.Error()}
+		return Workflow{}, err
 	}
 	views := map[string]*engine.View{}
 	for _, view := range inspection.Root.Parts {

@@ -1,0 +1,26 @@
+package plain
+
+import "strings"
+
+const ellipsis = "…"
+
+// FirstBytes cuts a text to at most so many bytes, and drops a character that the cut would split.
+func FirstBytes(text string, most int) string {
+	return strings.ToValidUTF8(text[:min(len(text), most)], "")
+}
+
+// ClipEnd is FirstBytes with an ellipsis after a text that was cut.
+func ClipEnd(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return FirstBytes(text, most) + ellipsis
+}
+
+// ClipStart is ClipEnd for a text whose end says most, such as a node's path.
+func ClipStart(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return ellipsis + strings.ToValidUTF8(text[len(text)-most:], "")
+}
