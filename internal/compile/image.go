@@ -35,17 +35,17 @@ func PodImage(reference, serviceAccount string, templates ...*pod.Template) Imag
 	return image
 }
 
-const accountWord, secretWord = "serviceAccount=", "secret="
+const serviceAccountPrefix, secretPrefix = "serviceAccount=", "secret="
 
 var imageCodec = Codec[Image]{Format: formatImage, Parse: parseImage}
 
 func formatImage(i Image) string {
 	words := []string{i.Reference}
 	if i.ServiceAccount != "" {
-		words = append(words, accountWord+i.ServiceAccount)
+		words = append(words, serviceAccountPrefix+i.ServiceAccount)
 	}
 	for _, secret := range i.PullSecrets {
-		words = append(words, secretWord+secret)
+		words = append(words, secretPrefix+secret)
 	}
 	return strings.Join(words, " ")
 }
@@ -54,10 +54,10 @@ func parseImage(name string) (Image, error) {
 	words := strings.Split(name, " ")
 	image := Image{Reference: words[0]}
 	for _, word := range words[1:] {
-		if secret, ok := strings.CutPrefix(word, secretWord); ok {
+		if secret, ok := strings.CutPrefix(word, secretPrefix); ok {
 			image.PullSecrets = append(image.PullSecrets, secret)
 		} else {
-			image.ServiceAccount = strings.TrimPrefix(word, accountWord)
+			image.ServiceAccount = strings.TrimPrefix(word, serviceAccountPrefix)
 		}
 	}
 	return image, nil

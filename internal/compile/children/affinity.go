@@ -37,13 +37,13 @@ type affinity struct {
 	preferred []corev1.PodAffinityTerm
 }
 
-func (h heir) placeTaskRun(run *tektonv1.TaskRun) {
+func (h inheritor) setTaskRunAffinity(run *tektonv1.TaskRun) {
 	names := ClaimNames(run.Spec.Workspaces)
 	if h.FromContainer {
 		names = volumeClaims(run.Spec.TaskSpec)
 	}
 	claims := h.claims(names)
-	terms := beside(claims, run.Spec.PodTemplate, run.Labels)
+	terms := claimAffinity(claims, run.Spec.PodTemplate, run.Labels)
 	for _, c := range claims {
 		if c.Assistant != "" {
 			terms = terms.without(c)
@@ -54,7 +54,7 @@ func (h heir) placeTaskRun(run *tektonv1.TaskRun) {
 	case h.inFinally():
 		// A cancelled parent deletes its assistant, and Tekton's own term would then wait for ever.
 		run.Labels[assistantLabel] = assistants[0]
-		terms.required = new(nodeOf(assistantLabel, metav1.LabelSelectorOpIn, assistants[0]))
+		terms.required = new(sameNodeTerm(assistantLabel, metav1.LabelSelectorOpIn, assistants[0]))
 	default:
 		// This term does wait, as it must for an assistant that has no node yet.
 		run.Annotations[AffinityAssistant], terms.required = assistants[0], nil
@@ -64,18 +64,18 @@ func (h heir) placeTaskRun(run *tektonv1.TaskRun) {
 
 // assistantsFor gives the assistants that a pod may follow. That of a ReadWriteMany claim counts only if the pod has no other.
 // It never holds back a finally, or a pod that asks for another kind of node, such as a GPU task beside a parent on CPU nodes.
-func (h heir) assistantsFor(claims []claim, template *pod.Template) []string {
-	needed := assistantsOf(slices.DeleteFunc(slices.Clone(claims), claim.anyNode))
+func (h inheritor) assistantsFor(claims []claim, template *pod.Template) []string {
+	needed := assistantsOf(slices.DeleteFunc(slices.Clone(claims), claim.needsNoAffinity))
 	if len(needed) > 0 || h.inFinally() || nodePool(template) != nodePool(h.source.PodTemplate) {
 		return needed
 	}
 	return assistantsOf(claims)
 }
 
-// placePipelineRun steers the assistants that Tekton makes for a child, which its pods then follow. They take their
+// setPipelineRunAffinity steers the assistants that Tekton makes for a child, which its pods then follow. They take their
 // labels from the PipelineRun and their affinity from its taskRunTemplate.
-func (h heir) placePipelineRun(run *tektonv1.PipelineRun) error {
-	claims := slices.DeleteFunc(h.claims(ClaimNames(run.Spec.Workspaces)), claim.anyNode)
+func (h inheritor) setPipelineRunAffinity(run *tektonv1.PipelineRun) error {
+	claims := slices.DeleteFunc(h.claims(ClaimNames(run.Spec.Workspaces)), claim.needsNoAffinity)
 	if len(claims) == 0 {
 		return nil
 	}
@@ -84,10 +84,10 @@ func (h heir) placePipelineRun(run *tektonv1.PipelineRun) error {
 	if h.source.Inherited.Isolated {
 		return isolationError(claims)
 	}
-	terms := beside(claims, template, run.Labels)
+	terms := claimAffinity(claims, template, run.Labels)
 	ofTasks := terms
 	if len(assistants) > 0 {
-		terms.required, ofTasks = h.besideAssistants(assistants, run), affinity{}
+		terms.required, ofTasks = h.assistantTerm(assistants, run), affinity{}
 	}
 	run.Spec.TaskRunTemplate.PodTemplate = h.withAffinity(template, terms)
 
@@ -113,7 +113,7 @@ func (h heir) placePipelineRun(run *tektonv1.PipelineRun) error {
 
 func isolationError(claims []claim) error {
 	for _, c := range claims {
-		if c.Assistant != "" && c.oneNode() {
+		if c.Assistant != "" && c.isSingleNode() {
 			return fmt.Errorf("the ReadWriteOnce claim %q is mounted on the parent PipelineRun's node, where coschedule: isolate-pipelinerun "+
 				"allows no other PipelineRun; use a ReadWriteMany claim, or run the Pipeline's tasks in a Graph", c.name)
 		}
@@ -121,16 +121,16 @@ func isolationError(claims []claim) error {
 	return nil
 }
 
-// besideAssistants adds the child's assistants to the parent's. A task whose name Weft does not know gets this term
+// assistantTerm adds the child's assistants to the parent's. A task whose name Weft does not know gets this term
 // beside Tekton's, and only the child's assistant can match both.
-func (h heir) besideAssistants(names []string, run *tektonv1.PipelineRun) *corev1.PodAffinityTerm {
+func (h inheritor) assistantTerm(names []string, run *tektonv1.PipelineRun) *corev1.PodAffinityTerm {
 	names = append(names, AssistantName("", run.Name))
 	for _, binding := range run.Spec.Workspaces {
 		if binding.PersistentVolumeClaim != nil || binding.VolumeClaimTemplate != nil {
 			names = append(names, AssistantName(binding.Name, run.Name))
 		}
 	}
-	term := nodeOf(assistantLabel, metav1.LabelSelectorOpIn, names...)
+	term := sameNodeTerm(assistantLabel, metav1.LabelSelectorOpIn, names...)
 	if !h.inFinally() {
 		// An assistant that does not match itself waits for the parent's to have a node.
 		term.MismatchLabelKeys = []string{assistantLabel}
@@ -165,20 +165,20 @@ func assistantsOf(claims []claim) []string {
 	return names
 }
 
-// beside labels a pod with its claims, and gives the terms that keep it with the other pods that mount them.
+// claimAffinity labels a pod with its claims, and gives the terms that keep it with the other pods that mount them.
 // It requires the node of the first claim that is known to have only one, and prefers those of all.
-func beside(claims []claim, template *pod.Template, labels map[string]string) affinity {
+func claimAffinity(claims []claim, template *pod.Template, labels map[string]string) affinity {
 	var terms affinity
 	for _, c := range claims {
-		if c.anyNode() {
+		if c.needsNoAffinity() {
 			continue
 		}
 		key, pool := claimLabel(c.name), nodePool(template)
 		labels[key] = pool
-		if terms.required == nil && c.oneNode() {
-			terms.required = new(nodeOf(key, metav1.LabelSelectorOpIn, pool))
+		if terms.required == nil && c.isSingleNode() {
+			terms.required = new(sameNodeTerm(key, metav1.LabelSelectorOpIn, pool))
 		}
-		mounts := nodeOf(key, metav1.LabelSelectorOpExists)
+		mounts := sameNodeTerm(key, metav1.LabelSelectorOpExists)
 		mounts.LabelSelector.MatchExpressions = append(mounts.LabelSelector.MatchExpressions,
 			metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpNotIn, Values: []string{unmounted}})
 		terms.preferred = append(terms.preferred, mounts)
@@ -207,15 +207,15 @@ func shortHash(data []byte) string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-func nodeOf(key string, operator metav1.LabelSelectorOperator, values ...string) corev1.PodAffinityTerm {
+func sameNodeTerm(key string, operator metav1.LabelSelectorOperator, values ...string) corev1.PodAffinityTerm {
 	return corev1.PodAffinityTerm{
 		TopologyKey:   corev1.LabelHostname,
 		LabelSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key, Operator: operator, Values: values}}},
 	}
 }
 
-// selects gives the first requirement of a term, which is the one that tells Weft's terms apart.
-func selects(term corev1.PodAffinityTerm) metav1.LabelSelectorRequirement {
+// firstRequirement gives the first requirement of a term, which is the one that tells Weft's terms apart.
+func firstRequirement(term corev1.PodAffinityTerm) metav1.LabelSelectorRequirement {
 	if term.LabelSelector == nil || len(term.LabelSelector.MatchExpressions) == 0 {
 		return metav1.LabelSelectorRequirement{}
 	}
@@ -223,7 +223,7 @@ func selects(term corev1.PodAffinityTerm) metav1.LabelSelectorRequirement {
 }
 
 func (a affinity) without(c claim) affinity {
-	isOfClaim := func(term corev1.PodAffinityTerm) bool { return selects(term).Key == claimLabel(c.name) }
+	isOfClaim := func(term corev1.PodAffinityTerm) bool { return firstRequirement(term).Key == claimLabel(c.name) }
 	if a.required != nil && isOfClaim(*a.required) {
 		a.required = nil
 	}
@@ -233,7 +233,7 @@ func (a affinity) without(c claim) affinity {
 
 // withAffinity gives a copy of the template with the terms. Beside a required term of the template's own, no pod
 // could match both, so Weft's is only preferred.
-func (h heir) withAffinity(template *pod.Template, a affinity) *pod.Template {
+func (h inheritor) withAffinity(template *pod.Template, a affinity) *pod.Template {
 	const weight = 100
 	if a.required == nil && len(a.preferred) == 0 {
 		return template
@@ -263,7 +263,7 @@ func WithoutClaimAffinity(template *pod.Template) *pod.Template {
 		return template
 	}
 	added := func(term corev1.PodAffinityTerm) bool {
-		first := selects(term)
+		first := firstRequirement(term)
 		return strings.HasPrefix(first.Key, claimLabelPrefix) ||
 			first.Key == assistantLabel && len(first.Values) > 0 && strings.HasPrefix(first.Values[0], assistantPrefix)
 	}

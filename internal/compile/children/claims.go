@@ -28,17 +28,17 @@ type claim struct {
 	own bool
 }
 
-// oneNode reports whether the claim is known to be mountable on one node at a time.
-func (c claim) oneNode() bool {
-	return slices.Contains(c.AccessModes, corev1.ReadWriteOnce) && !c.anyNode() && !slices.Contains(c.AccessModes, corev1.ReadOnlyMany)
+// isSingleNode reports whether the claim is known to be mountable on one node at a time.
+func (c claim) isSingleNode() bool {
+	return slices.Contains(c.AccessModes, corev1.ReadWriteOnce) && !c.needsNoAffinity() && !slices.Contains(c.AccessModes, corev1.ReadOnlyMany)
 }
 
-// anyNode reports whether the claim is known to need no affinity. The scheduler itself keeps ReadWriteOncePod.
-func (c claim) anyNode() bool {
+// needsNoAffinity reports whether the claim is known to need no affinity. The scheduler itself keeps ReadWriteOncePod.
+func (c claim) needsNoAffinity() bool {
 	return slices.Contains(c.AccessModes, corev1.ReadWriteMany) || len(c.AccessModes) > 0 && !slices.Contains(c.AccessModes, corev1.ReadWriteOnce)
 }
 
-func (h heir) claim(name string) claim {
+func (h inheritor) claim(name string) claim {
 	c := claim{name: name, ClaimUse: h.source.Inherited.Claims[name]}
 	if len(c.AccessModes) == 0 {
 		c.AccessModes = h.AccessModes[name]
@@ -57,7 +57,7 @@ func (h heir) claim(name string) claim {
 }
 
 // claims describes the named claims, in an order on which all pods agree: the run's own, which most of them share, come first.
-func (h heir) claims(names []string) []claim {
+func (h inheritor) claims(names []string) []claim {
 	var own, others []claim
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		if c := h.claim(name); c.own {

@@ -27,16 +27,16 @@ var pacEventAnnotations = []string{
 	"source-branch", "source-repo-url", "url-org", "url-repository",
 }
 
-// disown removes the metadata by which another controller would take a child for its parent.
+// removeParentMetadata removes the metadata by which another controller would take a child for its parent.
 // What the parent's taskRunSpecs set is meant for the children, and stays.
-func disown(source *compile.Source, meta *metav1.ObjectMeta, kind string, remote bool) {
-	meant := source.Inherited.Metadata
+func removeParentMetadata(source *compile.Source, meta *metav1.ObjectMeta, kind string, remote bool) {
+	forChildren := source.Inherited.Metadata
 	maps.DeleteFunc(meta.Labels, func(key, value string) bool {
-		_, keep := meant.Labels[key]
+		_, keep := forChildren.Labels[key]
 		return !keep && kind == PipelineRun && isParentLabel(key, value, remote)
 	})
 	maps.DeleteFunc(meta.Annotations, func(key, _ string) bool {
-		_, keep := meant.Annotations[key]
+		_, keep := forChildren.Annotations[key]
 		return !keep && isParentAnnotation(key, kind, remote)
 	})
 }

@@ -36,10 +36,10 @@ type Options struct {
 // Inherit gives a child the parent's computeResources and the node of its claims, and removes what would make
 // another controller take it for the parent. None of that is part of the work, so take the fingerprint first.
 func Inherit(source *compile.Source, child plan.Child, options Options) plan.Child {
-	build, otherwise := child.Build, child.Fallback
-	h := heir{source: source, needs: child.Needs, Options: options}
+	build, fallback := child.Build, child.Fallback
+	h := inheritor{source: source, needs: child.Needs, Options: options}
 	child.Build = func(attempt plan.Attempt) (plan.Object, error) { return h.complete(build(attempt)) }
-	if otherwise != nil {
+	if fallback != nil {
 		child.Fallback = func(attempt plan.Attempt) (plan.Object, error) {
 			// This form refers to the Pipeline that the first embeds.
 			h := h
@@ -48,20 +48,20 @@ func Inherit(source *compile.Source, child plan.Child, options Options) plan.Chi
 					h.Tasks = h.tasksOf(run)
 				}
 			}
-			return h.complete(otherwise(attempt))
+			return h.complete(fallback(attempt))
 		}
 	}
 	return child
 }
 
-// heir completes the objects of one child. Their specs may share pointers with the source, so it copies what it changes.
-type heir struct {
+// inheritor completes the objects of one child. Their specs may share pointers with the source, so it copies what it changes.
+type inheritor struct {
 	Options
 	source *compile.Source
 	needs  []plan.Need
 }
 
-func (h heir) complete(object plan.Object, err error) (plan.Object, error) {
+func (h inheritor) complete(object plan.Object, err error) (plan.Object, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -72,49 +72,49 @@ func (h heir) complete(object plan.Object, err error) (plan.Object, error) {
 	}
 	switch run := inner.(type) {
 	case *tektonv1.TaskRun:
-		disown(h.source, &run.ObjectMeta, TaskRun, remote)
+		removeParentMetadata(h.source, &run.ObjectMeta, TaskRun, remote)
 		// A TaskRun's computeResources replace those of its steps, a GPU included.
-		if !h.FromContainer || !statesResources(run.Spec.TaskSpec) {
+		if !h.FromContainer || !hasStepResources(run.Spec.TaskSpec) {
 			run.Spec.ComputeResources = cmp.Or(run.Spec.ComputeResources, h.source.Inherited.ComputeResources)
 		}
 		if !remote {
-			h.placeTaskRun(run)
+			h.setTaskRunAffinity(run)
 		}
 	case *tektonv1.PipelineRun:
-		disown(h.source, &run.ObjectMeta, PipelineRun, remote)
+		removeParentMetadata(h.source, &run.ObjectMeta, PipelineRun, remote)
 		h.markCleanup(&run.ObjectMeta)
 		run.Spec.TaskRunSpecs = slices.Clone(run.Spec.TaskRunSpecs)
-		h.sizeTasks(run)
+		h.setTaskResources(run)
 		if !remote {
-			err = h.placePipelineRun(run)
+			err = h.setPipelineRunAffinity(run)
 		}
 	case *v1beta1.CustomRun:
-		disown(h.source, &run.ObjectMeta, CustomRun, remote)
+		removeParentMetadata(h.source, &run.ObjectMeta, CustomRun, remote)
 		h.markCleanup(&run.ObjectMeta)
-		err = h.handOver(run)
+		err = h.passInherited(run)
 	}
 	return object, err
 }
 
-func (h heir) markCleanup(meta *metav1.ObjectMeta) {
+func (h inheritor) markCleanup(meta *metav1.ObjectMeta) {
 	if h.inFinally() || h.source.IsCleanup() {
 		metav1.SetMetaDataAnnotation(meta, compile.CleanupAnnotation, "true")
 	}
 }
 
-func statesResources(task *tektonv1.TaskSpec) bool {
+func hasStepResources(task *tektonv1.TaskSpec) bool {
 	return task != nil && slices.ContainsFunc(task.Steps, func(step tektonv1.Step) bool { return step.ComputeResources.Size() > 0 })
 }
 
-func (h heir) tasksOf(run *tektonv1.PipelineRun) []tektonv1.PipelineTask {
+func (h inheritor) tasksOf(run *tektonv1.PipelineRun) []tektonv1.PipelineTask {
 	if spec := run.Spec.PipelineSpec; spec != nil {
 		return slices.Concat(spec.Tasks, spec.Finally)
 	}
 	return h.Tasks
 }
 
-// sizeTasks names each task in taskRunSpecs, since a PipelineRun has no computeResources for all of them.
-func (h heir) sizeTasks(run *tektonv1.PipelineRun) {
+// setTaskResources names each task in taskRunSpecs, since a PipelineRun has no computeResources for all of them.
+func (h inheritor) setTaskResources(run *tektonv1.PipelineRun) {
 	resources := h.source.Inherited.ComputeResources
 	if resources == nil {
 		return
@@ -139,21 +139,21 @@ func taskRunSpec(run *tektonv1.PipelineRun, task string) *tektonv1.PipelineTaskR
 	return &run.Spec.TaskRunSpecs[len(run.Spec.TaskRunSpecs)-1]
 }
 
-// handOver lets a nested custom task pass on what this run inherited.
-func (h heir) handOver(run *v1beta1.CustomRun) error {
-	handed := h.source.Inherited
-	handed.Claims, handed.InFinally = map[string]compile.ClaimUse{}, h.inFinally()
+// passInherited lets a nested custom task pass on what this run inherited.
+func (h inheritor) passInherited(run *v1beta1.CustomRun) error {
+	inherited := h.source.Inherited
+	inherited.Claims, inherited.InFinally = map[string]compile.ClaimUse{}, h.inFinally()
 	for _, binding := range run.Spec.Workspaces {
 		if volume := binding.PersistentVolumeClaim; volume != nil {
 			use := h.claim(volume.ClaimName).ClaimUse
-			handed.Claims[volume.ClaimName] = use
+			inherited.Claims[volume.ClaimName] = use
 			// Another project's controller knows only Tekton's annotation.
-			if use.Assistant != "" && !handed.InFinally {
+			if use.Assistant != "" && !inherited.InFinally {
 				run.Annotations[AffinityAssistant] = use.Assistant
 			}
 		}
 	}
-	data, err := json.Marshal(handed)
+	data, err := json.Marshal(inherited)
 	if err != nil {
 		return fmt.Errorf("encoding the annotation %s: %w", InheritedAnnotation, err)
 	}
@@ -163,7 +163,7 @@ func (h heir) handOver(run *v1beta1.CustomRun) error {
 	return nil
 }
 
-func (h heir) inFinally() bool { return h.InFinally || h.source.Inherited.InFinally }
+func (h inheritor) inFinally() bool { return h.InFinally || h.source.Inherited.InFinally }
 
 // Timeouts gives a child PipelineRun its time: the first of own and the run's timeout, for itself and for each
 // of its TaskRuns. With neither, it has as long as the parent, and its TaskRuns have Tekton's default as the parent's do.

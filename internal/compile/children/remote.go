@@ -10,21 +10,21 @@ const ManifestWork = "ManifestWork"
 // Remote is a TaskRun or a PipelineRun for another cluster. Only the operator's settings say which namespace it gets there.
 type Remote struct {
 	plan.Object
-	// Asked is the plan's Place, and Cluster the one that was chosen.
-	Asked   plan.Target
+	// Target is the plan's Place, and Cluster the one that was chosen.
+	Target  plan.Target
 	Cluster string
 }
 
 // Send has a TaskRun or a PipelineRun, whose spec is embedded, run in another place.
-func Send(child plan.Child, place plan.Target) plan.Child {
+func Send(child plan.Child, target plan.Target) plan.Child {
 	build := child.Build
-	child.Kind, child.Target = ManifestWork, place
+	child.Kind, child.Target = ManifestWork, target
 	// A name of the plan's own could be that of another namespace's child.
 	child.Name = nil
 	child.Needs = []plan.Need{plan.RunFinalizer{}}
 	child.Build = func(attempt plan.Attempt) (plan.Object, error) {
 		object, err := build(attempt)
-		return &Remote{Object: object, Asked: place, Cluster: attempt.Cluster}, err
+		return &Remote{Object: object, Target: target, Cluster: attempt.Cluster}, err
 	}
 	return child
 }

@@ -77,12 +77,12 @@ type player struct {
 	built     map[string]plan.Object
 	paths     map[string]string
 	cancelled map[string]bool
-	pending   []future
+	pending   []scheduledEvent
 	// tasksBy gives, for each child, its own tasks that have ended by a time.
 	tasksBy map[string]func(time.Time) []plan.Task
 }
 
-type future struct {
+type scheduledEvent struct {
 	at    time.Time
 	child string
 	event engine.Event
@@ -98,7 +98,7 @@ func play(tb testing.TB, compiler compile.Compiler, world World, restarting bool
 	p.Retired = map[string]map[string]string{}
 	if world.CancelAfter > 0 {
 		stop := plan.Stop{Mode: plan.Cancel, State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: "the run was cancelled"}
-		p.pending = append(p.pending, future{at: Start.Add(world.CancelAfter), event: engine.Halt{Stop: stop}})
+		p.pending = append(p.pending, scheduledEvent{at: Start.Add(world.CancelAfter), event: engine.Halt{Stop: stop}})
 	}
 	var events []engine.Event
 	for run := p.restore(compiler); ; {
@@ -131,7 +131,7 @@ func (p *player) restore(compiler compile.Compiler) *engine.Run {
 	return run
 }
 
-func (p *player) say(format string, args ...any) {
+func (p *player) logf(format string, args ...any) {
 	p.Lines = append(p.Lines, p.now.Sub(Start).String()+" "+fmt.Sprintf(format, args...))
 }
 
@@ -144,10 +144,10 @@ func (p *player) perform(out engine.Output, summary engine.Summary) {
 		}
 	}
 	for _, skip := range slices.Sorted(slices.Values(skips)) {
-		p.say("%s", skip)
+		p.logf("%s", skip)
 	}
 	for _, request := range out.Requests {
-		p.pending = append(p.pending, future{at: p.now, event: p.answer(p.t, request, p.now.Sub(Start))})
+		p.pending = append(p.pending, scheduledEvent{at: p.now, event: p.answer(p.t, request, p.now.Sub(Start))})
 	}
 	for _, child := range out.Cancels {
 		p.cancel(child)
@@ -156,7 +156,7 @@ func (p *player) perform(out engine.Output, summary engine.Summary) {
 		p.launch(launch)
 	}
 	for _, approval := range summary.Approvals {
-		p.ask(approval)
+		p.requestApproval(approval)
 	}
 }
 
@@ -164,7 +164,7 @@ func (p *player) launch(launch engine.Launch) {
 	object, err := launch.Child.Build(launch.Attempt)
 	if err != nil {
 		refusal := engine.Finished{Child: launch.Name, Outcome: plan.Fail(plan.ReasonInvalid, "%v", err)}
-		p.pending = append(p.pending, future{p.now, launch.Name, refusal})
+		p.pending = append(p.pending, scheduledEvent{p.now, launch.Name, refusal})
 		return
 	}
 	if first, again := p.built[launch.Name]; again {
@@ -188,7 +188,7 @@ func (p *player) launch(launch engine.Launch) {
 	child := p.scripted(launch.Path, len(p.Children[launch.Path]), object)
 	p.built[launch.Name], p.paths[launch.Name] = object, launch.Path
 	p.Children[launch.Path] = append(p.Children[launch.Path], object)
-	p.follow(launch.Name, child)
+	p.scheduleEvents(launch.Name, child)
 	words := []string{cmp.Or(launch.Path, launch.Name)}
 	if launch.Cluster != "" {
 		words = append(words, "on", launch.Cluster)
@@ -196,20 +196,20 @@ func (p *player) launch(launch engine.Launch) {
 	for _, param := range paramsOf(object) {
 		words = append(words, param.Name+"="+show(param))
 	}
-	p.say("%s", strings.Join(words, " "))
+	p.logf("%s", strings.Join(words, " "))
 }
 
-// follow plans the events of a child that was just launched.
-func (p *player) follow(name string, child Child) {
+// scheduleEvents plans the events of a child that was just launched.
+func (p *player) scheduleEvents(name string, child Child) {
 	launched, takes := p.now, cmp.Or(child.Takes, time.Second)
 	p.tasksBy[name] = func(now time.Time) []plan.Task { return child.tasksBy(now.Sub(launched)) }
 	for _, task := range child.inside {
 		if task.after < takes {
-			p.pending = append(p.pending, future{launched.Add(task.after), name, engine.Progressed{Child: name, Tasks: child.tasksBy(task.after)}})
+			p.pending = append(p.pending, scheduledEvent{launched.Add(task.after), name, engine.Progressed{Child: name, Tasks: child.tasksBy(task.after)}})
 		}
 	}
 	child.Tasks = child.tasksBy(takes)
-	p.pending = append(p.pending, future{launched.Add(takes), name, engine.Finished{Child: name, Outcome: child.Outcome}})
+	p.pending = append(p.pending, scheduledEvent{launched.Add(takes), name, engine.Finished{Child: name, Outcome: child.Outcome}})
 }
 
 // cancel gives the child's pod a second to stop.
@@ -218,30 +218,30 @@ func (p *player) cancel(child string) {
 		return
 	}
 	p.cancelled[child] = true
-	p.say("cancel %s", cmp.Or(p.paths[child], child))
-	p.pending = slices.DeleteFunc(p.pending, func(f future) bool { return f.child == child })
+	p.logf("cancel %s", cmp.Or(p.paths[child], child))
+	p.pending = slices.DeleteFunc(p.pending, func(f scheduledEvent) bool { return f.child == child })
 	outcome := plan.Fail(plan.ReasonCancelled, "the child was cancelled")
 	if tasksBy := p.tasksBy[child]; tasksBy != nil {
 		outcome.Tasks = tasksBy(p.now)
 	}
-	p.pending = append(p.pending, future{p.now.Add(time.Second), child, engine.Finished{Child: child, Outcome: outcome}})
+	p.pending = append(p.pending, scheduledEvent{p.now.Add(time.Second), child, engine.Finished{Child: child, Outcome: outcome}})
 }
 
-func (p *player) ask(approval engine.OpenApproval) {
+func (p *player) requestApproval(approval engine.OpenApproval) {
 	if p.paths[approval.Request] != "" {
 		return
 	}
 	p.paths[approval.Request] = approval.Path
-	p.say("ask %s %q of %v %v", approval.Path, approval.Message, approval.Users, approval.Groups)
+	p.logf("ask %s %q of %v %v", approval.Path, approval.Message, approval.Users, approval.Groups)
 	for i, decision := range p.Decisions {
 		decision.Request = approval.Request
-		p.pending = append(p.pending, future{at: p.now.Add(time.Duration(i+1) * time.Minute), event: decision})
+		p.pending = append(p.pending, scheduledEvent{at: p.now.Add(time.Duration(i+1) * time.Minute), event: decision})
 	}
 }
 
 // advance moves the clock to the next thing that happens, and gives the events of that instant.
 func (p *player) advance(wake time.Time) []engine.Event {
-	slices.SortStableFunc(p.pending, func(a, b future) int { return a.at.Compare(b.at) })
+	slices.SortStableFunc(p.pending, func(a, b scheduledEvent) int { return a.at.Compare(b.at) })
 	if len(p.pending) > 0 && (wake.IsZero() || p.pending[0].at.Before(wake)) {
 		wake = p.pending[0].at
 	}
@@ -261,9 +261,9 @@ func (p *player) advance(wake time.Time) []engine.Event {
 func (p *player) end(outcome plan.Outcome) {
 	p.Outcome = outcome
 	if outcome.State == plan.Succeeded {
-		p.say("Succeeded")
+		p.logf("Succeeded")
 	} else {
-		p.say("%s (%s) %s", outcome.State, outcome.Reason, outcome.Message)
+		p.logf("%s (%s) %s", outcome.State, outcome.Reason, outcome.Message)
 	}
 	for _, name := range slices.Sorted(maps.Keys(outcome.Results)) {
 		p.Lines = append(p.Lines, name+": "+outcome.Results[name].String())

@@ -22,20 +22,20 @@ import (
 
 // The parts of a fingerprint. Their names are stored, and are what a miss reports as changed.
 const (
-	partDefinition = "the definition"
-	partImages     = "an image"
-	partEnv        = "an environment variable"
-	partAccount    = "the service account"
-	partPod        = "the pod template"
-	partResources  = "computeResources"
-	partCluster    = "the cluster"
-	prefixParam    = "param "
-	prefixVolume   = "workspace "
-	prefixClaim    = "the claim of workspace "
-	prefixSubPath  = "the subPath of workspace "
-	prefixReadOnly = "the readOnly of workspace "
-	prefixContent  = "the content of "
-	prefixDigest   = "the digest of image "
+	partDefinition     = "the definition"
+	partImages         = "an image"
+	partEnv            = "an environment variable"
+	partServiceAccount = "the service account"
+	partPod            = "the pod template"
+	partResources      = "computeResources"
+	partCluster        = "the cluster"
+	prefixParam        = "param "
+	prefixVolume       = "workspace "
+	prefixClaim        = "the claim of workspace "
+	prefixSubPath      = "the subPath of workspace "
+	prefixReadOnly     = "the readOnly of workspace "
+	prefixContent      = "the content of "
+	prefixDigest       = "the digest of image "
 
 	prefixVolumeClaim = "claim "
 )
@@ -69,35 +69,35 @@ func Of(object plan.Object, claims map[string]types.UID, owner types.UID) plan.F
 	switch run := object.(type) {
 	case *children.Remote:
 		parts = Of(run.Object, claims, owner)
-		parts[partCluster] = Hash(run.Asked)
+		parts[partCluster] = Hash(run.Target)
 	case *Container:
 		parts = Of(&tektonv1.TaskRun{Spec: run.Same}, claims, owner)
 	case *tektonv1.TaskRun:
 		spec := run.Spec
-		addTask(parts, spec)
-		parts[partAccount], parts[partPod], parts[partResources] = account(spec.ServiceAccountName), Hash(spec.PodTemplate), Hash(spec.ComputeResources)
+		hashTask(parts, spec)
+		parts[partServiceAccount], parts[partPod], parts[partResources] = hashServiceAccount(spec.ServiceAccountName), Hash(spec.PodTemplate), Hash(spec.ComputeResources)
 		params, workspaces = spec.Params, spec.Workspaces
 	case *tektonv1.PipelineRun:
 		spec := run.Spec
 		parts[partDefinition] = Hash(tektonv1.PipelineRunSpec{PipelineRef: spec.PipelineRef, PipelineSpec: spec.PipelineSpec, TaskRunSpecs: spec.TaskRunSpecs})
-		parts[partAccount], parts[partPod] = account(spec.TaskRunTemplate.ServiceAccountName), Hash(spec.TaskRunTemplate.PodTemplate)
+		parts[partServiceAccount], parts[partPod] = hashServiceAccount(spec.TaskRunTemplate.ServiceAccountName), Hash(spec.TaskRunTemplate.PodTemplate)
 		params, workspaces = spec.Params, spec.Workspaces
 	case *v1beta1.CustomRun:
 		spec := run.Spec
 		parts[partDefinition] = Hash(v1beta1.CustomRunSpec{CustomRef: spec.CustomRef, CustomSpec: spec.CustomSpec})
-		parts[partAccount], parts[partPod] = account(spec.ServiceAccountName), Hash(run.Annotations[weft.PodTemplateAnnotation])
+		parts[partServiceAccount], parts[partPod] = hashServiceAccount(spec.ServiceAccountName), Hash(run.Annotations[weft.PodTemplateAnnotation])
 		params, workspaces = children.Params(spec.Params), BindingsOf(run)
 	}
 	for _, param := range params {
 		parts[prefixParam+param.Name] = Hash(param.Value)
 	}
 	for _, binding := range workspaces {
-		addWorkspace(parts, binding, claims, owner)
+		hashWorkspace(parts, binding, claims, owner)
 	}
 	return parts
 }
 
-func addWorkspace(parts plan.Fingerprint, binding tektonv1.WorkspaceBinding, claims map[string]types.UID, owner types.UID) {
+func hashWorkspace(parts plan.Fingerprint, binding tektonv1.WorkspaceBinding, claims map[string]types.UID, owner types.UID) {
 	claim := binding.PersistentVolumeClaim
 	// A template gives a new volume each time.
 	if binding.VolumeClaimTemplate != nil {
@@ -117,10 +117,10 @@ func addWorkspace(parts plan.Fingerprint, binding tektonv1.WorkspaceBinding, cla
 	}
 }
 
-func account(name string) string { return Hash(cmp.Or(name, "default")) }
+func hashServiceAccount(name string) string { return Hash(cmp.Or(name, "default")) }
 
-// addTask hashes images and variables apart from the rest of the Task, since they are what usually changes.
-func addTask(parts plan.Fingerprint, run tektonv1.TaskRunSpec) {
+// hashTask hashes images and variables apart from the rest of the Task, since they are what usually changes.
+func hashTask(parts plan.Fingerprint, run tektonv1.TaskRunSpec) {
 	spec := run.TaskSpec.DeepCopy()
 	var images []string
 	var variables [][]corev1.EnvVar

@@ -13,8 +13,8 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// pulledAnew reports whether the kubelet asks the registry for an image at every start. With no policy, Kubernetes goes by the tag.
-func pulledAnew(image string, policy corev1.PullPolicy) bool {
+// isAlwaysPulled reports whether the kubelet asks the registry for an image at every start. With no policy, Kubernetes goes by the tag.
+func isAlwaysPulled(image string, policy corev1.PullPolicy) bool {
 	_, tag, tagged := strings.Cut(path.Base(image), ":")
 	switch {
 	case image == "" || strings.Contains(image, "@"):
@@ -26,26 +26,26 @@ func pulledAnew(image string, policy corev1.PullPolicy) bool {
 	}
 }
 
-// image adds the digest of an image that may be another at each start. Only the cache is worth a request to its registry.
-func (s *survey) image(reference string, policy corev1.PullPolicy, in scope) {
-	if !pulledAnew(reference, policy) || s.cache != nil && s.cache.Vouched {
+// addImage adds the digest of an image that may be another at each start. Only the cache is worth a request to its registry.
+func (s *collector) addImage(reference string, policy corev1.PullPolicy, in scope) {
+	if !isAlwaysPulled(reference, policy) || s.cache != nil && s.cache.Vouched {
 		return
 	}
 	part := fmt.Sprintf("%s%.253s", prefixDigest, reference)
 	if s.Fingerprint[part] = plan.Unknown; s.cache == nil || unresolved(reference) || strings.Contains(reference, " ") {
 		return
 	}
-	image := compile.PodImage(reference, in.account, in.pods...)
+	image := compile.PodImage(reference, in.serviceAccount, in.pods...)
 	// A registry that does not answer costs a run one wait. One that does is asked again, as a dependency may have pushed the tag.
-	if first, _, _ := ask(s, compile.ImageDigestLookup, image, ""); first.Digest == "" {
+	if first, _, _ := lookUp(s, compile.ImageDigestLookup, image, ""); first.Digest == "" {
 		return
 	}
-	found, request, _ := ask(s, compile.ImageDigestLookup, image, s.facts.After)
+	found, request, _ := lookUp(s, compile.ImageDigestLookup, image, s.facts.After)
 	if found.Digest == "" {
 		return
 	}
 	if s.Fingerprint[part] = found.Digest; !in.pinnable {
-		s.readLater(request)
+		s.addUnpinned(request)
 		return
 	}
 	if s.Digests == nil {
@@ -54,11 +54,11 @@ func (s *survey) image(reference string, policy corev1.PullPolicy, in scope) {
 	s.Digests[reference] = found.Digest
 }
 
-// pinned has a child, or a Hold of one, run the digests in its fingerprint.
-func pinned(body plan.Body) plan.Body {
+// withPinnedImages has a child, or a Hold of one, run the digests in its fingerprint.
+func withPinnedImages(body plan.Body) plan.Body {
 	switch body := body.(type) {
 	case plan.WithLocks:
-		body.Then = pinned(body.Then)
+		body.Then = withPinnedImages(body.Then)
 		return body
 	case plan.Child:
 		build := body.Build
@@ -84,9 +84,9 @@ func pin(object plan.Object, digests map[string]string) {
 		return
 	}
 	run.Spec.TaskSpec = run.Spec.TaskSpec.DeepCopy() // other attempts share it
-	in := new(survey).scopeOf(run.Spec.Params, nil, "", nil).withDefaults(declared(run.Spec.TaskSpec.Params))
+	in := new(collector).scopeOf(run.Spec.Params, nil, "", nil).withDefaults(declared(run.Spec.TaskSpec.Params))
 	for _, container := range containersOf(run.Spec.TaskSpec) {
-		if image := in.text(*container.image); digests[image] != "" {
+		if image := in.substitute(*container.image); digests[image] != "" {
 			*container.image = image + "@" + digests[image]
 		}
 	}

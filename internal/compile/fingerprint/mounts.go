@@ -16,38 +16,38 @@ type Mounts struct {
 	Answer func(plan.Request) []byte
 }
 
-func (m Mounts) survey() *survey {
-	return &survey{namespace: m.Namespace, facts: plan.Facts{Answer: m.Answer}, Description: plan.Description{Fingerprint: plan.Fingerprint{}}}
+func (m Mounts) newCollector() *collector {
+	return &collector{namespace: m.Namespace, facts: plan.Facts{Answer: m.Answer}, Description: plan.Description{Fingerprint: plan.Fingerprint{}}}
 }
 
 // OfTaskRun gives those of a TaskRun.
 func (m Mounts) OfTaskRun(run *tektonv1.TaskRun) []plan.Mount {
-	s := m.survey()
-	s.child(run)
+	s := m.newCollector()
+	s.addChild(run)
 	return s.Mounts
 }
 
 // OfPipelineTask gives those that a task of a PipelineRun will have. params are those that its Pipeline declares.
 func (m Mounts) OfPipelineTask(run *tektonv1.PipelineRun, params tektonv1.ParamSpecs, task tektonv1.PipelineTask) []plan.Mount {
-	s := m.survey()
-	s.outlinedTask(outlinesOf([]tektonv1.PipelineTask{task})[0], s.pipelineScope(run).withDefaults(declared(params)))
+	s := m.newCollector()
+	s.addOutlinedTask(outlinesOf([]tektonv1.PipelineTask{task})[0], s.pipelineScope(run).withDefaults(declared(params)))
 	return s.Mounts
 }
 
 // WorkspaceMounts gives the workspaces of a run whose tasks cannot be seen.
 func WorkspaceMounts(run *v1beta1.CustomRun) []plan.Mount {
-	s := new(survey)
-	s.unseen("", s.scopeOf(nil, BindingsOf(run), "", nil))
+	s := new(collector)
+	s.addOpaque("", s.scopeOf(nil, BindingsOf(run), "", nil))
 	return s.Mounts
 }
 
 // Uncovered names an image, a ConfigMap or a claim that a finished TaskRun used and its description lacks, or nothing if there is none.
 // That happens where a resolver fetched the Task, which only the TaskRun's status then shows.
 func Uncovered(run *tektonv1.TaskRun, described plan.Description, cache *plan.Cache) string {
-	s := Mounts{Namespace: run.Namespace, Answer: func(plan.Request) []byte { return []byte(`{"unreadable": true}`) }}.survey()
+	s := Mounts{Namespace: run.Namespace, Answer: func(plan.Request) []byte { return []byte(`{"unreadable": true}`) }}.newCollector()
 	resolved := *run
 	s.cache, resolved.Spec.TaskSpec = cache, run.Status.TaskSpec
-	s.child(&resolved)
+	s.addChild(&resolved)
 	for _, claim := range s.volumeClaims {
 		if !slices.ContainsFunc(described.Mounts, func(mount plan.Mount) bool { return mount.Claim == claim }) {
 			s.Fingerprint[prefixVolumeClaim+claim] = plan.Unknown

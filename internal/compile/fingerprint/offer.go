@@ -36,14 +36,14 @@ func OfferWithModes(source *compile.Source, child plan.Child, workspaces []tekto
 		}
 	}
 	offered := func(answers [][]byte) plan.Body {
-		o, modes := offer{source: source, child: child, claims: map[string]types.UID{}}, children.AccessModes{}
+		o, modes := describer{source: source, child: child, claims: map[string]types.UID{}}, children.AccessModes{}
 		for i, request := range requests {
 			claim := o.claimIn(answers[i])
 			o.claims[request.Name], modes[request.Name] = claim.UID, claim.AccessModes
 		}
 		reusable := body(modes)
 		if o.cache = reusable.Cache; o.cache != nil {
-			reusable.Then = pinned(reusable.Then)
+			reusable.Then = withPinnedImages(reusable.Then)
 		}
 		reusable.Describe = o.describe
 		return reusable
@@ -54,7 +54,7 @@ func OfferWithModes(source *compile.Source, child plan.Child, workspaces []tekto
 	return plan.Lookup{Requests: requests, Then: offered}
 }
 
-type offer struct {
+type describer struct {
 	source *compile.Source
 	child  plan.Child
 	cache  *plan.Cache
@@ -62,21 +62,21 @@ type offer struct {
 	claims map[string]types.UID
 }
 
-func (o offer) claimIn(answer []byte) (claim compile.Claim) {
+func (o describer) claimIn(answer []byte) (claim compile.Claim) {
 	_ = json.Unmarshal(answer, &claim) // there is none in a preview
 	// A claim that does not exist yet is like no other.
 	claim.UID = cmp.Or(claim.UID, o.source.UID)
 	return claim
 }
 
-func (o offer) describe(facts plan.Facts) (plan.Description, error) {
+func (o describer) describe(facts plan.Facts) (plan.Description, error) {
 	object, err := o.child.Build(plan.Attempt{})
 	if err != nil {
 		return plan.Description{}, err
 	}
-	s := &survey{facts: facts, namespace: o.source.Namespace, cache: o.cache}
+	s := &collector{facts: facts, namespace: o.source.Namespace, cache: o.cache}
 	s.Fingerprint = Of(object, o.claims, o.source.UID)
-	s.child(object)
+	s.addChild(object)
 	for _, name := range s.volumeClaims {
 		if o.claims[name] == "" && !s.remote {
 			s.Fingerprint[prefixVolumeClaim+name] = Hash(o.claimIn(facts.Answer(compile.ClaimLookup.Request(name))).UID)

@@ -19,8 +19,8 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// survey follows the names in a child to what its pods read, and finds the claims that they mount.
-type survey struct {
+// collector follows the names in a child to what its pods read, and finds the claims that they mount.
+type collector struct {
 	plan.Description
 	facts     plan.Facts
 	namespace string
@@ -34,8 +34,8 @@ type survey struct {
 	volumeClaims []string
 	// configMaps holds the keys that are read of each. The empty key stands for all.
 	configMaps map[string][]string
-	// open holds the named definitions around the present one, and followed counts all so far.
-	open     []plan.Request
+	// stack holds the named definitions around the present one, and followed counts all so far.
+	stack    []plan.Request
 	followed int
 }
 
@@ -44,36 +44,36 @@ type scope struct {
 	// params holds the text of each string param, and of each field of an object as NAME.FIELD.
 	params map[string]string
 	// workspaces holds those that are claims.
-	workspaces map[string]plan.Mount
-	account    string
-	pods       []*pod.Template
+	workspaces     map[string]plan.Mount
+	serviceAccount string
+	pods           []*pod.Template
 	// pinnable is set in the child's own steps, whose images Weft can replace.
 	pinnable bool
 }
 
-func (s *survey) child(object plan.Object) {
+func (s *collector) addChild(object plan.Object) {
 	switch run := object.(type) {
 	case *children.Remote:
 		s.remote = true
-		s.child(run.Object)
+		s.addChild(run.Object)
 	case *Container:
-		s.child(&tektonv1.TaskRun{Spec: run.Pod})
+		s.addChild(&tektonv1.TaskRun{Spec: run.Pod})
 	case *tektonv1.TaskRun:
 		in := s.scopeOf(run.Spec.Params, run.Spec.Workspaces, run.Spec.ServiceAccountName, run.Spec.PodTemplate)
 		if in.pinnable = run.Spec.TaskSpec != nil; in.pinnable {
-			s.task(run.Spec.TaskSpec, in)
+			s.addTask(run.Spec.TaskSpec, in)
 		} else {
-			s.body(body{TaskRef: run.Spec.TaskRef}, in, in)
+			s.addBody(body{TaskRef: run.Spec.TaskRef}, in, in)
 		}
 	case *tektonv1.PipelineRun:
 		in := s.pipelineScope(run)
-		s.body(body{PipelineRef: run.Spec.PipelineRef, PipelineSpec: outlineOf(run.Spec.PipelineSpec)}, in, in)
+		s.addBody(body{PipelineRef: run.Spec.PipelineRef, PipelineSpec: outlineOf(run.Spec.PipelineSpec)}, in, in)
 	case *v1beta1.CustomRun:
-		s.customRun(run)
+		s.addCustomRun(run)
 	}
 }
 
-func (s *survey) pipelineScope(run *tektonv1.PipelineRun) scope {
+func (s *collector) pipelineScope(run *tektonv1.PipelineRun) scope {
 	in := s.scopeOf(run.Spec.Params, run.Spec.Workspaces, run.Spec.TaskRunTemplate.ServiceAccountName, run.Spec.TaskRunTemplate.PodTemplate)
 	for _, spec := range run.Spec.TaskRunSpecs {
 		in = in.withPod(spec.PodTemplate)
@@ -81,15 +81,15 @@ func (s *survey) pipelineScope(run *tektonv1.PipelineRun) scope {
 	return in
 }
 
-func (s *survey) scopeOf(params tektonv1.Params, bindings []tektonv1.WorkspaceBinding, account string, template *pod.Template) scope {
-	in := scope{params: map[string]string{}, workspaces: map[string]plan.Mount{}, account: account}.withPod(template)
+func (s *collector) scopeOf(params tektonv1.Params, bindings []tektonv1.WorkspaceBinding, serviceAccount string, template *pod.Template) scope {
+	in := scope{params: map[string]string{}, workspaces: map[string]plan.Mount{}, serviceAccount: serviceAccount}.withPod(template)
 	for _, param := range params {
 		in.set(param.Name, param.Value, scope{})
 	}
 	for _, binding := range bindings {
-		s.configMapVolume(binding.ConfigMap, binding.Projected, in)
+		s.addConfigMapVolume(binding.ConfigMap, binding.Projected, in)
 		if claim := binding.PersistentVolumeClaim; claim != nil {
-			in.workspaces[binding.Name] = inside(plan.Mount{Claim: claim.ClaimName, ReadOnly: claim.ReadOnly}, in.text(binding.SubPath))
+			in.workspaces[binding.Name] = subMount(plan.Mount{Claim: claim.ClaimName, ReadOnly: claim.ReadOnly}, in.substitute(binding.SubPath))
 		}
 	}
 	return in
@@ -104,9 +104,9 @@ func (in scope) withPod(template *pod.Template) scope {
 
 // set gives a param a value, whose references are to the params of from.
 func (in scope) set(name string, value tektonv1.ParamValue, from scope) {
-	in.params[name] = from.text(value.StringVal)
+	in.params[name] = from.substitute(value.StringVal)
 	for field, text := range value.ObjectVal {
-		in.params[name+"."+field] = from.text(text)
+		in.params[name+"."+field] = from.substitute(text)
 	}
 }
 
@@ -125,8 +125,8 @@ func (in scope) withDefaults(declared []param) scope {
 
 var paramReference = regexp.MustCompile(`\$\((?:inputs\.)?params(?:\.([\w.-]+)|\[["']([^"']+)["']\])\)`)
 
-// text replaces the references to params. Any other stays, such as one to a result.
-func (in scope) text(template string) string {
+// substitute replaces the references to params. Any other stays, such as one to a result.
+func (in scope) substitute(template string) string {
 	if !unresolved(template) {
 		return template
 	}
@@ -141,8 +141,8 @@ func (in scope) text(template string) string {
 
 func unresolved(text string) bool { return strings.Contains(text, "$(") }
 
-// inside gives a folder of a mount. Where only the pod will know a part of the path, it gives the folder above that.
-func inside(mount plan.Mount, subPath string) plan.Mount {
+// subMount gives a folder of a mount. Where only the pod will know a part of the path, it gives the folder above that.
+func subMount(mount plan.Mount, subPath string) plan.Mount {
 	if known, _, cut := strings.Cut(subPath, "$("); cut {
 		subPath, _ = path.Split(known)
 	}
@@ -150,7 +150,7 @@ func inside(mount plan.Mount, subPath string) plan.Mount {
 	return mount
 }
 
-func (s *survey) mount(mount plan.Mount) {
+func (s *collector) addMount(mount plan.Mount) {
 	if !slices.Contains(s.Mounts, mount) {
 		s.Mounts = append(s.Mounts, mount)
 	}
@@ -159,62 +159,62 @@ func (s *survey) mount(mount plan.Mount) {
 	}
 }
 
-// unseen stands for a body that Weft cannot look into, and that may write to any of its workspaces.
-func (s *survey) unseen(part string, in scope) {
+// addOpaque stands for a body that Weft cannot look into, and that may write to any of its workspaces.
+func (s *collector) addOpaque(part string, in scope) {
 	if part != "" {
 		s.Fingerprint[part] = plan.Unknown
 	}
 	for _, mount := range in.workspaces {
-		s.mount(mount)
+		s.addMount(mount)
 	}
 }
 
-// ask makes a look-up, and reports whether it has an answer yet.
-func ask[Request, Answer any](s *survey, lookup compile.Lookup[Request, Answer], request Request, after string) (answer Answer, stored plan.Request, known bool) {
+// lookUp makes a look-up, and reports whether it has an answer yet.
+func lookUp[Request, Answer any](s *collector, lookup compile.Lookup[Request, Answer], request Request, after string) (answer Answer, stored plan.Request, known bool) {
 	stored = lookup.Request(request)
 	stored.After = after
 	answer, err := lookup.Decode(s.facts.Answer(stored))
 	return answer, stored, err == nil
 }
 
-// readLater notes a fact that the child reads for itself, and that may have changed by then.
-func (s *survey) readLater(request plan.Request) {
+// addUnpinned notes a fact that the child reads for itself, and that may have changed by then.
+func (s *collector) addUnpinned(request plan.Request) {
 	if s.cache != nil && !slices.Contains(s.Unpinned, request) {
 		s.Unpinned = append(s.Unpinned, request)
 	}
 }
 
 // follow adds a named definition to the fingerprint, and goes into it.
-func follow[T any](s *survey, kind, name string, in scope, into func(*T)) {
+func follow[T any](s *collector, kind, name string, in scope, into func(*T)) {
 	// Definitions that each name the next twice would otherwise take for ever.
 	const mostFollowed = 2000
 	part, request := fmt.Sprintf("%s of %s %.253s", partDefinition, kind, name), compile.SnapshotLookup(kind).Request(name)
-	if slices.Contains(s.open, request) {
+	if slices.Contains(s.stack, request) {
 		return
 	}
 	if s.followed++; unresolved(name) || s.followed > mostFollowed {
-		s.unseen(part, in)
+		s.addOpaque(part, in)
 		return
 	}
-	found, _, known := ask(s, compile.SnapshotLookup(kind), name, "")
-	s.readLater(request)
+	found, _, known := lookUp(s, compile.SnapshotLookup(kind), name, "")
+	s.addUnpinned(request)
 	var spec T
 	switch {
 	case !known, len(found.Spec.Raw) == 0 && !found.Unreadable:
-		s.unseen("", in)
+		s.addOpaque("", in)
 	case found.Unreadable, json.Unmarshal(found.Spec.Raw, &spec) != nil:
-		s.unseen(part, in)
+		s.addOpaque(part, in)
 	default:
-		s.Fingerprint[part], s.open = Hash(json.RawMessage(found.Spec.Raw)), append(s.open, request)
+		s.Fingerprint[part], s.stack = Hash(json.RawMessage(found.Spec.Raw)), append(s.stack, request)
 		into(&spec)
-		s.open = s.open[:len(s.open)-1]
+		s.stack = s.stack[:len(s.stack)-1]
 	}
 }
 
 // finish asks for what was gathered, and puts the lists in an order that a replay repeats.
-func (s *survey) finish() plan.Description {
+func (s *collector) finish() plan.Description {
 	for _, name := range slices.Sorted(maps.Keys(s.configMaps)) {
-		s.configMap(name, s.configMaps[name])
+		s.addConfigMap(name, s.configMaps[name])
 	}
 	for _, mounts := range [][]plan.Mount{s.Mounts, s.Cleaned} {
 		slices.SortFunc(mounts, func(a, b plan.Mount) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })

@@ -86,26 +86,28 @@ func outlinesOf(tasks []tektonv1.PipelineTask) []outlinedTask {
 	return outlined
 }
 
-// varies is the value of a param that only the run will know.
-func varies(name string) tektonv1.ParamValue { return *tektonv1.NewStructuredValues("$(" + name + ")") }
+// placeholder is the value of a param that only the run will know.
+func placeholder(name string) tektonv1.ParamValue {
+	return *tektonv1.NewStructuredValues("$(" + name + ")")
+}
 
-func (s *survey) outline(o *outline, in scope) {
+func (s *collector) addOutline(o *outline, in scope) {
 	in = in.withDefaults(o.Params).withPod(o.PodTemplate)
 	if o.IterateParam != "" {
 		in.params = maps.Clone(in.params)
-		in.set(o.IterateParam, varies(o.IterateParam), scope{})
+		in.set(o.IterateParam, placeholder(o.IterateParam), scope{})
 	}
-	s.body(o.body, in, in)
+	s.addBody(o.body, in, in)
 	around := s.inFinally
 	for i, task := range slices.Concat(o.Tasks, o.Finally) {
 		s.inFinally = around || i >= len(o.Tasks)
-		s.outlinedTask(task, in)
+		s.addOutlinedTask(task, in)
 	}
 	s.inFinally = around
 }
 
-func (s *survey) outlinedTask(task outlinedTask, outer scope) {
-	in := s.scopeOf(nil, nil, outer.account, nil)
+func (s *collector) addOutlinedTask(task outlinedTask, outer scope) {
+	in := s.scopeOf(nil, nil, outer.serviceAccount, nil)
 	in.pods = outer.pods
 	// An embedded body sees the params and the workspaces around it.
 	if task.TaskSpec != nil || task.PipelineSpec != nil || task.GraphSpec != nil {
@@ -117,18 +119,18 @@ func (s *survey) outlinedTask(task outlinedTask, outer scope) {
 		}
 	}
 	for _, passed := range task.Params {
-		in.set(passed.Name, *cmp.Or(passed.Value, new(varies(passed.Name))), outer)
+		in.set(passed.Name, *cmp.Or(passed.Value, new(placeholder(passed.Name))), outer)
 	}
 	for _, passed := range task.Matrix.GetAllParams() {
-		in.set(passed.Name, varies(passed.Name), scope{})
+		in.set(passed.Name, placeholder(passed.Name), scope{})
 	}
 	for _, binding := range task.Workspaces {
 		delete(in.workspaces, binding.Name)
 		if mount, isClaim := outer.workspaces[cmp.Or(binding.Workspace, binding.Name)]; isClaim {
-			in.workspaces[binding.Name] = inside(mount, outer.text(binding.SubPath))
+			in.workspaces[binding.Name] = subMount(mount, outer.substitute(binding.SubPath))
 		}
 	}
-	s.body(task.body, outer, in.withPod(task.PodTemplate))
+	s.addBody(task.body, outer, in.withPod(task.PodTemplate))
 }
 
 func mentionsWorkspace(task *tektonv1.EmbeddedTask, name string) bool {
@@ -136,38 +138,38 @@ func mentionsWorkspace(task *tektonv1.EmbeddedTask, name string) bool {
 	return bytes.Contains(text, []byte("$(workspaces."+name+"."))
 }
 
-// body goes into whichever field is set. The name in a reference is of the scope outer, and the body's own is in.
-func (s *survey) body(b body, outer, in scope) {
-	into := func(o *outline) { s.outline(o, in) }
+// addBody goes into whichever field is set. The name in a reference is of the scope outer, and the body's own is in.
+func (s *collector) addBody(b body, outer, in scope) {
+	into := func(o *outline) { s.addOutline(o, in) }
 	switch {
 	case b.TaskSpec.IsCustomTask():
-		s.customSpec(b.TaskSpec.APIVersion, b.TaskSpec.Kind, b.TaskSpec.Spec.Raw, in)
+		s.addCustomSpec(b.TaskSpec.APIVersion, b.TaskSpec.Kind, b.TaskSpec.Spec.Raw, in)
 	case b.TaskSpec != nil:
-		s.task(&b.TaskSpec.TaskSpec, in)
+		s.addTask(&b.TaskSpec.TaskSpec, in)
 	case b.TaskRef.IsCustomTask():
-		s.customRef(b.TaskRef, outer, in)
+		s.addCustomRef(b.TaskRef, outer, in)
 	case b.TaskRef != nil:
-		reference(s, compile.KindTask, b.TaskRef.Name, b.TaskRef.ResolverRef, outer, in, func(task *tektonv1.TaskSpec) { s.task(task, in) })
+		followReference(s, compile.KindTask, b.TaskRef.Name, b.TaskRef.ResolverRef, outer, in, func(task *tektonv1.TaskSpec) { s.addTask(task, in) })
 	case b.PipelineRef != nil:
-		reference(s, compile.KindPipeline, b.PipelineRef.Name, b.PipelineRef.ResolverRef, outer, in, into)
+		followReference(s, compile.KindPipeline, b.PipelineRef.Name, b.PipelineRef.ResolverRef, outer, in, into)
 	case b.GraphRef != nil:
-		follow(s, cmp.Or(b.GraphRef.Kind, compile.KindGraph), outer.text(b.GraphRef.Name), in, into)
+		follow(s, cmp.Or(b.GraphRef.Kind, compile.KindGraph), outer.substitute(b.GraphRef.Name), in, into)
 	case b.PipelineSpec != nil, b.GraphSpec != nil:
 		into(cmp.Or(b.PipelineSpec, b.GraphSpec))
 	case b.GraphFrom != nil:
-		s.unseen(prefixContent+"what a graphFrom names", in)
+		s.addOpaque(prefixContent+"what a graphFrom names", in)
 	}
 }
 
-func (s *survey) customRun(run *v1beta1.CustomRun) {
+func (s *collector) addCustomRun(run *v1beta1.CustomRun) {
 	var template *pod.Template
 	_ = json.Unmarshal([]byte(run.Annotations[weft.PodTemplateAnnotation]), &template) // absent if there is none
 	in := s.scopeOf(children.Params(run.Spec.Params), BindingsOf(run), run.Spec.ServiceAccountName, template)
 	if embedded := run.Spec.CustomSpec; embedded != nil {
-		s.customSpec(embedded.APIVersion, embedded.Kind, embedded.Spec.Raw, in)
+		s.addCustomSpec(embedded.APIVersion, embedded.Kind, embedded.Spec.Raw, in)
 	} else if ref := run.Spec.CustomRef; ref != nil {
 		resolver := tektonv1.ResolverRef{Resolver: tektonv1.ResolverName(ref.Resolver), Params: children.Params(ref.Params)}
-		s.customRef(&tektonv1.TaskRef{APIVersion: ref.APIVersion, Kind: tektonv1.TaskKind(ref.Kind), Name: ref.Name, ResolverRef: resolver}, in, in)
+		s.addCustomRef(&tektonv1.TaskRef{APIVersion: ref.APIVersion, Kind: tektonv1.TaskKind(ref.Kind), Name: ref.Name, ResolverRef: resolver}, in, in)
 	}
 }
 
@@ -176,13 +178,13 @@ func BindingsOf(run *v1beta1.CustomRun) []tektonv1.WorkspaceBinding {
 	return children.Bindings(&compile.Source{Spec: run.Spec})
 }
 
-func (s *survey) customRef(ref *tektonv1.TaskRef, outer, in scope) {
+func (s *collector) addCustomRef(ref *tektonv1.TaskRef, outer, in scope) {
 	if ref.Name == "" && ref.Resolver == "" {
-		s.customSpec(ref.APIVersion, string(ref.Kind), nil, in)
+		s.addCustomSpec(ref.APIVersion, string(ref.Kind), nil, in)
 		return
 	}
-	reference(s, string(ref.Kind), ref.Name, ref.ResolverRef, outer, in, func(spec *json.RawMessage) {
-		s.customSpec(ref.APIVersion, string(ref.Kind), *spec, in)
+	followReference(s, string(ref.Kind), ref.Name, ref.ResolverRef, outer, in, func(spec *json.RawMessage) {
+		s.addCustomSpec(ref.APIVersion, string(ref.Kind), *spec, in)
 	})
 }
 
@@ -192,12 +194,12 @@ var outlinedKinds = []string{
 	kfptekton.PipelineLoops.Group + "/" + kfptekton.KindPipelineLoop, kfptekton.ExitHandlers.Group + "/" + kfptekton.KindExitHandler,
 }
 
-func (s *survey) customSpec(apiVersion, kind string, spec []byte, in scope) {
+func (s *collector) addCustomSpec(apiVersion, kind string, spec []byte, in scope) {
 	group, _, _ := strings.Cut(apiVersion, "/")
 	var o outline
 	if slices.Contains(outlinedKinds, group+"/"+kind) && json.Unmarshal(spec, &o) == nil {
-		s.outline(&o, in)
+		s.addOutline(&o, in)
 		return
 	}
-	s.unseen(fmt.Sprintf("%swhat a %.100s reads", prefixContent, kind), in)
+	s.addOpaque(fmt.Sprintf("%swhat a %.100s reads", prefixContent, kind), in)
 }

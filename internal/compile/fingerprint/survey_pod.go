@@ -13,110 +13,110 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// podSurvey goes through the containers of one Task.
-type podSurvey struct {
-	*survey
+// podCollector goes through the containers of one Task.
+type podCollector struct {
+	*collector
 	// claims holds the volumes that are claims, by the name that a volumeMount gives.
 	claims map[string]plan.Mount
 }
 
-func (s *survey) task(spec *tektonv1.TaskSpec, in scope) {
+func (s *collector) addTask(spec *tektonv1.TaskSpec, in scope) {
 	in = in.withDefaults(declared(spec.Params))
-	p := podSurvey{survey: s, claims: map[string]plan.Mount{}}
+	p := podCollector{collector: s, claims: map[string]plan.Mount{}}
 	for name, mount := range in.workspaces {
 		// A step that mounts the workspace's volume itself gets past its subPath and its readOnly.
 		p.claims["$(workspaces."+name+".volume)"] = plan.Mount{Claim: mount.Claim, ReadOnly: mount.ReadOnly}
 		mount.ReadOnly = mount.ReadOnly || slices.ContainsFunc(spec.Workspaces, func(w tektonv1.WorkspaceDeclaration) bool { return w.Name == name && w.ReadOnly })
-		s.mount(mount)
+		s.addMount(mount)
 	}
-	p.volumes(spec.Volumes, in)
+	p.addVolumes(spec.Volumes, in)
 	for _, template := range in.pods {
-		p.volumes(template.Volumes, in)
-		p.reads(corev1.Container{Env: template.Env}, in)
+		p.addVolumes(template.Volumes, in)
+		p.addContainer(corev1.Container{Env: template.Env}, in)
 	}
 	template := cmp.Or(spec.StepTemplate, &tektonv1.StepTemplate{})
-	p.reads(*template.ToK8sContainer(), in)
+	p.addContainer(*template.ToK8sContainer(), in)
 	for i := range spec.Steps {
-		p.step(&spec.Steps[i], template, in)
+		p.addStep(&spec.Steps[i], template, in)
 	}
 	for i := range spec.Sidecars {
 		sidecar := &spec.Sidecars[i]
-		p.reads(*sidecar.ToK8sContainer(), in)
-		s.image(in.text(sidecar.Image), sidecar.ImagePullPolicy, in)
+		p.addContainer(*sidecar.ToK8sContainer(), in)
+		s.addImage(in.substitute(sidecar.Image), sidecar.ImagePullPolicy, in)
 	}
 }
 
-func (p podSurvey) step(step *tektonv1.Step, template *tektonv1.StepTemplate, in scope) {
-	p.reads(*step.ToK8sContainer(), in)
+func (p podCollector) addStep(step *tektonv1.Step, template *tektonv1.StepTemplate, in scope) {
+	p.addContainer(*step.ToK8sContainer(), in)
 	run := func(image string, hasCommand bool, in scope) {
 		policy := cmp.Or(step.ImagePullPolicy, template.ImagePullPolicy)
 		// Tekton asks the registry for the entrypoint, and runs the digest that it finds there.
 		if !hasCommand && len(template.Command) == 0 {
 			policy = corev1.PullAlways
 		}
-		p.image(in.text(image), policy, in)
+		p.addImage(in.substitute(image), policy, in)
 	}
 	if step.Ref == nil {
 		run(cmp.Or(step.Image, template.Image), step.Script != "" || len(step.Command) > 0, in)
 		return
 	}
-	called := scope{params: map[string]string{}, account: in.account, pods: in.pods}
+	called := scope{params: map[string]string{}, serviceAccount: in.serviceAccount, pods: in.pods}
 	for _, param := range step.Params {
 		called.set(param.Name, param.Value, in)
 	}
-	reference(p.survey, compile.KindStepAction, step.Ref.Name, step.Ref.ResolverRef, in, called, func(action *v1beta1.StepActionSpec) {
+	followReference(p.collector, compile.KindStepAction, step.Ref.Name, step.Ref.ResolverRef, in, called, func(action *v1beta1.StepActionSpec) {
 		called := called.withDefaults(declared(action.Params))
-		p.reads(corev1.Container{Env: action.Env, VolumeMounts: action.VolumeMounts}, called)
+		p.addContainer(corev1.Container{Env: action.Env, VolumeMounts: action.VolumeMounts}, called)
 		run(action.Image, action.Script != "" || len(action.Command) > 0, called)
 	})
 }
 
-func (p podSurvey) volumes(volumes []corev1.Volume, in scope) {
+func (p podCollector) addVolumes(volumes []corev1.Volume, in scope) {
 	for _, volume := range volumes {
-		p.configMapVolume(volume.ConfigMap, volume.Projected, in)
+		p.addConfigMapVolume(volume.ConfigMap, volume.Projected, in)
 		if claim := volume.PersistentVolumeClaim; claim != nil {
-			p.claims[in.text(volume.Name)] = plan.Mount{Claim: in.text(claim.ClaimName), ReadOnly: claim.ReadOnly}
+			p.claims[in.substitute(volume.Name)] = plan.Mount{Claim: in.substitute(claim.ClaimName), ReadOnly: claim.ReadOnly}
 		}
 		if image := volume.Image; image != nil {
 			in.pinnable = false
-			p.image(in.text(image.Reference), image.PullPolicy, in)
+			p.addImage(in.substitute(image.Reference), image.PullPolicy, in)
 		}
 	}
 }
 
-// reads notes the ConfigMaps and the claims that a container names. Secrets stay out, so that rotating one costs nothing.
-func (p podSurvey) reads(container corev1.Container, in scope) {
+// addContainer notes the ConfigMaps and the claims that a container names. Secrets stay out, so that rotating one costs nothing.
+func (p podCollector) addContainer(container corev1.Container, in scope) {
 	for _, variable := range container.Env {
 		if from := variable.ValueFrom; from != nil && from.ConfigMapKeyRef != nil {
-			p.readsKey(in.text(from.ConfigMapKeyRef.Name), in.text(from.ConfigMapKeyRef.Key))
+			p.addConfigMapKey(in.substitute(from.ConfigMapKeyRef.Name), in.substitute(from.ConfigMapKeyRef.Key))
 		}
 	}
 	for _, from := range container.EnvFrom {
 		if from.ConfigMapRef != nil {
-			p.readsKey(in.text(from.ConfigMapRef.Name), "")
+			p.addConfigMapKey(in.substitute(from.ConfigMapRef.Name), "")
 		}
 	}
 	for _, volumeMount := range container.VolumeMounts {
-		mount, isClaim := p.claims[in.text(volumeMount.Name)]
+		mount, isClaim := p.claims[in.substitute(volumeMount.Name)]
 		switch {
 		case !isClaim:
 		case unresolved(mount.Claim):
 			p.Fingerprint[prefixVolumeClaim+mount.Claim] = plan.Unknown
 		default:
 			mount.ReadOnly = mount.ReadOnly || volumeMount.ReadOnly
-			p.mount(inside(mount, in.text(volumeMount.SubPath+volumeMount.SubPathExpr)))
+			p.addMount(subMount(mount, in.substitute(volumeMount.SubPath+volumeMount.SubPathExpr)))
 			p.volumeClaims = append(p.volumeClaims, mount.Claim)
 		}
 	}
 }
 
-func (s *survey) configMapVolume(plain *corev1.ConfigMapVolumeSource, projected *corev1.ProjectedVolumeSource, in scope) {
+func (s *collector) addConfigMapVolume(plain *corev1.ConfigMapVolumeSource, projected *corev1.ProjectedVolumeSource, in scope) {
 	read := func(name string, items []corev1.KeyToPath) {
 		if len(items) == 0 {
-			s.readsKey(in.text(name), "")
+			s.addConfigMapKey(in.substitute(name), "")
 		}
 		for _, item := range items {
-			s.readsKey(in.text(name), in.text(item.Key))
+			s.addConfigMapKey(in.substitute(name), in.substitute(item.Key))
 		}
 	}
 	if plain != nil {
@@ -129,7 +129,7 @@ func (s *survey) configMapVolume(plain *corev1.ConfigMapVolumeSource, projected 
 	}
 }
 
-func (s *survey) readsKey(configMap, key string) {
+func (s *collector) addConfigMapKey(configMap, key string) {
 	if s.configMaps == nil {
 		s.configMaps = map[string][]string{}
 	}
@@ -139,8 +139,8 @@ func (s *survey) readsKey(configMap, key string) {
 	s.configMaps[configMap] = append(s.configMaps[configMap], key)
 }
 
-// configMap is read once the node's dependencies have ended, since one of them may write it.
-func (s *survey) configMap(name string, keys []string) {
+// addConfigMap is read once the node's dependencies have ended, since one of them may write it.
+func (s *collector) addConfigMap(name string, keys []string) {
 	part := fmt.Sprintf("%sConfigMap %.253s", prefixContent, name)
 	if unresolved(name) || s.remote {
 		s.Fingerprint[part] = plan.Unknown
@@ -150,8 +150,8 @@ func (s *survey) configMap(name string, keys []string) {
 	if !slices.Contains(keys, "") {
 		read.Keys = slices.Compact(slices.Sorted(slices.Values(keys)))
 	}
-	found, request, _ := ask(s, compile.ConfigMapDigestLookup, read, s.facts.After)
-	s.readLater(request)
+	found, request, _ := lookUp(s, compile.ConfigMapDigestLookup, read, s.facts.After)
+	s.addUnpinned(request)
 	if found.Unreadable {
 		s.Fingerprint[part] = plan.Unknown
 	} else if found.Digest != "" {

@@ -9,8 +9,8 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 )
 
-// pins holds, for each of Tekton's resolvers, the param that can name a content for good, and the form that does.
-var pins = map[tektonv1.ResolverName]struct {
+// immutableRefs holds, for each of Tekton's resolvers, the param that can name a content for good, and the form that does.
+var immutableRefs = map[tektonv1.ResolverName]struct {
 	param string
 	form  *regexp.Regexp
 }{
@@ -19,26 +19,26 @@ var pins = map[tektonv1.ResolverName]struct {
 	"http":    {"digest", regexp.MustCompile(`^sha(256|512):[0-9a-f]+$`)},
 }
 
-// reference follows a name or a resolver. Their references are of the scope outer, and the body's own is in.
-func reference[T any](s *survey, kind, name string, resolver tektonv1.ResolverRef, outer, in scope, into func(*T)) {
+// followReference follows a name or a resolver. Their references are of the scope outer, and the body's own is in.
+func followReference[T any](s *collector, kind, name string, resolver tektonv1.ResolverRef, outer, in scope, into func(*T)) {
 	params := map[string]string{}
 	for _, param := range resolver.Params {
-		params[param.Name] = outer.text(param.Value.StringVal)
+		params[param.Name] = outer.substitute(param.Value.StringVal)
 	}
-	switch pin, pinnable := pins[resolver.Resolver]; {
+	switch pin, pinnable := immutableRefs[resolver.Resolver]; {
 	case resolver.Resolver == "":
-		follow(s, kind, outer.text(name), in, into)
+		follow(s, kind, outer.substitute(name), in, into)
 	case resolver.Resolver == "cluster" && s.isOwnNamespace(params["namespace"]) && strings.EqualFold(cmp.Or(params["kind"], kind), kind):
 		follow(s, kind, params["name"], in, into)
 	case pinnable && pin.form.MatchString(params[pin.param]):
 		s.Fetched = true
-		s.unseen("", in)
+		s.addOpaque("", in)
 	default:
-		s.unseen(fmt.Sprintf("%s that the %.63s resolver fetches", partDefinition, resolver.Resolver), in)
+		s.addOpaque(fmt.Sprintf("%s that the %.63s resolver fetches", partDefinition, resolver.Resolver), in)
 	}
 }
 
 // isOwnNamespace is false for none, since the resolver's own settings then decide.
-func (s *survey) isOwnNamespace(namespace string) bool {
+func (s *collector) isOwnNamespace(namespace string) bool {
 	return !s.remote && (namespace == s.namespace || namespace == "$(context.taskRun.namespace)" || namespace == "$(context.pipelineRun.namespace)")
 }

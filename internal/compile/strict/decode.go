@@ -28,7 +28,7 @@ func Decode[T any](data []byte, target *T) compile.Problems {
 		return compile.Problems{{Message: err.Error()}}
 	}
 	var w walker
-	w.check(document, reflect.TypeFor[T](), place{})
+	w.check(document, reflect.TypeFor[T](), location{})
 	if len(w.problems) > 0 {
 		return w.problems
 	}
@@ -40,22 +40,22 @@ func Decode[T any](data []byte, target *T) compile.Problems {
 
 type walker struct{ problems compile.Problems }
 
-type place struct {
+type location struct {
 	field, task string
 	// anyCase is set inside the specs that Tekton stores without a schema, where it reads mountpath as mountPath.
 	anyCase bool
 }
 
-func (p place) key(name string) place {
+func (p location) key(name string) location {
 	p.field = strings.TrimPrefix(p.field+"."+name, ".")
 	return p
 }
 
-func (w *walker) report(at place, format string, args ...any) {
+func (w *walker) report(at location, format string, args ...any) {
 	w.problems = append(w.problems, compile.Problem{Field: at.field, Task: at.task, Message: fmt.Sprintf(format, args...)})
 }
 
-func (w *walker) check(value plan.Value, want reflect.Type, at place) {
+func (w *walker) check(value plan.Value, want reflect.Type, at location) {
 	optional := want.Kind() == reflect.Pointer
 	for want.Kind() == reflect.Pointer {
 		want = want.Elem()
@@ -72,11 +72,11 @@ func (w *walker) check(value plan.Value, want reflect.Type, at place) {
 			w.check(value.Fields[key], want.Elem(), at.key(key))
 		}
 	case !decodesItself && kind == reflect.Slice && value.Kind == plan.List:
-		holdsTasks := strings.HasSuffix(want.Elem().Name(), "Task")
+		isTaskList := strings.HasSuffix(want.Elem().Name(), "Task")
 		for i, item := range value.Items {
 			entry := at
 			entry.field += "[" + strconv.Itoa(i) + "]"
-			if name := item.Fields["name"]; holdsTasks && name.Kind == plan.String {
+			if name := item.Fields["name"]; isTaskList && name.Kind == plan.String {
 				entry.task = name.Text
 			}
 			w.check(item, want.Elem(), entry)
@@ -86,7 +86,7 @@ func (w *walker) check(value plan.Value, want reflect.Type, at place) {
 	}
 }
 
-func (w *walker) checkFields(object plan.Value, want reflect.Type, at place) {
+func (w *walker) checkFields(object plan.Value, want reflect.Type, at location) {
 	known := fieldsOf(want)
 	names, given := slices.Sorted(maps.Keys(known)), map[string]bool{}
 	for _, key := range slices.Sorted(maps.Keys(object.Fields)) {

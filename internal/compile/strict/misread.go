@@ -37,7 +37,7 @@ var (
 // Misread compares a document as it was written with what Kubernetes reads it as.
 func Misread(written *yamlv3.Node, read plan.Value) []Misreading {
 	var found misreadings
-	found.compare(written, read, spot{})
+	found.compare(written, read, yamlLocation{})
 	return found
 }
 
@@ -54,7 +54,7 @@ func MisreadText(text string, data []byte) (problems compile.Problems) {
 		}
 		// A program wrote it, and Python writes the number one as 1.0.
 		var found misreadings
-		found.compare(document.Content[0], read, spot{hasFloats: true})
+		found.compare(document.Content[0], read, yamlLocation{hasFloats: true})
 		for _, m := range found {
 			problems = append(problems, m.Problem)
 		}
@@ -63,8 +63,8 @@ func MisreadText(text string, data []byte) (problems compile.Problems) {
 
 type misreadings []Misreading
 
-type spot struct {
-	place
+type yamlLocation struct {
+	location
 	// name is the innermost key.
 	name string
 	// isText is set within one of textFields, and inKFP within a compiled pipeline or a job, whose numbers are doubles.
@@ -74,7 +74,7 @@ type spot struct {
 }
 
 // meansNumber reports whether a text is a KFP value that is written as its double would be.
-func (at spot) meansNumber(text string) bool {
+func (at yamlLocation) meansNumber(text string) bool {
 	if at.hasFloats && pythonFloat.MatchString(text) {
 		return true
 	}
@@ -89,11 +89,11 @@ func (at spot) meansNumber(text string) bool {
 	return pythonFloat.MatchString(text) || strings.HasPrefix(at.field, "runtimeConfig.") && exponent.MatchString(text)
 }
 
-func (found *misreadings) add(node *yamlv3.Node, at spot, format string, args ...any) {
+func (found *misreadings) add(node *yamlv3.Node, at yamlLocation, format string, args ...any) {
 	*found = append(*found, Misreading{compile.Problem{Field: at.field, Task: at.task, Message: fmt.Sprintf(format, args...)}, node.Line})
 }
 
-func (found *misreadings) compare(node *yamlv3.Node, read plan.Value, at spot) {
+func (found *misreadings) compare(node *yamlv3.Node, read plan.Value, at yamlLocation) {
 	switch {
 	case node.Alias != nil:
 		found.compare(node.Alias, read, at)
@@ -122,12 +122,12 @@ func (found *misreadings) compare(node *yamlv3.Node, read plan.Value, at spot) {
 }
 
 // compareFields takes a mapping's own keys first, since they override those that it merges.
-func (found *misreadings) compareFields(mapping *yamlv3.Node, read plan.Value, at spot, seen map[string]bool) {
+func (found *misreadings) compareFields(mapping *yamlv3.Node, read plan.Value, at yamlLocation, seen map[string]bool) {
 	var merged []*yamlv3.Node
 	for i := 0; i+1 < len(mapping.Content); i += 2 {
 		key, value := mapping.Content[i], mapping.Content[i+1]
 		inner := at
-		inner.place, inner.name, inner.isText = at.key(key.Value), key.Value, at.isText || slices.Contains(textFields, key.Value)
+		inner.location, inner.name, inner.isText = at.key(key.Value), key.Value, at.isText || slices.Contains(textFields, key.Value)
 		switch field, kept := read.Fields[key.Value]; {
 		case key.Tag == "!!merge" && value.Kind == yamlv3.SequenceNode:
 			merged = append(merged, value.Content...)

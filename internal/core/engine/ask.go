@@ -6,44 +6,44 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// ask goes on to the body that follows the answers, or waits for those it lacks.
-func (r *Run) ask(n *node, ask plan.Lookup) {
-	answers := make([][]byte, len(ask.Requests))
-	for i, request := range ask.Requests {
+// enterLookup goes on to the body that follows the answers, or waits for those it lacks.
+func (r *Run) enterLookup(n *node, lookup plan.Lookup) {
+	answers := make([][]byte, len(lookup.Requests))
+	for i, request := range lookup.Requests {
 		answer, known := r.answers[request]
 		if known {
 			answers[i] = answer
 			continue
 		}
-		if _, asked := r.askers[request]; !asked {
+		if _, requested := r.lookupWaiters[request]; !requested {
 			r.out.Requests = append(r.out.Requests, request)
 		}
-		r.askers[request] = append(r.askers[request], n)
-		r.stall(n, r.root)
+		r.lookupWaiters[request] = append(r.lookupWaiters[request], n)
+		r.markBlocked(n, r.root)
 	}
-	if n.stalledOn == nil {
-		r.install(n, ask.Then(answers))
+	if n.blockedIn == nil {
+		r.enterBody(n, lookup.Then(answers))
 	}
 }
 
-func (r *Run) applyLearned(request plan.Request, answer []byte) {
+func (r *Run) applyAnswerStored(request plan.Request, answer []byte) {
 	r.answers[request] = answer
-	askers := r.askers[request]
-	delete(r.askers, request)
+	waiters := r.lookupWaiters[request]
+	delete(r.lookupWaiters, request)
 	unanswered := func(q plan.Request) bool { return r.answers[q] == nil }
-	for _, n := range askers {
+	for _, n := range waiters {
 		// A node that is being cancelled must not become a group, whose Finally would run.
-		if !n.asks(request) || n.stop.Mode >= plan.Cancel || n.barred() {
+		if !n.awaits(request) || n.stop.Mode >= plan.Cancel || n.mustSkip() {
 			continue
 		}
-		if ask := n.body.(plan.Lookup); !slices.ContainsFunc(ask.Requests, unanswered) {
-			r.unstall(n)
-			r.ask(n, ask)
+		if lookup := n.body.(plan.Lookup); !slices.ContainsFunc(lookup.Requests, unanswered) {
+			r.clearBlocked(n)
+			r.enterLookup(n, lookup)
 		}
 	}
 }
 
-func (n *node) asks(request plan.Request) bool {
-	ask, asking := n.body.(plan.Lookup)
-	return asking && slices.Contains(ask.Requests, request)
+func (n *node) awaits(request plan.Request) bool {
+	lookup, isLookup := n.body.(plan.Lookup)
+	return isLookup && slices.Contains(lookup.Requests, request)
 }

@@ -9,19 +9,19 @@ import (
 // advance makes the node's next decision, if one is due. It is always safe to call.
 func (r *Run) advance(n *node) {
 	switch {
-	case n.discarded, n.phase == ended, n.inBarredGroup():
+	case n.discarded, n.phase == ended, n.inSkippedGroup():
 	case n.phase == waiting:
 		if n.ready() {
-			r.begin(n)
+			r.openOrEnd(n)
 		}
-	case n.barred():
+	case n.mustSkip():
 		r.skip(n)
 	case n.group != nil:
 		r.advanceGroup(n)
 	case n.runsChild():
 	case n.stop.Mode >= plan.Cancel:
-		r.conclude(n, plan.Outcome{State: plan.Cancelled})
-	case n.phase == resting:
+		r.finishAttempt(n, plan.Outcome{State: plan.Cancelled})
+	case n.phase == betweenAttempts:
 		if !r.now.Before(n.deadline) && !r.park(n) {
 			r.emit(n, Record{Type: Opened})
 		}
@@ -30,16 +30,16 @@ func (r *Run) advance(n *node) {
 	}
 }
 
-func (r *Run) begin(n *node) {
+func (r *Run) openOrEnd(n *node) {
 	switch {
-	case n.barred():
+	case n.mustSkip():
 		r.skip(n)
 	case n.group == nil && n.stop.Mode >= plan.Cancel:
-		r.conclude(n, plan.Outcome{State: plan.Cancelled})
+		r.finishAttempt(n, plan.Outcome{State: plan.Cancelled})
 	case r.deferJoin(n):
-	case n.earlier != nil && r.doubtOfEarlier(n) == "":
+	case n.keptSuccess != nil && r.whyNotKept(n) == "":
 		r.emit(n, Record{Type: Kept})
-		r.decide(n)
+		r.callDecide(n)
 	// An overdue run still opens nodes, since one that is skipped or only computes ends at once.
 	case n.parent == nil || !r.Paused() || !r.park(n):
 		r.emit(n, Record{Type: Opened})
@@ -49,18 +49,18 @@ func (r *Run) begin(n *node) {
 func (r *Run) advanceLeaf(n *node) {
 	switch body := n.body.(type) {
 	case plan.Outcome:
-		r.conclude(n, body)
+		r.finishAttempt(n, body)
 		if body.Reason == plan.ReasonLimitExceeded {
-			r.haltAtLimit(n, body)
+			r.stopRunAtLimit(n, body)
 		}
 	case plan.Reusable:
-		r.recall(n, body)
+		r.checkReuse(n, body)
 	case plan.WithLocks:
-		r.advanceHold(n)
+		r.advanceLocks(n)
 	case plan.Gate:
 		r.advanceGate(n, body)
 	case plan.Child:
-		if n.stalledOn == nil {
+		if n.blockedIn == nil {
 			r.launchOrQueue(n, false)
 		}
 	}
@@ -68,56 +68,56 @@ func (r *Run) advanceLeaf(n *node) {
 
 func (r *Run) applyOpened(n *node) {
 	n.phase, n.opened, n.deadline = open, millis(r.now), time.Time{}
-	r.limit(n, n.Timeout)
+	r.armTimeout(n, n.Timeout)
 	r.endPostponement(n)
-	n.takeInputs()
+	n.inheritLineage()
 	if n.parent != nil {
-		n.parent.group.admit(n)
+		n.parent.group.dequeueReopened(n)
 	}
 	if n.group != nil {
-		r.revive(n)
+		r.restartGroup(n)
 		return
 	}
 	var siblings plan.Scope
 	if n.parent != nil {
 		siblings = scope{n.parent}
 	}
-	r.install(n, n.Start(siblings, n.tries))
+	r.enterBody(n, n.Start(siblings, n.tries))
 }
 
-// install makes body the node's present body.
-func (r *Run) install(n *node, body plan.Body) {
+// enterBody makes body the node's present body.
+func (r *Run) enterBody(n *node, body plan.Body) {
 	n.body = body
 	r.schedule(n)
 	switch body := body.(type) {
 	case plan.Lookup:
-		r.ask(n, body)
+		r.enterLookup(n, body)
 	case plan.Reusable:
-		if n.recalled != nil {
-			r.install(n, body.Then)
+		if n.reuse != nil {
+			r.enterBody(n, body.Then)
 		}
 	case plan.WithLocks:
-		r.installHold(n, body)
+		r.enterLocks(n, body)
 	case plan.Group:
-		r.installGroup(n, body)
+		r.enterGroup(n, body)
 	}
 }
 
 // maxResultDepth keeps a journal's line well within the 10,000 levels that JSON's decoder reads back.
 const maxResultDepth = 1000
 
-// conclude ends the node's attempt, and the node unless its Review asks for another.
-func (r *Run) conclude(n *node, outcome plan.Outcome) {
-	r.closeWith(n, n.underStop(r.bounded(outcome)))
+// finishAttempt ends the node's attempt, and the node unless its Review asks for another.
+func (r *Run) finishAttempt(n *node, outcome plan.Outcome) {
+	r.reviewAttempt(n, n.adjustForStop(r.limitResultSize(outcome)))
 }
 
-// underStop gives an attempt's outcome as the stop of the node, or of its group, leaves it.
-func (n *node) underStop(outcome plan.Outcome) plan.Outcome {
+// adjustForStop gives an attempt's outcome as the stop of the node, or of its group, leaves it.
+func (n *node) adjustForStop(outcome plan.Outcome) plan.Outcome {
 	switch {
 	// Tekton fails a PipelineRun that was stopped gracefully.
-	case n.stop.State == "" && n.runsChild() && !n.final && n.parent != nil && n.parent.stop.IsGraceful() && outcome.Reason == plan.ReasonCancelled:
+	case n.stop.State == "" && n.runsChild() && !n.isFinally && n.parent != nil && n.parent.stop.IsGraceful() && outcome.Reason == plan.ReasonCancelled:
 		outcome.State = plan.Cancelled
-	case n.stop.State == "", n.stop.IsGraceful() && !n.cutShort(outcome):
+	case n.stop.State == "", n.stop.IsGraceful() && !n.wasInterrupted(outcome):
 	case n.runsChild() && outcome.Reason == plan.ReasonAbandoned:
 		outcome.State = n.stop.State
 	// A child that succeeded before the cancel reached it did its work.
@@ -127,7 +127,7 @@ func (n *node) underStop(outcome plan.Outcome) plan.Outcome {
 	return outcome
 }
 
-func (r *Run) bounded(outcome plan.Outcome) plan.Outcome {
+func (r *Run) limitResultSize(outcome plan.Outcome) plan.Outcome {
 	if size := plan.MapOf(outcome.Results).Size(); size > r.config.MaxValueBytes {
 		return plan.Fail(plan.ReasonLimitExceeded,
 			"its results take %d bytes, over max-value-bytes (%d); pass large data through a workspace", size, r.config.MaxValueBytes)
@@ -135,8 +135,8 @@ func (r *Run) bounded(outcome plan.Outcome) plan.Outcome {
 	return outcome
 }
 
-// closeWith is conclude for an outcome that no stop may change.
-func (r *Run) closeWith(n *node, outcome plan.Outcome) {
+// reviewAttempt is conclude for an outcome that no stop may change.
+func (r *Run) reviewAttempt(n *node, outcome plan.Outcome) {
 	review := plan.Review{Outcome: outcome}
 	if n.Review != nil && !n.reused() && (outcome.State == plan.Succeeded || outcome.State == plan.Failed) {
 		tries := n.tries
@@ -159,23 +159,23 @@ func (r *Run) closeWith(n *node, outcome plan.Outcome) {
 	}
 	child, launched := n.child, n.launched
 	r.emit(n, Record{Type: Ended, Outcome: &outcome})
-	if outcome.State == plan.Succeeded && n.recalled != nil && n.recalled.cached != nil {
+	if outcome.State == plan.Succeeded && n.reuse != nil && n.reuse.cached != nil {
 		r.offerToCache(n, child, launched)
 	}
-	r.decide(n)
+	r.callDecide(n)
 }
 
 // closeAttempt frees what the attempt held, and counts it.
 func (r *Run) closeAttempt(n *node, outcome *plan.Outcome) {
 	if outcome.Reason == plan.ReasonAbandoned && n.runsChild() {
-		r.abandon(n)
+		r.trackAbandoned(n)
 	}
 	r.endPostponement(n)
-	r.unstall(n)
+	r.clearBlocked(n)
 	r.closeTicket(n)
 	if n.child != "" {
 		r.endExecution(n, outcome)
-		r.release(n)
+		r.forgetChild(n)
 	}
 	if n.phase == open && outcome.State != plan.Skipped {
 		n.tries.Total++
@@ -188,13 +188,13 @@ func (r *Run) closeAttempt(n *node, outcome *plan.Outcome) {
 	n.outcome, n.body, n.deadline = outcome, nil, time.Time{}
 }
 
-func (r *Run) applyRested(n *node, outcome *plan.Outcome, until time.Time) {
+func (r *Run) applyAttemptEnded(n *node, outcome *plan.Outcome, until time.Time) {
 	if n.parent == nil {
 		r.retries = append(r.retries, PastAttempt{Outcome: *outcome, Start: n.opened.timeIfSet(), End: r.now})
 	}
 	r.closeAttempt(n, outcome)
-	r.dropGroup(n, outcome.State != plan.Succeeded)
-	n.phase, n.stop, n.begun = resting, plan.Stop{}, true
+	r.discardGroup(n, outcome.State != plan.Succeeded)
+	n.phase, n.stop, n.started = betweenAttempts, plan.Stop{}, true
 	r.setDeadline(n, until)
 	r.schedule(n)
 }
@@ -202,16 +202,16 @@ func (r *Run) applyRested(n *node, outcome *plan.Outcome, until time.Time) {
 func (r *Run) applyEnded(n *node, outcome *plan.Outcome) {
 	switch outcome.State {
 	case plan.Skipped:
-		r.dropGroup(n, false)
+		r.discardGroup(n, false)
 	case plan.Succeeded:
-		n.forgetPlan()
+		n.dropPlan()
 		fallthrough
 	default:
-		r.commence(n)
+		r.markGroupsStarted(n)
 	}
 	r.count(n, -1)
 	r.closeAttempt(n, outcome)
-	n.closeLineage()
+	n.finishLineage()
 	n.phase = ended
 	r.count(n, +1)
 	if outcome.State == plan.Failed && (n.group == nil || n.group.failed == 0) {

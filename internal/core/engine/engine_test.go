@@ -390,8 +390,8 @@ func TestAStepEndsEarlyWhenAskedTo(t *testing.T) {
 func TestParallelismForNoGroupIsReported(t *testing.T) {
 	w := newWorld(t, node("", graph(plan.Drain, task("a"), node("l", loop(plan.Drain, 2, 0, task(""))))))
 	w.steer.Parallelism = map[string]int{"": 5, "a": 1, "l": 1, "lod": 1}
-	if w.step(); !slices.Equal(w.run.Summary().Unsteered, []string{"a", "lod"}) {
-		t.Errorf("got %q, want a and lod", w.run.Summary().Unsteered)
+	if w.step(); !slices.Equal(w.run.Summary().UnmatchedPaths, []string{"a", "lod"}) {
+		t.Errorf("got %q, want a and lod", w.run.Summary().UnmatchedPaths)
 	}
 }
 

@@ -5,12 +5,12 @@ import (
 )
 
 // Event is news from outside. One that repeats, or comes too late, changes nothing.
-type Event interface{ happen(*Run) }
+type Event interface{ handle(*Run) }
 
 // Created reports the UID of a launched child.
 type Created struct{ Child, UID string }
 
-func (e Created) happen(r *Run) {
+func (e Created) handle(r *Run) {
 	if n := r.live[e.Child]; n != nil && n.launches.uid == "" {
 		r.emit(n, Record{Type: Bound, UID: e.UID})
 	}
@@ -26,20 +26,20 @@ type Finished struct {
 	Pending string
 }
 
-func (e Finished) happen(r *Run) {
+func (e Finished) handle(r *Run) {
 	n := r.live[e.Child]
 	if n == nil || !n.runsChild() {
 		return
 	}
-	outcome := r.bounded(e.Outcome)
+	outcome := r.limitResultSize(e.Outcome)
 	// A timeout that passes while the pod of a failed child is being stopped must not hide why that child failed.
 	if !e.ByItself || n.stop.Reason != plan.ReasonTimedOut {
-		outcome = n.underStop(outcome)
+		outcome = n.adjustForStop(outcome)
 	}
 	if e.Pending != "" && (outcome.Reason == plan.ReasonTimedOut || outcome.Reason == plan.ReasonCancelled) {
 		outcome.Message += "; a pod was still waiting: " + e.Pending
 	}
-	r.closeWith(n, outcome)
+	r.reviewAttempt(n, outcome)
 }
 
 // StopChild stops the node of a child that cannot end well, such as one that has outlived its own timeout.
@@ -48,9 +48,9 @@ type StopChild struct {
 	Stop  plan.Stop
 }
 
-func (e StopChild) happen(r *Run) {
+func (e StopChild) handle(r *Run) {
 	if n := r.live[e.Child]; n != nil && n.runsChild() && n.stop.Mode < plan.Cancel {
-		r.halt(n, e.Stop)
+		r.stopNode(n, e.Stop)
 	}
 }
 
@@ -60,13 +60,13 @@ type Progressed struct {
 	Tasks []plan.Task
 }
 
-func (e Progressed) happen(r *Run) {
+func (e Progressed) handle(r *Run) {
 	n := r.live[e.Child]
 	if n == nil || n.parent == nil || n.stop.Mode >= plan.Cancel {
 		return
 	}
 	if child, ok := n.body.(plan.Child); ok && child.OnTaskCompleted != nil {
-		r.halt(n.parent, child.OnTaskCompleted(e.Tasks))
+		r.stopNode(n.parent, child.OnTaskCompleted(e.Tasks))
 	}
 }
 
@@ -76,8 +76,8 @@ type Answered struct {
 	Answer  []byte
 }
 
-func (e Answered) happen(r *Run) {
-	if _, asked := r.askers[e.Request]; asked && r.root.phase != ended {
+func (e Answered) handle(r *Run) {
+	if _, requested := r.lookupWaiters[e.Request]; requested && r.root.phase != ended {
 		r.emit(r.root, Record{Type: Learned, Request: e.Request, Answer: e.Answer})
 	}
 }
@@ -88,12 +88,12 @@ type Unanswered struct {
 	Outcome plan.Outcome
 }
 
-func (e Unanswered) happen(r *Run) {
-	askers := r.askers[e.Request]
-	delete(r.askers, e.Request)
-	for _, n := range askers {
-		if n.asks(e.Request) {
-			r.conclude(n, e.Outcome)
+func (e Unanswered) handle(r *Run) {
+	waiters := r.lookupWaiters[e.Request]
+	delete(r.lookupWaiters, e.Request)
+	for _, n := range waiters {
+		if n.awaits(e.Request) {
+			r.finishAttempt(n, e.Outcome)
 		}
 	}
 }
@@ -101,4 +101,4 @@ func (e Unanswered) happen(r *Run) {
 // Halt stops the whole run.
 type Halt struct{ Stop plan.Stop }
 
-func (e Halt) happen(r *Run) { r.halt(r.root, e.Stop) }
+func (e Halt) handle(r *Run) { r.stopNode(r.root, e.Stop) }

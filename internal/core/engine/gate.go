@@ -17,7 +17,7 @@ type Decided struct {
 	Comment  string
 }
 
-func (e Decided) happen(r *Run) {
+func (e Decided) handle(r *Run) {
 	n := r.live[e.Request]
 	if n == nil || n.stop.Mode >= plan.Cancel {
 		return
@@ -31,7 +31,7 @@ func (e Decided) happen(r *Run) {
 		outcome = plan.Fail(plan.ReasonRejected, "rejected by %s", e.User)
 	}
 	outcome.Results = map[string]plan.Value{"approver": plan.Text(e.User), "comment": plan.Text(e.Comment)}
-	r.conclude(n, outcome)
+	r.finishAttempt(n, outcome)
 }
 
 func (e Decided) allowedBy(approval *plan.Approval) bool {
@@ -50,7 +50,7 @@ func (r *Run) advanceGate(n *node, gate plan.Gate) {
 			r.emit(n, Record{Type: Launched, Name: r.childName(n)})
 		}
 	case n.waitIsOver(gate, cmp.Or(r.overdue, r.now)):
-		r.conclude(n, plan.Succeed(nil))
+		r.finishAttempt(n, plan.Succeed(nil))
 	}
 }
 

@@ -14,10 +14,10 @@ type group struct {
 	parts  []*node
 	byName map[string]*node
 
-	// underWay is set once something beneath has begun. Until then the group is only queued.
-	underWay  bool
-	forgotten bool
-	inFinally bool
+	// started is set once something beneath has begun. Until then the group is only queued.
+	started     bool
+	planDropped bool
+	inFinally   bool
 	// unfinished counts the parts of the present stage that have not ended.
 	unfinished int
 	failed     int
@@ -32,8 +32,8 @@ type group struct {
 
 	// reopened holds the iterations that wait for the window a second time.
 	reopened []*node
-	// stalled counts the nodes beneath that wait for a slot or an answer.
-	stalled int
+	// blocked counts the nodes beneath that wait for a slot or an answer.
+	blocked int
 	running int
 	queue   []*node
 }
@@ -45,7 +45,7 @@ func (g *group) unexpanded() int {
 	return max(0, g.Count-len(g.parts))
 }
 
-func (r *Run) installGroup(n *node, body plan.Group) {
+func (r *Run) enterGroup(n *node, body plan.Group) {
 	if refusal, over := r.overLimit(n, body); over {
 		n.body = refusal
 		return
@@ -55,8 +55,8 @@ func (r *Run) installGroup(n *node, body plan.Group) {
 	n.group = g
 	r.count(n, +1)
 	if n.parent == nil {
-		g.underWay = true
-		r.limit(n, body.Timeout)
+		g.started = true
+		r.armTimeout(n, body.Timeout)
 	} else {
 		n.deadline = time.Time{}
 		// A graph that was between two attempts at a graceful stop had no parts for it to reach.
@@ -77,7 +77,7 @@ func (r *Run) installGroup(n *node, body plan.Group) {
 	for stage, nodes := range [][]plan.Node{body.Nodes, body.Finally} {
 		for _, planned := range nodes {
 			part := r.addPart(n, planned, prefix+planned.Name)
-			part.final = stage == 1
+			part.isFinally = stage == 1
 			g.byName[part.Name] = part
 		}
 	}
@@ -105,7 +105,7 @@ func (g *group) link() {
 	}
 	for _, part := range g.parts {
 		for i, at := range part.dependencies {
-			g.parts[at].dependents = append(g.parts[at].dependents, edge{to: sibling(part.index), alternative: i >= len(part.After)})
+			g.parts[at].dependents = append(g.parts[at].dependents, edge{to: sibling(part.index), anyOf: i >= len(part.After)})
 		}
 	}
 }
@@ -120,13 +120,13 @@ func (g *group) siblings(after, anyOf []string) []sibling {
 	return found
 }
 
-// commence starts the clocks of the groups around a node that has done something.
-func (r *Run) commence(n *node) {
-	for above := n.parent; above != nil && !above.group.underWay; above = above.parent {
-		above.group.underWay, above.begun = true, true
-		if !above.group.inFinally {
-			r.limit(above, above.Timeout)
-			r.limit(above, above.group.Timeout)
+// markGroupsStarted starts the clocks of the groups around a node that has done something.
+func (r *Run) markGroupsStarted(n *node) {
+	for ancestor := n.parent; ancestor != nil && !ancestor.group.started; ancestor = ancestor.parent {
+		ancestor.group.started, ancestor.started = true, true
+		if !ancestor.group.inFinally {
+			r.armTimeout(ancestor, ancestor.Timeout)
+			r.armTimeout(ancestor, ancestor.group.Timeout)
 		}
 	}
 }
@@ -148,8 +148,8 @@ func (r *Run) addPart(n *node, planned plan.Node, id string) *node {
 	part := new(node)
 	part.Node, part.id, part.parent, part.index, part.depth = planned, id, n, len(n.group.parts), n.depth+1
 	part.outcome, part.iteration = noOutcome, n.group.Item != nil
-	if len(r.kept) > 0 {
-		part.earlier = r.kept[part.key()]
+	if len(r.keptSuccesses) > 0 {
+		part.keptSuccess = r.keptSuccesses[part.key()]
 	}
 	r.count(n, -1)
 	n.group.parts = append(n.group.parts, part)
@@ -170,10 +170,10 @@ func (r *Run) expand(n *node) *node {
 func (g *group) recount() {
 	g.unfinished, g.failed = 0, 0
 	for _, part := range g.parts {
-		part.blockers, part.alternatives = int32(len(part.After)), int32(len(part.AnyOf))
+		part.pendingAfter, part.pendingAnyOf = int32(len(part.After)), int32(len(part.AnyOf))
 	}
 	for _, part := range g.parts {
-		if part.final == g.inFinally {
+		if part.isFinally == g.inFinally {
 			g.unfinished++
 		}
 		if part.phase == ended {
@@ -183,7 +183,7 @@ func (g *group) recount() {
 }
 
 func (g *group) countEnd(part *node) {
-	if part.final == g.inFinally {
+	if part.isFinally == g.inFinally {
 		g.unfinished--
 	}
 	if part.outcome.State == plan.Failed {
@@ -191,23 +191,23 @@ func (g *group) countEnd(part *node) {
 	}
 	for _, e := range part.dependents {
 		switch next := g.parts[e.to]; {
-		case !e.alternative:
-			next.blockers--
+		case !e.anyOf:
+			next.pendingAfter--
 		case part.outcome.State == plan.Succeeded:
-			next.alternatives = 0
-		case next.alternatives > 0:
-			next.alternatives--
+			next.pendingAnyOf = 0
+		case next.pendingAnyOf > 0:
+			next.pendingAnyOf--
 		}
 	}
 }
 
 func (r *Run) partEnded(part *node) {
 	n := part.parent
-	n.group.admit(part)
+	n.group.dequeueReopened(part)
 	n.group.countEnd(part)
-	if part.earlier != nil {
-		delete(r.kept, part.key())
-		part.earlier = nil
+	if part.keptSuccess != nil {
+		delete(r.keptSuccesses, part.key())
+		part.keptSuccess = nil
 	}
 
 	r.schedule(n)
@@ -218,15 +218,15 @@ func (r *Run) partEnded(part *node) {
 	}
 }
 
-// decide lets a group react to the end of one of its parts.
-func (r *Run) decide(part *node) {
+// callDecide lets a group react to the end of one of its parts.
+func (r *Run) callDecide(part *node) {
 	n := part.parent
 	// A child that a graceful stop cut short is no failure, for which its siblings would be cancelled.
 	if n != nil && n.stop.IsGraceful() && part.outcome.Reason == plan.ReasonCancelled {
 		return
 	}
-	if n != nil && !part.final && !part.adopted && n.group.Decide != nil && n.stop.Mode < plan.Cancel {
-		r.halt(n, n.group.Decide(part.part(), n.group.failed))
+	if n != nil && !part.isFinally && !part.adopted && n.group.Decide != nil && n.stop.Mode < plan.Cancel {
+		r.stopNode(n, n.group.Decide(part.part(), n.group.failed))
 	}
 }
 
@@ -241,9 +241,9 @@ func (r *Run) advanceGroup(n *node) {
 			r.emit(n, Record{Type: EnteredFinally})
 		}
 	case g.Finish != nil:
-		r.conclude(n, g.Finish(scope{n}))
+		r.finishAttempt(n, g.Finish(scope{n}))
 	default:
-		r.conclude(n, plan.Succeed(nil))
+		r.finishAttempt(n, plan.Succeed(nil))
 	}
 }
 
@@ -255,18 +255,18 @@ func (n *node) stageOver() bool {
 // advanceLoop begins one iteration, if there is room for it and nothing earlier still waits.
 func (r *Run) advanceLoop(n *node) bool {
 	g := n.group
-	window := r.bound(n, g.Window)
+	window := r.parallelismOf(n, g.Window)
 	// The window holds through a cancel, since a reopened iteration may still have a Finally to run.
-	full := g.stalled > 0 && n.stop.Mode < plan.Cancel || window > 0 && g.unfinished-len(g.reopened) >= window
+	full := g.blocked > 0 && n.stop.Mode < plan.Cancel || window > 0 && g.unfinished-len(g.reopened) >= window
 	more := len(g.reopened) > 0 || g.unexpanded() > 0 && n.stop.Mode == plan.Continue
 	if !more || full || r.park(n) {
 		return false
 	}
 	r.schedule(n)
 	if len(g.reopened) > 0 {
-		r.begin(g.reopened[0])
+		r.openOrEnd(g.reopened[0])
 	} else {
-		r.begin(r.expand(n))
+		r.openOrEnd(r.expand(n))
 	}
 	return true
 }
@@ -275,7 +275,7 @@ func (r *Run) applyEnteredFinally(n *node) {
 	g := n.group
 	g.inFinally, n.deadline = true, time.Time{}
 	g.recount()
-	r.limit(n, g.FinallyTimeout)
+	r.armTimeout(n, g.FinallyTimeout)
 	r.schedule(n)
 	r.scheduleInOrder(g.parts[len(g.Nodes):])
 }

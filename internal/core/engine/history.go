@@ -46,6 +46,6 @@ func HistoryOf(root plan.Node, config Config, past iter.Seq[[]Record]) (*History
 		write.Cached = nil // it would keep the whole run in memory
 	}
 	history.Answers, history.Last = run.answers, max(run.lastEnd, MicrosOf(run.now))
-	history.Definition = run.definition()
+	history.Definition = run.definitionID()
 	return history, nil
 }

@@ -8,8 +8,8 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// maxWaiting is how many of a run's nodes queue for locks before its loops stop expanding.
-const maxWaiting = 32
+// maxWaitingTickets is how many of a run's nodes queue for locks before its loops stop expanding.
+const maxWaitingTickets = 32
 
 // Ticket is one attempt's claim on its locks. Numbers start at 1 and are never used twice in a run.
 type Ticket struct {
@@ -24,7 +24,7 @@ type Ticket struct {
 // Granted reports that a ticket holds all of its locks.
 type Granted struct{ Ticket int }
 
-func (e Granted) happen(r *Run) {
+func (e Granted) handle(r *Run) {
 	if n := r.tickets[e.Ticket]; n != nil {
 		r.granted = append(r.granted, n)
 	}
@@ -35,21 +35,21 @@ func (r *Run) Tickets() (open []Ticket, issued int) {
 	for _, number := range slices.Sorted(maps.Keys(r.tickets)) {
 		open = append(open, *r.tickets[number].ticket)
 	}
-	for _, given := range r.abandoned {
-		for _, ticket := range given.tickets {
+	for _, abandoned := range r.abandoned {
+		for _, ticket := range abandoned.tickets {
 			if !slices.ContainsFunc(open, func(other Ticket) bool { return other.Number == ticket.Number }) {
 				open = append(open, ticket)
 			}
 		}
 	}
-	return open, r.issued
+	return open, r.lastTicket
 }
 
-func (r *Run) installHold(n *node, hold plan.WithLocks) {
-	for above := n.parent; above != nil; above = above.parent {
-		for _, lock := range hold.Locks {
-			if above.ticket != nil && slices.Contains(above.ticket.Locks, lock) {
-				n.body = plan.Fail(plan.ReasonInvalid, "locks: the enclosing task %q holds %q already; remove it from one of the two", above.path(), lock.Name)
+func (r *Run) enterLocks(n *node, locks plan.WithLocks) {
+	for ancestor := n.parent; ancestor != nil; ancestor = ancestor.parent {
+		for _, lock := range locks.Locks {
+			if ancestor.ticket != nil && slices.Contains(ancestor.ticket.Locks, lock) {
+				n.body = plan.Fail(plan.ReasonInvalid, "locks: the enclosing task %q holds %q already; remove it from one of the two", ancestor.path(), lock.Name)
 				return
 			}
 		}
@@ -61,8 +61,8 @@ func (r *Run) installHold(n *node, hold plan.WithLocks) {
 
 // needsSlot reports whether a node's locks stand before a child.
 func (n *node) needsSlot() bool {
-	hold, _ := n.body.(plan.WithLocks)
-	_, isChild := hold.Then.(plan.Child)
+	locks, _ := n.body.(plan.WithLocks)
+	_, isChild := locks.Then.(plan.Child)
 	return isChild
 }
 
@@ -72,20 +72,20 @@ func (r *Run) couldStart(n *node) bool {
 	if n.parent != nil && r.Paused() {
 		return false
 	}
-	for pool := n.parent; pool != nil && n.needsSlot(); pool = pool.parent {
-		if r.full(pool) {
+	for ancestor := n.parent; ancestor != nil && n.needsSlot(); ancestor = ancestor.parent {
+		if r.isFull(ancestor) {
 			return false
 		}
 	}
 	return true
 }
 
-func (r *Run) advanceHold(n *node) {
+func (r *Run) advanceLocks(n *node) {
 	switch {
 	// A run that is stopped before its turn in a concurrency group has nothing to drain.
 	case n.parent == nil && n.stop.IsGraceful():
-		r.conclude(n, plan.Outcome{State: plan.Cancelled, Reason: plan.ReasonCancelled})
-	case n.ticket != nil, n.stalledOn != nil:
+		r.finishAttempt(n, plan.Outcome{State: plan.Cancelled, Reason: plan.ReasonCancelled})
+	case n.ticket != nil, n.blockedIn != nil:
 	case n.needsSlot():
 		r.launchOrQueue(n, false)
 	case n.parent == nil || !r.park(n):
@@ -121,28 +121,28 @@ func (r *Run) withdrawTickets() {
 }
 
 func (r *Run) applyQueued(n *node) {
-	r.issued++
-	n.ticket = &Ticket{Number: r.issued, Path: n.path(), Locks: n.body.(plan.WithLocks).Locks, Since: r.now}
-	r.tickets[r.issued] = n
-	if r.awaitingLocks++; r.awaitingLocks >= maxWaiting {
-		r.stall(n, r.root)
+	r.lastTicket++
+	n.ticket = &Ticket{Number: r.lastTicket, Path: n.path(), Locks: n.body.(plan.WithLocks).Locks, Since: r.now}
+	r.tickets[r.lastTicket] = n
+	if r.awaitingLocks++; r.awaitingLocks >= maxWaitingTickets {
+		r.markBlocked(n, r.root)
 	}
 }
 
 func (r *Run) applyWithdrawn(n *node) {
 	r.closeTicket(n)
-	r.unstall(n)
+	r.clearBlocked(n)
 	r.schedule(n)
 }
 
 func (r *Run) applyLocked(n *node) {
 	n.ticket.Granted, n.tookLocks = true, true
 	r.awaitingLocks--
-	r.unstall(n)
+	r.clearBlocked(n)
 	if n.parent != nil {
-		r.limit(n, n.Timeout)
+		r.armTimeout(n, n.Timeout)
 	}
-	r.install(n, n.body.(plan.WithLocks).Then)
+	r.enterBody(n, n.body.(plan.WithLocks).Then)
 }
 
 func (r *Run) closeTicket(n *node) {

@@ -69,7 +69,7 @@ type Inspection struct {
 func Inspect(root plan.Node, config Config, past []Record, controls Steer) (*Inspection, error) {
 	attempts := map[string][]AttemptView{}
 	run, err := restore(root, config, Whole(past), func(r *Run, n *node, record *Record) {
-		attempts[n.id] = noted(attempts[n.id], n, record)
+		attempts[n.id] = addToAttempts(attempts[n.id], n, record)
 		r.apply(n, record)
 	})
 	if err != nil {
@@ -85,8 +85,8 @@ func Inspect(root plan.Node, config Config, past []Record, controls Steer) (*Ins
 // Find gives the node at a path, or nil.
 func (i *Inspection) Find(path string) *View { return i.views[i.run.find(path)] }
 
-// noted adds a record, which is about to be applied, to its node's attempts.
-func noted(attempts []AttemptView, n *node, record *Record) []AttemptView {
+// addToAttempts adds a record, which is about to be applied, to its node's attempts.
+func addToAttempts(attempts []AttemptView, n *node, record *Record) []AttemptView {
 	at := record.At.Time()
 	switch last := len(attempts) - 1; {
 	case record.Type == Opened:
@@ -107,20 +107,20 @@ func noted(attempts []AttemptView, n *node, record *Record) []AttemptView {
 
 func (i *Inspection) view(n *node, attempts []AttemptView) *View {
 	v := &View{
-		Name: n.Name, Key: n.Key, Index: n.index, Path: n.path(), ID: n.id, Final: n.final,
+		Name: n.Name, Key: n.Key, Index: n.index, Path: n.path(), ID: n.id, Final: n.isFinally,
 		After:    append(n.After[:len(n.After):len(n.After)], n.AnyOf...),
 		Outcome:  n.part().Outcome,
 		Running:  n.runsChild() || n.phase == open && n.group != nil,
-		Waiting:  i.run.waiting(n),
+		Waiting:  i.run.describeWait(n),
 		Attempts: attempts,
 	}
 	if gate, ok := n.body.(plan.Gate); ok && gate.Approval != nil && n.child != "" {
 		v.Approval = &OpenApproval{v.Path, n.child, *gate.Approval}
 	}
 	if n.reused() {
-		v.ReusedFrom, v.Origin, v.Trusted = n.recalled.why, *n.recalled.origin, n.recalled.trusted
-	} else if n.recalled != nil {
-		v.NotReused = n.recalled.why
+		v.ReusedFrom, v.Origin, v.Trusted = n.reuse.why, *n.reuse.origin, n.reuse.trusted
+	} else if n.reuse != nil {
+		v.NotReused = n.reuse.why
 	}
 	v.Counts.add(n, +1)
 	if n.runsChild() {
@@ -143,15 +143,15 @@ func (c *Counts) merge(other Counts) {
 	}
 }
 
-func (r *Run) waiting(n *node) string {
+func (r *Run) describeWait(n *node) string {
 	gate, isGate := n.body.(plan.Gate)
-	ask, isAsk := n.body.(plan.Lookup)
+	lookup, isLookup := n.body.(plan.Lookup)
 	switch {
 	case n.phase == ended, n.phase == open && n.group != nil, n.runsChild():
 		return ""
-	case n.phase == resting && n.outcome.Reason == plan.ReasonPostponed:
+	case n.phase == betweenAttempts && n.outcome.Reason == plan.ReasonPostponed:
 		return "its next try, at " + n.deadline.Format(time.RFC3339) + ", after " + n.outcome.Message
-	case n.phase == resting:
+	case n.phase == betweenAttempts:
 		return "its next attempt, at " + n.deadline.Format(time.RFC3339)
 	case isGate && n.child != "" && gate.Approval != nil:
 		return "an approval"
@@ -163,24 +163,24 @@ func (r *Run) waiting(n *node) string {
 			names[i] = lock.String()
 		}
 		return strings.Join(names, " and ")
-	case isAsk:
-		for _, request := range ask.Requests {
+	case isLookup:
+		for _, request := range lookup.Requests {
 			if r.answers[request] == nil {
 				return request.String() + " to be read"
 			}
 		}
-	case n.phase == waiting && n.final && !n.parent.group.inFinally:
+	case n.phase == waiting && n.isFinally && !n.parent.group.inFinally:
 		return "the other tasks to end, as it is part of finally"
-	case n.phase == waiting && n.blockers > 0:
+	case n.phase == waiting && n.pendingAfter > 0:
 		return n.unfinished(n.After) + " to end"
-	case n.phase == waiting && n.alternatives > 0:
+	case n.phase == waiting && n.pendingAnyOf > 0:
 		return "one of " + n.unfinished(n.AnyOf) + " to succeed"
 	case r.Paused():
 		return "the run to be unpaused"
 	}
-	for pool := n.parent; pool != nil && n.phase == open; pool = pool.parent {
-		if r.full(pool) {
-			return fmt.Sprintf("a slot: the parallelism of %s allows no more than the %d running", cmp.Or(pool.path(), "the run"), pool.group.running)
+	for ancestor := n.parent; ancestor != nil && n.phase == open; ancestor = ancestor.parent {
+		if r.isFull(ancestor) {
+			return fmt.Sprintf("a slot: the parallelism of %s allows no more than the %d running", cmp.Or(ancestor.path(), "the run"), ancestor.group.running)
 		}
 	}
 	if child, ok := n.body.(plan.Child); ok && child.Target.Placement != "" {

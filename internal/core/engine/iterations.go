@@ -33,16 +33,16 @@ func TaskOf(key string) string {
 // Has reports whether the key of one of the task's iterations is of an item that this run has too. l may be nil.
 func (l *Loop) Has(key string) bool {
 	for ; l != nil; l = l.outer {
-		if rest, inside := strings.CutPrefix(key, l.prefix); inside {
-			selector, _, _ := strings.Cut(rest, "]")
+		if delay, inside := strings.CutPrefix(key, l.prefix); inside {
+			selector, _, _ := strings.Cut(delay, "]")
 			return l.selectors[selector]
 		}
 	}
 	return false
 }
 
-// loopAround lists a loop's items once, when the first task in it writes to a claim.
-func loopAround(n *node) *Loop {
+// enclosingLoop lists a loop's items once, when the first task in it writes to a claim.
+func enclosingLoop(n *node) *Loop {
 	for n != nil && !n.iteration {
 		n = n.parent
 	}
@@ -51,7 +51,7 @@ func loopAround(n *node) *Loop {
 	}
 	g := n.parent.group
 	if g.loop == nil {
-		g.loop = &Loop{outer: loopAround(n.parent), prefix: n.parent.key() + "[", selectors: map[string]bool{}}
+		g.loop = &Loop{outer: enclosingLoop(n.parent), prefix: n.parent.key() + "[", selectors: map[string]bool{}}
 		for i := range g.Count {
 			g.loop.selectors[selectorOf(new(g.Item(i)))] = true
 		}
@@ -61,7 +61,7 @@ func loopAround(n *node) *Loop {
 
 // selectorOf gives an iteration's key, or a hash where that would not read back.
 func selectorOf(iteration *plan.Node) string {
-	if readsBack(iteration.Key) {
+	if isPlainKey(iteration.Key) {
 		return iteration.Key
 	}
 	key := iteration.Key

@@ -12,20 +12,20 @@ import (
 
 // launchOrQueue launches a child, or queues it for its locks, if each enclosing group has a slot for it.
 // Unless it was served from a queue, it does not pass those that wait.
-func (r *Run) launchOrQueue(n *node, served bool) {
+func (r *Run) launchOrQueue(n *node, fromQueue bool) {
 	// This comes before the queue for locks, which the abandoned attempt may hold for ever.
 	if r.launchesOf(n).abandoned {
-		r.conclude(n, plan.Fail(plan.ReasonAbandoned, "an earlier attempt was abandoned and may still run, so no other starts; start a new run"))
+		r.finishAttempt(n, plan.Fail(plan.ReasonAbandoned, "an earlier attempt was abandoned and may still run, so no other starts; start a new run"))
 		return
 	}
 	if r.park(n) {
 		return
 	}
-	for pool := n.parent; pool != nil; pool = pool.parent {
-		if r.full(pool) || !served && len(pool.group.queue) > 0 {
-			pool.group.queue = append(pool.group.queue, n)
-			r.stall(n, pool)
-			r.schedule(pool)
+	for ancestor := n.parent; ancestor != nil; ancestor = ancestor.parent {
+		if r.isFull(ancestor) || !fromQueue && len(ancestor.group.queue) > 0 {
+			ancestor.group.queue = append(ancestor.group.queue, n)
+			r.markBlocked(n, ancestor)
+			r.schedule(ancestor)
 			return
 		}
 	}
@@ -36,18 +36,18 @@ func (r *Run) launchOrQueue(n *node, served bool) {
 	}
 }
 
-func (r *Run) full(pool *node) bool {
-	slots := pool.group.Slots
-	if pool.group.Item == nil {
-		slots = r.bound(pool, slots)
+func (r *Run) isFull(ancestor *node) bool {
+	slots := ancestor.group.Slots
+	if ancestor.group.Item == nil {
+		slots = r.parallelismOf(ancestor, slots)
 	}
-	return slots > 0 && pool.group.running >= slots
+	return slots > 0 && ancestor.group.running >= slots
 }
 
 // serveQueue gives a free slot to the child that has waited longest.
-func (r *Run) serveQueue(pool *node) bool {
-	g := pool.group
-	if len(g.queue) == 0 || r.full(pool) {
+func (r *Run) serveQueue(ancestor *node) bool {
+	g := ancestor.group
+	if len(g.queue) == 0 || r.isFull(ancestor) {
 		return false
 	}
 	n := g.queue[0]
@@ -56,65 +56,65 @@ func (r *Run) serveQueue(pool *node) bool {
 	} else {
 		g.queue = g.queue[1:]
 	}
-	r.schedule(pool)
+	r.schedule(ancestor)
 	_, isChild := n.body.(plan.Child)
-	if (isChild || n.needsSlot() && n.ticket == nil) && n.stalledOn == pool && n.mayStart() {
-		r.unstall(n)
+	if (isChild || n.needsSlot() && n.ticket == nil) && n.blockedIn == ancestor && n.mayStart() {
+		r.clearBlocked(n)
 		r.launchOrQueue(n, true)
 	}
 	return true
 }
 
-// stall keeps the loops between n and top from expanding further while n waits.
-func (r *Run) stall(n, top *node) {
-	if n.stalledOn != nil {
+// markBlocked keeps the loops between n and top from expanding further while n waits.
+func (r *Run) markBlocked(n, top *node) {
+	if n.blockedIn != nil {
 		return
 	}
-	n.stalledOn = top
-	for above := n; above != top; {
-		above = above.parent
-		above.group.stalled++
+	n.blockedIn = top
+	for ancestor := n; ancestor != top; {
+		ancestor = ancestor.parent
+		ancestor.group.blocked++
 	}
 }
 
-func (r *Run) unstall(n *node) {
-	top := n.stalledOn
+func (r *Run) clearBlocked(n *node) {
+	top := n.blockedIn
 	if top == nil {
 		return
 	}
-	n.stalledOn = nil
-	for above := n; above != top; {
-		above = above.parent
-		if above.group.stalled--; above.group.stalled == 0 && above.group.Item != nil {
-			r.schedule(above)
+	n.blockedIn = nil
+	for ancestor := n; ancestor != top; {
+		ancestor = ancestor.parent
+		if ancestor.group.blocked--; ancestor.group.blocked == 0 && ancestor.group.Item != nil {
+			r.schedule(ancestor)
 		}
 	}
 }
 
-func (r *Run) applyLaunched(n *node, name, place string) {
-	n.child, n.begun, n.launched = name, true, millis(r.now)
+func (r *Run) applyLaunched(n *node, name, cluster string) {
+	n.child, n.started, n.launched = name, true, millis(r.now)
 	if n.firstLaunched == 0 {
 		n.firstLaunched = n.launched
 	}
 	r.live[name] = n
 	r.beginExecution(n)
-	r.commence(n)
+	r.markGroupsStarted(n)
 	past := r.launchesOf(n)
-	*past = launches{count: past.count + 1, last: name, previous: past.last, place: place, postponements: past.postponements}
+	*past = launchHistory{count: past.count + 1, last: name, previous: past.last, cluster: cluster, postponements: past.postponements}
 	switch body := n.body.(type) {
 	case plan.Gate:
 		r.openGate(n, body)
 	case plan.Child:
-		r.holdSlots(n, +1)
-		r.limit(n, body.Timeout)
+		r.adjustSlots(n, +1)
+		r.armTimeout(n, body.Timeout)
 		r.out.Launches = append(r.out.Launches, r.launchOf(n))
-		r.noteLatest(n)
+		r.trackLatest(n)
 	}
 }
 
-func (r *Run) release(n *node) {
+func (r *Run) forgetChild(n *node) {
 	if n.runsChild() {
-		r.holdSlots(n, -1)
+		r.adjustSlots(n, -1)
 	} else if at := slices.Index(r.approvals, n); at >= 0 {
 		r.approvals = slices.Delete(r.approvals, at, at+1)
 	}
@@ -123,45 +123,45 @@ func (r *Run) release(n *node) {
 	n.child, n.launched = "", 0
 }
 
-func (r *Run) holdSlots(n *node, change int) {
+func (r *Run) adjustSlots(n *node, change int) {
 	r.counts.Running += change
 	if n.body.(plan.Child).Target != (plan.Target{}) {
-		r.load[n.launches.place] += change
+		r.childrenByCluster[n.launches.cluster] += change
 	}
-	for pool := n.parent; pool != nil; pool = pool.parent {
-		pool.group.running += change
-		if len(pool.group.queue) > 0 {
-			r.schedule(pool)
+	for ancestor := n.parent; ancestor != nil; ancestor = ancestor.parent {
+		ancestor.group.running += change
+		if len(ancestor.group.queue) > 0 {
+			r.schedule(ancestor)
 		}
 	}
 }
 
-// launches are a node's over the whole run, through every attempt of its groups.
-type launches struct {
+// launchHistory are a node's over the whole run, through every attempt of its groups.
+type launchHistory struct {
 	count          int
 	last, previous string
-	// place and uid are those of the last.
-	place, uid string
-	abandoned  bool
+	// cluster and uid are those of the last.
+	cluster, uid string
+	abandoned    bool
 	// postponements counts the launches that were taken back because the child could not be created.
 	postponements int32
 }
 
 // launchesOf gives the node's launches, which it shares with the discarded nodes of the same id.
-func (r *Run) launchesOf(n *node) *launches {
+func (r *Run) launchesOf(n *node) *launchHistory {
 	if n.launches == nil {
-		n.launches = r.dropped[n.id]
+		n.launches = r.discardedLaunches[n.id]
 	}
 	if n.launches == nil {
-		n.launches = &launches{}
+		n.launches = &launchHistory{}
 	}
 	return n.launches
 }
 
 func (r *Run) launchOf(n *node) Launch {
-	attempt := plan.Attempt{Name: n.child, Path: n.path(), Number: n.tries.Total, Cluster: n.launches.place}
-	if n.recalled != nil {
-		attempt.Digests = n.recalled.digests
+	attempt := plan.Attempt{Name: n.child, Path: n.path(), Number: n.tries.Total, Cluster: n.launches.cluster}
+	if n.reuse != nil {
+		attempt.Digests = n.reuse.digests
 	}
 	return Launch{
 		Attempt: attempt, Child: n.body.(plan.Child), UID: n.launches.uid, Previous: n.launches.previous, At: n.launched.Time(),

@@ -44,12 +44,12 @@ func TestChildThatCannotBeCreatedGivesUpItsLocks(t *testing.T) {
 	w.step()
 	w.step(engine.Granted{Ticket: 1})
 	first := w.live[0]
-	for ticket, rest := range []time.Duration{5 * time.Second, 10 * time.Second} {
+	for ticket, delay := range []time.Duration{5 * time.Second, 10 * time.Second} {
 		w.refuse("a")
 		w.restore()
 		w.step()
 		open, _ := w.run.Tickets()
-		if summary := w.run.Summary(); len(open) > 0 || summary.Counts.Running > 0 || len(summary.Postponed) != 1 || w.wake.Sub(w.now) != rest {
+		if summary := w.run.Summary(); len(open) > 0 || summary.Counts.Running > 0 || len(summary.Postponed) != 1 || w.wake.Sub(w.now) != delay {
 			t.Fatalf("it has the tickets %v, and tries again in %s; the run is at %+v", open, w.wake.Sub(w.now), summary)
 		}
 		w.now = w.wake

@@ -22,14 +22,14 @@ type writer struct {
 	digest Digest
 }
 
-// union adds lineages up. Their order does not count, so a loop may list its items in another.
-type union struct {
+// lineageUnion adds lineages up. Their order does not count, so a loop may list its items in another.
+type lineageUnion struct {
 	lineage
 	// distinct is nil while all have the same writers, as they mostly do.
 	distinct map[writer]bool
 }
 
-func (u *union) add(other lineage) {
+func (u *lineageUnion) add(other lineage) {
 	u.digest, u.ended = u.digest+other.digest, max(u.ended, other.ended)
 	switch {
 	case len(other.writers) == 0 || u.distinct == nil && slices.Equal(u.writers, other.writers):
@@ -48,7 +48,7 @@ func (u *union) add(other lineage) {
 }
 
 // sum gives one writer for each folder. Past a few, as after a loop with a subPath for each item, it gives one for each claim.
-func (u *union) sum() lineage {
+func (u *lineageUnion) sum() lineage {
 	const mostFolders = 16
 	if u.distinct == nil {
 		return u.lineage
@@ -65,7 +65,7 @@ func (u *union) sum() lineage {
 			continue
 		}
 		wide := &sum.writers[at]
-		wide.Mount, wide.digest = wide.Around(folder), wide.digest+digest
+		wide.Mount, wide.digest = wide.CommonAncestor(folder), wide.digest+digest
 	}
 	return sum
 }
@@ -80,22 +80,22 @@ func (l lineage) writtenTo(mounts []plan.Mount) (digest Digest) {
 	return digest
 }
 
-// needed gives the siblings whose work the node builds on.
-func (n *node) needed() iter.Seq[*node] {
+// upstream gives the siblings whose work the node builds on.
+func (n *node) upstream() iter.Seq[*node] {
 	return func(yield func(*node) bool) {
 		for _, at := range n.dependencies[:len(n.After)] {
 			if !yield(n.sibling(at)) {
 				return
 			}
 		}
-		if first := n.firstAlternative(); first != nil {
+		if first := n.firstSucceededAnyOf(); first != nil {
 			yield(first)
 		}
 	}
 }
 
-// firstAlternative gives the sibling in AnyOf that succeeded first, in whichever run its work was done.
-func (n *node) firstAlternative() (first *node) {
+// firstSucceededAnyOf gives the sibling in AnyOf that succeeded first, in whichever run its work was done.
+func (n *node) firstSucceededAnyOf() (first *node) {
 	for _, at := range n.dependencies[len(n.After):] {
 		other := n.sibling(at)
 		if other.phase == ended && other.outcome.State == plan.Succeeded && (first == nil || other.lineage.ended < first.lineage.ended) {
@@ -110,11 +110,11 @@ func (r *Run) deferJoin(n *node) bool {
 	if len(n.AnyOf) < 2 || n.deferred || n.scheduled {
 		return false
 	}
-	if first := n.firstAlternative(); first == nil || first.lineage.ended >= MicrosOf(r.now) {
+	if first := n.firstSucceededAnyOf(); first == nil || first.lineage.ended >= MicrosOf(r.now) {
 		return false
 	}
 	n.deferred, n.scheduled = true, true
-	r.agenda = slices.Insert(r.agenda, 0, n)
+	r.worklist = slices.Insert(r.worklist, 0, n)
 	return true
 }
 
@@ -122,34 +122,34 @@ func (n *node) inputLineage() lineage {
 	if n.parent == nil {
 		return lineage{}
 	}
-	inputs := union{lineage: n.parent.lineage}
-	for dependency := range n.needed() {
+	inputs := lineageUnion{lineage: n.parent.lineage}
+	for dependency := range n.upstream() {
 		inputs.add(dependency.lineage)
 	}
 	return inputs.sum()
 }
 
-func (n *node) takeInputs() {
+func (n *node) inheritLineage() {
 	n.lineage = n.inputLineage()
 	n.inputs = n.lineage.digest
 }
 
-// closeLineage adds the node's own work, as it ends. Clean-up runs every time, so only its fingerprint counts.
-func (n *node) closeLineage() {
+// finishLineage adds the node's own work, as it ends. Clean-up runs every time, so only its fingerprint counts.
+func (n *node) finishLineage() {
 	if n.phase != open {
-		n.takeInputs()
+		n.inheritLineage()
 	}
-	whole := union{lineage: n.lineage}
+	whole := lineageUnion{lineage: n.lineage}
 	own := lineage{digest: n.execution.ID, ended: n.execution.Ended}
 	if n.inFinally() {
-		own = lineage{digest: cmp.Or(n.recalled, &recalled{}).cleanup}
+		own = lineage{digest: cmp.Or(n.reuse, &reuseState{}).cleanup}
 	}
 	if n.group != nil {
 		for _, part := range n.group.parts {
 			whole.add(part.lineage)
 		}
-	} else if n.recalled != nil && own.digest != 0 {
-		for _, mount := range plan.Writable(n.recalled.mounts) {
+	} else if n.reuse != nil && own.digest != 0 {
+		for _, mount := range plan.Writable(n.reuse.mounts) {
 			whole.add(lineage{writers: []writer{{mount, own.digest.with(0)}}})
 		}
 	}

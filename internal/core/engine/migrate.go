@@ -12,17 +12,17 @@ import (
 // follow the records: ended nodes keep their outcomes, and children and locks are taken over. The rest goes on as planned.
 func (r *Run) migrate(record *Record, apply applier) {
 	m := migration{Run: r, apply: apply}
-	n := r.descend(record.Node, m.part)
+	n := r.descend(record.Node, m.findOrAdoptPart)
 	if n == nil {
 		return
 	}
 	if n.phase == open {
 		m.prepare(n, record)
 	}
-	if record.Type == Kept && n.earlier == nil {
+	if record.Type == Kept && n.keptSuccess == nil {
 		m.keepByPosition(n)
 	}
-	if r.fits(n, record) {
+	if r.canApply(n, record) {
 		apply(r, n, record)
 	}
 }
@@ -36,9 +36,9 @@ var unplanned = plan.Fail(plan.ReasonInvalid, "the run began under an earlier re
 
 // keepByPosition finds the success that an earlier release kept for an iteration whose item has changed.
 func (m migration) keepByPosition(n *node) {
-	for _, earlier := range m.kept {
-		if earlier.id == n.id && (n.earlier == nil || earlier.lineage.ended > n.earlier.lineage.ended) {
-			n.earlier = earlier
+	for _, previous := range m.keptSuccesses {
+		if previous.id == n.id && (n.keptSuccess == nil || previous.lineage.ended > n.keptSuccess.lineage.ended) {
+			n.keptSuccess = previous
 		}
 	}
 }
@@ -48,7 +48,7 @@ func (m migration) prepare(n *node, record *Record) {
 	switch record.Type {
 	case Recalled:
 		m.unwrap(n, Recalled)
-		m.complete(n, record)
+		m.backfill(n, record)
 	case Queued:
 		if _, holds := m.unwrap(n, Queued).(plan.WithLocks); !holds {
 			// Tickets go by number, so this one must be counted.
@@ -81,28 +81,28 @@ func (m migration) unwrap(n *node, next RecordType) plan.Body {
 			for i, request := range body.Requests {
 				answers[i] = m.answers[request]
 			}
-			m.unstall(n)
-			m.install(n, body.Then(answers))
+			m.clearBlocked(n)
+			m.enterBody(n, body.Then(answers))
 		case plan.Reusable:
 			if next == Recalled {
 				return body
 			}
 			record := &Record{Type: Recalled, Name: n.path()}
-			m.complete(n, record)
+			m.backfill(n, record)
 			m.apply(m.Run, n, record)
 		case plan.WithLocks:
 			if next == Recalled || next == Queued {
 				return body
 			}
-			m.install(n, body.Then)
+			m.enterBody(n, body.Then)
 		default:
 			return body
 		}
 	}
 }
 
-// complete adds what earlier releases did not record: a node's mounts, and where a reused success was done.
-func (m migration) complete(n *node, record *Record) {
+// backfill adds what earlier releases did not record: a node's mounts, and where a reused success was done.
+func (m migration) backfill(n *node, record *Record) {
 	if body, reusable := n.body.(plan.Reusable); reusable && record.Mounts == nil {
 		description, _, _ := m.describe(n, body) // a node that cannot be built mounts nothing
 		if record.Mounts, record.Cleaned = description.Mounts, description.Cleaned; record.Fingerprint == nil {
@@ -116,16 +116,16 @@ func (m migration) complete(n *node, record *Record) {
 }
 
 func (m migration) replace(n *node, body plan.Body) {
-	m.dropGroup(n, false)
-	m.install(n, body)
+	m.discardGroup(n, false)
+	m.enterBody(n, body)
 }
 
-func adoptedChild(place string) plan.Child {
-	return plan.Child{Target: plan.Target{Cluster: place}, Build: func(plan.Attempt) (plan.Object, error) { return nil, errors.New(unplanned.Message) }}
+func adoptedChild(cluster string) plan.Child {
+	return plan.Child{Target: plan.Target{Cluster: cluster}, Build: func(plan.Attempt) (plan.Object, error) { return nil, errors.New(unplanned.Message) }}
 }
 
-// part gives the part of n that a record names, and adds one if today's plan has none.
-func (m migration) part(n *node, step string) *node {
+// findOrAdoptPart gives the part of n that a record names, and adds one if today's plan has none.
+func (m migration) findOrAdoptPart(n *node, step string) *node {
 	if found := m.partAt(n, step, true); found != nil || n.phase != open || n.child != "" {
 		return found
 	}
@@ -142,7 +142,7 @@ func (m migration) part(n *node, step string) *node {
 		planned.Name, id = step, strings.TrimPrefix(n.id+"/"+step, "/")
 	}
 	part := m.addPart(n, planned, id)
-	part.adopted, part.final = true, n.group.inFinally
+	part.adopted, part.isFinally = true, n.group.inFinally
 	if n.group.unfinished++; !isLoop {
 		n.group.byName[step] = part
 	}
@@ -150,8 +150,8 @@ func (m migration) part(n *node, step string) *node {
 }
 
 // adoptedGroup holds the parts of a node that is no longer such a group. It ends as today's plan says, if that is at once.
-func adoptedGroup(today plan.Body, isLoop bool) plan.Group {
-	outcome, decided := today.(plan.Outcome)
+func adoptedGroup(current plan.Body, isLoop bool) plan.Group {
+	outcome, decided := current.(plan.Outcome)
 	if !decided {
 		outcome = unplanned
 	}
@@ -165,7 +165,7 @@ func adoptedGroup(today plan.Body, isLoop bool) plan.Group {
 // skipParts ends the parts of the present stage that the earlier plan did not have.
 func (m migration) skipParts(n *node) {
 	for _, part := range n.group.parts {
-		if part.phase != ended && part.final == n.group.inFinally {
+		if part.phase != ended && part.isFinally == n.group.inFinally {
 			m.applyEnded(part, new(plan.Skip(plan.ReasonStopping, "not started: the run began under an earlier release, which did not plan it")))
 		}
 	}

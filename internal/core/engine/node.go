@@ -9,9 +9,9 @@ import (
 type phase uint8
 
 const (
-	waiting phase = iota // for its dependencies
-	open                 // an attempt is under way
-	resting              // between attempts
+	waiting         phase = iota // for its dependencies
+	open                         // an attempt is under way
+	betweenAttempts              // between attempts
 	ended
 )
 
@@ -26,20 +26,20 @@ type node struct {
 	// dependencies are the siblings in After, then those in AnyOf.
 	dependencies []sibling
 	dependents   []edge
-	blockers     int32
-	// alternatives counts the AnyOf siblings still to end, and drops to zero at the first success.
-	alternatives int32
+	pendingAfter int32
+	// pendingAnyOf counts the AnyOf siblings still to end, and drops to zero at the first success.
+	pendingAnyOf int32
 
 	phase phase
-	// final marks a part of the parent's Finally.
-	final     bool
+	// isFinally marks a part of the parent's Finally.
+	isFinally bool
 	iteration bool
 	// adopted marks a node that only an earlier release's plan had.
 	adopted bool
 	// deferred is set once the node has let its other alternatives be looked up.
 	deferred bool
-	// begun is set once the node has done something that a drain lets it finish.
-	begun     bool
+	// started is set once the node has done something that a drain lets it finish.
+	started   bool
 	tookLocks bool
 	scheduled bool
 	// discarded marks a node of an attempt that another replaced.
@@ -49,7 +49,7 @@ type node struct {
 	body     plan.Body
 	group    *group
 	child    string
-	launches *launches
+	launches *launchHistory
 	stop     plan.Stop
 	// outcome is the last attempt's. It is shared with a record, so never change it.
 	outcome *plan.Outcome
@@ -58,19 +58,19 @@ type node struct {
 	opened, launched, firstLaunched Millis
 	deadline                        time.Time
 
-	recalled *recalled
-	ticket   *Ticket
+	reuse  *reuseState
+	ticket *Ticket
 
-	// earlier is the node's success in a past attempt of its group.
-	earlier *node
+	// keptSuccess is the node's success in a past attempt of its group.
+	keptSuccess *node
 	// inputs stands for the work that the node depends on. lineage is that work, with the node's own once it has ended.
 	inputs  Digest
 	lineage lineage
 	// execution is the child or gate that gave the node its outcome, in this run or another.
 	execution Execution
 
-	// stalledOn is the outermost group whose loops must not expand while this node waits.
-	stalledOn *node
+	// blockedIn is the outermost group whose loops must not expand while this node waits.
+	blockedIn *node
 }
 
 // noOutcome is that of a node with no attempt behind it.
@@ -80,8 +80,8 @@ var noOutcome = &plan.Outcome{}
 type sibling int32
 
 type edge struct {
-	to          sibling
-	alternative bool
+	to    sibling
+	anyOf bool
 }
 
 func (n *node) sibling(at sibling) *node { return n.parent.group.parts[at] }
@@ -93,7 +93,7 @@ func (n *node) runsChild() bool {
 
 // inFinally reports whether the node is a Cleanup or a part of a Finally, or beneath one.
 func (n *node) inFinally() bool {
-	return n.final || n.Cleanup || n.parent != nil && n.parent.inFinally()
+	return n.isFinally || n.Cleanup || n.parent != nil && n.parent.inFinally()
 }
 
 // ready reports whether a waiting node has nothing left to wait for.
@@ -102,7 +102,7 @@ func (n *node) ready() bool {
 		return true
 	}
 	g := n.parent.group
-	return n.parent.phase == open && g.Item == nil && n.final == g.inFinally && n.blockers == 0 && n.alternatives == 0
+	return n.parent.phase == open && g.Item == nil && n.isFinally == g.inFinally && n.pendingAfter == 0 && n.pendingAnyOf == 0
 }
 
 // walk visits n and everything beneath it, parents last.

@@ -59,7 +59,7 @@ func (m Micros) Time() time.Time { return time.UnixMicro(int64(m)).UTC() }
 
 func (r *Run) originOf(n *node) Origin {
 	if n.reused() {
-		return *n.recalled.origin
+		return *n.reuse.origin
 	}
 	return Origin{Run: r.config.Name, Path: n.path(), Execution: n.execution}
 }

@@ -8,44 +8,44 @@ import (
 
 // path names a node for people, as in load[orders]/step. An iteration whose key would not read back has its index.
 func (n *node) path() string {
-	return n.spelled(func(iteration *node) string { return "#" + strconv.Itoa(iteration.index) })
+	return n.formatPath(func(iteration *node) string { return "#" + strconv.Itoa(iteration.index) })
 }
 
 // key names the same node in another attempt or run. It is the path, with a hash where that has an index.
 func (n *node) key() string {
-	return n.spelled(func(iteration *node) string { return selectorOf(&iteration.Node) })
+	return n.formatPath(func(iteration *node) string { return selectorOf(&iteration.Node) })
 }
 
-func (n *node) spelled(awkwardKey func(iteration *node) string) string {
+func (n *node) formatPath(fallbackKey func(iteration *node) string) string {
 	if n.depth == 1 && !n.iteration {
 		return n.Name
 	}
-	return string(n.appendPath(make([]byte, 0, 128), awkwardKey))
+	return string(n.appendPath(make([]byte, 0, 128), fallbackKey))
 }
 
-func (n *node) appendPath(path []byte, awkwardKey func(iteration *node) string) []byte {
+func (n *node) appendPath(path []byte, fallbackKey func(iteration *node) string) []byte {
 	if n.parent == nil {
 		return path
 	}
-	switch path = n.parent.appendPath(path, awkwardKey); {
-	case n.iteration && readsBack(n.Key):
+	switch path = n.parent.appendPath(path, fallbackKey); {
+	case n.iteration && isPlainKey(n.Key):
 		return append(append(append(path, '['), n.Key...), ']')
 	case n.iteration:
-		return append(append(append(path, '['), awkwardKey(n)...), ']')
+		return append(append(append(path, '['), fallbackKey(n)...), ']')
 	case n.depth > 1:
 		path = append(path, '/')
 	}
 	return append(path, n.Name...)
 }
 
-func readsBack(key string) bool {
+func isPlainKey(key string) bool {
 	const maxKey = 100
-	awkward := func(c rune) bool { return c == '[' || c == ']' || !unicode.IsPrint(c) }
-	return key != "" && len(key) <= maxKey && key[0] != '#' && !strings.ContainsFunc(key, awkward)
+	reserved := func(c rune) bool { return c == '[' || c == ']' || !unicode.IsPrint(c) }
+	return key != "" && len(key) <= maxKey && key[0] != '#' && !strings.ContainsFunc(key, reserved)
 }
 
-// describe puts the node's path before a message about it.
-func (n *node) describe(message string) string {
+// withPath puts the node's path before a message about it.
+func (n *node) withPath(message string) string {
 	const maxPath = 200
 	path := n.path()
 	if path == "" {
@@ -59,8 +59,8 @@ func (n *node) describe(message string) string {
 
 // IsBeneath reports whether a path is that of a node inside a group, at any depth.
 func IsBeneath(path, group string) bool {
-	rest, found := strings.CutPrefix(path, group)
-	return group == "" || found && (strings.HasPrefix(rest, "/") || strings.HasPrefix(rest, "["))
+	delay, found := strings.CutPrefix(path, group)
+	return group == "" || found && (strings.HasPrefix(delay, "/") || strings.HasPrefix(delay, "["))
 }
 
 // find gives the node at a path, or nil.
@@ -68,8 +68,8 @@ func (r *Run) find(path string) *node {
 	return r.descend(path, func(group *node, step string) *node { return r.partAt(group, step, false) })
 }
 
-// replayed is find for a stored record, which may be the first to mention an iteration.
-func (r *Run) replayed(id string) *node {
+// findOrExpand is find for a stored record, which may be the first to mention an iteration.
+func (r *Run) findOrExpand(id string) *node {
 	return r.descend(id, func(group *node, step string) *node { return r.partAt(group, step, true) })
 }
 

@@ -16,19 +16,19 @@ type ClusterSelector interface {
 
 // launchChild chooses a place where the child has a choice, and waits while there is none.
 func (r *Run) launchChild(n *node) {
-	place := n.body.(plan.Child).Target
-	if place.Placement != "" {
-		if place.Cluster = r.choose(n, place.Placement); place.Cluster == "" {
+	cluster := n.body.(plan.Child).Target
+	if cluster.Placement != "" {
+		if cluster.Cluster = r.chooseCluster(n, cluster.Placement); cluster.Cluster == "" {
 			r.unplaced = append(r.unplaced, n)
-			r.stall(n, r.root)
+			r.markBlocked(n, r.root)
 			return
 		}
 	}
-	r.emit(n, Record{Type: Launched, Name: r.childName(n), Cluster: place.Cluster})
+	r.emit(n, Record{Type: Launched, Name: r.childName(n), Cluster: cluster.Cluster})
 }
 
-// choose takes the least loaded place, and that of the node's last attempt only if there is no other.
-func (r *Run) choose(n *node, placement string) string {
+// chooseCluster takes the least loaded place, and that of the node's last attempt only if there is no other.
+func (r *Run) chooseCluster(n *node, placement string) string {
 	if r.config.Clusters == nil {
 		return ""
 	}
@@ -38,16 +38,18 @@ func (r *Run) choose(n *node, placement string) string {
 		return ""
 	}
 	if len(names) > 1 {
-		names = slices.DeleteFunc(names, func(name string) bool { return name == r.launchesOf(n).place })
+		names = slices.DeleteFunc(names, func(name string) bool { return name == r.launchesOf(n).cluster })
 	}
-	return slices.MinFunc(names, func(a, b string) int { return cmp.Compare(candidates[a]+r.load[a], candidates[b]+r.load[b]) })
+	return slices.MinFunc(names, func(a, b string) int {
+		return cmp.Compare(candidates[a]+r.childrenByCluster[a], candidates[b]+r.childrenByCluster[b])
+	})
 }
 
 // retryUnplaced has the nodes that found no place look again.
 func (r *Run) retryUnplaced() {
 	for _, n := range r.unplaced {
 		if _, waits := n.body.(plan.Child); waits {
-			r.unstall(n)
+			r.clearBlocked(n)
 		}
 	}
 	r.scheduleInOrder(r.unplaced)
@@ -76,25 +78,25 @@ func (r *Run) Abandoned() []Abandoned { return r.abandoned }
 // Gone reports that an abandoned child no longer exists.
 type Gone struct{ Child string }
 
-func (e Gone) happen(r *Run) {
+func (e Gone) handle(r *Run) {
 	if slices.ContainsFunc(r.abandoned, func(a Abandoned) bool { return a.Child == e.Child }) {
-		r.emit(r.root, Record{Type: Vanished, Name: e.Child})
+		r.emit(r.root, Record{Type: AbandonedGone, Name: e.Child})
 	}
 }
 
-func (r *Run) applyVanished(child string) {
+func (r *Run) applyAbandonedGone(child string) {
 	r.abandoned = slices.DeleteFunc(r.abandoned, func(a Abandoned) bool { return a.Child == child })
 }
 
-func (r *Run) abandon(n *node) {
+func (r *Run) trackAbandoned(n *node) {
 	n.launches.abandoned = true
-	given := Abandoned{Child: n.child, Kind: n.body.(plan.Child).Kind, Cluster: n.launches.place}
-	for above := n; above != nil; above = above.parent {
-		if above.ticket != nil {
-			given.tickets = append(given.tickets, *above.ticket)
+	abandoned := Abandoned{Child: n.child, Kind: n.body.(plan.Child).Kind, Cluster: n.launches.cluster}
+	for ancestor := n; ancestor != nil; ancestor = ancestor.parent {
+		if ancestor.ticket != nil {
+			abandoned.tickets = append(abandoned.tickets, *ancestor.ticket)
 		}
 	}
-	if len(given.tickets) > 0 {
-		r.abandoned = append(r.abandoned, given)
+	if len(abandoned.tickets) > 0 {
+		r.abandoned = append(r.abandoned, abandoned)
 	}
 }

@@ -15,26 +15,26 @@ const firstPostponement, longestPostponement = 5 * time.Second, time.Minute
 type NotCreated struct{ Child, Why string }
 
 // The node gives up its locks and its slot, if it has any that another could use, and starts over later.
-func (e NotCreated) happen(r *Run) {
+func (e NotCreated) handle(r *Run) {
 	n := r.live[e.Child]
 	if n == nil || n.parent == nil || !n.runsChild() || n.launches.uid != "" || n.stop.Mode >= plan.Cancel {
 		return
 	}
 	// A drain skips the node once it is postponed, and need not wait for the quota.
-	drained := n.parent.stop.Mode == plan.Drain && !n.final && n.tries.Total == 0
-	if n.ticket == nil && !r.slotWanted(n) && !drained {
+	drained := n.parent.stop.Mode == plan.Drain && !n.isFinally && n.tries.Total == 0
+	if n.ticket == nil && !r.slotIsAwaited(n) && !drained {
 		return
 	}
-	rest := min(firstPostponement<<min(n.launches.postponements, 8), longestPostponement)
+	delay := min(firstPostponement<<min(n.launches.postponements, 8), longestPostponement)
 	outcome := plan.Skip(plan.ReasonPostponed, "%s", e.Why)
-	r.emit(n, Record{Type: Rested, Outcome: &outcome, Until: millis(r.now.Add(rest))})
+	r.emit(n, Record{Type: Rested, Outcome: &outcome, Until: millis(r.now.Add(delay))})
 	r.out.Postponed = append(r.out.Postponed, e.Child)
 }
 
-// slotWanted reports whether another child waits for the slot that n has.
-func (r *Run) slotWanted(n *node) bool {
-	for pool := n.parent; pool != nil; pool = pool.parent {
-		if r.full(pool) && len(pool.group.queue) > 0 {
+// slotIsAwaited reports whether another child waits for the slot that n has.
+func (r *Run) slotIsAwaited(n *node) bool {
+	for ancestor := n.parent; ancestor != nil; ancestor = ancestor.parent {
+		if r.isFull(ancestor) && len(ancestor.group.queue) > 0 {
 			return true
 		}
 	}
@@ -51,17 +51,17 @@ func (record *Record) Postpones() bool {
 func (r *Run) applyPostponed(n *node) {
 	past := n.launches
 	past.count, past.last, past.postponements = past.count-1, past.previous, past.postponements+1
-	if n.begun = n.tries.Total > 0; past.count == 0 {
+	if n.started = n.tries.Total > 0; past.count == 0 {
 		n.firstLaunched = 0
 	}
 	r.latest = slices.DeleteFunc(r.latest, func(other *node) bool { return other == n })
 	r.postponed = append(r.postponed, n)
-	r.stall(n, r.root)
+	r.markBlocked(n, r.root)
 }
 
 func (r *Run) endPostponement(n *node) {
 	if n.outcome.Reason == plan.ReasonPostponed {
 		r.postponed = slices.DeleteFunc(r.postponed, func(other *node) bool { return other == n })
-		r.unstall(n)
+		r.clearBlocked(n)
 	}
 }

@@ -70,13 +70,13 @@ func (g *generator) graph(path string, depth int) plan.Group {
 	for i := range 1 + g.IntN(5) {
 		name := fmt.Sprint("n", i)
 		part := g.node(name, join(path, name), depth-1)
-		for _, earlier := range built.Nodes {
+		for _, previous := range built.Nodes {
 			switch choice := g.IntN(6); {
 			case choice < 2:
-				part.After = append(part.After, earlier.Name)
-				g.needs[join(path, name)] = append(g.needs[join(path, name)], join(path, earlier.Name))
+				part.After = append(part.After, previous.Name)
+				g.needs[join(path, name)] = append(g.needs[join(path, name)], join(path, previous.Name))
 			case choice == 2 && g.stops:
-				part.AnyOf = append(part.AnyOf, earlier.Name)
+				part.AnyOf = append(part.AnyOf, previous.Name)
 			}
 		}
 		part.WhileDraining = g.IntN(6) == 0
@@ -84,8 +84,8 @@ func (g *generator) graph(path string, depth int) plan.Group {
 	}
 	if g.IntN(3) == 0 {
 		built.Finally = []plan.Node{g.node("finally", join(path, "finally"), depth-1)}
-		for _, earlier := range built.Nodes {
-			g.needs[join(path, "finally")] = append(g.needs[join(path, "finally")], join(path, earlier.Name))
+		for _, previous := range built.Nodes {
+			g.needs[join(path, "finally")] = append(g.needs[join(path, "finally")], join(path, previous.Name))
 		}
 	}
 	return group(g.mode(), built)
@@ -99,8 +99,8 @@ func (g *generator) mode() plan.Mode {
 }
 
 func within(path, ancestor string) bool {
-	rest, ok := strings.CutPrefix(path, ancestor)
-	return ancestor == "" || ok && (rest == "" || rest[0] == '/' || rest[0] == '[')
+	delay, ok := strings.CutPrefix(path, ancestor)
+	return ancestor == "" || ok && (delay == "" || delay[0] == '/' || delay[0] == '[')
 }
 
 // trial is a random plan in a world that checks each launch.

@@ -25,8 +25,8 @@ const (
 	Launched RecordType = "launch"
 	// Bound holds the UID of the attempt's child.
 	Bound RecordType = "bind"
-	// Vanished says that an abandoned child is gone, and its locks free.
-	Vanished RecordType = "gone"
+	// AbandonedGone says that an abandoned child is gone, and its locks free.
+	AbandonedGone RecordType = "gone"
 	// Learned holds the answer to a question.
 	Learned RecordType = "learn"
 	// Stopped says why the node is stopping.
@@ -84,22 +84,22 @@ func (m Millis) timeIfSet() time.Time {
 	return m.Time()
 }
 
-// fits reports whether a stored record can be applied to n as it stands.
-func (r *Run) fits(n *node, record *Record) bool {
+// canApply reports whether a stored record can be applied to n as it stands.
+func (r *Run) canApply(n *node, record *Record) bool {
 	if record.Type != Reopened && n.parent != nil && n.parent.phase == ended {
 		return false
 	}
 	switch record.Type {
-	case Learned, Requested, Vanished:
+	case Learned, Requested, AbandonedGone:
 		return true
 	case Opened:
-		return n.phase == waiting || n.phase == resting
+		return n.phase == waiting || n.phase == betweenAttempts
 	case Recalled:
 		_, reusable := n.body.(plan.Reusable)
 		return reusable && (record.Outcome == nil || record.Origin != nil)
 	case Queued:
-		_, hold := n.body.(plan.WithLocks)
-		return hold && n.ticket == nil
+		_, locks := n.body.(plan.WithLocks)
+		return locks && n.ticket == nil
 	case Locked, Withdrawn:
 		return n.ticket != nil && !n.ticket.Granted
 	case Launched:
@@ -118,9 +118,9 @@ func (r *Run) fits(n *node, record *Record) bool {
 		}
 		return n.phase != ended && record.Outcome != nil && n.mayEndAs(record.Outcome.State)
 	case Kept:
-		return n.phase == waiting && n.earlier != nil
+		return n.phase == waiting && n.keptSuccess != nil
 	case Reopened:
-		return r.root.phase != ended && n.reopenable() == nil
+		return r.root.phase != ended && n.checkReopenable() == nil
 	default:
 		return false
 	}
@@ -128,7 +128,7 @@ func (r *Run) fits(n *node, record *Record) bool {
 
 // mayEndAs holds a group to the end of its parts, unless it is skipped before any has done something.
 func (n *node) mayEndAs(state plan.State) bool {
-	return n.group == nil || n.group.unfinished == 0 || state == plan.Skipped && !n.group.underWay
+	return n.group == nil || n.group.unfinished == 0 || state == plan.Skipped && !n.group.started
 }
 
 func (r *Run) apply(n *node, record *Record) {
@@ -137,7 +137,7 @@ func (r *Run) apply(n *node, record *Record) {
 	case Opened:
 		r.applyOpened(n)
 	case Recalled:
-		r.applyRecalled(n, record)
+		r.applyReuseChecked(n, record)
 	case Queued:
 		r.applyQueued(n)
 	case Withdrawn:
@@ -146,27 +146,27 @@ func (r *Run) apply(n *node, record *Record) {
 		r.applyLocked(n)
 	case Launched:
 		r.applyLaunched(n, record.Name, record.Cluster)
-	case Vanished:
-		r.applyVanished(record.Name)
+	case AbandonedGone:
+		r.applyAbandonedGone(record.Name)
 	case Bound:
 		n.launches.uid = record.UID
 	case Learned:
-		r.applyLearned(record.Request, record.Answer)
+		r.applyAnswerStored(record.Request, record.Answer)
 	case Stopped:
 		r.applyStopped(n, record.Stop)
 	case EnteredFinally:
 		r.applyEnteredFinally(n)
 	case Rested:
-		r.applyRested(n, record.Outcome, record.Until.Time())
+		r.applyAttemptEnded(n, record.Outcome, record.Until.Time())
 		if record.Postpones() {
 			r.applyPostponed(n)
 		}
 	case Ended:
 		r.applyEnded(n, record.Outcome)
 	case Kept:
-		r.applyKept(n)
+		r.applySuccessKept(n)
 	case Requested:
-		r.requests[record.Name], r.notice = true, record.Refusal
+		r.retryIDs[record.Name], r.retryRefusal = true, record.Refusal
 	case Reopened:
 		r.applyReopened(n)
 	}

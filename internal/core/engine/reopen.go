@@ -15,8 +15,8 @@ type Retry struct {
 	Paths []string
 }
 
-func (e Retry) happen(r *Run) {
-	if r.requests[e.ID] || r.root.phase == ended {
+func (e Retry) handle(r *Run) {
+	if r.retryIDs[e.ID] || r.root.phase == ended {
 		return
 	}
 	var refusals, whole []string
@@ -25,11 +25,11 @@ func (e Retry) happen(r *Run) {
 			continue
 		}
 		n := r.find(path)
-		if err := n.reopenable(); err != nil {
+		if err := n.checkReopenable(); err != nil {
 			refusals = append(refusals, fmt.Sprintf("cannot retry %q: %v", path, err))
 			continue
 		}
-		if group := r.undoneAround(n); group != nil {
+		if group := r.groupToRetryWhole(n); group != nil {
 			n, whole = group, append(whole, group.path(), group.id)
 		}
 		r.reopen(n)
@@ -37,7 +37,7 @@ func (e Retry) happen(r *Run) {
 	r.emit(r.root, Record{Type: Requested, Name: e.ID, Refusal: strings.Join(refusals, "; ")})
 }
 
-func (n *node) reopenable() error {
+func (n *node) checkReopenable() error {
 	if n == nil || n.parent == nil {
 		return errors.New("the run has no such node")
 	}
@@ -45,17 +45,17 @@ func (n *node) reopenable() error {
 		return errors.New("it has not failed")
 	}
 	for ; n.parent != nil; n = n.parent {
-		switch above := n.parent; {
-		case above.phase == ended && above.outcome.State != plan.Failed:
-			return fmt.Errorf("%q ended as %s", above.path(), above.outcome.State)
-		case above.phase == ended && above.tookLocks:
-			return fmt.Errorf("%q has given up its locks; retry that task instead", above.path())
-		case above.phase == ended:
-		case above.stop.Mode >= plan.Cancel && !n.final, above.stop.Mode == plan.Abort:
+		switch ancestor := n.parent; {
+		case ancestor.phase == ended && ancestor.outcome.State != plan.Failed:
+			return fmt.Errorf("%q ended as %s", ancestor.path(), ancestor.outcome.State)
+		case ancestor.phase == ended && ancestor.tookLocks:
+			return fmt.Errorf("%q has given up its locks; retry that task instead", ancestor.path())
+		case ancestor.phase == ended:
+		case ancestor.stop.Mode >= plan.Cancel && !n.isFinally, ancestor.stop.Mode == plan.Abort:
 			return errors.New("its graph is being cancelled")
-		case above.stop.IsGraceful() && !n.final:
+		case ancestor.stop.IsGraceful() && !n.isFinally:
 			return errors.New("the run's parent was stopped")
-		case above.group.inFinally && !n.final:
+		case ancestor.group.inFinally && !n.isFinally:
 			return errors.New("finally has begun")
 		default:
 			return nil
@@ -64,12 +64,12 @@ func (n *node) reopenable() error {
 	return nil
 }
 
-// undoneAround gives the outermost ended group around n whose finally has undone one of its successes, as by removing
+// groupToRetryWhole gives the outermost ended group around n whose finally has undone one of its successes, as by removing
 // the database that a test needs. Only another attempt of that whole group can help.
-func (r *Run) undoneAround(n *node) (group *node) {
-	for above := n.parent; above.phase == ended && !n.final; n, above = above, above.parent {
-		if r.doubtBeneath(above, false) != "" {
-			group = above
+func (r *Run) groupToRetryWhole(n *node) (group *node) {
+	for ancestor := n.parent; ancestor.phase == ended && !n.isFinally; n, ancestor = ancestor, ancestor.parent {
+		if r.whyInvalidated(ancestor, false) != "" {
+			group = ancestor
 		}
 	}
 	return group
@@ -82,13 +82,13 @@ func (r *Run) reopen(n *node) {
 	}
 	r.emit(n, Record{Type: Reopened})
 	// Other failures still stop their groups, but must not cancel the retry.
-	for above := n; above != outermost; {
-		above = above.parent
-		for _, part := range above.group.parts {
-			if part.part().State == plan.Failed && !part.final && above.group.Decide != nil {
-				stop := above.group.Decide(part.part(), above.group.failed)
+	for ancestor := n; ancestor != outermost; {
+		ancestor = ancestor.parent
+		for _, part := range ancestor.group.parts {
+			if part.part().State == plan.Failed && !part.isFinally && ancestor.group.Decide != nil {
+				stop := ancestor.group.Decide(part.part(), ancestor.group.failed)
 				stop.Mode = min(stop.Mode, plan.Drain)
-				r.halt(above, stop)
+				r.stopNode(ancestor, stop)
 			}
 		}
 	}
@@ -98,20 +98,20 @@ func (r *Run) reopen(n *node) {
 // Those groups keep their parts, and wait their turn to open again.
 func (r *Run) applyReopened(n *node) {
 	// A group whose parts all succeeded failed by its own verdict on them, which keeping them would repeat.
-	r.dropGroup(n, n.group != nil && (n.group.failed > 0 || n.stop.State != ""))
+	r.discardGroup(n, n.group != nil && (n.group.failed > 0 || n.stop.State != ""))
 	for ; n.phase == ended; n = n.parent {
 		r.rewind(n)
-		n.begun = true
+		n.started = true
 		r.rewindDependents(n)
-		r.unblock(n.parent, n.final)
+		r.rewindStoppedParts(n.parent, n.isFinally)
 	}
 }
 
 func (r *Run) rewind(n *node) {
 	r.count(n, -1)
-	n.phase, n.begun, n.stop, n.firstLaunched = waiting, false, plan.Stop{}, 0
+	n.phase, n.started, n.stop, n.firstLaunched = waiting, false, plan.Stop{}, 0
 	// What it depends on may come out differently, so it is looked up again.
-	n.recalled, n.execution = nil, Execution{}
+	n.reuse, n.execution = nil, Execution{}
 	r.count(n, +1)
 	if g := n.parent.group; g.Item != nil {
 		g.reopened = append(g.reopened, n)
@@ -121,8 +121,8 @@ func (r *Run) rewind(n *node) {
 // rewindDependents has what already ended on the strength of a failure, such as a report of it, run again.
 func (r *Run) rewindDependents(n *node) {
 	for _, e := range n.dependents {
-		if next := n.sibling(e.to); next.phase == ended && (!e.alternative || next.outcome.State == plan.Skipped) {
-			r.dropGroup(next, false)
+		if next := n.sibling(e.to); next.phase == ended && (!e.anyOf || next.outcome.State == plan.Skipped) {
+			r.discardGroup(next, false)
 			r.rewind(next)
 			next.tries = plan.Tries{Total: next.tries.Total}
 			r.rewindDependents(next)
@@ -130,14 +130,14 @@ func (r *Run) rewindDependents(n *node) {
 	}
 }
 
-// unblock makes what a failure held back runnable again.
-func (r *Run) unblock(n *node, finallyOnly bool) {
+// rewindStoppedParts makes what a failure held back runnable again.
+func (r *Run) rewindStoppedParts(n *node, finallyOnly bool) {
 	g := n.group
 	if !finallyOnly {
 		n.stop, g.inFinally = plan.Stop{}, false
 		for _, part := range g.parts {
-			if state := part.part().State; state == plan.Skipped || state == plan.Cancelled || state != "" && part.final {
-				r.dropGroup(part, !part.final)
+			if state := part.part().State; state == plan.Skipped || state == plan.Cancelled || state != "" && part.isFinally {
+				r.discardGroup(part, !part.isFinally)
 				r.rewind(part)
 			}
 		}
@@ -147,19 +147,19 @@ func (r *Run) unblock(n *node, finallyOnly bool) {
 	r.scheduleInOrder(g.parts)
 }
 
-// revive sets going a group that applyReopened took back.
-func (r *Run) revive(n *node) {
+// restartGroup sets going a group that applyReopened took back.
+func (r *Run) restartGroup(n *node) {
 	if n.group.inFinally {
-		r.limit(n, n.group.FinallyTimeout)
+		r.armTimeout(n, n.group.FinallyTimeout)
 	} else {
-		r.limit(n, n.group.Timeout)
+		r.armTimeout(n, n.group.Timeout)
 	}
 	r.schedule(n)
 	r.scheduleInOrder(n.group.parts)
 }
 
-// admit takes an iteration off the list of those that wait for the window.
-func (g *group) admit(part *node) {
+// dequeueReopened takes an iteration off the list of those that wait for the window.
+func (g *group) dequeueReopened(part *node) {
 	if at := slices.Index(g.reopened, part); at >= 0 {
 		g.reopened = slices.Delete(g.reopened, at, at+1)
 	}

@@ -24,8 +24,8 @@ type Match struct {
 	Fingerprint plan.Fingerprint
 }
 
-// recalled is what came of looking a node up.
-type recalled struct {
+// reuseState is what came of looking a node up.
+type reuseState struct {
 	why, never string
 	// origin is set if a success was reused.
 	origin          *Origin
@@ -39,16 +39,16 @@ type recalled struct {
 	writes []*Write
 }
 
-func (n *node) reused() bool { return n.recalled != nil && n.recalled.origin != nil }
+func (n *node) reused() bool { return n.reuse != nil && n.reuse.origin != nil }
 
-// recall journals what the node's work depends on, for later runs, with what Memory makes of it.
-func (r *Run) recall(n *node, body plan.Reusable) {
+// checkReuse journals what the node's work depends on, for later runs, with what Memory makes of it.
+func (r *Run) checkReuse(n *node, body plan.Reusable) {
 	description, missing, err := r.describe(n, body)
 	switch {
 	case err != nil:
-		r.conclude(n, plan.Fail(plan.ReasonInvalid, "%v", err))
+		r.finishAttempt(n, plan.Fail(plan.ReasonInvalid, "%v", err))
 		return
-	case r.awaitFacts(n, body, missing):
+	case r.awaitAnswers(n, body, missing):
 		return
 	}
 	work := r.workOf(n, body, description)
@@ -67,15 +67,15 @@ func (r *Run) recall(n *node, body plan.Reusable) {
 	}
 	if found.Success != nil {
 		record.Outcome, record.Origin = &found.Success.Outcome, &found.Success.Origin
-	} else if n.earlier != nil {
-		record.Why = cmp.Or(r.doubtOfEarlier(n), record.Why)
+	} else if n.keptSuccess != nil {
+		record.Why = cmp.Or(r.whyNotKept(n), record.Why)
 	}
 	r.emit(n, record)
 }
 
-func (r *Run) awaitFacts(n *node, body plan.Reusable, missing []plan.Request) bool {
+func (r *Run) awaitAnswers(n *node, body plan.Reusable, missing []plan.Request) bool {
 	if len(missing) > 0 {
-		r.install(n, plan.Lookup{Requests: missing, Then: func([][]byte) plan.Body { return body }})
+		r.enterBody(n, plan.Lookup{Requests: missing, Then: func([][]byte) plan.Body { return body }})
 	}
 	return len(missing) > 0
 }
@@ -98,50 +98,50 @@ func (r *Run) describe(n *node, body plan.Reusable) (description plan.Descriptio
 
 func (r *Run) workOf(n *node, body plan.Reusable, description plan.Description) Work {
 	return Work{
-		Path: n.path(), Key: n.key(), Definition: r.definition(), Description: description, Cache: body.Cache,
-		Never: cmp.Or(r.never(n), body.Never, body.OwnRunOnly), Inputs: n.inputs, Written: n.lineage.writtenTo(body.Cache.ReliesOn(description.Mounts)), node: n,
+		Path: n.path(), Key: n.key(), Definition: r.definitionID(), Description: description, Cache: body.Cache,
+		Never: cmp.Or(r.whyNeverReused(n), body.Never, body.OwnRunOnly), Inputs: n.inputs, Written: n.lineage.writtenTo(body.Cache.ReliesOn(description.Mounts)), node: n,
 	}
 }
 
-// never says why the node's place in the run rules out any reuse.
-func (r *Run) never(n *node) string {
-	if r.cleansUp(n) {
+// whyNeverReused says why the node's place in the run rules out any reuse.
+func (r *Run) whyNeverReused(n *node) string {
+	if r.isCleanup(n) {
 		return plan.CleanupAlwaysRuns
 	}
-	for above := n.parent; above != nil; above = above.parent {
+	for ancestor := n.parent; ancestor != nil; ancestor = ancestor.parent {
 		// A retry may keep what the failed attempt did, and a further round of a repeat may not.
-		if above.tries.Succeeded > 0 && (above.tries.Failed == 0 || n.earlier == nil) {
+		if ancestor.tries.Succeeded > 0 && (ancestor.tries.Failed == 0 || n.keptSuccess == nil) {
 			return "its graph repeats"
 		}
 	}
 	return ""
 }
 
-func (r *Run) cleansUp(n *node) bool { return r.config.Cleanup || n.inFinally() }
+func (r *Run) isCleanup(n *node) bool { return r.config.Cleanup || n.inFinally() }
 
-func (r *Run) applyRecalled(n *node, record *Record) {
+func (r *Run) applyReuseChecked(n *node, record *Record) {
 	body := n.body.(plan.Reusable)
-	n.recalled = &recalled{why: record.Why, never: body.Never, trusted: record.Trusted, mounts: record.Mounts, cleaned: record.Cleaned, digests: record.Digests}
+	n.reuse = &reuseState{why: record.Why, never: body.Never, trusted: record.Trusted, mounts: record.Mounts, cleaned: record.Cleaned, digests: record.Digests}
 	if n.inFinally() {
 		for part, hash := range record.Fingerprint {
-			n.recalled.cleanup += DigestOf(part, hash).with(0)
+			n.reuse.cleanup += DigestOf(part, hash).with(0)
 		}
 	}
 	if record.Outcome != nil {
-		n.recalled.origin, n.execution = record.Origin, record.Origin.Execution
-		r.install(n, *record.Outcome)
+		n.reuse.origin, n.execution = record.Origin, record.Origin.Execution
+		r.enterBody(n, *record.Outcome)
 		return
 	}
 	if body.Cache != nil {
 		if work := r.workOf(n, body, record.Description); work.Never == "" {
-			n.recalled.cached = &work
+			n.reuse.cached = &work
 		}
 	}
-	r.install(n, body.Then)
+	r.enterBody(n, body.Then)
 }
 
 func (r *Run) offerToCache(n *node, child string, launched Millis) {
-	success := Success{Child: child, Began: MicrosOf(launched.Time()), Work: *n.recalled.cached, Outcome: *n.outcome, Origin: r.originOf(n), Facts: map[plan.Request][]byte{}}
+	success := Success{Child: child, Began: MicrosOf(launched.Time()), Work: *n.reuse.cached, Outcome: *n.outcome, Origin: r.originOf(n), Facts: map[plan.Request][]byte{}}
 	for _, request := range success.Unpinned {
 		success.Facts[request] = r.answers[request]
 	}

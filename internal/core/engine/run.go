@@ -53,26 +53,26 @@ type Run struct {
 	root   *node
 	now    time.Time
 	out    Output
-	// lent is set once a step has given out to its caller.
-	lent      bool
-	stepBytes int
+	// outReturned is set once a step has given out to its caller.
+	outReturned bool
+	stepBytes   int
 
-	// agenda is a stack: depth first starts nodes in their written order, and finds endless recursion at once.
-	agenda []*node
-	timers timers
+	// worklist is a stack: depth first starts nodes in their written order, and finds endless recursion at once.
+	worklist []*node
+	timers   timers
 	// overdue is the deadline of a group that is about to time out. Until it has, nothing may start.
 	overdue time.Time
 	// applied counts the records.
 	applied int
 
-	live      map[string]*node
-	approvals []*node
-	answers   map[plan.Request][]byte
-	askers    map[plan.Request][]*node
-	// kept holds the successes of groups' past attempts, by key.
-	kept map[string]*node
-	// dropped holds the launches of discarded nodes, by id, for their successors.
-	dropped map[string]*launches
+	live          map[string]*node
+	approvals     []*node
+	answers       map[plan.Request][]byte
+	lookupWaiters map[plan.Request][]*node
+	// keptSuccesses holds the successes of groups' past attempts, by key.
+	keptSuccesses map[string]*node
+	// discardedLaunches holds the launches of discarded nodes, by id, for their successors.
+	discardedLaunches map[string]*launchHistory
 
 	writes Writes
 	// taskSets holds each distinct one once.
@@ -80,18 +80,18 @@ type Run struct {
 	// lastEnd is when the newest execution ended.
 	lastEnd Micros
 
-	load      map[string]int
-	unplaced  []*node
-	abandoned []Abandoned
+	childrenByCluster map[string]int
+	unplaced          []*node
+	abandoned         []Abandoned
 
 	tickets       map[int]*node
-	issued        int
+	lastTicket    int
 	awaitingLocks int
 	granted       []*node
 
-	controls Steer
-	parked   []*node
-	requests map[string]bool
+	controls  Steer
+	suspended []*node
+	retryIDs  map[string]bool
 
 	size     int
 	counts   Counts
@@ -99,8 +99,8 @@ type Run struct {
 	latest   []*node
 	retries  []PastAttempt
 	// postponed wait to launch again a child that could not be created.
-	postponed []*node
-	notice    string
+	postponed    []*node
+	retryRefusal string
 }
 
 // Output is what one step decided. Records must be stored before anything else in it is done.
@@ -163,17 +163,17 @@ type applier func(*Run, *node, *Record)
 
 func restore(root plan.Node, config Config, past iter.Seq[[]Record], apply applier) (*Run, error) {
 	r := &Run{
-		config:   config,
-		root:     &node{Node: root, outcome: noOutcome},
-		live:     map[string]*node{},
-		dropped:  map[string]*launches{},
-		answers:  map[plan.Request][]byte{},
-		askers:   map[plan.Request][]*node{},
-		load:     map[string]int{},
-		kept:     map[string]*node{},
-		tickets:  map[int]*node{},
-		requests: map[string]bool{},
-		taskSets: map[taskSetKey]*TaskSet{},
+		config:            config,
+		root:              &node{Node: root, outcome: noOutcome},
+		live:              map[string]*node{},
+		discardedLaunches: map[string]*launchHistory{},
+		answers:           map[plan.Request][]byte{},
+		lookupWaiters:     map[plan.Request][]*node{},
+		childrenByCluster: map[string]int{},
+		keptSuccesses:     map[string]*node{},
+		tickets:           map[int]*node{},
+		retryIDs:          map[string]bool{},
+		taskSets:          map[taskSetKey]*TaskSet{},
 	}
 	r.count(r.root, +1)
 	for batch := range past {
@@ -182,32 +182,32 @@ func restore(root plan.Node, config Config, past iter.Seq[[]Record], apply appli
 			r.now = record.At.Time()
 			if config.Migrate {
 				r.migrate(record, apply)
-			} else if n := r.replayed(record.Node); n != nil && r.fits(n, record) {
+			} else if n := r.findOrExpand(record.Node); n != nil && r.canApply(n, record) {
 				apply(r, n, record)
 			} else {
 				return nil, fmt.Errorf("record %d (%s %q) does not fit the run's definition", r.applied, record.Type, record.Node)
 			}
-			r.out.Launches, r.out.Writes = emptied(r.out.Launches), emptied(r.out.Writes)
+			r.out.Launches, r.out.Writes = recycle(r.out.Launches), recycle(r.out.Writes)
 		}
 	}
-	r.resume()
+	r.reissueActions()
 	return r, nil
 }
 
-// resume replaces the actions and agenda that replay left with those still due.
-func (r *Run) resume() {
+// reissueActions replaces the actions and agenda that replay left with those still due.
+func (r *Run) reissueActions() {
 	// No record says that a node lacks facts, and an answer may be on its way.
 	r.root.walk(func(n *node) {
 		if body, reusable := n.body.(plan.Reusable); reusable && n.phase == open {
 			_, missing, _ := r.describe(n, body) // its look-up reports an error
-			r.awaitFacts(n, body, missing)
+			r.awaitAnswers(n, body, missing)
 		}
 	})
-	for _, n := range r.agenda {
+	for _, n := range r.worklist {
 		n.scheduled = false
 	}
-	r.agenda, r.out = nil, Output{}
-	r.out.Requests = slices.SortedFunc(maps.Keys(r.askers), func(a, b plan.Request) int {
+	r.worklist, r.out = nil, Output{}
+	r.out.Requests = slices.SortedFunc(maps.Keys(r.lookupWaiters), func(a, b plan.Request) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.After, b.After))
 	})
 	var unfinished []*node
@@ -232,18 +232,18 @@ func (r *Run) resume() {
 func (r *Run) Step(now time.Time, events ...Event) Output {
 	r.now = millis(now).Time()
 	out := &r.out
-	if r.lent {
+	if r.outReturned {
 		out.reset()
 	}
-	r.lent, r.stepBytes = true, 0
+	r.outReturned, r.stepBytes = true, 0
 	for _, event := range events {
-		event.happen(r)
+		event.handle(r)
 	}
 	held := r.expireDue()
 	if !held && r.overdue.IsZero() {
 		r.retryUnplaced()
 		r.takeGrants()
-		r.runAgenda()
+		r.processWorklist()
 	}
 	r.withdrawTickets()
 
@@ -252,7 +252,7 @@ func (r *Run) Step(now time.Time, events ...Event) Output {
 	switch {
 	case held:
 		out.Wake = time.Time{}
-	case len(r.agenda) > 0 || !r.overdue.IsZero():
+	case len(r.worklist) > 0 || !r.overdue.IsZero():
 		out.Wake = r.now
 	default:
 		out.Wake = r.timers.next()
@@ -260,11 +260,11 @@ func (r *Run) Step(now time.Time, events ...Event) Output {
 	return *out
 }
 
-// runAgenda advances nodes until none is due, or the step has done its share.
-func (r *Run) runAgenda() {
-	for len(r.agenda) > 0 && len(r.out.Records) < recordsPerStep && r.stepBytes < bytesPerStep {
-		n := r.agenda[len(r.agenda)-1]
-		r.agenda = r.agenda[:len(r.agenda)-1]
+// processWorklist advances nodes until none is due, or the step has done its share.
+func (r *Run) processWorklist() {
+	for len(r.worklist) > 0 && len(r.out.Records) < recordsPerStep && r.stepBytes < bytesPerStep {
+		n := r.worklist[len(r.worklist)-1]
+		r.worklist = r.worklist[:len(r.worklist)-1]
 		n.scheduled = false
 		// Work that records nothing at all is short, and the clock is slow to read.
 		before := r.applied
@@ -275,12 +275,12 @@ func (r *Run) runAgenda() {
 }
 
 func (o *Output) reset() {
-	o.Records, o.Launches, o.Attempts = emptied(o.Records), emptied(o.Launches), emptied(o.Attempts)
+	o.Records, o.Launches, o.Attempts = recycle(o.Records), recycle(o.Launches), recycle(o.Attempts)
 	o.Cancels, o.Postponed, o.Requests, o.Successes, o.Writes = nil, nil, nil, nil, nil
 }
 
-// emptied gives a list's room to the next step, unless a burst made it too large for every run to keep.
-func emptied[T any](list []T) []T {
+// recycle gives a list's room to the next step, unless a burst made it too large for every run to keep.
+func recycle[T any](list []T) []T {
 	const mostKept = 256
 	if cap(list) > mostKept {
 		return nil
@@ -306,7 +306,7 @@ func (r *Run) emit(n *node, record Record) {
 func (r *Run) schedule(n *node) {
 	if !n.scheduled {
 		n.scheduled = true
-		r.agenda = append(r.agenda, n)
+		r.worklist = append(r.worklist, n)
 	}
 }
 

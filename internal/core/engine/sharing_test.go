@@ -12,11 +12,11 @@ import (
 )
 
 func holding(body plan.Body, names ...string) plan.WithLocks {
-	hold := plan.WithLocks{Then: body}
+	locks := plan.WithLocks{Then: body}
 	for _, name := range names {
-		hold.Locks = append(hold.Locks, plan.Lock{Name: name})
+		locks.Locks = append(locks.Locks, plan.Lock{Name: name})
 	}
-	return hold
+	return locks
 }
 
 // tickets lists the open ones as number:path, with a * on those that are granted.

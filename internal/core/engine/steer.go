@@ -13,11 +13,11 @@ type Steer struct {
 	Parallelism map[string]int
 }
 
-func (e Steer) happen(r *Run) {
+func (e Steer) handle(r *Run) {
 	old := r.controls
 	r.controls = e
 	if old.Paused && !e.Paused {
-		r.unpark()
+		r.wakeSuspended()
 	}
 	if !maps.Equal(old.Parallelism, e.Parallelism) {
 		r.root.walk(func(n *node) {
@@ -36,25 +36,25 @@ func (r *Run) park(n *node) bool {
 	if !r.Paused() && r.overdue.IsZero() {
 		return false
 	}
-	r.parked = append(r.parked, n)
+	r.suspended = append(r.suspended, n)
 	return true
 }
 
-func (r *Run) unpark() {
-	r.scheduleInOrder(r.parked)
-	r.parked = nil
+func (r *Run) wakeSuspended() {
+	r.scheduleInOrder(r.suspended)
+	r.suspended = nil
 }
 
-// bound is the group's parallelism: the steered one if given, else the planned one.
-func (r *Run) bound(n *node, planned int) int {
+// parallelismOf is the group's parallelism: the steered one if given, else the planned one.
+func (r *Run) parallelismOf(n *node, planned int) int {
 	if len(r.controls.Parallelism) == 0 {
 		return planned
 	}
-	if steered, ok := r.controls.Parallelism[n.id]; ok {
-		return steered
+	if override, ok := r.controls.Parallelism[n.id]; ok {
+		return override
 	}
-	if steered, ok := r.controls.Parallelism[n.path()]; ok {
-		return steered
+	if override, ok := r.controls.Parallelism[n.path()]; ok {
+		return override
 	}
 	return planned
 }

@@ -8,21 +8,21 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// halt records a stop, unless the node is already stopping at least as hard.
-func (r *Run) halt(n *node, stop plan.Stop) {
+// stopNode records a stop, unless the node is already stopping at least as hard.
+func (r *Run) stopNode(n *node, stop plan.Stop) {
 	if n.phase != ended && escalate(n.stop, stop) != n.stop {
 		r.emit(n, Record{Type: Stopped, Stop: stop})
 	}
 }
 
-// haltAtLimit stops the whole run, since going on would only hit the limit
+// stopRunAtLimit stops the whole run, since going on would only hit the limit
 // again. A second hit can come only from Finally, and ends that too.
-func (r *Run) haltAtLimit(n *node, refusal plan.Outcome) {
+func (r *Run) stopRunAtLimit(n *node, refusal plan.Outcome) {
 	mode := plan.Cancel
 	if r.root.stop.Mode >= plan.Cancel {
 		mode = plan.Abort
 	}
-	r.halt(r.root, plan.Stop{Mode: mode, State: plan.Failed, Reason: refusal.Reason, Message: n.describe(refusal.Message)})
+	r.stopNode(r.root, plan.Stop{Mode: mode, State: plan.Failed, Reason: refusal.Reason, Message: n.withPath(refusal.Message)})
 }
 
 // escalate merges two stops: the harder mode, and the cause that outranks the other.
@@ -57,14 +57,14 @@ func (r *Run) applyStopped(n *node, stop plan.Stop) {
 		r.out.Cancels = append(r.out.Cancels, n.child)
 	}
 	if n.parent == nil && n.stop.Mode >= plan.Cancel {
-		r.unpark()
+		r.wakeSuspended()
 	}
 	if n.group == nil {
 		return
 	}
 	if old.Mode < plan.Cancel && n.awaitsCleanup() {
 		n.deadline = time.Time{}
-		r.limit(n, n.group.FinallyTimeout)
+		r.armTimeout(n, n.group.FinallyTimeout)
 	}
 	inherited := plan.Stop{Mode: n.stop.Mode, State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: n.stop.Message}
 	if n.stop.Reason == plan.ReasonTimedOut || n.stop.Reason == plan.ReasonSuperseded {
@@ -73,7 +73,7 @@ func (r *Run) applyStopped(n *node, stop plan.Stop) {
 	for _, part := range n.group.parts {
 		switch {
 		case part.phase == ended:
-		case n.stop.Mode == plan.Abort, n.stop.Mode == plan.Cancel && !part.final && !part.isDueCleanup(), n.stop.IsGraceful() && part.begun && part.isDrainable():
+		case n.stop.Mode == plan.Abort, n.stop.Mode == plan.Cancel && !part.isFinally && !part.isDueCleanup(), n.stop.IsGraceful() && part.started && part.isDrainable():
 			r.applyStopped(part, inherited)
 		default:
 			r.schedule(part)
@@ -82,11 +82,11 @@ func (r *Run) applyStopped(n *node, stop plan.Stop) {
 }
 
 // isDrainable reports whether a graceful stop reaches into the node. A task that has begun goes on, retries included.
-func (n *node) isDrainable() bool { return n.group != nil && !n.final && !n.Cleanup }
+func (n *node) isDrainable() bool { return n.group != nil && !n.isFinally && !n.Cleanup }
 
 // isDueCleanup reports whether the node cleans up after work that has begun, so that a cancel spares it.
 func (n *node) isDueCleanup() bool {
-	return n.Cleanup && n.phase != ended && slices.ContainsFunc(n.dependencies, func(at sibling) bool { return n.sibling(at).begun })
+	return n.Cleanup && n.phase != ended && slices.ContainsFunc(n.dependencies, func(at sibling) bool { return n.sibling(at).started })
 }
 
 // awaitsCleanup reports whether a cancelled group has a part that the cancel spared.
@@ -94,8 +94,8 @@ func (n *node) awaitsCleanup() bool {
 	return n.stop.Mode == plan.Cancel && slices.ContainsFunc(n.group.parts, (*node).isDueCleanup)
 }
 
-// cutShort reports whether a stop kept any of the node's work from running. If not, its own outcome stands.
-func (n *node) cutShort(outcome plan.Outcome) bool {
+// wasInterrupted reports whether a stop kept any of the node's work from running. If not, its own outcome stands.
+func (n *node) wasInterrupted(outcome plan.Outcome) bool {
 	if n.group == nil {
 		return outcome.Reason == plan.ReasonCancelled
 	}
@@ -104,13 +104,13 @@ func (n *node) cutShort(outcome plan.Outcome) bool {
 	})
 }
 
-// barred reports whether the node's group is stopping too hard for it to begin.
-func (n *node) barred() bool {
-	if n.parent == nil || n.begun {
+// mustSkip reports whether the node's group is stopping too hard for it to begin.
+func (n *node) mustSkip() bool {
+	if n.parent == nil || n.started {
 		return false
 	}
 	switch mode := n.parent.stop.Mode; {
-	case n.final, n.isDueCleanup():
+	case n.isFinally, n.isDueCleanup():
 		return mode == plan.Abort
 	case n.Cleanup, n.WhileDraining && !n.parent.stop.IsGraceful():
 		return mode >= plan.Cancel
@@ -119,10 +119,10 @@ func (n *node) barred() bool {
 	}
 }
 
-// inBarredGroup reports whether a group around the node is about to be skipped, and the node with it.
-func (n *node) inBarredGroup() bool {
-	for above := n.parent; above != nil && !above.begun; above = above.parent {
-		if above.barred() {
+// inSkippedGroup reports whether a group around the node is about to be skipped, and the node with it.
+func (n *node) inSkippedGroup() bool {
+	for ancestor := n.parent; ancestor != nil && !ancestor.started; ancestor = ancestor.parent {
+		if ancestor.mustSkip() {
 			return true
 		}
 	}
@@ -130,7 +130,9 @@ func (n *node) inBarredGroup() bool {
 }
 
 // mayStart reports whether nothing is stopping a node that waits for a slot or a lock.
-func (n *node) mayStart() bool { return n.stop.Mode < plan.Cancel && !n.barred() && !n.inBarredGroup() }
+func (n *node) mayStart() bool {
+	return n.stop.Mode < plan.Cancel && !n.mustSkip() && !n.inSkippedGroup()
+}
 
 func (r *Run) skip(n *node) {
 	outcome := skippedBy(n.parent.stop)

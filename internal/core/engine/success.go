@@ -40,25 +40,25 @@ func (s *Success) WhyNotReusable(work *Work, since ...*Writes) string {
 		return work.Never
 	}
 	if s.Inputs != work.Inputs {
-		return s.otherDependency(work.node)
+		return s.explainChangedInputs(work.node)
 	}
 	if change := work.Fingerprint.Change(s.Fingerprint); change != "" {
 		return change
 	}
 	for _, writes := range since {
-		if why := writes.undoing(Files{Key: work.Key, Mounts: work.Mounts, Execution: s.Origin.Execution}); why != "" {
+		if why := writes.whyInvalidated(Files{Key: work.Key, Mounts: work.Mounts, Execution: s.Origin.Execution}); why != "" {
 			return why
 		}
 	}
 	return ""
 }
 
-func (s *Success) otherDependency(n *node) string {
+func (s *Success) explainChangedInputs(n *node) string {
 	for ; n != nil && n.parent != nil; n = n.parent {
-		for dependency := range n.needed() {
-			earlier, known := s.lineages[dependency.key()]
+		for dependency := range n.upstream() {
+			previous, known := s.lineages[dependency.key()]
 			switch {
-			case known && earlier == dependency.lineage.digest:
+			case known && previous == dependency.lineage.digest:
 			case dependency.lineage.ended > s.Origin.Ended && !dependency.reused():
 				return "it depends on " + dependency.path() + ", which ran again"
 			case s.lineages != nil:

@@ -29,8 +29,8 @@ type Summary struct {
 	Postponed []Failure
 	// Retries holds the latest failed attempts of the whole run.
 	Retries []PastAttempt
-	// Unsteered holds the paths in Steer.Parallelism that name no group, or none yet.
-	Unsteered []string
+	// UnmatchedPaths holds the paths in Steer.Parallelism that name no group, or none yet.
+	UnmatchedPaths []string
 	// Notice says why the last retry request was refused.
 	Notice string
 }
@@ -79,17 +79,17 @@ func (r *Run) Summary() Summary {
 		InFinally: r.root.group != nil && r.root.group.inFinally,
 		Paused:    r.Paused(),
 		Retries:   r.retries[max(0, len(r.retries)-maxListed):],
-		Notice:    r.notice,
+		Notice:    r.retryRefusal,
 	}
 	if r.Done() {
 		summary.Outcome = *r.root.outcome
 	}
 	for path := range r.controls.Parallelism {
 		if n := r.find(path); n == nil || n.phase != waiting && n.group == nil && n.child != "" {
-			summary.Unsteered = append(summary.Unsteered, path)
+			summary.UnmatchedPaths = append(summary.UnmatchedPaths, path)
 		}
 	}
-	slices.Sort(summary.Unsteered)
+	slices.Sort(summary.UnmatchedPaths)
 	for _, n := range r.failures {
 		if len(summary.Failures) == maxListed {
 			break
@@ -125,7 +125,7 @@ func (r *Run) LatestChildren() []LatestChild {
 	return children
 }
 
-func (r *Run) noteLatest(n *node) {
+func (r *Run) trackLatest(n *node) {
 	if n.launches.count > 1 {
 		r.latest = slices.DeleteFunc(r.latest, func(other *node) bool { return other.launches == n.launches })
 	}

@@ -30,8 +30,8 @@ func (s *TaskSet) Has(definition, key string) bool {
 		return false
 	}
 	for task := TaskOf(key); s != nil; s = s.outer {
-		if rest, inside := strings.CutPrefix(task, s.prefix); inside {
-			name, _, _ := strings.Cut(rest, "/")
+		if delay, inside := strings.CutPrefix(task, s.prefix); inside {
+			name, _, _ := strings.Cut(delay, "/")
 			return s.names[name]
 		}
 	}
@@ -43,8 +43,8 @@ type taskSetKey struct {
 	digest Digest
 }
 
-// tasksAround lists a graph's tasks once, when the first of them writes to a claim. The iterations of a loop share one list.
-func (r *Run) tasksAround(n *node) *TaskSet {
+// enclosingTasks lists a graph's tasks once, when the first of them writes to a claim. The iterations of a loop share one list.
+func (r *Run) enclosingTasks(n *node) *TaskSet {
 	for n.iteration && n.parent.parent != nil {
 		n = n.parent
 	}
@@ -55,7 +55,7 @@ func (r *Run) tasksAround(n *node) *TaskSet {
 	if graph.group.tasks != nil {
 		return graph.group.tasks
 	}
-	set := &TaskSet{outer: r.tasksAround(graph), definition: r.definition(), names: map[string]bool{}}
+	set := &TaskSet{outer: r.enclosingTasks(graph), definition: r.definitionID(), names: map[string]bool{}}
 	if graph.parent != nil {
 		set.prefix = TaskOf(graph.key()) + "/"
 	}
@@ -74,8 +74,8 @@ func (r *Run) tasksAround(n *node) *TaskSet {
 	return graph.group.tasks
 }
 
-// definition tells one Graph from another: by its name or, if it is embedded, by the names of its tasks.
-func (r *Run) definition() string {
+// definitionID tells one Graph from another: by its name or, if it is embedded, by the names of its tasks.
+func (r *Run) definitionID() string {
 	g := r.root.group
 	if g == nil {
 		return ""

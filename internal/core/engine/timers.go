@@ -42,8 +42,8 @@ func (r *Run) setDeadline(n *node, at time.Time) {
 	heap.Push(&r.timers, timer{at, n})
 }
 
-// limit brings the node's deadline forward to a timeout from now, if that is earlier.
-func (r *Run) limit(n *node, timeout time.Duration) {
+// armTimeout brings the node's deadline forward to a timeout from now, if that is earlier.
+func (r *Run) armTimeout(n *node, timeout time.Duration) {
 	if at := r.now.Add(timeout); timeout > 0 && (n.deadline.IsZero() || at.Before(n.deadline)) {
 		r.setDeadline(n, at)
 	}
@@ -56,11 +56,11 @@ func (r *Run) expireDue() (held bool) {
 		switch ofGroup := n.phase == open && n.group != nil; {
 		case (ofGroup || n.runsChild()) && r.config.HoldTimeout != nil && r.config.HoldTimeout(n.path(), at, r.now):
 			return true
-		case ofGroup && len(r.agenda) > 0:
+		case ofGroup && len(r.worklist) > 0:
 			// The last child may have ended while the controller was down. The groups around it must
 			// end before the deadline is judged, or work that was done in time would time out.
 			r.overdue = at
-			if r.runAgenda(); len(r.agenda) > 0 {
+			if r.processWorklist(); len(r.worklist) > 0 {
 				return false
 			}
 		default:
@@ -69,7 +69,7 @@ func (r *Run) expireDue() (held bool) {
 	}
 	if !r.overdue.IsZero() {
 		r.overdue = time.Time{}
-		r.unpark()
+		r.wakeSuspended()
 	}
 	return false
 }
@@ -85,10 +85,10 @@ func (r *Run) expire(n *node) {
 	case n.group != nil && n.stageOver() && !r.Paused():
 	case n.group != nil && (n.group.inFinally || n.awaitsCleanup()):
 		timeout.Mode, timeout.Message = plan.Abort, "finally timed out after "+n.group.FinallyTimeout.String()
-		r.halt(n, timeout)
+		r.stopNode(n, timeout)
 	case n.stop.Mode < plan.Cancel:
 		timeout.Message = "timed out after " + n.timeout().String()
-		r.halt(n, timeout)
+		r.stopNode(n, timeout)
 	}
 }
 

@@ -9,9 +9,9 @@ import (
 // DropIfUnwanted forgets a question that no node waits for any more, and reports whether it did.
 // If a later node asks it, it comes out of Step as a new one.
 func (r *Run) DropIfUnwanted(request plan.Request) bool {
-	if slices.ContainsFunc(r.askers[request], func(n *node) bool { return n.phase != ended && n.asks(request) }) {
+	if slices.ContainsFunc(r.lookupWaiters[request], func(n *node) bool { return n.phase != ended && n.awaits(request) }) {
 		return false
 	}
-	delete(r.askers, request)
+	delete(r.lookupWaiters, request)
 	return true
 }

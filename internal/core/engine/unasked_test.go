@@ -11,10 +11,10 @@ import (
 
 func TestAQuestionIsDroppedWithItsLastAskerAndCanBeAskedAgain(t *testing.T) {
 	request := plan.Request{Kind: "verdict", Name: "slow"}
-	ask := func(plan.Scope, plan.Tries) plan.Body {
+	lookup := func(plan.Scope, plan.Tries) plan.Body {
 		return plan.Lookup{Requests: []plan.Request{request}, Then: func([][]byte) plan.Body { return plan.Succeed(nil) }}
 	}
-	root := plan.Node{Start: ask, Timeout: time.Minute, Review: func(last plan.Outcome, before plan.Tries) plan.Review {
+	root := plan.Node{Start: lookup, Timeout: time.Minute, Review: func(last plan.Outcome, before plan.Tries) plan.Review {
 		return plan.Review{Outcome: last, Again: before.Total == 0, Wait: time.Minute}
 	}}
 	run, err := engine.Restore(root, engine.Config{Name: "run", UID: "uid", MaxNodes: 10, MaxDepth: 10, MaxValueBytes: 1000}, nil)

@@ -32,7 +32,7 @@ type ChildRef struct{ Kind, Name string }
 // Waits analyses the run as its last step left it, and reports false if that step left work for the next.
 // mayWait says whether a child of some kind can wait for a lock. Any other child counts as going on.
 func (r *Run) Waits(mayWait func(kind string) bool) (Waits, bool) {
-	if len(r.agenda) > 0 {
+	if len(r.worklist) > 0 {
 		return Waits{}, false
 	}
 	// What a pause holds back starts when someone lifts it.
@@ -75,7 +75,7 @@ func (a *waitAnalysis) collect(n *node) bool {
 		return true
 	case n.phase == waiting:
 		return !n.ready() // it waits for its siblings, which are visited too
-	case n.phase == resting:
+	case n.phase == betweenAttempts:
 		return false
 	case n.group != nil:
 		for _, part := range n.group.parts {
@@ -93,9 +93,9 @@ func (a *waitAnalysis) collect(n *node) bool {
 		return true
 	case isChild, n.needsSlot():
 		// The children of the innermost full group also count in those around it, so that group decides.
-		for pool := n.parent; pool != nil; pool = pool.parent {
-			if a.run.full(pool) {
-				return a.collectRunning(pool)
+		for ancestor := n.parent; ancestor != nil; ancestor = ancestor.parent {
+			if a.run.isFull(ancestor) {
+				return a.collectRunning(ancestor)
 			}
 		}
 	}
@@ -121,7 +121,7 @@ func (a *waitAnalysis) collectRunning(n *node) bool {
 
 func (a *waitAnalysis) collectChild(n *node) bool {
 	kind := n.body.(plan.Child).Kind
-	if n.launches.place != "" || !a.mayWait(kind) {
+	if n.launches.cluster != "" || !a.mayWait(kind) {
 		return false
 	}
 	if !a.seen[n] {
@@ -138,9 +138,9 @@ type Deadlocked struct {
 	Cycle string
 }
 
-func (e Deadlocked) happen(r *Run) {
+func (e Deadlocked) handle(r *Run) {
 	if n := r.tickets[e.Ticket]; n != nil && !n.ticket.Granted && n.mayStart() {
-		r.conclude(n, plan.Fail(plan.ReasonDeadlock,
+		r.finishAttempt(n, plan.Fail(plan.ReasonDeadlock,
 			"deadlock: %s; to break the cycle, name all of these locks on the outermost task, and none again beneath it", e.Cycle))
 	}
 }

@@ -33,8 +33,8 @@ type Files struct {
 	Execution
 }
 
-// Undoes says how the write may have changed the files, or nothing if it cannot have.
-func (w *Write) Undoes(files Files) string {
+// WhyInvalidates says how the write may have changed the files, or nothing if it cannot have.
+func (w *Write) WhyInvalidates(files Files) string {
 	const undoneBy = "%s runs after that success, with claim %q writable; if it only reads there, set readOnly in its Task's workspaces"
 	at := slices.IndexFunc(w.Mounts, func(written plan.Mount) bool { return slices.ContainsFunc(files.Mounts, written.Overlaps) })
 	if at < 0 || w.Ended <= files.Ended || w.ID == files.ID {
@@ -115,20 +115,20 @@ func (s *Writes) Add(w *Write) {
 	s.byTasks.add(w.Tasks, w)
 }
 
-func (s *Writes) undoing(files Files) string {
+func (s *Writes) whyInvalidated(files Files) string {
 	if len(files.Mounts) == 0 {
 		return ""
 	}
-	var suspects [][]*Write
+	var candidates [][]*Write
 	for _, mount := range files.Mounts {
-		suspects = append(suspects, s.byClaim[mount.Claim])
+		candidates = append(candidates, s.byClaim[mount.Claim])
 	}
-	suspects = slices.Concat(suspects, [][]*Write{s.byKey[files.Key]},
+	candidates = slices.Concat(candidates, [][]*Write{s.byKey[files.Key]},
 		s.byLoop[TaskOf(files.Key)].except(func(loop *Loop) bool { return loop.Has(files.Key) }),
 		s.byTasks.except(func(tasks *TaskSet) bool { return tasks.Has(files.Definition, files.Key) }))
-	for _, list := range suspects {
+	for _, list := range candidates {
 		for _, w := range list {
-			if why := w.Undoes(files); why != "" {
+			if why := w.WhyInvalidates(files); why != "" {
 				return why
 			}
 		}
@@ -147,21 +147,21 @@ func (r *Run) AllWrites() (all []*Write) {
 }
 
 func (r *Run) beginWrites(n *node) {
-	if n.recalled == nil {
+	if n.reuse == nil {
 		return
 	}
-	n.recalled.writes = nil
+	n.reuse.writes = nil
 	begin := func(w *Write) {
 		w.Origin, w.Began, w.Key = r.originOf(n), MicrosOf(r.now), n.key()
-		n.recalled.writes = append(n.recalled.writes, w)
+		n.reuse.writes = append(n.reuse.writes, w)
 		r.writes.Add(w)
 	}
-	mounts, cached := plan.Writable(n.recalled.mounts), n.recalled.cached
+	mounts, cached := plan.Writable(n.reuse.mounts), n.reuse.cached
 	if len(mounts) > 0 || cached != nil && len(cached.Cache.ReliesOn(cached.Mounts)) > 0 {
-		begin(&Write{Mounts: mounts, Tasks: r.tasksAround(n), Loop: loopAround(n), AnyFiles: r.cleansUp(n), Cached: cached})
+		begin(&Write{Mounts: mounts, Tasks: r.enclosingTasks(n), Loop: enclosingLoop(n), AnyFiles: r.isCleanup(n), Cached: cached})
 	}
-	if len(n.recalled.cleaned) > 0 {
-		begin(&Write{Mounts: n.recalled.cleaned, AnyFiles: true})
+	if len(n.reuse.cleaned) > 0 {
+		begin(&Write{Mounts: n.reuse.cleaned, AnyFiles: true})
 	}
 	r.reportWrites(n)
 }
@@ -186,8 +186,8 @@ func (r *Run) reportWrites(n *node) {
 
 // writes gives those of the node's latest attempt.
 func (n *node) writes() []*Write {
-	if n.recalled == nil {
+	if n.reuse == nil {
 		return nil
 	}
-	return n.recalled.writes
+	return n.reuse.writes
 }

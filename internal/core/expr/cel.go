@@ -64,7 +64,7 @@ type Program struct {
 // ParseCEL reads an expression. Check it before it runs.
 func ParseCEL(source string) (*Program, error) {
 	p := &Program{}
-	p.source, p.Quoted = liftReferences(source)
+	p.source, p.Quoted = extractReferences(source)
 	if err := p.parse(); err != nil {
 		if len(References(p.source)) > 0 {
 			return nil, errors.New("$(…) works only inside quotes; write the variable itself, as in params.name")

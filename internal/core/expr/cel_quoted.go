@@ -15,10 +15,10 @@ var token = regexp.MustCompile(`//[^\n]*` +
 	`|'''(?s:\\.|.)*?'''|"""(?s:\\.|.)*?"""` +
 	`|'(?:` + referenceSyntax + `|\\.|[^'\\\n])*'|"(?:` + referenceSyntax + `|\\.|[^"\\\n])*"`)
 
-// liftReferences turns Tekton's 'a $(params.x) b' into ('a ' + variable + ' b'),
+// extractReferences turns Tekton's 'a $(params.x) b' into ('a ' + variable + ' b'),
 // so that no value, whatever quotes it holds, becomes part of the expression.
-func liftReferences(source string) (string, []Reference) {
-	var lifted []Reference
+func extractReferences(source string) (string, []Reference) {
+	var extracted []Reference
 	rewritten := token.ReplaceAllStringFunc(source, func(literal string) string {
 		if strings.HasPrefix(literal, "//") || len(References(literal)) == 0 {
 			return literal
@@ -30,9 +30,9 @@ func liftReferences(source string) (string, []Reference) {
 		}
 		opening := literal[:len(literal)-len(unprefixed)] + closing
 		return "(" + replaceReferences(literal, func(reference Reference) string {
-			lifted = append(lifted, reference)
-			return closing + " + " + quotedName(len(lifted)-1) + " + " + opening
+			extracted = append(extracted, reference)
+			return closing + " + " + quotedName(len(extracted)-1) + " + " + opening
 		}) + ")"
 	})
-	return rewritten, lifted
+	return rewritten, extracted
 }

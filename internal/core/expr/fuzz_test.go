@@ -91,11 +91,11 @@ func FuzzQuotedReference(f *testing.F) {
 			t.Fatalf("the value %q arrives as %q, %v", value, got.Text, err)
 		}
 
-		lifted, err := expr.ParseCEL(source)
-		if err != nil || len(lifted.Quoted) != len(expr.References(source)) {
+		extracted, err := expr.ParseCEL(source)
+		if err != nil || len(extracted.Quoted) != len(expr.References(source)) {
 			return
 		}
-		got, err := lifted.Eval(nil, always(word, limits.MaxBytes), limits)
+		got, err := extracted.Eval(nil, always(word, limits.MaxBytes), limits)
 		if err != nil {
 			return
 		}

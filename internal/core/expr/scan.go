@@ -92,9 +92,9 @@ func cutSelector(text string) (step, rest string) {
 	return "", text
 }
 
-func cutWhile(text string, holds func(byte) bool) (prefix, rest string) {
+func cutWhile(text string, matches func(byte) bool) (prefix, rest string) {
 	end := 0
-	for end < len(text) && holds(text[end]) {
+	for end < len(text) && matches(text[end]) {
 		end++
 	}
 	return text[:end], text[end:]

@@ -83,10 +83,10 @@ func (e *expansion) text(text string) string {
 }
 
 // whole resolves a string that is one reference and keeps its structure.
-func (e *expansion) whole(value plan.Value, starless bool) (plan.Value, bool) {
+func (e *expansion) whole(value plan.Value, starOptional bool) (plan.Value, bool) {
 	reference, ok := Whole(value.Text)
-	holdsJSON := reference.Part(0) == "item" || reference.Part(0) == "tasks" && reference.Part(2) == "iterations"
-	if !ok || !reference.Star && (!starless || holdsJSON) {
+	isJSON := reference.Part(0) == "item" || reference.Part(0) == "tasks" && reference.Part(2) == "iterations"
+	if !ok || !reference.Star && (!starOptional || isJSON) {
 		return plan.Value{}, false
 	}
 	return e.lookup(reference)

@@ -76,10 +76,10 @@ func (f Fingerprint) Change(other Fingerprint) string {
 	}
 }
 
-func (f Fingerprint) where(other Fingerprint, holds func(a, b string) bool) (parts []string) {
+func (f Fingerprint) where(other Fingerprint, matches func(a, b string) bool) (parts []string) {
 	for _, side := range []Fingerprint{f, other} {
 		for part := range side {
-			if holds(f[part], other[part]) {
+			if matches(f[part], other[part]) {
 				parts = append(parts, part)
 			}
 		}
@@ -111,8 +111,8 @@ func (m Mount) Contains(other Mount) bool {
 	return m.Claim == other.Claim && found && (m.Path == "" || rest == "" || rest[0] == '/')
 }
 
-// Around gives the smallest folder that contains this one and another of the same claim.
-func (m Mount) Around(other Mount) Mount {
+// CommonAncestor gives the smallest folder that contains this one and another of the same claim.
+func (m Mount) CommonAncestor(other Mount) Mount {
 	for m.Path != "" && !m.Contains(other) {
 		parent, _ := path.Split(m.Path)
 		m.Path = strings.TrimSuffix(parent, "/")

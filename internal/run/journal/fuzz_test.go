@@ -21,10 +21,10 @@ func isRefusal(err error) bool {
 func FuzzStream(f *testing.F) {
 	const opening = `{"source":{"compiler":1,"spec":{"params":[{"name":"a","value":["b"]}]}}}` + "\n"
 	f.Add([]byte(opening + `{"records":[{"type":"end","node":"a[#0]","at":1,"outcome":{"state":"Succeeded","results":{"r":[1.50]}}}]}` + "\n"))
-	f.Add([]byte(opening + `{"rec` + voided + `{"records":[{"type":"learn","answer":{}}]}` + "\n{"))
+	f.Add([]byte(opening + `{"rec` + tornMarker + `{"records":[{"type":"learn","answer":{}}]}` + "\n{"))
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		store := &memory{}
-		if _, err := store.put(seal(newSegment(run, 0), string(run.UID), stream)); err != nil {
+		if _, err := store.put(withContent(newSegment(run, 0), string(run.UID), stream)); err != nil {
 			t.Fatal(err)
 		}
 		j, before, err := Load(t.Context(), store, run, 0)
@@ -51,14 +51,14 @@ func FuzzStream(f *testing.F) {
 // No change to a segment's bytes changes what is loaded: it is refused, or it made no difference.
 func FuzzSegment(f *testing.F) {
 	content := []byte(`{"source":{"compiler":1},"records":[{"type":"open","at":1}]}` + "\n")
-	sealed := seal(newSegment(run, 0), string(run.UID), content)
+	sealed := withContent(newSegment(run, 0), string(run.UID), content)
 	f.Add(sealed.Spec.Data, 0)
 	f.Add(slices.Concat(sealed.Spec.Data, sealed.Spec.Data), 0)
 	f.Fuzz(func(t *testing.T, data []byte, number int) {
 		altered := *sealed
 		altered.Spec.Data, altered.Spec.Segment = data, number
 		j, _, err := Load(t.Context(), &memory{segments: []v1alpha1.Journal{altered}}, run, 0)
-		if err != nil && !isRefusal(err) || err == nil && (number != 0 || !bytes.Equal(j.filled, content)) {
+		if err != nil && !isRefusal(err) || err == nil && (number != 0 || !bytes.Equal(j.tailContent, content)) {
 			t.Errorf("segment %d gives %v", number, err)
 		}
 	})

@@ -25,8 +25,8 @@ import (
 // Format is the version of the layout that this package writes.
 const Format = 1
 
-// voided ends a batch that a crash cut short. No JSON holds this byte, ASCII's "cancel".
-const voided = "\x18\n"
+// tornMarker ends a batch that a crash cut short. No JSON holds this byte, ASCII's "cancel".
+const tornMarker = "\x18\n"
 
 // ErrFenced means that the stored journal is not the one in memory. Load it again.
 var ErrFenced = errors.New("the journal was changed by another writer")
@@ -78,12 +78,12 @@ type Journal struct {
 	run   metav1.Object
 
 	// tail is the last segment, and filled its content before compression.
-	tail   *v1alpha1.Journal
-	filled []byte
-	// before is the checksum of the segment before the tail.
-	before string
-	stored int
-	unsent []byte
+	tail        *v1alpha1.Journal
+	tailContent []byte
+	// previousChecksum is the checksum of the segment before the tail.
+	previousChecksum string
+	stored           int
+	unsent           []byte
 	// torn is set while the stream ends in a part of a batch.
 	torn bool
 }
@@ -95,7 +95,7 @@ func (j *Journal) Append(batch Batch) error {
 		return fmt.Errorf("encoding a journal batch: %w", err)
 	}
 	if j.torn {
-		j.unsent, j.torn = append(j.unsent, voided...), false
+		j.unsent, j.torn = append(j.unsent, tornMarker...), false
 	}
 	j.unsent = append(append(j.unsent, line...), '\n')
 	return nil
@@ -123,18 +123,18 @@ func (j *Journal) LastWrite() (writer string, at time.Time) {
 // Flush stores what is queued. After any error but ErrFenced, calling it again goes on from where it stopped.
 func (j *Journal) Flush(ctx context.Context) error {
 	for len(j.unsent) > 0 {
-		segment, filled, before := j.tail, j.filled, j.before
+		segment, filled, before := j.tail, j.tailContent, j.previousChecksum
 		if segment == nil || len(filled) >= segmentBytes {
 			segment, before = j.nextSegment()
 			filled = nil
 		}
 		taken := min(len(j.unsent), segmentBytes-len(filled))
 		filled = append(filled[:len(filled):len(filled)], j.unsent[:taken]...)
-		written, err := j.write(ctx, seal(segment, before, filled))
+		written, err := j.write(ctx, withContent(segment, before, filled))
 		if err != nil {
 			return err
 		}
-		j.tail, j.filled, j.before = written, filled, before
+		j.tail, j.tailContent, j.previousChecksum = written, filled, before
 		j.stored, j.unsent = j.stored+taken, j.unsent[taken:]
 	}
 	j.unsent = nil

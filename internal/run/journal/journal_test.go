@@ -133,7 +133,7 @@ func TestRoundTrip(t *testing.T) {
 		"small batches share a segment": {[]Batch{batch("a", 1), batch("b", 1)}, 1},
 		"a batch crosses a boundary":    {[]Batch{batch("a", segmentBytes*2/3), batch("b", segmentBytes*2/3)}, 2},
 		"a batch spans many segments":   {[]Batch{batch("a", 11*segmentBytes), batch("b", 1)}, 12},
-		"text looks like the framing":   {[]Batch{batch("a\n"+voided, 1), batch(voided, 1)}, 1},
+		"text looks like the framing":   {[]Batch{batch("a\n"+tornMarker, 1), batch(tornMarker, 1)}, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			store, j := filled(t, first())
@@ -218,15 +218,15 @@ func TestDamage(t *testing.T) {
 			return s
 		}, "was altered"},
 		"altered and sealed again": {func(s []v1alpha1.Journal) []v1alpha1.Journal {
-			s[1] = *seal(&s[1], s[0].Spec.Checksum, []byte("other"))
+			s[1] = *withContent(&s[1], s[0].Spec.Checksum, []byte("other"))
 			return s
 		}, "was altered"},
 		"another run's segment": {func(s []v1alpha1.Journal) []v1alpha1.Journal {
 			content, _ := inflate(s[0].Spec.Data)
-			return []v1alpha1.Journal{*seal(&s[0], "uid-2", content)}
+			return []v1alpha1.Journal{*withContent(&s[0], "uid-2", content)}
 		}, "was altered"},
 		"no source": {func(s []v1alpha1.Journal) []v1alpha1.Journal {
-			return []v1alpha1.Journal{*seal(&s[0], string(run.UID), []byte(strings.Repeat("{}\n", segmentBytes)))}
+			return []v1alpha1.Journal{*withContent(&s[0], string(run.UID), []byte(strings.Repeat("{}\n", segmentBytes)))}
 		}, "source is not in the first batch"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -242,7 +242,7 @@ func TestDamage(t *testing.T) {
 
 func TestNewerJournalIsNotDamage(t *testing.T) {
 	holding := func(line string) v1alpha1.Journal {
-		return *seal(newSegment(run, 0), string(run.UID), []byte(line+"\n"))
+		return *withContent(newSegment(run, 0), string(run.UID), []byte(line+"\n"))
 	}
 	for name, segment := range map[string]v1alpha1.Journal{
 		"format":                              {Spec: v1alpha1.JournalSpec{Format: Format + 1, Data: []byte("not gzip")}},

@@ -39,7 +39,7 @@ func Open(ctx context.Context, store Store, run metav1.Object, atLeast int) (*Jo
 	if err != nil {
 		return nil, nil, fmt.Errorf("listing the run's Journals: %w", err)
 	}
-	if err := j.join(segments); err != nil {
+	if err := j.loadSegments(segments); err != nil {
 		return nil, nil, err
 	}
 	if j.stored < atLeast {
@@ -95,7 +95,7 @@ func (p *Past) advance() {
 		if err != nil {
 			return // the end, perhaps inside a torn batch
 		}
-		if !bytes.HasSuffix(line, []byte(voided)) {
+		if !bytes.HasSuffix(line, []byte(tornMarker)) {
 			p.next, p.err = p.decode(line)
 			return
 		}

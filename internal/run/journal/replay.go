@@ -20,7 +20,7 @@ func (p *Past) Replay(source *compile.Source, compiler compile.Compiler, hooks e
 			}
 		}
 	}
-	run, err := compiled(source, compiler, func(root plan.Node, config engine.Config) (*engine.Run, error) {
+	run, err := compileAndReplay(source, compiler, func(root plan.Node, config engine.Config) (*engine.Run, error) {
 		config.Hooks = hooks
 		return engine.Replay(root, config, batches)
 	})
@@ -29,7 +29,7 @@ func (p *Past) Replay(source *compile.Source, compiler compile.Compiler, hooks e
 
 // History replays the run for what a later one may reuse.
 func (p *Past) History(compiler compile.Compiler) (*engine.History, error) {
-	history, err := compiled(p.Source, compiler, func(root plan.Node, config engine.Config) (*engine.History, error) {
+	history, err := compileAndReplay(p.Source, compiler, func(root plan.Node, config engine.Config) (*engine.History, error) {
 		return engine.HistoryOf(root, config, p.Batches)
 	})
 	return history, cmp.Or(p.Err(), err)
@@ -41,14 +41,14 @@ func (b Batch) Replay(compiler compile.Compiler, hooks engine.Hooks) (*engine.Ru
 }
 
 // Inspect replays the run for people to read.
-func (b Batch) Inspect(compiler compile.Compiler, steer engine.Steer) (*engine.Inspection, error) {
-	return compiled(b.Source, compiler, func(root plan.Node, config engine.Config) (*engine.Inspection, error) {
-		return engine.Inspect(root, config, b.Records, steer)
+func (b Batch) Inspect(compiler compile.Compiler, controls engine.Steer) (*engine.Inspection, error) {
+	return compileAndReplay(b.Source, compiler, func(root plan.Node, config engine.Config) (*engine.Inspection, error) {
+		return engine.Inspect(root, config, b.Records, controls)
 	})
 }
 
-// compiled gives replay the plan of a source. The compiler is nil for a kind that this release does not know.
-func compiled[T any](source *compile.Source, compiler compile.Compiler, replay func(plan.Node, engine.Config) (*T, error)) (*T, error) {
+// compileAndReplay gives replay the plan of a source. The compiler is nil for a kind that this release does not know.
+func compileAndReplay[T any](source *compile.Source, compiler compile.Compiler, replay func(plan.Node, engine.Config) (*T, error)) (*T, error) {
 	if compiler == nil {
 		return nil, &NewerError{Detail: "kind " + compile.TypeOf(&source.Spec).Kind}
 	}

@@ -52,8 +52,8 @@ var trackedFields = []metav1.ManagedFieldsEntry{{
 	FieldsType: "FieldsV1", FieldsV1: &metav1.FieldsV1{Raw: []byte(`{"f:spec":{}}`)},
 }}
 
-// seal gives a copy of a segment with new content.
-func seal(segment *v1alpha1.Journal, before string, content []byte) *v1alpha1.Journal {
+// withContent gives a copy of a segment with new content.
+func withContent(segment *v1alpha1.Journal, before string, content []byte) *v1alpha1.Journal {
 	var data bytes.Buffer
 	compressor := compressors.Get().(*gzip.Writer)
 	defer compressors.Put(compressor)
@@ -72,8 +72,8 @@ func checksum(before string, content []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// join sorts and checks the segments, and leaves j at the end of the last.
-func (j *Journal) join(segments []v1alpha1.Journal) error {
+// loadSegments sorts and checks the segments, and leaves j at the end of the last.
+func (j *Journal) loadSegments(segments []v1alpha1.Journal) error {
 	slices.SortFunc(segments, func(a, b v1alpha1.Journal) int { return cmp.Compare(a.Spec.Segment, b.Spec.Segment) })
 	for _, segment := range segments {
 		if segment.Spec.Format != Format {
@@ -92,7 +92,7 @@ func (j *Journal) join(segments []v1alpha1.Journal) error {
 		if err != nil || checksum(before, content) != segment.Spec.Checksum {
 			return damaged("Journal %s was altered", segment.Name)
 		}
-		j.tail, j.filled, j.before = &segment, content, before
+		j.tail, j.tailContent, j.previousChecksum = &segment, content, before
 		before = segment.Spec.Checksum
 		if len(content) > 0 {
 			j.stored, j.torn = j.stored+len(content), !bytes.HasSuffix(content, []byte("\n"))

@@ -12,10 +12,10 @@ import (
 // Backlog holds, in order, what a run has still to tell the cache and the ClaimHistories.
 type Backlog struct {
 	items []backlogItem
-	// beginnings counts the writes in it that have not ended.
-	beginnings int
-	ended      bool
-	replaced   replaced
+	// openWrites counts the writes in it that have not ended.
+	openWrites   int
+	ended        bool
+	removedItems removedItemEntries
 }
 
 // backlogItem has one of its fields set.
@@ -42,7 +42,7 @@ func (b *Backlog) Add(out engine.Output, run *engine.Run) {
 
 func (b *Backlog) addWrite(write *engine.Write) {
 	if b.items = append(b.items, backlogItem{write: write}); write.Ended == engine.NotEnded {
-		b.beginnings++
+		b.openWrites++
 	}
 }
 
@@ -50,7 +50,7 @@ func (b *Backlog) addWrite(write *engine.Write) {
 func (b *Backlog) Empty() bool { return len(b.items) == 0 }
 
 // HoldsChildren reports whether a child must wait, because the cache may still offer files that it would replace.
-func (b *Backlog) HoldsChildren() bool { return b.beginnings > 0 }
+func (b *Backlog) HoldsChildren() bool { return b.openWrites > 0 }
 
 // ReadsChildren reports whether the next few successes need their TaskRuns, which pruning could delete.
 func (b *Backlog) ReadsChildren(next int) bool {
@@ -67,8 +67,8 @@ func (b *Backlog) DropSuccesses() bool {
 // Send changes about limit entries. After an error, the item that failed is still the first.
 func (b *Backlog) Send(ctx context.Context, finder *Finder, limit int, now time.Time) error {
 	recent := map[plan.Request][]byte{}
-	if b.replaced == nil {
-		b.replaced = replaced{}
+	if b.removedItems == nil {
+		b.removedItems = removedItemEntries{}
 	}
 	for limit > 0 && !b.Empty() {
 		var err error
@@ -77,7 +77,7 @@ func (b *Backlog) Send(ctx context.Context, finder *Finder, limit int, now time.
 			limit, err = limit-1, finder.store(ctx, item.success, recent)
 		case item.write != nil:
 			var changed int
-			changed, err = finder.Cache.note(ctx, finder.Source.Namespace, finder.amongOuterTasks(item.write), b.replaced, limit, now)
+			changed, err = finder.Cache.recordWrite(ctx, finder.Source.Namespace, finder.withOuterTasks(item.write), b.removedItems, limit, now)
 			if limit -= changed; limit <= 0 {
 				return err
 			}
@@ -102,7 +102,7 @@ func (b *Backlog) Send(ctx context.Context, finder *Finder, limit int, now time.
 }
 
 func (b *Backlog) addEnd(ctx context.Context, finder *Finder, run *engine.Run) error {
-	ofParent, err := finder.leaveParent(ctx)
+	ofParent, err := finder.finalParentWrites(ctx)
 	for _, write := range ofParent {
 		b.addWrite(write)
 	}
@@ -115,7 +115,7 @@ func (b *Backlog) addEnd(ctx context.Context, finder *Finder, run *engine.Run) e
 // Skip drops the first item.
 func (b *Backlog) Skip() {
 	if write := b.items[0].write; write != nil && write.Ended == engine.NotEnded {
-		b.beginnings--
+		b.openWrites--
 	}
 	b.items[0], b.items = backlogItem{}, b.items[1:]
 }

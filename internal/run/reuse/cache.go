@@ -45,8 +45,8 @@ const (
 	partWritten   = "what earlier tasks wrote to its claim"
 )
 
-// asCached gives work as the cache sees it. What it depends on counts only through its params and its claims.
-func asCached(work *engine.Work) *engine.Work {
+// cacheView gives work as the cache sees it. What it depends on counts only through its params and its claims.
+func cacheView(work *engine.Work) *engine.Work {
 	parts := plan.Fingerprint{}
 	maps.Copy(parts, work.Fingerprint)
 	for part := range parts {
@@ -68,12 +68,12 @@ func asCached(work *engine.Work) *engine.Work {
 	}
 }
 
-func writes(cached *engine.Work) bool { return len(plan.Writable(cached.Mounts)) > 0 }
+func hasWritableMounts(cached *engine.Work) bool { return len(plan.Writable(cached.Mounts)) > 0 }
 
 // entryName gives a node one entry for the folders that it writes, as each execution replaces the files of the last.
 func entryName(cached *engine.Work) string {
 	switch {
-	case writes(cached):
+	case hasWritableMounts(cached):
 		return fingerprint.Hash([]string{cached.Key, fingerprint.Hash(plan.Writable(cached.Mounts))})
 	case len(cached.Mounts) > 0:
 		// What it read before those files were written again must not stay beside what it read after.
@@ -89,9 +89,9 @@ func entryIn(view cache.MutationCache, namespace, name string) *v1alpha1.CacheEn
 	return entry
 }
 
-func (c *Cache) recall(namespace string, work *engine.Work, now time.Time, since ...*engine.Writes) engine.Match {
-	cached := asCached(work)
-	if why := cmp.Or(cached.Never, unprovable(cached.Fingerprint)); why != "" {
+func (c *Cache) findSuccess(namespace string, work *engine.Work, now time.Time, since ...*engine.Writes) engine.Match {
+	cached := cacheView(work)
+	if why := cmp.Or(cached.Never, whyUnverifiable(cached.Fingerprint)); why != "" {
 		return engine.Match{Why: why}
 	}
 	entry := entryIn(c.entries, namespace, entryName(cached))
@@ -103,7 +103,7 @@ func (c *Cache) recall(namespace string, work *engine.Work, now time.Time, since
 	success.Fingerprint = entry.Spec.Fingerprint
 	why, change := success.WhyNotReusable(cached, since...), cached.Fingerprint.Change(success.Fingerprint)
 	switch {
-	case change != "" && writes(cached):
+	case change != "" && hasWritableMounts(cached):
 		why = fmt.Sprintf("%s since run %s, whose files are now on claim %q", change, entry.Spec.Run, plan.Writable(cached.Mounts)[0].Claim)
 	case change != "" && len(cached.Mounts) > 0:
 		why = fmt.Sprintf("%s since run %s cached it", change, entry.Spec.Run)
@@ -111,7 +111,7 @@ func (c *Cache) recall(namespace string, work *engine.Work, now time.Time, since
 		why = entry.Spec.Unusable
 	case !now.Before(entry.Spec.Expires.Time) || now.Sub(entry.Spec.Stored.Time) >= work.Cache.TTL:
 		why = "its cache entry has expired"
-	case err != nil || change != "" || unprovable(success.Fingerprint) != "":
+	case err != nil || change != "" || whyUnverifiable(success.Fingerprint) != "":
 		why = "its cache entry was altered"
 	case why == "":
 		return engine.Match{Success: success, Why: "the cache, stored by run " + entry.Spec.Run}
@@ -125,14 +125,14 @@ func (c *Cache) lastWrite(namespace string, work *engine.Work) *engine.Writes {
 	if len(plan.Writable(work.Cache.ReliesOn(work.Mounts))) == 0 {
 		return &last
 	}
-	cached := asCached(work)
+	cached := cacheView(work)
 	if entry := entryIn(c.entries, namespace, entryName(cached)); entry != nil && entry.Spec.Execution != "" {
 		last.Add(&engine.Write{Origin: originOf(&entry.Spec), Key: work.Key, Mounts: plan.Writable(cached.Mounts)})
 	}
 	return &last
 }
 
-func unprovable(parts plan.Fingerprint) string {
+func whyUnverifiable(parts plan.Fingerprint) string {
 	switch unknown := parts.Unknowns(nil); {
 	case len(unknown) == 0:
 		return ""

@@ -79,27 +79,27 @@ func (c *Cache) indexed(index, key string) (entries []*v1alpha1.CacheEntry) {
 	return entries
 }
 
-// replaced holds, for one run, the entries of the items that each of its loops lacks. It is too slow to list them for every iteration.
-type replaced map[taskInLoop][]*v1alpha1.CacheEntry
+// removedItemEntries holds, for one run, the entries of the items that each of its loops lacks. It is too slow to list them for every iteration.
+type removedItemEntries map[taskInLoop][]*v1alpha1.CacheEntry
 
 type taskInLoop struct {
 	task string
 	loop *engine.Loop
 }
 
-// suspects gives the entries that a write to one folder could undo.
-func (c *Cache) suspects(namespace string, mount plan.Mount, write *engine.Write, known replaced) []*v1alpha1.CacheEntry {
+// candidates gives the entries that a write to one folder could undo.
+func (c *Cache) candidates(namespace string, mount plan.Mount, write *engine.Write, known removedItemEntries) []*v1alpha1.CacheEntry {
 	claim := namespace + "/" + mount.Claim
 	if write.AnyFiles {
 		return c.indexed(byClaim, claim)
 	}
-	suspects := c.indexed(byNode, indexKey(claim, write.Key))
+	candidates := c.indexed(byNode, indexKey(claim, write.Key))
 	for _, task := range c.index.ListIndexFuncValues(byTask) {
 		rest, onClaim := strings.CutPrefix(task, claim+"\n")
 		switch definition, name, _ := strings.Cut(rest, "\n"); {
 		case !onClaim:
 		case !write.Tasks.Has(definition, name):
-			suspects = append(suspects, c.overlapping(task, mount.Path)...)
+			candidates = append(candidates, c.overlapping(task, mount.Path)...)
 		case name == engine.TaskOf(write.Key):
 			at := taskInLoop{task, write.Loop}
 			if _, listed := known[at]; !listed || write.Loop == nil {
@@ -107,10 +107,10 @@ func (c *Cache) suspects(namespace string, mount plan.Mount, write *engine.Write
 					return entry.Spec.Node == write.Key || write.Loop.Has(entry.Spec.Node)
 				})
 			}
-			suspects = append(suspects, known[at]...)
+			candidates = append(candidates, known[at]...)
 		}
 	}
-	return suspects
+	return candidates
 }
 
 // overlapping gives a task's entries in a folder, around it or inside it.

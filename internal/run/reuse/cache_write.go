@@ -31,13 +31,13 @@ func specOf(cached *engine.Work, origin engine.Origin, at engine.Micros) *v1alph
 
 // store adds a success. One that mounts a claim is stored only if nothing has touched the entry that begin made for it.
 func (c *Cache) store(ctx context.Context, namespace string, success *engine.Success, unusable string) error {
-	cached := asCached(&success.Work)
-	if unprovable(cached.Fingerprint) != "" {
+	cached := cacheView(&success.Work)
+	if whyUnverifiable(cached.Fingerprint) != "" {
 		return nil
 	}
 	spec := specOf(cached, success.Origin, success.Origin.Ended)
 	spec.Results, spec.Unusable = plan.MapOf(success.Outcome.Results).JSON(), unusable
-	return c.change(ctx, namespace, entryName(cached), func(old *v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec {
+	return c.update(ctx, namespace, entryName(cached), func(old *v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec {
 		// A reader may share the entry of another that began before it.
 		untouched := old != nil && (old.Execution == spec.Execution || isSharedStart(old, cached) && !old.Stored.After(success.Began.Time()))
 		if len(cached.Mounts) > 0 && !untouched {
@@ -47,24 +47,24 @@ func (c *Cache) store(ctx context.Context, namespace string, success *engine.Suc
 	})
 }
 
-// note tells the cache that a write has begun or ended. It changes at most limit entries, and says how many: call it again if that is all.
-func (c *Cache) note(ctx context.Context, namespace string, write *engine.Write, known replaced, limit int, now time.Time) (changed int, err error) {
+// recordWrite tells the cache that a write has begun or ended. It changes at most limit entries, and says how many: call it again if that is all.
+func (c *Cache) recordWrite(ctx context.Context, namespace string, write *engine.Write, known removedItemEntries, limit int, now time.Time) (changed int, err error) {
 	if write.Cached != nil && write.Ended == engine.NotEnded {
-		if changed, err = c.begin(ctx, namespace, write); err != nil {
+		if changed, err = c.markStarted(ctx, namespace, write); err != nil {
 			return changed, err
 		}
 	}
 	for _, mount := range write.Mounts {
-		for _, entry := range c.suspects(namespace, mount, write, known) {
-			if changed >= limit || undone(&entry.Spec, write, now) == nil {
+		for _, entry := range c.candidates(namespace, mount, write, known) {
+			if changed >= limit || invalidated(&entry.Spec, write, now) == nil {
 				continue
 			}
 			// The list may be older than this run's own changes.
-			if current := entryIn(c.written, namespace, entry.Name); current == nil || undone(&current.Spec, write, now) == nil {
+			if current := entryIn(c.written, namespace, entry.Name); current == nil || invalidated(&current.Spec, write, now) == nil {
 				continue
 			}
 			changed++
-			err := c.change(ctx, namespace, entry.Name, func(old *v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec { return undone(old, write, now) })
+			err := c.update(ctx, namespace, entry.Name, func(old *v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec { return invalidated(old, write, now) })
 			if err != nil {
 				return changed, err
 			}
@@ -73,16 +73,16 @@ func (c *Cache) note(ctx context.Context, namespace string, write *engine.Write,
 	return changed, nil
 }
 
-// begin takes the entry of a cached task that is about to mount a claim. No other run then trusts files that it may replace,
+// markStarted takes the entry of a cached task that is about to mount a claim. No other run then trusts files that it may replace,
 // and a write while it runs keeps its success from being stored.
-func (c *Cache) begin(ctx context.Context, namespace string, write *engine.Write) (changed int, err error) {
-	cached := asCached(write.Cached)
+func (c *Cache) markStarted(ctx context.Context, namespace string, write *engine.Write) (changed int, err error) {
+	cached := cacheView(write.Cached)
 	if len(cached.Mounts) == 0 {
 		return 0, nil
 	}
 	spec := specOf(cached, write.Origin, write.Began)
 	spec.Unusable = fmt.Sprintf("run %s has since begun it on the same path of claim %q, and left no success that counts", write.Run, cached.Mounts[0].Claim)
-	err = c.change(ctx, namespace, entryName(cached), func(old *v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec {
+	err = c.update(ctx, namespace, entryName(cached), func(old *v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec {
 		// After a restart the entry is its own already, or has been changed by a write that overlaps this one.
 		if old != nil && (old.Execution == spec.Execution || old.Stored.After(spec.Stored.Time) || isSharedStart(old, cached)) {
 			return nil
@@ -95,11 +95,11 @@ func (c *Cache) begin(ctx context.Context, namespace string, write *engine.Write
 
 // isSharedStart reports whether an entry marks the start of the same read-only work, and no write has undone it since.
 func isSharedStart(entry *v1alpha1.CacheEntrySpec, cached *engine.Work) bool {
-	return !writes(cached) && entry.Execution != "" && entry.Unusable != "" && maps.Equal(entry.Fingerprint, cached.Fingerprint)
+	return !hasWritableMounts(cached) && entry.Execution != "" && entry.Unusable != "" && maps.Equal(entry.Fingerprint, cached.Fingerprint)
 }
 
-// undone gives an entry as a write leaves it, or nil if that is as it was.
-func undone(entry *v1alpha1.CacheEntrySpec, write *engine.Write, now time.Time) *v1alpha1.CacheEntrySpec {
+// invalidated gives an entry as a write leaves it, or nil if that is as it was.
+func invalidated(entry *v1alpha1.CacheEntrySpec, write *engine.Write, now time.Time) *v1alpha1.CacheEntrySpec {
 	if entry == nil || entry.Execution == "" {
 		return nil
 	}
@@ -107,7 +107,7 @@ func undone(entry *v1alpha1.CacheEntrySpec, write *engine.Write, now time.Time) 
 	for _, mount := range entry.Mounts {
 		mounts = append(mounts, plan.Mount(mount))
 	}
-	why := write.Undoes(engine.Files{Definition: entry.Definition, Key: entry.Node, Mounts: mounts, Execution: originOf(entry).Execution})
+	why := write.WhyInvalidates(engine.Files{Definition: entry.Definition, Key: entry.Node, Mounts: mounts, Execution: originOf(entry).Execution})
 	if why == "" {
 		return nil
 	}
@@ -116,12 +116,12 @@ func undone(entry *v1alpha1.CacheEntrySpec, write *engine.Write, now time.Time) 
 	return left
 }
 
-// change writes what next makes of an entry, which is nil if there is none. If next gives nil, it writes nothing.
-func (c *Cache) change(ctx context.Context, namespace, name string, next func(*v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec) error {
+// update writes what next makes of an entry, which is nil if there is none. If next gives nil, it writes nothing.
+func (c *Cache) update(ctx context.Context, namespace, name string, next func(*v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec) error {
 	const mostRaces = 3
 	entry := entryIn(c.written, namespace, name).DeepCopy()
 	for races := 0; ; races++ {
-		err := c.write(ctx, namespace, name, entry, next)
+		err := c.createOrUpdate(ctx, namespace, name, entry, next)
 		if raced := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err); !raced || races == mostRaces {
 			return err
 		}
@@ -134,8 +134,8 @@ func (c *Cache) change(ctx context.Context, namespace, name string, next func(*v
 	}
 }
 
-// write leaves no entry where the cluster refuses one, as under a full quota. That costs only a miss.
-func (c *Cache) write(ctx context.Context, namespace, name string, old *v1alpha1.CacheEntry, next func(*v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec) (err error) {
+// createOrUpdate leaves no entry where the cluster refuses one, as under a full quota. That costs only a miss.
+func (c *Cache) createOrUpdate(ctx context.Context, namespace, name string, old *v1alpha1.CacheEntry, next func(*v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec) (err error) {
 	entries, entry := c.client.WeftV1alpha1().CacheEntries(namespace), &v1alpha1.CacheEntry{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: namespace}}
 	var spec *v1alpha1.CacheEntrySpec
 	if old != nil {

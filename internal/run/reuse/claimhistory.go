@@ -37,7 +37,7 @@ func (m *Finder) recordLastWrites(ctx context.Context, writes []*engine.Write) e
 	for _, write := range writes {
 		for _, mount := range write.Mounts {
 			if others, found := folders[mount.Claim]; found {
-				mount = others.Around(mount)
+				mount = others.CommonAncestor(mount)
 			}
 			folders[mount.Claim], ends[mount.Claim] = mount, max(ends[mount.Claim], write.Ended)
 		}
@@ -173,7 +173,7 @@ func writersIn(histories []*v1alpha1.ClaimHistory) map[types.UID]bool {
 func (m *Finder) addDeletedWriters(ctx context.Context, history *v1alpha1.ClaimHistory, since engine.Micros, exist map[types.UID]bool) error {
 	add := func(who, path string, end *metav1.MicroTime) {
 		if ended := engine.MicrosOf(end.Time); ended >= since {
-			m.others.Add(anyFiles(who, "", []plan.Mount{{Claim: history.Name, Path: path}}, ended))
+			m.otherWrites.Add(externalWrite(who, "", []plan.Mount{{Claim: history.Name, Path: path}}, ended))
 		}
 	}
 	changed := false

@@ -11,9 +11,9 @@ import (
 	"weft.dev/weft/internal/core/engine"
 )
 
-// doubtOfFetched says why a success must give no hit, although a commit or a digest named its Task or StepAction.
+// whyFetchedUnusable says why a success must give no hit, although a commit or a digest named its Task or StepAction.
 // Only the TaskRun's status shows what the resolver fetched, and that may name an image such as tool:latest, or a ConfigMap.
-func (m *Finder) doubtOfFetched(ctx context.Context, success *engine.Success) (string, error) {
+func (m *Finder) whyFetchedUnusable(ctx context.Context, success *engine.Success) (string, error) {
 	run, err := m.Tekton.TektonV1().TaskRuns(m.Source.Namespace).Get(ctx, success.Child, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return "", err

@@ -27,31 +27,31 @@ type Finder struct {
 	// Forecast is set where Run is the one to be resumed, by a copy of its PipelineRun that would run all its tasks again.
 	Forecast bool
 
-	earlier *earlier
-	// others holds what other runs, and the tasks of parent pipelines, have written.
-	others         engine.Writes
-	askedForParent bool
+	resumed *resumedRuns
+	// otherWrites holds what other runs, and the tasks of parent pipelines, have written.
+	otherWrites     engine.Writes
+	parentRequested bool
 	// recorded holds the claims whose ClaimHistory lists the run.
 	recorded map[string]bool
 }
 
 // OnAnswer takes note of an answer. If it names the run to resume, or the parent, Learn reads what that has done.
 func (m *Finder) OnAnswer(ctx context.Context, request plan.Request, answer []byte) error {
-	if !namesRun(request) && !compile.ParentLookup.Matches(request) {
+	if !isResumeRequest(request) && !compile.ParentLookup.Matches(request) {
 		return nil
 	}
 	switch run := identityIn(answer); {
 	case run.UID == "":
 		return nil
 	case compile.ParentLookup.Matches(request):
-		m.askedForParent = true
-		return m.readParent(ctx, m.Run)
+		m.parentRequested = true
+		return m.loadParentWrites(ctx, m.Run)
 	default:
-		return m.resume(ctx, run)
+		return m.loadResumed(ctx, run)
 	}
 }
 
-func namesRun(request plan.Request) bool {
+func isResumeRequest(request plan.Request) bool {
 	return compile.ResumedRunLookup.Matches(request) || compile.ResumeKeyLookup.Matches(request)
 }
 
@@ -63,17 +63,17 @@ func identityIn(answer []byte) (run compile.Identity) {
 // FindSuccess implements engine.Memory.
 func (m *Finder) FindSuccess(work *engine.Work, own *engine.Writes) engine.Match {
 	var misses []string
-	if m.earlier != nil {
-		found := m.earlier.recall(work, m.unseenWriters(work.Mounts), own, &m.others, m.Cache.lastWrite(m.Source.Namespace, work))
+	if m.resumed != nil {
+		found := m.resumed.findSuccess(work, m.whyClaimsUnknown(work.Mounts), own, &m.otherWrites, m.Cache.lastWrite(m.Source.Namespace, work))
 		if found.Success != nil {
 			return found
 		}
 		misses = append(misses, found.Why)
 	}
 	if work.Cache != nil {
-		found := engine.Match{Why: m.unseenWriters(work.Cache.ReliesOn(work.Mounts))}
+		found := engine.Match{Why: m.whyClaimsUnknown(work.Cache.ReliesOn(work.Mounts))}
 		if found.Why == "" {
-			found = m.Cache.recall(m.Source.Namespace, work, m.Now(), own, &m.others)
+			found = m.Cache.findSuccess(m.Source.Namespace, work, m.Now(), own, &m.otherWrites)
 		}
 		if found.Success != nil {
 			return found
@@ -86,17 +86,17 @@ func (m *Finder) FindSuccess(work *engine.Work, own *engine.Writes) engine.Match
 	return engine.Match{Why: strings.Join(misses, "; ")}
 }
 
-// unseenWriters says why a run inside another cannot know what is on a claim.
-func (m *Finder) unseenWriters(mounts []plan.Mount) string {
+// whyClaimsUnknown says why a run inside another cannot know what is on a claim.
+func (m *Finder) whyClaimsUnknown(mounts []plan.Mount) string {
 	if len(mounts) == 0 || m.Source.Depth() == 0 {
 		return ""
 	}
 	return fmt.Sprintf("its run is inside another, whose tasks may write to claim %q unseen; a graphRef would keep them in one run", mounts[0].Claim)
 }
 
-// amongOuterTasks keeps a run inside another, such as a PipelineLoop after a cached build, from counting as another Graph
+// withOuterTasks keeps a run inside another, such as a PipelineLoop after a cached build, from counting as another Graph
 // on the claims that it was given.
-func (m *Finder) amongOuterTasks(write *engine.Write) *engine.Write {
+func (m *Finder) withOuterTasks(write *engine.Write) *engine.Write {
 	given := children.ClaimNames(children.Bindings(m.Source))
 	if m.Source.Depth() == 0 || slices.ContainsFunc(write.Mounts, func(mount plan.Mount) bool { return !slices.Contains(given, mount.Claim) }) {
 		return write
@@ -108,7 +108,7 @@ func (m *Finder) amongOuterTasks(write *engine.Write) *engine.Write {
 
 // store offers a success to the cache. recent holds the answers that were read again a moment ago, and gains any others.
 func (m *Finder) store(ctx context.Context, success *engine.Success, recent map[plan.Request][]byte) (err error) {
-	if m.unseenWriters(success.Cache.ReliesOn(success.Mounts)) != "" {
+	if m.whyClaimsUnknown(success.Cache.ReliesOn(success.Mounts)) != "" {
 		return nil
 	}
 	for _, request := range success.Unpinned {
@@ -126,7 +126,7 @@ func (m *Finder) store(ctx context.Context, success *engine.Success, recent map[
 	}
 	var unusable string
 	if success.Fetched {
-		if unusable, err = m.doubtOfFetched(ctx, success); err != nil {
+		if unusable, err = m.whyFetchedUnusable(ctx, success); err != nil {
 			return err
 		}
 	}

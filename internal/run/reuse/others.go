@@ -51,10 +51,10 @@ func (c Cluster) history(ctx context.Context, namespace string, run compile.Iden
 	}
 }
 
-// resumed names the run that this one resumed, if any.
-func (h *history) resumed() (run compile.Identity) {
+// resumedFrom names the run that this one resumed, if any.
+func (h *history) resumedFrom() (run compile.Identity) {
 	for request, answer := range h.Answers {
-		if !namesRun(request) {
+		if !isResumeRequest(request) {
 			continue
 		}
 		// A resumeKey names none where the annotation does.
@@ -75,15 +75,15 @@ func (h *history) writes(finished bool) []*engine.Write {
 	return h.Writes
 }
 
-// readOthers finds who has written to the claims since the earlier run began: other runs, and the tasks of parent pipelines.
-func (m *Finder) readOthers(ctx context.Context, e *earlier, claims map[string]bool) error {
+// loadOtherWrites finds who has written to the claims since the earlier run began: other runs, and the tasks of parent pipelines.
+func (m *Finder) loadOtherWrites(ctx context.Context, e *resumedRuns, claims map[string]bool) error {
 	// Each costs a replay of its journal.
 	const mostRuns = 100
 	histories, err := m.readClaimHistories(ctx, slices.Sorted(maps.Keys(claims)))
 	if err != nil {
 		return err
 	}
-	var resumed, suspects []*v1beta1.CustomRun
+	var resumed, candidates []*v1beta1.CustomRun
 	exist, listed := map[types.UID]bool{}, writersIn(histories)
 	err = m.eachRun(ctx, metav1.ListOptions{}, func(run *v1beta1.CustomRun) {
 		exist[run.UID] = true
@@ -91,15 +91,15 @@ func (m *Finder) readOthers(ctx context.Context, e *earlier, claims map[string]b
 		case slices.Contains(e.runs, run.UID):
 			resumed = append(resumed, run)
 		case isWithin(run, append(slices.Clip(e.runs), m.Run.UID)), endOf(run.Status.CompletionTime) < engine.MicrosOf(e.started):
-		case m.CompilerFor(&run.Spec) != nil && (listed[run.UID] || m.mayMount(run, claims)) && len(suspects) <= mostRuns:
-			suspects = append(suspects, run)
+		case m.CompilerFor(&run.Spec) != nil && (listed[run.UID] || m.mayMount(run, claims)) && len(candidates) <= mostRuns:
+			candidates = append(candidates, run)
 		}
 	})
 	if err != nil {
 		return err
 	}
-	if len(suspects) > mostRuns {
-		e.claimsInDoubt = fmt.Sprintf("over %d runs may have written to its claim since", mostRuns)
+	if len(candidates) > mostRuns {
+		e.claimsUnusable = fmt.Sprintf("over %d runs may have written to its claim since", mostRuns)
 		return nil
 	}
 	for _, history := range histories {
@@ -107,17 +107,17 @@ func (m *Finder) readOthers(ctx context.Context, e *earlier, claims map[string]b
 			return err
 		}
 	}
-	for _, run := range suspects {
+	for _, run := range candidates {
 		writes, err := m.writesOf(ctx, run, e.definitions)
 		if err != nil {
 			return err
 		}
 		for _, write := range writes {
-			m.others.Add(write)
+			m.otherWrites.Add(write)
 		}
 	}
-	for _, run := range append(slices.Concat(resumed, suspects), m.Run) {
-		if err := m.readParent(ctx, run); err != nil {
+	for _, run := range append(slices.Concat(resumed, candidates), m.Run) {
+		if err := m.loadParentWrites(ctx, run); err != nil {
 			return err
 		}
 	}
@@ -184,7 +184,7 @@ func (m *Finder) writesOf(ctx context.Context, run *v1beta1.CustomRun, definitio
 			return nil, nil
 		}
 	}
-	return []*engine.Write{anyFiles("CustomRun "+run.Name, "", fingerprint.WorkspaceMounts(run), endOf(run.Status.CompletionTime))}, nil
+	return []*engine.Write{externalWrite("CustomRun "+run.Name, "", fingerprint.WorkspaceMounts(run), endOf(run.Status.CompletionTime))}, nil
 }
 
 // endOf rounds a completionTime up, as it is cut to the second.
@@ -195,8 +195,8 @@ func endOf(completion *metav1.Time) engine.Micros {
 	return engine.MicrosOf(completion.Add(time.Second))
 }
 
-// anyFiles is the write of a task that is no node of the run, and may remove whatever it finds.
-func anyFiles(run, task string, mounts []plan.Mount, ended engine.Micros) *engine.Write {
+// externalWrite is the write of a task that is no node of the run, and may remove whatever it finds.
+func externalWrite(run, task string, mounts []plan.Mount, ended engine.Micros) *engine.Write {
 	origin := engine.Origin{Run: run, Path: task, Execution: engine.Execution{ID: engine.DigestOf(run, task), Ended: ended}}
 	return &engine.Write{Origin: origin, Mounts: plan.Writable(mounts), AnyFiles: true}
 }

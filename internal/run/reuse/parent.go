@@ -27,29 +27,29 @@ type parentReader struct {
 	parent *tektonv1.PipelineRun
 	// own is the run's pipeline task.
 	own string
-	// again is set if all that ran is about to run again, and toCome if the tasks that have not begun count too.
-	again, toCome bool
+	// rerunAll is set if all that ran is about to run again, and includePending if the tasks that have not begun count too.
+	rerunAll, includePending bool
 	// found holds the children that could be read.
 	found  map[string]bool
 	writes []*engine.Write
 }
 
-// readParent notes what the other tasks of a run's PipelineRun have written.
-func (m *Finder) readParent(ctx context.Context, run *v1beta1.CustomRun) error {
-	writes, err := (&parentReader{Finder: m, again: m.Forecast && run == m.Run}).read(ctx, run)
+// loadParentWrites notes what the other tasks of a run's PipelineRun have written.
+func (m *Finder) loadParentWrites(ctx context.Context, run *v1beta1.CustomRun) error {
+	writes, err := (&parentReader{Finder: m, rerunAll: m.Forecast && run == m.Run}).read(ctx, run)
 	for _, write := range writes {
-		m.others.Add(write)
+		m.otherWrites.Add(write)
 	}
 	return err
 }
 
-// leaveParent gives the writes of the parent's tasks, those still to come included: once the run has ended, nobody tells the cache of them.
-func (m *Finder) leaveParent(ctx context.Context) ([]*engine.Write, error) {
+// finalParentWrites gives the writes of the parent's tasks, those still to come included: once the run has ended, nobody tells the cache of them.
+func (m *Finder) finalParentWrites(ctx context.Context) ([]*engine.Write, error) {
 	bindsClaim := slices.ContainsFunc(m.Run.Spec.Workspaces, func(binding v1beta1.WorkspaceBinding) bool { return binding.PersistentVolumeClaim != nil })
-	if !bindsClaim && !m.askedForParent {
+	if !bindsClaim && !m.parentRequested {
 		return nil, nil
 	}
-	return (&parentReader{Finder: m, toCome: true}).read(ctx, m.Run)
+	return (&parentReader{Finder: m, includePending: true}).read(ctx, m.Run)
 }
 
 func (r *parentReader) read(ctx context.Context, run *v1beta1.CustomRun) (_ []*engine.Write, err error) {
@@ -70,7 +70,7 @@ func (r *parentReader) read(ctx context.Context, run *v1beta1.CustomRun) (_ []*e
 }
 
 func (r *parentReader) add(task string, mounts []plan.Mount, ended engine.Micros) *engine.Write {
-	write := anyFiles("PipelineRun "+r.parent.Name, task, mounts, ended)
+	write := externalWrite("PipelineRun "+r.parent.Name, task, mounts, ended)
 	r.writes = append(r.writes, write)
 	return write
 }
@@ -108,7 +108,7 @@ func (r *parentReader) taskRuns(ctx context.Context) error {
 			return err
 		}
 		ended := endOf(run.Status.CompletionTime)
-		if r.again {
+		if r.rerunAll {
 			ended = engine.NotEnded
 		}
 		r.add(task, mounts, ended)
@@ -120,7 +120,7 @@ func (r *parentReader) customRuns(ctx context.Context) error {
 	var siblings []*v1beta1.CustomRun
 	err := r.eachRun(ctx, metav1.ListOptions{LabelSelector: tekton.PipelineRunLabelKey + "=" + r.parent.Name}, func(run *v1beta1.CustomRun) {
 		// The journal of one that is still going does not show what it will do.
-		if (run.IsDone() || !r.toCome) && r.taskOf(run) != "" {
+		if (run.IsDone() || !r.includePending) && r.taskOf(run) != "" {
 			siblings = append(siblings, run)
 		}
 	})
@@ -165,7 +165,7 @@ func (r *parentReader) plannedTasks(ctx context.Context) error {
 	for _, task := range slices.Concat(pipeline.Tasks, pipeline.Finally) {
 		begun, unread := r.progressOf(task.Name)
 		skipped := slices.ContainsFunc(status.SkippedTasks, func(s tektonv1.SkippedTask) bool { return s.Name == task.Name })
-		if toCome := r.toCome && !begun && !r.parent.IsDone(); task.Name == r.own || skipped || !toCome && !unread {
+		if pending := r.includePending && !begun && !r.parent.IsDone(); task.Name == r.own || skipped || !pending && !unread {
 			continue
 		}
 		mounts, err := r.mounts(ctx, func(m fingerprint.Mounts) []plan.Mount { return m.OfPipelineTask(r.parent, pipeline.Params, task) })

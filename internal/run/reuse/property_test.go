@@ -162,9 +162,9 @@ func count(tally map[string]int, played result) {
 		if from, _, _ := strings.Cut(leaf.ReusedFrom, ","); from != "" {
 			tally["reused from "+strings.TrimRight(strings.TrimSuffix(strings.TrimRight(from, "0123456789"), "run"), " ")]++
 		}
-		for _, doubt := range doubts {
-			if strings.Contains(leaf.NotReused, doubt) {
-				tally[doubt]++
+		for _, change := range doubts {
+			if strings.Contains(leaf.NotReused, change) {
+				tally[change]++
 			}
 		}
 	}

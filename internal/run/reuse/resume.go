@@ -16,15 +16,15 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// earlier is a run that is being resumed, with those that it resumed in turn.
-type earlier struct {
+// resumedRuns is a run that is being resumed, with those that it resumed in turn.
+type resumedRuns struct {
 	name string
-	// barred, if set, says why none of it can be reused, and claimsInDoubt why nothing that mounts a claim can.
-	barred, claimsInDoubt string
+	// unusable, if set, says why none of it can be reused, and claimsUnusable why nothing that mounts a claim can.
+	unusable, claimsUnusable string
 	// ignored lists the tasks that are reused whatever was edited or written since.
 	ignored []string
 	// nodes holds what the newest of the runs that reached a node made of it, by key.
-	nodes map[string]earlierNode
+	nodes map[string]resumedNode
 	runs  []types.UID
 	// definitions are those of the runs, as a Graph may be renamed or edited between them.
 	definitions []string
@@ -32,18 +32,18 @@ type earlier struct {
 	started time.Time
 }
 
-type earlierNode struct {
+type resumedNode struct {
 	run string
 	// success is nil if it did not succeed.
 	success *engine.Success
 }
 
-func (m *Finder) resume(ctx context.Context, run compile.Identity) error {
+func (m *Finder) loadResumed(ctx context.Context, run compile.Identity) error {
 	const mostRuns = 10
-	e := &earlier{name: run.Name, nodes: map[string]earlierNode{}}
+	e := &resumedRuns{name: run.Name, nodes: map[string]resumedNode{}}
 	e.ignored = strings.FieldsFunc(m.Source.Annotations[weft.ResumeIgnoreChangesAnnotation], func(r rune) bool { return r == ',' || r == ' ' })
 	// A run that has queued in its concurrency group reads all this again.
-	m.others = engine.Writes{}
+	m.otherWrites = engine.Writes{}
 	// A resume that was stopped early has not reached all that the run before it did.
 	for run.UID != "" && len(e.runs) < mostRuns {
 		history, err := m.history(ctx, m.Source.Namespace, run)
@@ -55,34 +55,34 @@ func (m *Finder) resume(ctx context.Context, run compile.Identity) error {
 		}
 		e.add(run, history)
 		for _, write := range history.writes(true) {
-			m.others.Add(write)
+			m.otherWrites.Add(write)
 		}
-		run = history.resumed()
+		run = history.resumedFrom()
 	}
 	if len(e.runs) == 0 {
-		e.barred = fmt.Sprintf("the journal of %s is gone, or cannot be read", e.name)
+		e.unusable = fmt.Sprintf("the journal of %s is gone, or cannot be read", e.name)
 	}
 	if claims := e.claims(); len(claims) > 0 {
-		if err := m.readOthers(ctx, e, claims); err != nil {
+		if err := m.loadOtherWrites(ctx, e, claims); err != nil {
 			return err
 		}
 	}
-	m.earlier = e
+	m.resumed = e
 	return nil
 }
 
-func (e *earlier) add(run compile.Identity, history *history) {
+func (e *resumedRuns) add(run compile.Identity, history *history) {
 	e.runs, e.started = append(e.runs, run.UID), history.source.Started
 	e.definitions = append(e.definitions, history.Definition)
 	for key, success := range history.Successes {
 		if _, reached := e.nodes[key]; !reached {
-			e.nodes[key] = earlierNode{run.Name, success}
+			e.nodes[key] = resumedNode{run.Name, success}
 		}
 	}
 }
 
 // claims names those that its successes mount.
-func (e *earlier) claims() map[string]bool {
+func (e *resumedRuns) claims() map[string]bool {
 	claims := map[string]bool{}
 	for _, node := range e.nodes {
 		for _, mount := range cmp.Or(node.success, &engine.Success{}).Mounts {
@@ -92,13 +92,13 @@ func (e *earlier) claims() map[string]bool {
 	return claims
 }
 
-func (e *earlier) recall(work *engine.Work, claimsInDoubt string, since ...*engine.Writes) engine.Match {
+func (e *resumedRuns) findSuccess(work *engine.Work, claimsUnusable string, since ...*engine.Writes) engine.Match {
 	old, reached := e.nodes[work.Key]
 	var why string
 	var ignored []string
 	switch {
-	case e.barred != "":
-		why = e.barred
+	case e.unusable != "":
+		why = e.unusable
 	case !reached:
 		why = cmp.Or(work.Never, fmt.Sprintf("it did not run in %s", e.name))
 	case old.success == nil:
@@ -107,12 +107,12 @@ func (e *earlier) recall(work *engine.Work, claimsInDoubt string, since ...*engi
 		success, edited := *old.success, *work
 		success.Fingerprint, edited.Fingerprint = success.Fingerprint.Without(fingerprint.IsDefinition), edited.Fingerprint.Without(fingerprint.IsDefinition)
 		if why = success.WhyNotReusable(&edited); why == "" {
-			if doubt, _, _ := strings.Cut(old.success.WhyNotReusable(work, since...), ";"); doubt != "" {
-				ignored = []string{"--ignore-changes, although " + doubt}
+			if change, _, _ := strings.Cut(old.success.WhyNotReusable(work, since...), ";"); change != "" {
+				ignored = []string{"--ignore-changes, although " + change}
 			}
 		}
 	case len(work.Mounts) > 0:
-		why = cmp.Or(old.success.WhyNotReusable(work, since...), claimsInDoubt, e.claimsInDoubt)
+		why = cmp.Or(old.success.WhyNotReusable(work, since...), claimsUnusable, e.claimsUnusable)
 	default:
 		why = old.success.WhyNotReusable(work)
 	}
@@ -127,7 +127,7 @@ func (e *earlier) recall(work *engine.Work, claimsInDoubt string, since ...*engi
 }
 
 // ignores reports whether the node, or a task around it, is named by its name or by its path without keys.
-func (e *earlier) ignores(path string) bool {
+func (e *resumedRuns) ignores(path string) bool {
 	bare := "/" + engine.TaskOf(path) + "/"
 	return slices.ContainsFunc(e.ignored, func(task string) bool { return strings.Contains(bare, "/"+task+"/") })
 }

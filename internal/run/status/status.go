@@ -89,7 +89,7 @@ func (d Format) progress(counts engine.Counts) string {
 
 // Build gives the status at a moment.
 func Build(report Report, now time.Time) v1beta1.CustomRunStatus {
-	status := attempt(report.Outcome, report.Started, now)
+	status := attemptStatus(report.Outcome, report.Started, now)
 	condition := &status.Conditions[0]
 	parts := []string{report.Format.progress(report.Counts)}
 	if report.Outcome.State == "" {
@@ -108,7 +108,7 @@ func Build(report Report, now time.Time) v1beta1.CustomRunStatus {
 	}
 	const maxRetries = 5
 	for _, past := range report.Retries[max(0, len(report.Retries)-maxRetries):] {
-		retried := attempt(past.Outcome, past.Start, past.End)
+		retried := attemptStatus(past.Outcome, past.Start, past.End)
 		report.Format.reword(&retried.Conditions[0], Report{Summary: engine.Summary{Outcome: past.Outcome}})
 		status.RetriesStatus = append(status.RetriesStatus, retried)
 	}
@@ -121,7 +121,7 @@ func Build(report Report, now time.Time) v1beta1.CustomRunStatus {
 	return status
 }
 
-func attempt(outcome plan.Outcome, start, now time.Time) v1beta1.CustomRunStatus {
+func attemptStatus(outcome plan.Outcome, start, now time.Time) v1beta1.CustomRunStatus {
 	at := metav1.NewTime(now).Rfc3339Copy()
 	condition := apis.Condition{
 		Type: apis.ConditionSucceeded, Status: corev1.ConditionUnknown, LastTransitionTime: apis.VolatileTime{Inner: at},
@@ -201,8 +201,8 @@ func activity(summary engine.Summary) []string {
 	if len(summary.Postponed) > 0 {
 		notes = append(notes, summary.Postponed[0].Outcome.Message)
 	}
-	if len(summary.Unsteered) > 0 {
-		notes = append(notes, fmt.Sprintf("weft.dev/parallelism names %q, where there is no loop or graph so far", summary.Unsteered[0]))
+	if len(summary.UnmatchedPaths) > 0 {
+		notes = append(notes, fmt.Sprintf("weft.dev/parallelism names %q, where there is no loop or graph so far", summary.UnmatchedPaths[0]))
 	}
 	if summary.Notice != "" {
 		notes = append(notes, summary.Notice)
@@ -257,15 +257,15 @@ func Clip(text string, size int) string {
 		}
 		return r
 	}, text))
-	if fitting(slices.All(runes), size) == len(runes) {
+	if runesThatFit(slices.All(runes), size) == len(runes) {
 		return string(runes)
 	}
-	head, tail := fitting(slices.All(runes), size/2), fitting(slices.Backward(runes), size/2-len("…"))
+	head, tail := runesThatFit(slices.All(runes), size/2), runesThatFit(slices.Backward(runes), size/2-len("…"))
 	return string(runes[:head]) + "…" + string(runes[len(runes)-tail:])
 }
 
-// fitting counts the runes that fit in size bytes of JSON.
-func fitting(runes func(func(int, rune) bool), size int) int {
+// runesThatFit counts the runes that fit in size bytes of JSON.
+func runesThatFit(runes func(func(int, rune) bool), size int) int {
 	count := 0
 	for _, r := range runes {
 		encoded, _ := json.Marshal(string(r))
