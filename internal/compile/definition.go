@@ -16,7 +16,7 @@ type Definition struct {
 	Spec        runtime.RawExtension `json:"spec"`
 	// Shared is set for one that was found outside the run's namespace.
 	Shared bool `json:"shared,omitempty"`
-	// Unreadable is set in the answer to a SnapshotLookup that Weft may not read.
+	// Unreadable is set in the answer to a SnapshotLookup if Weft may not read the object.
 	Unreadable bool `json:"unreadable,omitempty"`
 }
 
@@ -35,17 +35,17 @@ func DefinitionLookup(kind string) Lookup[string, Definition] {
 
 const snapshotSuffix = "Snapshot"
 
-// SnapshotLookup reads a definition that the run can do without. One that does not exist gives an empty Definition.
+// SnapshotLookup reads a definition that the run can do without. One that does not exist returns an empty Definition.
 func SnapshotLookup(kind string) Lookup[string, Definition] {
 	return Lookup[string, Definition]{Kind: kind + snapshotSuffix, Name: AnyText}
 }
 
-// SnapshotKind gives the kind of definition that a request of a SnapshotLookup names.
+// SnapshotKind returns the kind of definition that a request of a SnapshotLookup names.
 func SnapshotKind(request plan.Request) (kind string, ok bool) {
 	return strings.CutSuffix(request.Kind, snapshotSuffix)
 }
 
-// ReadOwn goes on with the run's own definition, embedded or referenced, and with what a message calls it.
+// ReadOwn reads the run's own definition, embedded or referenced. It passes that to then, with a subject that names it in messages.
 func (s *Source) ReadOwn(kind string, then func(own Definition, subject string) plan.Body) plan.Body {
 	switch ref := s.Spec.CustomRef; {
 	case ref == nil:

@@ -7,7 +7,7 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
 )
 
-// ImageAnswer is what ImageLookup gives.
+// ImageAnswer is what ImageLookup returns.
 type ImageAnswer struct {
 	Config ImageConfig `json:"spec"`
 }
@@ -17,14 +17,14 @@ type ImageConfig struct {
 	Entrypoint []string `json:"entrypoint"`
 }
 
-// Image is an image, and the credentials that its pod would pull it with. No field holds a space.
+// Image is an image, and the credentials that its pod would pull it with. No field contains a space.
 type Image struct {
 	Reference      string
 	ServiceAccount string
 	PullSecrets    []string
 }
 
-// PodImage is an image as a pod with this service account and these templates, which may be nil, would pull it.
+// PodImage returns an image with the credentials of a pod that has this ServiceAccount and these templates, which may be nil.
 func PodImage(reference, serviceAccount string, templates ...*pod.Template) Image {
 	image := Image{Reference: reference, ServiceAccount: serviceAccount}
 	for _, template := range templates {

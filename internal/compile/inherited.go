@@ -19,7 +19,7 @@ type Inherited struct {
 	DefaultAffinity *corev1.Affinity `json:"defaultAffinity,omitempty"`
 	// Isolated is set under coschedule: isolate-pipelinerun, which allows one PipelineRun on a node.
 	Isolated bool `json:"isolated,omitempty"`
-	// InFinally is set beneath a Graph's finally, which goes on after the parent has deleted its affinity assistants.
+	// InFinally is set inside a Graph's finally, which goes on after the parent has deleted its affinity assistants.
 	InFinally bool `json:"inFinally,omitempty"`
 }
 

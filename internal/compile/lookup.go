@@ -10,13 +10,13 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Lookup declares one kind of fact that a plan may need from the cluster. A compiler has no clients, so it asks with a
+// Lookup declares one kind of fact that a plan may need from the cluster. A compiler has no clients, so it makes a
 // Request. The resolver's handler reads the Answer, and the journal stores it as JSON for every replay.
 type Lookup[Request, Answer any] struct {
 	// Kind and Name make the key under which the journal stores an answer, so neither may change between releases.
 	Kind string
 	Name Codec[Request]
-	// Describe words a request for messages. Without it, they have the kind and the quoted name.
+	// Describe returns the text for a request in messages. The default is the kind and the quoted name.
 	Describe func(Request) string
 	// Offline answers where there is no cluster, as in `tkn weft plan`. Without it, the files are searched for that kind and name.
 	Offline func(Request) Answer
@@ -30,17 +30,18 @@ type Declaration interface {
 	OfflineAnswer(plan.Request) []byte
 }
 
-// Request gives a request in its stored form.
+// Request returns a request in its stored form.
 func (l Lookup[Request, Answer]) Request(request Request) plan.Request {
 	return plan.Request{Kind: l.Kind, Name: l.Name.Format(request)}
 }
 
-// Read goes on once a request is answered. In a preview that lacks the answer, the rest is Undecided.
+// Read returns a body that waits for the answer to a request, and continues with then. In a preview that lacks the
+// answer, the rest is Undecided.
 func (l Lookup[Request, Answer]) Read(request Request, then func(Answer) plan.Body) plan.Body {
 	return l.ReadOr(request, func() plan.Body { return Undecided{} }, then)
 }
 
-// ReadOr is Ask with another body for such a preview.
+// ReadOr is Read, but such a preview continues with unanswered.
 func (l Lookup[Request, Answer]) ReadOr(request Request, unanswered func() plan.Body, then func(Answer) plan.Body) plan.Body {
 	stored := l.Request(request)
 	return plan.Lookup{Requests: []plan.Request{stored}, Then: func(answers [][]byte) plan.Body {
@@ -80,7 +81,7 @@ func (l Lookup[Request, Answer]) OfflineAnswer(stored plan.Request) []byte {
 	if l.Offline == nil {
 		return nil
 	}
-	request, _ := l.Name.Parse(stored.Name)       // a preview's name may hold a stand-in
+	request, _ := l.Name.Parse(stored.Name)       // a preview's name may contain a StandIn
 	answer, _ := json.Marshal(l.Offline(request)) // an answer is plain data
 	return answer
 }

@@ -57,10 +57,10 @@ type Claim struct {
 	AccessModes []corev1.PersistentVolumeAccessMode `json:"accessModes,omitempty"`
 }
 
-// Digest stands for the content behind a name. It is empty where there is none.
+// Digest is a hash of the content behind a name. It is empty if there is no such object.
 type Digest struct {
 	Digest string `json:"digest,omitempty"`
-	// Unreadable is set where there may be some, as behind a registry that does not answer.
+	// Unreadable is set if the content could not be read, as when a registry does not answer.
 	Unreadable bool `json:"unreadable,omitempty"`
 }
 

@@ -16,7 +16,7 @@ type Undecided struct {
 	If []string
 	// Why says what else is not known.
 	Why string
-	// Each, in place of Body, stands for every iteration of a loop.
+	// Each, if set instead of Body, represents every iteration of a loop.
 	Each *plan.Node
 }
 

@@ -11,7 +11,7 @@ import (
 type Problem struct {
 	// Field is a path below the spec, such as tasks[1].params[0].value.
 	Field string
-	// Task names the task that holds the field, if one does.
+	// Task names the task that contains the field, if one does.
 	Task    string
 	Message string
 }
@@ -30,7 +30,7 @@ type Problems []Problem
 // shown is how many problems a message lists.
 const shown = 10
 
-// Full reports whether further problems will only be counted, so that a costly remedy is not worth finding.
+// Full reports whether further problems will only be counted, not shown. Suggestions for them are then not worth computing.
 func (ps Problems) Full() bool { return len(ps) >= shown }
 
 // String lists the first few, one a line.

@@ -8,7 +8,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// Compiler gives the Start of a run's root node.
+// Compiler compiles a run, and returns the Start of its root node.
 type Compiler func(source *Source) func(before plan.Tries) plan.Body
 
 // Root wraps a kind's plan in the lifecycle of a CustomRun: its timeout, its retries, its depth and its resume.
@@ -22,7 +22,7 @@ func Root(source *Source, compiler Compiler) plan.Node {
 					"custom tasks nest deeper than max-depth (%d); end the recursion with a when", source.Settings.MaxDepth)
 			}
 			if name := source.Annotations[weft.ResumeFromAnnotation]; name != "" {
-				// The runner reads the answer, and gives the engine that run's successes.
+				// The plan does not use the answer. It makes the runner load that run's successes.
 				return ResumedRunLookup.Read(name, func(Identity) plan.Body { return start(before) })
 			}
 			return start(before)

@@ -1,5 +1,3 @@
-// Package compile holds what every kind's compiler shares. A compiler has no
-// clients, so the controller, the webhook and the CLI agree on what is valid.
 package compile
 
 import (
@@ -27,7 +25,7 @@ type Source struct {
 	Labels      map[string]string     `json:"labels,omitempty"`
 	Annotations map[string]string     `json:"annotations,omitempty"`
 	Spec        v1beta1.CustomRunSpec `json:"spec"`
-	// Seniority orders runs by age, when compared as text.
+	// Seniority is a sort key: an older run has a smaller one, when compared as text.
 	Seniority string `json:"seniority,omitempty"`
 	// ParentTrace is the span context of the parent PipelineRun, if it is traced.
 	ParentTrace map[string]string `json:"parentTrace,omitempty"`
@@ -39,7 +37,7 @@ type Source struct {
 	Preview *Preview `json:"-"`
 }
 
-// TypeOf gives the custom task's type, whether it is referenced or embedded.
+// TypeOf returns the custom task's type, whether it is referenced or embedded.
 func TypeOf(spec *v1beta1.CustomRunSpec) metav1.TypeMeta {
 	switch {
 	case spec.CustomRef != nil:

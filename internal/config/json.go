@@ -10,7 +10,7 @@ import (
 // fields is Settings without its methods.
 type fields Settings
 
-// MarshalJSON gives one object, with the fields of every Section beside the others.
+// MarshalJSON returns one object, with the fields of every Section beside the others.
 func (s Settings) MarshalJSON() ([]byte, error) {
 	merged := map[string]json.RawMessage{}
 	parts := append([]any{fields(s)}, slices.Collect(maps.Values(s.sections))...)
@@ -29,10 +29,10 @@ func (s Settings) MarshalJSON() ([]byte, error) {
 	return json.Marshal(merged)
 }
 
-// UnmarshalJSON reads the settings in a journal. A run of an older release lacks the newer ones,
-// and can still need one, through a definition that it first reads after the upgrade.
+// UnmarshalJSON reads the settings in a journal. A run from an older release lacks the newer settings, but may still need
+// one if it first reads a definition after the upgrade. So those get their defaults.
 func (s *Settings) UnmarshalJSON(data []byte) error {
-	// Only a setting that cannot be zero belongs here, as zero is not stored.
+	// Only default a setting here if it cannot be zero: a zero is omitted from the JSON, and would read back as the default.
 	s.RemoteGrace, s.stored = Defaults().RemoteGrace, bytes.Clone(data)
 	return json.Unmarshal(data, (*fields)(s))
 }

@@ -10,7 +10,7 @@ import (
 type Section[T comparable] struct {
 	Defaults T
 	Keys     func(*T) []Key
-	// Upgrade, if set, replaces those settings of a run in flight that must match the present release, such as its images.
+	// Upgrade, if set, updates a running run's stored settings where they must match the current release, such as helper images.
 	Upgrade func(stored *T, present T)
 }
 
@@ -21,7 +21,7 @@ type AnySection interface {
 	upgrade(stored *Settings, present Settings)
 }
 
-// In gives the section's settings.
+// In returns the section's settings.
 func (section *Section[T]) In(settings Settings) T {
 	if parsed, found := settings.sections[section]; found {
 		return parsed.(T)
@@ -34,7 +34,7 @@ func (section *Section[T]) In(settings Settings) T {
 	return stored
 }
 
-// Change edits the section's settings, and leaves any copy of them as it was.
+// Change edits the section's settings. Other copies of settings are not affected.
 func (section *Section[T]) Change(settings *Settings, change func(*T)) {
 	changed, sections := section.In(*settings), map[AnySection]any{}
 	change(&changed)

@@ -1,4 +1,7 @@
 // Package config reads the operator's settings from the config-defaults ConfigMap.
+//
+// Settings that apply to runs of every kind belong here, in [Settings]. A kind declares its own settings in its own
+// folder, as a [Section]. This package imports no other part of Weft.
 package config
 
 import (
@@ -28,14 +31,14 @@ type Settings struct {
 	MaxValueBytes   int `json:"maxValueBytes"`
 	MaxJournalBytes int `json:"maxJournalBytes"`
 	MaxCELCost      int `json:"maxCELCost"`
-	// MaxCacheEntries is for each namespace, so no run keeps it.
+	// MaxCacheEntries applies to a whole namespace, so it is not stored with a run.
 	MaxCacheEntries int `json:"-"`
 
 	RemoteGrace time.Duration `json:"remoteGrace,omitempty"`
-	// RemoteTargets is read at each send, so that a right that is taken away ends at once.
+	// RemoteTargets is not stored with a run. It is read each time a child is sent, so that a revoked permission takes effect at once.
 	RemoteTargets Targets `json:"-"`
 
-	// sections has the parsed settings of each kind. Those of a run that was loaded are in stored, until a Section reads them.
+	// sections contains each kind's parsed settings. Settings that were loaded from a journal have the raw JSON in stored instead.
 	sections map[AnySection]any
 	stored   json.RawMessage
 }
@@ -112,7 +115,7 @@ func namesOf(keys []Key) (names []string) {
 	return names
 }
 
-// unknownKeys lists, in order, the keys that Parse passes over. They are not an error, as a newer release may know them.
+// unknownKeys lists, in order, the keys that Parse ignores. They are not an error, as a newer release may know them.
 func unknownKeys(data map[string]string, sections []AnySection) []string {
 	known := append(namesOf(new(Settings).keys()), "_example") // Knative's place for comments
 	for _, section := range sections {

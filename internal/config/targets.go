@@ -29,10 +29,10 @@ const (
 	KeepAll    Keep = "all"
 )
 
-// Targets is all that is allowed.
+// Targets lists all that the operator allows.
 type Targets []Target
 
-// Find gives the first target that lets a namespace use a cluster.
+// Find returns the first target that lets a namespace use a cluster.
 func (ts Targets) Find(namespace, cluster string) (Target, bool) {
 	matches := func(glob string) bool {
 		matched, _ := path.Match(glob, cluster) // the globs were checked

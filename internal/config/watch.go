@@ -8,7 +8,7 @@ import (
 	"knative.dev/pkg/configmap"
 )
 
-// Watch gives a function that returns the latest valid settings.
+// Watch returns a function that returns the latest valid settings.
 func Watch(watcher configmap.Watcher, logger *zap.SugaredLogger, sections ...AnySection) func() Settings {
 	var latest atomic.Pointer[Settings]
 	latest.Store(new(Defaults()))

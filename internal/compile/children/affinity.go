@@ -17,9 +17,12 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// Pods that share a claim are kept on one node by pod affinity, which has two rules that shape all of this file.
-// The scheduler counts only pods that match all of a pod's required terms, so Weft adds at most one.
-// If there is no such pod, it admits a pod that matches its own terms, so such a term never waits for a pod that is gone.
+// This file keeps pods that share a PersistentVolumeClaim on one node, by pod affinity. Two rules of the scheduler shape it:
+//
+// First, only pods that match all of a pod's required terms count, so Weft adds at most one required term.
+//
+// Second, if no pod matches, the scheduler admits a pod that matches its own terms. So a term that the pod itself matches
+// never waits for a pod that is gone.
 const (
 	// AffinityAssistant is Tekton's annotation that requires a pod to run beside that affinity assistant.
 	AffinityAssistant = "pipeline.tekton.dev/affinity-assistant"
@@ -27,7 +30,7 @@ const (
 	assistantLabel = "app.kubernetes.io/instance"
 	// claimLabelPrefix, with a hash of a claim's name after it, is a label on the pods that mount the claim.
 	claimLabelPrefix = "claim." + weft.GroupName + "/"
-	// unmounted is that label's value on a pod that only has it from its PipelineRun.
+	// unmounted is that label's value on a pod that does not mount the claim, but inherits the label from its PipelineRun.
 	unmounted = "unmounted"
 )
 
@@ -37,64 +40,66 @@ type affinity struct {
 	preferred []corev1.PodAffinityTerm
 }
 
-func (h inheritor) setTaskRunAffinity(run *tektonv1.TaskRun) {
+func (in inheritor) setTaskRunAffinity(run *tektonv1.TaskRun) {
 	names := ClaimNames(run.Spec.Workspaces)
-	if h.FromContainer {
+	if in.FromContainer {
 		names = volumeClaims(run.Spec.TaskSpec)
 	}
-	claims := h.claims(names)
+	claims := in.claims(names)
 	terms := claimAffinity(claims, run.Spec.PodTemplate, run.Labels)
 	for _, c := range claims {
 		if c.Assistant != "" {
 			terms = terms.without(c)
 		}
 	}
-	switch assistants := h.assistantsFor(claims, run.Spec.PodTemplate); {
+	switch assistants := in.assistantsFor(claims, run.Spec.PodTemplate); {
 	case len(assistants) == 0:
-	case h.inFinally():
+	case in.inFinally():
 		// A cancelled parent deletes its assistant, and Tekton's own term would then wait for ever.
 		run.Labels[assistantLabel] = assistants[0]
 		terms.required = new(sameNodeTerm(assistantLabel, metav1.LabelSelectorOpIn, assistants[0]))
 	default:
-		// This term does wait, as it must for an assistant that has no node yet.
+		// Use Tekton's own term. It makes the pod wait for an assistant that has no node yet, which is right here.
 		run.Annotations[AffinityAssistant], terms.required = assistants[0], nil
 	}
-	run.Spec.PodTemplate = h.withAffinity(run.Spec.PodTemplate, terms)
+	run.Spec.PodTemplate = in.withAffinity(run.Spec.PodTemplate, terms)
 }
 
-// assistantsFor gives the assistants that a pod may follow. That of a ReadWriteMany claim counts only if the pod has no other.
-// It never holds back a finally, or a pod that asks for another kind of node, such as a GPU task beside a parent on CPU nodes.
-func (h inheritor) assistantsFor(claims []claim, template *pod.Template) []string {
+// assistantsFor returns the affinity assistants that a pod may follow. The assistant of a ReadWriteMany claim counts only
+// if the pod has no other. It does not count at all for a finally task, or for a pod that selects other nodes than the
+// parent, such as a GPU task whose parent is on CPU nodes.
+func (in inheritor) assistantsFor(claims []claim, template *pod.Template) []string {
 	needed := assistantsOf(slices.DeleteFunc(slices.Clone(claims), claim.needsNoAffinity))
-	if len(needed) > 0 || h.inFinally() || nodePool(template) != nodePool(h.source.PodTemplate) {
+	if len(needed) > 0 || in.inFinally() || nodePool(template) != nodePool(in.source.PodTemplate) {
 		return needed
 	}
 	return assistantsOf(claims)
 }
 
-// setPipelineRunAffinity steers the assistants that Tekton makes for a child, which its pods then follow. They take their
-// labels from the PipelineRun and their affinity from its taskRunTemplate.
-func (h inheritor) setPipelineRunAffinity(run *tektonv1.PipelineRun) error {
-	claims := slices.DeleteFunc(h.claims(ClaimNames(run.Spec.Workspaces)), claim.needsNoAffinity)
+// setPipelineRunAffinity places the affinity assistants that Tekton creates for a child PipelineRun, and so the pods that
+// follow them. Assistants take their labels from the PipelineRun, and their affinity from its taskRunTemplate.
+func (in inheritor) setPipelineRunAffinity(run *tektonv1.PipelineRun) error {
+	claims := slices.DeleteFunc(in.claims(ClaimNames(run.Spec.Workspaces)), claim.needsNoAffinity)
 	if len(claims) == 0 {
 		return nil
 	}
 	template, assistants := run.Spec.TaskRunTemplate.PodTemplate, assistantsOf(claims)
-	// No two PipelineRuns share a node then, so there is nothing to steer.
-	if h.source.Inherited.Isolated {
+	// No two PipelineRuns share a node in that mode, so affinity cannot help.
+	if in.source.Inherited.Isolated {
 		return isolationError(claims)
 	}
 	terms := claimAffinity(claims, template, run.Labels)
 	ofTasks := terms
 	if len(assistants) > 0 {
-		terms.required, ofTasks = h.assistantTerm(assistants, run), affinity{}
+		terms.required, ofTasks = in.assistantTerm(assistants, run), affinity{}
 	}
-	run.Spec.TaskRunTemplate.PodTemplate = h.withAffinity(template, terms)
+	run.Spec.TaskRunTemplate.PodTemplate = in.withAffinity(template, terms)
 
-	// Each task gets an affinity of its own. One that mounts no claim may go anywhere. And Tekton adds an assistant's
-	// anti-affinity to the template's in place, which would keep the first tasks away from that very assistant.
-	base := cmp.Or(cmp.Or(template, &pod.Template{}).Affinity, h.source.Inherited.DefaultAffinity, &corev1.Affinity{})
-	for _, task := range h.tasksOf(run) {
+	// Give each task its own affinity, for two reasons. A task that mounts no claim may run anywhere. And Tekton adds an
+	// assistant's anti-affinity to the shared template in place, which would keep the first tasks away from that very
+	// assistant.
+	base := cmp.Or(cmp.Or(template, &pod.Template{}).Affinity, in.source.Inherited.DefaultAffinity, &corev1.Affinity{})
+	for _, task := range in.tasksOf(run) {
 		spec := taskRunSpec(run, task.Name)
 		spec.PodTemplate = cmp.Or(spec.PodTemplate.DeepCopy(), &pod.Template{})
 		spec.PodTemplate.Affinity = cmp.Or(spec.PodTemplate.Affinity, base.DeepCopy())
@@ -106,7 +111,7 @@ func (h inheritor) setPipelineRunAffinity(run *tektonv1.PipelineRun) error {
 				spec.Metadata = withLabel(spec.Metadata, claimLabel(c.name), unmounted)
 			}
 		}
-		spec.PodTemplate = h.withAffinity(spec.PodTemplate, own)
+		spec.PodTemplate = in.withAffinity(spec.PodTemplate, own)
 	}
 	return nil
 }
@@ -121,9 +126,9 @@ func isolationError(claims []claim) error {
 	return nil
 }
 
-// assistantTerm adds the child's assistants to the parent's. A task whose name Weft does not know gets this term
-// beside Tekton's, and only the child's assistant can match both.
-func (h inheritor) assistantTerm(names []string, run *tektonv1.PipelineRun) *corev1.PodAffinityTerm {
+// assistantTerm returns a term that selects the parent's assistants, given in names, and the child's own. A task whose
+// name Weft does not know gets this term as well as Tekton's, and only the child's assistant can match both.
+func (in inheritor) assistantTerm(names []string, run *tektonv1.PipelineRun) *corev1.PodAffinityTerm {
 	names = append(names, AssistantName("", run.Name))
 	for _, binding := range run.Spec.Workspaces {
 		if binding.PersistentVolumeClaim != nil || binding.VolumeClaimTemplate != nil {
@@ -131,8 +136,8 @@ func (h inheritor) assistantTerm(names []string, run *tektonv1.PipelineRun) *cor
 		}
 	}
 	term := sameNodeTerm(assistantLabel, metav1.LabelSelectorOpIn, names...)
-	if !h.inFinally() {
-		// An assistant that does not match itself waits for the parent's to have a node.
+	if !in.inFinally() {
+		// Keep the child's assistant from matching itself, so that it waits until the parent's has a node.
 		term.MismatchLabelKeys = []string{assistantLabel}
 	}
 	return &term
@@ -165,8 +170,8 @@ func assistantsOf(claims []claim) []string {
 	return names
 }
 
-// claimAffinity labels a pod with its claims, and gives the terms that keep it with the other pods that mount them.
-// It requires the node of the first claim that is known to have only one, and prefers those of all.
+// claimAffinity labels a pod with its claims, and returns the terms that keep it with the other pods that mount them. It
+// requires the node of the first single-node claim, and prefers the nodes of all claims.
 func claimAffinity(claims []claim, template *pod.Template, labels map[string]string) affinity {
 	var terms affinity
 	for _, c := range claims {
@@ -188,8 +193,9 @@ func claimAffinity(claims []claim, template *pod.Template, labels map[string]str
 
 func claimLabel(name string) string { return claimLabelPrefix + shortHash([]byte(name)) }
 
-// nodePool is the same for pods that may run on the same nodes. A task on a GPU node often starts while the pod
-// before it, on another kind of node, is still ending. Were it refused for that, the scheduler might not try again for five minutes.
+// nodePool returns a hash that is equal for pods that may run on the same nodes. Required affinity applies only within
+// one pool. A GPU task often starts while the pod before it, on a CPU node, is still terminating. If that pod made it
+// unschedulable, the scheduler might not try again for five minutes.
 func nodePool(template *pod.Template) string {
 	template = cmp.Or(template, &pod.Template{})
 	nodes := cmp.Or(cmp.Or(template.Affinity, &corev1.Affinity{}).NodeAffinity, &corev1.NodeAffinity{})
@@ -214,7 +220,7 @@ func sameNodeTerm(key string, operator metav1.LabelSelectorOperator, values ...s
 	}
 }
 
-// firstRequirement gives the first requirement of a term, which is the one that tells Weft's terms apart.
+// firstRequirement returns the first requirement of a term, which is the one that tells Weft's terms apart.
 func firstRequirement(term corev1.PodAffinityTerm) metav1.LabelSelectorRequirement {
 	if term.LabelSelector == nil || len(term.LabelSelector.MatchExpressions) == 0 {
 		return metav1.LabelSelectorRequirement{}
@@ -231,15 +237,15 @@ func (a affinity) without(c claim) affinity {
 	return a
 }
 
-// withAffinity gives a copy of the template with the terms. Beside a required term of the template's own, no pod
-// could match both, so Weft's is only preferred.
-func (h inheritor) withAffinity(template *pod.Template, a affinity) *pod.Template {
+// withAffinity returns a copy of the template with the terms added. If the template has a required term already, no pod
+// could match both, so Weft's term becomes a preferred one.
+func (in inheritor) withAffinity(template *pod.Template, a affinity) *pod.Template {
 	const weight = 100
 	if a.required == nil && len(a.preferred) == 0 {
 		return template
 	}
 	template = cmp.Or(template.DeepCopy(), &pod.Template{})
-	template.Affinity = cmp.Or(template.Affinity, h.source.Inherited.DefaultAffinity.DeepCopy(), &corev1.Affinity{})
+	template.Affinity = cmp.Or(template.Affinity, in.source.Inherited.DefaultAffinity.DeepCopy(), &corev1.Affinity{})
 	terms := cmp.Or(template.Affinity.PodAffinity, &corev1.PodAffinity{})
 	template.Affinity.PodAffinity = terms
 	switch {
@@ -256,7 +262,7 @@ func (h inheritor) withAffinity(template *pod.Template, a affinity) *pod.Templat
 	return template
 }
 
-// WithoutClaimAffinity gives the pod template of a child PipelineRun's task as it was before Inherit. A custom task
+// WithoutClaimAffinity returns the pod template of a child PipelineRun's task as it was before Inherit. A custom task
 // there places its own pods, and its fingerprints must not contain the names of one run's assistants.
 func WithoutClaimAffinity(template *pod.Template) *pod.Template {
 	if template == nil || template.Affinity == nil {

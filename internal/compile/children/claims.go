@@ -33,34 +33,34 @@ func (c claim) isSingleNode() bool {
 	return slices.Contains(c.AccessModes, corev1.ReadWriteOnce) && !c.needsNoAffinity() && !slices.Contains(c.AccessModes, corev1.ReadOnlyMany)
 }
 
-// needsNoAffinity reports whether the claim is known to need no affinity. The scheduler itself keeps ReadWriteOncePod.
+// needsNoAffinity reports whether the claim is known to need no affinity. The scheduler enforces ReadWriteOncePod by itself.
 func (c claim) needsNoAffinity() bool {
 	return slices.Contains(c.AccessModes, corev1.ReadWriteMany) || len(c.AccessModes) > 0 && !slices.Contains(c.AccessModes, corev1.ReadWriteOnce)
 }
 
-func (h inheritor) claim(name string) claim {
-	c := claim{name: name, ClaimUse: h.source.Inherited.Claims[name]}
+func (in inheritor) claim(name string) claim {
+	c := claim{name: name, ClaimUse: in.source.Inherited.Claims[name]}
 	if len(c.AccessModes) == 0 {
-		c.AccessModes = h.AccessModes[name]
+		c.AccessModes = in.AccessModes[name]
 	}
-	for _, need := range h.needs {
+	for _, need := range in.needs {
 		shared, _ := need.(plan.SharedObject)
 		if created, ok := shared.Object.(*corev1.PersistentVolumeClaim); ok && created.Name == name {
 			c.AccessModes, c.own = created.Spec.AccessModes, true
 		}
 	}
 	// Tekton's annotation names the assistant of the last claim that it passes.
-	if passed := ClaimNames(Bindings(h.source)); c.Assistant == "" && len(passed) > 0 && passed[len(passed)-1] == name {
-		c.Assistant = h.source.Annotations[AffinityAssistant]
+	if passed := ClaimNames(Bindings(in.source)); c.Assistant == "" && len(passed) > 0 && passed[len(passed)-1] == name {
+		c.Assistant = in.source.Annotations[AffinityAssistant]
 	}
 	return c
 }
 
 // claims describes the named claims, in an order on which all pods agree: the run's own, which most of them share, come first.
-func (h inheritor) claims(names []string) []claim {
+func (in inheritor) claims(names []string) []claim {
 	var own, others []claim
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		if c := h.claim(name); c.own {
+		if c := in.claim(name); c.own {
 			own = append(own, c)
 		} else {
 			others = append(others, c)

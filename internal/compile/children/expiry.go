@@ -14,8 +14,8 @@ const (
 	TTLOnFailureAnnotation = weft.TTLAnnotation + "-on-failure"
 )
 
-// ExpireAfter has a child deleted once its run has been finished for ttl. The child carries
-// this itself, so that a restarted controller need not compile finished runs to know it.
+// ExpireAfter marks a child for deletion once its run has been finished for ttl. The annotation is on the child, so that
+// a restarted controller need not compile finished runs to find it.
 func ExpireAfter(meta *metav1.ObjectMeta, ttl time.Duration) {
 	metav1.SetMetaDataAnnotation(meta, weft.TTLAnnotation, ttl.String())
 }

@@ -16,7 +16,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// InheritedAnnotation hands a compile.Inherited, as JSON, to a child CustomRun.
+// InheritedAnnotation passes a compile.Inherited, as JSON, to a child CustomRun.
 const InheritedAnnotation = weft.GroupName + "/inherited"
 
 // AccessModes are those of the claims that a plan has looked up, by name.
@@ -33,35 +33,35 @@ type Options struct {
 	InFinally bool
 }
 
-// Inherit gives a child the parent's computeResources and the node of its claims, and removes what would make
-// another controller take it for the parent. None of that is part of the work, so take the fingerprint first.
+// Inherit gives a child the parent's computeResources and the affinity for its claims, and removes what would make
+// another controller mistake it for the parent. None of that is part of the work, so take the fingerprint first.
 func Inherit(source *compile.Source, child plan.Child, options Options) plan.Child {
 	build, fallback := child.Build, child.Fallback
-	h := inheritor{source: source, needs: child.Needs, Options: options}
-	child.Build = func(attempt plan.Attempt) (plan.Object, error) { return h.complete(build(attempt)) }
+	in := inheritor{source: source, needs: child.Needs, Options: options}
+	child.Build = func(attempt plan.Attempt) (plan.Object, error) { return in.complete(build(attempt)) }
 	if fallback != nil {
 		child.Fallback = func(attempt plan.Attempt) (plan.Object, error) {
-			// This form refers to the Pipeline that the first embeds.
-			h := h
+			// The fallback only refers to the Pipeline, so take its tasks from the first form, which embeds it.
+			in := in
 			if first, err := build(attempt); err == nil {
 				if run, ok := first.(*tektonv1.PipelineRun); ok {
-					h.Tasks = h.tasksOf(run)
+					in.Tasks = in.tasksOf(run)
 				}
 			}
-			return h.complete(fallback(attempt))
+			return in.complete(fallback(attempt))
 		}
 	}
 	return child
 }
 
-// inheritor completes the objects of one child. Their specs may share pointers with the source, so it copies what it changes.
+// inheritor applies Inherit to the objects of one child. Their specs may share pointers with the source, so it copies what it changes.
 type inheritor struct {
 	Options
 	source *compile.Source
 	needs  []plan.Need
 }
 
-func (h inheritor) complete(object plan.Object, err error) (plan.Object, error) {
+func (in inheritor) complete(object plan.Object, err error) (plan.Object, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -72,32 +72,32 @@ func (h inheritor) complete(object plan.Object, err error) (plan.Object, error) 
 	}
 	switch run := inner.(type) {
 	case *tektonv1.TaskRun:
-		removeParentMetadata(h.source, &run.ObjectMeta, TaskRun, remote)
+		removeParentMetadata(in.source, &run.ObjectMeta, TaskRun, remote)
 		// A TaskRun's computeResources replace those of its steps, a GPU included.
-		if !h.FromContainer || !hasStepResources(run.Spec.TaskSpec) {
-			run.Spec.ComputeResources = cmp.Or(run.Spec.ComputeResources, h.source.Inherited.ComputeResources)
+		if !in.FromContainer || !hasStepResources(run.Spec.TaskSpec) {
+			run.Spec.ComputeResources = cmp.Or(run.Spec.ComputeResources, in.source.Inherited.ComputeResources)
 		}
 		if !remote {
-			h.setTaskRunAffinity(run)
+			in.setTaskRunAffinity(run)
 		}
 	case *tektonv1.PipelineRun:
-		removeParentMetadata(h.source, &run.ObjectMeta, PipelineRun, remote)
-		h.markCleanup(&run.ObjectMeta)
+		removeParentMetadata(in.source, &run.ObjectMeta, PipelineRun, remote)
+		in.markCleanup(&run.ObjectMeta)
 		run.Spec.TaskRunSpecs = slices.Clone(run.Spec.TaskRunSpecs)
-		h.setTaskResources(run)
+		in.setTaskResources(run)
 		if !remote {
-			err = h.setPipelineRunAffinity(run)
+			err = in.setPipelineRunAffinity(run)
 		}
 	case *v1beta1.CustomRun:
-		removeParentMetadata(h.source, &run.ObjectMeta, CustomRun, remote)
-		h.markCleanup(&run.ObjectMeta)
-		err = h.passInherited(run)
+		removeParentMetadata(in.source, &run.ObjectMeta, CustomRun, remote)
+		in.markCleanup(&run.ObjectMeta)
+		err = in.passInherited(run)
 	}
 	return object, err
 }
 
-func (h inheritor) markCleanup(meta *metav1.ObjectMeta) {
-	if h.inFinally() || h.source.IsCleanup() {
+func (in inheritor) markCleanup(meta *metav1.ObjectMeta) {
+	if in.inFinally() || in.source.IsCleanup() {
 		metav1.SetMetaDataAnnotation(meta, compile.CleanupAnnotation, "true")
 	}
 }
@@ -106,20 +106,20 @@ func hasStepResources(task *tektonv1.TaskSpec) bool {
 	return task != nil && slices.ContainsFunc(task.Steps, func(step tektonv1.Step) bool { return step.ComputeResources.Size() > 0 })
 }
 
-func (h inheritor) tasksOf(run *tektonv1.PipelineRun) []tektonv1.PipelineTask {
+func (in inheritor) tasksOf(run *tektonv1.PipelineRun) []tektonv1.PipelineTask {
 	if spec := run.Spec.PipelineSpec; spec != nil {
 		return slices.Concat(spec.Tasks, spec.Finally)
 	}
-	return h.Tasks
+	return in.Tasks
 }
 
-// setTaskResources names each task in taskRunSpecs, since a PipelineRun has no computeResources for all of them.
-func (h inheritor) setTaskResources(run *tektonv1.PipelineRun) {
-	resources := h.source.Inherited.ComputeResources
+// setTaskResources sets the inherited computeResources for each task in taskRunSpecs, since a PipelineRun has no field for all of them.
+func (in inheritor) setTaskResources(run *tektonv1.PipelineRun) {
+	resources := in.source.Inherited.ComputeResources
 	if resources == nil {
 		return
 	}
-	for _, task := range h.tasksOf(run) {
+	for _, task := range in.tasksOf(run) {
 		spec := taskRunSpec(run, task.Name)
 		// Tekton refuses computeResources beside those of a step.
 		if !slices.ContainsFunc(spec.StepSpecs, func(step tektonv1.TaskRunStepSpec) bool { return step.ComputeResources.Size() > 0 }) {
@@ -128,7 +128,7 @@ func (h inheritor) setTaskResources(run *tektonv1.PipelineRun) {
 	}
 }
 
-// taskRunSpec gives a task's entry in taskRunSpecs, and adds one if there is none. Of several, Tekton uses the last.
+// taskRunSpec returns a task's entry in taskRunSpecs, and adds one if there is none. Of several, Tekton uses the last.
 func taskRunSpec(run *tektonv1.PipelineRun, task string) *tektonv1.PipelineTaskRunSpec {
 	for i, spec := range slices.Backward(run.Spec.TaskRunSpecs) {
 		if spec.PipelineTaskName == task {
@@ -140,12 +140,12 @@ func taskRunSpec(run *tektonv1.PipelineRun, task string) *tektonv1.PipelineTaskR
 }
 
 // passInherited lets a nested custom task pass on what this run inherited.
-func (h inheritor) passInherited(run *v1beta1.CustomRun) error {
-	inherited := h.source.Inherited
-	inherited.Claims, inherited.InFinally = map[string]compile.ClaimUse{}, h.inFinally()
+func (in inheritor) passInherited(run *v1beta1.CustomRun) error {
+	inherited := in.source.Inherited
+	inherited.Claims, inherited.InFinally = map[string]compile.ClaimUse{}, in.inFinally()
 	for _, binding := range run.Spec.Workspaces {
 		if volume := binding.PersistentVolumeClaim; volume != nil {
-			use := h.claim(volume.ClaimName).ClaimUse
+			use := in.claim(volume.ClaimName).ClaimUse
 			inherited.Claims[volume.ClaimName] = use
 			// Another project's controller knows only Tekton's annotation.
 			if use.Assistant != "" && !inherited.InFinally {
@@ -163,10 +163,11 @@ func (h inheritor) passInherited(run *v1beta1.CustomRun) error {
 	return nil
 }
 
-func (h inheritor) inFinally() bool { return h.InFinally || h.source.Inherited.InFinally }
+func (in inheritor) inFinally() bool { return in.InFinally || in.source.Inherited.InFinally }
 
-// Timeouts gives a child PipelineRun its time: the first of own and the run's timeout, for itself and for each
-// of its TaskRuns. With neither, it has as long as the parent, and its TaskRuns have Tekton's default as the parent's do.
+// Timeouts returns the timeouts of a child PipelineRun. own, or else the run's timeout, applies to the PipelineRun and to
+// each of its TaskRuns. With neither, it gets the parent's timeout, and its TaskRuns get Tekton's default as the parent's
+// do.
 func Timeouts(source *compile.Source, own *metav1.Duration, specs []tektonv1.PipelineTaskRunSpec) *tektonv1.TimeoutFields {
 	budget := cmp.Or(own, source.Spec.Timeout)
 	whole := cmp.Or(budget, source.Inherited.PipelineTimeout)

@@ -27,8 +27,8 @@ const (
 // Metadata is what a definition adds to a child's labels and annotations.
 type Metadata struct{ Labels, Annotations map[string]string }
 
-// Meta gives a child its name and owner, the run's own labels and annotations
-// over those of its definition, those of the parent's taskRunSpecs over both, and Weft's over all.
+// Meta returns a child's metadata. For labels and annotations, the order of precedence from lowest to highest is: the
+// definition's, the run's, those of the parent's taskRunSpecs, and Weft's own.
 func Meta(source *compile.Source, attempt plan.Attempt, definition Metadata) metav1.ObjectMeta {
 	meta := Owned(source, attempt.Name)
 	meta.Labels = merge(definition.Labels, source.Labels, source.Inherited.Metadata.Labels)
@@ -41,7 +41,8 @@ func Meta(source *compile.Source, attempt plan.Attempt, definition Metadata) met
 	return meta
 }
 
-// ThroughLabel is on all that is beneath one of a run's PipelineRuns, and names it. Tekton's own label names only the innermost.
+// ThroughLabel returns the key of a label that names one of a run's child PipelineRuns, on everything inside that
+// PipelineRun. Tekton's own label names only the innermost one.
 func ThroughLabel(run types.UID) string { return "through." + weft.GroupName + "/" + string(run) }
 
 // FirstNamed is the Name of a plan.Child whose first attempt has a name that people expect. Its retries get generated ones.

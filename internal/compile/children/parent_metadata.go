@@ -21,14 +21,15 @@ const (
 	managedByLabel = "app.kubernetes.io/managed-by"
 )
 
-// pacEventAnnotations describe the commit, for steps to read. Pipelines-as-Code cannot report or prune by them.
+// pacEventAnnotations describe the commit, for steps to read. They are safe to inherit, since Pipelines-as-Code neither
+// reports nor prunes by them.
 var pacEventAnnotations = []string{
 	"branch", "event-type", "pull-request", "repo-url", "sender", "sha", "sha-title", "sha-url",
 	"source-branch", "source-repo-url", "url-org", "url-repository",
 }
 
-// removeParentMetadata removes the metadata by which another controller would take a child for its parent.
-// What the parent's taskRunSpecs set is meant for the children, and stays.
+// removeParentMetadata removes the labels and annotations that would make another controller mistake a child for its
+// parent. What the parent's taskRunSpecs set is meant for the children, and stays.
 func removeParentMetadata(source *compile.Source, meta *metav1.ObjectMeta, kind string, remote bool) {
 	forChildren := source.Inherited.Metadata
 	maps.DeleteFunc(meta.Labels, func(key, value string) bool {
@@ -63,8 +64,9 @@ func isParentAnnotation(key, kind string, remote bool) bool {
 	case prunerGroup:
 		return true
 	case resultsGroup:
-		// The first two file the child under its parent's Result, and the rest are the parent's own record.
-		// On another cluster a child has no owner, so it would replace that Result's summary.
+		// result and resultAnnotations file the child under its parent's Result, so they stay. The rest describe the
+		// parent's own record. On another cluster a child has no owner, so even those two would make it replace that
+		// Result's summary.
 		return remote || name != "result" && name != "resultAnnotations"
 	default:
 		return false

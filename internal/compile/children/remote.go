@@ -10,16 +10,16 @@ const ManifestWork = "ManifestWork"
 // Remote is a TaskRun or a PipelineRun for another cluster. Only the operator's settings say which namespace it gets there.
 type Remote struct {
 	plan.Object
-	// Target is the plan's Place, and Cluster the one that was chosen.
+	// Target is what the plan asked for, and Cluster is the cluster that was chosen.
 	Target  plan.Target
 	Cluster string
 }
 
-// Send has a TaskRun or a PipelineRun, whose spec is embedded, run in another place.
+// Send makes a TaskRun or a PipelineRun, whose spec is embedded, run on another cluster.
 func Send(child plan.Child, target plan.Target) plan.Child {
 	build := child.Build
 	child.Kind, child.Target = ManifestWork, target
-	// A name of the plan's own could be that of another namespace's child.
+	// The ManifestWorks of all namespaces share the cluster's namespace, where a name that the plan chose could collide.
 	child.Name = nil
 	child.Needs = []plan.Need{plan.RunFinalizer{}}
 	child.Build = func(attempt plan.Attempt) (plan.Object, error) {

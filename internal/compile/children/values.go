@@ -27,7 +27,7 @@ func FromTekton(value tektonv1.ParamValue) plan.Value {
 	}
 }
 
-// ToTekton writes a param. Tekton's arrays and objects hold only strings, so what is nested becomes JSON.
+// ToTekton writes a param. Tekton's arrays and objects contain only strings, so what is nested becomes JSON.
 func ToTekton(value plan.Value) tektonv1.ParamValue {
 	switch value.Kind {
 	case plan.List:
@@ -47,7 +47,7 @@ func ToTekton(value plan.Value) tektonv1.ParamValue {
 	}
 }
 
-// IsTextList reports whether a value is a list that holds only strings.
+// IsTextList reports whether a value is a list that contains only strings.
 func IsTextList(value plan.Value) bool {
 	for _, item := range value.Items {
 		if item.Kind != plan.String {

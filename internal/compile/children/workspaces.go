@@ -15,7 +15,7 @@ import (
 // Workspace is one of the run's volumes.
 type Workspace struct {
 	tektonv1.WorkspaceBinding
-	// Claim is the claim to create, where the run gave a template: its children share one.
+	// Claim is the claim to create if the run has a volumeClaimTemplate. All of the run's children share it.
 	Claim *corev1.PersistentVolumeClaim
 }
 
@@ -28,7 +28,7 @@ func Bindings(source *compile.Source) []tektonv1.WorkspaceBinding {
 	return bindings
 }
 
-// Workspaces gives the run's volumes by name.
+// Workspaces returns the run's volumes by name.
 func Workspaces(source *compile.Source) map[string]Workspace {
 	workspaces := map[string]Workspace{}
 	for _, binding := range Bindings(source) {

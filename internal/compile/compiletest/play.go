@@ -21,15 +21,15 @@ import (
 
 // Trace is what a run did.
 type Trace struct {
-	// Lines tell each launch, cancel, skip and request for approval, then the outcome and the results.
+	// Lines describe each launch, cancel, skip and request for approval, then the outcome and the results.
 	Lines   []string
 	Outcome plan.Outcome
-	// Children holds what was built for each path, one for each attempt.
+	// Children contains what was built for each path, one for each attempt.
 	Children map[string][]plan.Object
-	// Needs holds the shared objects by name, and RunMetadata what was added to the run.
+	// Needs contains the shared objects by name, and RunMetadata what was added to the run.
 	Needs       map[string]plan.Object
 	RunMetadata plan.RunMetadata
-	// Retired holds the labels that were put on each child that another replaced.
+	// Retired contains the labels that were put on each child that another replaced.
 	Retired map[string]map[string]string
 }
 
@@ -53,7 +53,7 @@ func trimmedLines(text string) []string {
 func Play(tb testing.TB, compiler compile.Compiler, world World) Trace {
 	tb.Helper()
 	trace, restored := PlayOnce(tb, compiler, world), play(tb, compiler, world, true)
-	// A restart may reorder what happens in one instant. Each line holds its time.
+	// A restart may reorder what happens in one instant. Each line contains its time.
 	inAnyOrder := cmpopts.SortSlices(strings.Compare)
 	if diff := gocmp.Diff(trace, restored, inAnyOrder); diff != "" {
 		tb.Errorf("restarts change the run (-undisturbed +restored):\n%s", diff)
@@ -73,12 +73,12 @@ type player struct {
 	t       testing.TB
 	now     time.Time
 	records []engine.Record
-	// built holds each child by name, and pending the events that are still to come.
+	// built contains each child by name, and pending the events that are still to come.
 	built     map[string]plan.Object
 	paths     map[string]string
 	cancelled map[string]bool
 	pending   []scheduledEvent
-	// tasksBy gives, for each child, its own tasks that have ended by a time.
+	// tasksBy returns, for each child, its own tasks that have ended by a time.
 	tasksBy map[string]func(time.Time) []plan.Task
 }
 
@@ -239,7 +239,7 @@ func (p *player) requestApproval(approval engine.OpenApproval) {
 	}
 }
 
-// advance moves the clock to the next thing that happens, and gives the events of that instant.
+// advance moves the clock to the next thing that happens, and returns the events of that instant.
 func (p *player) advance(wake time.Time) []engine.Event {
 	slices.SortStableFunc(p.pending, func(a, b scheduledEvent) int { return a.at.Compare(b.at) })
 	if len(p.pending) > 0 && (wake.IsZero() || p.pending[0].at.Before(wake)) {

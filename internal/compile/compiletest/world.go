@@ -35,13 +35,13 @@ type World struct {
 	// Inherited is a compile.Inherited.
 	Inherited string
 	Configure func(*config.Settings)
-	// Library holds the spec of each definition in the namespace, by "Kind/name".
+	// Library contains the spec of each definition in the namespace, by "Kind/name".
 	Library map[string]string
-	// LibraryMetadata holds their labels and annotations.
+	// LibraryMetadata contains their labels and annotations.
 	LibraryMetadata map[string]string
 	// EmptyLibraryAfter is when every definition is deleted.
 	EmptyLibraryAfter time.Duration
-	// Placements holds the decided clusters of each.
+	// Placements contains the clusters of each Placement.
 	Placements Placements
 	// Script says how each attempt at a path ends; the last repeats. Any other
 	// child succeeds, with its param "in" as its result "out".
@@ -53,10 +53,10 @@ type World struct {
 	Observe func(*engine.Run)
 }
 
-// Placements is an engine.Atlas in which no other run has children.
+// Placements is an engine.ClusterSelector in which no other run has children.
 type Placements map[string][]string
 
-// Candidates implements engine.Atlas.
+// Candidates implements engine.ClusterSelector.
 func (p Placements) Candidates(placement string) map[string]int {
 	idle := map[string]int{}
 	for _, cluster := range p[placement] {
@@ -101,7 +101,7 @@ func Gives(out string) Child {
 // Fails is a failure for a reason.
 func Fails(reason string) Child { return Child{Outcome: plan.Fail(reason, "a step failed")} }
 
-// After gives the same end at another time.
+// After returns the same end at another time.
 func (c Child) After(takes time.Duration) Child {
 	c.Takes = takes
 	return c

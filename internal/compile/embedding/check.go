@@ -1,4 +1,5 @@
-// Package embedding makes a Task or a Pipeline whole, so that it can run on a cluster that has none of the hub's objects.
+// Package embedding copies named Tasks and Pipelines into a child's spec, so that it can run on a cluster that has none
+// of the hub's objects.
 package embedding
 
 import (
@@ -13,14 +14,14 @@ import (
 	"weft.dev/weft/internal/compile"
 )
 
-// What cannot be sent, in the words of every kind.
+// The messages for what cannot be sent to another cluster. Every kind uses them.
 const (
 	NoResolver   = "what a resolver fetches cannot be sent to another cluster; store it in this namespace and name it, or embed it"
 	NoCustomTask = "a custom task cannot be sent to another cluster; run it on the hub, as a task of its own"
 	NoClaim      = "is a claim on the hub, which another cluster cannot mount; bind an emptyDir, or pass data through results or shared storage"
 )
 
-// CheckName judges the name of a cluster or a Placement.
+// CheckName validates the name of a cluster or a Placement.
 func CheckName(name string) error {
 	// The first is a namespace on the hub, and the second a label's value.
 	if len(validation.IsDNS1123Subdomain(name)) > 0 || len(name) > validation.LabelValueMaxLength {
@@ -29,8 +30,8 @@ func CheckName(name string) error {
 	return nil
 }
 
-// Outlast gives the hub's limit for a run that has a timeout on its own cluster. It is later,
-// since the run starts after it is sent, and its end takes time to come back.
+// Outlast returns the hub's timeout for a run that has a timeout on its own cluster. It is longer, since the run starts
+// some time after it is sent, and its status takes time to come back.
 func Outlast(timeout time.Duration) time.Duration {
 	const least = 15 * time.Second
 	if timeout == 0 {
@@ -52,7 +53,7 @@ func CheckTask(spec *tektonv1.TaskSpec) compile.Problems {
 	return problems
 }
 
-// CheckPipeline lists what keeps a Pipeline from being sent, short of the Tasks that it names.
+// CheckPipeline lists what keeps a Pipeline from being sent. It does not check the Tasks that the Pipeline names.
 func CheckPipeline(spec *tektonv1.PipelineSpec) compile.Problems {
 	var problems compile.Problems
 	for path, task := range tasksOf(spec) {
@@ -79,7 +80,7 @@ func CheckPipeline(spec *tektonv1.PipelineSpec) compile.Problems {
 	return problems
 }
 
-// tasksOf gives every task with its field, those of embedded Pipelines too.
+// tasksOf returns every task with its field, those of embedded Pipelines too.
 func tasksOf(spec *tektonv1.PipelineSpec) iter.Seq2[string, *tektonv1.PipelineTask] {
 	return func(yield func(string, *tektonv1.PipelineTask) bool) { walk(spec, "", yield) }
 }

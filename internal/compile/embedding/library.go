@@ -15,7 +15,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Library holds one run's named Tasks and Pipelines, each decoded and checked once.
+// Library contains one run's named Tasks and Pipelines, each decoded and checked once.
 type Library map[plan.Request]*definition
 
 // definition has neither spec where a preview does not have it.
@@ -26,7 +26,7 @@ type definition struct {
 	problems compile.Problems
 }
 
-// TasksOf asks for the Tasks that a Pipeline names.
+// TasksOf returns the requests for the Tasks that a Pipeline names.
 func TasksOf(spec *tektonv1.PipelineSpec) []plan.Request {
 	var requests []plan.Request
 	for _, task := range tasksOf(spec) {
@@ -41,7 +41,7 @@ func taskNamed(name string) plan.Request {
 	return compile.DefinitionLookup(compile.KindTask).Request(name)
 }
 
-// Fetch asks for Tasks and Pipelines, then for the Tasks of those Pipelines, and goes on if all can be sent.
+// Fetch looks up Tasks and Pipelines, then the Tasks of those Pipelines, and calls then if all of them can be sent.
 func (l Library) Fetch(wanted []plan.Request, then func() plan.Body) plan.Body {
 	var requests []plan.Request
 	for _, request := range wanted {
@@ -95,7 +95,8 @@ func decode(request plan.Request, answer []byte) *definition {
 	return found
 }
 
-// Pipeline goes on with a Pipeline that names nothing on the hub: spec, which has passed CheckPipeline, or else the one with the name.
+// Pipeline calls then with a Pipeline that has all of its Tasks embedded. That is spec, which must have passed
+// CheckPipeline, or if spec is nil the Pipeline with the given name.
 func (l Library) Pipeline(name string, spec *tektonv1.PipelineSpec, then func(*tektonv1.PipelineSpec, children.Metadata) plan.Body) plan.Body {
 	if spec != nil {
 		return l.Fetch(TasksOf(spec), func() plan.Body { return then(l.embed(spec), children.Metadata{}) })
@@ -124,7 +125,7 @@ func (l Library) embed(spec *tektonv1.PipelineSpec) *tektonv1.PipelineSpec {
 	return spec
 }
 
-// passDefaults keeps a Task's defaults, which in an embedded Task give way to the Pipeline's params of the same name.
+// passDefaults passes a Task's defaults as params. Once the Task is embedded, a Pipeline param of the same name would override them.
 func passDefaults(task *tektonv1.PipelineTask) {
 	passed := slices.Concat(task.Params, task.Matrix.GetAllParams()).ExtractNames()
 	for _, param := range task.TaskSpec.Params {

@@ -21,13 +21,13 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// outline is what the survey reads of a Pipeline, a Graph, a PipelineLoop or an ExitHandler. They use the same field names.
+// outline is what the collector reads of a Pipeline, a Graph, a PipelineLoop or an ExitHandler. They use the same field names.
 type outline struct {
 	Params      []param        `json:"params"`
 	Tasks       []outlinedTask `json:"tasks"`
 	Finally     []outlinedTask `json:"finally"`
 	PodTemplate *pod.Template  `json:"podTemplate"`
-	// IterateParam is another value in each iteration of a PipelineLoop.
+	// IterateParam has a different value in each iteration of a PipelineLoop.
 	IterateParam string `json:"iterateParam"`
 	body
 }
@@ -51,7 +51,7 @@ type body struct {
 	GraphFrom    json.RawMessage        `json:"graphFrom"`
 }
 
-// param is declared, with a Default, or passed, with a Value unless CEL computes it.
+// param is either a declared param, with a Default, or a passed one, with a Value unless CEL computes it.
 type param struct {
 	Name    string               `json:"name"`
 	Value   *tektonv1.ParamValue `json:"value"`
@@ -91,23 +91,23 @@ func placeholder(name string) tektonv1.ParamValue {
 	return *tektonv1.NewStructuredValues("$(" + name + ")")
 }
 
-func (s *collector) addOutline(o *outline, in scope) {
+func (c *collector) addOutline(o *outline, in scope) {
 	in = in.withDefaults(o.Params).withPod(o.PodTemplate)
 	if o.IterateParam != "" {
 		in.params = maps.Clone(in.params)
 		in.set(o.IterateParam, placeholder(o.IterateParam), scope{})
 	}
-	s.addBody(o.body, in, in)
-	around := s.inFinally
+	c.addBody(o.body, in, in)
+	around := c.inFinally
 	for i, task := range slices.Concat(o.Tasks, o.Finally) {
-		s.inFinally = around || i >= len(o.Tasks)
-		s.addOutlinedTask(task, in)
+		c.inFinally = around || i >= len(o.Tasks)
+		c.addOutlinedTask(task, in)
 	}
-	s.inFinally = around
+	c.inFinally = around
 }
 
-func (s *collector) addOutlinedTask(task outlinedTask, outer scope) {
-	in := s.scopeOf(nil, nil, outer.serviceAccount, nil)
+func (c *collector) addOutlinedTask(task outlinedTask, outer scope) {
+	in := c.scopeOf(nil, nil, outer.serviceAccount, nil)
 	in.pods = outer.pods
 	// An embedded body sees the params and the workspaces around it.
 	if task.TaskSpec != nil || task.PipelineSpec != nil || task.GraphSpec != nil {
@@ -130,7 +130,7 @@ func (s *collector) addOutlinedTask(task outlinedTask, outer scope) {
 			in.workspaces[binding.Name] = subMount(mount, outer.substitute(binding.SubPath))
 		}
 	}
-	s.addBody(task.body, outer, in.withPod(task.PodTemplate))
+	c.addBody(task.body, outer, in.withPod(task.PodTemplate))
 }
 
 func mentionsWorkspace(task *tektonv1.EmbeddedTask, name string) bool {
@@ -138,53 +138,53 @@ func mentionsWorkspace(task *tektonv1.EmbeddedTask, name string) bool {
 	return bytes.Contains(text, []byte("$(workspaces."+name+"."))
 }
 
-// addBody goes into whichever field is set. The name in a reference is of the scope outer, and the body's own is in.
-func (s *collector) addBody(b body, outer, in scope) {
-	into := func(o *outline) { s.addOutline(o, in) }
+// addBody walks whichever field of b is set. A name in a reference is resolved in the scope outer, and the body itself in the scope in.
+func (c *collector) addBody(b body, outer, in scope) {
+	into := func(o *outline) { c.addOutline(o, in) }
 	switch {
 	case b.TaskSpec.IsCustomTask():
-		s.addCustomSpec(b.TaskSpec.APIVersion, b.TaskSpec.Kind, b.TaskSpec.Spec.Raw, in)
+		c.addCustomSpec(b.TaskSpec.APIVersion, b.TaskSpec.Kind, b.TaskSpec.Spec.Raw, in)
 	case b.TaskSpec != nil:
-		s.addTask(&b.TaskSpec.TaskSpec, in)
+		c.addTask(&b.TaskSpec.TaskSpec, in)
 	case b.TaskRef.IsCustomTask():
-		s.addCustomRef(b.TaskRef, outer, in)
+		c.addCustomRef(b.TaskRef, outer, in)
 	case b.TaskRef != nil:
-		followReference(s, compile.KindTask, b.TaskRef.Name, b.TaskRef.ResolverRef, outer, in, func(task *tektonv1.TaskSpec) { s.addTask(task, in) })
+		followReference(c, compile.KindTask, b.TaskRef.Name, b.TaskRef.ResolverRef, outer, in, func(task *tektonv1.TaskSpec) { c.addTask(task, in) })
 	case b.PipelineRef != nil:
-		followReference(s, compile.KindPipeline, b.PipelineRef.Name, b.PipelineRef.ResolverRef, outer, in, into)
+		followReference(c, compile.KindPipeline, b.PipelineRef.Name, b.PipelineRef.ResolverRef, outer, in, into)
 	case b.GraphRef != nil:
-		follow(s, cmp.Or(b.GraphRef.Kind, compile.KindGraph), outer.substitute(b.GraphRef.Name), in, into)
+		follow(c, cmp.Or(b.GraphRef.Kind, compile.KindGraph), outer.substitute(b.GraphRef.Name), in, into)
 	case b.PipelineSpec != nil, b.GraphSpec != nil:
 		into(cmp.Or(b.PipelineSpec, b.GraphSpec))
 	case b.GraphFrom != nil:
-		s.addOpaque(prefixContent+"what a graphFrom names", in)
+		c.addOpaque(prefixContent+"what a graphFrom names", in)
 	}
 }
 
-func (s *collector) addCustomRun(run *v1beta1.CustomRun) {
+func (c *collector) addCustomRun(run *v1beta1.CustomRun) {
 	var template *pod.Template
 	_ = json.Unmarshal([]byte(run.Annotations[weft.PodTemplateAnnotation]), &template) // absent if there is none
-	in := s.scopeOf(children.Params(run.Spec.Params), BindingsOf(run), run.Spec.ServiceAccountName, template)
+	in := c.scopeOf(children.Params(run.Spec.Params), BindingsOf(run), run.Spec.ServiceAccountName, template)
 	if embedded := run.Spec.CustomSpec; embedded != nil {
-		s.addCustomSpec(embedded.APIVersion, embedded.Kind, embedded.Spec.Raw, in)
+		c.addCustomSpec(embedded.APIVersion, embedded.Kind, embedded.Spec.Raw, in)
 	} else if ref := run.Spec.CustomRef; ref != nil {
 		resolver := tektonv1.ResolverRef{Resolver: tektonv1.ResolverName(ref.Resolver), Params: children.Params(ref.Params)}
-		s.addCustomRef(&tektonv1.TaskRef{APIVersion: ref.APIVersion, Kind: tektonv1.TaskKind(ref.Kind), Name: ref.Name, ResolverRef: resolver}, in, in)
+		c.addCustomRef(&tektonv1.TaskRef{APIVersion: ref.APIVersion, Kind: tektonv1.TaskKind(ref.Kind), Name: ref.Name, ResolverRef: resolver}, in, in)
 	}
 }
 
-// BindingsOf gives a CustomRun's workspaces in Tekton's v1 form.
+// BindingsOf returns a CustomRun's workspaces in Tekton's v1 form.
 func BindingsOf(run *v1beta1.CustomRun) []tektonv1.WorkspaceBinding {
 	return children.Bindings(&compile.Source{Spec: run.Spec})
 }
 
-func (s *collector) addCustomRef(ref *tektonv1.TaskRef, outer, in scope) {
+func (c *collector) addCustomRef(ref *tektonv1.TaskRef, outer, in scope) {
 	if ref.Name == "" && ref.Resolver == "" {
-		s.addCustomSpec(ref.APIVersion, string(ref.Kind), nil, in)
+		c.addCustomSpec(ref.APIVersion, string(ref.Kind), nil, in)
 		return
 	}
-	followReference(s, string(ref.Kind), ref.Name, ref.ResolverRef, outer, in, func(spec *json.RawMessage) {
-		s.addCustomSpec(ref.APIVersion, string(ref.Kind), *spec, in)
+	followReference(c, string(ref.Kind), ref.Name, ref.ResolverRef, outer, in, func(spec *json.RawMessage) {
+		c.addCustomSpec(ref.APIVersion, string(ref.Kind), *spec, in)
 	})
 }
 
@@ -194,12 +194,12 @@ var outlinedKinds = []string{
 	kfptekton.PipelineLoops.Group + "/" + kfptekton.KindPipelineLoop, kfptekton.ExitHandlers.Group + "/" + kfptekton.KindExitHandler,
 }
 
-func (s *collector) addCustomSpec(apiVersion, kind string, spec []byte, in scope) {
+func (c *collector) addCustomSpec(apiVersion, kind string, spec []byte, in scope) {
 	group, _, _ := strings.Cut(apiVersion, "/")
 	var o outline
 	if slices.Contains(outlinedKinds, group+"/"+kind) && json.Unmarshal(spec, &o) == nil {
-		s.addOutline(&o, in)
+		c.addOutline(&o, in)
 		return
 	}
-	s.addOpaque(fmt.Sprintf("%swhat a %.100s reads", prefixContent, kind), in)
+	c.addOpaque(fmt.Sprintf("%swhat a %.100s reads", prefixContent, kind), in)
 }

@@ -16,18 +16,18 @@ import (
 // podCollector goes through the containers of one Task.
 type podCollector struct {
 	*collector
-	// claims holds the volumes that are claims, by the name that a volumeMount gives.
+	// claims contains the volumes that are claims, by the name that a volumeMount gives.
 	claims map[string]plan.Mount
 }
 
-func (s *collector) addTask(spec *tektonv1.TaskSpec, in scope) {
+func (c *collector) addTask(spec *tektonv1.TaskSpec, in scope) {
 	in = in.withDefaults(declared(spec.Params))
-	p := podCollector{collector: s, claims: map[string]plan.Mount{}}
+	p := podCollector{collector: c, claims: map[string]plan.Mount{}}
 	for name, mount := range in.workspaces {
-		// A step that mounts the workspace's volume itself gets past its subPath and its readOnly.
+		// A step that mounts the workspace's volume directly bypasses the workspace's subPath and its declared readOnly.
 		p.claims["$(workspaces."+name+".volume)"] = plan.Mount{Claim: mount.Claim, ReadOnly: mount.ReadOnly}
 		mount.ReadOnly = mount.ReadOnly || slices.ContainsFunc(spec.Workspaces, func(w tektonv1.WorkspaceDeclaration) bool { return w.Name == name && w.ReadOnly })
-		s.addMount(mount)
+		c.addMount(mount)
 	}
 	p.addVolumes(spec.Volumes, in)
 	for _, template := range in.pods {
@@ -42,7 +42,7 @@ func (s *collector) addTask(spec *tektonv1.TaskSpec, in scope) {
 	for i := range spec.Sidecars {
 		sidecar := &spec.Sidecars[i]
 		p.addContainer(*sidecar.ToK8sContainer(), in)
-		s.addImage(in.substitute(sidecar.Image), sidecar.ImagePullPolicy, in)
+		c.addImage(in.substitute(sidecar.Image), sidecar.ImagePullPolicy, in)
 	}
 }
 
@@ -84,7 +84,8 @@ func (p podCollector) addVolumes(volumes []corev1.Volume, in scope) {
 	}
 }
 
-// addContainer notes the ConfigMaps and the claims that a container names. Secrets stay out, so that rotating one costs nothing.
+// addContainer collects the ConfigMaps and the claims that a container names. Secrets are left out, so that rotating one
+// causes no cache miss.
 func (p podCollector) addContainer(container corev1.Container, in scope) {
 	for _, variable := range container.Env {
 		if from := variable.ValueFrom; from != nil && from.ConfigMapKeyRef != nil {
@@ -110,13 +111,13 @@ func (p podCollector) addContainer(container corev1.Container, in scope) {
 	}
 }
 
-func (s *collector) addConfigMapVolume(plain *corev1.ConfigMapVolumeSource, projected *corev1.ProjectedVolumeSource, in scope) {
+func (c *collector) addConfigMapVolume(plain *corev1.ConfigMapVolumeSource, projected *corev1.ProjectedVolumeSource, in scope) {
 	read := func(name string, items []corev1.KeyToPath) {
 		if len(items) == 0 {
-			s.addConfigMapKey(in.substitute(name), "")
+			c.addConfigMapKey(in.substitute(name), "")
 		}
 		for _, item := range items {
-			s.addConfigMapKey(in.substitute(name), in.substitute(item.Key))
+			c.addConfigMapKey(in.substitute(name), in.substitute(item.Key))
 		}
 	}
 	if plain != nil {
@@ -129,32 +130,32 @@ func (s *collector) addConfigMapVolume(plain *corev1.ConfigMapVolumeSource, proj
 	}
 }
 
-func (s *collector) addConfigMapKey(configMap, key string) {
-	if s.configMaps == nil {
-		s.configMaps = map[string][]string{}
+func (c *collector) addConfigMapKey(configMap, key string) {
+	if c.configMaps == nil {
+		c.configMaps = map[string][]string{}
 	}
 	if unresolved(key) {
 		key = ""
 	}
-	s.configMaps[configMap] = append(s.configMaps[configMap], key)
+	c.configMaps[configMap] = append(c.configMaps[configMap], key)
 }
 
-// addConfigMap is read once the node's dependencies have ended, since one of them may write it.
-func (s *collector) addConfigMap(name string, keys []string) {
+// addConfigMap adds a ConfigMap's digest. It is read after the node's dependencies have ended, since one of them may write it.
+func (c *collector) addConfigMap(name string, keys []string) {
 	part := fmt.Sprintf("%sConfigMap %.253s", prefixContent, name)
-	if unresolved(name) || s.remote {
-		s.Fingerprint[part] = plan.Unknown
+	if unresolved(name) || c.remote {
+		c.Fingerprint[part] = plan.Unknown
 		return
 	}
 	read := compile.ConfigMapKeys{Name: name}
 	if !slices.Contains(keys, "") {
 		read.Keys = slices.Compact(slices.Sorted(slices.Values(keys)))
 	}
-	found, request, _ := lookUp(s, compile.ConfigMapDigestLookup, read, s.facts.After)
-	s.addUnpinned(request)
+	found, request, _ := lookUp(c, compile.ConfigMapDigestLookup, read, c.facts.After)
+	c.addUnpinned(request)
 	if found.Unreadable {
-		s.Fingerprint[part] = plan.Unknown
+		c.Fingerprint[part] = plan.Unknown
 	} else if found.Digest != "" {
-		s.Fingerprint[part] = found.Digest
+		c.Fingerprint[part] = found.Digest
 	}
 }

@@ -9,7 +9,7 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 )
 
-// immutableRefs holds, for each of Tekton's resolvers, the param that can name a content for good, and the form that does.
+// immutableRefs contains, for each of Tekton's resolvers, the param that can name content immutably, and the form in which it does.
 var immutableRefs = map[tektonv1.ResolverName]struct {
 	param string
 	form  *regexp.Regexp
@@ -19,26 +19,26 @@ var immutableRefs = map[tektonv1.ResolverName]struct {
 	"http":    {"digest", regexp.MustCompile(`^sha(256|512):[0-9a-f]+$`)},
 }
 
-// followReference follows a name or a resolver. Their references are of the scope outer, and the body's own is in.
-func followReference[T any](s *collector, kind, name string, resolver tektonv1.ResolverRef, outer, in scope, into func(*T)) {
+// followReference follows a name or a resolver. These are resolved in the scope outer, and the body itself in the scope in.
+func followReference[T any](c *collector, kind, name string, resolver tektonv1.ResolverRef, outer, in scope, into func(*T)) {
 	params := map[string]string{}
 	for _, param := range resolver.Params {
 		params[param.Name] = outer.substitute(param.Value.StringVal)
 	}
 	switch pin, pinnable := immutableRefs[resolver.Resolver]; {
 	case resolver.Resolver == "":
-		follow(s, kind, outer.substitute(name), in, into)
-	case resolver.Resolver == "cluster" && s.isOwnNamespace(params["namespace"]) && strings.EqualFold(cmp.Or(params["kind"], kind), kind):
-		follow(s, kind, params["name"], in, into)
+		follow(c, kind, outer.substitute(name), in, into)
+	case resolver.Resolver == "cluster" && c.isOwnNamespace(params["namespace"]) && strings.EqualFold(cmp.Or(params["kind"], kind), kind):
+		follow(c, kind, params["name"], in, into)
 	case pinnable && pin.form.MatchString(params[pin.param]):
-		s.Fetched = true
-		s.addOpaque("", in)
+		c.Fetched = true
+		c.addOpaque("", in)
 	default:
-		s.addOpaque(fmt.Sprintf("%s that the %.63s resolver fetches", partDefinition, resolver.Resolver), in)
+		c.addOpaque(fmt.Sprintf("%s that the %.63s resolver fetches", partDefinition, resolver.Resolver), in)
 	}
 }
 
-// isOwnNamespace is false for none, since the resolver's own settings then decide.
-func (s *collector) isOwnNamespace(namespace string) bool {
-	return !s.remote && (namespace == s.namespace || namespace == "$(context.taskRun.namespace)" || namespace == "$(context.pipelineRun.namespace)")
+// isOwnNamespace is false for an empty namespace, since the resolver's own settings then decide.
+func (c *collector) isOwnNamespace(namespace string) bool {
+	return !c.remote && (namespace == c.namespace || namespace == "$(context.taskRun.namespace)" || namespace == "$(context.pipelineRun.namespace)")
 }

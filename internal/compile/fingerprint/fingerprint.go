@@ -1,5 +1,5 @@
-// Package fingerprint describes what a child's work depends on, so that a resume or the cache can tell whether it is the same
-// as work that was done before. A compiler calls Offer.
+// Package fingerprint describes what a child's work depends on, so that a resume or the cache can tell whether the same
+// work was done before. A compiler calls Offer.
 package fingerprint
 
 import (
@@ -43,7 +43,7 @@ const (
 // IsClaim reports whether a part says which PersistentVolumeClaim a workspace was.
 func IsClaim(part string) bool { return strings.HasPrefix(part, prefixClaim) }
 
-// IsImageDigest reports whether a part is what an image's tag named.
+// IsImageDigest reports whether a part is the digest behind an image's tag.
 func IsImageDigest(part string) bool { return strings.HasPrefix(part, prefixDigest) }
 
 // IsDefinition reports whether a part is of the code that runs, and not of its inputs.
@@ -61,7 +61,8 @@ func Hash[T any](value T) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// Of gives the parts of a fingerprint that the child itself shows. claims holds each claim's UID by its name, and owner is the run's.
+// Of returns the parts of a fingerprint that can be read from the child itself. claims contains each claim's UID by name,
+// and owner is the run's UID.
 func Of(object plan.Object, claims map[string]types.UID, owner types.UID) plan.Fingerprint {
 	parts := plan.Fingerprint{}
 	var params tektonv1.Params
@@ -107,7 +108,8 @@ func hashWorkspace(parts plan.Fingerprint, binding tektonv1.WorkspaceBinding, cl
 		parts[prefixVolume+binding.Name] = Hash(binding)
 		return
 	}
-	// By UID, so that work is never skipped onto a new, empty volume of the same name. Stored fingerprints have the third text.
+	// Hash the UID, so that a task is not skipped on a new, empty claim of the same name. The empty third element keeps
+	// the hash equal to that in stored fingerprints.
 	parts[prefixClaim+binding.Name] = Hash([]string{claim.ClaimName, string(claims[claim.ClaimName]), ""})
 	if binding.SubPath != "" {
 		parts[prefixSubPath+binding.Name] = Hash(binding.SubPath)

@@ -13,7 +13,8 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// isAlwaysPulled reports whether the kubelet asks the registry for an image at every start. With no policy, Kubernetes goes by the tag.
+// isAlwaysPulled reports whether the kubelet asks the registry for an image at every start. With no policy, Kubernetes
+// decides by the tag.
 func isAlwaysPulled(image string, policy corev1.PullPolicy) bool {
 	_, tag, tagged := strings.Cut(path.Base(image), ":")
 	switch {
@@ -26,35 +27,39 @@ func isAlwaysPulled(image string, policy corev1.PullPolicy) bool {
 	}
 }
 
-// addImage adds the digest of an image that may be another at each start. Only the cache is worth a request to its registry.
-func (s *collector) addImage(reference string, policy corev1.PullPolicy, in scope) {
-	if !isAlwaysPulled(reference, policy) || s.cache != nil && s.cache.Vouched {
+// addImage adds the digest of an image that may differ at each start. Only cached work asks the registry. For other work
+// the part stays Unknown.
+func (c *collector) addImage(reference string, policy corev1.PullPolicy, in scope) {
+	if !isAlwaysPulled(reference, policy) || c.cache != nil && c.cache.Vouched {
 		return
 	}
 	part := fmt.Sprintf("%s%.253s", prefixDigest, reference)
-	if s.Fingerprint[part] = plan.Unknown; s.cache == nil || unresolved(reference) || strings.Contains(reference, " ") {
+	c.Fingerprint[part] = plan.Unknown
+	if c.cache == nil || unresolved(reference) || strings.Contains(reference, " ") {
 		return
 	}
 	image := compile.PodImage(reference, in.serviceAccount, in.pods...)
-	// A registry that does not answer costs a run one wait. One that does is asked again, as a dependency may have pushed the tag.
-	if first, _, _ := lookUp(s, compile.ImageDigestLookup, image, ""); first.Digest == "" {
+	// The first request is shared by the whole run, so a registry that does not answer delays it only once. If it
+	// answers, ask again after the node's dependencies, since one of them may have pushed the tag.
+	if first, _, _ := lookUp(c, compile.ImageDigestLookup, image, ""); first.Digest == "" {
 		return
 	}
-	found, request, _ := lookUp(s, compile.ImageDigestLookup, image, s.facts.After)
+	found, request, _ := lookUp(c, compile.ImageDigestLookup, image, c.facts.After)
 	if found.Digest == "" {
 		return
 	}
-	if s.Fingerprint[part] = found.Digest; !in.pinnable {
-		s.addUnpinned(request)
+	c.Fingerprint[part] = found.Digest
+	if !in.pinnable {
+		c.addUnpinned(request)
 		return
 	}
-	if s.Digests == nil {
-		s.Digests = map[string]string{}
+	if c.Digests == nil {
+		c.Digests = map[string]string{}
 	}
-	s.Digests[reference] = found.Digest
+	c.Digests[reference] = found.Digest
 }
 
-// withPinnedImages has a child, or a Hold of one, run the digests in its fingerprint.
+// withPinnedImages makes a child, which may be inside a WithLocks, run the image digests in its fingerprint.
 func withPinnedImages(body plan.Body) plan.Body {
 	switch body := body.(type) {
 	case plan.WithLocks:

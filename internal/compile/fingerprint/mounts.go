@@ -12,7 +12,7 @@ import (
 // Mounts finds the folders of PersistentVolumeClaims that are mounted by work which is not a node of the run.
 type Mounts struct {
 	Namespace string
-	// Answer gives a named definition, and nil for any other request.
+	// Answer returns a named definition, and nil for any other request.
 	Answer func(plan.Request) []byte
 }
 
@@ -20,40 +20,40 @@ func (m Mounts) newCollector() *collector {
 	return &collector{namespace: m.Namespace, facts: plan.Facts{Answer: m.Answer}, Description: plan.Description{Fingerprint: plan.Fingerprint{}}}
 }
 
-// OfTaskRun gives those of a TaskRun.
+// OfTaskRun returns the mounts of a TaskRun.
 func (m Mounts) OfTaskRun(run *tektonv1.TaskRun) []plan.Mount {
-	s := m.newCollector()
-	s.addChild(run)
-	return s.Mounts
+	c := m.newCollector()
+	c.addChild(run)
+	return c.Mounts
 }
 
-// OfPipelineTask gives those that a task of a PipelineRun will have. params are those that its Pipeline declares.
+// OfPipelineTask returns the mounts that a task of a PipelineRun will have. params are those that its Pipeline declares.
 func (m Mounts) OfPipelineTask(run *tektonv1.PipelineRun, params tektonv1.ParamSpecs, task tektonv1.PipelineTask) []plan.Mount {
-	s := m.newCollector()
-	s.addOutlinedTask(outlinesOf([]tektonv1.PipelineTask{task})[0], s.pipelineScope(run).withDefaults(declared(params)))
-	return s.Mounts
+	c := m.newCollector()
+	c.addOutlinedTask(outlinesOf([]tektonv1.PipelineTask{task})[0], c.pipelineScope(run).withDefaults(declared(params)))
+	return c.Mounts
 }
 
-// WorkspaceMounts gives the workspaces of a run whose tasks cannot be seen.
+// WorkspaceMounts returns the workspaces of a run whose tasks cannot be seen.
 func WorkspaceMounts(run *v1beta1.CustomRun) []plan.Mount {
-	s := new(collector)
-	s.addOpaque("", s.scopeOf(nil, BindingsOf(run), "", nil))
-	return s.Mounts
+	c := new(collector)
+	c.addOpaque("", c.scopeOf(nil, BindingsOf(run), "", nil))
+	return c.Mounts
 }
 
-// Uncovered names an image, a ConfigMap or a claim that a finished TaskRun used and its description lacks, or nothing if there is none.
-// That happens where a resolver fetched the Task, which only the TaskRun's status then shows.
+// Uncovered names an image, a ConfigMap or a claim that a finished TaskRun used but that its description lacks, or
+// returns "". That happens when a resolver fetched the Task, since only the TaskRun's status then shows it.
 func Uncovered(run *tektonv1.TaskRun, described plan.Description, cache *plan.Cache) string {
-	s := Mounts{Namespace: run.Namespace, Answer: func(plan.Request) []byte { return []byte(`{"unreadable": true}`) }}.newCollector()
+	c := Mounts{Namespace: run.Namespace, Answer: func(plan.Request) []byte { return []byte(`{"unreadable": true}`) }}.newCollector()
 	resolved := *run
-	s.cache, resolved.Spec.TaskSpec = cache, run.Status.TaskSpec
-	s.addChild(&resolved)
-	for _, claim := range s.volumeClaims {
+	c.cache, resolved.Spec.TaskSpec = cache, run.Status.TaskSpec
+	c.addChild(&resolved)
+	for _, claim := range c.volumeClaims {
 		if !slices.ContainsFunc(described.Mounts, func(mount plan.Mount) bool { return mount.Claim == claim }) {
-			s.Fingerprint[prefixVolumeClaim+claim] = plan.Unknown
+			c.Fingerprint[prefixVolumeClaim+claim] = plan.Unknown
 		}
 	}
-	for _, part := range s.finish().Fingerprint.Unknowns(nil) {
+	for _, part := range c.finish().Fingerprint.Unknowns(nil) {
 		if described.Fingerprint[part] == "" {
 			return part
 		}

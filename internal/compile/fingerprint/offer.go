@@ -13,16 +13,17 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Container is a plan.Object to offer in place of a TaskRun that is another in every run, as one that names its run is.
+// Container is a plan.Object to fingerprint instead of a TaskRun that differs in every run, for example because it
+// contains its run's name.
 type Container struct {
-	// Same holds what must be the same, and Pod the images, ConfigMaps and claims that the author gave it.
+	// Same contains what must be equal for a reuse. Pod contains the images, ConfigMaps and claims that the author specified.
 	Same, Pod tektonv1.TaskRunSpec
 }
 
 // GetName implements plan.Object.
 func (*Container) GetName() string { return "" }
 
-// Offer is how a compiler makes a child reusable. body holds the policy, and in Then the child or a Hold of it.
+// Offer is how a compiler makes a child reusable. body contains the reuse policy, and its Then is the child, perhaps inside a WithLocks.
 func Offer(source *compile.Source, child plan.Child, workspaces []tektonv1.WorkspaceBinding, body plan.Reusable) plan.Body {
 	return OfferWithModes(source, child, workspaces, func(children.AccessModes) plan.Reusable { return body })
 }
@@ -42,7 +43,8 @@ func OfferWithModes(source *compile.Source, child plan.Child, workspaces []tekto
 			o.claims[request.Name], modes[request.Name] = claim.UID, claim.AccessModes
 		}
 		reusable := body(modes)
-		if o.cache = reusable.Cache; o.cache != nil {
+		o.cache = reusable.Cache
+		if o.cache != nil {
 			reusable.Then = withPinnedImages(reusable.Then)
 		}
 		reusable.Describe = o.describe
@@ -54,17 +56,18 @@ func OfferWithModes(source *compile.Source, child plan.Child, workspaces []tekto
 	return plan.Lookup{Requests: requests, Then: offered}
 }
 
+// describer computes the plan.Description of one child.
 type describer struct {
 	source *compile.Source
 	child  plan.Child
 	cache  *plan.Cache
-	// claims holds the UID of each workspace's claim, by the claim's name.
+	// claims contains the UID of each workspace's claim, by the claim's name.
 	claims map[string]types.UID
 }
 
 func (o describer) claimIn(answer []byte) (claim compile.Claim) {
 	_ = json.Unmarshal(answer, &claim) // there is none in a preview
-	// A claim that does not exist yet is like no other.
+	// A claim that does not exist yet gets the run's UID, so that it matches no other run's.
 	claim.UID = cmp.Or(claim.UID, o.source.UID)
 	return claim
 }
@@ -74,17 +77,17 @@ func (o describer) describe(facts plan.Facts) (plan.Description, error) {
 	if err != nil {
 		return plan.Description{}, err
 	}
-	s := &collector{facts: facts, namespace: o.source.Namespace, cache: o.cache}
-	s.Fingerprint = Of(object, o.claims, o.source.UID)
-	s.addChild(object)
-	for _, name := range s.volumeClaims {
-		if o.claims[name] == "" && !s.remote {
-			s.Fingerprint[prefixVolumeClaim+name] = Hash(o.claimIn(facts.Answer(compile.ClaimLookup.Request(name))).UID)
+	c := &collector{facts: facts, namespace: o.source.Namespace, cache: o.cache}
+	c.Fingerprint = Of(object, o.claims, o.source.UID)
+	c.addChild(object)
+	for _, name := range c.volumeClaims {
+		if o.claims[name] == "" && !c.remote {
+			c.Fingerprint[prefixVolumeClaim+name] = Hash(o.claimIn(facts.Answer(compile.ClaimLookup.Request(name))).UID)
 		}
 	}
-	// The runner reads the answer, and tells the cache what the parent's other tasks write.
-	if parent := o.source.Labels[tekton.PipelineRunLabelKey]; parent != "" && len(o.cache.ReliesOn(s.Mounts)) > 0 {
+	// This only makes the request. The answer makes the reuse.Finder load what the parent's other tasks write.
+	if parent := o.source.Labels[tekton.PipelineRunLabelKey]; parent != "" && len(o.cache.ReliesOn(c.Mounts)) > 0 {
 		facts.Answer(compile.ParentLookup.Request(parent))
 	}
-	return s.finish(), nil
+	return c.finish(), nil
 }

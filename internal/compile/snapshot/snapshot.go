@@ -23,7 +23,7 @@ type Pipeline struct {
 	found compile.Definition
 }
 
-// Take goes on with the Pipeline that ref names, if it names one that exists. Tekton reports one that does not.
+// Take reads the Pipeline that ref names, and calls then. A missing Pipeline is left for Tekton to report.
 func Take(source *compile.Source, ref *tektonv1.PipelineRef, then func(Pipeline) plan.Body) plan.Body {
 	if !source.Settings.EmbedTasks || source.Preview != nil || ref == nil || ref.Resolver != "" {
 		return then(Pipeline{})
@@ -35,7 +35,7 @@ func Take(source *compile.Source, ref *tektonv1.PipelineRef, then func(Pipeline)
 	})
 }
 
-// Into has a child embed the Pipeline that it names. Fingerprint the child as it was, so that a miss names the Pipeline.
+// Into makes a child embed the Pipeline that it names. Take the fingerprint from the original child, so that a miss names the Pipeline.
 func (p Pipeline) Into(child plan.Child) plan.Child {
 	if len(p.found.Spec.Raw) == 0 {
 		return child
@@ -53,7 +53,7 @@ func (p Pipeline) Into(child plan.Child) plan.Child {
 	return child
 }
 
-// ownName would give the PipelineRun's name once the Pipeline is embedded.
+// ownName must be replaced before embedding. In an embedded Pipeline, Tekton would substitute the PipelineRun's name.
 const ownName = "$(context.pipeline.name)"
 
 // embed gives a PipelineRun all that Tekton would have taken from the reference.
@@ -90,7 +90,8 @@ func (p Pipeline) spec() (*tektonv1.PipelineSpec, error) {
 // restoreNested puts back the pipelines and custom tasks inside a Pipeline, which have a context of their own.
 func restoreNested(tasks, stored []tektonv1.PipelineTask) {
 	for i, task := range stored {
-		if tasks[i].PipelineSpec = task.PipelineSpec; task.TaskSpec != nil {
+		tasks[i].PipelineSpec = task.PipelineSpec
+		if task.TaskSpec != nil {
 			tasks[i].TaskSpec.Spec = task.TaskSpec.Spec
 		}
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 // Decode fills target, a pointer, unless there are problems. The standard
-// decoders stop at the first fault and do not say which list entry holds it.
+// decoders stop at the first fault and do not say which list entry contains it.
 func Decode[T any](data []byte, target *T) compile.Problems {
 	if len(data) == 0 {
 		return nil

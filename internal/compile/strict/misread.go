@@ -15,13 +15,13 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Misreading is a key or a value that became something else than was written, as 3.10 becomes 3.1, and no becomes false.
+// Misreading is a key or a value that YAML reads differently from how it was written: 3.10 becomes 3.1, and no becomes false.
 type Misreading struct {
 	compile.Problem
 	Line int
 }
 
-// textFields hold the author's own values, at any depth. Elsewhere "yes" is a fine boolean, and 0.50 a fine quantity.
+// textFields contain the author's own values, at any depth. Elsewhere "yes" is a fine boolean, and 0.50 a fine quantity.
 var textFields = []string{
 	"value", "values", "default", "enum", "input", "args", "command", "forEach", "labels", "annotations", "volumeAttributes",
 	"constant", "defaultValue", "parameterValues",

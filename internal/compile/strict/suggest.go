@@ -7,7 +7,7 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Suggest gives the remedy for an unknown name: the known one that is close to it, or else the choice.
+// Suggest returns the remedy for an unknown name: the known one that is close to it, or else the choice.
 func Suggest(unknown string, known []string) string {
 	const maxListed = 12
 	switch best := Closest(unknown, known); {
@@ -22,7 +22,7 @@ func Suggest(unknown string, known []string) string {
 	}
 }
 
-// Closest gives the known name that an unknown one is likely a slip for, or "".
+// Closest returns the known name that an unknown one is probably a typo of, or "".
 func Closest(unknown string, known []string) string {
 	const maxCompared = 100
 	if len(unknown) > maxCompared {

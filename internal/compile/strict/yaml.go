@@ -36,7 +36,7 @@ func OneDocument(text string, maxBytes int) ([]byte, error) {
 	}
 }
 
-// fromText spares ToJSON's copy, which costs more than all the rest, where the converter takes the text as it is.
+// fromText converts the original text directly where it can. That avoids ToJSON's copy, which costs more than all the rest.
 func fromText(text string, document *yamlv3.Node, maxBytes int) ([]byte, error) {
 	if document != nil && FitsIn(document, new(maxBytes)) {
 		// It reads the first document, even an empty one.
@@ -52,7 +52,7 @@ func ToJSON(document *yamlv3.Node, maxBytes int) ([]byte, error) {
 	if document == nil {
 		return nil, nil
 	}
-	if room := maxBytes; !FitsIn(document, &room) {
+	if !FitsIn(document, new(maxBytes)) {
 		return nil, &expr.LimitError{Message: fmt.Sprintf("as JSON, with its aliases expanded, it is larger than max-value-bytes (%d); repeat a task with forEach", maxBytes)}
 	}
 	restyle(document)
@@ -78,9 +78,9 @@ func restyle(node *yamlv3.Node) {
 	}
 }
 
-// FitsIn takes from room about the size of a node as JSON, aliases expanded. It stops when there is none left.
+// FitsIn subtracts a node's approximate size as JSON, with aliases expanded, from room. It stops and returns false once room is used up.
 func FitsIn(node *yamlv3.Node, room *int) bool {
-	const perAlias = 16 // ends an alias that holds itself before the stack is deep
+	const perAlias = 16 // ends an alias that contains itself before the stack is deep
 	*room -= max(len(node.Value)+1, len(`"a",`))
 	if node.Alias != nil {
 		*room -= perAlias

@@ -1,4 +1,4 @@
-// Package contenthash gives a spec its version.
+// Package contenthash hashes a spec, for use as its version.
 package contenthash
 
 import (
@@ -8,7 +8,7 @@ import (
 	"fmt"
 )
 
-// Of gives twelve hex digits that depend on a value's JSON, but not on its spacing or the order of its keys.
+// Of returns twelve hex digits that depend on a value's JSON, but not on its spacing or the order of its keys.
 // Versions are stored and compared, so a change here would start a run of every onChange trigger.
 func Of[T any](value T) (string, error) {
 	data, err := json.Marshal(value)

@@ -1,12 +1,12 @@
 // Package cycle finds a cycle in a directed graph, such as that of tasks which wait for each other.
 package cycle
 
-// Find gives the first cycle that can be reached from the starts, as a path that ends where it began, or nil.
+// Find returns the first cycle that can be reached from the starts, as a path that ends where it began, or nil.
 func Find[Vertex comparable](starts []Vertex, next func(Vertex) []Vertex) []Vertex {
 	return first(starts, next, func(Vertex) bool { return true })
 }
 
-// Through is Find for a cycle that begins and ends at one vertex. It passes over any other.
+// Through is Find for a cycle that begins and ends at start. It ignores any other cycle.
 func Through[Vertex comparable](start Vertex, next func(Vertex) []Vertex) []Vertex {
 	return first([]Vertex{start}, next, func(closing Vertex) bool { return closing == start })
 }

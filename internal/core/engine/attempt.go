@@ -22,30 +22,37 @@ func (r *Run) advance(n *node) {
 	case n.stop.Mode >= plan.Cancel:
 		r.finishAttempt(n, plan.Outcome{State: plan.Cancelled})
 	case n.phase == betweenAttempts:
-		if !r.now.Before(n.deadline) && !r.park(n) {
-			r.emit(n, Record{Type: Opened})
+		if !r.now.Before(n.deadline) {
+			r.emitOrSuspend(n, Record{Type: Opened})
 		}
 	default:
 		r.advanceLeaf(n)
 	}
 }
 
+// openOrEnd handles a node whose dependencies have ended. It opens the first attempt, unless a stop or a kept success
+// ends the node first.
 func (r *Run) openOrEnd(n *node) {
 	switch {
 	case n.mustSkip():
 		r.skip(n)
 	case n.group == nil && n.stop.Mode >= plan.Cancel:
 		r.finishAttempt(n, plan.Outcome{State: plan.Cancelled})
-	case r.deferJoin(n):
+	case r.shouldDeferJoin(n):
+		r.deferJoin(n)
 	case n.keptSuccess != nil && r.whyNotKept(n) == "":
 		r.emit(n, Record{Type: Kept})
 		r.callDecide(n)
-	// An overdue run still opens nodes, since one that is skipped or only computes ends at once.
-	case n.parent == nil || !r.Paused() || !r.park(n):
+	case n.parent != nil && r.Paused():
+		r.suspend(n)
+	default:
+		// This also happens while a timeout is being checked: a node that is skipped or only computes ends at once,
+		// and its group may then have ended in time.
 		r.emit(n, Record{Type: Opened})
 	}
 }
 
+// advanceLeaf advances an open node that is not a group and has no running child.
 func (r *Run) advanceLeaf(n *node) {
 	switch body := n.body.(type) {
 	case plan.Outcome:
@@ -85,7 +92,7 @@ func (r *Run) applyOpened(n *node) {
 	r.enterBody(n, n.Start(siblings, n.tries))
 }
 
-// enterBody makes body the node's present body.
+// enterBody makes body the node's current body, and sets up what that body needs.
 func (r *Run) enterBody(n *node, body plan.Body) {
 	n.body = body
 	r.schedule(n)
@@ -106,27 +113,28 @@ func (r *Run) enterBody(n *node, body plan.Body) {
 // maxResultDepth keeps a journal's line well within the 10,000 levels that JSON's decoder reads back.
 const maxResultDepth = 1000
 
-// finishAttempt ends the node's attempt, and the node unless its Review asks for another.
+// finishAttempt ends the node's attempt. That ends the node too, unless the plan's Review asks for another attempt.
 func (r *Run) finishAttempt(n *node, outcome plan.Outcome) {
 	r.reviewAttempt(n, n.adjustForStop(r.limitResultSize(outcome)))
 }
 
-// adjustForStop gives an attempt's outcome as the stop of the node, or of its group, leaves it.
+// adjustForStop returns the outcome to record for an attempt that ended while the node or its group was stopping.
 func (n *node) adjustForStop(outcome plan.Outcome) plan.Outcome {
 	switch {
-	// Tekton fails a PipelineRun that was stopped gracefully.
+	// Tekton reports a child PipelineRun that was stopped gracefully as failed. Count it as cancelled.
 	case n.stop.State == "" && n.runsChild() && !n.isFinally && n.parent != nil && n.parent.stop.IsGraceful() && outcome.Reason == plan.ReasonCancelled:
 		outcome.State = plan.Cancelled
 	case n.stop.State == "", n.stop.IsGraceful() && !n.wasInterrupted(outcome):
 	case n.runsChild() && outcome.Reason == plan.ReasonAbandoned:
 		outcome.State = n.stop.State
-	// A child that succeeded before the cancel reached it did its work.
+	// A child that succeeded before the cancel reached it keeps its success.
 	case n.group != nil || outcome.State != plan.Succeeded:
 		outcome = stoppedOrFailed(n.stop, outcome)
 	}
 	return outcome
 }
 
+// limitResultSize replaces an outcome whose results are too large with a failure.
 func (r *Run) limitResultSize(outcome plan.Outcome) plan.Outcome {
 	if size := plan.MapOf(outcome.Results).Size(); size > r.config.MaxValueBytes {
 		return plan.Fail(plan.ReasonLimitExceeded,
@@ -135,7 +143,7 @@ func (r *Run) limitResultSize(outcome plan.Outcome) plan.Outcome {
 	return outcome
 }
 
-// reviewAttempt is conclude for an outcome that no stop may change.
+// reviewAttempt is the second half of finishAttempt. It calls the plan's Review, and records the end of the attempt or of the node.
 func (r *Run) reviewAttempt(n *node, outcome plan.Outcome) {
 	review := plan.Review{Outcome: outcome}
 	if n.Review != nil && !n.reused() && (outcome.State == plan.Succeeded || outcome.State == plan.Failed) {
@@ -165,7 +173,7 @@ func (r *Run) reviewAttempt(n *node, outcome plan.Outcome) {
 	r.callDecide(n)
 }
 
-// closeAttempt frees what the attempt held, and counts it.
+// closeAttempt frees the attempt's slot and locks, and counts it in the node's tries.
 func (r *Run) closeAttempt(n *node, outcome *plan.Outcome) {
 	if outcome.Reason == plan.ReasonAbandoned && n.runsChild() {
 		r.trackAbandoned(n)

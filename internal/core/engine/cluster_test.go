@@ -11,7 +11,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// loads is an Atlas with one set.
+// loads is a ClusterSelector with one Placement.
 type loads map[string]int
 
 func (l loads) Candidates(string) map[string]int { return l }
@@ -32,11 +32,11 @@ func (w *world) places() string {
 	return strings.Join(list, " ")
 }
 
-func TestPlaces(t *testing.T) {
+func TestClusterChoice(t *testing.T) {
 	// The running of each move is what places gives.
 	type step struct {
 		move
-		atlas    loads
+		selector loads
 		unplaced string
 	}
 	idle := loads{"east": 0, "west": 0}
@@ -52,7 +52,7 @@ func TestPlaces(t *testing.T) {
 			graph(plan.Drain, node("a", anywhere), node("b", anywhere), node("c", anywhere)),
 			[]step{{begin("a@west b@west c@east"), loads{"east": 2, "west": 0}, ""}},
 		},
-		"a named place counts, and needs no atlas": {
+		"a named cluster counts, and needs no selector": {
 			graph(plan.Drain, node("a", atEast), node("b", anywhere)),
 			[]step{{begin("a@east"), nil, "fleet"}, {begin("a@east b@west"), idle, ""}},
 		},
@@ -99,7 +99,7 @@ func TestPlaces(t *testing.T) {
 						w.restore()
 					}
 					clear(present)
-					maps.Copy(present, step.atlas)
+					maps.Copy(present, step.selector)
 					if w.step(step.do(w)...); w.places() != step.running || w.run.AwaitedPlacement() != step.unplaced {
 						t.Fatalf("after move %d, running %q and awaiting %q; want %q and %q", i, w.places(), w.run.AwaitedPlacement(), step.running, step.unplaced)
 					}
@@ -109,7 +109,7 @@ func TestPlaces(t *testing.T) {
 	}
 }
 
-func TestARestartRepeatsTheJournaledPlace(t *testing.T) {
+func TestARestartRepeatsTheJournaledCluster(t *testing.T) {
 	w := newWorld(t, node("", graph(plan.Drain, node("a", anywhere))))
 	w.hooks.Clusters = loads{"east": 0}
 	w.restore()

@@ -6,10 +6,10 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Steer sets the controls that hold for as long as they are given. They are not journaled.
+// Steer sets the controls that apply for as long as their annotations are present. They are not journaled.
 type Steer struct {
 	Paused bool
-	// Parallelism replaces the bound of the group at a path. The root's path is empty.
+	// Parallelism replaces the parallelism of the group at each path. The root's path is empty.
 	Parallelism map[string]int
 }
 
@@ -28,16 +28,22 @@ func (e Steer) handle(r *Run) {
 	}
 }
 
-// Paused reports whether a pause holds. It is false once the run is cancelled, so that Finally runs.
+// Paused reports whether the run is paused. It is false once the run is cancelled, so that Finally runs.
 func (r *Run) Paused() bool { return r.controls.Paused && r.root.stop.Mode < plan.Cancel }
 
-// park holds a node back while the run is paused, or a timeout is being judged.
-func (r *Run) park(n *node) bool {
-	if !r.Paused() && r.overdue.IsZero() {
-		return false
+// isSuspended reports whether nothing may start now, because the run is paused or a group's timeout is being checked.
+func (r *Run) isSuspended() bool { return r.Paused() || !r.overdue.IsZero() }
+
+// suspend sets a node aside until wakeSuspended.
+func (r *Run) suspend(n *node) { r.suspended = append(r.suspended, n) }
+
+// emitOrSuspend emits a record that starts something, or suspends the node if nothing may start now.
+func (r *Run) emitOrSuspend(n *node, record Record) {
+	if r.isSuspended() {
+		r.suspend(n)
+		return
 	}
-	r.suspended = append(r.suspended, n)
-	return true
+	r.emit(n, record)
 }
 
 func (r *Run) wakeSuspended() {
@@ -45,7 +51,7 @@ func (r *Run) wakeSuspended() {
 	r.suspended = nil
 }
 
-// parallelismOf is the group's parallelism: the steered one if given, else the planned one.
+// parallelismOf returns the user's override for a group if there is one, and otherwise the planned value.
 func (r *Run) parallelismOf(n *node, planned int) int {
 	if len(r.controls.Parallelism) == 0 {
 		return planned

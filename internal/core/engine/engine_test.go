@@ -78,10 +78,10 @@ func recursive(width int) plan.Node {
 	}}
 }
 
-var question = plan.Request{Kind: "Task", Name: "t"}
+var request = plan.Request{Kind: "Task", Name: "t"}
 
 func asks(name string) plan.Node {
-	return node(name, plan.Lookup{Requests: []plan.Request{question}, Then: func([][]byte) plan.Body { return plan.Child{} }})
+	return node(name, plan.Lookup{Requests: []plan.Request{request}, Then: func([][]byte) plan.Body { return plan.Child{} }})
 }
 
 var scenarios = map[string]struct {
@@ -217,14 +217,14 @@ var scenarios = map[string]struct {
 		},
 		"Succeeded/Succeeded l:Succeeded(k0:Succeeded k1:Succeeded) a:Succeeded b:Succeeded report:Succeeded f:Succeeded",
 	},
-	"a question is asked once, and holds a loop back until it is answered": {
+	"a request is asked once, and holds a loop back until it is answered": {
 		node("", loop(plan.Drain, 2, 0, asks(""))),
-		[]move{begin(""), send("[k0] [k1]", engine.Answered{Request: question, Answer: []byte("1")}), pass("[k0]", "[k1]"), pass("[k1]", "")},
+		[]move{begin(""), send("[k0] [k1]", engine.Answered{Request: request, Answer: []byte("1")}), pass("[k0]", "[k1]"), pass("[k1]", "")},
 		"Succeeded/Succeeded k0:Succeeded k1:Succeeded",
 	},
 	"no answer fails the node": {
 		node("", graph(plan.Drain, asks("a"))),
-		[]move{begin(""), send("", engine.Unanswered{Request: question, Outcome: failure})},
+		[]move{begin(""), send("", engine.Unanswered{Request: request, Outcome: failure})},
 		"Failed/Failed a:Failed",
 	},
 	"a wait takes no slot": {

@@ -4,7 +4,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Event is news from outside. One that repeats, or comes too late, changes nothing.
+// Event is something that happened outside the engine. An event that repeats, or comes too late, changes nothing.
 type Event interface{ handle(*Run) }
 
 // Created reports the UID of a launched child.
@@ -32,7 +32,7 @@ func (e Finished) handle(r *Run) {
 		return
 	}
 	outcome := r.limitResultSize(e.Outcome)
-	// A timeout that passes while the pod of a failed child is being stopped must not hide why that child failed.
+	// A child can fail, and the timeout then pass while its pod is still being stopped. Report the failure, not the timeout.
 	if !e.ByItself || n.stop.Reason != plan.ReasonTimedOut {
 		outcome = n.adjustForStop(outcome)
 	}
@@ -42,7 +42,7 @@ func (e Finished) handle(r *Run) {
 	r.reviewAttempt(n, outcome)
 }
 
-// StopChild stops the node of a child that cannot end well, such as one that has outlived its own timeout.
+// StopChild stops the node of a child that can no longer succeed, such as one that has outlived its own timeout.
 type StopChild struct {
 	Child string
 	Stop  plan.Stop
@@ -70,7 +70,7 @@ func (e Progressed) handle(r *Run) {
 	}
 }
 
-// Answered gives the answer to a question, as JSON.
+// Answered reports the answer to a look-up, as JSON.
 type Answered struct {
 	Request plan.Request
 	Answer  []byte
@@ -82,7 +82,7 @@ func (e Answered) handle(r *Run) {
 	}
 }
 
-// Unanswered fails the nodes that wait for a question. A later attempt asks again.
+// Unanswered fails the nodes that wait for a look-up. A later attempt makes the request again.
 type Unanswered struct {
 	Request plan.Request
 	Outcome plan.Outcome

@@ -51,7 +51,7 @@ func FuzzPath(f *testing.F) {
 	})
 }
 
-// eventfulRun has loops, retries, a question, a gate, a lock, a reopened node and a finally.
+// eventfulRun has loops, retries, a request, a gate, a lock, a reopened node and a finally.
 func eventfulRun(tb testing.TB) *world {
 	tb.Helper()
 	pair := graph(plan.Drain, task("x"), task("y", after("x")))
@@ -63,7 +63,7 @@ func eventfulRun(tb testing.TB) *world {
 		Finally: []plan.Node{task("tidy")},
 	}))
 	w.step()
-	w.step(engine.Answered{Request: question, Answer: []byte("{}")}, engine.Granted{Ticket: 1})
+	w.step(engine.Answered{Request: request, Answer: []byte("{}")}, engine.Granted{Ticket: 1})
 	w.step(w.end("again/x", plan.Succeed(nil)), w.end("loop[a]/x", failure))
 	w.step(w.end("again/y", failure), engine.Retry{ID: "1", Paths: []string{"loop[a]/x"}})
 	for w.now = w.now.Add(time.Minute); len(w.live) > 0; {

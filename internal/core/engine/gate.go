@@ -46,9 +46,7 @@ func (e Decided) allowedBy(approval *plan.Approval) bool {
 func (r *Run) advanceGate(n *node, gate plan.Gate) {
 	switch {
 	case n.child == "":
-		if !r.park(n) {
-			r.emit(n, Record{Type: Launched, Name: r.childName(n)})
-		}
+		r.emitOrSuspend(n, Record{Type: Launched, Name: r.childName(n)})
 	case n.waitIsOver(gate, cmp.Or(r.overdue, r.now)):
 		r.finishAttempt(n, plan.Succeed(nil))
 	}

@@ -8,32 +8,34 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
+// group is the state of a node whose body is a plan.Group.
 type group struct {
 	plan.Group
-	// parts holds Nodes then Finally, or the iterations expanded so far.
+	// parts contains Nodes and then Finally, or the iterations that have been expanded so far.
 	parts  []*node
 	byName map[string]*node
 
-	// started is set once something beneath has begun. Until then the group is only queued.
+	// started is set once a node inside has launched a child or ended. Until then the group's timeouts do not run.
 	started     bool
 	planDropped bool
 	inFinally   bool
-	// unfinished counts the parts of the present stage that have not ended.
+	// unfinished counts the parts that have not ended in the current stage, which is either Nodes or Finally.
 	unfinished int
 	failed     int
-	// planned counts the parts that the plan has, which come before any that were adopted.
+	// planned counts the parts in the plan. Any parts that a migration adopted come after them.
 	planned int
-	// loop is set once an iteration has written to a claim.
+	// loop and tasks are computed when a part first writes to a claim.
 	loop *Loop
-	// tasks is set once a part has.
+	// tasks is shared with other groups that have the same task names.
 	tasks *TaskSet
-	// digest stands for the names of the parts, once definition has asked.
+	// digest is a hash of the parts' names, which definitionID computes on first use.
 	digest string
 
-	// reopened holds the iterations that wait for the window a second time.
+	// reopened contains the iterations that were retried by hand, and that wait for room in the loop's window again.
 	reopened []*node
-	// blocked counts the nodes beneath that wait for a slot or an answer.
+	// blocked counts the nodes inside that markBlocked has marked. A loop does not expand while it has any.
 	blocked int
+	// running counts the live children at any depth, and queue contains the nodes that wait for one of this group's slots.
 	running int
 	queue   []*node
 }
@@ -59,7 +61,7 @@ func (r *Run) enterGroup(n *node, body plan.Group) {
 		r.armTimeout(n, body.Timeout)
 	} else {
 		n.deadline = time.Time{}
-		// A graph that was between two attempts at a graceful stop had no parts for it to reach.
+		// If a graceful stop came while this graph was between two attempts, it had no parts to stop. Apply the stop now.
 		if n.parent.stop.IsGraceful() && n.isDrainable() {
 			n.stop = escalate(n.stop, n.parent.stop)
 		}
@@ -86,11 +88,11 @@ func (r *Run) enterGroup(n *node, body plan.Group) {
 	r.scheduleInOrder(g.parts)
 }
 
-// link turns names into edges, both ways. It counts first, so that no list has to grow.
+// link turns the names in After and AnyOf into edges in both directions. It counts first, so that no slice has to grow.
 func (g *group) link() {
 	dependents := make([]int, len(g.parts))
 	for i, part := range g.parts {
-		// The tasks of one stage tend to need the same ones, and then share a list.
+		// Neighbouring tasks often have the same dependencies. They then share one slice.
 		if before := g.parts[max(0, i-1)]; i > 0 && slices.Equal(part.After, before.After) && slices.Equal(part.AnyOf, before.AnyOf) {
 			part.dependencies = before.dependencies
 		} else {
@@ -120,7 +122,7 @@ func (g *group) siblings(after, anyOf []string) []sibling {
 	return found
 }
 
-// markGroupsStarted starts the clocks of the groups around a node that has done something.
+// markGroupsStarted starts the timeouts of the groups around a node that has just launched a child or ended.
 func (r *Run) markGroupsStarted(n *node) {
 	for ancestor := n.parent; ancestor != nil && !ancestor.group.started; ancestor = ancestor.parent {
 		ancestor.group.started, ancestor.started = true, true
@@ -131,6 +133,7 @@ func (r *Run) markGroupsStarted(n *node) {
 	}
 }
 
+// overLimit returns the failure of a group that would take the run past max-depth or max-nodes.
 func (r *Run) overLimit(n *node, body plan.Group) (plan.Outcome, bool) {
 	if n.depth >= r.config.MaxDepth {
 		return plan.Fail(plan.ReasonLimitExceeded,
@@ -144,7 +147,7 @@ func (r *Run) overLimit(n *node, body plan.Group) (plan.Outcome, bool) {
 }
 
 func (r *Run) addPart(n *node, planned plan.Node, id string) *node {
-	// A literal would be built on the stack and copied whole, which is slow while the collector runs.
+	// A struct literal would be built on the stack and then copied, which is slow while the garbage collector runs.
 	part := new(node)
 	part.Node, part.id, part.parent, part.index, part.depth = planned, id, n, len(n.group.parts), n.depth+1
 	part.outcome, part.iteration = noOutcome, n.group.Item != nil
@@ -201,6 +204,7 @@ func (g *group) countEnd(part *node) {
 	}
 }
 
+// partEnded updates the group of a part that has ended, and schedules the siblings that are now ready.
 func (r *Run) partEnded(part *node) {
 	n := part.parent
 	n.group.dequeueReopened(part)
@@ -218,10 +222,10 @@ func (r *Run) partEnded(part *node) {
 	}
 }
 
-// callDecide lets a group react to the end of one of its parts.
+// callDecide lets the plan's Decide stop a group after one of its parts has ended.
 func (r *Run) callDecide(part *node) {
 	n := part.parent
-	// A child that a graceful stop cut short is no failure, for which its siblings would be cancelled.
+	// A child that a graceful stop interrupted has not failed, so Decide must not cancel its siblings because of it.
 	if n != nil && n.stop.IsGraceful() && part.outcome.Reason == plan.ReasonCancelled {
 		return
 	}
@@ -233,13 +237,13 @@ func (r *Run) callDecide(part *node) {
 func (r *Run) advanceGroup(n *node) {
 	g := n.group
 	switch {
-	case r.serveQueue(n):
-	case g.Item != nil && r.advanceLoop(n):
+	case r.canServeQueue(n):
+		r.serveQueue(n)
+	case r.canStartIteration(n):
+		r.startIteration(n)
 	case !n.stageOver():
 	case !g.inFinally && len(g.Finally) > 0:
-		if !r.park(n) {
-			r.emit(n, Record{Type: EnteredFinally})
-		}
+		r.emitOrSuspend(n, Record{Type: EnteredFinally})
 	case g.Finish != nil:
 		r.finishAttempt(n, g.Finish(scope{n}))
 	default:
@@ -247,28 +251,37 @@ func (r *Run) advanceGroup(n *node) {
 	}
 }
 
-// stageOver reports whether the group has nothing left to start or await, Finally aside.
+// stageOver reports whether the group's current stage, Nodes or Finally, has nothing left to start or to wait for.
 func (n *node) stageOver() bool {
 	return n.group.unfinished == 0 && (n.group.unexpanded() == 0 || n.stop.Mode != plan.Continue)
 }
 
-// advanceLoop begins one iteration, if there is room for it and nothing earlier still waits.
-func (r *Run) advanceLoop(n *node) bool {
+// canStartIteration reports whether n is a loop that has another iteration, room for it, and no blocked node inside.
+func (r *Run) canStartIteration(n *node) bool {
 	g := n.group
-	window := r.parallelismOf(n, g.Window)
-	// The window holds through a cancel, since a reopened iteration may still have a Finally to run.
-	full := g.blocked > 0 && n.stop.Mode < plan.Cancel || window > 0 && g.unfinished-len(g.reopened) >= window
-	more := len(g.reopened) > 0 || g.unexpanded() > 0 && n.stop.Mode == plan.Continue
-	if !more || full || r.park(n) {
+	if g.Item == nil {
 		return false
 	}
+	window := r.parallelismOf(n, g.Window)
+	// The window still applies after a cancel, since a reopened iteration may have a Finally to run.
+	full := g.blocked > 0 && n.stop.Mode < plan.Cancel || window > 0 && g.unfinished-len(g.reopened) >= window
+	more := len(g.reopened) > 0 || g.unexpanded() > 0 && n.stop.Mode == plan.Continue
+	return more && !full
+}
+
+// startIteration starts one iteration. Those that were reopened go first.
+func (r *Run) startIteration(n *node) {
+	if r.isSuspended() {
+		r.suspend(n)
+		return
+	}
+	g := n.group
 	r.schedule(n)
 	if len(g.reopened) > 0 {
 		r.openOrEnd(g.reopened[0])
 	} else {
 		r.openOrEnd(r.expand(n))
 	}
-	return true
 }
 
 func (r *Run) applyEnteredFinally(n *node) {

@@ -6,13 +6,13 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// History is what a run did, for a later run to judge.
+// History is what a run did. A later run uses it to decide what to reuse.
 type History struct {
-	// Successes holds the last of each node, by key. It is nil for a node that began again and did not succeed.
+	// Successes contains each node's last success, by key. The value is nil if the node's last launch did not succeed.
 	Successes map[string]*Success
 	Writes    []*Write
 	Answers   map[plan.Request][]byte
-	// Definition is that of its Work.
+	// Definition identifies the run's Graph, as Work.Definition does.
 	Definition string
 	// Last is the time of its last record.
 	Last Micros
@@ -32,7 +32,8 @@ func HistoryOf(root plan.Node, config Config, past iter.Seq[[]Record]) (*History
 			history.Writes = append(history.Writes, n.writes()...)
 		case Ended:
 			lineages[n.key()] = n.lineage.digest
-			if delete(described, n); isDescribed && n.outcome.State == plan.Succeeded {
+			delete(described, n)
+			if isDescribed && n.outcome.State == plan.Succeeded {
 				work := Work{Description: description, Inputs: n.inputs}
 				history.Successes[n.key()] = &Success{Work: work, Outcome: *n.outcome, Origin: r.originOf(n), lineages: lineages}
 			}

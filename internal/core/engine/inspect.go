@@ -23,27 +23,27 @@ type View struct {
 
 	// Outcome has a State once the node has ended.
 	Outcome plan.Outcome
-	// Running is set while it has a child, or is a group under way.
+	// Running is set while the node has a child, or is an open group.
 	Running bool
-	// Waiting says in words what holds it back, if anything does.
+	// Waiting says in words what the node waits for, if anything.
 	Waiting string
 	// Approval is set while it waits for a person.
 	Approval *OpenApproval
-	// Attempts holds every attempt at this path, those under earlier attempts of its groups too.
+	// Attempts contains every attempt at this path, including those in earlier attempts of the enclosing groups.
 	Attempts []AttemptView
-	// NotReused says why no recorded outcome stood in for it, if one was looked for.
+	// NotReused says why no earlier success was reused, if one was looked for.
 	NotReused string
 	// ReusedFrom says where its outcome came from, if it did not run.
 	ReusedFrom string
-	// Origin is then where the work was done, and Trusted what could not be shown to be the same.
+	// For a reused node, Origin is where the work was done, and Trusted lists what was assumed to be unchanged.
 	Origin  Origin
 	Trusted []string
 
-	// IsLoop is set if Parts are iterations. Unexpanded counts those that have not begun.
+	// IsLoop is set if Parts are iterations. Unexpanded counts those that have not started.
 	IsLoop     bool
 	Parts      []*View
 	Unexpanded int
-	// Counts are of the node itself or, for a group, of all beneath it.
+	// Counts are of the node itself or, for a group, of all inside it.
 	Counts Counts
 }
 
@@ -57,7 +57,7 @@ type AttemptView struct {
 	Outcome                 plan.Outcome
 }
 
-// Inspection is a run, read and not run.
+// Inspection is a replayed run for display. It cannot be stepped.
 type Inspection struct {
 	Root    *View
 	Summary Summary
@@ -82,7 +82,7 @@ func Inspect(root plan.Node, config Config, past []Record, controls Steer) (*Ins
 	return i, nil
 }
 
-// Find gives the node at a path, or nil.
+// Find returns the node at a path, or nil.
 func (i *Inspection) Find(path string) *View { return i.views[i.run.find(path)] }
 
 // addToAttempts adds a record, which is about to be applied, to its node's attempts.

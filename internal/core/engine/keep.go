@@ -6,8 +6,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// discardGroup forgets the parts of the node's last attempt. With keep, those that
-// succeeded may stand in for their successors.
+// discardGroup drops the parts of the node's last attempt. With keep, the next attempt may reuse those that succeeded.
 func (r *Run) discardGroup(n *node, keep bool) {
 	if n.group == nil {
 		return
@@ -31,9 +30,9 @@ func (r *Run) discardGroup(n *node, keep bool) {
 	r.count(n, +1)
 }
 
-// dropPlan lets go of the closures beneath a node that nothing will reopen. They can hold large values.
+// dropPlan releases the plan's closures inside a node that has succeeded and will not reopen. They can refer to large values.
 func (n *node) dropPlan() {
-	// No sibling depends on an iteration, so nothing takes its success back.
+	// A task can run again when a failed dependency is retried. An iteration has no dependencies, so its success is final.
 	if n.iteration {
 		n.Start, n.Review = nil, nil
 	}
@@ -51,7 +50,8 @@ func (n *node) dropPlan() {
 	}
 }
 
-// keepSuccesses lists a group and each of its parts, since they may stand where the whole does not.
+// keepSuccesses remembers the successes inside a group, at every depth. If a nested group must run again, some of its own
+// parts may still be reusable.
 func (r *Run) keepSuccesses(n *node) {
 	for _, part := range n.group.parts {
 		if part.isFinally {
@@ -66,7 +66,7 @@ func (r *Run) keepSuccesses(n *node) {
 	}
 }
 
-// whyNotKept says why the node's success in a past attempt of its group cannot stand, or nothing if it can.
+// whyNotKept says why the node's success in an earlier attempt of its group cannot be reused. It returns "" if it can.
 func (r *Run) whyNotKept(n *node) string {
 	now := Work{Never: r.whyNeverReused(n), Inputs: n.inputLineage().digest, node: n}
 	if why := (&Success{Work: Work{Inputs: n.keptSuccess.inputs}}).WhyNotReusable(&now); why != "" {
@@ -75,7 +75,8 @@ func (r *Run) whyNotKept(n *node) string {
 	return r.whyInvalidated(n.keptSuccess, true)
 }
 
-// whyInvalidated judges each success at or beneath a node whose dependencies are the same. Clean-up is no part of a group's work.
+// whyInvalidated says why a success at or inside a node is no longer valid, as when a later task overwrote its files. It
+// returns "" if all are valid. Clean-up tasks do not count. With checkNever, a task that is never reused is invalid too.
 func (r *Run) whyInvalidated(n *node, checkNever bool) string {
 	if n.group != nil {
 		for _, part := range n.group.parts {

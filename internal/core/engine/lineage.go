@@ -8,24 +8,27 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// lineage stands for some work and for all that it depends on. It is never stored: a replay derives it.
+// lineage identifies the executions that a node builds on: those of its dependencies, of theirs, and so on. If build runs
+// again, the lineage of a test after it changes, so the test's old success is not reused even with the same params. A
+// lineage is not stored in the journal. A replay computes it again.
 type lineage struct {
 	digest Digest
-	// ended is the newest end in it.
+	// ended is when the last of those executions ended.
 	ended Micros
-	// writers tells which of that work could write where. It is shared between nodes, so never change it.
+	// writers lists the folders that those executions had writable. The slice is shared between nodes, so never change it.
 	writers []writer
 }
 
+// writer is a folder of a claim, with a hash of the executions that could write to it.
 type writer struct {
 	plan.Mount
 	digest Digest
 }
 
-// lineageUnion adds lineages up. Their order does not count, so a loop may list its items in another.
+// lineageUnion merges lineages. Their order does not matter, so a loop may list its items in a different order in the next run.
 type lineageUnion struct {
 	lineage
-	// distinct is nil while all have the same writers, as they mostly do.
+	// distinct is nil while all of the merged lineages have the same writers, which is the usual case.
 	distinct map[writer]bool
 }
 
@@ -47,9 +50,10 @@ func (u *lineageUnion) add(other lineage) {
 	}
 }
 
-// sum gives one writer for each folder. Past a few, as after a loop with a subPath for each item, it gives one for each claim.
+// sum returns the merged lineage, with one writer for each folder. If there are many folders, as after a loop with a
+// subPath for each item, it returns one writer for each claim instead.
 func (u *lineageUnion) sum() lineage {
-	const mostFolders = 16
+	const maxFolders = 16
 	if u.distinct == nil {
 		return u.lineage
 	}
@@ -59,7 +63,7 @@ func (u *lineageUnion) sum() lineage {
 	}
 	sum := lineage{digest: u.digest, ended: u.ended}
 	for folder, digest := range folders {
-		at := slices.IndexFunc(sum.writers, func(w writer) bool { return len(folders) > mostFolders && w.Claim == folder.Claim })
+		at := slices.IndexFunc(sum.writers, func(w writer) bool { return len(folders) > maxFolders && w.Claim == folder.Claim })
 		if at < 0 {
 			sum.writers = append(sum.writers, writer{folder, digest})
 			continue
@@ -70,7 +74,7 @@ func (u *lineageUnion) sum() lineage {
 	return sum
 }
 
-// writtenTo stands for the work in the lineage that could write to any of the mounts. It is zero if there is none.
+// writtenTo returns a hash of the executions in the lineage that could write to any of the mounts, or zero if there are none.
 func (l lineage) writtenTo(mounts []plan.Mount) (digest Digest) {
 	for _, w := range l.writers {
 		if slices.ContainsFunc(mounts, w.Overlaps) {
@@ -80,7 +84,7 @@ func (l lineage) writtenTo(mounts []plan.Mount) (digest Digest) {
 	return digest
 }
 
-// upstream gives the siblings whose work the node builds on.
+// upstream returns the siblings whose work the node builds on: all in After, and the first in AnyOf to succeed.
 func (n *node) upstream() iter.Seq[*node] {
 	return func(yield func(*node) bool) {
 		for _, at := range n.dependencies[:len(n.After)] {
@@ -94,7 +98,7 @@ func (n *node) upstream() iter.Seq[*node] {
 	}
 }
 
-// firstSucceededAnyOf gives the sibling in AnyOf that succeeded first, in whichever run its work was done.
+// firstSucceededAnyOf returns the sibling in AnyOf that succeeded first. A reused success counts with its original time.
 func (n *node) firstSucceededAnyOf() (first *node) {
 	for _, at := range n.dependencies[len(n.After):] {
 		other := n.sibling(at)
@@ -105,19 +109,23 @@ func (n *node) firstSucceededAnyOf() (first *node) {
 	return first
 }
 
-// deferJoin lets a node's other alternatives be looked up before it, as its earlier success may rest on one of those.
-func (r *Run) deferJoin(n *node) bool {
+// shouldDeferJoin reports whether a node with several AnyOf siblings became ready through a reused success. In the earlier
+// run another of them may have succeeded first. The node's own success then depends on that one, so it must be checked first.
+func (r *Run) shouldDeferJoin(n *node) bool {
 	if len(n.AnyOf) < 2 || n.deferred || n.scheduled {
 		return false
 	}
-	if first := n.firstSucceededAnyOf(); first == nil || first.lineage.ended >= MicrosOf(r.now) {
-		return false
-	}
-	n.deferred, n.scheduled = true, true
-	r.worklist = slices.Insert(r.worklist, 0, n)
-	return true
+	first := n.firstSucceededAnyOf()
+	return first != nil && first.lineage.ended < MicrosOf(r.now)
 }
 
+// deferJoin moves a node to the bottom of the worklist, once.
+func (r *Run) deferJoin(n *node) {
+	n.deferred, n.scheduled = true, true
+	r.worklist = slices.Insert(r.worklist, 0, n)
+}
+
+// inputLineage merges the lineages of the node's parent and of its upstream siblings.
 func (n *node) inputLineage() lineage {
 	if n.parent == nil {
 		return lineage{}
@@ -134,7 +142,8 @@ func (n *node) inheritLineage() {
 	n.inputs = n.lineage.digest
 }
 
-// finishLineage adds the node's own work, as it ends. Clean-up runs every time, so only its fingerprint counts.
+// finishLineage adds the node's own work to its lineage when it ends. A clean-up task runs every time, so its fingerprint
+// is added instead of its execution. Otherwise nothing after a graph with a finally could ever be reused.
 func (n *node) finishLineage() {
 	if n.phase != open {
 		n.inheritLineage()

@@ -11,7 +11,7 @@ import (
 // maxWaitingTickets is how many of a run's nodes queue for locks before its loops stop expanding.
 const maxWaitingTickets = 32
 
-// Ticket is one attempt's claim on its locks. Numbers start at 1 and are never used twice in a run.
+// Ticket is one attempt's request for its locks. Numbers start at 1 and are never used twice in a run.
 type Ticket struct {
 	Number  int
 	Path    string
@@ -30,7 +30,7 @@ func (e Granted) handle(r *Run) {
 	}
 }
 
-// Tickets lists the open tickets, oldest first. Any other number up to issued is closed for good.
+// Tickets lists the open tickets, oldest first. Every other number up to issued is closed, and will not open again.
 func (r *Run) Tickets() (open []Ticket, issued int) {
 	for _, number := range slices.Sorted(maps.Keys(r.tickets)) {
 		open = append(open, *r.tickets[number].ticket)
@@ -45,6 +45,8 @@ func (r *Run) Tickets() (open []Ticket, issued int) {
 	return open, r.lastTicket
 }
 
+// enterLocks fails a node that names a lock of an enclosing task, since it would wait for ever. It also stops the node's
+// timeout during the wait.
 func (r *Run) enterLocks(n *node, locks plan.WithLocks) {
 	for ancestor := n.parent; ancestor != nil; ancestor = ancestor.parent {
 		for _, lock := range locks.Locks {
@@ -59,15 +61,16 @@ func (r *Run) enterLocks(n *node, locks plan.WithLocks) {
 	}
 }
 
-// needsSlot reports whether a node's locks stand before a child.
+// needsSlot reports whether a node that waits for locks will launch a child once it has them.
 func (n *node) needsSlot() bool {
 	locks, _ := n.body.(plan.WithLocks)
 	_, isChild := locks.Then.(plan.Child)
 	return isChild
 }
 
-// couldStart reports whether the node would use its locks at once. One that would not must neither
-// hold them nor queue for them: it would keep other runs out, and perhaps the very child that has its slot.
+// couldStart reports whether the node could use its locks at once. If not, it must neither hold them nor queue for them.
+// For example, a node that holds a lock while it waits for a slot keeps other runs out, and deadlocks if the child that
+// has the slot needs the same lock.
 func (r *Run) couldStart(n *node) bool {
 	if n.parent != nil && r.Paused() {
 		return false
@@ -82,18 +85,21 @@ func (r *Run) couldStart(n *node) bool {
 
 func (r *Run) advanceLocks(n *node) {
 	switch {
-	// A run that is stopped before its turn in a concurrency group has nothing to drain.
+	// A run that is stopped gracefully while it waits in its concurrency group has started nothing, so it ends at once.
 	case n.parent == nil && n.stop.IsGraceful():
 		r.finishAttempt(n, plan.Outcome{State: plan.Cancelled, Reason: plan.ReasonCancelled})
 	case n.ticket != nil, n.blockedIn != nil:
 	case n.needsSlot():
 		r.launchOrQueue(n, false)
-	case n.parent == nil || !r.park(n):
+	case n.parent == nil:
 		r.emit(n, Record{Type: Queued})
+	default:
+		r.emitOrSuspend(n, Record{Type: Queued})
 	}
 }
 
-// takeGrants runs after deadlines, and before anything else can take the slots that the grants were checked against.
+// takeGrants starts the nodes whose locks were granted. Step calls it before the worklist, so that no other node takes
+// the slots that these nodes need.
 func (r *Run) takeGrants() {
 	for _, n := range r.granted {
 		if n.ticket != nil && !n.ticket.Granted && n.mayStart() && r.couldStart(n) {
@@ -106,13 +112,13 @@ func (r *Run) takeGrants() {
 	r.granted = nil
 }
 
-// withdrawTickets takes out of the queues those that could no longer start.
+// withdrawTickets takes back the waiting tickets of nodes that can no longer start, for example because their slot was taken.
 func (r *Run) withdrawTickets() {
 	if r.awaitingLocks == 0 {
 		return
 	}
 	numbers := slices.Sorted(maps.Keys(r.tickets))
-	// The agenda is a stack, so this has them queue for their slots in the order that they had.
+	// The worklist is a stack, so going backwards makes the nodes queue for slots in their original order.
 	for _, number := range slices.Backward(numbers) {
 		if n := r.tickets[number]; !n.ticket.Granted && !r.couldStart(n) {
 			r.emit(n, Record{Type: Withdrawn})
@@ -124,7 +130,8 @@ func (r *Run) applyQueued(n *node) {
 	r.lastTicket++
 	n.ticket = &Ticket{Number: r.lastTicket, Path: n.path(), Locks: n.body.(plan.WithLocks).Locks, Since: r.now}
 	r.tickets[r.lastTicket] = n
-	if r.awaitingLocks++; r.awaitingLocks >= maxWaitingTickets {
+	r.awaitingLocks++
+	if r.awaitingLocks >= maxWaitingTickets {
 		r.markBlocked(n, r.root)
 	}
 }

@@ -6,7 +6,8 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// enterLookup goes on to the body that follows the answers, or waits for those it lacks.
+// enterLookup continues with the body that follows a look-up if every answer is known. Otherwise it requests the missing
+// answers, and the node waits for them.
 func (r *Run) enterLookup(n *node, lookup plan.Lookup) {
 	answers := make([][]byte, len(lookup.Requests))
 	for i, request := range lookup.Requests {
@@ -46,4 +47,14 @@ func (r *Run) applyAnswerStored(request plan.Request, answer []byte) {
 func (n *node) awaits(request plan.Request) bool {
 	lookup, isLookup := n.body.(plan.Lookup)
 	return isLookup && slices.Contains(lookup.Requests, request)
+}
+
+// DropIfUnwanted forgets a request that no node waits for any more, and reports whether it did. If a later node makes the
+// same request, Step returns it again.
+func (r *Run) DropIfUnwanted(request plan.Request) bool {
+	if slices.ContainsFunc(r.lookupWaiters[request], func(n *node) bool { return n.phase != ended && n.awaits(request) }) {
+		return false
+	}
+	delete(r.lookupWaiters, request)
+	return true
 }

@@ -9,7 +9,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-func TestAQuestionIsDroppedWithItsLastAskerAndCanBeAskedAgain(t *testing.T) {
+func TestARequestIsDroppedWithItsLastWaiterAndCanBeMadeAgain(t *testing.T) {
 	request := plan.Request{Kind: "verdict", Name: "slow"}
 	lookup := func(plan.Scope, plan.Tries) plan.Body {
 		return plan.Lookup{Requests: []plan.Request{request}, Then: func([][]byte) plan.Body { return plan.Succeed(nil) }}
@@ -24,14 +24,14 @@ func TestAQuestionIsDroppedWithItsLastAskerAndCanBeAskedAgain(t *testing.T) {
 	began := time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 	run.Step(began)
 	if run.DropIfUnwanted(request) {
-		t.Fatal("the question was dropped while a node waits for it")
+		t.Fatal("the request was dropped while a node waits for it")
 	}
 	run.Step(began.Add(time.Minute))
 	if !run.DropIfUnwanted(request) {
-		t.Fatal("the question outlived the attempt that asked it")
+		t.Fatal("the request outlived the attempt that asked it")
 	}
 	if out := run.Step(began.Add(2 * time.Minute)); !slices.Contains(out.Requests, request) {
-		t.Fatalf("the next attempt asked %v, want the question again", out.Requests)
+		t.Fatalf("the next attempt asked %v, want the request again", out.Requests)
 	}
 	run.Step(began.Add(2*time.Minute), engine.Answered{Request: request, Answer: []byte("{}")})
 	if got := run.Summary().Outcome; got.State != plan.Succeeded {

@@ -9,7 +9,8 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Loop is the innermost loop around a node, in one run.
+// Loop lists the items of the innermost loop around a node, in one run. Write.WhyInvalidates uses it to tell an iteration
+// that this run has too from one whose item is gone.
 type Loop struct {
 	outer *Loop
 	// prefix is the loop's key with the opening bracket.
@@ -19,10 +20,10 @@ type Loop struct {
 
 var selectorPattern = regexp.MustCompile(`\[[^\]]*\]`)
 
-// Selectors gives the parts of a key or a path that name iterations.
+// Selectors returns the parts of a key or a path that name iterations.
 func Selectors(key string) []string { return selectorPattern.FindAllString(key, -1) }
 
-// TaskOf gives what a key or a path has in common with those of the same task's other iterations.
+// TaskOf returns a key or a path without its selectors: load/step for load[orders]/step.
 func TaskOf(key string) string {
 	if !strings.Contains(key, "[") {
 		return key
@@ -30,18 +31,18 @@ func TaskOf(key string) string {
 	return selectorPattern.ReplaceAllString(key, "")
 }
 
-// Has reports whether the key of one of the task's iterations is of an item that this run has too. l may be nil.
+// Has reports whether a key names an iteration whose item is in this loop or in one around it. l may be nil.
 func (l *Loop) Has(key string) bool {
 	for ; l != nil; l = l.outer {
-		if delay, inside := strings.CutPrefix(key, l.prefix); inside {
-			selector, _, _ := strings.Cut(delay, "]")
+		if rest, inside := strings.CutPrefix(key, l.prefix); inside {
+			selector, _, _ := strings.Cut(rest, "]")
 			return l.selectors[selector]
 		}
 	}
 	return false
 }
 
-// enclosingLoop lists a loop's items once, when the first task in it writes to a claim.
+// enclosingLoop returns the innermost loop around a node, or nil. It lists a loop's items only once.
 func enclosingLoop(n *node) *Loop {
 	for n != nil && !n.iteration {
 		n = n.parent
@@ -59,7 +60,7 @@ func enclosingLoop(n *node) *Loop {
 	return g.loop
 }
 
-// selectorOf gives an iteration's key, or a hash where that would not read back.
+// selectorOf returns an iteration's key, or a hash if the key cannot be written in a path.
 func selectorOf(iteration *plan.Node) string {
 	if isPlainKey(iteration.Key) {
 		return iteration.Key

@@ -8,8 +8,9 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// migrate applies a record that an earlier compiler's plan may have led to. Where today's plan differs, it is made to
-// follow the records: ended nodes keep their outcomes, and children and locks are taken over. The rest goes on as planned.
+// migrate applies a record that was written under an earlier compiler. Where the current plan differs, the records win:
+// ended nodes keep their outcomes, and live children and locks are taken over. The rest of the run follows the current
+// plan.
 func (r *Run) migrate(record *Record, apply applier) {
 	m := migration{Run: r, apply: apply}
 	n := r.descend(record.Node, m.findOrAdoptPart)
@@ -34,7 +35,7 @@ type migration struct {
 
 var unplanned = plan.Fail(plan.ReasonInvalid, "the run began under an earlier release, and its definition no longer leads to this task; start it again")
 
-// keepByPosition finds the success that an earlier release kept for an iteration whose item has changed.
+// keepByPosition finds a kept success by the iteration's index. Earlier releases matched by index, even if the item had changed.
 func (m migration) keepByPosition(n *node) {
 	for _, previous := range m.keptSuccesses {
 		if previous.id == n.id && (n.keptSuccess == nil || previous.lineage.ended > n.keptSuccess.lineage.ended) {
@@ -51,7 +52,7 @@ func (m migration) prepare(n *node, record *Record) {
 		m.backfill(n, record)
 	case Queued:
 		if _, holds := m.unwrap(n, Queued).(plan.WithLocks); !holds {
-			// Tickets go by number, so this one must be counted.
+			// The current plan has no locks here. Tickets are numbered in order, so this one must still be issued.
 			m.replace(n, plan.WithLocks{Then: n.body})
 		}
 	case Launched:
@@ -61,7 +62,8 @@ func (m migration) prepare(n *node, record *Record) {
 			m.replace(n, adoptedChild(record.Cluster))
 		}
 	case EnteredFinally:
-		if m.unwrap(n, EnteredFinally); n.group != nil {
+		m.unwrap(n, EnteredFinally)
+		if n.group != nil {
 			m.skipParts(n)
 		}
 	case Ended, Rested:
@@ -72,7 +74,8 @@ func (m migration) prepare(n *node, record *Record) {
 	}
 }
 
-// unwrap passes the questions, look-ups and locks that today's plan puts before a record, and gives the body that is left.
+// unwrap skips the Lookup, Reusable and WithLocks bodies that the current plan puts before the next record, and returns
+// the body that is left.
 func (m migration) unwrap(n *node, next RecordType) plan.Body {
 	for {
 		switch body := n.body.(type) {
@@ -105,7 +108,8 @@ func (m migration) unwrap(n *node, next RecordType) plan.Body {
 func (m migration) backfill(n *node, record *Record) {
 	if body, reusable := n.body.(plan.Reusable); reusable && record.Mounts == nil {
 		description, _, _ := m.describe(n, body) // a node that cannot be built mounts nothing
-		if record.Mounts, record.Cleaned = description.Mounts, description.Cleaned; record.Fingerprint == nil {
+		record.Mounts, record.Cleaned = description.Mounts, description.Cleaned
+		if record.Fingerprint == nil {
 			record.Fingerprint = description.Fingerprint
 		}
 	}
@@ -124,7 +128,7 @@ func adoptedChild(cluster string) plan.Child {
 	return plan.Child{Target: plan.Target{Cluster: cluster}, Build: func(plan.Attempt) (plan.Object, error) { return nil, errors.New(unplanned.Message) }}
 }
 
-// findOrAdoptPart gives the part of n that a record names, and adds one if today's plan has none.
+// findOrAdoptPart returns the part of n that a record names. If the current plan has no such part, it adds one.
 func (m migration) findOrAdoptPart(n *node, step string) *node {
 	if found := m.partAt(n, step, true); found != nil || n.phase != open || n.child != "" {
 		return found
@@ -143,13 +147,15 @@ func (m migration) findOrAdoptPart(n *node, step string) *node {
 	}
 	part := m.addPart(n, planned, id)
 	part.adopted, part.isFinally = true, n.group.inFinally
-	if n.group.unfinished++; !isLoop {
+	n.group.unfinished++
+	if !isLoop {
 		n.group.byName[step] = part
 	}
 	return part
 }
 
-// adoptedGroup holds the parts of a node that is no longer such a group. It ends as today's plan says, if that is at once.
+// adoptedGroup returns a group for the recorded parts of a node that is no longer that kind of group. If the current
+// plan's body is an Outcome, the group ends with it. Otherwise the group fails.
 func adoptedGroup(current plan.Body, isLoop bool) plan.Group {
 	outcome, decided := current.(plan.Outcome)
 	if !decided {
@@ -162,7 +168,7 @@ func adoptedGroup(current plan.Body, isLoop bool) plan.Group {
 	return group
 }
 
-// skipParts ends the parts of the present stage that the earlier plan did not have.
+// skipParts ends the parts of the current stage that the earlier plan did not have.
 func (m migration) skipParts(n *node) {
 	for _, part := range n.group.parts {
 		if part.phase != ended && part.isFinally == n.group.inFinally {

@@ -22,14 +22,14 @@ func (w *world) upgrade(root plan.Node) {
 
 func TestARunInFlightGoesOnUnderAnotherPlan(t *testing.T) {
 	child, next := plan.Child{Kind: "TaskRun"}, task("next", after("live"))
-	isLookup := plan.Lookup{Requests: []plan.Request{{Kind: "fact", Name: "new"}}, Then: func([][]byte) plan.Body { return child }}
+	withLookup := plan.Lookup{Requests: []plan.Request{{Kind: "fact", Name: "new"}}, Then: func([][]byte) plan.Body { return child }}
 	reusable, nested := plan.Reusable{Describe: described, Then: child}, graph(plan.Drain, task("inner"))
 	for name, c := range map[string]struct {
 		then, now plan.Body
 		launched  string
 	}{
 		"the same":                {child, child, "done live next"},
-		"a new question":          {child, isLookup, "done live next"},
+		"a new request":           {child, withLookup, "done live next"},
 		"a new look-up":           {child, reusable, "done live next"},
 		"a look-up that has gone": {reusable, child, "done live next"},
 		"a new lock":              {child, holding(child, "db"), "done live next"},

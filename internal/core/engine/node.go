@@ -6,6 +6,8 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
+// phase is where a node is in its lifecycle. It goes from waiting to open to ended. A retry or a repeat goes from open to
+// betweenAttempts, and then to open again.
 type phase uint8
 
 const (
@@ -15,9 +17,10 @@ const (
 	ended
 )
 
-// node is kept for every task and iteration until the run ends, so it is kept small.
+// node is the state of a task or an iteration. A run keeps all of them until it ends, so keep the struct small.
 type node struct {
 	plan.Node
+	// id is the node's path with indexes for keys, as in Record.Node.
 	id     string
 	parent *node
 	index  int
@@ -26,8 +29,9 @@ type node struct {
 	// dependencies are the siblings in After, then those in AnyOf.
 	dependencies []sibling
 	dependents   []edge
+	// pendingAfter counts the siblings in After that have not ended.
 	pendingAfter int32
-	// pendingAnyOf counts the AnyOf siblings still to end, and drops to zero at the first success.
+	// pendingAnyOf counts the siblings in AnyOf that have not ended. It drops to zero when the first of them succeeds.
 	pendingAnyOf int32
 
 	phase phase
@@ -36,13 +40,13 @@ type node struct {
 	iteration bool
 	// adopted marks a node that only an earlier release's plan had.
 	adopted bool
-	// deferred is set once the node has let its other alternatives be looked up.
+	// deferred is set once deferJoin has moved the node.
 	deferred bool
-	// started is set once the node has done something that a drain lets it finish.
+	// started is set once the node has done real work, such as launching a child. A drain lets such a node finish.
 	started   bool
 	tookLocks bool
 	scheduled bool
-	// discarded marks a node of an attempt that another replaced.
+	// discarded marks a node from an earlier attempt of its group.
 	discarded bool
 
 	tries    plan.Tries
@@ -51,32 +55,33 @@ type node struct {
 	child    string
 	launches *launchHistory
 	stop     plan.Stop
-	// outcome is the last attempt's. It is shared with a record, so never change it.
+	// outcome is that of the last attempt. It is shared with a record, so never change it.
 	outcome *plan.Outcome
 
-	// launched is zero unless the attempt has a child, and firstLaunched until an attempt has had one.
+	// launched is zero unless the current attempt has a child. firstLaunched is zero until any attempt has had one.
 	opened, launched, firstLaunched Millis
 	deadline                        time.Time
 
 	reuse  *reuseState
 	ticket *Ticket
 
-	// keptSuccess is the node's success in a past attempt of its group.
+	// keptSuccess is the same node in an earlier attempt of its group, if it succeeded there.
 	keptSuccess *node
-	// inputs stands for the work that the node depends on. lineage is that work, with the node's own once it has ended.
+	// inputs is a hash of the work that the node depends on. lineage describes that work, plus the node's own once it has ended.
 	inputs  Digest
 	lineage lineage
 	// execution is the child or gate that gave the node its outcome, in this run or another.
 	execution Execution
 
-	// blockedIn is the outermost group whose loops must not expand while this node waits.
+	// blockedIn is set while the node is blocked. It is the outermost group that must not expand meanwhile. See markBlocked.
 	blockedIn *node
 }
 
-// noOutcome is that of a node with no attempt behind it.
+// noOutcome is the outcome of a node that has not finished an attempt yet.
 var noOutcome = &plan.Outcome{}
 
-// sibling is an index into a group's parts. A dense graph has millions, which the collector need not follow.
+// sibling is an index into a group's parts. A dense graph has millions of edges, and the garbage collector would have to
+// follow pointers.
 type sibling int32
 
 type edge struct {
@@ -91,7 +96,7 @@ func (n *node) runsChild() bool {
 	return isChild && n.child != ""
 }
 
-// inFinally reports whether the node is a Cleanup or a part of a Finally, or beneath one.
+// inFinally reports whether the node is a Cleanup or a part of a Finally, or inside one.
 func (n *node) inFinally() bool {
 	return n.isFinally || n.Cleanup || n.parent != nil && n.parent.inFinally()
 }
@@ -105,7 +110,7 @@ func (n *node) ready() bool {
 	return n.parent.phase == open && g.Item == nil && n.isFinally == g.inFinally && n.pendingAfter == 0 && n.pendingAnyOf == 0
 }
 
-// walk visits n and everything beneath it, parents last.
+// walk visits n and everything inside it, parents last.
 func (n *node) walk(visit func(*node)) {
 	if n.group != nil {
 		for _, part := range n.group.parts {

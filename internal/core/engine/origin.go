@@ -8,20 +8,20 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Origin is where a piece of work was really done. It goes with a success through every resume and cache hit.
+// Origin is where a piece of work was really done. It stays with a success through every resume and cache hit.
 type Origin struct {
 	Run  string `json:"run"`
 	Path string `json:"path,omitempty"`
 	Execution
 }
 
-// Execution is one child or gate. The zero value is none.
+// Execution identifies one child or gate, and when it ended. The zero value means none.
 type Execution struct {
 	ID    Digest `json:"id"`
 	Ended Micros `json:"ended"`
 }
 
-// Digest is a short hash. Equal digests stand for the same work.
+// Digest is a short hash. Equal digests mean the same work.
 type Digest uint64
 
 // DigestOf hashes some texts.
@@ -54,7 +54,7 @@ const NotEnded Micros = math.MaxInt64
 // MicrosOf converts a time.
 func MicrosOf(t time.Time) Micros { return Micros(t.UnixMicro()) }
 
-// Time gives the time in UTC.
+// Time returns the time in UTC.
 func (m Micros) Time() time.Time { return time.UnixMicro(int64(m)).UTC() }
 
 func (r *Run) originOf(n *node) Origin {
@@ -69,7 +69,8 @@ func (r *Run) beginExecution(n *node) {
 	r.beginWrites(n)
 }
 
-// endExecution gives each end a time of its own, in order, even if a new leader's clock is behind.
+// endExecution gives each execution a later end time than the one before, even if a new leader's clock is behind. Reuse
+// compares these times to tell which write came last.
 func (r *Run) endExecution(n *node, outcome *plan.Outcome) {
 	r.lastEnd = max(r.lastEnd+1, MicrosOf(r.now))
 	n.execution.Ended = r.lastEnd

@@ -4,14 +4,17 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"weft.dev/weft/internal/core/plain"
 )
 
-// path names a node for people, as in load[orders]/step. An iteration whose key would not read back has its index.
+// path names a node for people, as in load[orders]/step. An iteration whose key cannot be written in a path has its
+// index, as in load[#2].
 func (n *node) path() string {
 	return n.formatPath(func(iteration *node) string { return "#" + strconv.Itoa(iteration.index) })
 }
 
-// key names the same node in another attempt or run. It is the path, with a hash where that has an index.
+// key names the same node in another attempt or run. It is the path, but with a hash of the item where the path has an index.
 func (n *node) key() string {
 	return n.formatPath(func(iteration *node) string { return selectorOf(&iteration.Node) })
 }
@@ -27,7 +30,8 @@ func (n *node) appendPath(path []byte, fallbackKey func(iteration *node) string)
 	if n.parent == nil {
 		return path
 	}
-	switch path = n.parent.appendPath(path, fallbackKey); {
+	path = n.parent.appendPath(path, fallbackKey)
+	switch {
 	case n.iteration && isPlainKey(n.Key):
 		return append(append(append(path, '['), n.Key...), ']')
 	case n.iteration:
@@ -38,6 +42,7 @@ func (n *node) appendPath(path []byte, fallbackKey func(iteration *node) string)
 	return append(path, n.Name...)
 }
 
+// isPlainKey reports whether an iteration's key can be written between brackets and parsed again.
 func isPlainKey(key string) bool {
 	const maxKey = 100
 	reserved := func(c rune) bool { return c == '[' || c == ']' || !unicode.IsPrint(c) }
@@ -51,24 +56,21 @@ func (n *node) withPath(message string) string {
 	if path == "" {
 		return message
 	}
-	if len(path) > maxPath {
-		path = "…" + strings.ToValidUTF8(path[len(path)-maxPath:], "")
-	}
-	return "task " + strconv.Quote(path) + ": " + message
+	return "task " + strconv.Quote(plain.ClipStart(path, maxPath)) + ": " + message
 }
 
 // IsBeneath reports whether a path is that of a node inside a group, at any depth.
 func IsBeneath(path, group string) bool {
-	delay, found := strings.CutPrefix(path, group)
-	return group == "" || found && (strings.HasPrefix(delay, "/") || strings.HasPrefix(delay, "["))
+	rest, found := strings.CutPrefix(path, group)
+	return group == "" || found && (strings.HasPrefix(rest, "/") || strings.HasPrefix(rest, "["))
 }
 
-// find gives the node at a path, or nil.
+// find returns the node at a path, or nil.
 func (r *Run) find(path string) *node {
 	return r.descend(path, func(group *node, step string) *node { return r.partAt(group, step, false) })
 }
 
-// findOrExpand is find for a stored record, which may be the first to mention an iteration.
+// findOrExpand is find for a stored record. It expands a loop if the record is the first to mention the next iteration.
 func (r *Run) findOrExpand(id string) *node {
 	return r.descend(id, func(group *node, step string) *node { return r.partAt(group, step, true) })
 }
@@ -77,20 +79,26 @@ func (r *Run) findOrExpand(id string) *node {
 func (r *Run) descend(path string, next func(group *node, step string) *node) *node {
 	n := r.root
 	for path != "" && n != nil {
-		var end int
-		if path[0] == '[' {
-			end = strings.IndexByte(path, ']') + 1
-		} else if path = strings.TrimPrefix(path, "/"); strings.ContainsAny(path, "/[") {
-			end = strings.IndexAny(path, "/[")
-		} else {
-			end = len(path)
-		}
-		if end == 0 {
+		step, rest := cutStep(path)
+		if step == "" {
 			return nil
 		}
-		n, path = next(n, path[:end]), path[end:]
+		n, path = next(n, step), rest
 	}
 	return n
+}
+
+// cutStep splits a path after its first step. The step is empty if the path is malformed.
+func cutStep(path string) (step, rest string) {
+	if path[0] == '[' {
+		end := strings.IndexByte(path, ']') + 1
+		return path[:end], path[end:]
+	}
+	path = strings.TrimPrefix(path, "/")
+	if end := strings.IndexAny(path, "/["); end >= 0 {
+		return path[:end], path[end:]
+	}
+	return path, ""
 }
 
 func (r *Run) partAt(n *node, step string, expand bool) *node {

@@ -7,20 +7,20 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// A postponed node rests for longer each time, since every round adds to the journal.
+// A postponed node waits longer each time, since every round adds records to the journal.
 const firstPostponement, longestPostponement = 5 * time.Second, time.Minute
 
-// NotCreated reports a child that the cluster will not take yet, as under a full quota.
-// Send it only when no Create of the child has landed, and none still can.
+// NotCreated reports a child that the cluster will not accept yet, for example because a quota is full. Send it only if
+// no Create of the child has succeeded, and none is still in flight.
 type NotCreated struct{ Child, Why string }
 
-// The node gives up its locks and its slot, if it has any that another could use, and starts over later.
+// handle postpones the node if it has locks, or a slot that another node wants. The node gives them up and tries again later.
 func (e NotCreated) handle(r *Run) {
 	n := r.live[e.Child]
 	if n == nil || n.parent == nil || !n.runsChild() || n.launches.uid != "" || n.stop.Mode >= plan.Cancel {
 		return
 	}
-	// A drain skips the node once it is postponed, and need not wait for the quota.
+	// During a drain a postponed node is skipped, so the run need not wait for the quota.
 	drained := n.parent.stop.Mode == plan.Drain && !n.isFinally && n.tries.Total == 0
 	if n.ticket == nil && !r.slotIsAwaited(n) && !drained {
 		return
@@ -46,12 +46,13 @@ func (record *Record) Postpones() bool {
 	return record.Type == Rested && record.Outcome != nil && record.Outcome.Reason == plan.ReasonPostponed
 }
 
-// applyPostponed undoes the launch, so that the next has the same name. The node's loops stop
-// expanding meanwhile, or each freed slot would let in one more child that cannot be created either.
+// applyPostponed undoes the launch, so that the next one has the same name. The node's loops stop expanding meanwhile.
+// Otherwise each freed slot would let in one more child that cannot be created either.
 func (r *Run) applyPostponed(n *node) {
 	past := n.launches
 	past.count, past.last, past.postponements = past.count-1, past.previous, past.postponements+1
-	if n.started = n.tries.Total > 0; past.count == 0 {
+	n.started = n.tries.Total > 0
+	if past.count == 0 {
 		n.firstLaunched = 0
 	}
 	r.latest = slices.DeleteFunc(r.latest, func(other *node) bool { return other == n })

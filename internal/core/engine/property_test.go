@@ -99,8 +99,8 @@ func (g *generator) mode() plan.Mode {
 }
 
 func within(path, ancestor string) bool {
-	delay, ok := strings.CutPrefix(path, ancestor)
-	return ancestor == "" || ok && (delay == "" || delay[0] == '/' || delay[0] == '[')
+	rest, ok := strings.CutPrefix(path, ancestor)
+	return ancestor == "" || ok && (rest == "" || rest[0] == '/' || rest[0] == '[')
 }
 
 // trial is a random plan in a world that checks each launch.
@@ -174,8 +174,8 @@ func (tr *trial) news() []engine.Event {
 			events = append(events, engine.Created{Child: launch.Name, UID: "uid-" + launch.Name})
 		}
 	}
-	if len(tr.questions) > 0 && !tr.sometimes(2) {
-		events, tr.questions = append(events, engine.Answered{Request: question, Answer: []byte("{}")}), nil
+	if len(tr.requests) > 0 && !tr.sometimes(2) {
+		events, tr.requests = append(events, engine.Answered{Request: request, Answer: []byte("{}")}), nil
 	}
 	// Tickets are served in order, so the oldest are the holders.
 	tickets, _ := tr.run.Tickets()
@@ -219,7 +219,7 @@ func (tr *trial) play() engine.Summary {
 		if running := tr.run.Summary().Counts.Running; running != len(tr.live) {
 			tr.t.Fatalf("seed %d: %d counted as running, and %q are", tr.seed, running, paths(tr.live))
 		}
-		if tickets, _ := tr.run.Tickets(); len(tr.live)+len(tr.questions)+len(tickets) == 0 && tr.wake.IsZero() && !tr.steer.Paused && !tr.run.Done() {
+		if tickets, _ := tr.run.Tickets(); len(tr.live)+len(tr.requests)+len(tickets) == 0 && tr.wake.IsZero() && !tr.steer.Paused && !tr.run.Done() {
 			tr.t.Fatalf("seed %d: nothing would ever wake the run: %+v", tr.seed, tr.run.Summary())
 		}
 		tr.now = tr.now.Add(time.Second)

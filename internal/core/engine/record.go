@@ -14,7 +14,7 @@ type RecordType string
 const (
 	// Opened begins an attempt: the node's Start is called.
 	Opened RecordType = "open"
-	// Recalled holds the node's path and description, and the outcome to reuse or why there is none.
+	// Recalled records the reuse check: the node's path and description, and the outcome to reuse or why there is none.
 	Recalled RecordType = "recall"
 	// Queued gives the attempt the run's next ticket for its locks, and Withdrawn takes it back.
 	Queued    RecordType = "queue"
@@ -23,23 +23,23 @@ const (
 	Locked RecordType = "lock"
 	// Launched names the attempt's child or gate, before it is created.
 	Launched RecordType = "launch"
-	// Bound holds the UID of the attempt's child.
+	// Bound records the UID of the attempt's child.
 	Bound RecordType = "bind"
 	// AbandonedGone says that an abandoned child is gone, and its locks free.
 	AbandonedGone RecordType = "gone"
-	// Learned holds the answer to a question.
+	// Learned records the answer to a look-up.
 	Learned RecordType = "learn"
 	// Stopped says why the node is stopping.
 	Stopped RecordType = "stop"
 	// EnteredFinally begins a group's Finally.
 	EnteredFinally RecordType = "finally"
-	// Rested ends an attempt that another follows. One whose outcome is Skipped was postponed, and does not count.
+	// Rested ends an attempt that another one follows. If its outcome is Skipped, the attempt was postponed and does not count.
 	Rested RecordType = "rest"
 	// Ended ends the node.
 	Ended RecordType = "end"
 	// Kept ends the node with its success from an earlier attempt of its group.
 	Kept RecordType = "keep"
-	// Requested uses up the id of a retry request, and holds its refusal, if any.
+	// Requested marks the ID of a retry request as used, and records why it was refused, if it was.
 	Requested RecordType = "request"
 	// Reopened gives a failed node one more attempt.
 	Reopened RecordType = "reopen"
@@ -73,7 +73,7 @@ type Millis int64
 
 func millis(t time.Time) Millis { return Millis(t.UnixMilli()) }
 
-// Time gives the time in UTC.
+// Time returns the time in UTC.
 func (m Millis) Time() time.Time { return time.UnixMilli(int64(m)).UTC() }
 
 // timeIfSet is Time, or the zero Time for zero.
@@ -84,7 +84,7 @@ func (m Millis) timeIfSet() time.Time {
 	return m.Time()
 }
 
-// canApply reports whether a stored record can be applied to n as it stands.
+// canApply reports whether a stored record is valid for the node's current state. If not, the journal does not match the plan.
 func (r *Run) canApply(n *node, record *Record) bool {
 	if record.Type != Reopened && n.parent != nil && n.parent.phase == ended {
 		return false
@@ -126,11 +126,12 @@ func (r *Run) canApply(n *node, record *Record) bool {
 	}
 }
 
-// mayEndAs holds a group to the end of its parts, unless it is skipped before any has done something.
+// mayEndAs reports whether the node may end in a state. A group ends only after its parts, unless it is skipped before any has started.
 func (n *node) mayEndAs(state plan.State) bool {
 	return n.group == nil || n.group.unfinished == 0 || state == plan.Skipped && !n.group.started
 }
 
+// apply changes the run's state for one record, whether the record is new or replayed.
 func (r *Run) apply(n *node, record *Record) {
 	r.applied++
 	switch record.Type {

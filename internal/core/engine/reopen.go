@@ -9,7 +9,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Retry asks for one more attempt of failed nodes, once for each ID.
+// Retry asks for one more attempt of some failed nodes. A request whose ID was seen before is ignored.
 type Retry struct {
 	ID    string
 	Paths []string
@@ -37,6 +37,7 @@ func (e Retry) handle(r *Run) {
 	r.emit(r.root, Record{Type: Requested, Name: e.ID, Refusal: strings.Join(refusals, "; ")})
 }
 
+// checkReopenable says why a node cannot be retried by hand, or returns nil. n may be nil.
 func (n *node) checkReopenable() error {
 	if n == nil || n.parent == nil {
 		return errors.New("the run has no such node")
@@ -64,8 +65,8 @@ func (n *node) checkReopenable() error {
 	return nil
 }
 
-// groupToRetryWhole gives the outermost ended group around n whose finally has undone one of its successes, as by removing
-// the database that a test needs. Only another attempt of that whole group can help.
+// groupToRetryWhole returns the outermost ended group around n whose finally has invalidated one of its successes, or
+// nil. For example, finally has removed the database that a failed test needs. Retrying only the test cannot help then.
 func (r *Run) groupToRetryWhole(n *node) (group *node) {
 	for ancestor := n.parent; ancestor.phase == ended && !n.isFinally; n, ancestor = ancestor, ancestor.parent {
 		if r.whyInvalidated(ancestor, false) != "" {
@@ -94,10 +95,10 @@ func (r *Run) reopen(n *node) {
 	}
 }
 
-// applyReopened resets n, and takes back the end of each group that ended with it.
-// Those groups keep their parts, and wait their turn to open again.
+// applyReopened resets n, and every enclosing group that has ended. Those groups keep their parts, and wait for their
+// turn to open again.
 func (r *Run) applyReopened(n *node) {
-	// A group whose parts all succeeded failed by its own verdict on them, which keeping them would repeat.
+	// If all of a group's parts succeeded, its Finish rejected their results. Keeping the parts would only fail it again.
 	r.discardGroup(n, n.group != nil && (n.group.failed > 0 || n.stop.State != ""))
 	for ; n.phase == ended; n = n.parent {
 		r.rewind(n)
@@ -107,10 +108,11 @@ func (r *Run) applyReopened(n *node) {
 	}
 }
 
+// rewind puts an ended node back in the waiting phase.
 func (r *Run) rewind(n *node) {
 	r.count(n, -1)
 	n.phase, n.started, n.stop, n.firstLaunched = waiting, false, plan.Stop{}, 0
-	// What it depends on may come out differently, so it is looked up again.
+	// Its dependencies may end differently this time, so the reuse check must run again.
 	n.reuse, n.execution = nil, Execution{}
 	r.count(n, +1)
 	if g := n.parent.group; g.Item != nil {
@@ -118,7 +120,7 @@ func (r *Run) rewind(n *node) {
 	}
 }
 
-// rewindDependents has what already ended on the strength of a failure, such as a report of it, run again.
+// rewindDependents resets the nodes that already ran after the failure, such as a task that reports it, so that they run again.
 func (r *Run) rewindDependents(n *node) {
 	for _, e := range n.dependents {
 		if next := n.sibling(e.to); next.phase == ended && (!e.anyOf || next.outcome.State == plan.Skipped) {
@@ -130,7 +132,8 @@ func (r *Run) rewindDependents(n *node) {
 	}
 }
 
-// rewindStoppedParts makes what a failure held back runnable again.
+// rewindStoppedParts clears a group's stop, and resets the parts that the failure had skipped or cancelled, and its
+// Finally. With finallyOnly, the retried node is in Finally, and the other parts stay as they are.
 func (r *Run) rewindStoppedParts(n *node, finallyOnly bool) {
 	g := n.group
 	if !finallyOnly {
@@ -147,7 +150,7 @@ func (r *Run) rewindStoppedParts(n *node, finallyOnly bool) {
 	r.scheduleInOrder(g.parts)
 }
 
-// restartGroup sets going a group that applyReopened took back.
+// restartGroup continues a group that applyReopened has reset.
 func (r *Run) restartGroup(n *node) {
 	if n.group.inFinally {
 		r.armTimeout(n, n.group.FinallyTimeout)

@@ -8,9 +8,9 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// SuccessFinder holds the successes of other runs.
+// SuccessFinder finds the successes of other runs.
 type SuccessFinder interface {
-	// FindSuccess must answer from memory, at once. own holds the writes of the run that asks.
+	// FindSuccess must answer at once, without a request. own contains the writes of the run that asks.
 	FindSuccess(work *Work, own *Writes) Match
 }
 
@@ -18,13 +18,13 @@ type SuccessFinder interface {
 type Match struct {
 	Success *Success
 	Why     string
-	// Trusted names what could not be shown to be the same.
+	// Trusted lists what could not be checked, and was assumed to be unchanged.
 	Trusted []string
-	// Fingerprint, if set, is recorded in place of the node's own, so that a later run sees an edit that this one ignored.
+	// Fingerprint, if set, is recorded instead of the node's own. If this run ignores an edit, a later run then still sees it.
 	Fingerprint plan.Fingerprint
 }
 
-// reuseState is what came of looking a node up.
+// reuseState is the result of a node's reuse check.
 type reuseState struct {
 	why, never string
 	// origin is set if a success was reused.
@@ -32,23 +32,25 @@ type reuseState struct {
 	trusted         []string
 	mounts, cleaned []plan.Mount
 	digests         map[string]string
-	// cleanup stands for the fingerprint of a node in a finally.
+	// cleanup is a hash of the fingerprint. It is set for a node in a finally.
 	cleanup Digest
-	// cached is set where a success goes into the cache.
+	// cached is set if the node's success is to be stored in the cache.
 	cached *Work
 	writes []*Write
 }
 
 func (n *node) reused() bool { return n.reuse != nil && n.reuse.origin != nil }
 
-// checkReuse journals what the node's work depends on, for later runs, with what Memory makes of it.
+// checkReuse looks for an earlier success of the node's work, and records the result. The record also describes the work,
+// so that a later run can reuse this one.
 func (r *Run) checkReuse(n *node, body plan.Reusable) {
 	description, missing, err := r.describe(n, body)
 	switch {
 	case err != nil:
 		r.finishAttempt(n, plan.Fail(plan.ReasonInvalid, "%v", err))
 		return
-	case r.awaitAnswers(n, body, missing):
+	case len(missing) > 0:
+		r.awaitAnswers(n, body, missing)
 		return
 	}
 	work := r.workOf(n, body, description)
@@ -73,14 +75,13 @@ func (r *Run) checkReuse(n *node, body plan.Reusable) {
 	r.emit(n, record)
 }
 
-func (r *Run) awaitAnswers(n *node, body plan.Reusable, missing []plan.Request) bool {
-	if len(missing) > 0 {
-		r.enterBody(n, plan.Lookup{Requests: missing, Then: func([][]byte) plan.Body { return body }})
-	}
-	return len(missing) > 0
+// awaitAnswers makes the node wait for the answers that its description needs, and then return to body.
+func (r *Run) awaitAnswers(n *node, body plan.Reusable, missing []plan.Request) {
+	r.enterBody(n, plan.Lookup{Requests: missing, Then: func([][]byte) plan.Body { return body }})
+
 }
 
-// describe gives the node's description, which is whole only if no fact is missing.
+// describe returns the node's description. It is complete only if no answers are missing.
 func (r *Run) describe(n *node, body plan.Reusable) (description plan.Description, missing []plan.Request, err error) {
 	var after string
 	if n.inputs != 0 {
@@ -103,13 +104,14 @@ func (r *Run) workOf(n *node, body plan.Reusable, description plan.Description) 
 	}
 }
 
-// whyNeverReused says why the node's place in the run rules out any reuse.
+// whyNeverReused says why the node's position in the run rules out any reuse, or returns "".
 func (r *Run) whyNeverReused(n *node) string {
 	if r.isCleanup(n) {
 		return plan.CleanupAlwaysRuns
 	}
 	for ancestor := n.parent; ancestor != nil; ancestor = ancestor.parent {
-		// A retry may keep what the failed attempt did, and a further round of a repeat may not.
+		// A graph that has succeeded before is in a later round of a repeat, and must run its tasks again. Only a retry
+		// of this very round may keep a success.
 		if ancestor.tries.Succeeded > 0 && (ancestor.tries.Failed == 0 || n.keptSuccess == nil) {
 			return "its graph repeats"
 		}

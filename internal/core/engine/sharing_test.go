@@ -107,7 +107,7 @@ func TestALoopQueuesABoundedNumberForItsLock(t *testing.T) {
 	}
 }
 
-// succeededBefore is a Memory of the paths that it lists.
+// succeededBefore is a SuccessFinder of the paths that it lists.
 type succeededBefore []string
 
 func (paths succeededBefore) FindSuccess(work *engine.Work, _ *engine.Writes) engine.Match {

@@ -15,8 +15,8 @@ func (r *Run) stopNode(n *node, stop plan.Stop) {
 	}
 }
 
-// stopRunAtLimit stops the whole run, since going on would only hit the limit
-// again. A second hit can come only from Finally, and ends that too.
+// stopRunAtLimit stops the whole run after a node has exceeded a limit, since going on would only exceed it again. A
+// second such node can only be in Finally, so it aborts Finally too.
 func (r *Run) stopRunAtLimit(n *node, refusal plan.Outcome) {
 	mode := plan.Cancel
 	if r.root.stop.Mode >= plan.Cancel {
@@ -25,7 +25,7 @@ func (r *Run) stopRunAtLimit(n *node, refusal plan.Outcome) {
 	r.stopNode(r.root, plan.Stop{Mode: mode, State: plan.Failed, Reason: refusal.Reason, Message: n.withPath(refusal.Message)})
 }
 
-// escalate merges two stops: the harder mode, and the cause that outranks the other.
+// escalate merges two stops. The result has the harder mode, and the cause with the higher rank.
 func escalate(old, next plan.Stop) plan.Stop {
 	mode := max(old.Mode, next.Mode)
 	if rank(next) > rank(old) {
@@ -35,6 +35,7 @@ func escalate(old, next plan.Stop) plan.Stop {
 	return old
 }
 
+// rank orders the causes of a stop: a cancel, then a failure, then any other by its mode.
 func rank(stop plan.Stop) int {
 	switch stop.State {
 	case plan.Cancelled:
@@ -81,10 +82,11 @@ func (r *Run) applyStopped(n *node, stop plan.Stop) {
 	}
 }
 
-// isDrainable reports whether a graceful stop reaches into the node. A task that has begun goes on, retries included.
+// isDrainable reports whether a graceful stop is passed down into the node. It is not for a task: one that has started
+// goes on, retries included.
 func (n *node) isDrainable() bool { return n.group != nil && !n.isFinally && !n.Cleanup }
 
-// isDueCleanup reports whether the node cleans up after work that has begun, so that a cancel spares it.
+// isDueCleanup reports whether the node cleans up after work that has started, so that a cancel spares it.
 func (n *node) isDueCleanup() bool {
 	return n.Cleanup && n.phase != ended && slices.ContainsFunc(n.dependencies, func(at sibling) bool { return n.sibling(at).started })
 }
@@ -94,7 +96,7 @@ func (n *node) awaitsCleanup() bool {
 	return n.stop.Mode == plan.Cancel && slices.ContainsFunc(n.group.parts, (*node).isDueCleanup)
 }
 
-// wasInterrupted reports whether a stop kept any of the node's work from running. If not, its own outcome stands.
+// wasInterrupted reports whether a stop kept any of the node's work from running. If not, the node keeps its own outcome.
 func (n *node) wasInterrupted(outcome plan.Outcome) bool {
 	if n.group == nil {
 		return outcome.Reason == plan.ReasonCancelled
@@ -104,7 +106,7 @@ func (n *node) wasInterrupted(outcome plan.Outcome) bool {
 	})
 }
 
-// mustSkip reports whether the node's group is stopping too hard for it to begin.
+// mustSkip reports whether the node has not started, and its group is stopping in a mode that no longer lets it.
 func (n *node) mustSkip() bool {
 	if n.parent == nil || n.started {
 		return false
@@ -143,7 +145,8 @@ func skippedBy(stop plan.Stop) plan.Outcome {
 	return plan.Skip(plan.ReasonStopping, "not started: %s", cmp.Or(stop.Message, stop.Reason))
 }
 
-// stoppedOrFailed keeps a cancel from hiding that one of a child's own tasks had failed.
+// stoppedOrFailed returns the outcome of a stopped child. If a task inside a cancelled child had already failed, it
+// reports that failure.
 func stoppedOrFailed(stop plan.Stop, outcome plan.Outcome) plan.Outcome {
 	at := slices.IndexFunc(outcome.Tasks, func(task plan.Task) bool { return task.State == plan.Failed })
 	if at < 0 || stop.State != plan.Cancelled {

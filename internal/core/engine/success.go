@@ -6,13 +6,13 @@ import "weft.dev/weft/internal/core/plan"
 type Work struct {
 	// Path names it for people, and Key names the same node in any run.
 	Path, Key string
-	// Definition tells its run's Graph from others.
+	// Definition identifies the run's Graph. See Run.definitionID.
 	Definition string
 	plan.Description
 	Cache *plan.Cache
-	// Never says why no success may stand in for it.
+	// Never says why this work is never reused, if that is so.
 	Never string
-	// Inputs stands for the work that it depends on, and Written for the part of that which could write to the mounts that its Cache relies on.
+	// Inputs is a hash of the upstream work. Written is a hash of the part of it that could write to the mounts that Cache relies on.
 	Inputs, Written Digest
 
 	node *node
@@ -26,15 +26,15 @@ type Success struct {
 	// Child names the child that did the work, and Began is when that was launched. They are set for the cache.
 	Child string
 	Began Micros
-	// Facts holds what the run was told of each Unpinned question.
+	// Facts contains the answer that the run got for each Unpinned request.
 	Facts map[plan.Request][]byte
 
-	// lineages holds those of its run's nodes by key, to tell which dependency differs.
+	// lineages contains the lineage of each node of that run, by key. It is used to tell the user which dependency differs.
 	lineages map[string]Digest
 }
 
-// WhyNotReusable says why a success may not stand in for the work, or nothing if it may.
-// It is the one rule for a resume, a retry and the cache.
+// WhyNotReusable says why the success cannot be reused for the work, or returns "" if it can. A resume, a retry and the
+// cache all use this one rule.
 func (s *Success) WhyNotReusable(work *Work, since ...*Writes) string {
 	if work.Never != "" {
 		return work.Never

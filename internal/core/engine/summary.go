@@ -25,17 +25,17 @@ type Summary struct {
 	Paused    bool
 	Failures  []Failure
 	Approvals []OpenApproval
-	// Postponed holds the first nodes whose child could not be created, and why.
+	// Postponed lists the first few nodes whose child could not be created, and why.
 	Postponed []Failure
-	// Retries holds the latest failed attempts of the whole run.
+	// Retries contains the latest failed attempts of the whole run.
 	Retries []PastAttempt
-	// UnmatchedPaths holds the paths in Steer.Parallelism that name no group, or none yet.
+	// UnmatchedPaths lists the paths of parallelism overrides that name no group, or none yet.
 	UnmatchedPaths []string
 	// Notice says why the last retry request was refused.
 	Notice string
 }
 
-// Failure is a node that failed by a fault of its own.
+// Failure is a node that failed itself, rather than a group that failed because a part did.
 type Failure struct {
 	Path    string
 	Outcome plan.Outcome
@@ -135,8 +135,8 @@ func (r *Run) trackLatest(n *node) {
 	r.latest = append(r.latest, n)
 }
 
-// count adds or takes away what n itself gives to the counts. Take it away
-// before a change to n's phase or group, and add it after.
+// count adds (+1) or subtracts (-1) n's own contribution to the counts. Subtract it before a change to n's phase or
+// group, and add it afterwards.
 func (r *Run) count(n *node, sign int) {
 	if n.parent != nil {
 		r.size += sign

@@ -8,20 +8,22 @@ import (
 	"strings"
 )
 
-// TaskSet names the tasks of the graphs around a node, in one run. The node is taken to leave their files alone, and no others.
+// TaskSet names the tasks of the graphs around a node, in one run. Tasks that belong to one definition are assumed not to
+// overwrite each other's files. So a write invalidates only the successes of tasks outside its TaskSet, and its own.
 type TaskSet struct {
 	outer *TaskSet
-	// definition is that of the run's Work.
+	// definition identifies the run's Graph, as Work.Definition does.
 	definition string
-	// prefix is what the paths of this graph's tasks begin with, iterations aside.
+	// prefix is the start of the paths of this graph's tasks, without selectors.
 	prefix string
 	names  map[string]bool
 }
 
-// EveryTask is the TaskSet of a write that the run around its own reports too, with the tasks that it knows.
+// EveryTask contains all tasks. A run that is nested in another uses it, since the outer run reports the same write with
+// the real TaskSet.
 var EveryTask = &TaskSet{}
 
-// Has reports whether the task with a key, is one of the run's. definition is that of its Work, or empty for any. s may be nil.
+// Has reports whether the set contains the task with the given key. An empty definition matches any Graph. s may be nil.
 func (s *TaskSet) Has(definition, key string) bool {
 	if s == EveryTask {
 		return true
@@ -30,8 +32,8 @@ func (s *TaskSet) Has(definition, key string) bool {
 		return false
 	}
 	for task := TaskOf(key); s != nil; s = s.outer {
-		if delay, inside := strings.CutPrefix(task, s.prefix); inside {
-			name, _, _ := strings.Cut(delay, "/")
+		if rest, inside := strings.CutPrefix(task, s.prefix); inside {
+			name, _, _ := strings.Cut(rest, "/")
 			return s.names[name]
 		}
 	}
@@ -43,7 +45,8 @@ type taskSetKey struct {
 	digest Digest
 }
 
-// enclosingTasks lists a graph's tasks once, when the first of them writes to a claim. The iterations of a loop share one list.
+// enclosingTasks returns the TaskSet of the graph around a node. It lists a graph's tasks only once, and the iterations
+// of a loop share one list.
 func (r *Run) enclosingTasks(n *node) *TaskSet {
 	for n.iteration && n.parent.parent != nil {
 		n = n.parent
@@ -74,7 +77,7 @@ func (r *Run) enclosingTasks(n *node) *TaskSet {
 	return graph.group.tasks
 }
 
-// definitionID tells one Graph from another: by its name or, if it is embedded, by the names of its tasks.
+// definitionID identifies the run's Graph by its name or, if it is embedded, by a hash of its task names.
 func (r *Run) definitionID() string {
 	g := r.root.group
 	if g == nil {

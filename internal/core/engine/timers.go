@@ -7,7 +7,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// timer is stale, and dropped when it surfaces, once its node's deadline has moved.
+// timer is one deadline of a node. If the node's deadline changes, the old timer stays in the heap until it reaches the top.
 type timer struct {
 	at   time.Time
 	node *node
@@ -26,7 +26,7 @@ func (t *timers) Pop() any {
 	return last
 }
 
-// next is the earliest deadline, or zero.
+// next drops stale timers, and returns the earliest deadline or zero.
 func (t *timers) next() time.Time {
 	for len(*t) > 0 {
 		if first := (*t)[0]; first.at.Equal(first.node.deadline) {
@@ -42,25 +42,30 @@ func (r *Run) setDeadline(n *node, at time.Time) {
 	heap.Push(&r.timers, timer{at, n})
 }
 
-// armTimeout brings the node's deadline forward to a timeout from now, if that is earlier.
+// armTimeout sets the node's deadline to timeout from now, unless it has an earlier one. A zero timeout does nothing.
 func (r *Run) armTimeout(n *node, timeout time.Duration) {
 	if at := r.now.Add(timeout); timeout > 0 && (n.deadline.IsZero() || at.Before(n.deadline)) {
 		r.setDeadline(n, at)
 	}
 }
 
-// expireDue acts on the deadlines that have passed, and reports whether HoldTimeout held one back.
-func (r *Run) expireDue() (held bool) {
+// expireDue acts on the deadlines that have passed, and reports whether the caller's hook deferred one.
+func (r *Run) expireDue() (deferred bool) {
 	for at := r.timers.next(); !at.IsZero() && !at.After(r.now); at = r.timers.next() {
 		n := r.timers[0].node
-		switch ofGroup := n.phase == open && n.group != nil; {
-		case (ofGroup || n.runsChild()) && r.config.HoldTimeout != nil && r.config.HoldTimeout(n.path(), at, r.now):
+		ofGroup := n.phase == open && n.group != nil
+		if (ofGroup || n.runsChild()) && r.config.HoldTimeout != nil {
+			deferred = r.config.HoldTimeout(n.path(), at, r.now)
+		}
+		switch {
+		case deferred:
 			return true
 		case ofGroup && len(r.worklist) > 0:
-			// The last child may have ended while the controller was down. The groups around it must
-			// end before the deadline is judged, or work that was done in time would time out.
+			// The group's last child may have ended in time while the controller was down. Process the worklist first, so
+			// that the group can end. Otherwise finished work would time out.
 			r.overdue = at
-			if r.processWorklist(); len(r.worklist) > 0 {
+			r.processWorklist()
+			if len(r.worklist) > 0 {
 				return false
 			}
 		default:
@@ -81,7 +86,7 @@ func (r *Run) expire(n *node) {
 	switch {
 	case n.phase != open:
 	case isGate && n.waitIsOver(gate, n.deadline):
-	// The work ended in time, unless a pause holds the group from going on.
+	// The stage ended in time. But if a pause keeps the group from going on, it does time out.
 	case n.group != nil && n.stageOver() && !r.Paused():
 	case n.group != nil && (n.group.inFinally || n.awaitsCleanup()):
 		timeout.Mode, timeout.Message = plan.Abort, "finally timed out after "+n.group.FinallyTimeout.String()

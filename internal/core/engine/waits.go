@@ -35,7 +35,7 @@ func (r *Run) Waits(mayWait func(kind string) bool) (Waits, bool) {
 	if len(r.worklist) > 0 {
 		return Waits{}, false
 	}
-	// What a pause holds back starts when someone lifts it.
+	// A paused run is not deadlocked: it goes on when someone unpauses it.
 	if r.Paused() {
 		return Waits{}, true
 	}
@@ -54,11 +54,11 @@ type waitAnalysis struct {
 	mayWait func(kind string) bool
 
 	found Blockers
-	// seen has the children in found, and the groups whose children are.
+	// seen contains the children that are in found, and the groups whose children have been added.
 	seen map[*node]bool
 }
 
-// blockersOf gives nil for a node that can go on.
+// blockersOf returns nil for a node that can go on.
 func (a *waitAnalysis) blockersOf(n *node) *Blockers {
 	a.found, a.seen = Blockers{}, map[*node]bool{}
 	if !a.collect(n) || len(a.found.Tickets)+len(a.found.Children) == 0 {

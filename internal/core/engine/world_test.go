@@ -34,7 +34,7 @@ type world struct {
 
 	live      []engine.Launch
 	cancelled map[string]bool
-	questions []plan.Request
+	requests  []plan.Request
 	// launched holds every child there has been, in order.
 	launched  []engine.Launch
 	onLaunch  func(engine.Launch)
@@ -64,7 +64,7 @@ func (w *world) restore() {
 	if err != nil {
 		w.t.Fatalf("restoring: %v", err)
 	}
-	w.questions = nil
+	w.requests = nil
 }
 
 func (w *world) step(events ...engine.Event) {
@@ -72,7 +72,7 @@ func (w *world) step(events ...engine.Event) {
 	for {
 		out := w.run.Step(w.now, append([]engine.Event{w.steer}, events...)...)
 		w.journal, w.wake, events = append(w.journal, out.Records...), out.Wake, nil
-		w.questions = append(w.questions, out.Requests...)
+		w.requests = append(w.requests, out.Requests...)
 		for _, launch := range out.Launches {
 			w.start(launch)
 		}

@@ -7,16 +7,18 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Write is an execution that had claims writable. A cached task that only reads has one with no Mounts, by which the cache
-// learns that it has begun.
+// Write is an execution that had claims mounted writable, and so may have changed their files. A cached task that only
+// reads has a Write with no Mounts, which tells the cache that the task has started.
 type Write struct {
 	Origin
 	Began Micros
-	// Key is its node's.
+	// Key is the key of the node that wrote.
 	Key string
-	// Tasks are those of its run. It is taken to leave their files alone, and to replace its own and any others.
+	// Tasks are the tasks of the writer's run. The write is assumed to leave their files alone, and to replace the files
+	// of its own earlier executions and of any other task.
 	Tasks *TaskSet
-	// Loop is nil outside one. Its iterations are taken to have files of their own, but to replace those of an item that it lacks.
+	// Loop is nil outside a loop. Iterations are assumed to write separate files, but may replace those of an item that
+	// is no longer in the loop.
 	Loop   *Loop
 	Mounts []plan.Mount
 	// AnyFiles is set for clean-up and for a task of the parent pipeline, which may remove what any task left.
@@ -25,7 +27,7 @@ type Write struct {
 	Cached *Work
 }
 
-// Files is what a node's success read or left on claims.
+// Files describes what a success read from claims or left on them.
 type Files struct {
 	// Definition is empty where the writes are known to be of the same Graph, as in a resume.
 	Definition, Key string
@@ -33,7 +35,7 @@ type Files struct {
 	Execution
 }
 
-// WhyInvalidates says how the write may have changed the files, or nothing if it cannot have.
+// WhyInvalidates says how the write may have changed the files, or returns "" if it cannot have.
 func (w *Write) WhyInvalidates(files Files) string {
 	const undoneBy = "%s runs after that success, with claim %q writable; if it only reads there, set readOnly in its Task's workspaces"
 	at := slices.IndexFunc(w.Mounts, func(written plan.Mount) bool { return slices.ContainsFunc(files.Mounts, written.Overlaps) })
@@ -60,16 +62,16 @@ func (w *Write) writer() string {
 	return fmt.Sprintf("task %q of %s", w.Path, w.Run)
 }
 
-// Writes is a set of them. The zero value is empty.
+// Writes is an indexed set of writes. The zero value is empty.
 type Writes struct {
-	// byClaim holds those that may remove any files, and byKey the others.
+	// byClaim contains the writes that have AnyFiles set, and byKey the others.
 	byClaim, byKey map[string][]*Write
-	// byLoop and byTasks hold those of byKey again, so that a look-up passes over a whole list at once.
+	// byLoop and byTasks group the writes of byKey, so that a search can skip a whole group at once.
 	byLoop  map[string]*groupedWrites[*Loop]
 	byTasks groupedWrites[*TaskSet]
 }
 
-// groupedWrites keeps its lists in the order that they were begun, so that a look-up always names the same write.
+// groupedWrites keeps its lists in the order of their creation, so that a search always reports the same write.
 type groupedWrites[K comparable] struct {
 	keys  []K
 	lists map[K][]*Write
@@ -85,7 +87,7 @@ func (g *groupedWrites[K]) add(key K, w *Write) {
 	g.lists[key] = append(g.lists[key], w)
 }
 
-// except gives the lists whose keys do not match. g may be nil.
+// except returns the lists whose keys do not match. g may be nil.
 func (g *groupedWrites[K]) except(matches func(K) bool) (lists [][]*Write) {
 	for i := 0; g != nil && i < len(g.keys); i++ {
 		if !matches(g.keys[i]) {
@@ -136,7 +138,7 @@ func (s *Writes) whyInvalidated(files Files) string {
 	return ""
 }
 
-// AllWrites lists the run's own, in no order.
+// AllWrites lists the run's own writes, in no particular order.
 func (r *Run) AllWrites() (all []*Write) {
 	for _, lists := range []map[string][]*Write{r.writes.byClaim, r.writes.byKey} {
 		for _, list := range lists {
@@ -166,10 +168,11 @@ func (r *Run) beginWrites(n *node) {
 	r.reportWrites(n)
 }
 
-// endWrites takes them back if the node's child never existed.
+// endWrites records when the node's writes ended. If the child never existed, their end is zero, so they invalidate nothing.
 func (r *Run) endWrites(n *node, ran bool) {
 	for _, w := range n.writes() {
-		if w.Ended = 0; ran {
+		w.Ended = 0
+		if ran {
 			w.Ended = n.execution.Ended
 		}
 	}
@@ -184,7 +187,7 @@ func (r *Run) reportWrites(n *node) {
 	}
 }
 
-// writes gives those of the node's latest attempt.
+// writes returns the writes of the node's latest attempt.
 func (n *node) writes() []*Write {
 	if n.reuse == nil {
 		return nil

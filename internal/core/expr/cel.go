@@ -53,7 +53,7 @@ type Program struct {
 	ComparedWithNumber []Reference
 	// Quoted are the $(…) references inside its string literals.
 	Quoted []Reference
-	// Gives is the type of its value, once it has been checked.
+	// Gives is the type of its value. Check sets it.
 	Gives *cel.Type
 
 	source  string
@@ -96,7 +96,8 @@ func (p *Program) parse() error {
 	}
 	p.Uses = uses(parsed.NativeRep().Expr())
 	p.ComparedWithNumber = comparedWithNumber(parsed.NativeRep().Expr(), p.Uses)
-	// It runs unchecked, so that a variable's fields can be typed for Check and still be plain maps here.
+	// The program is built from the unchecked syntax tree. Check can then give a variable's fields types, although they
+	// are plain maps at run time.
 	program, err := baseEnv().Program(parsed, cel.CustomDecoratorV2(p.meter.decorate))
 	p.program = program
 	return err
@@ -119,7 +120,8 @@ func (p *Program) Check(variables map[string]*cel.Type, want *cel.Type) error {
 	if issues.Err() != nil {
 		return firstIssue(issues)
 	}
-	if p.Gives = checked.OutputType(); p.Gives.Kind() != types.DynKind && !want.IsAssignableType(p.Gives) {
+	p.Gives = checked.OutputType()
+	if p.Gives.Kind() != types.DynKind && !want.IsAssignableType(p.Gives) {
 		return fmt.Errorf("the expression gives %s; make it give %s", p.Gives, want)
 	}
 	return nil
@@ -131,7 +133,7 @@ func firstIssue(issues *cel.Issues) error {
 	return fmt.Errorf("%s (CEL, line %d, column %d)", message, first.Location.Line(), first.Location.Column()+1)
 }
 
-// Eval runs the expression. quoted gives the text of each reference in Quoted.
+// Eval runs the expression. quoted returns the text of each reference in Quoted.
 func (p *Program) Eval(variables map[string]plan.Value, quoted Expander, limits Limits) (plan.Value, error) {
 	bindings := make(map[string]any, len(variables)+len(p.Quoted))
 	for name, value := range variables {

@@ -24,7 +24,8 @@ const perElement = 4
 type meter struct{ left int }
 
 func (m *meter) charge(cost int) {
-	if m.left -= cost; m.left < 0 {
+	m.left -= cost
+	if m.left < 0 {
 		panic(interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded})
 	}
 }
@@ -32,7 +33,7 @@ func (m *meter) charge(cost int) {
 func (m *meter) decorate(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 	switch step := step.(type) {
 	case interpreter.InterpretableAttribute:
-		// The planner extends these in place. A loop still pays, for its condition.
+		// cel-go's planner modifies attributes in place, so they cannot be wrapped. A loop is still charged for its condition.
 		return step, nil
 	case interpreter.InterpretableCall:
 		name := step.Function()
@@ -54,7 +55,8 @@ func (m *meter) decorate(step interpreter.InterpretableV2) (interpreter.Interpre
 	return metered{step, m, constructor != nil && constructor.Type() == types.MapType}, nil
 }
 
-// add copies lists. cel-go's sum is a view, so sums of sums would cost nothing to make and much to read.
+// add concatenates lists by copying them. cel-go's own result is a view, so repeated concatenation would be free to build
+// but costly to read.
 func (m *meter) add(args ...ref.Val) ref.Val {
 	sum := implementations()[operators.Add](args...)
 	list, isList := sum.(traits.Lister)
@@ -170,7 +172,7 @@ func listLength(value ref.Val) int {
 	return 0
 }
 
-// implementations holds each strict function by name.
+// implementations contains each strict function by name.
 var implementations = sync.OnceValue(func() map[string]functions.FunctionOp {
 	byName := map[string]functions.FunctionOp{}
 	for name, declaration := range baseEnv().Functions() {

@@ -15,8 +15,8 @@ var token = regexp.MustCompile(`//[^\n]*` +
 	`|'''(?s:\\.|.)*?'''|"""(?s:\\.|.)*?"""` +
 	`|'(?:` + referenceSyntax + `|\\.|[^'\\\n])*'|"(?:` + referenceSyntax + `|\\.|[^"\\\n])*"`)
 
-// extractReferences turns Tekton's 'a $(params.x) b' into ('a ' + variable + ' b'),
-// so that no value, whatever quotes it holds, becomes part of the expression.
+// extractReferences turns Tekton's 'a $(params.x) b' into ('a ' + variable + ' b'). A value then never becomes part of
+// the expression, whatever quotes it contains.
 func extractReferences(source string) (string, []Reference) {
 	var extracted []Reference
 	rewritten := token.ReplaceAllStringFunc(source, func(literal string) string {

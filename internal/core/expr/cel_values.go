@@ -70,7 +70,8 @@ func (m sortedLiteral) Iterator() traits.Iterator {
 type converter struct{ limit, size int }
 
 func (c *converter) value(result ref.Val) (plan.Value, error) {
-	if c.size += 3; c.size > c.limit {
+	c.size += 3
+	if c.size > c.limit {
 		return plan.Value{}, tooLarge(c.limit)
 	}
 	switch result := result.(type) {
@@ -85,7 +86,8 @@ func (c *converter) value(result ref.Val) (plan.Value, error) {
 		return plan.Value{Kind: plan.Literal, Text: string(text)}, err
 	case types.String, types.Timestamp, types.Duration:
 		text := result.ConvertToType(types.StringType).Value().(string)
-		if c.size += len(text); c.size > c.limit {
+		c.size += len(text)
+		if c.size > c.limit {
 			return plan.Value{}, tooLarge(c.limit)
 		}
 		return plan.Text(text), nil
@@ -114,7 +116,8 @@ func (c *converter) object(object traits.Mapper) (plan.Value, error) {
 		if err != nil {
 			return plan.Value{}, err
 		}
-		if fields[name.String()], err = c.value(object.Get(key)); err != nil {
+		fields[name.String()], err = c.value(object.Get(key))
+		if err != nil {
 			return plan.Value{}, err
 		}
 	}

@@ -4,8 +4,8 @@ package expr
 import (
 	"fmt"
 	"strconv"
-	"strings"
 
+	"weft.dev/weft/internal/core/plain"
 	"weft.dev/weft/internal/core/plan"
 )
 
@@ -28,7 +28,7 @@ func (r Reference) Part(position int) string {
 }
 
 // Select follows the reference's path from a position into a value. Text that
-// holds JSON can be selected from, since a result is often just that.
+// contains JSON can be selected from, since a result is often just that.
 func (r Reference) Select(value plan.Value, from int) (plan.Value, error) {
 	for _, step := range r.Path[min(from, len(r.Path)):] {
 		value = Structured(value)
@@ -53,7 +53,7 @@ func (r Reference) Select(value plan.Value, from int) (plan.Value, error) {
 	return value, nil
 }
 
-// Structured reads text that holds a JSON array or object as one, and leaves anything else as it is.
+// Structured reads text that contains a JSON array or object as one, and leaves anything else as it is.
 func Structured(value plan.Value) plan.Value {
 	if value.Kind == plan.String {
 		if parsed, err := plan.Parse(value.Text); err == nil && (parsed.Kind == plan.List || parsed.Kind == plan.Map) {
@@ -66,9 +66,5 @@ func Structured(value plan.Value) plan.Value {
 // Excerpt shows the start of a value in a message.
 func Excerpt(value plan.Value) string {
 	const length = 60
-	text := value.JSON()
-	if len(text) > length {
-		return strings.ToValidUTF8(text[:length], "") + "…"
-	}
-	return text
+	return plain.ClipEnd(value.JSON(), length)
 }

@@ -14,7 +14,7 @@ func References(text string) []Reference {
 	}
 }
 
-// Whole gives the reference that is all of a text, if there is one.
+// Whole returns the reference that is all of a text, if there is one.
 func Whole(text string) (Reference, bool) {
 	if reference, ok := leadingReference(text); ok && reference.Source == text {
 		return reference, true
@@ -22,7 +22,7 @@ func Whole(text string) (Reference, bool) {
 	return Reference{}, false
 }
 
-// replaceReferences gives a text with what replace makes of each reference.
+// replaceReferences returns a text with what replace makes of each reference.
 func replaceReferences(text string, replace func(Reference) string) string {
 	var out strings.Builder
 	for rest := text; ; {
@@ -49,7 +49,8 @@ func cutReference(text string) (before string, reference Reference, after string
 			return text, Reference{}, "", false
 		}
 		start += skipped
-		if reference, found = leadingReference(text[start:]); found {
+		reference, found = leadingReference(text[start:])
+		if found {
 			return text[:start], reference, text[start+len(reference.Source):], true
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// ErrForeign is a Lookup's way to leave a reference as written, for Tekton or the shell.
+// ErrForeign is what Expander.Lookup returns to leave a reference as written, for Tekton or the shell.
 var ErrForeign = errors.New("not a reference that a graph resolves")
 
 // LimitError is a value or an expression past one of the operator's limits.
@@ -66,7 +66,8 @@ func (e *expansion) lookup(reference Reference) (plan.Value, bool) {
 	if errors.Is(err, ErrForeign) {
 		return plan.Value{}, false
 	}
-	if e.added += value.Size(); err == nil && e.added > e.MaxBytes {
+	e.added += value.Size()
+	if err == nil && e.added > e.MaxBytes {
 		err = fmt.Errorf("%s: %w", reference.Source, tooLarge(e.MaxBytes))
 	}
 	e.err = err

@@ -14,7 +14,7 @@ type WithLocks struct {
 // Lock is a Semaphore in the run's namespace.
 type Lock struct {
 	Name string
-	// Policy is set for the lock of a concurrency group, which is made on demand and served by age.
+	// Policy is set for the lock of a concurrency group. That lock is created on demand, and goes to the oldest run first.
 	Policy ConcurrencyPolicy
 	// Key is that group's key.
 	Key string
@@ -30,9 +30,12 @@ func (l Lock) String() string {
 // ConcurrencyPolicy is how a run treats the others of its concurrency group.
 type ConcurrencyPolicy string
 
-// The values of Rivalry.
+// The values of ConcurrencyPolicy.
 const (
 	Queue       ConcurrencyPolicy = "queue"
 	CancelOlder ConcurrencyPolicy = "cancelOlder"
 	SkipNew     ConcurrencyPolicy = "skipNew"
 )
+
+// ReasonDeadlock fails a node whose wait for a lock is part of a cycle.
+const ReasonDeadlock = "Deadlock"

@@ -1,6 +1,6 @@
 package plan
 
-// Need is something that must be so before a child is created. It is one of the types in this file.
+// Need is something that must be in place before a child is created. It is one of the types in this file.
 type Need interface{ need() }
 
 // SharedObject is a PersistentVolumeClaim or a ConfigMap that the run's children share. It is created unless it exists.

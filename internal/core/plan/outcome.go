@@ -41,11 +41,11 @@ type Outcome struct {
 	Reason  string           `json:"reason,omitempty"`
 	Message string           `json:"message,omitempty"`
 	Results map[string]Value `json:"results,omitempty"`
-	// ChildReason is the child's own word for Reason.
+	// ChildReason is the reason that the child itself reported.
 	ChildReason string `json:"childReason,omitempty"`
 	// ExitCode is that of the step that failed, or 0.
 	ExitCode int `json:"exitCode,omitempty"`
-	// Tasks are those of a child that has a Heed. They are not stored, so only a Review sees them.
+	// Tasks are the child's own tasks, if it has OnTaskCompleted. They are not stored, so only a Review sees them.
 	Tasks []Task `json:"-"`
 }
 
@@ -64,7 +64,7 @@ func Skip(reason, format string, args ...any) Outcome {
 	return Outcome{State: Skipped, Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-// WorthRetrying reports whether the outcome is a failure that another attempt could mend.
+// WorthRetrying reports whether the outcome is a failure that another attempt could fix.
 func (o Outcome) WorthRetrying() bool {
 	switch o.Reason {
 	case ReasonCancelled, ReasonChildRefused, ReasonAbandoned, ReasonRejected, ReasonLimitExceeded, ReasonInvalid:
@@ -72,33 +72,3 @@ func (o Outcome) WorthRetrying() bool {
 	}
 	return o.State == Failed
 }
-
-// Mode is how hard a node stops.
-type Mode int
-
-// The modes, mildest first. Their numbers are stored in journals.
-const (
-	Continue Mode = iota
-	// Drain starts no new part, and lets those that began go on to their end.
-	// With the State Cancelled it comes from outside the run, and holds at any depth.
-	Drain
-	// Cancel also cancels what runs, at any depth. Finally still runs.
-	Cancel
-	// Abort cancels Finally too.
-	Abort
-)
-
-// Stop says that a node is stopping, and why. The zero Stop is none.
-type Stop struct {
-	Mode Mode `json:"mode"`
-	// State, if set, is the node's final state, whatever its Finish says.
-	State   State  `json:"state,omitempty"`
-	Reason  string `json:"reason,omitempty"`
-	Message string `json:"message,omitempty"`
-}
-
-// IsGraceful reports whether the stop is a drain that was asked for from outside, as by Tekton's StoppedRunFinally.
-func (s Stop) IsGraceful() bool { return s.Mode == Drain && s.State == Cancelled }
-
-// Covers reports whether the stop ends the node as another would, and is at least as hard.
-func (s Stop) Covers(other Stop) bool { return s.State == other.State && s.Mode >= other.Mode }

@@ -18,25 +18,25 @@ type Node struct {
 	// About says in a few words what the node does. Only a preview needs it.
 	About string
 
-	// After names the siblings that must have ended, however, before Start is called.
+	// After names the siblings that must have ended, in any state, before Start is called.
 	After []string
-	// AnyOf also holds the node back until one of these siblings succeeds, or all end.
+	// AnyOf makes the node also wait until one of these siblings succeeds, or all of them end.
 	AnyOf []string
-	// WhileDraining lets the node start in a group that starts nothing new.
+	// WhileDraining lets the node start even though its group is draining, unless the stop is graceful.
 	WhileDraining bool
-	// Cleanup lets it start after a graceful stop too, and run in full, as a part of Finally does. So it
-	// does after a cancel or a timeout, if a sibling in After had begun, for as long as the group's FinallyTimeout.
+	// Cleanup lets the node start after a graceful stop, and run to its end, like a part of Finally. It also starts after
+	// a cancel or a timeout if a sibling in After had started. The group's FinallyTimeout then limits it.
 	Cleanup bool
 
 	// Timeout bounds each attempt from its Start. Zero is no limit.
 	Timeout time.Duration
-	// Start gives the body of one attempt.
+	// Start returns the body of one attempt.
 	Start func(siblings Scope, before Tries) Body
-	// Review, if set, judges each attempt that succeeded or failed.
+	// Review, if set, is called after each attempt that succeeded or failed, and decides whether there is another.
 	Review func(last Outcome, before Tries) Review
 }
 
-// Tries counts the attempts that a node has behind it.
+// Tries counts a node's finished attempts.
 type Tries struct {
 	Total     int
 	Succeeded int
@@ -54,7 +54,7 @@ type Review struct {
 	Wait    time.Duration
 }
 
-// Body is what an attempt does: an Outcome, Ask, Gate, Child or Group, perhaps inside a Hold or Reusable.
+// Body is what an attempt does: an Outcome, Lookup, Gate, Child or Group, perhaps inside a WithLocks or a Reusable.
 type Body interface{ body() }
 
 func (Outcome) body() {}
@@ -67,16 +67,17 @@ func (Group) body()   {}
 type Request struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
-	// After is set to ask again about something that tasks may change, and stands for the work done by then.
+	// After is a hash of the node's upstream work. It makes the request a new one for something that those tasks may have
+	// changed, such as a ConfigMap.
 	After string `json:"after,omitempty"`
 }
 
 func (q Request) String() string { return fmt.Sprintf("%s %.253q", q.Kind, q.Name) }
 
-// Lookup waits for facts. A question is answered once a run, and a refusal fails the node.
+// Lookup waits for answers from the cluster. Each request is answered once in a run. If one cannot be answered, the node fails.
 type Lookup struct {
 	Requests []Request
-	// Then takes the answers in the order of Questions. In a preview, nil is a definition that is not at hand.
+	// Then takes the answers in the order of Requests. In a preview, an answer that is not available is nil.
 	Then func(answers [][]byte) Body
 }
 
@@ -97,12 +98,12 @@ type Approval struct {
 // Object is a Kubernetes object to create.
 type Object interface{ GetName() string }
 
-// Child is an object that runs, and holds a slot while it does.
+// Child is an object that runs, such as a TaskRun. It takes one slot of each enclosing group while it does.
 type Child struct {
 	// Kind is empty for a child of an earlier release's plan, of which only the name is known.
 	Kind string
-	// Name, if set, names the child, unless it gives nothing. serial counts the node's earlier launches
-	// over the whole run, and digest, in hex, is shared with no other launch.
+	// Name, if set, returns the child's name, or "" for a generated one. serial counts the node's earlier launches over
+	// the whole run. digest is a hex string that is unique to this launch.
 	Name func(serial int, digest string) string
 	// Timeout counts from the launch, for kinds that may not enforce their own.
 	Timeout time.Duration
@@ -112,11 +113,11 @@ type Child struct {
 	Fallback func(Attempt) (Object, error)
 	// OnTaskCompleted, if set, sees the child's own tasks while it runs, and may stop the group that the node is in.
 	OnTaskCompleted func(tasks []Task) Stop
-	// Target, if set, has the child run somewhere else.
+	// Target, if set, runs the child on another cluster.
 	Target Target
 }
 
-// Target is another cluster: the one with a Name, or any Among a set, chosen at each launch.
+// Target is another cluster: either the named Cluster, or one of a Placement's, chosen at each launch.
 type Target struct {
 	Cluster   string `json:"name,omitempty"`
 	Placement string `json:"among,omitempty"`
@@ -125,24 +126,24 @@ type Target struct {
 // Task is one of a child's own tasks that has ended. It is Skipped only if its own condition was false.
 type Task struct {
 	Name string
-	// State is empty where the child has ended, and it is known only that the task began.
+	// State is empty if the child has ended, and it is only known that the task started.
 	State State
 }
 
-// Attempt tells a Child who it is.
+// Attempt identifies the attempt for which a Child is built.
 type Attempt struct {
 	Name   string
 	Path   string
 	Number int
 	// Cluster is where it runs, if not here.
 	Cluster string
-	// Digests are those of the node's Description.
+	// Digests are the image digests in the node's Description.
 	Digests map[string]string
 }
 
 // Group is nested nodes or, if Item is set, a loop that expands as it goes.
 type Group struct {
-	// Origin names the definition that the group comes from, if one has a name. By it a preview knows recursion.
+	// Origin names the definition that the group comes from, if that has a name. A preview uses it to detect recursion.
 	Origin string
 
 	Nodes   []Node
@@ -161,7 +162,7 @@ type Group struct {
 
 	// Decide sees each part outside Finally as it ends, with the failures so far.
 	Decide func(part Part, failed int) Stop
-	// Finish gives the group's outcome once every part has ended.
+	// Finish returns the group's outcome once every part has ended.
 	Finish func(parts Scope) Outcome
 }
 

@@ -46,7 +46,7 @@ func Parse(text string) (Value, error) {
 	return v, err
 }
 
-// String gives a string bare, and anything else as compact JSON.
+// String returns a string bare, and anything else as compact JSON.
 func (v Value) String() string {
 	if v.Kind == String || v.Kind == Literal {
 		return v.Text
@@ -54,7 +54,7 @@ func (v Value) String() string {
 	return v.JSON()
 }
 
-// JSON gives the value as compact JSON, with sorted keys.
+// JSON returns the value as compact JSON, with sorted keys.
 func (v Value) JSON() string {
 	var out strings.Builder
 	encoder := json.NewEncoder(&out)

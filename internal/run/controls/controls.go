@@ -1,4 +1,4 @@
-// Package controls reads how a CustomRun is being steered: its cancel, and Weft's annotations.
+// Package controls reads what users ask of a running CustomRun: a cancel, Weft's annotations, and a stop of its parent.
 package controls
 
 import (
@@ -14,7 +14,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// Given is the controls as they are written. Two are equal when nothing was steered.
+// Given is the controls as they are written on the CustomRun. It is comparable, so the caller can tell whether they changed.
 type Given struct {
 	Cancelled                         bool
 	CancelMessage                     v1beta1.CustomRunSpecStatusMessage
@@ -36,7 +36,7 @@ func Of(run *v1beta1.CustomRun) Given {
 // Aborted reports whether the run must end without waiting for anything more than it has to.
 func (g Given) Aborted() bool { return g.Abort == "true" }
 
-// Events turns the controls into events, and says which it had to pass over.
+// Events turns the controls into events, and describes the malformed ones that it ignored.
 func (g Given) Events() (events []engine.Event, ignored []string) {
 	ignore := func(annotation, value, remedy string) {
 		ignored = append(ignored, fmt.Sprintf("ignoring %s %.60q: write %s", annotation, value, remedy))
@@ -89,7 +89,7 @@ func ParseParallelism(text string) (map[string]int, bool) {
 	return bounds, true
 }
 
-// split gives the texts between commas. A comma inside brackets is part of a key.
+// split returns the texts between commas. A comma inside brackets is part of a key.
 func split(list string) []string {
 	var entries []string
 	start, lastClose, inKey := 0, strings.LastIndex(list, "]"), false

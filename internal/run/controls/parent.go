@@ -11,10 +11,11 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Parent is what the PipelineRun above a run asks of it, without Tekton saying so. The zero Parent asks nothing.
+// Parent is the stop that a run must make because of its parent PipelineRun's state, even where Tekton does not cancel
+// the run. The zero value means none.
 type Parent struct{ Stop plan.Stop }
 
-// ParentOf reads a PipelineRun for one of its tasks, which may be one of its finally.
+// ParentOf reads a PipelineRun on behalf of one of its tasks. finally is set if that is a finally task.
 func ParentOf(parent *tektonv1.PipelineRun, finally bool) Parent {
 	switch reason := tektonv1.PipelineRunReason(parent.Status.GetCondition(apis.ConditionSucceeded).GetReason()); {
 	case !parent.IsDone() && (finally || !parent.IsGracefullyStopped()):
@@ -23,7 +24,7 @@ func ParentOf(parent *tektonv1.PipelineRun, finally bool) Parent {
 		return Parent{plan.Stop{
 			Mode: plan.Drain, State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: fmt.Sprintf("PipelineRun %s was stopped", parent.Name),
 		}}
-	// For these two Tekton also cancels the run. Either news may come first, so both say the same.
+	// In these two cases Tekton also cancels the run. Either change may be seen first, so both give the same stop.
 	case reason == tektonv1.PipelineRunReasonTimedOut:
 		return Parent{cancelledWith(v1beta1.CustomRunCancelledByPipelineTimeoutMsg)}
 	case reason == tektonv1.PipelineRunReasonCancelled:
@@ -33,7 +34,7 @@ func ParentOf(parent *tektonv1.PipelineRun, finally bool) Parent {
 	}
 }
 
-// Events turns that into events.
+// Events returns the stop as an event, if there is one.
 func (p Parent) Events() []engine.Event {
 	if p.Stop.Mode == plan.Continue {
 		return nil

@@ -1,8 +1,8 @@
 // Package journal stores a run's source and records in Journal objects that the run owns.
 //
-// A journal is a stream of JSON lines, one for each batch, cut into segments of
-// a fixed size. The cut depends on the stream alone, so two writers that hold
-// the same journal contend for the same object, and the stale one loses.
+// A journal is a stream of JSON lines, one for each batch, cut into segments of a fixed size. Each segment is one Journal
+// object. Where a segment ends depends only on the stream. So if an old leader and a new one both append, they write the
+// same object, and the API server rejects the second write as a conflict.
 package journal
 
 import (
@@ -25,7 +25,7 @@ import (
 // Format is the version of the layout that this package writes.
 const Format = 1
 
-// tornMarker ends a batch that a crash cut short. No JSON holds this byte, ASCII's "cancel".
+// tornMarker ends a batch that a crash left half written, so that readers skip it. JSON never contains this byte, ASCII's "cancel".
 const tornMarker = "\x18\n"
 
 // ErrFenced means that the stored journal is not the one in memory. Load it again.
@@ -71,13 +71,13 @@ const writerAnnotation = weft.GroupName + "/writer"
 
 // Journal appends to one run's stream.
 type Journal struct {
-	// Writer, if set, marks this Journal's writes, so that a later load can tell one whose answer was lost.
+	// Writer, if set, is stored with each write. If the response to a write is lost, a later load can then tell whose it was.
 	Writer string
 
 	store Store
 	run   metav1.Object
 
-	// tail is the last segment, and filled its content before compression.
+	// tail is the last segment, and tailContent is its content before compression.
 	tail        *v1alpha1.Journal
 	tailContent []byte
 	// previousChecksum is the checksum of the segment before the tail.
@@ -107,7 +107,7 @@ func (j *Journal) Stored() int { return j.stored }
 // Unsent reports whether a batch waits for Flush.
 func (j *Journal) Unsent() bool { return len(j.unsent) > 0 }
 
-// LastWrite gives who wrote the stream's end, and when by the API server's clock, to the second.
+// LastWrite returns who wrote the stream's end, and when by the API server's clock, to the second.
 func (j *Journal) LastWrite() (writer string, at time.Time) {
 	if j.tail == nil {
 		return "", at

@@ -46,13 +46,14 @@ func Open(ctx context.Context, store Store, run metav1.Object, atLeast int) (*Jo
 		return nil, nil, damaged("it has %d bytes, and had %d", j.stored, atLeast)
 	}
 	past := &Past{stream: bufio.NewReader(contentOf(segments))}
-	if past.advance(); past.err != nil {
+	past.advance()
+	if past.err != nil {
 		return nil, nil, past.err
 	}
 	return j, past, nil
 }
 
-// list reads in pages, since a client holds the whole of an answer beside what it decodes.
+// list reads in pages, since the client keeps a whole response in memory beside the decoded objects.
 func (j *Journal) list(ctx context.Context) (segments []v1alpha1.Journal, err error) {
 	const segmentsPerPage = 128
 	options := metav1.ListOptions{LabelSelector: weft.RunUIDLabel + "=" + string(j.run.GetUID()), Limit: segmentsPerPage}
@@ -62,7 +63,8 @@ func (j *Journal) list(ctx context.Context) (segments []v1alpha1.Journal, err er
 			return nil, err
 		}
 		segments = append(segments, page.Items...)
-		if options.Continue = page.Continue; options.Continue == "" {
+		options.Continue = page.Continue
+		if options.Continue == "" {
 			return segments, nil
 		}
 	}
@@ -79,7 +81,7 @@ type Past struct {
 	err  error
 }
 
-// Batches gives the records of each batch. It stops early at one that cannot be read, so check Err after it.
+// Batches yields the records of each batch. It stops early at one that cannot be read, so check Err after it.
 func (p *Past) Batches(yield func([]engine.Record) bool) {
 	for p.next != nil && yield(p.next.Records) {
 		p.advance()
@@ -90,7 +92,8 @@ func (p *Past) Batches(yield func([]engine.Record) bool) {
 func (p *Past) Err() error { return p.err }
 
 func (p *Past) advance() {
-	for p.next = nil; p.stream != nil; {
+	p.next = nil
+	for p.stream != nil {
 		line, err := p.stream.ReadBytes('\n')
 		if err != nil {
 			return // the end, perhaps inside a torn batch
@@ -106,7 +109,7 @@ func (p *Past) decode(line []byte) (*Batch, error) {
 	var batch Batch
 	err := json.Unmarshal(line, &batch)
 	switch {
-	// A newer source may have fields of other types, and those that fit are decoded all the same.
+	// Check the version before the error. A newer source may not decode fully, but its version is still filled in.
 	case batch.Source != nil && batch.Source.Compiler > compile.Version:
 		return nil, &NewerError{fmt.Sprintf("compiler %d", batch.Source.Compiler)}
 	case err != nil:

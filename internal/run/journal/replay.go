@@ -47,7 +47,7 @@ func (b Batch) Inspect(compiler compile.Compiler, controls engine.Steer) (*engin
 	})
 }
 
-// compileAndReplay gives replay the plan of a source. The compiler is nil for a kind that this release does not know.
+// compileAndReplay compiles a source, and passes the plan to replay. compiler is nil for a kind that this release does not know.
 func compileAndReplay[T any](source *compile.Source, compiler compile.Compiler, replay func(plan.Node, engine.Config) (*T, error)) (*T, error) {
 	if compiler == nil {
 		return nil, &NewerError{Detail: "kind " + compile.TypeOf(&source.Spec).Kind}

@@ -45,14 +45,14 @@ var compressors = sync.Pool{New: func() any {
 	return compressor
 }}
 
-// trackedFields has the API server add an entry for the write, which shows that server's clock.
-// It adds none to an update of a segment that has no entry at all.
+// trackedFields makes the API server add a managedFields entry for the write, whose time LastWrite reads. The server adds
+// none when it updates an object that has no entry at all.
 var trackedFields = []metav1.ManagedFieldsEntry{{
 	Manager: "journal", Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: v1alpha1.SchemeGroupVersion.String(),
 	FieldsType: "FieldsV1", FieldsV1: &metav1.FieldsV1{Raw: []byte(`{"f:spec":{}}`)},
 }}
 
-// withContent gives a copy of a segment with new content.
+// withContent returns a copy of a segment with new content.
 func withContent(segment *v1alpha1.Journal, before string, content []byte) *v1alpha1.Journal {
 	var data bytes.Buffer
 	compressor := compressors.Get().(*gzip.Writer)
@@ -101,8 +101,8 @@ func (j *Journal) loadSegments(segments []v1alpha1.Journal) error {
 	return nil
 }
 
-// contentOf inflates checked segments again as they are read, and lets go of each after it.
-// So a journal is never in memory beside the values that are decoded from it.
+// contentOf decompresses checked segments again as they are read, and releases each afterwards. So the whole journal is
+// never in memory beside the values that are decoded from it.
 func contentOf(segments []v1alpha1.Journal) io.Reader {
 	members := make([]io.Reader, len(segments))
 	for i, segment := range segments {

@@ -9,10 +9,10 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Backlog holds, in order, what a run has still to tell the cache and the ClaimHistories.
+// Backlog queues, in order, the updates that a run still has to make to the cache and to ClaimHistories.
 type Backlog struct {
 	items []backlogItem
-	// openWrites counts the writes in it that have not ended.
+	// openWrites counts the queued writes that have begun but not ended.
 	openWrites   int
 	ended        bool
 	removedItems removedItemEntries
@@ -22,12 +22,13 @@ type Backlog struct {
 type backlogItem struct {
 	success *engine.Success
 	write   *engine.Write
-	// end comes once the run has ended, and adds the parent's writes. lastWrites then has those and the run's own.
+	// end is queued when the run has ended. Sending it queues the parent's writes, and then an item whose lastWrites
+	// contains those and the run's own.
 	end        *engine.Run
 	lastWrites []*engine.Write
 }
 
-// Add takes a step's successes first, since a finally that the same step began may undo them.
+// Add queues a step's output. Successes go first, since a finally task that started in the same step may invalidate them.
 func (b *Backlog) Add(out engine.Output, run *engine.Run) {
 	for _, success := range out.Successes {
 		b.items = append(b.items, backlogItem{success: &success})
@@ -41,15 +42,17 @@ func (b *Backlog) Add(out engine.Output, run *engine.Run) {
 }
 
 func (b *Backlog) addWrite(write *engine.Write) {
-	if b.items = append(b.items, backlogItem{write: write}); write.Ended == engine.NotEnded {
+	b.items = append(b.items, backlogItem{write: write})
+	if write.Ended == engine.NotEnded {
 		b.openWrites++
 	}
 }
 
-// Empty reports whether the cache has been told all.
+// Empty reports whether every update has been sent.
 func (b *Backlog) Empty() bool { return len(b.items) == 0 }
 
-// HoldsChildren reports whether a child must wait, because the cache may still offer files that it would replace.
+// HoldsChildren reports whether new children must wait. Until a child's write has been sent, another run could get a
+// cache hit for files that the child is replacing.
 func (b *Backlog) HoldsChildren() bool { return b.openWrites > 0 }
 
 // ReadsChildren reports whether the next few successes need their TaskRuns, which pruning could delete.
@@ -57,14 +60,14 @@ func (b *Backlog) ReadsChildren(next int) bool {
 	return slices.ContainsFunc(b.items[:min(len(b.items), next)], func(item backlogItem) bool { return item.success != nil && item.success.Fetched })
 }
 
-// DropSuccesses gives up on what costs only a later miss, and reports whether there was any.
+// DropSuccesses drops the queued successes, which only costs later cache misses. It reports whether there were any.
 func (b *Backlog) DropSuccesses() bool {
 	had := len(b.items)
 	b.items = slices.DeleteFunc(b.items, func(item backlogItem) bool { return item.success != nil })
 	return len(b.items) < had
 }
 
-// Send changes about limit entries. After an error, the item that failed is still the first.
+// Send works through the queue until it has changed about limit cache entries. After an error, the item that failed is still the first.
 func (b *Backlog) Send(ctx context.Context, finder *Finder, limit int, now time.Time) error {
 	recent := map[plan.Request][]byte{}
 	if b.removedItems == nil {
@@ -78,10 +81,11 @@ func (b *Backlog) Send(ctx context.Context, finder *Finder, limit int, now time.
 		case item.write != nil:
 			var changed int
 			changed, err = finder.Cache.recordWrite(ctx, finder.Source.Namespace, finder.withOuterTasks(item.write), b.removedItems, limit, now)
-			if limit -= changed; limit <= 0 {
+			limit -= changed
+			if limit <= 0 {
 				return err
 			}
-			// It has gone through all the entries of its claims.
+			// Such a write scans every entry of its claims, so count it even if it changed none.
 			if item.write.AnyFiles {
 				limit--
 			}

@@ -18,10 +18,11 @@ import (
 	"weft.dev/weft/pkg/client/clientset/versioned"
 )
 
-// Cache keeps successes as CacheEntries. It reads them from an index, so a look-up makes no request.
+// Cache stores successes as CacheEntries. It reads them from an index, so finding one makes no request.
 type Cache struct {
 	client versioned.Interface
-	// entries shows this process's updates at once. written shows its new entries too, which may have been deleted since.
+	// Both views show this process's updates before the informer does. written also shows the entries that it created.
+	// Those may have been deleted since, so a hit is only taken from entries.
 	entries, written cache.MutationCache
 	index            cache.Indexer
 }
@@ -45,7 +46,8 @@ const (
 	partWritten   = "what earlier tasks wrote to its claim"
 )
 
-// cacheView gives work as the cache sees it. What it depends on counts only through its params and its claims.
+// cacheView returns the work as the cache compares it. Unlike in a resume, upstream tasks count only through the params
+// that they pass and the claims that they write.
 func cacheView(work *engine.Work) *engine.Work {
 	parts := plan.Fingerprint{}
 	maps.Copy(parts, work.Fingerprint)
@@ -55,7 +57,7 @@ func cacheView(work *engine.Work) *engine.Work {
 		}
 	}
 	parts[partCacheKey] = fingerprint.Hash(work.Cache.Key)
-	// Iterations are work of their own, even where the item is not a param.
+	// Each iteration gets its own entry, even if the item is not passed as a param.
 	if keys := engine.Selectors(work.Key); len(keys) > 0 {
 		parts[partIteration] = fingerprint.Hash(keys)
 	}
@@ -70,13 +72,14 @@ func cacheView(work *engine.Work) *engine.Work {
 
 func hasWritableMounts(cached *engine.Work) bool { return len(plan.Writable(cached.Mounts)) > 0 }
 
-// entryName gives a node one entry for the folders that it writes, as each execution replaces the files of the last.
+// entryName names the CacheEntry for some work. A task that writes to a claim has one entry for those folders, whatever
+// its inputs, since each execution replaces the files of the last.
 func entryName(cached *engine.Work) string {
 	switch {
 	case hasWritableMounts(cached):
 		return fingerprint.Hash([]string{cached.Key, fingerprint.Hash(plan.Writable(cached.Mounts))})
 	case len(cached.Mounts) > 0:
-		// What it read before those files were written again must not stay beside what it read after.
+		// A task that only reads leaves partWritten out of the name. Its entry for the new files then replaces that for the old ones.
 		return fingerprint.Hash([]string{fingerprint.Hash(cached.Fingerprint.Without(func(part string) bool { return part == partWritten })), fingerprint.Hash(cached.Mounts)})
 	default:
 		return fingerprint.Hash(cached.Fingerprint)
@@ -89,6 +92,7 @@ func entryIn(view cache.MutationCache, namespace, name string) *v1alpha1.CacheEn
 	return entry
 }
 
+// findSuccess returns a cache hit for the work, or the reason for the miss.
 func (c *Cache) findSuccess(namespace string, work *engine.Work, now time.Time, since ...*engine.Writes) engine.Match {
 	cached := cacheView(work)
 	if why := cmp.Or(cached.Never, whyUnverifiable(cached.Fingerprint)); why != "" {
@@ -119,7 +123,8 @@ func (c *Cache) findSuccess(namespace string, work *engine.Work, now time.Time, 
 	return engine.Match{Why: why}
 }
 
-// lastWrite gives what the entry of a cached task tells of its folders now. A long resume read the other runs only at its start.
+// lastWrite returns the latest write that a cached task's entry shows. A resume reads other runs only when it starts, so
+// this is how it notices a run that has overwritten the task's folders since.
 func (c *Cache) lastWrite(namespace string, work *engine.Work) *engine.Writes {
 	var last engine.Writes
 	if len(plan.Writable(work.Cache.ReliesOn(work.Mounts))) == 0 {
@@ -132,6 +137,7 @@ func (c *Cache) lastWrite(namespace string, work *engine.Work) *engine.Writes {
 	return &last
 }
 
+// whyUnverifiable says why a fingerprint with an unknown part cannot be cached, or returns "".
 func whyUnverifiable(parts plan.Fingerprint) string {
 	switch unknown := parts.Unknowns(nil); {
 	case len(unknown) == 0:
@@ -149,7 +155,8 @@ func originOf(entry *v1alpha1.CacheEntrySpec) engine.Origin {
 	origin := engine.Origin{Run: entry.Run, Path: entry.Path, Execution: engine.Execution{Ended: engine.MicrosOf(entry.Stored.Time)}}
 	id, err := strconv.ParseUint(entry.Execution, executionBase, 64)
 	// An entry of an earlier release has neither field.
-	if origin.ID = engine.Digest(id); err != nil {
+	origin.ID = engine.Digest(id)
+	if err != nil {
 		origin.ID = engine.DigestOf(entry.Run, entry.Subject, entry.Stored.UTC().String())
 		_, origin.Path, _ = strings.Cut(entry.Subject, "/")
 	}

@@ -12,8 +12,8 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// The indexes of CacheEntries. All but the first have only the entries that a write could undo, once for each of their mounts.
-// A loop of 10,000 items writes 20,000 times, so a write must find its entries without visiting the others.
+// The indexes of CacheEntries. All but bySubject contain only the entries that a write could invalidate, once for each of
+// their mounts. A loop of 10,000 items reports 20,000 writes, so each must find its entries without visiting the others.
 const (
 	bySubject = "weft.dev/subject"
 	byClaim   = "weft.dev/claim"
@@ -41,7 +41,7 @@ var entryIndexers = cache.Indexers{
 	}),
 }
 
-// indexedMount is one mount of an entry. claim has the namespace too, and task the claim and the definition.
+// indexedMount is one mount of an entry, as index keys. claim includes the namespace, and task includes claim and the definition.
 type indexedMount struct{ claim, node, task, folder string }
 
 func indexKey(parts ...string) string { return strings.Join(parts, "\n") }
@@ -61,7 +61,7 @@ func indexOfMounts(keysOf func(indexedMount) []string) cache.IndexFunc {
 	}
 }
 
-// ancestorsOf gives "a" and "" for "a/b".
+// ancestorsOf returns "a" and "" for "a/b".
 func ancestorsOf(folder string) (ancestors []string) {
 	for folder != "" {
 		parent, _ := path.Split(folder)
@@ -79,7 +79,8 @@ func (c *Cache) indexed(index, key string) (entries []*v1alpha1.CacheEntry) {
 	return entries
 }
 
-// removedItemEntries holds, for one run, the entries of the items that each of its loops lacks. It is too slow to list them for every iteration.
+// removedItemEntries remembers, for each loop of one run, the entries of the items that are no longer in that loop.
+// Listing them again for every iteration would be too slow.
 type removedItemEntries map[taskInLoop][]*v1alpha1.CacheEntry
 
 type taskInLoop struct {
@@ -87,7 +88,7 @@ type taskInLoop struct {
 	loop *engine.Loop
 }
 
-// candidates gives the entries that a write to one folder could undo.
+// candidates returns the entries that a write to one folder could invalidate.
 func (c *Cache) candidates(namespace string, mount plan.Mount, write *engine.Write, known removedItemEntries) []*v1alpha1.CacheEntry {
 	claim := namespace + "/" + mount.Claim
 	if write.AnyFiles {
@@ -113,7 +114,7 @@ func (c *Cache) candidates(namespace string, mount plan.Mount, write *engine.Wri
 	return candidates
 }
 
-// overlapping gives a task's entries in a folder, around it or inside it.
+// overlapping returns a task's entries whose folder is this one, contains it, or is inside it.
 func (c *Cache) overlapping(task, folder string) []*v1alpha1.CacheEntry {
 	entries := c.indexed(byAncestor, indexKey(task, folder))
 	for _, around := range append(ancestorsOf(folder), folder) {

@@ -29,7 +29,8 @@ func specOf(cached *engine.Work, origin engine.Origin, at engine.Micros) *v1alph
 	return spec
 }
 
-// store adds a success. One that mounts a claim is stored only if nothing has touched the entry that begin made for it.
+// store adds a success. If the task mounts a claim, the success is stored only if no other write has touched the entry
+// since markStarted.
 func (c *Cache) store(ctx context.Context, namespace string, success *engine.Success, unusable string) error {
 	cached := cacheView(&success.Work)
 	if whyUnverifiable(cached.Fingerprint) != "" {
@@ -38,7 +39,7 @@ func (c *Cache) store(ctx context.Context, namespace string, success *engine.Suc
 	spec := specOf(cached, success.Origin, success.Origin.Ended)
 	spec.Results, spec.Unusable = plan.MapOf(success.Outcome.Results).JSON(), unusable
 	return c.update(ctx, namespace, entryName(cached), func(old *v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec {
-		// A reader may share the entry of another that began before it.
+		// Two runs of the same read-only task share the entry that the first of them marked.
 		untouched := old != nil && (old.Execution == spec.Execution || isSharedStart(old, cached) && !old.Stored.After(success.Began.Time()))
 		if len(cached.Mounts) > 0 && !untouched {
 			return nil
@@ -47,7 +48,8 @@ func (c *Cache) store(ctx context.Context, namespace string, success *engine.Suc
 	})
 }
 
-// recordWrite tells the cache that a write has begun or ended. It changes at most limit entries, and says how many: call it again if that is all.
+// recordWrite invalidates the entries that a write affects, when it begins and when it ends. It changes about limit
+// entries at most, and returns how many. If it reached the limit, call it again.
 func (c *Cache) recordWrite(ctx context.Context, namespace string, write *engine.Write, known removedItemEntries, limit int, now time.Time) (changed int, err error) {
 	if write.Cached != nil && write.Ended == engine.NotEnded {
 		if changed, err = c.markStarted(ctx, namespace, write); err != nil {
@@ -73,8 +75,8 @@ func (c *Cache) recordWrite(ctx context.Context, namespace string, write *engine
 	return changed, nil
 }
 
-// markStarted takes the entry of a cached task that is about to mount a claim. No other run then trusts files that it may replace,
-// and a write while it runs keeps its success from being stored.
+// markStarted marks the entry of a cached task as unusable before the task mounts a claim. Other runs then get no hit for
+// files that it may replace. If another write happens while it runs, that changes the entry, and store notices.
 func (c *Cache) markStarted(ctx context.Context, namespace string, write *engine.Write) (changed int, err error) {
 	cached := cacheView(write.Cached)
 	if len(cached.Mounts) == 0 {
@@ -83,7 +85,7 @@ func (c *Cache) markStarted(ctx context.Context, namespace string, write *engine
 	spec := specOf(cached, write.Origin, write.Began)
 	spec.Unusable = fmt.Sprintf("run %s has since begun it on the same path of claim %q, and left no success that counts", write.Run, cached.Mounts[0].Claim)
 	err = c.update(ctx, namespace, entryName(cached), func(old *v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec {
-		// After a restart the entry is its own already, or has been changed by a write that overlaps this one.
+		// After a restart the entry may already be marked by this execution, or changed by an overlapping write. Leave it then.
 		if old != nil && (old.Execution == spec.Execution || old.Stored.After(spec.Stored.Time) || isSharedStart(old, cached)) {
 			return nil
 		}
@@ -93,12 +95,12 @@ func (c *Cache) markStarted(ctx context.Context, namespace string, write *engine
 	return changed, err
 }
 
-// isSharedStart reports whether an entry marks the start of the same read-only work, and no write has undone it since.
+// isSharedStart reports whether an entry was marked by another start of the same read-only work, and no write has invalidated it since.
 func isSharedStart(entry *v1alpha1.CacheEntrySpec, cached *engine.Work) bool {
 	return !hasWritableMounts(cached) && entry.Execution != "" && entry.Unusable != "" && maps.Equal(entry.Fingerprint, cached.Fingerprint)
 }
 
-// invalidated gives an entry as a write leaves it, or nil if that is as it was.
+// invalidated returns an entry as it must be after a write, or nil if the write does not affect it.
 func invalidated(entry *v1alpha1.CacheEntrySpec, write *engine.Write, now time.Time) *v1alpha1.CacheEntrySpec {
 	if entry == nil || entry.Execution == "" {
 		return nil
@@ -116,7 +118,8 @@ func invalidated(entry *v1alpha1.CacheEntrySpec, write *engine.Write, now time.T
 	return left
 }
 
-// update writes what next makes of an entry, which is nil if there is none. If next gives nil, it writes nothing.
+// update writes the spec that next returns, and retries on conflicts. next gets nil if there is no entry, and returns nil
+// to write nothing.
 func (c *Cache) update(ctx context.Context, namespace, name string, next func(*v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec) error {
 	const mostRaces = 3
 	entry := entryIn(c.written, namespace, name).DeepCopy()
@@ -125,7 +128,8 @@ func (c *Cache) update(ctx context.Context, namespace, name string, next func(*v
 		if raced := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err); !raced || races == mostRaces {
 			return err
 		}
-		switch entry, err = c.client.WeftV1alpha1().CacheEntries(namespace).Get(ctx, name, metav1.GetOptions{}); {
+		entry, err = c.client.WeftV1alpha1().CacheEntries(namespace).Get(ctx, name, metav1.GetOptions{})
+		switch {
 		case apierrors.IsNotFound(err):
 			entry = nil
 		case err != nil:
@@ -134,17 +138,20 @@ func (c *Cache) update(ctx context.Context, namespace, name string, next func(*v
 	}
 }
 
-// createOrUpdate leaves no entry where the cluster refuses one, as under a full quota. That costs only a miss.
+// createOrUpdate makes one try of update. If the cluster refuses the entry, as under a full quota, it leaves no entry at
+// all, which only costs a miss.
 func (c *Cache) createOrUpdate(ctx context.Context, namespace, name string, old *v1alpha1.CacheEntry, next func(*v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec) (err error) {
 	entries, entry := c.client.WeftV1alpha1().CacheEntries(namespace), &v1alpha1.CacheEntry{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: namespace}}
 	var spec *v1alpha1.CacheEntrySpec
 	if old != nil {
 		entry, spec = old, &old.Spec
 	}
-	if spec = next(spec); spec == nil {
+	spec = next(spec)
+	if spec == nil {
 		return nil
 	}
-	if entry.Spec = *spec; old == nil {
+	entry.Spec = *spec
+	if old == nil {
 		entry, err = entries.Create(ctx, entry, metav1.CreateOptions{})
 	} else {
 		entry, err = entries.Update(ctx, entry, metav1.UpdateOptions{})

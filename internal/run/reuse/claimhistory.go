@@ -19,20 +19,20 @@ import (
 )
 
 // recordFirstWrite lists the run in the ClaimHistory of each claim that it is about to write for the first time.
-func (m *Finder) recordFirstWrite(ctx context.Context, write *engine.Write) error {
+func (f *Finder) recordFirstWrite(ctx context.Context, write *engine.Write) error {
 	for _, mount := range write.Mounts {
-		if m.recorded[mount.Claim] {
+		if f.recorded[mount.Claim] {
 			continue
 		}
-		if err := m.recordWriter(ctx, mount.Claim, v1alpha1.ClaimWriter{Run: m.Source.Name, UID: m.Source.UID}); err != nil {
+		if err := f.recordWriter(ctx, mount.Claim, v1alpha1.ClaimWriter{Run: f.Source.Name, UID: f.Source.UID}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// recordLastWrites adds where and until when the run wrote, once it has ended.
-func (m *Finder) recordLastWrites(ctx context.Context, writes []*engine.Write) error {
+// recordLastWrites adds to each ClaimHistory the folder that the run wrote, and when it stopped. It is called once the run has ended.
+func (f *Finder) recordLastWrites(ctx context.Context, writes []*engine.Write) error {
 	folders, ends := map[string]plan.Mount{}, map[string]engine.Micros{}
 	for _, write := range writes {
 		for _, mount := range write.Mounts {
@@ -43,23 +43,24 @@ func (m *Finder) recordLastWrites(ctx context.Context, writes []*engine.Write) e
 		}
 	}
 	for _, claim := range slices.Sorted(maps.Keys(folders)) {
-		ended := metav1.NewMicroTime(m.Now())
+		ended := metav1.NewMicroTime(f.Now())
 		if ends[claim] != engine.NotEnded {
 			ended.Time = ends[claim].Time()
 		}
-		if err := m.recordWriter(ctx, claim, v1alpha1.ClaimWriter{Run: m.Source.Name, UID: m.Source.UID, Path: folders[claim].Path, Ended: &ended}); err != nil {
+		if err := f.recordWriter(ctx, claim, v1alpha1.ClaimWriter{Run: f.Source.Name, UID: f.Source.UID, Path: folders[claim].Path, Ended: &ended}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (m *Finder) recordWriter(ctx context.Context, claim string, own v1alpha1.ClaimWriter) error {
-	// The run around this one lists the same writes, and prunes this one while it goes on.
-	if m.Source.Depth() > 0 {
+func (f *Finder) recordWriter(ctx context.Context, claim string, own v1alpha1.ClaimWriter) error {
+	// A nested run is not listed. The outer run lists the same writes, and may prune the nested one, which would look
+	// like a deleted writer.
+	if f.Source.Depth() > 0 {
 		return nil
 	}
-	answer, err := m.Answer(ctx, m.Run, compile.ClaimLookup.Request(claim))
+	answer, err := f.Answer(ctx, f.Run, compile.ClaimLookup.Request(claim))
 	if err != nil {
 		return err
 	}
@@ -71,33 +72,34 @@ func (m *Finder) recordWriter(ctx context.Context, claim string, own v1alpha1.Cl
 	if !found.OfRun {
 		owner := metav1.OwnerReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Name: claim, UID: found.UID}
 		raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-		if err := retry.OnError(retry.DefaultRetry, raced, func() error { return m.putWriter(ctx, owner, own) }); err != nil {
+		if err := retry.OnError(retry.DefaultRetry, raced, func() error { return f.putWriter(ctx, owner, own) }); err != nil {
 			return fmt.Errorf("writing ClaimHistory %s: %w", claim, err)
 		}
 	}
-	if m.recorded == nil {
-		m.recorded = map[string]bool{}
+	if f.recorded == nil {
+		f.recorded = map[string]bool{}
 	}
-	m.recorded[claim] = true
+	f.recorded[claim] = true
 	return nil
 }
 
-func (m *Finder) putWriter(ctx context.Context, claim metav1.OwnerReference, own v1alpha1.ClaimWriter) error {
-	histories := m.claimHistories()
+func (f *Finder) putWriter(ctx context.Context, claim metav1.OwnerReference, own v1alpha1.ClaimWriter) error {
+	histories := f.claimHistories()
 	history, err := histories.Get(ctx, claim.Name, metav1.GetOptions{})
 	isNew := apierrors.IsNotFound(err)
 	if isNew {
-		history = &v1alpha1.ClaimHistory{ObjectMeta: metav1.ObjectMeta{Name: claim.Name, Namespace: m.Source.Namespace}}
+		history = &v1alpha1.ClaimHistory{ObjectMeta: metav1.ObjectMeta{Name: claim.Name, Namespace: f.Source.Namespace}}
 	} else if err != nil {
 		return err
 	}
 	spec := &history.Spec
 	spec.Writers = slices.DeleteFunc(spec.Writers, func(writer v1alpha1.ClaimWriter) bool { return writer.UID == own.UID })
-	if err := m.endLostWriters(ctx, spec.Writers); err != nil {
+	if err := f.endLostWriters(ctx, spec.Writers); err != nil {
 		return err
 	}
 	spec.Writers, history.OwnerReferences = append(spec.Writers, own), []metav1.OwnerReference{claim}
-	if truncate(spec); isNew {
+	truncate(spec)
+	if isNew {
 		_, err = histories.Create(ctx, history, metav1.CreateOptions{})
 	} else {
 		_, err = histories.Update(ctx, history, metav1.UpdateOptions{})
@@ -105,8 +107,9 @@ func (m *Finder) putWriter(ctx context.Context, claim metav1.OwnerReference, own
 	return err
 }
 
-// endLostWriters gives an end to the runs that recorded none, as they were deleted or aborted. Until then they undo every success.
-func (m *Finder) endLostWriters(ctx context.Context, writers []v1alpha1.ClaimWriter) error {
+// endLostWriters sets an end time for the writers that recorded none, because they were deleted or aborted. A writer with
+// no end invalidates every success.
+func (f *Finder) endLostWriters(ctx context.Context, writers []v1alpha1.ClaimWriter) error {
 	const mostRequests = 8
 	requests := 0
 	for i := range writers {
@@ -115,17 +118,18 @@ func (m *Finder) endLostWriters(ctx context.Context, writers []v1alpha1.ClaimWri
 			continue
 		}
 		requests++
-		run, err := m.Tekton.TektonV1beta1().CustomRuns(m.Source.Namespace).Get(ctx, writer.Run, metav1.GetOptions{})
+		run, err := f.Tekton.TektonV1beta1().CustomRuns(f.Source.Namespace).Get(ctx, writer.Run, metav1.GetOptions{})
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
 		if err != nil || run.UID != writer.UID || run.IsDone() {
-			writer.Ended = new(metav1.NewMicroTime(m.Now()))
+			writer.Ended = new(metav1.NewMicroTime(f.Now()))
 		}
 	}
 	return nil
 }
 
+// truncate drops all but the newest ended writers, and records in TruncatedAt when the last dropped one ended.
 func truncate(spec *v1alpha1.ClaimHistorySpec) {
 	const mostEnded = 100
 	ended := 0
@@ -133,7 +137,8 @@ func truncate(spec *v1alpha1.ClaimHistorySpec) {
 		if writer.Ended == nil {
 			continue
 		}
-		if ended++; ended <= mostEnded {
+		ended++
+		if ended <= mostEnded {
 			continue
 		}
 		if spec.TruncatedAt == nil || spec.TruncatedAt.Before(writer.Ended) {
@@ -143,9 +148,9 @@ func truncate(spec *v1alpha1.ClaimHistorySpec) {
 	}
 }
 
-func (m *Finder) readClaimHistories(ctx context.Context, claims []string) (histories []*v1alpha1.ClaimHistory, _ error) {
+func (f *Finder) readClaimHistories(ctx context.Context, claims []string) (histories []*v1alpha1.ClaimHistory, _ error) {
 	for _, claim := range claims {
-		switch history, err := m.claimHistories().Get(ctx, claim, metav1.GetOptions{}); {
+		switch history, err := f.claimHistories().Get(ctx, claim, metav1.GetOptions{}); {
 		case err == nil:
 			histories = append(histories, history)
 		case !apierrors.IsNotFound(err):
@@ -155,8 +160,8 @@ func (m *Finder) readClaimHistories(ctx context.Context, claims []string) (histo
 	return histories, nil
 }
 
-func (m *Finder) claimHistories() weftclient.ClaimHistoryInterface {
-	return m.Cache.client.WeftV1alpha1().ClaimHistories(m.Source.Namespace)
+func (f *Finder) claimHistories() weftclient.ClaimHistoryInterface {
+	return f.Cache.client.WeftV1alpha1().ClaimHistories(f.Source.Namespace)
 }
 
 func writersIn(histories []*v1alpha1.ClaimHistory) map[types.UID]bool {
@@ -169,11 +174,11 @@ func writersIn(histories []*v1alpha1.ClaimHistory) map[types.UID]bool {
 	return listed
 }
 
-// addDeletedWriters notes the writes to a claim, since a time, of the runs that no longer exist.
-func (m *Finder) addDeletedWriters(ctx context.Context, history *v1alpha1.ClaimHistory, since engine.Micros, exist map[types.UID]bool) error {
+// addDeletedWriters adds the writes that runs which no longer exist made to a claim after since.
+func (f *Finder) addDeletedWriters(ctx context.Context, history *v1alpha1.ClaimHistory, since engine.Micros, exist map[types.UID]bool) error {
 	add := func(who, path string, end *metav1.MicroTime) {
 		if ended := engine.MicrosOf(end.Time); ended >= since {
-			m.otherWrites.Add(externalWrite(who, "", []plan.Mount{{Claim: history.Name, Path: path}}, ended))
+			f.otherWrites.Add(externalWrite(who, "", []plan.Mount{{Claim: history.Name, Path: path}}, ended))
 		}
 	}
 	changed := false
@@ -182,19 +187,19 @@ func (m *Finder) addDeletedWriters(ctx context.Context, history *v1alpha1.ClaimH
 		if exist[writer.UID] {
 			continue
 		}
-		// It was deleted while it ran. With no end, it would undo the successes of every later resume too.
+		// The run was deleted before it finished. Give it an end, or it would invalidate the successes of every later resume too.
 		if writer.Ended == nil {
-			writer.Ended, changed = new(metav1.NewMicroTime(m.Now())), true
+			writer.Ended, changed = new(metav1.NewMicroTime(f.Now())), true
 		}
 		add("the deleted run "+writer.Run, writer.Path, writer.Ended)
 	}
 	if history.Spec.TruncatedAt != nil {
 		add("one of over 100 other runs", "", history.Spec.TruncatedAt)
 	}
-	// A dry run asks in the name of the finished run, and changes nothing.
-	if !changed || m.Run.IsDone() {
+	// In a dry run, Run is the finished run, and nothing may be changed.
+	if !changed || f.Run.IsDone() {
 		return nil
 	}
-	_, err := m.claimHistories().Update(ctx, history, metav1.UpdateOptions{})
+	_, err := f.claimHistories().Update(ctx, history, metav1.UpdateOptions{})
 	return err
 }

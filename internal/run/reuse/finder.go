@@ -1,4 +1,3 @@
-// Package reuse finds recorded successes that can stand in for work: in a resumed run's journal, or in the cache.
 package reuse
 
 import (
@@ -17,26 +16,27 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Finder is one run's engine.Memory: the run that it resumes, if any, and then the cache.
+// Finder is one run's engine.SuccessFinder. It looks in the run that is being resumed, if any, and then in the cache.
 type Finder struct {
 	Run    *v1beta1.CustomRun
 	Source *compile.Source
 	Cluster
 	Cache *Cache
 	Now   func() time.Time
-	// Forecast is set where Run is the one to be resumed, by a copy of its PipelineRun that would run all its tasks again.
+	// Forecast is set to predict what a resume of Run would reuse. That resume would be in a copy of Run's PipelineRun,
+	// whose other tasks all run again.
 	Forecast bool
 
 	resumed *resumedRuns
-	// otherWrites holds what other runs, and the tasks of parent pipelines, have written.
+	// otherWrites contains what other runs, and the tasks of parent pipelines, have written.
 	otherWrites     engine.Writes
 	parentRequested bool
-	// recorded holds the claims whose ClaimHistory lists the run.
+	// recorded contains the claims whose ClaimHistory lists the run.
 	recorded map[string]bool
 }
 
-// OnAnswer takes note of an answer. If it names the run to resume, or the parent, Learn reads what that has done.
-func (m *Finder) OnAnswer(ctx context.Context, request plan.Request, answer []byte) error {
+// OnAnswer sees the answer to each look-up. If that names the run to resume or the parent PipelineRun, it loads what that run has done.
+func (f *Finder) OnAnswer(ctx context.Context, request plan.Request, answer []byte) error {
 	if !isResumeRequest(request) && !compile.ParentLookup.Matches(request) {
 		return nil
 	}
@@ -44,10 +44,10 @@ func (m *Finder) OnAnswer(ctx context.Context, request plan.Request, answer []by
 	case run.UID == "":
 		return nil
 	case compile.ParentLookup.Matches(request):
-		m.parentRequested = true
-		return m.loadParentWrites(ctx, m.Run)
+		f.parentRequested = true
+		return f.loadParentWrites(ctx, f.Run)
 	default:
-		return m.loadResumed(ctx, run)
+		return f.loadResumed(ctx, run)
 	}
 }
 
@@ -60,20 +60,20 @@ func identityIn(answer []byte) (run compile.Identity) {
 	return run
 }
 
-// FindSuccess implements engine.Memory.
-func (m *Finder) FindSuccess(work *engine.Work, own *engine.Writes) engine.Match {
+// FindSuccess implements engine.SuccessFinder.
+func (f *Finder) FindSuccess(work *engine.Work, own *engine.Writes) engine.Match {
 	var misses []string
-	if m.resumed != nil {
-		found := m.resumed.findSuccess(work, m.whyClaimsUnknown(work.Mounts), own, &m.otherWrites, m.Cache.lastWrite(m.Source.Namespace, work))
+	if f.resumed != nil {
+		found := f.resumed.findSuccess(work, f.whyClaimsUnknown(work.Mounts), own, &f.otherWrites, f.Cache.lastWrite(f.Source.Namespace, work))
 		if found.Success != nil {
 			return found
 		}
 		misses = append(misses, found.Why)
 	}
 	if work.Cache != nil {
-		found := engine.Match{Why: m.whyClaimsUnknown(work.Cache.ReliesOn(work.Mounts))}
+		found := engine.Match{Why: f.whyClaimsUnknown(work.Cache.ReliesOn(work.Mounts))}
 		if found.Why == "" {
-			found = m.Cache.findSuccess(m.Source.Namespace, work, m.Now(), own, &m.otherWrites)
+			found = f.Cache.findSuccess(f.Source.Namespace, work, f.Now(), own, &f.otherWrites)
 		}
 		if found.Success != nil {
 			return found
@@ -86,19 +86,21 @@ func (m *Finder) FindSuccess(work *engine.Work, own *engine.Writes) engine.Match
 	return engine.Match{Why: strings.Join(misses, "; ")}
 }
 
-// whyClaimsUnknown says why a run inside another cannot know what is on a claim.
-func (m *Finder) whyClaimsUnknown(mounts []plan.Mount) string {
-	if len(mounts) == 0 || m.Source.Depth() == 0 {
+// whyClaimsUnknown says why a nested run cannot know what is on the mounted claims. It returns "" for a top-level run, or
+// if there are no mounts.
+func (f *Finder) whyClaimsUnknown(mounts []plan.Mount) string {
+	if len(mounts) == 0 || f.Source.Depth() == 0 {
 		return ""
 	}
 	return fmt.Sprintf("its run is inside another, whose tasks may write to claim %q unseen; a graphRef would keep them in one run", mounts[0].Claim)
 }
 
-// withOuterTasks keeps a run inside another, such as a PipelineLoop after a cached build, from counting as another Graph
-// on the claims that it was given.
-func (m *Finder) withOuterTasks(write *engine.Write) *engine.Write {
-	given := children.ClaimNames(children.Bindings(m.Source))
-	if m.Source.Depth() == 0 || slices.ContainsFunc(write.Mounts, func(mount plan.Mount) bool { return !slices.Contains(given, mount.Claim) }) {
+// withOuterTasks adjusts the write of a nested run to the claims that it was given. Suppose that a Graph has a cached
+// build and then a PipelineLoop on the same claim. The loop's run would look like an unrelated Graph, and invalidate the
+// build.
+func (f *Finder) withOuterTasks(write *engine.Write) *engine.Write {
+	given := children.ClaimNames(children.Bindings(f.Source))
+	if f.Source.Depth() == 0 || slices.ContainsFunc(write.Mounts, func(mount plan.Mount) bool { return !slices.Contains(given, mount.Claim) }) {
 		return write
 	}
 	inner := *write
@@ -106,37 +108,39 @@ func (m *Finder) withOuterTasks(write *engine.Write) *engine.Write {
 	return &inner
 }
 
-// store offers a success to the cache. recent holds the answers that were read again a moment ago, and gains any others.
-func (m *Finder) store(ctx context.Context, success *engine.Success, recent map[plan.Request][]byte) (err error) {
-	if m.whyClaimsUnknown(success.Cache.ReliesOn(success.Mounts)) != "" {
+// store offers a success to the cache, unless something that it read has changed meanwhile. recent remembers the answers
+// that were read again, so that one batch makes each request once.
+func (f *Finder) store(ctx context.Context, success *engine.Success, recent map[plan.Request][]byte) (err error) {
+	if f.whyClaimsUnknown(success.Cache.ReliesOn(success.Mounts)) != "" {
 		return nil
 	}
 	for _, request := range success.Unpinned {
 		if recent[request] == nil {
-			answer, err := m.readAgain(ctx, request)
+			answer, err := f.readAgain(ctx, request)
 			if err != nil {
 				return err
 			}
 			recent[request] = answer
 		}
-		// The pod may have read either, as when a ConfigMap was edited while it waited for a node.
+		// The pod may have read either version, as when a ConfigMap was edited while the pod waited for a node.
 		if !slices.Equal(recent[request], success.Facts[request]) {
 			return nil
 		}
 	}
 	var unusable string
 	if success.Fetched {
-		if unusable, err = m.whyFetchedUnusable(ctx, success); err != nil {
+		if unusable, err = f.whyFetchedUnusable(ctx, success); err != nil {
 			return err
 		}
 	}
-	return m.Cache.store(ctx, m.Source.Namespace, success, unusable)
+	return f.Cache.store(ctx, f.Source.Namespace, success, unusable)
 }
 
-func (m *Finder) readAgain(ctx context.Context, request plan.Request) ([]byte, error) {
-	// With a deadline, a slow registry's answer would be left for a later pass, and the run may end first. It has its own timeout.
+func (f *Finder) readAgain(ctx context.Context, request plan.Request) ([]byte, error) {
+	// Under the pass's deadline, a slow registry's answer would be left for a later pass, and the run may end first. The
+	// look-up has its own timeout.
 	if compile.ImageDigestLookup.Matches(request) {
 		ctx = context.WithoutCancel(ctx)
 	}
-	return m.Answer(ctx, m.Run, request)
+	return f.Answer(ctx, f.Run, request)
 }

@@ -27,29 +27,30 @@ type parentReader struct {
 	parent *tektonv1.PipelineRun
 	// own is the run's pipeline task.
 	own string
-	// rerunAll is set if all that ran is about to run again, and includePending if the tasks that have not begun count too.
+	// rerunAll is set if every task that ran is about to run again. includePending is set if tasks that have not started count too.
 	rerunAll, includePending bool
-	// found holds the children that could be read.
+	// found contains the children that could be read.
 	found  map[string]bool
 	writes []*engine.Write
 }
 
-// loadParentWrites notes what the other tasks of a run's PipelineRun have written.
-func (m *Finder) loadParentWrites(ctx context.Context, run *v1beta1.CustomRun) error {
-	writes, err := (&parentReader{Finder: m, rerunAll: m.Forecast && run == m.Run}).read(ctx, run)
+// loadParentWrites adds what the other tasks of a run's PipelineRun have written to otherWrites.
+func (f *Finder) loadParentWrites(ctx context.Context, run *v1beta1.CustomRun) error {
+	writes, err := (&parentReader{Finder: f, rerunAll: f.Forecast && run == f.Run}).read(ctx, run)
 	for _, write := range writes {
-		m.otherWrites.Add(write)
+		f.otherWrites.Add(write)
 	}
 	return err
 }
 
-// finalParentWrites gives the writes of the parent's tasks, those still to come included: once the run has ended, nobody tells the cache of them.
-func (m *Finder) finalParentWrites(ctx context.Context) ([]*engine.Write, error) {
-	bindsClaim := slices.ContainsFunc(m.Run.Spec.Workspaces, func(binding v1beta1.WorkspaceBinding) bool { return binding.PersistentVolumeClaim != nil })
-	if !bindsClaim && !m.parentRequested {
+// finalParentWrites returns the writes of the parent's other tasks, including those that have not started. Once this run
+// has ended, nothing else would report them to the cache.
+func (f *Finder) finalParentWrites(ctx context.Context) ([]*engine.Write, error) {
+	bindsClaim := slices.ContainsFunc(f.Run.Spec.Workspaces, func(binding v1beta1.WorkspaceBinding) bool { return binding.PersistentVolumeClaim != nil })
+	if !bindsClaim && !f.parentRequested {
 		return nil, nil
 	}
-	return (&parentReader{Finder: m, includePending: true}).read(ctx, m.Run)
+	return (&parentReader{Finder: f, includePending: true}).read(ctx, f.Run)
 }
 
 func (r *parentReader) read(ctx context.Context, run *v1beta1.CustomRun) (_ []*engine.Write, err error) {
@@ -75,17 +76,18 @@ func (r *parentReader) add(task string, mounts []plan.Mount, ended engine.Micros
 	return write
 }
 
-// taskOf gives the pipeline task of one of the parent's children, or nothing for the run's own and for any other object.
+// taskOf returns the pipeline task of one of the parent's children. It returns "" for the run's own task, and for an
+// object that the parent does not own.
 func (r *parentReader) taskOf(child metav1.Object) string {
 	if task := child.GetLabels()[tekton.PipelineTaskLabelKey]; metav1.IsControlledBy(child, r.parent) && task != r.own {
-		r.found[child.GetName()] = true
 		return task
 	}
 	return ""
 }
 
 func (r *parentReader) taskRuns(ctx context.Context) error {
-	// The many children of its custom tasks may carry the parent's labels too, but each with its own run's name.
+	// The children of the parent's custom tasks may have its labels too, and there can be thousands. RunLabel tells them
+	// apart, since each has its own run's name there.
 	ofParent := "!" + weft.RunLabel
 	if run, beneath := r.parent.Labels[weft.RunLabel]; beneath {
 		ofParent = weft.RunLabel + "=" + run
@@ -98,7 +100,12 @@ func (r *parentReader) taskRuns(ctx context.Context) error {
 	for i := range list.Items {
 		run := &list.Items[i]
 		task := r.taskOf(run)
-		if task == "" || run.IsDone() && run.Status.PodName == "" && len(run.Status.RetriesStatus) == 0 {
+		if task == "" {
+			continue
+		}
+		r.found[run.Name] = true
+		// It ended before it had a pod, so it wrote nothing.
+		if run.IsDone() && run.Status.PodName == "" && len(run.Status.RetriesStatus) == 0 {
 			continue
 		}
 		// The status has the Task, whichever resolver fetched it.
@@ -119,8 +126,9 @@ func (r *parentReader) taskRuns(ctx context.Context) error {
 func (r *parentReader) customRuns(ctx context.Context) error {
 	var siblings []*v1beta1.CustomRun
 	err := r.eachRun(ctx, metav1.ListOptions{LabelSelector: tekton.PipelineRunLabelKey + "=" + r.parent.Name}, func(run *v1beta1.CustomRun) {
-		// The journal of one that is still going does not show what it will do.
+		// The journal of an unfinished run does not show what it will still write, so leave that run to plannedTasks.
 		if (run.IsDone() || !r.includePending) && r.taskOf(run) != "" {
+			r.found[run.Name] = true
 			siblings = append(siblings, run)
 		}
 	})
@@ -139,7 +147,8 @@ func (r *parentReader) customRuns(ctx context.Context) error {
 	return nil
 }
 
-// latestOf keeps the last write to each folder. Past a few folders, as in a loop with a subPath for each item, it keeps one for each claim.
+// latestOf keeps the last write to each folder. If there are many folders, as in a loop with a subPath for each item, the
+// rest count as writes to the whole claim.
 func latestOf(writes []*engine.Write) (latest []*engine.Write) {
 	const mostFolders = 16
 	slices.SortStableFunc(writes, func(a, b *engine.Write) int { return cmp.Compare(b.Ended, a.Ended) })
@@ -158,7 +167,7 @@ func latestOf(writes []*engine.Write) (latest []*engine.Write) {
 	return latest
 }
 
-// plannedTasks goes by the Pipeline for the tasks that have not begun, and for those whose child cannot be read.
+// plannedTasks uses the Pipeline's spec for the tasks that have not started, and for those whose child could not be read.
 func (r *parentReader) plannedTasks(ctx context.Context) error {
 	status := &r.parent.Status
 	pipeline := cmp.Or(status.PipelineSpec, r.parent.Spec.PipelineSpec, &tektonv1.PipelineSpec{})
@@ -186,7 +195,7 @@ func (r *parentReader) progressOf(task string) (begun, unread bool) {
 	return begun, unread
 }
 
-// mounts calls find with a way to read named definitions at once.
+// mounts calls find with a fingerprint.Mounts that reads named definitions directly from the cluster.
 func (r *parentReader) mounts(ctx context.Context, find func(fingerprint.Mounts) []plan.Mount) (mounts []plan.Mount, err error) {
 	mounts = find(fingerprint.Mounts{Namespace: r.parent.Namespace, Answer: func(request plan.Request) (answer []byte) {
 		if _, isDefinition := compile.SnapshotKind(request); isDefinition && err == nil {

@@ -142,7 +142,7 @@ func TestRandomHistories(t *testing.T) {
 		}
 	}
 	t.Log(tally)
-	for _, reached := range append(slices.Clone(doubts), "reused from run", "reused from the cache", "failed as Failed") {
+	for _, reached := range append(slices.Clone(missReasons), "reused from run", "reused from the cache", "failed as Failed") {
 		if tally[reached] == 0 {
 			t.Errorf("no history reached %q", reached)
 		}
@@ -152,7 +152,7 @@ func TestRandomHistories(t *testing.T) {
 	}
 }
 
-var doubts = []string{
+var missReasons = []string{
 	"not the same work", "ran again", "runs after that success", "has since run it", "whose files are now", "the content of", "of StepAction", "what earlier tasks wrote",
 	"a run of other tasks", "the deleted run",
 }
@@ -162,9 +162,9 @@ func count(tally map[string]int, played result) {
 		if from, _, _ := strings.Cut(leaf.ReusedFrom, ","); from != "" {
 			tally["reused from "+strings.TrimRight(strings.TrimSuffix(strings.TrimRight(from, "0123456789"), "run"), " ")]++
 		}
-		for _, change := range doubts {
-			if strings.Contains(leaf.NotReused, change) {
-				tally[change]++
+		for _, reason := range missReasons {
+			if strings.Contains(leaf.NotReused, reason) {
+				tally[reason]++
 			}
 		}
 	}

@@ -16,19 +16,19 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// resumedRuns is a run that is being resumed, with those that it resumed in turn.
+// resumedRuns is the run that is being resumed, together with the runs that it resumed in turn.
 type resumedRuns struct {
 	name string
-	// unusable, if set, says why none of it can be reused, and claimsUnusable why nothing that mounts a claim can.
+	// unusable, if set, says why nothing can be reused. claimsUnusable says why no task that mounts a claim can.
 	unusable, claimsUnusable string
 	// ignored lists the tasks that are reused whatever was edited or written since.
 	ignored []string
-	// nodes holds what the newest of the runs that reached a node made of it, by key.
+	// nodes contains, for each key, the result from the newest run that reached that node.
 	nodes map[string]resumedNode
 	runs  []types.UID
-	// definitions are those of the runs, as a Graph may be renamed or edited between them.
+	// definitions identifies each run's Graph, which may have been renamed or edited between them.
 	definitions []string
-	// started is when the oldest of the runs did.
+	// started is when the oldest of the runs started.
 	started time.Time
 }
 
@@ -38,15 +38,16 @@ type resumedNode struct {
 	success *engine.Success
 }
 
-func (m *Finder) loadResumed(ctx context.Context, run compile.Identity) error {
+// loadResumed reads the successes of the run to resume, and the writes that may have invalidated them.
+func (f *Finder) loadResumed(ctx context.Context, run compile.Identity) error {
 	const mostRuns = 10
 	e := &resumedRuns{name: run.Name, nodes: map[string]resumedNode{}}
-	e.ignored = strings.FieldsFunc(m.Source.Annotations[weft.ResumeIgnoreChangesAnnotation], func(r rune) bool { return r == ',' || r == ' ' })
-	// A run that has queued in its concurrency group reads all this again.
-	m.otherWrites = engine.Writes{}
-	// A resume that was stopped early has not reached all that the run before it did.
+	e.ignored = strings.FieldsFunc(f.Source.Annotations[weft.ResumeIgnoreChangesAnnotation], func(r rune) bool { return r == ',' || r == ' ' })
+	// This is called again after the run has waited in its concurrency group, so start afresh.
+	f.otherWrites = engine.Writes{}
+	// Follow the chain of resumes. One that was stopped early has not reached every node that the run before it did.
 	for run.UID != "" && len(e.runs) < mostRuns {
-		history, err := m.history(ctx, m.Source.Namespace, run)
+		history, err := f.history(ctx, f.Source.Namespace, run)
 		if err != nil {
 			return err
 		}
@@ -55,7 +56,7 @@ func (m *Finder) loadResumed(ctx context.Context, run compile.Identity) error {
 		}
 		e.add(run, history)
 		for _, write := range history.writes(true) {
-			m.otherWrites.Add(write)
+			f.otherWrites.Add(write)
 		}
 		run = history.resumedFrom()
 	}
@@ -63,11 +64,11 @@ func (m *Finder) loadResumed(ctx context.Context, run compile.Identity) error {
 		e.unusable = fmt.Sprintf("the journal of %s is gone, or cannot be read", e.name)
 	}
 	if claims := e.claims(); len(claims) > 0 {
-		if err := m.loadOtherWrites(ctx, e, claims); err != nil {
+		if err := f.loadOtherWrites(ctx, e, claims); err != nil {
 			return err
 		}
 	}
-	m.resumed = e
+	f.resumed = e
 	return nil
 }
 
@@ -81,7 +82,7 @@ func (e *resumedRuns) add(run compile.Identity, history *history) {
 	}
 }
 
-// claims names those that its successes mount.
+// claims returns the names of the claims that the successes mount.
 func (e *resumedRuns) claims() map[string]bool {
 	claims := map[string]bool{}
 	for _, node := range e.nodes {
@@ -92,6 +93,7 @@ func (e *resumedRuns) claims() map[string]bool {
 	return claims
 }
 
+// findSuccess returns the resumed runs' success for the work, or the reason why there is none.
 func (e *resumedRuns) findSuccess(work *engine.Work, claimsUnusable string, since ...*engine.Writes) engine.Match {
 	old, reached := e.nodes[work.Key]
 	var why string
@@ -106,7 +108,8 @@ func (e *resumedRuns) findSuccess(work *engine.Work, claimsUnusable string, sinc
 	case e.ignores(work.Path):
 		success, edited := *old.success, *work
 		success.Fingerprint, edited.Fingerprint = success.Fingerprint.Without(fingerprint.IsDefinition), edited.Fingerprint.Without(fingerprint.IsDefinition)
-		if why = success.WhyNotReusable(&edited); why == "" {
+		why = success.WhyNotReusable(&edited)
+		if why == "" {
 			if change, _, _ := strings.Cut(old.success.WhyNotReusable(work, since...), ";"); change != "" {
 				ignored = []string{"--ignore-changes, although " + change}
 			}
@@ -126,7 +129,7 @@ func (e *resumedRuns) findSuccess(work *engine.Work, claimsUnusable string, sinc
 	return engine.Match{Success: old.success, Why: "run " + old.run, Fingerprint: old.success.Fingerprint, Trusted: append(trusted, ignored...)}
 }
 
-// ignores reports whether the node, or a task around it, is named by its name or by its path without keys.
+// ignores reports whether ignored lists the node or a task around it, by name or by its path without selectors.
 func (e *resumedRuns) ignores(path string) bool {
 	bare := "/" + engine.TaskOf(path) + "/"
 	return slices.ContainsFunc(e.ignored, func(task string) bool { return strings.Contains(bare, "/"+task+"/") })

@@ -42,7 +42,7 @@ import (
 
 const namespace = "team"
 
-// world is a namespace in which Graphs run one after another, through the real compiler, engine, resolver and Memory.
+// world is a namespace in which Graphs run one after another, through the real compiler, engine, resolver and Finder.
 type world struct {
 	*testing.T
 	now     time.Time
@@ -320,7 +320,7 @@ func (r request) grants(live *engine.Run) (events []engine.Event) {
 	return events
 }
 
-// settle tells the cache of a step, a little at a time, and answers its questions.
+// settle tells the cache of a step, a little at a time, and answers its requests.
 func (w *world) settle(finder *reuse.Finder, out engine.Output, live *engine.Run) (answers []engine.Event) {
 	var backlog reuse.Backlog
 	for backlog.Add(out, live); !backlog.Empty(); {

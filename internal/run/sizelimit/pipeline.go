@@ -24,7 +24,8 @@ func checkPipelineRun(run *tektonv1.PipelineRun) error {
 	}
 	params := given.withDefaults(spec.Params)
 	stored.json += jsonLength(spec)
-	// A task that is skipped can take those after it along, and a finally task is skipped for a result that is missing.
+	// Only a task that is certain to run may fail the check. Skipping a task can skip those after it, and a finally task
+	// is skipped if a result is missing.
 	branches := slices.ContainsFunc(spec.Tasks, func(task tektonv1.PipelineTask) bool { return isOptional(&task) })
 	for i, task := range slices.Concat(spec.Tasks, spec.Finally) {
 		pipelineTaskTexts(&task, params.substituting(&stored))
@@ -67,7 +68,7 @@ func checkPipelineTask(spec *tektonv1.TaskSpec, template *pod.Template, outer, o
 	return checkStored("TaskRun", stored)
 }
 
-// shadowedBy gives what Tekton substitutes into an embedded Task: the Pipeline's params, or the task's own of the same name.
+// shadowedBy returns what Tekton substitutes into an embedded Task: the Pipeline's params, or the task's own of the same name.
 func (s scope) shadowedBy(own scope) scope {
 	visible := maps.Clone(s)
 	for name, param := range own {
@@ -80,7 +81,7 @@ func (s scope) shadowedBy(own scope) scope {
 	return visible
 }
 
-// podTemplateOf gives a task's pod template, from a copy, since Tekton's merge changes what it is given.
+// podTemplateOf returns a task's pod template, from a copy, since Tekton's merge changes what it is given.
 func podTemplateOf(run *tektonv1.PipelineRun, task string) *pod.Template {
 	templates := tektonv1.PipelineRunSpec{TaskRunTemplate: run.Spec.TaskRunTemplate, TaskRunSpecs: run.Spec.TaskRunSpecs}
 	return (&tektonv1.PipelineRun{Spec: *templates.DeepCopy()}).GetTaskRunSpec(task).PodTemplate

@@ -14,8 +14,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// maxArgument is Linux's MAX_ARG_STRLEN, 32 pages, less the closing NUL. It holds for a variable's "NAME=value" too.
-// Nodes are taken to have the pages of the controller's, unless the pod asks for a kind of node that may have larger ones.
+// maxArgument is Linux's MAX_ARG_STRLEN, 32 pages, less the closing NUL. It also applies to a variable's "NAME=value".
+// Nodes are assumed to have the controller's page size, unless the pod selects an architecture that may have larger
+// pages.
 func maxArgument(template *pod.Template) int {
 	page := os.Getpagesize()
 	if template != nil && slices.Contains([]string{"arm64", "ppc64le"}, template.NodeSelector[corev1.LabelArchStable]) {
@@ -42,7 +43,8 @@ func checkPod(spec *tektonv1.TaskSpec, template *pod.Template, params scope) err
 		if err != nil {
 			return err
 		}
-		if whole.add(own); whole.bytes > maxObject {
+		whole.add(own)
+		if whole.bytes > maxObject {
 			return whole.exceeds(fmt.Sprintf("the pod, with the variables and arguments of its first %d steps,", i+1), whole.bytes, "etcd stores at most", maxObject)
 		}
 	}
@@ -60,7 +62,8 @@ func stepName(kind, name string, index int) string {
 	return fmt.Sprintf("%s %.253q", kind, cmp.Or(name, fmt.Sprint("unnamed-", index)))
 }
 
-// merged gives a step what it takes from the stepTemplate and the pod template. Of two variables of one name, the last counts.
+// merged returns a step with what it inherits from the stepTemplate and the pod template. If two variables have the same
+// name, the last counts.
 func merged(step tektonv1.Step, defaults *tektonv1.StepTemplate, template *pod.Template) tektonv1.Step {
 	if defaults != nil {
 		if step.Command == nil {
@@ -80,7 +83,7 @@ func merged(step tektonv1.Step, defaults *tektonv1.StepTemplate, template *pod.T
 	return step
 }
 
-// checkStep gives what the step adds to the pod.
+// checkStep returns what the step adds to the pod.
 func checkStep(step tektonv1.Step, name string, params scope, limit int) (total size, err error) {
 	check := func(part size, field, unit string) {
 		total.add(part)
@@ -131,7 +134,7 @@ _EOF_
 	defaultShebang = "#!/bin/sh\nset -e\n"
 )
 
-// checkScripts gives the size of the one argument that carries all scripts.
+// checkScripts returns the size of the one argument that carries all scripts.
 func checkScripts(spec *tektonv1.TaskSpec, params scope, limit int) (size, error) {
 	var total, largest size
 	var largestName string
@@ -145,7 +148,8 @@ func checkScripts(spec *tektonv1.TaskSpec, params scope, limit int) (size, error
 			text.bytes += len(defaultShebang)
 		}
 		text.bytes = len(scriptCommands) + len(file) + base64.StdEncoding.EncodedLen(text.bytes)
-		if total.add(text); text.bytes > largest.bytes {
+		total.add(text)
+		if text.bytes > largest.bytes {
 			largest, largestName = text, name
 		}
 	}

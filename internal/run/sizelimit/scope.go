@@ -14,9 +14,9 @@ import (
 type size struct {
 	// bytes is its length, and json its length when escaped.
 	bytes, json int
-	// dollars may vanish from an argument or a variable, where the kubelet turns "$$" into "$".
+	// dollars counts the "$" characters, which may be dropped from an argument or a variable: the kubelet turns "$$" into "$".
 	dollars int
-	// param contributes most, namely share bytes.
+	// param is the param that contributes the most, and share is how many bytes.
 	param string
 	share int
 }
@@ -30,7 +30,7 @@ func (s *size) add(other size) {
 	}
 }
 
-// value is a param's. A string has no items or fields, and the size of an array or an object is that of all its parts.
+// value is the size of a param's value. A string has no items or fields. The size of an array or an object is the sum of its parts.
 type value struct {
 	size
 	kind   tektonv1.ParamType
@@ -47,7 +47,8 @@ var (
 	paramReference = regexp.MustCompile(`^\$\((?:(?:inputs\.)?params\.([^\[]+)|params\["([^"]+)"\]|params\['([^']+)'\])(?:\[(\d+|\*)\])?\)$`)
 )
 
-// lookUp gives nothing for any other reference, such as to a workspace's path, a result or a variable, since that may be empty.
+// lookUp returns the size of the param that a reference names. It returns zero for any other reference, such as to a
+// workspace's path or a result, since that may be empty.
 func (s scope) lookUp(text string) value {
 	parts := paramReference.FindStringSubmatch(text)
 	if parts == nil {
@@ -83,7 +84,7 @@ func (s scope) measure(text string) (total size) {
 	}
 }
 
-// expand gives the items that one item of a list becomes.
+// expand returns the items that one item of a list becomes.
 func (s scope) expand(text string) []size {
 	if whole := s.lookUp(text); whole.kind == tektonv1.ParamTypeArray {
 		return whole.items
@@ -91,7 +92,7 @@ func (s scope) expand(text string) []size {
 	return []size{s.measure(text)}
 }
 
-// evaluate measures a param's value. It is blamed on the param of s that it mostly consists of, or else on its own name.
+// evaluate measures a param's value. If most of it comes from one param of s, an error blames that param, and otherwise name.
 func (s scope) evaluate(name string, given tektonv1.ParamValue) value {
 	own := func(part size) size {
 		if part.share*2 <= part.bytes {
@@ -103,7 +104,7 @@ func (s scope) evaluate(name string, given tektonv1.ParamValue) value {
 	switch given.Type {
 	case tektonv1.ParamTypeArray:
 		for _, text := range given.ArrayVal {
-			// No list that is longer can be stored, and one that names a large array often could fill the memory.
+			// A longer list cannot be stored anyway. Stop here, since many references to a large array could fill the memory.
 			if len(result.items) > maxObject {
 				break
 			}
@@ -130,7 +131,7 @@ func (s scope) evaluate(name string, given tektonv1.ParamValue) value {
 	return result
 }
 
-// bind gives a scope of only these params, whose references name those of s.
+// bind returns a scope of only these params, whose references name those of s.
 func (s scope) bind(params tektonv1.Params) scope {
 	bound := make(scope, len(params))
 	for _, param := range params {
@@ -149,7 +150,7 @@ func (s scope) withDefaults(declared tektonv1.ParamSpecs) scope {
 	return all
 }
 
-// stored is the size of an object that contains these params, and takes so many bytes with them.
+// stored returns the size of an object that contains these params, and whose JSON has the given length.
 func (s scope) stored(bytes int) (total size) {
 	for _, name := range slices.Sorted(maps.Keys(s)) {
 		total.add(s[name].size)
@@ -158,7 +159,7 @@ func (s scope) stored(bytes int) (total size) {
 	return total
 }
 
-// substituting gives a visitor that adds to a total what substitution changes in each text.
+// substituting returns a visitor that adds to a total what substitution changes in each text.
 func (s scope) substituting(total *size) func(string) {
 	return func(text string) {
 		total.add(s.measure(text))

@@ -19,7 +19,7 @@ import (
 // maxObject is etcd's limit on a request.
 const maxObject = 1536 << 10
 
-// Check says why a child cannot run for its size. It passes any object that is not a Tekton run.
+// Check returns an error if a child is too large to run. It accepts any object that is not a Tekton run.
 func Check(object plan.Object) error {
 	switch run := object.(type) {
 	case *children.Remote:

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	corev1 "k8s.io/api/core/v1"
@@ -27,7 +26,7 @@ const (
 	ReasonRunning  = "Running"
 	ReasonPaused   = "Paused"
 	ReasonStopping = "Stopping"
-	// ReasonNewerJournal holds a run that a later release started.
+	// ReasonNewerJournal is that of a run which a later release started, and which waits for an upgrade.
 	ReasonNewerJournal = "JournalVersionUnknown"
 )
 
@@ -52,42 +51,15 @@ type Report struct {
 	// Reason, if set, replaces that of a run that has not finished.
 	Reason       string
 	JournalBytes int
-	// Revision is not shown, but a new one is written even if the counts are the same,
-	// since those who read the journal do so again only when the run has changed.
+	// Revision is not shown, but a change of it forces a write even if the counts are the same. Readers of the journal
+	// watch the CustomRun, and only read again when that changes.
 	Revision int
 	Format   Format
-	// Children is set only for a Dialect that ListsChildren.
+	// Children is set only for a Format that has ListsChildren.
 	Children []engine.LatestChild
 }
 
-// Format is the wording that the users of another project's kind depend on. Any of it may be left out.
-type Format struct {
-	// Reason rewords the condition's reason.
-	Reason func(reason string, run Report) string
-	// Progress replaces the counts in the message.
-	Progress func(engine.Counts) string
-	// Details gives a struct that embeds Weft's extraFields.
-	Details func(v1alpha1.RunDetails, Report) any
-	// ListsChildren asks for Report.Children, which would otherwise be most of the cost of a pass.
-	ListsChildren bool
-	// NoResults keeps the outcome's results out of the status.
-	NoResults bool
-}
-
-func (d Format) reword(condition *apis.Condition, run Report) {
-	if d.Reason != nil {
-		condition.Reason = d.Reason(condition.Reason, run)
-	}
-}
-
-func (d Format) progress(counts engine.Counts) string {
-	if d.Progress != nil {
-		return d.Progress(counts)
-	}
-	return progress(counts)
-}
-
-// Build gives the status at a moment.
+// Build returns the status at a moment.
 func Build(report Report, now time.Time) v1beta1.CustomRunStatus {
 	status := attemptStatus(report.Outcome, report.Started, now)
 	condition := &status.Conditions[0]
@@ -208,78 +180,4 @@ func activity(summary engine.Summary) []string {
 		notes = append(notes, summary.Notice)
 	}
 	return notes
-}
-
-func details(report Report) v1alpha1.RunDetails {
-	details := v1alpha1.RunDetails{Counts: v1alpha1.Counts(report.Counts), JournalBytes: report.JournalBytes}
-	for _, failure := range report.Failures {
-		details.Failures = append(details.Failures, v1alpha1.NodeFailure{
-			Path: Clip(failure.Path, maxPath), Reason: Clip(failure.Outcome.Reason, maxReason), Message: Clip(failure.Outcome.Message, maxDetail),
-		})
-	}
-	for _, open := range report.Approvals {
-		approvers := slices.Clone(open.Users)
-		for _, group := range open.Groups {
-			approvers = append(approvers, "group "+group)
-		}
-		details.Approvals = append(details.Approvals, v1alpha1.ApprovalRequest{
-			Path: Clip(open.Path, maxPath), Request: open.Request, Message: Clip(open.Message, maxDetail),
-			Approvers: Clip(cmp.Or(strings.Join(approvers, ", "), "anyone"), maxPath),
-		})
-	}
-	details.Waiting = waiting(report, RoomForWaits(details))
-	return details
-}
-
-// RoomForWaits is how many waits a status lists beside its failures and approvals.
-func RoomForWaits(details v1alpha1.RunDetails) int {
-	const most, entries = 5, 20
-	return min(most, (entries-len(details.Failures)-len(details.Approvals))/2)
-}
-
-func waiting(report Report, room int) (listed []v1alpha1.NodeWait) {
-	all := slices.Clip(report.Waiting)
-	for _, node := range report.Postponed {
-		all = append(all, v1alpha1.NodeWait{Path: node.Path, Reason: v1alpha1.WaitNotCreated, Message: node.Outcome.Message})
-	}
-	for _, wait := range all[:min(len(all), room)] {
-		listed = append(listed, v1alpha1.NodeWait{Path: Clip(wait.Path, maxPath), Reason: wait.Reason, Message: Clip(wait.Message, maxWait)})
-	}
-	return listed
-}
-
-// Clip bounds the size that text takes as JSON, and takes out what a terminal would act on.
-// It cuts the middle, since a nested failure's cause is at the end.
-func Clip(text string, size int) string {
-	runes := []rune(strings.Map(func(r rune) rune {
-		if r != '\n' && !unicode.IsPrint(r) {
-			return ' '
-		}
-		return r
-	}, text))
-	if runesThatFit(slices.All(runes), size) == len(runes) {
-		return string(runes)
-	}
-	head, tail := runesThatFit(slices.All(runes), size/2), runesThatFit(slices.Backward(runes), size/2-len("…"))
-	return string(runes[:head]) + "…" + string(runes[len(runes)-tail:])
-}
-
-// runesThatFit counts the runes that fit in size bytes of JSON.
-func runesThatFit(runes func(func(int, rune) bool), size int) int {
-	count := 0
-	for _, r := range runes {
-		encoded, _ := json.Marshal(string(r))
-		if size -= len(encoded) - len(`""`); size < 0 {
-			break
-		}
-		count++
-	}
-	return count
-}
-
-// Details reads a run's extraFields. A run that Weft has not reported on has none.
-func Details(run *v1beta1.CustomRun) v1alpha1.RunDetails {
-	var details v1alpha1.RunDetails
-	_ = run.Status.DecodeExtraFields(&details) // anything else there is not Weft's
-	return details
 }

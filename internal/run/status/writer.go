@@ -16,7 +16,7 @@ import (
 // interval is the least time between two progress reports. Each one wakes the parent PipelineRun.
 const interval = time.Second
 
-// ErrSuperseded means that the run has finished or gone, or that another writer knows more of it.
+// ErrSuperseded means that the run has finished or was deleted, or that another writer has reported a longer journal.
 var ErrSuperseded = errors.New("the CustomRun has a newer status")
 
 // Client is the part of the CustomRun client that a Writer uses.
@@ -34,15 +34,14 @@ type Writer struct {
 	shown string
 }
 
-// Write stores progress at most once a second, and the end at once.
-// If it has to hold a report back, it says when to call again.
+// Write stores a final status at once, and progress at most once a second. If it has to delay a report, it returns when to call again.
 func (w *Writer) Write(ctx context.Context, run *v1beta1.CustomRun, report Report, now time.Time) (again time.Time, err error) {
 	if due := w.written.Add(interval); report.Outcome.State == "" && now.Before(due) {
 		return due, nil
 	}
 	status := Build(report, now)
 	condition := status.Conditions[0]
-	report.JournalBytes = 0 // no news on its own
+	report.JournalBytes = 0 // a longer journal alone is not worth a write
 	shown := fmt.Sprint(condition.Reason, condition.Message, details(report), len(report.Retries), report.Revision)
 	if condition.IsUnknown() && shown == w.shown {
 		return time.Time{}, nil

@@ -1,4 +1,4 @@
-// Package telemetry tells operators what runs do: as metrics, Kubernetes events, spans and logs.
+// Package telemetry reports what runs do as metrics, Kubernetes events, spans and logs.
 package telemetry
 
 import (
@@ -60,7 +60,7 @@ func (t *Telemetry) Filtered(resource string, passed bool) {
 	t.filtered.Add(context.Background(), 1, metric.WithAttributes(attribute.String("resource", resource), attribute.Bool("passed", passed)))
 }
 
-// HandedOff times the way from one child's completion to the next one's creation.
+// HandedOff records the time from one child's completion to the next one's creation.
 func (t *Telemetry) HandedOff(ctx context.Context, took time.Duration) {
 	t.handOffTime.Record(ctx, took.Seconds())
 }

@@ -24,18 +24,18 @@ func kindOf(run *v1beta1.CustomRun) attribute.KeyValue {
 	return attribute.String("kind", compile.TypeOf(&run.Spec).Kind)
 }
 
-// Started tells that a run's journal has begun.
+// Started reports that a run's journal has been created.
 func (t *Telemetry) Started(ctx context.Context, run *v1beta1.CustomRun) {
 	t.announce(ctx, run, corev1.EventTypeNormal, "Started", "Weft started the run")
 }
 
-// Stopping tells that a run starts nothing more.
+// Stopping reports that a run starts nothing more.
 func (t *Telemetry) Stopping(ctx context.Context, run *v1beta1.CustomRun, stop plan.Stop) {
 	t.announce(ctx, run, corev1.EventTypeNormal, status.ReasonStopping, stop.Reason+": "+stop.Message)
 }
 
-// Ended tells that a run's final status is stored. parentTrace is the PipelineRun's span context, if it has one.
-// The span is made here, whole, so that it does not depend on one process seeing all of the run.
+// Ended reports that a run's final status is stored. parentTrace is the PipelineRun's span context, if it has one. The
+// whole span is created here, so that it survives a restart of the controller during the run.
 func (t *Telemetry) Ended(ctx context.Context, run *v1beta1.CustomRun, report status.Report, parentTrace map[string]string, now time.Time) {
 	condition := status.Build(report, now).Conditions[0]
 	labels := []attribute.KeyValue{kindOf(run), attribute.String("outcome", string(report.Outcome.State))}
@@ -62,7 +62,7 @@ func (t *Telemetry) announce(ctx context.Context, run *v1beta1.CustomRun, severi
 	logging.FromContext(ctx).Infow(message, zap.String("reason", reason))
 }
 
-// AttemptEnded tells of one attempt of a task or an iteration.
+// AttemptEnded reports one attempt of a task or an iteration.
 func (t *Telemetry) AttemptEnded(ctx context.Context, run *v1beta1.CustomRun, attempt engine.ClosedAttempt) {
 	outcome := string(attempt.Outcome.State)
 	if attempt.Reused {
