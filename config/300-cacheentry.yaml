@@ -28,8 +28,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: CacheEntry is one success of a task that has cache. Only the
-          controller writes it. Deleting it is always safe.
+        description: CacheEntry records one success of a task that sets cache. Only
+          the controller writes it. Deleting it is always safe.
         properties:
           apiVersion:
             description: |-
@@ -49,25 +49,25 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec is the success. The entry's name is a hash of its fingerprint
-              or, if it wrote to a claim, of its node and folders.
+            description: |-
+              Spec is the recorded success. The entry's name is a hash of its fingerprint or, if the task wrote to a
+              PersistentVolumeClaim, of its node and folders.
             properties:
               definition:
-                description: 'Definition tells the Graph from others: by its name
-                  or, if it is embedded, by a hash of its tasks'' names. It is set
-                  with Mounts.'
+                description: 'Definition identifies the Graph: by its name or, if
+                  it is embedded, by a hash of its tasks'' names. It is set with Mounts.'
                 type: string
               execution:
                 description: Execution identifies the child that did the work.
                 type: string
               expires:
-                description: Expires is when the entry stops counting.
+                description: Expires is when the entry can no longer be reused.
                 format: date-time
                 type: string
               fingerprint:
                 additionalProperties:
                   type: string
-                description: Fingerprint holds a hash of each thing that the work
+                description: Fingerprint contains a hash of each thing that the work
                   depended on.
                 type: object
               mounts:
@@ -77,7 +77,7 @@ spec:
                   description: CacheMount is a folder of a PersistentVolumeClaim.
                   properties:
                     claim:
-                      description: Claim is the claim's name.
+                      description: Claim is the PersistentVolumeClaim's name.
                       type: string
                     path:
                       description: Path is the folder, or empty for the whole claim.
@@ -93,7 +93,7 @@ spec:
                 description: Node names the same node in any run. It is set with Mounts.
                 type: string
               path:
-                description: Path is the node's, in that run.
+                description: Path is the node's path in that run.
                 type: string
               results:
                 description: Results is a JSON object.
@@ -109,8 +109,8 @@ spec:
                 description: Subject is the Graph's name and the node's path.
                 type: string
               unusable:
-                description: Unusable, if set, says why the entry gives no hit, as
-                  when another task has written to its folders.
+                description: Unusable, if set, says why the entry cannot be reused,
+                  as when another task has written to its folders.
                 type: string
             required:
             - expires

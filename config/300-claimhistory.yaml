@@ -16,8 +16,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          ClaimHistory lists the runs that have written to the PersistentVolumeClaim of the same name, so that a resume
-          knows of one that has been deleted. Only the controller writes it, and it is deleted with the claim.
+          ClaimHistory lists the runs that have written to the PersistentVolumeClaim of the same name, so that a resumed run can detect
+          writes by a run that has since been deleted. Only the controller writes it, and it is deleted with the claim.
         properties:
           apiVersion:
             description: |-
@@ -40,31 +40,31 @@ spec:
             description: Spec is the list.
             properties:
               truncatedAt:
-                description: TruncatedAt is the newest end among the writers that
-                  have been dropped from the list.
+                description: TruncatedAt is the latest end time among the writers
+                  that have been dropped from the list.
                 format: date-time
                 type: string
               writers:
                 description: Writers are in the order of their first writes.
                 items:
-                  description: ClaimWriter is a run that had the claim writable, in
-                    a task of its own or of its PipelineRun.
+                  description: ClaimWriter is a run that mounted the claim writable,
+                    in a task of its own or of its PipelineRun.
                   properties:
                     ended:
-                      description: Ended is when its last write did. It is absent
-                        until the run has ended.
+                      description: Ended is when the run's last write ended. It is
+                        absent until the run has ended.
                       format: date-time
                       type: string
                     path:
-                      description: Path is a folder that contains all that it had
-                        writable. It is empty for the whole claim, and until the run
-                        has ended.
+                      description: |-
+                        Path is a folder that contains all of the run's writable mounts. It is empty for the whole claim, and until the run has
+                        ended.
                       type: string
                     run:
                       description: Run is the CustomRun's name.
                       type: string
                     uid:
-                      description: UID is the CustomRun's.
+                      description: UID is the CustomRun's UID.
                       type: string
                   required:
                   - run

@@ -31,8 +31,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Graph is a Tekton Pipeline with more words: loops, nesting, retry policies and gates.
-          Run one by naming it in a pipeline task's taskRef, or in a CustomRun's customRef.
+          Graph is a Tekton Pipeline with more features: loops, nesting, retry policies and approvals. Run one by naming it in a
+          pipeline task's taskRef, or in a CustomRun's customRef.
         properties:
           apiVersion:
             description: |-
@@ -56,16 +56,17 @@ spec:
               the run started.
             properties:
               concurrency:
-                description: Concurrency lets one of the namespace's runs with the
-                  same key go at a time. It counts only on a run's own graph.
+                description: |-
+                  Concurrency lets only one of the namespace's runs with the same key run at a time. It applies only to a run's outermost
+                  graph.
                 properties:
                   key:
                     description: Key names the group, such as deploy-$(params.branch).
                     type: string
                   strategy:
                     description: |-
-                      Strategy is what a new run does to the older ones: queue (the default) waits for them,
-                      cancelOlder cancels them and waits for their finally, and skipNew gives way.
+                      Strategy is what a new run does about older ones: queue (the default) waits for them, cancelOlder cancels them and waits
+                      for their finally, and skipNew cancels the new run.
                     type: string
                 required:
                 - key
@@ -112,28 +113,28 @@ spec:
                         same inputs, from any run of the namespace.
                       properties:
                         ignoreWorkspaces:
-                          description: IgnoreWorkspaces reuses a success although
-                            a claim is another, for a task whose results are all its
-                            output.
+                          description: |-
+                            IgnoreWorkspaces reuses a success even with a different PersistentVolumeClaim. Use it for a task whose only output is its
+                            results.
                           type: boolean
                         key:
                           description: |-
-                            Key is text, usually with references, that must also be the same: what the task reads but is not passed.
-                            It vouches for the task's images, and for the files on the claims that it only reads.
+                            Key is text, usually with references, that must also match. Use it for what the task reads but is not passed. With a key,
+                            the task's images, and the files on the PersistentVolumeClaims that it only reads, are taken to be unchanged.
                           type: string
                         ttl:
-                          description: TTL is how long a success counts, such as 12h.
-                            The default is 168h.
+                          description: TTL is how long a success can be reused, such
+                            as 12h. The default is 168h.
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     cluster:
                       description: |-
                         Cluster runs the task's TaskRun or PipelineRun on another cluster, through Open Cluster Management.
-                        On a nested graph it holds for each task inside that has no cluster of its own.
+                        On a nested graph it applies to each task inside that has no cluster of its own.
                       properties:
                         name:
-                          description: Name is a managed cluster's.
+                          description: Name is the name of a managed cluster.
                           type: string
                         placement:
                           description: Placement names a Placement in the run's namespace.
@@ -150,7 +151,7 @@ spec:
                             description: Amount is a quantity such as 0.5 or 1Gi,
                               or a reference that gives one.
                             x-kubernetes-preserve-unknown-fields: true
-                          description: Limits are the amounts that may not be passed.
+                          description: Limits are the amounts that may not be exceeded.
                           type: object
                         requests:
                           additionalProperties:
@@ -179,7 +180,7 @@ spec:
                           type: string
                         items:
                           description: Items is a list, a reference to an array, or
-                            text that holds a JSON array of anything.
+                            text that contains a JSON array of anything.
                           x-kubernetes-preserve-unknown-fields: true
                         key:
                           description: |-
@@ -269,8 +270,9 @@ spec:
                         description: Lock names a Semaphore in the run's namespace.
                         properties:
                           name:
-                            description: Name is the Semaphore's, and may hold references.
-                              A missing one is awaited.
+                            description: Name is the Semaphore's name, and may contain
+                              references. If it does not exist, the task waits for
+                              it.
                             type: string
                         required:
                         - name
@@ -369,7 +371,7 @@ spec:
                             type: string
                           value:
                             description: Value is a string, an array or an object,
-                              and may hold $(…) references.
+                              and may contain $(…) references.
                             x-kubernetes-preserve-unknown-fields: true
                         required:
                         - name
@@ -426,7 +428,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     repeat:
                       description: Repeat runs the body again after each success,
-                        until a condition holds.
+                        until a condition is true.
                       properties:
                         interval:
                           description: Interval is the wait between runs. The default
@@ -469,7 +471,7 @@ spec:
                                     1Gi, or a reference that gives one.
                                   x-kubernetes-preserve-unknown-fields: true
                                 description: Limits are the amounts that may not be
-                                  passed.
+                                  exceeded.
                                 type: object
                               requests:
                                 additionalProperties:
@@ -491,7 +493,7 @@ spec:
                           type: string
                         when:
                           description: |-
-                            When is CEL that must hold for a retry, over reason (Failed, OOMKilled, Evicted, TimedOut, ChildLost),
+                            When is CEL that must be true for a retry, over reason (Failed, OOMKilled, Evicted, TimedOut, ChildLost),
                             exitCode (-1 if none) and attempt (from 0).
                           type: string
                       type: object
@@ -506,8 +508,8 @@ spec:
                         type: string
                       type: array
                     serviceAccountName:
-                      description: ServiceAccountName replaces the run's account for
-                        this task.
+                      description: ServiceAccountName replaces the run's ServiceAccount
+                        for this task.
                       type: string
                     stopWhen:
                       description: |-
@@ -589,8 +591,8 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     when:
-                      description: When skips the task unless every entry holds. An
-                        entry that uses item or index skips single iterations.
+                      description: When skips the task unless every entry is true.
+                        An entry that uses item or index skips single iterations.
                       items:
                         description: |-
                           WhenExpression allows a PipelineTask to declare expressions to be evaluated before the Task is run
@@ -622,7 +624,7 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
                     workspaces:
-                      description: Workspaces hands the graph's workspaces to the
+                      description: Workspaces passes the graph's workspaces to the
                         body.
                       items:
                         description: |-
@@ -724,11 +726,11 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               results:
-                description: Results are the values that the run hands to later tasks
+                description: Results are the values that the run passes to later tasks
                   of its pipeline.
                 items:
-                  description: GraphResult is a value that a graph gives back. Set
-                    value or cel.
+                  description: GraphResult is a value that a graph returns. Set value
+                    or cel.
                   properties:
                     cel:
                       description: CEL computes the value from params and tasks.
@@ -753,8 +755,8 @@ spec:
                 type: array
               resumeKey:
                 description: |-
-                  ResumeKey, such as nightly-$(params.date), reuses the successes of the newest finished run with the same key,
-                  if any of that run's nodes failed. It counts only on a run's own graph.
+                  ResumeKey, such as nightly-$(params.date), reuses the successes of the newest finished run with the same key, if any of
+                  that run's nodes failed. It applies only to a run's outermost graph.
                 type: string
               tasks:
                 description: Tasks each start once the tasks that they name, in runAfter
@@ -790,28 +792,28 @@ spec:
                         same inputs, from any run of the namespace.
                       properties:
                         ignoreWorkspaces:
-                          description: IgnoreWorkspaces reuses a success although
-                            a claim is another, for a task whose results are all its
-                            output.
+                          description: |-
+                            IgnoreWorkspaces reuses a success even with a different PersistentVolumeClaim. Use it for a task whose only output is its
+                            results.
                           type: boolean
                         key:
                           description: |-
-                            Key is text, usually with references, that must also be the same: what the task reads but is not passed.
-                            It vouches for the task's images, and for the files on the claims that it only reads.
+                            Key is text, usually with references, that must also match. Use it for what the task reads but is not passed. With a key,
+                            the task's images, and the files on the PersistentVolumeClaims that it only reads, are taken to be unchanged.
                           type: string
                         ttl:
-                          description: TTL is how long a success counts, such as 12h.
-                            The default is 168h.
+                          description: TTL is how long a success can be reused, such
+                            as 12h. The default is 168h.
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     cluster:
                       description: |-
                         Cluster runs the task's TaskRun or PipelineRun on another cluster, through Open Cluster Management.
-                        On a nested graph it holds for each task inside that has no cluster of its own.
+                        On a nested graph it applies to each task inside that has no cluster of its own.
                       properties:
                         name:
-                          description: Name is a managed cluster's.
+                          description: Name is the name of a managed cluster.
                           type: string
                         placement:
                           description: Placement names a Placement in the run's namespace.
@@ -828,7 +830,7 @@ spec:
                             description: Amount is a quantity such as 0.5 or 1Gi,
                               or a reference that gives one.
                             x-kubernetes-preserve-unknown-fields: true
-                          description: Limits are the amounts that may not be passed.
+                          description: Limits are the amounts that may not be exceeded.
                           type: object
                         requests:
                           additionalProperties:
@@ -857,7 +859,7 @@ spec:
                           type: string
                         items:
                           description: Items is a list, a reference to an array, or
-                            text that holds a JSON array of anything.
+                            text that contains a JSON array of anything.
                           x-kubernetes-preserve-unknown-fields: true
                         key:
                           description: |-
@@ -947,8 +949,9 @@ spec:
                         description: Lock names a Semaphore in the run's namespace.
                         properties:
                           name:
-                            description: Name is the Semaphore's, and may hold references.
-                              A missing one is awaited.
+                            description: Name is the Semaphore's name, and may contain
+                              references. If it does not exist, the task waits for
+                              it.
                             type: string
                         required:
                         - name
@@ -1047,7 +1050,7 @@ spec:
                             type: string
                           value:
                             description: Value is a string, an array or an object,
-                              and may hold $(…) references.
+                              and may contain $(…) references.
                             x-kubernetes-preserve-unknown-fields: true
                         required:
                         - name
@@ -1104,7 +1107,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     repeat:
                       description: Repeat runs the body again after each success,
-                        until a condition holds.
+                        until a condition is true.
                       properties:
                         interval:
                           description: Interval is the wait between runs. The default
@@ -1147,7 +1150,7 @@ spec:
                                     1Gi, or a reference that gives one.
                                   x-kubernetes-preserve-unknown-fields: true
                                 description: Limits are the amounts that may not be
-                                  passed.
+                                  exceeded.
                                 type: object
                               requests:
                                 additionalProperties:
@@ -1169,7 +1172,7 @@ spec:
                           type: string
                         when:
                           description: |-
-                            When is CEL that must hold for a retry, over reason (Failed, OOMKilled, Evicted, TimedOut, ChildLost),
+                            When is CEL that must be true for a retry, over reason (Failed, OOMKilled, Evicted, TimedOut, ChildLost),
                             exitCode (-1 if none) and attempt (from 0).
                           type: string
                       type: object
@@ -1184,8 +1187,8 @@ spec:
                         type: string
                       type: array
                     serviceAccountName:
-                      description: ServiceAccountName replaces the run's account for
-                        this task.
+                      description: ServiceAccountName replaces the run's ServiceAccount
+                        for this task.
                       type: string
                     stopWhen:
                       description: |-
@@ -1267,8 +1270,8 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     when:
-                      description: When skips the task unless every entry holds. An
-                        entry that uses item or index skips single iterations.
+                      description: When skips the task unless every entry is true.
+                        An entry that uses item or index skips single iterations.
                       items:
                         description: |-
                           WhenExpression allows a PipelineTask to declare expressions to be evaluated before the Task is run
@@ -1300,7 +1303,7 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
                     workspaces:
-                      description: Workspaces hands the graph's workspaces to the
+                      description: Workspaces passes the graph's workspaces to the
                         body.
                       items:
                         description: |-
@@ -1331,7 +1334,8 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
               timeouts:
-                description: Timeouts bound the tasks and finally, on separate clocks.
+                description: Timeouts are separate time limits for the tasks and for
+                  finally.
                 properties:
                   finally:
                     description: Finally bounds finally, from its start. The default

@@ -28,8 +28,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Journal is one segment of a run's memory. Only the controller
-          writes it, and it is deleted with its run.
+        description: |-
+          Journal is one segment of the log from which a run's state is restored. Only the controller writes it, and it is deleted with
+          its run.
         properties:
           apiVersion:
             description: |-

@@ -75,7 +75,7 @@ spec:
             description: Status says whether it can run.
             properties:
               conditions:
-                description: Conditions holds Ready. Where that is False, its message
+                description: Conditions contains Ready. Where that is False, its message
                   lists what is wrong or not supported.
                 items:
                   description: Condition contains details for one aspect of the current

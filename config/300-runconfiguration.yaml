@@ -61,7 +61,7 @@ spec:
             properties:
               concurrencyPolicy:
                 description: |-
-                  ConcurrencyPolicy is what a due run does while an earlier one is going: Allow (the default) starts it,
+                  ConcurrencyPolicy is what a due run does while an earlier one is running: Allow (the default) starts it,
                   Forbid waits for the earlier one, and Replace cancels that first.
                 type: string
               historyLimit:
@@ -136,7 +136,8 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceAccountName:
-                    description: ServiceAccountName is the account of the run's pods.
+                    description: ServiceAccountName is the ServiceAccount of the run's
+                      pods.
                     type: string
                   timeout:
                     description: Timeout is the CustomRun's timeout, such as 6h.
@@ -150,8 +151,8 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               suspend:
-                description: Suspend starts nothing. What came due meanwhile starts
-                  one run afterwards.
+                description: Suspend stops new runs from starting. Triggers that fire
+                  meanwhile start one run when it is unset.
                 type: boolean
               triggers:
                 description: Triggers start the runs. Those that are due together
@@ -205,7 +206,7 @@ spec:
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
-            description: Status is the controller's memory of what has been started.
+            description: Status records the runs that have been started.
             properties:
               active:
                 description: Active are the runs that have not been seen to end.
@@ -228,8 +229,8 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: Conditions holds Ready, whose reason says what runs are
-                  waiting for.
+                description: Conditions contains Ready, whose reason says what runs
+                  are waiting for.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -324,8 +325,8 @@ spec:
                   It outlives the run.
                 properties:
                   artifactVolume:
-                    description: ArtifactVolume is the claim, with any subPath, that
-                      was bound to its workspace named artifacts.
+                    description: ArtifactVolume is the PersistentVolumeClaim, with
+                      any subPath, that was bound to its workspace named artifacts.
                     type: string
                   completionTime:
                     description: CompletionTime is when it ended.
@@ -395,7 +396,8 @@ spec:
                 - run
                 type: object
               triggers:
-                description: Triggers holds what each trigger has already answered.
+                description: Triggers contains what each trigger last started a run
+                  for.
                 properties:
                   pipeline:
                     description: Pipeline is the definition's version.
@@ -407,8 +409,8 @@ spec:
                         don't ONLY use UUIDs, this is an alias to string.  Being a type captures
                         intent and helps make sure that UIDs and names do not get conflated.
                       type: string
-                    description: RunConfigurations holds the UID of each one's successful
-                      run.
+                    description: RunConfigurations contains the UID of each one's
+                      successful run.
                     type: object
                   runSpec:
                     description: RunSpec is the version of spec.run.
@@ -417,8 +419,8 @@ spec:
                     additionalProperties:
                       format: date-time
                       type: string
-                    description: Schedules holds, by a hash of each schedule, the
-                      time up to which it has been served.
+                    description: Schedules contains, by a hash of each schedule, the
+                      time up to which it has been handled.
                     type: object
                 type: object
             type: object

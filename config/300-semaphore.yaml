@@ -54,28 +54,29 @@ spec:
             description: Spec is the number of slots.
             properties:
               concurrencyKey:
-                description: ConcurrencyKey is set on those that Weft makes, and deletes,
-                  for a Graph's concurrency key.
+                description: ConcurrencyKey is set on the Semaphores that Weft creates,
+                  and deletes, for a Graph's concurrency key.
                 type: string
               limit:
-                description: Limit is the most holders. A change counts at once, but
-                  takes no slot away. 0 lets nobody in.
+                description: Limit is the maximum number of holders. A change applies
+                  at once, but takes no slot away. With 0, every task waits.
                 minimum: 0
                 type: integer
             required:
             - limit
             type: object
           status:
-            description: Status is who holds and who waits. Only the controller writes
-              it.
+            description: Status is the holders and the queue. Only the controller
+              writes it.
             properties:
               held:
                 description: Held is the number of holders.
                 type: integer
               holders:
-                description: Holders have a slot.
+                description: Holders are the tickets that have a slot.
                 items:
-                  description: Ticket is the claim of one attempt of one node.
+                  description: Ticket is a request for a slot, by one attempt of one
+                    node.
                   properties:
                     cancelsOlder:
                       description: CancelsOlder tells the older runs of a concurrency
@@ -85,7 +86,8 @@ spec:
                       description: Number tells one run's tickets apart.
                       type: integer
                     path:
-                      description: Path is the node's, and empty for the whole run.
+                      description: Path is the node's path, and empty for the whole
+                        run.
                       type: string
                     run:
                       description: Run is the name of the CustomRun.
@@ -110,8 +112,9 @@ spec:
                   type: object
                 type: array
               newest:
-                description: Newest is the newest run that has come to cancel older
-                  ones. It stays after that run, for those that arrive late.
+                description: |-
+                  Newest is the newest run with the strategy cancelOlder. It stays after that run has ended, so that an older run that joins
+                  late is cancelled too.
                 properties:
                   cancelsOlder:
                     description: CancelsOlder tells the older runs of a concurrency
@@ -121,7 +124,8 @@ spec:
                     description: Number tells one run's tickets apart.
                     type: integer
                   path:
-                    description: Path is the node's, and empty for the whole run.
+                    description: Path is the node's path, and empty for the whole
+                      run.
                     type: string
                   run:
                     description: Run is the name of the CustomRun.
@@ -145,9 +149,11 @@ spec:
                 - since
                 type: object
               queue:
-                description: Queue is the first 64 that wait for one, in order.
+                description: Queue is the first 64 tickets that wait for a slot, in
+                  order.
                 items:
-                  description: Ticket is the claim of one attempt of one node.
+                  description: Ticket is a request for a slot, by one attempt of one
+                    node.
                   properties:
                     cancelsOlder:
                       description: CancelsOlder tells the older runs of a concurrency
@@ -157,7 +163,8 @@ spec:
                       description: Number tells one run's tickets apart.
                       type: integer
                     path:
-                      description: Path is the node's, and empty for the whole run.
+                      description: Path is the node's path, and empty for the whole
+                        run.
                       type: string
                     run:
                       description: Run is the name of the CustomRun.
@@ -182,7 +189,8 @@ spec:
                   type: object
                 type: array
               waiting:
-                description: Waiting counts all that wait, in Queue or behind it.
+                description: Waiting counts all the waiting tickets, including those
+                  that do not fit in Queue.
                 type: integer
             required:
             - held

@@ -76,7 +76,7 @@ spec:
                             type: array
                           command:
                             description: Command replaces the image's ENTRYPOINT,
-                              and spares the look-up in its registry.
+                              and avoids the look-up in its registry.
                             items:
                               type: string
                             type: array

@@ -1,4 +1,4 @@
-// Package jobsmanager holds the names of the jobs-manager-operator's API, which Weft serves.
+// Package jobsmanager contains the names of the jobs-manager-operator's API, which Weft serves.
 //
 // +weft:folder=managedjob
 package jobsmanager
@@ -15,16 +15,16 @@ const prefix = "jobmanager.raczylo.com/"
 const (
 	WorkflowLabel = prefix + "workflow-name"
 	GroupLabel    = prefix + "group-name"
-	// JobNameLabel holds the job's full name, and JobIDLabel its bare one.
+	// JobNameLabel is the job's full name, and JobIDLabel its bare one.
 	JobNameLabel = prefix + "job-name"
 	JobIDLabel   = prefix + "job-id"
 )
 
-// Finalizer holds a deleted ManagedJob until its children have gone.
+// Finalizer keeps a deleted ManagedJob until its children have gone.
 const Finalizer = prefix + "finalizer"
 
 // TemplateAnnotation keeps a ManagedJob from starting by itself, when it is "true".
 const TemplateAnnotation = weft.GroupName + "/template"
 
-// NameAnnotation holds the name that full job names start with, in the metadata of an embedded spec.
+// NameAnnotation is the name that full job names start with, in the metadata of an embedded spec.
 const NameAnnotation = weft.GroupName + "/managedjob"

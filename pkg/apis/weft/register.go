@@ -1,4 +1,4 @@
-// Package weft holds the names that every version of the weft.dev API group shares.
+// Package weft contains the names that every version of the weft.dev API group shares.
 package weft
 
 // GroupName is the API group of Weft's own kinds.
@@ -6,31 +6,31 @@ const GroupName = "weft.dev"
 
 // Labels and annotations on the objects that Weft creates.
 const (
-	// RunLabel holds the name of the CustomRun.
+	// RunLabel is the name of the CustomRun.
 	RunLabel = GroupName + "/run"
-	// RunUIDLabel holds the UID of the CustomRun, on its Journals.
+	// RunUIDLabel is the UID of the CustomRun, on its Journals.
 	RunUIDLabel = GroupName + "/run-uid"
-	// BeneathLabelPrefix, with a run's UID after it, is a label on everything beneath that run, at any depth.
+	// BeneathLabelPrefix, with a run's UID after it, is a label on all the descendants of that run.
 	BeneathLabelPrefix = "beneath." + GroupName + "/"
-	// TaskLabel holds the name of the task.
+	// TaskLabel is the name of the task.
 	TaskLabel = GroupName + "/task"
-	// IndexLabel holds the position of the innermost iteration, from 0.
+	// IndexLabel is the position of the innermost iteration, from 0.
 	IndexLabel = GroupName + "/index"
-	// AttemptLabel holds the number of the node's attempt, from 0.
+	// AttemptLabel is the number of the node's attempt, from 0.
 	AttemptLabel = GroupName + "/attempt"
-	// ResumeKeyLabel holds a hash of a run's resumeKey, on the CustomRun itself.
+	// ResumeKeyLabel is a hash of a run's resumeKey, on the CustomRun itself.
 	ResumeKeyLabel = GroupName + "/resume-key"
-	// PathAnnotation holds the node's path, such as load[orders]/step.
+	// PathAnnotation is the node's path, such as load[orders]/step.
 	PathAnnotation = GroupName + "/path"
-	// DepthAnnotation counts the runs above a child, to stop recursion through custom tasks.
+	// DepthAnnotation counts a child's ancestor runs, to stop recursion through custom tasks.
 	DepthAnnotation = GroupName + "/depth"
-	// TTLAnnotation holds how long a child is kept after its run has finished, such as 5m0s.
+	// TTLAnnotation is how long a child is kept after its run has finished, such as 5m0s.
 	TTLAnnotation = GroupName + "/ttl"
-	// PodTemplateAnnotation hands a pod template, as JSON, to a child CustomRun, which has no field for one.
+	// PodTemplateAnnotation passes a pod template, as JSON, to a child CustomRun, which has no field for one.
 	PodTemplateAnnotation = GroupName + "/pod-template"
 )
 
-// What keeps a child from running twice, or from being lost.
+// The finalizer and annotation that keep a child from being lost or from running twice.
 const (
 	// ChildFinalizer keeps a child until its outcome is in the journal.
 	ChildFinalizer = GroupName + "/outcome"
@@ -46,7 +46,7 @@ const (
 	ResumeIgnoreChangesAnnotation = GroupName + "/resume-ignore-changes"
 )
 
-// What sends a whole PipelineRun to another cluster.
+// The names that send a whole PipelineRun to another cluster.
 const (
 	// ClusterAnnotation names the cluster, on a PipelineRun or on a CustomRun of the kind Pipeline.
 	ClusterAnnotation = GroupName + "/cluster"
@@ -58,7 +58,7 @@ const (
 	RemoteLabel = GroupName + "/remote"
 )
 
-// Annotations that steer a running CustomRun. Children do not inherit them.
+// Annotations that control a running CustomRun. Children do not inherit them.
 const (
 	// PausedAnnotation, when "true", starts nothing. Deadlines continue.
 	PausedAnnotation = GroupName + "/paused"
@@ -72,15 +72,15 @@ const (
 
 // Labels and annotations on the runs that a RunConfiguration starts.
 const (
-	// RunConfigurationLabel holds the name of the RunConfiguration.
+	// RunConfigurationLabel is the name of the RunConfiguration.
 	RunConfigurationLabel = GroupName + "/run-configuration"
 	// TriggerTypeLabel is schedule, onChangePipeline, onChangeRunSpec or runConfiguration.
 	TriggerTypeLabel = GroupName + "/trigger-type"
-	// TriggerSourceLabel names the definition or the RunConfiguration that set the trigger off.
+	// TriggerSourceLabel names the definition or the RunConfiguration that fired the trigger.
 	TriggerSourceLabel = GroupName + "/trigger-source"
-	// TriggerSourceNamespaceLabel holds that object's namespace.
+	// TriggerSourceNamespaceLabel is that object's namespace.
 	TriggerSourceNamespaceLabel = GroupName + "/trigger-source-namespace"
-	// TriggerCauseAnnotation holds the scheduled time, the new version, or the UID of the run that succeeded.
+	// TriggerCauseAnnotation is the scheduled time, the new version, or the UID of the run that succeeded.
 	TriggerCauseAnnotation = GroupName + "/trigger-cause"
 	// RunNumberAnnotation counts the RunConfiguration's runs, from 1.
 	RunNumberAnnotation = GroupName + "/run-number"

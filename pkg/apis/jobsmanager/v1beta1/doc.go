@@ -1,4 +1,4 @@
-// Package v1beta1 holds the kind of jobsmanager.raczylo.com/v1beta1.
+// Package v1beta1 contains the kind of jobsmanager.raczylo.com/v1beta1.
 //
 // +k8s:deepcopy-gen=package
 // +groupName=jobsmanager.raczylo.com

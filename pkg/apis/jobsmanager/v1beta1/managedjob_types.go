@@ -86,7 +86,7 @@ type Job struct {
 	Item `json:",inline"`
 	// +kubebuilder:validation:MinLength=5
 	Image string `json:"image"`
-	// Command replaces the image's ENTRYPOINT, and spares the look-up in its registry.
+	// Command replaces the image's ENTRYPOINT, and avoids the look-up in its registry.
 	Command []string `json:"command,omitempty"`
 	// Args replace the image's CMD.
 	Args []string `json:"args,omitempty"`

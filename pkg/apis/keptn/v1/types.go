@@ -1,4 +1,4 @@
-// Package v1 holds KeptnTaskDefinition, whose five versions share these fields.
+// Package v1 contains KeptnTaskDefinition, whose five versions share these fields.
 //
 // Its CRD is written by hand: five generated copies of a Container's schema are too large for kubectl apply.
 //
@@ -23,7 +23,7 @@ const (
 // Resource is the stored version of the kind.
 var Resource = schema.GroupVersionResource{Group: GroupName, Version: "v1", Resource: "keptntaskdefinitions"}
 
-// CodeKey is the key of a ConfigMap that holds a script.
+// CodeKey is the key of a ConfigMap that contains a script.
 const CodeKey = "code"
 
 // KeptnTaskDefinition is a script or a container that a task can run.
@@ -35,7 +35,7 @@ type KeptnTaskDefinition struct {
 	Status Status `json:"status,omitzero"`
 }
 
-// ConfigMapName names the ConfigMap that holds the definition's inline code.
+// ConfigMapName names the ConfigMap that contains the definition's inline code.
 func (d *KeptnTaskDefinition) ConfigMapName() string {
 	const longest = 245
 	return "keptnfn-" + strings.TrimRight(d.Name[:min(len(d.Name), longest)], "-.")
@@ -66,7 +66,7 @@ type Spec struct {
 	ImagePullSecrets             []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 }
 
-// Script gives the spec's script in whichever language, or nil.
+// Script returns the spec's script in whichever language, or nil.
 func (s *Spec) Script() *Script { return cmp.Or(s.Deno, s.Function, s.Python) }
 
 // Script is code and its inputs. Of the sources of code, the first that is set counts.
@@ -81,11 +81,11 @@ type Script struct {
 
 	Parameters       Parameters       `json:"parameters,omitzero"`
 	SecureParameters SecureParameters `json:"secureParameters,omitzero"`
-	// CmdParameters holds options for the Python interpreter.
+	// CmdParameters contains options for the Python interpreter.
 	CmdParameters string `json:"cmdParameters,omitempty"`
 }
 
-// InlineCode gives the code that the script holds itself, if any.
+// InlineCode returns the code that the script contains itself, if any.
 func (s *Script) InlineCode() string { return cmp.Or(s.Inline.Code, s.InlineRef.Code) }
 
 // Reference names an object.
@@ -113,7 +113,7 @@ type SecureParameters struct {
 	Secret string `json:"secret,omitempty"`
 }
 
-// Automount says whether the pod gets its account's token.
+// Automount says whether the pod gets its ServiceAccount's token.
 type Automount struct {
 	Type *bool `json:"type,omitempty"`
 }

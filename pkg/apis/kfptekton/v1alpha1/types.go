@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the custom tasks of kfp-tekton's API group, custom.tekton.dev.
+// Package v1alpha1 contains the custom tasks of kfp-tekton's API group, custom.tekton.dev.
 // +weft:folder=kfp-tekton
 package v1alpha1
 
@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// GroupName is shared with other products, so a run is told by its kind too.
+// GroupName is shared with other products, so a run's kind must be checked too.
 const GroupName = "custom.tekton.dev"
 
 // The kinds. BreakTask has no object.
@@ -36,9 +36,9 @@ type Body struct {
 type PipelineLoopSpec struct {
 	Body `json:",inline"`
 
-	// IterateParam names the param that holds the list. Without it, the params from, to and step give a range.
+	// IterateParam names the param that contains the list. Without it, the params from, to and step give a range.
 	IterateParam string `json:"iterateParam,omitempty"`
-	// IterateParamStringSeparator names the param that holds the list's separator.
+	// IterateParamStringSeparator names the param that contains the list's separator.
 	IterateParamStringSeparator string `json:"iterateParamStringSeparator,omitempty"`
 	// IterateNumeric names the body's param that gets the range's value.
 	IterateNumeric string `json:"iterateNumeric,omitempty"`

@@ -71,7 +71,7 @@ type ApprovalList struct {
 	Items           []Approval `json:"items"`
 }
 
-// SetDefaults stamps a new Approval with the user who creates it.
+// SetDefaults sets a new Approval's approver to the user who creates it.
 func (a *Approval) SetDefaults(ctx context.Context) {
 	if user := apis.GetUserInfo(ctx); user != nil && apis.IsInCreate(ctx) {
 		a.Spec.Approver = Approver{Name: user.Username, Groups: user.Groups}

@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// CacheEntry is one success of a task that has cache. Only the controller writes it. Deleting it is always safe.
+// CacheEntry records one success of a task that sets cache. Only the controller writes it. Deleting it is always safe.
 //
 // +genclient
 // +genclient:noStatus
@@ -15,7 +15,8 @@ type CacheEntry struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec is the success. The entry's name is a hash of its fingerprint or, if it wrote to a claim, of its node and folders.
+	// Spec is the recorded success. The entry's name is a hash of its fingerprint or, if the task wrote to a
+	// PersistentVolumeClaim, of its node and folders.
 	Spec CacheEntrySpec `json:"spec"`
 }
 
@@ -25,15 +26,15 @@ type CacheEntrySpec struct {
 	Subject string `json:"subject"`
 	// Run is the CustomRun that did the work.
 	Run string `json:"run"`
-	// Fingerprint holds a hash of each thing that the work depended on.
+	// Fingerprint contains a hash of each thing that the work depended on.
 	Fingerprint map[string]string `json:"fingerprint"`
 	// Results is a JSON object.
 	Results string `json:"results"`
 	// Stored is when the work ended.
 	Stored metav1.MicroTime `json:"stored"`
-	// Expires is when the entry stops counting.
+	// Expires is when the entry can no longer be reused.
 	Expires metav1.MicroTime `json:"expires"`
-	// Path is the node's, in that run.
+	// Path is the node's path in that run.
 	Path string `json:"path,omitempty"`
 	// Execution identifies the child that did the work.
 	Execution string `json:"execution,omitempty"`
@@ -41,15 +42,15 @@ type CacheEntrySpec struct {
 	Mounts []CacheMount `json:"mounts,omitempty"`
 	// Node names the same node in any run. It is set with Mounts.
 	Node string `json:"node,omitempty"`
-	// Definition tells the Graph from others: by its name or, if it is embedded, by a hash of its tasks' names. It is set with Mounts.
+	// Definition identifies the Graph: by its name or, if it is embedded, by a hash of its tasks' names. It is set with Mounts.
 	Definition string `json:"definition,omitempty"`
-	// Unusable, if set, says why the entry gives no hit, as when another task has written to its folders.
+	// Unusable, if set, says why the entry cannot be reused, as when another task has written to its folders.
 	Unusable string `json:"unusable,omitempty"`
 }
 
 // CacheMount is a folder of a PersistentVolumeClaim.
 type CacheMount struct {
-	// Claim is the claim's name.
+	// Claim is the PersistentVolumeClaim's name.
 	Claim string `json:"claim"`
 	// Path is the folder, or empty for the whole claim.
 	Path string `json:"path,omitempty"`

@@ -5,8 +5,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// ClaimHistory lists the runs that have written to the PersistentVolumeClaim of the same name, so that a resume
-// knows of one that has been deleted. Only the controller writes it, and it is deleted with the claim.
+// ClaimHistory lists the runs that have written to the PersistentVolumeClaim of the same name, so that a resumed run can detect
+// writes by a run that has since been deleted. Only the controller writes it, and it is deleted with the claim.
 //
 // +genclient
 // +genclient:onlyVerbs=get,list,create,update
@@ -19,23 +19,24 @@ type ClaimHistory struct {
 	Spec ClaimHistorySpec `json:"spec"`
 }
 
-// ClaimHistorySpec holds the runs that are still going, and the last 100 that have ended.
+// ClaimHistorySpec contains the runs that are still running, and the last 100 that have ended.
 type ClaimHistorySpec struct {
 	// Writers are in the order of their first writes.
 	Writers []ClaimWriter `json:"writers,omitempty"`
-	// TruncatedAt is the newest end among the writers that have been dropped from the list.
+	// TruncatedAt is the latest end time among the writers that have been dropped from the list.
 	TruncatedAt *metav1.MicroTime `json:"truncatedAt,omitempty"`
 }
 
-// ClaimWriter is a run that had the claim writable, in a task of its own or of its PipelineRun.
+// ClaimWriter is a run that mounted the claim writable, in a task of its own or of its PipelineRun.
 type ClaimWriter struct {
 	// Run is the CustomRun's name.
 	Run string `json:"run"`
-	// UID is the CustomRun's.
+	// UID is the CustomRun's UID.
 	UID types.UID `json:"uid"`
-	// Path is a folder that contains all that it had writable. It is empty for the whole claim, and until the run has ended.
+	// Path is a folder that contains all of the run's writable mounts. It is empty for the whole claim, and until the run has
+	// ended.
 	Path string `json:"path,omitempty"`
-	// Ended is when its last write did. It is absent until the run has ended.
+	// Ended is when the run's last write ended. It is absent until the run has ended.
 	Ended *metav1.MicroTime `json:"ended,omitempty"`
 }
 

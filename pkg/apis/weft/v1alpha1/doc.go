@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the kinds of weft.dev/v1alpha1.
+// Package v1alpha1 contains the kinds of weft.dev/v1alpha1.
 //
 // +k8s:deepcopy-gen=package
 // +groupName=weft.dev

@@ -6,8 +6,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Graph is a Tekton Pipeline with more words: loops, nesting, retry policies and gates.
-// Run one by naming it in a pipeline task's taskRef, or in a CustomRun's customRef.
+// Graph is a Tekton Pipeline with more features: loops, nesting, retry policies and approvals. Run one by naming it in a
+// pipeline task's taskRef, or in a CustomRun's customRef.
 //
 // +genclient
 // +genclient:noStatus
@@ -49,7 +49,7 @@ type GraphSpec struct {
 	// Finally runs after the tasks have stopped: on success, failure, timeout and cancel.
 	// $(context.graph.stopReason) tells which.
 	Finally []GraphTask `json:"finally,omitempty"`
-	// Results are the values that the run hands to later tasks of its pipeline.
+	// Results are the values that the run passes to later tasks of its pipeline.
 	Results []GraphResult `json:"results,omitempty"`
 
 	// Parallelism is the most children that run at once, nested graphs included.
@@ -59,26 +59,27 @@ type GraphSpec struct {
 	// cancel also cancels what runs, and continue skips only what depends on the failure.
 	// The run fails in all three. Nested graphs and loops inherit it.
 	OnFailure OnFailure `json:"onFailure,omitempty"`
-	// Timeouts bound the tasks and finally, on separate clocks.
+	// Timeouts are separate time limits for the tasks and for finally.
 	Timeouts *Timeouts `json:"timeouts,omitempty"`
 	// PodTemplate is Tekton's pod template. It is merged over the parent PipelineRun's.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	PodTemplate *pod.Template `json:"podTemplate,omitempty"`
-	// Concurrency lets one of the namespace's runs with the same key go at a time. It counts only on a run's own graph.
+	// Concurrency lets only one of the namespace's runs with the same key run at a time. It applies only to a run's outermost
+	// graph.
 	Concurrency *Concurrency `json:"concurrency,omitempty"`
-	// ResumeKey, such as nightly-$(params.date), reuses the successes of the newest finished run with the same key,
-	// if any of that run's nodes failed. It counts only on a run's own graph.
+	// ResumeKey, such as nightly-$(params.date), reuses the successes of the newest finished run with the same key, if any of
+	// that run's nodes failed. It applies only to a run's outermost graph.
 	ResumeKey string `json:"resumeKey,omitempty"`
 }
 
-// Concurrency is a group of runs of which one goes at a time.
+// Concurrency is a group of runs of which only one runs at a time.
 type Concurrency struct {
 	// Key names the group, such as deploy-$(params.branch).
 	Key string `json:"key"`
-	// Strategy is what a new run does to the older ones: queue (the default) waits for them,
-	// cancelOlder cancels them and waits for their finally, and skipNew gives way.
+	// Strategy is what a new run does about older ones: queue (the default) waits for them, cancelOlder cancels them and waits
+	// for their finally, and skipNew cancels the new run.
 	Strategy string `json:"strategy,omitempty"`
 }
 
@@ -92,7 +93,7 @@ const (
 	OnFailureContinue OnFailure = "continue"
 )
 
-// Timeouts are a graph's two clocks.
+// Timeouts are a graph's two time limits.
 type Timeouts struct {
 	// Tasks bounds everything before finally, such as 2h. Unset or 0s is no limit.
 	Tasks *metav1.Duration `json:"tasks,omitempty"`
@@ -100,7 +101,7 @@ type Timeouts struct {
 	Finally *metav1.Duration `json:"finally,omitempty"`
 }
 
-// GraphResult is a value that a graph gives back. Set value or cel.
+// GraphResult is a value that a graph returns. Set value or cel.
 type GraphResult struct {
 	// Name is how later tasks refer to the result.
 	Name string `json:"name"`

@@ -2,7 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Journal is one segment of a run's memory. Only the controller writes it, and it is deleted with its run.
+// Journal is one segment of the log from which a run's state is restored. Only the controller writes it, and it is deleted with
+// its run.
 //
 // +genclient
 // +genclient:noStatus

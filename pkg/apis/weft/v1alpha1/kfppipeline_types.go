@@ -39,13 +39,13 @@ type KFPPipelineList struct {
 	Items           []KFPPipeline `json:"items"`
 }
 
-// KFPPipelineStatus is the verdict on one generation of the spec.
+// KFPPipelineStatus is the result of checking one generation of the spec.
 type KFPPipelineStatus struct {
 	// ObservedGeneration is the generation that was checked.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// Version is a hash of the spec's content.
 	Version string `json:"version,omitempty"`
-	// Conditions holds Ready. Where that is False, its message lists what is wrong or not supported.
+	// Conditions contains Ready. Where that is False, its message lists what is wrong or not supported.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
@@ -54,7 +54,7 @@ type KFPPipelineStatus struct {
 // ConditionReady is the type of the condition of a KFPPipeline and of a RunConfiguration.
 const ConditionReady = "Ready"
 
-// KFPPipelineSpec holds the documents of a file that the KFP SDK compiled.
+// KFPPipelineSpec contains the documents of a file that the KFP SDK compiled.
 type KFPPipelineSpec struct {
 	// PipelineSpec is the first document: the IR, of schema 2.1.0.
 	// +kubebuilder:pruning:PreserveUnknownFields

@@ -28,7 +28,7 @@ type RunConfiguration struct {
 
 	// Spec says what runs, and when.
 	Spec RunConfigurationSpec `json:"spec"`
-	// Status is the controller's memory of what has been started.
+	// Status records the runs that have been started.
 	// +optional
 	Status RunConfigurationStatus `json:"status,omitzero"`
 }
@@ -49,16 +49,16 @@ type RunConfigurationSpec struct {
 	// Triggers start the runs. Those that are due together start one run.
 	// +optional
 	Triggers Triggers `json:"triggers,omitzero"`
-	// Suspend starts nothing. What came due meanwhile starts one run afterwards.
+	// Suspend stops new runs from starting. Triggers that fire meanwhile start one run when it is unset.
 	Suspend bool `json:"suspend,omitempty"`
-	// ConcurrencyPolicy is what a due run does while an earlier one is going: Allow (the default) starts it,
+	// ConcurrencyPolicy is what a due run does while an earlier one is running: Allow (the default) starts it,
 	// Forbid waits for the earlier one, and Replace cancels that first.
 	ConcurrencyPolicy ConcurrencyPolicy `json:"concurrencyPolicy,omitempty"`
 	// HistoryLimit is how many finished runs are kept. The default is 10.
 	HistoryLimit *int `json:"historyLimit,omitempty"`
 }
 
-// ConcurrencyPolicy is what a due run does while an earlier one is going.
+// ConcurrencyPolicy is what a due run does while an earlier one is running.
 type ConcurrencyPolicy string
 
 // The values of ConcurrencyPolicy.
@@ -78,7 +78,7 @@ type RunTemplate struct {
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Workspaces []v1beta1.WorkspaceBinding `json:"workspaces,omitempty"`
-	// ServiceAccountName is the account of the run's pods.
+	// ServiceAccountName is the ServiceAccount of the run's pods.
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 	// PodTemplate is Tekton's pod template.
 	// +kubebuilder:validation:Schemaless
@@ -158,11 +158,11 @@ type Schedule struct {
 type RunConfigurationStatus struct {
 	// ObservedGeneration is the generation that this status reflects.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// Conditions holds Ready, whose reason says what runs are waiting for.
+	// Conditions contains Ready, whose reason says what runs are waiting for.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
-	// Triggers holds what each trigger has already answered.
+	// Triggers contains what each trigger last started a run for.
 	// +optional
 	Triggers SeenTriggers `json:"triggers,omitzero"`
 	// LastScheduleTime is the latest scheduled time that started a run.
@@ -181,15 +181,15 @@ type RunConfigurationStatus struct {
 	LatestSucceeded *SucceededRun `json:"latestSucceeded,omitempty"`
 }
 
-// SeenTriggers holds what each trigger has already answered.
+// SeenTriggers contains what each trigger last started a run for.
 type SeenTriggers struct {
 	// Pipeline is the definition's version.
 	Pipeline string `json:"pipeline,omitempty"`
 	// RunSpec is the version of spec.run.
 	RunSpec string `json:"runSpec,omitempty"`
-	// RunConfigurations holds the UID of each one's successful run.
+	// RunConfigurations contains the UID of each one's successful run.
 	RunConfigurations map[string]types.UID `json:"runConfigurations,omitempty"`
-	// Schedules holds, by a hash of each schedule, the time up to which it has been served.
+	// Schedules contains, by a hash of each schedule, the time up to which it has been handled.
 	Schedules map[string]metav1.Time `json:"schedules,omitempty"`
 }
 
@@ -222,7 +222,7 @@ type FinishedRun struct {
 	Message string `json:"message,omitempty"`
 }
 
-// SucceededRun holds what other runs take from a run.
+// SucceededRun contains what other runs take from a run.
 type SucceededRun struct {
 	RunRef `json:",inline"`
 	// CompletionTime is when it ended.
@@ -231,6 +231,6 @@ type SucceededRun struct {
 	Outputs map[string]string `json:"outputs,omitempty"`
 	// Omitted names the results that were too large to copy.
 	Omitted []string `json:"omitted,omitempty"`
-	// ArtifactVolume is the claim, with any subPath, that was bound to its workspace named artifacts.
+	// ArtifactVolume is the PersistentVolumeClaim, with any subPath, that was bound to its workspace named artifacts.
 	ArtifactVolume string `json:"artifactVolume,omitempty"`
 }

@@ -21,35 +21,36 @@ type Semaphore struct {
 
 	// Spec is the number of slots.
 	Spec SemaphoreSpec `json:"spec"`
-	// Status is who holds and who waits. Only the controller writes it.
+	// Status is the holders and the queue. Only the controller writes it.
 	// +optional
 	Status SemaphoreStatus `json:"status,omitzero"`
 }
 
 // SemaphoreSpec is the number of slots.
 type SemaphoreSpec struct {
-	// Limit is the most holders. A change counts at once, but takes no slot away. 0 lets nobody in.
+	// Limit is the maximum number of holders. A change applies at once, but takes no slot away. With 0, every task waits.
 	// +kubebuilder:validation:Minimum=0
 	Limit int `json:"limit"`
-	// ConcurrencyKey is set on those that Weft makes, and deletes, for a Graph's concurrency key.
+	// ConcurrencyKey is set on the Semaphores that Weft creates, and deletes, for a Graph's concurrency key.
 	ConcurrencyKey string `json:"concurrencyKey,omitempty"`
 }
 
 // SemaphoreStatus is the lock itself. It changes only by compare-and-swap.
 type SemaphoreStatus struct {
-	// Holders have a slot.
+	// Holders are the tickets that have a slot.
 	Holders []Ticket `json:"holders,omitempty"`
-	// Queue is the first 64 that wait for one, in order.
+	// Queue is the first 64 tickets that wait for a slot, in order.
 	Queue []Ticket `json:"queue,omitempty"`
-	// Newest is the newest run that has come to cancel older ones. It stays after that run, for those that arrive late.
+	// Newest is the newest run with the strategy cancelOlder. It stays after that run has ended, so that an older run that joins
+	// late is cancelled too.
 	Newest *Ticket `json:"newest,omitempty"`
 	// Held is the number of holders.
 	Held int `json:"held"`
-	// Waiting counts all that wait, in Queue or behind it.
+	// Waiting counts all the waiting tickets, including those that do not fit in Queue.
 	Waiting int `json:"waiting"`
 }
 
-// Ticket is the claim of one attempt of one node.
+// Ticket is a request for a slot, by one attempt of one node.
 type Ticket struct {
 	// Run is the name of the CustomRun.
 	Run string `json:"run"`
@@ -57,7 +58,7 @@ type Ticket struct {
 	RunUID types.UID `json:"runUID"`
 	// Number tells one run's tickets apart.
 	Number int `json:"number"`
-	// Path is the node's, and empty for the whole run.
+	// Path is the node's path, and empty for the whole run.
 	Path string `json:"path,omitempty"`
 	// Since is when it joined the queue or, for a holder, got its slot.
 	Since metav1.Time `json:"since"`

@@ -49,14 +49,14 @@ type GraphTask struct {
 
 	// Params are the values passed to the body.
 	Params []Param `json:"params,omitempty"`
-	// Workspaces hands the graph's workspaces to the body.
+	// Workspaces passes the graph's workspaces to the body.
 	Workspaces []tektonv1.WorkspacePipelineTaskBinding `json:"workspaces,omitempty"`
 	// RunAfter names the tasks that must end first.
 	RunAfter []string `json:"runAfter,omitempty"`
 	// Join is when the task starts: all (the default) once every dependency has succeeded,
 	// any at the first that does, and done once all have ended, however, even while the graph drains.
 	Join Join `json:"join,omitempty"`
-	// When skips the task unless every entry holds. An entry that uses item or index skips single iterations.
+	// When skips the task unless every entry is true. An entry that uses item or index skips single iterations.
 	When tektonv1.WhenExpressions `json:"when,omitempty"`
 
 	// ForEach runs the body once for each item, in order. Use the item as $(item) or $(item.FIELD),
@@ -77,7 +77,7 @@ type GraphTask struct {
 	Retries int `json:"retries,omitempty"`
 	// RetryPolicy says which failures are retried, and after how long.
 	RetryPolicy *RetryPolicy `json:"retryPolicy,omitempty"`
-	// Repeat runs the body again after each success, until a condition holds.
+	// Repeat runs the body again after each success, until a condition is true.
 	Repeat *Repeat `json:"repeat,omitempty"`
 	// Timeout bounds each attempt, such as 10m. Time spent waiting for a slot does not count.
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
@@ -86,7 +86,7 @@ type GraphTask struct {
 	// OnFailure replaces the graph's onFailure for this task and for what is inside it.
 	OnFailure OnFailure `json:"onFailure,omitempty"`
 
-	// ServiceAccountName replaces the run's account for this task.
+	// ServiceAccountName replaces the run's ServiceAccount for this task.
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 	// PodTemplate is Tekton's pod template. It is merged over the graph's.
 	// +kubebuilder:validation:Schemaless
@@ -104,13 +104,13 @@ type GraphTask struct {
 	Reuse string `json:"reuse,omitempty"`
 
 	// Cluster runs the task's TaskRun or PipelineRun on another cluster, through Open Cluster Management.
-	// On a nested graph it holds for each task inside that has no cluster of its own.
+	// On a nested graph it applies to each task inside that has no cluster of its own.
 	Cluster *Cluster `json:"cluster,omitempty"`
 }
 
-// Cluster is where a task runs. Set name or placement; either may hold references.
+// Cluster is where a task runs. Set name or placement; either may contain references.
 type Cluster struct {
-	// Name is a managed cluster's.
+	// Name is the name of a managed cluster.
 	Name string `json:"name,omitempty"`
 	// Placement names a Placement in the run's namespace. Each attempt takes the least loaded of its clusters.
 	Placement string `json:"placement,omitempty"`
@@ -121,18 +121,19 @@ const ReuseNever = "never"
 
 // Lock names a Semaphore in the run's namespace.
 type Lock struct {
-	// Name is the Semaphore's, and may hold references. A missing one is awaited.
+	// Name is the Semaphore's name, and may contain references. If it does not exist, the task waits for it.
 	Name string `json:"name"`
 }
 
 // Cache says how a task's successes are shared.
 type Cache struct {
-	// TTL is how long a success counts, such as 12h. The default is 168h.
+	// TTL is how long a success can be reused, such as 12h. The default is 168h.
 	TTL *metav1.Duration `json:"ttl,omitempty"`
-	// Key is text, usually with references, that must also be the same: what the task reads but is not passed.
-	// It vouches for the task's images, and for the files on the claims that it only reads.
+	// Key is text, usually with references, that must also match. Use it for what the task reads but is not passed. With a key,
+	// the task's images, and the files on the PersistentVolumeClaims that it only reads, are taken to be unchanged.
 	Key string `json:"key,omitempty"`
-	// IgnoreWorkspaces reuses a success although a claim is another, for a task whose results are all its output.
+	// IgnoreWorkspaces reuses a success even with a different PersistentVolumeClaim. Use it for a task whose only output is its
+	// results.
 	IgnoreWorkspaces bool `json:"ignoreWorkspaces,omitempty"`
 }
 
@@ -140,7 +141,7 @@ type Cache struct {
 type Param struct {
 	// Name is the name that the body knows it by.
 	Name string `json:"name"`
-	// Value is a string, an array or an object, and may hold $(…) references.
+	// Value is a string, an array or an object, and may contain $(…) references.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Value *tektonv1.ParamValue `json:"value,omitempty"`
@@ -161,7 +162,7 @@ const (
 
 // ForEach is where a loop's items come from. Set one of items, cel, range and placement.
 type ForEach struct {
-	// Items is a list, a reference to an array, or text that holds a JSON array of anything.
+	// Items is a list, a reference to an array, or text that contains a JSON array of anything.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Items *runtime.RawExtension `json:"items,omitempty"`
@@ -196,7 +197,7 @@ type GraphRef struct {
 }
 
 // GraphFrom is a graph computed at run time. It is checked whole before any of it starts, sees only
-// the params and workspaces passed to it, and may hold no steps, resolvers, accounts or pod settings.
+// the params and workspaces passed to it, and may contain no steps, resolvers, ServiceAccounts or pod settings.
 type GraphFrom struct {
 	// Value gives the graph's spec as JSON or YAML, such as $(tasks.plan.results.graph). An empty one succeeds.
 	Value string `json:"value"`
@@ -230,14 +231,14 @@ type RetryPolicy struct {
 	Factor *float64 `json:"factor,omitempty"`
 	// MaxBackoff caps the wait.
 	MaxBackoff *metav1.Duration `json:"maxBackoff,omitempty"`
-	// When is CEL that must hold for a retry, over reason (Failed, OOMKilled, Evicted, TimedOut, ChildLost),
+	// When is CEL that must be true for a retry, over reason (Failed, OOMKilled, Evicted, TimedOut, ChildLost),
 	// exitCode (-1 if none) and attempt (from 0).
 	When string `json:"when,omitempty"`
 	// ComputeResources has one entry for each retry. The last repeats.
 	ComputeResources []ComputeResources `json:"computeResources,omitempty"`
 }
 
-// Repeat polls.
+// Repeat runs a task again until a condition is true.
 type Repeat struct {
 	// Until is CEL over the last run's results. True ends the task.
 	Until string `json:"until"`
@@ -251,7 +252,7 @@ type Repeat struct {
 type ComputeResources struct {
 	// Requests are the amounts reserved, such as memory: 1Gi.
 	Requests map[corev1.ResourceName]Amount `json:"requests,omitempty"`
-	// Limits are the amounts that may not be passed.
+	// Limits are the amounts that may not be exceeded.
 	Limits map[corev1.ResourceName]Amount `json:"limits,omitempty"`
 }
 
