@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
@@ -20,10 +20,10 @@ import (
 	"weft.dev/weft/internal/kube/wiring"
 )
 
-// ErrNotReady says that a Cache cannot tell yet whether an object exists.
+// ErrNotReady means that a Cache has not synced, so it cannot tell whether an object exists.
 var ErrNotReady = errors.New("the cache is still filling")
 
-// Cache holds one resource's objects, in the controller's namespace scope, while a Group is installed.
+// Cache contains one resource's objects, in the controller's namespace scope, while a Group is installed.
 type Cache[T any] struct {
 	resource schema.GroupVersionResource
 	informer atomic.Pointer[cache.SharedIndexInformer]
@@ -33,17 +33,10 @@ type Cache[T any] struct {
 func NewCache[T any](group *Group, resource schema.GroupVersionResource, selector string, changed func(metav1.Object)) *Cache[T] {
 	c := &Cache[T]{resource: resource}
 	group.While(func(ctx context.Context) {
-		client := dynamicclient.Get(ctx).Resource(resource).Namespace(injection.GetNamespaceScope(ctx))
-		informer := cache.NewSharedIndexInformer(&cache.ListWatch{
-			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				options.LabelSelector = selector
-				return client.List(ctx, options)
-			},
-			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-				options.LabelSelector = selector
-				return client.Watch(ctx, options)
-			},
-		}, &unstructured.Unstructured{}, controller.GetResyncPeriod(ctx), cache.Indexers{})
+		informer := dynamicinformer.NewFilteredDynamicInformer(
+			dynamicclient.Get(ctx), resource, injection.GetNamespaceScope(ctx), controller.GetResyncPeriod(ctx), cache.Indexers{},
+			func(options *metav1.ListOptions) { options.LabelSelector = selector },
+		).Informer()
 		// Only a stopped informer refuses a handler.
 		_, _ = informer.AddEventHandler(controller.HandleAll(func(event any) {
 			if object, ok := wiring.Unwrap(event).(metav1.Object); ok {
@@ -57,7 +50,7 @@ func NewCache[T any](group *Group, resource schema.GroupVersionResource, selecto
 	return c
 }
 
-// Get gives a copy of an object, NotFound or ErrNotReady.
+// Get returns a copy of an object, or else NotFound or ErrNotReady.
 func (c *Cache[T]) Get(key types.NamespacedName) (*T, error) {
 	informer := c.informer.Load()
 	if informer == nil {
@@ -77,7 +70,7 @@ func (c *Cache[T]) Get(key types.NamespacedName) (*T, error) {
 	}
 }
 
-// Keys names every object, for a replica that becomes the leader.
+// Keys returns the key of every object, for a replica that becomes the leader to enqueue.
 func (c *Cache[T]) Keys() []types.NamespacedName {
 	if informer := c.informer.Load(); informer != nil {
 		return wiring.Keys(*informer)
@@ -85,7 +78,7 @@ func (c *Cache[T]) Keys() []types.NamespacedName {
 	return nil
 }
 
-// Typed converts what a dynamic client gave.
+// Typed converts an object from a dynamic client to its Go type.
 func Typed[T any](object *unstructured.Unstructured) (*T, error) {
 	typed := new(T)
 	return typed, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed)

@@ -11,20 +11,21 @@ import (
 	"knative.dev/pkg/system"
 )
 
-// Group is installed while the ConfigMap compat-<folder> exists in Weft's namespace.
-// Its CRD proves nothing, as the original operator may own that.
+// Group is an optional API group. It is installed while the ConfigMap compat-<folder> exists in Weft's namespace. The CRD alone
+// does not show that, because the original project's operator may have installed it.
 type Group struct {
 	mutex sync.Mutex
-	// stop ends the present installation, and is nil without one.
+	// stop cancels the context of the functions in starts. It is nil while the group is not installed.
 	stop   context.CancelFunc
 	starts []func(context.Context)
 }
 
-// Watch follows a folder of config/compat. Call it, and While, in a controller's constructor, before the watcher starts.
+// Watch returns the Group that a folder of config/compat installs. Call it, and While, in a controller's constructor, before the
+// watcher starts.
 func Watch(ctx context.Context, watcher configmap.Watcher, folder string) *Group {
 	group := &Group{}
 	if optional, ok := watcher.(configmap.DefaultingWatcher); ok {
-		// The watcher passes this on after a deletion, but only if it has the watcher's namespace.
+		// The watcher reports a deletion by passing this default, which has no UID. It ignores a default in another namespace.
 		absent := corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: system.Namespace(), Name: "compat-" + folder}}
 		optional.WatchWithDefault(absent, func(marker *corev1.ConfigMap) { group.set(ctx, marker.UID != "") })
 	}
