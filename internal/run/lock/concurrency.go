@@ -12,10 +12,11 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// goingRival gives the holder that a waiting skipNew run must give way to, if there is one. A finished run keeps its
-// slot until the sweeper has seen its pods stop, and the cache can be behind, so only the API server shows that one is going.
-func (h *Holder) goingRival(ctx context.Context, group *v1alpha1.Semaphore, due []want) (*v1alpha1.Ticket, error) {
-	if len(due) == 0 || due[0].lock.Policy != plan.SkipNew || due[0].Granted {
+// runningHolder returns, for a waiting skipNew ticket, another run that has the group's slot and is still running. Having the
+// slot does not show that: a finished run keeps it until its pods have stopped. The cache can be behind, so the API server
+// confirms it.
+func (h *Holder) runningHolder(ctx context.Context, group *v1alpha1.Semaphore, current []request) (*v1alpha1.Ticket, error) {
+	if len(current) == 0 || current[0].lock.Policy != plan.SkipNew || current[0].Granted {
 		return nil, nil
 	}
 	for _, holder := range group.Status.Holders {
@@ -33,23 +34,24 @@ func (h *Holder) goingRival(ctx context.Context, group *v1alpha1.Semaphore, due 
 	return nil, nil
 }
 
-// winner is the run that this one must give way to in its concurrency group, if any. Each run judges only itself.
-func (h *Holder) winner(w want, status *v1alpha1.SemaphoreStatus, rival *v1alpha1.Ticket) *v1alpha1.Ticket {
-	if w.lock.Policy == "" {
+// supersedingTicket returns the ticket of the run that supersedes this one in its concurrency group, or nil. That is a newer
+// cancelOlder run, or the result of runningHolder if it still has the slot. Each run stops itself; none cancels another.
+func (h *Holder) supersedingTicket(req request, status *v1alpha1.SemaphoreStatus, running *v1alpha1.Ticket) *v1alpha1.Ticket {
+	if req.lock.Policy == "" {
 		return nil
 	}
 	if newest := status.Newest; newest != nil && newest.Seniority > h.source.Seniority {
 		return newest
 	}
-	if holders := idsOf(status.Holders); rival != nil && holders[idOf(*rival)] && !holders[ticketID{h.source.UID, w.Number}] {
-		return rival
+	if holders := idsOf(status.Holders); running != nil && holders[idOf(*running)] && !holders[ticketID{h.source.UID, req.Number}] {
+		return running
 	}
 	return nil
 }
 
-func supersededBy(winner *v1alpha1.Ticket, group plan.Lock) engine.Halt {
+func supersededBy(other *v1alpha1.Ticket, group plan.Lock) engine.Halt {
 	return engine.Halt{Stop: plan.Stop{
 		Mode: plan.Cancel, State: plan.Cancelled, Reason: plan.ReasonSuperseded,
-		Message: fmt.Sprintf("gave way to run %s in %s", winner.Run, group),
+		Message: fmt.Sprintf("gave way to run %s in %s", other.Run, group),
 	}}
 }

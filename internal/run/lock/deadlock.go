@@ -13,22 +13,23 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// CheckDeadlock follows a Sync. It gives the events that fail this run's part in a cycle of waits, and when to call again.
-func (h *Holder) CheckDeadlock(ctx context.Context, state deadlock.RunState, standing Standing, now time.Time) ([]engine.Event, time.Time, error) {
-	// A cycle passes only through runs that have a slot, and those beneath them. An ancestor may get its slot at any time.
-	above := ancestors(state.Run)
-	if !standing.holds && len(above) == 0 {
-		h.probe = deadlock.Probe{}
+// CheckDeadlock is called after Sync. It returns the events that fail this run's tickets if they are the victims of a deadlock,
+// and when to call it again.
+func (h *Holder) CheckDeadlock(ctx context.Context, state deadlock.RunState, result Standing, now time.Time) ([]engine.Event, time.Time, error) {
+	// Only a run that has a slot, or a descendant of one, can be part of a deadlock. An ancestor may get its slot at any time.
+	ancestorUIDs := ancestors(state.Run)
+	if !result.hasSlot && len(ancestorUIDs) == 0 {
+		h.checker = deadlock.Checker{}
 		return nil, time.Time{}, nil
 	}
-	relevant := standing.holds || len(standing.awaited) > 0
-	for _, uid := range above {
+	relevant := result.hasSlot || len(result.awaited) > 0
+	for _, uid := range ancestorUIDs {
 		relevant = relevant || len(h.manager.semaphoresOf(uid)) > 0
 	}
 	if !relevant {
 		return nil, time.Time{}, nil
 	}
-	return h.probe.Check(ctx, h.manager.Deadlocks, state, standing.awaited, now)
+	return h.checker.Check(ctx, h.manager.Deadlocks, state, result.awaited, now)
 }
 
 func ancestors(run *v1beta1.CustomRun) (uids []types.UID) {

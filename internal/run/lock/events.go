@@ -15,15 +15,16 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// namesHolder is how many at the front of a queue name the holder in their status.
-// Each hand-off rewrites those statuses, so it cannot be all.
-const namesHolder = 3
+// detailedWaiters is how many waiters at the front of a queue name the holder in their run's status. Each change of holder
+// rewrites those statuses, so the number must be small.
+const detailedWaiters = 3
 
-// SemaphoreEvents wakes the runs that a change to a Semaphore concerns. For a hand-off they are a few, however many wait.
-func (m *Manager) SemaphoreEvents(wake func(run types.NamespacedName)) cache.ResourceEventHandler {
+// SemaphoreEvents returns a handler that enqueues the runs that a change to a Semaphore affects. When a slot passes to the next
+// waiter, those are only a few, however long the queue is.
+func (m *Manager) SemaphoreEvents(enqueue func(run types.NamespacedName)) cache.ResourceEventHandler {
 	changed := func(old, semaphore *v1alpha1.Semaphore) {
-		for _, ticket := range m.concerned(old, semaphore) {
-			wake(types.NamespacedName{Namespace: old.Namespace, Name: ticket.Run})
+		for _, ticket := range m.affectedTickets(old, semaphore) {
+			enqueue(types.NamespacedName{Namespace: old.Namespace, Name: ticket.Run})
 		}
 	}
 	absent := func(semaphore *v1alpha1.Semaphore) *v1alpha1.Semaphore {
@@ -43,27 +44,27 @@ func (m *Manager) SemaphoreEvents(wake func(run types.NamespacedName)) cache.Res
 	}
 }
 
-func (m *Manager) concerned(old, semaphore *v1alpha1.Semaphore) []v1alpha1.Ticket {
+func (m *Manager) affectedTickets(old, semaphore *v1alpha1.Semaphore) []v1alpha1.Ticket {
 	was, is := old.Status, semaphore.Status
-	// It was created, deleted or replaced, or a newer run has come to cancel the others.
+	// The Semaphore was created, deleted or replaced, or a newer cancelOlder run has arrived.
 	if old.UID != semaphore.UID || !equality.Semantic.DeepEqual(was.Newest, is.Newest) {
 		return slices.Concat(is.Holders, m.overflow.WholeQueue(semaphore), Tickets(old))
 	}
 	held := idsOf(was.Holders)
 	promoted, displaced := without(is.Holders, held), without(was.Queue, idsOf(is.Holders, is.Queue))
-	front := is.Queue[:min(len(is.Queue), namesHolder)]
+	front := is.Queue[:min(len(is.Queue), detailedWaiters)]
 	if maps.Equal(held, idsOf(is.Holders)) && old.Generation == semaphore.Generation {
-		front = without(front, idsOf(was.Queue[:min(len(was.Queue), namesHolder)]))
+		front = without(front, idsOf(was.Queue[:min(len(was.Queue), detailedWaiters)]))
 	}
 	return slices.Concat(promoted, displaced, front, m.admissible(semaphore))
 }
 
-// admissible lists the tickets of the overflow for which the queue has room.
+// admissible returns the tickets in the overflow for which the queue now has room.
 func (m *Manager) admissible(semaphore *v1alpha1.Semaphore) []v1alpha1.Ticket {
 	return without(m.overflow.front(semaphore, MaxQueue), idsOf(semaphore.Status.Queue))
 }
 
-// Admissible names the runs in a Semaphore's overflow for which its queue has room.
+// Admissible returns the runs in a Semaphore's overflow for which its queue now has room.
 func (m *Manager) Admissible(key types.NamespacedName) (runs []types.NamespacedName) {
 	if semaphore := m.cachedSemaphore(key); semaphore != nil {
 		for _, ticket := range m.admissible(semaphore) {
@@ -77,13 +78,14 @@ func without(tickets []v1alpha1.Ticket, ids map[ticketID]bool) []v1alpha1.Ticket
 	return slices.DeleteFunc(slices.Clone(tickets), func(ticket v1alpha1.Ticket) bool { return ids[idOf(ticket)] })
 }
 
-// OverflowEvents keeps the overflow in step with the CustomRuns, and reports each run that has changed a Semaphore's.
+// OverflowEvents returns a handler that keeps the overflow in sync with the CustomRuns' annotations. It calls changed for each
+// Semaphore whose overflow a run has changed.
 func (m *Manager) OverflowEvents(changed func(run, semaphore types.NamespacedName)) cache.ResourceEventHandler {
 	observe := func(oldObject, newObject any) {
 		old, _ := oldObject.(*v1beta1.CustomRun)
 		run, _ := newObject.(*v1beta1.CustomRun)
 		if old != nil && (run == nil || run.UID != old.UID || !unfinished(run)) {
-			m.awaitedSince.Delete(old.UID)
+			m.reservedSince.Delete(old.UID)
 		}
 		for _, semaphore := range m.overflow.Observe(old, run) {
 			changed(types.NamespacedName{Namespace: semaphore.Namespace, Name: cmp.Or(run, old).Name}, semaphore)

@@ -1,14 +1,11 @@
 package lock
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
@@ -19,17 +16,17 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plain"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/run/lock/deadlock"
-	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// Holder keeps the Semaphores in step with one run's tickets.
+// Holder keeps the Semaphores in sync with one run's tickets.
 type Holder struct {
 	manager *Manager
 	source  *compile.Source
-	probe   deadlock.Probe
+	checker deadlock.Checker
 
 	// written contains the Semaphores that the run has seen in a version which the cache may not show yet.
 	written map[string]*v1alpha1.Semaphore
@@ -37,10 +34,10 @@ type Holder struct {
 	annotated *metav1.ObjectMeta
 }
 
-// Standing is where a run's tickets stand after a Sync.
+// Standing is the state of a run's tickets after a Sync.
 type Standing struct {
 	Events []engine.Event
-	// Waiting says what the oldest ticket that waits is waiting for.
+	// Waiting says what the oldest waiting ticket waits for.
 	Waiting string
 	// Missing is set while a Semaphore does not exist.
 	Missing bool
@@ -52,117 +49,124 @@ type Standing struct {
 	// waitsFor is Waiting for each ticket, by number.
 	waitsFor map[int]string
 	overflow []overflowTicket
-	// awaited names the Semaphores that the run waits for, and holds is set if it has a slot of any.
+	// awaited names the Semaphores that the run waits for, and hasSlot is set if it has a slot of any.
 	awaited []string
-	holds   bool
+	hasSlot bool
 }
 
-// want is one ticket's claim on one Semaphore.
-type want struct {
+// request is one ticket's request for a slot of one Semaphore.
+type request struct {
 	engine.Ticket
 	lock plan.Lock
 }
 
-// Sync frees the slots of closed tickets, and queues each open one for its next lock.
-// Locks are taken one at a time in the order of their names, so that two tickets cannot deadlock.
+// Sync releases the slots of closed tickets, and queues each open ticket for its next lock. A ticket takes its locks one at a
+// time, sorted by name, so that two tickets that need the same locks cannot deadlock.
 func (h *Holder) Sync(ctx context.Context, run *v1beta1.CustomRun, open []engine.Ticket, issued int, now time.Time) (Standing, error) {
 	if issued == 0 {
 		return Standing{}, nil
 	}
-	wants := map[string][]want{}
+	requests := map[string][]request{}
 	for name := range h.written {
-		wants[name] = nil
+		requests[name] = nil
 	}
 	for _, semaphore := range h.manager.semaphoresOf(h.source.UID) {
-		wants[semaphore.Name] = nil
+		requests[semaphore.Name] = nil
 	}
 	isOpen := map[int]bool{}
 	for _, ticket := range open {
 		isOpen[ticket.Number] = true
 		for _, lock := range ticket.Locks {
-			wants[lock.Name] = append(wants[lock.Name], want{ticket, lock})
+			requests[lock.Name] = append(requests[lock.Name], request{ticket, lock})
 		}
 	}
-	// A stale leader has issued fewer, so it leaves its successor's tickets alone.
+	// Tickets numbered above issued are from a newer leader, and a stale one must not release them.
 	closed := func(t v1alpha1.Ticket) bool {
 		return t.RunUID == h.source.UID && t.Number <= issued && !isOpen[t.Number]
 	}
 
-	standing := Standing{waitsFor: map[int]string{}}
+	result := Standing{waitsFor: map[int]string{}}
 	var errs error
-	unread := false
-	for _, name := range slices.Sorted(maps.Keys(wants)) {
-		due := slices.DeleteFunc(wants[name], func(w want) bool { return standing.waitsFor[w.Number] != "" })
-		semaphore, rival, err := h.update(ctx, name, due, closed, now)
+	readFailed := false
+	for _, name := range slices.Sorted(maps.Keys(requests)) {
+		// Leave out the tickets that still wait for an earlier lock.
+		current := slices.DeleteFunc(requests[name], func(req request) bool { return result.waitsFor[req.Number] != "" })
+		semaphore, running, err := h.updateSemaphore(ctx, name, current, closed, now)
 		errs = errors.Join(errs, err)
 		if semaphore != nil {
-			h.assess(&standing, semaphore, rival, due, now)
+			h.addToResult(&result, semaphore, running, current, now)
 			continue
 		}
-		unread = unread || err != nil
-		for _, w := range due {
-			if standing.Missing = true; !w.Granted {
-				standing.waitsFor[w.Number] = w.lock.String() + " to be created"
+		readFailed = readFailed || err != nil
+		for _, req := range current {
+			result.Missing = true
+			if !req.Granted {
+				result.waitsFor[req.Number] = req.lock.String() + " to be created"
 			}
 		}
 	}
 	for _, ticket := range open {
-		switch wait := standing.waitsFor[ticket.Number]; {
+		switch wait := result.waitsFor[ticket.Number]; {
 		case wait == "" && !ticket.Granted:
-			standing.Events = append(standing.Events, engine.Granted{Ticket: ticket.Number})
-		case wait != "" && standing.Waiting == "":
-			standing.Waiting = "waiting for " + wait
+			result.Events = append(result.Events, engine.Granted{Ticket: ticket.Number})
+		case wait != "" && result.Waiting == "":
+			result.Waiting = "waiting for " + wait
 		}
 	}
-	if unread {
-		return standing, errs
+	if readFailed {
+		return result, errs
 	}
-	// A ticket whose write failed is listed too. It may lose race after race to younger ones, and must keep its place.
-	standing.Poll = standing.Poll || len(standing.overflow) > maxListed
-	return standing, errors.Join(errs, h.annotate(ctx, run, standing.overflow))
+	// The annotation also lists a ticket whose write to the Semaphore failed. Otherwise newer tickets could overtake it by
+	// winning one write conflict after another.
+	result.Poll = result.Poll || len(result.overflow) > maxAnnotatedTickets
+	return result, errors.Join(errs, h.annotate(ctx, run, result.overflow))
 }
 
-// assess adds to standing where the tickets that are due stand in one Semaphore.
-func (h *Holder) assess(standing *Standing, semaphore *v1alpha1.Semaphore, rival *v1alpha1.Ticket, due []want, now time.Time) {
-	places := map[int]int{}
-	for place, ticket := range Tickets(semaphore) {
+// addToResult records, for each request, whether it is superseded, has a slot of the Semaphore, or waits.
+func (h *Holder) addToResult(result *Standing, semaphore *v1alpha1.Semaphore, running *v1alpha1.Ticket, current []request, now time.Time) {
+	positions := map[int]int{}
+	for position, ticket := range Tickets(semaphore) {
 		if ticket.RunUID == h.source.UID {
-			places[ticket.Number] = place - len(semaphore.Status.Holders)
-			standing.Highest = max(standing.Highest, ticket.Number)
+			positions[ticket.Number] = position - len(semaphore.Status.Holders)
+			result.Highest = max(result.Highest, ticket.Number)
 		}
 	}
-	for _, w := range due {
-		place, listed := places[w.Number]
-		holds := w.Granted || listed && place < 0
-		if winner := h.winner(w, &semaphore.Status, rival); winner != nil {
-			standing.waitsFor[w.Number] = w.lock.String()
-			standing.Events = append(standing.Events, supersededBy(winner, w.lock))
+	for _, req := range current {
+		position, listed := positions[req.Number]
+		hasSlot := req.Granted || listed && position < 0
+		if other := h.supersedingTicket(req, &semaphore.Status, running); other != nil {
+			result.waitsFor[req.Number] = req.lock.String()
+			result.Events = append(result.Events, supersededBy(other, req.lock))
 			continue
 		}
-		if holds {
-			standing.holds = true
+		if hasSlot {
+			result.hasSlot = true
 			continue
 		}
-		if standing.waitsFor[w.Number] = w.lock.String() + ", further back in its queue"; listed && place < namesHolder {
-			standing.waitsFor[w.Number] = w.lock.String() + ", " + h.describeWait(semaphore, now)
+		detail := "further back in its queue"
+		if listed && position < detailedWaiters {
+			detail = h.describeWait(semaphore, now)
 		}
+		result.waitsFor[req.Number] = req.lock.String() + ", " + detail
 		if !listed {
-			standing.overflow = append(standing.overflow, overflowTicket{semaphore.Name, h.ticket(w)})
+			result.overflow = append(result.overflow, overflowTicket{semaphore.Name, h.ticket(req)})
 		}
-		if !slices.Contains(standing.awaited, semaphore.Name) {
-			standing.awaited = append(standing.awaited, semaphore.Name)
+		if !slices.Contains(result.awaited, semaphore.Name) {
+			result.awaited = append(result.awaited, semaphore.Name)
 		}
-		// A cache that relists can skip the version with this ticket, and so the event of its being displaced.
-		// And a skipNew run must notice that the group has a new holder, wherever it stands in the queue.
-		standing.Poll = standing.Poll || h.written[semaphore.Name] != nil || w.lock.Policy == plan.SkipNew
+		// Two cases have no event. If the informer relists before it has seen our write, it may never show this ticket, and so
+		// not its move to the overflow either. And a skipNew run must notice a new holder, but a change of holder wakes only the
+		// front of the queue.
+		result.Poll = result.Poll || h.written[semaphore.Name] != nil || req.lock.Policy == plan.SkipNew
 	}
 }
 
 func (h *Holder) describeWait(semaphore *v1alpha1.Semaphore, now time.Time) string {
 	holders := semaphore.Status.Holders
 	if FreeSlots(semaphore) > 0 {
-		if absentee := h.manager.olderAbsentee(semaphore, now); absentee != "" {
-			return fmt.Sprintf("behind run %s, which has yet to join its queue", absentee)
+		older := h.manager.reserveForOlderRun(semaphore, now)
+		if older != "" {
+			return fmt.Sprintf("behind run %s, which has yet to join its queue", older)
 		}
 	}
 	switch {
@@ -175,27 +179,29 @@ func (h *Holder) describeWait(semaphore *v1alpha1.Semaphore, now time.Time) stri
 	}
 }
 
-// update gives nil for a Semaphore that does not exist. rival is the holder that a skipNew run has found going.
-func (h *Holder) update(ctx context.Context, name string, due []want, closed func(v1alpha1.Ticket) bool, now time.Time) (
-	updated *v1alpha1.Semaphore, rival *v1alpha1.Ticket, err error,
+// updateSemaphore removes the run's closed tickets from a Semaphore, and adds its requests. It returns nil for a Semaphore that
+// does not exist. running is the result of runningHolder.
+func (h *Holder) updateSemaphore(ctx context.Context, name string, current []request, closed func(v1alpha1.Ticket) bool, now time.Time) (
+	updated *v1alpha1.Semaphore, running *v1alpha1.Ticket, err error,
 ) {
-	known, err := h.newest(ctx, name, due)
+	known, err := h.getSemaphore(ctx, name, current)
 	if known == nil {
 		return nil, nil, err
 	}
-	if rival, err = h.goingRival(ctx, known, due); err != nil {
+	running, err = h.runningHolder(ctx, known, current)
+	if err != nil {
 		return known, nil, err
 	}
 	updated, err = h.manager.Update(ctx, known, now, func(status *v1alpha1.SemaphoreStatus) {
 		Remove(status, closed)
 		listed := idsOf(status.Holders, status.Queue)
-		for _, w := range due {
-			switch ticket := h.ticket(w); {
-			case !w.Granted && h.winner(w, status, rival) != nil:
-				// Left in the queue it could be given the slot as it ends, and turn the next skipNew run away.
+		for _, req := range current {
+			switch ticket := h.ticket(req); {
+			case !req.Granted && h.supersedingTicket(req, status, running) != nil:
+				// If it stayed in the queue, it could get the slot while it stops, and supersede the next skipNew run.
 				status.Queue = slices.DeleteFunc(status.Queue, func(t v1alpha1.Ticket) bool { return idOf(t) == idOf(ticket) })
 			case listed[idOf(ticket)]:
-			case w.Granted: // the Semaphore was deleted and made again, and the work still runs
+			case req.Granted: // the Semaphore was deleted and created again while the task runs
 				status.Holders = append(status.Holders, ticket)
 			default:
 				status.Queue = append(status.Queue, ticket)
@@ -212,7 +218,7 @@ func (h *Holder) update(ctx context.Context, name string, due []want, closed fun
 	if err != nil {
 		return updated, nil, err
 	}
-	return updated, rival, nil
+	return updated, running, nil
 }
 
 func isNewer(a, b *metav1.ObjectMeta) bool {
@@ -220,7 +226,8 @@ func isNewer(a, b *metav1.ObjectMeta) bool {
 	return order > 0
 }
 
-func (h *Holder) newest(ctx context.Context, name string, due []want) (*v1alpha1.Semaphore, error) {
+// getSemaphore returns the newest known version of a Semaphore, or nil. It creates that of a concurrency group if it is missing.
+func (h *Holder) getSemaphore(ctx context.Context, name string, current []request) (*v1alpha1.Semaphore, error) {
 	if cached := h.manager.cachedSemaphore(types.NamespacedName{Namespace: h.source.Namespace, Name: name}); cached != nil {
 		if own := h.written[name]; own != nil && isNewer(&own.ObjectMeta, &cached.ObjectMeta) {
 			return own, nil
@@ -230,10 +237,10 @@ func (h *Holder) newest(ctx context.Context, name string, due []want) (*v1alpha1
 	}
 	client := h.manager.Client(h.source.Namespace)
 	semaphore, err := client.Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) && len(due) > 0 && due[0].lock.Policy != "" {
+	if apierrors.IsNotFound(err) && len(current) > 0 && current[0].lock.Policy != "" {
 		semaphore, err = client.Create(ctx, &v1alpha1.Semaphore{
 			ObjectMeta: metav1.ObjectMeta{Namespace: h.source.Namespace, Name: name},
-			Spec:       v1alpha1.SemaphoreSpec{Limit: 1, ConcurrencyKey: due[0].lock.Key},
+			Spec:       v1alpha1.SemaphoreSpec{Limit: 1, ConcurrencyKey: current[0].lock.Key},
 		}, metav1.CreateOptions{})
 	}
 	if apierrors.IsAlreadyExists(err) {
@@ -251,43 +258,15 @@ func (h *Holder) newest(ctx context.Context, name string, due []want) (*v1alpha1
 	}
 }
 
-// ticket is the same at every call and after a restart, so a ticket that was displaced from the queue keeps its place.
-func (h *Holder) ticket(w want) v1alpha1.Ticket {
+// ticket builds a request's entry in the Semaphore. The result is the same at every call and after a restart, so a ticket keeps
+// its position when it moves between the queue and the overflow.
+func (h *Holder) ticket(req request) v1alpha1.Ticket {
 	ticket := v1alpha1.Ticket{
-		Run: h.source.Name, RunUID: h.source.UID, Number: w.Number, Path: w.Path, Since: metav1.NewTime(w.Since),
-		Seniority: fmt.Sprintf("%013d-%09d-%.8s", w.Since.UnixMilli(), w.Number, h.source.UID),
+		Run: h.source.Name, RunUID: h.source.UID, Number: req.Number, Path: plain.ClipStart(req.Path, maxPathBytes), Since: metav1.NewTime(req.Since),
+		Seniority: fmt.Sprintf("%013d-%09d-%.8s", req.Since.UnixMilli(), req.Number, h.source.UID),
 	}
-	if len(w.Path) > maxPathBytes {
-		ticket.Path = "…" + strings.ToValidUTF8(w.Path[len(w.Path)-maxPathBytes:], "")
-	}
-	if w.lock.Policy != "" {
-		ticket.Seniority, ticket.CancelsOlder = h.source.Seniority, w.lock.Policy == plan.CancelOlder
+	if req.lock.Policy != "" {
+		ticket.Seniority, ticket.CancelsOlder = h.source.Seniority, req.lock.Policy == plan.CancelOlder
 	}
 	return ticket
-}
-
-// annotate lists the run's waiting tickets that are in no queue on its CustomRun.
-func (h *Holder) annotate(ctx context.Context, run *v1beta1.CustomRun, overflow []overflowTicket) error {
-	var value []byte
-	if len(overflow) > 0 {
-		slices.SortStableFunc(overflow, func(a, b overflowTicket) int { return a.Number - b.Number })
-		value, _ = json.Marshal(overflow[:min(len(overflow), maxListed)]) // API types always encode
-	}
-	if h.annotated != nil && !isNewer(h.annotated, &run.ObjectMeta) {
-		h.annotated = nil
-	}
-	if cmp.Or(h.annotated, &run.ObjectMeta).Annotations[weft.OverflowAnnotation] == string(value) {
-		return nil
-	}
-	quoted := []byte("null")
-	if value != nil {
-		quoted, _ = json.Marshal(string(value)) // as does text
-	}
-	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:%s}}}`, run.UID, weft.OverflowAnnotation, quoted)
-	patched, err := h.manager.RunClient(run.Namespace).Patch(ctx, run.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	if err != nil {
-		return fmt.Errorf("listing the waiting tickets on the CustomRun: %w", err)
-	}
-	h.annotated = new(patched.ObjectMeta)
-	return nil
 }

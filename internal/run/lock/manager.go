@@ -1,8 +1,9 @@
-// Package lock takes and frees slots of Semaphores. A Semaphore's status alone says
-// who has a slot, and changes by compare-and-swap, so any replica may write it.
+// Package lock acquires and releases the slots of Semaphores. Each attempt of a task that needs locks has a ticket, which waits
+// in a Semaphore's queue and then becomes one of its holders. A concurrency group is a Semaphore with one slot. The status alone
+// says who has a slot, and changes by compare-and-swap, so any replica may write it.
 //
-// The status lists only the front of the queue, so a write costs the same however
-// many wait. The rest are the Overflow, each listed on its own CustomRun.
+// The status lists only the front of the queue, so a write costs the same however many tickets wait. The rest are the Overflow:
+// each is listed in an annotation of its own CustomRun.
 package lock
 
 import (
@@ -21,23 +22,24 @@ import (
 	listers "weft.dev/weft/pkg/client/listers/weft/v1alpha1"
 )
 
-// Manager is one controller's access to the Semaphores. Call AddIndexes, and give OverflowEvents to the CustomRun informer.
+// Manager is one controller's access to the Semaphores. Before use, call AddIndexes and add OverflowEvents to the CustomRun
+// informer.
 type Manager struct {
 	Client func(namespace string) clients.SemaphoreInterface
 	// Semaphores, Runs and Graphs are the informers' caches.
 	Semaphores, Runs cache.Indexer
 	Graphs           listers.GraphLister
 
-	// RunClient and Deadlocks are needed only by Holders.
+	// RunClient and Deadlocks are needed only for Sync and CheckDeadlock.
 	RunClient func(namespace string) tektonclients.CustomRunInterface
 	Deadlocks *deadlock.Detector
 
 	overflow Overflow
-	// awaitedSince has, by UID, when this process first kept a slot for a run that has begun.
-	awaitedSince sync.Map
+	// reservedSince has, by UID, when this process first reserved a slot for a started run that has not joined its group.
+	reservedSince sync.Map
 }
 
-// Holder makes the Holder of a run that has been loaded.
+// Holder returns the object that manages the locks of one run.
 func (m *Manager) Holder(source *compile.Source) *Holder {
 	return &Holder{manager: m, source: source, written: map[string]*v1alpha1.Semaphore{}}
 }
@@ -47,7 +49,7 @@ const ByRun = "weft.dev/run-uid"
 
 // AddIndexes adds the indexes that no other controller of this process has added.
 func (m *Manager) AddIndexes() error {
-	return errors.Join(addIndex(m.Semaphores, ByRun, runUIDs), addIndex(m.Runs, startingIn, namespaceIfStarting))
+	return errors.Join(addIndex(m.Semaphores, ByRun, runUIDs), addIndex(m.Runs, startingIndex, namespaceIfStarting))
 }
 
 func addIndex(indexer cache.Indexer, name string, index cache.IndexFunc) error {
@@ -81,7 +83,7 @@ func (m *Manager) cachedSemaphore(key types.NamespacedName) *v1alpha1.Semaphore 
 	return semaphore
 }
 
-// cachedRun gives nil unless the cache has the very run of a ticket.
+// cachedRun returns a ticket's run from the cache, or nil. A run of the same name with another UID does not count.
 func (m *Manager) cachedRun(namespace string, ticket v1alpha1.Ticket) *v1beta1.CustomRun {
 	object, _, _ := m.Runs.GetByKey(namespace + "/" + ticket.Run) // an informer's store does not fail
 	if run, ok := object.(*v1beta1.CustomRun); ok && run.UID == ticket.RunUID {

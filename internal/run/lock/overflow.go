@@ -2,7 +2,6 @@ package lock
 
 import (
 	"cmp"
-	"encoding/json"
 	"math"
 	"slices"
 	"sync"
@@ -10,34 +9,12 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// maxListed bounds a run's annotation. A run with more tickets in overflow lists its oldest.
-const maxListed = 100
-
-// overflowTicket is an entry of weft.OverflowAnnotation, which is a JSON list.
-type overflowTicket struct {
-	Semaphore string `json:"semaphore"`
-	v1alpha1.Ticket
-}
-
-func overflowOf(run *v1beta1.CustomRun) []overflowTicket {
-	if run == nil || run.Annotations[weft.OverflowAnnotation] == "" || !unfinished(run) {
-		return nil
-	}
-	var tickets []overflowTicket
-	if json.Unmarshal([]byte(run.Annotations[weft.OverflowAnnotation]), &tickets) != nil {
-		return nil // the run writes it anew
-	}
-	// A run that was made from a copy of another has that one's annotation.
-	return slices.DeleteFunc(tickets, func(t overflowTicket) bool { return t.RunUID != run.UID || t.Run != run.Name })
-}
-
-// Overflow has, for each Semaphore, the tickets that wait behind its full queue, or could not be written into it.
-// It is gathered from the CustomRuns, so it survives restarts and every replica has it.
-// It decides only the order: a slot is always given in the Semaphore.
+// Overflow has, for each Semaphore, the tickets that wait behind its full queue, or could not be written into it. It is built
+// from the CustomRuns' annotations, so it survives restarts and every replica has it. It only decides the order: a slot is
+// always granted by a write to the Semaphore.
 //
 // A ticket that has just moved into the queue is in both until its run has updated the annotation, and counts once.
 type Overflow struct {
@@ -46,11 +23,12 @@ type Overflow struct {
 	runs    map[types.UID]bool
 }
 
-func inOrder(a, b v1alpha1.Ticket) int {
+func compareTickets(a, b v1alpha1.Ticket) int {
 	return cmp.Or(bySeniority(a, b), cmp.Compare(a.RunUID, b.RunUID), cmp.Compare(a.Number, b.Number))
 }
 
-// Observe takes in a change to a run, of which either side may be nil, and names the Semaphores concerned.
+// Observe applies a change to a run, and returns the Semaphores that it affects. old is nil for a new run, and run for a deleted
+// one.
 func (o *Overflow) Observe(old, run *v1beta1.CustomRun) (changed []types.NamespacedName) {
 	before, after := overflowOf(old), overflowOf(run)
 	if slices.Equal(before, after) {
@@ -69,7 +47,7 @@ func (o *Overflow) Observe(old, run *v1beta1.CustomRun) (changed []types.Namespa
 	}
 	for i, ticket := range slices.Concat(before, after) {
 		key := types.NamespacedName{Namespace: cmp.Or(run, old).Namespace, Name: ticket.Semaphore}
-		switch at, found := slices.BinarySearchFunc(o.tickets[key], ticket.Ticket, inOrder); {
+		switch at, found := slices.BinarySearchFunc(o.tickets[key], ticket.Ticket, compareTickets); {
 		case i < len(before) && found:
 			o.tickets[key] = slices.Delete(o.tickets[key], at, at+1)
 		case i >= len(before) && !found:
@@ -85,8 +63,8 @@ func (o *Overflow) Observe(old, run *v1beta1.CustomRun) (changed []types.Namespa
 	return changed
 }
 
-// lists reports whether a run has a ticket here.
-func (o *Overflow) lists(run types.UID) bool {
+// hasRun reports whether a run has a ticket in the overflow.
+func (o *Overflow) hasRun(run types.UID) bool {
 	o.mutex.RLock()
 	defer o.mutex.RUnlock()
 	return o.runs[run]
@@ -96,12 +74,12 @@ func keyOf(semaphore *v1alpha1.Semaphore) types.NamespacedName {
 	return types.NamespacedName{Namespace: semaphore.Namespace, Name: semaphore.Name}
 }
 
-// WholeQueue lists all that wait for a Semaphore, in order.
+// WholeQueue returns all the tickets that wait for a Semaphore, in order.
 func (o *Overflow) WholeQueue(semaphore *v1alpha1.Semaphore) []v1alpha1.Ticket {
 	return o.front(semaphore, math.MaxInt)
 }
 
-// front lists the first n that wait, from the queue and the overflow together.
+// front returns the first n waiting tickets, from the queue and the overflow together.
 func (o *Overflow) front(semaphore *v1alpha1.Semaphore, n int) []v1alpha1.Ticket {
 	o.mutex.RLock()
 	defer o.mutex.RUnlock()
@@ -124,14 +102,14 @@ func (o *Overflow) front(semaphore *v1alpha1.Semaphore, n int) []v1alpha1.Ticket
 	return front
 }
 
-// count is how many wait that the Semaphore does not list.
+// count returns how many tickets wait for a Semaphore without being in its status.
 func (o *Overflow) count(semaphore *v1alpha1.Semaphore) int {
 	o.mutex.RLock()
 	defer o.mutex.RUnlock()
 	rest := o.tickets[keyOf(semaphore)]
 	count := len(rest)
 	for _, ticket := range Tickets(semaphore) {
-		if _, found := slices.BinarySearchFunc(rest, ticket, inOrder); found {
+		if _, found := slices.BinarySearchFunc(rest, ticket, compareTickets); found {
 			count--
 		}
 	}

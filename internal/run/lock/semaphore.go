@@ -23,7 +23,7 @@ const (
 	maxPathBytes   = 256
 )
 
-// Tickets lists the holders, then the queue.
+// Tickets returns the holders, then the queue.
 func Tickets(semaphore *v1alpha1.Semaphore) []v1alpha1.Ticket {
 	return slices.Concat(semaphore.Status.Holders, semaphore.Status.Queue)
 }
@@ -35,9 +35,9 @@ type ticketID struct {
 
 func idOf(ticket v1alpha1.Ticket) ticketID { return ticketID{ticket.RunUID, ticket.Number} }
 
-func idsOf(lists ...[]v1alpha1.Ticket) map[ticketID]bool {
+func idsOf(groups ...[]v1alpha1.Ticket) map[ticketID]bool {
 	ids := map[ticketID]bool{}
-	for _, tickets := range lists {
+	for _, tickets := range groups {
 		for _, ticket := range tickets {
 			ids[idOf(ticket)] = true
 		}
@@ -45,12 +45,12 @@ func idsOf(lists ...[]v1alpha1.Ticket) map[ticketID]bool {
 	return ids
 }
 
-// bySeniority puts tickets with none first. Those were queued by an earlier release, in the order that they came.
+// bySeniority orders tickets oldest first. An earlier release queued tickets with no seniority, and those come first.
 func bySeniority(a, b v1alpha1.Ticket) int { return cmp.Compare(a.Seniority, b.Seniority) }
 
 // Remove takes tickets out of a status.
-func Remove(status *v1alpha1.SemaphoreStatus, gone func(v1alpha1.Ticket) bool) {
-	status.Holders, status.Queue = slices.DeleteFunc(status.Holders, gone), slices.DeleteFunc(status.Queue, gone)
+func Remove(status *v1alpha1.SemaphoreStatus, shouldRemove func(v1alpha1.Ticket) bool) {
+	status.Holders, status.Queue = slices.DeleteFunc(status.Holders, shouldRemove), slices.DeleteFunc(status.Queue, shouldRemove)
 }
 
 // FreeSlots is how many more holders a Semaphore may have. It is negative after a limit was lowered.
@@ -61,14 +61,14 @@ func FreeSlots(semaphore *v1alpha1.Semaphore) int {
 	return semaphore.Spec.Limit - len(semaphore.Status.Holders)
 }
 
-// contention retries quickly and with jitter, since every writer that loses a race has work that is due.
-var contention = wait.Backoff{Steps: 12, Duration: 2 * time.Millisecond, Factor: 1.4, Jitter: 1}
+// conflictBackoff retries quickly and with jitter, since a run is waiting for every write that conflicts.
+var conflictBackoff = wait.Backoff{Steps: 12, Duration: 2 * time.Millisecond, Factor: 1.4, Jitter: 1}
 
-// Update applies change and, in the same write, gives free slots to the head of the queue and cuts the
-// queue to MaxQueue. It starts from a copy that may be stale, and returns the newest that it saw.
+// Update applies change to a Semaphore's status. In the same write it grants free slots to the head of the queue, and cuts the
+// queue to MaxQueue. known may be stale. It returns the newest version that it saw.
 func (m *Manager) Update(ctx context.Context, known *v1alpha1.Semaphore, now time.Time, change func(*v1alpha1.SemaphoreStatus)) (*v1alpha1.Semaphore, error) {
 	client, stale := m.Client(known.Namespace), false
-	err := retry.RetryOnConflict(contention, func() error {
+	err := retry.RetryOnConflict(conflictBackoff, func() error {
 		if stale {
 			live, err := client.Get(ctx, known.Name, metav1.GetOptions{})
 			if err != nil {
@@ -80,7 +80,7 @@ func (m *Manager) Update(ctx context.Context, known *v1alpha1.Semaphore, now tim
 		next := known.DeepCopy()
 		change(&next.Status)
 		m.advanceQueue(next, now)
-		// Replicas can disagree on the count for a moment, so it is no reason for a write.
+		// Waiting is set after this comparison. Replicas can briefly disagree on it, and would keep overwriting each other.
 		if equality.Semantic.DeepEqual(next.Status, known.Status) {
 			return nil
 		}
@@ -111,7 +111,11 @@ func (m *Manager) advanceQueue(semaphore *v1alpha1.Semaphore, now time.Time) {
 	for _, holder := range status.Holders {
 		bytes += encodedSize(holder)
 	}
-	for FreeSlots(semaphore) > 0 && len(status.Queue) > 0 && bytes < maxHolderBytes && m.olderAbsentee(semaphore, now) == "" {
+	for FreeSlots(semaphore) > 0 && len(status.Queue) > 0 && bytes < maxHolderBytes {
+		older := m.reserveForOlderRun(semaphore, now)
+		if older != "" {
+			break
+		}
 		next := status.Queue[0]
 		next.Since = metav1.NewTime(now)
 		status.Holders, status.Queue = append(status.Holders, next), status.Queue[1:]
@@ -127,18 +131,20 @@ func encodedSize(ticket v1alpha1.Ticket) int {
 	const keysAndTime, longestEscape = 140, 6
 	size := keysAndTime + len(ticket.Run) + len(ticket.RunUID) + len(ticket.Seniority)
 	for _, c := range []byte(ticket.Path) {
-		if size++; c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
+		size++
+		if c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
 			size += longestEscape - 1
 		}
 	}
 	return size
 }
 
-// olderAbsentee names a run that should come before the head of the queue, and has yet to join it.
-func (m *Manager) olderAbsentee(semaphore *v1alpha1.Semaphore, now time.Time) string {
+// reserveForOlderRun returns the name of a run that should get a free slot before the head of the queue, but has not joined the
+// queue yet, or "". It may start that run's grace period.
+func (m *Manager) reserveForOlderRun(semaphore *v1alpha1.Semaphore, now time.Time) string {
 	head := semaphore.Status.Queue[0]
-	// A run goes from starting to the overflow, so in this order one of the two sees it.
-	starting := m.olderStartingRun(semaphore, head, now)
+	// Look at the starting runs first. A run moves from those to the overflow, so the other order could miss it in both.
+	starting := m.reserveForStartingRun(semaphore, head, now)
 	if first := m.overflow.front(semaphore, 1)[0]; idOf(first) != idOf(head) {
 		return first.Run
 	}

@@ -15,11 +15,11 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// startingIn is an index, by namespace, of the Graph runs that may have yet to join their concurrency group.
-const startingIn = "weft.dev/starting"
+// startingIndex is an index, by namespace, of the Graph runs that may not have joined their concurrency group yet.
+const startingIndex = "weft.dev/starting"
 
-// startGrace is how long a group waits for an older run that has begun, and is stuck before it knows its key.
-const startGrace = 30 * time.Second
+// startGracePeriod is how long a group's slot is reserved for an older run that has started, but has not resolved its key.
+const startGracePeriod = 30 * time.Second
 
 func namespaceIfStarting(object any) ([]string, error) {
 	run := object.(*v1beta1.CustomRun)
@@ -27,59 +27,72 @@ func namespaceIfStarting(object any) ([]string, error) {
 	if kind.Kind != compile.KindGraph || kind.APIVersion != v1alpha1.SchemeGroupVersion.String() || !unfinished(run) {
 		return nil, nil
 	}
-	// Until its graph opens, a run counts only itself.
+	// Until a run's graph is expanded, its status counts at most one node: the run itself.
 	if counts := status.Details(run).Counts; counts != (v1alpha1.Counts{}) && counts != (v1alpha1.Counts{Total: 1}) {
 		return nil, nil
 	}
 	return []string{run.Namespace}, nil
 }
 
-// olderStartingRun names a run that may be older than the head of a concurrency group's queue, and may be about to
-// join. Of three runs created together, the second can read its Graph first, and would find the slot free.
-func (m *Manager) olderStartingRun(group *v1alpha1.Semaphore, head v1alpha1.Ticket, now time.Time) string {
+// reserveForStartingRun returns the name of a run that may be older than the head of a concurrency group's queue and about to
+// join it, or "". When several runs are created together, a newer one can load its Graph first, and would otherwise take the
+// slot out of order. The first call that finds a started run begins its grace period.
+func (m *Manager) reserveForStartingRun(group *v1alpha1.Semaphore, head v1alpha1.Ticket, now time.Time) string {
 	if group.Spec.ConcurrencyKey == "" || head.CancelsOlder {
 		return ""
 	}
-	// A watch keeps the order of creation, so a cache that has the head's run has the older ones too.
+	// A watch delivers runs in the order of their creation, so a cache that has the head's run has the older ones too.
 	headRun := m.cachedRun(group.Namespace, head)
 	if headRun == nil {
 		return head.Run
 	}
-	starting, _ := m.Runs.ByIndex(startingIn, group.Namespace) // the index exists
+	starting, _ := m.Runs.ByIndex(startingIndex, group.Namespace) // the index exists
 	listed := Tickets(group)
 	oldest := ""
 	for _, object := range starting {
 		run := object.(*v1beta1.CustomRun)
-		switch {
-		// Not the run's annotation: the cache shows that a moment before the overflow has its tickets.
-		case m.overflow.lists(run.UID), !mayBeOlder(run, head):
-		case slices.ContainsFunc(listed, func(t v1alpha1.Ticket) bool { return t.RunUID == run.UID }), len(m.semaphoresOf(run.UID)) > 0:
-		case run.Annotations[weft.ResumeFromAnnotation] == head.Run: // it waits for the head to finish
-		case run.HasStarted() && now.After(m.startGraceOnce(run, head, now)):
-		case (oldest == "" || run.Name < oldest) && m.mayJoin(run, headRun, group.Spec.ConcurrencyKey):
+		// A run that waits to resume from the head cannot join before the head has finished.
+		if m.hasTicket(run, listed) || !mayBeOlder(run, head) || run.Annotations[weft.ResumeFromAnnotation] == head.Run {
+			continue
+		}
+		if run.HasStarted() {
+			deadline := m.ensureGracePeriod(run, head, now)
+			if now.After(deadline) {
+				continue
+			}
+		}
+		if (oldest == "" || run.Name < oldest) && m.mayJoin(run, headRun, group.Spec.ConcurrencyKey) {
 			oldest = run.Name
 		}
 	}
 	return oldest
 }
 
-// startGraceOnce starts a run's grace unless this process has already, and gives its end. The head's ticket
-// can be much older, as when the controller was down, and the run has had no chance to join in that time.
-func (m *Manager) startGraceOnce(run *v1beta1.CustomRun, head v1alpha1.Ticket, now time.Time) time.Time {
-	since, _ := m.awaitedSince.LoadOrStore(run.UID, now)
-	return slices.MaxFunc([]time.Time{since.(time.Time), head.Since.Time}, time.Time.Compare).Add(startGrace)
+// hasTicket reports whether a run has a ticket in the overflow, in listed or in any cached Semaphore.
+// It does not read the run's annotation, which the cache shows a moment before the overflow has its tickets.
+func (m *Manager) hasTicket(run *v1beta1.CustomRun, listed []v1alpha1.Ticket) bool {
+	return m.overflow.hasRun(run.UID) ||
+		slices.ContainsFunc(listed, func(t v1alpha1.Ticket) bool { return t.RunUID == run.UID }) ||
+		len(m.semaphoresOf(run.UID)) > 0
 }
 
-// mayBeOlder errs towards yes: a run's seniority is known only once it has joined.
+// ensureGracePeriod starts a run's grace period unless this process already has, and returns its end. Counting from the head's
+// ticket alone would include time when the controller was down, in which the run could not join.
+func (m *Manager) ensureGracePeriod(run *v1beta1.CustomRun, head v1alpha1.Ticket, now time.Time) time.Time {
+	since, _ := m.reservedSince.LoadOrStore(run.UID, now)
+	return slices.MaxFunc([]time.Time{since.(time.Time), head.Since.Time}, time.Time.Compare).Add(startGracePeriod)
+}
+
+// mayBeOlder reports true when in doubt, since a run's seniority is known only once it has joined.
 func mayBeOlder(run *v1beta1.CustomRun, head v1alpha1.Ticket) bool {
 	created := run.CreationTimestamp.Unix()
 	if compile.PipelineRunOf(run) != nil {
-		return created <= head.Since.Unix() // it has its parent's age
+		return created <= head.Since.Unix() // it takes the seniority of its parent PipelineRun
 	}
 	return fmt.Sprintf("%012d-%012d", created, created) <= head.Seniority
 }
 
-// mayJoin reports whether a run's concurrency key can come to a group's.
+// mayJoin reports whether a run's concurrency key may resolve to a group's key.
 func (m *Manager) mayJoin(run, headRun *v1beta1.CustomRun, key string) bool {
 	var spec struct {
 		Concurrency *v1alpha1.Concurrency `json:"concurrency"`

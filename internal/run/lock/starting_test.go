@@ -11,8 +11,8 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// behindBegunRun gives a free group whose head got its ticket at since, and an older run that has begun.
-func behindBegunRun(t *testing.T, since time.Time) (*Manager, *v1alpha1.Semaphore, *v1beta1.CustomRun) {
+// behindStartedRun returns a free group whose head got its ticket at since, and an older run that has started.
+func behindStartedRun(t *testing.T, since time.Time) (*Manager, *v1alpha1.Semaphore, *v1beta1.CustomRun) {
 	t.Helper()
 	m := &Manager{
 		Semaphores: cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{}),
@@ -40,11 +40,11 @@ func behindBegunRun(t *testing.T, since time.Time) (*Manager, *v1alpha1.Semaphor
 
 func TestTheGraceOfAnOlderRunLeavesOutTheControllersDowntime(t *testing.T) {
 	restart := time.Now()
-	m, group, _ := behindBegunRun(t, restart.Add(-time.Hour))
+	m, group, _ := behindStartedRun(t, restart.Add(-time.Hour))
 	for _, step := range []struct {
 		after time.Duration
 		held  int
-	}{{0, 0}, {startGrace, 0}, {startGrace + time.Second, 1}} {
+	}{{0, 0}, {startGracePeriod, 0}, {startGracePeriod + time.Second, 1}} {
 		if m.advanceQueue(group, restart.Add(step.after)); group.Status.Held != step.held {
 			t.Fatalf("%s after the restart, %d hold the slot; want %d", step.after, group.Status.Held, step.held)
 		}
@@ -53,7 +53,7 @@ func TestTheGraceOfAnOlderRunLeavesOutTheControllersDowntime(t *testing.T) {
 
 func TestAnOlderRunThatHasATicketIsAwaitedPastTheGrace(t *testing.T) {
 	now := time.Now()
-	m, group, older := behindBegunRun(t, now)
+	m, group, older := behindStartedRun(t, now)
 	m.advanceQueue(group, now)
 	m.overflow.Observe(nil, older)
 	if m.advanceQueue(group, now.Add(time.Hour)); group.Status.Held != 0 {

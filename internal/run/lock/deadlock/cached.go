@@ -15,18 +15,18 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// A snapshot is used for freshFor whatever has changed since, and for keptFor if nothing has.
+// A snapshot is used for freshFor even if the run has changed, and for keptFor if it has not.
 const freshFor, keptFor = 3 * time.Second, 5 * time.Minute
 
 // snapshot is what a CustomRun or a PipelineRun was last seen waiting for.
 type snapshot struct {
 	taken time.Time
-	// unfinished is a PipelineRun's, and the rest a CustomRun's.
+	// unfinished is set for a PipelineRun, and the other fields for a CustomRun.
 	unfinished []engine.ChildRef
 
 	waits engine.Waits
-	// settled is set if waits stays true until the journal grows or the controls change.
-	settled      bool
+	// stable is set if waits stays true until the journal grows or the controls change.
+	stable       bool
 	journalBytes int
 	controls     controls.Given
 }
@@ -36,11 +36,12 @@ type snapshotKey struct {
 	uid                   types.UID
 }
 
-// snapshots spares the API server: a run that this process leads stores its own, and any other is read once for all that wait.
+// snapshots saves API calls. A run that this process leads stores its own snapshot. Any other is read once, for all the runs
+// that wait for it.
 type snapshots struct {
-	mutex sync.Mutex
-	byKey map[snapshotKey]snapshot
-	swept time.Time
+	mutex  sync.Mutex
+	byKey  map[snapshotKey]snapshot
+	pruned time.Time
 }
 
 func (s RunState) key() snapshotKey { return snapshotKey{kind: children.CustomRun, uid: s.Run.UID} }
@@ -57,9 +58,9 @@ func (s *snapshots) put(key snapshotKey, taken snapshot, now time.Time) {
 	if s.byKey == nil {
 		s.byKey = map[snapshotKey]snapshot{}
 	}
-	if now.Sub(s.swept) > keptFor {
+	if now.Sub(s.pruned) > keptFor {
 		maps.DeleteFunc(s.byKey, func(_ snapshotKey, old snapshot) bool { return now.Sub(old.taken) > keptFor })
-		s.swept = now
+		s.pruned = now
 	}
 	taken.taken = now
 	s.byKey[key] = taken
@@ -70,10 +71,10 @@ func (s *snapshots) store(state RunState, taken snapshot, now time.Time) {
 	s.put(state.key(), taken, now)
 }
 
-// current reports whether a run's snapshot is no older than state.
-func (s *snapshots) current(state RunState) bool {
+// isCurrent reports whether a run's snapshot is no older than state.
+func (s *snapshots) isCurrent(state RunState) bool {
 	known := s.get(state.key())
-	return known.settled && known.journalBytes >= state.JournalBytes && known.controls == controls.Of(state.Run)
+	return known.stable && known.journalBytes >= state.JournalBytes && known.controls == controls.Of(state.Run)
 }
 
 // cachedReader reads the informers' caches and the snapshots, and the API server only to renew a snapshot.
@@ -96,15 +97,15 @@ func (r cachedReader) customRun(ctx context.Context, name string) (runWaits, err
 		return runWaits{}, ignoreNotFound(err)
 	}
 	snapshots, reported := &r.live.snapshots, RunState{Run: run, JournalBytes: status.Details(run).JournalBytes}
-	if known := snapshots.get(reported.key()); r.now.Sub(known.taken) < freshFor || snapshots.current(reported) {
+	if known := snapshots.get(reported.key()); r.now.Sub(known.taken) < freshFor || snapshots.isCurrent(reported) {
 		return runWaits{run.UID, known.waits}, nil
 	}
 	state, err := r.live.Replay(ctx, run)
 	if err != nil {
 		return runWaits{}, err
 	}
-	waits, settled := state.waits()
-	snapshots.store(state, snapshot{waits: waits, settled: settled}, r.now)
+	waits, stable := state.waits()
+	snapshots.store(state, snapshot{waits: waits, stable: stable}, r.now)
 	return runWaits{run.UID, waits}, nil
 }
 

@@ -14,7 +14,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// liveReader reads the API server alone.
+// liveReader reads from the API server, and uses no cache.
 type liveReader struct {
 	*Detector
 	namespace string
@@ -44,7 +44,7 @@ func (r liveReader) customRun(ctx context.Context, name string) (runWaits, error
 	if err != nil {
 		return runWaits{}, err
 	}
-	waits, _ := state.waits() // an unsettled run has none
+	waits, _ := state.waits() // a run in the middle of a step has none
 	return runWaits{run.UID, waits}, nil
 }
 
@@ -59,18 +59,18 @@ func (r liveReader) pipelineRun(ctx context.Context, name string) ([]engine.Chil
 		return nil, nil
 	}
 	var unfinished []engine.ChildRef
-	// ended has each task that Tekton has started or skipped.
-	ended := map[string]bool{}
+	// finished has an entry for each task that Tekton has started or skipped, which is false while the task runs.
+	finished := map[string]bool{}
 	for _, skipped := range run.Status.SkippedTasks {
-		ended[skipped.Name] = true
+		finished[skipped.Name] = true
 	}
 	for _, ref := range slices.Backward(refs) {
 		done, err := r.isDone(ctx, ref)
 		if err != nil {
-			return nil, ignoreNotFound(err) // Tekton makes a missing child again
+			return nil, ignoreNotFound(err) // Tekton creates a missing child again
 		}
-		if others, seen := ended[ref.PipelineTaskName]; !seen || others {
-			ended[ref.PipelineTaskName] = done
+		if others, seen := finished[ref.PipelineTaskName]; !seen || others {
+			finished[ref.PipelineTaskName] = done
 		}
 		switch {
 		case done:
@@ -80,7 +80,7 @@ func (r liveReader) pipelineRun(ctx context.Context, name string) ([]engine.Chil
 			unfinished = append(unfinished, engine.ChildRef{Kind: ref.Kind, Name: ref.Name})
 		}
 	}
-	if hasRunnableTask(run.Status.PipelineSpec, ended) {
+	if hasRunnableTask(run.Status.PipelineSpec, finished) {
 		return nil, nil
 	}
 	return unfinished, nil
@@ -102,14 +102,15 @@ func (r liveReader) isDone(ctx context.Context, ref tektonv1.ChildStatusReferenc
 	}
 }
 
-// hasRunnableTask finds a task that Tekton has yet to start or skip, although all before it have ended. Tekton can be slow, or down.
-func hasRunnableTask(spec *tektonv1.PipelineSpec, ended map[string]bool) bool {
+// hasRunnableTask reports whether a task's dependencies have all finished, but Tekton has not started or skipped it yet. Tekton
+// may be slow or down, and such a PipelineRun is not blocked.
+func hasRunnableTask(spec *tektonv1.PipelineSpec, finished map[string]bool) bool {
 	if spec == nil {
 		return true
 	}
 	runnable := func(task tektonv1.PipelineTask, after []string) bool {
-		_, begun := ended[task.Name]
-		return !begun && !slices.ContainsFunc(after, func(name string) bool { return !ended[name] })
+		_, started := finished[task.Name]
+		return !started && !slices.ContainsFunc(after, func(name string) bool { return !finished[name] })
 	}
 	var all []string
 	for _, task := range spec.Tasks {
