@@ -1,4 +1,4 @@
-// Command webhook checks Graphs and RunConfigurations, and stamps Approvals, as they are applied.
+// Command webhook validates Graphs and RunConfigurations, and records who created each Approval.
 package main
 
 import (

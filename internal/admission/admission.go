@@ -1,8 +1,7 @@
-// Package admission is Weft's webhook.
+// Package admission is Weft's webhook. It validates Graphs and RunConfigurations, and sets an Approval's approver.
 //
-// It is a mutating webhook, although it changes only Approvals, because those run
-// before the schema is checked: so a Graph's author gets the compiler's message,
-// with its remedy, and the same one that an embedded Graph's run would give.
+// The validation is done in a mutating webhook, because those run before the API server checks the schema. The author of an
+// invalid Graph therefore gets the compiler's message, which suggests a fix, and not the schema's.
 package admission
 
 import (
@@ -25,7 +24,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// NewController makes the admission controller.
+// NewController returns the admission controller.
 func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 	version := v1alpha1.SchemeGroupVersion
 	// A Graph has a callback and no type, so that nothing decodes it before the compiler does.

@@ -16,10 +16,10 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// maxTriggers bounds each list of triggers, and with it the work of a pass and the size of the status.
+// maxTriggers bounds each list of triggers, and so the work of a reconcile and the size of the status.
 const maxTriggers = 100
 
-// CheckName refuses a name that cannot label the runs.
+// CheckName rejects a name that is too long to be a label value on the runs.
 func CheckName(name string) error {
 	if len(name) > validation.LabelValueMaxLength {
 		return fmt.Errorf("has %d characters, and labels the runs; use at most %d", len(name), validation.LabelValueMaxLength)
@@ -27,7 +27,7 @@ func CheckName(name string) error {
 	return nil
 }
 
-// Check lists the faults of the named RunConfiguration's spec, given as JSON.
+// Check returns the problems of the named RunConfiguration's spec, which is given as JSON.
 func Check(name string, data []byte) compile.Problems {
 	var spec v1alpha1.RunConfigurationSpec
 	if problems := strict.Decode(data, &spec); len(problems) > 0 {
@@ -82,7 +82,7 @@ func (c *checker) objectName(field, name string) {
 	}
 }
 
-// entryName checks the name of an entry in a list, and adds it to those that are taken.
+// entryName checks the name of an entry in a list, and adds it to taken.
 func (c *checker) entryName(field, name string, taken map[string]bool) {
 	switch {
 	case name == "":
@@ -180,7 +180,7 @@ func (c *checker) triggers(triggers v1alpha1.Triggers) {
 }
 
 func (c *checker) schedule(field string, schedule v1alpha1.Schedule) {
-	if _, err := parseLine(schedule.Cron); err != nil {
+	if _, err := parseCron(schedule.Cron); err != nil {
 		c.report(field+".cron", "%v", err)
 	}
 	if _, err := parseZone(schedule.TimeZone); err != nil {

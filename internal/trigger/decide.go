@@ -1,8 +1,8 @@
 // Package trigger decides when a RunConfiguration starts a run. It has no clients, and time is an argument.
 //
-// A run starts in three steps, so that a crash between any two neither loses nor repeats it:
-// Decide puts it in status.starting in the same write that uses its triggers up, the run is created
-// under the name that is stored there, and Started moves it to status.active.
+// A run starts in three steps, so that a crash between any two neither loses nor repeats it. Decide puts the run in
+// status.starting, in the same write that marks its triggers as handled. The controller creates it under the name that is stored
+// there. Started then moves it to status.active.
 package trigger
 
 import (
@@ -16,11 +16,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"weft.dev/weft/internal/core/plain"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 // maxActive bounds the status, and the runs that pile up when each takes longer than the time between them.
 const maxActive = 100
+
+// maxMessageBytes bounds each message in the status and in events.
+const maxMessageBytes = 2048
 
 // The reasons of Ready when it is True.
 const (
@@ -44,16 +48,16 @@ const (
 	ReasonCannotCreate       = "CannotCreate"
 )
 
-// Facts is what the cluster holds.
+// Facts is the state of the cluster that a decision depends on.
 type Facts struct {
 	Config *v1alpha1.RunConfiguration
 	// Definition is nil if there is none.
 	Definition *Definition
-	// Others holds those of References that exist.
+	// Others contains the RunConfigurations that References names, if they exist.
 	Others map[string]*v1alpha1.RunConfiguration
-	// Cycle is what FindCycle gave.
+	// Cycle is a chain of triggers that leads from Config back to it, such as [a b a], or nil.
 	Cycle []string
-	// Runs holds those of status.active that exist.
+	// Runs contains the runs in status.active that exist.
 	Runs map[types.UID]*v1beta1.CustomRun
 }
 
@@ -61,8 +65,8 @@ type Facts struct {
 type Definition struct {
 	// Version is empty while its content has not been checked.
 	Version string
-	// Fault says why it cannot run.
-	Fault string
+	// Problem says why it cannot run.
+	Problem string
 }
 
 // Decision is a status to store, and what to do once that has succeeded.
@@ -86,11 +90,11 @@ func ready(reason, format string, args ...any) *readiness {
 	return &readiness{true, reason, fmt.Sprintf(format, args...)}
 }
 
-func unready(reason, format string, args ...any) *readiness {
+func notReady(reason, format string, args ...any) *readiness {
 	return &readiness{false, reason, fmt.Sprintf(format, args...)}
 }
 
-// pass is a Decision in the making.
+// pass builds one Decision.
 type pass struct {
 	Facts
 	Decision
@@ -102,50 +106,52 @@ func newPass(facts Facts, now time.Time) *pass {
 	return &pass{facts, Decision{Status: *facts.Config.Status.DeepCopy()}, now.Truncate(time.Second)}
 }
 
-// Decide takes note of the runs that have ended, and starts at most one.
+// Decide records the runs that have finished, and starts at most one new run.
 func Decide(facts Facts, now time.Time) Decision {
 	p := newPass(facts, now)
-	p.collectEnded()
+	p.collectFinished()
 	if p.Status.Starting == nil {
-		if state := p.advance(); state != nil {
-			p.mark(state)
+		state := p.startIfDue()
+		if state != nil {
+			p.setReady(state)
 		}
 		p.Status.ObservedGeneration = p.Config.Generation
 	}
 	return p.Decision
 }
 
-// advance starts a run if one is due and nothing holds it back. It gives nil while there is nothing new to say.
-func (p *pass) advance() *readiness {
+// startIfDue starts a run if one is due and nothing blocks it. It returns the Ready condition, or nil to leave that as it is.
+func (p *pass) startIfDue() *readiness {
 	p.Status.NextScheduleTime = nil
 	if problems := check(p.Config.Name, &p.Config.Spec); len(problems) > 0 {
-		return unready(ReasonInvalid, "%s", problems)
+		return notReady(ReasonInvalid, "%s", problems)
 	}
-	due, err := p.due()
+	due, err := p.evaluateTriggers()
 	switch ref := p.Config.Spec.Run.Ref; {
 	case err != nil:
-		return unready(ReasonInvalid, "%v", err)
+		return notReady(ReasonInvalid, "%v", err)
 	case p.Config.Spec.Suspend:
 		p.Status.NextScheduleTime = nil
 		return ready(ReasonSuspended, "spec.suspend is set")
 	case len(p.Cycle) > 0:
-		return unready(ReasonTriggerCycle, "these would trigger each other without end: %s; remove one from a spec.triggers.runConfigurations",
+		return notReady(ReasonTriggerCycle, "these would trigger each other without end: %s; remove one from a spec.triggers.runConfigurations",
 			strings.Join(p.Cycle, " runs after "))
 	case p.Definition == nil:
-		return unready(ReasonDefinitionNotFound, "there is no %s %q; apply it, or correct spec.run.ref", ref.Kind, ref.Name)
+		return notReady(ReasonDefinitionNotFound, "there is no %s %q; apply it, or correct spec.run.ref", ref.Kind, ref.Name)
 	case p.Definition.Version == "":
 		return nil
-	case p.Definition.Fault != "":
-		return unready(ReasonDefinitionNotReady, "%s %q cannot run: %s", ref.Kind, ref.Name, p.Definition.Fault)
+	case p.Definition.Problem != "":
+		return notReady(ReasonDefinitionNotReady, "%s %q cannot run: %s", ref.Kind, ref.Name, p.Definition.Problem)
 	}
 
-	params, warning, hold := p.resolveParams()
-	if hold == nil && due.cause != nil {
-		if hold = p.makeRoom(); hold == nil {
-			hold = p.start(due, params)
+	params, warning, blocked := p.resolveParams()
+	if blocked == nil && due.cause != nil {
+		blocked = p.applyConcurrencyPolicy()
+		if blocked == nil {
+			blocked = p.start(due, params)
 		}
 	}
-	for _, state := range []*readiness{hold, warning, p.idleTrigger()} {
+	for _, state := range []*readiness{blocked, warning, p.triggerWarning()} {
 		if state != nil {
 			return state
 		}
@@ -153,8 +159,9 @@ func (p *pass) advance() *readiness {
 	return ready(ReasonWatching, "waiting for the next trigger")
 }
 
-// makeRoom applies the concurrency policy to a run that is due, and gives nil if it may start.
-func (p *pass) makeRoom() *readiness {
+// applyConcurrencyPolicy returns why a due run must wait for the active ones, or nil. Under Replace it also lists those to
+// cancel.
+func (p *pass) applyConcurrencyPolicy() *readiness {
 	active := p.Status.Active
 	switch policy := p.Config.Spec.ConcurrencyPolicy; {
 	case len(active) == 0:
@@ -169,53 +176,45 @@ func (p *pass) makeRoom() *readiness {
 		}
 		return ready(ReasonWaitingForRun, "a run is due, and starts when %s has stopped", active[0].Name)
 	case len(active) >= maxActive:
-		return unready(ReasonTooManyRuns, "a run is due, and %d are still going; cancel some, or set spec.concurrencyPolicy", len(active))
+		return notReady(ReasonTooManyRuns, "a run is due, and %d are still going; cancel some, or set spec.concurrencyPolicy", len(active))
 	default:
 		return nil
 	}
 }
 
-// idleTrigger reports triggers that cannot fire. It holds nothing back.
-func (p *pass) idleTrigger() *readiness {
+// triggerWarning reports triggers that cannot fire. They block no run.
+func (p *pass) triggerWarning() *readiness {
 	triggers := p.Config.Spec.Triggers
 	for _, name := range triggers.RunConfigurations {
 		if p.Others[name] == nil {
-			return unready(ReasonTriggerNotFound, "there is no RunConfiguration %q; apply it, or correct spec.triggers.runConfigurations", name)
+			return notReady(ReasonTriggerNotFound, "there is no RunConfiguration %q; apply it, or correct spec.triggers.runConfigurations", name)
 		}
 	}
 	switch {
 	case p.Status.NextScheduleTime != nil || len(triggers.OnChange)+len(triggers.RunConfigurations) > 0:
 		return nil
 	case len(triggers.Schedules) > 0:
-		return unready(ReasonNoTrigger, "every schedule has ended; remove its endTime, or add a trigger")
+		return notReady(ReasonNoTrigger, "every schedule has ended; remove its endTime, or add a trigger")
 	default:
-		return unready(ReasonNoTrigger, "nothing starts a run; add one of spec.triggers")
+		return notReady(ReasonNoTrigger, "nothing starts a run; add one of spec.triggers")
 	}
 }
 
-// mark sets Ready, and warns once of each new reason for it to be False.
-func (p *pass) mark(state *readiness) {
+// setReady sets the Ready condition, and records a warning event when it is False for a new reason.
+func (p *pass) setReady(state *readiness) {
 	condition := metav1.Condition{
-		Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: state.reason, Message: shorten(state.message),
+		Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: state.reason, Message: plain.ClipEnd(state.message, maxMessageBytes),
 		ObservedGeneration: p.Config.Generation, LastTransitionTime: metav1.NewTime(p.now),
 	}
 	if !state.ready {
 		condition.Status = metav1.ConditionFalse
 		if old := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady); old == nil || old.Reason != state.reason {
-			p.tell(corev1.EventTypeWarning, state.reason, "%s", condition.Message)
+			p.recordEvent(corev1.EventTypeWarning, state.reason, "%s", condition.Message)
 		}
 	}
 	meta.SetStatusCondition(&p.Status.Conditions, condition)
 }
 
-func (p *pass) tell(kind, reason, format string, args ...any) {
-	p.Events = append(p.Events, Event{kind, reason, fmt.Sprintf(format, args...)})
-}
-
-func shorten(message string) string {
-	const maxBytes = 2048
-	if len(message) <= maxBytes {
-		return message
-	}
-	return strings.ToValidUTF8(message[:maxBytes], "") + "…"
+func (p *pass) recordEvent(eventType, reason, format string, args ...any) {
+	p.Events = append(p.Events, Event{eventType, reason, fmt.Sprintf(format, args...)})
 }

@@ -193,7 +193,7 @@ func TestDecide(t *testing.T) {
 			s.expectReady(`False DefinitionNotFound: there is no KFPPipeline "model"`)
 			s.Definition = &Definition{}
 			s.expect("")
-			s.Definition = &Definition{Version: "v1", Fault: "it is empty"}
+			s.Definition = &Definition{Version: "v1", Problem: "it is empty"}
 			s.expect("")
 			s.Definition = &Definition{Version: "v2"}
 			s.expect("onChangePipeline v2")
@@ -354,7 +354,7 @@ spec:
 	}
 }
 
-func TestSurplus(t *testing.T) {
+func TestRunsToPrune(t *testing.T) {
 	s := newScene(t, "triggers: {onChange: [pipeline]}\nhistoryLimit: 1")
 	var earlier *v1alpha1.RunConfiguration
 	for _, version := range []string{"a", "b", "c", "d"} {
@@ -367,7 +367,7 @@ func TestSurplus(t *testing.T) {
 	expect := func(what string, config *v1alpha1.RunConfiguration, want ...int64) {
 		t.Helper()
 		var got []int64
-		for _, run := range Surplus(config, s.started) {
+		for _, run := range RunsToPrune(config, s.started) {
 			got = append(got, numberOf(run))
 		}
 		if !slices.Equal(got, want) {
@@ -384,13 +384,4 @@ func TestSurplus(t *testing.T) {
 	s.Config.Status.Starting = &v1alpha1.StartingRun{RunRef: v1alpha1.RunRef{Name: s.started[3].Name}}
 	s.Config.Spec.HistoryLimit = new(0)
 	expect("while the newest is still starting", s.Config, 3, 2)
-}
-
-func TestFindCycle(t *testing.T) {
-	runsAfter := map[string][]string{"a": {"root", "b"}, "b": {"c"}, "c": {"root", "a"}, "below": {"a"}}
-	for name, want := range map[string]string{"a": "a b c a", "c": "c a b c", "below": "", "root": ""} {
-		if got := strings.Join(FindCycle(name, func(name string) []string { return runsAfter[name] }), " "); got != want {
-			t.Errorf("from %s: got %q, want %q", name, got, want)
-		}
-	}
 }

@@ -23,62 +23,68 @@ const (
 // cause is one trigger that is due.
 type cause struct{ kind, source, detail string }
 
-// due is what the triggers ask for. They compare levels, so all that is due makes one run.
+// due is the triggers that have fired. Each compares the current state with the last one that it handled, so however many
+// changes there have been, they start one run.
 type due struct {
 	// cause is the first trigger that is due, or nil.
 	cause *cause
 	// scheduled is the latest scheduled time that is due, or zero.
 	scheduled time.Time
-	// served replaces status.triggers if the run starts.
-	served v1alpha1.SeenTriggers
+	// handled replaces status.triggers if the run starts.
+	handled v1alpha1.SeenTriggers
 }
 
-func (d *due) because(kind, source, detail string) {
+func (d *due) setCause(kind, source, detail string) {
 	if d.cause == nil {
 		d.cause = &cause{kind, source, detail}
 	}
 }
 
-// due also makes the status forget the triggers that were removed, so that adding one again counts as a change.
-func (p *pass) due() (due, error) {
+// evaluateTriggers returns what is due. It also drops removed triggers from the status, so that adding one again counts as a
+// change.
+func (p *pass) evaluateTriggers() (due, error) {
 	var d due
-	p.successesDue(&d)
-	if err := p.changesDue(&d); err != nil {
+	p.evaluateSuccesses(&d)
+	if err := p.evaluateChanges(&d); err != nil {
 		return d, err
 	}
-	err := p.schedulesDue(&d)
+	err := p.evaluateSchedules(&d)
 	return d, err
 }
 
-func (p *pass) successesDue(d *due) {
+func (p *pass) evaluateSuccesses(d *due) {
 	kept := map[string]types.UID{}
-	d.served.RunConfigurations = map[string]types.UID{}
+	d.handled.RunConfigurations = map[string]types.UID{}
 	for _, name := range p.Config.Spec.Triggers.RunConfigurations {
 		seen, ok := p.Status.Triggers.RunConfigurations[name]
 		if ok {
-			kept[name], d.served.RunConfigurations[name] = seen, seen
+			kept[name], d.handled.RunConfigurations[name] = seen, seen
 		}
 		if success := p.latestSuccess(name); success != nil && success.UID != seen {
-			d.served.RunConfigurations[name] = success.UID
-			d.because(TypeRunConfiguration, name, string(success.UID))
+			d.handled.RunConfigurations[name] = success.UID
+			d.setCause(TypeRunConfiguration, name, string(success.UID))
 		}
 	}
 	p.Status.Triggers.RunConfigurations = kept
 }
 
-func (p *pass) changesDue(d *due) (err error) {
+func (p *pass) evaluateChanges(d *due) (err error) {
 	spec, seen := &p.Config.Spec, &p.Status.Triggers
 	if !slices.Contains(spec.Triggers.OnChange, v1alpha1.OnChangePipeline) {
 		seen.Pipeline = ""
 	} else if p.Definition != nil {
-		if d.served.Pipeline = p.Definition.Version; d.served.Pipeline != seen.Pipeline {
-			d.because(TypeOnChangePipeline, spec.Run.Ref.Name, d.served.Pipeline)
+		d.handled.Pipeline = p.Definition.Version
+		if d.handled.Pipeline != seen.Pipeline {
+			d.setCause(TypeOnChangePipeline, spec.Run.Ref.Name, d.handled.Pipeline)
 		}
 	}
 	if !slices.Contains(spec.Triggers.OnChange, v1alpha1.OnChangeRunSpec) {
 		seen.RunSpec = ""
-	} else if d.served.RunSpec, err = versionOf(spec.Run); d.served.RunSpec != seen.RunSpec {
-		d.because(TypeOnChangeRunSpec, p.Config.Name, d.served.RunSpec)
+		return nil
+	}
+	d.handled.RunSpec, err = versionOf(spec.Run)
+	if d.handled.RunSpec != seen.RunSpec {
+		d.setCause(TypeOnChangeRunSpec, p.Config.Name, d.handled.RunSpec)
 	}
 	return err
 }
@@ -88,11 +94,11 @@ func versionOf(run v1alpha1.RunTemplate) (string, error) {
 	return contenthash.Of(run)
 }
 
-func (p *pass) schedulesDue(d *due) error {
+func (p *pass) evaluateSchedules(d *due) error {
 	kept := map[string]metav1.Time{}
-	d.served.Schedules = map[string]metav1.Time{}
+	d.handled.Schedules = map[string]metav1.Time{}
 	for _, schedule := range p.Config.Spec.Triggers.Schedules {
-		times, err := timetableOf(schedule)
+		times, err := parseSchedule(schedule)
 		if err != nil {
 			return err
 		}
@@ -100,10 +106,10 @@ func (p *pass) schedulesDue(d *due) error {
 		if err != nil {
 			return err
 		}
-		since := p.servedUntil(id)
-		// A clock that is behind the last leader's must not serve a time again.
+		since := p.handledUntil(id)
+		// If this replica's clock is behind the last leader's, moving back to now would start a run for the same time twice.
 		until := slices.MaxFunc([]time.Time{since, p.now}, time.Time.Compare)
-		kept[id], d.served.Schedules[id] = metav1.NewTime(since), metav1.NewTime(until)
+		kept[id], d.handled.Schedules[id] = metav1.NewTime(since), metav1.NewTime(until)
 		if latest := times.latest(since, p.now); latest.After(d.scheduled) {
 			d.scheduled = latest
 		}
@@ -113,14 +119,15 @@ func (p *pass) schedulesDue(d *due) error {
 	}
 	p.Status.Triggers.Schedules = kept
 	if !d.scheduled.IsZero() {
-		d.because(TypeSchedule, p.Config.Name, d.scheduled.Format(time.RFC3339))
+		d.setCause(TypeSchedule, p.Config.Name, d.scheduled.Format(time.RFC3339))
 	}
 	return nil
 }
 
-// servedUntil counts a new or edited schedule from now, so that it starts nothing for the past.
-// One that was created while no controller ran counts from its creation.
-func (p *pass) servedUntil(schedule string) time.Time {
+// handledUntil returns the time up to which a schedule has been handled. A new or edited schedule counts from now, so that it
+// starts nothing for the past. In a RunConfiguration that was never reconciled, as when the controller was down, it counts from
+// the object's creation.
+func (p *pass) handledUntil(schedule string) time.Time {
 	switch seen, ok := p.Status.Triggers.Schedules[schedule]; {
 	case ok:
 		return seen.Time

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 	"knative.dev/pkg/apis"
 
+	"weft.dev/weft/internal/core/plain"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -29,44 +30,44 @@ const (
 
 // The reasons in status.latestFinished that are not a run's own.
 const (
-	endDeleted = "Deleted"
-	endRefused = "Refused"
+	reasonDeleted = "Deleted"
+	reasonRefused = "Refused"
 )
 
-// collectEnded takes the runs that have ended out of status.active, which makes each end count once.
-func (p *pass) collectEnded() {
-	var going []v1alpha1.RunRef
+// collectFinished records how each finished run ended, and removes it from status.active so that it is recorded only once.
+func (p *pass) collectFinished() {
+	var active []v1alpha1.RunRef
 	for _, ref := range p.Status.Active {
 		switch run := p.Runs[ref.UID]; {
 		case run == nil:
-			p.failed(ref, endDeleted, "it was deleted before it was seen to end")
+			p.recordFailure(ref, reasonDeleted, "it was deleted before it was seen to end")
 		case !run.IsDone():
-			going = append(going, ref)
+			active = append(active, ref)
 		case run.IsSuccessful():
-			p.succeeded(ref, run)
+			p.recordSuccess(ref, run)
 		default:
-			end := run.Status.GetCondition(apis.ConditionSucceeded)
-			p.failed(ref, end.Reason, end.Message)
+			condition := run.Status.GetCondition(apis.ConditionSucceeded)
+			p.recordFailure(ref, condition.Reason, condition.Message)
 		}
 	}
-	p.Status.Active = going
+	p.Status.Active = active
 }
 
-func (p *pass) finished(ref v1alpha1.RunRef, reason, message string) {
+func (p *pass) recordFinished(ref v1alpha1.RunRef, reason, message string) {
 	if latest := p.Status.LatestFinished; latest == nil || latest.Number < ref.Number {
-		p.Status.LatestFinished = &v1alpha1.FinishedRun{RunRef: ref, Reason: reason, Message: shorten(message)}
+		p.Status.LatestFinished = &v1alpha1.FinishedRun{RunRef: ref, Reason: reason, Message: plain.ClipEnd(message, maxMessageBytes)}
 	}
 }
 
-func (p *pass) failed(ref v1alpha1.RunRef, reason, message string) {
-	p.finished(ref, reason, message)
-	p.tell(corev1.EventTypeWarning, EventRunFailed, "CustomRun %s ended as %s: %s", ref.Name, reason, shorten(message))
+func (p *pass) recordFailure(ref v1alpha1.RunRef, reason, message string) {
+	p.recordFinished(ref, reason, message)
+	p.recordEvent(corev1.EventTypeWarning, EventRunFailed, "CustomRun %s ended as %s: %s", ref.Name, reason, plain.ClipEnd(message, maxMessageBytes))
 }
 
-func (p *pass) succeeded(ref v1alpha1.RunRef, run *v1beta1.CustomRun) {
-	end := run.Status.GetCondition(apis.ConditionSucceeded)
-	p.finished(ref, end.Reason, end.Message)
-	p.tell(corev1.EventTypeNormal, EventRunSucceeded, "CustomRun %s succeeded", ref.Name)
+func (p *pass) recordSuccess(ref v1alpha1.RunRef, run *v1beta1.CustomRun) {
+	condition := run.Status.GetCondition(apis.ConditionSucceeded)
+	p.recordFinished(ref, condition.Reason, condition.Message)
+	p.recordEvent(corev1.EventTypeNormal, EventRunSucceeded, "CustomRun %s succeeded", ref.Name)
 	if latest := p.Status.LatestSucceeded; latest != nil && latest.Number > ref.Number {
 		return
 	}
@@ -76,7 +77,8 @@ func (p *pass) succeeded(ref v1alpha1.RunRef, run *v1beta1.CustomRun) {
 	// The smallest go first, so that one large result does not crowd the others out.
 	room := maxOutputBytes
 	for _, result := range slices.SortedStableFunc(slices.Values(run.Status.Results), func(a, b v1beta1.CustomRunResult) int { return len(a.Value) - len(b.Value) }) {
-		if room -= len(result.Name) + len(result.Value); room >= 0 {
+		room -= len(result.Name) + len(result.Value)
+		if room >= 0 {
 			success.Outputs[result.Name] = result.Value
 		} else {
 			success.Omitted = append(success.Omitted, result.Name)
@@ -85,9 +87,9 @@ func (p *pass) succeeded(ref v1alpha1.RunRef, run *v1beta1.CustomRun) {
 	p.Status.LatestSucceeded = success
 }
 
-// Surplus picks the finished runs beyond the history limit. It spares every run whose end the given status
-// does not yet record, which would otherwise be created again or lose its outputs.
-func Surplus(config *v1alpha1.RunConfiguration, runs []*v1beta1.CustomRun) []*v1beta1.CustomRun {
+// RunsToPrune returns the finished runs beyond the history limit. It leaves out any run that the status does not yet record as
+// finished: if that were deleted, it would be created again or lose its outputs.
+func RunsToPrune(config *v1alpha1.RunConfiguration, runs []*v1beta1.CustomRun) []*v1beta1.CustomRun {
 	status := &config.Status
 	recorded := slices.DeleteFunc(slices.Clone(runs), func(run *v1beta1.CustomRun) bool {
 		return !metav1.IsControlledBy(run, config) || !run.IsDone() || run.DeletionTimestamp != nil || numberOf(run) > status.RunCount ||

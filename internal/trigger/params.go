@@ -26,49 +26,49 @@ func (p *pass) latestSuccess(name string) *v1alpha1.SucceededRun {
 	return nil
 }
 
-// resolveParams gives each param its value. An output that cannot be had holds the run back, unless it is optional:
-// then the param is left out, with a warning if the output is there but out of reach.
-func (p *pass) resolveParams() (params []v1alpha1.RunParam, warning, hold *readiness) {
+// resolveParams returns the params with their values. An unavailable output blocks the run, unless its param is optional. That
+// param is left out, with a warning if the output exists but cannot be passed on.
+func (p *pass) resolveParams() (params []v1alpha1.RunParam, warning, blocked *readiness) {
 	for _, param := range p.Config.Spec.Run.Params {
 		if param.ValueFrom == nil {
 			params = append(params, param)
 			continue
 		}
-		switch value, lack := p.output(param.Name, *param.ValueFrom); {
-		case lack == nil:
+		switch value, unavailable := p.output(param.Name, *param.ValueFrom); {
+		case unavailable == nil:
 			params = append(params, v1alpha1.RunParam{Name: param.Name, Value: &v1beta1.ParamValue{Type: v1beta1.ParamTypeString, StringVal: value}})
 		case !param.ValueFrom.Optional:
-			return nil, nil, lack
-		case lack.reason != ReasonWaitingForOutput:
-			warning = lack
+			return nil, nil, unavailable
+		case unavailable.reason != ReasonWaitingForOutput:
+			warning = unavailable
 		}
 	}
 	return params, warning, nil
 }
 
 func (p *pass) output(param string, from v1alpha1.OutputRef) (string, *readiness) {
-	lack := func(reason, format string, args ...any) (string, *readiness) {
-		return "", unready(reason, "param %q takes output %q of RunConfiguration %q, "+format, append([]any{param, from.Output, from.RunConfiguration}, args...)...)
+	unavailable := func(reason, format string, args ...any) (string, *readiness) {
+		return "", notReady(reason, "param %q takes output %q of RunConfiguration %q, "+format, append([]any{param, from.Output, from.RunConfiguration}, args...)...)
 	}
 	success := p.latestSuccess(from.RunConfiguration)
 	switch {
 	case success == nil && p.Others[from.RunConfiguration] == nil:
-		return lack(ReasonWaitingForOutput, "which does not exist; apply it, or correct the name")
+		return unavailable(ReasonWaitingForOutput, "which does not exist; apply it, or correct the name")
 	case success == nil:
-		return lack(ReasonWaitingForOutput, "which has not succeeded yet")
+		return unavailable(ReasonWaitingForOutput, "which has not succeeded yet")
 	case slices.Contains(success.Omitted, from.Output):
-		return lack(ReasonTooLarge, "but a run passes on only %d KiB of results; make it an artifact or a file", maxOutputBytes>>10)
+		return unavailable(ReasonTooLarge, "but a run passes on only %d KiB of results; make it an artifact or a file", maxOutputBytes>>10)
 	}
 	value, found := success.Outputs[from.Output]
 	switch run := &p.Config.Spec.Run; {
 	case !found:
-		return lack(ReasonWaitingForOutput, "whose run %s has no such result; %s", success.Name, strict.Suggest(from.Output, slices.Sorted(maps.Keys(success.Outputs))))
+		return unavailable(ReasonWaitingForOutput, "whose run %s has no such result; %s", success.Name, strict.Suggest(from.Output, slices.Sorted(maps.Keys(success.Outputs))))
 	case !onArtifactsWorkspace(value):
 		return value, nil
 	case success.ArtifactVolume == "":
-		return lack(ReasonArtifactNotShared, "an artifact on a volume that belongs to run %s alone; bind the workspace %q of both to one claim, or use an object store", success.Name, ArtifactsWorkspace)
+		return unavailable(ReasonArtifactNotShared, "an artifact on a volume that belongs to run %s alone; bind the workspace %q of both to one claim, or use an object store", success.Name, ArtifactsWorkspace)
 	case run.Ref.Kind == v1alpha1.KindKFPPipeline && artifactVolume(run.Workspaces) != success.ArtifactVolume:
-		return lack(ReasonArtifactNotShared, "an artifact on %q; bind the workspace %q to that here too", success.ArtifactVolume, ArtifactsWorkspace)
+		return unavailable(ReasonArtifactNotShared, "an artifact on %q; bind the workspace %q to that here too", success.ArtifactVolume, ArtifactsWorkspace)
 	default:
 		return value, nil
 	}
@@ -79,7 +79,8 @@ func onArtifactsWorkspace(result string) bool {
 	return strings.HasPrefix(strings.TrimPrefix(result, `["`), protocol.ArtifactsDir+"/")
 }
 
-// artifactVolume names the storage of the artifacts workspace, if that outlives a run.
+// artifactVolume identifies the volume and subPath of the artifacts workspace, or returns "" if the volume does not outlive a
+// run.
 func artifactVolume(bindings []v1beta1.WorkspaceBinding) string {
 	for _, binding := range bindings {
 		switch {

@@ -52,7 +52,7 @@ func TestTimes(t *testing.T) {
 			"2030-10-27 00:30:00, 2030-10-27 01:30:00, 2030-10-27 02:30:00"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			times, err := timetableOf(parsed[v1alpha1.Schedule](t, c.schedule))
+			times, err := parseSchedule(parsed[v1alpha1.Schedule](t, c.schedule))
 			if err != nil {
 				t.Fatal(err)
 			}

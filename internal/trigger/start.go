@@ -22,7 +22,7 @@ import (
 // maxRunBytes keeps the spec, the run that is starting and the outputs within one object.
 const maxRunBytes = 512 << 10
 
-// start uses the triggers up, and records the run that answers them.
+// start puts a new run in status.starting, and marks the due triggers as handled. It returns why it cannot, or nil.
 func (p *pass) start(due due, params []v1alpha1.RunParam) *readiness {
 	number := p.Status.RunCount + 1
 	run := p.Config.Spec.Run
@@ -38,12 +38,12 @@ func (p *pass) start(due due, params []v1alpha1.RunParam) *readiness {
 		weft.RunNumberAnnotation:    strconv.FormatInt(number, 10),
 	})
 	if data, err := json.Marshal(run); err != nil {
-		return unready(ReasonInvalid, "spec.run: %v", err)
+		return notReady(ReasonInvalid, "spec.run: %v", err)
 	} else if len(data) > maxRunBytes {
-		return unready(ReasonTooLarge, "spec.run with its params is %d KiB, and at most %d fit; pass large values as artifacts or files", len(data)>>10, maxRunBytes>>10)
+		return notReady(ReasonTooLarge, "spec.run with its params is %d KiB, and at most %d fit; pass large values as artifacts or files", len(data)>>10, maxRunBytes>>10)
 	}
 
-	p.Status.RunCount, p.Status.Triggers = number, due.served
+	p.Status.RunCount, p.Status.Triggers = number, due.handled
 	p.Status.Starting = &v1alpha1.StartingRun{RunRef: v1alpha1.RunRef{Name: runName(p.Config, number, *due.cause), Number: number}, Run: run}
 	if !due.scheduled.IsZero() {
 		p.Status.LastScheduleTime = new(metav1.NewTime(due.scheduled))
@@ -51,7 +51,7 @@ func (p *pass) start(due due, params []v1alpha1.RunParam) *readiness {
 	return nil
 }
 
-// runName holds the number too, since a cause comes again when an edit is undone.
+// runName includes the run's number, since the same cause occurs again when an edit is undone.
 func runName(config *v1alpha1.RunConfiguration, number int64, why cause) string {
 	const maxPrefix = 32
 	prefix := strings.ReplaceAll(config.Name[:min(len(config.Name), maxPrefix)], ".", "-")
@@ -96,15 +96,15 @@ func Started(config *v1alpha1.RunConfiguration, uid types.UID) Decision {
 	starting := p.Status.Starting
 	starting.UID = uid
 	p.Status.Starting, p.Status.Active = nil, append(p.Status.Active, starting.RunRef)
-	p.tell(corev1.EventTypeNormal, EventRunStarted, "started CustomRun %s for %s %s",
+	p.recordEvent(corev1.EventTypeNormal, EventRunStarted, "started CustomRun %s for %s %s",
 		starting.Name, starting.Run.Labels[weft.TriggerTypeLabel], starting.Run.Annotations[weft.TriggerCauseAnnotation])
 	return p.Decision
 }
 
-// Refused records that the cluster will never take the run in status.starting. That counts as a run that failed.
+// Refused records that the API server has rejected the run in status.starting for good. That counts as a failed run.
 func Refused(config *v1alpha1.RunConfiguration, why error) Decision {
 	p := newPass(Facts{Config: config}, time.Time{})
-	p.failed(p.Status.Starting.RunRef, endRefused, why.Error())
+	p.recordFailure(p.Status.Starting.RunRef, reasonRefused, why.Error())
 	p.Status.Starting = nil
 	return p.Decision
 }
@@ -112,6 +112,6 @@ func Refused(config *v1alpha1.RunConfiguration, why error) Decision {
 // Delayed records why the run in status.starting could not be created this time.
 func Delayed(config *v1alpha1.RunConfiguration, why error, now time.Time) Decision {
 	p := newPass(Facts{Config: config}, now)
-	p.mark(unready(ReasonCannotCreate, "trying again to create CustomRun %s: %v", p.Status.Starting.Name, why))
+	p.setReady(notReady(ReasonCannotCreate, "trying again to create CustomRun %s: %v", p.Status.Starting.Name, why))
 	return p.Decision
 }

@@ -1,4 +1,4 @@
-// Package wiring holds what every reconciler's NewController does alike.
+// Package wiring contains what the controllers' constructors share: work queue keys, event handlers and event recorders.
 package wiring
 
 import (
@@ -17,12 +17,12 @@ import (
 	"knative.dev/pkg/reconciler"
 )
 
-// Key names an object in a work queue.
+// Key returns an object's work queue key.
 func Key(object metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
-// Keys names every object that an informer holds.
+// Keys returns the key of every object in an informer's cache.
 func Keys(informer cache.SharedIndexInformer) []types.NamespacedName {
 	var keys []types.NamespacedName
 	for _, object := range informer.GetStore().List() {
@@ -31,7 +31,7 @@ func Keys(informer cache.SharedIndexInformer) []types.NamespacedName {
 	return keys
 }
 
-// Promote gives the PromoteFunc of a reconciler: a replica that becomes the leader takes up these keys.
+// Promote returns a reconciler's PromoteFunc, which enqueues these keys when the replica becomes the leader.
 func Promote(keys func() []types.NamespacedName) func(reconciler.Bucket, func(reconciler.Bucket, types.NamespacedName)) error {
 	return func(bucket reconciler.Bucket, enqueue func(reconciler.Bucket, types.NamespacedName)) error {
 		for _, key := range keys() {
@@ -41,14 +41,15 @@ func Promote(keys func() []types.NamespacedName) func(reconciler.Bucket, func(re
 	}
 }
 
-// Watch adds an event handler. It ends the process if it cannot, since a constructor has no way to give an error.
+// Watch adds an event handler. It exits the process if that fails, since a controller's constructor cannot return an error.
 func Watch(ctx context.Context, informer cache.SharedIndexInformer, handler cache.ResourceEventHandler) {
 	if _, err := informer.AddEventHandler(handler); err != nil {
 		logging.FromContext(ctx).Fatalw("Adding an event handler", zap.Error(err))
 	}
 }
 
-// Unwrap gives an event's object, which is the last known state of one whose deletion only a relist found.
+// Unwrap returns an event's object. For a tombstone, which reports a deletion that the watch missed, that is the last known
+// state.
 func Unwrap(event any) any {
 	if tombstone, ok := event.(cache.DeletedFinalStateUnknown); ok {
 		return tombstone.Obj
@@ -56,7 +57,8 @@ func Unwrap(event any) any {
 	return event
 }
 
-// Recorder sends a component's Kubernetes events until the context ends. The zero limits are client-go's defaults.
+// Recorder returns a recorder that sends a component's Kubernetes events until the context ends. Zero limits mean client-go's
+// defaults.
 func Recorder(ctx context.Context, scheme *runtime.Scheme, component string, limits record.CorrelatorOptions) record.EventRecorder {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(limits))
 	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: kubeclient.Get(ctx).CoreV1().Events("")})

@@ -1,4 +1,4 @@
-// Package cacheentry sweeps each namespace's cache: what has expired, and the oldest beyond the cap.
+// Package cacheentry deletes a namespace's CacheEntries that have expired, and the oldest ones beyond its limit.
 package cacheentry
 
 import (
@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/logging"
@@ -22,14 +23,20 @@ import (
 	entryinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/cacheentry"
 )
 
-// NewController makes the controller. Its keys are namespaces.
+// NewController returns the controller. Its work queue's keys are namespaces, because the limit is for a whole namespace.
 func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 	logger := logging.FromContext(ctx)
 	entries, runs := entryinformer.Get(ctx), customruninformer.Get(ctx)
 	if err := entries.Informer().SetTransform(trim); err != nil {
 		logger.Fatalw("Setting up the informer", zap.Error(err))
 	}
-	r := &reconciler{client: weftclient.Get(ctx), entries: entries.Lister(), runs: runs.Lister(), settings: config.Watch(watcher, logger, all.Kinds.Settings...)}
+	r := &reconciler{
+		client:   weftclient.Get(ctx),
+		entries:  entries.Lister(),
+		runs:     runs.Lister(),
+		settings: config.Watch(watcher, logger, all.Kinds.Settings...),
+		clock:    clock.RealClock{},
+	}
 	r.PromoteFunc = wiring.Promote(func() (namespaces []types.NamespacedName) {
 		for _, entry := range wiring.Keys(entries.Informer()) {
 			namespaces = append(namespaces, types.NamespacedName{Name: entry.Namespace})
@@ -37,22 +44,23 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		return namespaces
 	})
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "cacheentry", Logger: logger})
-	r.wakeAfter = impl.EnqueueKeyAfter
+	r.enqueueAfter = impl.EnqueueKeyAfter
 
-	// The delay makes one sweep serve a burst of entries.
-	sweep := func(object any) {
+	// The delay lets one reconcile handle a burst of new entries.
+	enqueueNamespace := func(object any) {
 		if name, err := cache.DeletionHandlingObjectToName(object); err == nil {
 			impl.EnqueueKeyAfter(types.NamespacedName{Name: name.Namespace}, time.Second)
 		}
 	}
-	wiring.Watch(ctx, entries.Informer(), cache.ResourceEventHandlerFuncs{AddFunc: sweep, UpdateFunc: controller.PassNew(sweep)})
-	// What a run stored joins the rest once the run has ended. The filter shows that as a deletion.
+	wiring.Watch(ctx, entries.Informer(), cache.ResourceEventHandlerFuncs{AddFunc: enqueueNamespace, UpdateFunc: controller.PassNew(enqueueNamespace)})
+	// When a run finishes, its entries start to count against the limit for finished runs. The run then stops matching the
+	// filter, which calls DeleteFunc.
 	wiring.Watch(ctx, runs.Informer(), cache.FilteringResourceEventHandler{
 		FilterFunc: func(object any) bool {
 			run, known := object.(*v1beta1.CustomRun)
 			return !known || unfinished(run)
 		},
-		Handler: cache.ResourceEventHandlerFuncs{DeleteFunc: sweep},
+		Handler: cache.ResourceEventHandlerFuncs{DeleteFunc: enqueueNamespace},
 	})
 	return impl
 }

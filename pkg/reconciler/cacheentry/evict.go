@@ -14,13 +14,14 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// bytesPerEntry is what Tekton allows a TaskRun's results by default. Larger ones count as several entries, so the cap bounds memory too.
+// bytesPerEntry is Tekton's default limit on a TaskRun's results. An entry with larger results counts as several, so that the
+// limit on entries also bounds memory.
 const bytesPerEntry = 4096
 
-// evict gives the entries of a namespace to delete, oldest first, and when the first of the others expires.
+// evict returns the entries of a namespace to delete, oldest first, and when the next of the remaining ones expires.
 //
-// The entries of unfinished runs have a cap of their own. Under one cap, a loop longer than it would
-// miss on its first items, and each miss would push out the entry of an item that is still to come.
+// The limit applies separately to the entries of unfinished runs. With one shared limit, a loop with more items than that would
+// miss on its first items, and each new entry would evict the entry of an item that is still to come.
 func evict(entries []*v1alpha1.CacheEntry, runs []*v1beta1.CustomRun, limit int, now time.Time) (evicted []*v1alpha1.CacheEntry, nextExpiry time.Time) {
 	slices.SortFunc(entries, func(a, b *v1alpha1.CacheEntry) int {
 		if order := b.Spec.Stored.Compare(a.Spec.Stored.Time); order != 0 {
@@ -28,11 +29,11 @@ func evict(entries []*v1alpha1.CacheEntry, runs []*v1beta1.CustomRun, limit int,
 		}
 		return cmp.Compare(a.Name, b.Name)
 	})
-	active := activityOf(runs)
+	index := indexRuns(runs)
 	roomOfFinished, roomOfUnfinished := limit, limit
 	for _, entry := range entries {
 		room := &roomOfFinished
-		if active.stored(entry) {
+		if index.fromUnfinishedRun(entry) {
 			room = &roomOfUnfinished
 		}
 		size, expires := 1+len(entry.Spec.Results)/bytesPerEntry, entry.Spec.Expires.Time
@@ -40,7 +41,8 @@ func evict(entries []*v1alpha1.CacheEntry, runs []*v1beta1.CustomRun, limit int,
 			evicted = append(evicted, entry)
 			continue
 		}
-		if *room -= size; nextExpiry.IsZero() || expires.Before(nextExpiry) {
+		*room -= size
+		if nextExpiry.IsZero() || expires.Before(nextExpiry) {
 			nextExpiry = expires
 		}
 	}
@@ -52,42 +54,45 @@ func unfinished(run *v1beta1.CustomRun) bool {
 	return !run.IsDone() && all.Kinds.CompilerFor(&run.Spec) != nil
 }
 
-// activity is the runs of a namespace.
-type activity struct {
+// runIndex contains the runs of a namespace.
+type runIndex struct {
 	byName     map[string]*v1beta1.CustomRun
 	unfinished map[types.UID]bool
 	// since is when the oldest unfinished run was created.
 	since time.Time
 }
 
-func activityOf(runs []*v1beta1.CustomRun) activity {
-	a := activity{byName: make(map[string]*v1beta1.CustomRun, len(runs)), unfinished: map[types.UID]bool{}}
+func indexRuns(runs []*v1beta1.CustomRun) runIndex {
+	index := runIndex{byName: make(map[string]*v1beta1.CustomRun, len(runs)), unfinished: map[types.UID]bool{}}
 	for _, run := range runs {
-		if a.byName[run.Name] = run; unfinished(run) {
-			if a.unfinished[run.UID] = true; len(a.unfinished) == 1 || run.CreationTimestamp.Time.Before(a.since) {
-				a.since = run.CreationTimestamp.Time
-			}
+		index.byName[run.Name] = run
+		if !unfinished(run) {
+			continue
 		}
+		if len(index.unfinished) == 0 || run.CreationTimestamp.Time.Before(index.since) {
+			index.since = run.CreationTimestamp.Time
+		}
+		index.unfinished[run.UID] = true
 	}
-	return a
+	return index
 }
 
-// stored reports whether an entry is from an unfinished run, or from a run beneath one.
-func (a activity) stored(entry *v1alpha1.CacheEntry) bool {
-	if len(a.unfinished) == 0 || entry.Spec.Stored.Time.Before(a.since) {
+// fromUnfinishedRun reports whether an entry was stored by an unfinished run, or by a descendant of one.
+func (index runIndex) fromUnfinishedRun(entry *v1alpha1.CacheEntry) bool {
+	if len(index.unfinished) == 0 || entry.Spec.Stored.Time.Before(index.since) {
 		return false
 	}
-	run := a.byName[entry.Spec.Run]
+	run := index.byName[entry.Spec.Run]
 	if run == nil {
-		return true // it may be a child that its run has pruned
+		return true // it may be a child run that an unfinished parent has pruned
 	}
 	if entry.Spec.Stored.Time.Before(run.CreationTimestamp.Time) {
-		return false // an earlier run had the name
+		return false // the entry is from an earlier run of the same name
 	}
 	for label := range run.Labels {
-		if above, ok := strings.CutPrefix(label, weft.BeneathLabelPrefix); ok && a.unfinished[types.UID(above)] {
+		if ancestor, ok := strings.CutPrefix(label, weft.BeneathLabelPrefix); ok && index.unfinished[types.UID(ancestor)] {
 			return true
 		}
 	}
-	return a.unfinished[run.UID]
+	return index.unfinished[run.UID]
 }

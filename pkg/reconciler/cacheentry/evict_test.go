@@ -29,7 +29,7 @@ func entryOf(name, run string, age time.Duration, edits ...func(*v1alpha1.CacheE
 	return entry
 }
 
-func going(name string, age time.Duration) *v1beta1.CustomRun {
+func running(name string, age time.Duration) *v1beta1.CustomRun {
 	return &v1beta1.CustomRun{
 		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID("uid-" + name), CreationTimestamp: metav1.NewTime(now.Add(-age))},
 		Spec:       v1beta1.CustomRunSpec{CustomRef: &v1beta1.TaskRef{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: "Graph", Name: "g"}},
@@ -37,10 +37,10 @@ func going(name string, age time.Duration) *v1beta1.CustomRun {
 }
 
 func ended(name string, age time.Duration, beneath ...string) *v1beta1.CustomRun {
-	run := going(name, age)
+	run := running(name, age)
 	run.Labels = map[string]string{}
-	for _, above := range beneath {
-		run.Labels[weft.BeneathLabelPrefix+"uid-"+above] = ""
+	for _, ancestor := range beneath {
+		run.Labels[weft.BeneathLabelPrefix+"uid-"+ancestor] = ""
 	}
 	run.Status.MarkCustomRunSucceeded("Succeeded", "")
 	return run
@@ -65,12 +65,12 @@ func TestEvict(t *testing.T) {
 		"what fits stays":                 {withOld(), nil, ""},
 		"the expired go":                  {entries{entryOf("a", "old", 24*time.Hour), entryOf("b", "old", minute)}, nil, "a"},
 		"the oldest go first":             {withOld(entryOf("c", "r", 2*minute), entryOf("d", "r", minute)), runs{ended("r", 5*minute)}, "a b"},
-		"a run that is going evicts none": {withOld(entryOf("c", "r", 2*minute), entryOf("d", "r", minute)), runs{going("r", 5*minute)}, ""},
-		"but its own":                     {withOld(entryOf("c", "r", 3*minute), entryOf("d", "r", 2*minute), entryOf("e", "r", minute)), runs{going("r", 5*minute)}, "c"},
-		"nor does its finished child":     {withOld(entryOf("c", "child", minute)), runs{going("r", 5*minute), ended("child", 4*minute, "r")}, ""},
-		"nor a child that it has pruned":  {withOld(entryOf("c", "child", minute)), runs{going("r", 5*minute)}, ""},
-		"a finished run beside it does":   {withOld(entryOf("c", "other", minute)), runs{going("r", 5*minute), ended("other", 4*minute)}, "a"},
-		"so does its namesake":            {withOld(entryOf("c", "r", 6*minute)), runs{going("r", 5*minute), going("long", 30*minute)}, "a"},
+		"a run that is going evicts none": {withOld(entryOf("c", "r", 2*minute), entryOf("d", "r", minute)), runs{running("r", 5*minute)}, ""},
+		"but its own":                     {withOld(entryOf("c", "r", 3*minute), entryOf("d", "r", 2*minute), entryOf("e", "r", minute)), runs{running("r", 5*minute)}, "c"},
+		"nor does its finished child":     {withOld(entryOf("c", "child", minute)), runs{running("r", 5*minute), ended("child", 4*minute, "r")}, ""},
+		"nor a child that it has pruned":  {withOld(entryOf("c", "child", minute)), runs{running("r", 5*minute)}, ""},
+		"a finished run beside it does":   {withOld(entryOf("c", "other", minute)), runs{running("r", 5*minute), ended("other", 4*minute)}, "a"},
+		"so does its namesake":            {withOld(entryOf("c", "r", 6*minute)), runs{running("r", 5*minute), running("long", 30*minute)}, "a"},
 		"large results count twice":       {withOld(entryOf("c", "old", minute, large)), nil, "a b"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -105,7 +105,7 @@ func TestAFullCacheKeepsALoopOfTenThousandByDefault(t *testing.T) {
 	for i := range items {
 		entries = append(entries, entryOf(fmt.Sprint("load-", i), "loop", time.Minute, func(spec *v1alpha1.CacheEntrySpec) { spec.Results = results }))
 	}
-	for state, run := range map[string]*v1beta1.CustomRun{"going": going("loop", 2*time.Minute), "ended": ended("loop", 2*time.Minute)} {
+	for state, run := range map[string]*v1beta1.CustomRun{"going": running("loop", 2*time.Minute), "ended": ended("loop", 2*time.Minute)} {
 		evicted, _ := evict(entries, []*v1beta1.CustomRun{run}, limit, now)
 		if slices.ContainsFunc(evicted, func(entry *v1alpha1.CacheEntry) bool { return entry.Spec.Run == "loop" }) || (len(evicted) > 0) != (state == "ended") {
 			t.Errorf("with the run %s, %d entries are evicted; want none of its own, and others only once it has ended", state, len(evicted))

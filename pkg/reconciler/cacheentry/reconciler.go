@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
 	"knative.dev/pkg/controller"
 	knative "knative.dev/pkg/reconciler"
 
@@ -20,11 +21,12 @@ import (
 
 type reconciler struct {
 	knative.LeaderAwareFuncs
-	client    versioned.Interface
-	entries   listers.CacheEntryLister
-	runs      runlisters.CustomRunLister
-	settings  func() config.Settings
-	wakeAfter func(types.NamespacedName, time.Duration)
+	client       versioned.Interface
+	entries      listers.CacheEntryLister
+	runs         runlisters.CustomRunLister
+	settings     func() config.Settings
+	clock        clock.PassiveClock
+	enqueueAfter func(types.NamespacedName, time.Duration)
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, key string) error {
@@ -44,12 +46,13 @@ func (r *reconciler) Reconcile(ctx context.Context, key string) error {
 	if err != nil {
 		return err
 	}
-	evicted, nextExpiry := evict(entries, runs, r.settings().MaxCacheEntries, time.Now())
+	now := r.clock.Now()
+	evicted, nextExpiry := evict(entries, runs, r.settings().MaxCacheEntries, now)
 	if !nextExpiry.IsZero() {
-		r.wakeAfter(name.AsNamespacedName(), time.Until(nextExpiry))
+		r.enqueueAfter(name.AsNamespacedName(), nextExpiry.Sub(now))
 	}
 	for _, entry := range evicted {
-		// The precondition spares an entry that was renewed meanwhile.
+		// The precondition keeps an entry that a run has renewed since it was cached.
 		unchanged := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &entry.ResourceVersion}}
 		err := r.client.WeftV1alpha1().CacheEntries(namespace).Delete(ctx, entry.Name, unchanged)
 		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {

@@ -1,4 +1,4 @@
-// Package keptn keeps each KeptnTaskDefinition's ConfigMap and status true. Runs depend on neither.
+// Package keptn keeps each KeptnTaskDefinition's ConfigMap and status in sync with its spec. Runs depend on neither.
 package keptn
 
 import (
@@ -21,7 +21,7 @@ import (
 	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
 )
 
-// NewController makes the controller, which is idle until config/compat/keptn is applied.
+// NewController returns the controller, which is idle until config/compat/keptn is applied.
 func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 	r := &reconciler{
 		group:      compat.Watch(ctx, watcher, descriptor.CompatFolder),

@@ -24,13 +24,14 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// codeLabel marks the ConfigMaps that are watched. The rest are polled, to keep a cluster's ConfigMaps out of memory.
+// codeLabel marks the ConfigMaps that this controller creates and watches. One that a definition only refers to is polled, so
+// that the cluster's other ConfigMaps stay out of memory.
 const codeLabel = weft.GroupName + "/keptn-code"
 
 const (
-	pollWhileWrong = 10 * time.Second
-	pollWhileRight = time.Minute
-	passTimeout    = time.Minute
+	pollAfterError   = 10 * time.Second
+	pollConfigMapRef = time.Minute
+	reconcileTimeout = time.Minute
 )
 
 type reconciler struct {
@@ -57,32 +58,34 @@ func (r *reconciler) Reconcile(ctx context.Context, key string) error {
 	case err != nil:
 		return controller.NewPermanentError(err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	ctx, cancel := context.WithTimeout(ctx, reconcileTimeout)
 	defer cancel()
 
 	script := cmp.Or(definition.Spec.Script(), &keptnv1.Script{})
-	holder, trouble := r.locate(ctx, definition, script)
-	if apierrors.IsConflict(trouble) || apierrors.IsAlreadyExists(trouble) {
+	configMapName, codeErr := r.reconcileCode(ctx, definition, script)
+	if apierrors.IsConflict(codeErr) || apierrors.IsAlreadyExists(codeErr) {
 		return controller.NewRequeueImmediately()
 	}
-	if trouble != nil {
-		r.events.Event(definition.Reference(), corev1.EventTypeWarning, "ConfigMapNotReady", trouble.Error())
+	if codeErr != nil {
+		r.events.Event(definition.Reference(), corev1.EventTypeWarning, "ConfigMapNotReady", codeErr.Error())
 	}
-	switch err := r.report(ctx, definition, holder); {
-	case err != nil:
+	if err := r.patchStatus(ctx, definition, configMapName); err != nil {
 		return err
-	case trouble != nil:
-		return controller.NewRequeueAfter(pollWhileWrong)
-	case script.InlineCode() == "" && holder != "":
-		return controller.NewRequeueAfter(pollWhileRight)
+	}
+	switch {
+	case codeErr != nil:
+		return controller.NewRequeueAfter(pollAfterError)
+	case script.InlineCode() == "" && configMapName != "":
+		return controller.NewRequeueAfter(pollConfigMapRef)
 	default:
 		return nil
 	}
 }
 
-// locate makes the definition's own ConfigMap match its spec, and names the ConfigMap that has the code, if one does.
-func (r *reconciler) locate(ctx context.Context, definition *keptnv1.KeptnTaskDefinition, script *keptnv1.Script) (string, error) {
-	if err := r.store(ctx, definition, script.InlineCode()); err != nil {
+// reconcileCode makes the definition's own ConfigMap match its spec, and returns the name of the ConfigMap that contains the
+// code, if any.
+func (r *reconciler) reconcileCode(ctx context.Context, definition *keptnv1.KeptnTaskDefinition, script *keptnv1.Script) (string, error) {
+	if err := r.reconcileConfigMap(ctx, definition, script.InlineCode()); err != nil {
 		return "", fmt.Errorf("ConfigMap %s: %w", definition.ConfigMapName(), err)
 	}
 	if script.InlineCode() != "" {
@@ -99,8 +102,8 @@ func (r *reconciler) locate(ctx context.Context, definition *keptnv1.KeptnTaskDe
 
 var errNotOwned = errors.New("it exists and this definition does not own it; delete it, or rename the definition")
 
-// store has the definition own a ConfigMap of exactly this code, or none if there is no code.
-func (r *reconciler) store(ctx context.Context, definition *keptnv1.KeptnTaskDefinition, code string) error {
+// reconcileConfigMap makes the definition own a ConfigMap with exactly this code, or none if the code is empty.
+func (r *reconciler) reconcileConfigMap(ctx context.Context, definition *keptnv1.KeptnTaskDefinition, code string) error {
 	client, want := r.configMaps.ConfigMaps(definition.Namespace), configMapOf(definition, code)
 	have, err := client.Get(ctx, want.Name, metav1.GetOptions{})
 	switch {
@@ -144,18 +147,18 @@ func configMapOf(definition *keptnv1.KeptnTaskDefinition, code string) *corev1.C
 	}
 }
 
-func (r *reconciler) report(ctx context.Context, definition *keptnv1.KeptnTaskDefinition, holder string) error {
-	if definition.Status.Function.ConfigMap == holder {
+func (r *reconciler) patchStatus(ctx context.Context, definition *keptnv1.KeptnTaskDefinition, configMapName string) error {
+	if definition.Status.Function.ConfigMap == configMapName {
 		return nil
 	}
 	function := "null"
-	if holder != "" {
-		function = fmt.Sprintf(`{"configMap":%q}`, holder)
+	if configMapName != "" {
+		function = fmt.Sprintf(`{"configMap":%q}`, configMapName)
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"status":{"function":%s}}`, definition.ResourceVersion, function)
 	_, err := r.client.Namespace(definition.Namespace).Patch(ctx, definition.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-		return nil // the watch brings what changed
+		return nil // the change that caused this enqueues the definition again
 	}
 	return err
 }

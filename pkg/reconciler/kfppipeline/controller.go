@@ -1,4 +1,4 @@
-// Package kfppipeline gives each KFPPipeline its version, and says whether it can run.
+// Package kfppipeline validates each KFPPipeline, and writes its version and Ready condition to its status.
 package kfppipeline
 
 import (
@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/logging"
@@ -17,11 +18,11 @@ import (
 	kfpinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/kfppipeline"
 )
 
-// NewController makes the controller. It makes the shared informer drop each KFPPipeline's spec.
+// NewController returns the controller. It also makes the shared informer drop each KFPPipeline's spec.
 func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 	logger := logging.FromContext(ctx)
 	pipelines := kfpinformer.Get(ctx)
-	r := &reconciler{client: weftclient.Get(ctx), cached: pipelines.Lister()}
+	r := &reconciler{client: weftclient.Get(ctx), lister: pipelines.Lister(), clock: clock.RealClock{}}
 	r.PromoteFunc = wiring.Promote(func() []types.NamespacedName { return wiring.Keys(pipelines.Informer()) })
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "kfppipeline", Logger: logger})
 	wiring.Watch(ctx, pipelines.Informer(), controller.HandleAll(impl.Enqueue))
@@ -31,7 +32,7 @@ func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 	return impl
 }
 
-// trim drops the IR, which can be a megabyte, and the copies of it in the metadata.
+// trim drops the spec, which can be a megabyte, and the annotations and managed fields, which can repeat it.
 func trim(object any) (any, error) {
 	pipeline, ok := object.(*v1alpha1.KFPPipeline)
 	if !ok {

@@ -1,4 +1,4 @@
-// Package runconfiguration starts the runs that RunConfigurations ask for.
+// Package runconfiguration creates, cancels and prunes the runs of RunConfigurations. Package trigger makes the decisions.
 package runconfiguration
 
 import (
@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/clock"
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection/clients/dynamicclient"
@@ -28,7 +29,7 @@ import (
 
 const workers = 4
 
-// NewController makes the controller.
+// NewController returns the controller.
 func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 	logger := logging.FromContext(ctx)
 	configs, runs := configinformer.Get(ctx), customruninformer.Get(ctx)
@@ -39,22 +40,23 @@ func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 		cachedConfigs: configs.Lister(),
 		cachedRuns:    runs.Informer().GetIndexer(),
 		recorder:      newRecorder(ctx),
+		clock:         clock.RealClock{},
 	}
 	r.PromoteFunc = wiring.Promote(func() []types.NamespacedName { return wiring.Keys(configs.Informer()) })
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "runconfiguration", Logger: logger, Concurrency: workers})
-	r.wakeAfter = impl.EnqueueKeyAfter
+	r.enqueueAfter = impl.EnqueueKeyAfter
 
-	w := waker{configs: configs.Informer().GetIndexer(), enqueue: impl.EnqueueKey}
+	handlers := enqueuer{configs: configs.Informer().GetIndexer(), enqueue: impl.EnqueueKey}
 	if err := errors.Join(
 		configs.Informer().AddIndexers(cache.Indexers{byReference: referencesOf}),
 		runs.Informer().AddIndexers(cache.Indexers{byConfig: configOf}),
 	); err != nil {
 		logger.Fatalw("Setting up the informers", zap.Error(err))
 	}
-	wiring.Watch(ctx, configs.Informer(), w.configEvents())
-	wiring.Watch(ctx, runs.Informer(), w.runEvents())
-	wiring.Watch(ctx, graphinformer.Get(ctx).Informer(), w.definitionEvents(compile.KindGraph))
-	wiring.Watch(ctx, kfpinformer.Get(ctx).Informer(), w.definitionEvents(v1alpha1.KindKFPPipeline))
+	wiring.Watch(ctx, configs.Informer(), handlers.configEvents())
+	wiring.Watch(ctx, runs.Informer(), handlers.runEvents())
+	wiring.Watch(ctx, graphinformer.Get(ctx).Informer(), handlers.definitionEvents(compile.KindGraph))
+	wiring.Watch(ctx, kfpinformer.Get(ctx).Informer(), handlers.definitionEvents(v1alpha1.KindKFPPipeline))
 	return impl
 }
 

@@ -31,7 +31,7 @@ func referencesOf(object any) ([]string, error) {
 	return references, nil
 }
 
-// ownerOf gives a run's RunConfiguration, or nil.
+// ownerOf returns the reference to a run's RunConfiguration, or nil.
 func ownerOf(run metav1.Object) *metav1.OwnerReference {
 	if owner := metav1.GetControllerOfNoCopy(run); owner != nil && owner.Kind == v1alpha1.KindRunConfiguration && owner.APIVersion == v1alpha1.SchemeGroupVersion.String() {
 		return owner
@@ -46,14 +46,14 @@ func configOf(object any) ([]string, error) {
 	return nil, nil
 }
 
-// waker enqueues the RunConfigurations that an event concerns.
-type waker struct {
+// enqueuer enqueues the RunConfigurations that an informer's event affects.
+type enqueuer struct {
 	configs cache.Indexer
 	enqueue func(types.NamespacedName)
 }
 
-func (w waker) referringTo(kind string, key types.NamespacedName) []types.NamespacedName {
-	found, _ := w.configs.ByIndex(byReference, reference(kind, key.Namespace, key.Name)) // it fails only for an unknown index
+func (e enqueuer) referringTo(kind string, key types.NamespacedName) []types.NamespacedName {
+	found, _ := e.configs.ByIndex(byReference, reference(kind, key.Namespace, key.Name)) // it fails only for an unknown index
 	keys := make([]types.NamespacedName, len(found))
 	for i, config := range found {
 		keys[i] = wiring.Key(config.(metav1.Object))
@@ -61,9 +61,9 @@ func (w waker) referringTo(kind string, key types.NamespacedName) []types.Namesp
 	return keys
 }
 
-func (w waker) enqueueAll(keys []types.NamespacedName) {
+func (e enqueuer) enqueueAll(keys []types.NamespacedName) {
 	for _, key := range keys {
-		w.enqueue(key)
+		e.enqueue(key)
 	}
 }
 
@@ -76,20 +76,20 @@ func withObject(handle func(metav1.Object)) func(any) {
 	}
 }
 
-func (w waker) definitionEvents(kind string) cache.ResourceEventHandler {
-	return controller.HandleAll(withObject(func(definition metav1.Object) { w.enqueueAll(w.referringTo(kind, wiring.Key(definition))) }))
+func (e enqueuer) definitionEvents(kind string) cache.ResourceEventHandler {
+	return controller.HandleAll(withObject(func(definition metav1.Object) { e.enqueueAll(e.referringTo(kind, wiring.Key(definition))) }))
 }
 
-// configEvents passes a new success to those who refer to it, and a new spec to all who come after it,
-// since it may close or open a cycle.
-func (w waker) configEvents() cache.ResourceEventHandler {
+// configEvents enqueues the RunConfigurations that refer to one with a new successful run. For a changed spec it also enqueues
+// those that refer to it indirectly, since the change may create or break a cycle of triggers.
+func (e enqueuer) configEvents() cache.ResourceEventHandler {
 	edited := withObject(func(config metav1.Object) {
-		woken := map[types.NamespacedName]bool{}
+		enqueued := map[types.NamespacedName]bool{}
 		for queue := []types.NamespacedName{wiring.Key(config)}; len(queue) > 0; queue = queue[1:] {
-			if key := queue[0]; !woken[key] {
-				woken[key] = true
-				w.enqueue(key)
-				queue = append(queue, w.referringTo(v1alpha1.KindRunConfiguration, key)...)
+			if key := queue[0]; !enqueued[key] {
+				enqueued[key] = true
+				e.enqueue(key)
+				queue = append(queue, e.referringTo(v1alpha1.KindRunConfiguration, key)...)
 			}
 		}
 	})
@@ -98,18 +98,18 @@ func (w waker) configEvents() cache.ResourceEventHandler {
 		case old.UID != config.UID || old.Generation != config.Generation:
 			edited(config)
 		case old.ResourceVersion == config.ResourceVersion:
-			w.enqueue(wiring.Key(config))
+			e.enqueue(wiring.Key(config))
 		case !equality.Semantic.DeepEqual(old.Status.LatestSucceeded, config.Status.LatestSucceeded):
-			w.enqueueAll(w.referringTo(v1alpha1.KindRunConfiguration, wiring.Key(config)))
+			e.enqueueAll(e.referringTo(v1alpha1.KindRunConfiguration, wiring.Key(config)))
 		}
 	}}
 }
 
-// runEvents passes a run's add, end and deletion to its RunConfiguration.
-func (w waker) runEvents() cache.ResourceEventHandler {
+// runEvents enqueues a run's RunConfiguration when the run is created, finishes or is deleted.
+func (e enqueuer) runEvents() cache.ResourceEventHandler {
 	changed := withObject(func(run metav1.Object) {
 		if owner := ownerOf(run); owner != nil {
-			w.enqueue(types.NamespacedName{Namespace: run.GetNamespace(), Name: owner.Name})
+			e.enqueue(types.NamespacedName{Namespace: run.GetNamespace(), Name: owner.Name})
 		}
 	})
 	return cache.ResourceEventHandlerFuncs{AddFunc: changed, DeleteFunc: changed, UpdateFunc: func(oldObject, newObject any) {

@@ -13,16 +13,18 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/core/contenthash"
+	"weft.dev/weft/internal/core/cycle"
 	"weft.dev/weft/internal/trigger"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// facts reads live whatever a trigger compares. A cache that is behind the last leader's
-// would show an old version as a change, and start a run for it.
+// facts reads what the triggers compare from the API server. After a change of leader, this replica's cache may be behind the
+// status that the last leader wrote. An old version would then look like a change, and start a run.
 func (r *reconciler) facts(ctx context.Context, config *v1alpha1.RunConfiguration) (facts trigger.Facts, err error) {
 	facts = trigger.Facts{Config: config, Others: map[string]*v1alpha1.RunConfiguration{}, Runs: map[types.UID]*v1beta1.CustomRun{}}
 	ref := config.Spec.Run.Ref
-	if facts.Definition, err = r.definition(ctx, config.Namespace, ref); err != nil && !apierrors.IsNotFound(err) {
+	facts.Definition, err = r.definition(ctx, config.Namespace, ref)
+	if err != nil && !apierrors.IsNotFound(err) {
 		return facts, fmt.Errorf("reading %s %s: %w", ref.Kind, ref.Name, err)
 	}
 	for _, name := range trigger.References(config) {
@@ -41,12 +43,12 @@ func (r *reconciler) facts(ctx context.Context, config *v1alpha1.RunConfiguratio
 			return facts, fmt.Errorf("reading CustomRun %s: %w", active.Name, err)
 		}
 	}
-	facts.Cycle = trigger.FindCycle(config.Name, func(name string) []string {
+	facts.Cycle = cycle.Through(config.Name, func(name string) []string {
 		member := facts.Others[name]
 		if name == config.Name {
 			member = config
 		} else if member == nil {
-			member, _ = r.cachedConfigs.RunConfigurations(config.Namespace).Get(name) // it fails only for one that is not there
+			member, _ = r.cachedConfigs.RunConfigurations(config.Namespace).Get(name) // the only error is NotFound
 		}
 		if member == nil {
 			return nil
@@ -58,7 +60,7 @@ func (r *reconciler) facts(ctx context.Context, config *v1alpha1.RunConfiguratio
 
 func (r *reconciler) definition(ctx context.Context, namespace string, ref v1alpha1.DefinitionRef) (*trigger.Definition, error) {
 	if ref.Kind == compile.KindGraph {
-		// It is hashed as it is stored, so that a release with more fields sees no change.
+		// The stored JSON is hashed, not the Go type, so that a release with more fields computes the same version.
 		graph, err := r.dynamic.Resource(v1alpha1.SchemeGroupVersion.WithResource("graphs")).Namespace(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 		if err != nil {
 			return nil, err
@@ -74,15 +76,15 @@ func (r *reconciler) definition(ctx context.Context, namespace string, ref v1alp
 	case ready == nil || pipeline.Status.ObservedGeneration != pipeline.Generation:
 		return &trigger.Definition{}, nil
 	case ready.Status != metav1.ConditionTrue:
-		return &trigger.Definition{Version: pipeline.Status.Version, Fault: ready.Message}, nil
+		return &trigger.Definition{Version: pipeline.Status.Version, Problem: ready.Message}, nil
 	default:
 		return &trigger.Definition{Version: pipeline.Status.Version}, nil
 	}
 }
 
-// run takes only a live read as proof that a run is gone.
+// run returns a run from the cache or else from the API server, since the cache may not have a new run yet.
 func (r *reconciler) run(ctx context.Context, namespace string, ref v1alpha1.RunRef) (*v1beta1.CustomRun, error) {
-	cached, _, _ := r.cachedRuns.GetByKey(cache.NewObjectName(namespace, ref.Name).String()) // an informer's store gives no error
+	cached, _, _ := r.cachedRuns.GetByKey(cache.NewObjectName(namespace, ref.Name).String()) // an informer's store does not fail
 	if run, ok := cached.(*v1beta1.CustomRun); ok && run.UID == ref.UID {
 		return run, nil
 	}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/clock"
 	"knative.dev/pkg/controller"
 	knative "knative.dev/pkg/reconciler"
 
@@ -27,9 +28,9 @@ import (
 )
 
 const (
-	passTimeout = time.Minute
-	// longestBackOff caps the queue's own, which after an outage would keep a due run waiting for minutes.
-	longestBackOff = 15 * time.Second
+	reconcileTimeout = time.Minute
+	// maxBackoff caps the work queue's backoff, which after an outage would keep a due run waiting for minutes.
+	maxBackoff = 15 * time.Second
 )
 
 type reconciler struct {
@@ -40,7 +41,8 @@ type reconciler struct {
 	cachedConfigs listers.RunConfigurationLister
 	cachedRuns    cache.Indexer
 	recorder      record.EventRecorder
-	wakeAfter     func(types.NamespacedName, time.Duration)
+	clock         clock.PassiveClock
+	enqueueAfter  func(types.NamespacedName, time.Duration)
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, name string) error {
@@ -49,37 +51,38 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 	if err != nil || !r.IsLeaderFor(key) {
 		return controller.NewSkipKey(name)
 	}
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	ctx, cancel := context.WithTimeout(ctx, reconcileTimeout)
 	defer cancel()
 
-	// A cached status may still list as starting a run that has since ended and been pruned.
+	// Read from the API server. A cached status may list as starting a run that has since finished and been pruned, and that run
+	// would be created again.
 	config, err := r.weft.WeftV1alpha1().RunConfigurations(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) || err == nil && config.DeletionTimestamp != nil {
 		return nil
 	}
 	if err == nil {
-		err = r.advance(ctx, config)
+		err = r.reconcile(ctx, config)
 	}
 	if apierrors.IsConflict(err) {
 		return controller.NewRequeueImmediately()
 	}
 	if err != nil {
-		r.wakeAfter(key, longestBackOff)
+		r.enqueueAfter(key, maxBackoff)
 	}
 	return err
 }
 
-func (r *reconciler) advance(ctx context.Context, config *v1alpha1.RunConfiguration) error {
+func (r *reconciler) reconcile(ctx context.Context, config *v1alpha1.RunConfiguration) error {
 	facts, err := r.facts(ctx, config)
 	if err != nil {
 		return err
 	}
-	decision := trigger.Decide(facts, time.Now())
-	if err := r.store(ctx, config, decision); err != nil {
+	decision := trigger.Decide(facts, r.clock.Now())
+	if err := r.updateStatus(ctx, config, decision); err != nil {
 		return err
 	}
 	if next := config.Status.NextScheduleTime; next != nil && config.Status.Starting == nil {
-		r.wakeAfter(wiring.Key(config), time.Until(next.Time))
+		r.enqueueAfter(wiring.Key(config), next.Sub(r.clock.Now()))
 	}
 	// Pruning comes first, since it may free the quota that the new run needs.
 	err = errors.Join(r.prune(ctx, config), r.cancel(ctx, config.Namespace, decision.Cancel))
@@ -89,8 +92,9 @@ func (r *reconciler) advance(ctx context.Context, config *v1alpha1.RunConfigurat
 	return err
 }
 
-// store writes over the version that was read and no other, which fences a stale leader. It updates config.
-func (r *reconciler) store(ctx context.Context, config *v1alpha1.RunConfiguration, decision trigger.Decision) error {
+// updateStatus writes a decision's status, copies it to config and then records its events. The write is conditional on the
+// resourceVersion that was read, so a replica that has lost leadership cannot overwrite the new leader's.
+func (r *reconciler) updateStatus(ctx context.Context, config *v1alpha1.RunConfiguration, decision trigger.Decision) error {
 	if equality.Semantic.DeepEqual(config.Status, decision.Status) {
 		return nil
 	}
@@ -114,7 +118,8 @@ func (r *reconciler) create(ctx context.Context, config *v1alpha1.RunConfigurati
 	runs := r.tekton.TektonV1beta1().CustomRuns(config.Namespace)
 	run, err := runs.Create(ctx, wanted, metav1.CreateOptions{})
 	if err != nil {
-		// An earlier try may have worked, and admission answers before the API server says so.
+		// An earlier Create may have succeeded. Admission runs before the name is checked, so the error for that need not be
+		// AlreadyExists.
 		switch existing, errGet := runs.Get(ctx, wanted.Name, metav1.GetOptions{}); {
 		case errGet == nil && metav1.IsControlledBy(existing, config):
 			run, err = existing, nil
@@ -129,11 +134,11 @@ func (r *reconciler) create(ctx context.Context, config *v1alpha1.RunConfigurati
 	case kube.IsRefused(err) || apierrors.IsAlreadyExists(err):
 		decision = trigger.Refused(config, err)
 	default:
-		return errors.Join(fmt.Errorf("creating CustomRun %s: %w", wanted.Name, err), r.store(ctx, config, trigger.Delayed(config, err, time.Now())))
+		return errors.Join(fmt.Errorf("creating CustomRun %s: %w", wanted.Name, err), r.updateStatus(ctx, config, trigger.Delayed(config, err, r.clock.Now())))
 	}
-	// More may have come due while this one was starting.
-	r.wakeAfter(wiring.Key(config), 0)
-	return r.store(ctx, config, decision)
+	// Another trigger may have become due while this run was starting.
+	r.enqueueAfter(wiring.Key(config), 0)
+	return r.updateStatus(ctx, config, decision)
 }
 
 func (r *reconciler) cancel(ctx context.Context, namespace string, runs []v1alpha1.RunRef) error {
@@ -159,7 +164,7 @@ func (r *reconciler) prune(ctx context.Context, config *v1alpha1.RunConfiguratio
 			runs = append(runs, run)
 		}
 	}
-	for _, run := range trigger.Surplus(config, runs) {
+	for _, run := range trigger.RunsToPrune(config, runs) {
 		err := r.tekton.TektonV1beta1().CustomRuns(run.Namespace).Delete(ctx, run.Name, *metav1.NewPreconditionDeleteOptions(string(run.UID)))
 		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 			return fmt.Errorf("pruning CustomRun %s: %w", run.Name, err)
