@@ -21,7 +21,7 @@ func (t *task) about() string {
 	}
 	add(t.Retries == 1, "1 retry")
 	add(t.Retries > 1, "%d retries", t.Retries)
-	add(compile.Duration(t.Timeout) > 0, "timeout %s", brief(compile.Duration(t.Timeout)))
+	add(compile.Duration(t.Timeout) > 0, "timeout %s", shortDuration(compile.Duration(t.Timeout)))
 	add(t.Tolerate != nil, "tolerates %s", t.Tolerate)
 	add(t.StopWhen != "", "stops when %s", t.StopWhen)
 	add(t.Cache != nil, "cached")
@@ -29,7 +29,7 @@ func (t *task) about() string {
 		add(cluster.Name != "", "on cluster %s", cluster.Name)
 		add(cluster.Placement != "", "on a cluster of Placement %s", cluster.Placement)
 	} else {
-		add(t.visitsClusters(), "on each cluster")
+		add(t.loopsOverClusters(), "on each cluster")
 	}
 	for _, lock := range t.Locks {
 		add(true, "locks %s", lock.Name)
@@ -75,8 +75,8 @@ func aboutRef(kind, name string, resolver tektonv1.ResolverName) string {
 	return strings.TrimSpace(kind + " " + name)
 }
 
-// brief writes 24h for 24h0m0s.
-func brief(d time.Duration) string {
+// shortDuration writes 24h for 24h0m0s.
+func shortDuration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 

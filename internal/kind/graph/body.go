@@ -35,87 +35,87 @@ type inputs struct {
 }
 
 // body gives what one attempt of the task, or of one iteration, does.
-func (v *values) body() (plan.Body, error) {
-	t := v.task
-	place, err := v.ownPlace()
+func (e *evaluator) body() (plan.Body, error) {
+	t := e.task
+	target, err := e.resolveTarget()
 	if err != nil {
 		return nil, err
 	}
-	v.place = place
-	shared, err := v.sharing()
+	e.target = target
+	shared, err := e.sharing()
 	switch {
 	case err != nil:
 		return nil, err
 	case t.Wait != nil:
-		gate, err := v.wait()
-		return v.offerWait(shared, gate), err
+		gate, err := e.wait()
+		return e.reusableWait(shared, gate), err
 	case t.Approval != nil:
-		gate, err := v.approval()
-		return v.offerApproval(shared, gate), err
+		gate, err := e.approval()
+		return e.reusableApproval(shared, gate), err
 	}
-	in, err := v.inputs()
+	in, err := e.inputs()
 	in.sharing = shared
 	switch {
 	case err != nil:
 		return nil, err
-	case t.nests():
-		graph, err := v.nested(in)
+	case t.runsGraph():
+		graph, err := e.nested(in)
 		return shared.hold(graph), err
 	case t.isCustom():
-		return v.customRun(in)
+		return e.customRun(in)
 	case t.makesTaskRun():
-		return v.taskRun(in)
+		return e.taskRun(in)
 	default:
-		return v.pipelineRun(in)
+		return e.pipelineRun(in)
 	}
 }
 
-func (v *values) inputs() (in inputs, err error) {
-	t := v.task
-	in.inherited = v.inherited
-	in.neverReuse = v.neverReuse || t.Reuse == v1alpha1.ReuseNever
-	in.onFailure = cmp.Or(t.OnFailure, v.onFailure)
-	in.budget, in.timeout = cmp.Or(t.Timeout, v.budget), cmp.Or(t.Timeout, outlasting(v.budget))
-	if in.serviceAccount, err = v.expander().Text(t.ServiceAccountName); err != nil {
+func (e *evaluator) inputs() (in inputs, err error) {
+	t := e.task
+	in.inherited = e.inherited
+	in.neverReuse = e.neverReuse || t.Reuse == v1alpha1.ReuseNever
+	in.onFailure = cmp.Or(t.OnFailure, e.onFailure)
+	in.defaultTimeout, in.timeout = cmp.Or(t.Timeout, e.defaultTimeout), cmp.Or(t.Timeout, withMargin(e.defaultTimeout))
+	if in.serviceAccount, err = e.expander().Text(t.ServiceAccountName); err != nil {
 		return in, fmt.Errorf("serviceAccountName: %w", err)
 	}
-	in.serviceAccount = cmp.Or(in.serviceAccount, v.serviceAccount)
-	if in.podTemplate, err = v.podTemplateOver(t.PodTemplate); err != nil {
+	in.serviceAccount = cmp.Or(in.serviceAccount, e.serviceAccount)
+	if in.podTemplate, err = e.mergePodTemplate(t.PodTemplate); err != nil {
 		return in, err
 	}
-	if in.params, err = v.taskParams(); err != nil {
+	if in.params, err = e.taskParams(); err != nil {
 		return in, err
 	}
-	in.workspaces, err = v.taskWorkspaces()
+	in.workspaces, err = e.taskWorkspaces()
 	return in, err
 }
 
-// outlasting keeps a child from timing out just before its graph does, which would look like a failure to retry.
-func outlasting(budget *metav1.Duration) *metav1.Duration {
-	if budget == nil || budget.Duration == 0 {
-		return budget
+// withMargin keeps a child from timing out just before its graph does, which would look like a failure to retry.
+func withMargin(timeout *metav1.Duration) *metav1.Duration {
+	if timeout == nil || timeout.Duration == 0 {
+		return timeout
 	}
-	return &metav1.Duration{Duration: budget.Duration + time.Minute}
+	return &metav1.Duration{Duration: timeout.Duration + time.Minute}
 }
 
-func (v *values) podTemplateOver(own *pod.Template) (*pod.Template, error) {
+func (e *evaluator) mergePodTemplate(own *pod.Template) (*pod.Template, error) {
 	if own == nil {
-		return v.podTemplate, nil
+		return e.podTemplate, nil
 	}
-	template, err := expanded(v.expander(), "podTemplate", own)
-	return pod.MergePodTemplateWithDefault(template, v.podTemplate), err
+	template, err := expanded(e.expander(), "podTemplate", own)
+	return pod.MergePodTemplateWithDefault(template, e.podTemplate), err
 }
 
-func (v *values) taskParams() (tektonv1.Params, error) {
+func (e *evaluator) taskParams() (tektonv1.Params, error) {
 	var params tektonv1.Params
-	if v.iteration != nil && v.task.ForEach == nil {
-		combination := v.iteration.item.Fields
+	if e.iteration != nil && e.task.ForEach == nil {
+		combination := e.iteration.item.Fields
 		for _, name := range slices.Sorted(maps.Keys(combination)) {
 			params = append(params, tektonv1.Param{Name: name, Value: children.ToTekton(combination[name])})
 		}
 	}
-	for _, param := range v.task.Params {
-		value, err := v.valueOrCEL(param.Value, param.CEL)
+	for _, param := range e.task.Params {
+		value, err := e.valueOrCEL(param.Value, param.CEL)
 		if err != nil {
 			return nil, fmt.Errorf("param %q: %w", param.Name, err)
 		}
@@ -128,14 +128,14 @@ func outerName(binding tektonv1.WorkspacePipelineTaskBinding) string {
 	return cmp.Or(binding.Workspace, binding.Name)
 }
 
-func (v *values) taskWorkspaces() ([]children.Workspace, error) {
+func (e *evaluator) taskWorkspaces() ([]children.Workspace, error) {
 	var workspaces []children.Workspace
-	for _, binding := range v.task.Workspaces {
-		w, bound := v.workspaces[outerName(binding)]
+	for _, binding := range e.task.Workspaces {
+		w, bound := e.workspaces[outerName(binding)]
 		if !bound {
 			continue // optional, and left out
 		}
-		subPath, err := v.expander().Text(binding.SubPath)
+		subPath, err := e.expander().Text(binding.SubPath)
 		if err != nil {
 			return nil, fmt.Errorf("workspace %q: subPath: %w", binding.Name, err)
 		}
@@ -155,22 +155,22 @@ func (v *values) taskWorkspaces() ([]children.Workspace, error) {
 	return workspaces, nil
 }
 
-func (v *values) nested(in inputs) (plan.Body, error) {
-	t := v.task
+func (e *evaluator) nested(in inputs) (plan.Body, error) {
+	t := e.task
 	call := call{
 		inherited:          in.inherited,
 		params:             map[string]plan.Value{},
 		workspaces:         map[string]children.Workspace{},
 		overridesOnFailure: t.OnFailure != "",
 	}
-	call.surveyed = t.GraphSpec != nil || t.GraphRef != nil && !strings.Contains(t.GraphRef.Name, "$(")
-	call.polling = v.polling || t.Repeat != nil
+	call.remoteChecked = t.GraphSpec != nil || t.GraphRef != nil && !strings.Contains(t.GraphRef.Name, "$(")
+	call.inRepeat = e.inRepeat || t.Repeat != nil
 	if !t.fansOut() {
-		call.ceiling = ptr.Deref(t.Parallelism, 0)
+		call.maxParallelism = ptr.Deref(t.Parallelism, 0)
 	}
 	if t.GraphSpec != nil {
-		maps.Copy(call.params, v.params)
-		maps.Copy(call.workspaces, v.workspaces)
+		maps.Copy(call.params, e.params)
+		maps.Copy(call.workspaces, e.workspaces)
 	}
 	for _, param := range in.params {
 		call.params[param.Name] = children.FromTekton(param.Value)
@@ -181,19 +181,19 @@ func (v *values) nested(in inputs) (plan.Body, error) {
 
 	switch {
 	case t.GraphSpec != nil:
-		return v.instantiate("graphSpec", t.nested, call), nil
+		return e.instantiate("graphSpec", t.nested, call), nil
 	case t.GraphFrom != nil:
-		return v.computed(call)
+		return e.computedGraph(call)
 	default:
-		request, err := v.question()
-		return v.referenced(request, call), err
+		request, err := e.expandedRequest()
+		return e.instantiateRef(request, call), err
 	}
 }
 
-// question names the definition that the task refers to.
-func (v *values) question() (plan.Request, error) {
-	request, _ := v.task.questionFor(true)
-	name, err := v.expander().Text(request.Name)
+// expandedRequest names the definition that the task refers to.
+func (e *evaluator) expandedRequest() (plan.Request, error) {
+	request, _ := e.task.definitionRequest(true)
+	name, err := e.expander().Text(request.Name)
 	if err != nil {
 		return request, fmt.Errorf("the %s's name: %w", request.Kind, err)
 	}

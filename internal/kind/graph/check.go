@@ -40,7 +40,7 @@ func load(data []byte, outer compile.Outer) (*definition, compile.Problems) {
 	var problems compile.Problems
 	def := analyse(spec, outer, site{problems: &problems})
 	if len(problems) == 0 {
-		problems = surveyOf(def, nil, setting{claims: outer.Claims}).problems
+		problems = checkRemote(def, nil, remoteContext{claims: outer.Claims}).problems
 	}
 	return def, problems
 }
@@ -68,8 +68,8 @@ func (s site) report(format string, args ...any) {
 	*s.problems = append(*s.problems, compile.Problem{Field: s.field, Task: s.taskName, Message: fmt.Sprintf(format, args...)})
 }
 
-// relay reports the findings of Tekton's own validation.
-func (s site) relay(err *apis.FieldError) {
+// reportTektonErrors reports the findings of Tekton's own validation.
+func (s site) reportTektonErrors(err *apis.FieldError) {
 	for _, problem := range compile.TektonProblems(err) {
 		at := s
 		if problem.Field != "" {
@@ -105,8 +105,8 @@ func (s site) duration(value *metav1.Duration) {
 	}
 }
 
-// exactlyOne takes the names of alternative fields, each with whether it is set.
-func (s site) exactlyOne(fields map[string]bool) bool {
+// checkExactlyOne takes the names of alternative fields, each with whether it is set.
+func (s site) checkExactlyOne(fields map[string]bool) bool {
 	all := slices.Sorted(maps.Keys(fields))
 	set := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !fields[name] })
 	switch len(set) {
@@ -136,29 +136,29 @@ func (s site) unique(list string, names []string) {
 // checker checks one graph, and fills in its definition.
 type checker struct {
 	*definition
-	params     map[string]tektonv1.ParamSpec
-	workspaces []string
-	steps      map[string]checkedSteps
+	params       map[string]tektonv1.ParamSpec
+	workspaces   []string
+	checkedTasks map[string]checkedTask
 }
 
 func analyse(spec *v1alpha1.GraphSpec, outer compile.Outer, root site) *definition {
 	c := checker{
-		definition: &definition{GraphSpec: spec, byName: map[string]*task{}, programs: map[string]*expr.Program{}},
-		params:     map[string]tektonv1.ParamSpec{},
-		workspaces: slices.Clone(outer.Workspaces),
-		steps:      map[string]checkedSteps{},
+		definition:   &definition{GraphSpec: spec, byName: map[string]*task{}, programs: map[string]*expr.Program{}},
+		params:       map[string]tektonv1.ParamSpec{},
+		workspaces:   slices.Clone(outer.Workspaces),
+		checkedTasks: map[string]checkedTask{},
 	}
 	maps.Copy(c.params, outer.Params)
 	c.declare(root)
 	c.checkSettings(root)
-	c.checkCoordination(root)
+	c.checkConcurrencyAndResume(root)
 	for _, t := range c.all {
 		at := root.at("%s", t.field)
-		at.taskName, at.reader, at.inFinally = t.Name, &t.reader, t.final
+		at.taskName, at.reader, at.inFinally = t.Name, &t.reader, t.isFinally
 		c.checkTask(t, at)
 	}
 	c.checkResults(root)
-	c.checkOrder(root)
+	c.checkCycles(root)
 	return c.definition
 }
 
@@ -167,7 +167,7 @@ func (c *checker) declare(root site) {
 	for i := range c.Params {
 		param := &c.Params[i]
 		param.SetDefaults(context.Background())
-		root.at("params[%d]", i).relay(param.ValidateType(compile.TektonContext()))
+		root.at("params[%d]", i).reportTektonErrors(param.ValidateType(compile.TektonContext()))
 		if param.Default != nil && len(param.Enum) > 0 && !strings.Contains(param.Default.StringVal, "$(") {
 			root.at("params[%d].default", i).oneOf(param.Default.StringVal, param.Enum...)
 		}
@@ -182,7 +182,7 @@ func (c *checker) declare(root site) {
 		tasks []v1alpha1.GraphTask
 	}{{"tasks", c.Tasks}, {"finally", c.Finally}} {
 		for i := range stage.tasks {
-			t := &task{GraphTask: &stage.tasks[i], field: fmt.Sprintf("%s[%d]", stage.field, i), final: stage.field == "finally"}
+			t := &task{GraphTask: &stage.tasks[i], field: fmt.Sprintf("%s[%d]", stage.field, i), isFinally: stage.field == "finally"}
 			if c.byName[t.Name] != nil {
 				root.at("%s.name", t.field).report("another task is named %q; rename one", t.Name)
 			}
@@ -227,7 +227,7 @@ func (c *checker) checkResults(root site) {
 
 func (c *checker) checkValueOrCEL(at site, value *tektonv1.ParamValue, source string) {
 	switch {
-	case !at.exactlyOne(map[string]bool{"value": value != nil, "cel": source != ""}):
+	case !at.checkExactlyOne(map[string]bool{"value": value != nil, "cel": source != ""}):
 	case value != nil:
 		c.checkReferences(at.at("value"), treeOf(value))
 	default:

@@ -8,7 +8,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-func (c *checker) checkCoordination(root site) {
+func (c *checker) checkConcurrencyAndResume(root site) {
 	c.checkText(root.at("resumeKey"), c.ResumeKey)
 	if concurrency := c.Concurrency; concurrency != nil {
 		if concurrency.Key == "" {
@@ -19,7 +19,7 @@ func (c *checker) checkCoordination(root site) {
 	}
 }
 
-func (c *checker) checkSharing(t *task, s site) {
+func (c *checker) checkLocksAndReuse(t *task, s site) {
 	s.at("reuse").oneOf(t.Reuse, v1alpha1.ReuseNever)
 	s.unique("locks", namesOf(t.Locks, func(l v1alpha1.Lock) string { return l.Name }))
 	for i, lock := range t.Locks {

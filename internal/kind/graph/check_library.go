@@ -17,20 +17,20 @@ func CheckAmong(spec []byte, outer compile.Outer, answer func(plan.Request) []by
 		return problems
 	}
 	source := &compile.Source{Settings: config.Defaults(), Preview: &compile.Preview{}}
-	c := &compiler{source: source, library: map[plan.Request]*entry{}}
-	for _, request := range c.questionsOf(def) {
+	c := &compiler{source: source, library: map[plan.Request]*libraryEntry{}}
+	for _, request := range c.staticRequests(def) {
 		// An invalid definition's faults are its own.
 		if c.library[request] = c.decode(request, answer(request)); len(c.library[request].problems) > 0 {
 			c.library[request] = c.decode(request, nil)
 		}
 	}
-	away := surveyOf(def, c.library, setting{claims: outer.Claims})
-	return slices.Concat(c.checkAgainstLibrary(def), away.problems, checkSent(away.sent, answer))
+	remote := checkRemote(def, c.library, remoteContext{claims: outer.Claims})
+	return slices.Concat(c.checkAgainstLibrary(def), remote.problems, checkEmbeddable(remote.toEmbed, answer))
 }
 
-// checkSent finds a named Task or Pipeline that cannot go to another cluster.
-func checkSent(sent []plan.Request, answer func(plan.Request) []byte) compile.Problems {
-	body := embedding.Library{}.Fetch(sent, func() plan.Body { return nil })
+// checkEmbeddable finds a named Task or Pipeline that cannot go to another cluster.
+func checkEmbeddable(requests []plan.Request, answer func(plan.Request) []byte) compile.Problems {
+	body := embedding.Library{}.Fetch(requests, func() plan.Body { return nil })
 	for {
 		switch next := body.(type) {
 		case plan.Lookup:

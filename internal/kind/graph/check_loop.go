@@ -13,7 +13,7 @@ import (
 
 func (c *checker) checkFanOut(t *task, s site) {
 	s.at("parallelism").atLeast(t.Parallelism, 0)
-	if t.Parallelism != nil && !t.fansOut() && !t.nests() {
+	if t.Parallelism != nil && !t.fansOut() && !t.runsGraph() {
 		s.at("parallelism").report("has no effect here; add forEach or matrix, or remove it")
 	}
 	if !t.fansOut() && (t.Tolerate != nil || t.StopWhen != "") {
@@ -42,9 +42,9 @@ func (c *checker) checkForEach(each *v1alpha1.ForEach, s site) {
 	c.checkText(keyed, each.Key)
 
 	switch {
-	case !s.exactlyOne(map[string]bool{"items": each.Items != nil, "cel": each.CEL != "", "range": each.Range != nil, "placement": each.Placement != ""}):
+	case !s.checkExactlyOne(map[string]bool{"items": each.Items != nil, "cel": each.CEL != "", "range": each.Range != nil, "placement": each.Placement != ""}):
 	case each.Placement != "":
-		c.checkPlaceName(s.at("placement"), each.Placement)
+		c.checkTargetName(s.at("placement"), each.Placement)
 	case each.CEL != "":
 		c.checkCEL(s.at("cel"), each.CEL, cel.ListType(cel.DynType), nil)
 	case each.Items != nil:

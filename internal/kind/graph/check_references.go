@@ -74,14 +74,14 @@ func (c *checker) checkContext(s site, r expr.Reference) {
 	}
 }
 
-// sibling finds a task that may be named at s.
-func (c *checker) sibling(s site, name string) *task {
+// checkSibling finds a task that may be named at s.
+func (c *checker) checkSibling(s site, name string) *task {
 	switch other := c.byName[name]; {
 	case other == nil:
 		s.report("unknown task %q; %s", name, s.suggest(name, maps.Keys(c.byName)))
 	case s.reader == nil:
 		s.report("task %q cannot be used here; only params can", name)
-	case other.final && !s.seesFinally:
+	case other.isFinally && !s.seesFinally:
 		s.report("%q is a finally task, which only the graph's results can use; move it to tasks", name)
 	default:
 		return other
@@ -98,7 +98,7 @@ func (c *checker) checkTaskReference(s site, r expr.Reference) {
 		s.reader.readsAggregate = true
 		return
 	}
-	producer := c.sibling(s, r.Part(1))
+	producer := c.checkSibling(s, r.Part(1))
 	if producer == nil {
 		return
 	}
@@ -171,9 +171,9 @@ func (c *checker) checkCEL(s site, source string, want *cel.Type, extra map[stri
 	for _, use := range program.Uses {
 		switch use.Part(0) {
 		case "params":
-			c.typeParam(s, use, variables)
+			c.checkCELParam(s, use, variables)
 		case "tasks":
-			c.typeTask(s, use, variables)
+			c.checkCELTask(s, use, variables)
 		case "item", "index":
 			checkItem(s, use)
 		}
@@ -195,7 +195,7 @@ func (c *checker) checkCEL(s site, source string, want *cel.Type, extra map[stri
 	return program
 }
 
-func (c *checker) typeParam(s site, use expr.Reference, variables map[string]*cel.Type) {
+func (c *checker) checkCELParam(s site, use expr.Reference, variables map[string]*cel.Type) {
 	if len(use.Path) == 1 {
 		return
 	}
@@ -210,12 +210,12 @@ func (c *checker) typeParam(s site, use expr.Reference, variables map[string]*ce
 	}
 }
 
-func (c *checker) typeTask(s site, use expr.Reference, variables map[string]*cel.Type) {
+func (c *checker) checkCELTask(s site, use expr.Reference, variables map[string]*cel.Type) {
 	if len(use.Path) == 1 {
 		s.report("name the task, as in tasks.build or tasks[\"build-app\"], so that the order is known")
 		return
 	}
-	producer := c.sibling(s, use.Part(1))
+	producer := c.checkSibling(s, use.Part(1))
 	if producer == nil {
 		return
 	}
@@ -234,8 +234,8 @@ func (c *checker) typeTask(s site, use expr.Reference, variables map[string]*cel
 	}
 }
 
-// checkOverResults checks a condition on the results of the task's own attempt.
-func (c *checker) checkOverResults(t *task, s site, source string) {
+// checkResultsCondition checks a condition on the results of the task's own attempt.
+func (c *checker) checkResultsCondition(t *task, s site, source string) {
 	program := c.checkCEL(s, source, cel.BoolType, map[string]*cel.Type{"results": cel.MapType(cel.StringType, cel.DynType)})
 	declared, known := t.declaredResults()
 	if program == nil || !known {

@@ -12,75 +12,75 @@ import (
 
 func (c *checker) checkCluster(t *task, s site) {
 	cluster := t.Cluster
-	if cluster != nil && s.at("cluster").exactlyOne(map[string]bool{"name": cluster.Name != "", "placement": cluster.Placement != ""}) {
-		c.checkPlaceName(s.at("cluster.name"), cluster.Name)
-		c.checkPlaceName(s.at("cluster.placement"), cluster.Placement)
+	if cluster != nil && s.at("cluster").checkExactlyOne(map[string]bool{"name": cluster.Name != "", "placement": cluster.Placement != ""}) {
+		c.checkTargetName(s.at("cluster.name"), cluster.Name)
+		c.checkTargetName(s.at("cluster.placement"), cluster.Placement)
 	}
-	if t.placed() && (t.Wait != nil || t.Approval != nil) {
+	if t.setsTarget() && (t.Wait != nil || t.Approval != nil) {
 		s.report("a wait or an approval stays on the hub; remove cluster and forEach.placement, or put it in a graphSpec that has them")
 	}
 }
 
-func (c *checker) checkPlaceName(s site, name string) {
+func (c *checker) checkTargetName(s site, name string) {
 	c.checkText(s, name)
 	if err := embedding.CheckName(name); err != nil && name != "" && !strings.Contains(name, "$(") {
 		s.report("%v", err)
 	}
 }
 
-// survey finds the tasks that run on other clusters, at any depth, so that one that cannot be sent fails the run before any work starts.
-type survey struct {
+// remoteChecker finds the tasks that run on other clusters, at any depth, so that one that cannot be sent fails the run before any work starts.
+type remoteChecker struct {
 	// library may lack any graph, which is then left out.
-	library  map[plan.Request]*entry
+	library  map[plan.Request]*libraryEntry
 	problems compile.Problems
-	// sent holds the named definitions that will have to travel.
-	sent []plan.Request
-	seen map[string]bool
+	// toEmbed holds the named definitions that will have to travel.
+	toEmbed []plan.Request
+	seen    map[string]bool
 }
 
-// setting is what a graph gets from the task that runs it.
-type setting struct {
+// remoteContext is what a graph gets from the task that runs it.
+type remoteContext struct {
 	remote bool
 	// claims names the workspaces that are bound to a claim.
 	claims []string
 }
 
-func surveyOf(def *definition, library map[plan.Request]*entry, around setting) *survey {
-	s := &survey{library: library, seen: map[string]bool{}}
-	s.graph(def, site{problems: &s.problems}, around)
+func checkRemote(def *definition, library map[plan.Request]*libraryEntry, outer remoteContext) *remoteChecker {
+	s := &remoteChecker{library: library, seen: map[string]bool{}}
+	s.checkGraph(def, site{problems: &s.problems}, outer)
 	return s
 }
 
-func (s *survey) graph(def *definition, root site, around setting) {
+func (s *remoteChecker) checkGraph(def *definition, root site, outer remoteContext) {
 	for _, t := range def.all {
-		remote := around.remote || t.placed()
-		if !remote && !t.nests() {
+		remote := outer.remote || t.setsTarget()
+		if !remote && !t.runsGraph() {
 			continue
 		}
 		at := root.at("%s", t.field)
 		at.taskName = t.Name
 		switch {
-		case t.nests():
-			s.nested(t, at, setting{remote: remote, claims: t.claimsPassed(around.claims)})
+		case t.runsGraph():
+			s.checkNested(t, at, remoteContext{remote: remote, claims: t.claimsPassed(outer.claims)})
 		case t.Wait == nil && t.Approval == nil:
-			s.body(t, at)
-			t.refuseClaims(at, around.claims)
+			s.checkBody(t, at)
+			t.checkNoClaims(at, outer.claims)
 		}
 	}
 }
 
-func (s *survey) nested(t *task, at site, inside setting) {
+func (s *remoteChecker) checkNested(t *task, at site, inside remoteContext) {
 	if t.nested != nil {
-		s.graph(t.nested, at.at("graphSpec"), inside)
+		s.checkGraph(t.nested, at.at("graphSpec"), inside)
 		return
 	}
-	request, _ := t.questionFor(false)
+	request, _ := t.definitionRequest(false)
 	visit := fmt.Sprint(request, inside)
 	// A name with a reference is surveyed when it is known, and a computed graph when it is written.
 	if found := s.library[request]; found != nil && found.graph != nil && !s.seen[visit] {
 		s.seen[visit] = true
 		var problems compile.Problems
-		s.graph(found.graph, site{problems: &problems}, inside)
+		s.checkGraph(found.graph, site{problems: &problems}, inside)
 		for _, problem := range problems {
 			at.at("graphRef").report("in %s, %s", describe(request), problem)
 		}
@@ -91,7 +91,7 @@ func (s *survey) nested(t *task, at site, inside setting) {
 func (t *task) claimsPassed(claims []string) []string {
 	var passed []string
 	if t.GraphSpec != nil {
-		passed = slices.DeleteFunc(slices.Clone(claims), t.binds)
+		passed = slices.DeleteFunc(slices.Clone(claims), t.bindsWorkspace)
 	}
 	for _, binding := range t.Workspaces {
 		if slices.Contains(claims, outerName(binding)) {
@@ -101,47 +101,47 @@ func (t *task) claimsPassed(claims []string) []string {
 	return passed
 }
 
-func (t *task) refuseClaims(at site, claims []string) {
+func (t *task) checkNoClaims(at site, claims []string) {
 	for i, binding := range t.Workspaces {
 		if name := outerName(binding); slices.Contains(claims, name) {
 			at.at("workspaces[%d]", i).report("workspace %q %s", name, embedding.NoClaim)
 		}
 	}
 	for _, name := range claims {
-		if t.steps != nil && !t.binds(name) && t.steps.mentionsWorkspace(name) {
+		if t.embedded != nil && !t.bindsWorkspace(name) && t.embedded.mentionsWorkspace(name) {
 			at.at("taskSpec").report("workspace %q %s", name, embedding.NoClaim)
 		}
 	}
 }
 
-func (s *survey) body(t *task, at site) {
+func (s *remoteChecker) checkBody(t *task, at site) {
 	switch {
 	case t.isCustom():
 		at.report("%s", embedding.NoCustomTask)
-	case t.steps != nil:
-		at.at("taskSpec").within(embedding.CheckTask(t.steps.spec))
+	case t.embedded != nil:
+		at.at("taskSpec").reportAll(embedding.CheckTask(t.embedded.spec))
 	case t.PipelineSpec != nil:
 		problems := embedding.CheckPipeline(t.PipelineSpec)
-		if at.at("pipelineSpec").within(problems); len(problems) == 0 {
-			s.sent = append(s.sent, embedding.TasksOf(t.PipelineSpec)...)
+		if at.at("pipelineSpec").reportAll(problems); len(problems) == 0 {
+			s.toEmbed = append(s.toEmbed, embedding.TasksOf(t.PipelineSpec)...)
 		}
 	case t.TaskRef != nil:
-		s.named(at.at("taskRef"), compile.DefinitionLookup(compile.KindTask).Request(t.TaskRef.Name), t.TaskRef.Resolver != "")
+		s.checkRef(at.at("taskRef"), compile.DefinitionLookup(compile.KindTask).Request(t.TaskRef.Name), t.TaskRef.Resolver != "")
 	default:
-		s.named(at.at("pipelineRef"), compile.DefinitionLookup(compile.KindPipeline).Request(t.PipelineRef.Name), t.PipelineRef.Resolver != "")
+		s.checkRef(at.at("pipelineRef"), compile.DefinitionLookup(compile.KindPipeline).Request(t.PipelineRef.Name), t.PipelineRef.Resolver != "")
 	}
 }
 
-func (s *survey) named(at site, request plan.Request, resolved bool) {
-	if resolved {
+func (s *remoteChecker) checkRef(at site, request plan.Request, usesResolver bool) {
+	if usesResolver {
 		at.at("resolver").report("%s", embedding.NoResolver)
 	} else if !strings.Contains(request.Name, "$(") {
-		s.sent = append(s.sent, request)
+		s.toEmbed = append(s.toEmbed, request)
 	}
 }
 
-// within reports the problems of a spec that is embedded at s.
-func (s site) within(problems compile.Problems) {
+// reportAll reports the problems of a spec that is embedded at s.
+func (s site) reportAll(problems compile.Problems) {
 	for _, problem := range problems {
 		s.at("%s", problem.Field).report("%s", problem.Message)
 	}

@@ -31,9 +31,9 @@ func (c *checker) checkTask(t *task, s site) {
 	c.checkWhen(t, s)
 	c.checkInputs(t, s)
 	c.checkPolicies(t, s)
-	c.checkSharing(t, s)
+	c.checkLocksAndReuse(t, s)
 	c.checkCluster(t, s)
-	if s.exactlyOne(map[string]bool{
+	if s.checkExactlyOne(map[string]bool{
 		"taskRef": t.TaskRef != nil, "taskSpec": t.TaskSpec != nil,
 		"pipelineRef": t.PipelineRef != nil, "pipelineSpec": t.PipelineSpec != nil,
 		"graphRef": t.GraphRef != nil, "graphSpec": t.GraphSpec != nil, "graphFrom": t.GraphFrom != nil,
@@ -45,12 +45,12 @@ func (c *checker) checkTask(t *task, s site) {
 
 func (c *checker) checkOrdering(t *task, s site) {
 	s.at("join").oneOf(string(t.Join), string(v1alpha1.JoinAll), string(v1alpha1.JoinAny), string(v1alpha1.JoinDone))
-	if t.final && (len(t.RunAfter) > 0 || t.Join != "") {
+	if t.isFinally && (len(t.RunAfter) > 0 || t.Join != "") {
 		s.report("finally tasks all start together; remove runAfter and join, or order them inside a graphSpec")
 		return
 	}
 	for i, name := range t.RunAfter {
-		c.sibling(s.at("runAfter[%d]", i), name)
+		c.checkSibling(s.at("runAfter[%d]", i), name)
 	}
 }
 
@@ -116,8 +116,8 @@ func (c *checker) checkPolicies(t *task, s site) {
 	}
 
 	// These are judged when an attempt ends, and see that attempt rather than other tasks.
-	judge := s
-	judge.reader = nil
+	afterAttempt := s
+	afterAttempt.reader = nil
 	if policy := t.RetryPolicy; policy != nil {
 		at := s.at("retryPolicy")
 		if t.Retries == 0 {
@@ -128,7 +128,7 @@ func (c *checker) checkPolicies(t *task, s site) {
 		if policy.Factor != nil && *policy.Factor < 1 {
 			at.at("factor").report("is %v; make it 1 or more", *policy.Factor)
 		}
-		c.checkCEL(judge.at("retryPolicy.when"), policy.When, cel.BoolType,
+		c.checkCEL(afterAttempt.at("retryPolicy.when"), policy.When, cel.BoolType,
 			map[string]*cel.Type{"reason": cel.StringType, "exitCode": cel.IntType, "attempt": cel.IntType})
 		for i, resources := range policy.ComputeResources {
 			c.checkResources(t, at.at("computeResources[%d]", i), resources)
@@ -138,11 +138,11 @@ func (c *checker) checkPolicies(t *task, s site) {
 		if repeat.Until == "" {
 			s.at("repeat.until").report("missing; say when to stop, as in results.state == \"ready\"")
 		}
-		c.checkOverResults(t, judge.at("repeat.until"), repeat.Until)
+		c.checkResultsCondition(t, afterAttempt.at("repeat.until"), repeat.Until)
 		s.at("repeat.interval").duration(repeat.Interval)
 		s.at("repeat.limit").atLeast(repeat.Limit, 1)
 	}
-	c.checkOverResults(t, judge.at("stopWhen"), t.StopWhen)
+	c.checkResultsCondition(t, afterAttempt.at("stopWhen"), t.StopWhen)
 }
 
 func (c *checker) checkBody(t *task, s site) {
@@ -156,17 +156,17 @@ func (c *checker) checkBody(t *task, s site) {
 			at.report("set name or resolver")
 		}
 	case t.TaskSpec != nil && !t.isCustom():
-		c.checkSteps(t, s.at("taskSpec"))
+		c.checkEmbeddedTask(t, s.at("taskSpec"))
 	case t.PipelineRef != nil:
 		c.checkReferences(s.at("pipelineRef"), treeOf(t.PipelineRef))
 		if len(expr.References(t.PipelineRef.Name)) == 0 {
-			s.at("pipelineRef").relay(t.PipelineRef.Validate(compile.TektonContext()))
+			s.at("pipelineRef").reportTektonErrors(t.PipelineRef.Validate(compile.TektonContext()))
 		}
 	case t.PipelineSpec != nil:
 		spec := t.PipelineSpec.DeepCopy()
 		spec.SetDefaults(context.Background())
-		s.at("pipelineSpec").relay(spec.Validate(compile.TektonContext()))
-	case t.nests():
+		s.at("pipelineSpec").reportTektonErrors(spec.Validate(compile.TektonContext()))
+	case t.runsGraph():
 		c.checkNested(t, s)
 	case t.Wait != nil:
 		c.checkWait(t.Wait, s.at("wait"))
@@ -175,19 +175,19 @@ func (c *checker) checkBody(t *task, s site) {
 	}
 }
 
-func (c *checker) checkSteps(t *task, s site) {
+func (c *checker) checkEmbeddedTask(t *task, s site) {
 	if t.TaskSpec.APIVersion != "" || t.TaskSpec.Kind != "" {
 		s.report("a custom task needs both apiVersion and kind; set both or neither")
 		return
 	}
 	checked := c.checkOnce(t.TaskSpec)
-	s.relay(checked.faults)
+	s.reportTektonErrors(checked.errs)
 
-	t.steps = checked.body
-	for _, reference := range t.steps.references {
+	t.embedded = checked.taskDef
+	for _, reference := range t.embedded.references {
 		name := reference.Part(1)
 		switch root := reference.Part(0); {
-		case root == "tasks", root == "params" && !t.passes(name) && !slices.Contains(checked.params, name):
+		case root == "tasks", root == "params" && !t.passesParam(name) && !slices.Contains(checked.params, name):
 			c.checkReference(s.at("steps"), reference)
 		case root == "context" && name == "graph":
 			c.checkContext(s.at("steps"), reference)
@@ -195,25 +195,25 @@ func (c *checker) checkSteps(t *task, s site) {
 	}
 }
 
-// checkedSteps is what an embedded Task is, whichever task embeds it.
-type checkedSteps struct {
-	body   *taskBody
-	params []string
-	faults *apis.FieldError
+// checkedTask is what an embedded Task is, whichever task embeds it.
+type checkedTask struct {
+	taskDef *taskDefinition
+	params  []string
+	errs    *apis.FieldError
 }
 
 // checkOnce shares one check among equal Tasks. Generated graphs repeat a few, and Tekton's validation is most of a compile.
-func (c *checker) checkOnce(embedded *tektonv1.EmbeddedTask) checkedSteps {
+func (c *checker) checkOnce(embedded *tektonv1.EmbeddedTask) checkedTask {
 	key := fingerprint.Hash(embedded)
-	checked, known := c.steps[key]
+	checked, known := c.checkedTasks[key]
 	// JSON does not tell an empty map from none, and Tekton does.
-	if !known || !reflect.DeepEqual(checked.body.spec, &embedded.TaskSpec) {
+	if !known || !reflect.DeepEqual(checked.taskDef.spec, &embedded.TaskSpec) {
 		defaulted := embedded.TaskSpec.DeepCopy()
 		defaulted.SetDefaults(context.Background())
-		checked.faults = defaulted.Validate(compile.TektonContext())
+		checked.errs = defaulted.Validate(compile.TektonContext())
 		checked.params = defaulted.Params.GetNames()
-		checked.body = newTaskBody(&embedded.TaskSpec, embedded.Metadata.Labels, embedded.Metadata.Annotations)
-		c.steps[key] = checked
+		checked.taskDef = newTaskDefinition(&embedded.TaskSpec, embedded.Metadata.Labels, embedded.Metadata.Annotations)
+		c.checkedTasks[key] = checked
 	}
 	return checked
 }
@@ -261,7 +261,7 @@ func (c *checker) checkNested(t *task, s site) {
 func (c *checker) checkWait(wait *v1alpha1.Wait, s site) {
 	tree := treeOf(wait)
 	c.checkReferences(s, tree)
-	if s.exactlyOne(map[string]bool{"duration": wait.Duration != "", "until": wait.Until != ""}) && len(expr.ReferencesIn(tree)) == 0 {
+	if s.checkExactlyOne(map[string]bool{"duration": wait.Duration != "", "until": wait.Until != ""}) && len(expr.ReferencesIn(tree)) == 0 {
 		if _, err := waitGate(wait, wait.Duration+wait.Until); err != nil {
 			s.report("%v", err)
 		}

@@ -18,10 +18,10 @@ import (
 )
 
 // child plans an object that mounts the workspaces of in.
-func (v *values) child(kind string, in inputs, own children.Metadata, build func(metav1.ObjectMeta) (plan.Object, error)) plan.Body {
+func (e *evaluator) child(kind string, in inputs, own children.Metadata, build func(metav1.ObjectMeta) (plan.Object, error)) plan.Body {
 	child := plan.Child{Kind: kind}
 	if kind == children.CustomRun {
-		child.Timeout = compile.Duration(v.task.Timeout)
+		child.Timeout = compile.Duration(e.task.Timeout)
 	}
 	for _, w := range in.workspaces {
 		if w.Claim != nil {
@@ -29,8 +29,8 @@ func (v *values) child(kind string, in inputs, own children.Metadata, build func
 		}
 	}
 	child.Build = func(attempt plan.Attempt) (plan.Object, error) {
-		meta := children.Meta(v.source, attempt, own)
-		meta.Labels[weft.TaskLabel], meta.Labels[tekton.PipelineTaskLabelKey] = v.task.Name, v.task.Name
+		meta := children.Meta(e.source, attempt, own)
+		meta.Labels[weft.TaskLabel], meta.Labels[tekton.PipelineTaskLabelKey] = e.task.Name, e.task.Name
 		meta.Labels[tekton.MemberOfLabelKey] = tektonv1.PipelineTasks
 		if in.inFinally {
 			meta.Labels[tekton.MemberOfLabelKey] = tektonv1.PipelineFinallyTasks
@@ -39,14 +39,14 @@ func (v *values) child(kind string, in inputs, own children.Metadata, build func
 			meta.Labels[weft.IndexLabel] = in.index
 		}
 		if kind == children.PipelineRun {
-			meta.Labels[children.ThroughLabel(v.source.UID)] = attempt.Name
+			meta.Labels[children.ThroughLabel(e.source.UID)] = attempt.Name
 		}
 		return build(meta)
 	}
-	if in.remote() {
-		child = v.send(child, in.place)
+	if in.isRemote() {
+		child = e.remoteChild(child, in.target)
 	}
-	return v.offer(in, child)
+	return e.reusableChild(in, child)
 }
 
 func (in inputs) bindings() []tektonv1.WorkspaceBinding {
@@ -57,28 +57,28 @@ func (in inputs) bindings() []tektonv1.WorkspaceBinding {
 	return bindings
 }
 
-func (v *values) pipelineRun(in inputs) (plan.Body, error) {
-	ref, err := expanded(v.expander(), "pipelineRef", v.task.PipelineRef)
+func (e *evaluator) pipelineRun(in inputs) (plan.Body, error) {
+	ref, err := expanded(e.expander(), "pipelineRef", e.task.PipelineRef)
 	if err != nil {
 		return nil, err
 	}
-	if in.remote() {
-		return v.remotePipelineRun(in, ref), nil
+	if in.isRemote() {
+		return e.remotePipelineRun(in, ref), nil
 	}
-	return snapshot.Take(v.source, ref, func(pipeline snapshot.Pipeline) plan.Body {
+	return snapshot.Take(e.source, ref, func(pipeline snapshot.Pipeline) plan.Body {
 		in.pipeline = pipeline
-		return v.pipelineRunOf(in, children.Metadata{}, ref, v.task.PipelineSpec)
+		return e.pipelineRunOf(in, children.Metadata{}, ref, e.task.PipelineSpec)
 	}), nil
 }
 
-func (v *values) pipelineRunOf(in inputs, own children.Metadata, ref *tektonv1.PipelineRef, spec *tektonv1.PipelineSpec) plan.Body {
-	return v.child(children.PipelineRun, in, own, func(meta metav1.ObjectMeta) (plan.Object, error) {
+func (e *evaluator) pipelineRunOf(in inputs, own children.Metadata, ref *tektonv1.PipelineRef, spec *tektonv1.PipelineSpec) plan.Body {
+	return e.child(children.PipelineRun, in, own, func(meta metav1.ObjectMeta) (plan.Object, error) {
 		own.NamePipeline(meta)
 		run := &tektonv1.PipelineRun{ObjectMeta: meta, Spec: tektonv1.PipelineRunSpec{
 			PipelineRef:     ref,
 			PipelineSpec:    spec,
 			Params:          in.params,
-			Timeouts:        children.Timeouts(v.source, in.timeout, nil),
+			Timeouts:        children.Timeouts(e.source, in.timeout, nil),
 			Workspaces:      in.bindings(),
 			TaskRunTemplate: tektonv1.PipelineTaskRunTemplate{ServiceAccountName: in.serviceAccount, PodTemplate: in.podTemplate},
 		}}
@@ -86,8 +86,8 @@ func (v *values) pipelineRunOf(in inputs, own children.Metadata, ref *tektonv1.P
 	})
 }
 
-func (v *values) customRun(in inputs) (plan.Body, error) {
-	ref, err := expanded(v.expander(), "taskRef", v.task.TaskRef)
+func (e *evaluator) customRun(in inputs) (plan.Body, error) {
+	ref, err := expanded(e.expander(), "taskRef", e.task.TaskRef)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (v *values) customRun(in inputs) (plan.Body, error) {
 		spec.Workspaces = append(spec.Workspaces, v1beta1.WorkspaceBinding(binding))
 	}
 	var own children.Metadata
-	if embedded := v.task.TaskSpec; embedded != nil {
+	if embedded := e.task.TaskSpec; embedded != nil {
 		own = children.Metadata(embedded.Metadata)
 		spec.CustomSpec = &v1beta1.EmbeddedCustomRunSpec{
 			TypeMeta: embedded.TypeMeta, Metadata: v1beta1.PipelineTaskMetadata(embedded.Metadata), Spec: embedded.Spec,
@@ -110,7 +110,7 @@ func (v *values) customRun(in inputs) (plan.Body, error) {
 		spec.CustomRef.ConvertFrom(ctx, *ref)
 	}
 
-	return v.child(children.CustomRun, in, own, func(meta metav1.ObjectMeta) (plan.Object, error) {
+	return e.child(children.CustomRun, in, own, func(meta metav1.ObjectMeta) (plan.Object, error) {
 		if in.podTemplate != nil {
 			template, err := json.Marshal(in.podTemplate)
 			if err != nil {

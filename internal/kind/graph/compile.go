@@ -18,15 +18,15 @@ import (
 type compiler struct {
 	source *compile.Source
 	// library holds the decoded answers. They never change within a run.
-	library map[plan.Request]*entry
-	// portable holds those that go to other clusters.
-	portable embedding.Library
-	doubts   doubts
+	library map[plan.Request]*libraryEntry
+	// remoteLibrary holds those that go to other clusters.
+	remoteLibrary embedding.Library
+	unknowns      unknowns
 }
 
 // Compile implements compile.Compiler.
 func Compile(source *compile.Source) func(plan.Tries) plan.Body {
-	c := &compiler{source: source, library: map[plan.Request]*entry{}, portable: embedding.Library{}}
+	c := &compiler{source: source, library: map[plan.Request]*libraryEntry{}, remoteLibrary: embedding.Library{}}
 	return func(plan.Tries) plan.Body { return c.root() }
 }
 
@@ -41,7 +41,7 @@ func (c *compiler) root() plan.Body {
 			name:           cmp.Or(source.Labels[tekton.PipelineLabelKey], source.Name),
 			serviceAccount: source.Spec.ServiceAccountName,
 			podTemplate:    source.PodTemplate,
-			budget:         source.Spec.Timeout,
+			defaultTimeout: source.Spec.Timeout,
 			onFailure:      v1alpha1.OnFailureDrain,
 		},
 	}
@@ -54,18 +54,18 @@ func (c *compiler) root() plan.Body {
 		if ref.Name == "" || ref.Resolver != "" {
 			return plan.Fail(plan.ReasonInvalid, "customRef names no Graph; set name to a Graph in this namespace, as resolvers do not serve Graphs")
 		}
-		return c.referenced(compile.DefinitionLookup(compile.KindGraph).Request(ref.Name), call)
+		return c.instantiateRef(compile.DefinitionLookup(compile.KindGraph).Request(ref.Name), call)
 	}
 	const subject = "the embedded Graph"
 	def, problems := load(source.Spec.CustomSpec.Spec.Raw, call.outer())
 	if len(problems) > 0 {
 		return problems.Outcome(subject)
 	}
-	return c.fetched(subject, def, call)
+	return c.fetchAndInstantiate(subject, def, call)
 }
 
-// referenced runs a Graph or a Pipeline by its name.
-func (c *compiler) referenced(request plan.Request, call call) plan.Body {
+// instantiateRef runs a Graph or a Pipeline by its name.
+func (c *compiler) instantiateRef(request plan.Request, call call) plan.Body {
 	call.name, call.origin = request.Name, describe(request)
 	return c.fetch([]plan.Request{request}, func() plan.Body {
 		if c.library[request].absent {
@@ -75,9 +75,9 @@ func (c *compiler) referenced(request plan.Request, call call) plan.Body {
 	})
 }
 
-// fetched runs a definition once all that it refers to is known.
-func (c *compiler) fetched(subject string, def *definition, call call) plan.Body {
-	return c.fetch(c.questionsOf(def), func() plan.Body { return c.instantiate(subject, def, call) })
+// fetchAndInstantiate runs a definition once all that it refers to is known.
+func (c *compiler) fetchAndInstantiate(subject string, def *definition, call call) plan.Body {
+	return c.fetch(c.staticRequests(def), func() plan.Body { return c.instantiate(subject, def, call) })
 }
 
 func describe(request plan.Request) string {

@@ -23,14 +23,14 @@ var (
 	computedLoopFields = []string{"cel", "items", "key", "range"}
 )
 
-// computed runs a graph that a step wrote. That text is untrusted, so it is confined before it is checked.
-func (v *values) computed(call call) (plan.Body, error) {
+// computedGraph runs a graph that a step wrote. That text is untrusted, so it is confined before it is checked.
+func (e *evaluator) computedGraph(call call) (plan.Body, error) {
 	const subject = "the computed graph"
-	from := v.task.GraphFrom
-	text, err := v.expander().Text(from.Value)
+	from := e.task.GraphFrom
+	text, err := e.expander().Text(from.Value)
 	var data []byte
 	if err == nil {
-		data, err = strict.OneDocument(text, v.source.Settings.MaxValueBytes)
+		data, err = strict.OneDocument(text, e.source.Settings.MaxValueBytes)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("graphFrom.value: %w", err)
@@ -39,7 +39,7 @@ func (v *values) computed(call call) (plan.Body, error) {
 		data = nil
 	}
 
-	if count, limit := countTasks(data), v.source.Settings.MaxNodes; count > limit {
+	if count, limit := countTasks(data), e.source.Settings.MaxNodes; count > limit {
 		return plan.Fail(plan.ReasonLimitExceeded, "%s has %d tasks, more than max-nodes (%d); give each task more of the work", subject, count, limit), nil
 	}
 	spec := &v1alpha1.GraphSpec{}
@@ -48,7 +48,7 @@ func (v *values) computed(call call) (plan.Body, error) {
 		problems = strict.MisreadText(text, data)
 	}
 	if len(problems) == 0 {
-		confine(spec, from.AllowTasks, site{problems: &problems})
+		checkComputed(spec, from.AllowTasks, site{problems: &problems})
 	}
 	var def *definition
 	if len(problems) == 0 {
@@ -57,7 +57,7 @@ func (v *values) computed(call call) (plan.Body, error) {
 	if len(problems) > 0 {
 		return problems.Outcome(subject), nil
 	}
-	return v.fetched(subject, def, call), nil
+	return e.fetchAndInstantiate(subject, def, call), nil
 }
 
 // countTasks costs far less than decoding and checking them.
@@ -69,14 +69,14 @@ func countTasks(spec []byte) int {
 	return len(counted.Tasks)
 }
 
-func confine(spec *v1alpha1.GraphSpec, allowTasks []string, root site) {
-	only(root, treeOf(spec), computedGraphFields)
+func checkComputed(spec *v1alpha1.GraphSpec, allowTasks []string, root site) {
+	checkAllowedFields(root, treeOf(spec), computedGraphFields)
 	for i, t := range spec.Tasks {
 		at := root.at("tasks[%d]", i)
 		at.taskName = t.Name
-		only(at, treeOf(t), computedTaskFields)
+		checkAllowedFields(at, treeOf(t), computedTaskFields)
 		if t.ForEach != nil {
-			only(at.at("forEach"), treeOf(t.ForEach), computedLoopFields)
+			checkAllowedFields(at.at("forEach"), treeOf(t.ForEach), computedLoopFields)
 		}
 		if t.TaskRef == nil {
 			continue
@@ -85,7 +85,7 @@ func confine(spec *v1alpha1.GraphSpec, allowTasks []string, root site) {
 		if ref.Kind == compile.KindTask {
 			ref.Kind = ""
 		}
-		only(at.at("taskRef"), treeOf(ref), []string{"name"})
+		checkAllowedFields(at.at("taskRef"), treeOf(ref), []string{"name"})
 		allows := func(glob string) bool {
 			matches, _ := path.Match(glob, ref.Name) // the globs were checked
 			return matches
@@ -97,7 +97,7 @@ func confine(spec *v1alpha1.GraphSpec, allowTasks []string, root site) {
 	}
 }
 
-func only(s site, object plan.Value, allowed []string) {
+func checkAllowedFields(s site, object plan.Value, allowed []string) {
 	for _, field := range slices.Sorted(maps.Keys(object.Fields)) {
 		if !slices.Contains(allowed, field) {
 			s.at("%s", field).report("a computed graph may not set %s; set it on the graphFrom task, or in a Task that allowTasks names", field)

@@ -31,12 +31,12 @@ type definition struct {
 
 type task struct {
 	*v1alpha1.GraphTask
-	field string
-	final bool
+	field     string
+	isFinally bool
 	reader
-	// steps is the embedded Task, unless it is a custom task.
-	steps  *taskBody
-	nested *definition
+	// embedded is the embedded Task, unless it is a custom task.
+	embedded *taskDefinition
+	nested   *definition
 }
 
 // reader is what a task, or a graph's results, read of other tasks.
@@ -75,7 +75,7 @@ func (t *task) fansOut() bool {
 	return t.ForEach != nil || t.Matrix.HasParams() || t.Matrix.HasInclude()
 }
 
-func (t *task) nests() bool { return t.GraphRef != nil || t.GraphSpec != nil || t.GraphFrom != nil }
+func (t *task) runsGraph() bool { return t.GraphRef != nil || t.GraphSpec != nil || t.GraphFrom != nil }
 
 func (t *task) isCustom() bool {
 	if ref := t.TaskRef; ref != nil {
@@ -87,8 +87,8 @@ func (t *task) isCustom() bool {
 
 func (t *task) makesTaskRun() bool { return (t.TaskRef != nil || t.TaskSpec != nil) && !t.isCustom() }
 
-// passes reports whether the task gives its body a param.
-func (t *task) passes(name string) bool {
+// passesParam reports whether the task gives its body a param.
+func (t *task) passesParam(name string) bool {
 	return slices.ContainsFunc(t.Params, func(p v1alpha1.Param) bool { return p.Name == name }) ||
 		slices.ContainsFunc(t.Matrix.GetAllParams(), func(p tektonv1.Param) bool { return p.Name == name })
 }
@@ -121,8 +121,8 @@ func namesOf[T any](entries []T, name func(T) string) []string {
 	return names
 }
 
-// questionFor names the definition that a task refers to. The name may still hold references.
-func (t *task) questionFor(embedTasks bool) (plan.Request, bool) {
+// definitionRequest names the definition that a task refers to. The name may still hold references.
+func (t *task) definitionRequest(embedTasks bool) (plan.Request, bool) {
 	switch {
 	case t.GraphRef != nil && t.GraphRef.Kind == compile.KindPipeline:
 		return compile.DefinitionLookup(compile.KindPipeline).Request(t.GraphRef.Name), true

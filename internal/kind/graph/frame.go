@@ -26,16 +26,16 @@ type inherited struct {
 	serviceAccount string
 	podTemplate    *pod.Template
 	onFailure      v1alpha1.OnFailure
-	// budget is the timeout of a child that has none, so that the cluster's default does not cut it short.
-	budget     *metav1.Duration
-	inFinally  bool
-	neverReuse bool
-	// polling is set inside a task with repeat, where each round must look again.
-	polling bool
+	// defaultTimeout is the timeout of a child that has none, so that the cluster's default does not cut it short.
+	defaultTimeout *metav1.Duration
+	inFinally      bool
+	neverReuse     bool
+	// inRepeat is set inside a task with repeat, where each round must look again.
+	inRepeat bool
 	// index is the position of the innermost iteration, as a label.
 	index string
-	// place is the cluster of a task that names none. The zero value is the hub.
-	place plan.Target
+	// target is the cluster of a task that names none. The zero value is the hub.
+	target plan.Target
 }
 
 // call is what a graph is started with.
@@ -43,8 +43,8 @@ type call struct {
 	inherited
 	params     map[string]plan.Value
 	workspaces map[string]children.Workspace
-	// parallelism is the default bound, and ceiling the calling task's.
-	parallelism, ceiling int
+	// parallelism is the default bound, and maxParallelism the calling task's.
+	parallelism, maxParallelism int
 	// overridesOnFailure is set when the calling task names one, which wins over the graph's own.
 	overridesOnFailure bool
 	// origin names a referenced definition, and assumesInputs is compile.Preview's.
@@ -52,8 +52,8 @@ type call struct {
 	assumesInputs bool
 	// outermost is set for the run's own graph.
 	outermost bool
-	// surveyed is set where the survey of an enclosing graph has covered this one.
-	surveyed bool
+	// remoteChecked is set where the survey of an enclosing graph has covered this one.
+	remoteChecked bool
 }
 
 func (c call) outer() compile.Outer {
@@ -95,10 +95,10 @@ func (c *compiler) bind(def *definition, call call) (*frame, error) {
 		f.onFailure = def.OnFailure
 	}
 	if def.Timeouts != nil && def.Timeouts.Tasks != nil {
-		f.budget = def.Timeouts.Tasks
+		f.defaultTimeout = def.Timeouts.Tasks
 	}
 	var err error
-	f.podTemplate, err = f.values().podTemplateOver(def.PodTemplate)
+	f.podTemplate, err = f.evaluator().mergePodTemplate(def.PodTemplate)
 	return f, err
 }
 
@@ -110,9 +110,9 @@ func (f *frame) bindParams() error {
 	for _, declared := range f.def.Params {
 		given, ok := f.params[declared.Name]
 		switch {
-		case ok && f.previewing() && holdsStandIn(given):
+		case ok && f.previewing() && containsStandIn(given):
 		case ok:
-			value, err := conform(declared, given)
+			value, err := convertParam(declared, given)
 			if err != nil {
 				return fmt.Errorf("param %q: %w", declared.Name, err)
 			}
@@ -127,7 +127,7 @@ func (f *frame) bindParams() error {
 	for len(defaulted) > 0 {
 		var later []tektonv1.ParamSpec
 		for _, declared := range defaulted {
-			switch value, err := f.values().expander().Value(children.FromTekton(*declared.Default)); {
+			switch value, err := f.evaluator().expander().Value(children.FromTekton(*declared.Default)); {
 			case errors.Is(err, errUnsetParam):
 				later = append(later, declared)
 			case err != nil:
@@ -144,9 +144,9 @@ func (f *frame) bindParams() error {
 	return nil
 }
 
-// conform gives a value its declared type. JSON text passes for an array or object and the
+// convertParam gives a value its declared type. JSON text passes for an array or object and the
 // reverse, because Tekton decides by a custom task's text, not its declaration, which it sends.
-func conform(declared tektonv1.ParamSpec, value plan.Value) (plan.Value, error) {
+func convertParam(declared tektonv1.ParamSpec, value plan.Value) (plan.Value, error) {
 	if declared.Type != tektonv1.ParamTypeArray && declared.Type != tektonv1.ParamTypeObject {
 		if text := value.String(); len(declared.Enum) > 0 && !slices.Contains(declared.Enum, text) {
 			return plan.Value{}, fmt.Errorf("got %s; use one of: %s", expr.Excerpt(value), strings.Join(declared.Enum, ", "))

@@ -11,9 +11,9 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-func (v *values) wait() (plan.Gate, error) {
-	wait := v.task.Wait
-	text, err := v.expander().Text(wait.Duration + wait.Until)
+func (e *evaluator) wait() (plan.Gate, error) {
+	wait := e.task.Wait
+	text, err := e.expander().Text(wait.Duration + wait.Until)
 	var gate plan.Gate
 	if err == nil {
 		gate, err = waitGate(wait, strings.TrimSpace(text))
@@ -40,9 +40,9 @@ func waitGate(wait *v1alpha1.Wait, text string) (plan.Gate, error) {
 	return plan.Gate{For: duration}, nil
 }
 
-func (v *values) approval() (plan.Body, error) {
-	written := v.task.Approval
-	gate, err := expanded(v.expander(), "approval", written)
+func (e *evaluator) approval() (plan.Body, error) {
+	written := e.task.Approval
+	gate, err := expanded(e.expander(), "approval", written)
 	if err != nil {
 		return nil, err
 	}

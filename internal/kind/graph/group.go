@@ -18,14 +18,14 @@ func (c *compiler) instantiate(subject string, def *definition, call call) plan.
 	if problems := c.checkAgainstLibrary(def); len(problems) > 0 {
 		return problems.Outcome(subject)
 	}
-	if call.surveyed {
+	if call.remoteChecked {
 		return c.group(subject, def, call)
 	}
-	away := surveyOf(def, c.library, setting{remote: call.remote(), claims: call.outer().Claims})
-	if len(away.problems) > 0 {
-		return away.problems.Outcome(subject)
+	remote := checkRemote(def, c.library, remoteContext{remote: call.isRemote(), claims: call.outer().Claims})
+	if len(remote.problems) > 0 {
+		return remote.problems.Outcome(subject)
 	}
-	return c.portable.Fetch(away.sent, func() plan.Body { return c.group(subject, def, call) })
+	return c.remoteLibrary.Fetch(remote.toEmbed, func() plan.Body { return c.group(subject, def, call) })
 }
 
 func (c *compiler) group(subject string, def *definition, call call) plan.Body {
@@ -37,14 +37,14 @@ func (c *compiler) group(subject string, def *definition, call call) plan.Body {
 	if def.Parallelism != nil {
 		group.Slots = *def.Parallelism
 	}
-	if call.ceiling > 0 && (group.Slots == 0 || call.ceiling < group.Slots) {
-		group.Slots = call.ceiling
+	if call.maxParallelism > 0 && (group.Slots == 0 || call.maxParallelism < group.Slots) {
+		group.Slots = call.maxParallelism
 	}
 	if def.Timeouts != nil {
 		group.Timeout = compile.Duration(def.Timeouts.Tasks)
 	}
 	for _, t := range def.all {
-		if t.final {
+		if t.isFinally {
 			group.Finally = append(group.Finally, f.node(t))
 		} else {
 			group.Nodes = append(group.Nodes, f.node(t))
@@ -72,17 +72,17 @@ func (f *frame) ignoresErrors(t *task) bool {
 	if t.OnError == "" {
 		return false
 	}
-	onError, err := f.values().expander().Text(string(t.OnError))
+	onError, err := f.evaluator().expander().Text(string(t.OnError))
 	return err == nil && onError == string(tektonv1.PipelineTaskContinue)
 }
 
-// faulty reports whether a part failed in a way that fails the graph.
-func (f *frame) faulty(part plan.Part) bool {
+// failsGraph reports whether a part failed in a way that fails the graph.
+func (f *frame) failsGraph(part plan.Part) bool {
 	return part.State == plan.Failed && !f.ignoresErrors(f.def.byName[part.Name])
 }
 
 func (f *frame) decide(part plan.Part, _ int) plan.Stop {
-	if !f.faulty(part) {
+	if !f.failsGraph(part) {
 		return plan.Stop{}
 	}
 	return stopFor(cmp.Or(f.def.byName[part.Name].OnFailure, f.onFailure), fmt.Sprintf("task %q failed", part.Name))
@@ -105,17 +105,17 @@ func (f *frame) finish(parts plan.Scope) plan.Outcome {
 	if err != nil {
 		outcome = failure(err)
 	}
-	if part, failed := blame(parts, f.faulty); failed > 0 {
+	if part, failed := firstFailure(parts, f.failsGraph); failed > 0 {
 		outcome = plan.Fail(groupReason(part.Outcome), "task %q failed: %s", part.Name, cmp.Or(part.Message, part.Reason))
 	}
 	outcome.Results = results
 	return outcome
 }
 
-// blame counts the faulty parts, and gives the first: or the first that no retry could mend, so that none is made.
-func blame(parts plan.Scope, faulty func(plan.Part) bool) (first plan.Part, failed int) {
+// firstFailure counts the faulty parts, and gives the first: or the first that no retry could mend, so that none is made.
+func firstFailure(parts plan.Scope, isFailure func(plan.Part) bool) (first plan.Part, failed int) {
 	for i := range parts.Len() {
-		if part := parts.At(i); faulty(part) {
+		if part := parts.At(i); isFailure(part) {
 			if failed++; failed == 1 || first.WorthRetrying() && !part.WorthRetrying() {
 				first = part
 			}
@@ -134,12 +134,12 @@ func groupReason(part plan.Outcome) string {
 
 // results leaves out those whose task did not succeed, as Tekton does, and gives the rest even beside an error.
 func (f *frame) results(parts plan.Scope) (map[string]plan.Value, error) {
-	v := f.values()
-	v.observe(&f.def.results, parts, true)
+	e := f.evaluator()
+	e.observe(&f.def.results, parts, true)
 	results := map[string]plan.Value{}
 	var first error
 	for _, result := range f.def.Results {
-		value, err := v.valueOrCEL(result.Value, result.CEL)
+		value, err := e.valueOrCEL(result.Value, result.CEL)
 		missing, isMissing := errors.AsType[*missingResultError](err)
 		switch {
 		case err == nil:

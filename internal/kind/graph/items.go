@@ -24,29 +24,29 @@ type items struct {
 	distinct bool
 }
 
-func listed(list []plan.Value) items {
+func itemsOf(list []plan.Value) items {
 	return items{count: len(list), at: func(i int) plan.Value { return list[i] }}
 }
 
-func (v *values) forEachItems() (items, error) {
-	each := v.task.ForEach
+func (e *evaluator) forEachItems() (items, error) {
+	each := e.task.ForEach
 	var source plan.Value
 	var err error
 	switch {
 	case each.Range != nil:
-		if source, err = v.expander().Value(treeOf(each.Range)); err == nil {
+		if source, err = e.expander().Value(treeOf(each.Range)); err == nil {
 			return rangeOf(source)
 		}
 	case each.CEL != "":
-		source, err = v.eval(each.CEL, nil)
+		source, err = e.eval(each.CEL, nil)
 	default:
-		source, err = v.expander().Param(treeOf(each.Items))
+		source, err = e.expander().Param(treeOf(each.Items))
 	}
 	if err != nil {
 		return items{}, err
 	}
 	list, err := asList(source)
-	return listed(list), err
+	return itemsOf(list), err
 }
 
 func asList(value plan.Value) ([]plan.Value, error) {
@@ -80,34 +80,34 @@ func rangeOf(bounds plan.Value) (items, error) {
 	if from == to || (from < to) == (step > 0) {
 		count := new(big.Int).Sub(big.NewInt(to), big.NewInt(from))
 		count.Quo(count, big.NewInt(step)).Add(count, big.NewInt(1))
-		all.count = saturated(count)
+		all.count = clampToInt(count)
 	}
 	return all, nil
 }
 
-func saturated(count *big.Int) int {
+func clampToInt(count *big.Int) int {
 	if !count.IsInt64() {
 		return math.MaxInt
 	}
 	return int(count.Int64())
 }
 
-// crossProduct counts a matrix's combinations. Tekton's own count overflows, to as little as 0.
-func crossProduct(params tektonv1.Params) int {
+// countCombinations counts a matrix's combinations. Tekton's own count overflows, to as little as 0.
+func countCombinations(params tektonv1.Params) int {
 	count := big.NewInt(1)
 	for _, param := range params {
 		count.Mul(count, big.NewInt(int64(len(param.Value.ArrayVal))))
 	}
-	return saturated(count)
+	return clampToInt(count)
 }
 
 // errEmptyMatrix skips the task, as in Tekton.
 var errEmptyMatrix = errors.New("is an empty list")
 
-func (v *values) matrixItems() (items, error) {
-	matrix := v.task.Matrix.DeepCopy()
+func (e *evaluator) matrixItems() (items, error) {
+	matrix := e.task.Matrix.DeepCopy()
 	for i, param := range matrix.Params {
-		value, err := v.expander().Param(children.FromTekton(param.Value))
+		value, err := e.expander().Param(children.FromTekton(param.Value))
 		var list []plan.Value
 		if err == nil {
 			list, err = asList(value)
@@ -123,24 +123,24 @@ func (v *values) matrixItems() (items, error) {
 	for _, include := range matrix.Include {
 		for i, param := range include.Params {
 			var err error
-			if include.Params[i].Value.StringVal, err = v.expander().Text(param.Value.StringVal); err != nil {
+			if include.Params[i].Value.StringVal, err = e.expander().Text(param.Value.StringVal); err != nil {
 				return items{}, fmt.Errorf("include param %q: %w", param.Name, err)
 			}
 		}
 	}
-	switch count := crossProduct(matrix.Params); {
-	case count > v.source.Settings.MaxNodes:
+	switch count := countCombinations(matrix.Params); {
+	case count > e.source.Settings.MaxNodes:
 		return items{count: count}, nil
 	// A combination is its own key, and FanOut builds them all at once.
-	case count*leastWidth(matrix) > v.roomForKeys(count):
+	case count*minCombinationBytes(matrix) > e.maxKeyBytes(count):
 		return items{}, &expr.LimitError{Message: "the combinations together are larger than max-value-bytes allows; pass what does not vary in the task's params"}
 	}
 	combinations := matrix.FanOut()
 	return items{count: len(combinations), at: func(i int) plan.Value { return combination(combinations[i]) }}, nil
 }
 
-// leastWidth is the size, as JSON, of the names that every combination has.
-func leastWidth(matrix *tektonv1.Matrix) (width int) {
+// minCombinationBytes is the size, as JSON, of the names that every combination has.
+func minCombinationBytes(matrix *tektonv1.Matrix) (width int) {
 	named := map[string]bool{}
 	add := func(params tektonv1.Params) {
 		everywhere := !slices.ContainsFunc(params, func(param tektonv1.Param) bool { return named[param.Name] })

@@ -11,13 +11,13 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// entry is a referenced definition: a Task, or else a Graph or Pipeline.
-type entry struct {
-	task     *taskBody
+// libraryEntry is a referenced definition: a Task, or else a Graph or Pipeline.
+type libraryEntry struct {
+	task     *taskDefinition
 	graph    *definition
 	problems compile.Problems
-	// refers holds the definitions that the graph names in turn.
-	refers []plan.Request
+	// requests holds the definitions that the graph names in turn.
+	requests []plan.Request
 	// absent is set for a definition that a preview does not have.
 	absent bool
 }
@@ -43,7 +43,7 @@ func (c *compiler) fetchRest(known, requests []plan.Request, then func() plan.Bo
 			if len(found.problems) > 0 {
 				return found.problems.Outcome(describe(request))
 			}
-			for _, further := range found.refers {
+			for _, further := range found.requests {
 				if !slices.Contains(known, further) && !slices.Contains(next, further) {
 					next = append(next, further)
 				}
@@ -53,9 +53,9 @@ func (c *compiler) fetchRest(known, requests []plan.Request, then func() plan.Bo
 	}}
 }
 
-func (c *compiler) decode(request plan.Request, answer []byte) *entry {
+func (c *compiler) decode(request plan.Request, answer []byte) *libraryEntry {
 	if answer == nil && c.previewing() {
-		return &entry{absent: true, task: &taskBody{spec: &tektonv1.TaskSpec{}}}
+		return &libraryEntry{absent: true, task: &taskDefinition{spec: &tektonv1.TaskSpec{}}}
 	}
 	var stored compile.Definition
 	var spec tektonv1.TaskSpec
@@ -65,32 +65,32 @@ func (c *compiler) decode(request plan.Request, answer []byte) *entry {
 	}
 	switch {
 	case err != nil:
-		return &entry{problems: compile.Problems{{Message: err.Error()}}}
+		return &libraryEntry{problems: compile.Problems{{Message: err.Error()}}}
 	case request.Kind == compile.KindTask:
-		body := newTaskBody(&spec, stored.Labels, stored.Annotations)
+		body := newTaskDefinition(&spec, stored.Labels, stored.Annotations)
 		body.name = request.Name
-		return &entry{task: body}
+		return &libraryEntry{task: body}
 	}
 	def, problems := load(stored.Spec.Raw, compile.Outer{})
 	if len(problems) > 0 {
-		return &entry{problems: problems}
+		return &libraryEntry{problems: problems}
 	}
-	return &entry{graph: def, refers: c.questionsOf(def)}
+	return &libraryEntry{graph: def, requests: c.staticRequests(def)}
 }
 
-// fixedQuestion is questionFor, where the name holds no reference.
-func (c *compiler) fixedQuestion(t *task) (plan.Request, bool) {
-	request, asks := t.questionFor(c.source.Settings.EmbedTasks)
-	return request, asks && !strings.Contains(request.Name, "$(")
+// staticRequest is questionFor, where the name holds no reference.
+func (c *compiler) staticRequest(t *task) (plan.Request, bool) {
+	request, needsLookup := t.definitionRequest(c.source.Settings.EmbedTasks)
+	return request, needsLookup && !strings.Contains(request.Name, "$(")
 }
 
-func (c *compiler) questionsOf(def *definition) []plan.Request {
+func (c *compiler) staticRequests(def *definition) []plan.Request {
 	var requests []plan.Request
 	seen := map[plan.Request]bool{}
 	var collect func(*definition)
 	collect = func(def *definition) {
 		for _, t := range def.all {
-			if request, ok := c.fixedQuestion(t); ok && !seen[request] {
+			if request, ok := c.staticRequest(t); ok && !seen[request] {
 				seen[request], requests = true, append(requests, request)
 			} else if t.nested != nil {
 				collect(t.nested)
@@ -110,7 +110,7 @@ func (c *compiler) checkAgainstLibrary(def *definition) compile.Problems {
 
 func (c *compiler) checkUses(def *definition, root site) {
 	for _, use := range def.resultUses {
-		if request, ok := c.fixedQuestion(use.producer); ok && !c.library[request].absent {
+		if request, ok := c.staticRequest(use.producer); ok && !c.library[request].absent {
 			at := use.at
 			at.problems = root.problems
 			use.check(at, c.library[request].resultNames())
@@ -122,26 +122,26 @@ func (c *compiler) checkUses(def *definition, root site) {
 		if t.nested != nil {
 			c.checkUses(t.nested, at.at("graphSpec"))
 		}
-		request, ok := c.fixedQuestion(t)
+		request, ok := c.staticRequest(t)
 		if !ok {
 			continue
 		}
 		for _, param := range c.library[request].params() {
-			if param.Default == nil && !t.passes(param.Name) {
+			if param.Default == nil && !t.passesParam(param.Name) {
 				at.at("params").report("%s needs param %q; pass it", describe(request), param.Name)
 			}
 		}
 	}
 }
 
-func (e *entry) params() tektonv1.ParamSpecs {
+func (e *libraryEntry) params() tektonv1.ParamSpecs {
 	if e.task != nil {
 		return e.task.spec.Params
 	}
 	return e.graph.Params
 }
 
-func (e *entry) resultNames() []string {
+func (e *libraryEntry) resultNames() []string {
 	if e.task != nil {
 		return namesOf(e.task.spec.Results, func(r tektonv1.TaskResult) string { return r.Name })
 	}

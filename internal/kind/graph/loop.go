@@ -19,65 +19,65 @@ const reasonSatisfied = "Satisfied"
 
 // loop is a task that fans out, by forEach or by matrix.
 type loop struct {
-	*values
+	*evaluator
 	items
 	// keys is nil where each item is its own key.
 	keys      []string
 	tolerated int
 }
 
-func (v *values) loop() (plan.Body, error) {
-	l, field, list := &loop{values: v}, "forEach", v.forEachItems
-	if v.task.ForEach == nil {
-		field, list = "matrix", v.matrixItems
+func (e *evaluator) loop() (plan.Body, error) {
+	l, field, list := &loop{evaluator: e}, "forEach", e.forEachItems
+	if e.task.ForEach == nil {
+		field, list = "matrix", e.matrixItems
 	}
-	if v.task.visitsClusters() {
-		return l.overPlacement()
+	if e.task.loopsOverClusters() {
+		return l.expandPlacement()
 	}
 	if body, undecided := l.undecided(list); undecided {
 		return body, nil
 	}
-	return l.over(field, list)
+	return l.expand(field, list)
 }
 
-func (l *loop) over(field string, list func() (items, error)) (plan.Body, error) {
-	v := l.values
+func (l *loop) expand(field string, list func() (items, error)) (plan.Body, error) {
+	e := l.evaluator
 	var err error
 	switch l.items, err = list(); {
 	case errors.Is(err, errEmptyMatrix):
 		return plan.Skip(ReasonEmptyMatrix, "matrix %v", err), nil
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", field, err)
-	case l.count > v.source.Settings.MaxNodes:
+	case l.count > e.source.Settings.MaxNodes:
 		return plan.Fail(plan.ReasonLimitExceeded, "%s: %d items are more than max-nodes (%d); give each iteration more of the work",
-			field, l.count, v.source.Settings.MaxNodes), nil
+			field, l.count, e.source.Settings.MaxNodes), nil
 	}
 	if err := l.assignKeys(); err != nil {
 		return nil, fmt.Errorf("forEach.key: %w", err)
 	}
-	if v.task.Tolerate != nil {
-		if l.tolerated, err = intstr.GetScaledValueFromIntOrPercent(v.task.Tolerate, l.count, false); err != nil {
+	if e.task.Tolerate != nil {
+		if l.tolerated, err = intstr.GetScaledValueFromIntOrPercent(e.task.Tolerate, l.count, false); err != nil {
 			return nil, fmt.Errorf("tolerate: %w", err)
 		}
 	}
 	group := plan.Group{Count: l.count, Item: l.node, Decide: l.decide, Finish: l.finish}
-	if v.task.Parallelism != nil {
-		group.Window = *v.task.Parallelism
+	if e.task.Parallelism != nil {
+		group.Window = *e.task.Parallelism
 	}
 	return group, nil
 }
 
-// valuesAt gives one iteration values of its own.
-func (l *loop) valuesAt(index int) *values {
-	v := *l.values
-	v.iteration, v.index = &iteration{index, l.at(index)}, strconv.Itoa(index)
-	return &v
+// evaluatorAt gives one iteration values of its own.
+func (l *loop) evaluatorAt(index int) *evaluator {
+	e := *l.evaluator
+	e.iteration, e.index = &iteration{index, l.at(index)}, strconv.Itoa(index)
+	return &e
 }
 
-// roomForKeys bounds a loop's keys. One that repeats a large value for each item would otherwise take memory without bound.
-func (v *values) roomForKeys(count int) int {
+// maxKeyBytes bounds a loop's keys. One that repeats a large value for each item would otherwise take memory without bound.
+func (e *evaluator) maxKeyBytes(count int) int {
 	const bytesPerKey = 256
-	return v.source.Settings.MaxValueBytes + count*bytesPerKey
+	return e.source.Settings.MaxValueBytes + count*bytesPerKey
 }
 
 // assignKeys numbers repeats: a, a#2, a#3.
@@ -90,12 +90,12 @@ func (l *loop) assignKeys() error {
 		return nil
 	}
 	l.keys = make([]string, l.count)
-	room := l.roomForKeys(l.count)
+	room := l.maxKeyBytes(l.count)
 	for i := range l.keys {
 		base := l.at(i).String()
 		if template != "" {
 			var err error
-			if base, err = l.valuesAt(i).expander().Text(template); err != nil {
+			if base, err = l.evaluatorAt(i).expander().Text(template); err != nil {
 				return err
 			}
 		}
@@ -109,21 +109,21 @@ func (l *loop) assignKeys() error {
 }
 
 func (l *loop) node(index int) plan.Node {
-	v := l.valuesAt(index)
-	node := plan.Node{Item: v.iteration.item, Key: v.iteration.item.Text}
+	e := l.evaluatorAt(index)
+	node := plan.Node{Item: e.iteration.item, Key: e.iteration.item.Text}
 	if l.keys != nil {
 		node.Key = l.keys[index]
 	}
 	node.Start = func(_ plan.Scope, before plan.Tries) plan.Body {
-		attempt := *v
+		attempt := *e
 		attempt.tries = before
-		if skip, err := attempt.when(true); err != nil || skip.State != "" {
-			return attempt.orOutcome(skip, err)
+		if skip, err := attempt.skipFromWhen(true); err != nil || skip.State != "" {
+			return attempt.bodyOrOutcome(skip, err)
 		}
-		return attempt.orOutcome(attempt.body())
+		return attempt.bodyOrOutcome(attempt.body())
 	}
-	v.govern(&node)
-	return l.previewed(node, l.task)
+	e.setTimeoutAndReview(&node)
+	return l.withPreview(node, l.task)
 }
 
 func (l *loop) decide(part plan.Part, failed int) plan.Stop {
@@ -142,11 +142,11 @@ func (l *loop) decide(part plan.Part, failed int) plan.Stop {
 		return plan.Stop{Mode: plan.Cancel, Reason: reasonSatisfied}
 	}
 	key := expr.Excerpt(plan.Text(part.Key))
-	switch holds, err := l.valuesAt(part.Index).condition(l.task.StopWhen, resultsVariable(part.Outcome)); {
+	switch isTrue, err := l.evaluatorAt(part.Index).condition(l.task.StopWhen, resultsVariable(part.Outcome)); {
 	case err != nil:
-		refusal := failure(fmt.Errorf("stopWhen, on iteration %s: %w", key, err))
-		return plan.Stop{Mode: plan.Cancel, State: plan.Failed, Reason: refusal.Reason, Message: refusal.Message}
-	case holds:
+		failed := failure(fmt.Errorf("stopWhen, on iteration %s: %w", key, err))
+		return plan.Stop{Mode: plan.Cancel, State: plan.Failed, Reason: failed.Reason, Message: failed.Message}
+	case isTrue:
 		return plan.Stop{Mode: plan.Cancel, Reason: reasonSatisfied, Message: "stopWhen held for iteration " + key}
 	default:
 		return plan.Stop{}
@@ -158,7 +158,7 @@ func resultsVariable(outcome plan.Outcome) map[string]plan.Value {
 }
 
 func (l *loop) finish(parts plan.Scope) plan.Outcome {
-	first, failed := blame(parts, func(part plan.Part) bool { return part.State == plan.Failed })
+	first, failed := firstFailure(parts, func(part plan.Part) bool { return part.State == plan.Failed })
 	if failed > l.tolerated {
 		return plan.Fail(groupReason(first.Outcome), "%d of %d iterations failed, first %s: %s",
 			failed, l.count, expr.Excerpt(plan.Text(first.Key)), cmp.Or(first.Message, first.Reason))

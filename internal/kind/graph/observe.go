@@ -15,10 +15,10 @@ import (
 // observed is what a task saw of the others when it started. It is a copy,
 // so that iterations that start later, and a replay, see the same.
 type observed struct {
-	tasks      map[string]taskView
-	forCEL     map[string]plan.Value
-	aggregate  string
-	stopReason string
+	tasks           map[string]taskView
+	forCEL          map[string]plan.Value
+	aggregateStatus string
+	stopReason      string
 }
 
 type taskView struct {
@@ -55,38 +55,38 @@ func (e *missingResultError) Error() string {
 	return fmt.Sprintf("task %q gave no result %q; have a step write it, or guard its use with a when", e.task, e.result)
 }
 
-func (v *values) observe(r *reader, siblings plan.Scope, final bool) {
-	v.observed = &observed{tasks: map[string]taskView{}, forCEL: map[string]plan.Value{}}
+func (e *evaluator) observe(r *reader, siblings plan.Scope, afterTasks bool) {
+	e.observed = &observed{tasks: map[string]taskView{}, forCEL: map[string]plan.Value{}}
 	for name, reading := range r.reads {
 		part := siblings.Named(name)
 		view := taskView{Outcome: part.Outcome, iterations: plan.ListOf(nil)}
-		if v.def.byName[name].fansOut() && part.Parts != nil {
+		if e.def.byName[name].fansOut() && part.Parts != nil {
 			view.gather(part.Parts, reading)
 			// A matrix leaves such an iteration out, as in Tekton.
-			if v.def.byName[name].ForEach != nil {
+			if e.def.byName[name].ForEach != nil {
 				view.findGaps(name, part.Parts)
 			}
 		}
-		if part.State == plan.Failed && !v.faulty(part) {
+		if part.State == plan.Failed && !e.failsGraph(part) {
 			view.ChildReason = tektonv1.TaskRunReasonFailureIgnored.String()
 		}
-		v.tasks[name] = view
-		if v.def.byName[name].fansOut() && part.Parts == nil && part.State != "" {
+		e.tasks[name] = view
+		if e.def.byName[name].fansOut() && part.Parts == nil && part.State != "" {
 			// To CEL, a loop that never expanded has no values rather than no results.
 			view.Results = map[string]plan.Value{}
 			for _, result := range reading.results {
 				view.Results[result] = plan.ListOf(nil)
 			}
 		}
-		v.forCEL[name] = plan.MapOf(map[string]plan.Value{
+		e.forCEL[name] = plan.MapOf(map[string]plan.Value{
 			"status":     statusOf(part),
 			"reason":     plan.Text(part.Reason),
 			"results":    plan.MapOf(view.Results),
 			"iterations": view.iterations,
 		})
 	}
-	if final {
-		v.observeEnd(siblings)
+	if afterTasks {
+		e.observeEnd(siblings)
 	}
 }
 
@@ -169,29 +169,29 @@ func (o *observed) gapIn(use expr.Reference) error {
 }
 
 // observeEnd works out $(tasks.status) and $(context.graph.stopReason).
-func (v *values) observeEnd(parts plan.Scope) {
+func (e *evaluator) observeEnd(parts plan.Scope) {
 	failed, skipped := false, false
-	for i := range len(v.def.Tasks) {
+	for i := range len(e.def.Tasks) {
 		part := parts.At(i)
 		failed = failed || part.State == plan.Failed || part.State == plan.Cancelled
 		skipped = skipped || part.State == plan.Skipped
-		if v.faulty(part) {
-			v.stopReason = plan.ReasonFailed
+		if e.failsGraph(part) {
+			e.stopReason = plan.ReasonFailed
 		}
 	}
 	switch stop := parts.Stop(); {
 	case stop.Reason == plan.ReasonLimitExceeded:
-		v.stopReason = plan.ReasonFailed
+		e.stopReason = plan.ReasonFailed
 	case stop.State != "":
-		v.stopReason = stop.Reason
+		e.stopReason = stop.Reason
 	}
 	switch {
 	case failed:
-		v.aggregate = tektonv1.PipelineRunReasonFailed.String()
+		e.aggregateStatus = tektonv1.PipelineRunReasonFailed.String()
 	case skipped:
-		v.aggregate = tektonv1.PipelineRunReasonCompleted.String()
+		e.aggregateStatus = tektonv1.PipelineRunReasonCompleted.String()
 	default:
-		v.aggregate = tektonv1.PipelineRunReasonSuccessful.String()
+		e.aggregateStatus = tektonv1.PipelineRunReasonSuccessful.String()
 	}
 }
 
@@ -213,7 +213,7 @@ func (o *observed) lookupTask(r expr.Reference) (plan.Value, error) {
 	ran := view.State != "" && view.State != plan.Skipped
 	switch field := r.Part(2); {
 	case field == "":
-		return plan.Text(o.aggregate), nil
+		return plan.Text(o.aggregateStatus), nil
 	case field == "results":
 		value, err := o.result(r.Part(1), r.Part(3))
 		if err != nil {

@@ -10,7 +10,7 @@ import (
 
 // dependencies names the tasks that t is ordered after.
 func (t *task) dependencies() []string {
-	if t.final {
+	if t.isFinally {
 		return nil
 	}
 	names := slices.AppendSeq(slices.Clone(t.RunAfter), maps.Keys(t.reads))
@@ -42,8 +42,8 @@ func (t *task) edges() (after, anyOf []string) {
 	return after, anyOf
 }
 
-// checkOrder reports the first cycle.
-func (c *checker) checkOrder(root site) {
+// checkCycles reports the first cycle.
+func (c *checker) checkCycles(root site) {
 	const entered, cleared = 1, 2
 	marks := map[string]int{}
 	var trail []string

@@ -16,10 +16,10 @@ import (
 // It is text, so it marks every value that is built from it, in nested runs too.
 const standIn = compile.StandIn
 
-func holdsStandIn(value plan.Value) bool { return strings.Contains(value.String(), standIn) }
+func containsStandIn(value plan.Value) bool { return strings.Contains(value.String(), standIn) }
 
-// doubts is what a preview could not decide while it started one node.
-type doubts struct {
+// unknowns is what a preview could not decide while it started one node.
+type unknowns struct {
 	// values names what got a stand-in.
 	values     []string
 	conditions []string
@@ -27,40 +27,40 @@ type doubts struct {
 
 func (c *compiler) previewing() bool { return c.source.Preview != nil }
 
-// doubted runs f, and names the values that it got stand-ins for.
-func (c *compiler) doubted(f func()) []string {
-	before := c.doubts.values
-	c.doubts.values = nil
+// unknownsIn runs f, and names the values that it got stand-ins for.
+func (c *compiler) unknownsIn(f func()) []string {
+	before := c.unknowns.values
+	c.unknowns.values = nil
 	f()
-	values := c.doubts.values
-	c.doubts.values = before
+	values := c.unknowns.values
+	c.unknowns.values = before
 	return values
 }
 
 // standsIn reports whether a preview lacks any of the values, and notes which.
-func (v *values) standsIn(references ...expr.Reference) bool {
-	if !v.previewing() {
+func (e *evaluator) standsIn(references ...expr.Reference) bool {
+	if !e.previewing() {
 		return false
 	}
 	lacks := false
 	for _, r := range references {
-		if name := v.lacking(r); name != "" {
-			if lacks = true; !slices.Contains(v.doubts.values, name) {
-				v.doubts.values = append(v.doubts.values, name)
+		if name := e.unknownValue(r); name != "" {
+			if lacks = true; !slices.Contains(e.unknowns.values, name) {
+				e.unknowns.values = append(e.unknowns.values, name)
 			}
 		}
 	}
 	return lacks
 }
 
-// lacking names what a reference needs and a preview does not have, if anything.
-func (v *values) lacking(r expr.Reference) string {
+// unknownValue names what a reference needs and a preview does not have, if anything.
+func (e *evaluator) unknownValue(r expr.Reference) string {
 	switch root, name := r.Part(0), r.Part(1); root {
 	case "params":
-		if name == "" && holdsStandIn(plan.MapOf(v.params)) {
+		if name == "" && containsStandIn(plan.MapOf(e.params)) {
 			return "the params"
 		}
-		if holdsStandIn(v.params[name]) {
+		if containsStandIn(e.params[name]) {
 			return "param " + name
 		}
 	case "tasks", "finally":
@@ -68,11 +68,11 @@ func (v *values) lacking(r expr.Reference) string {
 			return "how the tasks end"
 		}
 		// A skip is the one end that is known beforehand.
-		if v.tasks[name].State != plan.Skipped {
+		if e.tasks[name].State != plan.Skipped {
 			return "task " + name
 		}
 	case "item", "index":
-		if v.iteration != nil && holdsStandIn(v.iteration.item) {
+		if e.iteration != nil && containsStandIn(e.iteration.item) {
 			return "the item"
 		}
 	case "context":
@@ -84,15 +84,15 @@ func (v *values) lacking(r expr.Reference) string {
 }
 
 // postpones keeps a condition that a preview cannot test, and lets the task go on as if it held.
-func (v *values) postpones(when tektonv1.WhenExpression) bool {
-	if !v.previewing() || len(v.doubted(func() { _, _, _ = v.test(when) })) == 0 {
+func (e *evaluator) postpones(when tektonv1.WhenExpression) bool {
+	if !e.previewing() || len(e.unknownsIn(func() { _, _, _ = e.evalWhen(when) })) == 0 {
 		return false
 	}
 	written := when.CEL
 	if written == "" {
 		written = when.Input + " " + string(when.Operator) + " " + treeOf(when.Values).JSON()
 	}
-	v.doubts.conditions = append(v.doubts.conditions, oneLine(written))
+	e.unknowns.conditions = append(e.unknowns.conditions, oneLine(written))
 	return true
 }
 
@@ -101,7 +101,7 @@ func (l *loop) undecided(list func() (items, error)) (plan.Body, bool) {
 	if !l.previewing() {
 		return nil, false
 	}
-	needed := l.doubted(func() { _, _ = list() })
+	needed := l.unknownsIn(func() { _, _ = list() })
 	if len(needed) == 0 {
 		return nil, false
 	}
@@ -112,12 +112,12 @@ func (l *loop) undecided(list func() (items, error)) (plan.Body, bool) {
 			item.Fields[param.Name] = plan.Text(standIn)
 		}
 	}
-	l.items = listed([]plan.Value{item})
+	l.items = itemsOf([]plan.Value{item})
 	return compile.Undecided{Why: "the items depend on " + strings.Join(needed, ", "), Each: new(l.node(0))}, true
 }
 
-// previewed makes a node say what it cannot decide, rather than fail on a stand-in.
-func (c *compiler) previewed(node plan.Node, t *task) plan.Node {
+// withPreview makes a node say what it cannot decide, rather than fail on a stand-in.
+func (c *compiler) withPreview(node plan.Node, t *task) plan.Node {
 	if !c.previewing() {
 		return node
 	}
@@ -127,29 +127,29 @@ func (c *compiler) previewed(node plan.Node, t *task) plan.Node {
 	node.Key = strings.ReplaceAll(node.Key, standIn, "?")
 	start := node.Start
 	node.Start = func(siblings plan.Scope, before plan.Tries) plan.Body {
-		c.doubts = doubts{}
+		c.unknowns = unknowns{}
 		body := start(siblings, before)
 		if outcome, decided := body.(plan.Outcome); decided && outcome.State == plan.Skipped {
 			return body
 		}
-		if len(c.doubts.values) > 0 && stumbled(body) {
-			body = compile.Undecided{Why: "depends on " + strings.Join(c.doubts.values, ", ")}
+		if len(c.unknowns.values) > 0 && mayBeDueToStandIn(body) {
+			body = compile.Undecided{Why: "depends on " + strings.Join(c.unknowns.values, ", ")}
 		}
-		if len(c.doubts.conditions) > 0 {
-			body = compile.Undecided{If: c.doubts.conditions, Body: body}
+		if len(c.unknowns.conditions) > 0 {
+			body = compile.Undecided{If: c.unknowns.conditions, Body: body}
 		}
 		return body
 	}
 	return node
 }
 
-// stumbled reports whether a body may be what it is only because a stand-in is no real value.
-func stumbled(body plan.Body) bool {
+// mayBeDueToStandIn reports whether a body may be what it is only because a stand-in is no real value.
+func mayBeDueToStandIn(body plan.Body) bool {
 	switch body := body.(type) {
 	case plan.Outcome:
 		return body.State == plan.Failed
 	case plan.WithLocks:
-		return stumbled(body.Then)
+		return mayBeDueToStandIn(body.Then)
 	case plan.Lookup:
 		return slices.ContainsFunc(body.Requests, func(q plan.Request) bool { return strings.Contains(q.Name, standIn) })
 	default:

@@ -15,15 +15,15 @@ import (
 
 // propagation writes the graph's values into a Task's steps, as Tekton does for an embedded Task.
 type propagation struct {
-	*values
-	body    *taskBody
+	*evaluator
+	taskDef *taskDefinition
 	run     *tektonv1.TaskRunSpec
-	guarded int
+	escaped int
 }
 
 func (p *propagation) apply() error {
-	p.run.TaskSpec = p.body.spec
-	if !slices.ContainsFunc(p.body.references, func(r expr.Reference) bool {
+	p.run.TaskSpec = p.taskDef.spec
+	if !slices.ContainsFunc(p.taskDef.references, func(r expr.Reference) bool {
 		_, err := p.find(r)
 		return !errors.Is(err, expr.ErrForeign)
 	}) {
@@ -32,13 +32,13 @@ func (p *propagation) apply() error {
 	expander := p.expander()
 	expander.Lookup = func(r expr.Reference) (plan.Value, error) {
 		value, err := p.find(r)
-		return p.guard(value), err
+		return p.escape(value), err
 	}
-	spec, err := fromTree[tektonv1.TaskSpec](expander, "taskSpec", p.body.template)
+	spec, err := fromTree[tektonv1.TaskSpec](expander, "taskSpec", p.taskDef.template)
 	if err != nil {
 		return err
 	}
-	whole := p.body.spec
+	whole := p.taskDef.spec
 	spec.Params, spec.Results, spec.DisplayName, spec.Description = whole.Params, whole.Results, whole.DisplayName, whole.Description
 	p.run.TaskSpec = spec
 	return nil
@@ -48,15 +48,15 @@ func (p *propagation) find(r expr.Reference) (plan.Value, error) {
 	root, name := r.Part(0), r.Part(1)
 	_, inGraph := p.params[name]
 	switch {
-	case root == "context" && name == "task" && r.Part(2) == "name" && p.body.name != "":
-		return plan.Text(p.body.name), nil
+	case root == "context" && name == "task" && r.Part(2) == "name" && p.taskDef.name != "":
+		return plan.Text(p.taskDef.name), nil
 	// Each attempt is a new TaskRun, for which Tekton would always count 0 retries.
 	case root == "context" && name == "task":
-	case p.body.name != "":
+	case p.taskDef.name != "":
 		return plan.Value{}, expr.ErrForeign
 	case root == "context", root == "tasks":
 	case root == "params" && inGraph && !p.passed(name, r.Part(2)):
-	case root == "workspaces" && !p.task.binds(name) && p.declaresWorkspace(name):
+	case root == "workspaces" && !p.task.bindsWorkspace(name) && p.declaresWorkspace(name):
 	default:
 		return plan.Value{}, expr.ErrForeign
 	}
@@ -75,18 +75,18 @@ func (p *propagation) declaresWorkspace(name string) bool {
 	return slices.ContainsFunc(p.def.Workspaces, func(w tektonv1.PipelineWorkspaceDeclaration) bool { return w.Name == name })
 }
 
-// guard sends text that looks like a reference as a param of its own. Written into a step, Tekton would read it again.
-func (p *propagation) guard(value plan.Value) plan.Value {
+// escape sends text that looks like a reference as a param of its own. Written into a step, Tekton would read it again.
+func (p *propagation) escape(value plan.Value) plan.Value {
 	switch {
 	case value.Kind == plan.List:
 		items := make([]plan.Value, len(value.Items))
 		for i, item := range value.Items {
-			items[i] = p.guard(item)
+			items[i] = p.escape(item)
 		}
 		return plan.ListOf(items)
 	case strings.Contains(value.String(), "$("):
-		name := "weft-text-" + strconv.Itoa(p.guarded)
-		p.guarded++
+		name := "weft-text-" + strconv.Itoa(p.escaped)
+		p.escaped++
 		p.run.Params = append(p.run.Params, tektonv1.Param{Name: name, Value: children.ToTekton(plan.Text(value.String()))})
 		return plan.Text("$(params." + name + ")")
 	default:

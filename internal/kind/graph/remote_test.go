@@ -21,7 +21,7 @@ var fleet = compiletest.Placements{"fleet": {"east", "west"}}
 
 func withoutEmbedding(s *config.Settings) { s.EmbedTasks = false }
 
-func TestPlaces(t *testing.T) {
+func TestRemoteTasks(t *testing.T) {
 	playAll(t, []behaviour{
 		{"a result names the cluster, and a remote result feeds a local task", world{Script: script{"pick": {gives("east\n")}}, Embedded: `
 tasks:

@@ -38,12 +38,12 @@ func ResultShapes(spec []byte, outer compile.Outer) map[string]Shape {
 	}
 	shapes := map[string]Shape{}
 	for _, result := range def.Results {
-		shapes[result.Name] = def.shapeOf(result.Name)
+		shapes[result.Name] = def.resultShape(result.Name)
 	}
 	return shapes
 }
 
-func (d *definition) shapeOf(name string) Shape {
+func (d *definition) resultShape(name string) Shape {
 	at := slices.Index(resultNames(d.GraphSpec), name)
 	if at < 0 {
 		return ShapeUnknown
@@ -62,14 +62,14 @@ func (d *definition) shapeOf(name string) Shape {
 }
 
 func (d *definition) shapeOfValue(value plan.Value) Shape {
-	spreads := func(item plan.Value) bool {
+	expandsArray := func(item plan.Value) bool {
 		r, whole := expr.Whole(item.Text)
 		return whole && r.Star
 	}
 	if r, whole := expr.Whole(value.Text); whole {
 		return d.shapeOfReference(r)
 	}
-	if len(value.Items) > 0 && !slices.ContainsFunc(value.Items, func(item plan.Value) bool { return !spreads(item) }) {
+	if len(value.Items) > 0 && !slices.ContainsFunc(value.Items, func(item plan.Value) bool { return !expandsArray(item) }) {
 		return ShapeList
 	}
 	return shapeOfConstant(value)
@@ -115,9 +115,9 @@ func (d *definition) shapeOfReference(r expr.Reference) Shape {
 	}), isResult && t.fansOut():
 		return ShapeList
 	case isResult && t.nested != nil:
-		return t.nested.shapeOf(r.Part(3))
-	case isResult && t.steps != nil:
-		if shape := shapeOfWritten(t.steps.spec, r.Part(3)); shape != ShapeUnknown {
+		return t.nested.resultShape(r.Part(3))
+	case isResult && t.embedded != nil:
+		if shape := shapeOfTaskResult(t.embedded.spec, r.Part(3)); shape != ShapeUnknown {
 			return shape
 		}
 	}
@@ -130,8 +130,8 @@ func (d *definition) shapeOfReference(r expr.Reference) Shape {
 // writesList matches the usual ways in which a script makes a JSON list.
 var writesList = regexp.MustCompile(`['"]\[\s*(\\?"|%s|\$)|\bjq\b.*(\[[^\]]|map\(|split\(|keys|\s-\w*s\b|--slurp)|json\.dumps?\(\s*(\[|list\(|sorted\()`)
 
-// shapeOfWritten goes by a Task's declaration and, for a string, by the lines of its steps that name the result's file.
-func shapeOfWritten(spec *tektonv1.TaskSpec, name string) Shape {
+// shapeOfTaskResult goes by a Task's declaration and, for a string, by the lines of its steps that name the result's file.
+func shapeOfTaskResult(spec *tektonv1.TaskSpec, name string) Shape {
 	if slices.ContainsFunc(spec.Results, func(r tektonv1.TaskResult) bool { return r.Name == name && r.Type == tektonv1.ResultsTypeArray }) {
 		return ShapeList
 	}

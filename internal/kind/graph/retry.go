@@ -22,26 +22,26 @@ const (
 	defaultRepeatLimit    = 100
 )
 
-func (v *values) review(last plan.Outcome, before plan.Tries) plan.Review {
-	if last.State == plan.Succeeded && v.task.Repeat != nil {
-		return v.repeat(last, before)
+func (e *evaluator) review(last plan.Outcome, before plan.Tries) plan.Review {
+	if last.State == plan.Succeeded && e.task.Repeat != nil {
+		return e.repeat(last, before)
 	}
-	again, wait, err := v.retry(last, before)
+	again, wait, err := e.retry(last, before)
 	if err != nil {
 		return plan.Review{Outcome: failure(fmt.Errorf("retryPolicy.when: %w", err))}
 	}
 	return plan.Review{Outcome: last, Again: again, Wait: wait}
 }
 
-func (v *values) retry(last plan.Outcome, before plan.Tries) (again bool, wait time.Duration, err error) {
-	if !last.WorthRetrying() || before.Failed >= v.task.Retries {
+func (e *evaluator) retry(last plan.Outcome, before plan.Tries) (again bool, wait time.Duration, err error) {
+	if !last.WorthRetrying() || before.Failed >= e.task.Retries {
 		return false, 0, nil
 	}
-	policy := ptr.Deref(v.task.RetryPolicy, v1alpha1.RetryPolicy{})
+	policy := ptr.Deref(e.task.RetryPolicy, v1alpha1.RetryPolicy{})
 	if policy.When == "" {
 		return true, backoff(policy, before.Failed), nil
 	}
-	again, err = v.condition(policy.When, map[string]plan.Value{
+	again, err = e.condition(policy.When, map[string]plan.Value{
 		"reason":   plan.Text(last.Reason),
 		"exitCode": plan.Int(int64(cmp.Or(last.ExitCode, -1))),
 		"attempt":  plan.Int(int64(before.Failed)),
@@ -59,11 +59,11 @@ func backoff(policy v1alpha1.RetryPolicy, earlierRetries int) time.Duration {
 	return time.Duration(min(grown, float64(cmp.Or(compile.Duration(policy.MaxBackoff), year))))
 }
 
-func (v *values) repeat(last plan.Outcome, before plan.Tries) plan.Review {
-	repeat := v.task.Repeat
+func (e *evaluator) repeat(last plan.Outcome, before plan.Tries) plan.Review {
+	repeat := e.task.Repeat
 	limit := ptr.Deref(repeat.Limit, defaultRepeatLimit)
 	ended := last
-	switch done, err := v.condition(repeat.Until, resultsVariable(last)); {
+	switch done, err := e.condition(repeat.Until, resultsVariable(last)); {
 	case err != nil:
 		ended = failure(fmt.Errorf("repeat.until: %w", err))
 	case done:

@@ -21,7 +21,7 @@ const defaultCacheTTL = 7 * 24 * time.Hour
 
 // coordinated puts a run's own graph behind its concurrency group, and then has it look for a run to resume.
 func (f *frame) coordinated(body plan.Body) (plan.Body, error) {
-	expander := f.values().expander()
+	expander := f.evaluator().expander()
 	if template := f.def.ResumeKey; template != "" {
 		key, err := expander.Text(template)
 		if err != nil {
@@ -61,10 +61,10 @@ type sharing struct {
 	cache *plan.Cache
 }
 
-func (v *values) sharing() (s sharing, err error) {
-	for _, written := range v.task.Locks {
-		name, err := v.expander().Text(written.Name)
-		if err == nil && (!v.previewing() || !holdsStandIn(plan.Text(name))) {
+func (e *evaluator) sharing() (s sharing, err error) {
+	for _, written := range e.task.Locks {
+		name, err := e.expander().Text(written.Name)
+		if err == nil && (!e.previewing() || !containsStandIn(plan.Text(name))) {
 			err = checkLockName(name)
 		}
 		if err != nil {
@@ -74,15 +74,15 @@ func (v *values) sharing() (s sharing, err error) {
 			s.locks = append(s.locks, lock)
 		}
 	}
-	cache := v.task.Cache
-	if cache == nil || v.polling {
+	cache := e.task.Cache
+	if cache == nil || e.inRepeat {
 		return s, nil
 	}
-	s.cache = &plan.Cache{TTL: defaultCacheTTL, Subject: v.name, IgnoreClaims: cache.IgnoreWorkspaces}
+	s.cache = &plan.Cache{TTL: defaultCacheTTL, Subject: e.name, IgnoreClaims: cache.IgnoreWorkspaces}
 	if cache.TTL != nil {
 		s.cache.TTL = cache.TTL.Duration
 	}
-	if s.cache.Key, err = v.expander().Text(cache.Key); err != nil {
+	if s.cache.Key, err = e.expander().Text(cache.Key); err != nil {
 		return s, fmt.Errorf("cache.key: %w", err)
 	}
 	s.cache.Vouched = s.cache.Key != ""
@@ -103,24 +103,24 @@ func (s sharing) hold(body plan.Body) plan.Body {
 	return plan.WithLocks{Locks: s.locks, Then: body}
 }
 
-// offer looks a child up before it waits for its locks.
-func (v *values) offer(in inputs, child plan.Child) plan.Body {
-	held := in.hold(children.Inherit(v.source, in.pipeline.Into(child), children.Options{InFinally: in.inFinally}))
-	return fingerprint.Offer(v.source, child, in.bindings(), plan.Reusable{Never: v.never(), OwnRunOnly: v.polls(), Cache: in.cache, Reject: v.lacksGathered, Then: held})
+// reusableChild looks a child up before it waits for its locks.
+func (e *evaluator) reusableChild(in inputs, child plan.Child) plan.Body {
+	blocked := in.hold(children.Inherit(e.source, in.pipeline.Into(child), children.Options{InFinally: in.inFinally}))
+	return fingerprint.Offer(e.source, child, in.bindings(), plan.Reusable{Never: e.neverReuseReason(), OwnRunOnly: e.ownRunOnlyReason(), Cache: in.cache, Reject: e.rejectIfResultMissing, Then: blocked})
 }
 
-// lacksGathered rejects an iteration's success that would fail its consumer again.
-func (v *values) lacksGathered(earlier plan.Outcome) string {
-	if v.task.ForEach == nil {
+// rejectIfResultMissing rejects an iteration's success that would fail its consumer again.
+func (e *evaluator) rejectIfResultMissing(earlier plan.Outcome) string {
+	if e.task.ForEach == nil {
 		return ""
 	}
-	readers := []*reader{&v.def.results}
-	for _, other := range v.def.byName {
+	readers := []*reader{&e.def.results}
+	for _, other := range e.def.byName {
 		readers = append(readers, &other.reader)
 	}
 	var lacking []string
 	for _, r := range readers {
-		for _, name := range cmp.Or(r.reads[v.task.Name], &reading{}).results {
+		for _, name := range cmp.Or(r.reads[e.task.Name], &reading{}).results {
 			if _, written := earlier.Results[name]; !written {
 				lacking = append(lacking, name)
 			}
@@ -132,33 +132,33 @@ func (v *values) lacksGathered(earlier plan.Outcome) string {
 	return fmt.Sprintf("it succeeded without result %q, which is gathered", slices.Min(lacking))
 }
 
-func (v *values) never() string {
-	if v.neverReuse || v.task.Reuse == v1alpha1.ReuseNever {
+func (e *evaluator) neverReuseReason() string {
+	if e.neverReuse || e.task.Reuse == v1alpha1.ReuseNever {
 		return "it has reuse: never"
 	}
 	return ""
 }
 
-// polls is for a task inside a repeat, which looks at something that changes.
-func (v *values) polls() string {
-	if v.polling {
+// ownRunOnlyReason is for a task inside a repeat, which looks at something that changes.
+func (e *evaluator) ownRunOnlyReason() string {
+	if e.inRepeat {
 		return "its graph repeats"
 	}
 	return ""
 }
 
-func (v *values) offerWait(s sharing, gate plan.Gate) plan.Body {
+func (e *evaluator) reusableWait(s sharing, gate plan.Gate) plan.Body {
 	describe := func(plan.Facts) (plan.Description, error) {
 		return plan.Description{Fingerprint: plan.Fingerprint{"the wait": fingerprint.Hash(gate)}}, nil
 	}
-	return plan.Reusable{Describe: describe, Never: v.never(), OwnRunOnly: v.polls(), Then: s.hold(gate)}
+	return plan.Reusable{Describe: describe, Never: e.neverReuseReason(), OwnRunOnly: e.ownRunOnlyReason(), Then: s.hold(gate)}
 }
 
-// offerApproval lets no other run reuse an approval. A retry within the run keeps it, unless it has reuse: never.
-func (v *values) offerApproval(s sharing, gate plan.Body) plan.Body {
-	if v.never() == "" {
+// reusableApproval lets no other run reuse an approval. A retry within the run keeps it, unless it has reuse: never.
+func (e *evaluator) reusableApproval(s sharing, gate plan.Body) plan.Body {
+	if e.neverReuseReason() == "" {
 		return s.hold(gate)
 	}
 	describe := func(plan.Facts) (plan.Description, error) { return plan.Description{}, nil }
-	return plan.Reusable{Describe: describe, Never: v.never(), Then: s.hold(gate)}
+	return plan.Reusable{Describe: describe, Never: e.neverReuseReason(), Then: s.hold(gate)}
 }

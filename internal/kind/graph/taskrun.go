@@ -20,8 +20,8 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// taskBody is a Task's spec, embedded or as it was at its first use.
-type taskBody struct {
+// taskDefinition is a Task's spec, embedded or as it was at its first use.
+type taskDefinition struct {
 	// name is empty for an embedded Task.
 	name     string
 	spec     *tektonv1.TaskSpec
@@ -31,11 +31,11 @@ type taskBody struct {
 	references []expr.Reference
 }
 
-func newTaskBody(spec *tektonv1.TaskSpec, labels, annotations map[string]string) *taskBody {
+func newTaskDefinition(spec *tektonv1.TaskSpec, labels, annotations map[string]string) *taskDefinition {
 	template := treeOf(tektonv1.TaskSpec{
 		Steps: spec.Steps, StepTemplate: spec.StepTemplate, Sidecars: spec.Sidecars, Volumes: spec.Volumes, Workspaces: spec.Workspaces,
 	})
-	body := &taskBody{spec: spec, metadata: children.Metadata{Labels: labels, Annotations: annotations}, template: template}
+	body := &taskDefinition{spec: spec, metadata: children.Metadata{Labels: labels, Annotations: annotations}, template: template}
 	seen := map[string]bool{}
 	for _, reference := range expr.ReferencesIn(template) {
 		if !seen[reference.Source] {
@@ -45,48 +45,48 @@ func newTaskBody(spec *tektonv1.TaskSpec, labels, annotations map[string]string)
 	return body
 }
 
-func (b *taskBody) spreads(param string) bool {
+func (b *taskDefinition) expandsArray(param string) bool {
 	return slices.ContainsFunc(b.references, func(r expr.Reference) bool { return r.Part(0) == "params" && r.Part(1) == param && r.Star })
 }
 
-func (b *taskBody) mentionsWorkspace(name string) bool {
+func (b *taskDefinition) mentionsWorkspace(name string) bool {
 	return slices.ContainsFunc(b.references, func(r expr.Reference) bool { return r.Part(0) == "workspaces" && r.Part(1) == name })
 }
 
-func (v *values) taskRun(in inputs) (plan.Body, error) {
-	resources, err := v.resources()
+func (e *evaluator) taskRun(in inputs) (plan.Body, error) {
+	resources, err := e.resources()
 	if err != nil {
 		return nil, err
 	}
-	if steps := v.task.steps; steps != nil {
-		in.workspaces = v.withPropagated(in.workspaces, steps)
-		return v.taskRunOf(in, resources, steps, nil), nil
+	if embedded := e.task.embedded; embedded != nil {
+		in.workspaces = e.withPropagated(in.workspaces, embedded)
+		return e.taskRunOf(in, resources, embedded, nil), nil
 	}
-	if _, asks := v.task.questionFor(v.embedsTasks()); !asks {
-		ref, err := expanded(v.expander(), "taskRef", v.task.TaskRef)
+	if _, needsLookup := e.task.definitionRequest(e.embedsTasks()); !needsLookup {
+		ref, err := expanded(e.expander(), "taskRef", e.task.TaskRef)
 		if err != nil {
 			return nil, err
 		}
 		ref.APIVersion = ""
-		return v.taskRunOf(in, resources, &taskBody{}, ref), nil
+		return e.taskRunOf(in, resources, &taskDefinition{}, ref), nil
 	}
-	request, err := v.question()
-	return v.fetch([]plan.Request{request}, func() plan.Body {
-		body := v.library[request].task
-		if in.remote() {
+	request, err := e.expandedRequest()
+	return e.fetch([]plan.Request{request}, func() plan.Body {
+		body := e.library[request].task
+		if in.isRemote() {
 			if problems := embedding.CheckTask(body.spec); len(problems) > 0 {
 				return problems.Outcome(describe(request))
 			}
 		}
-		return v.taskRunOf(in, resources, body, nil)
+		return e.taskRunOf(in, resources, body, nil)
 	}), err
 }
 
 // embedsTasks is always true for another cluster, which has none of the hub's Tasks.
-func (v *values) embedsTasks() bool { return v.source.Settings.EmbedTasks || v.remote() }
+func (e *evaluator) embedsTasks() bool { return e.source.Settings.EmbedTasks || e.isRemote() }
 
-func (v *values) taskRunOf(in inputs, resources *corev1.ResourceRequirements, body *taskBody, ref *tektonv1.TaskRef) plan.Body {
-	return v.child(children.TaskRun, in, body.metadata, func(meta metav1.ObjectMeta) (plan.Object, error) {
+func (e *evaluator) taskRunOf(in inputs, resources *corev1.ResourceRequirements, body *taskDefinition, ref *tektonv1.TaskRef) plan.Body {
+	return e.child(children.TaskRun, in, body.metadata, func(meta metav1.ObjectMeta) (plan.Object, error) {
 		run := &tektonv1.TaskRun{ObjectMeta: meta, Spec: tektonv1.TaskRunSpec{
 			TaskRef:            ref,
 			Params:             slices.Clone(in.params),
@@ -102,19 +102,19 @@ func (v *values) taskRunOf(in inputs, resources *corev1.ResourceRequirements, bo
 		if body.name != "" {
 			run.Labels[tekton.TaskLabelKey] = body.name
 		}
-		v.conformComputed(run.Spec.Params, body)
-		return run, (&propagation{values: v, body: body, run: &run.Spec}).apply()
+		e.convertCELParams(run.Spec.Params, body)
+		return run, (&propagation{evaluator: e, taskDef: body, run: &run.Spec}).apply()
 	})
 }
 
-// conformComputed gives each CEL param the type that the Task declares, since CEL itself cannot say "object".
-func (v *values) conformComputed(params tektonv1.Params, body *taskBody) {
+// convertCELParams gives each CEL param the type that the Task declares, since CEL itself cannot say "object".
+func (e *evaluator) convertCELParams(params tektonv1.Params, body *taskDefinition) {
 	declared := body.spec.Params
 	for i, param := range params {
-		computed := slices.ContainsFunc(v.task.Params, func(p v1alpha1.Param) bool { return p.Name == param.Name && p.CEL != "" })
+		computed := slices.ContainsFunc(e.task.Params, func(p v1alpha1.Param) bool { return p.Name == param.Name && p.CEL != "" })
 		at := slices.Index(declared.GetNames(), param.Name)
 		// An empty list is one of strings only if the steps take it for one.
-		if computed && at < 0 && param.Value.Type == tektonv1.ParamTypeArray && len(param.Value.ArrayVal) == 0 && !body.spreads(param.Name) {
+		if computed && at < 0 && param.Value.Type == tektonv1.ParamTypeArray && len(param.Value.ArrayVal) == 0 && !body.expandsArray(param.Name) {
 			params[i].Value = children.ToTekton(plan.Text("[]"))
 		}
 		if !computed || at < 0 {
@@ -123,39 +123,39 @@ func (v *values) conformComputed(params tektonv1.Params, body *taskBody) {
 		spec := declared[at].DeepCopy()
 		spec.SetDefaults(context.Background())
 		// A mismatch is left for the TaskRun to report.
-		if value, err := conform(*spec, children.FromTekton(param.Value)); err == nil {
+		if value, err := convertParam(*spec, children.FromTekton(param.Value)); err == nil {
 			params[i].Value = children.ToTekton(value)
 		}
 	}
 }
 
 // withPropagated adds the graph's workspaces that the steps use and the task does not bind.
-func (v *values) withPropagated(workspaces []children.Workspace, steps *taskBody) []children.Workspace {
-	for _, reference := range steps.references {
+func (e *evaluator) withPropagated(workspaces []children.Workspace, embedded *taskDefinition) []children.Workspace {
+	for _, reference := range embedded.references {
 		name := reference.Part(1)
-		w, inGraph := v.workspaces[name]
+		w, inGraph := e.workspaces[name]
 		present := slices.ContainsFunc(workspaces, func(w children.Workspace) bool { return w.Name == name })
-		if reference.Part(0) == "workspaces" && inGraph && !present && !v.task.binds(name) {
+		if reference.Part(0) == "workspaces" && inGraph && !present && !e.task.bindsWorkspace(name) {
 			workspaces = append(workspaces, w)
 		}
 	}
 	return workspaces
 }
 
-func (t *task) binds(workspace string) bool {
+func (t *task) bindsWorkspace(workspace string) bool {
 	return slices.ContainsFunc(t.Workspaces, func(b tektonv1.WorkspacePipelineTaskBinding) bool { return b.Name == workspace })
 }
 
 // resources gives the attempt's computeResources: a retry's own, or else the task's.
-func (v *values) resources() (*corev1.ResourceRequirements, error) {
-	chosen := v.task.ComputeResources
-	if policy := v.task.RetryPolicy; policy != nil && len(policy.ComputeResources) > 0 && v.tries.Failed > 0 {
-		chosen = &policy.ComputeResources[min(v.tries.Failed, len(policy.ComputeResources))-1]
+func (e *evaluator) resources() (*corev1.ResourceRequirements, error) {
+	chosen := e.task.ComputeResources
+	if policy := e.task.RetryPolicy; policy != nil && len(policy.ComputeResources) > 0 && e.tries.Failed > 0 {
+		chosen = &policy.ComputeResources[min(e.tries.Failed, len(policy.ComputeResources))-1]
 	}
 	if chosen == nil {
 		return nil, nil
 	}
-	tree, err := v.expander().Value(treeOf(chosen))
+	tree, err := e.expander().Value(treeOf(chosen))
 	var resources *corev1.ResourceRequirements
 	if err == nil {
 		resources, err = requirements(tree)

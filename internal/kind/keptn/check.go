@@ -29,9 +29,9 @@ func load(data []byte) (*keptnv1.Spec, compile.Problems) {
 	case len(given) > 1:
 		c.report(given[1], "cannot be set beside %s; keep one of them", given[0])
 	case spec.Container != nil:
-		c.container(spec)
+		c.checkContainer(spec)
 	default:
-		c.script(given[0], spec.Script())
+		c.checkScript(given[0], spec.Script())
 	}
 	if spec.Retries != nil && *spec.Retries < 0 {
 		c.report("retries", "is %d; write 0 or more", *spec.Retries)
@@ -47,7 +47,7 @@ func load(data []byte) (*keptnv1.Spec, compile.Problems) {
 
 // runtimesOf names the fields that say what to run.
 func runtimesOf(spec *keptnv1.Spec) []string {
-	return present(
+	return namesOfSet(
 		field{"deno", spec.Deno != nil}, field{"function", spec.Function != nil},
 		field{"python", spec.Python != nil}, field{"container", spec.Container != nil},
 	)
@@ -58,7 +58,7 @@ type field struct {
 	set  bool
 }
 
-func present(fields ...field) []string {
+func namesOfSet(fields ...field) []string {
 	var names []string
 	for _, f := range fields {
 		if f.set {
@@ -74,13 +74,13 @@ func (c *checker) report(field, format string, args ...any) {
 	c.problems = append(c.problems, compile.Problem{Field: field, Message: fmt.Sprintf(format, args...)})
 }
 
-func (c *checker) script(runtime string, script *keptnv1.Script) {
+func (c *checker) checkScript(runtime string, script *keptnv1.Script) {
 	if script.FunctionRef.Name+script.InlineCode()+script.ConfigMapRef.Name+script.HTTPRef.URL == "" {
 		c.report(runtime, "has no code; set inline.code, configMapRef.name, httpRef.url or functionRef.name")
 	}
 }
 
-func (c *checker) container(spec *keptnv1.Spec) {
+func (c *checker) checkContainer(spec *keptnv1.Spec) {
 	if name := spec.Container.Name; len(validation.IsDNS1123Label(name)) > 0 {
 		c.report("container.name", "is %.70q; write up to 63 lower-case letters, digits and '-'", name)
 	}

@@ -66,7 +66,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 		switch ref := source.Spec.CustomRef; {
 		case ref == nil:
 			embedded := source.Spec.CustomSpec
-			return t.add(definition{metadata: children.Metadata(embedded.Metadata)}, embedded.Spec.Raw)
+			return t.follow(definition{metadata: children.Metadata(embedded.Metadata)}, embedded.Spec.Raw)
 		case ref.Name == "" || ref.Resolver != "":
 			return plan.Fail(plan.ReasonInvalid, "customRef names no %s; set name, as resolvers do not serve this kind", keptnv1.Kind)
 		default:
@@ -88,12 +88,12 @@ func (t task) fetch(name string) plan.Body {
 	}
 	return DefinitionLookup.Read(name, func(found compile.Definition) plan.Body {
 		metadata := children.Metadata{Labels: found.Labels, Annotations: found.Annotations}
-		return t.add(definition{name: name, shared: found.Shared, metadata: metadata}, found.Spec.Raw)
+		return t.follow(definition{name: name, shared: found.Shared, metadata: metadata}, found.Spec.Raw)
 	})
 }
 
-// add puts a definition on the chain, and goes on to where it says that the code is.
-func (t task) add(def definition, spec []byte) plan.Body {
+// follow puts a definition on the chain, and goes on to where it says that the code is.
+func (t task) follow(def definition, spec []byte) plan.Body {
 	var problems compile.Problems
 	if def.Spec, problems = load(spec); len(problems) > 0 {
 		return problems.Outcome(def.String())
@@ -110,7 +110,7 @@ func (t task) add(def definition, spec []byte) plan.Body {
 	case script.ConfigMapRef.Name != "":
 		return t.readCode(def)
 	}
-	return t.attempts()
+	return t.group()
 }
 
 func (t task) readCode(def definition) plan.Body {
@@ -124,12 +124,12 @@ func (t task) readCode(def definition) plan.Body {
 			return plan.Fail(plan.ReasonInvalid, "ConfigMap %q, which %s names, has nothing under the key %q; put the script there", name, def, keptnv1.CodeKey)
 		}
 		t.code = content.Code
-		return t.attempts()
+		return t.group()
 	})
 }
 
-// attempts is a group of one node, because a group's timeout spans its parts' retries.
-func (t task) attempts() plan.Body {
+// group is a group of one node, because a group's timeout spans its parts' retries.
+func (t task) group() plan.Body {
 	own, retries := t.chain[0], defaultRetries
 	if own.Retries != nil {
 		retries = int(*own.Retries)
@@ -142,7 +142,7 @@ func (t task) attempts() plan.Body {
 			if own.Container != nil {
 				last = children.ExplainStep(t.containerTask().Steps[0], last)
 			}
-			return plan.Review{Outcome: last, Again: last.WorthRetrying() && before.Failed < retries, Wait: backOff(before.Failed)}
+			return plan.Review{Outcome: last, Again: last.WorthRetrying() && before.Failed < retries, Wait: backoff(before.Failed)}
 		},
 	}
 	return plan.Group{Nodes: []plan.Node{node}, Timeout: timeoutOf(own.Spec), Finish: func(parts plan.Scope) plan.Outcome {
@@ -158,8 +158,8 @@ func (t task) attempts() plan.Body {
 	}}
 }
 
-// backOff is that of a Job, which is what Keptn runs.
-func backOff(failed int) time.Duration {
+// backoff is that of a Job, which is what Keptn runs.
+func backoff(failed int) time.Duration {
 	const first, longest, doublings = 10 * time.Second, 6 * time.Minute, 6
 	return min(first<<min(failed, doublings), longest)
 }
@@ -171,14 +171,14 @@ func timeoutOf(spec *keptnv1.Spec) time.Duration {
 	return spec.Timeout.Duration.Duration
 }
 
-// origin is the definition that supplies the code and the runtime.
-func (t task) origin() definition { return t.chain[len(t.chain)-1] }
+// base is the definition that supplies the code and the runtime.
+func (t task) base() definition { return t.chain[len(t.chain)-1] }
 
 func (t task) runtime() string {
-	switch origin := t.origin(); {
-	case origin.Container != nil:
+	switch base := t.base(); {
+	case base.Container != nil:
 		return "container"
-	case origin.Python != nil:
+	case base.Python != nil:
 		return "python"
 	default:
 		return "deno"
@@ -186,11 +186,11 @@ func (t task) runtime() string {
 }
 
 func (t task) about() string {
-	origin := t.origin()
+	base := t.base()
 	var about string
-	switch script := origin.Script(); {
+	switch script := base.Script(); {
 	case script == nil:
-		return strings.TrimSuffix("image "+origin.Container.Image+"; "+t.warning(), "; ")
+		return strings.TrimSuffix("image "+base.Container.Image+"; "+t.warning(), "; ")
 	case script.InlineCode() != "":
 		about = "inline code"
 	case script.ConfigMapRef.Name != "":
@@ -199,7 +199,7 @@ func (t task) about() string {
 		about = "code from " + script.HTTPRef.URL
 	}
 	if len(t.chain) > 1 {
-		about += ", inherited from " + origin.name
+		about += ", inherited from " + base.name
 	}
 	return about
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func (t task) containerTask() *tektonv1.TaskSpec {
-	c := t.origin().Container.DeepCopy()
+	c := t.base().Container.DeepCopy()
 	variables := slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == contextVariable })
 	step := tektonv1.Step{
 		Name: c.Name, Image: c.Image, ImagePullPolicy: c.ImagePullPolicy, Command: c.Command, Args: c.Args, WorkingDir: c.WorkingDir,
@@ -24,8 +24,8 @@ func (t task) containerTask() *tektonv1.TaskSpec {
 	var volumes []corev1.Volume
 	for _, mount := range c.VolumeMounts {
 		if !slices.ContainsFunc(volumes, func(v corev1.Volume) bool { return v.Name == mount.Name }) {
-			finder := &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory, SizeLimit: size}
-			volumes = append(volumes, corev1.Volume{Name: mount.Name, VolumeSource: corev1.VolumeSource{EmptyDir: finder}})
+			emptyDir := &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory, SizeLimit: size}
+			volumes = append(volumes, corev1.Volume{Name: mount.Name, VolumeSource: corev1.VolumeSource{EmptyDir: emptyDir}})
 		}
 	}
 	return &tektonv1.TaskSpec{Steps: []tektonv1.Step{step}, Volumes: volumes}
@@ -33,11 +33,11 @@ func (t task) containerTask() *tektonv1.TaskSpec {
 
 // warning names the fields of a container that a step cannot have, if any is set.
 func (t task) warning() string {
-	c := t.origin().Container
+	c := t.base().Container
 	if c == nil {
 		return ""
 	}
-	dropped := present(
+	dropped := namesOfSet(
 		field{"ports", len(c.Ports) > 0}, field{"lifecycle", c.Lifecycle != nil},
 		field{"livenessProbe", c.LivenessProbe != nil}, field{"readinessProbe", c.ReadinessProbe != nil}, field{"startupProbe", c.StartupProbe != nil},
 		field{"stdin", c.Stdin}, field{"stdinOnce", c.StdinOnce}, field{"tty", c.TTY},

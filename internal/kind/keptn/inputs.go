@@ -61,7 +61,7 @@ func inputsOf(source *compile.Source) (inputs, error) {
 
 // defaultContext reads the keys that Keptn reads on a workload. Tekton copies a PipelineRun's to its CustomRuns.
 func defaultContext(source *compile.Source) map[string]string {
-	marked := func(keptn, kubernetes string) string {
+	workloadKey := func(keptn, kubernetes string) string {
 		keptn, kubernetes = "keptn.sh/"+keptn, "app.kubernetes.io/"+kubernetes
 		return cmp.Or(source.Annotations[keptn], source.Labels[keptn], source.Annotations[kubernetes], source.Labels[kubernetes])
 	}
@@ -70,10 +70,10 @@ func defaultContext(source *compile.Source) map[string]string {
 		taskType = "post"
 	}
 	return map[string]string{
-		"appName":         cmp.Or(marked("app", "part-of"), source.Labels[tekton.PipelineLabelKey]),
-		"appVersion":      marked("version", "version"),
-		"workloadName":    cmp.Or(marked("workload", "name"), source.Labels[tekton.PipelineTaskLabelKey]),
-		"workloadVersion": marked("version", "version"),
+		"appName":         cmp.Or(workloadKey("app", "part-of"), source.Labels[tekton.PipelineLabelKey]),
+		"appVersion":      workloadKey("version", "version"),
+		"workloadName":    cmp.Or(workloadKey("workload", "name"), source.Labels[tekton.PipelineTaskLabelKey]),
+		"workloadVersion": workloadKey("version", "version"),
 		"taskType":        taskType,
 		"objectType":      "Workload",
 	}
@@ -88,7 +88,7 @@ func (in inputs) keptnContext() string {
 	if maps.Copy(metadata, in.metadata); len(metadata) > 0 {
 		context.Fields["metadata"] = objectOf(metadata)
 	}
-	return inert(context)
+	return escapedJSON(context)
 }
 
 func objectOf(texts map[string]string) plan.Value {
@@ -99,5 +99,5 @@ func objectOf(texts map[string]string) plan.Value {
 	return plan.MapOf(fields)
 }
 
-// inert gives JSON in which neither Tekton nor the kubelet finds a $(...) to expand.
-func inert(value plan.Value) string { return strings.ReplaceAll(value.JSON(), "$", `\u0024`) }
+// escapedJSON gives JSON in which neither Tekton nor the kubelet finds a $(...) to expand.
+func escapedJSON(value plan.Value) string { return strings.ReplaceAll(value.JSON(), "$", `\u0024`) }

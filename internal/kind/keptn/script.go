@@ -25,13 +25,13 @@ const downloadFirst = `curl --fail --silent --show-error --location --output "$1
 
 func (t task) scriptTask(configMap string) *tektonv1.TaskSpec {
 	image, file := Config.In(t.source.Settings).DenoImage, "/var/data/function.ts"
-	python := t.origin().Python != nil
+	python := t.base().Python != nil
 	if python {
 		image, file = Config.In(t.source.Settings).PythonImage, "/var/data/function.py"
 	}
 	step := tektonv1.Step{Name: "keptn-function-runner", Image: image, ImagePullPolicy: corev1.PullIfNotPresent, Command: []string{entrypoint}}
 	var volumes []corev1.Volume
-	location := t.origin().Script().HTTPRef.URL
+	location := t.base().Script().HTTPRef.URL
 	switch {
 	case t.code != "":
 		location = file
@@ -63,7 +63,7 @@ func (t task) scriptVariables() []corev1.EnvVar {
 
 	variables := []corev1.EnvVar{{Name: contextVariable, Value: t.inputs.keptnContext()}, {Name: "CMD_ARGS", Value: options}}
 	if len(parameters) > 0 {
-		variables = append(variables, corev1.EnvVar{Name: "DATA", Value: inert(objectOf(parameters))})
+		variables = append(variables, corev1.EnvVar{Name: "DATA", Value: escapedJSON(objectOf(parameters))})
 	}
 	if secret != "" {
 		key := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: secret}, Key: secureVariable}

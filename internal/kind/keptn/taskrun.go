@@ -20,10 +20,10 @@ import (
 func (t task) child() plan.Body {
 	if t.chain[0].Container != nil {
 		return children.WithEntrypoint(t.source, t.runSpec(t.containerTask()), func(spec tektonv1.TaskRunSpec) plan.Body {
-			essence := t.untraced().containerTask()
-			step, resolved := &essence.Steps[0], spec.TaskSpec.Steps[0]
+			stable := t.withoutTraceparent().containerTask()
+			step, resolved := &stable.Steps[0], spec.TaskSpec.Steps[0]
 			step.Command, step.Args = resolved.Command, resolved.Args
-			return t.offer(t.taskRun(spec.TaskSpec), essence)
+			return t.reusable(t.taskRun(spec.TaskSpec), stable)
 		})
 	}
 	configMap := kmeta.ChildName(t.source.Name, "-code-"+fingerprint.Hash([]string{string(t.source.UID), t.code})[:10])
@@ -34,43 +34,43 @@ func (t task) child() plan.Body {
 			ObjectMeta: children.Owned(t.source, configMap), Immutable: new(true), Data: map[string]string{keptnv1.CodeKey: t.code},
 		}}}
 	}
-	return t.offer(child, t.untraced().scriptTask(fingerprint.Hash(t.code)))
+	return t.reusable(child, t.withoutTraceparent().scriptTask(fingerprint.Hash(t.code)))
 }
 
-// offer takes the fingerprint of essence, which has the code in it and nothing that differs in every run.
-func (t task) offer(child plan.Child, essence *tektonv1.TaskSpec) plan.Body {
-	return fingerprint.Offer(t.source, t.taskRun(essence), nil, plan.Reusable{Then: children.Inherit(t.source, child, children.Options{FromContainer: true})})
+// reusable takes the fingerprint of essence, which has the code in it and nothing that differs in every run.
+func (t task) reusable(child plan.Child, stable *tektonv1.TaskSpec) plan.Body {
+	return fingerprint.Offer(t.source, t.taskRun(stable), nil, plan.Reusable{Then: children.Inherit(t.source, child, children.Options{FromContainer: true})})
 }
 
-func (t task) untraced() task {
+func (t task) withoutTraceparent() task {
 	t.inputs.traceparent = ""
 	return t
 }
 
-func (t task) runSpec(work *tektonv1.TaskSpec) tektonv1.TaskRunSpec {
+func (t task) runSpec(taskSpec *tektonv1.TaskSpec) tektonv1.TaskRunSpec {
 	own := t.chain[0]
 	return tektonv1.TaskRunSpec{
-		TaskSpec:           work.DeepCopy(),
+		TaskSpec:           taskSpec.DeepCopy(),
 		ServiceAccountName: cmp.Or(own.ServiceAccount.Name, t.source.Spec.ServiceAccountName),
 		PodTemplate:        t.podTemplate(),
-		Timeout:            &metav1.Duration{Duration: backstop(timeoutOf(own.Spec))},
+		Timeout:            &metav1.Duration{Duration: taskRunTimeout(timeoutOf(own.Spec))},
 	}
 }
 
-func (t task) taskRun(work *tektonv1.TaskSpec) plan.Child {
+func (t task) taskRun(taskSpec *tektonv1.TaskSpec) plan.Child {
 	own, ttl := t.chain[0], defaultTTL
 	if seconds := own.TTLSecondsAfterFinished; seconds != nil {
 		ttl = time.Duration(*seconds) * time.Second
 	}
 	return plan.Child{Kind: children.TaskRun, Build: func(attempt plan.Attempt) (plan.Object, error) {
-		run := &tektonv1.TaskRun{ObjectMeta: children.Meta(t.source, attempt, own.metadata), Spec: t.runSpec(work)}
+		run := &tektonv1.TaskRun{ObjectMeta: children.Meta(t.source, attempt, own.metadata), Spec: t.runSpec(taskSpec)}
 		children.ExpireAfter(&run.ObjectMeta, ttl)
 		return run, nil
 	}}
 }
 
-// backstop is a TaskRun's own timeout, for when no controller runs. Otherwise the group's deadline must come first.
-func backstop(timeout time.Duration) time.Duration {
+// taskRunTimeout is a TaskRun's own timeout, for when no controller runs. Otherwise the group's deadline must come first.
+func taskRunTimeout(timeout time.Duration) time.Duration {
 	if timeout == 0 {
 		return 0
 	}

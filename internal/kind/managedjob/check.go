@@ -76,8 +76,8 @@ func (w *Workflow) checkParams(field string, params v1beta1.Params) {
 		w.checkObjectName(fmt.Sprintf("%s.imagePullSecrets[%d].name", field, i), secret.Name)
 	}
 	for _, key := range slices.Sorted(maps.Keys(params.Labels)) {
-		if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(params.Labels[key])...); len(faults) > 0 {
-			w.report(field+".labels."+key, "%s", faults[0])
+		if errs := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(params.Labels[key])...); len(errs) > 0 {
+			w.report(field+".labels."+key, "%s", errs[0])
 		}
 	}
 	w.checkMounts(field+".volumeMount", params.VolumeMount)

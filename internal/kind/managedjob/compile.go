@@ -55,7 +55,7 @@ func body(source *compile.Source, name string, spec []byte) plan.Body {
 	retries := ptr.Deref(workflow.Spec.Retries, defaultRetries)
 	group := plan.Group{Finish: finish}
 	for _, job := range workflow.jobs {
-		node := job.node(func() plan.Body { return workflow.launch(source, job) })
+		node := job.node(func() plan.Body { return workflow.jobBody(source, job) })
 		node.About = "runs " + job.image
 		node.Review = func(last plan.Outcome, before plan.Tries) plan.Review {
 			last = children.ExplainStep(runSpec(source, job, workflow.paramsOf(job)).TaskSpec.Steps[0], last)

@@ -52,18 +52,18 @@ func (w *Workflow) linkJobs() []*vertex {
 	for _, j := range w.jobs {
 		for i, dependency := range j.Dependencies {
 			name := strings.ToLower(dependency.Name)
-			namesakes := byBareName[name]
-			switch near := slices.IndexFunc(namesakes, func(other *job) bool { return other.group == j.group }); {
+			sameName := byBareName[name]
+			switch inGroup := slices.IndexFunc(sameName, func(other *job) bool { return other.group == j.group }); {
 			case byFullName[name] != nil:
 				j.waitFor(&byFullName[name].vertex)
-			case near >= 0:
-				j.waitFor(&namesakes[near].vertex)
-			case len(namesakes) == 1:
-				j.waitFor(&namesakes[0].vertex)
-			case len(namesakes) > 1:
-				w.report(j.dependencyField(i), "%d groups have a job %q; write its full name, such as %q", len(namesakes), name, w.fullName(namesakes[0]))
-			case w.Name == "" && w.endsInJob(name) != nil:
-				j.waitFor(&w.endsInJob(name).vertex)
+			case inGroup >= 0:
+				j.waitFor(&sameName[inGroup].vertex)
+			case len(sameName) == 1:
+				j.waitFor(&sameName[0].vertex)
+			case len(sameName) > 1:
+				w.report(j.dependencyField(i), "%d groups have a job %q; write its full name, such as %q", len(sameName), name, w.fullName(sameName[0]))
+			case w.Name == "" && w.jobBySuffix(name) != nil:
+				j.waitFor(&w.jobBySuffix(name).vertex)
 			default:
 				w.reportUnknown(&j.vertex, i, "job", all)
 			}
@@ -74,8 +74,8 @@ func (w *Workflow) linkJobs() []*vertex {
 
 func (w *Workflow) fullName(j *job) string { return w.Name + "-" + j.key }
 
-// endsInJob gives the job whose group and name make up the longest end of a full name, or nil.
-func (w *Workflow) endsInJob(name string) (found *job) {
+// jobBySuffix gives the job whose group and name make up the longest end of a full name, or nil.
+func (w *Workflow) jobBySuffix(name string) (found *job) {
 	for _, j := range w.jobs {
 		if strings.HasSuffix(name, "-"+j.key) && (found == nil || len(j.key) > len(found.key)) {
 			found = j
@@ -89,15 +89,15 @@ func (v *vertex) dependencyField(i int) string {
 }
 
 func (w *Workflow) reportUnknown(v *vertex, i int, noun string, known []*vertex) {
-	name, remedy := v.Dependencies[i].Name, ""
+	name, suggestion := v.Dependencies[i].Name, ""
 	if !w.problems.Full() {
 		var names []string
 		for _, other := range known {
 			names = append(names, other.Name)
 		}
-		remedy = strict.Suggest(name, names)
+		suggestion = strict.Suggest(name, names)
 	}
-	w.report(v.dependencyField(i), "there is no %s %q; %s", noun, name, remedy)
+	w.report(v.dependencyField(i), "there is no %s %q; %s", noun, name, suggestion)
 }
 
 // linkInOrder has each item that is not parallel wait for all earlier ones.
@@ -141,12 +141,12 @@ func (w *Workflow) spreadGroupEdges() {
 		var awaited []*vertex
 		for _, earlier := range g.after {
 			if ends[earlier] == nil {
-				ends[earlier] = w.join(earlier.key+".end", lastJobs[earlier])
+				ends[earlier] = w.barrierFor(earlier.key+".end", lastJobs[earlier])
 			}
 			awaited = append(awaited, ends[earlier]...)
 		}
 		if len(g.jobs) > 1 {
-			awaited = w.join(g.key+".start", awaited)
+			awaited = w.barrierFor(g.key+".start", awaited)
 		}
 		for _, j := range g.jobs {
 			if follows[&j.vertex] {
@@ -165,9 +165,9 @@ func (w *Workflow) spreadGroupEdges() {
 // maxDirectEdges keeps barriers, which show among the jobs, out of all but wide workflows.
 const maxDirectEdges = 50
 
-// join stands a barrier in for many vertices, or two wide groups would need an edge for each pair of jobs.
+// barrierFor stands a barrier in for many vertices, or two wide groups would need an edge for each pair of jobs.
 // No job's key has a dot.
-func (w *Workflow) join(key string, many []*vertex) []*vertex {
+func (w *Workflow) barrierFor(key string, many []*vertex) []*vertex {
 	if len(many) <= maxDirectEdges {
 		return many
 	}

@@ -18,7 +18,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-func (w *Workflow) launch(source *compile.Source, j *job) plan.Body {
+func (w *Workflow) jobBody(source *compile.Source, j *job) plan.Body {
 	params := w.paramsOf(j)
 	return children.WithEntrypoint(source, runSpec(source, j, params), func(spec tektonv1.TaskRunSpec) plan.Body {
 		return w.child(source, j, params, spec)

@@ -21,27 +21,27 @@ import (
 )
 
 // CustomRunFor gives the run that sends a PipelineRun which the hub's Tekton leaves alone.
-func CustomRunFor(dormant *tektonv1.PipelineRun) (*v1beta1.CustomRun, error) {
-	switch place, err := PlaceOf(dormant.Annotations); {
+func CustomRunFor(pipelineRun *tektonv1.PipelineRun) (*v1beta1.CustomRun, error) {
+	switch target, err := targetFromAnnotations(pipelineRun.Annotations); {
 	case err != nil:
 		return nil, err
-	case place == plan.Target{}:
+	case target == plan.Target{}:
 		return nil, fmt.Errorf("it names no cluster; set the annotation %s or %s", weft.ClusterAnnotation, weft.PlacementAnnotation)
 	}
-	spec, err := customRunSpec(dormant.Spec)
+	spec, err := customRunSpec(pipelineRun.Spec)
 	if err != nil {
 		return nil, err
 	}
 	extras, err := json.Marshal(Extras{
-		Timeouts: dormant.Spec.Timeouts, TaskRunSpecs: dormant.Spec.TaskRunSpecs, PodTemplate: dormant.Spec.TaskRunTemplate.PodTemplate,
+		Timeouts: pipelineRun.Spec.Timeouts, TaskRunSpecs: pipelineRun.Spec.TaskRunSpecs, PodTemplate: pipelineRun.Spec.TaskRunTemplate.PodTemplate,
 	})
 	return &v1beta1.CustomRun{Spec: spec, ObjectMeta: metav1.ObjectMeta{
-		Name:        dormant.Name,
-		Labels:      kmap.ExcludeKeys(dormant.Labels, weft.RemoteLabel),
-		Annotations: kmap.Union(kmap.ExcludeKeys(dormant.Annotations, corev1.LastAppliedConfigAnnotation), map[string]string{ExtrasAnnotation: string(extras)}),
+		Name:        pipelineRun.Name,
+		Labels:      kmap.ExcludeKeys(pipelineRun.Labels, weft.RemoteLabel),
+		Annotations: kmap.Union(kmap.ExcludeKeys(pipelineRun.Annotations, corev1.LastAppliedConfigAnnotation), map[string]string{ExtrasAnnotation: string(extras)}),
 		// Not as its controller: Tekton reconciles the PipelineRun that controls a CustomRun whatever its managedBy, and would run it on the hub.
 		OwnerReferences: []metav1.OwnerReference{{
-			APIVersion: tektonv1.SchemeGroupVersion.String(), Kind: children.PipelineRun, Name: dormant.Name, UID: dormant.UID,
+			APIVersion: tektonv1.SchemeGroupVersion.String(), Kind: children.PipelineRun, Name: pipelineRun.Name, UID: pipelineRun.UID,
 		}},
 	}}, err
 }

@@ -25,11 +25,11 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 		if len(problems) > 0 {
 			return problems.Outcome("the Pipeline")
 		}
-		switch place, err := placeOf(source); {
+		switch target, err := targetOf(source); {
 		case err != nil:
 			return plan.Fail(plan.ReasonInvalid, "%v", err)
-		case place != plan.Target{}:
-			return send(source, spec, place)
+		case target != plan.Target{}:
+			return remoteBody(source, spec, target)
 		}
 		child := childOf(source, spec, children.Metadata{})
 		return snapshot.Take(source, spec.PipelineRef, func(pipeline snapshot.Pipeline) plan.Body {

@@ -26,8 +26,8 @@ type Extras struct {
 	PodTemplate  *pod.Template                  `json:"podTemplate,omitempty"`
 }
 
-// PlaceOf reads where annotations send a run. With neither of the two, that is the zero Place.
-func PlaceOf(annotations map[string]string) (plan.Target, error) {
+// targetFromAnnotations reads where annotations send a run. With neither of the two, that is the zero Place.
+func targetFromAnnotations(annotations map[string]string) (plan.Target, error) {
 	cluster, byName := annotations[weft.ClusterAnnotation]
 	placement, byPlacement := annotations[weft.PlacementAnnotation]
 	var err error
@@ -40,14 +40,14 @@ func PlaceOf(annotations map[string]string) (plan.Target, error) {
 	return plan.Target{Cluster: cluster, Placement: placement}, err
 }
 
-// placeOf prefers the annotations of an embedded spec, since the run's own are usually its parent's.
-func placeOf(source *compile.Source) (plan.Target, error) {
+// targetOf prefers the annotations of an embedded spec, since the run's own are usually its parent's.
+func targetOf(source *compile.Source) (plan.Target, error) {
 	if embedded := source.Spec.CustomSpec; embedded != nil {
-		if place, err := PlaceOf(embedded.Metadata.Annotations); err != nil || place != (plan.Target{}) {
-			return place, err
+		if target, err := targetFromAnnotations(embedded.Metadata.Annotations); err != nil || target != (plan.Target{}) {
+			return target, err
 		}
 	}
-	return PlaceOf(source.Annotations)
+	return targetFromAnnotations(source.Annotations)
 }
 
 // CheckSent lists what keeps a PipelineRun from another cluster, short of the definitions that it names.
@@ -73,7 +73,7 @@ func CheckSent(spec tektonv1.PipelineRunSpec) compile.Problems {
 	return problems
 }
 
-func send(source *compile.Source, spec tektonv1.PipelineRunSpec, place plan.Target) plan.Body {
+func remoteBody(source *compile.Source, spec tektonv1.PipelineRunSpec, target plan.Target) plan.Body {
 	var extras Extras
 	if problems := strict.Decode([]byte(source.Annotations[ExtrasAnnotation]), &extras); len(problems) > 0 {
 		return problems.Outcome("the annotation " + ExtrasAnnotation)
@@ -87,10 +87,10 @@ func send(source *compile.Source, spec tektonv1.PipelineRunSpec, place plan.Targ
 	if spec.PipelineRef != nil {
 		name = spec.PipelineRef.Name
 	}
-	return embedding.Library{}.Pipeline(name, spec.PipelineSpec, func(whole *tektonv1.PipelineSpec, own children.Metadata) plan.Body {
+	return embedding.Library{}.Pipeline(name, spec.PipelineSpec, func(embedded *tektonv1.PipelineSpec, own children.Metadata) plan.Body {
 		spec := spec
-		spec.PipelineRef, spec.PipelineSpec = nil, whole
-		child := children.Send(childOf(source, spec, own), place)
+		spec.PipelineRef, spec.PipelineSpec = nil, embedded
+		child := children.Send(childOf(source, spec, own), target)
 		return fingerprint.Offer(source, child, spec.Workspaces, plan.Reusable{Then: children.Inherit(source, child, children.Options{})})
 	})
 }

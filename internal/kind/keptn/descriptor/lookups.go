@@ -33,20 +33,20 @@ func readDefinition(ctx context.Context, call resolve.Call, name string) (compil
 }
 
 func readCode(ctx context.Context, call resolve.Call, name string) (compile.Definition, error) {
-	return codeIn(ctx, call, call.Run.Namespace, name)
+	return readCodeFrom(ctx, call, call.Run.Namespace, name)
 }
 
 func readSharedCode(ctx context.Context, call resolve.Call, name string) (compile.Definition, error) {
 	namespace := keptn.Config.In(call.Settings()).Namespace
-	code, err := codeIn(ctx, call, namespace, name)
+	code, err := readCodeFrom(ctx, call, namespace, name)
 	if apierrors.IsNotFound(err) {
 		err = apierrors.NewBadRequest(fmt.Sprintf("it does not exist in namespace %q; create it there, beside its definition", namespace))
 	}
 	return code, err
 }
 
-// codeIn gives one key of a ConfigMap. Nothing else of it may reach a journal.
-func codeIn(ctx context.Context, call resolve.Call, namespace, name string) (compile.Definition, error) {
+// readCodeFrom gives one key of a ConfigMap. Nothing else of it may reach a journal.
+func readCodeFrom(ctx context.Context, call resolve.Call, namespace, name string) (compile.Definition, error) {
 	configMap, err := call.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("configmaps")).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return compile.Definition{}, err
