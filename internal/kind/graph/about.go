@@ -11,7 +11,7 @@ import (
 	"weft.dev/weft/internal/compile"
 )
 
-// about says what a task runs and how, as it was written.
+// about describes for a preview what a task runs and how, without replacing references.
 func (t *task) about() string {
 	phrases := []string{t.aboutBody()}
 	add := func(applies bool, format string, args ...any) {
@@ -75,7 +75,7 @@ func aboutRef(kind, name string, resolver tektonv1.ResolverName) string {
 	return strings.TrimSpace(kind + " " + name)
 }
 
-// shortDuration writes 24h for 24h0m0s.
+// shortDuration formats 24h0m0s as 24h.
 func shortDuration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }

@@ -3,7 +3,6 @@ package graph
 import (
 	"context"
 	"fmt"
-	"iter"
 	"maps"
 	"regexp"
 	"slices"
@@ -11,16 +10,15 @@ import (
 
 	"github.com/google/cel-go/cel"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"knative.dev/pkg/apis"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/internal/core/cycle"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// Check lists the faults of a Graph's spec, given as JSON.
+// Check lists the problems of a Graph's spec, given as JSON.
 func Check(spec []byte) compile.Problems { return CheckEmbedded(spec, compile.Outer{}) }
 
 // CheckEmbedded is Check for a spec that is embedded in a run.
@@ -29,6 +27,7 @@ func CheckEmbedded(spec []byte, outer compile.Outer) compile.Problems {
 	return problems
 }
 
+// load decodes and checks a spec.
 func load(data []byte, outer compile.Outer) (*definition, compile.Problems) {
 	spec := &v1alpha1.GraphSpec{}
 	if problems := strict.Decode(data, spec); len(problems) > 0 {
@@ -45,94 +44,6 @@ func load(data []byte, outer compile.Outer) (*definition, compile.Problems) {
 	return def, problems
 }
 
-// site is a field under check, with what may be referenced there.
-type site struct {
-	problems *compile.Problems
-	field    string
-	taskName string
-	// reader records references to tasks. Without one, they are not allowed.
-	reader *reader
-	// seesFinally is set for a graph's results, and inFinally for finally and those results.
-	seesFinally, inFinally bool
-	hasItem                bool
-	// heldLocks are those of the enclosing tasks.
-	heldLocks []v1alpha1.Lock
-}
-
-func (s site) at(format string, args ...any) site {
-	s.field = strings.TrimPrefix(s.field+"."+fmt.Sprintf(format, args...), ".")
-	return s
-}
-
-func (s site) report(format string, args ...any) {
-	*s.problems = append(*s.problems, compile.Problem{Field: s.field, Task: s.taskName, Message: fmt.Sprintf(format, args...)})
-}
-
-// reportTektonErrors reports the findings of Tekton's own validation.
-func (s site) reportTektonErrors(err *apis.FieldError) {
-	for _, problem := range compile.TektonProblems(err) {
-		at := s
-		if problem.Field != "" {
-			at = s.at("%s", problem.Field)
-		}
-		at.report("%s", problem.Message)
-	}
-}
-
-// suggest is strict.Suggest among names that a graph declares, of which there may be thousands.
-func (s site) suggest(unknown string, known iter.Seq[string]) string {
-	if s.problems.Full() {
-		return ""
-	}
-	return strict.Suggest(unknown, slices.Sorted(known))
-}
-
-func (s site) oneOf(value string, choices ...string) {
-	if value != "" && !slices.Contains(choices, value) {
-		s.report("unknown value %q; %s", value, strict.Suggest(value, choices))
-	}
-}
-
-func (s site) atLeast(value *int, least int) {
-	if value != nil && *value < least {
-		s.report("is %d; make it %d or more", *value, least)
-	}
-}
-
-func (s site) duration(value *metav1.Duration) {
-	if compile.Duration(value) < 0 {
-		s.report("is %s; make it 0s or more", value.Duration)
-	}
-}
-
-// checkExactlyOne takes the names of alternative fields, each with whether it is set.
-func (s site) checkExactlyOne(fields map[string]bool) bool {
-	all := slices.Sorted(maps.Keys(fields))
-	set := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !fields[name] })
-	switch len(set) {
-	case 0:
-		s.report("set one of: %s", strings.Join(all, ", "))
-	case 1:
-		return true
-	default:
-		s.report("%s are set together; keep one", strings.Join(set, " and "))
-	}
-	return false
-}
-
-// unique reports a name that is missing, or that an earlier entry has.
-func (s site) unique(list string, names []string) {
-	seen := map[string]bool{}
-	for i, name := range names {
-		if at := s.at("%s[%d].name", list, i); name == "" {
-			at.report("missing; give it a name")
-		} else if seen[name] {
-			at.report("%q is there twice; rename or remove one", name)
-		}
-		seen[name] = true
-	}
-}
-
 // checker checks one graph, and fills in its definition.
 type checker struct {
 	*definition
@@ -141,6 +52,7 @@ type checker struct {
 	checkedTasks map[string]checkedTask
 }
 
+// analyse checks a decoded spec, reports its problems to root, and returns its definition.
 func analyse(spec *v1alpha1.GraphSpec, outer compile.Outer, root site) *definition {
 	c := checker{
 		definition:   &definition{GraphSpec: spec, byName: map[string]*task{}, programs: map[string]*expr.Program{}},
@@ -153,8 +65,8 @@ func analyse(spec *v1alpha1.GraphSpec, outer compile.Outer, root site) *definiti
 	c.checkSettings(root)
 	c.checkConcurrencyAndResume(root)
 	for _, t := range c.all {
-		at := root.at("%s", t.field)
-		at.taskName, at.reader, at.inFinally = t.Name, &t.reader, t.isFinally
+		at := root.atTask(t)
+		at.reader, at.inFinally = &t.reader, t.isFinally
 		c.checkTask(t, at)
 	}
 	c.checkResults(root)
@@ -226,11 +138,25 @@ func (c *checker) checkResults(root site) {
 }
 
 func (c *checker) checkValueOrCEL(at site, value *tektonv1.ParamValue, source string) {
+	valid := at.checkExactlyOne(map[string]bool{"value": value != nil, "cel": source != ""})
 	switch {
-	case !at.checkExactlyOne(map[string]bool{"value": value != nil, "cel": source != ""}):
+	case !valid:
 	case value != nil:
 		c.checkReferences(at.at("value"), treeOf(value))
 	default:
 		c.checkCEL(at.at("cel"), source, cel.DynType, nil)
+	}
+}
+
+// checkCycles reports the first cycle of tasks that wait for each other.
+func (c *checker) checkCycles(root site) {
+	found := cycle.Find(namesOf(c.all, func(t *task) string { return t.Name }), func(name string) []string {
+		if t := c.byName[name]; t != nil {
+			return t.dependencies()
+		}
+		return nil // checkOrdering reports an unknown task
+	})
+	if found != nil {
+		root.atTask(c.byName[found[0]]).report("these tasks wait for each other: %s; remove a runAfter or a reference", strings.Join(found, " -> "))
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// CheckAmong is CheckEmbedded, and then the checks that a run makes against the
-// definitions that the spec refers to, for those that answer does not give nil for.
+// CheckAmong runs CheckEmbedded, and then checks the spec against the definitions that it names, as a run would. answer returns
+// nil for a definition that is not available, and the checks that need it are left out.
 func CheckAmong(spec []byte, outer compile.Outer, answer func(plan.Request) []byte) compile.Problems {
 	def, problems := load(spec, outer)
 	if len(problems) > 0 {
@@ -19,16 +19,18 @@ func CheckAmong(spec []byte, outer compile.Outer, answer func(plan.Request) []by
 	source := &compile.Source{Settings: config.Defaults(), Preview: &compile.Preview{}}
 	c := &compiler{source: source, library: map[plan.Request]*libraryEntry{}}
 	for _, request := range c.staticRequests(def) {
-		// An invalid definition's faults are its own.
-		if c.library[request] = c.decode(request, answer(request)); len(c.library[request].problems) > 0 {
-			c.library[request] = c.decode(request, nil)
+		entry := c.decode(request, answer(request))
+		if len(entry.problems) > 0 {
+			// Its problems are reported when it is checked itself. Here it counts as unavailable.
+			entry = c.decode(request, nil)
 		}
+		c.library[request] = entry
 	}
 	remote := checkRemote(def, c.library, remoteContext{claims: outer.Claims})
 	return slices.Concat(c.checkAgainstLibrary(def), remote.problems, checkEmbeddable(remote.toEmbed, answer))
 }
 
-// checkEmbeddable finds a named Task or Pipeline that cannot go to another cluster.
+// checkEmbeddable reports the first named Task or Pipeline that cannot run on another cluster.
 func checkEmbeddable(requests []plan.Request, answer func(plan.Request) []byte) compile.Problems {
 	body := embedding.Library{}.Fetch(requests, func() plan.Body { return nil })
 	for {
@@ -43,6 +45,39 @@ func checkEmbeddable(requests []plan.Request, answer func(plan.Request) []byte) 
 			return compile.Problems{{Field: "tasks", Message: next.Message}}
 		default:
 			return nil
+		}
+	}
+}
+
+// checkAgainstLibrary finds the problems that need the referenced definitions: an unknown result, or a required param that is
+// not passed.
+func (c *compiler) checkAgainstLibrary(def *definition) compile.Problems {
+	var problems compile.Problems
+	c.checkUses(def, site{problems: &problems})
+	return problems
+}
+
+func (c *compiler) checkUses(def *definition, root site) {
+	for _, use := range def.resultUses {
+		if request, ok := c.staticRequest(use.producer); ok && !c.library[request].absent {
+			at := use.at
+			at.problems = root.problems
+			use.check(at, c.library[request].resultNames())
+		}
+	}
+	for _, t := range def.all {
+		at := root.atTask(t)
+		if t.nested != nil {
+			c.checkUses(t.nested, at.at("graphSpec"))
+		}
+		request, ok := c.staticRequest(t)
+		if !ok {
+			continue
+		}
+		for _, param := range c.library[request].params() {
+			if param.Default == nil && !t.passesParam(param.Name) {
+				at.at("params").report("%s needs param %q; pass it", describe(request), param.Name)
+			}
 		}
 	}
 }

@@ -41,8 +41,9 @@ func (c *checker) checkForEach(each *v1alpha1.ForEach, s site) {
 	keyed.hasItem = true
 	c.checkText(keyed, each.Key)
 
+	valid := s.checkExactlyOne(map[string]bool{"items": each.Items != nil, "cel": each.CEL != "", "range": each.Range != nil, "placement": each.Placement != ""})
 	switch {
-	case !s.checkExactlyOne(map[string]bool{"items": each.Items != nil, "cel": each.CEL != "", "range": each.Range != nil, "placement": each.Placement != ""}):
+	case !valid:
 	case each.Placement != "":
 		c.checkTargetName(s.at("placement"), each.Placement)
 	case each.CEL != "":

@@ -5,9 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/cel-go/cel"
-	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
-
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
@@ -40,7 +37,7 @@ func (c *checker) checkReference(s site, r expr.Reference) {
 		}
 	case "results", "steps", "credentials":
 	default:
-		// $(date) and $(version.sh) are the shell's, but $(parms.x) is a slip.
+		// $(date) and $(version.sh) are shell commands, but $(parms.x) is probably a typo.
 		if meant := strict.Closest(root, []string{"params", "tasks", "context", "workspaces", "item"}); meant != "" && len(r.Path) > 1 {
 			s.report("%s: unknown variable %q; did you mean %q?", r.Source, root, meant)
 		}
@@ -74,7 +71,7 @@ func (c *checker) checkContext(s site, r expr.Reference) {
 	}
 }
 
-// checkSibling finds a task that may be named at s.
+// checkSibling returns the task with the name. If there is none, or it may not be used at s, it reports that and returns nil.
 func (c *checker) checkSibling(s site, name string) *task {
 	switch other := c.byName[name]; {
 	case other == nil:
@@ -93,9 +90,7 @@ func (c *checker) checkTaskReference(s site, r expr.Reference) {
 	if len(r.Path) == 2 && r.Part(1) == "status" {
 		if !s.inFinally || s.reader == nil {
 			s.report("%s has a value only in finally; move the task there", r.Source)
-			return
 		}
-		s.reader.readsAggregate = true
 		return
 	}
 	producer := c.checkSibling(s, r.Part(1))
@@ -121,9 +116,14 @@ func (c *checker) checkTaskReference(s site, r expr.Reference) {
 	}
 }
 
+// readResult records that the field at s uses a result. It checks the name now if the spec declares the producer's results, and
+// otherwise leaves that to checkAgainstLibrary.
 func (c *checker) readResult(s site, producer *task, result string) {
 	if reading := s.reader.read(producer.Name); !slices.Contains(reading.results, result) {
 		reading.results = append(reading.results, result)
+	}
+	if i, found := slices.BinarySearch(producer.referencedResults, result); !found {
+		producer.referencedResults = slices.Insert(producer.referencedResults, i, result)
 	}
 	use := resultUse{s, producer, result}
 	if declared, known := producer.declaredResults(); known {
@@ -154,96 +154,4 @@ func (c *checker) readField(s site, producer *task, r expr.Reference) {
 	}
 }
 
-// checkCEL checks an expression, if there is one, over what s may use and the extra variables.
-func (c *checker) checkCEL(s site, source string, want *cel.Type, extra map[string]*cel.Type) *expr.Program {
-	if source == "" {
-		return nil
-	}
-	program, err := expr.ParseCEL(source)
-	if err != nil {
-		s.report("%v", err)
-		return nil
-	}
-	before := len(*s.problems)
-	object := cel.MapType(cel.StringType, cel.DynType)
-	variables := map[string]*cel.Type{"params": object, "tasks": object, "item": cel.DynType, "index": cel.IntType}
-	maps.Copy(variables, extra)
-	for _, use := range program.Uses {
-		switch use.Part(0) {
-		case "params":
-			c.checkCELParam(s, use, variables)
-		case "tasks":
-			c.checkCELTask(s, use, variables)
-		case "item", "index":
-			checkItem(s, use)
-		}
-	}
-	for _, use := range program.ComparedWithNumber {
-		if root, depth := use.Part(0), len(use.Path); root == "results" && depth == 2 || root == "tasks" && use.Part(2) == "results" && depth == 4 {
-			s.report("%s is text, which equals no number or boolean; put the other side in quotes, or convert with int() or double()", use.Source)
-		}
-	}
-	for _, reference := range program.Quoted {
-		c.checkReference(s, reference)
-	}
-	if len(*s.problems) == before {
-		if err := program.Check(variables, want); err != nil {
-			s.report("%v", err)
-		}
-	}
-	c.programs[source] = program
-	return program
-}
-
-func (c *checker) checkCELParam(s site, use expr.Reference, variables map[string]*cel.Type) {
-	if len(use.Path) == 1 {
-		return
-	}
-	c.checkParam(s, use)
-	switch name := use.Part(1); c.params[name].Type {
-	case tektonv1.ParamTypeString:
-		variables["params."+name] = cel.StringType
-	case tektonv1.ParamTypeArray:
-		variables["params."+name] = cel.ListType(cel.StringType)
-	case tektonv1.ParamTypeObject:
-		variables["params."+name] = cel.MapType(cel.StringType, cel.StringType)
-	}
-}
-
-func (c *checker) checkCELTask(s site, use expr.Reference, variables map[string]*cel.Type) {
-	if len(use.Path) == 1 {
-		s.report("name the task, as in tasks.build or tasks[\"build-app\"], so that the order is known")
-		return
-	}
-	producer := c.checkSibling(s, use.Part(1))
-	if producer == nil {
-		return
-	}
-	reading, prefix := s.reader.read(producer.Name), "tasks."+producer.Name
-	variables[prefix+".status"], variables[prefix+".reason"] = cel.StringType, cel.StringType
-	variables[prefix+".iterations"] = cel.ListType(cel.MapType(cel.StringType, cel.DynType))
-	switch field := use.Part(2); {
-	case field == "":
-		reading.allResults, reading.iterations = true, true
-	case field == "results" && use.Part(3) == "":
-		reading.allResults = true
-	case field == "results":
-		c.readResult(s, producer, use.Part(3))
-	default:
-		c.readField(s, producer, use)
-	}
-}
-
-// checkResultsCondition checks a condition on the results of the task's own attempt.
-func (c *checker) checkResultsCondition(t *task, s site, source string) {
-	program := c.checkCEL(s, source, cel.BoolType, map[string]*cel.Type{"results": cel.MapType(cel.StringType, cel.DynType)})
-	declared, known := t.declaredResults()
-	if program == nil || !known {
-		return
-	}
-	for _, use := range program.Uses {
-		if use.Part(0) == "results" && len(use.Path) > 1 {
-			resultUse{s, t, use.Part(1)}.check(s, declared)
-		}
-	}
-}
+func (c *checker) checkText(s site, text string) { c.checkReferences(s, plan.Text(text)) }

@@ -11,10 +11,12 @@ import (
 )
 
 func (c *checker) checkCluster(t *task, s site) {
-	cluster := t.Cluster
-	if cluster != nil && s.at("cluster").checkExactlyOne(map[string]bool{"name": cluster.Name != "", "placement": cluster.Placement != ""}) {
-		c.checkTargetName(s.at("cluster.name"), cluster.Name)
-		c.checkTargetName(s.at("cluster.placement"), cluster.Placement)
+	if cluster := t.Cluster; cluster != nil {
+		valid := s.at("cluster").checkExactlyOne(map[string]bool{"name": cluster.Name != "", "placement": cluster.Placement != ""})
+		if valid {
+			c.checkTargetName(s.at("cluster.name"), cluster.Name)
+			c.checkTargetName(s.at("cluster.placement"), cluster.Placement)
+		}
 	}
 	if t.setsTarget() && (t.Wait != nil || t.Approval != nil) {
 		s.report("a wait or an approval stays on the hub; remove cluster and forEach.placement, or put it in a graphSpec that has them")
@@ -28,20 +30,21 @@ func (c *checker) checkTargetName(s site, name string) {
 	}
 }
 
-// remoteChecker finds the tasks that run on other clusters, at any depth, so that one that cannot be sent fails the run before any work starts.
+// remoteChecker checks the tasks that run on other clusters, at any depth, so that one that cannot be sent there fails the run
+// before any work starts.
 type remoteChecker struct {
-	// library may lack any graph, which is then left out.
+	// library may be incomplete or nil. A graph that is not in it is not checked.
 	library  map[plan.Request]*libraryEntry
 	problems compile.Problems
-	// toEmbed holds the named definitions that will have to travel.
+	// toEmbed lists the named Tasks and Pipelines that remote tasks run.
 	toEmbed []plan.Request
 	seen    map[string]bool
 }
 
-// remoteContext is what a graph gets from the task that runs it.
+// remoteContext is what a remoteChecker needs to know about the task that runs a graph.
 type remoteContext struct {
 	remote bool
-	// claims names the workspaces that are bound to a claim.
+	// claims names the workspaces that are bound to a PersistentVolumeClaim.
 	claims []string
 }
 
@@ -57,8 +60,7 @@ func (s *remoteChecker) checkGraph(def *definition, root site, outer remoteConte
 		if !remote && !t.runsGraph() {
 			continue
 		}
-		at := root.at("%s", t.field)
-		at.taskName = t.Name
+		at := root.atTask(t)
 		switch {
 		case t.runsGraph():
 			s.checkNested(t, at, remoteContext{remote: remote, claims: t.claimsPassed(outer.claims)})
@@ -76,7 +78,7 @@ func (s *remoteChecker) checkNested(t *task, at site, inside remoteContext) {
 	}
 	request, _ := t.definitionRequest(false)
 	visit := fmt.Sprint(request, inside)
-	// A name with a reference is surveyed when it is known, and a computed graph when it is written.
+	// A computed graph, or one whose name contains a reference, is not in the library yet. It is checked when its task starts.
 	if found := s.library[request]; found != nil && found.graph != nil && !s.seen[visit] {
 		s.seen[visit] = true
 		var problems compile.Problems
@@ -87,7 +89,7 @@ func (s *remoteChecker) checkNested(t *task, at site, inside remoteContext) {
 	}
 }
 
-// claimsPassed gives the claims as a nested graph names them.
+// claimsPassed returns the nested graph's names for those of the claims that the task passes to it.
 func (t *task) claimsPassed(claims []string) []string {
 	var passed []string
 	if t.GraphSpec != nil {
@@ -101,6 +103,7 @@ func (t *task) claimsPassed(claims []string) []string {
 	return passed
 }
 
+// checkNoClaims reports each workspace of a remote task that is bound to one of the hub's PersistentVolumeClaims.
 func (t *task) checkNoClaims(at site, claims []string) {
 	for i, binding := range t.Workspaces {
 		if name := outerName(binding); slices.Contains(claims, name) {
@@ -122,7 +125,8 @@ func (s *remoteChecker) checkBody(t *task, at site) {
 		at.at("taskSpec").reportAll(embedding.CheckTask(t.embedded.spec))
 	case t.PipelineSpec != nil:
 		problems := embedding.CheckPipeline(t.PipelineSpec)
-		if at.at("pipelineSpec").reportAll(problems); len(problems) == 0 {
+		at.at("pipelineSpec").reportAll(problems)
+		if len(problems) == 0 {
 			s.toEmbed = append(s.toEmbed, embedding.TasksOf(t.PipelineSpec)...)
 		}
 	case t.TaskRef != nil:
@@ -137,12 +141,5 @@ func (s *remoteChecker) checkRef(at site, request plan.Request, usesResolver boo
 		at.at("resolver").report("%s", embedding.NoResolver)
 	} else if !strings.Contains(request.Name, "$(") {
 		s.toEmbed = append(s.toEmbed, request)
-	}
-}
-
-// reportAll reports the problems of a spec that is embedded at s.
-func (s site) reportAll(problems compile.Problems) {
-	for _, problem := range problems {
-		s.at("%s", problem.Field).report("%s", problem.Message)
 	}
 }

@@ -1,23 +1,14 @@
 package graph
 
 import (
-	"context"
-	"maps"
-	"path"
-	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/google/cel-go/cel"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"knative.dev/pkg/apis"
 
-	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/core/expr"
-	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -33,12 +24,13 @@ func (c *checker) checkTask(t *task, s site) {
 	c.checkPolicies(t, s)
 	c.checkLocksAndReuse(t, s)
 	c.checkCluster(t, s)
-	if s.checkExactlyOne(map[string]bool{
+	hasOneBody := s.checkExactlyOne(map[string]bool{
 		"taskRef": t.TaskRef != nil, "taskSpec": t.TaskSpec != nil,
 		"pipelineRef": t.PipelineRef != nil, "pipelineSpec": t.PipelineSpec != nil,
 		"graphRef": t.GraphRef != nil, "graphSpec": t.GraphSpec != nil, "graphFrom": t.GraphFrom != nil,
 		"wait": t.Wait != nil, "approval": t.Approval != nil,
-	}) {
+	})
+	if hasOneBody {
 		c.checkBody(t, s)
 	}
 }
@@ -115,7 +107,7 @@ func (c *checker) checkPolicies(t *task, s site) {
 		at.oneOf(string(t.OnError), string(tektonv1.PipelineTaskContinue), string(tektonv1.PipelineTaskStopAndFail))
 	}
 
-	// These are judged when an attempt ends, and see that attempt rather than other tasks.
+	// retryPolicy.when, repeat.until and stopWhen are evaluated when an attempt ends. They see that attempt, and no other task.
 	afterAttempt := s
 	afterAttempt.reader = nil
 	if policy := t.RetryPolicy; policy != nil {
@@ -144,128 +136,3 @@ func (c *checker) checkPolicies(t *task, s site) {
 	}
 	c.checkResultsCondition(t, afterAttempt.at("stopWhen"), t.StopWhen)
 }
-
-func (c *checker) checkBody(t *task, s site) {
-	switch {
-	case t.TaskRef != nil:
-		at := s.at("taskRef")
-		c.checkReferences(at, treeOf(t.TaskRef))
-		if ref := t.TaskRef; !t.isCustom() && (ref.Kind != "" && ref.Kind != tektonv1.NamespacedTaskKind || ref.Kind == "" && ref.APIVersion != "") {
-			at.report("a custom task needs both apiVersion and kind; set both, or use graphRef for a Graph")
-		} else if !t.isCustom() && ref.Name == "" && ref.Resolver == "" {
-			at.report("set name or resolver")
-		}
-	case t.TaskSpec != nil && !t.isCustom():
-		c.checkEmbeddedTask(t, s.at("taskSpec"))
-	case t.PipelineRef != nil:
-		c.checkReferences(s.at("pipelineRef"), treeOf(t.PipelineRef))
-		if len(expr.References(t.PipelineRef.Name)) == 0 {
-			s.at("pipelineRef").reportTektonErrors(t.PipelineRef.Validate(compile.TektonContext()))
-		}
-	case t.PipelineSpec != nil:
-		spec := t.PipelineSpec.DeepCopy()
-		spec.SetDefaults(context.Background())
-		s.at("pipelineSpec").reportTektonErrors(spec.Validate(compile.TektonContext()))
-	case t.runsGraph():
-		c.checkNested(t, s)
-	case t.Wait != nil:
-		c.checkWait(t.Wait, s.at("wait"))
-	case t.Approval != nil:
-		c.checkReferences(s.at("approval"), treeOf(t.Approval))
-	}
-}
-
-func (c *checker) checkEmbeddedTask(t *task, s site) {
-	if t.TaskSpec.APIVersion != "" || t.TaskSpec.Kind != "" {
-		s.report("a custom task needs both apiVersion and kind; set both or neither")
-		return
-	}
-	checked := c.checkOnce(t.TaskSpec)
-	s.reportTektonErrors(checked.errs)
-
-	t.embedded = checked.taskDef
-	for _, reference := range t.embedded.references {
-		name := reference.Part(1)
-		switch root := reference.Part(0); {
-		case root == "tasks", root == "params" && !t.passesParam(name) && !slices.Contains(checked.params, name):
-			c.checkReference(s.at("steps"), reference)
-		case root == "context" && name == "graph":
-			c.checkContext(s.at("steps"), reference)
-		}
-	}
-}
-
-// checkedTask is what an embedded Task is, whichever task embeds it.
-type checkedTask struct {
-	taskDef *taskDefinition
-	params  []string
-	errs    *apis.FieldError
-}
-
-// checkOnce shares one check among equal Tasks. Generated graphs repeat a few, and Tekton's validation is most of a compile.
-func (c *checker) checkOnce(embedded *tektonv1.EmbeddedTask) checkedTask {
-	key := fingerprint.Hash(embedded)
-	checked, known := c.checkedTasks[key]
-	// JSON does not tell an empty map from none, and Tekton does.
-	if !known || !reflect.DeepEqual(checked.taskDef.spec, &embedded.TaskSpec) {
-		defaulted := embedded.TaskSpec.DeepCopy()
-		defaulted.SetDefaults(context.Background())
-		checked.errs = defaulted.Validate(compile.TektonContext())
-		checked.params = defaulted.Params.GetNames()
-		checked.taskDef = newTaskDefinition(&embedded.TaskSpec, embedded.Metadata.Labels, embedded.Metadata.Annotations)
-		c.checkedTasks[key] = checked
-	}
-	return checked
-}
-
-func (c *checker) checkNested(t *task, s site) {
-	switch {
-	case t.GraphRef != nil:
-		if t.GraphRef.Name == "" {
-			s.at("graphRef.name").report("missing; name the Graph or Pipeline")
-		}
-		c.checkText(s.at("graphRef.name"), t.GraphRef.Name)
-		s.at("graphRef.kind").oneOf(t.GraphRef.Kind, compile.KindGraph, compile.KindPipeline)
-	case t.GraphFrom != nil:
-		c.checkText(s.at("graphFrom.value"), t.GraphFrom.Value)
-		if len(t.GraphFrom.AllowTasks) == 0 {
-			s.at("graphFrom.allowTasks").report("missing; list the Tasks that the computed graph may run, as globs")
-		}
-		for i, glob := range t.GraphFrom.AllowTasks {
-			if _, err := path.Match(glob, ""); err != nil || strings.Contains(glob, "$(") {
-				s.at("graphFrom.allowTasks[%d]", i).report("%q is not a glob; write a name, with * for any text", glob)
-			}
-		}
-	default:
-		outer := compile.Outer{Params: maps.Clone(c.params), Workspaces: slices.Clone(c.workspaces)}
-		for _, name := range slices.Concat(
-			namesOf(t.Params, func(p v1alpha1.Param) string { return p.Name }),
-			namesOf(t.Matrix.GetAllParams(), func(p tektonv1.Param) string { return p.Name }),
-		) {
-			outer.Params[name] = tektonv1.ParamSpec{Name: name}
-		}
-		for _, binding := range t.Workspaces {
-			outer.Workspaces = append(outer.Workspaces, binding.Name)
-		}
-		inside := site{problems: s.problems, field: s.at("graphSpec").field, taskName: t.Name, heldLocks: slices.Concat(s.heldLocks, t.Locks)}
-		if len(t.GraphSpec.Tasks) == 0 {
-			inside.at("tasks").report("missing; a graph needs at least one task")
-		}
-		if t.GraphSpec.Concurrency != nil || t.GraphSpec.ResumeKey != "" {
-			inside.report("concurrency and resumeKey are about a whole run; move them to the outermost graph, or use locks")
-		}
-		t.nested = analyse(t.GraphSpec, outer, inside)
-	}
-}
-
-func (c *checker) checkWait(wait *v1alpha1.Wait, s site) {
-	tree := treeOf(wait)
-	c.checkReferences(s, tree)
-	if s.checkExactlyOne(map[string]bool{"duration": wait.Duration != "", "until": wait.Until != ""}) && len(expr.ReferencesIn(tree)) == 0 {
-		if _, err := waitGate(wait, wait.Duration+wait.Until); err != nil {
-			s.report("%v", err)
-		}
-	}
-}
-
-func (c *checker) checkText(s site, text string) { c.checkReferences(s, plan.Text(text)) }

@@ -17,9 +17,9 @@ import (
 // compiler is shared by every node of one run.
 type compiler struct {
 	source *compile.Source
-	// library holds the decoded answers. They never change within a run.
+	// library contains the definitions that have been looked up, decoded. They never change within a run.
 	library map[plan.Request]*libraryEntry
-	// remoteLibrary holds those that go to other clusters.
+	// remoteLibrary contains the Tasks and Pipelines to embed in remote children.
 	remoteLibrary embedding.Library
 	unknowns      unknowns
 }
@@ -64,7 +64,7 @@ func (c *compiler) root() plan.Body {
 	return c.fetchAndInstantiate(subject, def, call)
 }
 
-// instantiateRef runs a Graph or a Pipeline by its name.
+// instantiateRef looks up a Graph or a Pipeline by name, and instantiates it.
 func (c *compiler) instantiateRef(request plan.Request, call call) plan.Body {
 	call.name, call.origin = request.Name, describe(request)
 	return c.fetch([]plan.Request{request}, func() plan.Body {
@@ -75,7 +75,7 @@ func (c *compiler) instantiateRef(request plan.Request, call call) plan.Body {
 	})
 }
 
-// fetchAndInstantiate runs a definition once all that it refers to is known.
+// fetchAndInstantiate looks up everything that a definition refers to, and then instantiates it.
 func (c *compiler) fetchAndInstantiate(subject string, def *definition, call call) plan.Body {
 	return c.fetch(c.staticRequests(def), func() plan.Body { return c.instantiate(subject, def, call) })
 }

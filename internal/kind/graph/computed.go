@@ -14,7 +14,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// What a computed graph may hold. A field that is added to the API later stays out until it is listed here.
+// The fields that a computed graph may set. A field that is added to the API later is refused until it is listed here.
 var (
 	computedGraphFields = []string{"description", "displayName", "params", "results", "tasks", "timeouts", "workspaces"}
 	computedTaskFields  = []string{
@@ -23,7 +23,8 @@ var (
 	computedLoopFields = []string{"cel", "items", "key", "range"}
 )
 
-// computedGraph runs a graph that a step wrote. That text is untrusted, so it is confined before it is checked.
+// computedGraph runs the graph of a graphFrom, which a step wrote. That text is untrusted, so it is restricted to the allowed
+// fields and Tasks before the usual checks.
 func (e *evaluator) computedGraph(call call) (plan.Body, error) {
 	const subject = "the computed graph"
 	from := e.task.GraphFrom
@@ -60,15 +61,16 @@ func (e *evaluator) computedGraph(call call) (plan.Body, error) {
 	return e.fetchAndInstantiate(subject, def, call), nil
 }
 
-// countTasks costs far less than decoding and checking them.
+// countTasks counts a spec's tasks, which costs far less than decoding and checking them.
 func countTasks(spec []byte) int {
 	var counted struct {
 		Tasks []struct{} `json:"tasks"`
 	}
-	_ = json.Unmarshal(spec, &counted) // it goes on past a wrong type, which strict.Decode reports
+	_ = json.Unmarshal(spec, &counted) // Unmarshal continues after a wrong type, and strict.Decode reports it later
 	return len(counted.Tasks)
 }
 
+// checkComputed reports each field that a computed graph may not set, and each Task that allowTasks does not match.
 func checkComputed(spec *v1alpha1.GraphSpec, allowTasks []string, root site) {
 	checkAllowedFields(root, treeOf(spec), computedGraphFields)
 	for i, t := range spec.Tasks {
@@ -87,10 +89,10 @@ func checkComputed(spec *v1alpha1.GraphSpec, allowTasks []string, root site) {
 		}
 		checkAllowedFields(at.at("taskRef"), treeOf(ref), []string{"name"})
 		allows := func(glob string) bool {
-			matches, _ := path.Match(glob, ref.Name) // the globs were checked
+			matches, _ := path.Match(glob, ref.Name) // checkNested has validated the globs
 			return matches
 		}
-		// A reference could give any name, whatever its own text matches.
+		// A name with a reference could expand to any Task, even if its text matches a glob.
 		if strings.Contains(ref.Name, "$(") || !slices.ContainsFunc(allowTasks, allows) {
 			at.at("taskRef.name").report("Task %q is not in allowTasks; use one of %s, or add it there", ref.Name, strings.Join(allowTasks, ", "))
 		}

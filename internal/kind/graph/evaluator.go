@@ -2,7 +2,6 @@ package graph
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"strconv"
@@ -16,7 +15,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// evaluator is all that references and CEL can see in one attempt of one task.
+// evaluator evaluates the fields of one attempt of one task. It has everything that references and CEL can see there.
 type evaluator struct {
 	*frame
 	inherited
@@ -40,9 +39,10 @@ func (e *evaluator) expander() expr.Expander {
 	return expr.Expander{Lookup: e.lookup, MaxBytes: e.source.Settings.MaxValueBytes}
 }
 
+// lookup returns the value of a $(…) reference, or expr.ErrForeign for one that is not the graph's to replace.
 func (e *evaluator) lookup(r expr.Reference) (plan.Value, error) {
-	if e.standsIn(r) {
-		return plan.Text(standIn), nil
+	if unknown := e.unknownValues(r); len(unknown) > 0 {
+		return e.noteUnknown(unknown), nil
 	}
 	switch r.Part(0) {
 	case "params":
@@ -89,7 +89,7 @@ func (e *evaluator) lookupContext(name string) (plan.Value, error) {
 	}
 }
 
-// eval runs one of the definition's expressions, with extra variables beside the usual ones.
+// eval evaluates one of the definition's CEL expressions, with extra variables beside the usual ones.
 func (e *evaluator) eval(source string, extra map[string]plan.Value) (plan.Value, error) {
 	variables := map[string]plan.Value{"params": plan.MapOf(e.params), "tasks": plan.MapOf(e.forCEL)}
 	if e.iteration != nil {
@@ -97,8 +97,11 @@ func (e *evaluator) eval(source string, extra map[string]plan.Value) (plan.Value
 	}
 	maps.Copy(variables, extra)
 	program := e.def.programs[source]
-	if e.standsIn(program.Uses...) || e.standsIn(program.Quoted...) {
-		return plan.Text(standIn), nil
+	if unknown := e.unknownValues(program.Uses...); len(unknown) > 0 {
+		return e.noteUnknown(unknown), nil
+	}
+	if unknown := e.unknownValues(program.Quoted...); len(unknown) > 0 {
+		return e.noteUnknown(unknown), nil
 	}
 	for _, use := range program.Uses {
 		if gap := e.gapIn(use); gap != nil {
@@ -109,7 +112,7 @@ func (e *evaluator) eval(source string, extra map[string]plan.Value) (plan.Value
 	if err == nil {
 		return value, nil
 	}
-	// CEL says only "no such key", so look for the result that it lacked.
+	// CEL reports a missing result only as "no such key". Find which one it was, so that the caller can skip the task or name it.
 	for _, use := range program.Uses {
 		if use.Part(0) == "tasks" && use.Part(2) == "results" && use.Part(3) != "" && strings.HasSuffix(err.Error(), "no such key: "+use.Part(3)) {
 			if _, missing := e.result(use.Part(1), use.Part(3)); missing != nil {
@@ -144,21 +147,4 @@ func (e *evaluator) valueOrCEL(literal *tektonv1.ParamValue, source string) (pla
 func (e *evaluator) expandStrings(texts []string) ([]string, error) {
 	list, err := e.expander().Value(children.FromTekton(tektonv1.ParamValue{Type: tektonv1.ParamTypeArray, ArrayVal: texts}))
 	return children.ToTekton(list).ArrayVal, err
-}
-
-// expanded gives a copy of an API value with its references replaced.
-func expanded[T any](expander expr.Expander, field string, value *T) (*T, error) {
-	return fromTree[T](expander, field, treeOf(value))
-}
-
-func fromTree[T any](expander expr.Expander, field string, tree plan.Value) (*T, error) {
-	var out *T
-	tree, err := expander.Value(tree)
-	if err == nil {
-		err = json.Unmarshal([]byte(tree.JSON()), &out)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", field, err)
-	}
-	return out, nil
 }

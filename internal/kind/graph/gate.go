@@ -24,7 +24,7 @@ func (e *evaluator) wait() (plan.Gate, error) {
 	return gate, nil
 }
 
-// waitGate reads text as whichever of its two fields wait has.
+// waitGate parses text as a time if the wait has until, and otherwise as a duration.
 func waitGate(wait *v1alpha1.Wait, text string) (plan.Gate, error) {
 	if wait.Until != "" {
 		until, err := time.Parse(time.RFC3339, text)

@@ -13,7 +13,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// instantiate turns a definition, whose references have been fetched, into a group.
+// instantiate checks a definition against the definitions that it names, which must have been fetched, and returns its group.
 func (c *compiler) instantiate(subject string, def *definition, call call) plan.Body {
 	if problems := c.checkAgainstLibrary(def); len(problems) > 0 {
 		return problems.Outcome(subject)
@@ -53,14 +53,18 @@ func (c *compiler) group(subject string, def *definition, call call) plan.Body {
 	if !call.outermost {
 		return group
 	}
-	body, err := f.coordinated(group)
+	// The lock is outermost, so that a run looks for the run to resume only when its turn has come.
+	body, err := f.withResumeKey(group)
+	if err == nil {
+		body, err = f.withConcurrency(body)
+	}
 	if err != nil {
 		return failure(fmt.Errorf("%s: %w", subject, err))
 	}
 	return body
 }
 
-// failure fails a node for a value that it could not compute.
+// failure returns the outcome of a node for which a value could not be evaluated.
 func failure(err error) plan.Outcome {
 	if _, overLimit := errors.AsType[*expr.LimitError](err); overLimit {
 		return plan.Fail(plan.ReasonLimitExceeded, "%v", err)
@@ -76,7 +80,7 @@ func (f *frame) ignoresErrors(t *task) bool {
 	return err == nil && onError == string(tektonv1.PipelineTaskContinue)
 }
 
-// failsGraph reports whether a part failed in a way that fails the graph.
+// failsGraph reports whether a task failed and does not have onError: continue.
 func (f *frame) failsGraph(part plan.Part) bool {
 	return part.State == plan.Failed && !f.ignoresErrors(f.def.byName[part.Name])
 }
@@ -112,19 +116,24 @@ func (f *frame) finish(parts plan.Scope) plan.Outcome {
 	return outcome
 }
 
-// firstFailure counts the faulty parts, and gives the first: or the first that no retry could mend, so that none is made.
+// firstFailure counts the failed parts, and returns the one to report. That is the first that a retry cannot fix, so that the
+// group is not retried in vain, or else simply the first.
 func firstFailure(parts plan.Scope, isFailure func(plan.Part) bool) (first plan.Part, failed int) {
 	for i := range parts.Len() {
-		if part := parts.At(i); isFailure(part) {
-			if failed++; failed == 1 || first.WorthRetrying() && !part.WorthRetrying() {
-				first = part
-			}
+		part := parts.At(i)
+		if !isFailure(part) {
+			continue
+		}
+		failed++
+		if failed == 1 || first.WorthRetrying() && !part.WorthRetrying() {
+			first = part
 		}
 	}
 	return first, failed
 }
 
-// groupReason is Failed, unless the part's reason says that the definition or a person, not the work, is the cause.
+// groupReason returns the reason for a group that a part failed. It is Failed, unless the cause is the definition or a person
+// rather than the work: then the part's own reason is kept.
 func groupReason(part plan.Outcome) string {
 	if part.WorthRetrying() && part.Reason != plan.ReasonNoDefinition {
 		return plan.ReasonFailed
@@ -132,7 +141,8 @@ func groupReason(part plan.Outcome) string {
 	return part.Reason
 }
 
-// results leaves out those whose task did not succeed, as Tekton does, and gives the rest even beside an error.
+// results evaluates the graph's results. As in Tekton, one whose task did not succeed is left out. If one cannot be evaluated,
+// it returns the others along with the first error.
 func (f *frame) results(parts plan.Scope) (map[string]plan.Value, error) {
 	e := f.evaluator()
 	e.observe(&f.def.results, parts, true)

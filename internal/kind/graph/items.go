@@ -16,11 +16,11 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// items is a list that is counted before any of it is built.
+// items is a loop's list. Its length is known before any item is built, so that a huge range costs no memory.
 type items struct {
 	count int
 	at    func(index int) plan.Value
-	// distinct is set where no item can repeat.
+	// distinct is set if the items are known to differ, as in a range.
 	distinct bool
 }
 
@@ -92,7 +92,7 @@ func clampToInt(count *big.Int) int {
 	return int(count.Int64())
 }
 
-// countCombinations counts a matrix's combinations. Tekton's own count overflows, to as little as 0.
+// countCombinations counts a matrix's combinations. Tekton's own count can overflow, even to 0.
 func countCombinations(params tektonv1.Params) int {
 	count := big.NewInt(1)
 	for _, param := range params {
@@ -131,7 +131,7 @@ func (e *evaluator) matrixItems() (items, error) {
 	switch count := countCombinations(matrix.Params); {
 	case count > e.source.Settings.MaxNodes:
 		return items{count: count}, nil
-	// A combination is its own key, and FanOut builds them all at once.
+	// FanOut builds all combinations at once, and each becomes a key, so check their size first.
 	case count*minCombinationBytes(matrix) > e.maxKeyBytes(count):
 		return items{}, &expr.LimitError{Message: "the combinations together are larger than max-value-bytes allows; pass what does not vary in the task's params"}
 	}
@@ -139,13 +139,14 @@ func (e *evaluator) matrixItems() (items, error) {
 	return items{count: len(combinations), at: func(i int) plan.Value { return combination(combinations[i]) }}, nil
 }
 
-// minCombinationBytes is the size, as JSON, of the names that every combination has.
+// minCombinationBytes returns the size, as JSON, of the param names that every combination has.
 func minCombinationBytes(matrix *tektonv1.Matrix) (width int) {
 	named := map[string]bool{}
 	add := func(params tektonv1.Params) {
 		everywhere := !slices.ContainsFunc(params, func(param tektonv1.Param) bool { return named[param.Name] })
 		for _, param := range params {
-			if named[param.Name] = true; everywhere {
+			named[param.Name] = true
+			if everywhere {
 				width += len(param.Name) + len(`"":"",`)
 			}
 		}

@@ -11,19 +11,19 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// libraryEntry is a referenced definition: a Task, or else a Graph or Pipeline.
+// libraryEntry is a definition that was looked up by name: a Task, or else a Graph or Pipeline.
 type libraryEntry struct {
 	task     *taskDefinition
 	graph    *definition
 	problems compile.Problems
-	// requests holds the definitions that the graph names in turn.
+	// requests are the look-ups for the definitions that the graph names in turn.
 	requests []plan.Request
 	// absent is set for a definition that a preview does not have.
 	absent bool
 }
 
-// fetch asks for definitions and, in turn, for those that they name. So a missing or
-// invalid one fails before any work starts, and a later edit changes nothing in the run.
+// fetch looks up definitions, and then those that they name, at any depth. So a missing or invalid one fails the run before any
+// work starts, and a later edit does not affect the run.
 func (c *compiler) fetch(requests []plan.Request, then func() plan.Body) plan.Body {
 	return c.fetchRest(nil, requests, then)
 }
@@ -67,9 +67,9 @@ func (c *compiler) decode(request plan.Request, answer []byte) *libraryEntry {
 	case err != nil:
 		return &libraryEntry{problems: compile.Problems{{Message: err.Error()}}}
 	case request.Kind == compile.KindTask:
-		body := newTaskDefinition(&spec, stored.Labels, stored.Annotations)
-		body.name = request.Name
-		return &libraryEntry{task: body}
+		taskDef := newTaskDefinition(&spec, stored.Labels, stored.Annotations)
+		taskDef.name = request.Name
+		return &libraryEntry{task: taskDef}
 	}
 	def, problems := load(stored.Spec.Raw, compile.Outer{})
 	if len(problems) > 0 {
@@ -78,12 +78,13 @@ func (c *compiler) decode(request plan.Request, answer []byte) *libraryEntry {
 	return &libraryEntry{graph: def, requests: c.staticRequests(def)}
 }
 
-// staticRequest is questionFor, where the name holds no reference.
+// staticRequest returns the look-up for the definition that a task names, if the name contains no reference.
 func (c *compiler) staticRequest(t *task) (plan.Request, bool) {
 	request, needsLookup := t.definitionRequest(c.source.Settings.EmbedTasks)
 	return request, needsLookup && !strings.Contains(request.Name, "$(")
 }
 
+// staticRequests returns the staticRequest of every task, also in embedded graphs, without duplicates.
 func (c *compiler) staticRequests(def *definition) []plan.Request {
 	var requests []plan.Request
 	seen := map[plan.Request]bool{}
@@ -101,49 +102,16 @@ func (c *compiler) staticRequests(def *definition) []plan.Request {
 	return requests
 }
 
-// checkAgainstLibrary finds what only the referenced definitions can tell: an unknown result, or a param left out.
-func (c *compiler) checkAgainstLibrary(def *definition) compile.Problems {
-	var problems compile.Problems
-	c.checkUses(def, site{problems: &problems})
-	return problems
+func (le *libraryEntry) params() tektonv1.ParamSpecs {
+	if le.task != nil {
+		return le.task.spec.Params
+	}
+	return le.graph.Params
 }
 
-func (c *compiler) checkUses(def *definition, root site) {
-	for _, use := range def.resultUses {
-		if request, ok := c.staticRequest(use.producer); ok && !c.library[request].absent {
-			at := use.at
-			at.problems = root.problems
-			use.check(at, c.library[request].resultNames())
-		}
+func (le *libraryEntry) resultNames() []string {
+	if le.task != nil {
+		return namesOf(le.task.spec.Results, func(r tektonv1.TaskResult) string { return r.Name })
 	}
-	for _, t := range def.all {
-		at := root.at("%s", t.field)
-		at.taskName = t.Name
-		if t.nested != nil {
-			c.checkUses(t.nested, at.at("graphSpec"))
-		}
-		request, ok := c.staticRequest(t)
-		if !ok {
-			continue
-		}
-		for _, param := range c.library[request].params() {
-			if param.Default == nil && !t.passesParam(param.Name) {
-				at.at("params").report("%s needs param %q; pass it", describe(request), param.Name)
-			}
-		}
-	}
-}
-
-func (e *libraryEntry) params() tektonv1.ParamSpecs {
-	if e.task != nil {
-		return e.task.spec.Params
-	}
-	return e.graph.Params
-}
-
-func (e *libraryEntry) resultNames() []string {
-	if e.task != nil {
-		return namesOf(e.task.spec.Results, func(r tektonv1.TaskResult) string { return r.Name })
-	}
-	return resultNames(e.graph.GraphSpec)
+	return resultNames(le.graph.GraphSpec)
 }

@@ -14,7 +14,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// reasonSatisfied stops a loop whose stopWhen held.
+// reasonSatisfied stops a loop whose stopWhen was true.
 const reasonSatisfied = "Satisfied"
 
 // loop is a task that fans out, by forEach or by matrix.
@@ -22,7 +22,8 @@ type loop struct {
 	*evaluator
 	items
 	// keys is nil where each item is its own key.
-	keys      []string
+	keys []string
+	// tolerated is how many iterations may fail without failing the task.
 	tolerated int
 }
 
@@ -34,16 +35,18 @@ func (e *evaluator) loop() (plan.Body, error) {
 	if e.task.loopsOverClusters() {
 		return l.expandPlacement()
 	}
-	if body, undecided := l.undecided(list); undecided {
-		return body, nil
+	if unknown := l.unknownsIn(func() { _, _ = list() }); len(unknown) > 0 {
+		return l.undecided(unknown), nil
 	}
 	return l.expand(field, list)
 }
 
+// expand lists the items, and returns the group that has one iteration for each.
 func (l *loop) expand(field string, list func() (items, error)) (plan.Body, error) {
 	e := l.evaluator
 	var err error
-	switch l.items, err = list(); {
+	l.items, err = list()
+	switch {
 	case errors.Is(err, errEmptyMatrix):
 		return plan.Skip(ReasonEmptyMatrix, "matrix %v", err), nil
 	case err != nil:
@@ -67,20 +70,21 @@ func (l *loop) expand(field string, list func() (items, error)) (plan.Body, erro
 	return group, nil
 }
 
-// evaluatorAt gives one iteration values of its own.
+// evaluatorAt returns a copy of the evaluator with the item and the index of one iteration.
 func (l *loop) evaluatorAt(index int) *evaluator {
 	e := *l.evaluator
 	e.iteration, e.index = &iteration{index, l.at(index)}, strconv.Itoa(index)
 	return &e
 }
 
-// maxKeyBytes bounds a loop's keys. One that repeats a large value for each item would otherwise take memory without bound.
+// maxKeyBytes limits the total size of a loop's keys. Without it, a key template that repeats a large value for each item could
+// use any amount of memory.
 func (e *evaluator) maxKeyBytes(count int) int {
 	const bytesPerKey = 256
 	return e.source.Settings.MaxValueBytes + count*bytesPerKey
 }
 
-// assignKeys numbers repeats: a, a#2, a#3.
+// assignKeys gives each iteration a unique key. Duplicates are numbered: a, a#2, a#3.
 func (l *loop) assignKeys() error {
 	template := ""
 	if each := l.task.ForEach; each != nil {
@@ -99,7 +103,8 @@ func (l *loop) assignKeys() error {
 				return err
 			}
 		}
-		if room -= len(base); room < 0 {
+		room -= len(base)
+		if room < 0 {
 			return &expr.LimitError{Message: "the keys together are larger than max-value-bytes allows; give a short key, such as $(index)"}
 		}
 		l.keys[i] = base
@@ -138,7 +143,7 @@ func (l *loop) decide(part plan.Part, failed int) plan.Stop {
 		return plan.Stop{}
 	}
 	if l.previewing() {
-		// Only a run has the results, so any iteration may be the last.
+		// A preview has no results to evaluate stopWhen with, so any iteration may be the last.
 		return plan.Stop{Mode: plan.Cancel, Reason: reasonSatisfied}
 	}
 	key := expr.Excerpt(plan.Text(part.Key))

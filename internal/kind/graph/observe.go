@@ -12,8 +12,8 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// observed is what a task saw of the others when it started. It is a copy,
-// so that iterations that start later, and a replay, see the same.
+// observed is the state of the other tasks at the time when a task started. It is a copy, so that an iteration that starts
+// later, or a replay, sees the same state.
 type observed struct {
 	tasks           map[string]taskView
 	forCEL          map[string]plan.Value
@@ -21,15 +21,17 @@ type observed struct {
 	stopReason      string
 }
 
+// taskView is what a reader sees of one task. For a loop, each of Results is a list with the values of the iterations.
 type taskView struct {
 	plan.Outcome
 	iterations plan.Value
 	length     int
-	// gaps holds each result that some iteration of a forEach succeeded without. Results has no list for those.
+	// gaps has an error for each result that a successful iteration of a forEach did not write. Results has no list for those.
 	gaps map[string]*gapError
 }
 
-// gapError fails whatever gathers the result, even where a missing one is excused: its list would slip against the others.
+// gapError means that an iteration succeeded without writing a result that is gathered into a list. It always fails the reader,
+// even one that a missing result would only skip, because the list would no longer line up with the loop's other lists.
 type gapError struct {
 	task, result string
 	// first is the key of the first iteration that lacks it, and count how many do.
@@ -55,6 +57,7 @@ func (e *missingResultError) Error() string {
 	return fmt.Sprintf("task %q gave no result %q; have a step write it, or guard its use with a when", e.task, e.result)
 }
 
+// observe copies the state of the tasks that r reads. afterTasks is set for finally and for the graph's results.
 func (e *evaluator) observe(r *reader, siblings plan.Scope, afterTasks bool) {
 	e.observed = &observed{tasks: map[string]taskView{}, forCEL: map[string]plan.Value{}}
 	for name, reading := range r.reads {
@@ -62,7 +65,7 @@ func (e *evaluator) observe(r *reader, siblings plan.Scope, afterTasks bool) {
 		view := taskView{Outcome: part.Outcome, iterations: plan.ListOf(nil)}
 		if e.def.byName[name].fansOut() && part.Parts != nil {
 			view.gather(part.Parts, reading)
-			// A matrix leaves such an iteration out, as in Tekton.
+			// In a matrix, as in Tekton, an iteration without the result is simply left out of the list.
 			if e.def.byName[name].ForEach != nil {
 				view.findGaps(name, part.Parts)
 			}
@@ -72,7 +75,7 @@ func (e *evaluator) observe(r *reader, siblings plan.Scope, afterTasks bool) {
 		}
 		e.tasks[name] = view
 		if e.def.byName[name].fansOut() && part.Parts == nil && part.State != "" {
-			// To CEL, a loop that never expanded has no values rather than no results.
+			// The loop ended with no iterations, for example because it was skipped. CEL sees an empty list for each result.
 			view.Results = map[string]plan.Value{}
 			for _, result := range reading.results {
 				view.Results[result] = plan.ListOf(nil)
@@ -92,7 +95,7 @@ func (e *evaluator) observe(r *reader, siblings plan.Scope, afterTasks bool) {
 
 func statusOf(part plan.Part) plan.Value { return plan.Text(string(cmp.Or(part.State, "Pending"))) }
 
-// gather collects, in item order, the parts of a loop that are referenced.
+// gather collects the referenced results and details of a loop's iterations, in the order of the items.
 func (view *taskView) gather(loop plan.Scope, reading *reading) {
 	view.length = loop.Len()
 	lists := map[string][]plan.Value{}
@@ -127,7 +130,7 @@ func (view *taskView) gather(loop plan.Scope, reading *reading) {
 	}
 }
 
-// findGaps takes back each gathered list that lacks the value of an iteration that succeeded.
+// findGaps replaces a gathered list with a gapError if an iteration succeeded without writing that result.
 func (view *taskView) findGaps(task string, loop plan.Scope) {
 	if len(view.Results) == 0 {
 		return
@@ -153,8 +156,8 @@ func (view *taskView) findGaps(task string, loop plan.Scope) {
 	}
 }
 
-// gapIn gives the gap that a use in CEL would meet, if any. It is looked for before the
-// expression runs, since has() and orValue() would take the list for absent, and drop it whole.
+// gapIn returns the gapError of a list that a CEL expression uses, if any. It must be called before the expression runs,
+// because has() and orValue() would treat the list as absent and hide the error.
 func (o *observed) gapIn(use expr.Reference) error {
 	if use.Part(0) != "tasks" || use.Part(2) != "results" {
 		return nil
@@ -207,7 +210,8 @@ func (o *observed) result(task, name string) (plan.Value, error) {
 	return value, nil
 }
 
-// lookupTask answers in Tekton's words, which CEL's differ from.
+// lookupTask returns the value of a $(tasks.…) reference. It uses Tekton's words, such as the status None, which differ from
+// those that CEL sees.
 func (o *observed) lookupTask(r expr.Reference) (plan.Value, error) {
 	view := o.tasks[r.Part(1)]
 	ran := view.State != "" && view.State != plan.Skipped

@@ -3,12 +3,11 @@ package graph
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// dependencies names the tasks that t is ordered after.
+// dependencies returns the sorted names of the tasks that t waits for: those in runAfter, and those that it reads.
 func (t *task) dependencies() []string {
 	if t.isFinally {
 		return nil
@@ -18,13 +17,14 @@ func (t *task) dependencies() []string {
 	return slices.Compact(names)
 }
 
-// needs reports whether a skip of the other task passes on to t.
+// needs reports whether t depends on the other task in a way that passes a skip on: by runAfter, or by a $(…) result.
 func (t *task) needs(other string) bool {
 	return slices.Contains(t.RunAfter, other) || t.reads[other] != nil && t.reads[other].needed
 }
 
-// edges splits the dependencies for the plan. Under join: any, the alternatives are
-// runAfter, if it names any. A task that is only read is awaited, as is one whose result is used in $(…).
+// edges splits the dependencies into those that must all end, and those of which one must succeed. The second list is only for
+// join: any. It is runAfter or, if that is empty, the tasks that t reads other than by a $(…) result. A task whose result is
+// used in $(…) must always end first.
 func (t *task) edges() (after, anyOf []string) {
 	if t.Join != v1alpha1.JoinAny {
 		return t.dependencies(), nil
@@ -40,38 +40,4 @@ func (t *task) edges() (after, anyOf []string) {
 		}
 	}
 	return after, anyOf
-}
-
-// checkCycles reports the first cycle.
-func (c *checker) checkCycles(root site) {
-	const entered, cleared = 1, 2
-	marks := map[string]int{}
-	var trail []string
-	var visit func(name string) bool
-	visit = func(name string) bool {
-		t := c.byName[name]
-		if t == nil || marks[name] == cleared {
-			return true
-		}
-		if marks[name] == entered {
-			at := root.at("%s", t.field)
-			at.taskName = name
-			at.report("these tasks wait for each other: %s; remove a runAfter or a reference",
-				strings.Join(append(trail[slices.Index(trail, name):], name), " -> "))
-			return false
-		}
-		marks[name], trail = entered, append(trail, name)
-		for _, next := range t.dependencies() {
-			if !visit(next) {
-				return false
-			}
-		}
-		marks[name], trail = cleared, trail[:len(trail)-1]
-		return true
-	}
-	for _, t := range c.all {
-		if !visit(t.Name) {
-			return
-		}
-	}
 }

@@ -12,48 +12,64 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// standIn takes the place, in a preview, of a value that only a run could give.
-// It is text, so it marks every value that is built from it, in nested runs too.
+// standIn replaces, in a preview, a value that only a real run would know. It is text, so every value that is built from it
+// contains it too, even in a nested run.
 const standIn = compile.StandIn
 
 func containsStandIn(value plan.Value) bool { return strings.Contains(value.String(), standIn) }
 
-// unknowns is what a preview could not decide while it started one node.
+// unknowns records what a preview could not know while it started one node.
 type unknowns struct {
-	// values names what got a stand-in.
-	values     []string
+	// values describes those that were replaced by a stand-in.
+	values []string
+	// conditions lists the when expressions that could not be evaluated.
 	conditions []string
 }
 
 func (c *compiler) previewing() bool { return c.source.Preview != nil }
 
-// unknownsIn runs f, and names the values that it got stand-ins for.
-func (c *compiler) unknownsIn(f func()) []string {
+// isUnknown reports whether this is a preview and the value was built from a stand-in, so that it cannot be validated.
+func (c *compiler) isUnknown(value plan.Value) bool { return c.previewing() && containsStandIn(value) }
+
+// unknownsIn calls evaluate as a trial, and returns the values for which it got stand-ins, without recording them.
+// In a real run it returns nil and does not call evaluate.
+func (c *compiler) unknownsIn(evaluate func()) []string {
+	if !c.previewing() {
+		return nil
+	}
 	before := c.unknowns.values
 	c.unknowns.values = nil
-	f()
+	evaluate()
 	values := c.unknowns.values
 	c.unknowns.values = before
 	return values
 }
 
-// standsIn reports whether a preview lacks any of the values, and notes which.
-func (e *evaluator) standsIn(references ...expr.Reference) bool {
-	if !e.previewing() {
-		return false
-	}
-	lacks := false
-	for _, r := range references {
-		if name := e.unknownValue(r); name != "" {
-			if lacks = true; !slices.Contains(e.unknowns.values, name) {
-				e.unknowns.values = append(e.unknowns.values, name)
-			}
+// noteUnknown records that the node being started depends on these values, and returns a stand-in to use instead.
+func (c *compiler) noteUnknown(names []string) plan.Value {
+	for _, name := range names {
+		if !slices.Contains(c.unknowns.values, name) {
+			c.unknowns.values = append(c.unknowns.values, name)
 		}
 	}
-	return lacks
+	return plan.Text(standIn)
 }
 
-// unknownValue names what a reference needs and a preview does not have, if anything.
+// unknownValues describes the referenced values that a preview does not know. In a real run it returns nil.
+func (e *evaluator) unknownValues(references ...expr.Reference) []string {
+	if !e.previewing() {
+		return nil
+	}
+	var names []string
+	for _, r := range references {
+		if name := e.unknownValue(r); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// unknownValue describes the value of a reference if a preview does not know it, and otherwise returns "".
 func (e *evaluator) unknownValue(r expr.Reference) string {
 	switch root, name := r.Part(0), r.Part(1); root {
 	case "params":
@@ -67,7 +83,7 @@ func (e *evaluator) unknownValue(r expr.Reference) string {
 		if len(r.Path) == 2 && name == "status" {
 			return "how the tasks end"
 		}
-		// A skip is the one end that is known beforehand.
+		// A preview knows a task's outcome only if the task is skipped.
 		if e.tasks[name].State != plan.Skipped {
 			return "task " + name
 		}
@@ -83,28 +99,22 @@ func (e *evaluator) unknownValue(r expr.Reference) string {
 	return ""
 }
 
-// postpones keeps a condition that a preview cannot test, and lets the task go on as if it held.
-func (e *evaluator) postpones(when tektonv1.WhenExpression) bool {
-	if !e.previewing() || len(e.unknownsIn(func() { _, _, _ = e.evalWhen(when) })) == 0 {
-		return false
-	}
+// isUndecidable reports whether a when expression depends on a value that a preview does not know.
+func (e *evaluator) isUndecidable(when tektonv1.WhenExpression) bool {
+	return len(e.unknownsIn(func() { _, _, _ = e.evalWhen(when) })) > 0
+}
+
+// noteUndecidable records a when expression for the preview to show beside the node.
+func (c *compiler) noteUndecidable(when tektonv1.WhenExpression) {
 	written := when.CEL
 	if written == "" {
 		written = when.Input + " " + string(when.Operator) + " " + treeOf(when.Values).JSON()
 	}
-	e.unknowns.conditions = append(e.unknowns.conditions, oneLine(written))
-	return true
+	c.unknowns.conditions = append(c.unknowns.conditions, oneLine(written))
 }
 
-// undecided gives one iteration for all, where a preview cannot list the items.
-func (l *loop) undecided(list func() (items, error)) (plan.Body, bool) {
-	if !l.previewing() {
-		return nil, false
-	}
-	needed := l.unknownsIn(func() { _, _ = list() })
-	if len(needed) == 0 {
-		return nil, false
-	}
+// undecided returns the preview of a loop whose items depend on unknown values: one iteration that represents them all.
+func (l *loop) undecided(unknown []string) plan.Body {
 	item := plan.Text(standIn)
 	if l.task.ForEach == nil {
 		item = plan.MapOf(map[string]plan.Value{})
@@ -113,10 +123,11 @@ func (l *loop) undecided(list func() (items, error)) (plan.Body, bool) {
 		}
 	}
 	l.items = itemsOf([]plan.Value{item})
-	return compile.Undecided{Why: "the items depend on " + strings.Join(needed, ", "), Each: new(l.node(0))}, true
+	return compile.Undecided{Why: "the items depend on " + strings.Join(unknown, ", "), Each: new(l.node(0))}
 }
 
-// withPreview makes a node say what it cannot decide, rather than fail on a stand-in.
+// withPreview makes a node report what a preview cannot decide, rather than fail on a stand-in. In a real run it returns the
+// node unchanged.
 func (c *compiler) withPreview(node plan.Node, t *task) plan.Node {
 	if !c.previewing() {
 		return node
@@ -143,7 +154,8 @@ func (c *compiler) withPreview(node plan.Node, t *task) plan.Node {
 	return node
 }
 
-// mayBeDueToStandIn reports whether a body may be what it is only because a stand-in is no real value.
+// mayBeDueToStandIn reports whether a body is a failure, or looks up a name that contains a stand-in. With real values, neither
+// might happen.
 func mayBeDueToStandIn(body plan.Body) bool {
 	switch body := body.(type) {
 	case plan.Outcome:
@@ -157,7 +169,7 @@ func mayBeDueToStandIn(body plan.Body) bool {
 	}
 }
 
-// assumeInputs supplies what a run of the definition would have to.
+// assumeInputs fills in the required params and workspaces that a preview was not given.
 func (f *frame) assumeInputs() {
 	for _, declared := range f.def.Params {
 		if _, given := f.params[declared.Name]; !given && declared.Default == nil {

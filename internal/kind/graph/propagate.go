@@ -44,13 +44,14 @@ func (p *propagation) apply() error {
 	return nil
 }
 
+// find returns the graph's value for a reference in a step, or expr.ErrForeign for one that is left to Tekton.
 func (p *propagation) find(r expr.Reference) (plan.Value, error) {
 	root, name := r.Part(0), r.Part(1)
 	_, inGraph := p.params[name]
 	switch {
 	case root == "context" && name == "task" && r.Part(2) == "name" && p.taskDef.name != "":
 		return plan.Text(p.taskDef.name), nil
-	// Each attempt is a new TaskRun, for which Tekton would always count 0 retries.
+	// Each attempt is a new TaskRun, so Tekton would always replace $(context.task.retry-count) with 0.
 	case root == "context" && name == "task":
 	case p.taskDef.name != "":
 		return plan.Value{}, expr.ErrForeign
@@ -63,7 +64,8 @@ func (p *propagation) find(r expr.Reference) (plan.Value, error) {
 	return p.lookup(r)
 }
 
-// passed reports whether the TaskRun itself has a param. Keys that an object lacks come from the graph's.
+// passed reports whether the TaskRun has its own value for a param. If that is an object without the key, the graph's param is
+// used instead.
 func (p *propagation) passed(name, key string) bool {
 	return slices.ContainsFunc(p.run.Params, func(param tektonv1.Param) bool {
 		_, hasKey := param.Value.ObjectVal[key]
@@ -75,7 +77,8 @@ func (p *propagation) declaresWorkspace(name string) bool {
 	return slices.ContainsFunc(p.def.Workspaces, func(w tektonv1.PipelineWorkspaceDeclaration) bool { return w.Name == name })
 }
 
-// escape sends text that looks like a reference as a param of its own. Written into a step, Tekton would read it again.
+// escape moves text that contains "$(" into an extra param, and returns a reference to that. If the text were written into the
+// step, Tekton would expand it as a reference.
 func (p *propagation) escape(value plan.Value) plan.Value {
 	switch {
 	case value.Kind == plan.List:

@@ -12,14 +12,15 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// setsTarget reports whether the task itself says that it runs on another cluster.
+// setsTarget reports whether the task itself, rather than an enclosing one, chooses another cluster.
 func (t *task) setsTarget() bool { return t.Cluster != nil || t.loopsOverClusters() }
 
 func (t *task) loopsOverClusters() bool { return t.ForEach != nil && t.ForEach.Placement != "" }
 
 func (i inherited) isRemote() bool { return i.target != plan.Target{} }
 
-// resolveTarget gives where the attempt runs: the task's cluster, or else its item, or else its graph's.
+// resolveTarget returns where the attempt runs: the task's cluster field, or else its item in a loop over a Placement, or else
+// the target of the enclosing graph.
 func (e *evaluator) resolveTarget() (target plan.Target, err error) {
 	switch cluster := e.task.Cluster; {
 	case cluster != nil && cluster.Name != "":
@@ -34,11 +35,13 @@ func (e *evaluator) resolveTarget() (target plan.Target, err error) {
 	return target, err
 }
 
-// targetName never comes to nothing, which would run the task on the hub.
+// targetName expands and validates the name of a cluster or a Placement. An empty name is an error, since it would run the task
+// on the hub.
 func (e *evaluator) targetName(field, written string) (string, error) {
 	name, err := e.expander().Text(written)
 	// A result that echo wrote ends in a newline.
-	if name = strings.TrimSpace(name); err == nil && (!e.previewing() || !containsStandIn(plan.Text(name))) {
+	name = strings.TrimSpace(name)
+	if err == nil && !e.isUnknown(plan.Text(name)) {
 		err = embedding.CheckName(name)
 	}
 	if err != nil {
@@ -47,7 +50,7 @@ func (e *evaluator) targetName(field, written string) (string, error) {
 	return name, nil
 }
 
-// expandPlacement loops over the clusters that a Placement had decided on when the run first asked.
+// expandPlacement loops over the clusters that a Placement had selected when the run first looked it up.
 func (l *loop) expandPlacement() (plan.Body, error) {
 	name, err := l.targetName("forEach.placement", l.task.ForEach.Placement)
 	if err != nil {
@@ -66,7 +69,7 @@ func (l *loop) expandPlacement() (plan.Body, error) {
 	}), nil
 }
 
-// remotePipelineRun embeds the task's Pipeline, and the Tasks that it names.
+// remotePipelineRun returns a PipelineRun for another cluster, with its Pipeline and that Pipeline's Tasks embedded.
 func (e *evaluator) remotePipelineRun(in inputs, ref *tektonv1.PipelineRef) plan.Body {
 	name := ""
 	if ref != nil {
@@ -77,7 +80,8 @@ func (e *evaluator) remotePipelineRun(in inputs, ref *tektonv1.PipelineRef) plan
 	})
 }
 
-// remoteChild has the hub keep the task's timeout too, since a cluster that is offline keeps none.
+// remoteChild makes the child run on another cluster. The hub enforces the task's timeout too, since that cluster may go
+// offline.
 func (e *evaluator) remoteChild(child plan.Child, target plan.Target) plan.Child {
 	child.Timeout = embedding.Outlast(compile.Duration(e.task.Timeout))
 	return children.Send(child, target)

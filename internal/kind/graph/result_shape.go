@@ -15,7 +15,8 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Shape is what a spec tells of a result's text. Tekton goes by that text alone, and takes a JSON list of strings, unless it is empty, for an array.
+// Shape is what can be told from a spec about a result's text. It matters because Tekton chooses a result's type from the text
+// alone: a JSON list of strings becomes an array, unless it is empty.
 type Shape int
 
 // The shapes.
@@ -30,7 +31,7 @@ const (
 	ShapeEmptyList
 )
 
-// ResultShapes gives the shape of each result of a Graph's or a Pipeline's spec, or nil if the spec is invalid.
+// ResultShapes returns the shape of each result of a Graph's or a Pipeline's spec, or nil if the spec is invalid.
 func ResultShapes(spec []byte, outer compile.Outer) map[string]Shape {
 	def, problems := load(spec, outer)
 	if len(problems) > 0 {
@@ -99,7 +100,7 @@ func (d *definition) shapeOfCEL(program *expr.Program) Shape {
 	case gives.IsExactType(cel.ListType(cel.DynType)):
 		return ShapeMaybeList
 	case gives.IsExactType(cel.DynType) && len(program.Uses) == 1 && len(program.Uses[0].Path) == 4:
-		// It is likely that one result, but may be something computed from it.
+		// The expression probably returns the one result that it uses, but it may compute something else from it.
 		return min(d.shapeOfReference(program.Uses[0]), ShapeMaybeList)
 	default:
 		return ShapeUnknown
@@ -130,7 +131,8 @@ func (d *definition) shapeOfReference(r expr.Reference) Shape {
 // writesList matches the usual ways in which a script makes a JSON list.
 var writesList = regexp.MustCompile(`['"]\[\s*(\\?"|%s|\$)|\bjq\b.*(\[[^\]]|map\(|split\(|keys|\s-\w*s\b|--slurp)|json\.dumps?\(\s*(\[|list\(|sorted\()`)
 
-// shapeOfTaskResult goes by a Task's declaration and, for a string, by the lines of its steps that name the result's file.
+// shapeOfTaskResult uses the result's declared type. For a string, it guesses from the lines of the steps that mention the
+// result's file.
 func shapeOfTaskResult(spec *tektonv1.TaskSpec, name string) Shape {
 	if slices.ContainsFunc(spec.Results, func(r tektonv1.TaskResult) bool { return r.Name == name && r.Type == tektonv1.ResultsTypeArray }) {
 		return ShapeList

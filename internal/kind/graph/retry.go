@@ -13,7 +13,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// ReasonRepeatLimit fails a task whose repeat.until never held.
+// ReasonRepeatLimit fails a task whose repeat.until was still false at repeat.limit.
 const ReasonRepeatLimit = "RepeatLimitReached"
 
 const (
@@ -22,6 +22,7 @@ const (
 	defaultRepeatLimit    = 100
 )
 
+// review decides, when an attempt ends, whether to retry or repeat the task.
 func (e *evaluator) review(last plan.Outcome, before plan.Tries) plan.Review {
 	if last.State == plan.Succeeded && e.task.Repeat != nil {
 		return e.repeat(last, before)

@@ -11,7 +11,7 @@ import (
 	keptnv1 "weft.dev/weft/pkg/apis/keptn/v1"
 )
 
-// Check lists the faults of a KeptnTaskDefinition's spec, given as JSON.
+// Check lists the problems of a KeptnTaskDefinition's spec, given as JSON.
 func Check(spec []byte) compile.Problems {
 	_, problems := load(spec)
 	return problems
@@ -45,7 +45,7 @@ func load(data []byte) (*keptnv1.Spec, compile.Problems) {
 	return spec, c.problems
 }
 
-// runtimesOf names the fields that say what to run.
+// runtimesOf returns the names of the fields that are set, among those that say what to run.
 func runtimesOf(spec *keptnv1.Spec) []string {
 	return namesOfSet(
 		field{"deno", spec.Deno != nil}, field{"function", spec.Function != nil},

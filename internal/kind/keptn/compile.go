@@ -1,10 +1,8 @@
-// Package keptn compiles a KeptnTaskDefinition: one TaskRun, tried again under one deadline.
+// Package keptn compiles a KeptnTaskDefinition: one TaskRun, which is retried within a single timeout for all attempts.
 package keptn
 
 import (
-	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -19,7 +17,8 @@ var (
 	DefinitionLookup = compile.DefinitionLookup(keptnv1.Kind)
 	// CodeLookup reads a script from a ConfigMap. The spec of its answer is a keptnv1.Inline.
 	CodeLookup = compile.DefinitionLookup("ConfigMap")
-	// SharedCodeLookup is made only for a definition of the shared namespace, so that no other can read a ConfigMap there.
+	// SharedCodeLookup is CodeLookup in the shared namespace. Only a definition from that namespace uses it, so that no other
+	// definition can read a ConfigMap there.
 	SharedCodeLookup = compile.DefinitionLookup("shared ConfigMap")
 )
 
@@ -29,23 +28,8 @@ const (
 	defaultTTL     = 300 * time.Second
 )
 
-// definition is the run's own KeptnTaskDefinition, or one that it inherits from.
-type definition struct {
-	*keptnv1.Spec
-	// name is empty for an embedded one.
-	name     string
-	shared   bool
-	metadata children.Metadata
-}
-
-func (d definition) String() string {
-	if d.name == "" {
-		return "the embedded " + keptnv1.Kind
-	}
-	return fmt.Sprintf("%s %q", keptnv1.Kind, d.name)
-}
-
-// task is what is known of a run so far. Its methods take a copy, since a plan's functions may be called again.
+// task collects what the look-ups have returned so far. Its methods take a copy, because the engine may call a plan's functions
+// more than once.
 type task struct {
 	source *compile.Source
 	inputs inputs
@@ -75,60 +59,8 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 	}
 }
 
-func (t task) fetch(name string) plan.Body {
-	var names []string
-	for _, def := range t.chain {
-		names = append(names, def.name)
-	}
-	if at := slices.Index(names, name); at >= 0 {
-		return plan.Fail(plan.ReasonInvalid, "functionRef goes in a circle: %s -> %s; give one of them code in its place", strings.Join(names[at:], " -> "), name)
-	}
-	if limit := t.source.Settings.MaxDepth; len(t.chain) >= limit {
-		return plan.Fail(plan.ReasonLimitExceeded, "functionRef goes through more than max-depth (%d) definitions; shorten the chain", limit)
-	}
-	return DefinitionLookup.Read(name, func(found compile.Definition) plan.Body {
-		metadata := children.Metadata{Labels: found.Labels, Annotations: found.Annotations}
-		return t.follow(definition{name: name, shared: found.Shared, metadata: metadata}, found.Spec.Raw)
-	})
-}
-
-// follow puts a definition on the chain, and goes on to where it says that the code is.
-func (t task) follow(def definition, spec []byte) plan.Body {
-	var problems compile.Problems
-	if def.Spec, problems = load(spec); len(problems) > 0 {
-		return problems.Outcome(def.String())
-	}
-	t.chain = append(slices.Clip(t.chain), def)
-	switch script := def.Script(); {
-	case script == nil && len(t.chain) > 1:
-		return plan.Fail(plan.ReasonInvalid, "%s inherits from %s, which is a container; functionRef must name a deno or python definition", t.chain[len(t.chain)-2], def)
-	case script == nil:
-	case script.FunctionRef.Name != "":
-		return t.fetch(script.FunctionRef.Name)
-	case script.InlineCode() != "":
-		t.code = script.InlineCode()
-	case script.ConfigMapRef.Name != "":
-		return t.readCode(def)
-	}
-	return t.group()
-}
-
-func (t task) readCode(def definition) plan.Body {
-	lookup, name := CodeLookup, def.Script().ConfigMapRef.Name
-	if def.shared {
-		lookup = SharedCodeLookup
-	}
-	return lookup.Read(name, func(found compile.Definition) plan.Body {
-		var content keptnv1.Inline
-		if json.Unmarshal(found.Spec.Raw, &content) != nil || content.Code == "" {
-			return plan.Fail(plan.ReasonInvalid, "ConfigMap %q, which %s names, has nothing under the key %q; put the script there", name, def, keptnv1.CodeKey)
-		}
-		t.code = content.Code
-		return t.group()
-	})
-}
-
-// group is a group of one node, because a group's timeout spans its parts' retries.
+// group returns a group of one node. A node's timeout applies to each attempt, but a group's covers all retries, as Keptn's
+// does.
 func (t task) group() plan.Body {
 	own, retries := t.chain[0], defaultRetries
 	if own.Retries != nil {
@@ -139,7 +71,7 @@ func (t task) group() plan.Body {
 		About: t.about(),
 		Start: func(plan.Scope, plan.Tries) plan.Body { return t.child() },
 		Review: func(last plan.Outcome, before plan.Tries) plan.Review {
-			if own.Container != nil {
+			if last.State == plan.Failed && own.Container != nil {
 				last = children.ExplainStep(t.containerTask().Steps[0], last)
 			}
 			return plan.Review{Outcome: last, Again: last.WorthRetrying() && before.Failed < retries, Wait: backoff(before.Failed)}
@@ -158,7 +90,7 @@ func (t task) group() plan.Body {
 	}}
 }
 
-// backoff is that of a Job, which is what Keptn runs.
+// backoff returns the delay before a retry. It matches that of a Job, which is what Keptn runs.
 func backoff(failed int) time.Duration {
 	const first, longest, doublings = 10 * time.Second, 6 * time.Minute, 6
 	return min(first<<min(failed, doublings), longest)
@@ -170,9 +102,6 @@ func timeoutOf(spec *keptnv1.Spec) time.Duration {
 	}
 	return spec.Timeout.Duration.Duration
 }
-
-// base is the definition that supplies the code and the runtime.
-func (t task) base() definition { return t.chain[len(t.chain)-1] }
 
 func (t task) runtime() string {
 	switch base := t.base(); {

@@ -31,7 +31,7 @@ func (t task) containerTask() *tektonv1.TaskSpec {
 	return &tektonv1.TaskSpec{Steps: []tektonv1.Step{step}, Volumes: volumes}
 }
 
-// warning names the fields of a container that a step cannot have, if any is set.
+// warning returns a message that names the container's fields which a Tekton step does not support, or "" if none is set.
 func (t task) warning() string {
 	c := t.base().Container
 	if c == nil {

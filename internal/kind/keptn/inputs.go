@@ -20,7 +20,7 @@ import (
 type inputs struct {
 	parameters map[string]string
 	secret     string
-	// context holds the text fields of KEPTN_CONTEXT.
+	// context contains the text fields of KEPTN_CONTEXT.
 	context     map[string]string
 	metadata    map[string]string
 	traceparent string
@@ -40,7 +40,8 @@ func inputsOf(source *compile.Source) (inputs, error) {
 		_, inContext := in.context[param.Name]
 		switch object := objects[param.Name]; {
 		case object != nil:
-			if value = expr.Structured(value); value.Kind != plan.Map {
+			value = expr.Structured(value)
+			if value.Kind != plan.Map {
 				return in, fmt.Errorf("param %q is %s; write an object", param.Name, expr.Excerpt(value))
 			}
 			for key, field := range value.Fields {
@@ -59,7 +60,8 @@ func inputsOf(source *compile.Source) (inputs, error) {
 	return in, nil
 }
 
-// defaultContext reads the keys that Keptn reads on a workload. Tekton copies a PipelineRun's to its CustomRuns.
+// defaultContext fills KEPTN_CONTEXT from the labels and annotations that Keptn reads on a workload. They reach the run because
+// Tekton copies those of a PipelineRun to its CustomRuns.
 func defaultContext(source *compile.Source) map[string]string {
 	workloadKey := func(keptn, kubernetes string) string {
 		keptn, kubernetes = "keptn.sh/"+keptn, "app.kubernetes.io/"+kubernetes
@@ -79,13 +81,14 @@ func defaultContext(source *compile.Source) map[string]string {
 	}
 }
 
-// keptnContext is the value of KEPTN_CONTEXT.
+// keptnContext returns the value of KEPTN_CONTEXT.
 func (in inputs) keptnContext() string {
 	context, metadata := objectOf(in.context), map[string]string{}
 	if in.traceparent != "" {
 		metadata["traceparent"] = in.traceparent
 	}
-	if maps.Copy(metadata, in.metadata); len(metadata) > 0 {
+	maps.Copy(metadata, in.metadata)
+	if len(metadata) > 0 {
 		context.Fields["metadata"] = objectOf(metadata)
 	}
 	return escapedJSON(context)
@@ -99,5 +102,5 @@ func objectOf(texts map[string]string) plan.Value {
 	return plan.MapOf(fields)
 }
 
-// escapedJSON gives JSON in which neither Tekton nor the kubelet finds a $(...) to expand.
+// escapedJSON returns JSON with each $ escaped, so that neither Tekton nor the kubelet expands a $(...) in it.
 func escapedJSON(value plan.Value) string { return strings.ReplaceAll(value.JSON(), "$", `\u0024`) }

@@ -20,7 +20,7 @@ const (
 	secureVariable  = "SECURE_DATA"
 )
 
-// downloadFirst stands in for the Python image's own download, which runs an empty program if it fails.
+// downloadFirst replaces the Python image's own download of the script, which runs an empty program if the download fails.
 const downloadFirst = `curl --fail --silent --show-error --location --output "$1" --url "$SCRIPT" && SCRIPT="$1" exec ` + entrypoint
 
 func (t task) scriptTask(configMap string) *tektonv1.TaskSpec {
@@ -55,7 +55,7 @@ func (t task) scriptVariables() []corev1.EnvVar {
 		maps.Copy(parameters, script.Parameters.Map)
 		secret, options = cmp.Or(script.SecureParameters.Secret, secret), cmp.Or(script.CmdParameters, options)
 	}
-	// As in Keptn, a run only fills the gaps of its definition, but its secret wins.
+	// As in Keptn, the definition's parameters override the run's, but the run's secret overrides the definition's.
 	for key, value := range t.inputs.parameters {
 		parameters[key] = cmp.Or(parameters[key], value)
 	}

@@ -2,11 +2,11 @@ package keptn
 
 import "weft.dev/weft/internal/config"
 
-// Settings are the operator's, for Keptn's definitions.
+// Settings are what the operator can configure for this kind.
 type Settings struct {
 	DenoImage   string `json:"keptnDenoImage,omitempty"`
 	PythonImage string `json:"keptnPythonImage,omitempty"`
-	// Namespace contains the definitions that runs of every namespace may use. Empty is none.
+	// Namespace is the shared namespace, whose definitions runs in any namespace may use. If empty, there is none.
 	Namespace string `json:"-"`
 }
 

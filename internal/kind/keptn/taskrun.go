@@ -29,7 +29,8 @@ func (t task) child() plan.Body {
 	configMap := kmeta.ChildName(t.source.Name, "-code-"+fingerprint.Hash([]string{string(t.source.UID), t.code})[:10])
 	child := t.taskRun(t.scriptTask(configMap))
 	if t.code != "" {
-		// The run has a copy of its own, so that no edit reaches a later attempt and a shared definition can be mounted.
+		// The run copies the code to its own ConfigMap. So an edit does not affect a later attempt, and code from the shared
+		// namespace can be mounted in this one.
 		child.Needs = []plan.Need{plan.SharedObject{Object: &corev1.ConfigMap{
 			ObjectMeta: children.Owned(t.source, configMap), Immutable: new(true), Data: map[string]string{keptnv1.CodeKey: t.code},
 		}}}
@@ -37,7 +38,8 @@ func (t task) child() plan.Body {
 	return t.reusable(child, t.withoutTraceparent().scriptTask(fingerprint.Hash(t.code)))
 }
 
-// reusable takes the fingerprint of essence, which has the code in it and nothing that differs in every run.
+// reusable lets an earlier success replace the child. The fingerprint is taken from stable: a form of the child's spec that
+// depends on the code, but not on what differs in every run, such as the traceparent or the ConfigMap's name.
 func (t task) reusable(child plan.Child, stable *tektonv1.TaskSpec) plan.Body {
 	return fingerprint.Offer(t.source, t.taskRun(stable), nil, plan.Reusable{Then: children.Inherit(t.source, child, children.Options{FromContainer: true})})
 }
@@ -69,7 +71,8 @@ func (t task) taskRun(taskSpec *tektonv1.TaskSpec) plan.Child {
 	}}
 }
 
-// taskRunTimeout is a TaskRun's own timeout, for when no controller runs. Otherwise the group's deadline must come first.
+// taskRunTimeout returns the TaskRun's own timeout, which matters only while Weft's controller is down. It is a minute longer
+// than the group's, so that normally the group times out first.
 func taskRunTimeout(timeout time.Duration) time.Duration {
 	if timeout == 0 {
 		return 0

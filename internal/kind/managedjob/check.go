@@ -14,7 +14,7 @@ import (
 	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 )
 
-// The CRD's limits, which an embedded spec has not passed.
+// The CRD's limits. They are checked here too, because the API server does not validate an embedded spec.
 const (
 	maxRetries     = 100
 	maxNameLength  = 40
@@ -37,7 +37,7 @@ func (w *Workflow) checkFields() {
 		}
 		taken := jobs
 		if !unique {
-			taken = map[string]*vertex{} // its jobs collide for that reason alone
+			taken = map[string]*vertex{} // the group's name is a duplicate, so do not report each of its jobs as one too
 		}
 		for _, j := range g.jobs {
 			w.checkItem(&j.vertex, taken)
@@ -48,6 +48,7 @@ func (w *Workflow) checkFields() {
 	}
 }
 
+// checkItem checks the name and params of a group or a job, and adds a valid name to taken.
 func (w *Workflow) checkItem(v *vertex, taken map[string]*vertex) (unique bool) {
 	w.checkParams(v.field+".params", v.Params)
 	first, repeated := taken[v.key]

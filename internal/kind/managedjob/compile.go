@@ -1,6 +1,6 @@
 // Package managedjob compiles a ManagedJob: one TaskRun for each job.
 //
-// The plan is one flat group, as a job may depend on a single job of another group.
+// The plan is one flat plan.Group, not one for each of the spec's groups, because a job may depend on a single job of another group.
 package managedjob
 
 import (
@@ -16,12 +16,12 @@ import (
 	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 )
 
-// reasonAborted skips a job that is downstream of a failure.
+// reasonAborted skips a job that waits, directly or not, for one that failed.
 const reasonAborted = "Aborted"
 
 const defaultRetries = 1
 
-// Check lists the faults of a spec.
+// Check lists the problems of a ManagedJob's spec, given as JSON.
 func Check(spec []byte) compile.Problems {
 	_, problems := Read("", spec)
 	return problems
@@ -58,7 +58,9 @@ func body(source *compile.Source, name string, spec []byte) plan.Body {
 		node := job.node(func() plan.Body { return workflow.jobBody(source, job) })
 		node.About = "runs " + job.image
 		node.Review = func(last plan.Outcome, before plan.Tries) plan.Review {
-			last = children.ExplainStep(runSpec(source, job, workflow.paramsOf(job)).TaskSpec.Steps[0], last)
+			if last.State == plan.Failed {
+				last = children.ExplainStep(stepOf(job, workflow.paramsOf(job)), last)
+			}
 			return plan.Review{Outcome: last, Again: last.WorthRetrying() && before.Failed < retries}
 		}
 		group.Nodes = append(group.Nodes, node)
@@ -69,7 +71,7 @@ func body(source *compile.Source, name string, spec []byte) plan.Body {
 	return group
 }
 
-// node starts once all that the vertex waits for has succeeded.
+// node returns a node that calls start if everything that the vertex waits for has succeeded, and is skipped otherwise.
 func (v *vertex) node(start func() plan.Body) plan.Node {
 	node := plan.Node{Name: v.key}
 	for _, other := range v.after {

@@ -6,14 +6,16 @@ import (
 	"strings"
 
 	"weft.dev/weft/internal/compile/strict"
-	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
+	"weft.dev/weft/internal/core/cycle"
 )
 
-// link gives each job the jobs that it waits for. It leaves out implied waits that others imply in turn.
+// link resolves the dependencies, so that each job lists the jobs that it waits for. Where the order of a list makes c wait for
+// b and b for a, it leaves out the edge from c to a.
 func (w *Workflow) link() {
 	groups := w.linkGroups()
 	jobs := w.linkJobs()
-	if w.checkCycles(groups); len(w.problems) > 0 {
+	w.checkCycles(groups)
+	if len(w.problems) > 0 {
 		return
 	}
 	w.spreadGroupEdges()
@@ -72,9 +74,8 @@ func (w *Workflow) linkJobs() []*vertex {
 	return all
 }
 
-func (w *Workflow) fullName(j *job) string { return w.Name + "-" + j.key }
-
-// jobBySuffix gives the job whose group and name make up the longest end of a full name, or nil.
+// jobBySuffix resolves a job's full name when the workflow's name is not known. It returns the job whose "group-job" is the
+// longest suffix of name, or nil.
 func (w *Workflow) jobBySuffix(name string) (found *job) {
 	for _, j := range w.jobs {
 		if strings.HasSuffix(name, "-"+j.key) && (found == nil || len(j.key) > len(found.key)) {
@@ -100,7 +101,7 @@ func (w *Workflow) reportUnknown(v *vertex, i int, noun string, known []*vertex)
 	w.report(v.dependencyField(i), "there is no %s %q; %s", noun, name, suggestion)
 }
 
-// linkInOrder has each item that is not parallel wait for all earlier ones.
+// linkInOrder makes each item that is not parallel wait for all earlier ones.
 func linkInOrder(items []*vertex) {
 	lastInOrder := 0
 	for i, item := range items {
@@ -116,94 +117,18 @@ func (v *vertex) waitFor(other *vertex) {
 	}
 }
 
-// spreadGroupEdges has the first jobs of each group wait for the last jobs of the groups before it.
-func (w *Workflow) spreadGroupEdges() {
-	groupOf := map[*vertex]*group{}
-	for _, j := range w.jobs {
-		groupOf[&j.vertex] = j.group
-	}
-	follows, isFollowed := map[*vertex]bool{}, map[*vertex]bool{}
-	for _, j := range w.jobs {
-		for _, other := range j.after {
-			if groupOf[other] == j.group {
-				follows[&j.vertex], isFollowed[other] = true, true
-			}
-		}
-	}
-	lastJobs := map[*vertex][]*vertex{}
-	for _, j := range w.jobs {
-		if !isFollowed[&j.vertex] {
-			lastJobs[&j.group.vertex] = append(lastJobs[&j.group.vertex], &j.vertex)
-		}
-	}
-	ends := map[*vertex][]*vertex{}
-	for _, g := range w.groups {
-		var awaited []*vertex
-		for _, earlier := range g.after {
-			if ends[earlier] == nil {
-				ends[earlier] = w.barrierFor(earlier.key+".end", lastJobs[earlier])
-			}
-			awaited = append(awaited, ends[earlier]...)
-		}
-		if len(g.jobs) > 1 {
-			awaited = w.barrierFor(g.key+".start", awaited)
-		}
-		for _, j := range g.jobs {
-			if follows[&j.vertex] {
-				continue
-			}
-			own := j.after
-			for _, other := range awaited {
-				if !slices.Contains(own, other) {
-					j.after = append(j.after, other)
-				}
-			}
-		}
-	}
-}
-
-// maxDirectEdges keeps barriers, which show among the jobs, out of all but wide workflows.
-const maxDirectEdges = 50
-
-// barrierFor stands a barrier in for many vertices, or two wide groups would need an edge for each pair of jobs.
-// No job's key has a dot.
-func (w *Workflow) barrierFor(key string, many []*vertex) []*vertex {
-	if len(many) <= maxDirectEdges {
-		return many
-	}
-	barrier := &vertex{Item: &v1beta1.Item{}, key: key, after: many}
-	w.barriers = append(w.barriers, barrier)
-	return []*vertex{barrier}
-}
-
 // checkCycles reports the first cycle.
 func (w *Workflow) checkCycles(all []*vertex) {
-	var trail []*vertex
-	onTrail, cleared := map[*vertex]bool{}, map[*vertex]bool{}
-	var reachesCycle func(*vertex) bool
-	reachesCycle = func(v *vertex) bool {
-		if cleared[v] {
-			return false
-		}
-		if trail = append(trail, v); onTrail[v] {
-			return true
-		}
-		onTrail[v] = true
-		if slices.ContainsFunc(v.after, reachesCycle) {
-			return true
-		}
-		trail, cleared[v] = trail[:len(trail)-1], true
-		return false
-	}
-	if !slices.ContainsFunc(all, reachesCycle) {
+	found := cycle.Find(all, func(v *vertex) []*vertex { return v.after })
+	if found == nil {
 		return
 	}
-	cycle := trail[slices.Index(trail, trail[len(trail)-1]):]
 	var names []string
-	for _, v := range cycle {
+	for _, v := range found {
 		names = append(names, v.key)
 	}
-	blamed := cycle[max(0, slices.IndexFunc(cycle, func(v *vertex) bool { return len(v.Dependencies) > 0 }))]
+	// Point at an item that has dependencies to edit, if the cycle contains one.
+	blamed := found[max(0, slices.IndexFunc(found, func(v *vertex) bool { return len(v.Dependencies) > 0 }))]
 	w.report(blamed.field+".dependencies", "a cycle: %s; drop a dependency, or set parallel: true where the order of the list causes the wait",
 		strings.Join(names, " waits for "))
 }

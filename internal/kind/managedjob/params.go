@@ -11,7 +11,7 @@ import (
 	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 )
 
-// merge combines levels of params, outermost first. All mounts end up in VolumeMount.
+// merge combines the params of the workflow, a group and a job, given in that order. All mounts end up in VolumeMount.
 func merge(levels ...v1beta1.Params) v1beta1.Params {
 	merged := v1beta1.Params{ImagePullPolicy: corev1.PullIfNotPresent, Labels: map[string]string{}, Annotations: map[string]string{}}
 	for _, level := range levels {

@@ -39,19 +39,23 @@ func runSpec(source *compile.Source, j *job, params v1beta1.Params) tektonv1.Tas
 		Params:             children.Params(source.Spec.Params),
 		ServiceAccountName: cmp.Or(params.ServiceAccount, source.Spec.ServiceAccountName),
 		PodTemplate:        template,
-		// A Job has no deadline, and the run enforces the caller's.
-		Timeout: &metav1.Duration{},
-		TaskSpec: &tektonv1.TaskSpec{Volumes: params.Volumes, Steps: []tektonv1.Step{{
-			Name:             strings.ToLower(j.Name),
-			Image:            j.image,
-			Command:          j.command,
-			Args:             j.args,
-			Env:              params.Env,
-			EnvFrom:          params.FromEnv,
-			VolumeMounts:     params.VolumeMount,
-			ImagePullPolicy:  params.ImagePullPolicy,
-			ComputeResources: params.Resources,
-		}}},
+		// Zero turns off Tekton's default timeout. A Job has none, and the run enforces its own.
+		Timeout:  &metav1.Duration{},
+		TaskSpec: &tektonv1.TaskSpec{Volumes: params.Volumes, Steps: []tektonv1.Step{stepOf(j, params)}},
+	}
+}
+
+func stepOf(j *job, params v1beta1.Params) tektonv1.Step {
+	return tektonv1.Step{
+		Name:             strings.ToLower(j.Name),
+		Image:            j.image,
+		Command:          j.command,
+		Args:             j.args,
+		Env:              params.Env,
+		EnvFrom:          params.FromEnv,
+		VolumeMounts:     params.VolumeMount,
+		ImagePullPolicy:  params.ImagePullPolicy,
+		ComputeResources: params.Resources,
 	}
 }
 
@@ -72,7 +76,7 @@ func (w *Workflow) child(source *compile.Source, j *job, params v1beta1.Params, 
 	return fingerprint.Offer(source, child, nil, plan.Reusable{Then: children.Inherit(source, child, children.Options{FromContainer: true})})
 }
 
-// Claims names the PersistentVolumeClaims among the volumes of a spec's jobs.
+// Claims returns the names of the PersistentVolumeClaims that a spec's jobs have as volumes.
 func Claims(spec []byte) []string {
 	workflow, problems := Read("", spec)
 	if len(problems) > 0 {

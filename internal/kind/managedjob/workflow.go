@@ -1,11 +1,8 @@
 package managedjob
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/strict"
@@ -23,7 +20,7 @@ type Workflow struct {
 	problems compile.Problems
 }
 
-// vertex is a group, a job or a barrier.
+// vertex is a group, a job or a barrier (see barrierFor) in the graph of dependencies.
 type vertex struct {
 	*v1beta1.Item
 	// key is a group's name in lower case, or a job's NodeName.
@@ -44,8 +41,8 @@ type job struct {
 	group         *group
 }
 
-// Read decodes and checks a spec. The Workflow holds as much of it as could be decoded.
-// With no name, a job's full name may start with anything.
+// Read decodes and checks a spec. If there are problems, the Workflow contains as much as could be decoded. If name is empty, a
+// dependency on a job's full name ("workflow-group-job") may have any workflow's name.
 func Read(name string, spec []byte) (*Workflow, compile.Problems) {
 	w := &Workflow{Name: name}
 	if problems := strict.Decode(spec, &w.Spec); len(problems) > 0 {
@@ -63,7 +60,8 @@ func Read(name string, spec []byte) (*Workflow, compile.Problems) {
 		}
 		w.groups, w.jobs = append(w.groups, g), append(w.jobs, g.jobs...)
 	}
-	if w.checkFields(); len(w.problems) == 0 {
+	w.checkFields()
+	if len(w.problems) == 0 {
 		w.link()
 	}
 	return w, w.problems
@@ -71,16 +69,4 @@ func Read(name string, spec []byte) (*Workflow, compile.Problems) {
 
 func (w *Workflow) report(field, format string, args ...any) {
 	w.problems = append(w.problems, compile.Problem{Field: field, Message: fmt.Sprintf(format, args...)})
-}
-
-// NodeName is a job's path in the run.
-func NodeName(group, job string) string { return strings.ToLower(group + "-" + job) }
-
-// Shorten fits a name into a label, or a run's name, and keeps different names apart.
-func Shorten(name string) string {
-	if len(name) <= validation.LabelValueMaxLength {
-		return name
-	}
-	hash := fmt.Sprintf("-%.5x", sha256.Sum256([]byte(name)))
-	return strings.TrimRight(name[:validation.LabelValueMaxLength-len(hash)], ".-") + hash
 }

@@ -20,7 +20,8 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// CustomRunFor gives the run that sends a PipelineRun which the hub's Tekton leaves alone.
+// CustomRunFor returns the CustomRun that sends a PipelineRun to another cluster. The PipelineRun is one that the hub's Tekton
+// ignores because of its managedBy.
 func CustomRunFor(pipelineRun *tektonv1.PipelineRun) (*v1beta1.CustomRun, error) {
 	switch target, err := targetFromAnnotations(pipelineRun.Annotations); {
 	case err != nil:
@@ -39,14 +40,15 @@ func CustomRunFor(pipelineRun *tektonv1.PipelineRun) (*v1beta1.CustomRun, error)
 		Name:        pipelineRun.Name,
 		Labels:      kmap.ExcludeKeys(pipelineRun.Labels, weft.RemoteLabel),
 		Annotations: kmap.Union(kmap.ExcludeKeys(pipelineRun.Annotations, corev1.LastAppliedConfigAnnotation), map[string]string{ExtrasAnnotation: string(extras)}),
-		// Not as its controller: Tekton reconciles the PipelineRun that controls a CustomRun whatever its managedBy, and would run it on the hub.
+		// This must not be a controller reference. Tekton reconciles the PipelineRun that controls a CustomRun whatever its
+		// managedBy, and would run it on the hub.
 		OwnerReferences: []metav1.OwnerReference{{
 			APIVersion: tektonv1.SchemeGroupVersion.String(), Kind: children.PipelineRun, Name: pipelineRun.Name, UID: pipelineRun.UID,
 		}},
 	}}, err
 }
 
-// SenderOf gives the PipelineRun that a run from CustomRunFor sends.
+// SenderOf returns the reference to the PipelineRun for which CustomRunFor made a run, or false for any other run.
 func SenderOf(run metav1.Object) (metav1.OwnerReference, bool) {
 	for _, owner := range run.GetOwnerReferences() {
 		if owner.Kind == children.PipelineRun && owner.Name == run.GetName() && run.GetAnnotations()[ExtrasAnnotation] != "" {

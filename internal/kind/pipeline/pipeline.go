@@ -1,4 +1,5 @@
 // Package pipeline compiles a Tekton Pipeline used as a custom task: one child PipelineRun.
+// The child runs on the hub, which is the cluster on which Weft runs, unless an annotation sends it to another cluster.
 package pipeline
 
 import (
@@ -15,7 +16,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Check lists the faults of a spec that the compiler would find. Tekton judges the rest when the child is created.
+// Check lists the problems of a spec that the compiler would find. Tekton validates the rest when the child is created.
 func Check(spec []byte) compile.Problems { return strict.Decode(spec, &tektonv1.PipelineSpec{}) }
 
 // Compile implements compile.Compiler.

@@ -16,17 +16,18 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// ExtrasAnnotation holds Extras, as JSON.
+// ExtrasAnnotation contains Extras, as JSON.
 const ExtrasAnnotation = weft.GroupName + "/pipeline-run-extras"
 
-// Extras is what a PipelineRun that is sent whole has, and a CustomRun has no field for.
+// Extras contains the fields of a PipelineRun that CustomRunFor must pass on, and that a CustomRun has no field for.
 type Extras struct {
 	Timeouts     *tektonv1.TimeoutFields        `json:"timeouts,omitempty"`
 	TaskRunSpecs []tektonv1.PipelineTaskRunSpec `json:"taskRunSpecs,omitempty"`
 	PodTemplate  *pod.Template                  `json:"podTemplate,omitempty"`
 }
 
-// targetFromAnnotations reads where annotations send a run. With neither of the two, that is the zero Place.
+// targetFromAnnotations returns the cluster or Placement that the annotations name. If they name neither, it returns the zero
+// Target, which is the hub.
 func targetFromAnnotations(annotations map[string]string) (plan.Target, error) {
 	cluster, byName := annotations[weft.ClusterAnnotation]
 	placement, byPlacement := annotations[weft.PlacementAnnotation]
@@ -40,7 +41,8 @@ func targetFromAnnotations(annotations map[string]string) (plan.Target, error) {
 	return plan.Target{Cluster: cluster, Placement: placement}, err
 }
 
-// targetOf prefers the annotations of an embedded spec, since the run's own are usually its parent's.
+// targetOf returns where the child runs. An embedded spec's annotations come first, because the run's own are usually copied
+// from its parent.
 func targetOf(source *compile.Source) (plan.Target, error) {
 	if embedded := source.Spec.CustomSpec; embedded != nil {
 		if target, err := targetFromAnnotations(embedded.Metadata.Annotations); err != nil || target != (plan.Target{}) {
@@ -50,11 +52,11 @@ func targetOf(source *compile.Source) (plan.Target, error) {
 	return targetFromAnnotations(source.Annotations)
 }
 
-// CheckSent lists what keeps a PipelineRun from another cluster, short of the definitions that it names.
+// CheckSent lists the reasons why a PipelineRun cannot run on another cluster. It does not check the definitions that it names.
 func CheckSent(spec tektonv1.PipelineRunSpec) compile.Problems {
 	var problems compile.Problems
 	for i, binding := range spec.Workspaces {
-		// A template is no such fault: the other cluster makes the claim, and all the tasks are there.
+		// A volumeClaimTemplate is fine: the other cluster creates the PersistentVolumeClaim, and all the tasks run there.
 		if binding.PersistentVolumeClaim != nil {
 			problems = append(problems, compile.Problem{
 				Field: fmt.Sprintf("workspaces[%d]", i), Message: fmt.Sprintf("workspace %q %s", binding.Name, embedding.NoClaim),
@@ -73,6 +75,7 @@ func CheckSent(spec tektonv1.PipelineRunSpec) compile.Problems {
 	return problems
 }
 
+// remoteBody returns the body that runs the PipelineRun on another cluster, with its Pipeline and Tasks embedded.
 func remoteBody(source *compile.Source, spec tektonv1.PipelineRunSpec, target plan.Target) plan.Body {
 	var extras Extras
 	if problems := strict.Decode([]byte(source.Annotations[ExtrasAnnotation]), &extras); len(problems) > 0 {

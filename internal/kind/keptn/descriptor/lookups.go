@@ -26,7 +26,7 @@ func readDefinition(ctx context.Context, call resolve.Call, name string) (compil
 	}
 	found, err := call.ReadDefinition(ctx, keptnv1.Resource, shared, name)
 	if apierrors.IsForbidden(err) {
-		return found, missing // a controller of one namespace has no rights in another
+		return found, missing // a controller that is installed for one namespace may not read the shared one
 	}
 	found.Shared = true
 	return found, err
@@ -45,13 +45,14 @@ func readSharedCode(ctx context.Context, call resolve.Call, name string) (compil
 	return code, err
 }
 
-// readCodeFrom gives one key of a ConfigMap. Nothing else of it may reach a journal.
+// readCodeFrom returns only the script from a ConfigMap. The answer is stored in the journal, so it must not contain the other
+// keys.
 func readCodeFrom(ctx context.Context, call resolve.Call, namespace, name string) (compile.Definition, error) {
 	configMap, err := call.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("configmaps")).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return compile.Definition{}, err
 	}
-	code, _, _ := unstructured.NestedString(configMap.Object, "data", keptnv1.CodeKey) // the compiler reports one with no code
+	code, _, _ := unstructured.NestedString(configMap.Object, "data", keptnv1.CodeKey) // the compiler reports a missing key
 	spec, err := json.Marshal(keptnv1.Inline{Code: code})
 	return compile.Definition{Spec: runtime.RawExtension{Raw: spec}}, err
 }

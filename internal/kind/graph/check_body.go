@@ -1,0 +1,143 @@
+package graph
+
+import (
+	"context"
+	"maps"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"knative.dev/pkg/apis"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/fingerprint"
+	"weft.dev/weft/internal/core/expr"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+func (c *checker) checkBody(t *task, s site) {
+	switch {
+	case t.TaskRef != nil:
+		at := s.at("taskRef")
+		c.checkReferences(at, treeOf(t.TaskRef))
+		if ref := t.TaskRef; !t.isCustom() && (ref.Kind != "" && ref.Kind != tektonv1.NamespacedTaskKind || ref.Kind == "" && ref.APIVersion != "") {
+			at.report("a custom task needs both apiVersion and kind; set both, or use graphRef for a Graph")
+		} else if !t.isCustom() && ref.Name == "" && ref.Resolver == "" {
+			at.report("set name or resolver")
+		}
+	case t.TaskSpec != nil && !t.isCustom():
+		c.checkEmbeddedTask(t, s.at("taskSpec"))
+	case t.PipelineRef != nil:
+		c.checkReferences(s.at("pipelineRef"), treeOf(t.PipelineRef))
+		if len(expr.References(t.PipelineRef.Name)) == 0 {
+			s.at("pipelineRef").reportTektonErrors(t.PipelineRef.Validate(compile.TektonContext()))
+		}
+	case t.PipelineSpec != nil:
+		spec := t.PipelineSpec.DeepCopy()
+		spec.SetDefaults(context.Background())
+		s.at("pipelineSpec").reportTektonErrors(spec.Validate(compile.TektonContext()))
+	case t.runsGraph():
+		c.checkNested(t, s)
+	case t.Wait != nil:
+		c.checkWait(t.Wait, s.at("wait"))
+	case t.Approval != nil:
+		c.checkReferences(s.at("approval"), treeOf(t.Approval))
+	}
+}
+
+func (c *checker) checkEmbeddedTask(t *task, s site) {
+	if t.TaskSpec.APIVersion != "" || t.TaskSpec.Kind != "" {
+		s.report("a custom task needs both apiVersion and kind; set both or neither")
+		return
+	}
+	checked := c.checkOnce(t.TaskSpec)
+	s.reportTektonErrors(checked.errs)
+
+	t.embedded = checked.taskDef
+	for _, reference := range t.embedded.references {
+		name := reference.Part(1)
+		switch root := reference.Part(0); {
+		case root == "tasks", root == "params" && !t.passesParam(name) && !slices.Contains(checked.params, name):
+			c.checkReference(s.at("steps"), reference)
+		case root == "context" && name == "graph":
+			c.checkContext(s.at("steps"), reference)
+		}
+	}
+}
+
+// checkedTask is the part of an embedded Task's check that does not depend on which task embeds it.
+type checkedTask struct {
+	taskDef *taskDefinition
+	params  []string
+	errs    *apis.FieldError
+}
+
+// checkOnce validates an embedded Task, or returns the result for an equal one. Generated graphs repeat the same few Tasks, and
+// Tekton's validation takes most of the time of a compile.
+func (c *checker) checkOnce(embedded *tektonv1.EmbeddedTask) checkedTask {
+	key := fingerprint.Hash(embedded)
+	checked, known := c.checkedTasks[key]
+	// The hash is of JSON, in which an empty map and a nil one are the same. Tekton's validation tells them apart.
+	if !known || !reflect.DeepEqual(checked.taskDef.spec, &embedded.TaskSpec) {
+		defaulted := embedded.TaskSpec.DeepCopy()
+		defaulted.SetDefaults(context.Background())
+		checked.errs = defaulted.Validate(compile.TektonContext())
+		checked.params = defaulted.Params.GetNames()
+		checked.taskDef = newTaskDefinition(&embedded.TaskSpec, embedded.Metadata.Labels, embedded.Metadata.Annotations)
+		c.checkedTasks[key] = checked
+	}
+	return checked
+}
+
+func (c *checker) checkNested(t *task, s site) {
+	switch {
+	case t.GraphRef != nil:
+		if t.GraphRef.Name == "" {
+			s.at("graphRef.name").report("missing; name the Graph or Pipeline")
+		}
+		c.checkText(s.at("graphRef.name"), t.GraphRef.Name)
+		s.at("graphRef.kind").oneOf(t.GraphRef.Kind, compile.KindGraph, compile.KindPipeline)
+	case t.GraphFrom != nil:
+		c.checkText(s.at("graphFrom.value"), t.GraphFrom.Value)
+		if len(t.GraphFrom.AllowTasks) == 0 {
+			s.at("graphFrom.allowTasks").report("missing; list the Tasks that the computed graph may run, as globs")
+		}
+		for i, glob := range t.GraphFrom.AllowTasks {
+			if _, err := path.Match(glob, ""); err != nil || strings.Contains(glob, "$(") {
+				s.at("graphFrom.allowTasks[%d]", i).report("%q is not a glob; write a name, with * for any text", glob)
+			}
+		}
+	default:
+		outer := compile.Outer{Params: maps.Clone(c.params), Workspaces: slices.Clone(c.workspaces)}
+		for _, name := range slices.Concat(
+			namesOf(t.Params, func(p v1alpha1.Param) string { return p.Name }),
+			namesOf(t.Matrix.GetAllParams(), func(p tektonv1.Param) string { return p.Name }),
+		) {
+			outer.Params[name] = tektonv1.ParamSpec{Name: name}
+		}
+		for _, binding := range t.Workspaces {
+			outer.Workspaces = append(outer.Workspaces, binding.Name)
+		}
+		inside := site{problems: s.problems, field: s.at("graphSpec").field, taskName: t.Name, heldLocks: slices.Concat(s.heldLocks, t.Locks)}
+		if len(t.GraphSpec.Tasks) == 0 {
+			inside.at("tasks").report("missing; a graph needs at least one task")
+		}
+		if t.GraphSpec.Concurrency != nil || t.GraphSpec.ResumeKey != "" {
+			inside.report("concurrency and resumeKey are about a whole run; move them to the outermost graph, or use locks")
+		}
+		t.nested = analyse(t.GraphSpec, outer, inside)
+	}
+}
+
+func (c *checker) checkWait(wait *v1alpha1.Wait, s site) {
+	tree := treeOf(wait)
+	c.checkReferences(s, tree)
+	valid := s.checkExactlyOne(map[string]bool{"duration": wait.Duration != "", "until": wait.Until != ""})
+	if valid && len(expr.ReferencesIn(tree)) == 0 {
+		if _, err := waitGate(wait, wait.Duration+wait.Until); err != nil {
+			s.report("%v", err)
+		}
+	}
+}
