@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"weft.dev/weft/internal/kind/kfptekton/sequencer"
 )
@@ -51,7 +52,7 @@ func (o *options) run(ctx context.Context, log io.Writer) error {
 		return errors.Join(err, o.writeStatus(sequencer.Failed))
 	}
 	if o.statusPath == "" {
-		// The exit code is then all that followers can go by.
+		// With no status file, later tasks can see only the exit code, so anything but Completed must fail.
 		policy = sequencer.Policy{ErrorOnNoMatch: true, FailOnError: true}
 	}
 	verdict, err := o.await(ctx, log)
@@ -69,7 +70,7 @@ func (o *options) run(ctx context.Context, log io.Writer) error {
 }
 
 func (o *options) await(ctx context.Context, log io.Writer) (sequencer.Verdict, error) {
-	watch, err := o.request.Parse()
+	matcher, err := o.request.Parse()
 	if err != nil {
 		return sequencer.Verdict{}, err
 	}
@@ -77,26 +78,27 @@ func (o *options) await(ctx context.Context, log io.Writer) (sequencer.Verdict, 
 	if err != nil {
 		return sequencer.Verdict{}, err
 	}
-	for logged := ""; ; time.Sleep(time.Second) {
-		var verdict sequencer.Verdict
-		switch pipeline, err := siblings.Read(ctx, watch.Tasks); {
+	var verdict sequencer.Verdict
+	var logged string
+	err = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		switch pipeline, err := siblings.Read(ctx, matcher.Tasks); {
 		case err == nil:
-			verdict = watch.Judge(pipeline)
+			verdict = matcher.Evaluate(pipeline)
 		case apierrors.IsForbidden(err):
-			return verdict, fmt.Errorf("%w; let the service account get pipelineruns, and list taskruns and customruns", err)
+			return false, fmt.Errorf("%w; let the service account get pipelineruns, and list taskruns and customruns", err)
 		case apierrors.IsNotFound(err), apierrors.IsBadRequest(err), apierrors.IsUnauthorized(err):
-			return verdict, err
+			return false, err
 		default:
-			verdict.Message = "trying again: " + err.Error()
+			verdict = sequencer.Verdict{Message: "trying again: " + err.Error()}
 		}
-		if verdict.Status != "" {
-			return verdict, nil
-		}
-		if verdict.Message != logged {
+		decided := verdict.Status != ""
+		if !decided && verdict.Message != logged {
 			logged = verdict.Message
 			fmt.Fprintln(log, logged)
 		}
-	}
+		return decided, nil
+	})
+	return verdict, err
 }
 
 func (o *options) writeStatus(status sequencer.Status) error {

@@ -21,7 +21,7 @@ func main() {
 	}
 }
 
-// inCluster reads the PipelineRun as the pod's service account.
+// inCluster returns a reader that uses the pod's ServiceAccount.
 func inCluster(namespace, name string) (reader, error) {
 	config, err := rest.InClusterConfig()
 	if err != nil {
@@ -32,7 +32,7 @@ func inCluster(namespace, name string) (reader, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making a client: %w", err)
 	}
-	pod, _ := os.Hostname() // without it, only the check for a task that follows this one is lost
+	pod, _ := os.Hostname() // without it, Read only fails to notice that a watched task depends on this one
 	return siblings.Reader{Client: client, Namespace: namespace, Name: name, Pod: pod}, nil
 }
 

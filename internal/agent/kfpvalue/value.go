@@ -10,10 +10,10 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Text is a value's text form: a string bare, a number in its shortest decimal, and anything else as compact JSON.
+// Text returns a value as KFP prints it: a string without quotes, a number as its shortest decimal, and anything else as compact JSON.
 func Text(value plan.Value) string { return Plain(value).String() }
 
-// Plain writes each number as its shortest decimal, since the IR gives 3 as 3.0.
+// Plain rewrites each number as its shortest decimal, since a compiled KFP pipeline writes 3 as 3.0.
 func Plain(value plan.Value) plan.Value {
 	return MapLeaves(value, func(leaf plan.Value) plan.Value {
 		if IsNumber(leaf) && strings.ContainsAny(leaf.Text, ".eE") {
@@ -35,7 +35,7 @@ func Doubles(value plan.Value) plan.Value {
 	})
 }
 
-// MapLeaves copies a value, changing all in it that is neither a list nor a map.
+// MapLeaves copies a value, and applies change to everything in it that is not a list or a map.
 func MapLeaves(value plan.Value, change func(plan.Value) plan.Value) plan.Value {
 	return rebuild(value, func(key string) string { return key }, change)
 }
@@ -60,7 +60,7 @@ func rebuild(value plan.Value, changeKey func(string) string, changeLeaf func(pl
 		return plan.ListOf(items)
 	case plan.Map:
 		fields := make(map[string]plan.Value, len(value.Fields))
-		for _, key := range SortedKeys(value.Fields) {
+		for _, key := range slices.Sorted(maps.Keys(value.Fields)) {
 			fields[changeKey(key)] = rebuild(value.Fields[key], changeKey, changeLeaf)
 		}
 		return plan.MapOf(fields)
@@ -68,9 +68,6 @@ func rebuild(value plan.Value, changeKey func(string) string, changeLeaf func(pl
 		return changeLeaf(value)
 	}
 }
-
-// SortedKeys gives one of the IR's maps an order, so that the same file always has the same outcome.
-func SortedKeys[V any](values map[string]V) []string { return slices.Sorted(maps.Keys(values)) }
 
 // Null stands for an absent value.
 func Null() plan.Value { return plan.Value{Kind: plan.Literal, Text: "null"} }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/core/plan"
 )
 
@@ -14,8 +15,8 @@ const (
 	ifPresentKey = "IfPresent"
 )
 
-// arguments is the command line. Concat and IfPresent are read before any placeholder
-// is expanded, so no value can be taken for one.
+// arguments returns the program's command line. Concat and IfPresent are parsed before placeholders are expanded, so an input
+// whose value looks like one of them stays plain text.
 func (t *task) arguments() ([]string, error) {
 	var arguments []string
 	for i, written := range t.Command {
@@ -87,7 +88,7 @@ func (t *task) ifPresent(test plan.Value) ([]string, error) {
 		taken = "Then"
 	}
 	branch, found := test.Fields[taken]
-	if !found || isNull(branch) {
+	if !found || kfpvalue.IsNull(branch) {
 		return nil, nil
 	}
 	return t.expandItem(branch)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 
@@ -41,12 +42,12 @@ func (t *task) collect() (outputs, error) {
 		return outputs{}, fmt.Errorf("reading the executor output file: %w", err)
 	}
 	collected := outputs{parameters: map[string]plan.Value{}, artifacts: map[string][]protocol.Artifact{}}
-	for _, name := range kfpvalue.SortedKeys(t.Outputs.Parameters) {
+	for _, name := range slices.Sorted(maps.Keys(t.Outputs.Parameters)) {
 		if collected.parameters[name], err = t.collectParameter(name, reported); err != nil {
 			return outputs{}, fmt.Errorf("output parameter %q: %w", name, err)
 		}
 	}
-	for _, name := range kfpvalue.SortedKeys(t.Outputs.Artifacts) {
+	for _, name := range slices.Sorted(maps.Keys(t.Outputs.Artifacts)) {
 		if collected.artifacts[name], err = t.collectArtifacts(name, reported.Artifacts[name].Artifacts); err != nil {
 			return outputs{}, fmt.Errorf("output artifact %q: %w", name, err)
 		}
@@ -56,7 +57,7 @@ func (t *task) collect() (outputs, error) {
 
 func (t *task) collectParameter(name string, reported executorOutput) (plan.Value, error) {
 	declared := t.Outputs.Parameters[name]
-	if value, found := reported.ParameterValues[name]; found && !isNull(value) {
+	if value, found := reported.ParameterValues[name]; found && !kfpvalue.IsNull(value) {
 		if value.Kind == plan.String {
 			return parseAs(value.Text, declared)
 		}
@@ -73,7 +74,7 @@ func (t *task) collectParameter(name string, reported executorOutput) (plan.Valu
 }
 
 func (t *task) collectArtifacts(name string, reported []reportedArtifact) ([]protocol.Artifact, error) {
-	planned, isList := t.planned(name), t.Outputs.Artifacts[name].IsList
+	planned, isList := t.plannedArtifact(name), t.Outputs.Artifacts[name].IsList
 	switch {
 	case len(reported) > 1 && !isList:
 		return nil, fmt.Errorf("the program reported %d artifacts, but the output is not a list", len(reported))
@@ -85,7 +86,8 @@ func (t *task) collectArtifacts(name string, reported []reportedArtifact) ([]pro
 		artifacts[i] = protocol.Artifact{
 			Name: cmp.Or(item.Name, name), URI: cmp.Or(item.URI, planned.URI), Type: planned.Type, Metadata: item.Metadata,
 		}
-		// A program that copies an imported artifact's metadata to its output has not put that output in the workspace.
+		// A program may copy an imported artifact's metadata to its output, including the flag that says "in the workspace". Drop
+		// the flag unless the output's file really is there.
 		if artifacts[i].InWorkspace() && !exists(t.pod.ArtifactPath(artifacts[i])) {
 			delete(item.Metadata, protocol.InWorkspaceKey)
 		}
@@ -108,8 +110,8 @@ func readExecutorOutput(path string) (executorOutput, error) {
 	return reported, err
 }
 
-// quoteNonFinite makes strings of NaN and Infinity. Python writes them bare, which is not JSON,
-// and a metric that diverged should not lose a task its other outputs.
+// quoteNonFinite turns NaN and Infinity into strings. Python writes them without quotes, which is not valid JSON, so one metric
+// that diverged would otherwise make all of the task's outputs unreadable.
 func quoteNonFinite(data []byte) []byte {
 	words := []string{"NaN", "Infinity", "-Infinity"}
 	quoted := make([]byte, 0, len(data))

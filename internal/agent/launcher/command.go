@@ -9,7 +9,7 @@ const usage = `The launcher runs a KFP component. Weft's controller writes its c
   launcher install SHARED_DIR ID INSTRUCTION...
   launcher run SHARED_DIR RESULT_FILE [VOLUME_DIR]`
 
-// Main runs a command line, and gives its exit code.
+// Main runs a command line, and returns its exit code.
 func Main(args []string) int {
 	const program = "launcher"
 	switch {

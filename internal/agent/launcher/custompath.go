@@ -5,23 +5,24 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
-	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 )
 
-// storeCustomPaths makes what is at each custom_path the content of its artifact, in place of anything at the planned path.
-// One may lie within a planned path, as in model.set_path(model.path + "/best"), so all are copied before any is replaced.
+// storeCustomPaths copies each artifact's custom_path over its planned path. A custom path may be inside a planned one, as in
+// model.set_path(model.path + "/best"), so all are copied to a staging folder before any planned path is replaced.
 func (t *task) storeCustomPaths(reported executorOutput, collected outputs) error {
 	type move struct{ from, to string }
 	var moves []move
 	base := t.pod.Path(t.Base())
 	staging := filepath.Join(base, ".custom")
-	for _, name := range kfpvalue.SortedKeys(collected.artifacts) {
+	for _, name := range slices.Sorted(maps.Keys(collected.artifacts)) {
 		items := reported.Artifacts[name].Artifacts
 		for i, item := range items {
 			from, artifact := cmp.Or(item.CustomPath, item.CustomPathCamel), collected.artifacts[name][i]

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// makeDir is os.MkdirAll for folders in which every user may write, whatever the umask:
-// steps and tasks run as the users of their images.
+// makeDir is like os.MkdirAll, but makes the folders writable by every user whatever the umask. Steps and tasks that share them
+// may run as different users.
 func makeDir(dir string) error {
 	if info, err := os.Stat(dir); err == nil && info.IsDir() {
 		return nil
@@ -19,7 +19,7 @@ func makeDir(dir string) error {
 			return err
 		}
 	}
-	// Another task may use the folder the moment that it exists, so it is born with its mode.
+	// Create the folder with its final mode. With a later chmod, another task could try to use it in between.
 	err := withoutUmask(func() error { return os.Mkdir(dir, 0o777) })
 	if info, statErr := os.Stat(dir); errors.Is(err, fs.ErrExist) && statErr == nil && info.IsDir() {
 		return nil
@@ -34,9 +34,9 @@ func writeFile(path string, data []byte) error {
 	return withoutUmask(func() error { return os.WriteFile(path, data, 0o644) })
 }
 
-// shareTree lets every user read a tree, and gives its files any execute bit in extra.
-// It is best effort: some volumes have no modes, and a reader that is refused will say so.
-func shareTree(root string, extra fs.FileMode) {
+// makeReadable lets every user read a tree, and makes its files executable if extra has the owner's execute bit. It is best
+// effort: some volumes have no file modes, and a reader that is denied access reports that itself.
+func makeReadable(root string, extra fs.FileMode) {
 	_ = filepath.WalkDir(root, func(path string, _ fs.DirEntry, _ error) error {
 		if info, err := os.Lstat(path); err == nil && info.Mode()&fs.ModeSymlink == 0 {
 			mode := info.Mode() | 0o444

@@ -22,29 +22,29 @@ type Inputs struct {
 func (p Pod) ReadInputs(given protocol.Inputs, fetch func(uri string) error) (Inputs, error) {
 	reader := spillReader{pod: p, fetch: fetch}
 	inputs := Inputs{Parameters: map[string]plan.Value{}, Artifacts: map[string][]protocol.Artifact{}}
-	for _, name := range kfpvalue.SortedKeys(given.Parameters) {
+	for _, name := range slices.Sorted(maps.Keys(given.Parameters)) {
 		value, err := reader.parameter(given.Parameters[name], given.Types[name])
 		if err != nil {
 			return Inputs{}, fmt.Errorf("input parameter %q: %w", name, err)
 		}
-		if !isNull(value) {
+		if !kfpvalue.IsNull(value) {
 			inputs.Parameters[name] = value
 		}
 	}
-	for _, name := range kfpvalue.SortedKeys(given.Artifacts) {
+	for _, name := range slices.Sorted(maps.Keys(given.Artifacts)) {
 		artifacts, err := reader.channel(given.Artifacts[name])
 		if err != nil {
 			return Inputs{}, fmt.Errorf("input artifact %q: %w", name, err)
 		}
 		inputs.Artifacts[name] = artifacts
 	}
-	inputs.separateNames()
+	inputs.disambiguateNames()
 	return inputs, nil
 }
 
-// separateNames adds a hash of the URI to a name that several artifacts have, as all that a loop collects do.
-// On Kubeflow a name is an ID, so a program may save each input under its name, and would here overwrite them.
-func (in Inputs) separateNames() {
+// disambiguateNames appends a hash of the URI to artifacts that share a name, such as those collected from a loop. On Kubeflow
+// names are unique, so a program may save each input under its name. Equal names would overwrite each other.
+func (in Inputs) disambiguateNames() {
 	uriOf, shared := map[string]string{}, map[string]bool{}
 	for _, artifacts := range in.Artifacts {
 		for _, artifact := range artifacts {
@@ -71,7 +71,7 @@ type spillReader struct {
 }
 
 func (r spillReader) parameter(v plan.Value, declared kfpvalue.Type) (plan.Value, error) {
-	if !protocol.HoldsSpilled(v) {
+	if !protocol.ContainsSpilled(v) {
 		return v, nil
 	}
 	v, err := r.restore(v)

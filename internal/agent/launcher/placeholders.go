@@ -16,7 +16,7 @@ func (t *task) lookup(p protocol.Placeholder) (text string, known bool, err erro
 		if value, given := t.inputs.Parameters[p[2]]; given {
 			return textOf(value), true, nil
 		}
-		// As empty text, it would turn models/{{name}} into the folder of all models.
+		// Fail rather than expand to empty text, which would turn models/{{name}} into the folder of all models.
 		if _, declared := t.Inputs.Types[p[2]]; declared {
 			return "", false, fmt.Errorf("input %q has no value; pass one, give it a default, or use it inside an IfPresent", p[2])
 		}
@@ -30,14 +30,14 @@ func (t *task) lookup(p protocol.Placeholder) (text string, known bool, err erro
 		return t.lookupArtifact(p[2], t.inputs.Artifacts[p[2]], p[3:])
 	case len(p) >= 3 && p[:2].Is("outputs", "artifacts"):
 		if _, declared := t.Outputs.Artifacts[p[2]]; declared {
-			return t.lookupArtifact(p[2], []protocol.Artifact{t.planned(p[2])}, p[3:])
+			return t.lookupArtifact(p[2], []protocol.Artifact{t.plannedArtifact(p[2])}, p[3:])
 		}
 	}
 	text, known = t.Context.Lookup(p)
 	return text, known, nil
 }
 
-// lookupArtifact gives empty text for the fields of an optional artifact that is absent.
+// lookupArtifact returns empty text for the fields of an optional artifact that is absent.
 func (t *task) lookupArtifact(name string, artifacts []protocol.Artifact, field protocol.Placeholder) (string, bool, error) {
 	var first protocol.Artifact
 	if len(artifacts) > 0 {
@@ -73,7 +73,7 @@ func (t *task) executorInput() plan.Value {
 		inputArtifacts[name] = channel(artifacts...)
 	}
 	for name := range t.Outputs.Artifacts {
-		outputArtifacts[name] = channel(t.planned(name))
+		outputArtifacts[name] = channel(t.plannedArtifact(name))
 	}
 	for name := range t.Outputs.Parameters {
 		outputParameters[name] = plan.MapOf(fields{"outputFile": plan.Text(t.parameterFile(name))})

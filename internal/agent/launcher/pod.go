@@ -11,7 +11,7 @@ import (
 	"weft.dev/weft/internal/agent/protocol"
 )
 
-// What the steps leave for each other in the shared folder.
+// The files that the steps pass to each other in the shared folder.
 const (
 	instructionFile = "instruction.json"
 	uploadsFile     = "uploads.json"
@@ -24,7 +24,7 @@ type Pod struct {
 	ResultFile string
 	// VolumeDir is where the artifacts' volume is mounted, if not at protocol.ArtifactsDir.
 	VolumeDir string
-	// Root is the folder that holds /s3, /kfp-workspace and their like. Empty is the real root.
+	// Root is the folder that contains /s3, /kfp-workspace and the other mounts. Tests set it; empty means /.
 	Root string
 }
 
@@ -48,21 +48,21 @@ func (p Pod) Install(id string, encoded []string) error {
 	return writeJSON(filepath.Join(p.SharedDir, instructionFile), in)
 }
 
-// Instruction reads what Install left.
+// Instruction reads the instruction that Install wrote.
 func (p Pod) Instruction() (protocol.Instruction, error) {
 	var in protocol.Instruction
 	err := readJSON(filepath.Join(p.SharedDir, instructionFile), &in)
 	return in, err
 }
 
-// Uploads lists the URIs whose files Run left for object storage.
+// Uploads returns the URIs that Run listed for upload to object storage.
 func (p Pod) Uploads() ([]string, error) {
 	var uris []string
 	err := readJSON(filepath.Join(p.SharedDir, uploadsFile), &uris)
 	return uris, err
 }
 
-// Path is the file that stands for a URI.
+// Path returns the local path of a URI.
 func (p Pod) Path(uri string) string { return p.ArtifactPath(protocol.Artifact{URI: uri}) }
 
 // ArtifactPath is where the program finds an artifact.
@@ -73,7 +73,7 @@ func (p Pod) ArtifactPath(a protocol.Artifact) string {
 	return a.URI
 }
 
-// Report logs how a step ended, tells the controller why if it failed, and gives its exit code.
+// Report returns a step's exit code. If the step failed, it logs the error and writes it to the result for the controller.
 func (p Pod) Report(program string, err error) int {
 	if err == nil {
 		return 0
@@ -87,7 +87,7 @@ func (p Pod) Report(program string, err error) int {
 	}
 	fmt.Fprintf(os.Stderr, "%s: %v\n", program, err)
 	if p.ResultFile != "" {
-		// Another step's user may own the file, but the folder is open to all.
+		// Remove the file first: another step's user may own it, but every user can write to its folder.
 		_ = os.Remove(p.ResultFile)
 		if err := writeFile(p.ResultFile, []byte(protocol.FailureResult(err))); err != nil {
 			fmt.Fprintf(os.Stderr, "%s: reporting the failure: %v\n", program, err)

@@ -15,11 +15,11 @@ import (
 	"weft.dev/weft/internal/agent/protocol"
 )
 
-// prepareInputs reads the inputs, and gives the program a copy of each artifact that is its own to change.
+// prepareInputs reads the inputs, and makes a private copy of each artifact, so that the program's edits affect no other task.
 func (t *task) prepareInputs() (err error) {
 	v := t.pod.volume()
 	t.inputs, err = t.pod.ReadInputs(t.Inputs, func(spilled string) error {
-		if v.aside && onVolume(spilled) {
+		if v.relocated && onVolume(spilled) {
 			return v.fetch(spilled)
 		}
 		return nil
@@ -31,19 +31,19 @@ func (t *task) prepareInputs() (err error) {
 	for _, artifacts := range t.inputs.Artifacts {
 		for i, artifact := range artifacts {
 			switch {
-			case artifact.InWorkspace(): // Kubeflow shares it too.
+			case artifact.InWorkspace(): // Not copied: Kubeflow shares the workspace too.
 			case protocol.IsRemote(artifact.URI):
 				paths[artifact.URI] = filepath.Clean(t.pod.Path(artifact.URI))
 			case onVolume(artifact.URI):
-				paths[path.Clean(artifact.URI)] = under(v.copies, artifact.URI)
-				if !v.aside {
-					// The SDK takes such a URI for the path.
+				paths[path.Clean(artifact.URI)] = pathUnder(v.copies, artifact.URI)
+				if !v.relocated {
+					// The KFP SDK uses a URI with no scheme as the path, so point it at the copy.
 					artifacts[i].URI = v.copies + strings.TrimPrefix(artifact.URI, protocol.ArtifactsDir)
 				}
 			}
 		}
 	}
-	// A folder comes before an input within it.
+	// Sorting puts a folder before any input inside it.
 	for _, uri := range slices.Sorted(maps.Keys(paths)) {
 		if protocol.IsRemote(uri) {
 			err = takeOwnership(paths[uri])
@@ -54,17 +54,18 @@ func (t *task) prepareInputs() (err error) {
 			return fmt.Errorf("copying the input artifact %s: %w", uri, err)
 		}
 	}
-	if len(t.Outputs.Artifacts) > 0 || v.aside {
-		t.asGiven, err = takeSnapshot(slices.Collect(maps.Values(paths)))
+	if len(t.Outputs.Artifacts) > 0 || v.relocated {
+		t.inputsBefore, err = takeSnapshot(slices.Collect(maps.Values(paths)))
 	}
-	if err == nil && v.aside {
-		t.fetched, err = takeSnapshot([]string{v.copies})
+	if err == nil && v.relocated {
+		t.copiesBefore, err = takeSnapshot([]string{v.copies})
 	}
 	return err
 }
 
-// takeOwnership gives this user what the download step wrote as another. Objects have no modes, so a
-// program that runs an input must chmod it, which only its owner may. With no capabilities, that takes a copy.
+// takeOwnership makes this user the owner of files that the download step wrote as another user. Stored objects have no file
+// modes, so a program that executes an input must chmod it first, and only the owner can. chown needs a capability that the pod
+// lacks, so the files are copied.
 func takeOwnership(tree string) error {
 	info, err := os.Lstat(tree)
 	switch {
@@ -89,7 +90,7 @@ func takeOwnership(tree string) error {
 		case entry.IsDir():
 			return makeDir(to)
 		}
-		// One file at a time, so that the disk never holds the whole input twice.
+		// Move one file at a time, so that the disk needs no room for a second copy of the whole input.
 		return errors.Join(copyTree(from, to), os.Remove(from))
 	})
 	return errors.Join(err, os.RemoveAll(scratch))

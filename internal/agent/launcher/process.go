@@ -10,14 +10,14 @@ import (
 	"syscall"
 )
 
-// The exit codes of a shell.
+// The exit codes that a shell uses for the same failures.
 const (
 	codeCannotRun = 126
 	codeNotFound  = 127
 	codeSignalled = 128
 )
 
-// exitError ends the step with a code. It has no cause if the program chose that code itself.
+// exitError sets the step's exit code. Its cause is nil if the program itself exited with that code.
 type exitError struct {
 	code  int
 	cause error
@@ -37,10 +37,11 @@ func execute(arguments []string) error {
 	}
 	program := exec.Command(arguments[0], arguments[1:]...)
 	if errors.Is(program.Err, exec.ErrDot) {
-		program.Err = nil // the image's own PATH asks for it
+		program.Err = nil // the image put "." in its own PATH, so allow it
 	}
 	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
-	// Tekton signals the launcher's whole group. In a group of its own, the program gets each signal once.
+	// Tekton signals the launcher's whole process group, and the launcher forwards signals. Start the program in its own group, or
+	// it would get each signal twice.
 	program.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 
 	signals := make(chan os.Signal, 8)
@@ -56,7 +57,7 @@ func execute(arguments []string) error {
 		case received := <-signals:
 			_ = syscall.Kill(-program.Process.Pid, received.(syscall.Signal)) // it may have just ended
 		case err := <-ended:
-			return endError(err)
+			return waitError(err)
 		}
 	}
 }
@@ -77,7 +78,7 @@ func startError(arguments []string, err error) error {
 	}
 }
 
-func endError(err error) error {
+func waitError(err error) error {
 	exit, ok := errors.AsType[*exec.ExitError](err)
 	if !ok {
 		return err
@@ -89,7 +90,7 @@ func endError(err error) error {
 	return &exitError{code: exit.ExitCode()}
 }
 
-// withoutUmask leaves the image's umask in place for the program.
+// withoutUmask calls create with a umask of 0, and then restores the image's umask, which the program inherits.
 func withoutUmask(create func() error) error {
 	defer syscall.Umask(syscall.Umask(0))
 	return create()

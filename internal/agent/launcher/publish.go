@@ -2,20 +2,21 @@ package launcher
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
-	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 )
 
-// publish spills what the result has no room for, stores the files or lists them for upload, and writes the result.
+// publish stores the outputs and writes the result. Values too large for the result are spilled to artifact storage. Files are
+// saved to the volume, or listed for the upload step.
 func (t *task) publish(produced outputs) error {
 	v := t.pod.volume()
-	written, err := t.placeArtifacts(v, produced)
+	written, err := t.stageArtifacts(v, produced)
 	if err != nil {
 		return err
 	}
@@ -30,13 +31,13 @@ func (t *task) publish(produced outputs) error {
 		}
 	}
 	if exists(t.pod.Path(t.Base())) {
-		if err := replaceLinks(t.pod.Path(t.Base()), keepUnlessBroken); err != nil {
+		if err := walkLinks(t.pod.Path(t.Base()), replaceOrRemoveLink); err != nil {
 			return err
 		}
 		written = append(written, t.Base())
 	}
 	for _, uri := range written {
-		shareTree(t.pod.Path(uri), 0)
+		makeReadable(t.pod.Path(uri), 0)
 		if onVolume(uri) {
 			if err := v.save(uri); err != nil {
 				return fmt.Errorf("storing %s as user %d, who needs write access to artifact storage: %w", uri, os.Getuid(), err)
@@ -53,17 +54,18 @@ func (t *task) publish(produced outputs) error {
 	return writeFile(t.pod.ResultFile, []byte(packed.Result))
 }
 
-// saveOtherFiles stores what a program wrote elsewhere in ArtifactsDir, as at a path from its image, and which would be gone with the pod.
+// saveOtherFiles saves files that the program wrote under ArtifactsDir outside its declared outputs, such as at a path built into
+// its image. With the volume relocated, ArtifactsDir is an emptyDir, so they would be lost with the pod.
 func (t *task) saveOtherFiles(v volume, saved []string) error {
-	if !v.aside {
+	if !v.relocated {
 		return nil
 	}
 	var others []string
-	err := walkStamps(v.copies, func(path string, now stamp) {
+	err := walkFileStates(v.copies, func(path string, now fileState) {
 		uri := protocol.ArtifactsDir + strings.TrimPrefix(path, v.copies)
-		_, fetched := t.fetched.stamps[path]
-		ofInput := t.asGiven.inInput(path) || t.asGiven.inInput(strings.TrimSuffix(path, filepath.Ext(path)))
-		if now.kind.IsRegular() && !fetched && !ofInput && !slices.ContainsFunc(saved, func(tree string) bool { return within(uri, tree) }) {
+		_, fetched := t.copiesBefore.files[path]
+		belongsToInput := t.inputsBefore.inInput(path) || t.inputsBefore.inInput(strings.TrimSuffix(path, filepath.Ext(path)))
+		if now.kind.IsRegular() && !fetched && !belongsToInput && !slices.ContainsFunc(saved, func(tree string) bool { return within(uri, tree) }) {
 			others = append(others, uri)
 		}
 	})
@@ -75,18 +77,12 @@ func (t *task) saveOtherFiles(v volume, saved []string) error {
 	return err
 }
 
-// keepUnlessBroken removes a link that dangles beside the artifacts. It is part of none, and should not fail the task.
-func keepUnlessBroken(link string) bool {
-	_, err := os.Stat(link)
-	return err == nil || os.Remove(link) != nil
-}
-
-// placeArtifacts readies the outputs' files, and lists the URIs of new ones outside the attempt's folder.
-func (t *task) placeArtifacts(v volume, produced outputs) ([]string, error) {
+// stageArtifacts prepares the output artifacts' files for storage, and returns the URIs of new files outside the attempt's folder.
+func (t *task) stageArtifacts(v volume, produced outputs) ([]string, error) {
 	var written []string
-	for _, name := range kfpvalue.SortedKeys(produced.artifacts) {
+	for _, name := range slices.Sorted(maps.Keys(produced.artifacts)) {
 		for i := range produced.artifacts[name] {
-			uris, err := t.place(v, &produced.artifacts[name][i], t.spareURI(name, i))
+			uris, err := t.stageArtifact(v, &produced.artifacts[name][i], t.fallbackURI(name, i))
 			if err != nil {
 				return nil, fmt.Errorf("output artifact %q: %w", name, err)
 			}
@@ -96,47 +92,49 @@ func (t *task) placeArtifacts(v volume, produced outputs) ([]string, error) {
 	return written, nil
 }
 
-// spareURI is a free place in the attempt's folder for an item of an output.
-func (t *task) spareURI(name string, index int) string {
-	if planned := t.planned(name).URI; !t.Outputs.Artifacts[name].IsList && !exists(t.pod.Path(planned)) {
+// fallbackURI returns an unused URI in the attempt's folder for one item of an output.
+func (t *task) fallbackURI(name string, index int) string {
+	if planned := t.plannedArtifact(name).URI; !t.Outputs.Artifacts[name].IsList && !exists(t.pod.Path(planned)) {
 		return planned
 	}
 	return protocol.Join(t.Base(), ".changed", name, strconv.Itoa(index))
 }
 
-func (t *task) place(v volume, artifact *protocol.Artifact, spare string) ([]string, error) {
-	every := func(string) bool { return true }
+func (t *task) stageArtifact(v volume, artifact *protocol.Artifact, fallback string) ([]string, error) {
 	uri, path := strings.TrimSuffix(artifact.URI, "/"), filepath.Clean(t.pod.Path(artifact.URI))
 	switch {
 	case !exists(path), artifact.InWorkspace():
 		return nil, nil
 	case within(uri, t.Base()):
-		// If the artifact is behind a link, as in BASE/link/best, the folder that the link leads to must stay as it is.
-		top, _, _ := strings.Cut(strings.TrimPrefix(uri, t.Base()+"/"), "/")
-		if first := t.pod.Path(protocol.Join(t.Base(), top)); uri != t.Base() {
-			path = first
+		// If the path goes through a symlink, as in BASE/link/best, start from BASE/link. That replaces the link with a copy, and
+		// leaves the folder that it points to unchanged.
+		if uri != t.Base() {
+			top, _, _ := strings.Cut(strings.TrimPrefix(uri, t.Base()+"/"), "/")
+			path = t.pod.Path(protocol.Join(t.Base(), top))
 		}
-		return nil, replaceLinks(path, every)
-	case onVolume(uri) && !v.aside:
-		// The program may only name a dataset that was there before, whose own links work in every pod.
-		return nil, replaceLinks(path, v.leaves)
+		return nil, walkLinks(path, replaceLink)
+	case onVolume(uri) && !v.relocated:
+		// The output may be a dataset that was already on the volume. Symlinks that stay within the volume work in every pod, so
+		// replace only the others.
+		return nil, walkLinks(path, v.replaceExternalLink)
 	case !protocol.IsRemote(uri) && !within(path, v.copies):
 		return nil, nil
 	}
-	added, changed, err := t.asGiven.compare(path)
+	added, changed, err := t.inputsBefore.compare(path)
 	switch {
 	case err != nil:
 		return nil, err
-	case changed, len(added) > 0 && !v.aside && within(path, v.copies):
-		// The program edited an input and returned it. Those who read the output get the edit, and no one else.
-		artifact.URI = spare
-		return nil, copyTree(path, t.pod.Path(spare))
+	case changed, len(added) > 0 && !v.relocated && within(path, v.copies):
+		// The program edited an input and returned it as an output. Store the edit under a new URI, so that other readers of the
+		// input still see the original.
+		artifact.URI = fallback
+		return nil, copyTree(path, t.pod.Path(fallback))
 	case len(added) > 0 && protocol.IsRemote(uri) && !t.Uploads():
 		return nil, fmt.Errorf("the program wrote files for %s, but only a run whose pipeline root is in object storage uploads them", uri)
 	}
 	uris := make([]string, len(added))
 	for i, tree := range added {
-		if err := replaceLinks(tree, every); err != nil {
+		if err := walkLinks(tree, replaceLink); err != nil {
 			return nil, err
 		}
 		uris[i] = uri + strings.TrimPrefix(tree, path)

@@ -20,19 +20,19 @@ type task struct {
 	protocol.Instruction
 	pod    Pod
 	inputs Inputs
-	// asGiven is the state of the inputs' files before the program ran.
-	asGiven snapshot
-	// fetched is that of all that was copied from a volume that is mounted aside.
-	fetched snapshot
+	// inputsBefore is the state of the input files before the program ran.
+	inputsBefore snapshot
+	// copiesBefore is the same for everything copied from a relocated volume.
+	copiesBefore snapshot
 }
 
-// outputs are what a task gave.
+// outputs are what a task produced.
 type outputs struct {
 	parameters map[string]plan.Value
 	artifacts  map[string][]protocol.Artifact
 }
 
-// Run carries out the instruction that Install left, and writes the result.
+// Run executes the instruction that Install wrote, and writes the result.
 func (p Pod) Run() error {
 	in, err := p.Instruction()
 	if err != nil {
@@ -64,7 +64,7 @@ func (t *task) runProgram() (outputs, error) {
 	if err := t.makeOutputDirs(); err != nil {
 		return outputs{}, err
 	}
-	if err := executeExplaining(arguments); err != nil {
+	if err := executeWithWorkspaceHint(arguments); err != nil {
 		return outputs{}, err
 	}
 	return t.collect()
@@ -85,7 +85,7 @@ func (t *task) runImport() (outputs, error) {
 	if !within(target, t.pod.Root+protocol.WorkspaceDir) {
 		return outputs{}, fmt.Errorf("importing %s: its path leaves the workspace", artifact.URI)
 	}
-	// The download step has already put an object there.
+	// For a URI in object storage, the download step has already written the files.
 	if !protocol.IsRemote(artifact.URI) {
 		source := t.pod.Path(artifact.URI)
 		err := copyTree(source, target)
@@ -106,11 +106,12 @@ func (t *task) makeOutputDirs() error {
 		if !filepath.IsLocal(name) {
 			return fmt.Errorf("output artifact %q: its name cannot be that of a file", name)
 		}
-		dirs = append(dirs, filepath.Dir(t.pod.ArtifactPath(t.planned(name))))
+		dirs = append(dirs, filepath.Dir(t.pod.ArtifactPath(t.plannedArtifact(name))))
 	}
-	// Outputs that start on the node's disk would meet a volume that refuses them only when the work is done.
-	if v := t.pod.volume(); v.aside && len(t.Outputs.Artifacts) > 0 && onVolume(t.Base()) {
-		dirs = append(dirs, under(v.mount, t.Base()))
+	// With the volume relocated, outputs reach it only after the program ends. Create their folder now, so that a volume that is
+	// not writable fails the task before it does the work.
+	if v := t.pod.volume(); v.relocated && len(t.Outputs.Artifacts) > 0 && onVolume(t.Base()) {
+		dirs = append(dirs, pathUnder(v.mount, t.Base()))
 	}
 	for _, dir := range dirs {
 		if err := makeDir(dir); err != nil {
@@ -120,7 +121,7 @@ func (t *task) makeOutputDirs() error {
 	return nil
 }
 
-func (t *task) planned(name string) protocol.Artifact {
+func (t *task) plannedArtifact(name string) protocol.Artifact {
 	return protocol.Artifact{Name: name, URI: protocol.Join(t.Base(), name), Type: t.Outputs.Artifacts[name].Type}
 }
 
@@ -128,8 +129,8 @@ func (t *task) parameterFile(name string) string {
 	return filepath.Join(t.pod.SharedDir, outputsDir, url.PathEscape(name))
 }
 
-// outputFile is beside the artifacts, since dsl.get_uri() starts from its folder.
-// A task with no artifacts leaves nothing in storage.
+// outputFile returns the path of the executor output file. It is beside the artifacts, since dsl.get_uri() builds URIs from its
+// folder. A task with no output artifacts uses the shared folder instead, and so leaves nothing in storage.
 func (t *task) outputFile() string {
 	const name = "output_metadata.json"
 	if len(t.Outputs.Artifacts) == 0 {

@@ -8,36 +8,36 @@ import (
 	"syscall"
 )
 
-// snapshot tells what a program did to its copies of the inputs.
+// snapshot records the state of the program's copies of its inputs, to detect changes after it has run.
 type snapshot struct {
-	// stamps has each input's path, and all under it.
-	stamps map[string]stamp
-	// above has the folders that lead to an input.
-	above map[string]bool
+	// files has an entry for each input's path, and for everything under it.
+	files map[string]fileState
+	// ancestors is the set of folders that contain an input, at any depth.
+	ancestors map[string]bool
 }
 
-// stamp is zero for an input with no file. A folder's size is the number of its entries.
-type stamp struct {
+// fileState is zero for an input with no file. A folder's size is the number of its entries.
+type fileState struct {
 	kind           fs.FileMode
 	inode          uint64
 	size, modified int64
 }
 
 func takeSnapshot(inputs []string) (snapshot, error) {
-	s := snapshot{stamps: map[string]stamp{}, above: map[string]bool{}}
+	s := snapshot{files: map[string]fileState{}, ancestors: map[string]bool{}}
 	for _, input := range inputs {
-		s.stamps[input] = stamp{}
-		for dir := filepath.Dir(input); !s.above[dir]; dir = filepath.Dir(dir) {
-			s.above[dir] = true
+		s.files[input] = fileState{}
+		for dir := filepath.Dir(input); !s.ancestors[dir]; dir = filepath.Dir(dir) {
+			s.ancestors[dir] = true
 		}
-		if err := walkStamps(input, func(path string, now stamp) { s.stamps[path] = now }); err != nil {
+		if err := walkFileStates(input, func(path string, now fileState) { s.files[path] = now }); err != nil {
 			return snapshot{}, err
 		}
 	}
 	return s, nil
 }
 
-func walkStamps(path string, visit func(string, stamp)) error {
+func walkFileStates(path string, visit func(string, fileState)) error {
 	info, err := os.Lstat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -45,14 +45,14 @@ func walkStamps(path string, visit func(string, stamp)) error {
 	case err != nil:
 		return err
 	case !info.IsDir():
-		visit(path, stamp{kind: info.Mode().Type(), inode: info.Sys().(*syscall.Stat_t).Ino, size: info.Size(), modified: info.ModTime().UnixNano()})
+		visit(path, fileState{kind: info.Mode().Type(), inode: info.Sys().(*syscall.Stat_t).Ino, size: info.Size(), modified: info.ModTime().UnixNano()})
 		return nil
 	}
 	entries, err := os.ReadDir(path)
-	visit(path, stamp{kind: fs.ModeDir, size: int64(len(entries))})
+	visit(path, fileState{kind: fs.ModeDir, size: int64(len(entries))})
 	for _, entry := range entries {
 		if err == nil {
-			err = walkStamps(filepath.Join(path, entry.Name()), visit)
+			err = walkFileStates(filepath.Join(path, entry.Name()), visit)
 		}
 	}
 	return err
@@ -60,19 +60,19 @@ func walkStamps(path string, visit func(string, stamp)) error {
 
 // inInput reports whether a path is an input's, or is under one.
 func (s snapshot) inInput(path string) bool {
-	_, found := s.stamps[path]
+	_, found := s.files[path]
 	return found || filepath.Dir(path) != path && s.inInput(filepath.Dir(path))
 }
 
-// compare lists the trees at or under a path that are no part of an input, and reports whether a part that is has changed.
+// compare returns the trees at or under path that belong to no input, and reports whether any input under it has changed.
 func (s snapshot) compare(path string) (added []string, changed bool, err error) {
 	switch {
 	case s.inInput(path):
-		err := walkStamps(path, func(path string, now stamp) { changed = changed || now != s.stamps[path] })
+		err := walkFileStates(path, func(path string, now fileState) { changed = changed || now != s.files[path] })
 		return nil, changed, err
 	case !exists(path):
 		return nil, false, nil
-	case !s.above[path]:
+	case !s.ancestors[path]:
 		return []string{path}, false, nil
 	}
 	entries, err := os.ReadDir(path)

@@ -14,7 +14,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// textOf is KFP's text form: a string bare, numbers as their shortest decimals, anything else as JSON.
+// textOf returns a value as KFP prints it: a string without quotes, a number as its shortest decimal, and anything else as JSON.
 func textOf(v plan.Value) string { return withShortNumbers(v).String() }
 
 func withShortNumbers(v plan.Value) plan.Value {
@@ -50,10 +50,10 @@ func parseAs(text string, declared kfpvalue.Type) (plan.Value, error) {
 	if number, err := strconv.ParseFloat(text, 64); err == nil && !math.IsInf(number, 0) && !math.IsNaN(number) {
 		return convert(literal(strconv.FormatFloat(number, 'f', -1, 64)), declared)
 	}
-	return plan.Value{}, mismatch(plan.Text(text), declared)
+	return plan.Value{}, typeMismatch(plan.Text(text), declared)
 }
 
-// convert gives a value its declared type. Python tells 3 from 3.0, so the form of a number matters.
+// convert converts a value to its declared type. Python treats 3 and 3.0 as different types, so a number's spelling matters.
 func convert(v plan.Value, declared kfpvalue.Type) (plan.Value, error) {
 	number, isNumber := numberOf(v)
 	fits := true
@@ -61,33 +61,33 @@ func convert(v plan.Value, declared kfpvalue.Type) (plan.Value, error) {
 	case kfpvalue.String:
 		v = plan.Text(textOf(v))
 	case kfpvalue.Integer:
-		if fits = isNumber && number == math.Trunc(number); fits {
+		fits = isNumber && number == math.Trunc(number)
+		if fits {
 			v = literal(textOf(v))
 		}
 	case kfpvalue.Double:
-		if fits = isNumber; fits && isInteger(v) {
+		fits = isNumber
+		if fits && isInteger(v) {
 			v = literal(v.Text + ".0")
 		}
 	case kfpvalue.Boolean:
-		fits = v.Kind == plan.Literal && (v.Text == "true" || v.Text == "false")
+		fits = kfpvalue.IsBoolean(v)
 	case kfpvalue.List:
 		fits = v.Kind == plan.List
 	case kfpvalue.Struct:
 		fits = v.Kind == plan.Map
 	}
 	if !fits {
-		return plan.Value{}, mismatch(v, declared)
+		return plan.Value{}, typeMismatch(v, declared)
 	}
 	return v, nil
 }
 
-func mismatch(v plan.Value, declared kfpvalue.Type) error {
+func typeMismatch(v plan.Value, declared kfpvalue.Type) error {
 	return fmt.Errorf("%.80s is not a %s", v.JSON(), declared)
 }
 
 func literal(text string) plan.Value { return plan.Value{Kind: plan.Literal, Text: text} }
-
-func isNull(v plan.Value) bool { return v.Kind == plan.Literal && v.Text == "null" }
 
 func isInteger(number plan.Value) bool { return !strings.ContainsAny(number.Text, ".eE") }
 

@@ -25,13 +25,13 @@ func (t *task) setEnv() error {
 	return nil
 }
 
-// expand replaces the placeholders and each $(NAME) in the author's text. The kubelet does not know
-// the image's own variables, so $(HOME) and $(PATH) stay for a shell to read.
-func (t *task) expand(text string, own []kfpvalue.EnvVar, ofPod []string) (string, error) {
+// expand replaces the placeholders and each $(NAME) in text that the component's author wrote. Like the kubelet, it ignores
+// variables that only the image sets, so $(HOME) and $(PATH) are left for a shell to read.
+func (t *task) expand(text string, own []kfpvalue.EnvVar, podVariables []string) (string, error) {
 	variable := func(name string) (string, bool) {
 		isOwn := slices.ContainsFunc(own, func(variable kfpvalue.EnvVar) bool { return variable.Name == name })
 		value, set := os.LookupEnv(name)
-		return value, set && (isOwn || slices.Contains(ofPod, name) || describesService(name))
+		return value, set && (isOwn || slices.Contains(podVariables, name) || isServiceVariable(name))
 	}
 	return protocol.ExpandVariables(text, variable, t.expandPlaceholders)
 }
@@ -42,8 +42,8 @@ func (t *task) expandPlaceholders(text string) (string, error) {
 
 var serviceVariable = regexp.MustCompile(`^(\w+?)_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_\w+)?)$`)
 
-// describesService reports whether a variable is one that the kubelet sets for a Service, such as REDIS_SERVICE_PORT.
-func describesService(name string) bool {
+// isServiceVariable reports whether a variable is one that the kubelet sets for a Service, such as REDIS_SERVICE_PORT.
+func isServiceVariable(name string) bool {
 	match := serviceVariable.FindStringSubmatch(name)
 	return match != nil && os.Getenv(match[1]+"_SERVICE_HOST") != ""
 }

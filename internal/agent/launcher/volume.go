@@ -14,39 +14,40 @@ import (
 	"weft.dev/weft/internal/agent/protocol"
 )
 
-// volume is the artifacts' volume as the main step has it. A program works on copies of its inputs, as it does with object storage.
+// volume is the main step's view of the artifacts' volume. The program works on copies of its inputs, as it does with object storage.
 type volume struct {
 	// mount is the volume itself, and copies is the private folder that mirrors it.
 	mount, copies string
-	// aside is set if the copies are in ArtifactsDir. The outputs then start there too, and must be saved to the volume.
-	aside bool
+	// relocated is set if the volume is mounted at VolumeDir, and the copies are at ArtifactsDir. The program then writes its
+	// outputs there too, and they must be saved to the volume.
+	relocated bool
 }
 
 func (p Pod) volume() volume {
 	if p.VolumeDir != "" {
-		return volume{mount: p.VolumeDir, copies: p.Root + protocol.ArtifactsDir, aside: true}
+		return volume{mount: p.VolumeDir, copies: p.Root + protocol.ArtifactsDir, relocated: true}
 	}
 	return volume{mount: p.Root + protocol.ArtifactsDir, copies: filepath.Join(p.SharedDir, "inputs") + protocol.ArtifactsDir}
 }
 
 func onVolume(uri string) bool { return within(path.Clean(uri), protocol.ArtifactsDir) }
 
-func under(dir, uri string) string {
+func pathUnder(dir, uri string) string {
 	return dir + strings.TrimPrefix(path.Clean(uri), protocol.ArtifactsDir)
 }
 
-// fetch copies what the volume has at a URI. It may have nothing, as for metrics.
+// fetch copies the files at a URI from the volume to the private folder. There may be none, as for a metrics artifact.
 func (v volume) fetch(uri string) error {
-	dir, err := v.resolve(filepath.Dir(under(v.mount, uri)))
+	dir, err := v.resolve(filepath.Dir(pathUnder(v.mount, uri)))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	from, to := filepath.Join(dir, filepath.Base(under(v.mount, uri))), under(v.copies, uri)
+	from, to := filepath.Join(dir, filepath.Base(pathUnder(v.mount, uri))), pathUnder(v.copies, uri)
 	if _, err := os.Lstat(from); !errors.Is(err, fs.ErrNotExist) {
 		if info, err := os.Lstat(to); err == nil && !info.IsDir() {
-			return nil // it came with a folder that is an input too
+			return nil // already copied as part of another input
 		}
 		return copier{resolve: v.resolve, keepBroken: true}.copy(from, to)
 	}
@@ -60,19 +61,20 @@ func (v volume) fetch(uri string) error {
 	return err
 }
 
-// resolve is filepath.EvalSymlinks for the volume. A link that was made in another pod may lead to
-// /kfp-artifacts/old, which in this one is under the mount.
+// resolve is filepath.EvalSymlinks for the volume. A symlink made in another pod may point to /kfp-artifacts/old. If the volume is
+// relocated in this pod, that target is under mount instead.
 func (v volume) resolve(name string) (string, error) {
 	const maxLinks = 40 // as in Linux
 	resolved, rest := "/", strings.Split(name, "/")
 	for links := 0; len(rest) > 0; {
 		next := filepath.Join(resolved, rest[0])
-		if rest = rest[1:]; v.aside && next == v.copies {
+		rest = rest[1:]
+		if v.relocated && next == v.copies {
 			next = v.mount
 		}
 		target, err := os.Readlink(next)
 		switch {
-		case errors.Is(err, syscall.EINVAL): // It is no link.
+		case errors.Is(err, syscall.EINVAL): // Not a symlink.
 			resolved = next
 			continue
 		case err != nil:
@@ -89,15 +91,15 @@ func (v volume) resolve(name string) (string, error) {
 
 // save puts an output's files on the volume, unless the program wrote them there.
 func (v volume) save(uri string) error {
-	if !v.aside {
+	if !v.relocated {
 		return nil
 	}
-	return copyTree(under(v.copies, uri), under(v.mount, uri))
+	return copyTree(pathUnder(v.copies, uri), pathUnder(v.mount, uri))
 }
 
-// restoreURIs names the inputs themselves, wherever the outputs name copies that are gone with the pod.
+// restoreURIs rewrites any path of a private copy in the outputs to the original input's URI, since the copies are deleted with the pod.
 func (v volume) restoreURIs(produced outputs) {
-	if v.aside {
+	if v.relocated {
 		return
 	}
 	restore := strings.NewReplacer(v.copies, protocol.ArtifactsDir).Replace
@@ -114,8 +116,10 @@ func (v volume) restoreURIs(produced outputs) {
 	}
 }
 
-// leaves reports whether a link leads to something that is not on the volume.
-func (v volume) leaves(link string) bool {
-	target, err := filepath.EvalSymlinks(link)
-	return err == nil && !within(target, v.mount)
+// replaceExternalLink is replaceLink for a symlink whose target is not on the volume. It leaves any other as it is.
+func (v volume) replaceExternalLink(link string) error {
+	if target, err := filepath.EvalSymlinks(link); err == nil && !within(target, v.mount) {
+		return replaceLink(link)
+	}
+	return nil
 }

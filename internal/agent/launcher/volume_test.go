@@ -19,24 +19,24 @@ import (
 type disk struct {
 	t    *testing.T
 	root string
-	// aside has a task find the volume at /weft-volume, and an empty /kfp-artifacts.
-	aside bool
-	tasks int
+	// relocated has a task find the volume at /weft-volume, and an empty /kfp-artifacts.
+	relocated bool
+	tasks     int
 }
 
 func inBothLayouts(t *testing.T, test func(*disk)) {
 	t.Helper()
-	for name, aside := range map[string]bool{"the volume aside": true, "the volume in place": false} {
-		t.Run(name, func(t *testing.T) { test(newDisk(t, aside)) })
+	for name, relocated := range map[string]bool{"the volume relocated": true, "the volume in place": false} {
+		t.Run(name, func(t *testing.T) { test(newDisk(t, relocated)) })
 	}
 }
 
-func newDisk(t *testing.T, aside bool) *disk {
+func newDisk(t *testing.T, relocated bool) *disk {
 	t.Helper()
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	check(t, err)
 	check(t, os.Mkdir(root+protocol.ArtifactsDir, 0o777))
-	return &disk{t: t, root: root, aside: aside}
+	return &disk{t: t, root: root, relocated: relocated}
 }
 
 // sh runs a script on the volume, outside any task, and gives what it prints.
@@ -91,7 +91,7 @@ func (d *disk) inPod(a attempt) (result string, err error) {
 	d.t.Helper()
 	pod, artifacts := launcher.Pod{SharedDir: a.shared, ResultFile: filepath.Join(a.shared, "result"), Root: d.root}, d.root+protocol.ArtifactsDir
 	defer os.RemoveAll(a.shared)
-	if d.aside {
+	if d.relocated {
 		pod.VolumeDir = d.root + protocol.VolumeDir
 		check(d.t, os.Rename(artifacts, pod.VolumeDir))
 		check(d.t, os.Mkdir(artifacts, 0o777))
@@ -269,7 +269,7 @@ outputs: {artifacts: {made: {}, returned: {}}}`))
 	}
 }
 
-func TestSpilledValuesCrossAVolumeThatIsAside(t *testing.T) {
+func TestSpilledValuesCrossAVolumeThatIsRelocated(t *testing.T) {
 	d := newDisk(t, true)
 	d.sh(`mkdir old; echo rows >old/data; echo '[{"uri": "/kfp-artifacts/old"}]' >old/list.json`)
 	a := install(t, instruction(t, `

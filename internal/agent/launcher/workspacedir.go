@@ -11,21 +11,24 @@ import (
 	"weft.dev/weft/internal/agent/workspacedir"
 )
 
-// executeExplaining is execute, and says so if a program that failed was pointed to the folder that Tekton empties.
-func executeExplaining(arguments []string) error {
-	workingDir, _ := os.Getwd() // one that is unknown names nothing
-	pointed := workspacedir.NamedIn(slices.Concat(arguments, os.Environ(), []string{workingDir})...) && !holdsFiles(workspacedir.Path)
+// executeWithWorkspaceHint runs the program. If it fails, and its arguments, variables or working folder mention an empty
+// /workspace, the error explains that Tekton hides the image's files there.
+func executeWithWorkspaceHint(arguments []string) error {
+	workingDir, _ := os.Getwd() // on an error it is empty, which matches nothing
+	usesWorkspace := workspacedir.MentionedIn(slices.Concat(arguments, os.Environ(), []string{workingDir})...) && !containsFiles(workspacedir.Path)
 	err := execute(arguments)
-	if exit, ok := errors.AsType[*exitError](err); ok && pointed && exit.code < codeSignalled {
+	if exit, ok := errors.AsType[*exitError](err); ok && usesWorkspace && exit.code < codeSignalled {
 		return &exitError{exit.code, fmt.Errorf("%w%s", exit, workspacedir.Hint)}
 	}
 	return err
 }
 
-// holdsFiles passes over folders, since the runtime makes an image's working folder anew.
-func holdsFiles(dir string) (found bool) {
+// containsFiles reports whether dir has a file at any depth. Folders do not count, since the container runtime recreates the
+// image's working folder.
+func containsFiles(dir string) (found bool) {
 	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-		if found = err == nil && !entry.IsDir(); found {
+		found = err == nil && !entry.IsDir()
+		if found {
 			return fs.SkipAll
 		}
 		return nil

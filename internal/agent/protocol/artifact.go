@@ -9,12 +9,12 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Artifact is one item of an artifact channel.
+// Artifact is one item of a channel, which is KFP's term for an artifact input or output. A channel is always a list.
 type Artifact struct {
 	Name string       `json:"name"`
 	URI  string       `json:"uri"`
 	Type ArtifactType `json:"type"`
-	// Metadata is itself a spill marker when it was too large to travel.
+	// Metadata is a spill marker (see Spilled) if it was too large for the result.
 	Metadata map[string]plan.Value `json:"metadata"`
 }
 
@@ -24,10 +24,10 @@ type ArtifactType struct {
 	SchemaVersion string `json:"schemaVersion,omitempty"`
 }
 
-// InWorkspaceKey is the metadata that is true on an artifact that an importer copied to WorkspaceDir.
+// InWorkspaceKey is the metadata key that is set to true on an artifact that an importer copied to WorkspaceDir.
 const InWorkspaceKey = "_kfp_workspace"
 
-// Value gives the artifact as an item of a channel.
+// Value returns the artifact as an item of a channel.
 func (a Artifact) Value() plan.Value {
 	schema := map[string]plan.Value{"schemaTitle": plan.Text(a.Type.SchemaTitle)}
 	if a.Type.SchemaVersion != "" {
@@ -38,7 +38,7 @@ func (a Artifact) Value() plan.Value {
 	})
 }
 
-// ChannelOf gives artifacts as a channel's value.
+// ChannelOf returns artifacts as a channel's value.
 func ChannelOf(artifacts []Artifact) plan.Value {
 	items := make([]plan.Value, len(artifacts))
 	for i, artifact := range artifacts {
@@ -70,7 +70,7 @@ func (a Artifact) Path() string {
 	return Path(a.URI)
 }
 
-// Path is the file that stands for a URI in a pod. A URI of no known scheme is its own path.
+// Path returns the local path of a URI in a pod. A URI with no known scheme is returned unchanged.
 func Path(uri string) string {
 	scheme, rest, _ := strings.Cut(uri, "://")
 	switch {

@@ -21,7 +21,7 @@ type Instruction struct {
 	Command []string `json:"command,omitempty"`
 	// EntrypointWords counts the items of Command that are the image's entrypoint, in which nothing is expanded.
 	EntrypointWords int `json:"entrypointWords,omitempty"`
-	// Env is the container's env. It travels here, where Tekton does not rewrite $(params.x).
+	// Env is the container's env. It is passed here rather than in the step, where Tekton would rewrite $(params.x).
 	Env []kfpvalue.EnvVar `json:"env,omitempty"`
 	// PodVariables names the variables that the pod's spec sets, and that Command refers to as $(NAME).
 	PodVariables []string `json:"podVariables,omitempty"`
@@ -38,20 +38,20 @@ type Instruction struct {
 	Directory string `json:"directory"`
 	// Connection is for the bucket of Directory.
 	Connection Connection `json:"connection,omitzero"`
-	// ID tells this attempt from every other. The install step sets it.
+	// ID is unique to this attempt. The install step sets it.
 	ID string `json:"id,omitempty"`
 	// InlineLimit bounds the result, in bytes as Tekton stores it. Zero is DefaultInlineLimit.
 	InlineLimit int `json:"inlineLimit,omitempty"`
 }
 
-// Inputs are resolved and defaulted. One that is absent has no entry. Any may hold spilled values.
+// Inputs are a task's inputs, with defaults applied. An absent input has no entry. Any value may contain spill markers.
 type Inputs struct {
 	Parameters map[string]plan.Value `json:"parameters,omitempty"`
 	// Defaulted names the parameters that the task did not pass, for which an IfPresent takes its Else.
 	Defaulted []string `json:"defaulted,omitempty"`
-	// Types are the declared types, which the launcher gives to parameters that held spilled values.
+	// Types are the declared types. The launcher converts a parameter to its type after it reads back spilled values.
 	Types map[string]kfpvalue.Type `json:"types,omitempty"`
-	// Artifacts are lists, as ParseResult gives them.
+	// Artifacts are lists, as ParseResult returns them.
 	Artifacts map[string]plan.Value `json:"artifacts,omitempty"`
 }
 
@@ -73,7 +73,7 @@ func (in Instruction) Base() string { return Join(in.Directory, in.ID) }
 const (
 	// Linux allows an argument 128 KiB.
 	partBytes = 96 << 10
-	// A TaskRun holds its steps twice, in spec and in status, and etcd allows it 1.5 MiB.
+	// A TaskRun contains its steps twice, in spec and in status, and etcd limits an object to 1.5 MiB.
 	maxEncodedBytes = 640 << 10
 	// maxInflatedBytes bounds the launcher's memory, however well an instruction compresses.
 	maxInflatedBytes = 4 << 20
@@ -81,7 +81,7 @@ const (
 
 var errInflated = fmt.Errorf("the command and inputs take more than %d MiB; pass large data as an artifact", maxInflatedBytes>>20)
 
-// Encode gives the instruction as arguments that neither Tekton nor Kubernetes rewrites:
+// Encode returns the instruction as arguments that neither Tekton nor Kubernetes rewrites:
 // JSON, compressed, in base64, and cut into parts.
 func (in Instruction) Encode() ([]string, error) {
 	var plain, packed bytes.Buffer

@@ -22,7 +22,7 @@ func (p Placeholder) Is(steps ...string) bool {
 	return true
 }
 
-// InputParameter gives the n of {{$.inputs.parameters['n']}}.
+// InputParameter returns the n of {{$.inputs.parameters['n']}}.
 func (p Placeholder) InputParameter() (name string, ok bool) {
 	if !p.Is("inputs", "parameters", "*") {
 		return "", false
@@ -30,10 +30,10 @@ func (p Placeholder) InputParameter() (name string, ok bool) {
 	return p[2], true
 }
 
-// Lookup gives a placeholder's text. One that it does not know stays as it was written.
+// Lookup returns a placeholder's text. If known is false, the placeholder is left as it was written.
 type Lookup func(Placeholder) (text string, known bool, err error)
 
-// Expand replaces the placeholders in text in one pass, so what a value holds is never expanded.
+// Expand replaces the placeholders in text in one pass, so a placeholder inside a substituted value is not expanded.
 func Expand(text string, lookup Lookup) (string, error) {
 	const opening = "{{$"
 	var out strings.Builder
@@ -43,7 +43,7 @@ func Expand(text string, lookup Lookup) (string, error) {
 		if !found {
 			return out.String(), nil
 		}
-		// One that is never closed must not be followed through all those after it.
+		// Scan only up to the next opening. Otherwise text with many unclosed placeholders would take quadratic time.
 		own, _, _ := strings.Cut(inside, opening)
 		if placeholder, after, ok := scan(own); ok {
 			value, known, err := lookup(placeholder)
@@ -69,7 +69,7 @@ func scan(text string) (p Placeholder, after string, ok bool) {
 		case strings.HasPrefix(text, "}}"):
 			return p, text[2:], true
 		case strings.HasPrefix(text, "."):
-			rest := strings.TrimLeftFunc(text[1:], inName)
+			rest := strings.TrimLeftFunc(text[1:], isNameRune)
 			step, text = text[1:len(text)-len(rest)], rest
 			ok = step != ""
 		case strings.HasPrefix(text, "['"), strings.HasPrefix(text, `["`):
@@ -84,11 +84,11 @@ func scan(text string) (p Placeholder, after string, ok bool) {
 	}
 }
 
-func inName(r rune) bool {
+func isNameRune(r rune) bool {
 	return r == '_' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
 }
 
-// Context is what the placeholders say of the run and the task.
+// Context contains the values of the placeholders that describe the run and the task.
 type Context struct {
 	JobName         string    `json:"jobName,omitempty"`
 	JobResourceName string    `json:"jobResourceName,omitempty"`

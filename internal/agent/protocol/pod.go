@@ -12,7 +12,7 @@
 // Upload is there only if in.Uploads(), and download only if that or in.Downloads(). SharedDir and each of
 // in.StoreDirs() is an emptyDir of its own. SecretDir is an optional Secret of the run's namespace,
 // which the user's step never sees. Storage is whichever of ArtifactsDir and WorkspaceDir the run has.
-// A main step with input artifacts on the volume may have that at VolumeDir, and runs RunAsideCommand().
+// A main step with input artifacts on the volume may have that at VolumeDir, and runs RunRelocatedCommand().
 // The steps may run as different users. Only install carries the instruction, and leaves it in SharedDir.
 package protocol
 
@@ -22,7 +22,7 @@ const (
 	SecretDir = "/weft-storage"
 	// ArtifactsDir is the artifact root of a run that keeps artifacts on a volume.
 	ArtifactsDir = "/kfp-artifacts"
-	// VolumeDir is where the main step has that volume when its ArtifactsDir is an emptyDir, for copies of its inputs.
+	// VolumeDir is where the main step mounts that volume when ArtifactsDir is an emptyDir with private copies of its inputs.
 	VolumeDir = "/weft-volume"
 	// WorkspaceDir is the volume of pipelineConfig.workspace.
 	WorkspaceDir = "/kfp-workspace"
@@ -51,9 +51,9 @@ func RunCommand() []string {
 	return []string{SharedDir + "/" + LauncherFile, "run", SharedDir, resultPath}
 }
 
-// RunAsideCommand is RunCommand for a step that has the artifacts' volume at VolumeDir.
-// A launcher too old to know that layout refuses the extra argument, where it would have lost the outputs.
-func RunAsideCommand() []string { return append(RunCommand(), VolumeDir) }
+// RunRelocatedCommand is RunCommand for a step that mounts the artifacts' volume at VolumeDir. An older launcher that does not
+// know this layout rejects the extra argument, rather than running and losing the outputs.
+func RunRelocatedCommand() []string { return append(RunCommand(), VolumeDir) }
 
 // DownloadCommand checks that the outputs can be uploaded, and fetches the inputs that are in object storage.
 func DownloadCommand() []string { return transferCommand("download") }

@@ -11,18 +11,19 @@ import (
 	"strings"
 )
 
-// Connection is what a root's query says of the way to its bucket. What it leaves out, the storage Secret decides.
+// Connection contains the connection settings from a pipeline root's query string. The storage Secret supplies any that are unset.
 type Connection struct {
 	Endpoint  string `json:"endpoint,omitempty"`
 	Region    string `json:"region,omitempty"`
 	PathStyle *bool  `json:"pathStyle,omitempty"`
 }
 
-// ParseRoot parts a root in object storage from its query, which is no part of an artifact's URI.
+// ParseRoot splits a pipeline root in object storage into its URI and the settings in its query. Artifact URIs omit the query.
 func ParseRoot(root string) (uri string, connection Connection, err error) {
 	uri, query, _ := strings.Cut(root, "?")
 	_, location, _ := strings.Cut(uri, "://")
-	switch location = strings.TrimRight(location, "/"); {
+	location = strings.TrimRight(location, "/")
+	switch {
 	case !IsRemote(uri) || location == "" || location[0] == '/':
 		err = errors.New("name a bucket with s3://, minio:// or gs://, or leave it empty to keep artifacts on a volume")
 	case !fs.ValidPath(location) || location == ".":
@@ -35,7 +36,7 @@ func ParseRoot(root string) (uri string, connection Connection, err error) {
 	return uri, connection, err
 }
 
-// parseConnection knows both spellings that Kubeflow's releases have had.
+// parseConnection accepts both the old and the new spelling of Kubeflow's query keys.
 func parseConnection(query string) (Connection, error) {
 	values, err := url.ParseQuery(query)
 	if err != nil {
@@ -54,7 +55,7 @@ func parseConnection(query string) (Connection, error) {
 		case "s3ForcePathStyle", "use_path_style":
 			pathStyle, err = strconv.ParseBool(value)
 			c.PathStyle = &pathStyle
-		case "awssdk", "request_checksum_calculation", "response_checksum_validation": // They change no result.
+		case "awssdk", "request_checksum_calculation", "response_checksum_validation": // Accepted and ignored.
 		default:
 			return Connection{}, fmt.Errorf("remove %.50q from its query, which may have region, endpoint, disable_https and use_path_style", key)
 		}

@@ -8,7 +8,8 @@ import (
 
 const spillKey = "weft.dev/spilled"
 
-// Spilled makes the marker for a value that is kept as JSON at a URI: {"weft.dev/spilled": uri}.
+// Spilled returns a spill marker, {"weft.dev/spilled": uri}. A value too large for a TaskRun's result is
+// "spilled": it is written as JSON to artifact storage, and the marker is passed on in its place.
 //
 // A marker may stand for a parameter, for an artifact's metadata, or, as an item of a channel,
 // for any number of artifacts. So a channel is always a list, and channels can be concatenated.
@@ -22,8 +23,8 @@ func IsSpilled(v plan.Value) bool {
 	return found && len(v.Fields) == 1 && uri.Kind == plan.String
 }
 
-// HoldsSpilled reports whether v is a marker, or has one at any depth.
-func HoldsSpilled(v plan.Value) bool { return len(SpilledURIs(v)) > 0 }
+// ContainsSpilled reports whether v is a marker, or has one at any depth.
+func ContainsSpilled(v plan.Value) bool { return len(SpilledURIs(v)) > 0 }
 
 // SpilledURI is where the value of a marker is kept.
 func SpilledURI(marker plan.Value) string { return marker.Fields[spillKey].Text }

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// storeDirs holds the folder in which the KFP SDK looks for each scheme's objects.
+// storeDirs maps each URI scheme to the folder in which the KFP SDK looks for its objects.
 var storeDirs = map[string]string{"gs": "/gcs", "minio": "/minio", "s3": "/s3"}
 
 // IsRemote reports whether a URI is in object storage: s3://, minio:// or gs://.
@@ -31,7 +31,7 @@ func (in Instruction) Downloads() bool {
 		}
 		for _, item := range channel.Items {
 			inWorkspace := Artifact{Metadata: item.Fields["metadata"].Fields}.InWorkspace()
-			// A list that was spilled to a volume may name objects.
+			// A list that was spilled to a volume may still refer to objects in object storage.
 			if IsSpilled(item) || IsRemote(item.Fields["uri"].Text) && !inWorkspace {
 				return true
 			}
@@ -45,8 +45,8 @@ func (in Instruction) Uploads() bool {
 	return IsRemote(in.Directory) && len(in.Outputs.Parameters)+len(in.Outputs.Artifacts) > 0
 }
 
-// StoreDirs lists the emptyDirs that stand for object storage. A pod that uses one scheme gets
-// them all, since a spilled channel or the program itself may name another.
+// StoreDirs returns the emptyDirs that mirror object storage. A pod that uses one scheme gets all of them, since a spilled channel
+// or the program itself may refer to another scheme.
 func (in Instruction) StoreDirs() []string {
 	if !IsRemote(in.Directory) && !in.Downloads() {
 		return nil

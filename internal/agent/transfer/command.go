@@ -1,5 +1,5 @@
-// Package transfer moves a KFP task's artifacts between its pod and object storage.
-// It is apart from the launcher so that the launcher stays small, and the user's step never has the credentials.
+// Package transfer moves a KFP task's artifacts between its pod and object storage. It is separate from the launcher so that the
+// launcher stays small, and the user's step never has the credentials.
 package transfer
 
 import (
@@ -15,7 +15,7 @@ import (
 const usage = `Transfer moves a KFP task's artifacts. Weft's controller writes its command lines:
   transfer download|upload SHARED_DIR RESULT_FILE SECRET_DIR`
 
-// Main runs a command line, and gives its exit code.
+// Main runs a command line, and returns its exit code.
 func Main(args []string) int {
 	directions := map[string]func(*store, context.Context) error{"download": (*store).downloadInputs, "upload": (*store).uploadOutputs}
 	if len(args) != 4 || directions[args[0]] == nil {
@@ -27,7 +27,7 @@ func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
 	pod := launcher.Pod{SharedDir: args[1], ResultFile: args[2]}
-	s, err := newStore(pod, args[3], realPace)
+	s, err := newStore(pod, args[3], defaultTiming)
 	if err == nil {
 		defer s.close()
 		err = directions[args[0]](s, ctx)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -15,7 +16,6 @@ import (
 	"gocloud.dev/blob"
 	"golang.org/x/sync/errgroup"
 
-	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/launcher"
 	"weft.dev/weft/internal/agent/protocol"
 )
@@ -45,7 +45,7 @@ func (s *store) downloadInputs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range kfpvalue.SortedKeys(inputs.Artifacts) {
+	for _, name := range slices.Sorted(maps.Keys(inputs.Artifacts)) {
 		for _, artifact := range inputs.Artifacts[name] {
 			if artifact.InWorkspace() {
 				continue
@@ -62,7 +62,7 @@ func (s *store) downloadInputs(ctx context.Context) error {
 }
 
 func (s *store) download(ctx context.Context, uri, path string) error {
-	from, err := locate(uri)
+	from, err := parseLocation(uri)
 	if err == nil {
 		err = s.downloadLocation(ctx, from, filepath.Clean(path))
 	}
@@ -73,7 +73,8 @@ func (s *store) download(ctx context.Context, uri, path string) error {
 	return nil
 }
 
-// downloadLocation goes by the listings, since some servers answer a GET of a folder as if it were an empty object.
+// downloadLocation downloads an object or a folder. It lists the bucket to find out which it is, since some servers answer a GET
+// of a folder as if it were an empty object.
 func (s *store) downloadLocation(ctx context.Context, l location, path string) error {
 	prefix := strings.TrimPrefix(l.key+"/", "/")
 	objects, err := s.list(ctx, l, prefix)
@@ -83,8 +84,8 @@ func (s *store) downloadLocation(ctx context.Context, l location, path string) e
 	case err != nil:
 		return err
 	}
-	single, listed, err := s.lookUp(ctx, l)
-	// A policy may allow the prefix data/ and not data.
+	single, listed, err := s.findObject(ctx, l)
+	// A bucket policy may allow listing the prefix "data/" but not "data", so ignore a 403 if the folder has objects.
 	if err != nil && (len(objects) == 0 || statusOf(err) != http.StatusForbidden) {
 		return err
 	}
@@ -99,7 +100,8 @@ func (s *store) downloadLocation(ctx context.Context, l location, path string) e
 	case l.key == "":
 		return errNoObject
 	}
-	// A proxy in front of a server that restarts may say 404, or show a page of its own, so the listing must agree.
+	// While a server restarts, a proxy in front of it may return 404 or a page of its own. Trust the GET only if it agrees with
+	// the listing.
 	_, err = s.downloadObject(ctx, l, single, path)
 	switch {
 	case !listed && statusOf(err) == http.StatusNotFound:
@@ -110,11 +112,12 @@ func (s *store) downloadLocation(ctx context.Context, l location, path string) e
 	return err
 }
 
-// downloadUnlisted is for one who may read an object and not list its bucket. A 404 or an empty answer could be a folder's.
-func (s *store) downloadUnlisted(ctx context.Context, l location, path string, refusal error) error {
+// downloadUnlisted is for credentials that can read objects but not list the bucket. A 404 or an empty body could then mean that
+// the key is a folder, so both return the listing's error.
+func (s *store) downloadUnlisted(ctx context.Context, l location, path string, listErr error) error {
 	size, err := s.downloadObject(ctx, l, object{key: l.key, size: unknownSize}, path)
 	if statusOf(err) == http.StatusNotFound || err == nil && size == 0 {
-		return refusal
+		return listErr
 	}
 	return err
 }
@@ -146,8 +149,9 @@ func (s *store) downloadFolder(ctx context.Context, l location, prefix string, o
 }
 
 func (s *store) downloadObject(ctx context.Context, l location, o object, path string) (size int64, err error) {
-	err = s.call(ctx, l, s.pace.beforeProgram, func(bucket *blob.Bucket) (err error) {
-		if size, err = save(ctx, bucket, o.key, path); err == nil && o.size != unknownSize && size != o.size {
+	err = s.withRetries(ctx, l, s.timing.beforeProgram, func(bucket *blob.Bucket) (err error) {
+		size, err = save(ctx, bucket, o.key, path)
+		if err == nil && o.size != unknownSize && size != o.size {
 			return fmt.Errorf("%q was cut short or replaced: it came with %d bytes, and was listed with %d", o.key, size, o.size)
 		}
 		return err
@@ -168,7 +172,7 @@ func save(ctx context.Context, bucket *blob.Bucket, key, path string) (int64, er
 	if err != nil {
 		return 0, err
 	}
-	// The file's own ReadFrom would report a broken connection as a fault of the disk, which is not tried again.
+	// Hide the file's ReadFrom. It would wrap a broken connection in a PathError, which counts as a disk error and is not retried.
 	size, err := io.Copy(struct{ io.Writer }{file}, content)
 	return size, errors.Join(err, file.Close())
 }

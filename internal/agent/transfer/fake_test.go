@@ -116,7 +116,8 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	var misbehave fault
 	f.mutex.Lock()
-	if f.requests = append(f.requests, nameOf(r)); f.faultFor != nil {
+	f.requests = append(f.requests, nameOf(r))
+	if f.faultFor != nil {
 		misbehave = f.faultFor(nameOf(r), r)
 	}
 	f.mutex.Unlock()
@@ -143,7 +144,8 @@ func (f *fake) page(prefix, after, most string) (keys []string, next string) {
 		}
 	}
 	size, _ := strconv.Atoi(most)
-	if size = min(max(size, 1), 2); len(keys) > size {
+	size = min(max(size, 1), 2)
+	if len(keys) > size {
 		return keys[:size], keys[size-1]
 	}
 	return keys, ""
@@ -235,7 +237,8 @@ func (f *fake) putGCS(w http.ResponseWriter, r *http.Request) {
 		var offset int
 		span := r.Header.Get("Content-Range")
 		_, _ = fmt.Sscanf(span, "bytes %d-", &offset) // an empty last chunk has none, and no test sends one
-		if f.addPart(key, offset, text(r.Body)); strings.HasSuffix(span, "/*") {
+		f.addPart(key, offset, text(r.Body))
+		if strings.HasSuffix(span, "/*") {
 			w.Header().Set("X-Http-Status-Code-Override", "308")
 			return
 		}

@@ -129,7 +129,7 @@ func (s scenario) canDoWithout(request, fault string) bool {
 		fault == "a proxy's 404" && isAbsent
 }
 
-// filesIn gives the files under a folder, by their paths from it.
+// filesIn returns the files under a folder, by their paths from it.
 func filesIn(t *testing.T, dir string) files {
 	t.Helper()
 	found := files{}
@@ -200,19 +200,19 @@ func TestASilentServerIsGivenUp(t *testing.T) {
 			}
 		})
 		s := install(t, server.keys(t), reader(scheme+"://b/data", "true"))
-		s.pace.silence = 50 * time.Millisecond
+		s.timing.idleTimeout = 50 * time.Millisecond
 		expect(t, s.run(t.Context()), "timeout")
 	}
 }
 
 func TestHowLongACallIsTried(t *testing.T) {
-	for p, want := range map[patience][2]time.Duration{
-		realPace.beforeProgram: {10 * time.Second, 20 * time.Second}, realPace.afterProgram: {3 * time.Minute, 7 * time.Minute},
+	for p, want := range map[retryPolicy][2]time.Duration{
+		defaultTiming.beforeProgram: {10 * time.Second, 20 * time.Second}, defaultTiming.afterProgram: {3 * time.Minute, 7 * time.Minute},
 	} {
 		var total time.Duration
-		pauses := realPace.backOff()
+		pauses := defaultTiming.backOff()
 		pauses.Reset()
-		for range p.tries - 1 {
+		for range p.maxTries - 1 {
 			total += pauses.NextBackOff()
 		}
 		if total < want[0] || total > want[1] {

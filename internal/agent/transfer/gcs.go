@@ -16,12 +16,12 @@ import (
 
 const gcsScope = "https://www.googleapis.com/auth/devstorage.read_write"
 
-func openGCS(ctx context.Context, s access) (*blob.Bucket, error) {
+func openGCS(ctx context.Context, c bucketConfig) (*blob.Bucket, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	s.pace.limitSilence(transport)
-	// Tokens come by the same transport.
+	c.timing.setIdleTimeout(transport)
+	// Fetch OAuth tokens through the same transport.
 	ctx = context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: transport})
-	authorized, err := gcsClient(ctx, s.secret, checkedGCS{transport})
+	authorized, err := gcsClient(ctx, c.secret, validatingGCSTransport{transport})
 	if err != nil {
 		return nil, err
 	}
@@ -30,16 +30,16 @@ func openGCS(ctx context.Context, s access) (*blob.Bucket, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Its own retries never end.
+	// The library would retry forever, so leave retries to withRetries.
 	client.SetRetry(storage.WithPolicy(storage.RetryNever))
-	return gcsblob.OpenBucket(ctx, nil, s.bucket, &gcsblob.Options{Client: client})
+	return gcsblob.OpenBucket(ctx, nil, c.bucket, &gcsblob.Options{Client: client})
 }
 
-// limitChunk is a BeforeWrite that leaves S3's writer alone.
-func (p pace) limitChunk(as func(any) bool) error {
+// setChunkRetryDeadline is a BeforeWrite hook that limits how long Google's library retries a chunk. It does nothing for S3.
+func (t timing) setChunkRetryDeadline(as func(any) bool) error {
 	var writer *storage.Writer
 	if as(&writer) {
-		writer.ChunkRetryDeadline = p.chunk
+		writer.ChunkRetryDeadline = t.chunkRetryDeadline
 	}
 	return nil
 }

@@ -13,11 +13,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
-// checkedS3 refuses what the SDK would take for a listing's last page or a finished upload: an empty body,
-// a proxy's HTML with the status 200, or a truncated page that does not say where to go on.
-type checkedS3 struct{ s3.HTTPClient }
+// validatingS3Client rejects responses that the SDK would mistake for a listing's last page or a finished upload: an empty body, a
+// proxy's HTML with status 200, or a truncated page with no continuation token.
+type validatingS3Client struct{ s3.HTTPClient }
 
-func (c checkedS3) Do(request *http.Request) (*http.Response, error) {
+func (c validatingS3Client) Do(request *http.Request) (*http.Response, error) {
 	response, err := c.HTTPClient.Do(request)
 	if err != nil || response.StatusCode >= http.StatusMultipleChoices {
 		return response, err
@@ -57,7 +57,7 @@ func isS3Listing(body []byte) error {
 	return err
 }
 
-// hasUploadID keeps the SDK's uploader from a nil pointer.
+// hasUploadID rejects a response with no UploadId, on which the SDK's uploader would dereference a nil pointer.
 func hasUploadID(body []byte) error {
 	var started struct {
 		ID string `xml:"UploadId"`
@@ -69,18 +69,18 @@ func hasUploadID(body []byte) error {
 	return err
 }
 
-// checkedGCS does the same for Google's library, to which any JSON object is a last page or a receipt.
-type checkedGCS struct{ http.RoundTripper }
+// validatingGCSTransport does the same for Google's library, which accepts any JSON object as a last page or a finished upload.
+type validatingGCSTransport struct{ http.RoundTripper }
 
-func (c checkedGCS) RoundTrip(request *http.Request) (*http.Response, error) {
+func (c validatingGCSTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := c.RoundTripper.RoundTrip(request)
 	if err != nil || response.StatusCode >= http.StatusMultipleChoices {
 		return response, err
 	}
-	// A large upload is first told where to go, and then, after each chunk but the last, to go on.
-	goesOn := response.Header.Get("Location") != "" || response.Header.Get("X-Http-Status-Code-Override") == "308"
+	// In a resumable upload, the first response has a Location, and each chunk but the last gets a 308. Neither has a receipt.
+	unfinished := response.Header.Get("Location") != "" || response.Header.Get("X-Http-Status-Code-Override") == "308"
 	switch query := request.URL.Query(); {
-	case query.Has("uploadType") && !goesOn:
+	case query.Has("uploadType") && !unfinished:
 		return checkBody(response, "the receipt of an upload", hasKind("storage#object"))
 	case request.Method != http.MethodGet:
 		return response, nil
@@ -90,7 +90,8 @@ func (c checkedGCS) RoundTrip(request *http.Request) (*http.Response, error) {
 	return checkProgress(request, response)
 }
 
-// checkProgress has each try of a download bring at least a byte, since Google's library resumes one without limit or pause.
+// checkProgress fails a download request that delivers no bytes, or that the server cannot resume. Google's library would
+// otherwise resume the download forever, with no pause.
 func checkProgress(request *http.Request, response *http.Response) (*http.Response, error) {
 	body := bufio.NewReader(response.Body)
 	_, err := body.Peek(1)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"log"
-	"net"
 	"net/http"
 	"time"
 
@@ -16,58 +15,58 @@ import (
 	"google.golang.org/api/googleapi"
 )
 
-// pace is how long a transfer waits.
-type pace struct {
-	// pause comes before the first retry, and doubles up to 30 times that.
-	pause time.Duration
-	// silence is how long a connection may carry nothing. A task has no timeout unless it sets one.
-	silence time.Duration
-	// chunk is how long Google's library repeats one chunk of an upload, which it does whatever its retry policy.
-	chunk time.Duration
+// timing contains a transfer's timeouts and retry settings.
+type timing struct {
+	// initialBackoff is the wait before the first retry. It doubles each time, up to 30 times this value.
+	initialBackoff time.Duration
+	// idleTimeout closes a connection with no traffic. Tasks have no timeout by default, so a stalled one would hang forever.
+	idleTimeout time.Duration
+	// chunkRetryDeadline limits how long Google's library retries one chunk of an upload, which it does even with retries off.
+	chunkRetryDeadline time.Duration
 
-	beforeProgram, afterProgram patience
+	beforeProgram, afterProgram retryPolicy
 }
 
-var realPace = pace{
-	pause: time.Second, silence: 2 * time.Minute, chunk: 10 * time.Second,
-	// 15 seconds. A failure then loses no work.
-	beforeProgram: patience{tries: 5},
-	// Five minutes, which is time to restart a server or to renew the Secret.
-	afterProgram: patience{tries: 15, evenRefusals: true},
+var defaultTiming = timing{
+	initialBackoff: time.Second, idleTimeout: 2 * time.Minute, chunkRetryDeadline: 10 * time.Second,
+	// About 15 seconds in all. The program has not run yet, so a failure loses no work.
+	beforeProgram: retryPolicy{maxTries: 5},
+	// About five minutes in all, which is enough to restart a server or renew the Secret.
+	afterProgram: retryPolicy{maxTries: 15, retryRejections: true},
 }
 
-func (p pace) backOff() backoff.BackOff {
-	return &backoff.ExponentialBackOff{InitialInterval: p.pause, MaxInterval: 30 * p.pause, Multiplier: 2, RandomizationFactor: 0.25}
+func (t timing) backOff() backoff.BackOff {
+	return &backoff.ExponentialBackOff{InitialInterval: t.initialBackoff, MaxInterval: 30 * t.initialBackoff, Multiplier: 2, RandomizationFactor: 0.25}
 }
 
-// patience is how often a call is tried.
-type patience struct {
-	tries uint
-	// evenRefusals also repeats what the server refused outright.
-	evenRefusals bool
+// retryPolicy says how often a call is tried.
+type retryPolicy struct {
+	maxTries uint
+	// retryRejections also retries errors that are normally final, such as a 403.
+	retryRejections bool
 }
 
-// call repeats a call to a location's bucket until it succeeds, or patience ends.
-func (s *store) call(ctx context.Context, l location, p patience, do func(*blob.Bucket) error) error {
+// withRetries calls do with a location's bucket until it succeeds or the policy gives up. Errors of the local disk are never retried.
+func (s *store) withRetries(ctx context.Context, l location, p retryPolicy, do func(*blob.Bucket) error) error {
 	_, err := backoff.Retry(ctx, func() (none struct{}, err error) {
 		bucket, err := s.open(ctx, l)
 		if err == nil {
 			err = do(bucket)
 		}
 		_, local := errors.AsType[*fs.PathError](err)
-		if local || !p.evenRefusals && (bucket == nil || isRefusal(err)) {
+		if local || !p.retryRejections && (bucket == nil || isRejection(err)) {
 			return none, backoff.Permanent(err)
 		}
 		return none, err
-	}, backoff.WithBackOff(s.pace.backOff()), backoff.WithMaxTries(p.tries), backoff.WithMaxElapsedTime(0),
+	}, backoff.WithBackOff(s.timing.backOff()), backoff.WithMaxTries(p.maxTries), backoff.WithMaxElapsedTime(0),
 		backoff.WithNotify(func(err error, pause time.Duration) {
 			log.Printf("trying again in %v: %v", pause.Round(time.Millisecond), err)
 		}))
 	return err
 }
 
-// statusOf gives the HTTP status behind an error, or 0. gocloud's own codes cannot be trusted:
-// its NotFound is also any S3 error with "301" in its text, and Google's 403.
+// statusOf returns the HTTP status behind an error, or 0. gocloud's own codes are unreliable: it reports NotFound for any S3 error
+// with "301" in its text, and for a 403 from GCS.
 func statusOf(err error) int {
 	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok && response.Response != nil && response.Response.Response != nil {
 		return response.HTTPStatusCode()
@@ -81,35 +80,7 @@ func statusOf(err error) int {
 	return 0
 }
 
-func isRefusal(err error) bool {
+func isRejection(err error) bool {
 	status := statusOf(err)
 	return status >= 300 && status < 500 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests
-}
-
-// limitSilence makes a transport give up on a server that has stopped answering.
-func (p pace) limitSilence(transport *http.Transport) {
-	dial := transport.DialContext
-	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := dial(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		return watchedConn{Conn: conn, silence: p.silence}, nil
-	}
-}
-
-// watchedConn moves both deadlines at each call, since the read of an answer waits all through a long upload.
-type watchedConn struct {
-	net.Conn
-	silence time.Duration
-}
-
-func (c watchedConn) Read(data []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.silence)) // on a closed connection, Read fails too
-	return c.Conn.Read(data)
-}
-
-func (c watchedConn) Write(data []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.silence))
-	return c.Conn.Write(data)
 }

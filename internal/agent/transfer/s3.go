@@ -23,15 +23,15 @@ import (
 	"weft.dev/weft/internal/agent/protocol"
 )
 
-func openS3(ctx context.Context, s access) (*blob.Bucket, error) {
-	options := s3.Options{Region: s.region}
+func openS3(ctx context.Context, c bucketConfig) (*blob.Bucket, error) {
+	options := s3.Options{Region: c.region}
 	switch {
-	case s.accessKey != "":
-		options.Credentials = credentials.NewStaticCredentialsProvider(s.accessKey, s.secretKey, s.sessionToken)
-	case s.credentials == anonymous:
+	case c.accessKey != "":
+		options.Credentials = credentials.NewStaticCredentialsProvider(c.accessKey, c.secretKey, c.sessionToken)
+	case c.credentials == anonymous:
 		options.Credentials = aws.AnonymousCredentials{}
-	case s.credentials == podIdentity:
-		found, err := config.LoadDefaultConfig(ctx, config.WithRegion(s.region))
+	case c.credentials == podIdentity:
+		found, err := config.LoadDefaultConfig(ctx, config.WithRegion(c.region))
 		if err != nil {
 			return nil, fmt.Errorf("finding the pod's AWS identity: %w", err)
 		}
@@ -40,49 +40,49 @@ func openS3(ctx context.Context, s access) (*blob.Bucket, error) {
 		return nil, noCredentials("the keys accesskey and secretkey")
 	}
 	options.Region = cmp.Or(options.Region, "us-east-1")
-	if err := setEndpoint(&options, s); err != nil {
+	if err := setEndpoint(&options, c); err != nil {
 		return nil, err
 	}
-	// These few tries spare a large upload from starting again for one part.
+	// The SDK's own retries repeat a single part, so that one error does not restart a large upload.
 	options.Retryer = retry.NewStandard(func(o *retry.StandardOptions) {
 		o.RateLimiter = ratelimit.None
-		o.Backoff = retry.BackoffDelayerFunc(func(int, error) (time.Duration, error) { return s.pace.pause / 4, nil })
+		o.Backoff = retry.BackoffDelayerFunc(func(int, error) (time.Duration, error) { return c.timing.initialBackoff / 4, nil })
 	})
-	// Many servers other than Amazon's refuse the checksums that the SDK would add.
+	// Many servers other than Amazon's reject the checksums that the SDK would add.
 	options.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 	options.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
-	return s3blob.OpenBucket(ctx, s3.New(options), s.bucket, &s3blob.Options{RequestChecksumCalculation: options.RequestChecksumCalculation})
+	return s3blob.OpenBucket(ctx, s3.New(options), c.bucket, &s3blob.Options{RequestChecksumCalculation: options.RequestChecksumCalculation})
 }
 
-func openMinIO(ctx context.Context, s access) (*blob.Bucket, error) {
-	if s.endpoint == "" {
+func openMinIO(ctx context.Context, c bucketConfig) (*blob.Bucket, error) {
+	if c.endpoint == "" {
 		return nil, errors.New("minio:// needs the key endpoint in the Secret that kfp-storage-secret names " +
 			"(weft-object-storage by default), in the run's namespace, or a pipeline root with ?endpoint=")
 	}
-	return openS3(ctx, s)
+	return openS3(ctx, c)
 }
 
-func setEndpoint(options *s3.Options, s access) error {
+func setEndpoint(options *s3.Options, c bucketConfig) error {
 	switch {
-	case s.endpoint == "", s.endpoint == "https://s3.amazonaws.com": // That name serves only one region.
-	case !protocol.IsEndpoint(s.endpoint):
+	case c.endpoint == "", c.endpoint == "https://s3.amazonaws.com": // That host serves only one region, so let the SDK choose.
+	case !protocol.IsEndpoint(c.endpoint):
 		return errors.New("the storage Secret's endpoint must be a URL that starts with http:// or https://")
 	default:
-		options.BaseEndpoint, options.UsePathStyle = &s.endpoint, true
+		options.BaseEndpoint, options.UsePathStyle = &c.endpoint, true
 	}
-	if s.pathStyle != nil {
-		options.UsePathStyle = *s.pathStyle
+	if c.pathStyle != nil {
+		options.UsePathStyle = *c.pathStyle
 	}
-	client := awshttp.NewBuildableClient().WithTransportOptions(s.pace.limitSilence)
-	if s.certificates != "" {
+	client := awshttp.NewBuildableClient().WithTransportOptions(c.timing.setIdleTimeout)
+	if c.certificates != "" {
 		trusted := x509.NewCertPool()
-		if !trusted.AppendCertsFromPEM([]byte(s.certificates)) {
+		if !trusted.AppendCertsFromPEM([]byte(c.certificates)) {
 			return errors.New("the storage Secret's ca.crt holds no PEM certificate")
 		}
 		client = client.WithTransportOptions(func(transport *http.Transport) {
 			transport.TLSClientConfig = &tls.Config{RootCAs: trusted, MinVersion: tls.VersionTLS12}
 		})
 	}
-	options.HTTPClient = checkedS3{client}
+	options.HTTPClient = validatingS3Client{client}
 	return nil
 }

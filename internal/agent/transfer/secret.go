@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// The values of the key "credentials", which counts for a store that has no key of its own.
+// The values of the Secret's key "credentials", which applies when the Secret has no access key for the store.
 const (
 	podIdentity = "pod"
 	anonymous   = "anonymous"
@@ -45,8 +45,8 @@ func readSecret(dir string) (secret, error) {
 	return s, nil
 }
 
-// noCredentials is the answer to a Secret that is missing. The SDKs would search for credentials,
-// a node's among them, so that happens only when the Secret asks.
+// noCredentials is the error for a Secret that is missing or has no credentials. The SDKs' default search could find the node's
+// credentials, so it runs only if the Secret asks for it.
 func noCredentials(keys string) error {
 	return fmt.Errorf("no credentials: in the run's namespace, give the Secret that kfp-storage-secret names "+
 		"(weft-object-storage by default) %s, or set its key credentials to %s or %s", keys, podIdentity, anonymous)

@@ -59,7 +59,7 @@ func startServer(t *testing.T) server {
 	})
 
 	s := server{endpoint: fmt.Sprint("http://127.0.0.1:", ports[0])}
-	s.bucket, err = openS3(t.Context(), access{secret: secret{endpoint: s.endpoint, accessKey: "weft", secretKey: "weft-secret"}, bucket: bucketName, pace: testPace})
+	s.bucket, err = openS3(t.Context(), bucketConfig{secret: secret{endpoint: s.endpoint, accessKey: "weft", secretKey: "weft-secret"}, bucket: bucketName, timing: testTiming})
 	check(t, err)
 	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(200 * time.Millisecond) {
 		if err = s.makeBucket(t.Context()); err == nil {

@@ -17,36 +17,36 @@ import (
 // parallelFiles is how many files of one artifact move at a time.
 const parallelFiles = 8
 
-// access is all that it takes to open a bucket.
-type access struct {
+// bucketConfig has everything needed to open a bucket.
+type bucketConfig struct {
 	secret
 	scheme, bucket string
 	pathStyle      *bool
-	pace           pace
+	timing         timing
 }
 
-var openers = map[string]func(context.Context, access) (*blob.Bucket, error){"gs": openGCS, "minio": openMinIO, "s3": openS3}
+var openers = map[string]func(context.Context, bucketConfig) (*blob.Bucket, error){"gs": openGCS, "minio": openMinIO, "s3": openS3}
 
-// store is the buckets that one step has opened.
+// store caches the buckets that one step has opened.
 type store struct {
 	pod       launcher.Pod
 	in        protocol.Instruction
 	secretDir string
-	pace      pace
+	timing    timing
 
 	mutex   sync.Mutex
-	buckets map[access]*blob.Bucket
+	buckets map[bucketConfig]*blob.Bucket
 }
 
-func newStore(pod launcher.Pod, secretDir string, p pace) (*store, error) {
+func newStore(pod launcher.Pod, secretDir string, t timing) (*store, error) {
 	in, err := pod.Instruction()
-	return &store{pod: pod, in: in, secretDir: secretDir, pace: p, buckets: map[access]*blob.Bucket{}}, err
+	return &store{pod: pod, in: in, secretDir: secretDir, timing: t, buckets: map[bucketConfig]*blob.Bucket{}}, err
 }
 
 // location is an object, or a folder of them. An empty key is the whole bucket.
 type location struct{ scheme, bucket, key string }
 
-func locate(uri string) (location, error) {
+func parseLocation(uri string) (location, error) {
 	scheme, path, _ := strings.Cut(uri, "://")
 	path = strings.TrimSuffix(path, "/")
 	if openers[scheme] == nil || !fs.ValidPath(path) || path == "." {
@@ -56,31 +56,32 @@ func locate(uri string) (location, error) {
 	return location{scheme: scheme, bucket: bucket, key: key}, nil
 }
 
-// open reads the Secret each time, since the kubelet renews it, and a key may expire during a long transfer.
+// open returns a location's bucket. It reads the Secret on every call, since a key may expire during a long transfer and the
+// kubelet updates the mounted files.
 func (s *store) open(ctx context.Context, l location) (*blob.Bucket, error) {
 	keys, err := readSecret(s.secretDir)
 	if err != nil {
 		return nil, err
 	}
-	a := access{secret: keys, scheme: l.scheme, bucket: l.bucket, pace: s.pace}
+	config := bucketConfig{secret: keys, scheme: l.scheme, bucket: l.bucket, timing: s.timing}
 	if root := s.in.Connection; strings.HasPrefix(s.in.Directory, l.scheme+"://"+l.bucket+"/") {
-		a.endpoint, a.region, a.pathStyle = cmp.Or(root.Endpoint, a.endpoint), cmp.Or(root.Region, a.region), root.PathStyle
+		config.endpoint, config.region, config.pathStyle = cmp.Or(root.Endpoint, config.endpoint), cmp.Or(root.Region, config.region), root.PathStyle
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.buckets[a] == nil {
-		// The bucket renews its token long after this call has ended.
-		bucket, err := openers[l.scheme](context.WithoutCancel(ctx), a)
+	if s.buckets[config] == nil {
+		// The bucket keeps this context to renew its token, long after this call has returned.
+		bucket, err := openers[l.scheme](context.WithoutCancel(ctx), config)
 		if err != nil {
 			return nil, err
 		}
-		s.buckets[a] = bucket
+		s.buckets[config] = bucket
 	}
-	return s.buckets[a], nil
+	return s.buckets[config], nil
 }
 
 func (s *store) close() {
 	for _, bucket := range s.buckets {
-		_ = bucket.Close() // every reader and writer has already reported its own end
+		_ = bucket.Close() // every reader and writer has already reported its errors
 	}
 }

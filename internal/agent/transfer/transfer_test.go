@@ -26,9 +26,9 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-var testPace = pace{
-	pause: 10 * time.Microsecond, silence: time.Minute, chunk: 50 * time.Millisecond,
-	beforeProgram: patience{tries: 2}, afterProgram: patience{tries: 3, evenRefusals: realPace.afterProgram.evenRefusals},
+var testTiming = timing{
+	initialBackoff: 10 * time.Microsecond, idleTimeout: time.Minute, chunkRetryDeadline: 50 * time.Millisecond,
+	beforeProgram: retryPolicy{maxTries: 2}, afterProgram: retryPolicy{maxTries: 3, retryRejections: defaultTiming.afterProgram.retryRejections},
 }
 
 // steps are those that a pod would have after install.
@@ -36,12 +36,12 @@ type steps struct {
 	launcher.Pod
 	in        protocol.Instruction
 	secretDir string
-	pace      pace
+	timing    timing
 }
 
 func install(t *testing.T, keys map[string]string, in protocol.Instruction) steps {
 	t.Helper()
-	s := steps{Pod: launcher.Pod{SharedDir: t.TempDir(), ResultFile: filepath.Join(t.TempDir(), "outputs")}, in: in, secretDir: t.TempDir(), pace: testPace}
+	s := steps{Pod: launcher.Pod{SharedDir: t.TempDir(), ResultFile: filepath.Join(t.TempDir(), "outputs")}, in: in, secretDir: t.TempDir(), timing: testTiming}
 	write(t, s.secretDir, keys)
 	parts, err := in.Encode()
 	check(t, err)
@@ -59,7 +59,7 @@ func (s steps) onNewDisk(t *testing.T) steps {
 }
 
 func (s steps) transfer(ctx context.Context, direction func(*store, context.Context) error) error {
-	buckets, err := newStore(s.Pod, s.secretDir, s.pace)
+	buckets, err := newStore(s.Pod, s.secretDir, s.timing)
 	if err != nil {
 		return err
 	}

@@ -17,16 +17,17 @@ import (
 	"weft.dev/weft/internal/agent/protocol"
 )
 
-// checkRoot writes an object, since nothing less proves that an upload will be allowed. It saves the work of a long program.
+// checkRoot writes a test object before the program runs, since only a write proves that uploads are allowed. Otherwise a long
+// program could finish and then lose its outputs.
 func (s *store) checkRoot(ctx context.Context) error {
-	probe, err := locate(protocol.Join(s.in.Base(), ".write-check"))
+	probe, err := parseLocation(protocol.Join(s.in.Base(), ".write-check"))
 	if err != nil {
 		return err
 	}
-	return s.call(ctx, probe, s.pace.beforeProgram, func(bucket *blob.Bucket) error {
+	return s.withRetries(ctx, probe, s.timing.beforeProgram, func(bucket *blob.Bucket) error {
 		err := bucket.Upload(ctx, probe.key, strings.NewReader("weft\n"), &blob.WriterOptions{ContentType: "text/plain"})
 		if err == nil {
-			_ = bucket.Delete(ctx, probe.key) // a task needs no right to delete
+			_ = bucket.Delete(ctx, probe.key) // best effort: a task does not need permission to delete
 		}
 		return err
 	})
@@ -48,11 +49,12 @@ func (s *store) uploadOutputs(ctx context.Context) error {
 }
 
 func (s *store) upload(ctx context.Context, uri string) error {
-	to, err := locate(uri)
+	to, err := parseLocation(uri)
 	if err != nil {
 		return err
 	}
-	// The user's program made these files. No link of its making may lead to the Secret, which only this step has.
+	// The user's program created these files, and this step mounts the Secret. os.Root keeps a symlink from pointing at the Secret
+	// and getting it uploaded.
 	root, err := os.OpenRoot(s.pod.Path(to.scheme + "://"))
 	if err != nil {
 		return err
@@ -70,13 +72,14 @@ func (s *store) upload(ctx context.Context, uri string) error {
 	group.SetLimit(parallelFiles)
 	for _, key := range keys {
 		group.Go(func() error {
-			return s.call(ctx, to, s.pace.afterProgram, func(bucket *blob.Bucket) error { return s.uploadFile(ctx, bucket, files, key) })
+			return s.withRetries(ctx, to, s.timing.afterProgram, func(bucket *blob.Bucket) error { return s.uploadFile(ctx, bucket, files, key) })
 		})
 	}
 	return group.Wait()
 }
 
-// filesUnder meets no link, unless a sidecar made one after the launcher had replaced them.
+// filesUnder lists the regular files under root, and fails on anything else. The launcher has replaced all symlinks, but a sidecar
+// could have made one since.
 func filesUnder(files fs.FS, root string) ([]string, error) {
 	var names []string
 	err := fs.WalkDir(files, root, func(name string, entry fs.DirEntry, err error) error {
@@ -99,5 +102,5 @@ func (s *store) uploadFile(ctx context.Context, bucket *blob.Bucket, files fs.FS
 	}
 	defer file.Close()
 	contentType := cmp.Or(mime.TypeByExtension(path.Ext(key)), "application/octet-stream")
-	return bucket.Upload(ctx, key, file, &blob.WriterOptions{ContentType: contentType, BeforeWrite: s.pace.limitChunk})
+	return bucket.Upload(ctx, key, file, &blob.WriterOptions{ContentType: contentType, BeforeWrite: s.timing.setChunkRetryDeadline})
 }

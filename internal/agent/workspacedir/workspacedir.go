@@ -1,5 +1,5 @@
-// Package workspacedir explains the failures that come of Tekton mounting an empty volume over /workspace in every step.
-// Images built on PyTorch's keep their code there.
+// Package workspacedir explains failures caused by Tekton mounting an empty volume over /workspace in every step. That hides an
+// image's own files there, and images based on PyTorch's keep their code in that folder.
 package workspacedir
 
 import (
@@ -10,18 +10,18 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Path is the folder.
+// Path is the folder that Tekton hides.
 const Path = "/workspace"
 
 // Hint is added to the message of a failure.
 const Hint = "; if it needs files that its image has in /workspace, Tekton hid them with an empty volume: build the image with them elsewhere, such as /app"
 
-var named = regexp.MustCompile(`(^|[^\w./-])` + Path + `($|[^\w.-])`)
+var pathPattern = regexp.MustCompile(`(^|[^\w./-])` + Path + `($|[^\w.-])`)
 
-// NamedIn reports whether any of the texts holds the folder's path.
-func NamedIn(texts ...string) bool { return slices.ContainsFunc(texts, named.MatchString) }
+// MentionedIn reports whether any of the texts contains Path.
+func MentionedIn(texts ...string) bool { return slices.ContainsFunc(texts, pathPattern.MatchString) }
 
-// Container is what is known of one that failed.
+// Container describes a container that failed.
 type Container struct {
 	// Words are its command, args, working folder and variables' values.
 	Words []string
@@ -29,13 +29,13 @@ type Container struct {
 	UsesEntrypoint bool
 }
 
-// Explain adds the hint if the container failed as one does that misses its files.
+// Explain adds Hint to the outcome if the failure looks like one caused by missing files.
 func (c Container) Explain(outcome plan.Outcome) plan.Outcome {
-	// Python and shells exit so when a script is missing.
+	// These are the exit codes of Python and of shells for a missing script.
 	missingScript := outcome.ExitCode == 2 || outcome.ExitCode == 127
-	// A missing ./program, or a module for python -m, gives a plain 1.
+	// A missing ./program, or a missing module for python -m, exits with 1.
 	relative := c.UsesEntrypoint || slices.ContainsFunc(c.Words, func(word string) bool { return strings.HasPrefix(word, "./") || word == "-m" })
-	if outcome.Reason == plan.ReasonFailed && outcome.ExitCode != 0 && (missingScript || relative && outcome.ExitCode == 1 || NamedIn(c.Words...)) {
+	if outcome.Reason == plan.ReasonFailed && outcome.ExitCode != 0 && (missingScript || relative && outcome.ExitCode == 1 || MentionedIn(c.Words...)) {
 		outcome.Message += Hint
 	}
 	return outcome

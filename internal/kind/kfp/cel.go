@@ -19,13 +19,13 @@ var (
 		"make it smaller, or set Tekton's results-from: sidecar-logs and max-result-size")
 	errUnknown  = errors.New("the value takes a run")
 	errTooLarge = errors.New("more bytes than max-value-bytes")
-	// Text that is read as JSON must not become a reference that a launcher would follow.
+	// errMarker rejects text that parses to a spill marker, since a launcher would read the file that the marker names.
 	errMarker = errors.New("its JSON holds the key that marks a spilled value; rename that key")
 )
 
 const variableInputs, variableText = "inputs", "string_value"
 
-// parseSelector gives the one function of KFP's own the name that it has in Weft.
+// parseSelector parses a parameterExpressionSelector, after renaming KFP's function parseJson to Weft's json.
 func parseSelector(selector string) (*expr.Program, error) {
 	return expr.ParsePlainCEL(strings.ReplaceAll(selector, "parseJson("+variableText+")", "json("+variableText+")"))
 }
@@ -43,18 +43,18 @@ func (f Frame) eval(program *expr.Program, variable string, value plan.Value) (p
 	return program.Eval(map[string]plan.Value{variable: value}, expr.Expander{}, limits)
 }
 
-func (f Frame) selected(selector string, value plan.Value) (plan.Value, error) {
-	if protocol.HoldsSpilled(value) {
+func (f Frame) applySelector(selector string, value plan.Value) (plan.Value, error) {
+	if protocol.ContainsSpilled(value) {
 		return value, fmt.Errorf("selector %s: %w", selector, errSpilled)
 	}
-	if f.previews() && isUnknown(value) {
+	if f.isPreview() && isUnknown(value) {
 		return unknown, nil
 	}
 	program, err := parseSelector(selector)
 	if err == nil {
 		value, err = f.eval(program, variableText, plan.Text(kfpvalue.Text(value)))
 	}
-	if err == nil && protocol.HoldsSpilled(value) {
+	if err == nil && protocol.ContainsSpilled(value) {
 		err = errMarker
 	}
 	if err != nil {
@@ -63,8 +63,8 @@ func (f Frame) selected(selector string, value plan.Value) (plan.Value, error) {
 	return value, nil
 }
 
-// Holds tests a task's condition on its resolved inputs. No condition holds.
-func (f Frame) Holds(condition string, inputs executor.Inputs) (bool, error) {
+// EvalCondition evaluates a task's condition on its resolved inputs. An empty condition is true.
+func (f Frame) EvalCondition(condition string, inputs executor.Inputs) (bool, error) {
 	if condition == "" {
 		return true, nil
 	}
@@ -74,9 +74,9 @@ func (f Frame) Holds(condition string, inputs executor.Inputs) (bool, error) {
 	}
 	for _, use := range program.Uses {
 		switch value := inputs.Parameters[use.Part(2)]; {
-		case protocol.HoldsSpilled(value):
+		case protocol.ContainsSpilled(value):
 			return false, fmt.Errorf("condition %s: %w", condition, errSpilled)
-		case f.previews() && isUnknown(value):
+		case f.isPreview() && isUnknown(value):
 			return false, errUnknown
 		}
 	}
@@ -91,8 +91,8 @@ func (f Frame) Holds(condition string, inputs executor.Inputs) (bool, error) {
 	return result.Text == "true", nil
 }
 
-// Refusal fails a node for a fault in its values, which another attempt would only repeat.
-func Refusal(err error) plan.Outcome {
+// PermanentFailure fails a node because of an invalid value. It is not retried, since another attempt would fail the same way.
+func PermanentFailure(err error) plan.Outcome {
 	if _, over := errors.AsType[*expr.LimitError](err); over || errors.Is(err, errTooLarge) {
 		return plan.Fail(plan.ReasonLimitExceeded, "%v", err)
 	}

@@ -2,6 +2,7 @@ package kfp
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,16 +13,17 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/config"
+	"weft.dev/weft/internal/core/cycle"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/kfp/executor"
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
-// taskName is what the SDK makes of any name. It goes into the names of children.
+// taskName matches the task names that the KFP SDK generates. They become part of the children's names.
 var taskName = regexp.MustCompile(`^[a-z0-9][-a-z0-9]*$`)
 
-var types = []kfpvalue.Type{kfpvalue.String, kfpvalue.Integer, kfpvalue.Double, kfpvalue.Boolean, kfpvalue.List, kfpvalue.Struct, kfpvalue.FinalStatus, kfpvalue.TaskConfig}
+var parameterTypes = []kfpvalue.Type{kfpvalue.String, kfpvalue.Integer, kfpvalue.Double, kfpvalue.Boolean, kfpvalue.List, kfpvalue.Struct, kfpvalue.FinalStatus, kfpvalue.TaskConfig}
 
 var claimImages = []string{"argostub/createpvc", "argostub/deletepvc"}
 
@@ -51,21 +53,21 @@ func (p *pipeline) check() compile.Problems {
 	} else {
 		c.component("root", &p.Root)
 	}
-	for _, name := range kfpvalue.SortedKeys(p.Components) {
+	for _, name := range slices.Sorted(maps.Keys(p.Components)) {
 		c.component("components."+name, p.Components[name])
 	}
 	if len(c.problems) == 0 {
-		if circle := findCircle(kfpvalue.SortedKeys(p.Components), p.uses); circle != nil {
-			c.report("components."+circle[0], "components contain each other: %s; KFP has no recursion, so break the circle", strings.Join(circle, " -> "))
+		if path := cycle.Find(slices.Sorted(maps.Keys(p.Components)), p.usedComponents); path != nil {
+			c.report("components."+path[0], "components contain each other: %s; KFP has no recursion, so break the circle", strings.Join(path, " -> "))
 		}
 	}
 	return c.problems
 }
 
-func (p *pipeline) uses(component string) []string {
+func (p *pipeline) usedComponents(component string) []string {
 	var used []string
 	if dag := p.Components[component].DAG; dag != nil {
-		for _, name := range kfpvalue.SortedKeys(dag.Tasks) {
+		for _, name := range slices.Sorted(maps.Keys(dag.Tasks)) {
 			used = append(used, dag.Tasks[name].Component.Name)
 		}
 	}
@@ -79,13 +81,13 @@ func (c *checker) component(at string, component *ir.Component) {
 	}
 	for side, definitions := range []ir.Definitions{component.Inputs, component.Outputs} {
 		at := at + []string{".inputDefinitions", ".outputDefinitions"}[side] + ".parameters."
-		for _, name := range kfpvalue.SortedKeys(definitions.Parameters) {
-			if declared := definitions.Parameters[name].Type; !slices.Contains(types, declared) {
-				c.report(at+name+".parameterType", "%q is not supported; use one of %v", declared, types)
+		for _, name := range slices.Sorted(maps.Keys(definitions.Parameters)) {
+			if declared := definitions.Parameters[name].Type; !slices.Contains(parameterTypes, declared) {
+				c.report(at+name+".parameterType", "%q is not supported; use one of %v", declared, parameterTypes)
 			}
 		}
 	}
-	for _, name := range kfpvalue.SortedKeys(component.Outputs.Artifacts) {
+	for _, name := range slices.Sorted(maps.Keys(component.Outputs.Artifacts)) {
 		if _, twice := component.Outputs.Parameters[name]; twice {
 			c.report(at+".outputDefinitions.artifacts."+name, "a parameter has this name too; rename one of them")
 		}
@@ -102,7 +104,7 @@ func (c *checker) executor(at string, component *ir.Component) {
 	work, known := c.Deployment.Executors[label]
 	switch own := "deploymentSpec.executors." + label; {
 	case !known:
-		c.report(at+".executorLabel", "no executor is named %q; %s", label, c.suggest(label, func() []string { return kfpvalue.SortedKeys(c.Deployment.Executors) }))
+		c.report(at+".executorLabel", "no executor is named %q; %s", label, c.suggest(label, func() []string { return slices.Sorted(maps.Keys(c.Deployment.Executors)) }))
 	case work.Resolver != nil:
 		c.report(own+".resolver", "a resolver needs ML Metadata, and is not supported; use an importer")
 	case work.CustomJob != nil:
@@ -117,7 +119,7 @@ func (c *checker) executor(at string, component *ir.Component) {
 }
 
 func (c *checker) dag(at string, dag *ir.DAG) {
-	before, names := len(c.problems), kfpvalue.SortedKeys(dag.Tasks)
+	before, names := len(c.problems), slices.Sorted(maps.Keys(dag.Tasks))
 	for _, name := range names {
 		switch task := dag.Tasks[name]; {
 		case !taskName.MatchString(name):
@@ -126,7 +128,7 @@ func (c *checker) dag(at string, dag *ir.DAG) {
 			c.report(at+".tasks."+name, "it is empty; give it a componentRef")
 		case c.Components[task.Component.Name] == nil:
 			c.report(at+".tasks."+name+".componentRef.name", "no component is named %q; %s",
-				task.Component.Name, c.suggest(task.Component.Name, func() []string { return kfpvalue.SortedKeys(c.Components) }))
+				task.Component.Name, c.suggest(task.Component.Name, func() []string { return slices.Sorted(maps.Keys(c.Components)) }))
 		}
 	}
 	if len(c.problems) > before {
@@ -136,7 +138,7 @@ func (c *checker) dag(at string, dag *ir.DAG) {
 		c.task(at+".tasks."+name, dag, dag.Tasks[name])
 	}
 	selectors := selectorsOf(dag)
-	for _, name := range kfpvalue.SortedKeys(selectors) {
+	for _, name := range slices.Sorted(maps.Keys(selectors)) {
 		for _, selector := range selectors[name] {
 			c.output(at+".outputs."+name, dag, selector.Task, selector.OutputKey)
 		}
@@ -144,20 +146,20 @@ func (c *checker) dag(at string, dag *ir.DAG) {
 	if len(c.problems) > before {
 		return
 	}
-	if circle := findCircle(names, func(name string) []string { return c.dependencies(dag.Tasks[name]) }); circle != nil {
-		c.report(at+".tasks."+circle[0], "tasks wait for each other: %s; remove one of those dependencies", strings.Join(circle, " -> "))
+	if path := cycle.Find(names, func(name string) []string { return c.dependencies(dag.Tasks[name]) }); path != nil {
+		c.report(at+".tasks."+path[0], "tasks wait for each other: %s; remove one of those dependencies", strings.Join(path, " -> "))
 	}
 }
 
-func (c *checker) sibling(at string, dag *ir.DAG, name string) bool {
+func (c *checker) sibling(at string, dag *ir.DAG, name string) {
 	if dag.Tasks[name] == nil {
-		c.report(at, "this DAG has no task %q; %s", name, c.suggest(name, func() []string { return kfpvalue.SortedKeys(dag.Tasks) }))
+		c.report(at, "this DAG has no task %q; %s", name, c.suggest(name, func() []string { return slices.Sorted(maps.Keys(dag.Tasks)) }))
 	}
-	return dag.Tasks[name] != nil
 }
 
 func (c *checker) output(at string, dag *ir.DAG, task string, key ir.OutputKey) {
-	if !c.sibling(at, dag, task) {
+	c.sibling(at, dag, task)
+	if dag.Tasks[task] == nil {
 		return
 	}
 	outputs := c.Components[dag.Tasks[task].Component.Name].Outputs
@@ -166,7 +168,7 @@ func (c *checker) output(at string, dag *ir.DAG, task string, key ir.OutputKey) 
 	if !isParameter && !isArtifact {
 		c.report(at, "task %q has no output %q; %s", task, key.Key(),
 			c.suggest(key.Key(), func() []string {
-				return slices.Concat(kfpvalue.SortedKeys(outputs.Parameters), kfpvalue.SortedKeys(outputs.Artifacts))
+				return slices.Concat(slices.Sorted(maps.Keys(outputs.Parameters)), slices.Sorted(maps.Keys(outputs.Artifacts)))
 			}))
 	}
 }
@@ -179,27 +181,27 @@ func (c *checker) task(at string, dag *ir.DAG, task *ir.Task) {
 	if len(c.problems) > before {
 		return
 	}
-	for _, name := range kfpvalue.SortedKeys(task.Inputs.Parameters) {
+	for _, name := range slices.Sorted(maps.Keys(task.Inputs.Parameters)) {
 		input, at := task.Inputs.Parameters[name], at+".inputs.parameters."+name
 		if input.Output != nil {
 			c.output(at, dag, input.Output.Task, input.Output.OutputKey)
 		}
 		if input.Selector != "" {
-			c.relay(at+".parameterExpressionSelector", checkCEL(parseSelector, input.Selector, variableText, cel.DynType))
+			c.reportError(at+".parameterExpressionSelector", checkCEL(parseSelector, input.Selector, variableText, cel.DynType))
 		}
 	}
-	for _, name := range kfpvalue.SortedKeys(task.Inputs.Artifacts) {
+	for _, name := range slices.Sorted(maps.Keys(task.Inputs.Artifacts)) {
 		if output := task.Inputs.Artifacts[name].Output; output != nil {
 			c.output(at+".inputs.artifacts."+name, dag, output.Task, output.OutputKey)
 		}
 	}
 	if condition := task.Trigger.Condition; condition != "" {
-		c.relay(at+".triggerPolicy.condition", checkCEL(expr.ParsePlainCEL, condition, variableInputs, cel.BoolType))
+		c.reportError(at+".triggerPolicy.condition", checkCEL(expr.ParsePlainCEL, condition, variableInputs, cel.BoolType))
 	}
 	if strategy := task.Trigger.Strategy; !slices.Contains([]string{"", "TRIGGER_STRATEGY_UNSPECIFIED", ir.AllSucceeded, ir.AllCompleted}, strategy) {
 		c.report(at+".triggerPolicy.strategy", "%q is not supported; use %s or %s", strategy, ir.AllSucceeded, ir.AllCompleted)
 	}
-	if _, _, err := retryTimes(task.Retry); err != nil {
+	if _, _, err := retryDurations(task.Retry); err != nil {
 		c.report(at+".retryPolicy", "%v; write a duration such as 30s", err)
 	}
 	c.loop(at, task)
@@ -219,11 +221,15 @@ func (c *checker) loop(at string, task *ir.Task) {
 	}
 }
 
-// checkSettings refuses at the start what would otherwise fail when its task is reached, perhaps hours later.
+// checkSettings rejects a pipeline that needs a feature which the operator has turned off. Otherwise it would fail only when that
+// task is reached, perhaps hours later.
 func (p *pipeline) checkSettings(settings config.Settings) compile.Problems {
+	if executor.Config.In(settings).ManageClaims {
+		return nil
+	}
 	c := &checker{pipeline: p}
-	for _, label := range kfpvalue.SortedKeys(p.Deployment.Executors) {
-		if container := p.Deployment.Executors[label].Container; container != nil && slices.Contains(claimImages, container.Image) && !executor.Config.In(settings).ManageClaims {
+	for _, label := range slices.Sorted(maps.Keys(p.Deployment.Executors)) {
+		if container := p.Deployment.Executors[label].Container; container != nil && slices.Contains(claimImages, container.Image) {
 			c.report("deploymentSpec.executors."+label, "%s is turned off, since it acts with the controller's rights; "+
 				"have the operator set kfp-manage-claims to true, or mount a claim that exists", container.Image)
 		}
@@ -231,38 +237,8 @@ func (p *pipeline) checkSettings(settings config.Settings) compile.Problems {
 	return c.problems
 }
 
-func (c *checker) relay(at string, err error) {
+func (c *checker) reportError(at string, err error) {
 	if err != nil {
 		c.report(at, "%v", err)
 	}
-}
-
-// findCircle gives a path that ends where it began, or nil.
-func findCircle(names []string, next func(string) []string) []string {
-	onPath, cleared := map[string]int{}, map[string]bool{}
-	var visit func(path []string) []string
-	visit = func(path []string) []string {
-		name := path[len(path)-1]
-		if first, again := onPath[name]; again {
-			return path[first:]
-		}
-		if cleared[name] {
-			return nil
-		}
-		onPath[name] = len(path) - 1
-		for _, other := range next(name) {
-			if circle := visit(append(path, other)); circle != nil {
-				return circle
-			}
-		}
-		delete(onPath, name)
-		cleared[name] = true
-		return nil
-	}
-	for _, name := range names {
-		if circle := visit([]string{name}); circle != nil {
-			return circle
-		}
-	}
-	return nil
 }

@@ -1,9 +1,11 @@
 package kfp
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
-	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
@@ -11,10 +13,10 @@ import (
 // Inputs names the params and artifacts that a run of a spec may be given.
 func Inputs(spec []byte) []string {
 	declared := Params(spec)
-	return append(kfpvalue.SortedKeys(declared.Parameters), kfpvalue.SortedKeys(declared.Artifacts)...)
+	return append(slices.Sorted(maps.Keys(declared.Parameters)), slices.Sorted(maps.Keys(declared.Artifacts))...)
 }
 
-// CheckParams gives the first reason why a run with these params would be refused.
+// CheckParams returns the first reason why a run with these params would be rejected.
 func CheckParams(declared ir.Definitions, params v1beta1.Params) error {
 	return checkParams(declared, params, nil)
 }

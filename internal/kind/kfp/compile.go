@@ -1,4 +1,5 @@
-// Package kfp compiles the IR of a Kubeflow pipeline. Package executor does the tasks that are not DAGs.
+// Package kfp compiles a Kubeflow pipeline from its intermediate representation (IR), the file that the KFP SDK writes. It handles
+// DAGs, loops and conditions, and leaves containers and importers to package executor.
 package kfp
 
 import (
@@ -18,7 +19,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// Kind is the custom task's kind, and that of the question for a stored one.
+// Kind is the custom task's kind, and also that of the resource that stores a pipeline.
 const Kind = "KFPPipeline"
 
 // AnnotationRoot is set on a run to replace the pipeline's artifact root.
@@ -26,7 +27,7 @@ const AnnotationRoot = weft.GroupName + "/pipeline-root"
 
 const schemaVersion = "2.1.0"
 
-// pipeline is a spec, read.
+// pipeline is a parsed KFPPipeline spec.
 type pipeline struct {
 	ir.Pipeline
 	root   string
@@ -43,7 +44,8 @@ func read(data []byte) (*pipeline, compile.Problems) {
 		return nil, compile.Problems{{Field: "pipelineSpec", Message: "missing; give the first document of the compiled file"}}
 	}
 	p := &pipeline{}
-	// The decoder goes on past a field of the wrong type, and an older schema is the better explanation of one.
+	// Unmarshal continues after a field of the wrong type, so the version is set even on an error. Check it first: an older schema
+	// is the likely cause of such an error.
 	err := json.Unmarshal(spec.PipelineSpec.Raw, &p.Pipeline)
 	if version := p.SchemaVersion; version != schemaVersion && (version != "" || err == nil) {
 		return nil, compile.Problems{{Field: "pipelineSpec.schemaVersion", Message: fmt.Sprintf("%.20q is not %s; compile the pipeline with version 2 of the KFP SDK", version, schemaVersion)}}
@@ -62,9 +64,10 @@ func read(data []byte) (*pipeline, compile.Problems) {
 	return p, nil
 }
 
-// setRoot takes the volume's own path for the volume, so that it can replace a bucket that the file names.
+// setRoot sets the artifact root. ArtifactsDir means "use a volume", which lets a user override a bucket named in the compiled file.
 func (p *pipeline) setRoot(root string) {
-	if p.root = root; root == protocol.ArtifactsDir {
+	p.root = root
+	if root == protocol.ArtifactsDir {
 		p.root = ""
 	}
 }
@@ -73,7 +76,7 @@ func unreadable(field string, err error) compile.Problems {
 	return compile.Problems{{Field: field, Message: err.Error() + "; compile the pipeline again"}}
 }
 
-// Check lists the faults of a KFPPipeline's spec, and all in it that is not supported.
+// Check returns the errors and unsupported features in a KFPPipeline's spec.
 func Check(spec []byte) compile.Problems {
 	p, problems := read(spec)
 	if len(problems) > 0 {
@@ -82,7 +85,7 @@ func Check(spec []byte) compile.Problems {
 	return p.check()
 }
 
-// Params gives a spec's root inputs, or none if it cannot be read.
+// Params returns a spec's root inputs, or none if it cannot be read.
 func Params(spec []byte) ir.Definitions {
 	if p, _ := read(spec); p != nil {
 		return p.Root.Inputs
@@ -106,7 +109,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 			if len(problems) > 0 {
 				return problems.Outcome(subject)
 			}
-			if limit := source.Settings.MaxNodes; p.leastNodes(&p.Root, limit, map[*ir.Component]int{}) > limit {
+			if limit := source.Settings.MaxNodes; p.minNodes(&p.Root, limit, map[*ir.Component]int{}) > limit {
 				return plan.Fail(plan.ReasonLimitExceeded, "%s has more tasks than max-nodes (%d) once its DAGs are expanded; give each task more of the work", subject, limit)
 			}
 			inputs, err := rootInputs(source, &p.Root)
@@ -123,13 +126,13 @@ func (p *pipeline) body(source *compile.Source, inputs executor.Inputs) plan.Bod
 		Source: source, Pipeline: p.Info.Name, Root: p.root, Config: p.config, Created: source.Started,
 		JobName: cmp.Or(source.Labels[tekton.PipelineRunLabelKey], source.Name), JobUID: string(source.UID),
 	}
-	return run.TakeOver(func(taken executor.Taken) plan.Body {
+	return run.TakeOver(func(taken executor.TakenClaims) plan.Body {
 		run := run
 		run.Taken = taken
 		group := p.dag(Frame{Run: run, Inputs: inputs}, &p.Root)
 		group.Slots, group.Timeout = source.Settings.Parallelism, p.config.Deadline()
 		finish := group.Finish
 		group.Finish = func(parts plan.Scope) plan.Outcome { return Results(&p.Root, finish(parts)) }
-		return p.freeingWorkspace(run, group)
+		return p.withWorkspaceCleanup(run, group)
 	})
 }

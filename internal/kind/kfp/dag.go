@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"time"
 
-	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
@@ -22,7 +22,8 @@ const (
 	reasonUpstream  = "UpstreamDidNotSucceed"
 )
 
-// exitTimeout is how long exit tasks have once the run is cancelled or has timed out, so that one with no node cannot keep it open.
+// exitTimeout limits exit tasks after the run is cancelled or times out. Without it, an exit task whose pod cannot be scheduled
+// would keep the run open forever.
 const exitTimeout = time.Hour
 
 // Dependencies names the siblings that a task waits for. The pod may be nil.
@@ -51,16 +52,17 @@ func (p *pipeline) dependencies(task *ir.Task) []string {
 	return Dependencies(task, p.pods[p.Components[task.Component.Name].ExecutorLabel])
 }
 
-// leastNodes counts, until it passes the limit, a component's tasks and those of the DAGs that it always enters.
-// The engine would find the limit too, but only after it had started some of them.
-func (p *pipeline) leastNodes(component *ir.Component, limit int, counted map[*ir.Component]int) int {
+// minNodes counts a component's tasks, including those of nested DAGs that have no condition or loop, and stops once it exceeds
+// limit. The engine enforces the limit too, but only after it has started some of the tasks.
+func (p *pipeline) minNodes(component *ir.Component, limit int, counted map[*ir.Component]int) int {
 	count, known := counted[component]
 	if known || component.DAG == nil {
 		return count
 	}
 	for _, task := range component.DAG.Tasks {
-		if count++; task.Trigger.Condition == "" && iteratorOf(task) == nil {
-			count += p.leastNodes(p.Components[task.Component.Name], limit, counted)
+		count++
+		if task.Trigger.Condition == "" && iteratorOf(task) == nil {
+			count += p.minNodes(p.Components[task.Component.Name], limit, counted)
 		}
 		if count > limit {
 			break
@@ -70,8 +72,8 @@ func (p *pipeline) leastNodes(component *ir.Component, limit int, counted map[*i
 	return count
 }
 
-// dag never drains: a failure skips only what depends on it. An exit task is no part of Finally,
-// since it follows its own handler and not the whole DAG, and other tasks may follow it.
+// dag compiles a DAG component. A failed task skips only the tasks that depend on it; the others keep starting. An exit task is an
+// ordinary node rather than part of Finally, since it waits only for its own handler, and other tasks may depend on it.
 func (p *pipeline) dag(f Frame, component *ir.Component) plan.Group {
 	group := plan.Group{FinallyTimeout: exitTimeout, Finish: func(parts plan.Scope) plan.Outcome {
 		if failure, failed := firstFailure(parts); failed {
@@ -79,7 +81,7 @@ func (p *pipeline) dag(f Frame, component *ir.Component) plan.Group {
 		}
 		return Outputs(component.DAG, func(name string) plan.Outcome { return parts.Named(name).Outcome })
 	}}
-	for _, name := range kfpvalue.SortedKeys(component.DAG.Tasks) {
+	for _, name := range slices.Sorted(maps.Keys(component.DAG.Tasks)) {
 		task := component.DAG.Tasks[name]
 		after, cleanup := p.dependencies(task), isExitTask(task)
 		node := plan.Node{Name: name, After: after, Cleanup: cleanup, About: p.about(task), Start: func(siblings plan.Scope, _ plan.Tries) plan.Body {
@@ -93,7 +95,7 @@ func (p *pipeline) dag(f Frame, component *ir.Component) plan.Group {
 				}
 				f.Siblings[sibling] = outcome
 			}
-			if task.Trigger.Strategy == ir.AllCompleted && followsOnlySkips(task, f.Siblings) {
+			if task.Trigger.Strategy == ir.AllCompleted && allDependenciesSkipped(task, f.Siblings) {
 				return plan.Skip(reasonUpstream, "nothing that it follows has run")
 			}
 			return p.task(f, name, task)
@@ -109,14 +111,15 @@ func (p *pipeline) dag(f Frame, component *ir.Component) plan.Group {
 // exitHandlerName is what the SDK calls the DAG of an ExitHandler, whatever its display name.
 var exitHandlerName = regexp.MustCompile(`^exit-handler-\d+$`)
 
-// isExitTask tells an ExitHandler's task from one with ignore_upstream_failure, which differs only in what it follows.
+// isExitTask reports whether a task is an ExitHandler's exit task. A task with ignore_upstream_failure has the same trigger
+// strategy, so only the name of the dependency tells them apart.
 func isExitTask(task *ir.Task) bool {
 	return task.Trigger.Strategy == ir.AllCompleted && len(task.After) == 1 && exitHandlerName.MatchString(task.After[0])
 }
 
-// followsOnlySkips reports whether all that a task follows was skipped. Upstream runs an exit task, or one
-// with ignore_upstream_failure, as a hook of those tasks, and a task that was skipped has no hook.
-func followsOnlySkips(task *ir.Task, siblings map[string]plan.Outcome) bool {
+// allDependenciesSkipped reports whether a task has dependencies, and all were skipped. Kubeflow runs an exit task, or one with
+// ignore_upstream_failure, as a hook of its dependencies, and a skipped task's hooks do not run.
+func allDependenciesSkipped(task *ir.Task, siblings map[string]plan.Outcome) bool {
 	followed := Dependencies(task, nil)
 	return len(followed) > 0 && !slices.ContainsFunc(followed, func(name string) bool { return siblings[name].State != plan.Skipped })
 }
@@ -124,35 +127,35 @@ func followsOnlySkips(task *ir.Task, siblings map[string]plan.Outcome) bool {
 func (p *pipeline) task(f Frame, name string, task *ir.Task) plan.Body {
 	inputs, err := f.Resolve(name, task)
 	if err != nil {
-		return Refusal(err)
+		return PermanentFailure(err)
 	}
-	work := p.once
+	work := p.componentBody
 	if iteratorOf(task) != nil {
 		work = p.loop
 	}
-	switch holds, err := f.Holds(task.Trigger.Condition, inputs); {
+	switch met, err := f.EvalCondition(task.Trigger.Condition, inputs); {
 	case errors.Is(err, errUnknown):
 		return compile.Undecided{If: []string{task.Trigger.Condition}, Body: work(f, name, task, inputs)}
 	case err != nil:
-		return Refusal(err)
-	case !holds:
+		return PermanentFailure(err)
+	case !met:
 		return plan.Skip(reasonCondition, "%s is false", task.Trigger.Condition)
 	default:
 		return work(f, name, task, inputs)
 	}
 }
 
-// once runs a task's component, as the task itself or as one iteration of it.
-func (p *pipeline) once(f Frame, name string, task *ir.Task, given executor.Inputs) plan.Body {
+// componentBody compiles one run of a task's component: the task itself, or one iteration of it.
+func (p *pipeline) componentBody(f Frame, name string, task *ir.Task, given executor.Inputs) plan.Body {
 	component := p.Components[task.Component.Name]
-	inputs, err := bind(component, given, f.previews())
+	inputs, err := bind(component, given, f.isPreview())
 	switch {
 	case err != nil:
-		return Refusal(err)
+		return PermanentFailure(err)
 	case component.DAG != nil:
 		f.Scope += "/" + name
 		return p.dag(Frame{Run: f.Run, Inputs: inputs, retry: cmp.Or(task.Retry, f.retry)}, component)
-	case f.previews():
+	case f.isPreview():
 		return plan.Child{Kind: children.TaskRun}
 	}
 	return executor.Body(executor.Job{
@@ -180,37 +183,4 @@ func firstFailure(parts plan.Scope) (plan.Outcome, bool) {
 		}
 	}
 	return plan.Outcome{}, false
-}
-
-// Outputs ends a DAG whose tasks have not failed. An output whose producer was skipped is left out.
-func Outputs(dag *ir.DAG, ended func(task string) plan.Outcome) plan.Outcome {
-	selectors := selectorsOf(dag)
-	outputs := map[string]plan.Value{}
-	for _, name := range kfpvalue.SortedKeys(selectors) {
-		for _, selector := range selectors[name] {
-			producer := ended(selector.Task)
-			if value, present := producer.Results[selector.Key()]; present && producer.State == plan.Succeeded {
-				outputs[name] = value
-				break
-			}
-		}
-		if _, present := outputs[name]; !present && len(selectors[name]) > 1 {
-			return plan.Fail(plan.ReasonFailed, "no branch gave the OneOf output %q; make sure that one always runs, as with dsl.Else", name)
-		}
-	}
-	return plan.Succeed(outputs)
-}
-
-// selectorsOf gives the places that each output may come from.
-func selectorsOf(dag *ir.DAG) map[string][]ir.Selector {
-	selectors := map[string][]ir.Selector{}
-	for name, output := range dag.Outputs.Parameters {
-		if selectors[name] = output.OneOf.Selectors; output.From != nil {
-			selectors[name] = []ir.Selector{*output.From}
-		}
-	}
-	for name, output := range dag.Outputs.Artifacts {
-		selectors[name] = output.Selectors
-	}
-	return selectors
 }

@@ -8,21 +8,20 @@ import (
 
 	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
-	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/kfp/executor"
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
-// Frame is what a task sees of the DAG that it is in.
+// Frame contains what a task can read from its enclosing DAG.
 type Frame struct {
 	executor.Run
 	// Inputs are the DAG's.
 	Inputs executor.Inputs
-	// Siblings holds the outcomes of the tasks that it depends on.
+	// Siblings contains the outcomes of the tasks that it depends on.
 	Siblings map[string]plan.Outcome
 
-	// retry is the policy of the nearest DAG around it that has one.
+	// retry is the policy of the nearest enclosing DAG that has one.
 	retry *ir.Retry
 }
 
@@ -30,10 +29,10 @@ func noInputs() executor.Inputs {
 	return executor.Inputs{Parameters: map[string]plan.Value{}, Artifacts: map[string]plan.Value{}}
 }
 
-// Resolve gives the inputs that a task passes, leaving out the absent ones.
+// Resolve returns the inputs that a task passes, leaving out the absent ones.
 func (f Frame) Resolve(name string, task *ir.Task) (executor.Inputs, error) {
 	inputs := noInputs()
-	for _, key := range kfpvalue.SortedKeys(task.Inputs.Parameters) {
+	for _, key := range slices.Sorted(maps.Keys(task.Inputs.Parameters)) {
 		value, present, err := f.Parameter(task.Inputs.Parameters[key])
 		if err != nil {
 			return inputs, fmt.Errorf("input %q: %w", key, err)
@@ -42,9 +41,9 @@ func (f Frame) Resolve(name string, task *ir.Task) (executor.Inputs, error) {
 			inputs.Parameters[key] = value
 		}
 	}
-	// Only constants hold placeholders. What a step gave is never read for them.
+	// Expand placeholders only in constants. A task's output is data, even if it looks like a placeholder.
 	fetched := f.withAbsent(task, inputs.Parameters)
-	for _, key := range kfpvalue.SortedKeys(inputs.Parameters) {
+	for _, key := range slices.Sorted(maps.Keys(inputs.Parameters)) {
 		if task.Inputs.Parameters[key].Runtime == nil {
 			continue
 		}
@@ -65,10 +64,10 @@ func (f Frame) Resolve(name string, task *ir.Task) (executor.Inputs, error) {
 	return inputs, nil
 }
 
-// withAbsent copies a task's parameters for its f-strings, with null for each that it passes and that has no value.
+// withAbsent returns the values for a task's placeholders: its given parameters, and null for each input that has no value.
 func (f Frame) withAbsent(task *ir.Task, given map[string]plan.Value) map[string]plan.Value {
 	absent := kfpvalue.Null()
-	if f.previews() && f.Source.Preview.AssumeInputs {
+	if f.isPreview() && f.Source.Preview.AssumeInputs {
 		absent = unknown
 	}
 	all := make(map[string]plan.Value, len(task.Inputs.Parameters))
@@ -83,7 +82,8 @@ func (f Frame) withAbsent(task *ir.Task, given map[string]plan.Value) map[string
 func (f Frame) Parameter(input ir.ParameterInput) (value plan.Value, present bool, err error) {
 	switch {
 	case input.Runtime != nil:
-		if present = input.Runtime.Constant != nil; present {
+		present = input.Runtime.Constant != nil
+		if present {
 			value = kfpvalue.Plain(*input.Runtime.Constant)
 		}
 	case input.Output != nil:
@@ -94,7 +94,7 @@ func (f Frame) Parameter(input ir.ParameterInput) (value plan.Value, present boo
 		value, present = f.Inputs.Parameters[input.DAGInput]
 	}
 	if present && !kfpvalue.IsNull(value) && input.Selector != "" {
-		value, err = f.selected(input.Selector, value)
+		value, err = f.applySelector(input.Selector, value)
 	}
 	return value, present && !kfpvalue.IsNull(value), err
 }
@@ -104,14 +104,14 @@ func (f Frame) output(task, key string) (plan.Value, bool) {
 	if producer.State != plan.Succeeded {
 		return plan.Value{}, false
 	}
-	if f.previews() {
+	if f.isPreview() {
 		return unknown, true
 	}
 	value, present := producer.Results[key]
 	return value, present
 }
 
-// finalStatus says COMPLETE for a success, as upstream does, though the schema has SUCCEEDED.
+// finalStatus returns a task's PipelineTaskFinalStatus. Like Kubeflow, it reports success as COMPLETE, though the schema says SUCCEEDED.
 func (f Frame) finalStatus(task string) plan.Value {
 	const unknownError = 2 // google.rpc.Code
 	outcome, state, failure := f.Siblings[task], "CANCELLED", map[string]plan.Value{}
@@ -121,7 +121,7 @@ func (f Frame) finalStatus(task string) plan.Value {
 	case plan.Failed:
 		state, failure["code"], failure["message"] = "FAILED", plan.Int(unknownError), plan.Text(outcome.Message)
 	}
-	if f.previews() {
+	if f.isPreview() {
 		return unknown
 	}
 	return plan.MapOf(map[string]plan.Value{
@@ -130,23 +130,24 @@ func (f Frame) finalStatus(task string) plan.Value {
 }
 
 func (f Frame) expand(constant plan.Value, task string, inputs map[string]plan.Value) (plan.Value, error) {
-	var fault error
+	var firstErr error
 	limit := f.Source.Settings.MaxValueBytes
 	size := 0
 	expanded := kfpvalue.MapLeaves(constant, func(leaf plan.Value) plan.Value {
-		if fault != nil || leaf.Kind != plan.String || !strings.Contains(leaf.Text, "{{") {
+		if firstErr != nil || leaf.Kind != plan.String || !strings.Contains(leaf.Text, "{{") {
 			return leaf
 		}
-		// Measured first, since each of a hundred nested DAGs could double a value.
-		if size += insertedBytes(leaf.Text, inputs); size > limit {
-			fault = fmt.Errorf("its placeholders give %w (%d); pass large data as an artifact", errTooLarge, limit)
+		// Check the size before expanding. Each nested DAG can double a value, so a deep pipeline could exhaust memory.
+		size += insertedBytes(leaf.Text, inputs)
+		if size > limit {
+			firstErr = fmt.Errorf("its placeholders give %w (%d); pass large data as an artifact", errTooLarge, limit)
 			return leaf
 		}
 		var text string
-		text, fault = f.Expand(leaf.Text, task, inputs)
+		text, firstErr = f.Expand(leaf.Text, task, inputs)
 		return plan.Text(text)
 	})
-	return expanded, fault
+	return expanded, firstErr
 }
 
 // insertedBytes is about how much the inputs add to a text.
@@ -158,90 +159,4 @@ func insertedBytes(text string, inputs map[string]plan.Value) (size int) {
 		return "", true, nil
 	})
 	return size
-}
-
-// Bind gives a component its inputs, with defaults and as the types that it declares. Others stay as they are.
-func Bind(component *ir.Component, given executor.Inputs) (executor.Inputs, error) {
-	return bind(component, given, false)
-}
-
-// Defaulted names the parameters to which Bind gave their defaults.
-func Defaulted(given, bound executor.Inputs) []string {
-	return slices.DeleteFunc(kfpvalue.SortedKeys(bound.Parameters), func(name string) bool {
-		value, passed := given.Parameters[name]
-		return passed && !kfpvalue.IsNull(value)
-	})
-}
-
-// bind lets an unknown value be of any type, but only in a preview: in a run, the same text is a step's.
-func bind(component *ir.Component, given executor.Inputs, previews bool) (executor.Inputs, error) {
-	inputs := executor.Inputs{Parameters: maps.Clone(given.Parameters), Artifacts: given.Artifacts}
-	for _, name := range kfpvalue.SortedKeys(component.Inputs.Parameters) {
-		spec := component.Inputs.Parameters[name]
-		value, present := inputs.Parameters[name]
-		if !present || kfpvalue.IsNull(value) {
-			delete(inputs.Parameters, name)
-			if spec.Default == nil || kfpvalue.IsNull(*spec.Default) {
-				if err := absent(name, spec.Optional); err != nil {
-					return inputs, err
-				}
-				continue
-			}
-			value = kfpvalue.Plain(*spec.Default)
-		}
-		if previews && value.Kind == plan.String && isUnknown(value) {
-			continue
-		}
-		var err error
-		if inputs.Parameters[name], err = typed(spec, value); err != nil {
-			return inputs, fmt.Errorf("input %q: %w", name, err)
-		}
-	}
-	for _, name := range kfpvalue.SortedKeys(component.Inputs.Artifacts) {
-		if _, present := inputs.Artifacts[name]; !present {
-			if err := absent(name, component.Inputs.Artifacts[name].Optional); err != nil {
-				return inputs, err
-			}
-		}
-	}
-	return inputs, nil
-}
-
-// absent lets a value that is only passing through be missing, for the task that takes it to judge.
-func absent(name string, optional bool) error {
-	if optional || strings.HasPrefix(name, ir.ChannelPrefix) {
-		return nil
-	}
-	return fmt.Errorf("input %q has no value; pass one, or give it a default", name)
-}
-
-func typed(spec ir.ParameterSpec, value plan.Value) (plan.Value, error) {
-	if protocol.HoldsSpilled(value) {
-		return value, nil
-	}
-	fits := true
-	switch spec.Type {
-	case kfpvalue.String:
-		value = plan.Text(kfpvalue.Text(value))
-	case kfpvalue.Integer:
-		fits, value = kfpvalue.IsNumber(value), kfpvalue.Plain(value)
-	case kfpvalue.Double:
-		if fits = kfpvalue.IsNumber(value); fits {
-			value = kfpvalue.Doubles(value)
-		}
-	case kfpvalue.Boolean:
-		fits = kfpvalue.IsBoolean(value)
-	case kfpvalue.List:
-		fits = value.Kind == plan.List
-	case kfpvalue.Struct, kfpvalue.FinalStatus:
-		fits = value.Kind == plan.Map
-	}
-	if !fits {
-		return value, fmt.Errorf("%s is not a %s; pass one", expr.Excerpt(value), spec.Type)
-	}
-	allowed := func(literal plan.Value) bool { return kfpvalue.Text(literal) == kfpvalue.Text(value) }
-	if len(spec.Literals) > 0 && !slices.ContainsFunc(spec.Literals, allowed) {
-		return value, fmt.Errorf("%s is not allowed; pass one of %s", expr.Excerpt(value), kfpvalue.Text(plan.ListOf(spec.Literals)))
-	}
-	return value, nil
 }

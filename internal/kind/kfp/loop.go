@@ -21,7 +21,7 @@ func iteratorOf(task *ir.Task) *ir.Iterator {
 	return cmp.Or(task.ParameterIterator, task.ArtifactIterator)
 }
 
-// Items gives what a loop task iterates over.
+// Items returns what a loop task iterates over.
 func (f Frame) Items(name string, task *ir.Task, inputs executor.Inputs) ([]plan.Value, error) {
 	source := iteratorOf(task).Items
 	input := cmp.Or(source.Parameter, source.Artifact)
@@ -37,24 +37,25 @@ func (f Frame) Items(name string, task *ir.Task, inputs executor.Inputs) ([]plan
 		present = true
 	}
 	wasText := list.Kind == plan.String
-	switch list = expr.Structured(list); {
+	list = expr.Structured(list)
+	switch {
 	case !present:
 		return nil, fmt.Errorf("the loop's input %q has no value; pass a list", input)
-	case wasText && protocol.HoldsSpilled(list):
+	case wasText && protocol.ContainsSpilled(list):
 		return nil, fmt.Errorf("the loop's input %q: %w", input, errMarker)
 	// In a channel, one marker stands for any number of artifacts.
 	case protocol.IsSpilled(list), task.ParameterIterator == nil && slices.ContainsFunc(list.Items, protocol.IsSpilled):
 		return nil, fmt.Errorf("the loop's input %q: %w", input, errSpilled)
 	case list.Kind == plan.List:
 		return list.Items, nil
-	case f.previews() && isUnknown(list):
+	case f.isPreview() && isUnknown(list):
 		return nil, errUnknown
 	default:
 		return nil, fmt.Errorf("the loop's items are %s; give a list, or one as JSON text", expr.Excerpt(list))
 	}
 }
 
-// WithItem gives the inputs of one iteration.
+// WithItem returns the inputs of one iteration.
 func WithItem(task *ir.Task, inputs executor.Inputs, item plan.Value) executor.Inputs {
 	if name := iteratorOf(task).ItemInput; task.ParameterIterator != nil {
 		inputs.Parameters = maps.Clone(inputs.Parameters)
@@ -71,7 +72,7 @@ func (p *pipeline) loop(f Frame, name string, task *ir.Task, inputs executor.Inp
 		f := f
 		f.Scope += fmt.Sprintf("[%q]", key)
 		return plan.Node{Item: item, Review: p.review(f, task), Start: func(plan.Scope, plan.Tries) plan.Body {
-			return p.once(f, name, task, WithItem(task, inputs, item))
+			return p.componentBody(f, name, task, WithItem(task, inputs, item))
 		}}
 	}
 	items, err := f.Items(name, task, inputs)
@@ -79,7 +80,7 @@ func (p *pipeline) loop(f Frame, name string, task *ir.Task, inputs executor.Inp
 		return compile.Undecided{Why: "the items are known when it runs", Each: new(iteration("", unknown))}
 	}
 	if err != nil {
-		return Refusal(err)
+		return PermanentFailure(err)
 	}
 	if limit := f.Source.Settings.MaxNodes; len(items) > limit {
 		return plan.Fail(plan.ReasonLimitExceeded, "%d items are more than max-nodes (%d); give each iteration more of the work", len(items), limit)
@@ -89,7 +90,7 @@ func (p *pipeline) loop(f Frame, name string, task *ir.Task, inputs executor.Inp
 		Count: len(items), Window: task.IteratorPolicy.Parallelism,
 		Item: func(index int) plan.Node {
 			node := iteration(keys[index], items[index])
-			if !f.previews() || !isUnknown(node.Item) {
+			if !f.isPreview() || !isUnknown(node.Item) {
 				node.Key = keys[index]
 			}
 			return node
@@ -119,7 +120,8 @@ func keysOf(task *ir.Task, items []plan.Value) []string {
 	return children.Keys(uris)
 }
 
-// Collected gathers a loop's outputs in order. Parameters of nested loops stay nested, and artifacts are joined flat.
+// Collected gathers the iterations' outputs in order. Parameters of nested loops become nested lists, and artifacts are flattened
+// into one list.
 func Collected(component *ir.Component, iterations []plan.Outcome) plan.Outcome {
 	outputs := map[string]plan.Value{}
 	gather := func(name string, part func(plan.Value) []plan.Value) {

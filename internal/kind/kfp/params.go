@@ -2,11 +2,11 @@ package kfp
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"weft.dev/weft/internal/agent/kfpvalue"
-	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/strict"
@@ -35,17 +35,17 @@ func rootInputs(source *compile.Source, root *ir.Component) (executor.Inputs, er
 				inputs.Artifacts[name] = artifactsAt(name, artifact, value)
 			}
 		default:
-			names := slices.Concat(kfpvalue.SortedKeys(declared.Parameters), kfpvalue.SortedKeys(declared.Artifacts))
+			names := slices.Concat(slices.Sorted(maps.Keys(declared.Parameters)), slices.Sorted(maps.Keys(declared.Artifacts)))
 			return inputs, fmt.Errorf("param %q is not an input of the pipeline; %s", name, strict.Suggest(name, names))
 		}
 	}
 	if source.Preview != nil && source.Preview.AssumeInputs {
-		assume(declared, inputs)
+		assumeInputs(declared, inputs)
 	}
 	return bind(root, inputs, source.Preview != nil)
 }
 
-// parseAs leaves text that is not JSON as it is, for Bind to refuse.
+// parseAs parses a param's text as JSON, unless a string is wanted. Invalid JSON is returned unchanged, and Bind rejects it.
 func parseAs(want kfpvalue.Type, value plan.Value) plan.Value {
 	if want == kfpvalue.String || value.Kind != plan.String {
 		return value
@@ -61,7 +61,8 @@ func parseAs(want kfpvalue.Type, value plan.Value) plan.Value {
 }
 
 func artifactsAt(name string, spec ir.ArtifactSpec, uris plan.Value) plan.Value {
-	if uris = expr.Structured(uris); uris.Kind != plan.List {
+	uris = expr.Structured(uris)
+	if uris.Kind != plan.List {
 		uris = plan.ListOf([]plan.Value{uris})
 	}
 	artifacts := make([]plan.Value, len(uris.Items))
@@ -72,38 +73,4 @@ func artifactsAt(name string, spec ir.ArtifactSpec, uris plan.Value) plan.Value 
 		})
 	}
 	return plan.ListOf(artifacts)
-}
-
-// Results turns a pipeline's outputs into text: a parameter's text form, and an artifact's URI.
-func Results(root *ir.Component, outcome plan.Outcome) plan.Outcome {
-	outputs := outcome.Results
-	outcome.Results = map[string]plan.Value{}
-	var notes []string
-	for _, name := range kfpvalue.SortedKeys(outputs) {
-		value := outputs[name]
-		if artifact, isArtifact := root.Outputs.Artifacts[name]; isArtifact {
-			value = urisOf(value, artifact.IsList)
-		}
-		if protocol.HoldsSpilled(value) {
-			notes = append(notes, fmt.Sprintf("output %q is too large for a result, which holds where it is stored", name))
-		}
-		outcome.Results[name] = plan.Text(kfpvalue.Text(value))
-	}
-	if len(notes) > 0 {
-		outcome.Message = strings.Join(notes, "; ")
-	}
-	return outcome
-}
-
-func urisOf(artifacts plan.Value, isList bool) plan.Value {
-	uris := make([]plan.Value, len(artifacts.Items))
-	for i, artifact := range artifacts.Items {
-		if uris[i] = artifact.Fields["uri"]; protocol.IsSpilled(artifact) {
-			uris[i] = artifact
-		}
-	}
-	if len(uris) == 1 && !isList {
-		return uris[0]
-	}
-	return plan.ListOf(uris)
 }

@@ -9,15 +9,15 @@ import (
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
-// unknown stands in a preview for a value that takes a run. It is text, so it shows in what is built from it.
+// unknown is a preview's stand-in for a value that only a run can produce. It is text, so any string built from it contains it too.
 var unknown = plan.Text(compile.StandIn)
 
 func isUnknown(value plan.Value) bool { return strings.Contains(value.String(), unknown.Text) }
 
-func (f Frame) previews() bool { return f.Source.Preview != nil }
+func (f Frame) isPreview() bool { return f.Source.Preview != nil }
 
-// assume fills in the required inputs that a preview was not given.
-func assume(declared ir.Definitions, inputs executor.Inputs) {
+// assumeInputs fills in the required inputs that a preview was not given.
+func assumeInputs(declared ir.Definitions, inputs executor.Inputs) {
 	for name, spec := range declared.Parameters {
 		if _, given := inputs.Parameters[name]; !given && spec.Default == nil && !spec.Optional {
 			inputs.Parameters[name] = unknown

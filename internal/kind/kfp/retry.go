@@ -11,12 +11,13 @@ import (
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
-// Review reads the outputs of a task that is no DAG, and retries it. The policy may be nil.
+// Review returns the function that reads a container's or importer's outputs after each attempt, and decides whether to retry. The
+// policy may be nil.
 func Review(component *ir.Component, policy *ir.Retry) func(plan.Outcome, plan.Tries) plan.Review {
 	policy = cmp.Or(policy, &ir.Retry{})
 	return func(last plan.Outcome, before plan.Tries) plan.Review {
 		last = executor.Outputs(component, last)
-		backoff, window, _ := retryTimes(policy) // checked before the run
+		backoff, window, _ := retryDurations(policy) // checked before the run
 		factor := 2.0
 		if policy.Factor != nil {
 			factor = *policy.Factor
@@ -32,7 +33,7 @@ func Review(component *ir.Component, policy *ir.Retry) func(plan.Outcome, plan.T
 	}
 }
 
-func retryTimes(policy *ir.Retry) (backoff, window time.Duration, err error) {
+func retryDurations(policy *ir.Retry) (backoff, window time.Duration, err error) {
 	if policy == nil {
 		return 0, 0, nil
 	}

@@ -9,12 +9,13 @@ import (
 
 const reasonWorkspaceKept = "WorkspaceKept"
 
-// freeingWorkspace has the root DAG delete the workspace once it has succeeded. After any other end, a resume needs the files.
-func (p *pipeline) freeingWorkspace(run executor.Run, root plan.Group) plan.Group {
+// withWorkspaceCleanup adds a node that deletes the workspace's PersistentVolumeClaim when the run succeeds. Otherwise the claim
+// is kept, since a resume needs its files.
+func (p *pipeline) withWorkspaceCleanup(run executor.Run, root plan.Group) plan.Group {
 	if p.config.Workspace == nil || run.Source.Preview != nil {
 		return root
 	}
-	const name = "delete_workspace" // no task's name has a "_"
+	const name = "delete_workspace" // cannot collide: task names have no "_"
 	finish := root.Finish
 	root.Finally = append(root.Finally, plan.Node{
 		Name: name,
@@ -22,9 +23,9 @@ func (p *pipeline) freeingWorkspace(run executor.Run, root plan.Group) plan.Grou
 			if tasks.Stop().Mode != plan.Continue || finish(tasks).State != plan.Succeeded {
 				return plan.Skip(reasonWorkspaceKept, "the run did not succeed, so the workspace is kept for a resume")
 			}
-			return run.FreeWorkspace()
+			return run.DeleteWorkspace()
 		},
-		// The work is done, so a cluster that refuses the deletion does not fail the run.
+		// The work has succeeded, so a failed deletion does not fail the run.
 		Review: func(last plan.Outcome, _ plan.Tries) plan.Review {
 			if last.State == plan.Failed {
 				last = plan.Skip(reasonWorkspaceKept, "the workspace stays until the run is deleted: %s", last.Message)
@@ -34,8 +35,8 @@ func (p *pipeline) freeingWorkspace(run executor.Run, root plan.Group) plan.Grou
 	})
 	root.Finish = func(parts plan.Scope) plan.Outcome {
 		outcome := finish(parts)
-		if freed := parts.Named(name); outcome.State == plan.Succeeded && freed.Reason == reasonWorkspaceKept {
-			outcome.Message = strings.TrimPrefix(outcome.Message+"; "+freed.Message, "; ")
+		if deletion := parts.Named(name); outcome.State == plan.Succeeded && deletion.Reason == reasonWorkspaceKept {
+			outcome.Message = strings.TrimPrefix(outcome.Message+"; "+deletion.Message, "; ")
 		}
 		return outcome
 	}

@@ -25,31 +25,31 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// makerAnnotation has the UID of the run that made a claim, which its owners no longer show after a takeover.
+// makerAnnotation records the UID of the run that created a PersistentVolumeClaim, since a takeover changes the claim's owners.
 const makerAnnotation = weft.GroupName + "/made-by"
 
-// takeOver makes a run an owner of the claims of the KFP run that it resumes. It may be repeated, to the same effect.
-func takeOver(ctx context.Context, call resolve.Call, request executor.Takeover) (executor.Taken, error) {
+// takeOver makes a run an owner of the claims of the KFP run that it resumes. It is idempotent.
+func takeOver(ctx context.Context, call resolve.Call, request executor.Takeover) (executor.TakenClaims, error) {
 	run := call.Run
 	chain, err := resumedRuns(ctx, call, run.Namespace, request.From)
 	if err != nil {
 		return nil, err
 	}
-	taken := executor.Taken{}
+	taken := executor.TakenClaims{}
 	for _, purpose := range slices.Sorted(maps.Keys(request.Specs)) {
 		claim, err := claimToTake(ctx, call, run, purpose, chain)
 		if err != nil {
 			return nil, err
 		}
-		if claim == nil || !suits(claim.Spec, request.Specs[purpose]) {
+		if claim == nil || !satisfies(claim.Spec, request.Specs[purpose]) {
 			continue
 		}
-		// A dry run asks in the name of the finished run, and changes nothing.
+		// A dry run passes the finished run as the caller, and must change nothing.
 		if !run.IsDone() {
 			err = addOwner(ctx, call, claim, run, purpose)
 		}
 		switch {
-		case kube.IsRefused(err): // as by a policy of the cluster's; the run does the work again on a claim of its own
+		case kube.IsRefused(err): // for example by an admission policy; the run then repeats the work on a new claim
 		case err != nil:
 			return nil, err
 		default:
@@ -62,12 +62,12 @@ func takeOver(ctx context.Context, call resolve.Call, request executor.Takeover)
 // resumedRun is what a run's journal says of its claims.
 type resumedRun struct {
 	compile.Identity
-	// taken is nil if it ended before it asked, or under a release that did not.
-	taken executor.Taken
+	// taken is nil if the run ended before its takeover look-up, or ran under a release that had none.
+	taken executor.TakenClaims
 }
 
-// resumedRuns gives a run and, while one has not settled its claims, the run that it resumed in turn.
-// It stops at a journal that cannot be read, since no work of that run is reused.
+// resumedRuns follows a chain of resumes backwards from next, until it reaches a run that recorded its own takeover. It stops at
+// an unreadable journal, since none of that run's work is reused.
 func resumedRuns(ctx context.Context, call resolve.Call, namespace string, next compile.Identity) ([]resumedRun, error) {
 	const longest = 10
 	var chain []resumedRun
@@ -82,7 +82,7 @@ func resumedRuns(ctx context.Context, call resolve.Call, namespace string, next 
 		run := resumedRun{Identity: next}
 		next = compile.Identity{}
 		for _, record := range past.Records {
-			// The resolver wrote these answers.
+			// Unmarshal errors are ignored, since the controller itself encoded these answers.
 			switch {
 			case record.Type != engine.Learned:
 			case compile.ResumedRunLookup.Matches(record.Request):
@@ -91,25 +91,26 @@ func resumedRuns(ctx context.Context, call resolve.Call, namespace string, next 
 				_ = json.Unmarshal(record.Answer, &run.taken)
 			}
 		}
-		if chain = append(chain, run); run.taken != nil {
+		chain = append(chain, run)
+		if run.taken != nil {
 			break
 		}
 	}
 	return chain, nil
 }
 
-// claimToTake gives nil if the run must start on a claim of its own.
+// claimToTake returns the earlier run's claim for a purpose, or nil if the run must use its own.
 func claimToTake(ctx context.Context, call resolve.Call, run *v1beta1.CustomRun, purpose executor.Purpose, chain []resumedRun) (*corev1.PersistentVolumeClaim, error) {
 	var claim corev1.PersistentVolumeClaim
 	if !run.IsDone() {
-		// A resume that began under an earlier release has its files there already.
+		// If the run already has its own claim, keep it: the run began under an earlier release, and has written files there.
 		if err := call.ReadIfPresent(ctx, resolve.ClaimsResource, run.Namespace, purpose.ClaimName(compile.IdentityOf(run)), &claim); err != nil || claim.UID != "" {
 			return nil, err
 		}
 	}
-	entitled := []types.UID{run.UID}
+	allowedOwners := []types.UID{run.UID}
 	for _, earlier := range chain {
-		entitled = append(entitled, earlier.UID)
+		allowedOwners = append(allowedOwners, earlier.UID)
 		if err := call.ReadIfPresent(ctx, resolve.ClaimsResource, run.Namespace, cmp.Or(earlier.taken[purpose], purpose.ClaimName(earlier.Identity)), &claim); err != nil {
 			return nil, err
 		}
@@ -117,22 +118,24 @@ func claimToTake(ctx context.Context, call resolve.Call, run *v1beta1.CustomRun,
 			break
 		}
 	}
-	// A workspace with another owner has gone to another resume, which may have changed its files.
-	owned := slices.ContainsFunc(claim.OwnerReferences, func(owner metav1.OwnerReference) bool { return slices.Contains(entitled, owner.UID) })
+	// If none of these runs owns the claim, another resume has taken it over and may have changed its files.
+	owned := slices.ContainsFunc(claim.OwnerReferences, func(owner metav1.OwnerReference) bool { return slices.Contains(allowedOwners, owner.UID) })
 	if !owned || claim.DeletionTimestamp != nil || claim.Labels[weft.RunLabel] == "" {
 		return nil, nil
 	}
 	return &claim, nil
 }
 
-// suits reports whether a claim has all that is wanted. A run that failed on a full volume is resumed with a larger size.
-func suits(has, wanted corev1.PersistentVolumeClaimSpec) bool {
+// satisfies reports whether an existing claim meets the wanted spec. It may not: a run that failed on a full volume is often
+// resumed with a larger size.
+func satisfies(has, wanted corev1.PersistentVolumeClaimSpec) bool {
 	largeEnough := has.Resources.Requests.Storage().Cmp(*wanted.Resources.Requests.Storage()) >= 0
 	wanted.Resources = corev1.VolumeResourceRequirements{}
 	return largeEnough && equality.Semantic.DeepDerivative(wanted, has)
 }
 
-// addOwner writes against the version that was read, so that of two resumes only one gets a workspace.
+// addOwner makes the run an owner of the claim. The patch includes the resourceVersion, so if two resumes race for a workspace,
+// only one gets it.
 func addOwner(ctx context.Context, call resolve.Call, claim *corev1.PersistentVolumeClaim, run *v1beta1.CustomRun, purpose executor.Purpose) error {
 	owners, owner := slices.Clone(claim.OwnerReferences), children.OwnerReference(run.Name, run.UID)
 	switch {
@@ -151,12 +154,12 @@ func addOwner(ctx context.Context, call resolve.Call, claim *corev1.PersistentVo
 	_, err := call.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource(resolve.ClaimsResource)).Namespace(claim.Namespace).
 		Patch(ctx, claim.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if apierrors.IsNotFound(err) {
-		return errors.New("the claim was deleted meanwhile") // the next try finds none
+		return errors.New("the claim was deleted meanwhile") // the retry will find no claim to take over
 	}
 	return err
 }
 
-// makerOf gives the UID of the KFP run that made a claim, if one did.
+// makerOf returns the UID of the KFP run that made a claim, if one did.
 func makerOf(claim metav1.Object) types.UID {
 	if !executor.IsRunClaim(claim.GetName()) {
 		return ""

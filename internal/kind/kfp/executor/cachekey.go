@@ -13,40 +13,42 @@ import (
 	"weft.dev/weft/internal/compile/fingerprint"
 )
 
-// setting is what shapes a container's work, beyond upstream's key. Without it, one run could fill the entry that another's task reads.
-// How much room the pod has, and on which node, is left out: people change that and expect a hit.
-type setting struct {
+// podConfig contains what affects a container's result but is not in Kubeflow's cache key. Without it, a run with other Secrets or
+// volumes could write the cache entry that this task reads. Resources and scheduling are left out, since users change those and
+// still expect a cache hit. Its JSON is hashed, so renaming a field changes every key.
+type podConfig struct {
 	Steps    []tektonv1.Step
 	Sidecars []tektonv1.Sidecar
 	Volumes  []corev1.Volume
 
 	Labels, Annotations map[string]string `json:",omitempty"`
 	TaskName, Root      string
-	// Inputs tells a parameter from an artifact, which the fingerprint does only by a prefix that a name could have.
+	// Inputs lists the parameters. The rest of the fingerprint marks an artifact only by a prefix, which a parameter's name could
+	// also have.
 	Inputs map[string]kfpvalue.Type
 }
 
-// addSetting adds what else counts for a cached task, in the cache and in a resume alike.
-// The variables, the account and the pod template have fields of their own, so that a miss names them.
-func (j Job) addSetting(spec *tektonv1.TaskRunSpec, d *draft) {
-	_, _, env := hideFromTekton(nil, nil, j.Executor.Container.Env)
-	spec.TaskSpec.Steps[0].Env = slices.Concat(env, d.main.Env)
-	spec.TaskSpec.Description += d.setting
-	spec.ServiceAccountName, spec.PodTemplate = j.Source.Spec.ServiceAccountName, unplaced(j.Source.PodTemplate)
+// addPodConfig adds the podConfig to a cached task's key, which both the cache and a resume use. The variables, ServiceAccount and
+// pod template go in separate fields, so that the reason for a cache miss can name them.
+func (j Job) addPodConfig(spec *tektonv1.TaskRunSpec, b *podBuilder) {
+	_, _, env := escapeForTekton(nil, nil, j.Executor.Container.Env)
+	spec.TaskSpec.Steps[0].Env = slices.Concat(env, b.main.Env)
+	spec.TaskSpec.Description += b.podConfigHash
+	spec.ServiceAccountName, spec.PodTemplate = j.Source.Spec.ServiceAccountName, withoutScheduling(j.Source.PodTemplate)
 }
 
-// hashSetting takes a draft that holds only what the author chose, and so no name of the run's.
-func (j Job) hashSetting(d *draft) string {
+// hashPodConfig must be called before the launcher's steps and the run's volumes are added, since their names differ between runs.
+func (j Job) hashPodConfig(b *podBuilder) string {
 	container := j.Executor.Container
-	s := setting{
-		Steps: append(slices.Clone(d.before), d.main), Sidecars: slices.Clone(d.sidecars), Volumes: d.volumes,
+	s := podConfig{
+		Steps: append(slices.Clone(b.initSteps), b.main), Sidecars: slices.Clone(b.sidecars), Volumes: b.volumes,
 		Labels: j.Pod.Metadata.Labels, Annotations: j.Pod.Metadata.Annotations, Root: cmp.Or(j.Root, j.root()), Inputs: map[string]kfpvalue.Type{},
 	}
 	for i := range s.Steps {
 		s.Steps[i].ComputeResources = corev1.ResourceRequirements{}
 	}
-	// The fingerprint has the image and the variables, and a miss names them.
-	s.Steps[len(d.before)].Image, s.Steps[len(d.before)].Env = "", nil
+	// The image and the variables are separate parts of the fingerprint, so that the reason for a miss can name them.
+	s.Steps[len(b.initSteps)].Image, s.Steps[len(b.initSteps)].Env = "", nil
 	for i := range s.Sidecars {
 		s.Sidecars[i].ComputeResources = corev1.ResourceRequirements{}
 	}
@@ -60,8 +62,8 @@ func (j Job) hashSetting(d *draft) string {
 	return fingerprint.Hash(s)
 }
 
-// unplaced gives a pod template without what only finds the pod a node and its images.
-func unplaced(template *pod.Template) *pod.Template {
+// withoutScheduling returns a copy of a pod template without its scheduling fields and image pull Secrets.
+func withoutScheduling(template *pod.Template) *pod.Template {
 	rest := cmp.Or(template.DeepCopy(), &pod.Template{})
 	rest.NodeSelector, rest.Tolerations, rest.Affinity, rest.TopologySpreadConstraints = nil, nil, nil, nil
 	rest.SchedulerName, rest.PriorityClassName, rest.ImagePullSecrets = "", nil, nil

@@ -3,6 +3,8 @@ package executor
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"weft.dev/weft/internal/agent/kfpvalue"
@@ -12,10 +14,10 @@ import (
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
-// errAwaitsRun stands for a value that only a run has. It is no problem.
-var errAwaitsRun = errors.New("not known before the run")
+// errNeedsRun marks a value that is not known until the pipeline runs. It is not reported as a problem.
+var errNeedsRun = errors.New("not known before the run")
 
-// Check finds what is wrong or not supported whatever the inputs are. Fields are relative to the executor.
+// Check returns an executor's errors and unsupported features that do not depend on its inputs. Fields are relative to the executor.
 func Check(component *ir.Component, executor ir.Executor, pod *ir.Pod) compile.Problems {
 	problems := checkExecutor(component, executor)
 	if executor.Container == nil {
@@ -24,22 +26,22 @@ func Check(component *ir.Component, executor ir.Executor, pod *ir.Pod) compile.P
 	if pod == nil {
 		pod = &ir.Pod{}
 	}
-	draft := newDraft(resolveConstant, expandConstant)
-	draft.addContainer(executor.Container)
-	draft.addPlatform(pod)
-	return append(problems, draft.problems...)
+	builder := newPodBuilder(resolveConstant, expandConstant)
+	builder.addContainer(executor.Container)
+	builder.addPlatform(pod)
+	return append(problems, builder.problems...)
 }
 
 func resolveConstant(input ir.ParameterInput) (plan.Value, bool, error) {
 	if input.Runtime == nil || input.Runtime.Constant == nil || input.Selector != "" || hasPlaceholder(input.Runtime.Constant.JSON()) {
-		return plan.Value{}, false, errAwaitsRun
+		return plan.Value{}, false, errNeedsRun
 	}
 	return *input.Runtime.Constant, true, nil
 }
 
 func expandConstant(text string) (string, error) {
 	if hasPlaceholder(text) {
-		return "", errAwaitsRun
+		return "", errNeedsRun
 	}
 	return text, nil
 }
@@ -47,7 +49,7 @@ func expandConstant(text string) (string, error) {
 func hasPlaceholder(text string) bool { return strings.Contains(text, "{{$") }
 
 func checkExecutor(component *ir.Component, executor ir.Executor) compile.Problems {
-	var found findings
+	var found problemList
 	switch container, importer := executor.Container, executor.Importer; {
 	case executor.Resolver != nil:
 		found.add("resolver", "is not supported, since it searches ML Metadata; use an importer")
@@ -62,12 +64,12 @@ func checkExecutor(component *ir.Component, executor ir.Executor) compile.Proble
 	case len(container.Command)+len(container.Args) == 0 && hasOutputs(component) && container.Image != createClaimImage:
 		found.add("container", "has outputs, but no command or args that say where to write them")
 	}
-	for _, name := range kfpvalue.SortedKeys(component.Inputs.Parameters) {
+	for _, name := range slices.Sorted(maps.Keys(component.Inputs.Parameters)) {
 		if component.Inputs.Parameters[name].Type == kfpvalue.TaskConfig {
 			found.add("", "input %q is a TASK_CONFIG, which is not supported; pass the settings as ordinary parameters", name)
 		}
 	}
-	for _, name := range kfpvalue.SortedKeys(component.Outputs.Parameters) {
+	for _, name := range slices.Sorted(maps.Keys(component.Outputs.Parameters)) {
 		switch component.Outputs.Parameters[name].Type {
 		case kfpvalue.String, kfpvalue.Integer, kfpvalue.Double, kfpvalue.Boolean, kfpvalue.List, kfpvalue.Struct:
 		default:
@@ -86,19 +88,19 @@ func hasOutputs(component *ir.Component) bool {
 
 // CheckRun finds what is wrong with a run's artifact root and its pipelineConfig.
 func CheckRun(root string, config ir.PipelineConfig) compile.Problems {
-	var found findings
+	var found problemList
 	if uri, _, err := protocol.ParseRoot(root); root != "" && err != nil {
 		found.add("pipelineRoot", "%.200q is not supported; %v", uri, err)
 	}
 	if config.Workspace != nil {
 		_, err := workspaceSpec(config.Workspace)
-		found.ok("pipelineConfig.workspace", err)
+		found.addError("pipelineConfig.workspace", err)
 	}
 	times := map[string]ir.Int{
 		"activeDeadlineSeconds": config.ActiveDeadline, "resourceTtlOnCompletion": config.TTLOnCompletion,
 		"resourceTtlOnSuccess": config.TTLOnSuccess, "resourceTtlOnFailure": config.TTLOnFailure,
 	}
-	for _, field := range kfpvalue.SortedKeys(times) {
+	for _, field := range slices.Sorted(maps.Keys(times)) {
 		if times[field] < 0 {
 			found.add("pipelineConfig."+field, "is negative; give seconds, or leave it out")
 		}
@@ -106,23 +108,22 @@ func CheckRun(root string, config ir.PipelineConfig) compile.Problems {
 	return found.problems
 }
 
-// findings collects problems, so that one pass reports them all.
-type findings struct {
+// problemList collects problems, so that one pass reports them all.
+type problemList struct {
 	problems compile.Problems
-	// partial is set once something was left out for errAwaitsRun.
-	partial bool
+	// incomplete is set if something was left out because of errNeedsRun.
+	incomplete bool
 }
 
-func (f *findings) add(field, format string, args ...any) {
-	f.problems = append(f.problems, compile.Problem{Field: field, Message: fmt.Sprintf(format, args...)})
+func (l *problemList) add(field, format string, args ...any) {
+	l.problems = append(l.problems, compile.Problem{Field: field, Message: fmt.Sprintf(format, args...)})
 }
 
-// ok takes note of an error, and reports whether there was none.
-func (f *findings) ok(field string, err error) bool {
-	if errors.Is(err, errAwaitsRun) {
-		f.partial = true
+// addError records err as a problem with a field. It does nothing if err is nil.
+func (l *problemList) addError(field string, err error) {
+	if errors.Is(err, errNeedsRun) {
+		l.incomplete = true
 	} else if err != nil {
-		f.add(field, "%v", err)
+		l.add(field, "%v", err)
 	}
-	return err == nil
 }

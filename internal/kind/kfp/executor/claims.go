@@ -12,7 +12,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// These images are markers, for work that the controller does itself.
+// These images are never pulled. They mark tasks that create or delete a PersistentVolumeClaim, which the controller does itself.
 const (
 	createClaimImage = "argostub/createpvc"
 	deleteClaimImage = "argostub/deletepvc"
@@ -30,7 +30,7 @@ type claimInputs struct {
 	DataSource  *corev1.TypedLocalObjectReference `json:"data_source"`
 }
 
-// claimChange is a child, so that it is journaled before it acts. No cache or resume stands in for it.
+// claimChange compiles createpvc or deletepvc. The change is a child, so it is journaled before it happens. It is never cached or reused.
 func (j Job) claimChange(fill func(*children.ClaimChange, claimInputs) error) plan.Body {
 	if !Config.In(j.Source.Settings).ManageClaims {
 		return plan.Fail(plan.ReasonInvalid, "%s is turned off, since it acts with the controller's rights; "+
@@ -39,7 +39,7 @@ func (j Job) claimChange(fill func(*children.ClaimChange, claimInputs) error) pl
 	given := map[string]plan.Value{}
 	for name := range j.Component.Inputs.Parameters {
 		value, present := j.Inputs.Parameters[name]
-		if protocol.HoldsSpilled(value) {
+		if protocol.ContainsSpilled(value) {
 			return plan.Fail(plan.ReasonInvalid, "%v", tooLarge(fmt.Sprintf("input %q", name)))
 		}
 		if present {
@@ -71,7 +71,7 @@ func (j Job) claimToCreate(change *children.ClaimChange, inputs claimInputs) err
 	if source := inputs.DataSource; source != nil && *source != (corev1.TypedLocalObjectReference{}) {
 		spec.DataSource = source
 	}
-	// It has no owner: as upstream, it stays until deletepvc.
+	// The claim has no owner. As on Kubeflow, it stays until a deletepvc task removes it.
 	change.Create = &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: j.Source.Namespace, Annotations: inputs.Annotations}, Spec: spec,
 	}

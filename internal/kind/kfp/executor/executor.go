@@ -22,7 +22,7 @@ type Run struct {
 	Source *compile.Source
 	// Pipeline is pipelineInfo.name.
 	Pipeline string
-	// JobName, JobUID and Created are the KFP run's, which for a KFPTask is not Source.
+	// JobName, JobUID and Created describe the whole KFP run. For a KFPTask, Source is only one task of that run.
 	JobName, JobUID string
 	Created         time.Time
 	// Root is a URI in object storage, or empty for a volume.
@@ -30,11 +30,11 @@ type Run struct {
 	Config ir.PipelineConfig
 	// Owner, if set, owns the run's claims in place of Source.
 	Owner *Owner
-	// Taken are used in place of the claims that the run would make.
-	Taken Taken
-	// Scope tells tasks of one name apart: it names the DAGs and iterations around them.
+	// Taken names the PersistentVolumeClaims taken over from a resumed run, which this run uses instead of creating its own.
+	Taken TakenClaims
+	// Scope is the path of the enclosing DAGs and iterations. It distinguishes tasks that have the same name.
 	Scope string
-	// Cleanup is set for an exit task, and for all beneath it.
+	// Cleanup is set for an exit task and everything nested in it.
 	Cleanup bool
 }
 
@@ -44,7 +44,7 @@ type Owner struct {
 	UID  types.UID
 }
 
-// Inputs are resolved and defaulted. They include those that the component does not declare.
+// Inputs are a task's inputs, with defaults applied. They include those that the component does not declare.
 type Inputs struct{ Parameters, Artifacts map[string]plan.Value }
 
 // Job is one task, ready to run.
@@ -65,10 +65,10 @@ type Job struct {
 	Resolve func(ir.ParameterInput) (value plan.Value, present bool, err error)
 }
 
-// Body gives what an attempt of the job does.
+// Body compiles one attempt of the job.
 func Body(job Job) plan.Body {
 	if problems := checkExecutor(job.Component, job.Executor); len(problems) > 0 {
-		return refusal(problems)
+		return invalidOutcome(problems)
 	}
 	if job.Pod == nil {
 		job.Pod = &ir.Pod{}
@@ -85,7 +85,7 @@ func Body(job Job) plan.Body {
 	}
 }
 
-// expand is Expand for the job's own fields, in which a declared input with no value is a fault.
+// expand is Expand for the job's own fields. Referring to a declared input that has no value is an error.
 func (j Job) expand(text string) (string, error) {
 	inputs := make(map[string]plan.Value, len(j.Inputs.Parameters))
 	for name := range j.Component.Inputs.Parameters {
@@ -95,8 +95,8 @@ func (j Job) expand(text string) (string, error) {
 	return j.Expand(text, j.Name, inputs)
 }
 
-// refusal fails a task for what only its inputs could show.
-func refusal(problems compile.Problems) plan.Outcome {
+// invalidOutcome fails a task for problems that could not be found until its inputs were known.
+func invalidOutcome(problems compile.Problems) plan.Outcome {
 	first := problems[0]
 	message := first.Message
 	if first.Field != "" {
@@ -108,8 +108,8 @@ func refusal(problems compile.Problems) plan.Outcome {
 	return plan.Fail(plan.ReasonInvalid, "%s", message)
 }
 
-// Expand replaces, in one pass, the placeholders that are known before a pod runs. Others stay as they are.
-// An input that is null is a fault, and so is a channel that is missing.
+// Expand replaces, in one pass, the placeholders whose values are known before the pod runs, and leaves the others. Referring to a
+// null input, or to a missing one that starts with ir.ChannelPrefix, is an error.
 func (r Run) Expand(text, task string, inputs map[string]plan.Value) (string, error) {
 	context := r.context(task)
 	context.TaskUUID = uuidOf(r.JobUID, r.Scope, task)
@@ -124,11 +124,12 @@ func (r Run) Expand(text, task string, inputs map[string]plan.Value) (string, er
 		if kfpvalue.IsNull(value) || !present && strings.HasPrefix(name, ir.ChannelPrefix) {
 			return "", false, fmt.Errorf("its text needs %q, which has no value; pass one, or give it a default", strings.TrimPrefix(name, ir.ChannelPrefix))
 		}
-		if protocol.HoldsSpilled(value) {
+		if protocol.ContainsSpilled(value) {
 			return "", false, tooLarge(fmt.Sprintf("input %q", name))
 		}
 		expansion := kfpvalue.Text(value)
-		if added += len(expansion); added > limit {
+		added += len(expansion)
+		if added > limit {
 			return "", false, fmt.Errorf("its placeholders come to more than max-value-bytes (%d); pass large data as an artifact", limit)
 		}
 		return expansion, present, nil

@@ -11,8 +11,8 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// imported is an importer's only output.
-const imported = "artifact"
+// importerOutput is an importer's only output.
+const importerOutput = "artifact"
 
 func (j Job) importer() plan.Body {
 	artifact, err := j.importedArtifact()
@@ -20,19 +20,19 @@ func (j Job) importer() plan.Body {
 	case err != nil:
 		return plan.Fail(plan.ReasonInvalid, "%v", err)
 	case !j.Executor.Importer.Download:
-		return plan.Succeed(map[string]plan.Value{imported: plan.ListOf([]plan.Value{j.identified(artifact)})})
+		return plan.Succeed(map[string]plan.Value{importerOutput: plan.ListOf([]plan.Value{j.withImportID(artifact)})})
 	case !protocol.IsRemote(artifact.URI) && strings.Contains(artifact.URI, "://"):
 		return plan.Fail(plan.ReasonInvalid, "importer.downloadToWorkspace cannot fetch %.200q; use s3://, minio:// or gs://", artifact.URI)
 	}
-	d, in := j.draft(), j.baseInstruction()
-	d.main.Image, in.Import = Config.In(j.Source.Settings).LauncherImage, &artifact
-	d.addPlatform(j.Pod)
-	return j.launch(d, in)
+	b, in := j.newBuilder(), j.baseInstruction()
+	b.main.Image, in.Import = Config.In(j.Source.Settings).LauncherImage, &artifact
+	b.addPlatform(j.Pod)
+	return j.launch(b, in)
 }
 
-// identified makes a reimported artifact differ from that of any other run, though its URI is the same, so
-// that what reads it misses the cache. The launcher drops the field, and no program sees it.
-func (j Job) identified(artifact protocol.Artifact) plan.Value {
+// withImportID adds an ID that is unique to this run if the importer has reimport set. Tasks that read the artifact then miss the
+// cache, though its URI is unchanged. The launcher drops the field, so no program sees it.
+func (j Job) withImportID(artifact protocol.Artifact) plan.Value {
 	value := artifact.Value()
 	if j.reimports() {
 		value.Fields["importID"] = plan.Text(uuidOf(string(j.Source.UID), j.Scope, j.Name))
@@ -50,13 +50,13 @@ func (j Job) importedArtifact() (protocol.Artifact, error) {
 		failure = cmp.Or(failure, err)
 		return expanded
 	}
-	artifact := protocol.Artifact{Name: imported, Type: artifactType(importer.Type)}
+	artifact := protocol.Artifact{Name: importerOutput, Type: artifactType(importer.Type)}
 	artifact.Metadata = kfpvalue.MapText(plan.MapOf(importer.Metadata), expand).Fields
 
 	switch value := j.Inputs.Parameters[importer.URI.Parameter]; {
 	case importer.URI.Constant != nil:
 		artifact.URI = expand(importer.URI.Constant.String())
-	case protocol.HoldsSpilled(value):
+	case protocol.ContainsSpilled(value):
 		return artifact, tooLarge(fmt.Sprintf("input %q", importer.URI.Parameter))
 	default:
 		artifact.URI = value.String()

@@ -74,7 +74,7 @@ func (k task) job(t *testing.T) executor.Job {
 	return job
 }
 
-// compiled is a body with its questions answered: every image starts with /entry, and only the claim "shared" exists.
+// compiled is a body with its look-ups answered: every image starts with /entry, and only the claim "shared" exists.
 type compiled struct {
 	plan.Reusable
 	child     plan.Child

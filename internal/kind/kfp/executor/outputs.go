@@ -12,7 +12,8 @@ import (
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
-// Outputs turns the outcome of an attempt into the task's: each output by its name, or the launcher's reason for a failure.
+// Outputs converts a TaskRun's outcome to the KFP task's. A success gets one result for each output, and a failure gets the
+// launcher's error message, if there is one.
 func Outputs(component *ir.Component, ended plan.Outcome) plan.Outcome {
 	result, launched := ended.Results[protocol.ResultName]
 	if ended.State != plan.Succeeded {
@@ -22,21 +23,21 @@ func Outputs(component *ir.Component, ended plan.Outcome) plan.Outcome {
 		if why := protocol.Failure(result.Text); why != "" {
 			ended.Message = why
 		} else {
-			ended = workspacedir.Container{}.Explain(ended) // a task with no command has no launcher to say so
+			ended = workspacedir.Container{}.Explain(ended) // a task with no command has no launcher to add this hint
 		}
 		ended.Results = nil
 		return ended
 	}
 	if launched {
-		outputs, err := protocol.ParseResult(result.Text, declared(component))
+		outputs, err := protocol.ParseResult(result.Text, declaredOutputs(component))
 		if err != nil {
 			return plan.Fail(plan.ReasonFailed, "%v", err)
 		}
-		identifyElsewhere(outputs)
+		markExternalArtifacts(outputs)
 		ended.Results = outputs.Parameters
 		maps.Copy(ended.Results, outputs.Artifacts)
 	}
-	for _, name := range slices.Concat(kfpvalue.SortedKeys(component.Outputs.Parameters), kfpvalue.SortedKeys(component.Outputs.Artifacts)) {
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(component.Outputs.Parameters)), slices.Sorted(maps.Keys(component.Outputs.Artifacts))) {
 		if _, given := ended.Results[name]; !given {
 			return plan.Fail(plan.ReasonFailed, "it ended without its output %q", name)
 		}
@@ -44,9 +45,10 @@ func Outputs(component *ir.Component, ended plan.Outcome) plan.Outcome {
 	return ended
 }
 
-// identifyElsewhere marks each artifact at a URI that the program chose. That may be the same in every run, and its
-// file another, so what reads it must miss the cache. The launcher drops the field, and no program sees it.
-func identifyElsewhere(outputs protocol.Result) {
+// markExternalArtifacts tags each artifact outside the attempt's folder with that folder's URI. A program may write different
+// content to the same fixed URI in every run, and the tag makes tasks that read it miss the cache. The launcher drops the field,
+// so no program sees it.
+func markExternalArtifacts(outputs protocol.Result) {
 	for _, channel := range outputs.Artifacts {
 		for _, artifact := range channel.Items {
 			if uri, given := artifact.Fields["uri"]; given && !strings.HasPrefix(uri.Text, outputs.Base+"/") {
@@ -56,7 +58,7 @@ func identifyElsewhere(outputs protocol.Result) {
 	}
 }
 
-func declared(component *ir.Component) protocol.Outputs {
+func declaredOutputs(component *ir.Component) protocol.Outputs {
 	outputs := protocol.Outputs{Parameters: map[string]kfpvalue.Type{}, Artifacts: map[string]protocol.Channel{}}
 	for name, spec := range component.Outputs.Parameters {
 		outputs.Parameters[name] = spec.Type

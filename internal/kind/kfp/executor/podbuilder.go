@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,75 +22,79 @@ import (
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
-// draft is the part of a pod that its author chose. Check makes one from constants alone, and Body from the task's inputs.
-type draft struct {
-	findings
+// podBuilder builds the part of a pod that the pipeline's author specified, and collects the problems in it. Check fills one from
+// constants alone, and Body from the task's inputs.
+type podBuilder struct {
+	problemList
 	resolve func(ir.ParameterInput) (plan.Value, bool, error)
 	expand  func(string) (string, error)
 
-	main     tektonv1.Step
-	before   []tektonv1.Step
-	sidecars []tektonv1.Sidecar
-	volumes  []corev1.Volume
-	// aliases gives the volume of each Secret, ConfigMap and claim by the object's name, as an init container calls it.
+	main      tektonv1.Step
+	initSteps []tektonv1.Step
+	sidecars  []tektonv1.Sidecar
+	volumes   []corev1.Volume
+	// aliases maps the name of each Secret, ConfigMap and claim to its volume's name. Init containers refer to volumes by the former.
 	aliases  map[string]string
 	template pod.Template
-	// ownMounts are those of main before the launcher adds its own.
-	ownMounts []corev1.VolumeMount
-	// setting is hashed before the launcher adds its steps and the run's volumes.
-	setting string
+	// authoredMounts are main's mounts before the launcher's are added.
+	authoredMounts []corev1.VolumeMount
+	// podConfigHash is the result of hashPodConfig, for a task that is cached.
+	podConfigHash string
 }
 
-func newDraft(resolve func(ir.ParameterInput) (plan.Value, bool, error), expand func(string) (string, error)) *draft {
-	return &draft{resolve: resolve, expand: expand, main: tektonv1.Step{Name: "main"}, aliases: map[string]string{}}
+func newPodBuilder(resolve func(ir.ParameterInput) (plan.Value, bool, error), expand func(string) (string, error)) *podBuilder {
+	return &podBuilder{resolve: resolve, expand: expand, main: tektonv1.Step{Name: "main"}, aliases: map[string]string{}}
 }
 
-func (d *draft) addContainer(container *ir.Container) {
-	d.main.Image = d.image("container.image", container.Image)
+func (b *podBuilder) addContainer(container *ir.Container) {
+	b.main.Image = b.resolveImage("container.image", container.Image)
 
 	const field = "container.resources."
-	given, wanted := container.Resources, &d.main.ComputeResources
-	d.amount(field+"resourceCpuRequest", &wanted.Requests, corev1.ResourceCPU, cmp.Or(given.CPURequest, cores(given.CoresRequest)))
-	d.amount(field+"resourceCpuLimit", &wanted.Limits, corev1.ResourceCPU, cmp.Or(given.CPULimit, cores(given.CoresLimit)))
-	d.amount(field+"resourceMemoryRequest", &wanted.Requests, corev1.ResourceMemory, cmp.Or(given.MemoryRequest, gigabytes(given.GigabytesRequest)))
-	d.amount(field+"resourceMemoryLimit", &wanted.Limits, corev1.ResourceMemory, cmp.Or(given.MemoryLimit, gigabytes(given.GigabytesLimit)))
+	given, wanted := container.Resources, &b.main.ComputeResources
+	b.setQuantity(field+"resourceCpuRequest", &wanted.Requests, corev1.ResourceCPU, cmp.Or(given.CPURequest, cores(given.CoresRequest)))
+	b.setQuantity(field+"resourceCpuLimit", &wanted.Limits, corev1.ResourceCPU, cmp.Or(given.CPULimit, cores(given.CoresLimit)))
+	b.setQuantity(field+"resourceMemoryRequest", &wanted.Requests, corev1.ResourceMemory, cmp.Or(given.MemoryRequest, gigabytes(given.GigabytesRequest)))
+	b.setQuantity(field+"resourceMemoryLimit", &wanted.Limits, corev1.ResourceMemory, cmp.Or(given.MemoryLimit, gigabytes(given.GigabytesLimit)))
 
 	accelerator := given.Accelerator
-	kind, known := d.text(field+"accelerator.resourceType", cmp.Or(accelerator.Type, accelerator.OldType))
+	kind, known := b.resolveText(field+"accelerator.resourceType", cmp.Or(accelerator.Type, accelerator.OldType))
 	if count := cmp.Or(accelerator.Count, strconv.FormatInt(int64(accelerator.OldCount), 10)); known && kind != "" {
-		d.amount(field+"accelerator.resourceCount", &wanted.Limits, corev1.ResourceName(kind), count)
+		b.setQuantity(field+"accelerator.resourceCount", &wanted.Limits, corev1.ResourceName(kind), count)
 	}
 }
 
 func cores(count float64) string { return strconv.FormatFloat(count, 'f', -1, 64) }
 
-// gigabytes gives whole bytes, since Kubernetes warns of a fraction of one.
+// gigabytes converts gigabytes to whole bytes, since Kubernetes warns about a fractional number of bytes.
 func gigabytes(count float64) string { return strconv.FormatFloat(math.Round(count*1e9), 'f', 0, 64) }
 
-func (d *draft) image(field, template string) string {
-	image, known := d.text(field, template)
+func (b *podBuilder) resolveImage(field, template string) string {
+	image, known := b.resolveText(field, template)
 	if known && (image == "" || strings.ContainsAny(image, "$ \t\r\n")) {
-		d.add(field, "%.200q is not the name of an image", image)
+		b.add(field, "%.200q is not the name of an image", image)
 	}
 	return image
 }
 
-// text fills in a field's placeholders, and reports whether it could.
-func (d *draft) text(field, template string) (string, bool) {
-	text, err := d.expand(template)
+// resolveText expands a field's placeholders. If it cannot, it records a problem and returns false.
+func (b *podBuilder) resolveText(field, template string) (string, bool) {
+	text, err := b.expand(template)
 	if err == nil && hasPlaceholder(text) {
 		err = fmt.Errorf("%.200q has a placeholder with no value; give the task that input", text)
 	}
-	return strings.TrimSpace(text), d.ok(field, err)
+	b.addError(field, err)
+	return strings.TrimSpace(text), err == nil
 }
 
-// amount sets a request or a limit, unless it is empty or zero.
-func (d *draft) amount(field string, list *corev1.ResourceList, name corev1.ResourceName, template string) {
-	text, known := d.text(field, template)
+// setQuantity sets a request or a limit, unless it is empty or zero.
+func (b *podBuilder) setQuantity(field string, list *corev1.ResourceList, name corev1.ResourceName, template string) {
+	text, known := b.resolveText(field, template)
 	if !known || text == "" {
 		return
 	}
-	if amount, err := quantity(text); d.ok(field, err) && !amount.IsZero() {
+	amount, err := quantity(text)
+	b.addError(field, err)
+	if err == nil && !amount.IsZero() {
 		if *list == nil {
 			*list = corev1.ResourceList{}
 		}
@@ -98,7 +103,7 @@ func (d *draft) amount(field string, list *corev1.ResourceList, name corev1.Reso
 }
 
 func quantity(text string) (resource.Quantity, error) {
-	// Work on a quantity grows with its exponent, and the text may be a task's output.
+	// Limit the length and the exponent. The text may be a task's output, and arithmetic on 1e999999999 is very slow.
 	const longest, exponentDigits = 40, 2
 	_, exponent, _ := strings.Cut(strings.ToLower(text), "e")
 	if len(text) <= longest && len(strings.TrimLeft(exponent, "+-")) <= exponentDigits {
@@ -109,25 +114,29 @@ func quantity(text string) (resource.Quantity, error) {
 	return resource.Quantity{}, fmt.Errorf("%.100q is not a quantity; write one such as 2, 500m or 1Gi", text)
 }
 
-// value reads an input of the platform spec. An optional one that is absent leaves its feature out.
-func (d *draft) value(field string, input *ir.ParameterInput) (plan.Value, bool) {
-	value, present, err := d.resolve(*input)
-	if err == nil && protocol.HoldsSpilled(value) {
+// resolveValue reads an input of the platform spec. It returns false if the input is invalid, which it records, or is optional and
+// absent. The caller then leaves that setting out.
+func (b *podBuilder) resolveValue(field string, input *ir.ParameterInput) (plan.Value, bool) {
+	value, present, err := b.resolve(*input)
+	if err == nil && protocol.ContainsSpilled(value) {
 		err = tooLarge("its value")
 	}
-	return value, d.ok(field, err) && present
+	b.addError(field, err)
+	return value, err == nil && present
 }
 
-// objectName gives the name of a Secret, a ConfigMap or a claim.
-func (d *draft) objectName(field, name string, input *ir.ParameterInput) (string, bool) {
+// resolveName returns the name of a Secret, a ConfigMap or a claim, from input if that is set. It fails as resolveValue does.
+func (b *podBuilder) resolveName(field, name string, input *ir.ParameterInput) (string, bool) {
 	if input != nil {
-		value, present := d.value(field, input)
+		value, present := b.resolveValue(field, input)
 		if !present {
 			return "", false
 		}
 		name = strings.TrimSpace(value.String())
 	}
-	return name, d.ok(field, checkName(name))
+	err := checkName(name)
+	b.addError(field, err)
+	return name, err == nil
 }
 
 func checkName(name string) error {
@@ -150,4 +159,10 @@ func decode[T any](value plan.Value) (T, error) {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(&decoded)
 	return decoded, err
+}
+
+func (b *podBuilder) clone() *podBuilder {
+	clone := *b
+	clone.volumes, clone.problems = slices.Clip(b.volumes), slices.Clip(b.problems)
+	return &clone
 }

@@ -8,9 +8,10 @@ import (
 	"weft.dev/weft/internal/agent/protocol"
 )
 
-// withPrivateInputs moves the artifacts' volume aside, and tells the launcher, which then puts copies of the inputs at their own URIs.
-// A task that also names the volume, as in a path parameter, keeps it in place, and gets its copies elsewhere.
-func (d *draft) withPrivateInputs(in protocol.Instruction, mounts []corev1.VolumeMount) []corev1.VolumeMount {
+// withPrivateInputs mounts the artifacts' volume at VolumeDir and an emptyDir at ArtifactsDir, so that the launcher can put
+// private copies of the inputs at their original URIs. If the task also refers to the volume in another way, such as a path
+// parameter, the volume stays in place and the launcher puts the copies elsewhere.
+func (b *podBuilder) withPrivateInputs(in protocol.Instruction, mounts []corev1.VolumeMount) []corev1.VolumeMount {
 	artifacts := protocol.Instruction{Inputs: protocol.Inputs{Artifacts: in.Inputs.Artifacts}}
 	rest := in
 	rest.Inputs.Artifacts = nil
@@ -18,7 +19,7 @@ func (d *draft) withPrivateInputs(in protocol.Instruction, mounts []corev1.Volum
 	if volume < 0 || !mentions(artifacts, protocol.ArtifactsDir) || mentions(rest, protocol.ArtifactsDir) || mentions(rest, "$.pipeline_root") {
 		return mounts
 	}
-	mounts, d.main.Command = slices.Clone(mounts), protocol.RunAsideCommand()
+	mounts, b.main.Command = slices.Clone(mounts), protocol.RunRelocatedCommand()
 	mounts[volume].MountPath = protocol.VolumeDir
-	return append(mounts, d.scratch(protocol.ArtifactsDir))
+	return append(mounts, b.addScratchDir(protocol.ArtifactsDir))
 }

@@ -16,7 +16,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// Purpose says which of a run's own claims is meant.
+// Purpose identifies one of the two PersistentVolumeClaims that a run may create for itself.
 type Purpose string
 
 const (
@@ -26,35 +26,35 @@ const (
 	ForWorkspace Purpose = "workspace"
 )
 
-// ClaimName names the claim that a run makes. The admission policy claims.weft.dev knows these names.
+// ClaimName returns the name of the claim that a run creates. The admission policy claims.weft.dev depends on this format.
 func (p Purpose) ClaimName(run compile.Identity) string {
 	return kmeta.ChildName(run.Name, "-"+string(p)+"-"+fingerprint.Hash(run.UID)[:10])
 }
 
 var runClaimName = regexp.MustCompile(`-(artifacts|workspace)-[0-9a-f]{10}$`)
 
-// IsRunClaim reports whether a name is one that ClaimName gives.
+// IsRunClaim reports whether a name has ClaimName's format.
 func IsRunClaim(name string) bool { return runClaimName.MatchString(name) }
 
 // TakeoverLookup makes the run an owner of the claims of the run that it resumes.
-var TakeoverLookup = compile.Lookup[Takeover, Taken]{
-	Kind: "claims to take over", Name: compile.AsJSON[Takeover](), Offline: compile.None[Takeover, Taken],
+var TakeoverLookup = compile.Lookup[Takeover, TakenClaims]{
+	Kind: "claims to take over", Name: compile.AsJSON[Takeover](), Offline: compile.None[Takeover, TakenClaims],
 	Describe: func(takeover Takeover) string { return "the claims of run " + takeover.From.Name },
 }
 
-// Takeover asks for the claims of the run that is resumed, where they are what this run would make.
+// Takeover requests the claims of the resumed run, for each purpose whose claim satisfies the spec that this run would use.
 type Takeover struct {
 	From  compile.Identity                             `json:"from"`
 	Specs map[Purpose]corev1.PersistentVolumeClaimSpec `json:"specs"`
 }
 
-// Taken names the claims that a run has from an earlier one.
-type Taken map[Purpose]string
+// TakenClaims names the claims that a run took over from an earlier one.
+type TakenClaims map[Purpose]string
 
-// TakeOver goes on with the claims of the run that this one resumes, if there is one.
-func (r Run) TakeOver(then func(Taken) plan.Body) plan.Body {
+// TakeOver takes over the claims of the run that this one resumes, if any, and passes them to then.
+func (r Run) TakeOver(then func(TakenClaims) plan.Body) plan.Body {
 	earlier, specs := r.Source.Annotations[weft.ResumeFromAnnotation], r.claimSpecs()
-	// A pipeline's finally task reuses nothing, so it starts on empty volumes.
+	// A pipeline's finally task reuses nothing, so it starts with empty volumes.
 	if earlier == "" || len(specs) == 0 || r.Source.Labels[tekton.MemberOfLabelKey] == tektonv1.PipelineFinallyTasks {
 		return then(nil)
 	}
@@ -66,7 +66,8 @@ func (r Run) TakeOver(then func(Taken) plan.Body) plan.Body {
 	})
 }
 
-// claimSpecs gives the claims that the run may make. A spec with a fault is left for the task that needs it to report.
+// claimSpecs returns the specs of the claims that the run may create. It omits an invalid spec, which the first task that needs
+// the claim reports.
 func (r Run) claimSpecs() map[Purpose]corev1.PersistentVolumeClaimSpec {
 	specs := map[Purpose]corev1.PersistentVolumeClaimSpec{}
 	_, bound := children.Workspaces(r.Source)[artifactsWorkspace]
@@ -82,15 +83,15 @@ func (r Run) claimSpecs() map[Purpose]corev1.PersistentVolumeClaimSpec {
 }
 
 func (r Run) artifactsSpec() (corev1.PersistentVolumeClaimSpec, error) {
-	settings := r.Source.Settings
-	spec, err := claimSpec(Config.In(settings).ArtifactsSize, Config.In(settings).ArtifactsAccessMode)
-	if Config.In(settings).ArtifactsClass != "" {
-		spec.StorageClassName = new(Config.In(settings).ArtifactsClass)
+	settings := Config.In(r.Source.Settings)
+	spec, err := claimSpec(settings.ArtifactsSize, settings.ArtifactsAccessMode)
+	if settings.ArtifactsClass != "" {
+		spec.StorageClassName = new(settings.ArtifactsClass)
 	}
 	return spec, err
 }
 
-// claimOwner is the source, as the run that owns the claims.
+// claimOwner returns a copy of Source with the name and UID of the run that owns the claims.
 func (r Run) claimOwner() *compile.Source {
 	owner := *r.Source
 	if r.Owner != nil {
@@ -104,8 +105,8 @@ func (r Run) claimName(purpose Purpose) string {
 	return cmp.Or(r.Taken[purpose], purpose.ClaimName(compile.Identity{Name: owner.Name, UID: owner.UID}))
 }
 
-// ownClaim is a claim that all of the run's tasks share, and that is deleted with it.
-func (r Run) ownClaim(purpose Purpose, spec corev1.PersistentVolumeClaimSpec) children.Workspace {
+// runClaim is a claim that all of the run's tasks share, and that is deleted with it.
+func (r Run) runClaim(purpose Purpose, spec corev1.PersistentVolumeClaimSpec) children.Workspace {
 	name := r.claimName(purpose)
 	return children.Workspace{
 		WorkspaceBinding: tektonv1.WorkspaceBinding{Name: string(purpose), PersistentVolumeClaim: claimSource(name).PersistentVolumeClaim},
@@ -113,8 +114,8 @@ func (r Run) ownClaim(purpose Purpose, spec corev1.PersistentVolumeClaimSpec) ch
 	}
 }
 
-// FreeWorkspace deletes the workspace's claim. It is a child, so that a restart cannot lose it.
-func (r Run) FreeWorkspace() plan.Child {
+// DeleteWorkspace deletes the workspace's claim. The deletion is a child, so it is journaled and survives a controller restart.
+func (r Run) DeleteWorkspace() plan.Child {
 	return plan.Child{Kind: children.ClaimChangeKind, Build: func(attempt plan.Attempt) (plan.Object, error) {
 		return &children.ClaimChange{ObjectMeta: children.Owned(r.Source, attempt.Name), Free: r.claimName(ForWorkspace)}, nil
 	}}

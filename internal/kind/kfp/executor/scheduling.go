@@ -13,36 +13,36 @@ import (
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
-func (d *draft) addScheduling(spec *ir.Pod) {
-	d.template.NodeSelector = spec.NodeSelector.Labels
+func (b *podBuilder) addScheduling(spec *ir.Pod) {
+	b.template.NodeSelector = spec.NodeSelector.Labels
 	if input := spec.NodeSelector.Input; input != nil {
 		const field = "kubernetes.nodeSelector.nodeSelectorJson"
-		if value, present := d.value(field, input); present {
+		if value, present := b.resolveValue(field, input); present {
 			labels, err := decode[map[string]string](value)
-			d.ok(field, err)
-			d.template.NodeSelector = labels
+			b.addError(field, err)
+			b.template.NodeSelector = labels
 		}
 	}
 	for i, toleration := range spec.Tolerations {
-		d.addToleration(at("tolerations", i), toleration)
+		b.addToleration(fieldAt("tolerations", i), toleration)
 	}
 	for i, term := range spec.NodeAffinity {
-		d.addNodeAffinity(at("nodeAffinity", i), term)
+		b.addNodeAffinity(fieldAt("nodeAffinity", i), term)
 	}
 	for i, term := range spec.PodAffinity {
-		d.addPodAffinity(at("podAffinity", i), term)
+		b.addPodAffinity(fieldAt("podAffinity", i), term)
 	}
 }
 
-func (d *draft) addToleration(field string, t ir.Toleration) {
+func (b *podBuilder) addToleration(field string, t ir.Toleration) {
 	if t.Input == nil {
-		d.template.Tolerations = append(d.template.Tolerations, corev1.Toleration{
+		b.template.Tolerations = append(b.template.Tolerations, corev1.Toleration{
 			Key: t.Key, Operator: corev1.TolerationOperator(t.Operator), Value: t.Value, Effect: corev1.TaintEffect(t.Effect), TolerationSeconds: (*int64)(t.Seconds),
 		})
 		return
 	}
 	field += ".tolerationJson"
-	value, present := d.value(field, t.Input)
+	value, present := b.resolveValue(field, t.Input)
 	if !present {
 		return
 	}
@@ -54,27 +54,29 @@ func (d *draft) addToleration(field string, t ir.Toleration) {
 		items = []plan.Value{value}
 	}
 	for _, item := range items {
-		if toleration, err := decode[corev1.Toleration](item); d.ok(field, err) && toleration != (corev1.Toleration{}) {
-			d.template.Tolerations = append(d.template.Tolerations, toleration)
+		toleration, err := decode[corev1.Toleration](item)
+		b.addError(field, err)
+		if err == nil && toleration != (corev1.Toleration{}) {
+			b.template.Tolerations = append(b.template.Tolerations, toleration)
 		}
 	}
 }
 
-func (d *draft) affinity() *corev1.Affinity {
-	d.template.Affinity = cmp.Or(d.template.Affinity, &corev1.Affinity{})
-	return d.template.Affinity
+func (b *podBuilder) ensureAffinity() *corev1.Affinity {
+	b.template.Affinity = cmp.Or(b.template.Affinity, &corev1.Affinity{})
+	return b.template.Affinity
 }
 
-func (d *draft) addNodeAffinity(field string, given ir.NodeAffinity) {
+func (b *podBuilder) addNodeAffinity(field string, given ir.NodeAffinity) {
 	var required []corev1.NodeSelectorTerm
 	var preferred []corev1.PreferredSchedulingTerm
 	term := corev1.NodeSelectorTerm{MatchExpressions: nodeRequirements(given.Expressions), MatchFields: nodeRequirements(given.Fields)}
 	switch {
 	case given.Input != nil:
 		field += ".nodeAffinityJson"
-		if value, present := d.value(field, given.Input); present {
+		if value, present := b.resolveValue(field, given.Input); present {
 			whole, err := decode[corev1.NodeAffinity](value)
-			d.ok(field, err)
+			b.addError(field, err)
 			preferred = whole.PreferredDuringSchedulingIgnoredDuringExecution
 			if selector := whole.RequiredDuringSchedulingIgnoredDuringExecution; selector != nil {
 				required = selector.NodeSelectorTerms
@@ -82,15 +84,15 @@ func (d *draft) addNodeAffinity(field string, given ir.NodeAffinity) {
 		}
 	case len(given.Expressions)+len(given.Fields) == 0:
 	case given.Weight != nil:
-		preferred = []corev1.PreferredSchedulingTerm{{Weight: d.weight(field, *given.Weight), Preference: term}}
+		preferred = []corev1.PreferredSchedulingTerm{{Weight: b.weight(field, *given.Weight), Preference: term}}
 	default:
 		required = []corev1.NodeSelectorTerm{term}
 	}
 	if len(required)+len(preferred) == 0 {
 		return
 	}
-	affinity := cmp.Or(d.affinity().NodeAffinity, &corev1.NodeAffinity{})
-	d.affinity().NodeAffinity = affinity
+	affinity := cmp.Or(b.ensureAffinity().NodeAffinity, &corev1.NodeAffinity{})
+	b.ensureAffinity().NodeAffinity = affinity
 	affinity.PreferredDuringSchedulingIgnoredDuringExecution = append(affinity.PreferredDuringSchedulingIgnoredDuringExecution, preferred...)
 	if len(required) > 0 {
 		selector := cmp.Or(affinity.RequiredDuringSchedulingIgnoredDuringExecution, &corev1.NodeSelector{})
@@ -99,9 +101,9 @@ func (d *draft) addNodeAffinity(field string, given ir.NodeAffinity) {
 	}
 }
 
-func (d *draft) weight(field string, weight ir.Int) int32 {
+func (b *podBuilder) weight(field string, weight ir.Int) int32 {
 	if weight < 1 || weight > 100 {
-		d.add(field+".weight", "is %d; give 1 to 100", weight)
+		b.add(field+".weight", "is %d; give 1 to 100", weight)
 	}
 	return int32(weight)
 }
@@ -114,16 +116,17 @@ func nodeRequirements(given []ir.Requirement) []corev1.NodeSelectorRequirement {
 	return requirements
 }
 
-func (d *draft) addPodAffinity(field string, given ir.PodAffinity) {
+func (b *podBuilder) addPodAffinity(field string, given ir.PodAffinity) {
 	if given.TopologyKey == "" {
-		d.add(field+".topologyKey", "is missing")
+		b.add(field+".topologyKey", "is missing")
 	}
 	term := corev1.PodAffinityTerm{
 		LabelSelector: labelSelector(given.PodLabels, given.PodExpressions), TopologyKey: given.TopologyKey,
 		Namespaces: given.Namespaces, NamespaceSelector: labelSelector(given.NamespaceLabels, given.NamespaceExpressions),
 	}
 	var terms *corev1.PodAffinity
-	if affinity := d.affinity(); given.Anti {
+	affinity := b.ensureAffinity()
+	if given.Anti {
 		affinity.PodAntiAffinity = cmp.Or(affinity.PodAntiAffinity, &corev1.PodAntiAffinity{})
 		terms = (*corev1.PodAffinity)(affinity.PodAntiAffinity)
 	} else {
@@ -134,7 +137,7 @@ func (d *draft) addPodAffinity(field string, given ir.PodAffinity) {
 		terms.RequiredDuringSchedulingIgnoredDuringExecution = append(terms.RequiredDuringSchedulingIgnoredDuringExecution, term)
 		return
 	}
-	weighted := corev1.WeightedPodAffinityTerm{Weight: d.weight(field, *given.Weight), PodAffinityTerm: term}
+	weighted := corev1.WeightedPodAffinityTerm{Weight: b.weight(field, *given.Weight), PodAffinityTerm: term}
 	terms.PreferredDuringSchedulingIgnoredDuringExecution = append(terms.PreferredDuringSchedulingIgnoredDuringExecution, weighted)
 }
 
@@ -151,9 +154,9 @@ func labelSelector(labels map[string]string, expressions []ir.Requirement) *meta
 	return selector
 }
 
-// templateOver adds the draft's settings to the run's pod template. Each of the three affinities replaces the run's.
-func (d *draft) templateOver(run *pod.Template) *pod.Template {
-	template, own := cmp.Or(run.DeepCopy(), &pod.Template{}), d.template.DeepCopy()
+// mergeTemplate returns the run's pod template with the task's settings added. Each of the task's three affinities replaces the run's.
+func (b *podBuilder) mergeTemplate(run *pod.Template) *pod.Template {
+	template, own := cmp.Or(run.DeepCopy(), &pod.Template{}), b.template.DeepCopy()
 	if template.NodeSelector == nil {
 		template.NodeSelector = own.NodeSelector
 	}

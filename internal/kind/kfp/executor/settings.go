@@ -2,7 +2,7 @@ package executor
 
 import "weft.dev/weft/internal/config"
 
-// Settings are the operator's, for KFP's containers.
+// Settings are the operator's settings for KFP's containers.
 type Settings struct {
 	// The install YAML names the two images, since only a build knows them.
 	LauncherImage string `json:"kfpLauncherImage,omitempty"`
@@ -38,7 +38,7 @@ var Config = &config.Section[Settings]{
 			config.As("kfp-manage-claims", &s.ManageClaims),
 		}
 	},
-	// Today's compiler lays out a pod for today's launcher.
+	// A run that began before an upgrade must use the new images, since the new compiler builds pods for the new launcher.
 	Upgrade: func(stored *Settings, present Settings) {
 		stored.LauncherImage, stored.TransferImage = present.LauncherImage, present.TransferImage
 	},

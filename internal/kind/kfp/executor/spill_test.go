@@ -18,7 +18,7 @@ func TestASpilledOutputIsReusedOnlyWithItsClaim(t *testing.T) {
 		t.Errorf("a run of the same name, with a claim of its own, would read %s", uri)
 	}
 	later.adjust = func(job *executor.Job) {
-		job.Taken = executor.Taken{executor.ForArtifacts: first.child.Needs[0].(plan.SharedObject).GetName()}
+		job.Taken = executor.TakenClaims{executor.ForArtifacts: first.child.Needs[0].(plan.SharedObject).GetName()}
 	}
 	if why := later.compile(t).Reject(success); why != "" {
 		t.Errorf("a resume that has the claim runs the task again: %s", why)

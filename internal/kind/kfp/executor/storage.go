@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -17,82 +18,83 @@ import (
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
-// artifactsWorkspace is the run's workspace that holds artifacts.
+// artifactsWorkspace names the workspace that a run can bind to store its artifacts.
 const artifactsWorkspace = "artifacts"
 
-// root starts every artifact's URI.
+// root returns the prefix of every artifact's URI.
 func (r Run) root() string {
 	uri, _, _ := strings.Cut(r.Root, "?")
 	return cmp.Or(uri, protocol.ArtifactsDir)
 }
 
-// storage is the run's volumes that one pod mounts.
+// storage describes the run's volumes that one pod mounts.
 type storage struct {
 	mounts []corev1.VolumeMount
-	// needs are the claims that go with the run.
+	// needs are the run's own claims, which must exist before the pod is created.
 	needs []plan.Need
-	// claims hold what the pod reads and leaves, so they are part of its work.
+	// claims contain files that the pod reads or writes, so they are part of its fingerprint.
 	claims []tektonv1.WorkspaceBinding
-	// passing is set if one of them is gone with the run.
-	passing bool
-	// holdsArtifacts is set if the artifacts' volume is among the claims.
-	holdsArtifacts bool
-	// onlySpills is set if the task has no other use for the run's own claim for artifacts.
-	onlySpills bool
+	// runScoped is set if one of those volumes does not outlive the run. The task then cannot be cached.
+	runScoped bool
+	// hasArtifacts is set if the artifacts' volume is among the claims.
+	hasArtifacts bool
+	// spillOnly is set if the task mounts the run's own artifacts claim only in case an output spills.
+	spillOnly bool
 }
 
 // storageFor mounts only what the task needs, since a claim ties its pod to a node or a zone.
-func (j Job) storageFor(in protocol.Instruction, d *draft) storage {
+func (j Job) storageFor(in protocol.Instruction, b *podBuilder) storage {
 	var s storage
 	bound, isBound := children.Workspaces(j.Source)[artifactsWorkspace]
-	writes := j.Root == "" && (mayStore(in) || mentions(in, "$.pipeline_root"))
+	writes := j.Root == "" && (mayNeedStorage(in) || mentions(in, "$.pipeline_root"))
 	switch {
 	case writes || mentions(in, protocol.ArtifactsDir) && (isBound || j.Root == ""):
 		if !isBound {
-			bound = j.defaultArtifacts(d)
+			bound = j.defaultArtifacts(b)
 		}
-		s.add(d, bound, protocol.ArtifactsDir)
-		// A claim that is there only in case an output spills is no part of the work. What did spill is not reused.
-		if s.passing && len(in.Outputs.Artifacts) == 0 && !mentions(in, "$.pipeline_root") && !mentions(in, protocol.ArtifactsDir) {
-			s.claims, s.passing, s.onlySpills = nil, false, !isBound
+		s.add(b, bound, protocol.ArtifactsDir)
+		// If the claim is mounted only in case an output spills, leave it out of the fingerprint, so that the task can be cached.
+		// rejectForeignSpill handles a result that did spill.
+		if s.runScoped && len(in.Outputs.Artifacts) == 0 && !mentions(in, "$.pipeline_root") && !mentions(in, protocol.ArtifactsDir) {
+			s.claims, s.runScoped, s.spillOnly = nil, false, !isBound
 		}
-		s.holdsArtifacts = len(s.claims) > 0
+		s.hasArtifacts = len(s.claims) > 0
 	case j.Root == "":
-		// The executor's own output file is below the root, which an image's user may not be able to make.
-		s.mounts = append(s.mounts, d.scratch(protocol.ArtifactsDir))
+		// The executor output file is under the root, and the image's user may not be allowed to create that folder.
+		s.mounts = append(s.mounts, b.addScratchDir(protocol.ArtifactsDir))
 	}
 
 	named := in.Import != nil || mentions(in, "$.workspace_path")
 	switch workspace := j.Config.Workspace; {
 	case workspace == nil && named:
-		d.add("", "it uses the workspace, and the pipeline has none; set workspace in its PipelineConfig")
-	// What was spilled may name the workspace.
-	case workspace != nil && (named || mentions(in, protocol.WorkspaceDir) || mentions(in, protocol.InWorkspaceKey) || holdsSpilled(in)):
+		b.add("", "it uses the workspace, and the pipeline has none; set workspace in its PipelineConfig")
+	// A spilled input cannot be read here, and may refer to the workspace.
+	case workspace != nil && (named || mentions(in, protocol.WorkspaceDir) || mentions(in, protocol.InWorkspaceKey) || hasSpilledInput(in)):
 		spec, err := workspaceSpec(workspace)
-		d.ok("pipelineConfig.workspace", err)
-		s.add(d, j.ownClaim(ForWorkspace, spec), protocol.WorkspaceDir)
+		b.addError("pipelineConfig.workspace", err)
+		s.add(b, j.runClaim(ForWorkspace, spec), protocol.WorkspaceDir)
 	}
 	return s
 }
 
-func (s *storage) add(d *draft, workspace children.Workspace, dir string) {
+func (s *storage) add(b *podBuilder, workspace children.Workspace, dir string) {
 	source := corev1.VolumeSource{PersistentVolumeClaim: workspace.PersistentVolumeClaim, CSI: workspace.CSI}
 	if source == (corev1.VolumeSource{}) {
-		d.add("", "workspace %q cannot pass files from one pod to another; bind a claim, or leave it out", workspace.Name)
+		b.add("", "workspace %q cannot pass files from one pod to another; bind a claim, or leave it out", workspace.Name)
 	}
-	s.mounts = append(s.mounts, corev1.VolumeMount{Name: d.volumeOf(source), MountPath: dir, SubPath: workspace.SubPath})
+	s.mounts = append(s.mounts, corev1.VolumeMount{Name: b.ensureVolume(source), MountPath: dir, SubPath: workspace.SubPath})
 	if workspace.Claim != nil {
 		s.needs = append(s.needs, plan.SharedObject{Object: workspace.Claim})
 	}
 	workspace.Name = strings.TrimPrefix(dir, "/")
 	s.claims = append(s.claims, workspace.WorkspaceBinding)
-	s.passing = s.passing || workspace.Claim != nil || workspace.CSI != nil
+	s.runScoped = s.runScoped || workspace.Claim != nil || workspace.CSI != nil
 }
 
-func (j Job) defaultArtifacts(d *draft) children.Workspace {
+func (j Job) defaultArtifacts(b *podBuilder) children.Workspace {
 	spec, err := j.artifactsSpec()
-	d.ok("the setting kfp-artifacts-size", err)
-	return j.ownClaim(ForArtifacts, spec)
+	b.addError("the setting kfp-artifacts-size", err)
+	return j.runClaim(ForArtifacts, spec)
 }
 
 func workspaceSpec(workspace *ir.Workspace) (corev1.PersistentVolumeClaimSpec, error) {
@@ -104,14 +106,15 @@ func workspaceSpec(workspace *ir.Workspace) (corev1.PersistentVolumeClaimSpec, e
 	if err != nil {
 		return spec, fmt.Errorf("kubernetes.pvcSpecPatch: %w", err)
 	}
-	if patched.Resources.Requests = spec.Resources.Requests; len(patched.AccessModes) == 0 {
+	patched.Resources.Requests = spec.Resources.Requests
+	if len(patched.AccessModes) == 0 {
 		patched.AccessModes = spec.AccessModes
 	}
 	return patched, nil
 }
 
-// mayStore reports whether a task has an output that may not fit in its result.
-func mayStore(in protocol.Instruction) bool {
+// mayNeedStorage reports whether a task has an output that may not fit in its result.
+func mayNeedStorage(in protocol.Instruction) bool {
 	const envelope, number = 100, 40
 	size := envelope + len(in.Directory)
 	for name, kind := range in.Outputs.Parameters {
@@ -128,31 +131,31 @@ func mentions(in protocol.Instruction, text string) bool {
 	return slices.ContainsFunc(in.Command, func(word string) bool { return strings.Contains(word, text) }) ||
 		slices.ContainsFunc(in.Env, func(variable kfpvalue.EnvVar) bool { return strings.Contains(variable.Value, text) }) ||
 		in.Import != nil && strings.Contains(in.Import.URI, text) ||
-		holds(plan.MapOf(in.Inputs.Parameters), text) || holds(plan.MapOf(in.Inputs.Artifacts), text)
+		containsText(plan.MapOf(in.Inputs.Parameters), text) || containsText(plan.MapOf(in.Inputs.Artifacts), text)
 }
 
-func holds(value plan.Value, text string) bool {
+func containsText(value plan.Value, text string) bool {
 	for key, field := range value.Fields {
-		if key == text || holds(field, text) {
+		if key == text || containsText(field, text) {
 			return true
 		}
 	}
-	return strings.Contains(value.Text, text) || slices.ContainsFunc(value.Items, func(item plan.Value) bool { return holds(item, text) })
+	return strings.Contains(value.Text, text) || slices.ContainsFunc(value.Items, func(item plan.Value) bool { return containsText(item, text) })
 }
 
-func holdsSpilled(in protocol.Instruction) bool {
-	return protocol.HoldsSpilled(plan.MapOf(in.Inputs.Parameters)) || protocol.HoldsSpilled(plan.MapOf(in.Inputs.Artifacts))
+func hasSpilledInput(in protocol.Instruction) bool {
+	return protocol.ContainsSpilled(plan.MapOf(in.Inputs.Parameters)) || protocol.ContainsSpilled(plan.MapOf(in.Inputs.Artifacts))
 }
 
-// modelMounts has the kubelet mount each input that is an image, where the SDK looks for its models.
-func (d *draft) modelMounts(channels map[string]plan.Value) []corev1.VolumeMount {
+// modelMounts mounts each oci:// input as an image volume, at the path where the SDK looks for its models.
+func (b *podBuilder) modelMounts(channels map[string]plan.Value) []corev1.VolumeMount {
 	var mounts []corev1.VolumeMount
-	for _, name := range kfpvalue.SortedKeys(channels) {
+	for _, name := range slices.Sorted(maps.Keys(channels)) {
 		for _, artifact := range channels[name].Items {
 			uri := artifact.Fields["uri"].Text
 			if reference, isImage := strings.CutPrefix(uri, "oci://"); isImage {
-				source := &corev1.ImageVolumeSource{Reference: d.image(fmt.Sprintf("input %q", name), reference)}
-				mount := corev1.VolumeMount{Name: d.volumeOf(corev1.VolumeSource{Image: source}), MountPath: strings.TrimSuffix(protocol.Path(uri), "/models")}
+				source := &corev1.ImageVolumeSource{Reference: b.resolveImage(fmt.Sprintf("input %q", name), reference)}
+				mount := corev1.VolumeMount{Name: b.ensureVolume(corev1.VolumeSource{Image: source}), MountPath: strings.TrimSuffix(protocol.Path(uri), "/models")}
 				if !slices.Contains(mounts, mount) {
 					mounts = append(mounts, mount)
 				}
@@ -162,7 +165,7 @@ func (d *draft) modelMounts(channels map[string]plan.Value) []corev1.VolumeMount
 	return mounts
 }
 
-// uuidOf gives the same UUID for the same parts.
+// uuidOf returns the same UUID for the same parts.
 func uuidOf(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	sum[6], sum[8] = sum[6]&0x0f|0x80, sum[8]&0x3f|0x80

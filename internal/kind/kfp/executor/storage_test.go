@@ -14,7 +14,7 @@ import (
 
 const withWorkspace = `workspace: {size: 2Gi, kubernetes: {pvcSpecPatch: {storageClassName: fast}}}`
 
-// layout gives each step with its mounts, and the claim, Secret or image of each that has one.
+// layout returns each step with its mounts, and the claim, Secret or image of each that has one.
 func layout(run *tektonv1.TaskRun) (steps []string) {
 	sources := map[string]string{}
 	for _, volume := range run.Spec.TaskSpec.Volumes {

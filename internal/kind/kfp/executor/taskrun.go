@@ -18,32 +18,32 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// What upstream puts on every pod, and components read through fieldPathAsEnv.
+// Kubeflow sets these on every pod, and components read them through fieldPathAsEnv.
 const (
 	runIDLabel        = "pipeline/runid"
 	runNameAnnotation = "pipelines.kubeflow.org/run_name"
 )
 
-func (j Job) child(d *draft, volumes storage, task *tektonv1.TaskSpec) plan.Body {
-	task.Volumes, task.Sidecars = d.volumes, d.sidecars
-	j.limitSteps(task.Steps)
+func (j Job) child(b *podBuilder, volumes storage, task *tektonv1.TaskSpec) plan.Body {
+	task.Volumes, task.Sidecars = b.volumes, b.sidecars
+	j.setStepTimeouts(task.Steps)
 	spec := &tektonv1.TaskRunSpec{
 		TaskSpec:           task,
 		ServiceAccountName: j.Source.Spec.ServiceAccountName,
-		PodTemplate:        j.podTemplate(d, volumes),
-		// Zero is none, where Tekton's default is an hour.
+		PodTemplate:        j.podTemplate(b, volumes),
+		// Zero means no timeout. Tekton's default would be an hour.
 		Timeout: &metav1.Duration{},
 	}
 	child := plan.Child{Kind: children.TaskRun, Needs: volumes.needs, Build: func(attempt plan.Attempt) (plan.Object, error) {
-		return &tektonv1.TaskRun{ObjectMeta: withoutIstio(j.meta(attempt)), Spec: j.restricted(d, spec)}, nil
+		return &tektonv1.TaskRun{ObjectMeta: withoutIstio(j.meta(attempt)), Spec: j.withRestrictedSecurity(b, spec)}, nil
 	}}
-	return j.offer(d, volumes, child)
+	return j.reusable(b, volumes, child)
 }
 
-// podTemplate has a new volume given to a group of the pod's, so that an image that is not root can write there.
-// The kubelet would do that to every claim, so a pod that mounts one of the user's own is left alone.
-func (j Job) podTemplate(d *draft, volumes storage) *pod.Template {
-	template, group := d.templateOver(j.Source.PodTemplate), Config.In(j.Source.Settings).FSGroup
+// podTemplate returns the TaskRun's pod template. It sets fsGroup, so that a non-root image can write to the run's new volume. The
+// kubelet would change the ownership of every mounted claim, so fsGroup is not set if the pod mounts one of the user's own.
+func (j Job) podTemplate(b *podBuilder, volumes storage) *pod.Template {
+	template, group := b.mergeTemplate(j.Source.PodTemplate), Config.In(j.Source.Settings).FSGroup
 	if len(volumes.claims) > 0 && group > 0 && len(j.Pod.Claims) == 0 {
 		security := cmp.Or(template.SecurityContext, &corev1.PodSecurityContext{})
 		if security.FSGroup == nil {
@@ -59,10 +59,10 @@ func (j Job) podTemplate(d *draft, volumes storage) *pod.Template {
 
 func (j Job) meta(attempt plan.Attempt) metav1.ObjectMeta {
 	meta := children.Meta(j.Source, attempt, children.Metadata{
-		Labels:      kmap.Union(labelled(runIDLabel, j.JobUID), j.Pod.Metadata.Labels),
+		Labels:      kmap.Union(labelFor(runIDLabel, j.JobUID), j.Pod.Metadata.Labels),
 		Annotations: kmap.Union(map[string]string{runNameAnnotation: j.JobName}, j.Pod.Metadata.Annotations),
 	})
-	meta.Labels = kmap.Union(meta.Labels, labelled(weft.TaskLabel, j.Name), labelled(tekton.PipelineTaskLabelKey, j.Name))
+	meta.Labels = kmap.Union(meta.Labels, labelFor(weft.TaskLabel, j.Name), labelFor(tekton.PipelineTaskLabelKey, j.Name))
 	for annotation, ttl := range map[string]time.Duration{
 		weft.TTLAnnotation:              j.Config.TTLOnCompletion.Seconds(),
 		children.TTLOnSuccessAnnotation: j.Config.TTLOnSuccess.Seconds(),
@@ -75,8 +75,8 @@ func (j Job) meta(attempt plan.Attempt) metav1.ObjectMeta {
 	return meta
 }
 
-// labelled cuts a value to a label's length, and leaves out one that no label can hold.
-func labelled(key, value string) map[string]string {
+// labelFor returns a map with one label, truncated to the maximum length, or nil if the value is not valid in a label.
+func labelFor(key, value string) map[string]string {
 	value = strings.TrimRight(value[:min(len(value), validation.LabelValueMaxLength)], "-_.")
 	if value == "" || len(validation.IsValidLabelValue(value)) > 0 {
 		return nil

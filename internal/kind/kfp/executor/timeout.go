@@ -9,9 +9,9 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// limitSteps puts set_timeout on each step. The TaskRun's own timeout would count the wait
-// for a node, and so fail a short task that is queued for a GPU.
-func (j Job) limitSteps(steps []tektonv1.Step) {
+// setStepTimeouts applies KFP's set_timeout to each step. A timeout on the TaskRun would include the time that the pod is pending,
+// and so fail a short task that is queued for a GPU.
+func (j Job) setStepTimeouts(steps []tektonv1.Step) {
 	if limit := j.Pod.ActiveDeadline.Seconds(); limit > 0 {
 		for i := range steps {
 			steps[i].Timeout = &metav1.Duration{Duration: limit}
@@ -19,7 +19,7 @@ func (j Job) limitSteps(steps []tektonv1.Step) {
 	}
 }
 
-// stepTimedOut goes by the message, since Tekton gives such a TaskRun the reason of any failed step.
+// stepTimedOut reports whether a step timed out. It checks the message, since Tekton uses the same reason for every failed step.
 func stepTimedOut(ended plan.Outcome) bool {
 	return ended.Reason == plan.ReasonFailed && strings.Contains(ended.Message, "exceeded the specified timeout limit")
 }

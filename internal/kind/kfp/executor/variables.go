@@ -12,9 +12,9 @@ import (
 )
 
 // podVariables names the variables of the platform spec and the pod template that a command refers to.
-func (j Job) podVariables(d *draft, command []string) []string {
+func (j Job) podVariables(b *podBuilder, command []string) []string {
 	var names []string
-	for _, variable := range slices.Concat(d.main.Env, d.templateOver(j.Source.PodTemplate).Env) {
+	for _, variable := range slices.Concat(b.main.Env, b.mergeTemplate(j.Source.PodTemplate).Env) {
 		if slices.ContainsFunc(command, func(word string) bool { return strings.Contains(word, "$("+variable.Name+")") }) {
 			names = append(names, variable.Name)
 		}
@@ -22,20 +22,20 @@ func (j Job) podVariables(d *draft, command []string) []string {
 	return names
 }
 
-// dollarVariable holds a "$". Tekton rewrites $(params.x) and has no escape. The kubelet expands
-// this variable once, after Tekton has looked, so text that is written with it arrives unchanged.
+// dollarVariable is an environment variable whose value is "$". Tekton rewrites $(params.x) and has no way to escape it, so "$" is
+// written as $(WEFT_DOLLAR). The kubelet expands that once, after Tekton's substitution, which restores the text.
 const dollarVariable = "WEFT_DOLLAR"
 
-// plainName has no dot or bracket, which each of Tekton's references has.
+// plainName matches a name with no dot or bracket. Every Tekton reference has one, so Tekton leaves such a $(NAME) alone.
 var plainName = regexp.MustCompile(`^[-\w]+$`)
 
-// hideFromTekton gives the command, args and env of a container that the launcher does not wrap.
-// The kubelet expands them as it would the author's own text.
-func hideFromTekton(command, args []string, variables []kfpvalue.EnvVar) ([]string, []string, []corev1.EnvVar) {
+// escapeForTekton returns the command, args and env of a container that the launcher does not wrap, escaped so that Tekton does
+// not rewrite them. The kubelet still expands them as it would the original text.
+func escapeForTekton(command, args []string, variables []kfpvalue.EnvVar) ([]string, []string, []corev1.EnvVar) {
 	escaped := false
 	keep := func(name string) (string, bool) { return "$(" + name + ")", plainName.MatchString(name) }
 	escape := func(text string) string {
-		// A last $ would pair with that of a reference after it.
+		// A trailing $ needs escaping too: followed by a reference, it would form $$.
 		if !strings.Contains(text, "$(") && !strings.Contains(text, "$$") && !strings.HasSuffix(text, "$") {
 			return text
 		}

@@ -1,5 +1,5 @@
-// Package ir has the part of Kubeflow Pipelines' compiled form, schema 2.1.0, that Weft uses.
-// It is protobuf's JSON, in which zero values are left out and unknown keys mean nothing.
+// Package ir has the types that Weft reads from a compiled Kubeflow pipeline, the intermediate representation (IR), at schema
+// 2.1.0. The format is protobuf's JSON: zero values are omitted and unknown keys are ignored.
 package ir
 
 import (
@@ -23,7 +23,7 @@ type Pipeline struct {
 	} `json:"deploymentSpec"`
 }
 
-// Component is what a task runs: a DAG, or the executor with a label.
+// Component is what a task runs: either a DAG, or the executor that ExecutorLabel names.
 type Component struct {
 	Inputs        Definitions `json:"inputDefinitions"`
 	Outputs       Definitions `json:"outputDefinitions"`
@@ -98,7 +98,7 @@ type OutputKey struct {
 	Artifact  string `json:"outputArtifactKey"`
 }
 
-// Key is the name, of whichever it is.
+// Key returns whichever of the two names is set.
 func (k OutputKey) Key() string { return k.Parameter + k.Artifact }
 
 // Task is a use of a component in a DAG.
@@ -133,7 +133,7 @@ const (
 	AllCompleted = "ALL_UPSTREAM_TASKS_COMPLETED"
 )
 
-// ChannelPrefix begins the inputs through which the SDK threads an outer value.
+// ChannelPrefix starts the names of inputs that the SDK generates to pass an outer DAG's value to an inner task.
 const ChannelPrefix = "pipelinechannel--"
 
 // ParameterInput says where a value comes from. One of the first four is set.
@@ -181,7 +181,7 @@ type Caching struct {
 	Key     string `json:"cacheKey"`
 }
 
-// Executor is a container or an importer. The others are refused by name.
+// Executor is a container or an importer. Resolver and CustomJob are read only to report that they are not supported.
 type Executor struct {
 	Container *Container      `json:"container"`
 	Importer  *Importer       `json:"importer"`

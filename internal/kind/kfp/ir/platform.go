@@ -33,7 +33,7 @@ type PipelineConfig struct {
 // Deadline bounds the run. Zero is no limit.
 func (c PipelineConfig) Deadline() time.Duration { return c.ActiveDeadline.Seconds() }
 
-// Seconds reads the number as a time, within the range that Kubernetes gives one.
+// Seconds converts a number of seconds to a duration, clamped to the range that Kubernetes accepts.
 func (i Int) Seconds() time.Duration {
 	return time.Duration(min(max(i, 0), math.MaxInt32)) * time.Second
 }
@@ -46,8 +46,8 @@ type Workspace struct {
 	} `json:"kubernetes"`
 }
 
-// Pod is what the Kubernetes platform adds to one executor.
-// Where a field has a ParameterInput beside it, that wins, and is resolved in the enclosing DAG.
+// Pod contains the Kubernetes settings of one executor. If a field has both a literal and a ParameterInput, the ParameterInput
+// wins, and is resolved in the enclosing DAG.
 type Pod struct {
 	SecretAsEnv       []SecretUse    `json:"secretAsEnv"`
 	SecretAsVolume    []SecretUse    `json:"secretAsVolume"`
@@ -107,7 +107,7 @@ type ConfigMapUse struct {
 	Use
 }
 
-// Use is a mount, or variables.
+// Use says whether a Secret or ConfigMap is mounted, or read into environment variables.
 type Use struct {
 	MountPath string `json:"mountPath"`
 	Keys      []struct {
@@ -160,7 +160,7 @@ type EphemeralVolume struct {
 	Metadata     Metadata `json:"metadata"`
 }
 
-// Toleration is one toleration or, by its Input, any number.
+// Toleration is one toleration, or any number of them if Input is set.
 type Toleration struct {
 	Key      string          `json:"key"`
 	Operator string          `json:"operator"`
@@ -177,7 +177,7 @@ type Requirement struct {
 	Values   []string `json:"values"`
 }
 
-// NodeAffinity is one term, which a weight makes preferred, or by its Input a whole affinity.
+// NodeAffinity is one term, or a whole affinity if Input is set. A term with a weight is preferred rather than required.
 type NodeAffinity struct {
 	Expressions []Requirement   `json:"matchExpressions"`
 	Fields      []Requirement   `json:"matchFields"`
@@ -185,7 +185,7 @@ type NodeAffinity struct {
 	Input       *ParameterInput `json:"nodeAffinityJson"`
 }
 
-// PodAffinity is one term, which a weight makes preferred.
+// PodAffinity is one term. A term with a weight is preferred rather than required.
 type PodAffinity struct {
 	PodExpressions       []Requirement     `json:"matchPodExpressions"`
 	PodLabels            map[string]string `json:"matchPodLabels"`

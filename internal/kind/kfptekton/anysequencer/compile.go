@@ -1,4 +1,5 @@
-// Package anysequencer compiles the AnySequencer custom task: one question, whose answer is the verdict on its siblings.
+// Package anysequencer compiles the AnySequencer custom task, which waits until any one of several tasks in its PipelineRun
+// succeeds. Its plan is a single look-up, which is answered once there is a verdict.
 package anysequencer
 
 import (
@@ -21,7 +22,7 @@ const (
 	ReasonNoMatch = "NoMatch"
 )
 
-// VerdictLookup is answered once the run's sibling tasks have decided it.
+// VerdictLookup stays unanswered until the other tasks of the PipelineRun have got far enough to decide the verdict.
 var VerdictLookup = compile.Lookup[sequencer.Request, sequencer.Verdict]{
 	Kind: "the tasks to wait for", Name: compile.AsJSON[sequencer.Request](),
 	Describe: func(sequencer.Request) string { return "the tasks to wait for" },
@@ -37,25 +38,25 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 				return invalid(problems.String())
 			}
 		}
-		if source.Preview != nil && leftOpen(source) {
+		if source.Preview != nil && paramsUnknown(source) {
 			return compile.Undecided{Why: "waits for any of the tasks that its params name"}
 		}
 		request, policy, err := readParams(source.Spec.Params)
 		if err != nil {
 			return invalid(err.Error())
 		}
-		watch, err := request.Parse()
+		matcher, err := request.Parse()
 		if err != nil {
 			return invalid(err.Error())
 		}
 		if source.Preview != nil {
-			return compile.Undecided{Why: "waits for any of " + strings.Join(watch.Tasks, ", ")}
+			return compile.Undecided{Why: "waits for any of " + strings.Join(matcher.Tasks, ", ")}
 		}
 		return VerdictLookup.Read(request, func(verdict sequencer.Verdict) plan.Body { return outcomeOf(verdict, policy) })
 	}
 }
 
-// Check refuses an embedded spec that is not empty, which would otherwise be ignored.
+// Check rejects an embedded spec that is not empty, since its fields would otherwise be silently ignored.
 func Check(spec []byte) compile.Problems {
 	var fields map[string]json.RawMessage
 	if len(spec) > 0 && (json.Unmarshal(spec, &fields) != nil || len(fields) > 0) {
@@ -64,8 +65,8 @@ func Check(spec []byte) compile.Problems {
 	return nil
 }
 
-// leftOpen reports whether a preview lacks the params, or has references in them that only a run replaces.
-func leftOpen(source *compile.Source) bool {
+// paramsUnknown reports whether a preview lacks the params, or has references in them that only a run replaces.
+func paramsUnknown(source *compile.Source) bool {
 	params, _ := json.Marshal(source.Spec.Params) // they were decoded from JSON
 	return source.Preview.AssumeInputs && len(source.Spec.Params) == 0 || strings.Contains(string(params), "$(")
 }
@@ -128,7 +129,7 @@ func outcomeOf(verdict sequencer.Verdict, policy sequencer.Policy) plan.Outcome 
 	return outcome
 }
 
-// invalid fails under any errorPolicy, or a misspelt name would start the followers at once.
+// invalid fails the run whatever the errorPolicy. Otherwise a misspelt task name would start the dependent tasks at once.
 func invalid(message string) plan.Outcome {
 	outcome := plan.Fail(plan.ReasonInvalid, "the %s is invalid: %s", Kind, message)
 	outcome.Results = resultsOf(sequencer.Failed)

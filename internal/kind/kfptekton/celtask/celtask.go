@@ -1,4 +1,4 @@
-// Package celtask compiles the CEL custom task: each param is an expression, and gives a result of its name.
+// Package celtask compiles the CEL custom task. Each param is an expression, whose value becomes the result of the same name.
 package celtask
 
 import (
@@ -11,7 +11,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// The original's reasons.
+// The reasons that the original CEL controller reports.
 const (
 	reasonSuccess    = "EvaluationSuccess"
 	reasonSyntax     = "SyntaxError"
@@ -65,7 +65,7 @@ func evaluate(params v1beta1.Params, limits expr.Limits) plan.Outcome {
 	return outcome
 }
 
-// format gives the text of a value that JSON cannot hold, such as a type or bytes.
+// format evaluates an expression to text, for a value that JSON cannot represent, such as a type or bytes.
 func format(expression string, limits expr.Limits) (plan.Value, bool) {
 	program, err := expr.ParseConstantCEL("'%s'.format([" + expression + "\n])")
 	if err != nil {
@@ -75,7 +75,7 @@ func format(expression string, limits expr.Limits) (plan.Value, bool) {
 	return value, err == nil
 }
 
-// fail gives an outcome that is not retried, since the same expression would fail again.
+// fail returns an outcome that is not retried, since the same expression would fail again.
 func fail(reason, message string, args ...any) plan.Outcome {
 	outcome := plan.Fail(plan.ReasonInvalid, message, args...)
 	outcome.ChildReason = reason

@@ -19,33 +19,33 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// kfpHost is a PipelineRun that has KFPTasks among its tasks.
-type kfpHost struct {
+// kfpPipelineRun is a PipelineRun that has KFPTasks among its tasks.
+type kfpPipelineRun struct {
 	*tektonv1.PipelineRun
 	layout kfptask.Layout
-	// asker names the task that is, or holds, the run that asks.
-	asker string
+	// requesterTask names the pipeline task that is the requester, or contains it.
+	requesterTask string
 }
 
-func (q *kfpInquiry) remember(run *tektonv1.PipelineRun) *kfpHost {
-	host := &kfpHost{PipelineRun: run}
+func (r *kfpReader) addToCache(run *tektonv1.PipelineRun) *kfpPipelineRun {
+	pr := &kfpPipelineRun{PipelineRun: run}
 	if spec := run.Status.PipelineSpec; spec != nil {
-		host.layout = kfptask.LayoutOf(spec)
+		pr.layout = kfptask.LayoutOf(spec)
 	}
-	q.hosts[string(run.UID)] = host
-	return host
+	r.pipelineRuns[string(run.UID)] = pr
+	return pr
 }
 
-// hostOf gives the PipelineRun that owns a run, or nil.
-func (q *kfpInquiry) hostOf(ctx context.Context, run *v1beta1.CustomRun) (*kfpHost, error) {
+// pipelineRunOf returns the PipelineRun that owns a run, or nil.
+func (r *kfpReader) pipelineRunOf(ctx context.Context, run *v1beta1.CustomRun) (*kfpPipelineRun, error) {
 	owner := metav1.GetControllerOf(run)
 	if owner == nil || owner.Kind != tekton.PipelineRunControllerName {
 		return nil, nil
 	}
-	if host, read := q.hosts[string(owner.UID)]; read {
-		return host, nil
+	if pr, read := r.pipelineRuns[string(owner.UID)]; read {
+		return pr, nil
 	}
-	parent, err := q.Tekton.TektonV1().PipelineRuns(q.asker.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
+	parent, err := r.Tekton.TektonV1().PipelineRuns(r.requester.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err), err == nil && parent.UID != owner.UID:
 		return nil, nil
@@ -55,27 +55,27 @@ func (q *kfpInquiry) hostOf(ctx context.Context, run *v1beta1.CustomRun) (*kfpHo
 		// Tekton creates the first tasks before it writes the status.
 		return nil, &resolve.NotYetError{Note: "waiting for the status of PipelineRun " + parent.Name}
 	default:
-		return q.remember(parent), nil
+		return r.addToCache(parent), nil
 	}
 }
 
-// traceLineage goes up through loops and exit handlers.
-func (q *kfpInquiry) traceLineage(ctx context.Context) error {
-	if q.lineageKnown {
+// loadAncestors follows owner references up from the requester, through loops and exit handlers.
+func (r *kfpReader) loadAncestors(ctx context.Context) error {
+	if r.ancestorsLoaded {
 		return nil
 	}
-	q.lineageKnown = true
-	for run := q.asker; ; {
-		host, err := q.hostOf(ctx, run)
-		if host == nil || slices.Contains(q.lineage, host) {
+	r.ancestorsLoaded = true
+	for run := r.requester; ; {
+		pr, err := r.pipelineRunOf(ctx, run)
+		if pr == nil || slices.Contains(r.ancestors, pr) {
 			return err
 		}
-		host.asker, q.lineage = run.Labels[tekton.PipelineTaskLabelKey], append(q.lineage, host)
-		owner := metav1.GetControllerOf(host)
+		pr.requesterTask, r.ancestors = run.Labels[tekton.PipelineTaskLabelKey], append(r.ancestors, pr)
+		owner := metav1.GetControllerOf(pr)
 		if owner == nil || owner.Kind != tekton.CustomRunControllerName {
 			return nil
 		}
-		run, err = q.Tekton.TektonV1beta1().CustomRuns(q.asker.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
+		run, err = r.Tekton.TektonV1beta1().CustomRuns(r.requester.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			return nil
 		} else if err != nil {
@@ -84,60 +84,62 @@ func (q *kfpInquiry) traceLineage(ctx context.Context) error {
 	}
 }
 
-// iterationsOf gives the PipelineRun in which each iteration of a loop succeeded, by index.
-func (q *kfpInquiry) iterationsOf(ctx context.Context, loop *v1beta1.CustomRun) (map[int]*kfpHost, error) {
+// iterationsOf returns the PipelineRun in which each iteration of a loop succeeded, by index.
+func (r *kfpReader) iterationsOf(ctx context.Context, loop *v1beta1.CustomRun) (map[int]*kfpPipelineRun, error) {
 	options := metav1.ListOptions{LabelSelector: labels.Set{weft.RunLabel: loop.Name}.String()}
-	list, err := q.Tekton.TektonV1().PipelineRuns(q.asker.Namespace).List(ctx, options)
+	list, err := r.Tekton.TektonV1().PipelineRuns(r.requester.Namespace).List(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	hosts := map[int]*kfpHost{}
+	byIndex := map[int]*kfpPipelineRun{}
 	for i := range list.Items {
 		run := &list.Items[i]
 		if index, err := strconv.Atoi(run.Labels[weft.IndexLabel]); err == nil && metav1.IsControlledBy(run, loop) && run.IsSuccessful() {
-			hosts[index] = q.remember(run)
+			byIndex[index] = r.addToCache(run)
 		}
 	}
-	return hosts, nil
+	return byIndex, nil
 }
 
-// finishedIn gives the end of the pipeline task that pick finds for a DAG, with its run if it had one.
-// That task is beside the one that opened the DAG or, in an iteration or an exit handler, beside the asker.
-func (q *kfpInquiry) finishedIn(ctx context.Context, dag kfpDAG, pick func(kfptask.Layout, []string) string) (*v1beta1.CustomRun, plan.Outcome, error) {
-	if err := q.traceLineage(ctx); err != nil {
+// findOutcome returns the outcome of the pipeline task that pick selects for a DAG, and its CustomRun if it had one. The task is
+// normally in the same PipelineRun as the DAG's driver. Inside an iteration or an exit handler, it is in one of the requester's
+// ancestors instead.
+func (r *kfpReader) findOutcome(ctx context.Context, dag kfpDAG, pick func(kfptask.Layout, []string) string) (*v1beta1.CustomRun, plan.Outcome, error) {
+	if err := r.loadAncestors(ctx); err != nil {
 		return nil, plan.Outcome{}, err
 	}
-	opener, err := q.hostOf(ctx, dag.holder)
+	driverParent, err := r.pipelineRunOf(ctx, dag.driver)
 	if err != nil {
 		return nil, plan.Outcome{}, err
 	}
-	for _, host := range slices.Concat([]*kfpHost{dag.iteration}, q.lineage, []*kfpHost{opener}) {
-		if host == nil {
+	for _, pr := range slices.Concat([]*kfpPipelineRun{dag.iteration}, r.ancestors, []*kfpPipelineRun{driverParent}) {
+		if pr == nil {
 			continue
 		}
 		parents := []string{dag.id.String()}
-		if host == opener && dag.id.Iteration == nil {
-			parents = append(parents, kfptask.Reference(dag.holder.Labels[tekton.PipelineTaskLabelKey]))
+		if pr == driverParent && dag.id.Iteration == nil {
+			parents = append(parents, kfptask.Reference(dag.driver.Labels[tekton.PipelineTaskLabelKey]))
 		}
-		if task := pick(host.layout, parents); task != "" {
-			return q.finished(ctx, host, task)
+		if task := pick(pr.layout, parents); task != "" {
+			return r.pipelineTaskOutcome(ctx, pr, task)
 		}
 	}
 	return nil, neverRuns("the PipelineRun has no KFPTask for it"), nil
 }
 
-// finished waits only for a task that can still end without the asker.
-func (q *kfpInquiry) finished(ctx context.Context, host *kfpHost, task string) (*v1beta1.CustomRun, plan.Outcome, error) {
-	status := host.Status
+// pipelineTaskOutcome returns a pipeline task's outcome, or a NotYetError if it has not finished. A task that depends on the
+// requester could never finish first, so it counts as cancelled.
+func (r *kfpReader) pipelineTaskOutcome(ctx context.Context, pr *kfpPipelineRun, task string) (*v1beta1.CustomRun, plan.Outcome, error) {
+	status := pr.Status
 	if at := slices.IndexFunc(status.ChildReferences, func(ref tektonv1.ChildStatusReference) bool { return ref.PipelineTaskName == task }); at >= 0 {
-		run, err := q.Tekton.TektonV1beta1().CustomRuns(q.asker.Namespace).Get(ctx, status.ChildReferences[at].Name, metav1.GetOptions{})
+		run, err := r.Tekton.TektonV1beta1().CustomRuns(r.requester.Namespace).Get(ctx, status.ChildReferences[at].Name, metav1.GetOptions{})
 		switch {
-		case apierrors.IsNotFound(err), err == nil && !metav1.IsControlledBy(run, host):
-			return nil, plan.Outcome{}, refusal("the CustomRun of pipeline task %q is gone; run the pipeline again from its start", task)
+		case apierrors.IsNotFound(err), err == nil && !metav1.IsControlledBy(run, pr):
+			return nil, plan.Outcome{}, badRequest("the CustomRun of pipeline task %q is gone; run the pipeline again from its start", task)
 		case err != nil:
 			return nil, plan.Outcome{}, err
 		case run.IsDone():
-			return run, endOf(run), nil
+			return run, outcomeOf(run), nil
 		}
 	}
 	at := slices.IndexFunc(status.SkippedTasks, func(skipped tektonv1.SkippedTask) bool { return skipped.Name == task })
@@ -146,10 +148,10 @@ func (q *kfpInquiry) finished(ctx context.Context, host *kfpHost, task string) (
 		return nil, plan.Outcome{State: plan.Skipped}, nil
 	case at >= 0:
 		return nil, neverRuns("pipeline task %q was skipped: %s", task, status.SkippedTasks[at].Reason), nil
-	case host.IsDone():
-		return nil, neverRuns("PipelineRun %s ended without it", host.Name), nil
-	case host.layout.Awaits(task, host.asker):
-		return nil, neverRuns("pipeline task %q waits for %q in turn; correct their order", task, host.asker), nil
+	case pr.IsDone():
+		return nil, neverRuns("PipelineRun %s ended without it", pr.Name), nil
+	case pr.layout.DependsOn(task, pr.requesterTask):
+		return nil, neverRuns("pipeline task %q waits for %q in turn; correct their order", task, pr.requesterTask), nil
 	default:
 		return nil, plan.Outcome{}, &resolve.NotYetError{Note: "waiting for " + task}
 	}

@@ -12,14 +12,14 @@ import (
 	"weft.dev/weft/internal/run/resolve"
 )
 
-// readVerdict answers only once the run's siblings have decided it.
+// readVerdict returns the verdict, or a NotYetError while it depends on tasks that have not finished.
 func readVerdict(ctx context.Context, call resolve.Call, request sequencer.Request) (undecided sequencer.Verdict, _ error) {
 	run := call.Run
-	watch, err := request.Parse()
+	matcher, err := request.Parse()
 	if err != nil {
 		return undecided, apierrors.NewBadRequest(err.Error())
 	}
-	// Labels would not do: they are handed down to runs that are no task of that PipelineRun.
+	// Use the owner reference. The PipelineRun's labels are also copied to nested runs that are not its tasks.
 	owner := compile.PipelineRunOf(run)
 	if owner == nil {
 		return sequencer.Verdict{
@@ -28,14 +28,14 @@ func readVerdict(ctx context.Context, call resolve.Call, request sequencer.Reque
 		}, nil
 	}
 	reader := siblings.Reader{Client: call.Dynamic, Namespace: run.Namespace, Name: owner.Name, UID: owner.UID, Task: run.Labels[tekton.PipelineTaskLabelKey]}
-	pipeline, err := reader.Read(ctx, watch.Tasks)
+	pipeline, err := reader.Read(ctx, matcher.Tasks)
 	switch {
 	case apierrors.IsNotFound(err):
 		return undecided, &resolve.NotYetError{Note: "waiting to be deleted with PipelineRun " + owner.Name}
 	case err != nil:
 		return undecided, err
 	}
-	verdict := watch.Judge(pipeline)
+	verdict := matcher.Evaluate(pipeline)
 	if verdict.Status == "" {
 		return undecided, &resolve.NotYetError{Note: verdict.Message}
 	}

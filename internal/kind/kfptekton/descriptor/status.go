@@ -16,7 +16,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// PipelineLoop is the wording of kfp-tekton's loops.
+// PipelineLoop formats a loop's status as kfp-tekton did.
 var PipelineLoop = status.Format{
 	Reason: loopReason,
 	Progress: func(counts engine.Counts) string {
@@ -92,10 +92,10 @@ func conditionOf(outcome plan.Outcome) condition {
 	}
 }
 
-// ExitHandler is the wording of kfp-tekton's exit handlers.
+// ExitHandler formats an exit handler's status as kfp-tekton did.
 var ExitHandler = status.Format{Reason: handlerReason, Details: handlerDetails, NoResults: true}
 
-var handlerFaults = []string{
+var handlerErrorReasons = []string{
 	plan.ReasonNoDefinition, plan.ReasonInvalid, plan.ReasonInternalError, plan.ReasonChildRefused, plan.ReasonJournalDamaged, plan.ReasonLimitExceeded,
 }
 
@@ -103,10 +103,10 @@ func handlerReason(reason string, run status.Report) string {
 	switch outcome := run.Outcome; {
 	case reason == status.ReasonStopping:
 		return status.ReasonRunning
-	case slices.Contains(handlerFaults, outcome.Reason):
+	case slices.Contains(handlerErrorReasons, outcome.Reason):
 		return "ExitHandlerInternalError"
 	case outcome.State == plan.Succeeded, outcome.State == plan.Failed && outcome.Reason != plan.ReasonTimedOut:
-		return string(outcome.State) // not the child's own word
+		return string(outcome.State) // Succeeded or Failed, whatever the child's reason
 	default:
 		return reason
 	}

@@ -37,7 +37,7 @@ func build(format status.Format, run *engine.Run) v1beta1.CustomRunStatus {
 	return status.Build(status.Report{Summary: run.Summary(), Children: run.LatestChildren(), Started: compiletest.Start, Format: format}, compiletest.Start)
 }
 
-// statuses gives the run's status after each step.
+// statuses returns the run's status after each step.
 func statuses(t *testing.T, compiler compile.Compiler, format status.Format, w world) ([]v1beta1.CustomRunStatus, compiletest.Trace) {
 	t.Helper()
 	var all []v1beta1.CustomRunStatus

@@ -14,14 +14,15 @@ import (
 	kfptekton "weft.dev/weft/pkg/apis/kfptekton/v1alpha1"
 )
 
-// Check lists the faults of a spec.
+// Check returns the problems in a spec.
 func Check(data []byte) compile.Problems {
 	_, problems := read(data)
 	return problems
 }
 
 func read(data []byte) (spec kfptekton.ExitHandlerSpec, problems compile.Problems) {
-	if problems = subpipeline.Decode(data, &spec); len(problems) > 0 {
+	problems = subpipeline.Decode(data, &spec)
+	if len(problems) > 0 {
 		return spec, problems
 	}
 	return spec, subpipeline.Check(spec.Body)
@@ -50,7 +51,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 	}
 }
 
-// childName has the shape of the original's, eh-<uuid>.
+// childName returns a name in kfp-tekton's format, eh-<uuid>.
 func childName(_ int, digest string) string {
 	return fmt.Sprintf("eh-%s-%s-%s-%s-%s", digest[:8], digest[8:12], digest[12:16], digest[16:20], digest[20:32])
 }

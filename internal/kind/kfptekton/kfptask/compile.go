@@ -1,5 +1,5 @@
-// Package kfptask compiles kfp-tekton's KFPTask: one task of a KFP pipeline that was laid out as a PipelineRun.
-// What the original kept in ML Metadata, each run keeps in its own journal, where the others ask for it.
+// Package kfptask compiles kfp-tekton's KFPTask: one task of a KFP pipeline that was converted to a PipelineRun. kfp-tekton passed
+// data between tasks through ML Metadata. Here each run stores it in its own journal, and other tasks read it with look-ups.
 package kfptask
 
 import (
@@ -24,7 +24,7 @@ import (
 // Kind is the custom task's kind.
 const Kind = "KFPTask"
 
-// The results that the original gives.
+// The results that kfp-tekton's KFPTask reports.
 const (
 	ResultID        = "execution-id"
 	resultCondition = "condition"
@@ -34,32 +34,32 @@ const (
 const reasonSkipped = "ConditionFalse"
 
 type task struct {
-	*Call
+	*Params
 	source *compile.Source
-	// retry is the task's own policy or, once the enclosing DAG has answered, the one that it inherits.
+	// retry is the task's own policy or, after the enclosing DAG's Scope has been read, the one that it inherits.
 	retry *ir.Retry
 }
 
 // Compile implements compile.Compiler.
 func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 	return func(plan.Tries) plan.Body {
-		call, err := Read(children.Params(source.Spec.Params))
+		params, err := Read(children.Params(source.Spec.Params))
 		switch {
-		case source.Preview != nil && (call.Type != "" || source.Preview.AssumeInputs && source.Spec.CustomSpec == nil):
+		case source.Preview != nil && (params.Type != "" || source.Preview.AssumeInputs && source.Spec.CustomSpec == nil):
 			return compile.Undecided{Why: "its inputs are known when it runs"}
 		case err != nil:
 			return plan.Fail(plan.ReasonInvalid, "the %s is invalid: %v", Kind, err)
-		case call.Type == "":
+		case params.Type == "":
 			return plain(source)
 		}
-		t := &task{Call: call, source: source, retry: call.Task.Retry}
+		t := &task{Params: params, source: source, retry: params.Task.Retry}
 		if t.Type == Publisher {
 			return t.publish()
 		}
 		node := plan.Node{Name: Node, Start: func(plan.Scope, plan.Tries) plan.Body { return t.start() }}
 		if t.Type == Container {
 			if problems := executor.Check(&t.Component, ir.Executor{Container: t.container}, t.pod); len(problems) > 0 {
-				return unsupported(problems)
+				return invalidParams(problems)
 			}
 			node.Review = func(last plan.Outcome, before plan.Tries) plan.Review {
 				return kfp.Review(&t.Component, t.retry)(last, before)
@@ -69,8 +69,9 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 	}
 }
 
-// unsupported leaves out the word spec, since these fields are in params.
-func unsupported(problems compile.Problems) plan.Outcome {
+// invalidParams fails the task for the first problem. Unlike Problems.Outcome it does not mention the spec, since the fields are
+// in params.
+func invalidParams(problems compile.Problems) plan.Outcome {
 	return plan.Fail(plan.ReasonInvalid, "the %s is invalid: %s: %s", Kind, problems[0].Field, problems[0].Message)
 }
 
@@ -121,7 +122,7 @@ func (t *task) root() plan.Body {
 		Storage: cmp.Or(source.Annotations[kfp.AnnotationRoot], t.config.Storage), Owner: compile.Identity{Name: source.Name, UID: source.UID},
 	}
 	if problems := executor.CheckRun(job.Storage, ir.PipelineConfig{}); len(problems) > 0 {
-		return unsupported(problems)
+		return invalidParams(problems)
 	}
 	given := Scope{}.inputs()
 	for name, value := range t.config.OldValues {
@@ -130,11 +131,11 @@ func (t *task) root() plan.Body {
 	for name, value := range t.config.Values {
 		given.Parameters[name] = kfpvalue.Plain(value)
 	}
-	scope, err := job.bound(t.Call, given)
+	scope, err := job.bindScope(t.Params, given)
 	if err != nil {
-		return kfp.Refusal(fmt.Errorf(`param "runtime-config": %w`, err))
+		return kfp.PermanentFailure(fmt.Errorf(`param "runtime-config": %w`, err))
 	}
-	return executor.Run{Source: source, Root: job.Storage}.TakeOver(func(taken executor.Taken) plan.Body {
+	return executor.Run{Source: source, Root: job.Storage}.TakeOver(func(taken executor.TakenClaims) plan.Body {
 		scope := scope
 		scope.Job.Taken = taken
 		return scope.outcome()
@@ -143,7 +144,7 @@ func (t *task) root() plan.Body {
 
 func (t *task) run(scope Scope, siblings map[string]plan.Outcome) plan.Body {
 	job, name := scope.Job, t.key()
-	// kfp-tekton drops an exit task's dependentTasks, so only its trigger tells it from others.
+	// kfp-tekton drops an exit task's dependentTasks, so only the trigger strategy identifies an exit task.
 	job.Cleanup, job.Retry = job.Cleanup || t.Task.Trigger.Strategy == ir.AllCompleted, t.retry
 	frame := kfp.Frame{Inputs: scope.inputs(), Siblings: siblings, Run: executor.Run{
 		Source: t.source, Pipeline: t.pipeline, JobName: job.Name, JobUID: job.UID, Created: job.Created, Root: job.Storage,
@@ -151,24 +152,24 @@ func (t *task) run(scope Scope, siblings map[string]plan.Outcome) plan.Body {
 	}}
 	given, err := frame.Resolve(name, &t.Task)
 	if err != nil {
-		return kfp.Refusal(err)
+		return kfp.PermanentFailure(err)
 	}
-	switch holds, err := frame.Holds(t.Task.Trigger.Condition, given); {
+	switch met, err := frame.EvalCondition(t.Task.Trigger.Condition, given); {
 	case err != nil:
-		return kfp.Refusal(err)
-	case !holds:
+		return kfp.PermanentFailure(err)
+	case !met:
 		return t.skip(job, t.Task.Trigger.Condition+" is false")
 	case t.IsLoop():
 		items, err := frame.Items(name, &t.Task, given)
 		if err != nil {
-			return kfp.Refusal(err)
+			return kfp.PermanentFailure(err)
 		}
 		return Scope{Job: job, Parameters: given.Parameters, Artifacts: given.Artifacts, Items: items}.outcome()
 	}
-	own, err := job.bound(t.Call, given)
+	own, err := job.bindScope(t.Params, given)
 	switch {
 	case err != nil:
-		return kfp.Refusal(err)
+		return kfp.PermanentFailure(err)
 	case t.Type == DAG:
 		return own.outcome()
 	}
@@ -179,7 +180,7 @@ func (t *task) run(scope Scope, siblings map[string]plan.Outcome) plan.Body {
 	})
 }
 
-// key is the task's key in its DAG. The params have only its display name, but the pipeline task is named for the key.
+// key returns the task's key in its DAG. The params have only the display name, so it is derived from the pipeline task's name.
 func (t *task) key() string {
 	name := t.source.Labels[tekton.PipelineTaskLabelKey]
 	if t.Type == DAG {
@@ -188,7 +189,8 @@ func (t *task) key() string {
 	return cmp.Or(name, t.Task.Info.Name)
 }
 
-// skip leaves a DAG a scope all the same, since the pipeline starts the DAGs inside it whatever its condition.
+// skip returns the outcome of a task whose condition is false. A DAG still succeeds, with a Scope marked Skipped, because the
+// pipeline starts its nested DAGs whatever the condition, and they read that Scope.
 func (t *task) skip(job Job, why string) plan.Outcome {
 	if t.Type == Container {
 		return plan.Skip(reasonSkipped, "%s", why)
@@ -198,7 +200,7 @@ func (t *task) skip(job Job, why string) plan.Outcome {
 	return outcome
 }
 
-// finish gives the run the original's results. The data stays in the journal.
+// finish converts the node's outcome to the results that kfp-tekton reports. The outputs themselves stay in the journal.
 func (t *task) finish(node plan.Outcome) plan.Outcome {
 	if node.State != plan.Succeeded && node.Reason != reasonSkipped {
 		node.Results = nil
@@ -225,12 +227,14 @@ func (t *task) finish(node plan.Outcome) plan.Outcome {
 	return outcome
 }
 
-// publish has nothing to store, since a DAG's outputs are gathered by the task that takes them. It shows the root's.
+// publish compiles a DAG_PUB task. It stores nothing, since a task that needs a DAG's outputs collects them itself. For the root
+// DAG, it reports the pipeline's outputs as results.
 func (t *task) publish() plan.Body {
 	return OutputsLookup.Read(t.Parent, func(dag plan.Outcome) plan.Body {
 		outcome := plan.Succeed(map[string]plan.Value{ResultID: plan.Text(t.Parent)})
 		maps.Copy(outcome.Results, dag.Results)
-		if outcome.Message = dag.Message; dag.State != plan.Succeeded {
+		outcome.Message = dag.Message
+		if dag.State != plan.Succeeded {
 			outcome.Message = "the pipeline has no outputs: " + dag.Message
 		}
 		return outcome

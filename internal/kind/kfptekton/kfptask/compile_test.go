@@ -16,7 +16,7 @@ import (
 
 type params map[string]string
 
-// world writes the params that hold the IR, which are given as YAML, as JSON.
+// world writes the params that contain the IR, which are given as YAML, as JSON.
 func (p params) world(t *testing.T) compiletest.World {
 	t.Helper()
 	var list tektonv1.Params
@@ -33,7 +33,7 @@ func (p params) world(t *testing.T) compiletest.World {
 	return compiletest.World{Spec: string(spec)}
 }
 
-// answered gives a task's first questions these answers, and notes the scope that it leaves.
+// answered replies to a task's first look-ups with these answers, and records the scope that it leaves.
 func answered(t *testing.T, left *Scope, answers ...string) compile.Compiler {
 	t.Helper()
 	return func(source *compile.Source) func(plan.Tries) plan.Body {
@@ -74,7 +74,7 @@ func TestDAGs(t *testing.T) {
 	inner := func(task string) params {
 		return params{"type": "DAG", "dag-execution-id": "root/u1", "component": "{dag: {}}", "task": task}
 	}
-	for name, c := range map[string]struct {
+	for name, p := range map[string]struct {
 		params
 		answers []string
 		// results are the condition, the ID and the last index.
@@ -107,10 +107,10 @@ func TestDAGs(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var left Scope
-			outcome := compiletest.Play(t, answered(t, &left, c.answers...), c.world(t)).Outcome
+			outcome := compiletest.Play(t, answered(t, &left, p.answers...), p.world(t)).Outcome
 			results := outcome.Results
 			got := []string{plan.MapOf(left.Parameters).JSON(), results[resultCondition].Text + " " + results[ResultID].Text + " " + results[resultLastIndex].Text}
-			if diff := cmp.Diff([]string{c.inputs, c.results}, got); diff != "" || len(results) != 3 {
+			if diff := cmp.Diff([]string{p.inputs, p.results}, got); diff != "" || len(results) != 3 {
 				t.Errorf("it ended as %+v (-want +got):\n%s", outcome, diff)
 			}
 		})
@@ -118,7 +118,7 @@ func TestDAGs(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	for name, c := range map[string]struct {
+	for name, p := range map[string]struct {
 		params
 		want string
 	}{
@@ -133,8 +133,8 @@ func TestRefusals(t *testing.T) {
 		"no type and no task":   {params{"who": "me"}, "spec.taskSpec: missing"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := compiletest.Play(t, Compile, c.world(t)).Outcome; got.Reason != plan.ReasonInvalid || !strings.Contains(got.Message, c.want) {
-				t.Errorf("it ended as %+v, want a refusal with %q", got, c.want)
+			if got := compiletest.Play(t, Compile, p.world(t)).Outcome; got.Reason != plan.ReasonInvalid || !strings.Contains(got.Message, p.want) {
+				t.Errorf("it ended as %+v, want a refusal with %q", got, p.want)
 			}
 		})
 	}
@@ -168,7 +168,7 @@ func TestAwaits(t *testing.T) {
 	if err := yaml.Unmarshal([]byte(text), &spec); err != nil {
 		t.Fatal(err)
 	}
-	for name, c := range map[string]struct {
+	for name, p := range map[string]struct {
 		task, other string
 		want        bool
 	}{
@@ -182,8 +182,8 @@ func TestAwaits(t *testing.T) {
 		"not a driver, for its tasks": {"group-dag-driver", "inner", false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := LayoutOf(&spec).Awaits(c.task, c.other); got != c.want {
-				t.Errorf("Awaits(%s, %s) = %t", c.task, c.other, got)
+			if got := LayoutOf(&spec).DependsOn(p.task, p.other); got != p.want {
+				t.Errorf("Awaits(%s, %s) = %t", p.task, p.other, got)
 			}
 		})
 	}
@@ -204,7 +204,7 @@ func TestATaskIsNamedByItsKey(t *testing.T) {
 
 func TestAllBeneathAnExitTaskIsCleanup(t *testing.T) {
 	const always = "triggerPolicy: {strategy: ALL_UPSTREAM_TASKS_COMPLETED}"
-	for name, c := range map[string]struct {
+	for name, p := range map[string]struct {
 		task, around string
 		want         bool
 	}{
@@ -214,9 +214,9 @@ func TestAllBeneathAnExitTaskIsCleanup(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var left Scope
-			world := params{"type": "DAG", "dag-execution-id": "root/u1", "component": "{dag: {}}", "task": c.task}.world(t)
-			if outcome := compiletest.Play(t, answered(t, &left, c.around), world).Outcome; outcome.State != plan.Succeeded || left.Job.Cleanup != c.want {
-				t.Errorf("got %+v, and clean-up is %v; want %v", outcome, left.Job.Cleanup, c.want)
+			world := params{"type": "DAG", "dag-execution-id": "root/u1", "component": "{dag: {}}", "task": p.task}.world(t)
+			if outcome := compiletest.Play(t, answered(t, &left, p.around), world).Outcome; outcome.State != plan.Succeeded || left.Job.Cleanup != p.want {
+				t.Errorf("got %+v, and clean-up is %v; want %v", outcome, left.Job.Cleanup, p.want)
 			}
 		})
 	}

@@ -40,11 +40,11 @@ type oldValue struct {
 
 var oldTypes = map[string]kfpvalue.Type{"STRING": kfpvalue.String, "INT": kfpvalue.Integer, "DOUBLE": kfpvalue.Double}
 
-func (o oldFields) upgrade(c *Call) {
-	o.component.Inputs.upgrade(c.Component.Inputs)
-	o.component.Outputs.upgrade(c.Component.Outputs)
+func (o oldFields) upgrade(p *Params) {
+	o.component.Inputs.upgrade(p.Component.Inputs)
+	o.component.Outputs.upgrade(p.Component.Outputs)
 	for name, input := range o.task.Inputs.Parameters {
-		if old, current := input.Runtime.Constant, c.Task.Inputs.Parameters[name].Runtime; old != nil && current != nil && current.Constant == nil {
+		if old, current := input.Runtime.Constant, p.Task.Inputs.Parameters[name].Runtime; old != nil && current != nil && current.Constant == nil {
 			current.Constant = new(old.value())
 		}
 	}

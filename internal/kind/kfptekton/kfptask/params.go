@@ -14,7 +14,7 @@ import (
 	"weft.dev/weft/internal/kind/kfptekton/kfptask/execution"
 )
 
-// Type is the part that a KFPTask plays.
+// Type is a KFPTask's role, from its param "type".
 type Type string
 
 // The types. A plain KFPTask has none.
@@ -25,8 +25,8 @@ const (
 	Publisher Type = "DAG_PUB"
 )
 
-// Call is the params of a KFPTask, read.
-type Call struct {
+// Params are the parsed params of a KFPTask.
+type Params struct {
 	Type Type
 	// Parent is the ID of the enclosing DAG or, for a Publisher, of its own.
 	Parent    string
@@ -39,41 +39,41 @@ type Call struct {
 	config                 runtimeConfig
 }
 
-// Read gives as much as it could read, beside any fault.
-func Read(params tektonv1.Params) (*Call, error) {
+// Read parses a KFPTask's params. On an error, it also returns those that it could parse.
+func Read(params tektonv1.Params) (*Params, error) {
 	texts := map[string]string{}
 	for _, param := range params {
 		texts[param.Name] = children.FromTekton(param.Value).String()
 	}
-	c := &Call{
+	p := &Params{
 		Type: Type(texts["type"]), Parent: texts[execution.ParamParent],
 		pipeline: texts["pipeline-name"], runID: texts["run-id"], index: texts["iteration-index"],
 	}
-	needed, known := fragmentsOf[c.Type]
+	needed, known := requiredParams[p.Type]
 	if !known {
 		if _, inDAG := texts[execution.ParamParent]; !inDAG {
-			return &Call{}, nil // a plain task may have a param of that name
+			return &Params{}, nil // a plain task may have its own param named "type"
 		}
-		return c, fmt.Errorf(`param "type" is %.40q; use %s, %s, %s or %s`, c.Type, RootDAG, DAG, Container, Publisher)
+		return p, fmt.Errorf(`param "type" is %.40q; use %s, %s, %s or %s`, p.Type, RootDAG, DAG, Container, Publisher)
 	}
 	var old oldFields
 	err := errors.Join(
-		decode(texts, "task", &c.Task, &old.task), decode(texts, "component", &c.Component, &old.component),
-		decode(texts, "container", &c.container), decode(texts, "kubernetes-config", &c.pod), decode(texts, "runtime-config", &c.config),
+		decode(texts, "task", &p.Task, &old.task), decode(texts, "component", &p.Component, &old.component),
+		decode(texts, "container", &p.container), decode(texts, "kubernetes-config", &p.pod), decode(texts, "runtime-config", &p.config),
 	)
 	if err != nil {
-		return c, err
+		return p, err
 	}
-	old.upgrade(c)
+	old.upgrade(p)
 	for _, name := range needed {
 		if texts[name] == "" {
-			return c, fmt.Errorf("param %q is missing; a task of type %s needs it", name, c.Type)
+			return p, fmt.Errorf("param %q is missing; a task of type %s needs it", name, p.Type)
 		}
 	}
-	return c, c.check()
+	return p, p.check()
 }
 
-var fragmentsOf = map[Type][]string{
+var requiredParams = map[Type][]string{
 	RootDAG:   {"component"},
 	DAG:       {execution.ParamParent, "component", "task"},
 	Container: {execution.ParamParent, "component", "task", "container"},
@@ -92,37 +92,39 @@ func decode(texts map[string]string, name string, targets ...any) error {
 	return nil
 }
 
-func (c *Call) check() error {
-	if _, err := execution.Parse(c.Parent); err != nil && c.Type != RootDAG {
-		return fmt.Errorf("param %q is %.100q: %w", execution.ParamParent, c.Parent, err)
+func (p *Params) check() error {
+	if _, err := execution.Parse(p.Parent); err != nil && p.Type != RootDAG {
+		return fmt.Errorf("param %q is %.100q: %w", execution.ParamParent, p.Parent, err)
 	}
 	switch {
-	case c.index != "" && c.index != "-1":
-		return fmt.Errorf(`param "iteration-index" is %.20q; leave it empty, as a PipelineLoop with type: DAG gives each iteration its own %s`, c.index, execution.ParamParent)
-	case c.opensDAG() && c.Component.DAG == nil:
+	case p.index != "" && p.index != "-1":
+		return fmt.Errorf(`param "iteration-index" is %.20q; leave it empty, as a PipelineLoop with type: DAG gives each iteration its own %s`, p.index, execution.ParamParent)
+	case p.opensDAG() && p.Component.DAG == nil:
 		return fmt.Errorf(`param "component" has no dag; use type %s for an executor`, Container)
-	case c.Type == Container && (c.container == nil || c.Component.DAG != nil):
+	case p.Type == Container && (p.container == nil || p.Component.DAG != nil):
 		return fmt.Errorf(`params "component" and "container" do not describe a container; use type %s for a DAG`, DAG)
-	case c.Type != DAG && c.IsLoop():
+	case p.Type != DAG && p.IsLoop():
 		return fmt.Errorf(`param "task" has an iterator; only a task of type %s can loop`, DAG)
 	default:
 		return nil
 	}
 }
 
-func (c *Call) opensDAG() bool { return c.Type == RootDAG || c.Type == DAG }
+func (p *Params) opensDAG() bool { return p.Type == RootDAG || p.Type == DAG }
 
 // IsLoop reports whether the task has an iterator.
-func (c *Call) IsLoop() bool { return cmp.Or(c.Task.ParameterIterator, c.Task.ArtifactIterator) != nil }
-
-// HasOutputs reports whether the component declares any.
-func (c *Call) HasOutputs() bool {
-	return len(c.Component.Outputs.Parameters)+len(c.Component.Outputs.Artifacts) > 0
+func (p *Params) IsLoop() bool {
+	return cmp.Or(p.Task.ParameterIterator, p.Task.ArtifactIterator) != nil
 }
 
-// Producers names the siblings whose data the task takes. Mere order is left to the pipeline's runAfter.
-func (c *Call) Producers() []string {
-	task := c.Task
+// HasOutputs reports whether the component declares any.
+func (p *Params) HasOutputs() bool {
+	return len(p.Component.Outputs.Parameters)+len(p.Component.Outputs.Artifacts) > 0
+}
+
+// Producers returns the siblings whose outputs the task reads. Dependencies that only set the order are left to the pipeline's runAfter.
+func (p *Params) Producers() []string {
+	task := p.Task
 	task.After = nil
-	return kfp.Dependencies(&task, c.pod)
+	return kfp.Dependencies(&task, p.pod)
 }

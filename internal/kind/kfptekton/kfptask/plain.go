@@ -18,7 +18,7 @@ type spec struct {
 	TaskSpec *tektonv1.TaskSpec `json:"taskSpec"`
 }
 
-// Check lists the faults of an embedded spec. Tekton judges the steps when their TaskRun is created.
+// Check returns the problems in an embedded spec. Tekton validates the steps when their TaskRun is created.
 func Check(data []byte) compile.Problems {
 	_, problems := readSpec(data)
 	return problems

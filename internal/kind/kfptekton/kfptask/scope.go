@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"weft.dev/weft/internal/compile"
@@ -14,37 +13,19 @@ import (
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
-var (
-	// ScopeLookup reads the DAG that an execution ID names.
-	ScopeLookup = compile.Lookup[string, Scope]{Kind: "KFP DAG", Name: compile.AnyText}
-	// SiblingLookup reads the outcome of another task of that DAG.
-	SiblingLookup = compile.Lookup[Sibling, plan.Outcome]{Kind: "KFP task", Name: compile.Codec[Sibling]{
-		Format: func(sibling Sibling) string { return sibling.DAG + " " + sibling.Task },
-		Parse: func(name string) (sibling Sibling, _ error) {
-			sibling.DAG, sibling.Task, _ = strings.Cut(name, " ")
-			return sibling, nil
-		},
-	}}
-	// OutputsLookup gives an outcome whose results are the outputs of a root DAG, as text.
-	OutputsLookup = compile.Lookup[string, plan.Outcome]{Kind: "outputs of KFP DAG", Name: compile.AnyText}
-)
-
-// Sibling names a task in the DAG with an execution ID.
-type Sibling struct{ DAG, Task string }
-
-// Node is the one node of a KFPTask. Its outcome, in the journal, holds a container's outputs or a DAG's Scope.
+// Node names the only node of a KFPTask's plan. Its outcome, in the journal, contains a container's outputs or a DAG's Scope.
 const Node = "task"
 
 const resultScope = "scope"
 
-// Scope is what a DAG hands to its tasks.
+// Scope contains what a DAG passes to its tasks.
 type Scope struct {
 	Job        Job                   `json:"job"`
 	Parameters map[string]plan.Value `json:"parameters,omitempty"`
 	Artifacts  map[string]plan.Value `json:"artifacts,omitempty"`
-	// Skipped is set where the DAG's condition is false, or that of one around it.
+	// Skipped is set if the condition of this DAG, or of an enclosing one, is false.
 	Skipped bool `json:"skipped,omitempty"`
-	// Items are a loop's.
+	// Items is set if the DAG is a loop.
 	Items []plan.Value `json:"items,omitempty"`
 }
 
@@ -57,12 +38,12 @@ type Job struct {
 	Storage string `json:"storage,omitempty"`
 	// Owner is the ROOT_DAG's run.
 	Owner compile.Identity `json:"owner"`
-	// Cleanup is set only in the scopes beneath an exit task.
+	// Cleanup is set in an exit task's scope, and in those nested in it.
 	Cleanup bool `json:"cleanup,omitempty"`
 	// Retry is the policy of the nearest DAG that has one.
 	Retry *ir.Retry `json:"retry,omitempty"`
-	// Taken is what that run has of the claims of the one that it resumes.
-	Taken executor.Taken `json:"taken,omitempty"`
+	// Taken names the claims that Owner took over from the run that it resumes.
+	Taken executor.TakenClaims `json:"taken,omitempty"`
 }
 
 func (s Scope) inputs() executor.Inputs {
@@ -76,18 +57,18 @@ func (s Scope) inputs() executor.Inputs {
 	return inputs
 }
 
-// bound gives the scope in which a DAG runs on the inputs that it was passed.
-func (j Job) bound(call *Call, given executor.Inputs) (Scope, error) {
-	inputs, err := kfp.Bind(&call.Component, given)
+// bindScope returns a DAG's Scope, with the given inputs bound to its component.
+func (j Job) bindScope(params *Params, given executor.Inputs) (Scope, error) {
+	inputs, err := kfp.Bind(&params.Component, given)
 	return Scope{Job: j, Parameters: inputs.Parameters, Artifacts: inputs.Artifacts}, err
 }
 
-// At gives the scope of one iteration of the loop that call opened.
-func (s Scope) At(call *Call, index int) (Scope, error) {
-	if !call.IsLoop() || index >= len(s.Items) {
+// At returns the Scope of one iteration of the loop that params describe.
+func (s Scope) At(params *Params, index int) (Scope, error) {
+	if !params.IsLoop() || index >= len(s.Items) {
 		return Scope{}, fmt.Errorf("it has no iteration %d; loop from 0 to its iteration-count", index)
 	}
-	return s.Job.bound(call, kfp.WithItem(&call.Task, s.inputs(), s.Items[index]))
+	return s.Job.bindScope(params, kfp.WithItem(&params.Task, s.inputs(), s.Items[index]))
 }
 
 func (s Scope) outcome() plan.Outcome {

@@ -28,7 +28,7 @@ func TestAContainerMountsTheClaimThatItsRootTookOver(t *testing.T) {
 		t.Fatal(err)
 	}
 	answers := map[string]string{compile.ResumedRunLookup.Kind: `{name: first, uid: uid-1}`, executor.TakeoverLookup.Kind: `artifacts: ` + claim}
-	body := (&task{Call: call, source: source}).start()
+	body := (&task{Params: call, source: source}).start()
 	for ask, asks := body.(plan.Lookup); asks; ask, asks = body.(plan.Lookup) {
 		body = ask.Then([][]byte{compiletest.JSON(t, answers[ask.Requests[0].Kind])})
 	}

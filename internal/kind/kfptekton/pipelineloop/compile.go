@@ -20,21 +20,21 @@ import (
 
 // loop is one attempt of a run.
 type loop struct {
-	spec     kfptekton.PipelineLoopSpec
-	template subpipeline.Template
-	params   tektonv1.Params
-	items    []plan.Value
-	exits    exits
-	// budget is how many more loops may nest inside this one.
-	budget int
+	spec      kfptekton.PipelineLoopSpec
+	template  subpipeline.Template
+	params    tektonv1.Params
+	items     []plan.Value
+	earlyExit earlyExit
+	// remainingDepth is how many more loops may nest inside this one.
+	remainingDepth int
 }
 
-// CompileBreak compiles a BreakTask. What ends the loop is the name of its pipeline task.
+// CompileBreak compiles a BreakTask, which just succeeds. The loop recognizes it by its pipeline task's name; see breakPrefix.
 func CompileBreak(*compile.Source) func(plan.Tries) plan.Body {
 	return func(plan.Tries) plan.Body { return plan.Succeed(nil) }
 }
 
-// Check lists the faults of a spec.
+// Check returns the problems in a spec.
 func Check(data []byte) compile.Problems {
 	var spec kfptekton.PipelineLoopSpec
 	if problems := subpipeline.Decode(data, &spec); len(problems) > 0 {
@@ -67,7 +67,7 @@ func check(spec kfptekton.PipelineLoopSpec) compile.Problems {
 func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 	return func(before plan.Tries) plan.Body {
 		return source.ReadOwn(kfptekton.KindPipelineLoop, func(own compile.Definition, subject string) plan.Body {
-			l := loop{params: children.Params(source.Spec.Params), exits: exits{round: fmt.Sprintf("%s/%d", source.UID, before.Total)}}
+			l := loop{params: children.Params(source.Spec.Params), earlyExit: earlyExit{attempt: fmt.Sprintf("%s/%d", source.UID, before.Total)}}
 			if problems := subpipeline.Decode(own.Spec.Raw, &l.spec); len(problems) > 0 {
 				return plan.Fail(plan.ReasonNoDefinition, "%s cannot be read: %s", subject, problems)
 			}
@@ -75,18 +75,18 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 				return problems.Outcome(subject)
 			}
 			var err error
-			if l.budget, err = budgetOf(source, own); err != nil {
+			if l.remainingDepth, err = remainingDepthOf(source, own); err != nil {
 				return plan.Fail(plan.ReasonInvalid, "%s: %v", subject, err)
 			}
 			merged, onRun := withMetadata(source, own)
 			return subpipeline.Prepare(merged, l.spec.Body, l.spec.Workspaces, func(template subpipeline.Template) plan.Body {
-				return l.with(template, onRun).body(subject)
+				return l.withTemplate(template, onRun).body(subject)
 			})
 		})
 	}
 }
 
-// withMetadata gives the run as it is once the loop's labels and annotations are on it, and what puts them there.
+// withMetadata returns a copy of the source with the loop's labels and annotations added, and the Need that adds them to the CustomRun.
 func withMetadata(source *compile.Source, own compile.Definition) (*compile.Source, plan.Need) {
 	added := children.Metadata{Labels: own.Labels, Annotations: own.Annotations}.Inheritable()
 	added.Labels[labelLoop] = source.Name
@@ -98,7 +98,7 @@ func withMetadata(source *compile.Source, own compile.Definition) (*compile.Sour
 	return &merged, plan.RunMetadata(added)
 }
 
-func (l loop) with(template subpipeline.Template, onRun plan.Need) *loop {
+func (l loop) withTemplate(template subpipeline.Template, onRun plan.Need) *loop {
 	spec, run := &template.Spec, template.Source.Spec
 	spec.TaskRunSpecs = l.spec.TaskRunSpecs
 	spec.TaskRunTemplate = tektonv1.PipelineTaskRunTemplate{
@@ -109,7 +109,7 @@ func (l loop) with(template subpipeline.Template, onRun plan.Need) *loop {
 	}
 	spec.Timeouts = children.Timeouts(template.Source, l.spec.Timeout, spec.TaskRunSpecs)
 	template.Needs = append(slices.Clip(template.Needs), onRun, retriedLabels)
-	l.template, l.exits.lastTask = template, template.Source.Labels[labelLastTask]
+	l.template, l.earlyExit.lastTask = template, template.Source.Labels[labelLastTask]
 	return &l
 }
 
@@ -118,13 +118,14 @@ func (l *loop) body(subject string) plan.Body {
 	if l.tooDeep() {
 		return nestedTooDeep(subject)
 	}
+	settings := Config.In(source.Settings)
 	var err error
 	if l.spec.IterateParam != "" {
-		l.items, err = listItems(l.params, l.spec.IterateParam, l.spec.IterateParamStringSeparator, Config.In(source.Settings).IterationLimit)
+		l.items, err = listItems(l.params, l.spec.IterateParam, l.spec.IterateParamStringSeparator, settings.IterationLimit)
 	} else {
-		l.items, err = rangeItems(l.params, Config.In(source.Settings).IterationLimit)
+		l.items, err = rangeItems(l.params, settings.IterationLimit)
 	}
-	if source.Preview != nil && l.itemsAwaitRun(err) {
+	if source.Preview != nil && l.itemsUnknown(err) {
 		return compile.Undecided{Why: "the items are known when it runs", Each: &plan.Node{About: l.about(), Start: func(plan.Scope, plan.Tries) plan.Body {
 			return compile.Undecided{}
 		}}}
@@ -132,25 +133,25 @@ func (l *loop) body(subject string) plan.Body {
 	if err != nil {
 		return plan.Fail(plan.ReasonInvalid, "%s: %v", subject, err)
 	}
-	l.items = l.withinDAG(l.items)
+	l.items = l.dropIfEmptyDAG(l.items)
 	keys := children.Keys(l.items)
 	return plan.Group{
 		Count:  len(l.items),
 		Item:   func(index int) plan.Node { return l.iteration(index, keys[index]) },
-		Window: cmp.Or(l.spec.Parallelism, Config.In(source.Settings).Parallelism),
-		Decide: l.exits.decide,
+		Window: cmp.Or(l.spec.Parallelism, settings.Parallelism),
+		Decide: l.earlyExit.decide,
 		Finish: finish,
 	}
 }
 
-// itemsAwaitRun reports whether a preview lacks the params that give the items.
-func (l *loop) itemsAwaitRun(fault error) bool {
+// itemsUnknown reports whether a preview lacks the params that give the items.
+func (l *loop) itemsUnknown(itemsErr error) bool {
 	names := []string{paramFrom, paramTo, paramStep}
 	if l.spec.IterateParam != "" {
 		names = []string{l.spec.IterateParam, l.spec.IterateParamStringSeparator}
 	}
-	return fault != nil && l.template.Source.Preview.AssumeInputs || slices.ContainsFunc(names, func(name string) bool {
-		value, _ := find(l.params, name)
+	return itemsErr != nil && l.template.Source.Preview.AssumeInputs || slices.ContainsFunc(names, func(name string) bool {
+		value, _ := findParam(l.params, name)
 		return strings.Contains(children.FromTekton(value).String(), compile.StandIn)
 	})
 }

@@ -10,25 +10,25 @@ import (
 	"weft.dev/weft/internal/kind/kfptekton/kfptask/execution"
 )
 
-// dag gives the KFPTask whose items a loop with the param type: DAG counts through.
-func (l *loop) dag() (execution.ID, bool) {
-	kind, _ := find(l.params, "type")
-	parent, _ := find(l.params, execution.ParamParent)
+// dagID returns the ID of the KFPTask whose items the loop iterates over, if the loop has the param type: DAG.
+func (l *loop) dagID() (execution.ID, bool) {
+	kind, _ := findParam(l.params, "type")
+	parent, _ := findParam(l.params, execution.ParamParent)
 	id, err := execution.Parse(parent.StringVal)
 	return id, err == nil && kind.StringVal == "DAG" && l.spec.IterateParam == ""
 }
 
-// withinDAG drops the one item that the range from 0 to 0 gives a DAG that has none.
-func (l *loop) withinDAG(items []plan.Value) []plan.Value {
-	if id, isDAG := l.dag(); isDAG && id.Empty {
+// dropIfEmptyDAG returns no items if the DAG has none. Its range is then from 0 to 0, which would otherwise run one iteration.
+func (l *loop) dropIfEmptyDAG(items []plan.Value) []plan.Value {
+	if id, isDAG := l.dagID(); isDAG && id.Empty {
 		return nil
 	}
 	return items
 }
 
-// scoped gives an iteration of a DAG an execution ID of its own.
-func (l *loop) scoped(params tektonv1.Params, item plan.Value) tektonv1.Params {
-	id, isDAG := l.dag()
+// withIterationID replaces the DAG's execution ID in params with that of one iteration.
+func (l *loop) withIterationID(params tektonv1.Params, item plan.Value) tektonv1.Params {
+	id, isDAG := l.dagID()
 	index, err := strconv.Atoi(item.Text)
 	if at := slices.IndexFunc(params, func(param tektonv1.Param) bool { return param.Name == execution.ParamParent }); isDAG && err == nil && at >= 0 {
 		params[at].Value.StringVal = id.At(index).String()

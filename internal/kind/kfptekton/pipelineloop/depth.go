@@ -15,33 +15,34 @@ import (
 
 const (
 	annotationMaxDepth = "maxNestedStackDepth"
-	// annotationBudget is outside weft.dev, so that it is inherited through whatever lies between two loops.
-	annotationBudget = kfptekton.GroupName + "/remainingStackDepth"
-	defaultBudget    = 30
+	// annotationRemainingDepth has no weft.dev prefix, so that any run nested between two loops passes it on.
+	annotationRemainingDepth = kfptekton.GroupName + "/remainingStackDepth"
+	defaultMaxDepth          = 30
 )
 
-// budgetOf gives the smaller of a loop's own budget and what the loop around it left.
-func budgetOf(source *compile.Source, own compile.Definition) (int, error) {
-	var budgets []int
-	if inherited, err := strconv.Atoi(source.Annotations[annotationBudget]); err == nil {
-		budgets = append(budgets, inherited)
+// remainingDepthOf returns the smaller of a loop's own depth limit and the depth that the enclosing loop has left.
+func remainingDepthOf(source *compile.Source, own compile.Definition) (int, error) {
+	var depths []int
+	if inherited, err := strconv.Atoi(source.Annotations[annotationRemainingDepth]); err == nil {
+		depths = append(depths, inherited)
 	}
 	if text := cmp.Or(own.Annotations[annotationMaxDepth], source.Annotations[annotationMaxDepth]); text != "" {
-		budget, err := strconv.Atoi(text)
+		depth, err := strconv.Atoi(text)
 		if err != nil {
 			return 0, fmt.Errorf("annotation %s is %.40q; set it to a whole number", annotationMaxDepth, text)
 		}
-		budgets = append(budgets, max(budget, 0))
+		depths = append(depths, max(depth, 0))
 	}
-	if len(budgets) == 0 {
-		return defaultBudget, nil
+	if len(depths) == 0 {
+		return defaultMaxDepth, nil
 	}
-	return slices.Min(budgets), nil
+	return slices.Min(depths), nil
 }
 
-// tooDeep also catches a loop that the one around it could not see, behind a resolver or another custom task.
+// tooDeep reports whether this loop, or one in its body, exceeds the depth limit. A negative depth means that the enclosing loop
+// could not see this one, because it was behind a resolver or another custom task.
 func (l *loop) tooDeep() bool {
-	return l.budget < 0 || l.budget == 0 && slices.ContainsFunc(l.template.Tasks, isLoop)
+	return l.remainingDepth < 0 || l.remainingDepth == 0 && slices.ContainsFunc(l.template.Tasks, isLoop)
 }
 
 func isLoop(task tektonv1.PipelineTask) bool {

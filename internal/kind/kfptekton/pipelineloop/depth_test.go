@@ -56,7 +56,7 @@ func TestASpentBudget(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			got := compiletest.Play(t, Compile, world{
 				Embedded: "iterateParam: item\n" + c.body, Spec: one, Library: map[string]string{"Pipeline/nests": "tasks: [" + callsItself + "]"},
-				Metadata: "annotations: {" + annotationBudget + ": '" + c.budget + "'}",
+				Metadata: "annotations: {" + annotationRemainingDepth + ": '" + c.budget + "'}",
 			}).Outcome
 			if got.ChildReason != c.want || (got.State == plan.Succeeded) != (c.want == "") {
 				t.Errorf("got %+v, want the reason %q", got, c.want)
@@ -66,9 +66,9 @@ func TestASpentBudget(t *testing.T) {
 }
 
 func TestTheBudgetOfAnEmbeddedLoop(t *testing.T) {
-	with := func(budget string) world {
-		return world{Embedded: listLoop, Spec: one + "customSpec: {metadata: {annotations: {maxNestedStackDepth: '" + budget + "'}}}"}
+	with := func(depth string) world {
+		return world{Embedded: listLoop, Spec: one + "customSpec: {metadata: {annotations: {maxNestedStackDepth: '" + depth + "'}}}"}
 	}
-	expectEqual(t, "what is left", "4", childAt(t, compiletest.Play(t, Compile, with("5")), "[a]").Annotations[annotationBudget])
+	expectEqual(t, "what is left", "4", childAt(t, compiletest.Play(t, Compile, with("5")), "[a]").Annotations[annotationRemainingDepth])
 	expectRefusal(t, with("deep"), plan.ReasonInvalid, "whole number")
 }

@@ -10,11 +10,11 @@ import (
 // breakPrefix begins the name of a pipeline task whose end breaks the loop.
 const breakPrefix = "pipelineloop-break-operation"
 
-// resultExit is in the outcome of an iteration that ends its loop, so that a retry or a resume ends there too.
+// resultExit is set in the outcome of an iteration that ends its loop early, so that a retry or a resume also ends there.
 const resultExit = "exit"
 
-// resultRound, beside it, names the attempt of the run in which that happened.
-const resultRound = "round"
+// resultAttempt is set with resultExit, and identifies the run's attempt in which the loop ended.
+const resultAttempt = "round"
 
 // The values of resultExit, which are also the reasons of their stops.
 const exitBreak, exitLastTask = "Break", "LastLoopTask"
@@ -24,72 +24,74 @@ var exitStops = map[string]plan.Stop{
 	exitLastTask: {Mode: plan.Drain, Reason: exitLastTask, Message: "an iteration skipped the last-loop-task"},
 }
 
-// exits reads an iteration's own tasks for the two ways in which a loop ends early.
-type exits struct{ lastTask, round string }
+// earlyExit detects the two ways in which an iteration ends its loop: a break task finishes, or the last-loop-task is skipped.
+type earlyExit struct{ lastTask, attempt string }
 
-// verdict is what an iteration's tasks say.
-type verdict struct {
+// taskSummary is what the states of an iteration's tasks mean for the loop.
+type taskSummary struct {
 	exit string
 	// failed names a task that failed, other than a break.
 	failed      string
 	breakFailed bool
 }
 
-func (e exits) judge(tasks []plan.Task) verdict {
-	var v verdict
+func (e earlyExit) summarize(tasks []plan.Task) taskSummary {
+	var summary taskSummary
 	for _, task := range tasks {
 		switch isBreak := strings.HasPrefix(task.Name, breakPrefix); {
 		case task.State == plan.Cancelled:
 		case task.State == plan.Skipped:
-			if task.Name == e.lastTask && v.exit == "" {
-				v.exit = exitLastTask
+			if task.Name == e.lastTask && summary.exit == "" {
+				summary.exit = exitLastTask
 			}
 		case isBreak:
-			v.exit, v.breakFailed = exitBreak, v.breakFailed || task.State == plan.Failed
+			summary.exit, summary.breakFailed = exitBreak, summary.breakFailed || task.State == plan.Failed
 		case task.State == plan.Failed:
-			v.failed = task.Name
+			summary.failed = task.Name
 		}
 	}
-	return v
+	return summary
 }
 
-// heed ends the loop while the iteration still runs. One that has a failed task is left to fail.
-func (e exits) heed(tasks []plan.Task) plan.Stop {
-	if v := e.judge(tasks); v.failed == "" {
-		return exitStops[v.exit]
+// onTaskCompleted stops the loop without waiting for the iteration to finish. If a task has failed, it does nothing, so that the
+// iteration fails.
+func (e earlyExit) onTaskCompleted(tasks []plan.Task) plan.Stop {
+	if summary := e.summarize(tasks); summary.failed == "" {
+		return exitStops[summary.exit]
 	}
 	return plan.Stop{}
 }
 
-// review keeps only how the iteration ends the loop, since a body's results are not exposed.
-func (e exits) review(outcome plan.Outcome) plan.Outcome {
-	v := e.judge(outcome.Tasks)
-	if v.breakFailed && v.failed == "" && outcome.Reason == plan.ReasonFailed {
+// review replaces an iteration's results, which a loop does not expose, with resultExit and resultAttempt if it ends the loop. An
+// iteration in which only the break task failed counts as a success.
+func (e earlyExit) review(outcome plan.Outcome) plan.Outcome {
+	summary := e.summarize(outcome.Tasks)
+	if summary.breakFailed && summary.failed == "" && outcome.Reason == plan.ReasonFailed {
 		outcome = plan.Succeed(nil)
 	}
 	outcome.Results = nil
 	if outcome.State == plan.Succeeded {
 		outcome.Message = ""
-		if v.exit != "" {
-			outcome.Results = map[string]plan.Value{resultExit: plan.Text(v.exit), resultRound: plan.Text(e.round)}
+		if summary.exit != "" {
+			outcome.Results = map[string]plan.Value{resultExit: plan.Text(summary.exit), resultAttempt: plan.Text(e.attempt)}
 		}
 	}
 	return outcome
 }
 
-func (e exits) decide(part plan.Part, _ int) plan.Stop {
+func (e earlyExit) decide(part plan.Part, _ int) plan.Stop {
 	if part.State == plan.Failed {
 		return plan.Stop{Mode: plan.Drain, Reason: plan.ReasonFailed, Message: fmt.Sprintf("iteration %d failed", part.Index+1)}
 	}
 	stop := exitStops[part.Results[resultExit].Text]
-	if part.Results[resultRound].Text != e.round {
-		// An earlier round's break must not cancel the failed items that this one reruns.
+	if part.Results[resultAttempt].Text != e.attempt {
+		// This break was reused from an earlier attempt. It must not cancel the failed iterations that this attempt is running again.
 		stop.Mode = min(stop.Mode, plan.Drain)
 	}
 	return stop
 }
 
-// finish lets a failure win over an early exit.
+// finish returns the loop's outcome. A failed iteration fails the loop, even if another one ended it early.
 func finish(parts plan.Scope) plan.Outcome {
 	if stop := parts.Stop(); stop.State != "" && !stop.IsGraceful() {
 		// A loop that was cancelled or timed out has no results.

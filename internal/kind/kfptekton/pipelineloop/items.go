@@ -17,7 +17,7 @@ import (
 
 const paramFrom, paramTo, paramStep = "from", "to", "step"
 
-func find(params tektonv1.Params, name string) (tektonv1.ParamValue, bool) {
+func findParam(params tektonv1.Params, name string) (tektonv1.ParamValue, bool) {
 	at := slices.IndexFunc(params, func(param tektonv1.Param) bool { return param.Name == name })
 	if at < 0 {
 		return tektonv1.ParamValue{}, false
@@ -31,11 +31,11 @@ func tooMany(count fmt.Stringer, limit int) error {
 
 // listItems reads the list in a param, with the separator in another if that is named.
 func listItems(params tektonv1.Params, listParam, separatorParam string, limit int) ([]plan.Value, error) {
-	list, given := find(params, listParam)
+	list, given := findParam(params, listParam)
 	if !given {
 		return nil, fmt.Errorf("spec.iterateParam names %q, which is not among the run's params; pass it, or correct the name", listParam)
 	}
-	separator, _ := find(params, separatorParam)
+	separator, _ := findParam(params, separatorParam)
 	items, err := split(list, separator.StringVal, limit)
 	if err == nil && len(items) > limit {
 		err = tooMany(big.NewInt(int64(len(items))), limit)
@@ -61,19 +61,19 @@ func split(list tektonv1.ParamValue, separator string, limit int) ([]plan.Value,
 		if bare := strings.TrimSuffix(separator, "\n"); bare != "" && !strings.Contains(text, separator) {
 			separator = bare
 		}
-		return pieces(text, separator, limit)
+		return splitText(text, separator, limit)
 	}
 	if value, err := plan.Parse(text); err == nil && (value.Kind == plan.List || value.Kind == plan.Literal && value.Text == "null") {
 		return value.Items, nil
 	}
 	if strings.Contains(text, ",") {
-		return pieces(text, ",", limit)
+		return splitText(text, ",", limit)
 	}
 	return nil, fmt.Errorf("%s is not a list; pass an array, a JSON array or text with commas", expr.Excerpt(plan.Text(text)))
 }
 
-// pieces counts first, since an item takes far more memory than its separator.
-func pieces(text, separator string, limit int) ([]plan.Value, error) {
+// splitText splits text into items. It checks the count first, since each item takes far more memory than its separator.
+func splitText(text, separator string, limit int) ([]plan.Value, error) {
 	if count := strings.Count(text, separator) + 1; count > limit {
 		return nil, tooMany(big.NewInt(int64(count)), limit)
 	}
@@ -86,9 +86,9 @@ func pieces(text, separator string, limit int) ([]plan.Value, error) {
 
 // rangeItems counts from the param from up to and including the param to.
 func rangeItems(params tektonv1.Params, limit int) ([]plan.Value, error) {
-	from, errFrom := bound(params, paramFrom, "")
-	to, errTo := bound(params, paramTo, "")
-	step, errStep := bound(params, paramStep, "1")
+	from, errFrom := rangeParam(params, paramFrom, "")
+	to, errTo := rangeParam(params, paramTo, "")
+	step, errStep := rangeParam(params, paramStep, "1")
 	if err := errors.Join(errFrom, errTo, errStep); err != nil {
 		return nil, err
 	}
@@ -100,10 +100,12 @@ func rangeItems(params tektonv1.Params, limit int) ([]plan.Value, error) {
 	}
 	// The distance between two int64s may not fit in one.
 	count := new(big.Int).Sub(big.NewInt(to), big.NewInt(from))
-	if count.Quo(count, big.NewInt(step)); count.Sign() < 0 {
-		count.SetInt64(0) // a step that points away leaves the first item
+	count.Quo(count, big.NewInt(step))
+	if count.Sign() < 0 {
+		count.SetInt64(0) // a step in the wrong direction still yields the first item
 	}
-	if count.Add(count, big.NewInt(1)); count.Cmp(big.NewInt(int64(limit))) > 0 {
+	count.Add(count, big.NewInt(1))
+	if count.Cmp(big.NewInt(int64(limit))) > 0 {
 		return nil, fmt.Errorf("params %q and %q: %w", paramFrom, paramTo, tooMany(count, limit))
 	}
 	items := make([]plan.Value, count.Int64())
@@ -113,9 +115,9 @@ func rangeItems(params tektonv1.Params, limit int) ([]plan.Value, error) {
 	return items, nil
 }
 
-func bound(params tektonv1.Params, name, fallback string) (int64, error) {
+func rangeParam(params tektonv1.Params, name, fallback string) (int64, error) {
 	text := fallback
-	if value, given := find(params, name); given {
+	if value, given := findParam(params, name); given {
 		text = children.FromTekton(value).String()
 	} else if fallback == "" {
 		return 0, fmt.Errorf("param %q is missing; pass it for a range, or set spec.iterateParam for a list", name)

@@ -14,7 +14,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// received gives the param "item" of each child, in the order of the iterations.
+// received returns the param "item" of each child, in the order of the iterations.
 func received(t *testing.T, w world) []string {
 	t.Helper()
 	trace := compiletest.Play(t, Compile, w)
@@ -28,7 +28,7 @@ func received(t *testing.T, w world) []string {
 		if err != nil {
 			t.Fatal(err)
 		}
-		item, _ := find(child.Spec.Params, "item")
+		item, _ := findParam(child.Spec.Params, "item")
 		items[number-1] = item.StringVal
 	}
 	return items

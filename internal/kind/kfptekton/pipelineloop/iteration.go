@@ -18,7 +18,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// The original's labels and annotations.
+// The labels and annotations that kfp-tekton sets.
 const (
 	labelLoop      = kfptekton.GroupName + "/pipelineLoop"
 	labelIteration = kfptekton.GroupName + "/pipelineLoopIteration"
@@ -38,12 +38,12 @@ func (l *loop) iteration(index int, key string) plan.Node {
 		Start: func(plan.Scope, plan.Tries) plan.Body {
 			child := plan.Child{
 				Name:            func(_ int, digest string) string { return childName(l.template.Source.Name, index+1, digest) },
-				OnTaskCompleted: l.exits.heed,
+				OnTaskCompleted: l.earlyExit.onTaskCompleted,
 			}
-			return l.template.Body(child, func(run *tektonv1.PipelineRun) { l.complete(run, index) })
+			return l.template.Body(child, func(run *tektonv1.PipelineRun) { l.fillPipelineRun(run, index) })
 		},
 		Review: func(last plan.Outcome, before plan.Tries) plan.Review {
-			last = l.exits.review(last)
+			last = l.earlyExit.review(last)
 			return plan.Review{Outcome: last, Again: last.WorthRetrying() && before.Failed < l.spec.Retries}
 		},
 	}
@@ -60,8 +60,8 @@ func (l *loop) about() string {
 	return "a pipeline of " + cmp.Or(strings.Join(names, ", "), "no tasks")
 }
 
-// childName is <run>-<iteration>-<five characters>. A run's name that must be cut may
-// then equal many others, so its children get a longer hash.
+// childName returns <run>-<iteration>-<five characters>. If the run's name must be truncated, it may equal that of other runs, so
+// the hash is longer.
 func childName(run string, iteration int, digest string) string {
 	const short, long, base = 5, 12, 36
 	number, _ := new(big.Int).SetString(digest, 16)
@@ -74,14 +74,14 @@ func childName(run string, iteration int, digest string) string {
 	return run + suffix
 }
 
-func (l *loop) complete(run *tektonv1.PipelineRun, index int) {
+func (l *loop) fillPipelineRun(run *tektonv1.PipelineRun, index int) {
 	source := l.template.Source
 	parent := source.Labels[tekton.PipelineRunLabelKey]
 	run.Labels[labelRun], run.Labels[labelParent] = source.Name, parent
 	run.Labels[labelOriginal] = cmp.Or(source.Labels[labelOriginal], parent)
 	run.Labels[labelIteration], run.Labels[weft.IndexLabel] = strconv.Itoa(index+1), strconv.Itoa(index)
-	run.Annotations[annotationItem], run.Annotations[annotationBudget] = l.items[index].JSON(), strconv.Itoa(l.budget-1)
-	run.Spec.Params = l.scoped(l.paramsOf(index), l.items[index])
+	run.Annotations[annotationItem], run.Annotations[annotationRemainingDepth] = l.items[index].JSON(), strconv.Itoa(l.remainingDepth-1)
+	run.Spec.Params = l.withIterationID(l.paramsOf(index), l.items[index])
 }
 
 func (l *loop) paramsOf(index int) tektonv1.Params {
@@ -107,7 +107,7 @@ func (l *loop) paramsOf(index int) tektonv1.Params {
 	add(spec.IterationNumberParam, strconv.Itoa(index+1))
 
 	passed := slices.DeleteFunc(slices.Clone(l.params), func(param tektonv1.Param) bool {
-		_, replaced := find(own, param.Name)
+		_, replaced := findParam(own, param.Name)
 		return replaced || slices.Contains(consumed, param.Name)
 	})
 	return append(passed, own...)

@@ -2,7 +2,7 @@ package pipelineloop
 
 import "weft.dev/weft/internal/config"
 
-// Settings are the operator's, for PipelineLoops.
+// Settings are the operator's settings for PipelineLoops.
 type Settings struct {
 	Parallelism    int `json:"loopParallelism,omitempty"`
 	IterationLimit int `json:"loopIterationLimit,omitempty"`

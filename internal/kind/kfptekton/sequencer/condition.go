@@ -11,13 +11,13 @@ import (
 const operandPattern = `('[^']*'|"[^"]*"|[^\s'"]+)`
 
 var (
-	conditionForm = regexp.MustCompile(`^\s*` + operandPattern + `\s+(\S+)\s+` + operandPattern + `\s*$`)
-	// A task's name holds no underscore, so a result's may.
-	resultForm  = regexp.MustCompile(`^results_([^_]+)_([-\w.]+)$`)
-	integerForm = regexp.MustCompile(`^[-+]?\d+$`)
+	conditionPattern = regexp.MustCompile(`^\s*` + operandPattern + `\s+(\S+)\s+` + operandPattern + `\s*$`)
+	// Task names cannot contain an underscore, so any after the second belongs to the result's name.
+	resultPattern  = regexp.MustCompile(`^results_([^_]+)_([-\w.]+)$`)
+	integerPattern = regexp.MustCompile(`^[-+]?\d+$`)
 )
 
-// operators tell from the order of two values whether a condition holds.
+// operators maps each operator to a test of the comparison's result, which is -1, 0 or 1.
 var operators = map[string]func(order int) bool{
 	"==": func(order int) bool { return order == 0 },
 	"!=": func(order int) bool { return order != 0 },
@@ -36,7 +36,7 @@ type condition struct {
 type operand struct{ task, result, literal string }
 
 func parseCondition(text string) (condition, error) {
-	tokens := conditionForm.FindStringSubmatch(text)
+	tokens := conditionPattern.FindStringSubmatch(text)
 	if tokens == nil {
 		return condition{}, errors.New("write a value, an operator and a value with spaces between them, as in results_flip_out == 'heads'")
 	}
@@ -65,12 +65,12 @@ func parseCondition(text string) (condition, error) {
 }
 
 func parseOperand(token string) (operand, error) {
-	switch result := resultForm.FindStringSubmatch(token); {
+	switch result := resultPattern.FindStringSubmatch(token); {
 	case result != nil:
 		return operand{task: result[1], result: result[2]}, nil
 	case token[0] == '\'' || token[0] == '"':
 		return operand{literal: token[1 : len(token)-1]}, nil
-	case integerForm.MatchString(token):
+	case integerPattern.MatchString(token):
 		return operand{literal: token}, nil
 	default:
 		return operand{}, fmt.Errorf("%.100q is not a value; use results_<task>_<result>, an integer or quoted text", token)
@@ -85,7 +85,7 @@ func (o operand) value(results map[string]string) (value string, present bool) {
 	return strings.TrimSpace(value), present
 }
 
-func (c condition) holds(results map[string]string) (bool, error) {
+func (c condition) evaluate(results map[string]string) (bool, error) {
 	left, hasLeft := c.left.value(results)
 	right, hasRight := c.right.value(results)
 	if !hasLeft || !hasRight {
@@ -101,10 +101,10 @@ func (c condition) holds(results map[string]string) (bool, error) {
 	return operators[c.operator](order), nil
 }
 
-// integer gives nil for other text, and for so many digits that reading them would be slow.
+// integer parses an integer. It returns nil for other text, and for a number so long that parsing it would be slow.
 func integer(text string) *big.Int {
-	const mostDigits = 1000
-	if len(text) > mostDigits {
+	const maxDigits = 1000
+	if len(text) > maxDigits {
 		return nil
 	}
 	number, _ := new(big.Int).SetString(text, 10)

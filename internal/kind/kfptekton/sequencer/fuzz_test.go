@@ -18,25 +18,25 @@ func FuzzCondition(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if absent, err := c.holds(nil); c.task == "" || absent || err != nil {
+		if absent, err := c.evaluate(nil); c.task == "" || absent || err != nil {
 			t.Fatalf("it reads the task %q, and with no results gives %v, %v", c.task, absent, err)
 		}
-		tokens := conditionForm.FindStringSubmatch(text)
+		tokens := conditionPattern.FindStringSubmatch(text)
 		results := map[string]string{c.left.result: "5", c.right.result: value}
-		judge := func(left, operator, right string) (holds, judged bool) {
+		judge := func(left, operator, right string) (met, judged bool) {
 			other, err := parseCondition(left + " " + operator + " " + right)
 			if err != nil {
 				t.Fatal(err)
 			}
-			holds, err = other.holds(results)
-			return holds, err == nil
+			met, err = other.evaluate(results)
+			return met, err == nil
 		}
-		holds, err := c.holds(results)
-		if opposite, judged := judge(tokens[1], opposites[c.operator], tokens[3]); judged != (err == nil) || judged && opposite == holds {
-			t.Errorf("it gives %v, %v, and its opposite %v", holds, err, opposite)
+		met, err := c.evaluate(results)
+		if opposite, judged := judge(tokens[1], opposites[c.operator], tokens[3]); judged != (err == nil) || judged && opposite == met {
+			t.Errorf("it gives %v, %v, and its opposite %v", met, err, opposite)
 		}
-		if mirrored, judged := judge(tokens[3], mirror.Replace(c.operator), tokens[1]); judged != (err == nil) || mirrored != holds {
-			t.Errorf("it gives %v, %v, and its mirror image %v", holds, err, mirrored)
+		if mirrored, judged := judge(tokens[3], mirror.Replace(c.operator), tokens[1]); judged != (err == nil) || mirrored != met {
+			t.Errorf("it gives %v, %v, and its mirror image %v", met, err, mirrored)
 		}
 		if number, err := strconv.ParseInt(value, 10, 64); err == nil && len(value) < 100 {
 			results["n"] = value

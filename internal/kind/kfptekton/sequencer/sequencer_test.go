@@ -58,11 +58,11 @@ func TestConditions(t *testing.T) {
 		"results_flip-coin_side > 3":                    Failed,
 	} {
 		t.Run(condition, func(t *testing.T) {
-			watch, err := Request{Conditions: []string{condition}}.Parse()
+			matcher, err := Request{Conditions: []string{condition}}.Parse()
 			if err != nil {
 				t.Fatal(err)
 			}
-			got := watch.Judge(Pipeline{Tasks: map[string]Task{"flip-coin": {State: TaskSucceeded, Results: results}}})
+			got := matcher.Evaluate(Pipeline{Tasks: map[string]Task{"flip-coin": {State: TaskSucceeded, Results: results}}})
 			if got.Status != want {
 				t.Errorf("got %+v, want %s", got, want)
 			}
@@ -70,7 +70,7 @@ func TestConditions(t *testing.T) {
 	}
 }
 
-func TestJudge(t *testing.T) {
+func TestEvaluate(t *testing.T) {
 	tasks := map[string]Task{
 		"ok": {State: TaskSucceeded, Results: map[string]string{"out": "x"}}, "bad": {State: TaskFailed, Results: map[string]string{"out": "x"}},
 		"off": {State: TaskSkipped}, "slow": {After: []string{"ok"}},
@@ -104,19 +104,19 @@ func TestJudge(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			watch, err := Request{TaskList: []string{c.list}, Conditions: c.conditions}.Parse()
+			matcher, err := Request{TaskList: []string{c.list}, Conditions: c.conditions}.Parse()
 			if err != nil {
 				t.Fatal(err)
 			}
-			if diff := cmp.Diff(c.want, watch.Judge(Pipeline{Tasks: tasks, Self: "self", Ended: c.ended})); diff != "" {
+			if diff := cmp.Diff(c.want, matcher.Evaluate(Pipeline{Tasks: tasks, Self: "self", Ended: c.ended})); diff != "" {
 				t.Error(diff)
 			}
 		})
 	}
 }
 
-func TestJudgeWaitsUntilThePipelineIsRecorded(t *testing.T) {
-	if got := (Watch{Tasks: []string{"a"}}).Judge(Pipeline{}); got.Status != "" {
+func TestEvaluateWaitsUntilThePipelineIsRecorded(t *testing.T) {
+	if got := (Matcher{Tasks: []string{"a"}}).Evaluate(Pipeline{}); got.Status != "" {
 		t.Errorf("got %+v, want no verdict", got)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Status is how a sequencer ends, in the words that its followers test.
+// Status is how a sequencer ended. Later tasks test these values in their when expressions.
 type Status string
 
 // The values of Status. Failed is the sequencer's own error, never a watched task's.
@@ -18,7 +18,7 @@ const (
 	Failed    Status = "Failed"
 )
 
-// Verdict has no Status while the sequencer must wait. It is stored in journals.
+// Verdict is a sequencer's decision. Its Status is empty while the sequencer must keep waiting. It is stored in journals.
 type Verdict struct {
 	Status  Status `json:"status"`
 	Message string `json:"message"`
@@ -26,7 +26,7 @@ type Verdict struct {
 	Invalid bool `json:"invalid,omitempty"`
 }
 
-// State is how far a pipeline task has come, in the words of a message.
+// State is a pipeline task's progress. Its values are worded for use in messages.
 type State string
 
 // The values of State.
@@ -35,8 +35,8 @@ const (
 	TaskSucceeded State = "succeeded"
 	TaskFailed    State = "failed"
 	TaskSkipped   State = "was skipped"
-	// TaskStarved is a task that cannot start, and that Tekton lists neither as run nor as skipped.
-	TaskStarved State = "needs a result that was not written"
+	// TaskMissingResult is a task that needs a result which its producer did not write. Tekton lists it neither as run nor as skipped.
+	TaskMissingResult State = "needs a result that was not written"
 )
 
 // Task is a pipeline task.
@@ -56,23 +56,23 @@ type Pipeline struct {
 	Ended bool
 }
 
-// Judge gives the verdict. Of several tasks that match, it names the first in the watch.
-func (w Watch) Judge(pipeline Pipeline) Verdict {
-	if err := w.fit(pipeline); err != nil {
+// Evaluate returns the verdict for the pipeline's current state. If several tasks match, the message names the first in Tasks.
+func (m Matcher) Evaluate(pipeline Pipeline) Verdict {
+	if err := m.validate(pipeline); err != nil {
 		return Verdict{Status: Failed, Message: err.Error(), Invalid: true}
 	}
 	var pending, misses []string
-	var fault error
-	for _, name := range w.Tasks {
+	var firstErr error
+	for _, name := range m.Tasks {
 		switch task := pipeline.Tasks[name]; task.State {
 		case TaskPending:
 			pending = append(pending, name)
 		case TaskSucceeded:
-			unmet, err := w.unmet(name, task.Results)
+			unmet, err := m.firstUnmet(name, task.Results)
 			if unmet == "" {
 				return Verdict{Status: Completed, Message: name + " succeeded"}
 			}
-			misses, fault = append(misses, fmt.Sprintf("%s does not meet %.200q", name, unmet)), cmp.Or(fault, err)
+			misses, firstErr = append(misses, fmt.Sprintf("%s does not meet %.200q", name, unmet)), cmp.Or(firstErr, err)
 		default:
 			misses = append(misses, name+" "+string(task.State))
 		}
@@ -80,8 +80,8 @@ func (w Watch) Judge(pipeline Pipeline) Verdict {
 	switch {
 	case len(pending) > 0 && !pipeline.Ended:
 		return Verdict{Message: "waiting for any of " + list(pending)}
-	case fault != nil:
-		return Verdict{Status: Failed, Message: fault.Error()}
+	case firstErr != nil:
+		return Verdict{Status: Failed, Message: firstErr.Error()}
 	case len(pending) > 0:
 		return Verdict{Status: Skipped, Message: "the PipelineRun ended before " + list(pending)}
 	default:
@@ -89,34 +89,34 @@ func (w Watch) Judge(pipeline Pipeline) Verdict {
 	}
 }
 
-// unmet gives the first of a task's conditions that is false, or that cannot be tested.
-func (w Watch) unmet(task string, results map[string]string) (string, error) {
-	for _, c := range w.conditions[task] {
-		if holds, err := c.holds(results); !holds {
+// firstUnmet returns the first of a task's conditions that is false, or that cannot be tested.
+func (m Matcher) firstUnmet(task string, results map[string]string) (string, error) {
+	for _, c := range m.conditions[task] {
+		if met, err := c.evaluate(results); !met {
 			return c.text, err
 		}
 	}
 	return "", nil
 }
 
-// fit refuses a task that the sequencer would wait for in vain.
-func (w Watch) fit(pipeline Pipeline) error {
+// validate rejects a watched task that could never end first: one that does not exist, or that depends on the sequencer.
+func (m Matcher) validate(pipeline Pipeline) error {
 	if len(pipeline.Tasks) == 0 {
 		return nil
 	}
 	independent := map[string]bool{}
-	for _, name := range w.Tasks {
+	for _, name := range m.Tasks {
 		if _, known := pipeline.Tasks[name]; !known {
 			return fmt.Errorf("the pipeline has no task %q; use one of %s", name, list(slices.Sorted(maps.Keys(pipeline.Tasks))))
 		}
-		if pipeline.followsSelf(name, independent) {
+		if pipeline.dependsOnSelf(name, independent) {
 			return fmt.Errorf("task %q cannot end before this one, %q; watch only tasks that run before or beside it", name, pipeline.Self)
 		}
 	}
 	return nil
 }
 
-func (p Pipeline) followsSelf(task string, visited map[string]bool) bool {
+func (p Pipeline) dependsOnSelf(task string, visited map[string]bool) bool {
 	if task == p.Self {
 		return true
 	}
@@ -124,7 +124,7 @@ func (p Pipeline) followsSelf(task string, visited map[string]bool) bool {
 		return false
 	}
 	visited[task] = true
-	return slices.ContainsFunc(p.Tasks[task].After, func(before string) bool { return p.followsSelf(before, visited) })
+	return slices.ContainsFunc(p.Tasks[task].After, func(before string) bool { return p.dependsOnSelf(before, visited) })
 }
 
 func list(items []string) string {

@@ -29,7 +29,7 @@ func Decode[T any](data []byte, spec *T) compile.Problems {
 	return nil
 }
 
-// Check lists the faults of a body.
+// Check returns the problems in a body.
 func Check(body kfptekton.Body) compile.Problems {
 	switch ref := body.PipelineRef; {
 	case (ref == nil) == (body.PipelineSpec == nil):
@@ -47,17 +47,17 @@ func Check(body kfptekton.Body) compile.Problems {
 type Template struct {
 	Source *compile.Source
 	Spec   tektonv1.PipelineRunSpec
-	// Tasks are the body's, finally included, unless a resolver has them.
+	// Tasks are the body's tasks, including finally. It is empty if a resolver fetches the Pipeline.
 	Tasks []tektonv1.PipelineTask
 	Needs []plan.Need
-	// NeverReuse, if set, says why a resume may not skip them.
+	// NeverReuse, if set, is the reason why a resume must run these PipelineRuns again.
 	NeverReuse string
 
 	metadata children.Metadata
 }
 
-// Prepare goes on with the template of a body. It reads a named Pipeline once, so that an edit cannot change a run halfway.
-// The bindings in own replace the run's of the same name.
+// Prepare builds a body's Template and passes it to then. A named Pipeline is read once, so that an edit cannot change a run
+// halfway. The bindings in own replace the run's bindings of the same name.
 func Prepare(source *compile.Source, body kfptekton.Body, own []tektonv1.WorkspaceBinding, then func(Template) plan.Body) plan.Body {
 	t := Template{Source: source, Spec: tektonv1.PipelineRunSpec{PipelineRef: body.PipelineRef, PipelineSpec: body.PipelineSpec}}
 	workspaces := children.Workspaces(source)
@@ -83,7 +83,8 @@ func Prepare(source *compile.Source, body kfptekton.Body, own []tektonv1.Workspa
 		if problems := Decode(found.Spec.Raw, spec); len(problems) > 0 {
 			return problems.Outcome("Pipeline " + body.PipelineRef.Name)
 		}
-		if t.Tasks = slices.Concat(spec.Tasks, spec.Finally); source.Settings.EmbedTasks {
+		t.Tasks = slices.Concat(spec.Tasks, spec.Finally)
+		if source.Settings.EmbedTasks {
 			t.Spec.PipelineRef, t.Spec.PipelineSpec = nil, spec
 			t.metadata = children.Metadata{Labels: found.Labels, Annotations: found.Annotations}
 		}
@@ -91,10 +92,10 @@ func Prepare(source *compile.Source, body kfptekton.Body, own []tektonv1.Workspa
 	})
 }
 
-// parentLabels would make a child pass for its parent.
+// parentLabels are removed from a child, or other controllers would mistake it for its parent.
 var parentLabels = []string{tekton.PipelineLabelKey, tekton.PipelineRunLabelKey, tekton.PipelineTaskLabelKey, "pipeline/runid"}
 
-// Body completes child as one PipelineRun, which finish makes its own.
+// Body makes child create one PipelineRun from the template, and calls finish to customize it.
 func (t Template) Body(child plan.Child, finish func(*tektonv1.PipelineRun)) plan.Body {
 	child.Kind, child.Needs = children.PipelineRun, t.Needs
 	child.Build = func(attempt plan.Attempt) (plan.Object, error) {

@@ -10,16 +10,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// ParamParent is the param that holds the ID of the enclosing DAG.
+// ParamParent is the param that contains the ID of the enclosing DAG.
 const ParamParent = "dag-execution-id"
 
-// ID names a KFPTask's CustomRun. It has no namespace, so it can only mean one beside its reader.
+// ID identifies a KFPTask's CustomRun. It has no namespace, so it can refer only to a run in the reader's own.
 type ID struct {
 	Name string
 	UID  types.UID
 	// Iteration, if set, picks one iteration of a loop, from 0.
 	Iteration *int
-	// Empty marks a loop with no items, which its iteration-count cannot tell from one with a single item.
+	// Empty marks a loop with no items. The result iteration-count is the last index, and is 0 for both no items and one item.
 	Empty bool
 }
 

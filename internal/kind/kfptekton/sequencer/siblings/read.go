@@ -27,17 +27,17 @@ var resources = map[string]schema.GroupVersionResource{
 	tekton.CustomRunControllerName:   v1beta1.SchemeGroupVersion.WithResource("customruns"),
 }
 
-// Reader reads one PipelineRun, live.
+// Reader reads one PipelineRun from the API server, without a cache.
 type Reader struct {
 	Client          dynamic.Interface
 	Namespace, Name string
-	// UID, if set, makes another PipelineRun of that name NotFound.
+	// UID, if set, makes Read return NotFound for a PipelineRun that has the same name and another UID.
 	UID types.UID
-	// Task names the sequencer's own pipeline task. One that runs in a pod gives Pod instead.
+	// Task names the sequencer's own pipeline task. A sequencer that runs in a pod sets Pod instead.
 	Task, Pod string
 }
 
-// Read gives the pipeline, in which only the state of the watched tasks can be relied on.
+// Read returns the pipeline's state. Only the states of the watched tasks are accurate.
 func (r Reader) Read(ctx context.Context, watched []string) (sequencer.Pipeline, error) {
 	parent, err := r.parent(ctx)
 	if err != nil {
@@ -70,7 +70,8 @@ func (r Reader) parent(ctx context.Context) (*tektonv1.PipelineRun, error) {
 	return parent, decode(object, parent)
 }
 
-// startedByKind spares a list, and the right to make it, for each kind of run that is not wanted.
+// startedByKind groups the wanted tasks that have started by their kind of run. Read lists only those kinds, and so needs no
+// permission for the others.
 func startedByKind(parent *tektonv1.PipelineRun, wanted []string) map[string][]string {
 	tasks := map[string][]string{}
 	for _, ref := range parent.Status.ChildReferences {
@@ -96,7 +97,7 @@ func (r Reader) children(ctx context.Context, kind string, tasks []string) ([]ch
 	return children, nil
 }
 
-// self knows a TaskRun by the name that Tekton gives its first pod.
+// self returns the sequencer's own pipeline task. In a pod, it finds the TaskRun by the name that Tekton gives a TaskRun's first pod.
 func (r Reader) self(parent *tektonv1.PipelineRun) string {
 	for _, ref := range parent.Status.ChildReferences {
 		if r.Pod != "" && ref.Kind == tekton.TaskRunControllerName && kmeta.ChildName(ref.Name, "-pod") == r.Pod {

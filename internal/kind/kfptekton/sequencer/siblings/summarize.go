@@ -20,13 +20,13 @@ type child struct {
 		duckv1.Status `json:",inline"`
 		Results       []struct {
 			Name string `json:"name"`
-			// Value is raw, since Tekton's own type takes a string that looks like an array for one.
+			// Value is raw JSON, since Tekton's own type would parse a string that looks like an array as an array.
 			Value json.RawMessage `json:"value"`
 		} `json:"results"`
 	} `json:"status"`
 }
 
-// results gives an array or an object as JSON.
+// results returns the run's results as text, with arrays and objects as JSON.
 func (c child) results() map[string]string {
 	results := map[string]string{}
 	for _, result := range c.Status.Results {
@@ -82,8 +82,8 @@ func summarize(parent *tektonv1.PipelineRun, children []child) sequencer.Pipelin
 		}
 	}
 	for i := range tasks {
-		if starved(&tasks[i], pipeline) {
-			mark(tasks[i].Name, sequencer.TaskStarved)
+		if needsMissingResult(&tasks[i], pipeline) {
+			mark(tasks[i].Name, sequencer.TaskMissingResult)
 		}
 	}
 	for _, skipped := range parent.Status.SkippedTasks {
@@ -92,7 +92,8 @@ func summarize(parent *tektonv1.PipelineRun, children []child) sequencer.Pipelin
 	return pipeline
 }
 
-// runsByTask follows the parent's references, as labels are copied to runs that it does not own. One that was not read is zero.
+// runsByTask groups runs by the parent's child references, since labels are also copied to runs that it does not own. A run that
+// was not read is a zero child.
 func runsByTask(parent *tektonv1.PipelineRun, children []child) map[string][]child {
 	type key struct{ kind, name string }
 	owned := map[key]child{}
@@ -108,7 +109,7 @@ func runsByTask(parent *tektonv1.PipelineRun, children []child) map[string][]chi
 	return runs
 }
 
-// taskOf has a matrix succeed when all of its runs have, with each result as a JSON array.
+// taskOf returns a task's state from its runs. A matrix succeeds when all of its runs have, and each of its results is a JSON array.
 func taskOf(runs []child, matrix bool) sequencer.Task {
 	failed := func(c child) bool { return c.Status.GetCondition(apis.ConditionSucceeded).IsFalse() }
 	unfinished := func(c child) bool { return !c.Status.GetCondition(apis.ConditionSucceeded).IsTrue() }
@@ -134,7 +135,7 @@ func taskOf(runs []child, matrix bool) sequencer.Task {
 	return sequencer.Task{State: sequencer.TaskSucceeded, Results: results}
 }
 
-func starved(task *tektonv1.PipelineTask, pipeline sequencer.Pipeline) bool {
+func needsMissingResult(task *tektonv1.PipelineTask, pipeline sequencer.Pipeline) bool {
 	return slices.ContainsFunc(tektonv1.PipelineTaskResultRefs(task), func(ref *tektonv1.ResultRef) bool {
 		producer := pipeline.Tasks[ref.PipelineTask]
 		_, written := producer.Results[ref.Result]

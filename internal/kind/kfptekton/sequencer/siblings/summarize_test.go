@@ -66,7 +66,7 @@ func TestSummarize(t *testing.T) {
 		"impostor": {},
 		"off":      {State: sequencer.TaskSkipped},
 		"fed":      {After: []string{"plain"}},
-		"starved":  {State: sequencer.TaskStarved, After: []string{"plain"}},
+		"starved":  {State: sequencer.TaskMissingResult, After: []string{"plain"}},
 		"all":      {State: sequencer.TaskSucceeded, Results: map[string]string{"os": `["a","b"]`}},
 		"half":     {},
 		"broken":   {State: sequencer.TaskFailed},
