@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"regexp"
 
-	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
 	"knative.dev/pkg/kmeta"
@@ -54,8 +53,8 @@ type TakenClaims map[Purpose]string
 // TakeOver takes over the claims of the run that this one resumes, if any, and passes them to then.
 func (r Run) TakeOver(then func(TakenClaims) plan.Body) plan.Body {
 	earlier, specs := r.Source.Annotations[weft.ResumeFromAnnotation], r.claimSpecs()
-	// A pipeline's finally task reuses nothing, so it starts with empty volumes.
-	if earlier == "" || len(specs) == 0 || r.Source.Labels[tekton.MemberOfLabelKey] == tektonv1.PipelineFinallyTasks {
+	// A run in or under a finally task reuses nothing, so it starts with empty volumes.
+	if earlier == "" || len(specs) == 0 || r.Source.IsCleanup() {
 		return then(nil)
 	}
 	return compile.ResumedRunLookup.Read(earlier, func(from compile.Identity) plan.Body {
