@@ -37,8 +37,8 @@ func IsLate(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), weft.CreateByAnnotation)
 }
 
-// MayLand reports whether a write that gave an error may have been stored all the same, or may yet be.
-func MayLand(err error) bool {
+// MayBeStored reports whether a write that gave an error may have been stored all the same, or may yet be.
+func MayBeStored(err error) bool {
 	if answer, answered := errors.AsType[*apierrors.StatusError](err); answered {
 		// A webhook that cannot be reached gives a 500, as does an etcd that is slow to commit.
 		return answer.Status().Code >= http.StatusInternalServerError && !IsTooLarge(err) && !strings.Contains(err.Error(), "failed calling webhook")

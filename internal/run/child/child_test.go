@@ -214,7 +214,7 @@ func TestMayLand(t *testing.T) {
 		"throttled":            {apierrors.NewTooManyRequests("later", 1), false},
 		"a full quota":         {apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("exceeded quota")), false},
 	} {
-		if got := kube.MayLand(test.err); got != test.want {
+		if got := kube.MayBeStored(test.err); got != test.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

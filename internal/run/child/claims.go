@@ -73,7 +73,7 @@ func (c ClaimChanges) delete(ctx context.Context, change *children.ClaimChange) 
 	claims := c.Client.PersistentVolumeClaims(change.Namespace)
 	live, err := claims.Get(ctx, change.Delete, metav1.GetOptions{})
 	if err == nil {
-		if why := protected(live, change); why != "" {
+		if why := whyProtected(live, change); why != "" {
 			return plan.Fail(plan.ReasonChildRefused, "claim %q %s; delete it yourself", live.Name, why), nil
 		}
 		err = claims.Delete(ctx, live.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &live.UID}})
@@ -88,9 +88,9 @@ func (c ClaimChanges) delete(ctx context.Context, change *children.ClaimChange) 
 	}
 }
 
-// protected says why a claim may not be deleted. The second rule keeps a deletion that
+// whyProtected says why a claim may not be deleted. The second rule keeps a deletion that
 // is repeated after a restart from taking a newer claim of the same name.
-func protected(claim *corev1.PersistentVolumeClaim, change *children.ClaimChange) string {
+func whyProtected(claim *corev1.PersistentVolumeClaim, change *children.ClaimChange) string {
 	switch run, made := claim.Annotations[claimRunAnnotation]; {
 	case !made:
 		return "was not made by a task"

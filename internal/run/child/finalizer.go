@@ -18,9 +18,9 @@ import (
 const (
 	// CreateWindow is how long after a journal write the API server accepts the Creates that follow from it.
 	CreateWindow = 15 * time.Second
-	// CreateLandsWithin adds the time that a Create which was admitted may take to be stored, validating webhooks included.
+	// MaxCreateInFlight adds the time that a Create which was admitted may take to be stored, validating webhooks included.
 	// Until then the name must stay taken, or a second Create of it could land and run the work again.
-	CreateLandsWithin = CreateWindow + 15*time.Second
+	MaxCreateInFlight = CreateWindow + 15*time.Second
 )
 
 // Protect gives a child that is about to be created Weft's finalizer, and its deadline.

@@ -107,19 +107,19 @@ func (p Pod) Stopping(now time.Time) bool {
 	return stop == awaitKubelet
 }
 
-// StopIfLeft stops a pod that Tekton will do nothing more about, as when it has failed a TaskRun for a missing Secret.
-func (c Core) StopIfLeft(ctx context.Context, pod Pod, now time.Time) error {
+// StopLeftoverPod stops a pod that Tekton will do nothing more about, as when it has failed a TaskRun for a missing Secret.
+func (c Core) StopLeftoverPod(ctx context.Context, pod Pod, now time.Time) error {
 	if pod.Stopping(now) {
 		return nil
 	}
-	_, err := c.stopUnlessTended(ctx, pod, now)
+	_, err := c.stopUnlessManaged(ctx, pod, now)
 	return err
 }
 
-func (c Core) stopUnlessTended(ctx context.Context, pod Pod, now time.Time) (tended bool, err error) {
+func (c Core) stopUnlessManaged(ctx context.Context, pod Pod, now time.Time) (managed bool, err error) {
 	taskRun, err := c.Tekton.TektonV1().TaskRuns(pod.Namespace).Get(ctx, pod.TaskRun(), metav1.GetOptions{})
 	switch {
-	case err == nil && tends(taskRun, pod):
+	case err == nil && isManagedByTekton(taskRun, pod):
 		return true, nil
 	case err != nil && !apierrors.IsNotFound(err):
 		return false, fmt.Errorf("reading the TaskRun of pod %s: %w", pod.Name, err)
@@ -140,8 +140,8 @@ func (c Core) stopUnlessTended(ctx context.Context, pod Pod, now time.Time) (ten
 	return false, nil
 }
 
-// tends reports whether Tekton still looks after a pod: it is at work on the TaskRun, or is stopping the last sidecars.
-func tends(taskRun *tektonv1.TaskRun, pod Pod) bool {
+// isManagedByTekton reports whether Tekton still looks after a pod: it is at work on the TaskRun, or is stopping the last sidecars.
+func isManagedByTekton(taskRun *tektonv1.TaskRun, pod Pod) bool {
 	switch {
 	// Tekton ignores what is being deleted, and cannot act on a cancel if the status is too large to store.
 	case taskRun.DeletionTimestamp != nil, taskRun.IsCancelled():
@@ -156,26 +156,26 @@ func tends(taskRun *tektonv1.TaskRun, pod Pod) bool {
 // sidecarsLeft are the reasons after which Tekton does not stop a pod's sidecars.
 var sidecarsLeft = []tektonv1.TaskRunReason{tektonv1.TaskRunReasonCancelled, tektonv1.TaskRunReasonTimedOut, tektonv1.TaskRunReasonStopSidecarFailed}
 
-// LeftPods is how the pods beneath a run stand.
-type LeftPods struct {
+// LeftoverPods is how the pods beneath a run stand.
+type LeftoverPods struct {
 	// MayRunSteps is set if any of them may.
 	MayRunSteps bool
 	// Stopping is set if one has been told to stop, and must be deleted if it does not.
 	Stopping bool
 }
 
-// StopLeftPods is for a run that has ended or is gone.
-func (c Core) StopLeftPods(ctx context.Context, namespace string, run types.UID, now time.Time) (left LeftPods, err error) {
+// StopLeftoverPods is for a run that has ended or is gone.
+func (c Core) StopLeftoverPods(ctx context.Context, namespace string, run types.UID, now time.Time) (left LeftoverPods, err error) {
 	pods, err := c.LivePods(ctx, namespace, run)
 	for _, pod := range pods {
-		tended := false
+		managed := false
 		if !pod.Stopping(now) {
 			var failure error
-			tended, failure = c.stopUnlessTended(ctx, pod, now)
+			managed, failure = c.stopUnlessManaged(ctx, pod, now)
 			err = errors.Join(err, failure)
 		}
 		left.MayRunSteps = left.MayRunSteps || pod.MayRunSteps()
-		left.Stopping = left.Stopping || pod.MayRunSteps() && !tended && pod.DeletionTimestamp == nil
+		left.Stopping = left.Stopping || pod.MayRunSteps() && !managed && pod.DeletionTimestamp == nil
 	}
 	return left, err
 }

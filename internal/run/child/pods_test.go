@@ -48,7 +48,7 @@ func TestWhichPodsTektonTends(t *testing.T) {
 		"a sidecar after a cancel":          {statusYAML("False", "TaskRunCancelled", "podName: load-pod"), onlySidecar, false},
 		"the sidecar of an earlier attempt": {statusYAML("True", "Succeeded", "podName: load-pod-retry1"), onlySidecar, false},
 	} {
-		if got := tends(parse[tektonv1.TaskRun](t, test.taskRun), Pod{parse[corev1.Pod](t, test.pod)}); got != test.want {
+		if got := isManagedByTekton(parse[tektonv1.TaskRun](t, test.taskRun), Pod{parse[corev1.Pod](t, test.pod)}); got != test.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

@@ -20,13 +20,13 @@ import (
 // RemoteFinalizer holds a run until its children in other namespaces have been told to go.
 const RemoteFinalizer = weft.GroupName + "/remote-children"
 
-// WorkMayLand reports whether a run that has ended, or is being deleted, may have left the Create of a ManifestWork under way.
-func WorkMayLand(run *v1beta1.CustomRun, now time.Time) bool {
+// RemoteCreateInFlight reports whether a run that has ended, or is being deleted, may have left the Create of a ManifestWork under way.
+func RemoteCreateInFlight(run *v1beta1.CustomRun, now time.Time) bool {
 	if !slices.Contains(run.Finalizers, RemoteFinalizer) {
 		return false
 	}
 	ended := run.Status.CompletionTime
-	return !run.IsDone() || controls.Of(run).Aborted() && ended != nil && now.Before(ended.Add(CreateLandsWithin))
+	return !run.IsDone() || controls.Of(run).Aborted() && ended != nil && now.Before(ended.Add(MaxCreateInFlight))
 }
 
 // AddRunFinalizer puts AwayFinalizer on a run.

@@ -18,7 +18,7 @@ import (
 
 // TaskRuns serves TaskRun children.
 func TaskRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (Watched, error) {
-	stamp := &release{}
+	stamp := &tektonRelease{}
 	kind := &tektonKind[*tektonv1.TaskRun]{
 		name: children.TaskRun,
 		client: func(namespace string) client[*tektonv1.TaskRun] {

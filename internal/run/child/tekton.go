@@ -48,14 +48,14 @@ func (k *tektonKind[T]) watch(trim func(T)) (Watched, error) {
 		if typed, ok := object.(T); ok {
 			typed.SetManagedFields(nil)
 			ttls := ttlAnnotations(typed)
-			run, within := typed.GetLabels()[weft.RunLabel], withinOf(typed)
+			run, inner := typed.GetLabels()[weft.RunLabel], innerTaskOf(typed)
 			if trim(typed); typed.GetAnnotations() == nil {
 				typed.SetAnnotations(ttls)
 			}
 			switch {
 			case typed.GetLabels() != nil, run == "":
-			case within.Run != "":
-				typed.SetLabels(map[string]string{weft.RunLabel: run, tekton.PipelineTaskLabelKey: within.Task})
+			case inner.Run != "":
+				typed.SetLabels(map[string]string{weft.RunLabel: run, tekton.PipelineTaskLabelKey: inner.Task})
 			default:
 				typed.SetLabels(map[string]string{weft.RunLabel: run})
 			}
@@ -83,7 +83,7 @@ func ownerOf(object metav1.Object) Owner {
 	return Owner{}
 }
 
-func withinOf(object metav1.Object) InnerTask {
+func innerTaskOf(object metav1.Object) InnerTask {
 	labels := object.GetLabels()
 	if ref := metav1.GetControllerOfNoCopy(object); ref != nil && ref.Kind == children.PipelineRun && labels[weft.RunLabel] != "" {
 		return InnerTask{Run: labels[weft.RunLabel], PipelineRun: ref.Name, Task: labels[tekton.PipelineTaskLabelKey]}
@@ -102,7 +102,7 @@ func (k *tektonKind[T]) StatusOf(object any) Status {
 		Created:    typed.GetCreationTimestamp().Time,
 		Owner:      ownerOf(typed),
 		Run:        typed.GetLabels()[weft.RunLabel],
-		Inner:      withinOf(typed),
+		Inner:      innerTaskOf(typed),
 		Finalizers: typed.GetFinalizers(),
 		Deleted:    typed.GetDeletionTimestamp() != nil,
 	}

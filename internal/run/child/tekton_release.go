@@ -12,15 +12,15 @@ import (
 
 const releaseAnnotation = "pipeline.tekton.dev/release"
 
-// release is the value that Tekton stamps on a TaskRun. One that is created with it spares Tekton an
+// tektonRelease is the value that Tekton stamps on a TaskRun. One that is created with it spares Tekton an
 // update, the conflict that this causes, and another reconcile. Tekton corrects a wrong value.
-type release struct{ value atomic.Pointer[string] }
+type tektonRelease struct{ value atomic.Pointer[string] }
 
 // The value crosses namespaces, so nothing but a short commit ID is passed on.
 var commitID = regexp.MustCompile(`^([0-9a-f]{7,40}(-dirty)?|unknown)$`)
 
 // learn reads a TaskRun that Tekton is at work on. A finished one may be from before an upgrade.
-func (r *release) learn(run *tektonv1.TaskRun) {
+func (r *tektonRelease) learn(run *tektonv1.TaskRun) {
 	if value := run.Annotations[releaseAnnotation]; run.HasStarted() && !run.IsDone() && commitID.MatchString(value) {
 		r.value.Store(&value)
 	}
@@ -29,7 +29,7 @@ func (r *release) learn(run *tektonv1.TaskRun) {
 // stamping is a client that creates TaskRuns with the release, once that is known.
 type stamping struct {
 	client[*tektonv1.TaskRun]
-	release *release
+	release *tektonRelease
 }
 
 func (s stamping) Create(ctx context.Context, run *tektonv1.TaskRun, options metav1.CreateOptions) (*tektonv1.TaskRun, error) {

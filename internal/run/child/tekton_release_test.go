@@ -21,7 +21,7 @@ func TestAChildIsStampedWithTheReleaseThatTektonLastWrote(t *testing.T) {
 		running(s)
 		s.MarkResourceFailed(tektonv1.TaskRunReasonFailed, context.Canceled)
 	}
-	creator := stamping{echo{}, &release{}}
+	creator := stamping{echo{}, &tektonRelease{}}
 	for _, step := range []struct {
 		name, seen string
 		status     func(*tektonv1.TaskRunStatus)

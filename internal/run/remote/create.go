@@ -14,8 +14,8 @@ import (
 // neededOCM is the first release that evaluates conditionRules and then stops applying a complete work.
 const neededOCM = "OCM v1.1 or later"
 
-// send creates a work on the hub, and turns the errors that will not pass into refusals.
-func (c Client) send(ctx context.Context, work *workv1.ManifestWork) (*workv1.ManifestWork, error) {
+// createWork creates a work on the hub, and turns the errors that will not pass into refusals.
+func (c Client) createWork(ctx context.Context, work *workv1.ManifestWork) (*workv1.ManifestWork, error) {
 	cluster, works := work.Namespace, c.works.ManifestWorks(work.Namespace)
 	// Without strict validation an old CRD drops conditionRules in silence, and the run starts but can never be seen to end.
 	created, err := works.Create(ctx, work, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})

@@ -57,14 +57,14 @@ type caches struct {
 
 const readTimeout = 10 * time.Second
 
-const byRun, bySender, byLoad, byPlacement = "run", "sender", "load", "placement"
+const byRunUID, byRunName, byLoad, byPlacement = "run", "sender", "load", "placement"
 
 var (
 	workIndexes = cache.Indexers{
-		child.ByFinalizer: child.IndexByFinalizer(func(work metav1.Object) string { return work.GetLabels()[labelHome] }),
-		bySender: func(object any) ([]string, error) {
+		child.ByFinalizer: child.IndexByFinalizer(func(work metav1.Object) string { return work.GetLabels()[labelRunNamespace] }),
+		byRunName: func(object any) ([]string, error) {
 			if work := object.(metav1.Object); work.GetDeletionTimestamp() == nil {
-				return []string{work.GetLabels()[labelHome] + "/" + work.GetLabels()[weft.RunLabel]}, nil
+				return []string{work.GetLabels()[labelRunNamespace] + "/" + work.GetLabels()[weft.RunLabel]}, nil
 			}
 			return nil, nil
 		},
@@ -75,7 +75,7 @@ var (
 			}
 			return nil, nil
 		},
-		byRun: func(work any) ([]string, error) {
+		byRunUID: func(work any) ([]string, error) {
 			return []string{work.(metav1.Object).GetLabels()[weft.RunUIDLabel]}, nil
 		},
 	}
@@ -90,7 +90,7 @@ func NewHub(ctx context.Context, watcher configmap.Watcher, settings func() conf
 	h := &Hub{Client: NewClient(ctx, watcher), settings: settings}
 	empty := &caches{works: cache.NewIndexer(cache.MetaNamespaceKeyFunc, workIndexes), decided: func() bool { return false }}
 	h.caches.Store(empty)
-	selector, scope := labelHome, injection.GetNamespaceScope(ctx)
+	selector, scope := labelRunNamespace, injection.GetNamespaceScope(ctx)
 	if scope != metav1.NamespaceAll {
 		selector += "=" + scope
 	}

@@ -18,7 +18,7 @@ import (
 
 // What a work carries in place of an owner, beside weft.RunLabel and weft.RunUIDLabel.
 const (
-	labelHome            = weft.GroupName + "/run-namespace"
+	labelRunNamespace    = weft.GroupName + "/run-namespace"
 	labelKind            = weft.GroupName + "/kind"
 	annotationCancelling = weft.GroupName + "/cancelling"
 )
@@ -70,7 +70,7 @@ func Work(sent *children.Remote, namespace string) (*workv1.ManifestWork, error)
 	owner := meta.OwnerReferences[0]
 	work := &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{
 		Name: meta.Name, Namespace: sent.Cluster,
-		Labels:      map[string]string{weft.RunLabel: owner.Name, weft.RunUIDLabel: string(owner.UID), labelHome: meta.Namespace, labelKind: kind},
+		Labels:      map[string]string{weft.RunLabel: owner.Name, weft.RunUIDLabel: string(owner.UID), labelRunNamespace: meta.Namespace, labelKind: kind},
 		Annotations: map[string]string{weft.PathAnnotation: meta.Annotations[weft.PathAnnotation]},
 	}}
 	for key := range meta.Labels {

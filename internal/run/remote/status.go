@@ -26,7 +26,7 @@ func StatusOf(object any) child.Status {
 	status := child.Status{
 		Kind: children.ManifestWork, Name: work.Name, UID: work.UID, Created: work.CreationTimestamp.Time,
 		Owner:      child.Owner{Name: work.Labels[weft.RunLabel], UID: types.UID(work.Labels[weft.RunUIDLabel])},
-		Remote:     child.Remote{Cluster: work.Namespace, RunNamespace: work.Labels[labelHome]},
+		Remote:     child.Remote{Cluster: work.Namespace, RunNamespace: work.Labels[labelRunNamespace]},
 		Finalizers: work.Finalizers,
 		Deleted:    work.DeletionTimestamp != nil,
 		Cancelling: work.Annotations[annotationCancelling] != "",

@@ -28,19 +28,19 @@ var errNotInstalled = apierrors.NewBadRequest("Weft is not set up for other clus
 // Create is the one way to another cluster, so it is here that the operator's present settings are enforced.
 func (h *Hub) Create(ctx context.Context, object plan.Object, createBy time.Time) (child.Status, error) {
 	sent := object.(*children.Remote)
-	home := sent.Object.(metav1.Object).GetNamespace()
-	target, allowed := h.settings().RemoteTargets.Find(home, sent.Cluster)
+	runNamespace := sent.Object.(metav1.Object).GetNamespace()
+	target, allowed := h.settings().RemoteTargets.Find(runNamespace, sent.Cluster)
 	switch {
 	case !h.group.Installed():
 		return child.Status{}, errNotInstalled
 	case !allowed:
 		return child.Status{}, apierrors.NewBadRequest(fmt.Sprintf(
-			"namespace %q may not send work to cluster %q; have Weft's operator allow it in remote-targets", home, sent.Cluster))
+			"namespace %q may not send work to cluster %q; have Weft's operator allow it in remote-targets", runNamespace, sent.Cluster))
 	}
 	work, err := Work(sent, target.RemoteNamespace)
 	if err == nil {
 		child.Protect(work, createBy)
-		work, err = h.send(ctx, work)
+		work, err = h.createWork(ctx, work)
 	}
 	if err != nil {
 		return child.Status{}, err
@@ -68,7 +68,7 @@ func (h *Hub) Cached(cluster, name string) (child.Status, bool) {
 
 // OwnedBy implements child.Kind. Only the controller writes the label that it goes by.
 func (h *Hub) OwnedBy(_ string, run types.UID) []child.Status {
-	return child.Indexed(h.cache().works, byRun, string(run), StatusOf)
+	return child.Indexed(h.cache().works, byRunUID, string(run), StatusOf)
 }
 
 // WithFinalizer implements child.Kind.
@@ -99,11 +99,11 @@ func (*Hub) Label(context.Context, string, string, map[string]string) error { re
 func (h *Hub) Cancel(ctx context.Context, cluster, name string) error {
 	work, err := h.works.ManifestWorks(cluster).Get(ctx, name, metav1.GetOptions{})
 	if err != nil || StatusOf(work).Done() {
-		return unlessGone(err)
+		return ignoreNotFound(err)
 	}
 	// The agent applies nothing before it has added its finalizer, and a run that it cannot create will confirm no cancel.
 	if !slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) || StatusOf(work).Failing.Reason == ReasonApplyFailed {
-		return unlessGone(h.works.ManifestWorks(cluster).Delete(ctx, name, *metav1.NewRVDeletionPrecondition(work.ResourceVersion)))
+		return ignoreNotFound(h.works.ManifestWorks(cluster).Delete(ctx, name, *metav1.NewRVDeletionPrecondition(work.ResourceVersion)))
 	}
 	cancelled := tektonv1.TaskRunSpecStatusCancelled
 	if work.Labels[labelKind] == children.PipelineRun {
@@ -119,7 +119,7 @@ func (h *Hub) Cancel(ctx context.Context, cluster, name string) error {
 		{"add", "/metadata/annotations/" + weft.GroupName + "~1cancelling", "true"},
 	})
 	_, err = h.works.ManifestWorks(cluster).Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{})
-	return unlessGone(err)
+	return ignoreNotFound(err)
 }
 
 // Delete does not wait: the work stays until its cluster's agent has removed the run. It spares what keepRuns keeps.
@@ -127,7 +127,7 @@ func (h *Hub) Delete(ctx context.Context, cluster string, work child.Status) err
 	if h.keeps(work) {
 		return nil
 	}
-	return unlessGone(h.works.ManifestWorks(cluster).Delete(ctx, work.Name, metav1.DeleteOptions{}))
+	return ignoreNotFound(h.works.ManifestWorks(cluster).Delete(ctx, work.Name, metav1.DeleteOptions{}))
 }
 
 // keeps reports whether a work stays for the sake of its run's logs. The run cannot be
@@ -147,33 +147,33 @@ func (h *Hub) DeleteWorks(ctx context.Context, run types.UID, all bool) (kept bo
 		case !all && h.keeps(work):
 			kept = true
 		default:
-			err = errors.Join(err, unlessGone(h.works.ManifestWorks(work.Cluster).Delete(ctx, work.Name, metav1.DeleteOptions{})))
+			err = errors.Join(err, ignoreNotFound(h.works.ManifestWorks(work.Cluster).Delete(ctx, work.Name, metav1.DeleteOptions{})))
 		}
 	}
 	return kept, err
 }
 
-// SenderNames lists the runs, present or not, that Senders knows.
-func (h *Hub) SenderNames() []types.NamespacedName {
-	return child.IndexedRuns(h.cache().works, bySender)
+// RunsWithWorks lists the runs, present or not, that Senders knows.
+func (h *Hub) RunsWithWorks() []types.NamespacedName {
+	return child.IndexedRuns(h.cache().works, byRunName)
 }
 
-// Senders gives the UIDs of the runs of one name whose works are cached and not yet deleted.
-func (h *Hub) Senders(run types.NamespacedName) []types.UID {
-	works, _ := h.cache().works.ByIndex(bySender, run.String()) // the index exists
-	var senders []types.UID
+// RunUIDsWithWorks gives the UIDs of the runs of one name whose works are cached and not yet deleted.
+func (h *Hub) RunUIDsWithWorks(run types.NamespacedName) []types.UID {
+	works, _ := h.cache().works.ByIndex(byRunName, run.String()) // the index exists
+	var uids []types.UID
 	for _, work := range works {
-		if uid := types.UID(work.(metav1.Object).GetLabels()[weft.RunUIDLabel]); !slices.Contains(senders, uid) {
-			senders = append(senders, uid)
+		if uid := types.UID(work.(metav1.Object).GetLabels()[weft.RunUIDLabel]); !slices.Contains(uids, uid) {
+			uids = append(uids, uid)
 		}
 	}
-	return senders
+	return uids
 }
 
-// Beneath reports whether any work at any depth beneath a run may still be running.
+// HasLiveWorks reports whether any work at any depth beneath a run may still be running.
 // A run of any namespace can carry that label and hand it down, so the work's home counts too.
-func (c Client) Beneath(ctx context.Context, namespace string, run types.UID) (bool, error) {
-	works, err := c.list(ctx, weft.BeneathLabelPrefix+string(run)+","+labelHome+"="+namespace)
+func (c Client) HasLiveWorks(ctx context.Context, namespace string, run types.UID) (bool, error) {
+	works, err := c.list(ctx, weft.BeneathLabelPrefix+string(run)+","+labelRunNamespace+"="+namespace)
 	return slices.ContainsFunc(works, func(work child.Status) bool { return !Ended(work) }), err
 }
 
@@ -184,7 +184,7 @@ func (c Client) list(ctx context.Context, selector string) ([]child.Status, erro
 	}
 	list, err := c.works.ManifestWorks(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
-		return nil, unlessGone(err)
+		return nil, ignoreNotFound(err)
 	}
 	works := make([]child.Status, len(list.Items))
 	for i := range works {
@@ -193,7 +193,7 @@ func (c Client) list(ctx context.Context, selector string) ([]child.Status, erro
 	return works, nil
 }
 
-func unlessGone(err error) error {
+func ignoreNotFound(err error) error {
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

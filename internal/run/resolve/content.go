@@ -62,14 +62,14 @@ func (r Resolver) head(ctx context.Context, namespace string, image compile.Imag
 	if err != nil {
 		return "", err
 	}
-	logins, err := r.logins(ctx, namespace, image, reference.Context())
+	credentials, err := r.credentials(ctx, namespace, image, reference.Context())
 	// The core install may not read Secrets, and a public image needs none.
 	if err != nil && !apierrors.IsForbidden(err) {
 		return "", err
 	}
 	var refusals error
-	for _, login := range append(logins, authn.Anonymous) {
-		found, err := remote.Head(reference, remote.WithContext(ctx), remote.WithAuth(login), remote.WithRetryStatusCodes())
+	for _, credential := range append(credentials, authn.Anonymous) {
+		found, err := remote.Head(reference, remote.WithContext(ctx), remote.WithAuth(credential), remote.WithRetryStatusCodes())
 		if err == nil {
 			return found.Digest.String(), nil
 		}

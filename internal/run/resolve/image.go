@@ -35,27 +35,27 @@ func readImageConfig(ctx context.Context, call Call, image compile.Image) (compi
 	if err != nil {
 		return compile.ImageAnswer{}, apierrors.NewBadRequest(err.Error())
 	}
-	logins, err := call.logins(ctx, call.Run.Namespace, image, reference.Context())
+	credentials, err := call.credentials(ctx, call.Run.Namespace, image, reference.Context())
 	if err != nil {
 		return compile.ImageAnswer{}, err
 	}
 	return inBackground(ctx, call.Run.Namespace+" "+compile.ImageLookup.Name.Format(image), func(ctx context.Context) (compile.ImageAnswer, error) {
-		return readImage(ctx, reference, logins)
+		return readImage(ctx, reference, credentials)
 	})
 }
 
-func readImage(ctx context.Context, reference name.Reference, logins []authn.Authenticator) (answer compile.ImageAnswer, _ error) {
+func readImage(ctx context.Context, reference name.Reference, credentials []authn.Authenticator) (answer compile.ImageAnswer, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, registryTimeout)
 	defer cancel()
 	var refusal error
-	for _, login := range append(logins, authn.Anonymous) {
-		config, err := configOf(ctx, reference, login)
+	for _, credential := range append(credentials, authn.Anonymous) {
+		config, err := configOf(ctx, reference, credential)
 		if err == nil {
 			answer.Config.Entrypoint = config.Config.Entrypoint
 			return answer, nil
 		}
 		failure := fmt.Errorf("asking registry %s: %s", reference.Context().RegistryStr(), withoutBody(err))
-		if !definite(err) {
+		if !isPermanent(err) {
 			return answer, failure
 		}
 		refusal = cmp.Or(refusal, failure)
@@ -75,16 +75,16 @@ func withoutBody(err error) string {
 
 var errNotRunnable = errors.New("that is not an image that a pod can run")
 
-func definite(err error) bool {
+func isPermanent(err error) bool {
 	if answer, ok := errors.AsType[*transport.Error](err); ok {
 		return slices.Contains([]int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, answer.StatusCode)
 	}
 	return errors.Is(err, errNotRunnable) || errors.Is(err, remote.ErrSchema1)
 }
 
-func configOf(ctx context.Context, reference name.Reference, login authn.Authenticator) (*registryv1.ConfigFile, error) {
+func configOf(ctx context.Context, reference name.Reference, credential authn.Authenticator) (*registryv1.ConfigFile, error) {
 	// The runner does the retrying, where it shows.
-	found, err := remote.Get(reference, remote.WithContext(ctx), remote.WithAuth(login), remote.WithRetryStatusCodes())
+	found, err := remote.Get(reference, remote.WithContext(ctx), remote.WithAuth(credential), remote.WithRetryStatusCodes())
 	if err != nil {
 		return nil, err
 	}
@@ -127,18 +127,18 @@ func imageOf(found *remote.Descriptor) (registryv1.Image, error) {
 	return index.Image(images[max(own, 0)].Digest)
 }
 
-// logins gives the credentials for a repository in the pull secrets, then in the service account's.
+// credentials gives the credentials for a repository in the pull secrets, then in the service account's.
 // Like the kubelet, it passes over a Secret that is missing or malformed.
-func (r Resolver) logins(ctx context.Context, namespace string, image compile.Image, repository name.Repository) ([]authn.Authenticator, error) {
-	var account corev1.ServiceAccount
-	if err := r.ReadIfPresent(ctx, "serviceaccounts", namespace, cmp.Or(image.ServiceAccount, "default"), &account); err != nil {
+func (r Resolver) credentials(ctx context.Context, namespace string, image compile.Image, repository name.Repository) ([]authn.Authenticator, error) {
+	var serviceAccount corev1.ServiceAccount
+	if err := r.ReadIfPresent(ctx, "serviceaccounts", namespace, cmp.Or(image.ServiceAccount, "default"), &serviceAccount); err != nil {
 		return nil, err
 	}
 	names := slices.Clone(image.PullSecrets)
-	for _, secret := range account.ImagePullSecrets {
+	for _, secret := range serviceAccount.ImagePullSecrets {
 		names = append(names, secret.Name)
 	}
-	var logins []authn.Authenticator
+	var credentials []authn.Authenticator
 	for _, secretName := range names {
 		var secret corev1.Secret
 		if err := r.ReadIfPresent(ctx, "secrets", namespace, secretName, &secret); err != nil {
@@ -148,9 +148,9 @@ func (r Resolver) logins(ctx context.Context, namespace string, image compile.Im
 		if err != nil {
 			continue
 		}
-		if login, err := keys.Resolve(repository); err == nil && login != authn.Anonymous {
-			logins = append(logins, login)
+		if credential, err := keys.Resolve(repository); err == nil && credential != authn.Anonymous {
+			credentials = append(credentials, credential)
 		}
 	}
-	return logins, nil
+	return credentials, nil
 }

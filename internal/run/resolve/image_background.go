@@ -10,26 +10,26 @@ import (
 )
 
 const (
-	// patience is how long a pass waits for a look-up that it began.
-	patience = 250 * time.Millisecond
+	// firstWait is how long a pass waits for a look-up that it began.
+	firstWait = 250 * time.Millisecond
 	// keepSlowAnswer outlasts the runner's longest wait between two tries.
 	keepSlowAnswer = 15 * time.Second
-	maxLookUps     = 32
+	maxLookups     = 32
 )
 
 var errNoAnswerYet = errors.New("its registry has not answered yet")
 
 // background is one for the process, as its bound is on the process's connections and memory.
-var background = lookUps{slots: make(chan struct{}, maxLookUps), open: map[string]*lookUp{}}
+var background = backgroundLookups{slots: make(chan struct{}, maxLookups), open: map[string]*backgroundLookup{}}
 
-// lookUps asks registries outside the passes, or a few that do not answer would hold every worker.
-type lookUps struct {
+// backgroundLookups asks registries outside the passes, or a few that do not answer would hold every worker.
+type backgroundLookups struct {
 	slots chan struct{}
 	mutex sync.Mutex
-	open  map[string]*lookUp
+	open  map[string]*backgroundLookup
 }
 
-type lookUp struct {
+type backgroundLookup struct {
 	done   chan struct{}
 	answer any
 	err    error
@@ -42,15 +42,15 @@ func inBackground[Answer any](ctx context.Context, key string, read func(context
 }
 
 // await gives what read does. A caller with a deadline has other work, so it gets errNoAnswerYet rather than wait, and asks again.
-func (l *lookUps) await(ctx context.Context, key string, read func(context.Context) (any, error)) (any, error) {
-	if _, hurried := ctx.Deadline(); !hurried {
+func (l *backgroundLookups) await(ctx context.Context, key string, read func(context.Context) (any, error)) (any, error) {
+	if _, hasDeadline := ctx.Deadline(); !hasDeadline {
 		return read(ctx)
 	}
 	current, began := l.begin(context.WithoutCancel(ctx), key, read)
 	if began {
 		select {
 		case <-current.done:
-		case <-time.After(patience):
+		case <-time.After(firstWait):
 		}
 	}
 	select {
@@ -65,13 +65,13 @@ func (l *lookUps) await(ctx context.Context, key string, read func(context.Conte
 	return current.answer, current.err
 }
 
-func (l *lookUps) begin(ctx context.Context, key string, read func(context.Context) (any, error)) (current *lookUp, began bool) {
+func (l *backgroundLookups) begin(ctx context.Context, key string, read func(context.Context) (any, error)) (current *backgroundLookup, began bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if earlier := l.open[key]; earlier != nil {
 		return earlier, false
 	}
-	current = &lookUp{done: make(chan struct{})}
+	current = &backgroundLookup{done: make(chan struct{})}
 	l.open[key] = current
 	go func() {
 		l.slots <- struct{}{}
@@ -89,7 +89,7 @@ func (l *lookUps) begin(ctx context.Context, key string, read func(context.Conte
 	return current, true
 }
 
-func (l *lookUps) forget(key string, finished *lookUp) {
+func (l *backgroundLookups) forget(key string, finished *backgroundLookup) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.open[key] == finished {

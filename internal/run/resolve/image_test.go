@@ -91,11 +91,11 @@ func credentialsFor(t *testing.T, host string) dynamic.Interface {
 			}
 		})
 	}
-	login := func(host, password string) string {
+	credential := func(host, password string) string {
 		return fmt.Sprintf(`{"auths": {%q: {"username": "user", "password": %q}}}`, host, password)
 	}
 	for secret, config := range map[string]string{
-		"right": login(host, "right"), "wrong": login(host, "wrong"), "elsewhere": login("other.example", "right"), "malformed": "{",
+		"right": credential(host, "right"), "wrong": credential(host, "wrong"), "elsewhere": credential("other.example", "right"), "malformed": "{",
 	} {
 		serve("secrets/"+secret, &corev1.Secret{
 			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},

@@ -25,7 +25,7 @@ func runNamed(ctx context.Context, call Call, name string) (compile.Identity, er
 	runs := call.Tekton.TektonV1beta1().CustomRuns(run.Namespace)
 	named, err := runs.Get(ctx, name, metav1.GetOptions{})
 	if err == nil {
-		return finished(named, run)
+		return identityIfFinished(named, run)
 	}
 	if !apierrors.IsNotFound(err) {
 		return compile.Identity{}, err
@@ -46,14 +46,14 @@ func runNamed(ctx context.Context, call Call, name string) (compile.Identity, er
 	for _, candidate := range candidates {
 		// The runs of a matrix differ in the number that ends their names.
 		if len(candidates) == 1 || lastWord(candidate.Name) == lastWord(run.Name) {
-			return finished(&candidate, run)
+			return identityIfFinished(&candidate, run)
 		}
 	}
 	return compile.Identity{}, nil // the task never started there, so there is nothing to reuse
 }
 
-// finished has a run wait for the one that it resumes, so that the two never do the same work at once.
-func finished(earlier, run *v1beta1.CustomRun) (compile.Identity, error) {
+// identityIfFinished has a run wait for the one that it resumes, so that the two never do the same work at once.
+func identityIfFinished(earlier, run *v1beta1.CustomRun) (compile.Identity, error) {
 	switch {
 	case earlier.IsDone():
 		return compile.IdentityOf(earlier), nil

@@ -40,15 +40,15 @@ func (r Resolver) Source(ctx context.Context, run *v1beta1.CustomRun, now time.T
 			return nil, err
 		}
 	}
-	if handed, ok := run.Annotations[weft.PodTemplateAnnotation]; ok {
+	if annotation, ok := run.Annotations[weft.PodTemplateAnnotation]; ok {
 		source.PodTemplate = nil
-		if err := json.Unmarshal([]byte(handed), &source.PodTemplate); err != nil {
+		if err := json.Unmarshal([]byte(annotation), &source.PodTemplate); err != nil {
 			return nil, apierrors.NewBadRequest(fmt.Sprintf("annotation %s: %v; give a pod template as JSON", weft.PodTemplateAnnotation, err))
 		}
 	}
-	if handed, ok := run.Annotations[children.InheritedAnnotation]; ok {
+	if annotation, ok := run.Annotations[children.InheritedAnnotation]; ok {
 		source.Inherited = compile.Inherited{}
-		if err := json.Unmarshal([]byte(handed), &source.Inherited); err != nil {
+		if err := json.Unmarshal([]byte(annotation), &source.Inherited); err != nil {
 			return nil, apierrors.NewBadRequest(fmt.Sprintf("annotation %s: %v; remove it, as only Weft sets it", children.InheritedAnnotation, err))
 		}
 	}

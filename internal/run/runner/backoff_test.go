@@ -16,12 +16,12 @@ func TestBackOffCountsFromTheFailure(t *testing.T) {
 	runner := &Runner{cluster: &Cluster{Cluster: tracker.Cluster{Clock: clock}}}
 	newPass := func() *pass { return &pass{Runner: runner, ctx: t.Context(), now: clock.Now()} }
 
-	var s setback
+	var s callBackoff
 	for _, delay := range []time.Duration{200 * time.Millisecond, 400 * time.Millisecond} {
 		slow := newPass()
 		failed := clock.Now().Add(30 * time.Second)
 		clock.SetTime(failed)
-		slow.suffer(&s, "create a child", context.DeadlineExceeded)
+		slow.recordFailure(&s, "create a child", context.DeadlineExceeded)
 		if next := newPass(); !next.heldBy(&s) || !next.Wake.Equal(failed.Add(delay)) {
 			t.Fatalf("a call that failed at %v is due again at %v, want %v later", failed, s.Until, delay)
 		}

@@ -14,19 +14,19 @@ import (
 // updateCache tells the cache of the run's successes and writes.
 func (p *pass) updateCache() {
 	s := p.state
-	if s.backlog.Empty() || p.heldBy(&s.caching) {
+	if s.backlog.Empty() || p.heldBy(&s.cacheBackoff) {
 		return
 	}
-	switch err := s.backlog.Send(p.ctx, s.memory, tracker.CallsPerSync, p.now); {
+	switch err := s.backlog.Send(p.ctx, s.finder, tracker.CallsPerSync, p.now); {
 	case kube.IsRefused(err):
 		logging.FromContext(p.ctx).Warnw("The cache could not be brought up to date", zap.Error(err))
 		s.backlog.Skip()
 	case err != nil && (s.engine.Done() || s.backlog.HoldsChildren()) && s.backlog.DropSuccesses():
 	case err != nil:
-		p.suffer(&s.caching, "write the cache", err)
+		p.recordFailure(&s.cacheBackoff, "write the cache", err)
 		return
 	}
-	if s.caching = (setback{}); !s.backlog.Empty() {
+	if s.cacheBackoff = (callBackoff{}); !s.backlog.Empty() {
 		p.wakeAt(p.now)
 	}
 }
@@ -38,20 +38,20 @@ func (p *pass) awaitsCache() bool {
 	if s.backlog.Empty() || controls.Of(p.run).Aborted() {
 		return false
 	}
-	if s.caching.note == "" || s.cacheAwaited.IsZero() {
-		s.cacheAwaited = p.now
+	if s.cacheBackoff.note == "" || s.cacheFailingSince.IsZero() {
+		s.cacheFailingSince = p.now
 	}
-	return p.hold(s.cacheAwaited.Add(patience))
+	return p.hold(s.cacheFailingSince.Add(patience))
 }
 
-// reportWait says in the status why the end waits, unless that is only for the next pass.
-func (p *pass) reportWait() error {
-	if p.state.caching.note == "" {
+// reportCacheWait says in the status why the end waits, unless that is only for the next pass.
+func (p *pass) reportCacheWait() error {
+	if p.state.cacheBackoff.note == "" {
 		return nil
 	}
 	report := p.lastReport()
 	report.Notes = p.notes
-	return p.write(report)
+	return p.writeStatus(report)
 }
 
 func later(a, b time.Time) time.Time {

@@ -13,39 +13,39 @@ import (
 func (p *pass) observeChildren() {
 	s := p.state
 	// The first step names the live children, and what was seen of them keeps until then.
-	if s.resuming {
+	if s.recovering {
 		p.wakeAt(p.now)
 		return
 	}
-	news, again := p.inbox.take(p.now, s.children.Live())
-	s.completionSeen = cmp.Or(s.completionSeen, news.completion)
+	observed, again := p.inbox.take(p.now, s.children.Live())
+	s.completionSeen = cmp.Or(s.completionSeen, observed.firstCompletion)
 	p.wakeAt(again)
-	for _, seen := range news.seen {
+	for _, seen := range observed.statuses {
 		s.children.Observe(seen)
 	}
-	for _, name := range news.progressed {
+	for _, name := range observed.progressed {
 		s.children.ObserveProgress(name)
 	}
 	s.children.Resync(again)
 }
 
-// directChildren gives the tracker what a step decided. Nothing is sent before the records are stored.
-func (p *pass) directChildren(out engine.Output) {
+// forwardToTracker gives the tracker what a step decided. Nothing is sent before the records are stored.
+func (p *pass) forwardToTracker(out engine.Output) {
 	s := p.state
 	for _, name := range out.Postponed {
 		s.children.Forget(name)
 	}
 	for _, launch := range out.Launches {
 		if launch.Child.OnTaskCompleted != nil {
-			p.heeds.Store(true)
+			p.followsTasks.Store(true)
 		}
 		// The first step after a load repeats the launches of the leader before.
-		s.children.Launch(launch, s.resuming)
+		s.children.Launch(launch, s.recovering)
 	}
 	for _, name := range out.Cancels {
 		s.children.Cancel(name)
 	}
-	s.children.Steer(controls.Of(p.run).Aborted(), s.engine.Stop().IsGraceful())
+	s.children.SetStopMode(controls.Of(p.run).Aborted(), s.engine.Stop().IsGraceful())
 }
 
 func (p *pass) syncChildren() {
@@ -54,7 +54,7 @@ func (p *pass) syncChildren() {
 	if !s.children.HasEvents() {
 		s.completionSeen = time.Time{}
 	}
-	if p.state.timeouts.held {
+	if p.state.timeouts.deferred {
 		p.wakeForTimeout()
 	}
 }
@@ -65,7 +65,7 @@ type createPermits struct{ *pass }
 // Permit holds back even a child that is launched already, under a pause, when a deadline has passed or until the cache knows of its write.
 func (p createPermits) Permit() (createBy time.Time, ok bool) {
 	switch {
-	case p.state.engine.Paused(), p.state.timeouts.held, p.state.backlog.HoldsChildren():
+	case p.state.engine.Paused(), p.state.timeouts.deferred, p.state.backlog.HoldsChildren():
 		return createBy, false
 	case !p.deadline.IsZero() && !p.cluster.Clock.Now().Before(p.deadline):
 		p.wakeAt(p.now)
@@ -76,6 +76,6 @@ func (p createPermits) Permit() (createBy time.Time, ok bool) {
 	}
 }
 
-func (p createPermits) Expired() { p.testFence() }
+func (p createPermits) Expired() { p.requestFenceCheck() }
 
-func (p createPermits) Created() { p.tellHandOff() }
+func (p createPermits) Created() { p.recordHandOff() }

@@ -9,74 +9,74 @@ import (
 	"weft.dev/weft/internal/run/status"
 )
 
-// vouchesFor is how long a journal write shows that its writer leads. It is shorter than any workable lease.
-const vouchesFor = 5 * time.Second
+// fenceValidFor is how long a journal write shows that its writer leads. It is shorter than any workable lease.
+const fenceValidFor = 5 * time.Second
 
 // fence keeps a stale leader from creating a child that was launched long ago, as one is that waited for a quota or a
 // pause. A successor may have run and pruned it since. A leader that stalls after this check is stopped by the Create's deadline.
 type fence struct {
-	// passed is when the journal was last known to be this replica's.
-	passed time.Time
-	// due is set when a Create waits for a write, and queued once the journal has one to send.
-	due, queued bool
-	// confirmed is set once the run has been read live since the journal was loaded or fenced.
-	confirmed  bool
-	confirming setback
+	// checkedAt is when the journal was last known to be this replica's.
+	checkedAt time.Time
+	// writeNeeded is set when a Create waits for a write, and writeQueued once the journal has one to send.
+	writeNeeded, writeQueued bool
+	// runConfirmed is set once the run has been read live since the journal was loaded or fenced.
+	runConfirmed   bool
+	confirmBackoff callBackoff
 }
 
 // mayCreate has the next pass write to the journal, unless a recent one has.
 func (p *pass) mayCreate() bool {
 	f := &p.state.fence
-	if f.due = p.cluster.Clock.Since(f.passed) > vouchesFor; f.due {
+	if f.writeNeeded = p.cluster.Clock.Since(f.checkedAt) > fenceValidFor; f.writeNeeded {
 		p.wakeAt(p.now)
 	}
-	return !f.due
+	return !f.writeNeeded
 }
 
 // confirmRun sees that the run still exists. Once it is deleted so is its journal, which then
 // fences nobody: a replica whose cache still has the run would start it afresh.
 func (p *pass) confirmRun() (goesOn bool) {
 	f := &p.state.fence
-	if f.confirmed || p.heldBy(&f.confirming) {
-		return f.confirmed
+	if f.runConfirmed || p.heldBy(&f.confirmBackoff) {
+		return f.runConfirmed
 	}
 	live, err := p.cluster.Runs(p.run.Namespace).Get(p.ctx, p.run.Name, metav1.GetOptions{})
 	if err == nil && (live.UID != p.run.UID || live.DeletionTimestamp != nil || live.IsDone()) {
 		err = status.ErrSuperseded
 	}
-	if f.confirmed = err == nil; err != nil {
-		p.suffer(&f.confirming, "confirm that the run goes on", err)
+	if f.runConfirmed = err == nil; err != nil {
+		p.recordFailure(&f.confirmBackoff, "confirm that the run goes on", err)
 	}
-	return f.confirmed
+	return f.runConfirmed
 }
 
-// testFence has the next pass write to the journal, which shows whether another replica has.
-func (p *pass) testFence() {
-	p.state.fence.passed, p.state.fence.due = time.Time{}, true
+// requestFenceCheck has the next pass write to the journal, which shows whether another replica has.
+func (p *pass) requestFenceCheck() {
+	p.state.fence.checkedAt, p.state.fence.writeNeeded = time.Time{}, true
 	p.wakeAt(p.now)
 }
 
-// store flushes the journal, with an empty batch if the fence needs a write.
-func (p *pass) store() error {
+// flushJournal flushes the journal, with an empty batch if the fence needs a write.
+func (p *pass) flushJournal() error {
 	s, f := p.state, &p.state.fence
-	if f.due && !f.queued {
+	if f.writeNeeded && !f.writeQueued {
 		if err := s.journal.Append(journal.Batch{}); err != nil {
 			return err
 		}
-		f.queued = true
+		f.writeQueued = true
 	}
 	began, before := p.cluster.Clock.Now(), s.journal.Stored()
 	err := s.journal.Flush(p.ctx)
-	p.tellWrite(began, before, err)
+	p.recordJournalWrite(began, before, err)
 	p.journalBytes = s.journal.Stored()
 	s.timeouts.unstored = s.timeouts.unstored && err != nil
 	switch {
 	case err != nil:
-	case f.queued:
+	case f.writeQueued:
 		// This one counts from its answer, or an API server that is always slow would stop all work.
-		*f = fence{passed: p.cluster.Clock.Now()}
+		*f = fence{checkedAt: p.cluster.Clock.Now()}
 	case p.journalBytes > before:
-		f.passed = began
+		f.checkedAt = began
 	}
 	return err
 }

@@ -8,21 +8,21 @@ import (
 	"weft.dev/weft/internal/run/reuse"
 )
 
-// longestStep keeps a run whose steps are slow to compute from holding a worker.
-const longestStep = 250 * time.Millisecond
+// maxStepDuration keeps a run whose steps are slow to compute from holding a worker.
+const maxStepDuration = 250 * time.Millisecond
 
 // hooks connects a run's engine to the successes of other runs, to the clusters that it may choose, and to the clock.
 func (p *pass) hooks(s *state) engine.Hooks {
 	clock := p.cluster.Clock
 	return engine.Hooks{
-		Successes:   s.memory,
-		Clusters:    atlas{p.cluster.Placements, p.run.Namespace, p.run.UID},
-		Yield:       func() bool { return clock.Since(s.stepBegan) > longestStep },
-		HoldTimeout: s.holdTimeout,
+		Successes:   s.finder,
+		Clusters:    clusterSelector{p.cluster.Placements, p.run.Namespace, p.run.UID},
+		Yield:       func() bool { return clock.Since(s.stepBegan) > maxStepDuration },
+		HoldTimeout: s.deferTimeout,
 	}
 }
 
-func (p *pass) newMemory(source *compile.Source) *reuse.Finder {
+func (p *pass) newFinder(source *compile.Source) *reuse.Finder {
 	cluster := p.cluster
 	return &reuse.Finder{
 		Run: p.run, Source: source, Cache: cluster.Cache, Now: cluster.Clock.Now,

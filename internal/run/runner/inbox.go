@@ -11,19 +11,19 @@ import (
 // status itself, for a child that finishes and is deleted between two passes.
 type inbox struct {
 	mutex sync.Mutex
-	news
-	// closedUntil lets the news of a wide run gather, so that one journal write serves many children.
-	closedUntil time.Time
+	observations
+	// batchUntil lets the news of a wide run gather, so that one journal write serves many children.
+	batchUntil time.Time
 }
 
 // News gathers for a moment after a completion, the longer the more children are live. So a chain's
 // does not wait, and a window of any width can still turn over a thousand children a second.
-const gatherPerChild, gatherAtMost = time.Millisecond, 250 * time.Millisecond
+const batchPerChild, maxBatchDelay = time.Millisecond, 250 * time.Millisecond
 
-type news struct {
-	seen []child.Status
-	// completion is when the first completion among them was seen.
-	completion time.Time
+type observations struct {
+	statuses []child.Status
+	// firstCompletion is when the first completion among them was seen.
+	firstCompletion time.Time
 	// progressed names the children in which a task has ended.
 	progressed []string
 }
@@ -33,16 +33,16 @@ func (r *Runner) Notify(status child.Status) time.Duration {
 	now := r.cluster.Clock.Now()
 	r.inbox.mutex.Lock()
 	defer r.inbox.mutex.Unlock()
-	r.inbox.seen = append(r.inbox.seen, status)
-	if status.Done() && !status.Deleted && r.inbox.completion.IsZero() {
-		r.inbox.completion = now
+	r.inbox.statuses = append(r.inbox.statuses, status)
+	if status.Done() && !status.Deleted && r.inbox.firstCompletion.IsZero() {
+		r.inbox.firstCompletion = now
 	}
-	return r.inbox.closedUntil.Sub(now)
+	return r.inbox.batchUntil.Sub(now)
 }
 
 // NotifyOfTask tells the runner that a task has ended inside one of its children. It reports whether that may matter.
 func (r *Runner) NotifyOfTask(child string) bool {
-	if !r.heeds.Load() {
+	if !r.followsTasks.Load() {
 		return false
 	}
 	r.inbox.mutex.Lock()
@@ -52,14 +52,14 @@ func (r *Runner) NotifyOfTask(child string) bool {
 }
 
 // take gives the news, or when to ask again for news that is still gathering.
-func (i *inbox) take(now time.Time, live int) (taken news, again time.Time) {
+func (i *inbox) take(now time.Time, live int) (taken observations, again time.Time) {
 	i.mutex.Lock()
 	defer i.mutex.Unlock()
-	if now.Before(i.closedUntil) && len(i.seen)+len(i.progressed) > 0 {
-		return news{}, i.closedUntil
+	if now.Before(i.batchUntil) && len(i.statuses)+len(i.progressed) > 0 {
+		return observations{}, i.batchUntil
 	}
-	if taken, i.news = i.news, (news{}); !taken.completion.IsZero() {
-		i.closedUntil = now.Add(min(time.Duration(live-1)*gatherPerChild, gatherAtMost))
+	if taken, i.observations = i.observations, (observations{}); !taken.firstCompletion.IsZero() {
+		i.batchUntil = now.Add(min(time.Duration(live-1)*batchPerChild, maxBatchDelay))
 	}
 	return taken, time.Time{}
 }

@@ -18,15 +18,15 @@ func TestNewsGathersOnlyInAWideRunThatIsBusy(t *testing.T) {
 	}{
 		"a chain":             {live: 1},
 		"a narrow run":        {live: 25, apart: 4 * time.Millisecond, wait: 20 * time.Millisecond},
-		"a very wide run":     {live: 5000, wait: gatherAtMost},
-		"a wide and slow run": {live: 5000, apart: gatherAtMost},
+		"a very wide run":     {live: 5000, wait: maxBatchDelay},
+		"a wide and slow run": {live: 5000, apart: maxBatchDelay},
 	} {
 		t.Run(name, func(t *testing.T) {
 			clock := clocktesting.NewFakeClock(time.Unix(1e9, 0))
 			r := &Runner{cluster: &Cluster{Cluster: tracker.Cluster{Clock: clock}}}
 			done := child.Status{Outcome: plan.Succeed(nil)}
 			r.Notify(done)
-			if first, _ := r.inbox.take(clock.Now(), c.live); len(first.seen) != 1 {
+			if first, _ := r.inbox.take(clock.Now(), c.live); len(first.statuses) != 1 {
 				t.Fatal("the first completion was held back")
 			}
 
@@ -40,7 +40,7 @@ func TestNewsGathersOnlyInAWideRunThatIsBusy(t *testing.T) {
 			} else if held {
 				second, _ = r.inbox.take(again, c.live)
 			}
-			if len(second.seen) != 1 {
+			if len(second.statuses) != 1 {
 				t.Error("the second completion was lost")
 			}
 		})

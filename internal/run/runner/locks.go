@@ -21,48 +21,48 @@ func (p *pass) syncLocks() {
 	const pollEvery = 2 * time.Second
 	s := p.state
 	// An abort does not wait for pods, so it leaves its slots to the sweeper, which does.
-	if controls.Of(p.run).Aborted() || p.heldBy(&s.locking) {
+	if controls.Of(p.run).Aborted() || p.heldBy(&s.lockBackoff) {
 		return
 	}
 	open, issued := s.engine.Tickets()
-	standing, err := s.locks.Sync(p.ctx, p.run, open, issued, p.now)
+	lockState, err := s.locks.Sync(p.ctx, p.run, open, issued, p.now)
 	if err != nil {
-		p.suffer(&s.locking, "update a Semaphore", err)
+		p.recordFailure(&s.lockBackoff, "update a Semaphore", err)
 	} else {
-		s.locking = setback{}
+		s.lockBackoff = callBackoff{}
 	}
 	// The leader before may have gone on after this one loaded. Waiting behind its ticket would write nothing, and never end.
-	if standing.Highest > max(issued, s.doubtedAt) {
-		s.doubtedAt = standing.Highest
-		p.testFence()
+	if lockState.Highest > max(issued, s.fenceCheckedForTicket) {
+		s.fenceCheckedForTicket = lockState.Highest
+		p.requestFenceCheck()
 	}
-	for _, event := range standing.Events {
+	for _, event := range lockState.Events {
 		// A run that is already giving way has nothing new to hear.
 		if halt, ok := event.(engine.Halt); !ok || !s.engine.Summary().Stop.Covers(halt.Stop) {
-			p.send(event)
+			p.queueEvent(event)
 		}
 	}
-	if standing.Waiting != "" {
-		p.notes = append(p.notes, standing.Waiting)
+	if lockState.Waiting != "" {
+		p.notes = append(p.notes, lockState.Waiting)
 	}
-	if standing.Missing {
+	if lockState.Missing {
 		p.awaitsDefinition.Store(true)
 	}
-	if standing.Missing || standing.Poll {
+	if lockState.Missing || lockState.Poll {
 		p.wakeAt(p.now.Add(pollEvery))
 	}
-	p.checkDeadlock(standing)
+	p.checkDeadlock(lockState)
 }
 
-func (p *pass) checkDeadlock(standing lock.Standing) {
+func (p *pass) checkDeadlock(lockState lock.Standing) {
 	s := p.state
-	events, again, err := s.locks.CheckDeadlock(p.ctx, deadlock.RunState{Run: p.run, Engine: s.engine, JournalBytes: p.journalBytes}, standing, p.now)
+	events, again, err := s.locks.CheckDeadlock(p.ctx, deadlock.RunState{Run: p.run, Engine: s.engine, JournalBytes: p.journalBytes}, lockState, p.now)
 	if err != nil {
 		// The next check is due within seconds, and a release must not wait for a back-off meanwhile.
 		logging.FromContext(p.ctx).Warnw("Looking for a deadlock", zap.Error(err))
 	}
 	for _, event := range events {
-		p.send(event)
+		p.queueEvent(event)
 	}
 	p.wakeAt(again)
 }

@@ -18,73 +18,73 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-type openQuestion struct {
+type pendingLookup struct {
 	plan.Request
-	asked time.Time
-	// missing is set while the answer is awaited.
-	missing setback
+	requestedAt time.Time
+	// backoff is set while the answer is awaited.
+	backoff callBackoff
 }
 
-// Defined tells the runner that a definition has appeared. It reports whether the run waits for one.
-func (r *Runner) Defined() bool {
+// NotifyOfDefinition tells the runner that a definition has appeared. It reports whether the run waits for one.
+func (r *Runner) NotifyOfDefinition() bool {
 	r.definitionAdded.Store(true)
 	return r.awaitsDefinition.Load()
 }
 
-// askQuestions gives a missing definition a short grace, since files are applied in any order.
-func (p *pass) askQuestions() {
+// runLookups gives a missing definition a short grace, since files are applied in any order.
+func (p *pass) runLookups() {
 	s := p.state
-	p.awaitsDefinition.Store(len(s.questions) > 0)
+	p.awaitsDefinition.Store(len(s.lookups) > 0)
 	added, calls := p.definitionAdded.Swap(false), 0
-	s.questions = slices.DeleteFunc(s.questions, func(q *openQuestion) bool {
-		if s.engine.DropIfUnwanted(q.Request) {
+	s.lookups = slices.DeleteFunc(s.lookups, func(lookup *pendingLookup) bool {
+		if s.engine.DropIfUnwanted(lookup.Request) {
 			return true
 		}
-		if !added && p.heldBy(&q.missing) {
+		if !added && p.heldBy(&lookup.backoff) {
 			return false
 		}
 		if calls++; calls > tracker.CallsPerSync {
 			p.wakeAt(p.now)
 			return false
 		}
-		return p.ask(q)
+		return p.lookUp(lookup)
 	})
 }
 
-func (p *pass) ask(q *openQuestion) (settled bool) {
+func (p *pass) lookUp(lookup *pendingLookup) (settled bool) {
 	const pollMissing, pollPending = 2 * time.Second, time.Second
-	subject := p.cluster.Resolver.Describe(q.Request)
-	graceEnds := q.asked.Add(p.state.source.Settings.DefinitionGrace)
-	answer, err := p.cluster.Resolver.Answer(p.ctx, p.run, q.Request)
+	subject := p.cluster.Resolver.Describe(lookup.Request)
+	graceEnds := lookup.requestedAt.Add(p.state.source.Settings.DefinitionGrace)
+	answer, err := p.cluster.Resolver.Answer(p.ctx, p.run, lookup.Request)
 	if err == nil {
-		err = p.state.memory.OnAnswer(p.ctx, q.Request, answer)
+		err = p.state.finder.OnAnswer(p.ctx, lookup.Request, answer)
 	}
 	switch notYet, pending := errors.AsType[*resolve.NotYetError](err); {
 	case err == nil:
-		p.send(engine.Answered{Request: q.Request, Answer: answer})
+		p.queueEvent(engine.Answered{Request: lookup.Request, Answer: answer})
 	case pending:
 		// The clock is read again, or a slow read would be due again as soon as it ends.
-		q.missing = pollAt(p.cluster.Clock.Now().Add(pollPending), notYet.Note)
-		p.heldBy(&q.missing)
+		lookup.backoff = pollAt(p.cluster.Clock.Now().Add(pollPending), notYet.Note)
+		p.heldBy(&lookup.backoff)
 		return false
 	case kube.IsRefused(err):
-		p.send(engine.Unanswered{Request: q.Request, Outcome: plan.Fail(plan.ReasonInvalid, "cannot read %s: %v", subject, err)})
+		p.queueEvent(engine.Unanswered{Request: lookup.Request, Outcome: plan.Fail(plan.ReasonInvalid, "cannot read %s: %v", subject, err)})
 	case !apierrors.IsNotFound(err):
-		p.suffer(&q.missing, "read "+subject, err)
+		p.recordFailure(&lookup.backoff, "read "+subject, err)
 		return false
 	case p.hold(graceEnds):
-		q.missing = pollAt(p.now.Add(min(pollMissing, graceEnds.Sub(p.now))), "waiting for "+subject+" to be created")
-		p.heldBy(&q.missing)
+		lookup.backoff = pollAt(p.now.Add(min(pollMissing, graceEnds.Sub(p.now))), "waiting for "+subject+" to be created")
+		p.heldBy(&lookup.backoff)
 		return false
 	default:
-		p.send(engine.Unanswered{Request: q.Request, Outcome: plan.Fail(plan.ReasonNoDefinition,
+		p.queueEvent(engine.Unanswered{Request: lookup.Request, Outcome: plan.Fail(plan.ReasonNoDefinition,
 			"%s does not exist in namespace %q; create it, or correct the name", subject, p.run.Namespace)})
 	}
 	return true
 }
 
-// decisions passes on every Approval of the run. The engine picks those that answer an open gate.
-func (p *pass) decisions() []engine.Event {
+// approvalEvents passes on every Approval of the run. The engine picks those that answer an open gate.
+func (p *pass) approvalEvents() []engine.Event {
 	if !p.state.engine.AwaitsApproval() {
 		return nil
 	}

@@ -17,15 +17,15 @@ type Placements interface {
 	Awaited(namespace, placement string) string
 }
 
-// atlas is one run's view of the Places.
-type atlas struct {
-	places    Placements
-	namespace string
-	run       types.UID
+// clusterSelector is one run's view of the Places.
+type clusterSelector struct {
+	placements Placements
+	namespace  string
+	run        types.UID
 }
 
-func (a atlas) Candidates(placement string) map[string]int {
-	return a.places.Candidates(a.namespace, placement, a.run)
+func (a clusterSelector) Candidates(placement string) map[string]int {
+	return a.placements.Candidates(a.namespace, placement, a.run)
 }
 
 // tendRemote polls for what no event tells: a Placement's first cluster, and the end of an abandoned child.
@@ -39,7 +39,7 @@ func (p *pass) tendRemote() {
 	for _, given := range s.engine.Abandoned() {
 		kind := p.cluster.Children[given.Kind]
 		if p.wakeAt(p.now.Add(pollEvery)); isGone(p, kind, given.Cluster, given.Child) {
-			p.send(engine.Gone{Child: given.Child})
+			p.queueEvent(engine.Gone{Child: given.Child})
 		}
 	}
 }

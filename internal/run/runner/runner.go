@@ -71,24 +71,24 @@ type Runner struct {
 	state *state
 	// journalBytes is a length that the journal is known to have reached.
 	journalBytes int
-	// decided counts the steps that recorded more than UIDs.
-	decided int
+	// revision counts the steps that recorded more than UIDs.
+	revision int
 	// identity marks this runner's writes of the journal.
 	identity string
 	// firstVersion is the run's resourceVersion before this runner wrote to it.
 	firstVersion string
-	// fences counts the times that a write was fenced at the length fencedAt.
-	fences, fencedAt int
-	parentTrace      map[string]string
-	// doom is set once the run can only be ended.
-	doom     *plan.Outcome
-	doomedAt time.Time
-	// createsLandBy is that of the states that were dropped.
-	createsLandBy time.Time
+	// conflicts counts the times that a write was fenced at the length conflictsAtBytes.
+	conflicts, conflictsAtBytes int
+	parentTrace                 map[string]string
+	// terminalFailure is set once the run can only be ended.
+	terminalFailure *plan.Outcome
+	terminalSince   time.Time
+	// createsInFlightUntil is that of the states that were dropped.
+	createsInFlightUntil time.Time
 
 	awaitsDefinition, definitionAdded atomic.Bool
-	// heeds is set once a child has been launched whose own tasks matter.
-	heeds atomic.Bool
+	// followsTasks is set once a child has been launched whose own tasks matter.
+	followsTasks atomic.Bool
 }
 
 // New makes the runner of one CustomRun.
@@ -98,22 +98,22 @@ func New(cluster *Cluster, run *v1beta1.CustomRun) *Runner {
 
 // Journaled gives the children whose UIDs are known to be in the journal, so that no later leader would create them,
 // and the time by which any earlier Create of them has landed. Do not call it during a Pass.
-func (r *Runner) Journaled() (children map[types.UID]bool, createsLandBy time.Time) {
+func (r *Runner) Journaled() (children map[types.UID]bool, createsInFlightUntil time.Time) {
 	if r.state == nil || r.state.journal.Unsent() {
-		return nil, createsLandBy
+		return nil, createsInFlightUntil
 	}
-	children, createsLandBy = r.state.children.Reported()
+	children, createsInFlightUntil = r.state.children.Reported()
 	for _, unstored := range r.state.records {
 		delete(children, types.UID(unstored.UID))
 	}
-	return children, createsLandBy
+	return children, createsInFlightUntil
 }
 
 // dropState has the next pass load the run again. If that finds the journal damaged, a Create may still be under way.
 func (r *Runner) dropState() {
 	if r.state != nil {
-		_, landBy := r.state.children.Reported()
-		r.createsLandBy = later(r.createsLandBy, landBy)
+		_, inFlightUntil := r.state.children.Reported()
+		r.createsInFlightUntil = later(r.createsInFlightUntil, inFlightUntil)
 	}
 	r.state = nil
 }
@@ -144,11 +144,11 @@ func (r *Runner) Pass(ctx context.Context, run *v1beta1.CustomRun) (result Resul
 	defer func() {
 		if cause := recover(); cause != nil {
 			logging.FromContext(ctx).Errorw("The run panicked", zap.Any("cause", cause), zap.ByteString("stack", debug.Stack()))
-			if r.doom != nil {
+			if r.terminalFailure != nil {
 				err = fmt.Errorf("ending the run panicked too: %v", cause)
 				return
 			}
-			r.doom = new(plan.Fail(plan.ReasonInternalError, "Weft failed on this run: %v; the controller's log has the details", cause))
+			r.terminalFailure = new(plan.Fail(plan.ReasonInternalError, "Weft failed on this run: %v; the controller's log has the details", cause))
 			result = Result{Wake: p.now}
 		}
 	}()
@@ -164,35 +164,35 @@ func (r *Runner) Pass(ctx context.Context, run *v1beta1.CustomRun) (result Resul
 }
 
 func (p *pass) work() error {
-	if p.state == nil && p.doom == nil {
+	if p.state == nil && p.terminalFailure == nil {
 		if err := p.load(); err != nil {
-			return p.cannotLoad(err)
+			return p.handleLoadError(err)
 		}
 	}
-	if p.doom != nil {
-		return p.abandon()
+	if p.terminalFailure != nil {
+		return p.endWithoutState()
 	}
 
 	p.step()
-	err := p.flush()
+	err := p.storeRecords()
 	switch {
 	case errors.Is(err, journal.ErrFenced):
-		return p.fenced()
+		return p.handleWriteConflict()
 	case err != nil && controls.Of(p.run).Aborted():
 		return p.abortWithoutJournal(err)
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
 		// Forbidden only waits: a slip in Weft's own role must not fail every run in the cluster.
-		p.doom = new(plan.Fail(plan.ReasonInternalError, "the cluster refused the run's journal: %v", err))
-		return p.abandon()
+		p.terminalFailure = new(plan.Fail(plan.ReasonInternalError, "the cluster refused the run's journal: %v", err))
+		return p.endWithoutState()
 	case err != nil:
-		err = errors.Join(err, p.report(false, "waiting to write the journal: "+err.Error()))
+		err = errors.Join(err, p.reportProgress(false, "waiting to write the journal: "+err.Error()))
 		if p.state.timeouts.unstored {
 			// The watches are likely down too, so the timeout is judged again once the API server is back.
 			p.dropState()
 		}
 		return err
 	}
-	p.askQuestions()
+	p.runLookups()
 	if p.state.engine.Done() {
 		return p.finish()
 	}
@@ -207,7 +207,7 @@ func (p *pass) work() error {
 	if !cacheFirst {
 		p.updateCache()
 	}
-	return p.report(true)
+	return p.reportProgress(true)
 }
 
 // finish writes the final status once the cache has been told all, and the children are pruned. A long loop takes several passes.
@@ -221,9 +221,9 @@ func (p *pass) finish() error {
 		p.wakeAt(p.now)
 		return nil
 	case p.awaitsCache():
-		return p.reportWait()
+		return p.reportCacheWait()
 	default:
-		return p.report(true)
+		return p.reportProgress(true)
 	}
 }
 
@@ -232,7 +232,7 @@ func (p *pass) step() {
 	events, ignored := controls.Of(p.run).Events()
 	p.notes = ignored
 	p.observeChildren()
-	events = slices.Concat(events, p.cluster.ParentOf(p.run).Events(), s.children.TakeEvents(), s.events, p.decisions())
+	events = slices.Concat(events, p.cluster.ParentOf(p.run).Events(), s.children.TakeEvents(), s.events, p.approvalEvents())
 	s.events = nil
 	if limit := s.source.Settings.MaxJournalBytes; s.journal.Stored() > limit {
 		events = append(events, engine.Halt{Stop: plan.Stop{
@@ -241,28 +241,28 @@ func (p *pass) step() {
 		}})
 	}
 
-	s.stepBegan, s.timeouts.held = p.cluster.Clock.Now(), false
+	s.stepBegan, s.timeouts.deferred = p.cluster.Clock.Now(), false
 	out := s.engine.Step(p.now, events...)
 	if p.wakeAt(out.Wake); out.Wake.After(p.now) {
 		p.deadline = out.Wake
 	}
 	s.records = append(s.records, out.Records...)
 	s.backlog.Add(out, s.engine)
-	s.untold.add(out)
+	s.pendingEvents.add(out)
 	if slices.ContainsFunc(out.Records, isDecision) {
-		p.decided++
+		p.revision++
 	}
-	p.directChildren(out)
+	p.forwardToTracker(out)
 	for _, request := range out.Requests {
-		s.questions = append(s.questions, &openQuestion{Request: request, asked: p.now})
+		s.lookups = append(s.lookups, &pendingLookup{Request: request, requestedAt: p.now})
 	}
-	s.resuming = false
+	s.recovering = false
 }
 
 func isDecision(record engine.Record) bool { return record.Type != engine.Bound }
 
-// flush stores the records. UIDs alone wait a little for a batch to ride with.
-func (p *pass) flush() error {
+// storeRecords stores the records. UIDs alone wait a little for a batch to ride with.
+func (p *pass) storeRecords() error {
 	const patience = 2 * time.Second
 	s := p.state
 	urgent := s.children.AwaitsJournal() || slices.ContainsFunc(s.records, isDecision)
@@ -272,7 +272,7 @@ func (p *pass) flush() error {
 		}
 		s.records, s.unstoredSource = nil, nil
 	}
-	return p.store()
+	return p.flushJournal()
 }
 
 func (p *pass) summarize(s *state) {
@@ -281,27 +281,27 @@ func (p *pass) summarize(s *state) {
 	}
 }
 
-// report writes the status. Unless the records are stored, it shows only what was known before them.
-func (p *pass) report(stored bool, notes ...string) error {
+// reportProgress writes the status. Unless the records are stored, it shows only what was known before them.
+func (p *pass) reportProgress(stored bool, notes ...string) error {
 	s := p.state
 	if stored {
 		p.summarize(s)
 	}
 	children := s.children.Report()
 	report := status.Report{
-		Summary: s.summary, Children: s.latest, Started: s.source.Started, JournalBytes: p.journalBytes, Revision: p.decided,
+		Summary: s.summary, Children: s.latest, Started: s.source.Started, JournalBytes: p.journalBytes, Revision: p.revision,
 		Notes: slices.Concat(p.notes, children.Notes, notes), Waiting: children.Waiting,
 	}
 	report.Counts.Running = max(0, report.Counts.Running-children.NotCreated)
-	err := p.write(report)
+	err := p.writeStatus(report)
 	if kube.IsTooLarge(err) && len(report.Outcome.Results) > 0 {
 		report.Outcome = plan.Fail(plan.ReasonLimitExceeded, "the results do not fit in the CustomRun; pass large data through a workspace: %v", err)
-		return p.write(report)
+		return p.writeStatus(report)
 	}
 	return err
 }
 
-func (p *pass) write(report status.Report) error {
+func (p *pass) writeStatus(report status.Report) error {
 	report.Format = p.cluster.StatusFormatFor(&p.run.Spec)
 	again, err := p.writer.Write(p.ctx, p.run, report, p.now)
 	p.wakeAt(again)
@@ -312,8 +312,8 @@ func (p *pass) write(report status.Report) error {
 	return err
 }
 
-// send queues an event for the next pass, which it makes due at once.
-func (p *pass) send(event engine.Event) {
+// queueEvent queues an event for the next pass, which it makes due at once.
+func (p *pass) queueEvent(event engine.Event) {
 	p.state.events = append(p.state.events, event)
 	p.wakeAt(p.now)
 }

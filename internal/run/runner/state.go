@@ -24,35 +24,35 @@ type state struct {
 	source  *compile.Source
 	journal *journal.Journal
 	fence   fence
-	// doubtedAt is the highest ticket number that has made this replica test the fence.
-	doubtedAt int
-	engine    *engine.Run
-	memory    *reuse.Finder
-	locks     *lock.Holder
+	// fenceCheckedForTicket is the highest ticket number that has made this replica test the fence.
+	fenceCheckedForTicket int
+	engine                *engine.Run
+	finder                *reuse.Finder
+	locks                 *lock.Holder
 	// summary and latest are the run as its journal has it, for the status.
 	summary engine.Summary
 	latest  []engine.LatestChild
 	// stepBegan is when the engine's present step did.
 	stepBegan time.Time
-	// resuming is set until the first step, whose launches may exist already.
-	resuming bool
+	// recovering is set until the first step, whose launches may exist already.
+	recovering bool
 
 	events []engine.Event
 	// records, and for a new run its source, are not yet in the journal.
 	records        []engine.Record
 	unstoredSource *compile.Source
 
-	backlog   reuse.Backlog
-	untold    untold
-	questions []*openQuestion
-	children  *tracker.Tracker
-	timeouts  timeouts
+	backlog       reuse.Backlog
+	pendingEvents pendingEvents
+	lookups       []*pendingLookup
+	children      *tracker.Tracker
+	timeouts      timeouts
 	// completionSeen is when a child was seen to end, until the pass that could create the next is over.
 	completionSeen time.Time
 
-	locking, caching setback
-	// cacheAwaited is since when the run's end has waited for a request that fails.
-	cacheAwaited time.Time
+	lockBackoff, cacheBackoff callBackoff
+	// cacheFailingSince is since when the run's end has waited for a request that fails.
+	cacheFailingSince time.Time
 }
 
 func (p *pass) load() error {
@@ -61,43 +61,43 @@ func (p *pass) load() error {
 	if err != nil {
 		return err
 	}
-	s := &state{source: past.Source, journal: stored, resuming: past.Source != nil}
+	s := &state{source: past.Source, journal: stored, recovering: past.Source != nil}
 	// A read fences nobody, so another leader may store a child's outcome just after it. It vouches only if the
 	// last write was this runner's own, or a run whose writes all go unanswered would never create anything.
 	stored.Writer = p.identity
 	if writer, _ := stored.LastWrite(); writer == p.identity {
-		s.fence.passed = p.now
+		s.fence.checkedAt = p.now
 	}
 	if s.source == nil {
-		if s.source, err = p.freeze(); err != nil {
+		if s.source, err = p.newSource(); err != nil {
 			return err
 		}
-		s.unstoredSource, s.untold.started = s.source, true
+		s.unstoredSource, s.pendingEvents.started = s.source, true
 	}
 	if s.source.Compiler < compile.Version {
 		s.source.Settings.Upgrade(p.cluster.Settings())
 	}
 	p.parentTrace = s.source.ParentTrace
-	noted := replayNotes{closed: map[string]tracker.Closed{}, open: map[string]*openChild{}}
-	s.locks, s.memory = p.cluster.Locks.Holder(s.source), p.newMemory(s.source)
-	if s.engine, err = past.Replay(s.source, p.cluster.CompilerFor(&s.source.Spec), p.hooks(s), noted.add); err != nil {
+	replayed := replayObserver{finished: map[string]tracker.FinishedChild{}, live: map[string]*liveChild{}}
+	s.locks, s.finder = p.cluster.Locks.Holder(s.source), p.newFinder(s.source)
+	if s.engine, err = past.Replay(s.source, p.cluster.CompilerFor(&s.source.Spec), p.hooks(s), replayed.add); err != nil {
 		return err
 	}
-	for _, record := range noted.learned {
-		if err := s.memory.OnAnswer(p.ctx, record.Request, record.Answer); err != nil {
+	for _, record := range replayed.answers {
+		if err := s.finder.OnAnswer(p.ctx, record.Request, record.Answer); err != nil {
 			return err
 		}
 	}
 	p.summarize(s)
-	if s.children = tracker.New(&p.cluster.Cluster, p.run, s.source.Settings); s.resuming {
-		s.children.Resume(noted.closed)
+	if s.children = tracker.New(&p.cluster.Cluster, p.run, s.source.Settings); s.recovering {
+		s.children.Recover(replayed.finished)
 	}
 	p.state, p.journalBytes = s, stored.Stored()
 	return nil
 }
 
-// freeze gives a new run's source as a restart would read it back, so that both compile the same plan.
-func (p *pass) freeze() (*compile.Source, error) {
+// newSource gives a new run's source as a restart would read it back, so that both compile the same plan.
+func (p *pass) newSource() (*compile.Source, error) {
 	// The version orders the runs of one second, and the status of a failed load must not make this one younger.
 	run := *p.run
 	run.ResourceVersion = p.firstVersion
@@ -113,22 +113,22 @@ func (p *pass) freeze() (*compile.Source, error) {
 	return frozen, json.Unmarshal(data, frozen)
 }
 
-// fenced tells another writer, who makes the journal grow, from a segment that holds its name and has lost its label.
-func (p *pass) fenced() error {
+// handleWriteConflict tells another writer, who makes the journal grow, from a segment that holds its name and has lost its label.
+func (p *pass) handleWriteConflict() error {
 	const mostAtOneLength = 5
-	if p.fencedAt != p.journalBytes {
-		p.fences, p.fencedAt = 0, p.journalBytes
+	if p.conflictsAtBytes != p.journalBytes {
+		p.conflicts, p.conflictsAtBytes = 0, p.journalBytes
 	}
-	if p.fences++; p.fences > mostAtOneLength {
-		return p.cannotLoad(&journal.DamagedError{Detail: "a Journal that is not labelled as this run's holds the name of its next segment"})
+	if p.conflicts++; p.conflicts > mostAtOneLength {
+		return p.handleLoadError(&journal.DamagedError{Detail: "a Journal that is not labelled as this run's holds the name of its next segment"})
 	}
 	return journal.ErrFenced
 }
 
-func (p *pass) cannotLoad(err error) error {
+func (p *pass) handleLoadError(err error) error {
 	if _, damaged := errors.AsType[*journal.DamagedError](err); damaged {
-		p.doom = new(plan.Fail(plan.ReasonJournalDamaged, "%v; start the run again", err))
-		return p.abandon()
+		p.terminalFailure = new(plan.Fail(plan.ReasonJournalDamaged, "%v; start the run again", err))
+		return p.endWithoutState()
 	}
 	if controls.Of(p.run).Aborted() {
 		return p.abortWithoutJournal(err)
@@ -136,15 +136,15 @@ func (p *pass) cannotLoad(err error) error {
 	if _, newer := errors.AsType[*journal.NewerError](err); newer {
 		report := p.lastReport()
 		report.Reason, report.Notes = status.ReasonNewerJournal, []string{err.Error()}
-		return p.write(report)
+		return p.writeStatus(report)
 	}
 	if apierrors.IsBadRequest(err) {
-		p.doom = new(plan.Fail(plan.ReasonInvalid, "%v", err))
-		return p.abandon()
+		p.terminalFailure = new(plan.Fail(plan.ReasonInvalid, "%v", err))
+		return p.endWithoutState()
 	}
 	report := p.lastReport()
 	report.Notes = []string{"waiting to load the run: " + err.Error()}
-	return errors.Join(err, p.write(report))
+	return errors.Join(err, p.writeStatus(report))
 }
 
 // lastReport carries over what the status already says, for a run whose journal cannot tell.

@@ -9,14 +9,14 @@ import (
 	"weft.dev/weft/internal/run/journal"
 )
 
-// untold is news that waits for its records to be stored, so that a fenced leader tells none.
-type untold struct {
+// pendingEvents is news that waits for its records to be stored, so that a fenced leader tells none.
+type pendingEvents struct {
 	started  bool
 	stop     plan.Stop
 	attempts []engine.ClosedAttempt
 }
 
-func (u *untold) add(out engine.Output) {
+func (u *pendingEvents) add(out engine.Output) {
 	u.attempts = append(u.attempts, out.Attempts...)
 	for _, record := range out.Records {
 		if record.Type == engine.Stopped && record.Node == "" {
@@ -25,8 +25,8 @@ func (u *untold) add(out engine.Output) {
 	}
 }
 
-// tellWrite follows a write of the journal that began at a time and a length.
-func (p *pass) tellWrite(began time.Time, before int, err error) {
+// recordJournalWrite follows a write of the journal that began at a time and a length.
+func (p *pass) recordJournalWrite(began time.Time, before int, err error) {
 	s, telemetry := p.state, p.cluster.Telemetry
 	result := "ok"
 	if errors.Is(err, journal.ErrFenced) {
@@ -40,20 +40,20 @@ func (p *pass) tellWrite(began time.Time, before int, err error) {
 	if err != nil {
 		return
 	}
-	if s.untold.started {
+	if s.pendingEvents.started {
 		telemetry.Started(p.ctx, p.run)
 	}
-	for _, attempt := range s.untold.attempts {
+	for _, attempt := range s.pendingEvents.attempts {
 		telemetry.AttemptEnded(p.ctx, p.run, attempt)
 	}
-	if s.untold.stop.Mode != plan.Continue {
-		telemetry.Stopping(p.ctx, p.run, s.untold.stop)
+	if s.pendingEvents.stop.Mode != plan.Continue {
+		telemetry.Stopping(p.ctx, p.run, s.pendingEvents.stop)
 	}
-	s.untold = untold{}
+	s.pendingEvents = pendingEvents{}
 }
 
-// tellHandOff times the first child that a pass creates after it has heard of a completion.
-func (p *pass) tellHandOff() {
+// recordHandOff times the first child that a pass creates after it has heard of a completion.
+func (p *pass) recordHandOff() {
 	if !p.state.completionSeen.IsZero() {
 		p.cluster.Telemetry.HandedOff(p.ctx, p.cluster.Clock.Since(p.state.completionSeen))
 		p.state.completionSeen = time.Time{}

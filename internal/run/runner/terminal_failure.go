@@ -16,21 +16,21 @@ import (
 
 // abortWithoutJournal is the way out for a run whose journal cannot be read or written.
 func (p *pass) abortWithoutJournal(cause error) error {
-	p.doom = &plan.Outcome{State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: "the run was aborted without its journal: " + cause.Error()}
-	return p.abandon()
+	p.terminalFailure = &plan.Outcome{State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: "the run was aborted without its journal: " + cause.Error()}
+	return p.endWithoutState()
 }
 
-// abandon ends a run that has no usable state: it cancels the children, waits for them, and fails.
-func (p *pass) abandon() error {
+// endWithoutState ends a run that has no usable state: it cancels the children, waits for them, and fails.
+func (p *pass) endWithoutState() error {
 	p.dropState()
 	owned := p.cluster.Owned(p.run.Namespace, p.run.UID)
 	running, err := p.cluster.CancelOrphans(p.ctx, p.run, owned)
-	if p.doomedAt.IsZero() {
-		p.doomedAt = p.now
+	if p.terminalSince.IsZero() {
+		p.terminalSince = p.now
 	}
 	for _, seen := range owned {
 		grace := tracker.CancelGrace(seen, controls.Of(p.run).Aborted())
-		if grace > 0 && p.now.Sub(p.doomedAt) >= grace && !seen.Done() && !seen.Deleted {
+		if grace > 0 && p.now.Sub(p.terminalSince) >= grace && !seen.Done() && !seen.Deleted {
 			err = errors.Join(err, p.cluster.Children[seen.Kind].Delete(p.ctx, p.run.Namespace, seen))
 		}
 	}
@@ -41,14 +41,14 @@ func (p *pass) abandon() error {
 	}
 	report := p.lastReport()
 	p.inbox.take(p.now, 0) // the cache has it all
-	mayLand := p.now.Before(p.createsLandBy) && !controls.Of(p.run).Aborted()
-	if report.Counts.Running = running; running > 0 || unknown != nil || mayLand {
-		report.Reason, report.Notes = status.ReasonStopping, []string{p.doom.Message}
+	createInFlight := p.now.Before(p.createsInFlightUntil) && !controls.Of(p.run).Aborted()
+	if report.Counts.Running = running; running > 0 || unknown != nil || createInFlight {
+		report.Reason, report.Notes = status.ReasonStopping, []string{p.terminalFailure.Message}
 		p.wakeAt(p.now.Add(2 * time.Second))
 	} else {
-		report.Outcome = *p.doom
+		report.Outcome = *p.terminalFailure
 	}
-	return errors.Join(err, unknown, p.write(report))
+	return errors.Join(err, unknown, p.writeStatus(report))
 }
 
 // CancelOrphans cancels the unfinished children of a run that wants none, and counts those on this cluster.

@@ -13,32 +13,32 @@ import (
 	"weft.dev/weft/internal/run/child"
 )
 
-// Closed is what is kept of a child that has finished.
-type Closed struct {
+// FinishedChild is what is kept of a child that has finished.
+type FinishedChild struct {
 	// UID is empty if it was never seen.
 	UID types.UID
-	// offered is set once it may be pruned, and collected once its deletion has been seen to.
-	offered, collected bool
+	// prunable is set once it may be pruned, and collected once its deletion has been seen to.
+	prunable, collected bool
 }
 
 // collector sees to the children whose outcomes are in the journal. It prunes them, deletes
 // those on other clusters, and removes the finalizer of any that is being deleted.
 type collector struct {
 	*scope
-	closed map[string]Closed
+	finished map[string]FinishedChild
 	// succeeded and failed may be pruned, oldest first.
-	succeeded, failed []finished
+	succeeded, failed []prunableChild
 
 	// A task waits in unreported for the engine's next step, in storing for the journal, and then in tasks for its turn.
-	unreported, storing []*task
-	tasks               queue[*task]
+	unreported, storing []*cleanupTask
+	tasks               queue[*cleanupTask]
 	added               int
 	// failure says why the last call failed.
 	failure string
 }
 
-// finished is as much of a child as its deletion needs. A run may have a hundred thousand.
-type finished struct {
+// prunableChild is as much of a child as its deletion needs. A run may have a hundred thousand.
+type prunableChild struct {
 	child.Ref
 	uid        types.UID
 	finalizers []string
@@ -47,22 +47,22 @@ type finished struct {
 type action int
 
 const (
-	// offerForPruning makes no call.
-	offerForPruning action = iota
+	// markPrunable makes no call.
+	markPrunable action = iota
 	cancel
 	deleteChild
 	removeFinalizer
 )
 
-type task struct {
+type cleanupTask struct {
 	action  action
 	child   child.Status
 	backoff backoff.Backoff
 }
 
-// close takes over a child whose outcome the engine is about to get.
-func (c *collector) close(s State) {
-	c.closed[s.Name] = Closed{UID: s.UID}
+// add takes over a child whose outcome the engine is about to get.
+func (c *collector) add(s State) {
+	c.finished[s.Name] = FinishedChild{UID: s.UID}
 	// A ManifestWork that has not been seen is deleted if the informer ever shows it.
 	if s.Seen.UID != "" {
 		c.observe(s.Seen)
@@ -71,9 +71,9 @@ func (c *collector) close(s State) {
 
 // observe takes in the status of an object that is no live child. One that is not closed either may be a newer leader's.
 func (c *collector) observe(seen child.Status) {
-	own, closed := c.closed[seen.Name]
+	own, finished := c.finished[seen.Name]
 	switch {
-	case !closed || seen.Owner.UID != c.run.UID || own.collected && own.UID == seen.UID:
+	case !finished || seen.Owner.UID != c.run.UID || own.collected && own.UID == seen.UID:
 		return
 	case seen.Deleted:
 		c.afterStore(removeFinalizer, seen)
@@ -84,9 +84,9 @@ func (c *collector) observe(seen child.Status) {
 		c.afterStore(cancel, seen)
 		return
 	// A new leader's cache may show the end of a child only after the journal has.
-	case own.UID == seen.UID && seen.Done() && !own.offered:
-		c.closed[seen.Name] = Closed{UID: own.UID, offered: true}
-		c.afterStore(offerForPruning, seen)
+	case own.UID == seen.UID && seen.Done() && !own.prunable:
+		c.finished[seen.Name] = FinishedChild{UID: own.UID, prunable: true}
+		c.afterStore(markPrunable, seen)
 		return
 	default:
 		return
@@ -95,27 +95,27 @@ func (c *collector) observe(seen child.Status) {
 }
 
 func (c *collector) markCollected(seen child.Status) {
-	if c.closed[seen.Name].UID == seen.UID {
-		c.closed[seen.Name] = Closed{UID: seen.UID, collected: true}
+	if c.finished[seen.Name].UID == seen.UID {
+		c.finished[seen.Name] = FinishedChild{UID: seen.UID, collected: true}
 	}
 }
 
 // afterStore adds a task that must wait until the journal has all that is known now.
 func (c *collector) afterStore(action action, seen child.Status) {
 	seen.Outcome.Results, seen.Outcome.Tasks, seen.Tasks = nil, nil, nil
-	c.unreported = append(c.unreported, &task{action: action, child: seen})
+	c.unreported = append(c.unreported, &cleanupTask{action: action, child: seen})
 }
 
-func (c *collector) promote() {
+func (c *collector) markReported() {
 	c.storing, c.unreported = append(c.storing, c.unreported...), nil
 }
 
-func (c *collector) stored() {
+func (c *collector) markStored() {
 	for _, stored := range c.storing {
 		seen := stored.child
-		kept := finished{child.Ref{Kind: seen.Kind, Name: seen.Name}, seen.UID, seen.Finalizers}
+		kept := prunableChild{child.Ref{Kind: seen.Kind, Name: seen.Name}, seen.UID, seen.Finalizers}
 		switch {
-		case stored.action != offerForPruning:
+		case stored.action != markPrunable:
 			c.enqueue(stored)
 		case seen.Outcome.State == plan.Succeeded:
 			c.succeeded = append(c.succeeded, kept)
@@ -132,8 +132,8 @@ func (c *collector) stored() {
 
 // pruneOldest deletes the oldest finished child that matches, a succeeded one if it can, and reports whether there was one.
 func (c *collector) pruneOldest(matches func(child.Ref) bool) bool {
-	for _, list := range []*[]finished{&c.succeeded, &c.failed} {
-		if at := slices.IndexFunc(*list, func(f finished) bool { return matches(f.Ref) && !c.closed[f.Name].collected }); at >= 0 {
+	for _, list := range []*[]prunableChild{&c.succeeded, &c.failed} {
+		if at := slices.IndexFunc(*list, func(f prunableChild) bool { return matches(f.Ref) && !c.finished[f.Name].collected }); at >= 0 {
 			c.prune((*list)[at])
 			*list = slices.Delete(*list, at, at+1)
 			return true
@@ -142,25 +142,25 @@ func (c *collector) pruneOldest(matches func(child.Ref) bool) bool {
 	return false
 }
 
-func (c *collector) prune(f finished) {
-	if seen := (child.Status{Kind: f.Kind, Name: f.Name, UID: f.uid, Finalizers: f.finalizers}); !c.closed[f.Name].collected {
+func (c *collector) prune(f prunableChild) {
+	if seen := (child.Status{Kind: f.Kind, Name: f.Name, UID: f.uid, Finalizers: f.finalizers}); !c.finished[f.Name].collected {
 		c.markCollected(seen)
-		c.enqueue(&task{action: deleteChild, child: seen})
+		c.enqueue(&cleanupTask{action: deleteChild, child: seen})
 	}
 }
 
-func (c *collector) enqueue(added *task) {
+func (c *collector) enqueue(added *cleanupTask) {
 	due := c.Clock.Now()
 	if added.action == removeFinalizer {
 		if !added.child.HasFinalizer() {
 			return
 		}
-		if due.Before(c.createsLandBy) {
-			due = c.createsLandBy
+		if due.Before(c.createsInFlightUntil) {
+			due = c.createsInFlightUntil
 		}
 	}
 	c.added++
-	(&item[*task]{value: added, order: c.added}).moveTo(&c.tasks, due)
+	(&item[*cleanupTask]{value: added, order: c.added}).moveTo(&c.tasks, due)
 }
 
 // next is when the collector has work, or zero.
@@ -188,13 +188,13 @@ func (c *collector) sync(ctx context.Context) (more bool) {
 		}
 		c.failure = ""
 		if due.moveTo(nil, time.Time{}); current.action == deleteChild {
-			c.enqueue(&task{action: removeFinalizer, child: current.child})
+			c.enqueue(&cleanupTask{action: removeFinalizer, child: current.child})
 		}
 	}
 	return true
 }
 
-func (c *collector) call(ctx context.Context, due *task) (err error) {
+func (c *collector) call(ctx context.Context, due *cleanupTask) (err error) {
 	kind, namespace := c.Children[due.child.Kind], c.namespaceOf(due.child.Cluster)
 	switch due.action {
 	case removeFinalizer:
@@ -203,7 +203,7 @@ func (c *collector) call(ctx context.Context, due *task) (err error) {
 		err = kind.Cancel(ctx, namespace, due.child.Name)
 	case deleteChild:
 		err = kind.Delete(ctx, namespace, due.child)
-	case offerForPruning:
+	case markPrunable:
 	}
 	if kube.IsRefused(err) {
 		return nil

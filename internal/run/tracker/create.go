@@ -55,11 +55,11 @@ func (t *Tracker) createFailed(ctx context.Context, e *entry, err error) {
 		t.apply(e, Rejected{plan.Fail(plan.ReasonChildRefused, "the cluster refused %s: %v", e.subject(), err)})
 		return
 	}
-	if t.makeRoom(ctx, e, err.Error()) {
+	if t.freeQuota(ctx, e, err.Error()) {
 		t.apply(e, QuotaFreed{})
 	}
 	_, unsent := errors.AsType[unsentError](err)
-	t.apply(e, CreateFailed{Why: waitingTo(ctx, "create "+e.subject(), err), MayLand: !unsent && kube.MayLand(err)})
+	t.apply(e, CreateFailed{Why: waitingTo(ctx, "create "+e.subject(), err), MayBeStored: !unsent && kube.MayBeStored(err)})
 }
 
 // create moves the child out of Creating, or gives the cluster's error.
@@ -140,13 +140,13 @@ func (t *Tracker) labelPrevious(ctx context.Context, e *entry, labels plan.Previ
 
 // adopt handles a name that is taken. Normally an earlier Create of this very child has landed.
 func (t *Tracker) adopt(ctx context.Context, e *entry) error {
-	holder, err := e.kind.Get(ctx, t.namespaceOf(e.Cluster), e.Name)
+	existing, err := e.kind.Get(ctx, t.namespaceOf(e.Cluster), e.Name)
 	switch {
 	case err != nil:
 		return err
-	case holder.Owner.UID == t.run.UID:
-		t.observe(e, holder, true)
-	case holder.Deleted || holder.Owner.Name == t.run.Name:
+	case existing.Owner.UID == t.run.UID:
+		t.observe(e, existing, true)
+	case existing.Deleted || existing.Owner.Name == t.run.Name:
 		return unsentError{fmt.Errorf("an earlier run's %s is still being deleted", e.subject())}
 	default:
 		t.apply(e, Rejected{plan.Fail(plan.ReasonChildRefused, "%s exists and is not this run's; delete it, or rename the run", e.subject())})

@@ -56,7 +56,7 @@ func (t *Tracker) checkPending(ctx context.Context) {
 		if e.Phase != Running {
 			continue
 		}
-		t.makeRoom(ctx, e, e.pending.message)
+		t.freeQuota(ctx, e, e.pending.message)
 		var err error
 		if e.launch.Finally && calls.spend() {
 			err = t.stopIfClaimDeleted(ctx, e)

@@ -11,8 +11,8 @@ import (
 	"weft.dev/weft/internal/run/child"
 )
 
-// podWatch is the state of the one pod list that serves all of a run's Terminating children.
-type podWatch struct {
+// podPoller is the state of the one pod list that serves all of a run's Terminating children.
+type podPoller struct {
 	terminating []*entry
 	backoff     backoff.Backoff
 	// failure says why the list failed last time.
@@ -86,7 +86,7 @@ func (t *Tracker) stopPodsOf(ctx context.Context, e *entry, pods []child.Pod, ca
 		if !calls.spend() {
 			return nil
 		}
-		if err := t.Core.StopIfLeft(ctx, pod, t.Clock.Now()); err != nil {
+		if err := t.Core.StopLeftoverPod(ctx, pod, t.Clock.Now()); err != nil {
 			return err
 		}
 	}

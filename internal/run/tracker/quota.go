@@ -18,15 +18,15 @@ import (
 // to count it, and Tekton tries a pod again, and renews its message, only once a minute.
 const quotaRecountedIn, podRetriedIn = 5 * time.Second, 70 * time.Second
 
-// makeRoom deletes finished children of the run if they count against the quota that a message says is full.
+// freeQuota deletes finished children of the run if they count against the quota that a message says is full.
 // The journal has their outcomes, and nobody else would delete them while the run waits.
-func (t *Tracker) makeRoom(ctx context.Context, e *entry, message string) (pruned bool) {
+func (t *Tracker) freeQuota(ctx context.Context, e *entry, message string) (pruned bool) {
 	wait := quotaRecountedIn
 	if e.Phase == Running {
 		wait = podRetriedIn
 	}
 	// Until createsLandBy the finalizer would keep a deleted child, so deleting more would free nothing.
-	if now := t.Clock.Now(); now.Before(e.prunedAt.Add(wait)) || now.Before(t.createsLandBy) {
+	if now := t.Clock.Now(); now.Before(e.prunedAt.Add(wait)) || now.Before(t.createsInFlightUntil) {
 		return false
 	}
 	for _, resource := range kube.ExceededResources(message) {
@@ -50,14 +50,14 @@ func (t *Tracker) pruneFor(ctx context.Context, resource string) bool {
 	case resource == "count/customruns.tekton.dev":
 		return t.collector.pruneOldest(ofKind(children.CustomRun))
 	case strings.HasSuffix(resource, "persistentvolumeclaims"), strings.HasSuffix(resource, "requests.storage"):
-		return t.releaseDeletedClaims(ctx)
+		return t.pruneUsersOfDeletedClaims(ctx)
 	default:
 		return false
 	}
 }
 
-// releaseDeletedClaims prunes the children whose ended pods keep a deleted claim from going, as after KFP's deletepvc.
-func (t *Tracker) releaseDeletedClaims(ctx context.Context) (pruned bool) {
+// pruneUsersOfDeletedClaims prunes the children whose ended pods keep a deleted claim from going, as after KFP's deletepvc.
+func (t *Tracker) pruneUsersOfDeletedClaims(ctx context.Context) (pruned bool) {
 	users, err := t.Core.UsersOfDeletedClaims(ctx, t.namespace, t.run.UID)
 	if err != nil {
 		logging.FromContext(ctx).Infow("The next refusal looks for deleted claims again", zap.Error(err))

@@ -28,7 +28,7 @@ func (t *Tracker) Report() Report {
 			report.Waiting = append(report.Waiting, v1alpha1.NodeWait{Path: path, Reason: v1alpha1.WaitPodPending, Message: e.pending.String()})
 			note = "waiting for a pod to start: " + child.InnerTask{Task: path}.Describe(e.pending.String())
 		}
-		if e.Phase <= Withdrawing && e.place.queue != &t.creates {
+		if e.Phase <= Withdrawing && e.queueItem.queue != &t.creates {
 			report.NotCreated++
 		}
 		if !noted[e.Phase] {

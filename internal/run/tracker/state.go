@@ -49,12 +49,12 @@ const (
 const (
 	// timeoutMargin lets Tekton be the first to enforce a child's timeout, since its message says more.
 	timeoutMargin = 10 * time.Second
-	// startPatience takes its place for a child that Tekton has not started, since Tekton may be restarting or behind.
-	startPatience = 5 * time.Minute
+	// startMargin takes its place for a child that Tekton has not started, since Tekton may be restarting or behind.
+	startMargin = 5 * time.Minute
 	// cancelGrace is how long Tekton has to end a cancelled child. shortCancelGrace is for one that shows no sign of a controller.
 	cancelGrace, shortCancelGrace = 30 * time.Second, 10 * time.Second
-	// diagnosisPatience bounds the wait for a pod or a task to show why a child failed.
-	diagnosisPatience = 10 * time.Second
+	// diagnosisTimeout bounds the wait for a pod or a task to show why a child failed.
+	diagnosisTimeout = 10 * time.Second
 	// postponeAfter keeps a short outage, such as a webhook's restart, from costing a child its locks.
 	postponeAfter = 5 * time.Second
 	// quietFor separates the two looks that must find nothing left of a deleted child.
@@ -82,8 +82,8 @@ type State struct {
 	Drainable bool
 	// NeedsGet is set while only the API server can say what became of the child.
 	NeedsGet bool
-	// CreateLandsBy is set if a Create went unanswered, or an earlier leader may have sent one. None lands later.
-	CreateLandsBy time.Time
+	// CreateInFlightUntil is set if a Create went unanswered, or an earlier leader may have sent one. None lands later.
+	CreateInFlightUntil time.Time
 	// TimeoutFrom is when the child's own timeout began to count, by the controller's clock.
 	TimeoutFrom time.Time
 	// StoppingSince is when Weft began to wait for the child to stop.
@@ -143,7 +143,7 @@ func (s State) callOfPhase(env Env) (Call, time.Time) {
 	case Creating:
 		return Create, s.Since
 	case Withdrawing:
-		return Get, s.CreateLandsBy
+		return Get, s.CreateInFlightUntil
 	case Running:
 		if env.Draining && s.Drainable {
 			return Drain, s.Since
@@ -179,7 +179,7 @@ func (s State) overdueAt(env Env) time.Time {
 	case s.Seen.Failing.State != "":
 		return s.Since.Add(env.RemoteGrace)
 	case s.Seen.Timeout > 0 && s.Seen.Started.IsZero():
-		return s.TimeoutFrom.Add(s.Seen.Timeout + startPatience)
+		return s.TimeoutFrom.Add(s.Seen.Timeout + startMargin)
 	case s.Seen.Timeout > 0:
 		return s.TimeoutFrom.Add(s.Seen.Timeout + timeoutMargin)
 	default:
@@ -216,10 +216,10 @@ func CancelGrace(seen child.Status, aborted bool) time.Duration {
 
 // giveUpAt is when a child on a silent cluster is abandoned, so that the cluster cannot hang a cancel. It is zero for never.
 func (s State) giveUpAt(env Env) time.Time {
-	switch untold := s.Phase == Cancelling && s.Backoff.Delay == 0; {
+	switch cancelNotTried := s.Phase == Cancelling && s.Backoff.Delay == 0; {
 	case s.Cluster == "" || s.UID == "" || s.StoppingSince.IsZero() || s.Phase == Finished:
 		return time.Time{}
-	case env.Aborted && !untold:
+	case env.Aborted && !cancelNotTried:
 		return s.StoppingSince
 	default:
 		return s.StoppingSince.Add(env.RemoteGrace)
@@ -229,9 +229,9 @@ func (s State) giveUpAt(env Env) time.Time {
 // isLost reports whether the child was deleted before it finished.
 func (s State) isLost() bool { return s.Outcome.Reason == plan.ReasonChildLost }
 
-// isHeldInVain reports whether the finalizer holds a deleted child that will never have an outcome,
+// finalizerBlocksDeletion reports whether the finalizer holds a deleted child that will never have an outcome,
 // since Tekton ignores it, or a ManifestWork whose disappearance is the only sign that its run has stopped.
-func (s State) isHeldInVain() bool {
+func (s State) finalizerBlocksDeletion() bool {
 	return s.Phase == Terminating && s.Seen.Deleted && s.Seen.HasFinalizer() && (!s.Seen.Done() || s.Cluster != "")
 }
 

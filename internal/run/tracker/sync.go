@@ -25,7 +25,7 @@ type Permits interface {
 
 // Sync makes the calls that are due, and gives when to call it again. All that TakeEvents gave must be in the journal.
 func (t *Tracker) Sync(ctx context.Context, permits Permits) (wake time.Time) {
-	t.collector.stored()
+	t.collector.markStored()
 	t.makeCalls(ctx)
 	nextCreate := t.createChildren(ctx, permits)
 	t.stopPods(ctx)
@@ -36,7 +36,7 @@ func (t *Tracker) Sync(ctx context.Context, permits Permits) (wake time.Time) {
 
 // Close is Sync for a run that has ended. It reports whether there is more to prune, which nothing would once the final status is written.
 func (t *Tracker) Close(ctx context.Context) (more bool) {
-	t.collector.stored()
+	t.collector.markStored()
 	return t.collector.sync(ctx)
 }
 

@@ -12,8 +12,8 @@ import (
 	"weft.dev/weft/internal/run/child"
 )
 
-// tasks is what the informers show of the tasks inside a child PipelineRun.
-type tasks struct {
+// innerTasks is what the informers show of the tasks inside a child PipelineRun.
+type innerTasks struct {
 	// runs are their TaskRuns and CustomRuns, oldest first.
 	runs []child.Status
 	// ended has those that ended, by name, if the plan asks for them.
@@ -23,7 +23,7 @@ type tasks struct {
 }
 
 // tasksOf costs a look at each task, so it leaves a running child alone unless the plan follows its tasks.
-func (t *Tracker) tasksOf(seen child.Status, followed bool) (found tasks) {
+func (t *Tracker) tasksOf(seen child.Status, followed bool) (found innerTasks) {
 	if seen.Kind != children.PipelineRun || !followed && !seen.Done() {
 		return found
 	}
@@ -48,7 +48,7 @@ func (t *Tracker) tasksOf(seen child.Status, followed bool) (found tasks) {
 }
 
 // addTo completes the status of a PipelineRun that has ended.
-func (inner tasks) addTo(seen child.Status) child.Status {
+func (inner innerTasks) addTo(seen child.Status) child.Status {
 	if seen.Done() {
 		seen.Outcome.Tasks = inner.ended
 		// One can succeed and leave a pod: that of a task with onError: continue, or of an attempt that Tekton retried.

@@ -36,7 +36,7 @@ type Core interface {
 	Explain(ctx context.Context, namespace string, pod child.FailedPod, outcome plan.Outcome) (explained plan.Outcome, settled bool, err error)
 	WhyPending(ctx context.Context, namespace, pod string) (string, error)
 	LivePods(ctx context.Context, namespace string, run types.UID) ([]child.Pod, error)
-	StopIfLeft(ctx context.Context, pod child.Pod, now time.Time) error
+	StopLeftoverPod(ctx context.Context, pod child.Pod, now time.Time) error
 	LiveTask(ctx context.Context, namespace, selector string) (string, error)
 	CountUnfinished(ctx context.Context, namespace string, run types.UID) (int, error)
 	DeletedClaim(ctx context.Context, namespace string, claims []string) (string, error)
@@ -71,7 +71,7 @@ type Tracker struct {
 	// ensured names the needs that children share and that are known to be met.
 	ensured map[string]bool
 
-	pods      podWatch
+	pods      podPoller
 	resync    resync
 	collector *collector
 	events    []engine.Event
@@ -83,8 +83,8 @@ type scope struct {
 	run       child.Owner
 	namespace string
 	settings  config.Settings
-	// createsLandBy is the latest CreateLandsBy of any child. No finalizer may be removed before it.
-	createsLandBy time.Time
+	// createsInFlightUntil is the latest CreateLandsBy of any child. No finalizer may be removed before it.
+	createsInFlightUntil time.Time
 }
 
 // namespaceOf gives where the object of a child is. That of a child on another cluster is in the cluster's namespace.
@@ -93,9 +93,9 @@ func (s *scope) namespaceOf(cluster string) string { return cmp.Or(cluster, s.na
 // entry is a child that the engine has launched and not yet heard the end of.
 type entry struct {
 	State
-	launch engine.Launch
-	kind   child.Kind
-	place  item[*entry]
+	launch    engine.Launch
+	kind      child.Kind
+	queueItem item[*entry]
 
 	// tasks are the child's own that the engine has heard of.
 	tasks []plan.Task
@@ -111,14 +111,14 @@ type entry struct {
 func New(cluster *Cluster, run *v1beta1.CustomRun, settings config.Settings) *Tracker {
 	shared := &scope{Cluster: cluster, run: child.Owner{Name: run.Name, UID: run.UID}, namespace: run.Namespace, settings: settings}
 	return &Tracker{
-		scope: shared, collector: &collector{scope: shared, closed: map[string]Closed{}},
+		scope: shared, collector: &collector{scope: shared, finished: map[string]FinishedChild{}},
 		live: map[string]*entry{}, waiting: map[string]*entry{}, ensured: map[string]bool{},
 	}
 }
 
-// Resume takes over from an earlier leader, whose Creates may still be under way. closed has the children that ended under it.
-func (t *Tracker) Resume(closed map[string]Closed) {
-	t.createsLandBy, t.collector.closed = t.Clock.Now().Add(child.CreateLandsWithin), closed
+// Recover takes over from an earlier leader, whose Creates may still be under way. closed has the children that ended under it.
+func (t *Tracker) Recover(finished map[string]FinishedChild) {
+	t.createsInFlightUntil, t.collector.finished = t.Clock.Now().Add(child.MaxCreateInFlight), finished
 	for _, seen := range t.Owned(t.namespace, t.run.UID) {
 		t.collector.observe(seen)
 	}
@@ -126,10 +126,10 @@ func (t *Tracker) Resume(closed map[string]Closed) {
 
 // Reported gives the UIDs of the children that the engine has heard of. No Create that this
 // Tracker or an earlier leader sent lands after createsLandBy, which is zero if all were answered.
-func (t *Tracker) Reported() (uids map[types.UID]bool, createsLandBy time.Time) {
+func (t *Tracker) Reported() (uids map[types.UID]bool, createsInFlightUntil time.Time) {
 	uids = map[types.UID]bool{}
-	for _, closed := range t.collector.closed {
-		uids[closed.UID] = true
+	for _, finished := range t.collector.finished {
+		uids[finished.UID] = true
 	}
 	for _, e := range t.live {
 		uids[e.UID] = true
@@ -139,11 +139,11 @@ func (t *Tracker) Reported() (uids map[types.UID]bool, createsLandBy time.Time) 
 			delete(uids, types.UID(created.UID))
 		}
 	}
-	return uids, t.createsLandBy
+	return uids, t.createsInFlightUntil
 }
 
 // Launch begins to follow a child. One that an earlier leader launched is resumed, and may exist already.
-func (t *Tracker) Launch(launch engine.Launch, resumed bool) {
+func (t *Tracker) Launch(launch engine.Launch, recovered bool) {
 	t.launches++
 	if launch.Child.Kind == "" {
 		launch.Child.Kind = t.kindOfAdopted(launch)
@@ -151,18 +151,18 @@ func (t *Tracker) Launch(launch engine.Launch, resumed bool) {
 	e := &entry{launch: launch, kind: t.Children[launch.Child.Kind]}
 	e.State = State{Kind: launch.Child.Kind, Name: launch.Name, Cluster: launch.Cluster, UID: types.UID(launch.UID), Since: t.Clock.Now(), TimeoutFrom: launch.At}
 	e.Drainable = e.Kind == children.PipelineRun && !launch.Finally
-	e.place = item[*entry]{value: e, order: t.launches}
+	e.queueItem = item[*entry]{value: e, order: t.launches}
 	switch {
 	case e.UID != "":
 		e.Phase = Running
-	case resumed:
-		e.CreateLandsBy = t.createsLandBy
+	case recovered:
+		e.CreateInFlightUntil = t.createsInFlightUntil
 	case launch.WasPostponed:
 		e.Since = e.Since.Add(-postponeAfter) // if it fails again, it must not keep its locks for another wait
 	}
 	t.live[e.Name] = e
 	t.schedule(e)
-	if resumed {
+	if recovered {
 		t.observeCached(e)
 	}
 	t.resync.soon(t.Clock.Now())
@@ -195,8 +195,8 @@ func (t *Tracker) Forget(name string) {
 	}
 }
 
-// Steer passes on how the run as a whole is stopping.
-func (t *Tracker) Steer(aborted, draining bool) {
+// SetStopMode passes on how the run as a whole is stopping.
+func (t *Tracker) SetStopMode(aborted, draining bool) {
 	changed := aborted != t.aborted || draining != t.draining
 	if t.aborted, t.draining = aborted, draining; changed {
 		for _, e := range inOrder(t.live) {
@@ -245,10 +245,10 @@ func (t *Tracker) TakeEvents() []engine.Event {
 	events := slices.DeleteFunc(t.events, func(event engine.Event) bool {
 		notCreated, is := event.(engine.NotCreated)
 		e := t.live[notCreated.Child]
-		return is && (e == nil || e.Phase != Creating || !e.CreateLandsBy.IsZero())
+		return is && (e == nil || e.Phase != Creating || !e.CreateInFlightUntil.IsZero())
 	})
 	t.events = nil
-	t.collector.promote()
+	t.collector.markReported()
 	return events
 }
 
@@ -282,7 +282,7 @@ func (t *Tracker) env() Env {
 
 // apply is the one place where a child's state changes.
 func (t *Tracker) apply(e *entry, event Event) {
-	phase, heldInVain := e.Phase, e.isHeldInVain()
+	phase, wasBlocked := e.Phase, e.finalizerBlocksDeletion()
 	if phase == Finished {
 		return
 	}
@@ -298,10 +298,10 @@ func (t *Tracker) apply(e *entry, event Event) {
 		}
 		t.events = append(t.events, reported)
 	}
-	if e.CreateLandsBy.After(t.createsLandBy) {
-		t.createsLandBy = e.CreateLandsBy
+	if e.CreateInFlightUntil.After(t.createsInFlightUntil) {
+		t.createsInFlightUntil = e.CreateInFlightUntil
 	}
-	if e.isHeldInVain() && !heldInVain {
+	if e.finalizerBlocksDeletion() && !wasBlocked {
 		t.collector.afterStore(removeFinalizer, e.Seen)
 	}
 	if e.Phase == Terminating && phase != Terminating && e.Cluster == "" {
@@ -312,18 +312,18 @@ func (t *Tracker) apply(e *entry, event Event) {
 		return
 	}
 	t.remove(e)
-	t.collector.close(e.State)
+	t.collector.add(e.State)
 	t.retryOneCreate()
 }
 
 func (t *Tracker) schedule(e *entry) {
 	switch call, due := e.NextCall(t.env()); call {
 	case NoCall:
-		e.place.moveTo(nil, due)
+		e.queueItem.moveTo(nil, due)
 	case Create:
-		e.place.moveTo(&t.creates, due)
+		e.queueItem.moveTo(&t.creates, due)
 	default:
-		e.place.moveTo(&t.calls, due)
+		e.queueItem.moveTo(&t.calls, due)
 	}
 	if e.Waiting != "" || e.pending.message != "" {
 		t.waiting[e.Name] = e
@@ -333,14 +333,14 @@ func (t *Tracker) schedule(e *entry) {
 }
 
 func (t *Tracker) remove(e *entry) {
-	e.place.moveTo(nil, time.Time{})
+	e.queueItem.moveTo(nil, time.Time{})
 	delete(t.live, e.Name)
 	delete(t.waiting, e.Name)
 }
 
 // inOrder lists children in the order of their launch.
 func inOrder(entries map[string]*entry) []*entry {
-	return slices.SortedFunc(maps.Values(entries), func(a, b *entry) int { return cmp.Compare(a.place.order, b.place.order) })
+	return slices.SortedFunc(maps.Values(entries), func(a, b *entry) int { return cmp.Compare(a.queueItem.order, b.queueItem.order) })
 }
 
 // earliest passes over the zero time, which stands for never.

@@ -56,7 +56,7 @@ func (e Observed) apply(t *transition) {
 		return
 	}
 	if t.UID == "" {
-		if t.UID, t.NeedsGet = seen.UID, false; t.CreateLandsBy.IsZero() {
+		if t.UID, t.NeedsGet = seen.UID, false; t.CreateInFlightUntil.IsZero() {
 			t.TimeoutFrom = t.Now // it was created just now
 		}
 		t.report = append(t.report, engine.Created{Child: t.Name, UID: string(seen.UID)})
@@ -70,15 +70,15 @@ func (e Observed) apply(t *transition) {
 	if seen.Timeout == 0 || !seen.Started.Equal(t.Seen.Started) {
 		t.TimeoutFrom = t.timeoutFrom(seen)
 	}
-	remade := seen.Instance != "" && t.Seen.Instance != "" && seen.Instance != t.Seen.Instance
+	recreated := seen.Instance != "" && t.Seen.Instance != "" && seen.Instance != t.Seen.Instance
 	seen.Instance = cmp.Or(seen.Instance, t.Seen.Instance)
 	t.Seen = seen
 
 	switch {
-	case remade && seen.Done():
-		t.finish(t.remadeOutcome())
-	case remade:
-		t.delete(t.remadeOutcome())
+	case recreated && seen.Done():
+		t.finish(t.recreatedOutcome())
+	case recreated:
+		t.delete(t.recreatedOutcome())
 	case seen.Done():
 		t.end()
 	case seen.Deleted && e.Live:
@@ -147,7 +147,7 @@ func (NotCached) apply(t *transition) {
 type GetRequested struct{}
 
 func (GetRequested) apply(t *transition) {
-	if t.Phase < Deleting && (t.UID != "" || !t.CreateLandsBy.IsZero()) {
+	if t.Phase < Deleting && (t.UID != "" || !t.CreateInFlightUntil.IsZero()) {
 		t.NeedsGet = true
 	}
 }
@@ -157,9 +157,9 @@ type NotFound struct{}
 
 func (NotFound) apply(t *transition) {
 	t.NeedsGet = false
-	switch settled := !t.Now.Before(t.CreateLandsBy); {
+	switch settled := !t.Now.Before(t.CreateInFlightUntil); {
 	case t.Phase == Creating && settled:
-		t.CreateLandsBy = time.Time{}
+		t.CreateInFlightUntil = time.Time{}
 	case t.Phase == Creating, t.Phase == Withdrawing && !settled:
 	case t.Cluster != "" && t.Phase == Withdrawing, t.Phase == Terminating:
 		t.finish(t.Outcome)
@@ -182,18 +182,18 @@ func (e Rejected) apply(t *transition) { t.withdraw(e.Outcome) }
 // CreateFailed says that a Create failed, and that another may succeed.
 type CreateFailed struct {
 	Why string
-	// MayLand is set unless the API server has said that it stored nothing.
-	MayLand bool
+	// MayBeStored is set unless the API server has said that it stored nothing.
+	MayBeStored bool
 }
 
 func (e CreateFailed) apply(t *transition) {
 	CallFailed{Why: e.Why}.apply(t)
 	switch {
-	case e.MayLand:
-		t.CreateLandsBy = t.Now.Add(child.CreateLandsWithin)
-	case !t.CreateLandsBy.IsZero():
+	case e.MayBeStored:
+		t.CreateInFlightUntil = t.Now.Add(child.MaxCreateInFlight)
+	case !t.CreateInFlightUntil.IsZero():
 		// A quota also refuses a name that exists, so only a read can show that the earlier Create did not land.
-		t.NeedsGet = t.passed(t.CreateLandsBy)
+		t.NeedsGet = t.passed(t.CreateInFlightUntil)
 	case t.passed(t.Since.Add(postponeAfter)):
 		t.report = append(t.report, engine.NotCreated{Child: t.Name, Why: e.Why})
 	}
@@ -265,7 +265,7 @@ type Diagnosed struct {
 
 func (e Diagnosed) apply(t *transition) {
 	switch {
-	case !e.Settled && !t.Aborted && !t.passed(t.Since.Add(diagnosisPatience)):
+	case !e.Settled && !t.Aborted && !t.passed(t.Since.Add(diagnosisTimeout)):
 		t.pollAgain()
 	case t.Seen.PodsMayLive:
 		t.terminate(e.Outcome)
@@ -327,7 +327,7 @@ func (t *transition) noteRemoteStop() {
 
 // withdraw ends a child that was never seen. If a Create may still land, it must not do so beside a retry or finally.
 func (t *transition) withdraw(outcome plan.Outcome) {
-	if t.CreateLandsBy.IsZero() {
+	if t.CreateInFlightUntil.IsZero() {
 		t.finish(outcome)
 		return
 	}
@@ -359,7 +359,7 @@ func (s State) lostOutcome() plan.Outcome {
 	return plan.Fail(plan.ReasonChildLost, "%s was deleted before it finished", s.subject())
 }
 
-func (s State) remadeOutcome() plan.Outcome {
+func (s State) recreatedOutcome() plan.Outcome {
 	return plan.Fail(plan.ReasonChildLost, "%s was deleted on cluster %s, and made again, before it finished", s.Name, s.Cluster)
 }
 

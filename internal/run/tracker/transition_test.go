@@ -48,7 +48,7 @@ func steps(all ...step) []step     { return all }
 var (
 	abort      = step{abort: true}
 	quota      = CreateFailed{Why: "exceeded quota"}
-	unanswered = CreateFailed{Why: "connection reset", MayLand: true}
+	unanswered = CreateFailed{Why: "connection reset", MayBeStored: true}
 	evicted    = plan.Fail(plan.ReasonEvicted, "drained")
 )
 

@@ -24,16 +24,16 @@ import (
 type cleanup struct {
 	// runs has what is known of each, by UID. That of orphaned children is empty.
 	runs map[types.UID]*endedRun
-	// freeAt is when the finalizer may go, for each child that this replica knows to be in its run's journal.
-	freeAt map[types.UID]time.Time
+	// removableAt is when the finalizer may go, for each child that this replica knows to be in its run's journal.
+	removableAt map[types.UID]time.Time
 	// pending is the rest of the last list of children, and done those that the informers may still list.
 	pending []child.Status
 	done    map[types.UID]bool
 }
 
 type endedRun struct {
-	// freeAt is for any other child. Another replica may have led the run, and sent a Create that is still under way.
-	freeAt time.Time
+	// removableAt is for any other child. Another replica may have led the run, and sent a Create that is still under way.
+	removableAt time.Time
 	// podsMayLive is set for a run that need not have waited for its pods, as after an abort.
 	podsMayLive bool
 }
@@ -42,25 +42,25 @@ type endedRun struct {
 // the time after which none of the run's Creates lands. The caller has the mutex.
 func (r *reconciler) handOver(key types.NamespacedName) time.Time {
 	if current := r.runners[key]; current.Runner != nil {
-		if journaled, createsLandBy := current.Journaled(); journaled != nil {
+		if journaled, createsInFlightUntil := current.Journaled(); journaled != nil {
 			for uid := range journaled {
-				r.cleanupOf(key).freeAt[uid] = createsLandBy
+				r.cleanupOf(key).removableAt[uid] = createsInFlightUntil
 			}
-			return createsLandBy
+			return createsInFlightUntil
 		}
 	}
-	return time.Now().Add(child.CreateLandsWithin)
+	return time.Now().Add(child.MaxCreateInFlight)
 }
 
 // cleanupOf needs the mutex.
 func (r *reconciler) cleanupOf(key types.NamespacedName) *cleanup {
 	if r.cleanups[key] == nil {
-		r.cleanups[key] = &cleanup{runs: map[types.UID]*endedRun{}, freeAt: map[types.UID]time.Time{}, done: map[types.UID]bool{}}
+		r.cleanups[key] = &cleanup{runs: map[types.UID]*endedRun{}, removableAt: map[types.UID]time.Time{}, done: map[types.UID]bool{}}
 	}
 	return r.cleanups[key]
 }
 
-func (r *reconciler) endCleanup(key types.NamespacedName) {
+func (r *reconciler) dropCleanup(key types.NamespacedName) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	delete(r.cleanups, key)
@@ -113,7 +113,7 @@ func (r *reconciler) cleanUp(ctx context.Context, key types.NamespacedName) (err
 		case kube.IsRefused(failure):
 			// The next list has it again. Meanwhile it must not hold up the others.
 			logging.FromContext(ctx).Warnw("The cluster refused to remove a child's finalizer", zap.String("child", next.Name), zap.Error(failure))
-			c.freeAt[next.UID] = time.Now().Add(time.Minute)
+			c.removableAt[next.UID] = time.Now().Add(time.Minute)
 		case failure != nil:
 			return failure
 		default:
@@ -143,21 +143,21 @@ func (r *reconciler) finishCleanup(key types.NamespacedName) {
 func (r *reconciler) listForCleanup(ctx context.Context, key types.NamespacedName, cached *v1beta1.CustomRun, c *cleanup) (left bool, err error) {
 	for _, kind := range slices.Sorted(maps.Keys(r.cluster.Children)) {
 		for _, owned := range r.cluster.Children[kind].WithFinalizer(key) {
-			if goesOn(cached, owned.Owner.UID) {
+			if isActive(cached, owned.Owner.UID) {
 				continue
 			}
-			ended, err := r.endOf(ctx, key, cached, c, owned.Owner.UID)
+			ended, err := r.recordEnd(ctx, key, cached, c, owned.Owner.UID)
 			if err != nil {
 				return true, err
 			}
 			if left = true; ended == nil || c.done[owned.UID] {
 				continue
 			}
-			freeAt, journaled := c.freeAt[owned.UID]
+			removableAt, journaled := c.removableAt[owned.UID]
 			if !journaled {
-				freeAt = ended.freeAt
+				removableAt = ended.removableAt
 			}
-			if !time.Now().Before(freeAt) {
+			if !time.Now().Before(removableAt) {
 				c.pending = append(c.pending, owned)
 			} else if owned.Deleted && !owned.Done() {
 				ended.podsMayLive = true // Kubernetes deletes them only once the child is gone
@@ -169,7 +169,7 @@ func (r *reconciler) listForCleanup(ctx context.Context, key types.NamespacedNam
 	})
 	for _, uid := range slices.Sorted(maps.Keys(c.runs)) {
 		if ended := c.runs[uid]; ended.podsMayLive {
-			pods, err := r.core.StopLeftPods(ctx, key.Namespace, uid, time.Now())
+			pods, err := r.core.StopLeftoverPods(ctx, key.Namespace, uid, time.Now())
 			// A pod on a node that is cut off never stops, so the looks end with the finalizers.
 			ended.podsMayLive = err != nil || pods.MayRunSteps && left
 			left = left || err != nil
@@ -190,12 +190,12 @@ func urgency(owned child.Status) int {
 	return 0
 }
 
-func goesOn(run *v1beta1.CustomRun, uid types.UID) bool {
+func isActive(run *v1beta1.CustomRun, uid types.UID) bool {
 	return run != nil && run.UID == uid && !run.IsDone() && run.DeletionTimestamp == nil
 }
 
-// endOf trusts the cache that a run has ended, and only the API server that it is gone. It gives nil for one that goes on.
-func (r *reconciler) endOf(ctx context.Context, key types.NamespacedName, run *v1beta1.CustomRun, c *cleanup, uid types.UID) (*endedRun, error) {
+// recordEnd trusts the cache that a run has ended, and only the API server that it is gone. It gives nil for one that goes on.
+func (r *reconciler) recordEnd(ctx context.Context, key types.NamespacedName, run *v1beta1.CustomRun, c *cleanup, uid types.UID) (*endedRun, error) {
 	if ended := c.runs[uid]; ended != nil {
 		return ended, nil
 	}
@@ -207,12 +207,12 @@ func (r *reconciler) endOf(ctx context.Context, key types.NamespacedName, run *v
 			return nil, err
 		}
 	}
-	if goesOn(run, uid) {
+	if isActive(run, uid) {
 		return nil, nil
 	}
-	c.runs[uid] = &endedRun{freeAt: time.Now().Add(child.CreateLandsWithin)}
+	c.runs[uid] = &endedRun{removableAt: time.Now().Add(child.MaxCreateInFlight)}
 	if run != nil && run.UID == uid && run.Status.CompletionTime != nil {
-		c.runs[uid] = &endedRun{freeAt: run.Status.CompletionTime.Add(child.CreateLandsWithin), podsMayLive: !run.IsSuccessful()}
+		c.runs[uid] = &endedRun{removableAt: run.Status.CompletionTime.Add(child.MaxCreateInFlight), podsMayLive: !run.IsSuccessful()}
 	}
 	return c.runs[uid], nil
 }

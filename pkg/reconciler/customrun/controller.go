@@ -66,7 +66,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		logger:   logger,
 		core:     core,
 		lister:   runs.Lister(),
-		runners:  map[types.NamespacedName]active{},
+		runners:  map[types.NamespacedName]runnerEntry{},
 		cleanups: map[types.NamespacedName]*cleanup{},
 		cluster: &runner.Cluster{
 			Journals: journals,
@@ -109,8 +109,8 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		}))
 	}
 	wiring.Watch(ctx, approvalinformer.Get(ctx).Informer(), approvalEvents(impl.EnqueueKey))
-	wiring.Watch(ctx, graphinformer.Get(ctx).Informer(), definitionEvents(r.defined))
-	wiring.Watch(ctx, kfpinformer.Get(ctx).Informer(), definitionEvents(r.defined))
+	wiring.Watch(ctx, graphinformer.Get(ctx).Informer(), definitionEvents(r.notifyOfDefinition))
+	wiring.Watch(ctx, kfpinformer.Get(ctx).Informer(), definitionEvents(r.notifyOfDefinition))
 	r.watchLocks(ctx, impl.EnqueueKey)
 	return impl
 }

@@ -21,7 +21,7 @@ func served(run *v1beta1.CustomRun) bool { return all.Kinds.CompilerFor(&run.Spe
 func runEvents(enqueue func(types.NamespacedName)) cache.ResourceEventHandler {
 	return cache.ResourceEventHandlerFuncs{
 		AddFunc: func(object any) {
-			if run := object.(*v1beta1.CustomRun); served(run) && (!run.IsDone() || holdsAway(run)) {
+			if run := object.(*v1beta1.CustomRun); served(run) && (!run.IsDone() || hasRemoteFinalizer(run)) {
 				enqueue(wiring.Key(run))
 			}
 		},
@@ -30,8 +30,8 @@ func runEvents(enqueue func(types.NamespacedName)) cache.ResourceEventHandler {
 			replaced := old.UID != run.UID || served(old) != served(run)
 			ending := old.IsDone() != run.IsDone() || (old.DeletionTimestamp == nil) != (run.DeletionTimestamp == nil)
 			resync := old.ResourceVersion == run.ResourceVersion
-			steered := controls.Of(old) != controls.Of(run)
-			if (served(old) || served(run)) && (replaced || ending || !run.IsDone() && (resync || steered)) {
+			controlsChanged := controls.Of(old) != controls.Of(run)
+			if (served(old) || served(run)) && (replaced || ending || !run.IsDone() && (resync || controlsChanged)) {
 				enqueue(wiring.Key(run))
 			}
 		},

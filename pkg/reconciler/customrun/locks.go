@@ -35,7 +35,7 @@ func (r *reconciler) watchLocks(ctx context.Context, enqueue func(types.Namespac
 		r.logger.Fatalw("Setting up the informers", zap.Error(err))
 	}
 	r.cluster.Locks = locks
-	wiring.Watch(ctx, semaphores.Informer(), definitionEvents(r.defined))
+	wiring.Watch(ctx, semaphores.Informer(), definitionEvents(r.notifyOfDefinition))
 	wiring.Watch(ctx, semaphores.Informer(), locks.SemaphoreEvents(enqueue))
 	wiring.Watch(ctx, runs.Informer(), locks.OverflowEvents(func(run, semaphore types.NamespacedName) {
 		// The run is woken too: the annotation may be a late write of the leader before, and its Semaphore may have changed since.

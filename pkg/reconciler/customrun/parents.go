@@ -26,7 +26,7 @@ func (r *reconciler) watchParents(ctx context.Context) {
 	parents := pipelineruninformer.Get(ctx)
 	r.cluster.ParentOf = func(run *v1beta1.CustomRun) controls.Parent { return r.parentOf(parents.Lister(), run) }
 	wiring.Watch(ctx, parents.Informer(), parentEvents(func(parent *tektonv1.PipelineRun) {
-		r.wakeBeneath(parent.Namespace, parent.UID, maxAncestors)
+		r.wakeDescendants(parent.Namespace, parent.UID, maxAncestors)
 	}))
 }
 
@@ -64,12 +64,12 @@ func (r *reconciler) parentOf(parents listers.PipelineRunLister, run *v1beta1.Cu
 	return controls.Parent{}
 }
 
-func (r *reconciler) wakeBeneath(namespace string, owner types.UID, levels int) {
+func (r *reconciler) wakeDescendants(namespace string, owner types.UID, levels int) {
 	for _, run := range r.cluster.Children[children.CustomRun].OwnedBy(namespace, owner) {
 		cached, err := r.lister.CustomRuns(namespace).Get(run.Name)
 		if err == nil && served(cached) && !run.Done() && levels > 0 {
 			r.wakeAfter(wiring.Key(cached), 0)
-			r.wakeBeneath(namespace, run.UID, levels-1)
+			r.wakeDescendants(namespace, run.UID, levels-1)
 		}
 	}
 }

@@ -40,16 +40,16 @@ type reconciler struct {
 	groups    map[string]*compat.Group
 
 	mutex    sync.Mutex
-	runners  map[types.NamespacedName]active
+	runners  map[types.NamespacedName]runnerEntry
 	cleanups map[types.NamespacedName]*cleanup
 }
 
-type active struct {
+type runnerEntry struct {
 	uid types.UID
 	// Runner is nil once the run has finished, until the cache shows that too.
 	*runner.Runner
-	// createsLandBy is then when the last of its Creates may land.
-	createsLandBy time.Time
+	// createsInFlightUntil is then when the last of its Creates may land.
+	createsInFlightUntil time.Time
 	// swept is set while no child of an earlier run of this name is known to have its finalizer.
 	swept bool
 }
@@ -74,7 +74,7 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 
 	if !r.IsLeaderFor(key) {
 		r.forget(key)
-		r.endCleanup(key)
+		r.dropCleanup(key)
 		return controller.NewSkipKey(name)
 	}
 	if !r.midCleanup(key) {
@@ -86,22 +86,22 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) error {
 	run, err := r.lister.CustomRuns(key.Namespace).Get(key.Name)
 	// What a deleted run owns is deleted with it, so it needs a finalizer only for what it cannot own.
-	if err == nil && holdsAway(run) && (run.IsDone() || run.DeletionTimestamp != nil) {
-		if landBy := r.worksLandBy(key, run); time.Now().Before(landBy) {
-			r.wakeAfter(key, time.Until(landBy))
+	if err == nil && hasRemoteFinalizer(run) && (run.IsDone() || run.DeletionTimestamp != nil) {
+		if inFlightUntil := r.stopRemoteCreates(key, run); time.Now().Before(inFlightUntil) {
+			r.wakeAfter(key, time.Until(inFlightUntil))
 			_, err := r.hub.DeleteWorks(ctx, run.UID, run.DeletionTimestamp != nil)
-			return errors.Join(err, r.cancelStrays(ctx, run))
+			return errors.Join(err, r.stopOrphans(ctx, run))
 		}
 		r.forget(key)
-		if released, err := r.recall(ctx, run); released || err != nil {
+		if removed, err := r.finalizeRemote(ctx, run); removed || err != nil {
 			return err
 		}
 	}
 	switch {
 	case apierrors.IsNotFound(err):
 		r.forget(key)
-		return r.recallOrphans(ctx, key, nil)
-	case err == nil && (!served(run) || !r.installed(run) || orphansChildren(run)):
+		return r.deleteOrphanedWorks(ctx, key, nil)
+	case err == nil && (!served(run) || !r.installed(run) || isDeletedWithoutCascade(run)):
 		r.forget(key)
 		return nil
 	case err != nil:
@@ -109,18 +109,18 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) er
 	// Another's finalizer can hold a deleted run, and with it the collection of its children.
 	case run.IsDone(), run.DeletionTimestamp != nil:
 		r.forget(key)
-		return errors.Join(r.cancelStrays(ctx, run), r.expire(ctx, run), r.recallOrphans(ctx, key, run))
+		return errors.Join(r.stopOrphans(ctx, run), r.expire(ctx, run), r.deleteOrphanedWorks(ctx, key, run))
 	default:
 		return r.advance(ctx, key, run)
 	}
 }
 
-func (r *reconciler) cancelStrays(ctx context.Context, run *v1beta1.CustomRun) error {
+func (r *reconciler) stopOrphans(ctx context.Context, run *v1beta1.CustomRun) error {
 	_, err := r.cluster.CancelOrphans(ctx, run, r.cluster.Owned(run.Namespace, run.UID))
 	return err
 }
 
-func orphansChildren(run *v1beta1.CustomRun) bool {
+func isDeletedWithoutCascade(run *v1beta1.CustomRun) bool {
 	return run.DeletionTimestamp != nil && slices.Contains(run.Finalizers, metav1.FinalizerOrphanDependents)
 }
 
@@ -129,7 +129,7 @@ func (r *reconciler) advance(ctx context.Context, key types.NamespacedName, run 
 	current := r.runners[key]
 	if current.uid != run.UID {
 		r.handOver(key)
-		current = active{uid: run.UID, Runner: runner.New(r.cluster, run)}
+		current = runnerEntry{uid: run.UID, Runner: runner.New(r.cluster, run)}
 		r.runners[key] = current
 	}
 	r.mutex.Unlock()
@@ -140,7 +140,7 @@ func (r *reconciler) advance(ctx context.Context, key types.NamespacedName, run 
 	result, err := current.Pass(ctx, run)
 	if result.Done {
 		r.mutex.Lock()
-		r.runners[key] = active{uid: run.UID, createsLandBy: r.handOver(key)}
+		r.runners[key] = runnerEntry{uid: run.UID, createsInFlightUntil: r.handOver(key)}
 		r.mutex.Unlock()
 		return err
 	}
@@ -186,11 +186,11 @@ func (r *reconciler) notify(owner types.NamespacedName, status child.Status) {
 	}
 }
 
-func (r *reconciler) defined(namespace string) {
+func (r *reconciler) notifyOfDefinition(namespace string) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	for key, current := range r.runners {
-		if key.Namespace == namespace && current.Runner != nil && current.Defined() {
+		if key.Namespace == namespace && current.Runner != nil && current.NotifyOfDefinition() {
 			r.wakeAfter(key, 0)
 		}
 	}
@@ -200,7 +200,7 @@ func (r *reconciler) promote(bucket knative.Bucket, enqueue func(knative.Bucket,
 	r.demote(bucket) // a pass that raced the last demotion may have left a runner
 	runs, err := r.lister.List(labels.Everything())
 	for _, run := range runs {
-		if served(run) && (!run.IsDone() || holdsAway(run) || len(r.expiring(run)) > 0 || r.hasStrays(run)) {
+		if served(run) && (!run.IsDone() || hasRemoteFinalizer(run) || len(r.expiring(run)) > 0 || r.hasOrphans(run)) {
 			enqueue(bucket, wiring.Key(run))
 		}
 	}
@@ -209,14 +209,14 @@ func (r *reconciler) promote(bucket knative.Bucket, enqueue func(knative.Bucket,
 			enqueue(bucket, key)
 		}
 	}
-	for _, key := range r.hub.SenderNames() {
+	for _, key := range r.hub.RunsWithWorks() {
 		enqueue(bucket, key)
 	}
 	return err
 }
 
-// hasStrays finds a child of a finished run whose Create landed while this replica did not lead.
-func (r *reconciler) hasStrays(run *v1beta1.CustomRun) bool {
+// hasOrphans finds a child of a finished run whose Create landed while this replica did not lead.
+func (r *reconciler) hasOrphans(run *v1beta1.CustomRun) bool {
 	return slices.ContainsFunc(r.cluster.Owned(run.Namespace, run.UID), func(owned child.Status) bool { return !owned.Done() && !owned.Deleted })
 }
 

@@ -15,30 +15,30 @@ import (
 	"weft.dev/weft/internal/run/child"
 )
 
-func holdsAway(run *v1beta1.CustomRun) bool {
+func hasRemoteFinalizer(run *v1beta1.CustomRun) bool {
 	return slices.Contains(run.Finalizers, child.RemoteFinalizer)
 }
 
-// worksLandBy ends the run's runner, and gives the time until which a ManifestWork whose Create went unanswered may yet
+// stopRemoteCreates ends the run's runner, and gives the time until which a ManifestWork whose Create went unanswered may yet
 // be stored. A run that was deleted or aborted has not waited for that. Its finalizer stays until then, and keeps its locks.
-func (r *reconciler) worksLandBy(key types.NamespacedName, run *v1beta1.CustomRun) time.Time {
-	if !child.WorkMayLand(run, time.Now()) {
+func (r *reconciler) stopRemoteCreates(key types.NamespacedName, run *v1beta1.CustomRun) time.Time {
+	if !child.RemoteCreateInFlight(run, time.Now()) {
 		return time.Time{}
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if current := r.runners[key]; current.uid != run.UID {
 		r.handOver(key)
-		r.runners[key] = active{uid: run.UID, createsLandBy: time.Now().Add(child.CreateLandsWithin)}
+		r.runners[key] = runnerEntry{uid: run.UID, createsInFlightUntil: time.Now().Add(child.MaxCreateInFlight)}
 	} else if current.Runner != nil {
-		r.runners[key] = active{uid: run.UID, createsLandBy: r.handOver(key)}
+		r.runners[key] = runnerEntry{uid: run.UID, createsInFlightUntil: r.handOver(key)}
 	}
-	return r.runners[key].createsLandBy
+	return r.runners[key].createsInFlightUntil
 }
 
-// recall deletes a run's works and lets the run go. It does not wait for them, as their cluster may be offline.
+// finalizeRemote deletes a run's works and lets the run go. It does not wait for them, as their cluster may be offline.
 // Those that keepRuns keeps stay until the run is deleted, and so does the finalizer.
-func (r *reconciler) recall(ctx context.Context, run *v1beta1.CustomRun) (released bool, err error) {
+func (r *reconciler) finalizeRemote(ctx context.Context, run *v1beta1.CustomRun) (removed bool, err error) {
 	if kept, err := r.hub.DeleteWorks(ctx, run.UID, run.DeletionTimestamp != nil); kept || err != nil {
 		return false, err
 	}
@@ -47,10 +47,10 @@ func (r *reconciler) recall(ctx context.Context, run *v1beta1.CustomRun) (releas
 	return true, r.core.RemoveRunFinalizer(ctx, run)
 }
 
-// recallOrphans deletes the works whose run is gone: its finalizer was taken off, or a Create landed late.
-func (r *reconciler) recallOrphans(ctx context.Context, key types.NamespacedName, cached *v1beta1.CustomRun) error {
-	senders := slices.DeleteFunc(r.hub.Senders(key), func(uid types.UID) bool { return cached != nil && uid == cached.UID })
-	if len(senders) == 0 {
+// deleteOrphanedWorks deletes the works whose run is gone: its finalizer was taken off, or a Create landed late.
+func (r *reconciler) deleteOrphanedWorks(ctx context.Context, key types.NamespacedName, cached *v1beta1.CustomRun) error {
+	uids := slices.DeleteFunc(r.hub.RunUIDsWithWorks(key), func(uid types.UID) bool { return cached != nil && uid == cached.UID })
+	if len(uids) == 0 {
 		return nil
 	}
 	live, err := r.core.Tekton.TektonV1beta1().CustomRuns(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
@@ -58,10 +58,10 @@ func (r *reconciler) recallOrphans(ctx context.Context, key types.NamespacedName
 		return err
 	}
 	var failed error
-	for _, uid := range senders {
+	for _, uid := range uids {
 		if err != nil || uid != live.UID {
-			_, recallErr := r.hub.DeleteWorks(ctx, uid, true)
-			failed = errors.Join(failed, recallErr)
+			_, deleteErr := r.hub.DeleteWorks(ctx, uid, true)
+			failed = errors.Join(failed, deleteErr)
 		}
 	}
 	return failed

@@ -27,17 +27,17 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		group: compat.Watch(ctx, watcher, descriptor.CompatFolder), tekton: tektonclient.Get(ctx), runs: runs.Lister(),
 		children: map[types.UID]string{},
 	}
-	r.PromoteFunc = wiring.Promote(r.heldRuns)
+	r.PromoteFunc = wiring.Promote(r.runsWithOldFinalizer)
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "exithandler", Logger: logger})
 	r.group.While(func(context.Context) {
-		for _, key := range r.heldRuns() {
+		for _, key := range r.runsWithOldFinalizer() {
 			impl.EnqueueKey(key)
 		}
 	})
 
 	seen := func(object any) {
-		if run := object.(*v1beta1.CustomRun); held(run) {
-			r.childOf(run)
+		if run := object.(*v1beta1.CustomRun); hasOldFinalizer(run) {
+			r.rememberChild(run)
 			impl.Enqueue(run)
 		} else {
 			r.forget(run.UID)

@@ -48,15 +48,15 @@ type reconciler struct {
 	children map[types.UID]string
 }
 
-func held(run *v1beta1.CustomRun) bool {
+func hasOldFinalizer(run *v1beta1.CustomRun) bool {
 	return slices.Contains(run.Finalizers, finalizer) && compile.TypeOf(&run.Spec) == exitHandler
 }
 
-func (r *reconciler) heldRuns() []types.NamespacedName {
+func (r *reconciler) runsWithOldFinalizer() []types.NamespacedName {
 	var keys []types.NamespacedName
 	all, _ := r.runs.List(labels.Everything()) // a lister fails only on what is not an object
 	for _, run := range all {
-		if held(run) {
+		if hasOldFinalizer(run) {
 			keys = append(keys, wiring.Key(run))
 		}
 	}
@@ -70,7 +70,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key string) error {
 	}
 	run, err := r.runs.CustomRuns(name.Namespace).Get(name.Name)
 	switch {
-	case apierrors.IsNotFound(err), err == nil && !held(run):
+	case apierrors.IsNotFound(err), err == nil && !hasOldFinalizer(run):
 		return nil
 	case err != nil:
 		return err
@@ -89,7 +89,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key string) error {
 
 // adoptChild leaves to the garbage collector the deletion that the finalizer stood for.
 func (r *reconciler) adoptChild(ctx context.Context, run *v1beta1.CustomRun) error {
-	name := r.childOf(run)
+	name := r.rememberChild(run)
 	if name == "" {
 		return nil
 	}
@@ -120,8 +120,8 @@ func (r *reconciler) release(ctx context.Context, run *v1beta1.CustomRun) error 
 	return err
 }
 
-// childOf names the PipelineRun that kfp-tekton's controller started for a run, if it did, and remembers it.
-func (r *reconciler) childOf(run *v1beta1.CustomRun) string {
+// rememberChild names the PipelineRun that kfp-tekton's controller started for a run, if it did, and remembers it.
+func (r *reconciler) rememberChild(run *v1beta1.CustomRun) string {
 	var fields struct {
 		Child string `json:"childPipelineRun"`
 	}

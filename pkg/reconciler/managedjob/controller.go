@@ -48,7 +48,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "managedjob", Logger: logger, Concurrency: workers})
 	r.objects = compat.NewCache[jobprogress.Object](r.group, v1beta1.ManagedJobs, "", func(object metav1.Object) { impl.Enqueue(object) })
 	r.PromoteFunc = wiring.Promote(func() []types.NamespacedName {
-		r.reporter.lead(time.Now())
+		r.reporter.setLeaderSince(time.Now())
 		return r.objects.Keys()
 	})
 	r.DemoteFunc = func(bucket knative.Bucket) { r.reporter.forgetAll(bucket.Has) }

@@ -39,8 +39,8 @@ var kind = v1beta1.SchemeGroupVersion.WithKind(v1beta1.Kind)
 
 const (
 	passTimeout = time.Minute
-	// soon is the wait for a cache to fill or catch up, or for children to go.
-	soon = time.Second
+	// requeueDelay is the wait for a cache to fill or catch up, or for children to go.
+	requeueDelay = time.Second
 )
 
 type reconciler struct {
@@ -77,7 +77,7 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 		err = r.advance(ctx, object)
 	}
 	if errors.Is(err, compat.ErrNotReady) || apierrors.IsConflict(err) {
-		return controller.NewRequeueAfter(soon)
+		return controller.NewRequeueAfter(requeueDelay)
 	}
 	return err
 }
@@ -106,7 +106,7 @@ func (r *reconciler) advance(ctx context.Context, object *jobprogress.Object) er
 		return r.end(ctx, object, v1beta1.Aborted, fmt.Sprintf("CustomRun %q was deleted, or another operator began the work; create the ManagedJob again to run it", object.RunName()))
 	case err == nil:
 		r.reporter.event(object, corev1.EventTypeWarning, reasonWaiting, "CustomRun %q exists and is not this ManagedJob's; delete it, or use another name", run.Name)
-		return controller.NewRequeueAfter(5 * soon)
+		return controller.NewRequeueAfter(5 * requeueDelay)
 	default:
 		return r.start(ctx, object)
 	}
@@ -192,7 +192,7 @@ func (r *reconciler) finalize(ctx context.Context, object *jobprogress.Object) e
 	switch run, err := runs.Get(ctx, object.RunName(), metav1.GetOptions{}); {
 	case apierrors.IsNotFound(err):
 		if r.hasChildren(object) {
-			return controller.NewRequeueAfter(soon)
+			return controller.NewRequeueAfter(requeueDelay)
 		}
 	case err != nil:
 		return err
@@ -201,7 +201,7 @@ func (r *reconciler) finalize(ctx context.Context, object *jobprogress.Object) e
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
-		return controller.NewRequeueAfter(soon)
+		return controller.NewRequeueAfter(requeueDelay)
 	}
 	if err := r.setFinalizers(ctx, object, slices.Delete(object.Finalizers, held, held+1)); !apierrors.IsNotFound(err) {
 		return err
@@ -215,8 +215,8 @@ func (r *reconciler) hasChildren(object *jobprogress.Object) bool {
 	return slices.ContainsFunc(taskRuns, func(taskRun *tektonv1.TaskRun) bool { return metav1.GetControllerOf(taskRun) != nil })
 }
 
-// change is a merge patch that holds only for the version that was read. It has no way to touch the spec.
-type change struct {
+// conditionalPatch is a merge patch that holds only for the version that was read. It has no way to touch the spec.
+type conditionalPatch struct {
 	Metadata struct {
 		ResourceVersion string            `json:"resourceVersion"`
 		Finalizers      *[]string         `json:"finalizers,omitempty"`
@@ -226,7 +226,7 @@ type change struct {
 }
 
 func (r *reconciler) setFinalizers(ctx context.Context, object *jobprogress.Object, finalizers []string) error {
-	var c change
+	var c conditionalPatch
 	c.Metadata.Finalizers = &finalizers
 	return r.patch(ctx, object, c)
 }
@@ -236,10 +236,10 @@ func (r *reconciler) setStatus(ctx context.Context, object *jobprogress.Object, 
 		return nil
 	}
 	object.Status = status
-	return r.patch(ctx, object, change{Status: status}, "status")
+	return r.patch(ctx, object, conditionalPatch{Status: status}, "status")
 }
 
-func (r *reconciler) patch(ctx context.Context, object *jobprogress.Object, c change, subresource ...string) error {
+func (r *reconciler) patch(ctx context.Context, object *jobprogress.Object, c conditionalPatch, subresource ...string) error {
 	c.Metadata.ResourceVersion = object.ResourceVersion
 	data, err := json.Marshal(c)
 	if err != nil {

@@ -37,11 +37,11 @@ type reporter struct {
 
 	mutex sync.Mutex
 	// since is when this replica began to lead. What happened earlier was another's to report.
-	since time.Time
-	told  map[types.NamespacedName]*told
+	since    time.Time
+	reported map[types.NamespacedName]*reported
 }
 
-type told struct {
+type reported struct {
 	uid    types.UID
 	since  time.Time
 	events map[jobEvent]bool
@@ -56,7 +56,7 @@ func newReporter(recorder record.EventRecorder, registry prometheus.Registerer) 
 	}
 	byWorkflow := []string{"namespace", "workflow"}
 	r := &reporter{
-		recorder: recorder, told: map[types.NamespacedName]*told{},
+		recorder: recorder, reported: map[types.NamespacedName]*reported{},
 		created: counter("created"), succeeded: counter("succeeded"), failed: counter("failed"),
 		active: prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "managedjob_active_jobs", Help: "Jobs that are running."}, byWorkflow),
 		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
@@ -67,28 +67,28 @@ func newReporter(recorder record.EventRecorder, registry prometheus.Registerer) 
 	return r
 }
 
-func (r *reporter) lead(now time.Time) {
+func (r *reporter) setLeaderSince(now time.Time) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.since = now
 }
 
-// about gives what has been told of an object. Only that object's pass uses the result.
-func (r *reporter) about(object *jobprogress.Object) *told {
+// reportedFor gives what has been told of an object. Only that object's pass uses the result.
+func (r *reporter) reportedFor(object *jobprogress.Object) *reported {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	key := types.NamespacedName{Namespace: object.Namespace, Name: object.Name}
-	if earlier := r.told[key]; earlier != nil && earlier.uid != object.UID {
+	if earlier := r.reported[key]; earlier != nil && earlier.uid != object.UID {
 		r.drop(key)
 	}
-	if r.told[key] == nil {
-		r.told[key] = &told{uid: object.UID, since: r.since, events: map[jobEvent]bool{}}
+	if r.reported[key] == nil {
+		r.reported[key] = &reported{uid: object.UID, since: r.since, events: map[jobEvent]bool{}}
 	}
-	return r.told[key]
+	return r.reported[key]
 }
 
 func (r *reporter) progress(object *jobprogress.Object, workflow jobprogress.Workflow) {
-	known, active := r.about(object), 0
+	known, active := r.reportedFor(object), 0
 	for _, group := range workflow.Groups {
 		for _, job := range group.Jobs {
 			count := func(counter *prometheus.CounterVec, reason string, at time.Time) bool {
@@ -128,7 +128,7 @@ func (r *reporter) ended(object *jobprogress.Object, message string) {
 }
 
 func (r *reporter) timePass(object *jobprogress.Object, began time.Time) {
-	r.about(object) // so that forgetAll finds the series
+	r.reportedFor(object) // so that forgetAll finds the series
 	r.duration.WithLabelValues(object.Namespace, object.Name).Observe(time.Since(began).Seconds())
 }
 
@@ -147,7 +147,7 @@ func (r *reporter) forget(key types.NamespacedName) {
 func (r *reporter) forgetAll(chosen func(types.NamespacedName) bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	for key := range r.told {
+	for key := range r.reported {
 		if chosen(key) {
 			r.drop(key)
 		}
@@ -155,7 +155,7 @@ func (r *reporter) forgetAll(chosen func(types.NamespacedName) bool) {
 }
 
 func (r *reporter) drop(key types.NamespacedName) {
-	delete(r.told, key)
+	delete(r.reported, key)
 	for _, series := range []*prometheus.MetricVec{r.created.MetricVec, r.succeeded.MetricVec, r.failed.MetricVec, r.active.MetricVec, r.duration.MetricVec} {
 		series.DeletePartialMatch(prometheus.Labels{"namespace": key.Namespace, "workflow": key.Name})
 	}

@@ -82,7 +82,7 @@ func TestEachJobIsReportedOnce(t *testing.T) {
 
 func TestANewLeaderRepeatsNothing(t *testing.T) {
 	o := observe(t)
-	o.lead(noon.Add(time.Minute))
+	o.setLeaderSince(noon.Add(time.Minute))
 	o.see(job("a", v1beta1.Succeeded))
 	o.expect("Completed active_jobs=0 jobs_succeeded_total=1")
 }

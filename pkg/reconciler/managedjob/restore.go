@@ -28,7 +28,7 @@ func (r *reconciler) recordEnd(ctx context.Context, object *jobprogress.Object, 
 	if recordedEnd(object) == status {
 		return nil
 	}
-	var c change
+	var c conditionalPatch
 	c.Metadata.Annotations = map[string]string{finishedAnnotation: object.Name + "/" + string(status)}
 	return r.patch(ctx, object, c)
 }

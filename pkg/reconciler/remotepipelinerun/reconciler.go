@@ -30,8 +30,8 @@ import (
 
 const (
 	passTimeout = time.Minute
-	// soon is the wait for a cache to fill or catch up.
-	soon = time.Second
+	// requeueDelay is the wait for a cache to fill or catch up.
+	requeueDelay = time.Second
 )
 
 type reconciler struct {
@@ -64,7 +64,7 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 		err = r.advance(ctx, dormant)
 	}
 	if errors.Is(err, compat.ErrNotReady) || apierrors.IsConflict(err) {
-		return controller.NewRequeueAfter(soon)
+		return controller.NewRequeueAfter(requeueDelay)
 	}
 	return err
 }
@@ -91,7 +91,7 @@ func (r *reconciler) advance(ctx context.Context, dormant *tektonv1.PipelineRun)
 		if err := r.wait(ctx, dormant, reasonNameTaken, message); err != nil {
 			return err
 		}
-		return controller.NewRequeueAfter(5 * soon)
+		return controller.NewRequeueAfter(5 * requeueDelay)
 	default:
 		return r.start(ctx, dormant)
 	}

@@ -57,7 +57,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	wiring.Watch(ctx, semaphores.Informer(), controller.HandleAll(impl.Enqueue))
 	wiring.Watch(ctx, runs.Informer(), cache.ResourceEventHandlerFuncs{
 		UpdateFunc: func(old, object any) {
-			if before := old.(*v1beta1.CustomRun); !alive(object.(*v1beta1.CustomRun), before.UID) {
+			if before := old.(*v1beta1.CustomRun); !isActive(object.(*v1beta1.CustomRun), before.UID) {
 				runGone(old)
 			}
 		},

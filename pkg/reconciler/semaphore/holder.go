@@ -17,47 +17,47 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// fate is what has become of a ticket's run.
-type fate int
+// holderState is what has become of a ticket's run.
+type holderState int
 
 const (
-	living fate = iota
-	// stopping is a dead run with work beneath it that has not stopped.
-	stopping
-	// away is a dead run with work on another cluster, which may be offline for long.
-	away
-	gone
+	holderActive holderState = iota
+	// holderStopping is a dead run with work beneath it that has not stopped.
+	holderStopping
+	// holderStoppingRemotely is a dead run with work on another cluster, which may be offline for long.
+	holderStoppingRemotely
+	holderGone
 )
 
-func alive(run *v1beta1.CustomRun, uid types.UID) bool {
+func isActive(run *v1beta1.CustomRun, uid types.UID) bool {
 	return run.UID == uid && !run.IsDone() && run.DeletionTimestamp == nil
 }
 
-// fateOf trusts the cache that a run lives, and only the API server that it does not.
-func (r *reconciler) fateOf(ctx context.Context, namespace string, ticket v1alpha1.Ticket) (fate, error) {
-	if run, err := r.runs.CustomRuns(namespace).Get(ticket.Run); err == nil && alive(run, ticket.RunUID) {
-		return living, nil
+// syncHolder trusts the cache that a run lives, and only the API server that it does not.
+func (r *reconciler) syncHolder(ctx context.Context, namespace string, ticket v1alpha1.Ticket) (holderState, error) {
+	if run, err := r.runs.CustomRuns(namespace).Get(ticket.Run); err == nil && isActive(run, ticket.RunUID) {
+		return holderActive, nil
 	}
 	run, err := r.tekton.TektonV1beta1().CustomRuns(namespace).Get(ctx, ticket.Run, metav1.GetOptions{})
-	if err != nil && !apierrors.IsNotFound(err) || err == nil && alive(run, ticket.RunUID) {
-		return living, err
+	if err != nil && !apierrors.IsNotFound(err) || err == nil && isActive(run, ticket.RunUID) {
+		return holderActive, err
 	}
-	if err == nil && run.UID == ticket.RunUID && child.WorkMayLand(run, time.Now()) {
-		return stopping, nil
+	if err == nil && run.UID == ticket.RunUID && child.RemoteCreateInFlight(run, time.Now()) {
+		return holderStopping, nil
 	}
-	if sent, err := r.hub.Beneath(ctx, namespace, ticket.RunUID); sent || err != nil {
-		return away, err
+	if sent, err := r.hub.HasLiveWorks(ctx, namespace, ticket.RunUID); sent || err != nil {
+		return holderStoppingRemotely, err
 	}
 	// A run that finished in good order waited for its children, and may have thousands.
 	if err != nil || run.UID != ticket.RunUID || !run.IsDone() {
 		if unfinished, err := r.hasUnfinished(ctx, namespace, ticket.RunUID); unfinished || err != nil {
-			return stopping, err
+			return holderStopping, err
 		}
 	}
-	if pods, err := r.core.StopLeftPods(ctx, namespace, ticket.RunUID, time.Now()); pods.MayRunSteps || err != nil {
-		return stopping, err
+	if pods, err := r.core.StopLeftoverPods(ctx, namespace, ticket.RunUID, time.Now()); pods.MayRunSteps || err != nil {
+		return holderStopping, err
 	}
-	return gone, nil
+	return holderGone, nil
 }
 
 // hasUnfinished finds what awaits the garbage collector, and can start a pod until then.
@@ -69,7 +69,7 @@ func (r *reconciler) hasUnfinished(ctx context.Context, namespace string, run ty
 	if err := errors.Join(errCustomRuns, errPipelineRuns, errTaskRuns); err != nil {
 		return false, err
 	}
-	return slices.ContainsFunc(customRuns.Items, func(c v1beta1.CustomRun) bool { return c.HasStarted() && alive(&c, c.UID) }) ||
+	return slices.ContainsFunc(customRuns.Items, func(c v1beta1.CustomRun) bool { return c.HasStarted() && isActive(&c, c.UID) }) ||
 		slices.ContainsFunc(pipelineRuns.Items, func(p tektonv1.PipelineRun) bool { return !p.IsDone() && p.DeletionTimestamp == nil }) ||
 		slices.ContainsFunc(taskRuns.Items, func(t tektonv1.TaskRun) bool { return !t.IsDone() && t.DeletionTimestamp == nil }), nil
 }

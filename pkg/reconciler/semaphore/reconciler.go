@@ -48,7 +48,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key string) error {
 	}
 	semaphore, err := r.semaphores.Semaphores(name.Namespace).Get(name.Name)
 	if err == nil {
-		err = r.settle(ctx, semaphore)
+		err = r.reconcile(ctx, semaphore)
 	}
 	if apierrors.IsNotFound(err) {
 		r.recounted.Delete(key)
@@ -57,26 +57,26 @@ func (r *reconciler) Reconcile(ctx context.Context, key string) error {
 	return err
 }
 
-func (r *reconciler) settle(ctx context.Context, semaphore *v1alpha1.Semaphore) error {
-	fates := map[types.UID]fate{}
+func (r *reconciler) reconcile(ctx context.Context, semaphore *v1alpha1.Semaphore) error {
+	states := map[types.UID]holderState{}
 	for _, ticket := range lock.Tickets(semaphore) {
-		if _, judged := fates[ticket.RunUID]; judged {
+		if _, judged := states[ticket.RunUID]; judged {
 			continue
 		}
 		var err error
-		if fates[ticket.RunUID], err = r.fateOf(ctx, semaphore.Namespace, ticket); err != nil {
+		if states[ticket.RunUID], err = r.syncHolder(ctx, semaphore.Namespace, ticket); err != nil {
 			return err
 		}
-		switch fates[ticket.RunUID] {
-		case stopping:
+		switch states[ticket.RunUID] {
+		case holderStopping:
 			r.wakeAfter(semaphore, 500*time.Millisecond)
-		case away:
+		case holderStoppingRemotely:
 			r.wakeAfter(semaphore, 2*time.Second)
 		}
 	}
 	semaphore, err := r.locks.Update(ctx, semaphore, time.Now(), func(status *v1alpha1.SemaphoreStatus) {
-		status.Queue = slices.DeleteFunc(status.Queue, func(t v1alpha1.Ticket) bool { return fates[t.RunUID] != living })
-		lock.Remove(status, func(t v1alpha1.Ticket) bool { return fates[t.RunUID] == gone })
+		status.Queue = slices.DeleteFunc(status.Queue, func(t v1alpha1.Ticket) bool { return states[t.RunUID] != holderActive })
+		lock.Remove(status, func(t v1alpha1.Ticket) bool { return states[t.RunUID] == holderGone })
 	})
 	if err != nil {
 		return err
@@ -85,14 +85,14 @@ func (r *reconciler) settle(ctx context.Context, semaphore *v1alpha1.Semaphore) 
 	if len(semaphore.Status.Queue) > 0 && lock.FreeSlots(semaphore) > 0 {
 		r.wakeAfter(semaphore, 100*time.Millisecond)
 	}
-	if held := len(semaphore.Status.Holders) > 0; held != slices.Contains(semaphore.Finalizers, inUse) {
+	if held := len(semaphore.Status.Holders) > 0; held != slices.Contains(semaphore.Finalizers, inUseFinalizer) {
 		return r.setInUse(ctx, semaphore, held)
 	}
 	if waiting := r.locks.Waiting(semaphore); waiting != semaphore.Status.Waiting {
 		return r.recount(ctx, semaphore, waiting)
 	}
 	if semaphore.Spec.ConcurrencyKey != "" && semaphore.Status.Held+semaphore.Status.Waiting == 0 {
-		return r.retire(ctx, semaphore)
+		return r.deleteIfExpired(ctx, semaphore)
 	}
 	return nil
 }
@@ -114,25 +114,25 @@ func (r *reconciler) recount(ctx context.Context, semaphore *v1alpha1.Semaphore,
 	return err
 }
 
-// inUse keeps a held Semaphore from being deleted and made again, which would forget its holders.
-const inUse = weft.GroupName + "/held"
+// inUseFinalizer keeps a held Semaphore from being deleted and made again, which would forget its holders.
+const inUseFinalizer = weft.GroupName + "/held"
 
 func (r *reconciler) setInUse(ctx context.Context, semaphore *v1alpha1.Semaphore, held bool) error {
 	next := semaphore.DeepCopy()
-	next.Finalizers = slices.DeleteFunc(next.Finalizers, func(name string) bool { return name == inUse })
+	next.Finalizers = slices.DeleteFunc(next.Finalizers, func(name string) bool { return name == inUseFinalizer })
 	if held && semaphore.DeletionTimestamp != nil {
 		return nil // too late to add one
 	}
 	if held {
-		next.Finalizers = append(next.Finalizers, inUse)
+		next.Finalizers = append(next.Finalizers, inUseFinalizer)
 	}
 	_, err := r.client.WeftV1alpha1().Semaphores(semaphore.Namespace).Update(ctx, next, metav1.UpdateOptions{})
 	return err
 }
 
-// retire deletes a concurrency group's empty Semaphore: not in the moment after
+// deleteIfExpired deletes a concurrency group's empty Semaphore: not in the moment after
 // it is made, and not while an older run may still arrive to be turned away.
-func (r *reconciler) retire(ctx context.Context, semaphore *v1alpha1.Semaphore) error {
+func (r *reconciler) deleteIfExpired(ctx context.Context, semaphore *v1alpha1.Semaphore) error {
 	due := semaphore.CreationTimestamp.Add(10 * time.Second)
 	if newest := semaphore.Status.Newest; newest != nil {
 		due = newest.Since.Add(24 * time.Hour)

@@ -31,13 +31,13 @@ func Report(work *workv1.ManifestWork, object *unstructured.Unstructured) error 
 		}
 	}
 	for _, rule := range rules.ConditionRules {
-		holds := true
+		isTrue := true
 		for _, expression := range rule.CelExpressions {
 			value, err := evaluate[bool](expression, object)
-			holds, failed = holds && value, errors.Join(failed, err)
+			isTrue, failed = isTrue && value, errors.Join(failed, err)
 		}
 		message, err := evaluate[string](rule.MessageExpression, object)
-		setCondition(status, rule.Condition, holds, message)
+		setCondition(status, rule.Condition, isTrue, message)
 		failed = errors.Join(failed, err)
 	}
 	return failed
@@ -65,9 +65,9 @@ func manifestOf(work *workv1.ManifestWork) *workv1.ManifestCondition {
 	return &work.Status.ResourceStatus.Manifests[0]
 }
 
-func setCondition(status *workv1.ManifestCondition, kind string, holds bool, message string) {
+func setCondition(status *workv1.ManifestCondition, kind string, isTrue bool, message string) {
 	condition := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: "Observed", Message: message}
-	if holds {
+	if isTrue {
 		condition.Status = metav1.ConditionTrue
 	}
 	meta.SetStatusCondition(&status.Conditions, condition)
