@@ -2,13 +2,13 @@
 package child
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft"
@@ -20,6 +20,8 @@ type Status struct {
 	Name    string
 	UID     types.UID
 	Created time.Time
+	// RunNamespace is the namespace of the child's run. The object is there too, unless the child is remote.
+	RunNamespace string
 	// Owner is the CustomRun that controls the child, if one does.
 	Owner Owner
 	// Run is the name in the child's label, which outlasts the owner reference when the run is deleted with --cascade=orphan.
@@ -65,8 +67,8 @@ type Owner struct {
 
 // Remote is set for a child on another cluster.
 type Remote struct {
-	// Cluster is that cluster, and RunNamespace the namespace of the child's run.
-	Cluster, RunNamespace string
+	// Cluster is the name of that cluster.
+	Cluster string
 	// Instance identifies the run that was made there, once there is one.
 	Instance string
 	// Failing is a failure that the cluster's agent will try to mend. It becomes the outcome if it lasts for remote-grace.
@@ -86,41 +88,24 @@ func (w InnerTask) Describe(message string) string {
 	return fmt.Sprintf("task %q: %s", w.Task, message)
 }
 
+// Key locates a child, wherever it runs. Only its Kind knows which object that means.
+type Key struct {
+	RunNamespace string
+	// Cluster is empty for a child on this cluster.
+	Cluster string
+	Name    string
+}
+
+// Key returns the child's Key.
+func (s Status) Key() Key { return Key{RunNamespace: s.RunNamespace, Cluster: s.Cluster, Name: s.Name} }
+
+// ObjectMeta returns as much of the child's metadata as the removal of a finalizer needs.
+func (s Status) ObjectMeta() *metav1.ObjectMeta {
+	return &metav1.ObjectMeta{Name: s.Name, UID: s.UID, Finalizers: s.Finalizers}
+}
+
 // Done reports whether the child has finished.
 func (s Status) Done() bool { return s.Outcome.State != "" }
 
 // HasFinalizer reports whether Weft's finalizer keeps the child from vanishing.
 func (s Status) HasFinalizer() bool { return slices.Contains(s.Finalizers, weft.ChildFinalizer) }
-
-// Kind is what the runner does with the children of one kind.
-type Kind interface {
-	// Create gives the child Weft's finalizer. The API server refuses it once its own clock has passed createBy.
-	Create(ctx context.Context, object plan.Object, createBy time.Time) (Status, error)
-	// Get reads from the API server, and Cached from the informer.
-	Get(ctx context.Context, namespace, name string) (Status, error)
-	Cached(namespace, name string) (Status, bool)
-	// OwnedBy lists a run's children, or a PipelineRun's tasks, from the informer.
-	// The namespace is the owner's: an object in any other can name that UID too.
-	OwnedBy(namespace string, owner types.UID) []Status
-	// Drain has a PipelineRun start nothing more but its finally. It does nothing to any other kind.
-	Drain(ctx context.Context, namespace, name string) error
-	// Label succeeds for a child that is gone.
-	Label(ctx context.Context, namespace, name string, labels map[string]string) error
-	// Cancel succeeds for a child that has finished or is gone.
-	Cancel(ctx context.Context, namespace, name string) error
-	Delete(ctx context.Context, namespace string, child Status) error
-	// RemoveFinalizer succeeds for a child that has none, or is gone.
-	RemoveFinalizer(ctx context.Context, namespace string, child Status) error
-	// WithFinalizer lists, from the informer, the children of every run of one name that still have the finalizer.
-	WithFinalizer(run types.NamespacedName) []Status
-	// RunsWithFinalizers names the runs, present or not, for which WithFinalizer lists any.
-	RunsWithFinalizers() []types.NamespacedName
-}
-
-// Watched is a Kind with an informer.
-type Watched interface {
-	Kind
-	Informer() cache.SharedIndexInformer
-	// StatusOf reads one of the informer's objects.
-	StatusOf(object any) Status
-}

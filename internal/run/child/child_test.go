@@ -1,12 +1,8 @@
 package child
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -16,13 +12,10 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"knative.dev/pkg/apis"
 	"sigs.k8s.io/yaml"
 
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kube"
 )
 
 func parse[T any](t *testing.T, text string) *T {
@@ -165,70 +158,6 @@ func TestLongMessageIsCutBetweenRunes(t *testing.T) {
 	got := outcomeOf(&apis.Condition{Status: corev1.ConditionFalse, Message: strings.Repeat("語", 1000)}, nil).Message
 	if len(got) != 999 || !utf8.ValidString(got) {
 		t.Errorf("kept %d bytes", len(got))
-	}
-}
-
-func TestRefused(t *testing.T) {
-	resource := schema.GroupResource{Group: "tekton.dev", Resource: "taskruns"}
-	forbidden := func(why string) error { return apierrors.NewForbidden(resource, "load", errors.New(why)) }
-	for name, test := range map[string]struct {
-		err  error
-		want bool
-	}{
-		"no error":                {nil, false},
-		"invalid":                 {apierrors.NewInvalid(schema.GroupKind{}, "load", nil), true},
-		"denied by a webhook":     {apierrors.NewBadRequest("admission webhook denied the request"), true},
-		"denied by a policy":      {forbidden("ValidatingAdmissionPolicy denied request"), true},
-		"wrapped":                 {fmt.Errorf("claim, which it needs: %w", apierrors.NewBadRequest("no")), true},
-		"too large a request":     {apierrors.NewRequestEntityTooLargeError("limit is 3145728"), true},
-		"too large for etcd":      {apierrors.NewInternalError(errors.New("etcdserver: request is too large")), true},
-		"full quota":              {forbidden("exceeded quota: runs"), false},
-		"quota not yet counted":   {forbidden("status unknown for quota: runs"), false},
-		"namespace being deleted": {forbidden("unable to create new content in namespace etl because it is being terminated"), false},
-		"a late Create":           {forbidden("the request arrived after the time in weft.dev/create-by"), false},
-		"conflict":                {apierrors.NewConflict(resource, "load", errors.New("modified")), false},
-		"throttled":               {apierrors.NewTooManyRequests("slow down", 1), false},
-		"unreachable webhook":     {apierrors.NewInternalError(errors.New("failed calling webhook")), false},
-		"expired token":           {apierrors.NewUnauthorized("expired"), false},
-		"time-out":                {context.DeadlineExceeded, false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			if got := kube.IsRefused(test.err); got != test.want {
-				t.Errorf("kube.Refused(%v) is %t", test.err, got)
-			}
-		})
-	}
-}
-
-func TestMayLand(t *testing.T) {
-	for name, test := range map[string]struct {
-		err  error
-		want bool
-	}{
-		"a lost connection":    {errors.New("connection reset"), true},
-		"the client's timeout": {context.DeadlineExceeded, true},
-		"the server's timeout": {apierrors.NewTimeoutError("etcd is slow", 0), true},
-		"an etcd error":        {apierrors.NewInternalError(errors.New("etcdserver: leader changed")), true},
-		"no connection":        {fmt.Errorf("dial: %w", syscall.ECONNREFUSED), false},
-		"a webhook is down":    {apierrors.NewInternalError(errors.New("failed calling webhook")), false},
-		"throttled":            {apierrors.NewTooManyRequests("later", 1), false},
-		"a full quota":         {apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("exceeded quota")), false},
-	} {
-		if got := kube.MayBeStored(test.err); got != test.want {
-			t.Errorf("%s: got %t", name, got)
-		}
-	}
-}
-
-func TestExceededResources(t *testing.T) {
-	for message, want := range map[string][]string{
-		"exceeded quota: q, requested: count/pods=1, used: count/pods=3, limited: count/pods=3":                           {"count/pods"},
-		"exceeded quota: q, requested: persistentvolumeclaims=1,requests.storage=1Gi, used: persistentvolumeclaims=1,x=2": {"persistentvolumeclaims", "requests.storage"},
-		"a webhook requested: count/pods=1": nil,
-	} {
-		if got := kube.ExceededResources(message); !slices.Equal(got, want) {
-			t.Errorf("%s gave %q", message, got)
-		}
 	}
 }
 

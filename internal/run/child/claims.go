@@ -15,6 +15,7 @@ import (
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/pkg/apis/weft"
 )
 
@@ -43,7 +44,10 @@ func (c ClaimChanges) Create(ctx context.Context, object plan.Object, _ time.Tim
 	if err != nil {
 		return Status{}, err
 	}
-	return Status{Kind: children.ClaimChangeKind, Name: change.Name, UID: types.UID(change.Name), Owner: ownerOf(change), Outcome: outcome}, nil
+	return Status{
+		Kind: children.ClaimChangeKind, Name: change.Name, UID: types.UID(change.Name), RunNamespace: change.Namespace,
+		Owner: ownerOf(change), Outcome: outcome,
+	}, nil
 }
 
 func (c ClaimChanges) create(ctx context.Context, change *children.ClaimChange) (plan.Outcome, error) {
@@ -81,7 +85,7 @@ func (c ClaimChanges) delete(ctx context.Context, change *children.ClaimChange) 
 	switch {
 	case err == nil, apierrors.IsNotFound(err):
 		return plan.Succeed(nil), nil
-	case apierrors.IsForbidden(err):
+	case apierrors.IsForbidden(err) && !kube.IsMissingPermission(err):
 		return plan.Outcome{}, fmt.Errorf("%w; the role in config-optional/delete-claims.yaml allows it", err)
 	default:
 		return plan.Outcome{}, err
@@ -102,30 +106,33 @@ func whyProtected(claim *corev1.PersistentVolumeClaim, change *children.ClaimCha
 }
 
 // Get finds nothing, since a change leaves no object of its own.
-func (ClaimChanges) Get(_ context.Context, _, name string) (Status, error) {
-	return Status{}, apierrors.NewNotFound(corev1.Resource("persistentvolumeclaims"), name)
+func (ClaimChanges) Get(_ context.Context, key Key) (Status, error) {
+	return Status{}, apierrors.NewNotFound(corev1.Resource("persistentvolumeclaims"), key.Name)
 }
 
 // Cached implements Kind.
-func (ClaimChanges) Cached(_, _ string) (Status, bool) { return Status{}, false }
+func (ClaimChanges) Cached(Key) (Status, bool) { return Status{}, false }
 
 // OwnedBy implements Kind.
 func (ClaimChanges) OwnedBy(string, types.UID) []Status { return nil }
 
 // Label implements Kind.
-func (ClaimChanges) Label(context.Context, string, string, map[string]string) error { return nil }
+func (ClaimChanges) Label(context.Context, Key, map[string]string) error { return nil }
 
 // Cancel implements Kind.
-func (ClaimChanges) Cancel(context.Context, string, string) error { return nil }
+func (ClaimChanges) Cancel(context.Context, Key) error { return nil }
 
 // Delete prunes the change, and leaves its claim alone.
-func (ClaimChanges) Delete(context.Context, string, Status) error { return nil }
+func (ClaimChanges) Delete(context.Context, Status) error { return nil }
+
+// StopOrphan implements Kind.
+func (ClaimChanges) StopOrphan(context.Context, Status) (wait bool, err error) { return false, nil }
 
 // Drain implements Kind.
-func (ClaimChanges) Drain(context.Context, string, string) error { return nil }
+func (ClaimChanges) Drain(context.Context, Key) error { return nil }
 
 // RemoveFinalizer implements Kind.
-func (ClaimChanges) RemoveFinalizer(context.Context, string, Status) error { return nil }
+func (ClaimChanges) RemoveFinalizer(context.Context, Status) error { return nil }
 
 // WithFinalizer implements Kind.
 func (ClaimChanges) WithFinalizer(types.NamespacedName) []Status { return nil }

@@ -34,7 +34,8 @@ var customRunReasons = map[string]string{
 func observeCustomRun(run *v1beta1.CustomRun, status *Status) {
 	condition := run.Status.GetCondition(apis.ConditionSucceeded)
 	status.Cancelling, status.Unserved = run.IsCancelled(), condition == nil
-	if status.Outcome = outcomeOf(condition, customRunReasons); !status.Done() {
+	status.Outcome = outcomeOf(condition, customRunReasons)
+	if !status.Done() {
 		status.Pending = pendingWithin(run)
 		return
 	}

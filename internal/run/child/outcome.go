@@ -1,11 +1,10 @@
 package child
 
 import (
-	"strings"
-
 	"knative.dev/pkg/apis"
 
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/core/plain"
 	"weft.dev/weft/internal/core/plan"
 )
 
@@ -46,5 +45,5 @@ func outcomeOf(condition *apis.Condition, reasons map[string]string) plan.Outcom
 // clip bounds a message that comes from the cluster, and may go into the journal.
 func clip(message string) string {
 	const maxMessage = 1000
-	return strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")
+	return plain.FirstBytes(message, maxMessage)
 }

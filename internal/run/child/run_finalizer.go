@@ -2,7 +2,6 @@ package child
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"time"
@@ -10,9 +9,9 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/run/controls"
 	"weft.dev/weft/pkg/apis/weft"
 )
@@ -31,8 +30,9 @@ func RemoteCreateInFlight(run *v1beta1.CustomRun, now time.Time) bool {
 
 // AddRunFinalizer puts AwayFinalizer on a run.
 func (c Core) AddRunFinalizer(ctx context.Context, namespace string, owner Owner) error {
+	runs := c.Tekton.TektonV1beta1().CustomRuns(namespace)
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		run, err := c.Tekton.TektonV1beta1().CustomRuns(namespace).Get(ctx, owner.Name, metav1.GetOptions{})
+		run, err := runs.Get(ctx, owner.Name, metav1.GetOptions{})
 		switch {
 		case err != nil:
 			return err
@@ -41,29 +41,17 @@ func (c Core) AddRunFinalizer(ctx context.Context, namespace string, owner Owner
 		case slices.Contains(run.Finalizers, RemoteFinalizer):
 			return nil
 		default:
-			return c.setFinalizers(ctx, run, append(run.Finalizers, RemoteFinalizer))
+			_, err = kube.SetFinalizer(ctx, runs, run, RemoteFinalizer, true)
+			return err
 		}
 	})
 }
 
 // RemoveRunFinalizer takes AwayFinalizer off a run.
 func (c Core) RemoveRunFinalizer(ctx context.Context, run *v1beta1.CustomRun) error {
-	err := c.setFinalizers(ctx, run, slices.DeleteFunc(slices.Clone(run.Finalizers), func(name string) bool { return name == RemoteFinalizer }))
+	_, err := kube.SetFinalizer(ctx, c.Tekton.TektonV1beta1().CustomRuns(run.Namespace), run, RemoteFinalizer, false)
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
-	return err
-}
-
-func (c Core) setFinalizers(ctx context.Context, run *v1beta1.CustomRun, finalizers []string) error {
-	var patch struct {
-		Metadata struct {
-			ResourceVersion string   `json:"resourceVersion"`
-			Finalizers      []string `json:"finalizers"`
-		} `json:"metadata"`
-	}
-	patch.Metadata.ResourceVersion, patch.Metadata.Finalizers = run.ResourceVersion, finalizers
-	data, _ := json.Marshal(patch) // plain structs always encode
-	_, err := c.Tekton.TektonV1beta1().CustomRuns(run.Namespace).Patch(ctx, run.Name, types.MergePatchType, data, metav1.PatchOptions{})
 	return err
 }

@@ -49,7 +49,8 @@ func (k *tektonKind[T]) watch(trim func(T)) (Watched, error) {
 			typed.SetManagedFields(nil)
 			ttls := ttlAnnotations(typed)
 			run, inner := typed.GetLabels()[weft.RunLabel], innerTaskOf(typed)
-			if trim(typed); typed.GetAnnotations() == nil {
+			trim(typed)
+			if typed.GetAnnotations() == nil {
 				typed.SetAnnotations(ttls)
 			}
 			switch {
@@ -96,15 +97,16 @@ func (k *tektonKind[T]) Informer() cache.SharedIndexInformer { return k.informer
 func (k *tektonKind[T]) StatusOf(object any) Status {
 	typed := object.(T)
 	status := Status{
-		Kind:       k.name,
-		Name:       typed.GetName(),
-		UID:        typed.GetUID(),
-		Created:    typed.GetCreationTimestamp().Time,
-		Owner:      ownerOf(typed),
-		Run:        typed.GetLabels()[weft.RunLabel],
-		Inner:      innerTaskOf(typed),
-		Finalizers: typed.GetFinalizers(),
-		Deleted:    typed.GetDeletionTimestamp() != nil,
+		Kind:         k.name,
+		Name:         typed.GetName(),
+		UID:          typed.GetUID(),
+		Created:      typed.GetCreationTimestamp().Time,
+		RunNamespace: typed.GetNamespace(),
+		Owner:        ownerOf(typed),
+		Run:          typed.GetLabels()[weft.RunLabel],
+		Inner:        innerTaskOf(typed),
+		Finalizers:   typed.GetFinalizers(),
+		Deleted:      typed.GetDeletionTimestamp() != nil,
 	}
 	status.readTTLs(typed)
 	k.observe(typed, &status)
@@ -121,16 +123,16 @@ func (k *tektonKind[T]) Create(ctx context.Context, object plan.Object, createBy
 	return k.StatusOf(created), nil
 }
 
-func (k *tektonKind[T]) Get(ctx context.Context, namespace, name string) (Status, error) {
-	object, err := k.client(namespace).Get(ctx, name, metav1.GetOptions{})
+func (k *tektonKind[T]) Get(ctx context.Context, key Key) (Status, error) {
+	object, err := k.client(key.RunNamespace).Get(ctx, key.Name, metav1.GetOptions{})
 	if err != nil {
 		return Status{}, err
 	}
 	return k.StatusOf(object), nil
 }
 
-func (k *tektonKind[T]) Cached(namespace, name string) (Status, bool) {
-	object, found, _ := k.informer.GetStore().GetByKey(namespace + "/" + name) // an informer's store does not fail
+func (k *tektonKind[T]) Cached(key Key) (Status, bool) {
+	object, found, _ := k.informer.GetStore().GetByKey(key.RunNamespace + "/" + key.Name) // an informer's store does not fail
 	if !found {
 		return Status{}, false
 	}
@@ -149,46 +151,52 @@ func (k *tektonKind[T]) RunsWithFinalizers() []types.NamespacedName {
 	return IndexedRuns(k.informer.GetIndexer(), ByFinalizer)
 }
 
-func (k *tektonKind[T]) RemoveFinalizer(ctx context.Context, namespace string, child Status) error {
-	get := func() (Status, error) { return k.Get(ctx, namespace, child.Name) }
-	remove := func(patch []byte) error {
-		_, err := k.client(namespace).Patch(ctx, child.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
-		return err
-	}
-	err := RemoveFinalizer(child, get, remove)
+func (k *tektonKind[T]) RemoveFinalizer(ctx context.Context, child Status) error {
+	objects := k.client(child.RunNamespace)
+	err := kube.RemoveFinalizer(ctx, objects, child.ObjectMeta(), weft.ChildFinalizer)
 	if !apierrors.IsBadRequest(err) || k.endedStatus == "" {
 		return err
 	}
-	// Once its defaults have changed, Tekton's webhook refuses every update of an unfinished run,
-	// and its controller never finishes one that is being deleted. So that would stay for ever.
-	if live, getErr := get(); getErr != nil || live.UID != child.UID || !live.Deleted || live.Done() {
+	// Once Tekton's defaults have changed, its webhook refuses every update of an unfinished run, and its controller
+	// never finishes a run that is being deleted. The child would stay for ever, so mark it as finished first.
+	if live, getErr := k.Get(ctx, child.Key()); getErr != nil || live.UID != child.UID || !live.Deleted || live.Done() {
 		return err
 	}
-	if _, err := k.client(namespace).Patch(ctx, child.Name, types.MergePatchType, []byte(k.endedStatus), metav1.PatchOptions{}, "status"); err != nil {
+	if _, err := objects.Patch(ctx, child.Name, types.MergePatchType, []byte(k.endedStatus), metav1.PatchOptions{}, "status"); err != nil {
 		return err
 	}
-	return RemoveFinalizer(child, get, remove)
+	return kube.RemoveFinalizer(ctx, objects, child.ObjectMeta(), weft.ChildFinalizer)
+}
+
+func (k *tektonKind[T]) StopOrphan(ctx context.Context, child Status) (wait bool, err error) {
+	switch {
+	case child.Done(), child.Deleted:
+		return false, nil
+	case child.Cancelling:
+		return true, nil
+	default:
+		return true, k.Cancel(ctx, child.Key())
+	}
 }
 
 // Drain never takes back a cancel that someone else has asked for.
-func (k *tektonKind[T]) Drain(ctx context.Context, namespace, name string) error {
-	if seen, _ := k.Cached(namespace, name); k.drained == "" || seen.Cancelling {
+func (k *tektonKind[T]) Drain(ctx context.Context, key Key) error {
+	if seen, _ := k.Cached(key); k.drained == "" || seen.Cancelling {
 		return nil
 	}
-	return k.setSpecStatus(ctx, namespace, name, k.drained)
+	return k.setSpecStatus(ctx, key, k.drained)
 }
 
-func (k *tektonKind[T]) Cancel(ctx context.Context, namespace, name string) error {
-	return k.setSpecStatus(ctx, namespace, name, k.cancelled)
+func (k *tektonKind[T]) Cancel(ctx context.Context, key Key) error {
+	return k.setSpecStatus(ctx, key, k.cancelled)
 }
 
-func (k *tektonKind[T]) setSpecStatus(ctx context.Context, namespace, name, value string) error {
+func (k *tektonKind[T]) setSpecStatus(ctx context.Context, key Key, value string) error {
 	patch := fmt.Appendf(nil, `{"spec":{"status":%q}}`, value)
-	_, err := k.client(namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err := k.client(key.RunNamespace).Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if kube.IsRefused(err) {
 		// Tekton's webhook refuses to cancel what has finished.
-		var live Status
-		if live, _ = k.Get(ctx, namespace, name); live.Done() {
+		if live, _ := k.Get(ctx, key); live.Done() {
 			return nil
 		}
 	}
@@ -198,8 +206,8 @@ func (k *tektonKind[T]) setSpecStatus(ctx context.Context, namespace, name, valu
 	return err
 }
 
-func (k *tektonKind[T]) Label(ctx context.Context, namespace, name string, labels map[string]string) error {
-	_, err := k.client(namespace).Patch(ctx, name, types.MergePatchType, metadataPatch(metav1.ObjectMeta{Labels: labels}), metav1.PatchOptions{})
+func (k *tektonKind[T]) Label(ctx context.Context, key Key, labels map[string]string) error {
+	_, err := k.client(key.RunNamespace).Patch(ctx, key.Name, types.MergePatchType, metadataPatch(metav1.ObjectMeta{Labels: labels}), metav1.PatchOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
@@ -211,8 +219,8 @@ func metadataPatch(meta metav1.ObjectMeta) []byte {
 	return patch
 }
 
-func (k *tektonKind[T]) Delete(ctx context.Context, namespace string, child Status) error {
-	err := k.client(namespace).Delete(ctx, child.Name, metav1.DeleteOptions{
+func (k *tektonKind[T]) Delete(ctx context.Context, child Status) error {
+	err := k.client(child.RunNamespace).Delete(ctx, child.Name, metav1.DeleteOptions{
 		Preconditions:     &metav1.Preconditions{UID: &child.UID},
 		PropagationPolicy: new(metav1.DeletePropagationBackground),
 	})

@@ -16,6 +16,8 @@ import (
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"k8s.io/utils/clock"
+
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/kube/compat"
 	"weft.dev/weft/internal/run/child"
@@ -42,6 +44,7 @@ func NewClient(ctx context.Context, watcher configmap.Watcher) Client {
 // Hub is the child.Kind of remote runs, and knows the decisions of Placements.
 type Hub struct {
 	Client
+	clock    clock.PassiveClock
 	settings func() config.Settings
 	caches   atomic.Pointer[caches]
 }
@@ -86,8 +89,8 @@ var (
 )
 
 // NewHub is for a controller's constructor. The handler gets the events of Weft's works, which StatusOf reads.
-func NewHub(ctx context.Context, watcher configmap.Watcher, settings func() config.Settings, handler cache.ResourceEventHandler) *Hub {
-	h := &Hub{Client: NewClient(ctx, watcher), settings: settings}
+func NewHub(ctx context.Context, watcher configmap.Watcher, clock clock.PassiveClock, settings func() config.Settings, handler cache.ResourceEventHandler) *Hub {
+	h := &Hub{Client: NewClient(ctx, watcher), clock: clock, settings: settings}
 	empty := &caches{works: cache.NewIndexer(cache.MetaNamespaceKeyFunc, workIndexes), decided: func() bool { return false }}
 	h.caches.Store(empty)
 	selector, scope := labelRunNamespace, injection.GetNamespaceScope(ctx)
@@ -100,7 +103,7 @@ func NewHub(ctx context.Context, watcher configmap.Watcher, settings func() conf
 		decisions := cache.NewSharedIndexInformer(
 			source(clusters.RESTClient(), "placementdecisions", scope, clusterv1beta1.PlacementLabel), &clusterv1beta1.PlacementDecision{}, 0, decisionIndexes)
 		// Only an informer that has started refuses these.
-		_, _ = works.SetTransform(trim), decisions.SetTransform(stamp)
+		_, _ = works.SetTransform(trim), decisions.SetTransform(h.stamp)
 		_, _ = works.AddEventHandler(handler)
 		quiet := quietWithoutOCM(cache.DefaultWatchErrorHandler)
 		_, _ = works.SetWatchErrorHandlerWithContext(quiet), decisions.SetWatchErrorHandlerWithContext(quiet)

@@ -23,9 +23,9 @@ type cachedDecision struct {
 	seen time.Time
 }
 
-func stamp(object any) (any, error) {
+func (h *Hub) stamp(object any) (any, error) {
 	if decision, ok := object.(*clusterv1beta1.PlacementDecision); ok {
-		return cachedDecision{decision, time.Now()}, nil
+		return cachedDecision{decision, h.clock.Now()}, nil
 	}
 	return object, nil
 }
@@ -72,7 +72,7 @@ func (h *Hub) Selected(namespace, name string) (clusters []string, awaited strin
 	if _, entries := clustersOf(decisions); entries == 0 {
 		return nil, h.Awaited(namespace, name), nil
 	}
-	if time.Since(changed) < settleTime {
+	if h.clock.Since(changed) < settleTime {
 		return nil, fmt.Sprintf("waiting for Placement %q to complete its decisions", name), nil
 	}
 	placement, err := caches.placement(namespace, name)

@@ -25,11 +25,12 @@ func StatusOf(object any) child.Status {
 	work := object.(*workv1.ManifestWork)
 	status := child.Status{
 		Kind: children.ManifestWork, Name: work.Name, UID: work.UID, Created: work.CreationTimestamp.Time,
-		Owner:      child.Owner{Name: work.Labels[weft.RunLabel], UID: types.UID(work.Labels[weft.RunUIDLabel])},
-		Remote:     child.Remote{Cluster: work.Namespace, RunNamespace: work.Labels[labelRunNamespace]},
-		Finalizers: work.Finalizers,
-		Deleted:    work.DeletionTimestamp != nil,
-		Cancelling: work.Annotations[annotationCancelling] != "",
+		Owner:        child.Owner{Name: work.Labels[weft.RunLabel], UID: types.UID(work.Labels[weft.RunUIDLabel])},
+		Remote:       child.Remote{Cluster: work.Namespace},
+		RunNamespace: work.Labels[labelRunNamespace],
+		Finalizers:   work.Finalizers,
+		Deleted:      work.DeletionTimestamp != nil,
+		Cancelling:   work.Annotations[annotationCancelling] != "",
 	}
 	if manifests := work.Status.ResourceStatus.Manifests; len(manifests) > 0 {
 		values := map[string]string{}

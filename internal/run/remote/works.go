@@ -3,7 +3,6 @@ package remote
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/pkg/apis/weft"
 )
@@ -49,8 +49,8 @@ func (h *Hub) Create(ctx context.Context, object plan.Object, createBy time.Time
 }
 
 // Get implements child.Kind.
-func (h *Hub) Get(ctx context.Context, cluster, name string) (child.Status, error) {
-	work, err := h.works.ManifestWorks(cluster).Get(ctx, name, metav1.GetOptions{})
+func (h *Hub) Get(ctx context.Context, key child.Key) (child.Status, error) {
+	work, err := h.works.ManifestWorks(key.Cluster).Get(ctx, key.Name, metav1.GetOptions{})
 	if err != nil {
 		return child.Status{}, err
 	}
@@ -58,8 +58,8 @@ func (h *Hub) Get(ctx context.Context, cluster, name string) (child.Status, erro
 }
 
 // Cached implements child.Kind.
-func (h *Hub) Cached(cluster, name string) (child.Status, bool) {
-	work, found, _ := h.cache().works.GetByKey(cluster + "/" + name) // an informer's store does not fail
+func (h *Hub) Cached(key child.Key) (child.Status, bool) {
+	work, found, _ := h.cache().works.GetByKey(key.Cluster + "/" + key.Name) // an informer's store does not fail
 	if !found {
 		return child.Status{}, false
 	}
@@ -82,28 +82,33 @@ func (h *Hub) RunsWithFinalizers() []types.NamespacedName {
 }
 
 // RemoveFinalizer implements child.Kind.
-func (h *Hub) RemoveFinalizer(ctx context.Context, cluster string, work child.Status) error {
-	return child.RemoveFinalizer(work, func() (child.Status, error) { return h.Get(ctx, cluster, work.Name) }, func(patch []byte) error {
-		_, err := h.works.ManifestWorks(cluster).Patch(ctx, work.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
-		return err
-	})
+func (h *Hub) RemoveFinalizer(ctx context.Context, work child.Status) error {
+	return kube.RemoveFinalizer(ctx, h.works.ManifestWorks(work.Cluster), work.ObjectMeta(), weft.ChildFinalizer)
+}
+
+// StopOrphan deletes the work, finished or not. The run does not wait for it, because its cluster may be offline.
+func (h *Hub) StopOrphan(ctx context.Context, work child.Status) (wait bool, err error) {
+	if work.Deleted {
+		return false, nil
+	}
+	return false, h.Delete(ctx, work)
 }
 
 // Drain implements child.Kind. A run on another cluster goes on to its end.
-func (*Hub) Drain(context.Context, string, string) error { return nil }
+func (*Hub) Drain(context.Context, child.Key) error { return nil }
 
 // Label implements child.Kind. A work is gone before another replaces it.
-func (*Hub) Label(context.Context, string, string, map[string]string) error { return nil }
+func (*Hub) Label(context.Context, child.Key, map[string]string) error { return nil }
 
 // Cancel adds spec.status to the manifest, which is all that Tekton lets change.
-func (h *Hub) Cancel(ctx context.Context, cluster, name string) error {
-	work, err := h.works.ManifestWorks(cluster).Get(ctx, name, metav1.GetOptions{})
+func (h *Hub) Cancel(ctx context.Context, key child.Key) error {
+	work, err := h.works.ManifestWorks(key.Cluster).Get(ctx, key.Name, metav1.GetOptions{})
 	if err != nil || StatusOf(work).Done() {
 		return ignoreNotFound(err)
 	}
 	// The agent applies nothing before it has added its finalizer, and a run that it cannot create will confirm no cancel.
 	if !slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) || StatusOf(work).Failing.Reason == ReasonApplyFailed {
-		return ignoreNotFound(h.works.ManifestWorks(cluster).Delete(ctx, name, *metav1.NewRVDeletionPrecondition(work.ResourceVersion)))
+		return ignoreNotFound(h.works.ManifestWorks(key.Cluster).Delete(ctx, key.Name, *metav1.NewRVDeletionPrecondition(work.ResourceVersion)))
 	}
 	cancelled := tektonv1.TaskRunSpecStatusCancelled
 	if work.Labels[labelKind] == children.PipelineRun {
@@ -118,16 +123,16 @@ func (h *Hub) Cancel(ctx context.Context, cluster, name string) error {
 		{"add", "/spec/workload/manifests/0/spec/status", cancelled},
 		{"add", "/metadata/annotations/" + weft.GroupName + "~1cancelling", "true"},
 	})
-	_, err = h.works.ManifestWorks(cluster).Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{})
+	_, err = h.works.ManifestWorks(key.Cluster).Patch(ctx, key.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
 	return ignoreNotFound(err)
 }
 
 // Delete does not wait: the work stays until its cluster's agent has removed the run. It spares what keepRuns keeps.
-func (h *Hub) Delete(ctx context.Context, cluster string, work child.Status) error {
+func (h *Hub) Delete(ctx context.Context, work child.Status) error {
 	if h.keeps(work) {
 		return nil
 	}
-	return ignoreNotFound(h.works.ManifestWorks(cluster).Delete(ctx, work.Name, metav1.DeleteOptions{}))
+	return ignoreNotFound(h.works.ManifestWorks(work.Cluster).Delete(ctx, work.Name, metav1.DeleteOptions{}))
 }
 
 // keeps reports whether a work stays for the sake of its run's logs. The run cannot be
@@ -135,62 +140,6 @@ func (h *Hub) Delete(ctx context.Context, cluster string, work child.Status) err
 func (h *Hub) keeps(work child.Status) bool {
 	target, _ := h.settings().RemoteTargets.Find(work.RunNamespace, work.Cluster)
 	return Ended(work) && (target.KeepRuns == config.KeepAll || target.KeepRuns == config.KeepFailed && work.Outcome.State == plan.Failed)
-}
-
-// DeleteWorks deletes the works of a run that has finished, and with all, those that keepRuns keeps too.
-// It reads live, since none may be missed, and reports whether any was kept.
-func (h *Hub) DeleteWorks(ctx context.Context, run types.UID, all bool) (kept bool, err error) {
-	works, err := h.list(ctx, weft.RunUIDLabel+"="+string(run))
-	for _, work := range works {
-		switch {
-		case work.Deleted:
-		case !all && h.keeps(work):
-			kept = true
-		default:
-			err = errors.Join(err, ignoreNotFound(h.works.ManifestWorks(work.Cluster).Delete(ctx, work.Name, metav1.DeleteOptions{})))
-		}
-	}
-	return kept, err
-}
-
-// RunsWithWorks lists the runs, present or not, that Senders knows.
-func (h *Hub) RunsWithWorks() []types.NamespacedName {
-	return child.IndexedRuns(h.cache().works, byRunName)
-}
-
-// RunUIDsWithWorks gives the UIDs of the runs of one name whose works are cached and not yet deleted.
-func (h *Hub) RunUIDsWithWorks(run types.NamespacedName) []types.UID {
-	works, _ := h.cache().works.ByIndex(byRunName, run.String()) // the index exists
-	var uids []types.UID
-	for _, work := range works {
-		if uid := types.UID(work.(metav1.Object).GetLabels()[weft.RunUIDLabel]); !slices.Contains(uids, uid) {
-			uids = append(uids, uid)
-		}
-	}
-	return uids
-}
-
-// HasLiveWorks reports whether any work at any depth beneath a run may still be running.
-// A run of any namespace can carry that label and hand it down, so the work's home counts too.
-func (c Client) HasLiveWorks(ctx context.Context, namespace string, run types.UID) (bool, error) {
-	works, err := c.list(ctx, weft.BeneathLabelPrefix+string(run)+","+labelRunNamespace+"="+namespace)
-	return slices.ContainsFunc(works, func(work child.Status) bool { return !Ended(work) }), err
-}
-
-// list finds nothing once OCM, or config/compat/ocm, has been removed. So neither holds up a run's deletion.
-func (c Client) list(ctx context.Context, selector string) ([]child.Status, error) {
-	if !c.group.Installed() {
-		return nil, nil
-	}
-	list, err := c.works.ManifestWorks(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: selector})
-	if err != nil {
-		return nil, ignoreNotFound(err)
-	}
-	works := make([]child.Status, len(list.Items))
-	for i := range works {
-		works[i] = StatusOf(&list.Items[i])
-	}
-	return works, nil
 }
 
 func ignoreNotFound(err error) error {

@@ -1,5 +1,7 @@
 package resolve
 
+import "fmt"
+
 // NotYetError says that nothing is wrong, but that a question has no answer so far.
 // The runner asks again about once a second, for as long as a node waits for it.
 type NotYetError struct {
@@ -8,3 +10,8 @@ type NotYetError struct {
 }
 
 func (e *NotYetError) Error() string { return e.Note }
+
+// PanicError says that a look-up panicked in the background. That is a fault of Weft's, and the log has the stack.
+type PanicError struct{ Cause any }
+
+func (e *PanicError) Error() string { return fmt.Sprint(e.Cause) }

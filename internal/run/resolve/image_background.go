@@ -3,10 +3,13 @@ package resolve
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"sync"
 	"time"
 
+	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"knative.dev/pkg/logging"
 )
 
 const (
@@ -77,8 +80,9 @@ func (l *backgroundLookups) begin(ctx context.Context, key string, read func(con
 		l.slots <- struct{}{}
 		defer func() {
 			// Nothing else stands between a panic here and the whole controller.
-			if recover() != nil {
-				current.err = apierrors.NewBadRequest(errNotRunnable.Error())
+			if cause := recover(); cause != nil {
+				logging.FromContext(ctx).Errorw("An image look-up panicked", zap.Any("cause", cause), zap.ByteString("stack", debug.Stack()))
+				current.err = &PanicError{Cause: cause}
 			}
 			<-l.slots
 			close(current.done)

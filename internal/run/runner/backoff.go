@@ -16,10 +16,10 @@ type callBackoff struct {
 	note string
 }
 
-func (p *pass) recordFailure(s *callBackoff, note string, err error) {
-	s.Backoff, s.note = s.Failed(p.cluster.Clock.Now()), fmt.Sprintf("waiting to %s: %v", note, err)
-	logging.FromContext(p.ctx).Infow("Trying again", zap.String("action", note), zap.Duration("after", s.Delay), zap.Error(err))
-	p.heldBy(s)
+func (p *pass) recordFailure(b *callBackoff, note string, err error) {
+	b.Backoff, b.note = b.Failed(p.cluster.Clock.Now()), fmt.Sprintf("waiting to %s: %v", note, err)
+	logging.FromContext(p.ctx).Infow("Trying again", zap.String("action", note), zap.Duration("after", b.Delay), zap.Error(err))
+	p.waitFor(b)
 }
 
 // pollAt is the setback of something that has not failed, and is not ready either.
@@ -27,10 +27,10 @@ func pollAt(due time.Time, note string) callBackoff {
 	return callBackoff{Backoff: backoff.Backoff{Until: due}, note: note}
 }
 
-func (p *pass) heldBy(s *callBackoff) bool {
-	held := p.hold(s.Until)
-	if held {
-		p.notes = append(p.notes, s.note)
-	}
-	return held
+func (p *pass) inBackoff(b *callBackoff) bool { return p.now.Before(b.Until) }
+
+// waitFor wakes the run when the back-off ends, and says in the status what it waits for.
+func (p *pass) waitFor(b *callBackoff) {
+	p.wakeAt(b.Until)
+	p.notes = append(p.notes, b.note)
 }

@@ -22,11 +22,12 @@ func TestBackOffCountsFromTheFailure(t *testing.T) {
 		failed := clock.Now().Add(30 * time.Second)
 		clock.SetTime(failed)
 		slow.recordFailure(&s, "create a child", context.DeadlineExceeded)
-		if next := newPass(); !next.heldBy(&s) || !next.Wake.Equal(failed.Add(delay)) {
+		if !slow.Wake.Equal(failed.Add(delay)) || !newPass().inBackoff(&s) {
 			t.Fatalf("a call that failed at %v is due again at %v, want %v later", failed, s.Until, delay)
 		}
-		if clock.SetTime(failed.Add(delay)); newPass().heldBy(&s) {
-			t.Fatalf("the call is still held after %v", delay)
+		clock.SetTime(failed.Add(delay))
+		if newPass().inBackoff(&s) {
+			t.Fatalf("the call is still backing off after %v", delay)
 		}
 	}
 }

@@ -11,37 +11,45 @@ import (
 	"weft.dev/weft/internal/run/tracker"
 )
 
-// updateCache tells the cache of the run's successes and writes.
+// updateCache sends the cache the run's backlog: its successes, and its writes to PersistentVolumeClaims.
 func (p *pass) updateCache() {
 	s := p.state
-	if s.backlog.Empty() || p.heldBy(&s.cacheBackoff) {
+	if s.backlog.Empty() {
 		return
 	}
-	switch err := s.backlog.Send(p.ctx, s.finder, tracker.CallsPerSync, p.now); {
+	if p.inBackoff(&s.cacheBackoff) {
+		p.waitFor(&s.cacheBackoff)
+		return
+	}
+	err := s.backlog.Send(p.ctx, s.finder, tracker.CallsPerSync, p.now)
+	dropped := false
+	switch {
 	case kube.IsRefused(err):
 		logging.FromContext(p.ctx).Warnw("The cache could not be brought up to date", zap.Error(err))
 		s.backlog.Skip()
-	case err != nil && (s.engine.Done() || s.backlog.HoldsChildren()) && s.backlog.DropSuccesses():
-	case err != nil:
+		dropped = true
+	case err != nil && (s.engine.Done() || s.backlog.HoldsChildren()):
+		// A success that is not cached costs only a later miss, so it must not delay a child or the run's end.
+		dropped = s.backlog.DropSuccesses()
+	}
+	if err != nil && !dropped {
 		p.recordFailure(&s.cacheBackoff, "write the cache", err)
 		return
 	}
-	if s.cacheBackoff = (callBackoff{}); !s.backlog.Empty() {
+	s.cacheBackoff = callBackoff{}
+	if !s.backlog.Empty() {
 		p.wakeAt(p.now)
 	}
 }
 
-// awaitsCache reports whether the run's end must wait, as the cache may still offer files that were undone. Every run ends, so the wait has a limit.
-func (p *pass) awaitsCache() bool {
-	const patience = 2 * time.Minute
-	s := p.state
-	if s.backlog.Empty() || controls.Of(p.run).Aborted() {
-		return false
+// cacheWaitEnds returns until when the run's end waits for the backlog, or zero if it does not. Until the backlog
+// is sent, the cache may offer files that this run has replaced. The limit counts from when sending began to fail.
+func (p *pass) cacheWaitEnds() time.Time {
+	const limit = 2 * time.Minute
+	if p.state.backlog.Empty() || controls.Of(p.run).Aborted() {
+		return time.Time{}
 	}
-	if s.cacheBackoff.note == "" || s.cacheFailingSince.IsZero() {
-		s.cacheFailingSince = p.now
-	}
-	return p.hold(s.cacheFailingSince.Add(patience))
+	return p.state.cacheFailingSince.Add(limit)
 }
 
 // reportCacheWait says in the status why the end waits, unless that is only for the next pass.
@@ -52,11 +60,4 @@ func (p *pass) reportCacheWait() error {
 	report := p.lastReport()
 	report.Notes = p.notes
 	return p.writeStatus(report)
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -48,6 +48,16 @@ func (p *pass) forwardToTracker(out engine.Output) {
 	s.children.SetStopMode(controls.Of(p.run).Aborted(), s.engine.Stop().IsGraceful())
 }
 
+// pollAbandoned tells the engine when a child that it gave up waiting for is gone, so that its locks are released.
+func (p *pass) pollAbandoned() {
+	events, again := p.state.children.PollAbandoned(p.ctx, p.state.engine.Abandoned())
+	for _, event := range events {
+		p.queueEvent(event)
+	}
+	p.wakeAt(again)
+}
+
+// syncChildren has the tracker make the API calls that are due. This is where children are created.
 func (p *pass) syncChildren() {
 	s := p.state
 	p.wakeAt(s.children.Sync(p.ctx, createPermits{p}))
@@ -72,7 +82,7 @@ func (p createPermits) Permit() (createBy time.Time, ok bool) {
 		return createBy, false
 	default:
 		_, written := p.state.journal.LastWrite()
-		return written.Add(child.CreateWindow), p.mayCreate() && p.confirmRun()
+		return written.Add(child.CreateWindow), p.checkFence()
 	}
 }
 

@@ -24,30 +24,36 @@ type fence struct {
 	confirmBackoff callBackoff
 }
 
-// mayCreate has the next pass write to the journal, unless a recent one has.
-func (p *pass) mayCreate() bool {
+// checkFence does what must precede a Create, and returns whether it may be sent in this pass.
+// If the last write to the journal is too old, it has the next pass write again first.
+func (p *pass) checkFence() (passed bool) {
 	f := &p.state.fence
-	if f.writeNeeded = p.cluster.Clock.Since(f.checkedAt) > fenceValidFor; f.writeNeeded {
+	f.writeNeeded = p.cluster.Clock.Since(f.checkedAt) > fenceValidFor
+	switch {
+	case f.writeNeeded:
 		p.wakeAt(p.now)
+		return false
+	case f.runConfirmed:
+	case p.inBackoff(&f.confirmBackoff):
+		p.waitFor(&f.confirmBackoff)
+	default:
+		p.confirmRun()
 	}
-	return !f.writeNeeded
+	return f.runConfirmed
 }
 
 // confirmRun sees that the run still exists. Once it is deleted so is its journal, which then
 // fences nobody: a replica whose cache still has the run would start it afresh.
-func (p *pass) confirmRun() (goesOn bool) {
+func (p *pass) confirmRun() {
 	f := &p.state.fence
-	if f.runConfirmed || p.heldBy(&f.confirmBackoff) {
-		return f.runConfirmed
-	}
 	live, err := p.cluster.Runs(p.run.Namespace).Get(p.ctx, p.run.Name, metav1.GetOptions{})
 	if err == nil && (live.UID != p.run.UID || live.DeletionTimestamp != nil || live.IsDone()) {
 		err = status.ErrSuperseded
 	}
-	if f.runConfirmed = err == nil; err != nil {
+	f.runConfirmed = err == nil
+	if err != nil {
 		p.recordFailure(&f.confirmBackoff, "confirm that the run goes on", err)
 	}
-	return f.runConfirmed
 }
 
 // requestFenceCheck has the next pass write to the journal, which shows whether another replica has.
@@ -79,4 +85,17 @@ func (p *pass) flushJournal() error {
 		f.checkedAt = began
 	}
 	return err
+}
+
+// handleWriteConflict tells another writer, who makes the journal grow, from a segment that holds its name and has lost its label.
+func (p *pass) handleWriteConflict() error {
+	const mostAtOneLength = 5
+	if p.conflictsAtBytes != p.journalBytes {
+		p.conflicts, p.conflictsAtBytes = 0, p.journalBytes
+	}
+	p.conflicts++
+	if p.conflicts > mostAtOneLength {
+		return p.handleLoadError(&journal.DamagedError{Detail: "a Journal that is not labelled as this run's holds the name of its next segment"})
+	}
+	return journal.ErrFenced
 }

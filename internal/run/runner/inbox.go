@@ -40,15 +40,14 @@ func (r *Runner) Notify(status child.Status) time.Duration {
 	return r.inbox.batchUntil.Sub(now)
 }
 
-// NotifyOfTask tells the runner that a task has ended inside one of its children. It reports whether that may matter.
-func (r *Runner) NotifyOfTask(child string) bool {
-	if !r.followsTasks.Load() {
-		return false
-	}
+// FollowsTasks reports whether the run's plan reacts to the tasks inside its child PipelineRuns.
+func (r *Runner) FollowsTasks() bool { return r.followsTasks.Load() }
+
+// NotifyOfTask tells the runner that a task has ended inside one of its children.
+func (r *Runner) NotifyOfTask(child string) {
 	r.inbox.mutex.Lock()
 	defer r.inbox.mutex.Unlock()
 	r.inbox.progressed = append(r.inbox.progressed, child)
-	return true
 }
 
 // take gives the news, or when to ask again for news that is still gathering.
@@ -58,7 +57,8 @@ func (i *inbox) take(now time.Time, live int) (taken observations, again time.Ti
 	if now.Before(i.batchUntil) && len(i.statuses)+len(i.progressed) > 0 {
 		return observations{}, i.batchUntil
 	}
-	if taken, i.observations = i.observations, (observations{}); !taken.firstCompletion.IsZero() {
+	taken, i.observations = i.observations, observations{}
+	if !taken.firstCompletion.IsZero() {
 		i.batchUntil = now.Add(min(time.Duration(live-1)*batchPerChild, maxBatchDelay))
 	}
 	return taken, time.Time{}

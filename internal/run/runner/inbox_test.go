@@ -11,7 +11,7 @@ import (
 	"weft.dev/weft/internal/run/tracker"
 )
 
-func TestNewsGathersOnlyInAWideRunThatIsBusy(t *testing.T) {
+func TestObservationsAreBatchedOnlyInAWideRunThatIsBusy(t *testing.T) {
 	for name, c := range map[string]struct {
 		live        int
 		apart, wait time.Duration

@@ -21,7 +21,11 @@ func (p *pass) syncLocks() {
 	const pollEvery = 2 * time.Second
 	s := p.state
 	// An abort does not wait for pods, so it leaves its slots to the sweeper, which does.
-	if controls.Of(p.run).Aborted() || p.heldBy(&s.lockBackoff) {
+	if controls.Of(p.run).Aborted() {
+		return
+	}
+	if p.inBackoff(&s.lockBackoff) {
+		p.waitFor(&s.lockBackoff)
 		return
 	}
 	open, issued := s.engine.Tickets()

@@ -8,22 +8,18 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
 	"go.uber.org/zap"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/logging"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/config"
-	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/run/controls"
 	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/internal/run/lock"
@@ -126,18 +122,6 @@ type Result struct {
 	Wake time.Time
 }
 
-// pass is one bounded round of work.
-type pass struct {
-	*Runner
-	ctx context.Context //nolint:containedctx // a pass lives for one call
-	run *v1beta1.CustomRun
-	now time.Time
-	// deadline is the engine's next, after which nothing is created until it has stepped again.
-	deadline time.Time
-	Result
-	notes []string
-}
-
 // Pass does what is due. After an error, call it again with a back-off, but no later than Wake.
 func (r *Runner) Pass(ctx context.Context, run *v1beta1.CustomRun) (result Result, err error) {
 	p := &pass{Runner: r, ctx: ctx, run: run, now: r.cluster.Clock.Now()}
@@ -163,172 +147,9 @@ func (r *Runner) Pass(ctx context.Context, run *v1beta1.CustomRun) (result Resul
 	return p.Result, err
 }
 
-func (p *pass) work() error {
-	if p.state == nil && p.terminalFailure == nil {
-		if err := p.load(); err != nil {
-			return p.handleLoadError(err)
-		}
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
 	}
-	if p.terminalFailure != nil {
-		return p.endWithoutState()
-	}
-
-	p.step()
-	err := p.storeRecords()
-	switch {
-	case errors.Is(err, journal.ErrFenced):
-		return p.handleWriteConflict()
-	case err != nil && controls.Of(p.run).Aborted():
-		return p.abortWithoutJournal(err)
-	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
-		// Forbidden only waits: a slip in Weft's own role must not fail every run in the cluster.
-		p.terminalFailure = new(plan.Fail(plan.ReasonInternalError, "the cluster refused the run's journal: %v", err))
-		return p.endWithoutState()
-	case err != nil:
-		err = errors.Join(err, p.reportProgress(false, "waiting to write the journal: "+err.Error()))
-		if p.state.timeouts.unstored {
-			// The watches are likely down too, so the timeout is judged again once the API server is back.
-			p.dropState()
-		}
-		return err
-	}
-	p.runLookups()
-	if p.state.engine.Done() {
-		return p.finish()
-	}
-	p.syncLocks()
-	// A child that mounts a claim waits for the cache to be told. Any other goes first, so that it does not wait for the last one's entry.
-	cacheFirst := p.state.backlog.HoldsChildren() || p.state.backlog.ReadsChildren(tracker.CallsPerSync)
-	if cacheFirst {
-		p.updateCache()
-	}
-	p.syncChildren()
-	p.tendRemote()
-	if !cacheFirst {
-		p.updateCache()
-	}
-	return p.reportProgress(true)
-}
-
-// finish writes the final status once the cache has been told all, and the children are pruned. A long loop takes several passes.
-// It leaves the run's slots to the sweeper, which frees them once the next holder can see that status.
-func (p *pass) finish() error {
-	p.updateCache()
-	pruning := p.state.children.Close(p.ctx)
-	p.tendRemote()
-	switch {
-	case pruning && !controls.Of(p.run).Aborted():
-		p.wakeAt(p.now)
-		return nil
-	case p.awaitsCache():
-		return p.reportCacheWait()
-	default:
-		return p.reportProgress(true)
-	}
-}
-
-func (p *pass) step() {
-	s := p.state
-	events, ignored := controls.Of(p.run).Events()
-	p.notes = ignored
-	p.observeChildren()
-	events = slices.Concat(events, p.cluster.ParentOf(p.run).Events(), s.children.TakeEvents(), s.events, p.approvalEvents())
-	s.events = nil
-	if limit := s.source.Settings.MaxJournalBytes; s.journal.Stored() > limit {
-		events = append(events, engine.Halt{Stop: plan.Stop{
-			Mode: plan.Abort, State: plan.Failed, Reason: plan.ReasonLimitExceeded,
-			Message: fmt.Sprintf("the journal is larger than max-journal-bytes (%d); pass large data through a workspace", limit),
-		}})
-	}
-
-	s.stepBegan, s.timeouts.deferred = p.cluster.Clock.Now(), false
-	out := s.engine.Step(p.now, events...)
-	if p.wakeAt(out.Wake); out.Wake.After(p.now) {
-		p.deadline = out.Wake
-	}
-	s.records = append(s.records, out.Records...)
-	s.backlog.Add(out, s.engine)
-	s.pendingEvents.add(out)
-	if slices.ContainsFunc(out.Records, isDecision) {
-		p.revision++
-	}
-	p.forwardToTracker(out)
-	for _, request := range out.Requests {
-		s.lookups = append(s.lookups, &pendingLookup{Request: request, requestedAt: p.now})
-	}
-	s.recovering = false
-}
-
-func isDecision(record engine.Record) bool { return record.Type != engine.Bound }
-
-// storeRecords stores the records. UIDs alone wait a little for a batch to ride with.
-func (p *pass) storeRecords() error {
-	const patience = 2 * time.Second
-	s := p.state
-	urgent := s.children.AwaitsJournal() || slices.ContainsFunc(s.records, isDecision)
-	if len(s.records) > 0 && (urgent || !p.hold(s.records[0].At.Time().Add(patience))) {
-		if err := s.journal.Append(journal.Batch{Source: s.unstoredSource, Records: s.records}); err != nil {
-			return err
-		}
-		s.records, s.unstoredSource = nil, nil
-	}
-	return p.flushJournal()
-}
-
-func (p *pass) summarize(s *state) {
-	if s.summary = s.engine.Summary(); p.cluster.StatusFormatFor(&p.run.Spec).ListsChildren {
-		s.latest = s.engine.LatestChildren()
-	}
-}
-
-// reportProgress writes the status. Unless the records are stored, it shows only what was known before them.
-func (p *pass) reportProgress(stored bool, notes ...string) error {
-	s := p.state
-	if stored {
-		p.summarize(s)
-	}
-	children := s.children.Report()
-	report := status.Report{
-		Summary: s.summary, Children: s.latest, Started: s.source.Started, JournalBytes: p.journalBytes, Revision: p.revision,
-		Notes: slices.Concat(p.notes, children.Notes, notes), Waiting: children.Waiting,
-	}
-	report.Counts.Running = max(0, report.Counts.Running-children.NotCreated)
-	err := p.writeStatus(report)
-	if kube.IsTooLarge(err) && len(report.Outcome.Results) > 0 {
-		report.Outcome = plan.Fail(plan.ReasonLimitExceeded, "the results do not fit in the CustomRun; pass large data through a workspace: %v", err)
-		return p.writeStatus(report)
-	}
-	return err
-}
-
-func (p *pass) writeStatus(report status.Report) error {
-	report.Format = p.cluster.StatusFormatFor(&p.run.Spec)
-	again, err := p.writer.Write(p.ctx, p.run, report, p.now)
-	p.wakeAt(again)
-	p.Done = err == nil && report.Outcome.State != ""
-	if p.Done {
-		p.cluster.Telemetry.Ended(p.ctx, p.run, report, p.parentTrace, p.now)
-	}
-	return err
-}
-
-// queueEvent queues an event for the next pass, which it makes due at once.
-func (p *pass) queueEvent(event engine.Event) {
-	p.state.events = append(p.state.events, event)
-	p.wakeAt(p.now)
-}
-
-func (p *pass) wakeAt(at time.Time) {
-	if !at.IsZero() && (p.Wake.IsZero() || at.Before(p.Wake)) {
-		p.Wake = at
-	}
-}
-
-// hold reports whether a time is still to come, and if so wakes the run then.
-func (p *pass) hold(until time.Time) bool {
-	if !p.now.Before(until) {
-		return false
-	}
-	p.wakeAt(until)
-	return true
+	return a
 }

@@ -89,7 +89,8 @@ func (p *pass) load() error {
 		}
 	}
 	p.summarize(s)
-	if s.children = tracker.New(&p.cluster.Cluster, p.run, s.source.Settings); s.recovering {
+	s.children = tracker.New(&p.cluster.Cluster, p.run, s.source.Settings)
+	if s.recovering {
 		s.children.Recover(replayed.finished)
 	}
 	p.state, p.journalBytes = s, stored.Stored()
@@ -113,18 +114,6 @@ func (p *pass) newSource() (*compile.Source, error) {
 	return frozen, json.Unmarshal(data, frozen)
 }
 
-// handleWriteConflict tells another writer, who makes the journal grow, from a segment that holds its name and has lost its label.
-func (p *pass) handleWriteConflict() error {
-	const mostAtOneLength = 5
-	if p.conflictsAtBytes != p.journalBytes {
-		p.conflicts, p.conflictsAtBytes = 0, p.journalBytes
-	}
-	if p.conflicts++; p.conflicts > mostAtOneLength {
-		return p.handleLoadError(&journal.DamagedError{Detail: "a Journal that is not labelled as this run's holds the name of its next segment"})
-	}
-	return journal.ErrFenced
-}
-
 func (p *pass) handleLoadError(err error) error {
 	if _, damaged := errors.AsType[*journal.DamagedError](err); damaged {
 		p.terminalFailure = new(plan.Fail(plan.ReasonJournalDamaged, "%v; start the run again", err))
@@ -145,15 +134,4 @@ func (p *pass) handleLoadError(err error) error {
 	report := p.lastReport()
 	report.Notes = []string{"waiting to load the run: " + err.Error()}
 	return errors.Join(err, p.writeStatus(report))
-}
-
-// lastReport carries over what the status already says, for a run whose journal cannot tell.
-func (p *pass) lastReport() status.Report {
-	details := status.Details(p.run)
-	report := status.Report{Started: p.now, JournalBytes: max(details.JournalBytes, p.journalBytes)}
-	report.Counts = engine.Counts(details.Counts)
-	if started := p.run.Status.StartTime; started != nil {
-		report.Started = started.Time
-	}
-	return report
 }

@@ -143,10 +143,12 @@ func (c *collector) pruneOldest(matches func(child.Ref) bool) bool {
 }
 
 func (c *collector) prune(f prunableChild) {
-	if seen := (child.Status{Kind: f.Kind, Name: f.Name, UID: f.uid, Finalizers: f.finalizers}); !c.finished[f.Name].collected {
-		c.markCollected(seen)
-		c.enqueue(&cleanupTask{action: deleteChild, child: seen})
+	if c.finished[f.Name].collected {
+		return
 	}
+	seen := child.Status{Kind: f.Kind, Name: f.Name, UID: f.uid, RunNamespace: c.namespace, Finalizers: f.finalizers}
+	c.markCollected(seen)
+	c.enqueue(&cleanupTask{action: deleteChild, child: seen})
 }
 
 func (c *collector) enqueue(added *cleanupTask) {
@@ -187,7 +189,8 @@ func (c *collector) sync(ctx context.Context) (more bool) {
 			return false
 		}
 		c.failure = ""
-		if due.moveTo(nil, time.Time{}); current.action == deleteChild {
+		due.moveTo(nil, time.Time{})
+		if current.action == deleteChild {
 			c.enqueue(&cleanupTask{action: removeFinalizer, child: current.child})
 		}
 	}
@@ -195,14 +198,14 @@ func (c *collector) sync(ctx context.Context) (more bool) {
 }
 
 func (c *collector) call(ctx context.Context, due *cleanupTask) (err error) {
-	kind, namespace := c.Children[due.child.Kind], c.namespaceOf(due.child.Cluster)
+	kind := c.Children[due.child.Kind]
 	switch due.action {
 	case removeFinalizer:
-		return kind.RemoveFinalizer(ctx, namespace, due.child)
+		return kind.RemoveFinalizer(ctx, due.child)
 	case cancel:
-		err = kind.Cancel(ctx, namespace, due.child.Name)
+		err = kind.Cancel(ctx, due.child.Key())
 	case deleteChild:
-		err = kind.Delete(ctx, namespace, due.child)
+		err = kind.Delete(ctx, due.child)
 	case markPrunable:
 	}
 	if kube.IsRefused(err) {

@@ -55,7 +55,8 @@ func (t *Tracker) createFailed(ctx context.Context, e *entry, err error) {
 		t.apply(e, Rejected{plan.Fail(plan.ReasonChildRefused, "the cluster refused %s: %v", e.subject(), err)})
 		return
 	}
-	if t.freeQuota(ctx, e, err.Error()) {
+	pruned := t.freeQuota(ctx, e, err.Error())
+	if pruned {
 		t.apply(e, QuotaFreed{})
 	}
 	_, unsent := errors.AsType[unsentError](err)
@@ -132,7 +133,7 @@ func (t *Tracker) labelPrevious(ctx context.Context, e *entry, labels plan.Previ
 	if previous == "" {
 		return nil
 	}
-	if err := e.kind.Label(ctx, t.namespace, previous, labels); err != nil && !kube.IsRefused(err) {
+	if err := e.kind.Label(ctx, t.keyOf(e.Cluster, previous), labels); err != nil && !kube.IsRefused(err) {
 		return fmt.Errorf("labelling %s, which it replaces: %w", previous, err)
 	}
 	return nil
@@ -140,7 +141,7 @@ func (t *Tracker) labelPrevious(ctx context.Context, e *entry, labels plan.Previ
 
 // adopt handles a name that is taken. Normally an earlier Create of this very child has landed.
 func (t *Tracker) adopt(ctx context.Context, e *entry) error {
-	existing, err := e.kind.Get(ctx, t.namespaceOf(e.Cluster), e.Name)
+	existing, err := e.kind.Get(ctx, t.keyOf(e.Cluster, e.Name))
 	switch {
 	case err != nil:
 		return err

@@ -58,7 +58,8 @@ func (t *Tracker) checkPending(ctx context.Context) {
 		}
 		t.freeQuota(ctx, e, e.pending.message)
 		var err error
-		if e.launch.Finally && calls.spend() {
+		if e.launch.Finally && calls > 0 {
+			calls--
 			err = t.stopIfClaimDeleted(ctx, e)
 		}
 		if err == nil && i < mostRead {

@@ -64,11 +64,6 @@ func (t *Tracker) stopPods(ctx context.Context) {
 // budget is how many more calls a Sync may make.
 type budget int
 
-func (b *budget) spend() (allowed bool) {
-	*b--
-	return *b >= 0
-}
-
 func (t *Tracker) stopPodsOf(ctx context.Context, e *entry, pods []child.Pod, calls *budget) error {
 	if err := t.cancelTasksOf(ctx, e, calls); err != nil {
 		return err
@@ -79,21 +74,23 @@ func (t *Tracker) stopPodsOf(ctx context.Context, e *entry, pods []child.Pod, ca
 			running = "pod " + pod.Name
 		}
 		// A Graph inside a cancelled PipelineRun may be running its finally.
-		taskRun, cached := t.Children[children.TaskRun].Cached(t.namespace, pod.TaskRun())
+		taskRun, cached := t.Children[children.TaskRun].Cached(t.keyOf("", pod.TaskRun()))
 		if cached && !taskRun.Done() && !taskRun.Deleted && !taskRun.Cancelling || pod.Stopping(t.Clock.Now()) {
 			continue
 		}
-		if !calls.spend() {
+		if *calls == 0 {
 			return nil
 		}
+		*calls--
 		if err := t.Core.StopLeftoverPod(ctx, pod, t.Clock.Now()); err != nil {
 			return err
 		}
 	}
 	if selector := child.TasksBeneath(t.run.UID, e.ref(), e.UID); running == "" && e.isLost() && selector != "" {
-		if t.Clock.Now().Before(e.QuietSince.Add(quietFor)) || !calls.spend() {
+		if t.Clock.Now().Before(e.QuietSince.Add(quietFor)) || *calls == 0 {
 			return nil
 		}
+		*calls--
 		task, err := t.Core.LiveTask(ctx, t.namespace, selector)
 		if err != nil {
 			return err
@@ -113,10 +110,11 @@ func (t *Tracker) cancelTasksOf(ctx context.Context, e *entry, calls *budget) er
 		return nil
 	}
 	for _, task := range t.Owned(t.namespace, e.UID) {
-		if task.Done() || task.Deleted || task.Cancelling || !calls.spend() {
+		if task.Done() || task.Deleted || task.Cancelling || *calls == 0 {
 			continue
 		}
-		if err := t.Children[task.Kind].Cancel(ctx, t.namespace, task.Name); err != nil && !kube.IsRefused(err) {
+		*calls--
+		if err := t.Children[task.Kind].Cancel(ctx, task.Key()); err != nil && !kube.IsRefused(err) {
 			return err
 		}
 	}

@@ -23,7 +23,8 @@ func (i *item[T]) moveTo(q *queue[T], due time.Time) {
 	if i.queue != nil {
 		heap.Remove(i.queue, i.index)
 	}
-	if i.queue, i.due = q, due; q != nil {
+	i.queue, i.due = q, due
+	if q != nil {
 		heap.Push(q, i)
 	}
 }

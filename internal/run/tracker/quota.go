@@ -30,7 +30,8 @@ func (t *Tracker) freeQuota(ctx context.Context, e *entry, message string) (prun
 		return false
 	}
 	for _, resource := range kube.ExceededResources(message) {
-		if pruned = t.pruneFor(ctx, resource); pruned {
+		pruned = t.pruneFor(ctx, resource)
+		if pruned {
 			e.prunedAt = t.Clock.Now()
 			break
 		}

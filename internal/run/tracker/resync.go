@@ -34,7 +34,8 @@ func (t *Tracker) Resync(notBefore time.Time) {
 	}
 	t.resync = resync{due: now.Add(resyncEvery)}
 	for _, e := range inOrder(t.live) {
-		if t.observeCached(e); e.Phase == Creating {
+		t.observeCached(e)
+		if e.Phase == Creating {
 			t.resync.soon(now)
 		}
 		if e.Phase != Running {

@@ -158,7 +158,7 @@ func (s State) callOfPhase(env Env) (Call, time.Time) {
 	case Diagnosing:
 		return Diagnose, s.Since
 	case Terminating:
-		if s.Cluster != "" {
+		if s.isRemote() {
 			return Get, s.Since
 		}
 	case Finished:
@@ -189,7 +189,7 @@ func (s State) overdueAt(env Env) time.Time {
 
 // unresponsiveAt is when a cancelled child has had long enough to end. It is zero for never.
 func (s State) unresponsiveAt(env Env) time.Time {
-	grace := CancelGrace(s.Seen, env.Aborted)
+	grace := cancelGraceOf(s.Seen, env.Aborted)
 	if grace == 0 {
 		return time.Time{}
 	}
@@ -199,9 +199,9 @@ func (s State) unresponsiveAt(env Env) time.Time {
 	return s.Since.Add(grace)
 }
 
-// CancelGrace is how long a cancelled child has to end before it is deleted, or zero if it is awaited without limit.
+// cancelGraceOf is how long a cancelled child has to end before it is deleted, or zero if it is awaited without limit.
 // Tekton never ends a TaskRun whose status is too large to store, and nothing ends a custom task that no controller serves.
-func CancelGrace(seen child.Status, aborted bool) time.Duration {
+func cancelGraceOf(seen child.Status, aborted bool) time.Duration {
 	switch {
 	case seen.Cluster != "":
 		return 0
@@ -217,7 +217,7 @@ func CancelGrace(seen child.Status, aborted bool) time.Duration {
 // giveUpAt is when a child on a silent cluster is abandoned, so that the cluster cannot hang a cancel. It is zero for never.
 func (s State) giveUpAt(env Env) time.Time {
 	switch cancelNotTried := s.Phase == Cancelling && s.Backoff.Delay == 0; {
-	case s.Cluster == "" || s.UID == "" || s.StoppingSince.IsZero() || s.Phase == Finished:
+	case !s.isRemote() || s.UID == "" || s.StoppingSince.IsZero() || s.Phase == Finished:
 		return time.Time{}
 	case env.Aborted && !cancelNotTried:
 		return s.StoppingSince
@@ -232,8 +232,11 @@ func (s State) isLost() bool { return s.Outcome.Reason == plan.ReasonChildLost }
 // finalizerBlocksDeletion reports whether the finalizer holds a deleted child that will never have an outcome,
 // since Tekton ignores it, or a ManifestWork whose disappearance is the only sign that its run has stopped.
 func (s State) finalizerBlocksDeletion() bool {
-	return s.Phase == Terminating && s.Seen.Deleted && s.Seen.HasFinalizer() && (!s.Seen.Done() || s.Cluster != "")
+	return s.Phase == Terminating && s.Seen.Deleted && s.Seen.HasFinalizer() && (!s.Seen.Done() || s.isRemote())
 }
+
+// isRemote reports whether the child runs on another cluster. Weft cannot see its pods, and its cluster may be offline.
+func (s State) isRemote() bool { return s.Cluster != "" }
 
 func (s State) ref() child.Ref { return child.Ref{Kind: s.Kind, Name: s.Name} }
 

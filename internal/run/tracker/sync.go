@@ -53,22 +53,22 @@ func (t *Tracker) makeCalls(ctx context.Context) {
 }
 
 func (t *Tracker) call(ctx context.Context, e *entry) (err error) {
-	namespace := t.namespaceOf(e.Cluster)
+	key := t.keyOf(e.Cluster, e.Name)
 	switch call, _ := e.NextCall(t.env()); call {
 	case Get:
 		err = t.get(ctx, e)
 	case Drain:
-		if err = e.kind.Drain(ctx, namespace, e.Name); err == nil || kube.IsRefused(err) {
+		if err = e.kind.Drain(ctx, key); err == nil || kube.IsRefused(err) {
 			t.apply(e, DrainAnswered{})
 			return nil
 		}
 	case Cancel:
-		if err = e.kind.Cancel(ctx, namespace, e.Name); err == nil || kube.IsRefused(err) {
+		if err = e.kind.Cancel(ctx, key); err == nil || kube.IsRefused(err) {
 			t.apply(e, CancelAnswered{Refused: err != nil})
 			return nil
 		}
 	case Delete:
-		if err = e.kind.Delete(ctx, namespace, e.identity()); err == nil {
+		if err = e.kind.Delete(ctx, t.statusOf(e)); err == nil {
 			t.apply(e, DeleteAnswered{})
 		}
 	case Diagnose:
@@ -81,9 +81,9 @@ func (t *Tracker) call(ctx context.Context, e *entry) (err error) {
 }
 
 func (t *Tracker) get(ctx context.Context, e *entry) error {
-	live, err := e.kind.Get(ctx, t.namespaceOf(e.Cluster), e.Name)
+	live, err := e.kind.Get(ctx, t.keyOf(e.Cluster, e.Name))
 	// A controller with no right to read a ManifestWork had none to create it.
-	neverSent := e.UID == "" && e.Cluster != "" && apierrors.IsForbidden(err)
+	neverSent := e.UID == "" && e.isRemote() && apierrors.IsForbidden(err)
 	switch {
 	case err == nil:
 		t.observe(e, live, true)
@@ -95,10 +95,10 @@ func (t *Tracker) get(ctx context.Context, e *entry) error {
 	return nil
 }
 
-// identity is the child's latest status, or its name and UID if it has not been seen since a restart.
-func (s State) identity() child.Status {
-	seen := s.Seen
-	seen.Kind, seen.Name, seen.UID, seen.Cluster = s.Kind, s.Name, s.UID, s.Cluster
+// statusOf returns the child's latest status, or just its identity if it has not been seen since a restart.
+func (t *Tracker) statusOf(e *entry) child.Status {
+	seen := e.Seen
+	seen.Kind, seen.Name, seen.UID, seen.RunNamespace, seen.Cluster = e.Kind, e.Name, e.UID, t.namespace, e.Cluster
 	return seen
 }
 

@@ -2,14 +2,12 @@ package tracker
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/clock"
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/config"
@@ -20,42 +18,6 @@ import (
 
 // CallsPerSync bounds each kind of API call, so that a pass soon sees a cancel and frees its worker.
 const CallsPerSync = 16
-
-// Cluster is all that a Tracker touches outside itself.
-type Cluster struct {
-	Clock    clock.PassiveClock
-	Children map[string]child.Kind
-	Core     Core
-}
-
-// Core is the part of child.Core that a run uses.
-type Core interface {
-	CreateShared(ctx context.Context, object plan.Object) error
-	AddRunFinalizer(ctx context.Context, namespace string, run child.Owner) error
-	AddRunMetadata(ctx context.Context, namespace string, run child.Owner, added plan.RunMetadata) error
-	Explain(ctx context.Context, namespace string, pod child.FailedPod, outcome plan.Outcome) (explained plan.Outcome, settled bool, err error)
-	WhyPending(ctx context.Context, namespace, pod string) (string, error)
-	LivePods(ctx context.Context, namespace string, run types.UID) ([]child.Pod, error)
-	StopLeftoverPod(ctx context.Context, pod child.Pod, now time.Time) error
-	LiveTask(ctx context.Context, namespace, selector string) (string, error)
-	CountUnfinished(ctx context.Context, namespace string, run types.UID) (int, error)
-	DeletedClaim(ctx context.Context, namespace string, claims []string) (string, error)
-	UsersOfDeletedClaims(ctx context.Context, namespace string, run types.UID) ([]child.Ref, error)
-}
-
-// Owned lists what a run or a PipelineRun owns from the informers, in a fixed order.
-func (c *Cluster) Owned(namespace string, owner types.UID) []child.Status {
-	var owned []child.Status
-	for _, kind := range c.Children {
-		owned = append(owned, kind.OwnedBy(namespace, owner)...)
-	}
-	slices.SortFunc(owned, olderFirst)
-	return owned
-}
-
-func olderFirst(a, b child.Status) int {
-	return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
-}
 
 // Tracker follows the children of one run. It is not safe for concurrent use.
 type Tracker struct {
@@ -87,8 +49,9 @@ type scope struct {
 	createsInFlightUntil time.Time
 }
 
-// namespaceOf gives where the object of a child is. That of a child on another cluster is in the cluster's namespace.
-func (s *scope) namespaceOf(cluster string) string { return cmp.Or(cluster, s.namespace) }
+func (s *scope) keyOf(cluster, name string) child.Key {
+	return child.Key{RunNamespace: s.namespace, Cluster: cluster, Name: name}
+}
 
 // entry is a child that the engine has launched and not yet heard the end of.
 type entry struct {
@@ -174,7 +137,7 @@ func (t *Tracker) kindOfAdopted(launch engine.Launch) string {
 		return children.ManifestWork
 	}
 	for _, kind := range []string{children.PipelineRun, children.CustomRun} {
-		if _, cached := t.Children[kind].Cached(t.namespaceOf(""), launch.Name); cached {
+		if _, cached := t.Children[kind].Cached(t.keyOf("", launch.Name)); cached {
 			return kind
 		}
 	}
@@ -197,11 +160,12 @@ func (t *Tracker) Forget(name string) {
 
 // SetStopMode passes on how the run as a whole is stopping.
 func (t *Tracker) SetStopMode(aborted, draining bool) {
-	changed := aborted != t.aborted || draining != t.draining
-	if t.aborted, t.draining = aborted, draining; changed {
-		for _, e := range inOrder(t.live) {
-			t.schedule(e)
-		}
+	if aborted == t.aborted && draining == t.draining {
+		return
+	}
+	t.aborted, t.draining = aborted, draining
+	for _, e := range inOrder(t.live) {
+		t.schedule(e)
 	}
 }
 
@@ -223,7 +187,7 @@ func (t *Tracker) ObserveProgress(name string) {
 }
 
 func (t *Tracker) observeCached(e *entry) {
-	if seen, cached := e.kind.Cached(t.namespaceOf(e.Cluster), e.Name); cached {
+	if seen, cached := e.kind.Cached(t.keyOf(e.Cluster, e.Name)); cached {
 		t.observe(e, seen, false)
 	} else {
 		t.apply(e, NotCached{})
@@ -304,7 +268,7 @@ func (t *Tracker) apply(e *entry, event Event) {
 	if e.finalizerBlocksDeletion() && !wasBlocked {
 		t.collector.afterStore(removeFinalizer, e.Seen)
 	}
-	if e.Phase == Terminating && phase != Terminating && e.Cluster == "" {
+	if e.Phase == Terminating && phase != Terminating && !e.isRemote() {
 		t.pods.terminating = append(t.pods.terminating, e)
 	}
 	if e.Phase != Finished {

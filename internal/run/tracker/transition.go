@@ -56,11 +56,13 @@ func (e Observed) apply(t *transition) {
 		return
 	}
 	if t.UID == "" {
-		if t.UID, t.NeedsGet = seen.UID, false; t.CreateInFlightUntil.IsZero() {
+		t.UID, t.NeedsGet = seen.UID, false
+		if t.CreateInFlightUntil.IsZero() {
 			t.TimeoutFrom = t.Now // it was created just now
 		}
 		t.report = append(t.report, engine.Created{Child: t.Name, UID: string(seen.UID)})
-		if t.enter(Running); !t.StoppingSince.IsZero() {
+		t.enter(Running)
+		if !t.StoppingSince.IsZero() {
 			t.enter(Cancelling)
 		}
 	}
@@ -108,7 +110,7 @@ func (t *transition) end() {
 		t.Outcome, t.NeedsGet = seen.Outcome, false
 		t.enter(Diagnosing)
 	// The agent is too old to report the end of the run that it began, which must not outlast its locks.
-	case t.Cluster != "" && seen.Outcome.Reason == plan.ReasonChildRefused:
+	case t.isRemote() && seen.Outcome.Reason == plan.ReasonChildRefused:
 		t.delete(seen.Outcome)
 	case seen.PodsMayLive:
 		t.terminate(seen.Outcome)
@@ -161,12 +163,12 @@ func (NotFound) apply(t *transition) {
 	case t.Phase == Creating && settled:
 		t.CreateInFlightUntil = time.Time{}
 	case t.Phase == Creating, t.Phase == Withdrawing && !settled:
-	case t.Cluster != "" && t.Phase == Withdrawing, t.Phase == Terminating:
+	case t.isRemote() && t.Phase == Withdrawing, t.Phase == Terminating:
 		t.finish(t.Outcome)
 	case t.Phase == Withdrawing:
 		// A child with no finalizer, as an older release made them, may have come and gone and left a pod.
 		t.terminate(t.Outcome)
-	case t.Cluster != "":
+	case t.isRemote():
 		t.finish(t.lostOutcome())
 	default:
 		t.Seen.Deleted, t.Seen.Finalizers = true, nil
@@ -319,7 +321,7 @@ func (t *transition) pollAgain() {
 }
 
 func (t *transition) noteRemoteStop() {
-	if t.Cluster != "" && t.Phase > Running && t.Phase < Finished {
+	if t.isRemote() && t.Phase > Running && t.Phase < Finished {
 		t.StoppingSince = cmp.Or(t.StoppingSince, t.Now)
 		t.Waiting = fmt.Sprintf("waiting for cluster %s to stop %s", t.Cluster, t.Name)
 	}

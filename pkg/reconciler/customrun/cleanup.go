@@ -49,7 +49,7 @@ func (r *reconciler) handOver(key types.NamespacedName) time.Time {
 			return createsInFlightUntil
 		}
 	}
-	return time.Now().Add(child.MaxCreateInFlight)
+	return r.clock.Now().Add(child.MaxCreateInFlight)
 }
 
 // cleanupOf needs the mutex.
@@ -109,11 +109,11 @@ func (r *reconciler) cleanUp(ctx context.Context, key types.NamespacedName) (err
 	for calls := 0; len(c.pending) > 0 && calls < tracker.CallsPerSync; calls++ {
 		next := c.pending[0]
 		c.pending = c.pending[1:]
-		switch failure := r.cluster.Children[next.Kind].RemoveFinalizer(ctx, cmp.Or(next.Cluster, key.Namespace), next); {
+		switch failure := r.cluster.Children[next.Kind].RemoveFinalizer(ctx, next); {
 		case kube.IsRefused(failure):
 			// The next list has it again. Meanwhile it must not hold up the others.
 			logging.FromContext(ctx).Warnw("The cluster refused to remove a child's finalizer", zap.String("child", next.Name), zap.Error(failure))
-			c.removableAt[next.UID] = time.Now().Add(time.Minute)
+			c.removableAt[next.UID] = r.clock.Now().Add(time.Minute)
 		case failure != nil:
 			return failure
 		default:
@@ -150,14 +150,15 @@ func (r *reconciler) listForCleanup(ctx context.Context, key types.NamespacedNam
 			if err != nil {
 				return true, err
 			}
-			if left = true; ended == nil || c.done[owned.UID] {
+			left = true
+			if ended == nil || c.done[owned.UID] {
 				continue
 			}
 			removableAt, journaled := c.removableAt[owned.UID]
 			if !journaled {
 				removableAt = ended.removableAt
 			}
-			if !time.Now().Before(removableAt) {
+			if !r.clock.Now().Before(removableAt) {
 				c.pending = append(c.pending, owned)
 			} else if owned.Deleted && !owned.Done() {
 				ended.podsMayLive = true // Kubernetes deletes them only once the child is gone
@@ -169,7 +170,7 @@ func (r *reconciler) listForCleanup(ctx context.Context, key types.NamespacedNam
 	})
 	for _, uid := range slices.Sorted(maps.Keys(c.runs)) {
 		if ended := c.runs[uid]; ended.podsMayLive {
-			pods, err := r.core.StopLeftoverPods(ctx, key.Namespace, uid, time.Now())
+			pods, err := r.core.StopLeftoverPods(ctx, key.Namespace, uid, r.clock.Now())
 			// A pod on a node that is cut off never stops, so the looks end with the finalizers.
 			ended.podsMayLive = err != nil || pods.MayRunSteps && left
 			left = left || err != nil
@@ -210,7 +211,7 @@ func (r *reconciler) recordEnd(ctx context.Context, key types.NamespacedName, ru
 	if isActive(run, uid) {
 		return nil, nil
 	}
-	c.runs[uid] = &endedRun{removableAt: time.Now().Add(child.MaxCreateInFlight)}
+	c.runs[uid] = &endedRun{removableAt: r.clock.Now().Add(child.MaxCreateInFlight)}
 	if run != nil && run.UID == uid && run.Status.CompletionTime != nil {
 		c.runs[uid] = &endedRun{removableAt: run.Status.CompletionTime.Add(child.MaxCreateInFlight), podsMayLive: !run.IsSuccessful()}
 	}

@@ -62,7 +62,9 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 
 	journals := func(namespace string) journal.Store { return own.WeftV1alpha1().Journals(namespace) }
 	settings, core := config.Watch(watcher, logger, all.Kinds.Settings...), child.Core{Client: kubeclient.Get(ctx), Tekton: tekton}
+	wallClock := clock.RealClock{}
 	r := &reconciler{
+		clock:    wallClock,
 		logger:   logger,
 		core:     core,
 		lister:   runs.Lister(),
@@ -71,7 +73,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		cluster: &runner.Cluster{
 			Journals: journals,
 			Runs:     func(namespace string) status.Client { return tekton.TektonV1beta1().CustomRuns(namespace) },
-			Cluster: tracker.Cluster{Clock: clock.RealClock{}, Core: core, Children: map[string]child.Kind{
+			Cluster: tracker.Cluster{Clock: wallClock, Core: core, Children: map[string]child.Kind{
 				children.TaskRun: taskRuns, children.PipelineRun: pipelineRuns, children.CustomRun: customRuns,
 				children.ClaimChangeKind: child.ClaimChanges{Client: kubeclient.Get(ctx).CoreV1()},
 			}},
@@ -84,7 +86,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 			StatusFormatFor: all.Kinds.StatusFormatFor,
 		},
 	}
-	r.hub = remote.NewHub(ctx, watcher, settings, childEvents(remote.StatusOf, r.notify))
+	r.hub = remote.NewHub(ctx, watcher, wallClock, settings, childEvents(remote.StatusOf, r.notify))
 	r.cluster.Children[children.ManifestWork], r.cluster.Placements = r.hub, r.hub
 	r.cluster.Resolver = resolve.Resolver{
 		Tekton: tekton, Dynamic: dynamicclient.Get(ctx), Settings: settings, Placements: r.hub, Journals: journals,

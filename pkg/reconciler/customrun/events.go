@@ -1,8 +1,6 @@
 package customrun
 
 import (
-	"cmp"
-
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -46,10 +44,10 @@ func runEvents(enqueue func(types.NamespacedName)) cache.ResourceEventHandler {
 // childEvents passes the add, completion and deletion of what a CustomRun owns, and the end of a task
 // inside that. It needs no owner in the cache.
 func childEvents(statusOf func(any) child.Status, notify func(owner types.NamespacedName, status child.Status)) cache.ResourceEventHandler {
-	pass := func(object any, status child.Status) {
-		switch namespace := object.(metav1.Object).GetNamespace(); {
+	pass := func(status child.Status) {
+		switch namespace := status.RunNamespace; {
 		case status.Owner.UID != "":
-			notify(types.NamespacedName{Namespace: cmp.Or(status.RunNamespace, namespace), Name: status.Owner.Name}, status)
+			notify(types.NamespacedName{Namespace: namespace, Name: status.Owner.Name}, status)
 		case status.Run != "" && status.HasFinalizer():
 			notify(types.NamespacedName{Namespace: namespace, Name: status.Run}, status)
 		case status.Inner.Run != "" && status.Done() && !status.Deleted:
@@ -60,18 +58,18 @@ func childEvents(statusOf func(any) child.Status, notify func(owner types.Namesp
 		if object = wiring.Unwrap(object); object != nil {
 			status := statusOf(object)
 			status.Deleted, status.Finalizers = true, nil // the event has the object as it was before its last update
-			pass(object, status)
+			pass(status)
 		}
 	}
 	return cache.ResourceEventHandlerFuncs{
-		AddFunc: func(object any) { pass(object, statusOf(object)) },
+		AddFunc: func(object any) { pass(statusOf(object)) },
 		UpdateFunc: func(oldObject, newObject any) {
 			old, status := statusOf(oldObject), statusOf(newObject)
 			if old.UID != status.UID {
 				deleted(oldObject)
 			}
 			if isTransition(old, status) {
-				pass(newObject, status)
+				pass(status)
 			}
 		},
 		DeleteFunc: deleted,

@@ -3,7 +3,6 @@ package customrun
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
@@ -20,7 +19,8 @@ func (r *reconciler) expiring(run *v1beta1.CustomRun) []child.Status {
 	var expiring []child.Status
 	for _, kind := range r.cluster.Children {
 		for _, owned := range kind.OwnedBy(run.Namespace, run.UID) {
-			if owned.TTL = owned.TTLAfter(run.IsSuccessful()); owned.TTL != nil && !owned.Deleted {
+			owned.TTL = owned.TTLAfter(run.IsSuccessful())
+			if owned.TTL != nil && !owned.Deleted {
 				expiring = append(expiring, owned)
 			}
 		}
@@ -31,10 +31,10 @@ func (r *reconciler) expiring(run *v1beta1.CustomRun) []child.Status {
 // expire deletes the children whose TTL is over, and comes back for the others.
 func (r *reconciler) expire(ctx context.Context, run *v1beta1.CustomRun) (err error) {
 	for _, owned := range r.expiring(run) {
-		if left := time.Until(run.Status.CompletionTime.Add(*owned.TTL)); left > 0 {
+		if left := run.Status.CompletionTime.Add(*owned.TTL).Sub(r.clock.Now()); left > 0 {
 			r.wakeAfter(wiring.Key(run), left)
 		} else {
-			err = errors.Join(err, r.cluster.Children[owned.Kind].Delete(ctx, run.Namespace, owned))
+			err = errors.Join(err, r.cluster.Children[owned.Kind].Delete(ctx, owned))
 		}
 	}
 	return err

@@ -20,6 +20,8 @@ import (
 	"knative.dev/pkg/logging"
 	knative "knative.dev/pkg/reconciler"
 
+	"k8s.io/utils/clock"
+
 	"weft.dev/weft/internal/kube/compat"
 	"weft.dev/weft/internal/kube/wiring"
 	"weft.dev/weft/internal/run/child"
@@ -31,6 +33,7 @@ import (
 // generated one, which reopens a finished run on a late cancel and writes stale status over new.
 type reconciler struct {
 	knative.LeaderAwareFuncs
+	clock     clock.PassiveClock
 	logger    *zap.SugaredLogger
 	lister    listers.CustomRunLister
 	cluster   *runner.Cluster
@@ -87,13 +90,15 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) er
 	run, err := r.lister.CustomRuns(key.Namespace).Get(key.Name)
 	// What a deleted run owns is deleted with it, so it needs a finalizer only for what it cannot own.
 	if err == nil && hasRemoteFinalizer(run) && (run.IsDone() || run.DeletionTimestamp != nil) {
-		if inFlightUntil := r.stopRemoteCreates(key, run); time.Now().Before(inFlightUntil) {
-			r.wakeAfter(key, time.Until(inFlightUntil))
+		inFlightUntil := r.stopRemoteCreates(key, run)
+		if r.clock.Now().Before(inFlightUntil) {
+			r.wakeAfter(key, inFlightUntil.Sub(r.clock.Now()))
 			_, err := r.hub.DeleteWorks(ctx, run.UID, run.DeletionTimestamp != nil)
 			return errors.Join(err, r.stopOrphans(ctx, run))
 		}
 		r.forget(key)
-		if removed, err := r.finalizeRemote(ctx, run); removed || err != nil {
+		removed, err := r.finalizeRemote(ctx, run)
+		if removed || err != nil {
 			return err
 		}
 	}
@@ -116,7 +121,7 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) er
 }
 
 func (r *reconciler) stopOrphans(ctx context.Context, run *v1beta1.CustomRun) error {
-	_, err := r.cluster.CancelOrphans(ctx, run, r.cluster.Owned(run.Namespace, run.UID))
+	_, err := r.cluster.StopOrphans(ctx, r.cluster.Owned(run.Namespace, run.UID))
 	return err
 }
 
@@ -149,10 +154,10 @@ func (r *reconciler) advance(ctx context.Context, key types.NamespacedName, run 
 		const soonest, latest = time.Second, 10 * time.Second
 		r.wakeAfter(key, latest)
 		if !result.Wake.IsZero() {
-			r.wakeAfter(key, max(soonest, time.Until(result.Wake)))
+			r.wakeAfter(key, max(soonest, result.Wake.Sub(r.clock.Now())))
 		}
 	} else if !result.Wake.IsZero() {
-		r.wakeAfter(key, time.Until(result.Wake))
+		r.wakeAfter(key, result.Wake.Sub(r.clock.Now()))
 	}
 	return err
 }
@@ -164,7 +169,7 @@ func (r *reconciler) forget(key types.NamespacedName) {
 	delete(r.runners, key)
 }
 
-// notify hands a child's news to its run. A run with no runner yet reads the cache when it gets one.
+// notify passes an event of a child to its run, and queues the run. A run that has no runner yet reads the cache when it gets one.
 func (r *reconciler) notify(owner types.NamespacedName, status child.Status) {
 	r.mutex.Lock()
 	current := r.runners[owner]
@@ -173,16 +178,22 @@ func (r *reconciler) notify(owner types.NamespacedName, status child.Status) {
 		r.runners[owner] = current
 	}
 	r.mutex.Unlock()
-	if status.Inner.Run != "" && !status.HasFinalizer() {
-		if current.Runner != nil && current.NotifyOfTask(status.Inner.PipelineRun) {
+	switch {
+	case status.Inner.Run != "" && !status.HasFinalizer():
+		// A task has ended inside a child PipelineRun.
+		if current.Runner != nil && current.FollowsTasks() {
+			current.NotifyOfTask(status.Inner.PipelineRun)
 			r.wakeAfter(owner, 0)
 		}
-	} else if current.Runner != nil && current.uid == status.Owner.UID {
+	case current.Runner != nil && current.uid == status.Owner.UID:
 		r.wakeAfter(owner, current.Notify(status))
-	} else if status.HasFinalizer() || status.Expires() || status.Cluster != "" && !status.Deleted {
-		r.wakeAfter(owner, 0) // at a start the run may not be cached yet, and nothing else wakes one that is finished or gone
-	} else if run, err := r.lister.CustomRuns(owner.Namespace).Get(owner.Name); err == nil && served(run) && (!run.IsDone() || !status.Done()) {
+	case status.HasFinalizer() || status.Expires() || status.Cluster != "" && !status.Deleted:
+		// The child needs cleaning up. Nothing else wakes a run that is finished or gone, or not cached yet after a start.
 		r.wakeAfter(owner, 0)
+	default:
+		if run, err := r.lister.CustomRuns(owner.Namespace).Get(owner.Name); err == nil && served(run) && (!run.IsDone() || !status.Done()) {
+			r.wakeAfter(owner, 0)
+		}
 	}
 }
 
@@ -190,8 +201,11 @@ func (r *reconciler) notifyOfDefinition(namespace string) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	for key, current := range r.runners {
-		if key.Namespace == namespace && current.Runner != nil && current.NotifyOfDefinition() {
-			r.wakeAfter(key, 0)
+		if key.Namespace == namespace && current.Runner != nil {
+			current.NotifyOfDefinition()
+			if current.AwaitsDefinition() {
+				r.wakeAfter(key, 0)
+			}
 		}
 	}
 }

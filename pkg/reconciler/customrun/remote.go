@@ -22,14 +22,14 @@ func hasRemoteFinalizer(run *v1beta1.CustomRun) bool {
 // stopRemoteCreates ends the run's runner, and gives the time until which a ManifestWork whose Create went unanswered may yet
 // be stored. A run that was deleted or aborted has not waited for that. Its finalizer stays until then, and keeps its locks.
 func (r *reconciler) stopRemoteCreates(key types.NamespacedName, run *v1beta1.CustomRun) time.Time {
-	if !child.RemoteCreateInFlight(run, time.Now()) {
+	if !child.RemoteCreateInFlight(run, r.clock.Now()) {
 		return time.Time{}
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if current := r.runners[key]; current.uid != run.UID {
 		r.handOver(key)
-		r.runners[key] = runnerEntry{uid: run.UID, createsInFlightUntil: time.Now().Add(child.MaxCreateInFlight)}
+		r.runners[key] = runnerEntry{uid: run.UID, createsInFlightUntil: r.clock.Now().Add(child.MaxCreateInFlight)}
 	} else if current.Runner != nil {
 		r.runners[key] = runnerEntry{uid: run.UID, createsInFlightUntil: r.handOver(key)}
 	}

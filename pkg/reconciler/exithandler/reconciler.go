@@ -22,6 +22,7 @@ import (
 	knative "knative.dev/pkg/reconciler"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/kube/compat"
 	"weft.dev/weft/internal/kube/wiring"
 	kfptekton "weft.dev/weft/pkg/apis/kfptekton/v1alpha1"
@@ -81,7 +82,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key string) error {
 	if err := r.adoptChild(ctx, run); err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("giving the child of CustomRun %s an owner: %w", key, err)
 	}
-	if err := r.release(ctx, run); err != nil && !apierrors.IsNotFound(err) {
+	if err := kube.RemoveFinalizer(ctx, r.tekton.TektonV1beta1().CustomRuns(run.Namespace), run, finalizer); err != nil {
 		return fmt.Errorf("releasing %s of CustomRun %s: %w", finalizer, key, err)
 	}
 	return nil
@@ -107,16 +108,6 @@ func (r *reconciler) adoptChild(ctx context.Context, run *v1beta1.CustomRun) err
 		return err
 	}
 	_, err = client.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
-	return err
-}
-
-func (r *reconciler) release(ctx context.Context, run *v1beta1.CustomRun) error {
-	// The tests stand in for a resource version, which each write of the status would void.
-	patch := fmt.Sprintf(`[
-		{"op": "test", "path": "/metadata/uid", "value": %q},
-		{"op": "test", "path": "/metadata/finalizers/%[2]d", "value": %[3]q},
-		{"op": "remove", "path": "/metadata/finalizers/%[2]d"}]`, run.UID, slices.Index(run.Finalizers, finalizer), finalizer)
-	_, err := r.tekton.TektonV1beta1().CustomRuns(run.Namespace).Patch(ctx, run.Name, types.JSONPatchType, []byte(patch), metav1.PatchOptions{})
 	return err
 }
 

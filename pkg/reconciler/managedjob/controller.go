@@ -3,7 +3,6 @@ package managedjob
 
 import (
 	"context"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	tektonclient "github.com/tektoncd/pipeline/pkg/client/injection/client"
@@ -19,6 +18,8 @@ import (
 	"knative.dev/pkg/injection/clients/dynamicclient"
 	"knative.dev/pkg/logging"
 	knative "knative.dev/pkg/reconciler"
+
+	"k8s.io/utils/clock"
 
 	"weft.dev/weft/internal/kind/managedjob/descriptor"
 	"weft.dev/weft/internal/kind/managedjob/jobprogress"
@@ -37,6 +38,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	logger := logging.FromContext(ctx)
 	runs := customruninformer.Get(ctx)
 	r := &reconciler{
+		clock:    clock.RealClock{},
 		group:    compat.Watch(ctx, watcher, descriptor.CompatFolder),
 		client:   dynamicclient.Get(ctx).Resource(v1beta1.ManagedJobs),
 		tekton:   tektonclient.Get(ctx),
@@ -48,7 +50,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "managedjob", Logger: logger, Concurrency: workers})
 	r.objects = compat.NewCache[jobprogress.Object](r.group, v1beta1.ManagedJobs, "", func(object metav1.Object) { impl.Enqueue(object) })
 	r.PromoteFunc = wiring.Promote(func() []types.NamespacedName {
-		r.reporter.setLeaderSince(time.Now())
+		r.reporter.setLeaderSince(r.clock.Now())
 		return r.objects.Keys()
 	})
 	r.DemoteFunc = func(bucket knative.Bucket) { r.reporter.forgetAll(bucket.Has) }

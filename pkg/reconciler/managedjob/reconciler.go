@@ -25,10 +25,13 @@ import (
 	"knative.dev/pkg/controller"
 	knative "knative.dev/pkg/reconciler"
 
+	"k8s.io/utils/clock"
+
 	"weft.dev/weft/internal/kind/managedjob/jobprogress"
 	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/kube/compat"
 	"weft.dev/weft/internal/run/journal"
+	runstatus "weft.dev/weft/internal/run/status"
 	"weft.dev/weft/pkg/apis/jobsmanager"
 	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 	"weft.dev/weft/pkg/apis/weft"
@@ -45,6 +48,7 @@ const (
 
 type reconciler struct {
 	knative.LeaderAwareFuncs
+	clock    clock.PassiveClock
 	group    *compat.Group
 	objects  *compat.Cache[jobprogress.Object]
 	client   dynamic.NamespaceableResourceInterface
@@ -73,7 +77,8 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 	case object.DeletionTimestamp != nil:
 		err = r.finalize(ctx, object)
 	default:
-		defer r.reporter.timePass(object, time.Now())
+		began := r.clock.Now()
+		defer func() { r.reporter.recordPass(object, r.clock.Since(began)) }()
 		err = r.advance(ctx, object)
 	}
 	if errors.Is(err, compat.ErrNotReady) || apierrors.IsConflict(err) {
@@ -113,18 +118,18 @@ func (r *reconciler) advance(ctx context.Context, object *jobprogress.Object) er
 }
 
 func (r *reconciler) start(ctx context.Context, object *jobprogress.Object) error {
-	finalizers := object.Finalizers
-	if !slices.Contains(finalizers, jobsmanager.Finalizer) {
-		finalizers = append(finalizers, jobsmanager.Finalizer)
-	}
 	// Even where it changes nothing, this write proves the object current: one that has run is never started again.
-	if err := r.setFinalizers(ctx, object, finalizers); err != nil {
+	if err := r.setFinalizer(ctx, object, true); err != nil {
 		return err
 	}
 	_, err := r.tekton.TektonV1beta1().CustomRuns(object.Namespace).Create(ctx, runOf(object), metav1.CreateOptions{})
 	switch {
 	case kube.IsRefused(err):
 		return r.end(ctx, object, v1beta1.Failed, "the cluster refused its CustomRun: "+err.Error())
+	case kube.IsMissingPermission(err):
+		// A ManagedJob's status is one word, so an event shows the cause.
+		r.reporter.event(object, corev1.EventTypeWarning, reasonWaiting, "waiting to create its CustomRun: %v", err)
+		return err
 	case err != nil:
 		return err
 	default:
@@ -151,11 +156,15 @@ func runOf(object *jobprogress.Object) *tektonv1beta1.CustomRun {
 }
 
 func (r *reconciler) follow(ctx context.Context, object *jobprogress.Object, run *tektonv1beta1.CustomRun) error {
+	// Progress comes from a replay of the whole journal, so skip it unless the journal has grown or the run has ended.
+	if !run.IsDone() && r.reporter.isCurrent(object, run.UID, runstatus.Details(run).JournalBytes) {
+		return r.setStatus(ctx, object, v1beta1.Running)
+	}
 	workflow, err := jobprogress.Read(ctx, r.weft.WeftV1alpha1().Journals(run.Namespace), object, run)
 	_, damaged := errors.AsType[*journal.DamagedError](err)
 	switch {
 	case err == nil:
-		r.reporter.progress(object, workflow)
+		r.reporter.progress(object, run.UID, workflow)
 	case !damaged || !run.IsDone():
 		return err
 	}
@@ -184,8 +193,7 @@ func (r *reconciler) end(ctx context.Context, object *jobprogress.Object, status
 
 // finalize deletes the run, and lets the object go once Kubernetes has deleted the run's children.
 func (r *reconciler) finalize(ctx context.Context, object *jobprogress.Object) error {
-	held := slices.Index(object.Finalizers, jobsmanager.Finalizer)
-	if held < 0 {
+	if !slices.Contains(object.Finalizers, jobsmanager.Finalizer) {
 		return nil
 	}
 	runs := r.tekton.TektonV1beta1().CustomRuns(object.Namespace)
@@ -203,7 +211,7 @@ func (r *reconciler) finalize(ctx context.Context, object *jobprogress.Object) e
 		}
 		return controller.NewRequeueAfter(requeueDelay)
 	}
-	if err := r.setFinalizers(ctx, object, slices.Delete(object.Finalizers, held, held+1)); !apierrors.IsNotFound(err) {
+	if err := r.setFinalizer(ctx, object, false); !apierrors.IsNotFound(err) {
 		return err
 	}
 	return nil
@@ -219,16 +227,18 @@ func (r *reconciler) hasChildren(object *jobprogress.Object) bool {
 type conditionalPatch struct {
 	Metadata struct {
 		ResourceVersion string            `json:"resourceVersion"`
-		Finalizers      *[]string         `json:"finalizers,omitempty"`
 		Annotations     map[string]string `json:"annotations,omitempty"`
 	} `json:"metadata"`
 	Status v1beta1.Status `json:"status,omitempty"`
 }
 
-func (r *reconciler) setFinalizers(ctx context.Context, object *jobprogress.Object, finalizers []string) error {
-	var c conditionalPatch
-	c.Metadata.Finalizers = &finalizers
-	return r.patch(ctx, object, c)
+func (r *reconciler) setFinalizer(ctx context.Context, object *jobprogress.Object, present bool) error {
+	patched, err := kube.SetFinalizer(ctx, r.client.Namespace(object.Namespace), object, jobsmanager.Finalizer, present)
+	if err != nil {
+		return err
+	}
+	object.ResourceVersion = patched.GetResourceVersion()
+	return nil
 }
 
 func (r *reconciler) setStatus(ctx context.Context, object *jobprogress.Object, status v1beta1.Status) error {

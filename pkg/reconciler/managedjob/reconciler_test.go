@@ -2,6 +2,7 @@ package managedjob
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -13,9 +14,14 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/kind/managedjob/jobprogress"
 	"weft.dev/weft/internal/run/child"
+	"weft.dev/weft/internal/run/journal"
+	"weft.dev/weft/internal/run/status"
 	"weft.dev/weft/pkg/apis/jobsmanager"
+	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
+	weftfake "weft.dev/weft/pkg/client/clientset/versioned/fake"
 )
 
 // listOnce is a source whose watch has no events, and so no initial ones.
@@ -45,4 +51,37 @@ func TestChildrenAreFoundInTheTrimmedInformer(t *testing.T) {
 			t.Errorf("%s has children: %t, want %t", name, got, want)
 		}
 	}
+}
+
+func TestTheJournalIsReplayedOnlyWhenItHasGrown(t *testing.T) {
+	object := &jobprogress.Object{ObjectMeta: nightly.ObjectMeta, Status: v1beta1.Running}
+	object.Spec.Raw = []byte(`{"groups": [{"name": "g", "jobs": [{"name": "a", "image": "i", "command": ["true"]}]}]}`)
+	run, client := runOf(object), weftfake.NewSimpleClientset()
+	run.Namespace, run.UID = object.Namespace, "run"
+	stored, _, err := journal.Load(t.Context(), client.WeftV1alpha1().Journals(run.Namespace), run, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	write := func(batch journal.Batch) {
+		if err := errors.Join(stored.Append(batch), stored.Flush(t.Context())); err != nil {
+			t.Fatal(err)
+		}
+	}
+	r := &reconciler{weft: client, reporter: observe(t).reporter}
+	expectReads := func(when string, journalBytes, want int) {
+		client.ClearActions()
+		run.Status = status.Build(status.Report{JournalBytes: journalBytes, Notes: []string{when}}, noon)
+		if err := r.follow(t.Context(), object, run); err != nil {
+			t.Fatal(err)
+		}
+		if got := len(client.Actions()); got != want {
+			t.Errorf("%s: the journal was read %d times, want %d", when, got, want)
+		}
+	}
+	write(journal.Batch{Source: &compile.Source{Compiler: compile.Version, Name: run.Name, Spec: run.Spec, Settings: config.Defaults()}})
+	expectReads("at first", 0, 1)
+	expectReads("when the status catches up with what was replayed", stored.Stored(), 0)
+	expectReads("when only the message changes", stored.Stored(), 0)
+	write(journal.Batch{})
+	expectReads("when the journal has grown", stored.Stored(), 1)
 }

@@ -45,6 +45,9 @@ type reported struct {
 	uid    types.UID
 	since  time.Time
 	events map[jobEvent]bool
+	// run and journalBytes identify the journal that was last reported, and how long it was.
+	run          types.UID
+	journalBytes int
 }
 
 type jobEvent struct{ group, job, reason string }
@@ -87,29 +90,40 @@ func (r *reporter) reportedFor(object *jobprogress.Object) *reported {
 	return r.reported[key]
 }
 
-func (r *reporter) progress(object *jobprogress.Object, workflow jobprogress.Workflow) {
+// isCurrent reports whether an object's progress has been reported up to a length of its run's journal.
+func (r *reporter) isCurrent(object *jobprogress.Object, run types.UID, journalBytes int) bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	known := r.reported[types.NamespacedName{Namespace: object.Namespace, Name: object.Name}]
+	return known != nil && known.run == run && known.journalBytes >= journalBytes
+}
+
+// progress sends the events and counts the jobs that have not been reported yet.
+func (r *reporter) progress(object *jobprogress.Object, run types.UID, workflow jobprogress.Workflow) {
 	known, active := r.reportedFor(object), 0
+	known.run, known.journalBytes = run, workflow.JournalBytes
 	for _, group := range workflow.Groups {
 		for _, job := range group.Jobs {
-			count := func(counter *prometheus.CounterVec, reason string, at time.Time) bool {
-				event := jobEvent{group.Name, job.Name, reason}
-				if at.IsZero() || at.Before(known.since) || known.events[event] {
-					return false
-				}
-				known.events[event] = true
-				counter.WithLabelValues(object.Namespace, object.Name, group.Name).Inc()
-				return true
+			isNew := func(reason string, at time.Time) bool {
+				return !at.IsZero() && !at.Before(known.since) && !known.events[jobEvent{group.Name, job.Name, reason}]
 			}
-			if count(r.created, reasonCreated, job.Launched) {
+			count := func(counter *prometheus.CounterVec, reason string) {
+				known.events[jobEvent{group.Name, job.Name, reason}] = true
+				counter.WithLabelValues(object.Namespace, object.Name, group.Name).Inc()
+			}
+			if isNew(reasonCreated, job.Launched) {
+				count(r.created, reasonCreated)
 				r.event(object, corev1.EventTypeNormal, reasonCreated, "Created job %s of group %s", job.Name, group.Name)
 				r.event(object, corev1.EventTypeNormal, reasonRunning, "Job %s of group %s is running", job.Name, group.Name)
 			}
 			switch {
 			case job.Status == v1beta1.Running:
 				active++
-			case job.Status == v1beta1.Succeeded && count(r.succeeded, reasonCompleted, job.Ended):
+			case job.Status == v1beta1.Succeeded && isNew(reasonCompleted, job.Ended):
+				count(r.succeeded, reasonCompleted)
 				r.event(object, corev1.EventTypeNormal, reasonCompleted, "Job %s of group %s completed", job.Name, group.Name)
-			case job.Status == v1beta1.Failed && count(r.failed, reasonFailed, job.Ended):
+			case job.Status == v1beta1.Failed && isNew(reasonFailed, job.Ended):
+				count(r.failed, reasonFailed)
 				r.event(object, corev1.EventTypeWarning, reasonFailed, "Job %s of group %s failed: %s", job.Name, group.Name, status.Clip(job.Message, maxMessageBytes))
 			}
 		}
@@ -127,9 +141,9 @@ func (r *reporter) ended(object *jobprogress.Object, message string) {
 	r.event(object, eventType, reason, "Workflow %s: %s", object.Status, status.Clip(message, maxMessageBytes))
 }
 
-func (r *reporter) timePass(object *jobprogress.Object, began time.Time) {
+func (r *reporter) recordPass(object *jobprogress.Object, took time.Duration) {
 	r.reportedFor(object) // so that forgetAll finds the series
-	r.duration.WithLabelValues(object.Namespace, object.Name).Observe(time.Since(began).Seconds())
+	r.duration.WithLabelValues(object.Namespace, object.Name).Observe(took.Seconds())
 }
 
 func (r *reporter) event(object *jobprogress.Object, eventType, reason, format string, args ...any) {

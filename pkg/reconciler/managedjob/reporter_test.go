@@ -35,7 +35,7 @@ func observe(t *testing.T) observed {
 }
 
 func (o observed) see(jobs ...jobprogress.Job) {
-	o.progress(nightly, jobprogress.Workflow{Groups: []jobprogress.Group{{Name: "g", Jobs: jobs}}})
+	o.progress(nightly, "run", jobprogress.Workflow{Groups: []jobprogress.Group{{Name: "g", Jobs: jobs}}})
 }
 
 // expect compares the reasons of the new events, then every series. A histogram's value is its count.
@@ -90,7 +90,7 @@ func TestANewLeaderRepeatsNothing(t *testing.T) {
 func TestSeriesAreFedAndGoWithTheirWorkflow(t *testing.T) {
 	o := observe(t)
 	o.see(job("a", v1beta1.Running))
-	o.timePass(nightly, time.Now())
+	o.recordPass(nightly, time.Second)
 	o.expect("Created Running active_jobs=1 jobs_created_total=1 reconciliation_duration_seconds=1")
 	o.forget(types.NamespacedName{Namespace: "team", Name: "nightly"})
 	o.expect("")

@@ -15,6 +15,8 @@ import (
 	"knative.dev/pkg/kmeta"
 	"knative.dev/pkg/logging"
 
+	"k8s.io/utils/clock"
+
 	"weft.dev/weft/internal/kind/pipeline"
 	"weft.dev/weft/internal/kube/compat"
 	"weft.dev/weft/internal/kube/wiring"
@@ -30,7 +32,10 @@ const workers = 4
 func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 	logger := logging.FromContext(ctx)
 	runs := customruninformer.Get(ctx)
-	r := &reconciler{group: compat.Watch(ctx, watcher, remote.CompatFolder), tekton: tektonclient.Get(ctx), weft: weftclient.Get(ctx), runs: runs.Lister()}
+	r := &reconciler{
+		clock: clock.RealClock{},
+		group: compat.Watch(ctx, watcher, remote.CompatFolder), tekton: tektonclient.Get(ctx), weft: weftclient.Get(ctx), runs: runs.Lister(),
+	}
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "remotepipelinerun", Logger: logger, Concurrency: workers})
 	// What is beneath a run may have inherited the label, and is not sent on its own.
 	r.labelled = compat.NewCache[tektonv1.PipelineRun](r.group, tektonv1.SchemeGroupVersion.WithResource("pipelineruns"),

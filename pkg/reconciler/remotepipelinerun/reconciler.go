@@ -20,6 +20,9 @@ import (
 	"knative.dev/pkg/controller"
 	knative "knative.dev/pkg/reconciler"
 
+	"k8s.io/utils/clock"
+	"knative.dev/pkg/apis"
+
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/pipeline"
 	"weft.dev/weft/internal/kube"
@@ -36,6 +39,7 @@ const (
 
 type reconciler struct {
 	knative.LeaderAwareFuncs
+	clock    clock.PassiveClock
 	group    *compat.Group
 	labelled *compat.Cache[tektonv1.PipelineRun]
 	tekton   tekton.Interface
@@ -107,8 +111,12 @@ func stopping(dormant *tektonv1.PipelineRun) bool {
 }
 
 func (r *reconciler) start(ctx context.Context, dormant *tektonv1.PipelineRun) error {
-	// Even where it changes nothing, this write proves the object current: one that has run is never started again.
-	if err := r.write(ctx, dormant, statusOf(corev1.ConditionUnknown, tektonv1.PipelineRunReasonStarted.String(), "")); err != nil {
+	status := r.statusOf(corev1.ConditionUnknown, tektonv1.PipelineRunReasonStarted.String(), "")
+	if dormant.Status.GetCondition(apis.ConditionSucceeded).GetReason() == reasonForbidden {
+		status = dormant.Status // a change at each try would queue the next at once
+	}
+	// The cached object may be stale, and have run already. This write then fails with a conflict, even if it changes nothing.
+	if err := r.write(ctx, dormant, status); err != nil {
 		return err
 	}
 	run, err := pipeline.CustomRunFor(dormant)
@@ -118,6 +126,8 @@ func (r *reconciler) start(ctx context.Context, dormant *tektonv1.PipelineRun) e
 	switch run, err = r.tekton.TektonV1beta1().CustomRuns(dormant.Namespace).Create(ctx, run, metav1.CreateOptions{}); {
 	case kube.IsRefused(err):
 		return r.fail(ctx, dormant, tektonv1.PipelineRunReasonCreateRunFailed.String(), "the cluster refused its CustomRun: "+err.Error())
+	case kube.IsMissingPermission(err):
+		return errors.Join(err, r.wait(ctx, dormant, reasonForbidden, "waiting to create its CustomRun: "+err.Error()))
 	case err != nil:
 		return err
 	default:
@@ -138,7 +148,7 @@ func (r *reconciler) follow(ctx context.Context, dormant *tektonv1.PipelineRun, 
 			return err
 		}
 	}
-	status := mirror(run)
+	status := r.mirror(run)
 	if run.IsDone() {
 		var err error
 		if status.Results, err = resultsOf(ctx, r.weft.WeftV1alpha1().Journals(run.Namespace), run); err != nil {
@@ -156,12 +166,12 @@ func cancelMessage(dormant *tektonv1.PipelineRun) string {
 }
 
 func (r *reconciler) wait(ctx context.Context, dormant *tektonv1.PipelineRun, reason, message string) error {
-	return r.report(ctx, dormant, statusOf(corev1.ConditionUnknown, reason, message))
+	return r.report(ctx, dormant, r.statusOf(corev1.ConditionUnknown, reason, message))
 }
 
 func (r *reconciler) fail(ctx context.Context, dormant *tektonv1.PipelineRun, reason, message string) error {
-	status := statusOf(corev1.ConditionFalse, reason, message)
-	status.StartTime, status.CompletionTime = dormant.Status.StartTime, new(metav1.Now())
+	status := r.statusOf(corev1.ConditionFalse, reason, message)
+	status.StartTime, status.CompletionTime = dormant.Status.StartTime, new(metav1.NewTime(r.clock.Now()))
 	if status.StartTime == nil {
 		status.StartTime = status.CompletionTime
 	}

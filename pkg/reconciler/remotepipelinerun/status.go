@@ -22,7 +22,11 @@ import (
 	runstatus "weft.dev/weft/internal/run/status"
 )
 
-const reasonNameTaken = "CustomRunNameTaken"
+// The reasons of a PipelineRun whose CustomRun cannot be created yet.
+const (
+	reasonNameTaken = "CustomRunNameTaken"
+	reasonForbidden = "CustomRunForbidden"
+)
 
 // reasons holds those that a PipelineRun has its own word for.
 var reasons = map[string]string{
@@ -31,17 +35,17 @@ var reasons = map[string]string{
 	runstatus.ReasonStopping:                  tektonv1.PipelineRunReasonStopping.String(),
 }
 
-func statusOf(state corev1.ConditionStatus, reason, message string) (status tektonv1.PipelineRunStatus) {
+func (r *reconciler) statusOf(state corev1.ConditionStatus, reason, message string) (status tektonv1.PipelineRunStatus) {
 	status.Conditions = append(status.Conditions, apis.Condition{
-		Type: apis.ConditionSucceeded, Status: state, Reason: reason, Message: message, LastTransitionTime: apis.VolatileTime{Inner: metav1.Now()},
+		Type: apis.ConditionSucceeded, Status: state, Reason: reason, Message: message, LastTransitionTime: apis.VolatileTime{Inner: metav1.NewTime(r.clock.Now())},
 	})
 	return status
 }
 
-func mirror(run *v1beta1.CustomRun) tektonv1.PipelineRunStatus {
+func (r *reconciler) mirror(run *v1beta1.CustomRun) tektonv1.PipelineRunStatus {
 	condition := cmp.Or(run.Status.GetCondition(apis.ConditionSucceeded),
 		&apis.Condition{Status: corev1.ConditionUnknown, Reason: tektonv1.PipelineRunReasonStarted.String()})
-	status := statusOf(condition.Status, cmp.Or(reasons[condition.Reason], condition.Reason), condition.Message)
+	status := r.statusOf(condition.Status, cmp.Or(reasons[condition.Reason], condition.Reason), condition.Message)
 	status.StartTime, status.CompletionTime = &run.CreationTimestamp, run.Status.CompletionTime
 	return status
 }

@@ -17,6 +17,8 @@ import (
 	"knative.dev/pkg/kmeta"
 	"knative.dev/pkg/logging"
 
+	"k8s.io/utils/clock"
+
 	"weft.dev/weft/internal/kube/wiring"
 	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/internal/run/lock"
@@ -38,6 +40,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		logger.Fatalw("Setting up the informers", zap.Error(err))
 	}
 	r := &reconciler{
+		clock: clock.RealClock{},
 		locks: locks, client: weftclient.Get(ctx), tekton: tektonclient.Get(ctx), core: child.Core{Client: kubeclient.Get(ctx), Tekton: tektonclient.Get(ctx)},
 		semaphores: semaphores.Lister(), runs: runs.Lister(), hub: remote.NewClient(ctx, watcher),
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
@@ -42,7 +41,7 @@ func (r *reconciler) syncHolder(ctx context.Context, namespace string, ticket v1
 	if err != nil && !apierrors.IsNotFound(err) || err == nil && isActive(run, ticket.RunUID) {
 		return holderActive, err
 	}
-	if err == nil && run.UID == ticket.RunUID && child.RemoteCreateInFlight(run, time.Now()) {
+	if err == nil && run.UID == ticket.RunUID && child.RemoteCreateInFlight(run, r.clock.Now()) {
 		return holderStopping, nil
 	}
 	if sent, err := r.hub.HasLiveWorks(ctx, namespace, ticket.RunUID); sent || err != nil {
@@ -54,7 +53,7 @@ func (r *reconciler) syncHolder(ctx context.Context, namespace string, ticket v1
 			return holderStopping, err
 		}
 	}
-	if pods, err := r.core.StopLeftoverPods(ctx, namespace, ticket.RunUID, time.Now()); pods.MayRunSteps || err != nil {
+	if pods, err := r.core.StopLeftoverPods(ctx, namespace, ticket.RunUID, r.clock.Now()); pods.MayRunSteps || err != nil {
 		return holderStopping, err
 	}
 	return holderGone, nil

@@ -15,6 +15,9 @@ import (
 	"knative.dev/pkg/controller"
 	knative "knative.dev/pkg/reconciler"
 
+	"k8s.io/utils/clock"
+
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/internal/run/lock"
 	"weft.dev/weft/internal/run/remote"
@@ -26,6 +29,7 @@ import (
 
 type reconciler struct {
 	knative.LeaderAwareFuncs
+	clock      clock.PassiveClock
 	locks      *lock.Manager
 	client     versioned.Interface
 	tekton     tektonclients.Interface
@@ -63,18 +67,19 @@ func (r *reconciler) reconcile(ctx context.Context, semaphore *v1alpha1.Semaphor
 		if _, judged := states[ticket.RunUID]; judged {
 			continue
 		}
-		var err error
-		if states[ticket.RunUID], err = r.syncHolder(ctx, semaphore.Namespace, ticket); err != nil {
+		state, err := r.syncHolder(ctx, semaphore.Namespace, ticket)
+		if err != nil {
 			return err
 		}
-		switch states[ticket.RunUID] {
+		states[ticket.RunUID] = state
+		switch state {
 		case holderStopping:
 			r.wakeAfter(semaphore, 500*time.Millisecond)
 		case holderStoppingRemotely:
 			r.wakeAfter(semaphore, 2*time.Second)
 		}
 	}
-	semaphore, err := r.locks.Update(ctx, semaphore, time.Now(), func(status *v1alpha1.SemaphoreStatus) {
+	semaphore, err := r.locks.Update(ctx, semaphore, r.clock.Now(), func(status *v1alpha1.SemaphoreStatus) {
 		status.Queue = slices.DeleteFunc(status.Queue, func(t v1alpha1.Ticket) bool { return states[t.RunUID] != holderActive })
 		lock.Remove(status, func(t v1alpha1.Ticket) bool { return states[t.RunUID] == holderGone })
 	})
@@ -100,11 +105,11 @@ func (r *reconciler) reconcile(ctx context.Context, semaphore *v1alpha1.Semaphor
 // recount follows the runs that come and go behind a full queue, which do not write the Semaphore themselves.
 func (r *reconciler) recount(ctx context.Context, semaphore *v1alpha1.Semaphore, waiting int) error {
 	key := cache.MetaObjectToName(semaphore).String()
-	if last, ok := r.recounted.Load(key); ok && time.Since(last.(time.Time)) < recountEvery {
+	if last, ok := r.recounted.Load(key); ok && r.clock.Since(last.(time.Time)) < recountEvery {
 		r.wakeAfter(semaphore, recountEvery)
 		return nil
 	}
-	r.recounted.Store(key, time.Now())
+	r.recounted.Store(key, r.clock.Now())
 	next := semaphore.DeepCopy()
 	next.Status.Waiting = waiting
 	_, err := r.client.WeftV1alpha1().Semaphores(semaphore.Namespace).UpdateStatus(ctx, next, metav1.UpdateOptions{})
@@ -118,14 +123,12 @@ func (r *reconciler) recount(ctx context.Context, semaphore *v1alpha1.Semaphore,
 const inUseFinalizer = weft.GroupName + "/held"
 
 func (r *reconciler) setInUse(ctx context.Context, semaphore *v1alpha1.Semaphore, held bool) error {
-	next := semaphore.DeepCopy()
-	next.Finalizers = slices.DeleteFunc(next.Finalizers, func(name string) bool { return name == inUseFinalizer })
 	if held && semaphore.DeletionTimestamp != nil {
-		return nil // too late to add one
+		return nil // the API server accepts no new finalizer by now
 	}
-	if held {
-		next.Finalizers = append(next.Finalizers, inUseFinalizer)
-	}
+	// Weft's role may update a Semaphore but not patch one. Like kube.SetFinalizer, this fails if the copy is stale.
+	next := semaphore.DeepCopy()
+	next.Finalizers = kube.FinalizersWith(semaphore, inUseFinalizer, held)
 	_, err := r.client.WeftV1alpha1().Semaphores(semaphore.Namespace).Update(ctx, next, metav1.UpdateOptions{})
 	return err
 }
@@ -137,7 +140,7 @@ func (r *reconciler) deleteIfExpired(ctx context.Context, semaphore *v1alpha1.Se
 	if newest := semaphore.Status.Newest; newest != nil {
 		due = newest.Since.Add(24 * time.Hour)
 	}
-	if left := time.Until(due); left > 0 {
+	if left := due.Sub(r.clock.Now()); left > 0 {
 		r.wakeAfter(semaphore, left)
 		return nil
 	}

@@ -35,6 +35,8 @@ type Workflow struct {
 	Groups []Group
 	// Cancelled is set if the run was stopped from outside.
 	Cancelled bool
+	// JournalBytes is the length of the journal that was replayed, or zero if none was.
+	JournalBytes int
 }
 
 // Group is a group and its jobs.
@@ -61,7 +63,7 @@ func Read(ctx context.Context, journals journal.Store, object *Object, run *tekt
 	if run == nil {
 		return Outline(object), nil
 	}
-	_, past, err := journal.Load(ctx, journals, run, status.Details(run).JournalBytes)
+	stored, past, err := journal.Load(ctx, journals, run, status.Details(run).JournalBytes)
 	if err != nil {
 		return Workflow{}, fmt.Errorf("reading the journal of CustomRun %q: %w", run.Name, err)
 	}
@@ -79,6 +81,7 @@ func Read(ctx context.Context, journals journal.Store, object *Object, run *tekt
 	}
 	workflow := describe(object.Name, source.Spec.CustomSpec.Spec.Raw, func(node string) Job { return jobOf(views[node], run.IsDone()) })
 	workflow.Cancelled = inspection.Root.Outcome.State == plan.Cancelled
+	workflow.JournalBytes = stored.Stored()
 	return workflow, nil
 }
 

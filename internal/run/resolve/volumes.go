@@ -1,0 +1,97 @@
+package resolve
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/kube"
+)
+
+// readAccessModes completes what is known of the claims that the run names.
+func (r Resolver) readAccessModes(ctx context.Context, source *compile.Source) error {
+	for _, name := range slices.Concat(children.ClaimNames(children.Bindings(source)), r.definitionClaims(ctx, source)) {
+		use := source.Inherited.Claims[name]
+		if len(use.AccessModes) > 0 || len(validation.IsDNS1123Subdomain(name)) > 0 {
+			continue
+		}
+		var claim corev1.PersistentVolumeClaim
+		if err := r.ReadIfPresent(ctx, ClaimsResource, source.Namespace, name, &claim); err != nil {
+			return fmt.Errorf("reading PersistentVolumeClaim %q: %w", name, err)
+		}
+		if source.Inherited.Claims == nil {
+			source.Inherited.Claims = map[string]compile.ClaimUse{}
+		}
+		use.AccessModes = claim.Spec.AccessModes
+		source.Inherited.Claims[name] = use
+	}
+	return nil
+}
+
+// readDefaultAffinity has Tekton's webhook fill in a TaskRun that is not stored, since Weft may not read Tekton's settings.
+// Beneath a PipelineRun, which always has a timeout, the pod template contains the default already.
+func (r Resolver) readDefaultAffinity(ctx context.Context, source *compile.Source) error {
+	if !r.mayMountClaims(source) || source.Inherited.PipelineTimeout != nil || source.Inherited.DefaultAffinity != nil {
+		return nil
+	}
+	run := tektonv1.TaskRun{
+		TypeMeta:   metav1.TypeMeta{APIVersion: tektonv1.SchemeGroupVersion.String(), Kind: children.TaskRun},
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "weft-defaults-"},
+		Spec:       tektonv1.TaskRunSpec{TaskRef: &tektonv1.TaskRef{Name: "none"}, ServiceAccountName: source.Spec.ServiceAccountName},
+	}
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&run)
+	if err != nil {
+		return fmt.Errorf("encoding a TaskRun: %w", err)
+	}
+	defaulted, err := r.Dynamic.Resource(tektonv1.SchemeGroupVersion.WithResource("taskruns")).Namespace(source.Namespace).
+		Create(ctx, &unstructured.Unstructured{Object: fields}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	if err == nil {
+		err = runtime.DefaultUnstructuredConverter.FromUnstructured(defaulted.Object, &run)
+	}
+	switch {
+	case apierrors.IsForbidden(err) && !kube.IsMissingPermission(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err):
+		return nil // a policy or a full quota, which must not keep the run from starting
+	case err != nil:
+		return fmt.Errorf("reading Tekton's default pod template: %w", err)
+	case run.Spec.PodTemplate != nil:
+		source.Inherited.DefaultAffinity = run.Spec.PodTemplate.Affinity
+	}
+	return nil
+}
+
+func (r Resolver) mayMountClaims(source *compile.Source) bool {
+	return len(source.Inherited.Claims) > 0 || r.ClaimRules[compile.TypeOf(&source.Spec)].Maker != nil ||
+		slices.ContainsFunc(source.Spec.Workspaces, func(w v1beta1.WorkspaceBinding) bool {
+			return w.VolumeClaimTemplate != nil && slices.Contains(w.VolumeClaimTemplate.Spec.AccessModes, corev1.ReadWriteOnce)
+		})
+}
+
+// definitionClaims gives none for a definition that cannot be read, and the plan reports why.
+func (r Resolver) definitionClaims(ctx context.Context, source *compile.Source) []string {
+	kind := compile.TypeOf(&source.Spec)
+	switch list := r.ClaimRules[kind].InDefinition; {
+	case list == nil:
+		return nil
+	case source.Spec.CustomRef == nil:
+		return list(source.Spec.CustomSpec.Spec.Raw)
+	default:
+		lookup, run := compile.DefinitionLookup(kind.Kind), &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Namespace: source.Namespace}}
+		answer, _ := r.Answer(ctx, run, lookup.Request(source.Spec.CustomRef.Name))
+		definition, err := lookup.Decode(answer)
+		if err != nil {
+			return nil
+		}
+		return list(definition.Spec.Raw)
+	}
+}
