@@ -1,5 +1,5 @@
-// Package kube contains what any controller needs of the Kubernetes API: the classes of its errors, optional API groups,
-// and the wiring of informers and queues. Nothing in it or beneath it knows of runs or kinds.
+// Package kube contains what any controller needs of the Kubernetes API: the classes of its errors, finalizer patches,
+// optional API groups, and the wiring of informers and queues. Nothing in it or beneath it knows of runs or kinds.
 package kube
 
 import (
@@ -62,7 +62,7 @@ func IsLate(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), weft.CreateByAnnotation)
 }
 
-// MayBeStored reports whether a write that gave an error may have been stored all the same, or may yet be.
+// MayBeStored reports whether a write that returned an error may have been stored all the same, or may yet be.
 func MayBeStored(err error) bool {
 	if answer, answered := errors.AsType[*apierrors.StatusError](err); answered {
 		// A webhook that cannot be reached gives a 500, as does an etcd that is slow to commit.

@@ -36,7 +36,8 @@ func (t *table) admitCreate(made object) error {
 	}
 	if text, limited := made.GetAnnotations()[weft.CreateByAnnotation]; limited {
 		deadline, err := time.Parse(time.RFC3339, text)
-		if must(err); made.GetCreationTimestamp().After(deadline) {
+		must(err)
+		if made.GetCreationTimestamp().After(deadline) {
 			w.tally[refusedAsLate]++
 			return apierrors.NewForbidden(t.group(), made.GetName(), fmt.Errorf("the time in %s has passed", weft.CreateByAnnotation))
 		}

@@ -58,7 +58,8 @@ func (a *attempt) failsBy(way string) bool { return a.fails() && a.task().FailsB
 func (w *world) childChanged(t *table, owner *ledger, old, next object, gone bool) {
 	if old == nil {
 		c := &child{attempt: owner.attempts[next.GetName()], table: t, uid: next.GetUID(), out: digest(next)}
-		if owner.created(c, next.GetName()); w.violation == nil {
+		owner.created(c, next.GetName())
+		if w.violation == nil {
 			w.children = append(w.children, c)
 			c.start(next)
 		}
@@ -68,7 +69,8 @@ func (w *world) childChanged(t *table, owner *ledger, old, next object, gone boo
 	case c.deleted:
 	case gone || next.GetDeletionTimestamp() != nil:
 		w.tracef("  %s (%s) is being deleted", c.name, c.uid)
-		if c.deleted, c.removed = true, w.sender.replica == nil; c.sent {
+		c.deleted, c.removed = true, w.sender.replica == nil
+		if c.sent {
 			w.after(w.lag("agent", 3000), c.letGo)
 		}
 	case !c.cancelled && isCancelled(next):
@@ -197,7 +199,8 @@ func (c *child) noteEnd(condition apis.Condition) {
 func (c *child) prune() {
 	if w := c.ledger.world; !c.deleted {
 		must(c.table.delete(c.name, nil))
-		if w.tally[pruned]++; w.leader.dead {
+		w.tally[pruned]++
+		if w.leader.dead {
 			w.tally[prunedUnwatched]++
 		}
 	}

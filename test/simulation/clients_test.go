@@ -86,7 +86,8 @@ func (c client[T, List]) List(ctx context.Context, options metav1.ListOptions) (
 			if !selected.Matches(fieldsOf(stored)) {
 				continue
 			}
-			if items = append(items, stored.DeepCopyObject()); c.table == c.replica.world.journals {
+			items = append(items, stored.DeepCopyObject())
+			if c.table == c.replica.world.journals {
 				c.replica.world.ownerOf(stored).shownTo(c.replica)
 			}
 		}

@@ -132,7 +132,8 @@ func (r *replica) callAdmitted(ctx context.Context, q request, admit, serve func
 	step := func(do func() error) error {
 		w.sender = from
 		err := do()
-		if w.sender = (sender{}); err != nil {
+		w.sender = sender{}
+		if err != nil {
 			w.tracef("  -> %v", err)
 		}
 		return err
@@ -147,7 +148,8 @@ func (r *replica) callAdmitted(ctx context.Context, q request, admit, serve func
 	}
 	// Nobody waits for the answer to this.
 	arriveAndLinger := func(delay time.Duration) {
-		if from.gaveUp = true; arrive() == nil {
+		from.gaveUp = true
+		if arrive() == nil {
 			w.after(delay, func() {
 				w.tracef("%s: %s %s %s is committed", r, q.verb, q.resource, q.name)
 				_ = step(serve)
@@ -209,9 +211,10 @@ func (w *world) passingError(q request) error {
 	}
 }
 
-// setOff starts the faults that wait for a request, and gives the one that hits it, or a zero one.
+// setOff starts the faults that wait for a request, and returns the one that hits it, or a zero one.
 func (w *world) setOff(q request) (hit fault) {
-	if hit = w.count(q.action()); q.verb != "get" && q.verb != "list" {
+	hit = w.count(q.action())
+	if q.verb != "get" && q.verb != "list" {
 		hit = cmp.Or(w.count(anyWrite), hit)
 	}
 	if hit.Does != "" {
@@ -304,7 +307,10 @@ func (l *ledger) meddle(f *fault) bool {
 		}
 		if f.Does == endParent {
 			l.endParent()
-		} else if l.stopParent(); l.spec.MemberOf == tektonv1.PipelineFinallyTasks {
+			break
+		}
+		l.stopParent()
+		if l.spec.MemberOf == tektonv1.PipelineFinallyTasks {
 			return true // which must change nothing
 		}
 	case abort:

@@ -19,7 +19,7 @@ func (g *generator) oneIn(n int) bool { return g.IntN(n) == 0 }
 
 func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }
 
-// sometimes gives one of the choices once in n times, and otherwise zero.
+// sometimes returns one of the choices once in n times, and otherwise zero.
 func sometimes[T any](g *generator, n int, choices ...T) (chosen T) {
 	if g.oneIn(n) {
 		chosen = pick(g, choices...)
@@ -115,7 +115,7 @@ func (g *generator) graph(depth int, locks []string) *graph {
 	return made
 }
 
-// confined gives a graph of what graphFrom allows.
+// confined returns a graph of what graphFrom allows.
 func (g *generator) confined() *graph {
 	made := &graph{}
 	for i := range 1 + g.IntN(3) {
@@ -154,7 +154,8 @@ func (g *generator) task(name string, depth int, locks []string) *task {
 		t.Parallelism, t.Tolerate, t.StopWhen = sometimes(g, 2, 1, 2), sometimes(g, 4, 1), g.racy && g.oneIn(4)
 	}
 	if depth < 2 && g.oneIn(6) {
-		if t.Body = sometimes(g, 3, bodyGraphRef, bodyGraphFrom); t.Body == bodyGraphFrom {
+		t.Body = sometimes(g, 3, bodyGraphRef, bodyGraphFrom)
+		if t.Body == bodyGraphFrom {
 			t.Graph = g.confined()
 		} else {
 			t.Graph = g.graph(depth+1, locks)
@@ -162,7 +163,8 @@ func (g *generator) task(name string, depth int, locks []string) *task {
 		t.Items, t.Parallelism = min(t.Items, 2), sometimes(g, 4, 1)
 	} else {
 		// Embedded Tasks are few, as Tekton's validation of one costs as much as the rest of a seed.
-		if t.Body = bodyTaskRef; g.oneIn(3) {
+		t.Body = bodyTaskRef
+		if g.oneIn(3) {
 			t.Body = pick(g, "", bodyPipeline, bodyCustom, bodyWait, bodyApproval)
 		}
 		g.work(t)
@@ -188,12 +190,13 @@ func (g *generator) task(name string, depth int, locks []string) *task {
 
 func (g *generator) work(t *task) {
 	t.Takes, t.Fails = pick[millis](g, 0, 50, 400, 1000, 2500, 6000), sometimes(g, 4, 1, 1, 1, 2, 9)
-	if t.Pends = sometimes[millis](g, 8, 300, 4000); t.Fails > 0 {
+	t.Pends = sometimes[millis](g, 8, 300, 4000)
+	if t.Fails > 0 {
 		t.FailsBy = pick(g, "", "", "", "", byMemory, byEviction, byTimeout, byTimeout, byRefusal, byNoSecret, byNoSecret, byMemoryEarly)
 	}
 }
 
-// faults gives one fault, or two that hurt most together.
+// faults returns one fault, or two that hurt most together.
 func (g *generator) faults(runs []*run) []*fault {
 	f := &fault{For: pick[millis](g, 0, 100, 1000, 3000, 8000, 20000)}
 	switch g.IntN(12) {

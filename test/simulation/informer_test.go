@@ -87,7 +87,8 @@ func (i *informer) poke() {
 	}
 	i.poked = true
 	i.replica.after(max(w.lag(i.table.resource, 400), i.stalledUntil.Sub(w.now)), func() {
-		if i.poked = false; !w.now.Before(i.stalledUntil) {
+		i.poked = false
+		if !w.now.Before(i.stalledUntil) {
 			i.deliver(upTo)
 		}
 		i.poke()

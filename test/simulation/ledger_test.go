@@ -103,7 +103,8 @@ func (l *ledger) read(segment *v1alpha1.Journal) {
 		return
 	}
 	l.segments[segment.Spec.Segment], l.unread = content, append(l.unread, added...)
-	if l.writes++; !l.world.sender.gaveUp {
+	l.writes++
+	if !l.world.sender.gaveUp {
 		l.shownTo(l.world.sender.replica)
 	}
 	for {
@@ -111,7 +112,8 @@ func (l *ledger) read(segment *v1alpha1.Journal) {
 		if !whole {
 			return
 		}
-		if l.unread = rest; bytes.HasSuffix(line, []byte("\x18")) {
+		l.unread = rest
+		if bytes.HasSuffix(line, []byte("\x18")) {
 			l.world.tally["torn batch"]++
 			continue
 		}
@@ -125,7 +127,8 @@ func (l *ledger) read(segment *v1alpha1.Journal) {
 
 func (l *ledger) note(record engine.Record) {
 	w, n := l.world, l.node(record.Node)
-	if w.tally[string(record.Type)]++; w.tracing {
+	w.tally[string(record.Type)]++
+	if w.tracing {
 		record := record
 		record.Answer, record.Fingerprint, record.At = nil, nil, 0
 		w.tracef("  %s", encode(record))
@@ -169,20 +172,23 @@ func (l *ledger) close(record engine.Record, n *node) {
 	outcome := *record.Outcome
 	l.closing(record.Node, outcome)
 	if n.open != nil {
-		if n.open.closed = true; outcome.Reason == plan.ReasonPostponed {
+		n.open.closed = true
+		if outcome.Reason == plan.ReasonPostponed {
 			l.world.tally[postponed]++
 			l.launches[record.Node]--
 			delete(l.attempts, n.open.name) // the next launch has the same name
 		}
 	}
-	if n.open, n.stop = nil, plan.Continue; outcome.State != plan.Skipped {
+	n.open, n.stop = nil, plan.Continue
+	if outcome.State != plan.Skipped {
 		l.begin(record.Node)
 	}
 	if record.Type == engine.Rested {
 		maps.DeleteFunc(l.nodes, func(id string, _ *node) bool { return id != record.Node && within(id, record.Node) })
 		return
 	}
-	if n.ended = true; outcome.State == plan.Failed {
+	n.ended = true
+	if outcome.State == plan.Failed {
 		l.world.count(aFailure)
 	}
 	n.succeeded = n.succeeded || outcome.State == plan.Succeeded
@@ -193,7 +199,7 @@ func (l *ledger) close(record engine.Record, n *node) {
 	}
 }
 
-// stopOf gives how hard a node has been told to stop, by itself or from above. Only an abort reaches into finally.
+// stopOf returns how hard a node has been told to stop, by itself or from above. Only an abort reaches into finally.
 func (l *ledger) stopOf(levels []level) (mode plan.Mode) {
 	for _, at := range levels {
 		if mode == plan.Drain || at.final && mode == plan.Cancel {

@@ -68,7 +68,8 @@ func (j *judge) try(s *scenario, tracing bool) story {
 	if workload := string(encode(calm)); workload != j.workload {
 		j.workload, j.undisturbed = workload, play(j.t, &calm, false)
 	}
-	if told.violation = j.undisturbed.violation; told.violation != nil {
+	told.violation = j.undisturbed.violation
+	if told.violation != nil {
 		return told
 	}
 	for i, r := range s.Runs {

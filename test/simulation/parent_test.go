@@ -29,7 +29,8 @@ func (l *ledger) adopt(run *v1beta1.CustomRun) error {
 	meta := beneath(parent, children.PipelineRun, pipeline.PipelineRunLabelKey, l.name)
 	meta.Labels[pipeline.PipelineTaskLabelKey], meta.Labels[pipeline.MemberOfLabelKey] = taskName, l.spec.MemberOf
 	meta.Annotations = run.Annotations
-	if run.ObjectMeta = meta; len(run.Spec.Workspaces) == 0 {
+	run.ObjectMeta = meta
+	if len(run.Spec.Workspaces) == 0 {
 		return nil
 	}
 	run.Spec.Workspaces[0] = v1beta1.WorkspaceBinding{Name: "data", PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: parent.Name}}
@@ -52,7 +53,7 @@ func (l *ledger) endParent() {
 	w.after(w.lag("tekton", 500), func() { _ = w.claims.delete(name, nil) }) // it may have none
 }
 
-// stopFor gives how hard a parent in this state stops its run.
+// stopFor returns how hard a parent in this state stops its run.
 func (l *ledger) stopFor(parent *tektonv1.PipelineRun) plan.Mode {
 	switch {
 	case parent == nil:

@@ -50,7 +50,7 @@ var (
 	pipelineSpec = doc{"tasks": []doc{{"name": onlyTask, "taskRef": doc{"name": "work"}}}}
 )
 
-// render gives a run's CustomRun, and stores the definitions that it names.
+// render returns a run's CustomRun, and stores the definitions that it names.
 func (w *world) render(name string, r *run) *v1beta1.CustomRun {
 	made := &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1beta1.CustomRunSpec{Retries: r.Retries}}
 	if r.Timeout > 0 {
@@ -115,7 +115,8 @@ func (w *world) renderGraph(name string, g *graph) doc {
 	}
 	var tasks, finally, results []doc
 	for _, t := range g.Tasks {
-		if tasks = append(tasks, w.renderTask(name, g, t)); t.makesTaskRun() {
+		tasks = append(tasks, w.renderTask(name, g, t))
+		if t.makesTaskRun() {
 			results = append(results, doc{"name": t.Name, "value": resultOf(t)})
 		}
 	}
@@ -242,7 +243,8 @@ func renderAttempts(spec doc, t *task) {
 		if t.RetryWhen {
 			policy["when"] = `reason != "OOMKilled"`
 		}
-		if spec["retries"] = t.Retries; len(policy) > 0 {
+		spec["retries"] = t.Retries
+		if len(policy) > 0 {
 			spec["retryPolicy"] = policy
 		}
 	}

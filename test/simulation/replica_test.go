@@ -203,7 +203,8 @@ func (r *replica) idleWorker() *worker {
 	k.next, k.stop = iter.Pull(func(yield func(struct{}) bool) {
 		for k.yield = yield; ; {
 			k.job()
-			if k.job = nil; !yield(struct{}{}) {
+			k.job = nil
+			if !yield(struct{}{}) {
 				return
 			}
 		}
@@ -223,7 +224,8 @@ func (r *replica) reconcile(q *queue, name string) {
 	k.job = func() {
 		r.world.tracef("%s reconciles %s", r, name)
 		err := q.Reconciler.Reconcile(quiet, key.String())
-		if delete(q.busy, name); err == nil || controller.IsSkipKey(err) || controller.IsPermanentError(err) {
+		delete(q.busy, name)
+		if err == nil || controller.IsSkipKey(err) || controller.IsPermanentError(err) {
 			q.WorkQueue().Forget(key)
 		} else {
 			q.WorkQueue().AddRateLimited(key)

@@ -139,7 +139,7 @@ type task struct {
 	FailsBy string `json:"failsBy,omitempty"`
 }
 
-// timeout gives a task that may hang one that its work, when it does not, is far from reaching.
+// timeout returns a timeout for a task that may hang. It is far longer than the task takes when it does not.
 func (t *task) timeout() millis {
 	if t.hasPod() && (t.FailsBy == byNoNode || t.FailsBy == byLostStatus) {
 		return cmp.Or(t.Timeout, 30_000)

@@ -118,7 +118,7 @@ func (t *table) insert(made object) (object, error) {
 	return t.commit(nil, made, false), nil
 }
 
-// current gives the stored object if it meets a write's preconditions.
+// current returns the stored object if it meets a write's preconditions.
 func (t *table) current(name string, uid types.UID, version string) (object, error) {
 	old, err := t.get(name)
 	if err == nil && (uid != "" && uid != old.GetUID() || version != "" && version != old.GetResourceVersion()) {
@@ -142,7 +142,8 @@ func (t *table) update(next object) (object, error) {
 	}
 	next.SetUID(old.GetUID())
 	next.SetCreationTimestamp(old.GetCreationTimestamp())
-	if next.SetDeletionTimestamp(old.GetDeletionTimestamp()); old.GetDeletionTimestamp() != nil && !isHeld(next) {
+	next.SetDeletionTimestamp(old.GetDeletionTimestamp())
+	if old.GetDeletionTimestamp() != nil && !isHeld(next) {
 		// The update that frees an object is never stored, so a watch shows it deleted with its finalizer on.
 		t.commit(old, copyOf(old), true)
 		return next, nil
@@ -247,10 +248,12 @@ func (t *table) commit(old, next object, deleted bool) object {
 	w := t.world
 	w.version++
 	next.SetResourceVersion(strconv.Itoa(w.version))
-	if w.existing[next.GetUID()] = !deleted; w.sender.replica != nil {
+	w.existing[next.GetUID()] = !deleted
+	if w.sender.replica != nil {
 		next.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: "controller", Operation: metav1.ManagedFieldsOperationUpdate, Time: w.sender.admitted}})
 	}
-	if t.objects[next.GetName()] = next; deleted {
+	t.objects[next.GetName()] = next
+	if deleted {
 		delete(t.objects, next.GetName())
 	}
 	t.log = append(t.log, change{w.now, next, deleted})

@@ -16,7 +16,8 @@ func shrink(s *scenario, fails func(*scenario) bool) *scenario {
 			if next >= len(edits) {
 				break
 			}
-			if edits[next](); candidate.playable() && fails(candidate) {
+			edits[next]()
+			if candidate.playable() && fails(candidate) {
 				s, shrunk = candidate, true
 			} else {
 				next++

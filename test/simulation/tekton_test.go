@@ -48,11 +48,12 @@ func (c *child) follow(made *tektonv1.TaskRun) {
 	})
 }
 
-// times gives the start and completion times of a status that is written now. Tekton's clock agrees
+// times returns the start and completion times of a status that is written now. Tekton's clock agrees
 // with Weft's, but it puts no start before the creation, which is by the API server's clock.
 func (w *world) times(of object, condition apis.Condition) (began, ended *metav1.Time) {
 	now := metav1.NewTime(w.now.Truncate(time.Second))
-	if began = &now; of.GetCreationTimestamp().After(now.Time) {
+	began = &now
+	if of.GetCreationTimestamp().After(now.Time) {
 		began = new(of.GetCreationTimestamp())
 	}
 	if condition.IsUnknown() {
@@ -74,7 +75,7 @@ func (w *world) onTimeout(of object, timeout *metav1.Duration, do func()) {
 	}
 }
 
-// open gives the TaskRun if Tekton still works on it. It has no FinalizeKind, so it leaves alone one that is being deleted.
+// open returns the TaskRun if Tekton still works on it. It has no FinalizeKind, so it leaves alone one that is being deleted.
 func (x *taskRun) open() *tektonv1.TaskRun {
 	run, _ := x.world.taskRuns.objects[x.name].(*tektonv1.TaskRun)
 	if run == nil || run.UID != x.uid || run.DeletionTimestamp != nil || run.IsDone() {

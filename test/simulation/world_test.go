@@ -101,7 +101,7 @@ func (w *world) after(delay time.Duration, do func()) {
 	heap.Push(&w.agenda, event{w.now.Add(delay), w.scheduled, do})
 }
 
-// roll gives a number below n. Each purpose has a stream of its own, so that shrinking one thing shifts few others.
+// roll returns a number below n. Each purpose has a stream of its own, so that shrinking one thing shifts few others.
 func (w *world) roll(purpose string, n int) int {
 	stream := w.streams[purpose]
 	if stream == nil {
@@ -214,7 +214,7 @@ func (w *world) turn() {
 	}
 }
 
-// stored gives a run as the API server has it, or nil.
+// stored returns a run as the API server has it, or nil.
 func (l *ledger) stored() *v1beta1.CustomRun {
 	run, _ := l.world.customRuns.objects[l.name].(*v1beta1.CustomRun)
 	return run

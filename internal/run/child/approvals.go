@@ -46,7 +46,7 @@ func (a *Approvals) For(run *v1beta1.CustomRun) []*v1alpha1.Approval {
 	return approvals
 }
 
-// Adopt has an Approval deleted with its run.
+// Adopt makes the run the owner of an Approval, so that they are deleted together.
 func (a *Approvals) Adopt(ctx context.Context, run *v1beta1.CustomRun, approval *v1alpha1.Approval) error {
 	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
 		OwnerReferences: []metav1.OwnerReference{children.OwnerReference(run.Name, run.UID)},

@@ -23,8 +23,8 @@ type FailedPod struct {
 	Interrupted bool
 }
 
-// Explain adds what a pod knows to the outcome of its failed step. Tekton reports a
-// drained pod as it does any other exit code. Unless it is settled, the pod may yet show an eviction.
+// Explain adds to a failed TaskRun's outcome what its pod shows, because Tekton reports an evicted pod like any other exit
+// code. If settled is false, the pod may yet show an eviction.
 func (c Core) Explain(ctx context.Context, namespace string, failed FailedPod, outcome plan.Outcome) (explained plan.Outcome, settled bool, err error) {
 	pod, err := c.readPod(ctx, namespace, failed.Name)
 	if err != nil {
@@ -34,7 +34,7 @@ func (c Core) Explain(ctx context.Context, namespace string, failed FailedPod, o
 	return explained, settled, nil
 }
 
-// readPod gives nil for a pod that is gone. A list of one name needs no right beyond that of LivePods.
+// readPod returns nil for a pod that is gone. It lists by name, because Weft's role may list pods but not get them.
 func (c Core) readPod(ctx context.Context, namespace, name string) (*corev1.Pod, error) {
 	pods, err := c.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})
 	if err != nil {
@@ -46,7 +46,7 @@ func (c Core) readPod(ctx context.Context, namespace, name string) (*corev1.Pod,
 	return &pods.Items[0], nil
 }
 
-// explain takes nil for a pod that is gone, as an evicted one is moments after its steps stop.
+// explain takes a nil pod for one that is gone, as an evicted pod is moments after its steps stop.
 func explain(pod *corev1.Pod, interrupted bool, outcome plan.Outcome) (explained plan.Outcome, settled bool) {
 	removed, killed := pod == nil || pod.DeletionTimestamp != nil, slices.Contains(signalled, outcome.ExitCode)
 	if pod != nil && evicted(pod) || removed && (killed || interrupted) {
@@ -59,7 +59,7 @@ func explain(pod *corev1.Pod, interrupted bool, outcome plan.Outcome) (explained
 			addWaitingCause(&outcome, container.Name, container.State)
 		}
 	}
-	// The kubelet holds back its reason, with the phase, until every container has stopped.
+	// The kubelet reports an eviction, and the pod's final phase, only once every container has stopped.
 	return outcome, !killed || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 }
 
@@ -70,7 +70,7 @@ func addWaitingCause(outcome *plan.Outcome, container string, state corev1.Conta
 	}
 }
 
-// An eviction for the pod's own use of disk sets the reason alone.
+// evicted checks the reason too, because an eviction for the pod's own use of disk sets no condition.
 func evicted(pod *corev1.Pod) bool {
 	return pod.Status.Reason == "Evicted" || slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
 		return condition.Type == corev1.DisruptionTarget && condition.Status == corev1.ConditionTrue

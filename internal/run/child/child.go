@@ -1,4 +1,5 @@
-// Package child creates, observes and cancels each kind of object that a plan can run.
+// Package child creates, observes and cancels each kind of object that a plan can run. Kind is the interface that they
+// share, and Status what they report.
 package child
 
 import (
@@ -27,9 +28,10 @@ type Status struct {
 	// Run is the name in the child's label, which outlasts the owner reference when the run is deleted with --cascade=orphan.
 	Run string
 	Remote
-	// Inner is set, in place of Owner, for a task of a PipelineRun that is beneath a run.
+	// Inner is set, in place of Owner, for a task inside a PipelineRun that a run created.
 	Inner InnerTask
-	// Tasks are a PipelineRun's own: those that a when skipped and, once it has finished, those that began.
+	// Tasks is set for a PipelineRun. It lists the tasks that a when expression skipped and, once it has finished, those
+	// that started.
 	Tasks []plan.Task
 
 	// Outcome has a State once the child has finished.
@@ -69,13 +71,14 @@ type Owner struct {
 type Remote struct {
 	// Cluster is the name of that cluster.
 	Cluster string
-	// Instance identifies the run that was made there, once there is one.
+	// Instance is the UID of the TaskRun or PipelineRun on that cluster, once it exists.
 	Instance string
-	// Failing is a failure that the cluster's agent will try to mend. It becomes the outcome if it lasts for remote-grace.
+	// Failing is a failure that may pass, since the cluster's agent keeps trying. It becomes the outcome if it lasts for
+	// remote-grace.
 	Failing plan.Outcome
 }
 
-// InnerTask places a grandchild.
+// InnerTask identifies a task inside a PipelineRun that a run created.
 type InnerTask struct {
 	Run, PipelineRun, Task string
 }

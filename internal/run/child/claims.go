@@ -19,18 +19,19 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// The annotations of a claim that a ClaimChange made: the run, and a digest of what it asked for.
+// The annotations of a PersistentVolumeClaim that a ClaimChange created: the run, and a digest of what it asked for.
 const (
 	claimRunAnnotation     = weft.GroupName + "/created-for"
 	claimRequestAnnotation = weft.GroupName + "/created-from"
 )
 
-// ClaimChanges serves children that are a children.ClaimChange. Each may be made twice, as after a restart, to the same effect.
+// ClaimChanges is the Kind of children.ClaimChange, which creates or deletes a PersistentVolumeClaim and runs no pod. A
+// restart may repeat a change, so each is idempotent.
 type ClaimChanges struct {
 	Client corev1client.CoreV1Interface
 }
 
-// Create makes the change, and gives a Status that has ended.
+// Create makes the change, and returns a Status that has ended.
 func (c ClaimChanges) Create(ctx context.Context, object plan.Object, _ time.Time) (Status, error) {
 	change := object.(*children.ClaimChange)
 	apply := c.delete
@@ -92,8 +93,8 @@ func (c ClaimChanges) delete(ctx context.Context, change *children.ClaimChange) 
 	}
 }
 
-// whyProtected says why a claim may not be deleted. The second rule keeps a deletion that
-// is repeated after a restart from taking a newer claim of the same name.
+// whyProtected says why a claim may not be deleted, or returns "". The second rule keeps a deletion that is repeated after
+// a restart from deleting a newer claim of the same name.
 func whyProtected(claim *corev1.PersistentVolumeClaim, change *children.ClaimChange) string {
 	switch run, made := claim.Annotations[claimRunAnnotation]; {
 	case !made:

@@ -18,7 +18,8 @@ import (
 // claimProtection keeps a deleted claim, and its storage, while any pod names it, even one that has ended.
 const claimProtection = "kubernetes.io/pvc-protection"
 
-// free deletes a claim of the run's own. As Argo does, it takes the protection off, so that the pods can stay for their logs.
+// free deletes a PersistentVolumeClaim that the run owns. As Argo does, it removes the claim's protection, so that the
+// storage is freed and the pods can stay for their logs.
 func (c ClaimChanges) free(ctx context.Context, change *children.ClaimChange) (plan.Outcome, error) {
 	outcome, err := c.deleteOwned(ctx, change.Namespace, change.Free, ownerOf(change).UID)
 	if apierrors.IsNotFound(err) {
@@ -36,7 +37,7 @@ func (c ClaimChanges) deleteOwned(ctx context.Context, namespace, name string, r
 	if !metav1.IsControlledBy(claim, &metav1.ObjectMeta{UID: run}) {
 		return plan.Fail(plan.ReasonChildRefused, "claim %q is no longer this run's; delete it yourself", name), nil
 	}
-	// The precondition keeps a request that lands late from taking the claim from a resume.
+	// A resumed run may take the claim over. The precondition keeps a delayed request from deleting it after that.
 	if err := claims.Delete(ctx, name, *metav1.NewRVDeletionPrecondition(claim.ResourceVersion)); err != nil {
 		return plan.Outcome{}, err
 	}

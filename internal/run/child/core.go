@@ -25,7 +25,8 @@ func (c Core) CreateShared(ctx context.Context, object plan.Object) error {
 	var err error
 	switch shared := object.(type) {
 	case *corev1.PersistentVolumeClaim:
-		// A quota counts a Create before its name is checked, and would refuse that of a claim which a resume has taken over.
+		// Read first. A resumed run may have taken the claim over, and a full quota would refuse the Create before the
+		// name is checked.
 		claims := c.Client.CoreV1().PersistentVolumeClaims(shared.Namespace)
 		if _, err = claims.Get(ctx, shared.Name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
 			_, err = claims.Create(ctx, shared, metav1.CreateOptions{})

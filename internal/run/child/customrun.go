@@ -12,7 +12,7 @@ import (
 	runstatus "weft.dev/weft/internal/run/status"
 )
 
-// CustomRuns serves CustomRun children. Its informer also holds the runs themselves, so they stay whole.
+// CustomRuns returns the Kind of CustomRun children. Its informer also serves Weft's own runs, so it trims no fields.
 func CustomRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (Watched, error) {
 	kind := &tektonKind[*v1beta1.CustomRun]{
 		name:      children.CustomRun,
@@ -27,7 +27,7 @@ func CustomRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) 
 var customRunReasons = map[string]string{
 	v1beta1.CustomRunReasonCancelled.String(): plan.ReasonCancelled,
 	v1beta1.CustomRunReasonTimedOut.String():  plan.ReasonTimedOut,
-	// A run of Weft's own that hit a limit must not be retried into it again, at every level.
+	// Keep this reason, or each enclosing run would retry a nested run that can only hit the limit again.
 	plan.ReasonLimitExceeded: plan.ReasonLimitExceeded,
 }
 
@@ -50,7 +50,7 @@ func observeCustomRun(run *v1beta1.CustomRun, status *Status) {
 	}
 }
 
-// pendingWithin passes on what a run of Weft's own says that it waits for.
+// pendingWithin returns what a nested run of Weft's own says that it waits for.
 func pendingWithin(run *v1beta1.CustomRun) string {
 	if waiting := runstatus.Details(run).Waiting; len(waiting) > 0 {
 		return InnerTask{Task: waiting[0].Path}.Describe(waiting[0].Message)

@@ -14,7 +14,7 @@ import (
 // ByFinalizer is the name of an index of the children that have Weft's finalizer, by their run's namespace and name.
 const ByFinalizer = "weft.dev/finalizer"
 
-// IndexByFinalizer gives the function of that index.
+// IndexByFinalizer returns the function of that index.
 func IndexByFinalizer(runNamespace func(metav1.Object) string) cache.IndexFunc {
 	return func(object any) ([]string, error) {
 		child := object.(metav1.Object)

@@ -19,8 +19,8 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// NewTaskRunInformer follows the TaskRuns beneath Weft's runs. It differs from the generated informer in
-// parsing each event once. That one parses it five times, which would be a third of the controller's CPU.
+// NewTaskRunInformer watches the TaskRuns that descend from Weft's runs. Unlike the generated informer, it parses each
+// event once. That one parses it five times, which would be a third of the controller's CPU.
 func NewTaskRunInformer(tekton versioned.Interface, namespace string, resync time.Duration) cache.SharedIndexInformer {
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {

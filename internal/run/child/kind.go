@@ -10,17 +10,17 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Kind is what the runner does with the children of one kind.
+// Kind makes the API calls for one kind of child. It knows where those children are, so its callers need not.
 type Kind interface {
-	// Create gives the child Weft's finalizer. The API server refuses it once its own clock has passed createBy.
+	// Create creates a child with Weft's finalizer. The API server refuses it once its own clock has passed createBy.
 	Create(ctx context.Context, object plan.Object, createBy time.Time) (Status, error)
 	// Get reads from the API server, and Cached from the informer.
 	Get(ctx context.Context, key Key) (Status, error)
 	Cached(key Key) (Status, bool)
-	// OwnedBy lists a run's children, or a PipelineRun's tasks, from the informer.
-	// The namespace is the owner's: an object in any other can name that UID too.
+	// OwnedBy lists a run's children, or a PipelineRun's tasks, from the informer. It needs the owner's namespace, because
+	// an object in any other namespace can name the same UID.
 	OwnedBy(namespace string, owner types.UID) []Status
-	// Drain has a PipelineRun start nothing more but its finally. It does nothing to any other kind.
+	// Drain stops a PipelineRun gracefully, so that it starts only its finally tasks. It does nothing to any other kind.
 	Drain(ctx context.Context, key Key) error
 	// Label succeeds for a child that is gone.
 	Label(ctx context.Context, key Key, labels map[string]string) error

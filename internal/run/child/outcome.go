@@ -8,7 +8,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// OutcomeOf reads the Succeeded condition of a TaskRun or a PipelineRun that is known by no more than that.
+// OutcomeOf returns the outcome of a TaskRun or a PipelineRun of which only the Succeeded condition is known.
 func OutcomeOf(kind string, condition *apis.Condition) plan.Outcome {
 	if !condition.IsTrue() && !condition.IsFalse() {
 		return plan.Outcome{}

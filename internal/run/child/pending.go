@@ -44,7 +44,7 @@ func causeInStatus(pod *corev1.Pod) string {
 	return ""
 }
 
-// causeInEvents takes the newest, unless that only tells of progress.
+// causeInEvents describes the newest event, if that is a warning or an image pull.
 func causeInEvents(events []corev1.Event) string {
 	// The pod has a node by now, and the scheduler's events can be stored after the kubelet's first.
 	events = slices.DeleteFunc(events, func(event corev1.Event) bool {

@@ -14,7 +14,8 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// PipelineRuns serves PipelineRun children. Its informer also has the parents of runs, of which it keeps only how they stand.
+// PipelineRuns returns the Kind of PipelineRun children. Its informer also has the PipelineRuns above Weft's runs. Of
+// those it keeps little more than the conditions and spec.status.
 func PipelineRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (Watched, error) {
 	kind := &tektonKind[*tektonv1.PipelineRun]{
 		name:        children.PipelineRun,
@@ -72,7 +73,7 @@ func observePipelineRun(run *tektonv1.PipelineRun, status *Status) {
 	}
 }
 
-// AsTask tells how a finished grandchild ended, as its PipelineRun counts it.
+// AsTask returns how a finished task of a child PipelineRun ended, as that PipelineRun counts it.
 func (s Status) AsTask() plan.Task {
 	task := plan.Task{Name: s.Inner.Task, State: s.Outcome.State}
 	switch {

@@ -25,7 +25,7 @@ import (
 // Ref names a child.
 type Ref struct{ Kind, Name string }
 
-// Pod is a TaskRun's pod, beneath a run.
+// Pod is the pod of a TaskRun that is a child, or a deeper descendant, of a run.
 type Pod struct{ *corev1.Pod }
 
 // TaskRun names the pod's TaskRun.
@@ -50,8 +50,8 @@ func (p Pod) MayRunSteps() bool {
 	})
 }
 
-// LivePods lists the pods of the TaskRuns beneath a run that have not ended. Pods are listed,
-// not watched, since they matter only in the moments after a child has failed or is lost.
+// LivePods lists the unfinished pods of the TaskRuns that descend from a run. Pods are listed, not watched, since they
+// matter only in the moments after a child has failed or is lost.
 func (c Core) LivePods(ctx context.Context, namespace string, run types.UID) ([]Pod, error) {
 	return c.listPods(ctx, namespace, run, "status.phase!=Succeeded,status.phase!=Failed")
 }
@@ -80,7 +80,8 @@ const (
 	deletePod
 )
 
-// nextStop needs no memory: the deadline is set to the pod's age, so it also tells when the pod was asked to stop.
+// nextStop returns what to do next to stop the pod. It keeps no state: the deadline is set to the pod's age, so it also
+// records when the pod was asked to stop.
 func (p Pod) nextStop(now time.Time) (stop podStop, ageSeconds int64) {
 	const patience = 10 * time.Second
 	switch {
@@ -107,7 +108,8 @@ func (p Pod) Stopping(now time.Time) bool {
 	return stop == awaitKubelet
 }
 
-// StopLeftoverPod stops a pod that Tekton will do nothing more about, as when it has failed a TaskRun for a missing Secret.
+// StopLeftoverPod stops a pod unless Tekton still manages it. Tekton leaves one running when, for example, it fails a
+// TaskRun for a missing Secret.
 func (c Core) StopLeftoverPod(ctx context.Context, pod Pod, now time.Time) error {
 	if pod.Stopping(now) {
 		return nil
@@ -140,7 +142,8 @@ func (c Core) stopUnlessManaged(ctx context.Context, pod Pod, now time.Time) (ma
 	return false, nil
 }
 
-// isManagedByTekton reports whether Tekton still looks after a pod: it is at work on the TaskRun, or is stopping the last sidecars.
+// isManagedByTekton reports whether Tekton will stop the pod itself: the TaskRun is unfinished, or only its sidecars are
+// left.
 func isManagedByTekton(taskRun *tektonv1.TaskRun, pod Pod) bool {
 	switch {
 	// Tekton ignores what is being deleted, and cannot act on a cancel if the status is too large to store.
@@ -156,15 +159,15 @@ func isManagedByTekton(taskRun *tektonv1.TaskRun, pod Pod) bool {
 // sidecarsLeft are the reasons after which Tekton does not stop a pod's sidecars.
 var sidecarsLeft = []tektonv1.TaskRunReason{tektonv1.TaskRunReasonCancelled, tektonv1.TaskRunReasonTimedOut, tektonv1.TaskRunReasonStopSidecarFailed}
 
-// LeftoverPods is how the pods beneath a run stand.
+// LeftoverPods summarizes the pods that a run has left.
 type LeftoverPods struct {
-	// MayRunSteps is set if any of them may.
+	// MayRunSteps is set if a step may still run in any of them.
 	MayRunSteps bool
 	// Stopping is set if one has been told to stop, and must be deleted if it does not.
 	Stopping bool
 }
 
-// StopLeftoverPods is for a run that has ended or is gone.
+// StopLeftoverPods is StopLeftoverPod for every pod of a run that has ended or is gone.
 func (c Core) StopLeftoverPods(ctx context.Context, namespace string, run types.UID, now time.Time) (left LeftoverPods, err error) {
 	pods, err := c.LivePods(ctx, namespace, run)
 	for _, pod := range pods {

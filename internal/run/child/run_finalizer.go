@@ -16,10 +16,12 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// RemoteFinalizer holds a run until its children in other namespaces have been told to go.
+// RemoteFinalizer keeps a run in existence until its ManifestWorks have been deleted. They are in other namespaces, so
+// they cannot have the run as their owner.
 const RemoteFinalizer = weft.GroupName + "/remote-children"
 
-// RemoteCreateInFlight reports whether a run that has ended, or is being deleted, may have left the Create of a ManifestWork under way.
+// RemoteCreateInFlight reports whether a run that has ended, or is being deleted, may have left the Create of a
+// ManifestWork in flight.
 func RemoteCreateInFlight(run *v1beta1.CustomRun, now time.Time) bool {
 	if !slices.Contains(run.Finalizers, RemoteFinalizer) {
 		return false
@@ -28,7 +30,7 @@ func RemoteCreateInFlight(run *v1beta1.CustomRun, now time.Time) bool {
 	return !run.IsDone() || controls.Of(run).Aborted() && ended != nil && now.Before(ended.Add(MaxCreateInFlight))
 }
 
-// AddRunFinalizer puts AwayFinalizer on a run.
+// AddRunFinalizer adds RemoteFinalizer to a run.
 func (c Core) AddRunFinalizer(ctx context.Context, namespace string, owner Owner) error {
 	runs := c.Tekton.TektonV1beta1().CustomRuns(namespace)
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
@@ -47,7 +49,7 @@ func (c Core) AddRunFinalizer(ctx context.Context, namespace string, owner Owner
 	})
 }
 
-// RemoveRunFinalizer takes AwayFinalizer off a run.
+// RemoveRunFinalizer removes RemoteFinalizer from a run, unless the run has changed since it was read.
 func (c Core) RemoveRunFinalizer(ctx context.Context, run *v1beta1.CustomRun) error {
 	_, err := kube.SetFinalizer(ctx, c.Tekton.TektonV1beta1().CustomRuns(run.Namespace), run, RemoteFinalizer, false)
 	if apierrors.IsNotFound(err) {

@@ -16,7 +16,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// TaskRuns serves TaskRun children.
+// TaskRuns returns the Kind of TaskRun children.
 func TaskRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (Watched, error) {
 	stamp := &tektonRelease{}
 	kind := &tektonKind[*tektonv1.TaskRun]{
@@ -94,7 +94,7 @@ func observeUnfinishedTaskRun(run *tektonv1.TaskRun, condition *apis.Condition, 
 	if reason != "" && reason != tektonv1.TaskRunReasonStarted.String() && reason != tektonv1.TaskRunReasonRunning.String() {
 		status.Pending, status.PendingPod = clip(cmp.Or(condition.Message, reason)), run.Status.PodName
 	}
-	// As in Tekton, the timeout does not count while a quota keeps the pod out, or someone holds the TaskRun back.
+	// As in Tekton, the timeout does not count while a quota refuses the pod, or spec.status is TaskRunPending.
 	if reason != reasonExceededQuota && !run.IsPending() {
 		status.Timeout, status.Started = compile.Duration(run.Spec.Timeout), ptr.Deref(run.Status.StartTime, metav1.Time{}).Time
 	}

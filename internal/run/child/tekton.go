@@ -26,7 +26,7 @@ type client[T metav1.Object] interface {
 	Delete(context.Context, string, metav1.DeleteOptions) error
 }
 
-// tektonKind serves any of Tekton's run types.
+// tektonKind implements Kind for any of Tekton's run types.
 type tektonKind[T metav1.Object] struct {
 	name     string
 	client   func(namespace string) client[T]
@@ -34,7 +34,7 @@ type tektonKind[T metav1.Object] struct {
 	observe  func(T, *Status)
 	// cancelled is the value of spec.status that cancels, and drained, if the kind has one, that which stops gracefully.
 	cancelled, drained string
-	// endedStatus is the patch that ends an object of a kind whose spec Tekton's webhook holds still until then.
+	// endedStatus is a patch that marks an object as finished. RemoveFinalizer says why that can be needed.
 	endedStatus string
 }
 
@@ -75,8 +75,8 @@ func (k *tektonKind[T]) watch(trim func(T)) (Watched, error) {
 	}})
 }
 
-// ownerOf needs the label to agree with the reference. Anyone can write either,
-// but the admission policy children.weft.dev keeps the pair for the controller.
+// ownerOf returns the run that owns an object, if its label and its owner reference agree. Anyone can write either, but
+// the admission policy children.weft.dev lets only the controller write both.
 func ownerOf(object metav1.Object) Owner {
 	if ref := metav1.GetControllerOfNoCopy(object); ref != nil && ref.Kind == children.CustomRun && ref.Name == object.GetLabels()[weft.RunLabel] {
 		return Owner{ref.Name, ref.UID}

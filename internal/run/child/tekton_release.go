@@ -12,8 +12,8 @@ import (
 
 const releaseAnnotation = "pipeline.tekton.dev/release"
 
-// tektonRelease is the value that Tekton stamps on a TaskRun. One that is created with it spares Tekton an
-// update, the conflict that this causes, and another reconcile. Tekton corrects a wrong value.
+// tektonRelease is the value of the annotation that Tekton adds to every TaskRun. Creating a TaskRun with it spares Tekton
+// an update, the conflict that this causes, and another reconcile. Tekton corrects a wrong value.
 type tektonRelease struct{ value atomic.Pointer[string] }
 
 // The value crosses namespaces, so nothing but a short commit ID is passed on.

@@ -13,7 +13,7 @@ import (
 // Expires reports whether the child has a TTL, for either end of its run.
 func (s Status) Expires() bool { return cmp.Or(s.TTL, s.TTLOnSuccess, s.TTLOnFailure) != nil }
 
-// TTLAfter is how long the child is kept after a run that has ended so. Nil is for as long as the run.
+// TTLAfter returns how long the child is kept after its run has succeeded or failed. Nil means as long as the run exists.
 func (s Status) TTLAfter(succeeded bool) *time.Duration {
 	if succeeded {
 		return cmp.Or(s.TTLOnSuccess, s.TTL)

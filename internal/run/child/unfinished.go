@@ -24,7 +24,8 @@ func (c Core) CountUnfinished(ctx context.Context, namespace string, run types.U
 	return unfinished(customRuns.Items, run) + unfinished(pipelineRuns.Items, run) + unfinished(taskRuns.Items, run), nil
 }
 
-// TasksBeneath gives the label selector of the TaskRuns beneath one of a run's children. It is empty if there can be none.
+// TasksBeneath returns the label selector of the TaskRuns inside one of a run's children. It is empty if there can be
+// none.
 func TasksBeneath(run types.UID, child Ref, uid types.UID) string {
 	switch {
 	case child.Kind == children.PipelineRun:

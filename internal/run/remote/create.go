@@ -14,7 +14,7 @@ import (
 // neededOCM is the first release that evaluates conditionRules and then stops applying a complete work.
 const neededOCM = "OCM v1.1 or later"
 
-// createWork creates a work on the hub, and turns the errors that will not pass into refusals.
+// createWork creates a work on the hub. It turns permanent errors into BadRequests, which fail the node.
 func (c Client) createWork(ctx context.Context, work *workv1.ManifestWork) (*workv1.ManifestWork, error) {
 	cluster, works := work.Namespace, c.works.ManifestWorks(work.Namespace)
 	// Without strict validation an old CRD drops conditionRules in silence, and the run starts but can never be seen to end.
@@ -29,7 +29,7 @@ func (c Client) createWork(ctx context.Context, work *workv1.ManifestWork) (*wor
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("%v; check that %q is a managed cluster of this hub", err, cluster))
-	// The run's own namespace takes the run with it when it goes. A cluster's does not.
+	// For a local child this error is transient, since the run is deleted with its namespace. Here it would last for ever.
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("cluster %q is leaving this hub, where its namespace is terminating; choose another cluster", cluster))
 	}

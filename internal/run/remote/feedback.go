@@ -50,8 +50,9 @@ func feedbackPaths(results []string) []workv1.JsonPath {
 	return paths
 }
 
-// Feedback values cannot hold a list or a map, so the other results ride in the message of the condition Complete.
-// Each text there is its length in characters, a colon and itself. An entry is three texts: a tag, a name and a value.
+// A feedback value cannot contain a list or a map, so the other results are encoded in the message of the condition
+// Complete. Each text there is its length in characters, a colon and itself. An entry is three texts: a tag, a name and a
+// value.
 const (
 	tagString, tagArray, tagObject, tagExitCode = "s", "a", "o", "x"
 

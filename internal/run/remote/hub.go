@@ -52,7 +52,7 @@ type Hub struct {
 // caches are empty while OCM is not served.
 type caches struct {
 	works, decisions cache.Indexer
-	// decided is false while some of a Placement's decisions may be missing.
+	// decided is false until the informer of PlacementDecisions has synced.
 	decided func() bool
 	// placement reads live, since a cached Placement could be older than its decisions.
 	placement func(namespace, name string) (*clusterv1beta1.Placement, error)
@@ -71,7 +71,7 @@ var (
 			}
 			return nil, nil
 		},
-		// An unfinished work counts for its cluster, and for its run there.
+		// An unfinished work has two keys: its cluster, and its cluster with its run.
 		byLoad: func(object any) ([]string, error) {
 			if work := StatusOf(object); !work.Done() {
 				return []string{work.Cluster, work.Cluster + "/" + string(work.Owner.UID)}, nil

@@ -1,4 +1,6 @@
-// Package remote runs children on other clusters, in the ManifestWorks of Open Cluster Management.
+// Package remote runs children on other clusters, through Open Cluster Management (OCM). Weft's cluster is the hub. Each
+// child is wrapped in a ManifestWork (a "work") in the hub's namespace for the target cluster. OCM's agent on that cluster
+// creates the TaskRun or PipelineRun, and reports its status in the work.
 package remote
 
 import (
@@ -16,7 +18,8 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// What a work carries in place of an owner, beside weft.RunLabel and weft.RunUIDLabel.
+// A work is not in its run's namespace, so it cannot have an owner reference. It has these, weft.RunLabel and
+// weft.RunUIDLabel instead.
 const (
 	labelRunNamespace    = weft.GroupName + "/run-namespace"
 	labelKind            = weft.GroupName + "/kind"
@@ -26,7 +29,7 @@ const (
 // maxManifest is the limit of the hub's webhook, less room for a cancel.
 const maxManifest = 500 * 1000
 
-// manifest is a run without its status, which is not the sender's to apply.
+// manifest is a TaskRun or PipelineRun without its status, which the agent must not apply.
 type manifest[Spec any] struct {
 	metav1.TypeMeta `json:",inline"`
 	Metadata        metav1.ObjectMeta `json:"metadata"`
@@ -41,7 +44,7 @@ func encode[Spec any](kind string, meta metav1.ObjectMeta, namespace string, spe
 	})
 }
 
-// Work wraps a child for a namespace of its cluster.
+// Work wraps a child in a ManifestWork that creates it in a namespace of its cluster.
 func Work(sent *children.Remote, namespace string) (*workv1.ManifestWork, error) {
 	var (
 		kind    string

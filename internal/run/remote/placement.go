@@ -13,8 +13,9 @@ import (
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 )
 
-// settleTime is how long decisions must have been left alone. When the scheduler turns [b] into the pages [a] and [b],
-// the first page alone still agrees with the Placement's old count, until the second is written a moment later.
+// settleTime is how long a Placement's decisions must be unchanged before they are used. Suppose the scheduler replaces
+// the decision [b] with the two decisions [a] and [b]. After its first write, [a] alone agrees with the Placement's old
+// count of one, and would look complete.
 const settleTime = time.Second
 
 // cachedDecision is a PlacementDecision with the time at which the informer got this version of it.
@@ -30,7 +31,7 @@ func (h *Hub) stamp(object any) (any, error) {
 	return object, nil
 }
 
-// decisionsOf gives a Placement's decisions so far, and when the last of them changed.
+// decisionsOf returns a Placement's decisions so far, and when the last of them changed.
 func (c *caches) decisionsOf(namespace, placement string) (decisions []*clusterv1beta1.PlacementDecision, changed time.Time) {
 	if !c.decided() {
 		return nil, changed
@@ -46,7 +47,8 @@ func (c *caches) decisionsOf(namespace, placement string) (decisions []*clusterv
 	return decisions, changed
 }
 
-// clustersOf names the clusters in order, and counts the entries, of which a cluster that is moving between pages has two.
+// clustersOf returns the sorted names of the clusters, and the number of entries. A cluster that is moving between two
+// PlacementDecisions has two entries.
 func clustersOf(decisions []*clusterv1beta1.PlacementDecision) (clusters []string, entries int) {
 	for _, page := range decisions {
 		for _, decision := range page.Status.Decisions {
@@ -118,7 +120,8 @@ func isScheduled(decision *clusterv1beta1.PlacementDecision) bool {
 	return owner != nil && owner.Kind == "Placement"
 }
 
-// Candidates gives the decided clusters that a namespace may use, each with the unfinished works of other runs.
+// Candidates returns the decided clusters that a namespace may use, each with the number of unfinished works that other
+// runs have there.
 func (h *Hub) Candidates(namespace, placement string, run types.UID) map[string]int {
 	candidates, targets := map[string]int{}, h.settings().RemoteTargets
 	for _, cluster := range h.decided(namespace, placement) {

@@ -50,8 +50,8 @@ func Ended(work child.Status) bool {
 	return work.Instance != "" && work.Done() && work.Outcome.Reason != plan.ReasonChildLost && work.Outcome.Reason != plan.ReasonChildRefused
 }
 
-// outcomeOf gives a work's outcome, or else a failure that its agent will try to mend.
-// The run's own end outranks the rest, since a late cancel fails to apply.
+// outcomeOf returns a work's outcome, or else a failure that may pass as its agent tries again. The run's own end comes
+// first, because a cancel that arrives after it fails to apply.
 func outcomeOf(work *workv1.ManifestWork, conditions []metav1.Condition, values map[string]string) (outcome, failing plan.Outcome) {
 	kind, cluster, created := work.Labels[labelKind], work.Namespace, values[feedbackUID] != ""
 	end := child.OutcomeOf(kind, &apis.Condition{
@@ -80,7 +80,8 @@ func outcomeOf(work *workv1.ManifestWork, conditions []metav1.Condition, values 
 	return outcome, failing
 }
 
-// applyFailed waits until the agent has looked for the run, since an apply can fail after it has made one.
+// applyFailed is false until the agent has looked for the run, since an apply can report a failure and still have created
+// it.
 func applyFailed(conditions []metav1.Condition) bool {
 	available := meta.FindStatusCondition(conditions, workv1.ManifestAvailable)
 	return meta.IsStatusConditionFalse(conditions, workv1.ManifestApplied) && available != nil && available.Status != metav1.ConditionTrue

@@ -28,12 +28,12 @@ func (h *Hub) DeleteWorks(ctx context.Context, run types.UID, all bool) (kept bo
 	return kept, err
 }
 
-// RunsWithWorks lists the runs, present or not, that Senders knows.
+// RunsWithWorks lists the names of the runs, existing or not, that have cached works which are not being deleted.
 func (h *Hub) RunsWithWorks() []types.NamespacedName {
 	return child.IndexedRuns(h.cache().works, byRunName)
 }
 
-// RunUIDsWithWorks gives the UIDs of the runs of one name whose works are cached and not yet deleted.
+// RunUIDsWithWorks returns the UIDs of the runs of one name that have such works.
 func (h *Hub) RunUIDsWithWorks(run types.NamespacedName) []types.UID {
 	works, _ := h.cache().works.ByIndex(byRunName, run.String()) // the index exists
 	var uids []types.UID
@@ -45,14 +45,15 @@ func (h *Hub) RunUIDsWithWorks(run types.NamespacedName) []types.UID {
 	return uids
 }
 
-// HasLiveWorks reports whether any work at any depth beneath a run may still be running.
-// A run of any namespace can carry that label and hand it down, so the work's home counts too.
+// HasLiveWorks reports whether a work of a run, or of any run nested in it, may still be running. It checks the namespace
+// too, because a run in any namespace can copy the label and pass it to its works.
 func (c Client) HasLiveWorks(ctx context.Context, namespace string, run types.UID) (bool, error) {
 	works, err := c.list(ctx, weft.BeneathLabelPrefix+string(run)+","+labelRunNamespace+"="+namespace)
 	return slices.ContainsFunc(works, func(work child.Status) bool { return !Ended(work) }), err
 }
 
-// list finds nothing once OCM, or config/compat/ocm, has been removed. So neither holds up a run's deletion.
+// list finds nothing once OCM or config/compat/ocm has been removed, so that their absence does not block a run's
+// deletion.
 func (c Client) list(ctx context.Context, selector string) ([]child.Status, error) {
 	if !c.group.Installed() {
 		return nil, nil

@@ -25,7 +25,8 @@ var _ child.Kind = (*Hub)(nil)
 
 var errNotInstalled = apierrors.NewBadRequest("Weft is not set up for other clusters; have its operator apply config/compat/ocm")
 
-// Create is the one way to another cluster, so it is here that the operator's present settings are enforced.
+// Create sends a child to its cluster. Nothing else does, so it checks the current remote-targets, not those that the run
+// started with.
 func (h *Hub) Create(ctx context.Context, object plan.Object, createBy time.Time) (child.Status, error) {
 	sent := object.(*children.Remote)
 	runNamespace := sent.Object.(metav1.Object).GetNamespace()
@@ -66,7 +67,7 @@ func (h *Hub) Cached(key child.Key) (child.Status, bool) {
 	return StatusOf(work), true
 }
 
-// OwnedBy implements child.Kind. Only the controller writes the label that it goes by.
+// OwnedBy implements child.Kind. It ignores the namespace, because only the controller can write the label that it uses.
 func (h *Hub) OwnedBy(_ string, run types.UID) []child.Status {
 	return child.Indexed(h.cache().works, byRunUID, string(run), StatusOf)
 }
@@ -127,7 +128,7 @@ func (h *Hub) Cancel(ctx context.Context, key child.Key) error {
 	return ignoreNotFound(err)
 }
 
-// Delete does not wait: the work stays until its cluster's agent has removed the run. It spares what keepRuns keeps.
+// Delete does not wait: the work stays until its cluster's agent has removed the run. It skips a work that keepRuns keeps.
 func (h *Hub) Delete(ctx context.Context, work child.Status) error {
 	if h.keeps(work) {
 		return nil

@@ -18,8 +18,9 @@ const ClaimsResource = "persistentvolumeclaims"
 type ClaimRules struct {
 	// InDefinition names those that a spec, given as JSON, mounts.
 	InDefinition func(spec []byte) []string
-	// Maker is set for a kind whose runs create claims for themselves. It gives the UID of the run that created a claim, if one did.
-	// That run looked the claim up before it existed, so its fingerprints have the run's UID in place of the claim's, and a resume's must too.
+	// Maker is set for a kind whose runs create claims for themselves. It returns the UID of the run that created a claim,
+	// if one did. That run looked the claim up before it existed, so its fingerprints contain the run's UID instead of the
+	// claim's. A run that resumes it must use the same UID to match them.
 	Maker func(claim metav1.Object) types.UID
 }
 
@@ -33,7 +34,7 @@ func ReadClaim(ctx context.Context, call Call, name string) (compile.Claim, erro
 	return compile.Claim{Identity: compile.Identity{Name: name, UID: cmp.Or(maker, claim.UID)}, OfRun: maker != "", AccessModes: claim.Spec.AccessModes}, nil
 }
 
-// MakerOf gives the UID of the run that created a claim for itself, if one did.
+// MakerOf returns the UID of the run that created a claim for itself, if one did.
 func (r Resolver) MakerOf(claim metav1.Object) (maker types.UID) {
 	for _, rules := range r.ClaimRules {
 		if rules.Maker != nil {

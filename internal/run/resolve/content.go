@@ -40,7 +40,7 @@ func readConfigMapDigest(ctx context.Context, call Call, read compile.ConfigMapK
 const digestTimeout = 3 * time.Second
 
 func readImageDigest(ctx context.Context, call Call, image compile.Image) (compile.Digest, error) {
-	// A task may just have pushed the tag, so the answer to an earlier request does not serve.
+	// A task may just have pushed the tag, so the key keeps this request from getting the answer to an earlier one.
 	key := string(call.Run.UID) + " " + call.After + " " + compile.ImageDigestLookup.Name.Format(image)
 	digest, err := inBackground(ctx, key, func(ctx context.Context) (compile.Digest, error) {
 		digest, err := call.head(ctx, call.Run.Namespace, image)

@@ -2,8 +2,8 @@ package resolve
 
 import "fmt"
 
-// NotYetError says that nothing is wrong, but that a question has no answer so far.
-// The runner asks again about once a second, for as long as a node waits for it.
+// NotYetError says that nothing is wrong, but that a look-up has no answer yet. The runner tries again about once a
+// second, for as long as a node waits for it.
 type NotYetError struct {
 	// Note is shown in the run's status, such as "waiting for build".
 	Note string

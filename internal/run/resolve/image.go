@@ -26,7 +26,7 @@ import (
 // registryTimeout bounds one look-up.
 const registryTimeout = 10 * time.Second
 
-// maxConfigBytes bounds what a registry can make the controller hold.
+// maxConfigBytes bounds the memory that a registry can make the controller use.
 const maxConfigBytes = 4 << 20
 
 // readImageConfig tries each credential in turn, as the kubelet would to pull the image.
@@ -83,7 +83,7 @@ func isPermanent(err error) bool {
 }
 
 func configOf(ctx context.Context, reference name.Reference, credential authn.Authenticator) (*registryv1.ConfigFile, error) {
-	// The runner does the retrying, where it shows.
+	// Do not retry here. The runner does, and shows the wait in the status.
 	found, err := remote.Get(reference, remote.WithContext(ctx), remote.WithAuth(credential), remote.WithRetryStatusCodes())
 	if err != nil {
 		return nil, err
@@ -127,8 +127,8 @@ func imageOf(found *remote.Descriptor) (registryv1.Image, error) {
 	return index.Image(images[max(own, 0)].Digest)
 }
 
-// credentials gives the credentials for a repository in the pull secrets, then in the service account's.
-// Like the kubelet, it passes over a Secret that is missing or malformed.
+// credentials returns the credentials for a repository from the image's pull secrets, then from those of the
+// ServiceAccount. Like the kubelet, it skips a Secret that is missing or malformed.
 func (r Resolver) credentials(ctx context.Context, namespace string, image compile.Image, repository name.Repository) ([]authn.Authenticator, error) {
 	var serviceAccount corev1.ServiceAccount
 	if err := r.ReadIfPresent(ctx, "serviceaccounts", namespace, cmp.Or(image.ServiceAccount, "default"), &serviceAccount); err != nil {

@@ -22,10 +22,11 @@ const (
 
 var errNoAnswerYet = errors.New("its registry has not answered yet")
 
-// background is one for the process, as its bound is on the process's connections and memory.
+// background is shared by the whole process, because it limits the process's connections and memory.
 var background = backgroundLookups{slots: make(chan struct{}, maxLookups), open: map[string]*backgroundLookup{}}
 
-// backgroundLookups asks registries outside the passes, or a few that do not answer would hold every worker.
+// backgroundLookups calls registries in goroutines of its own, or a few that do not answer would block every worker.
+// Unlike a singleflight.Group, it keeps a slow answer until the run comes back for it.
 type backgroundLookups struct {
 	slots chan struct{}
 	mutex sync.Mutex
@@ -44,7 +45,8 @@ func inBackground[Answer any](ctx context.Context, key string, read func(context
 	return answer, err
 }
 
-// await gives what read does. A caller with a deadline has other work, so it gets errNoAnswerYet rather than wait, and asks again.
+// await returns the result of read. A caller with a deadline is a pass, which has other work. If read is slow, it gets
+// errNoAnswerYet and calls again later.
 func (l *backgroundLookups) await(ctx context.Context, key string, read func(context.Context) (any, error)) (any, error) {
 	if _, hasDeadline := ctx.Deadline(); !hasDeadline {
 		return read(ctx)
@@ -61,7 +63,8 @@ func (l *backgroundLookups) await(ctx context.Context, key string, read func(con
 	default:
 		return nil, errNoAnswerYet
 	}
-	// Other runs may wait for a slow answer too. A refusal is not kept, since its cause may be mended at once.
+	// Keep a slow answer, since other runs may be waiting for it too. Do not keep a refusal, whose cause a user may
+	// correct at once.
 	if began || apierrors.IsBadRequest(current.err) {
 		l.forget(key, current)
 	}
@@ -79,7 +82,7 @@ func (l *backgroundLookups) begin(ctx context.Context, key string, read func(con
 	go func() {
 		l.slots <- struct{}{}
 		defer func() {
-			// Nothing else stands between a panic here and the whole controller.
+			// The runner's recover does not cover this goroutine, so a panic would end the controller.
 			if cause := recover(); cause != nil {
 				logging.FromContext(ctx).Errorw("An image look-up panicked", zap.Any("cause", cause), zap.ByteString("stack", debug.Stack()))
 				current.err = &PanicError{Cause: cause}

@@ -160,7 +160,7 @@ func TestPullSecretsAreThoseOfTheRunsNamespace(t *testing.T) {
 	}
 }
 
-// askerOf serves handler, and gives a way to ask it for the image "tool".
+// askerOf serves handler, and returns a way to ask it for the image "tool".
 func askerOf(t *testing.T, handler http.HandlerFunc) (host string, ask func(context.Context) ([]byte, error)) {
 	t.Helper()
 	server := httptest.NewServer(handler)
@@ -191,7 +191,8 @@ func TestASilentRegistryHoldsNoPass(t *testing.T) {
 	for range 2 {
 		pass, end := context.WithTimeout(t.Context(), time.Minute)
 		_, err := ask(pass)
-		if end(); err == nil || kube.IsRefused(err) || !strings.Contains(err.Error(), "has not answered yet") {
+		end()
+		if err == nil || kube.IsRefused(err) || !strings.Contains(err.Error(), "has not answered yet") {
 			t.Fatalf("got %v; want the pass told to come back", err)
 		}
 	}

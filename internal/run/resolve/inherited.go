@@ -17,7 +17,8 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// inherit adds what Tekton gives a PipelineRun's TaskRuns, and not its CustomRuns.
+// inherit adds to the source what Tekton passes from a PipelineRun to its TaskRuns but not to its CustomRuns, such as the
+// pod template.
 func inherit(source *compile.Source, parent *tektonv1.PipelineRun) error {
 	spec := parent.GetTaskRunSpec(source.Labels[tekton.PipelineTaskLabelKey])
 	source.PodTemplate = spec.PodTemplate

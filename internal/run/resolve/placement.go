@@ -8,7 +8,7 @@ type Placements interface {
 	Selected(namespace, placement string) (clusters []string, awaited string, err error)
 }
 
-// readPlacement gives the decided clusters, once none is missing.
+// readPlacement returns the decided clusters, once none is missing.
 func readPlacement(_ context.Context, call Call, name string) ([]string, error) {
 	clusters, awaited, err := call.Placements.Selected(call.Run.Namespace, name)
 	if err == nil && len(clusters) == 0 {

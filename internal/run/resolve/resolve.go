@@ -1,5 +1,5 @@
-// Package resolve answers a plan's look-ups from the cluster, and freezes a new run's Source.
-// Each look-up is made once a run, so it reads from the API server and not from an informer.
+// Package resolve answers a plan's look-ups from the cluster, and builds the Source of a new run. A run makes each look-up
+// once and journals the answer, so this package reads from the API server and not from informers.
 package resolve
 
 import (
@@ -33,7 +33,7 @@ type Resolver struct {
 	ClaimRules map[metav1.TypeMeta]ClaimRules
 }
 
-// Answer gives the JSON that answers a request, or the API server's error.
+// Answer returns the JSON that answers a request, or the API server's error.
 func (r Resolver) Answer(ctx context.Context, run *v1beta1.CustomRun, request plan.Request) ([]byte, error) {
 	handler, found := r.Handlers.find(request)
 	if !found {
@@ -49,7 +49,7 @@ func (r Resolver) Describe(request plan.Request) string { return r.Handlers.Desc
 type Call struct {
 	Resolver
 	Run *v1beta1.CustomRun
-	// After is that of the stored request.
+	// After is plan.Request.After. It tells a repeated request from the first.
 	After string
 }
 
@@ -59,7 +59,8 @@ type Handler struct {
 	answer func(ctx context.Context, call Call, name string) ([]byte, error)
 }
 
-// Handle makes a Handler. A BadRequest from read fails the node. A NotYetError or any other error has the run wait and ask again.
+// Handle makes a Handler. An error from read fails the node if kube.IsRefused accepts it, as it does a BadRequest, and so
+// does a NotFound that outlasts definition-grace. After any other error the run waits and tries again.
 func Handle[Request, Answer any](lookup compile.Lookup[Request, Answer], read func(context.Context, Call, Request) (Answer, error)) Handler {
 	return Handler{lookup, func(ctx context.Context, call Call, name string) ([]byte, error) {
 		request, err := lookup.Name.Parse(name)
@@ -77,7 +78,7 @@ func Handle[Request, Answer any](lookup compile.Lookup[Request, Answer], read fu
 // Handlers has a Handler for each kind of request.
 type Handlers map[string]Handler
 
-// Shared gives the handlers of the look-ups that package compile declares.
+// Shared returns the handlers of the look-ups that package compile declares.
 func Shared() Handlers {
 	return Handlers{}.With(
 		Handle(compile.ClaimLookup, ReadClaim),
@@ -91,7 +92,7 @@ func Shared() Handlers {
 	).With(DefinitionHandlers(compile.KindTask, tasks)...).With(DefinitionHandlers(compile.KindStepAction, stepActions)...)
 }
 
-// With gives a copy with more handlers. Each replaces any earlier one of its kind.
+// With returns a copy with more handlers. Each replaces any earlier one of its kind.
 func (h Handlers) With(more ...Handler) Handlers {
 	extended := maps.Clone(h)
 	for _, handler := range more {

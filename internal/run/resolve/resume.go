@@ -52,7 +52,8 @@ func runNamed(ctx context.Context, call Call, name string) (compile.Identity, er
 	return compile.Identity{}, nil // the task never started there, so there is nothing to reuse
 }
 
-// identityIfFinished has a run wait for the one that it resumes, so that the two never do the same work at once.
+// identityIfFinished returns an error until the earlier run has finished, so that it and the run that resumes it never do
+// the same work at once.
 func identityIfFinished(earlier, run *v1beta1.CustomRun) (compile.Identity, error) {
 	switch {
 	case earlier.IsDone():
@@ -66,7 +67,7 @@ func identityIfFinished(earlier, run *v1beta1.CustomRun) (compile.Identity, erro
 
 func lastWord(name string) string { return name[strings.LastIndex(name, "-")+1:] }
 
-// runWithKey labels the run for later ones to find, and gives the newest finished run with the key if it left work undone.
+// runWithKey labels the run for later ones to find, and returns the newest finished run with the key if it left work undone.
 func runWithKey(ctx context.Context, call Call, keyHash string) (compile.Identity, error) {
 	run := call.Run
 	runs := call.Tekton.TektonV1beta1().CustomRuns(run.Namespace)

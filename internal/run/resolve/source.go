@@ -15,7 +15,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// Source freezes a run that is starting.
+// Source collects all that a new run is compiled from. It goes into the journal, so later changes do not affect the run.
 func (r Resolver) Source(ctx context.Context, run *v1beta1.CustomRun, now time.Time) (*compile.Source, error) {
 	source := &compile.Source{
 		Compiler:    compile.Version,
@@ -32,7 +32,7 @@ func (r Resolver) Source(ctx context.Context, run *v1beta1.CustomRun, now time.T
 	if owner := compile.PipelineRunOf(run); owner != nil {
 		parent, err := r.Tekton.TektonV1().PipelineRuns(run.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
 		if err != nil {
-			// Even NotFound only waits: the run is about to be deleted with its parent.
+			// The run waits even after a NotFound, since it is then about to be deleted with its parent.
 			return nil, fmt.Errorf("reading the parent PipelineRun: %w", err)
 		}
 		source.Seniority, source.ParentTrace = seniority(parent, run), parent.Status.SpanContext

@@ -19,7 +19,7 @@ import (
 	"weft.dev/weft/internal/kube"
 )
 
-// readAccessModes completes what is known of the claims that the run names.
+// readAccessModes adds to the source the access modes of the PersistentVolumeClaims that the run names.
 func (r Resolver) readAccessModes(ctx context.Context, source *compile.Source) error {
 	for _, name := range slices.Concat(children.ClaimNames(children.Bindings(source)), r.definitionClaims(ctx, source)) {
 		use := source.Inherited.Claims[name]
@@ -39,8 +39,9 @@ func (r Resolver) readAccessModes(ctx context.Context, source *compile.Source) e
 	return nil
 }
 
-// readDefaultAffinity has Tekton's webhook fill in a TaskRun that is not stored, since Weft may not read Tekton's settings.
-// Beneath a PipelineRun, which always has a timeout, the pod template contains the default already.
+// readDefaultAffinity finds the affinity in Tekton's default pod template. Weft may not read Tekton's settings, so it
+// creates a TaskRun as a dry run and reads what the webhook fills in. A run inside a PipelineRun (known by its
+// PipelineTimeout) has inherited the default already.
 func (r Resolver) readDefaultAffinity(ctx context.Context, source *compile.Source) error {
 	if !r.mayMountClaims(source) || source.Inherited.PipelineTimeout != nil || source.Inherited.DefaultAffinity != nil {
 		return nil
@@ -77,7 +78,8 @@ func (r Resolver) mayMountClaims(source *compile.Source) bool {
 		})
 }
 
-// definitionClaims gives none for a definition that cannot be read, and the plan reports why.
+// definitionClaims returns the claims that the run's definition mounts. It returns none if that cannot be read, which the
+// plan's own look-up reports.
 func (r Resolver) definitionClaims(ctx context.Context, source *compile.Source) []string {
 	kind := compile.TypeOf(&source.Spec)
 	switch list := r.ClaimRules[kind].InDefinition; {

@@ -9,7 +9,8 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// approvalEvents passes on every Approval of the run. The engine picks those that answer an open gate.
+// approvalEvents returns an event for every Approval of the run, and makes the run the owner of each. The engine ignores
+// those for which no approval task is waiting.
 func (p *pass) approvalEvents() []engine.Event {
 	if !p.state.engine.AwaitsApproval() {
 		return nil

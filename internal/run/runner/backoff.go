@@ -10,7 +10,7 @@ import (
 	"weft.dev/weft/internal/kube/backoff"
 )
 
-// callBackoff spaces out the tries of something that keeps failing, and says so in the status.
+// callBackoff delays the next try of a call, and has the note that explains the wait in the status.
 type callBackoff struct {
 	backoff.Backoff
 	note string
@@ -22,7 +22,7 @@ func (p *pass) recordFailure(b *callBackoff, note string, err error) {
 	p.waitFor(b)
 }
 
-// pollAt is the setback of something that has not failed, and is not ready either.
+// pollAt returns the back-off of a call that has not failed, but whose answer is not ready.
 func pollAt(due time.Time, note string) callBackoff {
 	return callBackoff{Backoff: backoff.Backoff{Until: due}, note: note}
 }

@@ -52,7 +52,8 @@ func (p *pass) cacheWaitEnds() time.Time {
 	return p.state.cacheFailingSince.Add(limit)
 }
 
-// reportCacheWait says in the status why the end waits, unless that is only for the next pass.
+// reportCacheWait says in the status that the run's end waits for the cache. It writes nothing unless a request has
+// failed.
 func (p *pass) reportCacheWait() error {
 	if p.state.cacheBackoff.note == "" {
 		return nil

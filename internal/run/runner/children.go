@@ -12,7 +12,7 @@ import (
 // observeChildren gives the tracker what the informers have seen.
 func (p *pass) observeChildren() {
 	s := p.state
-	// The first step names the live children, and what was seen of them keeps until then.
+	// After a load, the tracker knows no child until the first step repeats their launches. Leave the inbox until then.
 	if s.recovering {
 		p.wakeAt(p.now)
 		return
@@ -29,7 +29,8 @@ func (p *pass) observeChildren() {
 	s.children.Resync(again)
 }
 
-// forwardToTracker gives the tracker what a step decided. Nothing is sent before the records are stored.
+// forwardToTracker gives the tracker the launches and cancels of a step. The tracker sends nothing until syncChildren, by
+// when the records are stored.
 func (p *pass) forwardToTracker(out engine.Output) {
 	s := p.state
 	for _, name := range out.Postponed {
@@ -39,7 +40,7 @@ func (p *pass) forwardToTracker(out engine.Output) {
 		if launch.Child.OnTaskCompleted != nil {
 			p.followsTasks.Store(true)
 		}
-		// The first step after a load repeats the launches of the leader before.
+		// The first step after a load repeats the launches of the previous leader, so those children may exist already.
 		s.children.Launch(launch, s.recovering)
 	}
 	for _, name := range out.Cancels {
@@ -72,7 +73,8 @@ func (p *pass) syncChildren() {
 // createPermits implements tracker.Permits.
 type createPermits struct{ *pass }
 
-// Permit holds back even a child that is launched already, under a pause, when a deadline has passed or until the cache knows of its write.
+// Permit refuses even a child that is launched already: while the run is paused, while a timeout is due, and until the
+// cache knows of the child's write to a PersistentVolumeClaim.
 func (p createPermits) Permit() (createBy time.Time, ok bool) {
 	switch {
 	case p.state.engine.Paused(), p.state.timeouts.deferred, p.state.backlog.HoldsChildren():

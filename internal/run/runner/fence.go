@@ -9,17 +9,20 @@ import (
 	"weft.dev/weft/internal/run/status"
 )
 
-// fenceValidFor is how long a journal write shows that its writer leads. It is shorter than any workable lease.
+// fenceValidFor is how long a successful journal write is taken to show that this replica leads. It is shorter than any
+// workable lease.
 const fenceValidFor = 5 * time.Second
 
-// fence keeps a stale leader from creating a child that was launched long ago, as one is that waited for a quota or a
-// pause. A successor may have run and pruned it since. A leader that stalls after this check is stopped by the Create's deadline.
+// fence keeps a replica that has lost its lease from creating a child. Suppose a launch waits for a quota, and meanwhile a
+// new leader runs that child and prunes it. A Create from the old leader would run the work again. So a Create needs a
+// recent write to the journal, which fails if another replica has written since. A replica that stalls after this check is
+// stopped by the Create's deadline (see child.Protect).
 type fence struct {
-	// checkedAt is when the journal was last known to be this replica's.
+	// checkedAt is when this replica was last known to be the journal's only writer.
 	checkedAt time.Time
-	// writeNeeded is set when a Create waits for a write, and writeQueued once the journal has one to send.
+	// writeNeeded is set when a Create waits for a write, and writeQueued once an empty batch has been appended for that.
 	writeNeeded, writeQueued bool
-	// runConfirmed is set once the run has been read live since the journal was loaded or fenced.
+	// runConfirmed is set once the run has been read from the API server since the last load or fence check.
 	runConfirmed   bool
 	confirmBackoff callBackoff
 }
@@ -42,8 +45,8 @@ func (p *pass) checkFence() (passed bool) {
 	return f.runConfirmed
 }
 
-// confirmRun sees that the run still exists. Once it is deleted so is its journal, which then
-// fences nobody: a replica whose cache still has the run would start it afresh.
+// confirmRun checks with the API server that the run still exists and is unfinished. A deleted run's journal is deleted
+// too, so a replica whose cache still has the run would meet no conflict, and start it afresh.
 func (p *pass) confirmRun() {
 	f := &p.state.fence
 	live, err := p.cluster.Runs(p.run.Namespace).Get(p.ctx, p.run.Name, metav1.GetOptions{})
@@ -56,13 +59,13 @@ func (p *pass) confirmRun() {
 	}
 }
 
-// requestFenceCheck has the next pass write to the journal, which shows whether another replica has.
+// requestFenceCheck makes the next pass write to the journal, which fails if another replica has written to it.
 func (p *pass) requestFenceCheck() {
 	p.state.fence.checkedAt, p.state.fence.writeNeeded = time.Time{}, true
 	p.wakeAt(p.now)
 }
 
-// flushJournal flushes the journal, with an empty batch if the fence needs a write.
+// flushJournal sends what has been appended to the journal. It adds an empty batch if the fence needs a write.
 func (p *pass) flushJournal() error {
 	s, f := p.state, &p.state.fence
 	if f.writeNeeded && !f.writeQueued {
@@ -79,7 +82,8 @@ func (p *pass) flushJournal() error {
 	switch {
 	case err != nil:
 	case f.writeQueued:
-		// This one counts from its answer, or an API server that is always slow would stop all work.
+		// Count from the answer, not the request. If every write took longer than fenceValidFor, no child would ever be
+		// created.
 		*f = fence{checkedAt: p.cluster.Clock.Now()}
 	case p.journalBytes > before:
 		f.checkedAt = began
@@ -87,7 +91,9 @@ func (p *pass) flushJournal() error {
 	return err
 }
 
-// handleWriteConflict tells another writer, who makes the journal grow, from a segment that holds its name and has lost its label.
+// handleWriteConflict handles a journal write that failed with a conflict. Normally another replica appended, and a reload
+// shows a longer journal. If five conflicts leave the length unchanged, an unlabelled Journal has our next segment's name,
+// so report damage.
 func (p *pass) handleWriteConflict() error {
 	const mostAtOneLength = 5
 	if p.conflictsAtBytes != p.journalBytes {

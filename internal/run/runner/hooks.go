@@ -8,7 +8,7 @@ import (
 	"weft.dev/weft/internal/run/reuse"
 )
 
-// maxStepDuration keeps a run whose steps are slow to compute from holding a worker.
+// maxStepDuration keeps a run whose steps are slow to compute from occupying a worker for long.
 const maxStepDuration = 250 * time.Millisecond
 
 // hooks connects a run's engine to the successes of other runs, to the clusters that it may choose, and to the clock.

@@ -7,17 +7,17 @@ import (
 	"weft.dev/weft/internal/run/child"
 )
 
-// inbox holds what the informers have seen since the last pass. It keeps the
-// status itself, for a child that finishes and is deleted between two passes.
+// inbox collects what the informers have seen since the last pass. It keeps each status, and not just a name, because a
+// child may finish and be deleted between two passes.
 type inbox struct {
 	mutex sync.Mutex
 	observations
-	// batchUntil lets the news of a wide run gather, so that one journal write serves many children.
+	// batchUntil delays the next take, so that one journal write covers the completions of many children.
 	batchUntil time.Time
 }
 
-// News gathers for a moment after a completion, the longer the more children are live. So a chain's
-// does not wait, and a window of any width can still turn over a thousand children a second.
+// After a completion, later events are batched for a time that grows with the number of live children. A chain of tasks is
+// not delayed at all, and a loop of any width can still finish a thousand children a second.
 const batchPerChild, maxBatchDelay = time.Millisecond, 250 * time.Millisecond
 
 type observations struct {
@@ -28,7 +28,8 @@ type observations struct {
 	progressed []string
 }
 
-// Notify tells the runner of a child's add, completion or deletion. It gives how soon a pass would take that in.
+// Notify tells the runner that a child was added, has finished or was deleted. It returns how long to wait before the next
+// pass.
 func (r *Runner) Notify(status child.Status) time.Duration {
 	now := r.cluster.Clock.Now()
 	r.inbox.mutex.Lock()
@@ -50,7 +51,7 @@ func (r *Runner) NotifyOfTask(child string) {
 	r.inbox.progressed = append(r.inbox.progressed, child)
 }
 
-// take gives the news, or when to ask again for news that is still gathering.
+// take empties the inbox. During a batch it returns nothing, and the time at which the batch ends.
 func (i *inbox) take(now time.Time, live int) (taken observations, again time.Time) {
 	i.mutex.Lock()
 	defer i.mutex.Unlock()

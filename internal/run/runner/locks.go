@@ -16,11 +16,12 @@ import (
 	"weft.dev/weft/internal/run/lock/deadlock"
 )
 
-// syncLocks follows the journal write, so a slot is freed only for an attempt whose end is stored.
+// syncLocks takes and releases the run's slots in Semaphores. It comes after the journal write, so a slot is released only
+// for an attempt whose end is stored.
 func (p *pass) syncLocks() {
 	const pollEvery = 2 * time.Second
 	s := p.state
-	// An abort does not wait for pods, so it leaves its slots to the sweeper, which does.
+	// An aborted run does not wait for its pods, so it leaves its slots to the Semaphore reconciler, which does.
 	if controls.Of(p.run).Aborted() {
 		return
 	}
@@ -35,13 +36,14 @@ func (p *pass) syncLocks() {
 	} else {
 		s.lockBackoff = callBackoff{}
 	}
-	// The leader before may have gone on after this one loaded. Waiting behind its ticket would write nothing, and never end.
+	// A ticket that this replica never issued means that the previous leader went on after our load. If we queued behind
+	// it we would write nothing, never see the conflict, and wait for ever.
 	if lockState.Highest > max(issued, s.fenceCheckedForTicket) {
 		s.fenceCheckedForTicket = lockState.Highest
 		p.requestFenceCheck()
 	}
 	for _, event := range lockState.Events {
-		// A run that is already giving way has nothing new to hear.
+		// Skip a stop that the run is already carrying out.
 		if halt, ok := event.(engine.Halt); !ok || !s.engine.Summary().Stop.Covers(halt.Stop) {
 			p.queueEvent(event)
 		}
@@ -62,7 +64,7 @@ func (p *pass) checkDeadlock(lockState lock.Standing) {
 	s := p.state
 	events, again, err := s.locks.CheckDeadlock(p.ctx, deadlock.RunState{Run: p.run, Engine: s.engine, JournalBytes: p.journalBytes}, lockState, p.now)
 	if err != nil {
-		// The next check is due within seconds, and a release must not wait for a back-off meanwhile.
+		// Only log it. The next check is due within seconds, and a back-off would also delay the release of slots.
 		logging.FromContext(p.ctx).Warnw("Looking for a deadlock", zap.Error(err))
 	}
 	for _, event := range events {
@@ -71,7 +73,7 @@ func (p *pass) checkDeadlock(lockState lock.Standing) {
 	p.wakeAt(again)
 }
 
-// ReplayReadOnly gives another run as its journal has it, for deadlock.Detector. It writes nothing.
+// ReplayReadOnly rebuilds another run from its journal, for deadlock.Detector. It writes nothing.
 func (c *Cluster) ReplayReadOnly(ctx context.Context, run *v1beta1.CustomRun) (deadlock.RunState, error) {
 	state, compiler := deadlock.RunState{Run: run}, c.CompilerFor(&run.Spec)
 	if compiler == nil {
@@ -88,7 +90,8 @@ func (c *Cluster) ReplayReadOnly(ctx context.Context, run *v1beta1.CustomRun) (d
 	if err != nil {
 		return state, fmt.Errorf("replaying run %s: %w", run.Name, err)
 	}
-	// A cancel or a timeout that its leader has yet to act on shows here as a record.
+	// If a step records anything, the run has a cancel or a timeout that its leader has yet to act on. Its state is about
+	// to change, so leave it out.
 	events, _ := controls.Of(run).Events()
 	if len(replayed.Step(c.Clock.Now(), events...).Records) == 0 {
 		state.Engine, state.JournalBytes = replayed, stored.Stored()

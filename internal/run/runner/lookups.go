@@ -13,10 +13,11 @@ import (
 	"weft.dev/weft/internal/run/tracker"
 )
 
+// pendingLookup is a request of the engine's that has no answer yet.
 type pendingLookup struct {
 	plan.Request
 	requestedAt time.Time
-	// backoff is set while the answer is awaited.
+	// backoff is set after a try that gave no answer.
 	backoff callBackoff
 }
 
@@ -51,6 +52,7 @@ func (p *pass) runLookups() {
 	s.lookups = pending
 }
 
+// lookUp tries a request once. If that settles it, with an answer or a failure, the engine gets an event in the next pass.
 func (p *pass) lookUp(lookup *pendingLookup) (settled bool) {
 	const pollMissing, pollPending = 2 * time.Second, time.Second
 	subject := p.cluster.Resolver.Describe(lookup.Request)
@@ -65,7 +67,7 @@ func (p *pass) lookUp(lookup *pendingLookup) (settled bool) {
 	case err == nil:
 		p.queueEvent(engine.Answered{Request: lookup.Request, Answer: answer})
 	case pending:
-		// The clock is read again, or a slow read would be due again as soon as it ends.
+		// Count from now, not from the start of the pass, or a slow read would be due again as soon as it ends.
 		lookup.backoff = pollAt(p.cluster.Clock.Now().Add(pollPending), notYet.Note)
 		p.waitFor(&lookup.backoff)
 		return false

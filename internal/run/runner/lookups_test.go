@@ -8,6 +8,8 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"go.opentelemetry.io/otel"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
 	"knative.dev/pkg/apis"
@@ -49,7 +51,13 @@ func TestALookupThatPanickedIsAnInternalError(t *testing.T) {
 	panicked := resolve.Handle(compile.DefinitionLookup("Graph"), func(context.Context, resolve.Call, string) (compile.Definition, error) {
 		return compile.Definition{}, &resolve.PanicError{Cause: "index out of range"}
 	})
-	journals := weftfake.NewSimpleClientset().WeftV1alpha1().Journals(run.Namespace)
+	client := weftfake.NewSimpleClientset()
+	// A journal tells a stored segment from a new one by its resourceVersion, which the fake does not set.
+	client.PrependReactor("create", "journals", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		action.(clienttesting.CreateAction).GetObject().(metav1.Object).SetResourceVersion("1")
+		return false, nil, nil
+	})
+	journals := client.WeftV1alpha1().Journals(run.Namespace)
 	r := runner.New(&runner.Cluster{
 		Cluster:         tracker.Cluster{Clock: clock.RealClock{}},
 		ParentOf:        func(*v1beta1.CustomRun) controls.Parent { return controls.Parent{} },

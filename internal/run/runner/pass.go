@@ -23,12 +23,14 @@ type pass struct {
 	ctx context.Context //nolint:containedctx // a pass lives for one call
 	run *v1beta1.CustomRun
 	now time.Time
-	// deadline is the engine's next, after which nothing is created until it has stepped again.
+	// deadline is the engine's next timer, such as a timeout. After it, nothing is created until the engine has stepped
+	// again.
 	deadline time.Time
 	Result
 	notes []string
 }
 
+// work is the body of a pass: load the run if need be, step the engine, store its records, act on them, and report.
 func (p *pass) work() error {
 	if p.state == nil && p.terminalFailure == nil {
 		if err := p.load(); err != nil {
@@ -47,13 +49,14 @@ func (p *pass) work() error {
 	case err != nil && controls.Of(p.run).Aborted():
 		return p.abortWithoutJournal(err)
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
-		// Forbidden only waits: a slip in Weft's own role must not fail every run in the cluster.
+		// Forbidden is not among these: a mistake in Weft's own role must not fail every run in the cluster.
 		p.terminalFailure = new(plan.Fail(plan.ReasonInternalError, "the cluster refused the run's journal: %v", err))
 		return p.endWithoutState()
 	case err != nil:
 		err = errors.Join(err, p.reportProgress(false, "waiting to write the journal: "+err.Error()))
 		if p.state.timeouts.unstored {
-			// The watches are likely down too, so the timeout is judged again once the API server is back.
+			// The watches are probably down too, so the child may have ended in time unseen. Forget the timeout, and
+			// decide again once the API server is back.
 			p.dropState()
 		}
 		return err
@@ -63,7 +66,8 @@ func (p *pass) work() error {
 		return p.finish()
 	}
 	p.syncLocks()
-	// A child that mounts a claim waits for the cache to be told. Any other goes first, so that it does not wait for the last one's entry.
+	// The cache goes first if a child must wait for it (it may offer files that the child replaces), or if it needs
+	// TaskRuns that Sync could prune. Otherwise children go first, so that a cache write does not delay them.
 	cacheFirst := p.state.backlog.HoldsChildren() || p.state.backlog.ReadsChildren(tracker.CallsPerSync)
 	if cacheFirst {
 		p.updateCache()
@@ -77,8 +81,8 @@ func (p *pass) work() error {
 	return p.reportProgress(true)
 }
 
-// finish writes the final status once the cache has been told all, and the children are pruned. A long loop takes several passes.
-// It leaves the run's slots to the sweeper, which frees them once the next holder can see that status.
+// finish writes the final status once the cache is up to date and the children are pruned, which can take several passes.
+// It does not release the run's locks. The Semaphore reconciler does, once the next holder can see that status.
 func (p *pass) finish() error {
 	p.updateCache()
 	if p.state.cacheBackoff.note == "" || p.state.cacheFailingSince.IsZero() {
@@ -99,6 +103,7 @@ func (p *pass) finish() error {
 	}
 }
 
+// step gives the engine all that has happened since the last pass, and queues what it decides. It creates nothing.
 func (p *pass) step() {
 	s := p.state
 	events, ignored := controls.Of(p.run).Events()
@@ -132,9 +137,11 @@ func (p *pass) step() {
 	s.recovering = false
 }
 
+// isDecision is false for a record that only stores a child's UID.
 func isDecision(record engine.Record) bool { return record.Type != engine.Bound }
 
-// storeRecords stores the records. UIDs alone wait a little for a batch to ride with.
+// storeRecords writes the engine's new records to the journal. Records that only store a UID wait a little, so that they
+// can share a write with a later decision.
 func (p *pass) storeRecords() error {
 	const maxDelay = 2 * time.Second
 	s := p.state
@@ -153,12 +160,13 @@ func (p *pass) storeRecords() error {
 	return p.flushJournal()
 }
 
-// queueEvent queues an event for the next pass, which it makes due at once.
+// queueEvent keeps an event for the next pass, and makes that pass due at once.
 func (p *pass) queueEvent(event engine.Event) {
 	p.state.events = append(p.state.events, event)
 	p.wakeAt(p.now)
 }
 
+// wakeAt asks for the next pass no later than a time. It ignores the zero time.
 func (p *pass) wakeAt(at time.Time) {
 	if !at.IsZero() && (p.Wake.IsZero() || at.Before(p.Wake)) {
 		p.Wake = at

@@ -9,11 +9,11 @@ import (
 // Placements knows the clusters that a Placement offers.
 type Placements interface {
 	Candidates(namespace, placement string, run types.UID) map[string]int
-	// Awaited says why there are none.
+	// Awaited explains why a Placement has no candidates.
 	Awaited(namespace, placement string) string
 }
 
-// clusterSelector is one run's view of the Places.
+// clusterSelector implements engine.ClusterSelector for one run.
 type clusterSelector struct {
 	placements Placements
 	namespace  string

@@ -7,10 +7,10 @@ import (
 	"weft.dev/weft/internal/run/tracker"
 )
 
-// replayObserver is what the runner keeps of the records that pass on their way to the engine.
+// replayObserver collects what the runner needs from the records while the engine replays them.
 type replayObserver struct {
 	answers []engine.Record
-	// live holds each node's child until its attempt ends, and closed the children from then on, by name.
+	// live has each node's child, by the node's path, until its attempt ends. finished then has it by its own name.
 	live     map[string]*liveChild
 	finished map[string]tracker.FinishedChild
 }

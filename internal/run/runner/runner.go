@@ -1,5 +1,15 @@
-// Package runner drives one run: it feeds the engine, stores its records, and then does what they say.
-// It decides nothing.
+// Package runner drives one run. It feeds events to the engine, stores the engine's records in the journal, and then
+// carries out what they say. It makes no decisions of its own.
+//
+// The work is done in passes, one for each reconcile. This is how the end of one TaskRun leads to the next:
+//
+//  1. The informer's handler (childEvents in pkg/reconciler/customrun) calls Runner.Notify, which puts
+//     the TaskRun's status in the inbox. The handler queues the run, and a worker calls Runner.Pass.
+//  2. pass.observeChildren hands that status to the tracker, which turns it into an engine.Finished event.
+//  3. pass.step gives the event to the engine, which returns records and the launch of the next child.
+//  4. pass.storeRecords writes the records to the journal. Nothing is created unless that succeeds.
+//  5. pass.syncChildren calls Tracker.Sync, which creates the next TaskRun.
+//  6. pass.reportProgress writes the CustomRun's status.
 package runner
 
 import (
@@ -35,7 +45,7 @@ type Cluster struct {
 	tracker.Cluster
 	Journals func(namespace string) journal.Store
 	Runs     func(namespace string) status.Client
-	// ParentOf says how the PipelineRun or run above a run stands.
+	// ParentOf returns the state of the PipelineRun above a run, which may be stopping or have ended.
 	ParentOf func(*v1beta1.CustomRun) controls.Parent
 	Resolver interface {
 		Source(ctx context.Context, run *v1beta1.CustomRun, now time.Time) (*compile.Source, error)
@@ -47,7 +57,7 @@ type Cluster struct {
 		For(run *v1beta1.CustomRun) []*v1alpha1.Approval
 		Adopt(ctx context.Context, run *v1beta1.CustomRun, approval *v1alpha1.Approval) error
 	}
-	// Tekton reads the runs and pipelines that may have written to a claim.
+	// Tekton reads the runs and pipelines that may have written to a PersistentVolumeClaim.
 	Tekton          versioned.Interface
 	Settings        func() config.Settings
 	Placements      Placements
@@ -58,32 +68,32 @@ type Cluster struct {
 	StatusFormatFor func(*v1beta1.CustomRunSpec) status.Format
 }
 
-// Runner holds one run between passes. Notify may be called at any time, and Pass by one goroutine at a time.
+// Runner keeps the state of one run between passes. Notify may be called at any time, and Pass by one goroutine at a time.
 type Runner struct {
 	cluster *Cluster
 	inbox   inbox
 	writer  status.Writer
-	// state is nil until the journal is loaded, and again after another writer has fenced it.
+	// state is nil until the journal is loaded, and again after another replica has written to the journal.
 	state *state
 	// journalBytes is a length that the journal is known to have reached.
 	journalBytes int
-	// revision counts the steps that recorded more than UIDs.
+	// revision counts the steps that recorded a decision. The status is written again whenever it changes.
 	revision int
 	// identity marks this runner's writes of the journal.
 	identity string
 	// firstVersion is the run's resourceVersion before this runner wrote to it.
 	firstVersion string
-	// conflicts counts the times that a write was fenced at the length conflictsAtBytes.
+	// conflicts counts the writes that failed with a conflict while the journal's length was conflictsAtBytes.
 	conflicts, conflictsAtBytes int
 	parentTrace                 map[string]string
-	// terminalFailure is set once the run can only be ended.
+	// terminalFailure is set once the run cannot go on, as when its journal is damaged. See endWithoutState.
 	terminalFailure *plan.Outcome
 	terminalSince   time.Time
-	// createsInFlightUntil is that of the states that were dropped.
+	// createsInFlightUntil is the latest time at which a Create sent under a dropped state may still be stored.
 	createsInFlightUntil time.Time
 
 	awaitsDefinition, definitionAdded atomic.Bool
-	// followsTasks is set once a child has been launched whose own tasks matter.
+	// followsTasks is set once the run has launched a PipelineRun whose tasks its plan reacts to.
 	followsTasks atomic.Bool
 }
 
@@ -92,8 +102,8 @@ func New(cluster *Cluster, run *v1beta1.CustomRun) *Runner {
 	return &Runner{cluster: cluster, identity: rand.Text(), firstVersion: run.ResourceVersion, writer: status.Writer{Client: cluster.Runs(run.Namespace)}}
 }
 
-// Journaled gives the children whose UIDs are known to be in the journal, so that no later leader would create them,
-// and the time by which any earlier Create of them has landed. Do not call it during a Pass.
+// Journaled returns the children whose UIDs are known to be in the journal, which no later leader would create again. It
+// also returns until when an earlier Create may still be stored. Do not call it during a Pass.
 func (r *Runner) Journaled() (children map[types.UID]bool, createsInFlightUntil time.Time) {
 	if r.state == nil || r.state.journal.Unsent() {
 		return nil, createsInFlightUntil
@@ -105,7 +115,8 @@ func (r *Runner) Journaled() (children map[types.UID]bool, createsInFlightUntil 
 	return children, createsInFlightUntil
 }
 
-// dropState has the next pass load the run again. If that finds the journal damaged, a Create may still be under way.
+// dropState makes the next pass load the run again. It remembers the Creates in flight, because that pass may find the
+// journal damaged and must then wait for them before it ends the run.
 func (r *Runner) dropState() {
 	if r.state != nil {
 		_, inFlightUntil := r.state.children.Reported()
@@ -139,7 +150,8 @@ func (r *Runner) Pass(ctx context.Context, run *v1beta1.CustomRun) (result Resul
 
 	err = p.work()
 	if errors.Is(err, journal.ErrFenced) || errors.Is(err, status.ErrSuperseded) {
-		// Someone else wrote, or a write of ours landed unheard. The delay lets a rightful leader get ahead.
+		// Another replica wrote, or the answer to one of our own writes was lost. Load again after a delay, which lets the
+		// real leader get ahead if that is another replica.
 		const settle = 200 * time.Millisecond
 		r.dropState()
 		return Result{Wake: p.now.Add(settle)}, nil

@@ -19,12 +19,13 @@ import (
 	"weft.dev/weft/internal/run/tracker"
 )
 
-// state is what the journal and the cluster can always give back.
+// state is the part of a Runner that can be dropped at any time, because load rebuilds it from the journal and the
+// cluster.
 type state struct {
 	source  *compile.Source
 	journal *journal.Journal
 	fence   fence
-	// fenceCheckedForTicket is the highest ticket number that has made this replica test the fence.
+	// fenceCheckedForTicket is the highest ticket number for which syncLocks has requested a fence check.
 	fenceCheckedForTicket int
 	engine                *engine.Run
 	finder                *reuse.Finder
@@ -32,11 +33,12 @@ type state struct {
 	// summary and latest are the run as its journal has it, for the status.
 	summary engine.Summary
 	latest  []engine.LatestChild
-	// stepBegan is when the engine's present step did.
+	// stepBegan is when the engine's current step began.
 	stepBegan time.Time
-	// recovering is set until the first step, whose launches may exist already.
+	// recovering is set from the load of an existing journal until the first step, whose launches may exist already.
 	recovering bool
 
+	// events wait for the engine's next step.
 	events []engine.Event
 	// records, and for a new run its source, are not yet in the journal.
 	records        []engine.Record
@@ -47,11 +49,12 @@ type state struct {
 	lookups       []*pendingLookup
 	children      *tracker.Tracker
 	timeouts      timeouts
-	// completionSeen is when a child was seen to end, until the pass that could create the next is over.
+	// completionSeen is when a child was seen to end, for recordHandOff. It is cleared by the pass that could create the
+	// next child.
 	completionSeen time.Time
 
 	lockBackoff, cacheBackoff callBackoff
-	// cacheFailingSince is since when the run's end has waited for a request that fails.
+	// cacheFailingSince is when the run's end began to wait for a cache request that keeps failing.
 	cacheFailingSince time.Time
 }
 
@@ -62,8 +65,9 @@ func (p *pass) load() error {
 		return err
 	}
 	s := &state{source: past.Source, journal: stored, recovering: past.Source != nil}
-	// A read fences nobody, so another leader may store a child's outcome just after it. It vouches only if the
-	// last write was this runner's own, or a run whose writes all go unanswered would never create anything.
+	// Reading the journal does not show that this replica leads: another may write just afterwards. So the load counts as
+	// a fence check only if the last write was this runner's own. Without that exception, a run whose writes are all
+	// stored but never answered would never create anything.
 	stored.Writer = p.identity
 	if writer, _ := stored.LastWrite(); writer == p.identity {
 		s.fence.checkedAt = p.now
@@ -97,9 +101,11 @@ func (p *pass) load() error {
 	return nil
 }
 
-// newSource gives a new run's source as a restart would read it back, so that both compile the same plan.
+// newSource builds the source of a new run. It passes it through JSON, so that a restart, which reads it from the journal,
+// compiles the same plan.
 func (p *pass) newSource() (*compile.Source, error) {
-	// The version orders the runs of one second, and the status of a failed load must not make this one younger.
+	// The resourceVersion orders runs that were created in the same second. Use the first one seen, or the status written
+	// after a failed load would make this run look younger.
 	run := *p.run
 	run.ResourceVersion = p.firstVersion
 	source, err := p.cluster.Resolver.Source(p.ctx, &run, p.now)
@@ -114,6 +120,7 @@ func (p *pass) newSource() (*compile.Source, error) {
 	return frozen, json.Unmarshal(data, frozen)
 }
 
+// handleLoadError ends the run if no later load can succeed. Otherwise it says in the status what the run waits for.
 func (p *pass) handleLoadError(err error) error {
 	if _, damaged := errors.AsType[*journal.DamagedError](err); damaged {
 		p.terminalFailure = new(plan.Fail(plan.ReasonJournalDamaged, "%v; start the run again", err))

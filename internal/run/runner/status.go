@@ -9,7 +9,7 @@ import (
 	"weft.dev/weft/internal/run/status"
 )
 
-// lastReport carries over what the status already says, for a run whose journal cannot tell.
+// lastReport repeats what the status already says, for a run whose journal cannot be read.
 func (p *pass) lastReport() status.Report {
 	details := status.Details(p.run)
 	report := status.Report{Started: p.now, JournalBytes: max(details.JournalBytes, p.journalBytes)}
@@ -27,7 +27,8 @@ func (p *pass) summarize(s *state) {
 	}
 }
 
-// reportProgress writes the status. Unless the records are stored, it shows only what was known before them.
+// reportProgress writes the status. If stored is false the newest records are not in the journal, so the status leaves
+// them out.
 func (p *pass) reportProgress(stored bool, notes ...string) error {
 	s := p.state
 	if stored {

@@ -9,7 +9,8 @@ import (
 	"weft.dev/weft/internal/run/journal"
 )
 
-// pendingEvents is news that waits for its records to be stored, so that a fenced leader tells none.
+// pendingEvents is the telemetry of records that are not stored yet. It waits for the write, so that a replica that has
+// lost its lease reports nothing.
 type pendingEvents struct {
 	started  bool
 	stop     plan.Stop
@@ -25,7 +26,8 @@ func (u *pendingEvents) add(out engine.Output) {
 	}
 }
 
-// recordJournalWrite follows a write of the journal that began at a time and a length.
+// recordJournalWrite records a write that began when the journal's length was before. If it succeeded, the pending events
+// are sent.
 func (p *pass) recordJournalWrite(began time.Time, before int, err error) {
 	s, telemetry := p.state, p.cluster.Telemetry
 	result := "ok"
@@ -52,7 +54,7 @@ func (p *pass) recordJournalWrite(began time.Time, before int, err error) {
 	s.pendingEvents = pendingEvents{}
 }
 
-// recordHandOff times the first child that a pass creates after it has heard of a completion.
+// recordHandOff records the time from the end of a child to the creation of the next.
 func (p *pass) recordHandOff() {
 	if !p.state.completionSeen.IsZero() {
 		p.cluster.Telemetry.HandedOff(p.ctx, p.cluster.Clock.Since(p.state.completionSeen))

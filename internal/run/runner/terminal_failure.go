@@ -9,13 +9,14 @@ import (
 	"weft.dev/weft/internal/run/status"
 )
 
-// abortWithoutJournal is the way out for a run whose journal cannot be read or written.
+// abortWithoutJournal lets a user abort a run whose journal cannot be read or written.
 func (p *pass) abortWithoutJournal(cause error) error {
 	p.terminalFailure = &plan.Outcome{State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: "the run was aborted without its journal: " + cause.Error()}
 	return p.endWithoutState()
 }
 
-// endWithoutState ends a run that has no usable state: it cancels the children, waits for them, and fails.
+// endWithoutState ends a run with its terminalFailure, using neither the engine nor the journal. It cancels the children
+// that the run owns, and writes the final status once they have stopped.
 func (p *pass) endWithoutState() error {
 	p.dropState()
 	owned := p.cluster.Owned(p.run.Namespace, p.run.UID)
@@ -27,7 +28,7 @@ func (p *pass) endWithoutState() error {
 	err = errors.Join(err, p.cluster.DeleteUnresponsive(p.ctx, owned, p.now.Sub(p.terminalSince), aborted))
 	var countErr error
 	if running == 0 {
-		// With no journal to name the children, only the API server can say that the cache misses none.
+		// The cache may lack a child that was just created, and there is no journal to name it. Ask the API server.
 		running, countErr = p.cluster.Core.CountUnfinished(p.ctx, p.run.Namespace, p.run.UID)
 	}
 	report := p.lastReport()

@@ -2,21 +2,22 @@ package runner
 
 import "time"
 
-// refreshTimeout bounds how long a timeout waits for news of the children.
+// refreshTimeout bounds how long a timeout waits for the children to be read.
 const refreshTimeout = 15 * time.Second
 
-// timeouts keeps work that ended in time from timing out because the controller was not there to see it end.
+// timeouts keeps a child that ended in time from being timed out. After a restart or an outage the informers are behind,
+// so a timeout that is due is deferred until the children have been read from the API server.
 type timeouts struct {
 	// node and deadline are those of the last timeout for which children were read, which began at refreshedAt.
 	node                  string
 	deadline, refreshedAt time.Time
 	// deferred is set if the last step had a timeout due that waits for the children to be read.
 	deferred bool
-	// unstored is set from when a timeout is let through until the journal has it.
+	// unstored is set from when a timeout takes effect until the journal has it.
 	unstored bool
 }
 
-// deferTimeout is the engine's HoldTimeout. It has the children read live first, since after a restart or an outage the caches are behind.
+// deferTimeout is the engine's HoldTimeout hook. It has the node's children read, and returns true until they have been.
 func (s *state) deferTimeout(node string, deadline, now time.Time) bool {
 	t := &s.timeouts
 	if (node != t.node || !deadline.Equal(t.deadline)) && !s.recovering {
@@ -29,7 +30,7 @@ func (s *state) deferTimeout(node string, deadline, now time.Time) bool {
 	return t.deferred
 }
 
-// wakeForTimeout sees to the step that lets a held timeout through, since the engine then asks for none.
+// wakeForTimeout schedules the step in which a deferred timeout is decided. The engine sets no timer for that.
 func (p *pass) wakeForTimeout() {
 	if p.state.children.Refreshing(p.state.timeouts.node) {
 		p.wakeAt(p.now.Add(time.Second))

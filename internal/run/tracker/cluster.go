@@ -35,7 +35,7 @@ type Core interface {
 	UsersOfDeletedClaims(ctx context.Context, namespace string, run types.UID) ([]child.Ref, error)
 }
 
-// Owned lists what a run or a PipelineRun owns from the informers, in a fixed order.
+// Owned lists what a run or a PipelineRun owns, from the informers, oldest first.
 func (c *Cluster) Owned(namespace string, owner types.UID) []child.Status {
 	var owned []child.Status
 	for _, kind := range c.Children {

@@ -13,23 +13,24 @@ import (
 	"weft.dev/weft/internal/run/child"
 )
 
-// FinishedChild is what is kept of a child that has finished.
+// FinishedChild is what the tracker remembers of a child that has finished.
 type FinishedChild struct {
 	// UID is empty if it was never seen.
 	UID types.UID
-	// prunable is set once it may be pruned, and collected once its deletion has been seen to.
+	// prunable is set once it is listed for pruning, and collected once its deletion has been queued or seen.
 	prunable, collected bool
 }
 
-// collector sees to the children whose outcomes are in the journal. It prunes them, deletes
-// those on other clusters, and removes the finalizer of any that is being deleted.
+// collector cleans up the children whose outcomes are in the journal. It prunes (deletes) the oldest beyond
+// keep-succeeded, deletes those on other clusters, and removes the finalizer of any that is being deleted.
 type collector struct {
 	*scope
 	finished map[string]FinishedChild
 	// succeeded and failed may be pruned, oldest first.
 	succeeded, failed []prunableChild
 
-	// A task waits in unreported for the engine's next step, in storing for the journal, and then in tasks for its turn.
+	// A child must not vanish before its outcome is stored. So a task waits in unreported until the engine's next step, in
+	// storing until the journal write, and only then in tasks for its turn.
 	unreported, storing []*cleanupTask
 	tasks               queue[*cleanupTask]
 	added               int
@@ -37,7 +38,7 @@ type collector struct {
 	failure string
 }
 
-// prunableChild is as much of a child as its deletion needs. A run may have a hundred thousand.
+// prunableChild has only what a deletion needs, because a run may have a hundred thousand children.
 type prunableChild struct {
 	child.Ref
 	uid        types.UID
@@ -63,13 +64,14 @@ type cleanupTask struct {
 // add takes over a child whose outcome the engine is about to get.
 func (c *collector) add(s State) {
 	c.finished[s.Name] = FinishedChild{UID: s.UID}
-	// A ManifestWork that has not been seen is deleted if the informer ever shows it.
+	// A child that was never seen is cleaned up by observe, if the informer ever shows it.
 	if s.Seen.UID != "" {
 		c.observe(s.Seen)
 	}
 }
 
-// observe takes in the status of an object that is no live child. One that is not closed either may be a newer leader's.
+// observe handles the status of an object that is not a live child. If it is not a finished child either, a newer leader
+// may have created it, so it is left alone.
 func (c *collector) observe(seen child.Status) {
 	own, finished := c.finished[seen.Name]
 	switch {
@@ -80,10 +82,10 @@ func (c *collector) observe(seen child.Status) {
 	case seen.Cluster != "":
 		c.afterStore(deleteChild, seen)
 	case own.UID != seen.UID && !seen.Done() && !seen.Cancelling:
-		// A Create landed after its attempt had ended, as one of an older release can.
+		// A Create was stored after its attempt had ended. Older releases sent Creates with no deadline.
 		c.afterStore(cancel, seen)
 		return
-	// A new leader's cache may show the end of a child only after the journal has.
+	// This is the child's end. A new leader may see it only now, although the journal has it already.
 	case own.UID == seen.UID && seen.Done() && !own.prunable:
 		c.finished[seen.Name] = FinishedChild{UID: own.UID, prunable: true}
 		c.afterStore(markPrunable, seen)
@@ -100,7 +102,7 @@ func (c *collector) markCollected(seen child.Status) {
 	}
 }
 
-// afterStore adds a task that must wait until the journal has all that is known now.
+// afterStore adds a task that runs only after the next journal write.
 func (c *collector) afterStore(action action, seen child.Status) {
 	seen.Outcome.Results, seen.Outcome.Tasks, seen.Tasks = nil, nil, nil
 	c.unreported = append(c.unreported, &cleanupTask{action: action, child: seen})

@@ -17,7 +17,8 @@ import (
 	"weft.dev/weft/internal/run/sizelimit"
 )
 
-// createChildren creates in the order of launch, passing over those that are backing off. It gives when the next Create is due.
+// createChildren creates children in the order of their launch, and skips those that are backing off. It returns when the
+// next Create is due.
 func (t *Tracker) createChildren(ctx context.Context, permits Permits) (next time.Time) {
 	for range CallsPerSync {
 		due := t.creates.dueBy(t.Clock.Now())
@@ -45,7 +46,7 @@ func (t *Tracker) createChildren(ctx context.Context, permits Permits) (next tim
 	return t.creates.next()
 }
 
-// unsentError is a failure before the Create itself, which therefore cannot land.
+// unsentError is a failure after which no Create is in flight.
 type unsentError struct{ error }
 
 func (e unsentError) Unwrap() error { return e.error }
@@ -63,7 +64,7 @@ func (t *Tracker) createFailed(ctx context.Context, e *entry, err error) {
 	t.apply(e, CreateFailed{Why: waitingTo(ctx, "create "+e.subject(), err), MayBeStored: !unsent && kube.MayBeStored(err)})
 }
 
-// create moves the child out of Creating, or gives the cluster's error.
+// create moves the child out of Creating, or returns the cluster's error.
 func (t *Tracker) create(ctx context.Context, e *entry, build func(plan.Attempt) (plan.Object, error), createBy time.Time) error {
 	object, err := build(e.launch.Attempt)
 	if err != nil {
@@ -96,7 +97,7 @@ func (t *Tracker) create(ctx context.Context, e *entry, build func(plan.Attempt)
 	return err
 }
 
-// prepare meets the child's needs.
+// prepare sets up what the child needs before it is created, such as a shared PersistentVolumeClaim.
 func (t *Tracker) prepare(ctx context.Context, e *entry) (err error) {
 	for _, need := range e.launch.Child.Needs {
 		switch need := need.(type) {
@@ -116,7 +117,7 @@ func (t *Tracker) prepare(ctx context.Context, e *entry) (err error) {
 	return nil
 }
 
-// ensure meets a need once for all of the run's children.
+// ensure calls meet until it has succeeded once, for a need that all of the run's children share.
 func (t *Tracker) ensure(name string, meet func() error) error {
 	if t.ensured[name] {
 		return nil
@@ -139,7 +140,7 @@ func (t *Tracker) labelPrevious(ctx context.Context, e *entry, labels plan.Previ
 	return nil
 }
 
-// adopt handles a name that is taken. Normally an earlier Create of this very child has landed.
+// adopt handles a Create that failed with AlreadyExists. Normally an earlier Create of this same child was stored.
 func (t *Tracker) adopt(ctx context.Context, e *entry) error {
 	existing, err := e.kind.Get(ctx, t.keyOf(e.Cluster, e.Name))
 	switch {
@@ -155,9 +156,11 @@ func (t *Tracker) adopt(ctx context.Context, e *entry) error {
 	return nil
 }
 
-// checkClaims fails a finally task whose pod could never be scheduled. Any other task's claim may yet be created.
+// checkClaims fails a finally task whose PersistentVolumeClaim is gone, since its pod could never be scheduled. Other
+// tasks are not checked, because their claims may yet be created.
 func (t *Tracker) checkClaims(ctx context.Context, e *entry, object plan.Object) (failure plan.Outcome, err error) {
-	// A PipelineRun's first task may make the claim for the others, so one fails only once a pod of it is pending.
+	// A PipelineRun's first task may create the claim for the others, so a PipelineRun is checked only once a pod of it is
+	// pending.
 	if !e.launch.Finally || e.Kind != children.TaskRun && e.Phase == Creating {
 		return failure, nil
 	}

@@ -16,7 +16,7 @@ import (
 
 // pending is why a child's work has not started.
 type pending struct {
-	// task is set if it is one inside a PipelineRun that waits.
+	// task is set if the pending pod belongs to a task inside a PipelineRun.
 	task child.InnerTask
 	// message is Tekton's, and cause what the pod itself shows.
 	message, pod, cause string

@@ -19,15 +19,15 @@ type podPoller struct {
 	failure string
 }
 
-// stopPods stops the pods that Tekton has left beneath children that have ended, and
-// finishes each child once none of its steps can run, so that nothing overlaps it.
+// stopPods stops the pods that Tekton has left running for children that have ended. It finishes each child once none of
+// its steps can run, so that a retry or the next task cannot overlap it.
 func (t *Tracker) stopPods(ctx context.Context) {
 	w := &t.pods
 	defer func() {
 		w.terminating = slices.DeleteFunc(w.terminating, func(e *entry) bool { return e.Phase == Finished })
 	}()
 	if t.aborted {
-		// The pods are stopped once the run has ended.
+		// An abort does not wait. The reconciler's cleanup stops the pods once the run has ended.
 		for _, e := range w.terminating {
 			t.apply(e, PodsListed{})
 		}
@@ -73,7 +73,8 @@ func (t *Tracker) stopPodsOf(ctx context.Context, e *entry, pods []child.Pod, ca
 		if pod.MayRunSteps() {
 			running = "pod " + pod.Name
 		}
-		// A Graph inside a cancelled PipelineRun may be running its finally.
+		// Leave the pod of a TaskRun that is still at work. It may be a finally task of a Graph inside the cancelled
+		// child.
 		taskRun, cached := t.Children[children.TaskRun].Cached(t.keyOf("", pod.TaskRun()))
 		if cached && !taskRun.Done() && !taskRun.Deleted && !taskRun.Cancelling || pod.Stopping(t.Clock.Now()) {
 			continue

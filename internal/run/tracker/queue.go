@@ -5,10 +5,10 @@ import (
 	"time"
 )
 
-// queue orders work by when it is due, and then by when it began.
+// queue is a heap that orders work by when it is due, and then by when it was added.
 type queue[T any] []*item[T]
 
-// item is a place in at most one queue.
+// item is an element of at most one queue.
 type item[T any] struct {
 	value T
 	due   time.Time
@@ -37,7 +37,7 @@ func (q *queue[T]) next() time.Time {
 	return (*q)[0].due
 }
 
-// dueBy gives the first item if it is due, or nil.
+// dueBy returns the first item if it is due, or nil.
 func (q *queue[T]) dueBy(now time.Time) *item[T] {
 	if len(*q) == 0 || (*q)[0].due.After(now) {
 		return nil

@@ -14,8 +14,8 @@ import (
 	"weft.dev/weft/internal/run/child"
 )
 
-// A refusal soon after a deletion proves nothing. A ResourceQuota takes a moment
-// to count it, and Tekton tries a pod again, and renews its message, only once a minute.
+// How long to wait after one deletion before another. A ResourceQuota takes a moment to count a deletion, and Tekton tries
+// a pod again, and updates its message, only once a minute.
 const quotaRecountedIn, podRetriedIn = 5 * time.Second, 70 * time.Second
 
 // freeQuota deletes finished children of the run if they count against the quota that a message says is full.
@@ -25,7 +25,7 @@ func (t *Tracker) freeQuota(ctx context.Context, e *entry, message string) (prun
 	if e.Phase == Running {
 		wait = podRetriedIn
 	}
-	// Until createsLandBy the finalizer would keep a deleted child, so deleting more would free nothing.
+	// While a Create is in flight a deleted child keeps its finalizer, so deleting more would free nothing.
 	if now := t.Clock.Now(); now.Before(e.prunedAt.Add(wait)) || now.Before(t.createsInFlightUntil) {
 		return false
 	}
@@ -57,7 +57,8 @@ func (t *Tracker) pruneFor(ctx context.Context, resource string) bool {
 	}
 }
 
-// pruneUsersOfDeletedClaims prunes the children whose ended pods keep a deleted claim from going, as after KFP's deletepvc.
+// pruneUsersOfDeletedClaims prunes the children whose ended pods keep a deleted PersistentVolumeClaim in existence, as
+// after KFP's deletepvc.
 func (t *Tracker) pruneUsersOfDeletedClaims(ctx context.Context) (pruned bool) {
 	users, err := t.Core.UsersOfDeletedClaims(ctx, t.namespace, t.run.UID)
 	if err != nil {
@@ -69,7 +70,7 @@ func (t *Tracker) pruneUsersOfDeletedClaims(ctx context.Context) (pruned bool) {
 	return pruned
 }
 
-// retryOneCreate follows the end of a child, which may have made room for one that a quota keeps out.
+// retryOneCreate ends the back-off of one waiting Create, because the end of a child may have freed some quota.
 func (t *Tracker) retryOneCreate() {
 	if len(t.creates) > 0 && t.creates[0].value.Waiting != "" {
 		t.apply(t.creates[0].value, QuotaFreed{})

@@ -7,11 +7,11 @@ import (
 
 // Report is what the run's status says of its children.
 type Report struct {
-	// NotCreated counts the children that the engine takes for running, and that do not exist yet.
+	// NotCreated counts the children that the engine counts as running, but that do not exist yet.
 	NotCreated int
 	// Waiting lists the nodes whose work cannot start, in the order of their launch.
 	Waiting []v1alpha1.NodeWait
-	// Notes name one wait of each sort.
+	// Notes describe one waiting child of each phase, and any failure of a pod list or a cleanup.
 	Notes []string
 }
 

@@ -16,14 +16,14 @@ const (
 // resync is the state of the periodic look at every live child in the informers' caches.
 type resync struct {
 	due time.Time
-	// pending were found so by the last one, and have not been checked for what Weft can mend.
+	// pending lists the children that the last resync found pending, until checkPending has looked at them.
 	pending []*entry
 }
 
 func (r *resync) soon(now time.Time) { r.due = earliest(r.due, now.Add(resyncSoon)) }
 
-// Resync compares the live children with the caches, if that is due. While events are held back from Observe,
-// pass their time as notBefore, since the caches may lack a child whose success is among them.
+// Resync compares the live children with the informers' caches, if that is due. If the caller has events that it has not
+// passed to Observe yet, notBefore is when it will. Otherwise a child that succeeded and was deleted would look lost.
 func (t *Tracker) Resync(notBefore time.Time) {
 	now := t.Clock.Now()
 	if t.resync.due.Before(notBefore) {
@@ -55,7 +55,8 @@ func (t *Tracker) Resync(notBefore time.Time) {
 	}
 }
 
-// Refresh reads a node's child, or the children inside it, from the API server, before its timeout is judged on what the caches may have missed.
+// Refresh has a node's child, or the children inside the node, read from the API server. It precedes a timeout, since the
+// caches may have missed that they ended in time.
 func (t *Tracker) Refresh(node string) {
 	for _, e := range inOrder(t.live) {
 		if e.isAt(node) {
@@ -64,7 +65,8 @@ func (t *Tracker) Refresh(node string) {
 	}
 }
 
-// Refreshing reports whether one of those is yet to be read, or has ended by itself without the engine having heard of it.
+// Refreshing reports whether one of those children has yet to be read, or has ended by itself and the engine does not know
+// yet.
 func (t *Tracker) Refreshing(node string) bool {
 	for _, e := range t.live {
 		if (e.NeedsGet || e.Phase >= Diagnosing) && e.StoppingSince.IsZero() && e.isAt(node) {

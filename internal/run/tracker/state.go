@@ -1,13 +1,16 @@
 // Package tracker follows each child of a run from its launch until its outcome is stored and its pods have stopped.
 //
-// A child's State changes only through Apply, which is pure, and NextCall says which API call that state needs and when.
-// A Tracker makes those calls, each under its child's own back-off, and feeds their results back as events.
+// A child's State changes only through Apply, which is pure, and NextCall says which API call that state needs and when. A
+// Tracker makes those calls, each under its child's own back-off, and feeds their results back as events.
 //
 //	Creating ───▶ Running ───────────────────────────▶ Diagnosing ─▶ Terminating ─▶ Finished
 //	   │             └─▶ Cancelling ─▶ Cancelled ─▶ Deleting ────────────▲
 //	   └─▶ Withdrawing ──────────────────────────────────────────────────┘
 //
 // A child skips the phases that it does not need. One that simply succeeds goes from Running to Finished.
+//
+// A Create is in flight while the API server may still store it although Weft has no answer, as after a lost connection.
+// Much of this package keeps such a Create from running the same work a second time.
 package tracker
 
 import (
@@ -26,38 +29,47 @@ type Phase int
 
 // The phases, in their order. From Deleting on, the child's outcome is decided.
 const (
-	// Creating is a child whose launch is journaled, and which is not known to exist.
+	// Creating: the launch is in the journal, and the child is not known to exist. The tracker sends a Create, again after
+	// any transient error. The child is Running once it is seen, and Finished if it is refused.
 	Creating Phase = iota
-	// Withdrawing is one that is no longer wanted, of which an unanswered Create may still land.
+	// Withdrawing: the child was cancelled or refused while a Create was in flight. If the node ended now, the child could
+	// appear beside a retry or a finally task. The tracker waits until that Create can no longer be stored, and cancels
+	// the child if it does appear.
 	Withdrawing
-	// Running is one that exists, and has not ended.
+	// Running: the child exists and has not ended. The tracker waits for the informer, and reads the child itself only if
+	// the informer lacks it or it is past its timeout.
 	Running
-	// Cancelling is one that is yet to be told to stop.
+	// Cancelling: the engine has cancelled the child, and the tracker has yet to patch its spec.status.
 	Cancelling
-	// Cancelled is one that has been told.
+	// Cancelled: the patch was accepted, and the tracker waits for the child to end. See cancelGraceOf for how long.
 	Cancelled
-	// Deleting is one that nothing short of a deletion will stop.
+	// Deleting: a cancel was refused or ignored, or a remote child went wrong in a way that no cancel ends. The tracker
+	// deletes the child.
 	Deleting
-	// Diagnosing is one that has failed, and whose pod or tasks are read for the cause.
+	// Diagnosing: the child has failed, and Tekton's message may lack the cause, such as an eviction. The tracker reads
+	// the TaskRun's pod, or the PipelineRun's tasks, for at most diagnosisTimeout.
 	Diagnosing
-	// Terminating is one that has ended, and of which something may still run.
+	// Terminating: the child has ended or was deleted, but its pods may still run, and a retry must not overlap them. The
+	// tracker stops them and waits. For a remote child, it waits until the ManifestWork is gone.
 	Terminating
-	// Finished is one whose outcome has gone to the engine.
+	// Finished: the engine has the outcome. The collector takes the child over, to prune it and remove its finalizer.
 	Finished
 )
 
 const (
 	// timeoutMargin lets Tekton be the first to enforce a child's timeout, since its message says more.
 	timeoutMargin = 10 * time.Second
-	// startMargin takes its place for a child that Tekton has not started, since Tekton may be restarting or behind.
+	// startMargin replaces timeoutMargin for a child that Tekton has not started, since Tekton may be restarting or
+	// behind.
 	startMargin = 5 * time.Minute
 	// cancelGrace is how long Tekton has to end a cancelled child. shortCancelGrace is for one that shows no sign of a controller.
 	cancelGrace, shortCancelGrace = 30 * time.Second, 10 * time.Second
 	// diagnosisTimeout bounds the wait for a pod or a task to show why a child failed.
 	diagnosisTimeout = 10 * time.Second
-	// postponeAfter keeps a short outage, such as a webhook's restart, from costing a child its locks.
+	// postponeAfter is how long Creates must fail before the engine is told, and releases the child's locks for others. A
+	// short outage, such as a webhook's restart, should not cost the child its turn.
 	postponeAfter = 5 * time.Second
-	// quietFor separates the two looks that must find nothing left of a deleted child.
+	// quietFor is the time between two checks that must both find nothing left of a deleted child.
 	quietFor  = 2 * time.Second
 	pollEvery = 500 * time.Millisecond
 )
@@ -78,11 +90,12 @@ type State struct {
 	// Outcome is what the engine will be told.
 	Outcome plan.Outcome
 
-	// Drainable is set for a PipelineRun that a graceful stop of the run is yet to reach.
+	// Drainable is set for a PipelineRun that must be told if the run is stopped gracefully, and has not been told yet.
 	Drainable bool
-	// NeedsGet is set while only the API server can say what became of the child.
+	// NeedsGet is set when the informer cannot be trusted about the child, so that it must be read from the API server.
 	NeedsGet bool
-	// CreateInFlightUntil is set if a Create went unanswered, or an earlier leader may have sent one. None lands later.
+	// CreateInFlightUntil is the latest time at which a Create may still be stored. It is set if one went unanswered, or
+	// if an earlier leader may have sent one.
 	CreateInFlightUntil time.Time
 	// TimeoutFrom is when the child's own timeout began to count, by the controller's clock.
 	TimeoutFrom time.Time
@@ -92,7 +105,7 @@ type State struct {
 	QuietSince time.Time
 
 	Backoff backoff.Backoff
-	// Waiting says what holds the child up, for the run's status.
+	// Waiting says what the child is waiting for, for the run's status.
 	Waiting string
 }
 
@@ -102,11 +115,11 @@ type Env struct {
 	Run types.UID
 	// Draining is set once the run has been stopped gracefully.
 	Aborted, Draining bool
-	// RemoteGrace is how long another cluster has to confirm a stop, or to mend a failure.
+	// RemoteGrace is how long another cluster has to confirm a stop, or to recover from a failure.
 	RemoteGrace time.Duration
 }
 
-// Call is something that is done for a child.
+// Call is an API call that the tracker makes for a child.
 type Call int
 
 // The calls.
@@ -122,7 +135,7 @@ const (
 	GiveUp
 )
 
-// NextCall gives the call that the child needs next, and the earliest time for it.
+// NextCall returns the call that the child needs next, and the earliest time for it.
 // The pods of a Terminating child are listed for the whole run at once, so it needs none.
 func (s State) NextCall(env Env) (Call, time.Time) {
 	call, due := s.callOfPhase(env)
@@ -173,7 +186,8 @@ func getAt(due time.Time) (Call, time.Time) {
 	return Get, due
 }
 
-// overdueAt is when a running child has outlived its timeout, or its cluster's time to mend a failure. It is zero for never.
+// overdueAt returns when a running child has outlived its timeout, or a remote child has been failing for RemoteGrace.
+// Zero means never.
 func (s State) overdueAt(env Env) time.Time {
 	switch {
 	case s.Seen.Failing.State != "":
@@ -214,7 +228,8 @@ func cancelGraceOf(seen child.Status, aborted bool) time.Duration {
 	}
 }
 
-// giveUpAt is when a child on a silent cluster is abandoned, so that the cluster cannot hang a cancel. It is zero for never.
+// giveUpAt returns when to stop waiting for a remote child to stop, so that an offline cluster cannot block a cancel. An
+// abort waits only until the cancel has been tried once. Zero means never.
 func (s State) giveUpAt(env Env) time.Time {
 	switch cancelNotTried := s.Phase == Cancelling && s.Backoff.Delay == 0; {
 	case !s.isRemote() || s.UID == "" || s.StoppingSince.IsZero() || s.Phase == Finished:
@@ -229,8 +244,9 @@ func (s State) giveUpAt(env Env) time.Time {
 // isLost reports whether the child was deleted before it finished.
 func (s State) isLost() bool { return s.Outcome.Reason == plan.ReasonChildLost }
 
-// finalizerBlocksDeletion reports whether the finalizer holds a deleted child that will never have an outcome,
-// since Tekton ignores it, or a ManifestWork whose disappearance is the only sign that its run has stopped.
+// finalizerBlocksDeletion reports whether Weft's finalizer must be removed before the child can finish. Tekton ignores an
+// unfinished child that is being deleted, so that will never have an outcome. And for a deleted ManifestWork, its
+// disappearance is the only sign that its run has stopped.
 func (s State) finalizerBlocksDeletion() bool {
 	return s.Phase == Terminating && s.Seen.Deleted && s.Seen.HasFinalizer() && (!s.Seen.Done() || s.isRemote())
 }

@@ -15,7 +15,7 @@ import (
 
 // Permits says whether children may be created now.
 type Permits interface {
-	// Permit gives a Create its deadline. If it gives none, it sees to the next Sync itself.
+	// Permit returns the deadline for one Create. If it refuses, it arranges for the next Sync itself.
 	Permit() (createBy time.Time, ok bool)
 	// Expired says that the API server found a deadline to have passed.
 	Expired()
@@ -23,7 +23,8 @@ type Permits interface {
 	Created()
 }
 
-// Sync makes the calls that are due, and gives when to call it again. All that TakeEvents gave must be in the journal.
+// Sync makes the API calls that are due, and returns when to call it again. The records of all events that TakeEvents has
+// returned must be in the journal by now.
 func (t *Tracker) Sync(ctx context.Context, permits Permits) (wake time.Time) {
 	t.collector.markStored()
 	t.makeCalls(ctx)
@@ -34,7 +35,8 @@ func (t *Tracker) Sync(ctx context.Context, permits Permits) (wake time.Time) {
 	return earliest(nextCreate, t.Wake())
 }
 
-// Close is Sync for a run that has ended. It reports whether there is more to prune, which nothing would once the final status is written.
+// Close is Sync for a run that has ended. It returns whether there is more to prune. Nothing prunes after the final status
+// is written.
 func (t *Tracker) Close(ctx context.Context) (more bool) {
 	t.collector.markStored()
 	return t.collector.sync(ctx)
@@ -82,7 +84,7 @@ func (t *Tracker) call(ctx context.Context, e *entry) (err error) {
 
 func (t *Tracker) get(ctx context.Context, e *entry) error {
 	live, err := e.kind.Get(ctx, t.keyOf(e.Cluster, e.Name))
-	// A controller with no right to read a ManifestWork had none to create it.
+	// If the controller may not read a ManifestWork, it could not have created one either.
 	neverSent := e.UID == "" && e.isRemote() && apierrors.IsForbidden(err)
 	switch {
 	case err == nil:

@@ -16,13 +16,14 @@ import (
 type innerTasks struct {
 	// runs are their TaskRuns and CustomRuns, oldest first.
 	runs []child.Status
-	// ended has those that ended, by name, if the plan asks for them.
+	// ended lists the tasks that have ended, sorted by name. It is empty unless the plan follows the tasks.
 	ended []plan.Task
 	// missing is set if the PipelineRun has ended, and the end of a task that it began has not been seen.
 	missing bool
 }
 
-// tasksOf costs a look at each task, so it leaves a running child alone unless the plan follows its tasks.
+// tasksOf finds the tasks of a child PipelineRun. That costs a look at each, so it skips a running child unless the plan
+// follows its tasks.
 func (t *Tracker) tasksOf(seen child.Status, followed bool) (found innerTasks) {
 	if seen.Kind != children.PipelineRun || !followed && !seen.Done() {
 		return found
@@ -34,7 +35,7 @@ func (t *Tracker) tasksOf(seen child.Status, followed bool) (found innerTasks) {
 			found.ended, known[run.Inner.Task] = append(found.ended, run.AsTask()), true
 		}
 	}
-	// The informers of a PipelineRun and of its tasks do not keep in step.
+	// The PipelineRun's informer may be ahead of its tasks' informers, and list a task whose end they have not shown.
 	for _, task := range seen.Tasks {
 		if !known[task.Name] {
 			found.ended, found.missing = append(found.ended, task), found.missing || task.State == ""
@@ -51,7 +52,8 @@ func (t *Tracker) tasksOf(seen child.Status, followed bool) (found innerTasks) {
 func (inner innerTasks) addTo(seen child.Status) child.Status {
 	if seen.Done() {
 		seen.Outcome.Tasks = inner.ended
-		// One can succeed and leave a pod: that of a task with onError: continue, or of an attempt that Tekton retried.
+		// A PipelineRun can succeed and leave a pod running: that of a task with onError: continue, or of an attempt that
+		// Tekton retried.
 		seen.PodsMayLive = seen.PodsMayLive || inner.missing ||
 			slices.ContainsFunc(inner.runs, func(run child.Status) bool { return run.PodsMayLive || !run.Done() })
 	}
@@ -79,7 +81,7 @@ func (t *Tracker) diagnose(ctx context.Context, e *entry) error {
 	}
 	// With any other reason, Tekton may have ended the PipelineRun before its tasks.
 	byTask := outcome.Reason == plan.ReasonFailed && outcome.ChildReason == ""
-	// A Review may excuse some tasks, so it must see them all.
+	// A plan that follows the tasks may excuse some failures, so it must see the end of every task.
 	settled := !byTask || !inner.missing || first >= 0 && !followed
 	if first >= 0 {
 		cause, causeSettled, err := t.explain(ctx, e, inner.runs[first])

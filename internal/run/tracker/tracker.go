@@ -26,7 +26,7 @@ type Tracker struct {
 
 	live     map[string]*entry
 	launches int
-	// creates is apart from calls, since a pause or the journal's fence holds back all of it at once.
+	// creates is a queue of its own, because a pause or a fence check delays all Creates and no other calls.
 	creates, calls queue[*entry]
 	// waiting has the children with something to say in the run's status.
 	waiting map[string]*entry
@@ -45,7 +45,8 @@ type scope struct {
 	run       child.Owner
 	namespace string
 	settings  config.Settings
-	// createsInFlightUntil is the latest CreateLandsBy of any child. No finalizer may be removed before it.
+	// createsInFlightUntil is the latest CreateInFlightUntil of any child. No finalizer is removed before it: if a child
+	// vanished, a late Create could take its name and run the work again.
 	createsInFlightUntil time.Time
 }
 
@@ -53,14 +54,14 @@ func (s *scope) keyOf(cluster, name string) child.Key {
 	return child.Key{RunNamespace: s.namespace, Cluster: cluster, Name: name}
 }
 
-// entry is a child that the engine has launched and not yet heard the end of.
+// entry is a child that has been launched and is not Finished.
 type entry struct {
 	State
 	launch    engine.Launch
 	kind      child.Kind
 	queueItem item[*entry]
 
-	// tasks are the child's own that the engine has heard of.
+	// tasks are the ended tasks inside the child that the engine has been told of.
 	tasks []plan.Task
 	// pending is why the child's pod has not started, once that has lasted long enough to show.
 	pending pending
@@ -79,7 +80,8 @@ func New(cluster *Cluster, run *v1beta1.CustomRun, settings config.Settings) *Tr
 	}
 }
 
-// Recover takes over from an earlier leader, whose Creates may still be under way. closed has the children that ended under it.
+// Recover takes over from an earlier leader, whose Creates may still be in flight. finished has the children that ended
+// under it.
 func (t *Tracker) Recover(finished map[string]FinishedChild) {
 	t.createsInFlightUntil, t.collector.finished = t.Clock.Now().Add(child.MaxCreateInFlight), finished
 	for _, seen := range t.Owned(t.namespace, t.run.UID) {
@@ -87,8 +89,8 @@ func (t *Tracker) Recover(finished map[string]FinishedChild) {
 	}
 }
 
-// Reported gives the UIDs of the children that the engine has heard of. No Create that this
-// Tracker or an earlier leader sent lands after createsLandBy, which is zero if all were answered.
+// Reported returns the UIDs of the children that the engine has been told of. It also returns until when a Create of this
+// Tracker or an earlier leader may still be stored, which is zero if all were answered.
 func (t *Tracker) Reported() (uids map[types.UID]bool, createsInFlightUntil time.Time) {
 	uids = map[types.UID]bool{}
 	for _, finished := range t.collector.finished {
@@ -105,7 +107,7 @@ func (t *Tracker) Reported() (uids map[types.UID]bool, createsInFlightUntil time
 	return uids, t.createsInFlightUntil
 }
 
-// Launch begins to follow a child. One that an earlier leader launched is resumed, and may exist already.
+// Launch begins to follow a child. recovered is set if an earlier leader launched it, so that it may exist already.
 func (t *Tracker) Launch(launch engine.Launch, recovered bool) {
 	t.launches++
 	if launch.Child.Kind == "" {
@@ -131,7 +133,7 @@ func (t *Tracker) Launch(launch engine.Launch, recovered bool) {
 	t.resync.soon(t.Clock.Now())
 }
 
-// kindOfAdopted looks for a child of which a migrated run knows only the name.
+// kindOfAdopted finds the kind of a child for which a migrated journal has only the name.
 func (t *Tracker) kindOfAdopted(launch engine.Launch) string {
 	if launch.Cluster != "" {
 		return children.ManifestWork
@@ -151,14 +153,14 @@ func (t *Tracker) Cancel(name string) {
 	}
 }
 
-// Forget drops a child whose launch the engine has taken back.
+// Forget drops a child whose launch the engine has postponed.
 func (t *Tracker) Forget(name string) {
 	if e := t.live[name]; e != nil {
 		t.remove(e)
 	}
 }
 
-// SetStopMode passes on how the run as a whole is stopping.
+// SetStopMode tells the tracker whether the run is aborted, or is stopping gracefully.
 func (t *Tracker) SetStopMode(aborted, draining bool) {
 	if aborted == t.aborted && draining == t.draining {
 		return
@@ -169,7 +171,7 @@ func (t *Tracker) SetStopMode(aborted, draining bool) {
 	}
 }
 
-// Observe takes in what an informer has shown of an object that the run owns.
+// Observe handles what an informer has shown of an object that the run owns.
 func (t *Tracker) Observe(seen child.Status) {
 	switch e := t.live[seen.Name]; {
 	case e == nil:
@@ -179,7 +181,7 @@ func (t *Tracker) Observe(seen child.Status) {
 	}
 }
 
-// ObserveProgress looks at a child again, in which a task has ended.
+// ObserveProgress reads a child PipelineRun from the cache again, because a task has ended in it.
 func (t *Tracker) ObserveProgress(name string) {
 	if e := t.live[name]; e != nil {
 		t.observeCached(e)
@@ -203,9 +205,10 @@ func (t *Tracker) observe(e *entry, seen child.Status, live bool) {
 	}
 }
 
-// TakeEvents gives what the engine has yet to hear. Its records must be stored before the next Sync.
+// TakeEvents returns the events for the engine's next step. That step's records must be stored before the next Sync.
 func (t *Tracker) TakeEvents() []engine.Event {
-	// A child may have been sent again since it was found not to exist. It must then keep its locks.
+	// NotCreated makes the engine release a child's locks. Drop it if another Create has been sent since, because the
+	// child may then exist.
 	events := slices.DeleteFunc(t.events, func(event engine.Event) bool {
 		notCreated, is := event.(engine.NotCreated)
 		e := t.live[notCreated.Child]
@@ -216,10 +219,11 @@ func (t *Tracker) TakeEvents() []engine.Event {
 	return events
 }
 
-// AwaitsJournal reports whether the next Sync acts on what TakeEvents gave, so that even a UID must be stored first.
+// AwaitsJournal reports whether the next Sync will clean up a child, so that even a record of only a UID must be stored
+// first.
 func (t *Tracker) AwaitsJournal() bool { return len(t.collector.storing) > 0 }
 
-// HasEvents reports whether TakeEvents would give any.
+// HasEvents reports whether TakeEvents would return any.
 func (t *Tracker) HasEvents() bool { return len(t.events) > 0 }
 
 // Live counts the children that have not finished.
@@ -307,7 +311,7 @@ func inOrder(entries map[string]*entry) []*entry {
 	return slices.SortedFunc(maps.Values(entries), func(a, b *entry) int { return cmp.Compare(a.queueItem.order, b.queueItem.order) })
 }
 
-// earliest passes over the zero time, which stands for never.
+// earliest ignores the zero time, which stands for never.
 func earliest(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b

@@ -15,7 +15,7 @@ import (
 // Event is something that was learned of a child, or is asked of it.
 type Event interface{ apply(*transition) }
 
-// Apply gives the child's next state, and what the engine must hear of the change.
+// Apply returns the child's next state, and the events that the change causes for the engine.
 func (s State) Apply(event Event, env Env) (State, []engine.Event) {
 	if s.Phase == Finished {
 		return s, nil
@@ -31,8 +31,8 @@ type transition struct {
 	report []engine.Event
 }
 
-// Observed is the status of the object that has the child's name. Unless it is Live, it is from an
-// informer and may be stale, which proves an end but never a loss.
+// Observed is the status of the object that has the child's name. Unless Live is set it is from an informer, and may be
+// stale. A stale status can show that the child has ended, but not that it is lost.
 type Observed struct {
 	Status child.Status
 	Live   bool
@@ -92,7 +92,8 @@ func (e Observed) apply(t *transition) {
 	}
 }
 
-// timeoutFrom holds the child's start time, which is by another clock, between what this controller has seen itself.
+// timeoutFrom returns when the child's timeout began to count. The child's start time is by Tekton's clock, which may be
+// skewed, so it is clamped to the times that this controller has seen itself.
 func (t *transition) timeoutFrom(seen child.Status) time.Time {
 	switch {
 	case seen.Timeout == 0, seen.Started.After(t.Now):
@@ -104,12 +105,14 @@ func (t *transition) timeoutFrom(seen child.Status) time.Time {
 	}
 }
 
+// end chooses the next phase of a child that has ended.
 func (t *transition) end() {
 	switch seen := t.Seen; {
 	case seen.FailedPod.Name != "", seen.Kind == children.PipelineRun && seen.Outcome.State == plan.Failed:
 		t.Outcome, t.NeedsGet = seen.Outcome, false
 		t.enter(Diagnosing)
-	// The agent is too old to report the end of the run that it began, which must not outlast its locks.
+	// The other cluster's agent is too old to report the end of the run that it began. Delete the run, or it would go on
+	// after its locks are released.
 	case t.isRemote() && seen.Outcome.Reason == plan.ReasonChildRefused:
 		t.delete(seen.Outcome)
 	case seen.PodsMayLive:
@@ -119,7 +122,8 @@ func (t *transition) end() {
 	}
 }
 
-// checkDeadlines acts on a live read only, or a stale cache would time out a child that ended in time.
+// checkDeadlines stops a child that is past its timeout, or has ignored a cancel. It needs a live read, since a stale
+// cache would time out a child that ended in time.
 func (t *transition) checkDeadlines() {
 	switch {
 	case t.Phase == Cancelled && t.passed(t.unresponsiveAt(t.Env)):
@@ -145,7 +149,7 @@ func (NotCached) apply(t *transition) {
 	}
 }
 
-// GetRequested has the child read live.
+// GetRequested asks for the child to be read from the API server.
 type GetRequested struct{}
 
 func (GetRequested) apply(t *transition) {
@@ -194,7 +198,7 @@ func (e CreateFailed) apply(t *transition) {
 	case e.MayBeStored:
 		t.CreateInFlightUntil = t.Now.Add(child.MaxCreateInFlight)
 	case !t.CreateInFlightUntil.IsZero():
-		// A quota also refuses a name that exists, so only a read can show that the earlier Create did not land.
+		// A full quota answers before the name is checked, so only a read can show that the earlier Create was not stored.
 		t.NeedsGet = t.passed(t.CreateInFlightUntil)
 	case t.passed(t.Since.Add(postponeAfter)):
 		t.report = append(t.report, engine.NotCreated{Child: t.Name, Why: e.Why})
@@ -206,7 +210,7 @@ type CallFailed struct{ Why string }
 
 func (e CallFailed) apply(t *transition) {
 	t.Backoff, t.Waiting = t.Backoff.Failed(t.Now), e.Why
-	// An abort is the way out when the API server does not answer, too.
+	// An abort must end the run even if the API server does not answer.
 	if t.Aborted && (t.Phase == Diagnosing || t.Phase == Withdrawing) {
 		t.finish(t.Outcome)
 	}
@@ -259,7 +263,7 @@ func (DeleteAnswered) apply(t *transition) {
 	t.terminate(t.Outcome)
 }
 
-// Diagnosed gives a failure with all that is known of its cause. Unless it is Settled, more may yet show.
+// Diagnosed carries a failure with all that is known of its cause. Unless it is Settled, a later read may show more.
 type Diagnosed struct {
 	Outcome plan.Outcome
 	Settled bool
@@ -276,17 +280,18 @@ func (e Diagnosed) apply(t *transition) {
 	}
 }
 
-// PodsListed says what still runs beneath a Terminating child, if anything does.
+// PodsListed names a pod or a task of a Terminating child that may still run, if there is one.
 type PodsListed struct{ Running string }
 
 func (e PodsListed) apply(t *transition) {
 	switch {
-	// An abort is the way out when a pod cannot stop, as on a node that is cut off.
+	// An abort must end the run even if a pod cannot stop, as on a node that is cut off.
 	case t.Aborted:
 		t.finish(t.Outcome)
 	case e.Running != "":
 		t.QuietSince, t.Waiting = time.Time{}, "waiting for "+e.Running+" to stop"
-	// Tekton acts on its caches, so it can make a TaskRun or a pod for what has just been deleted.
+	// Tekton acts on its caches, so it can still create a TaskRun or a pod for a child that has just been deleted. Check
+	// again after quietFor.
 	case t.isLost() && t.QuietSince.IsZero():
 		t.QuietSince, t.Waiting = t.Now, "waiting for Tekton to let go of "+t.subject()
 	case !t.isLost() || t.passed(t.QuietSince.Add(quietFor)):
@@ -327,7 +332,7 @@ func (t *transition) noteRemoteStop() {
 	}
 }
 
-// withdraw ends a child that was never seen. If a Create may still land, it must not do so beside a retry or finally.
+// withdraw ends a child that was never seen to exist. If a Create is in flight, it waits in Withdrawing first.
 func (t *transition) withdraw(outcome plan.Outcome) {
 	if t.CreateInFlightUntil.IsZero() {
 		t.finish(outcome)

@@ -19,27 +19,29 @@ import (
 	"weft.dev/weft/internal/run/tracker"
 )
 
-// cleanup is the work that follows the runs of one name, once they have ended or are gone:
-// their children's finalizers are removed, and the pods that Tekton has left are stopped.
+// cleanup is the state of the work that is left once the runs of one name have ended or are gone: removing their
+// children's finalizers, and stopping the pods that Tekton has left.
 type cleanup struct {
-	// runs has what is known of each, by UID. That of orphaned children is empty.
+	// runs has those runs by UID. Children that have lost their owner reference are under the empty UID.
 	runs map[types.UID]*endedRun
-	// removableAt is when the finalizer may go, for each child that this replica knows to be in its run's journal.
+	// removableAt is when the finalizer may be removed, for each child that this replica knows to be in its run's journal.
 	removableAt map[types.UID]time.Time
-	// pending is the rest of the last list of children, and done those that the informers may still list.
+	// pending lists the children whose finalizers are to be removed next. done has those already handled, which the
+	// informers may still list.
 	pending []child.Status
 	done    map[types.UID]bool
 }
 
 type endedRun struct {
-	// removableAt is for any other child. Another replica may have led the run, and sent a Create that is still under way.
+	// removableAt applies to the children that cleanup.removableAt lacks. Another replica may have led the run, and have a
+	// Create in flight.
 	removableAt time.Time
 	// podsMayLive is set for a run that need not have waited for its pods, as after an abort.
 	podsMayLive bool
 }
 
-// handOver keeps what a runner knows of its children for the cleanup, and gives
-// the time after which none of the run's Creates lands. The caller has the mutex.
+// handOver passes what a runner knows of its children to the cleanup, and returns until when a Create of the run may still
+// be stored. The caller must have locked the mutex.
 func (r *reconciler) handOver(key types.NamespacedName) time.Time {
 	if current := r.runners[key]; current.Runner != nil {
 		if journaled, createsInFlightUntil := current.Journaled(); journaled != nil {
@@ -52,7 +54,7 @@ func (r *reconciler) handOver(key types.NamespacedName) time.Time {
 	return r.clock.Now().Add(child.MaxCreateInFlight)
 }
 
-// cleanupOf needs the mutex.
+// cleanupOf returns the cleanup of a name, and starts one if there is none. The caller must have locked the mutex.
 func (r *reconciler) cleanupOf(key types.NamespacedName) *cleanup {
 	if r.cleanups[key] == nil {
 		r.cleanups[key] = &cleanup{runs: map[types.UID]*endedRun{}, removableAt: map[types.UID]time.Time{}, done: map[types.UID]bool{}}
@@ -66,7 +68,8 @@ func (r *reconciler) dropCleanup(key types.NamespacedName) {
 	delete(r.cleanups, key)
 }
 
-// midCleanup reports whether a run that is over has woken only for its next batch of finalizers, so that nothing else need be listed.
+// midCleanup reports whether a run has ended and is part-way through removing finalizers, so that Reconcile can skip its
+// other work.
 func (r *reconciler) midCleanup(key types.NamespacedName) bool {
 	run, err := r.lister.CustomRuns(key.Namespace).Get(key.Name)
 	r.mutex.Lock()
@@ -80,7 +83,7 @@ func (r *reconciler) cleanUp(ctx context.Context, key types.NamespacedName) (err
 	run, _ := r.lister.CustomRuns(key.Namespace).Get(key.Name) // nil if it is gone
 	r.mutex.Lock()
 	current, c := r.runners[key], r.cleanups[key]
-	// While a run goes on, its passes must not pay for a list of its children.
+	// Nothing is left of an earlier run of this name, so spare the passes of the active run a list of its children.
 	if c == nil && current.Runner != nil && current.swept {
 		r.mutex.Unlock()
 		return nil
@@ -171,10 +174,11 @@ func (r *reconciler) listForCleanup(ctx context.Context, key types.NamespacedNam
 	for _, uid := range slices.Sorted(maps.Keys(c.runs)) {
 		if ended := c.runs[uid]; ended.podsMayLive {
 			pods, err := r.core.StopLeftoverPods(ctx, key.Namespace, uid, r.clock.Now())
-			// A pod on a node that is cut off never stops, so the looks end with the finalizers.
+			// A pod on a node that is cut off never stops, so give up checking once no child has a finalizer.
 			ended.podsMayLive = err != nil || pods.MayRunSteps && left
 			left = left || err != nil
-			// The finalizers bring a new leader back to a pod that may ignore its deadline.
+			// Keep the finalizers while a pod is stopping. It may ignore its deadline, and they are how a new leader finds
+			// the run.
 			if err != nil || pods.Stopping {
 				c.pending = slices.DeleteFunc(c.pending, func(owned child.Status) bool { return owned.Owner.UID == uid && !owned.Deleted })
 			}
@@ -195,7 +199,8 @@ func isActive(run *v1beta1.CustomRun, uid types.UID) bool {
 	return run != nil && run.UID == uid && !run.IsDone() && run.DeletionTimestamp == nil
 }
 
-// recordEnd trusts the cache that a run has ended, and only the API server that it is gone. It gives nil for one that goes on.
+// recordEnd adds a run to the cleanup if it has ended or is gone, and returns nil if it is active. The cache can show that
+// a run has ended, but only the API server that it is gone.
 func (r *reconciler) recordEnd(ctx context.Context, key types.NamespacedName, run *v1beta1.CustomRun, c *cleanup, uid types.UID) (*endedRun, error) {
 	if ended := c.runs[uid]; ended != nil {
 		return ended, nil

@@ -1,4 +1,6 @@
-// Package customrun reconciles the CustomRuns of every kind that Weft serves.
+// Package customrun reconciles the CustomRuns of every kind that Weft serves. It filters the informers' events
+// (events.go), keeps a runner for each unfinished run (reconciler.go), and cleans up after runs that have ended
+// (cleanup.go). Package internal/run/runner says how an event leads to the next child.
 package customrun
 
 import (

@@ -41,8 +41,8 @@ func runEvents(enqueue func(types.NamespacedName)) cache.ResourceEventHandler {
 	}
 }
 
-// childEvents passes the add, completion and deletion of what a CustomRun owns, and the end of a task
-// inside that. It needs no owner in the cache.
+// childEvents passes the add, completion and deletion of a run's children to notify, and the end of a task inside a child
+// PipelineRun. It drops all other updates. The run need not be in the cache.
 func childEvents(statusOf func(any) child.Status, notify func(owner types.NamespacedName, status child.Status)) cache.ResourceEventHandler {
 	pass := func(status child.Status) {
 		switch namespace := status.RunNamespace; {
@@ -55,7 +55,8 @@ func childEvents(statusOf func(any) child.Status, notify func(owner types.Namesp
 		}
 	}
 	deleted := func(object any) {
-		if object = wiring.Unwrap(object); object != nil {
+		object = wiring.Unwrap(object)
+		if object != nil {
 			status := statusOf(object)
 			status.Deleted, status.Finalizers = true, nil // the event has the object as it was before its last update
 			pass(status)

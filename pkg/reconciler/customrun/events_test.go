@@ -154,14 +154,14 @@ func TestChildEvents(t *testing.T) {
 				if owner.String() != "etl/nightly" {
 					t.Errorf("woke %s, not the owner", owner)
 				}
-				news := string(status.UID)
+				event := string(status.UID)
 				if status.Done() {
-					news += " done"
+					event += " done"
 				}
 				if status.Deleted {
-					news += " deleted"
+					event += " deleted"
 				}
-				got = append(got, news)
+				got = append(got, event)
 			}))
 			if !slices.Equal(got, test.want) {
 				t.Errorf("passed %q, want %q", got, test.want)
@@ -192,7 +192,8 @@ func TestApprovalAndDefinitionEvents(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got = ""
-			if test.event(test.handler); got != test.want {
+			test.event(test.handler)
+			if got != test.want {
 				t.Errorf("passed %q, want %q", got, test.want)
 			}
 		})

@@ -14,7 +14,8 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// A factory keeps the first informer of each type, and injection sets up all factories before any informer.
+// This replaces the generated TaskRun informer. It works because a factory keeps the first informer of each type, and
+// injection sets up all factories before any informer.
 func init() {
 	injection.Default.RegisterInformerFactory(func(ctx context.Context) context.Context {
 		filtered.Get(ctx, weft.RunLabel).InformerFor(&tektonv1.TaskRun{}, func(tekton versioned.Interface, resync time.Duration) cache.SharedIndexInformer {

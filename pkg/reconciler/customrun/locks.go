@@ -38,7 +38,8 @@ func (r *reconciler) watchLocks(ctx context.Context, enqueue func(types.Namespac
 	wiring.Watch(ctx, semaphores.Informer(), definitionEvents(r.notifyOfDefinition))
 	wiring.Watch(ctx, semaphores.Informer(), locks.SemaphoreEvents(enqueue))
 	wiring.Watch(ctx, runs.Informer(), locks.OverflowEvents(func(run, semaphore types.NamespacedName) {
-		// The run is woken too: the annotation may be a late write of the leader before, and its Semaphore may have changed since.
+		// Wake the run too. Its annotation may be a late write by the previous leader, and its Semaphore may have changed
+		// since.
 		for _, key := range append(locks.Admissible(semaphore), run) {
 			enqueue(key)
 		}

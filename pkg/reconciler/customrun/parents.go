@@ -41,7 +41,8 @@ func parentEvents(changed func(*tektonv1.PipelineRun)) cache.ResourceEventHandle
 	return cache.ResourceEventHandlerFuncs{AddFunc: func(object any) { updated(&tektonv1.PipelineRun{}, object) }, UpdateFunc: updated}
 }
 
-// parentOf also looks through the runs between, for a graceful stop. They pass a cancel on themselves.
+// parentOf returns the state of the PipelineRun above a run. It looks past enclosing runs only for a graceful stop, since
+// they cancel their children themselves.
 func (r *reconciler) parentOf(parents listers.PipelineRunLister, run *v1beta1.CustomRun) controls.Parent {
 	for depth := range maxAncestors {
 		owner, finally := metav1.GetControllerOfNoCopy(run), run.Labels[tekton.MemberOfLabelKey] == tektonv1.PipelineFinallyTasks

@@ -51,7 +51,7 @@ type runnerEntry struct {
 	uid types.UID
 	// Runner is nil once the run has finished, until the cache shows that too.
 	*runner.Runner
-	// createsInFlightUntil is then when the last of its Creates may land.
+	// createsInFlightUntil is set with a nil Runner. It is until when a Create of the run may still be stored.
 	createsInFlightUntil time.Time
 	// swept is set while no child of an earlier run of this name is known to have its finalizer.
 	swept bool
@@ -88,7 +88,7 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 
 func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) error {
 	run, err := r.lister.CustomRuns(key.Namespace).Get(key.Name)
-	// What a deleted run owns is deleted with it, so it needs a finalizer only for what it cannot own.
+	// Kubernetes deletes what a run owns, so only a run with ManifestWorks, which it cannot own, has a finalizer.
 	if err == nil && hasRemoteFinalizer(run) && (run.IsDone() || run.DeletionTimestamp != nil) {
 		inFlightUntil := r.stopRemoteCreates(key, run)
 		if r.clock.Now().Before(inFlightUntil) {
@@ -111,7 +111,8 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) er
 		return nil
 	case err != nil:
 		return err
-	// Another's finalizer can hold a deleted run, and with it the collection of its children.
+	// Another controller's finalizer can keep a deleted run, and so its children, in existence. They must still be
+	// stopped.
 	case run.IsDone(), run.DeletionTimestamp != nil:
 		r.forget(key)
 		return errors.Join(r.stopOrphans(ctx, run), r.expire(ctx, run), r.deleteOrphanedWorks(ctx, key, run))
@@ -129,6 +130,7 @@ func isDeletedWithoutCascade(run *v1beta1.CustomRun) bool {
 	return run.DeletionTimestamp != nil && slices.Contains(run.Finalizers, metav1.FinalizerOrphanDependents)
 }
 
+// advance does one pass of an unfinished run, and schedules the next.
 func (r *reconciler) advance(ctx context.Context, key types.NamespacedName, run *v1beta1.CustomRun) error {
 	r.mutex.Lock()
 	current := r.runners[key]
@@ -229,7 +231,8 @@ func (r *reconciler) promote(bucket knative.Bucket, enqueue func(knative.Bucket,
 	return err
 }
 
-// hasOrphans finds a child of a finished run whose Create landed while this replica did not lead.
+// hasOrphans reports whether a finished run has an unfinished child, as when a Create was stored late while this replica
+// did not lead.
 func (r *reconciler) hasOrphans(run *v1beta1.CustomRun) bool {
 	return slices.ContainsFunc(r.cluster.Owned(run.Namespace, run.UID), func(owned child.Status) bool { return !owned.Done() && !owned.Deleted })
 }

@@ -19,8 +19,8 @@ func hasRemoteFinalizer(run *v1beta1.CustomRun) bool {
 	return slices.Contains(run.Finalizers, child.RemoteFinalizer)
 }
 
-// stopRemoteCreates ends the run's runner, and gives the time until which a ManifestWork whose Create went unanswered may yet
-// be stored. A run that was deleted or aborted has not waited for that. Its finalizer stays until then, and keeps its locks.
+// stopRemoteCreates drops the run's runner, and returns until when the Create of a ManifestWork may still be stored. A run
+// that was deleted or aborted has not waited for that, so it keeps its finalizer, and with it its locks, until then.
 func (r *reconciler) stopRemoteCreates(key types.NamespacedName, run *v1beta1.CustomRun) time.Time {
 	if !child.RemoteCreateInFlight(run, r.clock.Now()) {
 		return time.Time{}
@@ -36,18 +36,19 @@ func (r *reconciler) stopRemoteCreates(key types.NamespacedName, run *v1beta1.Cu
 	return r.runners[key].createsInFlightUntil
 }
 
-// finalizeRemote deletes a run's works and lets the run go. It does not wait for them, as their cluster may be offline.
-// Those that keepRuns keeps stay until the run is deleted, and so does the finalizer.
+// finalizeRemote deletes a run's ManifestWorks and removes its finalizer. It does not wait for them to go, as their
+// cluster may be offline. If keepRuns keeps any, they and the finalizer stay until the run is deleted.
 func (r *reconciler) finalizeRemote(ctx context.Context, run *v1beta1.CustomRun) (removed bool, err error) {
 	if kept, err := r.hub.DeleteWorks(ctx, run.UID, run.DeletionTimestamp != nil); kept || err != nil {
 		return false, err
 	}
-	// The run's children here are seen to once the cache shows it released.
+	// The local children are cleaned up by the next reconcile, once the cache shows the run without its finalizer.
 	r.wakeAfter(wiring.Key(run), time.Second)
 	return true, r.core.RemoveRunFinalizer(ctx, run)
 }
 
-// deleteOrphanedWorks deletes the works whose run is gone: its finalizer was taken off, or a Create landed late.
+// deleteOrphanedWorks deletes the ManifestWorks whose run is gone, because someone removed its finalizer or a Create was
+// stored late.
 func (r *reconciler) deleteOrphanedWorks(ctx context.Context, key types.NamespacedName, cached *v1beta1.CustomRun) error {
 	uids := slices.DeleteFunc(r.hub.RunUIDsWithWorks(key), func(uid types.UID) bool { return cached != nil && uid == cached.UID })
 	if len(uids) == 0 {

@@ -1,5 +1,5 @@
-// Package exithandler releases the finalizer that kfp-tekton's controller put on ExitHandler CustomRuns.
-// The runs themselves are reconciled like any other kind's.
+// Package exithandler removes the finalizer that kfp-tekton's controller put on ExitHandler CustomRuns. The runs
+// themselves are reconciled like any other kind's.
 package exithandler
 
 import (

@@ -45,7 +45,8 @@ type reconciler struct {
 	runs   listers.CustomRunLister
 
 	mutex sync.Mutex
-	// children holds the first child that each held run named, since Weft rewrites the status of one that is unfinished.
+	// children has the PipelineRun that each run's status first named. It is remembered because Weft rewrites the status
+	// of an unfinished run.
 	children map[types.UID]string
 }
 
@@ -88,7 +89,8 @@ func (r *reconciler) Reconcile(ctx context.Context, key string) error {
 	return nil
 }
 
-// adoptChild leaves to the garbage collector the deletion that the finalizer stood for.
+// adoptChild makes the run an owner of its old PipelineRun. The finalizer existed to delete that, and now the garbage
+// collector will.
 func (r *reconciler) adoptChild(ctx context.Context, run *v1beta1.CustomRun) error {
 	name := r.rememberChild(run)
 	if name == "" {
@@ -99,7 +101,7 @@ func (r *reconciler) adoptChild(ctx context.Context, run *v1beta1.CustomRun) err
 	if err != nil || len(child.OwnerReferences) > 0 {
 		return err
 	}
-	// It is no controller reference, or Weft would take the child for one that it started.
+	// This is not a controller reference, or Weft would treat the PipelineRun as a child that it started.
 	owner := metav1.OwnerReference{APIVersion: v1beta1.SchemeGroupVersion.String(), Kind: tekton.CustomRunControllerName, Name: run.Name, UID: run.UID}
 	patch, err := json.Marshal(metav1.PartialObjectMetadata{
 		ObjectMeta: metav1.ObjectMeta{ResourceVersion: child.ResourceVersion, OwnerReferences: []metav1.OwnerReference{owner}},

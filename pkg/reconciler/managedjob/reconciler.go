@@ -118,7 +118,8 @@ func (r *reconciler) advance(ctx context.Context, object *jobprogress.Object) er
 }
 
 func (r *reconciler) start(ctx context.Context, object *jobprogress.Object) error {
-	// Even where it changes nothing, this write proves the object current: one that has run is never started again.
+	// The cached object may be stale, and have run already. This write then fails with a conflict, even if it changes
+	// nothing.
 	if err := r.setFinalizer(ctx, object, true); err != nil {
 		return err
 	}
@@ -191,7 +192,7 @@ func (r *reconciler) end(ctx context.Context, object *jobprogress.Object, status
 	return nil
 }
 
-// finalize deletes the run, and lets the object go once Kubernetes has deleted the run's children.
+// finalize deletes the run, and removes the object's finalizer once Kubernetes has deleted the run's children.
 func (r *reconciler) finalize(ctx context.Context, object *jobprogress.Object) error {
 	if !slices.Contains(object.Finalizers, jobsmanager.Finalizer) {
 		return nil
@@ -223,7 +224,7 @@ func (r *reconciler) hasChildren(object *jobprogress.Object) bool {
 	return slices.ContainsFunc(taskRuns, func(taskRun *tektonv1.TaskRun) bool { return metav1.GetControllerOf(taskRun) != nil })
 }
 
-// conditionalPatch is a merge patch that holds only for the version that was read. It has no way to touch the spec.
+// conditionalPatch is a merge patch that fails if the object has changed since it was read. It cannot touch the spec.
 type conditionalPatch struct {
 	Metadata struct {
 		ResourceVersion string            `json:"resourceVersion"`

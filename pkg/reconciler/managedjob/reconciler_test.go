@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/cache"
 
 	"weft.dev/weft/internal/compile"
@@ -58,6 +59,11 @@ func TestTheJournalIsReplayedOnlyWhenItHasGrown(t *testing.T) {
 	object.Spec.Raw = []byte(`{"groups": [{"name": "g", "jobs": [{"name": "a", "image": "i", "command": ["true"]}]}]}`)
 	run, client := runOf(object), weftfake.NewSimpleClientset()
 	run.Namespace, run.UID = object.Namespace, "run"
+	// A journal tells a stored segment from a new one by its resourceVersion, which the fake does not set.
+	client.PrependReactor("create", "journals", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		action.(clienttesting.CreateAction).GetObject().(metav1.Object).SetResourceVersion("1")
+		return false, nil, nil
+	})
 	stored, _, err := journal.Load(t.Context(), client.WeftV1alpha1().Journals(run.Namespace), run, 0)
 	if err != nil {
 		t.Fatal(err)

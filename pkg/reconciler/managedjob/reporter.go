@@ -14,7 +14,7 @@ import (
 	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 )
 
-// The reasons of events. All but the last are the original's.
+// The reasons of events. All but the last are those of the original operator.
 const (
 	reasonCreated   = "Created"
 	reasonRunning   = "Running"
@@ -36,7 +36,7 @@ type reporter struct {
 	duration                   *prometheus.HistogramVec
 
 	mutex sync.Mutex
-	// since is when this replica began to lead. What happened earlier was another's to report.
+	// since is when this replica began to lead. The previous leader reported what happened before.
 	since    time.Time
 	reported map[types.NamespacedName]*reported
 }
@@ -76,7 +76,8 @@ func (r *reporter) setLeaderSince(now time.Time) {
 	r.since = now
 }
 
-// reportedFor gives what has been told of an object. Only that object's pass uses the result.
+// reportedFor returns what has been reported of an object, and starts an entry if there is none. Only that object's
+// reconcile uses the result.
 func (r *reporter) reportedFor(object *jobprogress.Object) *reported {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()

@@ -10,13 +10,14 @@ import (
 )
 
 const (
-	// finishedAnnotation holds NAME/STATUS, since a restore keeps annotations and drops .status. A copy under another name is new work.
+	// finishedAnnotation contains NAME/STATUS. A restore from a backup keeps annotations and drops .status, so without it
+	// a restored ManagedJob would run again. A copy under another name does run.
 	finishedAnnotation = weft.GroupName + "/finished"
 	// excludeFromBackup is on the CustomRun, and so on its TaskRuns. Restored without their status, they would run by themselves.
 	excludeFromBackup = "velero.io/exclude-from-backup"
 )
 
-// recordedEnd gives the status with which an object of this name has finished, or nothing.
+// recordedEnd returns the status with which an object of this name has finished, or nothing.
 func recordedEnd(object *jobprogress.Object) v1beta1.Status {
 	if text, own := strings.CutPrefix(object.Annotations[finishedAnnotation], object.Name+"/"); own && v1beta1.Status(text).Final() {
 		return v1beta1.Status(text)

@@ -1,4 +1,5 @@
-// Package remotepipelinerun runs a dormant PipelineRun on another cluster, as a CustomRun that it owns, and mirrors the status.
+// Package remotepipelinerun runs a dormant PipelineRun on another cluster. A dormant PipelineRun is one that Tekton
+// ignores, because its spec.managedBy names Weft. This package creates a CustomRun for it, and mirrors that run's status.
 package remotepipelinerun
 
 import (
@@ -37,7 +38,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		group: compat.Watch(ctx, watcher, remote.CompatFolder), tekton: tektonclient.Get(ctx), weft: weftclient.Get(ctx), runs: runs.Lister(),
 	}
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "remotepipelinerun", Logger: logger, Concurrency: workers})
-	// What is beneath a run may have inherited the label, and is not sent on its own.
+	// A PipelineRun that a run created may have inherited the label, and must not be sent on its own.
 	r.labelled = compat.NewCache[tektonv1.PipelineRun](r.group, tektonv1.SchemeGroupVersion.WithResource("pipelineruns"),
 		weft.RemoteLabel+",!"+weft.RunLabel, func(object metav1.Object) { impl.Enqueue(object) })
 	r.PromoteFunc = wiring.Promote(func() []types.NamespacedName {

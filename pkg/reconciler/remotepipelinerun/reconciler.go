@@ -63,7 +63,7 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 	}
 	switch {
 	case apierrors.IsNotFound(err):
-		return nil // Kubernetes deletes the CustomRun, whose finalizer recalls the work
+		return nil // Kubernetes deletes the CustomRun, whose finalizer has its ManifestWork deleted
 	case err == nil && ptr.Deref(dormant.Spec.ManagedBy, "") == weft.RemoteManager && !dormant.IsDone() && dormant.DeletionTimestamp == nil:
 		err = r.advance(ctx, dormant)
 	}

@@ -28,7 +28,7 @@ const (
 	reasonForbidden = "CustomRunForbidden"
 )
 
-// reasons holds those that a PipelineRun has its own word for.
+// reasons maps a CustomRun's reasons to a PipelineRun's, where they differ.
 var reasons = map[string]string{
 	v1beta1.CustomRunReasonCancelled.String(): tektonv1.PipelineRunReasonCancelled.String(),
 	v1beta1.CustomRunReasonTimedOut.String():  tektonv1.PipelineRunReasonTimedOut.String(),

@@ -1,5 +1,5 @@
-// Package semaphore does for Semaphores what no live run does: it follows a change of limit,
-// counts those that wait, and sweeps the tickets of dead runs.
+// Package semaphore does the work on Semaphores that no active run does. It applies a change of limit, counts the runs
+// that wait, and removes the tickets of runs that have ended or are gone.
 package semaphore
 
 import (

@@ -16,15 +16,17 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// holderState is what has become of a ticket's run.
+// holderState is the state of the run that a ticket belongs to.
 type holderState int
 
 const (
+	// holderActive is a run that is unfinished, and manages its own tickets.
 	holderActive holderState = iota
-	// holderStopping is a dead run with work beneath it that has not stopped.
+	// holderStopping is a run that has ended or was deleted, but whose children or pods may still run. It keeps its slots.
 	holderStopping
-	// holderStoppingRemotely is a dead run with work on another cluster, which may be offline for long.
+	// holderStoppingRemotely is the same for work on another cluster, which may be offline for long.
 	holderStoppingRemotely
+	// holderGone is a run of which nothing runs any more, so its slots are released.
 	holderGone
 )
 
@@ -32,7 +34,8 @@ func isActive(run *v1beta1.CustomRun, uid types.UID) bool {
 	return run.UID == uid && !run.IsDone() && run.DeletionTimestamp == nil
 }
 
-// syncHolder trusts the cache that a run lives, and only the API server that it does not.
+// syncHolder returns the state of a ticket's run, and stops any pods that an ended run has left. The cache can show that a
+// run is active, but only the API server that it is not.
 func (r *reconciler) syncHolder(ctx context.Context, namespace string, ticket v1alpha1.Ticket) (holderState, error) {
 	if run, err := r.runs.CustomRuns(namespace).Get(ticket.Run); err == nil && isActive(run, ticket.RunUID) {
 		return holderActive, nil
@@ -47,7 +50,7 @@ func (r *reconciler) syncHolder(ctx context.Context, namespace string, ticket v1
 	if sent, err := r.hub.HasLiveWorks(ctx, namespace, ticket.RunUID); sent || err != nil {
 		return holderStoppingRemotely, err
 	}
-	// A run that finished in good order waited for its children, and may have thousands.
+	// Skip this list for a run that has finished: it waited for its children, and may have thousands.
 	if err != nil || run.UID != ticket.RunUID || !run.IsDone() {
 		if unfinished, err := r.hasUnfinished(ctx, namespace, ticket.RunUID); unfinished || err != nil {
 			return holderStopping, err
@@ -59,7 +62,8 @@ func (r *reconciler) syncHolder(ctx context.Context, namespace string, ticket v1
 	return holderGone, nil
 }
 
-// hasUnfinished finds what awaits the garbage collector, and can start a pod until then.
+// hasUnfinished reports whether a deleted run still has unfinished descendants. They can start pods until the garbage
+// collector deletes them.
 func (r *reconciler) hasUnfinished(ctx context.Context, namespace string, run types.UID) (bool, error) {
 	beneath := metav1.ListOptions{LabelSelector: weft.BeneathLabelPrefix + string(run)}
 	customRuns, errCustomRuns := r.tekton.TektonV1beta1().CustomRuns(namespace).List(ctx, beneath)

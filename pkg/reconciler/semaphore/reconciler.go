@@ -102,7 +102,7 @@ func (r *reconciler) reconcile(ctx context.Context, semaphore *v1alpha1.Semaphor
 	return nil
 }
 
-// recount follows the runs that come and go behind a full queue, which do not write the Semaphore themselves.
+// recount writes the number of waiting runs. Runs that wait behind a full queue do not write the Semaphore themselves.
 func (r *reconciler) recount(ctx context.Context, semaphore *v1alpha1.Semaphore, waiting int) error {
 	key := cache.MetaObjectToName(semaphore).String()
 	if last, ok := r.recounted.Load(key); ok && r.clock.Since(last.(time.Time)) < recountEvery {
@@ -119,7 +119,7 @@ func (r *reconciler) recount(ctx context.Context, semaphore *v1alpha1.Semaphore,
 	return err
 }
 
-// inUseFinalizer keeps a held Semaphore from being deleted and made again, which would forget its holders.
+// inUseFinalizer keeps a Semaphore that has holders from being deleted and created again, which would forget them.
 const inUseFinalizer = weft.GroupName + "/held"
 
 func (r *reconciler) setInUse(ctx context.Context, semaphore *v1alpha1.Semaphore, held bool) error {
@@ -133,8 +133,9 @@ func (r *reconciler) setInUse(ctx context.Context, semaphore *v1alpha1.Semaphore
 	return err
 }
 
-// deleteIfExpired deletes a concurrency group's empty Semaphore: not in the moment after
-// it is made, and not while an older run may still arrive to be turned away.
+// deleteIfExpired deletes a concurrency group's empty Semaphore. It waits ten seconds after the creation, for the first
+// ticket. If the Semaphore records the group's newest run, it waits a day, since an older run may still arrive and must be
+// refused.
 func (r *reconciler) deleteIfExpired(ctx context.Context, semaphore *v1alpha1.Semaphore) error {
 	due := semaphore.CreationTimestamp.Add(10 * time.Second)
 	if newest := semaphore.Status.Newest; newest != nil {

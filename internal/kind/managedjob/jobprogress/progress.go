@@ -1,5 +1,5 @@
-// Package jobprogress tells how far a ManagedJob has come, in the original operator's words.
-// It reads the run's journal, which outlasts the children.
+// Package jobprogress reports the progress of a ManagedJob, with the statuses that the original operator uses. It reads
+// the run's journal, which outlasts the children.
 package jobprogress
 
 import (
@@ -20,7 +20,7 @@ import (
 	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 )
 
-// Object is a ManagedJob with its spec as stored, so that one whose spec is malformed can still be told so.
+// Object is a ManagedJob whose spec is left undecoded, so that one with a malformed spec can still be given a status.
 type Object struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              runtime.RawExtension `json:"spec"`
@@ -58,7 +58,7 @@ type Job struct {
 	Message         string
 }
 
-// Read gives an object's progress. run is nil if it has none.
+// Read returns an object's progress. run is nil if it has none.
 func Read(ctx context.Context, journals journal.Store, object *Object, run *tektonv1beta1.CustomRun) (Workflow, error) {
 	if run == nil {
 		return Outline(object), nil
@@ -88,7 +88,7 @@ func Read(ctx context.Context, journals journal.Store, object *Object, run *tekt
 // unknown is the status of a job whose run ended badly and has been deleted.
 const unknown v1beta1.Status = "unknown"
 
-// Outline gives what the object alone says of its progress.
+// Outline returns what the object alone says of its progress.
 func Outline(object *Object) Workflow {
 	each, overall := v1beta1.Pending, object.Status
 	if overall == v1beta1.Succeeded {

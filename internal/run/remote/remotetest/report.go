@@ -73,7 +73,7 @@ func setCondition(status *workv1.ManifestCondition, kind string, isTrue bool, me
 	meta.SetStatusCondition(&status.Conditions, condition)
 }
 
-// feedback gives a path's first match, if it has one. Weft asks only for strings.
+// feedback returns a path's first match, if it has one. Weft asks only for strings.
 func feedback(path workv1.JsonPath, object *unstructured.Unstructured) ([]workv1.FeedbackValue, error) {
 	finder := jsonpath.New(path.Name).AllowMissingKeys(true)
 	if err := finder.Parse("{" + path.Path + "}"); err != nil {
