@@ -56,7 +56,7 @@ func TestAMissingPermissionMakesACancelWait(t *testing.T) {
 
 func TestAMissingPermissionOfACompatFolderFailsTheNode(t *testing.T) {
 	f, east, _ := newOfflineFleet(t)
-	f.startWithFault(failing(createWork, f.denialOf(workv1.GroupVersion.WithResource("manifestworks"))))
+	f.startWithFault(failing(createWork, f.denialOf(workv1.SchemeGroupVersion.WithResource("manifestworks"))))
 	f.submit(east.on(oneAway))
 	f.awaitEnd("ChildRefused", `cannot get resource "manifestworks"`)
 }
