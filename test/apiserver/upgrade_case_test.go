@@ -36,6 +36,8 @@ type upgradeCase struct {
 	Script map[string]scriptedChild `json:"script"`
 	// Children are all that may be created, once for each attempt.
 	Children []string `json:"children"`
+	// Misses are further children, which only an upgrade causes: the new release cannot reuse the old one's successes for them.
+	Misses []string `json:"misses"`
 	// OneAtATime has them run in that order, and never two together.
 	OneAtATime bool                 `json:"oneAtATime"`
 	Runs       map[string]runEnding `json:"runs"`

@@ -45,6 +45,9 @@ func TestUpgrade(t *testing.T) {
 		site.apply(to)
 		site.startController(to)
 		site.awaitLeader()
+		for _, c := range cases {
+			c.Children = append(c.Children, c.Misses...)
+		}
 	}
 	until(duringUpgrade, func(c *upgradeCase) string { return c.reach(&c.After) })
 	until(afterUpgrade, (*upgradeCase).unfinished)

@@ -1,6 +1,7 @@
 package runner_test
 
 import (
+	"context"
 	"encoding/json"
 	"maps"
 	"os"
@@ -36,6 +37,16 @@ type recording struct {
 	Journals []v1alpha1.Journal      `json:"journals"`
 
 	journal.Batch `json:"-"`
+}
+
+// stored is a journal that can only be read.
+type stored struct {
+	journal.Store
+	list v1alpha1.JournalList
+}
+
+func (s *stored) List(context.Context, metav1.ListOptions) (*v1alpha1.JournalList, error) {
+	return &s.list, nil
 }
 
 func readRecordings(t *testing.T) map[string]*recording {
@@ -78,9 +89,7 @@ func TestEveryKindHasARecordedRun(t *testing.T) {
 }
 
 // missesOnce lists the nodes of each recording whose fingerprint has since changed, as the changelog says.
-var missesOnce = map[string][]string{"kfppipeline": cachedKFPTasks, "kfppipeline-compiler-2": cachedKFPTasks}
-
-var cachedKFPTasks = []string{"for-loop-1[10]/score", "for-loop-1[25]/score", "pick"}
+var missesOnce = map[string][]string{"kfppipeline": {"for-loop-1[10]/score", "for-loop-1[25]/score", "pick"}}
 
 // If this fails, runs in flight would not survive the upgrade, or earlier successes would not be reused after it.
 func TestRecordedRunsFinishFromEveryPoint(t *testing.T) {
@@ -193,7 +202,7 @@ func (r *recording) replies(t *testing.T, run *engine.Run, out engine.Output) (e
 	return events
 }
 
-// FindSuccess implements engine.Memory.
+// FindSuccess implements engine.SuccessFinder.
 func (r *recording) FindSuccess(work *engine.Work, _ *engine.Writes) engine.Match {
 	for _, record := range r.Records {
 		if record.Type == engine.Recalled && record.Name == work.Path && record.Outcome != nil {
@@ -203,7 +212,7 @@ func (r *recording) FindSuccess(work *engine.Work, _ *engine.Writes) engine.Matc
 	return engine.Match{}
 }
 
-// Candidates implements engine.Atlas, with the clusters that the run used.
+// Candidates implements engine.ClusterSelector, with the clusters that the run used.
 func (r *recording) Candidates(string) map[string]int {
 	used := map[string]int{}
 	for _, record := range r.Records {

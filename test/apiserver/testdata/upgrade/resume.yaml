@@ -53,10 +53,9 @@ children:
   - failed/check
   - failed/ticket
   - failed/publish
-  - by-key/check
   - by-key/publish
-  - by-name/check
   - by-name/publish
+misses: [by-key/check, by-name/check]
 runs:
   failed: {reason: Failed}
   by-key: {reason: Succeeded, results: {published: the first dump}}
