@@ -1,4 +1,4 @@
-// Package surface holds Weft to the names that it has offered. It reads them from the code and the CRDs.
+// Package surface checks that Weft keeps every name that it has offered, and records every new one. It reads them from the code and the CRDs.
 package surface
 
 import (
@@ -25,7 +25,7 @@ type names map[string]bool
 
 func (n names) add(format string, args ...any) { n[fmt.Sprintf(format, args...)] = true }
 
-func TestNothingThatWasOfferedIsGone(t *testing.T) {
+func TestOfferedNamesAreTheRecordedOnes(t *testing.T) {
 	text, err := os.ReadFile(listFile)
 	must(t, err)
 	recorded := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
@@ -46,8 +46,14 @@ func TestNothingThatWasOfferedIsGone(t *testing.T) {
 			t.Errorf("gone or changed: %s", name)
 		}
 	}
-	if *record && !t.Failed() {
-		must(t, os.WriteFile(listFile, []byte(strings.Join(slices.Sorted(maps.Keys(offered)), "\n")+"\n"), 0o644))
+	sorted := slices.Sorted(maps.Keys(offered))
+	if !*record {
+		unrecorded := slices.DeleteFunc(sorted, func(name string) bool { return slices.Contains(recorded, name) })
+		if len(unrecorded) > 0 {
+			t.Errorf("offered but not recorded; if these are meant to stay, run make record-surface:\n%s", strings.Join(unrecorded, "\n"))
+		}
+	} else if !t.Failed() {
+		must(t, os.WriteFile(listFile, []byte(strings.Join(sorted, "\n")+"\n"), 0o644))
 	}
 	t.Logf("%d names were recorded, and %d are offered", len(recorded), len(offered))
 }
