@@ -22,9 +22,7 @@ import (
 )
 
 func TestTheOldFinalizerStaysUntilItsFolderIsInstalled(t *testing.T) {
-	if adminConfig == nil {
-		t.Skip("WEFT_BIN is not set; run make test-apiserver")
-	}
+	needPrograms(t)
 	w := newNamespace(t)
 	t.Setenv(system.NamespaceEnvKey, w.namespace)
 	w.create(`

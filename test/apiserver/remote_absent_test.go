@@ -10,14 +10,11 @@ import (
 	workclients "open-cluster-management.io/api/client/work/clientset/versioned/typed/work/v1"
 )
 
-// This test is not parallel, and its file sorts before the other remote ones, so it runs before they make the server a hub.
+// The test has a server of its own, since other tests install OCM's CRDs on the shared one.
 func TestRemoteControllerStartsWithoutOCM(t *testing.T) {
-	if adminConfig == nil {
-		t.Skip("WEFT_BIN is not set; run make test-apiserver")
-	}
-	if _, err := workclients.NewForConfigOrDie(adminConfig).ManifestWorks("").List(t.Context(), metav1.ListOptions{}); !apierrors.IsNotFound(err) {
-		t.Skip("an earlier round of the tests has installed OCM's CRDs")
-	}
+	needPrograms(t)
+	t.Parallel()
+	s := newServer(t, coreManifests)
 	check := func(f *fleet, refusal string) {
 		f.settle()
 		f.submit(strings.ReplaceAll(oneAway, "CLUSTER", "east"))
@@ -26,7 +23,7 @@ func TestRemoteControllerStartsWithoutOCM(t *testing.T) {
 	}
 	newHub := func(t *testing.T) *fleet {
 		t.Helper()
-		f := &fleet{world: newNamespace(t)}
+		f := &fleet{world: s.newNamespace(t)}
 		f.settings["remote-targets"] = fmt.Sprintf("[{namespace: %s, clusters: [east]}]", f.namespace)
 		return f
 	}
@@ -37,7 +34,11 @@ func TestRemoteControllerStartsWithoutOCM(t *testing.T) {
 	})
 	t.Run("but with config/compat/ocm", func(t *testing.T) {
 		f := newHub(t)
-		f.must(grantOCM())
+		f.must(s.install(ocmRBAC))
+		f.eventually("the role to take effect, with still no CRD", func() bool {
+			_, err := workclients.NewForConfigOrDie(s.controller).ManifestWorks("").List(t.Context(), metav1.ListOptions{})
+			return apierrors.IsNotFound(err)
+		})
 		f.start()
 		check(f, "is a managed cluster of this hub")
 	})

@@ -31,20 +31,20 @@ const (
 
 	ocmModule      = "open-cluster-management.io/api"
 	appliedWorkCRD = "work/v1/*_appliedmanifestworks.crd.yaml"
+	// ocmRBAC gives the controller the rights that are shipped, and no others.
+	ocmRBAC = "../../config/compat/ocm/200-rbac.yaml"
 )
 
 var (
-	// hubServer is the one that every test uses. spokeServer has nothing of Weft's, and starts with the first test that needs it.
+	// hubServer is the one that most tests share. spokeServer has nothing of Weft's, and starts with the first test that needs it.
 	hubServer, spokeServer = &server{}, &server{}
 
-	// grantOCM gives the controller the rights that are shipped, and no others.
-	grantOCM = sync.OnceValue(func() error { return hubServer.install("../../config/compat/ocm/200-rbac.yaml") })
-	makeHub  = sync.OnceValue(func() error {
+	makeHub = sync.OnceValue(func() error {
 		ocm, err := moduleDir(ocmModule)
-		if err = errors.Join(err, grantOCM()); err != nil {
+		if err != nil {
 			return err
 		}
-		return hubServer.install(filepath.Join(ocm, "work/v1/*_manifestworks.crd.yaml"), filepath.Join(ocm, "cluster/v1beta1/*_placement*.crd.yaml"))
+		return hubServer.install(ocmRBAC, filepath.Join(ocm, "work/v1/*_manifestworks.crd.yaml"), filepath.Join(ocm, "cluster/v1beta1/*_placement*.crd.yaml"))
 	})
 	bareSpoke = sync.OnceValues(func() (*harness.Clients, error) {
 		ocm, err := moduleDir(ocmModule)

@@ -106,9 +106,7 @@ func TestRemoteAgentThatIgnoresConditionRules(t *testing.T) {
 
 // This test is not parallel, since it takes fields out of the hub's CRD.
 func TestRemoteOlderHub(t *testing.T) {
-	if adminConfig == nil {
-		t.Skip("WEFT_BIN is not set; run make test-apiserver")
-	}
+	needPrograms(t)
 	without := func(t *testing.T, fields ...string) (*fleet, *cluster) {
 		t.Helper()
 		f := &fleet{world: newNamespace(t), agent: standInAgent}

@@ -98,7 +98,7 @@ func (w *world) start() *replica { return w.startWith(replicaOptions{}) }
 func (w *world) startWith(options replicaOptions) *replica {
 	r := &replica{world: w}
 	r.inject(options.fault)
-	restConfig := rest.CopyConfig(controllerConfig)
+	restConfig := rest.CopyConfig(w.server.controller)
 	restConfig.ContentType = "application/json"
 	restConfig.Wrap(func(next http.RoundTripper) http.RoundTripper { return transport{r, next} })
 

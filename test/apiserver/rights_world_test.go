@@ -3,7 +3,6 @@ package apiserver
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,16 +51,13 @@ rules: [{apiGroups: [tekton.dev], resources: [customruns, pipelineruns, taskruns
 // The other tests' server would not do: each of its namespaces has a controller that sees no other.
 func newSharedCluster(t *testing.T, more ...injection.ControllerConstructor) *server {
 	t.Helper()
-	if adminConfig == nil {
-		t.Skip("WEFT_BIN is not set; run make test-apiserver")
-	}
+	needPrograms(t)
 	t.Parallel()
-	s, check := &server{bin: os.Getenv("WEFT_BIN")}, &world{T: t}
+	check := &world{T: t}
 	tekton, err := moduleDir("github.com/tektoncd/pipeline")
 	check.must(err)
-	t.Cleanup(s.stop)
-	check.must(s.start("../../config/[1234]*.yaml", "../../config/501-admission.yaml", "../../config-optional/*.yaml",
-		"../../config/compat/[km]*/*.yaml", filepath.Join(tekton, "config", "clusterrole-aggregate-*.yaml")))
+	s := newServer(t, "../../config/[1234]*.yaml", "../../config/501-admission.yaml", "../../config-optional/*.yaml",
+		"../../config/compat/[km]*/*.yaml", filepath.Join(tekton, "config", "clusterrole-aggregate-*.yaml"))
 
 	operator := user{check, s.admin, ""}
 	operator.create(starterRole + "\n---\n{apiVersion: v1, kind: Namespace, metadata: {name: " + keptnNamespace + "}}")
@@ -114,7 +110,7 @@ type tenant struct {
 
 func (s *server) newTenant(t *testing.T) *tenant {
 	t.Helper()
-	w := &world{T: t, kube: kubernetes.NewForConfigOrDie(s.admin)}
+	w := &world{T: t, server: s, kube: kubernetes.NewForConfigOrDie(s.admin)}
 	namespace, err := w.kube.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "team-"}}, metav1.CreateOptions{})
 	w.must(err)
 	tekton, own := tektonclient.NewForConfigOrDie(s.admin), weftclient.NewForConfigOrDie(s.admin)

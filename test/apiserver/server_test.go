@@ -39,6 +39,8 @@ const (
 	systemNamespace = "weft-system"
 	// patience bounds every wait. Only a failing test uses it up.
 	patience = 90 * time.Second
+	// coreManifests are Weft's namespace, RBAC and CRDs.
+	coreManifests = "../../config/[123]*.yaml"
 )
 
 // adminConfig may do anything, and controllerConfig what config/ grants. Both are nil without WEFT_BIN.
@@ -62,7 +64,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	s := &server{bin: bin}
-	if err := s.start("../../config/[123]*.yaml"); err != nil {
+	if err := s.start(coreManifests); err != nil {
 		s.stop()
 		log.Fatal(err)
 	}
@@ -70,6 +72,25 @@ func TestMain(m *testing.M) {
 	defer spokeServer.stop()
 	hubServer, adminConfig, controllerConfig = s, s.admin, s.controller
 	m.Run()
+}
+
+// needPrograms skips a test under a plain "go test", which is not told where etcd and kube-apiserver are.
+func needPrograms(t *testing.T) {
+	t.Helper()
+	if adminConfig == nil {
+		t.Skip("WEFT_BIN is not set; run make test-apiserver")
+	}
+}
+
+// newServer starts an API server that only one test uses.
+func newServer(t *testing.T, globs ...string) *server {
+	t.Helper()
+	s := &server{bin: os.Getenv("WEFT_BIN")}
+	t.Cleanup(s.stop)
+	if err := s.start(globs...); err != nil {
+		t.Fatal(err)
+	}
+	return s
 }
 
 type server struct {

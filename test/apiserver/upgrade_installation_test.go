@@ -37,9 +37,7 @@ type installation struct {
 
 func newInstallation(t *testing.T) *installation {
 	t.Helper()
-	i := &installation{t: t, server: &server{bin: os.Getenv("WEFT_BIN")}}
-	t.Cleanup(i.server.stop)
-	i.must(i.server.start())
+	i := &installation{t: t, server: newServer(t)}
 	var err error
 	i.Clients, err = harness.NewClients(i.server.admin)
 	i.must(err)

@@ -31,6 +31,7 @@ import (
 // world is one test's namespace. Its helpers act on the CustomRun named runName.
 type world struct {
 	*testing.T
+	server    *server
 	namespace string
 	// settings is config-defaults, for the replicas that start from now on.
 	settings map[string]string
@@ -78,23 +79,26 @@ finally:
 
 func newWorld(t *testing.T) *world {
 	t.Helper()
-	if adminConfig == nil {
-		t.Skip("WEFT_BIN is not set; run make test-apiserver")
-	}
+	needPrograms(t)
 	t.Parallel()
 	return newNamespace(t)
 }
 
 func newNamespace(t *testing.T) *world {
 	t.Helper()
-	w := &world{T: t, settings: map[string]string{}, kube: kubernetes.NewForConfigOrDie(adminConfig)}
+	return hubServer.newNamespace(t)
+}
+
+func (s *server) newNamespace(t *testing.T) *world {
+	t.Helper()
+	w := &world{T: t, server: s, settings: map[string]string{}, kube: kubernetes.NewForConfigOrDie(s.admin)}
 	namespace, err := w.kube.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}, metav1.CreateOptions{})
 	w.must(err)
-	tekton := tektonclient.NewForConfigOrDie(adminConfig)
+	tekton := tektonclient.NewForConfigOrDie(s.admin)
 	w.namespace = namespace.Name
 	w.runs = tekton.TektonV1beta1().CustomRuns(w.namespace)
 	w.taskRuns, w.pipelineRuns = tekton.TektonV1().TaskRuns(w.namespace), tekton.TektonV1().PipelineRuns(w.namespace)
-	w.journals = weftclient.NewForConfigOrDie(adminConfig).WeftV1alpha1().Journals(w.namespace)
+	w.journals = weftclient.NewForConfigOrDie(s.admin).WeftV1alpha1().Journals(w.namespace)
 	w.create(workTask)
 	return w
 }
@@ -149,7 +153,7 @@ func (w *world) create(documents string) {
 	objects, err := harness.Parse(documents)
 	w.must(err)
 	for _, object := range objects {
-		_, err := dynamic.NewForConfigOrDie(adminConfig).Resource(resourceOf(object)).Namespace(w.namespace).Create(w.Context(), object, metav1.CreateOptions{})
+		_, err := dynamic.NewForConfigOrDie(w.server.admin).Resource(resourceOf(object)).Namespace(w.namespace).Create(w.Context(), object, metav1.CreateOptions{})
 		w.must(err)
 	}
 }
