@@ -7,7 +7,7 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/cluster/lib.sh"
 cd "$root"
 
-# As for a deployment, an inherited KO_DOCKER_REPO does not count: this pushes.
+# This pushes images, so KO_DOCKER_REPO must be on make's command line. An inherited one is ignored.
 [[ -n ${WEFT_TARGET_REPO:-} ]] || die "name the registry to push to: make release KO_DOCKER_REPO=..."
 version=${VERSION:-$(git describe --tags --always --dirty)}
 [[ $version =~ ^[A-Za-z0-9_][A-Za-z0-9_.-]*$ ]] || die "VERSION '$version' cannot be an image tag; use letters, digits, '_', '.' and '-'"

@@ -14,7 +14,7 @@ if crane digest "$image" >/dev/null 2>&1; then exit 0; fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 install -D "$cache/bin/weed" "$work/files/usr/bin/weed"
-# It needs no library, but it does need the loader.
+# weed needs no shared library, but it does need the dynamic loader.
 loader=$(ldd /bin/sh | grep -oE '/\S*/ld-\S+')
 install -D "$loader" "$work/files$loader"
 tar -C "$work/files" --owner=0 --group=0 -c . | gzip -1 >"$work/layer.tar.gz"

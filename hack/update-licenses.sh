@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 hack/tools.sh go-licenses
 bin=${WEFT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/weft}/bin
 
-# go-licenses knows the standard library by GOROOT. It warns of every file of assembly, so it is heard only if it fails.
+# go-licenses knows the standard library by GOROOT. It warns about every assembly file, so its output is shown only if it fails.
 log=$(GOROOT=$(go env GOROOT) GOOS=linux "$bin/go-licenses" save ./cmd/... --ignore weft.dev/weft --force --save_path third_party 2>&1) ||
   { echo "$log" >&2 && exit 1; }
 # It copies the module cache's read-only modes.

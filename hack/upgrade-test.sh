@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Starts runs under the controller of another commit, and finishes them under that of this checkout.
 #   hack/upgrade-test.sh [--record] COMMIT
-# --record has that commit finish them instead, and stores the journals that no fixture holds yet.
+# --record has that commit finish them instead, and stores each journal whose fixture is missing.
 set -euo pipefail
 # shellcheck source=hack/cluster/lib.sh
 source "$(dirname "${BASH_SOURCE[0]}")/cluster/lib.sh"

@@ -3,7 +3,7 @@
 # shellcheck source=hack/cluster/lib.sh
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
-# layer FILLER TOOL prints the path of a layer that holds whatever fill_FILLER DIR TOOL puts in DIR.
+# layer FILLER TOOL prints the path of a layer that contains whatever fill_FILLER DIR TOOL puts in DIR.
 layer() {
   local file dir
   tools "$2" || return

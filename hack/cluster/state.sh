@@ -36,7 +36,7 @@ stop() {
 # A PID namespace's first process becomes a zombie only after all the others have gone.
 reaped() { ! grep -qs '^State:[[:space:]]*[^Z[:space:]]' "/proc/$1/status"; }
 
-# destroy ends the cluster's first process, which takes every other process and every mount with it.
+# destroy ends the cluster's first process, which also ends every other process and removes every mount.
 destroy() {
   stop forward
   stop init

@@ -22,7 +22,7 @@ upstream() {
     -e "s|: \"?devel\"?$|: $version|"
 }
 
-# Prints a patch that leads the controller to the local registry, whichever registry an image names.
+# Prints a patch that points the controller at the local registry, whichever registry an image names.
 host_aliases() {
   cat <<YAML
 - op: add

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Leads Weft's controller to the test cluster's registry, with the host aliases and the certificate that Tekton's has.
+# Points Weft's controller at the test cluster's registry, with the host aliases and the certificate that Tekton's has.
 # A later 'ko apply' keeps the patch, as config/ sets none of these fields.
 set -euo pipefail
 # shellcheck source=hack/cluster/state.sh

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"weft.dev/weft/test/enclosure"
 	"weft.dev/weft/test/harness"
+	"weft.dev/weft/test/pidnamespace"
 )
 
 const (
@@ -37,7 +37,7 @@ var crds = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "
 type cluster struct {
 	*harness.Clients
 	b         *testing.B
-	processes enclosure.Enclosure
+	processes pidnamespace.Namespace
 }
 
 func connect(b *testing.B) *cluster {
@@ -46,7 +46,7 @@ func connect(b *testing.B) *cluster {
 	if state == "" {
 		b.Skipf("%s is not set; make bench sets it", stateVariable)
 	}
-	processes, err := enclosure.Open(state)
+	processes, err := pidnamespace.Open(state)
 	must(b, err)
 	return &cluster{Clients: harness.Cluster(b), b: b, processes: processes}
 }
@@ -54,7 +54,7 @@ func connect(b *testing.B) *cluster {
 // newNamespace holds the Task that every node runs. It is deleted only after the benchmark, which that would disturb.
 func (c *cluster) newNamespace() *harness.Namespace {
 	ns := c.NewNamespace(c.b)
-	ns.Patience = time.Hour
+	ns.Timeout = time.Hour
 	ns.Apply("{apiVersion: tekton.dev/v1, kind: Task, metadata: {name: instant}, spec: " + instantTask + "}")
 	return ns
 }

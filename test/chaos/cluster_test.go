@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"weft.dev/weft/test/enclosure"
 	"weft.dev/weft/test/harness"
+	"weft.dev/weft/test/pidnamespace"
 )
 
 // stateVariable names the test cluster's state folder. The address and the credentials come from there too,
@@ -42,7 +42,7 @@ type cluster struct {
 	t         *testing.T
 	ctx       context.Context //nolint:containedctx // it lives as long as the test
 	state     string
-	processes enclosure.Enclosure
+	processes pidnamespace.Namespace
 	history   *history
 	// helpers are the goroutines that end with ctx.
 	helpers sync.WaitGroup
@@ -55,7 +55,7 @@ func connect(t *testing.T) *cluster {
 		t.Skipf("%s is not set; make chaos starts the test cluster and sets it", stateVariable)
 	}
 	var err error
-	c.processes, err = enclosure.Open(c.state)
+	c.processes, err = pidnamespace.Open(c.state)
 	c.must(err)
 	addresses, err := os.ReadFile(filepath.Join(c.state, "addresses"))
 	c.must(err)

@@ -14,7 +14,7 @@ import (
 
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/test/enclosure"
+	"weft.dev/weft/test/pidnamespace"
 )
 
 // story is a run of first, then second, then tidy in finally, that keeps every promise until a case changes it.
@@ -133,7 +133,7 @@ func TestAStaleProcessIDIsNotTakenForTheCluster(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(state, "init.pid"), []byte(strconv.Itoa(os.Getpid())), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := enclosure.Open(state); err == nil {
+	if _, err := pidnamespace.Open(state); err == nil {
 		t.Error("the test's own process passed for the cluster's first")
 	}
 }

@@ -111,7 +111,7 @@ func checkKFPFile(t *testing.T, file *corpusFile) {
 		text = strings.ReplaceAll(text, f.imports, kfpImported)
 	}
 	f.ns = harness.Cluster(t).NewNamespace(t)
-	f.ns.Patience = 20 * time.Minute
+	f.ns.Timeout = 20 * time.Minute
 	if f.setUp != nil {
 		f.setUp(f)
 	}

@@ -107,7 +107,7 @@ func checkLoopsFile(t *testing.T, file *corpusFile) {
 	if model == nil {
 		t.Fatal("the file has neither a model nor a reason why it cannot run")
 	}
-	f.ns.Patience = 20 * time.Minute
+	f.ns.Timeout = 20 * time.Minute
 	if setUp := loopsSetUps[name]; setUp != nil {
 		setUp(f)
 	}

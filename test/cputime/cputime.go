@@ -1,6 +1,6 @@
 //go:build unix
 
-// Package cputime lets a benchmark leave out its wait for a core.
+// Package cputime lets a benchmark measure CPU time, which other work on the machine does not inflate.
 package cputime
 
 import (

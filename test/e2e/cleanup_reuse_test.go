@@ -8,7 +8,7 @@ import (
 
 func TestNothingBeneathAFinallyTaskIsCached(t *testing.T) {
 	ns := setUp(t)
-	ns.Patience *= 2 // two pods in a row
+	ns.Timeout *= 2 // two pods in a row
 	ns.Apply(graph("main", "tasks: [{name: work, cache: {}, taskSpec: {steps: [{image: busybox, command: ['true']}]}}]"))
 	nested := "taskSpec: {apiVersion: tekton.dev/v1, kind: Pipeline, spec: {tasks: [{name: inner, taskRef: " + graphRef("main") + "}]}}"
 	// The second run's ordinary task is a hit.

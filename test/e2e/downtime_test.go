@@ -106,7 +106,7 @@ func holderWithALeftPod(end func(*testing.T, *harness.Namespace)) downtimeCase {
 	return func(t *testing.T, ns *harness.Namespace) (func(), func(*testing.T, *harness.Namespace)) {
 		t.Helper()
 		pods := ns.FollowPods()
-		pods.PlayKubelet()
+		pods.SimulateKubelet()
 		ns.Apply(faultyWork{ownSteps: twoSteps}.asTask() + semaphore("prod", 1) +
 			graph("main", "tasks: [{name: work, taskRef: {name: work}, locks: [{name: prod}]}]"+onKwok))
 		waitPod(t, ns, ns.WaitChild(startRun(ns, "holder", ""), "work", 0))

@@ -24,7 +24,7 @@ func startExample(t *testing.T, ns *harness.Namespace, name string, edits ...str
 
 func TestExampleNightlyETL(t *testing.T) {
 	ns := setUp(t)
-	ns.Patience *= 3 // it has 32 real pods
+	ns.Timeout *= 3 // it has 32 real pods
 	run := ns.SucceededCustomRun(startExample(t, ns, "nightly-etl").Name("CustomRun"))
 
 	results := harness.Results(run)

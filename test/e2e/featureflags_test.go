@@ -48,7 +48,7 @@ func setFeatureFlags(t *testing.T, flags map[string]string) {
 func waitFeatureFlags(ctx context.Context, ns *harness.Namespace, want *config.FeatureFlags) error {
 	taskRuns := ns.Tekton.TektonV1().TaskRuns(ns.Name)
 	var probe *tektonv1.TaskRun
-	return wait.PollUntilContextTimeout(ctx, time.Second/4, ns.Patience, true, func(ctx context.Context) (_ bool, err error) {
+	return wait.PollUntilContextTimeout(ctx, time.Second/4, ns.Timeout, true, func(ctx context.Context) (_ bool, err error) {
 		if probe == nil || probe.IsDone() {
 			probe, err = taskRuns.Create(ctx, &tektonv1.TaskRun{
 				ObjectMeta: metav1.ObjectMeta{GenerateName: "probe-"},

@@ -7,7 +7,7 @@ const filesReport = "weights / weights, tuned"
 
 func TestKFPTasksWorkOnCopiesOfTheirInputs(t *testing.T) {
 	ns := setUp(t)
-	ns.Patience *= 2 // three pods in a row
+	ns.Timeout *= 2 // three pods in a row
 	ns.ApplyFiles("testdata/kfp/files.yaml")
 	expectEqual(t, "report", resultsOfSuccess(t, runKFP(ns, "run", "files"))["report"], filesReport)
 }

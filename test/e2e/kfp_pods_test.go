@@ -57,7 +57,7 @@ func claimNames(t *testing.T, ns *harness.Namespace) (names []string) {
 
 func TestKFPResumeReadsTheOldRunsFiles(t *testing.T) {
 	ns := setUp(t)
-	ns.Patience *= 2 // two pods in a row
+	ns.Timeout *= 2 // two pods in a row
 	ns.Apply(document("weft.dev/v1alpha1", "KFPPipeline", "files", `
 platformSpec: {platforms: {kubernetes: {pipelineConfig: {workspace: {size: 16Mi}}}}}
 pipelineSpec:

@@ -32,14 +32,14 @@ platformSpec: {platforms: {kubernetes: {deploymentSpec: {executors: {work: `+pla
 
 func TestKFPTimeoutEndsARunningTask(t *testing.T) {
 	ns := setUp(t)
-	ns.Patience *= 2 // two pods in a row
+	ns.Timeout *= 2 // two pods in a row
 	ns.Apply(kfpWithExitTask("{activeDeadlineSeconds: 5}"))
 	expectFailure(t, &runKFP(ns, "run", "handled").Status, "Failed", "exceeded the specified timeout limit")
 }
 
 func TestKFPTaskWaitsForANodeUntilACancelAndThenCleansUp(t *testing.T) {
 	ns := setUp(t)
-	ns.Patience *= 2 // a wait, and then a pod
+	ns.Timeout *= 2 // a wait, and then a pod
 	ns.Apply(kfpWithExitTask("{activeDeadlineSeconds: 1, nodeSelector: {labels: {pool: absent}}}"))
 	startKFP(ns, "run", "handled")
 	began := time.Now()

@@ -37,7 +37,7 @@ func resultsOfSuccess(t *testing.T, run *v1beta1.CustomRun) map[string]string {
 
 func TestExampleKFP(t *testing.T) {
 	ns := setUp(t)
-	ns.Patience *= 3 // a run is four pods in a row
+	ns.Timeout *= 3 // a run is four pods in a row
 	compiled, err := os.ReadFile(filepath.Join(examples, "kfp", "pipeline.yaml"))
 	ns.Check(err)
 	ns.Apply(document("weft.dev/v1alpha1", "KFPPipeline", "best-guess", "pipelineSpec:"+indent(2, string(compiled))))
@@ -89,7 +89,7 @@ run/consume sesame vision debug
 
 func TestKFPRetriesAndTakesOneBranch(t *testing.T) {
 	ns := setUp(t)
-	ns.Patience *= 2 // three pods in a row
+	ns.Timeout *= 2 // three pods in a row
 	ns.ApplyFiles("testdata/kfp/branches.yaml")
 	ns.Apply(pipelineRun("parent", `
 pipelineSpec:
@@ -101,7 +101,7 @@ pipelineSpec:
 
 func TestKFPExitTasksSeeTheFailure(t *testing.T) {
 	ns := setUp(t)
-	ns.Patience *= 2 // three pods in a row
+	ns.Timeout *= 2 // three pods in a row
 	ns.ApplyFiles("testdata/kfp/exit.yaml")
 	expectFailure(t, &runKFP(ns, "run", "exit").Status, "Failed", `task "exit-handler-1": task "crash"`)
 	children := ns.Children("run")

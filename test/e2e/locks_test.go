@@ -82,7 +82,7 @@ func TestSemaphoreHoldsWhileTheControllerIsKilled(t *testing.T) {
 		tasks = 10
 	}
 	ns := harness.Cluster(t).NewNamespace(t)
-	ns.Patience *= 3
+	ns.Timeout *= 3
 	ns.ApplyFiles("testdata/tasks.yaml")
 	ns.Apply(semaphore("shared", limit) + graph("main",
 		fmt.Sprintf("tasks: [{name: each, taskRef: {name: held}, forEach: {range: {to: %d}}, locks: [{name: shared}]}]", tasks)+onKwok))

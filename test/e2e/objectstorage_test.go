@@ -35,7 +35,7 @@ stringData: {endpoint: "http://%s", accesskey: weft, secretkey: weft-secret}`, n
 	}
 
 	// A link, an edited input, and a root with a query.
-	ns.Patience *= 2 // three pods in a row
+	ns.Timeout *= 2 // three pods in a row
 	ns.ApplyFiles("testdata/kfp/files.yaml")
 	ns.Apply(fmt.Sprintf(`
 apiVersion: tekton.dev/v1beta1

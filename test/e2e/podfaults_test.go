@@ -76,7 +76,7 @@ func startTrial(t *testing.T, ns *harness.Namespace, fault podFault) *faultTrial
 		podFault: fault, ns: ns, pods: ns.FollowPods(), kinds: []faultKind{nativeKind},
 		struck: map[types.UID]bool{}, hasWaiter: map[string]bool{}, ends: map[string]trialEnd{},
 	}
-	trial.pods.PlayKubelet()
+	trial.pods.SimulateKubelet()
 	informers := externalversions.NewSharedInformerFactoryWithOptions(ns.Tekton, 0, externalversions.WithNamespace(ns.Name))
 	trial.pipelineRuns = informers.Tekton().V1().PipelineRuns().Lister().PipelineRuns(ns.Name)
 	trial.customRuns = informers.Tekton().V1beta1().CustomRuns().Lister().CustomRuns(ns.Name)
@@ -289,7 +289,7 @@ func (f *faultTrial) check(t *testing.T, kind faultKind, native trialResult) {
 func (f *faultTrial) checkPods(t *testing.T, ns *harness.Namespace, kind faultKind) {
 	t.Helper()
 	expectEqual(t, "pods with live steps when the run ended", f.ends[kind.name].livePods, nil)
-	ns.Patience = max(time.Second, time.Minute+f.ends[kind.name].after-time.Since(f.started))
+	ns.Timeout = max(time.Second, time.Minute+f.ends[kind.name].after-time.Since(f.started))
 	ns.Eventually("its sidecars to stop", func() (bool, error) { return len(f.faultyPods(t, kind, harness.IsLive)) == 0, nil })
 }
 

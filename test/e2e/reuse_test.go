@@ -231,7 +231,7 @@ results: [{name: first, value: "$(tasks.work.results.list[0])"}]`))
 
 func TestExpiredCacheEntriesAreSwept(t *testing.T) {
 	ns := setUp(t)
-	changes, err := ns.Weft.WeftV1alpha1().CacheEntries(ns.Name).Watch(t.Context(), metav1.ListOptions{TimeoutSeconds: new(int64(ns.Patience.Seconds()))})
+	changes, err := ns.Weft.WeftV1alpha1().CacheEntries(ns.Name).Watch(t.Context(), metav1.ListOptions{TimeoutSeconds: new(int64(ns.Timeout.Seconds()))})
 	ns.Check(err)
 	ns.SucceededCustomRun(startGraph(ns, `
 tasks:

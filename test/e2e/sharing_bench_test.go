@@ -18,7 +18,7 @@ import (
 func benchNamespace(b *testing.B) *harness.Namespace {
 	b.Helper()
 	ns := harness.Cluster(b).NewNamespace(b)
-	ns.Patience = 15 * time.Minute
+	ns.Timeout = 15 * time.Minute
 	ns.ApplyFiles("testdata/tasks.yaml")
 	return ns
 }

@@ -134,7 +134,7 @@ func TestCancelJustAfterAChildPipelineRunIsCreated(t *testing.T) {
 				pipeline("inner", "tasks: [{name: wait, taskRef: "+graphRef("waits")+"}]") +
 				graph("main", "tasks: [{name: nested, pipelineRef: {name: inner}}]"))
 			watch, err := ns.Tekton.TektonV1().PipelineRuns(ns.Name).Watch(t.Context(), metav1.ListOptions{
-				ResourceVersion: "0", TimeoutSeconds: new(int64(ns.Patience.Seconds())),
+				ResourceVersion: "0", TimeoutSeconds: new(int64(ns.Timeout.Seconds())),
 			})
 			ns.Check(err)
 			defer watch.Stop()

@@ -18,7 +18,7 @@ import (
 func waitUntilWaiting(t *testing.T, ns *harness.Namespace, name, path, reason, cause string) *v1beta1.CustomRun {
 	t.Helper()
 	pattern, brief := regexp.MustCompile(cause), *ns
-	brief.Patience = 90 * time.Second // such a run never ends, so a wrong message would take all of it
+	brief.Timeout = 90 * time.Second // such a run never ends, so a wrong message would take all of it
 	run := brief.WaitCustomRun(name, fmt.Sprintf("%s to be listed as %s for %q", path, reason, cause), func(run *v1beta1.CustomRun) bool {
 		return slices.ContainsFunc(ns.Details(run).Waiting, func(wait v1alpha1.NodeWait) bool {
 			return wait.Path == path && wait.Reason == reason && pattern.MatchString(wait.Message)

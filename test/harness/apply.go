@@ -20,7 +20,7 @@ import (
 // Objects are the documents of a YAML text, in order.
 type Objects []*unstructured.Unstructured
 
-// Name gives the name of the last object of a kind, or "" if there is none.
+// Name returns the name of the last object of a kind, or "" if there is none.
 func (objects Objects) Name(kind string) string {
 	var name string
 	for _, object := range objects {
@@ -95,7 +95,7 @@ func (ns *Namespace) put(objects Objects, dryRun []string) (Objects, error) {
 	var stored Objects
 	for _, object := range objects {
 		var result *unstructured.Unstructured
-		err := ns.persist(func() (err error) {
+		err := ns.retryWrite(func() (err error) {
 			result, err = ns.createOrReplace(object.DeepCopy(), dryRun)
 			return err
 		})
@@ -164,15 +164,15 @@ func (ns *Namespace) patch(text string, send func(data []byte) error) {
 	ns.t.Helper()
 	data, err := yaml.ToJSON([]byte(text))
 	ns.Check(err)
-	ns.Check(ns.persist(func() error { return send(data) }))
+	ns.Check(ns.retryWrite(func() error { return send(data) }))
 }
 
-// persist repeats a write while it meets a conflict or a webhook that is restarting.
-func (ns *Namespace) persist(write func() error) error {
-	for deadline := time.Now().Add(ns.Patience); ; time.Sleep(pollInterval) {
+// retryWrite repeats a write that fails with a conflict, or because a webhook is restarting.
+func (ns *Namespace) retryWrite(write func() error) error {
+	for deadline := time.Now().Add(ns.Timeout); ; time.Sleep(pollInterval) {
 		err := write()
-		passing := apierrors.IsConflict(err) || apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook")
-		if !passing || time.Now().After(deadline) {
+		transient := apierrors.IsConflict(err) || apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook")
+		if !transient || time.Now().After(deadline) {
 			return err
 		}
 	}

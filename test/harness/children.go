@@ -29,8 +29,8 @@ type Child struct {
 	CustomRun   *v1beta1.CustomRun
 }
 
-// Ended is when the work of a CustomRun or TaskRun was over, or the present if it is not. For a TaskRun it
-// goes by the steps, as Tekton stamps a later completion time whenever it reconciles from a stale cache.
+// Ended returns when a CustomRun or TaskRun finished, or the current time if it has not. For a TaskRun it
+// uses the steps' times, since Tekton sets a later completion time whenever it reconciles from a stale cache.
 func (c Child) Ended() (ended time.Time) {
 	var completed *metav1.Time
 	if c.CustomRun != nil {

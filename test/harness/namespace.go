@@ -13,12 +13,12 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Namespace belongs to one test, which its methods fail on any error. Call them from that test's goroutine.
+// Namespace belongs to one test, and its methods fail that test on any error. Call them from that test's goroutine.
 type Namespace struct {
 	*Clients
 	Name string
-	// Patience bounds each wait. It is long, since only a failing test uses it up.
-	Patience time.Duration
+	// Timeout bounds each wait. It is long, since only a failing test uses it up.
+	Timeout time.Duration
 
 	t testing.TB
 }
@@ -35,10 +35,10 @@ func (c *Clients) NewNamespace(tb testing.TB) *Namespace {
 	if err != nil {
 		tb.Fatalf("creating a namespace: %v", err)
 	}
-	ns := &Namespace{Clients: c, Name: created.Name, Patience: 5 * time.Minute, t: tb}
+	ns := &Namespace{Clients: c, Name: created.Name, Timeout: 5 * time.Minute, t: tb}
 	tb.Cleanup(ns.delete)
 
-	// Pods are refused until this account exists, and a bare API server has no controller to make it.
+	// Pods are refused until this ServiceAccount exists, and a bare API server has no controller to make it.
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
 	if _, err := c.Kube.CoreV1().ServiceAccounts(ns.Name).Create(tb.Context(), account, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 		ns.Check(err)
@@ -58,7 +58,7 @@ func (ns *Namespace) delete() {
 	}
 }
 
-// For gives the same namespace to a subtest.
+// For returns the same namespace for use in a subtest.
 func (ns *Namespace) For(tb testing.TB) *Namespace {
 	tb.Helper()
 	shared := *ns
@@ -66,7 +66,7 @@ func (ns *Namespace) For(tb testing.TB) *Namespace {
 	return &shared
 }
 
-// As gives the same namespace as another user sees it, by impersonation.
+// As returns the same namespace as another user sees it, by impersonation.
 func (ns *Namespace) As(user string, groups ...string) *Namespace {
 	ns.t.Helper()
 	config := rest.CopyConfig(ns.Config)

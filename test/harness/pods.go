@@ -78,7 +78,7 @@ func (p *Pods) remove(object any) {
 	delete(p.current, object.(*corev1.Pod).UID)
 }
 
-// List gives copies of the pods as they were last seen.
+// List returns copies of the pods as they were last seen.
 func (p *Pods) List() []*corev1.Pod {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -89,16 +89,16 @@ func (p *Pods) List() []*corev1.Pod {
 	return pods
 }
 
-// Overlaps gives those seen so far.
+// Overlaps returns the overlaps seen so far.
 func (p *Pods) Overlaps() []Overlap {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	return slices.Clone(p.overlaps)
 }
 
-// PlayKubelet does for the kwok node what a kubelet does and kwok does not, until the test ends:
+// SimulateKubelet does for the kwok node what a kubelet does and kwok does not, until the test ends:
 // it fails a started pod whose activeDeadlineSeconds have passed.
-func (p *Pods) PlayKubelet() {
+func (p *Pods) SimulateKubelet() {
 	ctx, stopped := p.ns.t.Context(), make(chan struct{})
 	p.ns.t.Cleanup(func() { <-stopped })
 	go func() {

@@ -25,7 +25,7 @@ func StateOf(status apis.ConditionAccessor) State {
 	return State{condition.Status, condition.Reason, condition.Message}
 }
 
-// Succeeded reports whether the run ended well.
+// Succeeded reports whether the run ended in success.
 func (s State) Succeeded() bool { return s.Status == corev1.ConditionTrue }
 
 // Failed reports whether the run ended in any other way.
@@ -38,7 +38,7 @@ func (s State) String() string {
 	return fmt.Sprintf("Succeeded=%s (%s) %s", s.Status, s.Reason, s.Message)
 }
 
-// Results gives a CustomRun's results by name.
+// Results returns a CustomRun's results by name.
 func Results(run *v1beta1.CustomRun) map[string]string {
 	results := map[string]string{}
 	for _, result := range run.Status.Results {

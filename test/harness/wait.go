@@ -11,11 +11,11 @@ import (
 
 const pollInterval = 250 * time.Millisecond
 
-// Eventually polls until a condition holds. NotFound counts as not yet, and any other error ends the test.
-func (ns *Namespace) Eventually(what string, holds func() (bool, error)) {
+// Eventually polls until a condition is true. NotFound counts as not yet, and any other error ends the test.
+func (ns *Namespace) Eventually(what string, condition func() (bool, error)) {
 	ns.t.Helper()
-	for deadline := time.Now().Add(ns.Patience); time.Now().Before(deadline); time.Sleep(pollInterval) {
-		switch ok, err := holds(); {
+	for deadline := time.Now().Add(ns.Timeout); time.Now().Before(deadline); time.Sleep(pollInterval) {
+		switch ok, err := condition(); {
 		case apierrors.IsNotFound(err):
 		case err != nil:
 			ns.t.Fatalf("waiting for %s: %v", what, err)
@@ -23,7 +23,7 @@ func (ns *Namespace) Eventually(what string, holds func() (bool, error)) {
 			return
 		}
 	}
-	ns.t.Fatalf("waited %s for %s", ns.Patience, what)
+	ns.t.Fatalf("waited %s for %s", ns.Timeout, what)
 }
 
 // CustomRun reads a CustomRun as it is now.
@@ -35,16 +35,16 @@ func (ns *Namespace) CustomRun(name string) *v1beta1.CustomRun {
 }
 
 // WaitCustomRun waits for a condition on a CustomRun, and ends the test at once if the run finishes without it.
-func (ns *Namespace) WaitCustomRun(name, what string, holds func(*v1beta1.CustomRun) bool) *v1beta1.CustomRun {
+func (ns *Namespace) WaitCustomRun(name, what string, condition func(*v1beta1.CustomRun) bool) *v1beta1.CustomRun {
 	ns.t.Helper()
 	var run *v1beta1.CustomRun
-	var held bool
+	var met bool
 	ns.Eventually(what, func() (_ bool, err error) {
 		run, err = ns.Tekton.TektonV1beta1().CustomRuns(ns.Name).Get(ns.t.Context(), name, metav1.GetOptions{})
-		held = err == nil && holds(run)
-		return held || err == nil && run.IsDone(), err
+		met = err == nil && condition(run)
+		return met || err == nil && run.IsDone(), err
 	})
-	if !held {
+	if !met {
 		ns.t.Fatalf("CustomRun %s finished while the test waited for %s: %s", name, what, StateOf(&run.Status))
 	}
 	return run

@@ -1,5 +1,5 @@
-// Package enclosure finds the processes of the test cluster, and no others.
-package enclosure
+// Package pidnamespace finds the processes of the test cluster, and no others.
+package pidnamespace
 
 import (
 	"errors"
@@ -11,32 +11,32 @@ import (
 	"syscall"
 )
 
-// Enclosure is the test cluster's PID namespace. It is the only source of processes to signal.
-type Enclosure struct{ namespace os.FileInfo }
+// Namespace is the test cluster's PID namespace. A test may signal only a process that Find returns.
+type Namespace struct{ file os.FileInfo }
 
-// Open finds the namespace by its first process, whose number may be stale and belong to anything by now.
-func Open(state string) (Enclosure, error) {
+// Open finds the namespace by its first process. It checks that process, since the stored PID may have been reused.
+func Open(state string) (Namespace, error) {
 	text, err := os.ReadFile(filepath.Join(state, "init.pid"))
 	if err != nil {
-		return Enclosure{}, err
+		return Namespace{}, err
 	}
 	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	if err != nil {
-		return Enclosure{}, fmt.Errorf("reading init.pid: %w", err)
+		return Namespace{}, fmt.Errorf("reading init.pid: %w", err)
 	}
 	namespace, clusterErr := os.Stat(procFile(pid, "ns/pid"))
 	own, ownErr := os.Stat("/proc/self/ns/pid")
 	if err := errors.Join(clusterErr, ownErr); err != nil {
-		return Enclosure{}, err
+		return Namespace{}, err
 	}
 	if os.SameFile(namespace, own) || readProc(pid, "cmdline") != "bash\x00"+filepath.Join(state, "node/etc/init.sh")+"\x00" {
-		return Enclosure{}, fmt.Errorf("process %d is not the test cluster's first; run make cluster", pid)
+		return Namespace{}, fmt.Errorf("process %d is not the test cluster's first; run make cluster", pid)
 	}
-	return Enclosure{namespace}, nil
+	return Namespace{namespace}, nil
 }
 
-// Find gives the one process that runs a program, in the named pod if there is one.
-func (e Enclosure) Find(program, pod string) (*os.Process, error) {
+// Find returns the one process that runs a program, in the named pod if there is one.
+func (n Namespace) Find(program, pod string) (*os.Process, error) {
 	entries, err := os.ReadDir("/proc")
 	if err != nil {
 		return nil, err
@@ -47,12 +47,12 @@ func (e Enclosure) Find(program, pod string) (*os.Process, error) {
 		if err != nil {
 			continue
 		}
-		// The handle is a pidfd. Taken before the proof, it cannot reach a later process with the same number.
+		// The handle is a pidfd. It is taken before the checks below, so a signal cannot reach a later process that reuses the PID.
 		process, err := os.FindProcess(pid)
 		if err != nil {
 			continue
 		}
-		if e.holds(pid) && strings.HasPrefix(readProc(pid, "cmdline"), program+"\x00") &&
+		if n.contains(pid) && strings.HasPrefix(readProc(pid, "cmdline"), program+"\x00") &&
 			(pod == "" || strings.TrimSpace(readProc(pid, "root/etc/hostname")) == pod) {
 			found = append(found, process)
 		} else {
@@ -65,8 +65,8 @@ func (e Enclosure) Find(program, pod string) (*os.Process, error) {
 	return found[0], nil
 }
 
-// holds reports whether a process is in the namespace or, as a container's is, in one beneath it.
-func (e Enclosure) holds(pid int) bool {
+// contains reports whether a process is in the namespace or, as a container's is, in one beneath it.
+func (n Namespace) contains(pid int) bool {
 	const getParent = 0xb702 // NS_GET_PARENT, which fails above the caller's own namespace
 	namespace, err := os.Open(procFile(pid, "ns/pid"))
 	if err != nil {
@@ -74,7 +74,7 @@ func (e Enclosure) holds(pid int) bool {
 	}
 	for {
 		info, err := namespace.Stat()
-		if err == nil && os.SameFile(info, e.namespace) {
+		if err == nil && os.SameFile(info, n.file) {
 			_ = namespace.Close()
 			return true
 		}
@@ -89,7 +89,7 @@ func (e Enclosure) holds(pid int) bool {
 
 func procFile(pid int, name string) string { return fmt.Sprintf("/proc/%d/%s", pid, name) }
 
-// readProc gives nothing for a process that has ended.
+// readProc returns "" for a process that has ended.
 func readProc(pid int, name string) string {
 	data, _ := os.ReadFile(procFile(pid, name))
 	return string(data)

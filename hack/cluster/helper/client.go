@@ -48,7 +48,7 @@ func (c *client) remove(resource, name string) error {
 	return c.call(http.MethodDelete, resource+"/"+name, nil, discard, http.StatusOK, http.StatusAccepted, http.StatusNotFound)
 }
 
-// watch hands over every object, then every change but a deletion, until the stream or handle fails.
+// watch calls handle with every object, and then with every change except a deletion, until the stream or handle fails.
 func watch[T any](c *client, resource string, handle func(T) error) error {
 	return c.call(http.MethodGet, resource+"?watch=true", nil, func(body io.Reader) error {
 		for events := json.NewDecoder(body); ; {

@@ -1,4 +1,4 @@
-// Command helper holds the small servers that the test cluster needs. It uses the standard library alone.
+// Command helper contains the small servers that the test cluster needs. It uses the standard library alone.
 package main
 
 import (
@@ -10,8 +10,8 @@ import (
 const usage = `usage:
   helper expose SOCKET ADDRESS                  forward a unix socket to a TCP address
   helper publish SOCKET...                      forward a loopback port to each socket, and print the addresses
-  helper impersonate ADDRESS REGISTRY CA_FILE   serve a registry over TLS under any name
-  helper provision SERVER CA_FILE TOKENS DIR    give each claim a directory`
+  helper mirror ADDRESS REGISTRY CA_FILE        serve a registry over TLS under any name
+  helper provision SERVER CA_FILE TOKENS DIR    give each PersistentVolumeClaim a directory`
 
 func main() {
 	log.Fatal(run(os.Args[1:]))
@@ -24,8 +24,8 @@ func run(args []string) error {
 		return expose(args[1], args[2])
 	case n >= 2 && args[0] == "publish":
 		return publish(args[1:])
-	case n == 4 && args[0] == "impersonate":
-		return impersonate(args[1], args[2], args[3])
+	case n == 4 && args[0] == "mirror":
+		return mirror(args[1], args[2], args[3])
 	case n == 5 && args[0] == "provision":
 		api, err := newClient(args[1], args[2], args[3])
 		if err != nil {

@@ -13,9 +13,9 @@ import (
 	"time"
 )
 
-// impersonate serves the local registry under whichever name a client asks for, and writes the
+// mirror serves the local registry under whichever name a client asks for, and writes the
 // certificate to trust to caFile. Tekton's controller looks images up itself, without containerd's mirror.
-func impersonate(address, registry, caFile string) error {
+func mirror(address, registry, caFile string) error {
 	ca, err := newAuthority()
 	if err != nil {
 		return fmt.Errorf("creating a certificate authority: %w", err)
@@ -30,7 +30,7 @@ func impersonate(address, registry, caFile string) error {
 	return forward(listener, "tcp", registry)
 }
 
-// An authority's key stays in memory, and serves its leaves as well.
+// An authority is a certificate authority. Its key stays in memory, and is also the key of each certificate that it issues.
 type authority struct {
 	cert *x509.Certificate
 	key  *ecdsa.PrivateKey

@@ -10,12 +10,12 @@ import (
 const (
 	provisionerName = "test.weft.dev/directory"
 	// Kubernetes sets this on a claim that no existing volume satisfies.
-	wantedFrom = "volume.kubernetes.io/storage-provisioner"
-	// This tells Kubernetes to leave the deletion of a volume to its maker.
-	provisionedBy = "pv.kubernetes.io/provisioned-by"
+	provisionerAnnotation = "volume.kubernetes.io/storage-provisioner"
+	// This tells Kubernetes to leave the deletion of a volume to its provisioner.
+	provisionedByAnnotation = "pv.kubernetes.io/provisioned-by"
 )
 
-// storage holds the fields of a claim or a volume that the provisioner reads.
+// storage has the fields of a PersistentVolumeClaim or a PersistentVolume that the provisioner reads.
 type storage struct {
 	Metadata struct {
 		Name, Namespace, UID string
@@ -40,7 +40,7 @@ func (p provisioner) run() error {
 	if err := os.MkdirAll(p.dir, 0o750); err != nil {
 		return err
 	}
-	go p.follow("persistentvolumeclaims", p.provide)
+	go p.follow("persistentvolumeclaims", p.provision)
 	go p.follow("persistentvolumes", p.reclaim)
 	select {}
 }
@@ -53,8 +53,8 @@ func (p provisioner) follow(resource string, handle func(storage) error) {
 	}
 }
 
-func (p provisioner) provide(claim storage) error {
-	if claim.Spec.VolumeName != "" || claim.Metadata.Annotations[wantedFrom] != provisionerName {
+func (p provisioner) provision(claim storage) error {
+	if claim.Spec.VolumeName != "" || claim.Metadata.Annotations[provisionerAnnotation] != provisionerName {
 		return nil
 	}
 	name := "pvc-" + claim.Metadata.UID
@@ -71,7 +71,7 @@ func (p provisioner) provide(claim storage) error {
 func volumeFor(claim storage, name, path string) any {
 	type object = map[string]any
 	return object{
-		"metadata": object{"name": name, "annotations": object{provisionedBy: provisionerName}},
+		"metadata": object{"name": name, "annotations": object{provisionedByAnnotation: provisionerName}},
 		"spec": object{
 			"accessModes":                   claim.Spec.AccessModes,
 			"capacity":                      object{"storage": claim.Spec.Resources.Requests["storage"]},
@@ -84,7 +84,7 @@ func volumeFor(claim storage, name, path string) any {
 }
 
 func (p provisioner) reclaim(volume storage) error {
-	ours := volume.Metadata.Annotations[provisionedBy] == provisionerName
+	ours := volume.Metadata.Annotations[provisionedByAnnotation] == provisionerName
 	if !ours || volume.Status.Phase != "Released" || volume.Spec.PersistentVolumeReclaimPolicy != "Delete" {
 		return nil
 	}

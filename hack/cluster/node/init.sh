@@ -4,10 +4,10 @@ set -euo pipefail
 
 state=$(dirname "$(dirname "${BASH_SOURCE[0]}")")
 home=/var/lib/weft # where $state is mounted, so that the files in etc/ need no templating
-api=10.96.0.1      # the API server holds its own Service address, so no kube-proxy is needed
+api=10.96.0.1      # the API server listens on its own Service address, so no kube-proxy is needed
 gateway=10.244.0.1
 
-# Until /proc is mounted afresh, it shows this process under the host's number for it.
+# Until /proc is mounted afresh, it shows this process under its PID on the host.
 record_pid() {
   local pid
   read -r pid _ </proc/self/stat
@@ -26,12 +26,12 @@ set_up_mounts() {
   cd "$home"
 }
 
-# Nothing here leads out: the host is reached only through unix sockets.
+# The network has no route out. The host connects to the cluster only through unix sockets.
 set_up_network() {
   hostname node
   ip link set lo up
   ip address add "$api/32" dev lo
-  # A bridge without an address of its own changes it as pods come and go, which stalls the others.
+  # A bridge with no fixed MAC address changes it as pods come and go, which stalls the other pods' connections.
   ip link add cni0 address 02:00:0a:f4:00:01 type bridge
   ip address add "$gateway/16" dev cni0
   ip link set cni0 up
@@ -61,8 +61,8 @@ users:
 YAML
 }
 
-# daemon NAME COMMAND... ends the cluster if COMMAND ends, so that half a cluster never passes for a whole one.
-# Whoever wants a restart instead creates the file restart-NAME before ending COMMAND.
+# daemon NAME COMMAND... ends the cluster if COMMAND ends, so that no test runs on a cluster that lacks a daemon.
+# To restart COMMAND instead, create the file restart-NAME before ending it.
 daemon() {
   local name=$1
   shift
@@ -88,7 +88,7 @@ start_api() {
 
 start_runtime() {
   daemon registry crane registry serve --address :5000 --disk "$home/registry"
-  daemon registry-tls cluster-helper impersonate "$gateway:443" "127.0.0.1:5000" registry-ca.crt
+  daemon registry-tls cluster-helper mirror "$gateway:443" "127.0.0.1:5000" registry-ca.crt
   daemon forward-api cluster-helper expose api.sock "$api:443"
   daemon forward-etcd cluster-helper expose etcd.sock 127.0.0.1:2379
   daemon forward-registry cluster-helper expose registry.sock 127.0.0.1:5000

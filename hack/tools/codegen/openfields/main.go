@@ -38,7 +38,7 @@ func main() {
 func write(crd apiextensionsv1.CustomResourceDefinition, folder string) error {
 	if kind := crd.Spec.Names.Kind; kind == "Graph" || kind == "RunConfiguration" {
 		fields := crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties
-		fields["spec"] = opened(fields["spec"])
+		fields["spec"] = preserveUnknownFields(fields["spec"])
 	}
 	text, err := yaml.Marshal(map[string]any{
 		"apiVersion": crd.APIVersion, "kind": crd.Kind, "metadata": map[string]string{"name": crd.Name}, "spec": crd.Spec,
@@ -50,12 +50,12 @@ func write(crd apiextensionsv1.CustomResourceDefinition, folder string) error {
 	return os.WriteFile(filepath.Join(folder, name), append([]byte(header), text...), 0o644)
 }
 
-func opened(schema apiextensionsv1.JSONSchemaProps) apiextensionsv1.JSONSchemaProps {
+func preserveUnknownFields(schema apiextensionsv1.JSONSchemaProps) apiextensionsv1.JSONSchemaProps {
 	for name, field := range schema.Properties {
-		schema.Properties[name], schema.XPreserveUnknownFields = opened(field), new(true)
+		schema.Properties[name], schema.XPreserveUnknownFields = preserveUnknownFields(field), new(true)
 	}
 	if schema.Items != nil {
-		schema.Items.Schema = new(opened(*schema.Items.Schema))
+		schema.Items.Schema = new(preserveUnknownFields(*schema.Items.Schema))
 	}
 	return schema
 }
