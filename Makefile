@@ -4,6 +4,14 @@
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 
+# RACE=1 runs test-unit and test-apiserver with the race detector, which needs cgo and a C compiler.
+# The tests themselves get CGO_ENABLED=0 back, so that those that run "go build" or "go list" still use the shared cache.
+# By default, a program with the race detector would also sleep for a second before it exits.
+GO_TEST := go test
+ifeq ($(RACE),1)
+GO_TEST := CGO_ENABLED=1 go test -race -exec 'env CGO_ENABLED=0 GORACE=atexit_sleep_ms=0'
+endif
+
 export WEFT_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/weft
 BIN := $(WEFT_CACHE)/bin
 
@@ -45,13 +53,11 @@ demo: deploy ## Run a PipelineRun with a Graph in it, in real pods
 test: test-unit test-storage test-apiserver test-e2e test-remote ## Run the unit, storage, API-server, end-to-end and multi-cluster tests
 
 .PHONY: test-unit
-test-unit: ## Run the tests that need no server
-	go test ./cmd/... ./internal/... ./pkg/... ./test/limits/... ./test/bench/...
-	go test -skip TestExamplesMatch ./test/conformance/...
-	go test -count=1 ./test/surface
-	go test -skip TestChaos ./test/chaos/...
-	go test -run TestEveryTaskRunReason ./test/e2e
-	go test ./test/simulation
+test-unit: ## Run the tests that need no server; RACE=1 adds the race detector
+	$(GO_TEST) -skip '^Test(Chaos|ExamplesMatch|SampleOfExamples)$$' $(TEST_FLAGS) \
+		./cmd/... ./internal/... ./pkg/... ./test/bench ./test/chaos ./test/conformance ./test/limits ./test/simulation
+	$(GO_TEST) -count=1 ./test/surface
+	$(GO_TEST) -run TestEveryTaskRunReason $(TEST_FLAGS) ./test/e2e
 
 .PHONY: soak
 soak: ## Simulate faults for SEEDS=100000 seeds, from FIRST=0
@@ -63,9 +69,9 @@ test-storage: ## Move artifacts through a real S3 server and a faulty stand-in, 
 	WEFT_BIN=$(BIN) go test -count=1 $(TEST_FLAGS) ./internal/agent/transfer/...
 
 .PHONY: test-apiserver
-test-apiserver: ## Run the controller against a bare API server, with faults and races
+test-apiserver: ## Run the controller against a bare API server, with faults; RACE=1 adds the race detector
 	@hack/tools.sh etcd kube-apiserver
-	WEFT_BIN=$(BIN) go test -count=1 -timeout 15m -skip RealPods $(TEST_FLAGS) ./test/apiserver/...
+	WEFT_BIN=$(BIN) $(GO_TEST) -count=1 -timeout 15m -skip RealPods $(TEST_FLAGS) ./test/apiserver/...
 
 .PHONY: test-large-cache
 test-large-cache: ## Run a cached loop of 10,000 items twice, on a bare API server
@@ -77,10 +83,11 @@ test-remote: target-cluster ## Send work from a bare hub to real pods; WEFT_OCM_
 	WEFT_BIN=$(BIN) hack/cluster/with.sh go test -count=1 -timeout 15m -run RealPods $(TEST_FLAGS) ./test/apiserver/...
 
 .PHONY: test-e2e
-test-e2e: deploy any-task ## Run the features with real Tekton and real pods
+test-e2e: deploy any-task ## Run the features, and a sample of conformance, with real Tekton and real pods
 	@hack/s3-image.sh
 	@# One package at a time, since a test in test/e2e kills the controller.
-	hack/cluster/with.sh go test -count=1 -timeout 30m -p 1 -parallel 6 -skip Corpus $(TEST_FLAGS) ./test/e2e/... ./test/cli/... ./test/compat/...
+	hack/cluster/with.sh go test -count=1 -timeout 30m -p 1 -parallel 6 -skip 'Corpus|^TestExamplesMatch$$' $(TEST_FLAGS) \
+		./test/e2e/... ./test/cli/... ./test/compat/... ./test/conformance/...
 
 .PHONY: chaos
 chaos: ## Break the test cluster under RUNS=200 runs of every kind, and check the promises
@@ -100,7 +107,7 @@ record-surface: ## Add new fields, reasons, flags and exports to the list of tho
 
 .PHONY: conformance
 conformance: deploy ## Run Tekton's own examples natively and as Graphs, and compare them
-	hack/cluster/with.sh go test -count=1 -timeout 60m -parallel 3 -v $(TEST_FLAGS) ./test/conformance/...
+	hack/cluster/with.sh go test -count=1 -timeout 60m -parallel 3 -v -skip TestSampleOfExamples $(TEST_FLAGS) ./test/conformance/...
 
 .PHONY: corpus
 corpus: $(if $(WEFT_CORPUS),deploy any-task) ## Run other projects' own files, from the folder WEFT_CORPUS=...

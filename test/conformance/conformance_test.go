@@ -21,6 +21,29 @@ const (
 	examplesAtOnce = 2
 )
 
+// sample is the part of the examples that "make test" runs. It covers params and results, when, finally, workspaces, matrix and retries.
+var sample = []string{
+	"pipeline-object-param-and-result.yaml",
+	"pipelinerun-with-when-expressions.yaml",
+	"pipelinerun-task-execution-status.yaml",
+	"workspace-from-volumeclaimtemplate.yaml",
+	"beta/pipelinerun-with-matrix-include-explicit.yaml",
+	"beta/using-retries-and-retry-count-variables.yaml",
+}
+
+func TestSampleOfExamples(t *testing.T) {
+	cluster, folder := harness.Cluster(t), examples(t)
+	slots := make(chan struct{}, examplesAtOnce)
+	for _, file := range sample {
+		t.Run(strings.ReplaceAll(file, "/", ":"), func(t *testing.T) {
+			t.Parallel()
+			slots <- struct{}{}
+			defer func() { <-slots }()
+			compare(t, cluster, read(t, folder, file))
+		})
+	}
+}
+
 func TestExamplesMatch(t *testing.T) {
 	cluster, folder := harness.Cluster(t), examples(t)
 	files := yamlFiles(t, folder)
@@ -122,6 +145,11 @@ func TestListedExamplesExist(t *testing.T) {
 	for file := range cannotRun {
 		if !slices.Contains(files, file) {
 			t.Errorf("cannotRun lists %s, which Tekton no longer has", file)
+		}
+	}
+	for _, file := range sample {
+		if !slices.Contains(files, file) || cannotRun[file] != "" {
+			t.Errorf("the sample lists %s, which Tekton no longer has, or which cannot run", file)
 		}
 	}
 }
