@@ -22,9 +22,9 @@ func BenchmarkIdle(b *testing.B) {
 	}
 	time.Sleep(time.Duration(sized(20, 2)) * time.Second)
 
-	finder := c.processOf(weftController).memory()
-	record(b, "idle/resident", "MiB", mebibytes(finder.VmRSS))
-	record(b, "idle/resident, without the mapped program", "MiB", mebibytes(finder.RssAnon))
+	memory := c.processOf(weftController).memory()
+	record(b, "idle/resident", "MiB", mebibytes(memory.VmRSS))
+	record(b, "idle/resident, without the mapped program", "MiB", mebibytes(memory.RssAnon))
 	idle := c.queued()
 
 	// A run of Weft's own shows that the count can rise.

@@ -19,7 +19,7 @@ func isRefusal(err error) bool {
 
 // A stream with true checksums is refused as damaged or newer, or else takes a further batch and loses no record by it.
 func FuzzStream(f *testing.F) {
-	const opening = `{"source":{"compiler":1,"spec":{"params":[{"name":"a","value":["b"]}]}}}` + "\n"
+	const opening = `{"source":{"compiler":2,"spec":{"params":[{"name":"a","value":["b"]}]}}}` + "\n"
 	f.Add([]byte(opening + `{"records":[{"type":"end","node":"a[#0]","at":1,"outcome":{"state":"Succeeded","results":{"r":[1.50]}}}]}` + "\n"))
 	f.Add([]byte(opening + `{"rec` + tornMarker + `{"records":[{"type":"learn","answer":{}}]}` + "\n{"))
 	f.Fuzz(func(t *testing.T, stream []byte) {
@@ -50,7 +50,7 @@ func FuzzStream(f *testing.F) {
 
 // No change to a segment's bytes changes what is loaded: it is refused, or it made no difference.
 func FuzzSegment(f *testing.F) {
-	content := []byte(`{"source":{"compiler":1},"records":[{"type":"open","at":1}]}` + "\n")
+	content := []byte(`{"source":{"compiler":2},"records":[{"type":"open","at":1}]}` + "\n")
 	sealed := withContent(newSegment(run, 0), string(run.UID), content)
 	f.Add(sealed.Spec.Data, 0)
 	f.Add(slices.Concat(sealed.Spec.Data, sealed.Spec.Data), 0)

@@ -14,6 +14,7 @@ import (
 
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -156,7 +157,7 @@ func (c *Cache) createOrUpdate(ctx context.Context, namespace, name string, old 
 	} else {
 		entry, err = entries.Update(ctx, entry, metav1.UpdateOptions{})
 	}
-	switch refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err); {
+	switch refused := apierrors.IsForbidden(err) && !kube.IsMissingPermission(err) || apierrors.IsInvalid(err); {
 	case err == nil:
 		c.entries.Mutation(entry)
 		c.written.Mutation(entry)
