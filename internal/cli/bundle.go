@@ -4,38 +4,43 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/retry"
 
 	"weft.dev/weft/internal/cli/offline"
-	kfptekton "weft.dev/weft/pkg/apis/kfptekton/v1alpha1"
+	"weft.dev/weft/internal/kind"
+	"weft.dev/weft/internal/kind/all"
 )
 
 // bundle is what start creates.
 type bundle struct {
 	run *unstructured.Unstructured
-	// definitions are applied first. Only a run of kfp-tekton's has any.
+	// definitions are applied first.
 	definitions []*unstructured.Unstructured
-	// repeatable lets the run take another name where its own is in use.
-	repeatable bool
+	// kind is the one whose CLI.Bundle matches the run. If there is none, the run has no definitions and never changes its name.
+	kind *kind.Descriptor
 }
 
-// bundleOf gives a run with the definitions that kfp-tekton's files bring along, and warns of the documents that it leaves.
+// bundleOf returns a run with the definitions that its kind wants applied, and warns of the documents that it leaves out.
 func (a *app) bundleOf(run *unstructured.Unstructured, from offline.Document, documents []offline.Document) (bundle, error) {
 	b, needs := bundle{run: run}, offline.NeedsOf(run, from, documents)
-	if isCompiled(run) || needs.APIVersions[kubeflowAPIVersion] {
+	for _, d := range all.Kinds.Descriptors() {
+		if d.CLI.Bundle != nil && d.CLI.Bundle.Matches(run, needs.APIVersions) {
+			b.kind = &d
+			break
+		}
+	}
+	if b.kind != nil {
 		if err := cmp.Or(needs.Unclear...); err != nil {
 			return b, err
 		}
-		b.repeatable = true
 		for _, d := range needs.Definitions {
-			if !isApplicable(d) {
+			if !b.kind.CLI.Bundle.MayApply(d.Object, d.Carrier != nil) {
 				continue
 			}
 			if err := offline.CheckDefinition(d, documents); err != nil {
@@ -53,22 +58,10 @@ func (a *app) bundleOf(run *unstructured.Unstructured, from offline.Document, do
 	if len(left) > 0 {
 		a.warn("Not applying %s; use kubectl apply for what the run needs.", some(left, titleOf))
 	}
-	if isCompiled(run) {
-		submit(run, b.definitions, string(uuid.NewUUID()), a.now())
+	if b.kind != nil {
+		b.kind.CLI.Bundle.Prepare(run, b.definitions, a.now())
 	}
 	return b, nil
-}
-
-// isApplicable keeps start to definitions, and an annotation, which few people read, to kfp-tekton's own.
-func isApplicable(d offline.Document) bool {
-	switch d.Object.GetAPIVersion() {
-	case kubeflowAPIVersion:
-		return slices.Contains([]string{kfptekton.KindPipelineLoop, kfptekton.KindExitHandler}, d.Object.GetKind())
-	case "tekton.dev/v1", "tekton.dev/v1beta1":
-		return d.Carrier == nil && slices.Contains([]string{"Pipeline", "Task"}, d.Object.GetKind())
-	default:
-		return false
-	}
 }
 
 func titleOf(object *unstructured.Unstructured) string {
@@ -77,11 +70,11 @@ func titleOf(object *unstructured.Unstructured) string {
 
 // prepare applies a bundle's definitions, once the server has said that it would take them and the run.
 func (a *app) prepare(ctx context.Context, c *cluster, b bundle) error {
-	if !b.repeatable {
+	if b.kind == nil {
 		return nil
 	}
-	rehearsal := []string{metav1.DryRunAll}
-	_, err := c.resource(b.run.GroupVersionKind()).Create(ctx, b.run, metav1.CreateOptions{DryRun: rehearsal, FieldValidation: metav1.FieldValidationStrict})
+	dryRun := []string{metav1.DryRunAll}
+	_, err := c.resource(b.run.GroupVersionKind()).Create(ctx, b.run, metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict})
 	if apierrors.IsAlreadyExists(err) {
 		b.run.SetGenerateName(b.run.GetName() + "-")
 		b.run.SetName("")
@@ -92,12 +85,12 @@ func (a *app) prepare(ctx context.Context, c *cluster, b bundle) error {
 		if written := definition.GetNamespace(); written != "" && written != c.namespace {
 			return fmt.Errorf("%s is for namespace %q, and the run is in %q", titleOf(definition), written, c.namespace)
 		}
-		if _, err := c.put(ctx, definition, rehearsal); err != nil {
+		if _, err := c.put(ctx, definition, b.kind.CompatFolder, dryRun); err != nil {
 			return err
 		}
 	}
 	for _, definition := range b.definitions {
-		did, err := c.put(ctx, definition, nil)
+		did, err := c.put(ctx, definition, b.kind.CompatFolder, nil)
 		if err != nil {
 			return err
 		}
@@ -107,7 +100,7 @@ func (a *app) prepare(ctx context.Context, c *cluster, b bundle) error {
 }
 
 // put creates a definition, or replaces the spec of the one with its name. It says which in kubectl's words.
-func (c *cluster) put(ctx context.Context, definition *unstructured.Unstructured, dryRun []string) (did string, err error) {
+func (c *cluster) put(ctx context.Context, definition *unstructured.Unstructured, compatFolder string, dryRun []string) (did string, err error) {
 	resource := c.resource(definition.GroupVersionKind())
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err = retry.OnError(retry.DefaultRetry, raced, func() error {
@@ -121,28 +114,21 @@ func (c *cluster) put(ctx context.Context, definition *unstructured.Unstructured
 			return err
 		}
 		stored.Object["spec"] = definition.Object["spec"]
-		stored.SetLabels(merged(stored.GetLabels(), definition.GetLabels()))
-		stored.SetAnnotations(merged(stored.GetAnnotations(), definition.GetAnnotations()))
+		stored.SetLabels(labels.Merge(stored.GetLabels(), definition.GetLabels()))
+		stored.SetAnnotations(labels.Merge(stored.GetAnnotations(), definition.GetAnnotations()))
 		updated, err := resource.Update(ctx, stored, metav1.UpdateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict})
-		if did = "configured"; err == nil && updated.GetResourceVersion() == stored.GetResourceVersion() {
+		did = "configured"
+		if err == nil && updated.GetResourceVersion() == stored.GetResourceVersion() {
 			did = "unchanged"
 		}
 		return err
 	})
 	switch {
 	case apierrors.IsNotFound(err) && !isAbsent(err):
-		return "", fmt.Errorf("the cluster has no kind %s; apply config/compat/kfp-tekton", definition.GetKind())
+		return "", fmt.Errorf("the cluster has no kind %s; apply config/compat/%s", definition.GetKind(), compatFolder)
 	case err != nil:
 		return "", fmt.Errorf("applying %s: %w", titleOf(definition), err)
 	default:
 		return did, nil
 	}
-}
-
-// merged gives the entries of both maps. The second wins.
-func merged(under, over map[string]string) map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, under)
-	maps.Copy(all, over)
-	return all
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,9 +12,13 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"weft.dev/weft/internal/cli/offline"
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/kind"
 	"weft.dev/weft/internal/kind/all"
 )
 
@@ -22,8 +27,14 @@ type runSettings struct {
 	params, workspaces []string
 	labels             map[string]string
 	account, prefix    string
-	pipelineRoot       string
 	timeout            time.Duration
+	kindFlags          []kindFlag
+}
+
+// kindFlag is a flag that a kind adds, and its value.
+type kindFlag struct {
+	kind.StartFlag
+	value *string
 }
 
 // draft makes what start creates. It is unstructured so that a file's run is sent as it was written.
@@ -69,7 +80,7 @@ func (a *app) draftFromCluster(ctx context.Context, name string, options startOp
 	if err := options.apply(run, definition); err != nil {
 		return nil, err
 	}
-	return run, checkKFPInputs(run, definition)
+	return run, checkWithKind(run, definition)
 }
 
 func (a *app) draftFromFiles(name string, options startOptions) (bundle, error) {
@@ -93,7 +104,7 @@ func (a *app) draftFromFiles(name string, options startOptions) (bundle, error) 
 	if !isRun(chosen) {
 		run, definition = newRun(chosen, "customSpec", "spec", chosen.Object["spec"]), chosen
 		run.SetNamespace(chosen.GetNamespace())
-		if err := keepKubeflowMetadata(run, chosen); err != nil {
+		if err := embedMetadata(run, chosen); err != nil {
 			return bundle{}, err
 		}
 	}
@@ -104,7 +115,7 @@ func (a *app) draftFromFiles(name string, options startOptions) (bundle, error) 
 	if err := offline.CheckRun(run, documents[at]); err != nil {
 		return bundle{}, err
 	}
-	if err := checkKFPInputs(run, definition); err != nil {
+	if err := checkWithKind(run, definition); err != nil {
 		return bundle{}, err
 	}
 	return a.bundleOf(run, documents[at], documents)
@@ -117,6 +128,42 @@ func newRun(definition *unstructured.Unstructured, form, field string, value any
 	run.SetGroupVersionKind(v1beta1.SchemeGroupVersion.WithKind(children.CustomRun))
 	run.SetGenerateName(cmp.Or(definition.GetName(), "weft") + "-run-")
 	return run
+}
+
+// embedMetadata copies a definition's labels and annotations into the run that embeds it, if its kind reads them.
+func embedMetadata(run, definition *unstructured.Unstructured) error {
+	if !all.Kinds.Of(metav1.TypeMeta{APIVersion: definition.GetAPIVersion(), Kind: definition.GetKind()}).CLI.EmbedsMetadata {
+		return nil
+	}
+	for field, entries := range map[string]map[string]string{"labels": authored(definition.GetLabels()), "annotations": authored(definition.GetAnnotations())} {
+		if len(entries) == 0 {
+			continue
+		}
+		if err := unstructured.SetNestedStringMap(run.Object, entries, "spec", "customSpec", "metadata", field); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkWithKind calls the CheckStart of a CustomRun's kind, if the spec is embedded or the definition is not nil.
+func checkWithKind(run, definition *unstructured.Unstructured) error {
+	var typed v1beta1.CustomRun
+	decodes := runtime.DefaultUnstructuredConverter.FromUnstructured(run.Object, &typed) == nil
+	switch check := all.Kinds.Of(compile.TypeOf(&typed.Spec)).CLI.CheckStart; {
+	case !decodes || run.GetKind() != children.CustomRun || check == nil:
+		return nil // the API server reports a run that does not decode
+	case typed.Spec.CustomSpec != nil:
+		return check(&typed.Spec, typed.Spec.CustomSpec.Spec.Raw)
+	case definition != nil:
+		spec, err := json.Marshal(definition.Object["spec"])
+		if err != nil {
+			return err
+		}
+		return check(&typed.Spec, spec)
+	default:
+		return nil
+	}
 }
 
 // chooseDocument gives the one run in the files or, with none, the one definition.
@@ -159,7 +206,7 @@ func (s runSettings) apply(run, definition *unstructured.Unstructured) error {
 		run.SetGenerateName(s.prefix + "-")
 	}
 	if len(s.labels) > 0 {
-		run.SetLabels(merged(run.GetLabels(), s.labels))
+		run.SetLabels(labels.Merge(run.GetLabels(), s.labels))
 	}
 
 	accountField, timeoutField := []string{"spec", "serviceAccountName"}, []string{"spec", "timeout"}
@@ -179,7 +226,13 @@ func (s runSettings) apply(run, definition *unstructured.Unstructured) error {
 	case s.timeout > 0:
 		timeoutErr = unstructured.SetNestedField(run.Object, s.timeout.String(), timeoutField...)
 	}
-	return cmp.Or(accountErr, timeoutErr, setPipelineRoot(run, s.pipelineRoot), setParams(run, definition, s.params), setWorkspaces(run, definition, s.workspaces))
+	err := cmp.Or(accountErr, timeoutErr)
+	for _, flag := range s.kindFlags {
+		if err == nil && *flag.value != "" {
+			err = flag.Apply(run, *flag.value)
+		}
+	}
+	return cmp.Or(err, setParams(run, definition, s.params), setWorkspaces(run, definition, s.workspaces))
 }
 
 // namedEntries reads a list in a spec whose entries have names, as params and workspaces do.

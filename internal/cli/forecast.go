@@ -22,8 +22,8 @@ import (
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind"
 	"weft.dev/weft/internal/kind/all"
-	"weft.dev/weft/internal/kind/kfp/executor"
 	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/internal/run/resolve"
 	"weft.dev/weft/internal/run/reuse"
@@ -196,7 +196,8 @@ func ignoreResumeKey(context.Context, resolve.Call, string) (compile.Identity, e
 
 // readClaim finds none where the PipelineRun made the claim from a template, as its copy would make another.
 func (r rehearsal) readClaim(ctx context.Context, call resolve.Call, name string) (compile.Claim, error) {
-	lasts := r.parent == nil || executor.IsRunClaim(name) || slices.ContainsFunc(r.parent.Spec.Workspaces, func(binding tektonv1.WorkspaceBinding) bool {
+	takenOver := slices.ContainsFunc(all.Kinds.Descriptors(), func(d kind.Descriptor) bool { return d.CLI.CreatesClaim != nil && d.CLI.CreatesClaim(name) })
+	lasts := r.parent == nil || takenOver || slices.ContainsFunc(r.parent.Spec.Workspaces, func(binding tektonv1.WorkspaceBinding) bool {
 		return binding.PersistentVolumeClaim != nil && binding.PersistentVolumeClaim.ClaimName == name
 	})
 	if !lasts {

@@ -15,9 +15,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/strict"
-	pipelinetask "weft.dev/weft/internal/kind/pipeline"
+	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/pkg/apis/weft"
 )
 
@@ -42,8 +43,10 @@ func (a *app) resume(ctx context.Context, t target, options resumeOptions) error
 	kind, name := v1beta1.SchemeGroupVersion.WithKind(children.CustomRun), t.run.Name
 	var parent *tektonv1.PipelineRun
 	owner := metav1.GetControllerOf(t.run)
-	if sender, sent := pipelinetask.SenderOf(t.run); sent {
-		owner = &sender
+	if parentOf := all.Kinds.Of(compile.TypeOf(&t.run.Spec)).CLI.Parent; parentOf != nil {
+		if reference, found := parentOf(t.run); found {
+			owner = &reference
+		}
 	}
 	if owner != nil && owner.Kind == children.PipelineRun {
 		var err error

@@ -11,6 +11,7 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/apis"
@@ -53,7 +54,7 @@ func (s *stage) playPipeline(run *tektonv1.PipelineRun, path string, start time.
 func (s *stage) playTask(parent *tektonv1.PipelineRun, task tektonv1.PipelineTask, suffix, path string, start time.Time) (plan.Outcome, time.Time) {
 	meta := metav1.ObjectMeta{
 		Name:            kmeta.ChildName(parent.Name, "-"+task.Name) + suffix,
-		Labels:          merged(parent.Labels, map[string]string{pipeline.PipelineRunLabelKey: parent.Name}),
+		Labels:          labels.Merge(parent.Labels, map[string]string{pipeline.PipelineRunLabelKey: parent.Name}),
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(parent, tektonv1.SchemeGroupVersion.WithKind(children.PipelineRun))},
 	}
 	ref := tektonv1.ChildStatusReference{TypeMeta: runtime.TypeMeta{Kind: children.TaskRun}, Name: meta.Name, PipelineTaskName: task.Name}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
-	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -26,8 +26,15 @@ func (o startOptions) kindsOfName() []metav1.TypeMeta {
 	if o.definition.Kind != "" {
 		return []metav1.TypeMeta{o.definition}
 	}
-	graph := metav1.TypeMeta{APIVersion: o.definition.APIVersion, Kind: compile.KindGraph}
-	return []metav1.TypeMeta{graph, kfpPipeline}
+	var kinds []metav1.TypeMeta
+	for _, d := range all.Kinds.Descriptors() {
+		if d.CLI.StartsByName {
+			kinds = append(kinds, d.Type(d.Versions[0]))
+		}
+	}
+	// --api-version qualifies --kind, whose default is the first.
+	kinds[0].APIVersion = o.definition.APIVersion
+	return kinds
 }
 
 func (a *app) start() *cobra.Command {
@@ -79,7 +86,11 @@ With --wait or --showlog, the exit code is 0 only if the run succeeds.`,
 	flags.StringToStringVarP(&options.labels, "labels", "l", nil, "labels for the run, as KEY=VALUE")
 	flags.DurationVar(&options.timeout, "timeout", 0, "a limit for the whole run")
 	flags.StringVar(&options.prefix, "prefix-name", "", "the start of the run's name")
-	flags.StringVar(&options.pipelineRoot, "pipeline-root", "", "where a KFP pipeline keeps its artifacts: an s3://, minio:// or gs:// URI, or /kfp-artifacts for a volume")
+	for _, d := range all.Kinds.Descriptors() {
+		for _, flag := range d.CLI.StartFlags {
+			options.kindFlags = append(options.kindFlags, kindFlag{flag, flags.String(flag.Name, "", flag.Usage)})
+		}
+	}
 	options.addFlags(command, "print the run, and create nothing")
 	return command
 }

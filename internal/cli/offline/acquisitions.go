@@ -107,7 +107,8 @@ func (w *lockWalk) graph(d Document, spec place, r route, own bool) {
 	tasks := slices.Concat(spec.at("tasks").entries(), spec.at("finally").entries())
 	guarded := guardedIn(tasks, after)
 	for _, task := range tasks {
-		if w.visits++; w.visits > maxVisits {
+		w.visits++
+		if w.visits > maxVisits {
 			return
 		}
 		task.task = task.text("name")
@@ -192,7 +193,8 @@ func (w *lockWalk) body(d Document, caller place, r route) {
 			return
 		}
 		inside := r
-		if inside.params = r.paramsFor(caller, spec, embedded); newRun {
+		inside.params = r.paramsFor(caller, spec, embedded)
+		if newRun {
 			inside.runs++
 		}
 		w.graph(d, spec, inside, newRun)
@@ -203,7 +205,8 @@ func (w *lockWalk) body(d Document, caller place, r route) {
 			if found.Object != r.from {
 				w.called[found.Object] = true
 			}
-			if w.visits++; w.visits <= maxVisits {
+			w.visits++
+			if w.visits <= maxVisits {
 				enter(found, found.root().at("spec"), false, newRun)
 			}
 		}

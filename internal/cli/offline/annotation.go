@@ -9,19 +9,19 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"weft.dev/weft/internal/compile/yamlpath"
+	"weft.dev/weft/internal/kind"
 )
 
-// TemplatesAnnotation is where kfp-tekton's SDK puts the definitions that a PipelineRun refers to, as a JSON array.
-const TemplatesAnnotation = "tekton.dev/resource_templates"
-
 // addCarried adds the definitions in a PipelineRun's annotation, as documents at the annotation's line.
-func (r *reader) addCarried(run Document) {
-	const field = "metadata.annotations." + TemplatesAnnotation
-	written, found, _ := unstructured.NestedFieldNoCopy(run.Object.Object, "metadata", "annotations", TemplatesAnnotation)
+func (r *reader) addCarried(run Document, annotation string) {
+	field := "metadata.annotations." + annotation
+	written, found, _ := unstructured.NestedFieldNoCopy(run.Object.Object, "metadata", "annotations", annotation)
 	if !found || !run.isTekton() || run.Object.GetKind() != tekton.PipelineRunControllerName {
 		return
 	}
-	line := lineOf(run.node, field)
+	line := yamlpath.Line(run.Node, field)
 	objects, err := parseTemplates(written)
 	if err != nil {
 		r.findings = append(r.findings, finding{
@@ -30,7 +30,9 @@ func (r *reader) addCarried(run Document) {
 		})
 	}
 	for _, object := range objects {
-		r.documents = append(r.documents, Document{File: run.File, Line: line, Object: object, Carrier: run.Object, node: &yaml.Node{Line: line}})
+		r.documents = append(r.documents, Document{
+			Manifest: kind.Manifest{Object: object, Node: &yaml.Node{Line: line}}, File: run.File, Line: line, Carrier: run.Object,
+		})
 	}
 }
 

@@ -23,62 +23,6 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-func (d Document) typeMeta() metav1.TypeMeta {
-	return metav1.TypeMeta{APIVersion: d.Object.GetAPIVersion(), Kind: d.Object.GetKind()}
-}
-
-func (d Document) isTekton() bool { return d.Object.GroupVersionKind().Group == tekton.GroupName }
-
-func (d Document) name() string { return cmp.Or(d.Object.GetName(), d.Object.GetGenerateName()) }
-
-// place is a part of a document. Specs are searched untyped, so that a fault in
-// one place, or in what is Tekton's to judge, hides none in another.
-type place struct {
-	value plan.Value
-	field string
-	// task names the innermost task around it.
-	task string
-}
-
-func (d Document) root() place {
-	value, _ := plan.Parse(string(toJSON(d.Object.Object))) // it was JSON a moment ago
-	return place{value: value}
-}
-
-func (p place) at(key string) place {
-	return place{p.value.Fields[key], strings.TrimPrefix(p.field+"."+key, "."), p.task}
-}
-
-func (p place) text(key string) string { return p.value.Fields[key].Text }
-
-func (p place) isObject() bool { return p.value.Kind == plan.Map }
-
-// fields gives an object as an unstructured one holds it, and nil for anything else.
-func (p place) fields() (fields map[string]any) {
-	_ = json.Unmarshal([]byte(p.value.JSON()), &fields) // it fails only for what is no object
-	return fields
-}
-
-func (p place) entries() []place {
-	entries := make([]place, len(p.value.Items))
-	for i, item := range p.value.Items {
-		entries[i] = place{item, fmt.Sprintf("%s[%d]", p.field, i), p.task}
-	}
-	return entries
-}
-
-func (p place) names() []string {
-	var names []string
-	for _, entry := range p.entries() {
-		names = append(names, entry.text("name"))
-	}
-	return names
-}
-
-func (p place) typeMeta() metav1.TypeMeta {
-	return metav1.TypeMeta{APIVersion: p.text("apiVersion"), Kind: p.text("kind")}
-}
-
 // checker checks the Weft specs in one document.
 type checker struct {
 	Document
@@ -101,7 +45,7 @@ func examine(d Document, l library) *checker {
 		c.search(spec, nil)
 		c.checkResultUses(spec)
 	case d.isTekton() && kind == tekton.PipelineRunControllerName:
-		c.checkDormant(root)
+		c.checkPipelineRun(root)
 		c.search(spec.at("pipelineSpec"), claimsOf(spec, nil))
 		c.checkResultUses(spec.at("pipelineSpec"))
 	case d.isTekton() && kind == tekton.CustomRunControllerName:
@@ -114,7 +58,7 @@ func examine(d Document, l library) *checker {
 			c.checkEnvelope(root)
 		}
 		c.checkSpec(root, compile.Outer{})
-		c.checkJobValues(spec)
+		c.checkFileParams(spec)
 	}
 	c.checkSpelling()
 	slices.SortStableFunc(c.findings, func(a, b finding) int { return a.Line - b.Line })
@@ -141,6 +85,36 @@ func (c *checker) relay(within place, problems compile.Problems) {
 		}
 		at.task = cmp.Or(problem.Task, at.task)
 		c.report(at, "%s", problem.Message)
+	}
+}
+
+// checkPipelineRun lets each kind check a PipelineRun that Weft would turn into one of its runs.
+func (c *checker) checkPipelineRun(root place) {
+	var run tektonv1.PipelineRun
+	if json.Unmarshal([]byte(root.value.JSON()), &run) != nil {
+		return // Tekton's webhook reports that
+	}
+	for _, d := range descriptors {
+		if d.CLI.CheckPipelineRun == nil {
+			continue
+		}
+		if problems, applies := d.CLI.CheckPipelineRun(&run); applies {
+			c.specs++
+			c.relay(root, problems)
+		}
+	}
+}
+
+// checkFileParams checks the values that a file has for a run. It takes each alone, since flags may supply the others.
+func (c *checker) checkFileParams(spec place) {
+	if len(c.Params) == 0 || len(c.findings) > 0 {
+		return
+	}
+	format, data := all.Kinds.Of(c.typeMeta()).CLI.Files, []byte(spec.value.JSON())
+	for _, param := range c.Params {
+		if err := format.CheckParam(data, param); err != nil {
+			c.report(place{field: c.ParamsField + "." + param.Name}, "%v", err)
+		}
 	}
 }
 
@@ -237,4 +211,17 @@ func weftKinds() []string {
 	_ = v1alpha1.AddToScheme(scheme) // it only registers types
 	known := scheme.KnownTypes(v1alpha1.SchemeGroupVersion)
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(known)), func(kind string) bool { return known[kind+"List"] == nil })
+}
+
+// claimsOf names the workspaces of a run or a task that are bound to a claim, itself or through the outer ones.
+func claimsOf(holder place, outer []string) []string {
+	var claims []string
+	for _, binding := range holder.at("workspaces").entries() {
+		name := binding.text("name")
+		if binding.at("persistentVolumeClaim").isObject() || binding.at("volumeClaimTemplate").isObject() ||
+			slices.Contains(outer, cmp.Or(binding.text("workspace"), name)) {
+			claims = append(claims, name)
+		}
+	}
+	return claims
 }

@@ -121,7 +121,8 @@ func (c *lockCheck) checkOrder(acquisitions []*acquisition, certain bool, report
 			return chain
 		}
 		for _, next := range byHeld[wanted] {
-			if steps--; steps < 0 {
+			steps--
+			if steps < 0 {
 				return nil
 			}
 			if !leadsBack[next.wants.lock] || slices.ContainsFunc(chain, func(w lockWait) bool { return c.excludes(w, next) }) {

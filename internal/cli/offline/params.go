@@ -75,13 +75,15 @@ func setParam(run *v1beta1.CustomRunSpec, definition place, flag string) error {
 	}
 	var declared map[string]any
 	for _, entry := range definition.at("params").entries() {
-		if names = append(names, entry.text("name")); entry.text("name") == name {
+		names = append(names, entry.text("name"))
+		if entry.text("name") == name {
 			declared = entry.fields()
 		}
 	}
 	var written any
 	for _, param := range run.Params {
-		if names = append(names, param.Name); param.Name == name {
+		names = append(names, param.Name)
+		if param.Name == name {
 			written = param.Value
 		}
 	}

@@ -78,7 +78,8 @@ func (o *planOptions) takeArguments(args []string) error {
 
 func (o *planOptions) run(stdin io.Reader, stdout, stderr io.Writer) error {
 	documents, findings := readSome(o.files, stdin)
-	if findings = append(findings, mistyped(documents)...); len(findings) > 0 {
+	findings = append(findings, mistyped(documents)...)
+	if len(findings) > 0 {
 		return refuse(stderr, findings)
 	}
 	subject, err := choose(documents, o.name)

@@ -14,37 +14,25 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	kyaml "sigs.k8s.io/yaml"
 
 	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/internal/compile/yamlpath"
+	"weft.dev/weft/internal/kind"
 	"weft.dev/weft/internal/kind/all"
 )
 
 // maxDocumentBytes is the most that an API server takes in one request.
 const maxDocumentBytes = 3 << 20
 
-// Document is one Kubernetes object, and where it was written.
-type Document struct {
-	File   string
-	Line   int
-	Object *unstructured.Unstructured
-	// Carrier is the PipelineRun whose annotation holds the object, if one does.
-	Carrier *unstructured.Unstructured
-	// Params are the values in the runtimeConfig of a KFP job.
-	Params v1beta1.Params
-	// node gives the lines of the fields. It may be nil.
-	node *yaml.Node
-	form sdkForm
-	// misread is taken as the file is read, since start then changes the object.
-	misread []strict.Misreading
-}
+// descriptors is asked for each document, so it is sorted once.
+var descriptors = all.Kinds.Descriptors()
 
-// Read gives the objects in files, in folders at any depth, and in stdin for "-". A List gives its items,
-// and a PipelineRun is followed by the definitions that it carries. What the KFP SDK compiled gives a KFPPipeline.
+// Read returns the objects in files, in folders at any depth, and in stdin for "-". A List yields its items, and a PipelineRun
+// is followed by the definitions in its annotation. A file in a kind's own format, such as the KFP SDK's, yields a definition.
 func Read(paths []string, stdin io.Reader) ([]Document, error) {
 	documents, findings := read(paths, stdin)
 	return documents, joined(findings)
@@ -55,14 +43,15 @@ func ReadValue(file string) (data []byte, err error) {
 	r := &reader{seen: map[string]bool{}}
 	r.take = func(in input, node *yaml.Node, value any) {
 		if data != nil {
-			r.report(in, lineOf(node, ""), "this is a second document; keep one")
+			r.report(in, yamlpath.Line(node, ""), "this is a second document; keep one")
 		}
 		data = toJSON(value)
-		for _, m := range misreadIn(node, value) {
+		for _, m := range yamlpath.Misread(node, value) {
 			r.findings = append(r.findings, finding{File: file, Line: m.Line, Field: m.Field, Message: m.Message})
 		}
 	}
-	if r.file(input{file: file}); data == nil && len(r.findings) == 0 {
+	r.file(input{file: file})
+	if data == nil && len(r.findings) == 0 {
 		r.report(input{file: file}, 0, "is empty; check the path")
 	}
 	return data, joined(r.findings)
@@ -188,7 +177,11 @@ func (r *reader) parse(in input, data []byte, readErr error) {
 
 func (r *reader) convert(in input, document *yaml.Node) {
 	root := document.Content[0]
-	keepSDKText(root)
+	for _, d := range descriptors {
+		if d.CLI.Files != nil {
+			d.CLI.Files.Normalize(root)
+		}
+	}
 	data, err := strict.ToJSON(document, maxDocumentBytes)
 	if err == nil {
 		r.decode(in, root, data)
@@ -216,7 +209,7 @@ func (r *reader) convert(in input, document *yaml.Node) {
 func (r *reader) decode(in input, node *yaml.Node, data []byte) {
 	var value any
 	if err := kjson.Unmarshal(data, &value); err != nil {
-		r.report(in, lineOf(node, ""), "%v", err)
+		r.report(in, yamlpath.Line(node, ""), "%v", err)
 	} else if value != nil {
 		r.take(in, node, value)
 	}
@@ -226,21 +219,51 @@ func (r *reader) add(in input, node *yaml.Node, value any) {
 	fields, _ := value.(map[string]any)
 	object := &unstructured.Unstructured{Object: fields}
 	items, hasItems := fields["items"].([]any)
-	switch line := lineOf(node, ""); {
+	switch line := yamlpath.Line(node, ""); {
 	case strings.HasSuffix(object.GetKind(), "List") && hasItems:
 		for i, item := range items {
-			entry, _ := descend(node, fmt.Sprintf("items[%d]", i))
+			entry, _ := yamlpath.Find(node, fmt.Sprintf("items[%d]", i))
 			r.add(in, entry, item)
 		}
 	case object.GetKind() != "" && object.GetAPIVersion() != "":
-		document := Document{File: in.file, Line: line, Object: object, node: node}
+		document := Document{Manifest: kind.Manifest{Object: object, Node: node}, File: in.file, Line: line}
 		if document.isTekton() || all.Kinds.Serves(document.typeMeta()) || document.typeMeta() == runConfigurationType {
-			document.misread = misreadIn(node, fields)
+			document.Misread = yamlpath.Misread(node, fields)
 		}
 		r.documents = append(r.documents, document)
-		r.addCarried(document)
-	case r.addCompiled(in, node, fields):
-	case !in.inFolder || claimsWeft(object.GetAPIVersion(), object.GetKind()):
-		r.report(in, line, "this is not a Kubernetes object; give it both apiVersion and kind")
+		for _, d := range descriptors {
+			if d.CLI.Bundle != nil {
+				r.addCarried(document, d.CLI.Bundle.Annotation)
+			}
+		}
+	default:
+		recognized := r.addConverted(in, node, fields)
+		if !recognized && (!in.inFolder || claimsWeft(object.GetAPIVersion(), object.GetKind())) {
+			r.report(in, line, "this is not a Kubernetes object; give it both apiVersion and kind")
+		}
 	}
+}
+
+// addConverted offers a document that is not a Kubernetes object to each kind that has a file format.
+func (r *reader) addConverted(in input, node *yaml.Node, fields map[string]any) (recognized bool) {
+	raw := kind.RawDocument{
+		Node: node, Fields: fields, InFolder: in.inFolder,
+		Report: func(line int, format string, args ...any) { r.report(in, line, format, args...) },
+	}
+	if last := len(r.documents) - 1; last >= 0 && r.documents[last].File == in.file {
+		raw.Previous = &r.documents[last].Manifest
+	}
+	for _, d := range descriptors {
+		if d.CLI.Files == nil {
+			continue
+		}
+		converted, recognized := d.CLI.Files.Convert(raw)
+		if converted != nil {
+			r.documents = append(r.documents, Document{Manifest: *converted, File: in.file, Line: yamlpath.Line(node, "")})
+		}
+		if recognized {
+			return true
+		}
+	}
+	return false
 }

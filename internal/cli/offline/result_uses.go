@@ -13,14 +13,14 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind"
 	"weft.dev/weft/internal/kind/all"
-	"weft.dev/weft/internal/kind/graph"
 )
 
 // customTask is a task of a pipeline that Weft runs. Its results reach Tekton as text, with no type.
 type customTask struct {
 	matrixed bool
-	shapes   map[string]graph.Shape
+	shapes   map[string]kind.ResultShape
 }
 
 // resultUse is one reference to a custom task's result.
@@ -32,7 +32,7 @@ type resultUse struct {
 	whole, inList bool
 }
 
-func (u resultUse) shape() graph.Shape { return u.shapes[u.Part(3)] }
+func (u resultUse) shape() kind.ResultShape { return u.shapes[u.Part(3)] }
 
 // bare is the reference with nothing selected.
 func (u resultUse) bare() string { return "$(" + strings.Join(u.Path[:4], ".") + ")" }
@@ -50,8 +50,8 @@ func (c *checker) checkResultUses(pipeline place) {
 		return
 	}
 	for _, result := range pipeline.at("results").entries() {
-		for _, use := range usesIn(result.at("value"), custom, false) {
-			if c.checkAnyUse(use) && (use.Star || len(use.Path) > 4) {
+		for _, use := range c.checkUsesIn(result.at("value"), custom) {
+			if use.Star || len(use.Path) > 4 {
 				c.reportUse(use, true, "Tekton selects nothing from a custom task's result in a pipeline's results; "+
 					"write %s, which gives the list as JSON text, or give the item a result of its own in task %q", use.bare(), use.Part(1))
 			}
@@ -60,22 +60,19 @@ func (c *checker) checkResultUses(pipeline place) {
 	for _, task := range tasks {
 		task.task = task.text("name")
 		for _, param := range task.at("params").entries() {
-			for _, use := range usesIn(param.at("value"), custom, false) {
-				if c.checkAnyUse(use) {
-					c.checkParamUse(use, task, param.text("name"))
-				}
+			for _, use := range c.checkUsesIn(param.at("value"), custom) {
+				c.checkParamUse(use, task, param.text("name"))
 			}
 		}
 		for _, param := range task.at("matrix").at("params").entries() {
-			for _, use := range usesIn(param.at("value"), custom, false) {
-				if c.checkAnyUse(use) && (use.Star || use.whole && !use.inList && len(use.Path) == 4) {
+			for _, use := range c.checkUsesIn(param.at("value"), custom) {
+				if use.Star || use.whole && !use.inList && len(use.Path) == 4 {
 					c.checkEmpty(use, task)
 				}
 			}
 		}
-		for _, use := range slices.Concat(usesIn(task.at("when"), custom, false), usesIn(task.at("matrix").at("include"), custom, false)) {
-			c.checkAnyUse(use)
-		}
+		c.checkUsesIn(task.at("when"), custom)
+		c.checkUsesIn(task.at("matrix").at("include"), custom)
 	}
 }
 
@@ -84,16 +81,21 @@ func runByWeft(task place) bool {
 }
 
 // shapesOf gives nil where the task's definition is of another kind, or not in the files.
-func (c *checker) shapesOf(task place) map[string]graph.Shape {
+func (c *checker) shapesOf(task place) map[string]kind.ResultShape {
 	ref, embedded := task.at("taskRef"), task.at("taskSpec")
-	spec, kind := embedded.at("spec"), cmp.Or(embedded.text("kind"), ref.text("kind"))
+	spec, name := embedded.at("spec"), cmp.Or(embedded.text("kind"), ref.text("kind"))
 	if !spec.isObject() {
-		spec = c.library.specOf(compile.DefinitionLookup(kind).Request(ref.text("name")), c.Document)
+		spec = c.library.specOf(compile.DefinitionLookup(name).Request(ref.text("name")), c.Document)
 	}
-	if !spec.isObject() || kind != compile.KindGraph && kind != compile.KindPipeline {
-		return nil
+	if name == compile.KindPipeline {
+		name = compile.KindGraph // a Pipeline's spec is a valid Graph's, as in asGraph
 	}
-	return graph.ResultShapes([]byte(spec.value.JSON()), passedBy(task, nil))
+	for _, d := range descriptors {
+		if d.Name == name && d.CLI.ResultShapes != nil && spec.isObject() {
+			return d.CLI.ResultShapes([]byte(spec.value.JSON()), passedBy(task, nil))
+		}
+	}
+	return nil
 }
 
 func usesIn(at place, custom map[string]customTask, inList bool) (uses []resultUse) {
@@ -111,17 +113,19 @@ func usesIn(at place, custom map[string]customTask, inList bool) (uses []resultU
 	return uses
 }
 
-// checkAnyUse reports what is wrong wherever it stands, and whether the use passed.
-func (c *checker) checkAnyUse(use resultUse) bool {
-	switch _, notIndex := strconv.Atoi(use.Part(4)); {
-	case use.matrixed:
-		c.reportUse(use, true, "Tekton does not gather the results of a custom task that has a matrix; move the matrix into a Graph, and gather them in its results")
-	case len(use.Path) > 4 && notIndex != nil:
-		c.reportUse(use, true, "Tekton reads no key from a custom task's result; give %q a result of its own in task %q", use.Part(4), use.Part(1))
-	default:
-		return true
+// checkUsesIn reports the uses that are wrong in any field, and returns the others.
+func (c *checker) checkUsesIn(at place, custom map[string]customTask) (passed []resultUse) {
+	for _, use := range usesIn(at, custom, false) {
+		switch _, notIndex := strconv.Atoi(use.Part(4)); {
+		case use.matrixed:
+			c.reportUse(use, true, "Tekton does not gather the results of a custom task that has a matrix; move the matrix into a Graph, and gather them in its results")
+		case len(use.Path) > 4 && notIndex != nil:
+			c.reportUse(use, true, "Tekton reads no key from a custom task's result; give %q a result of its own in task %q", use.Part(4), use.Part(1))
+		default:
+			passed = append(passed, use)
+		}
 	}
-	return false
+	return passed
 }
 
 func (c *checker) checkParamUse(use resultUse, task place, param string) {
@@ -130,16 +134,16 @@ func (c *checker) checkParamUse(use resultUse, task place, param string) {
 	switch alone := use.whole && !use.inList; {
 	case len(use.Path) > 4:
 	case alone && takesText:
-		if use.Star && shape != graph.ShapeFullList && !guarded(task, use) {
-			c.reportUse(use, shape == graph.ShapeEmptyList, "Tekton leaves [*] unreplaced when a custom task's list is empty; write %s, which a Graph takes as a list", use.bare())
+		if use.Star && shape != kind.ShapeNonEmptyList && !guarded(task, use) {
+			c.reportUse(use, shape == kind.ShapeEmptyList, "Tekton leaves [*] unreplaced when a custom task's list is empty; write %s, which a Graph takes as a list", use.bare())
 		}
 	case alone && want == tektonv1.ParamTypeObject:
 		c.reportUse(use, true, "Tekton leaves a custom task's object as text, and param %q is an object; declare the param a string, and parse the JSON in the step", param)
 	case use.Star && use.whole && want != tektonv1.ParamTypeString, alone && want == tektonv1.ParamTypeArray:
 		c.checkEmpty(use, task)
-	case shape == graph.ShapeUnknown, shape == graph.ShapeEmptyList, alone && want == "":
+	case shape == kind.ShapeUnknown, shape == kind.ShapeEmptyList, alone && want == "":
 	default:
-		c.reportUse(use, shape != graph.ShapeMaybeList, "Tekton makes an array of a custom task's result that is a JSON list of strings, whatever its type, and param %q needs text here; "+
+		c.reportUse(use, shape != kind.ShapeMaybeList, "Tekton makes an array of a custom task's result that is a JSON list of strings, whatever its type, and param %q needs text here; "+
 			"pass %s to an array param, or have task %q wrap the list in an object, as in {\"items\": […]}, which stays text",
 			param, strings.TrimSuffix(use.bare(), ")")+"[*])", use.Part(1))
 	}
@@ -160,8 +164,8 @@ func (c *checker) declaredType(task place, param string) tektonv1.ParamType {
 }
 
 func (c *checker) checkEmpty(use resultUse, task place) {
-	if use.shape() != graph.ShapeFullList && !guarded(task, use) {
-		c.reportUse(use, use.shape() == graph.ShapeEmptyList, "Tekton takes a custom task's empty list for text, so this task goes wrong when there are no items; "+
+	if use.shape() != kind.ShapeNonEmptyList && !guarded(task, use) {
+		c.reportUse(use, use.shape() == kind.ShapeEmptyList, "Tekton takes a custom task's empty list for text, so this task goes wrong when there are no items; "+
 			`have task %q give the list's size as a result count, and add when: [{input: $(tasks.%[1]s.results.count), operator: notin, values: ["0"]}]`, use.Part(1))
 	}
 }

@@ -3,18 +3,8 @@ package offline
 import (
 	"go.yaml.in/yaml/v3"
 
-	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/core/plan"
 )
-
-// misreadIn compares a document's nodes, which may be nil, with the value that it was read as.
-func misreadIn[T any](node *yaml.Node, value T) []strict.Misreading {
-	if node == nil {
-		return nil
-	}
-	read, _ := plan.Parse(string(toJSON(value))) // it was JSON a moment ago
-	return strict.Misread(node, read)
-}
 
 // unescaped gives the nodes of valid JSON, all on one line, for the spelling of their numbers. It may give nil.
 func unescaped(data []byte) *yaml.Node {
@@ -31,7 +21,7 @@ func (c *checker) checkSpelling() {
 	for _, f := range c.findings {
 		reported[f.Field] = true
 	}
-	for _, m := range c.misread {
+	for _, m := range c.Misread {
 		if !reported[m.Field] {
 			c.findings = append(c.findings, finding{
 				File: c.File, Line: m.Line, Kind: c.Object.GetKind(), Name: c.name(), Task: m.Task, Field: m.Field, Message: m.Message,

@@ -12,6 +12,7 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/internal/compile/yamlpath"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/all"
@@ -88,7 +89,7 @@ func sourceOf(d Document, l library, params []string) (*compile.Source, error) {
 	spec := d.root().at("spec")
 	if d.isRun() {
 		if err := json.Unmarshal([]byte(spec.value.JSON()), &source.Spec); err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", d.File, lineOf(d.node, "spec"), err)
+			return nil, fmt.Errorf("%s:%d: %w", d.File, yamlpath.Line(d.Node, "spec"), err)
 		}
 	}
 	definition, run := spec, &source.Spec

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"weft.dev/weft/internal/core/plain"
+	"weft.dev/weft/internal/kind"
 )
 
 // verdict is what validate prints as JSON.
@@ -69,11 +70,12 @@ Exits with 1 if anything is invalid.`,
 // CheckRun gives the first fault of a run that was made from a document, at its line there if it has one.
 // It is the run that is judged, since what a run passes may complete the definition.
 func CheckRun(run *unstructured.Unstructured, from Document) error {
-	findings := check(Document{File: from.File, Object: run}, newLibrary(nil))
+	findings := check(Document{Manifest: kind.Manifest{Object: run}, File: from.File}, newLibrary(nil))
 	if len(findings) == 0 {
 		// Only the file shows how a value was spelt.
 		c := checker{Document: from}
-		if c.checkSpelling(); len(c.findings) > 0 {
+		c.checkSpelling()
+		if len(c.findings) > 0 {
 			return firstOf(c.findings)
 		}
 		return nil
@@ -86,8 +88,8 @@ func CheckRun(run *unstructured.Unstructured, from Document) error {
 }
 
 // CheckDefinition gives the first fault of one of the documents.
-func CheckDefinition(d Document, placement []Document) error {
-	if findings := check(d, newLibrary(placement)); len(findings) > 0 {
+func CheckDefinition(d Document, documents []Document) error {
+	if findings := check(d, newLibrary(documents)); len(findings) > 0 {
 		return firstOf(findings)
 	}
 	return nil

@@ -46,7 +46,8 @@ func (c *counter) stopped() bool { return c.excess != nil || c.starts <= 0 }
 
 // start gives the node's outcome, which has no State if the node may be skipped.
 func (c *counter) start(node plan.Node, siblings plan.Scope, at tally) plan.Outcome {
-	if c.starts--; at.task == "" && at.depth > 0 {
+	c.starts--
+	if at.task == "" && at.depth > 0 {
 		at.task = node.Name
 	}
 	return c.enter(node.Start(siblings, plan.Tries{}), at)
@@ -83,11 +84,13 @@ func (c *counter) enter(body plan.Body, at tally) plan.Outcome {
 }
 
 func (c *counter) group(group plan.Group, at tally) {
-	if at.depth++; at.depth > c.source.Settings.MaxDepth {
+	at.depth++
+	if at.depth > c.source.Settings.MaxDepth {
 		return
 	}
 	nodes, limit := slices.Concat(group.Nodes, group.Finally), c.source.Settings.MaxNodes
-	if *at.nodes += len(nodes) + group.Count; *at.nodes > limit {
+	*at.nodes += len(nodes) + group.Count
+	if *at.nodes > limit {
 		c.excess = &Excess{at.task, fmt.Sprintf("it takes the run to at least %d nodes, more than max-nodes (%d); give each task more of the work", *at.nodes, limit)}
 	}
 	for i := 0; i < group.Count && !c.stopped(); i++ {
@@ -100,17 +103,25 @@ func (c *counter) group(group plan.Group, at tally) {
 		}
 	}
 	siblings, visited := scopeOf(nodes), make([]bool, len(nodes))
-	var sure func(i int) bool
-	sure = func(i int) bool {
-		unsure := func(name string) bool { return !sure(siblings.index[name]) }
-		if !visited[i] {
-			if visited[i] = true; !slices.ContainsFunc(slices.Concat(nodes[i].After, nodes[i].AnyOf), unsure) && !c.stopped() {
-				siblings.parts[i].Outcome = c.start(nodes[i], siblings, at)
+	// visit counts a node, after its dependencies. It leaves out one that follows a node which may be skipped.
+	var visit func(i int)
+	visit = func(i int) {
+		if visited[i] {
+			return
+		}
+		visited[i] = true
+		for _, name := range slices.Concat(nodes[i].After, nodes[i].AnyOf) {
+			dependency := siblings.index[name]
+			visit(dependency)
+			if siblings.parts[dependency].State == "" {
+				return
 			}
 		}
-		return siblings.parts[i].State != ""
+		if !c.stopped() {
+			siblings.parts[i].Outcome = c.start(nodes[i], siblings, at)
+		}
 	}
 	for i := range nodes {
-		sure(i)
+		visit(i)
 	}
 }

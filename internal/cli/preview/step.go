@@ -79,7 +79,8 @@ func (s *Step) listsItems() bool {
 	const maxListed = 90
 	length := 0
 	for _, part := range s.parts() {
-		if length += len(part.Name); !part.isPlain() || length > maxListed {
+		length += len(part.Name)
+		if !part.isPlain() || length > maxListed {
 			return false
 		}
 	}

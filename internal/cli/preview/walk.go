@@ -146,7 +146,8 @@ func (w *walker) group(step *Step, group plan.Group, at trail) {
 		step.Cut = true
 		return
 	}
-	if at.depth++; group.Origin != "" {
+	at.depth++
+	if group.Origin != "" {
 		at.sure = append(slices.Clip(at.sure), group.Origin)
 	}
 	if group.Item != nil {

@@ -34,7 +34,8 @@ func listFailures(root *node, logs map[string]string) failures {
 		if n.state() != failed || blamesPart {
 			return
 		}
-		if f.Count++; f.Count > maxFailures {
+		f.Count++
+		if f.Count > maxFailures {
 			rest[text(cmp.Or(n.Outcome.Reason, failed.Word))]++
 			return
 		}

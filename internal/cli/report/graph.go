@@ -232,7 +232,8 @@ func (c *card) fill(states []state, parts []*node) {
 	}
 	const maxCaption = 32
 	counts := countStates(states)
-	if c.Caption = cmp.Or(inWords(counts), "no items"); len(c.Caption) > maxCaption {
+	c.Caption = cmp.Or(inWords(counts), "no items")
+	if len(c.Caption) > maxCaption {
 		c.Caption = ""
 		for _, t := range counts {
 			c.Caption += fmt.Sprintf("%s %d  ", t.State.Sign, t.Count)

@@ -1,4 +1,5 @@
-package offline
+// Package yamlpath finds a field, named by a path such as spec.tasks[1].name, among the nodes of a YAML document.
+package yamlpath
 
 import (
 	"strconv"
@@ -7,18 +8,18 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// lineOf gives the line of a field such as spec.tasks[1].name or, if it is absent, of what would hold it.
-func lineOf(node *yaml.Node, field string) int {
-	_, line := descend(node, field)
+// Line returns the line of a field. If the field is absent, it returns the line of the nearest parent that exists.
+func Line(node *yaml.Node, field string) int {
+	_, line := Find(node, field)
 	return line
 }
 
-// descend follows as much of a field's path as exists.
-func descend(node *yaml.Node, field string) (*yaml.Node, int) {
+// Find follows as much of a field's path as exists, and returns the node that it reaches and that node's line.
+func Find(node *yaml.Node, field string) (*yaml.Node, int) {
 	if node == nil {
 		return nil, 1
 	}
-	// Tekton lists the fields that conflict.
+	// Where fields conflict, Tekton's message lists them all. Take the first.
 	field, _, _ = strings.Cut(field, ", ")
 	line := node.Line
 	for field != "" {
@@ -31,7 +32,7 @@ func descend(node *yaml.Node, field string) (*yaml.Node, int) {
 	return node, line
 }
 
-// step takes the first key or index off a field. The label is where it is written.
+// step follows the first key or index of a path. label is the node on whose line that key or item is written.
 func step(node *yaml.Node, field string) (label, value *yaml.Node, rest string) {
 	if node.Alias != nil {
 		node = node.Alias
@@ -39,27 +40,28 @@ func step(node *yaml.Node, field string) (label, value *yaml.Node, rest string) 
 	if inside, indexed := strings.CutPrefix(field, "["); indexed {
 		selector, rest, _ := strings.Cut(inside, "]")
 		if node.Kind != yaml.SequenceNode {
-			label, value, _ = entry(node, selector)
+			label, value, _ = Entry(node, selector)
 			return label, value, rest
 		}
 		value = element(node, selector)
 		return value, value, rest
 	}
-	return entry(node, field)
+	return Entry(node, field)
 }
 
 // element finds a list's entry by its index or, as some of Tekton's messages do, by its name.
 func element(list *yaml.Node, selector string) *yaml.Node {
 	for i, item := range list.Content {
-		if _, name, _ := entry(item, "name"); strconv.Itoa(i) == selector || name != nil && name.Value == selector {
+		if _, name, _ := Entry(item, "name"); strconv.Itoa(i) == selector || name != nil && name.Value == selector {
 			return item
 		}
 	}
 	return nil
 }
 
-// entry finds the longest key that a field starts with, since a key may hold dots itself.
-func entry(mapping *yaml.Node, field string) (key, value *yaml.Node, rest string) {
+// Entry returns the entry of a mapping that a path starts with, and the rest of the path.
+// It takes the longest key that matches, since a key may itself contain dots.
+func Entry(mapping *yaml.Node, field string) (key, value *yaml.Node, rest string) {
 	if mapping.Kind != yaml.MappingNode {
 		return nil, nil, ""
 	}
@@ -76,7 +78,7 @@ func entry(mapping *yaml.Node, field string) (key, value *yaml.Node, rest string
 	}
 	for _, source := range merged {
 		if key == nil && source.Alias != nil {
-			key, value, rest = entry(source.Alias, field)
+			key, value, rest = Entry(source.Alias, field)
 		}
 	}
 	return key, value, rest

@@ -12,4 +12,5 @@ import (
 var Kinds = []kind.Descriptor{{
 	Name: compile.KindGraph, Group: weft.GroupName, Versions: []string{"v1alpha1"}, Resource: "graphs",
 	Compile: graph.Compile, Check: graph.CheckAmong,
+	CLI: kind.CLI{StartsByName: true, ResultShapes: resultShapes},
 }}

@@ -1,4 +1,5 @@
-// Package descriptor registers the KFPPipeline, and lets a resume take over the claims of the run before it.
+// Package descriptor registers the KFPPipeline, and contains its additions to the CLI.
+// It also lets a resumed run take over the PersistentVolumeClaims of the earlier one.
 package descriptor
 
 import (
@@ -15,7 +16,7 @@ var Kinds = []kind.Descriptor{{
 	Compile: kfp.Compile, Check: kind.CheckAlone(kfp.Check), Settings: executor.Config,
 	Lookups: []resolve.Handler{resolve.Handle(executor.TakeoverLookup, takeOver)},
 	Claims:  Claims,
-	CLI:     kind.CLI{Inputs: kfp.Inputs},
+	CLI:     cli,
 }}
 
 // Claims are the rules of any kind that runs KFP's containers.
