@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
+
+	"weft.dev/weft/internal/core/table"
 )
 
 const aboutSubjects = "SUBJECT is a definition's name and perhaps a path, as in nightly or nightly/load.\nIt stands for everything beneath it."
@@ -55,9 +57,9 @@ func (a *app) cacheList() *cobra.Command {
 	return command
 }
 
-func (a *app) cacheTable(entries []cacheEntryOutput) *table {
-	t, now := &table{}, a.now()
-	t.addText("SUBJECT", "RUN", "AGE", "EXPIRES", "NAME")
+func (a *app) cacheTable(entries []cacheEntryOutput) *table.Table {
+	t, now := &table.Table{}, a.now()
+	t.AddText("SUBJECT", "RUN", "AGE", "EXPIRES", "NAME")
 	for _, entry := range entries {
 		expires := "expired"
 		if entry.Unusable != "" {
@@ -65,7 +67,7 @@ func (a *app) cacheTable(entries []cacheEntryOutput) *table {
 		} else if entry.Expires.After(now) {
 			expires = "in " + duration.HumanDuration(entry.Expires.Sub(now))
 		}
-		t.addText(entry.Subject, entry.Run, duration.HumanDuration(now.Sub(entry.Stored)), expires, entry.Name)
+		t.AddText(entry.Subject, entry.Run, duration.HumanDuration(now.Sub(entry.Stored)), expires, entry.Name)
 	}
 	return t
 }

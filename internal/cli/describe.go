@@ -12,6 +12,7 @@ import (
 
 	"weft.dev/weft/internal/core/plain"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/core/table"
 )
 
 func (a *app) describe() *cobra.Command {
@@ -49,68 +50,77 @@ func (a *app) describe() *cobra.Command {
 	})
 }
 
-func (a *app) description(n *node, options treeOptions) []*table {
+func (a *app) description(n *node, options treeOptions) []*table.Table {
 	now := a.now()
-	attempts := &table{}
+	attempts := &table.Table{}
 	if len(n.Attempts) > 1 || n.lastAttempt().Child != "" {
 		attempts = attemptTable(n, now)
 	}
-	return []*table{heading(n, now), attempts, drawTree(n, options, now), resultTable(n.results())}
+	return []*table.Table{heading(n, now), attempts, drawTree(n, options, now), resultTable(n.results())}
 }
 
-func heading(n *node, now time.Time) *table {
+func heading(n *node, now time.Time) *table.Table {
 	const maxMessage = 400
-	t := &table{}
+	t := &table.Table{}
 	state, outcome := n.state(), n.Outcome
-	t.field("Run", n.run.Name)
+	t.AddField("Run", n.run.Name)
 	if n.path == "" {
-		t.field("Kind", phrases(" ", kindOf(n.run.CustomRun), definitionOf(n.run.CustomRun)))
+		t.AddField("Kind", phrases(" ", kindOf(n.run.CustomRun), definitionOf(n.run.CustomRun)))
 		if !n.ended() {
 			// Only the status knows of a pause, or of what the controller waits for.
 			outcome = outcomeOf(n.run.CustomRun)
 		}
 	}
-	t.field("Node", n.path)
-	t.add(cell{text: "Status:"}, cell{withReason(state, outcome.Reason), state})
+	t.AddField("Node", n.path)
+	t.Add(table.Cell{Text: "Status:"}, stateCell(state, outcome.Reason))
 	if start, end := n.span(); !start.IsZero() {
-		t.field("Started", start.Format(time.RFC3339))
-		t.field("Duration", elapsed(start, end, now))
+		t.AddField("Started", start.Format(time.RFC3339))
+		t.AddField("Duration", elapsed(start, end, now))
 	}
 	if n.isGroup() {
-		t.field("Progress", progress(n.counts()))
+		t.AddField("Progress", progress(n.counts()))
 	}
-	t.field("Cluster", n.cluster())
-	t.field("Message", plain.Clip(plain.Text(outcome.Message), maxMessage))
-	t.field("Waits for", plain.Clip(plain.Text(waitsFor(n)), maxMessage))
-	t.field("Not shown", n.unread)
-	t.field("Reused from", n.ReusedFrom)
-	t.field("Taken on trust", n.trusted())
-	t.field("Not reused", n.NotReused)
+	t.AddField("Cluster", n.cluster())
+	t.AddField("Message", plain.Clip(plain.Text(outcome.Message), maxMessage))
+	t.AddField("Waits for", plain.Clip(plain.Text(waitsFor(n)), maxMessage))
+	t.AddField("Not shown", n.unread)
+	t.AddField("Reused from", n.ReusedFrom)
+	t.AddField("Taken on trust", n.trusted())
+	t.AddField("Not reused", n.NotReused)
 	return t
 }
 
 // attemptTable shows the latest attempts of a node, numbered as their labels are.
-func attemptTable(n *node, now time.Time) *table {
+func attemptTable(n *node, now time.Time) *table.Table {
 	const most = 10
-	t := &table{}
-	t.addText("ATTEMPT", "STATUS", "QUEUED", "DURATION", "CHILD", "MESSAGE")
+	t := &table.Table{}
+	t.AddText("ATTEMPT", "STATUS", "QUEUED", "DURATION", "CHILD", "MESSAGE")
 	for i := max(0, len(n.Attempts)-most); i < len(n.Attempts); i++ {
 		attempt := n.Attempts[i]
 		state, start := n.stateOf(attempt), n.startOf(attempt)
-		t.add(cell{text: strconv.Itoa(i)}, cell{withReason(state, attempt.Outcome.Reason), state},
-			cell{text: elapsed(attempt.Opened, start, now)}, cell{text: elapsed(start, attempt.Ended, now)},
-			cell{text: aboutChild(attempt)}, cell{text: plain.Clip(plain.Text(attempt.Outcome.Message), maxDetail)})
+		t.Add(table.Cell{Text: strconv.Itoa(i)}, stateCell(state, attempt.Outcome.Reason),
+			table.Cell{Text: elapsed(attempt.Opened, start, now)}, table.Cell{Text: elapsed(start, attempt.Ended, now)},
+			table.Cell{Text: aboutChild(attempt)}, table.Cell{Text: plain.Clip(plain.Text(attempt.Outcome.Message), maxDetail)})
 	}
 	return t
 }
 
-func resultTable(results map[string]plan.Value) *table {
-	t := &table{}
+func resultTable(results map[string]plan.Value) *table.Table {
+	t := &table.Table{}
 	if len(results) > 0 {
-		t.addText("RESULT", "VALUE")
+		t.AddText("RESULT", "VALUE")
 	}
 	for _, name := range slices.Sorted(maps.Keys(results)) {
-		t.addText(plain.Clip(plain.Text(name), maxLabel), plain.Clip(plain.Text(results[name].String()), maxDetail))
+		t.AddText(plain.Clip(plain.Text(name), maxLabel), plain.Clip(plain.Text(results[name].String()), maxDetail))
 	}
 	return t
+}
+
+var stateColours = map[plan.State]table.Colour{
+	plan.Succeeded: table.Green, plan.Failed: table.Red, plan.Cancelled: table.Magenta, plan.Skipped: table.Grey,
+	stateRunning: table.Blue, stateWaiting: table.Yellow,
+}
+
+func stateCell(state plan.State, reason string) table.Cell {
+	return table.Cell{Text: withReason(state, reason), Colour: stateColours[state]}
 }

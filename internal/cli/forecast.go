@@ -22,6 +22,7 @@ import (
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/core/table"
 	"weft.dev/weft/internal/kind"
 	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/internal/run/journal"
@@ -44,12 +45,12 @@ func (a *app) printForecast(ctx context.Context, t target, parent *tektonv1.Pipe
 		return err
 	}
 	out := forecastOutput{Nodes: []forecastNodeOutput{}}
-	rows, totals := &table{}, map[string]int{}
-	rows.addText("NODE", "ACTION", "WHY")
+	rows, totals := &table.Table{}, map[string]int{}
+	rows.AddText("NODE", "ACTION", "WHY")
 	for _, n := range root.where(func(n *node) bool { return !n.isGroup() }) {
 		action, why := foreseen(n)
 		out.Nodes = append(out.Nodes, forecastNodeOutput{Path: n.path, Action: action, Why: why})
-		rows.addText(n.title(), action, why)
+		rows.AddText(n.title(), action, why)
 		totals[action]++
 	}
 	switch {
@@ -58,8 +59,8 @@ func (a *app) printForecast(ctx context.Context, t target, parent *tektonv1.Pipe
 	case options.output.given():
 		return a.encode(options.output, out)
 	}
-	summary := &table{}
-	summary.addText(phrases(", ", fmt.Sprintf("%d to reuse, %d to run", totals[actionReuse], totals[actionRun]),
+	summary := &table.Table{}
+	summary.AddText(phrases(", ", fmt.Sprintf("%d to reuse, %d to run", totals[actionReuse], totals[actionRun]),
 		counted(totals[actionSkip], "to skip"), counted(totals[actionFail], "to fail"), counted(totals[actionLater], "decided later")))
 	return a.print(rows, summary)
 }

@@ -229,15 +229,6 @@ func TestReuseIsShown(t *testing.T) {
 	}
 }
 
-func TestColourKeepsColumns(t *testing.T) {
-	var columns table
-	columns.add(cell{"Failed", plan.Failed}, cell{text: "a"})
-	columns.add(cell{"Succeeded", plan.Succeeded}, cell{text: "b"})
-	if got, want := columns.render(true), "\x1b[31mFailed\x1b[0m     a\n\x1b[32mSucceeded\x1b[0m  b\n"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
 // BenchmarkDescribe times the whole command: fetching the journal over HTTP, checking it, compiling, replaying and drawing.
 func BenchmarkDescribe(b *testing.B) {
 	term := perform(b, "ten-thousand.yaml", 24*time.Hour, everyNthFails(97)).terminal()

@@ -10,6 +10,8 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
+
+	"weft.dev/weft/internal/core/table"
 )
 
 type listOptions struct {
@@ -82,10 +84,14 @@ func (a *app) listRuns(ctx context.Context, options listOptions) error {
 	}
 }
 
-func (a *app) runTable(runs []*v1beta1.CustomRun, options listOptions) *table {
-	t, now := &table{}, a.now()
+func (a *app) runTable(runs []*v1beta1.CustomRun, options listOptions) *table.Table {
+	t, now := &table.Table{}, a.now()
+	firstColumn := 1 // the namespace is left out
+	if options.everywhere {
+		firstColumn = 0
+	}
 	if !options.noHeaders {
-		t.addText("NAMESPACE", "NAME", "KIND", "STATUS", "AGE", "DURATION", "PROGRESS")
+		t.AddText([]string{"NAMESPACE", "NAME", "KIND", "STATUS", "AGE", "DURATION", "PROGRESS"}[firstColumn:]...)
 	}
 	for _, run := range runs {
 		outcome := outcomeOf(run)
@@ -95,14 +101,11 @@ func (a *app) runTable(runs []*v1beta1.CustomRun, options listOptions) *table {
 			// A status holds whole seconds.
 			took = duration.HumanDuration(cmp.Or(end, now).Sub(start))
 		}
-		t.add(cell{text: run.Namespace}, cell{text: run.Name}, cell{text: kindOf(run)},
-			cell{withReason(outcome.State, outcome.Reason), outcome.State},
-			cell{text: duration.HumanDuration(now.Sub(run.CreationTimestamp.Time))}, cell{text: took}, cell{text: progress(countsOf(run))})
-	}
-	if !options.everywhere {
-		for i, row := range t.rows {
-			t.rows[i] = row[1:]
+		row := []table.Cell{
+			{Text: run.Namespace}, {Text: run.Name}, {Text: kindOf(run)}, stateCell(outcome.State, outcome.Reason),
+			{Text: duration.HumanDuration(now.Sub(run.CreationTimestamp.Time))}, {Text: took}, {Text: progress(countsOf(run))},
 		}
+		t.Add(row[firstColumn:]...)
 	}
 	return t
 }

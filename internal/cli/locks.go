@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"weft.dev/weft/internal/core/table"
 	"weft.dev/weft/internal/run/lock"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -89,9 +90,9 @@ func ticketsAsOutput(tickets []v1alpha1.Ticket) []ticketOutput {
 	return out
 }
 
-func (a *app) lockTable(locks []lockOutput) *table {
-	t, now := &table{}, a.now()
-	t.addText("LOCK", "HELD", "PLACE", "FOR", "RUN", "NODE")
+func (a *app) lockTable(locks []lockOutput) *table.Table {
+	t, now := &table.Table{}, a.now()
+	t.AddText("LOCK", "HELD", "PLACE", "FOR", "RUN", "NODE")
 	for _, shown := range locks {
 		name, held := shown.Name, fmt.Sprintf("%d/%d", len(shown.Holders), shown.Limit)
 		if shown.ConcurrencyKey != "" {
@@ -99,14 +100,14 @@ func (a *app) lockTable(locks []lockOutput) *table {
 		}
 		tickets := slices.Concat(shown.Holders, shown.Queue)
 		if len(tickets) == 0 {
-			t.addText(name, held)
+			t.AddText(name, held)
 		}
 		for i, ticket := range tickets {
-			place := cell{"holds", stateRunning}
+			place := table.Cell{Text: "holds", Colour: table.Blue}
 			if i >= len(shown.Holders) {
-				place = cell{"waits " + strconv.Itoa(i-len(shown.Holders)+1), stateWaiting}
+				place = table.Cell{Text: "waits " + strconv.Itoa(i-len(shown.Holders)+1), Colour: table.Yellow}
 			}
-			t.add(cell{text: name}, cell{text: held}, place, cell{text: duration.HumanDuration(now.Sub(ticket.Since))}, cell{text: ticket.Run}, cell{text: ticket.Path})
+			t.Add(table.Cell{Text: name}, table.Cell{Text: held}, place, table.Cell{Text: duration.HumanDuration(now.Sub(ticket.Since))}, table.Cell{Text: ticket.Run}, table.Cell{Text: ticket.Path})
 			name, held = "", ""
 		}
 	}

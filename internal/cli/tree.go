@@ -8,6 +8,7 @@ import (
 
 	"weft.dev/weft/internal/core/plain"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/core/table"
 )
 
 const (
@@ -45,14 +46,14 @@ var unfolded = folding{loop: unlimited, graph: unlimited, depth: unlimited}
 type treeOptions struct{ all, failed bool }
 
 type tree struct {
-	table
+	table.Table
 	folding
 	treeOptions
 	now time.Time
 }
 
 // drawTree lays out the parts of a node.
-func drawTree(n *node, options treeOptions, now time.Time) *table {
+func drawTree(n *node, options treeOptions, now time.Time) *table.Table {
 	choices := foldings
 	if options.all || options.failed {
 		choices = []folding{unfolded}
@@ -60,15 +61,16 @@ func drawTree(n *node, options treeOptions, now time.Time) *table {
 	var t *tree
 	for _, choice := range choices {
 		t = &tree{folding: choice, treeOptions: options, now: now}
-		t.addText("NODE", "STATUS", "DURATION", "ATTEMPTS", "DETAIL")
-		if t.addParts(n, "", 0); len(t.rows) <= treeRows {
+		t.AddText("NODE", "STATUS", "DURATION", "ATTEMPTS", "DETAIL")
+		t.addParts(n, "", 0)
+		if t.Len() <= treeRows {
 			break
 		}
 	}
-	if len(t.rows) == 1 {
-		return &table{}
+	if t.Len() == 1 {
+		return &table.Table{}
 	}
-	return &t.table
+	return &t.Table
 }
 
 func (t *tree) addParts(n *node, indent string, depth int) {
@@ -91,7 +93,7 @@ func (t *tree) addParts(n *node, indent string, depth int) {
 		if depth > 0 {
 			indent += "└─ "
 		}
-		t.addText(indent+"…", "", "", "", rest)
+		t.AddText(indent+"…", "", "", "", rest)
 	}
 }
 
@@ -101,8 +103,8 @@ func (t *tree) addNode(n *node, indent string) {
 	if len(n.Attempts) > 0 {
 		attempts = strconv.Itoa(len(n.Attempts))
 	}
-	t.add(cell{text: indent + plain.Clip(plain.Text(n.label()), maxLabel)}, cell{string(n.state()), n.state()},
-		cell{text: elapsed(start, end, t.now)}, cell{text: attempts}, cell{text: plain.Clip(plain.Text(detail(n)), maxDetail)})
+	t.Add(table.Cell{Text: indent + plain.Clip(plain.Text(n.label()), maxLabel)}, stateCell(n.state(), ""),
+		table.Cell{Text: elapsed(start, end, t.now)}, table.Cell{Text: attempts}, table.Cell{Text: plain.Clip(plain.Text(detail(n)), maxDetail)})
 }
 
 // choose gives the parts to show, and the others in words.

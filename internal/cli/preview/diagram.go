@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"weft.dev/weft/internal/core/plain"
+	"weft.dev/weft/internal/core/table"
 )
 
 // diagram is what Mermaid and DOT both draw. Its IDs are numbers, so no name can act as syntax.
@@ -41,10 +42,8 @@ func (d *diagram) add(lines ...string) *box {
 	d.count++
 	b := &box{id: "n" + strconv.Itoa(d.count)}
 	for _, line := range lines {
-		if runes := []rune(plain.Text(line)); len(runes) > maxLine {
-			b.lines = append(b.lines, string(runes[:maxLine-1])+"…")
-		} else if line != "" {
-			b.lines = append(b.lines, string(runes))
+		if line != "" {
+			b.lines = append(b.lines, table.Truncate(plain.Text(line), maxLine))
 		}
 	}
 	return b

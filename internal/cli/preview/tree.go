@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"weft.dev/weft/internal/core/plain"
+	"weft.dev/weft/internal/core/table"
 )
 
 // Tree draws a step and its parts for a terminal. Each task has the number of its stage.
@@ -32,14 +32,14 @@ func branches(out *strings.Builder, step *Step, indent string) {
 	const widestAligned = 32
 	width := 0
 	for _, part := range parts {
-		width = max(width, min(utf8.RuneCountInString(label(part)), widestAligned))
+		width = max(width, min(table.Width(label(part)), widestAligned))
 	}
 	for i, part := range parts {
 		fork, below := "├─ ", "│  "
 		if i == len(parts)-1 && !more {
 			fork, below = "└─ ", "   "
 		}
-		line := fmt.Sprintf("%s%s%-*s  %s", indent, fork, width, label(part), plain.Text(summary(part)))
+		line := fmt.Sprintf("%s%s%s  %s", indent, fork, table.Pad(label(part), width), plain.Text(summary(part)))
 		fmt.Fprintln(out, strings.TrimRight(line, " "))
 		branches(out, part, indent+below)
 	}

@@ -3,24 +3,30 @@ package managedjob
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"weft.dev/weft/internal/core/plain"
+	"weft.dev/weft/internal/core/table"
 	"weft.dev/weft/internal/kind/managedjob/jobprogress"
 	"weft.dev/weft/pkg/apis/jobsmanager/v1beta1"
 )
 
 type palette struct{ coloured bool }
 
-var colours = map[v1beta1.Status]int{v1beta1.Succeeded: 32, v1beta1.Running: 33, v1beta1.Failed: 31, v1beta1.Pending: 90, v1beta1.Aborted: 35}
+var colours = map[v1beta1.Status]table.Colour{
+	v1beta1.Succeeded: table.Green, v1beta1.Running: table.Yellow, v1beta1.Failed: table.Red, v1beta1.Pending: table.Grey, v1beta1.Aborted: table.Magenta,
+}
 
-func word(status v1beta1.Status) string { return plain.Text(string(cmp.Or(status, v1beta1.Pending))) }
+func statusText(status v1beta1.Status) string {
+	return plain.Text(string(cmp.Or(status, v1beta1.Pending)))
+}
 
 func (p palette) paint(status v1beta1.Status) string {
-	if code, known := colours[status]; known && p.coloured {
-		return fmt.Sprintf("\x1b[%dm%s\x1b[0m", code, status)
+	if p.coloured {
+		return colours[status].Paint(statusText(status))
 	}
-	return word(status)
+	return statusText(status)
 }
 
 type branch struct {
@@ -74,21 +80,16 @@ func countJobs(workflow jobprogress.Workflow) (total int, byStatus map[v1beta1.S
 }
 
 func (p palette) table(objects []*jobprogress.Object) string {
-	const statusWidth = len(v1beta1.Succeeded)
-	nameWidth := len("NAME")
-	for _, object := range objects {
-		nameWidth = max(nameWidth, len(object.Name))
-	}
-	var out strings.Builder
-	fmt.Fprintf(&out, "%-*s   %-*s   GROUPS   JOBS\n", nameWidth, "NAME", statusWidth, "STATUS")
+	// The status column has room for its longest word, so that the layout is the same from one call to the next.
+	t := table.Table{Gap: 3, MinWidths: map[int]int{1: len(v1beta1.Succeeded)}}
+	t.AddText("NAME", "STATUS", "GROUPS", "JOBS")
 	for _, object := range objects {
 		workflow := jobprogress.Outline(object)
 		jobs, _ := countJobs(workflow)
-		// Colour codes take no room, so the status is padded by its word.
-		padding := strings.Repeat(" ", max(0, statusWidth-len(word(object.Status))))
-		fmt.Fprintf(&out, "%-*s   %s   %-6d   %d\n", nameWidth, object.Name, p.paint(object.Status)+padding, len(workflow.Groups), jobs)
+		t.Add(table.Cell{Text: object.Name}, table.Cell{Text: statusText(object.Status), Colour: colours[object.Status]},
+			table.Cell{Text: strconv.Itoa(len(workflow.Groups))}, table.Cell{Text: strconv.Itoa(jobs)})
 	}
-	return out.String()
+	return t.Render(p.coloured)
 }
 
 func (p palette) summary(object *jobprogress.Object, workflow jobprogress.Workflow) string {
