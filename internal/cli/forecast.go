@@ -40,7 +40,11 @@ const (
 )
 
 func (a *app) printForecast(ctx context.Context, t target, parent *tektonv1.PipelineRun, options resumeOptions) error {
-	root, err := t.forecast(ctx, parent, options.ignoreChanges, a.now())
+	settings, err := a.readSettings(ctx, t.cluster)
+	if err != nil {
+		return err
+	}
+	root, err := t.forecast(ctx, parent, options.ignoreChanges, settings, a.now())
 	if err != nil {
 		return err
 	}
@@ -83,8 +87,9 @@ func foreseen(n *node) (action, why string) {
 	}
 }
 
-// forecast plays the run that would resume t's as far as it goes with no child finishing. It writes nothing.
-func (t target) forecast(ctx context.Context, parent *tektonv1.PipelineRun, ignoreChanges []string, now time.Time) (*node, error) {
+// forecast simulates the run that would resume t's, as far as it gets with no child finishing. It writes nothing.
+// If settings is nil, the new run gets those in the old run's journal.
+func (t target) forecast(ctx context.Context, parent *tektonv1.PipelineRun, ignoreChanges []string, settings *config.Settings, now time.Time) (*node, error) {
 	ctx = logging.WithLogger(ctx, zap.NewNop().Sugar()) // the controller's code logs as JSON
 	old, err := t.replay(ctx, t.run)
 	if err != nil {
@@ -96,11 +101,17 @@ func (t target) forecast(ctx context.Context, parent *tektonv1.PipelineRun, igno
 	source := *old.source
 	source.Name, source.UID, source.Started = source.Name+"-again", source.UID+"-again", now
 	source.Annotations = resuming(source.Annotations, t.run.Name, ignoreChanges)
+	// The resolver reads settings that no journal stores, such as keptn-namespace, so its fallback is their defaults.
+	resolverSettings := config.Defaults()
+	if settings != nil {
+		source.Settings, resolverSettings = *settings, *settings
+	}
 
 	r := rehearsal{cluster: t.cluster, run: t.run, parent: parent, now: now}
 	journals := func(namespace string) journal.Store { return t.weft.WeftV1alpha1().Journals(namespace) }
 	resolver := resolve.Resolver{
-		Tekton: t.tekton, Dynamic: t.dynamic, Settings: config.Defaults, Journals: journals, ClaimRules: all.Kinds.ClaimRules,
+		Tekton: t.tekton, Dynamic: t.dynamic, Journals: journals, ClaimRules: all.Kinds.ClaimRules,
+		Settings: func() config.Settings { return resolverSettings },
 		Handlers: all.Kinds.Handlers.With(
 			resolve.Handle(compile.ResumeKeyLookup, ignoreResumeKey),
 			resolve.Handle(compile.ClaimLookup, r.readClaim),

@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"knative.dev/pkg/kmeta"
 	"sigs.k8s.io/yaml"
 
@@ -56,6 +57,8 @@ type stage struct {
 	created func(path, name string) bool
 	// refusal, if set, is reported to the engine for each child that it does not take.
 	refusal string
+	// settings, if set, replace the defaults.
+	settings *config.Settings
 }
 
 func check(tb testing.TB, err error) {
@@ -80,7 +83,8 @@ func perform(tb testing.TB, file string, length time.Duration, script script) *s
 func (s *stage) play(run *v1beta1.CustomRun, start time.Time) (plan.Outcome, time.Time) {
 	run.Namespace, run.UID, run.CreationTimestamp = "team", types.UID(kmeta.ChildName("uid-"+run.Name, "")), metav1.NewTime(start)
 	source := &compile.Source{
-		Compiler: compile.Version, Started: start, Name: run.Name, Namespace: run.Namespace, UID: run.UID, Spec: run.Spec, Settings: config.Defaults(),
+		Compiler: compile.Version, Started: start, Name: run.Name, Namespace: run.Namespace, UID: run.UID, Spec: run.Spec,
+		Settings: ptr.Deref(s.settings, config.Defaults()),
 	}
 	played, err := journal.Batch{Source: source}.Replay(all.Kinds.CompilerFor(&run.Spec), engine.Hooks{})
 	check(s.t, err)

@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"weft.dev/weft/internal/config"
+	"weft.dev/weft/internal/kind/all"
+)
+
+// systemNamespace is where the release's manifests install the controller.
+const systemNamespace = "weft-system"
+
+// readSettings returns the settings that the controller would give a new run. It returns nil if they cannot be known:
+// the user may not read the ConfigMap, Weft is installed in another namespace, or the ConfigMap is invalid.
+func (a *app) readSettings(ctx context.Context, c *cluster) (*config.Settings, error) {
+	configMap, err := c.core.ConfigMaps(systemNamespace).Get(ctx, config.MapName, metav1.GetOptions{})
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading ConfigMap %s/%s: %w", systemNamespace, config.MapName, err)
+	}
+	settings, err := config.Parse(configMap.Data, all.Kinds.Settings...)
+	if err != nil {
+		a.warn("Going by the old run's settings: %v.", err)
+		return nil, nil
+	}
+	return &settings, nil
+}
