@@ -12,25 +12,25 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-func (a *app) approve() *cobra.Command {
-	return a.answer(&cobra.Command{
+func (env *app) approve() *cobra.Command {
+	return env.answer(&cobra.Command{
 		Use:     "approve RUN [NODE]",
 		Short:   "Approve a node that waits for a person",
 		Example: "  tkn weft approve release -m 'the canary looks good'",
 	}, v1alpha1.DecisionApprove, "Approved")
 }
 
-func (a *app) reject() *cobra.Command {
-	return a.answer(&cobra.Command{
+func (env *app) reject() *cobra.Command {
+	return env.answer(&cobra.Command{
 		Use:   "reject RUN [NODE]",
 		Short: "Reject a node that waits for a person, which fails it",
 	}, v1alpha1.DecisionReject, "Rejected")
 }
 
-func (a *app) answer(command *cobra.Command, decision v1alpha1.Decision, did string) *cobra.Command {
+func (env *app) answer(command *cobra.Command, decision v1alpha1.Decision, did string) *cobra.Command {
 	command.Long = command.Short + ".\nNODE is needed only if several wait. The approver is whoever the cluster knows you as."
 	comment := command.Flags().StringP("comment", "m", "", "becomes the node's comment result")
-	return a.onRun(command, 1, func(ctx context.Context, t target) error {
+	return env.onRun(command, 1, func(ctx context.Context, t target) error {
 		gate, err := t.gate(ctx)
 		if err != nil {
 			return err
@@ -47,7 +47,7 @@ func (a *app) answer(command *cobra.Command, decision v1alpha1.Decision, did str
 		if !mayAnswer(approver, gate.Approval.Approval) {
 			return fmt.Errorf("your answer will not count: you are %q, and %s waits for %s", approver.Name, gate.title(), approvers(gate.Approval.Approval))
 		}
-		a.say("%s %s as %s.", did, gate.title(), approver.Name)
+		env.say("%s %s as %s.", did, gate.title(), approver.Name)
 		return nil
 	})
 }

@@ -27,7 +27,7 @@ type bundle struct {
 }
 
 // bundleOf returns a run with the definitions that its kind wants applied, and warns of the documents that it leaves out.
-func (a *app) bundleOf(run *unstructured.Unstructured, from offline.Document, documents []offline.Document) (bundle, error) {
+func (env *app) bundleOf(run *unstructured.Unstructured, from offline.Document, documents []offline.Document) (bundle, error) {
 	b, needs := bundle{run: run}, offline.NeedsOf(run, from, documents)
 	for _, d := range all.Kinds.Descriptors() {
 		if d.CLI.Bundle != nil && d.CLI.Bundle.Matches(run, needs.APIVersions) {
@@ -56,10 +56,10 @@ func (a *app) bundleOf(run *unstructured.Unstructured, from offline.Document, do
 		}
 	}
 	if len(left) > 0 {
-		a.warn("Not applying %s; use kubectl apply for what the run needs.", some(left, titleOf))
+		env.warn("Not applying %s; use kubectl apply for what the run needs.", some(left, titleOf))
 	}
 	if b.kind != nil {
-		b.kind.CLI.Bundle.Prepare(run, b.definitions, a.now())
+		b.kind.CLI.Bundle.Prepare(run, b.definitions, env.now())
 	}
 	return b, nil
 }
@@ -69,7 +69,7 @@ func titleOf(object *unstructured.Unstructured) string {
 }
 
 // prepare applies a bundle's definitions, once the server has said that it would take them and the run.
-func (a *app) prepare(ctx context.Context, c *cluster, b bundle) error {
+func (env *app) prepare(ctx context.Context, c *client, b bundle) error {
 	if b.kind == nil {
 		return nil
 	}
@@ -94,13 +94,13 @@ func (a *app) prepare(ctx context.Context, c *cluster, b bundle) error {
 		if err != nil {
 			return err
 		}
-		a.warn("%s %s", titleOf(definition), did)
+		env.warn("%s %s", titleOf(definition), did)
 	}
 	return nil
 }
 
 // put creates a definition, or replaces the spec of the one with its name. It says which in kubectl's words.
-func (c *cluster) put(ctx context.Context, definition *unstructured.Unstructured, compatFolder string, dryRun []string) (did string, err error) {
+func (c *client) put(ctx context.Context, definition *unstructured.Unstructured, compatFolder string, dryRun []string) (did string, err error) {
 	resource := c.resource(definition.GroupVersionKind())
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err = retry.OnError(retry.DefaultRetry, raced, func() error {

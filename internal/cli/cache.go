@@ -16,7 +16,7 @@ import (
 
 const aboutSubjects = "SUBJECT is a definition's name and perhaps a path, as in nightly or nightly/load.\nIt stands for everything beneath it."
 
-func (a *app) cache() *cobra.Command {
+func (env *app) cache() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "cache",
 		Short: "List and delete the namespace's cached successes",
@@ -24,11 +24,11 @@ func (a *app) cache() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.AddCommand(a.cacheList(), a.cacheClear())
+	command.AddCommand(env.cacheList(), env.cacheClear())
 	return command
 }
 
-func (a *app) cacheList() *cobra.Command {
+func (env *app) cacheList() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "list [SUBJECT...]",
 		Aliases:           []string{"ls"},
@@ -38,7 +38,7 @@ func (a *app) cacheList() *cobra.Command {
 	}
 	output := outputFlag(command)
 	command.RunE = func(command *cobra.Command, subjects []string) error {
-		c, err := a.connect()
+		c, err := env.connect()
 		if err != nil {
 			return err
 		}
@@ -46,19 +46,19 @@ func (a *app) cacheList() *cobra.Command {
 		case err != nil:
 			return err
 		case output.given():
-			return a.encode(output, cacheOutput{Entries: entries})
+			return env.printCacheEntries(output, entries)
 		case len(entries) == 0:
-			a.warn("No cache entries found in namespace %q.", c.namespace)
+			env.warn("No cache entries found in namespace %q.", c.namespace)
 			return nil
 		default:
-			return a.print(a.cacheTable(entries))
+			return env.print(env.cacheTable(entries))
 		}
 	}
 	return command
 }
 
-func (a *app) cacheTable(entries []cacheEntryOutput) *table.Table {
-	t, now := &table.Table{}, a.now()
+func (env *app) cacheTable(entries []cacheEntryOutput) *table.Table {
+	t, now := &table.Table{}, env.now()
 	t.AddText("SUBJECT", "RUN", "AGE", "EXPIRES", "NAME")
 	for _, entry := range entries {
 		expires := "expired"
@@ -72,7 +72,7 @@ func (a *app) cacheTable(entries []cacheEntryOutput) *table.Table {
 	return t
 }
 
-func (a *app) cacheClear() *cobra.Command {
+func (env *app) cacheClear() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "clear SUBJECT...",
 		Short:             "Delete cached successes, so that their work runs again",
@@ -84,7 +84,7 @@ func (a *app) cacheClear() *cobra.Command {
 		if *all == (len(subjects) > 0) {
 			return errors.New("either name the subjects to clear, or pass --all")
 		}
-		c, err := a.connect()
+		c, err := env.connect()
 		if err != nil {
 			return err
 		}
@@ -98,14 +98,14 @@ func (a *app) cacheClear() *cobra.Command {
 				return err
 			}
 		}
-		a.say("Cache entries deleted: %d.", len(entries))
+		env.say("Cache entries deleted: %d.", len(entries))
 		return nil
 	}
 	return command
 }
 
 // readCache gives the entries at or beneath the subjects or, with none, all.
-func (c *cluster) readCache(ctx context.Context, subjects []string) ([]cacheEntryOutput, error) {
+func (c *client) readCache(ctx context.Context, subjects []string) ([]cacheEntryOutput, error) {
 	list, err := c.weft.WeftV1alpha1().CacheEntries(c.namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err

@@ -9,13 +9,13 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-func (a *app) cancel() *cobra.Command {
+func (env *app) cancel() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "cancel RUN",
 		Short: "Stop a run, and then run its finally tasks",
 	}
 	abort := command.Flags().Bool("abort", false, "cancel finally too, and do not wait for pods to stop")
-	return a.onRun(command, 0, func(ctx context.Context, t target) error {
+	return env.onRun(command, 0, func(ctx context.Context, t target) error {
 		var patch runPatch
 		patch.Spec.Status = v1beta1.CustomRunSpecStatusCancelled
 		doing := "Cancelling"
@@ -25,7 +25,7 @@ func (a *app) cancel() *cobra.Command {
 		if err := t.set(ctx, patch); err != nil {
 			return err
 		}
-		a.say("%s run %s.", doing, t.run.Name)
+		env.say("%s run %s.", doing, t.run.Name)
 		return nil
 	})
 }

@@ -13,18 +13,18 @@ import (
 // completionPatience keeps a cluster that does not answer from freezing the shell.
 const completionPatience = 5 * time.Second
 
-func (a *app) completeRunAndNodes(last *bool, maxArgs int) cobra.CompletionFunc {
+func (env *app) completeRunAndNodes(last *bool, maxArgs int) cobra.CompletionFunc {
 	return func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(command.Context(), completionPatience)
 		defer cancel()
 		var candidates []string
-		c, err := a.connect()
+		c, err := env.connect()
 		switch name, rest := splitRun(args, *last); {
 		case err != nil:
 		case name == "" && !*last:
 			candidates, err = c.runNames(ctx)
 		case len(rest) < maxArgs:
-			candidates, err = c.nodePaths(ctx, name, typed)
+			candidates, err = newReader(c).nodePaths(ctx, name, typed)
 		}
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveError
@@ -39,7 +39,7 @@ func (a *app) completeRunAndNodes(last *bool, maxArgs int) cobra.CompletionFunc 
 	}
 }
 
-func (c *cluster) runNames(ctx context.Context) ([]string, error) {
+func (c *client) runNames(ctx context.Context) ([]string, error) {
 	runs, err := c.outermostRuns(ctx)
 	var names []string
 	for _, run := range runs {

@@ -5,6 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 	tekton "github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -21,18 +23,16 @@ type connection struct {
 	host string
 }
 
-// cluster is one namespace of an API server.
-type cluster struct {
+// client has the clients for one namespace of an API server.
+type client struct {
 	namespace string
 	tekton    tekton.Interface
 	weft      versioned.Interface
 	core      corev1client.CoreV1Interface
 	dynamic   dynamic.Interface
-	replays   replays
-	ended     endedPipelines
-	reasons   reasonsRead
 }
 
+// addFlags adds the flags that choose a cluster, a namespace and a user.
 func (c *connection) addFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	flags.StringVarP(&c.kubeconfig, "kubeconfig", "k", "", "the kubeconfig file, in place of $KUBECONFIG and ~/.kube/config")
@@ -42,7 +42,8 @@ func (c *connection) addFlags(root *cobra.Command) {
 	flags.StringArrayVar(&c.overrides.AuthInfo.ImpersonateGroups, "as-group", nil, "a group to impersonate")
 }
 
-func (c *connection) connect() (*cluster, error) {
+// connect loads the kubeconfig and builds the clients. It sends no request.
+func (c *connection) connect() (*client, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.WarnIfAllMissing = c.kubeconfig, false
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &c.overrides)
@@ -66,6 +67,21 @@ func (c *connection) connect() (*cluster, error) {
 	weftClient, weftErr := versioned.NewForConfigAndClient(config, httpClient)
 	coreClient, coreErr := corev1client.NewForConfigAndClient(config, httpClient)
 	dynamicClient, dynamicErr := dynamic.NewForConfigAndClient(config, httpClient)
-	return &cluster{namespace: namespace, tekton: tektonClient, weft: weftClient, core: coreClient, dynamic: dynamicClient},
+	return &client{namespace: namespace, tekton: tektonClient, weft: weftClient, core: coreClient, dynamic: dynamicClient},
 		errors.Join(namespaceErr, tektonErr, weftErr, coreErr, dynamicErr)
+}
+
+// connectToContext connects to another context of the same kubeconfig. The flags that choose a namespace and a user do not apply to it.
+func (c *connection) connectToContext(name string) (*client, error) {
+	other := connection{kubeconfig: c.kubeconfig}
+	other.overrides.CurrentContext = name
+	return other.connect()
+}
+
+// namespaceFlag returns the value of --namespace.
+func (c *connection) namespaceFlag() string { return c.overrides.Context.Namespace }
+
+func (c *client) resource(kind schema.GroupVersionKind) dynamic.ResourceInterface {
+	resource, _ := meta.UnsafeGuessKindToResource(kind)
+	return c.dynamic.Resource(resource).Namespace(c.namespace)
 }

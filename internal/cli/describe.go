@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -15,7 +17,7 @@ import (
 	"weft.dev/weft/internal/core/table"
 )
 
-func (a *app) describe() *cobra.Command {
+func (env *app) describe() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "describe RUN [NODE]",
 		Aliases: []string{"desc"},
@@ -28,12 +30,12 @@ func (a *app) describe() *cobra.Command {
 	command.Flags().BoolVar(&options.all, "all", false, "fold nothing, and read every PipelineRun")
 	watch := command.Flags().BoolP("watch", "w", false, "show progress until the run, or the node, has ended")
 	output := outputFlag(command)
-	return a.onRun(command, 1, func(ctx context.Context, t target) error {
+	return env.onRun(command, 1, func(ctx context.Context, t target) error {
 		if *watch && output.given() {
 			return errors.New("--watch draws for people; leave out --output")
 		}
 		if *watch {
-			_, err := a.watch(ctx, t, options)
+			_, err := env.watch(ctx, t, options)
 			return err
 		}
 		n, err := t.node(ctx)
@@ -44,14 +46,14 @@ func (a *app) describe() *cobra.Command {
 			return err
 		}
 		if output.given() {
-			return a.encode(output, describeOutput{Run: runAsOutput(t.run), Node: treeAsOutput(n, options.failed)})
+			return env.printDescription(output, runAsOutput(t.run), treeAsOutput(n, options.failed))
 		}
-		return a.print(a.description(n, options)...)
+		return env.print(env.description(n, options)...)
 	})
 }
 
-func (a *app) description(n *node, options treeOptions) []*table.Table {
-	now := a.now()
+func (env *app) description(n *node, options treeOptions) []*table.Table {
+	now := env.now()
 	attempts := &table.Table{}
 	if len(n.Attempts) > 1 || n.lastAttempt().Child != "" {
 		attempts = attemptTable(n, now)
@@ -123,4 +125,16 @@ var stateColours = map[plan.State]table.Colour{
 
 func stateCell(state plan.State, reason string) table.Cell {
 	return table.Cell{Text: withReason(state, reason), Colour: stateColours[state]}
+}
+
+// elapsed is empty for what has not started. What has not ended is timed until now.
+func elapsed(start, end, now time.Time) string {
+	if start.IsZero() {
+		return ""
+	}
+	took := max(cmp.Or(end, now).Sub(start), 0)
+	if took < 10*time.Second {
+		return fmt.Sprintf("%.1fs", took.Seconds())
+	}
+	return took.Round(time.Second).String()
 }

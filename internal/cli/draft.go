@@ -38,15 +38,15 @@ type kindFlag struct {
 }
 
 // draft makes what start creates. It is unstructured so that a file's run is sent as it was written.
-func (a *app) draft(ctx context.Context, name string, options startOptions) (bundle, error) {
+func (env *app) draft(ctx context.Context, name string, options startOptions) (bundle, error) {
 	if len(options.files) > 0 {
-		return a.draftFromFiles(name, options)
+		return env.draftFromFiles(name, options)
 	}
-	run, err := a.draftFromCluster(ctx, name, options)
+	run, err := env.draftFromCluster(ctx, name, options)
 	return bundle{run: run}, err
 }
 
-func (a *app) draftFromCluster(ctx context.Context, name string, options startOptions) (*unstructured.Unstructured, error) {
+func (env *app) draftFromCluster(ctx context.Context, name string, options startOptions) (*unstructured.Unstructured, error) {
 	candidates := options.kindsOfName()
 	kind := candidates[0]
 	switch {
@@ -55,7 +55,7 @@ func (a *app) draftFromCluster(ctx context.Context, name string, options startOp
 	case !all.Kinds.Serves(metav1.TypeMeta{APIVersion: kind.APIVersion, Kind: kind.Kind}):
 		return nil, fmt.Errorf("no kind %s of %s is one that Weft runs; check --kind and --api-version", kind.Kind, kind.APIVersion)
 	}
-	c, err := a.connect()
+	c, err := env.connect()
 	if err != nil {
 		return nil, err
 	}
@@ -83,8 +83,8 @@ func (a *app) draftFromCluster(ctx context.Context, name string, options startOp
 	return run, checkWithKind(run, definition)
 }
 
-func (a *app) draftFromFiles(name string, options startOptions) (bundle, error) {
-	documents, err := offline.Read(options.files, a.in)
+func (env *app) draftFromFiles(name string, options startOptions) (bundle, error) {
+	documents, err := offline.Read(options.files, env.in)
 	if err != nil {
 		return bundle{}, err
 	}
@@ -118,7 +118,7 @@ func (a *app) draftFromFiles(name string, options startOptions) (bundle, error) 
 	if err := checkWithKind(run, definition); err != nil {
 		return bundle{}, err
 	}
-	return a.bundleOf(run, documents[at], documents)
+	return env.bundleOf(run, documents[at], documents)
 }
 
 func newRun(definition *unstructured.Unstructured, form, field string, value any) *unstructured.Unstructured {

@@ -12,17 +12,17 @@ import (
 var denial = regexp.MustCompile(`User ("[^"]*") cannot (\w+) resource "([^"]*)" in API group "[^"]*" (.*)`)
 
 // explain puts the errors that any command may meet into one plain sentence.
-func (a *app) explain(err error) string {
+func (c *connection) explain(err error) string {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Sprintf("cannot reach the cluster at %s: %v", a.host, failed.Err)
+		return fmt.Sprintf("cannot reach the cluster at %s: %v", c.host, failed.Err)
 	}
 	switch {
 	case denied(err) != "":
 		return denied(err)
 	case apierrors.IsUnauthorized(err):
-		return fmt.Sprintf("the cluster at %s does not accept your credentials; log in again", a.host)
+		return fmt.Sprintf("the cluster at %s does not accept your credentials; log in again", c.host)
 	case apierrors.IsNotFound(err) && !isAbsent(err):
-		return fmt.Sprintf("Tekton or Weft is not installed in the cluster at %s", a.host)
+		return fmt.Sprintf("Tekton or Weft is not installed in the cluster at %s", c.host)
 	default:
 		return err.Error()
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -39,21 +38,21 @@ const (
 	actionLater = "later"
 )
 
-func (a *app) printForecast(ctx context.Context, t target, parent *tektonv1.PipelineRun, options resumeOptions) error {
-	settings, err := a.readSettings(ctx, t.cluster)
+func (env *app) printForecast(ctx context.Context, t target, parent *tektonv1.PipelineRun, options resumeOptions) error {
+	settings, err := env.readSettings(ctx, t.client)
 	if err != nil {
 		return err
 	}
-	root, err := t.forecast(ctx, parent, options.ignoreChanges, settings, a.now())
+	root, err := t.forecast(ctx, parent, options.ignoreChanges, settings, env.now())
 	if err != nil {
 		return err
 	}
-	out := forecastOutput{Nodes: []forecastNodeOutput{}}
+	out := []forecastNodeOutput{}
 	rows, totals := &table.Table{}, map[string]int{}
 	rows.AddText("NODE", "ACTION", "WHY")
 	for _, n := range root.where(func(n *node) bool { return !n.isGroup() }) {
 		action, why := foreseen(n)
-		out.Nodes = append(out.Nodes, forecastNodeOutput{Path: n.path, Action: action, Why: why})
+		out = append(out, forecastNodeOutput{Path: n.path, Action: action, Why: why})
 		rows.AddText(n.title(), action, why)
 		totals[action]++
 	}
@@ -61,16 +60,13 @@ func (a *app) printForecast(ctx context.Context, t target, parent *tektonv1.Pipe
 	case options.output.name == "name":
 		return errors.New("--dry-run starts no run, so it has no name to print")
 	case options.output.given():
-		return a.encode(options.output, out)
+		return env.printForecastNodes(options.output, out)
 	}
 	summary := &table.Table{}
 	summary.AddText(phrases(", ", fmt.Sprintf("%d to reuse, %d to run", totals[actionReuse], totals[actionRun]),
 		counted(totals[actionSkip], "to skip"), counted(totals[actionFail], "to fail"), counted(totals[actionLater], "decided later")))
-	return a.print(rows, summary)
+	return env.print(rows, summary)
 }
-
-// trusted names what a resume could not show to be the same.
-func (n *node) trusted() string { return strings.Join(n.Trusted, ", ") }
 
 func foreseen(n *node) (action, why string) {
 	switch {
@@ -136,7 +132,7 @@ func (t target) forecast(ctx context.Context, parent *tektonv1.PipelineRun, igno
 	return newNode(old, view, nil, ""), nil
 }
 
-func (c *cluster) cacheAsItIs(ctx context.Context) (*reuse.Cache, error) {
+func (c *client) cacheAsItIs(ctx context.Context) (*reuse.Cache, error) {
 	list, err := c.weft.WeftV1alpha1().CacheEntries(c.namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err

@@ -15,9 +15,9 @@ import (
 )
 
 // decided answers a question for a Placement, as the controller would now.
-func (c *cluster) decided(ctx context.Context, _ resolve.Call, name string) ([]string, error) {
+func (r rehearsal) decided(ctx context.Context, _ resolve.Call, name string) ([]string, error) {
 	version := schema.GroupVersion(clusterv1beta1.GroupVersion)
-	list, err := c.dynamic.Resource(version.WithResource("placementdecisions")).Namespace(c.namespace).
+	list, err := r.dynamic.Resource(version.WithResource("placementdecisions")).Namespace(r.namespace).
 		List(ctx, metav1.ListOptions{LabelSelector: clusterv1beta1.PlacementLabel + "=" + name})
 	if err != nil {
 		return nil, err
@@ -29,7 +29,7 @@ func (c *cluster) decided(ctx context.Context, _ resolve.Call, name string) ([]s
 		}
 	}
 	var placement *clusterv1beta1.Placement
-	switch object, err := c.dynamic.Resource(version.WithResource("placements")).Namespace(c.namespace).Get(ctx, name, metav1.GetOptions{}); {
+	switch object, err := r.dynamic.Resource(version.WithResource("placements")).Namespace(r.namespace).Get(ctx, name, metav1.GetOptions{}); {
 	case apierrors.IsForbidden(err):
 		// A user who may read only the decisions gets a forecast from those, as if another scheduler had written them.
 		placement = &clusterv1beta1.Placement{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{clusterv1beta1.PlacementDisableAnnotation: "true"}}}

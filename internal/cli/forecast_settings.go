@@ -16,7 +16,7 @@ const systemNamespace = "weft-system"
 
 // readSettings returns the settings that the controller would give a new run. It returns nil if they cannot be known:
 // the user may not read the ConfigMap, Weft is installed in another namespace, or the ConfigMap is invalid.
-func (a *app) readSettings(ctx context.Context, c *cluster) (*config.Settings, error) {
+func (env *app) readSettings(ctx context.Context, c *client) (*config.Settings, error) {
 	configMap, err := c.core.ConfigMaps(systemNamespace).Get(ctx, config.MapName, metav1.GetOptions{})
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 		return nil, nil
@@ -26,7 +26,7 @@ func (a *app) readSettings(ctx context.Context, c *cluster) (*config.Settings, e
 	}
 	settings, err := config.Parse(configMap.Data, all.Kinds.Settings...)
 	if err != nil {
-		a.warn("Going by the old run's settings: %v.", err)
+		env.warn("Going by the old run's settings: %v.", err)
 		return nil, nil
 	}
 	return &settings, nil

@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -13,6 +13,7 @@ import (
 	"knative.dev/pkg/apis"
 
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // launchOptions are the flags of the commands that create a run.
@@ -32,7 +33,7 @@ func (o *launchOptions) addFlags(command *cobra.Command, dryRun string) {
 }
 
 // launch creates a CustomRun or a PipelineRun, and sees it to its end if it is asked to.
-func (a *app) launch(ctx context.Context, c *cluster, run *unstructured.Unstructured, options launchOptions) error {
+func (env *app) launch(ctx context.Context, c *client, run *unstructured.Unstructured, options launchOptions) error {
 	run, err := c.resource(run.GroupVersionKind()).Create(ctx, run, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
 	if err != nil {
 		return err
@@ -40,37 +41,34 @@ func (a *app) launch(ctx context.Context, c *cluster, run *unstructured.Unstruct
 
 	switch {
 	case options.output.name == "name":
-		a.say("%s", run.GetName())
+		env.say("%s", run.GetName())
 	case options.output.given():
-		if err := a.encode(options.output, run.Object); err != nil {
+		if err := env.printObject(options.output, run.Object); err != nil {
 			return err
 		}
 	default:
-		a.say("%s started: %s", run.GetKind(), run.GetName())
+		env.say("%s started: %s", run.GetKind(), run.GetName())
 	}
 	if options.output.given() {
 		// What a script reads stays alone on standard output.
-		a.out = a.errOut
+		env.out = env.errOut
 	}
 	switch {
 	case !options.wait && !options.showLog:
 		return nil
 	case run.GetKind() == children.PipelineRun:
-		return a.awaitPipelineRun(ctx, c, run.GetName(), options.showLog)
+		return env.awaitPipelineRun(ctx, newReader(c), run.GetName(), options.showLog)
 	default:
 		started := &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Name: run.GetName(), UID: run.GetUID()}}
-		return a.awaitRun(ctx, target{cluster: c, run: started}, options.showLog)
+		return env.awaitRun(ctx, target{cluster: newReader(c), run: started}, options.showLog)
 	}
 }
 
-func (a *app) awaitRun(ctx context.Context, t target, showLog bool) (err error) {
+func (env *app) awaitRun(ctx context.Context, t target, showLog bool) (err error) {
 	if showLog {
-		err = a.showLogs(ctx, t.cluster, func(ctx context.Context, reader *logReader) (err error) {
-			t.run, err = t.follow(ctx, func(n *node, _ bool) error { return reader.node(ctx, n, "", nil) })
-			return err
-		})
+		t.run, err = env.followRunLogs(ctx, t)
 	} else {
-		t.run, err = a.watch(ctx, t, treeOptions{})
+		t.run, err = env.watch(ctx, t, treeOptions{})
 	}
 	if err != nil {
 		return err
@@ -78,24 +76,10 @@ func (a *app) awaitRun(ctx context.Context, t target, showLog bool) (err error) 
 	return exitWith(t.run)
 }
 
-// showLogs only warns of a log that cannot be read, since the exit code is the run's.
-func (a *app) showLogs(ctx context.Context, c *cluster, search func(context.Context, *logReader) error) error {
-	reader := c.newLogReader(logOptions{follow: true, prefix: true}, a.out, a.warn)
-	err := reader.during(ctx, func(ctx context.Context) error { return search(ctx, reader) })
-	if err != nil && errors.Is(err, reader.unread) {
-		a.warn("%s", a.explain(err))
-		return nil
-	}
-	return err
-}
-
 // awaitPipelineRun shows the logs of the whole PipelineRun, or the progress of each of Weft's runs in it in turn.
-func (a *app) awaitPipelineRun(ctx context.Context, c *cluster, name string, showLog bool) error {
+func (env *app) awaitPipelineRun(ctx context.Context, c *cluster, name string, showLog bool) error {
 	if showLog {
-		err := a.showLogs(ctx, c, func(ctx context.Context, reader *logReader) error {
-			return poll(ctx, func() (bool, error) { return reader.pipelineRun(ctx, name, logPlace{}) })
-		})
-		if err != nil {
+		if err := env.followPipelineRunLogs(ctx, c, name); err != nil {
 			return err
 		}
 	}
@@ -109,7 +93,7 @@ func (a *app) awaitPipelineRun(ctx context.Context, c *cluster, name string, sho
 		for _, run := range held {
 			if err == nil && !showLog && !watched[run.UID] {
 				watched[run.UID] = true
-				_, err = a.watch(ctx, target{cluster: c, run: run}, treeOptions{})
+				_, err = env.watch(ctx, target{cluster: c, run: run}, treeOptions{})
 			}
 		}
 		if condition := parent.Status.GetCondition(apis.ConditionSucceeded); err == nil && condition.IsFalse() {
@@ -117,4 +101,16 @@ func (a *app) awaitPipelineRun(ctx context.Context, c *cluster, name string, sho
 		}
 		return parent.IsDone(), err
 	})
+}
+
+// exitWith gives an error for a finished run that did not succeed.
+func exitWith(run *v1beta1.CustomRun) error {
+	switch outcome := outcomeOf(run); outcome.State {
+	case plan.Succeeded:
+		return nil
+	case plan.Cancelled:
+		return fmt.Errorf("run %q was cancelled", run.Name)
+	default:
+		return fmt.Errorf("run %q failed: %s", run.Name, cmp.Or(outcome.Message, outcome.Reason))
+	}
 }

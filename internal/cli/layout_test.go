@@ -13,10 +13,8 @@ import (
 	"unicode"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"sigs.k8s.io/yaml"
 
-	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 )
 
@@ -205,27 +203,6 @@ func TestAllFoldsNothing(t *testing.T) {
 	out, _, _ := perform(t, "etl.yaml", time.Hour, failing()).terminal().run("describe", "etl", "load", "--all")
 	if got := strings.Count(out, "\n["); got != 1000 {
 		t.Errorf("%d iterations are shown, of 1000", got)
-	}
-}
-
-func TestReuseIsShown(t *testing.T) {
-	for want, view := range map[string]engine.View{
-		"nightly-1":          {Name: "load", Path: "load", Outcome: plan.Succeed(nil), ReusedFrom: "nightly-1"},
-		"param date changed": {Name: "load", Path: "load", Outcome: plan.Succeed(nil), NotReused: "param date changed"},
-	} {
-		root := newNode(&replay{CustomRun: &v1beta1.CustomRun{}}, &engine.View{Parts: []*engine.View{&view}}, nil, "")
-		var why strings.Builder
-		a := &app{out: &why, now: time.Now}
-		a.sayWhy(t.Context(), nil, root.parts[0])
-		for place, text := range map[string]string{
-			"why":      why.String(),
-			"the tree": a.render(a.description(root, treeOptions{})...),
-			"the node": a.render(a.description(root.parts[0], treeOptions{})...),
-		} {
-			if !strings.Contains(text, want) {
-				t.Errorf("%s lacks %q:\n%s", place, want, text)
-			}
-		}
 	}
 }
 

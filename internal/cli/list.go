@@ -21,7 +21,7 @@ type listOptions struct {
 	output                        *format
 }
 
-func (a *app) list() *cobra.Command {
+func (env *app) list() *cobra.Command {
 	var options listOptions
 	command := &cobra.Command{
 		Use:               "list",
@@ -29,7 +29,7 @@ func (a *app) list() *cobra.Command {
 		Short:             "List runs, newest first",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(command *cobra.Command, _ []string) error { return a.listRuns(command.Context(), options) },
+		RunE:              func(command *cobra.Command, _ []string) error { return env.listRuns(command.Context(), options) },
 	}
 	flags := command.Flags()
 	flags.BoolVarP(&options.everywhere, "all-namespaces", "A", false, "list the runs of every namespace")
@@ -41,8 +41,8 @@ func (a *app) list() *cobra.Command {
 	return command
 }
 
-func (a *app) listRuns(ctx context.Context, options listOptions) error {
-	c, err := a.connect()
+func (env *app) listRuns(ctx context.Context, options listOptions) error {
+	c, err := env.connect()
 	if err != nil {
 		return err
 	}
@@ -67,25 +67,25 @@ func (a *app) listRuns(ctx context.Context, options listOptions) error {
 	switch {
 	case options.output.name == "name":
 		for _, run := range runs {
-			a.say("%s", run.Name)
+			env.say("%s", run.Name)
 		}
 		return nil
 	case options.output.given():
-		out := listOutput{Runs: []runOutput{}}
+		out := []runOutput{}
 		for _, run := range runs {
-			out.Runs = append(out.Runs, runAsOutput(run))
+			out = append(out, runAsOutput(run))
 		}
-		return a.encode(options.output, out)
+		return env.printRuns(options.output, out)
 	case len(runs) == 0:
-		a.warn("No runs found in %s.", place)
+		env.warn("No runs found in %s.", place)
 		return nil
 	default:
-		return a.print(a.runTable(runs, options))
+		return env.print(env.runTable(runs, options))
 	}
 }
 
-func (a *app) runTable(runs []*v1beta1.CustomRun, options listOptions) *table.Table {
-	t, now := &table.Table{}, a.now()
+func (env *app) runTable(runs []*v1beta1.CustomRun, options listOptions) *table.Table {
+	t, now := &table.Table{}, env.now()
 	firstColumn := 1 // the namespace is left out
 	if options.everywhere {
 		firstColumn = 0

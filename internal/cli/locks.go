@@ -16,7 +16,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-func (a *app) locks() *cobra.Command {
+func (env *app) locks() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "locks [NAME]",
 		Short:             "Show who holds each Semaphore, and who waits",
@@ -26,27 +26,27 @@ func (a *app) locks() *cobra.Command {
 	}
 	output := outputFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		c, err := a.connect()
+		c, err := env.connect()
 		if err != nil {
 			return err
 		}
-		switch locks, err := a.readLocks(command.Context(), c, args); {
+		switch locks, err := env.readLocks(command.Context(), c, args); {
 		case err != nil:
 			return err
 		case output.given():
-			return a.encode(output, locksOutput{Locks: locks})
+			return env.printLocks(output, locks)
 		case len(locks) == 0:
-			a.warn("No Semaphores found in namespace %q.", c.namespace)
+			env.warn("No Semaphores found in namespace %q.", c.namespace)
 			return nil
 		default:
-			return a.print(a.lockTable(locks))
+			return env.print(env.lockTable(locks))
 		}
 	}
 	return command
 }
 
 // readLocks gives the Semaphores with one of the names or, with none, all.
-func (a *app) readLocks(ctx context.Context, c *cluster, names []string) ([]lockOutput, error) {
+func (env *app) readLocks(ctx context.Context, c *client, names []string) ([]lockOutput, error) {
 	list, err := c.weft.WeftV1alpha1().Semaphores(c.namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func (a *app) readLocks(ctx context.Context, c *cluster, names []string) ([]lock
 		runs, err := c.tekton.TektonV1beta1().CustomRuns(c.namespace).List(ctx, metav1.ListOptions{})
 		switch {
 		case apierrors.IsForbidden(err):
-			a.warn("Only the first %d of a queue are shown; to see the rest, you need to list CustomRuns.", lock.MaxQueue)
+			env.warn("Only the first %d of a queue are shown; to see the rest, you need to list CustomRuns.", lock.MaxQueue)
 		case err != nil:
 			return nil, fmt.Errorf("reading the rest of the queue from the CustomRuns: %w", err)
 		default:
@@ -90,8 +90,8 @@ func ticketsAsOutput(tickets []v1alpha1.Ticket) []ticketOutput {
 	return out
 }
 
-func (a *app) lockTable(locks []lockOutput) *table.Table {
-	t, now := &table.Table{}, a.now()
+func (env *app) lockTable(locks []lockOutput) *table.Table {
+	t, now := &table.Table{}, env.now()
 	t.AddText("LOCK", "HELD", "PLACE", "FOR", "RUN", "NODE")
 	for _, shown := range locks {
 		name, held := shown.Name, fmt.Sprintf("%d/%d", len(shown.Holders), shown.Limit)

@@ -71,10 +71,10 @@ func TestLogsFollowAReusedNode(t *testing.T) {
 		"not among what failed": {run: "first", path: "flaky", options: logOptions{failed: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			a := &app{}
-			root := a.root()
+			env := newApp(nil, nil, nil, time.Now)
+			root := env.root()
 			check(t, root.ParseFlags([]string{"--kubeconfig", stageWithPods(t).terminal().kubeconfig}))
-			cluster, err := a.connect()
+			connected, err := env.connect()
 			check(t, err)
 			reused := newNode(&replay{CustomRun: &v1beta1.CustomRun{}}, &engine.View{
 				Path: "again", Outcome: plan.Succeed(nil), Origin: engine.Origin{Run: c.run, Path: c.path},
@@ -83,7 +83,8 @@ func TestLogsFollowAReusedNode(t *testing.T) {
 
 			var out, notices strings.Builder
 			c.options.reused, c.options.prefix = true, true
-			reader := cluster.newLogReader(c.options, &out, func(format string, args ...any) { fmt.Fprintf(&notices, format+"\n", args...) })
+			runs := newReader(connected)
+			reader := runs.newLogReader(c.options, &out, func(format string, args ...any) { fmt.Fprintf(&notices, format+"\n", args...) })
 			// With --follow, a node is met again at each change of the run.
 			for range 2 {
 				check(t, reader.during(t.Context(), func(ctx context.Context) error { return reader.node(ctx, reused, "", c.options.attempt) }))

@@ -144,7 +144,8 @@ func (r *logReader) child(ctx context.Context, child logChild, at logPlace, over
 		err = r.customRun(ctx, child.name, at)
 	}
 	if isAbsent(err) {
-		if err = nil; over {
+		err = nil
+		if over {
 			r.found++
 			r.note("%s %s of %s is gone", child.kind, child.name, at)
 		}

@@ -9,7 +9,6 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/all"
@@ -20,7 +19,7 @@ import (
 
 // spareNewer refuses a resume that would cancel a newer run. The copy is the newest of its
 // concurrency group, so under cancelOlder an old commit would take the place of a new one.
-func (a *app) spareNewer(ctx context.Context, t target, parent *tektonv1.PipelineRun) error {
+func (env *app) spareNewer(ctx context.Context, t target, parent *tektonv1.PipelineRun) error {
 	runs, err := t.startedAgain(ctx, parent)
 	if err != nil {
 		return err
@@ -29,10 +28,10 @@ func (a *app) spareNewer(ctx context.Context, t target, parent *tektonv1.Pipelin
 		switch newer, group, err := t.newestBeside(ctx, run); {
 		case journal.IsUnreadable(err) && outcomeOf(run).Reason != plan.ReasonSuperseded:
 		case err != nil:
-			return fmt.Errorf("cannot tell whether a copy of run %q would cancel a newer run: %s; pass --cancel-newer to go ahead", run.Name, a.explain(err))
+			return fmt.Errorf("cannot tell whether a copy of run %q would cancel a newer run: %s; pass --cancel-newer to go ahead", run.Name, env.explain(err))
 		case newer == nil || slices.ContainsFunc(runs, func(own *v1beta1.CustomRun) bool { return own.UID == newer.UID }):
 		case newer.IsDone():
-			a.warn("Run %s is newer in %s and has ended, so the older work now comes after it.", newer.Name, group)
+			env.warn("Run %s is newer in %s and has ended, so the older work now comes after it.", newer.Name, group)
 		default:
 			return fmt.Errorf("a copy of run %q would cancel the newer run %q in %s; wait for that one to end, or pass --cancel-newer", run.Name, newer.Name, group)
 		}
@@ -59,7 +58,7 @@ func (t target) startedAgain(ctx context.Context, parent *tektonv1.PipelineRun) 
 }
 
 // newestBeside gives the newest run of a run's cancelOlder group, which may be the run itself, or nil.
-func (c *cluster) newestBeside(ctx context.Context, run *v1beta1.CustomRun) (*v1beta1.CustomRun, plan.Lock, error) {
+func (c *client) newestBeside(ctx context.Context, run *v1beta1.CustomRun) (*v1beta1.CustomRun, plan.Lock, error) {
 	group, err := c.concurrencyGroup(ctx, run)
 	if err != nil || group.Policy != plan.CancelOlder {
 		return nil, group, err
@@ -79,7 +78,7 @@ func (c *cluster) newestBeside(ctx context.Context, run *v1beta1.CustomRun) (*v1
 }
 
 // concurrencyGroup plays a run's journal as far as its joining a group. A run that joined none gives the zero Lock.
-func (c *cluster) concurrencyGroup(ctx context.Context, run *v1beta1.CustomRun) (plan.Lock, error) {
+func (c *client) concurrencyGroup(ctx context.Context, run *v1beta1.CustomRun) (plan.Lock, error) {
 	_, past, err := journal.Load(ctx, c.weft.WeftV1alpha1().Journals(run.Namespace), run, status.Details(run).JournalBytes)
 	if err != nil {
 		return plan.Lock{}, err
@@ -88,10 +87,10 @@ func (c *cluster) concurrencyGroup(ctx context.Context, run *v1beta1.CustomRun) 
 	if joined < 0 {
 		return plan.Lock{}, nil
 	}
-	root := compile.Root(past.Source, all.Kinds.CompilerFor(&run.Spec))
-	played, err := engine.Restore(root, past.Source.EngineConfig(), past.Records[:joined+1])
+	past.Records = past.Records[:joined+1]
+	played, err := past.Replay(all.Kinds.CompilerFor(&run.Spec), engine.Hooks{})
 	if err != nil {
-		return plan.Lock{}, &journal.DamagedError{Detail: err.Error()}
+		return plan.Lock{}, err
 	}
 	if tickets, _ := played.Tickets(); len(tickets) > 0 && len(tickets[0].Locks) > 0 {
 		return tickets[0].Locks[0], nil

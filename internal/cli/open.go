@@ -68,14 +68,14 @@ func (c *cluster) readShown(ctx context.Context, n *node, options treeOptions) e
 
 // openShown opens the PipelineRuns at and beneath n that a tree may show: failures first, then pending pods, then what is under way.
 func (c *cluster) openShown(ctx context.Context, n *node, options treeOptions) error {
-	budget, chooser := mostOpened, tree{folding: foldings[0], treeOptions: treeOptions{all: true}}
+	budget, chooser := mostOpened, foldings[0]
 	if options.all || options.failed {
-		budget, chooser.folding = unlimited, unfolded
+		budget, chooser = unlimited, unfolded
 	}
 	var byUrgency [4][]*node
 	var collect func(*node)
 	collect = func(n *node) {
-		shown, _ := chooser.choose(n)
+		shown, _ := chooser.choose(n, treeOptions{all: true})
 		// The last one in is the first out, which takes a recursion to its end before its siblings.
 		for _, part := range slices.Backward(shown) {
 			collect(part)
@@ -84,7 +84,8 @@ func (c *cluster) openShown(ctx context.Context, n *node, options treeOptions) e
 			byUrgency[urgency] = append(byUrgency[urgency], n)
 		}
 	}
-	for collect(n); budget > 0; {
+	collect(n)
+	for budget > 0 {
 		at := slices.IndexFunc(byUrgency[:], func(nodes []*node) bool { return len(nodes) > 0 })
 		if at < 0 {
 			break

@@ -18,6 +18,7 @@ type format struct {
 	choices []string
 }
 
+// outputFlag adds -o, which takes json, yaml and any more formats.
 func outputFlag(command *cobra.Command, more ...string) *format {
 	f := &format{choices: append([]string{"json", "yaml"}, more...)}
 	command.Flags().VarP(f, "output", "o", "print as one of: "+strings.Join(f.choices, ", "))
@@ -27,8 +28,11 @@ func outputFlag(command *cobra.Command, more ...string) *format {
 }
 
 func (f *format) String() string { return f.name }
-func (f *format) Type() string   { return "format" }
 
+// Type implements pflag.Value.
+func (f *format) Type() string { return "format" }
+
+// Set implements pflag.Value.
 func (f *format) Set(name string) error {
 	if !slices.Contains(f.choices, name) {
 		return fmt.Errorf("use one of: %s", strings.Join(f.choices, ", "))
@@ -37,10 +41,11 @@ func (f *format) Set(name string) error {
 	return nil
 }
 
+// given reports whether -o was passed.
 func (f *format) given() bool { return f.name != "" }
 
 // encode prints a value as JSON or YAML.
-func (a *app) encode(f *format, value any) error {
+func (p *printer) encode(f *format, value any) error {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
@@ -51,7 +56,7 @@ func (a *app) encode(f *format, value any) error {
 		data, err = yaml.JSONToYAML(data)
 	}
 	if err == nil {
-		_, err = a.out.Write(data)
+		_, err = p.out.Write(data)
 	}
 	return err
 }

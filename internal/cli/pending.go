@@ -143,7 +143,8 @@ func (n *node) counts() counts {
 		switch {
 		case part.ended():
 		case part.pending():
-			if total.pending++; part.Running {
+			total.pending++
+			if part.Running {
 				total.Running--
 			}
 		// A child run and a PipelineRun's task each count as one, whatever is in them.

@@ -36,7 +36,8 @@ func (c *cluster) readUnnamedWaits(ctx context.Context, n *node, most int) error
 		}
 		for _, leaf := range unknown {
 			if reason, exists := reasons[leaf.lastAttempt().Child]; exists {
-				if leaf.wait = (v1alpha1.NodeWait{}); slices.Contains(pendingReasons, reason) {
+				leaf.wait = v1alpha1.NodeWait{}
+				if slices.Contains(pendingReasons, reason) {
 					leaf.wait.Reason = v1alpha1.WaitPodPending
 				}
 			}
@@ -66,11 +67,11 @@ func (c *cluster) readUnnamedWaits(ctx context.Context, n *node, most int) error
 
 // shownLeaves has the bodies of the nodes that the fullest tree would show.
 func shownLeaves(n *node) map[*node]bool {
-	chooser, shown := tree{folding: foldings[0]}, map[*node]bool{}
+	shown := map[*node]bool{}
 	var collect func(*node)
 	collect = func(n *node) {
 		shown[n.body()] = true
-		parts, _ := chooser.choose(n)
+		parts, _ := foldings[0].choose(n, treeOptions{})
 		for _, part := range parts {
 			collect(part)
 		}
@@ -125,7 +126,8 @@ func (c *cluster) openPending(ctx context.Context, nodes []*node) error {
 		}
 		// First come those in which the status knows of a pending pod.
 		batch = slices.Concat(filter(batch, (*node).holdsPending), filter(batch, func(n *node) bool { return !n.holdsPending() }))
-		if batch = batch[:min(len(batch), budget)]; len(batch) == 0 {
+		batch = batch[:min(len(batch), budget)]
+		if len(batch) == 0 {
 			break
 		}
 		group, ctx := errgroup.WithContext(ctx)

@@ -132,7 +132,7 @@ func TestPendingNodesThatTheStatusLeavesOut(t *testing.T) {
 			w := newWideRun(t, c.size)
 			w.forbidden = c.forbidden
 			out, errOut, _ := newTerminal(t, w).run(strings.Fields("describe wide -o json " + c.flags)...)
-			var got describeOutput
+			var got struct{ Node nodeOutput }
 			if err := json.Unmarshal([]byte(out), &got); err != nil {
 				t.Fatal(err, errOut)
 			}

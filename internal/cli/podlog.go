@@ -79,7 +79,8 @@ func (r *logReader) step(ctx context.Context, pod string, options *corev1.PodLog
 		return err
 	}
 	defer stream.Close()
-	if prefix = plain.Text(prefix); !r.prefix {
+	prefix = plain.Text(prefix)
+	if !r.prefix {
 		prefix = ""
 	}
 	for lines := bufio.NewReader(stream); ; {

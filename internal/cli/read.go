@@ -45,6 +45,17 @@ type replays struct {
 	byUID map[types.UID]*replay
 }
 
+// cluster reads runs into trees. It caches what cannot have changed, for the commands that read a run again and again.
+type cluster struct {
+	*client
+	replays replays
+	ended   endedPipelines
+	reasons reasonsRead
+}
+
+// newReader returns a Reader with empty caches.
+func newReader(c *client) *cluster { return &cluster{client: c} }
+
 // read gives a run as a tree, with the runs that it started in their places.
 func (c *cluster) read(ctx context.Context, run *v1beta1.CustomRun) (*node, error) {
 	return c.readAt(ctx, run, nil)
@@ -167,9 +178,9 @@ func inspect(run *v1beta1.CustomRun, past journal.Batch) (*engine.View, error) {
 func control[E engine.Event](run *v1beta1.CustomRun) (event E, given bool) {
 	events, _ := controls.Of(run).Events()
 	for _, candidate := range events {
-		if event, given = candidate.(E); given {
-			break
+		if found, ok := candidate.(E); ok {
+			return found, true
 		}
 	}
-	return event, given
+	return event, false
 }

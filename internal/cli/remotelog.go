@@ -17,7 +17,7 @@ import (
 
 // remoteContext is a kubeconfig's context, connected to a managed cluster.
 type remoteContext struct {
-	*cluster
+	*client
 	name string
 }
 
@@ -35,9 +35,7 @@ func (c *connection) connectRemotes(values []string) (remoteContexts, error) {
 		if name == "" || remotes[managed] != nil {
 			return nil, fmt.Errorf("--remote-context %q: write CLUSTER=CONTEXT once for each cluster, and at most one bare CONTEXT for the rest", value)
 		}
-		other := connection{kubeconfig: c.kubeconfig}
-		other.overrides.CurrentContext = name
-		connected, err := other.connect()
+		connected, err := c.connectToContext(name)
 		if err != nil {
 			return nil, fmt.Errorf("--remote-context: %w", err)
 		}
@@ -60,7 +58,7 @@ func (r *logReader) remote(ctx context.Context, name string, at logPlace, over b
 	}
 	run, err := there.find(ctx, name)
 	if run != nil {
-		reader := logReader{logSearch: r.logSearch, cluster: &cluster{namespace: run.GetNamespace(), tekton: there.tekton, weft: there.weft, core: there.core}}
+		reader := logReader{logSearch: r.logSearch, cluster: newReader(&client{namespace: run.GetNamespace(), tekton: there.tekton, weft: there.weft, core: there.core})}
 		child := logChild{run.GetKind(), name}
 		err = reader.child(ctx, child, at, over)
 		r.settled[work] = r.settled[child]

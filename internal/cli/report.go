@@ -11,7 +11,7 @@ import (
 	"weft.dev/weft/internal/core/engine"
 )
 
-func (a *app) report() *cobra.Command {
+func (env *app) report() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "report RUN --html FILE",
 		Short: "Write a run as one self-contained web page",
@@ -20,7 +20,7 @@ timeline with the critical path, and the failures with their last log lines.`,
 	}
 	file := command.Flags().String("html", "", "the file to write, or - for standard output")
 	_ = command.MarkFlagRequired("html") // it was added just now
-	return a.onRun(command, 0, func(ctx context.Context, t target) error {
+	return env.onRun(command, 0, func(ctx context.Context, t target) error {
 		root, err := t.node(ctx)
 		if err != nil {
 			return err
@@ -29,8 +29,8 @@ timeline with the critical path, and the failures with their last log lines.`,
 			return err
 		}
 		run := report.Run{
-			Name: t.run.Name, Namespace: t.run.Namespace, Started: t.run.CreationTimestamp.Time, Now: a.now(),
-			Root: wholeView(root, ""), Logs: a.failureLogs(ctx, t.cluster, root),
+			Name: t.run.Name, Namespace: t.run.Namespace, Started: t.run.CreationTimestamp.Time, Now: env.now(),
+			Root: wholeView(root, ""), Logs: env.failureLogs(ctx, t.cluster, root),
 		}
 		if len(root.Attempts) > 0 {
 			run.Started = root.Attempts[0].Opened
@@ -40,13 +40,13 @@ timeline with the critical path, and the failures with their last log lines.`,
 			return err
 		}
 		if *file == "-" {
-			_, err = page.WriteTo(a.out)
+			_, err = page.WriteTo(env.out)
 			return err
 		}
 		if err := os.WriteFile(*file, page.Bytes(), 0o666); err != nil {
 			return err
 		}
-		a.say("Wrote %s.", *file)
+		env.say("Wrote %s.", *file)
 		return nil
 	})
 }
@@ -69,14 +69,14 @@ func wholeView(n *node, outerID string) *engine.View {
 	return &view
 }
 
-func (a *app) failureLogs(ctx context.Context, c *cluster, root *node) map[string]string {
+func (env *app) failureLogs(ctx context.Context, c *cluster, root *node) map[string]string {
 	const mostNodes, lines = 100, 20
 	logs := map[string]string{}
 	culprits := root.where((*node).culprit)
 	for _, n := range culprits[:min(len(culprits), mostNodes)] {
 		tail, err := c.lastLines(ctx, n, lines)
 		if err != nil {
-			tail = "(" + a.explain(err) + ")"
+			tail = "(" + env.explain(err) + ")"
 		}
 		if tail != "" {
 			logs[n.path] = tail

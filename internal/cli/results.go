@@ -12,7 +12,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-func (a *app) results() *cobra.Command {
+func (env *app) results() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "results RUN [NODE]",
 		Short: "Print the results of a run or a node",
@@ -22,7 +22,7 @@ A loop gives a list for each result, from the iterations that succeeded.`,
 	}
 	name := command.Flags().String("name", "", "print this result's value alone, exactly as it is")
 	output := outputFlag(command)
-	return a.onRun(command, 1, func(ctx context.Context, t target) error {
+	return env.onRun(command, 1, func(ctx context.Context, t target) error {
 		n, err := t.node(ctx)
 		if err != nil {
 			return err
@@ -42,27 +42,27 @@ A loop gives a list for each result, from the iterations that succeeded.`,
 		case *name != "" && !found:
 			return fmt.Errorf("%s has no result %q%s", n.title(), *name, led("; it has ", strings.Join(names, ", ")))
 		case *name != "" && output.given():
-			return a.encode(output, value)
+			return env.printResult(output, value)
 		case *name != "":
-			return a.printValue(value.String())
+			return env.printValue(value.String())
 		case output.given():
-			return a.encode(output, results)
+			return env.printResults(output, results)
 		}
 		for _, name := range names {
-			a.say("%s=%s", name, results[name])
+			env.say("%s=%s", name, results[name])
 		}
 		return nil
 	})
 }
 
 // printValue gives a pipe the very bytes, and a terminal only text.
-func (a *app) printValue(value string) error {
-	if !isTerminal(a.out) {
-		_, err := fmt.Fprint(a.out, value)
+func (env *app) printValue(value string) error {
+	if !isTerminal(env.out) {
+		_, err := fmt.Fprint(env.out, value)
 		return err
 	}
 	for line := range strings.Lines(value) {
-		a.say("%s", line)
+		env.say("%s", line)
 	}
 	return nil
 }

@@ -8,10 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -33,7 +31,7 @@ func (o resumeOptions) given() bool {
 }
 
 // resume starts a copy of a finished run, or of its PipelineRun, that reuses what succeeded.
-func (a *app) resume(ctx context.Context, t target, options resumeOptions) error {
+func (env *app) resume(ctx context.Context, t target, options resumeOptions) error {
 	if outer := t.run.Labels[weft.RunLabel]; outer != "" {
 		return fmt.Errorf("run %q is a part of run %q; retry that one", t.run.Name, outer)
 	}
@@ -62,14 +60,14 @@ func (a *app) resume(ctx context.Context, t target, options resumeOptions) error
 		}
 	}
 	if !options.cancelNewer {
-		if err := a.spareNewer(ctx, t, parent); err != nil && options.dryRun {
-			a.warn("Without --dry-run this is refused: %s.", a.explain(err))
+		if err := env.spareNewer(ctx, t, parent); err != nil && options.dryRun {
+			env.warn("Without --dry-run this is refused: %s.", env.explain(err))
 		} else if err != nil {
 			return err
 		}
 	}
 	if options.dryRun {
-		return a.printForecast(ctx, t, parent, options)
+		return env.printForecast(ctx, t, parent, options)
 	}
 	if parent != nil && !parent.IsDone() {
 		return fmt.Errorf("PipelineRun %q, which would start again, has not ended", name)
@@ -78,7 +76,7 @@ func (a *app) resume(ctx context.Context, t target, options resumeOptions) error
 	if err != nil {
 		return err
 	}
-	return a.launch(ctx, t.cluster, resumed(old, options.ignoreChanges), options.launchOptions)
+	return env.launch(ctx, t.client, resumed(old, options.ignoreChanges), options.launchOptions)
 }
 
 // checkTasks refuses a name that is in no path of the run, since a slip would have the work done again.
@@ -122,19 +120,4 @@ func resuming(old map[string]string, from string, ignoreChanges []string) map[st
 		annotations[weft.ResumeIgnoreChangesAnnotation] = strings.Join(ignoreChanges, ",")
 	}
 	return annotations
-}
-
-// ofOneRun are the labels and annotations that steered a run, or that a program left on it.
-var ofOneRun = []string{
-	weft.PausedAnnotation, weft.ParallelismAnnotation, weft.RetryAnnotation, weft.AbortAnnotation,
-	weft.ResumeIgnoreChangesAnnotation, weft.ResumeKeyLabel, pipeline.PipelineLabelKey, corev1.LastAppliedConfigAnnotation,
-}
-
-func authored(metadata map[string]string) map[string]string {
-	kept := map[string]string{}
-	maps.Copy(kept, metadata)
-	maps.DeleteFunc(kept, func(key, _ string) bool {
-		return slices.Contains(ofOneRun, key) || strings.HasPrefix(key, "chains.tekton.dev/") || strings.HasPrefix(key, "results.tekton.dev/")
-	})
-	return kept
 }

@@ -16,7 +16,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-func (a *app) retry() *cobra.Command {
+func (env *app) retry() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "retry RUN [NODE...]",
 		Short: "Retry failed nodes of a running run, or resume a finished one",
@@ -34,10 +34,10 @@ reuses what succeeded. It refuses if the copy would cancel a newer run.`,
 	options.addFlags(command, "list what a resume would reuse, and why the rest would run")
 	command.Flags().StringSliceVar(&options.ignoreChanges, "ignore-changes", nil, "tasks whose successes a resume keeps although they were edited")
 	command.Flags().BoolVar(&options.cancelNewer, "cancel-newer", false, "resume even if that cancels a newer run of the same concurrency group")
-	return a.onRun(command, anyNumber, func(ctx context.Context, t target) error {
+	return env.onRun(command, anyNumber, func(ctx context.Context, t target) error {
 		switch named := len(t.args) > 0; {
 		case !named && !*all:
-			return a.resume(ctx, t, options)
+			return env.resume(ctx, t, options)
 		case named && *all:
 			return errors.New("either name the nodes to retry, or pass --failed")
 		case options.given():
@@ -45,12 +45,12 @@ reuses what succeeded. It refuses if the copy would cancel a newer run.`,
 		case t.run.IsDone():
 			return fmt.Errorf("%w; leave out NODE and --failed to resume it as a new run", stillRuns(t.run))
 		default:
-			return a.retryNodes(ctx, t)
+			return env.retryNodes(ctx, t)
 		}
 	})
 }
 
-func (a *app) retryNodes(ctx context.Context, t target) error {
+func (env *app) retryNodes(ctx context.Context, t target) error {
 	root, err := t.read(ctx, t.run)
 	if err != nil {
 		return err
@@ -61,7 +61,7 @@ func (a *app) retryNodes(ctx context.Context, t target) error {
 		together := filter(nodes, func(n *node) bool { return n.run == run })
 		nodes = filter(nodes, func(n *node) bool { return n.run != run })
 		if err = t.requestRetry(ctx, run.CustomRun, together); err == nil {
-			a.say("Retrying %s.", some(together, (*node).title))
+			env.say("Retrying %s.", some(together, (*node).title))
 		}
 	}
 	return err
@@ -84,7 +84,8 @@ func toRetry(root *node, paths []string) ([]*node, error) {
 		named = append(named, n)
 	}
 	if len(paths) == 0 {
-		if named = root.where((*node).culprit); len(named) == 0 {
+		named = root.where((*node).culprit)
+		if len(named) == 0 {
 			return nil, errors.New("no node has failed")
 		}
 	}
@@ -141,7 +142,8 @@ func (c *cluster) awaitRetry(ctx context.Context, run *v1beta1.CustomRun, id str
 		if err != nil {
 			return false, err
 		}
-		if refusal, taken = replayed.requests[id]; taken {
+		refusal, taken = replayed.requests[id]
+		if taken {
 			return true, nil
 		}
 		if time.Now().After(deadline) {

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"time"
@@ -11,7 +9,9 @@ import (
 	"knative.dev/pkg/apis"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/status"
 )
 
 func kindOf(run *v1beta1.CustomRun) string { return compile.TypeOf(&run.Spec).Kind }
@@ -59,14 +59,6 @@ func spanOf(run *v1beta1.CustomRun) (start, end time.Time) {
 	return start, end
 }
 
-// exitWith gives an error for a finished run that did not succeed.
-func exitWith(run *v1beta1.CustomRun) error {
-	switch outcome := outcomeOf(run); outcome.State {
-	case plan.Succeeded:
-		return nil
-	case plan.Cancelled:
-		return fmt.Errorf("run %q was cancelled", run.Name)
-	default:
-		return fmt.Errorf("run %q failed: %s", run.Name, cmp.Or(outcome.Message, outcome.Reason))
-	}
+func countsOf(run *v1beta1.CustomRun) counts {
+	return counts{Counts: engine.Counts(status.Details(run).Counts)}
 }

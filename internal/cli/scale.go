@@ -19,17 +19,17 @@ import (
 // asDefined, in place of a number, takes back an earlier scale.
 const asDefined = "default"
 
-func (a *app) scale() *cobra.Command {
-	return a.onRun(&cobra.Command{
+func (env *app) scale() *cobra.Command {
+	return env.onRun(&cobra.Command{
 		Use:   "scale RUN [NODE] PARALLELISM",
 		Short: "Change the parallelism of a run, a loop or a nested graph",
 		Long: `Change the parallelism of a run, a loop or a nested graph. Lowering it cancels
 nothing. 0 is unlimited, and "default" goes back to the definition's.`,
 		Example: "  tkn weft scale nightly 20\n  tkn weft scale nightly load 5",
-	}, 2, a.scaleNode)
+	}, 2, func(ctx context.Context, t target) error { return env.scaleNode(ctx, t) })
 }
 
-func (a *app) scaleNode(ctx context.Context, t target) error {
+func (env *app) scaleNode(ctx context.Context, t target) error {
 	if len(t.args) == 0 {
 		return errors.New("give the parallelism, as in: scale RUN 20")
 	}
@@ -61,7 +61,8 @@ func (a *app) scaleNode(ctx context.Context, t target) error {
 		given, _ := controls.ParseParallelism(controls.Of(run).Parallelism)
 		maps.Copy(bounds, given)
 		delete(bounds, group.Path)
-		if bounds[group.ID] = bound; wanted == asDefined {
+		bounds[group.ID] = bound
+		if wanted == asDefined {
 			delete(bounds, group.ID)
 		}
 		return annotation(weft.ParallelismAnnotation, formatParallelism(bounds)), nil
@@ -69,10 +70,10 @@ func (a *app) scaleNode(ctx context.Context, t target) error {
 	switch {
 	case err != nil:
 	case n.isGroup() || n.parent == nil:
-		a.say("The parallelism of %s is now %s.", n.title(), wanted)
+		env.say("The parallelism of %s is now %s.", n.title(), wanted)
 	default:
 		// What a task is shows only once it has begun.
-		a.say("%s has not begun. If it is a loop or a nested graph of this run, its parallelism will be %s.", n.title(), wanted)
+		env.say("%s has not begun. If it is a loop or a nested graph of this run, its parallelism will be %s.", n.title(), wanted)
 	}
 	return err
 }

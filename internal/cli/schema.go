@@ -3,11 +3,7 @@ package cli
 import (
 	"time"
 
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
-
-	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/run/status"
 )
 
 // These are what -o json and -o yaml print. Scripts depend on them: add fields, and never rename or remove one.
@@ -30,6 +26,7 @@ type forecastOutput struct {
 	Nodes []forecastNodeOutput `json:"nodes"`
 }
 
+// forecastNodeOutput is what a resume would do with one node.
 type forecastNodeOutput struct {
 	Path   string `json:"path"`
 	Action string `json:"action"`
@@ -40,6 +37,7 @@ type locksOutput struct {
 	Locks []lockOutput `json:"locks"`
 }
 
+// lockOutput is a Semaphore, with its holders and its queue.
 type lockOutput struct {
 	Name           string         `json:"name"`
 	ConcurrencyKey string         `json:"concurrencyKey,omitempty"`
@@ -48,6 +46,7 @@ type lockOutput struct {
 	Queue          []ticketOutput `json:"queue"`
 }
 
+// ticketOutput is a node that holds a lock or waits for it.
 type ticketOutput struct {
 	Run   string    `json:"run"`
 	Path  string    `json:"path"`
@@ -58,6 +57,7 @@ type cacheOutput struct {
 	Entries []cacheEntryOutput `json:"entries"`
 }
 
+// cacheEntryOutput is a cached success.
 type cacheEntryOutput struct {
 	Name    string    `json:"name"`
 	Subject string    `json:"subject"`
@@ -68,6 +68,7 @@ type cacheEntryOutput struct {
 	Unusable string `json:"unusable,omitempty"`
 }
 
+// runOutput is a CustomRun.
 type runOutput struct {
 	Name       string `json:"name"`
 	Namespace  string `json:"namespace"`
@@ -77,6 +78,7 @@ type runOutput struct {
 	Counts countsOutput `json:"counts"`
 }
 
+// nodeOutput is a node of a run.
 type nodeOutput struct {
 	Path string `json:"path"`
 	stateOutput
@@ -94,6 +96,7 @@ type nodeOutput struct {
 	TasksUnread string       `json:"tasksUnread,omitempty"`
 }
 
+// attemptOutput is one attempt of a node.
 type attemptOutput struct {
 	stateOutput
 	Queued   time.Time `json:"queued"`
@@ -103,6 +106,7 @@ type attemptOutput struct {
 	ExitCode int       `json:"exitCode,omitempty"`
 }
 
+// stateOutput is the state of a run, a node or an attempt.
 type stateOutput struct {
 	State   string    `json:"state"`
 	Reason  string    `json:"reason,omitempty"`
@@ -111,6 +115,7 @@ type stateOutput struct {
 	Ended   time.Time `json:"ended,omitzero"`
 }
 
+// countsOutput counts the nodes of a run or a group by state.
 type countsOutput struct {
 	Total     int `json:"total"`
 	Running   int `json:"running"`
@@ -121,62 +126,43 @@ type countsOutput struct {
 	Cancelled int `json:"cancelled"`
 }
 
-func stateAsOutput(state plan.State, outcome plan.Outcome, start, end time.Time) stateOutput {
-	return stateOutput{State: string(state), Reason: outcome.Reason, Message: outcome.Message, Started: start.UTC(), Ended: end.UTC()}
+// printRuns prints the output of list.
+func (p *printer) printRuns(f *format, runs []runOutput) error {
+	return p.encode(f, listOutput{Runs: runs})
 }
 
-func countsAsOutput(c counts) countsOutput {
-	return countsOutput{Total: c.Total, Running: c.Running, Pending: c.pending, Succeeded: c.Succeeded, Failed: c.Failed, Skipped: c.Skipped, Cancelled: c.Cancelled}
+// printDescription prints the output of describe.
+func (p *printer) printDescription(f *format, run runOutput, node nodeOutput) error {
+	return p.encode(f, describeOutput{Run: run, Node: node})
 }
 
-func countsOf(run *v1beta1.CustomRun) counts {
-	return counts{Counts: engine.Counts(status.Details(run).Counts)}
+// printCauses prints the output of why.
+func (p *printer) printCauses(f *format, node nodeOutput, causes []nodeOutput) error {
+	return p.encode(f, whyOutput{Node: node, Causes: causes})
 }
 
-func runAsOutput(run *v1beta1.CustomRun) runOutput {
-	outcome := outcomeOf(run)
-	start, end := spanOf(run)
-	return runOutput{
-		Name: run.Name, Namespace: run.Namespace, Kind: kindOf(run), Definition: definitionOf(run),
-		stateOutput: stateAsOutput(outcome.State, outcome, start, end), Counts: countsAsOutput(countsOf(run)),
-	}
+// printForecastNodes prints the output of retry --dry-run.
+func (p *printer) printForecastNodes(f *format, nodes []forecastNodeOutput) error {
+	return p.encode(f, forecastOutput{Nodes: nodes})
 }
 
-// nodeAsOutput leaves out the parts.
-func nodeAsOutput(n *node) nodeOutput {
-	start, end := n.span()
-	out := nodeOutput{
-		Path: n.path, stateOutput: stateAsOutput(n.state(), n.Outcome, start, end),
-		Cluster: n.cluster(), WaitingFor: waitsFor(n), ReusedFrom: n.ReusedFrom, Trusted: n.Trusted, NotReused: n.NotReused, Results: n.results(),
-	}
-	if wait := n.pendingFor(); wait.Reason != "" {
-		out.Reason, out.Message = wait.Reason, wait.Message
-	}
-	for _, attempt := range n.Attempts {
-		out.Attempts = append(out.Attempts, attemptOutput{
-			stateOutput: stateAsOutput(n.stateOf(attempt), attempt.Outcome, n.startOf(attempt), attempt.Ended),
-			Queued:      attempt.Opened, Kind: attempt.Kind, Name: attempt.Child, Cluster: attempt.Place, ExitCode: attempt.Outcome.ExitCode,
-		})
-	}
-	if n.isGroup() && !n.opened {
-		out.Counts = new(countsAsOutput(n.counts()))
-	}
-	return out
+// printLocks prints the output of locks.
+func (p *printer) printLocks(f *format, locks []lockOutput) error {
+	return p.encode(f, locksOutput{Locks: locks})
 }
 
-func treeAsOutput(n *node, onlyFailed bool) nodeOutput {
-	out := nodeAsOutput(n)
-	parts := &out.Parts
-	if n.opened {
-		parts = &out.Tasks
-	}
-	for _, part := range n.parts {
-		if !onlyFailed || part.holds((*node).failed) {
-			*parts = append(*parts, treeAsOutput(part, onlyFailed))
-		}
-	}
-	if out.TasksUnread = n.unread; n.closed() {
-		out.TasksUnread = "not asked for; name the node, or pass --all"
-	}
-	return out
+// printCacheEntries prints the output of cache list.
+func (p *printer) printCacheEntries(f *format, entries []cacheEntryOutput) error {
+	return p.encode(f, cacheOutput{Entries: entries})
 }
+
+// printResults prints the output of results.
+func (p *printer) printResults(f *format, results map[string]plan.Value) error {
+	return p.encode(f, results)
+}
+
+// printResult prints the output of results --name.
+func (p *printer) printResult(f *format, value plan.Value) error { return p.encode(f, value) }
+
+// printObject prints an unstructured Kubernetes object.
+func (p *printer) printObject(f *format, object map[string]any) error { return p.encode(f, object) }

@@ -236,7 +236,7 @@ func (s *stage) terminal() *terminal {
 
 func (term *terminal) run(args ...string) (out, errOut string, code int) {
 	var stdout, stderr strings.Builder
-	a := &app{in: strings.NewReader(term.in), out: &stdout, errOut: &stderr, now: func() time.Time { return term.now }}
-	code = a.main(term.t.Context(), slices.Insert(args, 1, "--kubeconfig", term.kubeconfig))
+	env := newApp(strings.NewReader(term.in), &stdout, &stderr, func() time.Time { return term.now })
+	code = env.main(term.t.Context(), slices.Insert(args, 1, "--kubeconfig", term.kubeconfig))
 	return stdout.String(), strings.ReplaceAll(stderr.String(), term.server.URL, "SERVER"), code
 }

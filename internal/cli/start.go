@@ -5,10 +5,7 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
 
 	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -37,7 +34,7 @@ func (o startOptions) kindsOfName() []metav1.TypeMeta {
 	return kinds
 }
 
-func (a *app) start() *cobra.Command {
+func (env *app) start() *cobra.Command {
 	var options startOptions
 	command := &cobra.Command{
 		Use:   "start [NAME] [-f FILE]",
@@ -63,7 +60,7 @@ With --wait or --showlog, the exit code is 0 only if the run succeeds.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			name, _ := splitRun(args, false)
-			return a.startRun(command.Context(), name, options)
+			return env.startRun(command.Context(), name, options)
 		},
 		ValidArgsFunction: func(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 			if len(args) > 0 {
@@ -71,7 +68,7 @@ With --wait or --showlog, the exit code is 0 only if the run succeeds.`,
 			}
 			var names []string
 			for _, kind := range options.kindsOfName() {
-				names = append(names, a.definitionNames(command.Context(), kind)...)
+				names = append(names, env.definitionNames(command.Context(), kind)...)
 			}
 			return names, cobra.ShellCompDirectiveNoFileComp
 		},
@@ -95,45 +92,40 @@ With --wait or --showlog, the exit code is 0 only if the run succeeds.`,
 	return command
 }
 
-func (a *app) startRun(ctx context.Context, name string, options startOptions) error {
-	b, err := a.draft(ctx, name, options)
+func (env *app) startRun(ctx context.Context, name string, options startOptions) error {
+	b, err := env.draft(ctx, name, options)
 	if err != nil {
 		return err
 	}
 	if options.dryRun {
 		if len(b.definitions) > 0 {
-			a.warn("Would apply %s.", some(b.definitions, titleOf))
+			env.warn("Would apply %s.", some(b.definitions, titleOf))
 		}
 		if options.output.name != "json" {
 			options.output.name = "yaml"
 		}
-		return a.encode(options.output, b.run.Object)
+		return env.printObject(options.output, b.run.Object)
 	}
-	c, err := a.connect()
+	c, err := env.connect()
 	if err != nil {
 		return err
 	}
 	if written := b.run.GetNamespace(); written != "" && written != c.namespace {
-		if a.overrides.Context.Namespace != "" {
+		if env.namespaceFlag() != "" {
 			return fmt.Errorf("the file puts the run in namespace %q, and --namespace in %q", written, c.namespace)
 		}
 		c.namespace = written
 	}
-	if err := a.prepare(ctx, c, b); err != nil {
+	if err := env.prepare(ctx, c, b); err != nil {
 		return err
 	}
-	return a.launch(ctx, c, b.run, options.launchOptions)
+	return env.launch(ctx, c, b.run, options.launchOptions)
 }
 
-func (c *cluster) resource(kind schema.GroupVersionKind) dynamic.ResourceInterface {
-	resource, _ := meta.UnsafeGuessKindToResource(kind)
-	return c.dynamic.Resource(resource).Namespace(c.namespace)
-}
-
-func (a *app) definitionNames(ctx context.Context, kind metav1.TypeMeta) []string {
+func (env *app) definitionNames(ctx context.Context, kind metav1.TypeMeta) []string {
 	ctx, cancel := context.WithTimeout(ctx, completionPatience)
 	defer cancel()
-	c, err := a.connect()
+	c, err := env.connect()
 	if err != nil {
 		return nil
 	}

@@ -34,7 +34,7 @@ func annotation(key, value string) runPatch {
 }
 
 // steer patches a run that has not finished. The patch holds only if the run is still as decide saw it.
-func (c *cluster) steer(ctx context.Context, run *v1beta1.CustomRun, decide func(*v1beta1.CustomRun) (runPatch, error)) error {
+func (c *client) steer(ctx context.Context, run *v1beta1.CustomRun, decide func(*v1beta1.CustomRun) (runPatch, error)) error {
 	backoff := retry.DefaultRetry
 	backoff.Steps = 20 // a busy run's status changes every second
 	return retry.RetryOnConflict(backoff, func() error {

@@ -1,23 +1,32 @@
 package cli
 
 import (
+	"fmt"
 	"io"
 	"os"
 
 	"golang.org/x/term"
 
+	"weft.dev/weft/internal/core/plain"
 	"weft.dev/weft/internal/core/table"
 )
 
+// printer writes to the standard streams. It escapes control characters, since most of what it prints comes from a run.
+type printer struct {
+	out, errOut io.Writer
+	noColor     bool
+}
+
 // print writes the tables that have rows, with an empty line between.
-func (a *app) print(tables ...*table.Table) error {
-	_, err := io.WriteString(a.out, a.render(tables...))
+func (p *printer) print(tables ...*table.Table) error {
+	_, err := io.WriteString(p.out, p.render(tables...))
 	return err
 }
 
-func (a *app) render(tables ...*table.Table) string {
-	_, onTerminal := terminalHeight(a.out)
-	coloured := onTerminal && !a.noColor && os.Getenv("NO_COLOR") == ""
+// render returns what PrintTables would write.
+func (p *printer) render(tables ...*table.Table) string {
+	_, onTerminal := terminalHeight(p.out)
+	coloured := onTerminal && !p.noColor && os.Getenv("NO_COLOR") == ""
 	var texts []string
 	for _, t := range tables {
 		texts = append(texts, t.Render(coloured))
@@ -25,6 +34,7 @@ func (a *app) render(tables ...*table.Table) string {
 	return phrases("\n", texts...)
 }
 
+// isTerminal reports whether w is a terminal.
 func isTerminal(w io.Writer) bool {
 	file, isFile := w.(*os.File)
 	return isFile && term.IsTerminal(int(file.Fd()))
@@ -38,4 +48,14 @@ func terminalHeight(w io.Writer) (height int, is bool) {
 	}
 	_, height, err := term.GetSize(int(file.Fd()))
 	return height, err == nil
+}
+
+// say prints one line, which may hold a run's text.
+func (p *printer) say(format string, args ...any) {
+	fmt.Fprintln(p.out, plain.Text(fmt.Sprintf(format, args...)))
+}
+
+// warn is say for standard error.
+func (p *printer) warn(format string, args ...any) {
+	fmt.Fprintln(p.errOut, plain.Text(fmt.Sprintf(format, args...)))
 }

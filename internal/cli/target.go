@@ -1,27 +1,15 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-
-	"weft.dev/weft/internal/compile"
-	"weft.dev/weft/internal/kind/all"
-	"weft.dev/weft/pkg/apis/weft"
 )
-
-// outermost selects the runs that no other run of Weft's started.
-const outermost = "!" + weft.RunLabel
 
 // target is the run that a command line names.
 type target struct {
@@ -29,41 +17,6 @@ type target struct {
 	run *v1beta1.CustomRun
 	// args are those after RUN.
 	args []string
-}
-
-// anyNumber is a limit on arguments that is never reached.
-const anyNumber = 1 << 20
-
-// onRun completes a command whose first argument is RUN, which at most maxArgs others follow.
-func (a *app) onRun(command *cobra.Command, maxArgs int, do func(context.Context, target) error) *cobra.Command {
-	last := command.Flags().BoolP("last", "L", false, "use the newest run, in place of RUN")
-	command.ValidArgsFunction = a.completeRunAndNodes(last, maxArgs)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		name, args := splitRun(args, *last)
-		switch {
-		case name == "" && !*last:
-			return errors.New("name a run, or pass --last")
-		case len(args) > maxArgs:
-			return fmt.Errorf("too many arguments; write %s, where --last replaces RUN", command.Use)
-		}
-		c, err := a.connect()
-		if err != nil {
-			return err
-		}
-		run, err := c.findRun(command.Context(), name)
-		if err != nil {
-			return err
-		}
-		return do(command.Context(), target{c, run, args})
-	}
-	return command
-}
-
-func splitRun(args []string, last bool) (name string, rest []string) {
-	if last || len(args) == 0 {
-		return "", args
-	}
-	return args[0], args[1:]
 }
 
 // path is the NODE argument. Without one it is the root's, which is empty.
@@ -155,66 +108,30 @@ func (c *cluster) newest(ctx context.Context, runs []*v1beta1.CustomRun) *v1beta
 	return newest
 }
 
-// listRuns gives the runs that Weft serves, newest first.
-func (c *cluster) listRuns(ctx context.Context, namespace, selector string) ([]*v1beta1.CustomRun, error) {
-	list, err := c.tekton.TektonV1beta1().CustomRuns(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
-	if err != nil {
-		return nil, err
-	}
-	var runs []*v1beta1.CustomRun
-	for i := range list.Items {
-		if served(&list.Items[i]) {
-			runs = append(runs, &list.Items[i])
+// follow hands see the target's node as it changes, until it is over. It waits for a node that is yet to appear.
+func (t target) follow(ctx context.Context, see func(n *node, over bool) error) (*v1beta1.CustomRun, error) {
+	err := poll(ctx, func() (bool, error) {
+		run, err := t.refresh(ctx, t.run)
+		if err != nil {
+			return false, err
 		}
-	}
-	slices.SortFunc(runs, func(x, y *v1beta1.CustomRun) int {
-		return cmp.Or(y.CreationTimestamp.Compare(x.CreationTimestamp.Time), cmp.Compare(x.Name, y.Name))
+		t.run = run
+		root, err := t.read(ctx, run)
+		if err == nil {
+			err = t.reach(ctx, root, t.path())
+		}
+		if err != nil {
+			return false, err
+		}
+		n, err := root.find(t.path())
+		if err != nil {
+			if root.mayGain(t.path()) && !run.IsDone() {
+				return false, nil
+			}
+			return false, err
+		}
+		over := run.IsDone() || n != root && n.ended()
+		return over, see(n, over)
 	})
-	return runs, nil
-}
-
-// ownedRuns gives the runs directly beneath an owner, whose name they carry in a label.
-func (c *cluster) ownedRuns(ctx context.Context, owner metav1.Object, label string) ([]*v1beta1.CustomRun, error) {
-	runs, err := c.listRuns(ctx, c.namespace, label+"="+owner.GetName())
-	return slices.DeleteFunc(runs, func(run *v1beta1.CustomRun) bool { return !metav1.IsControlledBy(run, owner) }), err
-}
-
-// heldRuns gives the runs in a PipelineRun that people think of as runs.
-func (c *cluster) heldRuns(ctx context.Context, parent metav1.Object) ([]*v1beta1.CustomRun, error) {
-	runs, err := c.ownedRuns(ctx, parent, pipeline.PipelineRunLabelKey)
-	return slices.DeleteFunc(runs, incidental), err
-}
-
-func (c *cluster) outermostRuns(ctx context.Context) ([]*v1beta1.CustomRun, error) {
-	runs, err := c.listRuns(ctx, c.namespace, outermost)
-	return slices.DeleteFunc(runs, incidental), err
-}
-
-// refresh reads a run again. Another of the same name does not count.
-func (c *cluster) refresh(ctx context.Context, run *v1beta1.CustomRun) (*v1beta1.CustomRun, error) {
-	fresh, err := c.tekton.TektonV1beta1().CustomRuns(c.namespace).Get(ctx, run.Name, metav1.GetOptions{})
-	if isAbsent(err) || err == nil && fresh.UID != run.UID {
-		return nil, fmt.Errorf("run %q was deleted", run.Name)
-	}
-	return fresh, err
-}
-
-func served(run *v1beta1.CustomRun) bool { return all.Kinds.CompilerFor(&run.Spec) != nil }
-
-// incidental reports whether a run only steers the PipelineRun that made it.
-func incidental(run *v1beta1.CustomRun) bool {
-	return all.Kinds.Of(compile.TypeOf(&run.Spec)).CLI.Incidental && metav1.GetControllerOf(run) != nil
-}
-
-// some names the first few of a list.
-func some[T any](items []T, name func(T) string) string {
-	const most = 8
-	var names []string
-	for _, item := range items[:min(len(items), most)] {
-		names = append(names, name(item))
-	}
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(items)-most)
-	}
-	return strings.Join(names, ", ")
+	return t.run, err
 }

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"math"
 	"strconv"
-	"strings"
 	"time"
 
 	"weft.dev/weft/internal/core/plain"
@@ -16,34 +14,7 @@ const (
 	treeRows  = 60
 	maxLabel  = 48
 	maxDetail = 100
-	unlimited = math.MaxInt
 )
-
-// folding says how much of a tree is shown.
-type folding struct {
-	// loop and graph are the most parts that are shown without a choice among them.
-	loop, graph int
-	// notable is the most parts chosen for each of failing, asking, pending and running.
-	notable int
-	// closeQuiet shows only its own row for a group that has ended with no failure.
-	closeQuiet bool
-	depth      int
-}
-
-// foldings go from the fullest to the tightest. A tree takes the first that fits.
-var foldings = []folding{
-	{loop: 10, graph: unlimited, notable: 10, depth: unlimited},
-	{loop: 10, graph: unlimited, notable: 10, closeQuiet: true, depth: unlimited},
-	{loop: 5, graph: 15, notable: 5, closeQuiet: true, depth: unlimited},
-	{loop: 2, graph: 5, notable: 2, closeQuiet: true, depth: unlimited},
-	{notable: 1, closeQuiet: true, depth: 12},
-	{notable: 1, closeQuiet: true, depth: 2},
-}
-
-var unfolded = folding{loop: unlimited, graph: unlimited, depth: unlimited}
-
-// treeOptions are describe's flags.
-type treeOptions struct{ all, failed bool }
 
 type tree struct {
 	table.Table
@@ -74,7 +45,7 @@ func drawTree(n *node, options treeOptions, now time.Time) *table.Table {
 }
 
 func (t *tree) addParts(n *node, indent string, depth int) {
-	shown, rest := t.choose(n)
+	shown, rest := t.choose(n, t.treeOptions)
 	for i, part := range shown {
 		branch, beneath := "├─ ", "│  "
 		if i == len(shown)-1 && rest == "" {
@@ -105,60 +76,6 @@ func (t *tree) addNode(n *node, indent string) {
 	}
 	t.Add(table.Cell{Text: indent + plain.Clip(plain.Text(n.label()), maxLabel)}, stateCell(n.state(), ""),
 		table.Cell{Text: elapsed(start, end, t.now)}, table.Cell{Text: attempts}, table.Cell{Text: plain.Clip(plain.Text(detail(n)), maxDetail)})
-}
-
-// choose gives the parts to show, and the others in words.
-func (t *tree) choose(n *node) (shown []*node, rest string) {
-	whole := t.graph
-	if n.body().IsLoop {
-		whole = t.loop
-	}
-	hidden := map[plan.State]int{}
-	var failing, asking, pending, running int
-	for _, part := range n.parts {
-		if part.incidental && !t.all {
-			continue
-		}
-		show := len(n.parts) <= whole
-		switch {
-		case t.failed:
-			show = part.holds((*node).failed)
-		case show:
-		case part.holds((*node).failed):
-			failing++
-			show = failing <= t.notable
-		case part.holds((*node).asks):
-			asking++
-			show = asking <= t.notable
-		case part.holdsPending():
-			pending++
-			show = pending <= t.notable
-		case part.underWay():
-			running++
-			show = running <= t.notable
-		}
-		if show {
-			shown = append(shown, part)
-		} else {
-			hidden[part.state()]++
-		}
-	}
-	if t.failed {
-		return shown, ""
-	}
-	unbegun := n.body().Unexpanded
-	if n.ended() {
-		hidden[plan.Skipped], unbegun = hidden[plan.Skipped]+unbegun, 0
-	}
-	var words []string
-	for _, state := range []plan.State{plan.Failed, stateRunning, stateWaiting, plan.Succeeded, plan.Cancelled, plan.Skipped} {
-		words = append(words, counted(hidden[state], strings.ToLower(string(state))))
-	}
-	rest = phrases(", ", append(words, counted(unbegun, "not begun"))...)
-	if len(shown) > 0 {
-		rest = led("and ", rest)
-	}
-	return shown, rest
 }
 
 // detail is the most useful thing to say of a node in a few words.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"time"
 
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
@@ -13,7 +12,8 @@ import (
 func done(c engine.Counts) int { return c.Succeeded + c.Failed + c.Skipped + c.Cancelled }
 
 func tally(c *engine.Counts, end plan.State, running bool) {
-	if c.Total++; running {
+	c.Total++
+	if running {
 		c.Running++
 	}
 	switch end {
@@ -34,51 +34,12 @@ func progress(c counts) string {
 		counted(c.Failed, "failed"), counted(c.Cancelled, "cancelled"), counted(c.Skipped, "skipped"))
 }
 
-// counted is empty for none.
-func counted(n int, what string) string {
-	if n == 0 {
-		return ""
-	}
-	return fmt.Sprintf("%d %s", n, what)
-}
-
-// led is empty for an empty text.
-func led(lead, text string) string {
-	if text == "" {
-		return ""
-	}
-	return lead + text
-}
-
-// phrases joins those that are not empty.
-func phrases(separator string, parts ...string) string {
-	var said []string
-	for _, part := range parts {
-		if part != "" {
-			said = append(said, part)
-		}
-	}
-	return strings.Join(said, separator)
-}
-
 // withReason is the state, and the reason if it says more.
 func withReason(state plan.State, reason string) string {
 	if reason == "" || reason == string(state) {
 		return string(state)
 	}
 	return fmt.Sprintf("%s (%s)", state, reason)
-}
-
-// elapsed is empty for what has not started. What has not ended is timed until now.
-func elapsed(start, end, now time.Time) string {
-	if start.IsZero() {
-		return ""
-	}
-	took := max(cmp.Or(end, now).Sub(start), 0)
-	if took < 10*time.Second {
-		return fmt.Sprintf("%.1fs", took.Seconds())
-	}
-	return took.Round(time.Second).String()
 }
 
 func aboutChild(attempt engine.AttemptView) string {
@@ -101,3 +62,38 @@ func waitsFor(n *node) string {
 	}
 	return cmp.Or(pendingInWords(n), n.Waiting)
 }
+
+// verdict says in one sentence how a node stands.
+func verdict(n *node) string {
+	var sentence string
+	switch n.state() {
+	case plan.Succeeded:
+		sentence = "succeeded" + led(", reused from ", n.ReusedFrom) + led(": ", n.Outcome.Message)
+	case plan.Failed:
+		sentence = "failed"
+		if len(n.Attempts) > 1 {
+			sentence += fmt.Sprintf(" after %d attempts", len(n.Attempts))
+		}
+		sentence += led(" on cluster ", n.cluster()) + grounds(n.Outcome)
+	case plan.Skipped:
+		sentence = "was skipped" + grounds(n.Outcome)
+	case plan.Cancelled:
+		sentence = "was cancelled" + grounds(n.Outcome)
+	case stateRunning:
+		last := n.lastAttempt()
+		sentence = "is running" + led(" as ", aboutChild(last)) + led(", and waits for ", pendingInWords(n))
+	default:
+		sentence = "waits for " + waitsFor(n)
+	}
+	if n.isGroup() && (n.Running || n.Outcome.State == plan.Succeeded) {
+		sentence += " (" + progress(n.counts()) + ")"
+	}
+	return n.title() + " " + sentence
+}
+
+func grounds(outcome plan.Outcome) string {
+	return strings.TrimPrefix(withReason(outcome.State, outcome.Reason), string(outcome.State)) + led(": ", outcome.Message)
+}
+
+// trusted names what a resume could not show to be the same.
+func (n *node) trusted() string { return strings.Join(n.Trusted, ", ") }
