@@ -15,6 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
+
+	"weft.dev/weft/internal/cli/runtree"
 )
 
 func TestIterationsAreFollowed(t *testing.T) {
@@ -50,7 +52,7 @@ func TestOnlySoManyPipelineRunsAreOpened(t *testing.T) {
 	s := &stage{t: t, script: failing(failure), now: opening.Add(time.Hour)}
 	s.play(run, opening)
 
-	for flags, want := range map[string]int{"": mostOpened, "--failed": 7, "--all": 254} {
+	for flags, want := range map[string]int{"": runtree.MaxPipelineRunsLoaded, "--failed": 7, "--all": 254} {
 		out, errOut, _ := s.terminal().run(strings.Fields("describe deep -o json " + flags)...)
 		if opened := strings.Count(out, `"tasks":`); opened != want || !strings.Contains(out, `"`+failure+`"`) {
 			t.Errorf("%q opened %d PipelineRuns, and should open %d, with the failure's among them. %s", flags, opened, want, errOut)

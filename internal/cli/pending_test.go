@@ -20,6 +20,8 @@ import (
 	"knative.dev/pkg/apis"
 	"sigs.k8s.io/yaml"
 
+	"weft.dev/weft/internal/cli/output"
+	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/run/status"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -124,19 +126,19 @@ func TestPendingNodesThatTheStatusLeavesOut(t *testing.T) {
 		pending, explained, requests int
 	}{
 		"few are read one by one":   {size: 30, pending: 20, explained: 10, requests: 25},
-		"many are listed":           {size: 900, pending: 600, explained: 5 + mostTaskRunsRead, requests: 1 + mostTaskRunsRead},
+		"many are listed":           {size: 900, pending: 600, explained: 5 + runtree.MaxTaskRunsRead, requests: 1 + runtree.MaxTaskRunsRead},
 		"all on request":            {size: 900, flags: "--all", pending: 600, explained: 300, requests: 895},
-		"without the right to read": {size: 900, forbidden: true, pending: 305, explained: 5, requests: 1 + mostTaskRunsRead},
+		"without the right to read": {size: 900, forbidden: true, pending: 305, explained: 5, requests: 1 + runtree.MaxTaskRunsRead},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWideRun(t, c.size)
 			w.forbidden = c.forbidden
 			out, errOut, _ := newTerminal(t, w).run(strings.Fields("describe wide -o json " + c.flags)...)
-			var got struct{ Node nodeOutput }
+			var got struct{ Node output.Node }
 			if err := json.Unmarshal([]byte(out), &got); err != nil {
 				t.Fatal(err, errOut)
 			}
-			if want := (countsOutput{Total: c.size, Running: c.size - c.pending, Pending: c.pending}); *got.Node.Counts != want {
+			if want := (output.Counts{Total: c.size, Running: c.size - c.pending, Pending: c.pending}); *got.Node.Counts != want {
 				t.Errorf("the counts are %+v, want %+v", *got.Node.Counts, want)
 			}
 			if explained := strings.Count(out, "its pod to start: "+noNode); explained != c.explained || int(w.requests.Load()) != c.requests {

@@ -25,6 +25,8 @@ import (
 	"knative.dev/pkg/kmeta"
 	"sigs.k8s.io/yaml"
 
+	"weft.dev/weft/internal/cli/command"
+	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/engine"
@@ -136,10 +138,10 @@ func (s *stage) child(launch engine.Launch, now time.Time) (plan.Outcome, time.T
 	object, err := launch.Child.Build(launch.Attempt)
 	check(s.t, err)
 	if run, ok := object.(*v1beta1.CustomRun); ok {
-		return s.playWithin(joinPath(s.within, launch.Path), run, now)
+		return s.playWithin(runtree.JoinPath(s.within, launch.Path), run, now)
 	}
 	if run, ok := object.(*tektonv1.PipelineRun); ok && run.Spec.PipelineSpec != nil {
-		return s.playPipeline(run, joinPath(s.within, launch.Path), now)
+		return s.playPipeline(run, runtree.JoinPath(s.within, launch.Path), now)
 	}
 	return s.script(launch.Path, launch.Number), now.Add(3 * time.Second)
 }
@@ -236,7 +238,7 @@ func (s *stage) terminal() *terminal {
 
 func (term *terminal) run(args ...string) (out, errOut string, code int) {
 	var stdout, stderr strings.Builder
-	env := newApp(strings.NewReader(term.in), &stdout, &stderr, func() time.Time { return term.now })
-	code = env.main(term.t.Context(), slices.Insert(args, 1, "--kubeconfig", term.kubeconfig))
+	env := command.NewEnv(strings.NewReader(term.in), &stdout, &stderr, func() time.Time { return term.now })
+	code = execute(term.t.Context(), env, slices.Insert(args, 1, "--kubeconfig", term.kubeconfig))
 	return stdout.String(), strings.ReplaceAll(stderr.String(), term.server.URL, "SERVER"), code
 }

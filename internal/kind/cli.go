@@ -79,8 +79,8 @@ type StartFlag struct {
 
 // Bundle describes the files of a project whose runs come with their definitions. Of other files, start creates only the run.
 type Bundle struct {
-	// Annotation is the key under which a PipelineRun may contain definitions, as a JSON array.
-	Annotation string
+	// DefinitionsField is "metadata.annotations." and the key under which a PipelineRun may contain definitions, as a JSON array.
+	DefinitionsField string
 	// Matches reports whether a run is the project's. apiVersions has those of the custom tasks that it uses.
 	Matches func(run *unstructured.Unstructured, apiVersions map[string]bool) bool
 	// MayApply reports whether start applies a definition that the run refers to.

@@ -1,4 +1,5 @@
-package cli
+// Package cluster connects to the API server as kubectl does, lists the CustomRuns that Weft serves, and explains API errors.
+package cluster
 
 import (
 	"errors"
@@ -15,25 +16,25 @@ import (
 	"weft.dev/weft/pkg/client/clientset/versioned"
 )
 
-// connection finds the cluster as kubectl does.
-type connection struct {
+// Connection finds the cluster as kubectl does.
+type Connection struct {
 	kubeconfig string
 	overrides  clientcmd.ConfigOverrides
 	// host is set once there is a connection.
 	host string
 }
 
-// client has the clients for one namespace of an API server.
-type client struct {
-	namespace string
-	tekton    tekton.Interface
-	weft      versioned.Interface
-	core      corev1client.CoreV1Interface
-	dynamic   dynamic.Interface
+// Client has the clients for one namespace of an API server.
+type Client struct {
+	Namespace string
+	Tekton    tekton.Interface
+	Weft      versioned.Interface
+	Core      corev1client.CoreV1Interface
+	Dynamic   dynamic.Interface
 }
 
-// addFlags adds the flags that choose a cluster, a namespace and a user.
-func (c *connection) addFlags(root *cobra.Command) {
+// AddFlags adds the flags that choose a cluster, a namespace and a user.
+func (c *Connection) AddFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	flags.StringVarP(&c.kubeconfig, "kubeconfig", "k", "", "the kubeconfig file, in place of $KUBECONFIG and ~/.kube/config")
 	flags.StringVarP(&c.overrides.CurrentContext, "context", "c", "", "the kubeconfig's context to use")
@@ -42,8 +43,8 @@ func (c *connection) addFlags(root *cobra.Command) {
 	flags.StringArrayVar(&c.overrides.AuthInfo.ImpersonateGroups, "as-group", nil, "a group to impersonate")
 }
 
-// connect loads the kubeconfig and builds the clients. It sends no request.
-func (c *connection) connect() (*client, error) {
+// Connect loads the kubeconfig and builds the clients. It sends no request.
+func (c *Connection) Connect() (*Client, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.WarnIfAllMissing = c.kubeconfig, false
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &c.overrides)
@@ -67,21 +68,22 @@ func (c *connection) connect() (*client, error) {
 	weftClient, weftErr := versioned.NewForConfigAndClient(config, httpClient)
 	coreClient, coreErr := corev1client.NewForConfigAndClient(config, httpClient)
 	dynamicClient, dynamicErr := dynamic.NewForConfigAndClient(config, httpClient)
-	return &client{namespace: namespace, tekton: tektonClient, weft: weftClient, core: coreClient, dynamic: dynamicClient},
+	return &Client{Namespace: namespace, Tekton: tektonClient, Weft: weftClient, Core: coreClient, Dynamic: dynamicClient},
 		errors.Join(namespaceErr, tektonErr, weftErr, coreErr, dynamicErr)
 }
 
-// connectToContext connects to another context of the same kubeconfig. The flags that choose a namespace and a user do not apply to it.
-func (c *connection) connectToContext(name string) (*client, error) {
-	other := connection{kubeconfig: c.kubeconfig}
+// ConnectToContext connects to another context of the same kubeconfig. The flags that choose a namespace and a user do not apply to it.
+func (c *Connection) ConnectToContext(name string) (*Client, error) {
+	other := Connection{kubeconfig: c.kubeconfig}
 	other.overrides.CurrentContext = name
-	return other.connect()
+	return other.Connect()
 }
 
-// namespaceFlag returns the value of --namespace.
-func (c *connection) namespaceFlag() string { return c.overrides.Context.Namespace }
+// NamespaceFlag returns the value of --namespace.
+func (c *Connection) NamespaceFlag() string { return c.overrides.Context.Namespace }
 
-func (c *client) resource(kind schema.GroupVersionKind) dynamic.ResourceInterface {
+// Resource returns the dynamic client for a kind in the namespace.
+func (c *Client) Resource(kind schema.GroupVersionKind) dynamic.ResourceInterface {
 	resource, _ := meta.UnsafeGuessKindToResource(kind)
-	return c.dynamic.Resource(resource).Namespace(c.namespace)
+	return c.Dynamic.Resource(resource).Namespace(c.Namespace)
 }

@@ -1,12 +1,12 @@
-package cli
+package cluster
 
 import (
 	"context"
 	"time"
 )
 
-// poll calls step until it is done. The controller writes a status at most once a second, so a watch would be no faster.
-func poll(ctx context.Context, step func() (done bool, err error)) error {
+// Poll calls step until it is done. The controller writes a status at most once a second, so a watch would be no faster.
+func Poll(ctx context.Context, step func() (done bool, err error)) error {
 	const interval, outage = 500 * time.Millisecond, 2 * time.Minute
 	for lastAnswer := time.Now(); ; {
 		switch done, err := step(); {
@@ -14,7 +14,7 @@ func poll(ctx context.Context, step func() (done bool, err error)) error {
 			return nil
 		case err == nil:
 			lastAnswer = time.Now()
-		case !mayPass(err) || time.Since(lastAnswer) > outage:
+		case !isTransient(err) || time.Since(lastAnswer) > outage:
 			return err
 		}
 		select {

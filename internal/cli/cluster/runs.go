@@ -1,4 +1,4 @@
-package cli
+package cluster
 
 import (
 	"cmp"
@@ -15,18 +15,18 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// outermost selects the runs that no other run of Weft's started.
-const outermost = "!" + weft.RunLabel
+// TopLevelSelector selects the runs that no other run of Weft's started.
+const TopLevelSelector = "!" + weft.RunLabel
 
-// listRuns gives the runs that Weft serves, newest first.
-func (c *client) listRuns(ctx context.Context, namespace, selector string) ([]*v1beta1.CustomRun, error) {
-	list, err := c.tekton.TektonV1beta1().CustomRuns(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+// ListRuns returns the runs that Weft serves, newest first.
+func (c *Client) ListRuns(ctx context.Context, namespace, selector string) ([]*v1beta1.CustomRun, error) {
+	list, err := c.Tekton.TektonV1beta1().CustomRuns(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return nil, err
 	}
 	var runs []*v1beta1.CustomRun
 	for i := range list.Items {
-		if served(&list.Items[i]) {
+		if IsServed(&list.Items[i]) {
 			runs = append(runs, &list.Items[i])
 		}
 	}
@@ -36,35 +36,37 @@ func (c *client) listRuns(ctx context.Context, namespace, selector string) ([]*v
 	return runs, nil
 }
 
-// ownedRuns gives the runs directly beneath an owner, whose name they carry in a label.
-func (c *client) ownedRuns(ctx context.Context, owner metav1.Object, label string) ([]*v1beta1.CustomRun, error) {
-	runs, err := c.listRuns(ctx, c.namespace, label+"="+owner.GetName())
+// OwnedRuns returns the runs directly beneath an owner, whose name they carry in a label.
+func (c *Client) OwnedRuns(ctx context.Context, owner metav1.Object, label string) ([]*v1beta1.CustomRun, error) {
+	runs, err := c.ListRuns(ctx, c.Namespace, label+"="+owner.GetName())
 	return slices.DeleteFunc(runs, func(run *v1beta1.CustomRun) bool { return !metav1.IsControlledBy(run, owner) }), err
 }
 
-// heldRuns gives the runs in a PipelineRun that people think of as runs.
-func (c *client) heldRuns(ctx context.Context, parent metav1.Object) ([]*v1beta1.CustomRun, error) {
-	runs, err := c.ownedRuns(ctx, parent, pipeline.PipelineRunLabelKey)
-	return slices.DeleteFunc(runs, incidental), err
+// RunsInPipelineRun returns the runs of Weft's in a PipelineRun, except the incidental ones.
+func (c *Client) RunsInPipelineRun(ctx context.Context, parent metav1.Object) ([]*v1beta1.CustomRun, error) {
+	runs, err := c.OwnedRuns(ctx, parent, pipeline.PipelineRunLabelKey)
+	return slices.DeleteFunc(runs, IsIncidental), err
 }
 
-func (c *client) outermostRuns(ctx context.Context) ([]*v1beta1.CustomRun, error) {
-	runs, err := c.listRuns(ctx, c.namespace, outermost)
-	return slices.DeleteFunc(runs, incidental), err
+// TopLevelRuns returns the runs that no other run started, except the incidental ones, newest first.
+func (c *Client) TopLevelRuns(ctx context.Context) ([]*v1beta1.CustomRun, error) {
+	runs, err := c.ListRuns(ctx, c.Namespace, TopLevelSelector)
+	return slices.DeleteFunc(runs, IsIncidental), err
 }
 
-// refresh reads a run again. Another of the same name does not count.
-func (c *client) refresh(ctx context.Context, run *v1beta1.CustomRun) (*v1beta1.CustomRun, error) {
-	fresh, err := c.tekton.TektonV1beta1().CustomRuns(c.namespace).Get(ctx, run.Name, metav1.GetOptions{})
-	if isAbsent(err) || err == nil && fresh.UID != run.UID {
+// Refresh reads a run again. It fails if the run was deleted, even if another now has its name.
+func (c *Client) Refresh(ctx context.Context, run *v1beta1.CustomRun) (*v1beta1.CustomRun, error) {
+	fresh, err := c.Tekton.TektonV1beta1().CustomRuns(c.Namespace).Get(ctx, run.Name, metav1.GetOptions{})
+	if IsAbsent(err) || err == nil && fresh.UID != run.UID {
 		return nil, fmt.Errorf("run %q was deleted", run.Name)
 	}
 	return fresh, err
 }
 
-func served(run *v1beta1.CustomRun) bool { return all.Kinds.CompilerFor(&run.Spec) != nil }
+// IsServed reports whether a CustomRun is of a kind that Weft runs.
+func IsServed(run *v1beta1.CustomRun) bool { return all.Kinds.CompilerFor(&run.Spec) != nil }
 
-// incidental reports whether a run only steers the PipelineRun that made it.
-func incidental(run *v1beta1.CustomRun) bool {
+// IsIncidental reports whether a run only controls the PipelineRun that created it, as a BreakTask does.
+func IsIncidental(run *v1beta1.CustomRun) bool {
 	return all.Kinds.Of(compile.TypeOf(&run.Spec)).CLI.Incidental && metav1.GetControllerOf(run) != nil
 }

@@ -1,4 +1,4 @@
-package cli
+package command
 
 import (
 	"context"
@@ -7,24 +7,26 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/core/plain"
 )
 
-// completionPatience keeps a cluster that does not answer from freezing the shell.
-const completionPatience = 5 * time.Second
+// CompletionTimeout keeps an unresponsive cluster from freezing the shell.
+const CompletionTimeout = 5 * time.Second
 
-func (env *app) completeRunAndNodes(last *bool, maxArgs int) cobra.CompletionFunc {
-	return func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		ctx, cancel := context.WithTimeout(command.Context(), completionPatience)
+func (env *Env) completeRunAndNodes(last *bool, maxArgs int) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), CompletionTimeout)
 		defer cancel()
 		var candidates []string
-		c, err := env.connect()
-		switch name, rest := splitRun(args, *last); {
+		c, err := env.Connect()
+		switch name, rest := SplitArgs(args, *last); {
 		case err != nil:
 		case name == "" && !*last:
-			candidates, err = c.runNames(ctx)
+			candidates, err = runNames(ctx, c)
 		case len(rest) < maxArgs:
-			candidates, err = newReader(c).nodePaths(ctx, name, typed)
+			candidates, err = nodePaths(ctx, runtree.NewReader(c), name, typed)
 		}
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveError
@@ -39,8 +41,8 @@ func (env *app) completeRunAndNodes(last *bool, maxArgs int) cobra.CompletionFun
 	}
 }
 
-func (c *client) runNames(ctx context.Context) ([]string, error) {
-	runs, err := c.outermostRuns(ctx)
+func runNames(ctx context.Context, c *cluster.Client) ([]string, error) {
+	runs, err := c.TopLevelRuns(ctx)
 	var names []string
 	for _, run := range runs {
 		names = append(names, run.Name)
@@ -48,24 +50,24 @@ func (c *client) runNames(ctx context.Context) ([]string, error) {
 	return names, err
 }
 
-// nodePaths goes one level below what is typed, so that a big loop is offered only once it is named.
-func (c *cluster) nodePaths(ctx context.Context, name, typed string) ([]string, error) {
-	run, err := c.findRun(ctx, name)
+// nodePaths returns the paths one level below what is typed, so that a big loop's iterations are offered only once the loop is named.
+func nodePaths(ctx context.Context, c *runtree.Reader, name, typed string) ([]string, error) {
+	run, err := c.FindRun(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	root, err := c.read(ctx, run)
+	root, err := c.Read(ctx, run)
 	if err != nil {
 		return nil, err
 	}
-	// The last step may be half typed, so any name stands in for it.
-	if err := c.reach(ctx, root, typed+"-"); err != nil {
+	// The last step may be empty or half typed. The suffix makes it a missing one, so that its parent's tasks are loaded.
+	if err := c.LoadPath(ctx, root, typed+"-"); err != nil {
 		return nil, err
 	}
 	var paths []string
-	for n := range root.all {
-		if n != root && strings.HasPrefix(typed, n.parent.path) {
-			paths = append(paths, n.path)
+	for n := range root.All {
+		if n != root && strings.HasPrefix(typed, n.Parent.FullPath) {
+			paths = append(paths, n.FullPath)
 		}
 	}
 	return paths, nil

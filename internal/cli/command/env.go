@@ -1,19 +1,23 @@
-package cli
+// Package command contains what the commands have in common: their Env, and the parsing and completion of RUN and NODE.
+package command
 
 import (
 	"io"
 	"time"
+
+	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/cli/output"
 )
 
-// app is what a command gets from outside: the cluster, the standard streams and the clock.
-type app struct {
-	*connection
-	*printer
-	in  io.Reader
-	now func() time.Time
+// Env is what a command gets from outside: the cluster, the standard streams and the clock.
+type Env struct {
+	*cluster.Connection
+	*output.Printer
+	In  io.Reader
+	Now func() time.Time
 }
 
-// newApp returns an Env whose flags have yet to be parsed.
-func newApp(in io.Reader, out, errOut io.Writer, now func() time.Time) *app {
-	return &app{connection: &connection{}, printer: &printer{out: out, errOut: errOut}, in: in, now: now}
+// NewEnv returns an Env whose flags have yet to be parsed.
+func NewEnv(in io.Reader, out, errOut io.Writer, now func() time.Time) *Env {
+	return &Env{Connection: &cluster.Connection{}, Printer: &output.Printer{Out: out, ErrOut: errOut}, In: in, Now: now}
 }

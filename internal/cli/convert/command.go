@@ -62,34 +62,34 @@ var kfpPipeline = v1alpha1.SchemeGroupVersion.WithKind(v1alpha1.KindKFPPipeline)
 
 type identity struct{ kind, namespace, name string }
 
-func convertAll(documents []offline.Document, o options, remarks io.Writer) ([]metav1.Object, error) {
+func convertAll(documents []offline.Document, o options, stderr io.Writer) ([]metav1.Object, error) {
 	var objects []metav1.Object
 	failed, sources := 0, map[identity]string{}
 	for _, document := range documents {
 		place := fmt.Sprintf("%s:%d", document.File, document.Line)
 		if document.Object.GroupVersionKind() == kfpPipeline {
-			// Its fault names the object and the line already.
+			// Its error names the object and the line already.
 			if err := offline.CheckDefinition(document, nil); err != nil {
-				fmt.Fprintln(remarks, plain.Text(err.Error()))
+				fmt.Fprintln(stderr, plain.Text(err.Error()))
 				failed++
 				continue
 			}
 		}
-		object, notes, faults := convertOne(document, o)
+		object, notes, errs := convertOne(document, o)
 		if object != nil {
 			key := identity{document.Object.GetKind(), object.GetNamespace(), object.GetName()}
 			if earlier, taken := sources[key]; taken {
-				faults = append(faults, fmt.Sprintf("metadata.name: it would replace the one from %s; rename one", earlier))
+				errs = append(errs, fmt.Sprintf("metadata.name: it would replace the one from %s; rename one", earlier))
 			}
 			objects, sources[key] = append(objects, object), place
 		}
 		severity := "note"
-		if len(faults) > 0 {
-			severity, notes = "error", faults
+		if len(errs) > 0 {
+			severity, notes = "error", errs
 			failed++
 		}
 		for _, text := range notes {
-			fmt.Fprintln(remarks, plain.Text(fmt.Sprintf("%s: %s: %s %s: %s", place, severity, document.Object.GetKind(), document.Object.GetName(), text)))
+			fmt.Fprintln(stderr, plain.Text(fmt.Sprintf("%s: %s: %s %s: %s", place, severity, document.Object.GetKind(), document.Object.GetName(), text)))
 		}
 	}
 	switch {
@@ -102,7 +102,7 @@ func convertAll(documents []offline.Document, o options, remarks io.Writer) ([]m
 	}
 }
 
-func convertOne(document offline.Document, o options) (object metav1.Object, notes, faults []string) {
+func convertOne(document offline.Document, o options) (object metav1.Object, notes, errs []string) {
 	switch kind := document.Object.GroupVersionKind(); {
 	case kind == kfpPipeline:
 		pipeline := document.Object.DeepCopy()
@@ -116,9 +116,9 @@ func convertOne(document offline.Document, o options) (object metav1.Object, not
 		return nil, nil, []string{fmt.Sprintf("apiVersion: is %s; only v1beta1 is read, which kubectl get runconfigurations.v1beta1.%s -o yaml gives", kind.Version, operatorGroup)}
 	}
 	c := converter{options: o}
-	config, faults := c.runConfiguration(document.Object)
-	if len(faults) > 0 {
-		return nil, nil, faults
+	config, errs := c.runConfiguration(document.Object)
+	if len(errs) > 0 {
+		return nil, nil, errs
 	}
 	return config, c.notes, nil
 }

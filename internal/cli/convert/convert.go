@@ -27,7 +27,7 @@ const experimentKey = weft.GroupName + "/experiment"
 type options struct {
 	// namespace replaces each object's own.
 	namespace string
-	// claim holds the artifacts that pass between RunConfigurations.
+	// claim is the PersistentVolumeClaim for the artifacts that pass between RunConfigurations.
 	claim string
 	now   time.Time
 }
@@ -35,8 +35,8 @@ type options struct {
 // converter converts one object.
 type converter struct {
 	options
-	// home is the namespace that the object was written for.
-	home string
+	// sourceNamespace is the namespace that the object was written for.
+	sourceNamespace string
 	// notes name what has no counterpart, or needs a further step.
 	notes []string
 }
@@ -45,8 +45,8 @@ func (c *converter) note(field, format string, args ...any) {
 	c.notes = append(c.notes, field+": "+fmt.Sprintf(format, args...))
 }
 
-// runConfiguration gives the counterpart of one of the operator's, or else the faults that Weft would refuse it for.
-func (c *converter) runConfiguration(object *unstructured.Unstructured) (config *v1alpha1.RunConfiguration, faults []string) {
+// runConfiguration returns the counterpart of one of the operator's, or else the errors that Weft would refuse it for.
+func (c *converter) runConfiguration(object *unstructured.Unstructured) (config *v1alpha1.RunConfiguration, errs []string) {
 	var original struct {
 		metav1.TypeMeta
 		Metadata metav1.ObjectMeta    `json:"metadata"`
@@ -58,7 +58,7 @@ func (c *converter) runConfiguration(object *unstructured.Unstructured) (config 
 		return nil, []string{err.Error()}
 	}
 	if problems := strict.Decode(data, &original); len(problems) > 0 {
-		return nil, worded("", problems)
+		return nil, formatProblems("", problems)
 	}
 	meta := original.Metadata
 	if len(validation.IsDNS1123Subdomain(meta.Name)) > 0 {
@@ -67,7 +67,7 @@ func (c *converter) runConfiguration(object *unstructured.Unstructured) (config 
 	if err := trigger.CheckName(meta.Name); err != nil {
 		return nil, []string{"metadata.name: " + err.Error()}
 	}
-	c.home = meta.Namespace
+	c.sourceNamespace = meta.Namespace
 	delete(meta.Annotations, corev1.LastAppliedConfigAnnotation)
 	config = &v1alpha1.RunConfiguration{
 		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: v1alpha1.KindRunConfiguration},
@@ -77,14 +77,14 @@ func (c *converter) runConfiguration(object *unstructured.Unstructured) (config 
 	if data, err = json.Marshal(config.Spec); err != nil {
 		return nil, []string{err.Error()}
 	}
-	return config, worded("spec.", inOperatorWords(trigger.Check(config.Name, data)))
+	return config, formatProblems("spec.", withOperatorFieldNames(trigger.Check(config.Name, data)))
 }
 
-func worded(prefix string, problems compile.Problems) (faults []string) {
+func formatProblems(prefix string, problems compile.Problems) (errs []string) {
 	for _, problem := range problems {
-		faults = append(faults, prefix+problem.Field+": "+problem.Message)
+		errs = append(errs, prefix+problem.Field+": "+problem.Message)
 	}
-	return faults
+	return errs
 }
 
 var operatorFields = strings.NewReplacer(
@@ -92,8 +92,8 @@ var operatorFields = strings.NewReplacer(
 	"valueFrom.runConfiguration", "valueFrom.runConfigurationRef.name", "valueFrom.output", "valueFrom.runConfigurationRef.outputArtifact",
 )
 
-// inOperatorWords names each field as the user's file does.
-func inOperatorWords(problems compile.Problems) compile.Problems {
+// withOperatorFieldNames names each field as the user's file does.
+func withOperatorFieldNames(problems compile.Problems) compile.Problems {
 	for i := range problems {
 		problems[i].Field = operatorFields.Replace(problems[i].Field)
 	}
@@ -154,7 +154,7 @@ func (c *converter) local(field, reference string) string {
 	if !qualified {
 		return reference
 	}
-	if namespace != c.home {
+	if namespace != c.sourceNamespace {
 		c.note(field, "the namespace of %q has no counterpart; references stay within one, so apply %q beside this (-n puts all in one namespace)", reference, name)
 	}
 	return name

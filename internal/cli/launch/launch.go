@@ -1,4 +1,5 @@
-package cli
+// Package launch creates the run that start or retry has built, and waits for it to end.
+package launch
 
 import (
 	"cmp"
@@ -12,88 +13,95 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/apis"
 
+	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/cli/command"
+	"weft.dev/weft/internal/cli/logs"
+	"weft.dev/weft/internal/cli/output"
+	"weft.dev/weft/internal/cli/runtree"
+	"weft.dev/weft/internal/cli/show"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
 )
 
-// launchOptions are the flags of the commands that create a run.
-type launchOptions struct {
-	dryRun, wait, showLog bool
-	output                *format
+// Options are the flags of the commands that create a run.
+type Options struct {
+	DryRun, Wait, ShowLog bool
+	Output                *output.Format
 }
 
-func (o *launchOptions) addFlags(command *cobra.Command, dryRun string) {
-	flags := command.Flags()
-	flags.BoolVar(&o.dryRun, "dry-run", false, dryRun)
-	flags.BoolVar(&o.wait, "wait", false, "show progress until the new run has ended")
-	flags.BoolVar(&o.showLog, "showlog", false, "show logs until the new run has ended")
-	o.output = outputFlag(command, "name")
-	command.MarkFlagsMutuallyExclusive("dry-run", "wait")
-	command.MarkFlagsMutuallyExclusive("dry-run", "showlog")
+// AddFlags adds the flags to a command. dryRun is the help of --dry-run.
+func (o *Options) AddFlags(cmd *cobra.Command, dryRun string) {
+	flags := cmd.Flags()
+	flags.BoolVar(&o.DryRun, "dry-run", false, dryRun)
+	flags.BoolVar(&o.Wait, "wait", false, "show progress until the new run has ended")
+	flags.BoolVar(&o.ShowLog, "showlog", false, "show logs until the new run has ended")
+	o.Output = output.AddFlag(cmd, "name")
+	cmd.MarkFlagsMutuallyExclusive("dry-run", "wait")
+	cmd.MarkFlagsMutuallyExclusive("dry-run", "showlog")
 }
 
-// launch creates a CustomRun or a PipelineRun, and sees it to its end if it is asked to.
-func (env *app) launch(ctx context.Context, c *client, run *unstructured.Unstructured, options launchOptions) error {
-	run, err := c.resource(run.GroupVersionKind()).Create(ctx, run, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+// Create creates a CustomRun or a PipelineRun, and waits for it to end if the options ask for that.
+func Create(ctx context.Context, env *command.Env, c *cluster.Client, run *unstructured.Unstructured, options Options) error {
+	run, err := c.Resource(run.GroupVersionKind()).Create(ctx, run, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
 	if err != nil {
 		return err
 	}
 
 	switch {
-	case options.output.name == "name":
-		env.say("%s", run.GetName())
-	case options.output.given():
-		if err := env.printObject(options.output, run.Object); err != nil {
+	case options.Output.Name == "name":
+		env.Printf("%s", run.GetName())
+	case options.Output.IsSet():
+		if err := env.PrintObject(options.Output, run.Object); err != nil {
 			return err
 		}
 	default:
-		env.say("%s started: %s", run.GetKind(), run.GetName())
+		env.Printf("%s started: %s", run.GetKind(), run.GetName())
 	}
-	if options.output.given() {
-		// What a script reads stays alone on standard output.
-		env.out = env.errOut
+	if options.Output.IsSet() {
+		// Progress and logs go to standard error, so that a script can parse standard output.
+		env.Out = env.ErrOut
 	}
 	switch {
-	case !options.wait && !options.showLog:
+	case !options.Wait && !options.ShowLog:
 		return nil
 	case run.GetKind() == children.PipelineRun:
-		return env.awaitPipelineRun(ctx, newReader(c), run.GetName(), options.showLog)
+		return awaitPipelineRun(ctx, env, runtree.NewReader(c), run.GetName(), options.ShowLog)
 	default:
 		started := &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Name: run.GetName(), UID: run.GetUID()}}
-		return env.awaitRun(ctx, target{cluster: newReader(c), run: started}, options.showLog)
+		return awaitRun(ctx, env, runtree.Target{Reader: runtree.NewReader(c), Run: started}, options.ShowLog)
 	}
 }
 
-func (env *app) awaitRun(ctx context.Context, t target, showLog bool) (err error) {
+func awaitRun(ctx context.Context, env *command.Env, t runtree.Target, showLog bool) (err error) {
 	if showLog {
-		t.run, err = env.followRunLogs(ctx, t)
+		t.Run, err = logs.FollowRun(ctx, env, t)
 	} else {
-		t.run, err = env.watch(ctx, t, treeOptions{})
+		t.Run, err = show.Watch(ctx, env, t, runtree.Options{})
 	}
 	if err != nil {
 		return err
 	}
-	return exitWith(t.run)
+	return outcomeError(t.Run)
 }
 
 // awaitPipelineRun shows the logs of the whole PipelineRun, or the progress of each of Weft's runs in it in turn.
-func (env *app) awaitPipelineRun(ctx context.Context, c *cluster, name string, showLog bool) error {
+func awaitPipelineRun(ctx context.Context, env *command.Env, c *runtree.Reader, name string, showLog bool) error {
 	if showLog {
-		if err := env.followPipelineRunLogs(ctx, c, name); err != nil {
+		if err := logs.FollowPipelineRun(ctx, env, c, name); err != nil {
 			return err
 		}
 	}
 	watched := map[types.UID]bool{}
-	return poll(ctx, func() (bool, error) {
-		parent, err := c.tekton.TektonV1().PipelineRuns(c.namespace).Get(ctx, name, metav1.GetOptions{})
+	return cluster.Poll(ctx, func() (bool, error) {
+		parent, err := c.Tekton.TektonV1().PipelineRuns(c.Namespace).Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return false, err
 		}
-		held, err := c.heldRuns(ctx, parent)
+		held, err := c.RunsInPipelineRun(ctx, parent)
 		for _, run := range held {
 			if err == nil && !showLog && !watched[run.UID] {
 				watched[run.UID] = true
-				_, err = env.watch(ctx, target{cluster: c, run: run}, treeOptions{})
+				_, err = show.Watch(ctx, env, runtree.Target{Reader: c, Run: run}, runtree.Options{})
 			}
 		}
 		if condition := parent.Status.GetCondition(apis.ConditionSucceeded); err == nil && condition.IsFalse() {
@@ -103,9 +111,9 @@ func (env *app) awaitPipelineRun(ctx context.Context, c *cluster, name string, s
 	})
 }
 
-// exitWith gives an error for a finished run that did not succeed.
-func exitWith(run *v1beta1.CustomRun) error {
-	switch outcome := outcomeOf(run); outcome.State {
+// outcomeError returns an error for a finished run that did not succeed.
+func outcomeError(run *v1beta1.CustomRun) error {
+	switch outcome := runtree.OutcomeOf(run); outcome.State {
 	case plan.Succeeded:
 		return nil
 	case plan.Cancelled:

@@ -1,4 +1,4 @@
-package cli
+package launch
 
 import (
 	"maps"
@@ -11,17 +11,18 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// ofOneRun are the labels and annotations that steered a run, or that a program left on it.
-var ofOneRun = []string{
+// perRunKeys are the labels and annotations that control one run, or that a program added to it.
+var perRunKeys = []string{
 	weft.PausedAnnotation, weft.ParallelismAnnotation, weft.RetryAnnotation, weft.AbortAnnotation,
 	weft.ResumeIgnoreChangesAnnotation, weft.ResumeKeyLabel, pipeline.PipelineLabelKey, corev1.LastAppliedConfigAnnotation,
 }
 
-func authored(metadata map[string]string) map[string]string {
+// UserMetadata returns a copy of labels or annotations, without those that must not pass to a new run.
+func UserMetadata(metadata map[string]string) map[string]string {
 	kept := map[string]string{}
 	maps.Copy(kept, metadata)
 	maps.DeleteFunc(kept, func(key, _ string) bool {
-		return slices.Contains(ofOneRun, key) || strings.HasPrefix(key, "chains.tekton.dev/") || strings.HasPrefix(key, "results.tekton.dev/")
+		return slices.Contains(perRunKeys, key) || strings.HasPrefix(key, "chains.tekton.dev/") || strings.HasPrefix(key, "results.tekton.dev/")
 	})
 	return kept
 }

@@ -1,4 +1,5 @@
-package cli
+// Package locks is the locks command.
+package locks
 
 import (
 	"context"
@@ -11,56 +12,60 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/cli/command"
+	"weft.dev/weft/internal/cli/output"
 	"weft.dev/weft/internal/core/table"
 	"weft.dev/weft/internal/run/lock"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-func (env *app) locks() *cobra.Command {
-	command := &cobra.Command{
+// Command returns the locks command.
+func Command(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
 		Use:               "locks [NAME]",
 		Short:             "Show who holds each Semaphore, and who waits",
 		Long:              "Show who holds each Semaphore, and who waits, in order.\nNAME is a Semaphore, or the key of a concurrency group.",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	output := outputFlag(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		c, err := env.connect()
+	format := output.AddFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, err := env.Connect()
 		if err != nil {
 			return err
 		}
-		switch locks, err := env.readLocks(command.Context(), c, args); {
+		switch locks, err := readLocks(cmd.Context(), env, c, args); {
 		case err != nil:
 			return err
-		case output.given():
-			return env.printLocks(output, locks)
+		case format.IsSet():
+			return env.PrintLocks(format, locks)
 		case len(locks) == 0:
-			env.warn("No Semaphores found in namespace %q.", c.namespace)
+			env.Warnf("No Semaphores found in namespace %q.", c.Namespace)
 			return nil
 		default:
-			return env.print(env.lockTable(locks))
+			return env.PrintTables(lockTable(env, locks))
 		}
 	}
-	return command
+	return cmd
 }
 
-// readLocks gives the Semaphores with one of the names or, with none, all.
-func (env *app) readLocks(ctx context.Context, c *client, names []string) ([]lockOutput, error) {
-	list, err := c.weft.WeftV1alpha1().Semaphores(c.namespace).List(ctx, metav1.ListOptions{})
+// readLocks returns the Semaphores with one of the names or, with none, all.
+func readLocks(ctx context.Context, env *command.Env, c *cluster.Client, names []string) ([]output.Lock, error) {
+	list, err := c.Weft.WeftV1alpha1().Semaphores(c.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
 	chosen := slices.DeleteFunc(list.Items, func(semaphore v1alpha1.Semaphore) bool {
 		return len(names) > 0 && !slices.Contains(names, semaphore.Name) && !slices.Contains(names, semaphore.Spec.ConcurrencyKey)
 	})
-	// Those that wait behind a full queue are listed on their own runs.
+	// When a Semaphore's queue is full, further waiters are recorded in an annotation of their own runs.
 	var overflow lock.Overflow
 	if slices.ContainsFunc(chosen, func(semaphore v1alpha1.Semaphore) bool { return semaphore.Status.Waiting > len(semaphore.Status.Queue) }) {
-		runs, err := c.tekton.TektonV1beta1().CustomRuns(c.namespace).List(ctx, metav1.ListOptions{})
+		runs, err := c.Tekton.TektonV1beta1().CustomRuns(c.Namespace).List(ctx, metav1.ListOptions{})
 		switch {
 		case apierrors.IsForbidden(err):
-			env.warn("Only the first %d of a queue are shown; to see the rest, you need to list CustomRuns.", lock.MaxQueue)
+			env.Warnf("Only the first %d of a queue are shown; to see the rest, you need to list CustomRuns.", lock.MaxQueue)
 		case err != nil:
 			return nil, fmt.Errorf("reading the rest of the queue from the CustomRuns: %w", err)
 		default:
@@ -69,29 +74,29 @@ func (env *app) readLocks(ctx context.Context, c *client, names []string) ([]loc
 			}
 		}
 	}
-	locks := []lockOutput{}
+	locks := []output.Lock{}
 	for _, semaphore := range chosen {
-		locks = append(locks, lockOutput{
+		locks = append(locks, output.Lock{
 			Name: semaphore.Name, ConcurrencyKey: semaphore.Spec.ConcurrencyKey, Limit: semaphore.Spec.Limit,
 			Holders: ticketsAsOutput(semaphore.Status.Holders), Queue: ticketsAsOutput(overflow.WholeQueue(&semaphore)),
 		})
 	}
 	if len(names) > 0 && len(locks) == 0 {
-		return nil, fmt.Errorf("there is no Semaphore %q in namespace %q", names[0], c.namespace)
+		return nil, fmt.Errorf("there is no Semaphore %q in namespace %q", names[0], c.Namespace)
 	}
 	return locks, nil
 }
 
-func ticketsAsOutput(tickets []v1alpha1.Ticket) []ticketOutput {
-	out := []ticketOutput{}
+func ticketsAsOutput(tickets []v1alpha1.Ticket) []output.Ticket {
+	out := []output.Ticket{}
 	for _, ticket := range tickets {
-		out = append(out, ticketOutput{Run: ticket.Run, Path: ticket.Path, Since: ticket.Since.UTC()})
+		out = append(out, output.Ticket{Run: ticket.Run, Path: ticket.Path, Since: ticket.Since.UTC()})
 	}
 	return out
 }
 
-func (env *app) lockTable(locks []lockOutput) *table.Table {
-	t, now := &table.Table{}, env.now()
+func lockTable(env *command.Env, locks []output.Lock) *table.Table {
+	t, now := &table.Table{}, env.Now()
 	t.AddText("LOCK", "HELD", "PLACE", "FOR", "RUN", "NODE")
 	for _, shown := range locks {
 		name, held := shown.Name, fmt.Sprintf("%d/%d", len(shown.Holders), shown.Limit)

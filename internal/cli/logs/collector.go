@@ -1,4 +1,4 @@
-package cli
+package logs
 
 import (
 	"cmp"
@@ -14,109 +14,114 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-type logOptions struct {
-	failed, follow, prefix bool
-	// reused follows a node that was reused to the run that did the work.
-	reused  bool
-	attempt *uint
+// Options say which logs are printed, and how.
+type Options struct {
+	Failed, follow, Prefix bool
+	// Reused follows a node that was reused to the run that did the work.
+	Reused  bool
+	Attempt *uint
 	tail    *int64
 	remotes remoteContexts
 }
 
-// logReader finds the pods beneath a node, and prints the log of each once, however often it is asked.
-type logReader struct {
-	*cluster
-	*logSearch
+// Collector finds the pods beneath a node, and prints the log of each once, however often it is called.
+type Collector struct {
+	*runtree.Reader
+	*sharedState
 }
 
-// logSearch is what the readers of all clusters share.
-type logSearch struct {
-	logOptions
-	// found counts the TaskRuns met, with a log or without.
+// sharedState is shared by the Collector of this cluster and those of remote clusters.
+type sharedState struct {
+	Options
+	// found counts the TaskRuns that were found, with a log or without.
 	found int
-	// settled holds the children, and printed the pods, that need no second look.
-	settled map[logChild]bool
+	// done has the children, and printed the pods, that need not be read again.
+	done    map[childRef]bool
 	printed map[string]bool
-	// unreached holds the clusters that the user has been told to give a context for.
-	unreached map[string]bool
-	// origins holds the runs that work was reused from, by name, and traced the nodes that were followed there.
-	origins map[string]*originRun
-	traced  map[tracedNode]bool
-	// credited holds the runs that the user has been told logs come from.
-	credited map[string]bool
+	// warnedClusters has the clusters that the user has been told to pass a context for.
+	warnedClusters map[string]bool
+	// origins has the runs that work was reused from, by name. followed has the reused nodes that were dealt with.
+	origins  map[string]*originRun
+	followed map[nodeKey]bool
+	// announcedRuns has the runs that the user has been told logs come from.
+	announcedRuns map[string]bool
 
 	streams sync.WaitGroup
-	// searchOver tells a stream that a step which has not started by now never will.
-	searchOver atomic.Bool
+	// searchDone tells a stream that a step which has not started by now never will.
+	searchDone atomic.Bool
 	// mutex guards the rest.
-	mutex  sync.Mutex
-	out    io.Writer
-	notice func(format string, args ...any)
-	unread error
+	mutex       sync.Mutex
+	out         io.Writer
+	warn        func(format string, args ...any)
+	deferredErr error
 }
 
-// logChild is a TaskRun, PipelineRun, CustomRun or ManifestWork.
-type logChild struct{ kind, name string }
+// childRef is a TaskRun, PipelineRun, CustomRun or ManifestWork.
+type childRef struct{ kind, name string }
 
-func (c *cluster) newLogReader(options logOptions, out io.Writer, notice func(string, ...any)) *logReader {
-	return &logReader{cluster: c, logSearch: &logSearch{
-		logOptions: options, out: out, notice: notice, settled: map[logChild]bool{}, printed: map[string]bool{}, unreached: map[string]bool{},
-		origins: map[string]*originRun{}, traced: map[tracedNode]bool{}, credited: map[string]bool{},
+// NewCollector returns a Collector that writes logs to out, and reports the missing ones to notice.
+func NewCollector(c *runtree.Reader, options Options, out io.Writer, notice func(string, ...any)) *Collector {
+	return &Collector{Reader: c, sharedState: &sharedState{
+		Options: options, out: out, warn: notice, done: map[childRef]bool{}, printed: map[string]bool{}, warnedClusters: map[string]bool{},
+		origins: map[string]*originRun{}, followed: map[nodeKey]bool{}, announcedRuns: map[string]bool{},
 	}}
 }
 
-// during runs search, and then waits for the logs that it set streaming.
-func (r *logReader) during(ctx context.Context, search func(context.Context) error) error {
+// Run calls search, and then waits for the log streams that it started.
+func (r *Collector) Run(ctx context.Context, search func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	err := search(ctx)
 	if err != nil {
 		cancel()
 	}
-	r.searchOver.Store(true)
+	r.searchDone.Store(true)
 	r.streams.Wait()
 	if err != nil {
 		return err
 	}
-	return r.unread
+	return r.deferredErr
 }
 
-// node prints the logs at and beneath n. outer is the path of the PipelineRun that holds n's run, if one does.
-func (r *logReader) node(ctx context.Context, n *node, outer string, only *uint) error {
-	// The parts that it has from a child's run are reached through that attempt.
+// PrintNode prints the logs at and beneath n. outer is the path of the PipelineRun that contains n's run, if any.
+// only selects one attempt, if it is not nil.
+func (r *Collector) PrintNode(ctx context.Context, n *runtree.Node, outer string, only *uint) error {
+	// Parts has only those of the node's own journal. Those that come from a child run are reached through its attempt, below.
 	if len(n.Parts) > 0 {
-		for _, part := range n.parts {
-			if err := r.node(ctx, part, outer, only); err != nil {
+		for _, part := range n.Subnodes {
+			if err := r.PrintNode(ctx, part, outer, only); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	if n.Origin.Run != "" && r.reused && !r.failed {
-		return r.origin(ctx, n, joinPath(outer, n.path), only)
+	if n.Origin.Run != "" && r.Reused && !r.Failed {
+		return r.printReused(ctx, n, runtree.JoinPath(outer, n.FullPath), only)
 	}
 	for i, attempt := range n.Attempts {
-		wanted := i == len(n.Attempts)-1 || r.follow && !r.failed
+		wanted := i == len(n.Attempts)-1 || r.follow && !r.Failed
 		if only != nil {
 			wanted = uint(i) == *only
 		}
 		var err error
-		switch inner := n.inner[attempt.Child]; {
+		switch inner := n.ChildRoots[attempt.Child]; {
 		case !wanted || attempt.Child == "":
 		case inner != nil:
-			err = r.node(ctx, inner, outer, nil)
-		case r.failed && n.state() == plan.Succeeded && n.parent != nil && n.parent.IsLoop && n.parent.ID == "":
+			err = r.PrintNode(ctx, inner, outer, nil)
+		case r.Failed && n.State() == plan.Succeeded && n.Parent != nil && n.Parent.IsLoop && n.Parent.ID == "":
 			// A run that is one loop may have 10,000 of these, and each would cost requests.
-		case r.failed && n.state() == plan.Succeeded && attempt.Place != "":
-		case !r.failed || n.failed() || attempt.Kind != children.TaskRun:
-			at := logPlace{path: joinPath(outer, n.path), attempt: i, failed: n.failed(), cluster: attempt.Place}
-			err = r.child(ctx, logChild{attempt.Kind, attempt.Child}, at, !attempt.Ended.IsZero() || n.run.IsDone())
+		case r.Failed && n.State() == plan.Succeeded && attempt.Place != "":
+		case !r.Failed || n.Failed() || attempt.Kind != children.TaskRun:
+			at := location{path: runtree.JoinPath(outer, n.FullPath), attempt: i, failed: n.Failed(), cluster: attempt.Place}
+			err = r.printChild(ctx, childRef{attempt.Kind, attempt.Child}, at, !attempt.Ended.IsZero() || n.Run.IsDone())
 		}
 		if err != nil {
 			return err
@@ -125,125 +130,125 @@ func (r *logReader) node(ctx context.Context, n *node, outer string, only *uint)
 	return nil
 }
 
-// child prints the logs beneath one child. Until it is over, a missing one may be yet to be created.
-func (r *logReader) child(ctx context.Context, child logChild, at logPlace, over bool) error {
-	if r.settled[child] {
+// printChild prints the logs beneath one child. Unless its attempt has finished, a missing child may be about to be created.
+func (r *Collector) printChild(ctx context.Context, child childRef, at location, finished bool) error {
+	if r.done[child] {
 		return nil
 	}
 	var err error
 	switch child.kind {
 	case children.TaskRun:
-		err = r.taskRun(ctx, child, at)
+		err = r.printTaskRun(ctx, child, at)
 	case children.ClaimChangeKind:
 		return nil
 	case children.PipelineRun:
-		_, err = r.pipelineRun(ctx, child.name, at)
+		_, err = r.printPipelineRun(ctx, child.name, at)
 	case children.ManifestWork:
-		r.remote(ctx, child.name, at, over)
+		r.printRemote(ctx, child.name, at, finished)
 	default:
-		err = r.customRun(ctx, child.name, at)
+		err = r.printCustomRun(ctx, child.name, at)
 	}
-	if isAbsent(err) {
+	if cluster.IsAbsent(err) {
 		err = nil
-		if over {
+		if finished {
 			r.found++
-			r.note("%s %s of %s is gone", child.kind, child.name, at)
+			r.warnf("%s %s of %s is gone", child.kind, child.name, at)
 		}
 	}
-	r.settled[child] = r.settled[child] || over && err == nil
+	r.done[child] = r.done[child] || finished && err == nil
 	return err
 }
 
-func (r *logReader) taskRun(ctx context.Context, child logChild, at logPlace) error {
-	run, err := r.tekton.TektonV1().TaskRuns(r.namespace).Get(ctx, child.name, metav1.GetOptions{})
+func (r *Collector) printTaskRun(ctx context.Context, child childRef, at location) error {
+	run, err := r.Tekton.TektonV1().TaskRuns(r.Namespace).Get(ctx, child.name, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
 	pod := run.Status.PodName
 	// A TaskRun with retries of Tekton's own gets a new pod for each.
-	r.settled[child] = run.IsDone() || pod != "" && run.Spec.Retries == 0 && (!r.failed || at.failed)
-	if pod == "" || r.printed[pod] || r.failed && !at.failed && !run.IsFailure() {
+	r.done[child] = run.IsDone() || pod != "" && run.Spec.Retries == 0 && (!r.Failed || at.failed)
+	if pod == "" || r.printed[pod] || r.Failed && !at.failed && !run.IsFailure() {
 		return nil
 	}
 	r.found++
 	r.printed[pod] = true
 	at.attempt = max(at.attempt, len(run.Status.RetriesStatus))
 	if r.follow && !run.IsDone() {
-		r.streams.Go(func() { r.keepError(at, r.pod(ctx, pod, at, true)) })
+		r.streams.Go(func() { r.deferError(at, r.printPod(ctx, pod, at, true)) })
 		return nil
 	}
-	err = r.pod(ctx, pod, at, false)
+	err = r.printPod(ctx, pod, at, false)
 	if apierrors.IsForbidden(err) {
 		return err
 	}
-	r.keepError(at, err)
+	r.deferError(at, err)
 	return nil
 }
 
-func (r *logReader) pipelineRun(ctx context.Context, name string, at logPlace) (over bool, err error) {
-	run, err := r.tekton.TektonV1().PipelineRuns(r.namespace).Get(ctx, name, metav1.GetOptions{})
+func (r *Collector) printPipelineRun(ctx context.Context, name string, at location) (finished bool, err error) {
+	run, err := r.Tekton.TektonV1().PipelineRuns(r.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return false, err
 	}
 	if ptr.Deref(run.Spec.ManagedBy, "") == weft.RemoteManager && run.HasStarted() {
-		// It was sent whole, by a run of its own name.
-		return run.IsDone(), r.child(ctx, logChild{children.CustomRun, name}, at, run.IsDone())
+		// The whole PipelineRun was sent to another cluster, by a CustomRun of the same name.
+		return run.IsDone(), r.printChild(ctx, childRef{children.CustomRun, name}, at, run.IsDone())
 	}
 	for _, ref := range run.Status.ChildReferences {
-		child, beneath := logChild{ref.Kind, ref.Name}, logPlace{path: joinPath(at.path, ref.PipelineTaskName), attempt: at.attempt}
-		if isMatrix(run, ref.PipelineTaskName) {
-			beneath.path += fmt.Sprintf("[#%d]", slices.Index(childrenOf(run, ref.PipelineTaskName), ref.Name))
+		child, beneath := childRef{ref.Kind, ref.Name}, location{path: runtree.JoinPath(at.path, ref.PipelineTaskName), attempt: at.attempt}
+		if runtree.IsMatrix(run, ref.PipelineTaskName) {
+			beneath.path += fmt.Sprintf("[#%d]", slices.Index(runtree.ChildrenOf(run, ref.PipelineTaskName), ref.Name))
 		}
-		if err := r.child(ctx, child, beneath, run.IsDone()); err != nil {
+		if err := r.printChild(ctx, child, beneath, run.IsDone()); err != nil {
 			return false, err
 		}
 	}
 	return run.IsDone(), nil
 }
 
-func (r *logReader) customRun(ctx context.Context, name string, at logPlace) error {
-	run, err := r.tekton.TektonV1beta1().CustomRuns(r.namespace).Get(ctx, name, metav1.GetOptions{})
-	if err != nil || !served(run) || incidental(run) {
+func (r *Collector) printCustomRun(ctx context.Context, name string, at location) error {
+	run, err := r.Tekton.TektonV1beta1().CustomRuns(r.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil || !cluster.IsServed(run) || cluster.IsIncidental(run) {
 		return err
 	}
-	root, err := r.read(ctx, run)
+	root, err := r.Read(ctx, run)
 	if journal.IsUnreadable(err) {
-		r.settled[logChild{children.CustomRun, name}] = true
-		r.keepError(at, err)
+		r.done[childRef{children.CustomRun, name}] = true
+		r.deferError(at, err)
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	return r.node(ctx, root, at.path, nil)
+	return r.PrintNode(ctx, root, at.path, nil)
 }
 
-func (r *logReader) note(format string, args ...any) {
+func (r *Collector) warnf(format string, args ...any) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.notice(format, args...)
+	r.warn(format, args...)
 }
 
-// keepError lets the other logs be read, and fails the command at the end.
-func (r *logReader) keepError(at logPlace, err error) {
+// deferError keeps an error for the end of the command, so that the other logs are still printed.
+func (r *Collector) deferError(at location, err error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if err == nil {
 		return
 	}
-	if r.unread != nil {
-		r.notice("%v", r.unread)
+	if r.deferredErr != nil {
+		r.warn("%v", r.deferredErr)
 	}
-	r.unread = fmt.Errorf("cannot read the log of %s: %w", at, err)
+	r.deferredErr = fmt.Errorf("cannot read the log of %s: %w", at, err)
 }
 
-// lastLines gives the end of the log of a node that failed.
-func (c *cluster) lastLines(ctx context.Context, n *node, most int) (string, error) {
+// LastLines returns the end of the log of a node that failed.
+func LastLines(ctx context.Context, c *runtree.Reader, n *runtree.Node, most int) (string, error) {
 	var out strings.Builder
 	var gone error
 	notice := func(format string, args ...any) { gone = fmt.Errorf(format, args...) }
-	reader := c.newLogReader(logOptions{failed: true, tail: new(int64(most))}, &out, notice)
-	err := reader.during(ctx, func(ctx context.Context) error { return reader.node(ctx, n, "", nil) })
+	reader := NewCollector(c, Options{Failed: true, tail: new(int64(most))}, &out, notice)
+	err := reader.Run(ctx, func(ctx context.Context) error { return reader.PrintNode(ctx, n, "", nil) })
 	if out.Len() == 0 {
 		return "", cmp.Or(err, gone)
 	}

@@ -1,4 +1,4 @@
-package cli
+package logs
 
 import (
 	"bufio"
@@ -13,11 +13,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"weft.dev/weft/internal/cli/cluster"
 	"weft.dev/weft/internal/core/plain"
 )
 
-// logPlace is where in a run a log belongs.
-type logPlace struct {
+// location is where in a run a log belongs.
+type location struct {
 	path    string
 	attempt int
 	// failed is set where the node failed, as it may with a TaskRun that succeeded.
@@ -26,16 +27,16 @@ type logPlace struct {
 	cluster string
 }
 
-func (p logPlace) String() string {
+func (p location) String() string {
 	if p.attempt == 0 {
 		return cmp.Or(p.path, "the run")
 	}
 	return fmt.Sprintf("%s (attempt %d)", cmp.Or(p.path, "the run"), p.attempt)
 }
 
-// pod prints the log of each step in turn. To follow, it waits for each to start and to end.
-func (r *logReader) pod(ctx context.Context, name string, at logPlace, follow bool) error {
-	pod, err := r.core.Pods(r.namespace).Get(ctx, name, metav1.GetOptions{})
+// printPod prints the log of each step in turn. To follow, it waits for each to start and to end.
+func (r *Collector) printPod(ctx context.Context, name string, at location, follow bool) error {
+	pod, err := r.Core.Pods(r.Namespace).Get(ctx, name, metav1.GetOptions{})
 	for i := 0; err == nil && i < len(pod.Spec.Containers); i++ {
 		container := pod.Spec.Containers[i].Name
 		step, isStep := strings.CutPrefix(container, "step-")
@@ -46,23 +47,23 @@ func (r *logReader) pod(ctx context.Context, name string, at logPlace, follow bo
 			pod, err = r.awaitStart(ctx, name, container)
 		}
 		if err == nil && hasStarted(pod, container) {
-			err = r.step(ctx, name, &corev1.PodLogOptions{Container: container, Follow: follow, TailLines: r.tail}, fmt.Sprintf("[%s : %s] ", at, step))
+			err = r.printStep(ctx, name, &corev1.PodLogOptions{Container: container, Follow: follow, TailLines: r.tail}, fmt.Sprintf("[%s : %s] ", at, step))
 		}
 	}
-	if isAbsent(err) {
-		r.note("pod %s of %s is gone", name, at)
+	if cluster.IsAbsent(err) {
+		r.warnf("pod %s of %s is gone", name, at)
 		return nil
 	}
 	return err
 }
 
-func (r *logReader) awaitStart(ctx context.Context, name, container string) (pod *corev1.Pod, err error) {
-	err = poll(ctx, func() (bool, error) {
-		lastLook := r.searchOver.Load()
-		if pod, err = r.core.Pods(r.namespace).Get(ctx, name, metav1.GetOptions{}); err != nil {
+func (r *Collector) awaitStart(ctx context.Context, name, container string) (pod *corev1.Pod, err error) {
+	err = cluster.Poll(ctx, func() (bool, error) {
+		lastTry := r.searchDone.Load()
+		if pod, err = r.Core.Pods(r.Namespace).Get(ctx, name, metav1.GetOptions{}); err != nil {
 			return false, err
 		}
-		return hasStarted(pod, container) || pod.Status.Phase == corev1.PodFailed || lastLook, nil
+		return hasStarted(pod, container) || pod.Status.Phase == corev1.PodFailed || lastTry, nil
 	})
 	return pod, err
 }
@@ -73,14 +74,14 @@ func hasStarted(pod *corev1.Pod, container string) bool {
 	})
 }
 
-func (r *logReader) step(ctx context.Context, pod string, options *corev1.PodLogOptions, prefix string) error {
-	stream, err := r.core.Pods(r.namespace).GetLogs(pod, options).Stream(ctx)
+func (r *Collector) printStep(ctx context.Context, pod string, options *corev1.PodLogOptions, prefix string) error {
+	stream, err := r.Core.Pods(r.Namespace).GetLogs(pod, options).Stream(ctx)
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
 	prefix = plain.Text(prefix)
-	if !r.prefix {
+	if !r.Prefix {
 		prefix = ""
 	}
 	for lines := bufio.NewReader(stream); ; {
@@ -97,7 +98,7 @@ func (r *logReader) step(ctx context.Context, pod string, options *corev1.PodLog
 	}
 }
 
-func (r *logReader) write(line string) error {
+func (r *Collector) write(line string) error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	_, err := io.WriteString(r.out, line)

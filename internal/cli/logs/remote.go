@@ -1,4 +1,4 @@
-package cli
+package logs
 
 import (
 	"cmp"
@@ -12,20 +12,22 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 
+	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/compile/children"
 )
 
 // remoteContext is a kubeconfig's context, connected to a managed cluster.
 type remoteContext struct {
-	*client
+	*cluster.Client
 	name string
 }
 
-// remoteContexts holds the context of each managed cluster, and under "" that of all the others.
+// remoteContexts maps each managed cluster to its context. The key "" is the default.
 type remoteContexts map[string]*remoteContext
 
-// connectRemotes takes each CONTEXT or CLUSTER=CONTEXT. The flags that choose a namespace and a user are the hub's alone.
-func (c *connection) connectRemotes(values []string) (remoteContexts, error) {
+// connectRemotes connects to the values of --remote-context, each CONTEXT or CLUSTER=CONTEXT.
+func connectRemotes(c *cluster.Connection, values []string) (remoteContexts, error) {
 	remotes := remoteContexts{}
 	for _, value := range values {
 		managed, name, mapped := strings.Cut(value, "=")
@@ -35,7 +37,7 @@ func (c *connection) connectRemotes(values []string) (remoteContexts, error) {
 		if name == "" || remotes[managed] != nil {
 			return nil, fmt.Errorf("--remote-context %q: write CLUSTER=CONTEXT once for each cluster, and at most one bare CONTEXT for the rest", value)
 		}
-		connected, err := c.connectToContext(name)
+		connected, err := c.ConnectToContext(name)
 		if err != nil {
 			return nil, fmt.Errorf("--remote-context: %w", err)
 		}
@@ -44,45 +46,45 @@ func (c *connection) connectRemotes(values []string) (remoteContexts, error) {
 	return remotes, nil
 }
 
-// remote prints the logs of a child that a ManifestWork took to another cluster. It has the same name there.
-func (r *logReader) remote(ctx context.Context, name string, at logPlace, over bool) {
-	work, there := logChild{children.ManifestWork, name}, cmp.Or(r.remotes[at.cluster], r.remotes[""])
-	if there == nil {
+// printRemote prints the logs of a child that a ManifestWork took to another cluster. It has the same name there.
+func (r *Collector) printRemote(ctx context.Context, name string, at location, finished bool) {
+	work, remote := childRef{children.ManifestWork, name}, cmp.Or(r.remotes[at.cluster], r.remotes[""])
+	if remote == nil {
 		r.found++
-		r.settled[work] = true
-		if !r.unreached[at.cluster] {
-			r.unreached[at.cluster] = true
-			r.note("the log of %s is on cluster %s; give the logs command --remote-context %[2]s=CONTEXT", at, at.cluster)
+		r.done[work] = true
+		if !r.warnedClusters[at.cluster] {
+			r.warnedClusters[at.cluster] = true
+			r.warnf("the log of %s is on cluster %s; give the logs command --remote-context %[2]s=CONTEXT", at, at.cluster)
 		}
 		return
 	}
-	run, err := there.find(ctx, name)
+	run, err := remote.find(ctx, name)
 	if run != nil {
-		reader := logReader{logSearch: r.logSearch, cluster: newReader(&client{namespace: run.GetNamespace(), tekton: there.tekton, weft: there.weft, core: there.core})}
-		child := logChild{run.GetKind(), name}
-		err = reader.child(ctx, child, at, over)
-		r.settled[work] = r.settled[child]
+		reader := Collector{sharedState: r.sharedState, Reader: runtree.NewReader(&cluster.Client{Namespace: run.GetNamespace(), Tekton: remote.Tekton, Weft: remote.Weft, Core: remote.Core})}
+		child := childRef{run.GetKind(), name}
+		err = reader.printChild(ctx, child, at, finished)
+		r.done[work] = r.done[child]
 	}
 	switch {
 	case err != nil:
 		r.found++
-		r.settled[work] = true
-		// As text, or it would be explained as a fault of the hub's.
-		r.keepError(at, fmt.Errorf("context %q: %s", there.name, cmp.Or(denied(err), err.Error())))
-	case run == nil && over:
+		r.done[work] = true
+		// The error is not wrapped, or Explain would blame the hub for it.
+		r.deferError(at, fmt.Errorf("context %q: %s", remote.name, cmp.Or(cluster.DeniedMessage(err), err.Error())))
+	case run == nil && finished:
 		r.found++
-		r.note("%s of %s is not in context %q; a run is deleted from cluster %s as it ends, unless remote-targets sets keepRuns", name, at, there.name, at.cluster)
+		r.warnf("%s of %s is not in context %q; a run is deleted from cluster %s as it ends, unless remote-targets sets keepRuns", name, at, remote.name, at.cluster)
 	}
 }
 
-// find looks in the context's namespace, and then in all, since only the operator's settings say which one it is. It gives nil for none.
+// find looks in the context's namespace, and then in all, since only the operator's settings say which one it is. It returns nil for none.
 func (c *remoteContext) find(ctx context.Context, name string) (*unstructured.Unstructured, error) {
 	named := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
 	var refusal error
-	mayLook := false
-	for _, namespace := range []string{c.namespace, metav1.NamespaceAll} {
+	anyAllowed := false
+	for _, namespace := range []string{c.Namespace, metav1.NamespaceAll} {
 		for _, resource := range []string{"taskruns", "pipelineruns"} {
-			switch list, err := c.dynamic.Resource(tektonv1.SchemeGroupVersion.WithResource(resource)).Namespace(namespace).List(ctx, named); {
+			switch list, err := c.Dynamic.Resource(tektonv1.SchemeGroupVersion.WithResource(resource)).Namespace(namespace).List(ctx, named); {
 			case apierrors.IsForbidden(err):
 				refusal = cmp.Or(refusal, err)
 			case err != nil:
@@ -90,11 +92,11 @@ func (c *remoteContext) find(ctx context.Context, name string) (*unstructured.Un
 			case len(list.Items) > 0:
 				return &list.Items[0], nil
 			default:
-				mayLook = true
+				anyAllowed = true
 			}
 		}
 	}
-	if mayLook {
+	if anyAllowed {
 		return nil, nil
 	}
 	return nil, refusal

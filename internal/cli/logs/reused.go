@@ -1,4 +1,4 @@
-package cli
+package logs
 
 import (
 	"context"
@@ -8,19 +8,21 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/run/journal"
 )
 
-// originRun is a run that work was reused from. It is read once, however many nodes lead there.
+// loadOrigin is a run that work was reused from. It is read once, however many nodes lead there.
 type originRun struct {
 	created time.Time
 	byPath  map[string]*engine.View
 	// missing says why there are no nodes.
 	missing string
-	// going is set if it had not ended, so that it may since have done more work.
-	going bool
+	// running is set if the run had not ended when it was read, so that it may have more nodes by now.
+	running bool
 }
 
 func (o *originRun) success(path string) *engine.View {
@@ -30,24 +32,24 @@ func (o *originRun) success(path string) *engine.View {
 	return nil
 }
 
-type tracedNode struct {
+type nodeKey struct {
 	run types.UID
 	id  string
 }
 
 const runIsGone = "which is gone"
 
-// origin prints the log of the work that a node reused, under the node's own path.
-func (r *logReader) origin(ctx context.Context, n *node, path string, only *uint) error {
-	key, at := tracedNode{n.run.UID, n.ID}, logPlace{path: path}
-	if r.traced[key] {
+// printReused prints the log of the work that a node reused, under the node's own path.
+func (r *Collector) printReused(ctx context.Context, n *runtree.Node, path string, only *uint) error {
+	key, at := nodeKey{n.Run.UID, n.ID}, location{path: path}
+	if r.followed[key] {
 		return nil
 	}
 	view, seen := n.View, map[engine.Origin]bool{}
 	var from engine.Origin
 	for view.Origin.Run != "" {
 		from = view.Origin
-		run, err := r.originRun(ctx, from)
+		run, err := r.loadOrigin(ctx, from)
 		if err != nil {
 			return fmt.Errorf("%s was reused from run %s: %w", at, from.Run, err)
 		}
@@ -55,14 +57,14 @@ func (r *logReader) origin(ctx context.Context, n *node, path string, only *uint
 		switch {
 		case missing != "":
 		case seen[from], run.created.After(reusedBy(view)):
-			missing = runIsGone // and another has taken its name
+			missing = runIsGone // this is a later run with the same name
 		case next == nil:
 			missing = "which shows no success of " + from.Path
 		}
 		if missing != "" {
 			r.found++
-			r.traced[key] = true
-			r.note("%s was reused from run %s, %s, so there is no log", at, from.Run, missing)
+			r.followed[key] = true
+			r.warnf("%s was reused from run %s, %s, so there is no log", at, from.Run, missing)
 			return nil
 		}
 		view, seen[from] = next, true
@@ -71,19 +73,20 @@ func (r *logReader) origin(ctx context.Context, n *node, path string, only *uint
 		if only == nil && i < len(view.Attempts)-1 || only != nil && uint(i) != *only || attempt.Child == "" {
 			continue
 		}
-		if !r.credited[from.Run] {
-			r.credited[from.Run] = true
-			r.note("%s was reused, so its log is from run %s", at, from.Run)
+		if !r.announcedRuns[from.Run] {
+			r.announcedRuns[from.Run] = true
+			r.warnf("%s was reused, so its log is from run %s", at, from.Run)
 		}
-		if err := r.child(ctx, logChild{attempt.Kind, attempt.Child}, logPlace{path: path, attempt: i, cluster: attempt.Place}, true); err != nil {
+		if err := r.printChild(ctx, childRef{attempt.Kind, attempt.Child}, location{path: path, attempt: i, cluster: attempt.Place}, true); err != nil {
 			return err
 		}
 	}
-	r.traced[key] = true
+	r.followed[key] = true
 	return nil
 }
 
-// reusedBy is a time by which the run that did a node's work existed. It allows for the API server's clock being ahead of the controller's.
+// reusedBy returns the latest time at which the run that a node reused can have been created.
+// It allows for the API server's clock being ahead of the controller's.
 func reusedBy(view *engine.View) time.Time {
 	const skew = 5 * time.Second
 	if len(view.Attempts) == 0 {
@@ -92,26 +95,26 @@ func reusedBy(view *engine.View) time.Time {
 	return view.Attempts[len(view.Attempts)-1].Opened.Add(skew)
 }
 
-func (r *logReader) originRun(ctx context.Context, from engine.Origin) (*originRun, error) {
-	if known := r.origins[from.Run]; known != nil && (!known.going || known.success(from.Path) != nil) {
+func (r *Collector) loadOrigin(ctx context.Context, from engine.Origin) (*originRun, error) {
+	if known := r.origins[from.Run]; known != nil && (!known.running || known.success(from.Path) != nil) {
 		return known, nil
 	}
 	origin := &originRun{byPath: map[string]*engine.View{}}
-	run, err := r.tekton.TektonV1beta1().CustomRuns(r.namespace).Get(ctx, from.Run, metav1.GetOptions{})
-	var replayed *replay
+	run, err := r.Tekton.TektonV1beta1().CustomRuns(r.Namespace).Get(ctx, from.Run, metav1.GetOptions{})
+	var replayed *runtree.ReplayedRun
 	if err == nil {
-		replayed, err = r.replay(ctx, run)
+		replayed, err = r.Replay(ctx, run)
 	}
 	switch {
-	case isAbsent(err):
+	case cluster.IsAbsent(err):
 		origin.missing = runIsGone
 	case journal.IsUnreadable(err):
 		origin.missing = fmt.Sprintf("whose journal cannot be read (%v)", err)
 	case err != nil:
 		return nil, err
 	default:
-		origin.created, origin.going = run.CreationTimestamp.Time, !run.IsDone()
-		for n := range newNode(replayed, replayed.root, nil, "").all {
+		origin.created, origin.running = run.CreationTimestamp.Time, !run.IsDone()
+		for n := range runtree.NewNode(replayed, replayed.Root, nil, "").All {
 			origin.byPath[n.Path] = n.View
 		}
 	}

@@ -21,7 +21,7 @@ import (
 type lockID struct {
 	namespace, name string
 	group           bool
-	// root is set where the name depends on a param, and so means the same only within one run.
+	// root numbers the document whose run takes the lock, if the name depends on a param. Such a name is the same lock only within one run.
 	root int
 }
 
@@ -36,12 +36,12 @@ func (l lockID) String() string {
 type acquisition struct {
 	lock lockID
 	in   Document
-	at   place
-	route
+	at   fragment
+	callPath
 }
 
-// route is how a run gets to a place.
-type route struct {
+// callPath is how a run gets from its start to a task.
+type callPath struct {
 	// from is the run or the definition that it starts at.
 	from *unstructured.Unstructured
 	// guarded is set past a when, which may skip it, and throttled inside a parallelism, which may make it take turns.
@@ -52,15 +52,15 @@ type route struct {
 	tasks []taskIn
 	// runs counts the CustomRuns and PipelineRuns that it has started.
 	runs int
-	// params has the text params that the files tell.
+	// params has the string params whose values are known from the files.
 	params map[string]string
 }
 
 // taskIn is a task of a graph or a pipeline.
 type taskIn struct {
 	in          Document
-	graph, task place
-	// after gives the graph's dependenciesIn.
+	graph, task fragment
+	// after returns the graph's dependenciesIn.
 	after func() map[string]map[string]bool
 }
 
@@ -81,7 +81,7 @@ const maxVisits = 20_000
 
 func (w *lockWalk) document(d Document) {
 	w.root, w.namespace, w.visits = w.root+1, d.Object.GetNamespace(), 0
-	spec, start := d.root().at("spec"), route{from: d.Object, params: map[string]string{}}
+	spec, start := d.root().at("spec"), callPath{from: d.Object, params: map[string]string{}}
 	switch kind := d.Object.GetKind(); {
 	case d.isTekton() && (kind == tekton.PipelineRunControllerName || kind == tekton.CustomRunControllerName):
 		w.body(d, spec, start)
@@ -93,10 +93,10 @@ func (w *lockWalk) document(d Document) {
 	}
 }
 
-// graph walks a spec that has tasks, or that runs a pipeline. A nested graph is not its run's own, and its key does not count.
-func (w *lockWalk) graph(d Document, spec place, r route, own bool) {
+// graph walks a spec that has tasks, or that runs a pipeline. own is false for a nested graph, whose concurrency key has no effect.
+func (w *lockWalk) graph(d Document, spec fragment, r callPath, own bool) {
 	if concurrency := spec.at("concurrency"); own && concurrency.isObject() {
-		// Under the other strategies a run gives way or cancels, and waits only for what is ending.
+		// Only a queue can deadlock. Under the other strategies one of the two runs ends.
 		strategy := cmp.Or(concurrency.text("strategy"), string(plan.Queue))
 		if key, known := r.expand(concurrency.text("key")); known && key != "" && strategy == string(plan.Queue) {
 			r = w.acquire(d, concurrency.at("key"), w.idOf(key, true), r)
@@ -120,13 +120,13 @@ func (w *lockWalk) graph(d Document, spec place, r route, own bool) {
 	}
 }
 
-func isThrottled(p place) bool {
+func isThrottled(p fragment) bool {
 	limit, given := p.value.Fields["parallelism"]
 	return given && limit.JSON() != "0"
 }
 
 // guardedIn names the tasks that have a when, or come after one that has.
-func guardedIn(tasks []place, after func() map[string]map[string]bool) map[string]bool {
+func guardedIn(tasks []fragment, after func() map[string]map[string]bool) map[string]bool {
 	const anyWhen = "" // no task's name
 	before := map[string]map[string]bool{}
 	link := func(earlier, later string) {
@@ -148,12 +148,12 @@ func guardedIn(tasks []place, after func() map[string]map[string]bool) map[strin
 			link(earlier, later)
 		}
 	}
-	return closure(anyWhen, before)
+	return reachableFrom(anyWhen, before)
 }
 
 // locks takes a task's locks in the order of their names, as a run does.
-func (w *lockWalk) locks(d Document, task place, r route) route {
-	written := map[string]place{}
+func (w *lockWalk) locks(d Document, task fragment, r callPath) callPath {
+	written := map[string]fragment{}
 	for _, entry := range task.at("locks").entries() {
 		if name, known := r.expand(entry.text("name")); known && name != "" {
 			written[name] = entry.at("name")
@@ -173,16 +173,16 @@ func (w *lockWalk) idOf(name string, group bool) lockID {
 	return id
 }
 
-func (w *lockWalk) acquire(d Document, at place, lock lockID, r route) route {
+func (w *lockWalk) acquire(d Document, at fragment, lock lockID, r callPath) callPath {
 	taken := &acquisition{lock, d, at, r}
 	w.found, r.held = append(w.found, taken), append(slices.Clip(r.held), taken)
 	return r
 }
 
 // body walks what a task, or a run's spec, runs.
-func (w *lockWalk) body(d Document, caller place, r route) {
-	enter := func(d Document, spec place, embedded, newRun bool) {
-		// A second visit shows what recursion takes again, and a third nothing new.
+func (w *lockWalk) body(d Document, caller fragment, r callPath) {
+	enter := func(d Document, spec fragment, embedded, newRun bool) {
+		// In a recursion, a second visit finds the locks that are taken again, and a third finds nothing new.
 		visits := 0
 		for _, entered := range r.tasks {
 			if entered.in.Object == d.Object && entered.graph.field == spec.field {
@@ -199,7 +199,7 @@ func (w *lockWalk) body(d Document, caller place, r route) {
 		}
 		w.graph(d, spec, inside, newRun)
 	}
-	refer := func(kind string, ref place, newRun bool) {
+	refer := func(kind string, ref fragment, newRun bool) {
 		name, known := r.expand(ref.text("name"))
 		if found, ok := w.library.find(compile.DefinitionLookup(kind).Request(name), d); ok && known && ref.text("resolver") == "" {
 			if found.Object != r.from {
@@ -215,20 +215,20 @@ func (w *lockWalk) body(d Document, caller place, r route) {
 	refer(cmp.Or(caller.at("graphRef").text("kind"), compile.KindGraph), caller.at("graphRef"), false)
 	enter(d, caller.at("pipelineSpec"), true, true)
 	refer(compile.KindPipeline, caller.at("pipelineRef"), true)
-	for _, ref := range []place{caller.at("taskRef"), caller.at("customRef")} {
+	for _, ref := range []fragment{caller.at("taskRef"), caller.at("customRef")} {
 		if all.Kinds.Serves(ref.typeMeta()) {
 			refer(ref.text("kind"), ref, true)
 		}
 	}
-	for _, embedded := range []place{caller.at("taskSpec"), caller.at("customSpec")} {
+	for _, embedded := range []fragment{caller.at("taskSpec"), caller.at("customSpec")} {
 		if all.Kinds.Serves(embedded.typeMeta()) {
 			enter(d, embedded.at("spec"), true, true)
 		}
 	}
 }
 
-// paramsFor gives the params that a spec gets from its caller, from what surrounds it, and from its defaults.
-func (r route) paramsFor(caller, spec place, embedded bool) map[string]string {
+// paramsFor returns the params that a spec gets from its caller, from what surrounds it, and from its defaults.
+func (r callPath) paramsFor(caller, spec fragment, embedded bool) map[string]string {
 	params := map[string]string{}
 	for _, declared := range spec.at("params").entries() {
 		if value := declared.text("default"); value != "" && !strings.Contains(value, "$(") {
@@ -252,7 +252,7 @@ func (r route) paramsFor(caller, spec place, embedded bool) map[string]string {
 var anyReference = regexp.MustCompile(`\$\([^)]*\)`)
 
 // expand reports false for text that only a run could complete.
-func (r route) expand(text string) (expanded string, known bool) {
+func (r callPath) expand(text string) (expanded string, known bool) {
 	known = true
 	return anyReference.ReplaceAllStringFunc(text, func(reference string) string {
 		value, ok := r.params[strings.TrimSuffix(strings.TrimPrefix(reference, "$(params."), ")")]

@@ -14,9 +14,9 @@ import (
 	"weft.dev/weft/internal/kind"
 )
 
-// addCarried adds the definitions in a PipelineRun's annotation, as documents at the annotation's line.
-func (r *reader) addCarried(run Document, annotation string) {
-	field := "metadata.annotations." + annotation
+// addFromAnnotation adds the definitions in a PipelineRun's annotation, as documents at the annotation's line.
+func (r *reader) addFromAnnotation(run Document, field string) {
+	annotation := strings.TrimPrefix(field, "metadata.annotations.")
 	written, found, _ := unstructured.NestedFieldNoCopy(run.Object.Object, "metadata", "annotations", annotation)
 	if !found || !run.isTekton() || run.Object.GetKind() != tekton.PipelineRunControllerName {
 		return
@@ -31,7 +31,7 @@ func (r *reader) addCarried(run Document, annotation string) {
 	}
 	for _, object := range objects {
 		r.documents = append(r.documents, Document{
-			Manifest: kind.Manifest{Object: object, Node: &yaml.Node{Line: line}}, File: run.File, Line: line, Carrier: run.Object,
+			Manifest: kind.Manifest{Object: object, Node: &yaml.Node{Line: line}}, File: run.File, Line: line, EmbeddedIn: run.Object,
 		})
 	}
 }

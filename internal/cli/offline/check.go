@@ -30,14 +30,14 @@ type checker struct {
 	answer   func(plan.Request) []byte
 	specs    int
 	findings []finding
-	// warnings are faults only for some of the values that a run may give.
+	// warnings are problems for only some of the values that a run may have.
 	warnings []finding
 }
 
-// check gives a document's faults in the order of their lines.
-func check(d Document, l library) []finding { return examine(d, l).findings }
+// check returns a document's errors in the order of their lines.
+func check(d Document, l library) []finding { return runChecks(d, l).findings }
 
-func examine(d Document, l library) *checker {
+func runChecks(d Document, l library) *checker {
 	c := &checker{Document: d, library: l, answer: l.answerer(d)}
 	root := d.root()
 	switch spec, kind := root.at("spec"), d.Object.GetKind(); {
@@ -65,11 +65,11 @@ func examine(d Document, l library) *checker {
 	return c
 }
 
-func (c *checker) report(at place, format string, args ...any) {
+func (c *checker) report(at fragment, format string, args ...any) {
 	c.findings = append(c.findings, c.findingAt(at, format, args...))
 }
 
-func (c *checker) findingAt(at place, format string, args ...any) finding {
+func (c *checker) findingAt(at fragment, format string, args ...any) finding {
 	line, field := c.locate(at.field)
 	return finding{
 		File: c.File, Line: line, Kind: c.Object.GetKind(), Name: c.name(),
@@ -77,7 +77,7 @@ func (c *checker) findingAt(at place, format string, args ...any) finding {
 	}
 }
 
-func (c *checker) relay(within place, problems compile.Problems) {
+func (c *checker) reportProblems(within fragment, problems compile.Problems) {
 	for _, problem := range problems {
 		at := within
 		if problem.Field != "" {
@@ -89,7 +89,7 @@ func (c *checker) relay(within place, problems compile.Problems) {
 }
 
 // checkPipelineRun lets each kind check a PipelineRun that Weft would turn into one of its runs.
-func (c *checker) checkPipelineRun(root place) {
+func (c *checker) checkPipelineRun(root fragment) {
 	var run tektonv1.PipelineRun
 	if json.Unmarshal([]byte(root.value.JSON()), &run) != nil {
 		return // Tekton's webhook reports that
@@ -100,26 +100,26 @@ func (c *checker) checkPipelineRun(root place) {
 		}
 		if problems, applies := d.CLI.CheckPipelineRun(&run); applies {
 			c.specs++
-			c.relay(root, problems)
+			c.reportProblems(root, problems)
 		}
 	}
 }
 
 // checkFileParams checks the values that a file has for a run. It takes each alone, since flags may supply the others.
-func (c *checker) checkFileParams(spec place) {
+func (c *checker) checkFileParams(spec fragment) {
 	if len(c.Params) == 0 || len(c.findings) > 0 {
 		return
 	}
 	format, data := all.Kinds.Of(c.typeMeta()).CLI.Files, []byte(spec.value.JSON())
 	for _, param := range c.Params {
 		if err := format.CheckParam(data, param); err != nil {
-			c.report(place{field: c.ParamsField + "." + param.Name}, "%v", err)
+			c.report(fragment{field: c.ParamsField + "." + param.Name}, "%v", err)
 		}
 	}
 }
 
 // checkEnvelope checks what the API server would, around the spec.
-func (c *checker) checkEnvelope(root place) {
+func (c *checker) checkEnvelope(root fragment) {
 	var envelope struct {
 		metav1.TypeMeta
 		Metadata metav1.ObjectMeta    `json:"metadata"`
@@ -127,7 +127,7 @@ func (c *checker) checkEnvelope(root place) {
 		Status   runtime.RawExtension `json:"status"`
 	}
 	problems := strict.Decode([]byte(root.value.JSON()), &envelope)
-	c.relay(root, problems)
+	c.reportProblems(root, problems)
 	switch name, at := envelope.Metadata.Name, root.at("metadata").at("name"); {
 	case len(problems) > 0:
 	case c.name() == "":
@@ -138,27 +138,27 @@ func (c *checker) checkEnvelope(root place) {
 }
 
 // checkSpec checks what has an apiVersion, a kind and a spec, if the kind is Weft's.
-func (c *checker) checkSpec(holder place, outer compile.Outer) {
-	c.checkType(holder)
-	checkKind := all.Kinds.Of(holder.typeMeta()).Check
+func (c *checker) checkSpec(object fragment, outer compile.Outer) {
+	c.checkType(object)
+	checkKind := all.Kinds.Of(object.typeMeta()).Check
 	if checkKind == nil {
 		return
 	}
-	spec := holder.at("spec")
+	spec := object.at("spec")
 	var data []byte
-	if _, present := holder.value.Fields["spec"]; present {
+	if _, present := object.value.Fields["spec"]; present {
 		data = []byte(spec.value.JSON())
 	}
 	c.specs++
-	c.relay(spec, checkKind(data, outer, c.answer))
+	c.reportProblems(spec, checkKind(data, outer, c.answer))
 	c.search(spec, nil)
-	if holder.text("kind") == compile.KindPipeline {
+	if object.text("kind") == compile.KindPipeline {
 		c.checkResultUses(spec)
 	}
 }
 
 // search finds the custom tasks in a spec that has tasks, at any depth. claims names its workspaces that are known to be claims.
-func (c *checker) search(spec place, claims []string) {
+func (c *checker) search(spec fragment, claims []string) {
 	if body := spec.at("pipelineSpec"); body.isObject() {
 		c.search(body, nil)
 		c.checkResultUses(body)
@@ -173,8 +173,8 @@ func (c *checker) search(spec place, claims []string) {
 	}
 }
 
-// passedBy gives what a task or a CustomRun hands to an embedded spec. Tekton propagates nothing else into one.
-func passedBy(caller place, claims []string) compile.Outer {
+// passedBy returns the params and workspaces that a task or a CustomRun passes to an embedded spec. Tekton propagates nothing else into one.
+func passedBy(caller fragment, claims []string) compile.Outer {
 	matrix := caller.at("matrix")
 	names := slices.Concat(caller.at("params").names(), matrix.at("params").names())
 	for _, include := range matrix.at("include").entries() {
@@ -187,22 +187,22 @@ func passedBy(caller place, claims []string) compile.Outer {
 	return outer
 }
 
-// checkType catches a slip in apiVersion or kind, which would otherwise pass for another project's.
-func (c *checker) checkType(holder place) {
-	written, version := holder.typeMeta(), v1alpha1.SchemeGroupVersion.String()
+// checkType catches a typo in apiVersion or kind. The object would otherwise be skipped as another project's.
+func (c *checker) checkType(object fragment) {
+	written, version := object.typeMeta(), v1alpha1.SchemeGroupVersion.String()
 	group, _, _ := strings.Cut(written.APIVersion, "/")
-	meant, slipped := all.Kinds.Meant(written)
+	meant, misspelt := all.Kinds.Meant(written)
 	switch ours := strict.Closest(group, []string{weft.GroupName}) != ""; {
 	case written.APIVersion != version && (ours || written.Kind == compile.KindGraph && (group == "" || group == tekton.GroupName)):
-		c.report(holder.at("apiVersion"), "is %q; write %s", written.APIVersion, version)
+		c.report(object.at("apiVersion"), "is %q; write %s", written.APIVersion, version)
 	case ours && !slices.Contains(weftKinds(), written.Kind):
-		c.report(holder.at("kind"), "unknown kind %q; %s", written.Kind, strict.Suggest(written.Kind, weftKinds()))
+		c.report(object.at("kind"), "unknown kind %q; %s", written.Kind, strict.Suggest(written.Kind, weftKinds()))
 	case group == jobsmanager.SchemeGroupVersion.Group && !all.Kinds.Serves(written):
-		c.report(holder.at("kind"), "there is no %q in %s; write %s, in %s", written.Kind, written.APIVersion, jobsmanager.Kind, jobsmanager.SchemeGroupVersion)
-	case slipped && meant.Kind != written.Kind:
-		c.report(holder.at("kind"), "unknown kind %q; %s", written.Kind, strict.Suggest(written.Kind, []string{meant.Kind}))
-	case slipped:
-		c.report(holder.at("apiVersion"), "is %q; write %s", written.APIVersion, meant.APIVersion)
+		c.report(object.at("kind"), "there is no %q in %s; write %s, in %s", written.Kind, written.APIVersion, jobsmanager.Kind, jobsmanager.SchemeGroupVersion)
+	case misspelt && meant.Kind != written.Kind:
+		c.report(object.at("kind"), "unknown kind %q; %s", written.Kind, strict.Suggest(written.Kind, []string{meant.Kind}))
+	case misspelt:
+		c.report(object.at("apiVersion"), "is %q; write %s", written.APIVersion, meant.APIVersion)
 	}
 }
 
@@ -213,10 +213,10 @@ func weftKinds() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(known)), func(kind string) bool { return known[kind+"List"] == nil })
 }
 
-// claimsOf names the workspaces of a run or a task that are bound to a claim, itself or through the outer ones.
-func claimsOf(holder place, outer []string) []string {
+// claimsOf names the workspaces of a run or a task that are bound to a PersistentVolumeClaim, directly or through an outer workspace.
+func claimsOf(object fragment, outer []string) []string {
 	var claims []string
-	for _, binding := range holder.at("workspaces").entries() {
+	for _, binding := range object.at("workspaces").entries() {
 		name := binding.text("name")
 		if binding.at("persistentVolumeClaim").isObject() || binding.at("volumeClaimTemplate").isObject() ||
 			slices.Contains(outer, cmp.Or(binding.text("workspace"), name)) {

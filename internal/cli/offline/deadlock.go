@@ -23,13 +23,13 @@ type lockCheck struct {
 	errors, warnings []finding
 }
 
-// checkLocks leaves out what is wrong at a place that has a finding already.
+// checkLocks looks for deadlocks. It reports none at a field that already has one of the known findings.
 func checkLocks(documents []Document, l library, known []finding) (errors, warnings []finding) {
 	c := &lockCheck{limits: map[string]int64{}, called: map[*unstructured.Unstructured]bool{}, errors: slices.Clone(known)}
 	walks := map[string]*lockWalk{}
 	for _, d := range documents {
 		if d.Object.GroupVersionKind() == v1alpha1.SchemeGroupVersion.WithKind("Semaphore") {
-			limit, _, _ := unstructured.NestedInt64(d.Object.Object, "spec", "limit") // the API server judges a Semaphore
+			limit, _, _ := unstructured.NestedInt64(d.Object.Object, "spec", "limit") // the API server validates a Semaphore
 			c.limits[d.name()] = max(c.limits[d.name()], limit)
 		}
 		if walks[d.File] == nil {
@@ -66,8 +66,8 @@ func (c *lockCheck) report(a *acquisition, certain bool, format string, args ...
 	}
 }
 
-// assumption says which limits the files did not tell.
-func (c *lockCheck) assumption(locks ...lockID) string {
+// unknownLimitHint returns a hint if one of the locks is a Semaphore whose limit is not in the files.
+func (c *lockCheck) unknownLimitHint(locks ...lockID) string {
 	for _, lock := range locks {
 		if _, given := c.limits[lock.name]; !given && !lock.group && lock.root == 0 {
 			return fmt.Sprintf(" (or, if %s has a limit above 1, add its file with -f)", lock)
@@ -87,7 +87,7 @@ func (c *lockCheck) checkRetaken(acquisitions []*acquisition) {
 		case c.exclusive(a.lock):
 			c.report(a, !a.guarded && c.knownExclusive(a.lock),
 				"deadlock: this waits for %s, held by %s, which waits for this; to break the cycle, remove it from one of the two%s",
-				a.lock, a.held[at], c.assumption(a.lock))
+				a.lock, a.held[at], c.unknownLimitHint(a.lock))
 		}
 	}
 }
@@ -96,7 +96,7 @@ func (c *lockCheck) checkRetaken(acquisitions []*acquisition) {
 type lockWait struct{ holds, wants *acquisition }
 
 // checkOrder finds locks that are taken in opposite orders by tasks which can run at the same time.
-// It passes over cycles among the locks in reported, and adds to those.
+// It skips cycles among the locks in reported, and adds the locks of each cycle that it reports.
 func (c *lockCheck) checkOrder(acquisitions []*acquisition, certain bool, reported map[lockID]bool) {
 	var waits []lockWait
 	byHeld, before := map[lockID][]lockWait{}, map[lockID]map[lockID]bool{}
@@ -112,7 +112,7 @@ func (c *lockCheck) checkOrder(acquisitions []*acquisition, certain bool, report
 			before[a.lock][outer.lock] = true
 		}
 	}
-	// The paths through a dense tangle are beyond counting, and its first cycles come early.
+	// A dense graph has too many paths to search, but its first cycles are found early.
 	steps := 200_000
 	var extend func(chain []lockWait, leadsBack map[lockID]bool) []lockWait
 	extend = func(chain []lockWait, leadsBack map[lockID]bool) []lockWait {
@@ -138,7 +138,7 @@ func (c *lockCheck) checkOrder(acquisitions []*acquisition, certain bool, report
 	for _, wait := range waits {
 		first := wait.holds.lock
 		if leadingTo[first] == nil {
-			leadingTo[first] = closure(first, before)
+			leadingTo[first] = reachableFrom(first, before)
 		}
 		if reported[first] && reported[wait.wants.lock] || !leadingTo[first][wait.wants.lock] {
 			continue
@@ -153,13 +153,13 @@ func (c *lockCheck) checkOrder(acquisitions []*acquisition, certain bool, report
 }
 
 // certain reports whether the files show that a wait can come about. A definition
-// that they call is judged as part of its callers, which may keep it apart from others.
+// that another refers to is checked as part of its callers, which may keep it from running beside others.
 func (c *lockCheck) certain(w lockWait) bool {
 	return c.knownExclusive(w.holds.lock) && c.knownExclusive(w.wants.lock) && !w.wants.guarded && !w.wants.throttled && !c.called[w.wants.from]
 }
 
-// closure is start and all that it leads to.
-func closure[T comparable](start T, next map[T]map[T]bool) map[T]bool {
+// reachableFrom returns start and every vertex that can be reached from it.
+func reachableFrom[T comparable](start T, next map[T]map[T]bool) map[T]bool {
 	reached := map[T]bool{start: true}
 	for queue := []T{start}; len(queue) > 0; queue = queue[1:] {
 		for further := range next[queue[0]] {
@@ -178,7 +178,7 @@ func (c *lockCheck) reportCycle(cycle []lockWait, certain bool) {
 		parts, locks = append(parts, fmt.Sprintf("%s holds %s and needs %s", w.holds, w.holds.lock, w.wants.lock)), append(locks, w.holds.lock)
 	}
 	c.report(cycle[len(cycle)-1].wants, certain, "these can deadlock: %s; to break the cycle, name all of these locks on the outermost task%s",
-		strings.Join(parts, "; "), c.assumption(locks...))
+		strings.Join(parts, "; "), c.unknownLimitHint(locks...))
 }
 
 // unordered reports whether two locks are one task's, and a param decides which it takes first.
@@ -208,7 +208,7 @@ func (c *lockCheck) excludes(a, b lockWait) bool {
 var taskReference = regexp.MustCompile(`\btasks(?:\.([\w-]+)|\[\\?['"]([\w-]+))`)
 
 // orderedWith reports whether one of two tasks of a graph starts only when the other has ended.
-func (t taskIn) orderedWith(other place) bool {
+func (t taskIn) orderedWith(other fragment) bool {
 	if t.task.field == other.field {
 		return false
 	}
@@ -217,11 +217,11 @@ func (t taskIn) orderedWith(other place) bool {
 		return true
 	}
 	after := t.after()
-	return closure(t.task.task, after)[other.task] || closure(other.task, after)[t.task.task]
+	return reachableFrom(t.task.task, after)[other.task] || reachableFrom(other.task, after)[t.task.task]
 }
 
 // dependenciesIn names, for each task of a graph, those that it directly runs after.
-func dependenciesIn(graph place) map[string]map[string]bool {
+func dependenciesIn(graph fragment) map[string]map[string]bool {
 	after := map[string]map[string]bool{}
 	for _, task := range graph.at("tasks").entries() {
 		earlier := map[string]bool{}

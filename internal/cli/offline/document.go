@@ -17,8 +17,8 @@ type Document struct {
 	kind.Manifest
 	File string
 	Line int
-	// Carrier is the PipelineRun whose annotation contains the object, or nil.
-	Carrier *unstructured.Unstructured
+	// EmbeddedIn is the PipelineRun whose annotation contains the object, or nil.
+	EmbeddedIn *unstructured.Unstructured
 }
 
 // locate returns the line of a field of the object, and its path in the file. The two paths differ in a file of a kind's own format.

@@ -8,7 +8,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// finding is one fault in a file.
+// finding is one error in a file.
 type finding struct {
 	File    string `json:"file"`
 	Line    int    `json:"line,omitempty"`
@@ -41,6 +41,6 @@ func (f finding) String() string {
 	return place + ": " + f.Message
 }
 
-func claimsWeft(apiVersion, kind string) bool {
+func looksLikeWeft(apiVersion, kind string) bool {
 	return strings.HasPrefix(apiVersion, v1alpha1.SchemeGroupVersion.Group) || kind == "Graph"
 }

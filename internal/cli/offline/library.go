@@ -14,7 +14,7 @@ import (
 	"weft.dev/weft/internal/kind/all"
 )
 
-// library answers a plan's questions from files, as a cluster would from its objects.
+// library answers a plan's look-ups from the files, as a cluster would from its objects.
 type library map[plan.Request][]Document
 
 func newLibrary(documents []Document) library {
@@ -37,7 +37,7 @@ func (d Document) sharesNamespace(other Document) bool {
 	return own == "" || theirs == "" || own == theirs
 }
 
-// content is the part of a document that answers a question.
+// content returns the part of a document that answers a look-up.
 func (d Document) content() any {
 	if d.isConfigMap() {
 		return d.Object.Object["data"]
@@ -45,19 +45,19 @@ func (d Document) content() any {
 	return d.Object.Object["spec"]
 }
 
-// find gives the definition nearest to the asker: in its annotation, its file, its folder, or anywhere.
-// Where the nearest disagree it gives none, since a guess could pass or fail the wrong thing.
-func (l library) find(request plan.Request, asker Document) (Document, bool) {
+// find returns the definition nearest to the document that refers to it: in its annotation, its file, its folder, or anywhere.
+// If the nearest ones differ it returns none, since a guess could pass or fail the wrong thing.
+func (l library) find(request plan.Request, referrer Document) (Document, bool) {
 	for _, near := range []func(Document) bool{
-		func(d Document) bool { return d.Carrier == cmp.Or(asker.Carrier, asker.Object) },
-		func(d Document) bool { return d.File == asker.File },
-		func(d Document) bool { return filepath.Dir(d.File) == filepath.Dir(asker.File) },
+		func(d Document) bool { return d.EmbeddedIn == cmp.Or(referrer.EmbeddedIn, referrer.Object) },
+		func(d Document) bool { return d.File == referrer.File },
+		func(d Document) bool { return filepath.Dir(d.File) == filepath.Dir(referrer.File) },
 		func(Document) bool { return true },
 	} {
 		var found Document
 		for _, d := range l[request] {
 			switch {
-			case !near(d), !asker.sharesNamespace(d):
+			case !near(d), !referrer.sharesNamespace(d):
 			case found.Object != nil && !reflect.DeepEqual(found.content(), d.content()):
 				return Document{}, false
 			default:
@@ -71,11 +71,11 @@ func (l library) find(request plan.Request, asker Document) (Document, bool) {
 	return Document{}, false
 }
 
-func (l library) answerer(asker Document) func(plan.Request) []byte {
+func (l library) answerer(referrer Document) func(plan.Request) []byte {
 	answers := map[plan.Request][]byte{}
 	return func(request plan.Request) []byte {
 		if answers[request] == nil {
-			if d, ok := l.find(request, asker); ok {
+			if d, ok := l.find(request, referrer); ok {
 				answers[request] = toJSON(compile.Definition{Spec: runtime.RawExtension{Raw: toJSON(d.content())}})
 			}
 		}

@@ -15,7 +15,7 @@ import (
 	"weft.dev/weft/internal/kind/all"
 )
 
-// ParseParam reads the value of a -p: tkn's forms of an array and an object, or JSON for values that hold commas.
+// ParseParam reads the value of a -p: tkn's forms of an array and an object, or JSON for values that contain commas.
 // It is given the param's declaration, and the value that the run has for it. Either may be nil.
 func ParseParam(text string, declared map[string]any, written any) (tektonv1.ParamValue, error) {
 	as := paramType(declared, written)
@@ -44,7 +44,7 @@ func ParseParam(text string, declared map[string]any, written any) (tektonv1.Par
 	}
 }
 
-// paramType gives the type that a param's declaration has or, failing that, its value in a run.
+// paramType returns the type that a param's declaration has or, failing that, its value in a run.
 func paramType(declared map[string]any, written any) tektonv1.ParamType {
 	if named, _ := declared["type"].(string); named != "" {
 		return tektonv1.ParamType(named)
@@ -63,7 +63,7 @@ func paramType(declared map[string]any, written any) tektonv1.ParamType {
 }
 
 // setParam applies one -p, with the type that the definition declares or that the run's own value has.
-func setParam(run *v1beta1.CustomRunSpec, definition place, flag string) error {
+func setParam(run *v1beta1.CustomRunSpec, definition fragment, flag string) error {
 	name, text, ok := strings.Cut(flag, "=")
 	if !ok {
 		return fmt.Errorf("--param %q: write NAME=VALUE", flag)

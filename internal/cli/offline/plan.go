@@ -51,7 +51,7 @@ several, choose with NAME or KIND/NAME. Exits with 1 if a task is sure to fail.`
 	return command
 }
 
-// takeArguments tells the name from the files that a shell made of -f *.yaml.
+// takeArguments separates NAME from the extra arguments that a shell makes of -f *.yaml.
 func (o *planOptions) takeArguments(args []string) error {
 	for _, arg := range args {
 		switch {
@@ -77,10 +77,10 @@ func (o *planOptions) takeArguments(args []string) error {
 }
 
 func (o *planOptions) run(stdin io.Reader, stdout, stderr io.Writer) error {
-	documents, findings := readSome(o.files, stdin)
+	documents, findings := readNonEmpty(o.files, stdin)
 	findings = append(findings, mistyped(documents)...)
 	if len(findings) > 0 {
-		return refuse(stderr, findings)
+		return printAndFail(stderr, findings)
 	}
 	subject, err := choose(documents, o.name)
 	if err != nil {
@@ -88,7 +88,7 @@ func (o *planOptions) run(stdin io.Reader, stdout, stderr io.Writer) error {
 	}
 	l := newLibrary(documents)
 	if findings := checkAll([]Document{subject}, l); len(findings) > 0 {
-		return refuse(stderr, findings)
+		return printAndFail(stderr, findings)
 	}
 	source, err := sourceOf(subject, l, o.params)
 	if err != nil {
@@ -97,10 +97,10 @@ func (o *planOptions) run(stdin io.Reader, stdout, stderr io.Writer) error {
 	source.Settings.MaxNodes = int(o.maxNodes)
 
 	used, answer := []Document{subject}, l.answerer(subject)
-	asked := map[plan.Request]bool{}
+	requested := map[plan.Request]bool{}
 	root := preview.Walk(source, preview.Options{Items: o.items, Answer: func(request plan.Request) []byte {
-		if !asked[request] {
-			asked[request] = true
+		if !requested[request] {
+			requested[request] = true
 			if d, ok := l.find(request, subject); ok && d.Object != subject.Object {
 				used = append(used, d)
 			}
@@ -109,11 +109,11 @@ func (o *planOptions) run(stdin io.Reader, stdout, stderr io.Writer) error {
 	}})
 	root.About = subject.Object.GetKind()
 	if findings := checkAll(used[1:], l); len(findings) > 0 {
-		return refuse(stderr, findings)
+		return printAndFail(stderr, findings)
 	}
 
 	if root.Fails != "" && subject.isTekton() && subject.Object.GetKind() != tekton.CustomRunControllerName {
-		// The fault may be only that a Graph lacks something that Tekton has.
+		// The error may be only that a Graph lacks something that Tekton has.
 		return fmt.Errorf("a Pipeline is planned as a Graph, and that failed for %s: %s", subject.title(), root.Fails)
 	}
 
@@ -131,7 +131,7 @@ func (o *planOptions) run(stdin io.Reader, stdout, stderr io.Writer) error {
 	return err
 }
 
-// mistyped finds the documents that would be passed over for a slip in apiVersion or kind.
+// mistyped finds the documents that would be skipped because of a typo in apiVersion or kind.
 func mistyped(documents []Document) []finding {
 	var all []finding
 	for _, d := range documents {
@@ -152,6 +152,6 @@ func checkAll(documents []Document, l library) []finding {
 	return all
 }
 
-func refuse(stderr io.Writer, findings []finding) error {
+func printAndFail(stderr io.Writer, findings []finding) error {
 	return errors.Join(writeFindings(stderr, findings), fmt.Errorf("found %s", count(len(findings), "error")))
 }

@@ -1,4 +1,4 @@
-// Package offline holds the commands that read files and need no cluster.
+// Package offline contains validate and plan, which need no cluster, and the file reader that start and convert also use.
 package offline
 
 import (
@@ -38,10 +38,10 @@ func Read(paths []string, stdin io.Reader) ([]Document, error) {
 	return documents, joined(findings)
 }
 
-// ReadValue gives, as JSON, the one document of a file that need not hold a Kubernetes object.
+// ReadValue returns, as JSON, the one document of a file that need not contain a Kubernetes object.
 func ReadValue(file string) (data []byte, err error) {
 	r := &reader{seen: map[string]bool{}}
-	r.take = func(in input, node *yaml.Node, value any) {
+	r.handle = func(in input, node *yaml.Node, value any) {
 		if data != nil {
 			r.report(in, yamlpath.Line(node, ""), "this is a second document; keep one")
 		}
@@ -65,10 +65,10 @@ func joined(findings []finding) error {
 	return errors.Join(errs...)
 }
 
-// read goes on past what it cannot read, so that one run finds every fault.
+// read continues past what it cannot read, so that every error is reported at once.
 func read(paths []string, stdin io.Reader) ([]Document, []finding) {
 	r := &reader{seen: map[string]bool{}}
-	r.take = r.add
+	r.handle = r.add
 	for _, path := range paths {
 		if path == "-" {
 			data, err := io.ReadAll(stdin)
@@ -82,14 +82,14 @@ func read(paths []string, stdin io.Reader) ([]Document, []finding) {
 	return r.documents, r.findings
 }
 
-// HoldsNothing is the fault of an input that is empty, or all comments.
-const HoldsNothing = "holds no Kubernetes object or compiled pipeline; check the path, or the command that fed it"
+// EmptyInputMessage is the error for an input that is empty, or all comments.
+const EmptyInputMessage = "holds no Kubernetes object or compiled pipeline; check the path, or the command that fed it"
 
-// readSome is read for a command that has nothing to do without a document.
-func readSome(paths []string, stdin io.Reader) ([]Document, []finding) {
+// readNonEmpty is read for a command that has nothing to do without a document.
+func readNonEmpty(paths []string, stdin io.Reader) ([]Document, []finding) {
 	documents, findings := read(paths, stdin)
 	if len(documents)+len(findings) == 0 {
-		findings = append(findings, finding{File: paths[0], Message: HoldsNothing})
+		findings = append(findings, finding{File: paths[0], Message: EmptyInputMessage})
 	}
 	return documents, findings
 }
@@ -98,13 +98,13 @@ type reader struct {
 	documents []Document
 	findings  []finding
 	seen      map[string]bool
-	// take gets each document that is not empty.
-	take func(in input, node *yaml.Node, value any)
+	// handle gets each document that is not empty.
+	handle func(in input, node *yaml.Node, value any)
 }
 
 type input struct {
 	file string
-	// inFolder is set for a file that nobody named, which may well hold something else than objects.
+	// inFolder is set for a file that was found in a folder, and so may contain something other than Kubernetes objects.
 	inFolder bool
 }
 
@@ -148,7 +148,7 @@ func (r *reader) parse(in input, data []byte, readErr error) {
 	}
 	// With no aliases, each byte is at most one node, so only aliases can use this up.
 	const bytesPerNode = 4
-	room := maxDocumentBytes + bytesPerNode*len(data)
+	budget := maxDocumentBytes + bytesPerNode*len(data)
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		document := &yaml.Node{}
 		switch err := decoder.Decode(document); {
@@ -166,7 +166,7 @@ func (r *reader) parse(in input, data []byte, readErr error) {
 		case !strict.FitsIn(document, new(maxDocumentBytes)):
 			r.report(in, document.Content[0].Line, "the document, with its aliases expanded, is over %d MiB; split it, or use forEach", maxDocumentBytes>>20)
 			return
-		case !strict.FitsIn(document, &room):
+		case !strict.FitsIn(document, &budget):
 			r.report(in, document.Content[0].Line, "aliases add over %d MiB to the file by here; split it, or use forEach", maxDocumentBytes>>20)
 			return
 		default:
@@ -187,7 +187,7 @@ func (r *reader) convert(in input, document *yaml.Node) {
 		r.decode(in, root, data)
 		return
 	}
-	// The converter counts the lines of a copy, and takes a key that overrides a merged one for a repeat.
+	// That error has the lines of a copy, and calls a key that overrides a merged one a duplicate. Decode the original to find true duplicates.
 	if repeated, ok := errors.AsType[*yaml.TypeError](root.Decode(new(any))); ok {
 		for _, text := range repeated.Errors {
 			line, message := splitLine(text)
@@ -211,7 +211,7 @@ func (r *reader) decode(in input, node *yaml.Node, data []byte) {
 	if err := kjson.Unmarshal(data, &value); err != nil {
 		r.report(in, yamlpath.Line(node, ""), "%v", err)
 	} else if value != nil {
-		r.take(in, node, value)
+		r.handle(in, node, value)
 	}
 }
 
@@ -233,12 +233,12 @@ func (r *reader) add(in input, node *yaml.Node, value any) {
 		r.documents = append(r.documents, document)
 		for _, d := range descriptors {
 			if d.CLI.Bundle != nil {
-				r.addCarried(document, d.CLI.Bundle.Annotation)
+				r.addFromAnnotation(document, d.CLI.Bundle.DefinitionsField)
 			}
 		}
 	default:
 		recognized := r.addConverted(in, node, fields)
-		if !recognized && (!in.inFolder || claimsWeft(object.GetAPIVersion(), object.GetKind())) {
+		if !recognized && (!in.inFolder || looksLikeWeft(object.GetAPIVersion(), object.GetKind())) {
 			r.report(in, line, "this is not a Kubernetes object; give it both apiVersion and kind")
 		}
 	}

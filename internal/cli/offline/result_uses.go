@@ -27,7 +27,7 @@ type customTask struct {
 type resultUse struct {
 	expr.Reference
 	customTask
-	at place
+	at fragment
 	// whole is set if the reference is all of its text, and inList if that text is an item of a list.
 	whole, inList bool
 }
@@ -38,11 +38,11 @@ func (u resultUse) shape() kind.ResultShape { return u.shapes[u.Part(3)] }
 func (u resultUse) bare() string { return "$(" + strings.Join(u.Path[:4], ".") + ")" }
 
 // checkResultUses finds the uses of a custom task's result that Tekton gets wrong, in a spec that Tekton runs.
-func (c *checker) checkResultUses(pipeline place) {
+func (c *checker) checkResultUses(pipeline fragment) {
 	tasks := slices.Concat(pipeline.at("tasks").entries(), pipeline.at("finally").entries())
 	custom := map[string]customTask{}
 	for _, task := range tasks {
-		if runByWeft(task) {
+		if isServedTask(task) {
 			custom[task.text("name")] = customTask{task.at("matrix").isObject(), c.shapesOf(task)}
 		}
 	}
@@ -76,12 +76,12 @@ func (c *checker) checkResultUses(pipeline place) {
 	}
 }
 
-func runByWeft(task place) bool {
+func isServedTask(task fragment) bool {
 	return all.Kinds.Serves(task.at("taskRef").typeMeta()) || all.Kinds.Serves(task.at("taskSpec").typeMeta())
 }
 
-// shapesOf gives nil where the task's definition is of another kind, or not in the files.
-func (c *checker) shapesOf(task place) map[string]kind.ResultShape {
+// shapesOf returns nil if the task's kind does not describe its results, or its definition is not in the files.
+func (c *checker) shapesOf(task fragment) map[string]kind.ResultShape {
 	ref, embedded := task.at("taskRef"), task.at("taskSpec")
 	spec, name := embedded.at("spec"), cmp.Or(embedded.text("kind"), ref.text("kind"))
 	if !spec.isObject() {
@@ -98,7 +98,7 @@ func (c *checker) shapesOf(task place) map[string]kind.ResultShape {
 	return nil
 }
 
-func usesIn(at place, custom map[string]customTask, inList bool) (uses []resultUse) {
+func usesIn(at fragment, custom map[string]customTask, inList bool) (uses []resultUse) {
 	for _, entry := range at.entries() {
 		uses = append(uses, usesIn(entry, custom, true)...)
 	}
@@ -114,7 +114,7 @@ func usesIn(at place, custom map[string]customTask, inList bool) (uses []resultU
 }
 
 // checkUsesIn reports the uses that are wrong in any field, and returns the others.
-func (c *checker) checkUsesIn(at place, custom map[string]customTask) (passed []resultUse) {
+func (c *checker) checkUsesIn(at fragment, custom map[string]customTask) (passed []resultUse) {
 	for _, use := range usesIn(at, custom, false) {
 		switch _, notIndex := strconv.Atoi(use.Part(4)); {
 		case use.matrixed:
@@ -128,7 +128,7 @@ func (c *checker) checkUsesIn(at place, custom map[string]customTask) (passed []
 	return passed
 }
 
-func (c *checker) checkParamUse(use resultUse, task place, param string) {
+func (c *checker) checkParamUse(use resultUse, task fragment, param string) {
 	want, shape := c.declaredType(task, param), use.shape()
 	takesText := cmp.Or(task.at("taskRef").text("kind"), task.at("taskSpec").text("kind")) == compile.KindGraph
 	switch alone := use.whole && !use.inList; {
@@ -150,10 +150,10 @@ func (c *checker) checkParamUse(use resultUse, task place, param string) {
 }
 
 // declaredType is empty where the files do not show the param's declaration.
-func (c *checker) declaredType(task place, param string) tektonv1.ParamType {
+func (c *checker) declaredType(task fragment, param string) tektonv1.ParamType {
 	ref := task.at("taskRef")
 	named := compile.DefinitionLookup(cmp.Or(ref.text("kind"), compile.KindTask)).Request(ref.text("name"))
-	for _, spec := range []place{task.at("taskSpec"), task.at("taskSpec").at("spec"), task.at("pipelineSpec"), c.library.specOf(named, c.Document)} {
+	for _, spec := range []fragment{task.at("taskSpec"), task.at("taskSpec").at("spec"), task.at("pipelineSpec"), c.library.specOf(named, c.Document)} {
 		for _, declared := range spec.at("params").entries() {
 			if declared.text("name") == param {
 				return paramType(declared.fields(), nil)
@@ -163,7 +163,7 @@ func (c *checker) declaredType(task place, param string) tektonv1.ParamType {
 	return ""
 }
 
-func (c *checker) checkEmpty(use resultUse, task place) {
+func (c *checker) checkEmpty(use resultUse, task fragment) {
 	if use.shape() != kind.ShapeNonEmptyList && !guarded(task, use) {
 		c.reportUse(use, use.shape() == kind.ShapeEmptyList, "Tekton takes a custom task's empty list for text, so this task goes wrong when there are no items; "+
 			`have task %q give the list's size as a result count, and add when: [{input: $(tasks.%[1]s.results.count), operator: notin, values: ["0"]}]`, use.Part(1))
@@ -171,14 +171,14 @@ func (c *checker) checkEmpty(use resultUse, task place) {
 }
 
 // guarded reports whether the task has a when on some result of the same custom task.
-func guarded(task place, use resultUse) bool {
+func guarded(task fragment, use resultUse) bool {
 	return len(usesIn(task.at("when"), map[string]customTask{use.Part(1): {}}, false)) > 0
 }
 
 // reportUse makes an error of what is sure to go wrong, and a warning of what depends on the run.
-func (c *checker) reportUse(use resultUse, sure bool, format string, args ...any) {
+func (c *checker) reportUse(use resultUse, certain bool, format string, args ...any) {
 	f := c.findingAt(use.at, "%s: %s", use.Source, fmt.Sprintf(format, args...))
-	if sure && !c.expandedInPlace() {
+	if certain && !c.expandedInPlace() {
 		c.findings = append(c.findings, f)
 	} else {
 		c.warnings = append(c.warnings, f)

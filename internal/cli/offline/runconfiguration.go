@@ -10,11 +10,11 @@ import (
 var runConfigurationType = metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: v1alpha1.KindRunConfiguration}
 
 // checkRunConfiguration checks what the webhook would.
-func (c *checker) checkRunConfiguration(root place) {
+func (c *checker) checkRunConfiguration(root fragment) {
 	c.specs++
 	c.checkEnvelope(root)
 	if err := trigger.CheckName(c.Object.GetName()); err != nil {
 		c.report(root.at("metadata").at("name"), "%v", err)
 	}
-	c.relay(root.at("spec"), trigger.Check(c.Object.GetName(), toJSON(c.Object.Object["spec"])))
+	c.reportProblems(root.at("spec"), trigger.Check(c.Object.GetName(), toJSON(c.Object.Object["spec"])))
 }

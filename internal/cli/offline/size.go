@@ -23,7 +23,7 @@ func (c *checker) checkSize(maxNodes int) {
 	}
 	spec := c.root().at("spec")
 	at := spec
-	for _, body := range []place{spec, spec.at("pipelineSpec"), spec.at("customSpec").at("spec")} {
+	for _, body := range []fragment{spec, spec.at("pipelineSpec"), spec.at("customSpec").at("spec")} {
 		for _, task := range slices.Concat(body.at("tasks").entries(), body.at("finally").entries()) {
 			if task.text("name") == excess.Task {
 				at = task

@@ -6,7 +6,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// unescaped gives the nodes of valid JSON, all on one line, for the spelling of their numbers. It may give nil.
+// unescaped returns the nodes of valid JSON, all on one line, for the spelling of their numbers. It may return nil.
 func unescaped(data []byte) *yaml.Node {
 	var document yaml.Node
 	if value, err := plan.Parse(string(data)); err != nil || yaml.Unmarshal([]byte(value.JSON()), &document) != nil {
@@ -15,7 +15,7 @@ func unescaped(data []byte) *yaml.Node {
 	return document.Content[0]
 }
 
-// checkSpelling refuses what was read as something else than was written. Keeping the text would not do, as kubectl reads the same file.
+// checkSpelling reports each value that YAML changed, such as a bare 3.10. Keeping the text instead would not help, as kubectl reads the same file.
 func (c *checker) checkSpelling() {
 	reported := map[string]bool{}
 	for _, f := range c.findings {

@@ -31,7 +31,7 @@ func (d Document) isRun() bool {
 	}
 }
 
-// Contents lists the first few documents as they are written, so that a slip in a kind or a name shows.
+// Contents lists the first few documents as they are written, so that a typo in a kind or a name shows.
 func Contents(documents []Document) string {
 	const most = 8
 	var titles []string
@@ -79,7 +79,7 @@ func choose(documents []Document, name string) (Document, error) {
 	}
 }
 
-// sourceOf gives the run that a document is, or that would start it.
+// sourceOf returns the run that a document is, or that would start it.
 func sourceOf(d Document, l library, params []string) (*compile.Source, error) {
 	source := &compile.Source{
 		Compiler: compile.Version, Name: d.name(), Namespace: d.Object.GetNamespace(),
@@ -99,7 +99,8 @@ func sourceOf(d Document, l library, params []string) (*compile.Source, error) {
 	case kind == tekton.CustomRunControllerName:
 		definition = spec.at("customSpec").at("spec")
 	case kind == tekton.PipelineRunControllerName:
-		if definition = spec.at("pipelineSpec"); !definition.isObject() {
+		definition = spec.at("pipelineSpec")
+		if !definition.isObject() {
 			definition = l.specOf(compile.DefinitionLookup(compile.KindPipeline).Request(spec.at("pipelineRef").text("name")), d)
 		}
 		if !definition.isObject() {
@@ -121,19 +122,19 @@ func sourceOf(d Document, l library, params []string) (*compile.Source, error) {
 	return source, nil
 }
 
-func (l library) specOf(request plan.Request, asker Document) place {
-	if d, ok := l.find(request, asker); ok {
+func (l library) specOf(request plan.Request, referrer Document) fragment {
+	if d, ok := l.find(request, referrer); ok {
 		return d.root().at("spec")
 	}
-	return place{}
+	return fragment{}
 }
 
 // asGraph reads a Pipeline as the Graph that it also is, so that its tasks are shown rather than one PipelineRun.
-func asGraph(spec place) *v1beta1.EmbeddedCustomRunSpec {
+func asGraph(spec fragment) *v1beta1.EmbeddedCustomRunSpec {
 	return embedded(v1alpha1.SchemeGroupVersion.String(), compile.KindGraph, spec)
 }
 
-func embedded(apiVersion, kind string, spec place) *v1beta1.EmbeddedCustomRunSpec {
+func embedded(apiVersion, kind string, spec fragment) *v1beta1.EmbeddedCustomRunSpec {
 	return &v1beta1.EmbeddedCustomRunSpec{
 		TypeMeta: runtime.TypeMeta{APIVersion: apiVersion, Kind: kind},
 		Spec:     runtime.RawExtension{Raw: []byte(spec.value.JSON())},

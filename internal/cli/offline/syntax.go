@@ -15,8 +15,8 @@ func splitLine(text string) (int, string) {
 	return line, parts[2]
 }
 
-// slips are the usual causes of a syntax error that the library's message does not name.
-var slips = []struct {
+// commonMistakes are the usual causes of a syntax error that the library's message does not name.
+var commonMistakes = []struct {
 	pattern *regexp.Regexp
 	remedy  string
 }{
@@ -29,13 +29,13 @@ var slips = []struct {
 	{regexp.MustCompile(`[{\[][^"']*\?`), "inside {…} or […], put text that has a ? in quotes"},
 }
 
-// syntaxRemedy looks around the line, since the library often names the one before or after the fault.
+// syntaxRemedy looks around the line, since the library often names the one before or after the error.
 func syntaxRemedy(data []byte, line int) string {
 	lines := strings.Split(string(data), "\n")
 	for _, near := range []int{line, line + 1, line - 1, line - 2} {
-		for _, slip := range slips {
-			if near >= 1 && near <= len(lines) && slip.pattern.MatchString(lines[near-1]) {
-				return slip.remedy + " (line " + strconv.Itoa(near) + ")"
+		for _, mistake := range commonMistakes {
+			if near >= 1 && near <= len(lines) && mistake.pattern.MatchString(lines[near-1]) {
+				return mistake.remedy + " (line " + strconv.Itoa(near) + ")"
 			}
 		}
 	}

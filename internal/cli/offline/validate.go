@@ -21,7 +21,7 @@ type verdict struct {
 	Documents int       `json:"documents"`
 	Specs     int       `json:"specs"`
 	Errors    []finding `json:"errors"`
-	// Warnings are faults only under a condition that the files do not show.
+	// Warnings are problems only under a condition that the files do not show.
 	Warnings []finding `json:"warnings,omitempty"`
 }
 
@@ -67,8 +67,8 @@ Exits with 1 if anything is invalid.`,
 	return command
 }
 
-// CheckRun gives the first fault of a run that was made from a document, at its line there if it has one.
-// It is the run that is judged, since what a run passes may complete the definition.
+// CheckRun returns the first error of a run that was made from a document, at its line there if it has one.
+// It checks the run and not the document, since the run's params and workspaces may complete the definition.
 func CheckRun(run *unstructured.Unstructured, from Document) error {
 	findings := check(Document{Manifest: kind.Manifest{Object: run}, File: from.File}, newLibrary(nil))
 	if len(findings) == 0 {
@@ -87,7 +87,7 @@ func CheckRun(run *unstructured.Unstructured, from Document) error {
 	return firstOf(findings)
 }
 
-// CheckDefinition gives the first fault of one of the documents.
+// CheckDefinition returns the first error of one of the documents.
 func CheckDefinition(d Document, documents []Document) error {
 	if findings := check(d, newLibrary(documents)); len(findings) > 0 {
 		return firstOf(findings)
@@ -106,11 +106,11 @@ func firstOf(findings []finding) error {
 var errNoFiles = errors.New("no files were given; name a file or a folder with -f, or use -f - for stdin")
 
 func validate(paths []string, stdin io.Reader, maxNodes int) verdict {
-	documents, unread := readSome(paths, stdin)
+	documents, unread := readNonEmpty(paths, stdin)
 	v := verdict{Documents: len(documents), Errors: append([]finding{}, unread...)}
 	l := newLibrary(documents)
 	for _, d := range documents {
-		c := examine(d, l)
+		c := runChecks(d, l)
 		if len(c.findings) == 0 && (c.specs > 0 || d.isRun()) {
 			c.checkSize(maxNodes)
 		}

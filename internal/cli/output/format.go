@@ -1,4 +1,4 @@
-package cli
+package output
 
 import (
 	"bytes"
@@ -12,51 +12,51 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// format is the value of -o. The zero format is for people.
-type format struct {
-	name    string
+// Format is the value of -o. With no Name, the output is text for people.
+type Format struct {
+	Name    string
 	choices []string
 }
 
-// outputFlag adds -o, which takes json, yaml and any more formats.
-func outputFlag(command *cobra.Command, more ...string) *format {
-	f := &format{choices: append([]string{"json", "yaml"}, more...)}
-	command.Flags().VarP(f, "output", "o", "print as one of: "+strings.Join(f.choices, ", "))
+// AddFlag adds -o, which takes json, yaml and any more formats.
+func AddFlag(cmd *cobra.Command, more ...string) *Format {
+	f := &Format{choices: append([]string{"json", "yaml"}, more...)}
+	cmd.Flags().VarP(f, "output", "o", "print as one of: "+strings.Join(f.choices, ", "))
 	// The flag was added just now, which is all that can be wrong.
-	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(f.choices, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(f.choices, cobra.ShellCompDirectiveNoFileComp))
 	return f
 }
 
-func (f *format) String() string { return f.name }
+func (f *Format) String() string { return f.Name }
 
 // Type implements pflag.Value.
-func (f *format) Type() string { return "format" }
+func (f *Format) Type() string { return "format" }
 
 // Set implements pflag.Value.
-func (f *format) Set(name string) error {
+func (f *Format) Set(name string) error {
 	if !slices.Contains(f.choices, name) {
 		return fmt.Errorf("use one of: %s", strings.Join(f.choices, ", "))
 	}
-	f.name = name
+	f.Name = name
 	return nil
 }
 
-// given reports whether -o was passed.
-func (f *format) given() bool { return f.name != "" }
+// IsSet reports whether -o was passed.
+func (f *Format) IsSet() bool { return f.Name != "" }
 
 // encode prints a value as JSON or YAML.
-func (p *printer) encode(f *format, value any) error {
+func (p *Printer) encode(f *Format, value any) error {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	err := encoder.Encode(value)
 	data := escapeControls(encoded.Bytes())
-	if err == nil && f.name == "yaml" {
+	if err == nil && f.Name == "yaml" {
 		data, err = yaml.JSONToYAML(data)
 	}
 	if err == nil {
-		_, err = p.out.Write(data)
+		_, err = p.Out.Write(data)
 	}
 	return err
 }

@@ -1,4 +1,5 @@
-package cli
+// Package output prints messages, tables, JSON and YAML. It declares all that -o json and -o yaml print.
+package output
 
 import (
 	"fmt"
@@ -11,37 +12,37 @@ import (
 	"weft.dev/weft/internal/core/table"
 )
 
-// printer writes to the standard streams. It escapes control characters, since most of what it prints comes from a run.
-type printer struct {
-	out, errOut io.Writer
-	noColor     bool
+// Printer writes to the standard streams. It escapes control characters, since most of what it prints comes from a run.
+type Printer struct {
+	Out, ErrOut io.Writer
+	NoColor     bool
 }
 
-// print writes the tables that have rows, with an empty line between.
-func (p *printer) print(tables ...*table.Table) error {
-	_, err := io.WriteString(p.out, p.render(tables...))
+// PrintTables writes the tables that have rows, with an empty line between.
+func (p *Printer) PrintTables(tables ...*table.Table) error {
+	_, err := io.WriteString(p.Out, p.RenderTables(tables...))
 	return err
 }
 
-// render returns what PrintTables would write.
-func (p *printer) render(tables ...*table.Table) string {
-	_, onTerminal := terminalHeight(p.out)
-	coloured := onTerminal && !p.noColor && os.Getenv("NO_COLOR") == ""
+// RenderTables returns what PrintTables would write.
+func (p *Printer) RenderTables(tables ...*table.Table) string {
+	_, onTerminal := TerminalHeight(p.Out)
+	coloured := onTerminal && !p.NoColor && os.Getenv("NO_COLOR") == ""
 	var texts []string
 	for _, t := range tables {
 		texts = append(texts, t.Render(coloured))
 	}
-	return phrases("\n", texts...)
+	return Join("\n", texts...)
 }
 
-// isTerminal reports whether w is a terminal.
-func isTerminal(w io.Writer) bool {
+// IsTerminal reports whether w is a terminal.
+func IsTerminal(w io.Writer) bool {
 	file, isFile := w.(*os.File)
 	return isFile && term.IsTerminal(int(file.Fd()))
 }
 
-// terminalHeight reports whether w is a terminal that understands escape sequences.
-func terminalHeight(w io.Writer) (height int, is bool) {
+// TerminalHeight reports whether w is a terminal that understands escape sequences.
+func TerminalHeight(w io.Writer) (height int, is bool) {
 	file, isFile := w.(*os.File)
 	if !isFile || os.Getenv("TERM") == "dumb" {
 		return 0, false
@@ -50,12 +51,12 @@ func terminalHeight(w io.Writer) (height int, is bool) {
 	return height, err == nil
 }
 
-// say prints one line, which may hold a run's text.
-func (p *printer) say(format string, args ...any) {
-	fmt.Fprintln(p.out, plain.Text(fmt.Sprintf(format, args...)))
+// Printf prints one line to standard output, with control characters escaped.
+func (p *Printer) Printf(format string, args ...any) {
+	fmt.Fprintln(p.Out, plain.Text(fmt.Sprintf(format, args...)))
 }
 
-// warn is say for standard error.
-func (p *printer) warn(format string, args ...any) {
-	fmt.Fprintln(p.errOut, plain.Text(fmt.Sprintf(format, args...)))
+// Warnf is Printf for standard error.
+func (p *Printer) Warnf(format string, args ...any) {
+	fmt.Fprintln(p.ErrOut, plain.Text(fmt.Sprintf(format, args...)))
 }

@@ -1,4 +1,4 @@
-package cli
+package output
 
 import (
 	"time"
@@ -9,96 +9,96 @@ import (
 // These are what -o json and -o yaml print. Scripts depend on them: add fields, and never rename or remove one.
 
 type listOutput struct {
-	Runs []runOutput `json:"runs"`
+	Runs []Run `json:"runs"`
 }
 
 type describeOutput struct {
-	Run  runOutput  `json:"run"`
-	Node nodeOutput `json:"node"`
+	Run  Run  `json:"run"`
+	Node Node `json:"node"`
 }
 
 type whyOutput struct {
-	Node   nodeOutput   `json:"node"`
-	Causes []nodeOutput `json:"causes"`
+	Node   Node   `json:"node"`
+	Causes []Node `json:"causes"`
 }
 
 type forecastOutput struct {
-	Nodes []forecastNodeOutput `json:"nodes"`
+	Nodes []ForecastNode `json:"nodes"`
 }
 
-// forecastNodeOutput is what a resume would do with one node.
-type forecastNodeOutput struct {
+// ForecastNode is what a resume would do with one node.
+type ForecastNode struct {
 	Path   string `json:"path"`
 	Action string `json:"action"`
 	Why    string `json:"why"`
 }
 
 type locksOutput struct {
-	Locks []lockOutput `json:"locks"`
+	Locks []Lock `json:"locks"`
 }
 
-// lockOutput is a Semaphore, with its holders and its queue.
-type lockOutput struct {
-	Name           string         `json:"name"`
-	ConcurrencyKey string         `json:"concurrencyKey,omitempty"`
-	Limit          int            `json:"limit"`
-	Holders        []ticketOutput `json:"holders"`
-	Queue          []ticketOutput `json:"queue"`
+// Lock is a Semaphore, with its holders and its queue.
+type Lock struct {
+	Name           string   `json:"name"`
+	ConcurrencyKey string   `json:"concurrencyKey,omitempty"`
+	Limit          int      `json:"limit"`
+	Holders        []Ticket `json:"holders"`
+	Queue          []Ticket `json:"queue"`
 }
 
-// ticketOutput is a node that holds a lock or waits for it.
-type ticketOutput struct {
+// Ticket is a node that holds a lock or waits for it.
+type Ticket struct {
 	Run   string    `json:"run"`
 	Path  string    `json:"path"`
 	Since time.Time `json:"since"`
 }
 
 type cacheOutput struct {
-	Entries []cacheEntryOutput `json:"entries"`
+	Entries []CacheEntry `json:"entries"`
 }
 
-// cacheEntryOutput is a cached success.
-type cacheEntryOutput struct {
+// CacheEntry is a cached success.
+type CacheEntry struct {
 	Name    string    `json:"name"`
 	Subject string    `json:"subject"`
 	Run     string    `json:"run"`
 	Stored  time.Time `json:"stored"`
 	Expires time.Time `json:"expires"`
-	// Unusable says why it gives no hit, if it gives none.
+	// Unusable says why the entry can never be a hit. It is empty for a usable one.
 	Unusable string `json:"unusable,omitempty"`
 }
 
-// runOutput is a CustomRun.
-type runOutput struct {
+// Run is a CustomRun.
+type Run struct {
 	Name       string `json:"name"`
 	Namespace  string `json:"namespace"`
 	Kind       string `json:"kind"`
 	Definition string `json:"definition,omitempty"`
-	stateOutput
-	Counts countsOutput `json:"counts"`
+	Status
+	Counts Counts `json:"counts"`
 }
 
-// nodeOutput is a node of a run.
-type nodeOutput struct {
+// Node is a node of a run.
+type Node struct {
 	Path string `json:"path"`
-	stateOutput
+	Status
 	Cluster    string                `json:"cluster,omitempty"`
 	WaitingFor string                `json:"waitingFor,omitempty"`
 	ReusedFrom string                `json:"reusedFrom,omitempty"`
 	Trusted    []string              `json:"trusted,omitempty"`
 	NotReused  string                `json:"notReused,omitempty"`
 	Results    map[string]plan.Value `json:"results,omitempty"`
-	Attempts   []attemptOutput       `json:"attempts,omitempty"`
-	Counts     *countsOutput         `json:"counts,omitempty"`
-	Parts      []nodeOutput          `json:"parts,omitempty"`
-	// Tasks are those of the node's PipelineRun. They are no Parts, which add up to Counts.
-	Tasks       []nodeOutput `json:"tasks,omitempty"`
-	TasksUnread string       `json:"tasksUnread,omitempty"`
+	Attempts   []Attempt             `json:"attempts,omitempty"`
+	Counts     *Counts               `json:"counts,omitempty"`
+	Parts      []Node                `json:"parts,omitempty"`
+	// Tasks are those of the node's PipelineRun. They are kept apart from Parts, which must add up to Counts.
+	Tasks       []Node `json:"tasks,omitempty"`
+	TasksUnread string `json:"tasksUnread,omitempty"`
 }
 
-// attemptOutput is one attempt of a node.
-type attemptOutput struct {
-	stateOutput
+// Attempt is one attempt of a node.
+type Attempt struct {
+	Status
 	Queued   time.Time `json:"queued"`
 	Kind     string    `json:"kind,omitempty"`
 	Name     string    `json:"name,omitempty"`
@@ -106,8 +106,8 @@ type attemptOutput struct {
 	ExitCode int       `json:"exitCode,omitempty"`
 }
 
-// stateOutput is the state of a run, a node or an attempt.
-type stateOutput struct {
+// Status is the state of a run, a node or an attempt.
+type Status struct {
 	State   string    `json:"state"`
 	Reason  string    `json:"reason,omitempty"`
 	Message string    `json:"message,omitempty"`
@@ -115,8 +115,8 @@ type stateOutput struct {
 	Ended   time.Time `json:"ended,omitzero"`
 }
 
-// countsOutput counts the nodes of a run or a group by state.
-type countsOutput struct {
+// Counts counts the nodes of a run or a group by state.
+type Counts struct {
 	Total     int `json:"total"`
 	Running   int `json:"running"`
 	Pending   int `json:"pending,omitempty"`
@@ -126,43 +126,43 @@ type countsOutput struct {
 	Cancelled int `json:"cancelled"`
 }
 
-// printRuns prints the output of list.
-func (p *printer) printRuns(f *format, runs []runOutput) error {
+// PrintRuns prints the output of list.
+func (p *Printer) PrintRuns(f *Format, runs []Run) error {
 	return p.encode(f, listOutput{Runs: runs})
 }
 
-// printDescription prints the output of describe.
-func (p *printer) printDescription(f *format, run runOutput, node nodeOutput) error {
+// PrintDescription prints the output of describe.
+func (p *Printer) PrintDescription(f *Format, run Run, node Node) error {
 	return p.encode(f, describeOutput{Run: run, Node: node})
 }
 
-// printCauses prints the output of why.
-func (p *printer) printCauses(f *format, node nodeOutput, causes []nodeOutput) error {
+// PrintCauses prints the output of why.
+func (p *Printer) PrintCauses(f *Format, node Node, causes []Node) error {
 	return p.encode(f, whyOutput{Node: node, Causes: causes})
 }
 
-// printForecastNodes prints the output of retry --dry-run.
-func (p *printer) printForecastNodes(f *format, nodes []forecastNodeOutput) error {
+// PrintForecast prints the output of retry --dry-run.
+func (p *Printer) PrintForecast(f *Format, nodes []ForecastNode) error {
 	return p.encode(f, forecastOutput{Nodes: nodes})
 }
 
-// printLocks prints the output of locks.
-func (p *printer) printLocks(f *format, locks []lockOutput) error {
+// PrintLocks prints the output of locks.
+func (p *Printer) PrintLocks(f *Format, locks []Lock) error {
 	return p.encode(f, locksOutput{Locks: locks})
 }
 
-// printCacheEntries prints the output of cache list.
-func (p *printer) printCacheEntries(f *format, entries []cacheEntryOutput) error {
+// PrintCacheEntries prints the output of cache list.
+func (p *Printer) PrintCacheEntries(f *Format, entries []CacheEntry) error {
 	return p.encode(f, cacheOutput{Entries: entries})
 }
 
-// printResults prints the output of results.
-func (p *printer) printResults(f *format, results map[string]plan.Value) error {
+// PrintResults prints the output of results.
+func (p *Printer) PrintResults(f *Format, results map[string]plan.Value) error {
 	return p.encode(f, results)
 }
 
-// printResult prints the output of results --name.
-func (p *printer) printResult(f *format, value plan.Value) error { return p.encode(f, value) }
+// PrintResult prints the output of results --name.
+func (p *Printer) PrintResult(f *Format, value plan.Value) error { return p.encode(f, value) }
 
-// printObject prints an unstructured Kubernetes object.
-func (p *printer) printObject(f *format, object map[string]any) error { return p.encode(f, object) }
+// PrintObject prints an unstructured Kubernetes object.
+func (p *Printer) PrintObject(f *Format, object map[string]any) error { return p.encode(f, object) }

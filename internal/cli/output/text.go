@@ -1,12 +1,12 @@
-package cli
+package output
 
 import (
 	"fmt"
 	"strings"
 )
 
-// some names the first few of a list.
-func some[T any](items []T, name func(T) string) string {
+// JoinFirst names the first few items of a list, and counts the rest.
+func JoinFirst[T any](items []T, name func(T) string) string {
 	const most = 8
 	var names []string
 	for _, item := range items[:min(len(items), most)] {
@@ -18,29 +18,29 @@ func some[T any](items []T, name func(T) string) string {
 	return strings.Join(names, ", ")
 }
 
-// counted is empty for none.
-func counted(n int, what string) string {
+// Count returns "3 failed" and the like, or "" if n is 0.
+func Count(n int, what string) string {
 	if n == 0 {
 		return ""
 	}
 	return fmt.Sprintf("%d %s", n, what)
 }
 
-// led is empty for an empty text.
-func led(lead, text string) string {
+// Prefix puts lead before a text, unless the text is empty.
+func Prefix(lead, text string) string {
 	if text == "" {
 		return ""
 	}
 	return lead + text
 }
 
-// phrases joins those that are not empty.
-func phrases(separator string, parts ...string) string {
-	var said []string
+// Join is strings.Join for the parts that are not empty.
+func Join(separator string, parts ...string) string {
+	var nonEmpty []string
 	for _, part := range parts {
 		if part != "" {
-			said = append(said, part)
+			nonEmpty = append(nonEmpty, part)
 		}
 	}
-	return strings.Join(said, separator)
+	return strings.Join(nonEmpty, separator)
 }

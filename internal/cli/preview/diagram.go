@@ -21,9 +21,9 @@ type diagram struct {
 type box struct {
 	id    string
 	lines []string
-	// faint marks a step that is skipped, or may be.
-	faint bool
-	inner []*box
+	// dashed marks a step that is skipped, or may be.
+	dashed bool
+	inner  []*box
 }
 
 type edge struct {
@@ -51,7 +51,7 @@ func (d *diagram) add(lines ...string) *box {
 
 func (d *diagram) box(step *Step) *box {
 	b := d.add(append([]string{step.Name, step.About}, step.notes()...)...)
-	b.faint = step.Skipped != "" || len(step.If) > 0
+	b.dashed = step.Skipped != "" || len(step.If) > 0
 	parts := step.shown()
 	byName := map[string]*box{}
 	awaited := map[string]bool{}
@@ -93,7 +93,7 @@ func (d *diagram) box(step *Step) *box {
 	return b
 }
 
-// top gives the boxes outside any frame.
+// top returns the boxes outside any frame.
 func (d *diagram) top() []*box {
 	if len(d.root.inner) == 0 {
 		return []*box{d.root}
@@ -117,7 +117,7 @@ func Mermaid(root *Step) string {
 				write(b.inner, indent+"  ")
 				fmt.Fprintf(&out, "%send\n", indent)
 			}
-			if b.faint {
+			if b.dashed {
 				fmt.Fprintf(&out, "%sstyle %s stroke-dasharray:4\n", indent, b.id)
 			}
 		}
@@ -156,7 +156,7 @@ func DOT(root *Step) string {
 	write = func(boxes []*box, indent string) {
 		for _, b := range boxes {
 			style := "rounded"
-			if b.faint {
+			if b.dashed {
 				style += ",dashed"
 			}
 			attributes := fmt.Sprintf(`label="%s" style="%s"`, joinEscaped(b.lines, `\n`, dotText.Replace), style)

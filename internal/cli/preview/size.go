@@ -10,50 +10,50 @@ import (
 	"weft.dev/weft/internal/kind/all"
 )
 
-// Excess is where a run passes max-nodes.
+// Excess is where a run exceeds max-nodes.
 type Excess struct {
 	// Task is the outermost task that it happens in, if any.
 	Task    string
 	Message string
 }
 
-// Oversize tells whether a run in which every task succeeds is sure to pass max-nodes, itself or in a run beneath it.
-// It counts as the engine does, and leaves out whatever only a run can tell. The source must have Preview set.
+// Oversize returns where a run, or a run beneath it, is sure to exceed max-nodes if every task succeeds. Otherwise it returns nil.
+// It counts as the engine does, and leaves out whatever is known only at run time. The source must have Preview set.
 func Oversize(source *compile.Source, answer func(plan.Request) []byte) *Excess {
-	// Each run beneath has the limit to itself, so the limit alone does not end the count.
+	// Each child run has its own limit, so a recursion could go on for ever. Stop after a few runs' worth of nodes.
 	const runsWorth = 3
-	c := &counter{source: source, answer: answer, starts: runsWorth * source.Settings.MaxNodes}
-	c.start(compile.Root(source, all.Kinds.CompilerFor(&source.Spec)), nil, tally{nodes: new(0)})
+	c := &counter{source: source, answer: answer, budget: runsWorth * source.Settings.MaxNodes}
+	c.start(compile.Root(source, all.Kinds.CompilerFor(&source.Spec)), nil, position{nodes: new(0)})
 	return c.excess
 }
 
 type counter struct {
 	source *compile.Source
 	answer func(plan.Request) []byte
-	// starts is how many more nodes may be looked into.
-	starts int
+	// budget is how many more nodes may be started.
+	budget int
 	excess *Excess
 }
 
-// tally is a place in a run, with that run's count.
-type tally struct {
+// position is where the counter is in a run, with that run's count of nodes.
+type position struct {
 	nodes *int
 	depth int
 	task  string
 }
 
-func (c *counter) stopped() bool { return c.excess != nil || c.starts <= 0 }
+func (c *counter) stopped() bool { return c.excess != nil || c.budget <= 0 }
 
-// start gives the node's outcome, which has no State if the node may be skipped.
-func (c *counter) start(node plan.Node, siblings plan.Scope, at tally) plan.Outcome {
-	c.starts--
+// start returns the node's outcome, which has no State if the node may be skipped.
+func (c *counter) start(node plan.Node, siblings plan.Scope, at position) plan.Outcome {
+	c.budget--
 	if at.task == "" && at.depth > 0 {
 		at.task = node.Name
 	}
 	return c.enter(node.Start(siblings, plan.Tries{}), at)
 }
 
-func (c *counter) enter(body plan.Body, at tally) plan.Outcome {
+func (c *counter) enter(body plan.Body, at position) plan.Outcome {
 	switch body := body.(type) {
 	case plan.Outcome:
 		// A compiler refuses, before it builds them, items that are too many on their own.
@@ -83,7 +83,7 @@ func (c *counter) enter(body plan.Body, at tally) plan.Outcome {
 	return plan.Succeed(nil)
 }
 
-func (c *counter) group(group plan.Group, at tally) {
+func (c *counter) group(group plan.Group, at position) {
 	at.depth++
 	if at.depth > c.source.Settings.MaxDepth {
 		return

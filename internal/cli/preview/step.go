@@ -24,7 +24,7 @@ type Step struct {
 	// Skipped and Fails give the reason where that is already decided.
 	Skipped string `json:"skipped,omitempty"`
 	Fails   string `json:"fails,omitempty"`
-	// If lists the conditions that only a run can test, and Unknown is what else takes a run.
+	// If lists the conditions that only a run can test, and Unknown says what else is known only at run time.
 	If      []string `json:"if,omitempty"`
 	Unknown string   `json:"unknown,omitempty"`
 	// Missing names a definition that is not in the files.
@@ -34,14 +34,14 @@ type Step struct {
 	// Cut is set where the preview reached its own limit of steps.
 	Cut bool `json:"cut,omitempty"`
 
-	// Items counts a loop's iterations, of which Steps holds the first.
+	// Items counts a loop's iterations, of which Steps has the first few.
 	Items *int `json:"items,omitempty"`
 	// Each stands for every iteration of a loop whose items are unknown.
 	Each  *Step   `json:"each,omitempty"`
 	Steps []*Step `json:"steps,omitempty"`
 }
 
-// Failure gives the first step that is sure to fail if it is reached, or nil.
+// Failure returns the first step that is sure to fail if it is reached, or nil.
 func (s *Step) Failure() *Step {
 	if s.Fails != "" {
 		return s
@@ -128,7 +128,7 @@ func (s *Step) items() string {
 	return count + ": " + strings.Join(names, ", ")
 }
 
-// shown gives the parts that need a place of their own.
+// shown returns the parts that need a place of their own.
 func (s *Step) shown() []*Step {
 	if s.listsItems() {
 		return nil

@@ -17,9 +17,9 @@ import (
 // maxSteps ends a walk through loops and recursion that multiply.
 const maxSteps = 20_000
 
-// Options says what a walk has at hand, and how far it goes.
+// Options says where a walk gets definitions, and how far it goes.
 type Options struct {
-	// Answer gives a compile.Definition as JSON, or nil if there is none.
+	// Answer returns a compile.Definition as JSON, or nil if there is none.
 	Answer func(plan.Request) []byte
 	// Items is how many iterations of each loop are shown. Zero is all.
 	Items int
@@ -30,7 +30,7 @@ func Walk(source *compile.Source, options Options) *Step {
 	w := &walker{Options: options, source: source}
 	root := compile.Root(source, all.Kinds.CompilerFor(&source.Spec))
 	step := &Step{Name: source.Name}
-	w.enter(step, root.Start(nil, plan.Tries{}), trail{})
+	w.enter(step, root.Start(nil, plan.Tries{}), ancestry{})
 	return step
 }
 
@@ -40,20 +40,20 @@ type walker struct {
 	steps  int
 }
 
-// trail is the way from the root to a step.
-type trail struct {
+// ancestry has the definitions between the root and a step.
+type ancestry struct {
 	depth int
-	// sure holds the definitions entered since the last doubt, and doubted those before it.
-	// Recursion past a doubt has no end that params could tell.
-	sure, doubted []string
+	// certain has the definitions entered since the last condition or loop that only a run can decide, and uncertain those before it.
+	// Params cannot show where a recursion through such a condition ends, so entering an uncertain one again stops the walk.
+	certain, uncertain []string
 }
 
-func (t trail) inDoubt() trail {
-	return trail{depth: t.depth, doubted: slices.Concat(t.doubted, t.sure)}
+func (t ancestry) pastUnknown() ancestry {
+	return ancestry{depth: t.depth, uncertain: slices.Concat(t.uncertain, t.certain)}
 }
 
-// enter fills in a step from its body, and gives the outcome that its siblings go by.
-func (w *walker) enter(step *Step, body plan.Body, at trail) plan.Outcome {
+// enter fills in a step from its body, and returns the outcome that its siblings go by.
+func (w *walker) enter(step *Step, body plan.Body, at ancestry) plan.Outcome {
 	switch body := body.(type) {
 	case plan.Outcome:
 		switch reason := cmp.Or(body.Message, body.Reason, string(body.State)); body.State {
@@ -64,7 +64,7 @@ func (w *walker) enter(step *Step, body plan.Body, at trail) plan.Outcome {
 		}
 		return body
 	case plan.Lookup:
-		return w.ask(step, body, at)
+		return w.lookUp(step, body, at)
 	case plan.WithLocks:
 		return w.enter(step, body.Then, at)
 	case plan.Reusable:
@@ -73,9 +73,9 @@ func (w *walker) enter(step *Step, body plan.Body, at trail) plan.Outcome {
 		step.If, step.Unknown = append(step.If, body.If...), cmp.Or(step.Unknown, body.Why)
 		if body.Each != nil {
 			step.Each = &Step{Name: "each"}
-			w.start(step.Each, *body.Each, &scope{}, at.inDoubt())
+			w.start(step.Each, *body.Each, &scope{}, at.pastUnknown())
 		}
-		w.enter(step, body.Body, at.inDoubt())
+		w.enter(step, body.Body, at.pastUnknown())
 	case plan.Child:
 		w.child(step, body, at)
 	case plan.Group:
@@ -84,25 +84,26 @@ func (w *walker) enter(step *Step, body plan.Body, at trail) plan.Outcome {
 	return plan.Succeed(nil)
 }
 
-func (w *walker) start(step *Step, node plan.Node, siblings plan.Scope, at trail) plan.Outcome {
+func (w *walker) start(step *Step, node plan.Node, siblings plan.Scope, at ancestry) plan.Outcome {
 	w.steps++
 	return w.enter(step, node.Start(siblings, plan.Tries{}), at)
 }
 
-func (w *walker) ask(step *Step, ask plan.Lookup, at trail) plan.Outcome {
-	answers := answersTo(ask, w.Answer)
-	outcome := w.enter(step, ask.Then(answers), at)
-	// A group asks ahead for its parts, each of which asks again for its own.
+func (w *walker) lookUp(step *Step, lookup plan.Lookup, at ancestry) plan.Outcome {
+	answers := answersTo(lookup, w.Answer)
+	outcome := w.enter(step, lookup.Then(answers), at)
+	// A group prefetches its parts' definitions, and each part looks its own up again. Only the part reports one as missing.
 	if i := slices.IndexFunc(answers, func(a []byte) bool { return a == nil }); i >= 0 && len(step.Steps) == 0 && step.Recurses+step.Fails == "" && !step.Cut {
-		step.Missing = all.Kinds.Handlers.Describe(ask.Requests[i])
+		step.Missing = all.Kinds.Handlers.Describe(lookup.Requests[i])
 	}
 	return outcome
 }
 
-func answersTo(ask plan.Lookup, answer func(plan.Request) []byte) [][]byte {
-	answers := make([][]byte, len(ask.Requests))
-	for i, request := range ask.Requests {
-		if answers[i] = all.Kinds.Handlers.OfflineAnswer(request); answers[i] == nil {
+func answersTo(lookup plan.Lookup, answer func(plan.Request) []byte) [][]byte {
+	answers := make([][]byte, len(lookup.Requests))
+	for i, request := range lookup.Requests {
+		answers[i] = all.Kinds.Handlers.OfflineAnswer(request)
+		if answers[i] == nil {
 			answers[i] = answer(request)
 		}
 	}
@@ -110,7 +111,7 @@ func answersTo(ask plan.Lookup, answer func(plan.Request) []byte) [][]byte {
 }
 
 // child follows a CustomRun that Weft itself would serve.
-func (w *walker) child(step *Step, child plan.Child, at trail) {
+func (w *walker) child(step *Step, child plan.Child, at ancestry) {
 	switch body, err := bodyOfRun(w.source, child); {
 	case err != nil:
 		step.Fails = err.Error()
@@ -119,7 +120,7 @@ func (w *walker) child(step *Step, child plan.Child, at trail) {
 	}
 }
 
-// bodyOfRun gives nil for a child that is no run of Weft's.
+// bodyOfRun returns nil for a child that is no run of Weft's.
 func bodyOfRun(parent *compile.Source, child plan.Child) (plan.Body, error) {
 	if child.Kind != children.CustomRun {
 		return nil, nil
@@ -134,9 +135,9 @@ func bodyOfRun(parent *compile.Source, child plan.Child) (plan.Body, error) {
 	return compile.Root(&source, all.Kinds.CompilerFor(&run.Spec)).Start(nil, plan.Tries{}), nil
 }
 
-func (w *walker) group(step *Step, group plan.Group, at trail) {
+func (w *walker) group(step *Step, group plan.Group, at ancestry) {
 	switch limit := w.source.Settings.MaxDepth; {
-	case slices.Contains(at.doubted, group.Origin):
+	case slices.Contains(at.uncertain, group.Origin):
 		step.Recurses = group.Origin
 		return
 	case at.depth >= limit:
@@ -148,7 +149,7 @@ func (w *walker) group(step *Step, group plan.Group, at trail) {
 	}
 	at.depth++
 	if group.Origin != "" {
-		at.sure = append(slices.Clip(at.sure), group.Origin)
+		at.certain = append(slices.Clip(at.certain), group.Origin)
 	}
 	if group.Item != nil {
 		w.loop(step, group, at)
@@ -157,7 +158,7 @@ func (w *walker) group(step *Step, group plan.Group, at trail) {
 	}
 }
 
-func (w *walker) loop(step *Step, group plan.Group, at trail) {
+func (w *walker) loop(step *Step, group plan.Group, at ancestry) {
 	step.Items = &group.Count
 	for i := 0; i < min(group.Count, cmp.Or(w.Items, group.Count)) && w.steps <= maxSteps; i++ {
 		node := group.Item(i)
@@ -167,7 +168,7 @@ func (w *walker) loop(step *Step, group plan.Group, at trail) {
 	}
 }
 
-func (w *walker) graph(step *Step, group plan.Group, at trail) {
+func (w *walker) graph(step *Step, group plan.Group, at ancestry) {
 	nodes := slices.Concat(group.Nodes, group.Finally)
 	siblings := scopeOf(nodes)
 	steps := make([]*Step, len(nodes))

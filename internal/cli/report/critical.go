@@ -28,7 +28,7 @@ func (n *node) markCritical() {
 	}
 }
 
-// lastBefore gives the sibling whose end made room for a part. With whileQueued,
+// lastBefore returns the sibling whose end freed a slot for a part. With whileQueued,
 // only one that ended after the part was ready counts.
 func lastBefore(part *node, byEnd []*node, whileQueued bool) *node {
 	i := sort.Search(len(byEnd), func(i int) bool { return byEnd[i].end.After(part.start) })
@@ -36,7 +36,7 @@ func lastBefore(part *node, byEnd []*node, whileQueued bool) *node {
 		if whileQueued && !sibling.end.After(part.Attempts[0].Opened) {
 			break
 		}
-		// One that took no time at that same instant, as a reused one does, held nothing up.
+		// One that took no time at that same instant, as a reused one does, delayed nothing.
 		if sibling.start.Before(part.start) {
 			return sibling
 		}

@@ -51,7 +51,7 @@ func listFailures(root *node, logs map[string]string) failures {
 
 func facts(n *node) string {
 	phrases := []string{n.Outcome.Reason}
-	if n.excused {
+	if n.tolerated {
 		phrases[0] += ", tolerated"
 	}
 	if code := n.Outcome.ExitCode; code != 0 {

@@ -75,13 +75,13 @@ func graphsOf(root *node) (graphs []*graph, leftOut int) {
 			groups = append(groups, n)
 		}
 		for i, part := range n.parts {
-			if !n.IsLoop || i == 0 || part.troubled() {
+			if !n.IsLoop || i == 0 || part.hasFailure() {
 				collect(part)
 			}
 		}
 	}
 	collect(root)
-	kept, folded := notable(groups, maxGraphs)
+	kept, folded := mostRelevant(groups, maxGraphs)
 
 	top := root.parts
 	if root.IsLoop || len(top) == 0 {
@@ -91,7 +91,7 @@ func graphsOf(root *node) (graphs []*graph, leftOut int) {
 	opened := false
 	for _, group := range kept {
 		g := drawGraph(group.parts)
-		g.Title, g.State, g.Open = group.title(), group.state(), group.troubled() && !opened
+		g.Title, g.State, g.Open = group.title(), group.state(), group.hasFailure() && !opened
 		graphs, opened = append(graphs, g), opened || g.Open
 	}
 	return graphs, len(folded)
@@ -106,7 +106,7 @@ func drawGraph(parts []*node) *graph {
 	cards := map[*node]*card{}
 	stages := stagesOf(parts, byName)
 	for column, stage := range stages {
-		kept, folded := notable(stage, maxInColumn)
+		kept, folded := mostRelevant(stage, maxInColumn)
 		first := len(g.Cards)
 		for _, n := range kept {
 			cards[n] = cardOf(n)
@@ -209,19 +209,19 @@ func cardOf(n *node) *card {
 func foldedCard(nodes []*node) *card {
 	states := statesOf(nodes)
 	c := &card{
-		Title: fmt.Sprintf("%d more tasks", len(nodes)), Detail: "folded", Tooltip: inWords(countStates(states)),
+		Title: fmt.Sprintf("%d more tasks", len(nodes)), Detail: "folded", Tooltip: formatCounts(countStates(states)),
 		State: mostUrgent(states), Width: cardWidth, Height: cardHeight,
 	}
 	c.fill(states, nodes)
 	return c
 }
 
-// fill gives a card a cell for each part. Past maxCells a cell stands for several, in the most urgent of their states.
+// fill returns a card a cell for each part. Past maxCells a cell stands for several, in the most urgent of their states.
 func (c *card) fill(states []state, parts []*node) {
 	count := min(len(states), maxCells)
 	for i := range count {
 		from, to := i*len(states)/count, (i+1)*len(states)/count
-		tooltip := fmt.Sprintf("#%d to #%d: %s", from, to-1, inWords(countStates(states[from:to])))
+		tooltip := fmt.Sprintf("#%d to #%d: %s", from, to-1, formatCounts(countStates(states[from:to])))
 		if to-from == 1 && from < len(parts) {
 			tooltip = parts[from].label() + ": " + states[from].Word
 		}
@@ -232,7 +232,7 @@ func (c *card) fill(states []state, parts []*node) {
 	}
 	const maxCaption = 32
 	counts := countStates(states)
-	c.Caption = cmp.Or(inWords(counts), "no items")
+	c.Caption = cmp.Or(formatCounts(counts), "no items")
 	if len(c.Caption) > maxCaption {
 		c.Caption = ""
 		for _, t := range counts {

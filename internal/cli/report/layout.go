@@ -21,8 +21,8 @@ type edge struct {
 type slot struct {
 	card   *card
 	isLane bool
-	// pull is the height of what leads to it. Ordering by it keeps crossings few.
-	pull int
+	// sourceY is the mean y of the edges that lead to it. Ordering by it keeps crossings few.
+	sourceY int
 }
 
 // layOut places the cards in columns, left to right, and routes each edge between cards, never behind one.
@@ -45,7 +45,7 @@ func (g *graph) layOut(columnCount int) {
 	}
 	g.Width = left(columnCount) - columnGap + margin
 
-	// levels holds the height of a card's outgoing line in its own column, and in each that it passes.
+	// levels has the y of a card's outgoing edge in its own column, and in each that it passes.
 	levels := map[*card][]int{}
 	for i, column := range columns {
 		for j, s := range column {
@@ -54,10 +54,10 @@ func (g *graph) layOut(columnCount int) {
 				sources = []link{{from: s.card}}
 			}
 			for _, l := range sources {
-				column[j].pull += levels[l.from][i-1-l.from.column] / len(sources)
+				column[j].sourceY += levels[l.from][i-1-l.from.column] / len(sources)
 			}
 		}
-		slices.SortStableFunc(column, func(a, b slot) int { return cmp.Compare(a.pull, b.pull) })
+		slices.SortStableFunc(column, func(a, b slot) int { return cmp.Compare(a.sourceY, b.sourceY) })
 		y := (g.Height - heightOf(column)) / 2
 		for _, s := range column {
 			if !s.isLane {

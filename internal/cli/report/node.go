@@ -9,7 +9,7 @@ import (
 	"weft.dev/weft/internal/core/engine"
 )
 
-// node is a view with its place in time.
+// node is a View with its times.
 type node struct {
 	*engine.View
 	parts []*node
@@ -17,8 +17,8 @@ type node struct {
 	start, end time.Time
 	spans      []span
 	critical   bool
-	// excused is set if a group around it succeeded.
-	excused bool
+	// tolerated is set if a group around it succeeded, so that a failure of this node did not fail that group.
+	tolerated bool
 	// cause is the sibling before it on the critical path.
 	cause *node
 }
@@ -30,10 +30,10 @@ type span struct {
 	state    state
 }
 
-func measure(view *engine.View, parent *node, now time.Time) *node {
-	n := &node{View: view, excused: parent != nil && (parent.excused || parent.state() == succeeded)}
+func newNode(view *engine.View, parent *node, now time.Time) *node {
+	n := &node{View: view, tolerated: parent != nil && (parent.tolerated || parent.state() == succeeded)}
 	for _, part := range view.Parts {
-		n.parts = append(n.parts, measure(part, n, now))
+		n.parts = append(n.parts, newNode(part, n, now))
 	}
 	for i, attempt := range view.Attempts {
 		n.end = cmp.Or(attempt.Ended, now)
@@ -71,8 +71,8 @@ func (n *node) isGroup() bool { return n.IsLoop || len(n.Parts) > 0 }
 
 func (n *node) state() state { return stateOf(n.Outcome.State, n.Running) }
 
-// troubled reports whether it, or anything in it, failed. A tolerated failure is still worth a look.
-func (n *node) troubled() bool { return n.state() == failed || n.Counts.Failed > 0 }
+// hasFailure reports whether it, or anything in it, failed. A tolerated failure is still worth a look.
+func (n *node) hasFailure() bool { return n.state() == failed || n.Counts.Failed > 0 }
 
 func (n *node) label() string {
 	if n.Name != "" {
@@ -83,7 +83,7 @@ func (n *node) label() string {
 
 func (n *node) title() string { return text(cmp.Or(n.Path, "the run")) }
 
-func (n *node) remark() string {
+func (n *node) message() string {
 	switch {
 	case n.Waiting != "":
 		return text("waits for " + n.Waiting)
@@ -95,7 +95,7 @@ func (n *node) remark() string {
 }
 
 func (n *node) tooltip() string {
-	if remark := n.remark(); remark != "" {
+	if remark := n.message(); remark != "" {
 		return n.title() + ": " + n.state().Word + "; " + remark
 	}
 	return n.title() + ": " + n.state().Word
@@ -137,8 +137,8 @@ func (n *node) walk(visit func(*node)) {
 	}
 }
 
-// notable picks at most limit nodes, in their order: first those that failed, then those that ran longest or still do.
-func notable(nodes []*node, limit int) (kept, folded []*node) {
+// mostRelevant picks at most limit nodes, in their order: first those that failed, then those that ran longest or still do.
+func mostRelevant(nodes []*node, limit int) (kept, folded []*node) {
 	if len(nodes) <= limit {
 		return nodes, nil
 	}
@@ -153,7 +153,7 @@ func notable(nodes []*node, limit int) (kept, folded []*node) {
 	}
 	longest := slices.SortedStableFunc(slices.Values(nodes), func(a, b *node) int { return cmp.Compare(b.took(), a.took()) })
 	latest := slices.SortedStableFunc(slices.Values(nodes), func(a, b *node) int { return b.end.Compare(a.end) })
-	choose(nodes, limit/2, (*node).troubled)
+	choose(nodes, limit/2, (*node).hasFailure)
 	choose(latest, limit/4, func(n *node) bool { return n.critical })
 	choose(longest, limit/4, func(n *node) bool { return n.Running })
 	choose(longest, limit, func(*node) bool { return true })

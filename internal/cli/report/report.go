@@ -16,7 +16,7 @@ type Run struct {
 	Name, Namespace string
 	Started, Now    time.Time
 	Root            *engine.View
-	// Logs holds the last lines of each failed node, by its path.
+	// Logs has the last log lines of each failed node, by its path.
 	Logs map[string]string
 }
 
@@ -30,7 +30,7 @@ type page struct {
 	Name, Namespace, Message string
 	State                    state
 	Started, Written, Took   string
-	Tallies                  []tally
+	Tallies                  []stateCount
 	Graphs                   []*graph
 	GraphsLeftOut            int
 	Timeline                 timeline
@@ -42,7 +42,7 @@ func Write(w io.Writer, run Run) error {
 	if run.Root == nil {
 		return errors.New("the run has not started, so there is nothing to report")
 	}
-	root := measure(run.Root, nil, run.Now)
+	root := newNode(run.Root, nil, run.Now)
 	root.markCritical()
 	start, end := run.Started, run.Now
 	if start.IsZero() || !root.start.IsZero() && root.start.Before(start) {
@@ -57,9 +57,9 @@ func Write(w io.Writer, run Run) error {
 
 	const stamp = "2006-01-02 15:04:05 MST"
 	p := page{
-		Name: text(run.Name), Namespace: text(run.Namespace), Message: root.remark(), State: root.state(),
+		Name: text(run.Name), Namespace: text(run.Namespace), Message: root.message(), State: root.state(),
 		Started: start.UTC().Format(stamp), Written: run.Now.UTC().Format(stamp), Took: duration(end.Sub(start)),
-		Tallies:  tallies(root.Counts),
+		Tallies:  nonzeroCounts(root.Counts),
 		Timeline: newTimeline(root, start, end),
 		Failures: listFailures(root, run.Logs),
 	}

@@ -165,7 +165,7 @@ func TestCriticalPath(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			root := measure(complete(c.root), nil, second(120))
+			root := newNode(complete(c.root), nil, second(120))
 			root.markCritical()
 			var got []string
 			root.walk(func(n *node) {

@@ -48,14 +48,14 @@ func mostUrgent(states []state) state {
 	return most
 }
 
-type tally struct {
+type stateCount struct {
 	State state
 	Count int
 }
 
-func tallies(c engine.Counts) []tally {
-	var nonzero []tally
-	for _, t := range []tally{
+func nonzeroCounts(c engine.Counts) []stateCount {
+	var nonzero []stateCount
+	for _, t := range []stateCount{
 		{succeeded, c.Succeeded}, {failed, c.Failed}, {running, c.Running}, {cancelled, c.Cancelled}, {skipped, c.Skipped},
 		{waiting, c.Total - c.Succeeded - c.Failed - c.Running - c.Cancelled - c.Skipped},
 	} {
@@ -66,12 +66,12 @@ func tallies(c engine.Counts) []tally {
 	return nonzero
 }
 
-func countStates(states []state) []tally {
+func countStates(states []state) []stateCount {
 	by := map[state]int{}
 	for _, s := range states {
 		by[s]++
 	}
-	return tallies(engine.Counts{
+	return nonzeroCounts(engine.Counts{
 		Total: len(states), Succeeded: by[succeeded], Failed: by[failed], Running: by[running], Cancelled: by[cancelled], Skipped: by[skipped],
 	})
 }

@@ -27,7 +27,7 @@ func duration(d time.Duration) string {
 	}
 }
 
-func inWords(tallies []tally) string {
+func formatCounts(tallies []stateCount) string {
 	phrases := make([]string, len(tallies))
 	for i, t := range tallies {
 		phrases[i] = fmt.Sprintf("%d %s", t.Count, t.State.Word)

@@ -85,15 +85,15 @@ func (t *timeline) addParts(group *node, indent int) {
 	if group.IsLoop {
 		limit = maxIterations
 	}
-	kept, folded := notable(group.parts, limit)
+	kept, folded := mostRelevant(group.parts, limit)
 	if !group.IsLoop {
 		kept = slices.SortedStableFunc(slices.Values(kept), byStart)
 	}
 	for _, part := range kept {
 		t.add(part, indent)
-		// Iterations are alike, so only those that tell something are opened.
+		// Iterations are alike, so only a few, and those that failed or are critical, show their parts.
 		const few = 3
-		if len(t.Rows) < maxRows && (!group.IsLoop || len(kept) <= few || part.troubled() || part.critical) {
+		if len(t.Rows) < maxRows && (!group.IsLoop || len(kept) <= few || part.hasFailure() || part.critical) {
 			t.addParts(part, min(indent+1, maxIndent))
 		}
 	}
@@ -139,7 +139,7 @@ func (t *timeline) add(n *node, indent int) {
 func (t *timeline) addFolded(nodes []*node, indent int) {
 	states := statesOf(nodes)
 	r := row{
-		Label: fmt.Sprintf("%d more", len(nodes)), Tooltip: inWords(countStates(states)),
+		Label: fmt.Sprintf("%d more", len(nodes)), Tooltip: formatCounts(countStates(states)),
 		Indent: indent, State: mostUrgent(states), Folded: true,
 	}
 	layers := map[string][]span{}

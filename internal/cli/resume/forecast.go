@@ -1,4 +1,4 @@
-package cli
+package resume
 
 import (
 	"cmp"
@@ -17,6 +17,10 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/logging"
 
+	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/cli/command"
+	"weft.dev/weft/internal/cli/output"
+	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/engine"
@@ -38,43 +42,43 @@ const (
 	actionLater = "later"
 )
 
-func (env *app) printForecast(ctx context.Context, t target, parent *tektonv1.PipelineRun, options resumeOptions) error {
-	settings, err := env.readSettings(ctx, t.client)
+func printForecast(ctx context.Context, env *command.Env, t runtree.Target, parent *tektonv1.PipelineRun, options Options) error {
+	settings, err := readSettings(ctx, env, t.Client)
 	if err != nil {
 		return err
 	}
-	root, err := t.forecast(ctx, parent, options.ignoreChanges, settings, env.now())
+	root, err := forecast(ctx, t, parent, options.IgnoreChanges, settings, env.Now())
 	if err != nil {
 		return err
 	}
-	out := []forecastNodeOutput{}
+	out := []output.ForecastNode{}
 	rows, totals := &table.Table{}, map[string]int{}
 	rows.AddText("NODE", "ACTION", "WHY")
-	for _, n := range root.where(func(n *node) bool { return !n.isGroup() }) {
-		action, why := foreseen(n)
-		out = append(out, forecastNodeOutput{Path: n.path, Action: action, Why: why})
-		rows.AddText(n.title(), action, why)
+	for _, n := range root.Select(func(n *runtree.Node) bool { return !n.IsGroup() }) {
+		action, why := actionFor(n)
+		out = append(out, output.ForecastNode{Path: n.FullPath, Action: action, Why: why})
+		rows.AddText(n.Title(), action, why)
 		totals[action]++
 	}
 	switch {
-	case options.output.name == "name":
+	case options.Output.Name == "name":
 		return errors.New("--dry-run starts no run, so it has no name to print")
-	case options.output.given():
-		return env.printForecastNodes(options.output, out)
+	case options.Output.IsSet():
+		return env.PrintForecast(options.Output, out)
 	}
 	summary := &table.Table{}
-	summary.AddText(phrases(", ", fmt.Sprintf("%d to reuse, %d to run", totals[actionReuse], totals[actionRun]),
-		counted(totals[actionSkip], "to skip"), counted(totals[actionFail], "to fail"), counted(totals[actionLater], "decided later")))
-	return env.print(rows, summary)
+	summary.AddText(output.Join(", ", fmt.Sprintf("%d to reuse, %d to run", totals[actionReuse], totals[actionRun]),
+		output.Count(totals[actionSkip], "to skip"), output.Count(totals[actionFail], "to fail"), output.Count(totals[actionLater], "decided later")))
+	return env.PrintTables(rows, summary)
 }
 
-func foreseen(n *node) (action, why string) {
+func actionFor(n *runtree.Node) (action, why string) {
 	switch {
 	case n.ReusedFrom != "":
-		return actionReuse, "from " + n.ReusedFrom + led("; taken on trust: ", n.trusted())
+		return actionReuse, "from " + n.ReusedFrom + output.Prefix("; taken on trust: ", n.TrustedText())
 	case n.Outcome.State == plan.Skipped:
 		return actionSkip, n.Outcome.Message
-	case n.failed():
+	case n.Failed():
 		return actionFail, n.Outcome.Message
 	case len(n.Attempts) > 0:
 		return actionRun, cmp.Or(n.NotReused, "it is never reused")
@@ -85,77 +89,77 @@ func foreseen(n *node) (action, why string) {
 
 // forecast simulates the run that would resume t's, as far as it gets with no child finishing. It writes nothing.
 // If settings is nil, the new run gets those in the old run's journal.
-func (t target) forecast(ctx context.Context, parent *tektonv1.PipelineRun, ignoreChanges []string, settings *config.Settings, now time.Time) (*node, error) {
+func forecast(ctx context.Context, t runtree.Target, parent *tektonv1.PipelineRun, ignoreChanges []string, settings *config.Settings, now time.Time) (*runtree.Node, error) {
 	ctx = logging.WithLogger(ctx, zap.NewNop().Sugar()) // the controller's code logs as JSON
-	old, err := t.replay(ctx, t.run)
+	old, err := t.Replay(ctx, t.Run)
 	if err != nil {
 		return nil, err
 	}
-	if old.source == nil {
-		return nil, fmt.Errorf("run %q has no journal, so nothing of it can be reused", t.run.Name)
+	if old.Source == nil {
+		return nil, fmt.Errorf("run %q has no journal, so nothing of it can be reused", t.Run.Name)
 	}
-	source := *old.source
+	source := *old.Source
 	source.Name, source.UID, source.Started = source.Name+"-again", source.UID+"-again", now
-	source.Annotations = resuming(source.Annotations, t.run.Name, ignoreChanges)
+	source.Annotations = resumeAnnotations(source.Annotations, t.Run.Name, ignoreChanges)
 	// The resolver reads settings that no journal stores, such as keptn-namespace, so its fallback is their defaults.
 	resolverSettings := config.Defaults()
 	if settings != nil {
 		source.Settings, resolverSettings = *settings, *settings
 	}
 
-	r := rehearsal{cluster: t.cluster, run: t.run, parent: parent, now: now}
-	journals := func(namespace string) journal.Store { return t.weft.WeftV1alpha1().Journals(namespace) }
+	r := simulator{Reader: t.Reader, run: t.Run, parent: parent, now: now}
+	journals := func(namespace string) journal.Store { return t.Weft.WeftV1alpha1().Journals(namespace) }
 	resolver := resolve.Resolver{
-		Tekton: t.tekton, Dynamic: t.dynamic, Journals: journals, ClaimRules: all.Kinds.ClaimRules,
+		Tekton: t.Tekton, Dynamic: t.Dynamic, Journals: journals, ClaimRules: all.Kinds.ClaimRules,
 		Settings: func() config.Settings { return resolverSettings },
 		Handlers: all.Kinds.Handlers.With(
 			resolve.Handle(compile.ResumeKeyLookup, ignoreResumeKey),
 			resolve.Handle(compile.ClaimLookup, r.readClaim),
-			resolve.Handle(compile.PlacementLookup, r.decided),
+			resolve.Handle(compile.PlacementLookup, r.readPlacement),
 		),
 	}
-	r.memory = &reuse.Finder{
-		Run: t.run, Source: &source, Now: func() time.Time { return now }, Forecast: parent != nil,
-		Cluster: reuse.Cluster{Tekton: t.tekton, Journals: journals, CompilerFor: all.Kinds.CompilerFor, Answer: resolver.Answer},
+	r.finder = &reuse.Finder{
+		Run: t.Run, Source: &source, Now: func() time.Time { return now }, Forecast: parent != nil,
+		Cluster: reuse.Cluster{Tekton: t.Tekton, Journals: journals, CompilerFor: all.Kinds.CompilerFor, Answer: resolver.Answer},
 	}
-	if r.memory.Cache, err = t.cacheAsItIs(ctx); err != nil {
+	if r.finder.Cache, err = snapshotCache(ctx, t.Client); err != nil {
 		return nil, err
 	}
-	records, err := r.play(ctx, &source)
+	records, err := r.simulate(ctx, &source)
 	if err != nil {
 		return nil, err
 	}
-	view, err := inspect(&v1beta1.CustomRun{}, journal.Batch{Source: &source, Records: records})
+	view, err := runtree.Inspect(&v1beta1.CustomRun{}, journal.Batch{Source: &source, Records: records})
 	if err != nil {
 		return nil, err
 	}
-	return newNode(old, view, nil, ""), nil
+	return runtree.NewNode(old, view, nil, ""), nil
 }
 
-func (c *client) cacheAsItIs(ctx context.Context) (*reuse.Cache, error) {
-	list, err := c.weft.WeftV1alpha1().CacheEntries(c.namespace).List(ctx, metav1.ListOptions{})
+func snapshotCache(ctx context.Context, c *cluster.Client) (*reuse.Cache, error) {
+	list, err := c.Weft.WeftV1alpha1().CacheEntries(c.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
 	index := cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{})
-	entries, err := reuse.NewCache(c.weft, index)
+	entries, err := reuse.NewCache(c.Weft, index)
 	for i := 0; err == nil && i < len(list.Items); i++ {
 		err = index.Add(&list.Items[i])
 	}
 	return entries, err
 }
 
-// rehearsal stands in for the controller: it answers questions, grants every lock and lifts every bound.
-type rehearsal struct {
-	*cluster
+// simulator stands in for the controller. It answers look-ups, grants every lock and removes every limit on parallelism.
+type simulator struct {
+	*runtree.Reader
 	run    *v1beta1.CustomRun
 	parent *tektonv1.PipelineRun
-	memory *reuse.Finder
+	finder *reuse.Finder
 	now    time.Time
 }
 
-func (r rehearsal) play(ctx context.Context, source *compile.Source) ([]engine.Record, error) {
-	run, err := journal.Batch{Source: source}.Replay(all.Kinds.CompilerFor(&source.Spec), engine.Hooks{Successes: r.memory})
+func (r simulator) simulate(ctx context.Context, source *compile.Source) ([]engine.Record, error) {
+	run, err := journal.Batch{Source: source}.Replay(all.Kinds.CompilerFor(&source.Spec), engine.Hooks{Successes: r.finder})
 	if err != nil {
 		return nil, err
 	}
@@ -186,15 +190,15 @@ func (r rehearsal) play(ctx context.Context, source *compile.Source) ([]engine.R
 	}
 }
 
-func (r rehearsal) answer(ctx context.Context, request plan.Request) (engine.Event, error) {
-	answer, err := r.memory.Answer(ctx, r.run, request)
+func (r simulator) answer(ctx context.Context, request plan.Request) (engine.Event, error) {
+	answer, err := r.finder.Answer(ctx, r.run, request)
 	if apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) {
 		return engine.Unanswered{Request: request, Outcome: plan.Fail(plan.ReasonNoDefinition, "%s: %v", all.Kinds.Handlers.Describe(request), err)}, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	return engine.Answered{Request: request, Answer: answer}, r.memory.OnAnswer(ctx, request, answer)
+	return engine.Answered{Request: request, Answer: answer}, r.finder.OnAnswer(ctx, request, answer)
 }
 
 // ignoreResumeKey finds no run. The real look-up would label the run, and the annotation of a resume overrides it anyway.
@@ -202,13 +206,13 @@ func ignoreResumeKey(context.Context, resolve.Call, string) (compile.Identity, e
 	return compile.Identity{}, nil
 }
 
-// readClaim finds none where the PipelineRun made the claim from a template, as its copy would make another.
-func (r rehearsal) readClaim(ctx context.Context, call resolve.Call, name string) (compile.Claim, error) {
+// readClaim treats a PersistentVolumeClaim that the parent PipelineRun created from a template as missing, since its copy would create a new one.
+func (r simulator) readClaim(ctx context.Context, call resolve.Call, name string) (compile.Claim, error) {
 	takenOver := slices.ContainsFunc(all.Kinds.Descriptors(), func(d kind.Descriptor) bool { return d.CLI.CreatesClaim != nil && d.CLI.CreatesClaim(name) })
-	lasts := r.parent == nil || takenOver || slices.ContainsFunc(r.parent.Spec.Workspaces, func(binding tektonv1.WorkspaceBinding) bool {
+	survives := r.parent == nil || takenOver || slices.ContainsFunc(r.parent.Spec.Workspaces, func(binding tektonv1.WorkspaceBinding) bool {
 		return binding.PersistentVolumeClaim != nil && binding.PersistentVolumeClaim.ClaimName == name
 	})
-	if !lasts {
+	if !survives {
 		return compile.Claim{}, nil
 	}
 	return resolve.ReadClaim(ctx, call, name)

@@ -1,4 +1,4 @@
-package cli
+package resume
 
 import (
 	"context"
@@ -14,10 +14,10 @@ import (
 	"weft.dev/weft/internal/run/resolve"
 )
 
-// decided answers a question for a Placement, as the controller would now.
-func (r rehearsal) decided(ctx context.Context, _ resolve.Call, name string) ([]string, error) {
+// readPlacement returns the clusters that a Placement has chosen, as the controller would now.
+func (r simulator) readPlacement(ctx context.Context, _ resolve.Call, name string) ([]string, error) {
 	version := schema.GroupVersion(clusterv1beta1.GroupVersion)
-	list, err := r.dynamic.Resource(version.WithResource("placementdecisions")).Namespace(r.namespace).
+	list, err := r.Dynamic.Resource(version.WithResource("placementdecisions")).Namespace(r.Namespace).
 		List(ctx, metav1.ListOptions{LabelSelector: clusterv1beta1.PlacementLabel + "=" + name})
 	if err != nil {
 		return nil, err
@@ -29,7 +29,7 @@ func (r rehearsal) decided(ctx context.Context, _ resolve.Call, name string) ([]
 		}
 	}
 	var placement *clusterv1beta1.Placement
-	switch object, err := r.dynamic.Resource(version.WithResource("placements")).Namespace(r.namespace).Get(ctx, name, metav1.GetOptions{}); {
+	switch object, err := r.Dynamic.Resource(version.WithResource("placements")).Namespace(r.Namespace).Get(ctx, name, metav1.GetOptions{}); {
 	case apierrors.IsForbidden(err):
 		// A user who may read only the decisions gets a forecast from those, as if another scheduler had written them.
 		placement = &clusterv1beta1.Placement{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{clusterv1beta1.PlacementDisableAnnotation: "true"}}}

@@ -1,4 +1,4 @@
-package cli
+package resume
 
 import (
 	"context"
@@ -7,6 +7,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/cli/command"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/kind/all"
 )
@@ -16,8 +18,8 @@ const systemNamespace = "weft-system"
 
 // readSettings returns the settings that the controller would give a new run. It returns nil if they cannot be known:
 // the user may not read the ConfigMap, Weft is installed in another namespace, or the ConfigMap is invalid.
-func (env *app) readSettings(ctx context.Context, c *client) (*config.Settings, error) {
-	configMap, err := c.core.ConfigMaps(systemNamespace).Get(ctx, config.MapName, metav1.GetOptions{})
+func readSettings(ctx context.Context, env *command.Env, c *cluster.Client) (*config.Settings, error) {
+	configMap, err := c.Core.ConfigMaps(systemNamespace).Get(ctx, config.MapName, metav1.GetOptions{})
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 		return nil, nil
 	}
@@ -26,7 +28,7 @@ func (env *app) readSettings(ctx context.Context, c *client) (*config.Settings, 
 	}
 	settings, err := config.Parse(configMap.Data, all.Kinds.Settings...)
 	if err != nil {
-		env.warn("Going by the old run's settings: %v.", err)
+		env.Warnf("Going by the old run's settings: %v.", err)
 		return nil, nil
 	}
 	return &settings, nil

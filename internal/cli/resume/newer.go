@@ -1,4 +1,4 @@
-package cli
+package resume
 
 import (
 	"context"
@@ -9,6 +9,9 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/cli/command"
+	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/all"
@@ -17,21 +20,21 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// spareNewer refuses a resume that would cancel a newer run. The copy is the newest of its
-// concurrency group, so under cancelOlder an old commit would take the place of a new one.
-func (env *app) spareNewer(ctx context.Context, t target, parent *tektonv1.PipelineRun) error {
-	runs, err := t.startedAgain(ctx, parent)
+// checkNoNewerRun refuses a resume that would cancel a newer run. The copy would be the newest of its
+// concurrency group, so under cancelOlder the run of an old commit would cancel that of a new one.
+func checkNoNewerRun(ctx context.Context, env *command.Env, t runtree.Target, parent *tektonv1.PipelineRun) error {
+	runs, err := runsToCopy(ctx, t, parent)
 	if err != nil {
 		return err
 	}
 	for _, run := range runs {
-		switch newer, group, err := t.newestBeside(ctx, run); {
-		case journal.IsUnreadable(err) && outcomeOf(run).Reason != plan.ReasonSuperseded:
+		switch newer, group, err := newestInGroup(ctx, t.Client, run); {
+		case journal.IsUnreadable(err) && runtree.OutcomeOf(run).Reason != plan.ReasonSuperseded:
 		case err != nil:
-			return fmt.Errorf("cannot tell whether a copy of run %q would cancel a newer run: %s; pass --cancel-newer to go ahead", run.Name, env.explain(err))
+			return fmt.Errorf("cannot tell whether a copy of run %q would cancel a newer run: %s; pass --cancel-newer to go ahead", run.Name, env.Explain(err))
 		case newer == nil || slices.ContainsFunc(runs, func(own *v1beta1.CustomRun) bool { return own.UID == newer.UID }):
 		case newer.IsDone():
-			env.warn("Run %s is newer in %s and has ended, so the older work now comes after it.", newer.Name, group)
+			env.Warnf("Run %s is newer in %s and has ended, so the older work now comes after it.", newer.Name, group)
 		default:
 			return fmt.Errorf("a copy of run %q would cancel the newer run %q in %s; wait for that one to end, or pass --cancel-newer", run.Name, newer.Name, group)
 		}
@@ -39,16 +42,16 @@ func (env *app) spareNewer(ctx context.Context, t target, parent *tektonv1.Pipel
 	return nil
 }
 
-// startedAgain gives the runs that a resume makes copies of: its own or its PipelineRun's, and those beneath them that did not succeed.
-func (t target) startedAgain(ctx context.Context, parent *tektonv1.PipelineRun) (runs []*v1beta1.CustomRun, err error) {
-	outermost := []*v1beta1.CustomRun{t.run}
+// runsToCopy returns the runs that a resume makes copies of: its own or its PipelineRun's, and those beneath them that did not succeed.
+func runsToCopy(ctx context.Context, t runtree.Target, parent *tektonv1.PipelineRun) (runs []*v1beta1.CustomRun, err error) {
+	outermost := []*v1beta1.CustomRun{t.Run}
 	if parent != nil {
-		if outermost, err = t.heldRuns(ctx, parent); err != nil {
+		if outermost, err = t.RunsInPipelineRun(ctx, parent); err != nil {
 			return nil, err
 		}
 	}
 	for _, run := range outermost {
-		beneath, err := t.listRuns(ctx, t.namespace, weft.BeneathLabelPrefix+string(run.UID))
+		beneath, err := t.ListRuns(ctx, t.Namespace, weft.BeneathLabelPrefix+string(run.UID))
 		if err != nil {
 			return nil, err
 		}
@@ -57,29 +60,29 @@ func (t target) startedAgain(ctx context.Context, parent *tektonv1.PipelineRun) 
 	return runs, nil
 }
 
-// newestBeside gives the newest run of a run's cancelOlder group, which may be the run itself, or nil.
-func (c *client) newestBeside(ctx context.Context, run *v1beta1.CustomRun) (*v1beta1.CustomRun, plan.Lock, error) {
-	group, err := c.concurrencyGroup(ctx, run)
+// newestInGroup returns the newest run of a run's cancelOlder group, which may be the run itself, or nil.
+func newestInGroup(ctx context.Context, c *cluster.Client, run *v1beta1.CustomRun) (*v1beta1.CustomRun, plan.Lock, error) {
+	group, err := concurrencyGroup(ctx, c, run)
 	if err != nil || group.Policy != plan.CancelOlder {
 		return nil, group, err
 	}
 	var newest *v1beta1.CustomRun
-	semaphore, err := c.weft.WeftV1alpha1().Semaphores(c.namespace).Get(ctx, group.Name, metav1.GetOptions{})
+	semaphore, err := c.Weft.WeftV1alpha1().Semaphores(c.Namespace).Get(ctx, group.Name, metav1.GetOptions{})
 	if err == nil && semaphore.Status.Newest != nil {
-		newest, err = c.tekton.TektonV1beta1().CustomRuns(c.namespace).Get(ctx, semaphore.Status.Newest.Run, metav1.GetOptions{})
+		newest, err = c.Tekton.TektonV1beta1().CustomRuns(c.Namespace).Get(ctx, semaphore.Status.Newest.Run, metav1.GetOptions{})
 		if err == nil && newest.UID == semaphore.Status.Newest.RunUID {
 			return newest, group, nil
 		}
 	}
-	if isAbsent(err) {
+	if cluster.IsAbsent(err) {
 		err = nil
 	}
 	return nil, group, err
 }
 
-// concurrencyGroup plays a run's journal as far as its joining a group. A run that joined none gives the zero Lock.
-func (c *client) concurrencyGroup(ctx context.Context, run *v1beta1.CustomRun) (plan.Lock, error) {
-	_, past, err := journal.Load(ctx, c.weft.WeftV1alpha1().Journals(run.Namespace), run, status.Details(run).JournalBytes)
+// concurrencyGroup replays a run's journal up to where it joined a concurrency group. It returns the zero Lock if the run joined none.
+func concurrencyGroup(ctx context.Context, c *cluster.Client, run *v1beta1.CustomRun) (plan.Lock, error) {
+	_, past, err := journal.Load(ctx, c.Weft.WeftV1alpha1().Journals(run.Namespace), run, status.Details(run).JournalBytes)
 	if err != nil {
 		return plan.Lock{}, err
 	}

@@ -1,4 +1,4 @@
-package cli
+package runtree
 
 import (
 	"cmp"
@@ -11,28 +11,28 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// readCauses finds the pending pods that hold a node back, which a journal knows nothing of.
-func (c *cluster) readCauses(ctx context.Context, n *node) error {
-	found := causes(n)
+// LoadCauses finds the pending pods that block a node, which are in no journal.
+func (r *Reader) LoadCauses(ctx context.Context, n *Node) error {
+	found := Causes(n)
 	if len(found) == 0 {
-		found = []*node{n}
+		found = []*Node{n}
 	}
-	if err := c.openPending(ctx, found); err != nil {
+	if err := r.loadPending(ctx, found); err != nil {
 		return err
 	}
-	return c.readUnnamedWaits(ctx, &node{View: &engine.View{}, run: n.outermost(), parts: found}, mostTaskRunsRead)
+	return r.LoadUnlistedWaits(ctx, &Node{View: &engine.View{}, Run: n.topRun(), Subnodes: found}, MaxTaskRunsRead)
 }
 
-// causes are the nodes at the far end of what made a node fail, be skipped or wait.
-// Of one that succeeded, they are the failures that it tolerated.
-func causes(n *node) []*node {
-	if n.state() == plan.Succeeded {
-		return n.where((*node).culprit)
+// Causes returns the root causes of a node's failing, being skipped or waiting: the nodes at the end of each chain of causes.
+// For a node that succeeded, it returns the failures that the node tolerated.
+func Causes(n *Node) []*Node {
+	if n.State() == plan.Succeeded {
+		return n.Select((*Node).IsRootFailure)
 	}
-	var found []*node
-	seen := map[*node]bool{}
-	var trace func(*node)
-	trace = func(from *node) {
+	var found []*Node
+	seen := map[*Node]bool{}
+	var trace func(*Node)
+	trace = func(from *Node) {
 		if seen[from] {
 			return
 		}
@@ -46,35 +46,35 @@ func causes(n *node) []*node {
 		}
 	}
 	trace(n)
-	// A cancel is its own cause, but a finally that failed after it may have left something behind.
-	if n.state() == plan.Cancelled {
-		found = append(found, n.where((*node).culprit)...)
+	// A cancel needs no explaining, but a finally task that failed after it may have left something to clean up.
+	if n.State() == plan.Cancelled {
+		found = append(found, n.Select((*Node).IsRootFailure)...)
 	}
-	// What is stuck comes before what only takes its time.
-	return slices.Concat(filter(found, (*node).holdsPending), filter(found, func(cause *node) bool { return !cause.holdsPending() }))
+	// Nodes with a pending pod come before those that are simply still running.
+	return slices.Concat(Filter(found, (*Node).containsPending), Filter(found, func(cause *Node) bool { return !cause.containsPending() }))
 }
 
-func directCauses(n *node) []*node {
-	var siblings []*node
-	if n.parent != nil {
-		siblings = n.parent.parts
+func directCauses(n *Node) []*Node {
+	var siblings []*Node
+	if n.Parent != nil {
+		siblings = n.Parent.Subnodes
 	}
-	needs := func(sibling *node) bool { return slices.Contains(n.After, sibling.Name) }
-	switch n.state() {
+	needs := func(sibling *Node) bool { return slices.Contains(n.After, sibling.Name) }
+	switch n.State() {
 	case plan.Failed:
-		return filter(n.parts, (*node).failed)
-	case stateRunning:
-		return filter(n.parts, (*node).underWay)
-	case stateWaiting:
+		return Filter(n.Subnodes, (*Node).Failed)
+	case StateRunning:
+		return Filter(n.Subnodes, (*Node).inProgress)
+	case StateWaiting:
 		if len(n.Attempts) > 0 {
 			return nil
 		}
-		return filter(siblings, func(s *node) bool { return !s.ended() && (needs(s) || n.Final && !s.Final) })
+		return Filter(siblings, func(s *Node) bool { return !s.Ended() && (needs(s) || n.Final && !s.Final) })
 	case plan.Skipped, plan.Cancelled:
-		// A stop names the failure behind it, which need not be a dependency.
-		return filter(siblings, func(s *node) bool {
+		// The message of a node that was stopped names the failure that stopped it, which need not be a dependency.
+		return Filter(siblings, func(s *Node) bool {
 			named := strings.Contains(n.Outcome.Message, fmt.Sprintf("%q", cmp.Or(s.Name, s.Key)))
-			return s != n && named && (s.failed() || s.Outcome.State == plan.Skipped && needs(s))
+			return s != n && named && (s.Failed() || s.Outcome.State == plan.Skipped && needs(s))
 		})
 	default:
 		return nil

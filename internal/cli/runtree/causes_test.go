@@ -1,4 +1,4 @@
-package cli
+package runtree
 
 import (
 	"testing"
@@ -9,10 +9,10 @@ import (
 
 func TestWhyNamesAFinallyThatFailedAfterACancel(t *testing.T) {
 	cancelled := plan.Outcome{State: plan.Cancelled, Reason: plan.ReasonCancelled}
-	run := &node{View: &engine.View{Outcome: cancelled}}
-	tidy := &node{View: &engine.View{Name: "tidy", Final: true, Outcome: plan.Fail(plan.ReasonFailed, "no such Secret")}, parent: run}
-	run.parts = []*node{{View: &engine.View{Name: "work", Outcome: cancelled}, parent: run}, tidy}
-	if found := causes(run); len(found) != 1 || found[0] != tidy {
+	run := &Node{View: &engine.View{Outcome: cancelled}}
+	tidy := &Node{View: &engine.View{Name: "tidy", Final: true, Outcome: plan.Fail(plan.ReasonFailed, "no such Secret")}, Parent: run}
+	run.Subnodes = []*Node{{View: &engine.View{Name: "work", Outcome: cancelled}, Parent: run}, tidy}
+	if found := Causes(run); len(found) != 1 || found[0] != tidy {
 		t.Errorf("got %d causes, want only tidy", len(found))
 	}
 }

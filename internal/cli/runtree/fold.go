@@ -1,91 +1,92 @@
-package cli
+package runtree
 
 import (
 	"math"
 	"strings"
 
+	"weft.dev/weft/internal/cli/output"
 	"weft.dev/weft/internal/core/plan"
 )
 
 const unlimited = math.MaxInt
 
-// folding says how much of a tree is shown.
-type folding struct {
-	// loop and graph are the most parts that are shown without a choice among them.
+// Folding says how much of a tree is shown.
+type Folding struct {
+	// loop and graph are the largest loop and graph whose subnodes are all shown.
 	loop, graph int
-	// notable is the most parts chosen for each of failing, asking, pending and running.
-	notable int
-	// closeQuiet shows only its own row for a group that has ended with no failure.
-	closeQuiet bool
-	depth      int
+	// perCategory is how many of a larger group's subnodes are shown for each of: failed, awaiting approval, pending and running.
+	perCategory int
+	// CollapseEnded shows only its own row for a group that has ended with no failure.
+	CollapseEnded bool
+	Depth         int
 }
 
-// foldings go from the fullest to the tightest. A tree takes the first that fits.
-var foldings = []folding{
-	{loop: 10, graph: unlimited, notable: 10, depth: unlimited},
-	{loop: 10, graph: unlimited, notable: 10, closeQuiet: true, depth: unlimited},
-	{loop: 5, graph: 15, notable: 5, closeQuiet: true, depth: unlimited},
-	{loop: 2, graph: 5, notable: 2, closeQuiet: true, depth: unlimited},
-	{notable: 1, closeQuiet: true, depth: 12},
-	{notable: 1, closeQuiet: true, depth: 2},
+// Foldings go from the fullest to the most compact. A tree takes the first that fits.
+var Foldings = []Folding{
+	{loop: 10, graph: unlimited, perCategory: 10, Depth: unlimited},
+	{loop: 10, graph: unlimited, perCategory: 10, CollapseEnded: true, Depth: unlimited},
+	{loop: 5, graph: 15, perCategory: 5, CollapseEnded: true, Depth: unlimited},
+	{loop: 2, graph: 5, perCategory: 2, CollapseEnded: true, Depth: unlimited},
+	{perCategory: 1, CollapseEnded: true, Depth: 12},
+	{perCategory: 1, CollapseEnded: true, Depth: 2},
 }
 
-// unfolded shows every node.
-var unfolded = folding{loop: unlimited, graph: unlimited, depth: unlimited}
+// Unfolded shows every node.
+var Unfolded = Folding{loop: unlimited, graph: unlimited, Depth: unlimited}
 
-// treeOptions are describe's flags.
-type treeOptions struct{ all, failed bool }
+// Options are describe's flags.
+type Options struct{ All, Failed bool }
 
-// choose gives the parts to show, and the others in words.
-func (f folding) choose(n *node, options treeOptions) (shown []*node, rest string) {
+// Choose returns the subnodes to show, and a phrase that counts the others.
+func (f Folding) Choose(n *Node, options Options) (shown []*Node, rest string) {
 	whole := f.graph
-	if n.body().IsLoop {
+	if n.Body().IsLoop {
 		whole = f.loop
 	}
 	hidden := map[plan.State]int{}
-	var failing, asking, pending, running int
-	for _, part := range n.parts {
-		if part.incidental && !options.all {
+	var failing, awaitingApproval, pending, running int
+	for _, part := range n.Subnodes {
+		if part.incidental && !options.All {
 			continue
 		}
-		show := len(n.parts) <= whole
+		show := len(n.Subnodes) <= whole
 		switch {
-		case options.failed:
-			show = part.holds((*node).failed)
+		case options.Failed:
+			show = part.Contains((*Node).Failed)
 		case show:
-		case part.holds((*node).failed):
+		case part.Contains((*Node).Failed):
 			failing++
-			show = failing <= f.notable
-		case part.holds((*node).asks):
-			asking++
-			show = asking <= f.notable
-		case part.holdsPending():
+			show = failing <= f.perCategory
+		case part.Contains((*Node).AwaitsApproval):
+			awaitingApproval++
+			show = awaitingApproval <= f.perCategory
+		case part.containsPending():
 			pending++
-			show = pending <= f.notable
-		case part.underWay():
+			show = pending <= f.perCategory
+		case part.inProgress():
 			running++
-			show = running <= f.notable
+			show = running <= f.perCategory
 		}
 		if show {
 			shown = append(shown, part)
 		} else {
-			hidden[part.state()]++
+			hidden[part.State()]++
 		}
 	}
-	if options.failed {
+	if options.Failed {
 		return shown, ""
 	}
-	unbegun := n.body().Unexpanded
-	if n.ended() {
+	unbegun := n.Body().Unexpanded
+	if n.Ended() {
 		hidden[plan.Skipped], unbegun = hidden[plan.Skipped]+unbegun, 0
 	}
 	var words []string
-	for _, state := range []plan.State{plan.Failed, stateRunning, stateWaiting, plan.Succeeded, plan.Cancelled, plan.Skipped} {
-		words = append(words, counted(hidden[state], strings.ToLower(string(state))))
+	for _, state := range []plan.State{plan.Failed, StateRunning, StateWaiting, plan.Succeeded, plan.Cancelled, plan.Skipped} {
+		words = append(words, output.Count(hidden[state], strings.ToLower(string(state))))
 	}
-	rest = phrases(", ", append(words, counted(unbegun, "not begun"))...)
+	rest = output.Join(", ", append(words, output.Count(unbegun, "not begun"))...)
 	if len(shown) > 0 {
-		rest = led("and ", rest)
+		rest = output.Prefix("and ", rest)
 	}
 	return shown, rest
 }

@@ -1,4 +1,4 @@
-package cli
+package runtree
 
 import (
 	"cmp"
@@ -12,91 +12,94 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// The states of what has not ended.
+// The states of a run or a node that has not ended.
 const (
-	stateRunning plan.State = "Running"
-	stateWaiting plan.State = "Waiting"
+	StateRunning plan.State = "Running"
+	StateWaiting plan.State = "Waiting"
 )
 
-// node is a View in a tree that goes on through the runs that its children are.
-type node struct {
+// Node is an engine.View in a tree that spans runs. Where a node's child is a run of Weft's, or a PipelineRun whose
+// tasks were loaded, the tree continues with that child's nodes.
+type Node struct {
 	*engine.View
-	// run is the one whose journal holds the View.
-	run *replay
-	// path starts at the outermost run, and View.Path at run.
-	path   string
-	parent *node
-	parts  []*node
-	// inner holds the root of each child that is a run of Weft's or an opened PipelineRun, by the child's name.
-	inner map[string]*node
-	// opened is set once the node's PipelineRun was asked for. unread says what of it could not be had.
-	opened bool
-	unread string
-	// isTask marks a task of a PipelineRun, which no journal holds. An incidental one is shown only on request.
-	isTask, incidental bool
-	// wait has a Reason while the node's child cannot be created, or a pod of it has not started.
-	wait v1alpha1.NodeWait
+	// Run is the run whose journal contains the View.
+	Run *ReplayedRun
+	// FullPath starts at the top-level run, whereas View.Path starts at Run.
+	FullPath string
+	Parent   *Node
+	Subnodes []*Node
+	// ChildRoots has the root of each child that is a run of Weft's or a loaded PipelineRun, by the child's name.
+	ChildRoots map[string]*Node
+	// TasksLoaded is set once the node's PipelineRun was requested. Unreadable says what part of it could not be read.
+	TasksLoaded bool
+	Unreadable  string
+	// IsTask marks a task of a PipelineRun, which is in no journal. An incidental one, such as a BreakTask, is shown only with --all.
+	IsTask, incidental bool
+	// Wait has a Reason while the node's child cannot be created, or a pod of it has not started.
+	Wait v1alpha1.NodeWait
 }
 
-func newNode(run *replay, view *engine.View, parent *node, prefix string) *node {
-	n := &node{View: view, run: run, path: joinPath(prefix, view.Path), parent: parent}
+// NewNode returns the tree of a View within one run. prefix is the full path of that run's root.
+func NewNode(run *ReplayedRun, view *engine.View, parent *Node, prefix string) *Node {
+	n := &Node{View: view, Run: run, FullPath: JoinPath(prefix, view.Path), Parent: parent}
 	for _, part := range view.Parts {
-		n.parts = append(n.parts, newNode(run, part, n, prefix))
+		n.Subnodes = append(n.Subnodes, NewNode(run, part, n, prefix))
 	}
 	return n
 }
 
-func (n *node) fullPath() string {
+func (n *Node) pathOrEmpty() string {
 	if n == nil {
 		return ""
 	}
-	return n.path
+	return n.FullPath
 }
 
-// outermost is the run at the top of the node's tree.
-func (n *node) outermost() *replay {
-	if n.parent != nil {
-		return n.parent.outermost()
+// topRun returns the run at the top of the node's tree.
+func (n *Node) topRun() *ReplayedRun {
+	if n.Parent != nil {
+		return n.Parent.topRun()
 	}
-	return n.run
+	return n.Run
 }
 
-// adoptParts shows the parts of the latest child's run as the node's own.
-func (n *node) adoptParts() {
-	if body := n.body(); body != n {
-		n.parts = body.parts
+// adoptParts makes the subnodes of the latest child's run the node's own.
+func (n *Node) adoptParts() {
+	if body := n.Body(); body != n {
+		n.Subnodes = body.Subnodes
 	}
 }
 
-// body is the root of the run that the node's latest child is, or else the node itself.
-func (n *node) body() *node {
-	if inner := n.inner[n.lastAttempt().Child]; inner != nil {
-		return inner.body()
+// Body returns the node that does this one's work: the root of its latest child if that is a run, and so on down, or else the node itself.
+func (n *Node) Body() *Node {
+	if inner := n.ChildRoots[n.LastAttempt().Child]; inner != nil {
+		return inner.Body()
 	}
 	return n
 }
 
-func (n *node) lastAttempt() engine.AttemptView {
+// LastAttempt returns the zero value if there is no attempt.
+func (n *Node) LastAttempt() engine.AttemptView {
 	if len(n.Attempts) == 0 {
 		return engine.AttemptView{}
 	}
 	return n.Attempts[len(n.Attempts)-1]
 }
 
-// cluster is where the latest attempt ran, unless that is here.
-func (n *node) cluster() string { return n.body().lastAttempt().Place }
+// Cluster returns the remote cluster of the latest attempt. It is empty for the local one.
+func (n *Node) Cluster() string { return n.Body().LastAttempt().Place }
 
-// all yields the node and everything beneath it, parents first.
-func (n *node) all(yield func(*node) bool) { n.visit(yield) }
+// All yields the node and everything beneath it, parents first.
+func (n *Node) All(yield func(*Node) bool) { n.visit(yield) }
 
-func (n *node) visit(yield func(*node) bool) bool {
-	return yield(n) && !slices.ContainsFunc(n.parts, func(part *node) bool { return !part.visit(yield) })
+func (n *Node) visit(yield func(*Node) bool) bool {
+	return yield(n) && !slices.ContainsFunc(n.Subnodes, func(part *Node) bool { return !part.visit(yield) })
 }
 
-// where lists the nodes at or beneath n that pass a test.
-func (n *node) where(test func(*node) bool) []*node {
-	var found []*node
-	for beneath := range n.all {
+// Select returns the nodes at or beneath n that pass a test.
+func (n *Node) Select(test func(*Node) bool) []*Node {
+	var found []*Node
+	for beneath := range n.All {
 		if test(beneath) {
 			found = append(found, beneath)
 		}
@@ -104,78 +107,89 @@ func (n *node) where(test func(*node) bool) []*node {
 	return found
 }
 
-// holds reports whether any node at or beneath n passes a test.
-func (n *node) holds(test func(*node) bool) bool {
-	return !n.visit(func(beneath *node) bool { return !test(beneath) })
+// Contains reports whether any node at or beneath n passes a test.
+func (n *Node) Contains(test func(*Node) bool) bool {
+	return !n.visit(func(beneath *Node) bool { return !test(beneath) })
 }
 
-func (n *node) state() plan.State {
+// State returns the state of the node's outcome or, until it has ended, StateRunning or StateWaiting.
+func (n *Node) State() plan.State {
 	switch {
-	case n.ended():
+	case n.Ended():
 		return n.Outcome.State
-	case n.Running && !n.pending():
-		return stateRunning
+	case n.Running && !n.Pending():
+		return StateRunning
 	default:
-		return stateWaiting
+		return StateWaiting
 	}
 }
 
-func (n *node) ended() bool   { return n.Outcome.State != "" }
-func (n *node) failed() bool  { return n.Outcome.State == plan.Failed }
-func (n *node) isGroup() bool { return n.body().IsLoop || len(n.parts) > 0 }
-func (n *node) asks() bool    { return n.Approval != nil }
+// Ended reports whether the node has an outcome.
+func (n *Node) Ended() bool { return n.Outcome.State != "" }
 
-// underWay reports whether the node has begun and not ended. A postponed one has no attempt to show for it.
-func (n *node) underWay() bool { return !n.ended() && (len(n.Attempts) > 0 || n.pending()) }
+// Failed reports whether the node ended as Failed.
+func (n *Node) Failed() bool { return n.Outcome.State == plan.Failed }
 
-// culprit reports whether the node failed by a fault of its own.
-func (n *node) culprit() bool { return n.failed() && !slices.ContainsFunc(n.parts, (*node).failed) }
+// IsGroup reports whether the node is a loop or has subnodes.
+func (n *Node) IsGroup() bool { return n.Body().IsLoop || len(n.Subnodes) > 0 }
 
-// title names the node in a sentence.
-func (n *node) title() string { return cmp.Or(n.path, "run "+n.run.Name) }
+// AwaitsApproval reports whether the node waits for a person.
+func (n *Node) AwaitsApproval() bool { return n.Approval != nil }
 
-// label is the last step of the path.
-func (n *node) label() string {
-	if n.Name != "" || n.path == "" {
-		return cmp.Or(n.Name, n.run.Name)
-	}
-	return n.path[strings.LastIndex(n.path, "["):]
+// inProgress reports whether the node has begun and not ended. One whose Create was postponed counts, although it has no attempt.
+func (n *Node) inProgress() bool { return !n.Ended() && (len(n.Attempts) > 0 || n.Pending()) }
+
+// IsRootFailure reports whether the node failed, and not because one of its subnodes did.
+func (n *Node) IsRootFailure() bool {
+	return n.Failed() && !slices.ContainsFunc(n.Subnodes, (*Node).Failed)
 }
 
-// span runs from the first attempt's launch to the last one's end, which is zero while the node goes on.
-func (n *node) span() (start, end time.Time) {
+// Title names the node in a sentence.
+func (n *Node) Title() string { return cmp.Or(n.FullPath, "run "+n.Run.Name) }
+
+// Label is the last step of the path.
+func (n *Node) Label() string {
+	if n.Name != "" || n.FullPath == "" {
+		return cmp.Or(n.Name, n.Run.Name)
+	}
+	return n.FullPath[strings.LastIndex(n.FullPath, "["):]
+}
+
+// Span returns the first attempt's launch and the last one's end, which is zero until the node has ended.
+func (n *Node) Span() (start, end time.Time) {
 	if len(n.Attempts) == 0 {
 		return start, end
 	}
-	start = n.startOf(n.Attempts[0])
-	if n.ended() {
-		end = n.lastAttempt().Ended
+	start = n.AttemptStart(n.Attempts[0])
+	if n.Ended() {
+		end = n.LastAttempt().Ended
 	}
-	if completed := n.run.Status.CompletionTime; end.IsZero() && completed != nil {
+	if completed := n.Run.Status.CompletionTime; end.IsZero() && completed != nil {
 		end = completed.Time
 	}
 	return start, end
 }
 
-// startOf is zero while an attempt is queued. One that launches nothing starts as it opens.
-func (n *node) startOf(attempt engine.AttemptView) time.Time {
-	if attempt.Launched.IsZero() && n.stateOf(attempt) != stateWaiting {
+// AttemptStart returns zero while an attempt is queued. An attempt with no child starts when it is opened.
+func (n *Node) AttemptStart(attempt engine.AttemptView) time.Time {
+	if attempt.Launched.IsZero() && n.AttemptState(attempt) != StateWaiting {
 		return attempt.Opened
 	}
 	return attempt.Launched
 }
 
-func (n *node) stateOf(attempt engine.AttemptView) plan.State {
-	return cmp.Or(attempt.Outcome.State, n.state())
+// AttemptState returns the state of an attempt's outcome or, until it has ended, the node's.
+func (n *Node) AttemptState(attempt engine.AttemptView) plan.State {
+	return cmp.Or(attempt.Outcome.State, n.State())
 }
 
-// results are the node's own or, for a loop, lists of those of the iterations that succeeded.
+// Results are the node's own or, for a loop, lists of those of the iterations that succeeded.
 // An iteration that did not write one keeps its place with a null, so that the lists pair up.
-func (n *node) results() map[string]plan.Value {
-	if !n.IsLoop || n.parent == nil {
+func (n *Node) Results() map[string]plan.Value {
+	if !n.IsLoop || n.Parent == nil {
 		return n.Outcome.Results
 	}
-	succeeded := filter(n.parts, func(part *node) bool { return part.Outcome.State == plan.Succeeded })
+	succeeded := Filter(n.Subnodes, func(part *Node) bool { return part.Outcome.State == plan.Succeeded })
 	lists := map[string]plan.Value{}
 	for i, part := range succeeded {
 		for name, value := range part.Outcome.Results {
@@ -188,8 +202,9 @@ func (n *node) results() map[string]plan.Value {
 	return lists
 }
 
-func filter(nodes []*node, keep func(*node) bool) []*node {
-	var kept []*node
+// Filter returns a new slice of the nodes to keep.
+func Filter(nodes []*Node, keep func(*Node) bool) []*Node {
+	var kept []*Node
 	for _, n := range nodes {
 		if keep(n) {
 			kept = append(kept, n)

@@ -1,4 +1,4 @@
-package cli
+package runtree
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 
 	"knative.dev/pkg/apis"
 
+	"weft.dev/weft/internal/cli/output"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/run/status"
@@ -20,14 +21,14 @@ import (
 // mayOmitWaits reports whether a run may have pending nodes that its status does not name, or names by a clipped path.
 func mayOmitWaits(details v1alpha1.RunDetails) bool {
 	return len(details.Waiting) >= status.RoomForWaits(details) ||
-		slices.ContainsFunc(details.Waiting, func(wait v1alpha1.NodeWait) bool { return isClipped(wait.Path) })
+		slices.ContainsFunc(details.Waiting, func(wait v1alpha1.NodeWait) bool { return IsClipped(wait.Path) })
 }
 
-// isClipped reports whether a status may have cut the middle out of a text.
-func isClipped(text string) bool { return strings.Contains(text, "…") }
+// IsClipped reports whether a status may have cut the middle out of a text.
+func IsClipped(text string) bool { return strings.Contains(text, "…") }
 
-// creations gives, by node ID, the record that launched a child or postponed one, where no UID has been recorded since.
-func creations(records []engine.Record) map[string]engine.RecordType {
+// pendingCreates returns the nodes, by ID, whose child was launched or postponed and has no UID in the journal yet, with the type of that record.
+func pendingCreates(records []engine.Record) map[string]engine.RecordType {
 	open := map[string]engine.RecordType{}
 	for i := range records {
 		switch record := &records[i]; {
@@ -40,15 +41,15 @@ func creations(records []engine.Record) map[string]engine.RecordType {
 	return open
 }
 
-// waitOf is what the run's status and journal say of a node.
-func (r *replay) waitOf(view *engine.View) v1alpha1.NodeWait {
+// waitOf says why a node is pending, going by the run's status and journal.
+func (r *ReplayedRun) waitOf(view *engine.View) v1alpha1.NodeWait {
 	launched := view.Running && len(view.Attempts) > 0 && view.Attempts[len(view.Attempts)-1].Child != ""
 	switch at := slices.IndexFunc(r.waits, func(wait v1alpha1.NodeWait) bool { return wait.Path == view.Path }); {
 	case !launched && view.Outcome.State == "" && r.uncreated[view.ID] == engine.Rested:
 		return v1alpha1.NodeWait{Reason: v1alpha1.WaitNotCreated}
 	case launched && at >= 0:
 		return r.waits[at]
-	// A UID is recorded a moment late, so its absence counts only where the status cannot tell.
+	// The journal gets a child's UID shortly after the Create, so a missing one counts only if the status may have left the node out.
 	case launched && r.omitsWaits && r.uncreated[view.ID] == engine.Launched:
 		return v1alpha1.NodeWait{Reason: v1alpha1.WaitNotCreated}
 	default:
@@ -59,7 +60,7 @@ func (r *replay) waitOf(view *engine.View) v1alpha1.NodeWait {
 // pendingReasons are Tekton's for a TaskRun whose pod cannot be created, or is in the phase Pending.
 var pendingReasons = []string{"Pending", "ExceededResourceQuota", "ExceededNodeResources", "PullImageFailed"}
 
-// podWait reads a TaskRun's condition.
+// podWait says why a TaskRun's pod is pending. It has no Reason if the pod is not.
 func podWait(condition *apis.Condition) v1alpha1.NodeWait {
 	if condition == nil || !condition.IsUnknown() || !slices.Contains(pendingReasons, condition.Reason) {
 		return v1alpha1.NodeWait{}
@@ -67,50 +68,51 @@ func podWait(condition *apis.Condition) v1alpha1.NodeWait {
 	return v1alpha1.NodeWait{Reason: v1alpha1.WaitPodPending, Message: condition.Message}
 }
 
-// pendingFor says why the node is pending, and has no Reason if it is not. A run with one child is pending as that child is.
-func (n *node) pendingFor() v1alpha1.NodeWait {
-	last := n.lastAttempt()
-	switch inner := n.inner[last.Child]; {
-	case n.ended():
+// PendingReason says why the node is pending, and has no Reason if it is not. A node whose child is a run is pending if that run's root is.
+func (n *Node) PendingReason() v1alpha1.NodeWait {
+	last := n.LastAttempt()
+	switch inner := n.ChildRoots[last.Child]; {
+	case n.Ended():
 		return v1alpha1.NodeWait{}
 	case inner != nil && n.Running:
-		return inner.pendingFor()
-	case n.waitsWithin():
+		return inner.PendingReason()
+	case n.hasPendingTask():
 		return v1alpha1.NodeWait{}
 	default:
-		return n.wait
+		return n.Wait
 	}
 }
 
-// waitsWithin reports whether the node's wait is that of some task in its child, whose other tasks may be running.
-func (n *node) waitsWithin() bool {
-	kind := n.lastAttempt().Kind
-	return n.wait.Reason == v1alpha1.WaitPodPending && (kind == children.PipelineRun || kind == children.CustomRun)
+// hasPendingTask reports whether the node's wait is that of some task in its child, whose other tasks may be running.
+func (n *Node) hasPendingTask() bool {
+	kind := n.LastAttempt().Kind
+	return n.Wait.Reason == v1alpha1.WaitPodPending && (kind == children.PipelineRun || kind == children.CustomRun)
 }
 
-func (n *node) pending() bool { return n.pendingFor().Reason != "" }
+// Pending reports whether the node's child cannot be created, or its pod has not started.
+func (n *Node) Pending() bool { return n.PendingReason().Reason != "" }
 
-// holdsPending reports whether the node, or anything beneath it, is known to be pending.
-func (n *node) holdsPending() bool {
-	return !n.ended() && (n.pending() || n.body().waitsWithin() || slices.ContainsFunc(n.parts, (*node).holdsPending))
+// containsPending reports whether the node, or anything beneath it, is known to be pending.
+func (n *Node) containsPending() bool {
+	return !n.Ended() && (n.Pending() || n.Body().hasPendingTask() || slices.ContainsFunc(n.Subnodes, (*Node).containsPending))
 }
 
-// pendingInWords completes "waits for".
-func pendingInWords(n *node) string {
-	body := n.body()
-	switch wait, last := n.pendingFor(), body.lastAttempt(); {
-	case !n.ended() && body.waitsWithin():
-		return "a pod in its " + last.Kind + " to start" + led(": ", podCause(body.wait.Message))
+// describePending says what a pending node waits for, as the end of a sentence that starts "waits for".
+func describePending(n *Node) string {
+	body := n.Body()
+	switch wait, last := n.PendingReason(), body.LastAttempt(); {
+	case !n.Ended() && body.hasPendingTask():
+		return "a pod in its " + last.Kind + " to start" + output.Prefix(": ", podCause(body.Wait.Message))
 	case wait.Reason == "":
 		return ""
 	case !body.Running:
 		return createCause(body.Waiting)
 	case wait.Reason == v1alpha1.WaitNotCreated:
-		return "its " + last.Kind + " to be created" + led(": ", createCause(wait.Message))
+		return "its " + last.Kind + " to be created" + output.Prefix(": ", createCause(wait.Message))
 	case last.Kind == children.ManifestWork:
-		return "its cluster to start it" + led(": ", wait.Message)
+		return "its cluster to start it" + output.Prefix(": ", wait.Message)
 	default:
-		return "its pod to start" + led(": ", podCause(wait.Message))
+		return "its pod to start" + output.Prefix(": ", podCause(wait.Message))
 	}
 }
 
@@ -124,32 +126,33 @@ var podCondition = regexp.MustCompile(`pod status "\w+":"\w+"; message: ("(?:[^"
 // podCause drops what Tekton puts around a pod's own message, which would fill a row of the tree.
 func podCause(message string) string {
 	return podCondition.ReplaceAllStringFunc(message, func(wrapped string) string {
-		cause, _ := strconv.Unquote(podCondition.FindStringSubmatch(wrapped)[1]) // if it does not unquote, it stands
+		cause, _ := strconv.Unquote(podCondition.FindStringSubmatch(wrapped)[1]) // if that fails, the text is kept as it is
 		return cmp.Or(cause, wrapped)
 	})
 }
 
-// counts are a group's, with the pending nodes apart from the running ones.
-type counts struct {
+// Counts counts a group's nodes by state. Unlike in the journal, pending nodes do not count as running.
+type Counts struct {
 	engine.Counts
-	pending int
+	Pending int
 }
 
-func (n *node) counts() counts {
-	body := n.body()
-	total := counts{Counts: body.Counts}
-	var visit func(*node)
-	visit = func(part *node) {
+// PartCounts counts the nodes in a group.
+func (n *Node) PartCounts() Counts {
+	body := n.Body()
+	total := Counts{Counts: body.Counts}
+	var visit func(*Node)
+	visit = func(part *Node) {
 		switch {
-		case part.ended():
-		case part.pending():
-			total.pending++
+		case part.Ended():
+		case part.Pending():
+			total.Pending++
 			if part.Running {
 				total.Running--
 			}
 		// A child run and a PipelineRun's task each count as one, whatever is in them.
-		case part == body || part.body() == part && !part.isTask:
-			for _, beneath := range part.parts {
+		case part == body || part.Body() == part && !part.IsTask:
+			for _, beneath := range part.Subnodes {
 				visit(beneath)
 			}
 		}

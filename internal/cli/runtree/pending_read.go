@@ -1,4 +1,4 @@
-package cli
+package runtree
 
 import (
 	"context"
@@ -12,51 +12,52 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/apis"
 
+	"weft.dev/weft/internal/cli/cluster"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// mostTaskRunsRead bounds the TaskRuns that are read for their pod's cause, unless the user asks for all. It is over treeRows.
-const mostTaskRunsRead = 100
+// MaxTaskRunsRead limits the TaskRuns that are read, without --all, to learn why their pods are pending. It is more than the rows of a tree.
+const MaxTaskRunsRead = 100
 
-// readUnnamedWaits finds the pending pods at and beneath n that no status names, and reads the causes of so many.
-// It costs nothing unless a status is full. Without the right to read TaskRuns, the status and the journal stand.
-func (c *cluster) readUnnamedWaits(ctx context.Context, n *node, most int) error {
-	var unknown []*node
-	for part := range n.all {
-		if leaf := part.body(); leaf.run.omitsWaits && leaf.Running && !leaf.isTask && leaf.lastAttempt().Kind == children.TaskRun && leaf.wait.Message == "" {
+// LoadUnlistedWaits finds the pending pods at and beneath n that a status had no room to list, and reads the causes of at most `most`.
+// It makes no request unless a status is full. If the user may not read TaskRuns, the nodes stay as they are.
+func (r *Reader) LoadUnlistedWaits(ctx context.Context, n *Node, most int) error {
+	var unknown []*Node
+	for part := range n.All {
+		if leaf := part.Body(); leaf.Run.omitsWaits && leaf.Running && !leaf.IsTask && leaf.LastAttempt().Kind == children.TaskRun && leaf.Wait.Message == "" {
 			unknown = append(unknown, leaf)
 		}
 	}
 	if len(unknown) > most {
-		reasons, err := c.taskRunReasons(ctx, n.run)
+		reasons, err := r.taskRunReasons(ctx, n.Run)
 		if err != nil && !apierrors.IsForbidden(err) {
 			return err
 		}
 		for _, leaf := range unknown {
-			if reason, exists := reasons[leaf.lastAttempt().Child]; exists {
-				leaf.wait = v1alpha1.NodeWait{}
+			if reason, exists := reasons[leaf.LastAttempt().Child]; exists {
+				leaf.Wait = v1alpha1.NodeWait{}
 				if slices.Contains(pendingReasons, reason) {
-					leaf.wait.Reason = v1alpha1.WaitPodPending
+					leaf.Wait.Reason = v1alpha1.WaitPodPending
 				}
 			}
 		}
 		if err == nil {
-			unknown = filter(unknown, func(leaf *node) bool { return leaf.wait.Reason == v1alpha1.WaitPodPending })
+			unknown = Filter(unknown, func(leaf *Node) bool { return leaf.Wait.Reason == v1alpha1.WaitPodPending })
 		}
 		shown := shownLeaves(n)
-		unknown = slices.Concat(filter(unknown, func(leaf *node) bool { return shown[leaf] }), filter(unknown, func(leaf *node) bool { return !shown[leaf] }))
+		unknown = slices.Concat(Filter(unknown, func(leaf *Node) bool { return shown[leaf] }), Filter(unknown, func(leaf *Node) bool { return !shown[leaf] }))
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(readers)
+	group.SetLimit(maxConcurrentReads)
 	for _, leaf := range unknown[:min(len(unknown), most)] {
 		group.Go(func() error {
-			run, err := c.tekton.TektonV1().TaskRuns(c.namespace).Get(ctx, leaf.lastAttempt().Child, metav1.GetOptions{})
+			run, err := r.Tekton.TektonV1().TaskRuns(r.Namespace).Get(ctx, leaf.LastAttempt().Child, metav1.GetOptions{})
 			if err == nil {
-				leaf.wait = podWait(run.Status.GetCondition(apis.ConditionSucceeded))
-			} else if !isAbsent(err) && !apierrors.IsForbidden(err) {
+				leaf.Wait = podWait(run.Status.GetCondition(apis.ConditionSucceeded))
+			} else if !cluster.IsAbsent(err) && !apierrors.IsForbidden(err) {
 				return err
 			}
 			return nil
@@ -66,12 +67,12 @@ func (c *cluster) readUnnamedWaits(ctx context.Context, n *node, most int) error
 }
 
 // shownLeaves has the bodies of the nodes that the fullest tree would show.
-func shownLeaves(n *node) map[*node]bool {
-	shown := map[*node]bool{}
-	var collect func(*node)
-	collect = func(n *node) {
-		shown[n.body()] = true
-		parts, _ := foldings[0].choose(n, treeOptions{})
+func shownLeaves(n *Node) map[*Node]bool {
+	shown := map[*Node]bool{}
+	var collect func(*Node)
+	collect = func(n *Node) {
+		shown[n.Body()] = true
+		parts, _ := Foldings[0].Choose(n, Options{})
 		for _, part := range parts {
 			collect(part)
 		}
@@ -80,21 +81,21 @@ func shownLeaves(n *node) map[*node]bool {
 	return shown
 }
 
-// reasonsRead spares a command that watches from listing a large run's TaskRuns twice a second.
-type reasonsRead struct {
+// reasonCache keeps a command that watches from listing a large run's TaskRuns twice a second.
+type reasonCache struct {
 	selector string
 	at       time.Time
 	byName   map[string]string
 }
 
-// taskRunReasons gives the reason of each TaskRun at any depth beneath a run. It asks for kubectl's table, at some 100 bytes a TaskRun.
-func (c *cluster) taskRunReasons(ctx context.Context, run *replay) (map[string]string, error) {
+// taskRunReasons returns the reason of each TaskRun at any depth beneath a run. It asks for kubectl's table, at some 100 bytes a TaskRun.
+func (r *Reader) taskRunReasons(ctx context.Context, run *ReplayedRun) (map[string]string, error) {
 	const fresh = 5 * time.Second
 	selector := weft.BeneathLabelPrefix + string(run.UID)
-	if c.reasons.selector == selector && time.Since(c.reasons.at) < fresh {
-		return c.reasons.byName, nil
+	if r.reasons.selector == selector && time.Since(r.reasons.at) < fresh {
+		return r.reasons.byName, nil
 	}
-	answer := c.tekton.TektonV1().RESTClient().Get().Namespace(c.namespace).Resource("taskruns").
+	answer := r.Tekton.TektonV1().RESTClient().Get().Namespace(r.Namespace).Resource("taskruns").
 		Param("labelSelector", selector).Param("resourceVersion", "0").Param("includeObject", string(metav1.IncludeNone)).
 		SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io").Do(ctx)
 	if err := answer.Error(); err != nil {
@@ -112,37 +113,37 @@ func (c *cluster) taskRunReasons(ctx context.Context, run *replay) (map[string]s
 			byName[fmt.Sprint(row.Cells[0])], _ = row.Cells[column].(string) // a TaskRun with no status has none
 		}
 	}
-	c.reasons = reasonsRead{selector, time.Now(), byName}
+	r.reasons = reasonCache{selector, time.Now(), byName}
 	return byName, nil
 }
 
-// openPending opens the PipelineRuns under way at and beneath these nodes, and leaves open those in which a task is pending.
-func (c *cluster) openPending(ctx context.Context, nodes []*node) error {
-	var opened []*node
-	for budget := mostOpened; budget > 0; {
-		var batch []*node
+// loadPending loads the running PipelineRuns at and beneath these nodes, and then unloads those in which no task is pending.
+func (r *Reader) loadPending(ctx context.Context, nodes []*Node) error {
+	var opened []*Node
+	for budget := MaxPipelineRunsLoaded; budget > 0; {
+		var batch []*Node
 		for _, n := range nodes {
-			batch = append(batch, n.where(func(part *node) bool { return part.closed() && part.state() == stateRunning })...)
+			batch = append(batch, n.Select(func(part *Node) bool { return part.HasUnloadedTasks() && part.State() == StateRunning })...)
 		}
 		// First come those in which the status knows of a pending pod.
-		batch = slices.Concat(filter(batch, (*node).holdsPending), filter(batch, func(n *node) bool { return !n.holdsPending() }))
+		batch = slices.Concat(Filter(batch, (*Node).containsPending), Filter(batch, func(n *Node) bool { return !n.containsPending() }))
 		batch = batch[:min(len(batch), budget)]
 		if len(batch) == 0 {
 			break
 		}
 		group, ctx := errgroup.WithContext(ctx)
-		group.SetLimit(readers)
-		for _, holder := range batch {
-			group.Go(func() error { return c.open(ctx, holder) })
+		group.SetLimit(maxConcurrentReads)
+		for _, owner := range batch {
+			group.Go(func() error { return r.loadTasks(ctx, owner) })
 		}
 		if err := group.Wait(); err != nil {
 			return err
 		}
 		opened, nodes, budget = append(opened, batch...), batch, budget-len(batch)
 	}
-	for _, holder := range opened {
-		if !holder.holdsPending() {
-			holder.close()
+	for _, owner := range opened {
+		if !owner.containsPending() {
+			owner.unloadTasks()
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-package cli
+package runtree
 
 import (
 	"cmp"
@@ -13,230 +13,232 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/cli/output"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/run/journal"
 )
 
-// mostOpened bounds the PipelineRuns that a description reads, unless the user asks for all. It is over treeRows.
-const mostOpened = 100
+// MaxPipelineRunsLoaded limits the PipelineRuns that describe reads without --all. It is more than the rows of a tree.
+const MaxPipelineRunsLoaded = 100
 
-// endedPipelines spares a command that watches from reading again what can no longer change.
-type endedPipelines struct {
+// pipelineRunCache has the PipelineRuns that have ended, so that a command that watches reads them once.
+type pipelineRunCache struct {
 	sync.Mutex
 	byName map[string]*pipelineTasks
 }
 
-// closed reports whether the node's latest child is a PipelineRun that has not been read. A journal knows nothing of its tasks.
-func (n *node) closed() bool { return n.pipelineRun().Child != "" && !n.opened }
+// HasUnloadedTasks reports whether the node's latest child is a PipelineRun that has not been read. A journal knows nothing of its tasks.
+func (n *Node) HasUnloadedTasks() bool { return n.pipelineRun().Child != "" && !n.TasksLoaded }
 
-// pipelineRun is the node's latest attempt if that is a PipelineRun, or else that of the run that the attempt is.
-func (n *node) pipelineRun() engine.AttemptView {
-	if last := n.lastAttempt(); last.Kind == children.PipelineRun {
+// printPipelineRun returns the latest attempt of the node, or else of its Body, if that attempt is a PipelineRun.
+func (n *Node) pipelineRun() engine.AttemptView {
+	if last := n.LastAttempt(); last.Kind == children.PipelineRun {
 		return last
 	}
-	if body := n.body(); body != n {
+	if body := n.Body(); body != n {
 		return body.pipelineRun()
 	}
 	return engine.AttemptView{}
 }
 
-// reach opens the PipelineRuns that a path goes into, and no others.
-func (c *cluster) reach(ctx context.Context, root *node, path string) error {
+// LoadPath loads the tasks of the PipelineRuns that a path goes through, and no others.
+func (r *Reader) LoadPath(ctx context.Context, root *Node, path string) error {
 	for {
-		nearest, missing := root.descend(path)
-		if missing == "" || !nearest.closed() {
+		nearest, missing := root.Descend(path)
+		if missing == "" || !nearest.HasUnloadedTasks() {
 			return nil
 		}
-		if err := c.open(ctx, nearest); err != nil {
+		if err := r.loadTasks(ctx, nearest); err != nil {
 			return err
 		}
 	}
 }
 
-// readShown reads what a tree needs beside the journals.
-func (c *cluster) readShown(ctx context.Context, n *node, options treeOptions) error {
-	if err := c.openShown(ctx, n, options); err != nil || options.failed {
+// LoadForDisplay reads what describe shows that is in no journal: the tasks of PipelineRuns, and the pending pods.
+func (r *Reader) LoadForDisplay(ctx context.Context, n *Node, options Options) error {
+	if err := r.loadVisible(ctx, n, options); err != nil || options.Failed {
 		return err
 	}
-	if options.all {
-		return c.readUnnamedWaits(ctx, n, unlimited)
+	if options.All {
+		return r.LoadUnlistedWaits(ctx, n, unlimited)
 	}
-	return c.readUnnamedWaits(ctx, n, mostTaskRunsRead)
+	return r.LoadUnlistedWaits(ctx, n, MaxTaskRunsRead)
 }
 
-// openShown opens the PipelineRuns at and beneath n that a tree may show: failures first, then pending pods, then what is under way.
-func (c *cluster) openShown(ctx context.Context, n *node, options treeOptions) error {
-	budget, chooser := mostOpened, foldings[0]
-	if options.all || options.failed {
-		budget, chooser = unlimited, unfolded
+// loadVisible loads the PipelineRuns at and beneath n that a tree may show: failed ones first, then those with pending pods, then running ones.
+func (r *Reader) loadVisible(ctx context.Context, n *Node, options Options) error {
+	budget, fullest := MaxPipelineRunsLoaded, Foldings[0]
+	if options.All || options.Failed {
+		budget, fullest = unlimited, Unfolded
 	}
-	var byUrgency [4][]*node
-	var collect func(*node)
-	collect = func(n *node) {
-		shown, _ := chooser.choose(n, treeOptions{all: true})
-		// The last one in is the first out, which takes a recursion to its end before its siblings.
+	var byUrgency [4][]*Node
+	var collect func(*Node)
+	collect = func(n *Node) {
+		shown, _ := fullest.Choose(n, Options{All: true})
+		// Each list is a stack, so a recursive pipeline is loaded to its full depth before its siblings.
 		for _, part := range slices.Backward(shown) {
 			collect(part)
 		}
-		if urgency := urgencyOf(n); n.closed() && (!options.failed || n.state() != plan.Succeeded) {
+		if urgency := loadPriority(n); n.HasUnloadedTasks() && (!options.Failed || n.State() != plan.Succeeded) {
 			byUrgency[urgency] = append(byUrgency[urgency], n)
 		}
 	}
 	collect(n)
 	for budget > 0 {
-		at := slices.IndexFunc(byUrgency[:], func(nodes []*node) bool { return len(nodes) > 0 })
+		at := slices.IndexFunc(byUrgency[:], func(nodes []*Node) bool { return len(nodes) > 0 })
 		if at < 0 {
 			break
 		}
-		rest := max(0, len(byUrgency[at])-min(readers, budget))
+		rest := max(0, len(byUrgency[at])-min(maxConcurrentReads, budget))
 		batch := slices.Clone(byUrgency[at][rest:])
 		byUrgency[at], budget = byUrgency[at][:rest], budget-len(batch)
 		group, ctx := errgroup.WithContext(ctx)
-		for _, holder := range batch {
-			group.Go(func() error { return c.open(ctx, holder) })
+		for _, owner := range batch {
+			group.Go(func() error { return r.loadTasks(ctx, owner) })
 		}
 		if err := group.Wait(); err != nil {
 			return err
 		}
-		for _, holder := range batch {
-			collect(holder)
+		for _, owner := range batch {
+			collect(owner)
 		}
 	}
 	return nil
 }
 
-func urgencyOf(n *node) int {
+func loadPriority(n *Node) int {
 	switch {
-	case n.failed():
+	case n.Failed():
 		return 0
-	case n.holdsPending():
+	case n.containsPending():
 		return 1
-	case !n.ended():
+	case !n.Ended():
 		return 2
 	default:
 		return 3
 	}
 }
 
-// open gives a node the tasks of its PipelineRun as parts, with the runs of Weft's among them in their places.
-func (c *cluster) open(ctx context.Context, holder *node) error {
-	holder.opened = true
-	if inner := holder.body(); inner != holder {
-		err := c.open(ctx, inner)
-		holder.parts, holder.unread = inner.parts, inner.unread
+// loadTasks adds the tasks of a node's PipelineRun as its subnodes. A task that is a run of Weft's gets that run's tree.
+func (r *Reader) loadTasks(ctx context.Context, owner *Node) error {
+	owner.TasksLoaded = true
+	if inner := owner.Body(); inner != owner {
+		err := r.loadTasks(ctx, inner)
+		owner.Subnodes, owner.Unreadable = inner.Subnodes, inner.Unreadable
 		return err
 	}
-	name := holder.lastAttempt().Child
-	tasks, err := c.readPipelineRun(ctx, name)
+	name := owner.LastAttempt().Child
+	tasks, err := r.readPipelineRun(ctx, name)
 	switch {
-	case isAbsent(err) && holder.lastAttempt().Ended.IsZero() && !holder.run.IsDone():
+	case cluster.IsAbsent(err) && owner.LastAttempt().Ended.IsZero() && !owner.Run.IsDone():
 		return nil // it is about to be created
-	case isAbsent(err):
-		holder.unread = fmt.Sprintf("PipelineRun %s is gone", name)
+	case cluster.IsAbsent(err):
+		owner.Unreadable = fmt.Sprintf("PipelineRun %s is gone", name)
 		return nil
 	case apierrors.IsForbidden(err):
-		holder.unread = cmp.Or(denied(err), err.Error()) // the rest can still be shown
+		owner.Unreadable = cmp.Or(cluster.DeniedMessage(err), err.Error()) // the rest can still be shown
 		return nil
 	case err != nil:
 		return err
 	}
-	holder.unread = led("the children of these are gone: ", strings.Join(tasks.gone, ", "))
+	owner.Unreadable = output.Prefix("the children of these are gone: ", strings.Join(tasks.gone, ", "))
 
-	view := *tasks.root // the counts are this tree's own
-	root := newNode(holder.run, &view, holder, holder.path)
-	for _, task := range root.where(func(n *node) bool { return n != root }) {
-		task.isTask = true
-		child := tasks.children[task.lastAttempt().Child]
-		task.wait = child.wait
-		task.incidental = child.isIncidental() && !task.failed()
+	view := *tasks.root // a copy, since the cached one must not get this tree's counts
+	root := NewNode(owner.Run, &view, owner, owner.FullPath)
+	for _, task := range root.Select(func(n *Node) bool { return n != root }) {
+		task.IsTask = true
+		child := tasks.children[task.LastAttempt().Child]
+		task.Wait = child.wait
+		task.incidental = child.isIncidental() && !task.Failed()
 		if child.run == nil || child.isIncidental() {
 			continue
 		}
-		inner, err := c.readAt(ctx, child.run, task)
+		inner, err := r.readAt(ctx, child.run, task)
 		if journal.IsUnreadable(err) {
 			continue
 		}
 		if err != nil {
 			return err
 		}
-		task.inner = map[string]*node{child.run.Name: inner}
+		task.ChildRoots = map[string]*Node{child.run.Name: inner}
 		task.adoptParts()
 	}
-	view.Counts = countTasks(root.parts)
-	if holder.inner == nil {
-		holder.inner = map[string]*node{}
+	view.Counts = countTasks(root.Subnodes)
+	if owner.ChildRoots == nil {
+		owner.ChildRoots = map[string]*Node{}
 	}
-	holder.inner[name] = root
-	holder.adoptParts()
+	owner.ChildRoots[name] = root
+	owner.adoptParts()
 	return nil
 }
 
-// close undoes open.
-func (n *node) close() {
-	n.opened, n.parts, n.unread = false, nil, ""
-	if last := n.lastAttempt(); last.Kind == children.PipelineRun {
-		delete(n.inner, last.Child)
-	} else if inner := n.inner[last.Child]; inner != nil {
-		inner.close()
+// unloadTasks undoes loadTasks.
+func (n *Node) unloadTasks() {
+	n.TasksLoaded, n.Subnodes, n.Unreadable = false, nil, ""
+	if last := n.LastAttempt(); last.Kind == children.PipelineRun {
+		delete(n.ChildRoots, last.Child)
+	} else if inner := n.ChildRoots[last.Child]; inner != nil {
+		inner.unloadTasks()
 	}
 }
 
-func countTasks(tasks []*node) engine.Counts {
+func countTasks(tasks []*Node) engine.Counts {
 	var total engine.Counts
 	for _, task := range tasks {
 		if !task.incidental {
-			tally(&total, task.Outcome.State, task.Running)
+			addToCounts(&total, task.Outcome.State, task.Running)
 		}
 	}
 	return total
 }
 
-func (c *cluster) readPipelineRun(ctx context.Context, name string) (*pipelineTasks, error) {
-	c.ended.Lock()
-	known := c.ended.byName[name]
-	c.ended.Unlock()
+func (r *Reader) readPipelineRun(ctx context.Context, name string) (*pipelineTasks, error) {
+	r.pipelineRuns.Lock()
+	known := r.pipelineRuns.byName[name]
+	r.pipelineRuns.Unlock()
 	if known != nil {
 		return known, nil
 	}
 
-	run, err := c.tekton.TektonV1().PipelineRuns(c.namespace).Get(ctx, name, metav1.GetOptions{})
+	run, err := r.Tekton.TektonV1().PipelineRuns(r.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
 	// A list by label would scan the namespace, which a big loop fills.
 	found, settled := map[string]pipelineChild{}, run.IsDone()
 	for _, ref := range run.Status.ChildReferences {
-		switch child, err := c.readPipelineChild(ctx, ref); {
+		switch child, err := r.readPipelineChild(ctx, ref); {
 		case err == nil:
 			found[ref.Name] = child
 			settled = settled && !child.attempts[len(child.attempts)-1].Ended.IsZero()
-		case !isAbsent(err):
+		case !cluster.IsAbsent(err):
 			return nil, err
 		}
 	}
 	tasks := tasksOf(run, found)
 
-	c.ended.Lock()
-	defer c.ended.Unlock()
-	if c.ended.byName == nil {
-		c.ended.byName = map[string]*pipelineTasks{}
+	r.pipelineRuns.Lock()
+	defer r.pipelineRuns.Unlock()
+	if r.pipelineRuns.byName == nil {
+		r.pipelineRuns.byName = map[string]*pipelineTasks{}
 	}
 	if settled {
-		c.ended.byName[name] = tasks
+		r.pipelineRuns.byName[name] = tasks
 	}
 	return tasks, nil
 }
 
-func (c *cluster) readPipelineChild(ctx context.Context, ref tektonv1.ChildStatusReference) (pipelineChild, error) {
+func (r *Reader) readPipelineChild(ctx context.Context, ref tektonv1.ChildStatusReference) (pipelineChild, error) {
 	switch ref.Kind {
 	case children.TaskRun:
-		return getChild(ctx, c.tekton.TektonV1().TaskRuns(c.namespace).Get, ref.Name, fromTaskRun)
+		return getChild(ctx, r.Tekton.TektonV1().TaskRuns(r.Namespace).Get, ref.Name, fromTaskRun)
 	case children.PipelineRun:
-		return getChild(ctx, c.tekton.TektonV1().PipelineRuns(c.namespace).Get, ref.Name, fromPipelineRun)
+		return getChild(ctx, r.Tekton.TektonV1().PipelineRuns(r.Namespace).Get, ref.Name, fromPipelineRun)
 	default:
-		return getChild(ctx, c.tekton.TektonV1beta1().CustomRuns(c.namespace).Get, ref.Name, fromCustomRun)
+		return getChild(ctx, r.Tekton.TektonV1beta1().CustomRuns(r.Namespace).Get, ref.Name, fromCustomRun)
 	}
 }
 

@@ -1,4 +1,4 @@
-package cli
+package runtree
 
 import (
 	"cmp"
@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/apis"
 
+	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/cli/output"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
@@ -21,7 +23,7 @@ import (
 // pipelineTasks is a PipelineRun in the shape of a graph.
 type pipelineTasks struct {
 	root *engine.View
-	// children holds those that still exist, by name.
+	// children has the children that still exist, by name.
 	children map[string]pipelineChild
 	// gone names the tasks that were left out, since their children were deleted.
 	gone []string
@@ -36,14 +38,14 @@ type pipelineChild struct {
 	wait v1alpha1.NodeWait
 }
 
-func (c pipelineChild) isIncidental() bool { return c.run != nil && incidental(c.run) }
+func (c pipelineChild) isIncidental() bool { return c.run != nil && cluster.IsIncidental(c.run) }
 
 func tasksOf(run *tektonv1.PipelineRun, found map[string]pipelineChild) *pipelineTasks {
 	p := &pipelineTasks{root: &engine.View{}, children: found}
 	spec := specOf(run)
 	for i, task := range slices.Concat(spec.Tasks, spec.Finally) {
 		view := &engine.View{Name: task.Name, Path: task.Name, ID: task.Name, Index: i, After: task.Deps(), Final: i >= len(spec.Tasks)}
-		names := childrenOf(run, task.Name)
+		names := ChildrenOf(run, task.Name)
 		switch {
 		case len(names) == 0:
 			setUnstarted(view, run)
@@ -64,13 +66,14 @@ func specOf(run *tektonv1.PipelineRun) *tektonv1.PipelineSpec {
 	return cmp.Or(run.Status.PipelineSpec, run.Spec.PipelineSpec, &tektonv1.PipelineSpec{})
 }
 
-func isMatrix(run *tektonv1.PipelineRun, name string) bool {
+// IsMatrix reports whether a task of a PipelineRun has a matrix.
+func IsMatrix(run *tektonv1.PipelineRun, name string) bool {
 	spec := specOf(run)
 	return slices.ContainsFunc(slices.Concat(spec.Tasks, spec.Finally), func(task tektonv1.PipelineTask) bool { return task.Name == name && task.IsMatrixed() })
 }
 
-// childrenOf gives the names of a task's children. Those of a matrix end in their number, and come in that order.
-func childrenOf(run *tektonv1.PipelineRun, task string) []string {
+// ChildrenOf returns the names of a task's children. Those of a matrix end in their number, and come in that order.
+func ChildrenOf(run *tektonv1.PipelineRun, task string) []string {
 	var names []string
 	for _, ref := range run.Status.ChildReferences {
 		if ref.PipelineTaskName == task {
@@ -78,7 +81,7 @@ func childrenOf(run *tektonv1.PipelineRun, task string) []string {
 		}
 	}
 	number := func(name string) int {
-		n, _ := strconv.Atoi(name[strings.LastIndex(name, "-")+1:]) // with no number, Tekton's order stands
+		n, _ := strconv.Atoi(name[strings.LastIndex(name, "-")+1:]) // with no number, Tekton's order is kept
 		return n
 	}
 	slices.SortStableFunc(names, func(a, b string) int { return number(a) - number(b) })
@@ -89,7 +92,7 @@ func setUnstarted(view *engine.View, run *tektonv1.PipelineRun) {
 	at := slices.IndexFunc(run.Status.SkippedTasks, func(task tektonv1.SkippedTask) bool { return task.Name == view.Name })
 	switch {
 	case at >= 0:
-		view.Outcome = plan.Outcome{State: plan.Skipped, Reason: string(plan.Skipped), Message: whySkipped(run.Status.SkippedTasks[at])}
+		view.Outcome = plan.Outcome{State: plan.Skipped, Reason: string(plan.Skipped), Message: skipMessage(run.Status.SkippedTasks[at])}
 	case run.IsDone():
 		view.Outcome = plan.Outcome{State: plan.Skipped, Reason: plan.ReasonStopping, Message: "not started: its PipelineRun ended first"}
 	case view.Final:
@@ -99,14 +102,14 @@ func setUnstarted(view *engine.View, run *tektonv1.PipelineRun) {
 	}
 }
 
-func whySkipped(task tektonv1.SkippedTask) string {
+func skipMessage(task tektonv1.SkippedTask) string {
 	var conditions []string
 	for _, when := range task.WhenExpressions {
 		if task.Reason == tektonv1.WhenExpressionsSkip {
 			conditions = append(conditions, cmp.Or(when.CEL, fmt.Sprintf("%q %s %q", when.Input, when.Operator, when.Values)))
 		}
 	}
-	return phrases(": ", string(task.Reason), strings.Join(conditions, " and "))
+	return output.Join(": ", string(task.Reason), strings.Join(conditions, " and "))
 }
 
 func setAttempts(view *engine.View, attempts []engine.AttemptView) {
@@ -114,14 +117,14 @@ func setAttempts(view *engine.View, attempts []engine.AttemptView) {
 	view.Running = view.Outcome.State == ""
 }
 
-// setMatrix makes a loop of a task, which ends as the worst of its children does.
+// setMatrix shows a task with a matrix as a loop, whose outcome is the worst of its children's.
 func (p *pipelineTasks) setMatrix(view *engine.View, names []string) {
 	whole := engine.AttemptView{Opened: p.children[names[0]].attempts[0].Opened, Outcome: plan.Succeed(nil)}
 	for i, name := range names {
 		path := fmt.Sprintf("%s[#%d]", view.Path, i)
 		part := &engine.View{Index: i, Path: path, ID: path}
 		setAttempts(part, p.children[name].attempts)
-		tally(&view.Counts, part.Outcome.State, part.Running)
+		addToCounts(&view.Counts, part.Outcome.State, part.Running)
 		view.Parts, view.Running = append(view.Parts, part), view.Running || part.Running
 		if ended := part.Attempts[len(part.Attempts)-1].Ended; ended.After(whole.Ended) {
 			whole.Ended = ended
@@ -157,7 +160,7 @@ func fromCustomRun(run *v1beta1.CustomRun) pipelineChild {
 		attempt.Outcome.Results[result.Name] = plan.Text(result.Value)
 	}
 	child := pipelineChild{attempts: []engine.AttemptView{attempt}}
-	if served(run) {
+	if cluster.IsServed(run) {
 		child.run = run
 		child.attempts[0].Outcome.Message = leadingCounts.ReplaceAllString(attempt.Outcome.Message, "")
 	}

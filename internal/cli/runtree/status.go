@@ -1,4 +1,4 @@
-package cli
+package runtree
 
 import (
 	"regexp"
@@ -14,10 +14,11 @@ import (
 	"weft.dev/weft/internal/run/status"
 )
 
-func kindOf(run *v1beta1.CustomRun) string { return compile.TypeOf(&run.Spec).Kind }
+// KindOf returns the kind of a run's custom task.
+func KindOf(run *v1beta1.CustomRun) string { return compile.TypeOf(&run.Spec).Kind }
 
-// definitionOf is empty for an embedded definition.
-func definitionOf(run *v1beta1.CustomRun) string {
+// DefinitionOf is empty for an embedded definition.
+func DefinitionOf(run *v1beta1.CustomRun) string {
 	if ref := run.Spec.CustomRef; ref != nil {
 		return ref.Name
 	}
@@ -29,13 +30,13 @@ var leadingCounts = regexp.MustCompile(`^(\d+/\d+ done|Iterations completed: \d+
 
 var cancelledReasons = []string{v1beta1.CustomRunReasonCancelled.String(), "PipelineLoopRunCancelled"}
 
-// outcomeOf reads a run's condition. The State is Waiting or Running until the run has ended.
-func outcomeOf(run *v1beta1.CustomRun) plan.Outcome {
+// OutcomeOf reads a run's condition. The State is Waiting or Running until the run has ended.
+func OutcomeOf(run *v1beta1.CustomRun) plan.Outcome {
 	condition := run.Status.GetCondition(apis.ConditionSucceeded)
 	if condition == nil {
-		return plan.Outcome{State: stateWaiting}
+		return plan.Outcome{State: StateWaiting}
 	}
-	outcome := plan.Outcome{State: stateRunning, Reason: condition.Reason, Message: leadingCounts.ReplaceAllString(condition.Message, "")}
+	outcome := plan.Outcome{State: StateRunning, Reason: condition.Reason, Message: leadingCounts.ReplaceAllString(condition.Message, "")}
 	switch {
 	case condition.IsTrue():
 		outcome.State = plan.Succeeded
@@ -49,7 +50,8 @@ func outcomeOf(run *v1beta1.CustomRun) plan.Outcome {
 	return outcome
 }
 
-func spanOf(run *v1beta1.CustomRun) (start, end time.Time) {
+// SpanOf returns a run's start and end. Each is zero until it has happened.
+func SpanOf(run *v1beta1.CustomRun) (start, end time.Time) {
 	if at := run.Status.StartTime; at != nil {
 		start = at.Time
 	}
@@ -59,6 +61,7 @@ func spanOf(run *v1beta1.CustomRun) (start, end time.Time) {
 	return start, end
 }
 
-func countsOf(run *v1beta1.CustomRun) counts {
-	return counts{Counts: engine.Counts(status.Details(run).Counts)}
+// CountsOf returns the counts in a run's status.
+func CountsOf(run *v1beta1.CustomRun) Counts {
+	return Counts{Counts: engine.Counts(status.Details(run).Counts)}
 }

@@ -1,17 +1,19 @@
-package cli
+package runtree
 
 import (
 	"cmp"
 	"fmt"
 	"strings"
 
+	"weft.dev/weft/internal/cli/output"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 )
 
-func done(c engine.Counts) int { return c.Succeeded + c.Failed + c.Skipped + c.Cancelled }
+// CountDone returns how many nodes have ended, in any state.
+func CountDone(c engine.Counts) int { return c.Succeeded + c.Failed + c.Skipped + c.Cancelled }
 
-func tally(c *engine.Counts, end plan.State, running bool) {
+func addToCounts(c *engine.Counts, end plan.State, running bool) {
 	c.Total++
 	if running {
 		c.Running++
@@ -28,25 +30,27 @@ func tally(c *engine.Counts, end plan.State, running bool) {
 	}
 }
 
-// progress reads as a run's status message does.
-func progress(c counts) string {
-	return phrases(", ", fmt.Sprintf("%d/%d done", done(c.Counts), c.Total), counted(c.Running, "running"), counted(c.pending, "pending"),
-		counted(c.Failed, "failed"), counted(c.Cancelled, "cancelled"), counted(c.Skipped, "skipped"))
+// Progress formats counts as a run's status message does.
+func Progress(c Counts) string {
+	return output.Join(", ", fmt.Sprintf("%d/%d done", CountDone(c.Counts), c.Total), output.Count(c.Running, "running"), output.Count(c.Pending, "pending"),
+		output.Count(c.Failed, "failed"), output.Count(c.Cancelled, "cancelled"), output.Count(c.Skipped, "skipped"))
 }
 
-// withReason is the state, and the reason if it says more.
-func withReason(state plan.State, reason string) string {
+// WithReason returns the state, followed by the reason if that says more.
+func WithReason(state plan.State, reason string) string {
 	if reason == "" || reason == string(state) {
 		return string(state)
 	}
 	return fmt.Sprintf("%s (%s)", state, reason)
 }
 
-func aboutChild(attempt engine.AttemptView) string {
-	return phrases(" ", attempt.Kind, attempt.Child, led("on cluster ", attempt.Place))
+// DescribeChild returns the kind and name of an attempt's child, and its cluster if that is remote.
+func DescribeChild(attempt engine.AttemptView) string {
+	return output.Join(" ", attempt.Kind, attempt.Child, output.Prefix("on cluster ", attempt.Place))
 }
 
-func approvers(approval plan.Approval) string {
+// Approvers lists who may answer an approval.
+func Approvers(approval plan.Approval) string {
 	var names []string
 	names = append(names, approval.Users...)
 	for _, group := range approval.Groups {
@@ -55,45 +59,46 @@ func approvers(approval plan.Approval) string {
 	return cmp.Or(strings.Join(names, ", "), "anyone")
 }
 
-// waitsFor is empty unless something holds the node back.
-func waitsFor(n *node) string {
-	if n.asks() {
-		return "an approval by " + approvers(n.Approval.Approval) + led(": ", n.Approval.Message)
+// WaitsFor says what blocks a node. It is empty if nothing does.
+func WaitsFor(n *Node) string {
+	if n.AwaitsApproval() {
+		return "an approval by " + Approvers(n.Approval.Approval) + output.Prefix(": ", n.Approval.Message)
 	}
-	return cmp.Or(pendingInWords(n), n.Waiting)
+	return cmp.Or(describePending(n), n.Waiting)
 }
 
-// verdict says in one sentence how a node stands.
-func verdict(n *node) string {
+// Summary describes a node's state in one sentence.
+func Summary(n *Node) string {
 	var sentence string
-	switch n.state() {
+	switch n.State() {
 	case plan.Succeeded:
-		sentence = "succeeded" + led(", reused from ", n.ReusedFrom) + led(": ", n.Outcome.Message)
+		sentence = "succeeded" + output.Prefix(", reused from ", n.ReusedFrom) + output.Prefix(": ", n.Outcome.Message)
 	case plan.Failed:
 		sentence = "failed"
 		if len(n.Attempts) > 1 {
 			sentence += fmt.Sprintf(" after %d attempts", len(n.Attempts))
 		}
-		sentence += led(" on cluster ", n.cluster()) + grounds(n.Outcome)
+		sentence += output.Prefix(" on cluster ", n.Cluster()) + ReasonSuffix(n.Outcome)
 	case plan.Skipped:
-		sentence = "was skipped" + grounds(n.Outcome)
+		sentence = "was skipped" + ReasonSuffix(n.Outcome)
 	case plan.Cancelled:
-		sentence = "was cancelled" + grounds(n.Outcome)
-	case stateRunning:
-		last := n.lastAttempt()
-		sentence = "is running" + led(" as ", aboutChild(last)) + led(", and waits for ", pendingInWords(n))
+		sentence = "was cancelled" + ReasonSuffix(n.Outcome)
+	case StateRunning:
+		last := n.LastAttempt()
+		sentence = "is running" + output.Prefix(" as ", DescribeChild(last)) + output.Prefix(", and waits for ", describePending(n))
 	default:
-		sentence = "waits for " + waitsFor(n)
+		sentence = "waits for " + WaitsFor(n)
 	}
-	if n.isGroup() && (n.Running || n.Outcome.State == plan.Succeeded) {
-		sentence += " (" + progress(n.counts()) + ")"
+	if n.IsGroup() && (n.Running || n.Outcome.State == plan.Succeeded) {
+		sentence += " (" + Progress(n.PartCounts()) + ")"
 	}
-	return n.title() + " " + sentence
+	return n.Title() + " " + sentence
 }
 
-func grounds(outcome plan.Outcome) string {
-	return strings.TrimPrefix(withReason(outcome.State, outcome.Reason), string(outcome.State)) + led(": ", outcome.Message)
+// ReasonSuffix returns " (reason): message", without the parts that say nothing.
+func ReasonSuffix(outcome plan.Outcome) string {
+	return strings.TrimPrefix(WithReason(outcome.State, outcome.Reason), string(outcome.State)) + output.Prefix(": ", outcome.Message)
 }
 
-// trusted names what a resume could not show to be the same.
-func (n *node) trusted() string { return strings.Join(n.Trusted, ", ") }
+// TrustedText lists the inputs that a resume assumed to be unchanged, since it could not compare them.
+func (n *Node) TrustedText() string { return strings.Join(n.Trusted, ", ") }

@@ -1,4 +1,4 @@
-package cli
+package runtree
 
 import (
 	"context"
@@ -9,75 +9,78 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/cli/output"
 )
 
-// target is the run that a command line names.
-type target struct {
-	*cluster
-	run *v1beta1.CustomRun
-	// args are those after RUN.
-	args []string
+// Target is the run that a command line names.
+type Target struct {
+	*Reader
+	Run *v1beta1.CustomRun
+	// Args are those after RUN.
+	Args []string
 }
 
-// path is the NODE argument. Without one it is the root's, which is empty.
-func (t target) path() string {
-	if len(t.args) == 0 {
+// path returns the NODE argument. Without one it returns the root's path, which is empty.
+func (t Target) path() string {
+	if len(t.Args) == 0 {
 		return ""
 	}
-	return t.args[0]
+	return t.Args[0]
 }
 
-// node reads the run, and gives the node that the command line names.
-func (t target) node(ctx context.Context) (*node, error) {
-	root, err := t.read(ctx, t.run)
+// Node reads the run, and returns the node that the command line names.
+func (t Target) Node(ctx context.Context) (*Node, error) {
+	root, err := t.Read(ctx, t.Run)
 	if err != nil {
 		return nil, err
 	}
-	if err := t.reach(ctx, root, t.path()); err != nil {
+	if err := t.LoadPath(ctx, root, t.path()); err != nil {
 		return nil, err
 	}
-	return root.find(t.path())
+	return root.Find(t.path())
 }
 
-// findRun gives the CustomRun of that name, or the one in the PipelineRun of that name. No name is the newest.
-func (c *cluster) findRun(ctx context.Context, name string) (*v1beta1.CustomRun, error) {
+// FindRun returns the CustomRun of that name, or the one in the PipelineRun of that name. For an empty name it returns the newest run.
+func (r *Reader) FindRun(ctx context.Context, name string) (*v1beta1.CustomRun, error) {
 	if name == "" {
-		runs, err := c.outermostRuns(ctx)
+		runs, err := r.TopLevelRuns(ctx)
 		if err != nil {
 			return nil, err
 		}
 		if len(runs) == 0 {
-			return nil, fmt.Errorf("there is no run in namespace %q", c.namespace)
+			return nil, fmt.Errorf("there is no run in namespace %q", r.Namespace)
 		}
-		return c.newest(ctx, runs), nil
+		return r.newest(ctx, runs), nil
 	}
-	missing := fmt.Errorf("there is no run %q in namespace %q", name, c.namespace)
+	missing := fmt.Errorf("there is no run %q in namespace %q", name, r.Namespace)
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, missing
 	}
-	switch run, err := c.tekton.TektonV1beta1().CustomRuns(c.namespace).Get(ctx, name, metav1.GetOptions{}); {
-	case err == nil && served(run):
+	switch run, err := r.Tekton.TektonV1beta1().CustomRuns(r.Namespace).Get(ctx, name, metav1.GetOptions{}); {
+	case err == nil && cluster.IsServed(run):
 		return run, nil
 	case err == nil:
-		return nil, fmt.Errorf("CustomRun %q is a %s, which Weft does not run", name, kindOf(run))
-	case !isAbsent(err):
+		return nil, fmt.Errorf("CustomRun %q is a %s, which Weft does not run", name, KindOf(run))
+	case !cluster.IsAbsent(err):
 		return nil, err
 	}
 
-	parent, err := c.tekton.TektonV1().PipelineRuns(c.namespace).Get(ctx, name, metav1.GetOptions{})
-	if isAbsent(err) {
+	parent, err := r.Tekton.TektonV1().PipelineRuns(r.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if cluster.IsAbsent(err) {
 		return nil, missing
 	}
 	if err != nil {
 		return nil, err
 	}
-	switch held, err := c.heldRuns(ctx, parent); {
+	switch held, err := r.RunsInPipelineRun(ctx, parent); {
 	case err != nil:
 		return nil, err
 	case len(held) == 1:
 		return held[0], nil
 	case len(held) > 1:
-		return nil, fmt.Errorf("PipelineRun %q holds %d runs; name one of %s", name, len(held), some(held, (*v1beta1.CustomRun).GetName))
+		return nil, fmt.Errorf("PipelineRun %q holds %d runs; name one of %s", name, len(held), output.JoinFirst(held, (*v1beta1.CustomRun).GetName))
 	case parent.IsDone():
 		return nil, fmt.Errorf("PipelineRun %q holds no run of Weft's", name)
 	default:
@@ -85,8 +88,8 @@ func (c *cluster) findRun(ctx context.Context, name string) (*v1beta1.CustomRun,
 	}
 }
 
-// newest takes runs as listRuns sorts them. Creation times are whole seconds, so the journals settle a tie.
-func (c *cluster) newest(ctx context.Context, runs []*v1beta1.CustomRun) *v1beta1.CustomRun {
+// newest returns the newest of runs that ListRuns has sorted. Creation times are whole seconds, so it breaks a tie by the journals.
+func (r *Reader) newest(ctx context.Context, runs []*v1beta1.CustomRun) *v1beta1.CustomRun {
 	tied := slices.DeleteFunc(slices.Clone(runs), func(run *v1beta1.CustomRun) bool {
 		return !run.CreationTimestamp.Equal(&runs[0].CreationTimestamp)
 	})
@@ -95,10 +98,10 @@ func (c *cluster) newest(ctx context.Context, runs []*v1beta1.CustomRun) *v1beta
 	}
 	newest, latest := tied[0], time.Time{}
 	for _, run := range tied {
-		switch replayed, err := c.replay(ctx, run); {
+		switch replayed, err := r.Replay(ctx, run); {
 		case err != nil: // a command that needs the journal says so itself
-		case len(replayed.root.Attempts) > 0:
-			if opened := replayed.root.Attempts[0].Opened; opened.After(latest) {
+		case len(replayed.Root.Attempts) > 0:
+			if opened := replayed.Root.Attempts[0].Opened; opened.After(latest) {
 				newest, latest = run, opened
 			}
 		case !run.IsDone():
@@ -108,30 +111,30 @@ func (c *cluster) newest(ctx context.Context, runs []*v1beta1.CustomRun) *v1beta
 	return newest
 }
 
-// follow hands see the target's node as it changes, until it is over. It waits for a node that is yet to appear.
-func (t target) follow(ctx context.Context, see func(n *node, over bool) error) (*v1beta1.CustomRun, error) {
-	err := poll(ctx, func() (bool, error) {
-		run, err := t.refresh(ctx, t.run)
+// Follow polls the target's node and passes it to onChange, until it has finished. It waits for a node that is yet to appear.
+func (t Target) Follow(ctx context.Context, onChange func(n *Node, finished bool) error) (*v1beta1.CustomRun, error) {
+	err := cluster.Poll(ctx, func() (bool, error) {
+		run, err := t.Refresh(ctx, t.Run)
 		if err != nil {
 			return false, err
 		}
-		t.run = run
-		root, err := t.read(ctx, run)
+		t.Run = run
+		root, err := t.Read(ctx, run)
 		if err == nil {
-			err = t.reach(ctx, root, t.path())
+			err = t.LoadPath(ctx, root, t.path())
 		}
 		if err != nil {
 			return false, err
 		}
-		n, err := root.find(t.path())
+		n, err := root.Find(t.path())
 		if err != nil {
-			if root.mayGain(t.path()) && !run.IsDone() {
+			if root.mayAppear(t.path()) && !run.IsDone() {
 				return false, nil
 			}
 			return false, err
 		}
-		over := run.IsDone() || n != root && n.ended()
-		return over, see(n, over)
+		finished := run.IsDone() || n != root && n.Ended()
+		return finished, onChange(n, finished)
 	})
-	return t.run, err
+	return t.Run, err
 }

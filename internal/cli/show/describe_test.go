@@ -1,4 +1,4 @@
-package cli
+package show
 
 import (
 	"strings"
@@ -7,6 +7,8 @@ import (
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
+	"weft.dev/weft/internal/cli/command"
+	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 )
@@ -16,14 +18,14 @@ func TestReuseIsShown(t *testing.T) {
 		"nightly-1":          {Name: "load", Path: "load", Outcome: plan.Succeed(nil), ReusedFrom: "nightly-1"},
 		"param date changed": {Name: "load", Path: "load", Outcome: plan.Succeed(nil), NotReused: "param date changed"},
 	} {
-		root := newNode(&replay{CustomRun: &v1beta1.CustomRun{}}, &engine.View{Parts: []*engine.View{&view}}, nil, "")
+		root := runtree.NewNode(&runtree.ReplayedRun{CustomRun: &v1beta1.CustomRun{}}, &engine.View{Parts: []*engine.View{&view}}, nil, "")
 		var why strings.Builder
-		env := newApp(nil, &why, nil, time.Now)
-		env.sayWhy(t.Context(), nil, root.parts[0])
+		env := command.NewEnv(nil, &why, nil, time.Now)
+		printWhy(t.Context(), env, nil, root.Subnodes[0])
 		for place, text := range map[string]string{
 			"why":      why.String(),
-			"the tree": env.render(env.description(root, treeOptions{})...),
-			"the node": env.render(env.description(root.parts[0], treeOptions{})...),
+			"the tree": env.RenderTables(describeTables(env, root, runtree.Options{})...),
+			"the node": env.RenderTables(describeTables(env, root.Subnodes[0], runtree.Options{})...),
 		} {
 			if !strings.Contains(text, want) {
 				t.Errorf("%s lacks %q:\n%s", place, want, text)

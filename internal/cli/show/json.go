@@ -1,65 +1,67 @@
-package cli
+package show
 
 import (
 	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
+	"weft.dev/weft/internal/cli/output"
+	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/core/plan"
 )
 
-func stateAsOutput(state plan.State, outcome plan.Outcome, start, end time.Time) stateOutput {
-	return stateOutput{State: string(state), Reason: outcome.Reason, Message: outcome.Message, Started: start.UTC(), Ended: end.UTC()}
+func stateAsOutput(state plan.State, outcome plan.Outcome, start, end time.Time) output.Status {
+	return output.Status{State: string(state), Reason: outcome.Reason, Message: outcome.Message, Started: start.UTC(), Ended: end.UTC()}
 }
 
-func countsAsOutput(c counts) countsOutput {
-	return countsOutput{Total: c.Total, Running: c.Running, Pending: c.pending, Succeeded: c.Succeeded, Failed: c.Failed, Skipped: c.Skipped, Cancelled: c.Cancelled}
+func countsAsOutput(c runtree.Counts) output.Counts {
+	return output.Counts{Total: c.Total, Running: c.Running, Pending: c.Pending, Succeeded: c.Succeeded, Failed: c.Failed, Skipped: c.Skipped, Cancelled: c.Cancelled}
 }
 
-func runAsOutput(run *v1beta1.CustomRun) runOutput {
-	outcome := outcomeOf(run)
-	start, end := spanOf(run)
-	return runOutput{
-		Name: run.Name, Namespace: run.Namespace, Kind: kindOf(run), Definition: definitionOf(run),
-		stateOutput: stateAsOutput(outcome.State, outcome, start, end), Counts: countsAsOutput(countsOf(run)),
+func runAsOutput(run *v1beta1.CustomRun) output.Run {
+	outcome := runtree.OutcomeOf(run)
+	start, end := runtree.SpanOf(run)
+	return output.Run{
+		Name: run.Name, Namespace: run.Namespace, Kind: runtree.KindOf(run), Definition: runtree.DefinitionOf(run),
+		Status: stateAsOutput(outcome.State, outcome, start, end), Counts: countsAsOutput(runtree.CountsOf(run)),
 	}
 }
 
-// nodeAsOutput leaves out the parts.
-func nodeAsOutput(n *node) nodeOutput {
-	start, end := n.span()
-	out := nodeOutput{
-		Path: n.path, stateOutput: stateAsOutput(n.state(), n.Outcome, start, end),
-		Cluster: n.cluster(), WaitingFor: waitsFor(n), ReusedFrom: n.ReusedFrom, Trusted: n.Trusted, NotReused: n.NotReused, Results: n.results(),
+// nodeAsOutput leaves out the subnodes.
+func nodeAsOutput(n *runtree.Node) output.Node {
+	start, end := n.Span()
+	out := output.Node{
+		Path: n.FullPath, Status: stateAsOutput(n.State(), n.Outcome, start, end),
+		Cluster: n.Cluster(), WaitingFor: runtree.WaitsFor(n), ReusedFrom: n.ReusedFrom, Trusted: n.Trusted, NotReused: n.NotReused, Results: n.Results(),
 	}
-	if wait := n.pendingFor(); wait.Reason != "" {
+	if wait := n.PendingReason(); wait.Reason != "" {
 		out.Reason, out.Message = wait.Reason, wait.Message
 	}
 	for _, attempt := range n.Attempts {
-		out.Attempts = append(out.Attempts, attemptOutput{
-			stateOutput: stateAsOutput(n.stateOf(attempt), attempt.Outcome, n.startOf(attempt), attempt.Ended),
-			Queued:      attempt.Opened, Kind: attempt.Kind, Name: attempt.Child, Cluster: attempt.Place, ExitCode: attempt.Outcome.ExitCode,
+		out.Attempts = append(out.Attempts, output.Attempt{
+			Status: stateAsOutput(n.AttemptState(attempt), attempt.Outcome, n.AttemptStart(attempt), attempt.Ended),
+			Queued: attempt.Opened, Kind: attempt.Kind, Name: attempt.Child, Cluster: attempt.Place, ExitCode: attempt.Outcome.ExitCode,
 		})
 	}
-	if n.isGroup() && !n.opened {
-		out.Counts = new(countsAsOutput(n.counts()))
+	if n.IsGroup() && !n.TasksLoaded {
+		out.Counts = new(countsAsOutput(n.PartCounts()))
 	}
 	return out
 }
 
-func treeAsOutput(n *node, onlyFailed bool) nodeOutput {
+func treeAsOutput(n *runtree.Node, onlyFailed bool) output.Node {
 	out := nodeAsOutput(n)
 	parts := &out.Parts
-	if n.opened {
+	if n.TasksLoaded {
 		parts = &out.Tasks
 	}
-	for _, part := range n.parts {
-		if !onlyFailed || part.holds((*node).failed) {
+	for _, part := range n.Subnodes {
+		if !onlyFailed || part.Contains((*runtree.Node).Failed) {
 			*parts = append(*parts, treeAsOutput(part, onlyFailed))
 		}
 	}
-	out.TasksUnread = n.unread
-	if n.closed() {
+	out.TasksUnread = n.Unreadable
+	if n.HasUnloadedTasks() {
 		out.TasksUnread = "not asked for; name the node, or pass --all"
 	}
 	return out

@@ -1,4 +1,4 @@
-package cli
+package show
 
 import (
 	"context"
@@ -9,60 +9,64 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"weft.dev/weft/internal/cli/command"
+	"weft.dev/weft/internal/cli/output"
+	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/core/plan"
 )
 
-func (env *app) results() *cobra.Command {
-	command := &cobra.Command{
+// Results returns the results command.
+func Results(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
 		Use:   "results RUN [NODE]",
 		Short: "Print the results of a run or a node",
 		Long: `Print the results of a run or a node, one NAME=VALUE a line.
 A loop gives a list for each result, from the iterations that succeeded.`,
 		Example: "  tkn weft results nightly --name rows | jq length\n  tkn weft results nightly 'load[orders]' -o json",
 	}
-	name := command.Flags().String("name", "", "print this result's value alone, exactly as it is")
-	output := outputFlag(command)
-	return env.onRun(command, 1, func(ctx context.Context, t target) error {
-		n, err := t.node(ctx)
+	name := cmd.Flags().String("name", "", "print this result's value alone, exactly as it is")
+	format := output.AddFlag(cmd)
+	return env.OnRun(cmd, 1, func(ctx context.Context, t runtree.Target) error {
+		n, err := t.Node(ctx)
 		if err != nil {
 			return err
 		}
-		if !n.ended() {
-			return fmt.Errorf("%s has not ended, so it has no results yet", n.title())
+		if !n.Ended() {
+			return fmt.Errorf("%s has not ended, so it has no results yet", n.Title())
 		}
 		results := map[string]plan.Value{}
-		maps.Copy(results, n.results())
+		maps.Copy(results, n.Results())
 		names := slices.Sorted(maps.Keys(results))
 		value, found := results[*name]
-		if n.IsLoop && n.parent != nil && !slices.ContainsFunc(n.parts, func(part *node) bool { return part.state() == plan.Succeeded }) {
-			// As a reference to it would, a loop in which nothing succeeded gives an empty list.
+		if n.IsLoop && n.Parent != nil && !slices.ContainsFunc(n.Subnodes, func(part *runtree.Node) bool { return part.State() == plan.Succeeded }) {
+			// A loop in which nothing succeeded has an empty list for any name, as it does for a task that refers to it.
 			value, found = plan.ListOf(nil), true
 		}
 		switch {
 		case *name != "" && !found:
-			return fmt.Errorf("%s has no result %q%s", n.title(), *name, led("; it has ", strings.Join(names, ", ")))
-		case *name != "" && output.given():
-			return env.printResult(output, value)
+			return fmt.Errorf("%s has no result %q%s", n.Title(), *name, output.Prefix("; it has ", strings.Join(names, ", ")))
+		case *name != "" && format.IsSet():
+			return env.PrintResult(format, value)
 		case *name != "":
-			return env.printValue(value.String())
-		case output.given():
-			return env.printResults(output, results)
+			return printValue(env, value.String())
+		case format.IsSet():
+			return env.PrintResults(format, results)
 		}
 		for _, name := range names {
-			env.say("%s=%s", name, results[name])
+			env.Printf("%s=%s", name, results[name])
 		}
 		return nil
 	})
 }
 
-// printValue gives a pipe the very bytes, and a terminal only text.
-func (env *app) printValue(value string) error {
-	if !isTerminal(env.out) {
-		_, err := fmt.Fprint(env.out, value)
+// printValue writes the exact bytes to a pipe, and escapes control characters for a terminal.
+func printValue(env *command.Env, value string) error {
+	if !output.IsTerminal(env.Out) {
+		_, err := fmt.Fprint(env.Out, value)
 		return err
 	}
 	for line := range strings.Lines(value) {
-		env.say("%s", line)
+		env.Printf("%s", line)
 	}
 	return nil
 }

@@ -1,9 +1,11 @@
-package cli
+package show
 
 import (
 	"strconv"
 	"time"
 
+	"weft.dev/weft/internal/cli/output"
+	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/core/plain"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/core/table"
@@ -18,20 +20,20 @@ const (
 
 type tree struct {
 	table.Table
-	folding
-	treeOptions
+	runtree.Folding
+	runtree.Options
 	now time.Time
 }
 
-// drawTree lays out the parts of a node.
-func drawTree(n *node, options treeOptions, now time.Time) *table.Table {
-	choices := foldings
-	if options.all || options.failed {
-		choices = []folding{unfolded}
+// drawTree lays out the subnodes of a node.
+func drawTree(n *runtree.Node, options runtree.Options, now time.Time) *table.Table {
+	choices := runtree.Foldings
+	if options.All || options.Failed {
+		choices = []runtree.Folding{runtree.Unfolded}
 	}
 	var t *tree
 	for _, choice := range choices {
-		t = &tree{folding: choice, treeOptions: options, now: now}
+		t = &tree{Folding: choice, Options: options, now: now}
 		t.AddText("NODE", "STATUS", "DURATION", "ATTEMPTS", "DETAIL")
 		t.addParts(n, "", 0)
 		if t.Len() <= treeRows {
@@ -44,8 +46,8 @@ func drawTree(n *node, options treeOptions, now time.Time) *table.Table {
 	return &t.Table
 }
 
-func (t *tree) addParts(n *node, indent string, depth int) {
-	shown, rest := t.choose(n, t.treeOptions)
+func (t *tree) addParts(n *runtree.Node, indent string, depth int) {
+	shown, rest := t.Choose(n, t.Options)
 	for i, part := range shown {
 		branch, beneath := "├─ ", "│  "
 		if i == len(shown)-1 && rest == "" {
@@ -55,8 +57,8 @@ func (t *tree) addParts(n *node, indent string, depth int) {
 			branch, beneath = "", ""
 		}
 		t.addNode(part, indent+branch)
-		quiet := t.closeQuiet && part.ended() && !part.holds((*node).failed)
-		if !quiet && depth < t.depth {
+		quiet := t.CollapseEnded && part.Ended() && !part.Contains((*runtree.Node).Failed)
+		if !quiet && depth < t.Depth {
 			t.addParts(part, indent+beneath, depth+1)
 		}
 	}
@@ -68,28 +70,28 @@ func (t *tree) addParts(n *node, indent string, depth int) {
 	}
 }
 
-func (t *tree) addNode(n *node, indent string) {
-	start, end := n.span()
+func (t *tree) addNode(n *runtree.Node, indent string) {
+	start, end := n.Span()
 	attempts := ""
 	if len(n.Attempts) > 0 {
 		attempts = strconv.Itoa(len(n.Attempts))
 	}
-	t.Add(table.Cell{Text: indent + plain.Clip(plain.Text(n.label()), maxLabel)}, stateCell(n.state(), ""),
+	t.Add(table.Cell{Text: indent + plain.Clip(plain.Text(n.Label()), maxLabel)}, stateCell(n.State(), ""),
 		table.Cell{Text: elapsed(start, end, t.now)}, table.Cell{Text: attempts}, table.Cell{Text: plain.Clip(plain.Text(detail(n)), maxDetail)})
 }
 
 // detail is the most useful thing to say of a node in a few words.
-func detail(n *node) string {
+func detail(n *runtree.Node) string {
 	var parts, outcome string
-	if n.isGroup() {
-		parts = progress(n.counts())
+	if n.IsGroup() {
+		parts = runtree.Progress(n.PartCounts())
 	}
 	// A group's message only repeats that of the part that failed.
-	if n.ended() && n.Outcome.State != plan.Succeeded && (!n.failed() || n.culprit() || n.Outcome.Reason != plan.ReasonFailed) {
+	if n.Ended() && n.Outcome.State != plan.Succeeded && (!n.Failed() || n.IsRootFailure() || n.Outcome.Reason != plan.ReasonFailed) {
 		outcome = n.Outcome.Message
 		if n.Outcome.Reason != string(n.Outcome.State) {
-			outcome = phrases(": ", n.Outcome.Reason, outcome)
+			outcome = output.Join(": ", n.Outcome.Reason, outcome)
 		}
 	}
-	return phrases("; ", led("on ", n.cluster()), parts, outcome, led("waits for ", waitsFor(n)), led("reused from ", n.ReusedFrom), led("not reused: ", n.NotReused))
+	return output.Join("; ", output.Prefix("on ", n.Cluster()), parts, outcome, output.Prefix("waits for ", runtree.WaitsFor(n)), output.Prefix("reused from ", n.ReusedFrom), output.Prefix("not reused: ", n.NotReused))
 }

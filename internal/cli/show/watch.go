@@ -1,4 +1,4 @@
-package cli
+package show
 
 import (
 	"context"
@@ -7,37 +7,41 @@ import (
 	"strings"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+
+	"weft.dev/weft/internal/cli/command"
+	"weft.dev/weft/internal/cli/output"
+	"weft.dev/weft/internal/cli/runtree"
 )
 
-// watch shows progress until the target's node has ended, and then describes it.
-func (env *app) watch(ctx context.Context, t target, options treeOptions) (*v1beta1.CustomRun, error) {
+// Watch shows progress until the target's node has ended, and then describes it.
+func Watch(ctx context.Context, env *command.Env, t runtree.Target, options runtree.Options) (*v1beta1.CustomRun, error) {
 	var shown string
-	return t.follow(ctx, func(n *node, over bool) error {
-		height, onTerminal := terminalHeight(env.out)
-		if err := t.readUnnamedWaits(ctx, n, 0); err != nil {
+	return t.Follow(ctx, func(n *runtree.Node, finished bool) error {
+		height, onTerminal := output.TerminalHeight(env.Out)
+		if err := t.LoadUnlistedWaits(ctx, n, 0); err != nil {
 			return err
 		}
-		bar := progressBar(n.counts()) + "\n"
-		if onTerminal || over {
-			if err := t.readShown(ctx, n, options); err != nil {
+		bar := progressBar(n.PartCounts()) + "\n"
+		if onTerminal || finished {
+			if err := t.LoadForDisplay(ctx, n, options); err != nil {
 				return err
 			}
 		}
 		var text string
 		switch {
-		case onTerminal && over:
+		case onTerminal && finished:
 			text = erase(shown)
 		case onTerminal:
-			frame := firstLines(env.render(env.description(n, options)...), height-3) + "\n" + bar
+			frame := firstLines(env.RenderTables(describeTables(env, n, options)...), height-3) + "\n" + bar
 			// With wrapping off, each line takes one row, so the next frame knows how many to erase.
 			text, shown = erase(shown)+"\x1b[?7l"+frame+"\x1b[?7h", frame
 		case bar != shown:
 			text, shown = bar, bar
 		}
-		if over {
-			text += env.render(env.description(n, options)...)
+		if finished {
+			text += env.RenderTables(describeTables(env, n, options)...)
 		}
-		_, err := io.WriteString(env.out, text)
+		_, err := io.WriteString(env.Out, text)
 		return err
 	})
 }
@@ -54,8 +58,8 @@ func firstLines(text string, most int) string {
 	return strings.Join(lines[:min(len(lines), max(most, 0))], "")
 }
 
-func progressBar(c counts) string {
+func progressBar(c runtree.Counts) string {
 	const width = 30
-	filled := width * done(c.Counts) / max(c.Total, 1)
-	return strings.Repeat("█", filled) + strings.Repeat("░", width-filled) + " " + progress(c)
+	filled := width * runtree.CountDone(c.Counts) / max(c.Total, 1)
+	return strings.Repeat("█", filled) + strings.Repeat("░", width-filled) + " " + runtree.Progress(c)
 }

@@ -1,4 +1,4 @@
-package cli
+package show
 
 import (
 	"context"
@@ -8,103 +8,109 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/apis"
 
+	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/cli/command"
+	"weft.dev/weft/internal/cli/logs"
+	"weft.dev/weft/internal/cli/output"
+	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
 )
 
-func (env *app) why() *cobra.Command {
-	command := &cobra.Command{
+// Why returns the why command.
+func Why(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
 		Use:     "why RUN [NODE]",
 		Short:   "Say why a node waits, was skipped, failed or was not reused",
 		Example: "  tkn weft why nightly 'load[#212]'",
 	}
-	output := outputFlag(command)
-	return env.onRun(command, 1, func(ctx context.Context, t target) error {
-		n, err := t.node(ctx)
+	format := output.AddFlag(cmd)
+	return env.OnRun(cmd, 1, func(ctx context.Context, t runtree.Target) error {
+		n, err := t.Node(ctx)
 		if err != nil {
 			return err
 		}
-		if !n.ended() {
-			if err := t.readCauses(ctx, n); err != nil {
+		if !n.Ended() {
+			if err := t.LoadCauses(ctx, n); err != nil {
 				return err
 			}
 		}
-		if output.given() {
-			out := []nodeOutput{}
-			for _, cause := range causes(n) {
+		if format.IsSet() {
+			out := []output.Node{}
+			for _, cause := range runtree.Causes(n) {
 				out = append(out, nodeAsOutput(cause))
 			}
-			return env.printCauses(output, nodeAsOutput(n), out)
+			return env.PrintCauses(format, nodeAsOutput(n), out)
 		}
-		env.sayWhy(ctx, t.cluster, n)
+		printWhy(ctx, env, t.Reader, n)
 		return nil
 	})
 }
 
-func (env *app) sayWhy(ctx context.Context, c *cluster, n *node) {
+func printWhy(ctx context.Context, env *command.Env, c *runtree.Reader, n *runtree.Node) {
 	const mostCauses = 10
-	env.say("%s", verdict(n))
-	found, link := causes(n), "because"
-	if n.state() == plan.Succeeded {
+	env.Printf("%s", runtree.Summary(n))
+	found, link := runtree.Causes(n), "because"
+	if n.State() == plan.Succeeded {
 		link = "although"
 	}
 	for _, cause := range found[:min(len(found), mostCauses)] {
-		if n.state() == plan.Cancelled && cause.parent != n.parent {
-			env.say("  and %s", verdict(cause))
+		if n.State() == plan.Cancelled && cause.Parent != n.Parent {
+			env.Printf("  and %s", runtree.Summary(cause))
 		} else {
-			env.say("  %s %s", link, verdict(cause))
+			env.Printf("  %s %s", link, runtree.Summary(cause))
 		}
 	}
 	if len(found) > mostCauses {
-		env.say("  and %d more, which -o json lists", len(found)-mostCauses)
+		env.Printf("  and %d more, which -o json lists", len(found)-mostCauses)
 	}
 	if len(n.Trusted) > 0 {
-		env.say("Taken on trust: %s", n.trusted())
+		env.Printf("Taken on trust: %s", n.TrustedText())
 	}
 	if n.NotReused != "" {
-		env.say("It was not reused: %s", n.NotReused)
+		env.Printf("It was not reused: %s", n.NotReused)
 	}
-	if !n.ended() {
+	if !n.Ended() {
 		if last := len(n.Attempts) - 1; last >= 0 && n.Attempts[last].Outcome.State == plan.Failed {
-			env.say("Attempt %d failed%s", last, grounds(n.Attempts[last].Outcome))
+			env.Printf("Attempt %d failed%s", last, runtree.ReasonSuffix(n.Attempts[last].Outcome))
 		}
-		if word := c.childsWord(ctx, n); word != "" {
-			env.say("Its TaskRun says: %s", word)
+		if message := taskRunMessage(ctx, c.Client, n); message != "" {
+			env.Printf("Its TaskRun says: %s", message)
 		}
-		if note := outcomeOf(n.run.CustomRun).Message; note != "" {
-			env.say("The run says: %s", note)
+		if note := runtree.OutcomeOf(n.Run.CustomRun).Message; note != "" {
+			env.Printf("The run says: %s", note)
 		}
 	}
-	if n.culprit() && n.lastAttempt().Child != "" {
-		env.sayLastLines(ctx, c, n)
+	if n.IsRootFailure() && n.LastAttempt().Child != "" {
+		printLastLines(ctx, env, c, n)
 	}
 }
 
-func (env *app) sayLastLines(ctx context.Context, c *cluster, n *node) {
+func printLastLines(ctx context.Context, env *command.Env, c *runtree.Reader, n *runtree.Node) {
 	const lines = 10
-	switch tail, err := c.lastLines(ctx, n, lines); {
+	switch tail, err := logs.LastLines(ctx, c, n, lines); {
 	case err != nil:
-		env.say("Its log cannot be read: %s", env.explain(err))
+		env.Printf("Its log cannot be read: %s", env.Explain(err))
 	case tail != "":
-		env.say("Its log ends:")
+		env.Printf("Its log ends:")
 		for line := range strings.Lines(tail) {
-			env.say("  %s", line)
+			env.Printf("  %s", line)
 		}
 	}
 }
 
-// childsWord is what a running node's TaskRun says, which shows a pod that waits sooner than the run's status does, and unclipped.
-func (c *client) childsWord(ctx context.Context, n *node) string {
-	last := n.lastAttempt()
-	if !n.Running || n.pending() && !isClipped(n.wait.Message) || last.Kind != children.TaskRun {
+// taskRunMessage returns the condition of a running node's TaskRun. That reports a pending pod sooner than the run's status does, and in full.
+func taskRunMessage(ctx context.Context, c *cluster.Client, n *runtree.Node) string {
+	last := n.LastAttempt()
+	if !n.Running || n.Pending() && !runtree.IsClipped(n.Wait.Message) || last.Kind != children.TaskRun {
 		return ""
 	}
-	run, err := c.tekton.TektonV1().TaskRuns(c.namespace).Get(ctx, last.Child, metav1.GetOptions{})
+	run, err := c.Tekton.TektonV1().TaskRuns(c.Namespace).Get(ctx, last.Child, metav1.GetOptions{})
 	if err != nil {
-		return "" // the rest of the answer stands without it
+		return "" // the rest of the answer is still useful
 	}
 	if condition := run.Status.GetCondition(apis.ConditionSucceeded); condition != nil {
-		return phrases(": ", condition.Reason, condition.Message)
+		return output.Join(": ", condition.Reason, condition.Message)
 	}
 	return ""
 }

@@ -1,4 +1,4 @@
-package cli
+package start
 
 import (
 	"cmp"
@@ -15,7 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/cli/command"
+	"weft.dev/weft/internal/cli/launch"
 	"weft.dev/weft/internal/cli/offline"
+	"weft.dev/weft/internal/cli/output"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/kind"
@@ -24,11 +28,11 @@ import (
 
 // runSettings are the flags of start that go into the run.
 type runSettings struct {
-	params, workspaces []string
-	labels             map[string]string
-	account, prefix    string
-	timeout            time.Duration
-	kindFlags          []kindFlag
+	params, workspaces     []string
+	labels                 map[string]string
+	serviceAccount, prefix string
+	timeout                time.Duration
+	kindFlags              []kindFlag
 }
 
 // kindFlag is a flag that a kind adds, and its value.
@@ -37,16 +41,16 @@ type kindFlag struct {
 	value *string
 }
 
-// draft makes what start creates. It is unstructured so that a file's run is sent as it was written.
-func (env *app) draft(ctx context.Context, name string, options startOptions) (bundle, error) {
+// build makes what start creates. It is unstructured so that a file's run is sent as it was written.
+func build(ctx context.Context, env *command.Env, name string, options startOptions) (bundle, error) {
 	if len(options.files) > 0 {
-		return env.draftFromFiles(name, options)
+		return buildFromFiles(env, name, options)
 	}
-	run, err := env.draftFromCluster(ctx, name, options)
+	run, err := buildFromCluster(ctx, env, name, options)
 	return bundle{run: run}, err
 }
 
-func (env *app) draftFromCluster(ctx context.Context, name string, options startOptions) (*unstructured.Unstructured, error) {
+func buildFromCluster(ctx context.Context, env *command.Env, name string, options startOptions) (*unstructured.Unstructured, error) {
 	candidates := options.kindsOfName()
 	kind := candidates[0]
 	switch {
@@ -55,23 +59,23 @@ func (env *app) draftFromCluster(ctx context.Context, name string, options start
 	case !all.Kinds.Serves(metav1.TypeMeta{APIVersion: kind.APIVersion, Kind: kind.Kind}):
 		return nil, fmt.Errorf("no kind %s of %s is one that Weft runs; check --kind and --api-version", kind.Kind, kind.APIVersion)
 	}
-	c, err := env.connect()
+	c, err := env.Connect()
 	if err != nil {
 		return nil, err
 	}
-	definition, err := c.resource(kind.GroupVersionKind()).Get(ctx, name, metav1.GetOptions{})
+	definition, err := c.Resource(kind.GroupVersionKind()).Get(ctx, name, metav1.GetOptions{})
 	for _, other := range candidates[1:] {
-		if isAbsent(err) {
-			// A kind that is not installed, or may not be read, leaves the first answer standing.
-			if found, otherErr := c.resource(other.GroupVersionKind()).Get(ctx, name, metav1.GetOptions{}); otherErr == nil {
+		if cluster.IsAbsent(err) {
+			// If this kind is not installed, or may not be read, keep the first kind's NotFound.
+			if found, otherErr := c.Resource(other.GroupVersionKind()).Get(ctx, name, metav1.GetOptions{}); otherErr == nil {
 				definition, err = found, nil
-			} else if isAbsent(otherErr) {
+			} else if cluster.IsAbsent(otherErr) {
 				kind.Kind += " or " + other.Kind
 			}
 		}
 	}
-	if isAbsent(err) {
-		return nil, fmt.Errorf("there is no %s %q in namespace %q", kind.Kind, name, c.namespace)
+	if cluster.IsAbsent(err) {
+		return nil, fmt.Errorf("there is no %s %q in namespace %q", kind.Kind, name, c.Namespace)
 	}
 	if err != nil {
 		return nil, err
@@ -83,13 +87,13 @@ func (env *app) draftFromCluster(ctx context.Context, name string, options start
 	return run, checkWithKind(run, definition)
 }
 
-func (env *app) draftFromFiles(name string, options startOptions) (bundle, error) {
-	documents, err := offline.Read(options.files, env.in)
+func buildFromFiles(env *command.Env, name string, options startOptions) (bundle, error) {
+	documents, err := offline.Read(options.files, env.In)
 	if err != nil {
 		return bundle{}, err
 	}
 	if len(documents) == 0 {
-		return bundle{}, fmt.Errorf("%s: %s", options.files[0], offline.HoldsNothing)
+		return bundle{}, fmt.Errorf("%s: %s", options.files[0], offline.EmptyInputMessage)
 	}
 	chosen, err := chooseDocument(documents, name)
 	if err != nil {
@@ -111,14 +115,14 @@ func (env *app) draftFromFiles(name string, options startOptions) (bundle, error
 	if err := options.apply(run, definition); err != nil {
 		return bundle{}, err
 	}
-	// No webhook sees an embedded spec, so its faults would otherwise show only as a failed run.
+	// No webhook sees an embedded spec, so its errors would otherwise show only as a failed run.
 	if err := offline.CheckRun(run, documents[at]); err != nil {
 		return bundle{}, err
 	}
 	if err := checkWithKind(run, definition); err != nil {
 		return bundle{}, err
 	}
-	return env.bundleOf(run, documents[at], documents)
+	return bundleOf(env, run, documents[at], documents)
 }
 
 func newRun(definition *unstructured.Unstructured, form, field string, value any) *unstructured.Unstructured {
@@ -135,7 +139,7 @@ func embedMetadata(run, definition *unstructured.Unstructured) error {
 	if !all.Kinds.Of(metav1.TypeMeta{APIVersion: definition.GetAPIVersion(), Kind: definition.GetKind()}).CLI.EmbedsMetadata {
 		return nil
 	}
-	for field, entries := range map[string]map[string]string{"labels": authored(definition.GetLabels()), "annotations": authored(definition.GetAnnotations())} {
+	for field, entries := range map[string]map[string]string{"labels": launch.UserMetadata(definition.GetLabels()), "annotations": launch.UserMetadata(definition.GetAnnotations())} {
 		if len(entries) == 0 {
 			continue
 		}
@@ -166,7 +170,7 @@ func checkWithKind(run, definition *unstructured.Unstructured) error {
 	}
 }
 
-// chooseDocument gives the one run in the files or, with none, the one definition.
+// chooseDocument returns the one run in the files or, with none, the one definition.
 func chooseDocument(documents []offline.Document, name string) (*unstructured.Unstructured, error) {
 	var runs, definitions []*unstructured.Unstructured
 	for _, document := range documents {
@@ -189,7 +193,7 @@ func chooseDocument(documents []offline.Document, name string) (*unstructured.Un
 	case len(candidates) == 0:
 		return nil, fmt.Errorf("the files hold nothing that Weft can start; they hold %s", offline.Contents(documents))
 	case len(candidates) > 1:
-		return nil, fmt.Errorf("the files hold %s; name the one to start", some(candidates, titleOf))
+		return nil, fmt.Errorf("the files hold %s; name the one to start", output.JoinFirst(candidates, titleOf))
 	}
 	return candidates[0], nil
 }
@@ -199,7 +203,7 @@ func isRun(object *unstructured.Unstructured) bool {
 	return kind.Group == v1beta1.SchemeGroupVersion.Group && (kind.Kind == children.CustomRun || kind.Kind == children.PipelineRun)
 }
 
-// apply writes the settings into a run. The definition, if it is at hand, declares the params.
+// apply writes the settings into a run. The definition, which may be nil, declares the params.
 func (s runSettings) apply(run, definition *unstructured.Unstructured) error {
 	if s.prefix != "" {
 		run.SetName("")
@@ -217,8 +221,8 @@ func (s runSettings) apply(run, definition *unstructured.Unstructured) error {
 		}
 	}
 	var accountErr, timeoutErr error
-	if s.account != "" {
-		accountErr = unstructured.SetNestedField(run.Object, s.account, accountField...)
+	if s.serviceAccount != "" {
+		accountErr = unstructured.SetNestedField(run.Object, s.serviceAccount, accountField...)
 	}
 	switch {
 	case s.timeout < 0:

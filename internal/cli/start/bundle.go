@@ -1,4 +1,4 @@
-package cli
+package start
 
 import (
 	"cmp"
@@ -12,7 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/retry"
 
+	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/cli/command"
 	"weft.dev/weft/internal/cli/offline"
+	"weft.dev/weft/internal/cli/output"
 	"weft.dev/weft/internal/kind"
 	"weft.dev/weft/internal/kind/all"
 )
@@ -27,8 +30,8 @@ type bundle struct {
 }
 
 // bundleOf returns a run with the definitions that its kind wants applied, and warns of the documents that it leaves out.
-func (env *app) bundleOf(run *unstructured.Unstructured, from offline.Document, documents []offline.Document) (bundle, error) {
-	b, needs := bundle{run: run}, offline.NeedsOf(run, from, documents)
+func bundleOf(env *command.Env, run *unstructured.Unstructured, from offline.Document, documents []offline.Document) (bundle, error) {
+	b, needs := bundle{run: run}, offline.ReferencesOf(run, from, documents)
 	for _, d := range all.Kinds.Descriptors() {
 		if d.CLI.Bundle != nil && d.CLI.Bundle.Matches(run, needs.APIVersions) {
 			b.kind = &d
@@ -36,11 +39,11 @@ func (env *app) bundleOf(run *unstructured.Unstructured, from offline.Document, 
 		}
 	}
 	if b.kind != nil {
-		if err := cmp.Or(needs.Unclear...); err != nil {
+		if err := cmp.Or(needs.Conflicts...); err != nil {
 			return b, err
 		}
 		for _, d := range needs.Definitions {
-			if !b.kind.CLI.Bundle.MayApply(d.Object, d.Carrier != nil) {
+			if !b.kind.CLI.Bundle.MayApply(d.Object, d.EmbeddedIn != nil) {
 				continue
 			}
 			if err := offline.CheckDefinition(d, documents); err != nil {
@@ -51,15 +54,15 @@ func (env *app) bundleOf(run *unstructured.Unstructured, from offline.Document, 
 	}
 	var left []*unstructured.Unstructured
 	for _, d := range documents {
-		if d.Object != from.Object && !slices.Contains(b.definitions, d.Object) && (d.Carrier == nil || d.Carrier == from.Object) {
+		if d.Object != from.Object && !slices.Contains(b.definitions, d.Object) && (d.EmbeddedIn == nil || d.EmbeddedIn == from.Object) {
 			left = append(left, d.Object)
 		}
 	}
 	if len(left) > 0 {
-		env.warn("Not applying %s; use kubectl apply for what the run needs.", some(left, titleOf))
+		env.Warnf("Not applying %s; use kubectl apply for what the run needs.", output.JoinFirst(left, titleOf))
 	}
 	if b.kind != nil {
-		b.kind.CLI.Bundle.Prepare(run, b.definitions, env.now())
+		b.kind.CLI.Bundle.Prepare(run, b.definitions, env.Now())
 	}
 	return b, nil
 }
@@ -68,13 +71,14 @@ func titleOf(object *unstructured.Unstructured) string {
 	return object.GetKind() + " " + cmp.Or(object.GetName(), object.GetGenerateName())
 }
 
-// prepare applies a bundle's definitions, once the server has said that it would take them and the run.
-func (env *app) prepare(ctx context.Context, c *client, b bundle) error {
+// applyDefinitions applies a bundle's definitions.
+// It first makes a server-side dry run of them and of the run, so that a rejection leaves nothing behind.
+func applyDefinitions(ctx context.Context, env *command.Env, c *cluster.Client, b bundle) error {
 	if b.kind == nil {
 		return nil
 	}
 	dryRun := []string{metav1.DryRunAll}
-	_, err := c.resource(b.run.GroupVersionKind()).Create(ctx, b.run, metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict})
+	_, err := c.Resource(b.run.GroupVersionKind()).Create(ctx, b.run, metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict})
 	if apierrors.IsAlreadyExists(err) {
 		b.run.SetGenerateName(b.run.GetName() + "-")
 		b.run.SetName("")
@@ -82,31 +86,31 @@ func (env *app) prepare(ctx context.Context, c *client, b bundle) error {
 		return err
 	}
 	for _, definition := range b.definitions {
-		if written := definition.GetNamespace(); written != "" && written != c.namespace {
-			return fmt.Errorf("%s is for namespace %q, and the run is in %q", titleOf(definition), written, c.namespace)
+		if written := definition.GetNamespace(); written != "" && written != c.Namespace {
+			return fmt.Errorf("%s is for namespace %q, and the run is in %q", titleOf(definition), written, c.Namespace)
 		}
-		if _, err := c.put(ctx, definition, b.kind.CompatFolder, dryRun); err != nil {
+		if _, err := applyDefinition(ctx, c, definition, b.kind.CompatFolder, dryRun); err != nil {
 			return err
 		}
 	}
 	for _, definition := range b.definitions {
-		did, err := c.put(ctx, definition, b.kind.CompatFolder, nil)
+		verb, err := applyDefinition(ctx, c, definition, b.kind.CompatFolder, nil)
 		if err != nil {
 			return err
 		}
-		env.warn("%s %s", titleOf(definition), did)
+		env.Warnf("%s %s", titleOf(definition), verb)
 	}
 	return nil
 }
 
-// put creates a definition, or replaces the spec of the one with its name. It says which in kubectl's words.
-func (c *client) put(ctx context.Context, definition *unstructured.Unstructured, compatFolder string, dryRun []string) (did string, err error) {
-	resource := c.resource(definition.GroupVersionKind())
+// applyDefinition creates a definition, or replaces the spec of the one with its name. verb says which, in kubectl's words.
+func applyDefinition(ctx context.Context, c *cluster.Client, definition *unstructured.Unstructured, compatFolder string, dryRun []string) (verb string, err error) {
+	resource := c.Resource(definition.GroupVersionKind())
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err = retry.OnError(retry.DefaultRetry, raced, func() error {
 		stored, err := resource.Get(ctx, definition.GetName(), metav1.GetOptions{})
-		if isAbsent(err) {
-			did = "created"
+		if cluster.IsAbsent(err) {
+			verb = "created"
 			_, err = resource.Create(ctx, definition, metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict})
 			return err
 		}
@@ -117,18 +121,18 @@ func (c *client) put(ctx context.Context, definition *unstructured.Unstructured,
 		stored.SetLabels(labels.Merge(stored.GetLabels(), definition.GetLabels()))
 		stored.SetAnnotations(labels.Merge(stored.GetAnnotations(), definition.GetAnnotations()))
 		updated, err := resource.Update(ctx, stored, metav1.UpdateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict})
-		did = "configured"
+		verb = "configured"
 		if err == nil && updated.GetResourceVersion() == stored.GetResourceVersion() {
-			did = "unchanged"
+			verb = "unchanged"
 		}
 		return err
 	})
 	switch {
-	case apierrors.IsNotFound(err) && !isAbsent(err):
+	case apierrors.IsNotFound(err) && !cluster.IsAbsent(err):
 		return "", fmt.Errorf("the cluster has no kind %s; apply config/compat/%s", definition.GetKind(), compatFolder)
 	case err != nil:
 		return "", fmt.Errorf("applying %s: %w", titleOf(definition), err)
 	default:
-		return did, nil
+		return verb, nil
 	}
 }

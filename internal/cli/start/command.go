@@ -1,4 +1,5 @@
-package cli
+// Package start is the start command. It builds a run from a definition or a file, and the flags.
+package start
 
 import (
 	"context"
@@ -7,13 +8,16 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"weft.dev/weft/internal/cli/command"
+	"weft.dev/weft/internal/cli/launch"
+	"weft.dev/weft/internal/cli/output"
 	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 type startOptions struct {
 	runSettings
-	launchOptions
+	launch.Options
 	files      []string
 	definition metav1.TypeMeta
 }
@@ -34,9 +38,10 @@ func (o startOptions) kindsOfName() []metav1.TypeMeta {
 	return kinds
 }
 
-func (env *app) start() *cobra.Command {
+// Command returns the start command.
+func Command(env *command.Env) *cobra.Command {
 	var options startOptions
-	command := &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "start [NAME] [-f FILE]",
 		Short: "Start a run of a definition in the cluster, or of one in a file",
 		Long: `Start a run of a definition in the cluster, or of one in a file.
@@ -58,28 +63,28 @@ With --wait or --showlog, the exit code is 0 only if the run succeeds.`,
   tkn weft start -f graph.yaml -w name=data,claimName=data --showlog
   tkn weft start -f pipeline.yaml -p epochs=3 -w name=artifacts,claimName=models`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			name, _ := splitRun(args, false)
-			return env.startRun(command.Context(), name, options)
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name, _ := command.SplitArgs(args, false)
+			return startRun(cmd.Context(), env, name, options)
 		},
-		ValidArgsFunction: func(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 			if len(args) > 0 {
 				return nil, cobra.ShellCompDirectiveNoFileComp
 			}
 			var names []string
 			for _, kind := range options.kindsOfName() {
-				names = append(names, env.definitionNames(command.Context(), kind)...)
+				names = append(names, definitionNames(cmd.Context(), env, kind)...)
 			}
 			return names, cobra.ShellCompDirectiveNoFileComp
 		},
 	}
-	flags := command.Flags()
+	flags := cmd.Flags()
 	flags.StringArrayVarP(&options.files, "filename", "f", nil, "a file or folder to start from, or - for standard input")
 	flags.StringVar(&options.definition.Kind, "kind", "", "the kind of NAME; by default a Graph or, if there is none, a KFPPipeline")
 	flags.StringVar(&options.definition.APIVersion, "api-version", v1alpha1.SchemeGroupVersion.String(), "the apiVersion of NAME")
 	flags.StringArrayVarP(&options.params, "param", "p", nil, "NAME=VALUE; an array is a,b or JSON, and an object is key:value,key:value or JSON")
 	flags.StringArrayVarP(&options.workspaces, "workspace", "w", nil, "name=NAME with one of "+workspaceSources+", and perhaps subPath=")
-	flags.StringVarP(&options.account, "serviceaccount", "s", "", "the service account of the children")
+	flags.StringVarP(&options.serviceAccount, "serviceaccount", "s", "", "the service account of the children")
 	flags.StringToStringVarP(&options.labels, "labels", "l", nil, "labels for the run, as KEY=VALUE")
 	flags.DurationVar(&options.timeout, "timeout", 0, "a limit for the whole run")
 	flags.StringVar(&options.prefix, "prefix-name", "", "the start of the run's name")
@@ -88,48 +93,48 @@ With --wait or --showlog, the exit code is 0 only if the run succeeds.`,
 			options.kindFlags = append(options.kindFlags, kindFlag{flag, flags.String(flag.Name, "", flag.Usage)})
 		}
 	}
-	options.addFlags(command, "print the run, and create nothing")
-	return command
+	options.AddFlags(cmd, "print the run, and create nothing")
+	return cmd
 }
 
-func (env *app) startRun(ctx context.Context, name string, options startOptions) error {
-	b, err := env.draft(ctx, name, options)
+func startRun(ctx context.Context, env *command.Env, name string, options startOptions) error {
+	b, err := build(ctx, env, name, options)
 	if err != nil {
 		return err
 	}
-	if options.dryRun {
+	if options.DryRun {
 		if len(b.definitions) > 0 {
-			env.warn("Would apply %s.", some(b.definitions, titleOf))
+			env.Warnf("Would apply %s.", output.JoinFirst(b.definitions, titleOf))
 		}
-		if options.output.name != "json" {
-			options.output.name = "yaml"
+		if options.Output.Name != "json" {
+			options.Output.Name = "yaml"
 		}
-		return env.printObject(options.output, b.run.Object)
+		return env.PrintObject(options.Output, b.run.Object)
 	}
-	c, err := env.connect()
+	c, err := env.Connect()
 	if err != nil {
 		return err
 	}
-	if written := b.run.GetNamespace(); written != "" && written != c.namespace {
-		if env.namespaceFlag() != "" {
-			return fmt.Errorf("the file puts the run in namespace %q, and --namespace in %q", written, c.namespace)
+	if written := b.run.GetNamespace(); written != "" && written != c.Namespace {
+		if env.NamespaceFlag() != "" {
+			return fmt.Errorf("the file puts the run in namespace %q, and --namespace in %q", written, c.Namespace)
 		}
-		c.namespace = written
+		c.Namespace = written
 	}
-	if err := env.prepare(ctx, c, b); err != nil {
+	if err := applyDefinitions(ctx, env, c, b); err != nil {
 		return err
 	}
-	return env.launch(ctx, c, b.run, options.launchOptions)
+	return launch.Create(ctx, env, c, b.run, options.Options)
 }
 
-func (env *app) definitionNames(ctx context.Context, kind metav1.TypeMeta) []string {
-	ctx, cancel := context.WithTimeout(ctx, completionPatience)
+func definitionNames(ctx context.Context, env *command.Env, kind metav1.TypeMeta) []string {
+	ctx, cancel := context.WithTimeout(ctx, command.CompletionTimeout)
 	defer cancel()
-	c, err := env.connect()
+	c, err := env.Connect()
 	if err != nil {
 		return nil
 	}
-	list, err := c.resource(kind.GroupVersionKind()).List(ctx, metav1.ListOptions{})
+	list, err := c.Resource(kind.GroupVersionKind()).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil
 	}

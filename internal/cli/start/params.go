@@ -1,4 +1,4 @@
-package cli
+package start
 
 import (
 	"encoding/json"
@@ -20,7 +20,7 @@ func setParams(run, definition *unstructured.Unstructured, flags []string) error
 		if !ok || name == "" {
 			return fmt.Errorf("--param %q: write NAME=VALUE", flag)
 		}
-		// A definition that declares none may be of a kind that takes any.
+		// A definition that declares no params may be of a kind that accepts any.
 		if len(names) > 0 && declared[name] == nil {
 			return fmt.Errorf("--param %q is not declared; %s", name, strict.Suggest(name, names))
 		}
@@ -41,7 +41,7 @@ func setParams(run, definition *unstructured.Unstructured, flags []string) error
 	return nil
 }
 
-// parseParam gives a value in the form that an unstructured object holds.
+// parseParam returns a value in the form that an unstructured object needs.
 func parseParam(text string, declared map[string]any, written any) (value any, err error) {
 	typed, err := offline.ParseParam(text, declared, written)
 	if err != nil {

@@ -1,4 +1,4 @@
-package cli
+package steer
 
 import (
 	"context"
@@ -8,71 +8,76 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"weft.dev/weft/internal/cli/command"
+	"weft.dev/weft/internal/cli/output"
+	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-func (env *app) approve() *cobra.Command {
-	return env.answer(&cobra.Command{
+// Approve returns the approve command.
+func Approve(env *command.Env) *cobra.Command {
+	return approvalCommand(env, &cobra.Command{
 		Use:     "approve RUN [NODE]",
 		Short:   "Approve a node that waits for a person",
 		Example: "  tkn weft approve release -m 'the canary looks good'",
 	}, v1alpha1.DecisionApprove, "Approved")
 }
 
-func (env *app) reject() *cobra.Command {
-	return env.answer(&cobra.Command{
+// Reject returns the reject command.
+func Reject(env *command.Env) *cobra.Command {
+	return approvalCommand(env, &cobra.Command{
 		Use:   "reject RUN [NODE]",
 		Short: "Reject a node that waits for a person, which fails it",
 	}, v1alpha1.DecisionReject, "Rejected")
 }
 
-func (env *app) answer(command *cobra.Command, decision v1alpha1.Decision, did string) *cobra.Command {
-	command.Long = command.Short + ".\nNODE is needed only if several wait. The approver is whoever the cluster knows you as."
-	comment := command.Flags().StringP("comment", "m", "", "becomes the node's comment result")
-	return env.onRun(command, 1, func(ctx context.Context, t target) error {
-		gate, err := t.gate(ctx)
+func approvalCommand(env *command.Env, cmd *cobra.Command, decision v1alpha1.Decision, verb string) *cobra.Command {
+	cmd.Long = cmd.Short + ".\nNODE is needed only if several wait. The approver is whoever the cluster knows you as."
+	comment := cmd.Flags().StringP("comment", "m", "", "becomes the node's comment result")
+	return env.OnRun(cmd, 1, func(ctx context.Context, t runtree.Target) error {
+		gate, err := findApproval(ctx, t)
 		if err != nil {
 			return err
 		}
-		created, err := t.weft.WeftV1alpha1().Approvals(t.namespace).Create(ctx, &v1alpha1.Approval{
+		created, err := t.Weft.WeftV1alpha1().Approvals(t.Namespace).Create(ctx, &v1alpha1.Approval{
 			ObjectMeta: metav1.ObjectMeta{GenerateName: gate.Approval.Request + "-"},
-			Spec:       v1alpha1.ApprovalSpec{Run: gate.run.Name, Request: gate.Approval.Request, Decision: decision, Comment: *comment},
+			Spec:       v1alpha1.ApprovalSpec{Run: gate.Run.Name, Request: gate.Approval.Request, Decision: decision, Comment: *comment},
 		}, metav1.CreateOptions{})
 		if err != nil {
 			return err
 		}
-		// The webhook has written who the API server took the user for.
+		// The webhook has set the approver to the authenticated user.
 		approver := created.Spec.Approver
-		if !mayAnswer(approver, gate.Approval.Approval) {
-			return fmt.Errorf("your answer will not count: you are %q, and %s waits for %s", approver.Name, gate.title(), approvers(gate.Approval.Approval))
+		if !mayApprove(approver, gate.Approval.Approval) {
+			return fmt.Errorf("your answer will not count: you are %q, and %s waits for %s", approver.Name, gate.Title(), runtree.Approvers(gate.Approval.Approval))
 		}
-		env.say("%s %s as %s.", did, gate.title(), approver.Name)
+		env.Printf("%s %s as %s.", verb, gate.Title(), approver.Name)
 		return nil
 	})
 }
 
-// gate gives the one node, at or beneath the target's, that waits for a person.
-func (t target) gate(ctx context.Context) (*node, error) {
-	if err := stillRuns(t.run); err != nil {
+// findApproval returns the one node, at or beneath the target's, that waits for an approval.
+func findApproval(ctx context.Context, t runtree.Target) (*runtree.Node, error) {
+	if err := checkRunning(t.Run); err != nil {
 		return nil, err
 	}
-	n, err := t.node(ctx)
+	n, err := t.Node(ctx)
 	if err != nil {
 		return nil, err
 	}
-	switch gates := n.where((*node).asks); len(gates) {
+	switch gates := n.Select((*runtree.Node).AwaitsApproval); len(gates) {
 	case 0:
-		return nil, fmt.Errorf("no approval is asked for: %s", verdict(n))
+		return nil, fmt.Errorf("no approval is asked for: %s", runtree.Summary(n))
 	case 1:
 		return gates[0], nil
 	default:
-		return nil, fmt.Errorf("%d nodes wait for an approval; name one of %s", len(gates), some(gates, (*node).title))
+		return nil, fmt.Errorf("%d nodes wait for an approval; name one of %s", len(gates), output.JoinFirst(gates, (*runtree.Node).Title))
 	}
 }
 
-// mayAnswer foretells the engine's check, which is the one that decides.
-func mayAnswer(who v1alpha1.Approver, gate plan.Approval) bool {
+// mayApprove repeats the engine's check, so that the user learns at once that an answer will be ignored.
+func mayApprove(who v1alpha1.Approver, gate plan.Approval) bool {
 	inGroup := slices.ContainsFunc(who.Groups, func(group string) bool { return slices.Contains(gate.Groups, group) })
 	return who.Name != "" && (len(gate.Users)+len(gate.Groups) == 0 || slices.Contains(gate.Users, who.Name) || inGroup)
 }

@@ -1,4 +1,4 @@
-package cli
+package steer
 
 import (
 	"context"
@@ -6,26 +6,29 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
+	"weft.dev/weft/internal/cli/command"
+	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-func (env *app) cancel() *cobra.Command {
-	command := &cobra.Command{
+// Cancel returns the cancel command.
+func Cancel(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
 		Use:   "cancel RUN",
 		Short: "Stop a run, and then run its finally tasks",
 	}
-	abort := command.Flags().Bool("abort", false, "cancel finally too, and do not wait for pods to stop")
-	return env.onRun(command, 0, func(ctx context.Context, t target) error {
+	abort := cmd.Flags().Bool("abort", false, "cancel finally too, and do not wait for pods to stop")
+	return env.OnRun(cmd, 0, func(ctx context.Context, t runtree.Target) error {
 		var patch runPatch
 		patch.Spec.Status = v1beta1.CustomRunSpecStatusCancelled
 		doing := "Cancelling"
 		if *abort {
 			patch, doing = annotation(weft.AbortAnnotation, "true"), "Aborting"
 		}
-		if err := t.set(ctx, patch); err != nil {
+		if err := applyPatch(ctx, t, patch); err != nil {
 			return err
 		}
-		env.say("%s run %s.", doing, t.run.Name)
+		env.Printf("%s run %s.", doing, t.Run.Name)
 		return nil
 	})
 }

@@ -1,4 +1,5 @@
-package cli
+// Package steer contains the commands that change a run: cancel, pause, unpause, scale, retry, approve and reject.
+package steer
 
 import (
 	"context"
@@ -9,6 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
+
+	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/cli/runtree"
 )
 
 // runPatch is a merge patch of a CustomRun's controls.
@@ -33,16 +37,16 @@ func annotation(key, value string) runPatch {
 	return patch
 }
 
-// steer patches a run that has not finished. The patch holds only if the run is still as decide saw it.
-func (c *client) steer(ctx context.Context, run *v1beta1.CustomRun, decide func(*v1beta1.CustomRun) (runPatch, error)) error {
+// patchRun patches a run that has not finished. If the run changes after decide saw it, decide is called again.
+func patchRun(ctx context.Context, c *cluster.Client, run *v1beta1.CustomRun, decide func(*v1beta1.CustomRun) (runPatch, error)) error {
 	backoff := retry.DefaultRetry
 	backoff.Steps = 20 // a busy run's status changes every second
 	return retry.RetryOnConflict(backoff, func() error {
-		fresh, err := c.refresh(ctx, run)
+		fresh, err := c.Refresh(ctx, run)
 		if err != nil {
 			return err
 		}
-		if err := stillRuns(fresh); err != nil {
+		if err := checkRunning(fresh); err != nil {
 			return err
 		}
 		patch, err := decide(fresh)
@@ -52,20 +56,20 @@ func (c *client) steer(ctx context.Context, run *v1beta1.CustomRun, decide func(
 		patch.Metadata.ResourceVersion = fresh.ResourceVersion
 		data, err := json.Marshal(patch)
 		if err == nil {
-			_, err = c.tekton.TektonV1beta1().CustomRuns(c.namespace).Patch(ctx, run.Name, types.MergePatchType, data, metav1.PatchOptions{})
+			_, err = c.Tekton.TektonV1beta1().CustomRuns(c.Namespace).Patch(ctx, run.Name, types.MergePatchType, data, metav1.PatchOptions{})
 		}
 		return err
 	})
 }
 
-// set is steer for a patch that does not depend on the run.
-func (t target) set(ctx context.Context, patch runPatch) error {
-	return t.steer(ctx, t.run, func(*v1beta1.CustomRun) (runPatch, error) { return patch, nil })
+// applyPatch is patchRun for a patch that does not depend on the run.
+func applyPatch(ctx context.Context, t runtree.Target, patch runPatch) error {
+	return patchRun(ctx, t.Client, t.Run, func(*v1beta1.CustomRun) (runPatch, error) { return patch, nil })
 }
 
-func stillRuns(run *v1beta1.CustomRun) error {
+func checkRunning(run *v1beta1.CustomRun) error {
 	if run.IsDone() {
-		return fmt.Errorf("run %q has already ended, as %s", run.Name, outcomeOf(run).State)
+		return fmt.Errorf("run %q has already ended, as %s", run.Name, runtree.OutcomeOf(run).State)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package cli
+package steer
 
 import (
 	"context"
@@ -12,12 +12,18 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"k8s.io/apimachinery/pkg/util/rand"
 
+	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/cli/command"
+	"weft.dev/weft/internal/cli/output"
+	"weft.dev/weft/internal/cli/resume"
+	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-func (env *app) retry() *cobra.Command {
-	command := &cobra.Command{
+// Retry returns the retry command.
+func Retry(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
 		Use:   "retry RUN [NODE...]",
 		Short: "Retry failed nodes of a running run, or resume a finished one",
 		Long: `Retry failed nodes of a running run, or resume a finished one.
@@ -29,71 +35,71 @@ With neither, it starts a copy of a finished run, or of its PipelineRun, that
 reuses what succeeded. It refuses if the copy would cancel a newer run.`,
 		Example: "  tkn weft retry nightly 'load[orders]'\n  tkn weft retry nightly --dry-run\n  tkn weft retry nightly --wait",
 	}
-	all := command.Flags().Bool("failed", false, "retry every node that failed, in place of NODE")
-	var options resumeOptions
-	options.addFlags(command, "list what a resume would reuse, and why the rest would run")
-	command.Flags().StringSliceVar(&options.ignoreChanges, "ignore-changes", nil, "tasks whose successes a resume keeps although they were edited")
-	command.Flags().BoolVar(&options.cancelNewer, "cancel-newer", false, "resume even if that cancels a newer run of the same concurrency group")
-	return env.onRun(command, anyNumber, func(ctx context.Context, t target) error {
-		switch named := len(t.args) > 0; {
+	all := cmd.Flags().Bool("failed", false, "retry every node that failed, in place of NODE")
+	var options resume.Options
+	options.AddFlags(cmd, "list what a resume would reuse, and why the rest would run")
+	cmd.Flags().StringSliceVar(&options.IgnoreChanges, "ignore-changes", nil, "tasks whose successes a resume keeps although they were edited")
+	cmd.Flags().BoolVar(&options.CancelNewer, "cancel-newer", false, "resume even if that cancels a newer run of the same concurrency group")
+	return env.OnRun(cmd, command.AnyNumber, func(ctx context.Context, t runtree.Target) error {
+		switch named := len(t.Args) > 0; {
 		case !named && !*all:
-			return env.resume(ctx, t, options)
+			return resume.Run(ctx, env, t, options)
 		case named && *all:
 			return errors.New("either name the nodes to retry, or pass --failed")
-		case options.given():
+		case options.AnySet():
 			return errors.New("with NODE or --failed no new run starts, so the other flags do not apply")
-		case t.run.IsDone():
-			return fmt.Errorf("%w; leave out NODE and --failed to resume it as a new run", stillRuns(t.run))
+		case t.Run.IsDone():
+			return fmt.Errorf("%w; leave out NODE and --failed to resume it as a new run", checkRunning(t.Run))
 		default:
-			return env.retryNodes(ctx, t)
+			return retryNodes(ctx, env, t)
 		}
 	})
 }
 
-func (env *app) retryNodes(ctx context.Context, t target) error {
-	root, err := t.read(ctx, t.run)
+func retryNodes(ctx context.Context, env *command.Env, t runtree.Target) error {
+	root, err := t.Read(ctx, t.Run)
 	if err != nil {
 		return err
 	}
-	nodes, err := toRetry(root, t.args)
+	nodes, err := toRetry(root, t.Args)
 	for err == nil && len(nodes) > 0 {
-		run := nodes[0].run
-		together := filter(nodes, func(n *node) bool { return n.run == run })
-		nodes = filter(nodes, func(n *node) bool { return n.run != run })
-		if err = t.requestRetry(ctx, run.CustomRun, together); err == nil {
-			env.say("Retrying %s.", some(together, (*node).title))
+		run := nodes[0].Run
+		together := runtree.Filter(nodes, func(n *runtree.Node) bool { return n.Run == run })
+		nodes = runtree.Filter(nodes, func(n *runtree.Node) bool { return n.Run != run })
+		if err = requestRetry(ctx, t.Reader, run.CustomRun, together); err == nil {
+			env.Printf("Retrying %s.", output.JoinFirst(together, (*runtree.Node).Title))
 		}
 	}
 	return err
 }
 
-// toRetry gives the nodes at the paths or, with none, all that failed.
-func toRetry(root *node, paths []string) ([]*node, error) {
-	var named []*node
+// toRetry returns the nodes at the paths or, with none, all that failed.
+func toRetry(root *runtree.Node, paths []string) ([]*runtree.Node, error) {
+	var named []*runtree.Node
 	for _, path := range paths {
-		if nearest, missing := root.descend(path); missing != "" && nearest.closed() {
-			return nil, fmt.Errorf("%q is within a PipelineRun, which runs again only as a whole; retry %s", path, nearest.title())
+		if nearest, missing := root.Descend(path); missing != "" && nearest.HasUnloadedTasks() {
+			return nil, fmt.Errorf("%q is within a PipelineRun, which runs again only as a whole; retry %s", path, nearest.Title())
 		}
-		n, err := root.find(path)
+		n, err := root.Find(path)
 		if err != nil {
 			return nil, err
 		}
-		if !n.failed() {
-			return nil, fmt.Errorf("only what failed can be retried, and %s", verdict(n))
+		if !n.Failed() {
+			return nil, fmt.Errorf("only what failed can be retried, and %s", runtree.Summary(n))
 		}
 		named = append(named, n)
 	}
 	if len(paths) == 0 {
-		named = root.where((*node).culprit)
+		named = root.Select((*runtree.Node).IsRootFailure)
 		if len(named) == 0 {
 			return nil, errors.New("no node has failed")
 		}
 	}
-	var nodes []*node
+	var nodes []*runtree.Node
 	for _, n := range named {
-		// A finished run is final, so the node that started it runs again instead.
-		for n.run.IsDone() {
-			n = n.parent
+		// A child run that has finished cannot be reopened, so the node that started it is retried instead.
+		for n.Run.IsDone() {
+			n = n.Parent
 		}
 		if !slices.Contains(nodes, n) {
 			nodes = append(nodes, n)
@@ -102,17 +108,17 @@ func toRetry(root *node, paths []string) ([]*node, error) {
 	return nodes, nil
 }
 
-func (c *cluster) requestRetry(ctx context.Context, run *v1beta1.CustomRun, nodes []*node) error {
+func requestRetry(ctx context.Context, c *runtree.Reader, run *v1beta1.CustomRun, nodes []*runtree.Node) error {
 	const idLength = 8
 	id := rand.String(idLength)
 	var paths []string
 	for _, n := range nodes {
 		paths = append(paths, n.ID)
 	}
-	err := c.steer(ctx, run, func(run *v1beta1.CustomRun) (runPatch, error) {
-		// The annotation holds one request, so an earlier one must be taken before it is replaced.
-		if earlier, given := control[engine.Retry](run); given {
-			if _, err := c.awaitRetry(ctx, run, earlier.ID); err != nil {
+	err := patchRun(ctx, c.Client, run, func(run *v1beta1.CustomRun) (runPatch, error) {
+		// The annotation has room for one request, so wait until the controller has handled an earlier one.
+		if earlier, given := runtree.ControlOf[engine.Retry](run); given {
+			if _, err := awaitRetry(ctx, c, run, earlier.ID); err != nil {
 				return runPatch{}, fmt.Errorf("an earlier retry is in the way: %w", err)
 			}
 		}
@@ -121,35 +127,35 @@ func (c *cluster) requestRetry(ctx context.Context, run *v1beta1.CustomRun, node
 	if err != nil {
 		return err
 	}
-	refusal, err := c.awaitRetry(ctx, run, id)
+	refusal, err := awaitRetry(ctx, c, run, id)
 	if refusal != "" {
 		return errors.New(refusal)
 	}
 	return err
 }
 
-// awaitRetry waits until the journal holds a request, and gives its refusal if it has one.
-func (c *cluster) awaitRetry(ctx context.Context, run *v1beta1.CustomRun, id string) (refusal string, err error) {
+// awaitRetry waits until a request is in the journal, and returns why the controller refused it, if it did.
+func awaitRetry(ctx context.Context, c *runtree.Reader, run *v1beta1.CustomRun, id string) (refusal string, err error) {
 	// This is longer than a change of leader takes.
 	const patience = 90 * time.Second
 	deadline := time.Now().Add(patience)
-	err = poll(ctx, func() (taken bool, _ error) {
-		fresh, err := c.refresh(ctx, run)
+	err = cluster.Poll(ctx, func() (taken bool, _ error) {
+		fresh, err := c.Refresh(ctx, run)
 		if err != nil {
 			return false, err
 		}
-		replayed, err := c.replay(ctx, fresh)
+		replayed, err := c.Replay(ctx, fresh)
 		if err != nil {
 			return false, err
 		}
-		refusal, taken = replayed.requests[id]
+		refusal, taken = replayed.RetryRequests[id]
 		if taken {
 			return true, nil
 		}
 		if time.Now().After(deadline) {
 			return false, fmt.Errorf("the request stands, but Weft's controller has not taken it in %s; check that it is running", patience)
 		}
-		return false, stillRuns(fresh)
+		return false, checkRunning(fresh)
 	})
 	return refusal, err
 }

@@ -4,7 +4,7 @@ import "strings"
 
 const ellipsis = "…"
 
-// FirstBytes cuts a text to at most so many bytes, and drops a character that the cut would split.
+// FirstBytes cuts a text to at most the given number of bytes, and drops a character that the cut would split.
 func FirstBytes(text string, most int) string {
 	return strings.ToValidUTF8(text[:min(len(text), most)], "")
 }
@@ -17,7 +17,7 @@ func ClipEnd(text string, most int) string {
 	return FirstBytes(text, most) + ellipsis
 }
 
-// ClipStart is ClipEnd for a text whose end says most, such as a node's path.
+// ClipStart is ClipEnd for a text whose end matters most, such as a node's path.
 func ClipStart(text string, most int) string {
 	if len(text) <= most {
 		return text

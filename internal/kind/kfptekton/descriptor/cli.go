@@ -24,13 +24,14 @@ const (
 	kubeflowNameAnnotation = "pipelines.kubeflow.org/run_name"
 	// templatesAnnotation is where the SDK puts the definitions that a PipelineRun refers to.
 	templatesAnnotation = "tekton.dev/resource_templates"
+	templatesField      = "metadata.annotations." + templatesAnnotation
 )
 
 var kubeflowAPIVersion = kfptekton.SchemeGroupVersion.String()
 
 // startBundle has `tkn weft start` stand in for the Kubeflow API server, which applied a run's definitions and then created it.
 var startBundle = &kind.Bundle{
-	Annotation: templatesAnnotation,
+	DefinitionsField: templatesField,
 	Matches: func(run *unstructured.Unstructured, apiVersions map[string]bool) bool {
 		return isFromSDK(run) || apiVersions[kubeflowAPIVersion]
 	},

@@ -18,7 +18,7 @@ import (
 	"weft.dev/weft/pkg/client/clientset/versioned"
 )
 
-// cluster is one namespace of an API server.
+// cluster has the clients for one namespace of an API server.
 type cluster struct {
 	namespace string
 	objects   dynamic.ResourceInterface

@@ -30,7 +30,7 @@ type plugin struct {
 	out                   io.Writer
 }
 
-// Main runs one command line, and gives its exit code.
+// Main runs one command line, and returns its exit code.
 func Main(ctx context.Context, args []string, out, errOut io.Writer) int {
 	p := &plugin{out: out}
 	root := &cobra.Command{Use: programName, Short: "Show ManagedJobs", SilenceErrors: true, SilenceUsage: true}
