@@ -10,8 +10,8 @@ import (
 )
 
 func main() {
-	if managedjob.Invoked(os.Args[0]) {
-		os.Exit(managedjob.Main(context.Background(), os.Args[1:], os.Stdout, os.Stderr))
+	if kubectl.Invoked(os.Args[0]) {
+		os.Exit(kubectl.Main(context.Background(), os.Args[1:], os.Stdout, os.Stderr))
 	}
 	os.Exit(cli.Main(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

@@ -29,10 +29,8 @@ func (s Settings) MarshalJSON() ([]byte, error) {
 	return json.Marshal(merged)
 }
 
-// UnmarshalJSON reads the settings in a journal. A run from an older release lacks the newer settings, but may still need
-// one if it first reads a definition after the upgrade. So those get their defaults.
+// UnmarshalJSON reads the settings in a journal, and keeps the JSON for each Section to read its own fields from.
 func (s *Settings) UnmarshalJSON(data []byte) error {
-	// Only default a setting here if it cannot be zero: a zero is omitted from the JSON, and would read back as the default.
-	s.RemoteGrace, s.stored = Defaults().RemoteGrace, bytes.Clone(data)
+	s.stored = bytes.Clone(data)
 	return json.Unmarshal(data, (*fields)(s))
 }

@@ -29,7 +29,7 @@ type CLI struct {
 	// Files reads a file format of the kind's own.
 	Files *FileFormat
 	// ResultShapes says which results of a spec are lists. It returns none if the spec is invalid.
-	ResultShapes func(spec []byte, outer compile.Outer) map[string]ResultShape
+	ResultShapes func(spec []byte, outer compile.Outer) map[string]compile.ResultShape
 	// CheckPipelineRun checks a PipelineRun that Weft will turn into a run of this kind. For any other, applies is false.
 	// The problems' fields start at the root of the object.
 	CheckPipelineRun func(run *tektonv1.PipelineRun) (problems compile.Problems, applies bool)
@@ -54,21 +54,6 @@ type CLI struct {
 	// CreatesClaim reports whether a PersistentVolumeClaim has the name of one that a run creates for itself, and a resume takes over.
 	CreatesClaim func(name string) bool
 }
-
-// ResultShape says whether a result is a JSON list of strings. Tekton treats such a result of a custom task as an array.
-type ResultShape int
-
-// The shapes.
-const (
-	// ShapeUnknown is text of which nothing is known.
-	ShapeUnknown ResultShape = iota
-	// ShapeMaybeList is a list in some runs.
-	ShapeMaybeList
-	// ShapeList is always a list, of unknown length.
-	ShapeList
-	ShapeNonEmptyList
-	ShapeEmptyList
-)
 
 // StartFlag is a string flag of start.
 type StartFlag struct {

@@ -56,12 +56,12 @@ func TestAMissingPermissionMakesACancelWait(t *testing.T) {
 
 func TestAMissingPermissionOfACompatFolderFailsTheNode(t *testing.T) {
 	f, east, _ := newOfflineFleet(t)
-	f.startWithFault(failing(createWork, f.denialOf(workv1.SchemeGroupVersion.WithResource("manifestworks"))))
+	f.startWithFault(failing(createWork, f.denialOf(schema.GroupVersion(workv1.GroupVersion).WithResource("manifestworks"))))
 	f.submit(east.on(oneAway))
 	f.awaitEnd("ChildRefused", `cannot get resource "manifestworks"`)
 }
 
-func TestAMissingPermissionMakesADormantPipelineRunWait(t *testing.T) {
+func TestAMissingPermissionMakesARemotePipelineRunWait(t *testing.T) {
 	f := newFleet(t, standInAgent)
 	h := hub{f, f.join("east")}
 	f.allow(h.spoke)
@@ -70,10 +70,10 @@ func TestAMissingPermissionMakesADormantPipelineRunWait(t *testing.T) {
 		watcher: f.maps, only: []injection.ControllerConstructor{customrun.NewController, remotepipelinerun.NewController},
 		fault: failing(createCustomRun, f.denialOf(v1beta1.SchemeGroupVersion.WithResource("customruns"))),
 	})
-	h.submitDormant(oneTask)
-	waiting := h.awaitDormant("CustomRunForbidden", `cannot get resource "customruns"`)
+	h.submitRemote(oneTask)
+	waiting := h.awaitRemote("CustomRunForbidden", `cannot get resource "customruns"`)
 	h.settle()
-	if later := h.awaitDormant("CustomRunForbidden", ""); later.ResourceVersion != waiting.ResourceVersion {
+	if later := h.awaitRemote("CustomRunForbidden", ""); later.ResourceVersion != waiting.ResourceVersion {
 		t.Error("each try rewrites the status")
 	}
 	controller.inject(nil)

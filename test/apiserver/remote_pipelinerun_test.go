@@ -38,7 +38,7 @@ func newHub(f *fleet) hub {
 
 const oneTask = "pipelineSpec: {tasks: [{name: a, taskRef: {name: work}}]}"
 
-func (h hub) submitDormant(spec string) { h.submitAnnotated("weft.dev/cluster: "+h.spoke.name, spec) }
+func (h hub) submitRemote(spec string) { h.submitAnnotated("weft.dev/cluster: "+h.spoke.name, spec) }
 
 func (h hub) submitAnnotated(annotation, spec string) {
 	h.Helper()
@@ -47,13 +47,13 @@ func (h hub) submitAnnotated(annotation, spec string) {
   spec: {managedBy: weft.dev/remote, %s}}`, runName, annotation, spec))
 }
 
-func (h hub) editDormant(patch string) {
+func (h hub) editRemote(patch string) {
 	h.Helper()
 	_, err := h.pipelineRuns.Patch(h.Context(), runName, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 	h.must(err)
 }
 
-func (h hub) awaitDormant(reason, message string) *tektonv1.PipelineRun {
+func (h hub) awaitRemote(reason, message string) *tektonv1.PipelineRun {
 	h.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
 		run, err := h.pipelineRuns.Get(h.Context(), runName, metav1.GetOptions{})
@@ -89,30 +89,30 @@ func (h hub) endSent(name, status, reason, results string) {
 	h.must(err)
 }
 
-func TestADormantPipelineRunTravelsWhole(t *testing.T) { eachAgent(t, travelsWhole) }
+func TestARemotePipelineRunTravelsWhole(t *testing.T) { eachAgent(t, travelsWhole) }
 
 func travelsWhole(f *fleet) {
 	t, h := f.T, newHub(f)
-	h.submitDormant(oneTask + `,
+	h.submitRemote(oneTask + `,
   params: [{name: list, value: [a, b]}, {name: object, value: {k: v}}],
   timeouts: {pipeline: 2h, tasks: 1h, finally: 5m},
   taskRunTemplate: {serviceAccountName: ci, podTemplate: {schedulerName: slow}},
   taskRunSpecs: [{pipelineTaskName: a, serviceAccountName: deploy}],
   workspaces: [{name: keys, secret: {secretName: keys}}, {name: data, volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce]}}}]`)
 	sent := h.awaitSent("")
-	dormant := h.awaitDormant("Running", "")
-	if diff := cmp.Diff(dormant.Spec, sent.Spec, cmpopts.IgnoreFields(sent.Spec, "ManagedBy", "PipelineSpec")); diff != "" {
+	onHub := h.awaitRemote("Running", "")
+	if diff := cmp.Diff(onHub.Spec, sent.Spec, cmpopts.IgnoreFields(sent.Spec, "ManagedBy", "PipelineSpec")); diff != "" {
 		t.Errorf("the spec changed on its way (-hub +sent):\n%s", diff)
 	}
 	if task := sent.Spec.PipelineSpec.Tasks[0]; sent.Spec.ManagedBy != nil || task.TaskRef != nil || task.TaskSpec.Steps[0].Script != "echo first" {
 		t.Errorf("the other cluster could not run %+v", sent.Spec)
 	}
-	if run := h.run(); metav1.GetControllerOf(run) != nil || run.OwnerReferences[0].UID != dormant.UID {
+	if run := h.run(); metav1.GetControllerOf(run) != nil || run.OwnerReferences[0].UID != onHub.UID {
 		t.Errorf("the CustomRun's owners are %+v; want the PipelineRun, and no controller, which would wake Tekton", run.OwnerReferences)
 	}
 
 	h.endSent(sent.Name, "True", "Succeeded", `{"name":"list","value":["x","y"]},{"name":"text","value":"[\"x\"]"}`)
-	done := h.awaitDormant("Succeeded", "")
+	done := h.awaitRemote("Succeeded", "")
 	want := []tektonv1.PipelineRunResult{
 		{Name: "list", Value: *tektonv1.NewStructuredValues("x", "y")},
 		{Name: "text", Value: *tektonv1.NewStructuredValues(`["x"]`)},
@@ -122,38 +122,38 @@ func travelsWhole(f *fleet) {
 	}
 }
 
-func TestEditingADormantPipelineRunStrandsNothing(t *testing.T) {
+func TestEditingARemotePipelineRunStrandsNothing(t *testing.T) {
 	for status, message := range map[string]string{"Cancelled": "was cancelled", "CancelledRunFinally": "with no finally tasks"} {
 		t.Run(status, func(t *testing.T) {
 			h := newHub(newFleet(t, standInAgent))
-			h.submitDormant(oneTask)
+			h.submitRemote(oneTask)
 			sent := h.awaitSent("")
-			h.editDormant(`{"metadata":{"labels":{"weft.dev/remote":null},"annotations":{"weft.dev/cluster":"elsewhere"}}}`)
-			h.eventually("the label to be back", func() bool { return h.awaitDormant("Running", "").Labels[weft.RemoteLabel] != "" })
-			h.editDormant(fmt.Sprintf(`{"spec":{"status":%q}}`, status))
+			h.editRemote(`{"metadata":{"labels":{"weft.dev/remote":null},"annotations":{"weft.dev/cluster":"elsewhere"}}}`)
+			h.eventually("the label to be back", func() bool { return h.awaitRemote("Running", "").Labels[weft.RemoteLabel] != "" })
+			h.editRemote(fmt.Sprintf(`{"spec":{"status":%q}}`, status))
 			if cancelled := h.awaitSent(tektonv1.PipelineRunSpecStatusCancelled); cancelled.Name != sent.Name {
 				t.Errorf("%s was sent after %s", cancelled.Name, sent.Name)
 			}
 			h.endSent(sent.Name, "False", "Cancelled", "")
-			h.awaitDormant("Cancelled", message)
+			h.awaitRemote("Cancelled", message)
 		})
 	}
 }
 
 func TestAPendingPipelineRunIsSentOnceAndNeverAgain(t *testing.T) {
 	h := newHub(newFleet(t, standInAgent))
-	h.submitDormant(oneTask + ", status: PipelineRunPending")
-	if h.awaitDormant("PipelineRunPending", "").HasStarted() {
+	h.submitRemote(oneTask + ", status: PipelineRunPending")
+	if h.awaitRemote("PipelineRunPending", "").HasStarted() {
 		t.Error("it started while pending")
 	}
-	h.editDormant(`{"spec":{"status":null}}`)
+	h.editRemote(`{"spec":{"status":null}}`)
 	h.awaitSent("")
 	h.must(h.runs.Delete(t.Context(), runName, metav1.DeleteOptions{}))
-	h.awaitDormant("ChildLost", "was deleted")
+	h.awaitRemote("ChildLost", "was deleted")
 	h.eventually("its work to go", func() bool { return len(h.spoke.sent()) == 0 })
 }
 
-func TestADormantPipelineRunThatCannotBeSent(t *testing.T) {
+func TestARemotePipelineRunThatCannotBeSent(t *testing.T) {
 	const east = "weft.dev/cluster: east"
 	for name, c := range map[string]struct{ annotation, spec, reason, message string }{
 		"no annotation":      {"", oneTask, "ValidationFailed", "it names no cluster"},
@@ -164,7 +164,7 @@ func TestADormantPipelineRunThatCannotBeSent(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h := newHub(newFleet(t, standInAgent))
 			h.submitAnnotated(c.annotation, c.spec)
-			if run := h.awaitDormant(c.reason, c.message); !run.IsDone() || run.Status.CompletionTime == nil {
+			if run := h.awaitRemote(c.reason, c.message); !run.IsDone() || run.Status.CompletionTime == nil {
 				t.Errorf("it has not ended: %+v", run.Status)
 			}
 		})
@@ -182,7 +182,7 @@ func TestTheMultiClusterExamples(t *testing.T) {
 	apply("graph.yaml")
 	apply("pipelinerun.yaml")
 	h.endSent(h.awaitSent("").Name, "True", "Succeeded", `{"name":"greeting","value":"hello fleet"}`)
-	h.awaitDormant("Succeeded", "")
+	h.awaitRemote("Succeeded", "")
 
 	apply("run.yaml")
 	h.eventually("the Graph to end", func() bool {

@@ -48,7 +48,7 @@ func (s *story) record(at revision, r engine.Record) {
 }
 
 func (s *story) lose(at revision, node string) {
-	s.record(at, engine.Record{Type: engine.Rested, Node: node, Outcome: &plan.Outcome{Reason: plan.ReasonChildLost}})
+	s.record(at, engine.Record{Type: engine.AttemptEnded, Node: node, Outcome: &plan.Outcome{Reason: plan.ReasonChildLost}})
 }
 
 func TestTheAuditNamesEachBrokenPromise(t *testing.T) {

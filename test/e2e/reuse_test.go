@@ -26,7 +26,7 @@ func recalled(t *testing.T, ns *harness.Namespace, run string) map[string]string
 	t.Helper()
 	why := map[string]string{}
 	for _, record := range recordsOf(t, ns, ns.CustomRun(run)) {
-		if record.Type == engine.Recalled {
+		if record.Type == engine.ReuseChecked {
 			why[record.Name] = record.Why
 		}
 	}

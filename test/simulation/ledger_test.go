@@ -134,7 +134,7 @@ func (l *ledger) note(record engine.Record) {
 		w.tracef("  %s", encode(record))
 	}
 	switch record.Type {
-	case engine.Learned:
+	case engine.AnswerStored:
 		l.learned[record.Request.Name] = true
 	case engine.Opened:
 		n.opened = record.At.Time()
@@ -145,14 +145,14 @@ func (l *ledger) note(record engine.Record) {
 		l.attempts[record.Name] = n.open
 		l.launches[record.Node]++
 		l.begin(record.Node)
-	case engine.Bound:
+	case engine.UIDStored:
 		n.open.boundTo = types.UID(record.UID)
 	case engine.Stopped:
 		n.stop = max(n.stop, record.Stop.Mode)
-	case engine.Kept:
+	case engine.SuccessKept:
 		n.ended, n.succeeded, n.endings = true, true, n.endings+1
 		l.begin(record.Node)
-	case engine.Rested, engine.Ended:
+	case engine.AttemptEnded, engine.Ended:
 		l.close(record, n)
 	case engine.Reopened:
 		l.reopened = true
@@ -183,7 +183,7 @@ func (l *ledger) close(record engine.Record, n *node) {
 	if outcome.State != plan.Skipped {
 		l.begin(record.Node)
 	}
-	if record.Type == engine.Rested {
+	if record.Type == engine.AttemptEnded {
 		maps.DeleteFunc(l.nodes, func(id string, _ *node) bool { return id != record.Node && within(id, record.Node) })
 		return
 	}

@@ -25,7 +25,7 @@ func (n names) addCommands(t *testing.T) {
 		return cli.Main(t.Context(), args, strings.NewReader(""), out, out)
 	})
 	n.addCommand(t, []string{"kubectl-managedjob"}, func(args []string, out io.Writer) int {
-		return managedjob.Main(t.Context(), args, out, out)
+		return kubectl.Main(t.Context(), args, out, out)
 	})
 }
 

@@ -78,7 +78,7 @@ func readLocks(ctx context.Context, env *command.Env, c *cluster.Client, names [
 	for _, semaphore := range chosen {
 		locks = append(locks, output.Lock{
 			Name: semaphore.Name, ConcurrencyKey: semaphore.Spec.ConcurrencyKey, Limit: semaphore.Spec.Limit,
-			Holders: ticketsAsOutput(semaphore.Status.Holders), Queue: ticketsAsOutput(overflow.WholeQueue(&semaphore)),
+			Holders: ticketsAsOutput(semaphore.Status.Holders), Queue: ticketsAsOutput(overflow.Waiters(&semaphore)),
 		})
 	}
 	if len(names) > 0 && len(locks) == 0 {

@@ -118,9 +118,9 @@ func (r *Collector) PrintNode(ctx context.Context, n *runtree.Node, outer string
 			err = r.PrintNode(ctx, inner, outer, nil)
 		case r.Failed && n.State() == plan.Succeeded && n.Parent != nil && n.Parent.IsLoop && n.Parent.ID == "":
 			// A run that is one loop may have 10,000 of these, and each would cost requests.
-		case r.Failed && n.State() == plan.Succeeded && attempt.Place != "":
+		case r.Failed && n.State() == plan.Succeeded && attempt.Cluster != "":
 		case !r.Failed || n.Failed() || attempt.Kind != children.TaskRun:
-			at := location{path: runtree.JoinPath(outer, n.FullPath), attempt: i, failed: n.Failed(), cluster: attempt.Place}
+			at := location{path: runtree.JoinPath(outer, n.FullPath), attempt: i, failed: n.Failed(), cluster: attempt.Cluster}
 			err = r.printChild(ctx, childRef{attempt.Kind, attempt.Child}, at, !attempt.Ended.IsZero() || n.Run.IsDone())
 		}
 		if err != nil {

@@ -22,7 +22,7 @@ spec:
 kind: CustomRun
 metadata: {name: r}
 spec: {workspaces: [{name: w, emptyDir: {}}], customSpec: ` + graph + "}" + action, `Task "t" is invalid: spec.steps[0].ref`},
-		"a dormant PipelineRun with no label": {pipelineRun + `metadata: {name: r, annotations: {weft.dev/cluster: east}}
+		"a remote PipelineRun with no label": {pipelineRun + `metadata: {name: r, annotations: {weft.dev/cluster: east}}
 spec: {managedBy: weft.dev/remote, pipelineRef: {name: p}}`, "weft.dev/remote is missing"},
 	} {
 		t.Run(name, func(t *testing.T) {

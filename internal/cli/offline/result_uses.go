@@ -13,14 +13,13 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kind"
 	"weft.dev/weft/internal/kind/all"
 )
 
 // customTask is a task of a pipeline that Weft runs. Its results reach Tekton as text, with no type.
 type customTask struct {
 	matrixed bool
-	shapes   map[string]kind.ResultShape
+	shapes   map[string]compile.ResultShape
 }
 
 // resultUse is one reference to a custom task's result.
@@ -32,7 +31,7 @@ type resultUse struct {
 	whole, inList bool
 }
 
-func (u resultUse) shape() kind.ResultShape { return u.shapes[u.Part(3)] }
+func (u resultUse) shape() compile.ResultShape { return u.shapes[u.Part(3)] }
 
 // bare is the reference with nothing selected.
 func (u resultUse) bare() string { return "$(" + strings.Join(u.Path[:4], ".") + ")" }
@@ -81,7 +80,7 @@ func isServedTask(task fragment) bool {
 }
 
 // shapesOf returns nil if the task's kind does not describe its results, or its definition is not in the files.
-func (c *checker) shapesOf(task fragment) map[string]kind.ResultShape {
+func (c *checker) shapesOf(task fragment) map[string]compile.ResultShape {
 	ref, embedded := task.at("taskRef"), task.at("taskSpec")
 	spec, name := embedded.at("spec"), cmp.Or(embedded.text("kind"), ref.text("kind"))
 	if !spec.isObject() {
@@ -134,16 +133,16 @@ func (c *checker) checkParamUse(use resultUse, task fragment, param string) {
 	switch alone := use.whole && !use.inList; {
 	case len(use.Path) > 4:
 	case alone && takesText:
-		if use.Star && shape != kind.ShapeNonEmptyList && !guarded(task, use) {
-			c.reportUse(use, shape == kind.ShapeEmptyList, "Tekton leaves [*] unreplaced when a custom task's list is empty; write %s, which a Graph takes as a list", use.bare())
+		if use.Star && shape != compile.ShapeNonEmptyList && !guarded(task, use) {
+			c.reportUse(use, shape == compile.ShapeEmptyList, "Tekton leaves [*] unreplaced when a custom task's list is empty; write %s, which a Graph takes as a list", use.bare())
 		}
 	case alone && want == tektonv1.ParamTypeObject:
 		c.reportUse(use, true, "Tekton leaves a custom task's object as text, and param %q is an object; declare the param a string, and parse the JSON in the step", param)
 	case use.Star && use.whole && want != tektonv1.ParamTypeString, alone && want == tektonv1.ParamTypeArray:
 		c.checkEmpty(use, task)
-	case shape == kind.ShapeUnknown, shape == kind.ShapeEmptyList, alone && want == "":
+	case shape == compile.ShapeUnknown, shape == compile.ShapeEmptyList, alone && want == "":
 	default:
-		c.reportUse(use, shape != kind.ShapeMaybeList, "Tekton makes an array of a custom task's result that is a JSON list of strings, whatever its type, and param %q needs text here; "+
+		c.reportUse(use, shape != compile.ShapeMaybeList, "Tekton makes an array of a custom task's result that is a JSON list of strings, whatever its type, and param %q needs text here; "+
 			"pass %s to an array param, or have task %q wrap the list in an object, as in {\"items\": […]}, which stays text",
 			param, strings.TrimSuffix(use.bare(), ")")+"[*])", use.Part(1))
 	}
@@ -164,8 +163,8 @@ func (c *checker) declaredType(task fragment, param string) tektonv1.ParamType {
 }
 
 func (c *checker) checkEmpty(use resultUse, task fragment) {
-	if use.shape() != kind.ShapeNonEmptyList && !guarded(task, use) {
-		c.reportUse(use, use.shape() == kind.ShapeEmptyList, "Tekton takes a custom task's empty list for text, so this task goes wrong when there are no items; "+
+	if use.shape() != compile.ShapeNonEmptyList && !guarded(task, use) {
+		c.reportUse(use, use.shape() == compile.ShapeEmptyList, "Tekton takes a custom task's empty list for text, so this task goes wrong when there are no items; "+
 			`have task %q give the list's size as a result count, and add when: [{input: $(tasks.%[1]s.results.count), operator: notin, values: ["0"]}]`, use.Part(1))
 	}
 }

@@ -62,7 +62,7 @@ func facts(n *node) string {
 	}
 	if last := len(n.Attempts) - 1; last >= 0 && n.Attempts[last].Child != "" {
 		phrases = append(phrases, n.Attempts[last].Kind+" "+n.Attempts[last].Child)
-		if cluster := n.Attempts[last].Place; cluster != "" {
+		if cluster := n.Attempts[last].Cluster; cluster != "" {
 			phrases = append(phrases, "cluster "+cluster)
 		}
 	}

@@ -119,7 +119,7 @@ func forecast(ctx context.Context, t runtree.Target, parent *tektonv1.PipelineRu
 		),
 	}
 	r.finder = &reuse.Finder{
-		Run: t.Run, Source: &source, Now: func() time.Time { return now }, Forecast: parent != nil,
+		Run: t.Run, Source: &source, Now: func() time.Time { return now }, DryRun: parent != nil,
 		Cluster: reuse.Cluster{Tekton: t.Tekton, Journals: journals, CompilerFor: all.Kinds.CompilerFor, Answer: resolver.Answer},
 	}
 	if r.finder.Cache, err = snapshotCache(ctx, t.Client); err != nil {
@@ -175,7 +175,7 @@ func (r simulator) simulate(ctx context.Context, source *compile.Source) ([]engi
 		for _, record := range out.Records {
 			unbounded[record.Node] = 0
 		}
-		events = []engine.Event{engine.Steer{Parallelism: maps.Clone(unbounded)}}
+		events = []engine.Event{engine.Controls{Parallelism: maps.Clone(unbounded)}}
 		tickets, _ := run.Tickets()
 		for _, ticket := range tickets {
 			events = append(events, engine.Granted{Ticket: ticket.Number})

@@ -87,7 +87,7 @@ func (n *Node) LastAttempt() engine.AttemptView {
 }
 
 // Cluster returns the remote cluster of the latest attempt. It is empty for the local one.
-func (n *Node) Cluster() string { return n.Body().LastAttempt().Place }
+func (n *Node) Cluster() string { return n.Body().LastAttempt().Cluster }
 
 // All yields the node and everything beneath it, parents first.
 func (n *Node) All(yield func(*Node) bool) { n.visit(yield) }

@@ -34,7 +34,7 @@ func pendingCreates(records []engine.Record) map[string]engine.RecordType {
 		switch record := &records[i]; {
 		case record.Type == engine.Launched, record.Postpones():
 			open[record.Node] = record.Type
-		case record.Type == engine.Bound, record.Type == engine.Opened, record.Type == engine.Rested, record.Type == engine.Ended:
+		case record.Type == engine.UIDStored, record.Type == engine.Opened, record.Type == engine.AttemptEnded, record.Type == engine.Ended:
 			delete(open, record.Node)
 		}
 	}
@@ -45,7 +45,7 @@ func pendingCreates(records []engine.Record) map[string]engine.RecordType {
 func (r *ReplayedRun) waitOf(view *engine.View) v1alpha1.NodeWait {
 	launched := view.Running && len(view.Attempts) > 0 && view.Attempts[len(view.Attempts)-1].Child != ""
 	switch at := slices.IndexFunc(r.waits, func(wait v1alpha1.NodeWait) bool { return wait.Path == view.Path }); {
-	case !launched && view.Outcome.State == "" && r.uncreated[view.ID] == engine.Rested:
+	case !launched && view.Outcome.State == "" && r.uncreated[view.ID] == engine.AttemptEnded:
 		return v1alpha1.NodeWait{Reason: v1alpha1.WaitNotCreated}
 	case launched && at >= 0:
 		return r.waits[at]

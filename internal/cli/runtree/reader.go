@@ -153,7 +153,7 @@ func (r *Reader) Replay(ctx context.Context, run *v1beta1.CustomRun) (*ReplayedR
 		replayed.waits, replayed.omitsWaits, replayed.uncreated = details.Waiting, mayOmitWaits(details), pendingCreates(past.Records)
 	}
 	for _, record := range past.Records {
-		if record.Type == engine.Requested {
+		if record.Type == engine.RetryRequested {
 			replayed.RetryRequests[record.Name] = record.Refusal
 		}
 	}
@@ -173,7 +173,7 @@ func Inspect(run *v1beta1.CustomRun, past journal.Batch) (*engine.View, error) {
 	if source == nil {
 		return &engine.View{Waiting: "Weft's controller to start it"}, nil
 	}
-	steer, _ := ControlOf[engine.Steer](run)
+	steer, _ := ControlOf[engine.Controls](run)
 	inspection, err := past.Inspect(all.Kinds.CompilerFor(&source.Spec), steer)
 	if err != nil {
 		return nil, err

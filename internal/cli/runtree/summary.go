@@ -46,7 +46,7 @@ func WithReason(state plan.State, reason string) string {
 
 // DescribeChild returns the kind and name of an attempt's child, and its cluster if that is remote.
 func DescribeChild(attempt engine.AttemptView) string {
-	return output.Join(" ", attempt.Kind, attempt.Child, output.Prefix("on cluster ", attempt.Place))
+	return output.Join(" ", attempt.Kind, attempt.Child, output.Prefix("on cluster ", attempt.Cluster))
 }
 
 // Approvers lists who may answer an approval.

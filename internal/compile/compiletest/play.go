@@ -29,8 +29,8 @@ type Trace struct {
 	// Needs contains the shared objects by name, and RunMetadata what was added to the run.
 	Needs       map[string]plan.Object
 	RunMetadata plan.RunMetadata
-	// Retired contains the labels that were put on each child that another replaced.
-	Retired map[string]map[string]string
+	// PreviousLabels contains the labels that were put on each child that another replaced.
+	PreviousLabels map[string]map[string]string
 }
 
 // Expect compares the lines with a text, whose indentation does not count.
@@ -95,10 +95,10 @@ func play(tb testing.TB, compiler compile.Compiler, world World, restarting bool
 		built: map[string]plan.Object{}, paths: map[string]string{}, cancelled: map[string]bool{},
 		tasksBy: map[string]func(time.Time) []plan.Task{},
 	}
-	p.Retired = map[string]map[string]string{}
+	p.PreviousLabels = map[string]map[string]string{}
 	if world.CancelAfter > 0 {
 		stop := plan.Stop{Mode: plan.Cancel, State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: "the run was cancelled"}
-		p.pending = append(p.pending, scheduledEvent{at: Start.Add(world.CancelAfter), event: engine.Halt{Stop: stop}})
+		p.pending = append(p.pending, scheduledEvent{at: Start.Add(world.CancelAfter), event: engine.StopRun{Stop: stop}})
 	}
 	var events []engine.Event
 	for run := p.restore(compiler); ; {
@@ -181,7 +181,7 @@ func (p *player) launch(launch engine.Launch) {
 			p.RunMetadata = need
 		case plan.PreviousLabels:
 			if launch.Previous != "" {
-				p.Retired[launch.Previous] = need
+				p.PreviousLabels[launch.Previous] = need
 			}
 		}
 	}

@@ -30,9 +30,9 @@ func CheckName(name string) error {
 	return nil
 }
 
-// Outlast returns the hub's timeout for a run that has a timeout on its own cluster. It is longer, since the run starts
+// HubTimeout returns the hub's timeout for a run that has a timeout on its own cluster. It is longer, since the run starts
 // some time after it is sent, and its status takes time to come back.
-func Outlast(timeout time.Duration) time.Duration {
+func HubTimeout(timeout time.Duration) time.Duration {
 	const least = 15 * time.Second
 	if timeout == 0 {
 		return 0

@@ -30,7 +30,7 @@ func isAlwaysPulled(image string, policy corev1.PullPolicy) bool {
 // addImage adds the digest of an image that may differ at each start. Only cached work asks the registry. For other work
 // the part stays Unknown.
 func (c *collector) addImage(reference string, policy corev1.PullPolicy, in scope) {
-	if !isAlwaysPulled(reference, policy) || c.cache != nil && c.cache.Vouched {
+	if !isAlwaysPulled(reference, policy) || c.cache != nil && c.cache.ExplicitKey {
 		return
 	}
 	part := fmt.Sprintf("%s%.253s", prefixDigest, reference)

@@ -41,7 +41,7 @@ func (r *Run) openOrEnd(n *node) {
 	case r.shouldDeferJoin(n):
 		r.deferJoin(n)
 	case n.keptSuccess != nil && r.whyNotKept(n) == "":
-		r.emit(n, Record{Type: Kept})
+		r.emit(n, Record{Type: SuccessKept})
 		r.callDecide(n)
 	case n.parent != nil && r.Paused():
 		r.suspend(n)
@@ -159,7 +159,7 @@ func (r *Run) reviewAttempt(n *node, outcome plan.Outcome) {
 		outcome = plan.Fail(plan.ReasonLimitExceeded, "its results nest deeper than %d levels; flatten them, or pass them through a workspace", maxResultDepth)
 	}
 	if review.Again && n.stop.State != plan.Cancelled {
-		r.emit(n, Record{Type: Rested, Outcome: &outcome, Until: millis(r.now.Add(review.Wait))})
+		r.emit(n, Record{Type: AttemptEnded, Outcome: &outcome, Until: millis(r.now.Add(review.Wait))})
 		return
 	}
 	if review.Again {

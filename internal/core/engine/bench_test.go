@@ -89,7 +89,7 @@ func drive(b *testing.B, root plan.Node, children int) (events int) {
 	}
 	launched, created, finished := make([]string, 0, children), 0, 0
 	var summary engine.Summary
-	batch := []engine.Event{engine.Steer{}}
+	batch := []engine.Event{engine.Controls{}}
 	for now := epoch; !run.Done(); now = now.Add(time.Millisecond) {
 		began = time.Now()
 		out := run.Step(now, batch...)

@@ -6,14 +6,14 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// Steer sets the controls that apply for as long as their annotations are present. They are not journaled.
-type Steer struct {
+// Controls sets the controls that apply for as long as their annotations are present. They are not journaled.
+type Controls struct {
 	Paused bool
 	// Parallelism replaces the parallelism of the group at each path. The root's path is empty.
 	Parallelism map[string]int
 }
 
-func (e Steer) handle(r *Run) {
+func (e Controls) handle(r *Run) {
 	old := r.controls
 	r.controls = e
 	if old.Paused && !e.Paused {

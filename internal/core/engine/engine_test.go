@@ -36,7 +36,7 @@ func wait(d time.Duration, running string) move {
 	return move{func(w *world) []engine.Event { w.now = w.now.Add(d); return nil }, running}
 }
 
-func steer(controls engine.Steer, running string) move {
+func steer(controls engine.Controls, running string) move {
 	return move{func(w *world) []engine.Event { w.steer = controls; return nil }, running}
 }
 
@@ -117,7 +117,7 @@ var scenarios = map[string]struct {
 	},
 	"a deadline passes in a pause before finally, and no retry follows it": {
 		node("", finally(graph(plan.Drain, task("a")), task("f")), timeout(time.Minute)),
-		[]move{begin("a"), steer(engine.Steer{Paused: true}, "a"), fail("a", ""), wait(time.Minute, "f"), retry("1", "a", "f"), pass("f", "")},
+		[]move{begin("a"), steer(engine.Controls{Paused: true}, "a"), fail("a", ""), wait(time.Minute, "f"), retry("1", "a", "f"), pass("f", "")},
 		"Failed/TimedOut a:Failed f:Succeeded",
 	},
 	"a requested retry has a report of the failure made again": {
@@ -250,16 +250,16 @@ var scenarios = map[string]struct {
 	"a pause starts nothing, and a deadline ends it": {
 		node("", finally(graph(plan.Drain, task("a"), task("b", after("a")), task("c", after("b"))), task("f")), timeout(time.Hour)),
 		[]move{
-			begin("a"), steer(engine.Steer{Paused: true}, "a"), pass("a", ""), steer(engine.Steer{}, "b"),
-			steer(engine.Steer{Paused: true}, "b"), pass("b", ""), wait(time.Hour, "f"), pass("f", ""),
+			begin("a"), steer(engine.Controls{Paused: true}, "a"), pass("a", ""), steer(engine.Controls{}, "b"),
+			steer(engine.Controls{Paused: true}, "b"), pass("b", ""), wait(time.Hour, "f"), pass("f", ""),
 		},
 		"Failed/TimedOut a:Succeeded b:Succeeded c:Skipped f:Succeeded",
 	},
 	"parallelism changes while it runs, and lowering it cancels nothing": {
 		node("", graph(plan.Drain, node("l", loop(plan.Drain, 4, 1, task(""))))),
 		[]move{
-			begin("l[k0]"), steer(engine.Steer{Parallelism: map[string]int{"l": 3}}, "l[k0] l[k1] l[k2]"),
-			steer(engine.Steer{Parallelism: map[string]int{"l": 3, "": 1}}, "l[k0] l[k1] l[k2]"),
+			begin("l[k0]"), steer(engine.Controls{Parallelism: map[string]int{"l": 3}}, "l[k0] l[k1] l[k2]"),
+			steer(engine.Controls{Parallelism: map[string]int{"l": 3, "": 1}}, "l[k0] l[k1] l[k2]"),
 			pass("l[k0]", "l[k1] l[k2]"), pass("l[k1]", "l[k2]"), pass("l[k2]", "l[k3]"), pass("l[k3]", ""),
 		},
 		"Succeeded/Succeeded l:Succeeded(k0:Succeeded k1:Succeeded k2:Succeeded k3:Succeeded)",

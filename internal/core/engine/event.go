@@ -12,7 +12,7 @@ type Created struct{ Child, UID string }
 
 func (e Created) handle(r *Run) {
 	if n := r.live[e.Child]; n != nil && n.launches.uid == "" {
-		r.emit(n, Record{Type: Bound, UID: e.UID})
+		r.emit(n, Record{Type: UIDStored, UID: e.UID})
 	}
 }
 
@@ -78,7 +78,7 @@ type Answered struct {
 
 func (e Answered) handle(r *Run) {
 	if _, requested := r.lookupWaiters[e.Request]; requested && r.root.phase != ended {
-		r.emit(r.root, Record{Type: Learned, Request: e.Request, Answer: e.Answer})
+		r.emit(r.root, Record{Type: AnswerStored, Request: e.Request, Answer: e.Answer})
 	}
 }
 
@@ -98,7 +98,7 @@ func (e Unanswered) handle(r *Run) {
 	}
 }
 
-// Halt stops the whole run.
-type Halt struct{ Stop plan.Stop }
+// StopRun stops the whole run.
+type StopRun struct{ Stop plan.Stop }
 
-func (e Halt) handle(r *Run) { r.stopNode(r.root, e.Stop) }
+func (e StopRun) handle(r *Run) { r.stopNode(r.root, e.Stop) }

@@ -106,7 +106,7 @@ func FuzzReplay(f *testing.F) {
 	f.Fuzz(func(t *testing.T, edits []byte) {
 		records := edited(original.journal, edits)
 		run, err := engine.Restore(original.root, testConfig, records)
-		if _, unreadable := engine.Inspect(original.root, testConfig, records, engine.Steer{}); (err == nil) != (unreadable == nil) {
+		if _, unreadable := engine.Inspect(original.root, testConfig, records, engine.Controls{}); (err == nil) != (unreadable == nil) {
 			t.Fatalf("restoring gives %v, and inspecting %v", err, unreadable)
 		}
 		if err != nil {

@@ -25,7 +25,7 @@ func HistoryOf(root plan.Node, config Config, past iter.Seq[[]Record]) (*History
 	run, err := restore(root, config, past, func(r *Run, n *node, record *Record) {
 		r.apply(n, record)
 		switch description, isDescribed := described[n]; record.Type {
-		case Recalled:
+		case ReuseChecked:
 			described[n] = record.Description
 		case Launched:
 			history.Successes[n.key()] = nil

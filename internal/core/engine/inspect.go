@@ -51,8 +51,8 @@ type View struct {
 type AttemptView struct {
 	// Kind and Child are empty unless it launched a child.
 	Kind, Child string
-	// Place is the other cluster that it ran on, if any.
-	Place                   string
+	// Cluster is the other cluster that it ran on, if any.
+	Cluster                 string
 	Opened, Launched, Ended time.Time
 	Outcome                 plan.Outcome
 }
@@ -66,9 +66,9 @@ type Inspection struct {
 }
 
 // Inspect replays a journal for people to read.
-func Inspect(root plan.Node, config Config, past []Record, controls Steer) (*Inspection, error) {
+func Inspect(root plan.Node, config Config, past []Record, controls Controls) (*Inspection, error) {
 	attempts := map[string][]AttemptView{}
-	run, err := restore(root, config, Whole(past), func(r *Run, n *node, record *Record) {
+	run, err := restore(root, config, OneBatch(past), func(r *Run, n *node, record *Record) {
 		attempts[n.id] = addToAttempts(attempts[n.id], n, record)
 		r.apply(n, record)
 	})
@@ -91,11 +91,11 @@ func addToAttempts(attempts []AttemptView, n *node, record *Record) []AttemptVie
 	switch last := len(attempts) - 1; {
 	case record.Type == Opened:
 		return append(attempts, AttemptView{Opened: at})
-	case n.phase != open, record.Type == Recalled:
+	case n.phase != open, record.Type == ReuseChecked:
 	case record.Type == Launched:
 		attempts[last].Launched = at
 		if child, ok := n.body.(plan.Child); ok {
-			attempts[last].Kind, attempts[last].Child, attempts[last].Place = child.Kind, record.Name, record.Cluster
+			attempts[last].Kind, attempts[last].Child, attempts[last].Cluster = child.Kind, record.Name, record.Cluster
 		}
 	case record.Outcome != nil && record.Outcome.State == plan.Skipped:
 		return attempts[:last]

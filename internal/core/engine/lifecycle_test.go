@@ -9,7 +9,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-var stopGracefully = engine.Halt{Stop: plan.Stop{Mode: plan.Drain, State: plan.Cancelled, Reason: plan.ReasonCancelled}}
+var stopGracefully = engine.StopRun{Stop: plan.Stop{Mode: plan.Drain, State: plan.Cancelled, Reason: plan.ReasonCancelled}}
 
 func (w *world) wantLive(want ...string) {
 	w.t.Helper()
@@ -95,7 +95,7 @@ func TestWorkThatEndedInTimeDoesNotTimeOut(t *testing.T) {
 			w.step()
 			w.now = w.now.Add(time.Hour)
 			held := true
-			w.hooks.HoldTimeout = func(string, time.Time, time.Time) bool { return held }
+			w.hooks.DeferTimeout = func(string, time.Time, time.Time) bool { return held }
 			w.restore()
 			if w.step(); len(w.cancelled) > 0 || !w.wake.IsZero() {
 				t.Fatalf("a held timeout cancelled %v, and is due at %v", w.cancelled, w.wake)

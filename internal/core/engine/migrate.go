@@ -20,7 +20,7 @@ func (r *Run) migrate(record *Record, apply applier) {
 	if n.phase == open {
 		m.prepare(n, record)
 	}
-	if record.Type == Kept && n.keptSuccess == nil {
+	if record.Type == SuccessKept && n.keptSuccess == nil {
 		m.keepByPosition(n)
 	}
 	if r.canApply(n, record) {
@@ -47,8 +47,8 @@ func (m migration) keepByPosition(n *node) {
 // prepare gives an open node the body that the record expects.
 func (m migration) prepare(n *node, record *Record) {
 	switch record.Type {
-	case Recalled:
-		m.unwrap(n, Recalled)
+	case ReuseChecked:
+		m.unwrap(n, ReuseChecked)
 		m.backfill(n, record)
 	case Queued:
 		if _, holds := m.unwrap(n, Queued).(plan.WithLocks); !holds {
@@ -66,7 +66,7 @@ func (m migration) prepare(n *node, record *Record) {
 		if n.group != nil {
 			m.skipParts(n)
 		}
-	case Ended, Rested:
+	case Ended, AttemptEnded:
 		if n.group != nil && record.Outcome != nil && !n.mayEndAs(record.Outcome.State) {
 			m.skipParts(n)
 		}
@@ -87,14 +87,14 @@ func (m migration) unwrap(n *node, next RecordType) plan.Body {
 			m.clearBlocked(n)
 			m.enterBody(n, body.Then(answers))
 		case plan.Reusable:
-			if next == Recalled {
+			if next == ReuseChecked {
 				return body
 			}
-			record := &Record{Type: Recalled, Name: n.path()}
+			record := &Record{Type: ReuseChecked, Name: n.path()}
 			m.backfill(n, record)
 			m.apply(m.Run, n, record)
 		case plan.WithLocks:
-			if next == Recalled || next == Queued {
+			if next == ReuseChecked || next == Queued {
 				return body
 			}
 			m.enterBody(n, body.Then)

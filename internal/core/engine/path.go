@@ -59,8 +59,8 @@ func (n *node) withPath(message string) string {
 	return "task " + strconv.Quote(plain.ClipStart(path, maxPath)) + ": " + message
 }
 
-// IsBeneath reports whether a path is that of a node inside a group, at any depth.
-func IsBeneath(path, group string) bool {
+// IsDescendant reports whether a path is that of a node inside a group, at any depth.
+func IsDescendant(path, group string) bool {
 	rest, found := strings.CutPrefix(path, group)
 	return group == "" || found && (strings.HasPrefix(rest, "/") || strings.HasPrefix(rest, "["))
 }

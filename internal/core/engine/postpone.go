@@ -27,7 +27,7 @@ func (e NotCreated) handle(r *Run) {
 	}
 	delay := min(firstPostponement<<min(n.launches.postponements, 8), longestPostponement)
 	outcome := plan.Skip(plan.ReasonPostponed, "%s", e.Why)
-	r.emit(n, Record{Type: Rested, Outcome: &outcome, Until: millis(r.now.Add(delay))})
+	r.emit(n, Record{Type: AttemptEnded, Outcome: &outcome, Until: millis(r.now.Add(delay))})
 	r.out.Postponed = append(r.out.Postponed, e.Child)
 }
 
@@ -43,7 +43,7 @@ func (r *Run) slotIsAwaited(n *node) bool {
 
 // Postpones reports whether the record takes back a launch whose child was never created.
 func (record *Record) Postpones() bool {
-	return record.Type == Rested && record.Outcome != nil && record.Outcome.Reason == plan.ReasonPostponed
+	return record.Type == AttemptEnded && record.Outcome != nil && record.Outcome.Reason == plan.ReasonPostponed
 }
 
 // applyPostponed undoes the launch, so that the next one has the same name. The node's loops stop expanding meanwhile.

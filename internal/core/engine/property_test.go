@@ -199,7 +199,7 @@ func (tr *trial) controls(round int) []engine.Event {
 	case !tr.plan.stops:
 	case tr.sometimes(40):
 		tr.halted = true
-		return []engine.Event{[]engine.Halt{cancelRun, cancelRun, abortRun}[tr.chance.IntN(3)]}
+		return []engine.Event{[]engine.StopRun{cancelRun, cancelRun, abortRun}[tr.chance.IntN(3)]}
 	case len(failures) > 0 && round < 60 && tr.sometimes(3):
 		tr.reopened = true
 		return []engine.Event{engine.Retry{ID: fmt.Sprint(round), Paths: []string{failures[tr.chance.IntN(len(failures))].Path}}}

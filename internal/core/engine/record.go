@@ -14,8 +14,8 @@ type RecordType string
 const (
 	// Opened begins an attempt: the node's Start is called.
 	Opened RecordType = "open"
-	// Recalled records the reuse check: the node's path and description, and the outcome to reuse or why there is none.
-	Recalled RecordType = "recall"
+	// ReuseChecked records the reuse check: the node's path and description, and the outcome to reuse or why there is none.
+	ReuseChecked RecordType = "recall"
 	// Queued gives the attempt the run's next ticket for its locks, and Withdrawn takes it back.
 	Queued    RecordType = "queue"
 	Withdrawn RecordType = "withdraw"
@@ -23,24 +23,24 @@ const (
 	Locked RecordType = "lock"
 	// Launched names the attempt's child or gate, before it is created.
 	Launched RecordType = "launch"
-	// Bound records the UID of the attempt's child.
-	Bound RecordType = "bind"
+	// UIDStored records the UID of the attempt's child.
+	UIDStored RecordType = "bind"
 	// AbandonedGone says that an abandoned child is gone, and its locks free.
 	AbandonedGone RecordType = "gone"
-	// Learned records the answer to a look-up.
-	Learned RecordType = "learn"
+	// AnswerStored records the answer to a look-up.
+	AnswerStored RecordType = "learn"
 	// Stopped says why the node is stopping.
 	Stopped RecordType = "stop"
 	// EnteredFinally begins a group's Finally.
 	EnteredFinally RecordType = "finally"
-	// Rested ends an attempt that another one follows. If its outcome is Skipped, the attempt was postponed and does not count.
-	Rested RecordType = "rest"
+	// AttemptEnded ends an attempt that another one follows. If its outcome is Skipped, the attempt was postponed and does not count.
+	AttemptEnded RecordType = "rest"
 	// Ended ends the node.
 	Ended RecordType = "end"
-	// Kept ends the node with its success from an earlier attempt of its group.
-	Kept RecordType = "keep"
-	// Requested marks the ID of a retry request as used, and records why it was refused, if it was.
-	Requested RecordType = "request"
+	// SuccessKept ends the node with its success from an earlier attempt of its group.
+	SuccessKept RecordType = "keep"
+	// RetryRequested marks the ID of a retry request as used, and records why it was refused, if it was.
+	RetryRequested RecordType = "request"
 	// Reopened gives a failed node one more attempt.
 	Reopened RecordType = "reopen"
 )
@@ -90,11 +90,11 @@ func (r *Run) canApply(n *node, record *Record) bool {
 		return false
 	}
 	switch record.Type {
-	case Learned, Requested, AbandonedGone:
+	case AnswerStored, RetryRequested, AbandonedGone:
 		return true
 	case Opened:
 		return n.phase == waiting || n.phase == betweenAttempts
-	case Recalled:
+	case ReuseChecked:
 		_, reusable := n.body.(plan.Reusable)
 		return reusable && (record.Outcome == nil || record.Origin != nil)
 	case Queued:
@@ -106,18 +106,18 @@ func (r *Run) canApply(n *node, record *Record) bool {
 		_, child := n.body.(plan.Child)
 		_, gate := n.body.(plan.Gate)
 		return n.child == "" && (child || gate) && record.Name != "" && r.live[record.Name] == nil
-	case Bound:
+	case UIDStored:
 		return n.runsChild()
 	case Stopped:
 		return n.phase != ended
 	case EnteredFinally:
 		return n.phase == open && n.group != nil && n.group.unfinished == 0
-	case Rested, Ended:
+	case AttemptEnded, Ended:
 		if record.Postpones() {
 			return n.parent != nil && n.runsChild()
 		}
 		return n.phase != ended && record.Outcome != nil && n.mayEndAs(record.Outcome.State)
-	case Kept:
+	case SuccessKept:
 		return n.phase == waiting && n.keptSuccess != nil
 	case Reopened:
 		return r.root.phase != ended && n.checkReopenable() == nil
@@ -137,7 +137,7 @@ func (r *Run) apply(n *node, record *Record) {
 	switch record.Type {
 	case Opened:
 		r.applyOpened(n)
-	case Recalled:
+	case ReuseChecked:
 		r.applyReuseChecked(n, record)
 	case Queued:
 		r.applyQueued(n)
@@ -149,24 +149,24 @@ func (r *Run) apply(n *node, record *Record) {
 		r.applyLaunched(n, record.Name, record.Cluster)
 	case AbandonedGone:
 		r.applyAbandonedGone(record.Name)
-	case Bound:
+	case UIDStored:
 		n.launches.uid = record.UID
-	case Learned:
+	case AnswerStored:
 		r.applyAnswerStored(record.Request, record.Answer)
 	case Stopped:
 		r.applyStopped(n, record.Stop)
 	case EnteredFinally:
 		r.applyEnteredFinally(n)
-	case Rested:
+	case AttemptEnded:
 		r.applyAttemptEnded(n, record.Outcome, record.Until.Time())
 		if record.Postpones() {
 			r.applyPostponed(n)
 		}
 	case Ended:
 		r.applyEnded(n, record.Outcome)
-	case Kept:
+	case SuccessKept:
 		r.applySuccessKept(n)
-	case Requested:
+	case RetryRequested:
 		r.retryIDs[record.Name], r.retryRefusal = true, record.Refusal
 	case Reopened:
 		r.applyReopened(n)

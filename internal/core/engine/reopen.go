@@ -21,7 +21,7 @@ func (e Retry) handle(r *Run) {
 	}
 	var refusals, whole []string
 	for _, path := range e.Paths {
-		if slices.ContainsFunc(whole, func(group string) bool { return IsBeneath(path, group) }) {
+		if slices.ContainsFunc(whole, func(group string) bool { return IsDescendant(path, group) }) {
 			continue
 		}
 		n := r.find(path)
@@ -34,7 +34,7 @@ func (e Retry) handle(r *Run) {
 		}
 		r.reopen(n)
 	}
-	r.emit(r.root, Record{Type: Requested, Name: e.ID, Refusal: strings.Join(refusals, "; ")})
+	r.emit(r.root, Record{Type: RetryRequested, Name: e.ID, Refusal: strings.Join(refusals, "; ")})
 }
 
 // checkReopenable says why a node cannot be retried by hand, or returns nil. n may be nil.

@@ -13,7 +13,7 @@ import (
 // Restore rebuilds a run from its records, or begins a new run if there are none. The first step repeats the launches,
 // cancels and look-ups that are still open.
 func Restore(root plan.Node, config Config, past []Record) (*Run, error) {
-	return Replay(root, config, Whole(past))
+	return Replay(root, config, OneBatch(past))
 }
 
 // Replay is Restore from batches of records, none of which it keeps.
@@ -21,8 +21,8 @@ func Replay(root plan.Node, config Config, past iter.Seq[[]Record]) (*Run, error
 	return restore(root, config, past, (*Run).apply)
 }
 
-// Whole returns records as one batch.
-func Whole(past []Record) iter.Seq[[]Record] { return slices.Values([][]Record{past}) }
+// OneBatch returns records as one batch.
+func OneBatch(past []Record) iter.Seq[[]Record] { return slices.Values([][]Record{past}) }
 
 // applier is Run.apply, or a function that looks at the node before or after calling it.
 type applier func(*Run, *node, *Record)

@@ -63,7 +63,7 @@ func (r *Run) checkReuse(n *node, body plan.Reusable) {
 			found = Match{Why: why}
 		}
 	}
-	record := Record{Type: Recalled, Name: work.Path, Description: description, Why: found.Why, Trusted: found.Trusted}
+	record := Record{Type: ReuseChecked, Name: work.Path, Description: description, Why: found.Why, Trusted: found.Trusted}
 	if found.Fingerprint != nil {
 		record.Fingerprint = found.Fingerprint
 	}

@@ -33,10 +33,10 @@ type Hooks struct {
 	Clusters  ClusterSelector
 	// Yield may end a step early. It limits work that takes long but emits few records.
 	Yield func() bool
-	// HoldTimeout is asked before a group or a child times out. It returns true while the caller is still checking
+	// DeferTimeout is asked before a group or a child times out. It returns true while the caller is still checking
 	// whether the work ended in time, as after a restart. The step then handles its events but starts nothing, and the
 	// caller must step again.
-	HoldTimeout func(path string, deadline, now time.Time) bool
+	DeferTimeout func(path string, deadline, now time.Time) bool
 }
 
 // Run is the state of one run. It is not safe for concurrent use.
@@ -83,7 +83,7 @@ type Run struct {
 	awaitingLocks int
 	granted       []*node
 
-	controls  Steer
+	controls  Controls
 	suspended []*node
 	retryIDs  map[string]bool
 
@@ -151,7 +151,7 @@ func (r *Run) emit(n *node, record Record) {
 	if record.Outcome != nil && len(record.Outcome.Results) > 0 {
 		r.stepBytes += plan.MapOf(record.Outcome.Results).Size()
 	}
-	if (record.Type == Ended || record.Type == Rested && !record.Postpones()) && n.group == nil {
+	if (record.Type == Ended || record.Type == AttemptEnded && !record.Postpones()) && n.group == nil {
 		r.out.Attempts = append(r.out.Attempts, ClosedAttempt{
 			Path: n.path(), Outcome: *record.Outcome, Ready: n.opened.timeIfSet(), Launched: n.launched.timeIfSet(), Ended: r.now, Last: record.Type == Ended, Reused: n.reused(),
 		})

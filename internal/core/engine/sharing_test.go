@@ -72,8 +72,8 @@ func TestLocks(t *testing.T) {
 		"a paused run leaves the queue": {
 			node("", graph(plan.Drain, node("a", holding(plan.Child{}, "db")))),
 			[]step{
-				{begin(""), "1:a"}, {steer(engine.Steer{Paused: true}, ""), ""}, {grant(1, ""), ""},
-				{steer(engine.Steer{}, ""), "2:a"}, {grant(2, "a"), "2:a*"}, {pass("a", ""), ""},
+				{begin(""), "1:a"}, {steer(engine.Controls{Paused: true}, ""), ""}, {grant(1, ""), ""},
+				{steer(engine.Controls{}, ""), "2:a"}, {grant(2, "a"), "2:a*"}, {pass("a", ""), ""},
 			},
 			plan.Succeeded,
 		},

@@ -54,8 +54,8 @@ func (r *Run) expireDue() (deferred bool) {
 	for at := r.timers.next(); !at.IsZero() && !at.After(r.now); at = r.timers.next() {
 		n := r.timers[0].node
 		ofGroup := n.phase == open && n.group != nil
-		if (ofGroup || n.runsChild()) && r.config.HoldTimeout != nil {
-			deferred = r.config.HoldTimeout(n.path(), at, r.now)
+		if (ofGroup || n.runsChild()) && r.config.DeferTimeout != nil {
+			deferred = r.config.DeferTimeout(n.path(), at, r.now)
 		}
 		switch {
 		case deferred:

@@ -46,7 +46,7 @@ func TestWaits(t *testing.T) {
 	holder := func(nodes ...plan.Node) plan.Node { return node("g", holding(graph(plan.Drain, nodes...), "a")) }
 	for name, test := range map[string]struct {
 		root  plan.Group
-		steer engine.Steer
+		steer engine.Controls
 		want  string
 	}{
 		"a holder whose only task waits":     {root: graph(plan.Drain, holder(needsB, task("next", after("in")))), want: "run[g/in] g[g/in]"},
@@ -57,7 +57,7 @@ func TestWaits(t *testing.T) {
 		"a custom task":                      {root: graph(plan.Drain, node("call", holding(custom, "a"))), want: "run[child call] call[child call]"},
 		"a custom task has the only slot":    {root: slots(1, graph(plan.Drain, node("call", custom), holder(task("in")))), want: "run[child call] g[child call]"},
 		"a TaskRun has one of the slots":     {root: slots(2, graph(plan.Drain, node("call", custom), task("busy"), holder(task("in"))))},
-		"a paused run":                       {root: graph(plan.Drain, holder(needsB)), steer: engine.Steer{Paused: true}},
+		"a paused run":                       {root: graph(plan.Drain, holder(needsB)), steer: engine.Controls{Paused: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, node("", test.root))

@@ -15,8 +15,8 @@ import (
 var (
 	epoch      = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	testConfig = engine.Config{Name: "run", UID: "uid", MaxNodes: 1000, MaxDepth: 10, MaxValueBytes: 10_000}
-	cancelRun  = engine.Halt{Stop: plan.Stop{Mode: plan.Cancel, State: plan.Cancelled, Reason: plan.ReasonCancelled}}
-	abortRun   = engine.Halt{Stop: plan.Stop{Mode: plan.Abort, State: plan.Cancelled, Reason: plan.ReasonCancelled}}
+	cancelRun  = engine.StopRun{Stop: plan.Stop{Mode: plan.Cancel, State: plan.Cancelled, Reason: plan.ReasonCancelled}}
+	abortRun   = engine.StopRun{Stop: plan.Stop{Mode: plan.Abort, State: plan.Cancelled, Reason: plan.ReasonCancelled}}
 	failure    = plan.Fail(plan.ReasonFailed, "it broke")
 )
 
@@ -27,7 +27,7 @@ type world struct {
 	run     *engine.Run
 	now     time.Time
 	wake    time.Time
-	steer   engine.Steer
+	steer   engine.Controls
 	journal []engine.Record
 	// hooks reach the engine at the next restore.
 	hooks engine.Hooks

@@ -53,8 +53,8 @@ type Program struct {
 	ComparedWithNumber []Reference
 	// Quoted are the $(…) references inside its string literals.
 	Quoted []Reference
-	// Gives is the type of its value. Check sets it.
-	Gives *cel.Type
+	// ResultType is the type of its value. Check sets it.
+	ResultType *cel.Type
 
 	source  string
 	program cel.Program
@@ -120,9 +120,9 @@ func (p *Program) Check(variables map[string]*cel.Type, want *cel.Type) error {
 	if issues.Err() != nil {
 		return firstIssue(issues)
 	}
-	p.Gives = checked.OutputType()
-	if p.Gives.Kind() != types.DynKind && !want.IsAssignableType(p.Gives) {
-		return fmt.Errorf("the expression gives %s; make it give %s", p.Gives, want)
+	p.ResultType = checked.OutputType()
+	if p.ResultType.Kind() != types.DynKind && !want.IsAssignableType(p.ResultType) {
+		return fmt.Errorf("the expression gives %s; make it give %s", p.ResultType, want)
 	}
 	return nil
 }

@@ -55,9 +55,9 @@ type Cache struct {
 	Subject string
 	// Key is added to the fingerprint.
 	Key string
-	// Vouched is set if the author wrote the key. The author is then responsible for changing it when the images or the
+	// ExplicitKey is set if the author wrote the key. The author is then responsible for changing it when the images or the
 	// input files change.
-	Vouched bool
+	ExplicitKey bool
 	// IgnoreClaims allows a hit whichever claims are mounted, and whatever was written to them.
 	IgnoreClaims bool
 }
@@ -67,7 +67,7 @@ func (c *Cache) ReliesOn(mounts []Mount) []Mount {
 	switch {
 	case c == nil || c.IgnoreClaims:
 		return nil
-	case c.Vouched:
+	case c.ExplicitKey:
 		return Writable(mounts)
 	default:
 		return mounts

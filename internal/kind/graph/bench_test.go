@@ -87,7 +87,7 @@ func BenchmarkRestore(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		measure(b, children, func() *engine.Run { return restored(b, source, engine.Whole(past.Records), children-1) })
+		measure(b, children, func() *engine.Run { return restored(b, source, engine.OneBatch(past.Records), children-1) })
 	})
 }
 
@@ -145,7 +145,7 @@ func restored(b *testing.B, source *compile.Source, past iter.Seq[[]engine.Recor
 func runToLastChild(b *testing.B, source *compile.Source, children int, store func([]engine.Record)) *engine.Run {
 	b.Helper()
 	const perStep = 16
-	run := restored(b, source, engine.Whole(nil), 0)
+	run := restored(b, source, engine.OneBatch(nil), 0)
 	var running []string
 	var events []engine.Event
 	for now, ended := source.Started, 0; ; now = now.Add(time.Millisecond) {

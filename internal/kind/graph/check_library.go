@@ -9,9 +9,9 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// CheckAmong runs CheckEmbedded, and then checks the spec against the definitions that it names, as a run would. answer returns
+// CheckWithDefinitions runs CheckEmbedded, and then checks the spec against the definitions that it names, as a run would. answer returns
 // nil for a definition that is not available, and the checks that need it are left out.
-func CheckAmong(spec []byte, outer compile.Outer, answer func(plan.Request) []byte) compile.Problems {
+func CheckWithDefinitions(spec []byte, outer compile.Outer, answer func(plan.Request) []byte) compile.Problems {
 	def, problems := load(spec, outer)
 	if len(problems) > 0 {
 		return problems

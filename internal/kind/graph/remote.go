@@ -83,6 +83,6 @@ func (e *evaluator) remotePipelineRun(in inputs, ref *tektonv1.PipelineRef) plan
 // remoteChild makes the child run on another cluster. The hub enforces the task's timeout too, since that cluster may go
 // offline.
 func (e *evaluator) remoteChild(child plan.Child, target plan.Target) plan.Child {
-	child.Timeout = embedding.Outlast(compile.Duration(e.task.Timeout))
+	child.Timeout = embedding.HubTimeout(compile.Duration(e.task.Timeout))
 	return children.Send(child, target)
 }

@@ -22,7 +22,7 @@ func (e *evaluator) cache() (*plan.Cache, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cache.key: %w", err)
 	}
-	cache := &plan.Cache{TTL: defaultCacheTTL, Subject: e.name, Key: key, Vouched: key != "", IgnoreClaims: written.IgnoreWorkspaces}
+	cache := &plan.Cache{TTL: defaultCacheTTL, Subject: e.name, Key: key, ExplicitKey: key != "", IgnoreClaims: written.IgnoreWorkspaces}
 	if written.TTL != nil {
 		cache.TTL = written.TTL.Duration
 	}

@@ -48,8 +48,8 @@ func CustomRunFor(pipelineRun *tektonv1.PipelineRun) (*v1beta1.CustomRun, error)
 	}}, err
 }
 
-// SenderOf returns the reference to the PipelineRun for which CustomRunFor made a run, or false for any other run.
-func SenderOf(run metav1.Object) (metav1.OwnerReference, bool) {
+// OwnerOf returns the reference to the PipelineRun for which CustomRunFor made a run, or false for any other run.
+func OwnerOf(run metav1.Object) (metav1.OwnerReference, bool) {
 	for _, owner := range run.GetOwnerReferences() {
 		if owner.Kind == children.PipelineRun && owner.Name == run.GetName() && run.GetAnnotations()[ExtrasAnnotation] != "" {
 			return owner, true
@@ -68,7 +68,7 @@ func customRunSpec(from tektonv1.PipelineRunSpec) (spec v1beta1.CustomRunSpec, e
 		spec.Workspaces = append(spec.Workspaces, v1beta1.WorkspaceBinding(binding))
 	}
 	if timeouts := from.Timeouts; timeouts != nil && timeouts.Pipeline != nil {
-		spec.Timeout = &metav1.Duration{Duration: embedding.Outlast(timeouts.Pipeline.Duration)}
+		spec.Timeout = &metav1.Duration{Duration: embedding.HubTimeout(timeouts.Pipeline.Duration)}
 	}
 	switch version := tektonv1.SchemeGroupVersion.String(); {
 	case from.PipelineRef != nil:

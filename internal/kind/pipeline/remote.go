@@ -52,8 +52,8 @@ func targetOf(source *compile.Source) (plan.Target, error) {
 	return targetFromAnnotations(source.Annotations)
 }
 
-// CheckSent lists the reasons why a PipelineRun cannot run on another cluster. It does not check the definitions that it names.
-func CheckSent(spec tektonv1.PipelineRunSpec) compile.Problems {
+// CheckRemote lists the reasons why a PipelineRun cannot run on another cluster. It does not check the definitions that it names.
+func CheckRemote(spec tektonv1.PipelineRunSpec) compile.Problems {
 	var problems compile.Problems
 	for i, binding := range spec.Workspaces {
 		// A volumeClaimTemplate is fine: the other cluster creates the PersistentVolumeClaim, and all the tasks run there.
@@ -83,7 +83,7 @@ func remoteBody(source *compile.Source, spec tektonv1.PipelineRunSpec, target pl
 	}
 	spec.Timeouts, spec.TaskRunSpecs = cmp.Or(extras.Timeouts, spec.Timeouts), extras.TaskRunSpecs
 	spec.TaskRunTemplate.PodTemplate = cmp.Or(extras.PodTemplate, spec.TaskRunTemplate.PodTemplate)
-	if problems := CheckSent(spec); len(problems) > 0 {
+	if problems := CheckRemote(spec); len(problems) > 0 {
 		return problems.Outcome("the PipelineRun")
 	}
 	name := ""

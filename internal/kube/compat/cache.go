@@ -32,7 +32,7 @@ type Cache[T any] struct {
 // NewCache watches the objects that match a label selector, and calls changed for each add, update, resync and deletion.
 func NewCache[T any](group *Group, resource schema.GroupVersionResource, selector string, changed func(metav1.Object)) *Cache[T] {
 	c := &Cache[T]{resource: resource}
-	group.While(func(ctx context.Context) {
+	group.WhileInstalled(func(ctx context.Context) {
 		informer := dynamicinformer.NewFilteredDynamicInformer(
 			dynamicclient.Get(ctx), resource, injection.GetNamespaceScope(ctx), controller.GetResyncPeriod(ctx), cache.Indexers{},
 			func(options *metav1.ListOptions) { options.LabelSelector = selector },

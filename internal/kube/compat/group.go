@@ -20,7 +20,7 @@ type Group struct {
 	starts []func(context.Context)
 }
 
-// Watch returns the Group that a folder of config/compat installs. Call it, and While, in a controller's constructor, before the
+// Watch returns the Group that a folder of config/compat installs. Call it, and WhileInstalled, in a controller's constructor, before the
 // watcher starts.
 func Watch(ctx context.Context, watcher configmap.Watcher, folder string) *Group {
 	group := &Group{}
@@ -39,8 +39,8 @@ func (g *Group) Installed() bool {
 	return g.stop != nil
 }
 
-// While calls start, in a goroutine, each time that the group is installed. Its context ends when the group is removed.
-func (g *Group) While(start func(context.Context)) {
+// WhileInstalled calls start, in a goroutine, each time that the group is installed. Its context ends when the group is removed.
+func (g *Group) WhileInstalled(start func(context.Context)) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	g.starts = append(g.starts, start)

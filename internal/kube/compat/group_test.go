@@ -28,7 +28,7 @@ func TestAGroupIsInstalledWhileItsConfigMapExists(t *testing.T) {
 	t.Setenv(system.NamespaceEnvKey, namespace)
 	watcher, started := &settings{ManualWatcher: configmap.ManualWatcher{Namespace: namespace}}, make(chan context.Context)
 	group := compat.Watch(t.Context(), watcher, "managedjob")
-	group.While(func(ctx context.Context) { started <- ctx })
+	group.WhileInstalled(func(ctx context.Context) { started <- ctx })
 	marker := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "compat-managedjob", UID: "uid"}}
 
 	watcher.OnChange(&watcher.absent)

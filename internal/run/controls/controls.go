@@ -47,17 +47,17 @@ func (g Given) Events() (events []engine.Event, ignored []string) {
 		}
 	}
 	if g.Cancelled {
-		events = append(events, engine.Halt{Stop: cancelledWith(g.CancelMessage)})
+		events = append(events, engine.StopRun{Stop: cancelledWith(g.CancelMessage)})
 	}
 	if g.Aborted() {
-		events = append(events, engine.Halt{Stop: plan.Stop{Mode: plan.Abort, State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: "the run was aborted"}})
+		events = append(events, engine.StopRun{Stop: plan.Stop{Mode: plan.Abort, State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: "the run was aborted"}})
 	}
 
 	bounds, ok := ParseParallelism(g.Parallelism)
 	if !ok {
 		ignore(weft.ParallelismAnnotation, g.Parallelism, "20 or load=20")
 	}
-	events = append(events, engine.Steer{Paused: g.Paused == "true", Parallelism: bounds})
+	events = append(events, engine.Controls{Paused: g.Paused == "true", Parallelism: bounds})
 
 	if id, paths, _ := strings.Cut(g.Retry, ":"); id != "" && !strings.Contains(id, "[") && len(split(paths)) > 0 {
 		events = append(events, engine.Retry{ID: id, Paths: split(paths)})

@@ -14,12 +14,12 @@ import (
 
 func TestEvents(t *testing.T) {
 	halt := func(mode plan.Mode, reason, message string) engine.Event {
-		return engine.Halt{Stop: plan.Stop{Mode: mode, State: plan.Cancelled, Reason: reason, Message: message}}
+		return engine.StopRun{Stop: plan.Stop{Mode: mode, State: plan.Cancelled, Reason: reason, Message: message}}
 	}
 	const timeout = v1beta1.CustomRunCancelledByPipelineTimeoutMsg
 	type annotations = map[string]string
 	type events = []engine.Event
-	unsteered := engine.Steer{}
+	unsteered := engine.Controls{}
 	for name, test := range map[string]struct {
 		spec        v1beta1.CustomRunSpec
 		annotations annotations
@@ -38,11 +38,11 @@ func TestEvents(t *testing.T) {
 		"abort":     {annotations: annotations{"weft.dev/abort": "true"}, want: events{halt(plan.Abort, "Cancelled", "the run was aborted"), unsteered}},
 		"abort off": {annotations: annotations{"weft.dev/abort": "false"}, want: events{unsteered}},
 		"bad abort": {annotations: annotations{"weft.dev/abort": "yes"}, want: events{unsteered}, ignored: `weft.dev/abort "yes"`},
-		"pause":     {annotations: annotations{"weft.dev/paused": "true"}, want: events{engine.Steer{Paused: true}}},
+		"pause":     {annotations: annotations{"weft.dev/paused": "true"}, want: events{engine.Controls{Paused: true}}},
 		"bad pause": {annotations: annotations{"weft.dev/paused": "1"}, want: events{unsteered}, ignored: `weft.dev/paused "1"`},
 		"parallelism": {
 			annotations: annotations{"weft.dev/parallelism": "20, load = 0,region[a=1,b=2]/load=3"},
-			want:        events{engine.Steer{Parallelism: map[string]int{"": 20, "load": 0, "region[a=1,b=2]/load": 3}}},
+			want:        events{engine.Controls{Parallelism: map[string]int{"": 20, "load": 0, "region[a=1,b=2]/load": 3}}},
 		},
 		"negative parallelism":      {annotations: annotations{"weft.dev/parallelism": "5,load=-1"}, want: events{unsteered}, ignored: "20 or load=20"},
 		"parallelism with no bound": {annotations: annotations{"weft.dev/parallelism": "load"}, want: events{unsteered}, ignored: "20 or load=20"},

@@ -25,7 +25,7 @@ func FuzzPathsInAnnotations(f *testing.F) {
 		if len(ignored) > 0 {
 			t.Fatal(ignored)
 		}
-		if got := events[0].(engine.Steer).Parallelism; !maps.Equal(got, map[string]int{"": 3, paths[0]: int(bound), paths[1]: 0}) {
+		if got := events[0].(engine.Controls).Parallelism; !maps.Equal(got, map[string]int{"": 3, paths[0]: int(bound), paths[1]: 0}) {
 			t.Errorf("the bounds are %v", got)
 		}
 		if got := events[1].(engine.Retry); got.ID != "7" || !slices.Equal(got.Paths, paths) {
@@ -48,7 +48,7 @@ func FuzzAnnotations(f *testing.F) {
 			t.Errorf("%q is split into %q", retry, entries)
 		}
 		events, ignored = Given{Parallelism: parallelism}.Events()
-		for path, bound := range events[0].(engine.Steer).Parallelism {
+		for path, bound := range events[0].(engine.Controls).Parallelism {
 			if bound < 0 || len(ignored) > 0 || !strings.Contains(parallelism, path) {
 				t.Errorf("%q bounds %q at %d, with the notes %q", parallelism, path, bound, ignored)
 			}

@@ -39,5 +39,5 @@ func (p Parent) Events() []engine.Event {
 	if p.Stop.Mode == plan.Continue {
 		return nil
 	}
-	return []engine.Event{engine.Halt{Stop: p.Stop}}
+	return []engine.Event{engine.StopRun{Stop: p.Stop}}
 }

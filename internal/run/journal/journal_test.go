@@ -75,8 +75,7 @@ func (m *memory) put(segment *v1alpha1.Journal) (*v1alpha1.Journal, error) {
 }
 
 func first() Batch {
-	settings := config.Settings{RemoteGrace: config.Defaults().RemoteGrace} // a stored source with none is given this
-	return Batch{Source: &compile.Source{Compiler: compile.Version, Name: run.Name, Settings: settings}}
+	return Batch{Source: &compile.Source{Compiler: compile.Version, Name: run.Name}}
 }
 
 // batch takes a little more than size bytes.

@@ -41,7 +41,7 @@ func (b Batch) Replay(compiler compile.Compiler, hooks engine.Hooks) (*engine.Ru
 }
 
 // Inspect replays the run for people to read.
-func (b Batch) Inspect(compiler compile.Compiler, controls engine.Steer) (*engine.Inspection, error) {
+func (b Batch) Inspect(compiler compile.Compiler, controls engine.Controls) (*engine.Inspection, error) {
 	return compileAndReplay(b.Source, compiler, func(root plan.Node, config engine.Config) (*engine.Inspection, error) {
 		return engine.Inspect(root, config, b.Records, controls)
 	})

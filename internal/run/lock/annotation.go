@@ -37,7 +37,7 @@ func overflowOf(run *v1beta1.CustomRun) []overflowTicket {
 }
 
 // annotate writes the overflow annotation of the CustomRun, which lists its waiting tickets that are in no queue.
-func (h *Holder) annotate(ctx context.Context, run *v1beta1.CustomRun, overflow []overflowTicket) error {
+func (h *RunLocks) annotate(ctx context.Context, run *v1beta1.CustomRun, overflow []overflowTicket) error {
 	var value []byte
 	if len(overflow) > 0 {
 		slices.SortStableFunc(overflow, func(a, b overflowTicket) int { return a.Number - b.Number })

@@ -15,7 +15,7 @@ import (
 // runningHolder returns, for a waiting skipNew ticket, another run that has the group's slot and is still running. Having the
 // slot does not show that: a finished run keeps it until its pods have stopped. The cache can be behind, so the API server
 // confirms it.
-func (h *Holder) runningHolder(ctx context.Context, group *v1alpha1.Semaphore, current []request) (*v1alpha1.Ticket, error) {
+func (h *RunLocks) runningHolder(ctx context.Context, group *v1alpha1.Semaphore, current []request) (*v1alpha1.Ticket, error) {
 	if len(current) == 0 || current[0].lock.Policy != plan.SkipNew || current[0].Granted {
 		return nil, nil
 	}
@@ -36,7 +36,7 @@ func (h *Holder) runningHolder(ctx context.Context, group *v1alpha1.Semaphore, c
 
 // supersedingTicket returns the ticket of the run that supersedes this one in its concurrency group, or nil. That is a newer
 // cancelOlder run, or the result of runningHolder if it still has the slot. Each run stops itself; none cancels another.
-func (h *Holder) supersedingTicket(req request, status *v1alpha1.SemaphoreStatus, running *v1alpha1.Ticket) *v1alpha1.Ticket {
+func (h *RunLocks) supersedingTicket(req request, status *v1alpha1.SemaphoreStatus, running *v1alpha1.Ticket) *v1alpha1.Ticket {
 	if req.lock.Policy == "" {
 		return nil
 	}
@@ -49,8 +49,8 @@ func (h *Holder) supersedingTicket(req request, status *v1alpha1.SemaphoreStatus
 	return nil
 }
 
-func supersededBy(other *v1alpha1.Ticket, group plan.Lock) engine.Halt {
-	return engine.Halt{Stop: plan.Stop{
+func supersededBy(other *v1alpha1.Ticket, group plan.Lock) engine.StopRun {
+	return engine.StopRun{Stop: plan.Stop{
 		Mode: plan.Cancel, State: plan.Cancelled, Reason: plan.ReasonSuperseded,
 		Message: fmt.Sprintf("gave way to run %s in %s", other.Run, group),
 	}}

@@ -15,7 +15,7 @@ import (
 
 // CheckDeadlock is called after Sync. It returns the events that fail this run's tickets if they are the victims of a deadlock,
 // and when to call it again.
-func (h *Holder) CheckDeadlock(ctx context.Context, state deadlock.RunState, result Standing, now time.Time) ([]engine.Event, time.Time, error) {
+func (h *RunLocks) CheckDeadlock(ctx context.Context, state deadlock.RunState, result SyncResult, now time.Time) ([]engine.Event, time.Time, error) {
 	// Only a run that has a slot, or a descendant of one, can be part of a deadlock. An ancestor may get its slot at any time.
 	ancestorUIDs := ancestors(state.Run)
 	if !result.hasSlot && len(ancestorUIDs) == 0 {

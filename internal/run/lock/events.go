@@ -48,7 +48,7 @@ func (m *Manager) affectedTickets(old, semaphore *v1alpha1.Semaphore) []v1alpha1
 	was, is := old.Status, semaphore.Status
 	// The Semaphore was created, deleted or replaced, or a newer cancelOlder run has arrived.
 	if old.UID != semaphore.UID || !equality.Semantic.DeepEqual(was.Newest, is.Newest) {
-		return slices.Concat(is.Holders, m.overflow.WholeQueue(semaphore), Tickets(old))
+		return slices.Concat(is.Holders, m.overflow.Waiters(semaphore), Tickets(old))
 	}
 	held := idsOf(was.Holders)
 	promoted, displaced := without(is.Holders, held), without(was.Queue, idsOf(is.Holders, is.Queue))

@@ -40,7 +40,7 @@ type fixture struct {
 
 // testRun has one ticket. Its name is a number, and a lower number is an older run.
 type testRun struct {
-	locks    *Holder
+	locks    *RunLocks
 	ticket   engine.Ticket
 	released bool
 	// state is "granted", "released", or the message that says why the run waits or was stopped.
@@ -105,7 +105,7 @@ func (f *fixture) request(id int, locks ...plan.Lock) {
 	f.must(err)
 	f.must(f.manager.Runs.Add(run))
 	f.runs[id] = &testRun{
-		locks:  f.manager.Holder(&compile.Source{Namespace: namespace, Name: name, UID: run.UID, Seniority: fmt.Sprintf("%06d", id)}),
+		locks:  f.manager.ForRun(&compile.Source{Namespace: namespace, Name: name, UID: run.UID, Seniority: fmt.Sprintf("%06d", id)}),
 		ticket: engine.Ticket{Number: 1, Locks: locks, Since: epoch.Add(time.Duration(id) * time.Second)},
 	}
 	f.drain(id)
@@ -146,7 +146,7 @@ func (f *fixture) sync(id int) {
 		case engine.Granted:
 			run.ticket.Granted, run.state = true, "granted"
 			f.granted = append(f.granted, id)
-		case engine.Halt:
+		case engine.StopRun:
 			// A stopped run that was never granted closes its ticket at once. Any other keeps its slot until it is released.
 			run.released, run.state = !run.ticket.Granted, event.Stop.Reason+": "+event.Stop.Message
 		}

@@ -39,9 +39,9 @@ type Manager struct {
 	reservedSince sync.Map
 }
 
-// Holder returns the object that manages the locks of one run.
-func (m *Manager) Holder(source *compile.Source) *Holder {
-	return &Holder{manager: m, source: source, written: map[string]*v1alpha1.Semaphore{}}
+// ForRun returns the object that manages the locks of one run.
+func (m *Manager) ForRun(source *compile.Source) *RunLocks {
+	return &RunLocks{manager: m, source: source, written: map[string]*v1alpha1.Semaphore{}}
 }
 
 // ByRun is the name of an index of Semaphores by the UIDs of the runs in them.

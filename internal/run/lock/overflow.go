@@ -74,8 +74,8 @@ func keyOf(semaphore *v1alpha1.Semaphore) types.NamespacedName {
 	return types.NamespacedName{Namespace: semaphore.Namespace, Name: semaphore.Name}
 }
 
-// WholeQueue returns all the tickets that wait for a Semaphore, in order.
-func (o *Overflow) WholeQueue(semaphore *v1alpha1.Semaphore) []v1alpha1.Ticket {
+// Waiters returns all the tickets that wait for a Semaphore, in order.
+func (o *Overflow) Waiters(semaphore *v1alpha1.Semaphore) []v1alpha1.Ticket {
 	return o.front(semaphore, math.MaxInt)
 }
 

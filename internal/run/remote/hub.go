@@ -97,7 +97,7 @@ func NewHub(ctx context.Context, watcher configmap.Watcher, clock clock.PassiveC
 	if scope != metav1.NamespaceAll {
 		selector += "=" + scope
 	}
-	h.group.While(func(ctx context.Context) {
+	h.group.WhileInstalled(func(ctx context.Context) {
 		clusters := clusterclients.NewForConfigOrDie(injection.GetConfig(ctx))
 		works := cache.NewSharedIndexInformer(source(h.works.RESTClient(), "manifestworks", metav1.NamespaceAll, selector), &workv1.ManifestWork{}, 0, workIndexes)
 		decisions := cache.NewSharedIndexInformer(

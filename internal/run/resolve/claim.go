@@ -18,10 +18,10 @@ const ClaimsResource = "persistentvolumeclaims"
 type ClaimRules struct {
 	// InDefinition names those that a spec, given as JSON, mounts.
 	InDefinition func(spec []byte) []string
-	// Maker is set for a kind whose runs create claims for themselves. It returns the UID of the run that created a claim,
+	// Creator is set for a kind whose runs create claims for themselves. It returns the UID of the run that created a claim,
 	// if one did. That run looked the claim up before it existed, so its fingerprints contain the run's UID instead of the
 	// claim's. A run that resumes it must use the same UID to match them.
-	Maker func(claim metav1.Object) types.UID
+	Creator func(claim metav1.Object) types.UID
 }
 
 // ReadClaim answers compile.ClaimLookup.
@@ -30,15 +30,15 @@ func ReadClaim(ctx context.Context, call Call, name string) (compile.Claim, erro
 	if err := call.ReadIfPresent(ctx, ClaimsResource, call.Run.Namespace, name, &claim); err != nil || claim.Name == "" {
 		return compile.Claim{}, err
 	}
-	maker := call.MakerOf(&claim)
+	maker := call.CreatorOf(&claim)
 	return compile.Claim{Identity: compile.Identity{Name: name, UID: cmp.Or(maker, claim.UID)}, OfRun: maker != "", AccessModes: claim.Spec.AccessModes}, nil
 }
 
-// MakerOf returns the UID of the run that created a claim for itself, if one did.
-func (r Resolver) MakerOf(claim metav1.Object) (maker types.UID) {
+// CreatorOf returns the UID of the run that created a claim for itself, if one did.
+func (r Resolver) CreatorOf(claim metav1.Object) (maker types.UID) {
 	for _, rules := range r.ClaimRules {
-		if rules.Maker != nil {
-			maker = cmp.Or(maker, rules.Maker(claim))
+		if rules.Creator != nil {
+			maker = cmp.Or(maker, rules.Creator(claim))
 		}
 	}
 	return maker

@@ -51,12 +51,12 @@ func (b *Backlog) addWrite(write *engine.Write) {
 // Empty reports whether every update has been sent.
 func (b *Backlog) Empty() bool { return len(b.items) == 0 }
 
-// HoldsChildren reports whether new children must wait. Until a child's write has been sent, another run could get a
+// BlocksLaunches reports whether new children must wait. Until a child's write has been sent, another run could get a
 // cache hit for files that the child is replacing.
-func (b *Backlog) HoldsChildren() bool { return b.openWrites > 0 }
+func (b *Backlog) BlocksLaunches() bool { return b.openWrites > 0 }
 
-// ReadsChildren reports whether the next few successes need their TaskRuns, which pruning could delete.
-func (b *Backlog) ReadsChildren(next int) bool {
+// NeedsTaskRuns reports whether the next few successes need their TaskRuns, which pruning could delete.
+func (b *Backlog) NeedsTaskRuns(next int) bool {
 	return slices.ContainsFunc(b.items[:min(len(b.items), next)], func(item backlogItem) bool { return item.success != nil && item.success.Fetched })
 }
 

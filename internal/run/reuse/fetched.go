@@ -19,7 +19,7 @@ func (f *Finder) whyFetchedUnusable(ctx context.Context, success *engine.Success
 	if err != nil && !apierrors.IsNotFound(err) {
 		return "", err
 	}
-	if err != nil || run.Status.TaskSpec == nil {
+	if apierrors.IsNotFound(err) || run.Status.TaskSpec == nil {
 		return fmt.Sprintf("the cache could not read what a resolver fetched for run %s", f.Source.Name), nil
 	}
 	if part := fingerprint.Uncovered(run, success.Description, success.Cache); part != "" {

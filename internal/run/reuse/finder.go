@@ -23,9 +23,9 @@ type Finder struct {
 	Cluster
 	Cache *Cache
 	Now   func() time.Time
-	// Forecast is set to predict what a resume of Run would reuse. That resume would be in a copy of Run's PipelineRun,
+	// DryRun is set to predict what a resume of Run would reuse. That resume would be in a copy of Run's PipelineRun,
 	// whose other tasks all run again.
-	Forecast bool
+	DryRun bool
 
 	resumed *resumedRuns
 	// otherWrites contains what other runs, and the tasks of parent pipelines, have written.

@@ -36,7 +36,7 @@ type parentReader struct {
 
 // loadParentWrites adds what the other tasks of a run's PipelineRun have written to otherWrites.
 func (f *Finder) loadParentWrites(ctx context.Context, run *v1beta1.CustomRun) error {
-	writes, err := (&parentReader{Finder: f, rerunAll: f.Forecast && run == f.Run}).read(ctx, run)
+	writes, err := (&parentReader{Finder: f, rerunAll: f.DryRun && run == f.Run}).read(ctx, run)
 	for _, write := range writes {
 		f.otherWrites.Add(write)
 	}

@@ -45,7 +45,7 @@ func newHistory(t *testing.T, def *definition, random *rand.Rand) *history {
 		}
 	}
 	h.onRecord = func(record engine.Record) {
-		if record.Type == engine.Recalled && record.Outcome != nil {
+		if record.Type == engine.ReuseChecked && record.Outcome != nil {
 			h.done[record.Name] = true
 		}
 	}

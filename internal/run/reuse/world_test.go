@@ -301,7 +301,7 @@ func (w *world) play(r request, run *v1beta1.CustomRun) result {
 	w.must(err)
 	w.must(stored.Append(journal.Batch{Source: source, Records: records}))
 	w.must(stored.Flush(w.Context()))
-	played.Inspection, err = engine.Inspect(compile.Root(source, graph.Compile), source.EngineConfig(), records, engine.Steer{})
+	played.Inspection, err = engine.Inspect(compile.Root(source, graph.Compile), source.EngineConfig(), records, engine.Controls{})
 	w.must(err)
 	return played
 }

@@ -28,7 +28,7 @@ func (p *pass) updateCache() {
 		logging.FromContext(p.ctx).Warnw("The cache could not be brought up to date", zap.Error(err))
 		s.backlog.Skip()
 		dropped = true
-	case err != nil && (s.engine.Done() || s.backlog.HoldsChildren()):
+	case err != nil && (s.engine.Done() || s.backlog.BlocksLaunches()):
 		// A success that is not cached costs only a later miss, so it must not delay a child or the run's end.
 		dropped = s.backlog.DropSuccesses()
 	}

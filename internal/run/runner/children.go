@@ -77,7 +77,7 @@ type createPermits struct{ *pass }
 // cache knows of the child's write to a PersistentVolumeClaim.
 func (p createPermits) Permit() (createBy time.Time, ok bool) {
 	switch {
-	case p.state.engine.Paused(), p.state.timeouts.deferred, p.state.backlog.HoldsChildren():
+	case p.state.engine.Paused(), p.state.timeouts.deferred, p.state.backlog.BlocksLaunches():
 		return createBy, false
 	case !p.deadline.IsZero() && !p.cluster.Clock.Now().Before(p.deadline):
 		p.wakeAt(p.now)

@@ -15,10 +15,10 @@ const maxStepDuration = 250 * time.Millisecond
 func (p *pass) hooks(s *state) engine.Hooks {
 	clock := p.cluster.Clock
 	return engine.Hooks{
-		Successes:   s.finder,
-		Clusters:    clusterSelector{p.cluster.Placements, p.run.Namespace, p.run.UID},
-		Yield:       func() bool { return clock.Since(s.stepBegan) > maxStepDuration },
-		HoldTimeout: s.deferTimeout,
+		Successes:    s.finder,
+		Clusters:     clusterSelector{p.cluster.Placements, p.run.Namespace, p.run.UID},
+		Yield:        func() bool { return clock.Since(s.stepBegan) > maxStepDuration },
+		DeferTimeout: s.deferTimeout,
 	}
 }
 

@@ -38,13 +38,13 @@ func (p *pass) syncLocks() {
 	}
 	// A ticket that this replica never issued means that the previous leader went on after our load. If we queued behind
 	// it we would write nothing, never see the conflict, and wait for ever.
-	if lockState.Highest > max(issued, s.fenceCheckedForTicket) {
-		s.fenceCheckedForTicket = lockState.Highest
+	if lockState.HighestTicket > max(issued, s.fenceCheckedForTicket) {
+		s.fenceCheckedForTicket = lockState.HighestTicket
 		p.requestFenceCheck()
 	}
 	for _, event := range lockState.Events {
 		// Skip a stop that the run is already carrying out.
-		if halt, ok := event.(engine.Halt); !ok || !s.engine.Summary().Stop.Covers(halt.Stop) {
+		if halt, ok := event.(engine.StopRun); !ok || !s.engine.Summary().Stop.Covers(halt.Stop) {
 			p.queueEvent(event)
 		}
 	}
@@ -60,7 +60,7 @@ func (p *pass) syncLocks() {
 	p.checkDeadlock(lockState)
 }
 
-func (p *pass) checkDeadlock(lockState lock.Standing) {
+func (p *pass) checkDeadlock(lockState lock.SyncResult) {
 	s := p.state
 	events, again, err := s.locks.CheckDeadlock(p.ctx, deadlock.RunState{Run: p.run, Engine: s.engine, JournalBytes: p.journalBytes}, lockState, p.now)
 	if err != nil {

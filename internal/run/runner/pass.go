@@ -68,7 +68,7 @@ func (p *pass) work() error {
 	p.syncLocks()
 	// The cache goes first if a child must wait for it (it may offer files that the child replaces), or if it needs
 	// TaskRuns that Sync could prune. Otherwise children go first, so that a cache write does not delay them.
-	cacheFirst := p.state.backlog.HoldsChildren() || p.state.backlog.ReadsChildren(tracker.CallsPerSync)
+	cacheFirst := p.state.backlog.BlocksLaunches() || p.state.backlog.NeedsTaskRuns(tracker.CallsPerSync)
 	if cacheFirst {
 		p.updateCache()
 	}
@@ -112,7 +112,7 @@ func (p *pass) step() {
 	events = slices.Concat(events, p.cluster.ParentOf(p.run).Events(), s.children.TakeEvents(), s.events, p.approvalEvents())
 	s.events = nil
 	if limit := s.source.Settings.MaxJournalBytes; s.journal.Stored() > limit {
-		events = append(events, engine.Halt{Stop: plan.Stop{
+		events = append(events, engine.StopRun{Stop: plan.Stop{
 			Mode: plan.Abort, State: plan.Failed, Reason: plan.ReasonLimitExceeded,
 			Message: fmt.Sprintf("the journal is larger than max-journal-bytes (%d); pass large data through a workspace", limit),
 		}})
@@ -138,7 +138,7 @@ func (p *pass) step() {
 }
 
 // isDecision is false for a record that only stores a child's UID.
-func isDecision(record engine.Record) bool { return record.Type != engine.Bound }
+func isDecision(record engine.Record) bool { return record.Type != engine.UIDStored }
 
 // storeRecords writes the engine's new records to the journal. Records that only store a UID wait a little, so that they
 // can share a write with a later decision.

@@ -132,7 +132,7 @@ func courseOf(records []engine.Record) course {
 		switch record.Type {
 		case engine.Launched:
 			c.Launches[record.Name+" "+record.Cluster]++
-		case engine.Recalled:
+		case engine.ReuseChecked:
 			// What cannot be read makes no success differ, and so is left out.
 			c.Fingerprints[record.Name] = record.Fingerprint.Without(func(part string) bool { return record.Fingerprint[part] == plan.Unknown })
 		case engine.Ended:
@@ -182,7 +182,9 @@ func (r *recording) replies(t *testing.T, run *engine.Run, out engine.Output) (e
 		events = append(events, engine.Finished{Child: launch.Name, Outcome: outcome})
 	}
 	for _, request := range out.Requests {
-		at := slices.IndexFunc(r.Records, func(record engine.Record) bool { return record.Type == engine.Learned && record.Request == request })
+		at := slices.IndexFunc(r.Records, func(record engine.Record) bool {
+			return record.Type == engine.AnswerStored && record.Request == request
+		})
 		_, optional := compile.SnapshotKind(request)
 		switch {
 		case at >= 0:
@@ -205,7 +207,7 @@ func (r *recording) replies(t *testing.T, run *engine.Run, out engine.Output) (e
 // FindSuccess implements engine.SuccessFinder.
 func (r *recording) FindSuccess(work *engine.Work, _ *engine.Writes) engine.Match {
 	for _, record := range r.Records {
-		if record.Type == engine.Recalled && record.Name == work.Path && record.Outcome != nil {
+		if record.Type == engine.ReuseChecked && record.Name == work.Path && record.Outcome != nil {
 			return engine.Match{Success: &engine.Success{Outcome: *record.Outcome}, Why: record.Why}
 		}
 	}

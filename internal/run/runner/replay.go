@@ -22,16 +22,16 @@ type liveChild struct {
 
 func (n *replayObserver) add(record *engine.Record) {
 	switch child := n.live[record.Node]; {
-	case record.Type == engine.Learned:
+	case record.Type == engine.AnswerStored:
 		n.answers = append(n.answers, *record)
 	case record.Type == engine.Launched:
 		n.live[record.Node] = &liveChild{name: record.Name}
 	case child == nil:
-	case record.Type == engine.Bound:
+	case record.Type == engine.UIDStored:
 		child.UID = types.UID(record.UID)
 	case record.Postpones():
 		delete(n.live, record.Node) // its next launch has the same name
-	case record.Type == engine.Ended, record.Type == engine.Rested:
+	case record.Type == engine.Ended, record.Type == engine.AttemptEnded:
 		n.finished[child.name] = child.FinishedChild
 		delete(n.live, record.Node)
 	}

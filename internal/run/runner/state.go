@@ -29,7 +29,7 @@ type state struct {
 	fenceCheckedForTicket int
 	engine                *engine.Run
 	finder                *reuse.Finder
-	locks                 *lock.Holder
+	locks                 *lock.RunLocks
 	// summary and latest are the run as its journal has it, for the status.
 	summary engine.Summary
 	latest  []engine.LatestChild
@@ -83,7 +83,7 @@ func (p *pass) load() error {
 	}
 	p.parentTrace = s.source.ParentTrace
 	replayed := replayObserver{finished: map[string]tracker.FinishedChild{}, live: map[string]*liveChild{}}
-	s.locks, s.finder = p.cluster.Locks.Holder(s.source), p.newFinder(s.source)
+	s.locks, s.finder = p.cluster.Locks.ForRun(s.source), p.newFinder(s.source)
 	if s.engine, err = past.Replay(s.source, p.cluster.CompilerFor(&s.source.Spec), p.hooks(s), replayed.add); err != nil {
 		return err
 	}

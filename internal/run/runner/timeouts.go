@@ -17,7 +17,7 @@ type timeouts struct {
 	unstored bool
 }
 
-// deferTimeout is the engine's HoldTimeout hook. It has the node's children read, and returns true until they have been.
+// deferTimeout is the engine's DeferTimeout hook. It has the node's children read, and returns true until they have been.
 func (s *state) deferTimeout(node string, deadline, now time.Time) bool {
 	t := &s.timeouts
 	if (node != t.node || !deadline.Equal(t.deadline)) && !s.recovering {

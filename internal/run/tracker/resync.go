@@ -77,5 +77,5 @@ func (t *Tracker) Refreshing(node string) bool {
 }
 
 func (e *entry) isAt(node string) bool {
-	return e.launch.Path == node || engine.IsBeneath(e.launch.Path, node)
+	return e.launch.Path == node || engine.IsDescendant(e.launch.Path, node)
 }

@@ -23,7 +23,7 @@ func (r *reconciler) watchGroups(ctx context.Context, watcher configmap.Watcher)
 	r.groups = map[string]*compat.Group{}
 	for apiGroup, folder := range all.Kinds.CompatFolders {
 		r.groups[apiGroup] = compat.Watch(ctx, watcher, folder)
-		r.groups[apiGroup].While(func(context.Context) {
+		r.groups[apiGroup].WhileInstalled(func(context.Context) {
 			runs, _ := r.lister.List(labels.Everything()) // a lister fails only on what is not an object
 			for _, run := range runs {
 				if apiGroupOf(run) == apiGroup && served(run) && (!run.IsDone() || len(r.expiring(run)) > 0) {

@@ -29,7 +29,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	}
 	r.PromoteFunc = wiring.Promote(r.runsWithOldFinalizer)
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "exithandler", Logger: logger})
-	r.group.While(func(context.Context) {
+	r.group.WhileInstalled(func(context.Context) {
 		for _, key := range r.runsWithOldFinalizer() {
 			impl.EnqueueKey(key)
 		}

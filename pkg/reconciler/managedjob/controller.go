@@ -54,7 +54,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		return r.objects.Keys()
 	})
 	r.DemoteFunc = func(bucket knative.Bucket) { r.reporter.forgetAll(bucket.Has) }
-	r.group.While(func(installed context.Context) {
+	r.group.WhileInstalled(func(installed context.Context) {
 		<-installed.Done()
 		r.reporter.forgetAll(func(types.NamespacedName) bool { return true })
 	})

@@ -1,5 +1,5 @@
-// Package remotepipelinerun runs a dormant PipelineRun on another cluster. A dormant PipelineRun is one that Tekton
-// ignores, because its spec.managedBy names Weft. This package creates a CustomRun for it, and mirrors that run's status.
+// Package remotepipelinerun runs a whole PipelineRun on another cluster. Tekton ignores such a PipelineRun,
+// because its spec.managedBy names Weft. This package creates a CustomRun for it, and mirrors that run's status.
 package remotepipelinerun
 
 import (
@@ -46,7 +46,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		// These also lead to a PipelineRun that lost its label while no replica led.
 		all, _ := r.runs.List(labels.Everything()) // a lister fails only on what is not an object
 		for _, run := range all {
-			if _, sent := pipeline.SenderOf(run); sent {
+			if _, sent := pipeline.OwnerOf(run); sent {
 				keys = append(keys, wiring.Key(run))
 			}
 		}
@@ -54,7 +54,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	})
 	wiring.Watch(ctx, runs.Informer(), controller.HandleAll(func(event any) {
 		if run, err := kmeta.DeletionHandlingAccessor(event); err == nil {
-			if _, sent := pipeline.SenderOf(run); sent {
+			if _, sent := pipeline.OwnerOf(run); sent {
 				impl.Enqueue(run) // it has its PipelineRun's name
 			}
 		}

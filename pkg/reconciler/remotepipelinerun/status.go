@@ -61,7 +61,7 @@ func resultsOf(ctx context.Context, journals journal.Store, run *v1beta1.CustomR
 		return nil, fmt.Errorf("reading the journal of CustomRun %q: %w", run.Name, err)
 	}
 	if err == nil && past.Source != nil {
-		if inspection, err := past.Inspect(pipeline.Compile, engine.Steer{}); err == nil {
+		if inspection, err := past.Inspect(pipeline.Compile, engine.Controls{}); err == nil {
 			maps.Copy(values, inspection.Root.Outcome.Results)
 		}
 	}

@@ -11,6 +11,6 @@ import (
 // Kinds describes the Graph.
 var Kinds = []kind.Descriptor{{
 	Name: compile.KindGraph, Group: weft.GroupName, Versions: []string{"v1alpha1"}, Resource: "graphs",
-	Compile: graph.Compile, Check: graph.CheckAmong,
-	CLI: kind.CLI{StartsByName: true, ResultShapes: resultShapes},
+	Compile: graph.Compile, Check: graph.CheckWithDefinitions,
+	CLI: kind.CLI{StartsByName: true, ResultShapes: graph.ResultShapes},
 }}

@@ -20,4 +20,4 @@ var Kinds = []kind.Descriptor{{
 }}
 
 // Claims are the rules of any kind that runs KFP's containers.
-var Claims = resolve.ClaimRules{Maker: makerOf}
+var Claims = resolve.ClaimRules{Creator: creatorOf}

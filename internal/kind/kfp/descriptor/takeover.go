@@ -84,7 +84,7 @@ func resumedRuns(ctx context.Context, call resolve.Call, namespace string, next 
 		for _, record := range past.Records {
 			// Unmarshal errors are ignored, since the controller itself encoded these answers.
 			switch {
-			case record.Type != engine.Learned:
+			case record.Type != engine.AnswerStored:
 			case compile.ResumedRunLookup.Matches(record.Request):
 				_ = json.Unmarshal(record.Answer, &next)
 			case executor.TakeoverLookup.Matches(record.Request):
@@ -147,7 +147,7 @@ func addOwner(ctx context.Context, call resolve.Call, claim *corev1.PersistentVo
 		owner.Controller = nil // Kubernetes deletes it with the last of its owners
 	}
 	meta := metav1.ObjectMeta{ResourceVersion: claim.ResourceVersion, OwnerReferences: append(owners, owner)}
-	if maker := makerOf(claim); maker != "" {
+	if maker := creatorOf(claim); maker != "" {
 		metav1.SetMetaDataAnnotation(&meta, makerAnnotation, string(maker))
 	}
 	patch, _ := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: meta}) // API types always encode
@@ -159,8 +159,8 @@ func addOwner(ctx context.Context, call resolve.Call, claim *corev1.PersistentVo
 	return err
 }
 
-// makerOf returns the UID of the KFP run that made a claim, if one did.
-func makerOf(claim metav1.Object) types.UID {
+// creatorOf returns the UID of the KFP run that made a claim, if one did.
+func creatorOf(claim metav1.Object) types.UID {
 	if !executor.IsRunClaim(claim.GetName()) {
 		return ""
 	}

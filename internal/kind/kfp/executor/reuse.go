@@ -30,7 +30,7 @@ func (j Job) reusable(b *podBuilder, volumes storage, child plan.Child) plan.Bod
 		body.Reject = j.rejectForeignSpill
 	}
 	if j.Caching.Enabled && j.Executor.Container != nil && !volumes.runScoped && !cleanup {
-		body.Cache = &plan.Cache{TTL: cacheTTL, Subject: j.Pipeline, Key: j.Pipeline, Vouched: j.Caching.Key != ""}
+		body.Cache = &plan.Cache{TTL: cacheTTL, Subject: j.Pipeline, Key: j.Pipeline, ExplicitKey: j.Caching.Key != ""}
 	}
 	keyed := body.Cache != nil && j.Caching.Key != ""
 	claims := slices.Clone(volumes.claims)

@@ -95,7 +95,7 @@ func TestRetries(t *testing.T) {
 
 func TestAReplacedChildIsLabelledDeleted(t *testing.T) {
 	trace := compiletest.Play(t, Compile, world{Embedded: listLoop, Spec: abc + "retries: 1", Script: script{"[b]": {fails, succeeds}}})
-	expectEqual(t, "labels", map[string]map[string]string{childAt(t, trace, "[b]").Name: {"deleted": "True"}}, trace.Retired)
+	expectEqual(t, "labels", map[string]map[string]string{childAt(t, trace, "[b]").Name: {"deleted": "True"}}, trace.PreviousLabels)
 }
 
 func TestALoopOutlivesItsDefinitions(t *testing.T) {

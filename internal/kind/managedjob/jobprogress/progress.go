@@ -71,7 +71,7 @@ func Read(ctx context.Context, journals journal.Store, object *Object, run *tekt
 	if source == nil || source.Spec.CustomSpec == nil {
 		return Outline(object), nil
 	}
-	inspection, err := past.Inspect(managedjob.Compile, engine.Steer{})
+	inspection, err := past.Inspect(managedjob.Compile, engine.Controls{})
 	if err != nil {
 		return Workflow{}, err
 	}

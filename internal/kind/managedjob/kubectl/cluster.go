@@ -1,4 +1,4 @@
-package managedjob
+package kubectl
 
 import (
 	"context"

@@ -1,5 +1,5 @@
-// Package managedjob is what the CLI does when it is installed as kubectl-managedjob: the original operator's plugin.
-package managedjob
+// Package kubectl is what the CLI does when it is installed as kubectl-managedjob: the original operator's plugin.
+package kubectl
 
 import (
 	"context"

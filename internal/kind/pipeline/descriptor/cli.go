@@ -26,7 +26,7 @@ func checkRemotePipelineRun(run *tektonv1.PipelineRun) (problems compile.Problem
 	if _, err := pipeline.CustomRunFor(run); err != nil {
 		problems = append(problems, compile.Problem{Field: "metadata.annotations", Message: err.Error()})
 	}
-	for _, problem := range pipeline.CheckSent(run.Spec) {
+	for _, problem := range pipeline.CheckRemote(run.Spec) {
 		problem.Field = strings.TrimSuffix("spec."+problem.Field, ".")
 		problems = append(problems, problem)
 	}

@@ -13,5 +13,5 @@ import (
 var Kinds = []kind.Descriptor{{
 	Name: compile.KindPipeline, Group: tekton.GroupName, Versions: []string{"v1", "v1beta1"}, Resource: "pipelines",
 	Compile: pipeline.Compile, Check: kind.CheckAlone(pipeline.Check),
-	CLI: kind.CLI{CheckPipelineRun: checkRemotePipelineRun, Parent: pipeline.SenderOf},
+	CLI: kind.CLI{CheckPipelineRun: checkRemotePipelineRun, Parent: pipeline.OwnerOf},
 }}

@@ -22,8 +22,8 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// Holder keeps the Semaphores in sync with one run's tickets.
-type Holder struct {
+// RunLocks keeps the Semaphores in sync with one run's tickets.
+type RunLocks struct {
 	manager *Manager
 	source  *compile.Source
 	checker deadlock.Checker
@@ -34,8 +34,8 @@ type Holder struct {
 	annotated *metav1.ObjectMeta
 }
 
-// Standing is the state of a run's tickets after a Sync.
-type Standing struct {
+// SyncResult is the state of a run's tickets after a Sync.
+type SyncResult struct {
 	Events []engine.Event
 	// Waiting says what the oldest waiting ticket waits for.
 	Waiting string
@@ -43,8 +43,8 @@ type Standing struct {
 	Missing bool
 	// Poll is set while the run waits for a change that no event may announce.
 	Poll bool
-	// Highest is the highest number among the run's tickets that the Semaphores have.
-	Highest int
+	// HighestTicket is the highest number among the run's tickets that the Semaphores have.
+	HighestTicket int
 
 	// waitsFor is Waiting for each ticket, by number.
 	waitsFor map[int]string
@@ -62,9 +62,9 @@ type request struct {
 
 // Sync releases the slots of closed tickets, and queues each open ticket for its next lock. A ticket takes its locks one at a
 // time, sorted by name, so that two tickets that need the same locks cannot deadlock.
-func (h *Holder) Sync(ctx context.Context, run *v1beta1.CustomRun, open []engine.Ticket, issued int, now time.Time) (Standing, error) {
+func (h *RunLocks) Sync(ctx context.Context, run *v1beta1.CustomRun, open []engine.Ticket, issued int, now time.Time) (SyncResult, error) {
 	if issued == 0 {
-		return Standing{}, nil
+		return SyncResult{}, nil
 	}
 	requests := map[string][]request{}
 	for name := range h.written {
@@ -85,7 +85,7 @@ func (h *Holder) Sync(ctx context.Context, run *v1beta1.CustomRun, open []engine
 		return t.RunUID == h.source.UID && t.Number <= issued && !isOpen[t.Number]
 	}
 
-	result := Standing{waitsFor: map[int]string{}}
+	result := SyncResult{waitsFor: map[int]string{}}
 	var errs error
 	readFailed := false
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
@@ -123,12 +123,12 @@ func (h *Holder) Sync(ctx context.Context, run *v1beta1.CustomRun, open []engine
 }
 
 // addToResult records, for each request, whether it is superseded, has a slot of the Semaphore, or waits.
-func (h *Holder) addToResult(result *Standing, semaphore *v1alpha1.Semaphore, running *v1alpha1.Ticket, current []request, now time.Time) {
+func (h *RunLocks) addToResult(result *SyncResult, semaphore *v1alpha1.Semaphore, running *v1alpha1.Ticket, current []request, now time.Time) {
 	positions := map[int]int{}
 	for position, ticket := range Tickets(semaphore) {
 		if ticket.RunUID == h.source.UID {
 			positions[ticket.Number] = position - len(semaphore.Status.Holders)
-			result.Highest = max(result.Highest, ticket.Number)
+			result.HighestTicket = max(result.HighestTicket, ticket.Number)
 		}
 	}
 	for _, req := range current {
@@ -161,7 +161,7 @@ func (h *Holder) addToResult(result *Standing, semaphore *v1alpha1.Semaphore, ru
 	}
 }
 
-func (h *Holder) describeWait(semaphore *v1alpha1.Semaphore, now time.Time) string {
+func (h *RunLocks) describeWait(semaphore *v1alpha1.Semaphore, now time.Time) string {
 	holders := semaphore.Status.Holders
 	if FreeSlots(semaphore) > 0 {
 		older := h.manager.reserveForOlderRun(semaphore, now)
@@ -181,7 +181,7 @@ func (h *Holder) describeWait(semaphore *v1alpha1.Semaphore, now time.Time) stri
 
 // updateSemaphore removes the run's closed tickets from a Semaphore, and adds its requests. It returns nil for a Semaphore that
 // does not exist. running is the result of runningHolder.
-func (h *Holder) updateSemaphore(ctx context.Context, name string, current []request, closed func(v1alpha1.Ticket) bool, now time.Time) (
+func (h *RunLocks) updateSemaphore(ctx context.Context, name string, current []request, closed func(v1alpha1.Ticket) bool, now time.Time) (
 	updated *v1alpha1.Semaphore, running *v1alpha1.Ticket, err error,
 ) {
 	known, err := h.getSemaphore(ctx, name, current)
@@ -227,7 +227,7 @@ func isNewer(a, b *metav1.ObjectMeta) bool {
 }
 
 // getSemaphore returns the newest known version of a Semaphore, or nil. It creates that of a concurrency group if it is missing.
-func (h *Holder) getSemaphore(ctx context.Context, name string, current []request) (*v1alpha1.Semaphore, error) {
+func (h *RunLocks) getSemaphore(ctx context.Context, name string, current []request) (*v1alpha1.Semaphore, error) {
 	if cached := h.manager.cachedSemaphore(types.NamespacedName{Namespace: h.source.Namespace, Name: name}); cached != nil {
 		if own := h.written[name]; own != nil && isNewer(&own.ObjectMeta, &cached.ObjectMeta) {
 			return own, nil
@@ -260,7 +260,7 @@ func (h *Holder) getSemaphore(ctx context.Context, name string, current []reques
 
 // ticket builds a request's entry in the Semaphore. The result is the same at every call and after a restart, so a ticket keeps
 // its position when it moves between the queue and the overflow.
-func (h *Holder) ticket(req request) v1alpha1.Ticket {
+func (h *RunLocks) ticket(req request) v1alpha1.Ticket {
 	ticket := v1alpha1.Ticket{
 		Run: h.source.Name, RunUID: h.source.UID, Number: req.Number, Path: plain.ClipStart(req.Path, maxPathBytes), Since: metav1.NewTime(req.Since),
 		Seniority: fmt.Sprintf("%013d-%09d-%.8s", req.Since.UnixMilli(), req.Number, h.source.UID),
