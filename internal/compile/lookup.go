@@ -41,7 +41,8 @@ func (l Lookup[Request, Answer]) Read(request Request, then func(Answer) plan.Bo
 	return l.ReadOr(request, func() plan.Body { return Undecided{} }, then)
 }
 
-// ReadOr is Read, but such a preview continues with unanswered.
+// ReadOr is Read, but continues with unanswered where there is no answer. That is so in such a preview, and in the migration
+// of a run whose release did not make the look-up yet. So use it for any look-up that is added to a released kind.
 func (l Lookup[Request, Answer]) ReadOr(request Request, unanswered func() plan.Body, then func(Answer) plan.Body) plan.Body {
 	stored := l.Request(request)
 	return plan.Lookup{Requests: []plan.Request{stored}, Then: func(answers [][]byte) plan.Body {

@@ -23,9 +23,7 @@ var (
 	PlacementLookup = Lookup[string, []string]{Kind: "Placement", Name: ObjectName}
 
 	// ImageLookup reads an image's configuration from its registry.
-	ImageLookup = Lookup[Image, ImageAnswer]{
-		Kind: "image", Name: imageCodec, Describe: func(image Image) string { return fmt.Sprintf("image %.253q", image.Reference) },
-	}
+	ImageLookup = Lookup[Image, ImageAnswer]{Kind: "image", Name: imageCodec}
 	// ImageDigestLookup asks the registry what a tag names now.
 	ImageDigestLookup = Lookup[Image, Digest]{
 		Kind: "image digest", Name: imageCodec, Offline: None[Image, Digest],

@@ -8,7 +8,8 @@ type Preview struct {
 	AssumeInputs bool
 }
 
-// Undecided is the body of a node in a preview, where the real one depends on a result or on the cluster. The engine never gets one.
+// Undecided is the body of a node in a preview, where the real one depends on a result or on the cluster.
+// A migration treats it as a body that does not fit the records.
 type Undecided struct {
 	// Body is what follows, as far as that can be told. It may be nil.
 	plan.Body

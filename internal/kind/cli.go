@@ -1,8 +1,6 @@
 package kind
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -115,16 +113,4 @@ type Manifest struct {
 	// Params are values that the file has for a run, in the map at ParamsField.
 	Params      v1beta1.Params
 	ParamsField string
-}
-
-// Descriptors returns each kind once, sorted by name.
-func (s *Set) Descriptors() []Descriptor {
-	var descriptors []Descriptor
-	for served := range s.Served() {
-		if d := s.Of(served); served == d.Type(d.Versions[0]) {
-			descriptors = append(descriptors, d)
-		}
-	}
-	slices.SortFunc(descriptors, func(a, b Descriptor) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Group, b.Group)) })
-	return descriptors
 }

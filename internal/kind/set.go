@@ -27,7 +27,8 @@ type Set struct {
 	// CompatFolders names the folder of config/compat of each API group that has one.
 	CompatFolders map[string]string
 
-	byType map[metav1.TypeMeta]Descriptor
+	descriptors []Descriptor
+	byType      map[metav1.TypeMeta]Descriptor
 }
 
 // NewSet takes the descriptors of each folder.
@@ -36,7 +37,8 @@ func NewSet(folders ...[]Descriptor) *Set {
 		Handlers: resolve.Shared(), ClaimRules: map[metav1.TypeMeta]resolve.ClaimRules{},
 		CompatFolders: map[string]string{}, byType: map[metav1.TypeMeta]Descriptor{},
 	}
-	for _, d := range slices.Concat(folders...) {
+	s.descriptors = slices.Concat(folders...)
+	for _, d := range s.descriptors {
 		if d.Resource != "" {
 			resource := schema.GroupVersionResource{Group: d.Group, Version: d.Versions[0], Resource: d.Resource}
 			s.Handlers = s.Handlers.With(resolve.DefinitionHandlers(d.Name, resource)...)
@@ -54,6 +56,9 @@ func NewSet(folders ...[]Descriptor) *Set {
 	}
 	return s
 }
+
+// Descriptors returns each kind once, in the order that they were listed.
+func (s *Set) Descriptors() []Descriptor { return s.descriptors }
 
 // Of gives a kind's descriptor. It is empty if the kind is another controller's.
 func (s *Set) Of(kind metav1.TypeMeta) Descriptor { return s.byType[kind] }

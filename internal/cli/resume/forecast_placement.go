@@ -19,6 +19,9 @@ func (r simulator) readPlacement(ctx context.Context, _ resolve.Call, name strin
 	version := schema.GroupVersion(clusterv1beta1.GroupVersion)
 	list, err := r.Dynamic.Resource(version.WithResource("placementdecisions")).Namespace(r.Namespace).
 		List(ctx, metav1.ListOptions{LabelSelector: clusterv1beta1.PlacementLabel + "=" + name})
+	if apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("the run needs Placement %q, and this cluster has no Open Cluster Management", name)
+	}
 	if err != nil {
 		return nil, err
 	}

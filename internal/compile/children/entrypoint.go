@@ -17,7 +17,8 @@ func WithEntrypoint(source *compile.Source, spec tektonv1.TaskRunSpec, then func
 		return then(spec)
 	}
 	image := compile.PodImage(written.Image, spec.ServiceAccountName, spec.PodTemplate)
-	return compile.ImageLookup.Read(image, func(answer compile.ImageAnswer) plan.Body {
+	// A Keptn run that began under compiler version 2 never asked, and its TaskRun has the args as they were written.
+	return compile.ImageLookup.ReadOr(image, func() plan.Body { return then(spec) }, func(answer compile.ImageAnswer) plan.Body {
 		resolved := spec.DeepCopy()
 		step := &resolved.TaskSpec.Steps[0]
 		for _, word := range answer.Config.Entrypoint {

@@ -22,7 +22,7 @@ import (
 func readConfigMapDigest(ctx context.Context, call Call, read compile.ConfigMapKeys) (compile.Digest, error) {
 	var found corev1.ConfigMap
 	switch err := call.ReadIfPresent(ctx, "configmaps", call.Run.Namespace, read.Name, &found); {
-	case apierrors.IsForbidden(err):
+	case call.isUnreadable(err):
 		return compile.Digest{Unreadable: true}, nil
 	case err != nil || found.Name == "":
 		return compile.Digest{}, err

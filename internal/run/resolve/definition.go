@@ -31,7 +31,7 @@ func DefinitionHandlers(kind string, resource schema.GroupVersionResource) []Han
 			return compile.Definition{}, nil
 		}
 		found, err := read(ctx, call, name)
-		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		if apierrors.IsNotFound(err) || call.isUnreadable(err) {
 			return compile.Definition{Unreadable: apierrors.IsForbidden(err)}, nil
 		}
 		return found, err

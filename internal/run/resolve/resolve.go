@@ -16,6 +16,7 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/run/journal"
 )
 
@@ -51,6 +52,12 @@ type Call struct {
 	Run *v1beta1.CustomRun
 	// After is plan.Request.After. It tells a repeated request from the first.
 	After string
+}
+
+// isUnreadable reports whether a look-up that the run can do without should store that it was forbidden. The controller instead waits
+// for a permission that its role should have. A dry run, which asks in the name of the finished run, has only the user's rights.
+func (c Call) isUnreadable(err error) bool {
+	return apierrors.IsForbidden(err) && (c.Run.IsDone() || !kube.IsMissingPermission(err))
 }
 
 // Handler answers the requests of one compile.Lookup.

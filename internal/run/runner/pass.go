@@ -85,6 +85,7 @@ func (p *pass) work() error {
 // It does not release the run's locks. The Semaphore reconciler does, once the next holder can see that status.
 func (p *pass) finish() error {
 	p.updateCache()
+	// The wait for the cache is limited from its first failure, so its start moves on while all goes well.
 	if p.state.cacheBackoff.note == "" || p.state.cacheFailingSince.IsZero() {
 		p.state.cacheFailingSince = p.now
 	}

@@ -106,7 +106,7 @@ func New(cluster *Cluster, run *v1beta1.CustomRun) *Runner {
 // also returns until when an earlier Create may still be stored. Do not call it during a Pass.
 func (r *Runner) Journaled() (children map[types.UID]bool, createsInFlightUntil time.Time) {
 	if r.state == nil || r.state.journal.Unsent() {
-		return nil, createsInFlightUntil
+		return nil, time.Time{}
 	}
 	children, createsInFlightUntil = r.state.children.Reported()
 	for _, unstored := range r.state.records {

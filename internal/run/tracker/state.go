@@ -3,9 +3,12 @@
 // A child's State changes only through Apply, which is pure, and NextCall says which API call that state needs and when. A
 // Tracker makes those calls, each under its child's own back-off, and feeds their results back as events.
 //
-//	Creating ───▶ Running ───────────────────────────▶ Diagnosing ─▶ Terminating ─▶ Finished
-//	   │             └─▶ Cancelling ─▶ Cancelled ─▶ Deleting ────────────▲
-//	   └─▶ Withdrawing ──────────────────────────────────────────────────┘
+//	Creating ──▶ Running ─────────────────────────┬─▶ Diagnosing ─▶ Terminating ─▶ Finished
+//	   │            │                             │                      ▲            ▲
+//	   ▼            ▼                             │                      │            │
+//	Withdrawing ─▶ Cancelling ─▶ Cancelled ───────┘                      │            │
+//	   │                            └─▶ Deleting, if it does not stop ───┘            │
+//	   └─▶ if it never appears ───────────────────────────────────────────────────────┘
 //
 // A child skips the phases that it does not need. One that simply succeeds goes from Running to Finished.
 //
@@ -113,7 +116,7 @@ type State struct {
 type Env struct {
 	Now time.Time
 	Run types.UID
-	// Draining is set once the run has been stopped gracefully.
+	// Aborted is set once the run must end without waiting for pods, and Draining once it has been stopped gracefully.
 	Aborted, Draining bool
 	// RemoteGrace is how long another cluster has to confirm a stop, or to recover from a failure.
 	RemoteGrace time.Duration

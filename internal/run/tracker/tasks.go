@@ -107,7 +107,8 @@ func (t *Tracker) explain(ctx context.Context, e *entry, failed child.Status) (o
 		return failed.Outcome, true, nil
 	}
 	outcome, settled, err = t.Core.Explain(ctx, t.namespace, failed.FailedPod, failed.Outcome)
-	if kube.IsRefused(err) {
+	// Tekton's own message will do, so this is not worth a wait for the role to be corrected either.
+	if kube.IsRefused(err) || kube.IsMissingPermission(err) {
 		return failed.Outcome, true, nil
 	}
 	// No retry follows a cancel, so the cause is not worth a wait.

@@ -19,6 +19,8 @@ import (
 	listers "weft.dev/weft/pkg/client/listers/weft/v1alpha1"
 )
 
+// reconciler sweeps one namespace at a time, as the limit is for each namespace. Knative's generated one has a key for each
+// object, so a loop that stores 10,000 entries would cost as many sweeps.
 type reconciler struct {
 	knative.LeaderAwareFuncs
 	client       versioned.Interface

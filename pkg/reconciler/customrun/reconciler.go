@@ -175,6 +175,7 @@ func (r *reconciler) forget(key types.NamespacedName) {
 func (r *reconciler) notify(owner types.NamespacedName, status child.Status) {
 	r.mutex.Lock()
 	current := r.runners[owner]
+	// A child of a deleted run of the same name has turned up, so the clean-up must look for finalizers again.
 	if current.swept && status.HasFinalizer() && current.uid != status.Owner.UID {
 		current.swept = false
 		r.runners[owner] = current
@@ -188,6 +189,7 @@ func (r *reconciler) notify(owner types.NamespacedName, status child.Status) {
 			r.wakeAfter(owner, 0)
 		}
 	case current.Runner != nil && current.uid == status.Owner.UID:
+		// The usual case: a child of a run in progress was added, has ended or is gone.
 		r.wakeAfter(owner, current.Notify(status))
 	case status.HasFinalizer() || status.Expires() || status.Cluster != "" && !status.Deleted:
 		// The child needs cleaning up. Nothing else wakes a run that is finished or gone, or not cached yet after a start.

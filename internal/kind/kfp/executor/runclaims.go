@@ -61,7 +61,8 @@ func (r Run) TakeOver(then func(TakenClaims) plan.Body) plan.Body {
 		if from.UID == "" {
 			return then(nil)
 		}
-		return TakeoverLookup.Read(Takeover{From: from, Specs: specs}, then)
+		// A run that began under compiler version 2 never asked, and has claims of its own.
+		return TakeoverLookup.ReadOr(Takeover{From: from, Specs: specs}, func() plan.Body { return then(nil) }, then)
 	})
 }
 

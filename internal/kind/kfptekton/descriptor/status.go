@@ -93,7 +93,7 @@ func conditionOf(outcome plan.Outcome) condition {
 }
 
 // ExitHandler formats an exit handler's status as kfp-tekton did.
-var ExitHandler = status.Format{Reason: handlerReason, Details: handlerDetails, NoResults: true}
+var ExitHandler = status.Format{Reason: handlerReason, Details: handlerDetails, ListsChildren: true, NoResults: true}
 
 var handlerErrorReasons = []string{
 	plan.ReasonNoDefinition, plan.ReasonInvalid, plan.ReasonInternalError, plan.ReasonChildRefused, plan.ReasonJournalDamaged, plan.ReasonLimitExceeded,

@@ -34,7 +34,11 @@ const (
 var slow, fails = compiletest.Gives("").After(time.Hour), compiletest.Fails(plan.ReasonFailed)
 
 func build(format status.Format, run *engine.Run) v1beta1.CustomRunStatus {
-	return status.Build(status.Report{Summary: run.Summary(), Children: run.LatestChildren(), Started: compiletest.Start, Format: format}, compiletest.Start)
+	report := status.Report{Summary: run.Summary(), Started: compiletest.Start, Format: format}
+	if format.ListsChildren {
+		report.Children = run.LatestChildren()
+	}
+	return status.Build(report, compiletest.Start)
 }
 
 // statuses returns the run's status after each step.
