@@ -37,19 +37,20 @@ type Files struct {
 
 // WhyInvalidates says how the write may have changed the files, or returns "" if it cannot have.
 func (w *Write) WhyInvalidates(files Files) string {
-	const undoneBy = "%s runs after that success, with claim %q writable; if it only reads there, set readOnly in its Task's workspaces"
 	at := slices.IndexFunc(w.Mounts, func(written plan.Mount) bool { return slices.ContainsFunc(files.Mounts, written.Overlaps) })
 	if at < 0 || w.Ended <= files.Ended || w.ID == files.ID {
 		return ""
 	}
 	switch claim, sameTask := w.Mounts[at].Claim, TaskOf(files.Key) == TaskOf(w.Key); {
+	case w.AnyFiles && w.Path == "":
+		return fmt.Sprintf("%s had claim %q writable after that success, and may have replaced its files", w.Run, claim)
 	case w.AnyFiles:
-		return fmt.Sprintf(undoneBy, w.writer(), claim)
+		return fmt.Sprintf("%s runs after that success, with claim %q writable; if it only reads there, set readOnly in its Task's workspaces", w.writer(), claim)
 	case w.Key == files.Key, sameTask && !w.Loop.Has(files.Key):
 		return fmt.Sprintf("run %s has since run it on the same path of claim %q; a subPath of its own would keep each one's files", w.Run, claim)
 	case !w.Tasks.Has(files.Definition, files.Key):
-		return fmt.Sprintf("%s, a run of other tasks, has since had the same path of claim %q writable; "+
-			"give each a subPath of its own, or set readOnly in its Task's workspaces", w.writer(), claim)
+		return fmt.Sprintf("%s, a run of another Graph or without this task, has since had the same path of claim %q writable; "+
+			"if it does not write there, give it a subPath of its own, or set readOnly in its Task's workspaces", w.writer(), claim)
 	default:
 		return ""
 	}

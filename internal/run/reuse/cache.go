@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -118,9 +119,22 @@ func (c *Cache) findSuccess(namespace string, work *engine.Work, now time.Time, 
 	case err != nil || change != "" || whyUnverifiable(success.Fingerprint) != "":
 		why = "its cache entry was altered"
 	case why == "":
-		return engine.Match{Success: success, Why: "the cache, stored by run " + entry.Spec.Run}
+		return engine.Match{Success: success, Why: "the cache, stored by run " + entry.Spec.Run, Trusted: vouchedByKey(work)}
 	}
 	return engine.Match{Why: why}
+}
+
+// vouchedByKey names the files that a hit did not check, because the author's cache.key stands for them.
+func vouchedByKey(work *engine.Work) (trusted []string) {
+	if !work.Cache.ExplicitKey || work.Cache.IgnoreClaims {
+		return nil
+	}
+	for _, mount := range work.Mounts {
+		if mount.ReadOnly {
+			trusted = append(trusted, fmt.Sprintf("the files on claim %q, for which its cache.key stands", mount.Claim))
+		}
+	}
+	return slices.Compact(trusted)
 }
 
 // lastWrite returns the latest write that a cached task's entry shows. A resume reads other runs only when it starts, so

@@ -2,6 +2,7 @@ package reuse_test
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -75,7 +76,7 @@ func TestAWriterHitsOnlyWhileItsFilesAreItsOwn(t *testing.T) {
 		"one that failed":       {with(bad, func(r *request) { r.failing = "build" }), "cache.key changed since run run3"},
 		"one that is uncached":  {request{graph: tasks(`{name: build, ` + writer + `}`)}, "run run3 has since run it on the same path"},
 		"one in a folder of it": {building("bad", writerIn("a")), "run run3 has since run it on the same path"},
-		"one that was renamed":  {request{graph: tasks(`{name: compile, ` + writer + `}`)}, `task "compile" of run3, a run of other tasks`},
+		"one that was renamed":  {request{graph: tasks(`{name: compile, ` + writer + `}`)}, `task "compile" of run3, a run of another Graph or without this task`},
 		"a finally":             {with(good, func(r *request) { r.graph += `finally: [{name: tidy, ` + writer + `}]` }), `task "tidy" of run3 runs after that success`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -128,7 +129,10 @@ func TestAReaderMissesAfterItsInputWasWritten(t *testing.T) {
 	w.expect(graph(""), "fetch test")
 	w.expect(graph(""), "fetch test", "test: what earlier tasks wrote to its claim changed")
 	w.expect(graph("commit"), "fetch test")
-	w.expect(graph("commit"), "fetch")
+	trusted := w.expect(graph("commit"), "fetch").Find("test").Trusted
+	if want := `the files on claim "data", for which its cache.key stands`; !slices.Equal(trusted, []string{want}) {
+		t.Errorf("the hit took %q on trust, want %q", trusted, want)
+	}
 }
 
 func TestAReaderKeepsOnlyWhatItReadLast(t *testing.T) {
@@ -170,7 +174,7 @@ func TestAnEmbeddedGraphIsKnownByItsTasks(t *testing.T) {
 	w.expect(train, "report")
 	w.expect(train, "report")
 	w.run(request{embedded: true, graph: tasks(`{name: fetch, `+writer+`}`, `{name: train, `+plain+`}`)})
-	w.expect(train, "train report", `train: task "fetch" of run4, a run of other tasks`)
+	w.expect(train, "train report", `train: task "fetch" of run4, a run of another Graph or without this task`)
 }
 
 func TestAnotherGraphUndoesOnlyOverlappingFolders(t *testing.T) {

@@ -154,7 +154,7 @@ func TestRandomHistories(t *testing.T) {
 
 var missReasons = []string{
 	"not the same work", "ran again", "runs after that success", "has since run it", "whose files are now", "the content of", "of StepAction", "what earlier tasks wrote",
-	"a run of other tasks", "the deleted run",
+	"a run of another Graph or without this task", "the deleted run",
 }
 
 func count(tally map[string]int, played result) {

@@ -213,7 +213,7 @@ func TestAResumeKnowsOfADeletedRun(t *testing.T) {
 
 func TestARunOfOtherTasksUndoesASuccess(t *testing.T) {
 	first := request{graph: tasks(`{name: first, `+writer+`}`, failing), failing: "last"}
-	const why = `first: task "other" of run2, a run of other tasks, has since had the same path of claim "data" writable`
+	const why = `first: task "other" of run2, a run of another Graph or without this task, has since had the same path of claim "data" writable`
 	w := newWorld(t)
 	w.run(first)
 	w.run(request{graph: tasks(`{name: other, ` + writer + `}`)})
