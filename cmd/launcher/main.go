@@ -1,10 +1,11 @@
-// The launcher runs a KFP component inside the user's image, which needs no shell.
+// The launcher is the agent without the libraries for buckets and registries. It is small, since every task that uses the
+// agent gets a copy.
 package main
 
 import (
 	"os"
 
-	"weft.dev/weft/internal/agent/launcher"
+	"weft.dev/weft/internal/agent/command"
 )
 
-func main() { os.Exit(launcher.Main(os.Args[1:])) }
+func main() { os.Exit(command.Main(os.Args[1:], command.Storage{})) }

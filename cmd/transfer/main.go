@@ -1,10 +1,13 @@
-// Transfer moves a KFP task's artifacts between its pod and object storage.
+// Transfer is the agent with the libraries for buckets and registries.
 package main
 
 import (
 	"os"
 
+	"weft.dev/weft/internal/agent/command"
 	"weft.dev/weft/internal/agent/transfer"
 )
 
-func main() { os.Exit(transfer.Main(os.Args[1:])) }
+func main() {
+	os.Exit(command.Main(os.Args[1:], command.Storage{Remote: transfer.NewRemote, Download: transfer.Download, Upload: transfer.Upload}))
+}

@@ -10,14 +10,14 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"weft.dev/weft/internal/agent/launcher"
+	"weft.dev/weft/internal/agent/command"
 	"weft.dev/weft/internal/agent/protocol"
 )
 
 // TestMain makes the test binary a launcher when it is given a launcher's command line.
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {
-		os.Exit(launcher.Main(os.Args[1:]))
+		os.Exit(command.Main(os.Args[1:], command.Storage{}))
 	}
 	os.Exit(m.Run())
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 // makeDir is like os.MkdirAll, but makes the folders writable by every user whatever the umask. Steps and tasks that share them
@@ -59,4 +60,10 @@ func exists(path string) bool {
 // within reports whether a path or URI is parent, or is under it.
 func within(child, parent string) bool {
 	return strings.HasPrefix(child+"/", strings.TrimSuffix(parent, "/")+"/")
+}
+
+// withoutUmask calls create with a umask of 0, and then restores the image's umask, which the program inherits.
+func withoutUmask(create func() error) error {
+	defer syscall.Umask(syscall.Umask(0))
+	return create()
 }

@@ -3,11 +3,11 @@ package launcher
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
+	"weft.dev/weft/internal/agent/process"
 	"weft.dev/weft/internal/agent/protocol"
 )
 
@@ -75,15 +75,9 @@ func (p Pod) ArtifactPath(a protocol.Artifact) string {
 
 // Report returns a step's exit code. If the step failed, it logs the error and writes it to the result for the controller.
 func (p Pod) Report(program string, err error) int {
-	if err == nil {
-		return 0
-	}
-	code := 1
-	if exit, ok := errors.AsType[*exitError](err); ok {
-		if exit.cause == nil {
-			return exit.code
-		}
-		code = exit.code
+	code, explain := process.ExitCode(err)
+	if !explain {
+		return code
 	}
 	fmt.Fprintf(os.Stderr, "%s: %v\n", program, err)
 	if p.ResultFile != "" {

@@ -30,6 +30,11 @@ func (t *task) publish(produced outputs) error {
 			return fmt.Errorf("an output is too large for a result, and cannot be written to artifact storage: %w", err)
 		}
 	}
+	for name, value := range packed.Linked {
+		if err := writeFile(filepath.Join(filepath.Dir(t.pod.ResultFile), name), []byte(value.JSON())); err != nil {
+			return err
+		}
+	}
 	if exists(t.pod.Path(t.Base())) {
 		if err := walkLinks(t.pod.Path(t.Base()), replaceOrRemoveLink); err != nil {
 			return err

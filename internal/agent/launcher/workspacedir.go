@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"weft.dev/weft/internal/agent/process"
 	"weft.dev/weft/internal/agent/workspacedir"
 )
 
@@ -16,9 +17,9 @@ import (
 func executeWithWorkspaceHint(arguments []string) error {
 	workingDir, _ := os.Getwd() // on an error it is empty, which matches nothing
 	usesWorkspace := workspacedir.MentionedIn(slices.Concat(arguments, os.Environ(), []string{workingDir})...) && !containsFiles(workspacedir.Path)
-	err := execute(arguments)
-	if exit, ok := errors.AsType[*exitError](err); ok && usesWorkspace && exit.code < codeSignalled {
-		return &exitError{exit.code, fmt.Errorf("%w%s", exit, workspacedir.Hint)}
+	err := process.Run(arguments, process.Options{})
+	if exit, ok := errors.AsType[*process.ExitError](err); ok && usesWorkspace && exit.Code < process.CodeSignalled {
+		return &process.ExitError{Code: exit.Code, Cause: fmt.Errorf("%w%s", exit, workspacedir.Hint)}
 	}
 	return err
 }

@@ -1,15 +1,7 @@
 package protocol
 
 import (
-	"bytes"
-	"compress/gzip"
-	"encoding/base64"
-	"encoding/json"
-	"fmt"
-	"io"
-	"slices"
-	"strings"
-
+	"weft.dev/weft/internal/agent/argument"
 	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/core/plan"
 )
@@ -42,6 +34,10 @@ type Instruction struct {
 	ID string `json:"id,omitempty"`
 	// InlineLimit bounds the result, in bytes as Tekton stores it. Zero is DefaultInlineLimit.
 	InlineLimit int `json:"inlineLimit,omitempty"`
+	// ForController names the outputs that the controller itself reads, as for a loop or a condition. If one is spilled, it
+	// also goes over the link, as long as those values together stay within LinkLimit bytes.
+	ForController []string `json:"forController,omitempty"`
+	LinkLimit     int      `json:"linkLimit,omitempty"`
 }
 
 // Inputs are a task's inputs, with defaults applied. An absent input has no entry. Any value may contain spill markers.
@@ -70,65 +66,8 @@ type Channel struct {
 // Base is the URI of this attempt's outputs.
 func (in Instruction) Base() string { return Join(in.Directory, in.ID) }
 
-const (
-	// Linux allows an argument 128 KiB.
-	partBytes = 96 << 10
-	// A TaskRun contains its steps twice, in spec and in status, and etcd limits an object to 1.5 MiB.
-	maxEncodedBytes = 640 << 10
-	// maxInflatedBytes bounds the launcher's memory, however well an instruction compresses.
-	maxInflatedBytes = 4 << 20
-)
-
-var errInflated = fmt.Errorf("the command and inputs take more than %d MiB; pass large data as an artifact", maxInflatedBytes>>20)
-
-// Encode returns the instruction as arguments that neither Tekton nor Kubernetes rewrites:
-// JSON, compressed, in base64, and cut into parts.
-func (in Instruction) Encode() ([]string, error) {
-	var plain, packed bytes.Buffer
-	if err := json.NewEncoder(&plain).Encode(in); err != nil {
-		return nil, fmt.Errorf("encoding the launcher's instruction: %w", err)
-	}
-	if plain.Len() > maxInflatedBytes {
-		return nil, errInflated
-	}
-	zipper := gzip.NewWriter(&packed)
-	_, _ = plain.WriteTo(zipper) // Close reports it
-	if err := zipper.Close(); err != nil {
-		return nil, fmt.Errorf("compressing the launcher's instruction: %w", err)
-	}
-	text := base64.StdEncoding.AppendEncode(nil, packed.Bytes())
-	if len(text) > maxEncodedBytes {
-		return nil, fmt.Errorf("the command and inputs take %d bytes when compressed, and a TaskRun has room for %d; "+
-			"pass large data as an artifact", len(text), maxEncodedBytes)
-	}
-	var parts []string
-	for part := range slices.Chunk(text, partBytes) {
-		parts = append(parts, string(part))
-	}
-	return parts, nil
-}
+// Encode returns the instruction as a step's arguments.
+func (in Instruction) Encode() ([]string, error) { return argument.Encode(in) }
 
 // Decode reverses Encode.
-func Decode(parts []string) (Instruction, error) {
-	var in Instruction
-	plain, err := inflate(strings.Join(parts, ""))
-	if err == nil {
-		err = json.Unmarshal(plain, &in)
-	}
-	if err != nil {
-		return Instruction{}, fmt.Errorf("decoding the launcher's instruction: %w", err)
-	}
-	return in, nil
-}
-
-func inflate(encoded string) ([]byte, error) {
-	unzipper, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded)))
-	if err != nil {
-		return nil, err
-	}
-	plain, err := io.ReadAll(io.LimitReader(unzipper, maxInflatedBytes+1))
-	if len(plain) > maxInflatedBytes {
-		return nil, errInflated
-	}
-	return plain, err
-}
+func Decode(parts []string) (Instruction, error) { return argument.Decode[Instruction](parts) }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 
 	"weft.dev/weft/internal/core/plan"
@@ -14,6 +15,8 @@ type Packed struct {
 	Result string
 	// Spills are the values to keep as JSON, by URI.
 	Spills map[string]plan.Value
+	// Linked are those of them that the controller gets over the link, by their LinkedResult.
+	Linked map[string]plan.Value
 }
 
 // Pack puts as many outputs in the result as the limit allows. Parameters come first, smallest first,
@@ -60,7 +63,30 @@ func (in Instruction) Pack(parameters map[string]plan.Value, artifacts map[strin
 			}
 		}
 	}
-	return Packed{Result: compact(p.envelope), Spills: p.spills}, nil
+	return Packed{Result: compact(p.envelope), Spills: p.spills, Linked: in.linked(p.spills)}, nil
+}
+
+// LinkedResult names the large result that carries a spilled output to the controller. It is also the name of a file.
+func LinkedResult(output string) string { return "value-" + url.PathEscape(output) }
+
+// linked chooses among the spilled outputs that the controller reads. One that it may not have fails only whatever reads it.
+func (in Instruction) linked(spills map[string]plan.Value) map[string]plan.Value {
+	wanted := map[string]plan.Value{}
+	for _, name := range in.ForController {
+		for _, kind := range []string{"parameter", "artifacts"} {
+			if value, spilled := spills[spillURI(in.Base(), kind, name)]; spilled && !ContainsSpilled(value) {
+				wanted[LinkedResult(name)] = value
+			}
+		}
+	}
+	room := in.LinkLimit
+	for _, name := range smallestFirst(wanted, plan.Value.Size) {
+		room -= len(plan.MapOf(map[string]plan.Value{name: wanted[name]}).JSON())
+		if room < 0 {
+			delete(wanted, name)
+		}
+	}
+	return wanted
 }
 
 type packer struct {

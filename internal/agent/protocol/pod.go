@@ -9,7 +9,7 @@
 //	main      the user  RunCommand()            SharedDir, in.StoreDirs(), storage
 //	upload    transfer  UploadCommand()         SharedDir, in.StoreDirs(), SecretDir
 //
-// Upload is there only if in.Uploads(), and download only if that or in.Downloads(). SharedDir and each of
+// If in.ForController is set, the step weft-outputs of package data follows. Upload is there only if in.Uploads(), and download only if that or in.Downloads(). SharedDir and each of
 // in.StoreDirs() is an emptyDir of its own. SecretDir is an optional Secret of the run's namespace,
 // which the user's step never sees. Storage is whichever of ArtifactsDir and WorkspaceDir the run has.
 // A main step with input artifacts on the volume may have that at VolumeDir, and runs RunRelocatedCommand().

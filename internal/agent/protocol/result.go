@@ -80,6 +80,30 @@ func ParseResult(text string, declared Outputs) (Result, error) {
 	return result, nil
 }
 
+// AddLinked puts the values that came over the link in place of their spill markers. results are all of the TaskRun's.
+func (r Result) AddLinked(results map[string]plan.Value) error {
+	for _, outputs := range []map[string]plan.Value{r.Parameters, r.Artifacts} {
+		for name := range outputs {
+			value, linked := results[LinkedResult(name)]
+			if !linked {
+				continue
+			}
+			if ContainsSpilled(value) {
+				return fmt.Errorf("output %q contains the key %q, which the launcher never sends", name, spillKey)
+			}
+			if _, isArtifact := r.Artifacts[name]; isArtifact {
+				artifacts, err := ArtifactsOf(value)
+				if err != nil {
+					return fmt.Errorf("output %q: %w", name, err)
+				}
+				value = ChannelOf(artifacts)
+			}
+			outputs[name] = value
+		}
+	}
+	return nil
+}
+
 // containsMarker reports whether a program's data looks like a spill marker. Such data must itself be spilled, or a consumer would
 // read whatever file it names. That is safe because a value read from a spill is not searched for markers again.
 func (e envelope) containsMarker() bool {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -17,51 +16,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"weft.dev/weft/internal/agent/launcher"
-	"weft.dev/weft/internal/agent/protocol"
 )
 
 var errNoObject = errors.New("there is no such object or folder")
 
-// downloadInputs checks the root, and fetches the spilled values and artifacts that a task reads from object storage.
-func (s *store) downloadInputs(ctx context.Context) error {
-	if s.in.Uploads() {
-		if err := s.checkRoot(ctx); err != nil {
-			return fmt.Errorf("the task did not start, since its outputs could not be stored under the pipeline root, in %s: %w", s.in.Directory, err)
-		}
-	}
-	if imported := s.in.Import; imported != nil && protocol.IsRemote(imported.URI) {
-		return s.download(ctx, imported.URI, s.pod.ArtifactPath(launcher.Imported(*imported)))
-	}
-
-	fetched := map[string]bool{}
-	fetch := func(uri string) error {
-		if !protocol.IsRemote(uri) || fetched[uri] {
-			return nil
-		}
-		fetched[uri] = true
-		return s.download(ctx, uri, s.pod.Path(uri))
-	}
-	inputs, err := s.pod.ReadInputs(s.in.Inputs, fetch)
-	if err != nil {
-		return err
-	}
-	for _, name := range slices.Sorted(maps.Keys(inputs.Artifacts)) {
-		for _, artifact := range inputs.Artifacts[name] {
-			if artifact.InWorkspace() {
-				continue
-			}
-			// An artifact may be metadata alone, as metrics are.
-			if err := fetch(artifact.URI); errors.Is(err, errNoObject) {
-				log.Printf("input artifact %q has no file at %s", name, artifact.URI)
-			} else if err != nil {
-				return fmt.Errorf("input artifact %q: %w", name, err)
-			}
-		}
-	}
-	return nil
-}
-
-func (s *store) download(ctx context.Context, uri, path string) error {
+func (s *buckets) download(ctx context.Context, uri, path string) error {
 	from, err := parseLocation(uri)
 	if err == nil {
 		err = s.downloadLocation(ctx, from, filepath.Clean(path))
@@ -75,7 +34,7 @@ func (s *store) download(ctx context.Context, uri, path string) error {
 
 // downloadLocation downloads an object or a folder. It lists the bucket to find out which it is, since some servers answer a GET
 // of a folder as if it were an empty object.
-func (s *store) downloadLocation(ctx context.Context, l location, path string) error {
+func (s *buckets) downloadLocation(ctx context.Context, l location, path string) error {
 	prefix := strings.TrimPrefix(l.key+"/", "/")
 	objects, err := s.list(ctx, l, prefix)
 	switch status := statusOf(err); {
@@ -114,7 +73,7 @@ func (s *store) downloadLocation(ctx context.Context, l location, path string) e
 
 // downloadUnlisted is for credentials that can read objects but not list the bucket. A 404 or an empty body could then mean that
 // the key is a folder, so both return the listing's error.
-func (s *store) downloadUnlisted(ctx context.Context, l location, path string, listErr error) error {
+func (s *buckets) downloadUnlisted(ctx context.Context, l location, path string, listErr error) error {
 	size, err := s.downloadObject(ctx, l, object{key: l.key, size: unknownSize}, path)
 	if statusOf(err) == http.StatusNotFound || err == nil && size == 0 {
 		return listErr
@@ -122,7 +81,7 @@ func (s *store) downloadUnlisted(ctx context.Context, l location, path string, l
 	return err
 }
 
-func (s *store) downloadFolder(ctx context.Context, l location, prefix string, objects []object, dir string) error {
+func (s *buckets) downloadFolder(ctx context.Context, l location, prefix string, objects []object, dir string) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelFiles)
 	for _, o := range objects {
@@ -148,7 +107,7 @@ func (s *store) downloadFolder(ctx context.Context, l location, prefix string, o
 	return launcher.RemoveFiles(dir, func(path string) bool { return !listed[path] })
 }
 
-func (s *store) downloadObject(ctx context.Context, l location, o object, path string) (size int64, err error) {
+func (s *buckets) downloadObject(ctx context.Context, l location, o object, path string) (size int64, err error) {
 	err = s.withRetries(ctx, l, s.timing.beforeProgram, func(bucket *blob.Bucket) (err error) {
 		size, err = save(ctx, bucket, o.key, path)
 		if err == nil && o.size != unknownSize && size != o.size {
@@ -165,6 +124,10 @@ func save(ctx context.Context, bucket *blob.Bucket, key, path string) (int64, er
 		return 0, err
 	}
 	defer content.Close()
+	return saveTo(path, content)
+}
+
+func saveTo(path string, content io.Reader) (int64, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return 0, err
 	}

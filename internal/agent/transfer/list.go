@@ -21,7 +21,7 @@ type object struct {
 
 // list returns the objects under a prefix. On an error, it also returns those listed so far. It reads pages because gocloud's
 // iterator ends with io.EOF, which cannot be told from the error of a closed connection.
-func (s *store) list(ctx context.Context, l location, prefix string) ([]object, error) {
+func (s *buckets) list(ctx context.Context, l location, prefix string) ([]object, error) {
 	var objects []object
 	for token := blob.FirstPageToken; len(token) > 0; {
 		page, next, err := s.listPage(ctx, l, prefix, token, pageSize)
@@ -34,7 +34,7 @@ func (s *store) list(ctx context.Context, l location, prefix string) ([]object, 
 }
 
 // findObject finds the location's own object, which is the first of those that start with its key.
-func (s *store) findObject(ctx context.Context, l location) (found object, listed bool, err error) {
+func (s *buckets) findObject(ctx context.Context, l location) (found object, listed bool, err error) {
 	if l.key == "" {
 		return object{}, false, nil
 	}
@@ -45,7 +45,7 @@ func (s *store) findObject(ctx context.Context, l location) (found object, liste
 	return object{key: l.key, size: unknownSize}, false, err
 }
 
-func (s *store) listPage(ctx context.Context, l location, prefix string, token []byte, size int) (objects []object, next []byte, err error) {
+func (s *buckets) listPage(ctx context.Context, l location, prefix string, token []byte, size int) (objects []object, next []byte, err error) {
 	var page []*blob.ListObject
 	err = s.withRetries(ctx, l, s.timing.beforeProgram, func(bucket *blob.Bucket) (err error) {
 		if page, next, err = bucket.ListPage(ctx, token, size, &blob.ListOptions{Prefix: prefix}); err != nil {

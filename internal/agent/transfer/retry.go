@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
 	"cloud.google.com/go/storage"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/cenkalti/backoff/v5"
@@ -46,19 +48,31 @@ type retryPolicy struct {
 	retryRejections bool
 }
 
-// withRetries calls do with a location's bucket until it succeeds or the policy gives up. Errors of the local disk are never retried.
-func (s *store) withRetries(ctx context.Context, l location, p retryPolicy, do func(*blob.Bucket) error) error {
-	_, err := backoff.Retry(ctx, func() (none struct{}, err error) {
+// withRetries calls do with a location's bucket until it succeeds or the policy gives up.
+func (s *buckets) withRetries(ctx context.Context, l location, p retryPolicy, do func(*blob.Bucket) error) error {
+	return s.timing.retry(ctx, p, func() error {
 		bucket, err := s.open(ctx, l)
-		if err == nil {
-			err = do(bucket)
+		if err != nil {
+			return configError{err}
 		}
+		return do(bucket)
+	})
+}
+
+// configError is a fault in the storage Secret. Like a rejection, it passes only if someone corrects it.
+type configError struct{ error }
+
+// retry calls do until it succeeds or the policy gives up. Errors of the local disk are never retried.
+func (t timing) retry(ctx context.Context, p retryPolicy, do func() error) error {
+	_, err := backoff.Retry(ctx, func() (none struct{}, err error) {
+		err = do()
 		_, local := errors.AsType[*fs.PathError](err)
-		if local || !p.retryRejections && (bucket == nil || isRejection(err)) {
+		_, misconfigured := errors.AsType[configError](err)
+		if local || !p.retryRejections && (misconfigured || isRejection(err)) {
 			return none, backoff.Permanent(err)
 		}
 		return none, err
-	}, backoff.WithBackOff(s.timing.backOff()), backoff.WithMaxTries(p.maxTries), backoff.WithMaxElapsedTime(0),
+	}, backoff.WithBackOff(t.backOff()), backoff.WithMaxTries(p.maxTries), backoff.WithMaxElapsedTime(0),
 		backoff.WithNotify(func(err error, pause time.Duration) {
 			log.Printf("trying again in %v: %v", pause.Round(time.Millisecond), err)
 		}))
@@ -73,6 +87,12 @@ func statusOf(err error) int {
 	}
 	if response, ok := errors.AsType[*googleapi.Error](err); ok {
 		return response.Code
+	}
+	if response, ok := errors.AsType[*transport.Error](err); ok {
+		return response.StatusCode
+	}
+	if response, ok := errors.AsType[statusError](err); ok {
+		return int(response)
 	}
 	if errors.Is(err, storage.ErrObjectNotExist) || errors.Is(err, storage.ErrBucketNotExist) {
 		return http.StatusNotFound

@@ -3,11 +3,8 @@ package transfer
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -73,16 +70,9 @@ func setEndpoint(options *s3.Options, c bucketConfig) error {
 	if c.pathStyle != nil {
 		options.UsePathStyle = *c.pathStyle
 	}
-	client := awshttp.NewBuildableClient().WithTransportOptions(c.timing.setIdleTimeout)
-	if c.certificates != "" {
-		trusted := x509.NewCertPool()
-		if !trusted.AppendCertsFromPEM([]byte(c.certificates)) {
-			return errors.New("the storage Secret's ca.crt holds no PEM certificate")
-		}
-		client = client.WithTransportOptions(func(transport *http.Transport) {
-			transport.TLSClientConfig = &tls.Config{RootCAs: trusted, MinVersion: tls.VersionTLS12}
-		})
+	configure, err := c.timing.transportOptions(c.certificates)
+	if err == nil {
+		options.HTTPClient = validatingS3Client{awshttp.NewBuildableClient().WithTransportOptions(configure)}
 	}
-	options.HTTPClient = validatingS3Client{client}
-	return nil
+	return err
 }

@@ -1,12 +1,14 @@
 package transfer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 // The values of the Secret's key "credentials", which applies when the Secret has no access key for the store.
@@ -21,26 +23,46 @@ type secret struct {
 	accessKey, secretKey, sessionToken string
 	gcsKey                             string
 	credentials                        string
+	// username and password are for a registry.
+	username, password string
 }
 
-func readSecret(dir string) (secret, error) {
+// readSecret returns the keys for one bucket. A key with its name and a dot in front, such as lake.endpoint,
+// replaces the plain one. Credentials are replaced all together.
+func readSecret(dir, bucket string) (secret, error) {
+	shared, sharedErr := readKeys(dir, "")
+	s, err := readKeys(dir, keyPrefix(bucket))
+	if err := errors.Join(sharedErr, err); err != nil {
+		return secret{}, err
+	}
+	s.endpoint, s.region, s.certificates = cmp.Or(s.endpoint, shared.endpoint), cmp.Or(s.region, shared.region), cmp.Or(s.certificates, shared.certificates)
+	if s.accessKey+s.gcsKey+s.credentials == "" {
+		s.accessKey, s.secretKey, s.sessionToken, s.gcsKey, s.credentials = shared.accessKey, shared.secretKey, shared.sessionToken, shared.gcsKey, shared.credentials
+	}
+	return s, nil
+}
+
+// keyPrefix starts the keys of one bucket or registry. A Secret's key cannot contain the colon before a port.
+func keyPrefix(host string) string { return strings.ReplaceAll(host, ":", "_") + "." }
+
+func readKeys(dir, prefix string) (secret, error) {
 	var s secret
 	for key, field := range map[string]*string{
 		"endpoint": &s.endpoint, "region": &s.region, "ca.crt": &s.certificates,
 		"accesskey": &s.accessKey, "secretkey": &s.secretKey, "sessiontoken": &s.sessionToken,
-		"gcs-key.json": &s.gcsKey, "credentials": &s.credentials,
+		"gcs-key.json": &s.gcsKey, "credentials": &s.credentials, "username": &s.username, "password": &s.password,
 	} {
-		data, err := os.ReadFile(filepath.Join(dir, key))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		data, err := os.ReadFile(filepath.Join(dir, prefix+key))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENAMETOOLONG) {
 			return secret{}, fmt.Errorf("reading the storage Secret: %w", err)
 		}
 		*field = strings.TrimSpace(string(data))
 	}
 	switch {
 	case s.credentials != "" && s.credentials != podIdentity && s.credentials != anonymous:
-		return secret{}, fmt.Errorf("the storage Secret's key credentials must be %s or %s", podIdentity, anonymous)
+		return secret{}, fmt.Errorf("the storage Secret's key %scredentials must be %s or %s", prefix, podIdentity, anonymous)
 	case (s.accessKey == "") != (s.secretKey == ""):
-		return secret{}, errors.New("the storage Secret needs both accesskey and secretkey, or neither")
+		return secret{}, fmt.Errorf("the storage Secret needs both %saccesskey and %[1]ssecretkey, or neither", prefix)
 	}
 	return s, nil
 }

@@ -135,11 +135,11 @@ func TestLinksAreUploadedAsTheMainStepSawThem(t *testing.T) {
 	s := install(t, server.keys(t), writer("s3://b/run", `mkdir "$0"; ln -s `+cache+`/blob "$0/model.bin"`))
 	check(t, s.Run())
 	check(t, os.RemoveAll(cache)) // the upload step has another image
-	check(t, s.transfer(t.Context(), (*store).uploadOutputs))
+	check(t, s.transfer(t.Context(), kfpTask.uploadOutputs))
 
 	// Only the upload step has the Secret, so it follows no link.
 	check(t, os.Symlink(filepath.Join(s.secretDir, "secretkey"), s.Path("s3://b/run/id/model/late")))
-	expect(t, s.transfer(t.Context(), (*store).uploadOutputs), "neither a file nor a folder")
+	expect(t, s.transfer(t.Context(), kfpTask.uploadOutputs), "neither a file nor a folder")
 	if objects, _ := server.state(); !maps.Equal(objects, files{"run/id/model/model.bin": "weights"}) {
 		t.Errorf("the bucket has %q", objects)
 	}

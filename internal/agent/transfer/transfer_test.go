@@ -58,22 +58,17 @@ func (s steps) onNewDisk(t *testing.T) steps {
 	return s
 }
 
-func (s steps) transfer(ctx context.Context, direction func(*store, context.Context) error) error {
-	buckets, err := newStore(s.Pod, s.secretDir, s.timing)
-	if err != nil {
-		return err
-	}
-	defer buckets.close()
-	return direction(buckets, ctx)
+func (s steps) transfer(ctx context.Context, step func(kfpTask, context.Context) error) error {
+	return runKFPStep(ctx, s.Pod, s.secretDir, s.timing, step)
 }
 
 func (s steps) run(ctx context.Context) error {
-	err := s.transfer(ctx, (*store).downloadInputs)
+	err := s.transfer(ctx, kfpTask.downloadInputs)
 	if err == nil {
 		err = s.Run()
 	}
 	if err == nil && s.in.Uploads() {
-		err = s.transfer(ctx, (*store).uploadOutputs)
+		err = s.transfer(ctx, kfpTask.uploadOutputs)
 	}
 	return err
 }

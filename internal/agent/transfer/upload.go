@@ -5,9 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"log"
 	"mime"
-	"os"
 	"path"
 	"strings"
 
@@ -17,10 +15,10 @@ import (
 	"weft.dev/weft/internal/agent/protocol"
 )
 
-// checkRoot writes a test object before the program runs, since only a write proves that uploads are allowed. Otherwise a long
+// checkWritable writes a test object in a folder, since only a write proves that uploads are allowed. Otherwise a long
 // program could finish and then lose its outputs.
-func (s *store) checkRoot(ctx context.Context) error {
-	probe, err := parseLocation(protocol.Join(s.in.Base(), ".write-check"))
+func (s *buckets) checkWritable(ctx context.Context, folder string) error {
+	probe, err := parseLocation(protocol.Join(folder, ".write-check"))
 	if err != nil {
 		return err
 	}
@@ -33,53 +31,24 @@ func (s *store) checkRoot(ctx context.Context) error {
 	})
 }
 
-// uploadOutputs sends what the launcher listed to object storage.
-func (s *store) uploadOutputs(ctx context.Context) error {
-	uris, err := s.pod.Uploads()
-	if err != nil {
-		return err
-	}
-	for _, uri := range uris {
-		if err := s.upload(ctx, uri); err != nil {
-			return fmt.Errorf("uploading %s: %w", uri, err)
-		}
-		log.Printf("uploaded %s", uri)
-	}
-	return nil
-}
-
-func (s *store) upload(ctx context.Context, uri string) error {
-	to, err := parseLocation(uri)
-	if err != nil {
-		return err
-	}
-	// The user's program created these files, and this step mounts the Secret. os.Root keeps a symlink from pointing at the Secret
-	// and getting it uploaded.
-	root, err := os.OpenRoot(s.pod.Path(to.scheme + "://"))
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	files, err := fs.Sub(root.FS(), to.bucket)
-	if err != nil {
-		return err
-	}
-	keys, err := filesUnder(files, cmp.Or(to.key, "."))
+// uploadTree sends the file or folder at name to a location.
+func (s *buckets) uploadTree(ctx context.Context, files fs.FS, name string, to location) error {
+	names, err := filesUnder(files, name)
 	if err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelFiles)
-	for _, key := range keys {
+	for _, file := range names {
+		key := strings.TrimPrefix(to.key+strings.TrimPrefix(file, name), "/")
 		group.Go(func() error {
-			return s.withRetries(ctx, to, s.timing.afterProgram, func(bucket *blob.Bucket) error { return s.uploadFile(ctx, bucket, files, key) })
+			return s.withRetries(ctx, to, s.timing.afterProgram, func(bucket *blob.Bucket) error { return s.uploadFile(ctx, bucket, files, file, key) })
 		})
 	}
 	return group.Wait()
 }
 
-// filesUnder lists the regular files under root, and fails on anything else. The launcher has replaced all symlinks, but a sidecar
-// could have made one since.
+// filesUnder lists the regular files under root, and fails on anything else. A bucket has no symbolic links.
 func filesUnder(files fs.FS, root string) ([]string, error) {
 	var names []string
 	err := fs.WalkDir(files, root, func(name string, entry fs.DirEntry, err error) error {
@@ -95,12 +64,20 @@ func filesUnder(files fs.FS, root string) ([]string, error) {
 	return names, err
 }
 
-func (s *store) uploadFile(ctx context.Context, bucket *blob.Bucket, files fs.FS, key string) error {
-	file, err := files.Open(key)
+func (s *buckets) uploadFile(ctx context.Context, bucket *blob.Bucket, files fs.FS, name, key string) error {
+	file, err := files.Open(name)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	contentType := cmp.Or(mime.TypeByExtension(path.Ext(key)), "application/octet-stream")
-	return bucket.Upload(ctx, key, file, &blob.WriterOptions{ContentType: contentType, BeforeWrite: s.timing.setChunkRetryDeadline})
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	// S3 takes 10,000 parts, and gocloud hides the file's size from the SDK, which would use parts of 5 MiB.
+	const smallestPart, mostParts = 8 << 20, 9000
+	return bucket.Upload(ctx, key, file, &blob.WriterOptions{
+		ContentType: cmp.Or(mime.TypeByExtension(path.Ext(key)), "application/octet-stream"), BeforeWrite: s.timing.setChunkRetryDeadline,
+		BufferSize: int(max(smallestPart, info.Size()/mostParts)), MaxConcurrency: 2,
+	})
 }

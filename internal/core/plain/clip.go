@@ -22,5 +22,10 @@ func ClipStart(text string, most int) string {
 	if len(text) <= most {
 		return text
 	}
-	return ellipsis + strings.ToValidUTF8(text[len(text)-most:], "")
+	return ellipsis + LastBytes(text, most)
+}
+
+// LastBytes is FirstBytes for the end of a text.
+func LastBytes(text string, most int) string {
+	return strings.ToValidUTF8(text[max(0, len(text)-most):], "")
 }

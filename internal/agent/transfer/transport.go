@@ -2,6 +2,9 @@ package transfer
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
 	"net"
 	"net/http"
 	"time"
@@ -34,4 +37,18 @@ func (c idleTimeoutConn) Read(data []byte) (int, error) {
 func (c idleTimeoutConn) Write(data []byte) (int, error) {
 	_ = c.SetDeadline(time.Now().Add(c.idleTimeout))
 	return c.Conn.Write(data)
+}
+
+// transportOptions returns a function that sets the idle timeout and, if there are any, the only certificates to trust.
+func (t timing) transportOptions(certificates string) (func(*http.Transport), error) {
+	trusted := x509.NewCertPool()
+	if certificates != "" && !trusted.AppendCertsFromPEM([]byte(certificates)) {
+		return nil, errors.New("the storage Secret's ca.crt holds no PEM certificate")
+	}
+	return func(transport *http.Transport) {
+		t.setIdleTimeout(transport)
+		if certificates != "" {
+			transport.TLSClientConfig = &tls.Config{RootCAs: trusted, MinVersion: tls.VersionTLS12}
+		}
+	}, nil
 }

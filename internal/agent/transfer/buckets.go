@@ -10,7 +10,6 @@ import (
 
 	"gocloud.dev/blob"
 
-	"weft.dev/weft/internal/agent/launcher"
 	"weft.dev/weft/internal/agent/protocol"
 )
 
@@ -27,20 +26,20 @@ type bucketConfig struct {
 
 var openers = map[string]func(context.Context, bucketConfig) (*blob.Bucket, error){"gs": openGCS, "minio": openMinIO, "s3": openS3}
 
-// store caches the buckets that one step has opened.
-type store struct {
-	pod       launcher.Pod
-	in        protocol.Instruction
+// buckets opens buckets, and keeps them for one step.
+type buckets struct {
 	secretDir string
 	timing    timing
+	// connection applies to the bucket of the URI root.
+	root       string
+	connection protocol.Connection
 
-	mutex   sync.Mutex
-	buckets map[bucketConfig]*blob.Bucket
+	mutex  sync.Mutex
+	opened map[bucketConfig]*blob.Bucket
 }
 
-func newStore(pod launcher.Pod, secretDir string, t timing) (*store, error) {
-	in, err := pod.Instruction()
-	return &store{pod: pod, in: in, secretDir: secretDir, timing: t, buckets: map[bucketConfig]*blob.Bucket{}}, err
+func newBuckets(secretDir, root string, connection protocol.Connection, t timing) *buckets {
+	return &buckets{secretDir: secretDir, timing: t, root: root, connection: connection, opened: map[bucketConfig]*blob.Bucket{}}
 }
 
 // location is an object, or a folder of them. An empty key is the whole bucket.
@@ -58,30 +57,30 @@ func parseLocation(uri string) (location, error) {
 
 // open returns a location's bucket. It reads the Secret on every call, since a key may expire during a long transfer and the
 // kubelet updates the mounted files.
-func (s *store) open(ctx context.Context, l location) (*blob.Bucket, error) {
-	keys, err := readSecret(s.secretDir)
+func (s *buckets) open(ctx context.Context, l location) (*blob.Bucket, error) {
+	keys, err := readSecret(s.secretDir, l.bucket)
 	if err != nil {
 		return nil, err
 	}
 	config := bucketConfig{secret: keys, scheme: l.scheme, bucket: l.bucket, timing: s.timing}
-	if root := s.in.Connection; strings.HasPrefix(s.in.Directory, l.scheme+"://"+l.bucket+"/") {
+	if root := s.connection; strings.HasPrefix(s.root+"/", l.scheme+"://"+l.bucket+"/") {
 		config.endpoint, config.region, config.pathStyle = cmp.Or(root.Endpoint, config.endpoint), cmp.Or(root.Region, config.region), root.PathStyle
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.buckets[config] == nil {
+	if s.opened[config] == nil {
 		// The bucket keeps this context to renew its token, long after this call has returned.
 		bucket, err := openers[l.scheme](context.WithoutCancel(ctx), config)
 		if err != nil {
 			return nil, err
 		}
-		s.buckets[config] = bucket
+		s.opened[config] = bucket
 	}
-	return s.buckets[config], nil
+	return s.opened[config], nil
 }
 
-func (s *store) close() {
-	for _, bucket := range s.buckets {
+func (s *buckets) close() {
+	for _, bucket := range s.opened {
 		_ = bucket.Close() // every reader and writer has already reported its errors
 	}
 }

@@ -1,0 +1,150 @@
+// Package datastep is what the agent does in the steps of a task that passes files or large values. Package data
+// describes those steps.
+package datastep
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"weft.dev/weft/internal/agent/artifactstore"
+	"weft.dev/weft/internal/agent/data"
+	"weft.dev/weft/internal/agent/process"
+	"weft.dev/weft/internal/core/plain"
+)
+
+// parallelTransfers is how many archives move at a time. Each upload has buffers of its own, so those go one by one.
+const parallelTransfers = 8
+
+// Pod is what one step sees of its pod.
+type Pod struct {
+	// Root is the folder that contains /weft and /tekton. It is empty in a container.
+	Root string
+	// Remote is nil in the smaller build of the agent.
+	Remote artifactstore.Remote
+}
+
+func (p Pod) path(names ...string) string { return p.Root + filepath.Join(names...) }
+
+func (p Pod) instructionFile() string { return p.path(data.BinDir, "instruction.json") }
+
+func (p Pod) stagedInput(index int) string {
+	return p.path(data.StagingDir, "inputs", strconv.Itoa(index))
+}
+
+// stagedOutputs is the folder of StagingDir with each output's archive or, for one that is split, a folder of them.
+const stagedOutputs = "outputs"
+
+// Socket is where an added step listens for the controller.
+func (p Pod) Socket() string { return p.path(data.PrivateDir, "link") }
+
+func (p Pod) openStore(url, namespace string) (*artifactstore.Store, error) {
+	return artifactstore.Open(url, namespace, p.path(artifactstore.ClaimDir), p.Remote)
+}
+
+func (p Pod) readInstruction() (in data.Instruction, err error) {
+	text, err := os.ReadFile(p.instructionFile())
+	if err == nil {
+		err = json.Unmarshal(text, &in)
+	}
+	return in, err
+}
+
+// firstFailure returns the failure among the steps before some position that Tekton was told to continue after, or nil.
+func (p Pod) firstFailure(steps []data.Step, before int) error {
+	for i, step := range steps[:before] {
+		if !step.Continued {
+			continue
+		}
+		// Tekton counts weft-inputs as step 0.
+		text, err := os.ReadFile(p.path("/tekton/steps", strconv.Itoa(i+1), "exitCode"))
+		if err != nil {
+			return fmt.Errorf("reading how step %q ended: %w", step.Name, err)
+		}
+		if code := strings.TrimSpace(string(text)); code != "0" {
+			number, err := strconv.Atoi(code)
+			if err != nil || number < 1 || number > 255 {
+				number = 255 // as Tekton exits after any signal
+			}
+			return &process.ExitError{Code: number, Cause: fmt.Errorf("step %q exited with code %d", step.Name, number)}
+		}
+	}
+	return nil
+}
+
+// writeResult replaces a result's file, which another user's step may own.
+func (p Pod) writeResult(name, text string) error {
+	file := p.path(data.ResultsDir, name)
+	if err := os.RemoveAll(file); err != nil {
+		return err
+	}
+	return errors.Join(os.WriteFile(file, []byte(text), 0o644), os.Chmod(file, 0o644))
+}
+
+// Report returns a step's exit code. It logs an error, and passes the task's first one on to the controller.
+func (p Pod) Report(err error) int {
+	// The result shares a termination message with the Task's own.
+	const most = 700
+	code, explain := process.ExitCode(err)
+	if !explain {
+		return code
+	}
+	fmt.Fprintln(os.Stderr, "weft:", err)
+	if _, statErr := os.Lstat(p.path(data.ResultsDir, data.ErrorResult)); errors.Is(statErr, fs.ErrNotExist) {
+		if err := p.writeResult(data.ErrorResult, plain.ClipEnd(err.Error(), most)); err != nil {
+			fmt.Fprintln(os.Stderr, "weft: reporting the failure:", err)
+		}
+	}
+	return code
+}
+
+// RemoveResultLinks deletes the symbolic links among the files that Tekton publishes after each step. In a step that
+// mounts the storage Secret, Tekton would follow a link to it that an earlier step had left.
+func (p Pod) RemoveResultLinks() error {
+	for _, dir := range []string{data.ResultsDir, "/tekton/artifacts"} {
+		entries, err := os.ReadDir(p.path(dir))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		for _, entry := range entries {
+			if entry.Type()&fs.ModeSymlink == 0 {
+				continue
+			}
+			if err := os.Remove(p.path(dir, entry.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// createFile writes a file that the next step can read, whatever its user. The file appears only once it is whole.
+func createFile(name string, mode fs.FileMode, write func(*os.File) error) error {
+	file, err := os.CreateTemp(filepath.Dir(name), ".partial-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	if err := errors.Join(write(file), file.Chmod(mode), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), name)
+}
+
+func copyFile(from, to string, mode fs.FileMode) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	return createFile(to, mode, func(file *os.File) error {
+		_, err := io.Copy(file, source)
+		return err
+	})
+}

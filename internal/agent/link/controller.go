@@ -1,0 +1,61 @@
+package link
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+
+	"weft.dev/weft/internal/core/plan"
+)
+
+// Request is what the controller brings to a dial.
+type Request struct {
+	// Inputs is called if the agent waits for them. It is nil for a task whose inputs are all in its TaskRun.
+	Inputs func() []byte
+	// Stored is the digest of the results that the journal has, if any.
+	Stored string
+	// MaxValueBytes bounds the results.
+	MaxValueBytes int
+}
+
+// Reply is what a dial brought. It is empty unless the agent had results that are not stored yet.
+type Reply struct {
+	Results map[string]plan.Value
+	Digest  string
+}
+
+// Exchange is the controller's side of one dial. It is safe to repeat.
+func Exchange(conn io.ReadWriter, request Request) (Reply, error) {
+	hello, err := readFrame(conn, smallPayload)
+	switch {
+	case err != nil, hello.frameType == absent:
+	case hello.frameType == wantInputs && request.Inputs != nil:
+		_, err = call(conn, frame{inputs, request.Inputs()}, done, 0)
+	case hello.frameType == offer && request.Stored != "" && string(hello.payload) == request.Stored:
+		_, err = call(conn, frame{frameType: release}, done, 0)
+	case hello.frameType == offer:
+		return getResults(conn, string(hello.payload), request.MaxValueBytes)
+	default:
+		err = fmt.Errorf("%w: it began with a frame of type %d", ErrProtocol, hello.frameType)
+	}
+	return Reply{}, err
+}
+
+func getResults(conn io.ReadWriter, digest string, maxValueBytes int) (Reply, error) {
+	// JSON takes up to six bytes for one, as in \u0000.
+	const escaped, names = 6, 64 << 10
+	payload, err := call(conn, frame{frameType: get}, results, escaped*maxValueBytes+names)
+	if err != nil {
+		return Reply{}, err
+	}
+	if digestOf(payload) != digest {
+		return Reply{}, fmt.Errorf("%w: its results do not have the digest that it offered", ErrProtocol)
+	}
+	var value plan.Value
+	if err := value.UnmarshalJSON(payload); err != nil || value.Kind != plan.Map {
+		return Reply{}, fmt.Errorf("%w: its results are not a JSON object", ErrProtocol)
+	}
+	return Reply{Results: value.Fields, Digest: digest}, nil
+}
+
+func digestOf(payload []byte) string { return fmt.Sprintf("%x", sha256.Sum256(payload)) }
