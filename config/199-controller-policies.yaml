@@ -66,7 +66,33 @@ spec:
   policyName: pods.weft.dev
   validationActions: [Deny]
 ---
-# The controller may give a KFP run's own claims to a resume, and delete its workspace. It may also delete a claim
+# RBAC cannot limit pods/exec to a container or a command. This leaves the controller one command, which only
+# copies bytes to and from the agent's socket, in the steps that Weft adds to a Task.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: exec.weft.dev}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CONNECT], resources: [pods/exec]}
+  matchConditions:
+    - name: controller
+      expression: request.userInfo.username == 'system:serviceaccount:weft-system:weft-controller'
+  validations:
+    - expression: >-
+        object.?container.orValue('') in ['step-weft-inputs', 'step-weft-outputs'] &&
+        object.?command.orValue([]) in [['/ko-app/launcher', 'link'], ['/ko-app/transfer', 'link']]
+      reason: Forbidden
+      message: Weft may run only its link, and only in a step that it added
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: exec.weft.dev}
+spec:
+  policyName: exec.weft.dev
+  validationActions: [Deny]
+---
+# The controller may give a run's own claims to a resume, and delete a KFP run's workspace. It may also delete a claim
 # that KFP's createpvc made, where config-optional/delete-claims.yaml grants it the verb deletepvc.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -92,7 +118,7 @@ spec:
         variables.workspace || (object != null ? variables.artifacts :
           'weft.dev/created-for' in oldObject.metadata.?annotations.orValue({}) && authorizer.requestResource.check('deletepvc').allowed())
       reason: Forbidden
-      message: Weft may change only a KFP run's own claims, and delete only its workspace
+      message: Weft may change only a run's own claims, and delete only its workspace
     - expression: object == null || object.spec == oldObject.spec
       reason: Forbidden
       message: Weft may not change a claim's spec

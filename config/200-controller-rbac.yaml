@@ -54,12 +54,20 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, patch, delete]
-  # What a pod reads of a ConfigMap is part of a fingerprint, as a hash.
+  # To pass large values to and from a step that Weft added. The admission policy exec.weft.dev allows nothing else.
+  - apiGroups: [""]
+    resources: [pods/exec]
+    verbs: [get, create]
+  # To keep the last lines of a task that does not succeed, since Tekton may delete its pod.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  # What a pod reads of a ConfigMap is part of a fingerprint, as a hash. One ConfigMap names a namespace's artifact store.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get]
   # A claim's UID is part of a fingerprint, and a CustomRun on its own may give a volumeClaimTemplate.
-  # It gives a KFP run's claims to a resume, and deletes its workspace. The admission policy claims.weft.dev allows nothing else.
+  # It gives a run's own claims to a resume, and deletes a KFP run's workspace. The admission policy claims.weft.dev allows nothing else.
   # Under OwnerReferencesPermissionEnforcement, as on OpenShift, changing a claim's owners needs delete too.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]

@@ -55,6 +55,12 @@ spec:
             description: Spec is what the Graph does. A run uses it as it was when
               the run started.
             properties:
+              artifactStore:
+                description: |-
+                  ArtifactStore is where the tasks' outputs are kept: s3://BUCKET/FOLDER, gs://BUCKET/FOLDER, oci://REGISTRY/REPOSITORY or
+                  claim://NAME. The default is the namespace's, or else a claim that is deleted with the run. It applies only to a run's
+                  outermost graph.
+                type: string
               concurrency:
                 description: |-
                   Concurrency lets only one of the namespace's runs with the same key run at a time. It applies only to a run's outermost
@@ -258,11 +264,52 @@ spec:
                         of a Graph's spec. It sees the outer params and workspaces.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    inputs:
+                      description: 'Inputs are files to put in the Task''s workspaces:
+                        other tasks'' outputs, values, or downloads.'
+                      items:
+                        description: Input puts a file or a folder in one of the Task's
+                          workspaces, before its first step. Set one of from, value
+                          and url.
+                        properties:
+                          from:
+                            description: |-
+                              From is another task's output, such as $(tasks.clone.results.source). The items of a list go to path/0, path/1 and
+                              so on, and those of a split output under their names. An empty value gives no files.
+                            type: string
+                          path:
+                            description: Path is where the file or folder goes, inside
+                              the workspace. The default is the workspace itself.
+                            type: string
+                          url:
+                            description: URL is an object or a folder in a bucket,
+                              or a file on a web server. Only its path may contain
+                              references.
+                            type: string
+                          value:
+                            description: Value is the text of one file, and may contain
+                              references. An array or an object is written as JSON.
+                            type: string
+                          workspace:
+                            description: Workspace is the Task's name for the workspace.
+                              If the task does not bind it, it is an emptyDir.
+                            type: string
+                        required:
+                        - workspace
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
                     join:
                       description: |-
                         Join is when the task starts: all (the default) once every dependency has succeeded,
                         any at the first that does, and done once all have ended, however, even while the graph drains.
                       type: string
+                    largeResults:
+                      description: LargeResults names results that may be larger than
+                        Tekton's 4 KiB, up to max-value-bytes together.
+                      items:
+                        type: string
+                      type: array
                     locks:
                       description: Locks takes a slot of each named Semaphore for
                         each attempt, first come, first served.
@@ -351,6 +398,48 @@ spec:
                       description: OnFailure replaces the graph's onFailure for this
                         task and for what is inside it.
                       type: string
+                    outputs:
+                      description: Outputs are files to take from the Task's workspaces.
+                        Each is a result, which another task's inputs can name.
+                      items:
+                        description: Output takes a file or a folder from one of the
+                          Task's workspaces, after its last step.
+                        properties:
+                          name:
+                            description: Name is the name of the result that stands
+                              for the files.
+                            type: string
+                          optional:
+                            description: Optional makes the result empty if there
+                              is no such path. Otherwise the task fails.
+                            type: boolean
+                          path:
+                            description: Path is the file or folder, inside the workspace.
+                              The default is the whole workspace.
+                            type: string
+                          split:
+                            description: Split stores each entry of the folder by
+                              itself. The result is then a list of objects with name
+                              and files, for a forEach.
+                            type: boolean
+                          url:
+                            description: URL also copies the files to a bucket, as
+                              plain objects. Only its path may contain references.
+                            type: string
+                          when:
+                            description: When is success (the default), or always,
+                              which also takes the files after a step has failed.
+                            type: string
+                          workspace:
+                            description: Workspace is the Task's name for the workspace.
+                              If the task does not bind it, it is an emptyDir.
+                            type: string
+                        required:
+                        - name
+                        - workspace
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
                     parallelism:
                       description: Parallelism is the most iterations open at once
                         or, on a nested graph, the most children. 0 is unlimited.
@@ -511,6 +600,24 @@ spec:
                       description: ServiceAccountName replaces the run's ServiceAccount
                         for this task.
                       type: string
+                    stdout:
+                      description: Stdout makes results of what steps print.
+                      items:
+                        description: StdoutResult makes a step's standard output a
+                          result, without its last newline.
+                        properties:
+                          name:
+                            description: Name is the result's name.
+                            type: string
+                          step:
+                            description: Step is the step's name. The default is the
+                              Task's last step.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
                     stopWhen:
                       description: |-
                         StopWhen is CEL over a succeeded iteration's item, index and results.
@@ -937,11 +1044,52 @@ spec:
                         of a Graph's spec. It sees the outer params and workspaces.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    inputs:
+                      description: 'Inputs are files to put in the Task''s workspaces:
+                        other tasks'' outputs, values, or downloads.'
+                      items:
+                        description: Input puts a file or a folder in one of the Task's
+                          workspaces, before its first step. Set one of from, value
+                          and url.
+                        properties:
+                          from:
+                            description: |-
+                              From is another task's output, such as $(tasks.clone.results.source). The items of a list go to path/0, path/1 and
+                              so on, and those of a split output under their names. An empty value gives no files.
+                            type: string
+                          path:
+                            description: Path is where the file or folder goes, inside
+                              the workspace. The default is the workspace itself.
+                            type: string
+                          url:
+                            description: URL is an object or a folder in a bucket,
+                              or a file on a web server. Only its path may contain
+                              references.
+                            type: string
+                          value:
+                            description: Value is the text of one file, and may contain
+                              references. An array or an object is written as JSON.
+                            type: string
+                          workspace:
+                            description: Workspace is the Task's name for the workspace.
+                              If the task does not bind it, it is an emptyDir.
+                            type: string
+                        required:
+                        - workspace
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
                     join:
                       description: |-
                         Join is when the task starts: all (the default) once every dependency has succeeded,
                         any at the first that does, and done once all have ended, however, even while the graph drains.
                       type: string
+                    largeResults:
+                      description: LargeResults names results that may be larger than
+                        Tekton's 4 KiB, up to max-value-bytes together.
+                      items:
+                        type: string
+                      type: array
                     locks:
                       description: Locks takes a slot of each named Semaphore for
                         each attempt, first come, first served.
@@ -1030,6 +1178,48 @@ spec:
                       description: OnFailure replaces the graph's onFailure for this
                         task and for what is inside it.
                       type: string
+                    outputs:
+                      description: Outputs are files to take from the Task's workspaces.
+                        Each is a result, which another task's inputs can name.
+                      items:
+                        description: Output takes a file or a folder from one of the
+                          Task's workspaces, after its last step.
+                        properties:
+                          name:
+                            description: Name is the name of the result that stands
+                              for the files.
+                            type: string
+                          optional:
+                            description: Optional makes the result empty if there
+                              is no such path. Otherwise the task fails.
+                            type: boolean
+                          path:
+                            description: Path is the file or folder, inside the workspace.
+                              The default is the whole workspace.
+                            type: string
+                          split:
+                            description: Split stores each entry of the folder by
+                              itself. The result is then a list of objects with name
+                              and files, for a forEach.
+                            type: boolean
+                          url:
+                            description: URL also copies the files to a bucket, as
+                              plain objects. Only its path may contain references.
+                            type: string
+                          when:
+                            description: When is success (the default), or always,
+                              which also takes the files after a step has failed.
+                            type: string
+                          workspace:
+                            description: Workspace is the Task's name for the workspace.
+                              If the task does not bind it, it is an emptyDir.
+                            type: string
+                        required:
+                        - name
+                        - workspace
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
                     parallelism:
                       description: Parallelism is the most iterations open at once
                         or, on a nested graph, the most children. 0 is unlimited.
@@ -1190,6 +1380,24 @@ spec:
                       description: ServiceAccountName replaces the run's ServiceAccount
                         for this task.
                       type: string
+                    stdout:
+                      description: Stdout makes results of what steps print.
+                      items:
+                        description: StdoutResult makes a step's standard output a
+                          result, without its last newline.
+                        properties:
+                          name:
+                            description: Name is the result's name.
+                            type: string
+                          step:
+                            description: Step is the step's name. The default is the
+                              Task's last step.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
                     stopWhen:
                       description: |-
                         StopWhen is CEL over a succeeded iteration's item, index and results.

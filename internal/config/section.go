@@ -10,15 +10,12 @@ import (
 type Section[T comparable] struct {
 	Defaults T
 	Keys     func(*T) []Key
-	// Upgrade, if set, updates a running run's stored settings where they must match the current release, such as helper images.
-	Upgrade func(stored *T, present T)
 }
 
 // AnySection is a Section of any type.
 type AnySection interface {
 	parse(data map[string]string, into *Settings) error
 	keyNames() []string
-	upgrade(stored *Settings, present Settings)
 }
 
 // In returns the section's settings.
@@ -48,16 +45,3 @@ func (section *Section[T]) parse(data map[string]string, into *Settings) (err er
 }
 
 func (section *Section[T]) keyNames() []string { return namesOf(section.Keys(new(T))) }
-
-func (section *Section[T]) upgrade(stored *Settings, present Settings) {
-	if section.Upgrade != nil {
-		section.Change(stored, func(values *T) { section.Upgrade(values, section.In(present)) })
-	}
-}
-
-// Upgrade adapts the settings of a run that began under an earlier release.
-func (s *Settings) Upgrade(present Settings) {
-	for section := range present.sections {
-		section.upgrade(s, present)
-	}
-}

@@ -31,6 +31,8 @@ type Settings struct {
 	MaxValueBytes   int `json:"maxValueBytes"`
 	MaxJournalBytes int `json:"maxJournalBytes"`
 	MaxCELCost      int `json:"maxCELCost"`
+	Agent
+
 	// MaxCacheEntries applies to a whole namespace, so it is not stored with a run.
 	MaxCacheEntries int `json:"-"`
 
@@ -59,6 +61,7 @@ func Defaults() Settings {
 		MaxCacheEntries: 20_000,
 
 		RemoteGrace: 2 * time.Minute,
+		Agent:       defaultAgent,
 	}
 }
 
@@ -69,7 +72,7 @@ type Key struct {
 }
 
 func (s *Settings) keys() []Key {
-	return []Key{
+	return append(s.Agent.keys(),
 		AtLeast("parallelism", &s.Parallelism, 0),
 		AtLeast("finally-timeout", &s.FinallyTimeout, 0),
 		AtLeast("definition-grace", &s.DefinitionGrace, 0),
@@ -83,7 +86,7 @@ func (s *Settings) keys() []Key {
 		AtLeast("max-cache-entries", &s.MaxCacheEntries, 0),
 		AtLeast("remote-grace", &s.RemoteGrace, time.Second),
 		asTargets("remote-targets", &s.RemoteTargets),
-	}
+	)
 }
 
 // Parse reads the ConfigMap's data over the defaults.

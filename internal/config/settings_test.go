@@ -20,11 +20,18 @@ func TestEachKeySetsItsField(t *testing.T) {
 		"parallelism": "0", "finally-timeout": "2m", "definition-grace": "3s", "keep-succeeded": "4", "embed-tasks": "false",
 		"max-nodes": "5", "max-depth": "6", "max-value-bytes": "7", "max-journal-bytes": "8", "max-cache-entries": "10", "max-cel-cost": "9",
 		"remote-grace": "14s", "remote-targets": "[{namespace: team, clusters: [edge]}]",
+		"kfp-launcher-image": "launcher", "kfp-transfer-image": "transfer", "kfp-storage-secret": "store", "kfp-fs-group": "0",
+		"kfp-artifacts-size": "1Gi", "kfp-artifacts-class": "fast", "kfp-artifacts-access-mode": "ReadWriteMany",
+		"max-artifact-bytes": "15", "max-artifact-files": "16",
 	})
 	want := config.Settings{
 		FinallyTimeout: 2 * time.Minute, DefinitionGrace: 3 * time.Second, KeepSucceeded: 4,
 		MaxNodes: 5, MaxDepth: 6, MaxValueBytes: 7, MaxJournalBytes: 8, MaxCacheEntries: 10, MaxCELCost: 9,
 		RemoteGrace: 14 * time.Second, RemoteTargets: config.Targets{{Namespace: "team", Clusters: []string{"edge"}}},
+		Agent: config.Agent{
+			LauncherImage: "launcher", TransferImage: "transfer", StorageSecret: "store",
+			ArtifactsSize: "1Gi", ArtifactsClass: "fast", ArtifactsAccessMode: "ReadWriteMany", MaxArtifactBytes: 15, MaxArtifactFiles: 16,
+		},
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)

@@ -20,9 +20,9 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/runclaim"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/all"
-	"weft.dev/weft/internal/kind/kfp/executor"
 	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/internal/run/resolve"
 	"weft.dev/weft/pkg/apis/weft"
@@ -143,13 +143,13 @@ func TestAForecastTakesNoClaim(t *testing.T) {
 	w.start()
 	w.failFirstRun()
 	run, before := w.run(), w.claims()
-	request, err := json.Marshal(executor.Takeover{
+	request, err := json.Marshal(runclaim.Takeover{
 		From:  compile.Identity{Name: run.Name, UID: run.UID},
-		Specs: map[executor.Purpose]corev1.PersistentVolumeClaimSpec{executor.ForArtifacts: before[0].Spec, executor.ForWorkspace: before[1].Spec},
+		Specs: map[runclaim.Purpose]corev1.PersistentVolumeClaimSpec{runclaim.ForArtifacts: before[0].Spec, runclaim.ForWorkspace: before[1].Spec},
 	})
 	w.must(err)
 	resolver := resolve.Resolver{Handlers: all.Kinds.Handlers, Dynamic: dynamic.NewForConfigOrDie(adminConfig), Journals: func(string) journal.Store { return w.journals }}
-	answer, err := resolver.Answer(w.Context(), run, plan.Request{Kind: executor.TakeoverLookup.Kind, Name: string(request)})
+	answer, err := resolver.Answer(w.Context(), run, plan.Request{Kind: runclaim.TakeoverLookup.Kind, Name: string(request)})
 	w.must(err)
 	if want := fmt.Sprintf(`{"artifacts":%q,"workspace":%q}`, before[0].Name, before[1].Name); string(answer) != want {
 		t.Errorf("got %s, want %s", answer, want)
@@ -196,7 +196,7 @@ func TestAResumeThatBeganOnItsOwnClaimStaysThere(t *testing.T) {
 	controller.crash()
 	w.submitStorage("second", runName, "1Gi")
 	run, own := w.runNamed("second"), w.claims()[1]
-	own.ObjectMeta = children.Owned(&compile.Source{Name: run.Name, UID: run.UID}, executor.ForWorkspace.ClaimName(compile.Identity{Name: run.Name, UID: run.UID}))
+	own.ObjectMeta = children.Owned(&compile.Source{Name: run.Name, UID: run.UID}, runclaim.ForWorkspace.ClaimName(compile.Identity{Name: run.Name, UID: run.UID}))
 	_, err := w.kube.CoreV1().PersistentVolumeClaims(w.namespace).Create(w.Context(), &own, metav1.CreateOptions{})
 	w.must(err)
 	w.start()

@@ -12,7 +12,6 @@ import (
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/keptn"
 	"weft.dev/weft/internal/kind/kfp"
-	"weft.dev/weft/internal/kind/kfp/executor"
 	"weft.dev/weft/internal/kind/kfptekton/anysequencer"
 	"weft.dev/weft/internal/kind/kfptekton/celtask"
 	"weft.dev/weft/internal/kind/kfptekton/pipelineloop"
@@ -38,10 +37,8 @@ func ofPipeline(tasks, components string, result plan.Value) func(*testing.T) st
 		t.Helper()
 		written := plan.Text(`{"base": "/out", "parameters": {"out": ` + result.JSON() + `}}`)
 		return failure(t, kfp.Compile, world{
-			Configure: func(s *config.Settings) {
-				executor.Config.Change(s, func(own *executor.Settings) { own.LauncherImage = "launcher" })
-			},
-			Script: map[string][]compiletest.Child{"step": {{Outcome: plan.Succeed(map[string]plan.Value{protocol.ResultName: written})}}},
+			Configure: func(s *config.Settings) { s.LauncherImage = "launcher" },
+			Script:    map[string][]compiletest.Child{"step": {{Outcome: plan.Succeed(map[string]plan.Value{protocol.ResultName: written})}}},
 			Embedded: `
 pipelineSpec:
   schemaVersion: 2.1.0

@@ -104,14 +104,17 @@ func (s *Store) Save(ctx context.Context, file string) (archive.Reference, error
 func (s *Store) Fetch(ctx context.Context, reference archive.Reference, file string) error {
 	const remedy = "resume the run or start another, and its producer runs again"
 	name := reference.Hex() + archiveSuffix
-	switch err := s.Get(ctx, name, file); {
-	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("%s has no %s, so it has expired or was made with another artifactStore; %s", s.URL, reference, remedy)
-	case err != nil:
-		return fmt.Errorf("reading %s from %s: %w", reference, s.URL, err)
-	}
-	if found, err := digestOf(file); err != nil || found == reference {
-		return err
+	// Read a damaged archive a second time, in case the fault was on the way.
+	for range 2 {
+		switch err := s.Get(ctx, name, file); {
+		case errors.Is(err, fs.ErrNotExist):
+			return fmt.Errorf("%s has no %s, so it has expired or was made with another artifactStore; %s", s.URL, reference, remedy)
+		case err != nil:
+			return fmt.Errorf("reading %s from %s: %w", reference, s.URL, err)
+		}
+		if found, err := digestOf(file); err != nil || found == reference {
+			return err
+		}
 	}
 	// While the damaged copy is there, a resume and the cache would take the producer's work as done.
 	if err := s.Delete(ctx, name); err != nil {

@@ -133,9 +133,11 @@ const (
 
 // Step is what the agent does around one step.
 type Step struct {
-	Name   string `json:"name"`
-	Unpack bool   `json:"unpack,omitempty"`
-	Pack   bool   `json:"pack,omitempty"`
+	Name string `json:"name"`
+	// Added is set for a step that Weft added only to unpack or pack. Its command is not run.
+	Added  bool `json:"added,omitempty"`
+	Unpack bool `json:"unpack,omitempty"`
+	Pack   bool `json:"pack,omitempty"`
 	// Stdout names the result that gets the step's standard output.
 	Stdout string `json:"stdout,omitempty"`
 	// Continued is set if Weft gave the step onError: continue, so that weft-outputs runs even if it fails. The agent then

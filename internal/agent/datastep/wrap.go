@@ -34,7 +34,7 @@ func (p Pod) Script(file string, args []string) error {
 	return p.Step(append([]string{own}, args...))
 }
 
-// Step runs one of the Task's steps. The command is empty for a step that Weft added only to unpack or pack.
+// Step runs one of the Task's steps.
 func (p Pod) Step(command []string) error {
 	in, err := p.readInstruction()
 	if err != nil {
@@ -73,7 +73,7 @@ func (p Pod) runStep(in data.Instruction, step data.Step, command []string) erro
 			return fmt.Errorf("the workingDir of step %q: %w", step.Name, err)
 		}
 	}
-	if len(command) == 0 {
+	if step.Added {
 		return nil
 	}
 	options, stdout := process.Options{Timeout: step.Timeout}, &capture{limit: maxPlainResult}

@@ -27,6 +27,7 @@ type Connection struct {
 // Client has the clients for one namespace of an API server.
 type Client struct {
 	Namespace string
+	Config    *rest.Config
 	Tekton    tekton.Interface
 	Weft      versioned.Interface
 	Core      corev1client.CoreV1Interface
@@ -68,7 +69,7 @@ func (c *Connection) Connect() (*Client, error) {
 	weftClient, weftErr := versioned.NewForConfigAndClient(config, httpClient)
 	coreClient, coreErr := corev1client.NewForConfigAndClient(config, httpClient)
 	dynamicClient, dynamicErr := dynamic.NewForConfigAndClient(config, httpClient)
-	return &Client{Namespace: namespace, Tekton: tektonClient, Weft: weftClient, Core: coreClient, Dynamic: dynamicClient},
+	return &Client{Namespace: namespace, Config: config, Tekton: tektonClient, Weft: weftClient, Core: coreClient, Dynamic: dynamicClient},
 		errors.Join(namespaceErr, tektonErr, weftErr, coreErr, dynamicErr)
 }
 

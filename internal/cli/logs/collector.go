@@ -120,7 +120,7 @@ func (r *Collector) PrintNode(ctx context.Context, n *runtree.Node, outer string
 			// A run that is one loop may have 10,000 of these, and each would cost requests.
 		case r.Failed && n.State() == plan.Succeeded && attempt.Cluster != "":
 		case !r.Failed || n.Failed() || attempt.Kind != children.TaskRun:
-			at := location{path: runtree.JoinPath(outer, n.FullPath), attempt: i, failed: n.Failed(), cluster: attempt.Cluster}
+			at := location{path: runtree.JoinPath(outer, n.FullPath), attempt: i, failed: n.Failed(), cluster: attempt.Cluster, kept: keptOf(n, attempt)}
 			err = r.printChild(ctx, childRef{attempt.Kind, attempt.Child}, at, !attempt.Ended.IsZero() || n.Run.IsDone())
 		}
 		if err != nil {
@@ -152,7 +152,7 @@ func (r *Collector) printChild(ctx context.Context, child childRef, at location,
 		err = nil
 		if finished {
 			r.found++
-			r.warnf("%s %s of %s is gone", child.kind, child.name, at)
+			err = r.printKept(child.kind+" "+child.name, at)
 		}
 	}
 	r.done[child] = r.done[child] || finished && err == nil
@@ -198,6 +198,8 @@ func (r *Collector) printPipelineRun(ctx context.Context, name string, at locati
 		child, beneath := childRef{ref.Kind, ref.Name}, location{path: runtree.JoinPath(at.path, ref.PipelineTaskName), attempt: at.attempt}
 		if runtree.IsMatrix(run, ref.PipelineTaskName) {
 			beneath.path += fmt.Sprintf("[#%d]", slices.Index(runtree.ChildrenOf(run, ref.PipelineTaskName), ref.Name))
+		} else {
+			beneath.kept = keptOfTask(at.kept, ref.PipelineTaskName)
 		}
 		if err := r.printChild(ctx, child, beneath, run.IsDone()); err != nil {
 			return false, err
@@ -242,12 +244,12 @@ func (r *Collector) deferError(at location, err error) {
 	r.deferredErr = fmt.Errorf("cannot read the log of %s: %w", at, err)
 }
 
-// LastLines returns the end of the log of a node that failed.
+// LastLines returns the end of the log of a node that failed or was cancelled.
 func LastLines(ctx context.Context, c *runtree.Reader, n *runtree.Node, most int) (string, error) {
 	var out strings.Builder
 	var gone error
 	notice := func(format string, args ...any) { gone = fmt.Errorf(format, args...) }
-	reader := NewCollector(c, Options{Failed: true, tail: new(int64(most))}, &out, notice)
+	reader := NewCollector(c, Options{Failed: n.Failed(), tail: new(int64(most))}, &out, notice)
 	err := reader.Run(ctx, func(ctx context.Context) error { return reader.PrintNode(ctx, n, "", nil) })
 	if out.Len() == 0 {
 		return "", cmp.Or(err, gone)

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/cli/cluster"
+	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plain"
 )
 
@@ -25,6 +26,8 @@ type location struct {
 	failed bool
 	// cluster is the other cluster that has the log, if one does.
 	cluster string
+	// kept is what the journal has of the log.
+	kept []engine.StepLog
 }
 
 func (p location) String() string {
@@ -37,6 +40,10 @@ func (p location) String() string {
 // printPod prints the log of each step in turn. To follow, it waits for each to start and to end.
 func (r *Collector) printPod(ctx context.Context, name string, at location, follow bool) error {
 	pod, err := r.Core.Pods(r.Namespace).Get(ctx, name, metav1.GetOptions{})
+	// The kubelet removes the containers of a deleted or evicted pod, and their logs, before the pod goes.
+	if err == nil && len(at.kept) > 0 && (pod.DeletionTimestamp != nil || pod.Status.Reason == "Evicted") {
+		return r.printKept("pod "+name, at)
+	}
 	for i := 0; err == nil && i < len(pod.Spec.Containers); i++ {
 		container := pod.Spec.Containers[i].Name
 		step, isStep := strings.CutPrefix(container, "step-")
@@ -51,8 +58,7 @@ func (r *Collector) printPod(ctx context.Context, name string, at location, foll
 		}
 	}
 	if cluster.IsAbsent(err) {
-		r.warnf("pod %s of %s is gone", name, at)
-		return nil
+		return r.printKept("pod "+name, at)
 	}
 	return err
 }
@@ -80,6 +86,10 @@ func (r *Collector) printStep(ctx context.Context, pod string, options *corev1.P
 		return err
 	}
 	defer stream.Close()
+	return r.printLines(stream, prefix)
+}
+
+func (r *Collector) printLines(stream io.Reader, prefix string) error {
 	prefix = plain.Text(prefix)
 	if !r.Prefix {
 		prefix = ""

@@ -15,7 +15,7 @@ import (
 	"weft.dev/weft/internal/run/journal"
 )
 
-// loadOrigin is a run that work was reused from. It is read once, however many nodes lead there.
+// originRun is a run that work was reused from. It is read once, however many nodes lead there.
 type originRun struct {
 	created time.Time
 	byPath  map[string]*engine.View
@@ -77,7 +77,7 @@ func (r *Collector) printReused(ctx context.Context, n *runtree.Node, path strin
 			r.announcedRuns[from.Run] = true
 			r.warnf("%s was reused, so its log is from run %s", at, from.Run)
 		}
-		if err := r.printChild(ctx, childRef{attempt.Kind, attempt.Child}, location{path: path, attempt: i, cluster: attempt.Cluster}, true); err != nil {
+		if err := r.printChild(ctx, childRef{attempt.Kind, attempt.Child}, location{path: path, attempt: i, cluster: attempt.Cluster, kept: attempt.Logs}, true); err != nil {
 			return err
 		}
 	}

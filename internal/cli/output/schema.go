@@ -68,6 +68,19 @@ type CacheEntry struct {
 	Unusable string `json:"unusable,omitempty"`
 }
 
+type artifactsOutput struct {
+	Artifacts []Artifact `json:"artifacts"`
+}
+
+// Artifact is a file or a folder that a task wrote. A Graph's has a Reference, and KFP's has a URL.
+type Artifact struct {
+	Path      string `json:"path"`
+	Name      string `json:"name"`
+	Reference string `json:"reference,omitempty"`
+	URL       string `json:"url,omitempty"`
+	Store     string `json:"store,omitempty"`
+}
+
 // Run is a CustomRun.
 type Run struct {
 	Name       string `json:"name"`
@@ -154,6 +167,11 @@ func (p *Printer) PrintLocks(f *Format, locks []Lock) error {
 // PrintCacheEntries prints the output of cache list.
 func (p *Printer) PrintCacheEntries(f *Format, entries []CacheEntry) error {
 	return p.encode(f, cacheOutput{Entries: entries})
+}
+
+// PrintArtifacts prints the output of artifacts list.
+func (p *Printer) PrintArtifacts(f *Format, artifacts []Artifact) error {
+	return p.encode(f, artifactsOutput{Artifacts: artifacts})
 }
 
 // PrintResults prints the output of results.

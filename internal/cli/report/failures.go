@@ -49,6 +49,16 @@ func listFailures(root *node, logs map[string]string) failures {
 	return f
 }
 
+// listCancelled returns the first of the cancelled nodes that have a log.
+func listCancelled(root *node, logs map[string]string) (listed []failure) {
+	root.walk(func(n *node) {
+		if log := logs[n.Path]; n.state() == cancelled && log != "" && len(listed) < maxFailures {
+			listed = append(listed, failure{Path: n.title(), Facts: facts(n), Log: lastLines(log)})
+		}
+	})
+	return listed
+}
+
 func facts(n *node) string {
 	phrases := []string{n.Outcome.Reason}
 	if n.tolerated {

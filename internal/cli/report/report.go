@@ -35,6 +35,7 @@ type page struct {
 	GraphsLeftOut            int
 	Timeline                 timeline
 	Failures                 failures
+	Cancelled                []failure
 }
 
 // Write writes the page. Its size is bounded, whatever the size of the run.
@@ -61,7 +62,7 @@ func Write(w io.Writer, run Run) error {
 		Started: start.UTC().Format(stamp), Written: run.Now.UTC().Format(stamp), Took: duration(end.Sub(start)),
 		Tallies:  nonzeroCounts(root.Counts),
 		Timeline: newTimeline(root, start, end),
-		Failures: listFailures(root, run.Logs),
+		Failures: listFailures(root, run.Logs), Cancelled: listCancelled(root, run.Logs),
 	}
 	p.Graphs, p.GraphsLeftOut = graphsOf(root)
 	return pageTemplate.Execute(w, p)

@@ -43,7 +43,7 @@ const (
 )
 
 func printForecast(ctx context.Context, env *command.Env, t runtree.Target, parent *tektonv1.PipelineRun, options Options) error {
-	settings, err := readSettings(ctx, env, t.Client)
+	settings, err := env.ReadSettings(ctx, t.Client)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -144,6 +143,11 @@ func (n *Node) IsRootFailure() bool {
 	return n.Failed() && !slices.ContainsFunc(n.Subnodes, (*Node).Failed)
 }
 
+// WasCancelledWithLog reports whether the node was cancelled, and the journal has the end of its log.
+func (n *Node) WasCancelledWithLog() bool {
+	return n.Outcome.State == plan.Cancelled && len(n.LastAttempt().Logs) > 0
+}
+
 // Title names the node in a sentence.
 func (n *Node) Title() string { return cmp.Or(n.FullPath, "run "+n.Run.Name) }
 
@@ -181,25 +185,6 @@ func (n *Node) AttemptStart(attempt engine.AttemptView) time.Time {
 // AttemptState returns the state of an attempt's outcome or, until it has ended, the node's.
 func (n *Node) AttemptState(attempt engine.AttemptView) plan.State {
 	return cmp.Or(attempt.Outcome.State, n.State())
-}
-
-// Results are the node's own or, for a loop, lists of those of the iterations that succeeded.
-// An iteration that did not write one keeps its place with a null, so that the lists pair up.
-func (n *Node) Results() map[string]plan.Value {
-	if !n.IsLoop || n.Parent == nil {
-		return n.Outcome.Results
-	}
-	succeeded := Filter(n.Subnodes, func(part *Node) bool { return part.Outcome.State == plan.Succeeded })
-	lists := map[string]plan.Value{}
-	for i, part := range succeeded {
-		for name, value := range part.Outcome.Results {
-			if _, begun := lists[name]; !begun {
-				lists[name] = plan.ListOf(slices.Repeat([]plan.Value{kfpvalue.Null()}, len(succeeded)))
-			}
-			lists[name].Items[i] = value
-		}
-	}
-	return lists
 }
 
 // Filter returns a new slice of the nodes to keep.

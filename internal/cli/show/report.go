@@ -76,7 +76,7 @@ func mergedView(n *runtree.Node, outerID string) *engine.View {
 func failureLogs(ctx context.Context, env *command.Env, c *runtree.Reader, root *runtree.Node) map[string]string {
 	const mostNodes, lines = 100, 20
 	tails := map[string]string{}
-	failures := root.Select((*runtree.Node).IsRootFailure)
+	failures := append(root.Select((*runtree.Node).IsRootFailure), root.Select((*runtree.Node).WasCancelledWithLog)...)
 	for _, n := range failures[:min(len(failures), mostNodes)] {
 		tail, err := logs.LastLines(ctx, c, n, lines)
 		if err != nil {

@@ -45,6 +45,8 @@ A loop gives a list for each result, from the iterations that succeeded.`,
 		switch {
 		case *name != "" && !found:
 			return fmt.Errorf("%s has no result %q%s", n.Title(), *name, output.Prefix("; it has ", strings.Join(names, ", ")))
+		case *name != "" && runtree.HasPartInStorage(value):
+			return fmt.Errorf("result %q of %s is large, and is in artifact storage; download it with artifacts get", *name, n.Title())
 		case *name != "" && format.IsSet():
 			return env.PrintResult(format, value)
 		case *name != "":

@@ -81,7 +81,7 @@ func printWhy(ctx context.Context, env *command.Env, c *runtree.Reader, n *runtr
 			env.Printf("The run says: %s", note)
 		}
 	}
-	if n.IsRootFailure() && n.LastAttempt().Child != "" {
+	if n.IsRootFailure() && n.LastAttempt().Child != "" || n.WasCancelledWithLog() {
 		printLastLines(ctx, env, c, n)
 	}
 }

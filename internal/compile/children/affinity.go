@@ -45,7 +45,7 @@ func (in inheritor) setTaskRunAffinity(run *tektonv1.TaskRun) {
 	if in.FromContainer {
 		names = volumeClaims(run.Spec.TaskSpec)
 	}
-	claims := in.claims(names)
+	claims := in.claims(append(names, in.Claims...))
 	terms := claimAffinity(claims, run.Spec.PodTemplate, run.Labels)
 	for _, c := range claims {
 		if c.Assistant != "" {

@@ -25,6 +25,8 @@ type AccessModes map[string][]corev1.PersistentVolumeAccessMode
 // Options is what a compiler knows of a child that the built object does not show.
 type Options struct {
 	AccessModes AccessModes
+	// Claims are those that a TaskRun will mount beside its own.
+	Claims []string
 	// Tasks are those of a PipelineRun that refers to its Pipeline, finally included.
 	Tasks []tektonv1.PipelineTask
 	// FromContainer is for kinds whose tasks are containers: their resources are on a step, and their claims among the volumes.

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/engine"
@@ -144,7 +145,7 @@ func (w World) source(tb testing.TB) *compile.Source {
 
 func (w World) answer(tb testing.TB, request plan.Request, age time.Duration) engine.Event {
 	tb.Helper()
-	for _, lookup := range []compile.Declaration{compile.ClaimLookup, compile.ParentLookup, compile.ConfigMapDigestLookup, compile.ImageDigestLookup} {
+	for _, lookup := range []compile.Declaration{compile.ClaimLookup, compile.ParentLookup, compile.ConfigMapDigestLookup, compile.ImageDigestLookup, agentstep.DefaultStoreLookup} {
 		if lookup.RequestKind() == request.Kind {
 			return engine.Answered{Request: request, Answer: lookup.OfflineAnswer(request)}
 		}

@@ -44,7 +44,15 @@ func (c *collector) addChild(object plan.Object) {
 	case *children.Remote:
 		c.remote = true
 		c.addChild(run.Object)
+	case *WithFiles:
+		c.Store = run.Store
+		c.addChild(run.Object)
+		if local, ok := run.Object.(*tektonv1.TaskRun); ok {
+			written := slices.DeleteFunc(slices.Clone(local.Spec.Workspaces), func(w tektonv1.WorkspaceBinding) bool { return !slices.Contains(run.Written, w.Name) })
+			c.addOpaque("", c.scopeOf(local.Spec.Params, written, "", nil))
+		}
 	case *Container:
+		c.Store = run.Store
 		c.addChild(&tektonv1.TaskRun{Spec: run.Pod})
 	case *tektonv1.TaskRun:
 		in := c.scopeOf(run.Spec.Params, run.Spec.Workspaces, run.Spec.ServiceAccountName, run.Spec.PodTemplate)

@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -71,6 +72,9 @@ func Of(object plan.Object, claims map[string]types.UID, owner types.UID) plan.F
 	case *children.Remote:
 		parts = Of(run.Object, claims, owner)
 		parts[partCluster] = Hash(run.Target)
+	case *WithFiles:
+		parts = Of(run.Object, claims, owner)
+		maps.Copy(parts, run.Parts)
 	case *Container:
 		parts = Of(&tektonv1.TaskRun{Spec: run.Same}, claims, owner)
 	case *tektonv1.TaskRun:

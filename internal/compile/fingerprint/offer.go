@@ -18,10 +18,22 @@ import (
 type Container struct {
 	// Same contains what must be equal for a reuse. Pod contains the images, ConfigMaps and claims that the author specified.
 	Same, Pod tektonv1.TaskRunSpec
+	// Store is plan.Description's.
+	Store string
 }
 
 // GetName implements plan.Object.
 func (*Container) GetName() string { return "" }
+
+// WithFiles is a plan.Object to fingerprint for a TaskRun that has inputs or outputs.
+type WithFiles struct {
+	plan.Object
+	// Parts are added to the TaskRun's own. Store is plan.Description's.
+	Parts plan.Fingerprint
+	Store string
+	// Written names the workspaces that inputs are unpacked in, even if the Task declares them read-only.
+	Written []string
+}
 
 // Offer is how a compiler makes a child reusable. body contains the reuse policy, and its Then is the child, perhaps inside a WithLocks.
 func Offer(source *compile.Source, child plan.Child, workspaces []tektonv1.WorkspaceBinding, body plan.Reusable) plan.Body {

@@ -115,7 +115,7 @@ const maxResultDepth = 1000
 
 // finishAttempt ends the node's attempt. That ends the node too, unless the plan's Review asks for another attempt.
 func (r *Run) finishAttempt(n *node, outcome plan.Outcome) {
-	r.reviewAttempt(n, n.adjustForStop(r.limitResultSize(outcome)))
+	r.reviewAttempt(n, n.adjustForStop(r.limitResultSize(outcome)), nil)
 }
 
 // adjustForStop returns the outcome to record for an attempt that ended while the node or its group was stopping.
@@ -143,8 +143,15 @@ func (r *Run) limitResultSize(outcome plan.Outcome) plan.Outcome {
 	return outcome
 }
 
+func limitResultDepth(outcome plan.Outcome) plan.Outcome {
+	if plan.MapOf(outcome.Results).Depth() > maxResultDepth {
+		return plan.Fail(plan.ReasonLimitExceeded, "its results nest deeper than %d levels; flatten them, or pass them through a workspace", maxResultDepth)
+	}
+	return outcome
+}
+
 // reviewAttempt is the second half of finishAttempt. It calls the plan's Review, and records the end of the attempt or of the node.
-func (r *Run) reviewAttempt(n *node, outcome plan.Outcome) {
+func (r *Run) reviewAttempt(n *node, outcome plan.Outcome, logs []StepLog) {
 	review := plan.Review{Outcome: outcome}
 	if n.Review != nil && !n.reused() && (outcome.State == plan.Succeeded || outcome.State == plan.Failed) {
 		tries := n.tries
@@ -153,20 +160,20 @@ func (r *Run) reviewAttempt(n *node, outcome plan.Outcome) {
 		}
 		review = n.Review(outcome, tries)
 	}
-	outcome = review.Outcome
+	outcome = limitResultDepth(review.Outcome)
 	outcome.Tasks = nil
-	if plan.MapOf(outcome.Results).Depth() > maxResultDepth {
-		outcome = plan.Fail(plan.ReasonLimitExceeded, "its results nest deeper than %d levels; flatten them, or pass them through a workspace", maxResultDepth)
-	}
 	if review.Again && n.stop.State != plan.Cancelled {
-		r.emit(n, Record{Type: AttemptEnded, Outcome: &outcome, Until: millis(r.now.Add(review.Wait))})
+		record := r.endRecord(n, AttemptEnded, outcome)
+		record.Until, record.Logs = millis(r.now.Add(review.Wait)), logs
+		r.emit(n, record)
 		return
 	}
 	if review.Again {
 		outcome = stoppedBy(n.stop, outcome)
 	}
-	child, launched := n.child, n.launched
-	r.emit(n, Record{Type: Ended, Outcome: &outcome})
+	child, launched, record := n.child, n.launched, r.endRecord(n, Ended, outcome)
+	record.Logs = logs
+	r.emit(n, record)
 	if outcome.State == plan.Succeeded && n.reuse != nil && n.reuse.cached != nil {
 		r.offerToCache(n, child, launched)
 	}

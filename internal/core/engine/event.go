@@ -24,6 +24,8 @@ type Finished struct {
 	ByItself bool
 	// Pending is what its pod was waiting for at the end, if it had not started.
 	Pending string
+	// Logs are the ends of its steps' logs, if it did not succeed.
+	Logs []StepLog
 }
 
 func (e Finished) handle(r *Run) {
@@ -31,7 +33,7 @@ func (e Finished) handle(r *Run) {
 	if n == nil || !n.runsChild() {
 		return
 	}
-	outcome := r.limitResultSize(e.Outcome)
+	outcome := r.limitResultSize(withResults(e.Outcome, r.received[n.child]))
 	// A child can fail, and the timeout then pass while its pod is still being stopped. Report the failure, not the timeout.
 	if !e.ByItself || n.stop.Reason != plan.ReasonTimedOut {
 		outcome = n.adjustForStop(outcome)
@@ -39,7 +41,7 @@ func (e Finished) handle(r *Run) {
 	if e.Pending != "" && (outcome.Reason == plan.ReasonTimedOut || outcome.Reason == plan.ReasonCancelled) {
 		outcome.Message += "; a pod was still waiting: " + e.Pending
 	}
-	r.reviewAttempt(n, outcome)
+	r.reviewAttempt(n, outcome, r.logsToKeep(outcome, e.Logs))
 }
 
 // StopChild stops the node of a child that can no longer succeed, such as one that has outlived its own timeout.

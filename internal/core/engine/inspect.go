@@ -38,6 +38,8 @@ type View struct {
 	// For a reused node, Origin is where the work was done, and Trusted lists what was assumed to be unchanged.
 	Origin  Origin
 	Trusted []string
+	// Store is where the files are that its results name.
+	Store string
 
 	// IsLoop is set if Parts are iterations. Unexpanded counts those that have not started.
 	IsLoop     bool
@@ -55,6 +57,8 @@ type AttemptView struct {
 	Cluster                 string
 	Opened, Launched, Ended time.Time
 	Outcome                 plan.Outcome
+	// Logs are what the journal keeps of an attempt that did not succeed.
+	Logs []StepLog
 }
 
 // Inspection is a replayed run for display. It cannot be stepped.
@@ -100,7 +104,7 @@ func addToAttempts(attempts []AttemptView, n *node, record *Record) []AttemptVie
 	case record.Outcome != nil && record.Outcome.State == plan.Skipped:
 		return attempts[:last]
 	case record.Outcome != nil:
-		attempts[last].Ended, attempts[last].Outcome = at, *record.Outcome
+		attempts[last].Ended, attempts[last].Outcome, attempts[last].Logs = at, *record.Outcome, record.Logs
 	}
 	return attempts
 }
@@ -121,6 +125,9 @@ func (i *Inspection) view(n *node, attempts []AttemptView) *View {
 		v.ReusedFrom, v.Origin, v.Trusted = n.reuse.why, *n.reuse.origin, n.reuse.trusted
 	} else if n.reuse != nil {
 		v.NotReused = n.reuse.why
+	}
+	if n.reuse != nil {
+		v.Store = n.reuse.store
 	}
 	v.Counts.add(n, +1)
 	if n.runsChild() {

@@ -35,6 +35,7 @@ func (r *Run) forgetChild(n *node) {
 		r.approvals = slices.Delete(r.approvals, at, at+1)
 	}
 	delete(r.live, n.child)
+	delete(r.received, n.child)
 	n.launches.uid = ""
 	n.child, n.launched = "", 0
 }

@@ -25,6 +25,8 @@ const (
 	Launched RecordType = "launch"
 	// UIDStored records the UID of the attempt's child.
 	UIDStored RecordType = "bind"
+	// ResultsReceived stores the results that the attempt's child sent over its link, before that child may end.
+	ResultsReceived RecordType = "receive"
 	// AbandonedGone says that an abandoned child is gone, and its locks free.
 	AbandonedGone RecordType = "gone"
 	// AnswerStored records the answer to a look-up.
@@ -61,6 +63,11 @@ type Record struct {
 	Outcome *plan.Outcome   `json:"outcome,omitempty"`
 	Until   Millis          `json:"until,omitempty"`
 	Refusal string          `json:"refusal,omitempty"`
+
+	Results map[string]plan.Value `json:"results,omitempty"`
+	// FromReceived completes Outcome. It maps a result's name to the name under which the attempt received that value.
+	FromReceived map[string]string `json:"fromReceived,omitempty"`
+	Logs         []StepLog         `json:"logs,omitempty"`
 
 	plan.Description
 	Why     string   `json:"why,omitempty"`
@@ -106,7 +113,7 @@ func (r *Run) canApply(n *node, record *Record) bool {
 		_, child := n.body.(plan.Child)
 		_, gate := n.body.(plan.Gate)
 		return n.child == "" && (child || gate) && record.Name != "" && r.live[record.Name] == nil
-	case UIDStored:
+	case UIDStored, ResultsReceived:
 		return n.runsChild()
 	case Stopped:
 		return n.phase != ended
@@ -134,6 +141,7 @@ func (n *node) mayEndAs(state plan.State) bool {
 // apply changes the run's state for one record, whether the record is new or replayed.
 func (r *Run) apply(n *node, record *Record) {
 	r.applied++
+	r.logBytes += logBytes(record.Logs)
 	switch record.Type {
 	case Opened:
 		r.applyOpened(n)
@@ -151,6 +159,8 @@ func (r *Run) apply(n *node, record *Record) {
 		r.applyAbandonedGone(record.Name)
 	case UIDStored:
 		n.launches.uid = record.UID
+	case ResultsReceived:
+		r.received[n.child] = record.Results
 	case AnswerStored:
 		r.applyAnswerStored(record.Request, record.Answer)
 	case Stopped:
@@ -158,12 +168,12 @@ func (r *Run) apply(n *node, record *Record) {
 	case EnteredFinally:
 		r.applyEnteredFinally(n)
 	case AttemptEnded:
-		r.applyAttemptEnded(n, record.Outcome, record.Until.Time())
+		r.applyAttemptEnded(n, r.outcomeIn(n, record), record.Until.Time())
 		if record.Postpones() {
 			r.applyPostponed(n)
 		}
 	case Ended:
-		r.applyEnded(n, record.Outcome)
+		r.applyEnded(n, r.outcomeIn(n, record))
 	case SuccessKept:
 		r.applySuccessKept(n)
 	case RetryRequested:

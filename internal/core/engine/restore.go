@@ -32,6 +32,7 @@ func restore(root plan.Node, config Config, past iter.Seq[[]Record], apply appli
 		config:            config,
 		root:              &node{Node: root, outcome: noOutcome},
 		live:              map[string]*node{},
+		received:          map[string]map[string]plan.Value{},
 		discardedLaunches: map[string]*launchHistory{},
 		answers:           map[plan.Request][]byte{},
 		lookupWaiters:     map[plan.Request][]*node{},

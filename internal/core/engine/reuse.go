@@ -26,7 +26,7 @@ type Match struct {
 
 // reuseState is the result of a node's reuse check.
 type reuseState struct {
-	why, never string
+	why, never, store string
 	// origin is set if a success was reused.
 	origin          *Origin
 	trusted         []string
@@ -59,7 +59,11 @@ func (r *Run) checkReuse(n *node, body plan.Reusable) {
 		found = r.config.Successes.FindSuccess(&work, &r.writes)
 	}
 	if found.Success != nil && body.Reject != nil {
-		if why := body.Reject(found.Success.Outcome); why != "" {
+		switch why := body.Reject(found.Success.Outcome, r.factsOf(n, &missing)); {
+		case len(missing) > 0:
+			r.awaitAnswers(n, body, missing)
+			return
+		case why != "":
 			found = Match{Why: why}
 		}
 	}
@@ -83,18 +87,23 @@ func (r *Run) awaitAnswers(n *node, body plan.Reusable, missing []plan.Request) 
 
 // describe returns the node's description. It is complete only if no answers are missing.
 func (r *Run) describe(n *node, body plan.Reusable) (description plan.Description, missing []plan.Request, err error) {
+	description, err = body.Describe(r.factsOf(n, &missing))
+	return description, missing, err
+}
+
+// factsOf returns what the run knows. A request that has no answer yet is added to missing.
+func (r *Run) factsOf(n *node, missing *[]plan.Request) plan.Facts {
 	var after string
 	if n.inputs != 0 {
 		after = strconv.FormatUint(uint64(n.inputs), 36)
 	}
-	description, err = body.Describe(plan.Facts{After: after, Answer: func(request plan.Request) []byte {
+	return plan.Facts{After: after, Answer: func(request plan.Request) []byte {
 		answer, known := r.answers[request]
-		if !known && !slices.Contains(missing, request) {
-			missing = append(missing, request)
+		if !known && !slices.Contains(*missing, request) {
+			*missing = append(*missing, request)
 		}
 		return answer
-	}})
-	return description, missing, err
+	}}
 }
 
 func (r *Run) workOf(n *node, body plan.Reusable, description plan.Description) Work {
@@ -123,7 +132,7 @@ func (r *Run) isCleanup(n *node) bool { return r.config.Cleanup || n.inFinally()
 
 func (r *Run) applyReuseChecked(n *node, record *Record) {
 	body := n.body.(plan.Reusable)
-	n.reuse = &reuseState{why: record.Why, never: body.Never, trusted: record.Trusted, mounts: record.Mounts, cleaned: record.Cleaned, digests: record.Digests}
+	n.reuse = &reuseState{why: record.Why, never: body.Never, store: record.Store, trusted: record.Trusted, mounts: record.Mounts, cleaned: record.Cleaned, digests: record.Digests}
 	if n.inFinally() {
 		for part, hash := range record.Fingerprint {
 			n.reuse.cleanup += DigestOf(part, hash).with(0)

@@ -63,6 +63,11 @@ type Run struct {
 	approvals     []*node
 	answers       map[plan.Request][]byte
 	lookupWaiters map[plan.Request][]*node
+	// received contains the results that live children have sent, by the child's name.
+	received map[string]map[string]plan.Value
+	// logBytes counts the logs in the journal.
+	logBytes int
+
 	// keptSuccesses contains the successes from earlier attempts of groups, by key.
 	keptSuccesses map[string]*node
 	// discardedLaunches contains the launch histories of discarded nodes, by id, for the nodes that replace them.

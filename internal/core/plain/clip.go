@@ -29,3 +29,17 @@ func ClipStart(text string, most int) string {
 func LastBytes(text string, most int) string {
 	return strings.ToValidUTF8(text[max(0, len(text)-most):], "")
 }
+
+// Tail is an io.Writer that keeps the last Most bytes.
+type Tail struct {
+	Most int
+	kept []byte
+}
+
+func (t *Tail) Write(data []byte) (int, error) {
+	t.kept = append(t.kept, data...)
+	t.kept = t.kept[max(0, len(t.kept)-t.Most):]
+	return len(data), nil
+}
+
+func (t *Tail) String() string { return LastBytes(string(t.kept), t.Most) }

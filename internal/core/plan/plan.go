@@ -115,6 +115,17 @@ type Child struct {
 	OnTaskCompleted func(tasks []Task) Stop
 	// Target, if set, runs the child on another cluster.
 	Target Target
+	Link   Link
+}
+
+// Link is what a child's agent exchanges with the controller while it runs. The zero value is nothing.
+type Link struct {
+	// Program is the agent's path in the steps that wait for the controller.
+	Program string
+	// Inputs, if set, returns what the child needs and is too large for its object. Any goroutine may call it.
+	Inputs func() []byte
+	// Results is set if the child may send results.
+	Results bool
 }
 
 // Target is another cluster: either the named Cluster, or one of a Placement's, chosen at each launch.

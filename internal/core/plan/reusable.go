@@ -16,8 +16,8 @@ type Reusable struct {
 	OwnRunOnly string
 	// Cache, if set, shares its successes within the namespace.
 	Cache *Cache
-	// Reject, if set, says why a success that was found is of no use, or "" if it is.
-	Reject func(Outcome) string
+	// Reject, if set, says why a success that was found is of no use, or "" if it is. Like Describe, it may be called again.
+	Reject func(Outcome, Facts) string
 	Then   Body
 }
 
@@ -46,6 +46,8 @@ type Description struct {
 	// Fetched is set if a resolver fetches part of the definition by commit or digest. The images and ConfigMaps that
 	// this part names are then not in the fingerprint.
 	Fetched bool `json:"fetched,omitempty"`
+	// Store is the URL of the place where the work keeps the files that its results name, if it has any.
+	Store string `json:"store,omitempty"`
 }
 
 // Cache is how a node's successes are shared.
@@ -60,6 +62,8 @@ type Cache struct {
 	ExplicitKey bool
 	// IgnoreClaims allows a hit whichever claims are mounted, and whatever was written to them.
 	IgnoreClaims bool
+	// Unusable, if set, says why the work misses the cache although its author asked for it.
+	Unusable string
 }
 
 // ReliesOn returns the mounts whose files must be as the cached work left them. c may be nil.

@@ -3,6 +3,8 @@ package plan
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -63,6 +65,12 @@ func (v Value) JSON() string {
 		panic(err) // only a Literal that is not JSON gets here
 	}
 	return strings.TrimSuffix(out.String(), "\n")
+}
+
+// Equal reports whether two values are the same JSON.
+func (v Value) Equal(other Value) bool {
+	return v.Kind == other.Kind && v.Text == other.Text &&
+		slices.EqualFunc(v.Items, other.Items, Value.Equal) && maps.EqualFunc(v.Fields, other.Fields, Value.Equal)
 }
 
 // Size is close to len(v.String()), without building it.

@@ -28,8 +28,7 @@ func expectSettings(t *testing.T, settings config.Settings, want ofKinds) {
 
 func TestTheSettingsOfKinds(t *testing.T) {
 	parsed, err := config.Parse(map[string]string{
-		"kfp-launcher-image": "launcher", "kfp-transfer-image": "transfer", "kfp-storage-secret": "store", "kfp-inline-bytes": "11",
-		"kfp-artifacts-size": "1Gi", "kfp-artifacts-class": "fast", "kfp-artifacts-access-mode": "ReadWriteMany", "kfp-fs-group": "0", "kfp-manage-claims": "true",
+		"kfp-launcher-image": "launcher", "kfp-transfer-image": "transfer", "kfp-inline-bytes": "11", "kfp-manage-claims": "true",
 		"loop-parallelism": "12", "loop-iteration-limit": "13",
 		"keptn-deno-image": "deno", "keptn-python-image": "python", "keptn-namespace": "",
 	}, all.Kinds.Settings...)
@@ -37,10 +36,7 @@ func TestTheSettingsOfKinds(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := ofKinds{
-		executor.Settings{
-			LauncherImage: "launcher", TransferImage: "transfer", StorageSecret: "store", InlineBytes: 11,
-			ArtifactsSize: "1Gi", ArtifactsClass: "fast", ArtifactsAccessMode: "ReadWriteMany", ManageClaims: true,
-		},
+		executor.Settings{InlineBytes: 11, ManageClaims: true},
 		pipelineloop.Settings{Parallelism: 12, IterationLimit: 13},
 		keptn.Settings{DenoImage: "deno", PythonImage: "python"},
 	}
@@ -63,8 +59,11 @@ func TestTheSettingsOfKinds(t *testing.T) {
 			t.Fatal(err)
 		}
 		stored.Upgrade(parsed)
+		if stored.LauncherImage != "launcher" || stored.TransferImage != "transfer" {
+			t.Errorf("the images are %q and %q; want the present ones", stored.LauncherImage, stored.TransferImage)
+		}
 		expectSettings(t, stored, ofKinds{
-			executor.Settings{LauncherImage: "launcher", TransferImage: "transfer", InlineBytes: 5},
+			executor.Settings{InlineBytes: 5},
 			pipelineloop.Settings{Parallelism: 2, IterationLimit: 3},
 			keptn.Config.Defaults,
 		})

@@ -24,6 +24,11 @@ func (t *task) about() string {
 	add(compile.Duration(t.Timeout) > 0, "timeout %s", shortDuration(compile.Duration(t.Timeout)))
 	add(t.Tolerate != nil, "tolerates %s", t.Tolerate)
 	add(t.StopWhen != "", "stops when %s", t.StopWhen)
+	add(len(t.Inputs) == 1, "1 input")
+	add(len(t.Inputs) > 1, "%d inputs", len(t.Inputs))
+	add(len(t.Outputs) > 0, "outputs %s", strings.Join(t.addedResults()[:len(t.Outputs)], " "))
+	add(len(t.Stdout) > 0, "stdout as %s", strings.Join(t.addedResults()[len(t.Outputs):], " "))
+	add(len(t.LargeResults) > 0, "large results %s", strings.Join(t.LargeResults, " "))
 	add(t.Cache != nil, "cached")
 	if cluster := t.Cluster; cluster != nil {
 		add(cluster.Name != "", "on cluster %s", cluster.Name)

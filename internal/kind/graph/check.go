@@ -64,6 +64,7 @@ func analyse(spec *v1alpha1.GraphSpec, outer compile.Outer, root site) *definiti
 	c.declare(root)
 	c.checkSettings(root)
 	c.checkConcurrencyAndResume(root)
+	c.checkArtifactStore(root)
 	for _, t := range c.all {
 		at := root.atTask(t)
 		at.reader, at.inFinally = &t.reader, t.isFinally

@@ -28,7 +28,7 @@ func (c *checker) checkBody(t *task, s site) {
 			at.report("set name or resolver")
 		}
 	case t.TaskSpec != nil && !t.isCustom():
-		c.checkEmbeddedTask(t, s.at("taskSpec"))
+		c.checkEmbeddedTask(t, s)
 	case t.PipelineRef != nil:
 		c.checkReferences(s.at("pipelineRef"), treeOf(t.PipelineRef))
 		if len(expr.References(t.PipelineRef.Name)) == 0 {
@@ -47,7 +47,8 @@ func (c *checker) checkBody(t *task, s site) {
 	}
 }
 
-func (c *checker) checkEmbeddedTask(t *task, s site) {
+func (c *checker) checkEmbeddedTask(t *task, ofTask site) {
+	s := ofTask.at("taskSpec")
 	if t.TaskSpec.APIVersion != "" || t.TaskSpec.Kind != "" {
 		s.report("a custom task needs both apiVersion and kind; set both or neither")
 		return
@@ -56,6 +57,7 @@ func (c *checker) checkEmbeddedTask(t *task, s site) {
 	s.reportTektonErrors(checked.errs)
 
 	t.embedded = checked.taskDef
+	t.checkDataAgainst(t.embedded, ofTask)
 	for _, reference := range t.embedded.references {
 		name := reference.Part(1)
 		switch root := reference.Part(0); {
@@ -126,6 +128,9 @@ func (c *checker) checkNested(t *task, s site) {
 		}
 		if t.GraphSpec.Concurrency != nil || t.GraphSpec.ResumeKey != "" {
 			inside.report("concurrency and resumeKey are about a whole run; move them to the outermost graph, or use locks")
+		}
+		if t.GraphSpec.ArtifactStore != "" {
+			inside.at("artifactStore").report("a run has one store; move it to the outermost graph")
 		}
 		t.nested = analyse(t.GraphSpec, outer, inside)
 	}

@@ -62,7 +62,7 @@ func (c *compiler) checkUses(def *definition, root site) {
 		if request, ok := c.staticRequest(use.producer); ok && !c.library[request].absent {
 			at := use.at
 			at.problems = root.problems
-			use.check(at, c.library[request].resultNames())
+			use.check(at, append(c.library[request].resultNames(), use.producer.addedResults()...))
 		}
 	}
 	for _, t := range def.all {
@@ -70,9 +70,15 @@ func (c *compiler) checkUses(def *definition, root site) {
 		if t.nested != nil {
 			c.checkUses(t.nested, at.at("graphSpec"))
 		}
+		if t.passesData() && t.TaskRef != nil && !c.source.Settings.EmbedTasks {
+			at.at("taskRef").report("%s add steps to a Task, which the setting embed-tasks: false forbids; use taskSpec", dataFieldNames)
+		}
 		request, ok := c.staticRequest(t)
 		if !ok {
 			continue
+		}
+		if named := c.library[request]; named.task != nil && !named.absent {
+			t.checkDataAgainst(named.task, at)
 		}
 		for _, param := range c.library[request].params() {
 			if param.Default == nil && !t.passesParam(param.Name) {

@@ -148,7 +148,7 @@ func (c *checker) readField(s site, producer *task, r expr.Reference) {
 		}
 		s.reader.read(producer.Name).iterations = true
 	case "inputs", "outputs":
-		s.report("%s: a Graph does not pass artifacts; pass a result", r.Source)
+		s.report("%s: an output is a result; write $(tasks.%s.results.NAME)", r.Source, producer.Name)
 	default:
 		s.report("%s: a task has no field %q; %s", r.Source, field, strict.Suggest(field, []string{"results", "status", "reason", "iterations"}))
 	}

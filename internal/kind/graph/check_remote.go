@@ -66,6 +66,7 @@ func (s *remoteChecker) checkGraph(def *definition, root site, outer remoteConte
 			s.checkNested(t, at, remoteContext{remote: remote, claims: t.claimsPassed(outer.claims)})
 		case t.Wait == nil && t.Approval == nil:
 			s.checkBody(t, at)
+			t.checkRemoteData(at)
 			t.checkNoClaims(at, outer.claims)
 		}
 	}

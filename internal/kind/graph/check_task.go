@@ -21,6 +21,7 @@ func (c *checker) checkTask(t *task, s site) {
 	c.checkOrdering(t, s)
 	c.checkWhen(t, s)
 	c.checkInputs(t, s)
+	c.checkData(t, s)
 	c.checkPolicies(t, s)
 	c.checkLocksAndReuse(t, s)
 	c.checkCluster(t, s)

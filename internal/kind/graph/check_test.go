@@ -63,7 +63,7 @@ tasks:
 		{"an unknown key", withValue(`$(params.git.branch)`), value + `$(params.git.branch): param "git" has no key "branch"; use one of: url`},
 		{"an unknown result", withValue(`$(tasks.build.results.digets)`), value + `task "build" has no result "digets"; did you mean "digest"?`},
 		{"a misspelt variable", withValue(`$(parms.env)`), value + `$(parms.env): unknown variable "parms"; did you mean "params"?`},
-		{"an artifact", withValue(`$(tasks.build.outputs.image)`), value + `$(tasks.build.outputs.image): a Graph does not pass artifacts; pass a result`},
+		{"an artifact", withValue(`$(tasks.build.outputs.image)`), value + `$(tasks.build.outputs.image): an output is a result; write $(tasks.build.results.NAME)`},
 		{"an item outside a loop", withValue(`$(item)`), value + `$(item) has no value here; use it in a task with forEach or matrix, and pass it on as a param`},
 		{"a loop's result with no star", withValue(`$(tasks.each.results.out)`),
 			value + `$(tasks.each.results.out): task "each" has one result for each iteration; add [*] to list them`},

@@ -22,6 +22,8 @@ type compiler struct {
 	// remoteLibrary contains the Tasks and Pipelines to embed in remote children.
 	remoteLibrary embedding.Library
 	unknowns      unknowns
+	// artifactStore is the outermost graph's, and resumeKey the hash of its key. Either may be empty.
+	artifactStore, resumeKey string
 }
 
 // Compile implements compile.Compiler.

@@ -18,7 +18,8 @@ import (
 var (
 	computedGraphFields = []string{"description", "displayName", "params", "results", "tasks", "timeouts", "workspaces"}
 	computedTaskFields  = []string{
-		"description", "displayName", "forEach", "join", "name", "params", "retries", "runAfter", "taskRef", "timeout", "when", "workspaces",
+		"description", "displayName", "forEach", "inputs", "join", "largeResults", "name", "outputs", "params", "retries", "runAfter",
+		"taskRef", "timeout", "when", "workspaces",
 	}
 	computedLoopFields = []string{"cel", "items", "key", "range"}
 )
@@ -77,6 +78,7 @@ func checkComputed(spec *v1alpha1.GraphSpec, allowTasks []string, root site) {
 		at := root.at("tasks[%d]", i)
 		at.taskName = t.Name
 		checkAllowedFields(at, treeOf(t), computedTaskFields)
+		checkComputedData(t, at)
 		if t.ForEach != nil {
 			checkAllowedFields(at.at("forEach"), treeOf(t.ForEach), computedLoopFields)
 		}

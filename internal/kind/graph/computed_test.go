@@ -119,7 +119,7 @@ func TestComputedGraphsAreConfinedFieldByField(t *testing.T) {
 		{"graph", reflect.TypeFor[v1alpha1.GraphSpec](), `{%s}`,
 			[]string{"description", "displayName", "params", "results", "tasks", "timeouts", "workspaces"}},
 		{"task", reflect.TypeFor[v1alpha1.GraphTask](), `{"tasks": [{"name": "t", "taskRef": {"name": "echo"}, %s}]}`,
-			[]string{"description", "displayName", "forEach", "join", "name", "params", "retries", "runAfter", "taskRef", "timeout", "when", "workspaces"}},
+			[]string{"description", "displayName", "forEach", "inputs", "join", "largeResults", "name", "outputs", "params", "retries", "runAfter", "taskRef", "timeout", "when", "workspaces"}},
 		{"taskRef", reflect.TypeFor[tektonv1.TaskRef](), `{"tasks": [{"name": "t", "taskRef": {"name": "echo", %s}}]}`, []string{"name"}},
 	} {
 		for _, field := range reflect.VisibleFields(level.of) {

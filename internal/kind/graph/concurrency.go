@@ -19,7 +19,8 @@ func (f *frame) withResumeKey(body plan.Body) (plan.Body, error) {
 	if err != nil {
 		return nil, fmt.Errorf("resumeKey: %w", err)
 	}
-	return compile.ResumeKeyLookup.Read(fingerprint.Hash(key), func(compile.Identity) plan.Body { return body }), nil
+	f.resumeKey = fingerprint.Hash(key)
+	return compile.ResumeKeyLookup.Read(f.resumeKey, func(compile.Identity) plan.Body { return body }), nil
 }
 
 // withConcurrency makes body wait for the lock of the graph's concurrency group, if it has one.

@@ -58,7 +58,7 @@ func (c *compiler) group(subject string, def *definition, call call) plan.Body {
 	if err == nil {
 		body, err = f.withConcurrency(body)
 	}
-	if err != nil {
+	if err := cmp.Or(err, f.setArtifactStore()); err != nil {
 		return failure(fmt.Errorf("%s: %w", subject, err))
 	}
 	return body

@@ -14,6 +14,7 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/snapshot"
 	"weft.dev/weft/internal/core/plan"
@@ -32,6 +33,8 @@ type inputs struct {
 	workspaces []children.Workspace
 	// pipeline is the snapshot of the Pipeline that the task's pipelineRef names.
 	pipeline snapshot.Pipeline
+	// data is set if the task passes files or large values.
+	data *agentstep.Task
 }
 
 func (e *evaluator) inputs() (in inputs, err error) {
@@ -49,6 +52,11 @@ func (e *evaluator) inputs() (in inputs, err error) {
 	}
 	if in.params, err = e.taskParams(); err != nil {
 		return in, err
+	}
+	if t.passesData() {
+		if in.data, err = (dataFields{e}).evaluate(); err != nil {
+			return in, err
+		}
 	}
 	in.workspaces, err = e.taskWorkspaces()
 	return in, err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
@@ -51,9 +52,14 @@ func (e *gapError) Error() string {
 type missingResultError struct {
 	task, result string
 	state        plan.State
+	// note is the message of a task that succeeded, which says if Kubernetes cut its results short.
+	note string
 }
 
 func (e *missingResultError) Error() string {
+	if e.state == plan.Succeeded && strings.HasPrefix(e.note, "its results") {
+		return fmt.Sprintf("task %q gave no result %q: %s", e.task, e.result, e.note)
+	}
 	return fmt.Sprintf("task %q gave no result %q; have a step write it, or guard its use with a when", e.task, e.result)
 }
 
@@ -64,7 +70,7 @@ func (e *evaluator) observe(r *reader, siblings plan.Scope, afterTasks bool) {
 		part := siblings.Named(name)
 		view := taskView{Outcome: part.Outcome, iterations: plan.ListOf(nil)}
 		if e.def.byName[name].fansOut() && part.Parts != nil {
-			view.gather(part.Parts, reading)
+			view.gather(part.Parts, reading, func(result string) bool { return e.outlivesFailure(e.def.byName[name], result, 0) })
 			// In a matrix, as in Tekton, an iteration without the result is simply left out of the list.
 			if e.def.byName[name].ForEach != nil {
 				view.findGaps(name, part.Parts)
@@ -95,8 +101,9 @@ func (e *evaluator) observe(r *reader, siblings plan.Scope, afterTasks bool) {
 
 func statusOf(part plan.Part) plan.Value { return plan.Text(string(cmp.Or(part.State, "Pending"))) }
 
-// gather collects the referenced results and details of a loop's iterations, in the order of the items.
-func (view *taskView) gather(loop plan.Scope, reading *reading) {
+// gather collects the referenced results and details of a loop's iterations, in the order of the items. Of an
+// iteration that failed, it takes only the outputs that have when: always.
+func (view *taskView) gather(loop plan.Scope, reading *reading, outlivesFailure func(result string) bool) {
 	view.length = loop.Len()
 	lists := map[string][]plan.Value{}
 	for _, name := range reading.results {
@@ -108,7 +115,8 @@ func (view *taskView) gather(loop plan.Scope, reading *reading) {
 	for i := range view.length {
 		part := loop.At(i)
 		for name, value := range part.Results {
-			if part.State == plan.Succeeded && (reading.allResults || slices.Contains(reading.results, name)) {
+			wanted := reading.allResults || slices.Contains(reading.results, name)
+			if wanted && (part.State == plan.Succeeded || part.State == plan.Failed && outlivesFailure(name)) {
 				lists[name] = append(lists[name], value)
 			}
 		}
@@ -132,26 +140,18 @@ func (view *taskView) gather(loop plan.Scope, reading *reading) {
 
 // findGaps replaces a gathered list with a gapError if an iteration succeeded without writing that result.
 func (view *taskView) findGaps(task string, loop plan.Scope) {
-	if len(view.Results) == 0 {
-		return
-	}
-	succeeded := 0
-	for i := range view.length {
-		if loop.At(i).State == plan.Succeeded {
-			succeeded++
-		}
-	}
 	view.gaps = map[string]*gapError{}
-	for name, list := range view.Results {
-		if len(list.Items) == succeeded {
-			continue
-		}
-		delete(view.Results, name)
-		for i := 0; view.gaps[name] == nil; i++ {
+	for name := range view.Results {
+		for i := range view.length {
 			part := loop.At(i)
-			if _, written := part.Results[name]; part.State == plan.Succeeded && !written {
-				view.gaps[name] = &gapError{task, name, part.Key, succeeded - len(list.Items)}
+			if _, written := part.Results[name]; written || part.State != plan.Succeeded {
+				continue
 			}
+			if view.gaps[name] == nil {
+				view.gaps[name] = &gapError{task: task, result: name, first: part.Key}
+				delete(view.Results, name)
+			}
+			view.gaps[name].count++
 		}
 	}
 }
@@ -205,7 +205,7 @@ func (o *observed) result(task, name string) (plan.Value, error) {
 		return value, gap
 	}
 	if !written {
-		return value, &missingResultError{task, name, view.State}
+		return value, &missingResultError{task, name, view.State, view.Message}
 	}
 	return value, nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/core/plan"
@@ -31,11 +32,25 @@ func (e *evaluator) cache() (*plan.Cache, error) {
 
 // reusableChild lets an earlier success replace the child. The locks are inside, so a reused child does not wait for them.
 func (e *evaluator) reusableChild(in inputs, child plan.Child) plan.Body {
-	run := children.Inherit(e.source, in.pipeline.Into(child), children.Options{InFinally: in.inFinally})
-	return fingerprint.Offer(e.source, child, in.bindings(), plan.Reusable{
-		Never: e.neverReuseReason(), OwnRunOnly: e.ownRunOnlyReason(), Cache: in.cache, Reject: e.rejectIfResultMissing,
-		Then: withLocks(in.locks, run),
-	})
+	options := children.Options{InFinally: in.inFinally}
+	body := plan.Reusable{Never: e.neverReuseReason(), OwnRunOnly: e.ownRunOnlyReason(), Cache: in.cache}
+	body.Reject = func(earlier plan.Outcome, facts plan.Facts) string {
+		if why := e.rejectIfResultMissing(earlier); why != "" || in.data == nil {
+			return why
+		}
+		return in.data.WhyGone(earlier, agentstep.Archives{ServiceAccount: in.serviceAccount, PodTemplate: in.podTemplate, Subject: e.name}, facts)
+	}
+	if in.data == nil {
+		body.Then = withLocks(in.locks, children.Inherit(e.source, in.pipeline.Into(child), options))
+		return fingerprint.Offer(e.source, child, in.bindings(), body)
+	}
+	keyed := in.cache != nil && in.cache.ExplicitKey
+	if in.cache != nil {
+		in.cache.Unusable = in.data.WhyNotCacheable(keyed)
+	}
+	in.data.Store.Place(&child, &options)
+	body.Then = withLocks(in.locks, in.data.Add(e.source, children.Inherit(e.source, child, options)))
+	return fingerprint.Offer(e.source, in.data.Described(child, keyed), in.bindings(), body)
 }
 
 // rejectIfResultMissing returns why an earlier success of a forEach iteration must not be reused, or "".

@@ -57,7 +57,7 @@ func (t *task) bindsWorkspace(workspace string) bool {
 func (t *task) declaredResults() (names []string, known bool) {
 	switch {
 	case t.TaskSpec != nil && !t.isCustom():
-		return namesOf(t.TaskSpec.Results, func(r tektonv1.TaskResult) string { return r.Name }), true
+		return append(namesOf(t.TaskSpec.Results, func(r tektonv1.TaskResult) string { return r.Name }), t.addedResults()...), true
 	case t.PipelineSpec != nil:
 		return namesOf(t.PipelineSpec.Results, func(r tektonv1.PipelineResult) string { return r.Name }), true
 	case t.GraphSpec != nil:

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/embedding"
 	"weft.dev/weft/internal/core/expr"
@@ -57,7 +58,7 @@ func (e *evaluator) taskRun(in inputs) (plan.Body, error) {
 	}
 	if embedded := e.task.embedded; embedded != nil {
 		in.workspaces = e.withPropagated(in.workspaces, embedded)
-		return e.taskRunOf(in, resources, embedded, nil), nil
+		return e.withData(in, func(in inputs) plan.Body { return e.taskRunOf(in, resources, embedded, nil) }), nil
 	}
 	if _, needsLookup := e.task.definitionRequest(e.embedsTasks()); !needsLookup {
 		ref, err := expanded(e.expander(), "taskRef", e.task.TaskRef)
@@ -70,12 +71,18 @@ func (e *evaluator) taskRun(in inputs) (plan.Body, error) {
 	request, err := e.expandedRequest()
 	return e.fetch([]plan.Request{request}, func() plan.Body {
 		taskDef := e.library[request].task
+		// A name with a reference in it is known only now.
+		var problems compile.Problems
 		if in.isRemote() {
-			if problems := embedding.CheckTask(taskDef.spec); len(problems) > 0 {
-				return problems.Outcome(describe(request))
-			}
+			problems = embedding.CheckTask(taskDef.spec)
 		}
-		return e.taskRunOf(in, resources, taskDef, nil)
+		if !e.library[request].absent {
+			e.task.checkDataAgainst(taskDef, site{problems: &problems})
+		}
+		if len(problems) > 0 {
+			return problems.Outcome(describe(request))
+		}
+		return e.withData(in, func(in inputs) plan.Body { return e.taskRunOf(in, resources, taskDef, nil) })
 	}), err
 }
 

@@ -15,8 +15,6 @@ import (
 )
 
 var (
-	errSpilled = errors.New("the value was too large for a task's result, so only a step can read it; " +
-		"make it smaller, or set Tekton's results-from: sidecar-logs and max-result-size")
 	errUnknown  = errors.New("the value takes a run")
 	errTooLarge = errors.New("more bytes than max-value-bytes")
 	// errMarker rejects text that parses to a spill marker, since a launcher would read the file that the marker names.
@@ -45,7 +43,7 @@ func (f Frame) eval(program *expr.Program, variable string, value plan.Value) (p
 
 func (f Frame) applySelector(selector string, value plan.Value) (plan.Value, error) {
 	if protocol.ContainsSpilled(value) {
-		return value, fmt.Errorf("selector %s: %w", selector, errSpilled)
+		return value, fmt.Errorf("selector %s: %w", selector, executor.ErrSpilled)
 	}
 	if f.isPreview() && isUnknown(value) {
 		return unknown, nil
@@ -75,7 +73,7 @@ func (f Frame) EvalCondition(condition string, inputs executor.Inputs) (bool, er
 	for _, use := range program.Uses {
 		switch value := inputs.Parameters[use.Part(2)]; {
 		case protocol.ContainsSpilled(value):
-			return false, fmt.Errorf("condition %s: %w", condition, errSpilled)
+			return false, fmt.Errorf("condition %s: %w", condition, executor.ErrSpilled)
 		case f.isPreview() && isUnknown(value):
 			return false, errUnknown
 		}

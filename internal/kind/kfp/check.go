@@ -44,7 +44,7 @@ func (c *checker) suggest(unknown string, known func() []string) string {
 }
 
 func (p *pipeline) check() compile.Problems {
-	c := &checker{pipeline: p, problems: executor.CheckRun(p.root, p.config)}
+	c := &checker{pipeline: p, problems: executor.CheckRun(storageOf(p.root), p.config)}
 	if p.Info.Name == "" {
 		c.report("pipelineInfo.name", "missing; give the pipeline a name")
 	}

@@ -11,6 +11,7 @@ import (
 
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/runclaim"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/kfp/executor"
@@ -30,9 +31,11 @@ const schemaVersion = "2.1.0"
 // pipeline is a parsed KFPPipeline spec.
 type pipeline struct {
 	ir.Pipeline
+	// root is as it was written. It is protocol.ArtifactsDir to ask for a volume, whatever the compiled file or the namespace says.
 	root   string
 	pods   map[string]*ir.Pod
 	config ir.PipelineConfig
+	reads  map[*ir.Component]componentReads
 }
 
 func read(data []byte) (*pipeline, compile.Problems) {
@@ -43,7 +46,7 @@ func read(data []byte) (*pipeline, compile.Problems) {
 	if len(spec.PipelineSpec.Raw) == 0 {
 		return nil, compile.Problems{{Field: "pipelineSpec", Message: "missing; give the first document of the compiled file"}}
 	}
-	p := &pipeline{}
+	p := &pipeline{reads: map[*ir.Component]componentReads{}}
 	// Unmarshal continues after a field of the wrong type, so the version is set even on an error. Check it first: an older schema
 	// is the likely cause of such an error.
 	err := json.Unmarshal(spec.PipelineSpec.Raw, &p.Pipeline)
@@ -60,16 +63,16 @@ func read(data []byte) (*pipeline, compile.Problems) {
 		}
 		p.pods, p.config = platform.Platforms.Kubernetes.Deployment.Executors, platform.Platforms.Kubernetes.Config
 	}
-	p.setRoot(cmp.Or(spec.PipelineRoot, p.DefaultRoot))
+	p.root = cmp.Or(spec.PipelineRoot, p.DefaultRoot)
 	return p, nil
 }
 
-// setRoot sets the artifact root. ArtifactsDir means "use a volume", which lets a user override a bucket named in the compiled file.
-func (p *pipeline) setRoot(root string) {
-	p.root = root
+// storageOf returns a root as executor.Run takes it.
+func storageOf(root string) string {
 	if root == protocol.ArtifactsDir {
-		p.root = ""
+		return ""
 	}
+	return root
 }
 
 func unreadable(field string, err error) compile.Problems {
@@ -99,7 +102,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 		return source.ReadOwn(Kind, func(own compile.Definition, subject string) plan.Body {
 			p, problems := read(own.Spec.Raw)
 			if len(problems) == 0 {
-				p.setRoot(cmp.Or(source.Annotations[AnnotationRoot], p.root))
+				p.root = cmp.Or(source.Annotations[AnnotationRoot], p.root)
 				problems = p.check()
 			}
 			// A preview does not know the cluster's settings.
@@ -116,20 +119,20 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 			if err != nil {
 				return plan.Fail(plan.ReasonInvalid, "%s: %v", subject, err)
 			}
-			return p.body(source, inputs)
+			return executor.WithDefaultRoot(source, p.root, func(root string) plan.Body { return p.body(source, storageOf(root), inputs) })
 		})
 	}
 }
 
-func (p *pipeline) body(source *compile.Source, inputs executor.Inputs) plan.Body {
+func (p *pipeline) body(source *compile.Source, root string, inputs executor.Inputs) plan.Body {
 	run := executor.Run{
-		Source: source, Pipeline: p.Info.Name, Root: p.root, Config: p.config, Created: source.Started,
+		Source: source, Pipeline: p.Info.Name, Config: p.config, Created: source.Started,
 		JobName: cmp.Or(source.Labels[tekton.PipelineRunLabelKey], source.Name), JobUID: string(source.UID),
-	}
-	return run.TakeOver(func(taken executor.TakenClaims) plan.Body {
+	}.WithRoot(root)
+	return run.TakeOver(func(taken runclaim.Taken) plan.Body {
 		run := run
 		run.Taken = taken
-		group := p.dag(Frame{Run: run, Inputs: inputs}, &p.Root)
+		group := p.dag(Frame{Run: run, Inputs: inputs, read: allOutputs(&p.Root)}, &p.Root)
 		group.Slots, group.Timeout = source.Settings.Parallelism, p.config.Deadline()
 		finish := group.Finish
 		group.Finish = func(parts plan.Scope) plan.Outcome { return Results(&p.Root, finish(parts)) }

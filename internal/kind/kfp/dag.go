@@ -86,7 +86,7 @@ func (p *pipeline) dag(f Frame, component *ir.Component) plan.Group {
 		after, cleanup := p.dependencies(task), isExitTask(task)
 		node := plan.Node{Name: name, After: after, Cleanup: cleanup, About: p.about(task), Start: func(siblings plan.Scope, _ plan.Tries) plan.Body {
 			f := f
-			f.Cleanup = f.Cleanup || cleanup
+			f.Cleanup, f.read = f.Cleanup || cleanup, p.readOutputs(component, f.read, name)
 			f.Siblings = make(map[string]plan.Outcome, len(after))
 			for _, sibling := range after {
 				outcome := siblings.Named(sibling).Outcome
@@ -154,7 +154,7 @@ func (p *pipeline) componentBody(f Frame, name string, task *ir.Task, given exec
 		return PermanentFailure(err)
 	case component.DAG != nil:
 		f.Scope += "/" + name
-		return p.dag(Frame{Run: f.Run, Inputs: inputs, retry: cmp.Or(task.Retry, f.retry)}, component)
+		return p.dag(Frame{Run: f.Run, Inputs: inputs, retry: cmp.Or(task.Retry, f.retry), read: f.read}, component)
 	case f.isPreview():
 		return plan.Child{Kind: children.TaskRun}
 	}
@@ -162,6 +162,7 @@ func (p *pipeline) componentBody(f Frame, name string, task *ir.Task, given exec
 		Run: f.Run, Name: name, ComponentName: task.Component.Name,
 		Component: component, Executor: p.Deployment.Executors[component.ExecutorLabel], Pod: p.pods[component.ExecutorLabel],
 		Caching: task.Caching, Inputs: inputs, Defaulted: Defaulted(given, inputs), Resolve: f.Parameter,
+		ForController: slices.Sorted(maps.Keys(f.read)),
 	})
 }
 

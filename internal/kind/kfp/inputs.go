@@ -23,6 +23,8 @@ type Frame struct {
 
 	// retry is the policy of the nearest enclosing DAG that has one.
 	retry *ir.Retry
+	// read is what the controller reads of the DAG's outputs or, once a task has started, of that task's.
+	read reads
 }
 
 func noInputs() executor.Inputs {

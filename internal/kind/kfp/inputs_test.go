@@ -111,10 +111,10 @@ func TestRootResults(t *testing.T) {
 	playAll(t, []scenario{
 		{name: "a string is bare", root: parameter, script: script{"a": gives(`"a \"b\""`)}, want: ran + `a "b"`},
 		{name: "a struct is JSON", root: parameter, script: script{"a": gives(`{"b": 1e3, "a": true}`)}, want: ran + `{"a":true,"b":1000}`},
-		{name: "a spilled parameter", root: parameter, script: script{"a": spills}, want: ran + `{"weft.dev/spilled":"/base/.spilled/parameter-out.json"}`},
+		{name: "a spilled parameter", root: parameter, script: script{"a": spills}, want: "0s a\n1s Succeeded"},
 		{name: "an artifact", script: script{"a": makes("/m")}, want: ran + "/m/out", root: `outputDefinitions: {artifacts: {out: {}}},
 			dag: {tasks: {a: {componentRef: {name: make}}}, outputs: {artifacts: {out: {artifactSelectors: [{producerSubtask: a, outputArtifactKey: out}]}}}}`},
 		{name: "a list of one artifact", root: artifacts, script: script{"a": makes("/m")}, want: ran + `["/m/out"]`},
-		{name: "a spilled list of artifacts", root: artifacts, script: script{"a": spillsArtifacts}, want: ran + `[{"weft.dev/spilled":"/base/.spilled/artifacts-out.json"}]`},
+		{name: "a spilled list of artifacts", root: artifacts, script: script{"a": spillsArtifacts}, want: "0s a\n1s Succeeded"},
 	})
 }

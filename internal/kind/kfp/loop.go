@@ -45,7 +45,7 @@ func (f Frame) Items(name string, task *ir.Task, inputs executor.Inputs) ([]plan
 		return nil, fmt.Errorf("the loop's input %q: %w", input, errMarker)
 	// In a channel, one marker stands for any number of artifacts.
 	case protocol.IsSpilled(list), task.ParameterIterator == nil && slices.ContainsFunc(list.Items, protocol.IsSpilled):
-		return nil, fmt.Errorf("the loop's input %q: %w", input, errSpilled)
+		return nil, fmt.Errorf("the loop's input %q: %w", input, executor.ErrSpilled)
 	case list.Kind == plan.List:
 		return list.Items, nil
 	case f.isPreview() && isUnknown(list):

@@ -56,8 +56,9 @@ func Results(root *ir.Component, outcome plan.Outcome) plan.Outcome {
 		if artifact, isArtifact := root.Outputs.Artifacts[name]; isArtifact {
 			value = urisOf(value, artifact.IsList)
 		}
-		if protocol.ContainsSpilled(value) {
-			notes = append(notes, fmt.Sprintf("output %q is too large for a result, which holds where it is stored", name))
+		if stored := protocol.SpilledURIs(value); len(stored) > 0 {
+			notes = append(notes, fmt.Sprintf("output %q is too large for a result, and is stored at %s", name, stored[0]))
+			continue
 		}
 		outcome.Results[name] = plan.Text(kfpvalue.Text(value))
 	}

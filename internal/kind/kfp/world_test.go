@@ -15,6 +15,7 @@ import (
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/kfp"
+	"weft.dev/weft/internal/kind/kfp/executor"
 )
 
 type script = map[string][]compiletest.Child
@@ -134,5 +135,4 @@ func returningArtifacts(task, tasks string) string {
 		dag: {tasks: {` + tasks + `}, outputs: {artifacts: {out: {artifactSelectors: [{producerSubtask: ` + task + `, outputArtifactKey: out}]}}}}`
 }
 
-const tooLarge = "the value was too large for a task's result, so only a step can read it; " +
-	"make it smaller, or set Tekton's results-from: sidecar-logs and max-result-size"
+var tooLarge = executor.ErrSpilled.Error()

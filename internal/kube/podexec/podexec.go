@@ -39,24 +39,15 @@ func (c Client) Run(ctx context.Context, command Command, stdin io.Reader, stdou
 	if err != nil {
 		return err
 	}
-	var stderr lastBytes
+	stderr := plain.Tail{Most: 1000}
 	err = executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: stdin, Stdout: stdout, Stderr: &stderr})
 	// This error hides the API server's own from errors.As.
 	if upgrade, is := errors.AsType[*httpstream.UpgradeFailureError](err); is {
 		return upgrade.Cause
 	}
 	// After a cancel, the library may still be writing to stderr.
-	if err != nil && ctx.Err() == nil && stderr.text != "" {
-		return errors.New(strings.TrimSpace(stderr.text))
+	if err != nil && ctx.Err() == nil && stderr.String() != "" {
+		return errors.New(strings.TrimSpace(stderr.String()))
 	}
 	return err
-}
-
-// lastBytes keeps the end of what is written to it.
-type lastBytes struct{ text string }
-
-func (l *lastBytes) Write(data []byte) (int, error) {
-	const most = 1000
-	l.text = plain.LastBytes(l.text+string(data), most)
-	return len(data), nil
 }

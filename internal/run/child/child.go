@@ -40,6 +40,9 @@ type Status struct {
 	PodsMayLive bool
 	// FailedPod is the pod of a failed TaskRun, if that may know more of the cause than Tekton says.
 	FailedPod FailedPod
+	Steps     Steps
+	// DeclaredResults names the results of a failed TaskRun.
+	DeclaredResults []string
 	// Pending says why the work of an unfinished child has not started, as when its pod cannot be scheduled.
 	Pending string
 	// PendingPod names that pod, if it exists.

@@ -70,7 +70,7 @@ func TestTaskRunOutcome(t *testing.T) {
 		"the exit code is that of the step that ended it": {
 			statusYAML("False", "StepFailed", `podName: load-pod, steps: [{terminated: {exitCode: 0}}, {terminated: {exitCode: 9}, terminationReason: Continued},
  {terminated: {exitCode: 42}}, {terminated: {exitCode: 1}}]`),
-			Status{Outcome: failed("Failed", "StepFailed", 42), FailedPod: FailedPod{Name: "load-pod"}},
+			Status{Outcome: failed("Failed", "StepFailed", 42), FailedPod: FailedPod{Name: "load-pod"}, Steps: Steps{Pod: "load-pod"}},
 		},
 		"its pod cannot be scheduled": {
 			"spec: {timeout: 1h}\n" + statusYAML("Unknown", "ExceededNodeResources", ""), Status{Pending: "ExceededNodeResources", Timeout: time.Hour},
@@ -81,7 +81,7 @@ func TestTaskRunOutcome(t *testing.T) {
 		"succeeded at Tekton's second try": {statusYAML("True", "Succeeded", "retriesStatus: [{}]"), Status{Outcome: plan.Succeed(nil), PodsMayLive: true}},
 		"its node is gone": {
 			statusYAML("False", "Failed", "podName: load-pod, steps: [{running: {}}]"),
-			Status{Outcome: failed("Failed", "", 0), FailedPod: FailedPod{Name: "load-pod", Interrupted: true}},
+			Status{Outcome: failed("Failed", "", 0), FailedPod: FailedPod{Name: "load-pod", Interrupted: true}, Steps: Steps{Pod: "load-pod"}},
 		},
 		"a missing Secret": {
 			statusYAML("False", "CreateContainerConfigError", "steps: [{container: step-a, waiting: {message: no Secret}}, {container: step-b, waiting: {message: no Secret}}]"),
@@ -114,7 +114,7 @@ func TestLargeResultNamesTheRemedy(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var got Status
 			observeTaskRun(parse[tektonv1.TaskRun](t, statusYAML("False", test.reason, test.rest)), &got)
-			if strings.Contains(got.Outcome.Message, "sidecar-logs") != test.hinted {
+			if strings.Contains(got.Outcome.Message, "largeResults") != test.hinted {
 				t.Errorf("the message is %q", got.Outcome.Message)
 			}
 		})

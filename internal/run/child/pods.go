@@ -44,7 +44,7 @@ func (p Pod) Children(run types.UID) []Ref {
 // MayRunSteps is false for a pod in which only sidecars are left, and for an affinity assistant.
 func (p Pod) MayRunSteps() bool {
 	return slices.ContainsFunc(p.Spec.Containers, func(container corev1.Container) bool {
-		return strings.HasPrefix(container.Name, "step-") && !slices.ContainsFunc(p.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
+		return strings.HasPrefix(container.Name, StepPrefix) && !slices.ContainsFunc(p.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
 			return s.Name == container.Name && s.State.Terminated != nil
 		})
 	})

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 	"knative.dev/pkg/apis"
 
+	"weft.dev/weft/internal/agent/data"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
@@ -36,11 +37,16 @@ func TaskRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (W
 		if len(run.Status.RetriesStatus) > 0 {
 			kept.RetriesStatus = make(tektonv1.RetriesStatus, 1)
 		}
-		if run.IsFailure() {
+		switch {
+		case run.IsFailure():
 			kept.Steps, kept.Sidecars = run.Status.Steps, run.Status.Sidecars
-			if declaresCollection(run) {
+			if run.Status.TaskSpec != nil {
 				kept.TaskSpec = &tektonv1.TaskSpec{Results: run.Status.TaskSpec.Results}
 			}
+		case run.IsDone():
+			kept.Steps = cutShort(run.Status.Steps)
+		default:
+			kept.Steps = latestSteps(run.Status.Steps)
 		}
 		run.Status.TaskRunStatusFields = kept
 	})
@@ -65,6 +71,9 @@ func observeTaskRun(run *tektonv1.TaskRun, status *Status) {
 	status.Cancelling = run.IsCancelled()
 	condition := run.Status.GetCondition(apis.ConditionSucceeded)
 	outcome := outcomeOf(condition, taskRunReasons)
+	if outcome.State != plan.Succeeded {
+		status.Steps = stepsOf(run)
+	}
 	if outcome.State == "" {
 		observeUnfinishedTaskRun(run, condition, status)
 		return
@@ -77,13 +86,16 @@ func observeTaskRun(run *tektonv1.TaskRun, status *Status) {
 	status.PodsMayLive = len(run.Status.RetriesStatus) > 0
 	if outcome.State == plan.Succeeded {
 		outcome.Message = ""
+		explainLostResults(run, &outcome)
 	} else {
 		explainFailure(run, &outcome)
+		status.DeclaredResults = declaredResults(run)
 		status.PodsMayLive = status.PodsMayLive || !slices.Contains(stepsEnded, tektonv1.TaskRunReason(condition.Reason))
 		if outcome.Reason == plan.ReasonFailed && run.Status.PodName != "" {
 			status.FailedPod = FailedPod{Name: run.Status.PodName, Interrupted: slices.ContainsFunc(run.Status.Steps, isRunning)}
 		}
 	}
+	TakeAgentError(&outcome)
 	status.Outcome = outcome
 }
 
@@ -105,7 +117,7 @@ func explainFailure(run *tektonv1.TaskRun, outcome *plan.Outcome) {
 	stopped := outcome.Reason == plan.ReasonCancelled || outcome.Reason == plan.ReasonTimedOut
 	for _, step := range run.Status.Steps {
 		end := step.Terminated
-		if stopped || end == nil || end.ExitCode == 0 || step.TerminationReason == "Continued" {
+		if stopped || end == nil || end.ExitCode == 0 || step.TerminationReason == terminationContinued {
 			continue
 		}
 		outcome.ExitCode = int(end.ExitCode)
@@ -121,14 +133,22 @@ func explainFailure(run *tektonv1.TaskRun, outcome *plan.Outcome) {
 	for _, sidecar := range run.Status.Sidecars {
 		addWaitingCause(outcome, sidecar.Container, sidecar.ContainerState)
 	}
-	const remedy = "results share 4 KiB unless the cluster sets results-from: sidecar-logs and max-result-size"
 	switch {
 	case outcome.ChildReason == tektonv1.TaskRunReasonResultLargerThanAllowedLimit.String():
-		outcome.Message += "; " + remedy
-	// Only the step's log tells results that are too large from a plain exit 1, so the hint is kept for the results that tend to be.
+		outcome.Message += "; " + largeResultsRemedy
+	// ExplainFromLogs replaces this hint if it can read the log. It is only given for the results that tend to be large.
 	case outcome.Reason == plan.ReasonFailed && outcome.ExitCode == 1 && len(run.Status.Results) == 0 && declaresCollection(run):
-		outcome.Message += "; if its log says the termination message is too large: " + remedy
+		outcome.Message += "; if its log says the termination message is too large: results share 4 KiB; " + largeResultsRemedy
 	}
+}
+
+func declaredResults(run *tektonv1.TaskRun) (names []string) {
+	for _, result := range ptr.Deref(run.Status.TaskSpec, tektonv1.TaskSpec{}).Results {
+		if result.Name != data.ErrorResult {
+			names = append(names, result.Name)
+		}
+	}
+	return names
 }
 
 func declaresCollection(run *tektonv1.TaskRun) bool {

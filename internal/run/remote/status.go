@@ -108,6 +108,7 @@ func withResults(outcome plan.Outcome, values map[string]string, message, cluste
 	if err := readMessage(message, &outcome); err != nil && outcome.State == plan.Succeeded {
 		return plan.Fail(plan.ReasonInvalid, "it succeeded on cluster %s, but its results cannot come back: %v", cluster, err)
 	}
+	child.TakeAgentError(&outcome)
 	// Tekton makes up an exit code for the steps of a run that it stops.
 	if outcome.State == plan.Succeeded || outcome.Reason == plan.ReasonCancelled || outcome.Reason == plan.ReasonTimedOut {
 		outcome.ExitCode = 0

@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/agentstep"
+	"weft.dev/weft/internal/compile/runclaim"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kube"
@@ -85,7 +87,7 @@ func Handle[Request, Answer any](lookup compile.Lookup[Request, Answer], read fu
 // Handlers has a Handler for each kind of request.
 type Handlers map[string]Handler
 
-// Shared returns the handlers of the look-ups that package compile declares.
+// Shared returns the handlers of the look-ups that any kind may make.
 func Shared() Handlers {
 	return Handlers{}.With(
 		Handle(compile.ClaimLookup, ReadClaim),
@@ -96,6 +98,9 @@ func Shared() Handlers {
 		Handle(compile.ImageLookup, readImageConfig),
 		Handle(compile.ImageDigestLookup, readImageDigest),
 		Handle(compile.ConfigMapDigestLookup, readConfigMapDigest),
+		Handle(runclaim.TakeoverLookup, takeOver),
+		Handle(agentstep.DefaultStoreLookup, readDefaultStore),
+		Handle(agentstep.ArchivesLookup, assumeArchives),
 	).With(DefinitionHandlers(compile.KindTask, tasks)...).With(DefinitionHandlers(compile.KindStepAction, stepActions)...)
 }
 

@@ -72,7 +72,7 @@ func (r Resolver) readDefaultAffinity(ctx context.Context, source *compile.Sourc
 }
 
 func (r Resolver) mayMountClaims(source *compile.Source) bool {
-	return len(source.Inherited.Claims) > 0 || r.ClaimRules[compile.TypeOf(&source.Spec)].Creator != nil ||
+	return len(source.Inherited.Claims) > 0 || r.ClaimRules[compile.TypeOf(&source.Spec)].MayCreate ||
 		slices.ContainsFunc(source.Spec.Workspaces, func(w v1beta1.WorkspaceBinding) bool {
 			return w.VolumeClaimTemplate != nil && slices.Contains(w.VolumeClaimTemplate.Spec.AccessModes, corev1.ReadWriteOnce)
 		})

@@ -66,7 +66,7 @@ func cacheView(work *engine.Work) *engine.Work {
 		parts[partWritten] = fingerprint.Hash(work.Written)
 	}
 	return &engine.Work{
-		Path: work.Path, Key: work.Key, Definition: work.Definition, Cache: work.Cache, Never: work.Never,
+		Path: work.Path, Key: work.Key, Definition: work.Definition, Cache: work.Cache, Never: cmp.Or(work.Never, work.Cache.Unusable),
 		Description: plan.Description{Fingerprint: parts, Mounts: work.Cache.ReliesOn(work.Mounts)},
 	}
 }

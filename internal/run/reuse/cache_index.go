@@ -12,10 +12,11 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// The indexes of CacheEntries. All but bySubject contain only the entries that a write could invalidate, once for each of
+// The indexes of CacheEntries. All but bySubject and byStore contain only the entries that a write could invalidate, once for each of
 // their mounts. A loop of 10,000 items reports 20,000 writes, so each must find its entries without visiting the others.
 const (
 	bySubject = "weft.dev/subject"
+	byStore   = "weft.dev/store"
 	byClaim   = "weft.dev/claim"
 	byNode    = "weft.dev/node"
 	byTask    = "weft.dev/task"
@@ -29,6 +30,7 @@ var entryIndexers = cache.Indexers{
 		entry := object.(*v1alpha1.CacheEntry)
 		return []string{entry.Namespace + "/" + entry.Spec.Subject}, nil
 	},
+	byStore:  indexByStore,
 	byClaim:  indexOfMounts(func(m indexedMount) []string { return []string{m.claim} }),
 	byNode:   indexOfMounts(func(m indexedMount) []string { return []string{indexKey(m.claim, m.node)} }),
 	byTask:   indexOfMounts(func(m indexedMount) []string { return []string{m.task} }),

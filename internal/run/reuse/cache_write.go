@@ -34,11 +34,16 @@ func specOf(cached *engine.Work, origin engine.Origin, at engine.Micros) *v1alph
 // since markStarted.
 func (c *Cache) store(ctx context.Context, namespace string, success *engine.Success, unusable string) error {
 	cached := cacheView(&success.Work)
-	if whyUnverifiable(cached.Fingerprint) != "" {
+	if cached.Never != "" || whyUnverifiable(cached.Fingerprint) != "" {
 		return nil
 	}
 	spec := specOf(cached, success.Origin, success.Origin.Ended)
 	spec.Results, spec.Unusable = plan.MapOf(success.Outcome.Results).JSON(), unusable
+	// The controller keeps every entry in memory, and etcd stores 1.5 MiB, in which the results are quoted once more.
+	const mostResultBytes = 512 << 10
+	if size := len(spec.Results); size > mostResultBytes {
+		spec.Results, spec.Unusable = "{}", fmt.Sprintf("its results take %d bytes, and a cache entry has room for %d; pass them as outputs", size, mostResultBytes)
+	}
 	return c.update(ctx, namespace, entryName(cached), func(old *v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec {
 		// Two runs of the same read-only task share the entry that the first of them marked.
 		untouched := old != nil && (old.Execution == spec.Execution || isSharedStart(old, cached) && !old.Stored.After(success.Began.Time()))

@@ -7,6 +7,7 @@ import (
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/internal/run/controls"
+	"weft.dev/weft/internal/run/tracker"
 )
 
 // observeChildren gives the tracker what the informers have seen.
@@ -46,7 +47,7 @@ func (p *pass) forwardToTracker(out engine.Output) {
 	for _, name := range out.Cancels {
 		s.children.Cancel(name)
 	}
-	s.children.SetStopMode(controls.Of(p.run).Aborted(), s.engine.Stop().IsGraceful())
+	s.children.SetMode(tracker.Mode{Aborted: controls.Of(p.run).Aborted(), Draining: s.engine.Stop().IsGraceful(), LogsFull: !s.engine.HasRoomForLogs()})
 }
 
 // pollAbandoned tells the engine when a child that it gave up waiting for is gone, so that its locks are released.

@@ -28,7 +28,7 @@ type observations struct {
 	progressed []string
 }
 
-// Notify tells the runner that a child was added, has finished or was deleted. It returns how long to wait before the next
+// Notify tells the runner that a child was added, has reached a step of the agent, has finished or was deleted. It returns how long to wait before the next
 // pass.
 func (r *Runner) Notify(status child.Status) time.Duration {
 	now := r.cluster.Clock.Now()

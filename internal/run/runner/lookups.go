@@ -6,6 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kube"
@@ -52,12 +53,19 @@ func (p *pass) runLookups() {
 	s.lookups = pending
 }
 
+func (p *pass) answer(request plan.Request) ([]byte, error) {
+	if agentstep.ArchivesLookup.Matches(request) {
+		return p.state.archives.Answer(p.ctx, request, p.now)
+	}
+	return p.cluster.Resolver.Answer(p.ctx, p.run, request)
+}
+
 // lookUp tries a request once. If that settles it, with an answer or a failure, the engine gets an event in the next pass.
 func (p *pass) lookUp(lookup *pendingLookup) (settled bool) {
 	const pollMissing, pollPending = 2 * time.Second, time.Second
 	subject := p.cluster.Resolver.Describe(lookup.Request)
 	graceEnds := lookup.requestedAt.Add(p.state.source.Settings.DefinitionGrace)
-	answer, err := p.cluster.Resolver.Answer(p.ctx, p.run, lookup.Request)
+	answer, err := p.answer(lookup.Request)
 	if err == nil {
 		err = p.state.finder.OnAnswer(p.ctx, lookup.Request, answer)
 	}

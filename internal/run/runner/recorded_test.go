@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/all"
@@ -189,6 +190,8 @@ func (r *recording) replies(t *testing.T, run *engine.Run, out engine.Output) (e
 		switch {
 		case at >= 0:
 			events = append(events, engine.Answered{Request: request, Answer: r.Records[at].Answer})
+		case agentstep.DefaultStoreLookup.Matches(request):
+			events = append(events, engine.Answered{Request: request, Answer: agentstep.DefaultStoreLookup.OfflineAnswer(request)})
 		case optional, slices.Contains([]string{compile.ClaimLookup.Kind, compile.ConfigMapDigestLookup.Kind, compile.ImageDigestLookup.Kind}, request.Kind):
 			events = append(events, engine.Answered{Request: request, Answer: []byte("{}")})
 		default:

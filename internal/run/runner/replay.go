@@ -1,6 +1,8 @@
 package runner
 
 import (
+	"unique"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/core/engine"
@@ -25,7 +27,7 @@ func (n *replayObserver) add(record *engine.Record) {
 	case record.Type == engine.AnswerStored:
 		n.answers = append(n.answers, *record)
 	case record.Type == engine.Launched:
-		n.live[record.Node] = &liveChild{name: record.Name}
+		n.live[record.Node] = &liveChild{record.Name, tracker.FinishedChild{Task: unique.Make(engine.TaskOf(record.Node))}}
 	case child == nil:
 	case record.Type == engine.UIDStored:
 		child.UID = types.UID(record.UID)

@@ -11,6 +11,7 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/archivecheck"
 	"weft.dev/weft/internal/run/controls"
 	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/internal/run/lock"
@@ -29,6 +30,7 @@ type state struct {
 	fenceCheckedForTicket int
 	engine                *engine.Run
 	finder                *reuse.Finder
+	archives              *archivecheck.Checker
 	locks                 *lock.RunLocks
 	// summary and latest are the run as its journal has it, for the status.
 	summary engine.Summary
@@ -84,6 +86,7 @@ func (p *pass) load() error {
 	p.parentTrace = s.source.ParentTrace
 	replayed := replayObserver{finished: map[string]tracker.FinishedChild{}, live: map[string]*liveChild{}}
 	s.locks, s.finder = p.cluster.Locks.ForRun(s.source), p.newFinder(s.source)
+	s.archives = &archivecheck.Checker{Source: s.source, Tekton: p.cluster.Tekton, Likely: s.finder.LikelyArchives}
 	if s.engine, err = past.Replay(s.source, p.cluster.CompilerFor(&s.source.Spec), p.hooks(s), replayed.add); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/run/child"
+	"weft.dev/weft/internal/run/podio"
 )
 
 // Cluster is all that a Tracker touches outside itself.
@@ -18,6 +19,13 @@ type Cluster struct {
 	Clock    clock.PassiveClock
 	Children map[string]child.Kind
 	Core     Core
+	Pods     Pods
+}
+
+// Pods is podio.Client. Each call returns at once, and its channel gets one answer.
+type Pods interface {
+	Dial(ctx context.Context, dial podio.Dial) <-chan podio.Answer
+	ReadLogs(ctx context.Context, namespace string, containers []child.Container) <-chan []string
 }
 
 // Core is the part of child.Core that a run uses.

@@ -2,8 +2,8 @@ package tracker
 
 import (
 	"context"
-	"slices"
 	"time"
+	"unique"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -17,6 +17,8 @@ import (
 type FinishedChild struct {
 	// UID is empty if it was never seen.
 	UID types.UID
+	// Task is its node's path without selectors, which a loop's iterations share.
+	Task unique.Handle[string]
 	// prunable is set once it is listed for pruning, and collected once its deletion has been queued or seen.
 	prunable, collected bool
 }
@@ -25,9 +27,8 @@ type FinishedChild struct {
 // keep-succeeded, deletes those on other clusters, and removes the finalizer of any that is being deleted.
 type collector struct {
 	*scope
-	finished map[string]FinishedChild
-	// succeeded and failed may be pruned, oldest first.
-	succeeded, failed []prunableChild
+	finished          map[string]FinishedChild
+	succeeded, failed prunable
 
 	// A child must not vanish before its outcome is stored. So a task waits in unreported until the engine's next step, in
 	// storing until the journal write, and only then in tasks for its turn.
@@ -36,13 +37,6 @@ type collector struct {
 	added               int
 	// failure says why the last call failed.
 	failure string
-}
-
-// prunableChild has only what a deletion needs, because a run may have a hundred thousand children.
-type prunableChild struct {
-	child.Ref
-	uid        types.UID
-	finalizers []string
 }
 
 type action int
@@ -62,8 +56,8 @@ type cleanupTask struct {
 }
 
 // add takes over a child whose outcome the engine is about to get.
-func (c *collector) add(s State) {
-	c.finished[s.Name] = FinishedChild{UID: s.UID}
+func (c *collector) add(s State, task string) {
+	c.finished[s.Name] = FinishedChild{UID: s.UID, Task: unique.Make(task)}
 	// A child that was never seen is cleaned up by observe, if the informer ever shows it.
 	if s.Seen.UID != "" {
 		c.observe(s.Seen)
@@ -87,7 +81,8 @@ func (c *collector) observe(seen child.Status) {
 		return
 	// This is the child's end. A new leader may see it only now, although the journal has it already.
 	case own.UID == seen.UID && seen.Done() && !own.prunable:
-		c.finished[seen.Name] = FinishedChild{UID: own.UID, prunable: true}
+		own.prunable = true
+		c.finished[seen.Name] = own
 		c.afterStore(markPrunable, seen)
 		return
 	default:
@@ -97,8 +92,8 @@ func (c *collector) observe(seen child.Status) {
 }
 
 func (c *collector) markCollected(seen child.Status) {
-	if c.finished[seen.Name].UID == seen.UID {
-		c.finished[seen.Name] = FinishedChild{UID: seen.UID, collected: true}
+	if own := c.finished[seen.Name]; own.UID == seen.UID {
+		c.finished[seen.Name] = FinishedChild{UID: own.UID, Task: own.Task, collected: true}
 	}
 }
 
@@ -115,29 +110,28 @@ func (c *collector) markReported() {
 func (c *collector) markStored() {
 	for _, stored := range c.storing {
 		seen := stored.child
-		kept := prunableChild{child.Ref{Kind: seen.Kind, Name: seen.Name}, seen.UID, seen.Finalizers}
+		task, kept := c.finished[seen.Name].Task, prunableChild{Ref: child.Ref{Kind: seen.Kind, Name: seen.Name}, uid: seen.UID, finalizers: seen.Finalizers}
 		switch {
 		case stored.action != markPrunable:
 			c.enqueue(stored)
 		case seen.Outcome.State == plan.Succeeded:
-			c.succeeded = append(c.succeeded, kept)
+			c.succeeded.add(task, kept)
 		default:
-			c.failed = append(c.failed, kept)
+			c.failed.add(task, kept)
 		}
 	}
 	c.storing = nil
-	for len(c.succeeded) > c.settings.KeepSucceeded {
-		c.prune(c.succeeded[0])
-		c.succeeded = c.succeeded[1:]
+	for c.succeeded.count > c.settings.KeepSucceeded {
+		oldest, _ := c.succeeded.take(func(child.Ref) bool { return true })
+		c.prune(oldest)
 	}
 }
 
-// pruneOldest deletes the oldest finished child that matches, a succeeded one if it can, and reports whether there was one.
+// pruneOldest deletes one finished child that matches, a succeeded one if it can, and reports whether there was one.
 func (c *collector) pruneOldest(matches func(child.Ref) bool) bool {
-	for _, list := range []*[]prunableChild{&c.succeeded, &c.failed} {
-		if at := slices.IndexFunc(*list, func(f prunableChild) bool { return matches(f.Ref) && !c.finished[f.Name].collected }); at >= 0 {
-			c.prune((*list)[at])
-			*list = slices.Delete(*list, at, at+1)
+	for _, list := range []*prunable{&c.succeeded, &c.failed} {
+		if oldest, found := list.take(func(ref child.Ref) bool { return matches(ref) && !c.finished[ref.Name].collected }); found {
+			c.prune(oldest)
 			return true
 		}
 	}

@@ -26,7 +26,7 @@ func (t *Tracker) stopPods(ctx context.Context) {
 	defer func() {
 		w.terminating = slices.DeleteFunc(w.terminating, func(e *entry) bool { return e.Phase == Finished })
 	}()
-	if t.aborted {
+	if t.mode.Aborted {
 		// An abort does not wait. The reconciler's cleanup stops the pods once the run has ended.
 		for _, e := range w.terminating {
 			t.apply(e, PodsListed{})

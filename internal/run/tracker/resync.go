@@ -3,6 +3,7 @@ package tracker
 import (
 	"time"
 
+	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/engine"
 )
 
@@ -40,6 +41,9 @@ func (t *Tracker) Resync(notBefore time.Time) {
 		}
 		if e.Phase != Running {
 			continue
+		}
+		if e.Kind == children.PipelineRun {
+			t.apply(e, InnerDeadlineSeen{t.innerDeadlineOf(e)})
 		}
 		young := now.Before(e.Since.Add(pendingShownAfter))
 		if !young {

@@ -107,6 +107,9 @@ type State struct {
 	// QuietSince is when nothing of a deleted child was first found to be left.
 	QuietSince time.Time
 
+	Link LinkState
+	Log  LogState
+
 	Backoff backoff.Backoff
 	// Waiting says what the child is waiting for, for the run's status.
 	Waiting string
@@ -120,6 +123,8 @@ type Env struct {
 	Aborted, Draining bool
 	// RemoteGrace is how long another cluster has to confirm a stop, or to recover from a failure.
 	RemoteGrace time.Duration
+	// LogsFull is set once the journal has no room for more logs.
+	LogsFull bool
 }
 
 // Call is an API call that the tracker makes for a child.
@@ -134,6 +139,8 @@ const (
 	Cancel
 	Delete
 	Diagnose
+	Dial
+	ReadLogs
 	// GiveUp stops waiting for another cluster, and needs no request.
 	GiveUp
 )
@@ -142,6 +149,9 @@ const (
 // The pods of a Terminating child are listed for the whole run at once, so it needs none.
 func (s State) NextCall(env Env) (Call, time.Time) {
 	call, due := s.callOfPhase(env)
+	if s.Log.Due && s.keepsLogs(env) {
+		call, due = ReadLogs, s.Since
+	}
 	if s.NeedsGet {
 		call, due = Get, s.Since
 	}
@@ -164,7 +174,7 @@ func (s State) callOfPhase(env Env) (Call, time.Time) {
 		if env.Draining && s.Drainable {
 			return Drain, s.Since
 		}
-		return getAt(s.overdueAt(env))
+		return s.callWhileRunning(env)
 	case Cancelling:
 		return Cancel, s.Since
 	case Cancelled:
@@ -180,6 +190,18 @@ func (s State) callOfPhase(env Env) (Call, time.Time) {
 	case Finished:
 	}
 	return NoCall, time.Time{}
+}
+
+// callWhileRunning returns the first that is due of a look at the timeout, a read of the logs ahead of that, and a dial.
+func (s State) callWhileRunning(env Env) (Call, time.Time) {
+	call, due := getAt(s.overdueAt(env))
+	if at := s.logsAt(env); !at.IsZero() && (call == NoCall || at.Before(due)) {
+		call, due = ReadLogs, at
+	}
+	if s.needsDial() && (call == NoCall || due.After(env.Now)) {
+		return Dial, s.Since
+	}
+	return call, due
 }
 
 func getAt(due time.Time) (Call, time.Time) {

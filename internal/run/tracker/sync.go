@@ -27,6 +27,7 @@ type Permits interface {
 // returned must be in the journal by now.
 func (t *Tracker) Sync(ctx context.Context, permits Permits) (wake time.Time) {
 	t.collector.markStored()
+	t.markResultsStored()
 	t.makeCalls(ctx)
 	nextCreate := t.createChildren(ctx, permits)
 	t.stopPods(ctx)
@@ -75,6 +76,10 @@ func (t *Tracker) call(ctx context.Context, e *entry) (err error) {
 		}
 	case Diagnose:
 		err = t.diagnose(ctx, e)
+	case Dial:
+		t.dial(ctx, e)
+	case ReadLogs:
+		t.readLogs(ctx, e)
 	case GiveUp:
 		t.apply(e, GaveUp{})
 	case NoCall, Create:

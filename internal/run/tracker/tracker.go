@@ -14,6 +14,7 @@ import (
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/run/child"
+	"weft.dev/weft/internal/run/podio"
 )
 
 // CallsPerSync bounds each kind of API call, so that a pass soon sees a cancel and frees its worker.
@@ -22,7 +23,7 @@ const CallsPerSync = 16
 // Tracker follows the children of one run. It is not safe for concurrent use.
 type Tracker struct {
 	*scope
-	aborted, draining bool
+	mode Mode
 
 	live     map[string]*entry
 	launches int
@@ -35,6 +36,7 @@ type Tracker struct {
 
 	pods      podPoller
 	resync    resync
+	received  receivedResults
 	collector *collector
 	events    []engine.Event
 }
@@ -69,6 +71,9 @@ type entry struct {
 	lastPending string
 	// prunedAt is when a finished child was last deleted to make room for this one.
 	prunedAt time.Time
+
+	dial    background[podio.Answer]
+	logRead logRead
 }
 
 // New makes the Tracker of a run that is starting.
@@ -116,6 +121,8 @@ func (t *Tracker) Launch(launch engine.Launch, recovered bool) {
 	e := &entry{launch: launch, kind: t.Children[launch.Child.Kind]}
 	e.State = State{Kind: launch.Child.Kind, Name: launch.Name, Cluster: launch.Cluster, UID: types.UID(launch.UID), Since: t.Clock.Now(), TimeoutFrom: launch.At}
 	e.Drainable = e.Kind == children.PipelineRun && !launch.Finally
+	e.Link = LinkState{Inputs: launch.Child.Link.Inputs != nil, Results: launch.Child.Link.Results}
+	e.Log.Wanted = e.Kind == children.TaskRun || e.Kind == children.PipelineRun
 	e.queueItem = item[*entry]{value: e, order: t.launches}
 	switch {
 	case e.UID != "":
@@ -160,12 +167,15 @@ func (t *Tracker) Forget(name string) {
 	}
 }
 
-// SetStopMode tells the tracker whether the run is aborted, or is stopping gracefully.
-func (t *Tracker) SetStopMode(aborted, draining bool) {
-	if aborted == t.aborted && draining == t.draining {
+// Mode is the part of a run's state that changes how its children are treated. See Env.
+type Mode struct{ Aborted, Draining, LogsFull bool }
+
+// SetMode tells the tracker of the run's state.
+func (t *Tracker) SetMode(mode Mode) {
+	if mode == t.mode {
 		return
 	}
-	t.aborted, t.draining = aborted, draining
+	t.mode = mode
 	for _, e := range inOrder(t.live) {
 		t.schedule(e)
 	}
@@ -216,6 +226,7 @@ func (t *Tracker) TakeEvents() []engine.Event {
 	})
 	t.events = nil
 	t.collector.markReported()
+	t.received = receivedResults{storing: append(t.received.storing, t.received.unreported...)}
 	return events
 }
 
@@ -245,17 +256,24 @@ func (t *Tracker) Wake() time.Time {
 }
 
 func (t *Tracker) env() Env {
-	return Env{Now: t.Clock.Now(), Run: t.run.UID, Aborted: t.aborted, Draining: t.draining, RemoteGrace: t.settings.RemoteGrace}
+	return Env{Now: t.Clock.Now(), Run: t.run.UID, Aborted: t.mode.Aborted, Draining: t.mode.Draining, LogsFull: t.mode.LogsFull, RemoteGrace: t.settings.RemoteGrace}
 }
 
 // apply is the one place where a child's state changes.
 func (t *Tracker) apply(e *entry, event Event) {
-	phase, wasBlocked := e.Phase, e.finalizerBlocksDeletion()
+	phase, wasBlocked, agentStep := e.Phase, e.finalizerBlocksDeletion(), e.Seen.AgentStep()
 	if phase == Finished {
 		return
 	}
 	var events []engine.Event
 	e.State, events = e.Apply(event, t.env())
+	// A read that began before the child's end, or its cancel, may be of an earlier step.
+	if e.Phase != phase {
+		e.logRead = logRead{}
+	}
+	if e.Seen.AgentStep() != agentStep {
+		e.dial = background[podio.Answer]{}
+	}
 	if e.Phase != Running && e.pending.message != "" {
 		e.lastPending, e.pending = e.pending.String(), pending{}
 	}
@@ -280,7 +298,7 @@ func (t *Tracker) apply(e *entry, event Event) {
 		return
 	}
 	t.remove(e)
-	t.collector.add(e.State)
+	t.collector.add(e.State, engine.TaskOf(e.launch.Path))
 	t.retryOneCreate()
 }
 

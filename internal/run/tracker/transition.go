@@ -74,6 +74,9 @@ func (e Observed) apply(t *transition) {
 	}
 	recreated := seen.Instance != "" && t.Seen.Instance != "" && seen.Instance != t.Seen.Instance
 	seen.Instance = cmp.Or(seen.Instance, t.Seen.Instance)
+	if seen.AgentStep() != t.Seen.AgentStep() && t.Phase == Running {
+		t.Link.FailingSince, t.Backoff, t.Waiting = time.Time{}, backoff.Backoff{}, ""
+	}
 	t.Seen = seen
 
 	switch {
@@ -107,8 +110,9 @@ func (t *transition) timeoutFrom(seen child.Status) time.Time {
 
 // end chooses the next phase of a child that has ended.
 func (t *transition) end() {
+	t.Log.Due = t.keepsLogs(t.Env) && t.Seen.Outcome.State != plan.Succeeded && (t.Kind == children.PipelineRun || t.Seen.Steps.Current != "")
 	switch seen := t.Seen; {
-	case seen.FailedPod.Name != "", seen.Kind == children.PipelineRun && seen.Outcome.State == plan.Failed:
+	case t.Log.Due, seen.FailedPod.Name != "", seen.Kind == children.PipelineRun && seen.Outcome.State == plan.Failed:
 		t.Outcome, t.NeedsGet = seen.Outcome, false
 		t.enter(Diagnosing)
 	// The other cluster's agent is too old to report the end of the run that it began. Delete the run, or it would go on
@@ -239,6 +243,7 @@ func (CancelRequested) apply(t *transition) {
 	case Creating:
 		t.withdraw(plan.Outcome{State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: "cancelled before it was created"})
 	case Running:
+		t.Log.Due = t.keepsLogs(t.Env)
 		t.enter(Cancelling)
 	default:
 	}
@@ -344,19 +349,21 @@ func (t *transition) withdraw(outcome plan.Outcome) {
 }
 
 func (t *transition) delete(outcome plan.Outcome) {
-	t.Outcome, t.NeedsGet = outcome, false
+	t.Outcome, t.NeedsGet, t.Log.Due = outcome, false, false
 	t.enter(Deleting)
 }
 
 func (t *transition) terminate(outcome plan.Outcome) {
-	t.Outcome, t.NeedsGet = outcome, false
+	t.Outcome, t.NeedsGet, t.Log.Due = outcome, false, false
 	t.enter(Terminating)
 }
 
 func (t *transition) finish(outcome plan.Outcome) {
-	t.Outcome, t.NeedsGet = outcome, false
+	t.Outcome, t.NeedsGet, t.Log.Due = outcome, false, false
 	t.enter(Finished)
-	t.report = append(t.report, engine.Finished{Child: t.Name, Outcome: outcome, ByItself: t.Seen.Done() && !t.Seen.Cancelling})
+	t.report = append(t.report, engine.Finished{
+		Child: t.Name, Outcome: t.Seen.ExplainFromLogs(outcome, t.Log.Tails), ByItself: t.Seen.Done() && !t.Seen.Cancelling, Logs: t.Log.Tails,
+	})
 }
 
 // passed is false for the zero time, which stands for never.

@@ -41,8 +41,8 @@ func runEvents(enqueue func(types.NamespacedName)) cache.ResourceEventHandler {
 	}
 }
 
-// childEvents passes the add, completion and deletion of a run's children to notify, and the end of a task inside a child
-// PipelineRun. It drops all other updates. The run need not be in the cache.
+// childEvents passes the add, completion and deletion of a run's children to notify, the start and end of a step that Weft added,
+// and the end of a task inside a child PipelineRun. It drops all other updates. The run need not be in the cache.
 func childEvents(statusOf func(any) child.Status, notify func(owner types.NamespacedName, status child.Status)) cache.ResourceEventHandler {
 	pass := func(status child.Status) {
 		switch namespace := status.RunNamespace; {
@@ -79,7 +79,8 @@ func childEvents(statusOf func(any) child.Status, notify func(owner types.Namesp
 
 func isTransition(old, status child.Status) bool {
 	return old.UID != status.UID || old.Done() != status.Done() || old.Deleted != status.Deleted || old.Owner != status.Owner ||
-		old.Instance != status.Instance || old.Failing.State != status.Failing.State || len(old.Tasks) != len(status.Tasks)
+		old.Instance != status.Instance || old.Failing.State != status.Failing.State || len(old.Tasks) != len(status.Tasks) ||
+		old.AgentStep() != status.AgentStep()
 }
 
 // approvalEvents passes new Approvals, which never change.

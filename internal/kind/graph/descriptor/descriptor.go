@@ -5,6 +5,7 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/kind"
 	"weft.dev/weft/internal/kind/graph"
+	"weft.dev/weft/internal/run/resolve"
 	"weft.dev/weft/pkg/apis/weft"
 )
 
@@ -12,5 +13,6 @@ import (
 var Kinds = []kind.Descriptor{{
 	Name: compile.KindGraph, Group: weft.GroupName, Versions: []string{"v1alpha1"}, Resource: "graphs",
 	Compile: graph.Compile, Check: graph.CheckWithDefinitions,
-	CLI: kind.CLI{StartsByName: true, ResultShapes: graph.ResultShapes},
+	Claims: resolve.ClaimRules{MayCreate: true},
+	CLI:    kind.CLI{StartsByName: true, ResultShapes: graph.ResultShapes},
 }}

@@ -13,6 +13,7 @@ import (
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/runclaim"
 	"weft.dev/weft/internal/kind"
 	"weft.dev/weft/internal/kind/kfp"
 	"weft.dev/weft/internal/kind/kfp/executor"
@@ -21,10 +22,10 @@ import (
 )
 
 var cli = kind.CLI{
-	Inputs: kfp.Inputs, Files: sdkFiles, StartsByName: true, CheckStart: checkStart, CreatesClaim: executor.IsRunClaim,
+	Inputs: kfp.Inputs, Files: sdkFiles, StartsByName: true, CheckStart: checkStart, CreatesClaim: runclaim.IsRunClaim,
 	StartFlags: []kind.StartFlag{{
 		Name: "pipeline-root", Apply: setPipelineRoot,
-		Usage: "where a KFP pipeline keeps its artifacts: an s3://, minio:// or gs:// URI, or /kfp-artifacts for a volume",
+		Usage: "where a KFP pipeline keeps its artifacts: an s3://, minio:// or gs:// URI, claim://NAME, or /kfp-artifacts for a volume of its own",
 	}},
 }
 

@@ -1,5 +1,4 @@
 // Package descriptor registers the KFPPipeline, and contains its additions to the CLI.
-// It also lets a resumed run take over the PersistentVolumeClaims of the earlier one.
 package descriptor
 
 import (
@@ -14,10 +13,6 @@ import (
 var Kinds = []kind.Descriptor{{
 	Name: kfp.Kind, Group: weft.GroupName, Versions: []string{"v1alpha1"}, Resource: "kfppipelines",
 	Compile: kfp.Compile, Check: kind.CheckAlone(kfp.Check), Settings: executor.Config,
-	Lookups: []resolve.Handler{resolve.Handle(executor.TakeoverLookup, takeOver)},
-	Claims:  Claims,
-	CLI:     cli,
+	Claims: resolve.ClaimRules{MayCreate: true},
+	CLI:    cli,
 }}
-
-// Claims are the rules of any kind that runs KFP's containers.
-var Claims = resolve.ClaimRules{Creator: creatorOf}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"weft.dev/weft/internal/agent/artifactstore"
 	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile"
@@ -89,7 +90,10 @@ func hasOutputs(component *ir.Component) bool {
 // CheckRun finds what is wrong with a run's artifact root and its pipelineConfig.
 func CheckRun(root string, config ir.PipelineConfig) compile.Problems {
 	var found problemList
-	if uri, _, err := protocol.ParseRoot(root); root != "" && err != nil {
+	if strings.HasPrefix(root, artifactstore.SchemeClaim+"://") {
+		_, err := artifactstore.ParseURL(root)
+		found.addError("pipelineRoot", err)
+	} else if uri, _, err := protocol.ParseRoot(root); root != "" && err != nil {
 		found.add("pipelineRoot", "%.200q is not supported; %v", uri, err)
 	}
 	if config.Workspace != nil {

@@ -9,9 +9,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"weft.dev/weft/internal/agent/artifactstore"
 	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/runclaim"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
@@ -25,13 +27,14 @@ type Run struct {
 	// JobName, JobUID and Created describe the whole KFP run. For a KFPTask, Source is only one task of that run.
 	JobName, JobUID string
 	Created         time.Time
-	// Root is a URI in object storage, or empty for a volume.
-	Root   string
-	Config ir.PipelineConfig
+	// Root is a URI in object storage, or empty for a volume. claimRoot is set if the root names that volume. See WithRoot.
+	Root      string
+	claimRoot artifactstore.URL
+	Config    ir.PipelineConfig
 	// Owner, if set, owns the run's claims in place of Source.
 	Owner *Owner
 	// Taken names the PersistentVolumeClaims taken over from a resumed run, which this run uses instead of creating its own.
-	Taken TakenClaims
+	Taken runclaim.Taken
 	// Scope is the path of the enclosing DAGs and iterations. It distinguishes tasks that have the same name.
 	Scope string
 	// Cleanup is set for an exit task and everything nested in it.
@@ -61,6 +64,8 @@ type Job struct {
 	Inputs  Inputs
 	// Defaulted names the parameters of Inputs that the task did not pass.
 	Defaulted []string
+	// ForController names the outputs that the controller itself reads.
+	ForController []string
 	// Resolve reads an input of the platform spec, in the enclosing DAG.
 	Resolve func(ir.ParameterInput) (value plan.Value, present bool, err error)
 }
@@ -142,7 +147,4 @@ func (r Run) context(task string) protocol.Context {
 	}
 }
 
-func tooLarge(subject string) error {
-	return fmt.Errorf("%s is too large for a task's result, so only a container can read it; "+
-		"make it smaller, or raise kfp-inline-bytes along with Tekton's results-from: sidecar-logs and max-result-size", subject)
-}
+func tooLarge(subject string) error { return fmt.Errorf("%s: %w", subject, ErrSpilled) }

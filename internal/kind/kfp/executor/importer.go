@@ -25,7 +25,7 @@ func (j Job) importer() plan.Body {
 		return plan.Fail(plan.ReasonInvalid, "importer.downloadToWorkspace cannot fetch %.200q; use s3://, minio:// or gs://", artifact.URI)
 	}
 	b, in := j.newBuilder(), j.baseInstruction()
-	b.main.Image, in.Import = Config.In(j.Source.Settings).LauncherImage, &artifact
+	b.main.Image, in.Import = j.Source.Settings.LauncherImage, &artifact
 	b.addPlatform(j.Pod)
 	return j.launch(b, in)
 }

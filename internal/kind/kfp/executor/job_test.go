@@ -49,7 +49,7 @@ func (k task) job(t *testing.T) executor.Job {
 	t.Helper()
 	source := read[compile.Source](t, `{name: run, namespace: team, uid: `+cmp.Or(k.uid, "uid-1")+`, spec: {`+k.run+`}, podTemplate: `+k.podTemplate+`}`)
 	source.Compiler, source.Settings = compile.Version, config.Defaults()
-	executor.Config.Change(&source.Settings, func(s *executor.Settings) { s.LauncherImage, s.TransferImage = "launcher", "transfer" })
+	source.Settings.LauncherImage, source.Settings.TransferImage = "launcher", "transfer"
 	dag := read[map[string]plan.Value](t, k.dag)
 	job := executor.Job{
 		Run: executor.Run{

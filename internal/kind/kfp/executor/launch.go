@@ -12,9 +12,13 @@ import (
 
 // launch adds the install, download and upload steps around the main step, as package protocol describes.
 func (j Job) launch(authored *podBuilder, in protocol.Instruction) plan.Body {
-	b, settings := authored.clone(), Config.In(j.Source.Settings)
+	b, settings := authored.clone(), j.Source.Settings
 	b.authoredMounts = authored.main.VolumeMounts
+	in.ForController = j.linkedOutputs()
 	in.InlineLimit = j.inlineLimit(b)
+	if len(in.ForController) > 0 {
+		in.LinkLimit = settings.MaxValueBytes - 2*in.InlineLimit
+	}
 	_, in.Connection, _ = protocol.ParseRoot(j.Root) // CheckRun has already rejected an invalid root
 	volumes := j.storageFor(in, b)
 	if volumes.spillOnly {
@@ -49,7 +53,7 @@ func (j Job) launch(authored *podBuilder, in protocol.Instruction) plan.Body {
 
 // transfer returns a download or upload step. Only these mount the storage Secret, so the user's step never sees it.
 func (j Job) transfer(b *podBuilder, name string, command []string, mounts []corev1.VolumeMount) tektonv1.Step {
-	settings := Config.In(j.Source.Settings)
+	settings := j.Source.Settings
 	if settings.StorageSecret != "" {
 		secret := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: settings.StorageSecret, Optional: new(true)}}
 		mounts = append(slices.Clip(mounts), corev1.VolumeMount{Name: b.ensureVolume(secret), MountPath: protocol.SecretDir, ReadOnly: true})
@@ -65,5 +69,5 @@ func (j Job) inlineLimit(b *podBuilder) int {
 	if set := Config.In(j.Source.Settings).InlineBytes; set > 0 {
 		return set
 	}
-	return min(protocol.DefaultInlineLimit, protocol.InlineLimitFor(own+len(b.initSteps)+len(b.sidecars)))
+	return min(protocol.DefaultInlineLimit, protocol.InlineLimitFor(own+min(len(j.linkedOutputs()), 1)+len(b.initSteps)+len(b.sidecars)))
 }

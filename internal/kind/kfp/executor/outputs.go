@@ -30,6 +30,9 @@ func Outputs(component *ir.Component, ended plan.Outcome) plan.Outcome {
 	}
 	if launched {
 		outputs, err := protocol.ParseResult(result.Text, declaredOutputs(component))
+		if err == nil {
+			err = outputs.AddLinked(ended.Results)
+		}
 		if err != nil {
 			return plan.Fail(plan.ReasonFailed, "%v", err)
 		}

@@ -26,8 +26,11 @@ func (j Job) reusable(b *podBuilder, volumes storage, child plan.Child) plan.Bod
 	} else if j.reimports() {
 		body.Never = "it has reimport"
 	}
-	if !volumes.hasArtifacts {
-		body.Reject = j.rejectForeignSpill
+	body.Reject = func(earlier plan.Outcome, _ plan.Facts) string {
+		if why := j.rejectForeignSpill(earlier); why != "" && !volumes.hasArtifacts {
+			return why
+		}
+		return j.rejectUnreadable(earlier)
 	}
 	if j.Caching.Enabled && j.Executor.Container != nil && !volumes.runScoped && !cleanup {
 		body.Cache = &plan.Cache{TTL: cacheTTL, Subject: j.Pipeline, Key: j.Pipeline, ExplicitKey: j.Caching.Key != ""}
@@ -51,7 +54,7 @@ func (j Job) reusable(b *podBuilder, volumes storage, child plan.Child) plan.Bod
 			j.addPodConfig(&spec, b)
 		}
 		spec.Workspaces = claims
-		return &fingerprint.Container{Same: spec, Pod: j.authoredPod(b, volumes)}, nil
+		return &fingerprint.Container{Same: spec, Pod: j.authoredPod(b, volumes), Store: j.storeURL()}, nil
 	}}
 	return fingerprint.OfferWithModes(j.claimOwner(), keyChild, claims, func(modes children.AccessModes) plan.Reusable {
 		body := body

@@ -1,94 +1,85 @@
 package executor
 
 import (
-	"cmp"
-	"regexp"
+	"strings"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
-	"knative.dev/pkg/kmeta"
 
+	"weft.dev/weft/internal/agent/artifactstore"
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/compile/fingerprint"
+	"weft.dev/weft/internal/compile/runclaim"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/pkg/apis/weft"
 )
 
-// Purpose identifies one of the two PersistentVolumeClaims that a run may create for itself.
-type Purpose string
-
-const (
-	// ForArtifacts may be shared among runs, since each attempt writes only its own folder.
-	ForArtifacts Purpose = artifactsWorkspace
-	// ForWorkspace belongs to one run at a time, since any task may change any file.
-	ForWorkspace Purpose = "workspace"
-)
-
-// ClaimName returns the name of the claim that a run creates. The admission policy claims.weft.dev depends on this format.
-func (p Purpose) ClaimName(run compile.Identity) string {
-	return kmeta.ChildName(run.Name, "-"+string(p)+"-"+fingerprint.Hash(run.UID)[:10])
+// WithRoot returns the run with an artifact root: a URI in object storage, a claim:// URL, or "" for the run's own volume.
+func (r Run) WithRoot(root string) Run {
+	r.Root = root
+	if u, err := artifactstore.ParseURL(root); err == nil && u.OnClaim() {
+		r.Root, r.claimRoot = "", u
+	}
+	return r
 }
 
-var runClaimName = regexp.MustCompile(`-(artifacts|workspace)-[0-9a-f]{10}$`)
-
-// IsRunClaim reports whether a name has ClaimName's format.
-func IsRunClaim(name string) bool { return runClaimName.MatchString(name) }
-
-// TakeoverLookup makes the run an owner of the claims of the run that it resumes.
-var TakeoverLookup = compile.Lookup[Takeover, TakenClaims]{
-	Kind: "claims to take over", Name: compile.AsJSON[Takeover](), Offline: compile.None[Takeover, TakenClaims],
-	Describe: func(takeover Takeover) string { return "the claims of run " + takeover.From.Name },
+// WithDefaultRoot continues with root or, if that is empty, with the namespace's default store. It continues with ""
+// if the run binds a workspace for its artifacts, and if the default is a registry, which cannot have plain files.
+func WithDefaultRoot(source *compile.Source, root string, then func(root string) plan.Body) plan.Body {
+	if _, bound := children.Workspaces(source)[artifactsWorkspace]; bound || root != "" {
+		return then(root)
+	}
+	return agentstep.WithDefaultStore(source, func(store agentstep.Store) plan.Body {
+		if strings.HasPrefix(store.URL, artifactstore.SchemeOCI+"://") {
+			return then("")
+		}
+		return then(store.URL)
+	})
 }
 
-// Takeover requests the claims of the resumed run, for each purpose whose claim satisfies the spec that this run would use.
-type Takeover struct {
-	From  compile.Identity                             `json:"from"`
-	Specs map[Purpose]corev1.PersistentVolumeClaimSpec `json:"specs"`
+// boundArtifacts returns the volume that the user has chosen for the artifacts, if any.
+func (r Run) boundArtifacts() (children.Workspace, bool) {
+	if root := r.claimRoot; root.OnClaim() {
+		binding := tektonv1.WorkspaceBinding{Name: artifactsWorkspace, SubPath: root.Path, PersistentVolumeClaim: claimSource(root.Host).PersistentVolumeClaim}
+		return children.Workspace{WorkspaceBinding: binding}, true
+	}
+	bound, isBound := children.Workspaces(r.Source)[artifactsWorkspace]
+	return bound, isBound
 }
 
-// TakenClaims names the claims that a run took over from an earlier one.
-type TakenClaims map[Purpose]string
+// storeURL says where the run's artifacts are, so that the CLI can fetch them.
+func (r Run) storeURL() string {
+	switch bound, isBound := r.boundArtifacts(); {
+	case r.Root != "":
+		return r.Root
+	case !isBound:
+		return artifactstore.ClaimURL(r.claimName(runclaim.ForArtifacts), "")
+	case bound.PersistentVolumeClaim != nil:
+		return artifactstore.ClaimURL(bound.PersistentVolumeClaim.ClaimName, bound.SubPath)
+	default:
+		return ""
+	}
+}
 
 // TakeOver takes over the claims of the run that this one resumes, if any, and passes them to then.
-func (r Run) TakeOver(then func(TakenClaims) plan.Body) plan.Body {
-	earlier, specs := r.Source.Annotations[weft.ResumeFromAnnotation], r.claimSpecs()
-	// A run in or under a finally task reuses nothing, so it starts with empty volumes.
-	if earlier == "" || len(specs) == 0 || r.Source.IsCleanup() {
-		return then(nil)
-	}
-	return compile.ResumedRunLookup.Read(earlier, func(from compile.Identity) plan.Body {
-		if from.UID == "" {
-			return then(nil)
-		}
-		// A run that began under compiler version 2 never asked, and has claims of its own.
-		return TakeoverLookup.ReadOr(Takeover{From: from, Specs: specs}, func() plan.Body { return then(nil) }, then)
-	})
+func (r Run) TakeOver(then func(runclaim.Taken) plan.Body) plan.Body {
+	return runclaim.TakeOver(r.Source, "", r.claimSpecs(), then)
 }
 
 // claimSpecs returns the specs of the claims that the run may create. It omits an invalid spec, which the first task that needs
 // the claim reports.
-func (r Run) claimSpecs() map[Purpose]corev1.PersistentVolumeClaimSpec {
-	specs := map[Purpose]corev1.PersistentVolumeClaimSpec{}
-	_, bound := children.Workspaces(r.Source)[artifactsWorkspace]
-	if spec, err := r.artifactsSpec(); err == nil && r.Root == "" && !bound {
-		specs[ForArtifacts] = spec
+func (r Run) claimSpecs() runclaim.Specs {
+	specs := runclaim.Specs{}
+	_, bound := r.boundArtifacts()
+	if spec, err := runclaim.ArtifactsSpec(r.Source.Settings); err == nil && r.Root == "" && !bound {
+		specs[runclaim.ForArtifacts] = spec
 	}
 	if workspace := r.Config.Workspace; workspace != nil {
 		if spec, err := workspaceSpec(workspace); err == nil {
-			specs[ForWorkspace] = spec
+			specs[runclaim.ForWorkspace] = spec
 		}
 	}
 	return specs
-}
-
-func (r Run) artifactsSpec() (corev1.PersistentVolumeClaimSpec, error) {
-	settings := Config.In(r.Source.Settings)
-	spec, err := claimSpec(settings.ArtifactsSize, settings.ArtifactsAccessMode)
-	if settings.ArtifactsClass != "" {
-		spec.StorageClassName = new(settings.ArtifactsClass)
-	}
-	return spec, err
 }
 
 // claimOwner returns a copy of Source with the name and UID of the run that owns the claims.
@@ -100,23 +91,15 @@ func (r Run) claimOwner() *compile.Source {
 	return &owner
 }
 
-func (r Run) claimName(purpose Purpose) string {
-	owner := r.claimOwner()
-	return cmp.Or(r.Taken[purpose], purpose.ClaimName(compile.Identity{Name: owner.Name, UID: owner.UID}))
-}
+func (r Run) claimName(purpose runclaim.Purpose) string { return r.Taken.Name(r.claimOwner(), purpose) }
 
-// runClaim is a claim that all of the run's tasks share, and that is deleted with it.
-func (r Run) runClaim(purpose Purpose, spec corev1.PersistentVolumeClaimSpec) children.Workspace {
-	name := r.claimName(purpose)
-	return children.Workspace{
-		WorkspaceBinding: tektonv1.WorkspaceBinding{Name: string(purpose), PersistentVolumeClaim: claimSource(name).PersistentVolumeClaim},
-		Claim:            &corev1.PersistentVolumeClaim{ObjectMeta: children.Owned(r.claimOwner(), name), Spec: spec},
-	}
+func (r Run) runClaim(purpose runclaim.Purpose, spec corev1.PersistentVolumeClaimSpec) children.Workspace {
+	return r.Taken.Workspace(r.claimOwner(), purpose, spec)
 }
 
 // DeleteWorkspace deletes the workspace's claim. The deletion is a child, so it is journaled and survives a controller restart.
 func (r Run) DeleteWorkspace() plan.Child {
 	return plan.Child{Kind: children.ClaimChangeKind, Build: func(attempt plan.Attempt) (plan.Object, error) {
-		return &children.ClaimChange{ObjectMeta: children.Owned(r.Source, attempt.Name), Free: r.claimName(ForWorkspace)}, nil
+		return &children.ClaimChange{ObjectMeta: children.Owned(r.Source, attempt.Name), Free: r.claimName(runclaim.ForWorkspace)}, nil
 	}}
 }

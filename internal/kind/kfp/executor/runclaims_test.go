@@ -7,6 +7,7 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/runclaim"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/kfp/executor"
@@ -28,7 +29,7 @@ func TestACleanupRunTakesOverNoClaims(t *testing.T) {
 				Annotations: map[string]string{weft.ResumeFromAnnotation: "first", compile.CleanupAnnotation: test.cleanup},
 				Settings:    config.Defaults(),
 			}}
-			body := run.TakeOver(func(executor.TakenClaims) plan.Body { return plan.Succeed(nil) })
+			body := run.TakeOver(func(runclaim.Taken) plan.Body { return plan.Succeed(nil) })
 			if _, isLookup := body.(plan.Lookup); isLookup != test.wantLookup {
 				t.Errorf("the body is a %T; want a look-up: %t", body, test.wantLookup)
 			}

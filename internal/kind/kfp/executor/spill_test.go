@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"weft.dev/weft/internal/agent/protocol"
+	"weft.dev/weft/internal/compile/runclaim"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/kfp/executor"
 )
@@ -14,13 +15,13 @@ func TestASpilledOutputIsReusedOnlyWithItsClaim(t *testing.T) {
 	success := plan.Succeed(map[string]plan.Value{"Output": protocol.Spilled(uri)})
 
 	later := task{component: returnsText, uid: "uid-2"}
-	if later.compile(t).Reject(success) == "" {
+	if later.compile(t).Reject(success, plan.Facts{}) == "" {
 		t.Errorf("a run of the same name, with a claim of its own, would read %s", uri)
 	}
 	later.adjust = func(job *executor.Job) {
-		job.Taken = executor.TakenClaims{executor.ForArtifacts: first.child.Needs[0].(plan.SharedObject).GetName()}
+		job.Taken = runclaim.Taken{runclaim.ForArtifacts: first.child.Needs[0].(plan.SharedObject).GetName()}
 	}
-	if why := later.compile(t).Reject(success); why != "" {
+	if why := later.compile(t).Reject(success, plan.Facts{}); why != "" {
 		t.Errorf("a resume that has the claim runs the task again: %s", why)
 	}
 }

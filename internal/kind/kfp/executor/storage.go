@@ -14,6 +14,7 @@ import (
 	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/runclaim"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
@@ -45,7 +46,7 @@ type storage struct {
 // storageFor mounts only what the task needs, since a claim ties its pod to a node or a zone.
 func (j Job) storageFor(in protocol.Instruction, b *podBuilder) storage {
 	var s storage
-	bound, isBound := children.Workspaces(j.Source)[artifactsWorkspace]
+	bound, isBound := j.boundArtifacts()
 	writes := j.Root == "" && (mayNeedStorage(in) || mentions(in, "$.pipeline_root"))
 	switch {
 	case writes || mentions(in, protocol.ArtifactsDir) && (isBound || j.Root == ""):
@@ -72,7 +73,7 @@ func (j Job) storageFor(in protocol.Instruction, b *podBuilder) storage {
 	case workspace != nil && (named || mentions(in, protocol.WorkspaceDir) || mentions(in, protocol.InWorkspaceKey) || hasSpilledInput(in)):
 		spec, err := workspaceSpec(workspace)
 		b.addError("pipelineConfig.workspace", err)
-		s.add(b, j.runClaim(ForWorkspace, spec), protocol.WorkspaceDir)
+		s.add(b, j.runClaim(runclaim.ForWorkspace, spec), protocol.WorkspaceDir)
 	}
 	return s
 }
@@ -92,9 +93,9 @@ func (s *storage) add(b *podBuilder, workspace children.Workspace, dir string) {
 }
 
 func (j Job) defaultArtifacts(b *podBuilder) children.Workspace {
-	spec, err := j.artifactsSpec()
+	spec, err := runclaim.ArtifactsSpec(j.Source.Settings)
 	b.addError("the setting kfp-artifacts-size", err)
-	return j.runClaim(ForArtifacts, spec)
+	return j.runClaim(runclaim.ForArtifacts, spec)
 }
 
 func workspaceSpec(workspace *ir.Workspace) (corev1.PersistentVolumeClaimSpec, error) {

@@ -103,7 +103,7 @@ func TestARootsQueryIsNoPartOfAURI(t *testing.T) {
 func TestTheRunsClaimsGoWithTheirOwner(t *testing.T) {
 	k := task{component: makesModel, config: withWorkspace, parameters: `{dir: /kfp-workspace}`, adjust: func(job *executor.Job) {
 		job.Owner = &executor.Owner{Name: "root", UID: "root-uid"}
-		executor.Config.Change(&job.Source.Settings, func(own *executor.Settings) { own.ArtifactsClass = "cheap" })
+		job.Source.Settings.ArtifactsClass = "cheap"
 	}}
 	needs := k.compile(t).child.Needs
 	artifacts, workspace := needs[0].(plan.SharedObject).Object.(*corev1.PersistentVolumeClaim), needs[1].(plan.SharedObject).Object.(*corev1.PersistentVolumeClaim)
@@ -197,7 +197,7 @@ func TestTextIsReusedUnlessItSpilledToTheRunsOwnClaim(t *testing.T) {
 		`{Output: {weft.dev/spilled: "s3://bucket/a"}}`:  false,
 		`{Output: {weft.dev/spilled: /kfp-artifacts/a}}`: true,
 	} {
-		if why := second.Reject(plan.Succeed(read[map[string]plan.Value](t, results))); (why != "") != stale {
+		if why := second.Reject(plan.Succeed(read[map[string]plan.Value](t, results)), plan.Facts{}); (why != "") != stale {
 			t.Errorf("%s: got %q; want stale to be %v", results, why, stale)
 		}
 	}

@@ -1,18 +1,18 @@
 package executor
 
 import (
-	"cmp"
+	"slices"
 	"strings"
 	"time"
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"knative.dev/pkg/kmap"
 
+	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft"
@@ -25,8 +25,12 @@ const (
 )
 
 func (j Job) child(b *podBuilder, volumes storage, task *tektonv1.TaskSpec) plan.Body {
-	task.Volumes, task.Sidecars = b.volumes, b.sidecars
+	task.Volumes, task.Sidecars = slices.Clip(b.volumes), b.sidecars
 	j.setStepTimeouts(task.Steps)
+	link, err := j.addLink(task)
+	if err != nil {
+		return plan.Fail(plan.ReasonInvalid, "%v", err)
+	}
 	spec := &tektonv1.TaskRunSpec{
 		TaskSpec:           task,
 		ServiceAccountName: j.Source.Spec.ServiceAccountName,
@@ -34,7 +38,7 @@ func (j Job) child(b *podBuilder, volumes storage, task *tektonv1.TaskSpec) plan
 		// Zero means no timeout. Tekton's default would be an hour.
 		Timeout: &metav1.Duration{},
 	}
-	child := plan.Child{Kind: children.TaskRun, Needs: volumes.needs, Build: func(attempt plan.Attempt) (plan.Object, error) {
+	child := plan.Child{Kind: children.TaskRun, Needs: volumes.needs, Link: link, Build: func(attempt plan.Attempt) (plan.Object, error) {
 		return &tektonv1.TaskRun{ObjectMeta: withoutIstio(j.meta(attempt)), Spec: j.withRestrictedSecurity(b, spec)}, nil
 	}}
 	return j.reusable(b, volumes, child)
@@ -43,13 +47,9 @@ func (j Job) child(b *podBuilder, volumes storage, task *tektonv1.TaskSpec) plan
 // podTemplate returns the TaskRun's pod template. It sets fsGroup, so that a non-root image can write to the run's new volume. The
 // kubelet would change the ownership of every mounted claim, so fsGroup is not set if the pod mounts one of the user's own.
 func (j Job) podTemplate(b *podBuilder, volumes storage) *pod.Template {
-	template, group := b.mergeTemplate(j.Source.PodTemplate), Config.In(j.Source.Settings).FSGroup
-	if len(volumes.claims) > 0 && group > 0 && len(j.Pod.Claims) == 0 {
-		security := cmp.Or(template.SecurityContext, &corev1.PodSecurityContext{})
-		if security.FSGroup == nil {
-			security.FSGroup, security.FSGroupChangePolicy = new(int64(group)), new(corev1.FSGroupChangeOnRootMismatch)
-		}
-		template.SecurityContext = security
+	template := b.mergeTemplate(j.Source.PodTemplate)
+	if len(volumes.claims) > 0 && len(j.Pod.Claims) == 0 {
+		template.SecurityContext = agentstep.WithFSGroup(template.SecurityContext, j.Source.Settings)
 	}
 	if template.Equals(&pod.Template{}) {
 		return nil

@@ -4,7 +4,6 @@ package descriptor
 
 import (
 	"weft.dev/weft/internal/kind"
-	kfp "weft.dev/weft/internal/kind/kfp/descriptor"
 	"weft.dev/weft/internal/kind/kfptekton/anysequencer"
 	"weft.dev/weft/internal/kind/kfptekton/celtask"
 	"weft.dev/weft/internal/kind/kfptekton/exithandler"
@@ -46,7 +45,7 @@ var Kinds = []kind.Descriptor{{
 		resolve.Handle(kfptask.SiblingLookup, readSibling),
 		resolve.Handle(kfptask.OutputsLookup, readOutputs),
 	},
-	Claims: kfp.Claims,
+	Claims: resolve.ClaimRules{MayCreate: true},
 	CLI:    kind.CLI{AnyParam: true, EmbedsMetadata: true},
 }, {
 	Name: "CEL", Group: "cel.tekton.dev", Versions: versions, CompatFolder: CompatFolder,

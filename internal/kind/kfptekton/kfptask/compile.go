@@ -14,6 +14,7 @@ import (
 	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/runclaim"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/kfp"
 	"weft.dev/weft/internal/kind/kfp/executor"
@@ -135,10 +136,12 @@ func (t *task) root() plan.Body {
 	if err != nil {
 		return kfp.PermanentFailure(fmt.Errorf(`param "runtime-config": %w`, err))
 	}
-	return executor.Run{Source: source, Root: job.Storage}.TakeOver(func(taken executor.TakenClaims) plan.Body {
-		scope := scope
-		scope.Job.Taken = taken
-		return scope.outcome()
+	return executor.WithDefaultRoot(source, job.Storage, func(root string) plan.Body {
+		return executor.Run{Source: source}.WithRoot(root).TakeOver(func(taken runclaim.Taken) plan.Body {
+			scope := scope
+			scope.Job.Storage, scope.Job.Taken = root, taken
+			return scope.outcome()
+		})
 	})
 }
 
@@ -147,9 +150,9 @@ func (t *task) run(scope Scope, siblings map[string]plan.Outcome) plan.Body {
 	// kfp-tekton drops an exit task's dependentTasks, so only the trigger strategy identifies an exit task.
 	job.Cleanup, job.Retry = job.Cleanup || t.Task.Trigger.Strategy == ir.AllCompleted, t.retry
 	frame := kfp.Frame{Inputs: scope.inputs(), Siblings: siblings, Run: executor.Run{
-		Source: t.source, Pipeline: t.pipeline, JobName: job.Name, JobUID: job.UID, Created: job.Created, Root: job.Storage,
+		Source: t.source, Pipeline: t.pipeline, JobName: job.Name, JobUID: job.UID, Created: job.Created,
 		Owner: &executor.Owner{Name: job.Owner.Name, UID: job.Owner.UID}, Cleanup: job.Cleanup, Taken: job.Taken,
-	}}
+	}.WithRoot(job.Storage)}
 	given, err := frame.Resolve(name, &t.Task)
 	if err != nil {
 		return kfp.PermanentFailure(err)

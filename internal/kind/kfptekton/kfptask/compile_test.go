@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/compile/compiletest"
 	"weft.dev/weft/internal/core/plan"
 )
@@ -47,6 +48,9 @@ func answered(t *testing.T, left *Scope, answers ...string) compile.Compiler {
 			group.Nodes[0].Start = func(siblings plan.Scope, before plan.Tries) plan.Body {
 				body := start(siblings, before)
 				ask, asks := body.(plan.Lookup)
+				if asks && agentstep.DefaultStoreLookup.Matches(ask.Requests[0]) {
+					return body
+				}
 				if !asks {
 					return body
 				}

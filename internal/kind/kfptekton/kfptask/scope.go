@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/runclaim"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/kfp"
 	"weft.dev/weft/internal/kind/kfp/executor"
@@ -43,7 +44,7 @@ type Job struct {
 	// Retry is the policy of the nearest DAG that has one.
 	Retry *ir.Retry `json:"retry,omitempty"`
 	// Taken names the claims that Owner took over from the run that it resumes.
-	Taken executor.TakenClaims `json:"taken,omitempty"`
+	Taken runclaim.Taken `json:"taken,omitempty"`
 }
 
 func (s Scope) inputs() executor.Inputs {

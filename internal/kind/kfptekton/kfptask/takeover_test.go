@@ -11,9 +11,9 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/compiletest"
+	"weft.dev/weft/internal/compile/runclaim"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kind/kfp/executor"
 	"weft.dev/weft/pkg/apis/weft"
 )
 
@@ -27,7 +27,7 @@ func TestAContainerMountsTheClaimThatItsRootTookOver(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	answers := map[string]string{compile.ResumedRunLookup.Kind: `{name: first, uid: uid-1}`, executor.TakeoverLookup.Kind: `artifacts: ` + claim}
+	answers := map[string]string{compile.ResumedRunLookup.Kind: `{name: first, uid: uid-1}`, runclaim.TakeoverLookup.Kind: `artifacts: ` + claim}
 	body := (&task{Params: call, source: source}).start()
 	for ask, asks := body.(plan.Lookup); asks; ask, asks = body.(plan.Lookup) {
 		body = ask.Then([][]byte{compiletest.JSON(t, answers[ask.Requests[0].Kind])})
@@ -42,9 +42,7 @@ func TestAContainerMountsTheClaimThatItsRootTookOver(t *testing.T) {
 		"type": "CONTAINER", "dag-execution-id": "second/uid-2", "task": "{taskInfo: {name: train}}", "container": "{image: busybox, command: [train]}",
 		"component": "{executorLabel: train, outputDefinitions: {artifacts: {model: {artifactType: {schemaTitle: system.Model}}}}}",
 	}.world(t)
-	world.Configure = func(settings *config.Settings) {
-		executor.Config.Change(settings, func(own *executor.Settings) { own.LauncherImage = "launcher" })
-	}
+	world.Configure = func(settings *config.Settings) { settings.LauncherImage = "launcher" }
 	trace := compiletest.Play(t, answered(t, &Scope{}, string(scope)), world)
 	if len(trace.Children[Node]) == 0 {
 		t.Fatalf("nothing ran: %+v", trace.Outcome)

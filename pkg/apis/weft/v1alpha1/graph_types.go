@@ -72,6 +72,10 @@ type GraphSpec struct {
 	// ResumeKey, such as nightly-$(params.date), reuses the successes of the newest finished run with the same key, if any of
 	// that run's nodes failed. It applies only to a run's outermost graph.
 	ResumeKey string `json:"resumeKey,omitempty"`
+	// ArtifactStore is where the tasks' outputs are kept: s3://BUCKET/FOLDER, gs://BUCKET/FOLDER, oci://REGISTRY/REPOSITORY or
+	// claim://NAME. The default is the namespace's, or else a claim that is deleted with the run. It applies only to a run's
+	// outermost graph.
+	ArtifactStore string `json:"artifactStore,omitempty"`
 }
 
 // Concurrency is a group of runs of which only one runs at a time.

@@ -51,6 +51,15 @@ type GraphTask struct {
 	Params []Param `json:"params,omitempty"`
 	// Workspaces passes the graph's workspaces to the body.
 	Workspaces []tektonv1.WorkspacePipelineTaskBinding `json:"workspaces,omitempty"`
+	// Inputs are files to put in the Task's workspaces: other tasks' outputs, values, or downloads.
+	Inputs []Input `json:"inputs,omitempty"`
+	// Outputs are files to take from the Task's workspaces. Each is a result, which another task's inputs can name.
+	Outputs []Output `json:"outputs,omitempty"`
+	// LargeResults names results that may be larger than Tekton's 4 KiB, up to max-value-bytes together.
+	LargeResults []string `json:"largeResults,omitempty"`
+	// Stdout makes results of what steps print.
+	Stdout []StdoutResult `json:"stdout,omitempty"`
+
 	// RunAfter names the tasks that must end first.
 	RunAfter []string `json:"runAfter,omitempty"`
 	// Join is when the task starts: all (the default) once every dependency has succeeded,

@@ -1,4 +1,4 @@
-package resume
+package command
 
 import (
 	"context"
@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/cli/cluster"
-	"weft.dev/weft/internal/cli/command"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/kind/all"
 )
@@ -16,9 +15,9 @@ import (
 // systemNamespace is where the release's manifests install the controller.
 const systemNamespace = "weft-system"
 
-// readSettings returns the settings that the controller would give a new run. It returns nil if they cannot be known:
+// ReadSettings returns the settings that the controller would give a new run. It returns nil if they cannot be known:
 // the user may not read the ConfigMap, Weft is installed in another namespace, or the ConfigMap is invalid.
-func readSettings(ctx context.Context, env *command.Env, c *cluster.Client) (*config.Settings, error) {
+func (env *Env) ReadSettings(ctx context.Context, c *cluster.Client) (*config.Settings, error) {
 	configMap, err := c.Core.ConfigMaps(systemNamespace).Get(ctx, config.MapName, metav1.GetOptions{})
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 		return nil, nil
@@ -28,7 +27,7 @@ func readSettings(ctx context.Context, env *command.Env, c *cluster.Client) (*co
 	}
 	settings, err := config.Parse(configMap.Data, all.Kinds.Settings...)
 	if err != nil {
-		env.Warnf("Going by the old run's settings: %v.", err)
+		env.Warnf("Going by an earlier run's settings: %v.", err)
 		return nil, nil
 	}
 	return &settings, nil

@@ -1,4 +1,4 @@
-package descriptor
+package resolve
 
 import (
 	"cmp"
@@ -17,25 +17,24 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/runclaim"
 	"weft.dev/weft/internal/core/engine"
-	"weft.dev/weft/internal/kind/kfp/executor"
 	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/run/journal"
-	"weft.dev/weft/internal/run/resolve"
 	"weft.dev/weft/pkg/apis/weft"
 )
 
 // makerAnnotation records the UID of the run that created a PersistentVolumeClaim, since a takeover changes the claim's owners.
 const makerAnnotation = weft.GroupName + "/made-by"
 
-// takeOver makes a run an owner of the claims of the KFP run that it resumes. It is idempotent.
-func takeOver(ctx context.Context, call resolve.Call, request executor.Takeover) (executor.TakenClaims, error) {
+// takeOver makes a run an owner of the claims of the run that it resumes. It is idempotent.
+func takeOver(ctx context.Context, call Call, request runclaim.Takeover) (runclaim.Taken, error) {
 	run := call.Run
 	chain, err := resumedRuns(ctx, call, run.Namespace, request.From)
 	if err != nil {
 		return nil, err
 	}
-	taken := executor.TakenClaims{}
+	taken := runclaim.Taken{}
 	for _, purpose := range slices.Sorted(maps.Keys(request.Specs)) {
 		claim, err := claimToTake(ctx, call, run, purpose, chain)
 		if err != nil {
@@ -63,12 +62,12 @@ func takeOver(ctx context.Context, call resolve.Call, request executor.Takeover)
 type resumedRun struct {
 	compile.Identity
 	// taken is nil if the run ended before its takeover look-up, or ran under a release that had none.
-	taken executor.TakenClaims
+	taken runclaim.Taken
 }
 
 // resumedRuns follows a chain of resumes backwards from next, until it reaches a run that recorded its own takeover. It stops at
 // an unreadable journal, since none of that run's work is reused.
-func resumedRuns(ctx context.Context, call resolve.Call, namespace string, next compile.Identity) ([]resumedRun, error) {
+func resumedRuns(ctx context.Context, call Call, namespace string, next compile.Identity) ([]resumedRun, error) {
 	const longest = 10
 	var chain []resumedRun
 	for next.UID != "" && len(chain) <= longest {
@@ -85,9 +84,10 @@ func resumedRuns(ctx context.Context, call resolve.Call, namespace string, next 
 			// Unmarshal errors are ignored, since the controller itself encoded these answers.
 			switch {
 			case record.Type != engine.AnswerStored:
-			case compile.ResumedRunLookup.Matches(record.Request):
+			// If the annotation names the run, the answer for the resumeKey is empty, and leaves next as it is.
+			case compile.ResumedRunLookup.Matches(record.Request), compile.ResumeKeyLookup.Matches(record.Request):
 				_ = json.Unmarshal(record.Answer, &next)
-			case executor.TakeoverLookup.Matches(record.Request):
+			case runclaim.TakeoverLookup.Matches(record.Request):
 				_ = json.Unmarshal(record.Answer, &run.taken)
 			}
 		}
@@ -100,18 +100,18 @@ func resumedRuns(ctx context.Context, call resolve.Call, namespace string, next 
 }
 
 // claimToTake returns the earlier run's claim for a purpose, or nil if the run must use its own.
-func claimToTake(ctx context.Context, call resolve.Call, run *v1beta1.CustomRun, purpose executor.Purpose, chain []resumedRun) (*corev1.PersistentVolumeClaim, error) {
+func claimToTake(ctx context.Context, call Call, run *v1beta1.CustomRun, purpose runclaim.Purpose, chain []resumedRun) (*corev1.PersistentVolumeClaim, error) {
 	var claim corev1.PersistentVolumeClaim
 	if !run.IsDone() {
 		// If the run already has its own claim, keep it: the run began under an earlier release, and has written files there.
-		if err := call.ReadIfPresent(ctx, resolve.ClaimsResource, run.Namespace, purpose.ClaimName(compile.IdentityOf(run)), &claim); err != nil || claim.UID != "" {
+		if err := call.ReadIfPresent(ctx, ClaimsResource, run.Namespace, purpose.ClaimName(compile.IdentityOf(run)), &claim); err != nil || claim.UID != "" {
 			return nil, err
 		}
 	}
 	allowedOwners := []types.UID{run.UID}
 	for _, earlier := range chain {
 		allowedOwners = append(allowedOwners, earlier.UID)
-		if err := call.ReadIfPresent(ctx, resolve.ClaimsResource, run.Namespace, cmp.Or(earlier.taken[purpose], purpose.ClaimName(earlier.Identity)), &claim); err != nil {
+		if err := call.ReadIfPresent(ctx, ClaimsResource, run.Namespace, cmp.Or(earlier.taken[purpose], purpose.ClaimName(earlier.Identity)), &claim); err != nil {
 			return nil, err
 		}
 		if claim.UID != "" {
@@ -136,22 +136,22 @@ func satisfies(has, wanted corev1.PersistentVolumeClaimSpec) bool {
 
 // addOwner makes the run an owner of the claim. The patch includes the resourceVersion, so if two resumes race for a workspace,
 // only one gets it.
-func addOwner(ctx context.Context, call resolve.Call, claim *corev1.PersistentVolumeClaim, run *v1beta1.CustomRun, purpose executor.Purpose) error {
+func addOwner(ctx context.Context, call Call, claim *corev1.PersistentVolumeClaim, run *v1beta1.CustomRun, purpose runclaim.Purpose) error {
 	owners, owner := slices.Clone(claim.OwnerReferences), children.OwnerReference(run.Name, run.UID)
 	switch {
 	case slices.ContainsFunc(owners, func(other metav1.OwnerReference) bool { return other.UID == run.UID }):
 		return nil
-	case purpose == executor.ForWorkspace:
+	case purpose == runclaim.ForWorkspace:
 		owners = slices.DeleteFunc(owners, func(other metav1.OwnerReference) bool { return other.Kind == children.CustomRun })
 	default:
 		owner.Controller = nil // Kubernetes deletes it with the last of its owners
 	}
 	meta := metav1.ObjectMeta{ResourceVersion: claim.ResourceVersion, OwnerReferences: append(owners, owner)}
-	if maker := creatorOf(claim); maker != "" {
+	if maker := CreatorOf(claim); maker != "" {
 		metav1.SetMetaDataAnnotation(&meta, makerAnnotation, string(maker))
 	}
 	patch, _ := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: meta}) // API types always encode
-	_, err := call.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource(resolve.ClaimsResource)).Namespace(claim.Namespace).
+	_, err := call.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource(ClaimsResource)).Namespace(claim.Namespace).
 		Patch(ctx, claim.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if apierrors.IsNotFound(err) {
 		return errors.New("the claim was deleted meanwhile") // the retry will find no claim to take over
@@ -159,14 +159,15 @@ func addOwner(ctx context.Context, call resolve.Call, claim *corev1.PersistentVo
 	return err
 }
 
-// creatorOf returns the UID of the KFP run that made a claim, if one did.
-func creatorOf(claim metav1.Object) types.UID {
-	if !executor.IsRunClaim(claim.GetName()) {
+// CreatorOf returns the UID of the run that created a claim for itself, if one did. That run may have looked the claim up
+// before it existed, so its fingerprints contain the run's UID instead of the claim's. A run that resumes it must use the same.
+func CreatorOf(claim metav1.Object) types.UID {
+	if !runclaim.IsRunClaim(claim.GetName()) {
 		return ""
 	}
 	if owner := metav1.GetControllerOfNoCopy(claim); owner != nil {
 		run := compile.Identity{Name: owner.Name, UID: owner.UID}
-		if name := claim.GetName(); name == executor.ForArtifacts.ClaimName(run) || name == executor.ForWorkspace.ClaimName(run) {
+		if name := claim.GetName(); name == runclaim.ForArtifacts.ClaimName(run) || name == runclaim.ForWorkspace.ClaimName(run) {
 			return owner.UID
 		}
 	}

@@ -1,0 +1,131 @@
+// Package podio reads from and writes to the pods of a run's children: it dials the link, and reads the end of a log.
+//
+// These calls go through a kubelet, which may be slow or cut off. So each runs in the background, and no pass waits for it.
+package podio
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"weft.dev/weft/internal/agent/data"
+	"weft.dev/weft/internal/agent/link"
+	"weft.dev/weft/internal/core/plain"
+	"weft.dev/weft/internal/kube/podexec"
+	"weft.dev/weft/internal/run/child"
+)
+
+const (
+	// The limits on calls at once bound the controller's connections and memory.
+	maxDials, maxLogReads = 32, 32
+	dialTimeout           = 2 * time.Minute
+	// logTimeout bounds a read of logs, its wait for a turn included. A cancel waits for it.
+	logTimeout = 3 * time.Second
+	// What is kept of one step's log.
+	logLines, logBytes = 40, 4 << 10
+)
+
+// Client is shared by all runs.
+type Client struct {
+	exec            podexec.Client
+	dials, logReads chan struct{}
+}
+
+// New returns a Client.
+func New(exec podexec.Client) *Client {
+	return &Client{exec: exec, dials: make(chan struct{}, maxDials), logReads: make(chan struct{}, maxLogReads)}
+}
+
+// Dial is one exchange with the agent in an added step.
+type Dial struct {
+	Namespace string
+	Container child.Container
+	// Program is the agent's path in that container.
+	Program string
+	link.Request
+}
+
+// Answer is the end of a Dial.
+type Answer struct {
+	link.Reply
+	Err error
+}
+
+// Dial begins an exchange. The channel gets its one Answer.
+func (c *Client) Dial(ctx context.Context, dial Dial) <-chan Answer {
+	answer := make(chan Answer, 1)
+	go func() {
+		c.dials <- struct{}{}
+		defer func() { <-c.dials }()
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), dialTimeout)
+		defer cancel()
+		reply, err := c.exchange(ctx, dial)
+		answer <- Answer{reply, err}
+	}()
+	return answer
+}
+
+func (c *Client) exchange(ctx context.Context, dial Dial) (link.Reply, error) {
+	stdin, toAgent := io.Pipe()
+	fromAgent, stdout := io.Pipe()
+	defer toAgent.Close()
+	defer fromAgent.Close()
+	go func() {
+		command := podexec.Command{Namespace: dial.Namespace, Pod: dial.Container.Pod, Container: dial.Container.Name, Args: []string{dial.Program, data.CommandLink}}
+		err := c.exec.Run(ctx, command, stdin, stdout)
+		if err == nil {
+			err = errors.New("the step closed the link")
+		}
+		_, _ = stdout.CloseWithError(err), stdin.CloseWithError(err)
+	}()
+	return link.Exchange(struct {
+		io.Reader
+		io.Writer
+	}{fromAgent, toAgent}, dial.Request)
+}
+
+// ReadLogs begins to read the end of some containers' logs. The channel gets them once, with "" for any that cannot be read.
+func (c *Client) ReadLogs(ctx context.Context, namespace string, containers []child.Container) <-chan []string {
+	answer := make(chan []string, 1)
+	go func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), logTimeout)
+		defer cancel()
+		texts := make([]string, len(containers))
+		var reads sync.WaitGroup
+		for i, container := range containers {
+			reads.Go(func() { texts[i] = c.readLog(ctx, namespace, container) })
+		}
+		reads.Wait()
+		answer <- texts
+	}()
+	return answer
+}
+
+func (c *Client) readLog(ctx context.Context, namespace string, container child.Container) string {
+	select {
+	case c.logReads <- struct{}{}:
+		defer func() { <-c.logReads }()
+	case <-ctx.Done():
+		return ""
+	}
+	options := &corev1.PodLogOptions{Container: container.Name, TailLines: new(int64(logLines))}
+	stream, err := c.exec.Core.Pods(namespace).GetLogs(container.Pod, options).Stream(ctx)
+	if err != nil {
+		return ""
+	}
+	defer stream.Close()
+	tail := plain.Tail{Most: logBytes}
+	_, _ = io.Copy(&tail, stream) // what came before an error is still of use
+	// The kubelet answers 200 with one of these as the body, once it has removed the container.
+	gone := []string{"unable to retrieve container logs for", "failed to try resolving symlinks in path", "failed to open log file"}
+	if slices.ContainsFunc(gone, func(text string) bool { return strings.HasPrefix(tail.String(), text) }) {
+		return ""
+	}
+	return tail.String()
+}
