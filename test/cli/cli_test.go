@@ -34,7 +34,7 @@ type outcome struct {
 // pipe may be called from any goroutine.
 func (s shell) pipe(in string, args ...string) outcome {
 	var out, errOut strings.Builder
-	args = slices.Insert(args, 1, "--kubeconfig", os.Getenv(harness.KubeconfigVariable), "-n", s.Name)
+	args = slices.Insert(args, 0, "--kubeconfig", os.Getenv(harness.KubeconfigVariable), "-n", s.Name)
 	code := cli.Main(s.t.Context(), args, strings.NewReader(in), &out, &errOut)
 	return outcome{out.String(), errOut.String(), code}
 }

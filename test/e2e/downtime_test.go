@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,7 +27,8 @@ func TestWhileTheControllerIsDown(t *testing.T) {
 	}
 	cases := map[string]started{}
 	for name, start := range map[string]downtimeCase{
-		"a pruner deletes finished TaskRuns": prunedChildren,
+		"a pruner deletes finished TaskRuns":     prunedChildren,
+		"a step has a large result to hand over": waitingHandOver,
 		"a holder with a left pod is aborted": holderWithALeftPod(func(_ *testing.T, ns *harness.Namespace) {
 			ns.Annotate("holder", weft.AbortAnnotation, "true")
 		}),
@@ -123,4 +125,30 @@ func holderWithALeftPod(end func(*testing.T, *harness.Namespace)) downtimeCase {
 				expectNoOverlap(t, pods, func(*corev1.Pod) bool { return true })
 			}
 	}
+}
+
+// The pod starts only once the test has created the ConfigMap that it mounts.
+func waitingHandOver(t *testing.T, ns *harness.Namespace) (func(), func(*testing.T, *harness.Namespace)) {
+	t.Helper()
+	run := startGraph(ns, `
+tasks:
+  - name: list
+    largeResults: [numbers]
+    taskSpec:
+      results: [{name: numbers}]
+      volumes: [{name: gate, configMap: {name: gate}}]
+      steps: [{image: busybox, volumeMounts: [{name: gate, mountPath: /gate}], script: "seq 10000 >$(results.numbers.path)"}]
+results: [{name: size, cel: size(tasks.list.results.numbers)}]`)
+	child := ns.WaitChild(run, "list", 0)
+	return func() {
+			ns.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: gate}}")
+			ns.Eventually("the last step to wait", func() (bool, error) {
+				text, _ := ns.Kube.CoreV1().Pods(ns.Name).GetLogs(child.Name+"-pod", &corev1.PodLogOptions{Container: "step-weft-outputs"}).DoRaw(t.Context())
+				return strings.Contains(string(text), "waiting for Weft's controller"), nil
+			})
+		}, func(t *testing.T, ns *harness.Namespace) {
+			t.Helper()
+			expectEqual(t, "size", harness.Results(ns.SucceededCustomRun(run))["size"], "48894")
+			expectAttempts(t, ns.Children(run), map[string]int{"list": 1})
+		}
 }

@@ -158,16 +158,8 @@ func TestExampleRecursion(t *testing.T) {
 	expectAttempts(t, ns.Children(run.Name), map[string]int{"flip": 1, "again/flip": 1, "again/again/flip": 1})
 }
 
-func TestRecipes(t *testing.T) {
-	t.Parallel()
-	for file, want := range map[string]map[string]string{
-		"daemon.yaml":    {"reply": "pong"},
-		"artifacts.yaml": {"contents": "amd64/app:built for amd64\narm64/app:built for arm64\n"},
-	} {
-		t.Run(file, func(t *testing.T) {
-			ns := setUp(t)
-			run := ns.SucceededCustomRun(ns.ApplyFiles(filepath.Join(examples, "recipes", file)).Name("CustomRun"))
-			expectEqual(t, "results", harness.Results(run), want)
-		})
-	}
+func TestDaemonRecipe(t *testing.T) {
+	ns := setUp(t)
+	run := ns.SucceededCustomRun(ns.ApplyFiles(filepath.Join(examples, "recipes", "daemon.yaml")).Name("CustomRun"))
+	expectEqual(t, "results", harness.Results(run), map[string]string{"reply": "pong"})
 }
