@@ -48,6 +48,7 @@ var (
 		{file: "kfptask", after: map[string]string{"train": "prepare"}, spareRetries: true},
 		{file: "missing-secret", fails: true, locked: "unstarted", finally: "tidy"},
 		{file: "out-of-memory", finally: "tidy", spareRetries: true},
+		{file: "hand-over", after: map[string]string{"use": "count"}, spareRetries: true},
 		{file: "stopped-parent", fails: true, finally: "tidy", stop: "StoppedRunFinally"},
 		{file: "runconfiguration", after: map[string]string{"second": "first"}, spareRetries: true},
 	}

@@ -174,6 +174,7 @@ func (g *generator) task(name string, depth int, locks []string) *task {
 		if !t.Workspace {
 			t.Cluster = sometimes(g, 25, "east", "west")
 		}
+		t.HandsOver = g.oneIn(5)
 		t.Cached = t.Fails == 0 && !t.Repeats && !t.NeverReused && g.oneIn(8)
 	} else if g.racy && t.Body != bodyPipeline {
 		t.Timeout = sometimes[millis](g, 4, 500, 3000)

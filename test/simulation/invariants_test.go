@@ -24,6 +24,7 @@ const (
 	bounds      invariant = "3. parallelism and locks are never exceeded"
 	progress    invariant = "3. every waiter proceeds in the end"
 	loss        invariant = "4. only a child that was deleted unfinished is lost"
+	handOver    invariant = "4. a large result is in the journal before its step ends"
 	inTime      invariant = "4. work that ended in time is not TimedOut"
 	finallyOnce invariant = "5. finally runs once, after the other pods have stopped"
 	finality    invariant = "6. a final status never changes, and leaves no child running"
@@ -219,6 +220,8 @@ func (l *ledger) closing(id string, outcome plan.Outcome) {
 	switch c := n.open.child; {
 	case outcome.State == plan.Succeeded && (c == nil || !c.succeeded || given && out.Text != c.out):
 		w.violate(order, "%s counts as a success that its child did not have", id)
+	case outcome.State == plan.Succeeded && c.task().handsOver() && !given:
+		w.violate(handOver, "%s succeeded without its large result", id)
 	case outcome.Reason == plan.ReasonChildLost && (c == nil || !c.removed):
 		w.violate(loss, "%s was not deleted", n.open.name)
 	case c == nil:

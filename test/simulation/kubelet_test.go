@@ -98,6 +98,8 @@ func (x *taskRun) endWork() {
 	}
 	x.editPod(func(pod *corev1.Pod) {
 		switch {
+		case !c.fails() && c.task().handsOver():
+			x.offer(pod)
 		case !c.fails():
 			exit(pod, 0, "Completed")
 		case c.failsBy(byMemory):

@@ -67,6 +67,7 @@ type attempt struct {
 	boundTo  types.UID
 	closed   bool
 	answered bool
+	received map[string]plan.Value
 	child    *child
 }
 
@@ -145,6 +146,8 @@ func (l *ledger) note(record engine.Record) {
 		l.attempts[record.Name] = n.open
 		l.launches[record.Node]++
 		l.begin(record.Node)
+	case engine.ResultsReceived:
+		n.open.received = record.Results
 	case engine.UIDStored:
 		n.open.boundTo = types.UID(record.UID)
 	case engine.Stopped:
@@ -170,6 +173,12 @@ func (l *ledger) begin(id string) {
 
 func (l *ledger) close(record engine.Record, n *node) {
 	outcome := *record.Outcome
+	if outcome.Results == nil {
+		outcome.Results = map[string]plan.Value{}
+	}
+	for name, sentAs := range record.FromReceived {
+		outcome.Results[name] = n.open.received[sentAs]
+	}
 	l.closing(record.Node, outcome)
 	if n.open != nil {
 		n.open.closed = true

@@ -171,6 +171,9 @@ func (w *world) renderTask(graphName string, g *graph, t *task) doc {
 		locks = append(locks, doc{"name": name})
 		spec["locks"] = locks
 	}
+	if t.handsOver() {
+		spec["largeResults"] = []string{"out"}
+	}
 	if t.Cached {
 		spec["cache"] = doc{}
 	}

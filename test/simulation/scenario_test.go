@@ -131,6 +131,9 @@ type task struct {
 	NeverReused  bool     `json:"neverReused,omitempty"`
 	Workspace    bool     `json:"workspace,omitempty"`
 
+	// HandsOver has its result come over the link.
+	HandsOver bool `json:"handsOver,omitempty"`
+
 	// Pends is how long its pod waits for a node.
 	Pends millis `json:"pends,omitempty"`
 	// Takes is how long its work lasts. Its first Fails launches fail: in a loop, those of the even items.
@@ -149,6 +152,11 @@ func (t *task) timeout() millis {
 
 func (t *task) hasPod() bool {
 	return t.makesTaskRun() && t.Cluster == "" || t.Graph == nil && t.Body == bodyPipeline
+}
+
+// handsOver is false for a task that may hang, since its timeout could pass while it waits for a controller.
+func (t *task) handsOver() bool {
+	return t.HandsOver && t.makesTaskRun() && t.Cluster == "" && t.FailsBy != byNoNode && t.FailsBy != byLostStatus
 }
 
 func (t *task) isGate() bool { return t.Graph == nil && (t.Body == bodyWait || t.Body == bodyApproval) }

@@ -29,6 +29,8 @@ type taskRun struct {
 	overdue bool
 	// storesCancel is set if a status that is otherwise too large fits when it says only that the TaskRun was cancelled.
 	storesCancel bool
+	// offering is set once its last step waits for the link.
+	offering bool
 }
 
 var taskRunType = runtime.TypeMeta{APIVersion: tektonv1.SchemeGroupVersion.String(), Kind: children.TaskRun}
@@ -157,7 +159,8 @@ func (x *taskRun) fail(run *tektonv1.TaskRun, reason tektonv1.TaskRunReason) {
 func (x *taskRun) store(run *tektonv1.TaskRun, condition apis.Condition) {
 	w, c := x.world, x.child
 	lost := c.failsBy(byLostStatus)
-	if old := run.Status.GetCondition(apis.ConditionSucceeded); old != nil && old.Reason == condition.Reason || lost && (!x.storesCancel || !run.IsCancelled()) {
+	nextStep := x.offering && run.Status.Steps != nil && run.Status.Steps[0].Terminated == nil
+	if old := run.Status.GetCondition(apis.ConditionSucceeded); old != nil && old.Reason == condition.Reason && !nextStep || lost && (!x.storesCancel || !run.IsCancelled()) {
 		return
 	}
 	if c.table == w.taskRuns {
@@ -179,6 +182,9 @@ func (x *taskRun) store(run *tektonv1.TaskRun, condition apis.Condition) {
 			status.Results = []tektonv1.TaskRunResult{
 				{Name: "out", Value: *tektonv1.NewStructuredValues(c.out)},
 				{Name: "launch", Value: *tektonv1.NewStructuredValues(strconv.Itoa(c.ordinal))},
+			}
+			if x.offering {
+				status.Results = status.Results[1:]
 			}
 		}
 	})

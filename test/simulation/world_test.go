@@ -72,6 +72,8 @@ const (
 	refusedAsLate   = "refused as late"
 	refusedByQuota  = "refused by the quota"
 	postponed       = "postponed"
+	released        = "released a step"
+	brokenLink      = "broken link"
 )
 
 type event struct {

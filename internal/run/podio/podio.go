@@ -13,6 +13,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	kubeclient "knative.dev/pkg/client/injection/kube/client"
+	"knative.dev/pkg/injection"
 
 	"weft.dev/weft/internal/agent/data"
 	"weft.dev/weft/internal/agent/link"
@@ -31,15 +34,30 @@ const (
 	logLines, logBytes = 40, 4 << 10
 )
 
-// Client is shared by all runs.
-type Client struct {
-	exec            podexec.Client
-	dials, logReads chan struct{}
+// Interface is what a run uses. Each call returns at once, and its channel gets one answer.
+type Interface interface {
+	// Dial begins an exchange with the agent.
+	Dial(ctx context.Context, dial Dial) <-chan Answer
+	// ReadLogs begins to read the end of some containers' logs. It gives "" for any that cannot be read.
+	ReadLogs(ctx context.Context, namespace string, containers []child.Container) <-chan []string
 }
 
-// New returns a Client.
-func New(exec podexec.Client) *Client {
-	return &Client{exec: exec, dials: make(chan struct{}, maxDials), logReads: make(chan struct{}, maxLogReads)}
+// Key is the context key of the Interface, which is injected as knative's clients are.
+type Key struct{}
+
+func init() {
+	injection.Default.RegisterClient(func(ctx context.Context, config *rest.Config) context.Context {
+		exec := podexec.Client{Config: config, Core: kubeclient.Get(ctx).CoreV1()}
+		return context.WithValue(ctx, Key{}, &client{exec: exec, dials: make(chan struct{}, maxDials), logReads: make(chan struct{}, maxLogReads)})
+	})
+}
+
+// Get returns the Interface that all runs share.
+func Get(ctx context.Context) Interface { return ctx.Value(Key{}).(Interface) }
+
+type client struct {
+	exec            podexec.Client
+	dials, logReads chan struct{}
 }
 
 // Dial is one exchange with the agent in an added step.
@@ -57,8 +75,7 @@ type Answer struct {
 	Err error
 }
 
-// Dial begins an exchange. The channel gets its one Answer.
-func (c *Client) Dial(ctx context.Context, dial Dial) <-chan Answer {
+func (c *client) Dial(ctx context.Context, dial Dial) <-chan Answer {
 	answer := make(chan Answer, 1)
 	go func() {
 		c.dials <- struct{}{}
@@ -71,7 +88,7 @@ func (c *Client) Dial(ctx context.Context, dial Dial) <-chan Answer {
 	return answer
 }
 
-func (c *Client) exchange(ctx context.Context, dial Dial) (link.Reply, error) {
+func (c *client) exchange(ctx context.Context, dial Dial) (link.Reply, error) {
 	stdin, toAgent := io.Pipe()
 	fromAgent, stdout := io.Pipe()
 	defer toAgent.Close()
@@ -90,8 +107,7 @@ func (c *Client) exchange(ctx context.Context, dial Dial) (link.Reply, error) {
 	}{fromAgent, toAgent}, dial.Request)
 }
 
-// ReadLogs begins to read the end of some containers' logs. The channel gets them once, with "" for any that cannot be read.
-func (c *Client) ReadLogs(ctx context.Context, namespace string, containers []child.Container) <-chan []string {
+func (c *client) ReadLogs(ctx context.Context, namespace string, containers []child.Container) <-chan []string {
 	answer := make(chan []string, 1)
 	go func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), logTimeout)
@@ -107,7 +123,7 @@ func (c *Client) ReadLogs(ctx context.Context, namespace string, containers []ch
 	return answer
 }
 
-func (c *Client) readLog(ctx context.Context, namespace string, container child.Container) string {
+func (c *client) readLog(ctx context.Context, namespace string, container child.Container) string {
 	select {
 	case c.logReads <- struct{}{}:
 		defer func() { <-c.logReads }()

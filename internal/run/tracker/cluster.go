@@ -19,13 +19,7 @@ type Cluster struct {
 	Clock    clock.PassiveClock
 	Children map[string]child.Kind
 	Core     Core
-	Pods     Pods
-}
-
-// Pods is podio.Client. Each call returns at once, and its channel gets one answer.
-type Pods interface {
-	Dial(ctx context.Context, dial podio.Dial) <-chan podio.Answer
-	ReadLogs(ctx context.Context, namespace string, containers []child.Container) <-chan []string
+	Pods     podio.Interface
 }
 
 // Core is the part of child.Core that a run uses.

@@ -19,14 +19,12 @@ import (
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
-	"knative.dev/pkg/injection"
 	"knative.dev/pkg/injection/clients/dynamicclient"
 	"knative.dev/pkg/logging"
 
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/kind/all"
-	"weft.dev/weft/internal/kube/podexec"
 	"weft.dev/weft/internal/kube/wiring"
 	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/internal/run/journal"
@@ -68,7 +66,6 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	journals := func(namespace string) journal.Store { return own.WeftV1alpha1().Journals(namespace) }
 	settings, core := config.Watch(watcher, logger, all.Kinds.Settings...), child.Core{Client: kubeclient.Get(ctx), Tekton: tekton}
 	wallClock := clock.RealClock{}
-	pods := podio.New(podexec.Client{Config: injection.GetConfig(ctx), Core: kubeclient.Get(ctx).CoreV1()})
 	r := &reconciler{
 		clock:    wallClock,
 		logger:   logger,
@@ -79,7 +76,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		cluster: &runner.Cluster{
 			Journals: journals,
 			Runs:     func(namespace string) status.Client { return tekton.TektonV1beta1().CustomRuns(namespace) },
-			Cluster: tracker.Cluster{Clock: wallClock, Core: core, Pods: pods, Children: map[string]child.Kind{
+			Cluster: tracker.Cluster{Clock: wallClock, Core: core, Pods: podio.Get(ctx), Children: map[string]child.Kind{
 				children.TaskRun: taskRuns, children.PipelineRun: pipelineRuns, children.CustomRun: customRuns,
 				children.ClaimChangeKind: child.ClaimChanges{Client: kubeclient.Get(ctx).CoreV1()},
 			}},
