@@ -64,8 +64,8 @@ soak: ## Simulate faults for SEEDS=100000 seeds, from FIRST=0
 	go test -count=1 -timeout 0 -v -run TestSeeds ./test/simulation -seeds $(or $(SEEDS),100000) -first $(or $(FIRST),0)
 
 .PHONY: test-storage
-test-storage: ## Move artifacts through a real S3 server and a faulty stand-in, on loopback
-	@hack/tools.sh weed
+test-storage: ## Move artifacts through a real S3 server, a GCS emulator and a faulty stand-in, on loopback
+	@hack/tools.sh weed fake-gcs-server
 	WEFT_BIN=$(BIN) go test -count=1 $(TEST_FLAGS) ./internal/agent/transfer/...
 
 .PHONY: test-apiserver

@@ -30,6 +30,7 @@ provide() {
   etcd) from_source "$1" tools/etcd build_tool_module ;;
   cluster-helper) from_source "$1" cluster/helper build_helper ;;
   kwok) from_go sigs.k8s.io/kwok/cmd/kwok v0.8.0 "$1" ;;
+  fake-gcs-server) from_go github.com/fsouza/fake-gcs-server v1.56.1 "$1" ;;
   tekton-controller | tekton-webhook | tekton-resolvers | tekton-entrypoint | tekton-nop | \
     tekton-workingdirinit | tekton-sidecarlogresults)
     from_go "github.com/tektoncd/pipeline/cmd/${1#tekton-}" $tekton "$1"

@@ -131,6 +131,7 @@ func TestObjectStorage(t *testing.T) {
 		}
 	})
 	t.Run("access", func(t *testing.T) { testAccess(t, s) })
+	t.Run("a store of archives", func(t *testing.T) { testStore(t, "s3://pipelines/ci", s.keys()) })
 }
 
 func testRoundTrip(t *testing.T, s server, scheme string) {

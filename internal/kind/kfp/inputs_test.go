@@ -1,6 +1,7 @@
 package kfp_test
 
 import (
+	"strings"
 	"testing"
 
 	"weft.dev/weft/internal/config"
@@ -82,7 +83,7 @@ func TestTaskInputs(t *testing.T) {
 			0s a
 			1s b in={"deep":["{{$.pipeline_job_name}}+{{$.pipeline_job_name}}"]} x="{{$.pipeline_job_name}}"
 			2s Succeeded`},
-		{name: "f-string over the limit", root: formatting, script: script{"a": gives(`"` + tooLarge + `"`)}, world: with(func(s *config.Settings) { s.MaxValueBytes = 300 }),
+		{name: "f-string over the limit", root: formatting, script: script{"a": gives(`"` + strings.Repeat("x", 160) + `"`)}, world: with(func(s *config.Settings) { s.MaxValueBytes = 300 }),
 			want: "0s a\n" + `1s Failed (LimitExceeded) task "b": input "in": its placeholders give more bytes than max-value-bytes (300); pass large data as an artifact`},
 		{name: "an absent input in an f-string", root: `inputDefinitions: {parameters: {suffix: {parameterType: STRING, isOptional: true}}},
 			dag: {tasks: {b: {componentRef: {name: work}, inputs: {parameters: {pipelinechannel--suffix: {componentInputParameter: suffix},

@@ -19,6 +19,7 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/agentstep"
+	"weft.dev/weft/internal/compile/runclaim"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/all"
@@ -192,7 +193,7 @@ func (r *recording) replies(t *testing.T, run *engine.Run, out engine.Output) (e
 			events = append(events, engine.Answered{Request: request, Answer: r.Records[at].Answer})
 		case agentstep.DefaultStoreLookup.Matches(request):
 			events = append(events, engine.Answered{Request: request, Answer: agentstep.DefaultStoreLookup.OfflineAnswer(request)})
-		case optional, slices.Contains([]string{compile.ClaimLookup.Kind, compile.ConfigMapDigestLookup.Kind, compile.ImageDigestLookup.Kind}, request.Kind):
+		case optional, runclaim.TakeoverLookup.Matches(request), slices.Contains([]string{compile.ClaimLookup.Kind, compile.ConfigMapDigestLookup.Kind, compile.ImageDigestLookup.Kind}, request.Kind):
 			events = append(events, engine.Answered{Request: request, Answer: []byte("{}")})
 		default:
 			t.Fatalf("the run asks for %+v, which the recorded run did not", request)

@@ -74,6 +74,22 @@ func describe(event engine.Event) string {
 	}
 }
 
+// play returns where some steps lead, and what the engine is told on the way.
+func play(state State, all []step) (_ State, _ Env, heard []string) {
+	env := Env{Now: epoch, Run: "run", RemoteGrace: 2 * time.Minute}
+	for _, step := range all {
+		env.Now, env.Aborted = env.Now.Add(step.after), env.Aborted || step.abort
+		for _, event := range step.events {
+			var events []engine.Event
+			state, events = state.Apply(event, env)
+			for _, told := range events {
+				heard = append(heard, describe(told))
+			}
+		}
+	}
+	return state, env, heard
+}
+
 func TestTransitions(t *testing.T) {
 	const second = time.Second
 	for name, test := range map[string]struct {
@@ -193,18 +209,7 @@ func TestTransitions(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			state := State{Kind: children.TaskRun, Name: "load", Cluster: test.cluster, Since: epoch, TimeoutFrom: epoch}
-			env := Env{Now: epoch, Run: "run", RemoteGrace: 2 * time.Minute}
-			var heard []string
-			for _, step := range test.steps {
-				env.Now, env.Aborted = env.Now.Add(step.after), env.Aborted || step.abort
-				for _, event := range step.events {
-					var events []engine.Event
-					state, events = state.Apply(event, env)
-					for _, told := range events {
-						heard = append(heard, describe(told))
-					}
-				}
-			}
+			state, env, heard := play(state, test.steps)
 			call, due := state.NextCall(env)
 			in := max(0, due.Sub(env.Now))
 			if call == NoCall {

@@ -60,16 +60,16 @@ func TestRefusedForItsInputs(t *testing.T) {
 		"more than max-value-bytes": {
 			executor: `container: {image: "` + strings.Repeat("{{$.inputs.parameters['a']}}", 1100) + `"}`, parameters: `a: ` + strings.Repeat("a", 1000),
 		},
-		"a placeholder with no value":         {executor: anyImage},
-		"is not the name of an image":         {executor: anyImage, parameters: `{a: tool secret=other}`},
-		`input "a" is too large`:              {executor: anyImage, parameters: spilled},
-		"pvcMount[0]: its value is too large": {pod: `pvcMount: [{componentInputParameter: a, mountPath: /a}]`, dag: spilled},
-		"the pipeline has none":               {executor: `container: {image: tool, command: ["{{$.workspace_path}}"]}`},
-		"cannot pass files":                   {component: makesModel, run: `workspaces: [{name: artifacts, emptyDir: {}}]`},
-		"it mounts a volume at /s3":           {root: "s3://bucket", pod: `pvcMount: [{constant: a, mountPath: /s3}]`},
-		"artifactUri is empty":                {executor: `importer: {artifactUri: {runtimeParameter: uri}}`},
-		"argostub/createpvc is turned off":    {executor: `container: {image: argostub/createpvc}`},
-		"argostub/deletepvc is turned off":    {executor: `container: {image: argostub/deletepvc}`},
+		"a placeholder with no value":                              {executor: anyImage},
+		"is not the name of an image":                              {executor: anyImage, parameters: `{a: tool secret=other}`},
+		`input "a": the value is in artifact storage`:              {executor: anyImage, parameters: spilled},
+		"pvcMount[0]: its value: the value is in artifact storage": {pod: `pvcMount: [{componentInputParameter: a, mountPath: /a}]`, dag: spilled},
+		"the pipeline has none":                                    {executor: `container: {image: tool, command: ["{{$.workspace_path}}"]}`},
+		"cannot pass files":                                        {component: makesModel, run: `workspaces: [{name: artifacts, emptyDir: {}}]`},
+		"it mounts a volume at /s3":                                {root: "s3://bucket", pod: `pvcMount: [{constant: a, mountPath: /s3}]`},
+		"artifactUri is empty":                                     {executor: `importer: {artifactUri: {runtimeParameter: uri}}`},
+		"argostub/createpvc is turned off":                         {executor: `container: {image: argostub/createpvc}`},
+		"argostub/deletepvc is turned off":                         {executor: `container: {image: argostub/deletepvc}`},
 	} {
 		t.Run(want, func(t *testing.T) {
 			outcome := k.compile(t).outcome
