@@ -123,7 +123,11 @@ bench-quick: ## Measure once and at smaller sizes, for tuning
 
 .PHONY: bench-sharing
 bench-sharing: deploy ## Time a resume of 1,000 nodes, and a lock's hand-off
-	hack/cluster/with.sh go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./test/e2e/
+	hack/cluster/with.sh go test -run '^$$' -bench 'Resume|HandOff' -benchtime 1x -timeout 30m ./test/e2e/
+
+.PHONY: bench-data
+bench-data: deploy ## Time files and large values in real pods, on the test cluster; BENCH=... picks some
+	hack/cluster/with.sh go test -run '^$$' -bench '$(or $(BENCH),Data)' -benchtime 1x -timeout 60m ./test/e2e/
 
 .PHONY: bench-limits
 bench-limits: ## Measure each limit's refusal, in a process of its own with 512 MiB (Linux)

@@ -6,6 +6,7 @@
 //
 //   - children builds a child's metadata, workspaces and affinity.
 //   - fingerprint describes a child's inputs, so that its success can be reused.
+//   - agentstep adds the steps that pass files and large values, and runclaim describes the claims that a run creates.
 //   - embedding and snapshot copy named Tasks and Pipelines into a child's spec.
 //   - strict decodes a user's YAML or JSON, and explains each mistake.
 //   - compiletest runs a plan in memory, for tests.

@@ -30,3 +30,9 @@ type ClaimUse struct {
 	// Assistant names the parent's affinity assistant that mounts the claim, if one does.
 	Assistant string `json:"assistant,omitempty"`
 }
+
+// LacksDefaultAffinity reports whether Tekton's default affinity may be unknown. A run inside a PipelineRun, which is known
+// by its PipelineTimeout, has inherited it in its pod template.
+func (i Inherited) LacksDefaultAffinity() bool {
+	return i.PipelineTimeout == nil && i.DefaultAffinity == nil
+}

@@ -7,6 +7,8 @@
 //   - runner drives one run, a pass at a time. Start reading there.
 //   - tracker follows each child of a run from its launch until it has stopped.
 //   - child makes the API calls for each kind of child, and remote those for children on other clusters.
+//   - podio dials the agent in a child's pod, and reads the end of its log.
+//   - archivecheck asks an artifact store whether it still has a success's outputs.
 //   - resolve answers a plan's look-ups, such as that of a Graph by its name.
 //   - journal stores the engine's records, from which a restarted controller rebuilds the run.
 //   - status writes the CustomRun's status, and telemetry its events, metrics and traces.

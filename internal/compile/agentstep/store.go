@@ -22,12 +22,20 @@ var DefaultStoreLookup = compile.Lookup[string, string]{
 	Describe: func(name string) string { return "the default artifact store, in ConfigMap " + name },
 }
 
+// DefaultAffinityLookup reads the affinity of Tekton's default pod template. Tekton drops that from a pod that has any other.
+var DefaultAffinityLookup = compile.Lookup[string, *corev1.Affinity]{
+	Kind: "default affinity", Name: compile.ObjectName, Offline: compile.None[string, *corev1.Affinity],
+	Describe: func(string) string { return "Tekton's default pod template" },
+}
+
 // Store is where a run keeps its artifacts.
 type Store struct {
 	// URL is as it was written, with any query. It is empty for a task that needs no store.
 	URL string `json:"url"`
 	// AccessModes are those of a store on a PersistentVolumeClaim.
 	AccessModes []corev1.PersistentVolumeAccessMode `json:"accessModes,omitempty"`
+	// DefaultAffinity is what a pod keeps when it is placed beside that claim.
+	DefaultAffinity *corev1.Affinity `json:"defaultAffinity,omitempty"`
 	// OwnClaim is set if the run creates that claim, which is then deleted with it.
 	OwnClaim *corev1.PersistentVolumeClaim `json:"-"`
 }
@@ -44,6 +52,7 @@ func (s Store) Claim() string {
 func (s Store) Place(child *plan.Child, options *children.Options) {
 	if claim := s.Claim(); claim != "" {
 		options.Claims, options.AccessModes = []string{claim}, children.AccessModes{claim: s.AccessModes}
+		options.DefaultAffinity = s.DefaultAffinity
 	}
 	if s.OwnClaim != nil {
 		child.Needs = append(child.Needs[:len(child.Needs):len(child.Needs)], plan.SharedObject{Object: s.OwnClaim})
@@ -52,6 +61,19 @@ func (s Store) Place(child *plan.Child, options *children.Options) {
 
 // WithStore finds a run's store: the one that is written, or else the namespace's default, or else a claim of the run's own.
 func WithStore(source *compile.Source, written, resumeKey string, then func(Store) plan.Body) plan.Body {
+	return findStore(source, written, resumeKey, func(store Store) plan.Body {
+		if store.Claim() == "" || !source.Inherited.LacksDefaultAffinity() {
+			return then(store)
+		}
+		return DefaultAffinityLookup.ReadOr("tekton", func() plan.Body { return then(store) }, func(affinity *corev1.Affinity) plan.Body {
+			store := store
+			store.DefaultAffinity = affinity
+			return then(store)
+		})
+	})
+}
+
+func findStore(source *compile.Source, written, resumeKey string, then func(Store) plan.Body) plan.Body {
 	if written != "" {
 		return withNamedStore(source, "artifactStore", written, then)
 	}

@@ -245,7 +245,7 @@ func (in inheritor) withAffinity(template *pod.Template, a affinity) *pod.Templa
 		return template
 	}
 	template = cmp.Or(template.DeepCopy(), &pod.Template{})
-	template.Affinity = cmp.Or(template.Affinity, in.source.Inherited.DefaultAffinity.DeepCopy(), &corev1.Affinity{})
+	template.Affinity = cmp.Or(template.Affinity, in.source.Inherited.DefaultAffinity.DeepCopy(), in.DefaultAffinity.DeepCopy(), &corev1.Affinity{})
 	terms := cmp.Or(template.Affinity.PodAffinity, &corev1.PodAffinity{})
 	template.Affinity.PodAffinity = terms
 	switch {

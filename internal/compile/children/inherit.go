@@ -27,6 +27,8 @@ type Options struct {
 	AccessModes AccessModes
 	// Claims are those that a TaskRun will mount beside its own.
 	Claims []string
+	// DefaultAffinity stands in for the source's, which is read only if the run is known to mount claims.
+	DefaultAffinity *corev1.Affinity
 	// Tasks are those of a PipelineRun that refers to its Pipeline, finally included.
 	Tasks []tektonv1.PipelineTask
 	// FromContainer is for kinds whose tasks are containers: their resources are on a step, and their claims among the volumes.

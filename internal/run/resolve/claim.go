@@ -16,7 +16,7 @@ const ClaimsResource = "persistentvolumeclaims"
 type ClaimRules struct {
 	// InDefinition names those that a spec, given as JSON, mounts.
 	InDefinition func(spec []byte) []string
-	// MayCreate is set for a kind whose runs can create claims for themselves.
+	// MayCreate is set for a kind whose runs usually create claims for themselves.
 	MayCreate bool
 }
 

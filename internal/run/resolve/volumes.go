@@ -39,36 +39,44 @@ func (r Resolver) readAccessModes(ctx context.Context, source *compile.Source) e
 	return nil
 }
 
-// readDefaultAffinity finds the affinity in Tekton's default pod template. Weft may not read Tekton's settings, so it
-// creates a TaskRun as a dry run and reads what the webhook fills in. A run inside a PipelineRun (known by its
-// PipelineTimeout) has inherited the default already.
-func (r Resolver) readDefaultAffinity(ctx context.Context, source *compile.Source) error {
-	if !r.mayMountClaims(source) || source.Inherited.PipelineTimeout != nil || source.Inherited.DefaultAffinity != nil {
-		return nil
+// readDefaultAffinity adds Tekton's default affinity to the source of a run that may mount claims.
+func (r Resolver) readDefaultAffinity(ctx context.Context, source *compile.Source) (err error) {
+	if r.mayMountClaims(source) && source.Inherited.LacksDefaultAffinity() {
+		source.Inherited.DefaultAffinity, err = r.defaultAffinity(ctx, source.Namespace, source.Spec.ServiceAccountName)
 	}
+	return err
+}
+
+func answerDefaultAffinity(ctx context.Context, call Call, _ string) (*corev1.Affinity, error) {
+	return call.defaultAffinity(ctx, call.Run.Namespace, call.Run.Spec.ServiceAccountName)
+}
+
+// defaultAffinity finds the affinity in Tekton's default pod template. Weft may not read Tekton's settings, so it creates
+// a TaskRun as a dry run and reads what the webhook fills in.
+func (r Resolver) defaultAffinity(ctx context.Context, namespace, serviceAccount string) (*corev1.Affinity, error) {
 	run := tektonv1.TaskRun{
 		TypeMeta:   metav1.TypeMeta{APIVersion: tektonv1.SchemeGroupVersion.String(), Kind: children.TaskRun},
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "weft-defaults-"},
-		Spec:       tektonv1.TaskRunSpec{TaskRef: &tektonv1.TaskRef{Name: "none"}, ServiceAccountName: source.Spec.ServiceAccountName},
+		Spec:       tektonv1.TaskRunSpec{TaskRef: &tektonv1.TaskRef{Name: "none"}, ServiceAccountName: serviceAccount},
 	}
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&run)
 	if err != nil {
-		return fmt.Errorf("encoding a TaskRun: %w", err)
+		return nil, fmt.Errorf("encoding a TaskRun: %w", err)
 	}
-	defaulted, err := r.Dynamic.Resource(tektonv1.SchemeGroupVersion.WithResource("taskruns")).Namespace(source.Namespace).
+	defaulted, err := r.Dynamic.Resource(tektonv1.SchemeGroupVersion.WithResource("taskruns")).Namespace(namespace).
 		Create(ctx, &unstructured.Unstructured{Object: fields}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	if err == nil {
 		err = runtime.DefaultUnstructuredConverter.FromUnstructured(defaulted.Object, &run)
 	}
 	switch {
 	case apierrors.IsForbidden(err) && !kube.IsMissingPermission(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err):
-		return nil // a policy or a full quota, which must not keep the run from starting
+		return nil, nil // a policy or a full quota, which must not keep the run from starting
 	case err != nil:
-		return fmt.Errorf("reading Tekton's default pod template: %w", err)
+		return nil, fmt.Errorf("reading Tekton's default pod template: %w", err)
 	case run.Spec.PodTemplate != nil:
-		source.Inherited.DefaultAffinity = run.Spec.PodTemplate.Affinity
+		return run.Spec.PodTemplate.Affinity, nil
 	}
-	return nil
+	return nil, nil
 }
 
 func (r Resolver) mayMountClaims(source *compile.Source) bool {

@@ -5,7 +5,6 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/kind"
 	"weft.dev/weft/internal/kind/graph"
-	"weft.dev/weft/internal/run/resolve"
 	"weft.dev/weft/pkg/apis/weft"
 )
 
@@ -13,6 +12,5 @@ import (
 var Kinds = []kind.Descriptor{{
 	Name: compile.KindGraph, Group: weft.GroupName, Versions: []string{"v1alpha1"}, Resource: "graphs",
 	Compile: graph.Compile, Check: graph.CheckWithDefinitions,
-	Claims: resolve.ClaimRules{MayCreate: true},
-	CLI:    kind.CLI{StartsByName: true, ResultShapes: graph.ResultShapes},
+	CLI: kind.CLI{StartsByName: true, ResultShapes: graph.ResultShapes},
 }}
