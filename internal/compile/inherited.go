@@ -31,8 +31,6 @@ type ClaimUse struct {
 	Assistant string `json:"assistant,omitempty"`
 }
 
-// LacksDefaultAffinity reports whether Tekton's default affinity may be unknown. A run inside a PipelineRun, which is known
-// by its PipelineTimeout, has inherited it in its pod template.
-func (i Inherited) LacksDefaultAffinity() bool {
-	return i.PipelineTimeout == nil && i.DefaultAffinity == nil
-}
+// HasTektonDefaults reports whether the run's pod template includes Tekton's default one. That is so inside a PipelineRun,
+// which is known by its PipelineTimeout.
+func (i Inherited) HasTektonDefaults() bool { return i.PipelineTimeout != nil }

@@ -21,9 +21,9 @@ import (
 	"weft.dev/weft/test/harness"
 )
 
-var benchStores = []struct{ name, url string }{{"claim", `""`}, {"registry", "oci://10.244.0.1:5000/bench?disable_https=true"}}
+var benchStores = []struct{ name, url string }{{"claim", `""`}, {"registry", testRegistry}}
 
-// BenchmarkDataOverhead runs a chain in which every other task has an input and an output. It compares the medians of the
+// BenchmarkDataOverhead runs a chain in which every other task has an input and an output. It compares the means of the
 // two kinds, from launch to end by the journal.
 func BenchmarkDataOverhead(b *testing.B) {
 	const pairs = 9
@@ -37,17 +37,16 @@ func BenchmarkDataOverhead(b *testing.B) {
   - {name: plain-%d, runAfter: [with-%d], taskSpec: {steps: [{image: busybox, script: date >>/tmp/file}]}}
   - {name: with-%[1]d, runAfter: [plain-%[1]d], inputs: [{workspace: data, from: $(tasks.with-%[2]d.results.out)}], outputs: [{name: out, workspace: data}], %s}`, i, i-1, work)
 				}
-				launched, took := map[string]engine.Millis{}, map[string][]engine.Millis{}
+				launched, took := map[string]engine.Millis{}, map[string]engine.Millis{}
 				for _, record := range recordsOf(b, ns, ns.SucceededCustomRun(startGraph(ns, spec))) {
 					if kind, _, _ := strings.Cut(record.Node, "-"); record.Type == engine.Launched {
 						launched[record.Node] = record.At
 					} else if record.Type == engine.Ended && record.Node != "" && record.Node != "with-0" {
-						took[kind] = append(took[kind], record.At-launched[record.Node])
+						took[kind] += record.At - launched[record.Node]
 					}
 				}
 				for kind, times := range took {
-					slices.Sort(times)
-					b.ReportMetric(float64(times[pairs/2])/1000, "s/"+kind)
+					b.ReportMetric(float64(times)/pairs/1000, "s/"+kind)
 				}
 			}
 		})
@@ -61,7 +60,7 @@ func BenchmarkDataSpeed(b *testing.B) {
 		return fmt.Sprintf("for i in $(seq %d); do cat /tmp/block; done >out/file", mebibytes)
 	}
 	smallFiles := func(count int) string {
-		return fmt.Sprintf("for i in $(seq %d); do mkdir out/$i; head -c 1000000 /tmp/block | split -b 1000 -a 3 - out/$i/; done", count/1000)
+		return fmt.Sprintf(`for i in $(seq %d); do mkdir out/$i; awk -v dir=out/$i 'NR <= 13000 { file = dir "/" int((NR - 1) / 13); print >file; if (NR %% 13 == 0) close(file) }' /tmp/block; done`, count/1000)
 	}
 	for _, store := range benchStores {
 		for _, c := range []struct{ name, create string }{

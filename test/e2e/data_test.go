@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/test/harness"
 )
 
@@ -29,6 +31,8 @@ func resultOf(child harness.Child, name string) string {
 	}
 	return "(no such result)"
 }
+
+const testRegistry = "oci://10.244.0.1:5000/artifacts?disable_https=true"
 
 func needsTheTestRegistry(t *testing.T) {
 	t.Helper()
@@ -84,6 +88,24 @@ func TestATaskFailsByWhatIsWrongWithItsData(t *testing.T) {
 	}
 }
 
+// Tekton publishes results after the last step too, where a link would lead to the Secret.
+func TestAResultCannotBeALinkToTheStorageSecret(t *testing.T) {
+	needsTheTestRegistry(t)
+	ns := setUp(t)
+	ns.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: weft-object-storage}, stringData: {region: sesame}}`)
+	task := func(name, then string) string {
+		return fmt.Sprintf("\n  - {name: %s, outputs: [{name: out, workspace: data}], taskSpec: {workspaces: [{name: data}], results: [{name: key}], steps: [%s]}}",
+			name, step("ln -s "+protocol.SecretDir+"/region $(results.key.path); "+then))
+	}
+	run := ns.FinishedCustomRun(startGraph(ns, "artifactStore: "+testRegistry+"\nonFailure: continue\ntasks:"+task("link", "true")+task("locked", "chmod 555 /tekton/results")))
+	for name, succeeds := range map[string]bool{"link": true, "locked": false} {
+		child := ns.Children(run.Name)[name][0]
+		if status, err := json.Marshal(child.TaskRun.Status); err != nil || strings.Contains(string(status), "sesame") || child.State.Succeeded() != succeeds {
+			t.Errorf("%s has the status %s, %v", name, status, err)
+		}
+	}
+}
+
 // The agent, and not Tekton, skips the second step.
 func TestOutputsAreKeptAfterAFailedStep(t *testing.T) {
 	ns := setUp(t)
@@ -130,7 +152,7 @@ func TestFilesPassThroughARegistry(t *testing.T) {
 	needsTheTestRegistry(t)
 	ns := setUp(t)
 	run := startGraph(ns, `
-artifactStore: oci://10.244.0.1:5000/artifacts?disable_https=true
+artifactStore: `+testRegistry+`
 tasks:
   - {name: make, outputs: [{name: files, workspace: data}], `+shell("echo made >file")+`}
   - {name: use, inputs: [{workspace: data, from: $(tasks.make.results.files)}], `+shell("grep made file")+`}`)

@@ -80,7 +80,7 @@ func (p *packer) addFolder(parent *os.Root, name, prefix string, mode fs.FileMod
 		return named(cmp.Or(prefix, name), err)
 	}
 	defer folder.Close()
-	names, err := Names(folder)
+	names, err := sortedNames(folder, prefix == "")
 	if err != nil {
 		return named(cmp.Or(prefix, name), err)
 	}
@@ -92,8 +92,11 @@ func (p *packer) addFolder(parent *os.Root, name, prefix string, mode fs.FileMod
 	return nil
 }
 
-// Names returns the sorted names in a folder. It leaves out the lost+found that a new ext4 volume has, which only root can read.
-func Names(folder *os.Root) ([]string, error) {
+// Names returns the sorted names that an archive of a folder has at its top.
+func Names(folder *os.Root) ([]string, error) { return sortedNames(folder, true) }
+
+// sortedNames leaves out the lost+found at the top of a new ext4 volume, which only root can read.
+func sortedNames(folder *os.Root, top bool) ([]string, error) {
 	file, err := folder.Open(".")
 	if err != nil {
 		return nil, err
@@ -101,7 +104,7 @@ func Names(folder *os.Root) ([]string, error) {
 	defer file.Close()
 	names, err := file.Readdirnames(-1)
 	slices.Sort(names)
-	return slices.DeleteFunc(names, func(name string) bool { return name == "lost+found" }), err
+	return slices.DeleteFunc(names, func(name string) bool { return top && name == "lost+found" }), err
 }
 
 func (p *packer) addEntry(folder *os.Root, name, inArchive string) error {

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"weft.dev/weft/internal/agent/artifactstore"
 	"weft.dev/weft/internal/agent/data"
@@ -63,7 +64,7 @@ func (p Pod) firstFailure(steps []data.Step, before int) error {
 			continue
 		}
 		// Tekton counts weft-inputs as step 0.
-		text, err := os.ReadFile(p.path("/tekton/steps", strconv.Itoa(i+1), "exitCode"))
+		text, err := awaitFile(p.path("/tekton/steps", strconv.Itoa(i+1), "exitCode"))
 		if err != nil {
 			return fmt.Errorf("reading how step %q ended: %w", step.Name, err)
 		}
@@ -76,6 +77,16 @@ func (p Pod) firstFailure(steps []data.Step, before int) error {
 		}
 	}
 	return nil
+}
+
+// awaitFile reads a file that Tekton writes just after it has let the next step start.
+func awaitFile(name string) ([]byte, error) {
+	const patience, interval = 10 * time.Second, 10 * time.Millisecond
+	for deadline := time.Now().Add(patience); ; time.Sleep(interval) {
+		if text, err := os.ReadFile(name); len(text) > 0 || time.Now().After(deadline) {
+			return text, err
+		}
+	}
 }
 
 // writeResult replaces a result's file, which another user's step may own.
@@ -102,26 +113,6 @@ func (p Pod) Report(err error) int {
 		}
 	}
 	return code
-}
-
-// RemoveResultLinks deletes the symbolic links among the files that Tekton publishes after each step. In a step that
-// mounts the storage Secret, Tekton would follow a link to it that an earlier step had left.
-func (p Pod) RemoveResultLinks() error {
-	for _, dir := range []string{data.ResultsDir, "/tekton/artifacts"} {
-		entries, err := os.ReadDir(p.path(dir))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		for _, entry := range entries {
-			if entry.Type()&fs.ModeSymlink == 0 {
-				continue
-			}
-			if err := os.Remove(p.path(dir, entry.Name())); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // createFile writes a file that the next step can read, whatever its user. The file appears only once it is whole.

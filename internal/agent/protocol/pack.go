@@ -69,12 +69,18 @@ func (in Instruction) Pack(parameters map[string]plan.Value, artifacts map[strin
 // LinkedResult names the large result that carries a spilled output to the controller. It is also the name of a file.
 func LinkedResult(output string) string { return "value-" + url.PathEscape(output) }
 
-// linked chooses among the spilled outputs that the controller reads. One that it may not have fails only whatever reads it.
+// SizeResult names the output that has the size of one that was too large for the controller.
+func SizeResult(output string) string { return output + ".bytes" }
+
+// linked chooses among the spilled outputs that the controller reads. In place of one that is too large, it sends the size.
 func (in Instruction) linked(spills map[string]plan.Value) map[string]plan.Value {
 	wanted := map[string]plan.Value{}
-	for _, name := range in.ForController {
+	for name, limit := range in.ForController {
 		for _, kind := range []string{"parameter", "artifacts"} {
 			if value, spilled := spills[spillURI(in.Base(), kind, name)]; spilled && !ContainsSpilled(value) {
+				if size := len(value.JSON()); size > limit {
+					value = plan.Int(int64(size))
+				}
 				wanted[LinkedResult(name)] = value
 			}
 		}

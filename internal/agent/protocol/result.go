@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -83,9 +84,13 @@ func ParseResult(text string, declared Outputs) (Result, error) {
 // AddLinked puts the values that came over the link in place of their spill markers. results are all of the TaskRun's.
 func (r Result) AddLinked(results map[string]plan.Value) error {
 	for _, outputs := range []map[string]plan.Value{r.Parameters, r.Artifacts} {
-		for name := range outputs {
+		for _, name := range slices.Sorted(maps.Keys(outputs)) {
 			value, linked := results[LinkedResult(name)]
 			if !linked {
+				continue
+			}
+			if value.Kind == plan.Literal {
+				outputs[SizeResult(name)] = value
 				continue
 			}
 			if ContainsSpilled(value) {

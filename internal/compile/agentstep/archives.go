@@ -72,11 +72,12 @@ func (a Archives) CheckTaskRun(source *compile.Source, name string) (*tektonv1.T
 	if err != nil {
 		return nil, err
 	}
-	access, podContext := AccessTo(source.Settings, a.Store.Claim(), a.Store.Claim() == ""), cmp.Or(a.PodTemplate, &pod.Template{}).SecurityContext
 	run := &tektonv1.TaskRun{ObjectMeta: children.Meta(source, plan.Attempt{Name: name}, children.Metadata{}), Spec: tektonv1.TaskRunSpec{
 		ServiceAccountName: a.ServiceAccount, PodTemplate: a.PodTemplate, Timeout: &metav1.Duration{Duration: CheckTimeout},
 		TaskSpec: &tektonv1.TaskSpec{Results: []tektonv1.TaskResult{{Name: data.PresentResult}, {Name: data.ErrorResult}}},
 	}}
+	a.Store.keepDefaultSecurity(&run.Spec)
+	access, podContext := AccessTo(source.Settings, a.Store.Claim(), a.Store.Claim() == ""), cmp.Or(run.Spec.PodTemplate, &pod.Template{}).SecurityContext
 	run.Spec.TaskSpec.Steps = []tektonv1.Step{{
 		Name: "weft-check", Image: access.Image, Command: []string{access.Program}, Args: append([]string{data.CommandCheck}, encoded...),
 		SecurityContext: Restricted(podContext, ptr.Deref(cmp.Or(podContext, &corev1.PodSecurityContext{}).RunAsUser, 1) != 0),

@@ -25,12 +25,13 @@ func (t *Task) rewrite(source *compile.Source, run *tektonv1.TaskRunSpec, inputs
 	if err := t.fillInResultPaths(run); err != nil {
 		return err
 	}
+	t.Store.keepDefaultSecurity(run)
 	task, in, access := run.TaskSpec, t.instruction(source), t.access(source)
 	in.LargeResults = t.declareResults(task)
 	shareOutResources(run)
 	own := tektonv1.Step{
 		Image: access.Image, ImagePullPolicy: corev1.PullIfNotPresent, WorkingDir: "/", SecurityContext: ownSecurity(run),
-		Command: []string{access.Program},
+		Command: []string{access.Program}, Env: privateHome(),
 	}
 	task.Steps, in.Steps = t.wrapSteps(run, own)
 
@@ -53,6 +54,10 @@ func (t *Task) rewrite(source *compile.Source, run *tektonv1.TaskRunSpec, inputs
 	return err
 }
 
+// privateHome replaces a stepTemplate's HOME. Tekton would copy the Task's credentials there as the agent's user, and a
+// cloud's SDK would read the settings that a step had left.
+func privateHome() []corev1.EnvVar { return []corev1.EnvVar{{Name: "HOME", Value: data.PrivateDir}} }
+
 // withInstruction completes an added step, and gives the Task that step's private volume.
 func withInstruction(task *tektonv1.TaskSpec, step tektonv1.Step, name, command string, in data.Instruction) (tektonv1.Step, error) {
 	encoded, err := argument.Encode(in)
@@ -66,7 +71,7 @@ func withInstruction(task *tektonv1.TaskSpec, step tektonv1.Step, name, command 
 func LinkStep(source *compile.Source, task *tektonv1.TaskSpec, results []data.Result) (program string, err error) {
 	access := AccessTo(source.Settings, "", false)
 	in := data.Instruction{LargeResults: results, MaxValueBytes: source.Settings.MaxValueBytes}
-	step, err := withInstruction(task, tektonv1.Step{Image: access.Image, Command: []string{access.Program}}, data.OutputsStep, data.CommandOutputs, in)
+	step, err := withInstruction(task, tektonv1.Step{Image: access.Image, Command: []string{access.Program}, Env: privateHome()}, data.OutputsStep, data.CommandOutputs, in)
 	task.Steps = append(task.Steps, step)
 	return access.Program, err
 }

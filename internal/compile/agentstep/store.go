@@ -1,6 +1,10 @@
 package agentstep
 
 import (
+	"cmp"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"weft.dev/weft/internal/agent/artifactstore"
@@ -22,9 +26,10 @@ var DefaultStoreLookup = compile.Lookup[string, string]{
 	Describe: func(name string) string { return "the default artifact store, in ConfigMap " + name },
 }
 
-// DefaultAffinityLookup reads the affinity of Tekton's default pod template. Tekton drops that from a pod that has any other.
-var DefaultAffinityLookup = compile.Lookup[string, *corev1.Affinity]{
-	Kind: "default affinity", Name: compile.ObjectName, Offline: compile.None[string, *corev1.Affinity],
+// DefaultPodTemplateLookup reads Tekton's default pod template. Tekton takes a field from it only if a TaskRun has none, and
+// a store on a claim sets the affinity and the securityContext.
+var DefaultPodTemplateLookup = compile.Lookup[string, pod.Template]{
+	Kind: "default pod template", Name: compile.ObjectName, Offline: compile.None[string, pod.Template],
 	Describe: func(string) string { return "Tekton's default pod template" },
 }
 
@@ -34,8 +39,8 @@ type Store struct {
 	URL string `json:"url"`
 	// AccessModes are those of a store on a PersistentVolumeClaim.
 	AccessModes []corev1.PersistentVolumeAccessMode `json:"accessModes,omitempty"`
-	// DefaultAffinity is what a pod keeps when it is placed beside that claim.
-	DefaultAffinity *corev1.Affinity `json:"defaultAffinity,omitempty"`
+	// Defaults is Tekton's default pod template, for a store on a claim.
+	Defaults pod.Template `json:"defaults,omitzero"`
 	// OwnClaim is set if the run creates that claim, which is then deleted with it.
 	OwnClaim *corev1.PersistentVolumeClaim `json:"-"`
 }
@@ -52,22 +57,29 @@ func (s Store) Claim() string {
 func (s Store) Place(child *plan.Child, options *children.Options) {
 	if claim := s.Claim(); claim != "" {
 		options.Claims, options.AccessModes = []string{claim}, children.AccessModes{claim: s.AccessModes}
-		options.DefaultAffinity = s.DefaultAffinity
+		options.DefaultAffinity = s.Defaults.Affinity
 	}
 	if s.OwnClaim != nil {
 		child.Needs = append(child.Needs[:len(child.Needs):len(child.Needs)], plan.SharedObject{Object: s.OwnClaim})
 	}
 }
 
+func (s Store) keepDefaultSecurity(run *tektonv1.TaskRunSpec) {
+	if template := cmp.Or(run.PodTemplate.DeepCopy(), &pod.Template{}); template.SecurityContext == nil && s.Defaults.SecurityContext != nil {
+		template.SecurityContext = s.Defaults.SecurityContext.DeepCopy()
+		run.PodTemplate = template
+	}
+}
+
 // WithStore finds a run's store: the one that is written, or else the namespace's default, or else a claim of the run's own.
 func WithStore(source *compile.Source, written, resumeKey string, then func(Store) plan.Body) plan.Body {
 	return findStore(source, written, resumeKey, func(store Store) plan.Body {
-		if store.Claim() == "" || !source.Inherited.LacksDefaultAffinity() {
+		if store.Claim() == "" || source.Inherited.HasTektonDefaults() {
 			return then(store)
 		}
-		return DefaultAffinityLookup.ReadOr("tekton", func() plan.Body { return then(store) }, func(affinity *corev1.Affinity) plan.Body {
+		return DefaultPodTemplateLookup.ReadOr("tekton", func() plan.Body { return then(store) }, func(defaults pod.Template) plan.Body {
 			store := store
-			store.DefaultAffinity = affinity
+			store.Defaults = defaults
 			return then(store)
 		})
 	})

@@ -127,6 +127,10 @@ func (t *Task) Described(child plan.Child, keyed bool) plan.Child {
 		if len(t.Outputs)+len(t.Stdout) > 0 {
 			described.Parts["the outputs"] = fingerprint.Hash(Task{Outputs: t.Outputs, Stdout: t.Stdout})
 		}
+		// A success from before the field was set may have lost the result.
+		if len(t.LargeResults) > 0 {
+			described.Parts["largeResults"] = fingerprint.Hash(slices.Sorted(slices.Values(t.LargeResults)))
+		}
 		if len(t.Outputs) > 0 {
 			described.Store, described.Parts[StorePart] = t.Store.URL, fingerprint.Hash(t.Store.URL)
 		}

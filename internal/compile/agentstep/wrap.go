@@ -56,7 +56,8 @@ func (t *Task) wrapSteps(run *tektonv1.TaskRunSpec, own tektonv1.Step) ([]tekton
 	jobs[0].Unpack, jobs[len(jobs)-1].Pack = len(t.Inputs) > 0, true
 	for i := range steps {
 		step, job := &steps[i], &jobs[i]
-		if t.storesAfterFailure() && step.OnError != tektonv1.Continue {
+		// Tekton itself must skip the step after weft-unpack, since that may be one that the agent cannot run.
+		if t.storesAfterFailure() && step.OnError != tektonv1.Continue && step.Name != unpackStep {
 			step.OnError, job.Continued = tektonv1.Continue, true
 		}
 		workingDir := t.workingDirInInput(task, *step)

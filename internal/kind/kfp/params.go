@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"weft.dev/weft/internal/agent/kfpvalue"
-	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/strict"
@@ -30,9 +29,6 @@ func rootInputs(source *compile.Source, root *ir.Component) (executor.Inputs, er
 		switch {
 		case isParameter:
 			inputs.Parameters[name] = parseAs(parameter.Type, value)
-			if protocol.ContainsSpilled(inputs.Parameters[name]) {
-				return inputs, fmt.Errorf("param %q: %w", name, errMarker)
-			}
 		case isArtifact:
 			// Empty text is how a Pipeline leaves a param out.
 			if value.String() != "" {

@@ -10,28 +10,43 @@ import (
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/kfp/executor"
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 // This file finds the outputs that the controller itself reads: for a condition, a loop, an f-string, a field of a pod or
 // an output of the pipeline. Those must come over the link if they are large. Any other passes through storage.
 
-// depth is how much of a value the controller reads.
-type depth int
+// purpose is a set of reasons for which the controller reads a value.
+type purpose int
 
 const (
 	// itemsOnly is for a loop's list. If another loop collected that list, its items may stay in storage.
-	itemsOnly depth = iota + 1
+	itemsOnly purpose = 1 << iota
 	wholeValue
+	// returned is for an output of the pipeline. The run can do without one that is too large.
+	returned
 )
 
-// reads has the depth to which each of some inputs or outputs is read, by name.
-type reads map[string]depth
+// reads says why each of some inputs or outputs is read, by name.
+type reads map[string]purpose
 
-func (r reads) add(name string, d depth) {
-	if d > r[name] {
-		r[name] = d
+func (r reads) add(name string, why purpose) {
+	if why != 0 {
+		r[name] |= why
 	}
+}
+
+// limits returns how many bytes of each output the controller takes.
+func (f Frame) limits() map[string]int {
+	limits := map[string]int{}
+	for name, why := range f.read {
+		limits[name] = f.Source.Settings.MaxValueBytes
+		if why == returned {
+			limits[name] = f.returnedBytes
+		}
+	}
+	return limits
 }
 
 // componentReads is what is read inside one component, whoever uses it.
@@ -41,18 +56,18 @@ type componentReads struct {
 	outputs map[string]reads
 }
 
-func (c componentReads) addOutput(task, name string, d depth) {
+func (c componentReads) addOutput(task, name string, why purpose) {
 	if c.outputs[task] == nil {
 		c.outputs[task] = reads{}
 	}
-	c.outputs[task].add(name, d)
+	c.outputs[task].add(name, why)
 }
 
-func (c componentReads) addSource(output *ir.Producer, dagInput string, d depth) {
+func (c componentReads) addSource(output *ir.Producer, dagInput string, why purpose) {
 	if output != nil {
-		c.addOutput(output.Task, output.Key(), d)
+		c.addOutput(output.Task, output.Key(), why)
 	} else {
-		c.inputs.add(dagInput, d)
+		c.inputs.add(dagInput, why)
 	}
 }
 
@@ -110,11 +125,11 @@ func (p *pipeline) addTaskReads(dag componentReads, task *ir.Task) {
 		}
 	}
 	if iterator := iteratorOf(task); iterator != nil {
-		d := itemsOnly
+		why := itemsOnly
 		if inputs[iterator.ItemInput] != 0 {
-			d = wholeValue
+			why = wholeValue
 		}
-		inputs.add(iterator.Items.Parameter+iterator.Items.Artifact, d)
+		inputs.add(iterator.Items.Parameter+iterator.Items.Artifact, why)
 		addPlaceholders(inputs, iterator.Items.Raw)
 	}
 	for name, input := range task.Inputs.Parameters {
@@ -154,11 +169,11 @@ func (p *pipeline) readOutputs(dag *ir.Component, ofDAG reads, name string) read
 	}
 	// A loop's output parameter is a list with one item for each iteration, whatever their values.
 	if task := dag.DAG.Tasks[name]; iteratorOf(task) != nil {
-		parameters := p.Components[task.Component.Name].Outputs.Parameters
-		maps.DeleteFunc(found, func(output string, d depth) bool {
-			_, isParameter := parameters[output]
-			return isParameter && d == itemsOnly
-		})
+		for output := range p.Components[task.Component.Name].Outputs.Parameters {
+			if found[output] &^= itemsOnly; found[output] == 0 {
+				delete(found, output)
+			}
+		}
 	}
 	return found
 }
@@ -167,7 +182,19 @@ func (p *pipeline) readOutputs(dag *ir.Component, ofDAG reads, name string) read
 func allOutputs(root *ir.Component) reads {
 	all := reads{}
 	for name := range selectorsOf(root.DAG) {
-		all.add(name, wholeValue)
+		all.add(name, returned)
 	}
 	return all
+}
+
+// returnedShare divides max-value-bytes among those of a pipeline's outputs that can be large, since it bounds them together.
+func returnedShare(root *ir.Component, maxValueBytes int) int {
+	large := 0
+	for name := range allOutputs(root) {
+		if executor.CanBeLarge(root, name) {
+			large++
+		}
+	}
+	// The others, and the names, need some room too.
+	return maxValueBytes * 15 / 16 / max(large, 1)
 }

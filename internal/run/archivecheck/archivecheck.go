@@ -60,9 +60,9 @@ type knowledge struct {
 }
 
 type check struct {
-	name       string
-	began      time.Time
-	references []archive.Reference
+	name          string
+	began, polled time.Time
+	references    []archive.Reference
 }
 
 // Answer returns the JSON of an agentstep.ArchivesAnswer, or a resolve.NotYetError.
@@ -137,6 +137,12 @@ func (k *knowledge) fail(why string) {
 // poll takes the result of the running check, and deletes its TaskRun, if that has ended.
 func (c *Checker) poll(ctx context.Context, known *knowledge, now time.Time) error {
 	running := known.running
+	// Each iteration of a loop has a request of its own that waits for the same check.
+	const interval = 500 * time.Millisecond
+	if now.Sub(running.polled) < interval {
+		return nil
+	}
+	running.polled = now
 	run, err := c.Tekton.TektonV1().TaskRuns(c.Source.Namespace).Get(ctx, running.name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):

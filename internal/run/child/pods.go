@@ -182,3 +182,11 @@ func (c Core) StopLeftoverPods(ctx context.Context, namespace string, run types.
 	}
 	return left, err
 }
+
+// HasEnded reports whether a container is known to have ended.
+func (c Core) HasEnded(ctx context.Context, namespace string, container Container) bool {
+	pod, err := c.readPod(ctx, namespace, container.Pod)
+	return err == nil && pod != nil && slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+		return status.Name == container.Name && status.State.Terminated != nil
+	})
+}

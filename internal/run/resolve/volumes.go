@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	corev1 "k8s.io/api/core/v1"
@@ -40,20 +41,22 @@ func (r Resolver) readAccessModes(ctx context.Context, source *compile.Source) e
 }
 
 // readDefaultAffinity adds Tekton's default affinity to the source of a run that may mount claims.
-func (r Resolver) readDefaultAffinity(ctx context.Context, source *compile.Source) (err error) {
-	if r.mayMountClaims(source) && source.Inherited.LacksDefaultAffinity() {
-		source.Inherited.DefaultAffinity, err = r.defaultAffinity(ctx, source.Namespace, source.Spec.ServiceAccountName)
+func (r Resolver) readDefaultAffinity(ctx context.Context, source *compile.Source) error {
+	if !r.mayMountClaims(source) || source.Inherited.HasTektonDefaults() || source.Inherited.DefaultAffinity != nil {
+		return nil
 	}
+	defaults, err := r.defaultPodTemplate(ctx, source.Namespace, source.Spec.ServiceAccountName)
+	source.Inherited.DefaultAffinity = defaults.Affinity
 	return err
 }
 
-func answerDefaultAffinity(ctx context.Context, call Call, _ string) (*corev1.Affinity, error) {
-	return call.defaultAffinity(ctx, call.Run.Namespace, call.Run.Spec.ServiceAccountName)
+func readDefaultPodTemplate(ctx context.Context, call Call, _ string) (pod.Template, error) {
+	defaults, err := call.defaultPodTemplate(ctx, call.Run.Namespace, call.Run.Spec.ServiceAccountName)
+	return pod.Template{Affinity: defaults.Affinity, SecurityContext: defaults.SecurityContext}, err
 }
 
-// defaultAffinity finds the affinity in Tekton's default pod template. Weft may not read Tekton's settings, so it creates
-// a TaskRun as a dry run and reads what the webhook fills in.
-func (r Resolver) defaultAffinity(ctx context.Context, namespace, serviceAccount string) (*corev1.Affinity, error) {
+// defaultPodTemplate creates a TaskRun as a dry run and reads what the webhook fills in, since Weft may not read Tekton's settings.
+func (r Resolver) defaultPodTemplate(ctx context.Context, namespace, serviceAccount string) (none pod.Template, _ error) {
 	run := tektonv1.TaskRun{
 		TypeMeta:   metav1.TypeMeta{APIVersion: tektonv1.SchemeGroupVersion.String(), Kind: children.TaskRun},
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "weft-defaults-"},
@@ -61,7 +64,7 @@ func (r Resolver) defaultAffinity(ctx context.Context, namespace, serviceAccount
 	}
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&run)
 	if err != nil {
-		return nil, fmt.Errorf("encoding a TaskRun: %w", err)
+		return none, fmt.Errorf("encoding a TaskRun: %w", err)
 	}
 	defaulted, err := r.Dynamic.Resource(tektonv1.SchemeGroupVersion.WithResource("taskruns")).Namespace(namespace).
 		Create(ctx, &unstructured.Unstructured{Object: fields}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
@@ -70,13 +73,13 @@ func (r Resolver) defaultAffinity(ctx context.Context, namespace, serviceAccount
 	}
 	switch {
 	case apierrors.IsForbidden(err) && !kube.IsMissingPermission(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err):
-		return nil, nil // a policy or a full quota, which must not keep the run from starting
+		return none, nil // a policy or a full quota, which must not keep the run from starting
 	case err != nil:
-		return nil, fmt.Errorf("reading Tekton's default pod template: %w", err)
+		return none, fmt.Errorf("reading Tekton's default pod template: %w", err)
 	case run.Spec.PodTemplate != nil:
-		return run.Spec.PodTemplate.Affinity, nil
+		return *run.Spec.PodTemplate, nil
 	}
-	return nil, nil
+	return none, nil
 }
 
 func (r Resolver) mayMountClaims(source *compile.Source) bool {

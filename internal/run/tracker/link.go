@@ -41,6 +41,10 @@ func (s State) needsDial() bool {
 	return s.Link.Unstored == "" && (step == data.InputsStep && s.Link.Inputs || step == data.OutputsStep && s.Link.Results)
 }
 
+func (s State) container() child.Container {
+	return child.Container{Pod: s.Seen.Steps.Pod, Name: s.Seen.Steps.Current}
+}
+
 // Dialled is the end of an exchange with the agent.
 type Dialled struct{ podio.Answer }
 
@@ -121,13 +125,17 @@ func (t *Tracker) dial(ctx context.Context, e *entry) {
 	answer, done := e.dial.poll(t.Clock.Now(), func() <-chan podio.Answer {
 		planned := e.launch.Child.Link
 		return t.Pods.Dial(ctx, podio.Dial{
-			Namespace: t.namespace, Container: child.Container{Pod: e.Seen.Steps.Pod, Name: e.Seen.Steps.Current}, Program: planned.Program,
+			Namespace: t.namespace, Container: e.container(), Program: planned.Program,
 			Request: link.Request{Inputs: planned.Inputs, Stored: e.Link.Stored, MaxValueBytes: t.settings.MaxValueBytes},
 		})
 	})
 	if !done {
 		t.apply(e, StillCalling{e.dial.since})
 		return
+	}
+	// If Tekton is behind, the step may have ended long ago.
+	if answer.Err != nil && !e.Link.FailingSince.IsZero() && t.Core.HasEnded(ctx, t.namespace, e.container()) {
+		answer.Err = nil
 	}
 	t.apply(e, Dialled{answer})
 	if e.Link.Unstored != "" {

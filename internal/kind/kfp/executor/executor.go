@@ -64,8 +64,8 @@ type Job struct {
 	Inputs  Inputs
 	// Defaulted names the parameters of Inputs that the task did not pass.
 	Defaulted []string
-	// ForController names the outputs that the controller itself reads.
-	ForController []string
+	// ForController has the outputs that the controller itself reads, with the most bytes that it takes of each.
+	ForController map[string]int
 	// Resolve reads an input of the platform spec, in the enclosing DAG.
 	Resolve func(ir.ParameterInput) (value plan.Value, present bool, err error)
 }

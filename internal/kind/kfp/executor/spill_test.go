@@ -25,3 +25,13 @@ func TestASpilledOutputIsReusedOnlyWithItsClaim(t *testing.T) {
 		t.Errorf("a resume that has the claim runs the task again: %s", why)
 	}
 }
+
+func TestASuccessIsNotReusedIfTheControllerNeedsAValueThatItLeftInStorage(t *testing.T) {
+	needed := task{component: returnsText, root: "s3://bucket", adjust: func(job *executor.Job) { job.ForController = map[string]int{"Output": 5000} }}
+	for size, reused := range map[string]bool{"": false, "5000": false, "5001": true} {
+		success := plan.Succeed(map[string]plan.Value{"Output": protocol.Spilled("s3://bucket/value"), protocol.SizeResult("Output"): plan.Text(size)})
+		if why := needed.compile(t).Reject(success, plan.Facts{}); (why == "") != reused {
+			t.Errorf("with the size %q: got %q", size, why)
+		}
+	}
+}
