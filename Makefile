@@ -78,7 +78,7 @@ test-large-cache: ## Run a cached loop of 10,000 items twice, on a bare API serv
 	@WEFT_SLOW=1 $(MAKE) test-apiserver TEST_FLAGS='-v -run TestACachedLoopOfTenThousand'
 
 .PHONY: test-remote
-test-remote: target-cluster ## Send work from a bare hub to real pods; WEFT_OCM_AGENT=... adds OCM's own agent
+test-remote: deploy ## Send work from a bare hub to real pods; WEFT_OCM_AGENT=... adds OCM's own agent
 	@hack/tools.sh etcd kube-apiserver
 	WEFT_BIN=$(BIN) hack/cluster/with.sh go test -count=1 -timeout 15m -run RealPods $(TEST_FLAGS) ./test/apiserver/...
 

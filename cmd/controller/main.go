@@ -22,6 +22,7 @@ import (
 )
 
 func main() {
+	go collectSoonerWhenLarge()
 	namespace := flag.String("namespace", "", "Serve only this namespace. The default is all.")
 	disableHA := flag.Bool("disable-ha", false, "Run without leader election.")
 	config := injection.ParseAndGetRESTConfigOrDie()

@@ -3,6 +3,7 @@ package apiserver
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strconv"
 	"testing"
@@ -192,6 +193,37 @@ tasks:
 		f.awaitEnd("Succeeded", "")
 		f.awaitJournal(`"exitCode":42`)
 		pods.awaitEmpty()
+	})
+}
+
+// The hub takes the agent's image from the cluster, where Weft is deployed for that alone.
+func TestRealPodsPassFilesThroughARegistry(t *testing.T) {
+	if os.Getenv("WEFT_TARGET_KUBECONFIG") != "" {
+		t.Skip("it uses the test cluster's registry")
+	}
+	eachAgent(t, func(f *fleet) {
+		pods := f.joinTekton("pods")
+		deployed, err := pods.remote.Kube.CoreV1().ConfigMaps("weft-system").Get(f.Context(), config.MapName, metav1.GetOptions{})
+		f.must(err)
+		f.settings["kfp-transfer-image"] = deployed.Data["kfp-transfer-image"]
+		f.start()
+		f.submit(pods.on(`
+artifactStore: oci://10.244.0.1:5000/artifacts?disable_https=true
+tasks:
+- name: write
+  cluster: {name: CLUSTER}
+  outputs: [{name: files, workspace: data}]
+  taskSpec: {workspaces: [{name: data}], steps: [{image: busybox, script: "echo sent >$(workspaces.data.path)/file"}]}
+- name: read
+  cluster: {name: CLUSTER}
+  inputs: [{workspace: data, from: $(tasks.write.results.files)}]
+  stdout: [{name: text}]
+  taskSpec: {workspaces: [{name: data}], steps: [{image: busybox, script: "cat $(workspaces.data.path)/file"}]}
+results: [{name: text, value: $(tasks.read.results.text)}]
+`))
+		if results := f.awaitEnd("Succeeded", "").Status.Results; len(results) != 1 || results[0].Value != "sent" {
+			f.Errorf("the results are %v", results)
+		}
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"weft.dev/weft/internal/agent/data"
 	"weft.dev/weft/internal/agent/process"
@@ -22,8 +23,8 @@ func (p Pod) Script(file string, args []string) error {
 		return err
 	}
 	_, script, _ := strings.Cut(string(wrapped), "\n")
-	if trimmed := strings.TrimSpace(script); strings.HasPrefix(trimmed, "#!") {
-		script = script[strings.Index(script, "#!"):]
+	if trimmed := strings.TrimLeftFunc(script, unicode.IsSpace); strings.HasPrefix(trimmed, "#!") {
+		script = trimmed
 	} else {
 		script = "#!/bin/sh\nset -e\n" + script // as Tekton does
 	}

@@ -111,12 +111,13 @@ func (t *Task) workingDirInInput(task *tektonv1.TaskSpec, step tektonv1.Step) st
 }
 
 func wrap(task *tektonv1.TaskSpec, step *tektonv1.Step, job *data.Step, index int, workingDir string) {
-	if step.Script != "" {
+	switch {
+	case step.Script != "":
 		// The step stays a script, so that Tekton fills in its references just as before.
 		step.Script = "#!" + data.AgentFile + " " + data.CommandScript + "\n" + step.Script
-	} else if len(step.Command) > 0 {
+	case len(step.Command) > 0:
 		step.Command = append([]string{data.AgentFile, data.CommandStep}, step.Command...)
-	} else {
+	default:
 		step.Command = append([]string{data.AgentFile, data.CommandStep}, templateOf(task).Command...)
 	}
 	step.Env = append(step.Env, corev1.EnvVar{Name: data.StepVariable, Value: strconv.Itoa(index)})

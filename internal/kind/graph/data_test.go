@@ -39,7 +39,7 @@ func TestDataFieldsAreRefusedByName(t *testing.T) {
 		`outputs: [{name: out, workspace: data, url: "https://host/x"}]`:      "start it with s3://BUCKET/ or gs://BUCKET/",
 		`cache: {}, outputs: [{name: out, workspace: data, url: "s3://b/x"}]`: "a cache hit would not write it",
 		`largeResults: [lists]`:                                               `the Task has no result "lists"; did you mean "list"?`,
-		`stdout: [{name: out, step: wrok}]`:                                   `the Task has no step "wrok"`,
+		`stdout: [{name: out, step: word}]`:                                   `the Task has no step "word"`,
 		`cluster: {name: edge}, largeResults: [list]`:                         "does not reach another cluster",
 		`cluster: {name: edge}, outputs: [{name: out, workspace: data}]`:      "files need a bucket or a registry",
 	} {

@@ -97,7 +97,7 @@ func (p *pipeline) addExecutorReads(inputs reads, component *ir.Component) {
 		container.Command, container.Args, container.Env = nil, nil, nil
 		ofContainer, _ := json.Marshal(container) // they were decoded from JSON
 		ofPod, _ := json.Marshal(p.pods[component.ExecutorLabel])
-		fields = append(ofContainer, ofPod...)
+		fields = slices.Concat(ofContainer, ofPod)
 	}
 	for name := range component.Inputs.Parameters {
 		if readsAll {
