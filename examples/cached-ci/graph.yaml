@@ -98,7 +98,6 @@ spec:
     - name: module
       forEach:
         items: $(tasks.clone.results.modules)
-        key: $(item.name)
       params:
         - {name: source, value: $(item.files)}
       graphSpec:

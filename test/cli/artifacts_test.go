@@ -33,7 +33,7 @@ func TestArtifactsOfAGraph(t *testing.T) {
 	s.run("artifacts get " + first + " shout --to " + dir + "/loud")
 	s.expectFile(dir+"/loud/note.txt", "HELLO")
 	s.refuses("artifacts get "+first+" shout --to "+dir+"/loud", "exists already")
-	s.refuses("artifacts get "+first+" shout quiet", `no artifact "quiet"; it has 'shout' loud`)
+	s.refuses("artifacts get "+first+" shout quiet", `no artifact "quiet"; it has 'shout' 'loud'`)
 
 	// Once the run is gone, the cache entry still names the output, and nothing names the input.
 	s.Check(s.Tekton.TektonV1beta1().CustomRuns(s.Name).Delete(t.Context(), first, metav1.DeleteOptions{}))

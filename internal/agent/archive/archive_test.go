@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -96,6 +97,20 @@ func TestUnpackReversesPack(t *testing.T) {
 		if content, err := to.ReadFile(want); string(content) != "run" {
 			t.Errorf("a file unpacked to %q left %q at %s: %v", dest, content, want, err)
 		}
+	}
+}
+
+func TestOnlyASingleFileMayReplaceThatOfAnotherInput(t *testing.T) {
+	from, to, written := tree(t, "run"), rootAt(t, t.TempDir()), archive.Written{}
+	unpack := func(name, dest string) error {
+		return written.Unpack(bytes.NewReader(pack(t, from, name)), to, dest, limits)
+	}
+	check(t, errors.Join(unpack("out", ""), unpack("out", "other"), unpack("out/run", "run")))
+	if err := unpack("out", "."); err == nil || !strings.Contains(err.Error(), `an earlier input has "empty/link" too`) {
+		t.Errorf("got %v", err)
+	}
+	if err := unpack("out/run", "other"); err == nil || !strings.Contains(err.Error(), "end the path with a slash") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -21,7 +21,7 @@ import (
 func Pack(w io.Writer, root *os.Root, name string, limits Limits) error {
 	info, err := root.Stat(name)
 	if err != nil {
-		return err
+		return ExplainLink(root, name, err)
 	}
 	return write(w, limits, func(p *packer) error {
 		if !info.IsDir() {
@@ -30,6 +30,14 @@ func Pack(w io.Writer, root *os.Root, name string, limits Limits) error {
 		// The mode of a workspace's own folder depends on the kind of volume, so it is left out of the digest.
 		return p.addFolder(root, name, "", 0o755)
 	})
+}
+
+// ExplainLink says why a path could not be followed, if that is because it is a link.
+func ExplainLink(root *os.Root, name string, err error) error {
+	if target, notLink := root.Readlink(name); notLink == nil {
+		return fmt.Errorf("the link %q points to %.200q, which is missing or outside; replace it with a copy", name, target)
+	}
+	return err
 }
 
 // PackText writes an archive of one file that contains text.

@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"io/fs"
 	"os"
@@ -17,11 +18,21 @@ import (
 // Unpack makes dest the file or folder that an archive contains, and replaces the files that are in the way. If dest is
 // empty or ends in a slash, a single file goes into that folder under its own name.
 func Unpack(r io.Reader, root *os.Root, dest string, limits Limits) error {
+	return Written(nil).Unpack(r, root, dest, limits)
+}
+
+// Written has the files that some archives have put in one root. It keeps hashes, since there may be millions.
+type Written map[uint64]struct{}
+
+var pathSeed = maphash.MakeSeed()
+
+// Unpack is like the function, but fails if a folder has a file that an earlier archive wrote. A single file may replace one.
+func (w Written) Unpack(r io.Reader, root *os.Root, dest string, limits Limits) error {
 	unzipper, err := gzip.NewReader(bufio.NewReaderSize(r, bufferSize))
 	if err != nil {
 		return fmt.Errorf("it is not an archive: %w", err)
 	}
-	u := &unpacker{budget: budget{limits: limits}, in: tar.NewReader(unzipper), buffer: make([]byte, bufferSize)}
+	u := &unpacker{budget: budget{limits: limits}, in: tar.NewReader(unzipper), buffer: make([]byte, bufferSize), written: w}
 	defer func() {
 		for len(u.open) > 0 {
 			u.leave()
@@ -39,8 +50,11 @@ func Unpack(r io.Reader, root *os.Root, dest string, limits Limits) error {
 
 type unpacker struct {
 	budget
-	in     *tar.Reader
-	buffer []byte
+	in       *tar.Reader
+	buffer   []byte
+	written  Written
+	dest     string
+	isFolder bool
 	// open are the folders around the last entry, outermost first. The next entry must be directly in one of them, so
 	// none is ever written through a link.
 	open []openFolder
@@ -67,7 +81,10 @@ func (u *unpacker) unpack(root *os.Root, dest string) error {
 		dest, first.Name = folder, name
 	}
 	dest = path.Clean(dest)
-	if err := root.MkdirAll(dest, 0o777); err != nil {
+	u.dest, u.isFolder = dest, isFolder
+	if err := root.MkdirAll(dest, 0o777); errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%q is a file, perhaps of an earlier input; choose another path", dest)
+	} else if err != nil {
 		return named(dest, err)
 	}
 	top, err := root.OpenRoot(dest)
@@ -109,6 +126,13 @@ func (u *unpacker) add(header *tar.Header) error {
 	if err := u.budget.add(whole, header.Size); err != nil {
 		return err
 	}
+	if u.written != nil && header.Typeflag != tar.TypeDir {
+		key := maphash.String(pathSeed, path.Join(u.dest, whole))
+		if _, again := u.written[key]; again && u.isFolder {
+			return fmt.Errorf("an earlier input has %.200q too; give each input a path of its own", whole)
+		}
+		u.written[key] = struct{}{}
+	}
 	var err error
 	switch mode := fs.FileMode(header.Mode).Perm(); header.Typeflag {
 	case tar.TypeDir:
@@ -135,7 +159,9 @@ func replacing(parent *os.Root, name string, create func() error) error {
 	if !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	if err := parent.Remove(name); err != nil {
+	if err := parent.Remove(name); errors.Is(err, fs.ErrExist) {
+		return errors.New("a folder is there already; to put a file into it, end the path with a slash")
+	} else if err != nil {
 		return err
 	}
 	return create()

@@ -102,7 +102,7 @@ func (s *Store) Save(ctx context.Context, file string) (archive.Reference, error
 
 // Fetch copies an archive to a local file, and checks it against its digest.
 func (s *Store) Fetch(ctx context.Context, reference archive.Reference, file string) error {
-	const remedy = "resume the run or start another, and its producer runs again"
+	const remedy = "upload it again with artifacts put, or resume the run, and its producer runs again"
 	name := reference.Hex() + archiveSuffix
 	// Read a damaged archive a second time, in case the fault was on the way.
 	for range 2 {

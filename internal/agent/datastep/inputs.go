@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	neturl "net/url"
 	"os"
 	"path"
 	"path/filepath"
@@ -109,6 +110,9 @@ func (p Pod) stage(ctx context.Context, store *artifactstore.Store, input data.I
 func (p Pod) PackURL(ctx context.Context, w io.Writer, url string, limits archive.Limits) error {
 	return p.withScratch(func(scratch *os.Root) error {
 		location, _, _ := strings.Cut(url, "?")
+		if decoded, err := neturl.PathUnescape(location); err == nil && strings.HasPrefix(url, "http") {
+			location = decoded
+		}
 		name := path.Base(location)
 		if err := p.Remote.Download(ctx, url, filepath.Join(scratch.Name(), name)); err != nil {
 			return err

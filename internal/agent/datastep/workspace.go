@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"unicode/utf8"
 
 	"weft.dev/weft/internal/agent/archive"
@@ -17,15 +18,19 @@ import (
 
 // unpack puts the staged inputs in their workspaces.
 func (p Pod) unpack(in data.Instruction) error {
+	written := map[string]archive.Written{}
 	for i, input := range in.Inputs {
-		if err := p.unpackInput(input, p.stagedInput(i), in.Limits); err != nil {
+		if written[input.Workspace] == nil && len(in.Inputs) > 1 {
+			written[input.Workspace] = archive.Written{}
+		}
+		if err := p.unpackInput(input, p.stagedInput(i), written[input.Workspace], in.Limits); err != nil {
 			return fmt.Errorf("%s: %w", input, err)
 		}
 	}
 	return nil
 }
 
-func (p Pod) unpackInput(input data.Input, staged string, limits archive.Limits) error {
+func (p Pod) unpackInput(input data.Input, staged string, written archive.Written, limits archive.Limits) error {
 	workspace, err := os.OpenRoot(p.path(data.WorkspacesDir, input.Workspace))
 	if err != nil {
 		return err
@@ -37,7 +42,7 @@ func (p Pod) unpackInput(input data.Input, staged string, limits archive.Limits)
 	}
 	defer os.Remove(staged)
 	defer file.Close()
-	return archive.Unpack(file, workspace, input.Path, limits)
+	return written.Unpack(file, workspace, input.Path, limits)
 }
 
 // pack stages the outputs, and lets the next step's user read the results. If the task has failed, it stages only those
@@ -80,12 +85,14 @@ func (p Pod) packOutput(output data.Output, limits archive.Limits) error {
 	defer workspace.Close()
 	name, staged := path.Clean(output.Path), p.path(data.StagingDir, stagedOutputs, output.Name)
 	switch info, err := workspace.Stat(name); {
+	case errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(name, "*?{"):
+		return fmt.Errorf("%q looks like a glob; name one file or folder", name)
 	case errors.Is(err, fs.ErrNotExist) && output.Optional:
 		return nil
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("workspace %q has no %q; have a step write it, or set optional: true", output.Workspace, name)
 	case err != nil:
-		return err
+		return archive.ExplainLink(workspace, name, err)
 	case !output.Split:
 		return withOwnerHint(packTo(staged, workspace, name, limits))
 	case !info.IsDir():

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"weft.dev/weft/internal/agent/data"
 	"weft.dev/weft/internal/agent/process"
@@ -97,6 +98,8 @@ func (p Pod) runStep(in data.Instruction, step data.Step, command []string) erro
 	switch {
 	case step.Stdout == "":
 		return err
+	case stdout.size <= stdout.limit && !utf8.Valid(stdout.kept.Bytes()):
+		return cmp.Or(err, fmt.Errorf("result %q is not UTF-8 text; pass binary data in outputs", step.Stdout))
 	case stdout.size <= stdout.limit:
 		return cmp.Or(err, p.writeResult(step.Stdout, strings.TrimSuffix(stdout.kept.String(), "\n")))
 	case isLarge:

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -40,6 +42,9 @@ func getCommand(env *command.Env) *cobra.Command {
 			return err
 		}
 		dest := filepath.Clean(cmp.Or(*to, path.Base(artifact.Name)))
+		if strings.HasSuffix(*to, "/") {
+			dest = filepath.Join(dest, path.Base(artifact.Name))
+		}
 		if _, err := os.Lstat(dest); !errors.Is(err, fs.ErrNotExist) {
 			return cmp.Or(err, fmt.Errorf("%s exists already; name a new file or folder with --to", dest))
 		}
@@ -56,16 +61,20 @@ func getCommand(env *command.Env) *cobra.Command {
 	})
 }
 
-// choose returns the one artifact at or beneath a node that has one of the names, or any name if there are none.
+// choose returns the one artifact at or beneath a node with the first of the names, if there is any.
 func choose(n *runtree.Node, names []string) (output.Artifact, error) {
 	all := artifactsBeneath(n)
-	named := slices.DeleteFunc(slices.Clone(all), func(a output.Artifact) bool { return len(names) > 0 && !slices.Contains(names, a.Name) })
-	asArguments := func(a output.Artifact) string { return fmt.Sprintf("'%s' %s", a.Path, a.Name) }
+	named := slices.DeleteFunc(slices.Clone(all), func(a output.Artifact) bool {
+		return len(names) > 0 && a.Name != names[0] && !strings.HasPrefix(a.Name, names[0]+"/")
+	})
+	asArguments := func(a output.Artifact) string { return fmt.Sprintf("'%s' '%s'", a.Path, a.Name) }
 	switch {
 	case len(named) == 1:
 		return named[0], nil
 	case len(named) > 1:
 		return output.Artifact{}, fmt.Errorf("%s has %d artifacts; name one by its NODE and NAME: %s", n.Title(), len(named), output.JoinFirst(named, asArguments))
+	case len(names) > 0 && slices.Contains(slices.Collect(maps.Keys(n.Outcome.Results)), names[0]):
+		return output.Artifact{}, fmt.Errorf("result %q of %s names no files: it is plain text, or an optional output that was not written", names[0], n.Title())
 	case len(all) > 0:
 		return output.Artifact{}, fmt.Errorf("%s has no artifact %q; it has %s", n.Title(), names[0], output.JoinFirst(all, asArguments))
 	case !n.Ended():

@@ -27,7 +27,7 @@ it is safe while runs go on. It leaves KFP's artifacts, which are plain files.`,
 		Args: cobra.NoArgs,
 	}
 	store, options := addStoreFlag(cmd), addPodFlags(cmd)
-	age := cmd.Flags().Duration("older-than", 24*time.Hour, "spare what was written more recently")
+	age := cmd.Flags().Duration("older-than", 24*time.Hour, "spare what was written more recently, such as 168h for a week")
 	dryRun := cmd.Flags().Bool("dry-run", false, "list what would be deleted, and delete nothing")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()

@@ -43,6 +43,12 @@ func (c *checker) checkData(t *task, s site) {
 	}
 	for i, input := range t.Inputs {
 		c.checkInput(input, s.at("inputs[%d]", i))
+		isInTheWay := func(earlier v1alpha1.Input) bool {
+			return earlier.Value != nil && earlier.Workspace == input.Workspace && strings.HasPrefix(path.Clean(input.Path)+"/", path.Clean(earlier.Path)+"/")
+		}
+		if at := slices.IndexFunc(t.Inputs[:i], isInTheWay); at >= 0 {
+			s.at("inputs[%d].path", i).report("inputs[%d] writes the file %q; choose another path", at, t.Inputs[at].Path)
+		}
 	}
 	s.unique("outputs", namesOf(t.Outputs, func(output v1alpha1.Output) string { return output.Name }))
 	for i, output := range t.Outputs {
@@ -76,6 +82,9 @@ func (c *checker) checkInput(input v1alpha1.Input, s site) {
 		}
 	case input.From != nil:
 		c.checkText(s.at("from"), *input.From)
+		if strings.Contains(*input.From, ")/") {
+			s.at("from").report("a part of an output cannot be taken; take it whole, or give the producer an output for that part")
+		}
 		if _, err := appendArchives(nil, data.Input{}, plan.Text(*input.From)); err != nil && len(expr.References(*input.From)) == 0 {
 			s.at("from").report("%v", err)
 		}

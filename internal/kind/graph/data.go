@@ -124,6 +124,10 @@ func appendArchives(inputs []data.Input, at data.Input, from plan.Value) (_ []da
 		return append(inputs, at), nil
 	case from.Kind == plan.String && text == "":
 		return inputs, nil
+	case isSplitItem(from):
+		return nil, errors.New("got an item of a split output; write $(item.files)")
+	case len(archive.FindInText(text)) > 0:
+		return nil, errors.New("got an output with other text around it; take it whole, or give the producer an output for that part")
 	case from.Kind != plan.List:
 		return nil, fmt.Errorf("got %s, which is not an output; name a result that outputs declares, or use value for text", expr.Excerpt(from))
 	}
@@ -142,6 +146,12 @@ func appendArchives(inputs []data.Input, at data.Input, from plan.Value) (_ []da
 		}
 	}
 	return inputs, nil
+}
+
+// isSplitItem reports whether a value is one entry of an output with split.
+func isSplitItem(item plan.Value) bool {
+	_, isReference := archive.ParseReference(item.Fields[data.SplitFiles].Text)
+	return isReference && len(item.Fields) == 2 && item.Fields[data.SplitName].Text != ""
 }
 
 func (d dataFields) path(written string) (string, error) {

@@ -11,6 +11,7 @@ import (
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
+	"weft.dev/weft/internal/agent/archive"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
@@ -54,6 +55,9 @@ func asList(value plan.Value) ([]plan.Value, error) {
 	if list.Kind != plan.List {
 		if _, err := plan.Parse(value.Text); strings.HasPrefix(value.Text, "[") && err != nil {
 			return nil, fmt.Errorf("got %s, which is not JSON: %w; give a list, or text that holds a JSON array", expr.Excerpt(value), err)
+		}
+		if _, isOutput := archive.ParseReference(value.Text); isOutput {
+			return nil, errors.New("got an output, which is one archive; set split: true on it to loop over its entries")
 		}
 		return nil, fmt.Errorf(`got %s; give a list, or text that holds a JSON array such as ["a", "b"] or []`, expr.Excerpt(value))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"weft.dev/weft/internal/agent/data"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
@@ -96,7 +97,7 @@ func (l *loop) assignKeys() error {
 	l.keys = make([]string, l.count)
 	room := l.maxKeyBytes(l.count)
 	for i := range l.keys {
-		base := l.at(i).String()
+		base := defaultKey(l.at(i))
 		if template != "" {
 			var err error
 			if base, err = l.evaluatorAt(i).expander().Text(template); err != nil {
@@ -111,6 +112,13 @@ func (l *loop) assignKeys() error {
 	}
 	children.NumberRepeats(l.keys)
 	return nil
+}
+
+func defaultKey(item plan.Value) string {
+	if isSplitItem(item) {
+		return item.Fields[data.SplitName].Text
+	}
+	return item.String()
 }
 
 func (l *loop) node(index int) plan.Node {

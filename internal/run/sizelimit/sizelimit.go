@@ -92,7 +92,7 @@ func checkStored(kind string, stored size) error {
 func (s size) exceeds(subject string, bytes int, rule string, limit int) error {
 	cause, remedy := "", "move the large text into the image or a workspace"
 	if s.param != "" && (s.share >= bytes-limit || s.share >= bytes/10) {
-		cause, remedy = fmt.Sprintf("param %.253q is too large: ", s.param), "pass the value as a file, in a workspace or an artifact"
+		cause, remedy = fmt.Sprintf("param %.253q is too large: ", s.param), "pass the value as a file, in a workspace or an artifact, or in a Graph with inputs[].value"
 	}
 	return fmt.Errorf("%s%s would take %d bytes or more, and %s %d; %s", cause, subject, bytes, rule, limit, remedy)
 }
