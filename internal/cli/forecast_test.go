@@ -62,7 +62,7 @@ func TestForecastUsesTheClustersSettings(t *testing.T) {
 		"the limit was changed": {settings: clusterSettings{data: map[string]string{"max-nodes": "7"}}, want: "max-nodes (7)"},
 		"no right to read":      {settings: forbiddenSettings, want: "max-nodes (5)"},
 		"no ConfigMap":          {settings: clusterSettings{err: apierrors.NewNotFound(schema.GroupResource{}, "")}, want: "max-nodes (5)"},
-		"an invalid ConfigMap":  {settings: clusterSettings{data: map[string]string{"max-nodes": "0"}}, want: "max-nodes (5)", stderr: "Going by the old run's settings"},
+		"an invalid ConfigMap":  {settings: clusterSettings{data: map[string]string{"max-nodes": "0"}}, want: "max-nodes (5)", stderr: "Going by an earlier run's settings"},
 		"a server error":        {settings: clusterSettings{err: apierrors.NewInternalError(errors.New("down"))}, stderr: "Error: reading ConfigMap weft-system/config-defaults"},
 	} {
 		t.Run(name, func(t *testing.T) {
