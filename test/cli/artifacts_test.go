@@ -53,6 +53,12 @@ func TestArtifactsOfKFP(t *testing.T) {
 	s.run("artifacts get train train model --to " + dir + "/model")
 	s.expectFile(dir+"/model", "weights")
 
+	model := decode[struct{ Artifacts []struct{ URL string } }](s, "artifacts list train").Artifacts[1].URL
+	s.Check(os.WriteFile(dir+"/model", []byte("tuned"), 0o600))
+	s.run("artifacts put " + dir + "/model --url " + model)
+	s.run("artifacts get train train model --to " + dir + "/again/")
+	s.expectFile(dir+"/again/model", "tuned")
+
 	if out := s.run("results train train -o json") + s.run("describe train train"); strings.Contains(out, "weft.dev/spilled") {
 		t.Errorf("a spill marker is shown:\n%s", out)
 	}

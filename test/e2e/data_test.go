@@ -148,6 +148,21 @@ tasks:
 	expectAttempts(t, ns.Children("second"), map[string]int{"use": 1})
 }
 
+func TestACacheHitNeedsItsArchives(t *testing.T) {
+	ns := setUp(t)
+	ns.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: store}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 16Mi}}}}`)
+	ns.Apply(graph("main", `
+artifactStore: claim://store
+workspaces: [{name: store}]
+tasks:
+  - {name: make, cache: {}, outputs: [{name: files, workspace: data}], `+shell("echo made >file")+`}
+  - {name: expire, runAfter: [make], workspaces: [{name: data, workspace: store}], `+shell("rm */sha256/*.tar.gz")+"}"))
+	for _, name := range []string{"first", "second"} {
+		ns.SucceededCustomRun(startRun(ns, name, "", "workspaces: [{name: store, persistentVolumeClaim: {claimName: store}}]"))
+	}
+	expectMentions(t, recalled(t, ns, "second")["make"], "the artifact store no longer has its output")
+}
+
 func TestFilesPassThroughARegistry(t *testing.T) {
 	needsTheTestRegistry(t)
 	ns := setUp(t)

@@ -136,7 +136,7 @@ func TestResultListOfNearly4KiB(t *testing.T) {
 func TestResultListPast4KiBNamesTheRemedy(t *testing.T) {
 	ns := setUp(t)
 	run := ns.FinishedCustomRun(startGraph(ns, longList, `params: [{name: count, value: "240"}]`))
-	expectFailure(t, &run.Status, "Failed", `task "list"`, "4 KiB", "results-from: sidecar-logs", "max-result-size")
+	expectFailure(t, &run.Status, "Failed", `task "list"`, `result "items" is over`, "4096 bytes", "largeResults")
 }
 
 // These are the forms that validate suggests in place of those that Tekton gets wrong.

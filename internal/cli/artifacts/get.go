@@ -18,6 +18,7 @@ import (
 
 	"weft.dev/weft/internal/agent/archive"
 	"weft.dev/weft/internal/agent/helper"
+	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/cli/command"
 	"weft.dev/weft/internal/cli/output"
 	"weft.dev/weft/internal/cli/runtree"
@@ -31,6 +32,7 @@ func getCommand(env *command.Env) *cobra.Command {
 		Example: "  tkn weft artifacts get ci 'test[api]' report --to api-report",
 	}
 	to := cmd.Flags().String("to", "", "the file or folder to create (default: NAME, in the current folder)")
+	store := cmd.Flags().String("store", "", "where the files are, if the run does not say, such as claim://NAME")
 	options := addPodFlags(cmd)
 	return env.OnRun(cmd, 2, func(ctx context.Context, t runtree.Target) error {
 		n, err := t.Node(ctx)
@@ -48,7 +50,13 @@ func getCommand(env *command.Env) *cobra.Command {
 		if _, err := os.Lstat(dest); !errors.Is(err, fs.ErrNotExist) {
 			return cmp.Or(err, fmt.Errorf("%s exists already; name a new file or folder with --to", dest))
 		}
-		request := helper.Request{Store: artifact.Store, Get: &helper.Location{Reference: archive.Reference(artifact.Reference), URL: artifact.URL}}
+		request := helper.Request{
+			Store: cmp.Or(*store, artifact.Store),
+			Get:   &helper.Location{Reference: archive.Reference(artifact.Reference), URL: urlOf(artifact.URL, *store)},
+		}
+		if strings.HasPrefix(request.Get.URL, protocol.ArtifactsDir+"/") {
+			return fmt.Errorf("the run does not say which volume has %s; pass --store claim://NAME", artifact.URL)
+		}
 		pod, err := newHelperPod(ctx, env, t.Reader, *options, request)
 		if err == nil {
 			err = download(ctx, env, pod, dest)
