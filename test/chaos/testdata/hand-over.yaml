@@ -1,4 +1,5 @@
-# The first task has a real pod, which hands its result over the link.
+# The first task has a real pod, which hands its result over the link. The result is over 4 KiB, and small enough
+# for the journal to stay in one segment, which is all that the watcher reads.
 apiVersion: weft.dev/v1alpha1
 kind: Graph
 metadata: {name: NAME}
@@ -9,7 +10,7 @@ spec:
       largeResults: [numbers]
       taskSpec:
         results: [{name: numbers}]
-        steps: [{name: main, image: busybox, script: "seq 20000 >$(results.numbers.path)"}]
+        steps: [{name: main, image: busybox, script: "seq 1500 >$(results.numbers.path)"}]
     - name: use
       taskRef: {name: work}
       retries: 4
