@@ -62,6 +62,9 @@ func ParseURL(text string) (u URL, err error) {
 	return u, nil
 }
 
+// IsClaimURL reports whether a text has the scheme of a PersistentVolumeClaim. The rest of it may be invalid.
+func IsClaimURL(text string) bool { return strings.HasPrefix(text, SchemeClaim+"://") }
+
 // OnClaim reports whether the store is on a PersistentVolumeClaim.
 func (u URL) OnClaim() bool { return u.Scheme == SchemeClaim }
 

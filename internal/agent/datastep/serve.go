@@ -79,7 +79,7 @@ func (p Pod) stageLocation(ctx context.Context, request helper.Request, staged s
 		return store.Fetch(ctx, request.Get.Reference, staged)
 	}
 	return createFile(staged, 0o600, func(file *os.File) error {
-		if !isOnClaim(url) {
+		if !artifactstore.IsClaimURL(url) {
 			return p.PackURL(ctx, file, url, request.Limits)
 		}
 		return p.withClaim(url, func(claim *os.Root, name string) error {
@@ -108,7 +108,7 @@ func (p Pod) servePut(ctx context.Context, request helper.Request, staged string
 		return err
 	}
 	switch url := request.Put.URL; {
-	case isOnClaim(url):
+	case artifactstore.IsClaimURL(url):
 		return p.withClaim(url, func(claim *os.Root, name string) error { return archive.Unpack(file, claim, name, request.Limits) })
 	case url != "":
 		return p.UnpackToURL(ctx, file, url, request.Limits)
@@ -134,8 +134,6 @@ func (p Pod) servePrune(ctx context.Context, request helper.Request, scratch str
 	}
 	return pruned, err
 }
-
-func isOnClaim(url string) bool { return strings.HasPrefix(url, artifactstore.SchemeClaim+"://") }
 
 // withClaim calls use with the mounted claim, and the path that a claim:// URL names on it.
 func (p Pod) withClaim(url string, use func(claim *os.Root, name string) error) error {

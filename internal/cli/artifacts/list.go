@@ -89,7 +89,7 @@ func appendArtifacts(found []output.Artifact, at output.Artifact, value plan.Val
 
 // urlOf turns the URI of a KFP artifact on a volume, which is a path in the task's pod, into a URL of the claim.
 func urlOf(uri, store string) string {
-	if rest, onVolume := strings.CutPrefix(uri, protocol.ArtifactsDir+"/"); onVolume && strings.HasPrefix(store, artifactstore.SchemeClaim+"://") {
+	if rest, onVolume := strings.CutPrefix(uri, protocol.ArtifactsDir+"/"); onVolume && artifactstore.IsClaimURL(store) {
 		return protocol.Join(store, rest)
 	}
 	return uri

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -90,7 +89,7 @@ func newHelperPod(ctx context.Context, env *command.Env, reader *runtree.Reader,
 // claimOf checks where a request goes, and names the PersistentVolumeClaim that it needs, if any.
 func claimOf(request helper.Request) (string, error) {
 	url := cmp.Or(request.Get, request.Put, &helper.Location{}).URL
-	if url != "" && !protocol.IsRemote(url) && !strings.HasPrefix(url, artifactstore.SchemeClaim+"://") {
+	if url != "" && !protocol.IsRemote(url) && !artifactstore.IsClaimURL(url) {
 		return "", fmt.Errorf("%s is not in a bucket or on a claim; those start with s3://, gs:// or claim://", url)
 	}
 	parsed, err := artifactstore.ParseURL(cmp.Or(url, request.Store))

@@ -90,7 +90,7 @@ func hasOutputs(component *ir.Component) bool {
 // CheckRun finds what is wrong with a run's artifact root and its pipelineConfig.
 func CheckRun(root string, config ir.PipelineConfig) compile.Problems {
 	var found problemList
-	if strings.HasPrefix(root, artifactstore.SchemeClaim+"://") {
+	if artifactstore.IsClaimURL(root) {
 		_, err := artifactstore.ParseURL(root)
 		found.addError("pipelineRoot", err)
 	} else if uri, _, err := protocol.ParseRoot(root); root != "" && err != nil {
