@@ -1,7 +1,9 @@
 package agentstep
 
 import (
+	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -55,12 +57,36 @@ func (t *Task) Check(task *tektonv1.TaskSpec) (problems compile.Problems) {
 			report("outputs[%d].when", always, "%s, or remove when: always", why)
 		}
 	}
+	for i, step := range task.Steps {
+		if number := stepByNumber.FindString(textOf(step)); number != "" {
+			problems = append(problems, compile.Problem{Message: fmt.Sprintf(
+				"step %q reads %s, and Weft's steps shift those numbers; name the step, as in $(steps.step-NAME.exitCode.path)", steps[i], number)})
+		}
+	}
 	for _, name := range []string{data.InputsStep, data.OutputsStep, unpackStep, packStep, data.ErrorResult} {
 		if slices.Contains(steps, name) || slices.Contains(results, name) {
 			problems = append(problems, compile.Problem{Message: fmt.Sprintf("the Task uses the name %q, which Weft needs; rename that step or result", name)})
 		}
 	}
 	return problems
+}
+
+var stepByNumber = regexp.MustCompile(`/tekton/steps/[0-9]+`)
+
+func textOf[T tektonv1.Step | tektonv1.Sidecar](container T) string {
+	encoded, _ := json.Marshal(container) // API types always encode
+	return string(encoded)
+}
+
+// SidecarUsing names a sidecar that refers to a workspace, if one does. It would start before any input is there.
+func SidecarUsing(task *tektonv1.TaskSpec, workspace string) (name string, found bool) {
+	use := regexp.MustCompile(regexp.QuoteMeta("$(workspaces."+workspace+".") + "|" + regexp.QuoteMeta(mountPathOf(task, workspace)) + `([^-\w.]|$)`)
+	for _, sidecar := range task.Sidecars {
+		if use.MatchString(textOf(sidecar)) {
+			return sidecar.Name, true
+		}
+	}
+	return "", false
 }
 
 // whyCannotContinue says why the agent cannot take over from Tekton the skipping of steps after a failure, or returns "".

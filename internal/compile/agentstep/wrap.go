@@ -99,15 +99,19 @@ func (t *Task) workingDirInInput(task *tektonv1.TaskSpec, step tektonv1.Step) st
 			continue
 		}
 		seen[input.Workspace] = true
-		declared := tektonv1.WorkspaceDeclaration{Name: input.Workspace}
-		if at := slices.IndexFunc(task.Workspaces, func(w tektonv1.WorkspaceDeclaration) bool { return w.Name == input.Workspace }); at >= 0 {
-			declared = task.Workspaces[at]
-		}
-		if strings.HasPrefix(dir, "$(workspaces."+input.Workspace+".path)/") || strings.HasPrefix(dir, declared.GetMountPath()+"/") {
+		if strings.HasPrefix(dir, "$(workspaces."+input.Workspace+".path)/") || strings.HasPrefix(dir, mountPathOf(task, input.Workspace)+"/") {
 			return dir
 		}
 	}
 	return ""
+}
+
+func mountPathOf(task *tektonv1.TaskSpec, workspace string) string {
+	declared := tektonv1.WorkspaceDeclaration{Name: workspace}
+	if at := slices.IndexFunc(task.Workspaces, func(w tektonv1.WorkspaceDeclaration) bool { return w.Name == workspace }); at >= 0 {
+		declared = task.Workspaces[at]
+	}
+	return declared.GetMountPath()
 }
 
 func wrap(task *tektonv1.TaskSpec, step *tektonv1.Step, job *data.Step, index int, workingDir string) {

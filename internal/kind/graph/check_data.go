@@ -15,6 +15,7 @@ import (
 	"weft.dev/weft/internal/agent/artifactstore"
 	"weft.dev/weft/internal/agent/data"
 	"weft.dev/weft/internal/agent/protocol"
+	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
@@ -181,6 +182,12 @@ func (t *task) checkDataAgainst(taskDef *taskDefinition, s site) {
 		}
 		if usesUndeclared := taskDef.name == "" && (taskDef.mentionsWorkspace(name) || t.bindsWorkspace(name)); name != "" && !slices.Contains(declared, name) && !usesUndeclared {
 			at.report("the Task has no workspace %q; %s", name, strict.Suggest(name, declared))
+		}
+	}
+	for i, input := range t.Inputs {
+		if sidecar, found := agentstep.SidecarUsing(taskDef.spec, input.Workspace); found {
+			s.at("inputs[%d].workspace", i).report("sidecar %q uses workspace %q, and would start before the input is there; "+
+				"put the input in another workspace, or start that program from a step", sidecar, input.Workspace)
 		}
 	}
 	for _, problem := range t.writtenData().Check(taskDef.spec) {

@@ -51,6 +51,22 @@ func TestDataFieldsAreRefusedByName(t *testing.T) {
 	}
 }
 
+func TestATaskThatTheAddedStepsWouldMisleadIsRefused(t *testing.T) {
+	const sidecarFirst = `sidecar "db" uses workspace "data", and would start before the input is there`
+	for _, c := range []struct{ step, sidecar, want string }{
+		{"cat /tekton/steps/0/exitCode", "true", `step "work" reads /tekton/steps/0, and Weft's steps shift those numbers`},
+		{"true", "cat $(workspaces.data.path)/conf", sidecarFirst},
+		{"true", "cd /workspace/data", sidecarFirst},
+		{"cat /tekton/steps/step-work/exitCode", "cd /workspace/database", ""},
+	} {
+		outcome := play(t, passing(fmt.Sprintf(`{name: a, inputs: [{workspace: data, path: conf, value: x}], taskSpec: {workspaces: [{name: data}],
+  steps: [{name: work, image: busybox, script: %q}], sidecars: [{name: db, image: busybox, script: %q}]}}`, c.step, c.sidecar))).Outcome
+		if (outcome.State == plan.Succeeded) != (c.want == "") || !strings.Contains(outcome.Message, c.want) {
+			t.Errorf("the step %q and the sidecar %q gave %+v; want %q", c.step, c.sidecar, outcome, c.want)
+		}
+	}
+}
+
 func TestATaskThatCannotBeEmbeddedIsRefused(t *testing.T) {
 	notEmbedded := passing("{name: a, taskRef: {name: files}, largeResults: [list]}")
 	notEmbedded.Configure = func(s *config.Settings) { s.EmbedTasks = false }
