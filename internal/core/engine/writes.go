@@ -177,9 +177,7 @@ func (r *Run) endWrites(n *node, ran bool) {
 			w.Ended = n.execution.Ended
 		}
 	}
-	if ran {
-		r.reportWrites(n)
-	}
+	r.reportWrites(n)
 }
 
 func (r *Run) reportWrites(n *node) {

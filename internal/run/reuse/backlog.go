@@ -79,8 +79,9 @@ func (b *Backlog) Send(ctx context.Context, finder *Finder, limit int, now time.
 		case item.success != nil:
 			limit, err = limit-1, finder.store(ctx, item.success, recent)
 		case item.write != nil:
-			var changed int
-			changed, err = finder.Cache.recordWrite(ctx, finder.Source.Namespace, finder.withOuterTasks(item.write), b.removedItems, limit, now)
+			write, changed := finder.withOuterTasks(item.write), 0
+			finder.Cache.open.observe(finder.Source, write)
+			changed, err = finder.Cache.recordWrite(ctx, finder.Source.Namespace, write, b.removedItems, limit, now)
 			limit -= changed
 			if limit <= 0 {
 				return err

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
@@ -26,6 +27,7 @@ type Cache struct {
 	// Those may have been deleted since, so a hit is only taken from entries.
 	entries, written cache.MutationCache
 	index            cache.Indexer
+	open             openWrites
 }
 
 // NewCache reads from the given index, which an informer or a single List fills.
@@ -35,7 +37,7 @@ func NewCache(client versioned.Interface, entries cache.Indexer) (*Cache, error)
 	view := func(includeAdds bool) cache.MutationCache {
 		return cache.NewIntegerResourceVersionMutationCache(klog.Background(), entries, entries, longestLag, includeAdds)
 	}
-	return &Cache{client, view(false), view(true), entries}, err
+	return &Cache{client, view(false), view(true), entries, openWrites{byRun: map[types.UID]*writesOfRun{}}}, err
 }
 
 func subject(work *engine.Work) string { return work.Cache.Subject + "/" + work.Path }

@@ -133,7 +133,7 @@ func (f *Finder) store(ctx context.Context, success *engine.Success, recent map[
 			return err
 		}
 	}
-	return f.Cache.store(ctx, f.Source.Namespace, success, unusable)
+	return f.Cache.store(ctx, f.Source, success, unusable)
 }
 
 func (f *Finder) readAgain(ctx context.Context, request plan.Request) ([]byte, error) {

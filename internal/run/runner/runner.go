@@ -71,6 +71,7 @@ type Cluster struct {
 // Runner keeps the state of one run between passes. Notify may be called at any time, and Pass by one goroutine at a time.
 type Runner struct {
 	cluster *Cluster
+	uid     types.UID
 	inbox   inbox
 	writer  status.Writer
 	// state is nil until the journal is loaded, and again after another replica has written to the journal.
@@ -99,7 +100,7 @@ type Runner struct {
 
 // New makes the runner of one CustomRun.
 func New(cluster *Cluster, run *v1beta1.CustomRun) *Runner {
-	return &Runner{cluster: cluster, identity: rand.Text(), firstVersion: run.ResourceVersion, writer: status.Writer{Client: cluster.Runs(run.Namespace)}}
+	return &Runner{cluster: cluster, uid: run.UID, identity: rand.Text(), firstVersion: run.ResourceVersion, writer: status.Writer{Client: cluster.Runs(run.Namespace)}}
 }
 
 // Journaled returns the children whose UIDs are known to be in the journal, which no later leader would create again. It
@@ -123,7 +124,11 @@ func (r *Runner) dropState() {
 		r.createsInFlightUntil = later(r.createsInFlightUntil, inFlightUntil)
 	}
 	r.state = nil
+	r.Close()
 }
+
+// Close releases what the run has in this process beside its state. It may be called at any time.
+func (r *Runner) Close() { r.cluster.Cache.ForgetRun(r.uid, r.cluster.Clock.Now()) }
 
 // Result is what a pass leaves for its caller.
 type Result struct {

@@ -44,6 +44,7 @@ type endedRun struct {
 // be stored. The caller must have locked the mutex.
 func (r *reconciler) handOver(key types.NamespacedName) time.Time {
 	if current := r.runners[key]; current.Runner != nil {
+		current.Close()
 		if journaled, createsInFlightUntil := current.Journaled(); journaled != nil {
 			for uid := range journaled {
 				r.cleanupOf(key).removableAt[uid] = createsInFlightUntil

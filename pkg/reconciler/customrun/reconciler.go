@@ -242,10 +242,14 @@ func (r *reconciler) hasOrphans(run *v1beta1.CustomRun) bool {
 func (r *reconciler) demote(bucket knative.Bucket) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	for key := range r.runners {
-		if bucket.Has(key) {
-			delete(r.runners, key)
+	for key, current := range r.runners {
+		if !bucket.Has(key) {
+			continue
 		}
+		if current.Runner != nil {
+			current.Close()
+		}
+		delete(r.runners, key)
 	}
 	maps.DeleteFunc(r.cleanups, func(key types.NamespacedName, _ *cleanup) bool { return bucket.Has(key) })
 }
