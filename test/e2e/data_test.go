@@ -163,6 +163,50 @@ tasks:
 	expectMentions(t, recalled(t, ns, "second")["make"], "the artifact store no longer has its output")
 }
 
+func TestAnInputOnAClaimIsNotMixedWithAnOlderOne(t *testing.T) {
+	ns := setUp(t)
+	ns.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: work}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 16Mi}}}}`)
+	use := func(name, after, input string) string {
+		return fmt.Sprintf("\n  - {name: %s, runAfter: [%s], join: done, workspaces: [{name: data}], inputs: [{workspace: data, path: src, %s}], stdout: [{name: out}], %s}",
+			name, after, input, shell("ls src | xargs"))
+	}
+	ns.Apply(graph("main", `
+workspaces: [{name: data}]
+tasks:
+  - name: clone
+    outputs: [{name: v1, workspace: out, path: v1}, {name: v2, workspace: out, path: v2}]
+    taskSpec: {workspaces: [{name: out}], steps: [{image: busybox, script: "cd $(workspaces.out.path); mkdir v1 v2; touch v1/a v1/b v2/a"}]}`+
+		use("first", "clone", "from: $(tasks.clone.results.v1)")+
+		use("mixed", "first", "from: $(tasks.clone.results.v2)")+
+		use("replaced", "mixed", "from: $(tasks.clone.results.v2), replace: true")))
+	run := ns.FinishedCustomRun(startRun(ns, "run", "", "workspaces: [{name: data, persistentVolumeClaim: {claimName: work}}]"))
+	expectFailure(t, &run.Status, "Failed", `input src of workspace data: its volume has other files there, such as "src/a"`)
+	expectEqual(t, "the files", resultOf(ns.Children(run.Name)["replaced"][0], "out"), "a")
+}
+
+// With an fsGroup, the key would be readable to the group, and ssh would refuse it.
+func TestTheStoreLeavesAPrivateKeyPrivate(t *testing.T) {
+	ns := setUp(t)
+	ns.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: ssh}, stringData: {key: sesame}}`)
+	run := startGraph(ns, `
+tasks:
+  - name: clone
+    outputs: [{name: files, workspace: data}]
+    taskSpec:
+      workspaces: [{name: data}]
+      volumes: [{name: ssh, secret: {secretName: ssh, defaultMode: 256}}]
+      steps: [`+step("stat -Lc %a /ssh/key >mode", "volumeMounts: [{name: ssh, mountPath: /ssh}]")+`]
+  - {name: use, inputs: [{workspace: data, from: $(tasks.clone.results.files)}], outputs: [{name: more, workspace: data}], stdout: [{name: out}], `+shell("cat mode; touch more")+`}`)
+	expectEqual(t, "the key's mode", resultOf(ns.Children(ns.SucceededCustomRun(run).Name)["use"][0], "out"), "400")
+}
+
+// Tekton is given an hour more, for the link.
+func TestWeftTimesOutATaskWithLargeResults(t *testing.T) {
+	ns := setUp(t)
+	run := ns.FinishedCustomRun(startGraph(ns, `tasks: [{name: list, timeout: 5s, stdout: [{name: out}], largeResults: [out], taskSpec: {steps: [{image: busybox, script: sleep 600}]}}]`))
+	expectFailure(t, &run.Status, "Failed", "timed out after 5s")
+}
+
 func TestFilesPassThroughARegistry(t *testing.T) {
 	needsTheTestRegistry(t)
 	ns := setUp(t)

@@ -31,6 +31,10 @@ metadata: {name: weft-object-storage}
 stringData: {endpoint: "http://%s", accesskey: weft, secretkey: weft-secret}`, net.JoinHostPort(server.Status.PodIP, "8333")))
 
 	t.Run("KFP", func(t *testing.T) { kfpOnABucket(t, ns.For(t), server) })
+	t.Run("KFP's cache", func(t *testing.T) {
+		ns.For(t).Apply(cachedKFPTask("s3://pipelines/cached"))
+		expectKFPCacheHit(t, ns.For(t))
+	})
 	t.Run("Graph", func(t *testing.T) { graphOnABucket(t, ns.For(t)) })
 }
 

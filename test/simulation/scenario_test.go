@@ -154,9 +154,8 @@ func (t *task) hasPod() bool {
 	return t.makesTaskRun() && t.Cluster == "" || t.Graph == nil && t.Body == bodyPipeline
 }
 
-// handsOver is false for a task that may hang, since its timeout could pass while it waits for a controller.
 func (t *task) handsOver() bool {
-	return t.HandsOver && t.makesTaskRun() && t.Cluster == "" && t.FailsBy != byNoNode && t.FailsBy != byLostStatus
+	return t.HandsOver && t.makesTaskRun() && t.Cluster == ""
 }
 
 func (t *task) isGate() bool { return t.Graph == nil && (t.Body == bodyWait || t.Body == bodyApproval) }

@@ -100,10 +100,13 @@ func (p *packer) addFolder(parent *os.Root, name, prefix string, mode fs.FileMod
 	return nil
 }
 
+// InputsFolder is where the agent notes, at the top of a bound workspace, which inputs it has unpacked there.
+const InputsFolder = ".weft-inputs"
+
 // Names returns the sorted names that an archive of a folder has at its top.
 func Names(folder *os.Root) ([]string, error) { return sortedNames(folder, true) }
 
-// sortedNames leaves out the lost+found at the top of a new ext4 volume, which only root can read.
+// sortedNames leaves out the lost+found at the top of a new ext4 volume, which only root can read, and InputsFolder.
 func sortedNames(folder *os.Root, top bool) ([]string, error) {
 	file, err := folder.Open(".")
 	if err != nil {
@@ -112,7 +115,7 @@ func sortedNames(folder *os.Root, top bool) ([]string, error) {
 	defer file.Close()
 	names, err := file.Readdirnames(-1)
 	slices.Sort(names)
-	return slices.DeleteFunc(names, func(name string) bool { return top && name == "lost+found" }), err
+	return slices.DeleteFunc(names, func(name string) bool { return top && (name == "lost+found" || name == InputsFolder) }), err
 }
 
 func (p *packer) addEntry(folder *os.Root, name, inArchive string) error {

@@ -48,6 +48,16 @@ func (w Written) Unpack(r io.Reader, root *os.Root, dest string, limits Limits) 
 	return nil
 }
 
+// IsFolder reports whether an archive is that of a folder. It reads only the start.
+func IsFolder(r io.Reader) bool {
+	unzipper, err := gzip.NewReader(r)
+	if err != nil {
+		return false
+	}
+	first, err := tar.NewReader(unzipper).Next()
+	return err == nil && first.Name == rootEntry
+}
+
 type unpacker struct {
 	budget
 	in       *tar.Reader

@@ -43,6 +43,8 @@ type Remote interface {
 	Upload(ctx context.Context, root *os.Root, name, url string) error
 	// CheckUpload fails if an Upload to the URL would.
 	CheckUpload(ctx context.Context, url string) error
+	// CountFiles counts the objects beneath a URL.
+	CountFiles(ctx context.Context, url string) (int, error)
 }
 
 // The names of an archive, and of the marker that says a prune may be deleting it, are its digest and one of these.

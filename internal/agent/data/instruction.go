@@ -76,7 +76,8 @@ type Instruction struct {
 	Store     string `json:"store,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
 
-	Inputs []Input `json:"inputs,omitempty"`
+	Inputs  []Input  `json:"inputs,omitempty"`
+	Targets []Target `json:"targets,omitempty"`
 	// InputsOverLink is set if Inputs are too large for a TaskRun, and come from the controller as JSON.
 	InputsOverLink bool     `json:"inputsOverLink,omitempty"`
 	Outputs        []Output `json:"outputs,omitempty"`
@@ -95,6 +96,16 @@ type Input struct {
 	Archive   archive.Reference `json:"archive,omitempty"`
 	Value     *string           `json:"value,omitempty"`
 	URL       string            `json:"url,omitempty"`
+}
+
+// Target is where one input, as its author wrote it, goes on a volume that may have older files.
+type Target struct {
+	Workspace string `json:"workspace"`
+	Path      string `json:"path,omitempty"`
+	Replace   bool   `json:"replace,omitempty"`
+	// It stands for Count of Instruction.Inputs, from First. A list gives any number.
+	First int `json:"first,omitempty"`
+	Count int `json:"count,omitempty"`
 }
 
 // Output is a file or a folder to take from a workspace.
@@ -146,22 +157,9 @@ type Step struct {
 	Timeout   time.Duration `json:"timeout,omitempty"`
 }
 
-// Check asks which archives a store has.
-type Check struct {
-	Store      string              `json:"store"`
-	Namespace  string              `json:"namespace"`
-	References []archive.Reference `json:"references"`
-}
-
-// PresentResult answers a Check. It is a number in base 62, whose bit i is set if the store has References[i].
-const (
-	PresentResult = "present"
-	PresentBase   = 62
-)
-
 // String names an input in a message.
 func (in Input) String() string {
-	if in.Path == "" {
+	if in.Path == "" || in.Path == "." {
 		return "the input of workspace " + in.Workspace
 	}
 	return "input " + in.Path + " of workspace " + in.Workspace

@@ -22,6 +22,13 @@ func check(t *testing.T, err error) {
 func runTask(t *testing.T, in data.Instruction, stdout, script string) (Pod, error) {
 	t.Helper()
 	pod := Pod{Root: t.TempDir()}
+	return pod, runTaskIn(t, pod, in, stdout, script)
+}
+
+// runTaskIn starts with the workspace and the store that an earlier task left.
+func runTaskIn(t *testing.T, pod Pod, in data.Instruction, stdout, script string) error {
+	t.Helper()
+	check(t, os.RemoveAll(pod.path(data.StagingDir)))
 	for _, dir := range []string{data.BinDir, data.StagingDir, data.PrivateDir, data.ResultsDir, data.WorkspacesDir + "/data", artifactstore.ClaimDir} {
 		check(t, os.MkdirAll(pod.path(dir), 0o777))
 	}
@@ -37,7 +44,7 @@ func runTask(t *testing.T, in data.Instruction, stdout, script string) (Pod, err
 	if err == nil {
 		err = pod.Outputs(t.Context(), in)
 	}
-	return pod, err
+	return err
 }
 
 func outputs(output data.Output) data.Instruction {

@@ -18,6 +18,9 @@ import (
 
 // unpack puts the staged inputs in their workspaces.
 func (p Pod) unpack(in data.Instruction) error {
+	if err := p.prepareTargets(in); err != nil {
+		return err
+	}
 	written := map[string]archive.Written{}
 	for i, input := range in.Inputs {
 		if written[input.Workspace] == nil && len(in.Inputs) > 1 {

@@ -21,7 +21,11 @@ func (t *task) publish(produced outputs) error {
 		return err
 	}
 	v.restoreURIs(produced)
-	packed, err := t.Pack(produced.parameters, produced.artifacts)
+	files, err := t.settleFolder()
+	if err != nil {
+		return err
+	}
+	packed, err := t.Pack(produced.parameters, produced.artifacts, files)
 	if err != nil {
 		return err
 	}
@@ -36,9 +40,6 @@ func (t *task) publish(produced outputs) error {
 		}
 	}
 	if exists(t.pod.Path(t.Base())) {
-		if err := walkLinks(t.pod.Path(t.Base()), replaceOrRemoveLink); err != nil {
-			return err
-		}
 		written = append(written, t.Base())
 	}
 	for _, uri := range written {
@@ -57,6 +58,19 @@ func (t *task) publish(produced outputs) error {
 		return err
 	}
 	return writeFile(t.pod.ResultFile, []byte(packed.Result))
+}
+
+// settleFolder replaces the links in the attempt's folder, and counts its files.
+func (t *task) settleFolder() (files int, _ error) {
+	dir := t.pod.Path(t.Base())
+	if !exists(dir) {
+		return 0, nil
+	}
+	if err := walkLinks(dir, replaceOrRemoveLink); err != nil {
+		return 0, err
+	}
+	makeReadable(dir, 0)
+	return protocol.CountFiles(dir)
 }
 
 // saveOtherFiles saves files that the program wrote under ArtifactsDir outside its declared outputs, such as at a path built into

@@ -2,8 +2,11 @@ package protocol
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"weft.dev/weft/internal/core/plan"
@@ -86,4 +89,18 @@ func Path(uri string) string {
 // Join adds names to a URI. Unlike path.Join, it keeps the two slashes after a scheme.
 func Join(uri string, names ...string) string {
 	return strings.Join(append([]string{strings.TrimRight(uri, "/")}, names...), "/")
+}
+
+// CountFiles counts the regular files beneath a folder, which need not exist.
+func CountFiles(dir string) (count int, _ error) {
+	err := filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			count++
+		}
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return count, err
 }

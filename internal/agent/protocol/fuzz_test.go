@@ -80,7 +80,7 @@ func FuzzPack(f *testing.F) {
 		in := protocol.Instruction{Directory: "s3://bucket/task", ID: "id", Outputs: fuzzedOutputs, InlineLimit: int(limit)}
 		artifact := protocol.Artifact{Name: "one", URI: "s3://" + uri, Metadata: map[string]plan.Value{"k": value}}
 		artifacts := map[string][]protocol.Artifact{"one": {artifact}, "many": slices.Repeat([]protocol.Artifact{artifact}, 2)}
-		packed, err := in.Pack(map[string]plan.Value{"p": value}, artifacts)
+		packed, err := in.Pack(map[string]plan.Value{"p": value}, artifacts, 0)
 		if err != nil {
 			return
 		}

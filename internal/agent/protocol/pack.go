@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"net/url"
 	"slices"
 
@@ -20,10 +21,10 @@ type Packed struct {
 }
 
 // Pack puts as many outputs in the result as the limit allows. Parameters come first, smallest first,
-// since conditions and loops need them in the controller; then URIs; then metadata.
-func (in Instruction) Pack(parameters map[string]plan.Value, artifacts map[string][]Artifact) (Packed, error) {
+// since conditions and loops need them in the controller; then URIs; then metadata. files counts those under Base so far.
+func (in Instruction) Pack(parameters map[string]plan.Value, artifacts map[string][]Artifact, files int) (Packed, error) {
 	p := packer{
-		envelope: envelope{Base: in.Base(), Parameters: map[string]plan.Value{}, Artifacts: map[string][]entry{}},
+		envelope: envelope{Base: in.Base(), Files: math.MaxInt32, Parameters: map[string]plan.Value{}, Artifacts: map[string][]entry{}},
 		limit:    cmp.Or(in.InlineLimit, DefaultInlineLimit),
 		spills:   map[string]plan.Value{},
 	}
@@ -63,6 +64,7 @@ func (in Instruction) Pack(parameters map[string]plan.Value, artifacts map[strin
 			}
 		}
 	}
+	p.Files = files + len(p.spills) // until now, it has kept room for any count
 	return Packed{Result: compact(p.envelope), Spills: p.spills, Linked: in.linked(p.spills)}, nil
 }
 

@@ -164,7 +164,7 @@ func TestNoOutputIsLostAtAnyLimit(t *testing.T) {
 	for _, limit := range []int{100, 300, 1500, 4000, 10_000, 100_000} {
 		t.Run(fmt.Sprint(limit), func(t *testing.T) {
 			in.InlineLimit = limit
-			packed, err := in.Pack(parameters, artifacts)
+			packed, err := in.Pack(parameters, artifacts, 0)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -194,7 +194,7 @@ func TestNoOutputIsLostAtAnyLimit(t *testing.T) {
 		})
 	}
 	in.InlineLimit = 20
-	if _, err := in.Pack(parameters, artifacts); err == nil {
+	if _, err := in.Pack(parameters, artifacts, 0); err == nil {
 		t.Error("a limit too small for the location was accepted")
 	}
 }

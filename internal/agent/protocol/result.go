@@ -26,7 +26,9 @@ func InlineLimitFor(containers int) int {
 // Result is a task's outputs. A parameter and an artifact may have the same name.
 type Result struct {
 	// Base is the attempt's own folder.
-	Base       string
+	Base string
+	// Files counts those that were stored under Base.
+	Files      int
 	Parameters map[string]plan.Value
 	// Artifacts are lists of Artifact values, or of one spill marker.
 	Artifacts map[string]plan.Value
@@ -37,6 +39,7 @@ type Result struct {
 type envelope struct {
 	Error      string                `json:"error,omitempty"`
 	Base       string                `json:"base,omitempty"`
+	Files      int                   `json:"files,omitempty"`
 	Parameters map[string]plan.Value `json:"parameters,omitempty"`
 	// Artifacts has null for a channel that was spilled whole. A missing entry means the same for an output that is a list. For
 	// any other output, it means that the artifact has its planned name and URI, and only its metadata was spilled.
@@ -67,7 +70,7 @@ func ParseResult(text string, declared Outputs) (Result, error) {
 	if e.containsMarker() {
 		return Result{}, fmt.Errorf("the result holds the key %q, which the launcher never writes there", spillKey)
 	}
-	result := Result{Base: e.Base, Parameters: map[string]plan.Value{}, Artifacts: map[string]plan.Value{}}
+	result := Result{Base: e.Base, Files: e.Files, Parameters: map[string]plan.Value{}, Artifacts: map[string]plan.Value{}}
 	for name := range declared.Parameters {
 		value, inline := e.Parameters[name]
 		if !inline {

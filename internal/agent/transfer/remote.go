@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"weft.dev/weft/internal/agent/artifactstore"
@@ -82,4 +83,14 @@ func (r remote) Upload(ctx context.Context, root *os.Root, name, url string) err
 // CheckUpload writes beside the URL or, if that ends in a slash, beneath it.
 func (r remote) CheckUpload(ctx context.Context, url string) error {
 	return r.checkWritable(ctx, url[:strings.LastIndex(url, "/")])
+}
+
+func (r remote) CountFiles(ctx context.Context, url string) (int, error) {
+	folder, err := parseLocation(url)
+	if err != nil {
+		return 0, err
+	}
+	objects, err := r.list(ctx, folder, folder.key+"/")
+	// Some servers list a folder as an object.
+	return len(slices.DeleteFunc(objects, func(o object) bool { return strings.HasSuffix(o.key, "/") })), err
 }

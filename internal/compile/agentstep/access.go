@@ -7,6 +7,7 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"weft.dev/weft/internal/agent/artifactstore"
 	"weft.dev/weft/internal/agent/data"
@@ -70,8 +71,8 @@ func WithFSGroup(podContext *corev1.PodSecurityContext, settings config.Settings
 	return podContext
 }
 
-// addTo gives a TaskRun the volumes, and returns the mounts for it.
-func (a Access) addTo(run *tektonv1.TaskRunSpec, settings config.Settings) []corev1.VolumeMount {
+// addTo gives a TaskRun the volumes, and one of Weft's steps the mounts and the right to write there.
+func (a Access) addTo(run *tektonv1.TaskRunSpec, step *tektonv1.Step, settings config.Settings) {
 	template, mounts := cmp.Or(run.PodTemplate.DeepCopy(), &pod.Template{}), slices.Clone(a.Mounts)
 	// The Task's own claims, with the name by which a step mounts each.
 	claims := map[string]string{}
@@ -93,13 +94,43 @@ func (a Access) addTo(run *tektonv1.TaskRunSpec, settings config.Settings) []cor
 			mounts[i].Name = claims[claim.ClaimName]
 			continue
 		// With an fsGroup, the kubelet would also change the owner of every file on the Task's own claims.
-		case claim != nil && len(claims) == 0:
+		case claim == nil || len(claims) > 0 || settings.FSGroup == 0:
+		// That Task runs as root, so the added step may too, and root owns a new volume.
+		case hasRootsSecret(run):
+			step.SecurityContext = cmp.Or(step.SecurityContext.DeepCopy(), &corev1.SecurityContext{})
+			step.SecurityContext.RunAsUser, step.SecurityContext.RunAsNonRoot = new(int64(0)), new(false)
+		default:
 			template.SecurityContext = WithFSGroup(template.SecurityContext, settings)
 			run.PodTemplate = template
 		}
 		run.TaskSpec.Volumes = append(run.TaskSpec.Volumes, volume)
 	}
-	return mounts
+	step.VolumeMounts = mounts
+}
+
+// hasRootsSecret reports whether a pod mounts a Secret that only root may read, as an SSH key must be. An fsGroup would
+// make that readable to the group, and ssh would refuse it.
+func hasRootsSecret(run *tektonv1.TaskRunSpec) bool {
+	template := cmp.Or(run.PodTemplate, &pod.Template{})
+	if security := template.SecurityContext; security != nil && (security.FSGroup != nil || ptr.Deref(security.RunAsNonRoot, false)) {
+		return false
+	}
+	volumes := slices.Concat[[]corev1.Volume](run.TaskSpec.Volumes, template.Volumes)
+	for _, binding := range run.Workspaces {
+		volumes = append(volumes, corev1.Volume{VolumeSource: corev1.VolumeSource{Secret: binding.Secret, Projected: binding.Projected}})
+	}
+	isPrivate := func(mode *int32) bool { return mode != nil && *mode&0o044 == 0 }
+	hasPrivate := func(items []corev1.KeyToPath) bool {
+		return slices.ContainsFunc(items, func(item corev1.KeyToPath) bool { return isPrivate(item.Mode) })
+	}
+	return slices.ContainsFunc(volumes, func(volume corev1.Volume) bool {
+		if projected := volume.Projected; projected != nil {
+			return slices.ContainsFunc(projected.Sources, func(source corev1.VolumeProjection) bool {
+				return source.Secret != nil && (isPrivate(projected.DefaultMode) || hasPrivate(source.Secret.Items))
+			})
+		}
+		return volume.Secret != nil && (isPrivate(volume.Secret.DefaultMode) || hasPrivate(volume.Secret.Items))
+	})
 }
 
 func workspaceVolume(name string) string { return "$(workspaces." + name + ".volume)" }

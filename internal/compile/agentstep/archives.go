@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"weft.dev/weft/internal/agent/archive"
 	"weft.dev/weft/internal/agent/argument"
 	"weft.dev/weft/internal/agent/data"
 	"weft.dev/weft/internal/compile"
@@ -25,37 +24,42 @@ var ArchivesLookup = compile.Lookup[Archives, ArchivesAnswer]{
 	Describe: func(Archives) string { return "the artifact store" },
 }
 
-// Archives are some archives, and how a pod reaches their store.
+// Archives are the stored outputs of a success, and how a pod reaches their store.
 type Archives struct {
-	Store          Store               `json:"store"`
-	References     []archive.Reference `json:"references"`
-	ServiceAccount string              `json:"serviceAccount,omitempty"`
-	PodTemplate    *pod.Template       `json:"podTemplate,omitempty"`
+	Store          Store         `json:"store"`
+	Wanted         []data.Stored `json:"wanted"`
+	ServiceAccount string        `json:"serviceAccount,omitempty"`
+	PodTemplate    *pod.Template `json:"podTemplate,omitempty"`
 	// Subject is the plan.Cache's, if the success is from the cache. The run is likely to ask next about others of that subject.
 	Subject string `json:"subject,omitempty"`
 }
 
 // ArchivesAnswer is empty if the store has them all.
 type ArchivesAnswer struct {
-	Missing archive.Reference `json:"missing,omitempty"`
+	Missing data.Stored `json:"missing,omitzero"`
 	// Unverified says why the store could not be asked.
 	Unverified string `json:"unverified,omitempty"`
 }
 
-// WhyGone says why the outputs of an earlier success are of no use, or returns "". request needs all but the store and the references.
+// WhyGone says why the outputs of an earlier success are of no use, or returns "". request needs all but Store and Wanted.
 func (t *Task) WhyGone(earlier plan.Outcome, request Archives, facts plan.Facts) string {
 	outputs := map[string]plan.Value{}
 	for _, output := range t.Outputs {
 		outputs[output.Name] = earlier.Results[output.Name]
 	}
-	request.Store, request.References = t.Store, archive.FindInResults(outputs)
-	if len(request.References) == 0 {
+	request.Store, request.Wanted = t.Store, data.StoredIn(outputs)
+	return request.WhyGone(facts)
+}
+
+// WhyGone says what the store no longer has, or returns "".
+func (a Archives) WhyGone(facts plan.Facts) string {
+	if len(a.Wanted) == 0 {
 		return ""
 	}
 	// An error means that there is no answer yet. The engine then asks, and calls this again.
-	switch answer, _ := ArchivesLookup.Decode(facts.Answer(ArchivesLookup.Request(request))); {
-	case answer.Missing != "":
-		return fmt.Sprintf("the artifact store no longer has its output %s", answer.Missing)
+	switch answer, _ := ArchivesLookup.Decode(facts.Answer(ArchivesLookup.Request(a))); {
+	case answer.Missing != data.Stored{}:
+		return fmt.Sprintf("the artifact store no longer has its %s", answer.Missing)
 	case answer.Unverified != "":
 		return "the artifact store could not be asked for its outputs: " + answer.Unverified
 	default:
@@ -68,7 +72,7 @@ const CheckTimeout = 2 * time.Minute
 
 // CheckTaskRun returns the TaskRun that looks for the archives. The controller has no credentials, and mounts no claim.
 func (a Archives) CheckTaskRun(source *compile.Source, name string) (*tektonv1.TaskRun, error) {
-	encoded, err := argument.Encode(data.Check{Store: a.Store.URL, Namespace: source.Namespace, References: a.References})
+	encoded, err := argument.Encode(data.Check{Store: a.Store.URL, Namespace: source.Namespace, Wanted: a.Wanted})
 	if err != nil {
 		return nil, err
 	}
@@ -81,8 +85,8 @@ func (a Archives) CheckTaskRun(source *compile.Source, name string) (*tektonv1.T
 	run.Spec.TaskSpec.Steps = []tektonv1.Step{{
 		Name: "weft-check", Image: access.Image, Command: []string{access.Program}, Args: append([]string{data.CommandCheck}, encoded...),
 		SecurityContext: Restricted(podContext, ptr.Deref(cmp.Or(podContext, &corev1.PodSecurityContext{}).RunAsUser, 1) != 0),
-		VolumeMounts:    access.addTo(&run.Spec, source.Settings),
 	}}
+	access.addTo(&run.Spec, &run.Spec.TaskSpec.Steps[0], source.Settings)
 	child, options := plan.Child{Build: func(plan.Attempt) (plan.Object, error) { return run, nil }}, children.Options{}
 	a.Store.Place(&child, &options)
 	_, err = children.Inherit(source, child, options).Build(plan.Attempt{})

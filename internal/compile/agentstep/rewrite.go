@@ -38,7 +38,8 @@ func (t *Task) rewrite(source *compile.Source, run *tektonv1.TaskRunSpec, inputs
 	bin, binMount := Scratch(binVolume, data.BinDir)
 	staging, stagingMount := Scratch(stagingVolume, data.StagingDir)
 	task.Volumes = append(task.Volumes, bin, staging)
-	own.VolumeMounts = append(access.addTo(run, source.Settings), stagingMount)
+	access.addTo(run, &own, source.Settings)
+	own.VolumeMounts = append(own.VolumeMounts, stagingMount)
 
 	last, err := withInstruction(task, own, data.OutputsStep, data.CommandOutputs, in)
 	if err != nil {

@@ -2,12 +2,15 @@ package agentstep
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"weft.dev/weft/internal/agent/artifactstore"
+	"weft.dev/weft/internal/agent/data"
+	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/runclaim"
@@ -24,13 +27,6 @@ const (
 var DefaultStoreLookup = compile.Lookup[string, string]{
 	Kind: "default artifact store", Name: compile.ObjectName, Offline: compile.None[string, string],
 	Describe: func(name string) string { return "the default artifact store, in ConfigMap " + name },
-}
-
-// DefaultPodTemplateLookup reads Tekton's default pod template. Tekton takes a field from it only if a TaskRun has none, and
-// a store on a claim sets the affinity and the securityContext.
-var DefaultPodTemplateLookup = compile.Lookup[string, pod.Template]{
-	Kind: "default pod template", Name: compile.ObjectName, Offline: compile.None[string, pod.Template],
-	Describe: func(string) string { return "Tekton's default pod template" },
 }
 
 // Store is where a run keeps its artifacts.
@@ -51,6 +47,12 @@ func (s Store) Claim() string {
 		return u.Host
 	}
 	return ""
+}
+
+// MayHave reports whether a check of this store can look for something.
+func (s Store) MayHave(stored data.Stored) bool {
+	u, _ := artifactstore.ParseURL(s.URL) // an invalid one has nothing
+	return stored.Folder == "" || u.OnClaim() && !protocol.IsRemote(stored.Folder) || strings.HasPrefix(stored.Folder, u.Scheme+"://"+u.Host+"/")
 }
 
 // Place adds the store's claim to what a child needs, and to what decides its pod's node.
@@ -77,9 +79,9 @@ func WithStore(source *compile.Source, written, resumeKey string, then func(Stor
 		if store.Claim() == "" || source.Inherited.HasTektonDefaults() {
 			return then(store)
 		}
-		return DefaultPodTemplateLookup.ReadOr("tekton", func() plan.Body { return then(store) }, func(defaults pod.Template) plan.Body {
+		return WithTektonDefaults(func(defaults TektonDefaults) plan.Body {
 			store := store
-			store.Defaults = defaults
+			store.Defaults = defaults.PodTemplate
 			return then(store)
 		})
 	})

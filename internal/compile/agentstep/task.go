@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/agent/archive"
 	"weft.dev/weft/internal/agent/data"
@@ -19,8 +21,10 @@ import (
 
 // Task is what one task passes, with every reference replaced.
 type Task struct {
-	Store   Store
-	Inputs  []data.Input
+	Store  Store
+	Inputs []data.Input
+	// Targets are where those of the inputs go that a bound volume gets.
+	Targets []data.Target `json:"-"`
 	Outputs []data.Output
 	// LargeResults names results of the Task, or of Stdout.
 	LargeResults []string
@@ -50,6 +54,20 @@ func (t *Task) URLs() (read, written []string) {
 	return read, written
 }
 
+func (t *Task) unpacks() bool { return len(t.Inputs)+len(t.Targets) > 0 }
+
+func (t *Task) unpacksInto(workspace string) bool {
+	return slices.ContainsFunc(t.Inputs, func(input data.Input) bool { return input.Workspace == workspace }) ||
+		slices.ContainsFunc(t.Targets, func(target data.Target) bool { return target.Workspace == workspace })
+}
+
+func (t *Task) sendsResults() bool {
+	return len(t.LargeResults) > 0 || slices.ContainsFunc(t.Outputs, func(output data.Output) bool { return output.Split })
+}
+
+// UsesLink reports whether a step of the task waits for the controller.
+func (t *Task) UsesLink() bool { return t.sendsResults() || t.inputsOverLink() }
+
 func (t *Task) storesAfterFailure() bool {
 	return slices.ContainsFunc(t.Outputs, func(output data.Output) bool { return output.Always })
 }
@@ -72,13 +90,16 @@ func (t *Task) inputsOverLink() bool {
 	return size > mostInline
 }
 
+// linkGrace is how long a step may wait for a controller that is down, beyond its task's timeout.
+const linkGrace = time.Hour
+
 // Add returns a child whose TaskRun has the agent's steps. Call it after children.Inherit, whose computeResources it shares out.
 func (t *Task) Add(source *compile.Source, child plan.Child) plan.Child {
 	// No link reaches another cluster, so there the inputs must fit in the TaskRun.
 	overLink := child.Kind != children.ManifestWork && t.inputsOverLink()
-	child.Link = plan.Link{
-		Program: t.access(source).Program,
-		Results: len(t.LargeResults) > 0 || slices.ContainsFunc(t.Outputs, func(output data.Output) bool { return output.Split }),
+	child.Link = plan.Link{Program: t.access(source).Program, Results: t.sendsResults()}
+	if overLink || child.Link.Results {
+		child.Link.Grace = linkGrace
 	}
 	if overLink {
 		child.Link.Inputs = func() []byte {
@@ -96,7 +117,11 @@ func (t *Task) Add(source *compile.Source, child plan.Child) plan.Child {
 		if sent, remote := object.(*children.Remote); remote {
 			inner = sent.Object
 		}
-		return object, t.rewrite(source, &inner.(*tektonv1.TaskRun).Spec, overLink)
+		run := &inner.(*tektonv1.TaskRun).Spec
+		if timeout := compile.Duration(run.Timeout); timeout > 0 {
+			run.Timeout = &metav1.Duration{Duration: timeout + child.Link.Grace}
+		}
+		return object, t.rewrite(source, run, overLink)
 	}
 	return child
 }
@@ -104,7 +129,7 @@ func (t *Task) Add(source *compile.Source, child plan.Child) plan.Child {
 func (t *Task) instruction(source *compile.Source) data.Instruction {
 	settings := source.Settings
 	return data.Instruction{
-		Store: t.Store.URL, Namespace: source.Namespace, Outputs: t.Outputs, MaxValueBytes: settings.MaxValueBytes,
+		Store: t.Store.URL, Namespace: source.Namespace, Outputs: t.Outputs, Targets: t.Targets, MaxValueBytes: settings.MaxValueBytes,
 		Limits: archive.Limits{Bytes: int64(settings.MaxArtifactBytes), Files: settings.MaxArtifactFiles},
 	}
 }
@@ -123,6 +148,12 @@ func (t *Task) Described(child plan.Child, keyed bool) plan.Child {
 		for workspace, inputs := range byWorkspace {
 			described.Parts["an input of workspace "+workspace] = fingerprint.Hash(inputs)
 			described.Written = append(described.Written, workspace)
+		}
+		for _, target := range t.Targets {
+			if target.Replace {
+				described.Parts[fmt.Sprintf("replace at %.253q of workspace %s", target.Path, target.Workspace)] = "true"
+				described.Written = append(described.Written, target.Workspace)
+			}
 		}
 		if len(t.Outputs)+len(t.Stdout) > 0 {
 			described.Parts["the outputs"] = fingerprint.Hash(Task{Outputs: t.Outputs, Stdout: t.Stdout})

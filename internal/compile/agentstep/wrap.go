@@ -50,10 +50,10 @@ func (t *Task) wrapSteps(run *tektonv1.TaskRunSpec, own tektonv1.Step) ([]tekton
 	if !canCarry(task, steps[len(steps)-1]) {
 		steps, jobs = append(steps, standIn(packStep, slices.Backward(task.Steps), own)), append(jobs, data.Step{Name: packStep, Added: true})
 	}
-	if len(t.Inputs) > 0 && !canCarry(task, steps[0]) {
+	if t.unpacks() && !canCarry(task, steps[0]) {
 		steps, jobs = slices.Insert(steps, 0, standIn(unpackStep, slices.All(task.Steps), own)), slices.Insert(jobs, 0, data.Step{Name: unpackStep, Added: true})
 	}
-	jobs[0].Unpack, jobs[len(jobs)-1].Pack = len(t.Inputs) > 0, true
+	jobs[0].Unpack, jobs[len(jobs)-1].Pack = t.unpacks(), true
 	for i := range steps {
 		step, job := &steps[i], &jobs[i]
 		// Tekton itself must skip the step after weft-unpack, since that may be one that the agent cannot run.
@@ -139,7 +139,7 @@ func wrap(task *tektonv1.TaskSpec, step *tektonv1.Step, job *data.Step, index in
 // mountWorkspaces gives the agent its own mounts, since the Task may declare a workspace read-only, or keep it from this step.
 func (t *Task) mountWorkspaces(run *tektonv1.TaskRunSpec, step *tektonv1.Step, job data.Step) {
 	for _, binding := range run.Workspaces {
-		unpacks := job.Unpack && slices.ContainsFunc(t.Inputs, func(input data.Input) bool { return input.Workspace == binding.Name })
+		unpacks := job.Unpack && t.unpacksInto(binding.Name)
 		packs := job.Pack && slices.ContainsFunc(t.Outputs, func(output data.Output) bool { return output.Workspace == binding.Name })
 		if unpacks || packs {
 			step.VolumeMounts = append(step.VolumeMounts, corev1.VolumeMount{

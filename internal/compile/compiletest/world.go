@@ -145,7 +145,7 @@ func (w World) source(tb testing.TB) *compile.Source {
 
 func (w World) answer(tb testing.TB, request plan.Request, age time.Duration) engine.Event {
 	tb.Helper()
-	for _, lookup := range []compile.Declaration{compile.ClaimLookup, compile.ParentLookup, compile.ConfigMapDigestLookup, compile.ImageDigestLookup, agentstep.DefaultStoreLookup, agentstep.DefaultPodTemplateLookup} {
+	for _, lookup := range []compile.Declaration{compile.ClaimLookup, compile.ParentLookup, compile.ConfigMapDigestLookup, compile.ImageDigestLookup, agentstep.DefaultStoreLookup, agentstep.TektonDefaultsLookup} {
 		if lookup.RequestKind() == request.Kind {
 			return engine.Answered{Request: request, Answer: lookup.OfflineAnswer(request)}
 		}

@@ -70,6 +70,10 @@ func (d dataFields) evaluate() (*agentstep.Task, error) {
 		if err != nil {
 			return nil, fmt.Errorf("inputs[%d].%w", i, err)
 		}
+		if written.Value == nil {
+			at, _ := d.path(written.Path) // input has read it
+			passed.Targets = append(passed.Targets, data.Target{Workspace: written.Workspace, Path: at, Replace: written.Replace, First: len(passed.Inputs), Count: len(inputs)})
+		}
 		passed.Inputs, room = append(passed.Inputs, inputs...), room-size
 	}
 	for i := range passed.Outputs {
@@ -194,6 +198,20 @@ func (e *evaluator) withData(in inputs, then func(inputs) plan.Body) plan.Body {
 			in.workspaces = append(in.workspaces, children.Workspace{WorkspaceBinding: tektonv1.WorkspaceBinding{Name: name, EmptyDir: &corev1.EmptyDirVolumeSource{}}})
 		}
 	}
+	in.data.Targets = slices.DeleteFunc(in.data.Targets, func(target data.Target) bool {
+		return slices.ContainsFunc(in.workspaces, func(w children.Workspace) bool { return w.Name == target.Workspace && w.EmptyDir != nil })
+	})
+	if in.timeout != nil || in.isRemote() || !in.data.UsesLink() {
+		return e.withStore(in, then)
+	}
+	return agentstep.WithTektonDefaults(func(defaults agentstep.TektonDefaults) plan.Body {
+		in := in
+		in.timeout = defaults.Timeout
+		return e.withStore(in, then)
+	})
+}
+
+func (e *evaluator) withStore(in inputs, then func(inputs) plan.Body) plan.Body {
 	if !in.data.NeedsStore() {
 		return then(in)
 	}

@@ -57,7 +57,7 @@ func Results(root *ir.Component, outcome plan.Outcome) plan.Outcome {
 			value = urisOf(value, artifact.IsList)
 		}
 		if stored := protocol.SpilledURIs(value); len(stored) > 0 {
-			notes = append(notes, fmt.Sprintf("output %q is too large for a result, and is stored at %s", name, stored[0]))
+			notes = append(notes, fmt.Sprintf("output %q is too large for a result, and is stored at %s; a larger max-value-bytes would return it", name, stored[0]))
 			continue
 		}
 		outcome.Results[name] = plan.Text(kfpvalue.Text(value))

@@ -22,7 +22,6 @@ import (
 	"knative.dev/pkg/apis"
 	"knative.dev/pkg/kmeta"
 
-	"weft.dev/weft/internal/agent/archive"
 	"weft.dev/weft/internal/agent/data"
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/agentstep"
@@ -42,8 +41,8 @@ const (
 type Checker struct {
 	Source *compile.Source
 	Tekton versioned.Interface
-	// Likely returns the archives of a store that the run may yet reuse, the likeliest first.
-	Likely func(store, subject string) []archive.Reference
+	// Likely returns the outputs in a store that the run may yet reuse, the likeliest first.
+	Likely func(store, subject string) []data.Stored
 
 	stores map[storeKey]*knowledge
 }
@@ -54,7 +53,7 @@ type storeKey struct{ url, serviceAccount string }
 // knowledge is what the checks of one store have shown since some time.
 type knowledge struct {
 	since   time.Time
-	present map[archive.Reference]bool
+	present map[data.Stored]bool
 	failure string
 	running *check
 }
@@ -62,25 +61,25 @@ type knowledge struct {
 type check struct {
 	name          string
 	began, polled time.Time
-	references    []archive.Reference
+	wanted        []data.Stored
 }
 
 // Answer returns the JSON of an agentstep.ArchivesAnswer, or a resolve.NotYetError.
-func (c *Checker) Answer(ctx context.Context, stored plan.Request, now time.Time) ([]byte, error) {
-	request, err := agentstep.ArchivesLookup.Name.Parse(stored.Name)
+func (c *Checker) Answer(ctx context.Context, asked plan.Request, now time.Time) ([]byte, error) {
+	request, err := agentstep.ArchivesLookup.Name.Parse(asked.Name)
 	if err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
 	known := c.knowledgeOf(request, now)
-	if _, settled := known.answer(request.References); !settled && known.running != nil {
+	if _, settled := known.answer(request.Wanted); !settled && known.running != nil {
 		if err := c.poll(ctx, known, now); err != nil {
 			return nil, err
 		}
 	}
-	if _, settled := known.answer(request.References); !settled && known.running == nil {
+	if _, settled := known.answer(request.Wanted); !settled && known.running == nil {
 		c.start(ctx, known, request, now)
 	}
-	if answer, settled := known.answer(request.References); settled {
+	if answer, settled := known.answer(request.Wanted); settled {
 		return json.Marshal(answer)
 	}
 	return nil, &resolve.NotYetError{Note: "waiting for TaskRun " + known.running.name + " to look for reusable outputs in the artifact store"}
@@ -92,18 +91,18 @@ func (c *Checker) knowledgeOf(request agentstep.Archives, now time.Time) *knowle
 		c.stores = map[storeKey]*knowledge{}
 	}
 	if known := c.stores[key]; known == nil || known.running == nil && now.Sub(known.since) > validFor {
-		c.stores[key] = &knowledge{since: now, present: map[archive.Reference]bool{}}
+		c.stores[key] = &knowledge{since: now, present: map[data.Stored]bool{}}
 	}
 	return c.stores[key]
 }
 
-func (k *knowledge) answer(references []archive.Reference) (answer agentstep.ArchivesAnswer, settled bool) {
-	for _, reference := range references {
-		switch present, checked := k.present[reference]; {
+func (k *knowledge) answer(wanted []data.Stored) (answer agentstep.ArchivesAnswer, settled bool) {
+	for _, stored := range wanted {
+		switch present, checked := k.present[stored]; {
 		case !checked:
 			return agentstep.ArchivesAnswer{Unverified: k.failure}, k.failure != ""
 		case !present:
-			return agentstep.ArchivesAnswer{Missing: reference}, true
+			return agentstep.ArchivesAnswer{Missing: stored}, true
 		}
 	}
 	return answer, true
@@ -111,13 +110,13 @@ func (k *knowledge) answer(references []archive.Reference) (answer agentstep.Arc
 
 // start creates a check's TaskRun. Any error, even of a full quota, only makes the work run again.
 func (c *Checker) start(ctx context.Context, known *knowledge, request agentstep.Archives, now time.Time) {
-	running, listed := &check{name: kmeta.ChildName(c.Source.Name, "-check-"+strings.ToLower(rand.Text()[:8])), began: now}, map[archive.Reference]bool{}
-	for _, reference := range slices.Concat(request.References, c.Likely(request.Store.URL, request.Subject)) {
-		if _, checked := known.present[reference]; !checked && !listed[reference] && len(running.references) < perCheck {
-			running.references, listed[reference] = append(running.references, reference), true
+	running, listed := &check{name: kmeta.ChildName(c.Source.Name, "-check-"+strings.ToLower(rand.Text()[:8])), began: now}, map[data.Stored]bool{}
+	for _, stored := range slices.Concat(request.Wanted, c.Likely(request.Store.URL, request.Subject)) {
+		if _, checked := known.present[stored]; !checked && !listed[stored] && request.Store.MayHave(stored) && len(running.wanted) < perCheck {
+			running.wanted, listed[stored] = append(running.wanted, stored), true
 		}
 	}
-	request.References = running.references
+	request.Wanted = running.wanted
 	run, err := request.CheckTaskRun(c.Source, running.name)
 	if err == nil {
 		_, err = c.Tekton.TektonV1().TaskRuns(c.Source.Namespace).Create(ctx, run, metav1.CreateOptions{})
@@ -173,7 +172,7 @@ func (k *knowledge) read(run *tektonv1.TaskRun) {
 		k.fail(cmp.Or(results[data.ErrorResult], run.Status.GetCondition(apis.ConditionSucceeded).Message, "its TaskRun gave no result"))
 		return
 	}
-	for i, reference := range k.running.references {
-		k.present[reference] = bits.Bit(i) == 1
+	for i, stored := range k.running.wanted {
+		k.present[stored] = bits.Bit(i) == 1
 	}
 }

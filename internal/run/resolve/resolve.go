@@ -100,7 +100,7 @@ func Shared() Handlers {
 		Handle(compile.ConfigMapDigestLookup, readConfigMapDigest),
 		Handle(runclaim.TakeoverLookup, takeOver),
 		Handle(agentstep.DefaultStoreLookup, readDefaultStore),
-		Handle(agentstep.DefaultPodTemplateLookup, readDefaultPodTemplate),
+		Handle(agentstep.TektonDefaultsLookup, readTektonDefaults),
 		Handle(agentstep.ArchivesLookup, assumeArchives),
 	).With(DefinitionHandlers(compile.KindTask, tasks)...).With(DefinitionHandlers(compile.KindStepAction, stepActions)...)
 }

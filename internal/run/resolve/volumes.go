@@ -5,19 +5,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
-	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/kube"
 )
 
 // readAccessModes adds to the source the access modes of the PersistentVolumeClaims that the run names.
@@ -45,41 +39,9 @@ func (r Resolver) readDefaultAffinity(ctx context.Context, source *compile.Sourc
 	if !r.mayMountClaims(source) || source.Inherited.HasTektonDefaults() || source.Inherited.DefaultAffinity != nil {
 		return nil
 	}
-	defaults, err := r.defaultPodTemplate(ctx, source.Namespace, source.Spec.ServiceAccountName)
-	source.Inherited.DefaultAffinity = defaults.Affinity
+	defaults, err := r.tektonDefaults(ctx, source.Namespace, source.Spec.ServiceAccountName)
+	source.Inherited.DefaultAffinity = defaults.PodTemplate.Affinity
 	return err
-}
-
-func readDefaultPodTemplate(ctx context.Context, call Call, _ string) (pod.Template, error) {
-	defaults, err := call.defaultPodTemplate(ctx, call.Run.Namespace, call.Run.Spec.ServiceAccountName)
-	return pod.Template{Affinity: defaults.Affinity, SecurityContext: defaults.SecurityContext}, err
-}
-
-// defaultPodTemplate creates a TaskRun as a dry run and reads what the webhook fills in, since Weft may not read Tekton's settings.
-func (r Resolver) defaultPodTemplate(ctx context.Context, namespace, serviceAccount string) (none pod.Template, _ error) {
-	run := tektonv1.TaskRun{
-		TypeMeta:   metav1.TypeMeta{APIVersion: tektonv1.SchemeGroupVersion.String(), Kind: children.TaskRun},
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "weft-defaults-"},
-		Spec:       tektonv1.TaskRunSpec{TaskRef: &tektonv1.TaskRef{Name: "none"}, ServiceAccountName: serviceAccount},
-	}
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&run)
-	if err != nil {
-		return none, fmt.Errorf("encoding a TaskRun: %w", err)
-	}
-	defaulted, err := r.Dynamic.Resource(tektonv1.SchemeGroupVersion.WithResource("taskruns")).Namespace(namespace).
-		Create(ctx, &unstructured.Unstructured{Object: fields}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	if err == nil {
-		err = runtime.DefaultUnstructuredConverter.FromUnstructured(defaulted.Object, &run)
-	}
-	switch {
-	case apierrors.IsForbidden(err) && !kube.IsMissingPermission(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err):
-		return none, nil // a policy or a full quota, which must not keep the run from starting
-	case err != nil:
-		return none, fmt.Errorf("reading Tekton's default pod template: %w", err)
-	case run.Spec.PodTemplate != nil:
-		return *run.Spec.PodTemplate, nil
-	}
-	return none, nil
 }
 
 func (r Resolver) mayMountClaims(source *compile.Source) bool {

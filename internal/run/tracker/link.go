@@ -29,6 +29,8 @@ const (
 type LinkState struct {
 	// Inputs and Results say which of the two added steps may wait for the controller.
 	Inputs, Results bool
+	// Grace is that of plan.Link.
+	Grace time.Duration
 	// Unstored is the digest of the results that the engine has been sent. It becomes Stored once the journal has them,
 	// and only then may the step be released.
 	Unstored, Stored string
@@ -36,9 +38,19 @@ type LinkState struct {
 	FailingSince time.Time
 }
 
-func (s State) needsDial() bool {
+func (s State) atLinkedStep() bool {
 	step := s.Seen.AgentStep()
-	return s.Link.Unstored == "" && (step == data.InputsStep && s.Link.Inputs || step == data.OutputsStep && s.Link.Results)
+	return step == data.InputsStep && s.Link.Inputs || step == data.OutputsStep && s.Link.Results
+}
+
+func (s State) needsDial() bool { return s.Link.Unstored == "" && s.atLinkedStep() }
+
+// workEndsAt returns when the Task's own steps time out, if Tekton was given a longer timeout. Zero means never.
+func (s State) workEndsAt() time.Time {
+	if s.Link.Grace == 0 || s.Seen.Timeout == 0 || s.Seen.Started.IsZero() || s.atLinkedStep() {
+		return time.Time{}
+	}
+	return s.TimeoutFrom.Add(s.Seen.Timeout - s.Link.Grace)
 }
 
 func (s State) container() child.Container {

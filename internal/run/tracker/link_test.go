@@ -2,6 +2,7 @@ package tracker
 
 import (
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -62,6 +63,27 @@ func TestTheLinkAndTheLogs(t *testing.T) {
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+// Tekton's timeout is a minute here, of which 50 seconds are for the link.
+func TestTheWaitForTheControllerDoesNotTimeATaskOut(t *testing.T) {
+	at := func(name string) Event { return live(limited, atStep(name)) }
+	for name, test := range map[string]struct {
+		steps    []step
+		timedOut bool
+	}{
+		"work that is in time":        {steps(do(at("work")), wait(9*time.Second), do(at("work"))), false},
+		"work that is late":           {steps(do(at("work")), wait(10*time.Second), do(at("work"))), true},
+		"results that wait":           {steps(do(at("work")), wait(30*time.Second), do(at(data.OutputsStep))), false},
+		"results that wait too long":  {steps(do(at("work")), wait(70*time.Second), do(at(data.OutputsStep))), true},
+		"work after inputs that wait": {steps(do(at(data.InputsStep)), wait(30*time.Second), do(at("work")), wait(9*time.Second), do(at("work"))), false},
+		"which is then late":          {steps(do(at(data.InputsStep)), wait(30*time.Second), do(at("work")), wait(10*time.Second), do(at("work"))), true},
+	} {
+		state := State{Kind: children.TaskRun, Name: "load", Since: epoch, TimeoutFrom: epoch, Link: LinkState{Inputs: true, Results: true, Grace: 50 * time.Second}}
+		if _, _, heard := play(state, test.steps); slices.Contains(heard, "stop TimedOut") != test.timedOut {
+			t.Errorf("%s: the engine heard %q", name, heard)
+		}
 	}
 }
 

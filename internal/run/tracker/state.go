@@ -194,7 +194,7 @@ func (s State) callOfPhase(env Env) (Call, time.Time) {
 
 // callWhileRunning returns the first that is due of a look at the timeout, a read of the logs ahead of that, and a dial.
 func (s State) callWhileRunning(env Env) (Call, time.Time) {
-	call, due := getAt(s.overdueAt(env))
+	call, due := getAt(earliest(s.overdueAt(env), s.workEndsAt()))
 	if at := s.logsAt(env); !at.IsZero() && (call == NoCall || at.Before(due)) {
 		call, due = ReadLogs, at
 	}

@@ -76,6 +76,9 @@ func (e Observed) apply(t *transition) {
 	seen.Instance = cmp.Or(seen.Instance, t.Seen.Instance)
 	if seen.AgentStep() != t.Seen.AgentStep() && t.Phase == Running {
 		t.Link.FailingSince, t.Backoff, t.Waiting = time.Time{}, backoff.Backoff{}, ""
+		if t.atLinkedStep() {
+			t.TimeoutFrom = t.Now // the wait for the controller does not count
+		}
 	}
 	t.Seen = seen
 
@@ -132,16 +135,19 @@ func (t *transition) checkDeadlines() {
 	switch {
 	case t.Phase == Cancelled && t.passed(t.unresponsiveAt(t.Env)):
 		t.delete(t.unresponsiveOutcome())
+	case t.Phase == Running && t.passed(t.workEndsAt()):
+		t.timeOut(fmt.Sprintf("timed out after %s", t.Seen.Timeout-t.Link.Grace))
 	case t.Phase != Running || !t.passed(t.overdueAt(t.Env)):
 	case t.Seen.Failing.State != "":
 		t.delete(t.Seen.Failing)
 	default:
-		// The engine journals the cause, and then cancels the child.
-		t.report = append(t.report, engine.StopChild{Child: t.Name, Stop: plan.Stop{
-			Mode: plan.Cancel, State: plan.Failed, Reason: plan.ReasonTimedOut,
-			Message: fmt.Sprintf("timed out after %s, and Tekton did not end %s; see its events", t.Seen.Timeout, t.subject()),
-		}})
+		t.timeOut(fmt.Sprintf("timed out after %s, and Tekton did not end %s; see its events", t.Seen.Timeout, t.subject()))
 	}
+}
+
+// timeOut has the engine journal the cause, and then cancel the child.
+func (t *transition) timeOut(message string) {
+	t.report = append(t.report, engine.StopChild{Child: t.Name, Stop: plan.Stop{Mode: plan.Cancel, State: plan.Failed, Reason: plan.ReasonTimedOut, Message: message}})
 }
 
 // NotCached says that the informer lacks the child. A watch can miss one that was deleted while it was down, or relabelled.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"weft.dev/weft/internal/agent/data"
 	"weft.dev/weft/internal/agent/kfpvalue"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/agent/workspacedir"
@@ -39,6 +40,9 @@ func Outputs(component *ir.Component, ended plan.Outcome) plan.Outcome {
 		markExternalArtifacts(outputs)
 		ended.Results = outputs.Parameters
 		maps.Copy(ended.Results, outputs.Artifacts)
+		if outputs.Files > 0 {
+			ended.Results[data.FolderResult] = data.FolderValue(outputs.Base, outputs.Files)
+		}
 	}
 	for _, name := range slices.Concat(slices.Sorted(maps.Keys(component.Outputs.Parameters)), slices.Sorted(maps.Keys(component.Outputs.Artifacts))) {
 		if _, given := ended.Results[name]; !given {

@@ -8,7 +8,9 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"weft.dev/weft/internal/agent/data"
 	"weft.dev/weft/internal/agent/protocol"
+	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/core/plan"
@@ -25,12 +27,6 @@ func (j Job) reusable(b *podBuilder, volumes storage, child plan.Child) plan.Bod
 		body.Never = plan.CleanupAlwaysRuns
 	} else if j.reimports() {
 		body.Never = "it has reimport"
-	}
-	body.Reject = func(earlier plan.Outcome, _ plan.Facts) string {
-		if why := j.rejectForeignSpill(earlier); why != "" && !volumes.hasArtifacts {
-			return why
-		}
-		return j.rejectUnreadable(earlier)
 	}
 	if j.Caching.Enabled && j.Executor.Container != nil && !volumes.runScoped && !cleanup {
 		body.Cache = &plan.Cache{TTL: cacheTTL, Subject: j.Pipeline, Key: j.Pipeline, ExplicitKey: j.Caching.Key != ""}
@@ -58,9 +54,39 @@ func (j Job) reusable(b *podBuilder, volumes storage, child plan.Child) plan.Bod
 	}}
 	return fingerprint.OfferWithModes(j.claimOwner(), keyChild, claims, func(modes children.AccessModes) plan.Reusable {
 		body := body
+		body.Reject = func(earlier plan.Outcome, facts plan.Facts) string {
+			if why := j.rejectForeignSpill(earlier); why != "" && !volumes.hasArtifacts {
+				return why
+			}
+			if why := j.rejectUnreadable(earlier); why != "" {
+				return why
+			}
+			return j.rejectIfFilesGone(earlier, modes, facts)
+		}
 		body.Then = children.Inherit(j.Source, child, children.Options{AccessModes: modes, FromContainer: true, InFinally: j.Cleanup})
 		return body
 	})
+}
+
+// rejectIfFilesGone returns why an earlier success cannot be reused, if some of its files have since been deleted. A later
+// task would take that for an artifact with no file.
+func (j Job) rejectIfFilesGone(earlier plan.Outcome, modes children.AccessModes, facts plan.Facts) string {
+	if _, stored := earlier.Results[data.FolderResult]; !stored {
+		return ""
+	}
+	request := agentstep.Archives{
+		Store: agentstep.Store{URL: j.storeURL()}, Wanted: data.StoredIn(earlier.Results),
+		ServiceAccount: j.Source.Spec.ServiceAccountName, PodTemplate: j.Source.PodTemplate, Subject: j.Pipeline,
+	}
+	switch _, bound := j.boundArtifacts(); {
+	case protocol.IsRemote(request.Wanted[0].Folder) && !request.Store.MayHave(request.Wanted[0]):
+		request.Store.URL = request.Wanted[0].Folder // the root has changed since
+	case j.Root == "" && (!bound || request.Store.Claim() == ""):
+		return "" // nothing deletes from the run's own volume
+	default:
+		request.Store.AccessModes = modes[request.Store.Claim()]
+	}
+	return request.WhyGone(facts)
 }
 
 // authoredPod returns the pod as its author specified it. It omits the launcher, and the artifacts' volume, on which each attempt
