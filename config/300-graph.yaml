@@ -281,11 +281,6 @@ spec:
                             description: Path is where the file or folder goes, inside
                               the workspace. The default is the workspace itself.
                             type: string
-                          replace:
-                            description: Replace first deletes all that is at path,
-                              on a bound volume. Otherwise the task fails if a folder
-                              would be mixed with other files.
-                            type: boolean
                           url:
                             description: URL is an object or a folder in a bucket,
                               or a file on a web server. Only its path may contain
@@ -1066,11 +1061,6 @@ spec:
                             description: Path is where the file or folder goes, inside
                               the workspace. The default is the workspace itself.
                             type: string
-                          replace:
-                            description: Replace first deletes all that is at path,
-                              on a bound volume. Otherwise the task fails if a folder
-                              would be mixed with other files.
-                            type: boolean
                           url:
                             description: URL is an object or a folder in a bucket,
                               or a file on a web server. Only its path may contain

@@ -167,7 +167,7 @@ func TestAnInputOnAClaimIsNotMixedWithAnOlderOne(t *testing.T) {
 	ns := setUp(t)
 	ns.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: work}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 16Mi}}}}`)
 	use := func(name, after, input string) string {
-		return fmt.Sprintf("\n  - {name: %s, runAfter: [%s], join: done, workspaces: [{name: data}], inputs: [{workspace: data, path: src, %s}], stdout: [{name: out}], %s}",
+		return fmt.Sprintf("\n  - {name: %s, runAfter: [%s], workspaces: [{name: data}], inputs: [{workspace: data, path: src, %s}], stdout: [{name: out}], %s}",
 			name, after, input, shell("ls src | xargs"))
 	}
 	ns.Apply(graph("main", `
@@ -177,11 +177,11 @@ tasks:
     outputs: [{name: v1, workspace: out, path: v1}, {name: v2, workspace: out, path: v2}]
     taskSpec: {workspaces: [{name: out}], steps: [{image: busybox, script: "cd $(workspaces.out.path); mkdir v1 v2; touch v1/a v1/b v2/a"}]}`+
 		use("first", "clone", "from: $(tasks.clone.results.v1)")+
-		use("mixed", "first", "from: $(tasks.clone.results.v2)")+
-		use("replaced", "mixed", "from: $(tasks.clone.results.v2), replace: true")))
+		use("again", "first", "from: $(tasks.clone.results.v1)")+
+		use("mixed", "again", "from: $(tasks.clone.results.v2)")))
 	run := ns.FinishedCustomRun(startRun(ns, "run", "", "workspaces: [{name: data, persistentVolumeClaim: {claimName: work}}]"))
 	expectFailure(t, &run.Status, "Failed", `input src of workspace data: its volume has other files there, such as "src/a"`)
-	expectEqual(t, "the files", resultOf(ns.Children(run.Name)["replaced"][0], "out"), "a")
+	expectEqual(t, "the files", resultOf(ns.Children(run.Name)["again"][0], "out"), "a b")
 }
 
 // With an fsGroup, the key would be readable to the group, and ssh would refuse it.

@@ -102,7 +102,6 @@ type Input struct {
 type Target struct {
 	Workspace string `json:"workspace"`
 	Path      string `json:"path,omitempty"`
-	Replace   bool   `json:"replace,omitempty"`
 	// It stands for Count of Instruction.Inputs, from First. A list gives any number.
 	First int `json:"first,omitempty"`
 	Count int `json:"count,omitempty"`

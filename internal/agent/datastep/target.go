@@ -2,6 +2,7 @@ package datastep
 
 import (
 	"bytes"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -33,8 +34,8 @@ func (p Pod) prepareTargets(in data.Instruction) error {
 			return fmt.Errorf("%s: %w", place, err)
 		}
 	}
-	// Check every folder before any is emptied.
-	for _, act := range []func(*targetFolder, *os.Root) error{(*targetFolder).check, (*targetFolder).claim} {
+	// The task's own folders may contain each other, so none is noted until the older notes are gone.
+	for _, act := range []func(*targetFolder, *os.Root) error{(*targetFolder).check, (*targetFolder).dropOtherNotes, (*targetFolder).writeNote} {
 		for _, folder := range folders {
 			workspace, err := os.OpenRoot(p.path(data.WorkspacesDir, folder.place.Workspace))
 			if err == nil {
@@ -50,14 +51,12 @@ func (p Pod) prepareTargets(in data.Instruction) error {
 
 // targetFolder is a path of a workspace, and the inputs that are to be all that it has.
 type targetFolder struct {
-	place   data.Input
-	replace bool
+	place data.Input
 	// content lists the inputs' paths and digests. It is empty if they are single files, which only replace their like.
 	content strings.Builder
 }
 
 func (p Pod) addTarget(folder *targetFolder, target data.Target, inputs []data.Input) error {
-	folder.replace = folder.replace || target.Replace
 	if target.Count == 0 {
 		fmt.Fprintln(&folder.content, "nothing")
 	}
@@ -78,43 +77,67 @@ func (p Pod) addTarget(folder *targetFolder, target data.Target, inputs []data.I
 	return nil
 }
 
-func (f *targetFolder) note() (name string, digest []byte) {
-	return path.Join(archive.InputsFolder, fmt.Sprintf("%x", sha256.Sum256([]byte(f.place.Path)))), fmt.Appendf(nil, "%x\n", sha256.Sum256([]byte(f.content.String())))
+// note is a digest of the inputs, and then the path.
+func (f *targetFolder) note() (name string, text []byte) {
+	name = path.Join(archive.InputsFolder, fmt.Sprintf("%x", sha256.Sum256([]byte(f.place.Path))))
+	return name, fmt.Appendf(nil, "%x %s", sha256.Sum256([]byte(f.content.String())), f.place.Path)
+}
+
+func (f *targetFolder) isNoted(workspace *os.Root) bool {
+	name, text := f.note()
+	noted, _ := workspace.ReadFile(name) // there may be none
+	return bytes.Equal(noted, text)
 }
 
 func (f *targetFolder) check(workspace *os.Root) error {
-	if f.replace || f.content.Len() == 0 {
+	if f.content.Len() == 0 {
 		return nil
 	}
 	// Read the note last: a task beside this one writes it before it unpacks the same input.
 	old, err := firstFile(workspace, f.place.Path)
-	name, digest := f.note()
-	if noted, _ := workspace.ReadFile(name); old == "" || bytes.Equal(noted, digest) {
+	if old == "" || f.isNoted(workspace) {
 		return err
 	}
-	return fmt.Errorf("its volume has other files there, such as %.200q; set replace: true to delete them, "+
-		"give the input a path or a subPath of its own, or leave the workspace unbound", old)
+	return fmt.Errorf("its volume has other files there, such as %.200q; give the input a path or a subPath of its own, "+
+		"leave the workspace unbound, or have an earlier task delete them", old)
 }
 
-// claim empties the folder if it is to be replaced, and notes its inputs.
-func (f *targetFolder) claim(workspace *os.Root) error {
-	if f.replace {
-		old, err := entriesAt(workspace, f.place.Path)
-		for _, name := range old {
-			err = errors.Join(err, workspace.RemoveAll(name))
-		}
-		if err != nil {
-			return fmt.Errorf("deleting the files that it replaces: %w", err)
-		}
-	} else if f.content.Len() == 0 {
+// dropOtherNotes removes the notes of the folders inside and around this one, which will no longer have just what they say.
+func (f *targetFolder) dropOtherNotes(workspace *os.Root) error {
+	if f.content.Len() > 0 && f.isNoted(workspace) {
 		return nil
 	}
-	// If the top of the volume is not writable, a retry fails its check, and says why.
-	name, digest := f.note()
+	notes, _ := fs.ReadDir(workspace.FS(), archive.InputsFolder) // there may be none
+	for _, note := range notes {
+		name := path.Join(archive.InputsFolder, note.Name())
+		text, _ := workspace.ReadFile(name) // another task may have just removed it
+		_, noted, _ := strings.Cut(string(text), " ")
+		// A single file, which has no note of its own, outdates only one for its very path.
+		isFolder, own := f.content.Len() > 0, f.place.Path
+		outdated := isFolder && noted != own && (isWithin(noted, own) || isWithin(own, noted)) || !isFolder && noted == own && own != "."
+		if outdated && !strings.HasPrefix(note.Name(), ".") {
+			if err := workspace.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func isWithin(name, folder string) bool { return folder == "." || strings.HasPrefix(name, folder+"/") }
+
+// writeNote is best effort. If the top of the volume is not writable, a retry fails its check, and says why.
+func (f *targetFolder) writeNote(workspace *os.Root) error {
+	if f.content.Len() == 0 {
+		return nil
+	}
+	name, text := f.note()
+	partial := path.Join(archive.InputsFolder, "."+rand.Text())
 	_ = workspace.Mkdir(archive.InputsFolder, 0o777)
 	_ = workspace.Chmod(archive.InputsFolder, 0o777)
-	_ = workspace.WriteFile(name, digest, 0o666)
-	_ = workspace.Chmod(name, 0o666)
+	_ = workspace.WriteFile(partial, text, 0o644)
+	_ = workspace.Chmod(partial, 0o644)
+	_ = workspace.Rename(partial, name)
 	return nil
 }
 

@@ -11,43 +11,49 @@ import (
 )
 
 func TestAnInputIsNotMixedWithOlderFiles(t *testing.T) {
+	// Each of items is a script that makes the output "out". Several, or none, are a list. An input with no path is only a script.
 	type input struct {
-		// items are scripts that each make the output "out". Several, or none, are a list.
-		items   []string
-		replace bool
+		path  string
+		items []string
 	}
 	var (
 		v1, v2 = []string{"mkdir out; touch out/a out/b"}, []string{"mkdir out; touch out/a"}
+		tree   = []string{"mkdir -p out/src; touch out/src/c"}
 		file   = []string{"touch out"}
 		two    = []string{"touch out", "touch out"}
 	)
+	run := func(script string) input { return input{items: []string{script}} }
 	for name, c := range map[string]struct {
-		path, before string
-		inputs       []input
+		inputs []input
 		// files are those in the workspace after the last input, or "refused".
 		files string
 	}{
-		"an empty volume":          {"", "mkdir lost+found mount", []input{{items: v1}}, "a b built"},
-		"a retry":                  {"", "true", []input{{items: v1}, {items: v1}}, "a b built"},
-		"a file was deleted since": {"", "true", []input{{items: v1}, {items: v2}}, "refused"},
-		"and is replaced":          {"src", "touch mine", []input{{items: v1}, {v2, true}}, "built mine src/a"},
-		"and then the first again": {"src", "true", []input{{items: v1}, {v2, true}, {items: v1}}, "refused"},
-		"the user's own files":     {"src", "mkdir -p src/deep; touch src/deep/mine", []input{{items: v1}}, "refused"},
-		"files beside it":          {"src", "touch mine", []input{{items: v2}}, "built mine src/a"},
-		"a single file":            {"f", "touch mine f", []input{{items: file}}, "built f mine"},
-		"a file into a folder":     {"", "touch mine", []input{{items: file}}, "built mine out"},
-		"a list that is now empty": {"all", "true", []input{{items: two}, {}}, "refused"},
-		"an optional file is gone": {"f", "true", []input{{items: file}, {}}, "refused"},
-		"and is deleted":           {"f", "true", []input{{items: file}, {replace: true}}, "built"},
+		"an empty volume":          {[]input{run("mkdir lost+found mount"), {".", v1}}, "a b built"},
+		"a retry":                  {[]input{{".", v1}, {".", v1}}, "a b built"},
+		"a file was deleted since": {[]input{{".", v1}, {".", v2}}, "refused"},
+		"a task has cleaned up":    {[]input{{"src", v1}, run("rm -r src"), {"src", v2}}, "built src/a"},
+		"and then the first again": {[]input{{"src", v1}, run("rm -r src"), {"src", v2}, {"src", v1}}, "refused"},
+		"a folder around it since": {[]input{{"src", v1}, run("rm -r *"), {".", tree}, {"src", v1}}, "refused"},
+		"a folder inside it since": {[]input{{".", tree}, run("rm -r src"), {"src", v1}, {".", tree}}, "refused"},
+		"the user's own files":     {[]input{run("mkdir -p src/deep; touch src/deep/mine"), {"src", v1}}, "refused"},
+		"files beside it":          {[]input{run("touch mine"), {"src", v2}}, "built mine src/a"},
+		"a single file":            {[]input{run("touch mine f"), {"f", file}}, "built f mine"},
+		"a file into a folder":     {[]input{run("touch mine"), {".", file}}, "built mine out"},
+		"a list that is now empty": {[]input{{"all", two}, {"all", nil}}, "refused"},
+		"an optional file is gone": {[]input{{"f", nil}, {"f", file}, {"f", nil}}, "refused"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			pod := Pod{Root: t.TempDir()}
-			err := runTaskIn(t, pod, data.Instruction{}, "", c.before)
+			var err error
 			for _, given := range c.inputs {
 				check(t, err)
-				in := data.Instruction{Targets: []data.Target{{Workspace: "data", Path: c.path, Replace: given.replace, Count: len(given.items)}}}
+				if given.path == "" {
+					err = runTaskIn(t, pod, data.Instruction{}, "", given.items[0])
+					continue
+				}
+				in := data.Instruction{Targets: []data.Target{{Workspace: "data", Path: given.path, Count: len(given.items)}}}
 				for i, script := range given.items {
-					item := data.Input{Workspace: "data", Path: c.path, Archive: storeOutput(t, pod, script)}
+					item := data.Input{Workspace: "data", Path: given.path, Archive: storeOutput(t, pod, script)}
 					if len(given.items) > 1 {
 						item.Path += "/" + strconv.Itoa(i)
 					}
@@ -56,7 +62,7 @@ func TestAnInputIsNotMixedWithOlderFiles(t *testing.T) {
 				err = runTaskIn(t, pod, in, "files", "touch built; find * -type f | sort | xargs")
 			}
 			got, _ := os.ReadFile(pod.path(data.ResultsDir, "files"))
-			if err != nil && strings.Contains(err.Error(), "set replace: true") {
+			if err != nil && strings.Contains(err.Error(), "its volume has other files there") {
 				got, err = []byte("refused"), nil
 			}
 			if string(got) != c.files || err != nil {

@@ -108,11 +108,19 @@ func (a Access) addTo(run *tektonv1.TaskRunSpec, step *tektonv1.Step, settings c
 	step.VolumeMounts = mounts
 }
 
-// hasRootsSecret reports whether a pod mounts a Secret that only root may read, as an SSH key must be. An fsGroup would
+// hasRootsSecret reports whether a pod that may run as root mounts a Secret that only root may read, as an SSH key must be. An fsGroup would
 // make that readable to the group, and ssh would refuse it.
 func hasRootsSecret(run *tektonv1.TaskRunSpec) bool {
 	template := cmp.Or(run.PodTemplate, &pod.Template{})
-	if security := template.SecurityContext; security != nil && (security.FSGroup != nil || ptr.Deref(security.RunAsNonRoot, false)) {
+	ofPod := ptr.Deref(template.SecurityContext, corev1.PodSecurityContext{})
+	contexts := []*corev1.SecurityContext{{RunAsUser: ofPod.RunAsUser, RunAsNonRoot: ofPod.RunAsNonRoot}, templateOf(run.TaskSpec).SecurityContext}
+	for _, step := range run.TaskSpec.Steps {
+		contexts = append(contexts, step.SecurityContext)
+	}
+	namesAnotherUser := func(security *corev1.SecurityContext) bool {
+		return security != nil && (ptr.Deref(security.RunAsNonRoot, false) || ptr.Deref(security.RunAsUser, 0) != 0)
+	}
+	if ofPod.FSGroup != nil || slices.ContainsFunc(contexts, namesAnotherUser) {
 		return false
 	}
 	volumes := slices.Concat[[]corev1.Volume](run.TaskSpec.Volumes, template.Volumes)

@@ -26,10 +26,11 @@ var ArchivesLookup = compile.Lookup[Archives, ArchivesAnswer]{
 
 // Archives are the stored outputs of a success, and how a pod reaches their store.
 type Archives struct {
-	Store          Store         `json:"store"`
-	Wanted         []data.Stored `json:"wanted"`
-	ServiceAccount string        `json:"serviceAccount,omitempty"`
-	PodTemplate    *pod.Template `json:"podTemplate,omitempty"`
+	Store          Store             `json:"store"`
+	Wanted         []data.Stored     `json:"wanted"`
+	ServiceAccount string            `json:"serviceAccount,omitempty"`
+	PodTemplate    *pod.Template     `json:"podTemplate,omitempty"`
+	Annotations    map[string]string `json:"annotations,omitempty"`
 	// Subject is the plan.Cache's, if the success is from the cache. The run is likely to ask next about others of that subject.
 	Subject string `json:"subject,omitempty"`
 }
@@ -76,7 +77,7 @@ func (a Archives) CheckTaskRun(source *compile.Source, name string) (*tektonv1.T
 	if err != nil {
 		return nil, err
 	}
-	run := &tektonv1.TaskRun{ObjectMeta: children.Meta(source, plan.Attempt{Name: name}, children.Metadata{}), Spec: tektonv1.TaskRunSpec{
+	run := &tektonv1.TaskRun{ObjectMeta: children.Meta(source, plan.Attempt{Name: name}, children.Metadata{Annotations: a.Annotations}), Spec: tektonv1.TaskRunSpec{
 		ServiceAccountName: a.ServiceAccount, PodTemplate: a.PodTemplate, Timeout: &metav1.Duration{Duration: CheckTimeout},
 		TaskSpec: &tektonv1.TaskSpec{Results: []tektonv1.TaskResult{{Name: data.PresentResult}, {Name: data.ErrorResult}}},
 	}}

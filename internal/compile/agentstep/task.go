@@ -93,13 +93,14 @@ func (t *Task) inputsOverLink() bool {
 // linkGrace is how long a step may wait for a controller that is down, beyond its task's timeout.
 const linkGrace = time.Hour
 
-// Add returns a child whose TaskRun has the agent's steps. Call it after children.Inherit, whose computeResources it shares out.
-func (t *Task) Add(source *compile.Source, child plan.Child) plan.Child {
+// Add returns a child whose TaskRun has the agent's steps. timeout is that TaskRun's. Call it after children.Inherit, whose
+// computeResources it shares out.
+func (t *Task) Add(source *compile.Source, child plan.Child, timeout time.Duration) plan.Child {
 	// No link reaches another cluster, so there the inputs must fit in the TaskRun.
 	overLink := child.Kind != children.ManifestWork && t.inputsOverLink()
 	child.Link = plan.Link{Program: t.access(source).Program, Results: t.sendsResults()}
 	if overLink || child.Link.Results {
-		child.Link.Grace = linkGrace
+		child.Link.Timeout = timeout
 	}
 	if overLink {
 		child.Link.Inputs = func() []byte {
@@ -118,8 +119,8 @@ func (t *Task) Add(source *compile.Source, child plan.Child) plan.Child {
 			inner = sent.Object
 		}
 		run := &inner.(*tektonv1.TaskRun).Spec
-		if timeout := compile.Duration(run.Timeout); timeout > 0 {
-			run.Timeout = &metav1.Duration{Duration: timeout + child.Link.Grace}
+		if child.Link.Timeout > 0 {
+			run.Timeout = &metav1.Duration{Duration: timeout + linkGrace}
 		}
 		return object, t.rewrite(source, run, overLink)
 	}
@@ -148,12 +149,6 @@ func (t *Task) Described(child plan.Child, keyed bool) plan.Child {
 		for workspace, inputs := range byWorkspace {
 			described.Parts["an input of workspace "+workspace] = fingerprint.Hash(inputs)
 			described.Written = append(described.Written, workspace)
-		}
-		for _, target := range t.Targets {
-			if target.Replace {
-				described.Parts[fmt.Sprintf("replace at %.253q of workspace %s", target.Path, target.Workspace)] = "true"
-				described.Written = append(described.Written, target.Workspace)
-			}
 		}
 		if len(t.Outputs)+len(t.Stdout) > 0 {
 			described.Parts["the outputs"] = fingerprint.Hash(Task{Outputs: t.Outputs, Stdout: t.Stdout})

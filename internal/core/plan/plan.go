@@ -126,8 +126,8 @@ type Link struct {
 	Inputs func() []byte
 	// Results is set if the child may send results.
 	Results bool
-	// Grace is the part of the child's own timeout that is only for waiting for the controller. Weft enforces the rest.
-	Grace time.Duration
+	// Timeout, if set, bounds the child's work apart from its waits for the controller. The child's own timeout is longer.
+	Timeout time.Duration
 }
 
 // Target is another cluster: either the named Cluster, or one of a Placement's, chosen at each launch.

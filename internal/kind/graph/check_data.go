@@ -78,9 +78,6 @@ func (c *checker) checkInput(input v1alpha1.Input, s site) {
 	case !valid:
 	case input.Value != nil:
 		c.checkText(s.at("value"), *input.Value)
-		if input.Replace {
-			s.at("replace").report("a value is one file, and always replaces its like; remove replace")
-		}
 		if err := checkFilePath(input.Path); err != nil {
 			s.report("%v", err)
 		}

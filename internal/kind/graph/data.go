@@ -72,7 +72,7 @@ func (d dataFields) evaluate() (*agentstep.Task, error) {
 		}
 		if written.Value == nil {
 			at, _ := d.path(written.Path) // input has read it
-			passed.Targets = append(passed.Targets, data.Target{Workspace: written.Workspace, Path: at, Replace: written.Replace, First: len(passed.Inputs), Count: len(inputs)})
+			passed.Targets = append(passed.Targets, data.Target{Workspace: written.Workspace, Path: at, First: len(passed.Inputs), Count: len(inputs)})
 		}
 		passed.Inputs, room = append(passed.Inputs, inputs...), room-size
 	}

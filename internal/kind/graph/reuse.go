@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/fingerprint"
@@ -49,7 +50,7 @@ func (e *evaluator) reusableChild(in inputs, child plan.Child) plan.Body {
 		in.cache.Unusable = in.data.WhyNotCacheable(keyed)
 	}
 	in.data.Store.Place(&child, &options)
-	body.Then = withLocks(in.locks, in.data.Add(e.source, children.Inherit(e.source, child, options)))
+	body.Then = withLocks(in.locks, in.data.Add(e.source, children.Inherit(e.source, child, options), compile.Duration(in.timeout)))
 	return fingerprint.Offer(e.source, in.data.Described(child, keyed), in.bindings(), body)
 }
 

@@ -56,12 +56,16 @@ type knowledge struct {
 	present map[data.Stored]bool
 	failure string
 	running *check
+	// onlyWanted is set once a check has failed that also listed folders which nobody had asked for. One may be huge, or forbidden.
+	onlyWanted bool
 }
 
 type check struct {
 	name          string
 	began, polled time.Time
 	wanted        []data.Stored
+	// guesses is set if wanted has folders that are only likely to be asked for.
+	guesses bool
 }
 
 // Answer returns the JSON of an agentstep.ArchivesAnswer, or a resolve.NotYetError.
@@ -111,11 +115,16 @@ func (k *knowledge) answer(wanted []data.Stored) (answer agentstep.ArchivesAnswe
 // start creates a check's TaskRun. Any error, even of a full quota, only makes the work run again.
 func (c *Checker) start(ctx context.Context, known *knowledge, request agentstep.Archives, now time.Time) {
 	running, listed := &check{name: kmeta.ChildName(c.Source.Name, "-check-"+strings.ToLower(rand.Text()[:8])), began: now}, map[data.Stored]bool{}
-	for _, stored := range slices.Concat(request.Wanted, c.Likely(request.Store.URL, request.Subject)) {
-		if _, checked := known.present[stored]; !checked && !listed[stored] && request.Store.MayHave(stored) && len(running.wanted) < perCheck {
+	var likely []data.Stored
+	if !known.onlyWanted {
+		likely = slices.DeleteFunc(c.Likely(request.Store.URL, request.Subject), func(stored data.Stored) bool { return !request.Store.MayHave(stored) })
+	}
+	for _, stored := range slices.Concat(request.Wanted, likely) {
+		if _, checked := known.present[stored]; !checked && !listed[stored] && len(running.wanted) < perCheck {
 			running.wanted, listed[stored] = append(running.wanted, stored), true
 		}
 	}
+	running.guesses = slices.ContainsFunc(running.wanted, func(stored data.Stored) bool { return stored.Folder != "" && !slices.Contains(request.Wanted, stored) })
 	request.Wanted = running.wanted
 	run, err := request.CheckTaskRun(c.Source, running.name)
 	if err == nil {
@@ -130,6 +139,10 @@ func (c *Checker) start(ctx context.Context, known *knowledge, request agentstep
 
 func (k *knowledge) fail(why string) {
 	const most = 500
+	if k.running != nil && k.running.guesses {
+		k.onlyWanted = true
+		return
+	}
 	k.failure = plain.ClipEnd(why, most)
 }
 

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +26,8 @@ type Steps struct {
 	Current string
 	// Continued is the container of the last step before it that failed with onError: continue.
 	Continued string
+	// InputsEnded is when the step weft-inputs succeeded, if it has.
+	InputsEnded time.Time
 }
 
 // Container is one container of a pod in the run's namespace.
@@ -42,11 +45,15 @@ const terminationContinued = "Continued"
 
 // latestSteps returns what stepsOf needs of a TaskRun's steps, which is all that the informer keeps of an unfinished one.
 func latestSteps(steps []tektonv1.StepState) (latest []tektonv1.StepState) {
+	var inputs []tektonv1.StepState
 	for _, step := range steps {
 		kept := tektonv1.StepState{Container: step.Container, TerminationReason: step.TerminationReason}
 		switch end := step.Terminated; {
 		case step.TerminationReason == terminationContinued:
-			latest = []tektonv1.StepState{kept}
+			latest = append(slices.Clip(inputs), kept)
+		case end != nil && end.ExitCode == 0 && step.Container == StepPrefix+data.InputsStep:
+			kept.Terminated = &corev1.ContainerStateTerminated{FinishedAt: end.FinishedAt}
+			inputs, latest = []tektonv1.StepState{kept}, append(latest, kept)
 		case end != nil && end.ExitCode == 0:
 		case end != nil:
 			kept.Terminated = &corev1.ContainerStateTerminated{ExitCode: end.ExitCode}
@@ -62,9 +69,12 @@ func latestSteps(steps []tektonv1.StepState) (latest []tektonv1.StepState) {
 func stepsOf(run *tektonv1.TaskRun) Steps {
 	steps := Steps{Pod: run.Status.PodName}
 	for _, step := range latestSteps(run.Status.Steps) {
-		if step.TerminationReason == terminationContinued {
+		switch end := step.Terminated; {
+		case step.TerminationReason == terminationContinued:
 			steps.Continued = step.Container
-		} else if step.Running != nil || step.Terminated != nil {
+		case end != nil && end.ExitCode == 0:
+			steps.InputsEnded = end.FinishedAt.Time
+		case step.Running != nil || end != nil:
 			steps.Current = step.Container
 		}
 	}

@@ -80,7 +80,10 @@ func (b *Backlog) Send(ctx context.Context, finder *Finder, limit int, now time.
 			limit, err = limit-1, finder.store(ctx, item.success, recent)
 		case item.write != nil:
 			write, changed := finder.withOuterTasks(item.write), 0
-			finder.Cache.open.observe(finder.Source, write)
+			// What is still open after the run's end is a task of its parent, whose end it will not see.
+			if write.Ended != engine.NotEnded || !b.ended {
+				finder.Cache.open.observe(finder.Source, write)
+			}
 			changed, err = finder.Cache.recordWrite(ctx, finder.Source.Namespace, write, b.removedItems, limit, now)
 			limit -= changed
 			if limit <= 0 {

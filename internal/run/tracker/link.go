@@ -29,8 +29,8 @@ const (
 type LinkState struct {
 	// Inputs and Results say which of the two added steps may wait for the controller.
 	Inputs, Results bool
-	// Grace is that of plan.Link.
-	Grace time.Duration
+	// Timeout is that of plan.Link.
+	Timeout time.Duration
 	// Unstored is the digest of the results that the engine has been sent. It becomes Stored once the journal has them,
 	// and only then may the step be released.
 	Unstored, Stored string
@@ -47,10 +47,14 @@ func (s State) needsDial() bool { return s.Link.Unstored == "" && s.atLinkedStep
 
 // workEndsAt returns when the Task's own steps time out, if Tekton was given a longer timeout. Zero means never.
 func (s State) workEndsAt() time.Time {
-	if s.Link.Grace == 0 || s.Seen.Timeout == 0 || s.Seen.Started.IsZero() || s.atLinkedStep() {
+	if s.Link.Timeout == 0 || s.Seen.Timeout == 0 || s.Seen.Started.IsZero() || s.atLinkedStep() {
 		return time.Time{}
 	}
-	return s.TimeoutFrom.Add(s.Seen.Timeout - s.Link.Grace)
+	// A step's end is cut to the second.
+	if fetched := s.Seen.Steps.InputsEnded.Add(time.Second); s.Link.Inputs && fetched.After(s.TimeoutFrom) {
+		return fetched.Add(s.Link.Timeout)
+	}
+	return s.TimeoutFrom.Add(s.Link.Timeout)
 }
 
 func (s State) container() child.Container {

@@ -66,9 +66,10 @@ func TestTheLinkAndTheLogs(t *testing.T) {
 	}
 }
 
-// Tekton's timeout is a minute here, of which 50 seconds are for the link.
+// Tekton's timeout is a minute here, and the task's own ten seconds.
 func TestTheWaitForTheControllerDoesNotTimeATaskOut(t *testing.T) {
 	at := func(name string) Event { return live(limited, atStep(name)) }
+	fetched := live(limited, atStep("work"), func(s *child.Status) { s.Steps.InputsEnded = epoch.Add(29 * time.Second) })
 	for name, test := range map[string]struct {
 		steps    []step
 		timedOut bool
@@ -77,10 +78,10 @@ func TestTheWaitForTheControllerDoesNotTimeATaskOut(t *testing.T) {
 		"work that is late":           {steps(do(at("work")), wait(10*time.Second), do(at("work"))), true},
 		"results that wait":           {steps(do(at("work")), wait(30*time.Second), do(at(data.OutputsStep))), false},
 		"results that wait too long":  {steps(do(at("work")), wait(70*time.Second), do(at(data.OutputsStep))), true},
-		"work after inputs that wait": {steps(do(at(data.InputsStep)), wait(30*time.Second), do(at("work")), wait(9*time.Second), do(at("work"))), false},
-		"which is then late":          {steps(do(at(data.InputsStep)), wait(30*time.Second), do(at("work")), wait(10*time.Second), do(at("work"))), true},
+		"work after inputs that wait": {steps(do(at(data.InputsStep)), wait(30*time.Second), do(fetched), wait(9*time.Second), do(fetched)), false},
+		"which is then late":          {steps(do(at(data.InputsStep)), wait(40*time.Second), do(fetched)), true},
 	} {
-		state := State{Kind: children.TaskRun, Name: "load", Since: epoch, TimeoutFrom: epoch, Link: LinkState{Inputs: true, Results: true, Grace: 50 * time.Second}}
+		state := State{Kind: children.TaskRun, Name: "load", Since: epoch, TimeoutFrom: epoch, Link: LinkState{Inputs: true, Results: true, Timeout: 10 * time.Second}}
 		if _, _, heard := play(state, test.steps); slices.Contains(heard, "stop TimedOut") != test.timedOut {
 			t.Errorf("%s: the engine heard %q", name, heard)
 		}

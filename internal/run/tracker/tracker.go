@@ -121,7 +121,7 @@ func (t *Tracker) Launch(launch engine.Launch, recovered bool) {
 	e := &entry{launch: launch, kind: t.Children[launch.Child.Kind]}
 	e.State = State{Kind: launch.Child.Kind, Name: launch.Name, Cluster: launch.Cluster, UID: types.UID(launch.UID), Since: t.Clock.Now(), TimeoutFrom: launch.At}
 	e.Drainable = e.Kind == children.PipelineRun && !launch.Finally
-	e.Link = LinkState{Inputs: launch.Child.Link.Inputs != nil, Results: launch.Child.Link.Results, Grace: launch.Child.Link.Grace}
+	e.Link = LinkState{Inputs: launch.Child.Link.Inputs != nil, Results: launch.Child.Link.Results, Timeout: launch.Child.Link.Timeout}
 	e.Log.Wanted = e.Kind == children.TaskRun || e.Kind == children.PipelineRun
 	e.queueItem = item[*entry]{value: e, order: t.launches}
 	switch {

@@ -76,9 +76,6 @@ func (e Observed) apply(t *transition) {
 	seen.Instance = cmp.Or(seen.Instance, t.Seen.Instance)
 	if seen.AgentStep() != t.Seen.AgentStep() && t.Phase == Running {
 		t.Link.FailingSince, t.Backoff, t.Waiting = time.Time{}, backoff.Backoff{}, ""
-		if t.atLinkedStep() {
-			t.TimeoutFrom = t.Now // the wait for the controller does not count
-		}
 	}
 	t.Seen = seen
 
@@ -136,7 +133,7 @@ func (t *transition) checkDeadlines() {
 	case t.Phase == Cancelled && t.passed(t.unresponsiveAt(t.Env)):
 		t.delete(t.unresponsiveOutcome())
 	case t.Phase == Running && t.passed(t.workEndsAt()):
-		t.timeOut(fmt.Sprintf("timed out after %s", t.Seen.Timeout-t.Link.Grace))
+		t.timeOut(fmt.Sprintf("timed out after %s", t.Link.Timeout))
 	case t.Phase != Running || !t.passed(t.overdueAt(t.Env)):
 	case t.Seen.Failing.State != "":
 		t.delete(t.Seen.Failing)

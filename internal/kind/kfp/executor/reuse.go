@@ -3,6 +3,7 @@ package executor
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -77,12 +78,18 @@ func (j Job) rejectIfFilesGone(earlier plan.Outcome, modes children.AccessModes,
 	request := agentstep.Archives{
 		Store: agentstep.Store{URL: j.storeURL()}, Wanted: data.StoredIn(earlier.Results),
 		ServiceAccount: j.Source.Spec.ServiceAccountName, PodTemplate: j.Source.PodTemplate, Subject: j.Pipeline,
+		Annotations: map[string]string{istioInject: "false"},
 	}
-	switch _, bound := j.boundArtifacts(); {
-	case protocol.IsRemote(request.Wanted[0].Folder) && !request.Store.MayHave(request.Wanted[0]):
-		request.Store.URL = request.Wanted[0].Folder // the root has changed since
-	case j.Root == "" && (!bound || request.Store.Claim() == ""):
-		return "" // nothing deletes from the run's own volume
+	_, bound := j.boundArtifacts()
+	switch stored := request.Wanted[0]; {
+	// The root has changed since.
+	case protocol.IsRemote(stored.Folder) && !request.Store.MayHave(stored):
+		scheme, rest, _ := strings.Cut(stored.Folder, "://")
+		bucket, _, _ := strings.Cut(rest, "/")
+		request.Store.URL = scheme + "://" + bucket
+	// Nothing deletes from the run's own volume. And a success that needs a file of another volume was rejected already.
+	case j.Root == "" && !bound, !request.Store.MayHave(stored):
+		return ""
 	default:
 		request.Store.AccessModes = modes[request.Store.Claim()]
 	}

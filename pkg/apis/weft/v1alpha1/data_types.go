@@ -13,8 +13,6 @@ type Input struct {
 	Value *string `json:"value,omitempty"`
 	// URL is an object or a folder in a bucket, or a file on a web server. Only its path may contain references.
 	URL string `json:"url,omitempty"`
-	// Replace first deletes all that is at path, on a bound volume. Otherwise the task fails if a folder would be mixed with other files.
-	Replace bool `json:"replace,omitempty"`
 }
 
 // Output takes a file or a folder from one of the Task's workspaces, after its last step.
