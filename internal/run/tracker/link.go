@@ -47,8 +47,11 @@ func (s State) needsDial() bool { return s.Link.Unstored == "" && s.atLinkedStep
 
 // workEndsAt returns when the Task's own steps time out, if Tekton was given a longer timeout. Zero means never.
 func (s State) workEndsAt() time.Time {
-	if s.Link.Timeout == 0 || s.Seen.Timeout == 0 || s.Seen.Started.IsZero() || s.atLinkedStep() {
+	if s.Link.Timeout == 0 || s.Seen.Timeout == 0 || s.atLinkedStep() {
 		return time.Time{}
+	}
+	if s.Seen.Started.IsZero() {
+		return s.TimeoutFrom.Add(s.Link.Timeout + startMargin)
 	}
 	// A step's end is cut to the second.
 	if fetched := s.Seen.Steps.InputsEnded.Add(time.Second); s.Link.Inputs && fetched.After(s.TimeoutFrom) {
