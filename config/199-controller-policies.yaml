@@ -81,7 +81,8 @@ spec:
   validations:
     - expression: >-
         object.?container.orValue('') in ['step-weft-inputs', 'step-weft-outputs'] &&
-        object.?command.orValue([]) in [['/ko-app/launcher', 'link'], ['/ko-app/transfer', 'link']]
+        object.?command.orValue([]) in [['/ko-app/launcher', 'link'], ['/ko-app/transfer', 'link']] ||
+        object.?container.orValue('') == 'step-weft-worker' && object.?command.orValue([]) == ['/weft/bin/agent', 'link']
       reason: Forbidden
       message: Weft may run only its link, and only in a step that it added
 ---

@@ -730,6 +730,12 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
+                    workers:
+                      description: |-
+                        Workers runs the task, its iterations and all inside it in at most this many pods, each of which takes one
+                        after another. They then share a container. 0 gives each a pod of its own, whatever the graph says.
+                      minimum: 0
+                      type: integer
                     workspaces:
                       description: Workspaces passes the graph's workspaces to the
                         body.
@@ -1510,6 +1516,12 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
+                    workers:
+                      description: |-
+                        Workers runs the task, its iterations and all inside it in at most this many pods, each of which takes one
+                        after another. They then share a container. 0 gives each a pod of its own, whatever the graph says.
+                      minimum: 0
+                      type: integer
                     workspaces:
                       description: Workspaces passes the graph's workspaces to the
                         body.
@@ -1555,6 +1567,12 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              workers:
+                description: |-
+                  Workers runs the tasks in at most this many pods, each of which takes one task after another. Tasks in a
+                  worker share its container. A task that cannot run in one has a pod of its own, as all do by default.
+                minimum: 0
+                type: integer
               workspaces:
                 description: Workspaces declares the volumes that a run supplies.
                 items:

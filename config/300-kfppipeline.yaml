@@ -68,6 +68,12 @@ spec:
                 description: PlatformSpec is the second document, if there is one.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              workers:
+                description: |-
+                  Workers runs the components in at most this many pods, each of which takes one after another. Components in a
+                  worker share its container. By default each has a pod of its own.
+                minimum: 0
+                type: integer
             required:
             - pipelineSpec
             type: object

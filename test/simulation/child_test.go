@@ -15,6 +15,8 @@ import (
 	"knative.dev/pkg/apis"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
+
+	"weft.dev/weft/pkg/apis/weft"
 )
 
 // child is the truth about one object that Weft created. It outlives the object.
@@ -58,7 +60,11 @@ func (a *attempt) failsBy(way string) bool { return a.fails() && a.task().FailsB
 func (w *world) childChanged(t *table, owner *ledger, old, next object, gone bool) {
 	if old == nil {
 		c := &child{attempt: owner.attempts[next.GetName()], table: t, uid: next.GetUID(), out: digest(next)}
-		owner.created(c, next.GetName())
+		if next.GetLabels()[weft.WorkerLabel] != "" {
+			c.attempt = owner.workerAttempt(next.GetName())
+		} else {
+			owner.created(c, next.GetName())
+		}
 		if w.violation == nil {
 			w.children = append(w.children, c)
 			c.start(next)
@@ -70,6 +76,9 @@ func (w *world) childChanged(t *table, owner *ledger, old, next object, gone boo
 	case gone || next.GetDeletionTimestamp() != nil:
 		w.tracef("  %s (%s) is being deleted", c.name, c.uid)
 		c.deleted, c.removed = true, w.sender.replica == nil
+		if c.isWorker && c.removed && !c.done() {
+			c.ledger.lostWorker, w.altered = true, true
+		}
 		if c.sent {
 			w.after(w.lag("agent", 3000), c.letGo)
 		}

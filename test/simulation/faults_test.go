@@ -73,13 +73,15 @@ const (
 	pause           = "pause"
 	steer           = "change the parallelism"
 	retry           = "retry"
+	evictWorker     = "evict a worker"
+	replaceWorker   = "delete the pod of a worker"
 )
 
 var (
 	callFaults  = []string{crashBefore, crashAfter, refuse, loseAnswer, landLate, commitLate, freezeBefore, freezeAfter}
 	otherFaults = []string{
 		secondLeader, stallWatch, breakWatch, deleteRunning, deleteFinished, deleteRun, deleteNamespace, editDefinitions,
-		cancel, abort, stopParent, endParent, pause, steer, retry,
+		cancel, abort, stopParent, endParent, pause, steer, retry, evictWorker, replaceWorker,
 	}
 )
 
@@ -287,6 +289,11 @@ func (l *ledger) meddle(f *fault) bool {
 	switch f.Does {
 	case deleteRunning, deleteFinished:
 		return l.deleteChildren(f.Does == deleteFinished)
+	case evictWorker, replaceWorker:
+		if !l.disturbWorker(f.Does) {
+			return false
+		}
+		l.lostWorker = true
 	case editDefinitions:
 		return l.breakOwnGraph()
 	case pause:
@@ -331,7 +338,7 @@ func (l *ledger) meddle(f *fault) bool {
 // deleteChildren deletes every finished child, as a pruner does, or one that runs.
 func (l *ledger) deleteChildren(finished bool) (deleted bool) {
 	for _, c := range l.world.children {
-		if c.ledger == l && !c.deleted && c.done() == finished && (finished || !deleted) {
+		if c.ledger == l && c.table != l.world.callTable && !c.deleted && c.done() == finished && (finished || !deleted) {
 			must(c.table.delete(c.name, nil))
 			deleted = true
 		}

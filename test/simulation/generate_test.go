@@ -58,9 +58,17 @@ func generate(seed uint64) *scenario {
 	}
 	s.QuotaCountsFinished = s.Quota > 0 && (s.Pruner || len(s.Runs) == 1) && g.oneIn(2)
 
+	pooled := s.Runs[0].Kind == "" && g.oneIn(3)
+	if pooled {
+		s.Runs[0].Graph.Workers = 1 + g.IntN(3)
+	}
+
 	g.Rand = rand.New(rand.NewPCG(seed, 2))
 	for range 1 + g.IntN(7) {
 		s.Faults = append(s.Faults, g.faults(s.Runs)...)
+	}
+	if pooled && g.oneIn(2) {
+		s.Faults = append(s.Faults, &fault{Does: pick(g, evictWorker, replaceWorker), On: "update journals", Nth: 1 + g.IntN(5), After: pick[millis](g, 0, 20, 300, 1500)})
 	}
 	// Work may end in time while nobody leads.
 	if first := s.Runs[0]; (first.Timeout > 0 || first.Graph.Timeout > 0) && g.oneIn(2) {

@@ -132,7 +132,7 @@ func (l *ledger) created(c *child, name string) {
 // checkCompany checks a new child against those that are at work.
 func (l *ledger) checkCompany(c *child) {
 	w := l.world
-	working := append(slices.DeleteFunc(slices.Clone(w.children), func(other *child) bool { return !other.atWork() }), c)
+	working := append(slices.DeleteFunc(slices.Clone(w.children), func(other *child) bool { return other.isWorker || !other.atWork() }), c)
 	for depth, at := range c.levels {
 		beneath := slices.DeleteFunc(slices.Clone(working), func(other *child) bool { return other.ledger != l || !within(other.node, at.id) })
 		if at.id == c.node && len(beneath) > 1 {
@@ -222,6 +222,7 @@ func (l *ledger) closing(id string, outcome plan.Outcome) {
 		w.violate(order, "%s counts as a success that its child did not have", id)
 	case outcome.State == plan.Succeeded && c.task().handsOver() && !given:
 		w.violate(handOver, "%s succeeded without its large result", id)
+	case outcome.Reason == plan.ReasonChildLost && l.lostWorker:
 	case outcome.Reason == plan.ReasonChildLost && (c == nil || !c.removed):
 		w.violate(loss, "%s was not deleted", n.open.name)
 	case c == nil:
@@ -270,7 +271,7 @@ func (l *ledger) checkTimeout(id string, levels []level) {
 		inner.has(func(t *task) bool { return t.isGate() || t.Cached || t.When == "false" }) || l.spec.Resume != "" {
 		return
 	}
-	own := slices.DeleteFunc(slices.Clone(w.children), func(c *child) bool { return c.ledger != l || !within(c.node, id) })
+	own := slices.DeleteFunc(slices.Clone(w.children), func(c *child) bool { return c.ledger != l || c.isWorker || !within(c.node, id) })
 	if len(own) > 0 && !slices.ContainsFunc(own, late) {
 		w.violate(inTime, "every task of %q succeeded in time", id)
 	}
@@ -315,11 +316,11 @@ func (l *ledger) ended(run *v1beta1.CustomRun, condition *apis.Condition) {
 		if c.ledger != l {
 			continue
 		}
-		// An abort waits neither for pods nor for other clusters.
-		if c.atWork() && (c.unfinished() && c.table != w.works || !aborted) {
+		// An abort waits neither for pods, and the calls in them, nor for other clusters.
+		if c.atWork() && (c.unfinished() && c.table != w.works && c.table != w.callTable || !aborted) {
 			w.violate(finality, "%s ended while %s ran", l.name, c.name)
 		}
-		if !c.task().Cached {
+		if !c.task().Cached && !c.isWorker {
 			l.ending.Children = append(l.ending.Children, fmt.Sprintf("%s, launch %d, with params %s", c.node, c.ordinal, c.out))
 		}
 	}

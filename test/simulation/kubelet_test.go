@@ -78,6 +78,8 @@ func (x *taskRun) startPod(pod *corev1.Pod) {
 		setSteps(pod, corev1.PodPending, waiting, waiting)
 	case pod.Annotations[cancelAnnotation] != "":
 		exit(pod, 1, "Error")
+	case c.isWorker:
+		x.startAgent(pod)
 	case c.failsBy(byLostStatus) && w.roll("status", 2) == 0: // its work is endless, and only Weft can stop it
 		setSteps(pod, corev1.PodRunning, running, running)
 	default:
@@ -144,6 +146,9 @@ func (x *taskRun) signalCancel() {
 // kill takes its time, as a pod's grace period does.
 func (x *taskRun) kill(then func()) {
 	w := x.world
+	if x.agent != nil {
+		x.agent.signalled = true
+	}
 	w.after(millis(w.roll("grace", 2500)).duration(), func() {
 		x.editPod(func(pod *corev1.Pod) {
 			w.tracef("  pod %s stops", pod.Name)
@@ -156,6 +161,9 @@ func (x *taskRun) kill(then func()) {
 // podChanged is the kubelet, and wakes Tekton.
 func (w *world) podChanged(old, pod *corev1.Pod, gone bool) {
 	x := w.taskRunOf(pod.OwnerReferences[0].UID)
+	if gone || !isLive(pod) {
+		x.agent.die()
+	}
 	switch {
 	case gone:
 		w.tracef("  pod %s is gone", pod.Name)

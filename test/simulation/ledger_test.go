@@ -37,10 +37,12 @@ type ledger struct {
 	launches map[string]int
 	learned  map[string]bool
 	// reopened is set once a retry request has taken ends back.
-	reopened  bool
-	aborted   bool
-	steeredTo int
-	ending    ending
+	reopened bool
+	aborted  bool
+	// lostWorker is set once a fault has taken a worker away, which may cost any call.
+	lostWorker bool
+	steeredTo  int
+	ending     ending
 }
 
 // node is what the journal says of one, within the present attempt of its group.
@@ -69,6 +71,9 @@ type attempt struct {
 	answered bool
 	received map[string]plan.Value
 	child    *child
+	// assignment is set for a call, and isWorker for what stands in for a worker's attempt.
+	assignment engine.Assignment
+	isWorker   bool
 }
 
 func newLedger(w *world, name string, spec *run) *ledger {
@@ -148,6 +153,8 @@ func (l *ledger) note(record engine.Record) {
 		l.begin(record.Node)
 	case engine.ResultsReceived:
 		n.open.received = record.Results
+	case engine.CallAssigned:
+		n.open.assignment = *record.Assignment
 	case engine.UIDStored:
 		n.open.boundTo = types.UID(record.UID)
 	case engine.Stopped:

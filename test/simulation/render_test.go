@@ -104,6 +104,7 @@ func itemsOf(t *task) []string {
 func (w *world) renderGraph(name string, g *graph) doc {
 	spec, timeouts := doc{}, doc{}
 	set(spec, "parallelism", g.Parallelism)
+	set(spec, "workers", g.Workers)
 	set(spec, "onFailure", g.OnFailure)
 	set(timeouts, "tasks", g.Timeout.text())
 	set(timeouts, "finally", g.FinallyTimeout.text())

@@ -69,6 +69,7 @@ type graph struct {
 	Tasks          []*task `json:"tasks,omitempty"`
 	Finally        []*task `json:"finally,omitempty"`
 	Parallelism    int     `json:"parallelism,omitempty"`
+	Workers        int     `json:"workers,omitempty"`
 	OnFailure      string  `json:"onFailure,omitempty"`
 	Timeout        millis  `json:"timeout,omitempty" shrink:"whole"`
 	FinallyTimeout millis  `json:"finallyTimeout,omitempty" shrink:"whole"`

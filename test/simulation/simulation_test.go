@@ -64,7 +64,7 @@ func TestSeeds(t *testing.T) {
 	for _, what := range slices.Concat(callFaults, otherFaults, []string{
 		"compared in full", "compared by verdict", "run Succeeded", "run Failed", "run CustomRunCancelled", "run CustomRunTimedOut",
 		"child in taskruns", "child in pipelineruns", "child in customruns", "child in manifestworks", "lock", "learn", "finally", "rest", "keep", "reopen",
-		"receive", released, brokenLink, pruned, prunedUnwatched, refusedAsLate, refusedByQuota, postponed, "patch pods", "delete pods", "get persistentvolumeclaims",
+		"receive", "assign", "child in workers", closedWorker, released, brokenLink, pruned, prunedUnwatched, refusedAsLate, refusedByQuota, postponed, "patch pods", "delete pods", "get persistentvolumeclaims",
 	}) {
 		if tally[what] == 0 {
 			t.Errorf("no seed reached %q", what)

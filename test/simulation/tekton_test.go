@@ -31,6 +31,8 @@ type taskRun struct {
 	storesCancel bool
 	// offering is set once its last step waits for the link.
 	offering bool
+	// agent is that of a worker's latest pod.
+	agent *agent
 }
 
 var taskRunType = runtime.TypeMeta{APIVersion: tektonv1.SchemeGroupVersion.String(), Kind: children.TaskRun}

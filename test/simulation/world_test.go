@@ -47,8 +47,11 @@ type world struct {
 
 	ledgers  []*ledger
 	children []*child
-	calls    map[string]int
-	outages  map[string]time.Time
+	// callTable stands for the workers' calls, which are no objects. boots counts the workers' processes.
+	callTable *table
+	boots     int
+	calls     map[string]int
+	outages   map[string]time.Time
 
 	tracing bool
 	story
@@ -73,6 +76,7 @@ const (
 	refusedByQuota  = "refused by the quota"
 	postponed       = "postponed"
 	released        = "released a step"
+	closedWorker    = "closed a worker"
 	brokenLink      = "broken link"
 )
 
@@ -158,7 +162,7 @@ func play(t *testing.T, s *scenario, tracing bool) (told story) {
 }
 
 func (w *world) populate() {
-	w.server = newServer(w)
+	w.server, w.callTable = newServer(w), &table{world: w, resource: "workers"}
 	w.definitions["tasks/work"] = stepsSpec
 	for _, name := range []string{"a", "b"} {
 		if w.anyTask(func(t *task) bool { return slices.Contains(t.Locks, name) }) {

@@ -18,6 +18,7 @@ import (
 	"weft.dev/weft/internal/agent/launcher"
 	"weft.dev/weft/internal/agent/link"
 	"weft.dev/weft/internal/agent/protocol"
+	"weft.dev/weft/internal/agent/worker"
 )
 
 // Storage is what the larger build of the agent adds. The smaller one passes the zero value.
@@ -51,6 +52,10 @@ func Main(args []string, storage Storage) int {
 			kfp.VolumeDir = args[3]
 		}
 		return kfp.Report("launcher", kfp.Run())
+	case len(args) == 1 && args[0] == data.CommandWorker:
+		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+		defer stop()
+		return exitCode(worker.Worker{Pod: pod.WithSidecar(), Log: os.Stdout}.Serve(ctx, linkSocket(pod)))
 	case len(args) == 0:
 		return usage()
 	}
@@ -81,8 +86,17 @@ func runOwnStep(ctx context.Context, name string, args []string, storage Storage
 			err = pod.Check(ctx, check)
 		}
 		return pod.Report(err)
+	case name == data.CommandInstallWorker:
+		return exitCode(pod.InstallWorker("/proc/self/exe"))
+	case name == data.CommandStore:
+		in, err := argument.Decode[data.Instruction](args)
+		if err == nil {
+			pod.Remote = storage.remoteFor(in.Store)
+			err = pod.ServeStore(ctx, in)
+		}
+		return exitCode(err)
 	case name == data.CommandLink:
-		return exitCode(link.Relay(pod.Socket(), os.Stdin, os.Stdout))
+		return exitCode(link.Relay(linkSocket(pod), os.Stdin, os.Stdout))
 	case name == helper.CommandIdle:
 		<-ctx.Done()
 		return 0
@@ -105,6 +119,13 @@ func runOwnStep(ctx context.Context, name string, args []string, storage Storage
 	default:
 		return usage()
 	}
+}
+
+func linkSocket(pod datastep.Pod) string {
+	if name := os.Getenv(data.WorkerVariable); name != "" {
+		return link.WorkerSocket(name)
+	}
+	return pod.Socket()
 }
 
 func exitCode(err error) int {

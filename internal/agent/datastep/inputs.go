@@ -1,6 +1,7 @@
 package datastep
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -15,7 +16,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"weft.dev/weft/internal/agent/archive"
-	"weft.dev/weft/internal/agent/artifactstore"
 	"weft.dev/weft/internal/agent/data"
 	"weft.dev/weft/internal/agent/link"
 )
@@ -32,13 +32,17 @@ func (p Pod) Inputs(ctx context.Context, in data.Instruction, program string) er
 			return fmt.Errorf("receiving the inputs: %w", err)
 		}
 	}
-	var store *artifactstore.Store
-	err := p.install(in, program)
-	if err == nil && in.Store != "" {
-		store, err = p.openStore(in.Store, in.Namespace)
+	if err := cmp.Or(p.makeStaging(), p.install(in, program)); err != nil {
+		return err
 	}
+	return p.stageInputs(ctx, in)
+}
+
+// stageInputs checks the store, and fetches the inputs.
+func (p Pod) stageInputs(ctx context.Context, in data.Instruction) error {
+	store, err := p.archivesOf(in)
 	if err == nil {
-		err = p.checkOutputs(ctx, store, in.Outputs)
+		err = p.checkOutputs(ctx, store, in)
 	}
 	if err != nil {
 		return err
@@ -56,13 +60,17 @@ func (p Pod) Inputs(ctx context.Context, in data.Instruction, program string) er
 	return group.Wait()
 }
 
-// install leaves the agent and its instruction for the Task's steps.
-func (p Pod) install(in data.Instruction, program string) error {
+func (p Pod) makeStaging() error {
 	for _, dir := range []string{filepath.Dir(p.stagedInput(0)), p.path(data.StagingDir, stagedOutputs)} {
 		if err := os.Mkdir(dir, 0o777); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// install leaves the agent and its instruction for the Task's steps.
+func (p Pod) install(in data.Instruction, program string) error {
 	// Each wrapped step reads the instruction, and needs only to know where the inputs go.
 	places := make([]data.Input, len(in.Inputs))
 	for i, input := range in.Inputs {
@@ -76,14 +84,15 @@ func (p Pod) install(in data.Instruction, program string) error {
 }
 
 // checkOutputs fails before the Task's steps, so that no work is lost to wrong credentials or a missing bucket.
-func (p Pod) checkOutputs(ctx context.Context, store *artifactstore.Store, outputs []data.Output) error {
-	if len(outputs) == 0 {
+func (p Pod) checkOutputs(ctx context.Context, store archives, in data.Instruction) error {
+	if len(in.Outputs) == 0 {
 		return nil
 	}
 	if err := store.CheckWritable(ctx); err != nil {
-		return fmt.Errorf("the task did not start, since its outputs could not be stored in %s: %w", store.URL, err)
+		location, _, _ := strings.Cut(in.Store, "?")
+		return fmt.Errorf("the task did not start, since its outputs could not be stored in %s: %w", location, err)
 	}
-	for _, output := range outputs {
+	for _, output := range in.Outputs {
 		if output.URL == "" {
 			continue
 		}
@@ -95,7 +104,7 @@ func (p Pod) checkOutputs(ctx context.Context, store *artifactstore.Store, outpu
 }
 
 // stage writes an input as an archive, whatever it comes from.
-func (p Pod) stage(ctx context.Context, store *artifactstore.Store, input data.Input, staged string, limits archive.Limits) error {
+func (p Pod) stage(ctx context.Context, store archives, input data.Input, staged string, limits archive.Limits) error {
 	switch {
 	case input.Archive != "":
 		return store.Fetch(ctx, input.Archive, staged)

@@ -13,7 +13,6 @@ import (
 	"unicode/utf8"
 
 	"weft.dev/weft/internal/agent/archive"
-	"weft.dev/weft/internal/agent/artifactstore"
 	"weft.dev/weft/internal/agent/data"
 	"weft.dev/weft/internal/agent/link"
 	"weft.dev/weft/internal/agent/process"
@@ -25,21 +24,14 @@ func (p Pod) Outputs(ctx context.Context, in data.Instruction) error {
 	if err := p.RemoveResultLinks(); err != nil {
 		return err
 	}
-	// Only this step says what an output is, and a step could have written these itself.
-	for _, output := range in.Outputs {
-		if err := os.RemoveAll(p.path(data.ResultsDir, output.Name)); err != nil {
-			return err
-		}
+	if err := p.removeOutputResults(in); err != nil {
+		return err
 	}
 	failure := p.firstFailure(in.Steps, len(in.Steps))
 	if _, stepFailed := errors.AsType[*process.ExitError](failure); failure != nil && !stepFailed {
 		return failure
 	}
-	large, resultsErr := p.readLargeResults(in)
-	err := cmp.Or(p.saveOutputs(ctx, in, large, failure != nil || resultsErr != nil), resultsErr)
-	if size := plan.MapOf(large).Size(); err == nil && size > in.MaxValueBytes {
-		err = fmt.Errorf("its large results take %d bytes together, over max-value-bytes (%d); pass some as outputs", size, in.MaxValueBytes)
-	}
+	large, err := p.collect(ctx, in, failure != nil)
 	if err == nil && len(large) > 0 {
 		log.Print("waiting for Weft's controller to take the large results")
 		err = link.Offer(ctx, p.Socket(), large)
@@ -48,6 +40,28 @@ func (p Pod) Outputs(ctx context.Context, in data.Instruction) error {
 		log.Printf("weft: %v", err)
 	}
 	return cmp.Or(failure, err)
+}
+
+// removeOutputResults removes what a step may have written itself. Only the agent says what an output is.
+func (p Pod) removeOutputResults(in data.Instruction) error {
+	for _, output := range in.Outputs {
+		if err := os.RemoveAll(p.path(data.ResultsDir, output.Name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// collect stores the staged outputs, and returns the results that go over the link.
+func (p Pod) collect(ctx context.Context, in data.Instruction, failed bool) (map[string]plan.Value, error) {
+	large, resultsErr := p.readLargeResults(in)
+	if err := cmp.Or(p.saveOutputs(ctx, in, large, failed || resultsErr != nil), resultsErr); err != nil {
+		return nil, err
+	}
+	if size := plan.MapOf(large).Size(); size > in.MaxValueBytes {
+		return nil, fmt.Errorf("its large results take %d bytes together, over max-value-bytes (%d); pass some as outputs", size, in.MaxValueBytes)
+	}
+	return large, nil
 }
 
 func (p Pod) readLargeResults(in data.Instruction) (map[string]plan.Value, error) {
@@ -99,7 +113,7 @@ func (p Pod) saveOutputs(ctx context.Context, in data.Instruction, large map[str
 	if len(in.Outputs) == 0 {
 		return nil
 	}
-	store, err := p.openStore(in.Store, in.Namespace)
+	store, err := p.archivesOf(in)
 	if err != nil {
 		return err
 	}
@@ -128,7 +142,7 @@ func (p Pod) saveOutputs(ctx context.Context, in data.Instruction, large map[str
 
 var errNotStaged = errors.New("the last step did not pack it")
 
-func (p Pod) saveOutput(ctx context.Context, store *artifactstore.Store, output data.Output, limits archive.Limits) (plan.Value, error) {
+func (p Pod) saveOutput(ctx context.Context, store archives, output data.Output, limits archive.Limits) (plan.Value, error) {
 	dir := p.path(data.StagingDir, stagedOutputs)
 	staged, kind := filepath.Join(dir, output.Name), fs.FileMode(0)
 	if output.Split {
@@ -163,7 +177,7 @@ func checkStaged(staged string, kind fs.FileMode) error {
 	}
 }
 
-func saveEach(ctx context.Context, store *artifactstore.Store, dir string) (plan.Value, error) {
+func saveEach(ctx context.Context, store archives, dir string) (plan.Value, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return plan.Value{}, err

@@ -3,6 +3,7 @@
 package datastep
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"weft.dev/weft/internal/agent/archive"
 	"weft.dev/weft/internal/agent/artifactstore"
 	"weft.dev/weft/internal/agent/data"
 	"weft.dev/weft/internal/agent/process"
@@ -29,6 +31,27 @@ type Pod struct {
 	Root string
 	// Remote is nil in the smaller build of the agent.
 	Remote artifactstore.Remote
+	// sidecar is set in a worker.
+	sidecar *sidecarStore
+}
+
+// archives is what a task needs of its store.
+type archives interface {
+	CheckWritable(ctx context.Context) error
+	Fetch(ctx context.Context, reference archive.Reference, file string) error
+	Save(ctx context.Context, file string) (archive.Reference, error)
+}
+
+// archivesOf returns nil for a task that needs no store.
+func (p Pod) archivesOf(in data.Instruction) (archives, error) {
+	switch {
+	case in.Store == "":
+		return nil, nil
+	case p.sidecar != nil:
+		return p.sidecar, nil
+	default:
+		return p.openStore(in.Store, in.Namespace)
+	}
 }
 
 func (p Pod) path(names ...string) string { return p.Root + filepath.Join(names...) }

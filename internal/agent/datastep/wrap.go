@@ -1,17 +1,14 @@
 package datastep
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"log"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"weft.dev/weft/internal/agent/data"
 	"weft.dev/weft/internal/agent/process"
@@ -24,16 +21,19 @@ func (p Pod) Script(file string, args []string) error {
 		return err
 	}
 	_, script, _ := strings.Cut(string(wrapped), "\n")
-	if trimmed := strings.TrimLeftFunc(script, unicode.IsSpace); strings.HasPrefix(trimmed, "#!") {
-		script = trimmed
-	} else {
-		script = "#!/bin/sh\nset -e\n" + script // as Tekton does
-	}
 	own := p.path(data.StagingDir, "script-"+os.Getenv(data.StepVariable))
-	if err := createFile(own, 0o755, func(file *os.File) error { _, err := file.WriteString(script); return err }); err != nil {
+	if err := createFile(own, 0o755, func(file *os.File) error { _, err := file.WriteString(Executable(script)); return err }); err != nil {
 		return err
 	}
 	return p.Step(append([]string{own}, args...))
+}
+
+// Executable returns a step's script as a file that can be run.
+func Executable(script string) string {
+	if trimmed := strings.TrimLeftFunc(script, unicode.IsSpace); strings.HasPrefix(trimmed, "#!") {
+		return trimmed
+	}
+	return "#!/bin/sh\nset -e\n" + script // as Tekton does
 }
 
 // Step runs one of the Task's steps.
@@ -78,13 +78,9 @@ func (p Pod) runStep(in data.Instruction, step data.Step, command []string) erro
 	if step.Added {
 		return nil
 	}
-	options, stdout := process.Options{Timeout: step.Timeout}, &capture{limit: maxPlainResult}
+	options, stdout := process.Options{Timeout: step.Timeout}, NewStdout(in, step.Stdout)
 	if step.Stdout != "" {
 		options.Tee = stdout
-	}
-	isLarge := slices.ContainsFunc(in.LargeResults, func(large data.Result) bool { return large.Name == step.Stdout })
-	if isLarge {
-		stdout.limit = in.MaxValueBytes
 	}
 	err := process.Run(command, options)
 	if exit, exited := errors.AsType[*process.ExitError](err); exited && exit.Cause != nil {
@@ -95,33 +91,8 @@ func (p Pod) runStep(in data.Instruction, step data.Step, command []string) erro
 			err = &process.ExitError{Code: exit.Code, Cause: fmt.Errorf("step %q: %w", step.Name, exit.Cause)}
 		}
 	}
-	switch {
-	case step.Stdout == "":
-		return err
-	case stdout.size <= stdout.limit && !utf8.Valid(stdout.kept.Bytes()):
-		return cmp.Or(err, fmt.Errorf("result %q is not UTF-8 text; pass binary data in outputs", step.Stdout))
-	case stdout.size <= stdout.limit:
-		return cmp.Or(err, p.writeResult(step.Stdout, strings.TrimSuffix(stdout.kept.String(), "\n")))
-	case isLarge:
-		return cmp.Or(err, tooLarge(step.Stdout, int64(stdout.size), in.MaxValueBytes))
-	default:
-		return cmp.Or(err, fmt.Errorf("result %q has %d bytes, over Tekton's limit; name it in the task's largeResults", step.Stdout, stdout.size))
+	if step.Stdout != "" {
+		err = cmp.Or(err, p.WriteStdout(stdout))
 	}
-}
-
-// maxPlainResult leaves room, in a termination message of 4096 bytes, for what Tekton adds.
-const maxPlainResult = 3800
-
-// capture keeps what is written to it, up to a limit.
-type capture struct {
-	kept        bytes.Buffer
-	size, limit int
-}
-
-func (c *capture) Write(text []byte) (int, error) {
-	c.size += len(text)
-	if c.size <= c.limit {
-		c.kept.Write(text)
-	}
-	return len(text), nil
+	return err
 }

@@ -3,7 +3,6 @@ package launcher
 import (
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 
 	"weft.dev/weft/internal/agent/kfpvalue"
@@ -31,19 +30,11 @@ func (t *task) expand(text string, own []kfpvalue.EnvVar, podVariables []string)
 	variable := func(name string) (string, bool) {
 		isOwn := slices.ContainsFunc(own, func(variable kfpvalue.EnvVar) bool { return variable.Name == name })
 		value, set := os.LookupEnv(name)
-		return value, set && (isOwn || slices.Contains(podVariables, name) || isServiceVariable(name))
+		return value, set && (isOwn || slices.Contains(podVariables, name) || protocol.IsServiceVariable(name))
 	}
 	return protocol.ExpandVariables(text, variable, t.expandPlaceholders)
 }
 
 func (t *task) expandPlaceholders(text string) (string, error) {
 	return protocol.Expand(text, t.lookup)
-}
-
-var serviceVariable = regexp.MustCompile(`^(\w+?)_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_\w+)?)$`)
-
-// isServiceVariable reports whether a variable is one that the kubelet sets for a Service, such as REDIS_SERVICE_PORT.
-func isServiceVariable(name string) bool {
-	match := serviceVariable.FindStringSubmatch(name)
-	return match != nil && os.Getenv(match[1]+"_SERVICE_HOST") != ""
 }

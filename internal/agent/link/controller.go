@@ -41,10 +41,14 @@ func Exchange(conn io.ReadWriter, request Request) (Reply, error) {
 	return Reply{}, err
 }
 
+func maxResultsFrame(maxValueBytes int) int {
+	// JSON takes up to six bytes for one, as in \u0000. The rest is for names, and a call's plain results and log.
+	const escaped, rest = 6, 128 << 10
+	return escaped*maxValueBytes + rest
+}
+
 func getResults(conn io.ReadWriter, digest string, maxValueBytes int) (Reply, error) {
-	// JSON takes up to six bytes for one, as in \u0000.
-	const escaped, names = 6, 64 << 10
-	payload, err := call(conn, frame{frameType: get}, results, escaped*maxValueBytes+names)
+	payload, err := call(conn, frame{frameType: get}, results, maxResultsFrame(maxValueBytes))
 	if err != nil {
 		return Reply{}, err
 	}

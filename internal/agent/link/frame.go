@@ -11,6 +11,8 @@
 //	offer, with a digest     release, then the agent's done, once the journal has the results with that digest
 //	absent                   nothing: Relay says this if no agent listens
 //
+// A worker's link has many exchanges, which worker.go describes.
+//
 // A pod is untrusted, so the controller bounds every frame that it reads.
 package link
 
@@ -34,6 +36,8 @@ const (
 	results
 	release
 	done
+	order
+	report
 )
 
 // A frame is a header, and then its payload. The header has the version, the type, and the payload's length in four bytes.
@@ -52,10 +56,8 @@ const (
 var ErrProtocol = errors.New("the step does not follow the link's protocol")
 
 func (f frame) write(w io.Writer) error {
-	_, err := w.Write(binary.BigEndian.AppendUint32([]byte{version, byte(f.frameType)}, uint32(len(f.payload))))
-	if err == nil && len(f.payload) > 0 {
-		_, err = w.Write(f.payload)
-	}
+	// One write, since each is a message of its own on the way through the API server.
+	_, err := w.Write(append(binary.BigEndian.AppendUint32([]byte{version, byte(f.frameType)}, uint32(len(f.payload))), f.payload...))
 	return err
 }
 

@@ -75,7 +75,7 @@ func Run(arguments []string, options Options) error {
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
 	defer signal.Stop(signals)
 	if err := program.Start(); err != nil {
-		return startError(arguments, err)
+		return StartError(arguments, err)
 	}
 	ended := make(chan error, 1)
 	go func() { ended <- program.Wait() }()
@@ -97,7 +97,8 @@ func Run(arguments []string, options Options) error {
 	}
 }
 
-func startError(arguments []string, err error) error {
+// StartError explains why a program could not be started.
+func StartError(arguments []string, err error) error {
 	switch {
 	case errors.Is(err, syscall.E2BIG):
 		longest := 0

@@ -1,6 +1,10 @@
 package protocol
 
-import "strings"
+import (
+	"os"
+	"regexp"
+	"strings"
+)
 
 // ExpandVariables applies Kubernetes' rule for a container's command, args and env: $(NAME) is the value
 // of a variable, $$ is one $, and a reference to no variable stays as it is. The text between the values
@@ -31,4 +35,12 @@ func ExpandVariables(text string, variable func(name string) (string, bool), res
 	}
 	last, err := rest(pending.String())
 	return out.String() + last, err
+}
+
+var serviceVariable = regexp.MustCompile(`^(\w+?)_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_\w+)?)$`)
+
+// IsServiceVariable reports whether a variable is one that the kubelet sets for a Service, such as REDIS_SERVICE_PORT.
+func IsServiceVariable(name string) bool {
+	match := serviceVariable.FindStringSubmatch(name)
+	return match != nil && os.Getenv(match[1]+"_SERVICE_HOST") != ""
 }

@@ -46,6 +46,7 @@ type sharedState struct {
 	// done has the children, and printed the pods, that need not be read again.
 	done    map[childRef]bool
 	printed map[string]bool
+	workers map[string]*workerLog
 	// warnedClusters has the clusters that the user has been told to pass a context for.
 	warnedClusters map[string]bool
 	// origins has the runs that work was reused from, by name. followed has the reused nodes that were dealt with.
@@ -70,7 +71,7 @@ type childRef struct{ kind, name string }
 // NewCollector returns a Collector that writes logs to out, and reports the missing ones to notice.
 func NewCollector(c *runtree.Reader, options Options, out io.Writer, notice func(string, ...any)) *Collector {
 	return &Collector{Reader: c, sharedState: &sharedState{
-		Options: options, out: out, warn: notice, done: map[childRef]bool{}, printed: map[string]bool{}, warnedClusters: map[string]bool{},
+		Options: options, out: out, warn: notice, done: map[childRef]bool{}, printed: map[string]bool{}, workers: map[string]*workerLog{}, warnedClusters: map[string]bool{},
 		origins: map[string]*originRun{}, followed: map[nodeKey]bool{}, announcedRuns: map[string]bool{},
 	}}
 }
@@ -119,9 +120,13 @@ func (r *Collector) PrintNode(ctx context.Context, n *runtree.Node, outer string
 		case r.Failed && n.State() == plan.Succeeded && n.Parent != nil && n.Parent.IsLoop && n.Parent.ID == "":
 			// A run that is one loop may have 10,000 of these, and each would cost requests.
 		case r.Failed && n.State() == plan.Succeeded && attempt.Cluster != "":
-		case !r.Failed || n.Failed() || attempt.Kind != children.TaskRun:
+		case !r.Failed || n.Failed() || attempt.Kind != children.TaskRun && attempt.Kind != children.Call:
 			at := location{path: runtree.JoinPath(outer, n.FullPath), attempt: i, failed: n.Failed(), cluster: attempt.Cluster, kept: keptOf(n, attempt)}
-			err = r.printChild(ctx, childRef{attempt.Kind, attempt.Child}, at, !attempt.Ended.IsZero() || n.Run.IsDone())
+			if finished := !attempt.Ended.IsZero() || n.Run.IsDone(); attempt.Kind == children.Call {
+				err = r.printCall(ctx, attempt, at, finished)
+			} else {
+				err = r.printChild(ctx, childRef{attempt.Kind, attempt.Child}, at, finished)
+			}
 		}
 		if err != nil {
 			return err

@@ -16,7 +16,11 @@ func (r *Collector) printKept(gone string, at location) error {
 		return nil
 	}
 	r.warnf("%s of %s is gone, so only its last lines are left", gone, at)
-	for _, log := range at.kept {
+	return r.printStepLogs(at.kept, at)
+}
+
+func (r *Collector) printStepLogs(logs []engine.StepLog, at location) error {
+	for _, log := range logs {
 		lines := slices.Collect(strings.Lines(log.Text))
 		if r.tail != nil {
 			lines = lines[max(0, len(lines)-int(*r.tail)):]

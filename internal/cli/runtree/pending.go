@@ -34,7 +34,7 @@ func pendingCreates(records []engine.Record) map[string]engine.RecordType {
 		switch record := &records[i]; {
 		case record.Type == engine.Launched, record.Postpones():
 			open[record.Node] = record.Type
-		case record.Type == engine.UIDStored, record.Type == engine.Opened, record.Type == engine.AttemptEnded, record.Type == engine.Ended:
+		case record.Type == engine.UIDStored, record.Type == engine.CallAssigned, record.Type == engine.Opened, record.Type == engine.AttemptEnded, record.Type == engine.Ended:
 			delete(open, record.Node)
 		}
 	}
@@ -43,7 +43,7 @@ func pendingCreates(records []engine.Record) map[string]engine.RecordType {
 
 // waitOf says why a node is pending, going by the run's status and journal.
 func (r *ReplayedRun) waitOf(view *engine.View) v1alpha1.NodeWait {
-	launched := view.Running && len(view.Attempts) > 0 && view.Attempts[len(view.Attempts)-1].Child != ""
+	launched := (view.Running || view.Waiting == engine.WaitsForWorker) && len(view.Attempts) > 0 && view.Attempts[len(view.Attempts)-1].Child != ""
 	switch at := slices.IndexFunc(r.waits, func(wait v1alpha1.NodeWait) bool { return wait.Path == view.Path }); {
 	case !launched && view.Outcome.State == "" && r.uncreated[view.ID] == engine.AttemptEnded:
 		return v1alpha1.NodeWait{Reason: v1alpha1.WaitNotCreated}
@@ -105,6 +105,8 @@ func describePending(n *Node) string {
 		return "a pod in its " + last.Kind + " to start" + output.Prefix(": ", podCause(body.Wait.Message))
 	case wait.Reason == "":
 		return ""
+	case body.Waiting == engine.WaitsForWorker:
+		return "a worker to start" + output.Prefix(": ", podCause(createCause(wait.Message)))
 	case !body.Running:
 		return createCause(body.Waiting)
 	case wait.Reason == v1alpha1.WaitNotCreated:

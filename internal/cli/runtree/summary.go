@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"weft.dev/weft/internal/cli/output"
+	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 )
@@ -46,6 +47,9 @@ func WithReason(state plan.State, reason string) string {
 
 // DescribeChild returns the kind and name of an attempt's child, and its cluster if that is remote.
 func DescribeChild(attempt engine.AttemptView) string {
+	if attempt.Kind == children.Call {
+		return output.Prefix("worker ", attempt.Worker)
+	}
 	return output.Join(" ", attempt.Kind, attempt.Child, output.Prefix("on cluster ", attempt.Cluster))
 }
 

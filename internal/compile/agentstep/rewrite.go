@@ -115,8 +115,8 @@ func (t *Task) declareResults(task *tektonv1.TaskSpec) (large []data.Result) {
 		result := data.Result{Name: name}
 		switch declared := resultNamed(task, name); {
 		case declared == nil: // only in a preview that lacks the Task
-		case declared.Type == tektonv1.ResultsTypeArray:
-			result.Type = data.ResultArray
+		case declared.Type == tektonv1.ResultsTypeArray, declared.Type == tektonv1.ResultsType(data.ResultAny):
+			result.Type = data.ResultType(declared.Type)
 		case declared.Type == tektonv1.ResultsTypeObject, declared.Properties != nil:
 			result.Type = data.ResultObject
 		}

@@ -22,6 +22,8 @@ const (
 	TaskRun     = pipeline.TaskRunControllerName
 	PipelineRun = pipeline.PipelineRunControllerName
 	CustomRun   = pipeline.CustomRunControllerName
+	// Call is a task that runs in a worker.
+	Call = "Call"
 )
 
 // Metadata is what a definition adds to a child's labels and annotations.

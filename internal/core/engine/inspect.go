@@ -54,7 +54,9 @@ type AttemptView struct {
 	// Kind and Child are empty unless it launched a child.
 	Kind, Child string
 	// Cluster is the other cluster that it ran on, if any.
-	Cluster                 string
+	Cluster string
+	// Worker names the TaskRun that ran a call. Launched is when that took it.
+	Worker                  string
 	Opened, Launched, Ended time.Time
 	Outcome                 plan.Outcome
 	// Logs are what the journal keeps of an attempt that did not succeed.
@@ -101,6 +103,8 @@ func addToAttempts(attempts []AttemptView, n *node, record *Record) []AttemptVie
 		if child, ok := n.body.(plan.Child); ok {
 			attempts[last].Kind, attempts[last].Child, attempts[last].Cluster = child.Kind, record.Name, record.Cluster
 		}
+	case record.Type == CallAssigned:
+		attempts[last].Launched, attempts[last].Worker = at, record.Assignment.Worker
 	case record.Outcome != nil && record.Outcome.State == plan.Skipped:
 		return attempts[:last]
 	case record.Outcome != nil:
@@ -114,7 +118,7 @@ func (i *Inspection) view(n *node, attempts []AttemptView) *View {
 		Name: n.Name, Key: n.Key, Index: n.index, Path: n.path(), ID: n.id, Final: n.isFinally,
 		After:    append(n.After[:len(n.After):len(n.After)], n.AnyOf...),
 		Outcome:  n.part().Outcome,
-		Running:  n.runsChild() || n.phase == open && n.group != nil,
+		Running:  n.runsChild() && !n.awaitsWorker() || n.phase == open && n.group != nil,
 		Waiting:  i.run.describeWait(n),
 		Attempts: attempts,
 	}
@@ -130,7 +134,7 @@ func (i *Inspection) view(n *node, attempts []AttemptView) *View {
 		v.Store = n.reuse.store
 	}
 	v.Counts.add(n, +1)
-	if n.runsChild() {
+	if n.runsChild() && !n.awaitsWorker() {
 		v.Counts.Running++
 	}
 	if g := n.group; g != nil {
@@ -154,6 +158,8 @@ func (r *Run) describeWait(n *node) string {
 	gate, isGate := n.body.(plan.Gate)
 	lookup, isLookup := n.body.(plan.Lookup)
 	switch {
+	case n.awaitsWorker():
+		return WaitsForWorker
 	case n.phase == ended, n.phase == open && n.group != nil, n.runsChild():
 		return ""
 	case n.phase == betweenAttempts && n.outcome.Reason == plan.ReasonPostponed:

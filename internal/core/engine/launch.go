@@ -36,7 +36,7 @@ func (r *Run) forgetChild(n *node) {
 	}
 	delete(r.live, n.child)
 	delete(r.received, n.child)
-	n.launches.uid = ""
+	n.launches.uid, n.launches.assignment = "", nil
 	n.child, n.launched = "", 0
 }
 
@@ -47,6 +47,7 @@ type launchHistory struct {
 	// cluster and uid are those of the last.
 	cluster, uid string
 	abandoned    bool
+	assignment   *Assignment
 	// postponements counts the launches that were taken back because the child could not be created.
 	postponements int32
 }
@@ -63,12 +64,12 @@ func (r *Run) launchesOf(n *node) *launchHistory {
 }
 
 func (r *Run) launchOf(n *node) Launch {
-	attempt := plan.Attempt{Name: n.child, Path: n.path(), Number: n.tries.Total, Cluster: n.launches.cluster}
+	attempt := plan.Attempt{Name: n.child, Path: n.path(), Number: n.tries.Total, Cluster: n.launches.cluster, After: n.after()}
 	if n.reuse != nil {
 		attempt.Digests = n.reuse.digests
 	}
 	return Launch{
-		Attempt: attempt, Child: n.body.(plan.Child), UID: n.launches.uid, Previous: n.launches.previous, At: n.launched.Time(),
+		Attempt: attempt, Child: n.body.(plan.Child), UID: n.launches.uid, Assignment: n.launches.assignment, Previous: n.launches.previous, At: n.launched.Time(),
 		Finally: n.inFinally(), WasPostponed: n.outcome.Reason == plan.ReasonPostponed,
 	}
 }

@@ -37,6 +37,8 @@ type Launch struct {
 	plan.Attempt
 	Child plan.Child
 	UID   string
+	// Assignment is set for a call that a worker was given.
+	Assignment *Assignment
 	// Previous names the child of the node's previous attempt, if it had one.
 	Previous string
 	// At is when it was launched.

@@ -25,6 +25,8 @@ const (
 	Launched RecordType = "launch"
 	// UIDStored records the UID of the attempt's child.
 	UIDStored RecordType = "bind"
+	// CallAssigned names the worker of the attempt's call, before it is sent.
+	CallAssigned RecordType = "assign"
 	// ResultsReceived stores the results that the attempt's child sent over its link, before that child may end.
 	ResultsReceived RecordType = "receive"
 	// AbandonedGone says that an abandoned child is gone, and its locks free.
@@ -63,6 +65,8 @@ type Record struct {
 	Outcome *plan.Outcome   `json:"outcome,omitempty"`
 	Until   Millis          `json:"until,omitempty"`
 	Refusal string          `json:"refusal,omitempty"`
+
+	Assignment *Assignment `json:"assignment,omitempty"`
 
 	Results map[string]plan.Value `json:"results,omitempty"`
 	// FromReceived completes Outcome. It maps a result's name to the name under which the attempt received that value.
@@ -115,6 +119,8 @@ func (r *Run) canApply(n *node, record *Record) bool {
 		return n.child == "" && (child || gate) && record.Name != "" && r.live[record.Name] == nil
 	case UIDStored, ResultsReceived:
 		return n.runsChild()
+	case CallAssigned:
+		return n.runsChild() && record.Assignment != nil
 	case Stopped:
 		return n.phase != ended
 	case EnteredFinally:
@@ -159,6 +165,8 @@ func (r *Run) apply(n *node, record *Record) {
 		r.applyAbandonedGone(record.Name)
 	case UIDStored:
 		n.launches.uid = record.UID
+	case CallAssigned:
+		n.launches.assignment = record.Assignment
 	case ResultsReceived:
 		r.received[n.child] = record.Results
 	case AnswerStored:

@@ -93,17 +93,20 @@ func (r *Run) describe(n *node, body plan.Reusable) (description plan.Descriptio
 
 // factsOf returns what the run knows. A request that has no answer yet is added to missing.
 func (r *Run) factsOf(n *node, missing *[]plan.Request) plan.Facts {
-	var after string
-	if n.inputs != 0 {
-		after = strconv.FormatUint(uint64(n.inputs), 36)
-	}
-	return plan.Facts{After: after, Answer: func(request plan.Request) []byte {
+	return plan.Facts{After: n.after(), Answer: func(request plan.Request) []byte {
 		answer, known := r.answers[request]
 		if !known && !slices.Contains(*missing, request) {
 			*missing = append(*missing, request)
 		}
 		return answer
 	}}
+}
+
+func (n *node) after() string {
+	if n.inputs == 0 {
+		return ""
+	}
+	return strconv.FormatUint(uint64(n.inputs), 36)
 }
 
 func (r *Run) workOf(n *node, body plan.Reusable, description plan.Description) Work {

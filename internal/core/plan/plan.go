@@ -116,6 +116,17 @@ type Child struct {
 	// Target, if set, runs the child on another cluster.
 	Target Target
 	Link   Link
+	// Pool, if set, runs the child in a worker, and creates no object for it.
+	Pool *Pool
+}
+
+// Pool is a set of workers, each of which runs one child after another.
+type Pool struct {
+	// Name is the path, without selectors, of the task that has it. It is empty for the run's own.
+	Name string
+	Size int
+	// Split turns what the child's Build returns into a call and its worker.
+	Split func(Object, Attempt) (Object, error)
 }
 
 // Link is what a child's agent exchanges with the controller while it runs. The zero value is nothing.
@@ -152,6 +163,8 @@ type Attempt struct {
 	Cluster string
 	// Digests are the image digests in the node's Description.
 	Digests map[string]string
+	// After is a hash of the node's upstream work, as in Facts.
+	After string
 }
 
 // Group is nested nodes or, if Item is set, a loop that expands as it goes.

@@ -59,6 +59,7 @@ func (e *evaluator) nested(in inputs) (plan.Body, error) {
 		params:             map[string]plan.Value{},
 		workspaces:         map[string]children.Workspace{},
 		overridesOnFailure: t.OnFailure != "",
+		overridesWorkers:   t.Workers != nil,
 	}
 	call.remoteChecked = t.GraphSpec != nil || t.GraphRef != nil && !strings.Contains(t.GraphRef.Name, "$(")
 	call.inRepeat = e.inRepeat || t.Repeat != nil

@@ -112,6 +112,7 @@ func (c *checker) checkSettings(root site) {
 	}
 	root.at("parallelism").atLeast(c.Parallelism, 0)
 	checkOnFailure(root, c.OnFailure)
+	root.at("workers").atLeast(c.Workers, 0)
 	if c.Timeouts != nil {
 		root.at("timeouts.tasks").duration(c.Timeouts.Tasks)
 		root.at("timeouts.finally").duration(c.Timeouts.Finally)

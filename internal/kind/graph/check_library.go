@@ -79,6 +79,7 @@ func (c *compiler) checkUses(def *definition, root site) {
 		}
 		if named := c.library[request]; named.task != nil && !named.absent {
 			t.checkDataAgainst(named.task, at)
+			t.checkWorkers(named.task, at)
 		}
 		for _, param := range c.library[request].params() {
 			if param.Default == nil && !t.passesParam(param.Name) {

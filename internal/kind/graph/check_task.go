@@ -22,6 +22,8 @@ func (c *checker) checkTask(t *task, s site) {
 	c.checkWhen(t, s)
 	c.checkInputs(t, s)
 	c.checkData(t, s)
+	s.at("workers").atLeast(t.Workers, 0)
+	t.checkWorkers(t.embedded, s)
 	c.checkPolicies(t, s)
 	c.checkLocksAndReuse(t, s)
 	c.checkCluster(t, s)

@@ -32,6 +32,9 @@ type inherited struct {
 	index string
 	// target is the cluster of a task that names none. The zero value is the hub.
 	target plan.Target
+	// path is that of the enclosing task, without selectors. pool is the innermost, and has no Size if there is none.
+	path string
+	pool plan.Pool
 }
 
 // call contains the arguments with which a graph is started, by the run itself or by a task of another graph.
@@ -43,6 +46,8 @@ type call struct {
 	parallelism, maxParallelism int
 	// overridesOnFailure is set when the calling task has onFailure, which overrides the graph's own.
 	overridesOnFailure bool
+	// overridesWorkers is the same for workers.
+	overridesWorkers bool
 	// origin describes the definition, if it was referenced by name.
 	origin string
 	// assumesInputs is compile.Preview.AssumeInputs.
@@ -91,6 +96,9 @@ func (c *compiler) bind(def *definition, call call) (*frame, error) {
 	}
 	if def.OnFailure != "" && !call.overridesOnFailure {
 		f.onFailure = def.OnFailure
+	}
+	if def.Workers != nil && !call.overridesWorkers {
+		f.pool = plan.Pool{Name: f.path, Size: *def.Workers}
 	}
 	if def.Timeouts != nil && def.Timeouts.Tasks != nil {
 		f.defaultTimeout = def.Timeouts.Tasks

@@ -41,6 +41,10 @@ func (e *evaluator) inputs() (in inputs, err error) {
 	t := e.task
 	in.inherited = e.inherited
 	in.neverReuse = e.neverReuse || t.Reuse == v1alpha1.ReuseNever
+	in.path = path.Join(e.path, t.Name)
+	if t.Workers != nil {
+		in.pool = plan.Pool{Name: in.path, Size: *t.Workers}
+	}
 	in.onFailure = cmp.Or(t.OnFailure, e.onFailure)
 	in.defaultTimeout, in.timeout = cmp.Or(t.Timeout, e.defaultTimeout), cmp.Or(t.Timeout, withMargin(e.defaultTimeout))
 	if in.serviceAccount, err = e.expander().Text(t.ServiceAccountName); err != nil {

@@ -65,8 +65,12 @@ func (l *loop) expand(field string, list func() (items, error)) (plan.Body, erro
 		}
 	}
 	group := plan.Group{Count: l.count, Item: l.node, Decide: l.decide, Finish: l.finish}
-	if e.task.Parallelism != nil {
+	switch {
+	case e.task.Parallelism != nil:
 		group.Window = *e.task.Parallelism
+	// An item that waited for a worker would still run after a failure has drained the loop.
+	case e.task.asksForWorkers() && e.task.makesTaskRun():
+		group.Window = *e.task.Workers
 	}
 	return group, nil
 }

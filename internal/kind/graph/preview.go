@@ -128,12 +128,13 @@ func (l *loop) undecided(unknown []string) plan.Body {
 
 // withPreview makes a node report what a preview cannot decide, rather than fail on a stand-in. In a real run it returns the
 // node unchanged.
-func (c *compiler) withPreview(node plan.Node, t *task) plan.Node {
+func (f *frame) withPreview(node plan.Node, t *task) plan.Node {
+	c := f.compiler
 	if !c.previewing() {
 		return node
 	}
 	if node.Name != "" {
-		node.About = strings.ReplaceAll(t.about(), standIn, "?")
+		node.About = strings.ReplaceAll(t.about()+f.aboutWorkers(t), standIn, "?")
 	}
 	node.Key = strings.ReplaceAll(node.Key, standIn, "?")
 	start := node.Start

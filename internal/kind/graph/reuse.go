@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/fingerprint"
+	"weft.dev/weft/internal/compile/workerstep"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -41,17 +43,25 @@ func (e *evaluator) reusableChild(in inputs, child plan.Child) plan.Body {
 		}
 		return in.data.WhyGone(earlier, agentstep.Archives{ServiceAccount: in.serviceAccount, PodTemplate: in.podTemplate, Subject: e.name}, facts)
 	}
-	if in.data == nil {
-		body.Then = withLocks(in.locks, children.Inherit(e.source, in.pipeline.Into(child), options))
-		return fingerprint.Offer(e.source, child, in.bindings(), body)
+	described, timeout := child, compile.Duration(in.timeout)
+	if in.data != nil {
+		keyed := in.cache != nil && in.cache.ExplicitKey
+		if in.cache != nil {
+			in.cache.Unusable = in.data.WhyNotCacheable(keyed)
+		}
+		in.data.Store.Place(&child, &options)
+		described = in.data.Described(child, keyed)
 	}
-	keyed := in.cache != nil && in.cache.ExplicitKey
-	if in.cache != nil {
-		in.cache.Unusable = in.data.WhyNotCacheable(keyed)
+	child = children.Inherit(e.source, in.pipeline.Into(child), options)
+	switch {
+	case in.pool.Size > 0 && child.Kind == children.TaskRun:
+		child = workerstep.Task{Pool: in.pool, Data: cmp.Or(in.data, &agentstep.Task{})}.Add(e.source, child)
+		described = workerstep.Described(described)
+	case in.data != nil:
+		child = in.data.Add(e.source, child, timeout)
 	}
-	in.data.Store.Place(&child, &options)
-	body.Then = withLocks(in.locks, in.data.Add(e.source, children.Inherit(e.source, child, options), compile.Duration(in.timeout)))
-	return fingerprint.Offer(e.source, in.data.Described(child, keyed), in.bindings(), body)
+	body.Then = withLocks(in.locks, child)
+	return fingerprint.Offer(e.source, described, in.bindings(), body)
 }
 
 // rejectIfResultMissing returns why an earlier success of a forEach iteration must not be reused, or "".

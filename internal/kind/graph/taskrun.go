@@ -3,6 +3,7 @@ package graph
 import (
 	"context"
 	"slices"
+	"sync"
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -12,6 +13,7 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/embedding"
+	"weft.dev/weft/internal/compile/workerstep"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -26,6 +28,8 @@ type taskDefinition struct {
 	// template contains the fields of the spec in which Tekton replaces references.
 	template   plan.Value
 	references []expr.Reference
+	// whyNoWorker is workerstep.WhyNot, worked out once.
+	whyNoWorker func() string
 }
 
 func newTaskDefinition(spec *tektonv1.TaskSpec, labels, annotations map[string]string) *taskDefinition {
@@ -33,6 +37,7 @@ func newTaskDefinition(spec *tektonv1.TaskSpec, labels, annotations map[string]s
 		Steps: spec.Steps, StepTemplate: spec.StepTemplate, Sidecars: spec.Sidecars, Volumes: spec.Volumes, Workspaces: spec.Workspaces,
 	})
 	taskDef := &taskDefinition{spec: spec, metadata: children.Metadata{Labels: labels, Annotations: annotations}, template: template}
+	taskDef.whyNoWorker = sync.OnceValue(func() string { return workerstep.WhyNot(spec) })
 	seen := map[string]bool{}
 	for _, reference := range expr.ReferencesIn(template) {
 		if !seen[reference.Source] {
@@ -56,9 +61,14 @@ func (e *evaluator) taskRun(in inputs) (plan.Body, error) {
 	if err != nil {
 		return nil, err
 	}
+	run := func(in inputs, taskDef *taskDefinition, ref *tektonv1.TaskRef) plan.Body {
+		return e.withWorker(in, taskDef, func(in inputs) plan.Body {
+			return e.withData(in, func(in inputs) plan.Body { return e.taskRunOf(in, resources, taskDef, ref) })
+		})
+	}
 	if embedded := e.task.embedded; embedded != nil {
 		in.workspaces = e.withPropagated(in.workspaces, embedded)
-		return e.withData(in, func(in inputs) plan.Body { return e.taskRunOf(in, resources, embedded, nil) }), nil
+		return run(in, embedded, nil), nil
 	}
 	if _, needsLookup := e.task.definitionRequest(e.embedsTasks()); !needsLookup {
 		ref, err := expanded(e.expander(), "taskRef", e.task.TaskRef)
@@ -66,7 +76,7 @@ func (e *evaluator) taskRun(in inputs) (plan.Body, error) {
 			return nil, err
 		}
 		ref.APIVersion = ""
-		return e.taskRunOf(in, resources, &taskDefinition{}, ref), nil
+		return run(in, &taskDefinition{}, ref), nil
 	}
 	request, err := e.expandedRequest()
 	return e.fetch([]plan.Request{request}, func() plan.Body {
@@ -82,7 +92,7 @@ func (e *evaluator) taskRun(in inputs) (plan.Body, error) {
 		if len(problems) > 0 {
 			return problems.Outcome(describe(request))
 		}
-		return e.withData(in, func(in inputs) plan.Body { return e.taskRunOf(in, resources, taskDef, nil) })
+		return run(in, taskDef, nil)
 	}), err
 }
 

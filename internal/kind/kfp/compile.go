@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"strconv"
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 
@@ -26,16 +27,20 @@ const Kind = "KFPPipeline"
 // AnnotationRoot is set on a run to replace the pipeline's artifact root.
 const AnnotationRoot = weft.GroupName + "/pipeline-root"
 
+// AnnotationWorkers is set on a run to replace the pipeline's workers.
+const AnnotationWorkers = weft.GroupName + "/workers"
+
 const schemaVersion = "2.1.0"
 
 // pipeline is a parsed KFPPipeline spec.
 type pipeline struct {
 	ir.Pipeline
 	// root is as it was written. It is protocol.ArtifactsDir to ask for a volume, whatever the compiled file or the namespace says.
-	root   string
-	pods   map[string]*ir.Pod
-	config ir.PipelineConfig
-	reads  map[*ir.Component]componentReads
+	root    string
+	workers int
+	pods    map[string]*ir.Pod
+	config  ir.PipelineConfig
+	reads   map[*ir.Component]componentReads
 }
 
 func read(data []byte) (*pipeline, compile.Problems) {
@@ -63,7 +68,10 @@ func read(data []byte) (*pipeline, compile.Problems) {
 		}
 		p.pods, p.config = platform.Platforms.Kubernetes.Deployment.Executors, platform.Platforms.Kubernetes.Config
 	}
-	p.root = cmp.Or(spec.PipelineRoot, p.DefaultRoot)
+	p.root, p.workers = cmp.Or(spec.PipelineRoot, p.DefaultRoot), spec.Workers
+	if spec.Workers < 0 {
+		return nil, compile.Problems{{Field: "workers", Message: fmt.Sprintf("is %d; make it 0 or more", spec.Workers)}}
+	}
 	return p, nil
 }
 
@@ -115,6 +123,13 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 			if limit := source.Settings.MaxNodes; p.minNodes(&p.Root, limit, map[*ir.Component]int{}) > limit {
 				return plan.Fail(plan.ReasonLimitExceeded, "%s has more tasks than max-nodes (%d) once its DAGs are expanded; give each task more of the work", subject, limit)
 			}
+			if written, given := source.Annotations[AnnotationWorkers]; given {
+				workers, err := strconv.ParseUint(written, 10, 31)
+				if err != nil {
+					return plan.Fail(plan.ReasonInvalid, "the annotation %s is %.60q; write a number, such as 8", AnnotationWorkers, written)
+				}
+				p.workers = int(workers)
+			}
 			inputs, err := rootInputs(source, &p.Root)
 			if err != nil {
 				return plan.Fail(plan.ReasonInvalid, "%s: %v", subject, err)
@@ -126,7 +141,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 
 func (p *pipeline) body(source *compile.Source, root string, inputs executor.Inputs) plan.Body {
 	run := executor.Run{
-		Source: source, Pipeline: p.Info.Name, Config: p.config, Created: source.Started,
+		Source: source, Pipeline: p.Info.Name, Config: p.config, Workers: p.workers, Created: source.Started,
 		JobName: cmp.Or(source.Labels[tekton.PipelineRunLabelKey], source.Name), JobUID: string(source.UID),
 	}.WithRoot(root)
 	return run.TakeOver(func(taken runclaim.Taken) plan.Body {

@@ -35,7 +35,7 @@ type Container struct{ Pod, Name string }
 
 // AgentStep returns the added step that an unfinished child has reached, if it has. That step may be waiting for the link.
 func (s Status) AgentStep() string {
-	if name := strings.TrimPrefix(s.Steps.Current, StepPrefix); !s.Done() && (name == data.InputsStep || name == data.OutputsStep) {
+	if name := strings.TrimPrefix(s.Steps.Current, StepPrefix); !s.Done() && slices.Contains([]string{data.InputsStep, data.OutputsStep, data.InstallStep, data.WorkerStep}, name) {
 		return name
 	}
 	return ""

@@ -4,6 +4,7 @@
 package podio
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -34,10 +35,12 @@ const (
 	logLines, logBytes = 40, 4 << 10
 )
 
-// Interface is what a run uses. Each call returns at once, and its channel gets one answer.
+// Interface is what a run uses. Each call returns at once, and a channel gets one answer.
 type Interface interface {
 	// Dial begins an exchange with the agent.
 	Dial(ctx context.Context, dial Dial) <-chan Answer
+	// Attach opens a link to a worker, which stays open.
+	Attach(ctx context.Context, to Attach) Link
 	// ReadLogs begins to read the end of some containers' logs. It gives "" for any that cannot be read.
 	ReadLogs(ctx context.Context, namespace string, containers []child.Container) <-chan []string
 }
@@ -88,19 +91,22 @@ func (c *client) Dial(ctx context.Context, dial Dial) <-chan Answer {
 	return answer
 }
 
-func (c *client) exchange(ctx context.Context, dial Dial) (link.Reply, error) {
+// open runs the agent's relay in a container. The caller must close both streams.
+func (c *client) open(ctx context.Context, namespace string, container child.Container, program string) (fromAgent io.ReadCloser, toAgent io.WriteCloser) {
 	stdin, toAgent := io.Pipe()
 	fromAgent, stdout := io.Pipe()
-	defer toAgent.Close()
-	defer fromAgent.Close()
 	go func() {
-		command := podexec.Command{Namespace: dial.Namespace, Pod: dial.Container.Pod, Container: dial.Container.Name, Args: []string{dial.Program, data.CommandLink}}
-		err := c.exec.Run(ctx, command, stdin, stdout)
-		if err == nil {
-			err = errors.New("the step closed the link")
-		}
+		command := podexec.Command{Namespace: namespace, Pod: container.Pod, Container: container.Name, Args: []string{program, data.CommandLink}}
+		err := cmp.Or(c.exec.Run(ctx, command, stdin, stdout), errors.New("the step closed the link"))
 		_, _ = stdout.CloseWithError(err), stdin.CloseWithError(err)
 	}()
+	return fromAgent, toAgent
+}
+
+func (c *client) exchange(ctx context.Context, dial Dial) (link.Reply, error) {
+	fromAgent, toAgent := c.open(ctx, dial.Namespace, dial.Container, dial.Program)
+	defer toAgent.Close()
+	defer fromAgent.Close()
 	return link.Exchange(struct {
 		io.Reader
 		io.Writer

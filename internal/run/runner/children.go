@@ -22,6 +22,7 @@ func (p *pass) observeChildren() {
 	s.completionSeen = cmp.Or(s.completionSeen, observed.firstCompletion)
 	p.wakeAt(again)
 	for _, seen := range observed.statuses {
+		s.pools.Observe(seen)
 		s.children.Observe(seen)
 	}
 	for _, name := range observed.progressed {
@@ -38,6 +39,10 @@ func (p *pass) forwardToTracker(out engine.Output) {
 		s.children.Forget(name)
 	}
 	for _, launch := range out.Launches {
+		if launch.Child.Pool != nil {
+			s.pools.Launch(launch)
+			continue
+		}
 		if launch.Child.OnTaskCompleted != nil {
 			p.followsTasks.Store(true)
 		}
@@ -45,6 +50,7 @@ func (p *pass) forwardToTracker(out engine.Output) {
 		s.children.Launch(launch, s.recovering)
 	}
 	for _, name := range out.Cancels {
+		s.pools.Cancel(name)
 		s.children.Cancel(name)
 	}
 	s.children.SetMode(tracker.Mode{Aborted: controls.Of(p.run).Aborted(), Draining: s.engine.Stop().IsGraceful(), LogsFull: !s.engine.HasRoomForLogs()})
@@ -71,22 +77,30 @@ func (p *pass) syncChildren() {
 	}
 }
 
-// createPermits implements tracker.Permits.
+// createPermits implements tracker.Permits and pool.Permits.
 type createPermits struct{ *pass }
 
-// Permit refuses even a child that is launched already: while the run is paused, while a timeout is due, and until the
+// MayStart refuses even a child that is launched already: while the run is paused, while a timeout is due, and until the
 // cache knows of the child's write to a PersistentVolumeClaim.
-func (p createPermits) Permit() (createBy time.Time, ok bool) {
-	switch {
-	case p.state.engine.Paused(), p.state.timeouts.deferred, p.state.backlog.BlocksLaunches():
-		return createBy, false
-	case !p.deadline.IsZero() && !p.cluster.Clock.Now().Before(p.deadline):
+func (p createPermits) MayStart() bool {
+	if !p.deadline.IsZero() && !p.cluster.Clock.Now().Before(p.deadline) {
 		p.wakeAt(p.now)
-		return createBy, false
-	default:
-		_, written := p.state.journal.LastWrite()
-		return written.Add(child.CreateWindow), p.checkFence()
+		return false
 	}
+	return !p.state.engine.Paused() && !p.state.timeouts.deferred && !p.state.backlog.BlocksLaunches()
+}
+
+func (p createPermits) LedSince(at time.Time) bool {
+	if p.state.fence.checkedAt.Before(at) {
+		p.requestFenceCheck()
+		return false
+	}
+	return p.checkFence()
+}
+
+func (p createPermits) Permit() (createBy time.Time, ok bool) {
+	_, written := p.state.journal.LastWrite()
+	return written.Add(child.CreateWindow), p.MayStart() && p.checkFence()
 }
 
 func (p createPermits) Expired() { p.requestFenceCheck() }

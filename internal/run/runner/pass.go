@@ -72,6 +72,7 @@ func (p *pass) work() error {
 	if cacheFirst {
 		p.updateCache()
 	}
+	p.syncPools()
 	p.syncChildren()
 	p.pollPlacement()
 	p.pollAbandoned()
@@ -88,6 +89,12 @@ func (p *pass) finish() error {
 	// The wait for the cache is limited from its first failure, so its start moves on while all goes well.
 	if p.state.cacheBackoff.note == "" || p.state.cacheFailingSince.IsZero() {
 		p.state.cacheFailingSince = p.now
+	}
+	// A worker must end by itself, since Tekton would delete the pod of one that is cancelled, and its calls' logs with it.
+	if p.state.pools.Workers() > 0 {
+		p.syncPools()
+		p.syncChildren()
+		return nil
 	}
 	pruning := p.state.children.Close(p.ctx)
 	p.pollPlacement()
@@ -110,7 +117,7 @@ func (p *pass) step() {
 	events, ignored := controls.Of(p.run).Events()
 	p.notes = ignored
 	p.observeChildren()
-	events = slices.Concat(events, p.cluster.ParentOf(p.run).Events(), s.children.TakeEvents(), s.events, p.approvalEvents())
+	events = slices.Concat(events, p.cluster.ParentOf(p.run).Events(), s.pools.TakeEvents(s.children.TakeEvents()), s.events, p.approvalEvents())
 	s.events = nil
 	if limit := s.source.Settings.MaxJournalBytes; s.journal.Stored() > limit {
 		events = append(events, engine.StopRun{Stop: plan.Stop{
@@ -119,6 +126,13 @@ func (p *pass) step() {
 		}})
 	}
 
+	p.stepWith(events)
+	p.assignCalls()
+	s.recovering = false
+}
+
+func (p *pass) stepWith(events []engine.Event) {
+	s := p.state
 	s.stepBegan, s.timeouts.deferred = p.cluster.Clock.Now(), false
 	out := s.engine.Step(p.now, events...)
 	p.wakeAt(out.Wake)
@@ -135,7 +149,6 @@ func (p *pass) step() {
 	for _, request := range out.Requests {
 		s.lookups = append(s.lookups, &pendingLookup{Request: request, requestedAt: p.now})
 	}
-	s.recovering = false
 }
 
 // isDecision is false for a record that only stores a child's UID.

@@ -29,6 +29,8 @@ func (n *replayObserver) add(record *engine.Record) {
 	case record.Type == engine.Launched:
 		n.live[record.Node] = &liveChild{record.Name, tracker.FinishedChild{Task: unique.Make(engine.TaskOf(record.Node))}}
 	case child == nil:
+	case record.Type == engine.CallAssigned:
+		delete(n.live, record.Node) // it has no object to clean up
 	case record.Type == engine.UIDStored:
 		child.UID = types.UID(record.UID)
 	case record.Postpones():

@@ -33,6 +33,7 @@ import (
 	"weft.dev/weft/internal/run/controls"
 	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/internal/run/lock"
+	"weft.dev/weft/internal/run/pool"
 	"weft.dev/weft/internal/run/reuse"
 	"weft.dev/weft/internal/run/status"
 	"weft.dev/weft/internal/run/telemetry"
@@ -57,6 +58,8 @@ type Cluster struct {
 		For(run *v1beta1.CustomRun) []*v1alpha1.Approval
 		Adopt(ctx context.Context, run *v1beta1.CustomRun, approval *v1alpha1.Approval) error
 	}
+	// WakeAfter asks for a pass of a run. Any goroutine may call it.
+	WakeAfter func(types.NamespacedName, time.Duration)
 	// Tekton reads the runs and pipelines that may have written to a PersistentVolumeClaim.
 	Tekton          versioned.Interface
 	Settings        func() config.Settings
@@ -73,6 +76,7 @@ type Runner struct {
 	cluster *Cluster
 	uid     types.UID
 	inbox   inbox
+	links   pool.Links
 	writer  status.Writer
 	// state is nil until the journal is loaded, and again after another replica has written to the journal.
 	state *state
@@ -100,7 +104,10 @@ type Runner struct {
 
 // New makes the runner of one CustomRun.
 func New(cluster *Cluster, run *v1beta1.CustomRun) *Runner {
-	return &Runner{cluster: cluster, uid: run.UID, identity: rand.Text(), firstVersion: run.ResourceVersion, writer: status.Writer{Client: cluster.Runs(run.Namespace)}}
+	r := &Runner{cluster: cluster, uid: run.UID, identity: rand.Text(), firstVersion: run.ResourceVersion, writer: status.Writer{Client: cluster.Runs(run.Namespace)}}
+	key := types.NamespacedName{Namespace: run.Namespace, Name: run.Name}
+	r.links.Wake = func(after time.Duration) { cluster.WakeAfter(key, after) }
+	return r
 }
 
 // Journaled returns the children whose UIDs are known to be in the journal, which no later leader would create again. It
@@ -128,7 +135,10 @@ func (r *Runner) dropState() {
 }
 
 // Close releases what the run has in this process beside its state. It may be called at any time.
-func (r *Runner) Close() { r.cluster.Cache.ForgetRun(r.uid, r.cluster.Clock.Now()) }
+func (r *Runner) Close() {
+	r.cluster.Cache.ForgetRun(r.uid, r.cluster.Clock.Now())
+	r.links.Close()
+}
 
 // Result is what a pass leaves for its caller.
 type Result struct {

@@ -15,6 +15,7 @@ import (
 	"weft.dev/weft/internal/run/controls"
 	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/internal/run/lock"
+	"weft.dev/weft/internal/run/pool"
 	"weft.dev/weft/internal/run/reuse"
 	"weft.dev/weft/internal/run/status"
 	"weft.dev/weft/internal/run/tracker"
@@ -50,6 +51,7 @@ type state struct {
 	pendingEvents pendingEvents
 	lookups       []*pendingLookup
 	children      *tracker.Tracker
+	pools         *pool.Pools
 	timeouts      timeouts
 	// completionSeen is when a child was seen to end, for recordHandOff. It is cleared by the pass that could create the
 	// next child.
@@ -97,6 +99,7 @@ func (p *pass) load() error {
 	}
 	p.summarize(s)
 	s.children = tracker.New(&p.cluster.Cluster, p.run, s.source.Settings)
+	s.pools = pool.New(pool.Config{Source: s.source, Children: s.children, Pods: p.cluster.Pods, Clock: p.cluster.Clock, Links: &p.links})
 	if s.recovering {
 		s.children.Recover(replayed.finished)
 	}

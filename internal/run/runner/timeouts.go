@@ -25,14 +25,18 @@ func (s *state) deferTimeout(node string, deadline, now time.Time) bool {
 		s.children.Refresh(node)
 	}
 	// Before the first step after a load has ended, the tracker knows no child.
-	t.deferred = s.recovering || now.Before(t.refreshedAt.Add(refreshTimeout)) && s.children.Refreshing(node)
+	t.deferred = s.recovering || now.Before(t.refreshedAt.Add(refreshTimeout)) && s.refreshing(node)
 	t.unstored = t.unstored || !t.deferred
 	return t.deferred
 }
 
+func (s *state) refreshing(node string) bool {
+	return s.children.Refreshing(node) || s.pools.Refreshing(node)
+}
+
 // wakeForTimeout schedules the step in which a deferred timeout is decided. The engine sets no timer for that.
 func (p *pass) wakeForTimeout() {
-	if p.state.children.Refreshing(p.state.timeouts.node) {
+	if p.state.refreshing(p.state.timeouts.node) {
 		p.wakeAt(p.now.Add(time.Second))
 	} else {
 		p.wakeAt(p.now)

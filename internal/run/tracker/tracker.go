@@ -160,6 +160,20 @@ func (t *Tracker) Cancel(name string) {
 	}
 }
 
+// Knows reports whether a child of some name is live or has finished.
+func (t *Tracker) Knows(name string) bool {
+	_, finished := t.collector.finished[name]
+	return finished || t.live[name] != nil
+}
+
+// Seen returns the latest status of a child that is running, or else the zero Status.
+func (t *Tracker) Seen(name string) child.Status {
+	if e := t.live[name]; e != nil && e.Phase == Running {
+		return e.Seen
+	}
+	return child.Status{}
+}
+
 // Forget drops a child whose launch the engine has postponed.
 func (t *Tracker) Forget(name string) {
 	if e := t.live[name]; e != nil {

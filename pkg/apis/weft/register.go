@@ -14,6 +14,8 @@ const (
 	BeneathLabelPrefix = "beneath." + GroupName + "/"
 	// TaskLabel is the name of the task.
 	TaskLabel = GroupName + "/task"
+	// WorkerLabel is "true" on a TaskRun that is a worker.
+	WorkerLabel = GroupName + "/worker"
 	// IndexLabel is the position of the innermost iteration, from 0.
 	IndexLabel = GroupName + "/index"
 	// AttemptLabel is the number of the node's attempt, from 0.

@@ -101,7 +101,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		return level >= zap.WarnLevel && logger.Level().Enabled(level)
 	})))
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "customrun", Logger: quiet, Concurrency: workers})
-	r.wakeAfter = impl.EnqueueKeyAfter
+	r.wakeAfter, r.cluster.WakeAfter = impl.EnqueueKeyAfter, impl.EnqueueKeyAfter
 	r.watchGroups(ctx, watcher)
 	r.watchParents(ctx)
 

@@ -31,6 +31,8 @@ type Run struct {
 	Root      string
 	claimRoot artifactstore.URL
 	Config    ir.PipelineConfig
+	// Workers is the size of the run's pool, or 0.
+	Workers int
 	// Owner, if set, owns the run's claims in place of Source.
 	Owner *Owner
 	// Taken names the PersistentVolumeClaims taken over from a resumed run, which this run uses instead of creating its own.

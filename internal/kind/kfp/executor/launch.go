@@ -10,6 +10,8 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
+const installStep = "install"
+
 // launch adds the install, download and upload steps around the main step, as package protocol describes.
 func (j Job) launch(authored *podBuilder, in protocol.Instruction) plan.Body {
 	b, settings := authored.clone(), j.Source.Settings
@@ -27,7 +29,7 @@ func (j Job) launch(authored *podBuilder, in protocol.Instruction) plan.Body {
 	shared := []corev1.VolumeMount{b.addScratchDir(protocol.SharedDir)}
 	install, err := protocol.InstallCommand(in)
 	b.addError("", err)
-	steps := []tektonv1.Step{{Name: "install", Image: settings.LauncherImage, Command: install, VolumeMounts: shared}}
+	steps := []tektonv1.Step{{Name: installStep, Image: settings.LauncherImage, Command: install, VolumeMounts: shared}}
 
 	for _, dir := range in.StoreDirs() {
 		if slices.ContainsFunc(b.main.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.MountPath == dir }) {

@@ -14,13 +14,14 @@ import (
 	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/fingerprint"
+	"weft.dev/weft/internal/compile/workerstep"
 	"weft.dev/weft/internal/core/plan"
 )
 
 const cacheTTL = 7 * 24 * time.Hour
 
 // reusable wraps the child so that a result from the cache or from a resumed run can replace it.
-func (j Job) reusable(b *podBuilder, volumes storage, child plan.Child) plan.Body {
+func (j Job) reusable(b *podBuilder, volumes storage, child plan.Child, task *tektonv1.TaskSpec) plan.Body {
 	// Never reuse a clean-up task. The SDK enables caching for every task, and a hit would skip the clean-up.
 	cleanup := j.Cleanup || j.Source.IsCleanup()
 	var body plan.Reusable
@@ -53,6 +54,10 @@ func (j Job) reusable(b *podBuilder, volumes storage, child plan.Child) plan.Bod
 		spec.Workspaces = claims
 		return &fingerprint.Container{Same: spec, Pod: j.authoredPod(b, volumes), Store: j.storeURL()}, nil
 	}}
+	pooled, inWorker := j.inWorker(task)
+	if inWorker {
+		keyChild = workerstep.Described(keyChild)
+	}
 	return fingerprint.OfferWithModes(j.claimOwner(), keyChild, claims, func(modes children.AccessModes) plan.Reusable {
 		body := body
 		body.Reject = func(earlier plan.Outcome, facts plan.Facts) string {
@@ -64,7 +69,11 @@ func (j Job) reusable(b *podBuilder, volumes storage, child plan.Child) plan.Bod
 			}
 			return j.rejectIfFilesGone(earlier, modes, facts)
 		}
-		body.Then = children.Inherit(j.Source, child, children.Options{AccessModes: modes, FromContainer: true, InFinally: j.Cleanup})
+		child := children.Inherit(j.Source, child, children.Options{AccessModes: modes, FromContainer: true, InFinally: j.Cleanup})
+		if inWorker {
+			child = pooled.Add(j.Source, child)
+		}
+		body.Then = child
 		return body
 	})
 }

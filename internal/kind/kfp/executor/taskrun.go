@@ -41,7 +41,7 @@ func (j Job) child(b *podBuilder, volumes storage, task *tektonv1.TaskSpec) plan
 	child := plan.Child{Kind: children.TaskRun, Needs: volumes.needs, Link: link, Build: func(attempt plan.Attempt) (plan.Object, error) {
 		return &tektonv1.TaskRun{ObjectMeta: withoutIstio(j.meta(attempt)), Spec: j.withRestrictedSecurity(b, spec)}, nil
 	}}
-	return j.reusable(b, volumes, child)
+	return j.reusable(b, volumes, child, task)
 }
 
 // podTemplate returns the TaskRun's pod template. It sets fsGroup, so that a non-root image can write to the run's new volume. The

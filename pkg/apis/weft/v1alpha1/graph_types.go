@@ -55,6 +55,10 @@ type GraphSpec struct {
 	// Parallelism is the most children that run at once, nested graphs included.
 	// 0 is unlimited. The default is 256, from the config-defaults ConfigMap.
 	Parallelism *int `json:"parallelism,omitempty"`
+	// Workers runs the tasks in at most this many pods, each of which takes one task after another. Tasks in a
+	// worker share its container. A task that cannot run in one has a pod of its own, as all do by default.
+	// +kubebuilder:validation:Minimum=0
+	Workers *int `json:"workers,omitempty"`
 	// OnFailure is what a failed task does to the others. drain (the default) starts nothing new,
 	// cancel also cancels what runs, and continue skips only what depends on the failure.
 	// The run fails in all three. Nested graphs and loops inherit it.

@@ -66,4 +66,9 @@ type KFPPipelineSpec struct {
 	// PipelineRoot replaces the IR's defaultPipelineRoot: an s3://, minio:// or gs:// URI.
 	// +optional
 	PipelineRoot string `json:"pipelineRoot,omitempty"`
+	// Workers runs the components in at most this many pods, each of which takes one after another. Components in a
+	// worker share its container. By default each has a pod of its own.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	Workers int `json:"workers,omitempty"`
 }

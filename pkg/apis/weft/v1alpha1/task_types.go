@@ -76,6 +76,10 @@ type GraphTask struct {
 	Matrix *tektonv1.Matrix `json:"matrix,omitempty"`
 	// Parallelism is the most iterations open at once or, on a nested graph, the most children. 0 is unlimited.
 	Parallelism *int `json:"parallelism,omitempty"`
+	// Workers runs the task, its iterations and all inside it in at most this many pods, each of which takes one
+	// after another. They then share a container. 0 gives each a pod of its own, whatever the graph says.
+	// +kubebuilder:validation:Minimum=0
+	Workers *int `json:"workers,omitempty"`
 	// Tolerate is how many iterations may fail without failing the task, such as 3 or 10%.
 	Tolerate *intstr.IntOrString `json:"tolerate,omitempty"`
 	// StopWhen is CEL over a succeeded iteration's item, index and results.

@@ -686,6 +686,11 @@ func (in *GraphSpec) DeepCopyInto(out *GraphSpec) {
 		*out = new(int)
 		**out = **in
 	}
+	if in.Workers != nil {
+		in, out := &in.Workers, &out.Workers
+		*out = new(int)
+		**out = **in
+	}
 	if in.Timeouts != nil {
 		in, out := &in.Timeouts, &out.Timeouts
 		*out = new(Timeouts)
@@ -820,6 +825,11 @@ func (in *GraphTask) DeepCopyInto(out *GraphTask) {
 	}
 	if in.Parallelism != nil {
 		in, out := &in.Parallelism, &out.Parallelism
+		*out = new(int)
+		**out = **in
+	}
+	if in.Workers != nil {
+		in, out := &in.Workers, &out.Workers
 		*out = new(int)
 		**out = **in
 	}

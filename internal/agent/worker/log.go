@@ -1,0 +1,72 @@
+package worker
+
+import (
+	"bytes"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"weft.dev/weft/internal/agent/data"
+	"weft.dev/weft/internal/core/plain"
+)
+
+const (
+	// fullLog is half of the 10 MiB at which the kubelet rotates a log by default. It then serves only the newer part.
+	fullLog = 5 << 20
+	// lineOverhead is what the container runtime stores with each line.
+	lineOverhead = 45
+	// What a failed call reports of its log.
+	tailLines, tailBytes = 40, 4 << 10
+)
+
+// containerLog is the worker's log, in which a marker precedes each step's lines.
+type containerLog struct {
+	mutex sync.Mutex
+	out   io.Writer
+	size  int
+	// midLine is set if the last write did not end in a newline.
+	midLine bool
+	step    string
+	end     plain.Tail
+}
+
+func (l *containerLog) begin(call data.Call, step string) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	marker := data.Marker(call, step)
+	if l.midLine {
+		marker = "\n" + marker
+	}
+	l.write([]byte(marker))
+	l.step, l.end = step, plain.Tail{Most: tailBytes}
+}
+
+func (l *containerLog) Write(text []byte) (int, error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if len(text) > 0 {
+		l.write(text)
+	}
+	return l.end.Write(text)
+}
+
+func (l *containerLog) write(text []byte) {
+	_, _ = l.out.Write(text) // a full disk must not fail the work
+	l.size += len(text) + lineOverhead*bytes.Count(text, []byte("\n"))
+	l.midLine = text[len(text)-1] != '\n'
+}
+
+// tail returns the last lines of the latest step.
+func (l *containerLog) tail() (step, text string) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	lines := slices.Collect(strings.Lines(l.end.String()))
+	return l.step, strings.Join(lines[max(0, len(lines)-tailLines):], "")
+}
+
+func (l *containerLog) isFull() bool {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.size > fullLog
+}

@@ -1,0 +1,82 @@
+package pool
+
+import (
+	"sync"
+	"time"
+
+	"weft.dev/weft/internal/agent/link"
+	"weft.dev/weft/internal/run/podio"
+)
+
+// Links are a run's open links, and what has come over them since its last pass. They are safe for concurrent use.
+type Links struct {
+	// Wake asks for a pass after some time.
+	Wake func(after time.Duration)
+
+	mutex    sync.Mutex
+	open     map[podio.Link]bool
+	messages []message
+	// expected counts the calls that were running after the last pass, and have not reported since.
+	expected int
+}
+
+// gatherFor is how long a report waits for those of the other running calls, so that one journal write serves them all.
+const gatherFor = 5 * time.Millisecond
+
+type message struct {
+	worker *worker
+	dial   int
+	report link.Report
+	err    error
+}
+
+func (l *Links) post(m message) {
+	l.mutex.Lock()
+	l.messages = append(l.messages, m)
+	after := gatherFor
+	if len(l.messages) >= l.expected {
+		after = 0
+	}
+	l.mutex.Unlock()
+	l.Wake(after)
+}
+
+func (l *Links) take() []message {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	taken := l.messages
+	l.messages = nil
+	return taken
+}
+
+func (l *Links) expect(reports int) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.expected = reports
+}
+
+func (l *Links) add(opened podio.Link) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.open == nil {
+		l.open = map[podio.Link]bool{}
+	}
+	l.open[opened] = true
+}
+
+func (l *Links) close(opened podio.Link) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	opened.Close()
+	delete(l.open, opened)
+}
+
+// Close closes every link, as when this replica no longer leads the run.
+func (l *Links) Close() {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for opened := range l.open {
+		opened.Close()
+	}
+	l.open, l.messages = nil, nil
+}

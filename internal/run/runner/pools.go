@@ -1,0 +1,34 @@
+package runner
+
+import (
+	"weft.dev/weft/internal/run/controls"
+	"weft.dev/weft/internal/run/pool"
+)
+
+func (p *pass) poolEnv() pool.Env {
+	s, given := p.state, controls.Of(p.run)
+	sizes, _ := controls.ParseParallelism(given.Parallelism) // the status says if it is malformed
+	return pool.Env{Sizes: sizes, HasEnded: s.engine.HasEnded, Paused: s.engine.Paused(), Aborted: given.Aborted()}
+}
+
+// assignCalls gives the calls of a step to workers, so that one journal write has a call's end, the next launch and its worker.
+func (p *pass) assignCalls() {
+	s := p.state
+	if s.recovering {
+		for _, owned := range p.cluster.Owned(p.run.Namespace, p.run.UID) {
+			s.pools.Observe(owned)
+		}
+	}
+	if assigned := s.pools.Assign(p.poolEnv()); len(assigned) > 0 {
+		queued := s.pools.Queued()
+		// That step may launch more, if the one before it had reached its limit.
+		if p.stepWith(assigned); s.pools.Queued() > queued {
+			p.wakeAt(p.now)
+		}
+	}
+}
+
+// syncPools sends the calls, cancels and closes that are due.
+func (p *pass) syncPools() {
+	p.wakeAt(p.state.pools.Sync(p.ctx, p.poolEnv(), createPermits{p}))
+}
