@@ -54,7 +54,7 @@ test: test-unit test-storage test-apiserver test-e2e test-remote ## Run the unit
 
 .PHONY: test-unit
 test-unit: ## Run the tests that need no server; RACE=1 adds the race detector
-	$(GO_TEST) -skip '^Test(Chaos|ExamplesMatch|SampleOfExamples|.*loadIsWholeOrFails)$$' $(TEST_FLAGS) \
+	$(GO_TEST) -skip '^Test(Chaos|WorkersInChaos|ExamplesMatch|SampleOfExamples|.*loadIsWholeOrFails)$$' $(TEST_FLAGS) \
 		./cmd/... ./internal/... ./pkg/... ./test/bench ./test/chaos ./test/conformance ./test/limits ./test/simulation
 	$(GO_TEST) -count=1 ./test/surface
 	$(GO_TEST) -run TestEveryTaskRunReason $(TEST_FLAGS) ./test/e2e

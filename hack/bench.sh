@@ -18,11 +18,11 @@ if [[ ${1:-} == --quick ]]; then
   quick=true report=$root/bench-quick.json rounds=0
 fi
 for stage; do
-  [[ $stage =~ ^(engine|shapes|large|scale|chart)$ ]] || die "'$stage' is not a stage; they are engine, shapes, large, scale and chart"
+  [[ $stage =~ ^(pods|engine|shapes|large|scale|chart)$ ]] || die "'$stage' is not a stage; they are pods, engine, shapes, large, scale and chart"
 done
 if (($# == 0)); then
   rm -f "$report"
-  if $quick; then set -- shapes scale; else set -- engine scale chart shapes large; fi
+  if $quick; then set -- pods shapes scale; else set -- pods engine scale chart shapes large; fi
 fi
 
 # measure BENCHMARK [GO-TEST-FLAG...]
@@ -45,6 +45,7 @@ measure_in_cluster() {
 
 for stage; do
   case $stage in
+  pods) measure_in_cluster Pods ;;
   engine) measure EngineAlone ;;
   shapes) for round in $rounds; do measure_in_cluster Shapes; done ;;
   large) measure_in_cluster LargeRun ;;

@@ -16,4 +16,4 @@ runs=${1:-200}
 "$here/deploy.sh"
 cd "$root"
 # The test bounds each of its own waits. Go's time-out would skip the clean-up, and could leave a process frozen.
-WEFT_CHAOS_CLUSTER=$state exec go test -count=1 -timeout 0 -v -run '^TestChaos$' ./test/chaos/ -runs "$runs"
+WEFT_CHAOS_CLUSTER=$state exec go test -count=1 -timeout 0 -v -run '^Test(Chaos|WorkersInChaos)$' ./test/chaos/ -runs "$runs"

@@ -1,4 +1,4 @@
-// Package conformance runs Tekton's own examples as Pipelines and as Graphs, and compares the two.
+// Package conformance runs Tekton's own examples as Pipelines, as Graphs and as Graphs with workers, and compares them.
 package conformance
 
 import (
@@ -47,12 +47,12 @@ func TestSampleOfExamples(t *testing.T) {
 func TestExamplesMatch(t *testing.T) {
 	cluster, folder := harness.Cluster(t), examples(t)
 	files := yamlFiles(t, folder)
-	var selected, compared, taskRuns atomic.Int64
+	var selected, compared, taskRuns, calls atomic.Int64
 	t.Cleanup(func() {
-		t.Logf("%d of %d examples were compared, with %d TaskRuns on each side", compared.Load(), len(files), taskRuns.Load())
+		t.Logf("%d of %d examples were compared, with %d TaskRuns on each side, and %d calls in workers", compared.Load(), len(files), taskRuns.Load(), calls.Load())
 		// -run may have left some out on purpose.
-		if selected.Load() == int64(len(files)) && compared.Load() < leastCompared {
-			t.Errorf("want at least %d examples compared", leastCompared)
+		if selected.Load() == int64(len(files)) && min(compared.Load(), calls.Load()) < leastCompared {
+			t.Errorf("want at least %d examples and calls compared", leastCompared)
 		}
 	})
 	slots := make(chan struct{}, examplesAtOnce)
@@ -65,17 +65,20 @@ func TestExamplesMatch(t *testing.T) {
 			t.Parallel()
 			slots <- struct{}{}
 			defer func() { <-slots }()
-			taskRuns.Add(compare(t, cluster, read(t, folder, file)))
+			ran, pooled := compare(t, cluster, read(t, folder, file))
+			taskRuns.Add(ran)
+			calls.Add(pooled)
 			compared.Add(1)
 		})
 	}
 }
 
-func compare(t *testing.T, cluster *harness.Clients, example harness.Objects) (taskRuns int64) {
+func compare(t *testing.T, cluster *harness.Clients, example harness.Objects) (taskRuns, calls int64) {
 	t.Helper()
-	native, weft := cluster.NewNamespace(t), cluster.NewNamespace(t)
+	native, weft, pooled := cluster.NewNamespace(t), cluster.NewNamespace(t), cluster.NewNamespace(t)
 	native.ApplyObjects(example...)
-	weft.ApplyObjects(asGraphs(example)...)
+	weft.ApplyObjects(asGraphs(example, 0)...)
+	pooled.ApplyObjects(asGraphs(example, 2)...)
 	for _, object := range example {
 		if object.GetKind() != "PipelineRun" {
 			continue
@@ -89,12 +92,16 @@ func compare(t *testing.T, cluster *harness.Clients, example harness.Objects) (t
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("PipelineRun %s differs (-Pipeline +Graph):\n%s", run.Name, diff)
 		}
-		taskRuns += int64(len(want.TaskRuns))
+		inWorkers := observeJournal(t, pooled, pooled.FinishedPipelineRun(run.Name))
+		if diff := cmp.Diff(observeJournal(t, weft, weft.FinishedPipelineRun(run.Name)).Nodes, inWorkers.Nodes); diff != "" {
+			t.Errorf("PipelineRun %s differs in workers (-a pod each +workers):\n%s", run.Name, diff)
+		}
+		taskRuns, calls = taskRuns+int64(len(want.TaskRuns)), calls+inWorkers.calls
 	}
 	if taskRuns == 0 {
 		t.Fatal("the example ran no TaskRun, so nothing was compared")
 	}
-	return taskRuns
+	return taskRuns, calls
 }
 
 // This needs no cluster, so it covers the examples that cannot run too.

@@ -12,7 +12,7 @@ import (
 type fields = map[string]any
 
 // asGraphs changes the kind of each Pipeline, and has each PipelineRun run its Graph as its only task.
-func asGraphs(native harness.Objects) harness.Objects {
+func asGraphs(native harness.Objects, workers int64) harness.Objects {
 	var objects harness.Objects
 	named := map[any]fields{}
 	for _, original := range native {
@@ -23,14 +23,14 @@ func asGraphs(native harness.Objects) harness.Objects {
 			object.SetGroupVersionKind(v1alpha1.SchemeGroupVersion.WithKind(compile.KindGraph))
 			named[object.GetName()] = spec
 		case "PipelineRun":
-			wrap(spec, named)
+			wrap(spec, named, workers)
 		}
 		objects = append(objects, object)
 	}
 	return objects
 }
 
-func wrap(run fields, named map[any]fields) {
+func wrap(run fields, named map[any]fields, workers int64) {
 	task := fields{"name": "graph", "params": run["params"]}
 	body := fields{"apiVersion": v1alpha1.SchemeGroupVersion.String(), "kind": compile.KindGraph}
 	graph, embedded := run["pipelineSpec"].(fields)
@@ -41,6 +41,9 @@ func wrap(run fields, named map[any]fields) {
 		graph, body["name"], task["taskRef"] = named[name], name, body
 	}
 	moveTaskRunSpecs(run, graph)
+	if workers > 0 {
+		graph["workers"] = workers
+	}
 
 	var workspaces []any
 	for _, binding := range entries(run, "workspaces") {

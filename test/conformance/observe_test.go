@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -72,6 +73,32 @@ func observeGraph(t *testing.T, ns *harness.Namespace, run *tektonv1.PipelineRun
 	}
 	if !seen.Succeeded {
 		t.Logf("the Graph failed: %s", custom.Status.Conditions[0].Message)
+	}
+	return seen
+}
+
+// journaled is what must be the same with workers and without. A call leaves no TaskRun, so it is read from the journal.
+type journaled struct {
+	// Nodes has the state, the reason and the results of each attempt, by its node.
+	Nodes map[string][]string
+	calls int64
+}
+
+func observeJournal(t *testing.T, ns *harness.Namespace, run *tektonv1.PipelineRun) journaled {
+	t.Helper()
+	_, stored, err := journal.Load(t.Context(), ns.Weft.WeftV1alpha1().Journals(ns.Name), customRunOf(t, ns, run), 0)
+	ns.Check(err)
+	seen := journaled{Nodes: map[string][]string{}}
+	for _, record := range stored.Records {
+		if record.Type == engine.CallAssigned {
+			seen.calls++
+		}
+		if outcome := record.Outcome; outcome != nil {
+			seen.Nodes[record.Node] = append(seen.Nodes[record.Node], fmt.Sprint(outcome.State, outcome.Reason, outcome.ExitCode, normalise(run, plan.MapOf(outcome.Results).JSON())))
+			if outcome.State == plan.Failed {
+				t.Logf("in %s, %q failed: %s", ns.Name, record.Node, outcome.Message)
+			}
+		}
 	}
 	return seen
 }

@@ -112,11 +112,13 @@ type Node struct {
 // Attempt is one attempt of a node.
 type Attempt struct {
 	Status
-	Queued   time.Time `json:"queued"`
-	Kind     string    `json:"kind,omitempty"`
-	Name     string    `json:"name,omitempty"`
-	Cluster  string    `json:"cluster,omitempty"`
-	ExitCode int       `json:"exitCode,omitempty"`
+	Queued  time.Time `json:"queued"`
+	Kind    string    `json:"kind,omitempty"`
+	Name    string    `json:"name,omitempty"`
+	Cluster string    `json:"cluster,omitempty"`
+	// Worker names the TaskRun that ran an attempt of the kind Call.
+	Worker   string `json:"worker,omitempty"`
+	ExitCode int    `json:"exitCode,omitempty"`
 }
 
 // Status is the state of a run, a node or an attempt.

@@ -53,7 +53,9 @@ func Describe(env *command.Env) *cobra.Command {
 		if format.IsSet() {
 			return env.PrintDescription(format, runAsOutput(t.Run), treeAsOutput(n, options.Failed))
 		}
-		return env.PrintTables(describeTables(env, n, options)...)
+		hint := &table.Table{}
+		hint.AddField("Hint", workersHint(ctx, t.Client, n))
+		return env.PrintTables(append(describeTables(env, n, options), hint)...)
 	})
 }
 

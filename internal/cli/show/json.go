@@ -40,7 +40,7 @@ func nodeAsOutput(n *runtree.Node) output.Node {
 	for _, attempt := range n.Attempts {
 		out.Attempts = append(out.Attempts, output.Attempt{
 			Status: stateAsOutput(n.AttemptState(attempt), attempt.Outcome, n.AttemptStart(attempt), attempt.Ended),
-			Queued: attempt.Opened, Kind: attempt.Kind, Name: attempt.Child, Cluster: attempt.Cluster, ExitCode: attempt.Outcome.ExitCode,
+			Queued: attempt.Opened, Kind: attempt.Kind, Name: attempt.Child, Cluster: attempt.Cluster, Worker: attempt.Worker, ExitCode: attempt.Outcome.ExitCode,
 		})
 	}
 	if n.IsGroup() && !n.TasksLoaded {

@@ -28,7 +28,8 @@ func Scale(env *command.Env) *cobra.Command {
 		Use:   "scale RUN [NODE] PARALLELISM",
 		Short: "Change the parallelism of a run, a loop or a nested graph",
 		Long: `Change the parallelism of a run, a loop or a nested graph. Lowering it cancels
-nothing. 0 is unlimited, and "default" goes back to the definition's.`,
+nothing. 0 is unlimited, and "default" goes back to the definition's. If the run
+or the task has workers, this sets their number too.`,
 		Example: "  tkn weft scale nightly 20\n  tkn weft scale nightly load 5",
 	}, 2, func(ctx context.Context, t runtree.Target) error { return scaleNode(ctx, env, t) })
 }

@@ -29,6 +29,8 @@ type Trace struct {
 	// Needs contains the shared objects by name, and RunMetadata what was added to the run.
 	Needs       map[string]plan.Object
 	RunMetadata plan.RunMetadata
+	// Pools has the size and the name of the pool of each path that ran in a worker.
+	Pools map[string]string
 	// PreviousLabels contains the labels that were put on each child that another replaced.
 	PreviousLabels map[string]map[string]string
 }
@@ -95,7 +97,7 @@ func play(tb testing.TB, compiler compile.Compiler, world World, restarting bool
 		built: map[string]plan.Object{}, paths: map[string]string{}, cancelled: map[string]bool{},
 		tasksBy: map[string]func(time.Time) []plan.Task{},
 	}
-	p.PreviousLabels = map[string]map[string]string{}
+	p.PreviousLabels, p.Pools = map[string]map[string]string{}, map[string]string{}
 	if world.CancelAfter > 0 {
 		stop := plan.Stop{Mode: plan.Cancel, State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: "the run was cancelled"}
 		p.pending = append(p.pending, scheduledEvent{at: Start.Add(world.CancelAfter), event: engine.StopRun{Stop: stop}})
@@ -184,6 +186,11 @@ func (p *player) launch(launch engine.Launch) {
 				p.PreviousLabels[launch.Previous] = need
 			}
 		}
+	}
+	if pool := launch.Child.Pool; pool != nil {
+		_, err := pool.Split(object, launch.Attempt)
+		check(p.t, err)
+		p.Pools[launch.Path] = fmt.Sprintf("%d of %s", pool.Size, pool.Name)
 	}
 	child := p.scripted(launch.Path, len(p.Children[launch.Path]), object)
 	p.built[launch.Name], p.paths[launch.Name] = object, launch.Path

@@ -50,7 +50,7 @@ func paramsOf(run *tektonv1.TaskRunSpec) (tektonv1.Params, error) {
 
 func completeParam(declared tektonv1.ParamSpec, value *tektonv1.ParamValue) error {
 	if value.Type != declared.Type {
-		return fmt.Errorf("is a %s, and its Task declares the type %s; pass that", value.Type, declared.Type)
+		return fmt.Errorf("is of the type %s, and its Task declares %s; pass that", value.Type, declared.Type)
 	}
 	if len(declared.Enum) > 0 && !slices.Contains(declared.Enum, value.StringVal) {
 		return fmt.Errorf("is %.100q; pass one of %s", value.StringVal, strings.Join(declared.Enum, ", "))
