@@ -18,7 +18,7 @@ func TestItemsInWorkers(t *testing.T) {
 	s.FinishedCustomRun(run)
 	s.expectLines(s.run("logs "+run), "[each[a] : first] item a", "[each[a] : last] no newline", "[each[b] : first] item b", "[other : main] other")
 	s.run("why "+run+" each[b]", "^Its log ends:\n +item b$")
-	if attempts := decode[struct{ Tree output.Node }](s, "describe "+run+" each[a]").Tree.Attempts; len(attempts) != 1 || attempts[0].Kind != "Call" || attempts[0].Worker == "" {
+	if attempts := decode[struct{ Node output.Node }](s, "describe "+run+" each[a]").Node.Attempts; len(attempts) != 1 || attempts[0].Kind != "Call" || attempts[0].Worker == "" {
 		t.Errorf("the attempts are %+v", attempts)
 	}
 }

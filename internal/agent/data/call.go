@@ -93,6 +93,9 @@ type CallResult struct {
 	Retire bool `json:"retire,omitempty"`
 }
 
+// What is kept of the log of a step that did not succeed.
+const LogLines, LogBytes = 40, 4 << 10
+
 const markerPrefix = "weft-call "
 
 // Marker is the line in a worker's log before that of each step.

@@ -94,6 +94,9 @@ func (p Pod) dialSidecar(ctx context.Context, _, _ string) (net.Conn, error) {
 	}
 }
 
+// ErrNoSidecar means that a worker can pass no more files, as when its sidecar ran out of memory.
+var ErrNoSidecar = errors.New("the worker's sidecar does not answer")
+
 // sidecarStore implements archives.
 type sidecarStore struct{ client http.Client }
 
@@ -126,7 +129,7 @@ func (s *sidecarStore) call(ctx context.Context, method, path string, body io.Re
 	}
 	response, err := s.client.Do(request)
 	if err != nil {
-		return fmt.Errorf("reaching the worker's sidecar: %w", err)
+		return fmt.Errorf("%w: %w", ErrNoSidecar, err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusOK {

@@ -22,7 +22,7 @@ type runner struct {
 	pod     datastep.Pod
 	log     *containerLog
 	scratch scratch
-	// dirty is set once something of a call could not be removed.
+	// dirty is set once the next call would suffer from this one, as when a file of it could not be removed.
 	dirty bool
 }
 
@@ -40,18 +40,14 @@ func (r *runner) run(ctx context.Context, call data.Call) *data.CallResult {
 		ctx, cancel = context.WithTimeoutCause(ctx, call.Timeout, errTimedOut)
 		defer cancel()
 	}
-	dirs := []string{r.pod.Root + data.ResultsDir, r.pod.Root + data.StagingDir}
-	for _, dir := range call.EmptyDirs {
-		dirs = append(dirs, r.pod.Root+dir)
-	}
-	r.scratch.note(dirs, r.pod.Root+cmp.Or(os.Getenv("TMPDIR"), "/tmp"))
-
+	r.noteFolders(call)
 	result := &data.CallResult{}
 	err := r.runSteps(ctx, call)
 	stopped := err != nil && ctx.Err() != nil
 	if call.Data != nil && !stopped {
 		var outputsErr error
 		result.Large, outputsErr = r.pod.AfterSteps(ctx, *call.Data, err != nil)
+		r.dirty = r.dirty || errors.Is(outputsErr, datastep.ErrNoSidecar)
 		err = cmp.Or(err, outputsErr)
 	}
 	var resultsErr error
@@ -75,8 +71,23 @@ func (r *runner) run(ctx context.Context, call data.Call) *data.CallResult {
 		log.Printf("weft: this worker takes no more calls, since it cannot delete this one's files: %v", err)
 		r.dirty = true
 	}
-	result.Retire = r.dirty || r.log.isFull()
+	result.Retire = r.dirty || r.log.isFull() || errors.Is(err, datastep.ErrNoSidecar)
 	return result
+}
+
+func (r *runner) noteFolders(call data.Call) {
+	emptyDirs, temporary := append([]string{data.ResultsDir, data.StagingDir}, call.EmptyDirs...), []string{"/tmp", cmp.Or(os.Getenv("TMPDIR"), "/tmp")}
+	for _, step := range call.Steps {
+		if dir := newEnvironment(call, step.Env).own["TMPDIR"]; dir != "" {
+			temporary = append(temporary, dir)
+		}
+	}
+	for _, dirs := range [][]string{emptyDirs, temporary} {
+		for i := range dirs {
+			dirs[i] = r.pod.Root + dirs[i]
+		}
+	}
+	r.scratch.note(emptyDirs, temporary)
 }
 
 func (r *runner) runSteps(ctx context.Context, call data.Call) error {

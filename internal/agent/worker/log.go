@@ -16,8 +16,6 @@ const (
 	fullLog = 5 << 20
 	// lineOverhead is what the container runtime stores with each line.
 	lineOverhead = 45
-	// What a failed call reports of its log.
-	tailLines, tailBytes = 40, 4 << 10
 )
 
 // containerLog is the worker's log, in which a marker precedes each step's lines.
@@ -39,7 +37,7 @@ func (l *containerLog) begin(call data.Call, step string) {
 		marker = "\n" + marker
 	}
 	l.write([]byte(marker))
-	l.step, l.end = step, plain.Tail{Most: tailBytes}
+	l.step, l.end = step, plain.Tail{Most: data.LogBytes}
 }
 
 func (l *containerLog) Write(text []byte) (int, error) {
@@ -62,7 +60,7 @@ func (l *containerLog) tail() (step, text string) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	lines := slices.Collect(strings.Lines(l.end.String()))
-	return l.step, strings.Join(lines[max(0, len(lines)-tailLines):], "")
+	return l.step, strings.Join(lines[max(0, len(lines)-data.LogLines):], "")
 }
 
 func (l *containerLog) isFull() bool {

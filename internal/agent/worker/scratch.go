@@ -1,9 +1,11 @@
 package worker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,25 +16,28 @@ import (
 type scratch struct {
 	// original has the names that each folder had before the first call, such as the image's own files in /tmp.
 	original map[string][]string
+	// noted has those folders as they were written.
+	noted map[string]bool
 	// mounts are the container's mount points. Nothing on one is deleted, unless it is itself among the folders.
-	mounts map[string]bool
+	mounts map[string]int
 	err    error
 }
 
-// note takes stock of some emptyDirs and of the folder for temporary files, the first time that it sees each.
-func (s *scratch) note(emptyDirs []string, temporary string) {
+// note takes stock of some emptyDirs and folders for temporary files, the first time that it sees each.
+func (s *scratch) note(emptyDirs, temporary []string) {
 	if s.original == nil {
-		s.original = map[string][]string{}
+		s.original, s.noted = map[string][]string{}, map[string]bool{}
 		s.mounts, s.err = readMounts()
-		// The Task may have put it on a PersistentVolumeClaim.
-		if dir, err := filepath.EvalSymlinks(temporary); err == nil && !s.isOnMount(dir) {
-			emptyDirs = append(emptyDirs, dir)
-		}
 	}
-	for _, dir := range emptyDirs {
+	for i, written := range slices.Concat(emptyDirs, temporary) {
+		if s.noted[written] {
+			continue
+		}
 		// A mount point is listed by its real path, which /var/run, say, is not.
-		dir, err := filepath.EvalSymlinks(dir)
-		if _, known := s.original[dir]; !known && err == nil {
+		dir, err := filepath.EvalSymlinks(written)
+		s.noted[written] = err == nil
+		// A Task may have put its temporary files on a PersistentVolumeClaim.
+		if _, known := s.original[dir]; !known && err == nil && filepath.IsAbs(dir) && (i < len(emptyDirs) || !s.isOnMount(dir)) {
 			s.original[dir], _ = namesIn(dir) // empty fails too, and says why
 		}
 	}
@@ -40,7 +45,7 @@ func (s *scratch) note(emptyDirs []string, temporary string) {
 
 func (s *scratch) isOnMount(dir string) bool {
 	for ; dir != "/" && dir != "."; dir = filepath.Dir(dir) {
-		if s.mounts[dir] {
+		if s.mounts[dir] > 0 {
 			return true
 		}
 	}
@@ -49,10 +54,18 @@ func (s *scratch) isOnMount(dir string) bool {
 
 // empty deletes what a call has added to the folders.
 func (s *scratch) empty() error {
-	if s.err != nil {
-		return fmt.Errorf("listing the mounts: %w", s.err)
+	switch mounts, err := readMounts(); {
+	case err != nil || s.err != nil:
+		return fmt.Errorf("listing the mounts: %w", cmp.Or(err, s.err))
+	// A privileged task may have left a PersistentVolumeClaim mounted inside one of the folders.
+	case !maps.Equal(mounts, s.mounts):
+		return errors.New("the container's mounts have changed")
+	default:
+		return s.emptyFolders()
 	}
-	var failures error
+}
+
+func (s *scratch) emptyFolders() (failures error) {
 	for dir, original := range s.original {
 		failures = errors.Join(failures, s.emptyFolder(dir, original))
 	}
@@ -63,7 +76,7 @@ func (s *scratch) emptyFolder(dir string, keep []string) error {
 	names, err := namesIn(dir)
 	for _, name := range names {
 		switch path := filepath.Join(dir, name); {
-		case s.mounts[path]:
+		case s.mounts[path] > 0:
 		case s.leadsToMount(path):
 			err = errors.Join(err, s.emptyFolder(path, nil))
 		case !slices.Contains(keep, name):
@@ -105,13 +118,14 @@ func namesIn(dir string) ([]string, error) {
 	return folder.Readdirnames(-1)
 }
 
-func readMounts() (map[string]bool, error) {
+// readMounts counts the mounts at each mount point, since one may cover another.
+func readMounts() (map[string]int, error) {
 	table, err := os.ReadFile("/proc/self/mountinfo")
-	mounts, unescape := map[string]bool{}, strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+	mounts, unescape := map[string]int{}, strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
 	for line := range strings.Lines(string(table)) {
 		const mountPoint = 4
 		if fields := strings.Split(line, " "); len(fields) > mountPoint {
-			mounts[unescape.Replace(fields[mountPoint])] = true
+			mounts[unescape.Replace(fields[mountPoint])]++
 		}
 	}
 	return mounts, err

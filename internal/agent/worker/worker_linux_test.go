@@ -172,11 +172,14 @@ setsid sh -c 'sleep 600 & echo $! >claim/pid' & wait`))
 
 func TestNothingOnAnotherMountIsDeleted(t *testing.T) {
 	root := t.TempDir()
-	s := scratch{original: map[string][]string{root: nil}, mounts: map[string]bool{root: true, root + "/claim": true, root + "/deep/claim": true}}
+	s := scratch{original: map[string][]string{root: nil}, mounts: map[string]int{root: 1, root + "/claim": 1, root + "/deep/claim": 1}}
 	for _, name := range []string{"claim/data", "deep/claim/data", "deep/own", "claims/own"} {
 		check(t, os.MkdirAll(filepath.Join(root, name), 0o777))
 	}
-	check(t, s.empty())
+	if err := s.empty(); err == nil {
+		t.Error("it emptied the folders although the real mounts are others than it knew")
+	}
+	check(t, s.emptyFolders())
 	for name, stays := range map[string]bool{"claim/data": true, "deep/claim/data": true, "deep/own": false, "claims": false} {
 		if _, err := os.Stat(filepath.Join(root, name)); (err == nil) != stays {
 			t.Errorf("%s: %v", name, err)
@@ -240,7 +243,7 @@ func TestAWorkerThatIsStoppedReportsNothing(t *testing.T) {
 func TestAFullLogRetiresTheWorker(t *testing.T) {
 	h := start(t)
 	got := h.run(script("yes | head -n 200000; printf last; exit 1"))
-	if !got.Retire || got.Log != strings.Repeat("y\n", tailLines-1)+"last" {
+	if !got.Retire || got.Log != strings.Repeat("y\n", data.LogLines-1)+"last" {
 		t.Errorf("got %+v", got)
 	}
 	h.run(script("true"))

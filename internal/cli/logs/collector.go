@@ -17,6 +17,7 @@ import (
 	"weft.dev/weft/internal/cli/cluster"
 	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/pkg/apis/weft"
@@ -122,17 +123,20 @@ func (r *Collector) PrintNode(ctx context.Context, n *runtree.Node, outer string
 		case r.Failed && n.State() == plan.Succeeded && attempt.Cluster != "":
 		case !r.Failed || n.Failed() || attempt.Kind != children.TaskRun && attempt.Kind != children.Call:
 			at := location{path: runtree.JoinPath(outer, n.FullPath), attempt: i, failed: n.Failed(), cluster: attempt.Cluster, kept: keptOf(n, attempt)}
-			if finished := !attempt.Ended.IsZero() || n.Run.IsDone(); attempt.Kind == children.Call {
-				err = r.printCall(ctx, attempt, at, finished)
-			} else {
-				err = r.printChild(ctx, childRef{attempt.Kind, attempt.Child}, at, finished)
-			}
+			err = r.printAttempt(ctx, attempt, at, !attempt.Ended.IsZero() || n.Run.IsDone())
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (r *Collector) printAttempt(ctx context.Context, attempt engine.AttemptView, at location, finished bool) error {
+	if attempt.Kind == children.Call {
+		return r.printCall(ctx, attempt, at, finished)
+	}
+	return r.printChild(ctx, childRef{attempt.Kind, attempt.Child}, at, finished)
 }
 
 // printChild prints the logs beneath one child. Unless its attempt has finished, a missing child may be about to be created.

@@ -77,7 +77,7 @@ func (r *Collector) printReused(ctx context.Context, n *runtree.Node, path strin
 			r.announcedRuns[from.Run] = true
 			r.warnf("%s was reused, so its log is from run %s", at, from.Run)
 		}
-		if err := r.printChild(ctx, childRef{attempt.Kind, attempt.Child}, location{path: path, attempt: i, cluster: attempt.Cluster, kept: attempt.Logs}, true); err != nil {
+		if err := r.printAttempt(ctx, attempt, location{path: path, attempt: i, cluster: attempt.Cluster, kept: attempt.Logs}, true); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/core/plan"
 )
 
@@ -71,10 +72,7 @@ func facts(n *node) string {
 		phrases = append(phrases, fmt.Sprintf("%d attempts", len(n.Attempts)))
 	}
 	if last := len(n.Attempts) - 1; last >= 0 && n.Attempts[last].Child != "" {
-		phrases = append(phrases, n.Attempts[last].Kind+" "+n.Attempts[last].Child)
-		if cluster := n.Attempts[last].Cluster; cluster != "" {
-			phrases = append(phrases, "cluster "+cluster)
-		}
+		phrases = append(phrases, runtree.DescribeChild(n.Attempts[last]))
 	}
 	return text(strings.Join(phrases, " · "))
 }

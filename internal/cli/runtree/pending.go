@@ -43,7 +43,12 @@ func pendingCreates(records []engine.Record) map[string]engine.RecordType {
 
 // waitOf says why a node is pending, going by the run's status and journal.
 func (r *ReplayedRun) waitOf(view *engine.View) v1alpha1.NodeWait {
-	launched := (view.Running || view.Waiting == engine.WaitsForWorker) && len(view.Attempts) > 0 && view.Attempts[len(view.Attempts)-1].Child != ""
+	var last engine.AttemptView
+	if len(view.Attempts) > 0 {
+		last = view.Attempts[len(view.Attempts)-1]
+	}
+	// A worker's wait is under the path of the call that it was started for, which another worker may have taken since.
+	launched := view.Running && last.Child != "" && last.Worker == "" || view.Waiting == engine.WaitsForWorker
 	switch at := slices.IndexFunc(r.waits, func(wait v1alpha1.NodeWait) bool { return wait.Path == view.Path }); {
 	case !launched && view.Outcome.State == "" && r.uncreated[view.ID] == engine.AttemptEnded:
 		return v1alpha1.NodeWait{Reason: v1alpha1.WaitNotCreated}

@@ -24,7 +24,7 @@ func (t *Task) Check(task *tektonv1.TaskSpec) (problems compile.Problems) {
 		results = append(results, result.Name)
 	}
 	for i := range task.Steps {
-		steps = append(steps, stepName(task, i))
+		steps = append(steps, StepName(task, i))
 	}
 	for i, output := range t.Outputs {
 		if slices.Contains(results, output.Name) {
@@ -58,7 +58,7 @@ func (t *Task) Check(task *tektonv1.TaskSpec) (problems compile.Problems) {
 		}
 	}
 	for i, step := range task.Steps {
-		if number := stepByNumber.FindString(textOf(step)); number != "" {
+		if number := stepByNumber.FindString(TextOf(step)); number != "" {
 			problems = append(problems, compile.Problem{Message: fmt.Sprintf(
 				"step %q reads %s, and Weft's steps shift those numbers; name the step, as in $(steps.step-NAME.exitCode.path)", steps[i], number)})
 		}
@@ -73,16 +73,17 @@ func (t *Task) Check(task *tektonv1.TaskSpec) (problems compile.Problems) {
 
 var stepByNumber = regexp.MustCompile(`/tekton/steps/[0-9]+`)
 
-func textOf[T tektonv1.Step | tektonv1.Sidecar](container T) string {
-	encoded, _ := json.Marshal(container) // API types always encode
+// TextOf returns a part of a TaskRun as JSON, in which to search for references.
+func TextOf[T tektonv1.Step | tektonv1.Sidecar | tektonv1.TaskSpec | *tektonv1.TaskRun](part T) string {
+	encoded, _ := json.Marshal(part) // API types always encode
 	return string(encoded)
 }
 
 // SidecarUsing names a sidecar that refers to a workspace, if one does. It would start before any input is there.
 func SidecarUsing(task *tektonv1.TaskSpec, workspace string) (name string, found bool) {
-	use := regexp.MustCompile(regexp.QuoteMeta("$(workspaces."+workspace+".") + "|" + regexp.QuoteMeta(mountPathOf(task, workspace)) + `([^-\w.]|$)`)
+	use := regexp.MustCompile(regexp.QuoteMeta("$(workspaces."+workspace+".") + "|" + regexp.QuoteMeta(DeclarationOf(task, workspace).GetMountPath()) + `([^-\w.]|$)`)
 	for _, sidecar := range task.Sidecars {
-		if use.MatchString(textOf(sidecar)) {
+		if use.MatchString(TextOf(sidecar)) {
 			return sidecar.Name, true
 		}
 	}
@@ -94,9 +95,9 @@ func whyCannotContinue(task *tektonv1.TaskSpec) string {
 	for i, step := range task.Steps {
 		switch {
 		case i > 0 && !canWrap(task, step):
-			return fmt.Sprintf("step %q has no script or command, so Weft could not skip it after a failure; give it one", stepName(task, i))
+			return fmt.Sprintf("step %q has no script or command, so Weft could not skip it after a failure; give it one", StepName(task, i))
 		case strings.Contains(string(step.OnError), "$("):
-			return fmt.Sprintf("the onError of step %q is a reference; write it out", stepName(task, i))
+			return fmt.Sprintf("the onError of step %q is a reference; write it out", StepName(task, i))
 		}
 	}
 	return ""

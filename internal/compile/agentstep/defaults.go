@@ -11,7 +11,7 @@ import (
 // TektonDefaults are those of Tekton's defaults for a TaskRun that the agent's steps build on. Tekton applies each only to
 // a TaskRun that lacks the field.
 type TektonDefaults struct {
-	// PodTemplate has the affinity and the securityContext, which a store on a claim sets.
+	// PodTemplate has the affinity and the securityContext, which a store on a claim sets, and the variables, which a worker needs.
 	PodTemplate pod.Template `json:"podTemplate,omitzero"`
 	// Timeout is extended for a step that waits for the controller.
 	Timeout *metav1.Duration `json:"timeout,omitempty"`

@@ -11,8 +11,9 @@ import (
 	"weft.dev/weft/internal/compile"
 )
 
-// AddToWorker completes a worker's TaskRun, whose Task has only the worker's step. The task may pass nothing.
-func (t *Task) AddToWorker(source *compile.Source, run *tektonv1.TaskRunSpec) error {
+// AddToWorker completes a worker's TaskRun, whose Task has only the worker's step. The task may pass nothing. podEnv has
+// the pod template's variables, such as a proxy, which Tekton gives only to steps.
+func (t *Task) AddToWorker(source *compile.Source, run *tektonv1.TaskRunSpec, podEnv []corev1.EnvVar) error {
 	task := run.TaskSpec
 	shareOutResources(run)
 	t.Store.keepDefaultSecurity(run)
@@ -38,7 +39,7 @@ func (t *Task) AddToWorker(source *compile.Source, run *tektonv1.TaskRunSpec) er
 		socket, socketMount := Scratch("weft-socket", data.StoreSocketDir)
 		task.Volumes = append(task.Volumes, socket)
 		task.Sidecars = []tektonv1.Sidecar{{
-			Name: data.StoreSidecar, Image: access.Image, ImagePullPolicy: own.ImagePullPolicy, SecurityContext: own.SecurityContext, Env: own.Env,
+			Name: data.StoreSidecar, Image: access.Image, ImagePullPolicy: own.ImagePullPolicy, SecurityContext: own.SecurityContext, Env: slices.Concat(podEnv, own.Env),
 			Command: []string{access.Program, data.CommandStore}, Args: encoded, VolumeMounts: append(own.VolumeMounts, socketMount, privateMount),
 		}}
 		socketMount.ReadOnly = true

@@ -17,8 +17,8 @@ import (
 // The steps that are added to unpack or pack, if the Task's first or last step cannot.
 const unpackStep, packStep = "weft-unpack", "weft-pack"
 
-// stepName is Tekton's name for a step, which for one without a name depends on its position.
-func stepName(task *tektonv1.TaskSpec, index int) string {
+// StepName is Tekton's name for a step, which for one without a name depends on its position.
+func StepName(task *tektonv1.TaskSpec, index int) string {
 	return cmp.Or(task.Steps[index].Name, "unnamed-"+strconv.Itoa(index))
 }
 
@@ -41,7 +41,7 @@ func (t *Task) wrapSteps(run *tektonv1.TaskRunSpec, own tektonv1.Step) ([]tekton
 		return nil, nil // a preview that lacks the Task
 	}
 	for i := range steps {
-		steps[i].Name = stepName(task, i)
+		steps[i].Name = StepName(task, i)
 		jobs[i].Name = steps[i].Name
 	}
 	for _, stdout := range t.Stdout {
@@ -84,7 +84,7 @@ func standIn(name string, steps func(func(int, tektonv1.Step) bool), own tektonv
 
 func (s Stdout) stepIn(task *tektonv1.TaskSpec) int {
 	for i := range task.Steps {
-		if stepName(task, i) == s.Step || s.Step == "" && i == len(task.Steps)-1 {
+		if StepName(task, i) == s.Step || s.Step == "" && i == len(task.Steps)-1 {
 			return i
 		}
 	}
@@ -99,19 +99,19 @@ func (t *Task) workingDirInInput(task *tektonv1.TaskSpec, step tektonv1.Step) st
 			continue
 		}
 		seen[input.Workspace] = true
-		if strings.HasPrefix(dir, "$(workspaces."+input.Workspace+".path)/") || strings.HasPrefix(dir, mountPathOf(task, input.Workspace)+"/") {
+		if strings.HasPrefix(dir, "$(workspaces."+input.Workspace+".path)/") || strings.HasPrefix(dir, DeclarationOf(task, input.Workspace).GetMountPath()+"/") {
 			return dir
 		}
 	}
 	return ""
 }
 
-func mountPathOf(task *tektonv1.TaskSpec, workspace string) string {
-	declared := tektonv1.WorkspaceDeclaration{Name: workspace}
+// DeclarationOf returns a Task's declaration of a workspace. Tekton makes one up for a workspace that is only bound.
+func DeclarationOf(task *tektonv1.TaskSpec, workspace string) *tektonv1.WorkspaceDeclaration {
 	if at := slices.IndexFunc(task.Workspaces, func(w tektonv1.WorkspaceDeclaration) bool { return w.Name == workspace }); at >= 0 {
-		declared = task.Workspaces[at]
+		return &task.Workspaces[at]
 	}
-	return declared.GetMountPath()
+	return &tektonv1.WorkspaceDeclaration{Name: workspace}
 }
 
 func wrap(task *tektonv1.TaskSpec, step *tektonv1.Step, job *data.Step, index int, workingDir string) {

@@ -16,6 +16,7 @@ import (
 
 	"weft.dev/weft/internal/agent/data"
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/agentstep"
 )
 
 // expander replaces references as Tekton does: first those to params, and then the others, even inside a param's value.
@@ -46,19 +47,12 @@ func newExpander(run *tektonv1.TaskRun, params tektonv1.Params, steps []tektonv1
 	for _, binding := range run.Spec.Workspaces {
 		prefix := "workspaces." + binding.Name
 		known[prefix+".bound"], known[prefix+".claim"] = "true", ""
-		known[prefix+".path"] = e.params.text(declarationOf(task, binding.Name).GetMountPath())
+		known[prefix+".path"] = e.params.text(agentstep.DeclarationOf(task, binding.Name).GetMountPath())
 		if claim := binding.PersistentVolumeClaim; claim != nil {
 			known[prefix+".claim"] = e.params.text(claim.ClaimName)
 		}
 	}
 	return e
-}
-
-func declarationOf(task *tektonv1.TaskSpec, workspace string) *tektonv1.WorkspaceDeclaration {
-	if at := slices.IndexFunc(task.Workspaces, func(w tektonv1.WorkspaceDeclaration) bool { return w.Name == workspace }); at >= 0 {
-		return &task.Workspaces[at]
-	}
-	return &tektonv1.WorkspaceDeclaration{Name: workspace}
 }
 
 func (e *expander) text(written string) string {
@@ -111,16 +105,17 @@ func (e *expander) step(step tektonv1.Step, podVariables []corev1.EnvVar) (data.
 }
 
 // emptyDirs lists where a container has the pod's own volumes writable. Any other volume may outlive the pod.
-func (e *expander) emptyDirs(run *tektonv1.TaskRunSpec, container tektonv1.Step, template *pod.Template) []string {
+func (e *expander) emptyDirs(run *tektonv1.TaskRunSpec, container *tektonv1.Step) []string {
+	template := cmp.Or(run.PodTemplate, &pod.Template{})
 	isEmptyDir := map[string]bool{pipeline.WorkspaceDir: true, pipeline.HomeDir: true}
 	for _, binding := range run.Workspaces {
-		declared := declarationOf(run.TaskSpec, binding.Name)
+		declared := agentstep.DeclarationOf(run.TaskSpec, binding.Name)
 		isEmptyDir[path.Clean(e.text(declared.GetMountPath()))] = binding.EmptyDir != nil && !declared.ReadOnly
 	}
 	for _, mount := range container.VolumeMounts {
 		name := e.text(mount.Name)
 		ofVolume := slices.ContainsFunc(slices.Concat[[]corev1.Volume](run.TaskSpec.Volumes, template.Volumes), func(volume corev1.Volume) bool {
-			return e.text(volume.Name) == name && volume.EmptyDir != nil
+			return e.text(volume.Name) == name && (volume.EmptyDir != nil || volume.VolumeSource == corev1.VolumeSource{})
 		})
 		ofWorkspace := slices.ContainsFunc(run.Workspaces, func(binding tektonv1.WorkspaceBinding) bool {
 			return name == "$(workspaces."+binding.Name+".volume)" && binding.EmptyDir != nil

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline"
@@ -44,6 +45,10 @@ type Task struct {
 	Pool plan.Pool
 	// Data is what it passes, which may be nothing.
 	Data *agentstep.Task
+	// DefaultEnv is that of Tekton's default pod template.
+	DefaultEnv []corev1.EnvVar
+	// Round differs for each attempt of the graphs around the task.
+	Round string
 	// Prepare, if set, changes a copy of the Task first.
 	Prepare func(*tektonv1.TaskSpec)
 }
@@ -69,7 +74,8 @@ func Described(child plan.Child) plan.Child {
 
 func (t Task) split(source *compile.Source, run *tektonv1.TaskRun, attempt plan.Attempt) (*Split, error) {
 	run = run.DeepCopy() // other attempts share parts of it
-	task, template := run.Spec.TaskSpec, cmp.Or(run.Spec.PodTemplate, &pod.Template{})
+	task := run.Spec.TaskSpec
+	podEnv := pod.MergePodTemplateWithDefault(&pod.Template{Env: cmp.Or(run.Spec.PodTemplate, &pod.Template{}).Env}, &pod.Template{Env: t.DefaultEnv}).Env
 	if t.Prepare != nil {
 		t.Prepare(task)
 	}
@@ -81,13 +87,13 @@ func (t Task) split(source *compile.Source, run *tektonv1.TaskRun, attempt plan.
 	expand, container := newExpander(run, params, steps), containerOf(steps[0])
 	s := &Split{Call: data.Call{Name: attempt.Name, Path: attempt.Path, Timeout: compile.Duration(run.Spec.Timeout), AnyVariable: len(container.EnvFrom) > 0}}
 	for _, step := range steps {
-		converted, err := expand.step(step, template.Env)
+		converted, err := expand.step(step, podEnv)
 		if err != nil {
 			return nil, err
 		}
 		s.Call.Steps = append(s.Call.Steps, converted)
 	}
-	for _, variable := range slices.Concat(container.Env, template.Env) {
+	for _, variable := range slices.Concat(container.Env, podEnv) {
 		s.Call.PodVariables = append(s.Call.PodVariables, variable.Name)
 	}
 	t.Data.AddToCall(source, task, &s.Call)
@@ -97,11 +103,11 @@ func (t Task) split(source *compile.Source, run *tektonv1.TaskRun, attempt plan.
 	}
 
 	s.worker = asWorker(run, container)
-	if err := t.Data.AddToWorker(source, &s.worker.Spec); err != nil {
+	if err := t.Data.AddToWorker(source, &s.worker.Spec, podEnv); err != nil {
 		return nil, err
 	}
-	s.Call.EmptyDirs = expand.emptyDirs(&s.worker.Spec, s.worker.Spec.TaskSpec.Steps[1], template)
-	s.Shape = s.completeShape(t.Pool.Name, params, attempt)
+	s.Call.EmptyDirs = expand.emptyDirs(&s.worker.Spec, workerStepOf(s.worker))
+	s.Shape = t.completeShape(s.worker, params, attempt)
 	return s, nil
 }
 
@@ -126,32 +132,46 @@ func asWorker(run *tektonv1.TaskRun, container tektonv1.Step) *tektonv1.TaskRun 
 	return run
 }
 
-var readsConfigMap = regexp.MustCompile(`"configMap(KeyRef|Ref)?":`)
+// workerStepOf returns the step data.WorkerStep, which is a worker's last.
+func workerStepOf(worker *tektonv1.TaskRun) *tektonv1.Step {
+	steps := worker.Spec.TaskSpec.Steps
+	return &steps[len(steps)-1]
+}
 
-// completeShape gives the worker the params that it refers to, which Tekton then replaces, and returns its Shape.
-func (s *Split) completeShape(pool string, params tektonv1.Params, attempt plan.Attempt) string {
-	text, spec := textOf(s.worker), &s.worker.Spec
+// A worker reads these once, when it starts.
+var (
+	// A task in between may have edited the ConfigMap, or replaced the folder.
+	changedByTasks = regexp.MustCompile(`"(configMap|configMapKeyRef|configMapRef|subPath)":`)
+	// A repeat or a retry may be waiting for the variable to change.
+	polledByRounds = regexp.MustCompile(`"(configMap|secret)(Key)?Ref":`)
+)
+
+// completeShape gives a worker the params that it refers to, which Tekton then replaces, and returns its Shape.
+func (t Task) completeShape(worker *tektonv1.TaskRun, params tektonv1.Params, attempt plan.Attempt) string {
+	text, spec := agentstep.TextOf(worker), &worker.Spec
 	for _, param := range params {
 		refersTo := func(spelling string) bool {
 			return strings.Contains(text, "$("+strings.ReplaceAll(spelling, `"`, `\"`)+")") || param.Value.Type != tektonv1.ParamTypeString && strings.Contains(text, "$("+spelling)
 		}
-		if strings.Contains(text, "params") && slices.ContainsFunc(spellingsOf(param.Name), refersTo) {
+		if slices.ContainsFunc(spellingsOf(param.Name), refersTo) {
 			spec.Params = append(spec.Params, param)
 		}
 	}
-	// A worker reads a ConfigMap when it starts, and a task in between may have edited that.
-	var after string
-	if readsConfigMap.MatchString(text) {
-		after = attempt.After
+	parts := []string{t.Pool.Name, text, fingerprint.Hash(spec.Params)}
+	if changedByTasks.MatchString(text) {
+		parts = append(parts, attempt.After)
+	}
+	if polledByRounds.MatchString(text) {
+		parts = append(parts, t.Round, strconv.Itoa(attempt.Number))
 	}
 	const length = 12
-	return fingerprint.Hash([]string{pool, after, text, fingerprint.Hash(spec.Params)})[:length]
+	return fingerprint.Hash(parts)[:length]
 }
 
 // Worker returns a TaskRun that can run the call, and any other of its Shape.
 func (s *Split) Worker(name string) *tektonv1.TaskRun {
 	worker := s.worker.DeepCopy()
-	step := &worker.Spec.TaskSpec.Steps[1]
+	step := workerStepOf(worker)
 	worker.Name, step.Env = name, append(step.Env, corev1.EnvVar{Name: data.WorkerVariable, Value: name})
 	return worker
 }

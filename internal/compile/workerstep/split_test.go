@@ -31,7 +31,9 @@ func TestWhichTasksQualify(t *testing.T) {
 		"steps: [" + plain + ", {image: busybox, command: [x], env: [{name: A, value: b}], workingDir: /tmp}]":                            "",
 		"{stepTemplate: {image: busybox, command: [sh]}, steps: [{args: [x]}, {image: busybox}]}":                                         "",
 		"steps: [" + plain + ", {name: b, image: alpine, script: x}]":                                                                     `step "b" differs from step "a" in its image`,
-		"steps: [" + plain + ", {image: busybox, script: x, envFrom: [{secretRef: {name: s}}]}]":                                          "in its valueFrom or envFrom",
+		"steps: [" + plain + ", {image: busybox, script: x, envFrom: [{secretRef: {name: s}}]}]":                                          "in its HOME, valueFrom or envFrom",
+		"steps: [" + plain + ", {image: busybox, script: x, env: [{name: HOME, value: /tekton/home}]}]":                                   "in its HOME",
+		"steps: [{image: busybox, script: x, volumeMounts: [{name: v, mountPath: /v, subPathExpr: $(X)}]}]":                               "has a subPathExpr",
 		"steps: [" + plain + ", {image: busybox, script: x, volumeMounts: [{name: v, mountPath: /v}]}]":                                   "in its volumeMounts",
 		"steps: [" + plain + ", {image: busybox, script: x, securityContext: {runAsUser: 1}}]":                                            "in its securityContext",
 		"{steps: [" + plain + "], sidecars: [{name: db}]}":                                                                                `it has the sidecar "db"`,
@@ -73,11 +75,20 @@ func TestWhichCallsShareAWorker(t *testing.T) {
 		`{params: [{name: p, value: VALUE}], taskSpec: {steps: [{image: '$(params["p"])', script: x}]}}`:                                 false,
 		`{params: [{name: p, value: {k: VALUE}}], taskSpec: {steps: [{image: $(params.p.k), script: x}]}}`:                               false,
 		`{params: [{name: p, value: VALUE}], podTemplate: {nodeSelector: {a: $(params.p)}}, taskSpec: {steps: [{image: x, script: x}]}}`: false,
-		`{workspaces: [{name: w, subPath: VALUE, emptyDir: {}}], taskSpec: {steps: [{image: x, script: x}]}}`:                            false,
+		`{workspaces: [{name: w, subPath: out, persistentVolumeClaim: {claimName: a}}], taskSpec: {steps: [{image: x, script: x}]}}`:     false,
 	} {
 		first := mustSplit(t, strings.ReplaceAll(spec, "VALUE", "one"), plan.Attempt{Name: "first", Path: "a"})
-		later := mustSplit(t, strings.ReplaceAll(spec, "VALUE", "two"), plan.Attempt{Name: "later", Path: "b", Number: 1, After: "a"})
+		later := mustSplit(t, strings.ReplaceAll(spec, "VALUE", "two"), plan.Attempt{Name: "later", Path: "b", After: "a"})
 		if (first.Shape == later.Shape) != shared {
+			t.Errorf("%s: want shared to be %t", spec, shared)
+		}
+	}
+}
+
+func TestAnotherAttemptReadsASecretAgain(t *testing.T) {
+	for fields, shared := range map[string]bool{"": true, "envFrom: [{secretRef: {name: token}}]": false} {
+		spec := "taskSpec: {steps: [{image: x, script: x, " + fields + "}]}"
+		if (mustSplit(t, spec, plan.Attempt{}).Shape == mustSplit(t, spec, plan.Attempt{Number: 1}).Shape) != shared {
 			t.Errorf("%s: want shared to be %t", spec, shared)
 		}
 	}

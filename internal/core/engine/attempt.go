@@ -18,6 +18,9 @@ func (r *Run) advance(n *node) {
 		r.skip(n)
 	case n.group != nil:
 		r.advanceGroup(n)
+	// No worker has the call yet, so it has not begun.
+	case n.awaitsWorker() && n.parent != nil && n.isDrained() && !n.WhileDraining && !n.Cleanup && n.stop.Mode < plan.Cancel:
+		r.postpone(n, "no worker had taken it")
 	case n.runsChild():
 	case n.stop.Mode >= plan.Cancel:
 		r.finishAttempt(n, plan.Outcome{State: plan.Cancelled})

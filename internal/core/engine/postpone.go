@@ -17,18 +17,25 @@ type NotCreated struct{ Child, Why string }
 // handle postpones the node if it has locks, or a slot that another node wants. The node gives them up and tries again later.
 func (e NotCreated) handle(r *Run) {
 	n := r.live[e.Child]
-	if n == nil || n.parent == nil || !n.runsChild() || n.launches.uid != "" || n.stop.Mode >= plan.Cancel {
+	if n == nil || n.parent == nil || !n.runsChild() || n.launches.uid != "" || n.launches.assignment != nil || n.stop.Mode >= plan.Cancel {
 		return
 	}
-	// During a drain a postponed node is skipped, so the run need not wait for the quota.
-	drained := n.parent.stop.Mode == plan.Drain && !n.isFinally && n.tries.Total == 0
-	if n.ticket == nil && !r.slotIsAwaited(n) && !drained {
-		return
+	if n.ticket != nil || r.slotIsAwaited(n) || n.isDrained() {
+		r.postpone(n, e.Why)
 	}
+}
+
+// isDrained reports whether the node would be skipped if it were postponed, so that the run need not wait for it.
+func (n *node) isDrained() bool {
+	return n.parent.stop.Mode == plan.Drain && !n.isFinally && n.tries.Total == 0
+}
+
+func (r *Run) postpone(n *node, why string) {
+	child := n.child
 	delay := min(firstPostponement<<min(n.launches.postponements, 8), longestPostponement)
-	outcome := plan.Skip(plan.ReasonPostponed, "%s", e.Why)
+	outcome := plan.Skip(plan.ReasonPostponed, "%s", why)
 	r.emit(n, Record{Type: AttemptEnded, Outcome: &outcome, Until: millis(r.now.Add(delay))})
-	r.out.Postponed = append(r.out.Postponed, e.Child)
+	r.out.Postponed = append(r.out.Postponed, child)
 }
 
 // slotIsAwaited reports whether another child waits for the slot that n has.

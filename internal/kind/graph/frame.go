@@ -35,6 +35,8 @@ type inherited struct {
 	// path is that of the enclosing task, without selectors. pool is the innermost, and has no Size if there is none.
 	path string
 	pool plan.Pool
+	// round lists the number of the attempt of each enclosing task.
+	round string
 }
 
 // call contains the arguments with which a graph is started, by the run itself or by a task of another graph.

@@ -7,12 +7,15 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/compile/children"
@@ -35,13 +38,15 @@ type inputs struct {
 	pipeline snapshot.Pipeline
 	// data is set if the task passes files or large values.
 	data *agentstep.Task
+	// defaultEnv is that of Tekton's default pod template, for a task in a worker.
+	defaultEnv []corev1.EnvVar
 }
 
 func (e *evaluator) inputs() (in inputs, err error) {
 	t := e.task
 	in.inherited = e.inherited
 	in.neverReuse = e.neverReuse || t.Reuse == v1alpha1.ReuseNever
-	in.path = path.Join(e.path, t.Name)
+	in.path, in.round = path.Join(e.path, t.Name), e.round+"/"+strconv.Itoa(e.tries.Total)
 	if t.Workers != nil {
 		in.pool = plan.Pool{Name: in.path, Size: *t.Workers}
 	}

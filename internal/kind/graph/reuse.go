@@ -55,7 +55,7 @@ func (e *evaluator) reusableChild(in inputs, child plan.Child) plan.Body {
 	child = children.Inherit(e.source, in.pipeline.Into(child), options)
 	switch {
 	case in.pool.Size > 0 && child.Kind == children.TaskRun:
-		child = workerstep.Task{Pool: in.pool, Data: cmp.Or(in.data, &agentstep.Task{})}.Add(e.source, child)
+		child = workerstep.Task{Pool: in.pool, Data: cmp.Or(in.data, &agentstep.Task{}), DefaultEnv: in.defaultEnv, Round: e.round}.Add(e.source, child)
 		described = workerstep.Described(described)
 	case in.data != nil:
 		child = in.data.Add(e.source, child, timeout)

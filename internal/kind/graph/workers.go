@@ -1,12 +1,14 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"k8s.io/utils/ptr"
 
 	"weft.dev/weft/internal/compile/agentstep"
+	"weft.dev/weft/internal/compile/workerstep"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -31,17 +33,17 @@ func (t *task) whyNoWorker(taskDef *taskDefinition) string {
 	}
 }
 
-// whyNoWorker adds what only a run knows.
-func (e *evaluator) whyNoWorker(taskDef *taskDefinition) string {
-	switch why := e.task.whyNoWorker(nil); {
+// whyNoWorker adds what depends on the enclosing graphs and the settings.
+func (f *frame) whyNoWorker(t *task, taskDef *taskDefinition) string {
+	switch why := t.whyNoWorker(nil); {
 	case why != "":
 		return why
-	case e.isRemote():
+	case f.isRemote():
 		return "it runs on another cluster"
-	case taskDef.spec == nil:
+	case t.TaskRef != nil && !f.source.Settings.EmbedTasks:
 		return "the setting embed-tasks is false"
 	default:
-		return taskDef.whyNoWorker()
+		return cmp.Or(workerstep.WhyNotTemplate(f.podTemplate), workerstep.WhyNotTemplate(t.PodTemplate), t.whyNoWorker(taskDef))
 	}
 }
 
@@ -64,20 +66,19 @@ func (e *evaluator) withWorker(in inputs, taskDef *taskDefinition, then func(inp
 	if in.pool.Size == 0 {
 		return then(in)
 	}
-	switch why := e.whyNoWorker(taskDef); {
+	switch why := e.whyNoWorker(e.task, taskDef); {
 	case why != "" && e.task.asksForWorkers() && !e.previewing():
 		return plan.Fail(plan.ReasonInvalid, "workers: "+noWorker, why)
 	case why != "":
 		in.pool = plan.Pool{}
-	// Tekton gives a TaskRun its default timeout, and never sees a call.
-	case in.timeout == nil:
-		return agentstep.WithTektonDefaults(func(defaults agentstep.TektonDefaults) plan.Body {
-			in := in
-			in.timeout = defaults.Timeout
-			return then(in)
-		})
+		return then(in)
 	}
-	return then(in)
+	// Tekton gives these to a TaskRun, and never sees a call.
+	return agentstep.WithTektonDefaults(func(defaults agentstep.TektonDefaults) plan.Body {
+		in := in
+		in.timeout, in.defaultEnv = cmp.Or(in.timeout, defaults.Timeout), defaults.PodTemplate.Env
+		return then(in)
+	})
 }
 
 // aboutWorkers says for a preview whether a task in a pool runs in a worker.
@@ -87,13 +88,11 @@ func (f *frame) aboutWorkers(t *task) string {
 	if request, named := f.staticRequest(t); named && f.library[request] != nil && !f.library[request].absent {
 		taskDef = f.library[request].task
 	}
-	switch why := t.whyNoWorker(taskDef); {
+	switch why := f.whyNoWorker(t, taskDef); {
 	case t.asksForWorkers():
 		return fmt.Sprintf(", in at most %d workers", size)
 	case size == 0 || !t.makesTaskRun():
 		return ""
-	case why == "" && f.isRemote():
-		return ", not in a worker since it runs on another cluster"
 	case why != "":
 		return ", not in a worker since " + why
 	default:

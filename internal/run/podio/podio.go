@@ -31,8 +31,6 @@ const (
 	dialTimeout           = 2 * time.Minute
 	// logTimeout bounds a read of logs, its wait for a turn included. A cancel waits for it.
 	logTimeout = 3 * time.Second
-	// What is kept of one step's log.
-	logLines, logBytes = 40, 4 << 10
 )
 
 // Interface is what a run uses. Each call returns at once, and a channel gets one answer.
@@ -136,13 +134,13 @@ func (c *client) readLog(ctx context.Context, namespace string, container child.
 	case <-ctx.Done():
 		return ""
 	}
-	options := &corev1.PodLogOptions{Container: container.Name, TailLines: new(int64(logLines))}
+	options := &corev1.PodLogOptions{Container: container.Name, TailLines: new(int64(data.LogLines))}
 	stream, err := c.exec.Core.Pods(namespace).GetLogs(container.Pod, options).Stream(ctx)
 	if err != nil {
 		return ""
 	}
 	defer stream.Close()
-	tail := plain.Tail{Most: logBytes}
+	tail := plain.Tail{Most: data.LogBytes}
 	_, _ = io.Copy(&tail, stream) // what came before an error is still of use
 	// The kubelet answers 200 with one of these as the body, once it has removed the container.
 	gone := []string{"unable to retrieve container logs for", "failed to try resolving symlinks in path", "failed to open log file"}

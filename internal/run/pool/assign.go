@@ -54,11 +54,25 @@ func (p *Pools) Assign(env Env) (assigned []engine.Event) {
 
 // isSpent reports whether a worker with no call is no longer needed.
 func (p *Pools) isSpent(w *worker, env Env) bool {
-	pool := w.shape.pool
-	if size := sizeOf(pool, env); pool.Size > 0 && p.count(func(other *worker) bool { return other.isIn(pool) && !other.isLeaving() }) > size {
+	pool, longIdle := w.shape.pool, p.Clock.Since(w.idleSince) >= idleFor
+	switch {
+	case pool.Size > 0 && p.roomIn(pool, env) < 0:
 		return true
+	case len(w.shape.queue) > 0:
+		return env.Paused && longIdle
+	default:
+		return longIdle || env.HasEnded("") || env.HasEnded(pool.Name)
 	}
-	return len(w.shape.queue) == 0 && (env.HasEnded("") || env.HasEnded(pool.Name) || p.Clock.Since(w.idleSince) >= idleFor)
+}
+
+// roomIn is how many more workers a pool may have, once those that are leaving have gone.
+func (p *Pools) roomIn(pool plan.Pool, env Env) int {
+	return sizeOf(pool, env) - p.count(func(w *worker) bool { return w.isIn(pool) && !w.isLeaving() })
+}
+
+// lacksWorker reports whether a shape has no worker that goes on, not even one that is starting.
+func (p *Pools) lacksWorker(s *shape) bool {
+	return !slices.ContainsFunc(p.workers, func(w *worker) bool { return w.shape == s && !w.isLeaving() })
 }
 
 func sizeOf(pool plan.Pool, env Env) int {
@@ -84,30 +98,36 @@ func (p *Pools) waiting() []*shape {
 	return waiting
 }
 
-// makeRoom retires a worker of a full pool for each shape that needs its place. A worker gives way if it has no call to
-// take or, for a shape that has no worker at all, only a newer one. So no call waits for ever behind a long loop.
+// makeRoom retires the workers of a full pool whose places another shape needs.
 func (p *Pools) makeRoom(env Env) {
-	room := map[string]int{}
+	taken := map[string]int{}
 	for _, s := range p.waiting() {
-		if _, counted := room[s.pool.Name]; !counted {
-			room[s.pool.Name] = sizeOf(s.pool, env) - p.count(func(w *worker) bool { return w.isIn(s.pool) && !w.isLeaving() })
-		}
-		unserved := p.count(func(w *worker) bool { return w.shape == s && !w.isLeaving() }) == 0
+		urgent := p.lacksWorker(s)
 		for range p.shortfall(s) {
-			at := slices.IndexFunc(p.workers, func(w *worker) bool {
-				other := w.shape
-				return w.isIn(s.pool) && other != s && w.call == nil && !w.isLeaving() &&
-					(len(other.queue) == 0 || unserved && other.queue[0].order > s.queue[0].order)
-			})
-			if room[s.pool.Name] > 0 {
-				room[s.pool.Name]--
-			} else if at >= 0 {
+			if p.roomIn(s.pool, env) <= taken[s.pool.Name] {
+				at := slices.IndexFunc(p.workers, func(w *worker) bool { return p.givesWay(w, s, urgent) })
+				if at < 0 {
+					break
+				}
 				p.workers[at].retiring = true
-			} else {
-				break
 			}
-			unserved = false
+			taken[s.pool.Name], urgent = taken[s.pool.Name]+1, false
 		}
+	}
+}
+
+// givesWay reports whether a worker should make room for another shape. If that has no worker at all, it does unless it
+// has an older call to take, so that no call waits for ever behind a long loop. Otherwise it must have been idle for about
+// as long as a pod takes to start, or two shapes that take turns would replace each other's workers all the time.
+func (p *Pools) givesWay(w *worker, to *shape, urgent bool) bool {
+	const podStart = 5 * time.Second
+	switch own := w.shape.queue; {
+	case !w.isIn(to.pool) || w.shape == to || w.call != nil || w.isLeaving():
+		return false
+	case urgent:
+		return len(own) == 0 || own[0].order > to.queue[0].order
+	default:
+		return len(own) == 0 && p.Clock.Since(w.idleSince) >= podStart
 	}
 }
 
@@ -119,12 +139,17 @@ func (p *Pools) shortfall(s *shape) int {
 // grow starts workers while their pools have room. Each shape gets one before any gets another.
 func (p *Pools) grow(env Env) {
 	waiting := p.waiting()
-	for _, onlyUnserved := range []bool{true, false} {
-		for _, s := range waiting {
-			for p.count(func(w *worker) bool { return w.isIn(s.pool) }) < sizeOf(s.pool, env) && p.shortfall(s) > 0 &&
-				(!onlyUnserved || p.count(func(w *worker) bool { return w.shape == s && !w.isLeaving() }) == 0) {
-				p.start(s)
-			}
+	mayGrow := func(s *shape) bool {
+		return p.shortfall(s) > 0 && p.count(func(w *worker) bool { return w.isIn(s.pool) }) < sizeOf(s.pool, env)
+	}
+	for _, s := range waiting {
+		if p.lacksWorker(s) && mayGrow(s) {
+			p.start(s)
+		}
+	}
+	for _, s := range waiting {
+		for !p.Clock.Now().Before(s.growAt) && mayGrow(s) {
+			p.start(s)
 		}
 	}
 }

@@ -18,6 +18,7 @@ type Links struct {
 	messages []message
 	// expected counts the calls that were running after the last pass, and have not reported since.
 	expected int
+	closed   bool
 }
 
 // gatherFor is how long a report waits for those of the other running calls, so that one journal write serves them all.
@@ -62,6 +63,9 @@ func (l *Links) add(opened podio.Link) {
 		l.open = map[podio.Link]bool{}
 	}
 	l.open[opened] = true
+	if l.closed {
+		opened.Close()
+	}
 }
 
 func (l *Links) close(opened podio.Link) {
@@ -71,10 +75,16 @@ func (l *Links) close(opened podio.Link) {
 	delete(l.open, opened)
 }
 
-// Close closes every link, as when this replica no longer leads the run.
-func (l *Links) Close() {
+// Close is Reset for good, as when this replica no longer leads the run. A pass that is under way may still open a link.
+func (l *Links) Close() { l.reset(true) }
+
+// Reset closes every link.
+func (l *Links) Reset() { l.reset(false) }
+
+func (l *Links) reset(forGood bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
+	l.closed = l.closed || forGood
 	for opened := range l.open {
 		opened.Close()
 	}

@@ -10,6 +10,7 @@ package pool
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -60,6 +61,8 @@ type shape struct {
 	// pool is zero for a worker of an earlier leader, until a call of its shape is launched.
 	pool  plan.Pool
 	queue []*call
+	// growAt is when another worker may start, after a spare one has failed to.
+	growAt time.Time
 }
 
 type call struct {
@@ -96,7 +99,7 @@ func (p *Pools) Launch(launch engine.Launch) {
 	s.pool = *launch.Child.Pool
 	if assigned := launch.Assignment; assigned != nil {
 		c.assignment, c.worker = *assigned, p.adopt(assigned.Worker, assigned.UID)
-		c.worker.call = c
+		c.worker.call, c.worker.failingSince, c.worker.failure = c, p.Clock.Now(), errors.New("its pod is not running")
 	} else {
 		s.queue = append(s.queue, c)
 	}
@@ -125,6 +128,17 @@ func (p *Pools) Cancel(name string) {
 func (p *Pools) finish(c *call, finished engine.Finished) {
 	finished.Child = c.launch.Name
 	p.events = append(p.events, finished)
+	p.remove(c)
+}
+
+// Forget drops a call whose launch the engine has postponed.
+func (p *Pools) Forget(name string) {
+	if c := p.calls[name]; c != nil {
+		p.remove(c)
+	}
+}
+
+func (p *Pools) remove(c *call) {
 	delete(p.calls, c.launch.Name)
 	if w := c.worker; w != nil {
 		w.call, w.idleSince = nil, p.Clock.Now()
@@ -143,7 +157,8 @@ func (p *Pools) TakeEvents(ofTracker []engine.Event) []engine.Event {
 	for _, m := range p.Links.take() {
 		p.receive(m)
 	}
-	events := append(slices.DeleteFunc(ofTracker, p.handleWorkerEvent), p.events...)
+	events := slices.DeleteFunc(ofTracker, p.handleWorkerEvent)
+	events = append(events, p.events...)
 	p.events = nil
 	return events
 }
@@ -158,6 +173,9 @@ func (p *Pools) Queued() (count int) {
 
 // Busy counts the calls that a worker runs.
 func (p *Pools) Busy() int { return len(p.calls) - p.Queued() }
+
+// NotCreated counts the workers that do not exist yet.
+func (p *Pools) NotCreated() int { return p.count(func(w *worker) bool { return w.uid == "" }) }
 
 // Workers counts those that have not ended.
 func (p *Pools) Workers() int { return len(p.workers) }

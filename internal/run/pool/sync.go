@@ -20,7 +20,7 @@ import (
 const (
 	// forbiddenPatience and linkPatience are how long dials may fail in a row. The second outlasts the restart of a kubelet or an API server.
 	forbiddenPatience, linkPatience = 10 * time.Second, 5 * time.Minute
-	// answerPatience is how long a worker has to act on a cancel, a timeout or a close, before its TaskRun is cancelled.
+	// answerPatience is how long a worker has to act on a cancel or a timeout, before its TaskRun is cancelled.
 	answerPatience = 20 * time.Second
 )
 
@@ -40,6 +40,9 @@ func (p *Pools) Sync(ctx context.Context, env Env, permits Permits) (wake time.T
 		}
 	}
 	for _, w := range p.workers {
+		if seen := p.Children.Seen(w.name); w.uid == "" || seen.Started.IsZero() && seen.Pending != "" {
+			w.pendingSince = now
+		}
 		if deadline, outcome := w.deadline(env); !deadline.IsZero() && !now.Before(deadline) {
 			w.stop(outcome)
 		} else {
@@ -80,16 +83,19 @@ func (w *worker) deadline(env Env) (time.Time, plan.Outcome) {
 		return c.cancelledAt.Add(answerPatience), cancelled
 	case c != nil && w.linked && !c.sentAt.IsZero() && c.split.Call.Timeout > 0:
 		return c.sentAt.Add(c.split.Call.Timeout + answerPatience), plan.Fail(plan.ReasonTimedOut, "timed out after %s, and the worker did not stop it", c.split.Call.Timeout)
+	// Tekton may be slow to see it end, and a cancel would cost its log.
 	case !w.closedAt.IsZero():
-		return w.closedAt.Add(answerPatience), cancelled
+		return w.closedAt.Add(linkPatience), cancelled
 	// It has run nothing, so it has no log to keep. While the run goes on it gets time to start, and is then closed: a
 	// new leader might not see the cancel, and give it a call.
 	case !w.hasReported() && !w.adopted && w.link == nil && env.HasEnded(""):
 		return w.idleSince, cancelled
 	case w.retiring && !w.linked:
 		return w.idleSince.Add(idleFor + answerPatience), cancelled
-	case !w.hasReported() && !w.startBy.IsZero():
-		return w.startBy, plan.Fail(plan.ReasonTimedOut, "timed out before it started")
+	case !w.failingSince.IsZero():
+		return w.failingSince.Add(linkPatience), plan.Fail(plan.ReasonFailed, "its pod could not be reached through pods/exec for %s: %v", linkPatience, w.failure)
+	case !w.hasReported() && len(w.shape.queue) > 0 && w.shape.queue[0].split.Call.Timeout > 0:
+		return w.pendingSince.Add(max(w.shape.queue[0].split.Call.Timeout, leastStartTimeout)), plan.Fail(plan.ReasonTimedOut, "timed out before it started")
 	default:
 		return time.Time{}, cancelled
 	}
@@ -170,11 +176,11 @@ func (p *Pools) receive(m message) {
 }
 
 func logsOf(result *data.CallResult) []engine.StepLog {
-	const longestStep, longestLog = 63, 4 << 10
+	const longestStep = 63
 	if result.Log == "" {
 		return nil
 	}
-	return []engine.StepLog{{Step: plain.FirstBytes(result.Step, longestStep), Text: plain.LastBytes(result.Log, longestLog)}}
+	return []engine.StepLog{{Step: plain.FirstBytes(result.Step, longestStep), Text: plain.LastBytes(result.Log, data.LogBytes)}}
 }
 
 // linkFailed never ends a call, since the worker may still be running it. Only the end of its pod proves a loss.
@@ -195,7 +201,5 @@ func (p *Pools) linkFailed(w *worker, err error) {
 		w.stop(plan.Fail(plan.ReasonFailed, "%v", err))
 	case apierrors.IsForbidden(err) && failing >= forbiddenPatience:
 		w.stop(plan.Fail(plan.ReasonChildRefused, "Weft's controller needs get and create on pods/exec; allow that, or set workers: 0: %v", err))
-	case failing >= linkPatience:
-		w.stop(plan.Fail(plan.ReasonFailed, "its pod could not be reached through pods/exec for %s: %v", linkPatience, err))
 	}
 }

@@ -27,10 +27,10 @@ const leastStartTimeout = 10 * time.Minute
 type worker struct {
 	name, uid string
 	shape     *shape
-	// startBy is when it times out unless it has reported. Zero is never.
-	startBy   time.Time
-	call      *call
-	idleSince time.Time
+	// pendingSince is when its pod began to wait. As in Tekton, the time that a quota refuses the pod does not count.
+	pendingSince time.Time
+	call         *call
+	idleSince    time.Time
 	// adopted is set for one that an earlier leader started.
 	adopted bool
 
@@ -77,10 +77,7 @@ func (p *Pools) start(s *shape) {
 		name = fmt.Sprintf("%s-worker-%s-%.6s", strings.TrimRight(plain.FirstBytes(p.Source.Name, longestRun), "-."), s.hash, serial)
 	}
 	now := p.Clock.Now()
-	w := &worker{name: name, shape: s, idleSince: now}
-	if timeout := first.split.Call.Timeout; timeout > 0 {
-		w.startBy = now.Add(max(timeout, leastStartTimeout))
-	}
+	w := &worker{name: name, shape: s, idleSince: now, pendingSince: now}
 	p.workers = append(p.workers, w)
 	p.Children.Launch(engine.Launch{
 		Attempt: plan.Attempt{Name: name, Path: first.launch.Path}, At: now, Finally: first.launch.Finally,
@@ -97,7 +94,7 @@ func (p *Pools) Observe(seen child.Status) {
 
 func (p *Pools) adopt(name, uid string) *worker {
 	now, s := p.Clock.Now(), p.shapeOf(workerName.ReplaceAllString(name, "$1"))
-	w := &worker{name: name, uid: uid, shape: s, idleSince: now, adopted: true, startBy: now.Add(leastStartTimeout)}
+	w := &worker{name: name, uid: uid, shape: s, idleSince: now, adopted: true, pendingSince: now}
 	p.workers = append(p.workers, w)
 	p.Children.Launch(engine.Launch{Attempt: plan.Attempt{Name: name}, UID: uid, At: now, Child: plan.Child{Kind: children.TaskRun}}, true)
 	return w
@@ -118,6 +115,13 @@ func (p *Pools) handleWorkerEvent(event engine.Event) bool {
 		if w = p.workerNamed(event.Child); w != nil {
 			w.uid = event.UID
 		}
+	case engine.NotCreated:
+		// The calls that wait for it give up their locks and slots, as TaskRuns would.
+		if w = p.workerNamed(event.Child); w != nil && !p.isServed(w.shape) {
+			for _, c := range w.shape.queue {
+				p.events = append(p.events, engine.NotCreated{Child: c.launch.Name, Why: event.Why})
+			}
+		}
 	case engine.StopChild:
 		if w = p.workerNamed(event.Child); w != nil {
 			w.stop(plan.Fail(event.Stop.Reason, "%s", event.Stop.Message))
@@ -130,8 +134,13 @@ func (p *Pools) handleWorkerEvent(event engine.Event) bool {
 	return w != nil
 }
 
+// isServed reports whether a worker of a shape has started, and goes on.
+func (p *Pools) isServed(s *shape) bool {
+	return p.count(func(w *worker) bool { return w.shape == s && w.hasReported() && !w.isLeaving() }) > 0
+}
+
 // workerEnded fails the call that a worker had. One that could not start fails the oldest call that waits, as that call's
-// own pod would have. Otherwise an image that does not exist would be tried for ever.
+// own pod would have, unless another worker can run that. Otherwise an image that does not exist would be tried for ever.
 func (p *Pools) workerEnded(w *worker, ended engine.Finished) {
 	p.disconnect(w)
 	p.workers = slices.DeleteFunc(p.workers, func(other *worker) bool { return other == w })
@@ -146,12 +155,13 @@ func (p *Pools) workerEnded(w *worker, ended engine.Finished) {
 	if ended.Pending != "" {
 		outcome.Message += "; its pod was still waiting: " + ended.Pending
 	}
-	othersWork := p.count(func(other *worker) bool { return other.shape == w.shape && other.linked }) > 0
 	switch {
 	case w.call != nil:
 		p.finish(w.call, engine.Finished{Outcome: outcome, Logs: logsOfCall(ended.Logs, w.call.launch.Name)})
 	case w.hasReported(), w.retiring, len(w.shape.queue) == 0:
-	case w.adopted && w.stopping == nil, outcome.Reason == plan.ReasonTimedOut && othersWork:
+	case w.adopted && w.stopping == nil:
+	case p.isServed(w.shape):
+		w.shape.growAt = p.Clock.Now().Add(idleFor)
 	default:
 		p.finish(w.shape.queue[0], engine.Finished{Outcome: outcome, Logs: ended.Logs})
 	}

@@ -45,5 +45,6 @@ func (r Resolver) tektonDefaults(ctx context.Context, namespace, serviceAccount 
 		return none, fmt.Errorf("reading Tekton's defaults: %w", err)
 	}
 	template := cmp.Or(run.Spec.PodTemplate, &pod.Template{})
-	return agentstep.TektonDefaults{PodTemplate: pod.Template{Affinity: template.Affinity, SecurityContext: template.SecurityContext}, Timeout: run.Spec.Timeout}, nil
+	kept := pod.Template{Affinity: template.Affinity, SecurityContext: template.SecurityContext, Env: template.Env}
+	return agentstep.TektonDefaults{PodTemplate: kept, Timeout: run.Spec.Timeout}, nil
 }

@@ -36,6 +36,7 @@ func (p *pass) observeChildren() {
 func (p *pass) forwardToTracker(out engine.Output) {
 	s := p.state
 	for _, name := range out.Postponed {
+		s.pools.Forget(name)
 		s.children.Forget(name)
 	}
 	for _, launch := range out.Launches {

@@ -90,11 +90,8 @@ func (p *pass) finish() error {
 	if p.state.cacheBackoff.note == "" || p.state.cacheFailingSince.IsZero() {
 		p.state.cacheFailingSince = p.now
 	}
-	// A worker must end by itself, since Tekton would delete the pod of one that is cancelled, and its calls' logs with it.
 	if p.state.pools.Workers() > 0 {
-		p.syncPools()
-		p.syncChildren()
-		return nil
+		return p.closeWorkers()
 	}
 	pruning := p.state.children.Close(p.ctx)
 	p.pollPlacement()

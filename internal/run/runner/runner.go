@@ -131,7 +131,8 @@ func (r *Runner) dropState() {
 		r.createsInFlightUntil = later(r.createsInFlightUntil, inFlightUntil)
 	}
 	r.state = nil
-	r.Close()
+	r.cluster.Cache.ForgetRun(r.uid, r.cluster.Clock.Now())
+	r.links.Reset()
 }
 
 // Close releases what the run has in this process beside its state. It may be called at any time.

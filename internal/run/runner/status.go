@@ -39,7 +39,7 @@ func (p *pass) reportProgress(stored bool, notes ...string) error {
 		Summary: s.summary, Children: s.latest, Started: s.source.Started, JournalBytes: p.journalBytes, Revision: p.revision,
 		Notes: slices.Concat(p.notes, children.Notes, s.pools.Notes(), notes), Waiting: children.Waiting,
 	}
-	report.Counts.Running = max(0, report.Counts.Running-children.NotCreated-s.pools.Queued())
+	report.Counts.Running = max(0, report.Counts.Running-(children.NotCreated-s.pools.NotCreated())-s.pools.Queued())
 	err := p.writeStatus(report)
 	if kube.IsTooLarge(err) && len(report.Outcome.Results) > 0 {
 		report.Outcome = plan.Fail(plan.ReasonLimitExceeded, "the results do not fit in the CustomRun; pass large data through a workspace: %v", err)

@@ -54,7 +54,7 @@ func (j Job) reusable(b *podBuilder, volumes storage, child plan.Child, task *te
 		spec.Workspaces = claims
 		return &fingerprint.Container{Same: spec, Pod: j.authoredPod(b, volumes), Store: j.storeURL()}, nil
 	}}
-	pooled, inWorker := j.inWorker(task)
+	pooled, inWorker := j.inWorker(b, task)
 	if inWorker {
 		keyChild = workerstep.Described(keyChild)
 	}

@@ -14,10 +14,11 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// inWorker returns a child that runs in the run's pool, or false if the task needs a pod of its own. It does if it has
+// inWorker says how the task runs in the run's pool, or returns false if it needs a pod of its own. It does if it has
 // sidecars or init containers, or moves files to or from a bucket, whose credentials a worker must not share.
-func (j Job) inWorker(task *tektonv1.TaskSpec) (workerstep.Task, bool) {
-	if j.Workers == 0 || j.Executor.Container == nil {
+func (j Job) inWorker(b *podBuilder, task *tektonv1.TaskSpec) (workerstep.Task, bool) {
+	transfers := slices.ContainsFunc(task.Steps, func(step tektonv1.Step) bool { return slices.Contains(step.Command, protocol.SecretDir) })
+	if j.Workers == 0 || j.Executor.Container == nil || transfers || len(b.initSteps) > 0 {
 		return workerstep.Task{}, false
 	}
 	pooled := workerstep.Task{Pool: plan.Pool{Size: j.Workers}, Data: &agentstep.Task{}}
