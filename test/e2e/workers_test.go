@@ -97,12 +97,11 @@ tasks:
   - {name: slow, timeout: 1s, onError: continue, taskSpec: {steps: [{image: busybox, script: "echo $(workspaces.claim.path) $(workspaces.scratch.path); sleep 600"}]}}
   - name: count
     runAfter: [item]
-    stdout: [{name: out}]
-    taskSpec: {steps: [{image: busybox, script: "test -d $(workspaces.scratch.path); sort -n $(workspaces.claim.path)/ran | xargs"}]}
+    taskSpec: {results: [{name: out}], steps: [{image: busybox, script: "test -d $(workspaces.scratch.path); sort -n $(workspaces.claim.path)/ran | xargs echo -n >$(results.out.path)"}]}
 results: [{name: ran, value: $(tasks.count.results.out)}]`))
 	run := ns.SucceededCustomRun(startRun(ns, "run", "",
 		"workspaces: [{name: scratch, emptyDir: {}}, {name: claim, volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 16Mi}}}}}]"))
-	expectEqual(t, "the items that ran", harness.Results(run)["ran"], "0 1 2 3 4 5 6 7 7 8 9 10 11 12 13 14 15 16 17 18 19")
+	expectEqual(t, "the items that ran", harness.Results(run)["ran"], "1 2 3 4 5 6 7 7 8 9 10 11 12 13 14 15 16 17 18 19 20")
 	expectEqual(t, "the slow task", failureMessages(ns, run)["slow"], "TimedOut: timed out after 1s")
 	workers, others := workersOf(t, ns, "run")
 	expectEqual(t, "workers and other TaskRuns", []int{len(workers), others}, []int{1, 0})
@@ -141,7 +140,7 @@ tasks:
     retries: 1
     retryPolicy: {when: reason == "Evicted"}
     forEach: {range: {to: 3}}
-    taskSpec: {steps: [{image: busybox, script: "test $(context.task.retry-count)$(params.item) != 01 || sleep 600"}]}
+    taskSpec: {steps: [{image: busybox, script: "test $(context.task.retry-count)$(params.item) != 02 || sleep 600"}]}
     params: [{name: item, value: $(item)}]
   - {name: no-secret, workers: 1, taskSpec: {steps: [{image: busybox, script: "true", envFrom: [{secretRef: {name: absent}}]}]}}`)
 	ns.WaitCustomRun(run, "the first item", func(run *v1beta1.CustomRun) bool { return ns.Details(run).Counts.Succeeded == 1 })

@@ -127,6 +127,9 @@ func asWorker(run *tektonv1.TaskRun, container tektonv1.Step) *tektonv1.TaskRun 
 		declared.Description = ""
 		task.Workspaces = append(task.Workspaces, declared)
 	}
+	// Tasks that mention the same workspaces in another order share a worker.
+	slices.SortFunc(task.Workspaces, func(a, b tektonv1.WorkspaceDeclaration) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(run.Spec.Workspaces, func(a, b tektonv1.WorkspaceBinding) int { return cmp.Compare(a.Name, b.Name) })
 	// The agent times each call, and Tekton's default would end the worker after an hour.
 	run.Spec.TaskSpec, run.Spec.Params, run.Spec.Timeout = task, nil, &metav1.Duration{}
 	return run

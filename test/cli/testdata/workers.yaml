@@ -15,5 +15,8 @@ spec:
             steps:
               - {name: first, image: busybox, script: "echo item $(params.item); test $(params.item) = a || sleep 600"}
               - {name: last, image: busybox, script: printf "no newline"}
+        - name: before
+          taskSpec: {steps: [{name: main, image: busybox, script: "true"}]}
         - name: other
+          runAfter: [before]
           taskSpec: {steps: [{name: main, image: busybox, script: echo other}]}
