@@ -128,7 +128,7 @@ func (c *cluster) measureLargeLoop(items int) {
 	ns.Apply(graph("main", "["+loop("each", items, "workers: 16")+"]"))
 	m := &meter{process: c.processOf(weftController)}
 	m.spent = -m.cpu()
-	took := c.timeGraph(ns, items+1)
+	took := c.timeGraph(ns, items)
 	m.read()
 	name := fmt.Sprintf("pods/%d items/workers/", items)
 	record(c.b, name+"rate", "tasks/s", float64(items)/took.Seconds())
