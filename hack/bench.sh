@@ -50,7 +50,7 @@ for stage; do
   shapes) for round in $rounds; do measure_in_cluster Shapes; done ;;
   large) measure_in_cluster LargeRun ;;
   scale) if $quick; then measure_in_cluster Scale; else measure_in_cluster Idle Scale Split; fi ;;
-  chart) measure Chart ;;
+  chart) measure '(Gain)?Chart' ;;
   esac
 done
 say "the figures are in $report"

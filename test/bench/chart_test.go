@@ -5,46 +5,81 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
 
+const orange, blue = "#b35806", "#2166ac"
+
 // BenchmarkChart draws the cost of a node against the size of its run, from the figures of BenchmarkScale.
 func BenchmarkChart(b *testing.B) {
-	const left, right, top, bottom = 70, 500, 40, 240
+	wall, cpu := series{label: "Wall time", colour: orange}, series{label: "Weft's CPU", colour: blue}
+	c := chart{title: "Milliseconds for each node", axis: "Nodes in the run"}
+	for _, size := range scaleSizes {
+		c.ticks = append(c.ticks, strconv.Itoa(size))
+		wall.values = append(wall.values, figureNamed(b, scaleFigure(size, "wall")))
+		cpu.values = append(cpu.values, figureNamed(b, scaleFigure(size, "Weft's CPU")))
+	}
+	c.write(b, "cost.svg", wall, cpu)
+}
+
+// BenchmarkGainChart adds a task's own length to what BenchmarkPods measured for each task of a chain.
+func BenchmarkGainChart(b *testing.B) {
+	native, pooled := 1/figureNamed(b, "pods/chain/Pipeline/rate"), 1/figureNamed(b, "pods/chain/workers/rate")
+	gain := series{label: "Workers", colour: blue}
+	c := chart{title: "Times as fast as a native Pipeline, on a chain of 100", axis: "Seconds that a task works"}
+	for _, length := range []float64{0, 0.1, 0.3, 1, 3, 10, 60} {
+		c.ticks = append(c.ticks, fmt.Sprint(length))
+		gain.values = append(gain.values, (length+native)/(length+pooled))
+	}
+	c.write(b, "gain.svg", gain)
+}
+
+func figureNamed(b *testing.B, name string) float64 {
+	b.Helper()
 	figures := readReport(b).Figures
-	series := []struct {
-		label, figure, colour string
-		values                []float64
-	}{{label: "Wall time", figure: "wall", colour: "#b35806"}, {label: "Weft's CPU", figure: "Weft's CPU", colour: "#2166ac"}}
+	at := slices.IndexFunc(figures, func(f figure) bool { return f.Name == name })
+	if at < 0 {
+		b.Fatalf("%s has no figure %q; run the stage that measures it first", *reportFile, name)
+	}
+	return figures[at].Value
+}
+
+type chart struct {
+	title, axis string
+	ticks       []string
+}
+
+// series has a value for each of a chart's ticks.
+type series struct {
+	label, colour string
+	values        []float64
+}
+
+func (c chart) write(b *testing.B, file string, lines ...series) {
+	const left, right, top, bottom = 70, 500, 40, 240
 	most := 0.0
-	for i, s := range series {
-		for _, size := range scaleSizes {
-			name := scaleFigure(size, s.figure)
-			at := slices.IndexFunc(figures, func(f figure) bool { return f.Name == name })
-			if at < 0 {
-				b.Fatalf("%s has no figure %q; run the stage scale first", *reportFile, name)
-			}
-			series[i].values, most = append(series[i].values, figures[at].Value), max(most, figures[at].Value)
-		}
+	for _, s := range lines {
+		most = max(most, slices.Max(s.values))
 	}
 	step := math.Ceil(most / 4)
-	x := func(i int) int { return left + 20 + i*(right-left-40)/(len(scaleSizes)-1) }
+	x := func(i int) int { return left + 20 + i*(right-left-40)/(len(c.ticks)-1) }
 	y := func(value float64) float64 { return bottom - value/(4*step)*(bottom-top) }
 
 	var svg strings.Builder
 	draw := func(format string, args ...any) { fmt.Fprintf(&svg, format+"\n", args...) }
 	draw(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 600 290" width="600" font-family="sans-serif" font-size="13" text-anchor="middle">`)
 	draw(`<rect width="600" height="290" fill="white"/>`)
-	draw(`<text x="%d" y="20" text-anchor="start">Milliseconds for each node</text>`, left-30)
+	draw(`<text x="%d" y="20" text-anchor="start">%s</text>`, left-30, c.title)
 	for value := 0.0; value <= 4*step; value += step {
 		draw(`<path d="M%d %.1fH%d" stroke="#ddd"/><text x="%d" y="%.1f" text-anchor="end">%g</text>`, left, y(value), right, left-8, y(value)+4, value)
 	}
-	for i, size := range scaleSizes {
-		draw(`<text x="%d" y="%d">%d</text>`, x(i), bottom+18, size)
+	for i, tick := range c.ticks {
+		draw(`<text x="%d" y="%d">%s</text>`, x(i), bottom+18, tick)
 	}
-	draw(`<text x="%d" y="%d">Nodes in the run</text>`, (left+right)/2, bottom+40)
-	for _, s := range series {
+	draw(`<text x="%d" y="%d">%s</text>`, (left+right)/2, bottom+40, c.axis)
+	for _, s := range lines {
 		var points []string
 		for i, value := range s.values {
 			points = append(points, fmt.Sprintf("%d,%.1f", x(i), y(value)))
@@ -54,5 +89,5 @@ func BenchmarkChart(b *testing.B) {
 		draw(`<text x="%d" y="%.1f" fill="%s" text-anchor="start">%s</text>`, right+5, y(s.values[len(s.values)-1])+4, s.colour, s.label)
 	}
 	draw(`</svg>`)
-	must(b, os.WriteFile("../../docs/cost.svg", []byte(svg.String()), 0o600))
+	must(b, os.WriteFile("../../docs/"+file, []byte(svg.String()), 0o600))
 }

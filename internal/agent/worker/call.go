@@ -28,7 +28,7 @@ type runner struct {
 
 func newRunner(w Worker) *runner {
 	r := &runner{pod: w.Pod, log: &containerLog{out: w.Log}}
-	log.SetOutput(r.log)
+	log.SetOutput(ownLines{r.log})
 	return r
 }
 

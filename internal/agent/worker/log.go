@@ -32,12 +32,26 @@ type containerLog struct {
 func (l *containerLog) begin(call data.Call, step string) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	marker := data.Marker(call, step)
-	if l.midLine {
-		marker = "\n" + marker
-	}
-	l.write([]byte(marker))
+	l.endLine()
+	l.write([]byte(data.Marker(call, step)))
 	l.step, l.end = step, plain.Tail{Most: data.LogBytes}
+}
+
+func (l *containerLog) endLine() {
+	if l.midLine {
+		l.write([]byte("\n"))
+		_, _ = l.end.Write([]byte("\n")) // it never fails
+	}
+}
+
+// ownLines keeps the agent's messages off a step's last line, which may lack a newline.
+type ownLines struct{ log *containerLog }
+
+func (o ownLines) Write(text []byte) (int, error) {
+	o.log.mutex.Lock()
+	o.log.endLine()
+	o.log.mutex.Unlock()
+	return o.log.Write(text)
 }
 
 func (l *containerLog) Write(text []byte) (int, error) {

@@ -21,6 +21,7 @@ func TestPlansMatchTheirGoldenFiles(t *testing.T) {
 		"release.dot":           release + " -o dot",
 		"release.json":          release + " -o json --items 1",
 		"pipelinerun.txt":       "-f testdata/plan/pipelinerun.yaml -p regions=eu,us,ap",
+		"workers.txt":           "-f testdata/plan/workers.yaml",
 		"countdown.txt":         "countdown -p from=2" + recursion,
 		"countdown-unknown.txt": "graph/countdown" + recursion,
 	} {

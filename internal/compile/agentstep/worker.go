@@ -40,7 +40,8 @@ func (t *Task) AddToWorker(source *compile.Source, run *tektonv1.TaskRunSpec, po
 		task.Volumes = append(task.Volumes, socket)
 		task.Sidecars = []tektonv1.Sidecar{{
 			Name: data.StoreSidecar, Image: access.Image, ImagePullPolicy: own.ImagePullPolicy, SecurityContext: own.SecurityContext, Env: slices.Concat(podEnv, own.Env),
-			Command: []string{access.Program, data.CommandStore}, Args: encoded, VolumeMounts: append(own.VolumeMounts, socketMount, privateMount),
+			// Tekton stops a sidecar by swapping its image, in which a command would not be found.
+			Args: append([]string{data.CommandStore}, encoded...), VolumeMounts: append(own.VolumeMounts, socketMount, privateMount),
 		}}
 		socketMount.ReadOnly = true
 		worker.VolumeMounts = append(worker.VolumeMounts, socketMount)

@@ -22,8 +22,6 @@ func (c *checker) checkTask(t *task, s site) {
 	c.checkWhen(t, s)
 	c.checkInputs(t, s)
 	c.checkData(t, s)
-	s.at("workers").atLeast(t.Workers, 0)
-	t.checkWorkers(t.embedded, s)
 	c.checkPolicies(t, s)
 	c.checkLocksAndReuse(t, s)
 	c.checkCluster(t, s)
@@ -36,6 +34,8 @@ func (c *checker) checkTask(t *task, s site) {
 	if hasOneBody {
 		c.checkBody(t, s)
 	}
+	s.at("workers").atLeast(t.Workers, 0)
+	t.checkWorkers(t.embedded, s)
 }
 
 func (c *checker) checkOrdering(t *task, s site) {

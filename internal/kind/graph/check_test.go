@@ -97,6 +97,8 @@ tasks:
 		{"a timeout with no unit", withEcho(`timeout: 30`), task + `.timeout: got 30; write a duration such as 90s or 1h30m`},
 		{"a bad quantity", withEcho(`computeResources: {limits: {memory: 1GB}}`), task + `.computeResources: limits.memory is "1GB"; write a quantity such as 500m or 1Gi`},
 		{"a wait in days", withTask(`wait: {duration: 2d}`), task + `.wait: duration is "2d"; write one such as 90s or 1h30m`},
+		{"workers for a Task with a sidecar", withTask(`workers: 1, taskSpec: ` + withSidecar),
+			task + `.workers: the task cannot run in a worker, since it has the sidecar "db"; remove workers, or set it to 0`},
 		{"graphFrom with no allowTasks", withTask(`graphFrom: {value: "{}"}`), task + `.graphFrom.allowTasks: missing; list the Tasks that the computed graph may run, as globs`},
 		{"allowTasks from a result", withTask(`graphFrom: {value: "{}", allowTasks: [$(tasks.build.results.digest)]}`),
 			task + `.graphFrom.allowTasks[0]: "$(tasks.build.results.digest)" is not a glob; write a name, with * for any text`},

@@ -28,7 +28,7 @@ type taskDefinition struct {
 	// template contains the fields of the spec in which Tekton replaces references.
 	template   plan.Value
 	references []expr.Reference
-	// whyNoWorker is workerstep.WhyNot, worked out once.
+	// whyNoWorker is workerstep.WhyNot, worked out once. It is nil if Weft does not have the spec.
 	whyNoWorker func() string
 }
 

@@ -26,7 +26,7 @@ func (t *task) whyNoWorker(taskDef *taskDefinition) string {
 		return "a resolver fetches its Task"
 	case hasURL:
 		return "an input or an output has a url, whose credentials a worker must not share"
-	case taskDef == nil:
+	case taskDef == nil || taskDef.whyNoWorker == nil:
 		return ""
 	default:
 		return taskDef.whyNoWorker()
@@ -85,12 +85,12 @@ func (e *evaluator) withWorker(in inputs, taskDef *taskDefinition, then func(inp
 func (f *frame) aboutWorkers(t *task) string {
 	size := ptr.Deref(t.Workers, f.pool.Size)
 	taskDef := t.embedded
-	if request, named := f.staticRequest(t); named && f.library[request] != nil && !f.library[request].absent {
+	if request, named := f.staticRequest(t); named && f.library[request] != nil {
 		taskDef = f.library[request].task
 	}
 	switch why := f.whyNoWorker(t, taskDef); {
 	case t.asksForWorkers():
-		return fmt.Sprintf(", in at most %d workers", size)
+		return fmt.Sprintf(", in workers (at most %d)", size)
 	case size == 0 || !t.makesTaskRun():
 		return ""
 	case why != "":
