@@ -9,6 +9,7 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/test/harness"
@@ -150,6 +151,27 @@ tasks:
 	ended := ns.FinishedCustomRun(run)
 	expectEqual(t, "items that succeeded", ns.Details(ended).Counts.Succeeded, 3)
 	expectMentions(t, failureMessages(ns, ended)["no-secret"], `secret "absent" not found`)
+}
+
+func TestACancelledWorkerCostsOneAttempt(t *testing.T) {
+	ns := setUp(t)
+	run := startGraph(ns, `
+workers: 1
+tasks:
+  - {name: first, taskSpec: {steps: [{image: busybox, script: "true"}]}}
+  - name: second
+    runAfter: [first]
+    retries: 1
+    retryPolicy: {when: reason == "Evicted"}
+    taskSpec: {steps: [{image: busybox, script: "test $(context.task.retry-count) = 1 || sleep 600"}]}`)
+	ns.WaitCustomRun(run, "the second task", func(run *v1beta1.CustomRun) bool {
+		counts := ns.Details(run).Counts
+		return counts.Succeeded == 1 && counts.Running == 1
+	})
+	workers, _ := workersOf(t, ns, run)
+	_, err := ns.Tekton.TektonV1().TaskRuns(ns.Name).Patch(t.Context(), workers[0].Name, types.MergePatchType, []byte(`{"spec":{"status":"TaskRunCancelled"}}`), metav1.PatchOptions{})
+	ns.Check(err)
+	ns.SucceededCustomRun(run)
 }
 
 func TestKFPInWorkers(t *testing.T) {
