@@ -15,7 +15,7 @@ import (
 	"weft.dev/weft/test/harness"
 )
 
-var podsFlag = flag.String("pods", "shapes,limit,large,pools", "Which parts of BenchmarkPods run.")
+var podsFlag = flag.String("pods", "shapes,limit,large,pools,steps", "Which parts of BenchmarkPods run.")
 
 const (
 	shortScript = "printf done >$(results.out.path)"
@@ -43,6 +43,9 @@ func BenchmarkPods(b *testing.B) {
 	}
 	if slices.Contains(parts, "pools") {
 		c.measureManyPools(sized(50, 10))
+	}
+	if slices.Contains(parts, "steps") {
+		c.compareSteps()
 	}
 }
 

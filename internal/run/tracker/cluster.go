@@ -20,7 +20,12 @@ type Cluster struct {
 	Children map[string]child.Kind
 	Core     Core
 	Pods     podio.Interface
+	// Serial sends a pass's Creates one after another.
+	Serial bool
 }
+
+// SerialKey sets Serial from a controller's context. A simulation must be repeatable.
+type SerialKey struct{}
 
 // Core is the part of child.Core that a run uses.
 type Core interface {

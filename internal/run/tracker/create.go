@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -17,22 +18,31 @@ import (
 	"weft.dev/weft/internal/run/sizelimit"
 )
 
-// createChildren creates children in the order of their launch, and skips those that are backing off. It returns when the
-// next Create is due.
+// creation is one Create. Only send may run beside other code.
+type creation struct {
+	entry    *entry
+	object   plan.Object
+	createBy time.Time
+	created  child.Status
+	err      error
+}
+
+func (c *creation) send(ctx context.Context) {
+	c.created, c.err = c.entry.kind.Create(ctx, c.object, c.createBy)
+}
+
+// createChildren sends the next few Creates side by side, in the order of their launch, and skips those that are backing off.
+// It returns when the next is due.
 func (t *Tracker) createChildren(ctx context.Context, permits Permits) (next time.Time) {
-	for range CallsPerSync {
-		due := t.creates.dueBy(t.Clock.Now())
-		if due == nil {
-			break
-		}
-		createBy, ok := permits.Permit()
-		if !ok {
-			return time.Time{}
-		}
-		e := due.value
-		err := t.create(ctx, e, e.launch.Child.Build, createBy)
-		if kube.IsRefused(err) && e.launch.Child.Fallback != nil {
-			err = t.create(ctx, e, e.launch.Child.Fallback, createBy)
+	batch, permitted := t.dueCreations(ctx, permits)
+	t.sendAll(ctx, batch)
+	for _, c := range batch {
+		e, err := c.entry, t.answered(ctx, c)
+		if fallback := e.launch.Child.Fallback; kube.IsRefused(err) && fallback != nil {
+			if c.object, err = t.build(ctx, e, fallback); c.object != nil {
+				c.send(ctx)
+				err = t.answered(ctx, c)
+			}
 		}
 		if kube.IsLate(err) {
 			permits.Expired()
@@ -43,7 +53,56 @@ func (t *Tracker) createChildren(ctx context.Context, permits Permits) (next tim
 			permits.Created()
 		}
 	}
+	if !permitted {
+		return time.Time{}
+	}
 	return t.creates.next()
+}
+
+func (t *Tracker) sendAll(ctx context.Context, batch []*creation) {
+	var sending sync.WaitGroup
+	panics := make(chan any, len(batch))
+	for _, c := range batch {
+		if t.Serial || len(batch) == 1 {
+			c.send(ctx)
+			continue
+		}
+		sending.Go(func() {
+			defer func() {
+				if cause := recover(); cause != nil {
+					panics <- cause
+				}
+			}()
+			c.send(ctx)
+		})
+	}
+	// The pass recovers, so that one run's panic does not end the controller.
+	if sending.Wait(); len(panics) > 0 {
+		panic(<-panics)
+	}
+}
+
+// dueCreations takes children out of the queue. The event that answers each Create puts its child back where it belongs.
+func (t *Tracker) dueCreations(ctx context.Context, permits Permits) (batch []*creation, permitted bool) {
+	for range CallsPerSync {
+		due := t.creates.dueBy(t.Clock.Now())
+		if due == nil {
+			break
+		}
+		createBy, ok := permits.Permit()
+		if !ok {
+			return batch, false
+		}
+		e := due.value
+		switch object, err := t.build(ctx, e, e.launch.Child.Build); {
+		case err != nil:
+			t.createFailed(ctx, e, err)
+		case object != nil:
+			due.moveTo(nil, due.due)
+			batch = append(batch, &creation{entry: e, object: object, createBy: createBy})
+		}
+	}
+	return batch, true
 }
 
 // unsentError is a failure after which no Create is in flight.
@@ -64,37 +123,37 @@ func (t *Tracker) createFailed(ctx context.Context, e *entry, err error) {
 	t.apply(e, CreateFailed{Why: waitingTo(ctx, "create "+e.subject(), err), MayBeStored: !unsent && kube.MayBeStored(err)})
 }
 
-// create moves the child out of Creating, or returns the cluster's error.
-func (t *Tracker) create(ctx context.Context, e *entry, build func(plan.Attempt) (plan.Object, error), createBy time.Time) error {
+// build returns the child's object once all that it needs exists. With neither that nor an error, the child was rejected.
+func (t *Tracker) build(ctx context.Context, e *entry, build func(plan.Attempt) (plan.Object, error)) (object plan.Object, _ error) {
 	object, err := build(e.launch.Attempt)
+	var failure plan.Outcome
 	if err != nil {
-		t.apply(e, Rejected{plan.Fail(plan.ReasonInvalid, "%v", err)})
-		return nil
+		failure = plan.Fail(plan.ReasonInvalid, "%v", err)
+	} else if err = sizelimit.Check(object); err != nil {
+		failure = plan.Fail(plan.ReasonLimitExceeded, "%v", err)
+	} else if err = t.prepare(ctx, e); err != nil {
+		return nil, unsentError{err}
+	} else if failure, err = t.checkClaims(ctx, e, object); err != nil {
+		return nil, unsentError{err}
 	}
-	if err := sizelimit.Check(object); err != nil {
-		t.apply(e, Rejected{plan.Fail(plan.ReasonLimitExceeded, "%v", err)})
-		return nil
-	}
-	if err := t.prepare(ctx, e); err != nil {
-		return unsentError{err}
-	}
-	switch failure, err := t.checkClaims(ctx, e, object); {
-	case err != nil:
-		return unsentError{err}
-	case failure.State != "":
+	if failure.State != "" {
 		t.apply(e, Rejected{failure})
-		return nil
+		object = nil
 	}
+	return object, nil
+}
 
-	created, err := e.kind.Create(ctx, object, createBy)
-	if apierrors.IsAlreadyExists(err) {
+// answered moves the child out of Creating, or returns the cluster's error.
+func (t *Tracker) answered(ctx context.Context, c *creation) error {
+	e := c.entry
+	if apierrors.IsAlreadyExists(c.err) {
 		return t.adopt(ctx, e)
 	}
-	if err == nil {
+	if c.err == nil {
 		logging.FromContext(ctx).Debugw("Created a child", zap.String("node", e.launch.Path), zap.String("child", e.subject()))
-		t.observe(e, created, true)
+		t.observe(e, c.created, true)
 	}
-	return err
+	return c.err
 }
 
 // prepare sets up what the child needs before it is created, such as a shared PersistentVolumeClaim.

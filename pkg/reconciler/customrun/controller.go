@@ -76,7 +76,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		cluster: &runner.Cluster{
 			Journals: journals,
 			Runs:     func(namespace string) status.Client { return tekton.TektonV1beta1().CustomRuns(namespace) },
-			Cluster: tracker.Cluster{Clock: wallClock, Core: core, Pods: podio.Get(ctx), Children: map[string]child.Kind{
+			Cluster: tracker.Cluster{Clock: wallClock, Core: core, Pods: podio.Get(ctx), Serial: ctx.Value(tracker.SerialKey{}) != nil, Children: map[string]child.Kind{
 				children.TaskRun: taskRuns, children.PipelineRun: pipelineRuns, children.CustomRun: customRuns,
 				children.ClaimChangeKind: child.ClaimChanges{Client: kubeclient.Get(ctx).CoreV1()},
 			}},
