@@ -58,6 +58,7 @@ type series struct {
 }
 
 func (c chart) write(b *testing.B, file string, lines ...series) {
+	b.Helper()
 	const left, right, top, bottom = 70, 500, 40, 240
 	most := 0.0
 	for _, s := range lines {

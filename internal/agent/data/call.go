@@ -94,7 +94,10 @@ type CallResult struct {
 }
 
 // What is kept of the log of a step that did not succeed.
-const LogLines, LogBytes = 40, 4 << 10
+const (
+	LogLines = 40
+	LogBytes = 4 << 10
+)
 
 const markerPrefix = "weft-call "
 
