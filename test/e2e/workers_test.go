@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/test/harness"
 )
@@ -153,25 +154,31 @@ tasks:
 	expectMentions(t, failureMessages(ns, ended)["no-secret"], `secret "absent" not found`)
 }
 
-func TestACancelledWorkerCostsOneAttempt(t *testing.T) {
-	ns := setUp(t)
-	run := startGraph(ns, `
+// The second case is what a new leader finds, if the old one died just after it gave up on the worker.
+func TestACancelledWorkersCallIsRetriedOnlyIfWeftCancelledIt(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ message, want string }{"a user": {"", "Cancelled"}, "Weft": {child.CancelledByWeft, "Succeeded"}} {
+		t.Run(name, func(t *testing.T) {
+			ns := setUp(t)
+			run := startGraph(ns, `
 workers: 1
 tasks:
   - {name: first, taskSpec: {steps: [{image: busybox, script: "true"}]}}
   - name: second
     runAfter: [first]
     retries: 1
-    retryPolicy: {when: reason == "Evicted"}
     taskSpec: {steps: [{image: busybox, script: "test $(context.task.retry-count) = 1 || sleep 600"}]}`)
-	ns.WaitCustomRun(run, "the second task", func(run *v1beta1.CustomRun) bool {
-		counts := ns.Details(run).Counts
-		return counts.Succeeded == 1 && counts.Running == 1
-	})
-	workers, _ := workersOf(t, ns, run)
-	_, err := ns.Tekton.TektonV1().TaskRuns(ns.Name).Patch(t.Context(), workers[0].Name, types.MergePatchType, []byte(`{"spec":{"status":"TaskRunCancelled"}}`), metav1.PatchOptions{})
-	ns.Check(err)
-	ns.SucceededCustomRun(run)
+			ns.WaitCustomRun(run, "the second task", func(run *v1beta1.CustomRun) bool {
+				counts := ns.Details(run).Counts
+				return counts.Succeeded == 1 && counts.Running == 1
+			})
+			workers, _ := workersOf(t, ns, run)
+			patch := fmt.Appendf(nil, `{"spec": {"status": "TaskRunCancelled", "statusMessage": %q}}`, c.message)
+			_, err := ns.Tekton.TektonV1().TaskRuns(ns.Name).Patch(t.Context(), workers[0].Name, types.MergePatchType, patch, metav1.PatchOptions{})
+			ns.Check(err)
+			expectEqual(t, "the run's reason", harness.StateOf(&ns.FinishedCustomRun(run).Status).Reason, c.want)
+		})
+	}
 }
 
 func TestKFPInWorkers(t *testing.T) {

@@ -48,7 +48,7 @@ func WhyNotTemplate(template *pod.Template) string {
 	if template == nil {
 		return ""
 	}
-	return whyNotPod(agentstep.TextOf(tektonv1.TaskSpec{StepTemplate: &tektonv1.StepTemplate{Env: template.Env}, Volumes: v1.Volumes(template.Volumes)}))
+	return whyNotPod(agentstep.TextOf(tektonv1.TaskSpec{StepTemplate: &tektonv1.StepTemplate{Env: template.Env}, Volumes: tektonv1.Volumes(template.Volumes)}))
 }
 
 func whyNotPod(text string) string {

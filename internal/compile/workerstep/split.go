@@ -166,6 +166,10 @@ func (t Task) completeShape(worker *tektonv1.TaskRun, params tektonv1.Params, at
 	}
 	if polledByRounds.MatchString(text) {
 		parts = append(parts, t.Round, strconv.Itoa(attempt.Number))
+		// The worker of another item's retry may be older than this one's failure.
+		if attempt.Number > 0 {
+			parts = append(parts, attempt.Path)
+		}
 	}
 	const length = 12
 	return fingerprint.Hash(parts)[:length]

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kube"
@@ -184,15 +186,20 @@ func (k *tektonKind[T]) Drain(ctx context.Context, key Key) error {
 	if seen, _ := k.Cached(key); k.drained == "" || seen.Cancelling {
 		return nil
 	}
-	return k.setSpecStatus(ctx, key, k.drained)
+	return k.patchSpec(ctx, key, fmt.Appendf(nil, `{"spec":{"status":%q}}`, k.drained))
 }
 
 func (k *tektonKind[T]) Cancel(ctx context.Context, key Key) error {
-	return k.setSpecStatus(ctx, key, k.cancelled)
+	if k.cancelled == tektonv1.TaskRunSpecStatusCancelled {
+		return k.patchSpec(ctx, key, fmt.Appendf(nil, `{"spec":{"status":%q,"statusMessage":%q}}`, k.cancelled, CancelledByWeft))
+	}
+	return k.patchSpec(ctx, key, fmt.Appendf(nil, `{"spec":{"status":%q}}`, k.cancelled))
 }
 
-func (k *tektonKind[T]) setSpecStatus(ctx context.Context, key Key, value string) error {
-	patch := fmt.Appendf(nil, `{"spec":{"status":%q}}`, value)
+// CancelledByWeft tells Weft's cancel of a TaskRun from a user's. Tekton copies it into the TaskRun's message.
+const CancelledByWeft = "Weft stopped it."
+
+func (k *tektonKind[T]) patchSpec(ctx context.Context, key Key, patch []byte) error {
 	_, err := k.client(key.RunNamespace).Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if kube.IsRefused(err) {
 		// Tekton's webhook refuses to cancel what has finished.

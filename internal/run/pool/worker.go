@@ -148,9 +148,9 @@ func (p *Pools) workerEnded(w *worker, ended engine.Finished) {
 	switch {
 	case w.stopping != nil && !ended.ByItself:
 		outcome = *w.stopping
-	// An earlier leader may have done that, and died before the journal had its reason. The call itself is still wanted.
-	case outcome.Reason == plan.ReasonCancelled && (w.call == nil || w.call.cancelledAt.IsZero()):
-		outcome = plan.Fail(plan.ReasonEvicted, "its TaskRun was cancelled")
+	// An earlier leader gave up on the worker, and died before the journal had its reason. The call is still wanted.
+	case outcome.Reason == plan.ReasonCancelled && strings.Contains(outcome.Message, child.CancelledByWeft) && (w.call == nil || w.call.cancelledAt.IsZero()):
+		outcome = plan.Fail(plan.ReasonEvicted, "its pod was lost or did not answer, and Weft stopped it")
 	case outcome.State == plan.Succeeded:
 		outcome = plan.Fail(plan.ReasonChildLost, "it ended before the task did")
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -11,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"knative.dev/pkg/logging"
 
-	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/run/child"
@@ -34,34 +34,69 @@ func (c *creation) send(ctx context.Context) {
 // createChildren sends the next few Creates side by side, in the order of their launch, and skips those that are backing off.
 // It returns when the next is due.
 func (t *Tracker) createChildren(ctx context.Context, permits Permits) (next time.Time) {
-	batch, permitted := t.dueCreations(ctx, permits)
-	t.sendAll(ctx, batch)
-	for _, c := range batch {
-		e, err := c.entry, t.answered(ctx, c)
-		if fallback := e.launch.Child.Fallback; kube.IsRefused(err) && fallback != nil {
-			if c.object, err = t.build(ctx, e, fallback); c.object != nil {
-				c.send(ctx)
-				err = t.answered(ctx, c)
-			}
+	var batch []*creation
+	flush := func() {
+		t.sendAll(ctx, batch)
+		for _, c := range batch {
+			t.settle(ctx, c, permits)
 		}
-		if kube.IsLate(err) {
-			permits.Expired()
+		batch = nil
+	}
+	for range CallsPerSync {
+		due := t.creates.dueBy(t.Clock.Now())
+		// Those that are ready must not wait for a slow call of another's, while their permits run out.
+		if due != nil && t.needsCallsFirst(due.value) && len(batch) > 0 {
+			flush()
+			due = t.creates.dueBy(t.Clock.Now())
 		}
-		if err != nil {
+		if due == nil {
+			break
+		}
+		createBy, ok := permits.Permit()
+		if !ok {
+			flush()
+			return time.Time{}
+		}
+		e := due.value
+		switch object, err := t.build(ctx, e, e.launch.Child.Build); {
+		case err != nil:
 			t.createFailed(ctx, e, err)
-		} else if e.UID != "" {
-			permits.Created()
+		case object != nil:
+			due.moveTo(nil, due.due) // until settle
+			batch = append(batch, &creation{entry: e, object: object, createBy: createBy})
 		}
 	}
-	if !permitted {
-		return time.Time{}
-	}
+	flush()
 	return t.creates.next()
+}
+
+// settle applies the answer to a Create, which puts the child in the queue where it now belongs.
+func (t *Tracker) settle(ctx context.Context, c *creation, permits Permits) {
+	e, err := c.entry, t.answered(ctx, c)
+	if fallback := e.launch.Child.Fallback; kube.IsRefused(err) && fallback != nil {
+		var ok bool
+		if c.createBy, ok = permits.Permit(); !ok {
+			t.schedule(e)
+			return
+		}
+		if c.object, err = t.build(ctx, e, fallback); c.object != nil {
+			c.send(ctx)
+			err = t.answered(ctx, c)
+		}
+	}
+	if kube.IsLate(err) {
+		permits.Expired()
+	}
+	if err != nil {
+		t.createFailed(ctx, e, err)
+	} else if e.UID != "" {
+		permits.Created()
+	}
 }
 
 func (t *Tracker) sendAll(ctx context.Context, batch []*creation) {
 	var sending sync.WaitGroup
-	panics := make(chan any, len(batch))
+	panics := make(chan string, len(batch))
 	for _, c := range batch {
 		if t.Serial || len(batch) == 1 {
 			c.send(ctx)
@@ -70,7 +105,7 @@ func (t *Tracker) sendAll(ctx context.Context, batch []*creation) {
 		sending.Go(func() {
 			defer func() {
 				if cause := recover(); cause != nil {
-					panics <- cause
+					panics <- fmt.Sprintf("%v\n%s", cause, debug.Stack())
 				}
 			}()
 			c.send(ctx)
@@ -80,29 +115,6 @@ func (t *Tracker) sendAll(ctx context.Context, batch []*creation) {
 	if sending.Wait(); len(panics) > 0 {
 		panic(<-panics)
 	}
-}
-
-// dueCreations takes children out of the queue. The event that answers each Create puts its child back where it belongs.
-func (t *Tracker) dueCreations(ctx context.Context, permits Permits) (batch []*creation, permitted bool) {
-	for range CallsPerSync {
-		due := t.creates.dueBy(t.Clock.Now())
-		if due == nil {
-			break
-		}
-		createBy, ok := permits.Permit()
-		if !ok {
-			return batch, false
-		}
-		e := due.value
-		switch object, err := t.build(ctx, e, e.launch.Child.Build); {
-		case err != nil:
-			t.createFailed(ctx, e, err)
-		case object != nil:
-			due.moveTo(nil, due.due)
-			batch = append(batch, &creation{entry: e, object: object, createBy: createBy})
-		}
-	}
-	return batch, true
 }
 
 // unsentError is a failure after which no Create is in flight.
@@ -156,49 +168,6 @@ func (t *Tracker) answered(ctx context.Context, c *creation) error {
 	return c.err
 }
 
-// prepare sets up what the child needs before it is created, such as a shared PersistentVolumeClaim.
-func (t *Tracker) prepare(ctx context.Context, e *entry) (err error) {
-	for _, need := range e.launch.Child.Needs {
-		switch need := need.(type) {
-		case plan.SharedObject:
-			err = t.ensure(need.GetName(), func() error { return t.Core.CreateShared(ctx, need.Object) })
-		case plan.RunFinalizer:
-			err = t.ensure("the run's finalizer", func() error { return t.Core.AddRunFinalizer(ctx, t.namespace, t.run) })
-		case plan.RunMetadata:
-			err = t.ensure("the run's own labels", func() error { return t.Core.AddRunMetadata(ctx, t.namespace, t.run, need) })
-		case plan.PreviousLabels:
-			err = t.labelPrevious(ctx, e, need)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// ensure calls meet until it has succeeded once, for a need that all of the run's children share.
-func (t *Tracker) ensure(name string, meet func() error) error {
-	if t.ensured[name] {
-		return nil
-	}
-	if err := meet(); err != nil {
-		return fmt.Errorf("%s, which it needs: %w", name, err)
-	}
-	t.ensured[name] = true
-	return nil
-}
-
-func (t *Tracker) labelPrevious(ctx context.Context, e *entry, labels plan.PreviousLabels) error {
-	previous := e.launch.Previous
-	if previous == "" {
-		return nil
-	}
-	if err := e.kind.Label(ctx, t.keyOf(e.Cluster, previous), labels); err != nil && !kube.IsRefused(err) {
-		return fmt.Errorf("labelling %s, which it replaces: %w", previous, err)
-	}
-	return nil
-}
-
 // adopt handles a Create that failed with AlreadyExists. Normally an earlier Create of this same child was stored.
 func (t *Tracker) adopt(ctx context.Context, e *entry) error {
 	existing, err := e.kind.Get(ctx, t.keyOf(e.Cluster, e.Name))
@@ -213,20 +182,4 @@ func (t *Tracker) adopt(ctx context.Context, e *entry) error {
 		t.apply(e, Rejected{plan.Fail(plan.ReasonChildRefused, "%s exists and is not this run's; delete it, or rename the run", e.subject())})
 	}
 	return nil
-}
-
-// checkClaims fails a finally task whose PersistentVolumeClaim is gone, since its pod could never be scheduled. Other
-// tasks are not checked, because their claims may yet be created.
-func (t *Tracker) checkClaims(ctx context.Context, e *entry, object plan.Object) (failure plan.Outcome, err error) {
-	// A PipelineRun's first task may create the claim for the others, so a PipelineRun is checked only once a pod of it is
-	// pending.
-	if !e.launch.Finally || e.Kind != children.TaskRun && e.Phase == Creating {
-		return failure, nil
-	}
-	claim, err := t.Core.DeletedClaim(ctx, t.namespace, child.ClaimsOf(object))
-	if claim != "" {
-		failure = plan.Fail(plan.ReasonChildRefused, "PersistentVolumeClaim %q is deleted or does not exist; "+
-			"Tekton can delete a PipelineRun's claims as soon as that ends, so give finally a claim that outlives it", claim)
-	}
-	return failure, err
 }

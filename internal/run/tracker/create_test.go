@@ -3,6 +3,7 @@ package tracker
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -70,10 +71,31 @@ func TestCreatesAreSentSideBySide(t *testing.T) {
 	}
 }
 
+type slowCore struct{ Core }
+
+func (slowCore) AddRunFinalizer(context.Context, string, child.Owner) error {
+	time.Sleep(time.Minute)
+	return nil
+}
+
+func TestAChildThatIsReadyDoesNotWaitForAnothersNeeds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		kind := &slowKind{}
+		tracker := launching(kind, "ready", "needy")
+		tracker.Core, tracker.live["needy"].launch.Child.Needs = slowCore{}, []plan.Need{plan.RunFinalizer{}}
+		early := make(chan int64, 1)
+		time.AfterFunc(30*time.Second, func() { early <- kind.sent.Load() })
+		tracker.createChildren(t.Context(), &somePermits{left: 2})
+		if first := <-early; first != 1 || kind.sent.Load() != 2 {
+			t.Errorf("%d were sent during the slow call, and %d in all", first, kind.sent.Load())
+		}
+	})
+}
+
 func TestAPanicInACreateReachesThePass(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		defer func() {
-			if cause := recover(); cause != "a bug" {
+			if cause := fmt.Sprint(recover()); !strings.HasPrefix(cause, "a bug\n") || !strings.Contains(cause, "slowKind") {
 				t.Errorf("recovered %v", cause)
 			}
 		}()
