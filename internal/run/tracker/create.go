@@ -31,10 +31,11 @@ func (c *creation) send(ctx context.Context) {
 	c.created, c.err = c.entry.kind.Create(ctx, c.object, c.createBy)
 }
 
-// createChildren sends the next few Creates side by side, in the order of their launch, and skips those that are backing off.
-// It returns when the next is due.
+// createChildren sends the next few Creates in the order of their launch, and skips those that are backing off. It returns
+// when the next is due. They go side by side only while more wait than one pass sends, since the API server may reorder them.
 func (t *Tracker) createChildren(ctx context.Context, permits Permits) (next time.Time) {
 	var batch []*creation
+	behind := len(t.creates) > CallsPerSync
 	flush := func() {
 		t.sendAll(ctx, batch)
 		for _, c := range batch {
@@ -64,6 +65,9 @@ func (t *Tracker) createChildren(ctx context.Context, permits Permits) (next tim
 		case object != nil:
 			due.moveTo(nil, due.due) // until settle
 			batch = append(batch, &creation{entry: e, object: object, createBy: createBy})
+		}
+		if !behind {
+			flush()
 		}
 	}
 	flush()

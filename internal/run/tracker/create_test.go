@@ -54,17 +54,20 @@ func launching(kind child.Kind, names ...string) *Tracker {
 	return t
 }
 
-func TestCreatesAreSentSideBySide(t *testing.T) {
-	for _, c := range []struct{ launched, permitted, want int }{{5, 9, 5}, {5, 3, 3}, {40, 40, CallsPerSync}} {
+func named(count int) (names []string) {
+	for i := range count {
+		names = append(names, fmt.Sprint("child-", i))
+	}
+	return names
+}
+
+func TestManyCreatesAreSentSideBySideAndAFewInOrder(t *testing.T) {
+	for _, c := range []struct{ launched, permitted, want, seconds int }{{5, 9, 5, 5}, {5, 3, 3, 3}, {40, 3, 3, 1}, {40, 40, CallsPerSync, 1}} {
 		synctest.Test(t, func(t *testing.T) {
-			var names []string
-			for i := range c.launched {
-				names = append(names, fmt.Sprint("child-", i))
-			}
 			kind, permits, began := &slowKind{}, &somePermits{left: c.permitted}, time.Now()
-			tracker := launching(kind, names...)
+			tracker := launching(kind, named(c.launched)...)
 			tracker.createChildren(t.Context(), permits)
-			if took := time.Since(began); took != time.Second || int(kind.sent.Load()) != c.want || permits.created != c.want || len(tracker.creates) != c.launched-c.want {
+			if took := time.Since(began); took != time.Duration(c.seconds)*time.Second || int(kind.sent.Load()) != c.want || permits.created != c.want || len(tracker.creates) != c.launched-c.want {
 				t.Errorf("%+v: %d were sent and %d created in %s, and %d wait", c, kind.sent.Load(), permits.created, took, len(tracker.creates))
 			}
 		})
@@ -81,7 +84,7 @@ func (slowCore) AddRunFinalizer(context.Context, string, child.Owner) error {
 func TestAChildThatIsReadyDoesNotWaitForAnothersNeeds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		kind := &slowKind{}
-		tracker := launching(kind, "ready", "needy")
+		tracker := launching(kind, append([]string{"ready", "needy"}, named(CallsPerSync)...)...)
 		tracker.Core, tracker.live["needy"].launch.Child.Needs = slowCore{}, []plan.Need{plan.RunFinalizer{}}
 		early := make(chan int64, 1)
 		time.AfterFunc(30*time.Second, func() { early <- kind.sent.Load() })
@@ -99,6 +102,6 @@ func TestAPanicInACreateReachesThePass(t *testing.T) {
 				t.Errorf("recovered %v", cause)
 			}
 		}()
-		launching(&slowKind{}, "fine", "panics").createChildren(t.Context(), &somePermits{left: 2})
+		launching(&slowKind{}, append([]string{"panics"}, named(CallsPerSync)...)...).createChildren(t.Context(), &somePermits{left: 2})
 	})
 }
