@@ -157,8 +157,12 @@ func copyFile(from, to string, mode fs.FileMode) error {
 		return err
 	}
 	defer source.Close()
-	return createFile(to, mode, func(file *os.File) error {
-		_, err := io.Copy(file, source)
+	return saveTo(to, mode, source)
+}
+
+func saveTo(name string, mode fs.FileMode, content io.Reader) error {
+	return createFile(name, mode, func(file *os.File) error {
+		_, err := io.Copy(file, content)
 		return err
 	})
 }

@@ -60,7 +60,7 @@ func (p Pod) ServeStore(ctx context.Context, in data.Instruction) error {
 		return err
 	})
 	handle("POST /archives", func(w http.ResponseWriter, r *http.Request, staged string) error {
-		if err := saveTo(staged, r.Body); err != nil {
+		if err := saveTo(staged, 0o644, r.Body); err != nil {
 			return err
 		}
 		reference, err := store.Save(r.Context(), staged)
@@ -105,7 +105,7 @@ func (s *sidecarStore) CheckWritable(ctx context.Context) error {
 }
 
 func (s *sidecarStore) Fetch(ctx context.Context, reference archive.Reference, file string) error {
-	return s.call(ctx, http.MethodGet, "/archives/"+reference.Hex(), nil, func(content io.Reader) error { return saveTo(file, content) })
+	return s.call(ctx, http.MethodGet, "/archives/"+reference.Hex(), nil, func(content io.Reader) error { return saveTo(file, 0o644, content) })
 }
 
 func (s *sidecarStore) Save(ctx context.Context, file string) (reference archive.Reference, _ error) {
@@ -137,11 +137,4 @@ func (s *sidecarStore) call(ctx context.Context, method, path string, body io.Re
 	}
 	message, _ := io.ReadAll(response.Body) // a part of it will do
 	return errors.New(strings.TrimSpace(string(message)))
-}
-
-func saveTo(name string, content io.Reader) error {
-	return createFile(name, 0o644, func(file *os.File) error {
-		_, err := io.Copy(file, content)
-		return err
-	})
 }

@@ -12,6 +12,7 @@ import (
 	"weft.dev/weft/internal/cli/cluster"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/run/child"
 )
 
 // workerLog is the log of one worker, by call.
@@ -57,7 +58,7 @@ func (r *Collector) readWorker(ctx context.Context, name string) (*workerLog, er
 	run, err := r.Tekton.TektonV1().TaskRuns(r.Namespace).Get(ctx, name, metav1.GetOptions{})
 	var text []byte
 	if err == nil {
-		text, err = r.Core.Pods(r.Namespace).GetLogs(run.Status.PodName, &corev1.PodLogOptions{Container: "step-" + data.WorkerStep}).DoRaw(ctx)
+		text, err = r.Core.Pods(r.Namespace).GetLogs(run.Status.PodName, &corev1.PodLogOptions{Container: child.StepPrefix + data.WorkerStep}).DoRaw(ctx)
 	}
 	// The API server answers 400 for a container that the kubelet has removed.
 	if cluster.IsAbsent(err) || apierrors.IsBadRequest(err) {

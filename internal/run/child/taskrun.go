@@ -17,6 +17,9 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
+// CancelledByWeft tells Weft's cancel of a TaskRun from a user's. Tekton copies it into the TaskRun's message.
+const CancelledByWeft = "Weft stopped it."
+
 // TaskRuns returns the Kind of TaskRun children.
 func TaskRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (Watched, error) {
 	stamp := &tektonRelease{}
@@ -25,10 +28,11 @@ func TaskRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (W
 		client: func(namespace string) client[*tektonv1.TaskRun] {
 			return stamping{tekton.TektonV1().TaskRuns(namespace), stamp}
 		},
-		informer:    informer,
-		observe:     observeTaskRun,
-		cancelled:   tektonv1.TaskRunSpecStatusCancelled,
-		endedStatus: `{"status":{"podName":"",` + deletedCondition + `}}`,
+		informer:      informer,
+		observe:       observeTaskRun,
+		cancelled:     tektonv1.TaskRunSpecStatusCancelled,
+		cancelMessage: CancelledByWeft,
+		endedStatus:   `{"status":{"podName":"",` + deletedCondition + `}}`,
 	}
 	return kind.watch(func(run *tektonv1.TaskRun) {
 		stamp.learn(run)

@@ -12,8 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
-	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
-
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kube"
@@ -36,6 +34,8 @@ type tektonKind[T metav1.Object] struct {
 	observe  func(T, *Status)
 	// cancelled is the value of spec.status that cancels, and drained, if the kind has one, that which stops gracefully.
 	cancelled, drained string
+	// cancelMessage, if set, is the spec.statusMessage of a cancel.
+	cancelMessage string
 	// endedStatus is a patch that marks an object as finished. RemoveFinalizer says why that can be needed.
 	endedStatus string
 }
@@ -186,20 +186,20 @@ func (k *tektonKind[T]) Drain(ctx context.Context, key Key) error {
 	if seen, _ := k.Cached(key); k.drained == "" || seen.Cancelling {
 		return nil
 	}
-	return k.patchSpec(ctx, key, fmt.Appendf(nil, `{"spec":{"status":%q}}`, k.drained))
+	return k.setSpecStatus(ctx, key, specStatus{Status: k.drained})
 }
 
 func (k *tektonKind[T]) Cancel(ctx context.Context, key Key) error {
-	if k.cancelled == tektonv1.TaskRunSpecStatusCancelled {
-		return k.patchSpec(ctx, key, fmt.Appendf(nil, `{"spec":{"status":%q,"statusMessage":%q}}`, k.cancelled, CancelledByWeft))
-	}
-	return k.patchSpec(ctx, key, fmt.Appendf(nil, `{"spec":{"status":%q}}`, k.cancelled))
+	return k.setSpecStatus(ctx, key, specStatus{k.cancelled, k.cancelMessage})
 }
 
-// CancelledByWeft tells Weft's cancel of a TaskRun from a user's. Tekton copies it into the TaskRun's message.
-const CancelledByWeft = "Weft stopped it."
+type specStatus struct {
+	Status  string `json:"status"`
+	Message string `json:"statusMessage,omitempty"`
+}
 
-func (k *tektonKind[T]) patchSpec(ctx context.Context, key Key, patch []byte) error {
+func (k *tektonKind[T]) setSpecStatus(ctx context.Context, key Key, value specStatus) error {
+	patch, _ := json.Marshal(map[string]specStatus{"spec": value}) // strings always encode
 	_, err := k.client(key.RunNamespace).Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if kube.IsRefused(err) {
 		// Tekton's webhook refuses to cancel what has finished.

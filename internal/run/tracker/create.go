@@ -140,21 +140,25 @@ func (t *Tracker) createFailed(ctx context.Context, e *entry, err error) {
 }
 
 // build returns the child's object once all that it needs exists. With neither that nor an error, the child was rejected.
-func (t *Tracker) build(ctx context.Context, e *entry, build func(plan.Attempt) (plan.Object, error)) (object plan.Object, _ error) {
+func (t *Tracker) build(ctx context.Context, e *entry, build func(plan.Attempt) (plan.Object, error)) (plan.Object, error) {
 	object, err := build(e.launch.Attempt)
-	var failure plan.Outcome
 	if err != nil {
-		failure = plan.Fail(plan.ReasonInvalid, "%v", err)
-	} else if err = sizelimit.Check(object); err != nil {
-		failure = plan.Fail(plan.ReasonLimitExceeded, "%v", err)
-	} else if err = t.prepare(ctx, e); err != nil {
-		return nil, unsentError{err}
-	} else if failure, err = t.checkClaims(ctx, e, object); err != nil {
+		t.apply(e, Rejected{plan.Fail(plan.ReasonInvalid, "%v", err)})
+		return nil, nil
+	}
+	if err := sizelimit.Check(object); err != nil {
+		t.apply(e, Rejected{plan.Fail(plan.ReasonLimitExceeded, "%v", err)})
+		return nil, nil
+	}
+	if err := t.prepare(ctx, e); err != nil {
 		return nil, unsentError{err}
 	}
-	if failure.State != "" {
+	switch failure, err := t.checkClaims(ctx, e, object); {
+	case err != nil:
+		return nil, unsentError{err}
+	case failure.State != "":
 		t.apply(e, Rejected{failure})
-		object = nil
+		return nil, nil
 	}
 	return object, nil
 }
