@@ -45,15 +45,16 @@ rules:
     verbs: [get, list, watch, create, update, delete]
   - apiGroups: [weft.dev]
     resources: [claimhistories]
-    verbs: [get, create, update, delete]
+    verbs: [get, list, watch, create, update, delete]
   # The list says why a pod is pending.
   - apiGroups: [""]
     resources: [events]
     verbs: [list, create, patch]
   # To stop a pod that Tekton has left, and see it go. The admission policy pods.weft.dev allows nothing else.
+  # The watch shows which pods have a claim writable, and so may undo a success.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, patch, delete]
+    verbs: [list, watch, patch, delete]
   # To pass large values to and from a step that Weft added. The admission policy exec.weft.dev allows nothing else.
   - apiGroups: [""]
     resources: [pods/exec]

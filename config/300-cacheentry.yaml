@@ -101,6 +101,10 @@ spec:
               run:
                 description: Run is the CustomRun that did the work.
                 type: string
+              started:
+                description: Started is when the work began. It is set with Mounts.
+                format: date-time
+                type: string
               stored:
                 description: Stored is when the work ended.
                 format: date-time

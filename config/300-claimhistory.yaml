@@ -16,8 +16,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          ClaimHistory lists the runs that have written to the PersistentVolumeClaim of the same name, so that a resumed run can detect
-          writes by a run that has since been deleted. Only the controller writes it, and it is deleted with the claim.
+          ClaimHistory lists the runs and the other pods that have written to the PersistentVolumeClaim of the same name, so that their
+          writes are known after they have been deleted. Only the controller writes it, and it is deleted with the claim.
         properties:
           apiVersion:
             description: |-
@@ -39,6 +39,31 @@ spec:
           spec:
             description: Spec is the list.
             properties:
+              pods:
+                description: Pods has the last pod that had each folder writable without
+                  a run to report it, newest first.
+                items:
+                  description: ClaimPod is a pod that mounted the claim writable,
+                    such as that of a native Pipeline or of a Job.
+                  properties:
+                    ended:
+                      description: Ended is absent while the pod may still write.
+                      format: date-time
+                      type: string
+                    name:
+                      description: Name is the pod's name.
+                      type: string
+                    path:
+                      description: Path is the folder, or empty for the whole claim.
+                      type: string
+                    uid:
+                      description: UID is the pod's UID.
+                      type: string
+                  required:
+                  - name
+                  - uid
+                  type: object
+                type: array
               truncatedAt:
                 description: TruncatedAt is the latest end time among the writers
                   that have been dropped from the list.

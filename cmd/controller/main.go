@@ -11,6 +11,7 @@ import (
 
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/reconciler/cacheentry"
+	"weft.dev/weft/pkg/reconciler/claimhistory"
 	"weft.dev/weft/pkg/reconciler/customrun"
 	"weft.dev/weft/pkg/reconciler/exithandler"
 	"weft.dev/weft/pkg/reconciler/keptn"
@@ -38,6 +39,6 @@ func main() {
 		ctx = sharedmain.WithHADisabled(ctx)
 	}
 	sharedmain.MainWithConfig(ctx, component, config, customrun.NewController, semaphore.NewController, cacheentry.NewController,
-		kfppipeline.NewController, runconfiguration.NewController, keptn.NewController, managedjob.NewController, exithandler.NewController,
-		remotepipelinerun.NewController)
+		claimhistory.NewController, kfppipeline.NewController, runconfiguration.NewController, keptn.NewController, managedjob.NewController,
+		exithandler.NewController, remotepipelinerun.NewController)
 }

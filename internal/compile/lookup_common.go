@@ -50,8 +50,9 @@ func IdentityOf(object metav1.Object) Identity {
 // Claim is a PersistentVolumeClaim. It is empty if there is none.
 type Claim struct {
 	Identity
-	// OfRun is set if a run created the claim for itself. UID is then that run's.
+	// OfRun is set if a run created the claim for itself. UID is then that run's, and ObjectUID the claim's own.
 	OfRun       bool                                `json:"ofRun,omitempty"`
+	ObjectUID   types.UID                           `json:"objectUID,omitempty"`
 	AccessModes []corev1.PersistentVolumeAccessMode `json:"accessModes,omitempty"`
 }
 

@@ -28,6 +28,7 @@ import (
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/reconciler/cacheentry"
+	"weft.dev/weft/pkg/reconciler/claimhistory"
 	"weft.dev/weft/pkg/reconciler/customrun"
 	"weft.dev/weft/pkg/reconciler/semaphore"
 )
@@ -118,7 +119,7 @@ func (w *world) startWith(options replicaOptions) *replica {
 	}
 	constructors := options.only
 	if constructors == nil {
-		constructors = []injection.ControllerConstructor{customrun.NewController, semaphore.NewController, cacheentry.NewController}
+		constructors = []injection.ControllerConstructor{customrun.NewController, semaphore.NewController, cacheentry.NewController, claimhistory.NewController}
 	}
 	var impls []*controller.Impl
 	for _, construct := range constructors {

@@ -69,3 +69,38 @@ pipelineSpec:
 		t.Errorf("prepare ran again because %q", why)
 	}
 }
+
+func TestACachedTaskSeesWhatANativePipelineWrote(t *testing.T) {
+	ns := setUp(t)
+	ns.Apply(ownClaim)
+	ns.Apply(graph("main", `
+workspaces: [{name: w}]
+tasks:
+  - name: train
+    cache: {}
+    taskSpec:
+      workspaces: [{name: w, readOnly: true}]
+      results: [{name: read}]
+      steps: [{image: "busybox:1", script: "cp $(workspaces.w.path)/input $(results.read.path)"}]
+results: [{name: read, value: $(tasks.train.results.read)}]`))
+	for _, day := range []string{"monday", "tuesday"} {
+		ns.Apply(pipelineRun(day, onOwnClaim+`
+pipelineSpec:
+  workspaces: [{name: w}]
+  tasks: [{name: fetch, workspaces: [{name: w}], taskSpec: {steps: [{image: busybox, script: "printf `+day+` >$(workspaces.w.path)/input"}]}}]`))
+		ns.SucceededPipelineRun(day)
+		// As a pruner does.
+		ns.Kubectl("delete", "pipelinerun", day, "--cascade=foreground")
+		for _, run := range []struct {
+			name   string
+			trains int
+		}{{day + "-first", 1}, {day + "-again", 0}} {
+			ended := ns.SucceededCustomRun(startRun(ns, run.name, "", onOwnClaim))
+			expectEqual(t, "what "+run.name+" read", harness.Results(ended)["read"], day)
+			expectEqual(t, "the pods of "+run.name, len(ns.Children(run.name)["train"]), run.trains)
+		}
+	}
+	if why := recalled(t, ns, "tuesday-first")["train"]; !strings.HasPrefix(why, `pod tuesday-fetch-pod has had claim "data" writable`) {
+		t.Errorf("train ran again because %q", why)
+	}
+}

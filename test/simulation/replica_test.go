@@ -30,6 +30,7 @@ import (
 	"knative.dev/pkg/reconciler"
 
 	"weft.dev/weft/internal/run/podio"
+	"weft.dev/weft/internal/run/podwrites"
 	"weft.dev/weft/internal/run/tracker"
 	"weft.dev/weft/pkg/apis/weft"
 	weftclient "weft.dev/weft/pkg/client/injection/client"
@@ -75,7 +76,7 @@ func (w *world) startReplica() *replica {
 	for key, value := range map[any]any{
 		tektonclient.Key{}: tektonClient{replica: r}, weftclient.Key{}: weftClient{replica: r},
 		kube.Key{}: kubeClient{replica: r}, dynamicclient.Key{}: dynamicClient{replica: r}, podio.Key{}: podsClient{r},
-		tracker.SerialKey{}: true,
+		tracker.SerialKey{}: true, podwrites.Key{}: podwrites.Recorded(nil),
 
 		taskruninformer.Key{Selector: weft.RunLabel}: watching(r, w.taskRuns, tektonlisters.NewTaskRunLister),
 		pipelineruninformer.Key{}:                    watching(r, w.pipelineRuns, tektonlisters.NewPipelineRunLister),

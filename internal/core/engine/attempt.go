@@ -174,11 +174,11 @@ func (r *Run) reviewAttempt(n *node, outcome plan.Outcome, logs []StepLog) {
 	if review.Again {
 		outcome = stoppedBy(n.stop, outcome)
 	}
-	child, launched, record := n.child, n.launched, r.endRecord(n, Ended, outcome)
+	child, record := n.child, r.endRecord(n, Ended, outcome)
 	record.Logs = logs
 	r.emit(n, record)
 	if outcome.State == plan.Succeeded && n.reuse != nil && n.reuse.cached != nil {
-		r.offerToCache(n, child, launched)
+		r.offerToCache(n, child)
 	}
 	r.callDecide(n)
 }

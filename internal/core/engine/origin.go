@@ -15,9 +15,11 @@ type Origin struct {
 	Execution
 }
 
-// Execution identifies one child or gate, and when it ended. The zero value means none.
+// Execution identifies one child or gate, and when it ran. The zero value means none.
 type Execution struct {
-	ID    Digest `json:"id"`
+	ID Digest `json:"id"`
+	// Began is zero if it is not known, as in a cache entry that mounts no claim.
+	Began Micros `json:"began,omitempty"`
 	Ended Micros `json:"ended"`
 }
 
@@ -65,7 +67,7 @@ func (r *Run) originOf(n *node) Origin {
 }
 
 func (r *Run) beginExecution(n *node) {
-	n.execution = Execution{ID: DigestOf(r.config.UID, n.child), Ended: NotEnded}
+	n.execution = Execution{ID: DigestOf(r.config.UID, n.child), Began: MicrosOf(r.now), Ended: NotEnded}
 	r.beginWrites(n)
 }
 

@@ -154,8 +154,8 @@ func (r *Run) applyReuseChecked(n *node, record *Record) {
 	r.enterBody(n, body.Then)
 }
 
-func (r *Run) offerToCache(n *node, child string, launched Millis) {
-	success := Success{Child: child, Began: MicrosOf(launched.Time()), Work: *n.reuse.cached, Outcome: *n.outcome, Origin: r.originOf(n), Facts: map[plan.Request][]byte{}}
+func (r *Run) offerToCache(n *node, child string) {
+	success := Success{Child: child, Work: *n.reuse.cached, Outcome: *n.outcome, Origin: r.originOf(n), Facts: map[plan.Request][]byte{}}
 	for _, request := range success.Unpinned {
 		success.Facts[request] = r.answers[request]
 	}

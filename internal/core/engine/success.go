@@ -23,9 +23,8 @@ type Success struct {
 	Work
 	Outcome plan.Outcome
 	Origin  Origin
-	// Child names the child that did the work, and Began is when that was launched. They are set for the cache.
+	// Child names the child that did the work. It is set for the cache.
 	Child string
-	Began Micros
 	// Facts contains the answer that the run got for each Unpinned request.
 	Facts map[plan.Request][]byte
 

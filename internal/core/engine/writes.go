@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -11,7 +12,6 @@ import (
 // reads has a Write with no Mounts, which tells the cache that the task has started.
 type Write struct {
 	Origin
-	Began Micros
 	// Key is the key of the node that wrote.
 	Key string
 	// Tasks are the tasks of the writer's run. The write is assumed to leave their files alone, and to replace the files
@@ -25,6 +25,14 @@ type Write struct {
 	AnyFiles bool
 	// Cached is set if its success would go into the cache.
 	Cached *Work
+	// pod is set in place of the Origin's run, if nothing is known of the writer but its pod.
+	pod string
+}
+
+// PodWrite returns the write of a pod that is not a task of a known run. It may have changed any file in the folder, even
+// while a task was reading it.
+func PodWrite(pod string, folder plan.Mount, ended Micros) *Write {
+	return &Write{Origin: Origin{Execution: Execution{ID: DigestOf("pod", pod), Ended: ended}}, Mounts: []plan.Mount{folder}, AnyFiles: true, pod: pod}
 }
 
 // Files describes what a success read from claims or left on them.
@@ -38,10 +46,16 @@ type Files struct {
 // WhyInvalidates says how the write may have changed the files, or returns "" if it cannot have.
 func (w *Write) WhyInvalidates(files Files) string {
 	at := slices.IndexFunc(w.Mounts, func(written plan.Mount) bool { return slices.ContainsFunc(files.Mounts, written.Overlaps) })
-	if at < 0 || w.Ended <= files.Ended || w.ID == files.ID {
+	since := files.Ended
+	if w.pod != "" {
+		since = cmp.Or(files.Began, files.Ended)
+	}
+	if at < 0 || w.Ended <= since || w.ID == files.ID {
 		return ""
 	}
 	switch claim, sameTask := w.Mounts[at].Claim, TaskOf(files.Key) == TaskOf(w.Key); {
+	case w.pod != "":
+		return fmt.Sprintf("pod %s has had claim %q writable since that success began; if it does not write there, mount the claim read-only or under a subPath", w.pod, claim)
 	case w.AnyFiles && w.Path == "":
 		return fmt.Sprintf("%s had claim %q writable after that success, and may have replaced its files", w.Run, claim)
 	case w.AnyFiles:
@@ -155,7 +169,7 @@ func (r *Run) beginWrites(n *node) {
 	}
 	n.reuse.writes = nil
 	begin := func(w *Write) {
-		w.Origin, w.Began, w.Key = r.originOf(n), MicrosOf(r.now), n.key()
+		w.Origin, w.Key = r.originOf(n), n.key()
 		n.reuse.writes = append(n.reuse.writes, w)
 		r.writes.Add(w)
 	}

@@ -1,7 +1,6 @@
 package resolve
 
 import (
-	"cmp"
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +25,9 @@ func ReadClaim(ctx context.Context, call Call, name string) (compile.Claim, erro
 	if err := call.ReadIfPresent(ctx, ClaimsResource, call.Run.Namespace, name, &claim); err != nil || claim.Name == "" {
 		return compile.Claim{}, err
 	}
-	maker := CreatorOf(&claim)
-	return compile.Claim{Identity: compile.Identity{Name: name, UID: cmp.Or(maker, claim.UID)}, OfRun: maker != "", AccessModes: claim.Spec.AccessModes}, nil
+	found := compile.Claim{Identity: compile.Identity{Name: name, UID: claim.UID}, AccessModes: claim.Spec.AccessModes}
+	if maker := CreatorOf(&claim); maker != "" {
+		found.UID, found.ObjectUID, found.OfRun = maker, claim.UID, true
+	}
+	return found, nil
 }

@@ -16,12 +16,16 @@ type Backlog struct {
 	openWrites   int
 	ended        bool
 	removedItems removedItemEntries
+	// claims are those that have been queued.
+	claims []string
 }
 
 // backlogItem has one of its fields set.
 type backlogItem struct {
 	success *engine.Success
 	write   *engine.Write
+	// claim needs a ClaimHistory, even if the run only reads it, so that the writes of other pods are recorded.
+	claim string
 	// end is queued when the run has ended. Sending it queues the parent's writes, and then an item whose lastWrites
 	// contains those and the run's own.
 	end        *engine.Run
@@ -35,6 +39,13 @@ func (b *Backlog) Add(out engine.Output, run *engine.Run) {
 	}
 	for _, write := range out.Writes {
 		b.addWrite(&write)
+	}
+	for i := range out.Records {
+		for _, mount := range out.Records[i].Mounts {
+			if !slices.Contains(b.claims, mount.Claim) {
+				b.items, b.claims = append(b.items, backlogItem{claim: mount.Claim}), append(b.claims, mount.Claim)
+			}
+		}
 	}
 	if run.Done() && !b.ended {
 		b.items, b.ended = append(b.items, backlogItem{end: run}), true
@@ -79,12 +90,8 @@ func (b *Backlog) Send(ctx context.Context, finder *Finder, limit int, now time.
 		case item.success != nil:
 			limit, err = limit-1, finder.store(ctx, item.success, recent)
 		case item.write != nil:
-			write, changed := finder.withOuterTasks(item.write), 0
-			// What is still open after the run's end is a task of its parent, whose end it will not see.
-			if write.Ended != engine.NotEnded || !b.ended {
-				finder.Cache.open.observe(finder.Source, write)
-			}
-			changed, err = finder.Cache.recordWrite(ctx, finder.Source.Namespace, write, b.removedItems, limit, now)
+			var changed int
+			changed, err = finder.Cache.recordWrite(ctx, finder.Source.Namespace, finder.withOuterTasks(item.write), b.removedItems, limit, now)
 			limit -= changed
 			if limit <= 0 {
 				return err
@@ -96,6 +103,8 @@ func (b *Backlog) Send(ctx context.Context, finder *Finder, limit int, now time.
 			if err == nil && !b.ended {
 				err = finder.recordFirstWrite(ctx, item.write)
 			}
+		case item.claim != "":
+			err = finder.ensureHistory(ctx, item.claim)
 		case item.end != nil:
 			err = b.addEnd(ctx, finder, item.end)
 		default:

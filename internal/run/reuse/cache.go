@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
@@ -27,7 +26,6 @@ type Cache struct {
 	// Those may have been deleted since, so a hit is only taken from entries.
 	entries, written cache.MutationCache
 	index            cache.Indexer
-	open             openWrites
 }
 
 // NewCache reads from the given index, which an informer or a single List fills.
@@ -37,7 +35,7 @@ func NewCache(client versioned.Interface, entries cache.Indexer) (*Cache, error)
 	view := func(includeAdds bool) cache.MutationCache {
 		return cache.NewIntegerResourceVersionMutationCache(klog.Background(), entries, entries, longestLag, includeAdds)
 	}
-	return &Cache{client, view(false), view(true), entries, openWrites{byRun: map[types.UID]*writesOfRun{}}}, err
+	return &Cache{client, view(false), view(true), entries}, err
 }
 
 func subject(work *engine.Work) string { return work.Cache.Subject + "/" + work.Path }
@@ -169,6 +167,9 @@ const executionBase = 36
 
 func originOf(entry *v1alpha1.CacheEntrySpec) engine.Origin {
 	origin := engine.Origin{Run: entry.Run, Path: entry.Path, Execution: engine.Execution{Ended: engine.MicrosOf(entry.Stored.Time)}}
+	if entry.Started != nil {
+		origin.Began = engine.MicrosOf(entry.Started.Time)
+	}
 	id, err := strconv.ParseUint(entry.Execution, executionBase, 64)
 	// An entry of an earlier release has neither field.
 	origin.ID = engine.Digest(id)

@@ -167,20 +167,6 @@ func TestAReaderMissesAfterAnotherGraphWrote(t *testing.T) {
 	}
 }
 
-// The writer may be deleted before it ends, and then nothing would mark the reader's entry.
-func TestAReaderIsNotStoredWhileAnotherGraphWrites(t *testing.T) {
-	const why = `train: task "fetch" of run1`
-	w, train := newWorld(t), request{graph: tasks(`{name: train, cache: {}, ` + reader + `}`)}
-	w.run(request{named: "etl", graph: tasks(`{name: fetch, ` + writer + `}`), meanwhile: map[string]func(){"fetch": func() {
-		w.expect(train, "train")
-		w.expect(train, "train", why)
-		w.cache.ForgetRun("run1", w.now)
-		w.expect(train, "train", why)
-		w.expect(train, "train", why)
-		w.expect(train, "")
-	}}})
-}
-
 func TestAnEmbeddedGraphIsKnownByItsTasks(t *testing.T) {
 	train := request{embedded: true, graph: tasks(`{name: train, cache: {}, `+reader+`}`, `{name: report, runAfter: [train], `+writer+`}`)}
 	w := newWorld(t)

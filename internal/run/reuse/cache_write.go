@@ -1,7 +1,6 @@
 package reuse
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -13,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/logging"
 
-	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kube"
@@ -27,21 +25,20 @@ func specOf(cached *engine.Work, origin engine.Origin, at engine.Micros) *v1alph
 		Stored:    metav1.NewMicroTime(at.Time()), Expires: metav1.NewMicroTime(at.Time().Add(cached.Cache.TTL)),
 	}
 	for _, mount := range cached.Mounts {
-		spec.Definition, spec.Node, spec.Mounts = cached.Definition, cached.Key, append(spec.Mounts, v1alpha1.CacheMount(mount))
+		spec.Mounts = append(spec.Mounts, v1alpha1.CacheMount(mount))
+	}
+	if len(spec.Mounts) > 0 {
+		spec.Definition, spec.Node, spec.Started = cached.Definition, cached.Key, new(metav1.NewMicroTime(origin.Began.Time()))
 	}
 	return spec
 }
 
 // store adds a success. If the task mounts a claim, the success is stored only if no other write has touched the entry
 // since markStarted.
-func (c *Cache) store(ctx context.Context, source *compile.Source, success *engine.Success, unusable string) error {
+func (c *Cache) store(ctx context.Context, namespace string, success *engine.Success, unusable string) error {
 	cached := cacheView(&success.Work)
 	if cached.Never != "" || whyUnverifiable(cached.Fingerprint) != "" {
 		return nil
-	}
-	if len(cached.Mounts) > 0 {
-		files := engine.Files{Definition: cached.Definition, Key: cached.Key, Mounts: cached.Mounts, Execution: success.Origin.Execution}
-		unusable = cmp.Or(unusable, c.open.whyInvalidated(source, files, success.Began.Time()))
 	}
 	spec := specOf(cached, success.Origin, success.Origin.Ended)
 	spec.Results, spec.Unusable = plan.MapOf(success.Outcome.Results).JSON(), unusable
@@ -50,9 +47,9 @@ func (c *Cache) store(ctx context.Context, source *compile.Source, success *engi
 	if size := len(spec.Results); size > mostResultBytes {
 		spec.Results, spec.Unusable = "{}", fmt.Sprintf("its results take %d bytes, and a cache entry has room for %d; pass them as outputs", size, mostResultBytes)
 	}
-	return c.update(ctx, source.Namespace, entryName(cached), func(old *v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec {
+	return c.update(ctx, namespace, entryName(cached), func(old *v1alpha1.CacheEntrySpec) *v1alpha1.CacheEntrySpec {
 		// Two runs of the same read-only task share the entry that the first of them marked.
-		untouched := old != nil && (old.Execution == spec.Execution || isSharedStart(old, cached) && !old.Stored.After(success.Began.Time()))
+		untouched := old != nil && (old.Execution == spec.Execution || isSharedStart(old, cached) && !old.Stored.After(success.Origin.Began.Time()))
 		if len(cached.Mounts) > 0 && !untouched {
 			return nil
 		}

@@ -1,6 +1,7 @@
 package reuse
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -60,19 +61,14 @@ func (f *Finder) recordWriter(ctx context.Context, claim string, own v1alpha1.Cl
 	if f.Source.Depth() > 0 {
 		return nil
 	}
-	answer, err := f.Answer(ctx, f.Run, compile.ClaimLookup.Request(claim))
-	if err != nil {
-		return err
-	}
-	found, err := compile.ClaimLookup.Decode(answer)
+	found, err := f.readClaim(ctx, claim)
 	if err != nil || found.UID == "" {
 		return err // no success can be on a claim that does not exist
 	}
 	// A claim that a run made for itself has one writer at a time.
 	if !found.OfRun {
-		owner := metav1.OwnerReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Name: claim, UID: found.UID}
 		raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-		if err := retry.OnError(retry.DefaultRetry, raced, func() error { return f.putWriter(ctx, owner, own) }); err != nil {
+		if err := retry.OnError(retry.DefaultRetry, raced, func() error { return f.putWriter(ctx, found, own) }); err != nil {
 			return fmt.Errorf("writing ClaimHistory %s: %w", claim, err)
 		}
 	}
@@ -83,12 +79,40 @@ func (f *Finder) recordWriter(ctx context.Context, claim string, own v1alpha1.Cl
 	return nil
 }
 
-func (f *Finder) putWriter(ctx context.Context, claim metav1.OwnerReference, own v1alpha1.ClaimWriter) error {
+func (f *Finder) readClaim(ctx context.Context, name string) (compile.Claim, error) {
+	answer, err := f.Answer(ctx, f.Run, compile.ClaimLookup.Request(name))
+	if err != nil {
+		return compile.Claim{}, err
+	}
+	return compile.ClaimLookup.Decode(answer)
+}
+
+func (f *Finder) emptyHistory(claim compile.Claim) *v1alpha1.ClaimHistory {
+	owner := metav1.OwnerReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Name: claim.Name, UID: cmp.Or(claim.ObjectUID, claim.UID)}
+	return &v1alpha1.ClaimHistory{ObjectMeta: metav1.ObjectMeta{Name: claim.Name, Namespace: f.Source.Namespace, OwnerReferences: []metav1.OwnerReference{owner}}}
+}
+
+// ensureHistory creates a claim's ClaimHistory, unless it has one.
+func (f *Finder) ensureHistory(ctx context.Context, name string) error {
+	if f.Pods.History(types.NamespacedName{Namespace: f.Source.Namespace, Name: name}) != nil {
+		return nil
+	}
+	claim, err := f.readClaim(ctx, name)
+	if err != nil || claim.UID == "" {
+		return err
+	}
+	if _, err := f.claimHistories().Create(ctx, f.emptyHistory(claim), metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("writing ClaimHistory %s: %w", name, err)
+	}
+	return nil
+}
+
+func (f *Finder) putWriter(ctx context.Context, claim compile.Claim, own v1alpha1.ClaimWriter) error {
 	histories := f.claimHistories()
 	history, err := histories.Get(ctx, claim.Name, metav1.GetOptions{})
 	isNew := apierrors.IsNotFound(err)
 	if isNew {
-		history = &v1alpha1.ClaimHistory{ObjectMeta: metav1.ObjectMeta{Name: claim.Name, Namespace: f.Source.Namespace}}
+		history = f.emptyHistory(claim)
 	} else if err != nil {
 		return err
 	}
@@ -97,7 +121,7 @@ func (f *Finder) putWriter(ctx context.Context, claim metav1.OwnerReference, own
 	if err := f.endLostWriters(ctx, spec.Writers); err != nil {
 		return err
 	}
-	spec.Writers, history.OwnerReferences = append(spec.Writers, own), []metav1.OwnerReference{claim}
+	spec.Writers, history.OwnerReferences = append(spec.Writers, own), f.emptyHistory(claim).OwnerReferences
 	truncate(spec)
 	if isNew {
 		_, err = histories.Create(ctx, history, metav1.CreateOptions{})

@@ -14,6 +14,7 @@ import (
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/podwrites"
 )
 
 // Finder is one run's engine.SuccessFinder. It looks in the run that is being resumed, if any, and then in the cache.
@@ -22,6 +23,7 @@ type Finder struct {
 	Source *compile.Source
 	Cluster
 	Cache *Cache
+	Pods  *podwrites.Watcher
 	Now   func() time.Time
 	// DryRun is set to predict what a resume of Run would reuse. That resume would be in a copy of Run's PipelineRun,
 	// whose other tasks all run again.
@@ -63,8 +65,9 @@ func identityIn(answer []byte) (run compile.Identity) {
 // FindSuccess implements engine.SuccessFinder.
 func (f *Finder) FindSuccess(work *engine.Work, own *engine.Writes) engine.Match {
 	var misses []string
+	ofPods := f.Pods.LastWrites(f.Source.Namespace, work.Mounts)
 	if f.resumed != nil {
-		found := f.resumed.findSuccess(work, f.whyClaimsUnknown(work.Mounts), own, &f.otherWrites, f.Cache.lastWrite(f.Source.Namespace, work))
+		found := f.resumed.findSuccess(work, f.whyClaimsUnknown(work.Mounts), own, &f.otherWrites, f.Cache.lastWrite(f.Source.Namespace, work), ofPods)
 		if found.Success != nil {
 			return found
 		}
@@ -73,7 +76,7 @@ func (f *Finder) FindSuccess(work *engine.Work, own *engine.Writes) engine.Match
 	if work.Cache != nil {
 		found := engine.Match{Why: f.whyClaimsUnknown(work.Cache.ReliesOn(work.Mounts))}
 		if found.Why == "" {
-			found = f.Cache.findSuccess(f.Source.Namespace, work, f.Now(), own, &f.otherWrites)
+			found = f.Cache.findSuccess(f.Source.Namespace, work, f.Now(), own, &f.otherWrites, ofPods)
 		}
 		if found.Success != nil {
 			return found
@@ -111,7 +114,8 @@ func (f *Finder) withOuterTasks(write *engine.Write) *engine.Write {
 // store offers a success to the cache, unless something that it read has changed meanwhile. recent remembers the answers
 // that were read again, so that one batch makes each request once.
 func (f *Finder) store(ctx context.Context, success *engine.Success, recent map[plan.Request][]byte) (err error) {
-	if f.whyClaimsUnknown(success.Cache.ReliesOn(success.Mounts)) != "" {
+	folders := success.Cache.ReliesOn(success.Mounts)
+	if f.whyClaimsUnknown(folders) != "" {
 		return nil
 	}
 	for _, request := range success.Unpinned {
@@ -133,7 +137,11 @@ func (f *Finder) store(ctx context.Context, success *engine.Success, recent map[
 			return err
 		}
 	}
-	return f.Cache.store(ctx, f.Source, success, unusable)
+	// The other run marks the entry when its task ends. Until then, it would be a hit for files that were half written.
+	if write := f.Pods.OfAnotherRun(f.Source.Namespace, f.Source.UID, folders); write != nil {
+		unusable = write.WhyInvalidates(engine.Files{Mounts: folders})
+	}
+	return f.Cache.store(ctx, f.Source.Namespace, success, unusable)
 }
 
 func (f *Finder) readAgain(ctx context.Context, request plan.Request) ([]byte, error) {

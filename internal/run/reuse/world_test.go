@@ -51,6 +51,7 @@ type world struct {
 	objects *dynamicfake.FakeDynamicClient
 	index   cache.Indexer
 	cache   *reuse.Cache
+	pods    *pods
 	// digests is the registry, and lookUps counts what it was asked.
 	digests map[string]string
 	lookUps int
@@ -79,6 +80,7 @@ func newWorld(t *testing.T) *world {
 	var err error
 	w.cache, err = reuse.NewCache(w.weft, w.index)
 	w.must(err)
+	w.pods = newPods(w)
 	w.apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, uid: first}}`)
 	return w
 }
@@ -169,6 +171,7 @@ func (w *world) run(r request) result {
 	_, err := runs.Create(w.Context(), run, metav1.CreateOptions{})
 	w.must(err)
 
+	w.must(w.pods.runs.Add(run))
 	played := w.play(r, run)
 	run.Status.MarkCustomRunFailed("Ended", "the journal has the outcome")
 	run.Status.CompletionTime = &metav1.Time{Time: w.now}
@@ -272,7 +275,7 @@ func (w *world) play(r request, run *v1beta1.CustomRun) result {
 		Compiler: compile.Version, Started: w.now, Name: run.Name, Namespace: namespace, UID: run.UID,
 		Labels: run.Labels, Annotations: run.Annotations, Spec: run.Spec, Settings: config.Defaults(),
 	}
-	finder := &reuse.Finder{Run: run, Source: source, Cache: w.cache, Now: func() time.Time { return w.now }, Cluster: reuse.Cluster{
+	finder := &reuse.Finder{Run: run, Source: source, Cache: w.cache, Pods: w.pods.Watcher, Now: func() time.Time { return w.now }, Cluster: reuse.Cluster{
 		Tekton: w.tekton, Journals: w.journals, Answer: w.answer,
 		CompilerFor: func(*v1beta1.CustomRunSpec) compile.Compiler { return graph.Compile },
 	}}
@@ -331,6 +334,7 @@ func (w *world) settle(finder *reuse.Finder, out engine.Output, live *engine.Run
 	for i := range entries.Items {
 		w.must(w.index.Update(&entries.Items[i]))
 	}
+	w.pods.record()
 	for _, record := range out.Records {
 		if w.onRecord != nil {
 			w.onRecord(record)

@@ -25,7 +25,7 @@ func (p *pass) hooks(s *state) engine.Hooks {
 func (p *pass) newFinder(source *compile.Source) *reuse.Finder {
 	cluster := p.cluster
 	return &reuse.Finder{
-		Run: p.run, Source: source, Cache: cluster.Cache, Now: cluster.Clock.Now,
+		Run: p.run, Source: source, Cache: cluster.Cache, Pods: cluster.PodWrites, Now: cluster.Clock.Now,
 		Cluster: reuse.Cluster{Tekton: cluster.Tekton, Journals: cluster.Journals, CompilerFor: cluster.CompilerFor, Answer: cluster.Resolver.Answer},
 	}
 }

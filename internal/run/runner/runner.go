@@ -33,6 +33,7 @@ import (
 	"weft.dev/weft/internal/run/controls"
 	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/internal/run/lock"
+	"weft.dev/weft/internal/run/podwrites"
 	"weft.dev/weft/internal/run/pool"
 	"weft.dev/weft/internal/run/reuse"
 	"weft.dev/weft/internal/run/status"
@@ -65,6 +66,7 @@ type Cluster struct {
 	Settings        func() config.Settings
 	Placements      Placements
 	Cache           *reuse.Cache
+	PodWrites       *podwrites.Watcher
 	Locks           *lock.Manager
 	Telemetry       *telemetry.Telemetry
 	CompilerFor     func(*v1beta1.CustomRunSpec) compile.Compiler
@@ -131,15 +133,11 @@ func (r *Runner) dropState() {
 		r.createsInFlightUntil = later(r.createsInFlightUntil, inFlightUntil)
 	}
 	r.state = nil
-	r.cluster.Cache.ForgetRun(r.uid, r.cluster.Clock.Now())
 	r.links.Reset()
 }
 
 // Close releases what the run has in this process beside its state. It may be called at any time.
-func (r *Runner) Close() {
-	r.cluster.Cache.ForgetRun(r.uid, r.cluster.Clock.Now())
-	r.links.Close()
-}
+func (r *Runner) Close() { r.links.Close() }
 
 // Result is what a pass leaves for its caller.
 type Result struct {

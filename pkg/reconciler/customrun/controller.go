@@ -29,6 +29,7 @@ import (
 	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/internal/run/podio"
+	"weft.dev/weft/internal/run/podwrites"
 	"weft.dev/weft/internal/run/remote"
 	"weft.dev/weft/internal/run/resolve"
 	"weft.dev/weft/internal/run/reuse"
@@ -84,6 +85,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 			Settings:        settings,
 			Approvals:       approvals,
 			Cache:           entries,
+			PodWrites:       podwrites.Get(ctx),
 			Telemetry:       telemetry,
 			CompilerFor:     all.Kinds.CompilerFor,
 			StatusFormatFor: all.Kinds.StatusFormatFor,

@@ -30,6 +30,8 @@ type CacheEntrySpec struct {
 	Fingerprint map[string]string `json:"fingerprint"`
 	// Results is a JSON object.
 	Results string `json:"results"`
+	// Started is when the work began. It is set with Mounts.
+	Started *metav1.MicroTime `json:"started,omitempty"`
 	// Stored is when the work ended.
 	Stored metav1.MicroTime `json:"stored"`
 	// Expires is when the entry can no longer be reused.

@@ -5,11 +5,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// ClaimHistory lists the runs that have written to the PersistentVolumeClaim of the same name, so that a resumed run can detect
-// writes by a run that has since been deleted. Only the controller writes it, and it is deleted with the claim.
+// ClaimHistory lists the runs and the other pods that have written to the PersistentVolumeClaim of the same name, so that their
+// writes are known after they have been deleted. Only the controller writes it, and it is deleted with the claim.
 //
 // +genclient
-// +genclient:onlyVerbs=get,list,create,update
+// +genclient:onlyVerbs=get,list,watch,create,update
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 type ClaimHistory struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -25,6 +25,20 @@ type ClaimHistorySpec struct {
 	Writers []ClaimWriter `json:"writers,omitempty"`
 	// TruncatedAt is the latest end time among the writers that have been dropped from the list.
 	TruncatedAt *metav1.MicroTime `json:"truncatedAt,omitempty"`
+	// Pods has the last pod that had each folder writable without a run to report it, newest first.
+	Pods []ClaimPod `json:"pods,omitempty"`
+}
+
+// ClaimPod is a pod that mounted the claim writable, such as that of a native Pipeline or of a Job.
+type ClaimPod struct {
+	// Name is the pod's name.
+	Name string `json:"name"`
+	// UID is the pod's UID.
+	UID types.UID `json:"uid"`
+	// Path is the folder, or empty for the whole claim.
+	Path string `json:"path,omitempty"`
+	// Ended is absent while the pod may still write.
+	Ended *metav1.MicroTime `json:"ended,omitempty"`
 }
 
 // ClaimWriter is a run that mounted the claim writable, in a task of its own or of its PipelineRun.

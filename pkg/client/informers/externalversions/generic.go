@@ -7,6 +7,7 @@ import (
 
 	schema "k8s.io/apimachinery/pkg/runtime/schema"
 	cache "k8s.io/client-go/tools/cache"
+
 	v1alpha1 "weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -41,6 +42,8 @@ func (f *sharedInformerFactory) ForResource(resource schema.GroupVersionResource
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Weft().V1alpha1().Approvals().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("cacheentries"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Weft().V1alpha1().CacheEntries().Informer()}, nil
+	case v1alpha1.SchemeGroupVersion.WithResource("claimhistories"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Weft().V1alpha1().ClaimHistories().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("graphs"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Weft().V1alpha1().Graphs().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("journals"):

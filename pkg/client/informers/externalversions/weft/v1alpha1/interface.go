@@ -12,6 +12,8 @@ type Interface interface {
 	Approvals() ApprovalInformer
 	// CacheEntries returns a CacheEntryInformer.
 	CacheEntries() CacheEntryInformer
+	// ClaimHistories returns a ClaimHistoryInformer.
+	ClaimHistories() ClaimHistoryInformer
 	// Graphs returns a GraphInformer.
 	Graphs() GraphInformer
 	// Journals returns a JournalInformer.
@@ -43,6 +45,11 @@ func (v *version) Approvals() ApprovalInformer {
 // CacheEntries returns a CacheEntryInformer.
 func (v *version) CacheEntries() CacheEntryInformer {
 	return &cacheEntryInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// ClaimHistories returns a ClaimHistoryInformer.
+func (v *version) ClaimHistories() ClaimHistoryInformer {
+	return &claimHistoryInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
 }
 
 // Graphs returns a GraphInformer.

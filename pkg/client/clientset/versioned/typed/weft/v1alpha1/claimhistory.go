@@ -6,7 +6,9 @@ import (
 	context "context"
 
 	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	watch "k8s.io/apimachinery/pkg/watch"
 	gentype "k8s.io/client-go/gentype"
+
 	weftv1alpha1 "weft.dev/weft/pkg/apis/weft/v1alpha1"
 	scheme "weft.dev/weft/pkg/client/clientset/versioned/scheme"
 )
@@ -23,6 +25,7 @@ type ClaimHistoryInterface interface {
 	Update(ctx context.Context, claimHistory *weftv1alpha1.ClaimHistory, opts v1.UpdateOptions) (*weftv1alpha1.ClaimHistory, error)
 	Get(ctx context.Context, name string, opts v1.GetOptions) (*weftv1alpha1.ClaimHistory, error)
 	List(ctx context.Context, opts v1.ListOptions) (*weftv1alpha1.ClaimHistoryList, error)
+	Watch(ctx context.Context, opts v1.ListOptions) (watch.Interface, error)
 	ClaimHistoryExpansion
 }
 

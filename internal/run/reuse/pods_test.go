@@ -1,0 +1,192 @@
+package reuse_test
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+
+	"weft.dev/weft/internal/compile/compiletest"
+	"weft.dev/weft/internal/run/podwrites"
+	"weft.dev/weft/pkg/apis/weft"
+)
+
+// pods plays the informers of a podwrites.Watcher, and the controller that writes its ClaimHistories.
+type pods struct {
+	*podwrites.Watcher
+	world           *world
+	index           cache.Indexer
+	histories, runs cache.Store
+}
+
+func newPods(w *world) *pods {
+	p := &pods{world: w, histories: cache.NewStore(cache.MetaNamespaceKeyFunc), runs: cache.NewStore(cache.MetaNamespaceKeyFunc)}
+	p.restart()
+	return p
+}
+
+// restart forgets every pod, as if each was deleted while no controller ran.
+func (p *pods) restart() {
+	p.index = cache.NewIndexer(cache.MetaNamespaceKeyFunc, podwrites.Indexers)
+	p.Watcher = podwrites.New(p, p.index, p.histories, p.runs)
+}
+
+func (p *pods) Now() time.Time                  { return p.world.now }
+func (p *pods) Since(t time.Time) time.Duration { return p.world.now.Sub(t) }
+
+func (p *pods) record() {
+	w := p.world
+	client := w.weft.WeftV1alpha1().ClaimHistories(namespace)
+	list, err := client.List(w.Context(), metav1.ListOptions{})
+	w.must(err)
+	for _, history := range list.Items {
+		history.Spec.Pods = p.ToRecord(&history)
+		_, err := client.Update(w.Context(), &history, metav1.UpdateOptions{})
+		w.must(err)
+		w.must(p.histories.Update(&history))
+	}
+}
+
+// start runs a pod that mounts the claim data, for the run if one is named. It returns what ends the pod, and what deletes it.
+func (p *pods) start(name, run, mount string) (end, remove func()) {
+	w, pod := p.world, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: namespace, UID: types.UID(name)}}
+	if run != "" {
+		pod.Labels = map[string]string{weft.RunLabel: run, weft.BeneathLabelPrefix + run: ""}
+	}
+	w.must(json.Unmarshal(compiletest.JSON(w, `{volumes: [{name: v, persistentVolumeClaim: {claimName: data}}], containers: [{volumeMounts: [{name: v, `+mount+`}]}]}`), &pod.Spec))
+	events := p.PodEvents(func(types.NamespacedName) {})
+	var last any
+	store := func() {
+		next, err := p.Transform(pod)
+		w.must(err)
+		w.must(p.index.Update(next))
+		if last == nil {
+			events.OnAdd(next, false)
+		} else {
+			events.OnUpdate(last, next)
+		}
+		last, w.now = next, w.now.Add(time.Millisecond)
+	}
+	store()
+	return func() {
+			pod.Status.Phase = corev1.PodSucceeded
+			store()
+		}, func() {
+			w.must(p.index.Delete(last))
+			events.OnDelete(last)
+			w.now = w.now.Add(time.Millisecond)
+		}
+}
+
+// write runs a pod of no run to its end, and deletes it.
+func (p *pods) write(name, mount string) {
+	end, remove := p.start(name, "", mount)
+	end()
+	remove()
+}
+
+const byPod = `: pod etl has had claim "data" writable since that success began`
+
+func TestAPodOfNoRunUndoesASuccess(t *testing.T) {
+	train := request{graph: tasks(`{name: train, cache: {}, ` + reader + `}`)}
+	for name, write := range map[string]func(*pods){
+		"one that has ended":   func(p *pods) { end, _ := p.start("etl", "", ""); end() },
+		"one that was deleted": func(p *pods) { p.write("etl", "") },
+		"one that never ended": func(p *pods) { _, remove := p.start("etl", "", ""); remove() },
+		"one before a restart": func(p *pods) { p.write("etl", ""); p.record(); p.restart() },
+		"one that went meanwhile": func(p *pods) {
+			p.start("etl", "", "")
+			p.record()
+			p.restart()
+			p.record()
+			p.world.now = p.world.now.Add(time.Second)
+		},
+		"one of a deleted run": func(p *pods) { end, _ := p.start("etl", "gone", ""); end() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.expect(train, "train")
+			w.expect(train, "")
+			write(w.pods)
+			w.expect(train, "train", "train"+byPod)
+			w.expect(train, "")
+		})
+	}
+	t.Run("one that wrote while the task read", func(t *testing.T) {
+		w, meanwhile := newWorld(t), train
+		meanwhile.meanwhile = map[string]func(){"train": func() { w.pods.write("etl", ""); w.now = w.now.Add(time.Minute) }}
+		w.expect(meanwhile, "train")
+		w.expect(train, "train", "train"+byPod)
+		w.expect(train, "")
+	})
+	t.Run("one that goes on", func(t *testing.T) {
+		w := newWorld(t)
+		end, _ := w.pods.start("etl", "", "")
+		w.expect(train, "train")
+		w.expect(train, "train", "train"+byPod)
+		end()
+		w.expect(train, "train", "train"+byPod)
+		w.expect(train, "")
+	})
+}
+
+func TestAPodUndoesOnlyTheFoldersThatItMayWrite(t *testing.T) {
+	for mount, ran := range map[string]string{
+		"": "build", "subPath: a": "build", "subPath: ./a/b/c/": "build", "subPathExpr: $(POD)": "build", "subPath: a/bc": "", "readOnly: true": "",
+	} {
+		w, build := newWorld(t), building("k", writerIn("a/b"))
+		w.run(build)
+		w.pods.write("etl", mount)
+		w.expect(build, ran)
+	}
+}
+
+func TestAResumeSeesAPodOfNoRun(t *testing.T) {
+	w, r := newWorld(t), request{graph: tasks(`{name: first, `+reader+`}`, failing), failing: "last"}
+	w.run(r)
+	r.resume = "run1"
+	w.expect(r, "last")
+	w.pods.write("etl", "")
+	w.pods.record()
+	w.pods.restart()
+	r.resume = "run2"
+	w.expect(r, "first last", "first"+byPod)
+	r.ignore = "first"
+	if trusted := w.expect(r, "last").Find("first").Trusted; len(trusted) != 1 || !strings.Contains(trusted[0], "pod etl") {
+		t.Errorf("--ignore-changes took %q on trust", trusted)
+	}
+}
+
+// No process needs to remember the other run's write, so this holds with several leaders and after a restart.
+func TestAReaderIsNotStoredWhileAnotherRunWrites(t *testing.T) {
+	w, train := newWorld(t), request{graph: tasks(`{name: train, cache: {}, ` + reader + `}`)}
+	w.run(request{named: "etl", graph: tasks(`{name: fetch, ` + writer + `}`), meanwhile: map[string]func(){"fetch": func() {
+		end, _ := w.pods.start("etl", "run1", "")
+		w.expect(train, "train")
+		w.expect(train, "train", "train"+byPod)
+		end()
+	}}})
+	w.expect(train, "train")
+	w.expect(train, "")
+}
+
+func TestARunsOwnPodsUndoNothing(t *testing.T) {
+	w, r := newWorld(t), request{graph: tasks(`{name: build, cache: {}, `+writer+`}`, `{name: test, runAfter: [build], `+writer+`}`)}
+	var ends []func()
+	run := func(name string) func() {
+		return func() { _, remove := w.pods.start(name, "run1", ""); ends = append(ends, remove) }
+	}
+	first := r
+	first.meanwhile = map[string]func(){"build": run("build"), "test": run("test")}
+	w.expect(first, "build test")
+	// As Tekton deletes the pod of a task that has timed out.
+	for _, remove := range ends {
+		remove()
+	}
+	w.expect(r, "test")
+}
