@@ -187,6 +187,8 @@ func (s *stage) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		answer(w, http.StatusOK, s.locks)
 	case resource == "cacheentries":
 		answer(w, http.StatusOK, s.cached)
+	case resource == "claimhistories" && name == "":
+		answer(w, http.StatusOK, v1alpha1.ClaimHistoryList{})
 	case resource == "customruns" && name == "":
 		answer(w, http.StatusOK, v1beta1.CustomRunList{Items: slices.DeleteFunc(slices.Clone(s.runs),
 			func(run v1beta1.CustomRun) bool { return !selector.Matches(labels.Set(run.Labels)) })})

@@ -4,6 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"weft.dev/weft/test/harness"
 )
 
@@ -81,7 +84,7 @@ tasks:
     taskSpec:
       workspaces: [{name: w, readOnly: true}]
       results: [{name: read}]
-      steps: [{image: "busybox:1", script: "cp $(workspaces.w.path)/input $(results.read.path)"}]
+      steps: [{image: "busybox:1.36", script: "cp $(workspaces.w.path)/input $(results.read.path)"}]
 results: [{name: read, value: $(tasks.train.results.read)}]`))
 	for _, day := range []string{"monday", "tuesday"} {
 		ns.Apply(pipelineRun(day, onOwnClaim+`
@@ -90,7 +93,11 @@ pipelineSpec:
   tasks: [{name: fetch, workspaces: [{name: w}], taskSpec: {steps: [{image: busybox, script: "printf `+day+` >$(workspaces.w.path)/input"}]}}]`))
 		ns.SucceededPipelineRun(day)
 		// As a pruner does.
-		ns.Kubectl("delete", "pipelinerun", day, "--cascade=foreground")
+		ns.Check(ns.Tekton.TektonV1().PipelineRuns(ns.Name).Delete(t.Context(), day, metav1.DeleteOptions{}))
+		ns.Eventually("its pod to go", func() (bool, error) {
+			_, err := ns.Kube.CoreV1().Pods(ns.Name).Get(t.Context(), day+"-fetch-pod", metav1.GetOptions{})
+			return apierrors.IsNotFound(err), nil
+		})
 		for _, run := range []struct {
 			name   string
 			trains int

@@ -34,10 +34,10 @@ type Instruction struct {
 	ID string `json:"id,omitempty"`
 	// InlineLimit bounds the result, in bytes as Tekton stores it. Zero is DefaultInlineLimit.
 	InlineLimit int `json:"inlineLimit,omitempty"`
-	// ForController has the outputs that the controller itself reads, as for a loop or a condition, each with a limit in
-	// bytes. If one is spilled, it also goes over the link, as long as those values together stay within LinkLimit.
-	ForController map[string]int `json:"forController,omitempty"`
-	LinkLimit     int            `json:"linkLimit,omitempty"`
+	// ForController names the outputs that the controller itself reads, as for a loop or a condition. Those that are spilled
+	// also go over the link, and together must fit in LinkLimit.
+	ForController []string `json:"forController,omitempty"`
+	LinkLimit     int      `json:"linkLimit,omitempty"`
 }
 
 // Inputs are a task's inputs, with defaults applied. An absent input has no entry. Any value may contain spill markers.

@@ -24,7 +24,7 @@ type Packed struct {
 // since conditions and loops need them in the controller; then URIs; then metadata. files counts those under Base so far.
 func (in Instruction) Pack(parameters map[string]plan.Value, artifacts map[string][]Artifact, files int) (Packed, error) {
 	p := packer{
-		envelope: envelope{Base: in.Base(), Files: math.MaxInt32, Parameters: map[string]plan.Value{}, Artifacts: map[string][]entry{}},
+		envelope: envelope{Base: in.Base(), Files: new(math.MaxInt32), Parameters: map[string]plan.Value{}, Artifacts: map[string][]entry{}},
 		limit:    cmp.Or(in.InlineLimit, DefaultInlineLimit),
 		spills:   map[string]plan.Value{},
 	}
@@ -64,37 +64,34 @@ func (in Instruction) Pack(parameters map[string]plan.Value, artifacts map[strin
 			}
 		}
 	}
-	p.Files = files + len(p.spills) // until now, it has kept room for any count
-	return Packed{Result: compact(p.envelope), Spills: p.spills, Linked: in.linked(p.spills)}, nil
+	p.Files = new(files + len(p.spills)) // until now, it has kept room for any count
+	linked, err := in.linked(p.spills)
+	return Packed{Result: compact(p.envelope), Spills: p.spills, Linked: linked}, err
 }
 
 // LinkedResult names the large result that carries a spilled output to the controller. It is also the name of a file.
 func LinkedResult(output string) string { return "value-" + url.PathEscape(output) }
 
-// SizeResult names the output that has the size of one that was too large for the controller.
-func SizeResult(output string) string { return output + ".bytes" }
-
-// linked chooses among the spilled outputs that the controller reads. In place of one that is too large, it sends the size.
-func (in Instruction) linked(spills map[string]plan.Value) map[string]plan.Value {
-	wanted := map[string]plan.Value{}
-	for name, limit := range in.ForController {
+// linked returns the spilled outputs that the controller reads. It fails if they do not fit, since the run cannot do without them.
+func (in Instruction) linked(spills map[string]plan.Value) (map[string]plan.Value, error) {
+	linked := map[string]plan.Value{}
+	for _, name := range in.ForController {
 		for _, kind := range []string{"parameter", "artifacts"} {
-			if value, spilled := spills[spillURI(in.Base(), kind, name)]; spilled && !ContainsSpilled(value) {
-				if size := len(value.JSON()); size > limit {
-					value = plan.Int(int64(size))
-				}
-				wanted[LinkedResult(name)] = value
+			value, spilled := spills[spillURI(in.Base(), kind, name)]
+			if !spilled {
+				continue
+			}
+			if ContainsSpilled(value) {
+				return nil, fmt.Errorf("output %q has the key %q, which marks a spilled value; rename that key", name, spillKey)
+			}
+			linked[LinkedResult(name)] = value
+			if size := len(plan.MapOf(linked).JSON()); size > in.LinkLimit {
+				return nil, fmt.Errorf("with output %q, the values that the pipeline itself reads or returns take %d bytes, "+
+					"and max-value-bytes leaves room for %d; pass it as an artifact", name, size, in.LinkLimit)
 			}
 		}
 	}
-	room := in.LinkLimit
-	for _, name := range smallestFirst(wanted, plan.Value.Size) {
-		room -= len(plan.MapOf(map[string]plan.Value{name: wanted[name]}).JSON())
-		if room < 0 {
-			delete(wanted, name)
-		}
-	}
-	return wanted
+	return linked, nil
 }
 
 type packer struct {

@@ -217,3 +217,16 @@ func TestFailureFitsATerminationMessage(t *testing.T) {
 		}
 	}
 }
+
+func TestTheValuesThatTheControllerReadsShareTheLimitBySize(t *testing.T) {
+	in := protocol.Instruction{Directory: "s3://bucket/run/task", ID: "id", ForController: []string{"a", "b"}, LinkLimit: 100_000}
+	pack := func(a, b int) (protocol.Packed, error) {
+		return in.Pack(map[string]plan.Value{"a": plan.Text(strings.Repeat("x", a)), "b": plan.Text(strings.Repeat("x", b))}, nil, 0)
+	}
+	if packed, err := pack(90_000, 5000); err != nil || len(packed.Linked) != 2 {
+		t.Errorf("it handed over %d of two values that fit together (%v)", len(packed.Linked), err)
+	}
+	if _, err := pack(90_000, 15_000); err == nil || !strings.Contains(err.Error(), `with output "b"`) || !strings.Contains(err.Error(), "max-value-bytes") {
+		t.Errorf("two values that do not fit gave %v", err)
+	}
+}

@@ -27,8 +27,8 @@ func InlineLimitFor(containers int) int {
 type Result struct {
 	// Base is the attempt's own folder.
 	Base string
-	// Files counts those that were stored under Base.
-	Files      int
+	// Files counts those that were stored under Base. It is nil if the launcher did not count them.
+	Files      *int
 	Parameters map[string]plan.Value
 	// Artifacts are lists of Artifact values, or of one spill marker.
 	Artifacts map[string]plan.Value
@@ -39,7 +39,7 @@ type Result struct {
 type envelope struct {
 	Error      string                `json:"error,omitempty"`
 	Base       string                `json:"base,omitempty"`
-	Files      int                   `json:"files,omitempty"`
+	Files      *int                  `json:"files,omitempty"`
 	Parameters map[string]plan.Value `json:"parameters,omitempty"`
 	// Artifacts has null for a channel that was spilled whole. A missing entry means the same for an output that is a list. For
 	// any other output, it means that the artifact has its planned name and URI, and only its metadata was spilled.
@@ -90,10 +90,6 @@ func (r Result) AddLinked(results map[string]plan.Value) error {
 		for _, name := range slices.Sorted(maps.Keys(outputs)) {
 			value, linked := results[LinkedResult(name)]
 			if !linked {
-				continue
-			}
-			if value.Kind == plan.Literal {
-				outputs[SizeResult(name)] = value
 				continue
 			}
 			if ContainsSpilled(value) {

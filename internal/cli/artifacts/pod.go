@@ -65,6 +65,10 @@ func newHelperPod(ctx context.Context, env *command.Env, reader *runtree.Reader,
 	request.Namespace, request.Limits = reader.Namespace, archive.Limits{Bytes: int64(settings.MaxArtifactBytes), Files: settings.MaxArtifactFiles}
 
 	access := agentstep.AccessTo(settings, claim, true)
+	// A writable mount would undo the cached tasks that use the same claim.
+	for i := range access.Mounts {
+		access.Mounts[i].ReadOnly = access.Mounts[i].ReadOnly || request.Get != nil
+	}
 	scratch, scratchMount := agentstep.Scratch("scratch", data.PrivateDir)
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: "weft-artifacts-"}, Spec: corev1.PodSpec{
 		ServiceAccountName: options.serviceAccount, RestartPolicy: corev1.RestartPolicyNever, ActiveDeadlineSeconds: new(int64(podLifetime.Seconds())),

@@ -147,7 +147,7 @@ func (p *pipeline) body(source *compile.Source, root string, inputs executor.Inp
 	return run.TakeOver(func(taken runclaim.Taken) plan.Body {
 		run := run
 		run.Taken = taken
-		group := p.dag(Frame{Run: run, Inputs: inputs, read: allOutputs(&p.Root), returnedBytes: returnedShare(&p.Root, source.Settings.MaxValueBytes)}, &p.Root)
+		group := p.dag(Frame{Run: run, Inputs: inputs, read: allOutputs(&p.Root)}, &p.Root)
 		group.Slots, group.Timeout = source.Settings.Parallelism, p.config.Deadline()
 		finish := group.Finish
 		group.Finish = func(parts plan.Scope) plan.Outcome { return Results(&p.Root, finish(parts)) }

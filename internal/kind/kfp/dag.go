@@ -154,7 +154,7 @@ func (p *pipeline) componentBody(f Frame, name string, task *ir.Task, given exec
 		return PermanentFailure(err)
 	case component.DAG != nil:
 		f.Scope += "/" + name
-		return p.dag(Frame{Run: f.Run, Inputs: inputs, retry: cmp.Or(task.Retry, f.retry), read: f.read, returnedBytes: f.returnedBytes}, component)
+		return p.dag(Frame{Run: f.Run, Inputs: inputs, retry: cmp.Or(task.Retry, f.retry), read: f.read}, component)
 	case f.isPreview():
 		return plan.Child{Kind: children.TaskRun}
 	}
@@ -162,7 +162,7 @@ func (p *pipeline) componentBody(f Frame, name string, task *ir.Task, given exec
 		Run: f.Run, Name: name, ComponentName: task.Component.Name,
 		Component: component, Executor: p.Deployment.Executors[component.ExecutorLabel], Pod: p.pods[component.ExecutorLabel],
 		Caching: task.Caching, Inputs: inputs, Defaulted: Defaulted(given, inputs), Resolve: f.Parameter,
-		ForController: f.limits(),
+		ForController: slices.Sorted(maps.Keys(f.read)), HasRetry: cmp.Or(task.Retry, f.retry) != nil,
 	})
 }
 

@@ -5,8 +5,11 @@ import (
 	"testing"
 	"time"
 
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+
 	"weft.dev/weft/internal/compile/compiletest"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/kind/kfp"
 )
 
 func TestConditions(t *testing.T) {
@@ -104,6 +107,24 @@ func TestFailuresAndExitTasks(t *testing.T) {
 			1m0s c
 			1m1s Failed (Failed) task "a": a step failed`},
 	})
+}
+
+func TestOnlyATaskWithRetriesHasTheRetryIndex(t *testing.T) {
+	s := scenario{root: `dag: {tasks: {a: {componentRef: {name: give}, retryPolicy: {maxRetryCount: 2}}, b: {componentRef: {name: give}}}}`}
+	trace := compiletest.Play(t, kfp.Compile, compiletest.World{Embedded: untabbed(s.definition()), Script: script{"a": fails, "b": fails}})
+	for path, want := range map[string][]string{"a": {"0", "1", "2"}, "b": nil} {
+		var got []string
+		for _, child := range trace.Children[path] {
+			for _, variable := range child.(*tektonv1.TaskRun).Spec.TaskSpec.Steps[1].Env {
+				if variable.Name == "KFP_RETRY_INDEX" {
+					got = append(got, variable.Value)
+				}
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("the attempts of %s got %q, want %q", path, got, want)
+		}
+	}
 }
 
 func TestRetries(t *testing.T) {

@@ -25,8 +25,6 @@ type Frame struct {
 	retry *ir.Retry
 	// read is what the controller reads of the DAG's outputs or, once a task has started, of that task's.
 	read reads
-	// returnedBytes is how large a value may be here, if it becomes an output of the pipeline.
-	returnedBytes int
 }
 
 func noInputs() executor.Inputs {

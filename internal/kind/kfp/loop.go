@@ -85,7 +85,6 @@ func (p *pipeline) loop(f Frame, name string, task *ir.Task, inputs executor.Inp
 	if limit := f.Source.Settings.MaxNodes; len(items) > limit {
 		return plan.Fail(plan.ReasonLimitExceeded, "%d items are more than max-nodes (%d); give each iteration more of the work", len(items), limit)
 	}
-	f.returnedBytes /= max(len(items), 1)
 	keys := keysOf(task, items)
 	return plan.Group{
 		Count: len(items), Window: task.IteratorPolicy.Parallelism,

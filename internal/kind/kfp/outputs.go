@@ -56,8 +56,9 @@ func Results(root *ir.Component, outcome plan.Outcome) plan.Outcome {
 		if artifact, isArtifact := root.Outputs.Artifacts[name]; isArtifact {
 			value = urisOf(value, artifact.IsList)
 		}
+		// A launcher that is older than the link, as in a run that began before an upgrade, leaves a large value in storage.
 		if stored := protocol.SpilledURIs(value); len(stored) > 0 {
-			notes = append(notes, fmt.Sprintf("output %q is too large for a result, and is stored at %s; a larger max-value-bytes would return it", name, stored[0]))
+			notes = append(notes, fmt.Sprintf("output %q is too large for a result, and is stored at %s", name, stored[0]))
 			continue
 		}
 		outcome.Results[name] = plan.Text(kfpvalue.Text(value))

@@ -10,7 +10,6 @@ import (
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/internal/kind/kfp/executor"
 	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
@@ -24,8 +23,6 @@ const (
 	// itemsOnly is for a loop's list. If another loop collected that list, its items may stay in storage.
 	itemsOnly purpose = 1 << iota
 	wholeValue
-	// returned is for an output of the pipeline. The run can do without one that is too large.
-	returned
 )
 
 // reads says why each of some inputs or outputs is read, by name.
@@ -35,18 +32,6 @@ func (r reads) add(name string, why purpose) {
 	if why != 0 {
 		r[name] |= why
 	}
-}
-
-// limits returns how many bytes of each output the controller takes.
-func (f Frame) limits() map[string]int {
-	limits := map[string]int{}
-	for name, why := range f.read {
-		limits[name] = f.Source.Settings.MaxValueBytes
-		if why == returned {
-			limits[name] = f.returnedBytes
-		}
-	}
-	return limits
 }
 
 // componentReads is what is read inside one component, whoever uses it.
@@ -182,19 +167,7 @@ func (p *pipeline) readOutputs(dag *ir.Component, ofDAG reads, name string) read
 func allOutputs(root *ir.Component) reads {
 	all := reads{}
 	for name := range selectorsOf(root.DAG) {
-		all.add(name, returned)
+		all.add(name, wholeValue)
 	}
 	return all
-}
-
-// returnedShare divides max-value-bytes among those of a pipeline's outputs that can be large, since it bounds them together.
-func returnedShare(root *ir.Component, maxValueBytes int) int {
-	large := 0
-	for name := range allOutputs(root) {
-		if executor.CanBeLarge(root, name) {
-			large++
-		}
-	}
-	// The others, and the names, need some room too.
-	return maxValueBytes * 15 / 16 / max(large, 1)
 }

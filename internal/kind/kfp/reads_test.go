@@ -6,7 +6,6 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
 	"weft.dev/weft/internal/agent/data"
-	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile/compiletest"
 	"weft.dev/weft/internal/kind/kfp"
 )
@@ -41,20 +40,5 @@ func TestOnlyAnOutputThatTheControllerReadsNeedsTheLink(t *testing.T) {
 				t.Errorf("the producer has the link: %t", linked)
 			}
 		})
-	}
-}
-
-// All of them together would be over max-value-bytes, which would fail the loop after its work was done.
-func TestTheIterationsOfAReturnedLoopShareTheLimit(t *testing.T) {
-	s := scenario{
-		root:       returning("each", `each: {componentRef: {name: body}, parameterIterator: {items: {raw: "[1, 2, 3, 4]"}, itemInput: item}}`),
-		components: "body: {inputDefinitions: {parameters: {item: {parameterType: NUMBER_INTEGER}}}, " + returning("a", "a: {componentRef: {name: give}}") + "}",
-	}
-	trace := compiletest.Play(t, kfp.Compile, compiletest.World{Embedded: untabbed(s.definition()), Script: script{
-		"each[1]/a": gives(`""`), "each[2]/a": gives(`""`), "each[3]/a": gives(`""`), "each[4]/a": gives(`""`),
-	}})
-	in, err := protocol.Decode(trace.Children["each[1]/a"][0].(*tektonv1.TaskRun).Spec.TaskSpec.Steps[0].Command[4:])
-	if limit := in.ForController["out"]; err != nil || limit > 1<<20/4 || limit < 1<<20/5 {
-		t.Errorf("an iteration may hand over %d bytes (%v); want a little under a quarter of 1 MiB", limit, err)
 	}
 }

@@ -84,8 +84,8 @@ func (p *pods) start(name, run, mount string) (end, remove func()) {
 }
 
 // write runs a pod of no run to its end, and deletes it.
-func (p *pods) write(name, mount string) {
-	end, remove := p.start(name, "", mount)
+func (p *pods) write(mount string) {
+	end, remove := p.start("etl", "", mount)
 	end()
 	remove()
 }
@@ -96,9 +96,9 @@ func TestAPodOfNoRunUndoesASuccess(t *testing.T) {
 	train := request{graph: tasks(`{name: train, cache: {}, ` + reader + `}`)}
 	for name, write := range map[string]func(*pods){
 		"one that has ended":   func(p *pods) { end, _ := p.start("etl", "", ""); end() },
-		"one that was deleted": func(p *pods) { p.write("etl", "") },
+		"one that was deleted": func(p *pods) { p.write("") },
 		"one that never ended": func(p *pods) { _, remove := p.start("etl", "", ""); remove() },
-		"one before a restart": func(p *pods) { p.write("etl", ""); p.record(); p.restart() },
+		"one before a restart": func(p *pods) { p.write(""); p.record(); p.restart() },
 		"one that went meanwhile": func(p *pods) {
 			p.start("etl", "", "")
 			p.record()
@@ -119,7 +119,7 @@ func TestAPodOfNoRunUndoesASuccess(t *testing.T) {
 	}
 	t.Run("one that wrote while the task read", func(t *testing.T) {
 		w, meanwhile := newWorld(t), train
-		meanwhile.meanwhile = map[string]func(){"train": func() { w.pods.write("etl", ""); w.now = w.now.Add(time.Minute) }}
+		meanwhile.meanwhile = map[string]func(){"train": func() { w.pods.write(""); w.now = w.now.Add(time.Minute) }}
 		w.expect(meanwhile, "train")
 		w.expect(train, "train", "train"+byPod)
 		w.expect(train, "")
@@ -141,7 +141,7 @@ func TestAPodUndoesOnlyTheFoldersThatItMayWrite(t *testing.T) {
 	} {
 		w, build := newWorld(t), building("k", writerIn("a/b"))
 		w.run(build)
-		w.pods.write("etl", mount)
+		w.pods.write(mount)
 		w.expect(build, ran)
 	}
 }
@@ -151,7 +151,7 @@ func TestAResumeSeesAPodOfNoRun(t *testing.T) {
 	w.run(r)
 	r.resume = "run1"
 	w.expect(r, "last")
-	w.pods.write("etl", "")
+	w.pods.write("")
 	w.pods.record()
 	w.pods.restart()
 	r.resume = "run2"

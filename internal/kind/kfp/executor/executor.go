@@ -66,8 +66,10 @@ type Job struct {
 	Inputs  Inputs
 	// Defaulted names the parameters of Inputs that the task did not pass.
 	Defaulted []string
-	// ForController has the outputs that the controller itself reads, with the most bytes that it takes of each.
-	ForController map[string]int
+	// ForController names the outputs that the controller itself reads.
+	ForController []string
+	// HasRetry is set if the task has a retry policy.
+	HasRetry bool
 	// Resolve reads an input of the platform spec, in the enclosing DAG.
 	Resolve func(ir.ParameterInput) (value plan.Value, present bool, err error)
 }

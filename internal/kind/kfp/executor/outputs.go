@@ -40,8 +40,8 @@ func Outputs(component *ir.Component, ended plan.Outcome) plan.Outcome {
 		markExternalArtifacts(outputs)
 		ended.Results = outputs.Parameters
 		maps.Copy(ended.Results, outputs.Artifacts)
-		if outputs.Files > 0 {
-			ended.Results[data.FolderResult] = data.FolderValue(outputs.Base, outputs.Files)
+		if files := outputs.Files; files != nil && (*files > 0 || len(outputs.Artifacts) > 0) {
+			ended.Results[data.FolderResult] = data.FolderValue(outputs.Base, *files)
 		}
 	}
 	for _, name := range slices.Concat(slices.Sorted(maps.Keys(component.Outputs.Parameters)), slices.Sorted(maps.Keys(component.Outputs.Artifacts))) {

@@ -81,7 +81,13 @@ func (j Job) reusable(b *podBuilder, volumes storage, child plan.Child, task *te
 // rejectIfFilesGone returns why an earlier success cannot be reused, if some of its files have since been deleted. A later
 // task would take that for an artifact with no file.
 func (j Job) rejectIfFilesGone(earlier plan.Outcome, modes children.AccessModes, facts plan.Facts) string {
-	if _, stored := earlier.Results[data.FolderResult]; !stored {
+	_, bound := j.boundArtifacts()
+	if _, counted := earlier.Results[data.FolderResult]; !counted {
+		results := plan.MapOf(earlier.Results)
+		mayHaveFiles := j.Executor.Container != nil && len(j.Component.Outputs.Artifacts) > 0 || protocol.ContainsSpilled(results)
+		if mayHaveFiles && (j.Root != "" || bound || strings.Contains(results.JSON(), "://")) {
+			return "its files were not counted when they were stored, so nothing shows that they are all still there"
+		}
 		return ""
 	}
 	request := agentstep.Archives{
@@ -89,8 +95,9 @@ func (j Job) rejectIfFilesGone(earlier plan.Outcome, modes children.AccessModes,
 		ServiceAccount: j.Source.Spec.ServiceAccountName, PodTemplate: j.Source.PodTemplate, Subject: j.Pipeline,
 		Annotations: map[string]string{istioInject: "false"},
 	}
-	_, bound := j.boundArtifacts()
 	switch stored := request.Wanted[0]; {
+	case stored.Files == 0:
+		return ""
 	// The root has changed since.
 	case protocol.IsRemote(stored.Folder) && !request.Store.MayHave(stored):
 		scheme, rest, _ := strings.Cut(stored.Folder, "://")

@@ -3,9 +3,7 @@ package executor
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -42,23 +40,21 @@ func (r Run) rejectForeignSpill(earlier plan.Outcome) string {
 var ErrSpilled = errors.New("the value is in artifact storage, where only a container can read it; " +
 	"keep it under max-value-bytes or, in a KFPTask, under kfp-inline-bytes")
 
-// CanBeLarge reports whether an output's type allows a value that does not fit in a result.
-func CanBeLarge(component *ir.Component, output string) bool {
+// canBeLarge reports whether an output's type allows a value that does not fit in a result.
+func canBeLarge(component *ir.Component, output string) bool {
 	large := []kfpvalue.Type{kfpvalue.String, kfpvalue.List, kfpvalue.Struct}
 	return slices.Contains(large, component.Outputs.Parameters[output].Type) || component.Outputs.Artifacts[output].IsList
 }
 
 // linkedOutputs returns those of ForController that can be large.
-func (j Job) linkedOutputs() map[string]int {
-	linked := maps.Clone(j.ForController)
-	maps.DeleteFunc(linked, func(name string, _ int) bool { return !CanBeLarge(j.Component, name) })
-	return linked
+func (j Job) linkedOutputs() []string {
+	return slices.DeleteFunc(slices.Clone(j.ForController), func(name string) bool { return !canBeLarge(j.Component, name) })
 }
 
 // addLink adds the step that hands over any of the linkedOutputs that were spilled. Usually there is none, and it ends at once.
 func (j Job) addLink(task *tektonv1.TaskSpec) (plan.Link, error) {
 	var results []data.Result
-	for _, name := range slices.Sorted(maps.Keys(j.linkedOutputs())) {
+	for _, name := range j.linkedOutputs() {
 		results = append(results, data.Result{Name: protocol.LinkedResult(name), Type: data.ResultAny})
 	}
 	if len(results) == 0 {
@@ -71,11 +67,7 @@ func (j Job) addLink(task *tektonv1.TaskSpec) (plan.Link, error) {
 // rejectUnreadable returns why an earlier success cannot be reused, if this run's controller needs a value that the
 // earlier one left in storage.
 func (j Job) rejectUnreadable(earlier plan.Outcome) string {
-	linked := j.linkedOutputs()
-	for _, name := range slices.Sorted(maps.Keys(linked)) {
-		if size, err := strconv.Atoi(earlier.Results[protocol.SizeResult(name)].Text); err == nil && size > linked[name] {
-			continue // another attempt would leave it there too
-		}
+	for _, name := range j.linkedOutputs() {
 		if value := earlier.Results[name]; protocol.IsSpilled(value) || slices.ContainsFunc(value.Items, protocol.IsSpilled) {
 			return fmt.Sprintf("its output %q was left in artifact storage, and this pipeline needs the value itself", name)
 		}

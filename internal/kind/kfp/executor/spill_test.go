@@ -7,6 +7,7 @@ import (
 	"weft.dev/weft/internal/compile/runclaim"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/kfp/executor"
+	"weft.dev/weft/internal/kind/kfp/ir"
 )
 
 func TestASpilledOutputIsReusedOnlyWithItsClaim(t *testing.T) {
@@ -27,11 +28,26 @@ func TestASpilledOutputIsReusedOnlyWithItsClaim(t *testing.T) {
 }
 
 func TestASuccessIsNotReusedIfTheControllerNeedsAValueThatItLeftInStorage(t *testing.T) {
-	needed := task{component: returnsText, root: "s3://bucket", adjust: func(job *executor.Job) { job.ForController = map[string]int{"Output": 5000} }}
-	for size, reused := range map[string]bool{"": false, "5000": false, "5001": true} {
-		success := plan.Succeed(map[string]plan.Value{"Output": protocol.Spilled("s3://bucket/value"), protocol.SizeResult("Output"): plan.Text(size)})
-		if why := needed.compile(t).Reject(success, plan.Facts{}); (why == "") != reused {
-			t.Errorf("with the size %q: got %q", size, why)
-		}
+	needed := task{component: returnsText, root: "s3://bucket", adjust: func(job *executor.Job) { job.ForController = []string{"Output"} }}
+	if needed.compile(t).Reject(plan.Succeed(map[string]plan.Value{"Output": protocol.Spilled("s3://bucket/value")}), plan.Facts{}) == "" {
+		t.Error("it was reused")
+	}
+}
+
+func TestASuccessWhoseFilesWereNotCountedIsReusedOnlyFromTheRunsOwnVolume(t *testing.T) {
+	const writesModel = `outputDefinitions: {artifacts: {model: {}}}`
+	at := func(uri string) plan.Outcome {
+		return plan.Succeed(map[string]plan.Value{"model": protocol.ChannelOf([]protocol.Artifact{{Name: "model", URI: uri}})})
+	}
+	if (task{component: writesModel, root: "s3://bucket"}).compile(t).Reject(at("s3://bucket/run/model"), plan.Facts{}) == "" {
+		t.Error("it was reused from a bucket, which may have lost the files")
+	}
+	if why := (task{component: writesModel}).compile(t).Reject(at("/kfp-artifacts/run/model"), plan.Facts{}); why != "" {
+		t.Errorf("on the run's own volume it runs again: %s", why)
+	}
+	none := executor.Outputs(&ir.Component{Outputs: ir.Definitions{Artifacts: map[string]ir.ArtifactSpec{"model": {}}}},
+		plan.Succeed(map[string]plan.Value{protocol.ResultName: plan.Text(`{"base": "s3://bucket/run", "files": 0}`)}))
+	if why := (task{component: writesModel, root: "s3://bucket"}).compile(t).Reject(none, plan.Facts{}); none.State != plan.Succeeded || why != "" {
+		t.Errorf("a task that stored no file ended as %+v, and runs again because %q", none, why)
 	}
 }

@@ -182,7 +182,7 @@ func TestAPathIsOtherWorkOnAnotherClaim(t *testing.T) {
 	}
 }
 
-func TestTextIsReusedUnlessItSpilledToTheRunsOwnClaim(t *testing.T) {
+func TestTextIsReusedUnlessItsSpillMayBeGone(t *testing.T) {
 	returning := func(uid string) compiled {
 		return task{component: returnsText, caching: `enableCache: true`, uid: uid}.compile(t)
 	}
@@ -194,7 +194,7 @@ func TestTextIsReusedUnlessItSpilledToTheRunsOwnClaim(t *testing.T) {
 	}
 	for results, stale := range map[string]bool{
 		`{Output: short}`: false,
-		`{Output: {weft.dev/spilled: "s3://bucket/a"}}`:  false,
+		`{Output: {weft.dev/spilled: "s3://bucket/a"}}`:  true, // nothing counted the files,
 		`{Output: {weft.dev/spilled: /kfp-artifacts/a}}`: true,
 	} {
 		if why := second.Reject(plan.Succeed(read[map[string]plan.Value](t, results)), plan.Facts{}); (why != "") != stale {

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"knative.dev/pkg/kmap"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/compile/children"
@@ -39,7 +42,13 @@ func (j Job) child(b *podBuilder, volumes storage, task *tektonv1.TaskSpec) plan
 		Timeout: &metav1.Duration{},
 	}
 	child := plan.Child{Kind: children.TaskRun, Needs: volumes.needs, Link: link, Build: func(attempt plan.Attempt) (plan.Object, error) {
-		return &tektonv1.TaskRun{ObjectMeta: withoutIstio(j.meta(attempt)), Spec: j.withRestrictedSecurity(b, spec)}, nil
+		run := &tektonv1.TaskRun{ObjectMeta: withoutIstio(j.meta(attempt)), Spec: j.withRestrictedSecurity(b, spec)}
+		if j.HasRetry {
+			steps := run.Spec.TaskSpec.Steps
+			main := &steps[slices.IndexFunc(steps, func(step tektonv1.Step) bool { return step.Name == b.main.Name })]
+			main.Env = append(main.Env, corev1.EnvVar{Name: "KFP_RETRY_INDEX", Value: strconv.Itoa(attempt.Number)})
+		}
+		return run, nil
 	}}
 	return j.reusable(b, volumes, child, task)
 }

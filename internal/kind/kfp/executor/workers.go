@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"maps"
 	"slices"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -22,7 +21,7 @@ func (j Job) inWorker(b *podBuilder, task *tektonv1.TaskSpec) (workerstep.Task, 
 		return workerstep.Task{}, false
 	}
 	pooled := workerstep.Task{Pool: plan.Pool{Size: j.Workers}, Data: &agentstep.Task{}}
-	for _, name := range slices.Sorted(maps.Keys(j.linkedOutputs())) {
+	for _, name := range j.linkedOutputs() {
 		pooled.Data.LargeResults = append(pooled.Data.LargeResults, protocol.LinkedResult(name))
 	}
 	pooled.Prepare = func(task *tektonv1.TaskSpec) {

@@ -179,7 +179,7 @@ func (t *task) run(scope Scope, siblings map[string]plan.Outcome) plan.Body {
 	return executor.Body(executor.Job{
 		Run: frame.Run, Name: name, ComponentName: t.Task.Component.Name, Component: &t.Component,
 		Executor: ir.Executor{Container: t.container}, Pod: t.pod, Caching: t.Task.Caching,
-		Inputs: own.inputs(), Defaulted: kfp.Defaulted(given, own.inputs()), Resolve: frame.Parameter,
+		Inputs: own.inputs(), Defaulted: kfp.Defaulted(given, own.inputs()), Resolve: frame.Parameter, HasRetry: t.retry != nil,
 	})
 }
 
