@@ -207,6 +207,22 @@ func TestWeftTimesOutATaskWithLargeResults(t *testing.T) {
 	expectFailure(t, &run.Status, "Failed", "timed out after 5s")
 }
 
+// An input of over 64 KiB makes the first added step wait for the controller.
+func TestATransferThatHangsTimesTheTaskOut(t *testing.T) {
+	ns := setUp(t)
+	ns.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: silent}, spec: {terminationGracePeriodSeconds: 0, containers: [{name: c, image: busybox, 
+  command: [sh, -c, "mkfifo /tmp/file && exec httpd -f -p 8080 -h /tmp"], readinessProbe: {periodSeconds: 1, tcpSocket: {port: 8080}}}]}}`)
+	var address string
+	ns.Eventually("the server", func() (bool, error) {
+		pod, err := ns.Kube.CoreV1().Pods(ns.Name).Get(t.Context(), "silent", metav1.GetOptions{})
+		address = pod.Status.PodIP
+		return len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].Ready, err
+	})
+	run := ns.FinishedCustomRun(startGraph(ns, `tasks: [{name: use, timeout: 15s, `+shell("true")+`, inputs: [
+  {workspace: data, path: large, value: `+strings.Repeat("x", 70_000)+`}, {workspace: data, path: slow, url: "http://`+address+`:8080/file"}]}]`))
+	expectFailure(t, &run.Status, "Failed", "timed out after 15s, while step weft-inputs moved its files")
+}
+
 func TestFilesPassThroughARegistry(t *testing.T) {
 	needsTheTestRegistry(t)
 	ns := setUp(t)

@@ -18,19 +18,27 @@ type Request struct {
 	MaxValueBytes int
 }
 
-// Reply is what a dial brought. It is empty unless the agent had results that are not stored yet.
+// Reply is what a dial brought.
 type Reply struct {
+	// Results and Digest are set if the agent had results that are not stored yet.
 	Results map[string]plan.Value
 	Digest  string
+	// Busy is set if the step runs and does not wait for the controller, as while it moves files.
+	Busy bool
+	// InputsSent is set if the agent waited for its inputs, and now has them.
+	InputsSent bool
 }
 
 // Exchange is the controller's side of one dial. It is safe to repeat.
 func Exchange(conn io.ReadWriter, request Request) (Reply, error) {
 	hello, err := readFrame(conn, smallPayload)
 	switch {
-	case err != nil, hello.frameType == absent:
+	case err != nil:
+	case hello.frameType == absent:
+		return Reply{Busy: true}, nil
 	case hello.frameType == wantInputs && request.Inputs != nil:
 		_, err = call(conn, frame{inputs, request.Inputs()}, done, 0)
+		return Reply{InputsSent: err == nil}, err
 	case hello.frameType == offer && request.Stored != "" && string(hello.payload) == request.Stored:
 		_, err = call(conn, frame{frameType: release}, done, 0)
 	case hello.frameType == offer:

@@ -34,6 +34,8 @@ type LinkState struct {
 	// Unstored is the digest of the results that the engine has been sent. It becomes Stored once the journal has them,
 	// and only then may the step be released.
 	Unstored, Stored string
+	// InputsSent is when the first added step stopped waiting for the controller, if this leader saw that.
+	InputsSent time.Time
 	// FailingSince is when the first of the latest failed dials ended.
 	FailingSince time.Time
 }
@@ -45,19 +47,30 @@ func (s State) atLinkedStep() bool {
 
 func (s State) needsDial() bool { return s.Link.Unstored == "" && s.atLinkedStep() }
 
-// workEndsAt returns when the Task's own steps time out, if Tekton was given a longer timeout. Zero means never.
+// deadline returns when the task times out, if Tekton was given a longer timeout. Zero means never.
+func (s State) deadline() time.Time {
+	// A step's end is cut to the second.
+	fetched := s.Seen.Steps.InputsEnded.Add(time.Second)
+	switch {
+	case s.Link.Timeout == 0 || s.Seen.Timeout == 0:
+		return time.Time{}
+	case s.Seen.Started.IsZero():
+		return s.TimeoutFrom.Add(s.Link.Timeout + startMargin)
+	case !s.Link.InputsSent.IsZero():
+		return s.Link.InputsSent.Add(s.Link.Timeout)
+	case s.Link.Inputs && fetched.After(s.TimeoutFrom):
+		return fetched.Add(s.Link.Timeout)
+	default:
+		return s.TimeoutFrom.Add(s.Link.Timeout)
+	}
+}
+
+// workEndsAt is the deadline, except in a step that may be waiting for the controller. Only a dial can time out that one.
 func (s State) workEndsAt() time.Time {
-	if s.Link.Timeout == 0 || s.Seen.Timeout == 0 || s.atLinkedStep() {
+	if s.atLinkedStep() {
 		return time.Time{}
 	}
-	if s.Seen.Started.IsZero() {
-		return s.TimeoutFrom.Add(s.Link.Timeout + startMargin)
-	}
-	// A step's end is cut to the second.
-	if fetched := s.Seen.Steps.InputsEnded.Add(time.Second); s.Link.Inputs && fetched.After(s.TimeoutFrom) {
-		return fetched.Add(s.Link.Timeout)
-	}
-	return s.TimeoutFrom.Add(s.Link.Timeout)
+	return s.deadline()
 }
 
 func (s State) container() child.Container {
@@ -80,6 +93,21 @@ func (e Dialled) apply(t *transition) {
 		const soonest = time.Second
 		t.Backoff.Delay = max(t.Backoff.Delay, soonest)
 		t.Link.FailingSince, t.Backoff, t.Waiting = time.Time{}, t.Backoff.Failed(t.Now), ""
+		t.checkTransfer(e.Reply)
+	}
+}
+
+// checkTransfer times out a step that is still moving files at the task's deadline.
+func (t *transition) checkTransfer(reply link.Reply) {
+	// A new leader does not know when the last one sent the inputs.
+	if reply.InputsSent || reply.Busy && t.Seen.AgentStep() == data.InputsStep && t.Link.InputsSent.IsZero() {
+		t.Link.InputsSent = t.Now
+	}
+	switch deadline := t.deadline(); {
+	case !t.passed(deadline):
+		t.Backoff.Until = earliest(t.Backoff.Until, deadline)
+	case reply.Busy && t.Link.Stored == "":
+		t.timeOut(fmt.Sprintf("timed out after %s, while step %s moved its files", t.Link.Timeout, t.Seen.AgentStep()))
 	}
 }
 

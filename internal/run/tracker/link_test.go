@@ -67,19 +67,28 @@ func TestTheLinkAndTheLogs(t *testing.T) {
 }
 
 // Tekton's timeout is a minute here, and the task's own ten seconds.
-func TestTheWaitForTheControllerDoesNotTimeATaskOut(t *testing.T) {
+func TestOnlyTheWaitForTheControllerIsLeftOutOfATimeout(t *testing.T) {
 	at := func(name string) Event { return live(limited, atStep(name)) }
 	fetched := live(limited, atStep("work"), func(s *child.Status) { s.Steps.InputsEnded = epoch.Add(29 * time.Second) })
+	busy, sent := Dialled{podio.Answer{Reply: link.Reply{Busy: true}}}, Dialled{podio.Answer{Reply: link.Reply{InputsSent: true}}}
+	results := Dialled{podio.Answer{Reply: link.Reply{Digest: "digest"}}}
 	for name, test := range map[string]struct {
 		steps    []step
 		timedOut bool
 	}{
-		"work that is in time":        {steps(do(at("work")), wait(9*time.Second), do(at("work"))), false},
-		"work that is late":           {steps(do(at("work")), wait(10*time.Second), do(at("work"))), true},
-		"results that wait":           {steps(do(at("work")), wait(30*time.Second), do(at(data.OutputsStep))), false},
-		"results that wait too long":  {steps(do(at("work")), wait(70*time.Second), do(at(data.OutputsStep))), true},
-		"work after inputs that wait": {steps(do(at(data.InputsStep)), wait(30*time.Second), do(fetched), wait(9*time.Second), do(fetched)), false},
-		"which is then late":          {steps(do(at(data.InputsStep)), wait(40*time.Second), do(fetched)), true},
+		"an upload that is in time":          {steps(do(at(data.OutputsStep)), wait(9*time.Second), do(busy)), false},
+		"an upload that is late":             {steps(do(at(data.OutputsStep)), wait(10*time.Second), do(busy)), true},
+		"a step that was released late":      {steps(do(at(data.OutputsStep)), wait(30*time.Second), do(results, ResultsStored{}, busy)), false},
+		"a download after a wait":            {steps(do(at(data.InputsStep)), wait(30*time.Second), do(sent), wait(9*time.Second), do(busy)), false},
+		"a download that is late":            {steps(do(at(data.InputsStep)), wait(30*time.Second), do(sent), wait(10*time.Second), do(busy)), true},
+		"work after a slow download":         {steps(do(at(data.InputsStep)), wait(21*time.Second), do(sent), wait(10*time.Second), do(fetched)), true},
+		"a download that a new leader finds": {steps(do(at(data.InputsStep)), wait(30*time.Second), do(busy), wait(9*time.Second), do(busy)), false},
+		"work that is in time":               {steps(do(at("work")), wait(9*time.Second), do(at("work"))), false},
+		"work that is late":                  {steps(do(at("work")), wait(10*time.Second), do(at("work"))), true},
+		"results that wait":                  {steps(do(at("work")), wait(30*time.Second), do(at(data.OutputsStep))), false},
+		"results that wait too long":         {steps(do(at("work")), wait(70*time.Second), do(at(data.OutputsStep))), true},
+		"work after inputs that wait":        {steps(do(at(data.InputsStep)), wait(30*time.Second), do(fetched), wait(9*time.Second), do(fetched)), false},
+		"which is then late":                 {steps(do(at(data.InputsStep)), wait(40*time.Second), do(fetched)), true},
 	} {
 		state := State{Kind: children.TaskRun, Name: "load", Since: epoch, TimeoutFrom: epoch, Link: LinkState{Inputs: true, Results: true, Timeout: 10 * time.Second}}
 		if _, _, heard := play(state, test.steps); slices.Contains(heard, "stop TimedOut") != test.timedOut {
