@@ -23,6 +23,7 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/config"
+	"weft.dev/weft/internal/run/podwrites"
 )
 
 const (
@@ -65,10 +66,6 @@ func newHelperPod(ctx context.Context, env *command.Env, reader *runtree.Reader,
 	request.Namespace, request.Limits = reader.Namespace, archive.Limits{Bytes: int64(settings.MaxArtifactBytes), Files: settings.MaxArtifactFiles}
 
 	access := agentstep.AccessTo(settings, claim, true)
-	// A writable mount would undo the cached tasks that use the same claim.
-	for i := range access.Mounts {
-		access.Mounts[i].ReadOnly = access.Mounts[i].ReadOnly || request.Get != nil
-	}
 	scratch, scratchMount := agentstep.Scratch("scratch", data.PrivateDir)
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: "weft-artifacts-"}, Spec: corev1.PodSpec{
 		ServiceAccountName: options.serviceAccount, RestartPolicy: corev1.RestartPolicyNever, ActiveDeadlineSeconds: new(int64(podLifetime.Seconds())),
@@ -80,6 +77,9 @@ func newHelperPod(ctx context.Context, env *command.Env, reader *runtree.Reader,
 	}}
 	if request.Prune != nil {
 		pod.ObjectMeta = metav1.ObjectMeta{Name: prunePod}
+	}
+	if request.Put == nil || request.Put.URL == "" {
+		pod.Labels = map[string]string{podwrites.StoreOnlyLabel: ""}
 	}
 	if claim != "" && request.Get == nil {
 		pod.Spec.SecurityContext = agentstep.WithFSGroup(nil, settings)

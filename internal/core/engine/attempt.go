@@ -141,7 +141,7 @@ func (n *node) adjustForStop(outcome plan.Outcome) plan.Outcome {
 func (r *Run) limitResultSize(outcome plan.Outcome) plan.Outcome {
 	if size := plan.MapOf(outcome.Results).Size(); size > r.config.MaxValueBytes {
 		return plan.Fail(plan.ReasonLimitExceeded,
-			"its results take %d bytes, over max-value-bytes (%d); pass large data through a workspace", size, r.config.MaxValueBytes)
+			"its results take %d bytes, over max-value-bytes (%d); pass large data as files", size, r.config.MaxValueBytes)
 	}
 	return outcome
 }

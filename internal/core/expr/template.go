@@ -18,7 +18,7 @@ type LimitError struct{ Message string }
 func (e *LimitError) Error() string { return e.Message }
 
 func tooLarge(limit int) error {
-	return &LimitError{fmt.Sprintf("the value is larger than max-value-bytes (%d); pass large data through a workspace", limit)}
+	return &LimitError{fmt.Sprintf("the value is larger than max-value-bytes (%d); pass large data as files", limit)}
 }
 
 // Expander replaces references in one pass.

@@ -71,7 +71,7 @@ func TestParam(t *testing.T) {
 		{"a field of text", `"$(params.word.x)"`, `$(params.word.x): cannot select "x" from "hi"`},
 		{"an index past the end", `"$(params.list[2])"`, `$(params.list[2]): index 2 is outside a list of 2`},
 		{"the limit is on the sum", `["$(item)", "$(item)", "$(item)"]`,
-			`$(item): the value is larger than max-value-bytes (64); pass large data through a workspace`},
+			`$(item): the value is larger than max-value-bytes (64); pass large data as files`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if got := shown(expander(variables(t), 64).Param(parse(t, c.value))); got != c.want {

@@ -29,8 +29,8 @@ func Informer(ctx context.Context) cache.SharedIndexInformer {
 
 func init() {
 	injection.Default.RegisterInformer(func(ctx context.Context) (context.Context, controller.Informer) {
-		pods := Informer(ctx)
-		watcher := New(clock.RealClock{}, pods.GetIndexer(), historyinformer.Get(ctx).Informer().GetStore(), customruninformer.Get(ctx).Informer().GetStore())
+		pods, runs := Informer(ctx), customruninformer.Get(ctx).Informer()
+		watcher := New(clock.RealClock{}, pods.GetIndexer(), historyinformer.Get(ctx).Informer().GetStore(), runs.GetStore(), runs.HasSynced)
 		if err := errors.Join(pods.AddIndexers(Indexers), pods.SetTransform(watcher.Transform)); err != nil {
 			logging.FromContext(ctx).Fatalw("Setting up the informer of pods", zap.Error(err))
 		}

@@ -14,6 +14,9 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
+// StoreOnlyLabel is on a pod of Weft's that changes only an artifact store, even if tasks use the same claim.
+const StoreOnlyLabel = weft.GroupName + "/store-only"
+
 // pod is what the informer keeps of a Pod. Most have no writable claim, and are only a name.
 type pod struct {
 	metav1.ObjectMeta
@@ -34,7 +37,7 @@ func summarize(from *corev1.Pod) *pod {
 			claims[volume.Name] = claim.ClaimName
 		}
 	}
-	if len(claims) == 0 {
+	if _, storeOnly := from.Labels[StoreOnlyLabel]; storeOnly || len(claims) == 0 {
 		return p
 	}
 	mayWrite := false

@@ -26,6 +26,7 @@ type Watcher struct {
 	clock           clock.PassiveClock
 	pods            cache.Indexer
 	histories, runs cache.Store
+	runsSynced      func() bool
 
 	mutex sync.Mutex
 	// departed has the writes of pods that have left the index, for each claim that has a ClaimHistory.
@@ -43,8 +44,8 @@ var Indexers = cache.Indexers{byClaim: func(object any) (keys []string, _ error)
 }}
 
 // New returns a Watcher of pods that have been through its Transform, of ClaimHistories and of CustomRuns.
-func New(clock clock.PassiveClock, pods cache.Indexer, histories, runs cache.Store) *Watcher {
-	return &Watcher{clock: clock, pods: pods, histories: histories, runs: runs, departed: map[types.NamespacedName][]v1alpha1.ClaimPod{}}
+func New(clock clock.PassiveClock, pods cache.Indexer, histories, runs cache.Store, runsSynced func() bool) *Watcher {
+	return &Watcher{clock: clock, pods: pods, histories: histories, runs: runs, runsSynced: runsSynced, departed: map[types.NamespacedName][]v1alpha1.ClaimPod{}}
 }
 
 // Recorded returns a Watcher that knows only what these histories list.
@@ -53,7 +54,7 @@ func Recorded(histories []v1alpha1.ClaimHistory) *Watcher {
 	for i := range histories {
 		_ = store.Add(&histories[i]) // an object always has a key
 	}
-	return New(clock.RealClock{}, cache.NewIndexer(cache.MetaNamespaceKeyFunc, Indexers), store, nil)
+	return New(clock.RealClock{}, cache.NewIndexer(cache.MetaNamespaceKeyFunc, Indexers), store, nil, nil)
 }
 
 // indexedClaims is empty for a run's pod that has ended. There can be thousands, and the run has reported each.
@@ -101,6 +102,10 @@ func (w *Watcher) now() *metav1.MicroTime {
 
 // isUnreported reports whether no run will report the pod's write.
 func (w *Watcher) isUnreported(p *pod) bool {
+	// At a start, the first events of pods can come before the runs have been listed.
+	if p.run == "" || !w.runsSynced() {
+		return p.run == ""
+	}
 	object, found, _ := w.runs.GetByKey(p.Namespace + "/" + p.run)
 	if !found {
 		return true
@@ -161,17 +166,4 @@ func (w *Watcher) LastWrites(namespace string, folders []plan.Mount) *engine.Wri
 		}
 	}
 	return &last
-}
-
-// OfAnotherRun returns the write of a pod that has one of the folders writable now, for a run that is not this one or inside
-// it. It returns nil if there is none.
-func (w *Watcher) OfAnotherRun(namespace string, run types.UID, folders []plan.Mount) *engine.Write {
-	for _, folder := range folders {
-		for _, p := range w.podsOn(types.NamespacedName{Namespace: namespace, Name: folder.Claim}) {
-			if at := slices.IndexFunc(p.mounts, folder.Overlaps); at >= 0 && p.run != "" && !slices.Contains(p.beneath, run) {
-				return engine.PodWrite(p.Name, p.mounts[at], engine.NotEnded)
-			}
-		}
-	}
-	return nil
 }

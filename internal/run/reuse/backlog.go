@@ -48,6 +48,10 @@ func (b *Backlog) Add(out engine.Output, run *engine.Run) {
 		}
 	}
 	if run.Done() && !b.ended {
+		// A claim that the run made may not have existed the first time.
+		for _, claim := range b.claims {
+			b.items = append(b.items, backlogItem{claim: claim})
+		}
 		b.items, b.ended = append(b.items, backlogItem{end: run}), true
 	}
 }
@@ -80,7 +84,7 @@ func (b *Backlog) DropSuccesses() bool {
 
 // Send works through the queue until it has changed about limit cache entries. After an error, the item that failed is still the first.
 func (b *Backlog) Send(ctx context.Context, finder *Finder, limit int, now time.Time) error {
-	recent := map[plan.Request][]byte{}
+	recent := recentReads{map[plan.Request][]byte{}, concurrentWrites{}}
 	if b.removedItems == nil {
 		b.removedItems = removedItemEntries{}
 	}

@@ -167,6 +167,32 @@ func TestAReaderMissesAfterAnotherGraphWrote(t *testing.T) {
 	}
 }
 
+// The writer may be deleted before it ends, and then nothing would mark the reader's entry. No process needs to remember the write.
+func TestAReaderIsNotStoredWhileAnotherGraphWrites(t *testing.T) {
+	w, train := newWorld(t), request{graph: tasks(`{name: train, cache: {}, ` + reader + `}`)}
+	w.run(request{named: "etl", graph: tasks(`{name: fetch, ` + writer + `}`), meanwhile: map[string]func(){"fetch": func() {
+		w.expect(train, "train")
+		w.expect(train, "train", `train: task "fetch" of run1`)
+		deleting := train
+		deleting.meanwhile = map[string]func(){"train": func() { w.delete("run1") }}
+		w.expect(deleting, "train")
+		w.expect(train, "train", "train: the deleted run run1")
+		w.expect(train, "")
+	}}})
+}
+
+func TestTwoRunsOfOneGraphAtOnceStillFillTheCache(t *testing.T) {
+	of := func(commit string) request {
+		return request{graph: tasks(`{name: lint, cache: {key: `+commit+`}, `+writerIn("lint")+`}`, `{name: test, runAfter: [lint], `+writer+`}`)}
+	}
+	w, r, other := newWorld(t), of("first"), of("second")
+	r.meanwhile = map[string]func(){"test": func() {
+		w.expect(other, "lint test")
+		w.expect(other, "test")
+	}}
+	w.expect(r, "lint test")
+}
+
 func TestAnEmbeddedGraphIsKnownByItsTasks(t *testing.T) {
 	train := request{embedded: true, graph: tasks(`{name: train, cache: {}, `+reader+`}`, `{name: report, runAfter: [train], `+writer+`}`)}
 	w := newWorld(t)

@@ -198,11 +198,11 @@ func writersIn(histories []*v1alpha1.ClaimHistory) map[types.UID]bool {
 	return listed
 }
 
-// addDeletedWriters adds the writes that runs which no longer exist made to a claim after since.
-func (f *Finder) addDeletedWriters(ctx context.Context, history *v1alpha1.ClaimHistory, since engine.Micros, exist map[types.UID]bool) error {
+// deletedWriters returns the writes that runs which no longer exist made to a claim after since.
+func (f *Finder) deletedWriters(ctx context.Context, history *v1alpha1.ClaimHistory, since engine.Micros, exist map[types.UID]bool) (writes []*engine.Write, _ error) {
 	add := func(who, path string, end *metav1.MicroTime) {
 		if ended := engine.MicrosOf(end.Time); ended >= since {
-			f.otherWrites.Add(externalWrite(who, "", []plan.Mount{{Claim: history.Name, Path: path}}, ended))
+			writes = append(writes, externalWrite(who, "", []plan.Mount{{Claim: history.Name, Path: path}}, ended))
 		}
 	}
 	changed := false
@@ -222,8 +222,8 @@ func (f *Finder) addDeletedWriters(ctx context.Context, history *v1alpha1.ClaimH
 	}
 	// In a dry run, Run is the finished run, and nothing may be changed.
 	if !changed || f.Run.IsDone() {
-		return nil
+		return writes, nil
 	}
 	_, err := f.claimHistories().Update(ctx, history, metav1.UpdateOptions{})
-	return err
+	return writes, err
 }

@@ -10,7 +10,7 @@
 //   - A resume reads the writes of other runs when it starts, from their journals (other_runs.go), from the tasks of
 //     their PipelineRuns (parent.go) and, for runs that were deleted, from ClaimHistories (claimhistory.go).
 //   - The cache is updated by the run that writes. Before it creates the child, it marks the affected entries as
-//     unusable (backlog.go, cache_write.go).
+//     unusable (backlog.go, cache_write.go). A run that stores an entry first reads the writes that are going on (concurrent.go).
 //   - Both ask package podwrites about the pods that no run reports, such as a native Pipeline's.
 //
 // If a success cannot be proven to be the same work, the task runs, and engine.Match.Why tells the user the reason.

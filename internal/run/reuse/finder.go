@@ -111,23 +111,28 @@ func (f *Finder) withOuterTasks(write *engine.Write) *engine.Write {
 	return &inner
 }
 
-// store offers a success to the cache, unless something that it read has changed meanwhile. recent remembers the answers
-// that were read again, so that one batch makes each request once.
-func (f *Finder) store(ctx context.Context, success *engine.Success, recent map[plan.Request][]byte) (err error) {
+// recentReads remembers what was read for a batch of successes, so that the batch makes each request once.
+type recentReads struct {
+	answers map[plan.Request][]byte
+	writes  concurrentWrites
+}
+
+// store offers a success to the cache, unless something that it read has changed meanwhile.
+func (f *Finder) store(ctx context.Context, success *engine.Success, recent recentReads) (err error) {
 	folders := success.Cache.ReliesOn(success.Mounts)
 	if f.whyClaimsUnknown(folders) != "" {
 		return nil
 	}
 	for _, request := range success.Unpinned {
-		if recent[request] == nil {
+		if recent.answers[request] == nil {
 			answer, err := f.readAgain(ctx, request)
 			if err != nil {
 				return err
 			}
-			recent[request] = answer
+			recent.answers[request] = answer
 		}
 		// The pod may have read either version, as when a ConfigMap was edited while the pod waited for a node.
-		if !slices.Equal(recent[request], success.Facts[request]) {
+		if !slices.Equal(recent.answers[request], success.Facts[request]) {
 			return nil
 		}
 	}
@@ -137,9 +142,10 @@ func (f *Finder) store(ctx context.Context, success *engine.Success, recent map[
 			return err
 		}
 	}
-	// The other run marks the entry when its task ends. Until then, it would be a hit for files that were half written.
-	if write := f.Pods.OfAnotherRun(f.Source.Namespace, f.Source.UID, folders); write != nil {
-		unusable = write.WhyInvalidates(engine.Files{Mounts: folders})
+	if unusable == "" {
+		if unusable, err = f.whyWrittenMeanwhile(ctx, success, folders, recent.writes); err != nil {
+			return err
+		}
 	}
 	return f.Cache.store(ctx, f.Source.Namespace, success, unusable)
 }

@@ -47,8 +47,12 @@ func (f *Finder) loadOtherWrites(ctx context.Context, e *resumedRuns, claims map
 		return nil
 	}
 	for _, history := range histories {
-		if err := f.addDeletedWriters(ctx, history, engine.MicrosOf(e.started), exist); err != nil {
+		writes, err := f.deletedWriters(ctx, history, engine.MicrosOf(e.started), exist)
+		if err != nil {
 			return err
+		}
+		for _, write := range writes {
+			f.otherWrites.Add(write)
 		}
 	}
 	for _, run := range candidates {

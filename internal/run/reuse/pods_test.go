@@ -33,7 +33,7 @@ func newPods(w *world) *pods {
 // restart forgets every pod, as if each was deleted while no controller ran.
 func (p *pods) restart() {
 	p.index = cache.NewIndexer(cache.MetaNamespaceKeyFunc, podwrites.Indexers)
-	p.Watcher = podwrites.New(p, p.index, p.histories, p.runs)
+	p.Watcher = podwrites.New(p, p.index, p.histories, p.runs, func() bool { return true })
 }
 
 func (p *pods) Now() time.Time                  { return p.world.now }
@@ -160,19 +160,6 @@ func TestAResumeSeesAPodOfNoRun(t *testing.T) {
 	if trusted := w.expect(r, "last").Find("first").Trusted; len(trusted) != 1 || !strings.Contains(trusted[0], "pod etl") {
 		t.Errorf("--ignore-changes took %q on trust", trusted)
 	}
-}
-
-// No process needs to remember the other run's write, so this holds with several leaders and after a restart.
-func TestAReaderIsNotStoredWhileAnotherRunWrites(t *testing.T) {
-	w, train := newWorld(t), request{graph: tasks(`{name: train, cache: {}, ` + reader + `}`)}
-	w.run(request{named: "etl", graph: tasks(`{name: fetch, ` + writer + `}`), meanwhile: map[string]func(){"fetch": func() {
-		end, _ := w.pods.start("etl", "run1", "")
-		w.expect(train, "train")
-		w.expect(train, "train", "train"+byPod)
-		end()
-	}}})
-	w.expect(train, "train")
-	w.expect(train, "")
 }
 
 func TestARunsOwnPodsUndoNothing(t *testing.T) {

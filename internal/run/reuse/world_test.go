@@ -61,19 +61,20 @@ type world struct {
 	onRecord     func(engine.Record)
 	onParentTask func(parentTask)
 	runs         int
+	deleted      map[string]bool
 }
 
 func newWorld(t *testing.T) *world {
 	t.Helper()
 	w := &world{
-		T: t, now: compiletest.Start, digests: map[string]string{}, index: cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{}),
+		T: t, now: compiletest.Start, digests: map[string]string{}, deleted: map[string]bool{}, index: cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{}),
 		tekton: tektonfake.NewSimpleClientset(), weft: weftfake.NewSimpleClientset(), objects: dynamicfake.NewSimpleDynamicClient(runtime.NewScheme()),
 	}
 	version := 0
-	w.weft.PrependReactor("*", "cacheentries", func(action clienttesting.Action) (bool, runtime.Object, error) {
+	w.weft.PrependReactor("*", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		if write, ok := action.(clienttesting.CreateAction); ok {
 			version++
-			write.GetObject().(*v1alpha1.CacheEntry).ResourceVersion = strconv.Itoa(version)
+			write.GetObject().(metav1.Object).SetResourceVersion(strconv.Itoa(version))
 		}
 		return false, nil, nil
 	})
@@ -175,8 +176,10 @@ func (w *world) run(r request) result {
 	played := w.play(r, run)
 	run.Status.MarkCustomRunFailed("Ended", "the journal has the outcome")
 	run.Status.CompletionTime = &metav1.Time{Time: w.now}
-	_, err = runs.Update(w.Context(), run, metav1.UpdateOptions{})
-	w.must(err)
+	if !w.deleted[name] {
+		_, err = runs.Update(w.Context(), run, metav1.UpdateOptions{})
+		w.must(err)
+	}
 	w.runParentTasks(r, parent, true)
 	w.now = w.now.Add(time.Minute)
 	return played
@@ -185,6 +188,7 @@ func (w *world) run(r request) result {
 // delete removes a run, and its journal as the garbage collector would.
 func (w *world) delete(run string) {
 	w.Helper()
+	w.deleted[run] = true
 	w.must(w.tekton.TektonV1beta1().CustomRuns(namespace).Delete(w.Context(), run, metav1.DeleteOptions{}))
 	journals := w.weft.WeftV1alpha1().Journals(namespace)
 	list, err := journals.List(w.Context(), metav1.ListOptions{})
@@ -268,7 +272,7 @@ func (w *world) answer(ctx context.Context, run *v1beta1.CustomRun, request plan
 	return resolve.Resolver{Tekton: w.tekton, Dynamic: w.objects, Handlers: handlers}.Answer(ctx, run, request)
 }
 
-// play ends one child every two seconds, oldest first, and stores the journal at the end.
+// play ends one child every two seconds, oldest first, and stores the journal before another run can look, and at the end.
 func (w *world) play(r request, run *v1beta1.CustomRun) result {
 	w.Helper()
 	source := &compile.Source{
@@ -283,16 +287,27 @@ func (w *world) play(r request, run *v1beta1.CustomRun) result {
 	w.must(err)
 
 	played := result{name: run.Name, children: map[string]plan.Object{}}
+	stored, _, err := journal.Open(w.Context(), w.journals(namespace), run, 0)
+	w.must(err)
+	unstored := journal.Batch{Source: source}
+	flush := func() {
+		w.must(stored.Append(unstored))
+		w.must(stored.Flush(w.Context()))
+		unstored = journal.Batch{}
+	}
 	var records []engine.Record
 	var events []engine.Event
 	var running []engine.Launch
 	for !live.Done() {
 		out := live.Step(w.now, events...)
 		records, running, events = append(records, out.Records...), append(running, out.Launches...), w.settle(finder, out, live)
-		events = append(events, r.grants(live)...)
+		events, unstored.Records = append(events, r.grants(live)...), append(unstored.Records, out.Records...)
 		switch {
 		case len(events) > 0 || live.Done():
 		case len(running) > 0:
+			if r.meanwhile[running[0].Path] != nil {
+				flush()
+			}
 			events, running = []engine.Event{w.finish(r, running[0], &played)}, running[1:]
 		case out.Wake.IsZero():
 			w.Fatalf("%s hangs after %q", run.Name, played.ran)
@@ -300,10 +315,9 @@ func (w *world) play(r request, run *v1beta1.CustomRun) result {
 			w.now = out.Wake
 		}
 	}
-	stored, _, err := journal.Open(w.Context(), w.journals(namespace), run, 0)
-	w.must(err)
-	w.must(stored.Append(journal.Batch{Source: source, Records: records}))
-	w.must(stored.Flush(w.Context()))
+	if !w.deleted[run.Name] {
+		flush()
+	}
 	played.Inspection, err = engine.Inspect(compile.Root(source, graph.Compile), source.EngineConfig(), records, engine.Controls{})
 	w.must(err)
 	return played

@@ -119,7 +119,7 @@ func (p *pass) step() {
 	if limit := s.source.Settings.MaxJournalBytes; s.journal.Stored() > limit {
 		events = append(events, engine.StopRun{Stop: plan.Stop{
 			Mode: plan.Abort, State: plan.Failed, Reason: plan.ReasonLimitExceeded,
-			Message: fmt.Sprintf("the journal is larger than max-journal-bytes (%d); pass large data through a workspace", limit),
+			Message: fmt.Sprintf("the journal is larger than max-journal-bytes (%d); pass large data as files", limit),
 		}})
 	}
 

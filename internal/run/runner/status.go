@@ -42,7 +42,7 @@ func (p *pass) reportProgress(stored bool, notes ...string) error {
 	report.Counts.Running = max(0, report.Counts.Running-(children.NotCreated-s.pools.NotCreated())-s.pools.Queued())
 	err := p.writeStatus(report)
 	if kube.IsTooLarge(err) && len(report.Outcome.Results) > 0 {
-		report.Outcome = plan.Fail(plan.ReasonLimitExceeded, "the results do not fit in the CustomRun; pass large data through a workspace: %v", err)
+		report.Outcome = plan.Fail(plan.ReasonLimitExceeded, "the results do not fit in the CustomRun; pass large data as files: %v", err)
 		return p.writeStatus(report)
 	}
 	return err
