@@ -81,9 +81,8 @@ spec:
                       format: date-time
                       type: string
                     path:
-                      description: |-
-                        Path is a folder that contains all of the run's writable mounts. It is empty for the whole claim, and until the run has
-                        ended.
+                      description: Path is a folder that contains all of the run's
+                        writable mounts so far. It is empty for the whole claim.
                       type: string
                     run:
                       description: Run is the CustomRun's name.

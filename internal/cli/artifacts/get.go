@@ -22,6 +22,7 @@ import (
 	"weft.dev/weft/internal/cli/command"
 	"weft.dev/weft/internal/cli/output"
 	"weft.dev/weft/internal/cli/runtree"
+	"weft.dev/weft/internal/core/plan"
 )
 
 func getCommand(env *command.Env) *cobra.Command {
@@ -43,12 +44,15 @@ func getCommand(env *command.Env) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if *to == "-" {
+			return errors.New("an artifact may be a folder, so it cannot go to standard output; name a file or a folder with --to")
+		}
 		dest := filepath.Clean(cmp.Or(*to, path.Base(artifact.Name)))
 		if strings.HasSuffix(*to, "/") {
 			dest = filepath.Join(dest, path.Base(artifact.Name))
 		}
 		if _, err := os.Lstat(dest); !errors.Is(err, fs.ErrNotExist) {
-			return cmp.Or(err, fmt.Errorf("%s exists already; name a new file or folder with --to", dest))
+			return cmp.Or(err, fmt.Errorf("%s exists already; name a new file or folder with --to, or end it in / to download into it", dest))
 		}
 		request := helper.Request{
 			Store: cmp.Or(*store, artifact.Store),
@@ -87,6 +91,8 @@ func choose(n *runtree.Node, names []string) (output.Artifact, error) {
 		return output.Artifact{}, fmt.Errorf("%s has no artifact %q; it has %s", n.Title(), names[0], output.JoinFirst(all, asArguments))
 	case !n.Ended():
 		return output.Artifact{}, fmt.Errorf("%s has not ended, and has no artifacts yet", n.Title())
+	case n.Outcome.State != plan.Succeeded:
+		return output.Artifact{}, fmt.Errorf("%s did not succeed, and stored no artifacts; an output with when: always is kept after a failed step, but not after a timeout or a cancel", n.Title())
 	default:
 		return output.Artifact{}, fmt.Errorf("%s has no artifacts; a Graph's task declares them in outputs", n.Title())
 	}

@@ -16,6 +16,7 @@ import (
 	"weft.dev/weft/internal/cli/command"
 	"weft.dev/weft/internal/cli/output"
 	"weft.dev/weft/internal/core/table"
+	"weft.dev/weft/internal/run/reuse"
 )
 
 const subjectHelp = "SUBJECT is a definition's name and perhaps a path, as in nightly or nightly/load.\nIt stands for everything beneath it."
@@ -115,6 +116,10 @@ func readCache(ctx context.Context, c *cluster.Client, subjects []string) ([]out
 	if err != nil {
 		return nil, err
 	}
+	pods, err := c.PodWrites(ctx)
+	if err != nil {
+		return nil, err
+	}
 	entries := []output.CacheEntry{}
 	for _, entry := range list.Items {
 		covers := func(subject string) bool {
@@ -124,7 +129,7 @@ func readCache(ctx context.Context, c *cluster.Client, subjects []string) ([]out
 		if len(subjects) == 0 || slices.ContainsFunc(subjects, covers) {
 			entries = append(entries, output.CacheEntry{
 				Name: entry.Name, Subject: entry.Spec.Subject, Run: entry.Spec.Run, Stored: entry.Spec.Stored.UTC(), Expires: entry.Spec.Expires.UTC(),
-				Unusable: entry.Spec.Unusable,
+				Unusable: reuse.WhyUnusable(&entry, pods),
 			})
 		}
 	}

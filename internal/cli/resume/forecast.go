@@ -29,7 +29,6 @@ import (
 	"weft.dev/weft/internal/kind"
 	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/internal/run/journal"
-	"weft.dev/weft/internal/run/podwrites"
 	"weft.dev/weft/internal/run/resolve"
 	"weft.dev/weft/internal/run/reuse"
 )
@@ -126,7 +125,7 @@ func forecast(ctx context.Context, t runtree.Target, parent *tektonv1.PipelineRu
 	if r.finder.Cache, err = snapshotCache(ctx, t.Client); err != nil {
 		return nil, err
 	}
-	if r.finder.Pods, err = snapshotPodWrites(ctx, t.Client); err != nil {
+	if r.finder.Pods, err = t.PodWrites(ctx); err != nil {
 		return nil, err
 	}
 	records, err := r.simulate(ctx, &source)
@@ -151,15 +150,6 @@ func snapshotCache(ctx context.Context, c *cluster.Client) (*reuse.Cache, error)
 		err = index.Add(&list.Items[i])
 	}
 	return entries, err
-}
-
-// snapshotPodWrites reads no pods, since the controller has recorded them in the ClaimHistories.
-func snapshotPodWrites(ctx context.Context, c *cluster.Client) (*podwrites.Watcher, error) {
-	list, err := c.Weft.WeftV1alpha1().ClaimHistories(c.Namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return podwrites.Recorded(list.Items), nil
 }
 
 // simulator stands in for the controller. It answers look-ups, grants every lock and removes every limit on parallelism.

@@ -55,7 +55,7 @@ func (w *Write) WhyInvalidates(files Files) string {
 	}
 	switch claim, sameTask := w.Mounts[at].Claim, TaskOf(files.Key) == TaskOf(w.Key); {
 	case w.pod != "":
-		return fmt.Sprintf("pod %s has had claim %q writable since that success began; if it does not write there, mount the claim read-only or under a subPath", w.pod, claim)
+		return fmt.Sprintf("pod %s has had claim %q writable since that success began, at /%s; if it does not write there, mount that read-only or keep it to another subPath", w.pod, claim, w.Mounts[at].Path)
 	case w.AnyFiles && w.Path == "":
 		return fmt.Sprintf("%s had claim %q writable after that success, and may have replaced its files", w.Run, claim)
 	case w.AnyFiles:

@@ -37,7 +37,8 @@ func summarize(from *corev1.Pod) *pod {
 			claims[volume.Name] = claim.ClaimName
 		}
 	}
-	if _, storeOnly := from.Labels[StoreOnlyLabel]; storeOnly || len(claims) == 0 {
+	// A pod that has no node yet has written nothing, and may never get one.
+	if _, storeOnly := from.Labels[StoreOnlyLabel]; storeOnly || len(claims) == 0 || from.Spec.NodeName == "" {
 		return p
 	}
 	mayWrite := false

@@ -3,6 +3,7 @@ package podwrites
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 
 func TestSummarize(t *testing.T) {
 	const (
-		volume  = `volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]`
+		volume  = `nodeName: node, volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]`
 		mounts  = `[{name: c, volumeMounts: [{name: v}]}]`
 		stopped = `[{name: c, state: {terminated: {finishedAt: "2026-01-01T10:00:00Z"}}}]`
 	)
@@ -30,7 +31,8 @@ func TestSummarize(t *testing.T) {
 		ended string
 	}{
 		"a volume that nothing mounts": {spec: volume + `, containers: [{name: c}]`},
-		"a read-only volume":           {spec: `volumes: [{name: v, persistentVolumeClaim: {claimName: data, readOnly: true}}], containers: ` + mounts},
+		"a read-only volume":           {spec: `nodeName: node, volumes: [{name: v, persistentVolumeClaim: {claimName: data, readOnly: true}}], containers: ` + mounts},
+		"a pod with no node":           {spec: strings.TrimPrefix(volume, "nodeName: node, ") + `, containers: ` + mounts},
 		"an init container":            {spec: volume + `, initContainers: ` + mounts, mounts: whole},
 		"kubectl debug":                {spec: volume + `, ephemeralContainers: ` + mounts, mounts: whole},
 		"a block device":               {spec: volume + `, containers: [{name: c, volumeDevices: [{name: v}]}]`, mounts: whole},

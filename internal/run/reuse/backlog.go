@@ -105,7 +105,7 @@ func (b *Backlog) Send(ctx context.Context, finder *Finder, limit int, now time.
 				limit--
 			}
 			if err == nil && !b.ended {
-				err = finder.recordFirstWrite(ctx, item.write)
+				err = finder.recordFolders(ctx, item.write)
 			}
 		case item.claim != "":
 			err = finder.ensureHistory(ctx, item.claim)

@@ -15,6 +15,7 @@ import (
 	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/podwrites"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	"weft.dev/weft/pkg/client/clientset/versioned"
 )
@@ -124,6 +125,20 @@ func (c *Cache) findSuccess(namespace string, work *engine.Work, now time.Time, 
 	return engine.Match{Why: why}
 }
 
+// WhyUnusable says why an entry can be no hit, apart from its age, or returns "".
+func WhyUnusable(entry *v1alpha1.CacheEntry, pods *podwrites.Watcher) string {
+	success := engine.Success{Origin: originOf(&entry.Spec)}
+	success.Mounts = mountsOf(&entry.Spec)
+	return cmp.Or(entry.Spec.Unusable, success.WhyNotReusable(&success.Work, pods.LastWrites(entry.Namespace, success.Mounts)))
+}
+
+func mountsOf(entry *v1alpha1.CacheEntrySpec) (mounts []plan.Mount) {
+	for _, mount := range entry.Mounts {
+		mounts = append(mounts, plan.Mount(mount))
+	}
+	return mounts
+}
+
 // vouchedByKey names the files that a hit did not check, because the author's cache.key stands for them.
 func vouchedByKey(work *engine.Work) (trusted []string) {
 	if !work.Cache.ExplicitKey || work.Cache.IgnoreClaims {
@@ -184,7 +199,7 @@ func (c *Cache) explainMiss(namespace string, cached *engine.Work) string {
 	objects, _ := c.entries.ByIndex(bySubject, namespace+"/"+subject(cached)) // NewCache added the index
 	var newest *v1alpha1.CacheEntry
 	for _, object := range objects {
-		if entry := object.(*v1alpha1.CacheEntry); newest == nil || newest.Spec.Stored.Before(&entry.Spec.Stored) {
+		if entry := object.(*v1alpha1.CacheEntry); entry.Spec.Unusable == "" && (newest == nil || newest.Spec.Stored.Before(&entry.Spec.Stored)) {
 			newest = entry
 		}
 	}

@@ -114,11 +114,7 @@ func invalidated(entry *v1alpha1.CacheEntrySpec, write *engine.Write, now time.T
 	if entry == nil || entry.Execution == "" {
 		return nil
 	}
-	var mounts []plan.Mount
-	for _, mount := range entry.Mounts {
-		mounts = append(mounts, plan.Mount(mount))
-	}
-	why := write.WhyInvalidates(engine.Files{Definition: entry.Definition, Key: entry.Node, Mounts: mounts, Execution: originOf(entry).Execution})
+	why := write.WhyInvalidates(engine.Files{Definition: entry.Definition, Key: entry.Node, Mounts: mountsOf(entry), Execution: originOf(entry).Execution})
 	if why == "" {
 		return nil
 	}

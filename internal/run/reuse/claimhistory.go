@@ -19,13 +19,14 @@ import (
 	weftclient "weft.dev/weft/pkg/client/clientset/versioned/typed/weft/v1alpha1"
 )
 
-// recordFirstWrite lists the run in the ClaimHistory of each claim that it is about to write for the first time.
-func (f *Finder) recordFirstWrite(ctx context.Context, write *engine.Write) error {
+// recordFolders lists the run in the ClaimHistory of each claim that it is about to write, with a folder that contains all of
+// its writes so far. That stands if the run is deleted.
+func (f *Finder) recordFolders(ctx context.Context, write *engine.Write) error {
 	for _, mount := range write.Mounts {
-		if f.recorded[mount.Claim] {
+		if recorded, found := f.recorded[mount.Claim]; found && recorded.Contains(mount) {
 			continue
 		}
-		if err := f.recordWriter(ctx, mount.Claim, v1alpha1.ClaimWriter{Run: f.Source.Name, UID: f.Source.UID}); err != nil {
+		if err := f.recordWriter(ctx, mount.Claim, v1alpha1.ClaimWriter{Run: f.Source.Name, UID: f.Source.UID, Path: mount.Path}); err != nil {
 			return err
 		}
 	}
@@ -66,16 +67,18 @@ func (f *Finder) recordWriter(ctx context.Context, claim string, own v1alpha1.Cl
 		return err // no success can be on a claim that does not exist
 	}
 	// A claim that a run made for itself has one writer at a time.
-	if !found.OfRun {
+	if found.OfRun {
+		own.Path = ""
+	} else {
 		raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-		if err := retry.OnError(retry.DefaultRetry, raced, func() error { return f.putWriter(ctx, found, own) }); err != nil {
+		if err := retry.OnError(retry.DefaultRetry, raced, func() error { return f.putWriter(ctx, found, &own) }); err != nil {
 			return fmt.Errorf("writing ClaimHistory %s: %w", claim, err)
 		}
 	}
 	if f.recorded == nil {
-		f.recorded = map[string]bool{}
+		f.recorded = map[string]plan.Mount{}
 	}
-	f.recorded[claim] = true
+	f.recorded[claim] = plan.Mount{Claim: claim, Path: own.Path}
 	return nil
 }
 
@@ -107,7 +110,8 @@ func (f *Finder) ensureHistory(ctx context.Context, name string) error {
 	return nil
 }
 
-func (f *Finder) putWriter(ctx context.Context, claim compile.Claim, own v1alpha1.ClaimWriter) error {
+// putWriter widens own to the folder that the history already has for the run, as after a restart.
+func (f *Finder) putWriter(ctx context.Context, claim compile.Claim, own *v1alpha1.ClaimWriter) error {
 	histories := f.claimHistories()
 	history, err := histories.Get(ctx, claim.Name, metav1.GetOptions{})
 	isNew := apierrors.IsNotFound(err)
@@ -117,11 +121,14 @@ func (f *Finder) putWriter(ctx context.Context, claim compile.Claim, own v1alpha
 		return err
 	}
 	spec := &history.Spec
-	spec.Writers = slices.DeleteFunc(spec.Writers, func(writer v1alpha1.ClaimWriter) bool { return writer.UID == own.UID })
+	if at := slices.IndexFunc(spec.Writers, func(writer v1alpha1.ClaimWriter) bool { return writer.UID == own.UID }); at >= 0 {
+		own.Path = plan.Mount{Path: own.Path}.CommonAncestor(plan.Mount{Path: spec.Writers[at].Path}).Path
+		spec.Writers = slices.Delete(spec.Writers, at, at+1)
+	}
 	if err := f.endLostWriters(ctx, spec.Writers); err != nil {
 		return err
 	}
-	spec.Writers, history.OwnerReferences = append(spec.Writers, own), f.emptyHistory(claim).OwnerReferences
+	spec.Writers, history.OwnerReferences = append(spec.Writers, *own), f.emptyHistory(claim).OwnerReferences
 	truncate(spec)
 	if isNew {
 		_, err = histories.Create(ctx, history, metav1.CreateOptions{})

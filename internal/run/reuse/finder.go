@@ -33,8 +33,8 @@ type Finder struct {
 	// otherWrites contains what other runs, and the tasks of parent pipelines, have written.
 	otherWrites     engine.Writes
 	parentRequested bool
-	// recorded contains the claims whose ClaimHistory lists the run.
-	recorded map[string]bool
+	// recorded contains the run's folder in each ClaimHistory that lists it, by claim.
+	recorded map[string]plan.Mount
 }
 
 // OnAnswer sees the answer to each look-up. If that names the run to resume or the parent PipelineRun, it loads what that run has done.

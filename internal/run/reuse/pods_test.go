@@ -58,7 +58,7 @@ func (p *pods) start(name, run, mount string) (end, remove func()) {
 	if run != "" {
 		pod.Labels = map[string]string{weft.RunLabel: run, weft.BeneathLabelPrefix + run: ""}
 	}
-	w.must(json.Unmarshal(compiletest.JSON(w, `{volumes: [{name: v, persistentVolumeClaim: {claimName: data}}], containers: [{volumeMounts: [{name: v, `+mount+`}]}]}`), &pod.Spec))
+	w.must(json.Unmarshal(compiletest.JSON(w, `{nodeName: node, volumes: [{name: v, persistentVolumeClaim: {claimName: data}}], containers: [{volumeMounts: [{name: v, `+mount+`}]}]}`), &pod.Spec))
 	events := p.PodEvents(func(types.NamespacedName) {})
 	var last any
 	store := func() {
@@ -176,4 +176,16 @@ func TestARunsOwnPodsUndoNothing(t *testing.T) {
 		remove()
 	}
 	w.expect(r, "test")
+}
+
+func TestARunThatIsDeletedHalfwayUndoesOnlyItsOwnFolders(t *testing.T) {
+	for folder, ran := range map[string]string{"other": "last", "keep/inner": "first last"} {
+		w, r := newWorld(t), request{graph: tasks(`{name: first, `+writerIn("keep")+`}`, failing), failing: "last"}
+		w.run(r)
+		r.resume = "run1"
+		w.run(request{named: "other", graph: tasks(`{name: other, ` + writerIn(folder) + `}`), meanwhile: map[string]func(){"other": func() {
+			w.delete("run2")
+			w.expect(r, ran)
+		}}})
+	}
 }

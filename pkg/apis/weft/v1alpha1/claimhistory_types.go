@@ -47,8 +47,7 @@ type ClaimWriter struct {
 	Run string `json:"run"`
 	// UID is the CustomRun's UID.
 	UID types.UID `json:"uid"`
-	// Path is a folder that contains all of the run's writable mounts. It is empty for the whole claim, and until the run has
-	// ended.
+	// Path is a folder that contains all of the run's writable mounts so far. It is empty for the whole claim.
 	Path string `json:"path,omitempty"`
 	// Ended is when the run's last write ended. It is absent until the run has ended.
 	Ended *metav1.MicroTime `json:"ended,omitempty"`

@@ -7,7 +7,6 @@ import (
 
 	schema "k8s.io/apimachinery/pkg/runtime/schema"
 	cache "k8s.io/client-go/tools/cache"
-
 	v1alpha1 "weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 

@@ -10,7 +10,6 @@ import (
 	runtime "k8s.io/apimachinery/pkg/runtime"
 	watch "k8s.io/apimachinery/pkg/watch"
 	cache "k8s.io/client-go/tools/cache"
-
 	apisweftv1alpha1 "weft.dev/weft/pkg/apis/weft/v1alpha1"
 	versioned "weft.dev/weft/pkg/client/clientset/versioned"
 	internalinterfaces "weft.dev/weft/pkg/client/informers/externalversions/internalinterfaces"

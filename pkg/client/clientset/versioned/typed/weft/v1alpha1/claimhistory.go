@@ -8,7 +8,6 @@ import (
 	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	watch "k8s.io/apimachinery/pkg/watch"
 	gentype "k8s.io/client-go/gentype"
-
 	weftv1alpha1 "weft.dev/weft/pkg/apis/weft/v1alpha1"
 	scheme "weft.dev/weft/pkg/client/clientset/versioned/scheme"
 )

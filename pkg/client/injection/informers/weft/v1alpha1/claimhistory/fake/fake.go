@@ -7,7 +7,6 @@ import (
 
 	controller "knative.dev/pkg/controller"
 	injection "knative.dev/pkg/injection"
-
 	fake "weft.dev/weft/pkg/client/injection/informers/factory/fake"
 	claimhistory "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/claimhistory"
 )

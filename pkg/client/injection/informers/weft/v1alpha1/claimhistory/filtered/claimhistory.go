@@ -8,7 +8,6 @@ import (
 	controller "knative.dev/pkg/controller"
 	injection "knative.dev/pkg/injection"
 	logging "knative.dev/pkg/logging"
-
 	v1alpha1 "weft.dev/weft/pkg/client/informers/externalversions/weft/v1alpha1"
 	filtered "weft.dev/weft/pkg/client/injection/informers/factory/filtered"
 )

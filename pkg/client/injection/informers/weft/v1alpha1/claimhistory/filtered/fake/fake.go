@@ -8,7 +8,6 @@ import (
 	controller "knative.dev/pkg/controller"
 	injection "knative.dev/pkg/injection"
 	logging "knative.dev/pkg/logging"
-
 	factoryfiltered "weft.dev/weft/pkg/client/injection/informers/factory/filtered"
 	filtered "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/claimhistory/filtered"
 )
