@@ -8,6 +8,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"weft.dev/weft/internal/agent/argument"
@@ -53,6 +54,7 @@ func Main(args []string, storage Storage) int {
 		}
 		return kfp.Report("launcher", kfp.Run())
 	case len(args) == 1 && args[0] == data.CommandWorker:
+		runtime.GOMAXPROCS(1) // a call's turns come one after another, and each would wake a second thread
 		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 		defer stop()
 		return exitCode(worker.Worker{Pod: pod.WithSidecar(), Log: os.Stdout}.Serve(ctx, linkSocket(pod)))
@@ -96,6 +98,7 @@ func runOwnStep(ctx context.Context, name string, args []string, storage Storage
 		}
 		return exitCode(err)
 	case name == data.CommandLink:
+		runtime.GOMAXPROCS(1) // otherwise each message wakes a second thread
 		return exitCode(link.Relay(linkSocket(pod), os.Stdin, os.Stdout))
 	case name == helper.CommandIdle:
 		<-ctx.Done()

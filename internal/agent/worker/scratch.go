@@ -19,14 +19,16 @@ type scratch struct {
 	// noted has those folders as they were written.
 	noted map[string]bool
 	// mounts are the container's mount points. Nothing on one is deleted, unless it is itself among the folders.
-	mounts map[string]int
-	err    error
+	mounts               map[string]int
+	mountsMayHaveChanged func() bool
+	err                  error
 }
 
 // note takes stock of some emptyDirs and folders for temporary files, the first time that it sees each.
 func (s *scratch) note(emptyDirs, temporary []string) {
 	if s.original == nil {
 		s.original, s.noted = map[string][]string{}, map[string]bool{}
+		s.mountsMayHaveChanged = watchMounts()
 		s.mounts, s.err = readMounts()
 	}
 	for i, written := range slices.Concat(emptyDirs, temporary) {
@@ -54,6 +56,9 @@ func (s *scratch) isOnMount(dir string) bool {
 
 // empty deletes what a call has added to the folders.
 func (s *scratch) empty() error {
+	if s.err == nil && !s.mountsMayHaveChanged() {
+		return s.emptyFolders()
+	}
 	switch mounts, err := readMounts(); {
 	case err != nil || s.err != nil:
 		return fmt.Errorf("listing the mounts: %w", cmp.Or(err, s.err))
@@ -118,9 +123,11 @@ func namesIn(dir string) ([]string, error) {
 	return folder.Readdirnames(-1)
 }
 
+const mountTable = "/proc/self/mountinfo"
+
 // readMounts counts the mounts at each mount point, since one may cover another.
 func readMounts() (map[string]int, error) {
-	table, err := os.ReadFile("/proc/self/mountinfo")
+	table, err := os.ReadFile(mountTable)
 	mounts, unescape := map[string]int{}, strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
 	for line := range strings.Lines(string(table)) {
 		const mountPoint = 4

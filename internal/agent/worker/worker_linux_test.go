@@ -173,6 +173,7 @@ setsid sh -c 'sleep 600 & echo $! >claim/pid' & wait`))
 func TestNothingOnAnotherMountIsDeleted(t *testing.T) {
 	root := t.TempDir()
 	s := scratch{original: map[string][]string{root: nil}, mounts: map[string]int{root: 1, root + "/claim": 1, root + "/deep/claim": 1}}
+	s.mountsMayHaveChanged = func() bool { return true }
 	for _, name := range []string{"claim/data", "deep/claim/data", "deep/own", "claims/own"} {
 		check(t, os.MkdirAll(filepath.Join(root, name), 0o777))
 	}

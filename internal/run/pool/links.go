@@ -21,8 +21,8 @@ type Links struct {
 	closed   bool
 }
 
-// gatherFor is how long a report waits for those of the other running calls, so that one journal write serves them all.
-const gatherFor = 5 * time.Millisecond
+// A report waits for those of the other running calls, so that one journal write serves them all.
+const gatherPerCall, longestGather = time.Millisecond, 30 * time.Millisecond
 
 type message struct {
 	worker *worker
@@ -34,7 +34,7 @@ type message struct {
 func (l *Links) post(m message) {
 	l.mutex.Lock()
 	l.messages = append(l.messages, m)
-	after := gatherFor
+	after := min(time.Duration(l.expected)*gatherPerCall, longestGather)
 	if len(l.messages) >= l.expected {
 		after = 0
 	}
