@@ -2,7 +2,7 @@
 # Measures Weft beside its peers on the test cluster, and writes the figures to bench.json.
 #   hack/bench.sh [--quick] [STAGE...]
 # Without --quick, a stage or a round starts on an empty cluster, which ends the one that is up.
-# With no STAGE, all of them run and the file starts empty. BENCH_FLAGS go to the benchmarks,
+# With no STAGE, all but large run and the file starts empty. BENCH_FLAGS go to the benchmarks,
 # and ROUNDS lists the rounds of the shapes, of which any but 0 adds to the samples in the file.
 set -euo pipefail
 here=$(dirname "${BASH_SOURCE[0]}")
@@ -12,7 +12,7 @@ source "$here/cluster/state.sh"
 [[ -z ${WEFT_TARGET_KUBECONFIG:-}${WEFT_TARGET_REPO:-} ]] ||
   die "make bench stops controllers and reads their processes, so it runs only on the test cluster; leave KUBECONFIG and KO_DOCKER_REPO out"
 read -ra flags <<<"${BENCH_FLAGS:-}"
-quick=false report=$root/bench.json rounds=${ROUNDS:-0 1 2} round=0
+quick=false report=$root/bench.json rounds=${ROUNDS:-0} round=0
 if [[ ${1:-} == --quick ]]; then
   shift
   quick=true report=$root/bench-quick.json rounds=0
@@ -22,7 +22,7 @@ for stage; do
 done
 if (($# == 0)); then
   rm -f "$report"
-  if $quick; then set -- pods shapes scale; else set -- pods engine scale chart shapes large; fi
+  if $quick; then set -- pods shapes scale; else set -- pods engine scale chart shapes; fi
 fi
 
 # measure BENCHMARK [GO-TEST-FLAG...]
@@ -30,11 +30,19 @@ measure() {
   (cd "$root/test/bench" && go test -run '^$' -bench "^Benchmark$1\$" -benchtime 1x -timeout 3h "${@:2}" -report "$report" -quick=$quick -round "$round" "${flags[@]}")
 }
 
+push_argo_executor() (
+  # shellcheck source=/dev/null
+  source "$root/.cluster/env"
+  tar -c -C "$(dirname "$WEFT_ARGO")" --transform 's|^|usr/local/bin/|' argoexec >"$state/argoexec.tar"
+  quietly crane append --base "$WEFT_REGISTRY/test/busybox:local" --new_layer "$state/argoexec.tar" --new_tag "$WEFT_REGISTRY/test/argoexec:local"
+)
+
 # The clients join the cluster's network, so that no side's requests take the slower way through the forwarded port.
 measure_in_cluster() {
   $quick || "$here/cluster/down.sh"
   "$here/cluster/up.sh"
   "$here/deploy.sh" >/dev/null
+  [[ -z ${WEFT_ARGO:-} ]] || push_argo_executor
   local benchmark join
   join="nsenter --net --target $(<"$state/init.pid")"
   ((EUID == 0)) || join+=" --user --preserve-credentials"

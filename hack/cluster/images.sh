@@ -8,12 +8,6 @@ source "$here/layers.sh"
 # shellcheck source=hack/cluster/names.sh
 source "$here/names.sh"
 
-# crane reports every blob, which is of interest only when it fails.
-quietly() {
-  local output
-  output=$("$@" 2>&1) || die "$output"
-}
-
 # extend IMAGE BASE FILLER TOOL [FLAG...] pushes BASE with one more layer. The flags are those of 'crane mutate'.
 extend() {
   local image=$WEFT_REGISTRY/$1 base=$WEFT_REGISTRY/$2 file

@@ -38,3 +38,9 @@ refused() {
   echo "$answer"
   [[ $answer == *"admission webhook"*"denied the request"* ]]
 }
+
+# quietly shows a command's output only if it fails. crane, for one, reports every blob.
+quietly() {
+  local output
+  output=$("$@" 2>&1) || die "$output"
+}

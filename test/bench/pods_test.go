@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -27,11 +28,12 @@ const (
 func BenchmarkPods(b *testing.B) {
 	c, parts := connect(b), strings.Split(*podsFlag, ",")
 	c.restartWeft()
+	requests := c.countRequests()
 	if slices.Contains(parts, "shapes") {
-		requests := c.countRequests()
-		c.compareInPods(requests, chain(100), chain(10))
-		c.compareInPods(requests, layers("layered", 500, 25), layers("layered", 50, 25))
-		c.compareInPods(requests, layers("fan-out", 1000, 1000), layers("fan-out", 40, 40))
+		argo := c.installArgo()
+		c.compareInPods(requests, argo, chain(100), chain(10))
+		c.compareInPods(requests, argo, layers("layered", 500, 25), layers("layered", 50, 25))
+		c.compareInPods(requests, argo, layers("fan-out", 1000, 1000), layers("fan-out", 40, 40))
 	}
 	if slices.Contains(parts, "limit") {
 		c.measureXargs(10_000)
@@ -43,6 +45,7 @@ func BenchmarkPods(b *testing.B) {
 	}
 	if slices.Contains(parts, "pools") {
 		c.measureManyPools(sized(50, 10))
+		c.measureIdleLink(requests)
 	}
 	if slices.Contains(parts, "steps") {
 		c.compareSteps()
@@ -70,7 +73,7 @@ func (c *cluster) timeGraph(ns *harness.Namespace, tasks int) time.Duration {
 	return took
 }
 
-func (c *cluster) compareInPods(requests func() requests, full, small shape) {
+func (c *cluster) compareInPods(requests func() requests, argo argo, full, small shape) {
 	rate := func(side string, s shape, took time.Duration) float64 {
 		name, perSecond := "pods/"+s.name+"/"+side, float64(len(s.nodes))/took.Seconds()
 		record(c.b, fmt.Sprint(name, "/wall for ", len(s.nodes)), "s", took.Seconds())
@@ -93,7 +96,10 @@ func (c *cluster) compareInPods(requests func() requests, full, small shape) {
 	ns = c.podsNamespace()
 	native := rate("Pipeline", small, timeRun(c.b.Context(), ns, pipelineRuns,
 		"{apiVersion: tekton.dev/v1, kind: PipelineRun, metadata: {name: run}, spec: {pipelineSpec: {tasks: "+small.pipelineTasks()+"}}}"))
-	record(c.b, "pods/"+full.name+"/workers/rate over the Pipeline's", "×", pooled/native)
+	if argo != "" {
+		native = max(native, rate(argoTuned, small, c.timeArgoInPods(argo, small)))
+	}
+	record(c.b, "pods/"+full.name+"/workers/rate over the faster peer's", "×", pooled/native)
 }
 
 // gapsBetweenCalls reads the times of the markers in the log of a namespace's only worker.
@@ -150,4 +156,21 @@ func (c *cluster) measureManyPools(runs int) {
 		ns.SucceededCustomRun(fmt.Sprint("run-", i))
 	}
 	record(c.b, fmt.Sprintf("pods/%d runs with a pool each/wall", runs), "s", time.Since(began).Seconds())
+}
+
+// measureIdleLink counts Weft's requests while a worker's one call sleeps.
+func (c *cluster) measureIdleLink(requests func() requests) {
+	const idle = 20 * time.Second
+	ns := c.podsNamespace()
+	ns.Apply(graphWith("workers: 1", `[{name: nap, taskSpec: {steps: [{image: "busybox:1.36", script: sleep 600}]}}]`) + "\n---\n" + customRun("run", "main"))
+	ns.WaitCustomRun("run", "the call to start", func(run *v1beta1.CustomRun) bool {
+		return len(run.Status.ExtraFields.Raw) > 0 && ns.Details(run).Counts.Running == 1
+	})
+	time.Sleep(idle / 4)
+	before := requests()
+	time.Sleep(idle)
+	after := requests()
+	record(c.b, "pods/an idle link/requests in 20 s", "", after.reads+after.writes-before.reads-before.writes)
+	ns.PatchCustomRun("run", `{"spec": {"status": "RunCancelled"}}`)
+	ns.FinishedCustomRun("run")
 }

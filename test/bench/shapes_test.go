@@ -52,7 +52,7 @@ func BenchmarkShapes(b *testing.B) {
 			r.measure(side, s)
 		}
 		if argo != "" {
-			r.measureArgo(argo, s, *roundFlag)
+			r.measureArgo(argo, s)
 		}
 		r.compare(s.name)
 	}
@@ -135,7 +135,7 @@ func (r *race) compare(shape string) {
 		return quantile(samples, 0.5), true
 	}
 	floor, hasFloor := median("floor/wall")
-	for _, side := range []string{"weft", "tekton", argoTuned, argoDefault} {
+	for _, side := range []string{"weft", "tekton", argoTuned} {
 		if wall, has := median(side + "/wall"); has && hasFloor {
 			record(r.b, shape+"/"+side+"/wall over the floor's", "×", wall/floor)
 		}

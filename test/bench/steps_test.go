@@ -29,7 +29,7 @@ func (c *cluster) compareSteps() {
 }
 
 func (c *cluster) measureStep(name, fields string) {
-	const tasks = 10
+	const tasks = 6
 	ns := c.podsNamespace()
 	ns.Apply(graph("main", fmt.Sprintf(`[{name: each, parallelism: 1, forEach: {range: {to: %d}}, taskSpec: {steps: [{image: "busybox:1.36", %s}]}}]`, tasks, fields)))
 	record(c.b, "pods/one at a time/"+name, "s a task", c.timeGraph(ns, tasks).Seconds()/tasks)
