@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -12,7 +13,7 @@ import (
 )
 
 // The test starts itself again in namespaces of its own, where it may mount.
-func TestNothingIsDeletedOnceACallHasMountedSomething(t *testing.T) {
+func TestNothingIsDeletedOnAVolumeThatACallHasMountedOrMoved(t *testing.T) {
 	const inside = "WEFT_TEST_IN_MOUNT_NAMESPACE"
 	if os.Getenv(inside) == "" {
 		again := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.run=^"+t.Name()+"$")
@@ -28,18 +29,43 @@ func TestNothingIsDeletedOnceACallHasMountedSomething(t *testing.T) {
 		}
 		return
 	}
-	var s scratch
-	dir := t.TempDir()
-	s.note([]string{dir}, nil)
-	volume := filepath.Join(dir, "volume")
-	if err := errors.Join(s.empty(), os.Mkdir(volume, 0o700), unix.Mount("tmpfs", volume, "tmpfs", 0, ""), os.WriteFile(volume+"/kept", nil, 0o600)); err != nil {
-		t.Fatal(err)
+	must := func(errs ...error) {
+		t.Helper()
+		if err := errors.Join(errs...); err != nil {
+			t.Fatal(err)
+		}
 	}
-	t.Cleanup(func() { _ = unix.Unmount(volume, 0) })
-	if s.empty() == nil {
-		t.Error("it did not notice the mount")
+	mount := func(at string) string {
+		must(os.MkdirAll(at, 0o700), unix.Mount("tmpfs", at, "tmpfs", 0, ""), os.WriteFile(at+"/kept", nil, 0o600))
+		return at
 	}
-	if _, err := os.Stat(volume + "/kept"); err != nil {
-		t.Error(err)
+	// Each is what a call does to the folder dir, which has a volume at src/cache. It returns where some volume then is.
+	for name, call := range map[string]func(dir string) string{
+		"a mount inside it": func(dir string) string { return mount(dir + "/other") },
+		"a mount over it":   mount,
+		"a rename":          func(dir string) string { must(os.Rename(dir+"/src", dir+"/old")); return dir + "/old/cache" },
+		"a link in its place": func(dir string) string {
+			must(os.Rename(dir, dir+".old"), os.Symlink(dir+".old/src/cache", dir))
+			return dir + ".old/src/cache"
+		},
+	} {
+		root := t.TempDir()
+		must(unix.Mount("tmpfs", root, "tmpfs", 0, ""))
+		t.Cleanup(func() { _ = unix.Unmount(root, unix.MNT_DETACH) })
+		var s scratch
+		dir := filepath.Join(root, "workspace")
+		mount(dir + "/src/cache")
+		s.note([]string{dir}, nil)
+		must(os.MkdirAll(dir+"/src/own/more", 0o700), os.MkdirAll(dir+"/sources/own", 0o700), s.empty())
+		if left, _ := filepath.Glob(dir + "/*/*"); !slices.Equal(left, []string{dir + "/src/cache"}) {
+			t.Errorf("it left %v", left)
+		}
+		volume := call(dir)
+		if s.empty() == nil || s.empty() == nil {
+			t.Errorf("it did not notice %s", name)
+		}
+		if _, err := os.Stat(volume + "/kept"); err != nil {
+			t.Errorf("after %s: %v", name, err)
+		}
 	}
 }

@@ -1,15 +1,14 @@
 package worker
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // scratch has the folders that a task would find empty in a pod of its own.
@@ -55,36 +54,42 @@ func (s *scratch) isOnMount(dir string) bool {
 }
 
 // empty deletes what a call has added to the folders.
-func (s *scratch) empty() error {
-	if s.err == nil && !s.mountsMayHaveChanged() {
-		return s.emptyFolders()
+func (s *scratch) empty() (failures error) {
+	if s.err != nil || s.mountsMayHaveChanged() {
+		if err := s.checkMounts(); err != nil {
+			return err
+		}
 	}
-	switch mounts, err := readMounts(); {
-	case err != nil || s.err != nil:
-		return fmt.Errorf("listing the mounts: %w", cmp.Or(err, s.err))
-	// A privileged task may have left a PersistentVolumeClaim mounted inside one of the folders.
-	case !maps.Equal(mounts, s.mounts):
-		return errors.New("the container's mounts have changed")
-	default:
-		return s.emptyFolders()
-	}
-}
-
-func (s *scratch) emptyFolders() (failures error) {
 	for dir, original := range s.original {
 		failures = errors.Join(failures, s.emptyFolder(dir, original))
 	}
 	return failures
 }
 
+// checkMounts fails for good once a PersistentVolumeClaim may be somewhere new: a privileged task has mounted one, or any task
+// has renamed a folder around one.
+func (s *scratch) checkMounts() error {
+	if s.err == nil {
+		var mounts map[string]int
+		if mounts, s.err = readMounts(); s.err == nil && !maps.Equal(mounts, s.mounts) {
+			s.err = errors.New("the container's mounts have changed")
+		}
+	}
+	return s.err
+}
+
+// emptyFolder reads the mounts before it goes into a folder, since the kernel reports no rename as a change of them.
 func (s *scratch) emptyFolder(dir string, keep []string) error {
 	names, err := namesIn(dir)
 	for _, name := range names {
-		switch path := filepath.Join(dir, name); {
-		case s.mounts[path] > 0:
-		case s.leadsToMount(path):
+		path := filepath.Join(dir, name)
+		switch aroundMount := s.leadsToMount(path); {
+		case s.mounts[path] > 0, !aroundMount && (slices.Contains(keep, name) || os.Remove(path) == nil):
+		case s.checkMounts() != nil:
+			return s.err
+		case aroundMount:
 			err = errors.Join(err, s.emptyFolder(path, nil))
-		case !slices.Contains(keep, name):
+		default:
 			err = errors.Join(err, removeAll(path))
 		}
 	}
@@ -115,7 +120,8 @@ func removeAll(path string) error {
 }
 
 func namesIn(dir string) ([]string, error) {
-	folder, err := os.Open(dir)
+	// A task may have replaced the folder with a link to a PersistentVolumeClaim.
+	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
 	if err != nil {
 		return nil, err
 	}

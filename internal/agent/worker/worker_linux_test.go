@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -167,24 +166,6 @@ setsid sh -c 'sleep 600 & echo $! >claim/pid' & wait`))
 	second := h.run(script(`cd $ROOT; ! kill -0 "$(cat claim/pid)" 2>/dev/null || echo alive; find workspace tmp claim tekton -mindepth 1 ! -name results | sort | xargs; exit 1`))
 	if first.Failure != "" || first.Retire || second.Log != "claim/kept claim/pid tmp/of-the-image\n" || second.Results != nil {
 		t.Errorf("the calls gave %+v and %+v", first, second)
-	}
-}
-
-func TestNothingOnAnotherMountIsDeleted(t *testing.T) {
-	root := t.TempDir()
-	s := scratch{original: map[string][]string{root: nil}, mounts: map[string]int{root: 1, root + "/claim": 1, root + "/deep/claim": 1}}
-	s.mountsMayHaveChanged = func() bool { return true }
-	for _, name := range []string{"claim/data", "deep/claim/data", "deep/own", "claims/own"} {
-		check(t, os.MkdirAll(filepath.Join(root, name), 0o777))
-	}
-	if err := s.empty(); err == nil {
-		t.Error("it emptied the folders although the real mounts are others than it knew")
-	}
-	check(t, s.emptyFolders())
-	for name, stays := range map[string]bool{"claim/data": true, "deep/claim/data": true, "deep/own": false, "claims": false} {
-		if _, err := os.Stat(filepath.Join(root, name)); (err == nil) != stays {
-			t.Errorf("%s: %v", name, err)
-		}
 	}
 }
 

@@ -16,12 +16,12 @@ type Links struct {
 	mutex    sync.Mutex
 	open     map[podio.Link]bool
 	messages []message
-	// expected counts the calls that were running after the last pass, and have not reported since.
+	// expected counts the calls that had just been sent at the last pass.
 	expected int
 	closed   bool
 }
 
-// A report waits for those of the other running calls, so that one journal write serves them all.
+// A report waits for those of the other short calls, so that one journal write serves them all.
 const gatherPerCall, longestGather = time.Millisecond, 30 * time.Millisecond
 
 type message struct {

@@ -66,7 +66,9 @@ func (p *Pools) Sync(ctx context.Context, env Env, permits Permits) (wake time.T
 		deadline, _ := w.deadline(env)
 		wakeAt(deadline)
 	}
-	p.Links.expect(p.Busy())
+	// A chain of short calls must not wait for long ones beside it.
+	const short = 100 * time.Millisecond
+	p.Links.expect(p.count(func(w *worker) bool { return w.call != nil && now.Sub(w.call.sentAt) < short }))
 	if len(p.events) > 0 {
 		return now
 	}
