@@ -99,7 +99,7 @@ func (c *cluster) compareInPods(requests func() requests, argo argo, full, small
 	if argo != "" {
 		native = max(native, rate(argoTuned, small, c.timeArgoInPods(argo, small)))
 	}
-	record(c.b, "pods/"+full.name+"/workers/rate over the faster peer's", "×", pooled/native)
+	record(c.b, "pods/"+full.name+"/workers/rate over that of the fastest peer that ran", "×", pooled/native)
 }
 
 // gapsBetweenCalls reads the times of the markers in the log of a namespace's only worker.
@@ -162,15 +162,23 @@ func (c *cluster) measureManyPools(runs int) {
 func (c *cluster) measureIdleLink(requests func() requests) {
 	const idle = 20 * time.Second
 	ns := c.podsNamespace()
+	// A dial is no ordinary request. It is counted when it ends, as it must have before another.
+	count := func() float64 {
+		sofar := requests()
+		return sofar.reads + sofar.writes + sum(c.serverMetrics()["apiserver_request_total"], "exec")
+	}
+	atFirst := count()
 	ns.Apply(graphWith("workers: 1", `[{name: nap, taskSpec: {steps: [{image: "busybox:1.36", script: sleep 600}]}}]`) + "\n---\n" + customRun("run", "main"))
 	ns.WaitCustomRun("run", "the call to start", func(run *v1beta1.CustomRun) bool {
 		return len(run.Status.ExtraFields.Raw) > 0 && ns.Details(run).Counts.Running == 1
 	})
 	time.Sleep(idle / 4)
-	before := requests()
+	before := count()
 	time.Sleep(idle)
-	after := requests()
-	record(c.b, "pods/an idle link/requests in 20 s", "", after.reads+after.writes-before.reads-before.writes)
+	if before == atFirst || ns.Details(ns.CustomRun("run")).Counts.Running != 1 {
+		c.b.Fatal("the API server did not count the run's start, or the call has ended")
+	}
+	record(c.b, "pods/an idle link/requests in 20 s", "", count()-before)
 	ns.PatchCustomRun("run", `{"spec": {"status": "RunCancelled"}}`)
 	ns.FinishedCustomRun("run")
 }

@@ -7,6 +7,7 @@ import (
 
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 // Backlog queues, in order, the updates that a run still has to make to the cache and to ClaimHistories.
@@ -84,7 +85,7 @@ func (b *Backlog) DropSuccesses() bool {
 
 // Send works through the queue until it has changed about limit cache entries. After an error, the item that failed is still the first.
 func (b *Backlog) Send(ctx context.Context, finder *Finder, limit int, now time.Time) error {
-	recent := recentReads{map[plan.Request][]byte{}, concurrentWrites{}}
+	recent := recentReads{map[plan.Request][]byte{}, map[string][]*v1alpha1.ClaimHistory{}}
 	if b.removedItems == nil {
 		b.removedItems = removedItemEntries{}
 	}

@@ -125,9 +125,6 @@ func (f *Finder) putWriter(ctx context.Context, claim compile.Claim, own *v1alph
 		own.Path = plan.Mount{Path: own.Path}.CommonAncestor(plan.Mount{Path: spec.Writers[at].Path}).Path
 		spec.Writers = slices.Delete(spec.Writers, at, at+1)
 	}
-	if err := f.endLostWriters(ctx, spec.Writers); err != nil {
-		return err
-	}
 	spec.Writers, history.OwnerReferences = append(spec.Writers, *own), f.emptyHistory(claim).OwnerReferences
 	truncate(spec)
 	if isNew {
@@ -136,28 +133,6 @@ func (f *Finder) putWriter(ctx context.Context, claim compile.Claim, own *v1alph
 		_, err = histories.Update(ctx, history, metav1.UpdateOptions{})
 	}
 	return err
-}
-
-// endLostWriters sets an end time for the writers that recorded none, because they were deleted or aborted. A writer with
-// no end invalidates every success.
-func (f *Finder) endLostWriters(ctx context.Context, writers []v1alpha1.ClaimWriter) error {
-	const mostRequests = 8
-	requests := 0
-	for i := range writers {
-		writer := &writers[i]
-		if writer.Ended != nil || requests == mostRequests {
-			continue
-		}
-		requests++
-		run, err := f.Tekton.TektonV1beta1().CustomRuns(f.Source.Namespace).Get(ctx, writer.Run, metav1.GetOptions{})
-		if err != nil && !apierrors.IsNotFound(err) {
-			return err
-		}
-		if err != nil || run.UID != writer.UID || run.IsDone() {
-			writer.Ended = new(metav1.NewMicroTime(f.Now()))
-		}
-	}
-	return nil
 }
 
 // truncate drops all but the newest ended writers, and records in TruncatedAt when the last dropped one ended.
@@ -206,31 +181,20 @@ func writersIn(histories []*v1alpha1.ClaimHistory) map[types.UID]bool {
 }
 
 // deletedWriters returns the writes that runs which no longer exist made to a claim after since.
-func (f *Finder) deletedWriters(ctx context.Context, history *v1alpha1.ClaimHistory, since engine.Micros, exist map[types.UID]bool) (writes []*engine.Write, _ error) {
+func (f *Finder) deletedWriters(history *v1alpha1.ClaimHistory, since engine.Micros, exist map[types.UID]bool) (writes []*engine.Write) {
 	add := func(who, path string, end *metav1.MicroTime) {
 		if ended := engine.MicrosOf(end.Time); ended >= since {
 			writes = append(writes, externalWrite(who, "", []plan.Mount{{Claim: history.Name, Path: path}}, ended))
 		}
 	}
-	changed := false
-	for i := range history.Spec.Writers {
-		writer := &history.Spec.Writers[i]
-		if exist[writer.UID] {
-			continue
+	for _, writer := range history.Spec.Writers {
+		if !exist[writer.UID] {
+			// A run that was deleted only just now has no end yet.
+			add("the deleted run "+writer.Run, writer.Path, cmp.Or(writer.Ended, new(metav1.NewMicroTime(f.Now()))))
 		}
-		// The run was deleted before it finished. Give it an end, or it would invalidate the successes of every later resume too.
-		if writer.Ended == nil {
-			writer.Ended, changed = new(metav1.NewMicroTime(f.Now())), true
-		}
-		add("the deleted run "+writer.Run, writer.Path, writer.Ended)
 	}
 	if history.Spec.TruncatedAt != nil {
 		add("one of over 100 other runs", "", history.Spec.TruncatedAt)
 	}
-	// In a dry run, Run is the finished run, and nothing may be changed.
-	if !changed || f.Run.IsDone() {
-		return writes, nil
-	}
-	_, err := f.claimHistories().Update(ctx, history, metav1.UpdateOptions{})
-	return writes, err
+	return writes
 }

@@ -3,6 +3,7 @@ package reuse
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,78 +13,93 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 // stopping is how long the pods of an aborted run may go on: twice the default terminationGracePeriodSeconds.
 const stopping = time.Minute
 
-// concurrentWrites has, by claim, the writes of the other runs that may have been going on at some time.
-type concurrentWrites map[string]writesSince
-
-type writesSince struct {
-	since  engine.Micros
+// writesOfRun is what another run's journal showed at some time.
+type writesOfRun struct {
+	// asOf is engine.NotEnded if the run had finished.
+	asOf   engine.Micros
 	writes []*engine.Write
+	gone   bool
 }
 
 // whyWrittenMeanwhile says which write of another run may have changed a success's files while it ran, or returns "". A write
 // marks the cache's entries when it begins and when it ends. But a task may begin and end in between, and the writer may be
-// deleted before it ends.
-func (f *Finder) whyWrittenMeanwhile(ctx context.Context, success *engine.Success, folders []plan.Mount, known concurrentWrites) (string, error) {
+// deleted before it ends. histories remembers the ClaimHistories that were read.
+func (f *Finder) whyWrittenMeanwhile(ctx context.Context, success *engine.Success, folders []plan.Mount, histories map[string][]*v1alpha1.ClaimHistory) (_ string, err error) {
 	began := success.Origin.Began
 	files := engine.Files{Definition: success.Definition, Key: success.Key, Mounts: folders, Execution: engine.Execution{ID: success.Origin.ID, Ended: began}}
 	for _, folder := range folders {
-		if read, found := known[folder.Claim]; !found || read.since > began {
-			// The rest of the batch began at about the same time.
-			since := engine.MicrosOf(began.Time().Add(-stopping))
-			writes, err := f.readWritesSince(ctx, folder.Claim, since)
+		if _, read := histories[folder.Claim]; !read {
+			if histories[folder.Claim], err = f.readClaimHistories(ctx, []string{folder.Claim}); err != nil {
+				return "", err
+			}
+		}
+		for _, history := range histories[folder.Claim] {
+			writes, err := f.writesSince(ctx, history, folder, began)
 			if err != nil {
 				return "", err
 			}
-			known[folder.Claim] = writesSince{since, writes}
-		}
-		for _, write := range known[folder.Claim].writes {
-			if why := write.WhyInvalidates(files); why != "" {
-				return why, nil
+			for _, write := range writes {
+				if why := write.WhyInvalidates(files); why != "" {
+					return why, nil
+				}
 			}
 		}
 	}
 	return "", nil
 }
 
-// readWritesSince reads the journals of the other runs that a claim's ClaimHistory lists as unfinished at some time.
-func (f *Finder) readWritesSince(ctx context.Context, claim string, since engine.Micros) (writes []*engine.Write, _ error) {
-	histories, err := f.readClaimHistories(ctx, []string{claim})
-	if err != nil || len(histories) == 0 {
-		return nil, err
-	}
+// writesSince returns the writes of the other runs that may have had a folder writable at some time, or since.
+func (f *Finder) writesSince(ctx context.Context, history *v1alpha1.ClaimHistory, folder plan.Mount, since engine.Micros) (writes []*engine.Write, err error) {
 	exist := map[types.UID]bool{}
-	for _, writer := range histories[0].Spec.Writers {
+	for _, writer := range history.Spec.Writers {
 		exist[writer.UID] = true
-		if writer.UID == f.Source.UID || writer.Ended != nil && engine.MicrosOf(writer.Ended.Add(stopping)) < since {
+		written := plan.Mount{Claim: history.Name, Path: writer.Path}
+		if writer.UID == f.Source.UID || !written.Overlaps(folder) || writer.Ended != nil && engine.MicrosOf(writer.Ended.Add(stopping)) < since {
 			continue
 		}
-		run, err := f.Tekton.TektonV1beta1().CustomRuns(f.Source.Namespace).Get(ctx, writer.Run, metav1.GetOptions{})
-		if err != nil && !apierrors.IsNotFound(err) {
-			return nil, fmt.Errorf("reading CustomRun %s: %w", writer.Run, err)
-		}
-		var history *history
-		if err == nil && run.UID == writer.UID {
-			if history, err = f.history(ctx, run.Namespace, compile.Identity{Name: run.Name, UID: run.UID}); err != nil {
+		// A write that begins later than the success did marks its entry itself, so an older replay will do.
+		known := f.concurrent[writer.UID]
+		if known.asOf <= since {
+			if known, err = f.readWritesOf(ctx, writer, written, since); err != nil {
 				return nil, err
 			}
+			if f.concurrent == nil {
+				f.concurrent = map[types.UID]writesOfRun{}
+			}
+			f.concurrent[writer.UID] = known
 		}
-		if exist[writer.UID] = history != nil; history == nil {
-			continue
-		}
+		exist[writer.UID], writes = !known.gone, append(writes, known.writes...)
+	}
+	return append(writes, f.deletedWriters(history, since, exist)...), nil
+}
+
+func (f *Finder) readWritesOf(ctx context.Context, writer v1alpha1.ClaimWriter, written plan.Mount, since engine.Micros) (writesOfRun, error) {
+	found := writesOfRun{asOf: engine.MicrosOf(f.Now())}
+	run, err := f.Tekton.TektonV1beta1().CustomRuns(f.Source.Namespace).Get(ctx, writer.Run, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err), err == nil && run.UID != writer.UID:
+		return writesOfRun{asOf: engine.NotEnded, gone: true}, nil
+	case err != nil:
+		return found, fmt.Errorf("reading CustomRun %s: %w", writer.Run, err)
+	}
+	history, err := f.history(ctx, run.Namespace, compile.Identity{Name: run.Name, UID: run.UID})
+	if history == nil {
+		found.writes = []*engine.Write{externalWrite("CustomRun "+run.Name, "", []plan.Mount{written}, endOf(run.Status.CompletionTime))}
+		return found, err
+	}
+	if run.IsDone() {
+		found.asOf = engine.NotEnded
 		for _, write := range history.Writes {
-			if run.IsDone() {
-				write.Ended = min(write.Ended, engine.MicrosOf(history.Last.Time().Add(stopping)))
-			}
-			if write.Ended >= since {
-				writes = append(writes, write)
-			}
+			write.Ended = min(write.Ended, engine.MicrosOf(history.Last.Time().Add(stopping)))
 		}
 	}
-	deleted, err := f.deletedWriters(ctx, histories[0], since, exist)
-	return append(writes, deleted...), err
+	// One that had ended by then has marked the entries of the tasks that were running.
+	found.writes = slices.DeleteFunc(history.Writes, func(write *engine.Write) bool { return write.Ended <= since })
+	return found, nil
 }

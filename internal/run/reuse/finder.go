@@ -9,12 +9,14 @@ import (
 	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/run/podwrites"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 // Finder is one run's engine.SuccessFinder. It looks in the run that is being resumed, if any, and then in the cache.
@@ -35,6 +37,8 @@ type Finder struct {
 	parentRequested bool
 	// recorded contains the run's folder in each ClaimHistory that lists it, by claim.
 	recorded map[string]plan.Mount
+	// concurrent contains the other runs that write to the claims of its cached tasks.
+	concurrent map[types.UID]writesOfRun
 }
 
 // OnAnswer sees the answer to each look-up. If that names the run to resume or the parent PipelineRun, it loads what that run has done.
@@ -113,8 +117,8 @@ func (f *Finder) withOuterTasks(write *engine.Write) *engine.Write {
 
 // recentReads remembers what was read for a batch of successes, so that the batch makes each request once.
 type recentReads struct {
-	answers map[plan.Request][]byte
-	writes  concurrentWrites
+	answers   map[plan.Request][]byte
+	histories map[string][]*v1alpha1.ClaimHistory
 }
 
 // store offers a success to the cache, unless something that it read has changed meanwhile.
@@ -143,7 +147,7 @@ func (f *Finder) store(ctx context.Context, success *engine.Success, recent rece
 		}
 	}
 	if unusable == "" {
-		if unusable, err = f.whyWrittenMeanwhile(ctx, success, folders, recent.writes); err != nil {
+		if unusable, err = f.whyWrittenMeanwhile(ctx, success, folders, recent.histories); err != nil {
 			return err
 		}
 	}

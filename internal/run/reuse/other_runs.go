@@ -47,11 +47,7 @@ func (f *Finder) loadOtherWrites(ctx context.Context, e *resumedRuns, claims map
 		return nil
 	}
 	for _, history := range histories {
-		writes, err := f.deletedWriters(ctx, history, engine.MicrosOf(e.started), exist)
-		if err != nil {
-			return err
-		}
-		for _, write := range writes {
+		for _, write := range f.deletedWriters(history, engine.MicrosOf(e.started), exist) {
 			f.otherWrites.Add(write)
 		}
 	}

@@ -46,6 +46,11 @@ func (p *pods) record() {
 	w.must(err)
 	for _, history := range list.Items {
 		history.Spec.Pods = p.ToRecord(&history)
+		for i, writer := range history.Spec.Writers {
+			if writer.Ended == nil && w.deleted[writer.Run] {
+				history.Spec.Writers[i].Ended = new(metav1.NewMicroTime(w.now))
+			}
+		}
 		_, err := client.Update(w.Context(), &history, metav1.UpdateOptions{})
 		w.must(err)
 		w.must(p.histories.Update(&history))
@@ -188,4 +193,14 @@ func TestARunThatIsDeletedHalfwayUndoesOnlyItsOwnFolders(t *testing.T) {
 			w.expect(r, ran)
 		}}})
 	}
+}
+
+func TestARunThatWasDeletedHalfwayCostsNoLaterMiss(t *testing.T) {
+	w, build := newWorld(t), building("k", writer)
+	w.run(request{named: "other", graph: tasks(`{name: other, ` + writer + `}`), meanwhile: map[string]func(){"other": func() {
+		w.delete("run1")
+		w.now = w.now.Add(time.Second)
+		w.expect(build, "build")
+		w.expect(build, "")
+	}}})
 }

@@ -189,6 +189,7 @@ func (w *world) run(r request) result {
 func (w *world) delete(run string) {
 	w.Helper()
 	w.deleted[run] = true
+	w.pods.record()
 	w.must(w.tekton.TektonV1beta1().CustomRuns(namespace).Delete(w.Context(), run, metav1.DeleteOptions{}))
 	journals := w.weft.WeftV1alpha1().Journals(namespace)
 	list, err := journals.List(w.Context(), metav1.ListOptions{})

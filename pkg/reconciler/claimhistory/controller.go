@@ -1,12 +1,20 @@
-// Package claimhistory keeps each ClaimHistory's list of the pods that have written to its claim from outside a run.
+// Package claimhistory records in each ClaimHistory what no run does: the other pods that write to its claim, and the end of
+// a run that was deleted or aborted.
 package claimhistory
 
 import (
 	"context"
+	"slices"
 
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	tekton "github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
+	tektonclient "github.com/tektoncd/pipeline/pkg/client/injection/client"
+	customruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1beta1/customrun"
+	listers "github.com/tektoncd/pipeline/pkg/client/listers/pipeline/v1beta1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/configmap"
@@ -16,6 +24,7 @@ import (
 
 	"weft.dev/weft/internal/kube/wiring"
 	"weft.dev/weft/internal/run/podwrites"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	"weft.dev/weft/pkg/client/clientset/versioned"
 	weftclient "weft.dev/weft/pkg/client/injection/client"
 	historyinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/claimhistory"
@@ -24,17 +33,36 @@ import (
 // NewController returns the controller. Without it, a pod's write to a claim is forgotten when the pod is deleted.
 func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 	histories := historyinformer.Get(ctx).Informer()
-	r := &reconciler{client: weftclient.Get(ctx), pods: podwrites.Get(ctx)}
+	runs := customruninformer.Get(ctx)
+	r := &reconciler{client: weftclient.Get(ctx), tekton: tektonclient.Get(ctx), runs: runs.Lister(), pods: podwrites.Get(ctx)}
 	r.PromoteFunc = wiring.Promote(func() []types.NamespacedName { return wiring.Keys(histories) })
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "claimhistory", Logger: logging.FromContext(ctx)})
 	wiring.Watch(ctx, podwrites.Informer(ctx), r.pods.PodEvents(impl.EnqueueKey))
 	wiring.Watch(ctx, histories, r.pods.HistoryEvents(impl.EnqueueKey))
+	// A run stops matching the filter when it finishes, which calls DeleteFunc too.
+	wiring.Watch(ctx, runs.Informer(), cache.FilteringResourceEventHandler{
+		FilterFunc: func(object any) bool {
+			run, known := object.(*v1beta1.CustomRun)
+			return !known || !run.IsDone()
+		},
+		Handler: cache.ResourceEventHandlerFuncs{DeleteFunc: func(object any) {
+			run, _ := cache.DeletionHandlingObjectToName(object)                                                        // a run always has a name
+			ofNamespace, _ := historyinformer.Get(ctx).Lister().ClaimHistories(run.Namespace).List(labels.Everything()) // a lister does not fail
+			for _, history := range ofNamespace {
+				if slices.ContainsFunc(history.Spec.Writers, func(writer v1alpha1.ClaimWriter) bool { return writer.Ended == nil && writer.Run == run.Name }) {
+					impl.EnqueueKey(wiring.Key(history))
+				}
+			}
+		}},
+	})
 	return impl
 }
 
 type reconciler struct {
 	knative.LeaderAwareFuncs
 	client versioned.Interface
+	tekton tekton.Interface
+	runs   listers.CustomRunLister
 	pods   *podwrites.Watcher
 }
 
@@ -51,15 +79,37 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 	if history == nil {
 		return nil
 	}
-	pods := r.pods.ToRecord(history)
-	if equality.Semantic.DeepEqual(pods, history.Spec.Pods) {
-		return nil
-	}
+	recorded := &history.Spec
 	history = history.DeepCopy()
-	history.Spec.Pods = pods
+	history.Spec.Pods = r.pods.ToRecord(history)
+	if err := r.endLostWriters(ctx, history); err != nil || equality.Semantic.DeepEqual(&history.Spec, recorded) {
+		return err
+	}
 	_, err = r.client.WeftV1alpha1().ClaimHistories(key.Namespace).Update(ctx, history, metav1.UpdateOptions{})
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return nil // the informer's event for that change queues it again
 	}
 	return err
+}
+
+// endLostWriters gives an end to the runs that recorded none. Without one, a run would undo every later success too.
+func (r *reconciler) endLostWriters(ctx context.Context, history *v1alpha1.ClaimHistory) error {
+	for i := range history.Spec.Writers {
+		writer := &history.Spec.Writers[i]
+		goesOn := func(run *v1beta1.CustomRun, err error) bool {
+			return err == nil && run.UID == writer.UID && !run.IsDone()
+		}
+		if writer.Ended != nil || goesOn(r.runs.CustomRuns(history.Namespace).Get(writer.Run)) {
+			continue
+		}
+		// The cache may lack a run that another replica has just begun.
+		run, err := r.tekton.TektonV1beta1().CustomRuns(history.Namespace).Get(ctx, writer.Run, metav1.GetOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+		if !goesOn(run, err) {
+			writer.Ended = new(metav1.NowMicro())
+		}
+	}
+	return nil
 }
