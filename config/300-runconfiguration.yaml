@@ -59,6 +59,10 @@ spec:
           spec:
             description: Spec says what runs, and when.
             properties:
+              catchUp:
+                description: 'CatchUp says which of the scheduled times that were
+                  missed start a run: latest (the default), all or none.'
+                type: string
               concurrencyPolicy:
                 description: |-
                   ConcurrencyPolicy is what a due run does while an earlier one is running: Allow (the default) starts it,
@@ -84,13 +88,18 @@ spec:
                   params:
                     description: Params are the run's params.
                     items:
-                      description: RunParam has either a value or a source.
+                      description: RunParam has one of a value, an expression and
+                        a source.
                       properties:
+                        cel:
+                          description: CEL computes the value from the variable trigger.
+                          type: string
                         name:
                           description: Name is the param's name.
                           type: string
                         value:
-                          description: Value is a string, a list or an object.
+                          description: Value is a string, a list or an object. It
+                            may have references such as $(context.trigger.scheduledDate).
                           x-kubernetes-preserve-unknown-fields: true
                         valueFrom:
                           description: ValueFrom takes an output of a RunConfiguration's
@@ -150,9 +159,13 @@ spec:
                 - ref
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              startingDeadline:
+                description: StartingDeadline is how late a run may start for its
+                  scheduled time, such as 2h. The default is any time.
+                type: string
               suspend:
-                description: Suspend stops new runs from starting. Triggers that fire
-                  meanwhile start one run when it is unset.
+                description: Suspend stops the triggers from starting runs. Those
+                  that fire meanwhile start one run when it is unset.
                 type: boolean
               triggers:
                 description: Triggers start the runs. Those that are due together
@@ -173,8 +186,7 @@ spec:
                       type: string
                     type: array
                   schedules:
-                    description: Schedules start a run at set times. After downtime,
-                      only the latest time that was missed does.
+                    description: Schedules start a run at set times.
                     items:
                       description: Schedule is a set of times.
                       properties:
@@ -220,9 +232,29 @@ spec:
                       description: Number orders the runs by their start.
                       format: int64
                       type: integer
+                    previousScheduledTime:
+                      description: PreviousScheduledTime is the schedule's time before
+                        that.
+                      type: string
+                    request:
+                      description: Request is the ID of the request that it answers,
+                        if any.
+                      type: string
+                    scheduledTime:
+                      description: ScheduledTime is the time that the run is for,
+                        if a schedule started it or the run that it follows.
+                      type: string
+                    triggerTime:
+                      description: TriggerTime is when the run was decided on.
+                      type: string
                     uid:
                       description: UID is the CustomRun's UID, once it has one.
                       type: string
+                    unmerged:
+                      description: |-
+                        Unmerged is set if its success starts a run of each RunConfiguration that follows this one, even if there is a newer
+                        success. That goes for a backfill, a resume, catchUp: all, and the runs that follow those.
+                      type: boolean
                   required:
                   - name
                   - number
@@ -308,13 +340,33 @@ spec:
                     description: Number orders the runs by their start.
                     format: int64
                     type: integer
+                  previousScheduledTime:
+                    description: PreviousScheduledTime is the schedule's time before
+                      that.
+                    type: string
                   reason:
                     description: Reason is the run's own, or Deleted, or Refused if
                       it could not be created.
                     type: string
+                  request:
+                    description: Request is the ID of the request that it answers,
+                      if any.
+                    type: string
+                  scheduledTime:
+                    description: ScheduledTime is the time that the run is for, if
+                      a schedule started it or the run that it follows.
+                    type: string
+                  triggerTime:
+                    description: TriggerTime is when the run was decided on.
+                    type: string
                   uid:
                     description: UID is the CustomRun's UID, once it has one.
                     type: string
+                  unmerged:
+                    description: |-
+                      Unmerged is set if its success starts a run of each RunConfiguration that follows this one, even if there is a newer
+                      success. That goes for a backfill, a resume, catchUp: all, and the runs that follow those.
+                    type: boolean
                 required:
                 - name
                 - number
@@ -350,9 +402,29 @@ spec:
                       type: string
                     description: Outputs are its results.
                     type: object
+                  previousScheduledTime:
+                    description: PreviousScheduledTime is the schedule's time before
+                      that.
+                    type: string
+                  request:
+                    description: Request is the ID of the request that it answers,
+                      if any.
+                    type: string
+                  scheduledTime:
+                    description: ScheduledTime is the time that the run is for, if
+                      a schedule started it or the run that it follows.
+                    type: string
+                  triggerTime:
+                    description: TriggerTime is when the run was decided on.
+                    type: string
                   uid:
                     description: UID is the CustomRun's UID, once it has one.
                     type: string
+                  unmerged:
+                    description: |-
+                      Unmerged is set if its success starts a run of each RunConfiguration that follows this one, even if there is a newer
+                      success. That goes for a backfill, a resume, catchUp: all, and the runs that follow those.
+                    type: boolean
                 required:
                 - name
                 - number
@@ -366,6 +438,49 @@ spec:
                   reflects.
                 format: int64
                 type: integer
+              requests:
+                description: Requests has the progress of each request in the annotations.
+                items:
+                  description: RequestStatus is the progress of a RunRequest.
+                  properties:
+                    done:
+                      description: Done is set once it will start no more runs.
+                      type: boolean
+                    error:
+                      description: Error says why it was refused.
+                      type: string
+                    failed:
+                      description: Failed counts those that have ended in any other
+                        way.
+                      type: integer
+                    id:
+                      description: ID is the end of the annotation's key.
+                      type: string
+                    run:
+                      description: Run is the newest run that it has started.
+                      type: string
+                    skipped:
+                      description: Skipped counts the times that a backfill left out,
+                        because they had succeeded or were running.
+                      type: integer
+                    started:
+                      description: Started counts its runs.
+                      type: integer
+                    succeeded:
+                      description: Succeeded counts those that have succeeded.
+                      type: integer
+                    until:
+                      description: Until is the last scheduled time that a backfill
+                        has started or skipped.
+                      format: date-time
+                      type: string
+                    waiting:
+                      description: Waiting says why its next run has not started.
+                      type: string
+                  required:
+                  - id
+                  type: object
+                type: array
               runCount:
                 description: RunCount is the number of the newest run. The first is
                   1.
@@ -382,18 +497,68 @@ spec:
                     description: Number orders the runs by their start.
                     format: int64
                     type: integer
+                  previousScheduledTime:
+                    description: PreviousScheduledTime is the schedule's time before
+                      that.
+                    type: string
+                  request:
+                    description: Request is the ID of the request that it answers,
+                      if any.
+                    type: string
                   run:
                     description: Run is spec.run, with every param's value and the
                       trigger's labels filled in.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  scheduledTime:
+                    description: ScheduledTime is the time that the run is for, if
+                      a schedule started it or the run that it follows.
+                    type: string
+                  triggerTime:
+                    description: TriggerTime is when the run was decided on.
+                    type: string
                   uid:
                     description: UID is the CustomRun's UID, once it has one.
                     type: string
+                  unmerged:
+                    description: |-
+                      Unmerged is set if its success starts a run of each RunConfiguration that follows this one, even if there is a newer
+                      success. That goes for a backfill, a resume, catchUp: all, and the runs that follow those.
+                    type: boolean
                 required:
                 - name
                 - number
                 - run
+                type: object
+              succeededTimes:
+                description: SucceededTimes are the scheduled times that a backfill
+                  leaves out.
+                properties:
+                  ranges:
+                    description: Ranges are the newest 100 unbroken series.
+                    items:
+                      description: TimeRange includes both of its ends.
+                      properties:
+                        from:
+                          description: From is the first time.
+                          format: date-time
+                          type: string
+                        to:
+                          description: To is the last time.
+                          format: date-time
+                          type: string
+                      required:
+                      - from
+                      - to
+                      type: object
+                    type: array
+                  schedules:
+                    description: Schedules is a hash of the cron expressions and time
+                      zones. The ranges count only while those are the same.
+                    type: string
+                required:
+                - ranges
+                - schedules
                 type: object
               triggers:
                 description: Triggers contains what each trigger last started a run
@@ -422,7 +587,65 @@ spec:
                     description: Schedules contains, by a hash of each schedule, the
                       time up to which it has been handled.
                     type: object
+                  unmergedCounts:
+                    additionalProperties:
+                      format: int64
+                      type: integer
+                    description: UnmergedCounts contains the sequence of each one's
+                      last unmerged success.
+                    type: object
                 type: object
+              unmergedCount:
+                description: UnmergedCount counts the successes of unmerged runs.
+                format: int64
+                type: integer
+              unmergedSuccesses:
+                description: UnmergedSuccesses are those of them for which a RunConfiguration
+                  that follows this one has yet to start a run.
+                items:
+                  description: UnmergedSuccess is a run that has succeeded.
+                  properties:
+                    name:
+                      description: Name is the CustomRun's name.
+                      type: string
+                    number:
+                      description: Number orders the runs by their start.
+                      format: int64
+                      type: integer
+                    previousScheduledTime:
+                      description: PreviousScheduledTime is the schedule's time before
+                        that.
+                      type: string
+                    request:
+                      description: Request is the ID of the request that it answers,
+                        if any.
+                      type: string
+                    scheduledTime:
+                      description: ScheduledTime is the time that the run is for,
+                        if a schedule started it or the run that it follows.
+                      type: string
+                    sequence:
+                      description: Sequence is its place among the unmerged successes,
+                        from 1.
+                      format: int64
+                      type: integer
+                    triggerTime:
+                      description: TriggerTime is when the run was decided on.
+                      type: string
+                    uid:
+                      description: UID is the CustomRun's UID, once it has one.
+                      type: string
+                    unmerged:
+                      description: |-
+                        Unmerged is set if its success starts a run of each RunConfiguration that follows this one, even if there is a newer
+                        success. That goes for a backfill, a resume, catchUp: all, and the runs that follow those.
+                      type: boolean
+                  required:
+                  - name
+                  - number
+                  - sequence
+                  type: object
+                type: array
             type: object
         required:
         - spec

@@ -48,6 +48,12 @@ func check(name string, spec *v1alpha1.RunConfigurationSpec) compile.Problems {
 	if spec.ConcurrencyPolicy != "" {
 		oneOf(c, "concurrencyPolicy", spec.ConcurrencyPolicy, v1alpha1.ConcurrencyAllow, v1alpha1.ConcurrencyForbid, v1alpha1.ConcurrencyReplace)
 	}
+	if spec.CatchUp != "" {
+		oneOf(c, "catchUp", spec.CatchUp, v1alpha1.CatchUpLatest, v1alpha1.CatchUpAll, v1alpha1.CatchUpNone)
+	}
+	if deadline := spec.StartingDeadline; deadline != nil && deadline.Duration < time.Second {
+		c.report("startingDeadline", "is %s; use a second or more, or leave it out", deadline.Duration)
+	}
 	if limit := spec.HistoryLimit; limit != nil && *limit < 0 {
 		c.report("historyLimit", "is %d; use 0 or more", *limit)
 	}
@@ -101,6 +107,13 @@ func (c *checker) run(run *v1alpha1.RunTemplate) {
 		field := fmt.Sprintf("run.params[%d]", i)
 		c.entryName(field+".name", param.Name, params)
 		c.paramSource(field, param)
+		if param.CEL != "" {
+			if _, err := parseCEL(param.CEL); err != nil {
+				c.report(field+".cel", "%v", err)
+			}
+		} else if _, err := (paramExpander{macros: run.Ref.Kind == v1alpha1.KindKFPPipeline}).param(param); err != nil {
+			c.report(field+".value", "%v", err)
+		}
 	}
 	for i, binding := range run.Workspaces {
 		field := fmt.Sprintf("run.workspaces[%d]", i)
@@ -126,8 +139,10 @@ func (c *checker) run(run *v1alpha1.RunTemplate) {
 
 func (c *checker) paramSource(field string, param v1alpha1.RunParam) {
 	switch from := param.ValueFrom; {
-	case from == nil && param.Value == nil:
-		c.report(field, "has no value; give it value or valueFrom")
+	case param.CEL != "" && (from != nil || param.Value != nil):
+		c.report(field, "has cel beside value or valueFrom; remove one")
+	case from == nil && param.Value == nil && param.CEL == "":
+		c.report(field, "has no value; give it value, cel or valueFrom")
 	case from == nil:
 	case param.Value != nil:
 		c.report(field, "has both value and valueFrom; remove one")
@@ -146,6 +161,7 @@ func (c *checker) paramSource(field string, param v1alpha1.RunParam) {
 var ownKeys = []string{
 	weft.RunConfigurationLabel, weft.TriggerTypeLabel, weft.TriggerSourceLabel, weft.TriggerSourceNamespaceLabel,
 	weft.TriggerCauseAnnotation, weft.RunNumberAnnotation, weft.PodTemplateAnnotation,
+	weft.TriggerTimeAnnotation, weft.ScheduledTimeAnnotation, weft.PreviousScheduledTimeAnnotation,
 }
 
 func (c *checker) keys(field string, metadata map[string]string) {

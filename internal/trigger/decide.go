@@ -6,7 +6,9 @@
 package trigger
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -57,7 +59,9 @@ type Facts struct {
 	Others map[string]*v1alpha1.RunConfiguration
 	// Cycle is a chain of triggers that leads from Config back to it, such as [a b a], or nil.
 	Cycle []string
-	// Runs contains the runs in status.active that exist.
+	// Followers are the RunConfigurations that Config's successes trigger.
+	Followers []*v1alpha1.RunConfiguration
+	// Runs contains those of the runs in status.active, and of the Unfollowed ones of Others, that exist.
 	Runs map[types.UID]*v1beta1.CustomRun
 }
 
@@ -98,18 +102,21 @@ func notReady(reason, format string, args ...any) *readiness {
 type pass struct {
 	Facts
 	Decision
-	now time.Time
+	now       time.Time
+	timetable timetable
 }
 
 func newPass(facts Facts, now time.Time) *pass {
 	// The status keeps whole seconds.
-	return &pass{facts, Decision{Status: *facts.Config.Status.DeepCopy()}, now.Truncate(time.Second)}
+	return &pass{Facts: facts, Decision: Decision{Status: *facts.Config.Status.DeepCopy()}, now: now.Truncate(time.Second)}
 }
 
 // Decide records the runs that have finished, and starts at most one new run.
 func Decide(facts Facts, now time.Time) Decision {
 	p := newPass(facts, now)
+	p.timetable, _ = parseTimetable(p.Config.Spec.Triggers.Schedules) // check reports the error
 	p.collectFinished()
+	p.dropFollowed()
 	if p.Status.Starting == nil {
 		state := p.startIfDue()
 		if state != nil {
@@ -126,51 +133,74 @@ func (p *pass) startIfDue() *readiness {
 	if problems := check(p.Config.Name, &p.Config.Spec); len(problems) > 0 {
 		return notReady(ReasonInvalid, "%s", problems)
 	}
-	due, err := p.evaluateTriggers()
-	switch ref := p.Config.Spec.Run.Ref; {
-	case err != nil:
+	runs, err := p.triggeredRuns()
+	if err != nil {
 		return notReady(ReasonInvalid, "%v", err)
+	}
+	// People suspend a RunConfiguration in order to mend it, so requests go on.
+	held := p.whyTriggersHeld()
+	if held != nil {
+		runs = nil
+	}
+	runs = append(runs, p.requestedRuns()...)
+	if p.Definition != nil && p.Definition.Version == "" {
+		return held
+	}
+	unusable := p.whyDefinitionUnusable()
+	_, warning, blocked := p.resolveOutputs(p.Config.Spec.Run.Params, dueRun{})
+	for _, run := range runs {
+		why := unusable
+		if why == nil {
+			why = p.start(run)
+		}
+		if why == nil {
+			break
+		}
+		if blocked = cmp.Or(blocked, why); run.request != nil {
+			run.request.Waiting = plain.ClipEnd(why.message, maxMessageBytes)
+		}
+	}
+	return cmp.Or(held, unusable, blocked, warning, p.triggerWarning(), ready(ReasonWatching, "waiting for the next trigger"))
+}
+
+func (p *pass) whyTriggersHeld() *readiness {
+	switch {
 	case p.Config.Spec.Suspend:
 		p.Status.NextScheduleTime = nil
 		return ready(ReasonSuspended, "spec.suspend is set")
 	case len(p.Cycle) > 0:
 		return notReady(ReasonTriggerCycle, "these would trigger each other without end: %s; remove one from a spec.triggers.runConfigurations",
 			strings.Join(p.Cycle, " runs after "))
+	default:
+		return nil
+	}
+}
+
+func (p *pass) whyDefinitionUnusable() *readiness {
+	switch ref := p.Config.Spec.Run.Ref; {
 	case p.Definition == nil:
 		return notReady(ReasonDefinitionNotFound, "there is no %s %q; apply it, or correct spec.run.ref", ref.Kind, ref.Name)
-	case p.Definition.Version == "":
-		return nil
 	case p.Definition.Problem != "":
 		return notReady(ReasonDefinitionNotReady, "%s %q cannot run: %s", ref.Kind, ref.Name, p.Definition.Problem)
+	default:
+		return nil
 	}
-
-	params, warning, blocked := p.resolveParams()
-	if blocked == nil && due.cause != nil {
-		blocked = p.applyConcurrencyPolicy()
-		if blocked == nil {
-			blocked = p.start(due, params)
-		}
-	}
-	for _, state := range []*readiness{blocked, warning, p.triggerWarning()} {
-		if state != nil {
-			return state
-		}
-	}
-	return ready(ReasonWatching, "waiting for the next trigger")
 }
 
 // applyConcurrencyPolicy returns why a due run must wait for the active ones, or nil. Under Replace it also lists those to
-// cancel.
-func (p *pass) applyConcurrencyPolicy() *readiness {
+// cancel. A run for the past replaces none.
+func (p *pass) applyConcurrencyPolicy(due dueRun) *readiness {
 	active := p.Status.Active
 	switch policy := p.Config.Spec.ConcurrencyPolicy; {
+	case due.unmerged && len(p.Status.UnmergedSuccesses) >= maxActive:
+		return notReady(ReasonTooManyRuns, "a run is due, and a RunConfiguration that follows this one has yet to start after %d successes; see why it waits", len(p.Status.UnmergedSuccesses))
 	case len(active) == 0:
 		return nil
-	case policy == v1alpha1.ConcurrencyForbid:
+	case policy == v1alpha1.ConcurrencyForbid, policy == v1alpha1.ConcurrencyReplace && due.unmerged:
 		return ready(ReasonWaitingForRun, "a run is due, and starts when %s has ended", active[0].Name)
 	case policy == v1alpha1.ConcurrencyReplace:
 		for _, run := range active {
-			if !p.Runs[run.UID].IsCancelled() {
+			if !p.Runs[run.UID].IsCancelled() && !slices.Contains(p.Cancel, run) {
 				p.Cancel = append(p.Cancel, run)
 			}
 		}

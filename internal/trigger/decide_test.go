@@ -340,7 +340,7 @@ metadata:
     weft.dev/trigger-type: runConfiguration
     weft.dev/trigger-source: train
     weft.dev/trigger-source-namespace: ml
-  annotations: {weft.dev/trigger-cause: t1, weft.dev/run-number: "1", weft.dev/pod-template: '{"nodeSelector":{"gpu":"yes"}}'}
+  annotations: {weft.dev/trigger-cause: t1, weft.dev/run-number: "1", weft.dev/trigger-time: "2030-01-01T10:10:00Z", weft.dev/pod-template: '{"nodeSelector":{"gpu":"yes"}}'}
   ownerReferences: [{apiVersion: weft.dev/v1alpha1, kind: RunConfiguration, name: score, uid: uid, controller: true}]
 spec:
   customRef: {apiVersion: weft.dev/v1alpha1, kind: KFPPipeline, name: model}

@@ -1,6 +1,7 @@
 package trigger
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -12,24 +13,47 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// The values of weft.TriggerTypeLabel, which are kfp-operator's.
+// The values of weft.TriggerTypeLabel, of which the first four are kfp-operator's.
 const (
 	TypeSchedule         = "schedule"
 	TypeOnChangePipeline = "onChangePipeline"
 	TypeOnChangeRunSpec  = "onChangeRunSpec"
 	TypeRunConfiguration = "runConfiguration"
+	TypeManual           = "manual"
+	TypeBackfill         = "backfill"
 )
 
 // cause is one trigger that is due.
 type cause struct{ kind, source, detail string }
+
+// noTime is the scheduled time of a run that no schedule started.
+var noTime time.Time
+
+// dueRun is a run that should start.
+type dueRun struct {
+	cause
+	times v1alpha1.RunTimes
+	// unmerged is that of v1alpha1.RunRef.
+	unmerged bool
+	// outputs, if set, replaces the latest success of the cause's source.
+	outputs *v1alpha1.SucceededRun
+	// request is set if the run answers one. params and resume are that request's.
+	request *v1alpha1.RequestStatus
+	params  []v1alpha1.RunParam
+	resume  *v1alpha1.RunTemplate
+	// markHandled changes the status so that the run is no longer due.
+	markHandled func()
+}
 
 // due is the triggers that have fired. Each compares the current state with the last one that it handled, so however many
 // changes there have been, they start one run.
 type due struct {
 	// cause is the first trigger that is due, or nil.
 	cause *cause
-	// scheduled is the latest scheduled time that is due, or zero.
-	scheduled time.Time
+	// scheduled is the scheduled time to start a run for, and oldest the first that is due. Both may be zero.
+	scheduled, oldest time.Time
+	// followed is the success that is the cause, if one is.
+	followed v1alpha1.RunTimes
 	// handled replaces status.triggers if the run starts.
 	handled v1alpha1.SeenTriggers
 }
@@ -40,16 +64,31 @@ func (d *due) setCause(kind, source, detail string) {
 	}
 }
 
-// evaluateTriggers returns what is due. It also drops removed triggers from the status, so that adding one again counts as a
-// change.
-func (p *pass) evaluateTriggers() (due, error) {
+// triggeredRuns returns the runs that the triggers ask for. It also drops removed triggers from the status, so that adding one
+// again counts as a change.
+func (p *pass) triggeredRuns() ([]dueRun, error) {
 	var d due
+	runs := p.followedRuns()
+	d.handled.UnmergedCounts = p.Status.Triggers.UnmergedCounts
 	p.evaluateSuccesses(&d)
-	if err := p.evaluateChanges(&d); err != nil {
-		return d, err
+	if err := cmp.Or(p.evaluateChanges(&d), p.evaluateSchedules(&d)); err != nil || d.cause == nil {
+		return runs, err
 	}
-	err := p.evaluateSchedules(&d)
-	return d, err
+	run := dueRun{cause: *d.cause, times: p.inheritedTimes(d.followed), markHandled: func() { p.markHandled(d) }}
+	if !d.scheduled.IsZero() {
+		run.times, run.unmerged = p.timetable.timesAt(p.now, d.scheduled), p.Config.Spec.CatchUp == v1alpha1.CatchUpAll
+	}
+	return append(runs, run), nil
+}
+
+func (p *pass) markHandled(d due) {
+	p.Status.Triggers = d.handled
+	if !d.scheduled.IsZero() {
+		p.Status.LastScheduleTime = new(metav1.NewTime(d.scheduled))
+	}
+	if d.oldest.Before(d.scheduled) {
+		p.recordSkipped(d.oldest, p.timetable.previous(d.scheduled), "a later time is due too; catchUp: all would run each")
+	}
 }
 
 func (p *pass) evaluateSuccesses(d *due) {
@@ -60,8 +99,10 @@ func (p *pass) evaluateSuccesses(d *due) {
 		if ok {
 			kept[name], d.handled.RunConfigurations[name] = seen, seen
 		}
-		if success := p.latestSuccess(name); success != nil && success.UID != seen {
-			d.handled.RunConfigurations[name] = success.UID
+		if success := p.latestSuccess(name); success != nil && success.UID != seen && !p.awaitsTurn(name, success.UID) {
+			if d.handled.RunConfigurations[name] = success.UID; d.cause == nil {
+				d.followed = success.RunTimes
+			}
 			d.setCause(TypeRunConfiguration, name, string(success.UID))
 		}
 	}
@@ -92,48 +133,4 @@ func (p *pass) evaluateChanges(d *due) (err error) {
 func versionOf(run v1alpha1.RunTemplate) (string, error) {
 	run.Params = slices.SortedFunc(slices.Values(run.Params), func(a, b v1alpha1.RunParam) int { return strings.Compare(a.Name, b.Name) })
 	return contenthash.Of(run)
-}
-
-func (p *pass) evaluateSchedules(d *due) error {
-	kept := map[string]metav1.Time{}
-	d.handled.Schedules = map[string]metav1.Time{}
-	for _, schedule := range p.Config.Spec.Triggers.Schedules {
-		times, err := parseSchedule(schedule)
-		if err != nil {
-			return err
-		}
-		id, err := contenthash.Of(schedule)
-		if err != nil {
-			return err
-		}
-		since := p.handledUntil(id)
-		// If this replica's clock is behind the last leader's, moving back to now would start a run for the same time twice.
-		until := slices.MaxFunc([]time.Time{since, p.now}, time.Time.Compare)
-		kept[id], d.handled.Schedules[id] = metav1.NewTime(since), metav1.NewTime(until)
-		if latest := times.latest(since, p.now); latest.After(d.scheduled) {
-			d.scheduled = latest
-		}
-		if next := metav1.NewTime(times.next(until)); !next.IsZero() && (p.Status.NextScheduleTime == nil || next.Before(p.Status.NextScheduleTime)) {
-			p.Status.NextScheduleTime = &next
-		}
-	}
-	p.Status.Triggers.Schedules = kept
-	if !d.scheduled.IsZero() {
-		d.setCause(TypeSchedule, p.Config.Name, d.scheduled.Format(time.RFC3339))
-	}
-	return nil
-}
-
-// handledUntil returns the time up to which a schedule has been handled. A new or edited schedule counts from now, so that it
-// starts nothing for the past. In a RunConfiguration that was never reconciled, as when the controller was down, it counts from
-// the object's creation.
-func (p *pass) handledUntil(schedule string) time.Time {
-	switch seen, ok := p.Status.Triggers.Schedules[schedule]; {
-	case ok:
-		return seen.Time
-	case p.Status.ObservedGeneration == 0:
-		return p.Config.CreationTimestamp.Time
-	default:
-		return p.now
-	}
 }

@@ -23,9 +23,11 @@ const (
 
 // The reasons of the events about a run.
 const (
-	EventRunStarted   = "RunStarted"
-	EventRunSucceeded = "RunSucceeded"
-	EventRunFailed    = "RunFailed"
+	EventRunStarted     = "RunStarted"
+	EventRunSucceeded   = "RunSucceeded"
+	EventRunFailed      = "RunFailed"
+	EventRunSkipped     = "RunSkipped"
+	EventRequestRefused = "RequestRefused"
 )
 
 // The reasons in status.latestFinished that are not a run's own.
@@ -61,6 +63,9 @@ func (p *pass) recordFinished(ref v1alpha1.RunRef, reason, message string) {
 
 func (p *pass) recordFailure(ref v1alpha1.RunRef, reason, message string) {
 	p.recordFinished(ref, reason, message)
+	if request := StatusOf(&p.Status, ref.Request); request != nil {
+		request.Failed++
+	}
 	p.recordEvent(corev1.EventTypeWarning, EventRunFailed, "CustomRun %s ended as %s: %s", ref.Name, reason, plain.ClipEnd(message, maxMessageBytes))
 }
 
@@ -68,9 +73,35 @@ func (p *pass) recordSuccess(ref v1alpha1.RunRef, run *v1beta1.CustomRun) {
 	condition := run.Status.GetCondition(apis.ConditionSucceeded)
 	p.recordFinished(ref, condition.Reason, condition.Message)
 	p.recordEvent(corev1.EventTypeNormal, EventRunSucceeded, "CustomRun %s succeeded", ref.Name)
-	if latest := p.Status.LatestSucceeded; latest != nil && latest.Number > ref.Number {
-		return
+	if request := StatusOf(&p.Status, ref.Request); request != nil {
+		request.Succeeded++
 	}
+	if ref.ScheduledTime != "" {
+		p.Status.SucceededTimes = p.timetable.withSuccess(p.Status.SucceededTimes, timeOf(ref.RunTimes))
+	}
+	if ref.Unmerged {
+		p.Status.UnmergedCount++
+		p.Status.UnmergedSuccesses = append(p.Status.UnmergedSuccesses, v1alpha1.UnmergedSuccess{RunRef: ref, Sequence: p.Status.UnmergedCount})
+	}
+	if latest := p.Status.LatestSucceeded; latest == nil || replaces(ref, latest) {
+		p.Status.LatestSucceeded = succeededRun(ref, run)
+	}
+}
+
+// replaces reports whether a success is newer than the latest. A backfill or a resume starts late, so it goes by the time that it is for.
+func replaces(ref v1alpha1.RunRef, latest *v1alpha1.SucceededRun) bool {
+	byNumber := cmp.Compare(ref.Number, latest.Number)
+	own, other := timeOf(ref.RunTimes), timeOf(latest.RunTimes)
+	if other.IsZero() && latest.CompletionTime != nil {
+		other = latest.CompletionTime.Time
+	}
+	if !ref.Unmerged && !latest.Unmerged || own.IsZero() {
+		return byNumber > 0
+	}
+	return cmp.Or(own.Compare(other), byNumber) > 0
+}
+
+func succeededRun(ref v1alpha1.RunRef, run *v1beta1.CustomRun) *v1alpha1.SucceededRun {
 	success := &v1alpha1.SucceededRun{
 		RunRef: ref, CompletionTime: run.Status.CompletionTime, Outputs: map[string]string{}, ArtifactVolume: artifactVolume(run.Spec.Workspaces),
 	}
@@ -84,11 +115,11 @@ func (p *pass) recordSuccess(ref v1alpha1.RunRef, run *v1beta1.CustomRun) {
 			success.Omitted = append(success.Omitted, result.Name)
 		}
 	}
-	p.Status.LatestSucceeded = success
+	return success
 }
 
 // RunsToPrune returns the finished runs beyond the history limit. It leaves out any run that the status does not yet record as
-// finished: if that were deleted, it would be created again or lose its outputs.
+// finished: if that were deleted, it would be created again or lose its outputs. It also leaves those that another run needs.
 func RunsToPrune(config *v1alpha1.RunConfiguration, runs []*v1beta1.CustomRun) []*v1beta1.CustomRun {
 	status := &config.Status
 	recorded := slices.DeleteFunc(slices.Clone(runs), func(run *v1beta1.CustomRun) bool {
@@ -101,7 +132,27 @@ func RunsToPrune(config *v1alpha1.RunConfiguration, runs []*v1beta1.CustomRun) [
 	if limit < 0 || limit >= len(recorded) {
 		return nil
 	}
-	return recorded[limit:]
+	needed := neededRuns(config, runs)
+	return slices.DeleteFunc(recorded[limit:], func(run *v1beta1.CustomRun) bool { return needed[run.Name] })
+}
+
+// neededRuns names the runs that a resume, or a RunConfiguration that follows this one, has yet to read.
+func neededRuns(config *v1alpha1.RunConfiguration, runs []*v1beta1.CustomRun) map[string]bool {
+	needed := map[string]bool{}
+	for _, success := range config.Status.UnmergedSuccesses {
+		needed[success.Name] = true
+	}
+	for _, request := range Requests(config) {
+		if status := StatusOf(&config.Status, request.ID); request.Resume != nil && (status == nil || !status.Ended()) {
+			needed[request.Resume.Annotations[weft.ResumeFromAnnotation]] = true
+		}
+	}
+	for _, run := range runs {
+		if !run.IsDone() {
+			needed[run.Annotations[weft.ResumeFromAnnotation]] = true
+		}
+	}
+	return needed
 }
 
 func numberOf(run *v1beta1.CustomRun) int64 {

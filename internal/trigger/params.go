@@ -26,15 +26,15 @@ func (p *pass) latestSuccess(name string) *v1alpha1.SucceededRun {
 	return nil
 }
 
-// resolveParams returns the params with their values. An unavailable output blocks the run, unless its param is optional. That
+// resolveOutputs returns the params with their values. An unavailable output blocks the run, unless its param is optional. That
 // param is left out, with a warning if the output exists but cannot be passed on.
-func (p *pass) resolveParams() (params []v1alpha1.RunParam, warning, blocked *readiness) {
-	for _, param := range p.Config.Spec.Run.Params {
+func (p *pass) resolveOutputs(written []v1alpha1.RunParam, due dueRun) (params []v1alpha1.RunParam, warning, blocked *readiness) {
+	for _, param := range written {
 		if param.ValueFrom == nil {
 			params = append(params, param)
 			continue
 		}
-		switch value, unavailable := p.output(param.Name, *param.ValueFrom); {
+		switch value, unavailable := p.output(param.Name, *param.ValueFrom, due); {
 		case unavailable == nil:
 			params = append(params, v1alpha1.RunParam{Name: param.Name, Value: &v1beta1.ParamValue{Type: v1beta1.ParamTypeString, StringVal: value}})
 		case !param.ValueFrom.Optional:
@@ -46,11 +46,14 @@ func (p *pass) resolveParams() (params []v1alpha1.RunParam, warning, blocked *re
 	return params, warning, nil
 }
 
-func (p *pass) output(param string, from v1alpha1.OutputRef) (string, *readiness) {
+func (p *pass) output(param string, from v1alpha1.OutputRef, due dueRun) (string, *readiness) {
 	unavailable := func(reason, format string, args ...any) (string, *readiness) {
 		return "", notReady(reason, "param %q takes output %q of RunConfiguration %q, "+format, append([]any{param, from.Output, from.RunConfiguration}, args...)...)
 	}
 	success := p.latestSuccess(from.RunConfiguration)
+	if due.outputs != nil && due.source == from.RunConfiguration {
+		success = due.outputs
+	}
 	switch {
 	case success == nil && p.Others[from.RunConfiguration] == nil:
 		return unavailable(ReasonWaitingForOutput, "which does not exist; apply it, or correct the name")

@@ -49,6 +49,7 @@ func parseCron(text string) (*cron.SpecSchedule, error) {
 	}
 	// Only @every parses to another type. The location is time.Local, so the library uses the zone of the time passed to Next.
 	expression := parsed.(*cron.SpecSchedule)
+	markStarredDays(expression, strings.Fields(text))
 	// The library would search five years, a second at a time, for a field with no value.
 	if slices.Contains([]uint64{expression.Second, expression.Minute, expression.Hour, expression.Dom, expression.Month, expression.Dow}, 0) {
 		return nil, fmt.Errorf("%q has a field with no value; %s", text, example)
@@ -59,6 +60,22 @@ func parseCron(text string) (*cron.SpecSchedule, error) {
 	return expression, nil
 }
 
+// markStarredDays makes "0 9 */2 * MON" the Mondays that are odd days, as on Kubeflow. The library would take it for every
+// Monday and every odd day, as it does where neither field starts with a star.
+func markStarredDays(expression *cron.SpecSchedule, fields []string) {
+	const star, fieldsFromDay = 1 << 63, 3
+	if len(fields) < fieldsFromDay {
+		return
+	}
+	starred := func(field string) bool { return strings.ContainsAny(field, "*?") }
+	if starred(fields[len(fields)-fieldsFromDay]) {
+		expression.Dom |= star
+	}
+	if starred(fields[len(fields)-1]) {
+		expression.Dow |= star
+	}
+}
+
 func parseZone(name string) (*time.Location, error) {
 	zone, err := time.LoadLocation(name)
 	if err != nil || name == "Local" {
@@ -67,7 +84,7 @@ func parseZone(name string) (*time.Location, error) {
 	return zone, nil
 }
 
-// next returns the first scheduled time after the given one, or zero if there is none.
+// next returns the first scheduled time after the given one, in its zone, or zero if there is none.
 func (t parsedSchedule) next(after time.Time) time.Time {
 	if t.StartTime != nil && after.Before(t.StartTime.Time) {
 		after = t.StartTime.Add(-time.Nanosecond)
@@ -76,7 +93,7 @@ func (t parsedSchedule) next(after time.Time) time.Time {
 	if t.EndTime != nil && next.After(t.EndTime.Time) {
 		return time.Time{}
 	}
-	return next.UTC()
+	return next.In(t.zone)
 }
 
 // nextMatch returns the next time that matches the cron expression. A fixed time of day matches exactly once, even when a
@@ -121,6 +138,9 @@ func firstInstantAt(zone *time.Location, wallClock time.Time) time.Time {
 // latest returns the last scheduled time that is after since and not after now, or zero. It uses binary search, so that a long
 // downtime costs little even for a schedule that fires every second.
 func (t parsedSchedule) latest(since, now time.Time) time.Time {
+	if !now.After(since) {
+		return time.Time{}
+	}
 	from := func(seconds int) time.Time { return t.next(since.Add(time.Duration(seconds) * time.Second)) }
 	nothingLeft := sort.Search(int(now.Sub(since)/time.Second)+1, func(seconds int) bool {
 		next := from(seconds)

@@ -66,7 +66,7 @@ func TestTimes(t *testing.T) {
 					}
 					return
 				}
-				if next.Format(layout) != want {
+				if next.UTC().Format(layout) != want {
 					t.Fatalf("after %s comes %s, want %s", last, next, want)
 				}
 				if got := times.latest(since, next); !got.Equal(next) {

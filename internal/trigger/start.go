@@ -1,13 +1,17 @@
 package trigger
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +19,8 @@ import (
 	"knative.dev/pkg/kmap"
 	"knative.dev/pkg/kmeta"
 
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/core/plain"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -22,33 +28,69 @@ import (
 // maxRunBytes keeps the spec, the run that is starting and the outputs within one object.
 const maxRunBytes = 512 << 10
 
-// start puts a new run in status.starting, and marks the due triggers as handled. It returns why it cannot, or nil.
-func (p *pass) start(due due, params []v1alpha1.RunParam) *readiness {
-	number := p.Status.RunCount + 1
-	run := p.Config.Spec.Run
-	run.Params = params
-	run.Labels = kmap.Union(run.Labels, map[string]string{
-		weft.RunConfigurationLabel:       kmeta.ChildName(p.Config.Name, ""),
-		weft.TriggerTypeLabel:            due.cause.kind,
-		weft.TriggerSourceLabel:          kmeta.ChildName(due.cause.source, ""),
-		weft.TriggerSourceNamespaceLabel: p.Config.Namespace,
-	})
-	run.Annotations = kmap.Union(run.Annotations, map[string]string{
-		weft.TriggerCauseAnnotation: due.cause.detail,
-		weft.RunNumberAnnotation:    strconv.FormatInt(number, 10),
-	})
+// start puts a new run in status.starting, and marks it as handled. It returns why it cannot, or nil.
+func (p *pass) start(due dueRun) *readiness {
+	ref := v1alpha1.RunRef{Number: p.Status.RunCount + 1, RunTimes: due.times, Unmerged: due.unmerged}
+	ref.Name = runName(p.Config, ref.Number, due.cause)
+	run, blocked := p.templateOf(due, ref)
+	if blocked != nil {
+		return blocked
+	}
 	if data, err := json.Marshal(run); err != nil {
 		return notReady(ReasonInvalid, "spec.run: %v", err)
 	} else if len(data) > maxRunBytes {
 		return notReady(ReasonTooLarge, "spec.run with its params is %d KiB, and at most %d fit; pass large values as artifacts or files", len(data)>>10, maxRunBytes>>10)
 	}
-
-	p.Status.RunCount, p.Status.Triggers = number, due.handled
-	p.Status.Starting = &v1alpha1.StartingRun{RunRef: v1alpha1.RunRef{Name: runName(p.Config, number, *due.cause), Number: number}, Run: run}
-	if !due.scheduled.IsZero() {
-		p.Status.LastScheduleTime = new(metav1.NewTime(due.scheduled))
+	if blocked := p.applyConcurrencyPolicy(due); blocked != nil {
+		return blocked
 	}
+	if request := due.request; request != nil {
+		ref.Request, request.Run, request.Started = request.ID, ref.Name, request.Started+1
+	}
+	due.markHandled()
+	p.Status.RunCount, p.Status.Starting = ref.Number, &v1alpha1.StartingRun{RunRef: ref, Run: run}
 	return nil
+}
+
+// templateOf returns a due run with its metadata and the value of every param, or why it cannot start yet.
+func (p *pass) templateOf(due dueRun, ref v1alpha1.RunRef) (run v1alpha1.RunTemplate, blocked *readiness) {
+	run = *cmp.Or(due.resume, &p.Config.Spec.Run)
+	run.Labels = kmap.Union(run.Labels, map[string]string{
+		weft.RunConfigurationLabel:       kmeta.ChildName(p.Config.Name, ""),
+		weft.TriggerTypeLabel:            due.kind,
+		weft.TriggerSourceLabel:          kmeta.ChildName(due.source, ""),
+		weft.TriggerSourceNamespaceLabel: p.Config.Namespace,
+	})
+	own := map[string]string{
+		weft.TriggerCauseAnnotation: due.detail, weft.RunNumberAnnotation: strconv.FormatInt(ref.Number, 10), weft.TriggerTimeAnnotation: due.times.TriggerTime,
+		weft.ScheduledTimeAnnotation: due.times.ScheduledTime, weft.PreviousScheduledTimeAnnotation: due.times.PreviousScheduledTime,
+	}
+	maps.DeleteFunc(own, func(_, value string) bool { return value == "" })
+	if run.Annotations = kmap.Union(run.Annotations, own); due.resume != nil {
+		return run, nil
+	}
+
+	trigger, err := compile.TriggerOf(run.Labels, run.Annotations, p.now)
+	if err != nil {
+		return run, notReady(ReasonInvalid, "%v", err)
+	}
+	expander := paramExpander{
+		Trigger: trigger, macros: run.Ref.Kind == v1alpha1.KindKFPPipeline, now: p.now, number: ref.Number,
+		uuid: uuid.NewSHA1(uuid.Nil, fmt.Appendln(nil, p.Config.UID, ref.Name)).String(),
+	}
+	var params []v1alpha1.RunParam
+	for _, param := range run.Params {
+		if slices.ContainsFunc(due.params, func(given v1alpha1.RunParam) bool { return given.Name == param.Name }) {
+			continue
+		}
+		expanded, err := expander.param(param)
+		if err != nil {
+			return run, notReady(ReasonInvalid, "param %q: %v", param.Name, err)
+		}
+		params = append(params, expanded)
+	}
+	run.Params, _, blocked = p.resolveOutputs(append(params, due.params...), due)
+	return run, blocked
 }
 
 // runName includes the run's number, since the same cause occurs again when an edit is undone.
@@ -105,6 +147,9 @@ func Started(config *v1alpha1.RunConfiguration, uid types.UID) Decision {
 func Refused(config *v1alpha1.RunConfiguration, why error) Decision {
 	p := newPass(Facts{Config: config}, time.Time{})
 	p.recordFailure(p.Status.Starting.RunRef, reasonRefused, why.Error())
+	if request := StatusOf(&p.Status, p.Status.Starting.Request); request != nil {
+		request.Error = plain.ClipEnd(why.Error(), maxMessageBytes)
+	}
 	p.Status.Starting = nil
 	return p.Decision
 }

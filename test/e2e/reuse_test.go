@@ -68,6 +68,22 @@ func TestResumeKeyStartsAfreshAfterASuccess(t *testing.T) {
 	expectAttempts(t, ns.Children("second"), map[string]int{"a": 1})
 }
 
+func TestResumeKeyKeepsToOneScheduledTime(t *testing.T) {
+	ns := setUp(t)
+	ns.Apply(graph("main", `
+resumeKey: k
+tasks:
+  - {name: extract, taskRef: {name: instant}}
+  - {name: load, runAfter: [extract], taskSpec: {steps: [{image: busybox, command: ["false"]}]}}`))
+	for _, run := range []struct {
+		name, time string
+		extracts   int
+	}{{"monday", "2030-01-07T00:00:00Z", 1}, {"tuesday", "2030-01-08T00:00:00Z", 1}, {"monday-again", "2030-01-07T09:00:00+09:00", 0}} {
+		ns.FinishedCustomRun(startRun(ns, run.name, `weft.dev/scheduled-time: "`+run.time+`"`))
+		expectEqual(t, "the extracts of "+run.name, len(ns.Children(run.name)["extract"]), run.extracts)
+	}
+}
+
 func TestResumeAfterTheChildrenAreDeletedKeepsToNestedParallelism(t *testing.T) {
 	ns := setUp(t)
 	ns.Apply(graph("main", `

@@ -74,6 +74,10 @@ func (c *converter) runConfiguration(object *unstructured.Unstructured) (config 
 		ObjectMeta: metav1.ObjectMeta{Name: meta.Name, Namespace: cmp.Or(c.namespace, meta.Namespace), Labels: meta.Labels, Annotations: meta.Annotations},
 		Spec:       v1alpha1.RunConfigurationSpec{Run: c.run(original.Spec.Run), Triggers: c.triggers(original.Spec)},
 	}
+	// The operator gives each of its schedules on Kubeflow one run at a time.
+	if len(config.Spec.Triggers.Schedules) > 0 {
+		config.Spec.ConcurrencyPolicy = v1alpha1.ConcurrencyForbid
+	}
 	if data, err = json.Marshal(config.Spec); err != nil {
 		return nil, []string{err.Error()}
 	}

@@ -54,6 +54,7 @@ metadata:
   name: score
   namespace: ml
 spec:
+  concurrencyPolicy: Forbid
   run:
     labels:
       weft.dev/experiment: churn

@@ -1,4 +1,4 @@
-// Package launch creates the run that start or retry has built, and waits for it to end.
+// Package launch creates the run that start or retry has built, or asks its RunConfiguration to, and waits for it to end.
 package launch
 
 import (
@@ -46,7 +46,11 @@ func Create(ctx context.Context, env *command.Env, c *cluster.Client, run *unstr
 	if err != nil {
 		return err
 	}
+	return announce(ctx, env, c, run, options)
+}
 
+// announce prints a run that has been created, and waits for it to end if the options ask for that.
+func announce(ctx context.Context, env *command.Env, c *cluster.Client, run *unstructured.Unstructured, options Options) error {
 	switch {
 	case options.Output.Name == "name":
 		env.Printf("%s", run.GetName())

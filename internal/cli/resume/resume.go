@@ -11,6 +11,7 @@ import (
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -22,6 +23,7 @@ import (
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/pkg/apis/weft"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 // Options are the flags of retry that apply to a resume.
@@ -78,6 +80,15 @@ func Run(ctx context.Context, env *command.Env, t runtree.Target, options Option
 	if parent != nil && !parent.IsDone() {
 		return fmt.Errorf("PipelineRun %q, which would start again, has not ended", name)
 	}
+	if owner != nil && owner.Kind == v1alpha1.KindRunConfiguration {
+		// Without its RunConfiguration, it is a run like any other.
+		switch config, err := t.Weft.WeftV1alpha1().RunConfigurations(t.Namespace).Get(ctx, owner.Name, metav1.GetOptions{}); {
+		case err == nil && config.UID == owner.UID && t.Run.Spec.CustomRef != nil:
+			return launch.RequestRun(ctx, env, t.Client, config, v1alpha1.RunRequest{Resume: templateForResume(t.Run, options.IgnoreChanges)}, options.Options)
+		case err != nil && !apierrors.IsNotFound(err):
+			return err
+		}
+	}
 	old, err := t.Resource(kind).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return err
@@ -115,6 +126,19 @@ func copyForResume(old *unstructured.Unstructured, ignoreChanges []string) *unst
 	run.SetGenerateName(cmp.Or(old.GetGenerateName(), old.GetName()+"-"))
 	run.SetLabels(launch.UserMetadata(old.GetLabels()))
 	run.SetAnnotations(resumeAnnotations(old.GetAnnotations(), old.GetName(), ignoreChanges))
+	return run
+}
+
+func templateForResume(old *v1beta1.CustomRun, ignoreChanges []string) *v1alpha1.RunTemplate {
+	spec := &old.Spec
+	run := &v1alpha1.RunTemplate{
+		Ref:        v1alpha1.DefinitionRef{Kind: string(spec.CustomRef.Kind), Name: spec.CustomRef.Name},
+		Workspaces: spec.Workspaces, ServiceAccountName: spec.ServiceAccountName, Timeout: spec.Timeout,
+		Labels: launch.UserMetadata(old.Labels), Annotations: resumeAnnotations(old.Annotations, old.Name, ignoreChanges),
+	}
+	for _, param := range spec.Params {
+		run.Params = append(run.Params, v1alpha1.RunParam{Name: param.Name, Value: &param.Value})
+	}
 	return run
 }
 

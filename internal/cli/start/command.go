@@ -1,4 +1,4 @@
-// Package start is the start command. It builds a run from a definition or a file, and the flags.
+// Package start has the commands start and trigger. It builds a run from a definition or a file, and the flags.
 package start
 
 import (

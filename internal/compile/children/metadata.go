@@ -38,6 +38,11 @@ func Meta(source *compile.Source, attempt plan.Attempt, definition Metadata) met
 	meta.Labels[weft.BeneathLabelPrefix+string(source.UID)] = ""
 	meta.Labels[weft.AttemptLabel] = strconv.Itoa(attempt.Number)
 	meta.Annotations = merge(definition.Annotations, source.Annotations, source.Inherited.Metadata.Annotations)
+	for _, key := range compile.TriggerAnnotations {
+		if value, given := source.Annotations[key]; given {
+			meta.Annotations[key] = value
+		}
+	}
 	meta.Annotations[weft.PathAnnotation] = attempt.Path
 	meta.Annotations[weft.DepthAnnotation] = strconv.Itoa(source.Depth() + 1)
 	return meta

@@ -20,6 +20,7 @@ var baseEnv = sync.OnceValue(func() *cel.Env {
 		ext.Strings(), ext.Lists(), ext.Math(),
 		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true),
 		cel.Function("json", cel.Overload("json_string", []*cel.Type{cel.StringType}, cel.DynType)), // the meter binds it
+		formatTime,
 	)
 	if err != nil {
 		panic(err) // the options are fixed

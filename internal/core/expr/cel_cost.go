@@ -115,6 +115,9 @@ func (m *meter) chargeCall(name string, args []ref.Val) {
 		m.charge(textLength(args[0]) / max(1, textLength(args[1])))
 	case "join":
 		m.charge(listLength(args[0]) * textLength(args[len(args)-1]) / bytesPerUnit)
+	case formatTimeName:
+		const loadingAZone = 500
+		m.charge(loadingAZone)
 	case "distinct":
 		m.charge(listLength(args[0]) * listLength(args[0]) / 2)
 	case "lists.range":

@@ -63,7 +63,7 @@ func (c *checker) checkEmbeddedTask(t *task, ofTask site) {
 		switch root := reference.Part(0); {
 		case root == "tasks", root == "params" && !t.passesParam(name) && !slices.Contains(checked.params, name):
 			c.checkReference(s.at("steps"), reference)
-		case root == "context" && name == "graph":
+		case root == "context" && (name == "graph" || name == "trigger"):
 			c.checkContext(s.at("steps"), reference)
 		}
 	}

@@ -5,15 +5,16 @@ import (
 	"slices"
 	"strings"
 
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
 )
 
-var contextVariables = []string{
+var contextVariables = append([]string{
 	"graph.stopReason", "pipeline.name", "pipelineRun.name", "pipelineRun.namespace", "pipelineRun.uid", "pipelineTask.retries",
 	"task.name", "task.retry-count", "taskRun.name", "taskRun.namespace", "taskRun.uid",
-}
+}, compile.TriggerVariablesAfter("trigger.")...)
 
 func (c *checker) checkReferences(s site, value plan.Value) {
 	for _, reference := range expr.ReferencesIn(value) {

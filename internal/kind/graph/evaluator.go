@@ -80,6 +80,9 @@ func (e *evaluator) lookupContext(name string) (plan.Value, error) {
 		return plan.Text(source.Namespace), nil
 	case name == "graph.stopReason":
 		return plan.Text(e.stopReason), nil
+	case strings.HasPrefix(name, "trigger."):
+		trigger, err := source.Trigger()
+		return plan.Text(trigger.Variables()[strings.TrimPrefix(name, "trigger.")]), err
 	case name == "pipelineTask.retries" && e.task != nil:
 		return plan.Text(strconv.Itoa(e.task.Retries)), nil
 	case name == "task.retry-count" && e.task != nil:

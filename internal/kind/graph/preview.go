@@ -92,7 +92,7 @@ func (e *evaluator) unknownValue(r expr.Reference) string {
 			return "the item"
 		}
 	case "context":
-		if name == "pipelineRun" || name == "graph" {
+		if name == "pipelineRun" || name == "graph" || name == "trigger" {
 			return strings.Join(r.Path, ".")
 		}
 	}

@@ -140,8 +140,12 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 }
 
 func (p *pipeline) body(source *compile.Source, root string, inputs executor.Inputs) plan.Body {
+	trigger, err := source.Trigger()
+	if err != nil {
+		return plan.Fail(plan.ReasonInvalid, "%v", err)
+	}
 	run := executor.Run{
-		Source: source, Pipeline: p.Info.Name, Config: p.config, Workers: p.workers, Created: source.Started,
+		Source: source, Pipeline: p.Info.Name, Config: p.config, Workers: p.workers, Created: source.Started, Scheduled: trigger.Scheduled,
 		JobName: cmp.Or(source.Labels[tekton.PipelineRunLabelKey], source.Name), JobUID: string(source.UID),
 	}.WithRoot(root)
 	return run.TakeOver(func(taken runclaim.Taken) plan.Body {

@@ -7,6 +7,7 @@ import (
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
+	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile/compiletest"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/kfp"
@@ -124,6 +125,15 @@ func TestOnlyATaskWithRetriesHasTheRetryIndex(t *testing.T) {
 		if !slices.Equal(got, want) {
 			t.Errorf("the attempts of %s got %q, want %q", path, got, want)
 		}
+	}
+}
+
+func TestTheSchedulePlaceholderIsTheRunsScheduledTime(t *testing.T) {
+	s := scenario{root: `dag: {tasks: {a: {componentRef: {name: work}}}}`}
+	trace := compiletest.Play(t, kfp.Compile, compiletest.World{Embedded: untabbed(s.definition()), Metadata: `annotations: {weft.dev/scheduled-time: "2020-01-02T08:30:00+09:00"}`})
+	in, err := protocol.Decode(trace.Children["a"][0].(*tektonv1.TaskRun).Spec.TaskSpec.Steps[0].Command[4:])
+	if got, _ := in.Context.Lookup(protocol.Placeholder{"pipeline_job_schedule_time_utc"}); err != nil || got != "2020-01-01T23:30:00Z" {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
@@ -82,7 +83,11 @@ func runWithKey(ctx context.Context, call Call, keyHash string) (compile.Identit
 	if err != nil {
 		return compile.Identity{}, err
 	}
-	ended := slices.DeleteFunc(list.Items, func(other v1beta1.CustomRun) bool { return !other.IsDone() || other.Status.CompletionTime == nil })
+	// Otherwise tonight's run would reuse last night's work, if the key lacks the date.
+	scheduled := scheduledTimeOf(run)
+	ended := slices.DeleteFunc(list.Items, func(other v1beta1.CustomRun) bool {
+		return !other.IsDone() || other.Status.CompletionTime == nil || !scheduled.IsZero() && !scheduled.Equal(scheduledTimeOf(&other))
+	})
 	if len(ended) == 0 {
 		return compile.Identity{}, nil
 	}
@@ -93,4 +98,9 @@ func runWithKey(ctx context.Context, call Call, keyHash string) (compile.Identit
 		return compile.Identity{}, nil
 	}
 	return compile.IdentityOf(&newest), nil
+}
+
+func scheduledTimeOf(run *v1beta1.CustomRun) time.Time {
+	scheduled, _ := time.Parse(time.RFC3339, run.Annotations[weft.ScheduledTimeAnnotation]) // zero if it has none
+	return scheduled
 }

@@ -76,7 +76,7 @@ const (
 const (
 	// RunConfigurationLabel is the name of the RunConfiguration.
 	RunConfigurationLabel = GroupName + "/run-configuration"
-	// TriggerTypeLabel is schedule, onChangePipeline, onChangeRunSpec or runConfiguration.
+	// TriggerTypeLabel is schedule, onChangePipeline, onChangeRunSpec, runConfiguration, manual or backfill.
 	TriggerTypeLabel = GroupName + "/trigger-type"
 	// TriggerSourceLabel names the definition or the RunConfiguration that fired the trigger.
 	TriggerSourceLabel = GroupName + "/trigger-source"
@@ -86,4 +86,13 @@ const (
 	TriggerCauseAnnotation = GroupName + "/trigger-cause"
 	// RunNumberAnnotation counts the RunConfiguration's runs, from 1.
 	RunNumberAnnotation = GroupName + "/run-number"
+	// TriggerTimeAnnotation is when the run was decided on.
+	TriggerTimeAnnotation = GroupName + "/trigger-time"
+	// ScheduledTimeAnnotation is the time that the run is for, in RFC 3339. Any run may be created with it.
+	ScheduledTimeAnnotation = GroupName + "/scheduled-time"
+	// PreviousScheduledTimeAnnotation is the schedule's time before that.
+	PreviousScheduledTimeAnnotation = GroupName + "/previous-scheduled-time"
 )
+
+// RequestAnnotationPrefix, with an ID after it, is an annotation on a RunConfiguration that asks it for runs.
+const RequestAnnotationPrefix = "request." + GroupName + "/"

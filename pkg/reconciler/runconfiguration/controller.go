@@ -27,7 +27,8 @@ import (
 	configinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/runconfiguration"
 )
 
-const workers = 4
+// workers is enough to start a thousand runs that are due together within seconds. Each mostly waits for the API server.
+const workers = 16
 
 // NewController returns the controller.
 func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
@@ -38,6 +39,7 @@ func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 		tekton:        tektonclient.Get(ctx),
 		dynamic:       dynamicclient.Get(ctx),
 		cachedConfigs: configs.Lister(),
+		configIndex:   configs.Informer().GetIndexer(),
 		cachedRuns:    runs.Informer().GetIndexer(),
 		recorder:      newRecorder(ctx),
 		clock:         clock.RealClock{},

@@ -1,6 +1,8 @@
 package runconfiguration
 
 import (
+	"maps"
+
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -93,16 +95,33 @@ func (e enqueuer) configEvents() cache.ResourceEventHandler {
 			}
 		}
 	})
-	return cache.ResourceEventHandlerFuncs{AddFunc: edited, DeleteFunc: edited, UpdateFunc: func(oldObject, newObject any) {
-		switch old, config := oldObject.(*v1alpha1.RunConfiguration), newObject.(*v1alpha1.RunConfiguration); {
-		case old.UID != config.UID || old.Generation != config.Generation:
+	deleted := withObject(func(config metav1.Object) {
+		edited(config)
+		e.enqueueSources(config.(*v1alpha1.RunConfiguration))
+	})
+	return cache.ResourceEventHandlerFuncs{AddFunc: edited, DeleteFunc: deleted, UpdateFunc: func(oldObject, newObject any) {
+		old, config := oldObject.(*v1alpha1.RunConfiguration), newObject.(*v1alpha1.RunConfiguration)
+		if old.UID != config.UID || old.Generation != config.Generation {
 			edited(config)
-		case old.ResourceVersion == config.ResourceVersion:
+		}
+		// Requests are annotations.
+		if old.ResourceVersion == config.ResourceVersion || !maps.Equal(old.Annotations, config.Annotations) {
 			e.enqueue(wiring.Key(config))
-		case !equality.Semantic.DeepEqual(old.Status.LatestSucceeded, config.Status.LatestSucceeded):
+		}
+		if old.Status.UnmergedCount != config.Status.UnmergedCount || !equality.Semantic.DeepEqual(old.Status.LatestSucceeded, config.Status.LatestSucceeded) {
 			e.enqueueAll(e.referringTo(v1alpha1.KindRunConfiguration, wiring.Key(config)))
 		}
+		if !maps.Equal(old.Status.Triggers.UnmergedCounts, config.Status.Triggers.UnmergedCounts) {
+			e.enqueueSources(old)
+		}
 	}}
+}
+
+// enqueueSources lets the RunConfigurations that one follows drop the successes that it no longer needs.
+func (e enqueuer) enqueueSources(follower *v1alpha1.RunConfiguration) {
+	for name := range follower.Status.Triggers.UnmergedCounts {
+		e.enqueue(types.NamespacedName{Namespace: follower.Namespace, Name: name})
+	}
 }
 
 // runEvents enqueues a run's RunConfiguration when the run is created, finishes or is deleted.

@@ -3,6 +3,7 @@ package runconfiguration
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -35,12 +36,14 @@ func (r *reconciler) facts(ctx context.Context, config *v1alpha1.RunConfiguratio
 			return facts, fmt.Errorf("reading RunConfiguration %s: %w", name, err)
 		}
 	}
-	for _, active := range config.Status.Active {
-		switch run, err := r.run(ctx, config.Namespace, active); {
-		case err == nil:
-			facts.Runs[run.UID] = run
-		case !apierrors.IsNotFound(err):
-			return facts, fmt.Errorf("reading CustomRun %s: %w", active.Name, err)
+	if err := r.addRuns(ctx, &facts); err != nil {
+		return facts, err
+	}
+	// A stale follower only keeps a success listed for longer.
+	referring, _ := r.configIndex.ByIndex(byReference, reference(v1alpha1.KindRunConfiguration, config.Namespace, config.Name)) // it fails only for an unknown index
+	for _, object := range referring {
+		if other := object.(*v1alpha1.RunConfiguration); slices.Contains(other.Spec.Triggers.RunConfigurations, config.Name) {
+			facts.Followers = append(facts.Followers, other)
 		}
 	}
 	facts.Cycle = cycle.Through(config.Name, func(name string) []string {
@@ -82,11 +85,27 @@ func (r *reconciler) definition(ctx context.Context, namespace string, ref v1alp
 	}
 }
 
-// run returns a run from the cache or else from the API server, since the cache may not have a new run yet.
-func (r *reconciler) run(ctx context.Context, namespace string, ref v1alpha1.RunRef) (*v1beta1.CustomRun, error) {
-	cached, _, _ := r.cachedRuns.GetByKey(cache.NewObjectName(namespace, ref.Name).String()) // an informer's store does not fail
-	if run, ok := cached.(*v1beta1.CustomRun); ok && run.UID == ref.UID {
-		return run, nil
+// addRuns reads each run from the cache or else from the API server, since the cache may lack a new run, or its end.
+func (r *reconciler) addRuns(ctx context.Context, facts *trigger.Facts) error {
+	config := facts.Config
+	refs := slices.Clone(config.Status.Active)
+	for name, other := range facts.Others {
+		for _, success := range trigger.Unfollowed(&config.Status, name, other) {
+			refs = append(refs, success.RunRef)
+		}
 	}
-	return r.tekton.TektonV1beta1().CustomRuns(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	for i, ref := range refs {
+		cached, _, _ := r.cachedRuns.GetByKey(cache.NewObjectName(config.Namespace, ref.Name).String()) // an informer's store does not fail
+		if run, ok := cached.(*v1beta1.CustomRun); ok && run.UID == ref.UID && (i < len(config.Status.Active) || run.IsDone()) {
+			facts.Runs[run.UID] = run
+			continue
+		}
+		switch run, err := r.tekton.TektonV1beta1().CustomRuns(config.Namespace).Get(ctx, ref.Name, metav1.GetOptions{}); {
+		case err == nil:
+			facts.Runs[run.UID] = run
+		case !apierrors.IsNotFound(err):
+			return fmt.Errorf("reading CustomRun %s: %w", ref.Name, err)
+		}
+	}
+	return nil
 }

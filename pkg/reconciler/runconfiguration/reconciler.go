@@ -39,6 +39,7 @@ type reconciler struct {
 	tekton        tekton.Interface
 	dynamic       dynamic.Interface
 	cachedConfigs listers.RunConfigurationLister
+	configIndex   cache.Indexer
 	cachedRuns    cache.Indexer
 	recorder      record.EventRecorder
 	clock         clock.PassiveClock

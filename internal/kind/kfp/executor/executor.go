@@ -27,6 +27,8 @@ type Run struct {
 	// JobName, JobUID and Created describe the whole KFP run. For a KFPTask, Source is only one task of that run.
 	JobName, JobUID string
 	Created         time.Time
+	// Scheduled is the time that the run is for. Zero stands for Created.
+	Scheduled time.Time
 	// Root is a URI in object storage, or empty for a volume. claimRoot is set if the root names that volume. See WithRoot.
 	Root      string
 	claimRoot artifactstore.URL
@@ -147,7 +149,7 @@ func (r Run) Expand(text, task string, inputs map[string]plan.Value) (string, er
 
 func (r Run) context(task string) protocol.Context {
 	return protocol.Context{
-		JobName: r.JobName, JobResourceName: r.JobName, JobUUID: r.JobUID, Created: r.Created, TaskName: task, Root: r.root(),
+		JobName: r.JobName, JobResourceName: r.JobName, JobUUID: r.JobUID, Created: r.Created, Scheduled: r.Scheduled, TaskName: task, Root: r.root(),
 	}
 }
 

@@ -49,7 +49,11 @@ type RunConfigurationSpec struct {
 	// Triggers start the runs. Those that are due together start one run.
 	// +optional
 	Triggers Triggers `json:"triggers,omitzero"`
-	// Suspend stops new runs from starting. Triggers that fire meanwhile start one run when it is unset.
+	// CatchUp says which of the scheduled times that were missed start a run: latest (the default), all or none.
+	CatchUp CatchUp `json:"catchUp,omitempty"`
+	// StartingDeadline is how late a run may start for its scheduled time, such as 2h. The default is any time.
+	StartingDeadline *metav1.Duration `json:"startingDeadline,omitempty"`
+	// Suspend stops the triggers from starting runs. Those that fire meanwhile start one run when it is unset.
 	Suspend bool `json:"suspend,omitempty"`
 	// ConcurrencyPolicy is what a due run does while an earlier one is running: Allow (the default) starts it,
 	// Forbid waits for the earlier one, and Replace cancels that first.
@@ -57,6 +61,16 @@ type RunConfigurationSpec struct {
 	// HistoryLimit is how many finished runs are kept. The default is 10.
 	HistoryLimit *int `json:"historyLimit,omitempty"`
 }
+
+// CatchUp says which of the scheduled times that were missed start a run.
+type CatchUp string
+
+// The values of CatchUp.
+const (
+	CatchUpLatest CatchUp = "latest"
+	CatchUpAll    CatchUp = "all"
+	CatchUpNone   CatchUp = "none"
+)
 
 // ConcurrencyPolicy is what a due run does while an earlier one is running.
 type ConcurrencyPolicy string
@@ -101,14 +115,16 @@ type DefinitionRef struct {
 	Name string `json:"name"`
 }
 
-// RunParam has either a value or a source.
+// RunParam has one of a value, an expression and a source.
 type RunParam struct {
 	// Name is the param's name.
 	Name string `json:"name"`
-	// Value is a string, a list or an object.
+	// Value is a string, a list or an object. It may have references such as $(context.trigger.scheduledDate).
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Value *v1beta1.ParamValue `json:"value,omitempty"`
+	// CEL computes the value from the variable trigger.
+	CEL string `json:"cel,omitempty"`
 	// ValueFrom takes an output of a RunConfiguration's latest successful run. It is not a trigger.
 	ValueFrom *OutputRef `json:"valueFrom,omitempty"`
 }
@@ -125,7 +141,7 @@ type OutputRef struct {
 
 // Triggers start runs.
 type Triggers struct {
-	// Schedules start a run at set times. After downtime, only the latest time that was missed does.
+	// Schedules start a run at set times.
 	Schedules []Schedule `json:"schedules,omitempty"`
 	// OnChange starts a run when the definition's content changes (pipeline) or spec.run does (runSpec), and once at first.
 	OnChange []ChangeTrigger `json:"onChange,omitempty"`
@@ -179,6 +195,37 @@ type RunConfigurationStatus struct {
 	LatestFinished *FinishedRun `json:"latestFinished,omitempty"`
 	// LatestSucceeded is the newest run that has succeeded. It outlives the run.
 	LatestSucceeded *SucceededRun `json:"latestSucceeded,omitempty"`
+	// SucceededTimes are the scheduled times that a backfill leaves out.
+	SucceededTimes *SucceededTimes `json:"succeededTimes,omitempty"`
+	// Requests has the progress of each request in the annotations.
+	Requests []RequestStatus `json:"requests,omitempty"`
+	// UnmergedCount counts the successes of unmerged runs.
+	UnmergedCount int64 `json:"unmergedCount,omitempty"`
+	// UnmergedSuccesses are those of them for which a RunConfiguration that follows this one has yet to start a run.
+	UnmergedSuccesses []UnmergedSuccess `json:"unmergedSuccesses,omitempty"`
+}
+
+// SucceededTimes are the scheduled times for which a run has succeeded.
+type SucceededTimes struct {
+	// Schedules is a hash of the cron expressions and time zones. The ranges count only while those are the same.
+	Schedules string `json:"schedules"`
+	// Ranges are the newest 100 unbroken series.
+	Ranges []TimeRange `json:"ranges"`
+}
+
+// TimeRange includes both of its ends.
+type TimeRange struct {
+	// From is the first time.
+	From metav1.Time `json:"from"`
+	// To is the last time.
+	To metav1.Time `json:"to"`
+}
+
+// UnmergedSuccess is a run that has succeeded.
+type UnmergedSuccess struct {
+	RunRef `json:",inline"`
+	// Sequence is its place among the unmerged successes, from 1.
+	Sequence int64 `json:"sequence"`
 }
 
 // SeenTriggers contains what each trigger last started a run for.
@@ -189,6 +236,8 @@ type SeenTriggers struct {
 	RunSpec string `json:"runSpec,omitempty"`
 	// RunConfigurations contains the UID of each one's successful run.
 	RunConfigurations map[string]types.UID `json:"runConfigurations,omitempty"`
+	// UnmergedCounts contains the sequence of each one's last unmerged success.
+	UnmergedCounts map[string]int64 `json:"unmergedCounts,omitempty"`
 	// Schedules contains, by a hash of each schedule, the time up to which it has been handled.
 	Schedules map[string]metav1.Time `json:"schedules,omitempty"`
 }
@@ -200,7 +249,23 @@ type RunRef struct {
 	// UID is the CustomRun's UID, once it has one.
 	UID types.UID `json:"uid,omitempty"`
 	// Number orders the runs by their start.
-	Number int64 `json:"number"`
+	Number   int64 `json:"number"`
+	RunTimes `json:",inline"`
+	// Request is the ID of the request that it answers, if any.
+	Request string `json:"request,omitempty"`
+	// Unmerged is set if its success starts a run of each RunConfiguration that follows this one, even if there is a newer
+	// success. That goes for a backfill, a resume, catchUp: all, and the runs that follow those.
+	Unmerged bool `json:"unmerged,omitempty"`
+}
+
+// RunTimes are in RFC 3339, with the offset of the schedule's time zone. A resume keeps them.
+type RunTimes struct {
+	// TriggerTime is when the run was decided on.
+	TriggerTime string `json:"triggerTime,omitempty"`
+	// ScheduledTime is the time that the run is for, if a schedule started it or the run that it follows.
+	ScheduledTime string `json:"scheduledTime,omitempty"`
+	// PreviousScheduledTime is the schedule's time before that.
+	PreviousScheduledTime string `json:"previousScheduledTime,omitempty"`
 }
 
 // StartingRun is all that is needed to create a run, whatever is edited meanwhile.
