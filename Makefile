@@ -125,6 +125,10 @@ bench-quick: ## Measure once and at smaller sizes, for tuning
 bench-sharing: deploy ## Time a resume of 1,000 nodes, and a lock's hand-off
 	hack/cluster/with.sh go test -run '^$$' -bench 'Resume|HandOff' -benchtime 1x -timeout 30m ./test/e2e/
 
+.PHONY: bench-schedules
+bench-schedules: deploy ## Time 1,000 RunConfigurations that are due together
+	hack/cluster/with.sh go test -run '^$$' -bench Schedules -benchtime 1x -timeout 30m ./test/e2e/
+
 .PHONY: bench-data
 bench-data: deploy ## Time files and large values in real pods, on the test cluster; BENCH=... picks some
 	hack/cluster/with.sh go test -run '^$$' -bench '$(or $(BENCH),Data)' -benchtime 1x -timeout 60m ./test/e2e/

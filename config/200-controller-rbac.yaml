@@ -27,6 +27,9 @@ rules:
     resources: [kfppipelines/status, runconfigurations/status]
     verbs: [update]
   - apiGroups: [weft.dev]
+    resources: [kfppipelineversions]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [weft.dev]
     resources: [journals]
     verbs: [list, create, update]
   # Patching sets the owner, and some clusters allow that only to those who may delete.

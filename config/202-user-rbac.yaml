@@ -6,7 +6,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [weft.dev]
-    resources: [graphs, kfppipelines, runconfigurations, journals, approvals, semaphores, cacheentries, claimhistories]
+    resources: [graphs, kfppipelines, kfppipelineversions, runconfigurations, journals, approvals, semaphores, cacheentries, claimhistories]
     verbs: [get, list, watch]
 ---
 # Nobody but the controller may write a Journal, a CacheEntry or a ClaimHistory: whoever can, can forge any outcome.
@@ -18,7 +18,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [weft.dev]
-    resources: [graphs, kfppipelines, runconfigurations, semaphores]
+    resources: [graphs, kfppipelines, kfppipelineversions, runconfigurations, semaphores]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [weft.dev]
     resources: [approvals]

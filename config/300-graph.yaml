@@ -871,6 +871,32 @@ spec:
                   ResumeKey, such as nightly-$(params.date), reuses the successes of the newest finished run with the same key, if any of
                   that run's nodes failed. It applies only to a run's outermost graph.
                 type: string
+              retention:
+                description: Retention says when finished runs of this graph are deleted.
+                  It applies only to a run's outermost graph.
+                properties:
+                  afterFailure:
+                    description: AfterFailure is how long any other run is kept.
+                    maxLength: 40
+                    type: string
+                  afterSuccess:
+                    description: AfterSuccess is how long a run that succeeded is
+                      kept, such as 168h.
+                    maxLength: 40
+                    type: string
+                  succeededPods:
+                    description: SucceededPods is how long a run's succeeded pods,
+                      and so their logs, are kept.
+                    maxLength: 40
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: write each time in hours, minutes and seconds, such as
+                    168h for a week
+                  rule: '[self.?afterSuccess.orValue(''0s''), self.?afterFailure.orValue(''0s''),
+                    self.?succeededPods.orValue(''0s'')].all(d, d.matches(''^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h)){1,3}$'')
+                    && duration(d) >= duration(''0s''))'
               tasks:
                 description: Tasks each start once the tasks that they name, in runAfter
                   or in a reference, have ended.

@@ -31,7 +31,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          KFPPipeline is a Kubeflow pipeline, as the KFP SDK compiled it.
+          KFPPipeline is a Kubeflow pipeline, as the KFP SDK compiled it or as source in an image.
           Run one by naming it in a pipeline task's taskRef, a CustomRun's customRef or a RunConfiguration.
         properties:
           apiVersion:
@@ -52,8 +52,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec is the compiled pipeline. A run uses it as it was when
-              the run started.
+            description: Spec is the pipeline. A run uses it as it was when the run
+              started.
             properties:
               pipelineRoot:
                 description: 'PipelineRoot replaces the IR''s defaultPipelineRoot:
@@ -68,14 +68,84 @@ spec:
                 description: PlatformSpec is the second document, if there is one.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              retention:
+                description: Retention says when finished runs of this pipeline are
+                  deleted.
+                properties:
+                  afterFailure:
+                    description: AfterFailure is how long any other run is kept.
+                    maxLength: 40
+                    type: string
+                  afterSuccess:
+                    description: AfterSuccess is how long a run that succeeded is
+                      kept, such as 168h.
+                    maxLength: 40
+                    type: string
+                  succeededPods:
+                    description: SucceededPods is how long a run's succeeded pods,
+                      and so their logs, are kept.
+                    maxLength: 40
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: write each time in hours, minutes and seconds, such as
+                    168h for a week
+                  rule: '[self.?afterSuccess.orValue(''0s''), self.?afterFailure.orValue(''0s''),
+                    self.?succeededPods.orValue(''0s'')].all(d, d.matches(''^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h)){1,3}$'')
+                    && duration(d) >= duration(''0s''))'
+              source:
+                description: Source replaces pipelineSpec and platformSpec. The controller
+                  compiles it in a TaskRun, and again when it is edited.
+                properties:
+                  env:
+                    description: Env is set before the module is imported.
+                    items:
+                      description: KFPSourceVariable is an environment variable.
+                      properties:
+                        name:
+                          description: Name is the variable's name.
+                          type: string
+                        value:
+                          description: Value is taken as it is written.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  function:
+                    description: Function is the pipeline's module and function, such
+                      as training.pipeline.train.
+                    type: string
+                  image:
+                    description: Image has the source, version 2 of the KFP SDK and
+                      python3. It is in the variable KFP_PIPELINE_IMAGE while it is
+                      compiled.
+                    type: string
+                  podTemplate:
+                    description: PodTemplate is Tekton's pod template, for the compiler's
+                      pod.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceAccountName:
+                    description: ServiceAccountName is the ServiceAccount of the compiler's
+                      pod, as for pulling the image.
+                    type: string
+                required:
+                - function
+                - image
+                type: object
+              versionLimit:
+                description: VersionLimit is how many versions are kept, besides those
+                  that a RunConfiguration pins. The default is 10.
+                maximum: 1000
+                minimum: 1
+                type: integer
               workers:
                 description: |-
                   Workers runs the components in at most this many pods, each of which takes one after another. Components in a
                   worker share its container. By default each has a pod of its own.
                 minimum: 0
                 type: integer
-            required:
-            - pipelineSpec
             type: object
           status:
             description: Status says whether it can run.
@@ -146,8 +216,15 @@ spec:
                 format: int64
                 type: integer
               version:
-                description: Version is a hash of the spec's content.
+                description: Version is a hash of the spec's content. With a source,
+                  it is that of the last one that compiled.
                 type: string
+              versions:
+                description: Versions are those that are stored as KFPPipelineVersions,
+                  the most recently used first.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec

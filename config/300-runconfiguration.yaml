@@ -72,6 +72,32 @@ spec:
                 description: HistoryLimit is how many finished runs are kept. The
                   default is 10.
                 type: integer
+              retention:
+                description: Retention deletes finished runs by their age too. It
+                  replaces the definition's, field by field.
+                properties:
+                  afterFailure:
+                    description: AfterFailure is how long any other run is kept.
+                    maxLength: 40
+                    type: string
+                  afterSuccess:
+                    description: AfterSuccess is how long a run that succeeded is
+                      kept, such as 168h.
+                    maxLength: 40
+                    type: string
+                  succeededPods:
+                    description: SucceededPods is how long a run's succeeded pods,
+                      and so their logs, are kept.
+                    maxLength: 40
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: write each time in hours, minutes and seconds, such as
+                    168h for a week
+                  rule: '[self.?afterSuccess.orValue(''0s''), self.?afterFailure.orValue(''0s''),
+                    self.?succeededPods.orValue(''0s'')].all(d, d.matches(''^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h)){1,3}$'')
+                    && duration(d) >= duration(''0s''))'
               run:
                 description: Run describes each CustomRun.
                 properties:
@@ -80,6 +106,27 @@ spec:
                       type: string
                     description: Annotations are put on the run.
                     type: object
+                  artifacts:
+                    description: Artifacts makes artifacts of a KFPPipeline's inner
+                      tasks results of the run.
+                    items:
+                      description: ExportedArtifact is a result whose value is an
+                        artifact's URI.
+                      properties:
+                        name:
+                          description: Name is the result's name.
+                          type: string
+                        path:
+                          description: |-
+                            Path is TASK:ARTIFACT, perhaps with an index and a filter on the metadata, as in Pusher:pushed_model:0[pushed == 1].
+                            The result is left out if the task was skipped, or the filter does not match.
+                          type: string
+                      required:
+                      - name
+                      - path
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
                   labels:
                     additionalProperties:
                       type: string
@@ -138,6 +185,9 @@ spec:
                         type: string
                       name:
                         description: Name is the object's name.
+                        type: string
+                      version:
+                        description: Version pins one of a KFPPipeline's versions.
                         type: string
                     required:
                     - kind

@@ -74,3 +74,25 @@ metadata: {name: children.weft.dev}
 spec:
   policyName: children.weft.dev
   validationActions: [Deny]
+---
+# The controller compiles a source in a pod, under the ServiceAccount that it names.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: source.weft.dev}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [weft.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [kfppipelines]}
+  validations:
+    - expression: >-
+        !has(object.spec.source) || oldObject != null && has(oldObject.spec.source) && object.spec.source == oldObject.spec.source ||
+        authorizer.group('tekton.dev').resource('customruns').namespace(request.namespace).check('create').allowed()
+      reason: Forbidden
+      message: spec.source starts a run, so it needs the right to create CustomRuns; ask for that, or give a compiled pipelineSpec
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: source.weft.dev}
+spec:
+  policyName: source.weft.dev
+  validationActions: [Deny]

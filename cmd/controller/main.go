@@ -12,12 +12,14 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/reconciler/cacheentry"
 	"weft.dev/weft/pkg/reconciler/claimhistory"
+	"weft.dev/weft/pkg/reconciler/cloudevents"
 	"weft.dev/weft/pkg/reconciler/customrun"
 	"weft.dev/weft/pkg/reconciler/exithandler"
 	"weft.dev/weft/pkg/reconciler/keptn"
 	"weft.dev/weft/pkg/reconciler/kfppipeline"
 	"weft.dev/weft/pkg/reconciler/managedjob"
 	"weft.dev/weft/pkg/reconciler/remotepipelinerun"
+	"weft.dev/weft/pkg/reconciler/retention"
 	"weft.dev/weft/pkg/reconciler/runconfiguration"
 	"weft.dev/weft/pkg/reconciler/semaphore"
 )
@@ -40,5 +42,5 @@ func main() {
 	}
 	sharedmain.MainWithConfig(ctx, component, config, customrun.NewController, semaphore.NewController, cacheentry.NewController,
 		claimhistory.NewController, kfppipeline.NewController, runconfiguration.NewController, keptn.NewController, managedjob.NewController,
-		exithandler.NewController, remotepipelinerun.NewController)
+		exithandler.NewController, remotepipelinerun.NewController, retention.NewController, cloudevents.NewController)
 }

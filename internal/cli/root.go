@@ -3,7 +3,7 @@
 //   - offline (validate, plan) and convert work on files, with no cluster. preview draws a plan.
 //   - show (list, describe, why, results, report) and logs print a run. report draws the HTML page.
 //   - start creates a run, steer changes one, and resume creates a copy of a finished one. launch creates the run and waits for it.
-//   - backfill asks a RunConfiguration for the runs of past times.
+//   - backfill asks a RunConfiguration for the runs of past times, and remove deletes finished runs.
 //   - locks, cache and artifacts show what the runs of a namespace share.
 //
 // The commands build on four packages. cluster connects to the API server, runtree reads a run into a tree of nodes,
@@ -27,6 +27,7 @@ import (
 	"weft.dev/weft/internal/cli/locks"
 	"weft.dev/weft/internal/cli/logs"
 	"weft.dev/weft/internal/cli/offline"
+	"weft.dev/weft/internal/cli/remove"
 	"weft.dev/weft/internal/cli/show"
 	"weft.dev/weft/internal/cli/start"
 	"weft.dev/weft/internal/cli/steer"
@@ -74,7 +75,7 @@ NODE is a path such as load[orders]/step, or load[#212] by index.`,
 	group("Without a cluster:", offline.Validate(), offline.Plan(), convert.Command(env.Now))
 	group("See a run:", show.List(env), show.Describe(env), logs.Command(env), show.Why(env), show.Results(env), show.Report(env))
 	group("Start and steer a run:", start.Command(env), start.Trigger(env), backfill.Command(env),
-		steer.Cancel(env), steer.Pause(env), steer.Unpause(env), steer.Scale(env), steer.Retry(env), steer.Approve(env), steer.Reject(env))
+		steer.Cancel(env), steer.Pause(env), steer.Unpause(env), steer.Scale(env), steer.Retry(env), steer.Approve(env), steer.Reject(env), remove.Command(env))
 	group("What runs share:", locks.Command(env), cache.Command(env), artifacts.Command(env))
 	return root
 }

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"strings"
 	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
@@ -47,6 +48,15 @@ func TypeOf(spec *v1beta1.CustomRunSpec) metav1.TypeMeta {
 	default:
 		return metav1.TypeMeta{}
 	}
+}
+
+// DefinitionName is the name of a run's definition without any version, or "" if that is embedded.
+func DefinitionName(spec *v1beta1.CustomRunSpec) string {
+	if spec.CustomRef == nil {
+		return ""
+	}
+	name, _, _ := strings.Cut(spec.CustomRef.Name, ":")
+	return name
 }
 
 // Duration reads an optional duration, of which the zero value is no limit.

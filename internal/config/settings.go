@@ -40,6 +40,8 @@ type Settings struct {
 	// RemoteTargets is not stored with a run. It is read each time a child is sent, so that a revoked permission takes effect at once.
 	RemoteTargets Targets `json:"-"`
 
+	Finished Finished `json:"-"`
+
 	// sections contains each kind's parsed settings. Settings that were loaded from a journal have the raw JSON in stored instead.
 	sections map[AnySection]any
 	stored   json.RawMessage
@@ -72,7 +74,7 @@ type Key struct {
 }
 
 func (s *Settings) keys() []Key {
-	return append(s.Agent.keys(),
+	return append(slices.Concat(s.Agent.keys(), s.Finished.keys()),
 		AtLeast("parallelism", &s.Parallelism, 0),
 		AtLeast("finally-timeout", &s.FinallyTimeout, 0),
 		AtLeast("definition-grace", &s.DefinitionGrace, 0),

@@ -22,6 +22,8 @@ type Descriptor struct {
 	Versions []string
 	// Resource is the plural name under which definitions are stored, if a run can refer to one by name.
 	Resource string
+	// Read, if set, replaces the GET of Resource, for the controller and the CLI. It checks the name itself.
+	Read resolve.ObjectReader
 	// CompatFolder is the folder of config/compat that must be applied, for a kind of another project's API group.
 	CompatFolder string
 

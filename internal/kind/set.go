@@ -39,7 +39,9 @@ func NewSet(folders ...[]Descriptor) *Set {
 	}
 	s.descriptors = slices.Concat(folders...)
 	for _, d := range s.descriptors {
-		if d.Resource != "" {
+		if d.Read != nil {
+			s.Handlers = s.Handlers.With(resolve.ReaderHandlers(d.Name, d.Read)...)
+		} else if d.Resource != "" {
 			resource := schema.GroupVersionResource{Group: d.Group, Version: d.Versions[0], Resource: d.Resource}
 			s.Handlers = s.Handlers.With(resolve.DefinitionHandlers(d.Name, resource)...)
 		}

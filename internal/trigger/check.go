@@ -12,6 +12,7 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/strict"
+	"weft.dev/weft/internal/kind/kfp"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -57,7 +58,7 @@ func check(name string, spec *v1alpha1.RunConfigurationSpec) compile.Problems {
 	if limit := spec.HistoryLimit; limit != nil && *limit < 0 {
 		c.report("historyLimit", "is %d; use 0 or more", *limit)
 	}
-	return c.problems
+	return append(c.problems, compile.CheckRetention(spec.Retention)...)
 }
 
 func (c *checker) report(field, format string, args ...any) {
@@ -101,7 +102,12 @@ func (c *checker) entryName(field, name string, taken map[string]bool) {
 
 func (c *checker) run(run *v1alpha1.RunTemplate) {
 	oneOf(c, "run.ref.kind", run.Ref.Kind, compile.KindGraph, v1alpha1.KindKFPPipeline)
-	c.objectName("run.ref.name", run.Ref.Name)
+	if name, pinned, found := strings.Cut(run.Ref.Name, ":"); found {
+		c.report("run.ref.name", "%q has a version; write name: %s, version: %s", run.Ref.Name, name, pinned)
+	} else {
+		c.objectName("run.ref.name", run.Ref.Name)
+	}
+	c.kfpFields(run)
 	params, workspaces := map[string]bool{}, map[string]bool{}
 	for i, param := range run.Params {
 		field := fmt.Sprintf("run.params[%d]", i)
@@ -137,6 +143,28 @@ func (c *checker) run(run *v1alpha1.RunTemplate) {
 	}
 }
 
+func (c *checker) kfpFields(run *v1alpha1.RunTemplate) {
+	isKFP := run.Ref.Kind == v1alpha1.KindKFPPipeline
+	if pinned := run.Ref.Version; pinned != "" && !isKFP {
+		c.report("run.ref.version", "only a KFPPipeline has versions; remove it")
+	} else if pinned != "" && len(validation.IsDNS1123Subdomain(pinned)) > 0 {
+		c.report("run.ref.version", "%q is not a version; take one from the KFPPipeline's status.versions", pinned)
+	}
+	if len(run.Artifacts) > 0 && !isKFP {
+		c.report("run.artifacts", "is only for a KFPPipeline; make the output a result of the Graph")
+	} else if len(run.Artifacts) > maxTriggers {
+		c.report("run.artifacts", "has %d entries; use at most %d", len(run.Artifacts), maxTriggers)
+		return
+	}
+	names := map[string]bool{}
+	for i, artifact := range run.Artifacts {
+		c.entryName(fmt.Sprintf("run.artifacts[%d].name", i), artifact.Name, names)
+		if err := kfp.CheckExport(artifact); err != nil {
+			c.report(fmt.Sprintf("run.artifacts[%d].path", i), "%v", err)
+		}
+	}
+}
+
 func (c *checker) paramSource(field string, param v1alpha1.RunParam) {
 	switch from := param.ValueFrom; {
 	case param.CEL != "" && (from != nil || param.Value != nil):
@@ -160,7 +188,7 @@ func (c *checker) paramSource(field string, param v1alpha1.RunParam) {
 // ownKeys are the labels and annotations that Weft puts on a triggered run.
 var ownKeys = []string{
 	weft.RunConfigurationLabel, weft.TriggerTypeLabel, weft.TriggerSourceLabel, weft.TriggerSourceNamespaceLabel,
-	weft.TriggerCauseAnnotation, weft.RunNumberAnnotation, weft.PodTemplateAnnotation,
+	weft.TriggerCauseAnnotation, weft.RunNumberAnnotation, weft.PodTemplateAnnotation, weft.ExportArtifactsAnnotation,
 	weft.TriggerTimeAnnotation, weft.ScheduledTimeAnnotation, weft.PreviousScheduledTimeAnnotation,
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/pkg/apis/weft"
@@ -151,7 +152,7 @@ func TestABackfillPassesEachDateOnAndReplacesNoNewerSuccess(t *testing.T) {
 	if got := s.Config.Status.Requests[0]; !got.Ended() || got.Succeeded != 2 || got.Failed != 1 || got.Skipped != 1 {
 		t.Errorf("the backfill ended as %+v", got)
 	}
-	if pruned := RunsToPrune(s.Config, s.started); slices.Contains(pruned, s.started[1]) || !slices.Contains(pruned, s.started[2]) {
+	if pruned := s.prunable(); slices.Contains(pruned, s.started[1]) || !slices.Contains(pruned, s.started[2]) {
 		t.Errorf("it prunes %d runs, and should keep just those that are yet to be followed", len(pruned))
 	}
 
@@ -159,7 +160,7 @@ func TestABackfillPassesEachDateOnAndReplacesNoNewerSuccess(t *testing.T) {
 	f.expectAfter(s, 4, "h=10 m=ten")
 	f.expect("")
 	s.expect("")
-	if latest := s.Config.Status.LatestSucceeded; latest.Outputs["model"] != "eleven" || len(RunsToPrune(s.Config, s.started)) != 4 {
+	if latest := s.Config.Status.LatestSucceeded; latest.Outputs["model"] != "eleven" || len(s.prunable()) != 4 {
 		t.Errorf("the latest success is %+v, and %+v are kept", latest, s.Config.Status.UnmergedSuccesses)
 	}
 	if latest := f.Config.Status.LatestSucceeded; latest.Number != 1 {
@@ -184,7 +185,7 @@ func TestANightThatIsMendedCounts(t *testing.T) {
 		s.at("12:00", "schedule 12:00:00Z h=12")
 		s.resume(1)
 		s.at("12:10", "")
-		if s.started[1].IsCancelled() || s.Config.Status.Requests[0].Waiting == "" || len(RunsToPrune(s.Config, s.started)) > 0 {
+		if s.started[1].IsCancelled() || s.Config.Status.Requests[0].Waiting == "" || len(s.prunable()) > 0 {
 			t.Fatalf("the resume should wait, and keep its run: %+v", s.Config.Status.Requests)
 		}
 		latest := "mended"
@@ -247,5 +248,40 @@ func TestAStepInTheDayMeetsTheWeekday(t *testing.T) {
 		if got := times.next(utc(t, "2030-01-01 10:00:00")).Format(time.DateOnly); err != nil || got != want {
 			t.Errorf("%s is next on %s, want %s (%v)", cron, got, want, err)
 		}
+	}
+}
+
+// prunable returns the runs beyond the history that the RunConfiguration itself does not need.
+func (s *scene) prunable() []*v1beta1.CustomRun {
+	return slices.DeleteFunc(BeyondHistory(s.Config, s.started), func(run *v1beta1.CustomRun) bool {
+		return Needs(s.Config, run) || slices.Contains(AwaitedResumes(s.Config), run.Name)
+	})
+}
+
+func TestASuccessWithoutTheOutputHoldsUpNoOther(t *testing.T) {
+	s := newScene(t, hourlySchedule+takesHour)
+	f := s.follower()
+	s.backfill("b", "08:00", "09:00")
+	s.expect("backfill 08:00:00Z h=08")
+	s.succeed(1)
+	s.expect("backfill 09:00:00Z h=09")
+	s.succeed(2, model("nine"))
+	s.expect("")
+	f.expectAfter(s, 2, "h=09 m=nine")
+	if !slices.Contains(f.events, EventRunSkipped) {
+		t.Errorf("the events are %v", f.events)
+	}
+}
+
+func TestABackfillDoesNotHideThatTheLatestRunFailed(t *testing.T) {
+	s := newScene(t, hourlySchedule+takesHour)
+	s.at("11:00", "schedule 11:00:00Z h=11")
+	s.fail(1)
+	s.backfill("b", "07:00", "07:00")
+	s.expect("backfill 07:00:00Z h=07")
+	s.succeed(2)
+	s.expect("")
+	if got := s.Config.Status.LatestFinished; got.Number != 1 {
+		t.Errorf("the latest finished run is %+v", got)
 	}
 }

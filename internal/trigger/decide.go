@@ -67,7 +67,7 @@ type Facts struct {
 
 // Definition is the state of the Graph or KFPPipeline.
 type Definition struct {
-	// Version is empty while its content has not been checked.
+	// Version is empty while its content has not been checked, or if it has never compiled.
 	Version string
 	// Problem says why it cannot run.
 	Problem string
@@ -143,7 +143,7 @@ func (p *pass) startIfDue() *readiness {
 		runs = nil
 	}
 	runs = append(runs, p.requestedRuns()...)
-	if p.Definition != nil && p.Definition.Version == "" {
+	if definition := p.Definition; definition != nil && definition.Version == "" && definition.Problem == "" {
 		return held
 	}
 	unusable := p.whyDefinitionUnusable()
@@ -179,7 +179,7 @@ func (p *pass) whyTriggersHeld() *readiness {
 func (p *pass) whyDefinitionUnusable() *readiness {
 	switch ref := p.Config.Spec.Run.Ref; {
 	case p.Definition == nil:
-		return notReady(ReasonDefinitionNotFound, "there is no %s %q; apply it, or correct spec.run.ref", ref.Kind, ref.Name)
+		return notReady(ReasonDefinitionNotFound, "there is no %s %q; apply it, or correct spec.run.ref", ref.Kind, ReferenceOf(ref))
 	case p.Definition.Problem != "":
 		return notReady(ReasonDefinitionNotReady, "%s %q cannot run: %s", ref.Kind, ref.Name, p.Definition.Problem)
 	default:

@@ -354,7 +354,7 @@ spec:
 	}
 }
 
-func TestRunsToPrune(t *testing.T) {
+func TestBeyondHistory(t *testing.T) {
 	s := newScene(t, "triggers: {onChange: [pipeline]}\nhistoryLimit: 1")
 	var earlier *v1alpha1.RunConfiguration
 	for _, version := range []string{"a", "b", "c", "d"} {
@@ -367,7 +367,7 @@ func TestRunsToPrune(t *testing.T) {
 	expect := func(what string, config *v1alpha1.RunConfiguration, want ...int64) {
 		t.Helper()
 		var got []int64
-		for _, run := range RunsToPrune(config, s.started) {
+		for _, run := range BeyondHistory(config, s.started) {
 			got = append(got, numberOf(run))
 		}
 		if !slices.Equal(got, want) {

@@ -113,7 +113,7 @@ func (p *pass) evaluateChanges(d *due) (err error) {
 	spec, seen := &p.Config.Spec, &p.Status.Triggers
 	if !slices.Contains(spec.Triggers.OnChange, v1alpha1.OnChangePipeline) {
 		seen.Pipeline = ""
-	} else if p.Definition != nil {
+	} else if p.Definition != nil && p.Definition.Version != "" {
 		d.handled.Pipeline = p.Definition.Version
 		if d.handled.Pipeline != seen.Pipeline {
 			d.setCause(TypeOnChangePipeline, spec.Run.Ref.Name, d.handled.Pipeline)

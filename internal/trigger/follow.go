@@ -1,6 +1,7 @@
 package trigger
 
 import (
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -50,16 +51,33 @@ func (p *pass) followedRuns() (runs []dueRun) {
 		}
 		counts[name] = handledCount(&p.Status, name, &source.Status)
 		for _, success := range Unfollowed(&p.Status, name, source) {
+			why := "it has been deleted"
 			if run := p.Runs[success.UID]; run != nil {
-				runs = append(runs, p.runAfter(name, success, succeededRun(success.RunRef, run)))
-				break
+				outputs := succeededRun(success.RunRef, run)
+				if why = p.whyOutputsLack(name, outputs); why == "" {
+					runs = append(runs, p.runAfter(name, success, outputs))
+					break
+				}
 			}
 			counts[name] = success.Sequence
-			p.recordEvent(corev1.EventTypeWarning, EventRunSkipped, "started nothing after CustomRun %s of %s, which has been deleted", success.Name, name)
+			p.recordEvent(corev1.EventTypeWarning, EventRunSkipped, "started nothing after CustomRun %s of %s: %s", success.Name, name, why)
 		}
 	}
 	p.Status.Triggers.UnmergedCounts = counts
 	return runs
+}
+
+// whyOutputsLack names a required output that a success will never have, as when a filter has rejected its model. Waiting for it
+// would hold up every later success.
+func (p *pass) whyOutputsLack(source string, success *v1alpha1.SucceededRun) string {
+	for _, param := range p.Config.Spec.Run.Params {
+		if from := param.ValueFrom; from != nil && !from.Optional && from.RunConfiguration == source {
+			if _, found := success.Outputs[from.Output]; !found {
+				return fmt.Sprintf("it passes on no output %q", from.Output)
+			}
+		}
+	}
+	return ""
 }
 
 func (p *pass) runAfter(source string, success v1alpha1.UnmergedSuccess, outputs *v1alpha1.SucceededRun) dueRun {

@@ -56,7 +56,7 @@ func (p *pass) collectFinished() {
 }
 
 func (p *pass) recordFinished(ref v1alpha1.RunRef, reason, message string) {
-	if latest := p.Status.LatestFinished; latest == nil || latest.Number < ref.Number {
+	if latest := p.Status.LatestFinished; latest == nil || replaces(ref, latest.RunRef, p.completionOf(latest.RunRef)) {
 		p.Status.LatestFinished = &v1alpha1.FinishedRun{RunRef: ref, Reason: reason, Message: plain.ClipEnd(message, maxMessageBytes)}
 	}
 }
@@ -83,17 +83,26 @@ func (p *pass) recordSuccess(ref v1alpha1.RunRef, run *v1beta1.CustomRun) {
 		p.Status.UnmergedCount++
 		p.Status.UnmergedSuccesses = append(p.Status.UnmergedSuccesses, v1alpha1.UnmergedSuccess{RunRef: ref, Sequence: p.Status.UnmergedCount})
 	}
-	if latest := p.Status.LatestSucceeded; latest == nil || replaces(ref, latest) {
+	if latest := p.Status.LatestSucceeded; latest == nil || replaces(ref, latest.RunRef, latest.CompletionTime) {
 		p.Status.LatestSucceeded = succeededRun(ref, run)
 	}
 }
 
-// replaces reports whether a success is newer than the latest. A backfill or a resume starts late, so it goes by the time that it is for.
-func replaces(ref v1alpha1.RunRef, latest *v1alpha1.SucceededRun) bool {
+// completionOf returns when a run ended, if it is the latest success.
+func (p *pass) completionOf(ref v1alpha1.RunRef) *metav1.Time {
+	if success := p.Status.LatestSucceeded; success != nil && success.Number == ref.Number {
+		return success.CompletionTime
+	}
+	return nil
+}
+
+// replaces reports whether a run is newer than the latest. A backfill or a resume starts late, so it goes by the time that it is
+// for. The latest run's end stands in if an earlier release gave it no time.
+func replaces(ref, latest v1alpha1.RunRef, ended *metav1.Time) bool {
 	byNumber := cmp.Compare(ref.Number, latest.Number)
 	own, other := timeOf(ref.RunTimes), timeOf(latest.RunTimes)
-	if other.IsZero() && latest.CompletionTime != nil {
-		other = latest.CompletionTime.Time
+	if other.IsZero() && ended != nil {
+		other = ended.Time
 	}
 	if !ref.Unmerged && !latest.Unmerged || own.IsZero() {
 		return byNumber > 0
@@ -118,41 +127,21 @@ func succeededRun(ref v1alpha1.RunRef, run *v1beta1.CustomRun) *v1alpha1.Succeed
 	return success
 }
 
-// RunsToPrune returns the finished runs beyond the history limit. It leaves out any run that the status does not yet record as
-// finished: if that were deleted, it would be created again or lose its outputs. It also leaves those that another run needs.
-func RunsToPrune(config *v1alpha1.RunConfiguration, runs []*v1beta1.CustomRun) []*v1beta1.CustomRun {
-	status := &config.Status
+// BeyondHistory returns the finished runs that the history limit no longer keeps. Package retention says which are still needed.
+func BeyondHistory(config *v1alpha1.RunConfiguration, runs []*v1beta1.CustomRun) []*v1beta1.CustomRun {
 	recorded := slices.DeleteFunc(slices.Clone(runs), func(run *v1beta1.CustomRun) bool {
-		return !metav1.IsControlledBy(run, config) || !run.IsDone() || run.DeletionTimestamp != nil || numberOf(run) > status.RunCount ||
-			status.Starting != nil && status.Starting.Name == run.Name ||
-			slices.ContainsFunc(status.Active, func(ref v1alpha1.RunRef) bool { return ref.UID == run.UID })
+		return !metav1.IsControlledBy(run, config) || !run.IsDone() || run.DeletionTimestamp != nil || isStarting(&config.Status, run) || isActive(&config.Status, run)
 	})
-	slices.SortFunc(recorded, func(a, b *v1beta1.CustomRun) int { return cmp.Compare(numberOf(b), numberOf(a)) })
-	limit := ptr.Deref(config.Spec.HistoryLimit, defaultHistoryLimit)
-	if limit < 0 || limit >= len(recorded) {
-		return nil
+	SortNewestFirst(recorded)
+	if limit := ptr.Deref(config.Spec.HistoryLimit, defaultHistoryLimit); limit >= 0 && limit < len(recorded) {
+		return recorded[limit:]
 	}
-	needed := neededRuns(config, runs)
-	return slices.DeleteFunc(recorded[limit:], func(run *v1beta1.CustomRun) bool { return needed[run.Name] })
+	return nil
 }
 
-// neededRuns names the runs that a resume, or a RunConfiguration that follows this one, has yet to read.
-func neededRuns(config *v1alpha1.RunConfiguration, runs []*v1beta1.CustomRun) map[string]bool {
-	needed := map[string]bool{}
-	for _, success := range config.Status.UnmergedSuccesses {
-		needed[success.Name] = true
-	}
-	for _, request := range Requests(config) {
-		if status := StatusOf(&config.Status, request.ID); request.Resume != nil && (status == nil || !status.Ended()) {
-			needed[request.Resume.Annotations[weft.ResumeFromAnnotation]] = true
-		}
-	}
-	for _, run := range runs {
-		if !run.IsDone() {
-			needed[run.Annotations[weft.ResumeFromAnnotation]] = true
-		}
-	}
-	return needed
+// SortNewestFirst sorts one RunConfiguration's runs by their numbers.
+func SortNewestFirst(runs []*v1beta1.CustomRun) {
+	slices.SortFunc(runs, func(a, b *v1beta1.CustomRun) int { return cmp.Compare(numberOf(b), numberOf(a)) })
 }
 
 func numberOf(run *v1beta1.CustomRun) int64 {

@@ -31,7 +31,7 @@ const maxRunBytes = 512 << 10
 // start puts a new run in status.starting, and marks it as handled. It returns why it cannot, or nil.
 func (p *pass) start(due dueRun) *readiness {
 	ref := v1alpha1.RunRef{Number: p.Status.RunCount + 1, RunTimes: due.times, Unmerged: due.unmerged}
-	ref.Name = runName(p.Config, ref.Number, due.cause)
+	ref.Name = runName(p.Config.Name, p.Config.UID, ref.Number, due.cause)
 	run, blocked := p.templateOf(due, ref)
 	if blocked != nil {
 		return blocked
@@ -94,26 +94,33 @@ func (p *pass) templateOf(due dueRun, ref v1alpha1.RunRef) (run v1alpha1.RunTemp
 }
 
 // runName includes the run's number, since the same cause occurs again when an edit is undone.
-func runName(config *v1alpha1.RunConfiguration, number int64, why cause) string {
+func runName(config string, uid types.UID, number int64, why cause) string {
 	const maxPrefix = 32
-	prefix := strings.ReplaceAll(config.Name[:min(len(config.Name), maxPrefix)], ".", "-")
-	sum := sha256.Sum256(fmt.Appendln(nil, config.UID, why.kind, why.detail))
+	prefix := strings.ReplaceAll(config[:min(len(config), maxPrefix)], ".", "-")
+	sum := sha256.Sum256(fmt.Appendln(nil, uid, why.kind, why.detail))
 	return fmt.Sprintf("%s-%d-%x", strings.TrimRight(prefix, "-"), number, sum[:4])
 }
 
 // CustomRun builds the run in status.starting.
 func CustomRun(config *v1alpha1.RunConfiguration) (*v1beta1.CustomRun, error) {
 	starting := config.Status.Starting.DeepCopy()
-	template, version := starting.Run, v1alpha1.SchemeGroupVersion.String()
+	owner := metav1.OwnerReference{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: v1alpha1.KindRunConfiguration, Name: config.Name, UID: config.UID, Controller: new(true)}
+	return RunOf(metav1.ObjectMeta{Name: starting.Name, Namespace: config.Namespace, OwnerReferences: []metav1.OwnerReference{owner}}, starting.Run)
+}
+
+// ReferenceOf returns the name by which a run refers to a definition.
+func ReferenceOf(ref v1alpha1.DefinitionRef) string {
+	return strings.TrimSuffix(ref.Name+":"+ref.Version, ":")
+}
+
+// RunOf builds a run from a template whose params all have a value.
+func RunOf(meta metav1.ObjectMeta, template v1alpha1.RunTemplate) (*v1beta1.CustomRun, error) {
+	version := v1alpha1.SchemeGroupVersion.String()
+	meta.Labels, meta.Annotations = kmap.Union(meta.Labels, template.Labels), kmap.Union(meta.Annotations, template.Annotations)
 	run := &v1beta1.CustomRun{
-		ObjectMeta: metav1.ObjectMeta{
-			Name: starting.Name, Namespace: config.Namespace, Labels: template.Labels, Annotations: template.Annotations,
-			OwnerReferences: []metav1.OwnerReference{{
-				APIVersion: version, Kind: v1alpha1.KindRunConfiguration, Name: config.Name, UID: config.UID, Controller: new(true),
-			}},
-		},
+		ObjectMeta: meta,
 		Spec: v1beta1.CustomRunSpec{
-			CustomRef:          &v1beta1.TaskRef{APIVersion: version, Kind: v1beta1.TaskKind(template.Ref.Kind), Name: template.Ref.Name},
+			CustomRef:          &v1beta1.TaskRef{APIVersion: version, Kind: v1beta1.TaskKind(template.Ref.Kind), Name: ReferenceOf(template.Ref)},
 			Workspaces:         template.Workspaces,
 			ServiceAccountName: template.ServiceAccountName,
 			Timeout:            template.Timeout,
@@ -121,6 +128,10 @@ func CustomRun(config *v1alpha1.RunConfiguration) (*v1beta1.CustomRun, error) {
 	}
 	for _, param := range template.Params {
 		run.Spec.Params = append(run.Spec.Params, v1beta1.Param{Name: param.Name, Value: *param.Value})
+	}
+	if len(template.Artifacts) > 0 {
+		data, _ := json.Marshal(template.Artifacts) // strings always encode
+		metav1.SetMetaDataAnnotation(&run.ObjectMeta, weft.ExportArtifactsAnnotation, string(data))
 	}
 	if template.PodTemplate != nil {
 		data, err := json.Marshal(template.PodTemplate)

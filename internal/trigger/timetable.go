@@ -33,6 +33,15 @@ func (t timetable) next(after time.Time) (first time.Time) {
 	return first
 }
 
+// NextTimes returns a RunConfiguration's next scheduled times, up to a count.
+func NextTimes(config *v1alpha1.RunConfiguration, now time.Time, count int) (times []time.Time) {
+	t, _ := parseTimetable(config.Spec.Triggers.Schedules) // the condition Ready reports the error
+	for at := t.next(now); !at.IsZero() && len(times) < count; at = t.next(at) {
+		times = append(times, at)
+	}
+	return times
+}
+
 // earlier takes zero for no time.
 func earlier(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {

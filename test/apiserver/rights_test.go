@@ -36,6 +36,7 @@ var claims = map[string]func(*tenant){
 	"sharing":    sharingStaysInItsNamespace,
 	"owners":     ownersStayInTheirNamespace,
 	"claims":     claimsStayInTheirNamespace,
+	"source":     aSourceNeedsTheRightToStartRuns,
 	"keptn":      onlyKeptnsSharedDefinitionsAreWithinReach,
 }
 
@@ -312,4 +313,18 @@ func aStarterCanSupersedeARun(n *tenant) {
 	n.awaitHolder()
 	n.member("starter").create(runOf("rival", embeddedGraph(groupGraph)))
 	n.awaitEnd(plan.ReasonSuperseded, "gave way to run rival")
+}
+
+func aSourceNeedsTheRightToStartRuns(n *tenant) {
+	n.create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: author}, rules: [{apiGroups: [weft.dev], resources: [kfppipelines], verbs: ["*"]}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: author},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: author}, subjects: [{kind: User, name: author}]}`)
+	const pipeline = "{apiVersion: weft.dev/v1alpha1, kind: KFPPipeline, metadata: {name: train}, spec: {%s}}"
+	author, withSource := n.impersonate("author"), fmt.Sprintf(pipeline, "source: {image: training, function: ml.train}")
+	n.eventually("the role", func() bool { return author.try(fmt.Sprintf(pipeline, importing("s3://a")), metav1.DryRunAll) == nil })
+	n.wantForbidden("an author's source", author.try(withSource))
+	n.member("edit").create(withSource)
+	n.must(author.patch(weftResource("kfppipelines"), "train", `{"spec": {"workers": 2}}`))
+	n.wantForbidden("an author's edit", author.patch(weftResource("kfppipelines"), "train", `{"spec": {"source": {"image": "other"}}}`))
 }

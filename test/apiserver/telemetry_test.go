@@ -2,14 +2,21 @@ package apiserver
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
+	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
 	metricnoop "go.opentelemetry.io/otel/metric/noop"
 	"go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
@@ -90,15 +97,15 @@ tasks:
 	}
 	counts := w.counts(reader)
 	for name, want := range map[string]int64{
-		"weft.runs{kind=Graph,outcome=Failed}":             1,
-		"weft.run.duration{kind=Graph,outcome=Failed}":     1,
-		"weft.nodes{kind=Graph,outcome=Succeeded}":         1,
-		"weft.nodes{kind=Graph,outcome=Failed}":            1,
-		"weft.nodes{kind=Graph,outcome=Skipped}":           1,
-		"weft.attempt.duration{kind=Graph,outcome=Failed}": 2,
-		"weft.attempt.queued{kind=Graph}":                  3,
-		"weft.handoff.duration{}":                          2,
-		"weft.watch.events{passed=true,resource=TaskRun}":  6,
+		"weft.runs{definition=,kind=Graph,namespace=" + w.namespace + ",outcome=Failed}":         1,
+		"weft.run.duration{definition=,kind=Graph,namespace=" + w.namespace + ",outcome=Failed}": 1,
+		"weft.nodes{kind=Graph,outcome=Succeeded}":                                               1,
+		"weft.nodes{kind=Graph,outcome=Failed}":                                                  1,
+		"weft.nodes{kind=Graph,outcome=Skipped}":                                                 1,
+		"weft.attempt.duration{kind=Graph,outcome=Failed}":                                       2,
+		"weft.attempt.queued{kind=Graph}":                                                        3,
+		"weft.handoff.duration{}":                                                                2,
+		"weft.watch.events{passed=true,resource=TaskRun}":                                        6,
 	} {
 		if counts[name] != want {
 			t.Errorf("%s is %d, want %d", name, counts[name], want)
@@ -109,4 +116,38 @@ tasks:
 			t.Errorf("%s is 0 in %v", name, counts)
 		}
 	}
+}
+
+// It is not parallel, since the provider is the process's.
+func TestTheDocumentedAlertsHaveTheirSeries(t *testing.T) {
+	w := triggerWorld{newNamespace(t)}
+	registry := prometheus.NewRegistry()
+	exporter, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo())
+	w.must(err)
+	otel.SetMeterProvider(metric.NewMeterProvider(metric.WithReader(exporter)))
+	t.Cleanup(func() { otel.SetMeterProvider(metricnoop.NewMeterProvider()) })
+	w.create(napGraph)
+	w.submit(passing)
+	w.configure("nightly", onChange)
+	w.startRetention()
+	ended := w.awaitSuccess("nightly", 1).LatestSucceeded.CompletionTime
+
+	page, err := os.ReadFile(repository + "docs/operations.md")
+	w.must(err)
+	awaitSeries := func(name, labels string, value float64) {
+		if !strings.Contains(string(page), name) {
+			t.Errorf("the docs lack %s", name)
+		}
+		w.eventually(name, func() bool {
+			scrape := httptest.NewRecorder()
+			promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/", nil))
+			return strings.Contains(scrape.Body.String(), fmt.Sprintf("%s{%s} %g\n", name, labels, value))
+		})
+	}
+	nightly := fmt.Sprintf(`name="nightly",namespace=%q`, w.namespace)
+	awaitSeries("weft_runs_total", fmt.Sprintf(`definition="nap",kind="Graph",namespace=%q,outcome="Succeeded"`, w.namespace), 1)
+	awaitSeries("weft_runconfiguration_failed", nightly, 0)
+	w.edit("graphs", "nap", "params: [{name: required}]")
+	awaitSeries("weft_runconfiguration_failed", nightly, 1)
+	awaitSeries("weft_runconfiguration_last_success_timestamp_seconds", nightly, float64(ended.Unix()))
 }

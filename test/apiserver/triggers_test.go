@@ -370,3 +370,50 @@ spec:
 		t.Errorf("the versions before an edit, after it and after its undoing are %s, %s and %s", first, second, third)
 	}
 }
+
+func (w triggerWorld) wantNoWork(run *v1beta1.CustomRun) {
+	w.Helper()
+	w.settle()
+	journals, err := w.journals.List(w.Context(), metav1.ListOptions{LabelSelector: weft.RunUIDLabel + "=" + string(run.UID)})
+	if w.must(err); len(journals.Items) > 0 {
+		w.Fatalf("%s started although its RunConfiguration has not recorded it", run.Name)
+	}
+}
+
+func TestNoTriggerRunsTwiceThroughACrashAndADeletion(t *testing.T) {
+	w := newTriggerWorld(t)
+	w.start()
+	w.configure("train", onChange+", historyLimit: 0")
+	var created atomic.Bool
+	first := w.startTriggers(func(c call, send func() int) error {
+		if c.action == createCustomRun && !created.Load() {
+			send()
+			created.Store(true)
+		}
+		if created.Load() {
+			return errConnectionLost
+		}
+		return nil
+	})
+	w.eventually("the create", created.Load)
+	first.crash()
+	unrecorded := w.runsOf("train")[0]
+	w.wantNoWork(&unrecorded)
+	w.must(w.runs.Delete(t.Context(), unrecorded.Name, metav1.DeleteOptions{}))
+	// It did no work, so its name may be used again.
+	w.mutex.Lock()
+	w.taken = nil
+	w.mutex.Unlock()
+
+	w.startTriggers(nil)
+	w.awaitSuccess("train", 1)
+	awaitNone := func() { w.eventually("the run to be deleted", func() bool { return len(w.runsOf("train")) == 0 }) }
+	awaitNone()
+
+	// This is the Create of a leader that had stalled.
+	unrecorded.ResourceVersion = ""
+	late, err := w.runs.Create(t.Context(), &unrecorded, metav1.CreateOptions{})
+	w.must(err)
+	awaitNone()
+	w.wantNoWork(late)
+}

@@ -5,16 +5,18 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/test/harness"
 )
 
-// The clocks changed on 29 March.
+// The clocks changed on 29 March. It is not parallel, since it kills the controller.
 func TestANightIsMendedAndAWeekIsBackfilled(t *testing.T) {
-	s := newShell(t)
+	s := shell{harness.Cluster(t).NewNamespace(t), t}
 	s.ApplyFiles("../../examples/nightly-schedule/nightly.yaml")
 	s.refuses("backfill report --from 2026-03-26 --to 2026-04-01", "it has no schedule")
 	s.refuses("backfill load --from 26.3.2026 --to 2026-04-01", "write a date such as")
@@ -25,7 +27,9 @@ func TestANightIsMendedAndAWeekIsBackfilled(t *testing.T) {
 	s.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: warehouse}, data: {host: db}}")
 	s.run("retry --last --wait", `^CustomRun started: load-2-`)
 	s.until("backfill load --from 2026-03-26 --to 2026-04-01 --dry-run", `^2026-04-01T01:30:00\+01:00 +skip +it has succeeded$`)
-	s.run("backfill load --from 2026-03-26 --to 2026-04-01 --parallelism 3", `^7 of 7: 6 succeeded, 0 failed, 1 skipped, 0 running$`)
+	s.run("backfill load --from 2026-03-26 --to 2026-04-01 --parallelism 3 --detach")
+	s.run("describe load", `^backfill to 2026-04-01`, `^Next times: +\S+T0[12]:[03]0`, `^load-2-\S+ +backfill +2026-04-01T01:30:00\+01:00 +Succeeded`)
+	s.Check(s.KillController(t.Context()))
 
 	want := []string{"2026-04-01 from orders/2026-04-01"}
 	for day := 26; day <= 31; day++ {
@@ -47,4 +51,13 @@ func TestANightIsMendedAndAWeekIsBackfilled(t *testing.T) {
 
 	run := strings.TrimSpace(s.run("trigger load -p day=today --wait -o name"))
 	s.run("results "+run, "orders/today")
+
+	// Tonight's time is brought forward, to a zone whose date differs from UTC's for most of the day.
+	zone, err := time.LoadLocation("Pacific/Kiritimati")
+	s.Check(err)
+	tonight := time.Now().Add(4 * time.Second).In(zone)
+	patch := fmt.Appendf(nil, `{"spec": {"triggers": {"schedules": [{"cron": "%s * * *", "timeZone": %q}]}}}`, tonight.Format("5 4 15"), zone)
+	_, err = s.Weft.WeftV1alpha1().RunConfigurations(s.Name).Patch(t.Context(), "load", types.MergePatchType, patch, metav1.PatchOptions{})
+	s.Check(err)
+	s.until("describe runconfiguration/report -o yaml", fmt.Sprintf("title: %[1]s from orders/%[1]s", tonight.Format(time.DateOnly)))
 }

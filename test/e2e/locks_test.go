@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -61,19 +60,6 @@ func (w *podWatch) until(done func(event watch.EventType, pod *corev1.Pod) bool)
 	return most
 }
 
-func killController(t *testing.T, ns *harness.Namespace) error {
-	t.Helper()
-	pods := ns.Kube.CoreV1().Pods("weft-system")
-	found, err := pods.List(t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/component=controller"})
-	if err != nil || len(found.Items) == 0 {
-		return errors.Join(errors.New("found no controller to kill"), err)
-	}
-	for _, pod := range found.Items {
-		err = errors.Join(err, pods.Delete(t.Context(), pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
-	}
-	return err
-}
-
 // It is not parallel, since it kills the controller.
 func TestSemaphoreHoldsWhileTheControllerIsKilled(t *testing.T) {
 	const runs, limit = 20, 3
@@ -96,7 +82,7 @@ func TestSemaphoreHoldsWhileTheControllerIsKilled(t *testing.T) {
 			}
 			var err error
 			if created++; created == runs*tasks/3 || created == 2*runs*tasks/3 {
-				err = killController(t, ns)
+				err = ns.KillController(t.Context())
 			}
 			// A pod ends only once every slot is in use, so that one too many would show.
 			for held = append(held, pod.Name); err == nil && (len(held) >= limit || created == runs*tasks && len(held) > 0); held = held[1:] {

@@ -37,7 +37,9 @@ type Instruction struct {
 	// ForController names the outputs that the controller itself reads, as for a loop or a condition. Those that are spilled
 	// also go over the link, and together must fit in LinkLimit.
 	ForController []string `json:"forController,omitempty"`
-	LinkLimit     int      `json:"linkLimit,omitempty"`
+	// WithMetadata names the artifacts among them whose metadata it reads too.
+	WithMetadata []string `json:"withMetadata,omitempty"`
+	LinkLimit    int      `json:"linkLimit,omitempty"`
 }
 
 // Inputs are a task's inputs, with defaults applied. An absent input has no entry. Any value may contain spill markers.

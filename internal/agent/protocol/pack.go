@@ -56,16 +56,20 @@ func (in Instruction) Pack(parameters map[string]plan.Value, artifacts map[strin
 			p.spills[spillURI(p.Base, "artifacts", name)] = ChannelOf(artifacts[name])
 		}
 	}
+	linkable := maps.Clone(p.spills)
 	for _, name := range located {
 		inline := trySet(&p, p.Artifacts, name, p.entries(name, artifacts[name], true))
 		if !inline {
+			if slices.Contains(in.WithMetadata, name) {
+				linkable[spillURI(p.Base, "artifacts", name)] = ChannelOf(artifacts[name])
+			}
 			for i, artifact := range artifacts[name] {
 				p.spills[metadataURI(p.Base, name, i)] = plan.MapOf(artifact.Metadata)
 			}
 		}
 	}
 	p.Files = new(files + len(p.spills)) // until now, it has kept room for any count
-	linked, err := in.linked(p.spills)
+	linked, err := in.linked(linkable)
 	return Packed{Result: compact(p.envelope), Spills: p.spills, Linked: linked}, err
 }
 

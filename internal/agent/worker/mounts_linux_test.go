@@ -61,7 +61,7 @@ func TestNothingIsDeletedOnAVolumeThatACallHasMountedOrMoved(t *testing.T) {
 			t.Errorf("it left %v", left)
 		}
 		volume := call(dir)
-		if s.empty() == nil || s.empty() == nil {
+		if first, again := s.empty(), s.empty(); first == nil || again == nil {
 			t.Errorf("it did not notice %s", name)
 		}
 		if _, err := os.Stat(volume + "/kept"); err != nil {

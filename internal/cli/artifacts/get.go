@@ -23,6 +23,7 @@ import (
 	"weft.dev/weft/internal/cli/output"
 	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/outputs"
 )
 
 func getCommand(env *command.Env) *cobra.Command {
@@ -56,7 +57,7 @@ func getCommand(env *command.Env) *cobra.Command {
 		}
 		request := helper.Request{
 			Store: cmp.Or(*store, artifact.Store),
-			Get:   &helper.Location{Reference: archive.Reference(artifact.Reference), URL: urlOf(artifact.URL, *store)},
+			Get:   &helper.Location{Reference: archive.Reference(artifact.Reference), URL: outputs.URLOf(artifact.URL, *store)},
 		}
 		if strings.HasPrefix(request.Get.URL, protocol.ArtifactsDir+"/") {
 			return fmt.Errorf("the run does not say which volume has %s; pass --store claim://NAME", artifact.URL)

@@ -3,22 +3,14 @@ package artifacts
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"weft.dev/weft/internal/agent/archive"
-	"weft.dev/weft/internal/agent/artifactstore"
-	"weft.dev/weft/internal/agent/data"
-	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/cli/command"
 	"weft.dev/weft/internal/cli/output"
 	"weft.dev/weft/internal/cli/runtree"
-	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/core/table"
+	"weft.dev/weft/internal/run/outputs"
 )
 
 func listCommand(env *command.Env) *cobra.Command {
@@ -50,47 +42,9 @@ func listCommand(env *command.Env) *cobra.Command {
 func artifactsBeneath(top *runtree.Node) []output.Artifact {
 	found := []output.Artifact{}
 	for n := range top.All {
-		if n.IsGroup() {
-			continue
-		}
-		for _, name := range slices.Sorted(maps.Keys(n.Outcome.Results)) {
-			found = appendArtifacts(found, output.Artifact{Path: n.FullPath, Name: name, Store: n.Body().Store}, n.Outcome.Results[name])
+		if !n.IsGroup() {
+			found = append(found, outputs.Artifacts(n.FullPath, n.Body().Store, n.Outcome.Results)...)
 		}
 	}
 	return found
-}
-
-// appendArtifacts adds what one result names. at has all but the location.
-func appendArtifacts(found []output.Artifact, at output.Artifact, value plan.Value) []output.Artifact {
-	_, isArchive := archive.ParseReference(value.Text)
-	_, isKFP := value.Fields["type"].Fields["schemaTitle"]
-	switch {
-	case isArchive && at.Store != "":
-		at.Reference = value.Text
-		return append(found, at)
-	case protocol.IsSpilled(value):
-		at.URL = urlOf(protocol.SpilledURI(value), at.Store)
-		return append(found, at)
-	case isKFP:
-		at.URL = urlOf(value.Fields["uri"].Text, at.Store)
-		return append(found, at)
-	}
-	for i, item := range value.Items {
-		each := at
-		if files, split := item.Fields[data.SplitFiles]; split {
-			each.Name, item = at.Name+"/"+item.Fields[data.SplitName].Text, files
-		} else if len(value.Items) > 1 {
-			each.Name = fmt.Sprintf("%s/%d", at.Name, i)
-		}
-		found = appendArtifacts(found, each, item)
-	}
-	return found
-}
-
-// urlOf turns the URI of a KFP artifact on a volume, which is a path in the task's pod, into a URL of the claim.
-func urlOf(uri, store string) string {
-	if rest, onVolume := strings.CutPrefix(uri, protocol.ArtifactsDir+"/"); onVolume && artifactstore.IsClaimURL(store) {
-		return protocol.Join(store, rest)
-	}
-	return uri
 }

@@ -47,7 +47,7 @@ only if all of its runs succeed.`,
 			if err != nil {
 				return err
 			}
-			config, err := launch.ReadConfiguration(cmd.Context(), c, args[0])
+			config, err := c.ReadConfiguration(cmd.Context(), args[0])
 			switch {
 			case err != nil:
 				return err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
@@ -25,10 +26,11 @@ func Command(now func() time.Time) *cobra.Command {
 	var claim string
 	command := &cobra.Command{
 		Use:   "convert -f FILE...",
-		Short: "Turn kfp-operator's RunConfigurations, and compiled KFP files, into Weft's objects",
-		Long: `Prints a Weft RunConfiguration for each of kfp-operator's, and names on standard
-error all that has no counterpart. A file that the KFP SDK compiled is printed
-as a KFPPipeline. With -n, all are put in that namespace.
+		Short: "Turn kfp-operator's objects, and compiled KFP files, into Weft's",
+		Long: `Prints Weft's object for each Pipeline, RunConfiguration, RunSchedule and Run of
+kfp-operator, each PipelineVersion of KFP, and each file that the KFP SDK
+compiled. It names on standard error all that has no counterpart. With -n, all
+are put in that namespace.
 If any cannot be converted, it prints none and exits with 1.`,
 		Example: "  tkn weft convert -f operator/ -n ml --claim artifacts | kubectl apply -f -",
 		Args:    cobra.ArbitraryArgs,
@@ -65,6 +67,13 @@ type identity struct{ kind, namespace, name string }
 func convertAll(documents []offline.Document, o options, stderr io.Writer) ([]metav1.Object, error) {
 	var objects []metav1.Object
 	failed, sources := 0, map[identity]string{}
+	b := &batch{options: o, versions: map[string]string{}, newest: map[identity]newestVersion{}}
+	// A run may pin a version that comes later in the files.
+	for _, document := range documents {
+		if strings.HasPrefix(document.Object.GetKind(), "Pipeline") {
+			b.convertOne(document)
+		}
+	}
 	for _, document := range documents {
 		place := fmt.Sprintf("%s:%d", document.File, document.Line)
 		if document.Object.GroupVersionKind() == kfpPipeline {
@@ -75,10 +84,10 @@ func convertAll(documents []offline.Document, o options, stderr io.Writer) ([]me
 				continue
 			}
 		}
-		object, notes, errs := convertOne(document, o)
+		object, notes, errs := b.convertOne(document)
 		if object != nil {
-			key := identity{document.Object.GetKind(), object.GetNamespace(), object.GetName()}
-			if earlier, taken := sources[key]; taken {
+			key := identity{kindOf(object), object.GetNamespace(), object.GetName()}
+			if earlier, taken := sources[key]; taken && key.name != "" {
 				errs = append(errs, fmt.Sprintf("metadata.name: it would replace the one from %s; rename one", earlier))
 			}
 			objects, sources[key] = append(objects, object), place
@@ -96,32 +105,49 @@ func convertAll(documents []offline.Document, o options, stderr io.Writer) ([]me
 	case failed > 0:
 		return nil, fmt.Errorf("%d of %d objects could not be converted", failed, len(documents))
 	case len(objects) == 0:
-		return nil, fmt.Errorf("the files hold no RunConfiguration of %s, and no compiled pipeline; check the path", operatorVersion)
+		return nil, fmt.Errorf("the files hold nothing of %s that has a counterpart, and no compiled pipeline; check the path", operatorGroup)
 	default:
-		return objects, nil
+		return append(objects, b.impliedPipelines(sources)...), nil
 	}
 }
 
-func convertOne(document offline.Document, o options) (object metav1.Object, notes, errs []string) {
-	switch kind := document.Object.GroupVersionKind(); {
+func kindOf(object metav1.Object) string {
+	return object.(interface{ GetObjectKind() schema.ObjectKind }).GetObjectKind().GroupVersionKind().Kind
+}
+
+func (b *batch) convertOne(document offline.Document) (object metav1.Object, notes, errs []string) {
+	original := document.Object
+	kind, c := original.GroupVersionKind(), &converter{batch: b, fields: operatorFields(original.GetKind())}
+	ofKubeflow := original.GetAPIVersion() == kubeflowVersionAPI
+	switch {
 	case kind == kfpPipeline:
-		pipeline := document.Object.DeepCopy()
-		pipeline.SetNamespace(cmp.Or(o.namespace, pipeline.GetNamespace()))
+		pipeline := original.DeepCopy()
+		pipeline.SetNamespace(cmp.Or(b.namespace, pipeline.GetNamespace()))
 		return pipeline, nil, nil
 	case kind.Group != operatorGroup:
 		return nil, []string{"left out; it is not kfp-operator's"}, nil
-	case kind.Kind != v1alpha1.KindRunConfiguration:
-		return nil, []string{"left out, as it has no counterpart; " + cmp.Or(otherKinds[kind.Kind], "only a RunConfiguration has one")}, nil
-	case document.Object.GetAPIVersion() != operatorVersion:
-		return nil, nil, []string{fmt.Sprintf("apiVersion: is %s; only v1beta1 is read, which kubectl get runconfigurations.v1beta1.%s -o yaml gives", kind.Version, operatorGroup)}
+	case ofKubeflow && kind.Kind == "PipelineVersion":
+		object = convertWith(c, original, c.pipelineVersion)
+	case ofKubeflow || !slices.Contains(operatorKinds, kind.Kind):
+		return nil, []string{"left out, as it has no counterpart; " + cmp.Or(otherKinds[kind.Kind], "those that have are "+strings.Join(operatorKinds, ", "))}, nil
+	case original.GetAPIVersion() != operatorVersion:
+		return nil, nil, []string{fmt.Sprintf("apiVersion: is %s; only v1beta1 is read, which kubectl get %ss.v1beta1.%s -o yaml gives", kind.Version, strings.ToLower(kind.Kind), operatorGroup)}
+	case kind.Kind == "Pipeline":
+		object = convertWith(c, original, c.pipeline)
+	case kind.Kind == "Run":
+		object = convertWith(c, original, c.singleRun)
+	case kind.Kind == "RunSchedule":
+		object = convertWith(c, original, c.runSchedule)
+	default:
+		object = convertWith(c, original, c.runConfiguration)
 	}
-	c := converter{options: o}
-	config, errs := c.runConfiguration(document.Object)
-	if len(errs) > 0 {
-		return nil, nil, errs
+	if len(c.errs) > 0 {
+		return nil, nil, c.errs
 	}
-	return config, c.notes, nil
+	return object, c.notes, nil
 }
+
+var operatorKinds = []string{"Pipeline", "Run", "RunSchedule", v1alpha1.KindRunConfiguration}
 
 func write(w io.Writer, objects []metav1.Object) error {
 	var documents []string

@@ -1,4 +1,4 @@
-// Package convert turns kfp-operator's RunConfigurations into Weft's.
+// Package convert turns kfp-operator's objects, and KFP's PipelineVersions, into Weft's.
 package convert
 
 import (
@@ -32,56 +32,67 @@ type options struct {
 	now   time.Time
 }
 
+// batch is what the objects of one command share.
+type batch struct {
+	options
+	// versions gives Weft's name for each NAMESPACE/PIPELINE:VERSION that the files contain.
+	versions map[string]string
+	newest   map[identity]newestVersion
+}
+
 // converter converts one object.
 type converter struct {
-	options
+	*batch
 	// sourceNamespace is the namespace that the object was written for.
 	sourceNamespace string
-	// notes name what has no counterpart, or needs a further step.
-	notes []string
+	// fields renames Weft's fields to those of the user's file.
+	fields *strings.Replacer
+	// notes name what has no counterpart, or needs a further step. errs are what Weft would refuse the result for.
+	notes, errs []string
 }
 
 func (c *converter) note(field, format string, args ...any) {
 	c.notes = append(c.notes, field+": "+fmt.Sprintf(format, args...))
 }
 
-// runConfiguration returns the counterpart of one of the operator's, or else the errors that Weft would refuse it for.
-func (c *converter) runConfiguration(object *unstructured.Unstructured) (config *v1alpha1.RunConfiguration, errs []string) {
-	var original struct {
+// convertWith decodes an object, and returns its counterpart. That is nil for one that is left out, or cannot be read.
+func convertWith[Spec any](c *converter, object *unstructured.Unstructured, convert func(manifest[Spec]) metav1.Object) metav1.Object {
+	var written struct {
 		metav1.TypeMeta
 		Metadata metav1.ObjectMeta    `json:"metadata"`
-		Spec     operatorSpec         `json:"spec"`
+		Spec     Spec                 `json:"spec"`
 		Status   runtime.RawExtension `json:"status"`
 	}
-	data, err := object.MarshalJSON()
-	if err != nil {
-		return nil, []string{err.Error()}
+	data, _ := object.MarshalJSON() // it was decoded from JSON
+	if c.errs = formatProblems("", strict.Decode(data, &written)); len(c.errs) > 0 {
+		return nil
 	}
-	if problems := strict.Decode(data, &original); len(problems) > 0 {
-		return nil, formatProblems("", problems)
+	original := manifest[Spec]{Metadata: written.Metadata, Spec: written.Spec}
+	if name := original.Metadata.Name; len(validation.IsDNS1123Subdomain(name)) > 0 && (name != "" || object.GetKind() != "Run" || object.GetGenerateName() == "") {
+		c.errs = []string{fmt.Sprintf("metadata.name: %q is not an object's name; use lower-case letters, digits, '-' and '.'", name)}
+		return nil
 	}
-	meta := original.Metadata
-	if len(validation.IsDNS1123Subdomain(meta.Name)) > 0 {
-		return nil, []string{fmt.Sprintf("metadata.name: %q is not an object's name; use lower-case letters, digits, '-' and '.'", meta.Name)}
+	if written.Status.Raw != nil {
+		if err := json.Unmarshal(written.Status.Raw, &original.Status); err != nil {
+			c.errs = []string{fmt.Sprintf("status: %v; remove it", err)}
+			return nil
+		}
 	}
-	if err := trigger.CheckName(meta.Name); err != nil {
-		return nil, []string{"metadata.name: " + err.Error()}
-	}
-	c.sourceNamespace = meta.Namespace
+	c.sourceNamespace = original.Metadata.Namespace
+	return convert(original)
+}
+
+func typeOf(kind string) metav1.TypeMeta {
+	return metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: kind}
+}
+
+func (c *converter) metadata(meta metav1.ObjectMeta) metav1.ObjectMeta {
 	delete(meta.Annotations, corev1.LastAppliedConfigAnnotation)
-	config = &v1alpha1.RunConfiguration{
-		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: v1alpha1.KindRunConfiguration},
-		ObjectMeta: metav1.ObjectMeta{Name: meta.Name, Namespace: cmp.Or(c.namespace, meta.Namespace), Labels: meta.Labels, Annotations: meta.Annotations},
-		Spec:       v1alpha1.RunConfigurationSpec{Run: c.run(original.Spec.Run), Triggers: c.triggers(original.Spec)},
+	kept := metav1.ObjectMeta{Name: meta.Name, Namespace: cmp.Or(c.namespace, meta.Namespace), Labels: meta.Labels, Annotations: meta.Annotations}
+	if meta.Name == "" {
+		kept.GenerateName = meta.GenerateName
 	}
-	// The operator gives each of its schedules on Kubeflow one run at a time.
-	if len(config.Spec.Triggers.Schedules) > 0 {
-		config.Spec.ConcurrencyPolicy = v1alpha1.ConcurrencyForbid
-	}
-	if data, err = json.Marshal(config.Spec); err != nil {
-		return nil, []string{err.Error()}
-	}
-	return config, formatProblems("spec.", withOperatorFieldNames(trigger.Check(config.Name, data)))
+	return kept
 }
 
 func formatProblems(prefix string, problems compile.Problems) (errs []string) {
@@ -91,47 +102,59 @@ func formatProblems(prefix string, problems compile.Problems) (errs []string) {
 	return errs
 }
 
-var operatorFields = strings.NewReplacer(
-	"run.ref.name", "run.pipeline", "run.params", "run.parameters", "].cron", "].cronExpression", "].timeZone", "].cronExpression",
-	"valueFrom.runConfiguration", "valueFrom.runConfigurationRef.name", "valueFrom.output", "valueFrom.runConfigurationRef.outputArtifact",
-)
-
-// withOperatorFieldNames names each field as the user's file does.
-func withOperatorFieldNames(problems compile.Problems) compile.Problems {
+// report adds problems under the fields of the user's file.
+func (c *converter) report(prefix string, problems compile.Problems) {
 	for i := range problems {
-		problems[i].Field = operatorFields.Replace(problems[i].Field)
+		problems[i].Field = c.fields.Replace(problems[i].Field)
 	}
-	return problems
+	c.errs = append(c.errs, formatProblems(prefix, problems)...)
 }
 
-func (c *converter) run(original operatorRun) v1alpha1.RunTemplate {
-	if original.Provider != "" {
-		c.note("spec.run.provider", "%q has no counterpart; runs execute in this cluster", original.Provider)
+// operatorFields returns the renaming of fields for one of the operator's kinds.
+func operatorFields(kind string) *strings.Replacer {
+	run, schedule := "run.", "triggers.schedules[0]"
+	if kind != v1alpha1.KindRunConfiguration {
+		run, schedule = "", "schedule"
 	}
-	name, version, pinned := strings.Cut(original.Pipeline, ":")
-	if pinned {
-		c.note("spec.run.pipeline", "the version %q has no counterpart; runs use KFPPipeline %q as it is, so store a version that must not change under a name of its own", version, name)
+	return strings.NewReplacer(
+		"run.ref.name", run+"pipeline", "run.ref.version", run+"pipeline", "run.params", run+"parameters", "run.", run,
+		"triggers.schedules[0]", schedule, ".cron", ".cronExpression", ".timeZone", ".cronExpression",
+		"valueFrom.runConfiguration", "valueFrom.runConfigurationRef.name", "valueFrom.output", "valueFrom.runConfigurationRef.outputArtifact",
+		"source.function", "framework.parameters.pipeline", "source.", "",
+	)
+}
+
+func (c *converter) provider(field, name string) {
+	if name != "" {
+		c.note(field+".provider", "%q has no counterpart; runs execute in this cluster", name)
 	}
-	run := v1alpha1.RunTemplate{Ref: v1alpha1.DefinitionRef{Kind: v1alpha1.KindKFPPipeline, Name: name}}
+}
+
+func (c *converter) run(field string, original operatorRun) v1alpha1.RunTemplate {
+	c.provider(field, original.Provider)
+	name, pinned, _ := strings.Cut(original.Pipeline, ":")
+	if converted, known := c.versions[cmp.Or(c.namespace, c.sourceNamespace)+"/"+original.Pipeline]; known {
+		pinned = converted
+	} else if pinned != "" {
+		c.note(field+".pipeline", "the files lack version %q, and runs need it; convert its PipelineVersion too, or pin one of the KFPPipeline's status.versions", pinned)
+	}
+	run := v1alpha1.RunTemplate{Ref: v1alpha1.DefinitionRef{Kind: v1alpha1.KindKFPPipeline, Name: name, Version: pinned}, Artifacts: original.Artifacts}
 	switch experiment := original.ExperimentName; {
 	case experiment == "":
 	case len(validation.IsValidLabelValue(experiment)) == 0:
 		run.Labels = map[string]string{experimentKey: experiment}
 	default:
 		run.Annotations = map[string]string{experimentKey: experiment}
-		c.note("spec.run.experimentName", "%q cannot be a label's value, so it became the annotation %s", experiment, experimentKey)
+		c.note(field+".experimentName", "%q cannot be a label's value, so it became the annotation %s", experiment, experimentKey)
 	}
 
 	passesArtifacts := len(original.Artifacts) > 0
 	for i, parameter := range original.Parameters {
-		run.Params = append(run.Params, c.param(fmt.Sprintf("spec.run.parameters[%d]", i), parameter))
+		run.Params = append(run.Params, c.param(fmt.Sprintf("%s.parameters[%d]", field, i), parameter))
 		passesArtifacts = passesArtifacts || parameter.ValueFrom != nil
 	}
-	for i, artifact := range original.Artifacts {
-		c.note(fmt.Sprintf("spec.run.artifacts[%d]", i), "the path %q has no counterpart; have the pipeline return that artifact as its output %q", artifact.Path, artifact.Name)
-	}
 	if passesArtifacts && c.claim == "" {
-		c.note("spec.run", "an artifact passes between runs only on storage that they share; add --claim NAME, unless the pipelines use an object store")
+		c.note(field, "an artifact passes between runs only on storage that they share; add --claim NAME, unless the pipelines use an object store")
 	} else if passesArtifacts {
 		run.Workspaces = []v1beta1.WorkspaceBinding{{Name: trigger.ArtifactsWorkspace, PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: c.claim}}}
 	}
@@ -164,21 +187,25 @@ func (c *converter) local(field, reference string) string {
 	return name
 }
 
-func (c *converter) triggers(original operatorSpec) (triggers v1alpha1.Triggers) {
-	for i, schedule := range original.Triggers.Schedules {
-		converted := v1alpha1.Schedule{Cron: strings.TrimSpace(schedule.CronExpression), StartTime: schedule.StartTime, EndTime: schedule.EndTime}
-		if zone, found := strings.CutPrefix(strings.TrimPrefix(converted.Cron, "CRON_"), "TZ="); found {
-			converted.TimeZone, converted.Cron, _ = strings.Cut(zone, " ")
-		}
-		if end := schedule.EndTime; end != nil && end.Time.Before(c.now) {
-			c.note(fmt.Sprintf("spec.triggers.schedules[%d].endTime", i), "%s has passed, so this schedule starts nothing", end.UTC().Format(time.RFC3339))
-		}
-		triggers.Schedules = append(triggers.Schedules, converted)
+func (c *converter) schedule(field string, original operatorSchedule) v1alpha1.Schedule {
+	converted := v1alpha1.Schedule{Cron: strings.TrimSpace(original.CronExpression), StartTime: original.StartTime, EndTime: original.EndTime}
+	if zone, found := strings.CutPrefix(strings.TrimPrefix(converted.Cron, "CRON_"), "TZ="); found {
+		converted.TimeZone, converted.Cron, _ = strings.Cut(zone, " ")
 	}
-	for _, change := range original.Triggers.OnChange {
+	if end := original.EndTime; end != nil && end.Time.Before(c.now) {
+		c.note(field+".endTime", "%s has passed, so this schedule starts nothing", end.UTC().Format(time.RFC3339))
+	}
+	return converted
+}
+
+func (c *converter) triggers(original operatorTriggers) (triggers v1alpha1.Triggers) {
+	for i, schedule := range original.Schedules {
+		triggers.Schedules = append(triggers.Schedules, c.schedule(fmt.Sprintf("spec.triggers.schedules[%d]", i), schedule))
+	}
+	for _, change := range original.OnChange {
 		triggers.OnChange = append(triggers.OnChange, v1alpha1.ChangeTrigger(change))
 	}
-	for i, reference := range original.Triggers.RunConfigurations {
+	for i, reference := range original.RunConfigurations {
 		triggers.RunConfigurations = append(triggers.RunConfigurations, c.local(fmt.Sprintf("spec.triggers.runConfigurations[%d]", i), reference))
 	}
 	return triggers

@@ -6,6 +6,10 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
+
+	"weft.dev/weft/internal/kind/kfp/version"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 func run(input string, args ...string) (out, remarks string, err error) {
@@ -56,6 +60,9 @@ metadata:
 spec:
   concurrencyPolicy: Forbid
   run:
+    artifacts:
+    - name: report
+      path: Evaluator:report
     labels:
       weft.dev/experiment: churn
     params:
@@ -69,6 +76,7 @@ spec:
     ref:
       kind: KFPPipeline
       name: scorer
+      version: v3-1a2b3c
     workspaces:
     - name: artifacts
       persistentVolumeClaim:
@@ -88,8 +96,7 @@ spec:
 	const score = "stdin:1: note: RunConfiguration score: spec."
 	want := []string{
 		score + `run.provider: "system/vertex" has no counterpart`,
-		score + `run.pipeline: the version "v3-1a2b3c" has no counterpart`,
-		score + `run.artifacts[0]: the path "Evaluator:report" has no counterpart`,
+		score + `run.pipeline: the files lack version "v3-1a2b3c"`,
 		score + `triggers.schedules[0].endTime: 2029-01-01T00:00:00Z has passed`,
 		score + `triggers.runConfigurations[0]: the namespace of "data/load" has no counterpart`,
 		"stdin:20: note: Provider vertex: left out, as it has no counterpart",
@@ -117,7 +124,12 @@ func TestRefusals(t *testing.T) {
 		{"its namesake in another namespace", object("run: {pipeline: p}, triggers: {runConfigurations: [other/train]}"), `"train" would trigger itself`},
 		{"one name twice", valid + valid, "metadata.name: it would replace the one from stdin:2"},
 		{"an older version", strings.Replace(valid, "v1beta1", "v1alpha5", 1), "apiVersion: is v1alpha5; only v1beta1 is read"},
-		{"nothing to convert", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}", "the files hold no RunConfiguration"},
+		{"nothing to convert", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}", "the files hold nothing of pipelines.kubeflow.org"},
+		{"a bad filter", object("run: {pipeline: p, artifacts: [{name: m, path: 'a:b[x = 1]'}]}"), `spec.run.artifacts[0].path: the filter "x = 1"`},
+		{"a RunSchedule's fields", operators("RunSchedule", "r", "pipeline: p, schedule: {cronExpression: soon}"), `spec.schedule.cronExpression: "soon"`},
+		{"a Run's fields", operators("Run", "r", "pipeline: P"), `spec.pipeline: "P" is not an object's name`},
+		{"a Pipeline's fields", operators("Pipeline", "p", "image: i, framework: {name: kfpsdk, parameters: {pipeline: train}}"), `spec.framework.parameters.pipeline: "train" is not a module`},
+		{"a RunSchedule with a RunConfiguration's name", valid + operators("RunSchedule", "train", "pipeline: p, schedule: {cronExpression: '@daily'}"), "it would replace"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			out, remarks, err := run(c.input)
@@ -146,5 +158,60 @@ deploymentSpec: {executors: {exec-fit: {container: {image: busybox, command: [da
 	const refusal = `stdin:6: KFPPipeline fit, components.comp-fit.executorLabel: no executor is named "absent"`
 	if out, remarks, err := run(strings.Replace(compiled, "Label: exec-fit", "Label: absent", 1)); err == nil || out != "" || !strings.HasPrefix(remarks, refusal) {
 		t.Errorf("want %s; got %v\n%s%s", refusal, err, remarks, out)
+	}
+}
+
+func operators(kind, name, spec string) string {
+	return "---\napiVersion: pipelines.kubeflow.org/v1beta1\nkind: " + kind + "\nmetadata: {name: " + name + "}\nspec: {" + spec + "}\n"
+}
+
+func TestTheOtherKinds(t *testing.T) {
+	kubeflows := func(name, created, image string) string {
+		return `---
+apiVersion: pipelines.kubeflow.org/v2beta1
+kind: PipelineVersion
+metadata: {name: fit-` + name + `, creationTimestamp: "` + created + `-01-01T00:00:00Z"}
+spec:
+  pipelineName: fit
+  versionName: ` + name + `
+  pipelineSpec: {schemaVersion: 2.1.0, pipelineInfo: {name: fit}, root: {dag: {tasks: {fit: {componentRef: {name: c}}}}},
+    components: {c: {executorLabel: e}}, deploymentSpec: {executors: {e: {container: {image: ` + image + `, command: [date]}}}}}
+`
+	}
+	const source = "image: 'ml/train:v3', env: [{name: EPOCHS, value: '3'}], framework: {name: kfpsdk, parameters: {pipeline: ml.train}}"
+	out, remarks, err := run(operators("Run", "once", "pipeline: 'train:v3-1a2b3c', parameters: [{name: a, value: b}], artifacts: [{name: m, path: 'fit:model'}]") +
+		operators("Run", "later", "pipeline: train, parameters: [{name: a, valueFrom: {runConfigurationRef: {name: load, outputArtifact: data}}}]") +
+		operators("Run", "done", "pipeline: train") + "status: {completionState: Succeeded}\n" +
+		operators("RunSchedule", "nightly", "pipeline: 'fit:old', schedule: {cronExpression: '0 0 9 */2 * MON'}") +
+		operators("RunSchedule", "owned, ownerReferences: [{kind: RunConfiguration, name: x}]", "pipeline: fit, schedule: {cronExpression: '@daily'}") +
+		operators("Pipeline", "train", source) + "status: {version: v3-1a2b3c}\n" +
+		operators("Pipeline", "penguin", "image: p, framework: {name: tfx}") +
+		kubeflows("new", "2029", "newer") + kubeflows("old", "2028", "older"))
+	if err != nil {
+		t.Fatal(err, remarks)
+	}
+	documents := strings.Split(out, "---\n")
+	var train v1alpha1.KFPPipeline
+	if len(documents) != 7 || yaml.Unmarshal([]byte(documents[3]), &train) != nil {
+		t.Fatalf("got:\n%s", out)
+	}
+	pinned, _ := version.Of(train.Spec)
+	for i, wants := range [][]string{
+		{"kind: CustomRun", "name: train:" + pinned, `weft.dev/export-artifacts: '[{"name":"m","path":"fit:model"}]'`},
+		{"kind: RunConfiguration", "name: later", "- runSpec"},
+		{"kind: RunConfiguration", "version: old", "concurrencyPolicy: Forbid", "cron: 0 0 9 */2 * MON"},
+		{"kind: KFPPipeline\n", "function: ml.train", "name: EPOCHS", "KFP_DISABLE_EXECUTION_CACHING_BY_DEFAULT"},
+		{"kind: KFPPipelineVersion", "name: fit.new"},
+		{"kind: KFPPipelineVersion", "name: fit.old"},
+		{"kind: KFPPipeline\n", "name: fit\n", "image: newer"},
+	} {
+		for _, want := range wants {
+			if !strings.Contains(documents[i], want) {
+				t.Errorf("want %q in:\n%s", want, documents[i])
+			}
+		}
+	}
+	if got := strings.Count(remarks, "left out"); got != 3 || strings.Contains(remarks, "lack version") {
+		t.Errorf("want three left out, and no version missing:\n%s", remarks)
 	}
 }

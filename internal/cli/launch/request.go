@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
@@ -19,15 +18,6 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
-
-// ReadConfiguration reads the RunConfiguration that a command names.
-func ReadConfiguration(ctx context.Context, c *cluster.Client, name string) (*v1alpha1.RunConfiguration, error) {
-	config, err := c.Weft.WeftV1alpha1().RunConfigurations(c.Namespace).Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("there is no RunConfiguration %q in namespace %q", name, c.Namespace)
-	}
-	return config, err
-}
 
 // Send puts a request in a RunConfiguration's annotations, and returns its ID. It removes the requests that have ended.
 func Send(ctx context.Context, env *command.Env, c *cluster.Client, config *v1alpha1.RunConfiguration, request v1alpha1.RunRequest) (id string, _ error) {
@@ -66,7 +56,7 @@ func Follow(ctx context.Context, c *cluster.Client, name, id string, see func(re
 	const patience = 90 * time.Second
 	deadline := time.Now().Add(patience)
 	return cluster.Poll(ctx, func() (bool, error) {
-		config, err := ReadConfiguration(ctx, c, name)
+		config, err := c.ReadConfiguration(ctx, name)
 		if err != nil {
 			return false, err
 		}

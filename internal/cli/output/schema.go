@@ -3,6 +3,8 @@ package output
 import (
 	"time"
 
+	"weft.dev/weft/internal/run/outputs"
+
 	"weft.dev/weft/internal/core/plan"
 )
 
@@ -72,14 +74,8 @@ type artifactsOutput struct {
 	Artifacts []Artifact `json:"artifacts"`
 }
 
-// Artifact is a file or a folder that a task wrote. A Graph's has a Reference, and KFP's has a URL.
-type Artifact struct {
-	Path      string `json:"path"`
-	Name      string `json:"name"`
-	Reference string `json:"reference,omitempty"`
-	URL       string `json:"url,omitempty"`
-	Store     string `json:"store,omitempty"`
-}
+// Artifact is a file or a folder that a task wrote.
+type Artifact = outputs.Artifact
 
 // Run is a CustomRun.
 type Run struct {

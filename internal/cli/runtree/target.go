@@ -2,6 +2,7 @@ package runtree
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -42,6 +43,9 @@ func (t Target) Node(ctx context.Context) (*Node, error) {
 	return root.Find(t.path())
 }
 
+// ErrNoRun means that no CustomRun or PipelineRun has a name.
+var ErrNoRun = errors.New("there is no run")
+
 // FindRun returns the CustomRun of that name, or the one in the PipelineRun of that name. For an empty name it returns the newest run.
 func (r *Reader) FindRun(ctx context.Context, name string) (*v1beta1.CustomRun, error) {
 	if name == "" {
@@ -54,7 +58,7 @@ func (r *Reader) FindRun(ctx context.Context, name string) (*v1beta1.CustomRun, 
 		}
 		return r.newest(ctx, runs), nil
 	}
-	missing := fmt.Errorf("there is no run %q in namespace %q", name, r.Namespace)
+	missing := fmt.Errorf("%w %q in namespace %q", ErrNoRun, name, r.Namespace)
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, missing
 	}

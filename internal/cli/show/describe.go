@@ -27,7 +27,7 @@ func Describe(env *command.Env) *cobra.Command {
 		Use:     "describe RUN [NODE]",
 		Aliases: []string{"desc"},
 		Short:   "Show a run, or one of its nodes, as a tree",
-		Long:    "Show a run, or one of its nodes, as a tree with durations and attempts.\nBig loops and graphs fold to their counts, failures and running nodes.",
+		Long:    "Show a run, or one of its nodes, as a tree with durations and attempts.\nBig loops and graphs fold to their counts, failures and running nodes.\n\nWith runconfiguration/NAME, show its last runs, its next times and why it waits.",
 		Example: "  tkn weft describe --last --watch\n  tkn weft describe nightly --failed\n  tkn weft describe nightly 'load[orders]'",
 	}
 	var options runtree.Options
@@ -35,7 +35,7 @@ func Describe(env *command.Env) *cobra.Command {
 	cmd.Flags().BoolVar(&options.All, "all", false, "fold nothing, and read every PipelineRun")
 	watch := cmd.Flags().BoolP("watch", "w", false, "show progress until the run, or the node, has ended")
 	format := output.AddFlag(cmd)
-	return env.OnRun(cmd, 1, func(ctx context.Context, t runtree.Target) error {
+	env.OnRun(cmd, 1, func(ctx context.Context, t runtree.Target) error {
 		if *watch && format.IsSet() {
 			return errors.New("--watch draws for people; leave out --output")
 		}
@@ -57,6 +57,7 @@ func Describe(env *command.Env) *cobra.Command {
 		hint.AddField("Hint", workersHint(ctx, t.Client, n))
 		return env.PrintTables(append(describeTables(env, n, options), hint)...)
 	})
+	return orConfiguration(env, cmd, format)
 }
 
 func describeTables(env *command.Env, n *runtree.Node, options runtree.Options) []*table.Table {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -24,6 +25,7 @@ import (
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/kind"
 	"weft.dev/weft/internal/kind/all"
+	"weft.dev/weft/internal/run/resolve"
 )
 
 // runSettings are the flags of start that go into the run.
@@ -63,14 +65,16 @@ func buildFromCluster(ctx context.Context, env *command.Env, name string, option
 	if err != nil {
 		return nil, err
 	}
-	definition, err := c.Resource(kind.GroupVersionKind()).Get(ctx, name, metav1.GetOptions{})
+	definition, err := readDefinition(ctx, c, kind, name)
 	for _, other := range candidates[1:] {
 		if cluster.IsAbsent(err) {
 			// If this kind is not installed, or may not be read, keep the first kind's NotFound.
-			if found, otherErr := c.Resource(other.GroupVersionKind()).Get(ctx, name, metav1.GetOptions{}); otherErr == nil {
+			if found, otherErr := readDefinition(ctx, c, other, name); otherErr == nil {
 				definition, err = found, nil
 			} else if cluster.IsAbsent(otherErr) {
 				kind.Kind += " or " + other.Kind
+			} else if apierrors.IsBadRequest(otherErr) {
+				return nil, fmt.Errorf("%s %q: %w", other.Kind, name, otherErr)
 			}
 		}
 	}
@@ -85,6 +89,19 @@ func buildFromCluster(ctx context.Context, env *command.Env, name string, option
 		return nil, err
 	}
 	return run, checkWithKind(run, definition)
+}
+
+// readDefinition returns one that is not ready yet as it is, since the run will wait for it.
+func readDefinition(ctx context.Context, c *cluster.Client, kind metav1.TypeMeta, name string) (*unstructured.Unstructured, error) {
+	read := all.Kinds.Of(kind).Read
+	if read == nil {
+		return c.Resource(kind.GroupVersionKind()).Get(ctx, name, metav1.GetOptions{})
+	}
+	definition, err := read(ctx, c.Dynamic, c.Namespace, name)
+	if notYet := new(resolve.NotYetError); errors.As(err, &notYet) {
+		return definition, nil
+	}
+	return definition, err
 }
 
 func buildFromFiles(env *command.Env, name string, options startOptions) (bundle, error) {

@@ -16,6 +16,7 @@ import (
 	"weft.dev/weft/internal/cli/cluster"
 	"weft.dev/weft/internal/cli/command"
 	"weft.dev/weft/internal/cli/launch"
+	"weft.dev/weft/internal/trigger"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -43,7 +44,7 @@ it. If the run must wait, the request stands after this command has ended.`,
 		if err != nil {
 			return err
 		}
-		config, err := launch.ReadConfiguration(cmd.Context(), c, args[0])
+		config, err := c.ReadConfiguration(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
@@ -59,9 +60,9 @@ it. If the run must wait, the request stands after this command has ended.`,
 // overrides reads each -p as start does, for a run that has the template's params already.
 func overrides(ctx context.Context, c *cluster.Client, template *v1alpha1.RunTemplate, flags []string) ([]v1alpha1.RunParam, error) {
 	ref := template.Ref
-	definition, err := c.Resource(v1alpha1.SchemeGroupVersion.WithKind(ref.Kind)).Get(ctx, ref.Name, metav1.GetOptions{})
+	definition, err := readDefinition(ctx, c, metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: ref.Kind}, trigger.ReferenceOf(ref))
 	if cluster.IsAbsent(err) {
-		return nil, fmt.Errorf("there is no %s %q in namespace %q; apply it, or correct spec.run.ref", ref.Kind, ref.Name, c.Namespace)
+		return nil, fmt.Errorf("there is no %s %q in namespace %q; apply it, or correct spec.run.ref", ref.Kind, trigger.ReferenceOf(ref), c.Namespace)
 	}
 	spec, specErr := runtime.DefaultUnstructuredConverter.ToUnstructured(&v1alpha1.RunTemplate{Params: template.Params})
 	if err := errors.Join(err, specErr); err != nil {

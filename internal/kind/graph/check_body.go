@@ -129,6 +129,9 @@ func (c *checker) checkNested(t *task, s site) {
 		if t.GraphSpec.Concurrency != nil || t.GraphSpec.ResumeKey != "" {
 			inside.report("concurrency and resumeKey are about a whole run; move them to the outermost graph, or use locks")
 		}
+		if t.GraphSpec.Retention != nil {
+			inside.at("retention").report("a run is deleted whole; move it to the outermost graph")
+		}
 		if t.GraphSpec.ArtifactStore != "" {
 			inside.at("artifactStore").report("a run has one store; move it to the outermost graph")
 		}

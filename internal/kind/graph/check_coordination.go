@@ -4,12 +4,16 @@ import (
 	"slices"
 	"strings"
 
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 func (c *checker) checkConcurrencyAndResume(root site) {
 	c.checkText(root.at("resumeKey"), c.ResumeKey)
+	for _, problem := range compile.CheckRetention(c.Retention) {
+		root.at("%s", problem.Field).report("%s", problem.Message)
+	}
 	if concurrency := c.Concurrency; concurrency != nil {
 		if concurrency.Key == "" {
 			root.at("concurrency.key").report("missing; name the group, as in deploy-$(params.branch)")

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
@@ -17,6 +18,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kind/kfp/executor"
 	"weft.dev/weft/internal/kind/kfp/ir"
+	"weft.dev/weft/internal/kind/kfp/sdk"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -41,15 +43,47 @@ type pipeline struct {
 	pods    map[string]*ir.Pod
 	config  ir.PipelineConfig
 	reads   map[*ir.Component]componentReads
+	exports []export
 }
 
+// decode checks the fields of a spec that are Weft's own.
+func decode(data []byte) (spec v1alpha1.KFPPipelineSpec, problems compile.Problems) {
+	switch problems = strict.Decode(data, &spec); {
+	case len(problems) > 0:
+		return spec, problems
+	case spec.Workers < 0:
+		return spec, compile.Problems{{Field: "workers", Message: fmt.Sprintf("is %d; make it 0 or more", spec.Workers)}}
+	case spec.VersionLimit != nil && *spec.VersionLimit < 1:
+		return spec, compile.Problems{{Field: "versionLimit", Message: fmt.Sprintf("is %d; make it 1 or more", *spec.VersionLimit)}}
+	case spec.Source == nil && len(spec.PipelineSpec.Raw) == 0:
+		return spec, compile.Problems{{Field: "pipelineSpec", Message: "missing; give the first document of the compiled file, or a source"}}
+	case spec.Source == nil:
+	case len(spec.PipelineSpec.Raw) > 0 || spec.PlatformSpec != nil:
+		return spec, compile.Problems{{Field: "source", Message: "takes the place of pipelineSpec and platformSpec; remove it, or them"}}
+	default:
+		problems = slices.Concat(sdk.Check(spec.Source), executor.CheckRun(storageOf(spec.PipelineRoot), ir.PipelineConfig{}))
+	}
+	return spec, append(problems, compile.CheckRetention(spec.Retention)...)
+}
+
+// HasSource reports whether a spec has yet to be compiled.
+func HasSource(data []byte) bool {
+	var spec struct {
+		Source *struct{} `json:"source"`
+	}
+	return json.Unmarshal(data, &spec) == nil && spec.Source != nil
+}
+
+// EmbeddedSourceMessage says why a run cannot embed a spec that has a source.
+const EmbeddedSourceMessage = "only a stored KFPPipeline is compiled; apply it, and run it by its name"
+
 func read(data []byte) (*pipeline, compile.Problems) {
-	var spec v1alpha1.KFPPipelineSpec
-	if problems := strict.Decode(data, &spec); len(problems) > 0 {
+	spec, problems := decode(data)
+	if len(problems) > 0 {
 		return nil, problems
 	}
-	if len(spec.PipelineSpec.Raw) == 0 {
-		return nil, compile.Problems{{Field: "pipelineSpec", Message: "missing; give the first document of the compiled file"}}
+	if spec.Source != nil {
+		return nil, compile.Problems{{Field: "source", Message: EmbeddedSourceMessage}}
 	}
 	p := &pipeline{reads: map[*ir.Component]componentReads{}}
 	// Unmarshal continues after a field of the wrong type, so the version is set even on an error. Check it first: an older schema
@@ -69,9 +103,6 @@ func read(data []byte) (*pipeline, compile.Problems) {
 		p.pods, p.config = platform.Platforms.Kubernetes.Deployment.Executors, platform.Platforms.Kubernetes.Config
 	}
 	p.root, p.workers = cmp.Or(spec.PipelineRoot, p.DefaultRoot), spec.Workers
-	if spec.Workers < 0 {
-		return nil, compile.Problems{{Field: "workers", Message: fmt.Sprintf("is %d; make it 0 or more", spec.Workers)}}
-	}
 	return p, nil
 }
 
@@ -89,6 +120,10 @@ func unreadable(field string, err error) compile.Problems {
 
 // Check returns the errors and unsupported features in a KFPPipeline's spec.
 func Check(spec []byte) compile.Problems {
+	if HasSource(spec) {
+		_, problems := decode(spec)
+		return problems
+	}
 	p, problems := read(spec)
 	if len(problems) > 0 {
 		return problems
@@ -108,6 +143,9 @@ func Params(spec []byte) ir.Definitions {
 func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 	return func(plan.Tries) plan.Body {
 		return source.ReadOwn(Kind, func(own compile.Definition, subject string) plan.Body {
+			if source.Preview != nil && HasSource(own.Spec.Raw) {
+				return compile.Undecided{Why: "its tasks are known once the cluster has compiled its source"}
+			}
 			p, problems := read(own.Spec.Raw)
 			if len(problems) == 0 {
 				p.root = cmp.Or(source.Annotations[AnnotationRoot], p.root)
@@ -130,6 +168,9 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 				}
 				p.workers = int(workers)
 			}
+			if err := p.addExports(source.Annotations[weft.ExportArtifactsAnnotation]); err != nil {
+				return plan.Fail(plan.ReasonInvalid, "%s: run.artifacts: %v", subject, err)
+			}
 			inputs, err := rootInputs(source, &p.Root)
 			if err != nil {
 				return plan.Fail(plan.ReasonInvalid, "%s: %v", subject, err)
@@ -151,10 +192,10 @@ func (p *pipeline) body(source *compile.Source, root string, inputs executor.Inp
 	return run.TakeOver(func(taken runclaim.Taken) plan.Body {
 		run := run
 		run.Taken = taken
-		group := p.dag(Frame{Run: run, Inputs: inputs, read: allOutputs(&p.Root)}, &p.Root)
+		group := p.dag(Frame{Run: run, Inputs: inputs, read: p.allOutputs()}, &p.Root)
 		group.Slots, group.Timeout = source.Settings.Parallelism, p.config.Deadline()
 		finish := group.Finish
-		group.Finish = func(parts plan.Scope) plan.Outcome { return Results(&p.Root, finish(parts)) }
+		group.Finish = func(parts plan.Scope) plan.Outcome { return Results(&p.Root, p.withExports(finish(parts))) }
 		return p.withWorkspaceCleanup(run, group)
 	})
 }

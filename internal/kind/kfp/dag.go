@@ -162,7 +162,7 @@ func (p *pipeline) componentBody(f Frame, name string, task *ir.Task, given exec
 		Run: f.Run, Name: name, ComponentName: task.Component.Name,
 		Component: component, Executor: p.Deployment.Executors[component.ExecutorLabel], Pod: p.pods[component.ExecutorLabel],
 		Caching: task.Caching, Inputs: inputs, Defaulted: Defaulted(given, inputs), Resolve: f.Parameter,
-		ForController: slices.Sorted(maps.Keys(f.read)), HasRetry: cmp.Or(task.Retry, f.retry) != nil,
+		ForController: slices.Sorted(maps.Keys(f.read)), WithMetadata: f.read.namesFor(metadata), HasRetry: cmp.Or(task.Retry, f.retry) != nil,
 	})
 }
 

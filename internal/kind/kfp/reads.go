@@ -23,6 +23,8 @@ const (
 	// itemsOnly is for a loop's list. If another loop collected that list, its items may stay in storage.
 	itemsOnly purpose = 1 << iota
 	wholeValue
+	// metadata is for an exported artifact's filter.
+	metadata
 )
 
 // reads says why each of some inputs or outputs is read, by name.
@@ -32,6 +34,10 @@ func (r reads) add(name string, why purpose) {
 	if why != 0 {
 		r[name] |= why
 	}
+}
+
+func (r reads) namesFor(why purpose) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r)), func(name string) bool { return r[name]&why == 0 })
 }
 
 // componentReads is what is read inside one component, whoever uses it.
@@ -164,10 +170,15 @@ func (p *pipeline) readOutputs(dag *ir.Component, ofDAG reads, name string) read
 }
 
 // allOutputs is what the controller reads of a pipeline's own outputs, which become the run's results.
-func allOutputs(root *ir.Component) reads {
+func (p *pipeline) allOutputs() reads {
 	all := reads{}
-	for name := range selectorsOf(root.DAG) {
+	for name := range selectorsOf(p.Root.DAG) {
 		all.add(name, wholeValue)
+	}
+	for _, e := range p.exports {
+		if e.filter != nil {
+			all.add(e.name, metadata)
+		}
 	}
 	return all
 }

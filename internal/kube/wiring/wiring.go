@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -63,4 +64,11 @@ func Recorder(ctx context.Context, scheme *runtime.Scheme, component string, lim
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(limits))
 	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: kubeclient.Get(ctx).CoreV1().Events("")})
 	return broadcaster.NewRecorder(scheme, corev1.EventSource{Component: component})
+}
+
+// Quiet returns a logger for a work queue, which would otherwise log a line for every reconcile.
+func Quiet(logger *zap.SugaredLogger) *zap.SugaredLogger {
+	return logger.WithOptions(zap.IncreaseLevel(zap.LevelEnablerFunc(func(level zapcore.Level) bool {
+		return level >= zap.WarnLevel && logger.Level().Enabled(level)
+	})))
 }

@@ -49,11 +49,11 @@ func (k *tektonKind[T]) watch(trim func(T)) (Watched, error) {
 	err := k.informer.SetTransform(func(object any) (any, error) {
 		if typed, ok := object.(T); ok {
 			typed.SetManagedFields(nil)
-			ttls := ttlAnnotations(typed)
+			kept := keptAnnotations(typed)
 			run, inner := typed.GetLabels()[weft.RunLabel], innerTaskOf(typed)
 			trim(typed)
 			if typed.GetAnnotations() == nil {
-				typed.SetAnnotations(ttls)
+				typed.SetAnnotations(kept)
 			}
 			switch {
 			case typed.GetLabels() != nil, run == "":

@@ -33,9 +33,9 @@ func (s *Status) readTTLs(object metav1.Object) {
 	s.TTL, s.TTLOnSuccess, s.TTLOnFailure = read(weft.TTLAnnotation), read(children.TTLOnSuccessAnnotation), read(children.TTLOnFailureAnnotation)
 }
 
-// ttlAnnotations are those that an informer must keep. They are nil for most children.
-func ttlAnnotations(object metav1.Object) (kept map[string]string) {
-	for _, annotation := range []string{weft.TTLAnnotation, children.TTLOnSuccessAnnotation, children.TTLOnFailureAnnotation} {
+// keptAnnotations are those that say when an object, or the run that it resumes, may be deleted. They are nil for most children.
+func keptAnnotations(object metav1.Object) (kept map[string]string) {
+	for _, annotation := range []string{weft.TTLAnnotation, children.TTLOnSuccessAnnotation, children.TTLOnFailureAnnotation, weft.ResumeFromAnnotation} {
 		if text, set := object.GetAnnotations()[annotation]; set {
 			if kept == nil {
 				kept = map[string]string{}

@@ -9,9 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/dynamic"
 
 	"weft.dev/weft/internal/compile"
 )
@@ -26,17 +28,37 @@ func DefinitionHandlers(kind string, resource schema.GroupVersionResource) []Han
 	read := func(ctx context.Context, call Call, name string) (compile.Definition, error) {
 		return call.ReadDefinition(ctx, resource, call.Run.Namespace, name)
 	}
+	return definitionHandlers(compile.DefinitionLookup(kind), read)
+}
+
+// ObjectReader reads the definition that a run names, for a kind whose names say more than an object's.
+type ObjectReader func(ctx context.Context, client dynamic.Interface, namespace, name string) (*unstructured.Unstructured, error)
+
+// ReaderHandlers is DefinitionHandlers for a kind with an ObjectReader.
+func ReaderHandlers(kind string, read ObjectReader) []Handler {
+	lookup := compile.DefinitionLookup(kind)
+	lookup.Name = compile.AnyText
+	return definitionHandlers(lookup, func(ctx context.Context, call Call, name string) (compile.Definition, error) {
+		object, err := read(ctx, call.Dynamic, call.Run.Namespace, name)
+		if err != nil {
+			return compile.Definition{}, err
+		}
+		return definitionOf(object)
+	})
+}
+
+func definitionHandlers(lookup compile.Lookup[string, compile.Definition], read func(context.Context, Call, string) (compile.Definition, error)) []Handler {
 	snapshot := func(ctx context.Context, call Call, name string) (compile.Definition, error) {
-		if len(validation.IsDNS1123Subdomain(name)) > 0 {
-			return compile.Definition{}, nil
+		if _, err := lookup.Name.Parse(name); err != nil {
+			return compile.Definition{}, nil //nolint:nilerr // nothing has such a name
 		}
 		found, err := read(ctx, call, name)
-		if apierrors.IsNotFound(err) || call.isUnreadable(err) {
+		if apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) || call.isUnreadable(err) {
 			return compile.Definition{Unreadable: apierrors.IsForbidden(err)}, nil
 		}
 		return found, err
 	}
-	return []Handler{Handle(compile.DefinitionLookup(kind), read), Handle(compile.SnapshotLookup(kind), snapshot)}
+	return []Handler{Handle(lookup, read), Handle(compile.SnapshotLookup(lookup.Kind), snapshot)}
 }
 
 func unreadableSnapshot(context.Context, Call, string) (compile.Definition, error) {
@@ -49,6 +71,10 @@ func (r Resolver) ReadDefinition(ctx context.Context, resource schema.GroupVersi
 	if err != nil {
 		return compile.Definition{}, err
 	}
+	return definitionOf(object)
+}
+
+func definitionOf(object *unstructured.Unstructured) (compile.Definition, error) {
 	spec, err := json.Marshal(object.Object["spec"])
 	annotations := object.GetAnnotations()
 	delete(annotations, corev1.LastAppliedConfigAnnotation)

@@ -7,6 +7,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/run/status"
+	"weft.dev/weft/pkg/apis/weft"
 )
 
 // lastReport repeats what the status already says, for a run whose journal cannot be read.
@@ -50,6 +51,7 @@ func (p *pass) reportProgress(stored bool, notes ...string) error {
 
 func (p *pass) writeStatus(report status.Report) error {
 	report.Format = p.cluster.StatusFormatFor(&p.run.Spec)
+	report.CloudEvent = report.Outcome.State != "" && p.run.Labels[weft.RunLabel] == "" && p.cluster.Settings().Finished.CloudEventsSink != ""
 	again, err := p.writer.Write(p.ctx, p.run, report, p.now)
 	p.wakeAt(again)
 	p.Done = err == nil && report.Outcome.State != ""

@@ -7,11 +7,12 @@ import (
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
+	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 func details(report Report) v1alpha1.RunDetails {
-	details := v1alpha1.RunDetails{Counts: v1alpha1.Counts(report.Counts), JournalBytes: report.JournalBytes}
+	details := v1alpha1.RunDetails{Counts: v1alpha1.Counts(report.Counts), JournalBytes: report.JournalBytes, CloudEvent: report.CloudEvent}
 	for _, failure := range report.Failures {
 		details.Failures = append(details.Failures, v1alpha1.NodeFailure{
 			Path: Clip(failure.Path, maxPath), Reason: Clip(failure.Outcome.Reason, maxReason), Message: Clip(failure.Outcome.Message, maxDetail),
@@ -53,4 +54,9 @@ func Details(run *v1beta1.CustomRun) v1alpha1.RunDetails {
 	var details v1alpha1.RunDetails
 	_ = run.Status.DecodeExtraFields(&details) // anything else there is not Weft's
 	return details
+}
+
+// IsEventPending reports whether a run's CloudEvent has yet to be sent.
+func IsEventPending(run *v1beta1.CustomRun) bool {
+	return run.IsDone() && run.Annotations[weft.EventSentAnnotation] != string(run.UID) && Details(run).CloudEvent
 }

@@ -55,6 +55,8 @@ type Report struct {
 	// watch the CustomRun, and only read again when that changes.
 	Revision int
 	Format   Format
+	// CloudEvent is that of v1alpha1.RunDetails.
+	CloudEvent bool
 	// Children is set only for a Format that has ListsChildren.
 	Children []engine.LatestChild
 }

@@ -18,10 +18,19 @@ import (
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/run/status"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 func kindOf(run *v1beta1.CustomRun) attribute.KeyValue {
 	return attribute.String("kind", compile.TypeOf(&run.Spec).Kind)
+}
+
+// definitionLabel is empty for the kinds of other projects, whose definitions may be made anew for each run.
+func definitionLabel(run *v1beta1.CustomRun) string {
+	if compile.TypeOf(&run.Spec).APIVersion != v1alpha1.SchemeGroupVersion.String() {
+		return ""
+	}
+	return compile.DefinitionName(&run.Spec)
 }
 
 // Started reports that a run's journal has been created.
@@ -39,8 +48,9 @@ func (t *Telemetry) Stopping(ctx context.Context, run *v1beta1.CustomRun, stop p
 func (t *Telemetry) Ended(ctx context.Context, run *v1beta1.CustomRun, report status.Report, parentTrace map[string]string, now time.Time) {
 	condition := status.Build(report, now).Conditions[0]
 	labels := []attribute.KeyValue{kindOf(run), attribute.String("outcome", string(report.Outcome.State))}
-	t.runs.Add(ctx, 1, metric.WithAttributes(labels...))
-	t.runTime.Record(ctx, now.Sub(report.Started).Seconds(), metric.WithAttributes(labels...))
+	definition := metric.WithAttributes(attribute.String("namespace", run.Namespace), attribute.String("definition", definitionLabel(run)))
+	t.runs.Add(ctx, 1, metric.WithAttributes(labels...), definition)
+	t.runTime.Record(ctx, now.Sub(report.Started).Seconds(), metric.WithAttributes(labels...), definition)
 
 	parent := propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier(parentTrace))
 	_, span := t.tracer.Start(parent, "CustomRun:"+compile.TypeOf(&run.Spec).Kind, trace.WithTimestamp(report.Started), trace.WithAttributes(append(labels,

@@ -94,5 +94,16 @@ const (
 	PreviousScheduledTimeAnnotation = GroupName + "/previous-scheduled-time"
 )
 
-// RequestAnnotationPrefix, with an ID after it, is an annotation on a RunConfiguration that asks it for runs.
+// ExportArtifactsAnnotation has a RunConfiguration's run.artifacts as JSON, on a run of a KFPPipeline.
+const ExportArtifactsAnnotation = GroupName + "/export-artifacts"
+
+// Annotations that Weft puts on a finished run. Each counts only if its value is the run's UID.
+const (
+	// EventSentAnnotation means that the sink has accepted the run's CloudEvent.
+	EventSentAnnotation = GroupName + "/event-sent"
+	// PodsDeletedAnnotation means that a retention has deleted the run's succeeded pods.
+	PodsDeletedAnnotation = GroupName + "/pods-deleted"
+)
+
+// RequestAnnotationPrefix and an ID after it make an annotation on a RunConfiguration that asks it for runs.
 const RequestAnnotationPrefix = "request." + GroupName + "/"

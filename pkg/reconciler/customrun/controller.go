@@ -12,7 +12,6 @@ import (
 	taskruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1/taskrun/filtered"
 	customruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1beta1/customrun"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
@@ -98,14 +97,11 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		Handlers: all.Kinds.Handlers, ClaimRules: all.Kinds.ClaimRules,
 	}
 	r.PromoteFunc, r.DemoteFunc = r.promote, r.demote
-	// The queue would log a line for every pass.
-	quiet := logger.WithOptions(zap.IncreaseLevel(zap.LevelEnablerFunc(func(level zapcore.Level) bool {
-		return level >= zap.WarnLevel && logger.Level().Enabled(level)
-	})))
-	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "customrun", Logger: quiet, Concurrency: workers})
+	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "customrun", Logger: wiring.Quiet(logger), Concurrency: workers})
 	r.wakeAfter, r.cluster.WakeAfter = impl.EnqueueKeyAfter, impl.EnqueueKeyAfter
 	r.watchGroups(ctx, watcher)
 	r.watchParents(ctx)
+	r.watchConfigurations(ctx)
 
 	wiring.Watch(ctx, runs.Informer(), counted(telemetry, "run", func(passed func()) cache.ResourceEventHandler {
 		return runEvents(func(key types.NamespacedName) { passed(); impl.EnqueueKey(key) })

@@ -27,6 +27,7 @@ import (
 	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/internal/run/remote"
 	"weft.dev/weft/internal/run/runner"
+	weftlisters "weft.dev/weft/pkg/client/listers/weft/v1alpha1"
 )
 
 // reconciler keeps a runner for each unfinished run that this replica leads. It is not Tekton's
@@ -36,6 +37,7 @@ type reconciler struct {
 	clock     clock.PassiveClock
 	logger    *zap.SugaredLogger
 	lister    listers.CustomRunLister
+	configs   weftlisters.RunConfigurationLister
 	cluster   *runner.Cluster
 	wakeAfter func(types.NamespacedName, time.Duration)
 	hub       *remote.Hub
@@ -116,6 +118,8 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) er
 	case run.IsDone(), run.DeletionTimestamp != nil:
 		r.forget(key)
 		return errors.Join(r.stopOrphans(ctx, run), r.expire(ctx, run), r.deleteOrphanedWorks(ctx, key, run))
+	case r.holdUntilRecorded(run):
+		return nil
 	default:
 		return r.advance(ctx, key, run)
 	}

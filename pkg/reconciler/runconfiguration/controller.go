@@ -7,6 +7,7 @@ import (
 
 	tektonclient "github.com/tektoncd/pipeline/pkg/client/injection/client"
 	customruninformer "github.com/tektoncd/pipeline/pkg/client/injection/informers/pipeline/v1beta1/customrun"
+	"go.opentelemetry.io/otel"
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
@@ -19,15 +20,17 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/kube/wiring"
+	"weft.dev/weft/internal/retention/caches"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	"weft.dev/weft/pkg/client/clientset/versioned/scheme"
 	weftclient "weft.dev/weft/pkg/client/injection/client"
 	graphinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/graph"
 	kfpinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/kfppipeline"
+	versioninformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/kfppipelineversion"
 	configinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/runconfiguration"
 )
 
-// workers is enough to start a thousand runs that are due together within seconds. Each mostly waits for the API server.
+// workers is how many RunConfigurations are worked on at once. Each mostly waits for the API server.
 const workers = 16
 
 // NewController returns the controller.
@@ -35,23 +38,25 @@ func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 	logger := logging.FromContext(ctx)
 	configs, runs := configinformer.Get(ctx), customruninformer.Get(ctx)
 	r := &reconciler{
-		weft:          weftclient.Get(ctx),
-		tekton:        tektonclient.Get(ctx),
-		dynamic:       dynamicclient.Get(ctx),
-		cachedConfigs: configs.Lister(),
-		configIndex:   configs.Informer().GetIndexer(),
-		cachedRuns:    runs.Informer().GetIndexer(),
-		recorder:      newRecorder(ctx),
-		clock:         clock.RealClock{},
+		weft:        weftclient.Get(ctx),
+		tekton:      tektonclient.Get(ctx),
+		dynamic:     dynamicclient.Get(ctx),
+		cached:      caches.Of(ctx),
+		graphs:      graphinformer.Get(ctx).Lister(),
+		configIndex: configs.Informer().GetIndexer(),
+		cachedRuns:  runs.Informer().GetIndexer(),
+		recorder:    newRecorder(ctx),
+		clock:       clock.RealClock{},
 	}
 	r.PromoteFunc = wiring.Promote(func() []types.NamespacedName { return wiring.Keys(configs.Informer()) })
-	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "runconfiguration", Logger: logger, Concurrency: workers})
+	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "runconfiguration", Logger: wiring.Quiet(logger), Concurrency: workers})
 	r.enqueueAfter = impl.EnqueueKeyAfter
 
 	handlers := enqueuer{configs: configs.Informer().GetIndexer(), enqueue: impl.EnqueueKey}
 	if err := errors.Join(
 		configs.Informer().AddIndexers(cache.Indexers{byReference: referencesOf}),
 		runs.Informer().AddIndexers(cache.Indexers{byConfig: configOf}),
+		r.registerGauges(otel.GetMeterProvider().Meter("weft.dev/weft")),
 	); err != nil {
 		logger.Fatalw("Setting up the informers", zap.Error(err))
 	}
@@ -59,6 +64,7 @@ func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 	wiring.Watch(ctx, runs.Informer(), handlers.runEvents())
 	wiring.Watch(ctx, graphinformer.Get(ctx).Informer(), handlers.definitionEvents(compile.KindGraph))
 	wiring.Watch(ctx, kfpinformer.Get(ctx).Informer(), handlers.definitionEvents(v1alpha1.KindKFPPipeline))
+	wiring.Watch(ctx, versioninformer.Get(ctx).Informer(), handlers.definitionEvents(v1alpha1.KindKFPPipelineVersion))
 	return impl
 }
 

@@ -11,6 +11,7 @@ import (
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/kmeta"
 
+	"weft.dev/weft/internal/kind/kfp/version"
 	"weft.dev/weft/internal/kube/wiring"
 	"weft.dev/weft/internal/trigger"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -27,22 +28,17 @@ func reference(kind, namespace, name string) string { return kind + "/" + namesp
 func referencesOf(object any) ([]string, error) {
 	config := object.(*v1alpha1.RunConfiguration)
 	references := []string{reference(config.Spec.Run.Ref.Kind, config.Namespace, config.Spec.Run.Ref.Name)}
+	if ref := config.Spec.Run.Ref; ref.Version != "" {
+		references[0] = reference(v1alpha1.KindKFPPipelineVersion, config.Namespace, version.ObjectName(ref.Name, ref.Version))
+	}
 	for _, name := range trigger.References(config) {
 		references = append(references, reference(v1alpha1.KindRunConfiguration, config.Namespace, name))
 	}
 	return references, nil
 }
 
-// ownerOf returns the reference to a run's RunConfiguration, or nil.
-func ownerOf(run metav1.Object) *metav1.OwnerReference {
-	if owner := metav1.GetControllerOfNoCopy(run); owner != nil && owner.Kind == v1alpha1.KindRunConfiguration && owner.APIVersion == v1alpha1.SchemeGroupVersion.String() {
-		return owner
-	}
-	return nil
-}
-
 func configOf(object any) ([]string, error) {
-	if owner := ownerOf(object.(metav1.Object)); owner != nil {
+	if owner := trigger.OwnerOf(object.(metav1.Object)); owner != nil {
 		return []string{string(owner.UID)}, nil
 	}
 	return nil, nil
@@ -124,14 +120,24 @@ func (e enqueuer) enqueueSources(follower *v1alpha1.RunConfiguration) {
 	}
 }
 
-// runEvents enqueues a run's RunConfiguration when the run is created, finishes or is deleted.
+// runEvents enqueues a run's RunConfiguration when the run finishes, is deleted or is a duplicate.
 func (e enqueuer) runEvents() cache.ResourceEventHandler {
 	changed := withObject(func(run metav1.Object) {
-		if owner := ownerOf(run); owner != nil {
+		if owner := trigger.OwnerOf(run); owner != nil {
 			e.enqueue(types.NamespacedName{Namespace: run.GetNamespace(), Name: owner.Name})
 		}
 	})
-	return cache.ResourceEventHandlerFuncs{AddFunc: changed, DeleteFunc: changed, UpdateFunc: func(oldObject, newObject any) {
+	added := func(object any) {
+		run := object.(*v1beta1.CustomRun)
+		if owner := trigger.OwnerOf(run); owner != nil {
+			// The reconcile that creates a run also records it.
+			config, found, _ := e.configs.GetByKey(cache.NewObjectName(run.Namespace, owner.Name).String()) // an informer's store does not fail
+			if !found || run.IsDone() || trigger.IsDuplicate(run, config.(*v1alpha1.RunConfiguration)) {
+				changed(run)
+			}
+		}
+	}
+	return cache.ResourceEventHandlerFuncs{AddFunc: added, DeleteFunc: changed, UpdateFunc: func(oldObject, newObject any) {
 		if old, run := oldObject.(*v1beta1.CustomRun), newObject.(*v1beta1.CustomRun); old.UID != run.UID || old.IsDone() != run.IsDone() {
 			changed(old)
 		}

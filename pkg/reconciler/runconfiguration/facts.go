@@ -2,6 +2,7 @@ package runconfiguration
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,12 +10,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/core/contenthash"
 	"weft.dev/weft/internal/core/cycle"
+	"weft.dev/weft/internal/kind/kfp/version"
 	"weft.dev/weft/internal/trigger"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -24,7 +27,7 @@ import (
 func (r *reconciler) facts(ctx context.Context, config *v1alpha1.RunConfiguration) (facts trigger.Facts, err error) {
 	facts = trigger.Facts{Config: config, Others: map[string]*v1alpha1.RunConfiguration{}, Runs: map[types.UID]*v1beta1.CustomRun{}}
 	ref := config.Spec.Run.Ref
-	facts.Definition, err = r.definition(ctx, config.Namespace, ref)
+	facts.Definition, err = r.definition(ctx, config)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return facts, fmt.Errorf("reading %s %s: %w", ref.Kind, ref.Name, err)
 	}
@@ -51,7 +54,7 @@ func (r *reconciler) facts(ctx context.Context, config *v1alpha1.RunConfiguratio
 		if name == config.Name {
 			member = config
 		} else if member == nil {
-			member, _ = r.cachedConfigs.RunConfigurations(config.Namespace).Get(name) // the only error is NotFound
+			member, _ = r.cached.Configs.RunConfigurations(config.Namespace).Get(name) // the only error is NotFound
 		}
 		if member == nil {
 			return nil
@@ -61,19 +64,38 @@ func (r *reconciler) facts(ctx context.Context, config *v1alpha1.RunConfiguratio
 	return facts, nil
 }
 
-func (r *reconciler) definition(ctx context.Context, namespace string, ref v1alpha1.DefinitionRef) (*trigger.Definition, error) {
+func (r *reconciler) definition(ctx context.Context, config *v1alpha1.RunConfiguration) (*trigger.Definition, error) {
+	namespace, ref := config.Namespace, config.Spec.Run.Ref
 	if ref.Kind == compile.KindGraph {
+		// Where no trigger compares the version, it is enough that the Graph exists.
+		if graph, err := r.graphs.Graphs(namespace).Get(ref.Name); err == nil && !slices.Contains(config.Spec.Triggers.OnChange, v1alpha1.OnChangePipeline) {
+			return &trigger.Definition{Version: graph.ResourceVersion}, nil
+		}
 		// The stored JSON is hashed, not the Go type, so that a release with more fields computes the same version.
 		graph, err := r.dynamic.Resource(v1alpha1.SchemeGroupVersion.WithResource("graphs")).Namespace(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 		if err != nil {
 			return nil, err
 		}
-		version, err := contenthash.Of(graph.Object["spec"])
-		return &trigger.Definition{Version: version}, err
+		unstructured.RemoveNestedField(graph.Object, "spec", "retention")
+		hash, err := contenthash.Of(graph.Object["spec"])
+		return &trigger.Definition{Version: hash}, err
+	}
+	if ref.Version != "" {
+		if _, err := r.weft.WeftV1alpha1().KFPPipelineVersions(namespace).Get(ctx, version.ObjectName(ref.Name, ref.Version), metav1.GetOptions{}); err != nil {
+			return nil, err
+		}
+		return &trigger.Definition{Version: ref.Version}, nil
 	}
 	pipeline, err := r.weft.WeftV1alpha1().KFPPipelines(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
+	}
+	if pipeline.Spec.Source != nil {
+		current, err := version.Current(pipeline)
+		if err != nil && !errors.Is(err, version.ErrCompiling) {
+			return &trigger.Definition{Problem: err.Error()}, nil
+		}
+		return &trigger.Definition{Version: current}, nil
 	}
 	switch ready := meta.FindStatusCondition(pipeline.Status.Conditions, v1alpha1.ConditionReady); {
 	case ready == nil || pipeline.Status.ObservedGeneration != pipeline.Generation:

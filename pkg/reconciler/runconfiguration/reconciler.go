@@ -21,6 +21,7 @@ import (
 
 	"weft.dev/weft/internal/kube"
 	"weft.dev/weft/internal/kube/wiring"
+	"weft.dev/weft/internal/retention/caches"
 	"weft.dev/weft/internal/trigger"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	"weft.dev/weft/pkg/client/clientset/versioned"
@@ -31,19 +32,22 @@ const (
 	reconcileTimeout = time.Minute
 	// maxBackoff caps the work queue's backoff, which after an outage would keep a due run waiting for minutes.
 	maxBackoff = 15 * time.Second
+	// recheckInterval is how often a run that is beyond the history, but still needed, is looked at again.
+	recheckInterval = 30 * time.Second
 )
 
 type reconciler struct {
 	knative.LeaderAwareFuncs
-	weft          versioned.Interface
-	tekton        tekton.Interface
-	dynamic       dynamic.Interface
-	cachedConfigs listers.RunConfigurationLister
-	configIndex   cache.Indexer
-	cachedRuns    cache.Indexer
-	recorder      record.EventRecorder
-	clock         clock.PassiveClock
-	enqueueAfter  func(types.NamespacedName, time.Duration)
+	weft         versioned.Interface
+	tekton       tekton.Interface
+	dynamic      dynamic.Interface
+	cached       caches.Caches
+	graphs       listers.GraphLister
+	configIndex  cache.Indexer
+	cachedRuns   cache.Indexer
+	recorder     record.EventRecorder
+	clock        clock.PassiveClock
+	enqueueAfter func(types.NamespacedName, time.Duration)
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, name string) error {
@@ -82,13 +86,13 @@ func (r *reconciler) reconcile(ctx context.Context, config *v1alpha1.RunConfigur
 	if err := r.updateStatus(ctx, config, decision); err != nil {
 		return err
 	}
-	if next := config.Status.NextScheduleTime; next != nil && config.Status.Starting == nil {
-		r.enqueueAfter(wiring.Key(config), next.Sub(r.clock.Now()))
-	}
 	// Pruning comes first, since it may free the quota that the new run needs.
 	err = errors.Join(r.prune(ctx, config), r.cancel(ctx, config.Namespace, decision.Cancel))
 	if config.Status.Starting != nil {
-		err = errors.Join(r.create(ctx, config), err)
+		err = errors.Join(r.create(ctx, facts), err)
+	}
+	if next := config.Status.NextScheduleTime; next != nil && config.Status.Starting == nil {
+		r.enqueueAfter(wiring.Key(config), next.Sub(r.clock.Now()))
 	}
 	return err
 }
@@ -99,7 +103,8 @@ func (r *reconciler) updateStatus(ctx context.Context, config *v1alpha1.RunConfi
 	if equality.Semantic.DeepEqual(config.Status, decision.Status) {
 		return nil
 	}
-	config.Status = decision.Status
+	// The API server ignores the managed fields of a status write, and they are half of what it has to parse.
+	config.Status, config.ManagedFields = decision.Status, nil
 	stored, err := r.weft.WeftV1alpha1().RunConfigurations(config.Namespace).UpdateStatus(ctx, config, metav1.UpdateOptions{})
 	if err != nil {
 		return fmt.Errorf("writing the status: %w", err)
@@ -111,7 +116,8 @@ func (r *reconciler) updateStatus(ctx context.Context, config *v1alpha1.RunConfi
 	return nil
 }
 
-func (r *reconciler) create(ctx context.Context, config *v1alpha1.RunConfiguration) error {
+func (r *reconciler) create(ctx context.Context, facts trigger.Facts) error {
+	config := facts.Config
 	wanted, err := trigger.CustomRun(config)
 	if err != nil {
 		return err
@@ -131,15 +137,20 @@ func (r *reconciler) create(ctx context.Context, config *v1alpha1.RunConfigurati
 	var decision trigger.Decision
 	switch {
 	case err == nil:
-		decision = trigger.Started(config, run.UID)
+		decision, facts.Runs[run.UID] = trigger.Started(config, run.UID), run
 	case kube.IsRefused(err) || apierrors.IsAlreadyExists(err):
 		decision = trigger.Refused(config, err)
 	default:
 		return errors.Join(fmt.Errorf("creating CustomRun %s: %w", wanted.Name, err), r.updateStatus(ctx, config, trigger.Delayed(config, err, r.clock.Now())))
 	}
-	// Another trigger may have become due while this run was starting.
-	r.enqueueAfter(wiring.Key(config), 0)
-	return r.updateStatus(ctx, config, decision)
+	if err := r.updateStatus(ctx, config, decision); err != nil {
+		return err
+	}
+	// Another run may be due, as in a backfill. If one of the facts has changed meanwhile, its event has queued the key.
+	if next := trigger.Decide(facts, r.clock.Now()); len(next.Cancel) > 0 || !equality.Semantic.DeepEqual(next.Status, config.Status) {
+		r.enqueueAfter(wiring.Key(config), 0)
+	}
+	return nil
 }
 
 func (r *reconciler) cancel(ctx context.Context, namespace string, runs []v1alpha1.RunRef) error {
@@ -154,20 +165,42 @@ func (r *reconciler) cancel(ctx context.Context, namespace string, runs []v1alph
 	return nil
 }
 
+// prune deletes duplicates, and the runs beyond the history limit that nothing needs.
 func (r *reconciler) prune(ctx context.Context, config *v1alpha1.RunConfiguration) error {
 	owned, err := r.cachedRuns.ByIndex(byConfig, string(config.UID))
 	if err != nil {
 		return err
 	}
-	var runs []*v1beta1.CustomRun
+	var runs, unwanted []*v1beta1.CustomRun
 	for _, object := range owned {
-		if run := object.(*v1beta1.CustomRun); run.Namespace == config.Namespace {
+		switch run := object.(*v1beta1.CustomRun); {
+		case run.Namespace != config.Namespace:
+		case trigger.IsDuplicate(run, config):
+			unwanted = append(unwanted, run)
+		default:
 			runs = append(runs, run)
 		}
 	}
-	for _, run := range trigger.RunsToPrune(config, runs) {
-		err := r.tekton.TektonV1beta1().CustomRuns(run.Namespace).Delete(ctx, run.Name, *metav1.NewPreconditionDeleteOptions(string(run.UID)))
-		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+	if old := trigger.BeyondHistory(config, runs); len(old) > 0 {
+		usage, err := r.cached.Usage(config.Namespace, config)
+		if err != nil {
+			return err
+		}
+		for _, run := range old {
+			if usage.WhyKept(run) == "" {
+				unwanted = append(unwanted, run)
+			} else {
+				r.enqueueAfter(wiring.Key(config), recheckInterval)
+			}
+		}
+	}
+	for _, run := range unwanted {
+		// The cache may show a finished run as it was before it started, which looks like a duplicate.
+		unchanged := &metav1.Preconditions{UID: &run.UID, ResourceVersion: &run.ResourceVersion}
+		switch err := r.tekton.TektonV1beta1().CustomRuns(run.Namespace).Delete(ctx, run.Name, metav1.DeleteOptions{Preconditions: unchanged}); {
+		case apierrors.IsConflict(err):
+			r.enqueueAfter(wiring.Key(config), time.Second)
+		case err != nil && !apierrors.IsNotFound(err):
 			return fmt.Errorf("pruning CustomRun %s: %w", run.Name, err)
 		}
 	}

@@ -66,6 +66,12 @@ func checkStart(run *v1beta1.CustomRunSpec, spec []byte) error {
 			return fmt.Errorf("a KFP pipeline has no workspace %q; its only one is \"artifacts\"", workspace.Name)
 		}
 	}
+	switch hasSource := kfp.HasSource(spec); {
+	case hasSource && run.CustomRef == nil:
+		return errors.New("spec.source: " + kfp.EmbeddedSourceMessage)
+	case hasSource:
+		return nil // it is being compiled, so its params are not known yet
+	}
 	if err := kfp.CheckParams(kfp.Params(spec), run.Params); err != nil {
 		return fmt.Errorf("%w (write -p NAME=VALUE, with JSON for a list or a struct)", err)
 	}

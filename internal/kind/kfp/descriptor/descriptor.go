@@ -12,7 +12,7 @@ import (
 // Kinds describes the KFPPipeline.
 var Kinds = []kind.Descriptor{{
 	Name: kfp.Kind, Group: weft.GroupName, Versions: []string{"v1alpha1"}, Resource: "kfppipelines",
-	Compile: kfp.Compile, Check: kind.CheckAlone(kfp.Check), Settings: executor.Config,
+	Compile: kfp.Compile, Check: kind.CheckAlone(kfp.Check), Settings: executor.Config, Read: readPipeline,
 	Claims: resolve.ClaimRules{MayCreate: true},
 	CLI:    cli,
 }}

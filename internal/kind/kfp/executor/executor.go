@@ -70,6 +70,8 @@ type Job struct {
 	Defaulted []string
 	// ForController names the outputs that the controller itself reads.
 	ForController []string
+	// WithMetadata names the artifacts among them whose metadata it reads too.
+	WithMetadata []string
 	// HasRetry is set if the task has a retry policy.
 	HasRetry bool
 	// Resolve reads an input of the platform spec, in the enclosing DAG.

@@ -16,7 +16,7 @@ const installStep = "install"
 func (j Job) launch(authored *podBuilder, in protocol.Instruction) plan.Body {
 	b, settings := authored.clone(), j.Source.Settings
 	b.authoredMounts = authored.main.VolumeMounts
-	in.ForController = j.linkedOutputs()
+	in.ForController, in.WithMetadata = j.linkedOutputs(), j.WithMetadata
 	in.InlineLimit = j.inlineLimit(b)
 	if len(in.ForController) > 0 {
 		in.LinkLimit = settings.MaxValueBytes - 2*in.InlineLimit

@@ -48,7 +48,9 @@ func canBeLarge(component *ir.Component, output string) bool {
 
 // linkedOutputs returns those of ForController that can be large.
 func (j Job) linkedOutputs() []string {
-	return slices.DeleteFunc(slices.Clone(j.ForController), func(name string) bool { return !canBeLarge(j.Component, name) })
+	return slices.DeleteFunc(slices.Clone(j.ForController), func(name string) bool {
+		return !canBeLarge(j.Component, name) && !slices.Contains(j.WithMetadata, name)
+	})
 }
 
 // addLink adds the step that hands over any of the linkedOutputs that were spilled. Usually there is none, and it ends at once.
@@ -68,7 +70,8 @@ func (j Job) addLink(task *tektonv1.TaskSpec) (plan.Link, error) {
 // earlier one left in storage.
 func (j Job) rejectUnreadable(earlier plan.Outcome) string {
 	for _, name := range j.linkedOutputs() {
-		if value := earlier.Results[name]; protocol.IsSpilled(value) || slices.ContainsFunc(value.Items, protocol.IsSpilled) {
+		value := earlier.Results[name]
+		if protocol.IsSpilled(value) || slices.ContainsFunc(value.Items, protocol.IsSpilled) || slices.Contains(j.WithMetadata, name) && protocol.ContainsSpilled(value) {
 			return fmt.Sprintf("its output %q was left in artifact storage, and this pipeline needs the value itself", name)
 		}
 	}

@@ -80,6 +80,8 @@ type GraphSpec struct {
 	// claim://NAME. The default is the namespace's, or else a claim that is deleted with the run. It applies only to a run's
 	// outermost graph.
 	ArtifactStore string `json:"artifactStore,omitempty"`
+	// Retention says when finished runs of this graph are deleted. It applies only to a run's outermost graph.
+	Retention *Retention `json:"retention,omitempty"`
 }
 
 // Concurrency is a group of runs of which only one runs at a time.

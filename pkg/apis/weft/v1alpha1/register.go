@@ -26,6 +26,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&CacheEntry{}, &CacheEntryList{},
 		&ClaimHistory{}, &ClaimHistoryList{},
 		&KFPPipeline{}, &KFPPipelineList{},
+		&KFPPipelineVersion{}, &KFPPipelineVersionList{},
 		&RunConfiguration{}, &RunConfigurationList{},
 	)
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)

@@ -11,6 +11,8 @@ type RunDetails struct {
 	Waiting []NodeWait `json:"waiting,omitempty"`
 	// JournalBytes is how much of the journal this status reflects. A shorter journal is damaged.
 	JournalBytes int `json:"journalBytes"`
+	// CloudEvent is set if the run finished while the operator had set a sink.
+	CloudEvent bool `json:"cloudEvent,omitempty"`
 }
 
 // Counts are of a run's tasks and iterations. Total grows as loops and nested graphs expand.

@@ -60,6 +60,8 @@ type RunConfigurationSpec struct {
 	ConcurrencyPolicy ConcurrencyPolicy `json:"concurrencyPolicy,omitempty"`
 	// HistoryLimit is how many finished runs are kept. The default is 10.
 	HistoryLimit *int `json:"historyLimit,omitempty"`
+	// Retention deletes finished runs by their age too. It replaces the definition's, field by field.
+	Retention *Retention `json:"retention,omitempty"`
 }
 
 // CatchUp says which of the scheduled times that were missed start a run.
@@ -105,6 +107,17 @@ type RunTemplate struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// Annotations are put on the run.
 	Annotations map[string]string `json:"annotations,omitempty"`
+	// Artifacts makes artifacts of a KFPPipeline's inner tasks results of the run.
+	Artifacts []ExportedArtifact `json:"artifacts,omitempty"`
+}
+
+// ExportedArtifact is a result whose value is an artifact's URI.
+type ExportedArtifact struct {
+	// Name is the result's name.
+	Name string `json:"name"`
+	// Path is TASK:ARTIFACT, perhaps with an index and a filter on the metadata, as in Pusher:pushed_model:0[pushed == 1].
+	// The result is left out if the task was skipped, or the filter does not match.
+	Path string `json:"path"`
 }
 
 // DefinitionRef names a Graph or a KFPPipeline.
@@ -113,6 +126,8 @@ type DefinitionRef struct {
 	Kind string `json:"kind"`
 	// Name is the object's name.
 	Name string `json:"name"`
+	// Version pins one of a KFPPipeline's versions.
+	Version string `json:"version,omitempty"`
 }
 
 // RunParam has one of a value, an expression and a source.

@@ -49,6 +49,8 @@ func (f *sharedInformerFactory) ForResource(resource schema.GroupVersionResource
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Weft().V1alpha1().Journals().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("kfppipelines"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Weft().V1alpha1().KFPPipelines().Informer()}, nil
+	case v1alpha1.SchemeGroupVersion.WithResource("kfppipelineversions"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Weft().V1alpha1().KFPPipelineVersions().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("runconfigurations"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Weft().V1alpha1().RunConfigurations().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("semaphores"):

@@ -50,6 +50,14 @@ type KFPPipelineListerExpansion interface{}
 // KFPPipelineNamespaceLister.
 type KFPPipelineNamespaceListerExpansion interface{}
 
+// KFPPipelineVersionListerExpansion allows custom methods to be added to
+// KFPPipelineVersionLister.
+type KFPPipelineVersionListerExpansion interface{}
+
+// KFPPipelineVersionNamespaceListerExpansion allows custom methods to be added to
+// KFPPipelineVersionNamespaceLister.
+type KFPPipelineVersionNamespaceListerExpansion interface{}
+
 // RunConfigurationListerExpansion allows custom methods to be added to
 // RunConfigurationLister.
 type RunConfigurationListerExpansion interface{}

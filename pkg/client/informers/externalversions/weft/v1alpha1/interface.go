@@ -20,6 +20,8 @@ type Interface interface {
 	Journals() JournalInformer
 	// KFPPipelines returns a KFPPipelineInformer.
 	KFPPipelines() KFPPipelineInformer
+	// KFPPipelineVersions returns a KFPPipelineVersionInformer.
+	KFPPipelineVersions() KFPPipelineVersionInformer
 	// RunConfigurations returns a RunConfigurationInformer.
 	RunConfigurations() RunConfigurationInformer
 	// Semaphores returns a SemaphoreInformer.
@@ -65,6 +67,11 @@ func (v *version) Journals() JournalInformer {
 // KFPPipelines returns a KFPPipelineInformer.
 func (v *version) KFPPipelines() KFPPipelineInformer {
 	return &kFPPipelineInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// KFPPipelineVersions returns a KFPPipelineVersionInformer.
+func (v *version) KFPPipelineVersions() KFPPipelineVersionInformer {
+	return &kFPPipelineVersionInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
 }
 
 // RunConfigurations returns a RunConfigurationInformer.

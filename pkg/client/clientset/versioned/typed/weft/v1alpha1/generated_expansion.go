@@ -14,6 +14,8 @@ type JournalExpansion interface{}
 
 type KFPPipelineExpansion interface{}
 
+type KFPPipelineVersionExpansion interface{}
+
 type RunConfigurationExpansion interface{}
 
 type SemaphoreExpansion interface{}

@@ -18,6 +18,7 @@ type WeftV1alpha1Interface interface {
 	GraphsGetter
 	JournalsGetter
 	KFPPipelinesGetter
+	KFPPipelineVersionsGetter
 	RunConfigurationsGetter
 	SemaphoresGetter
 }
@@ -49,6 +50,10 @@ func (c *WeftV1alpha1Client) Journals(namespace string) JournalInterface {
 
 func (c *WeftV1alpha1Client) KFPPipelines(namespace string) KFPPipelineInterface {
 	return newKFPPipelines(c, namespace)
+}
+
+func (c *WeftV1alpha1Client) KFPPipelineVersions(namespace string) KFPPipelineVersionInterface {
+	return newKFPPipelineVersions(c, namespace)
 }
 
 func (c *WeftV1alpha1Client) RunConfigurations(namespace string) RunConfigurationInterface {

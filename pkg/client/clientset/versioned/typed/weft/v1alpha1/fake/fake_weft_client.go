@@ -36,6 +36,10 @@ func (c *FakeWeftV1alpha1) KFPPipelines(namespace string) v1alpha1.KFPPipelineIn
 	return newFakeKFPPipelines(c, namespace)
 }
 
+func (c *FakeWeftV1alpha1) KFPPipelineVersions(namespace string) v1alpha1.KFPPipelineVersionInterface {
+	return newFakeKFPPipelineVersions(c, namespace)
+}
+
 func (c *FakeWeftV1alpha1) RunConfigurations(namespace string) v1alpha1.RunConfigurationInterface {
 	return newFakeRunConfigurations(c, namespace)
 }

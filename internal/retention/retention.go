@@ -1,0 +1,109 @@
+// Package retention says which finished runs may be deleted. A retention, a historyLimit and `tkn weft delete` all ask it.
+package retention
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/run/status"
+	"weft.dev/weft/internal/trigger"
+	"weft.dev/weft/pkg/apis/weft"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+)
+
+// Usage is what the objects of one namespace still need of its runs.
+type Usage struct {
+	// resumers names, for each CustomRun or PipelineRun that is being resumed, what resumes it. byKey does so for a resumeKey.
+	resumers, byKey map[string]string
+	unfinished      map[types.UID]bool
+	configs         map[types.UID]*v1alpha1.RunConfiguration
+}
+
+// UsageOf reads the objects of one namespace.
+func UsageOf(runs []*v1beta1.CustomRun, pipelineRuns []*tektonv1.PipelineRun, configs []*v1alpha1.RunConfiguration) Usage {
+	u := Usage{map[string]string{}, map[string]string{}, map[types.UID]bool{}, map[types.UID]*v1alpha1.RunConfiguration{}}
+	for _, config := range configs {
+		u.configs[config.UID] = config
+		for _, name := range trigger.AwaitedResumes(config) {
+			u.resumers[name] = "RunConfiguration " + config.Name
+		}
+	}
+	for _, parent := range pipelineRuns {
+		if !parent.IsDone() {
+			u.unfinished[parent.UID] = true
+			u.addResume(parent, "PipelineRun "+parent.Name)
+		}
+	}
+	// A resume looks back through the runs that the one before it resumed.
+	added := map[types.UID]bool{}
+	for more := true; more; {
+		more = false
+		for _, run := range runs {
+			resumer := u.resumerOf(run)
+			if !run.IsDone() {
+				resumer = "run " + run.Name
+			}
+			if resumer != "" && !added[run.UID] {
+				added[run.UID], more = true, true
+				u.addResume(run, resumer)
+			}
+		}
+	}
+	return u
+}
+
+func (u Usage) addResume(object metav1.Object, resumer string) {
+	if from := object.GetAnnotations()[weft.ResumeFromAnnotation]; from != "" {
+		u.resumers[from] = resumer
+	} else if key := object.GetLabels()[weft.ResumeKeyLabel]; key != "" {
+		u.byKey[keyOf(object)] = resumer
+	}
+}
+
+// keyOf includes the scheduled time, since a key resumes no run for another.
+func keyOf(run metav1.Object) string {
+	scheduled, _ := time.Parse(time.RFC3339, run.GetAnnotations()[weft.ScheduledTimeAnnotation]) // zero if it has none
+	return fmt.Sprint(run.GetLabels()[weft.ResumeKeyLabel], " ", scheduled.Unix())
+}
+
+func (u Usage) resumerOf(run *v1beta1.CustomRun) string {
+	if parent := compile.PipelineRunOf(run); parent != nil && u.resumers[parent.Name] != "" {
+		return u.resumers[parent.Name]
+	}
+	// A key resumes only a run that left work undone. One with no scheduled time resumes a run for any.
+	if key := run.Labels[weft.ResumeKeyLabel]; key != "" && (!run.IsSuccessful() || status.Details(run).Counts.Failed > 0) {
+		return cmp.Or(u.resumers[run.Name], u.byKey[keyOf(run)], u.byKey[keyOf(&metav1.ObjectMeta{Labels: run.Labels})])
+	}
+	return u.resumers[run.Name]
+}
+
+// WhyKept says why a run may not be deleted now, or returns "".
+func (u Usage) WhyKept(run *v1beta1.CustomRun) string {
+	owner := cmp.Or(metav1.GetControllerOfNoCopy(run), &metav1.OwnerReference{})
+	switch config := u.configs[owner.UID]; {
+	case !run.IsDone():
+		return "it has not ended; cancel it first"
+	case run.Labels[weft.RunLabel] != "":
+		return "it is a part of run " + run.Labels[weft.RunLabel]
+	case u.unfinished[owner.UID]:
+		return fmt.Sprintf("PipelineRun %s has not ended, and would start it again", owner.Name)
+	case owner.Kind != "" && owner.Kind != children.PipelineRun && owner.Kind != v1alpha1.KindRunConfiguration:
+		return fmt.Sprintf("it belongs to %s %s, and is deleted with that", owner.Kind, owner.Name)
+	case config != nil && trigger.Needs(config, run):
+		return fmt.Sprintf("RunConfiguration %s has yet to record it, or to start what follows it", config.Name)
+	case u.resumerOf(run) != "":
+		return u.resumerOf(run) + " is resuming it"
+	case status.IsEventPending(run):
+		return "its CloudEvent has not been sent yet"
+	default:
+		return ""
+	}
+}
