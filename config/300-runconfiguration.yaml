@@ -295,7 +295,8 @@ spec:
                         if a schedule started it or the run that it follows.
                       type: string
                     triggerTime:
-                      description: TriggerTime is when the run was decided on.
+                      description: TriggerTime is when the run, or the one that it
+                        follows, was decided on.
                       type: string
                     uid:
                       description: UID is the CustomRun's UID, once it has one.
@@ -407,7 +408,8 @@ spec:
                       a schedule started it or the run that it follows.
                     type: string
                   triggerTime:
-                    description: TriggerTime is when the run was decided on.
+                    description: TriggerTime is when the run, or the one that it follows,
+                      was decided on.
                     type: string
                   uid:
                     description: UID is the CustomRun's UID, once it has one.
@@ -465,7 +467,8 @@ spec:
                       a schedule started it or the run that it follows.
                     type: string
                   triggerTime:
-                    description: TriggerTime is when the run was decided on.
+                    description: TriggerTime is when the run, or the one that it follows,
+                      was decided on.
                     type: string
                   uid:
                     description: UID is the CustomRun's UID, once it has one.
@@ -565,7 +568,8 @@ spec:
                       a schedule started it or the run that it follows.
                     type: string
                   triggerTime:
-                    description: TriggerTime is when the run was decided on.
+                    description: TriggerTime is when the run, or the one that it follows,
+                      was decided on.
                     type: string
                   uid:
                     description: UID is the CustomRun's UID, once it has one.
@@ -680,7 +684,8 @@ spec:
                       format: int64
                       type: integer
                     triggerTime:
-                      description: TriggerTime is when the run was decided on.
+                      description: TriggerTime is when the run, or the one that it
+                        follows, was decided on.
                       type: string
                     uid:
                       description: UID is the CustomRun's UID, once it has one.

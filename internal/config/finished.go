@@ -14,16 +14,17 @@ type Finished struct {
 	CloudEventsSink string
 }
 
+const sinkKey = "cloud-events-sink"
+
 func (f *Finished) keys() []Key {
-	const sink = "cloud-events-sink"
 	return []Key{
 		optionalDuration("retention-after-success", &f.KeepAfterSuccess),
 		optionalDuration("retention-after-failure", &f.KeepAfterFailure),
 		optionalDuration("retention-succeeded-pods", &f.KeepSucceededPods),
-		{sink, func(data map[string]string) error {
-			f.CloudEventsSink = data[sink]
-			if parsed, err := url.Parse(data[sink]); data[sink] != "" && (err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https") {
-				return errors.New(sink + " is not a URL; write one such as http://broker.example/runs")
+		{sinkKey, func(data map[string]string) error {
+			f.CloudEventsSink = data[sinkKey]
+			if parsed, err := url.Parse(data[sinkKey]); data[sinkKey] != "" && (err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https") {
+				return errors.New(sinkKey + " is not a URL; write one such as http://broker.example/runs")
 			}
 			return nil
 		}},

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"sync/atomic"
 
 	"go.uber.org/zap"
@@ -19,7 +20,9 @@ func Watch(watcher configmap.Watcher, logger *zap.SugaredLogger, sections ...Any
 		settings, err := Parse(m.Data, sections...)
 		if err != nil {
 			logger.Errorw("Keeping the previous settings", zap.Error(err))
-			return
+			// After a restart those are the defaults. With no sink, the runs' events would be lost for a typo in another key.
+			settings = *latest.Load()
+			settings.Finished.CloudEventsSink = cmp.Or(settings.Finished.CloudEventsSink, m.Data[sinkKey])
 		}
 		latest.Store(&settings)
 	})

@@ -4,6 +4,7 @@ package retention
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -23,13 +24,15 @@ import (
 type Usage struct {
 	// resumers names, for each CustomRun or PipelineRun that is being resumed, what resumes it. byKey does so for a resumeKey.
 	resumers, byKey map[string]string
-	unfinished      map[types.UID]bool
-	configs         map[types.UID]*v1alpha1.RunConfiguration
+	// shielded names, for some successes with a resumeKey, an earlier run that the key would resume without them.
+	shielded   map[types.UID]string
+	unfinished map[types.UID]bool
+	configs    map[types.UID]*v1alpha1.RunConfiguration
 }
 
 // UsageOf reads the objects of one namespace.
 func UsageOf(runs []*v1beta1.CustomRun, pipelineRuns []*tektonv1.PipelineRun, configs []*v1alpha1.RunConfiguration) Usage {
-	u := Usage{map[string]string{}, map[string]string{}, map[types.UID]bool{}, map[types.UID]*v1alpha1.RunConfiguration{}}
+	u := Usage{map[string]string{}, map[string]string{}, shieldedRuns(runs), map[types.UID]bool{}, map[types.UID]*v1alpha1.RunConfiguration{}}
 	for _, config := range configs {
 		u.configs[config.UID] = config
 		for _, name := range trigger.AwaitedResumes(config) {
@@ -60,6 +63,40 @@ func UsageOf(runs []*v1beta1.CustomRun, pipelineRuns []*tektonv1.PipelineRun, co
 	return u
 }
 
+// shieldedRuns finds, for each key, the newest complete success that follows a run with work undone. If that success went first, the
+// next run would resume the older one, and skip tasks that it must do again.
+func shieldedRuns(runs []*v1beta1.CustomRun) map[types.UID]string {
+	keyed := slices.DeleteFunc(slices.Clone(runs), func(run *v1beta1.CustomRun) bool {
+		return run.Labels[weft.ResumeKeyLabel] == "" || run.Status.CompletionTime == nil
+	})
+	slices.SortFunc(keyed, func(a, b *v1beta1.CustomRun) int {
+		return cmp.Or(a.Status.CompletionTime.Compare(b.Status.CompletionTime.Time), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	undone, newest, shielded := map[string]string{}, map[string]types.UID{}, map[types.UID]string{}
+	for _, run := range keyed {
+		for _, key := range keysOf(run) {
+			if leftWorkUndone(run) {
+				undone[key] = cmp.Or(undone[key], run.Name)
+			} else if undone[key] != "" {
+				newest[key] = run.UID
+			}
+		}
+	}
+	for key, uid := range newest {
+		shielded[uid] = undone[key]
+	}
+	return shielded
+}
+
+func leftWorkUndone(run *v1beta1.CustomRun) bool {
+	return !run.IsSuccessful() || status.Details(run).Counts.Failed > 0
+}
+
+// keysOf returns the keys of the runs that may resume one: those for its scheduled time, and those for none.
+func keysOf(run *v1beta1.CustomRun) [2]string {
+	return [2]string{keyOf(run), keyOf(&metav1.ObjectMeta{Labels: run.Labels})}
+}
+
 func (u Usage) addResume(object metav1.Object, resumer string) {
 	if from := object.GetAnnotations()[weft.ResumeFromAnnotation]; from != "" {
 		u.resumers[from] = resumer
@@ -78,9 +115,9 @@ func (u Usage) resumerOf(run *v1beta1.CustomRun) string {
 	if parent := compile.PipelineRunOf(run); parent != nil && u.resumers[parent.Name] != "" {
 		return u.resumers[parent.Name]
 	}
-	// A key resumes only a run that left work undone. One with no scheduled time resumes a run for any.
-	if key := run.Labels[weft.ResumeKeyLabel]; key != "" && (!run.IsSuccessful() || status.Details(run).Counts.Failed > 0) {
-		return cmp.Or(u.resumers[run.Name], u.byKey[keyOf(run)], u.byKey[keyOf(&metav1.ObjectMeta{Labels: run.Labels})])
+	if run.Labels[weft.ResumeKeyLabel] != "" && leftWorkUndone(run) {
+		keys := keysOf(run)
+		return cmp.Or(u.resumers[run.Name], u.byKey[keys[0]], u.byKey[keys[1]])
 	}
 	return u.resumers[run.Name]
 }
@@ -101,6 +138,8 @@ func (u Usage) WhyKept(run *v1beta1.CustomRun) string {
 		return fmt.Sprintf("RunConfiguration %s has yet to record it, or to start what follows it", config.Name)
 	case u.resumerOf(run) != "":
 		return u.resumerOf(run) + " is resuming it"
+	case u.shielded[run.UID] != "":
+		return fmt.Sprintf("without it, its resumeKey would resume the older run %s", u.shielded[run.UID])
 	case status.IsEventPending(run):
 		return "its CloudEvent has not been sent yet"
 	default:

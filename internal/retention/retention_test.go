@@ -34,6 +34,8 @@ func TestWhyKept(t *testing.T) {
 	on := func(day string) string {
 		return keyed + ", annotations: {weft.dev/scheduled-time: '" + day + "T00:00:00Z'}"
 	}
+	endedOn := func(day string) string { return ", completionTime: '" + day + "T00:00:00Z'" }
+	second := object("old", keyed, succeeded+endedOn("2030-01-02"))
 	old := object("old", "", failed)
 	for name, c := range map[string]struct{ runs, parents, configs, want string }{
 		"nothing needs it":           {runs: old + object("other", resuming("another"), "")},
@@ -46,6 +48,9 @@ func TestWhyKept(t *testing.T) {
 		"a key, for that time":       {runs: object("old", on("2030-01-01"), failed) + object("new", on("2030-01-01"), ""), want: "resuming"},
 		"a key, for another time":    {runs: object("old", on("2030-01-01"), failed) + object("new", on("2030-01-02"), "")},
 		"a key, for no time":         {runs: object("old", on("2030-01-01"), failed) + object("new", keyed, ""), want: "resuming"},
+		"a success after a failure":  {runs: second + object("first", keyed, failed+endedOn("2030-01-01")), want: "would resume the older run first"},
+		"a success before a failure": {runs: second + object("third", keyed, failed+endedOn("2030-01-03"))},
+		"the older of two successes": {runs: second + object("first", keyed, failed+endedOn("2030-01-01")) + object("third", keyed, succeeded+endedOn("2030-01-03"))},
 		"its PipelineRun goes on":    {runs: object("old", inParent, succeeded), parents: object("parent", "", ""), want: "would start it again"},
 		"its PipelineRun has ended":  {runs: object("old", inParent, succeeded), parents: object("parent", "", failed)},
 		"its PipelineRun is resumed": {runs: object("old", inParent, succeeded), parents: object("parent", "", failed) + object("copy", resuming("parent"), ""), want: "PipelineRun copy is resuming it"},

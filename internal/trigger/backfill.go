@@ -3,7 +3,6 @@ package trigger
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,7 +46,7 @@ func (p *pass) planBackfill(backfill *v1alpha1.Backfill) (times []BackfillTime, 
 			return nil, fmt.Errorf("that is over %d scheduled times; end this backfill at %s, and then start another", maxBackfill, times[maxBackfill-1].Format(time.RFC3339))
 		}
 		planned := BackfillTime{Time: at}
-		if slices.ContainsFunc(p.Status.Active, func(run v1alpha1.RunRef) bool { return run.ScheduledTime != "" && timeOf(run.RunTimes).Equal(at) }) {
+		if p.isRunning(at) {
 			planned.Skip = "it is running"
 		} else if !backfill.Rerun && p.timetable.hasSucceeded(p.Status.SucceededTimes, at) {
 			planned.Skip = "it has succeeded"

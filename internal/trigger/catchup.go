@@ -2,6 +2,7 @@ package trigger
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,7 +23,7 @@ func (p *pass) evaluateSchedules(d *due) error {
 		if err != nil {
 			return err
 		}
-		since := p.handledUntil(id)
+		since := p.pastBackfilled(schedule, p.handledUntil(id))
 		if skipped := schedule.latest(since, tooLate); !skipped.IsZero() {
 			firstSkipped, lastSkipped, since = earlier(firstSkipped, schedule.next(since)), later(lastSkipped, skipped), skipped
 		}
@@ -63,6 +64,26 @@ func (p *pass) handledUntil(schedule string) time.Time {
 	default:
 		return p.now
 	}
+}
+
+// pastBackfilled moves since past the due times that a backfill has run while the schedule was held.
+func (p *pass) pastBackfilled(schedule parsedSchedule, since time.Time) time.Time {
+	for {
+		due := schedule.latest(since, p.now)
+		if p.Config.Spec.CatchUp == v1alpha1.CatchUpAll && !due.IsZero() {
+			due = schedule.next(since)
+		}
+		if due.IsZero() || !p.isRunning(due) && !p.timetable.hasSucceeded(p.Status.SucceededTimes, due) {
+			return since
+		}
+		since = due
+	}
+}
+
+func (p *pass) isRunning(scheduled time.Time) bool {
+	return slices.ContainsFunc(p.Status.Active, func(run v1alpha1.RunRef) bool {
+		return run.ScheduledTime != "" && timeOf(run.RunTimes).Equal(scheduled)
+	})
 }
 
 // tooLate returns the last instant whose run may no longer start, and why. Zero means that none is too late.

@@ -110,9 +110,7 @@ func (s *scene) resume(number int) {
 	old := s.started[number-1]
 	run := &v1alpha1.RunTemplate{Ref: s.Config.Spec.Run.Ref, Labels: old.Labels, Annotations: maps.Clone(old.Annotations)}
 	run.Annotations[weft.ResumeFromAnnotation] = old.Name
-	for _, param := range old.Spec.Params {
-		run.Params = append(run.Params, v1alpha1.RunParam{Name: param.Name, Value: &param.Value})
-	}
+	s.ToResume = map[string]*v1beta1.CustomRun{old.Name: old}
 	s.request("resume", v1alpha1.RunRequest{Resume: run})
 }
 
@@ -265,6 +263,10 @@ func TestASuccessWithoutTheOutputHoldsUpNoOther(t *testing.T) {
 	s.expect("backfill 08:00:00Z h=08")
 	s.succeed(1)
 	s.expect("backfill 09:00:00Z h=09")
+	// So far, the follower may have misspelt the output.
+	if f.expect(""); slices.Contains(f.events, EventRunSkipped) {
+		t.Error("it skipped a success for an output that none has had")
+	}
 	s.succeed(2, model("nine"))
 	s.expect("")
 	f.expectAfter(s, 2, "h=09 m=nine")
@@ -284,4 +286,30 @@ func TestABackfillDoesNotHideThatTheLatestRunFailed(t *testing.T) {
 	if got := s.Config.Status.LatestFinished; got.Number != 1 {
 		t.Errorf("the latest finished run is %+v", got)
 	}
+}
+
+func TestATimeThatWasBackfilledWhileSuspendedDoesNotStartAgain(t *testing.T) {
+	for catchUp, afterwards := range map[string]string{"latest": "", "all": "schedule 11:00:00Z h=11"} {
+		spec := hourlySchedule + takesHour + "catchUp: " + catchUp
+		s := newScene(t, spec+"\nsuspend: true")
+		s.at("13:30", "")
+		s.backfill("b", "12:00", "13:00")
+		s.expect("backfill 12:00:00Z h=12")
+		s.succeed(1)
+		s.expect("backfill 13:00:00Z h=13")
+		s.edit(spec)
+		s.expect(afterwards)
+		s.at("14:00", "schedule 14:00:00Z h=14")
+	}
+}
+
+func TestAFollowerOfAManualRunIsForItsTime(t *testing.T) {
+	s := newScene(t, hourlySchedule+takesHour)
+	f := s.follower()
+	s.request("now", v1alpha1.RunRequest{})
+	s.at("10:50", "manual now h=10")
+	s.succeed(1, model("m"))
+	s.expect("")
+	f.now = utc(t, "2030-01-01 11:10:00")
+	f.expectAfter(s, 1, "h=10 m=m")
 }

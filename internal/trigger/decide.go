@@ -63,11 +63,13 @@ type Facts struct {
 	Followers []*v1alpha1.RunConfiguration
 	// Runs contains those of the runs in status.active, and of the Unfollowed ones of Others, that exist.
 	Runs map[types.UID]*v1beta1.CustomRun
+	// ToResume contains those of the AwaitedResumes that exist, by name.
+	ToResume map[string]*v1beta1.CustomRun
 }
 
 // Definition is the state of the Graph or KFPPipeline.
 type Definition struct {
-	// Version is empty while its content has not been checked, or if it has never compiled.
+	// Version is empty while its content has not been checked, or compiled.
 	Version string
 	// Problem says why it cannot run.
 	Problem string
@@ -178,8 +180,10 @@ func (p *pass) whyTriggersHeld() *readiness {
 
 func (p *pass) whyDefinitionUnusable() *readiness {
 	switch ref := p.Config.Spec.Run.Ref; {
+	case p.Definition == nil && ref.Version != "":
+		return notReady(ReasonDefinitionNotFound, "%s %q has no version %q; take spec.run.ref.version from its status.versions", ref.Kind, ref.Name, ref.Version)
 	case p.Definition == nil:
-		return notReady(ReasonDefinitionNotFound, "there is no %s %q; apply it, or correct spec.run.ref", ref.Kind, ReferenceOf(ref))
+		return notReady(ReasonDefinitionNotFound, "there is no %s %q; apply it, or correct spec.run.ref", ref.Kind, ref.Name)
 	case p.Definition.Problem != "":
 		return notReady(ReasonDefinitionNotReady, "%s %q cannot run: %s", ref.Kind, ref.Name, p.Definition.Problem)
 	default:

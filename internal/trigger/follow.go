@@ -1,9 +1,11 @@
 package trigger
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -67,17 +69,28 @@ func (p *pass) followedRuns() (runs []dueRun) {
 	return runs
 }
 
-// whyOutputsLack names a required output that a success will never have, as when a filter has rejected its model. Waiting for it
-// would hold up every later success.
+// whyOutputsLack names a required output that a success lacks and others have, as when a filter has rejected its model. Waiting
+// for it would hold up every later success. For a name that may be misspelt the follower does wait, so that no date is lost.
 func (p *pass) whyOutputsLack(source string, success *v1alpha1.SucceededRun) string {
 	for _, param := range p.Config.Spec.Run.Params {
 		if from := param.ValueFrom; from != nil && !from.Optional && from.RunConfiguration == source {
-			if _, found := success.Outputs[from.Output]; !found {
+			if _, found := success.Outputs[from.Output]; !found && p.isKnownOutput(source, from.Output) {
 				return fmt.Sprintf("it passes on no output %q", from.Output)
 			}
 		}
 	}
 	return ""
+}
+
+func (p *pass) isKnownOutput(source, output string) bool {
+	other := p.Others[source]
+	hasIt := func(success v1alpha1.UnmergedSuccess) bool {
+		run := p.Runs[success.UID]
+		return run != nil && slices.ContainsFunc(run.Status.Results, func(result v1beta1.CustomRunResult) bool { return result.Name == output })
+	}
+	_, inLatest := cmp.Or(other.Status.LatestSucceeded, &v1alpha1.SucceededRun{}).Outputs[output]
+	return inLatest || slices.ContainsFunc(other.Status.UnmergedSuccesses, hasIt) ||
+		slices.ContainsFunc(other.Spec.Run.Artifacts, func(artifact v1alpha1.ExportedArtifact) bool { return artifact.Name == output })
 }
 
 func (p *pass) runAfter(source string, success v1alpha1.UnmergedSuccess, outputs *v1alpha1.SucceededRun) dueRun {
@@ -93,13 +106,12 @@ func (p *pass) runAfter(source string, success v1alpha1.UnmergedSuccess, outputs
 	}
 }
 
-// inheritedTimes makes a run for the same scheduled time as the run that it follows, if that had one.
+// inheritedTimes makes a run for the same time as the run that it follows, if there is one.
 func (p *pass) inheritedTimes(of v1alpha1.RunTimes) v1alpha1.RunTimes {
-	times := p.timetable.timesAt(p.now, noTime)
-	if of.ScheduledTime != "" {
-		times.ScheduledTime, times.PreviousScheduledTime = of.ScheduledTime, of.PreviousScheduledTime
+	if of.TriggerTime != "" {
+		return of
 	}
-	return times
+	return p.timetable.timesAt(p.now, noTime)
 }
 
 // awaitsTurn reports whether a success of a source will start a run of its own.

@@ -56,7 +56,7 @@ func Needs(config *v1alpha1.RunConfiguration, run *v1beta1.CustomRun) bool {
 // AwaitedResumes names the runs that a RunConfiguration has been asked to resume, until that has ended.
 func AwaitedResumes(config *v1alpha1.RunConfiguration) (names []string) {
 	for _, request := range Requests(config) {
-		if status := StatusOf(&config.Status, request.ID); request.Resume != nil && (status == nil || !status.Ended()) {
+		if status := StatusOf(&config.Status, request.ID); request.Err == nil && request.Resume != nil && (status == nil || !status.Ended()) {
 			names = append(names, request.Resume.Annotations[weft.ResumeFromAnnotation])
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/core/plain"
@@ -41,19 +42,16 @@ func Requests(config *v1alpha1.RunConfiguration) (requests []Request) {
 }
 
 func checkRequest(config *v1alpha1.RunConfiguration, request *v1alpha1.RunRequest) error {
-	params := request.Params
 	switch resume := request.Resume; {
 	case request.UID != config.UID:
 		return fmt.Errorf("its uid is %q, and the RunConfiguration's is %s", request.UID, config.UID)
 	case resume == nil:
-	case request.Backfill != nil || len(params) > 0:
+	case request.Backfill != nil || len(request.Params)+len(resume.Params) > 0:
 		return errors.New("resume goes with neither backfill nor params; remove those")
-	case resume.Annotations[weft.ResumeFromAnnotation] == "":
+	case len(validation.IsDNS1123Subdomain(resume.Annotations[weft.ResumeFromAnnotation])) > 0:
 		return fmt.Errorf("resume lacks the annotation %s; name the run to resume there", weft.ResumeFromAnnotation)
-	default:
-		params = resume.Params
 	}
-	for _, param := range params {
+	for _, param := range request.Params {
 		if param.Value == nil || param.ValueFrom != nil || param.CEL != "" {
 			return fmt.Errorf("param %q must have a value, and nothing else", param.Name)
 		}
@@ -101,7 +99,13 @@ func (p *pass) nextRunOf(request Request, status *v1alpha1.RequestStatus) (*dueR
 	case request.Backfill != nil:
 		return p.nextOfBackfill(request.Backfill, status)
 	case request.Resume != nil:
-		old := request.Resume
+		old, name := request.Resume, request.Resume.Annotations[weft.ResumeFromAnnotation]
+		if p.ToResume[name] == nil {
+			return nil, fmt.Errorf("there is no CustomRun %q to resume; backfill its time, or use trigger", name)
+		}
+		for _, param := range p.ToResume[name].Spec.Params {
+			old.Params = append(old.Params, v1alpha1.RunParam{Name: param.Name, Value: param.Value.DeepCopy()})
+		}
 		run := &dueRun{resume: old, unmerged: true, markHandled: markDone}
 		run.cause = cause{old.Labels[weft.TriggerTypeLabel], old.Labels[weft.TriggerSourceLabel], old.Annotations[weft.TriggerCauseAnnotation]}
 		run.times = v1alpha1.RunTimes{

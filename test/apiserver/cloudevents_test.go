@@ -49,6 +49,7 @@ func TestACloudEventOutlastsAnOutageOfTheSinkAndOfTheController(t *testing.T) {
 	w.run()
 
 	up.Store(true)
+	w.settings["retention-after-success"] = "7d" // a typo must lose no event
 	w.startWith(controllers)
 	w.eventually("the event", func() bool { return len(received) > 0 })
 	e := <-received

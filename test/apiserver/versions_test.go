@@ -62,7 +62,7 @@ func TestVersionsAreKeptAndPinned(t *testing.T) {
 			t.Errorf("%s gave %v", reference, got)
 		}
 	}
-	w.tkn("start model:"+later[0], 1, "there is no Graph or KFPPipeline")
+	w.tkn("start model:"+later[0], 1, "there is no version")
 
 	patch := []byte(`{"spec": {"pipelineSpec": {"pipelineInfo": {"name": "edited"}}}}`)
 	if _, err := versions.Patch(t.Context(), "model."+first, types.MergePatchType, patch, metav1.PatchOptions{}); err == nil || !strings.Contains(err.Error(), "a version does not change") {

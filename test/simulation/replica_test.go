@@ -38,6 +38,7 @@ import (
 	entryinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/cacheentry"
 	graphinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/graph"
 	kfpinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/kfppipeline"
+	configinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/runconfiguration"
 	semaphoreinformer "weft.dev/weft/pkg/client/injection/informers/weft/v1alpha1/semaphore"
 	listers "weft.dev/weft/pkg/client/listers/weft/v1alpha1"
 	"weft.dev/weft/pkg/reconciler/customrun"
@@ -87,6 +88,7 @@ func (w *world) startReplica() *replica {
 		entryinformer.Key{}:     watching(r, w.cacheEntries, listers.NewCacheEntryLister),
 		graphinformer.Key{}:     watching(r, &table{world: w, resource: "graphs"}, listers.NewGraphLister),
 		kfpinformer.Key{}:       watching(r, &table{world: w, resource: "kfppipelines"}, listers.NewKFPPipelineLister),
+		configinformer.Key{}:    watching(r, &table{world: w, resource: "runconfigurations"}, listers.NewRunConfigurationLister),
 	} {
 		ctx = context.WithValue(ctx, key, value)
 	}

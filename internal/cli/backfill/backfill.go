@@ -16,7 +16,6 @@ import (
 	"weft.dev/weft/internal/cli/launch"
 	"weft.dev/weft/internal/core/table"
 	"weft.dev/weft/internal/trigger"
-	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -85,7 +84,9 @@ func (o options) backfill(config *v1alpha1.RunConfiguration, now time.Time) (*v1
 			return day, day.AddDate(0, 0, 1).Add(-time.Second), nil
 		}
 		at, err := time.Parse(time.RFC3339, text)
-		if err != nil {
+		if text == "" {
+			return at, at, fmt.Errorf("--%s is missing; give a date such as 2030-01-31", flag)
+		} else if err != nil {
 			return at, at, fmt.Errorf("--%s is %q; write a date such as 2030-01-31, or a time such as 2030-01-31T02:30:00Z", flag, text)
 		}
 		return at, at, nil
@@ -152,7 +153,7 @@ func follow(ctx context.Context, env *command.Env, c *cluster.Client, name, id s
 	case last.Error != "":
 		return fmt.Errorf("RunConfiguration %q: %s", name, last.Error)
 	case last.Failed > 0:
-		return fmt.Errorf("%d of its runs did not succeed; they have the label %s=%s, and the same backfill runs only those times again", last.Failed, weft.TriggerTypeLabel, trigger.TypeBackfill)
+		return fmt.Errorf("%d of its runs did not succeed; describe runconfiguration/%s lists them, and the same backfill runs only those times again", last.Failed, name)
 	default:
 		return nil
 	}

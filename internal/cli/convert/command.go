@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"weft.dev/weft/internal/cli/offline"
+	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/core/plain"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -128,6 +129,8 @@ func (b *batch) convertOne(document offline.Document) (object metav1.Object, not
 		return nil, []string{"left out; it is not kfp-operator's"}, nil
 	case ofKubeflow && kind.Kind == "PipelineVersion":
 		object = convertWith(c, original, c.pipelineVersion)
+	case !ofKubeflow && !slices.Contains(operatorKinds, kind.Kind) && strict.Closest(kind.Kind, operatorKinds) != "":
+		return nil, nil, []string{"kind: unknown; " + strict.Suggest(kind.Kind, operatorKinds)}
 	case ofKubeflow || !slices.Contains(operatorKinds, kind.Kind):
 		return nil, []string{"left out, as it has no counterpart; " + cmp.Or(otherKinds[kind.Kind], "those that have are "+strings.Join(operatorKinds, ", "))}, nil
 	case original.GetAPIVersion() != operatorVersion:

@@ -125,6 +125,7 @@ func TestRefusals(t *testing.T) {
 		{"one name twice", valid + valid, "metadata.name: it would replace the one from stdin:2"},
 		{"an older version", strings.Replace(valid, "v1beta1", "v1alpha5", 1), "apiVersion: is v1alpha5; only v1beta1 is read"},
 		{"nothing to convert", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}", "the files hold nothing of pipelines.kubeflow.org"},
+		{"a misspelt kind", valid + operators("Runconfiguration", "r", ""), `did you mean "RunConfiguration"`},
 		{"a bad filter", object("run: {pipeline: p, artifacts: [{name: m, path: 'a:b[x = 1]'}]}"), `spec.run.artifacts[0].path: the filter "x = 1"`},
 		{"a RunSchedule's fields", operators("RunSchedule", "r", "pipeline: p, schedule: {cronExpression: soon}"), `spec.schedule.cronExpression: "soon"`},
 		{"a Run's fields", operators("Run", "r", "pipeline: P"), `spec.pipeline: "P" is not an object's name`},

@@ -2,6 +2,7 @@ package convert
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
@@ -52,6 +53,9 @@ func (c *converter) runSchedule(original manifest[operatorRunSchedule]) metav1.O
 	})
 }
 
+// macro matches those that Kubeflow expands in a single run.
+var macro = regexp.MustCompile(`\[\[(CurrentTime|RunUUID)`)
+
 func (c *converter) singleRun(original manifest[operatorRun]) metav1.Object {
 	if c.ofConfiguration(original.Metadata) {
 		return nil
@@ -61,10 +65,13 @@ func (c *converter) singleRun(original manifest[operatorRun]) metav1.Object {
 		return nil
 	}
 	spec := v1alpha1.RunConfigurationSpec{Run: c.run("spec", original.Spec)}
-	if slices.ContainsFunc(spec.Run.Params, func(param v1alpha1.RunParam) bool { return param.ValueFrom != nil }) {
-		c.note("spec.parameters", "it became a RunConfiguration, which starts one run once the outputs that it takes exist")
+	if slices.ContainsFunc(original.Spec.Parameters, func(p operatorParameter) bool { return p.ValueFrom != nil || macro.MatchString(p.Value) }) {
+		c.note("spec.parameters", "it became a RunConfiguration, which fills in its outputs and macros, and starts one run")
 		spec.Triggers.OnChange = []v1alpha1.ChangeTrigger{v1alpha1.OnChangeRunSpec}
 		return c.configuration(original.Metadata, spec)
+	}
+	if original.Metadata.Name == "" {
+		c.note("metadata.generateName", "kubectl apply refuses it; use kubectl create, or give %q a name", original.Metadata.GenerateName)
 	}
 	c.checkConfiguration(original.Metadata.Name, spec)
 	run, err := trigger.RunOf(c.metadata(original.Metadata), spec.Run)

@@ -1,8 +1,11 @@
 package offline
 
 import (
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/trigger"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -17,4 +20,19 @@ func (c *checker) checkRunConfiguration(root fragment) {
 		c.report(root.at("metadata").at("name"), "%v", err)
 	}
 	c.reportProblems(root.at("spec"), trigger.Check(c.Object.GetName(), toJSON(c.Object.Object["spec"])))
+	c.compareWithGraph(root.at("spec").at("run"))
+}
+
+// compareWithGraph reports the params that a Graph among the files needs and does not get, since every run would fail.
+func (c *checker) compareWithGraph(run fragment) {
+	if ref := run.at("ref"); ref.text("kind") == compile.KindGraph {
+		given := run.at("params").names()
+		for _, declared := range c.library.specOf(compile.DefinitionLookup(compile.KindGraph).Request(ref.text("name")), c.Document).at("params").entries() {
+			name := declared.text("name")
+			// With no trigger, it is started only by hand, which can pass the param.
+			if _, defaulted := declared.value.Fields["default"]; !defaulted && !slices.Contains(given, name) && c.root().at("spec").at("triggers").isObject() {
+				c.report(run.at("params"), "lacks %q, which Graph %q needs; add it, or give it a default there", name, ref.text("name"))
+			}
+		}
+	}
 }

@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"weft.dev/weft/internal/cli/cluster"
@@ -62,7 +63,12 @@ A run that something still needs, as a resume in flight does, is kept.`,
 	flags := cmd.Flags()
 	flags.StringVarP(&o.selector, "label", "l", "", "only the runs that match a label selector")
 	flags.StringSliceVar(&o.states, "status", nil, "only the runs that ended as one of: "+strings.Join(states, ", "))
-	flags.DurationVar(&o.olderThan, "older-than", 0, "only the runs that ended at least this long ago, such as 168h")
+	flags.Func("older-than", "only the runs that ended at least this `duration` ago, such as 168h", func(text string) (err error) {
+		if o.olderThan, err = time.ParseDuration(text); err != nil {
+			return errors.New("write hours, minutes and seconds, such as 168h for a week")
+		}
+		return nil
+	})
 	flags.BoolVar(&o.all, "all", false, "all finished runs of the namespace")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "list the runs, and delete nothing")
@@ -157,16 +163,27 @@ func withoutNeeded(ctx context.Context, env *command.Env, c *cluster.Client, cho
 	if err := cmp.Or(runsErr, parentsErr, configsErr); err != nil {
 		return nil, err
 	}
-	usage := retention.UsageOf(runs, pointers(parents.Items), pointers(configs.Items))
-	for _, run := range chosen {
-		switch why := usage.WhyKept(run); {
-		case why == "":
-			free = append(free, run)
-		case named:
-			return nil, fmt.Errorf("nothing was deleted, as run %q must be kept: %s", run.Name, why)
-		default:
-			env.Warnf("Keeping %s: %s.", run.Name, why)
+	// A run may be needed only while another of the chosen exists. It then comes after that.
+	var usage retention.Usage
+	for chosen = slices.Clone(chosen); ; {
+		usage = retention.UsageOf(runs, pointers(parents.Items), pointers(configs.Items))
+		freed := map[types.UID]bool{}
+		for _, run := range chosen {
+			if usage.WhyKept(run) == "" {
+				free, freed[run.UID] = append(free, run), true
+			}
 		}
+		if len(freed) == 0 {
+			break
+		}
+		isFreed := func(run *v1beta1.CustomRun) bool { return freed[run.UID] }
+		runs, chosen = slices.DeleteFunc(runs, isFreed), slices.DeleteFunc(chosen, isFreed)
+	}
+	for _, run := range chosen {
+		if named {
+			return nil, fmt.Errorf("nothing was deleted, as run %q must be kept: %s", run.Name, usage.WhyKept(run))
+		}
+		env.Warnf("Keeping %s: %s.", run.Name, usage.WhyKept(run))
 	}
 	return free, nil
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
@@ -22,6 +23,7 @@ import (
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/kind/all"
+	"weft.dev/weft/internal/trigger"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -93,7 +95,7 @@ func Run(ctx context.Context, env *command.Env, t runtree.Target, options Option
 	if err != nil {
 		return err
 	}
-	return launch.Create(ctx, env, t.Client, copyForResume(old, options.IgnoreChanges), options.Options)
+	return launch.Create(ctx, env, t.Client, copyForResume(old, t.Run, options.IgnoreChanges), options.Options)
 }
 
 // checkTasks refuses a name that is in no path of the run, since with a typo the work would be done again.
@@ -118,34 +120,38 @@ func checkTasks(ctx context.Context, t runtree.Target, tasks []string) error {
 	return nil
 }
 
-func copyForResume(old *unstructured.Unstructured, ignoreChanges []string) *unstructured.Unstructured {
+// copyForResume copies old, which is resumed or the PipelineRun around it.
+func copyForResume(old *unstructured.Unstructured, resumed *v1beta1.CustomRun, ignoreChanges []string) *unstructured.Unstructured {
 	run := &unstructured.Unstructured{Object: map[string]any{"spec": old.Object["spec"]}}
 	unstructured.RemoveNestedField(run.Object, "spec", "status")
 	unstructured.RemoveNestedField(run.Object, "spec", "statusMessage")
 	run.SetGroupVersionKind(old.GroupVersionKind())
 	run.SetGenerateName(cmp.Or(old.GetGenerateName(), old.GetName()+"-"))
 	run.SetLabels(launch.UserMetadata(old.GetLabels()))
-	run.SetAnnotations(resumeAnnotations(old.GetAnnotations(), old.GetName(), ignoreChanges))
+	run.SetAnnotations(resumeAnnotations(old, resumed, ignoreChanges))
 	return run
 }
 
 func templateForResume(old *v1beta1.CustomRun, ignoreChanges []string) *v1alpha1.RunTemplate {
 	spec := &old.Spec
-	run := &v1alpha1.RunTemplate{
+	return &v1alpha1.RunTemplate{
 		Ref:        v1alpha1.DefinitionRef{Kind: string(spec.CustomRef.Kind), Name: spec.CustomRef.Name},
 		Workspaces: spec.Workspaces, ServiceAccountName: spec.ServiceAccountName, Timeout: spec.Timeout,
-		Labels: launch.UserMetadata(old.Labels), Annotations: resumeAnnotations(old.Annotations, old.Name, ignoreChanges),
+		Labels: launch.UserMetadata(old.Labels), Annotations: resumeAnnotations(old, old, ignoreChanges),
 	}
-	for _, param := range spec.Params {
-		run.Params = append(run.Params, v1alpha1.RunParam{Name: param.Name, Value: &param.Value})
-	}
-	return run
 }
 
 // resumeAnnotations returns the annotations of a run that resumes another.
-func resumeAnnotations(old map[string]string, from string, ignoreChanges []string) map[string]string {
-	annotations := launch.UserMetadata(old)
-	annotations[weft.ResumeFromAnnotation] = from
+func resumeAnnotations(old metav1.Object, resumed *v1beta1.CustomRun, ignoreChanges []string) map[string]string {
+	annotations := launch.UserMetadata(old.GetAnnotations())
+	annotations[weft.ResumeFromAnnotation] = old.GetName()
+	// A run with no times of its own, as from an earlier release, was for its start or for the time in its cause.
+	if started := resumed.Status.StartTime; started != nil && annotations[weft.TriggerTimeAnnotation] == "" {
+		annotations[weft.TriggerTimeAnnotation] = started.UTC().Format(time.RFC3339)
+		if resumed.Labels[weft.TriggerTypeLabel] == trigger.TypeSchedule && annotations[weft.TriggerCauseAnnotation] != "" {
+			annotations[weft.ScheduledTimeAnnotation] = annotations[weft.TriggerCauseAnnotation]
+		}
+	}
 	if len(ignoreChanges) > 0 {
 		annotations[weft.ResumeIgnoreChangesAnnotation] = strings.Join(ignoreChanges, ",")
 	}

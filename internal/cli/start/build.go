@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
@@ -77,6 +78,9 @@ func buildFromCluster(ctx context.Context, env *command.Env, name string, option
 				return nil, fmt.Errorf("%s %q: %w", other.Kind, name, otherErr)
 			}
 		}
+	}
+	if base, pinned, found := strings.Cut(name, ":"); found && cluster.IsAbsent(err) {
+		return nil, fmt.Errorf("there is no version %q of %q in namespace %q; its status.versions lists those that are kept", pinned, base, c.Namespace)
 	}
 	if cluster.IsAbsent(err) {
 		return nil, fmt.Errorf("there is no %s %q in namespace %q", kind.Kind, name, c.Namespace)

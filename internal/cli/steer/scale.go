@@ -72,6 +72,9 @@ func scaleNode(ctx context.Context, env *command.Env, t runtree.Target) error {
 		}
 		return annotation(weft.ParallelismAnnotation, formatParallelism(bounds)), nil
 	})
+	if wanted == "0" {
+		wanted = "unlimited, for workers too; to start nothing, use pause"
+	}
 	switch {
 	case err != nil:
 	case n.IsGroup() || n.Parent == nil:

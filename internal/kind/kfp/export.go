@@ -144,10 +144,12 @@ func (p *pipeline) withExports(outcome plan.Outcome) plan.Outcome {
 }
 
 // accepts is false if the filter names a property that the metadata lacks, as in kfp-operator.
-func (e export) accepts(artifact plan.Value) bool {
+func (e export) accepts(artifact plan.Value) (accepted bool) {
 	if e.filter == nil {
 		return true
 	}
+	// The library panics where it matches a pattern against a null.
+	defer func() { accepted = recover() == nil && accepted }()
 	var metadata map[string]any
 	if json.Unmarshal([]byte(artifact.Fields["metadata"].JSON()), &metadata) != nil {
 		return false

@@ -21,7 +21,7 @@ func TestAnInnerTasksArtifactIsExported(t *testing.T) {
 			looped: {inputDefinitions: {parameters: {item: {parameterType: NUMBER_INTEGER}}}, dag: {tasks: {trial: {componentRef: {name: make}}}}}`,
 	}
 	children := script{
-		"inner/push": reports(`{"base": "/push", "artifacts": {"out": [{"metadata": {"pushed": 1, "stage": "prod"}}]}}`),
+		"inner/push": reports(`{"base": "/push", "artifacts": {"out": [{"metadata": {"pushed": 1, "stage": "prod", "note": null}}]}}`),
 		"twin-1":     makes("/1"), "twin-2": makes("/2"), "each[1]/trial": makes("/trial"),
 	}
 	for path, want := range map[string]string{
@@ -32,6 +32,7 @@ func TestAnInnerTasksArtifactIsExported(t *testing.T) {
 		"Pusher:out:0[pushed == 0]":   "",
 		"Pusher:out:0[blessed == 1]":  "",
 		"twin-2:out[blessed != 1]":    "",
+		"Pusher:out[note matches x]":  "",
 		"Pusher:out:1":                "",
 		"never:out":                   "",
 		"Pushre:out":                  `!did you mean "Pusher"`,

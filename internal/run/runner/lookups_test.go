@@ -65,6 +65,7 @@ func TestALookupThatPanickedIsAnInternalError(t *testing.T) {
 		Runs:            func(string) status.Client { return statusInMemory{run: run} },
 		Locks:           &lock.Manager{},
 		Resolver:        resolve.Resolver{Handlers: all.Kinds.Handlers.With(panicked), Settings: config.Defaults},
+		Settings:        config.Defaults,
 		Telemetry:       events,
 		CompilerFor:     all.Kinds.CompilerFor,
 		StatusFormatFor: all.Kinds.StatusFormatFor,

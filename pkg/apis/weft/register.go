@@ -86,7 +86,7 @@ const (
 	TriggerCauseAnnotation = GroupName + "/trigger-cause"
 	// RunNumberAnnotation counts the RunConfiguration's runs, from 1.
 	RunNumberAnnotation = GroupName + "/run-number"
-	// TriggerTimeAnnotation is when the run was decided on.
+	// TriggerTimeAnnotation is when the run, or the one that it follows or resumes, was decided on.
 	TriggerTimeAnnotation = GroupName + "/trigger-time"
 	// ScheduledTimeAnnotation is the time that the run is for, in RFC 3339. Any run may be created with it.
 	ScheduledTimeAnnotation = GroupName + "/scheduled-time"

@@ -2,7 +2,6 @@ package runconfiguration
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -41,6 +40,15 @@ func (r *reconciler) facts(ctx context.Context, config *v1alpha1.RunConfiguratio
 	}
 	if err := r.addRuns(ctx, &facts); err != nil {
 		return facts, err
+	}
+	facts.ToResume = map[string]*v1beta1.CustomRun{}
+	for _, name := range trigger.AwaitedResumes(config) {
+		switch run, err := r.tekton.TektonV1beta1().CustomRuns(config.Namespace).Get(ctx, name, metav1.GetOptions{}); {
+		case err == nil:
+			facts.ToResume[name] = run
+		case !apierrors.IsNotFound(err):
+			return facts, fmt.Errorf("reading CustomRun %s: %w", name, err)
+		}
 	}
 	// A stale follower only keeps a success listed for longer.
 	referring, _ := r.configIndex.ByIndex(byReference, reference(v1alpha1.KindRunConfiguration, config.Namespace, config.Name)) // it fails only for an unknown index
@@ -92,8 +100,8 @@ func (r *reconciler) definition(ctx context.Context, config *v1alpha1.RunConfigu
 	}
 	if pipeline.Spec.Source != nil {
 		current, err := version.Current(pipeline)
-		if err != nil && !errors.Is(err, version.ErrCompiling) {
-			return &trigger.Definition{Problem: err.Error()}, nil
+		if err != nil {
+			return &trigger.Definition{Problem: err.Error()}, nil //nolint:nilerr // the condition reports it
 		}
 		return &trigger.Definition{Version: current}, nil
 	}

@@ -3,6 +3,7 @@ package executor
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -23,6 +24,7 @@ type podConfig struct {
 
 	Labels, Annotations map[string]string `json:",omitempty"`
 	TaskName, Root      string
+	Scheduled           time.Time `json:",omitzero"`
 	// Inputs lists the parameters. The rest of the fingerprint marks an artifact only by a prefix, which a parameter's name could
 	// also have.
 	Inputs map[string]kfpvalue.Type
@@ -56,8 +58,13 @@ func (j Job) hashPodConfig(b *podBuilder) string {
 		s.Inputs[name] = j.Component.Inputs.Parameters[name].Type
 	}
 	// Two uses of one component share an entry, unless it reads its task's name.
-	if mentions(protocol.Instruction{Command: slices.Concat(container.Command, container.Args), Env: container.Env}, "pipeline_task_name") {
+	program := protocol.Instruction{Command: slices.Concat(container.Command, container.Args), Env: container.Env}
+	if mentions(program, "pipeline_task_name") {
 		s.TaskName = j.Name
+	}
+	// Otherwise each night would be a hit on the first.
+	if mentions(program, "pipeline_job_schedule_time_utc") {
+		s.Scheduled = j.Scheduled.UTC().Truncate(time.Second)
 	}
 	return fingerprint.Hash(s)
 }

@@ -24,9 +24,11 @@ func TestWhatTheCacheKeyCovers(t *testing.T) {
 		secret     = `secretAsEnv: [{secretName: db, keyToEnv: [{secretKey: url, envVar: URL}]}]`
 		namesTask  = `container: {image: busybox, command: [work, "{{$.pipeline_task_name}}"]}`
 		namesRun   = `container: {image: busybox, command: [work, "{{$.pipeline_job_uuid}}"], env: [{name: A, value: b}]}`
+		namesTime  = `container: {image: busybox, command: [work, "{{$.pipeline_job_schedule_time_utc}}"]}`
 		mountsData = `pvcMount: [{constant: shared, mountPath: /data}]`
 	)
 	renamed := func(job *executor.Job) { job.Name = "train-2" }
+	nextNight := func(job *executor.Job) { job.Scheduled = job.Scheduled.AddDate(0, 0, 1) }
 	for name, c := range map[string]struct {
 		first, second task
 		hit           bool
@@ -34,26 +36,29 @@ func TestWhatTheCacheKeyCovers(t *testing.T) {
 		"another run": {
 			task{executor: namesRun, pod: secret, component: returnsText}, task{executor: namesRun, pod: secret, component: returnsText, uid: "uid-2"}, true,
 		},
-		"another use of the component": {task{}, task{adjust: renamed}, true},
-		"more memory":                  {task{}, task{executor: `container: {image: busybox, command: [work], resources: {memoryLimit: 8}}`}, true},
-		"another node":                 {task{}, task{pod: `nodeSelector: {labels: {pool: big}}`, podTemplate: `{tolerations: [{key: spot}]}`}, true},
-		"a deadline and a pull secret": {task{}, task{pod: `{activeDeadlineSeconds: 60, imagePullSecret: [{secretName: registry}]}`}, true},
-		"the default account, named":   {task{}, task{run: `serviceAccountName: default`}, true},
+		"another use of the component":   {task{}, task{adjust: renamed}, true},
+		"another night":                  {task{}, task{adjust: nextNight}, true},
+		"the same night, which it reads": {task{executor: namesTime}, task{executor: namesTime}, true},
+		"more memory":                    {task{}, task{executor: `container: {image: busybox, command: [work], resources: {memoryLimit: 8}}`}, true},
+		"another node":                   {task{}, task{pod: `nodeSelector: {labels: {pool: big}}`, podTemplate: `{tolerations: [{key: spot}]}`}, true},
+		"a deadline and a pull secret":   {task{}, task{pod: `{activeDeadlineSeconds: 60, imagePullSecret: [{secretName: registry}]}`}, true},
+		"the default account, named":     {task{}, task{run: `serviceAccountName: default`}, true},
 
-		"a variable":                  {task{executor: `container: {image: busybox, command: [work], env: [{name: PYTHONPATH, value: /x}]}`}, task{}, false},
-		"a variable, with no command": {task{executor: `container: {image: busybox, env: [{name: A}]}`}, task{executor: `container: {image: busybox}`}, false},
-		"a variable from a Secret":    {task{pod: secret}, task{}, false},
-		"a variable from the run":     {task{podTemplate: `{env: [{name: PYTHONPATH, value: /x}]}`}, task{}, false},
-		"a host alias":                {task{podTemplate: `{hostAliases: [{ip: 192.0.2.1, hostnames: [data.example]}]}`}, task{}, false},
-		"a ConfigMap over its files":  {task{pod: `configMapAsVolume: [{configMapName: code, mountPath: /app}]`}, task{}, false},
-		"another part of a claim":     {task{pod: `pvcMount: [{constant: shared, mountPath: /data, subPath: mine}]`}, task{pod: mountsData}, false},
-		"an init container":           {task{pod: `initContainers: [{name: seed, image: busybox}]`}, task{}, false},
-		"a sidecar":                   {task{pod: `initContainers: [{name: proxy, image: busybox, restartPolicy: Always}]`}, task{}, false},
-		"the user":                    {task{pod: `securityContext: {runAsUser: 7}`}, task{}, false},
-		"an annotation of the pod":    {task{pod: `podMetadata: {annotations: {inject: "true"}}`}, task{}, false},
-		"the account":                 {task{run: `serviceAccountName: other`}, task{}, false},
-		"the bucket":                  {task{component: makesModel, root: "s3://mine"}, task{component: makesModel, root: "s3://ours"}, false},
-		"a task name that it reads":   {task{executor: namesTask, adjust: renamed}, task{executor: namesTask}, false},
+		"another night, which it reads": {task{executor: namesTime}, task{executor: namesTime, adjust: nextNight}, false},
+		"a variable":                    {task{executor: `container: {image: busybox, command: [work], env: [{name: PYTHONPATH, value: /x}]}`}, task{}, false},
+		"a variable, with no command":   {task{executor: `container: {image: busybox, env: [{name: A}]}`}, task{executor: `container: {image: busybox}`}, false},
+		"a variable from a Secret":      {task{pod: secret}, task{}, false},
+		"a variable from the run":       {task{podTemplate: `{env: [{name: PYTHONPATH, value: /x}]}`}, task{}, false},
+		"a host alias":                  {task{podTemplate: `{hostAliases: [{ip: 192.0.2.1, hostnames: [data.example]}]}`}, task{}, false},
+		"a ConfigMap over its files":    {task{pod: `configMapAsVolume: [{configMapName: code, mountPath: /app}]`}, task{}, false},
+		"another part of a claim":       {task{pod: `pvcMount: [{constant: shared, mountPath: /data, subPath: mine}]`}, task{pod: mountsData}, false},
+		"an init container":             {task{pod: `initContainers: [{name: seed, image: busybox}]`}, task{}, false},
+		"a sidecar":                     {task{pod: `initContainers: [{name: proxy, image: busybox, restartPolicy: Always}]`}, task{}, false},
+		"the user":                      {task{pod: `securityContext: {runAsUser: 7}`}, task{}, false},
+		"an annotation of the pod":      {task{pod: `podMetadata: {annotations: {inject: "true"}}`}, task{}, false},
+		"the account":                   {task{run: `serviceAccountName: other`}, task{}, false},
+		"the bucket":                    {task{component: makesModel, root: "s3://mine"}, task{component: makesModel, root: "s3://ours"}, false},
+		"a task name that it reads":     {task{executor: namesTask, adjust: renamed}, task{executor: namesTask}, false},
 		"a parameter for an artifact": {
 			task{parameters: `{artifacts.in: [{uri: /a}]}`}, task{artifacts: `{in: [{uri: /a}]}`}, false,
 		},

@@ -275,7 +275,7 @@ type RunRef struct {
 
 // RunTimes are in RFC 3339, with the offset of the schedule's time zone. A resume keeps them.
 type RunTimes struct {
-	// TriggerTime is when the run was decided on.
+	// TriggerTime is when the run, or the one that it follows, was decided on.
 	TriggerTime string `json:"triggerTime,omitempty"`
 	// ScheduledTime is the time that the run is for, if a schedule started it or the run that it follows.
 	ScheduledTime string `json:"scheduledTime,omitempty"`

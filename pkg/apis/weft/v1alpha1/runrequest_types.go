@@ -14,7 +14,8 @@ type RunRequest struct {
 	Created metav1.Time `json:"created"`
 	// Params replace those of the same names in spec.run, or add to them.
 	Params []RunParam `json:"params,omitempty"`
-	// Resume is a copy of a finished run, with the annotation weft.dev/resume-from.
+	// Resume is a copy of a finished run, with the annotation weft.dev/resume-from. It has no params, which are read from that
+	// run, since they may not fit in an annotation.
 	Resume *RunTemplate `json:"resume,omitempty"`
 	// Backfill asks for a run for each of some scheduled times.
 	Backfill *Backfill `json:"backfill,omitempty"`
