@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -72,18 +73,25 @@ func shieldedRuns(runs []*v1beta1.CustomRun) map[types.UID]string {
 	slices.SortFunc(keyed, func(a, b *v1beta1.CustomRun) int {
 		return cmp.Or(a.Status.CompletionTime.Compare(b.Status.CompletionTime.Time), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
-	undone, newest, shielded := map[string]string{}, map[string]types.UID{}, map[types.UID]string{}
+	undone, newest, shielded := map[string]*v1beta1.CustomRun{}, map[string]*v1beta1.CustomRun{}, map[types.UID]string{}
 	for _, run := range keyed {
 		for _, key := range keysOf(run) {
 			if leftWorkUndone(run) {
-				undone[key] = cmp.Or(undone[key], run.Name)
-			} else if undone[key] != "" {
-				newest[key] = run.UID
+				undone[key] = cmp.Or(undone[key], run)
+			} else if undone[key] != nil {
+				newest[key] = run
 			}
 		}
 	}
-	for key, uid := range newest {
-		shielded[uid] = undone[key]
+	for key, success := range newest {
+		shielded[success.UID] = undone[key].Name
+		// A run inside another is deleted with that.
+		for label := range success.Labels {
+			_, shared := undone[key].Labels[label]
+			if outer, found := strings.CutPrefix(label, weft.BeneathLabelPrefix); found && !shared {
+				shielded[types.UID(outer)] = undone[key].Name
+			}
+		}
 	}
 	return shielded
 }

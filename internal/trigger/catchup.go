@@ -25,7 +25,7 @@ func (p *pass) evaluateSchedules(d *due) error {
 		}
 		since := p.pastBackfilled(schedule, p.handledUntil(id))
 		if skipped := schedule.latest(since, tooLate); !skipped.IsZero() {
-			firstSkipped, lastSkipped, since = earlier(firstSkipped, schedule.next(since)), later(lastSkipped, skipped), skipped
+			firstSkipped, lastSkipped, since = earlier(firstSkipped, schedule.next(since)), later(lastSkipped, skipped), p.pastBackfilled(schedule, skipped)
 		}
 		kept[id] = metav1.NewTime(since)
 		if latest := schedule.latest(since, p.now); !latest.IsZero() {
@@ -68,13 +68,19 @@ func (p *pass) handledUntil(schedule string) time.Time {
 
 // pastBackfilled moves since past the due times that a backfill has run while the schedule was held.
 func (p *pass) pastBackfilled(schedule parsedSchedule, since time.Time) time.Time {
+	backfilled := func(at time.Time) bool {
+		return p.isRunning(at) || p.timetable.hasSucceeded(p.Status.SucceededTimes, at)
+	}
 	for {
 		due := schedule.latest(since, p.now)
 		if p.Config.Spec.CatchUp == v1alpha1.CatchUpAll && !due.IsZero() {
 			due = schedule.next(since)
 		}
-		if due.IsZero() || !p.isRunning(due) && !p.timetable.hasSucceeded(p.Status.SucceededTimes, due) {
+		if due.IsZero() || !backfilled(due) {
 			return since
+		}
+		if oldest := schedule.next(since); !backfilled(oldest) {
+			p.recordSkipped(oldest, p.timetable.previous(due), "a backfill has run a later time")
 		}
 		since = due
 	}

@@ -289,16 +289,20 @@ func TestABackfillDoesNotHideThatTheLatestRunFailed(t *testing.T) {
 }
 
 func TestATimeThatWasBackfilledWhileSuspendedDoesNotStartAgain(t *testing.T) {
-	for catchUp, afterwards := range map[string]string{"latest": "", "all": "schedule 11:00:00Z h=11"} {
+	for catchUp, afterwards := range map[string]string{"latest": "", "all": "schedule 11:00:00Z h=11", "all\nstartingDeadline: 2h": ""} {
 		spec := hourlySchedule + takesHour + "catchUp: " + catchUp
 		s := newScene(t, spec+"\nsuspend: true")
-		s.at("13:30", "")
+		s.expect("")
+		s.now = utc(t, "2030-01-01 13:00:00")
 		s.backfill("b", "12:00", "13:00")
 		s.expect("backfill 12:00:00Z h=12")
 		s.succeed(1)
 		s.expect("backfill 13:00:00Z h=13")
 		s.edit(spec)
-		s.expect(afterwards)
+		s.at("13:30", afterwards)
+		if skipped := slices.Contains(s.events, EventRunSkipped); skipped != (afterwards == "") {
+			t.Errorf("under %s, the events are %v", catchUp, s.events)
+		}
 		s.at("14:00", "schedule 14:00:00Z h=14")
 	}
 }

@@ -72,9 +72,11 @@ func (p *pass) followedRuns() (runs []dueRun) {
 // whyOutputsLack names a required output that a success lacks and others have, as when a filter has rejected its model. Waiting
 // for it would hold up every later success. For a name that may be misspelt the follower does wait, so that no date is lost.
 func (p *pass) whyOutputsLack(source string, success *v1alpha1.SucceededRun) string {
+	// The source then starts nothing more, so it could never give the output.
+	isFull := len(p.Others[source].Status.UnmergedSuccesses) >= maxActive
 	for _, param := range p.Config.Spec.Run.Params {
 		if from := param.ValueFrom; from != nil && !from.Optional && from.RunConfiguration == source {
-			if _, found := success.Outputs[from.Output]; !found && p.isKnownOutput(source, from.Output) {
+			if _, found := success.Outputs[from.Output]; !found && (isFull || p.isKnownOutput(source, from.Output)) {
 				return fmt.Sprintf("it passes on no output %q", from.Output)
 			}
 		}

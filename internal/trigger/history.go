@@ -104,7 +104,7 @@ func replaces(ref, latest v1alpha1.RunRef, ended *metav1.Time) bool {
 	if other.IsZero() && ended != nil {
 		other = ended.Time
 	}
-	if !ref.Unmerged && !latest.Unmerged || own.IsZero() {
+	if !ref.Unmerged && (!latest.Unmerged || byNumber > 0) || own.IsZero() {
 		return byNumber > 0
 	}
 	return cmp.Or(own.Compare(other), byNumber) > 0

@@ -1,15 +1,18 @@
 package apiserver
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"weft.dev/weft/internal/cli"
+	"weft.dev/weft/pkg/apis/weft"
 )
 
 // tkn runs a command of the CLI, and checks its exit code and a part of what it says on standard error.
@@ -112,5 +115,25 @@ func TestLogsFollowACacheHitAndAResumeToTheFirstRun(t *testing.T) {
 	w.eventually("the TaskRun to go", func() bool { return len(w.children()) == 0 })
 	for _, run := range []string{"hit", "resumed"} {
 		w.tkn("logs "+run+" build", 0, "build was reused, so its log is from run "+runName+"\nTaskRun "+child.Name+" of build is gone")
+	}
+}
+
+func TestAChainOfResumesKeepsTheFirstRunsDate(t *testing.T) {
+	w := newWorld(t)
+	w.start()
+	var dates []string
+	for _, from := range []string{"", "run-0", "run-1"} {
+		name := fmt.Sprint("run-", len(dates))
+		w.submit(passing+"\nresults: [{name: for, value: $(context.trigger.scheduledTime)}]", named(name), func(run *v1beta1.CustomRun) {
+			run.Annotations = map[string]string{weft.ResumeFromAnnotation: from}
+			if from == "" {
+				run.Annotations = map[string]string{weft.ScheduledTimeAnnotation: "2020-01-31T02:30:00+01:00"}
+			}
+		})
+		w.awaitReason(name, "Succeeded")
+		dates = append(dates, w.runNamed(name).Status.Results[0].Value)
+	}
+	if dates[0] != "2020-01-31T02:30:00+01:00" || dates[1] != dates[0] || dates[2] != dates[0] {
+		t.Errorf("the runs were for %v", dates)
 	}
 }

@@ -100,7 +100,7 @@ func forecast(ctx context.Context, t runtree.Target, parent *tektonv1.PipelineRu
 	}
 	source := *old.Source
 	source.Name, source.UID, source.Started = source.Name+"-again", source.UID+"-again", now
-	source.Annotations = resumeAnnotations(&metav1.ObjectMeta{Name: t.Run.Name, Annotations: source.Annotations}, t.Run, ignoreChanges)
+	source.Annotations = resumeAnnotations(withTimes(source.Annotations, t.Run), t.Run.Name, ignoreChanges)
 	// The resolver reads settings that no journal stores, such as keptn-namespace, so its fallback is their defaults.
 	resolverSettings := config.Defaults()
 	if settings != nil {

@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"knative.dev/pkg/kmap"
 
 	"weft.dev/weft/internal/cli/command"
 	"weft.dev/weft/internal/cli/launch"
@@ -95,7 +96,7 @@ func Run(ctx context.Context, env *command.Env, t runtree.Target, options Option
 	if err != nil {
 		return err
 	}
-	return launch.Create(ctx, env, t.Client, copyForResume(old, t.Run, options.IgnoreChanges), options.Options)
+	return launch.Create(ctx, env, t.Client, copyForResume(old, options.IgnoreChanges), options.Options)
 }
 
 // checkTasks refuses a name that is in no path of the run, since with a typo the work would be done again.
@@ -120,15 +121,14 @@ func checkTasks(ctx context.Context, t runtree.Target, tasks []string) error {
 	return nil
 }
 
-// copyForResume copies old, which is resumed or the PipelineRun around it.
-func copyForResume(old *unstructured.Unstructured, resumed *v1beta1.CustomRun, ignoreChanges []string) *unstructured.Unstructured {
+func copyForResume(old *unstructured.Unstructured, ignoreChanges []string) *unstructured.Unstructured {
 	run := &unstructured.Unstructured{Object: map[string]any{"spec": old.Object["spec"]}}
 	unstructured.RemoveNestedField(run.Object, "spec", "status")
 	unstructured.RemoveNestedField(run.Object, "spec", "statusMessage")
 	run.SetGroupVersionKind(old.GroupVersionKind())
 	run.SetGenerateName(cmp.Or(old.GetGenerateName(), old.GetName()+"-"))
 	run.SetLabels(launch.UserMetadata(old.GetLabels()))
-	run.SetAnnotations(resumeAnnotations(old, resumed, ignoreChanges))
+	run.SetAnnotations(resumeAnnotations(old.GetAnnotations(), old.GetName(), ignoreChanges))
 	return run
 }
 
@@ -137,23 +137,29 @@ func templateForResume(old *v1beta1.CustomRun, ignoreChanges []string) *v1alpha1
 	return &v1alpha1.RunTemplate{
 		Ref:        v1alpha1.DefinitionRef{Kind: string(spec.CustomRef.Kind), Name: spec.CustomRef.Name},
 		Workspaces: spec.Workspaces, ServiceAccountName: spec.ServiceAccountName, Timeout: spec.Timeout,
-		Labels: launch.UserMetadata(old.Labels), Annotations: resumeAnnotations(old, old, ignoreChanges),
+		Labels: launch.UserMetadata(old.Labels), Annotations: resumeAnnotations(withTimes(old.Annotations, old), old.Name, ignoreChanges),
 	}
 }
 
 // resumeAnnotations returns the annotations of a run that resumes another.
-func resumeAnnotations(old metav1.Object, resumed *v1beta1.CustomRun, ignoreChanges []string) map[string]string {
-	annotations := launch.UserMetadata(old.GetAnnotations())
-	annotations[weft.ResumeFromAnnotation] = old.GetName()
-	// A run with no times of its own, as from an earlier release, was for its start or for the time in its cause.
-	if started := resumed.Status.StartTime; started != nil && annotations[weft.TriggerTimeAnnotation] == "" {
-		annotations[weft.TriggerTimeAnnotation] = started.UTC().Format(time.RFC3339)
-		if resumed.Labels[weft.TriggerTypeLabel] == trigger.TypeSchedule && annotations[weft.TriggerCauseAnnotation] != "" {
-			annotations[weft.ScheduledTimeAnnotation] = annotations[weft.TriggerCauseAnnotation]
-		}
-	}
+func resumeAnnotations(old map[string]string, from string, ignoreChanges []string) map[string]string {
+	annotations := launch.UserMetadata(old)
+	annotations[weft.ResumeFromAnnotation] = from
 	if len(ignoreChanges) > 0 {
 		annotations[weft.ResumeIgnoreChangesAnnotation] = strings.Join(ignoreChanges, ",")
 	}
 	return annotations
+}
+
+// withTimes completes the annotations of a run with no times of its own, as from an earlier release. That was for its start, or
+// for the time in its cause.
+func withTimes(annotations map[string]string, run *v1beta1.CustomRun) map[string]string {
+	if run.Status.StartTime == nil || annotations[weft.TriggerTimeAnnotation] != "" {
+		return annotations
+	}
+	times := map[string]string{weft.TriggerTimeAnnotation: run.Status.StartTime.UTC().Format(time.RFC3339)}
+	if cause := annotations[weft.TriggerCauseAnnotation]; cause != "" && run.Labels[weft.TriggerTypeLabel] == trigger.TypeSchedule {
+		times[weft.ScheduledTimeAnnotation] = cause
+	}
+	return kmap.Union(times, annotations)
 }

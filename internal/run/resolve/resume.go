@@ -20,20 +20,27 @@ import (
 	"weft.dev/weft/pkg/apis/weft"
 )
 
-// runNamed finds the CustomRun of that name or, in the PipelineRun of that name, the one of the same pipeline task.
 func runNamed(ctx context.Context, call Call, name string) (compile.Identity, error) {
-	run := call.Run
-	runs := call.Tekton.TektonV1beta1().CustomRuns(run.Namespace)
+	earlier, err := call.findNamed(ctx, call.Run, name)
+	if earlier == nil {
+		return compile.Identity{}, err
+	}
+	return identityIfFinished(earlier, call.Run)
+}
+
+// findNamed finds the CustomRun of that name or, in the PipelineRun of that name, the one of the same pipeline task.
+func (r Resolver) findNamed(ctx context.Context, run *v1beta1.CustomRun, name string) (*v1beta1.CustomRun, error) {
+	runs := r.Tekton.TektonV1beta1().CustomRuns(run.Namespace)
 	named, err := runs.Get(ctx, name, metav1.GetOptions{})
 	if err == nil {
-		return identityIfFinished(named, run)
+		return named, nil
 	}
 	if !apierrors.IsNotFound(err) {
-		return compile.Identity{}, err
+		return nil, err
 	}
-	parent, err := call.Tekton.TektonV1().PipelineRuns(run.Namespace).Get(ctx, name, metav1.GetOptions{})
+	parent, err := r.Tekton.TektonV1().PipelineRuns(run.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return compile.Identity{}, err
+		return nil, err
 	}
 	selector := labels.Set{tekton.PipelineRunLabelKey: name}
 	if task, ok := run.Labels[tekton.PipelineTaskLabelKey]; ok {
@@ -41,16 +48,16 @@ func runNamed(ctx context.Context, call Call, name string) (compile.Identity, er
 	}
 	list, err := runs.List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
 	if err != nil {
-		return compile.Identity{}, err
+		return nil, err
 	}
 	candidates := slices.DeleteFunc(list.Items, func(other v1beta1.CustomRun) bool { return !metav1.IsControlledBy(&other, parent) })
 	for _, candidate := range candidates {
 		// The runs of a matrix differ in the number that ends their names.
 		if len(candidates) == 1 || lastWord(candidate.Name) == lastWord(run.Name) {
-			return identityIfFinished(&candidate, run)
+			return &candidate, nil
 		}
 	}
-	return compile.Identity{}, nil // the task never started there, so there is nothing to reuse
+	return nil, nil // the task never started there, so there is nothing to reuse
 }
 
 // identityIfFinished returns an error until the earlier run has finished, so that it and the run that resumes it never do

@@ -52,6 +52,9 @@ func (r Resolver) Source(ctx context.Context, run *v1beta1.CustomRun, now time.T
 			return nil, apierrors.NewBadRequest(fmt.Sprintf("annotation %s: %v; remove it, as only Weft sets it", children.InheritedAnnotation, err))
 		}
 	}
+	if err := r.inheritDate(ctx, run, source); err != nil {
+		return nil, err
+	}
 	if err := r.readAccessModes(ctx, source); err != nil {
 		return nil, err
 	}
