@@ -2,6 +2,7 @@ package apiserver
 
 import (
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -27,7 +28,8 @@ func newGate() *gate {
 
 func (g *gate) at(action string) fault {
 	return func(c call, send func() int) error {
-		if c.action == action && send() < http.StatusBadRequest && g.reached.CompareAndSwap(false, true) {
+		// An informer's watch is a GET too, and the controller would never start without it.
+		if c.action == action && !strings.Contains(c.url, "watch=true") && send() < http.StatusBadRequest && g.reached.CompareAndSwap(false, true) {
 			<-g.opened
 		}
 		return nil

@@ -158,7 +158,7 @@ func (r *replica) sent(match func(call) bool) []call {
 }
 
 func (r *replica) count(action string) int {
-	return len(r.sent(func(c call) bool { return c.action == action }))
+	return len(r.sent(func(c call) bool { return c.action == action && !strings.Contains(c.url, "watch=true") }))
 }
 
 type transport struct {
