@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
@@ -15,6 +14,7 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/run/resolve"
 	"weft.dev/weft/internal/run/status"
 	"weft.dev/weft/internal/trigger"
 	"weft.dev/weft/pkg/apis/weft"
@@ -76,7 +76,7 @@ func shieldedRuns(runs []*v1beta1.CustomRun) map[types.UID]string {
 	undone, newest, shielded := map[string]*v1beta1.CustomRun{}, map[string]*v1beta1.CustomRun{}, map[types.UID]string{}
 	for _, run := range keyed {
 		for _, key := range keysOf(run) {
-			if leftWorkUndone(run) {
+			if resolve.LeftWorkUndone(run) {
 				undone[key] = cmp.Or(undone[key], run)
 			} else if undone[key] != nil {
 				newest[key] = run
@@ -96,10 +96,6 @@ func shieldedRuns(runs []*v1beta1.CustomRun) map[types.UID]string {
 	return shielded
 }
 
-func leftWorkUndone(run *v1beta1.CustomRun) bool {
-	return !run.IsSuccessful() || status.Details(run).Counts.Failed > 0
-}
-
 // keysOf returns the keys of the runs that may resume one: those for its scheduled time, and those for none.
 func keysOf(run *v1beta1.CustomRun) [2]string {
 	return [2]string{keyOf(run), keyOf(&metav1.ObjectMeta{Labels: run.Labels})}
@@ -115,15 +111,14 @@ func (u Usage) addResume(object metav1.Object, resumer string) {
 
 // keyOf includes the scheduled time, since a key resumes no run for another.
 func keyOf(run metav1.Object) string {
-	scheduled, _ := time.Parse(time.RFC3339, run.GetAnnotations()[weft.ScheduledTimeAnnotation]) // zero if it has none
-	return fmt.Sprint(run.GetLabels()[weft.ResumeKeyLabel], " ", scheduled.Unix())
+	return fmt.Sprint(run.GetLabels()[weft.ResumeKeyLabel], " ", resolve.ScheduledTimeOf(run).Unix())
 }
 
 func (u Usage) resumerOf(run *v1beta1.CustomRun) string {
 	if parent := compile.PipelineRunOf(run); parent != nil && u.resumers[parent.Name] != "" {
 		return u.resumers[parent.Name]
 	}
-	if run.Labels[weft.ResumeKeyLabel] != "" && leftWorkUndone(run) {
+	if run.Labels[weft.ResumeKeyLabel] != "" && resolve.LeftWorkUndone(run) {
 		keys := keysOf(run)
 		return cmp.Or(u.resumers[run.Name], u.byKey[keys[0]], u.byKey[keys[1]])
 	}

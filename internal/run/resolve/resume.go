@@ -91,9 +91,9 @@ func runWithKey(ctx context.Context, call Call, keyHash string) (compile.Identit
 		return compile.Identity{}, err
 	}
 	// Otherwise tonight's run would reuse last night's work, if the key lacks the date.
-	scheduled := scheduledTimeOf(run)
+	scheduled := ScheduledTimeOf(run)
 	ended := slices.DeleteFunc(list.Items, func(other v1beta1.CustomRun) bool {
-		return !other.IsDone() || other.Status.CompletionTime == nil || !scheduled.IsZero() && !scheduled.Equal(scheduledTimeOf(&other))
+		return !other.IsDone() || other.Status.CompletionTime == nil || !scheduled.IsZero() && !scheduled.Equal(ScheduledTimeOf(&other))
 	})
 	if len(ended) == 0 {
 		return compile.Identity{}, nil
@@ -101,13 +101,19 @@ func runWithKey(ctx context.Context, call Call, keyHash string) (compile.Identit
 	newest := slices.MaxFunc(ended, func(a, b v1beta1.CustomRun) int {
 		return cmp.Or(a.Status.CompletionTime.Compare(b.Status.CompletionTime.Time), cmp.Compare(seniority(&a, &a), seniority(&b, &b)))
 	})
-	if newest.IsSuccessful() && status.Details(&newest).Counts.Failed == 0 {
+	if !LeftWorkUndone(&newest) {
 		return compile.Identity{}, nil
 	}
 	return compile.IdentityOf(&newest), nil
 }
 
-func scheduledTimeOf(run *v1beta1.CustomRun) time.Time {
-	scheduled, _ := time.Parse(time.RFC3339, run.Annotations[weft.ScheduledTimeAnnotation]) // zero if it has none
+// LeftWorkUndone reports whether a resumeKey would resume a finished run.
+func LeftWorkUndone(run *v1beta1.CustomRun) bool {
+	return !run.IsSuccessful() || status.Details(run).Counts.Failed > 0
+}
+
+// ScheduledTimeOf returns the time that a run's resumeKey is confined to.
+func ScheduledTimeOf(run metav1.Object) time.Time {
+	scheduled, _ := time.Parse(time.RFC3339, run.GetAnnotations()[weft.ScheduledTimeAnnotation]) // zero if it has none
 	return scheduled
 }

@@ -103,7 +103,7 @@ func (r *reconciler) updateStatus(ctx context.Context, config *v1alpha1.RunConfi
 	if equality.Semantic.DeepEqual(config.Status, decision.Status) {
 		return nil
 	}
-	// The API server ignores the managed fields of a status write, and they are half of what it has to parse.
+	// The API server ignores the managed fields of a status write, but would still parse them.
 	config.Status, config.ManagedFields = decision.Status, nil
 	stored, err := r.weft.WeftV1alpha1().RunConfigurations(config.Namespace).UpdateStatus(ctx, config, metav1.UpdateOptions{})
 	if err != nil {
