@@ -69,6 +69,11 @@ spec:
                   that have been dropped from the list.
                 format: date-time
                 type: string
+              unwatchedUntil:
+                description: UnwatchedUntil is the end of the last time in which a
+                  pod may have come and gone unseen.
+                format: date-time
+                type: string
               writers:
                 description: Writers are in the order of their first writes.
                 items:
@@ -77,7 +82,7 @@ spec:
                   properties:
                     ended:
                       description: Ended is when the run's last write ended. It is
-                        absent until the run has ended.
+                        absent until the run has ended, and its pods have stopped.
                       format: date-time
                       type: string
                     path:

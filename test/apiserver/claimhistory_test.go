@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -34,4 +35,33 @@ func TestAClaimHistoryEndsWhatVanished(t *testing.T) {
 	w.must(w.kube.CoreV1().Pods(w.namespace).Delete(t.Context(), "notebook", *metav1.NewDeleteOptions(0)))
 	w.start()
 	await("the pod's end", true, true)
+}
+
+func TestAPodThatCameAndWentDuringARestartIsSeen(t *testing.T) {
+	w := newWorld(t)
+	leases, lease := w.kube.CoordinationV1().Leases(systemNamespace), "weft-pod-watch."+w.namespace
+	history := func() v1alpha1.ClaimHistorySpec {
+		stored, err := weftAPI().ClaimHistories(w.namespace).Get(t.Context(), "data", metav1.GetOptions{})
+		w.must(err)
+		return stored.Spec
+	}
+	first := w.start()
+	w.create(`{apiVersion: weft.dev/v1alpha1, kind: ClaimHistory, metadata: {name: data}, spec: {}}`)
+	w.eventually("a checkpoint", func() bool { _, err := leases.Get(t.Context(), lease, metav1.GetOptions{}); return err == nil })
+	first.crash()
+	w.create(`{apiVersion: v1, kind: Pod, metadata: {name: etl}, spec: {nodeName: node, volumes: [{name: v, persistentVolumeClaim: {claimName: data}}],
+  containers: [{name: c, image: busybox, volumeMounts: [{name: v, mountPath: /v}]}]}}`)
+	w.must(w.kube.CoreV1().Pods(w.namespace).Delete(t.Context(), "etl", *metav1.NewDeleteOptions(0)))
+	second := w.start()
+	w.eventually("the pod's write", func() bool { return len(history().Pods) == 1 })
+	if got := history(); got.Pods[0].Name != "etl" || got.Pods[0].Ended == nil || got.UnwatchedUntil != nil {
+		t.Fatalf("after a restart that could be replayed, the history is %+v", got)
+	}
+
+	// As after etcd was restored from a backup.
+	second.crash()
+	_, err := leases.Patch(t.Context(), lease, types.MergePatchType, []byte(`{"metadata":{"annotations":{"weft.dev/recorded-until":"999999999999"}}}`), metav1.PatchOptions{})
+	w.must(err)
+	w.start()
+	w.eventually("the gap", func() bool { return history().UnwatchedUntil != nil })
 }

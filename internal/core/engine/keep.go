@@ -96,7 +96,11 @@ func (r *Run) whyInvalidated(n *node, checkNever bool) string {
 	if checkNever {
 		work.Never = n.reuse.never
 	}
-	return (&Success{Work: work, Origin: Origin{Execution: n.execution}}).WhyNotReusable(&work, &r.writes)
+	since := []*Writes{&r.writes}
+	if r.config.Successes != nil && len(work.Mounts) > 0 {
+		since = append(since, r.config.Successes.WritesMeanwhile(work.Mounts)...)
+	}
+	return (&Success{Work: work, Origin: Origin{Execution: n.execution}}).WhyNotReusable(&work, since...)
 }
 
 func (r *Run) applySuccessKept(n *node) {

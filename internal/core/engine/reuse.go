@@ -8,10 +8,12 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// SuccessFinder finds the successes of other runs.
+// SuccessFinder knows what other runs did: their successes, and their writes.
 type SuccessFinder interface {
 	// FindSuccess must answer at once, without a request. own contains the writes of the run that asks.
 	FindSuccess(work *Work, own *Writes) Match
+	// WritesMeanwhile returns what anything but the run itself may have written to some folders since it began.
+	WritesMeanwhile(folders []plan.Mount) []*Writes
 }
 
 // Match is a success to reuse and where it is from, or else why there is none.

@@ -110,6 +110,8 @@ func TestALoopQueuesABoundedNumberForItsLock(t *testing.T) {
 // succeededBefore is a SuccessFinder of the paths that it lists.
 type succeededBefore []string
 
+func (succeededBefore) WritesMeanwhile([]plan.Mount) []*engine.Writes { return nil }
+
 func (paths succeededBefore) FindSuccess(work *engine.Work, _ *engine.Writes) engine.Match {
 	// Each was done with nothing before it.
 	success := &engine.Success{Work: engine.Work{Description: work.Description}, Outcome: plan.Succeed(nil)}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"weft.dev/weft/internal/core/plan"
 )
@@ -27,6 +28,15 @@ type Write struct {
 	Cached *Work
 	// pod is set in place of the Origin's run, if nothing is known of the writer but its pod.
 	pod string
+	// unwatched is set if not even that is known: the write is any that may have happened while no pods were watched.
+	unwatched bool
+}
+
+// UnwatchedWrite returns the write that a pod may have made to a claim, unseen, until some time.
+func UnwatchedWrite(claim string, until Micros) *Write {
+	write := PodWrite("unknown", plan.Mount{Claim: claim}, until)
+	write.unwatched = true
+	return write
 }
 
 // PodWrite returns the write of a pod that is not a task of a known run. It may have changed any file in the folder, even
@@ -54,6 +64,8 @@ func (w *Write) WhyInvalidates(files Files) string {
 		return ""
 	}
 	switch claim, sameTask := w.Mounts[at].Claim, TaskOf(files.Key) == TaskOf(w.Key); {
+	case w.unwatched:
+		return fmt.Sprintf("Weft could not watch pods for a while, until %s, so one may have written to claim %q since that success began", w.Ended.Time().Format(time.RFC3339), claim)
 	case w.pod != "":
 		return fmt.Sprintf("pod %s has had claim %q writable since that success began, at /%s; if it does not write there, mount that read-only or keep it to another subPath", w.pod, claim, w.Mounts[at].Path)
 	case w.AnyFiles && w.Path == "":
@@ -184,10 +196,13 @@ func (r *Run) beginWrites(n *node) {
 }
 
 // endWrites records when the node's writes ended. If the child never existed, their end is zero, so they invalidate nothing.
+// An abort does not wait for pods, so it leaves them NotEnded.
 func (r *Run) endWrites(n *node, ran bool) {
 	for _, w := range n.writes() {
-		w.Ended = 0
-		if ran {
+		switch {
+		case !ran:
+			w.Ended = 0
+		case r.root.stop.Mode != plan.Abort:
 			w.Ended = n.execution.Ended
 		}
 	}

@@ -12,35 +12,42 @@ import (
 
 // PodEvents handles the pod informer's events. It calls changed for each claim whose ClaimHistory may be out of date.
 func (w *Watcher) PodEvents(changed func(claim types.NamespacedName)) cache.ResourceEventHandler {
-	// departed is set if the pod has left the index.
-	observe := func(p *pod, departed *metav1.MicroTime) {
+	observe := func(p *pod) {
 		for _, claim := range p.indexedClaims() {
-			if w.History(claim) == nil || !w.isUnreported(p) {
-				continue
+			if w.History(claim) != nil && w.isUnreported(p) {
+				changed(claim)
 			}
-			if departed != nil {
-				w.mutex.Lock()
-				w.departed[claim] = compact(append(w.departed[claim], p.writesTo(claim.Name, departed)...))
-				w.mutex.Unlock()
-			}
-			changed(claim)
 		}
 	}
-	remove := func(p *pod) { observe(p, cmp.Or(p.ended, w.now())) }
+	remove := func(p *pod) {
+		w.depart(p)
+		observe(p)
+	}
 	return cache.ResourceEventHandlerFuncs{
-		AddFunc: func(object any) { observe(object.(*pod), nil) },
+		AddFunc: func(object any) { observe(object.(*pod)) },
 		UpdateFunc: func(before, after any) {
 			// After a break in the watch, a StatefulSet's new pod can arrive as an update of the old one.
 			if old, p := before.(*pod), after.(*pod); old.UID != p.UID || len(p.indexedClaims()) == 0 {
 				remove(old)
 			}
-			observe(after.(*pod), nil)
+			observe(after.(*pod))
 		},
 		DeleteFunc: func(object any) {
 			if p, known := wiring.Unwrap(object).(*pod); known {
 				remove(p)
 			}
 		},
+	}
+}
+
+// depart remembers the writes of a pod that the index does not have.
+func (w *Watcher) depart(p *pod) {
+	for _, claim := range p.indexedClaims() {
+		if w.History(claim) != nil && w.isUnreported(p) {
+			w.mutex.Lock()
+			w.departed[claim] = compact(append(w.departed[claim], p.writesTo(claim.Name, cmp.Or(p.ended, w.now()))...))
+			w.mutex.Unlock()
+		}
 	}
 }
 

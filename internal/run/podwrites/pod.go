@@ -21,7 +21,8 @@ const StoreOnlyLabel = weft.GroupName + "/store-only"
 type pod struct {
 	metav1.ObjectMeta
 	// mounts are the writable ones.
-	mounts []plan.Mount
+	mounts    []plan.Mount
+	scheduled bool
 	// ended is nil while a container may still write.
 	ended *metav1.MicroTime
 	// run is the name of the CustomRun that the pod works for, if any. beneath has the UIDs of that run and of those around it.
@@ -37,10 +38,10 @@ func summarize(from *corev1.Pod) *pod {
 			claims[volume.Name] = claim.ClaimName
 		}
 	}
-	// A pod that has no node yet has written nothing, and may never get one.
-	if _, storeOnly := from.Labels[StoreOnlyLabel]; storeOnly || len(claims) == 0 || from.Spec.NodeName == "" {
+	if _, storeOnly := from.Labels[StoreOnlyLabel]; storeOnly || len(claims) == 0 {
 		return p
 	}
+	p.scheduled = from.Spec.NodeName != ""
 	mayWrite := false
 	for _, container := range containersOf(from) {
 		for _, mount := range writableMounts(&container, claims) {

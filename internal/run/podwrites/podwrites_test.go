@@ -32,7 +32,7 @@ func TestSummarize(t *testing.T) {
 	}{
 		"a volume that nothing mounts": {spec: volume + `, containers: [{name: c}]`},
 		"a read-only volume":           {spec: `nodeName: node, volumes: [{name: v, persistentVolumeClaim: {claimName: data, readOnly: true}}], containers: ` + mounts},
-		"a pod with no node":           {spec: strings.TrimPrefix(volume, "nodeName: node, ") + `, containers: ` + mounts},
+		"a pod with no node":           {spec: strings.TrimPrefix(volume, "nodeName: node, ") + `, containers: ` + mounts, mounts: whole},
 		"an init container":            {spec: volume + `, initContainers: ` + mounts, mounts: whole},
 		"kubectl debug":                {spec: volume + `, ephemeralContainers: ` + mounts, mounts: whole},
 		"a block device":               {spec: volume + `, containers: [{name: c, volumeDevices: [{name: v}]}]`, mounts: whole},

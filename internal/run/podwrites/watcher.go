@@ -3,6 +3,7 @@
 // deleted while it worked.
 //
 // A pod may be deleted long before a success is reused, so the last write to each folder is kept in the claim's ClaimHistory.
+// After a restart, the events that were missed are replayed (replay.go) from a checkpoint (checkpoint.go).
 package podwrites
 
 import (
@@ -10,6 +11,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
@@ -26,11 +28,12 @@ type Watcher struct {
 	clock           clock.PassiveClock
 	pods            cache.Indexer
 	histories, runs cache.Store
-	runsSynced      func() bool
 
 	mutex sync.Mutex
 	// departed has the writes of pods that have left the index, for each claim that has a ClaimHistory.
 	departed map[types.NamespacedName][]v1alpha1.ClaimPod
+	// unwatchedUntil is the end of the last time for which this process could not learn what pods did.
+	unwatchedUntil *metav1.MicroTime
 }
 
 const byClaim = "weft.dev/claim"
@@ -44,8 +47,8 @@ var Indexers = cache.Indexers{byClaim: func(object any) (keys []string, _ error)
 }}
 
 // New returns a Watcher of pods that have been through its Transform, of ClaimHistories and of CustomRuns.
-func New(clock clock.PassiveClock, pods cache.Indexer, histories, runs cache.Store, runsSynced func() bool) *Watcher {
-	return &Watcher{clock: clock, pods: pods, histories: histories, runs: runs, runsSynced: runsSynced, departed: map[types.NamespacedName][]v1alpha1.ClaimPod{}}
+func New(clock clock.PassiveClock, pods cache.Indexer, histories, runs cache.Store) *Watcher {
+	return &Watcher{clock: clock, pods: pods, histories: histories, runs: runs, departed: map[types.NamespacedName][]v1alpha1.ClaimPod{}}
 }
 
 // Recorded returns a Watcher that knows only what these histories list.
@@ -54,7 +57,7 @@ func Recorded(histories []v1alpha1.ClaimHistory) *Watcher {
 	for i := range histories {
 		_ = store.Add(&histories[i]) // an object always has a key
 	}
-	return New(clock.RealClock{}, cache.NewIndexer(cache.MetaNamespaceKeyFunc, Indexers), store, nil, nil)
+	return New(clock.RealClock{}, cache.NewIndexer(cache.MetaNamespaceKeyFunc, Indexers), store, nil)
 }
 
 // indexedClaims is empty for a run's pod that has ended. There can be thousands, and the run has reported each.
@@ -102,9 +105,9 @@ func (w *Watcher) now() *metav1.MicroTime {
 
 // isUnreported reports whether no run will report the pod's write.
 func (w *Watcher) isUnreported(p *pod) bool {
-	// At a start, the first events of pods can come before the runs have been listed.
-	if p.run == "" || !w.runsSynced() {
-		return p.run == ""
+	// A pod that has no node yet has written nothing, and may never get one.
+	if p.run == "" || !p.scheduled {
+		return p.scheduled
 	}
 	object, found, _ := w.runs.GetByKey(p.Namespace + "/" + p.run)
 	if !found {
@@ -141,19 +144,52 @@ func (w *Watcher) History(claim types.NamespacedName) *v1alpha1.ClaimHistory {
 	return history
 }
 
-// ToRecord returns the pods that a ClaimHistory should now list.
-func (w *Watcher) ToRecord(history *v1alpha1.ClaimHistory) []v1alpha1.ClaimPod {
-	return compact(merge(history.Spec.Pods, w.seen(wiring.Key(history)), w.now()))
+// Record adds to a ClaimHistory what this process knows of pods.
+func (w *Watcher) Record(history *v1alpha1.ClaimHistory) {
+	history.Spec.Pods = compact(merge(history.Spec.Pods, w.seen(wiring.Key(history)), w.now()))
+	history.Spec.UnwatchedUntil = w.unwatchedUntilOf(history)
+}
+
+// Unrecorded lists the claims whose ClaimHistory lacks something that would be lost with this process.
+func (w *Watcher) Unrecorded() (claims []types.NamespacedName) {
+	for _, object := range w.histories.List() {
+		stored := object.(*v1alpha1.ClaimHistory)
+		next := &v1alpha1.ClaimHistory{ObjectMeta: stored.ObjectMeta, Spec: stored.Spec}
+		if w.Record(next); !equality.Semantic.DeepEqual(&next.Spec, &stored.Spec) {
+			claims = append(claims, wiring.Key(stored))
+		}
+	}
+	return claims
+}
+
+// unwatchedUntilOf leaves out a gap from before the history was made, when no task had mounted its claim.
+func (w *Watcher) unwatchedUntilOf(history *v1alpha1.ClaimHistory) *metav1.MicroTime {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	own, stored := w.unwatchedUntil, history.Spec.UnwatchedUntil
+	if own == nil || own.Time.Before(history.CreationTimestamp.Time) || stored != nil && own.Before(stored) {
+		return stored
+	}
+	return own
+}
+
+// MayStillWrite reports whether a run has a pod that has a claim writable, or will once it has a node.
+func (w *Watcher) MayStillWrite(claim types.NamespacedName, run types.UID) bool {
+	return slices.ContainsFunc(w.podsOn(claim), func(p *pod) bool { return slices.Contains(p.beneath, run) })
 }
 
 // LastWrites returns the last unreported write to each of the folders.
 func (w *Watcher) LastWrites(namespace string, folders []plan.Mount) *engine.Writes {
 	var last engine.Writes
+	var gaps []*engine.Write
 	for _, folder := range folders {
 		claim := types.NamespacedName{Namespace: namespace, Name: folder.Claim}
 		var recorded []v1alpha1.ClaimPod
 		if history := w.History(claim); history != nil {
 			recorded = history.Spec.Pods
+			if until := w.unwatchedUntilOf(history); until != nil {
+				gaps = append(gaps, engine.UnwatchedWrite(folder.Claim, engine.MicrosOf(until.Time)))
+			}
 		}
 		var latest *v1alpha1.ClaimPod
 		for _, write := range merge(recorded, w.seen(claim), nil) {
@@ -164,6 +200,10 @@ func (w *Watcher) LastWrites(namespace string, folders []plan.Mount) *engine.Wri
 		if latest != nil {
 			last.Add(engine.PodWrite(latest.Name, plan.Mount{Claim: folder.Claim, Path: latest.Path}, endOf(*latest)))
 		}
+	}
+	// A pod that is known makes the better explanation, so these come last.
+	for _, gap := range gaps {
+		last.Add(gap)
 	}
 	return &last
 }

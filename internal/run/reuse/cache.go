@@ -152,20 +152,6 @@ func vouchedByKey(work *engine.Work) (trusted []string) {
 	return slices.Compact(trusted)
 }
 
-// lastWrite returns the latest write that a cached task's entry shows. A resume reads other runs only when it starts, so
-// this is how it notices a run that has overwritten the task's folders since.
-func (c *Cache) lastWrite(namespace string, work *engine.Work) *engine.Writes {
-	var last engine.Writes
-	if len(plan.Writable(work.Cache.ReliesOn(work.Mounts))) == 0 {
-		return &last
-	}
-	cached := cacheView(work)
-	if entry := entryIn(c.entries, namespace, entryName(cached)); entry != nil && entry.Spec.Execution != "" {
-		last.Add(&engine.Write{Origin: originOf(&entry.Spec), Key: work.Key, Mounts: plan.Writable(cached.Mounts)})
-	}
-	return &last
-}
-
 // whyUnverifiable says why a fingerprint with an unknown part cannot be cached, or returns "".
 func whyUnverifiable(parts plan.Fingerprint) string {
 	switch unknown := parts.Unknowns(nil); {

@@ -45,11 +45,12 @@ func (f *Finder) recordLastWrites(ctx context.Context, writes []*engine.Write) e
 		}
 	}
 	for _, claim := range slices.Sorted(maps.Keys(folders)) {
-		ended := metav1.NewMicroTime(f.Now())
+		own := v1alpha1.ClaimWriter{Run: f.Source.Name, UID: f.Source.UID, Path: folders[claim].Path}
+		// Otherwise the ClaimHistory's controller adds the end, once the run has finished and its pods have stopped.
 		if ends[claim] != engine.NotEnded {
-			ended.Time = ends[claim].Time()
+			own.Ended = new(metav1.NewMicroTime(ends[claim].Time()))
 		}
-		if err := f.recordWriter(ctx, claim, v1alpha1.ClaimWriter{Run: f.Source.Name, UID: f.Source.UID, Path: folders[claim].Path, Ended: &ended}); err != nil {
+		if err := f.recordWriter(ctx, claim, own); err != nil {
 			return err
 		}
 	}

@@ -1,8 +1,10 @@
 package reuse
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -13,11 +15,9 @@ import (
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
-
-// stopping is how long the pods of an aborted run may go on: twice the default terminationGracePeriodSeconds.
-const stopping = time.Minute
 
 // writesOfRun is what another run's journal showed at some time.
 type writesOfRun struct {
@@ -60,7 +60,7 @@ func (f *Finder) writesSince(ctx context.Context, history *v1alpha1.ClaimHistory
 	for _, writer := range history.Spec.Writers {
 		exist[writer.UID] = true
 		written := plan.Mount{Claim: history.Name, Path: writer.Path}
-		if writer.UID == f.Source.UID || !written.Overlaps(folder) || writer.Ended != nil && engine.MicrosOf(writer.Ended.Add(stopping)) < since {
+		if writer.UID == f.Source.UID || !written.Overlaps(folder) || endOfWriter(writer) < since {
 			continue
 		}
 		// A write that begins later than the success did marks its entry itself, so an older replay will do.
@@ -73,6 +73,9 @@ func (f *Finder) writesSince(ctx context.Context, history *v1alpha1.ClaimHistory
 				f.concurrent = map[types.UID]writesOfRun{}
 			}
 			f.concurrent[writer.UID] = known
+		}
+		for _, write := range known.writes {
+			write.Ended = min(write.Ended, endOfWriter(writer))
 		}
 		exist[writer.UID], writes = !known.gone, append(writes, known.writes...)
 	}
@@ -90,16 +93,49 @@ func (f *Finder) readWritesOf(ctx context.Context, writer v1alpha1.ClaimWriter, 
 	}
 	history, err := f.history(ctx, run.Namespace, compile.Identity{Name: run.Name, UID: run.UID})
 	if history == nil {
-		found.writes = []*engine.Write{externalWrite("CustomRun "+run.Name, "", []plan.Mount{written}, endOf(run.Status.CompletionTime))}
+		found.writes = []*engine.Write{externalWrite("CustomRun "+run.Name, "", []plan.Mount{written}, engine.NotEnded)}
 		return found, err
 	}
 	if run.IsDone() {
 		found.asOf = engine.NotEnded
-		for _, write := range history.Writes {
-			write.Ended = min(write.Ended, engine.MicrosOf(history.Last.Time().Add(stopping)))
-		}
 	}
 	// One that had ended by then has marked the entries of the tasks that were running.
 	found.writes = slices.DeleteFunc(history.Writes, func(write *engine.Write) bool { return write.Ended <= since })
 	return found, nil
+}
+
+// writersSince returns a write for each other run that has had one of the folders writable since some time. A retry cannot
+// wait to read their journals, so each counts as having changed any file in its folder.
+func (f *Finder) writersSince(since time.Time, folders []plan.Mount) *engine.Writes {
+	var writes engine.Writes
+	for claim, writer := range f.listedWriters(folders) {
+		// The journals of the runs that this one resumes have been read, and the runs around it list its own writes.
+		_, around := f.Source.Labels[weft.BeneathLabelPrefix+string(writer.UID)]
+		known := around || writer.UID == f.Source.UID || f.resumed != nil && slices.Contains(f.resumed.runs, writer.UID)
+		if !known && endOfWriter(writer) > engine.MicrosOf(since) {
+			writes.Add(externalWrite("run "+writer.Run, "", []plan.Mount{{Claim: claim, Path: writer.Path}}, endOfWriter(writer)))
+		}
+	}
+	return &writes
+}
+
+// listedWriters returns the runs in the ClaimHistories of some folders, as the informer has them, each with its claim.
+func (f *Finder) listedWriters(folders []plan.Mount) iter.Seq2[string, v1alpha1.ClaimWriter] {
+	return func(yield func(string, v1alpha1.ClaimWriter) bool) {
+		for _, folder := range folders {
+			history := f.Pods.History(types.NamespacedName{Namespace: f.Source.Namespace, Name: folder.Claim})
+			for _, writer := range cmp.Or(history, &v1alpha1.ClaimHistory{}).Spec.Writers {
+				if !yield(folder.Claim, writer) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func endOfWriter(writer v1alpha1.ClaimWriter) engine.Micros {
+	if writer.Ended == nil {
+		return engine.NotEnded
+	}
+	return engine.MicrosOf(writer.Ended.Time)
 }

@@ -11,7 +11,8 @@
 //     their PipelineRuns (parent.go) and, for runs that were deleted, from ClaimHistories (claimhistory.go).
 //   - The cache is updated by the run that writes. Before it creates the child, it marks the affected entries as
 //     unusable (backlog.go, cache_write.go). A run that stores an entry first reads the writes that are going on (concurrent.go).
-//   - Both ask package podwrites about the pods that no run reports, such as a native Pipeline's.
+//   - A retry, and a resume for what comes after its start, take the other runs from the ClaimHistories (concurrent.go).
+//   - All ask package podwrites about the pods that no run reports, such as a native Pipeline's.
 //
 // If a success cannot be proven to be the same work, the task runs, and engine.Match.Why tells the user the reason.
 package reuse

@@ -57,12 +57,18 @@ func (h *history) resumedFrom() (run compile.Identity) {
 	return run
 }
 
-// writes returns the run's writes. If the run has finished, they end with it at the latest, since an aborted run records
-// no end for its children.
-func (h *history) writes(finished bool) []*engine.Write {
+// finishedWrites returns the writes of a run that has finished. An aborted run records no end for its children, so those
+// go on until its ClaimHistories say that its pods have stopped.
+func (f *Finder) finishedWrites(h *history) []*engine.Write {
 	for _, write := range h.Writes {
-		if finished {
-			write.Ended = min(write.Ended, h.Last+1)
+		if write.Ended != engine.NotEnded {
+			continue
+		}
+		write.Ended = h.Last + 1
+		for _, writer := range f.listedWriters(write.Mounts) {
+			if writer.UID == h.source.UID {
+				write.Ended = max(write.Ended, endOfWriter(writer))
+			}
 		}
 	}
 	return h.Writes

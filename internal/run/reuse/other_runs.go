@@ -128,7 +128,10 @@ func (f *Finder) writesOf(ctx context.Context, run *v1beta1.CustomRun, definitio
 					write.Tasks = nil
 				}
 			}
-			return history.writes(run.IsDone()), nil
+			if run.IsDone() {
+				return f.finishedWrites(history), nil
+			}
+			return history.Writes, nil
 		case !run.HasStarted():
 			return nil, nil
 		}

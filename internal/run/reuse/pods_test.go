@@ -3,15 +3,18 @@ package reuse_test
 import (
 	"encoding/json"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"weft.dev/weft/internal/compile/compiletest"
+	"weft.dev/weft/internal/kube/wiring"
 	"weft.dev/weft/internal/run/podwrites"
 	"weft.dev/weft/pkg/apis/weft"
 )
@@ -33,7 +36,7 @@ func newPods(w *world) *pods {
 // restart forgets every pod, as if each was deleted while no controller ran.
 func (p *pods) restart() {
 	p.index = cache.NewIndexer(cache.MetaNamespaceKeyFunc, podwrites.Indexers)
-	p.Watcher = podwrites.New(p, p.index, p.histories, p.runs, func() bool { return true })
+	p.Watcher = podwrites.New(p, p.index, p.histories, p.runs)
 }
 
 func (p *pods) Now() time.Time                  { return p.world.now }
@@ -45,9 +48,11 @@ func (p *pods) record() {
 	list, err := client.List(w.Context(), metav1.ListOptions{})
 	w.must(err)
 	for _, history := range list.Items {
-		history.Spec.Pods = p.ToRecord(&history)
+		p.Record(&history)
 		for i, writer := range history.Spec.Writers {
-			if writer.Ended == nil && w.deleted[writer.Run] {
+			run, _, _ := p.runs.GetByKey(namespace + "/" + writer.Run)
+			over := w.deleted[writer.Run] || run.(*v1beta1.CustomRun).IsDone()
+			if writer.Ended == nil && over && !p.MayStillWrite(wiring.Key(&history), writer.UID) {
 				history.Spec.Writers[i].Ended = new(metav1.NewMicroTime(w.now))
 			}
 		}
@@ -203,4 +208,82 @@ func TestARunThatWasDeletedHalfwayCostsNoLaterMiss(t *testing.T) {
 		w.expect(build, "build")
 		w.expect(build, "")
 	}}})
+}
+
+func TestARetrySeesWhatOthersWroteMeanwhile(t *testing.T) {
+	other := func(mount string) func(*world) {
+		return func(w *world) { w.run(request{named: "other", graph: tasks(`{name: other, ` + mount + `}`)}) }
+	}
+	for name, c := range map[string]struct {
+		meanwhile func(*world)
+		why       string
+	}{
+		"a pod":                   {func(w *world) { w.pods.write("") }, byPod},
+		"another run":             {other(writer), `: run run2 had claim "data" writable after that success`},
+		"a gap in the watch":      {func(w *world) { w.pods.loseEvents() }, byGap},
+		"a pod in another folder": {meanwhile: func(w *world) { w.pods.write("subPath: other") }},
+		"a run in another folder": {meanwhile: other(writerIn("other"))},
+		"a run that only reads":   {meanwhile: other(reader)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			r := request{graph: tasks(`{name: first, `+writerIn("own")+`}`, failing), failing: "last", retries: 1}
+			r.meanwhile = map[string]func(){"last": sync.OnceFunc(func() { c.meanwhile(w) })}
+			if c.why == "" {
+				w.expect(r, "first last last")
+			} else {
+				w.expect(r, "first last first last", "first"+c.why)
+			}
+		})
+	}
+}
+
+func TestAResumeSeesARunThatWritesAfterItsStart(t *testing.T) {
+	w := newWorld(t)
+	// The wait for its turn delays the reuse check of second[b].
+	r := request{failing: "second[a]", graph: tasks(`{name: second, forEach: {items: [a, b]}, parallelism: 1, onFailure: continue, `+reader+`}`, `{name: last, runAfter: [second], taskSpec: {steps: [{image: "busybox:1", script: last}]}}`)}
+	w.run(r)
+	r.resume, r.failing = "run1", ""
+	r.meanwhile = map[string]func(){"second[a]": func() { w.run(request{named: "other", graph: tasks(`{name: other, ` + writer + `}`)}) }}
+	w.expect(r, "second[a] second[b] last", `second[b]: run run3 had claim "data" writable`)
+}
+
+const byGap = ": Weft could not watch pods for a while"
+
+// loseEvents plays a start that finds no checkpoint.
+func (p *pods) loseEvents() {
+	p.world.now = p.world.now.Add(time.Second)
+	if err := p.Replay(p.world.Context(), nil, ""); err == nil {
+		p.world.Fatal("a replay from no checkpoint succeeded")
+	}
+	p.world.now = p.world.now.Add(time.Second)
+}
+
+func TestAGapInThePodWatchUndoesEarlierSuccessesOnce(t *testing.T) {
+	w, r := newWorld(t), request{graph: tasks(`{name: train, cache: {}, `+reader+`}`, `{name: pure, cache: {}, taskSpec: {steps: [{image: "busybox:1", script: pure}]}}`)}
+	w.expect(r, "pure train")
+	w.pods.loseEvents()
+	if len(w.pods.Unrecorded()) != 1 {
+		t.Error("the checkpoint could move on before the gap is stored")
+	}
+	w.pods.record()
+	w.pods.restart()
+	w.expect(r, "train", "train"+byGap)
+	w.expect(r, "")
+}
+
+func TestAnAbortedRunWritesUntilItsPodStops(t *testing.T) {
+	w, train := newWorld(t), request{graph: tasks(`{name: train, cache: {}, ` + reader + `}`)}
+	var stop func()
+	w.run(request{named: "other", graph: tasks(`{name: other, ` + writer + `}`), aborted: true, meanwhile: map[string]func(){"other": func() {
+		stop, _ = w.pods.start("stuck", "run1", "")
+	}}})
+	w.now = w.now.Add(time.Hour)
+	w.expect(train, "train")
+	w.expect(train, "train", `train: task "other" of run1`)
+	stop()
+	w.pods.record()
+	w.now = w.now.Add(time.Second)
+	w.expect(train, "train")
+	w.expect(train, "")
 }

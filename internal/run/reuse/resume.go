@@ -28,8 +28,8 @@ type resumedRuns struct {
 	runs  []types.UID
 	// definitions identifies each run's Graph, which may have been renamed or edited between them.
 	definitions []string
-	// started is when the oldest of the runs started.
-	started time.Time
+	// started is when the oldest of the runs started, and loaded when their journals and those of other runs were read.
+	started, loaded time.Time
 }
 
 type resumedNode struct {
@@ -41,7 +41,7 @@ type resumedNode struct {
 // loadResumed reads the successes of the run to resume, and the writes that may have invalidated them.
 func (f *Finder) loadResumed(ctx context.Context, run compile.Identity) error {
 	const mostRuns = 10
-	e := &resumedRuns{name: run.Name, nodes: map[string]resumedNode{}}
+	e := &resumedRuns{name: run.Name, nodes: map[string]resumedNode{}, loaded: f.Now()}
 	e.ignored = strings.FieldsFunc(f.Source.Annotations[weft.ResumeIgnoreChangesAnnotation], func(r rune) bool { return r == ',' || r == ' ' })
 	// This is called again after the run has waited in its concurrency group, so start afresh.
 	f.otherWrites = engine.Writes{}
@@ -55,7 +55,7 @@ func (f *Finder) loadResumed(ctx context.Context, run compile.Identity) error {
 			break
 		}
 		e.add(run, history)
-		for _, write := range history.writes(true) {
+		for _, write := range f.finishedWrites(history) {
 			f.otherWrites.Add(write)
 		}
 		run = history.resumedFrom()

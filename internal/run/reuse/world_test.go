@@ -123,6 +123,8 @@ type request struct {
 	parent []parentTask
 	// meanwhile is called while the child at a path runs.
 	meanwhile map[string]func()
+	// aborted aborts the run as its first child ends.
+	aborted bool
 	// embedded puts the Graph in the run.
 	embedded bool
 	// fetched is the Task that a resolver gives.
@@ -181,6 +183,7 @@ func (w *world) run(r request) result {
 		w.must(err)
 	}
 	w.runParentTasks(r, parent, true)
+	w.pods.record()
 	w.now = w.now.Add(time.Minute)
 	return played
 }
@@ -310,6 +313,9 @@ func (w *world) play(r request, run *v1beta1.CustomRun) result {
 				flush()
 			}
 			events, running = []engine.Event{w.finish(r, running[0], &played)}, running[1:]
+			if r.aborted {
+				events = append([]engine.Event{engine.StopRun{Stop: plan.Stop{Mode: plan.Abort, State: plan.Cancelled}}}, events...)
+			}
 		case out.Wake.IsZero():
 			w.Fatalf("%s hangs after %q", run.Name, played.ran)
 		default:

@@ -208,6 +208,9 @@ func (r *recording) replies(t *testing.T, run *engine.Run, out engine.Output) (e
 	return events
 }
 
+// WritesMeanwhile implements engine.SuccessFinder.
+func (*recording) WritesMeanwhile([]plan.Mount) []*engine.Writes { return nil }
+
 // FindSuccess implements engine.SuccessFinder.
 func (r *recording) FindSuccess(work *engine.Work, _ *engine.Writes) engine.Match {
 	for _, record := range r.Records {

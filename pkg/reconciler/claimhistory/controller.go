@@ -5,6 +5,7 @@ package claimhistory
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	tekton "github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
@@ -16,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
@@ -39,6 +41,13 @@ func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "claimhistory", Logger: logging.FromContext(ctx)})
 	wiring.Watch(ctx, podwrites.Informer(ctx), r.pods.PodEvents(impl.EnqueueKey))
 	wiring.Watch(ctx, histories, r.pods.HistoryEvents(impl.EnqueueKey))
+	// No event says that the pod watch had a gap, or that the last pod of an aborted run has stopped.
+	const lookEvery = 5 * time.Second
+	go wait.UntilWithContext(ctx, func(context.Context) {
+		for _, claim := range slices.Concat(r.pods.Unrecorded(), withOpenWriters(histories.GetStore())) {
+			impl.EnqueueKey(claim)
+		}
+	}, lookEvery)
 	// A run stops matching the filter when it finishes, which calls DeleteFunc too.
 	wiring.Watch(ctx, runs.Informer(), cache.FilteringResourceEventHandler{
 		FilterFunc: func(object any) bool {
@@ -56,6 +65,15 @@ func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 		}},
 	})
 	return impl
+}
+
+func withOpenWriters(histories cache.Store) (claims []types.NamespacedName) {
+	for _, object := range histories.List() {
+		if history := object.(*v1alpha1.ClaimHistory); slices.ContainsFunc(history.Spec.Writers, func(writer v1alpha1.ClaimWriter) bool { return writer.Ended == nil }) {
+			claims = append(claims, wiring.Key(history))
+		}
+	}
+	return claims
 }
 
 type reconciler struct {
@@ -81,7 +99,7 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 	}
 	recorded := &history.Spec
 	history = history.DeepCopy()
-	history.Spec.Pods = r.pods.ToRecord(history)
+	r.pods.Record(history)
 	if err := r.endLostWriters(ctx, history); err != nil || equality.Semantic.DeepEqual(&history.Spec, recorded) {
 		return err
 	}
@@ -92,14 +110,14 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 	return err
 }
 
-// endLostWriters gives an end to the runs that recorded none. Without one, a run would undo every later success too.
+// endLostWriters gives an end to the runs that recorded none, once their pods have stopped. Without one, a run would undo every later success too.
 func (r *reconciler) endLostWriters(ctx context.Context, history *v1alpha1.ClaimHistory) error {
 	for i := range history.Spec.Writers {
 		writer := &history.Spec.Writers[i]
 		goesOn := func(run *v1beta1.CustomRun, err error) bool {
 			return err == nil && run.UID == writer.UID && !run.IsDone()
 		}
-		if writer.Ended != nil || goesOn(r.runs.CustomRuns(history.Namespace).Get(writer.Run)) {
+		if writer.Ended != nil || r.pods.MayStillWrite(wiring.Key(history), writer.UID) || goesOn(r.runs.CustomRuns(history.Namespace).Get(writer.Run)) {
 			continue
 		}
 		// The cache may lack a run that another replica has just begun.

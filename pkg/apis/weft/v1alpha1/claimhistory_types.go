@@ -27,6 +27,8 @@ type ClaimHistorySpec struct {
 	TruncatedAt *metav1.MicroTime `json:"truncatedAt,omitempty"`
 	// Pods has the last pod that had each folder writable without a run to report it, newest first.
 	Pods []ClaimPod `json:"pods,omitempty"`
+	// UnwatchedUntil is the end of the last time in which a pod may have come and gone unseen.
+	UnwatchedUntil *metav1.MicroTime `json:"unwatchedUntil,omitempty"`
 }
 
 // ClaimPod is a pod that mounted the claim writable, such as that of a native Pipeline or of a Job.
@@ -49,7 +51,7 @@ type ClaimWriter struct {
 	UID types.UID `json:"uid"`
 	// Path is a folder that contains all of the run's writable mounts so far. It is empty for the whole claim.
 	Path string `json:"path,omitempty"`
-	// Ended is when the run's last write ended. It is absent until the run has ended.
+	// Ended is when the run's last write ended. It is absent until the run has ended, and its pods have stopped.
 	Ended *metav1.MicroTime `json:"ended,omitempty"`
 }
 

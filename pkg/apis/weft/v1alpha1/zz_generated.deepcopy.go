@@ -386,6 +386,10 @@ func (in *ClaimHistorySpec) DeepCopyInto(out *ClaimHistorySpec) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.UnwatchedUntil != nil {
+		in, out := &in.UnwatchedUntil, &out.UnwatchedUntil
+		*out = (*in).DeepCopy()
+	}
 	return
 }
 
