@@ -2,8 +2,9 @@
 # Measures Weft beside its peers on the test cluster, and writes the figures to bench.json.
 #   hack/bench.sh [--quick] [STAGE...]
 # Without --quick, a stage or a round starts on an empty cluster, which ends the one that is up.
-# With no STAGE, all but large run and the file starts empty. BENCH_FLAGS go to the benchmarks,
-# and ROUNDS lists the rounds of the shapes, of which any but 0 adds to the samples in the file.
+# With no STAGE, all but large and scale run, which take a quarter of an hour or more each, and the
+# file starts empty. BENCH_FLAGS go to the benchmarks, and ROUNDS lists the rounds of the shapes, of which any
+# but 0 adds to the samples in the file.
 set -euo pipefail
 here=$(dirname "${BASH_SOURCE[0]}")
 # shellcheck source=hack/cluster/state.sh
@@ -18,11 +19,11 @@ if [[ ${1:-} == --quick ]]; then
   quick=true report=$root/bench-quick.json rounds=0
 fi
 for stage; do
-  [[ $stage =~ ^(pods|engine|shapes|large|scale|chart)$ ]] || die "'$stage' is not a stage; they are pods, engine, shapes, large, scale and chart"
+  [[ $stage =~ ^(pods|engine|replicas|shapes|large|scale)$ ]] || die "'$stage' is not a stage; they are pods, engine, replicas, shapes, large and scale"
 done
 if (($# == 0)); then
   rm -f "$report"
-  if $quick; then set -- pods shapes scale; else set -- pods engine scale chart shapes; fi
+  if $quick; then set -- pods shapes scale; else set -- pods engine replicas shapes; fi
 fi
 
 # measure BENCHMARK [GO-TEST-FLAG...]
@@ -53,12 +54,18 @@ measure_in_cluster() {
 
 for stage; do
   case $stage in
-  pods) measure_in_cluster Pods ;;
+  pods)
+    measure_in_cluster Pods
+    $quick || measure GainChart
+    ;;
+  replicas) measure_in_cluster Idle Split ;;
   engine) measure EngineAlone ;;
   shapes) for round in $rounds; do measure_in_cluster Shapes; done ;;
   large) measure_in_cluster LargeRun ;;
-  scale) if $quick; then measure_in_cluster Scale; else measure_in_cluster Idle Scale Split; fi ;;
-  chart) measure '(Gain)?Chart' ;;
+  scale)
+    measure_in_cluster Scale
+    $quick || measure Chart
+    ;;
   esac
 done
-say "the figures are in $report"
+say "the figures are in $report, after $((SECONDS / 60)) minutes"
