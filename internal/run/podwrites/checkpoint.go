@@ -23,13 +23,16 @@ type checkpoint struct {
 	name   string
 }
 
-// load returns "" if there is none that can be read.
-func (c checkpoint) load(ctx context.Context) string {
-	lease, err := c.leases.Get(ctx, c.name, metav1.GetOptions{})
-	if err != nil {
-		return ""
+// load returns "" if there is none, or the controller may not read it.
+func (c checkpoint) load(ctx context.Context) (string, error) {
+	switch lease, err := c.leases.Get(ctx, c.name, metav1.GetOptions{}); {
+	case err == nil:
+		return lease.Annotations[checkpointAnnotation], nil
+	case apierrors.IsNotFound(err), apierrors.IsForbidden(err):
+		return "", nil
+	default:
+		return "", err
 	}
-	return lease.Annotations[checkpointAnnotation]
 }
 
 func (c checkpoint) store(ctx context.Context, resourceVersion string) error {

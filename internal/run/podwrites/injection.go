@@ -81,7 +81,9 @@ func (i *informer) Run(stop <-chan struct{}) {
 
 func (i *informer) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	if options.Continue == "" {
-		i.catchUp(ctx)
+		if err := i.catchUp(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return i.pods.List(ctx, options)
 }
@@ -89,20 +91,23 @@ func (i *informer) list(ctx context.Context, options metav1.ListOptions) (runtim
 func (i *informer) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	// Such a watch stands in for a list.
 	if options.SendInitialEvents != nil {
-		i.catchUp(ctx)
+		if err := i.catchUp(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return i.pods.Watch(ctx, options)
 }
 
-func (i *informer) catchUp(ctx context.Context) {
+func (i *informer) catchUp(ctx context.Context) (err error) {
 	if len(i.watcher.histories.ListKeys()) == 0 {
-		return
+		i.watcher.behind.Store(false)
+		return nil
 	}
 	since := i.LastSyncResourceVersion()
 	if since == "" {
-		since = i.checkpoint.load(ctx)
+		if since, err = i.checkpoint.load(ctx); err != nil {
+			return err
+		}
 	}
-	if err := i.watcher.Replay(ctx, i.pods, since); err != nil {
-		i.logger.Warnw("Pods may have come and gone unseen, so earlier successes that mount a claim are not reused", zap.Error(err))
-	}
+	return i.watcher.Replay(logging.WithLogger(ctx, i.logger), i.pods, since)
 }

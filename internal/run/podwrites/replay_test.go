@@ -1,7 +1,6 @@
 package podwrites
 
 import (
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +14,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-func TestAReplayThatFailsLeavesAGap(t *testing.T) {
+func TestOnlyEventsThatAreGoneLeaveAGap(t *testing.T) {
 	for want, serve := range map[string]func(*watch.RaceFreeFakeWatcher){
 		"too old": func(w *watch.RaceFreeFakeWatcher) { w.Error(&apierrors.NewResourceExpired("too old").ErrStatus) },
 		"cut off": (*watch.RaceFreeFakeWatcher).Stop,
@@ -27,7 +26,8 @@ func TestAReplayThatFailsLeavesAGap(t *testing.T) {
 		client.PrependWatchReactor("pods", clienttesting.DefaultWatchReactor(events, nil))
 		serve(events)
 		w := Recorded([]v1alpha1.ClaimHistory{{ObjectMeta: metav1.ObjectMeta{Name: "data"}}})
-		if err := w.Replay(t.Context(), client.CoreV1().Pods(""), "10"); err == nil || !strings.Contains(err.Error(), want) || len(w.Unrecorded()) != 1 {
+		err, gone := w.Replay(t.Context(), client.CoreV1().Pods(""), "10"), want == "too old"
+		if (err == nil) != gone || (len(w.Unrecorded()) == 1) != gone || w.behind.Load() == gone {
 			t.Errorf("a watch that is %s gave %v, and left %v to record", want, err, w.Unrecorded())
 		}
 	}

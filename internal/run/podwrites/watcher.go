@@ -9,6 +9,7 @@ package podwrites
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -28,6 +29,9 @@ type Watcher struct {
 	clock           clock.PassiveClock
 	pods            cache.Indexer
 	histories, runs cache.Store
+
+	// behind is set while the events of a broken watch have yet to be replayed.
+	behind atomic.Bool
 
 	mutex sync.Mutex
 	// departed has the writes of pods that have left the index, for each claim that has a ClaimHistory.
@@ -187,7 +191,11 @@ func (w *Watcher) LastWrites(namespace string, folders []plan.Mount) *engine.Wri
 		var recorded []v1alpha1.ClaimPod
 		if history := w.History(claim); history != nil {
 			recorded = history.Spec.Pods
-			if until := w.unwatchedUntilOf(history); until != nil {
+			until := w.unwatchedUntilOf(history)
+			if w.behind.Load() {
+				until = w.now()
+			}
+			if until != nil {
 				gaps = append(gaps, engine.UnwatchedWrite(folder.Claim, engine.MicrosOf(until.Time)))
 			}
 		}

@@ -183,19 +183,18 @@ func writersIn(histories []*v1alpha1.ClaimHistory) map[types.UID]bool {
 
 // deletedWriters returns the writes that runs which no longer exist made to a claim after since.
 func (f *Finder) deletedWriters(history *v1alpha1.ClaimHistory, since engine.Micros, exist map[types.UID]bool) (writes []*engine.Write) {
-	add := func(who, path string, end *metav1.MicroTime) {
-		if ended := engine.MicrosOf(end.Time); ended >= since {
-			writes = append(writes, externalWrite(who, "", []plan.Mount{{Claim: history.Name, Path: path}}, ended))
-		}
-	}
 	for _, writer := range history.Spec.Writers {
-		if !exist[writer.UID] {
-			// A run that was deleted only just now has no end yet.
-			add("the deleted run "+writer.Run, writer.Path, cmp.Or(writer.Ended, new(metav1.NewMicroTime(f.Now()))))
+		// A run that was deleted only just now has no end yet.
+		if ended := min(endOfWriter(writer), engine.MicrosOf(f.Now())); !exist[writer.UID] && ended >= since {
+			writes = append(writes, externalWrite("the deleted run "+writer.Run, "", []plan.Mount{{Claim: history.Name, Path: writer.Path}}, ended))
 		}
 	}
-	if history.Spec.TruncatedAt != nil {
-		add("one of over 100 other runs", "", history.Spec.TruncatedAt)
+	if dropped := history.Spec.TruncatedAt; dropped != nil && engine.MicrosOf(dropped.Time) >= since {
+		writes = append(writes, truncatedWrite(history.Name, dropped))
 	}
 	return writes
+}
+
+func truncatedWrite(claim string, ended *metav1.MicroTime) *engine.Write {
+	return externalWrite("one of over 100 other runs", "", []plan.Mount{{Claim: claim}}, engine.MicrosOf(ended.Time))
 }

@@ -116,15 +116,34 @@ func (f *Finder) writersSince(since time.Time, folders []plan.Mount) *engine.Wri
 			writes.Add(externalWrite("run "+writer.Run, "", []plan.Mount{{Claim: claim, Path: writer.Path}}, endOfWriter(writer)))
 		}
 	}
+	for _, folder := range folders {
+		if dropped := f.historyOf(folder).Spec.TruncatedAt; dropped != nil && dropped.After(since) {
+			writes.Add(truncatedWrite(folder.Claim, dropped))
+		}
+	}
 	return &writes
 }
 
-// listedWriters returns the runs in the ClaimHistories of some folders, as the informer has them, each with its claim.
+// writersSinceLoad is writersSince for a resume. At first it has just read the other runs' journals, which also show that
+// one that waits at an approval wrote only long ago.
+func (f *Finder) writersSinceLoad(folders []plan.Mount) *engine.Writes {
+	const freshFor = 2 * time.Second
+	if f.Now().Before(f.resumed.loaded.Add(freshFor)) {
+		return &engine.Writes{}
+	}
+	return f.writersSince(f.resumed.loaded, folders)
+}
+
+// historyOf returns a folder's ClaimHistory as the informer has it, or an empty one.
+func (f *Finder) historyOf(folder plan.Mount) *v1alpha1.ClaimHistory {
+	return cmp.Or(f.Pods.History(types.NamespacedName{Namespace: f.Source.Namespace, Name: folder.Claim}), &v1alpha1.ClaimHistory{})
+}
+
+// listedWriters returns the runs in the ClaimHistories of some folders, each with its claim.
 func (f *Finder) listedWriters(folders []plan.Mount) iter.Seq2[string, v1alpha1.ClaimWriter] {
 	return func(yield func(string, v1alpha1.ClaimWriter) bool) {
 		for _, folder := range folders {
-			history := f.Pods.History(types.NamespacedName{Namespace: f.Source.Namespace, Name: folder.Claim})
-			for _, writer := range cmp.Or(history, &v1alpha1.ClaimHistory{}).Spec.Writers {
+			for _, writer := range f.historyOf(folder).Spec.Writers {
 				if !yield(folder.Claim, writer) {
 					return
 				}

@@ -71,7 +71,7 @@ func (f *Finder) FindSuccess(work *engine.Work, own *engine.Writes) engine.Match
 	var misses []string
 	ofPods := f.Pods.LastWrites(f.Source.Namespace, work.Mounts)
 	if f.resumed != nil {
-		found := f.resumed.findSuccess(work, f.whyClaimsUnknown(work.Mounts), own, &f.otherWrites, ofPods, f.writersSince(f.resumed.loaded, work.Mounts))
+		found := f.resumed.findSuccess(work, f.whyClaimsUnknown(work.Mounts), own, &f.otherWrites, ofPods, f.writersSinceLoad(work.Mounts))
 		if found.Success != nil {
 			return found
 		}
@@ -95,7 +95,7 @@ func (f *Finder) FindSuccess(work *engine.Work, own *engine.Writes) engine.Match
 
 // WritesMeanwhile implements engine.SuccessFinder.
 func (f *Finder) WritesMeanwhile(folders []plan.Mount) []*engine.Writes {
-	return []*engine.Writes{f.Pods.LastWrites(f.Source.Namespace, folders), f.writersSince(f.Source.Started, folders)}
+	return []*engine.Writes{f.Pods.LastWrites(f.Source.Namespace, folders), &f.otherWrites, f.writersSince(f.Source.Started, folders)}
 }
 
 // whyClaimsUnknown says why a nested run cannot know what is on the mounted claims. It returns "" for a top-level run, or

@@ -248,14 +248,22 @@ func TestAResumeSeesARunThatWritesAfterItsStart(t *testing.T) {
 	w.expect(r, "second[a] second[b] last", `second[b]: run run3 had claim "data" writable`)
 }
 
+func TestAResumeKeepsWhatAWaitingRunWroteBefore(t *testing.T) {
+	w, r := newWorld(t), request{graph: tasks(`{name: first, `+reader+`}`, failing), failing: "last"}
+	waits := `{name: waits, runAfter: [other], taskSpec: {steps: [{image: "busybox:1", script: wait}]}}`
+	w.run(request{named: "other", graph: tasks(`{name: other, `+writer+`}`, waits), meanwhile: map[string]func(){"waits": func() {
+		w.run(r)
+		r.resume = "run2"
+		w.expect(r, "last")
+	}}})
+}
+
 const byGap = ": Weft could not watch pods for a while"
 
 // loseEvents plays a start that finds no checkpoint.
 func (p *pods) loseEvents() {
 	p.world.now = p.world.now.Add(time.Second)
-	if err := p.Replay(p.world.Context(), nil, ""); err == nil {
-		p.world.Fatal("a replay from no checkpoint succeeded")
-	}
+	p.world.must(p.Replay(p.world.Context(), nil, ""))
 	p.world.now = p.world.now.Add(time.Second)
 }
 

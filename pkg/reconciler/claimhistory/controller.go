@@ -25,6 +25,8 @@ import (
 	knative "knative.dev/pkg/reconciler"
 
 	"weft.dev/weft/internal/kube/wiring"
+	"weft.dev/weft/internal/run/child"
+	"weft.dev/weft/internal/run/controls"
 	"weft.dev/weft/internal/run/podwrites"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	"weft.dev/weft/pkg/client/clientset/versioned"
@@ -44,7 +46,7 @@ func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 	// No event says that the pod watch had a gap, or that the last pod of an aborted run has stopped.
 	const lookEvery = 5 * time.Second
 	go wait.UntilWithContext(ctx, func(context.Context) {
-		for _, claim := range slices.Concat(r.pods.Unrecorded(), withOpenWriters(histories.GetStore())) {
+		for _, claim := range slices.Concat(r.pods.Unrecorded(), r.withLostWriters(histories.GetStore())) {
 			impl.EnqueueKey(claim)
 		}
 	}, lookEvery)
@@ -67,9 +69,10 @@ func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 	return impl
 }
 
-func withOpenWriters(histories cache.Store) (claims []types.NamespacedName) {
+func (r *reconciler) withLostWriters(histories cache.Store) (claims []types.NamespacedName) {
 	for _, object := range histories.List() {
-		if history := object.(*v1alpha1.ClaimHistory); slices.ContainsFunc(history.Spec.Writers, func(writer v1alpha1.ClaimWriter) bool { return writer.Ended == nil }) {
+		history := object.(*v1alpha1.ClaimHistory)
+		if slices.ContainsFunc(history.Spec.Writers, func(writer v1alpha1.ClaimWriter) bool { return r.seemsLost(history, writer) }) {
 			claims = append(claims, wiring.Key(history))
 		}
 	}
@@ -114,10 +117,7 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) error {
 func (r *reconciler) endLostWriters(ctx context.Context, history *v1alpha1.ClaimHistory) error {
 	for i := range history.Spec.Writers {
 		writer := &history.Spec.Writers[i]
-		goesOn := func(run *v1beta1.CustomRun, err error) bool {
-			return err == nil && run.UID == writer.UID && !run.IsDone()
-		}
-		if writer.Ended != nil || r.pods.MayStillWrite(wiring.Key(history), writer.UID) || goesOn(r.runs.CustomRuns(history.Namespace).Get(writer.Run)) {
+		if !r.seemsLost(history, *writer) {
 			continue
 		}
 		// The cache may lack a run that another replica has just begun.
@@ -125,9 +125,24 @@ func (r *reconciler) endLostWriters(ctx context.Context, history *v1alpha1.Claim
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
-		if !goesOn(run, err) {
+		if err != nil || !goesOn(run, *writer) {
 			writer.Ended = new(metav1.NowMicro())
 		}
 	}
 	return nil
+}
+
+// seemsLost reports whether, by the informers, a writer with no end can write no more.
+func (r *reconciler) seemsLost(history *v1alpha1.ClaimHistory, writer v1alpha1.ClaimWriter) bool {
+	if writer.Ended != nil || r.pods.MayStillWrite(wiring.Key(history), writer.UID) {
+		return false
+	}
+	run, err := r.runs.CustomRuns(history.Namespace).Get(writer.Run)
+	return err != nil || !goesOn(run, writer)
+}
+
+// goesOn is true for a while after an abort, which does not wait for Creates in flight, so that a pod may yet appear.
+func goesOn(run *v1beta1.CustomRun, writer v1alpha1.ClaimWriter) bool {
+	ended := run.Status.CompletionTime
+	return run.UID == writer.UID && (!run.IsDone() || controls.Of(run).Aborted() && ended != nil && time.Since(ended.Time) < child.MaxCreateInFlight)
 }
