@@ -78,6 +78,33 @@ spec:
                 - approve
                 - reject
                 type: string
+              params:
+                description: Params are the values of the approval's params. An Approval
+                  that approves with a wrong or missing one is ignored.
+                items:
+                  description: ApprovalParam is what an approver gives for one param.
+                    Set the field of its type.
+                  properties:
+                    array:
+                      description: Array is that of an array.
+                      items:
+                        type: string
+                      type: array
+                    name:
+                      description: Name is the param's name.
+                      type: string
+                    object:
+                      additionalProperties:
+                        type: string
+                      description: Object is that of an object.
+                      type: object
+                    value:
+                      description: Value is that of a string.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
               request:
                 description: Request is from the run's status.extraFields.approvals.
                   It stands for one attempt of one task of one run.

@@ -91,7 +91,7 @@ spec:
                 items:
                   description: |-
                     GraphTask is one node of a graph. It has exactly one body: taskRef, taskSpec,
-                    pipelineRef, pipelineSpec, graphRef, graphSpec, graphFrom, wait or approval.
+                    pipelineRef, pipelineSpec, graphRef, graphSpec, graphFrom, wait, approval, resource or http.
                   properties:
                     approval:
                       description: Approval waits for a person, with no pod. Its results
@@ -106,6 +106,62 @@ spec:
                         message:
                           description: Message tells the approver what is asked.
                           type: string
+                        params:
+                          description: Params are what the approver fills in. Each
+                            is a result of the task.
+                          items:
+                            description: |-
+                              ParamSpec defines arbitrary parameters needed beyond typed inputs (such as
+                              resources). Parameter values are provided by users as inputs on a TaskRun
+                              or PipelineRun.
+                            properties:
+                              default:
+                                description: |-
+                                  Default is the value a parameter takes if no input value is supplied. If
+                                  default is set, a Task may be executed without a supplied value for the
+                                  parameter.
+                                x-kubernetes-preserve-unknown-fields: true
+                              description:
+                                description: |-
+                                  Description is a user-facing description of the parameter that may be
+                                  used to populate a UI.
+                                type: string
+                              enum:
+                                description: |-
+                                  Enum declares a set of allowed param input values for tasks/pipelines that can be validated.
+                                  If Enum is not set, no input validation is performed for the param.
+                                items:
+                                  type: string
+                                type: array
+                              name:
+                                description: Name declares the name by which a parameter
+                                  is referenced.
+                                type: string
+                              properties:
+                                additionalProperties:
+                                  description: PropertySpec defines the struct for
+                                    object keys
+                                  properties:
+                                    type:
+                                      description: |-
+                                        ParamType indicates the type of an input parameter;
+                                        Used to distinguish between a single string and an array of strings.
+                                      type: string
+                                  type: object
+                                description: Properties is the JSON Schema properties
+                                  to support key-value pairs parameter.
+                                type: object
+                              type:
+                                description: |-
+                                  Type is the user-specified type of the parameter. The possible types
+                                  are currently "string", "array" and "object", and "string" is the default.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                          x-kubernetes-list-type: atomic
                         users:
                           description: Users are user names, as the API server knows
                             them.
@@ -114,9 +170,27 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    bounds:
+                      description: Bounds gives timeout, retries, parallelism or workers
+                        a value from a param, a result or the item.
+                      properties:
+                        parallelism:
+                          description: Parallelism gives a whole number.
+                          type: string
+                        retries:
+                          description: Retries gives a whole number.
+                          type: string
+                        timeout:
+                          description: Timeout gives a duration, such as $(params.minutes)m.
+                          type: string
+                        workers:
+                          description: Workers gives a whole number.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     cache:
-                      description: Cache reuses a success of the same Task with the
-                        same inputs, from any run of the namespace.
+                      description: Cache reuses a success of the same Task or nested
+                        graph with the same inputs, from any run of the namespace.
                       properties:
                         ignoreWorkspaces:
                           description: |-
@@ -137,7 +211,7 @@ spec:
                     cluster:
                       description: |-
                         Cluster runs the task's TaskRun or PipelineRun on another cluster, through Open Cluster Management.
-                        On a nested graph it applies to each task inside that has no cluster of its own.
+                        A Graph or KFPPipeline custom task goes there whole. On a nested graph it applies to each task inside that has no cluster of its own.
                       properties:
                         name:
                           description: Name is the name of a managed cluster.
@@ -253,7 +327,9 @@ spec:
                           description: Kind is Graph (the default) or Pipeline.
                           type: string
                         name:
-                          description: Name is the name of the Graph or Pipeline.
+                          description: Name is the name of the Graph or Pipeline,
+                            or NAMESPACE/NAME for a Graph of one of the operator's
+                            library-namespaces.
                           type: string
                       required:
                       - name
@@ -262,6 +338,73 @@ spec:
                     graphSpec:
                       description: GraphSpec is an embedded graph, with the fields
                         of a Graph's spec. It sees the outer params and workspaces.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    http:
+                      description: HTTP sends one request.
+                      properties:
+                        body:
+                          description: 'Body is text, or an object or a list that
+                            is sent as JSON. In those, {$cel: EXPRESSION} gives a
+                            value of any type.'
+                          x-kubernetes-preserve-unknown-fields: true
+                        headers:
+                          description: Headers are added to the request.
+                          items:
+                            description: HTTPHeader is one header of a request.
+                            properties:
+                              name:
+                                description: Name is the header's name.
+                                type: string
+                              secretKeyRef:
+                                description: SecretKeyRef names a key of a Secret,
+                                  which only the pod reads.
+                                properties:
+                                  key:
+                                    description: The key of the secret to select from.  Must
+                                      be a valid secret key.
+                                    type: string
+                                  name:
+                                    default: ""
+                                    description: |-
+                                      Name of the referent.
+                                      This field is effectively required, but due to backwards compatibility is
+                                      allowed to be empty. Instances of this type with an empty value here are
+                                      almost certainly wrong.
+                                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                                    type: string
+                                  optional:
+                                    description: Specify whether the Secret or its
+                                      key must be defined
+                                    type: boolean
+                                required:
+                                - key
+                                type: object
+                                x-kubernetes-map-type: atomic
+                                x-kubernetes-preserve-unknown-fields: true
+                              value:
+                                description: Value may contain references. With secretKeyRef
+                                  it comes first, as "Bearer " does.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        method:
+                          description: Method is GET by default, and POST with a body.
+                          type: string
+                        succeedWhen:
+                          description: SucceedWhen is CEL over response.status, response.body
+                            and response.headers. The default is a status from 200
+                            to 299.
+                          type: string
+                        url:
+                          description: URL starts with http:// or https://. A reference
+                            in its path or query is percent-encoded.
+                          type: string
+                      required:
+                      - url
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     inputs:
@@ -299,6 +442,10 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
+                    interruptible:
+                      description: Interruptible, if false, makes a newer run under
+                        cancelOlder wait for this task once it has begun.
+                      type: boolean
                     join:
                       description: |-
                         Join is when the task starts: all (the default) once every dependency has succeeded,
@@ -316,10 +463,15 @@ spec:
                       items:
                         description: Lock names a Semaphore in the run's namespace.
                         properties:
+                          limit:
+                            description: Limit creates the Semaphore with this many
+                              slots if it does not exist. That one is deleted once
+                              it is unused.
+                            type: integer
                           name:
                             description: Name is the Semaphore's name, and may contain
                               references. If it does not exist, the task waits for
-                              it.
+                              it, unless there is a limit.
                             type: string
                         required:
                         - name
@@ -391,8 +543,9 @@ spec:
                       description: Name is unique in the graph, and a DNS label.
                       type: string
                     onError:
-                      description: OnError, if continue, lets the graph go on and
-                        succeed although this task failed.
+                      description: |-
+                        OnError, if continue, lets the graph go on and succeed although this task failed. If handled, the graph goes on
+                        without the task's ordinary dependents, and succeeds if a dependent with join any or done does.
                       type: string
                     onFailure:
                       description: OnFailure replaces the graph's onFailure for this
@@ -455,6 +608,11 @@ spec:
                               CEL computes the value from params, tasks, item and index.
                               A list of strings becomes an array, and any other non-string JSON text.
                             type: string
+                          default:
+                            description: Default is passed if a result that the value
+                              needs is missing. Without it, a finally task is skipped
+                              then.
+                            x-kubernetes-preserve-unknown-fields: true
                           name:
                             description: Name is the name that the body knows it by.
                             type: string
@@ -535,6 +693,55 @@ spec:
                       - until
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    resource:
+                      description: Resource creates, changes, deletes or waits for
+                        a Kubernetes object.
+                      properties:
+                        action:
+                          description: Action is create, apply, patch, delete or wait.
+                          type: string
+                        failWhen:
+                          description: FailWhen is CEL over object. True ends the
+                            wait, and fails the task.
+                          type: string
+                        jsonPatch:
+                          description: JSONPatch is a list of RFC 6902 operations,
+                            which patch sends in place of the manifest's fields.
+                          x-kubernetes-preserve-unknown-fields: true
+                        manifest:
+                          description: |-
+                            Manifest is the object or, for patch, the fields to change. For delete and wait it needs only apiVersion, kind and
+                            metadata.name. References in it give text, and {$cel: EXPRESSION} gives a value of any type.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        results:
+                          description: Results are taken from the object as it is
+                            at the end.
+                          items:
+                            description: ResourceResult is a result of a resource
+                              task.
+                            properties:
+                              cel:
+                                description: CEL computes it from object, as in object.status.succeeded.
+                                type: string
+                              name:
+                                description: Name is how later tasks refer to it.
+                                type: string
+                            required:
+                            - cel
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        succeedWhen:
+                          description: SucceedWhen is CEL over object. The task waits
+                            until it is true.
+                          type: string
+                      required:
+                      - action
+                      - manifest
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     retries:
                       description: Retries is how many times a failure is tried again,
                         each time as a new child. It counts for each iteration.
@@ -580,10 +787,14 @@ spec:
                         maxBackoff:
                           description: MaxBackoff caps the wait.
                           type: string
+                        maxDuration:
+                          description: MaxDuration is how long after the first attempt's
+                            start a retry may still start.
+                          type: string
                         when:
                           description: |-
                             When is CEL that must be true for a retry, over reason (Failed, OOMKilled, Evicted, TimedOut, ChildLost),
-                            exitCode (-1 if none) and attempt (from 0).
+                            exitCode (-1 if none), attempt (from 0) and results.
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -596,6 +807,11 @@ spec:
                       items:
                         type: string
                       type: array
+                    service:
+                      description: |-
+                        Service keeps the Task running for the tasks that depend on it. They start once its sidecars are ready and its last
+                        step has begun, and it is stopped when they have ended. Its result ip is its pod's address.
+                      type: boolean
                     serviceAccountName:
                       description: ServiceAccountName replaces the run's ServiceAccount
                         for this task.
@@ -903,7 +1119,7 @@ spec:
                 items:
                   description: |-
                     GraphTask is one node of a graph. It has exactly one body: taskRef, taskSpec,
-                    pipelineRef, pipelineSpec, graphRef, graphSpec, graphFrom, wait or approval.
+                    pipelineRef, pipelineSpec, graphRef, graphSpec, graphFrom, wait, approval, resource or http.
                   properties:
                     approval:
                       description: Approval waits for a person, with no pod. Its results
@@ -918,6 +1134,62 @@ spec:
                         message:
                           description: Message tells the approver what is asked.
                           type: string
+                        params:
+                          description: Params are what the approver fills in. Each
+                            is a result of the task.
+                          items:
+                            description: |-
+                              ParamSpec defines arbitrary parameters needed beyond typed inputs (such as
+                              resources). Parameter values are provided by users as inputs on a TaskRun
+                              or PipelineRun.
+                            properties:
+                              default:
+                                description: |-
+                                  Default is the value a parameter takes if no input value is supplied. If
+                                  default is set, a Task may be executed without a supplied value for the
+                                  parameter.
+                                x-kubernetes-preserve-unknown-fields: true
+                              description:
+                                description: |-
+                                  Description is a user-facing description of the parameter that may be
+                                  used to populate a UI.
+                                type: string
+                              enum:
+                                description: |-
+                                  Enum declares a set of allowed param input values for tasks/pipelines that can be validated.
+                                  If Enum is not set, no input validation is performed for the param.
+                                items:
+                                  type: string
+                                type: array
+                              name:
+                                description: Name declares the name by which a parameter
+                                  is referenced.
+                                type: string
+                              properties:
+                                additionalProperties:
+                                  description: PropertySpec defines the struct for
+                                    object keys
+                                  properties:
+                                    type:
+                                      description: |-
+                                        ParamType indicates the type of an input parameter;
+                                        Used to distinguish between a single string and an array of strings.
+                                      type: string
+                                  type: object
+                                description: Properties is the JSON Schema properties
+                                  to support key-value pairs parameter.
+                                type: object
+                              type:
+                                description: |-
+                                  Type is the user-specified type of the parameter. The possible types
+                                  are currently "string", "array" and "object", and "string" is the default.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                          x-kubernetes-list-type: atomic
                         users:
                           description: Users are user names, as the API server knows
                             them.
@@ -926,9 +1198,27 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    bounds:
+                      description: Bounds gives timeout, retries, parallelism or workers
+                        a value from a param, a result or the item.
+                      properties:
+                        parallelism:
+                          description: Parallelism gives a whole number.
+                          type: string
+                        retries:
+                          description: Retries gives a whole number.
+                          type: string
+                        timeout:
+                          description: Timeout gives a duration, such as $(params.minutes)m.
+                          type: string
+                        workers:
+                          description: Workers gives a whole number.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     cache:
-                      description: Cache reuses a success of the same Task with the
-                        same inputs, from any run of the namespace.
+                      description: Cache reuses a success of the same Task or nested
+                        graph with the same inputs, from any run of the namespace.
                       properties:
                         ignoreWorkspaces:
                           description: |-
@@ -949,7 +1239,7 @@ spec:
                     cluster:
                       description: |-
                         Cluster runs the task's TaskRun or PipelineRun on another cluster, through Open Cluster Management.
-                        On a nested graph it applies to each task inside that has no cluster of its own.
+                        A Graph or KFPPipeline custom task goes there whole. On a nested graph it applies to each task inside that has no cluster of its own.
                       properties:
                         name:
                           description: Name is the name of a managed cluster.
@@ -1065,7 +1355,9 @@ spec:
                           description: Kind is Graph (the default) or Pipeline.
                           type: string
                         name:
-                          description: Name is the name of the Graph or Pipeline.
+                          description: Name is the name of the Graph or Pipeline,
+                            or NAMESPACE/NAME for a Graph of one of the operator's
+                            library-namespaces.
                           type: string
                       required:
                       - name
@@ -1074,6 +1366,73 @@ spec:
                     graphSpec:
                       description: GraphSpec is an embedded graph, with the fields
                         of a Graph's spec. It sees the outer params and workspaces.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    http:
+                      description: HTTP sends one request.
+                      properties:
+                        body:
+                          description: 'Body is text, or an object or a list that
+                            is sent as JSON. In those, {$cel: EXPRESSION} gives a
+                            value of any type.'
+                          x-kubernetes-preserve-unknown-fields: true
+                        headers:
+                          description: Headers are added to the request.
+                          items:
+                            description: HTTPHeader is one header of a request.
+                            properties:
+                              name:
+                                description: Name is the header's name.
+                                type: string
+                              secretKeyRef:
+                                description: SecretKeyRef names a key of a Secret,
+                                  which only the pod reads.
+                                properties:
+                                  key:
+                                    description: The key of the secret to select from.  Must
+                                      be a valid secret key.
+                                    type: string
+                                  name:
+                                    default: ""
+                                    description: |-
+                                      Name of the referent.
+                                      This field is effectively required, but due to backwards compatibility is
+                                      allowed to be empty. Instances of this type with an empty value here are
+                                      almost certainly wrong.
+                                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                                    type: string
+                                  optional:
+                                    description: Specify whether the Secret or its
+                                      key must be defined
+                                    type: boolean
+                                required:
+                                - key
+                                type: object
+                                x-kubernetes-map-type: atomic
+                                x-kubernetes-preserve-unknown-fields: true
+                              value:
+                                description: Value may contain references. With secretKeyRef
+                                  it comes first, as "Bearer " does.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        method:
+                          description: Method is GET by default, and POST with a body.
+                          type: string
+                        succeedWhen:
+                          description: SucceedWhen is CEL over response.status, response.body
+                            and response.headers. The default is a status from 200
+                            to 299.
+                          type: string
+                        url:
+                          description: URL starts with http:// or https://. A reference
+                            in its path or query is percent-encoded.
+                          type: string
+                      required:
+                      - url
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     inputs:
@@ -1111,6 +1470,10 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
+                    interruptible:
+                      description: Interruptible, if false, makes a newer run under
+                        cancelOlder wait for this task once it has begun.
+                      type: boolean
                     join:
                       description: |-
                         Join is when the task starts: all (the default) once every dependency has succeeded,
@@ -1128,10 +1491,15 @@ spec:
                       items:
                         description: Lock names a Semaphore in the run's namespace.
                         properties:
+                          limit:
+                            description: Limit creates the Semaphore with this many
+                              slots if it does not exist. That one is deleted once
+                              it is unused.
+                            type: integer
                           name:
                             description: Name is the Semaphore's name, and may contain
                               references. If it does not exist, the task waits for
-                              it.
+                              it, unless there is a limit.
                             type: string
                         required:
                         - name
@@ -1203,8 +1571,9 @@ spec:
                       description: Name is unique in the graph, and a DNS label.
                       type: string
                     onError:
-                      description: OnError, if continue, lets the graph go on and
-                        succeed although this task failed.
+                      description: |-
+                        OnError, if continue, lets the graph go on and succeed although this task failed. If handled, the graph goes on
+                        without the task's ordinary dependents, and succeeds if a dependent with join any or done does.
                       type: string
                     onFailure:
                       description: OnFailure replaces the graph's onFailure for this
@@ -1267,6 +1636,11 @@ spec:
                               CEL computes the value from params, tasks, item and index.
                               A list of strings becomes an array, and any other non-string JSON text.
                             type: string
+                          default:
+                            description: Default is passed if a result that the value
+                              needs is missing. Without it, a finally task is skipped
+                              then.
+                            x-kubernetes-preserve-unknown-fields: true
                           name:
                             description: Name is the name that the body knows it by.
                             type: string
@@ -1347,6 +1721,55 @@ spec:
                       - until
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    resource:
+                      description: Resource creates, changes, deletes or waits for
+                        a Kubernetes object.
+                      properties:
+                        action:
+                          description: Action is create, apply, patch, delete or wait.
+                          type: string
+                        failWhen:
+                          description: FailWhen is CEL over object. True ends the
+                            wait, and fails the task.
+                          type: string
+                        jsonPatch:
+                          description: JSONPatch is a list of RFC 6902 operations,
+                            which patch sends in place of the manifest's fields.
+                          x-kubernetes-preserve-unknown-fields: true
+                        manifest:
+                          description: |-
+                            Manifest is the object or, for patch, the fields to change. For delete and wait it needs only apiVersion, kind and
+                            metadata.name. References in it give text, and {$cel: EXPRESSION} gives a value of any type.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        results:
+                          description: Results are taken from the object as it is
+                            at the end.
+                          items:
+                            description: ResourceResult is a result of a resource
+                              task.
+                            properties:
+                              cel:
+                                description: CEL computes it from object, as in object.status.succeeded.
+                                type: string
+                              name:
+                                description: Name is how later tasks refer to it.
+                                type: string
+                            required:
+                            - cel
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        succeedWhen:
+                          description: SucceedWhen is CEL over object. The task waits
+                            until it is true.
+                          type: string
+                      required:
+                      - action
+                      - manifest
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     retries:
                       description: Retries is how many times a failure is tried again,
                         each time as a new child. It counts for each iteration.
@@ -1392,10 +1815,14 @@ spec:
                         maxBackoff:
                           description: MaxBackoff caps the wait.
                           type: string
+                        maxDuration:
+                          description: MaxDuration is how long after the first attempt's
+                            start a retry may still start.
+                          type: string
                         when:
                           description: |-
                             When is CEL that must be true for a retry, over reason (Failed, OOMKilled, Evicted, TimedOut, ChildLost),
-                            exitCode (-1 if none) and attempt (from 0).
+                            exitCode (-1 if none), attempt (from 0) and results.
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -1408,6 +1835,11 @@ spec:
                       items:
                         type: string
                       type: array
+                    service:
+                      description: |-
+                        Service keeps the Task running for the tasks that depend on it. They start once its sidecars are ready and its last
+                        step has begun, and it is stopped when they have ended. Its result ip is its pod's address.
+                      type: boolean
                     serviceAccountName:
                       description: ServiceAccountName replaces the run's ServiceAccount
                         for this task.

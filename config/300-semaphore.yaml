@@ -62,6 +62,10 @@ spec:
                   at once, but takes no slot away. With 0, every task waits.
                 minimum: 0
                 type: integer
+              onDemand:
+                description: OnDemand is set on those that Weft creates, and deletes,
+                  for a task's lock with a limit.
+                type: boolean
             required:
             - limit
             type: object

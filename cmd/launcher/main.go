@@ -8,4 +8,4 @@ import (
 	"weft.dev/weft/internal/agent/command"
 )
 
-func main() { os.Exit(command.Main(os.Args[1:], command.Storage{})) }
+func main() { os.Exit(command.Main(os.Args[1:], command.Extras{})) }

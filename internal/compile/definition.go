@@ -28,8 +28,11 @@ const (
 	KindStepAction = "StepAction"
 )
 
-// DefinitionLookup reads a definition of the run's namespace. One that does not exist fails the node, after a short grace.
+// DefinitionLookup reads a definition of the run's namespace, or of a library namespace. One that does not exist fails the node, after a short grace.
 func DefinitionLookup(kind string) Lookup[string, Definition] {
+	if kind == KindGraph || kind == KindTask {
+		return Lookup[string, Definition]{Kind: kind, Name: libraryName}
+	}
 	return Lookup[string, Definition]{Kind: kind, Name: ObjectName}
 }
 

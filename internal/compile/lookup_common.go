@@ -34,7 +34,15 @@ var (
 		Kind: "ConfigMap digest", Name: configMapCodec, Offline: None[ConfigMapKeys, Digest],
 		Describe: func(read ConfigMapKeys) string { return fmt.Sprintf("ConfigMap %.253q", read.Name) },
 	}
+	// ConfigMapValueLookup reads one key, for a param's default.
+	ConfigMapValueLookup = Lookup[ConfigMapKeys, string]{
+		Kind: "ConfigMap key", Name: configMapCodec,
+		Describe: func(read ConfigMapKeys) string { return fmt.Sprintf("ConfigMap %.253q", read.Name) },
+	}
 )
+
+// ConfigMapsVariable starts such a reference: $(configMaps.NAME.KEY).
+const ConfigMapsVariable = "configMaps"
 
 // Identity names an object. It is empty where there is none, which is not an error.
 type Identity struct {

@@ -14,6 +14,8 @@ type Problem struct {
 	// Task names the task that contains the field, if one does.
 	Task    string
 	Message string
+	// UnknownField is set if all that is wrong is a field of this name.
+	UnknownField string
 }
 
 func (p Problem) String() string {

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"time"
 
+	"weft.dev/weft/pkg/apis/weft"
+
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,6 +38,18 @@ type Source struct {
 	Settings    config.Settings `json:"settings"`
 	// Preview is set where the plan is only read, with no cluster and no results.
 	Preview *Preview `json:"-"`
+}
+
+// Migrate adapts a source that an earlier release stored. Under those, the annotations that name a cluster sent only a Pipeline.
+func (s *Source) Migrate() {
+	if s.Compiler >= Version || TypeOf(&s.Spec).Kind == KindPipeline {
+		return
+	}
+	for _, key := range []string{weft.ClusterAnnotation, weft.PlacementAnnotation} {
+		if delete(s.Annotations, key); s.Spec.CustomSpec != nil {
+			delete(s.Spec.CustomSpec.Metadata.Annotations, key)
+		}
+	}
 }
 
 // TypeOf returns the custom task's type, whether it is referenced or embedded.

@@ -10,7 +10,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"knative.dev/pkg/configmap/parser"
 )
@@ -39,6 +42,9 @@ type Settings struct {
 	RemoteGrace time.Duration `json:"remoteGrace,omitempty"`
 	// RemoteTargets is not stored with a run. It is read each time a child is sent, so that a revoked permission takes effect at once.
 	RemoteTargets Targets `json:"-"`
+
+	// LibraryNamespaces are those whose Graphs and Tasks any run may name. They are read at each look-up.
+	LibraryNamespaces []string `json:"-"`
 
 	Finished Finished `json:"-"`
 
@@ -88,6 +94,7 @@ func (s *Settings) keys() []Key {
 		AtLeast("max-cache-entries", &s.MaxCacheEntries, 0),
 		AtLeast("remote-grace", &s.RemoteGrace, time.Second),
 		asTargets("remote-targets", &s.RemoteTargets),
+		asNamespaces("library-namespaces", &s.LibraryNamespaces),
 	)
 }
 
@@ -131,6 +138,18 @@ func unknownKeys(data map[string]string, sections []AnySection) []string {
 
 // As declares a key that takes any value of its type.
 func As[T bool | string](name string, target *T) Key { return Key{name, parser.As(name, target)} }
+
+func asNamespaces(name string, target *[]string) Key {
+	return Key{name, func(data map[string]string) error {
+		for namespace := range strings.FieldsSeq(strings.ReplaceAll(data[name], ",", " ")) {
+			if len(validation.IsDNS1123Label(namespace)) > 0 {
+				return fmt.Errorf("%s has %q; list namespaces, with commas between", name, namespace)
+			}
+			*target = append(*target, namespace)
+		}
+		return nil
+	}}
+}
 
 // AtLeast declares a key with a lower bound.
 func AtLeast[T int | time.Duration](name string, target *T, least T) Key {

@@ -18,6 +18,14 @@ type Target struct {
 	RemoteNamespace string `json:"remoteNamespace,omitempty"`
 	// KeepRuns leaves finished runs on their cluster, with their logs, until the run that sent them is deleted.
 	KeepRuns Keep `json:"keepRuns,omitempty"`
+	// Executor, if set, is whose rights the other cluster's agent checks before it creates a run.
+	Executor *Executor `json:"executor,omitempty"`
+}
+
+// Executor is a ServiceAccount of the other cluster. Its default namespace is the target's RemoteNamespace.
+type Executor struct {
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
 }
 
 // Keep says which finished runs stay.
@@ -52,7 +60,7 @@ func (ts Targets) Find(namespace, cluster string) (Target, bool) {
 func asTargets(name string, targets *Targets) Key {
 	return Key{name, func(data map[string]string) error {
 		if err := yaml.UnmarshalStrict([]byte(data[name]), targets); err != nil {
-			return fmt.Errorf("%s: %w; give a list of {namespace, clusters, remoteNamespace, keepRuns}", name, err)
+			return fmt.Errorf("%s: %w; give a list of {namespace, clusters, remoteNamespace, keepRuns, executor}", name, err)
 		}
 		for i, target := range *targets {
 			if err := target.check(); err != nil {
@@ -71,6 +79,8 @@ func (t Target) check() error {
 		return fmt.Errorf("remoteNamespace is %q; name one namespace", t.RemoteNamespace)
 	case t.KeepRuns != "" && t.KeepRuns != KeepFailed && t.KeepRuns != KeepAll:
 		return fmt.Errorf("keepRuns is %q; set it to %s or %s, or leave it out", t.KeepRuns, KeepFailed, KeepAll)
+	case t.Executor != nil && len(validation.IsDNS1123Subdomain(t.Executor.Name)) > 0:
+		return fmt.Errorf("executor.name is %q; name a ServiceAccount of the other cluster", t.Executor.Name)
 	}
 	for _, glob := range t.Clusters {
 		if _, err := path.Match(glob, ""); err != nil {

@@ -46,8 +46,8 @@ func checkRequest(config *v1alpha1.RunConfiguration, request *v1alpha1.RunReques
 	case request.UID != config.UID:
 		return fmt.Errorf("its uid is %q, and the RunConfiguration's is %s", request.UID, config.UID)
 	case resume == nil:
-	case request.Backfill != nil || len(request.Params)+len(resume.Params) > 0:
-		return errors.New("resume goes with neither backfill nor params; remove those")
+	case request.Backfill != nil || len(resume.Params) > 0:
+		return errors.New("resume goes with neither backfill nor params of its own; remove those")
 	case len(validation.IsDNS1123Subdomain(resume.Annotations[weft.ResumeFromAnnotation])) > 0:
 		return fmt.Errorf("resume lacks the annotation %s; name the run to resume there", weft.ResumeFromAnnotation)
 	}

@@ -55,18 +55,18 @@ func referencesStayInTheirNamespace(n *tenant) {
 	ref := func(version, kind string) string {
 		return runOf("RUN", fmt.Sprintf("customRef: {apiVersion: %s, kind: %s, name: NAME}", version, kind))
 	}
-	const absent, noName = "does not exist in namespace", "not an object's name"
+	const absent, noName, noLibrary = "does not exist in namespace", "not an object's name", "is no library"
 	type refusal struct{ run, plain, qualified string }
 	wants := map[string]string{}
 	for kind, c := range map[string]refusal{
-		"graph":       {ref("weft.dev/v1alpha1", "Graph"), absent, noName},
+		"graph":       {ref("weft.dev/v1alpha1", "Graph"), absent, noLibrary},
 		"kfppipeline": {ref("weft.dev/v1alpha1", "KFPPipeline"), absent, noName},
 		"pipeline":    {runOf("RUN", embeddedGraph("params: [{name: it, default: NAME}], tasks: [{name: work, graphRef: {kind: Pipeline, name: $(params.it)}}]")), absent, noName},
 		"loop":        {ref("custom.tekton.dev/v1alpha1", "PipelineLoop"), absent, noName},
 		"exithandler": {ref("custom.tekton.dev/v1alpha1", "ExitHandler"), absent, noName},
 		"keptn":       {ref("lifecycle.keptn.sh/v1", "KeptnTaskDefinition"), absent, noName},
 		"managedjob":  {ref("jobsmanager.raczylo.com/v1beta1", "ManagedJob"), absent, noName},
-		"task":        {runOf("RUN", embeddedGraph("params: [{name: task, default: NAME}], tasks: [{name: work, taskRef: {name: $(params.task)}}]")), absent, noName},
+		"task":        {runOf("RUN", embeddedGraph("params: [{name: task, default: NAME}], tasks: [{name: work, taskRef: {name: $(params.task)}}]")), absent, noLibrary},
 		"resume":      {runOf("RUN", embeddedGraph(cachedGraph), "annotations: {"+weft.ResumeFromAnnotation+": NAME}"), absent, noName},
 		"kfptask": {runOf("RUN", `customRef: {apiVersion: custom.tekton.dev/v1alpha1, kind: KFPTask}, params: [{name: type, value: DAG},
 			{name: component, value: '{"dag":{}}'}, {name: task, value: '{}'}, {name: dag-execution-id, value: NAME/`+uid+`}]`), "has no CustomRun private", "not an execution ID"},
@@ -76,6 +76,8 @@ func referencesStayInTheirNamespace(n *tenant) {
 			starter.create(strings.NewReplacer("RUN", run, "NAME", name).Replace(c.run))
 			if wants[run] = c.qualified; name == "private" {
 				wants[run] = c.plain
+			} else if c.qualified == noLibrary && strings.HasPrefix(name, "..") {
+				wants[run] = noName
 			}
 		}
 	}

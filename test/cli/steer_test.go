@@ -101,3 +101,26 @@ func TestResumeCacheAndLocks(t *testing.T) {
 	s.run("cache clear --all")
 	s.run("cache list", `\A\z`)
 }
+
+func TestApproveAndRerunWithParams(t *testing.T) {
+	s := newShell(t)
+	s.ApplyFiles("testdata/sized.yaml")
+	run := strings.TrimSpace(s.run("start sized -o name"))
+	s.until("why "+run+" ask", `params: size \(small or large, required\)`)
+	s.refuses("approve "+run, `param "size" has no default`)
+	s.refuses("approve "+run+" -p size=huge", "use one of: small, large")
+	s.run("approve " + run + " -p size=large")
+	s.SucceededCustomRun(run)
+
+	s.refuses("retry "+run+" --rerun secnd", `did you mean "second"`)
+	s.refuses("retry "+run+" -p greting=hi", `did you mean "greeting"`)
+	s.run("retry "+run+" --rerun second --dry-run", `^first +reuse`, `^second +run +--rerun names second`)
+	again := strings.TrimSpace(s.run("retry " + run + " --rerun second -p greeting=hi -o name"))
+	s.until("why "+again+" ask", "waits for an approval")
+	s.run("approve " + again + " -p size=small")
+	s.SucceededCustomRun(again)
+	s.expectLines(s.run("results "+again), "text=hi small")
+	if paths := s.Children(again).Paths(); len(paths) != 1 || paths[0] != "second" {
+		t.Errorf("the resume ran %q", paths)
+	}
+}

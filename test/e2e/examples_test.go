@@ -157,9 +157,3 @@ func TestExampleRecursion(t *testing.T) {
 	expectEqual(t, "results", harness.Results(run), map[string]string{"flips": "3"})
 	expectAttempts(t, ns.Children(run.Name), map[string]int{"flip": 1, "again/flip": 1, "again/again/flip": 1})
 }
-
-func TestDaemonRecipe(t *testing.T) {
-	ns := setUp(t)
-	run := ns.SucceededCustomRun(ns.ApplyFiles(filepath.Join(examples, "recipes", "daemon.yaml")).Name("CustomRun"))
-	expectEqual(t, "results", harness.Results(run), map[string]string{"reply": "pong"})
-}

@@ -16,6 +16,7 @@ import (
 
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/run/controls"
 	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/internal/run/remote"
@@ -69,7 +70,7 @@ var formatRefusals = []refusal{
 	})},
 	{"manifest", "a ManifestWork holds 500000", func(*testing.T) string {
 		run := &tektonv1.TaskRun{Spec: tektonv1.TaskRunSpec{TaskSpec: &tektonv1.TaskSpec{Description: strings.Repeat("x", 1500_000)}}}
-		_, err := remote.Work(&children.Remote{Object: run}, "team")
+		_, err := remote.Work(&children.Remote{Object: run}, config.Target{RemoteNamespace: "team"})
 		return fmt.Sprint(err)
 	}},
 	// Neither of these is over a limit. Each opens many brackets and closes none, which a careless scan takes minutes over.

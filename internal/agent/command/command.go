@@ -22,15 +22,17 @@ import (
 	"weft.dev/weft/internal/agent/worker"
 )
 
-// Storage is what the larger build of the agent adds. The smaller one passes the zero value.
-type Storage struct {
+// Extras is what the larger build of the agent adds. The smaller one passes the zero value.
+type Extras struct {
 	// Remote reaches buckets and registries with a mounted Secret. store, which may be empty, says how to reach its own bucket.
 	Remote func(secretDir, store string) artifactstore.Remote
 	// Download and Upload are those steps of a KFP task.
 	Download, Upload func(ctx context.Context, pod launcher.Pod, secretDir string) error
+	// Request is the step of an http task or a resource task.
+	Request func(ctx context.Context, command string, args []string) error
 }
 
-func (s Storage) remoteFor(store string) artifactstore.Remote {
+func (s Extras) remoteFor(store string) artifactstore.Remote {
 	if s.Remote == nil {
 		return nil
 	}
@@ -38,7 +40,7 @@ func (s Storage) remoteFor(store string) artifactstore.Remote {
 }
 
 // Main runs a command line, and returns its exit code.
-func Main(args []string, storage Storage) int {
+func Main(args []string, extras Extras) int {
 	log.SetFlags(0)
 	var pod datastep.Pod
 	// These run the user's program, which keeps the image's umask and gets the signals.
@@ -65,16 +67,16 @@ func Main(args []string, storage Storage) int {
 	syscall.Umask(0)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
-	return runOwnStep(ctx, args[0], args[1:], storage)
+	return runOwnStep(ctx, args[0], args[1:], extras)
 }
 
 // runOwnStep runs a command of a container that has Weft's image.
-func runOwnStep(ctx context.Context, name string, args []string, storage Storage) int {
+func runOwnStep(ctx context.Context, name string, args []string, extras Extras) int {
 	var pod datastep.Pod
 	switch {
 	case name == data.CommandInputs, name == data.CommandOutputs:
 		in, err := argument.Decode[data.Instruction](args)
-		pod.Remote = storage.remoteFor(in.Store)
+		pod.Remote = extras.remoteFor(in.Store)
 		if err == nil && name == data.CommandInputs {
 			err = pod.Inputs(ctx, in, "/proc/self/exe")
 		} else if err == nil {
@@ -84,16 +86,18 @@ func runOwnStep(ctx context.Context, name string, args []string, storage Storage
 	case name == data.CommandCheck:
 		check, err := argument.Decode[data.Check](args)
 		if err == nil {
-			pod.Remote = storage.remoteFor(check.Store)
+			pod.Remote = extras.remoteFor(check.Store)
 			err = pod.Check(ctx, check)
 		}
 		return pod.Report(err)
+	case (name == data.CommandHTTP || name == data.CommandResource) && extras.Request != nil:
+		return pod.Report(extras.Request(ctx, name, args))
 	case name == data.CommandInstallWorker:
 		return exitCode(pod.InstallWorker("/proc/self/exe"))
 	case name == data.CommandStore:
 		in, err := argument.Decode[data.Instruction](args)
 		if err == nil {
-			pod.Remote = storage.remoteFor(in.Store)
+			pod.Remote = extras.remoteFor(in.Store)
 			err = pod.ServeStore(ctx, in)
 		}
 		return exitCode(err)
@@ -105,14 +109,14 @@ func runOwnStep(ctx context.Context, name string, args []string, storage Storage
 		return 0
 	case name == helper.CommandServe:
 		log.SetOutput(io.Discard) // the CLI shows the standard error as the cause of a failure
-		return exitCode(pod.Serve(ctx, os.Stdin, os.Stdout, storage.remoteFor))
+		return exitCode(pod.Serve(ctx, os.Stdin, os.Stdout, extras.remoteFor))
 	case name == "install" && len(args) >= 3:
 		kfp := launcher.Pod{SharedDir: args[0]}
 		return kfp.Report("launcher", kfp.Install(args[1], args[2:]))
-	case (name == "download" || name == "upload") && len(args) == 3 && storage.Download != nil:
-		kfp, transfer := launcher.Pod{SharedDir: args[0], ResultFile: args[1]}, storage.Download
+	case (name == "download" || name == "upload") && len(args) == 3 && extras.Download != nil:
+		kfp, transfer := launcher.Pod{SharedDir: args[0], ResultFile: args[1]}, extras.Download
 		if name == "upload" {
-			transfer = storage.Upload
+			transfer = extras.Upload
 		}
 		err := pod.RemoveResultLinks()
 		if err == nil {

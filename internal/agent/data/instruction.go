@@ -20,6 +20,9 @@ import (
 const (
 	InputsStep  = "weft-inputs"
 	OutputsStep = "weft-outputs"
+	// UnpackStep and PackStep are added only if the Task's first or last step cannot do that.
+	UnpackStep = "weft-unpack"
+	PackStep   = "weft-pack"
 )
 
 // Where the steps mount their volumes.

@@ -17,7 +17,7 @@ import (
 // TestMain makes the test binary a launcher when it is given a launcher's command line.
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {
-		os.Exit(command.Main(os.Args[1:], command.Storage{}))
+		os.Exit(command.Main(os.Args[1:], command.Extras{}))
 	}
 	os.Exit(m.Run())
 }

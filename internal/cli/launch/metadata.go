@@ -14,7 +14,7 @@ import (
 // perRunKeys are the labels and annotations that control one run, or that a program added to it.
 var perRunKeys = []string{
 	weft.PausedAnnotation, weft.ParallelismAnnotation, weft.RetryAnnotation, weft.AbortAnnotation,
-	weft.ResumeIgnoreChangesAnnotation, weft.ResumeKeyLabel, pipeline.PipelineLabelKey, corev1.LastAppliedConfigAnnotation,
+	weft.ResumeIgnoreChangesAnnotation, weft.ResumeRerunAnnotation, weft.ResumeKeyLabel, pipeline.PipelineLabelKey, corev1.LastAppliedConfigAnnotation,
 }
 
 // UserMetadata returns a copy of labels or annotations, without those that must not pass to a new run.

@@ -7,10 +7,12 @@ import (
 	"strings"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"weft.dev/weft/internal/cli/cluster"
 	"weft.dev/weft/internal/cli/runtree"
@@ -80,11 +82,14 @@ func (r *Collector) printRemote(ctx context.Context, name string, at location, f
 // find looks in the context's namespace, and then in all, since only the operator's settings say which one it is. It returns nil for none.
 func (c *remoteContext) find(ctx context.Context, name string) (*unstructured.Unstructured, error) {
 	named := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
+	resources := []schema.GroupVersionResource{
+		tektonv1.SchemeGroupVersion.WithResource("taskruns"), tektonv1.SchemeGroupVersion.WithResource("pipelineruns"), v1beta1.SchemeGroupVersion.WithResource("customruns"),
+	}
 	var refusal error
 	anyAllowed := false
 	for _, namespace := range []string{c.Namespace, metav1.NamespaceAll} {
-		for _, resource := range []string{"taskruns", "pipelineruns"} {
-			switch list, err := c.Dynamic.Resource(tektonv1.SchemeGroupVersion.WithResource(resource)).Namespace(namespace).List(ctx, named); {
+		for _, resource := range resources {
+			switch list, err := c.Dynamic.Resource(resource).Namespace(namespace).List(ctx, named); {
 			case apierrors.IsForbidden(err):
 				refusal = cmp.Or(refusal, err)
 			case err != nil:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -23,6 +24,10 @@ func newLibrary(documents []Document) library {
 		if d.isTekton() || all.Kinds.Serves(d.typeMeta()) || d.isConfigMap() {
 			request := compile.DefinitionLookup(d.Object.GetKind()).Request(d.Object.GetName())
 			l[request] = append(l[request], d)
+			if namespace := d.Object.GetNamespace(); namespace != "" {
+				request.Name = namespace + "/" + request.Name
+				l[request] = append(l[request], d)
+			}
 		}
 	}
 	return l
@@ -57,7 +62,7 @@ func (l library) find(request plan.Request, referrer Document) (Document, bool) 
 		var found Document
 		for _, d := range l[request] {
 			switch {
-			case !near(d), !referrer.sharesNamespace(d):
+			case !near(d), !referrer.sharesNamespace(d) && !strings.Contains(request.Name, "/"):
 			case found.Object != nil && !reflect.DeepEqual(found.content(), d.content()):
 				return Document{}, false
 			default:
@@ -76,7 +81,11 @@ func (l library) answerer(referrer Document) func(plan.Request) []byte {
 	return func(request plan.Request) []byte {
 		if answers[request] == nil {
 			if d, ok := l.find(request, referrer); ok {
-				answers[request] = toJSON(compile.Definition{Spec: runtime.RawExtension{Raw: toJSON(d.content())}})
+				spec := toJSON(d.content())
+				if namespace, _, shared := strings.Cut(request.Name, "/"); shared && request.Kind == compile.KindGraph {
+					spec = compile.InLibrary(spec, namespace)
+				}
+				answers[request] = toJSON(compile.Definition{Spec: runtime.RawExtension{Raw: spec}})
 			}
 		}
 		return answers[request]

@@ -42,12 +42,15 @@ const (
 	actionLater = "later"
 )
 
-func printForecast(ctx context.Context, env *command.Env, t runtree.Target, parent *tektonv1.PipelineRun, options Options) error {
+func printForecast(ctx context.Context, env *command.Env, t runtree.Target, parent *tektonv1.PipelineRun, changes changes, options Options) error {
+	if parent != nil && len(changes.params) > 0 {
+		return fmt.Errorf("--dry-run cannot tell what PipelineRun %q would pass on of -p; leave one of them out", parent.Name)
+	}
 	settings, err := env.ReadSettings(ctx, t.Client)
 	if err != nil {
 		return err
 	}
-	root, err := forecast(ctx, t, parent, options.IgnoreChanges, settings, env.Now())
+	root, err := forecast(ctx, t, parent, changes, settings, env.Now())
 	if err != nil {
 		return err
 	}
@@ -89,7 +92,7 @@ func actionFor(n *runtree.Node) (action, why string) {
 
 // forecast simulates the run that would resume t's, as far as it gets with no child finishing. It writes nothing.
 // If settings is nil, the new run gets those in the old run's journal.
-func forecast(ctx context.Context, t runtree.Target, parent *tektonv1.PipelineRun, ignoreChanges []string, settings *config.Settings, now time.Time) (*runtree.Node, error) {
+func forecast(ctx context.Context, t runtree.Target, parent *tektonv1.PipelineRun, changes changes, settings *config.Settings, now time.Time) (*runtree.Node, error) {
 	ctx = logging.WithLogger(ctx, zap.NewNop().Sugar()) // the controller's code logs as JSON
 	old, err := t.Replay(ctx, t.Run)
 	if err != nil {
@@ -100,7 +103,8 @@ func forecast(ctx context.Context, t runtree.Target, parent *tektonv1.PipelineRu
 	}
 	source := *old.Source
 	source.Name, source.UID, source.Started = source.Name+"-again", source.UID+"-again", now
-	source.Annotations = resumeAnnotations(withTimes(source.Annotations, t.Run), t.Run.Name, ignoreChanges)
+	source.Annotations = resumeAnnotations(withTimes(source.Annotations, t.Run), t.Run.Name, changes)
+	source.Spec.Params = changes.applyTo(source.Spec.Params)
 	// The resolver reads settings that no journal stores, such as keptn-namespace, so its fallback is their defaults.
 	resolverSettings := config.Defaults()
 	if settings != nil {

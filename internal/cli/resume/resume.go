@@ -32,13 +32,13 @@ import (
 // Options are the flags of retry that apply to a resume.
 type Options struct {
 	launch.Options
-	IgnoreChanges []string
-	CancelNewer   bool
+	IgnoreChanges, Rerun, Params []string
+	CancelNewer                  bool
 }
 
 // AnySet reports whether any of the flags was passed.
 func (o Options) AnySet() bool {
-	return o.DryRun || o.Wait || o.ShowLog || o.Output.IsSet() || len(o.IgnoreChanges) > 0 || o.CancelNewer
+	return o.DryRun || o.Wait || o.ShowLog || o.Output.IsSet() || len(o.IgnoreChanges)+len(o.Rerun)+len(o.Params) > 0 || o.CancelNewer
 }
 
 // Run starts a copy of a finished run, or of its PipelineRun, that reuses what succeeded.
@@ -70,6 +70,10 @@ func Run(ctx context.Context, env *command.Env, t runtree.Target, options Option
 			return fmt.Errorf("--ignore-changes: %w", err)
 		}
 	}
+	changes, err := changesOf(ctx, t, parent, options)
+	if err != nil {
+		return err
+	}
 	if !options.CancelNewer {
 		if err := checkNoNewerRun(ctx, env, t, parent); err != nil && options.DryRun {
 			env.Warnf("Without --dry-run this is refused: %s.", env.Explain(err))
@@ -78,7 +82,7 @@ func Run(ctx context.Context, env *command.Env, t runtree.Target, options Option
 		}
 	}
 	if options.DryRun {
-		return printForecast(ctx, env, t, parent, options)
+		return printForecast(ctx, env, t, parent, changes, options)
 	}
 	if parent != nil && !parent.IsDone() {
 		return fmt.Errorf("PipelineRun %q, which would start again, has not ended", name)
@@ -87,7 +91,7 @@ func Run(ctx context.Context, env *command.Env, t runtree.Target, options Option
 		// Without its RunConfiguration, it is a run like any other.
 		switch config, err := t.Weft.WeftV1alpha1().RunConfigurations(t.Namespace).Get(ctx, owner.Name, metav1.GetOptions{}); {
 		case err == nil && config.UID == owner.UID && t.Run.Spec.CustomRef != nil:
-			return launch.RequestRun(ctx, env, t.Client, config, v1alpha1.RunRequest{Resume: templateForResume(t.Run, options.IgnoreChanges)}, options.Options)
+			return launch.RequestRun(ctx, env, t.Client, config, requestForResume(t.Run, changes), options.Options)
 		case err != nil && !apierrors.IsNotFound(err):
 			return err
 		}
@@ -96,7 +100,11 @@ func Run(ctx context.Context, env *command.Env, t runtree.Target, options Option
 	if err != nil {
 		return err
 	}
-	return launch.Create(ctx, env, t.Client, copyForResume(old, options.IgnoreChanges), options.Options)
+	run, err := copyForResume(old, changes)
+	if err != nil {
+		return err
+	}
+	return launch.Create(ctx, env, t.Client, run, options.Options)
 }
 
 // checkTasks refuses a name that is in no path of the run, since with a typo the work would be done again.
@@ -121,32 +129,39 @@ func checkTasks(ctx context.Context, t runtree.Target, tasks []string) error {
 	return nil
 }
 
-func copyForResume(old *unstructured.Unstructured, ignoreChanges []string) *unstructured.Unstructured {
+func copyForResume(old *unstructured.Unstructured, changes changes) (*unstructured.Unstructured, error) {
 	run := &unstructured.Unstructured{Object: map[string]any{"spec": old.Object["spec"]}}
 	unstructured.RemoveNestedField(run.Object, "spec", "status")
 	unstructured.RemoveNestedField(run.Object, "spec", "statusMessage")
 	run.SetGroupVersionKind(old.GroupVersionKind())
 	run.SetGenerateName(cmp.Or(old.GetGenerateName(), old.GetName()+"-"))
 	run.SetLabels(launch.UserMetadata(old.GetLabels()))
-	run.SetAnnotations(resumeAnnotations(old.GetAnnotations(), old.GetName(), ignoreChanges))
-	return run
+	run.SetAnnotations(resumeAnnotations(old.GetAnnotations(), old.GetName(), changes))
+	return run, changes.setParams(run)
 }
 
-func templateForResume(old *v1beta1.CustomRun, ignoreChanges []string) *v1alpha1.RunTemplate {
+func requestForResume(old *v1beta1.CustomRun, changes changes) (request v1alpha1.RunRequest) {
+	for _, param := range changes.params {
+		request.Params = append(request.Params, v1alpha1.RunParam{Name: param.Name, Value: &param.Value})
+	}
 	spec := &old.Spec
-	return &v1alpha1.RunTemplate{
+	request.Resume = &v1alpha1.RunTemplate{
 		Ref:        v1alpha1.DefinitionRef{Kind: string(spec.CustomRef.Kind), Name: spec.CustomRef.Name},
 		Workspaces: spec.Workspaces, ServiceAccountName: spec.ServiceAccountName, Timeout: spec.Timeout,
-		Labels: launch.UserMetadata(old.Labels), Annotations: resumeAnnotations(withTimes(old.Annotations, old), old.Name, ignoreChanges),
+		Labels: launch.UserMetadata(old.Labels), Annotations: resumeAnnotations(withTimes(old.Annotations, old), old.Name, changes),
 	}
+	return request
 }
 
 // resumeAnnotations returns the annotations of a run that resumes another.
-func resumeAnnotations(old map[string]string, from string, ignoreChanges []string) map[string]string {
+func resumeAnnotations(old map[string]string, from string, changes changes) map[string]string {
 	annotations := launch.UserMetadata(old)
 	annotations[weft.ResumeFromAnnotation] = from
-	if len(ignoreChanges) > 0 {
-		annotations[weft.ResumeIgnoreChangesAnnotation] = strings.Join(ignoreChanges, ",")
+	if len(changes.ignored) > 0 {
+		annotations[weft.ResumeIgnoreChangesAnnotation] = strings.Join(changes.ignored, ",")
+	}
+	if len(changes.rerun) > 0 {
+		annotations[weft.ResumeRerunAnnotation] = strings.Join(changes.rerun, ",")
 	}
 	return annotations
 }

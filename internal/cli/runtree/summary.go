@@ -66,7 +66,7 @@ func Approvers(approval plan.Approval) string {
 // WaitsFor says what blocks a node. It is empty if nothing does.
 func WaitsFor(n *Node) string {
 	if n.AwaitsApproval() {
-		return "an approval by " + Approvers(n.Approval.Approval) + output.Prefix(": ", n.Approval.Message)
+		return "an approval by " + Approvers(n.Approval.Approval) + output.Prefix(": ", n.Approval.Message) + output.Prefix("; params: ", n.Approval.DescribeParams())
 	}
 	return cmp.Or(describePending(n), n.Waiting)
 }

@@ -4,13 +4,19 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/cli/command"
+	"weft.dev/weft/internal/cli/offline"
 	"weft.dev/weft/internal/cli/output"
 	"weft.dev/weft/internal/cli/runtree"
+	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -20,7 +26,7 @@ func Approve(env *command.Env) *cobra.Command {
 	return approvalCommand(env, &cobra.Command{
 		Use:     "approve RUN [NODE]",
 		Short:   "Approve a node that waits for a person",
-		Example: "  tkn weft approve release -m 'the canary looks good'",
+		Example: "  tkn weft approve release -m 'the canary looks good'\n  tkn weft approve release -p replicas=5",
 	}, v1alpha1.DecisionApprove, "Approved")
 }
 
@@ -35,14 +41,24 @@ func Reject(env *command.Env) *cobra.Command {
 func approvalCommand(env *command.Env, cmd *cobra.Command, decision v1alpha1.Decision, verb string) *cobra.Command {
 	cmd.Long = cmd.Short + ".\nNODE is needed only if several wait. The approver is whoever the cluster knows you as."
 	comment := cmd.Flags().StringP("comment", "m", "", "becomes the node's comment result")
+	var flags []string
+	if decision == v1alpha1.DecisionApprove {
+		cmd.Flags().StringArrayVarP(&flags, "param", "p", nil, "NAME=VALUE for one of the approval's params")
+	}
 	return env.OnRun(cmd, 1, func(ctx context.Context, t runtree.Target) error {
 		gate, err := findApproval(ctx, t)
 		if err != nil {
 			return err
 		}
+		var params []v1alpha1.ApprovalParam
+		if decision == v1alpha1.DecisionApprove {
+			if params, err = approvalParams(gate.Approval.Approval, flags); err != nil {
+				return fmt.Errorf("%s: %w", gate.Title(), err)
+			}
+		}
 		created, err := t.Weft.WeftV1alpha1().Approvals(t.Namespace).Create(ctx, &v1alpha1.Approval{
 			ObjectMeta: metav1.ObjectMeta{GenerateName: gate.Approval.Request + "-"},
-			Spec:       v1alpha1.ApprovalSpec{Run: gate.Run.Name, Request: gate.Approval.Request, Decision: decision, Comment: *comment},
+			Spec:       v1alpha1.ApprovalSpec{Run: gate.Run.Name, Request: gate.Approval.Request, Decision: decision, Comment: *comment, Params: params},
 		}, metav1.CreateOptions{})
 		if err != nil {
 			return err
@@ -55,6 +71,37 @@ func approvalCommand(env *command.Env, cmd *cobra.Command, decision v1alpha1.Dec
 		env.Printf("%s %s as %s.", verb, gate.Title(), approver.Name)
 		return nil
 	})
+}
+
+// approvalParams reads each -p with its param's type, and refuses what the controller would ignore.
+func approvalParams(gate plan.Approval, flags []string) (params []v1alpha1.ApprovalParam, _ error) {
+	types := map[string]tektonv1.ParamType{}
+	for _, param := range gate.Params {
+		types[param.Name] = children.ToTekton(plan.Value{Kind: param.Kind}).Type
+	}
+	given := map[string]plan.Value{}
+	for _, flag := range flags {
+		name, text, ok := strings.Cut(flag, "=")
+		if !ok {
+			return nil, fmt.Errorf("--param %q: write NAME=VALUE", flag)
+		}
+		value, err := offline.ParseParam(text, nil, v1beta1.ParamValue{Type: v1beta1.ParamType(types[name])})
+		if err != nil {
+			return nil, fmt.Errorf("--param %q: %w", name, err)
+		}
+		param := v1alpha1.ApprovalParam{Name: name, Value: value.StringVal}
+		switch value.Type {
+		case tektonv1.ParamTypeArray:
+			param.Array = &value.ArrayVal
+		case tektonv1.ParamTypeObject:
+			param.Object = &value.ObjectVal
+		}
+		params, given[name] = append(params, param), children.FromTekton(value)
+	}
+	if _, err := gate.Values(given); err != nil {
+		return nil, fmt.Errorf("%w (-p NAME=VALUE gives one)", err)
+	}
+	return params, nil
 }
 
 // findApproval returns the one node, at or beneath the target's, that waits for an approval.

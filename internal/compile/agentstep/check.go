@@ -63,7 +63,7 @@ func (t *Task) Check(task *tektonv1.TaskSpec) (problems compile.Problems) {
 				"step %q reads %s, and Weft's steps shift those numbers; name the step, as in $(steps.step-NAME.exitCode.path)", steps[i], number)})
 		}
 	}
-	for _, name := range []string{data.InputsStep, data.OutputsStep, unpackStep, packStep, data.ErrorResult} {
+	for _, name := range []string{data.InputsStep, data.OutputsStep, data.UnpackStep, data.PackStep, data.ErrorResult} {
 		if slices.Contains(steps, name) || slices.Contains(results, name) {
 			problems = append(problems, compile.Problem{Message: fmt.Sprintf("the Task uses the name %q, which Weft needs; rename that step or result", name)})
 		}

@@ -14,9 +14,6 @@ import (
 	"weft.dev/weft/internal/compile"
 )
 
-// The steps that are added to unpack or pack, if the Task's first or last step cannot.
-const unpackStep, packStep = "weft-unpack", "weft-pack"
-
 // StepName is Tekton's name for a step, which for one without a name depends on its position.
 func StepName(task *tektonv1.TaskSpec, index int) string {
 	return cmp.Or(task.Steps[index].Name, "unnamed-"+strconv.Itoa(index))
@@ -48,16 +45,16 @@ func (t *Task) wrapSteps(run *tektonv1.TaskRunSpec, own tektonv1.Step) ([]tekton
 		jobs[stdout.stepIn(task)].Stdout = stdout.Result
 	}
 	if !canCarry(task, steps[len(steps)-1]) {
-		steps, jobs = append(steps, standIn(packStep, slices.Backward(task.Steps), own)), append(jobs, data.Step{Name: packStep, Added: true})
+		steps, jobs = append(steps, standIn(data.PackStep, slices.Backward(task.Steps), own)), append(jobs, data.Step{Name: data.PackStep, Added: true})
 	}
 	if t.unpacks() && !canCarry(task, steps[0]) {
-		steps, jobs = slices.Insert(steps, 0, standIn(unpackStep, slices.All(task.Steps), own)), slices.Insert(jobs, 0, data.Step{Name: unpackStep, Added: true})
+		steps, jobs = slices.Insert(steps, 0, standIn(data.UnpackStep, slices.All(task.Steps), own)), slices.Insert(jobs, 0, data.Step{Name: data.UnpackStep, Added: true})
 	}
 	jobs[0].Unpack, jobs[len(jobs)-1].Pack = t.unpacks(), true
 	for i := range steps {
 		step, job := &steps[i], &jobs[i]
 		// Tekton itself must skip the step after weft-unpack, since that may be one that the agent cannot run.
-		if t.storesAfterFailure() && step.OnError != tektonv1.Continue && step.Name != unpackStep {
+		if t.storesAfterFailure() && step.OnError != tektonv1.Continue && step.Name != data.UnpackStep {
 			step.OnError, job.Continued = tektonv1.Continue, true
 		}
 		workingDir := t.workingDirInInput(task, *step)

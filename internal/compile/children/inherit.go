@@ -95,7 +95,7 @@ func (in inheritor) complete(object plan.Object, err error) (plan.Object, error)
 	case *v1beta1.CustomRun:
 		removeParentMetadata(in.source, &run.ObjectMeta, CustomRun, remote)
 		in.markCleanup(&run.ObjectMeta)
-		err = in.passInherited(run)
+		err = in.passInherited(run, remote)
 	}
 	return object, err
 }
@@ -144,8 +144,11 @@ func taskRunSpec(run *tektonv1.PipelineRun, task string) *tektonv1.PipelineTaskR
 }
 
 // passInherited lets a nested custom task pass on what this run inherited.
-func (in inheritor) passInherited(run *v1beta1.CustomRun) error {
+func (in inheritor) passInherited(run *v1beta1.CustomRun, remote bool) error {
 	inherited := in.source.Inherited
+	if remote {
+		inherited = compile.Inherited{Metadata: inherited.Metadata, ComputeResources: inherited.ComputeResources} // the rest is of this cluster
+	}
 	inherited.Claims, inherited.InFinally = map[string]compile.ClaimUse{}, in.inFinally()
 	for _, binding := range run.Spec.Workspaces {
 		if volume := binding.PersistentVolumeClaim; volume != nil {

@@ -26,6 +26,9 @@ const (
 	Call = "Call"
 )
 
+// ServiceIP is the result that has the address of a service's pod.
+const ServiceIP = "ip"
+
 // Metadata is what a definition adds to a child's labels and annotations.
 type Metadata struct{ Labels, Annotations map[string]string }
 

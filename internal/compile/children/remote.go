@@ -7,7 +7,7 @@ import (
 // ManifestWork is the kind of plan.Child that runs on another cluster.
 const ManifestWork = "ManifestWork"
 
-// Remote is a TaskRun or a PipelineRun for another cluster. Only the operator's settings say which namespace it gets there.
+// Remote is a TaskRun, a PipelineRun or a CustomRun for another cluster. Only the operator's settings say which namespace it gets there.
 type Remote struct {
 	plan.Object
 	// Target is what the plan asked for, and Cluster is the cluster that was chosen.
@@ -15,7 +15,7 @@ type Remote struct {
 	Cluster string
 }
 
-// Send makes a TaskRun or a PipelineRun, whose spec is embedded, run on another cluster.
+// Send makes a child that names nothing of the hub's run on another cluster.
 func Send(child plan.Child, target plan.Target) plan.Child {
 	build := child.Build
 	child.Kind, child.Target = ManifestWork, target

@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 )
@@ -195,6 +196,9 @@ func (p *player) launch(launch engine.Launch) {
 	child := p.scripted(launch.Path, len(p.Children[launch.Path]), object)
 	p.built[launch.Name], p.paths[launch.Name] = object, launch.Path
 	p.Children[launch.Path] = append(p.Children[launch.Path], object)
+	if launch.Service {
+		child = p.serve(launch, child)
+	}
 	p.scheduleEvents(launch.Name, child)
 	words := []string{cmp.Or(launch.Path, launch.Name)}
 	if launch.Cluster != "" {
@@ -204,6 +208,18 @@ func (p *player) launch(launch engine.Launch) {
 		words = append(words, param.Name+"="+show(param))
 	}
 	p.logf("%s", strings.Join(words, " "))
+}
+
+// serve makes a service ready after a second, unless it ends by then. With no script it runs for a day.
+func (p *player) serve(launch engine.Launch, child Child) Child {
+	if len(p.Script[launch.Path]) == 0 {
+		child.Takes = 24 * time.Hour
+	}
+	if child.Takes > time.Second {
+		address := plan.Text(fmt.Sprintf("10.0.0.%d", len(p.Children[launch.Path])))
+		p.pending = append(p.pending, scheduledEvent{p.now.Add(time.Second), launch.Name, engine.Ready{Child: launch.Name, Results: map[string]plan.Value{children.ServiceIP: address}}})
+	}
+	return child
 }
 
 // scheduleEvents plans the events of a child that was just launched.

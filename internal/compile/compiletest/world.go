@@ -36,7 +36,7 @@ type World struct {
 	// Inherited is a compile.Inherited.
 	Inherited string
 	Configure func(*config.Settings)
-	// Library contains the spec of each definition in the namespace, by "Kind/name".
+	// Library contains the spec of each definition in the namespace, by "Kind/name", and the value of each ConfigMap key.
 	Library map[string]string
 	// LibraryMetadata contains their labels and annotations.
 	LibraryMetadata map[string]string
@@ -152,6 +152,11 @@ func (w World) answer(tb testing.TB, request plan.Request, age time.Duration) en
 	}
 	if compile.PlacementLookup.Matches(request) {
 		answer, err := json.Marshal(w.Placements[request.Name])
+		check(tb, err)
+		return engine.Answered{Request: request, Answer: answer}
+	}
+	if text, found := w.Library["ConfigMap/"+request.Name]; found && compile.ConfigMapValueLookup.Matches(request) {
+		answer, err := json.Marshal(text)
 		check(tb, err)
 		return engine.Answered{Request: request, Answer: answer}
 	}

@@ -17,7 +17,7 @@ import (
 // The messages for what cannot be sent to another cluster. Every kind uses them.
 const (
 	NoResolver   = "what a resolver fetches cannot be sent to another cluster; store it in this namespace and name it, or embed it"
-	NoCustomTask = "a custom task cannot be sent to another cluster; run it on the hub, as a task of its own"
+	NoCustomTask = "a custom task cannot be sent to another cluster, unless it is a Graph or a KFPPipeline that is a Graph's own task; run it on the hub"
 	NoClaim      = "is a claim on the hub, which another cluster cannot mount; bind an emptyDir, or pass data through results or shared storage"
 )
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -76,7 +77,7 @@ func decode(request plan.Request, answer []byte) *definition {
 	var stored compile.Definition
 	err := json.Unmarshal(answer, &stored)
 	found := &definition{metadata: children.Metadata{Labels: stored.Labels, Annotations: stored.Annotations}.Inheritable()}
-	found.metadata.Labels[tekton.GroupName+"/"+strings.ToLower(request.Kind)] = request.Name
+	found.metadata.Labels[tekton.GroupName+"/"+strings.ToLower(request.Kind)] = path.Base(request.Name)
 	switch {
 	case err != nil:
 	case request.Kind == compile.KindTask:

@@ -16,6 +16,7 @@ import (
 
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/core/expr"
 	kfptekton "weft.dev/weft/pkg/apis/kfptekton/v1alpha1"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
@@ -92,6 +93,16 @@ func placeholder(name string) tektonv1.ParamValue {
 }
 
 func (c *collector) addOutline(o *outline, in scope) {
+	for _, declared := range o.Params {
+		if _, passed := in.params[declared.Name]; passed || declared.Default == nil {
+			continue
+		}
+		for _, r := range expr.ReferencesIn(children.FromTekton(*declared.Default)) {
+			if r.Part(0) == compile.ConfigMapsVariable {
+				c.addConfigMapKey(r.Part(1), r.Part(2))
+			}
+		}
+	}
 	in = in.withDefaults(o.Params).withPod(o.PodTemplate)
 	if o.IterateParam != "" {
 		in.params = maps.Clone(in.params)

@@ -96,6 +96,7 @@ func (w *walker) checkFields(object plan.Value, want reflect.Type, at location) 
 			given[names[i]] = true
 		} else {
 			w.report(at.key(key), "unknown field %q; %s", key, Suggest(key, names))
+			w.problems[len(w.problems)-1].UnknownField = key
 		}
 	}
 	// Tekton's ParamValue has no zero value: one that was left out cannot be encoded again.

@@ -22,6 +22,7 @@ func (r *Run) advance(n *node) {
 	case n.awaitsWorker() && n.parent != nil && n.isDrained() && !n.WhileDraining && !n.Cleanup && n.stop.Mode < plan.Cancel:
 		r.postpone(n, "no worker had taken it")
 	case n.runsChild():
+		r.stopIfUnused(n)
 	case n.stop.Mode >= plan.Cancel:
 		r.finishAttempt(n, plan.Outcome{State: plan.Cancelled})
 	case n.phase == betweenAttempts:
@@ -78,6 +79,9 @@ func (r *Run) advanceLeaf(n *node) {
 
 func (r *Run) applyOpened(n *node) {
 	n.phase, n.opened, n.deadline = open, millis(r.now), time.Time{}
+	if n.Configure != nil {
+		n.Timeout, n.Review = n.Configure(scope{n.parent})
+	}
 	r.armTimeout(n, n.Timeout)
 	r.endPostponement(n)
 	n.inheritLineage()
@@ -156,7 +160,9 @@ func limitResultDepth(outcome plan.Outcome) plan.Outcome {
 // reviewAttempt is the second half of finishAttempt. It calls the plan's Review, and records the end of the attempt or of the node.
 func (r *Run) reviewAttempt(n *node, outcome plan.Outcome, logs []StepLog) {
 	review := plan.Review{Outcome: outcome}
-	if n.Review != nil && !n.reused() && (outcome.State == plan.Succeeded || outcome.State == plan.Failed) {
+	// A service that failed after it was ready has lost its state and its address, so neither it nor its users can just try again.
+	lostService := n.service != starting || n.stop.Reason == plan.ReasonServiceFailed
+	if n.Review != nil && !n.reused() && !lostService && (outcome.State == plan.Succeeded || outcome.State == plan.Failed) {
 		tries := n.tries
 		if n.firstLaunched != 0 {
 			tries.Elapsed = r.now.Sub(n.firstLaunched.Time())
@@ -191,6 +197,7 @@ func (r *Run) closeAttempt(n *node, outcome *plan.Outcome) {
 	r.endPostponement(n)
 	r.clearBlocked(n)
 	r.closeTicket(n)
+	n.stopServing()
 	if n.child != "" {
 		r.endExecution(n, outcome)
 		r.forgetChild(n)
@@ -203,7 +210,7 @@ func (r *Run) closeAttempt(n *node, outcome *plan.Outcome) {
 			n.tries.Failed = 0
 		}
 	}
-	n.outcome, n.body, n.deadline = outcome, nil, time.Time{}
+	n.outcome, n.body, n.deadline, n.closed, n.service = outcome, nil, time.Time{}, millis(r.now), starting
 }
 
 func (r *Run) applyAttemptEnded(n *node, outcome *plan.Outcome, until time.Time) {

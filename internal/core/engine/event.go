@@ -35,13 +35,16 @@ func (e Finished) handle(r *Run) {
 	}
 	outcome := r.limitResultSize(withResults(e.Outcome, r.received[n.child]))
 	// A child can fail, and the timeout then pass while its pod is still being stopped. Report the failure, not the timeout.
-	if !e.ByItself || n.stop.Reason != plan.ReasonTimedOut {
+	switch {
+	case n.Service:
+		outcome = r.serviceOutcome(n, e)
+	case !e.ByItself || n.stop.Reason != plan.ReasonTimedOut:
 		outcome = n.adjustForStop(outcome)
 	}
 	if e.Pending != "" && (outcome.Reason == plan.ReasonTimedOut || outcome.Reason == plan.ReasonCancelled) {
 		outcome.Message += "; a pod was still waiting: " + e.Pending
 	}
-	r.reviewAttempt(n, outcome, r.logsToKeep(outcome, e.Logs))
+	r.reviewAttempt(n, outcome, r.logsToKeep(n, outcome, e.Logs))
 }
 
 // StopChild stops the node of a child that can no longer succeed, such as one that has outlived its own timeout.
@@ -52,6 +55,7 @@ type StopChild struct {
 
 func (e StopChild) handle(r *Run) {
 	if n := r.live[e.Child]; n != nil && n.runsChild() && n.stop.Mode < plan.Cancel {
+		r.failUsers(n, e.Stop.Message)
 		r.stopNode(n, e.Stop)
 	}
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -15,6 +16,7 @@ type Decided struct {
 	User     string
 	Groups   []string
 	Comment  string
+	Params   map[string]plan.Value
 }
 
 func (e Decided) handle(r *Run) {
@@ -26,11 +28,17 @@ func (e Decided) handle(r *Run) {
 	if gate.Approval == nil || !e.allowedBy(gate.Approval) {
 		return
 	}
-	outcome := plan.Succeed(nil)
-	if !e.Approved {
-		outcome = plan.Fail(plan.ReasonRejected, "rejected by %s", e.User)
-	}
+	outcome := plan.Fail(plan.ReasonRejected, "rejected by %s", e.User)
 	outcome.Results = map[string]plan.Value{"approver": plan.Text(e.User), "comment": plan.Text(e.Comment)}
+	if e.Approved {
+		values, err := gate.Approval.Values(e.Params)
+		if err != nil {
+			r.ignoredApproval = fmt.Sprintf("ignoring the approval of %q by %s: %v", n.path(), e.User, err)
+			return
+		}
+		outcome = withResults(plan.Succeed(values), outcome.Results)
+	}
+	r.ignoredApproval = ""
 	r.finishAttempt(n, outcome)
 }
 
@@ -46,7 +54,9 @@ func (e Decided) allowedBy(approval *plan.Approval) bool {
 func (r *Run) advanceGate(n *node, gate plan.Gate) {
 	switch {
 	case n.child == "":
-		r.emitOrSuspend(n, Record{Type: Launched, Name: r.childName(n)})
+		if !r.restartServiceFor(n) {
+			r.emitOrSuspend(n, Record{Type: Launched, Name: r.childName(n)})
+		}
 	case n.waitIsOver(gate, cmp.Or(r.overdue, r.now)):
 		r.finishAttempt(n, plan.Succeed(nil))
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -18,6 +19,7 @@ type group struct {
 	// started is set once a node inside has launched a child or ended. Until then the group's timeouts do not run.
 	started     bool
 	planDropped bool
+	hasServices bool
 	inFinally   bool
 	// unfinished counts the parts that have not ended in the current stage, which is either Nodes or Finally.
 	unfinished int
@@ -79,7 +81,7 @@ func (r *Run) enterGroup(n *node, body plan.Group) {
 	for stage, nodes := range [][]plan.Node{body.Nodes, body.Finally} {
 		for _, planned := range nodes {
 			part := r.addPart(n, planned, prefix+planned.Name)
-			part.isFinally = stage == 1
+			part.isFinally, g.hasServices = stage == 1, g.hasServices || part.Service
 			g.byName[part.Name] = part
 		}
 	}
@@ -126,6 +128,7 @@ func (g *group) siblings(after, anyOf []string) []sibling {
 func (r *Run) markGroupsStarted(n *node) {
 	for ancestor := n.parent; ancestor != nil && !ancestor.group.started; ancestor = ancestor.parent {
 		ancestor.group.started, ancestor.started = true, true
+		ancestor.firstLaunched = cmp.Or(ancestor.firstLaunched, millis(r.now))
 		if !ancestor.group.inFinally {
 			r.armTimeout(ancestor, ancestor.Timeout)
 			r.armTimeout(ancestor, ancestor.group.Timeout)
@@ -181,6 +184,8 @@ func (g *group) recount() {
 		}
 		if part.phase == ended {
 			g.countEnd(part)
+		} else if part.service == serving {
+			g.releaseDependents(part)
 		}
 	}
 }
@@ -192,6 +197,10 @@ func (g *group) countEnd(part *node) {
 	if part.outcome.State == plan.Failed {
 		g.failed++
 	}
+	g.releaseDependents(part)
+}
+
+func (g *group) releaseDependents(part *node) {
 	for _, e := range part.dependents {
 		switch next := g.parts[e.to]; {
 		case !e.anyOf:
@@ -215,6 +224,11 @@ func (r *Run) partEnded(part *node) {
 	}
 
 	r.schedule(n)
+	r.scheduleServices(part)
+	r.scheduleDependents(part)
+}
+
+func (r *Run) scheduleDependents(part *node) {
 	for i := len(part.dependents) - 1; i >= 0; i-- {
 		if next := part.sibling(part.dependents[i].to); next.phase == waiting && next.ready() {
 			r.schedule(next)

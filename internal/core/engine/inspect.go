@@ -95,6 +95,9 @@ func (i *Inspection) Find(path string) *View { return i.views[i.run.find(path)] 
 func addToAttempts(attempts []AttemptView, n *node, record *Record) []AttemptView {
 	at := record.At.Time()
 	switch last := len(attempts) - 1; {
+	// The attempt before was taken back, to wait for a service.
+	case record.Type == Opened && last >= 0 && attempts[last].Launched.IsZero() && attempts[last].Ended.IsZero():
+		return append(attempts[:last], AttemptView{Opened: at})
 	case record.Type == Opened:
 		return append(attempts, AttemptView{Opened: at})
 	case n.phase != open, record.Type == ReuseChecked:
@@ -117,10 +120,12 @@ func (i *Inspection) view(n *node, attempts []AttemptView) *View {
 	v := &View{
 		Name: n.Name, Key: n.Key, Index: n.index, Path: n.path(), ID: n.id, Final: n.isFinally,
 		After:    append(n.After[:len(n.After):len(n.After)], n.AnyOf...),
-		Outcome:  n.part().Outcome,
 		Running:  n.runsChild() && !n.awaitsWorker() || n.phase == open && n.group != nil,
 		Waiting:  i.run.describeWait(n),
 		Attempts: attempts,
+	}
+	if n.phase == ended {
+		v.Outcome = *n.outcome
 	}
 	if gate, ok := n.body.(plan.Gate); ok && gate.Approval != nil && n.child != "" {
 		v.Approval = &OpenApproval{v.Path, n.child, *gate.Approval}
@@ -184,6 +189,8 @@ func (r *Run) describeWait(n *node) string {
 		}
 	case n.phase == waiting && n.isFinally && !n.parent.group.inFinally:
 		return "the other tasks to end, as it is part of finally"
+	case n.phase == waiting && !n.ready() && n.awaitedService() != "":
+		return "service " + n.awaitedService() + " to be ready"
 	case n.phase == waiting && n.pendingAfter > 0:
 		return n.unfinished(n.After) + " to end"
 	case n.phase == waiting && n.pendingAnyOf > 0:
@@ -205,7 +212,7 @@ func (r *Run) describeWait(n *node) string {
 func (n *node) unfinished(siblings []string) string {
 	var names []string
 	for _, name := range siblings {
-		if n.parent.group.byName[name].phase != ended {
+		if other := n.parent.group.byName[name]; other.phase != ended && other.service != serving {
 			names = append(names, name)
 		}
 	}

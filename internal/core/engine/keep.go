@@ -34,7 +34,7 @@ func (r *Run) discardGroup(n *node, keep bool) {
 func (n *node) dropPlan() {
 	// A task can run again when a failed dependency is retried. An iteration has no dependencies, so its success is final.
 	if n.iteration {
-		n.Start, n.Review = nil, nil
+		n.Start, n.Review, n.Configure = nil, nil, nil
 	}
 	g := n.group
 	if g == nil || g.planDropped {
@@ -45,7 +45,7 @@ func (n *node) dropPlan() {
 		g.Item = func(int) plan.Node { return plan.Node{} }
 	}
 	for _, part := range g.parts {
-		part.Start, part.Review = nil, nil
+		part.Start, part.Review, part.Configure = nil, nil, nil
 		part.dropPlan()
 	}
 }
@@ -109,6 +109,7 @@ func (r *Run) applySuccessKept(n *node) {
 	n.phase, n.started, n.reuse, n.tookLocks = ended, true, previous.reuse, previous.tookLocks
 	n.outcome, n.tries, n.group, n.stop = previous.outcome, previous.tries, previous.group, previous.stop
 	n.inputs, n.lineage, n.execution = previous.inputs, previous.lineage, previous.execution
+	n.opened, n.closed = previous.opened, previous.closed
 	r.markGroupsStarted(n)
 	if n.group != nil {
 		for _, part := range n.group.parts {

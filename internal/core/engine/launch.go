@@ -70,6 +70,6 @@ func (r *Run) launchOf(n *node) Launch {
 	}
 	return Launch{
 		Attempt: attempt, Child: n.body.(plan.Child), UID: n.launches.uid, Assignment: n.launches.assignment, Previous: n.launches.previous, At: n.launched.Time(),
-		Finally: n.inFinally(), WasPostponed: n.outcome.Reason == plan.ReasonPostponed,
+		Finally: n.inFinally(), Service: n.Service, WasPostponed: n.outcome.Reason == plan.ReasonPostponed,
 	}
 }

@@ -102,7 +102,7 @@ func (n *node) upstream() iter.Seq[*node] {
 func (n *node) firstSucceededAnyOf() (first *node) {
 	for _, at := range n.dependencies[len(n.After):] {
 		other := n.sibling(at)
-		if other.phase == ended && other.outcome.State == plan.Succeeded && (first == nil || other.lineage.ended < first.lineage.ended) {
+		if (other.phase == ended || other.service == serving) && other.outcome.State == plan.Succeeded && (first == nil || other.lineage.ended < first.lineage.ended) {
 			first = other
 		}
 	}
@@ -145,15 +145,23 @@ func (n *node) inheritLineage() {
 // finishLineage adds the node's own work to its lineage when it ends. A clean-up task runs every time, so its fingerprint
 // is added instead of its execution. Otherwise nothing after a graph with a finally could ever be reused.
 func (n *node) finishLineage() {
-	if n.phase != open {
+	// A service gets here twice: when it is ready, and at its end.
+	if n.phase != open || n.Service {
 		n.inheritLineage()
+	}
+	cachedWhole := n.group != nil && n.reuse != nil
+	if cachedWhole {
+		n.execution = n.executionOfParts()
 	}
 	whole := lineageUnion{lineage: n.lineage}
 	own := lineage{digest: n.execution.ID, ended: n.execution.Ended}
+	if n.Service {
+		own.ended = n.execution.Began
+	}
 	if n.inFinally() {
 		own = lineage{digest: cmp.Or(n.reuse, &reuseState{}).cleanup}
 	}
-	if n.group != nil {
+	if n.group != nil && !cachedWhole {
 		for _, part := range n.group.parts {
 			whole.add(part.lineage)
 		}
@@ -165,4 +173,14 @@ func (n *node) finishLineage() {
 	whole.add(own)
 	n.lineage = whole.sum()
 	n.lineage.digest = n.inputs.with(n.lineage.digest).with(DigestOf(string(n.outcome.State)))
+}
+
+// executionOfParts stands for a group that is cached as a whole. What follows the group then builds on the same work,
+// whether its parts ran, a resume reused them, or the cache had all of it.
+func (n *node) executionOfParts() Execution {
+	var parts Digest
+	for _, part := range n.group.parts {
+		parts += part.lineage.digest
+	}
+	return Execution{ID: parts.with(0), Began: MicrosOf(n.opened.Time()), Ended: MicrosOf(n.closed.Time())}
 }

@@ -50,7 +50,7 @@ func (r *Run) Tickets() (open []Ticket, issued int) {
 func (r *Run) enterLocks(n *node, locks plan.WithLocks) {
 	for ancestor := n.parent; ancestor != nil; ancestor = ancestor.parent {
 		for _, lock := range locks.Locks {
-			if ancestor.ticket != nil && slices.Contains(ancestor.ticket.Locks, lock) {
+			if ancestor.ticket != nil && slices.ContainsFunc(ancestor.ticket.Locks, func(held plan.Lock) bool { return held.Name == lock.Name }) {
 				n.body = plan.Fail(plan.ReasonInvalid, "locks: the enclosing task %q holds %q already; remove it from one of the two", ancestor.path(), lock.Name)
 				return
 			}

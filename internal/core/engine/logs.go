@@ -25,12 +25,13 @@ func (r *Run) HasRoomForLogs() bool { return r.logBytes < maxLogBytes }
 
 // logsToKeep returns an attempt's logs if they fit. Cancelled attempts get only half of the room, since one failure can
 // cancel hundreds, whose logs say less than that of a later failure.
-func (r *Run) logsToKeep(outcome plan.Outcome, logs []StepLog) []StepLog {
+func (r *Run) logsToKeep(n *node, outcome plan.Outcome, logs []StepLog) []StepLog {
 	room := maxLogBytes
-	if outcome.State == plan.Cancelled {
+	// A service that succeeded was cancelled too, and Tekton has deleted its pod.
+	if outcome.State != plan.Failed {
 		room /= 2
 	}
-	if outcome.State == plan.Succeeded || r.logBytes >= room {
+	if outcome.State == plan.Succeeded && !n.Service || r.logBytes >= room {
 		return nil
 	}
 	return logs

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"time"
 
 	"weft.dev/weft/internal/core/plan"
@@ -46,6 +47,9 @@ type node struct {
 	started   bool
 	tookLocks bool
 	scheduled bool
+	service   servicePhase
+	// restarted marks a service whose success was of no use, since one of its users had to run.
+	restarted bool
 	// discarded marks a node from an earlier attempt of its group.
 	discarded bool
 
@@ -59,8 +63,8 @@ type node struct {
 	outcome *plan.Outcome
 
 	// launched is zero unless the current attempt has a child. firstLaunched is zero until any attempt has had one.
-	opened, launched, firstLaunched Millis
-	deadline                        time.Time
+	opened, launched, firstLaunched, closed Millis
+	deadline                                time.Time
 
 	reuse  *reuseState
 	ticket *Ticket
@@ -122,13 +126,28 @@ func (n *node) walk(visit func(*node)) {
 
 func (n *node) part() plan.Part {
 	part := plan.Part{Name: n.Name, Key: n.Key, Item: n.Item, Index: n.index, Attempts: n.tries.Total}
-	if n.phase == ended {
+	if n.phase == ended || n.service == serving {
 		part.Outcome = *n.outcome
+		part.Began, part.Ended = n.times()
 	}
 	if n.group != nil {
 		part.Parts = scope{n}
 	}
 	return part
+}
+
+// times prefers those of the execution, which stay the same when a success is reused.
+func (n *node) times() (began, ended time.Time) {
+	switch own := n.execution; {
+	case n.service == serving:
+		return own.Began.Time(), time.Time{}
+	case n.outcome.State == plan.Skipped:
+		return time.Time{}, time.Time{}
+	case own.Ended != 0:
+		return cmp.Or(own.Began, own.Ended).Time(), own.Ended.Time()
+	default:
+		return n.opened.timeIfSet(), n.closed.timeIfSet()
+	}
 }
 
 // scope shows a group's parts to the plan.

@@ -45,6 +45,8 @@ type Launch struct {
 	At time.Time
 	// Finally is set at any depth inside a group's Finally.
 	Finally bool
+	// Service is set if the engine needs a Ready event.
+	Service bool
 	// WasPostponed is set if the node's last launch could not be created.
 	WasPostponed bool
 }

@@ -29,6 +29,10 @@ const (
 	CallAssigned RecordType = "assign"
 	// ResultsReceived stores the results that the attempt's child sent over its link, before that child may end.
 	ResultsReceived RecordType = "receive"
+	// BecameReady says that a service's child can be used, and has its results.
+	BecameReady RecordType = "ready"
+	// ServiceRestarted takes back the success of a service, and of all that depends on it.
+	ServiceRestarted RecordType = "restart"
 	// AbandonedGone says that an abandoned child is gone, and its locks free.
 	AbandonedGone RecordType = "gone"
 	// AnswerStored records the answer to a look-up.
@@ -119,6 +123,10 @@ func (r *Run) canApply(n *node, record *Record) bool {
 		return n.child == "" && (child || gate) && record.Name != "" && r.live[record.Name] == nil
 	case UIDStored, ResultsReceived:
 		return n.runsChild()
+	case BecameReady:
+		return n.mayBecomeReady()
+	case ServiceRestarted:
+		return n.mayRestart()
 	case CallAssigned:
 		return n.runsChild() && record.Assignment != nil
 	case Stopped:
@@ -167,6 +175,10 @@ func (r *Run) apply(n *node, record *Record) {
 		n.launches.uid = record.UID
 	case CallAssigned:
 		n.launches.assignment = record.Assignment
+	case BecameReady:
+		r.applyBecameReady(n, record.Results)
+	case ServiceRestarted:
+		r.applyServiceRestarted(n)
 	case ResultsReceived:
 		r.received[n.child] = record.Results
 	case AnswerStored:

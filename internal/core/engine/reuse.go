@@ -113,7 +113,7 @@ func (n *node) after() string {
 
 func (r *Run) workOf(n *node, body plan.Reusable, description plan.Description) Work {
 	return Work{
-		Path: n.path(), Key: n.key(), Definition: r.definitionID(), Description: description, Cache: body.Cache,
+		Path: n.path(), Key: n.key(), Definition: r.definitionID(), Description: description, Cache: body.Cache, IsGroup: body.IsGroup, InputsEnded: n.lineage.ended,
 		Never: cmp.Or(r.whyNeverReused(n), body.Never, body.OwnRunOnly), Inputs: n.inputs, Written: n.lineage.writtenTo(body.Cache.ReliesOn(description.Mounts)), node: n,
 	}
 }
@@ -122,6 +122,9 @@ func (r *Run) workOf(n *node, body plan.Reusable, description plan.Description) 
 func (r *Run) whyNeverReused(n *node) string {
 	if r.isCleanup(n) {
 		return plan.CleanupAlwaysRuns
+	}
+	if n.restarted {
+		return "a task that uses this service has to run"
 	}
 	for ancestor := n.parent; ancestor != nil; ancestor = ancestor.parent {
 		// A graph that has succeeded before is in a later round of a repeat, and must run its tasks again. Only a retry

@@ -100,6 +100,8 @@ type Run struct {
 	// postponed contains the nodes whose child could not be created, and that will try again.
 	postponed    []*node
 	retryRefusal string
+	// ignoredApproval says what is wrong with the params of an approval in the last step. It is in no record.
+	ignoredApproval string
 }
 
 // Step handles events, then deadlines, and only then starts the nodes that are ready.
@@ -109,7 +111,7 @@ func (r *Run) Step(now time.Time, events ...Event) Output {
 	if r.outReturned {
 		out.reset()
 	}
-	r.outReturned, r.stepBytes = true, 0
+	r.outReturned, r.stepBytes, r.ignoredApproval = true, 0, ""
 	for _, event := range events {
 		event.handle(r)
 	}

@@ -17,6 +17,9 @@ func (r *Run) launchOrQueue(n *node, fromQueue bool) {
 		r.suspend(n)
 		return
 	}
+	if r.restartServiceFor(n) {
+		return
+	}
 	for ancestor := n.parent; ancestor != nil; ancestor = ancestor.parent {
 		if r.isFull(ancestor) || !fromQueue && len(ancestor.group.queue) > 0 {
 			ancestor.group.queue = append(ancestor.group.queue, n)
@@ -93,6 +96,12 @@ func (r *Run) adjustSlots(n *node, change int) {
 	if n.body.(plan.Child).Target != (plan.Target{}) {
 		r.childrenByCluster[n.launches.cluster] += change
 	}
+	if n.service == starting {
+		r.adjustGroupSlots(n, change)
+	}
+}
+
+func (r *Run) adjustGroupSlots(n *node, change int) {
 	for ancestor := n.parent; ancestor != nil; ancestor = ancestor.parent {
 		ancestor.group.running += change
 		if len(ancestor.group.queue) > 0 {

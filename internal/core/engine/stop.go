@@ -28,10 +28,11 @@ func (r *Run) stopRunAtLimit(n *node, refusal plan.Outcome) {
 // escalate merges two stops. The result has the harder mode, and the cause with the higher rank.
 func escalate(old, next plan.Stop) plan.Stop {
 	mode := max(old.Mode, next.Mode)
+	spares := mode == plan.Cancel && (old.Spares || old.Mode < mode) && (next.Spares || next.Mode < mode)
 	if rank(next) > rank(old) {
 		old = next
 	}
-	old.Mode = mode
+	old.Mode, old.Spares = mode, spares
 	return old
 }
 
@@ -55,6 +56,7 @@ func (r *Run) applyStopped(n *node, stop plan.Stop) {
 	}
 	r.schedule(n)
 	if n.runsChild() && old.Mode < plan.Cancel && n.stop.Mode >= plan.Cancel {
+		n.stopServing()
 		r.out.Cancels = append(r.out.Cancels, n.child)
 	}
 	if n.parent == nil && n.stop.Mode >= plan.Cancel {
@@ -67,19 +69,31 @@ func (r *Run) applyStopped(n *node, stop plan.Stop) {
 		n.deadline = time.Time{}
 		r.armTimeout(n, n.group.FinallyTimeout)
 	}
-	inherited := plan.Stop{Mode: n.stop.Mode, State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: n.stop.Message}
+	inherited := plan.Stop{Mode: n.stop.Mode, State: plan.Cancelled, Reason: plan.ReasonCancelled, Message: n.stop.Message, Spares: n.stop.Spares}
 	if n.stop.Reason == plan.ReasonTimedOut || n.stop.Reason == plan.ReasonSuperseded {
 		inherited.Reason = n.stop.Reason
 	}
 	for _, part := range n.group.parts {
 		switch {
-		case part.phase == ended:
+		case part.phase == ended, n.stop.Spares && part.isSpared():
 		case n.stop.Mode == plan.Abort, n.stop.Mode == plan.Cancel && !part.isFinally && !part.isDueCleanup(), n.stop.IsGraceful() && part.started && part.isDrainable():
 			r.applyStopped(part, inherited)
 		default:
 			r.schedule(part)
 		}
 	}
+}
+
+// isSpared reports whether a Stop that Spares leaves the node running: it is uninterruptible, or a service that such a node uses.
+func (n *node) isSpared() bool {
+	if n.Uninterruptible && n.started && n.phase != ended {
+		return true
+	}
+	spared := false
+	for i := 0; n.service == serving && i < len(n.dependents); i++ {
+		n.sibling(n.dependents[i].to).walk(func(user *node) { spared = spared || user.isSpared() })
+	}
+	return spared
 }
 
 // isDrainable reports whether a graceful stop is passed down into the node. It is not for a task: one that has started

@@ -14,6 +14,10 @@ type Work struct {
 	Never string
 	// Inputs is a hash of the upstream work. Written is a hash of the part of it that could write to the mounts that Cache relies on.
 	Inputs, Written Digest
+	// InputsEnded is when the last of the upstream work ended.
+	InputsEnded Micros
+	// IsGroup is that of plan.Reusable.
+	IsGroup bool
 
 	node *node
 }

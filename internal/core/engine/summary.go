@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -31,7 +32,7 @@ type Summary struct {
 	Retries []PastAttempt
 	// UnmatchedPaths lists the paths of parallelism overrides that name no group, or none yet.
 	UnmatchedPaths []string
-	// Notice says why the last retry request was refused.
+	// Notice says why an approval is ignored, or why the last retry request was refused.
 	Notice string
 }
 
@@ -79,7 +80,7 @@ func (r *Run) Summary() Summary {
 		InFinally: r.root.group != nil && r.root.group.inFinally,
 		Paused:    r.Paused(),
 		Retries:   r.retries[max(0, len(r.retries)-maxListed):],
-		Notice:    r.retryRefusal,
+		Notice:    cmp.Or(r.ignoredApproval, r.retryRefusal),
 	}
 	if r.Done() {
 		summary.Outcome = *r.root.outcome

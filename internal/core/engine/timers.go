@@ -91,8 +91,11 @@ func (r *Run) expire(n *node) {
 	case n.group != nil && (n.group.inFinally || n.awaitsCleanup()):
 		timeout.Mode, timeout.Message = plan.Abort, "finally timed out after "+n.group.FinallyTimeout.String()
 		r.stopNode(n, timeout)
-	case n.stop.Mode < plan.Cancel:
+	case n.stop.Mode < plan.Cancel || n.stop.Spares:
 		timeout.Message = "timed out after " + n.timeout().String()
+		if n.Service {
+			timeout.Message += ", before the service was ready"
+		}
 		r.stopNode(n, timeout)
 	}
 }

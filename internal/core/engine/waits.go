@@ -71,7 +71,7 @@ func (a *waitAnalysis) blockersOf(n *node) *Blockers {
 func (a *waitAnalysis) collect(n *node) bool {
 	_, isChild := n.body.(plan.Child)
 	switch {
-	case n.phase == ended:
+	case n.phase == ended, n.service == serving && n.hasUsersLeft():
 		return true
 	case n.phase == waiting:
 		return !n.ready() // it waits for its siblings, which are visited too
@@ -104,7 +104,7 @@ func (a *waitAnalysis) collect(n *node) bool {
 
 // collectRunning adds the children that fill a group's parallelism, which may be outside the node that waits.
 func (a *waitAnalysis) collectRunning(n *node) bool {
-	if n.runsChild() {
+	if n.runsChild() && n.service == starting {
 		return a.collectChild(n)
 	}
 	if n.group == nil || n.group.running == 0 || a.seen[n] {

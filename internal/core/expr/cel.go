@@ -1,10 +1,10 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/google/cel-go/cel"
@@ -17,10 +17,10 @@ import (
 
 var baseEnv = sync.OnceValue(func() *cel.Env {
 	env, err := cel.NewEnv(
-		ext.Strings(), ext.Lists(), ext.Math(),
+		ext.Strings(), ext.Lists(), ext.Math(), ext.Bindings(), ext.Encoders(),
 		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true),
 		cel.Function("json", cel.Overload("json_string", []*cel.Type{cel.StringType}, cel.DynType)), // the meter binds it
-		formatTime,
+		formatTime, parseTime, sum,
 	)
 	if err != nil {
 		panic(err) // the options are fixed
@@ -119,19 +119,14 @@ func (p *Program) Check(variables map[string]*cel.Type, want *cel.Type) error {
 	}
 	checked, issues := env.Compile(p.source)
 	if issues.Err() != nil {
-		return firstIssue(issues)
+		parsed, _ := env.Parse(p.source) // parse has accepted it
+		return cmp.Or(unknownFunction(parsed.NativeRep().Expr()), firstIssue(issues))
 	}
 	p.ResultType = checked.OutputType()
 	if p.ResultType.Kind() != types.DynKind && !want.IsAssignableType(p.ResultType) {
 		return fmt.Errorf("the expression gives %s; make it give %s", p.ResultType, want)
 	}
 	return nil
-}
-
-func firstIssue(issues *cel.Issues) error {
-	first := issues.Errors()[0]
-	message := strings.TrimSuffix(first.Message, " (in container '')")
-	return fmt.Errorf("%s (CEL, line %d, column %d)", message, first.Location.Line(), first.Location.Column()+1)
 }
 
 // Eval runs the expression. quoted returns the text of each reference in Quoted.

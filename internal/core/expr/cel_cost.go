@@ -47,7 +47,7 @@ func (m *meter) decorate(step interpreter.InterpretableV2) (interpreter.Interpre
 		if call != nil {
 			return interpreter.NewCall(step.ID(), name, step.OverloadID(), step.Args(), func(args ...ref.Val) ref.Val {
 				m.chargeCall(name, args)
-				return call(args...)
+				return withArguments(call(args...), name, args)
 			}), nil
 		}
 	}
@@ -115,7 +115,7 @@ func (m *meter) chargeCall(name string, args []ref.Val) {
 		m.charge(textLength(args[0]) / max(1, textLength(args[1])))
 	case "join":
 		m.charge(listLength(args[0]) * textLength(args[len(args)-1]) / bytesPerUnit)
-	case formatTimeName:
+	case formatTimeName, parseTimeName:
 		const loadingAZone = 500
 		m.charge(loadingAZone)
 	case "distinct":

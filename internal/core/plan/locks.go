@@ -14,6 +14,8 @@ type WithLocks struct {
 // Lock is a Semaphore in the run's namespace.
 type Lock struct {
 	Name string
+	// Limit, if set, is that of the Semaphore to create if there is none.
+	Limit int
 	// Policy is set for the lock of a concurrency group. That lock is created on demand, and goes to the oldest run first.
 	Policy ConcurrencyPolicy
 	// Key is that group's key.

@@ -23,6 +23,7 @@ const (
 	ReasonEvicted        = "Evicted"
 	ReasonChildLost      = "ChildLost"
 	ReasonChildRefused   = "ChildRefused"
+	ReasonServiceFailed  = "ServiceFailed"
 	ReasonAbandoned      = "Abandoned"
 	ReasonRejected       = "Rejected"
 	ReasonSuperseded     = "Superseded"

@@ -27,6 +27,10 @@ type Node struct {
 	// Cleanup lets the node start after a graceful stop, and run to its end, like a part of Finally. It also starts after
 	// a cancel or a timeout if a sibling in After had started. The group's FinallyTimeout then limits it.
 	Cleanup bool
+	// Service lets the siblings that depend on the node start once its child is ready. It is stopped when they have ended.
+	Service bool
+	// Uninterruptible lets the node, once it has started, run to its end under a Stop that Spares it.
+	Uninterruptible bool
 
 	// Timeout bounds each attempt from its Start. Zero is no limit.
 	Timeout time.Duration
@@ -34,6 +38,8 @@ type Node struct {
 	Start func(siblings Scope, before Tries) Body
 	// Review, if set, is called after each attempt that succeeded or failed, and decides whether there is another.
 	Review func(last Outcome, before Tries) Review
+	// Configure, if set, returns Timeout and Review for each attempt, where they depend on the siblings.
+	Configure func(siblings Scope) (time.Duration, func(Outcome, Tries) Review)
 }
 
 // Tries counts a node's finished attempts.
@@ -88,13 +94,6 @@ type Gate struct {
 	Approval *Approval
 }
 
-// Approval says who may open a Gate. With no users and no groups, anyone may.
-type Approval struct {
-	Message string
-	Users   []string
-	Groups  []string
-}
-
 // Object is a Kubernetes object to create.
 type Object interface{ GetName() string }
 
@@ -105,7 +104,7 @@ type Child struct {
 	// Name, if set, returns the child's name, or "" for a generated one. serial counts the node's earlier launches over
 	// the whole run. digest is a hex string that is unique to this launch.
 	Name func(serial int, digest string) string
-	// Timeout counts from the launch, for kinds that may not enforce their own.
+	// Timeout counts from the launch, for kinds that may not enforce their own. For a service, it ends once that is ready.
 	Timeout time.Duration
 	Needs   []Need
 	Build   func(Attempt) (Object, error)
@@ -209,6 +208,8 @@ type Part struct {
 	Item     Value
 	Index    int
 	Attempts int
+	// Began and Ended are those of its last attempt, wherever that ran. They are zero if it had none.
+	Began, Ended time.Time
 	// Parts is nil unless the node became a Group.
 	Parts Scope
 }

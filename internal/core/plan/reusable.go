@@ -14,6 +14,8 @@ type Reusable struct {
 	Never string
 	// OwnRunOnly, if set, says why only a retry within the run may keep its success.
 	OwnRunOnly string
+	// IsGroup is set if Then leads to a Group. Only the cache has a success for all of it; a resume reuses its parts.
+	IsGroup bool
 	// Cache, if set, shares its successes within the namespace.
 	Cache *Cache
 	// Reject, if set, says why a success that was found is of no use, or "" if it is. Like Describe, it may be called again.

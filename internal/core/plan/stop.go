@@ -22,6 +22,8 @@ type Stop struct {
 	State   State  `json:"state,omitempty"`
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Spares is set for a Cancel that leaves Uninterruptible nodes running.
+	Spares bool `json:"spares,omitempty"`
 }
 
 // IsGraceful reports whether the stop is a drain that was asked for from outside, as by Tekton's StoppedRunFinally.

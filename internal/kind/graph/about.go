@@ -6,6 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/ptr"
+
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
+
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
 	"weft.dev/weft/internal/compile"
@@ -19,6 +23,7 @@ func (t *task) about() string {
 			phrases = append(phrases, fmt.Sprintf(format, args...))
 		}
 	}
+	add(t.Service, "a service")
 	add(t.Retries == 1, "1 retry")
 	add(t.Retries > 1, "%d retries", t.Retries)
 	add(compile.Duration(t.Timeout) > 0, "timeout %s", shortDuration(compile.Duration(t.Timeout)))
@@ -30,6 +35,14 @@ func (t *task) about() string {
 	add(len(t.Stdout) > 0, "stdout as %s", strings.Join(t.addedResults()[len(t.Outputs):], " "))
 	add(len(t.LargeResults) > 0, "large results %s", strings.Join(t.LargeResults, " "))
 	add(t.Cache != nil, "cached")
+	add(t.OnError == v1alpha1.OnErrorHandled, "its failure may be handled")
+	add(!ptr.Deref(t.Interruptible, true), "not interruptible")
+	for _, b := range t.bounds() {
+		add(b.text != "", "%s %s", b.name, b.text)
+	}
+	if policy := t.RetryPolicy; policy != nil && compile.Duration(policy.MaxDuration) > 0 {
+		add(true, "retried for up to %s", shortDuration(policy.MaxDuration.Duration))
+	}
 	if cluster := t.Cluster; cluster != nil {
 		add(cluster.Name != "", "on cluster %s", cluster.Name)
 		add(cluster.Placement != "", "on a cluster of Placement %s", cluster.Placement)
@@ -37,7 +50,8 @@ func (t *task) about() string {
 		add(t.loopsOverClusters(), "on each cluster")
 	}
 	for _, lock := range t.Locks {
-		add(true, "locks %s", lock.Name)
+		add(lock.Limit == nil, "locks %s", lock.Name)
+		add(lock.Limit != nil, "locks %s (limit %d)", lock.Name, ptr.Deref(lock.Limit, 0))
 	}
 	if t.Repeat != nil {
 		add(true, "repeats until %s", t.Repeat.Until)
@@ -68,6 +82,17 @@ func (t *task) aboutBody() string {
 		return "wait until " + t.Wait.Until
 	case t.Wait != nil:
 		return "wait " + t.Wait.Duration
+	case t.HTTP != nil:
+		return httpMethod(t.HTTP) + " " + t.HTTP.URL
+	case t.Resource != nil:
+		metadata := treeOf(t.Resource.Manifest).Fields["metadata"].Fields
+		about := fmt.Sprintf("%s %s %s", t.Resource.Action, kindOf(t.Resource), cmp.Or(metadata["name"].String(), metadata["generateName"].String()+"…"))
+		if t.Resource.SucceedWhen != "" {
+			about += " until " + t.Resource.SucceedWhen
+		}
+		return about
+	case len(t.Approval.Params) > 0:
+		return "approval with params " + strings.Join(t.Approval.Params.GetNames(), " ")
 	default:
 		return "approval"
 	}

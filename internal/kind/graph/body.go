@@ -40,8 +40,9 @@ func (e *evaluator) body() (plan.Body, error) {
 	case err != nil:
 		return nil, err
 	case t.runsGraph():
-		graph, err := e.nested(in)
-		return withLocks(locks, graph), err
+		return e.nested(in)
+	case t.isRequest():
+		return e.request(in)
 	case t.isCustom():
 		return e.customRun(in)
 	case t.makesTaskRun():
@@ -77,7 +78,15 @@ func (e *evaluator) nested(in inputs) (plan.Body, error) {
 		call.workspaces[w.Name] = w
 	}
 
-	switch {
+	graph, err := e.instantiateNested(call)
+	if err != nil || in.cache == nil {
+		return withLocks(in.locks, graph), err
+	}
+	return e.cachedGraph(in, call, withLocks(in.locks, graph)), nil
+}
+
+func (e *evaluator) instantiateNested(call call) (plan.Body, error) {
+	switch t := e.task; {
 	case t.GraphSpec != nil:
 		return e.instantiate("graphSpec", t.nested, call), nil
 	case t.GraphFrom != nil:

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -30,18 +31,20 @@ func CheckEmbedded(spec []byte, outer compile.Outer) compile.Problems {
 // load decodes and checks a spec.
 func load(data []byte, outer compile.Outer) (*definition, compile.Problems) {
 	spec := &v1alpha1.GraphSpec{}
-	if problems := strict.Decode(data, spec); len(problems) > 0 {
-		return nil, problems
+	unfit := withArgoWords(strict.Decode(data, spec))
+	// If all that is wrong so far is unknown fields, the rest can be checked without them.
+	if len(unfit) > 0 && (slices.ContainsFunc(unfit, func(p compile.Problem) bool { return p.UnknownField == "" }) || json.Unmarshal(data, spec) != nil || len(spec.Tasks) == 0) {
+		return nil, unfit
 	}
 	if len(spec.Tasks) == 0 {
 		return nil, compile.Problems{{Field: "tasks", Message: "missing; a graph needs at least one task"}}
 	}
 	var problems compile.Problems
 	def := analyse(spec, outer, site{problems: &problems})
-	if len(problems) == 0 {
+	if len(unfit)+len(problems) == 0 {
 		problems = checkRemote(def, nil, remoteContext{claims: outer.Claims}).problems
 	}
-	return def, problems
+	return def, append(unfit, withoutEchoes(unfit, problems)...)
 }
 
 // checker checks one graph, and fills in its definition.
@@ -69,6 +72,11 @@ func analyse(spec *v1alpha1.GraphSpec, outer compile.Outer, root site) *definiti
 		at := root.atTask(t)
 		at.reader, at.inFinally = &t.reader, t.isFinally
 		c.checkTask(t, at)
+	}
+	for _, t := range c.all {
+		if c.checkHandled(t, root.atTask(t)); t.Service {
+			c.checkService(t, root.atTask(t))
+		}
 	}
 	c.checkResults(root)
 	c.checkCycles(root)
@@ -107,7 +115,9 @@ func (c *checker) declare(root site) {
 func (c *checker) checkSettings(root site) {
 	for i, param := range c.Params {
 		if param.Default != nil {
-			c.checkReferences(root.at("params[%d].default", i), treeOf(param.Default))
+			at := root.at("params[%d].default", i)
+			at.inDefault = true
+			c.checkReferences(at, treeOf(param.Default))
 		}
 	}
 	root.at("parallelism").atLeast(c.Parallelism, 0)

@@ -43,7 +43,9 @@ func (c *checker) checkBody(t *task, s site) {
 	case t.Wait != nil:
 		c.checkWait(t.Wait, s.at("wait"))
 	case t.Approval != nil:
-		c.checkReferences(s.at("approval"), treeOf(t.Approval))
+		c.checkApproval(t.Approval, s.at("approval"))
+	case t.isRequest():
+		c.checkRequest(t, s)
 	}
 }
 
@@ -53,7 +55,11 @@ func (c *checker) checkEmbeddedTask(t *task, ofTask site) {
 		s.report("a custom task needs both apiVersion and kind; set both or neither")
 		return
 	}
-	checked := c.checkOnce(t.TaskSpec)
+	embedded := t.TaskSpec
+	if t.hasOnlySidecars() {
+		embedded = &tektonv1.EmbeddedTask{Metadata: embedded.Metadata, TaskSpec: withIdleStep(embedded.TaskSpec, "", nil)}
+	}
+	checked := c.checkOnce(embedded)
 	s.reportTektonErrors(checked.errs)
 
 	t.embedded = checked.taskDef
@@ -146,6 +152,25 @@ func (c *checker) checkWait(wait *v1alpha1.Wait, s site) {
 	if valid && len(expr.ReferencesIn(tree)) == 0 {
 		if _, err := waitGate(wait, wait.Duration+wait.Until); err != nil {
 			s.report("%v", err)
+		}
+	}
+}
+
+func (c *checker) checkApproval(approval *v1alpha1.ApprovalGate, s site) {
+	c.checkReferences(s, treeOf(approval))
+	s.unique("params", approval.Params.GetNames())
+	for i := range approval.Params {
+		param, at := &approval.Params[i], s.at("params[%d]", i)
+		param.SetDefaults(context.Background())
+		at.reportTektonErrors(param.ValidateType(compile.TektonContext()))
+		checkAddedResult(at.at("name"), param.Name)
+		switch {
+		case param.Name == "approver" || param.Name == "comment":
+			at.at("name").report("every approval has the result %q already; choose another name", param.Name)
+		case len(param.Enum) > 0 && param.Type != tektonv1.ParamTypeString:
+			at.at("enum").report("only a string has one; remove it")
+		case param.Default != nil && len(param.Enum) > 0 && len(expr.ReferencesIn(treeOf(param))) == 0:
+			at.at("default").oneOf(param.Default.StringVal, param.Enum...)
 		}
 	}
 }

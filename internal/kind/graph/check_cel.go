@@ -78,6 +78,7 @@ func (c *checker) checkCELTask(s site, use expr.Reference, variables map[string]
 	}
 	reading, prefix := s.reader.read(producer.Name), "tasks."+producer.Name
 	variables[prefix+".status"], variables[prefix+".reason"] = cel.StringType, cel.StringType
+	variables[prefix+".exitCode"], variables[prefix+".startTime"], variables[prefix+".completionTime"] = cel.IntType, cel.StringType, cel.StringType
 	variables[prefix+".iterations"] = cel.ListType(cel.MapType(cel.StringType, cel.DynType))
 	switch field := use.Part(2); {
 	case field == "":

@@ -29,10 +29,11 @@ func (c *checker) checkLocksAndReuse(t *task, s site) {
 	for i, lock := range t.Locks {
 		at := s.at("locks[%d].name", i)
 		c.checkText(at, lock.Name)
+		s.at("locks[%d].limit", i).atLeast(lock.Limit, 1)
 		if err := checkLockName(lock.Name); err != nil && lock.Name != "" && !strings.Contains(lock.Name, "$(") {
 			at.report("%v", err)
 		}
-		if slices.Contains(s.heldLocks, lock) && !strings.Contains(lock.Name, "$(") {
+		if slices.ContainsFunc(s.heldLocks, func(held v1alpha1.Lock) bool { return held.Name == lock.Name }) && !strings.Contains(lock.Name, "$(") {
 			at.report("an enclosing task holds %q already; remove it from one of the two", lock.Name)
 		}
 	}
@@ -42,8 +43,8 @@ func (c *checker) checkLocksAndReuse(t *task, s site) {
 	at := s.at("cache")
 	c.checkText(at.at("key"), t.Cache.Key)
 	switch {
-	case !t.makesTaskRun():
-		at.report("only a Task can be cached; set cache on the tasks inside")
+	case !t.makesTaskRun() && t.GraphSpec == nil && (t.GraphRef == nil || strings.Contains(t.GraphRef.Name, "$(")):
+		at.report("only a Task, a graphSpec or a graphRef with a plain name can be cached; set cache on the tasks inside")
 	case t.Repeat != nil || t.Reuse != "":
 		at.report("repeat and reuse: never ask for a fresh run; remove them or cache")
 	case t.Cache.TTL != nil && t.Cache.TTL.Duration <= 0:

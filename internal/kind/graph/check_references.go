@@ -12,7 +12,7 @@ import (
 )
 
 var contextVariables = append([]string{
-	"graph.stopReason", "pipeline.name", "pipelineRun.name", "pipelineRun.namespace", "pipelineRun.uid", "pipelineTask.retries",
+	"graph.stopReason", "graph.failures", "graph.startTime", "pipeline.name", "pipelineRun.name", "pipelineRun.namespace", "pipelineRun.uid", "pipelineTask.retries",
 	"task.name", "task.retry-count", "taskRun.name", "taskRun.namespace", "taskRun.uid",
 }, compile.TriggerVariablesAfter("trigger.")...)
 
@@ -36,6 +36,8 @@ func (c *checker) checkReference(s site, r expr.Reference) {
 		if r.Part(2) == "bound" && !slices.Contains(c.workspaces, r.Part(1)) {
 			s.report("%s: unknown workspace %q; %s", r.Source, r.Part(1), s.suggest(r.Part(1), slices.Values(c.workspaces)))
 		}
+	case compile.ConfigMapsVariable:
+		checkConfigMapReference(s, r)
 	case "results", "steps", "credentials":
 	default:
 		// $(date) and $(version.sh) are shell commands, but $(parms.x) is probably a typo.
@@ -67,8 +69,10 @@ func (c *checker) checkContext(s site, r expr.Reference) {
 	switch name := strings.Join(r.Path[1:], "."); {
 	case !slices.Contains(contextVariables, name):
 		s.report("%s: unknown context variable; %s", r.Source, strict.Suggest(name, contextVariables))
-	case name == "graph.stopReason" && !s.inFinally:
+	case (name == "graph.stopReason" || name == "graph.failures") && (!s.inFinally || name == "graph.failures" && s.reader == nil):
 		s.report("%s has a value only in finally; move the task there", r.Source)
+	case name == "graph.failures":
+		s.reader.failures = true
 	}
 }
 
@@ -143,15 +147,19 @@ func (u resultUse) check(s site, declared []string) {
 func (c *checker) readField(s site, producer *task, r expr.Reference) {
 	switch field := r.Part(2); field {
 	case "status", "reason":
+	case "exitCode", "startTime", "completionTime":
+		s.reader.read(producer.Name).facts = true
 	case "iterations":
 		if !producer.fansOut() {
 			s.report("%s: task %q has no iterations; give it forEach or matrix, or use its results", r.Source, producer.Name)
 		}
 		s.reader.read(producer.Name).iterations = true
+	case "ip":
+		s.report("%s: a service's address is a result; write $(tasks.%s.results.ip)", r.Source, producer.Name)
 	case "inputs", "outputs":
 		s.report("%s: an output is a result; write $(tasks.%s.results.NAME)", r.Source, producer.Name)
 	default:
-		s.report("%s: a task has no field %q; %s", r.Source, field, strict.Suggest(field, []string{"results", "status", "reason", "iterations"}))
+		s.report("%s: a task has no field %q; %s", r.Source, field, strict.Suggest(field, []string{"results", "status", "reason", "iterations", "exitCode", "startTime", "completionTime"}))
 	}
 }
 

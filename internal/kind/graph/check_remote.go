@@ -120,6 +120,9 @@ func (t *task) checkNoClaims(at site, claims []string) {
 
 func (s *remoteChecker) checkBody(t *task, at site) {
 	switch {
+	case t.Service:
+		at.at("service").report("the hub cannot see whether a pod on another cluster is ready; send the whole Graph there, as a custom task with cluster")
+	case t.isRequest(), t.goesWhole():
 	case t.isCustom():
 		at.report("%s", embedding.NoCustomTask)
 	case t.embedded != nil:

@@ -3,6 +3,8 @@ package graph
 import (
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/google/cel-go/cel"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"k8s.io/apimachinery/pkg/selection"
@@ -25,11 +27,12 @@ func (c *checker) checkTask(t *task, s site) {
 	c.checkPolicies(t, s)
 	c.checkLocksAndReuse(t, s)
 	c.checkCluster(t, s)
+	c.checkBounds(t, s)
 	hasOneBody := s.checkExactlyOne(map[string]bool{
 		"taskRef": t.TaskRef != nil, "taskSpec": t.TaskSpec != nil,
 		"pipelineRef": t.PipelineRef != nil, "pipelineSpec": t.PipelineSpec != nil,
 		"graphRef": t.GraphRef != nil, "graphSpec": t.GraphSpec != nil, "graphFrom": t.GraphFrom != nil,
-		"wait": t.Wait != nil, "approval": t.Approval != nil,
+		"wait": t.Wait != nil, "approval": t.Approval != nil, "resource": t.Resource != nil, "http": t.HTTP != nil,
 	})
 	if hasOneBody {
 		c.checkBody(t, s)
@@ -71,6 +74,10 @@ func (c *checker) checkInputs(t *task, s site) {
 	s.unique("params", namesOf(t.Params, func(p v1alpha1.Param) string { return p.Name }))
 	for i, param := range t.Params {
 		c.checkValueOrCEL(s.at("params[%d]", i), param.Value, param.CEL)
+		if fallback := s.at("params[%d].default", i); param.Default != nil {
+			fallback.reader = nil
+			c.checkReferences(fallback, treeOf(param.Default))
+		}
 	}
 	for i, binding := range t.Workspaces {
 		at := s.at("workspaces[%d]", i)
@@ -107,7 +114,7 @@ func (c *checker) checkPolicies(t *task, s site) {
 		at.reader, at.hasItem, at.inFinally = nil, false, false
 		c.checkText(at, string(t.OnError))
 	} else {
-		at.oneOf(string(t.OnError), string(tektonv1.PipelineTaskContinue), string(tektonv1.PipelineTaskStopAndFail))
+		at.oneOf(string(t.OnError), string(tektonv1.PipelineTaskContinue), string(tektonv1.PipelineTaskStopAndFail), string(v1alpha1.OnErrorHandled))
 	}
 
 	// retryPolicy.when, repeat.until and stopWhen are evaluated when an attempt ends. They see that attempt, and no other task.
@@ -115,16 +122,17 @@ func (c *checker) checkPolicies(t *task, s site) {
 	afterAttempt.reader = nil
 	if policy := t.RetryPolicy; policy != nil {
 		at := s.at("retryPolicy")
-		if t.Retries == 0 {
+		if t.Retries == 0 && ptr.Deref(t.Bounds, v1alpha1.Bounds{}).Retries == "" {
 			at.report("has no effect without retries; set retries")
 		}
 		at.at("backoff").duration(policy.Backoff)
 		at.at("maxBackoff").duration(policy.MaxBackoff)
+		at.at("maxDuration").duration(policy.MaxDuration)
 		if policy.Factor != nil && *policy.Factor < 1 {
 			at.at("factor").report("is %v; make it 1 or more", *policy.Factor)
 		}
 		c.checkCEL(afterAttempt.at("retryPolicy.when"), policy.When, cel.BoolType,
-			map[string]*cel.Type{"reason": cel.StringType, "exitCode": cel.IntType, "attempt": cel.IntType})
+			map[string]*cel.Type{"reason": cel.StringType, "exitCode": cel.IntType, "attempt": cel.IntType, "results": cel.MapType(cel.StringType, cel.DynType)})
 		for i, resources := range policy.ComputeResources {
 			c.checkResources(t, at.at("computeResources[%d]", i), resources)
 		}

@@ -48,7 +48,7 @@ tasks:
 		{"a misspelt field", withEcho(`foreach: {items: [a]}`), task + `.foreach: unknown field "foreach"; did you mean "forEach"?`},
 		{"a misspelt field in a step", withTask(`taskSpec: {steps: [{image: busybox, skript: ls}]}`),
 			task + `.taskSpec.steps[0].skript: unknown field "skript"; did you mean "script"?`},
-		{"no body", withTask(`retries: 1`), task + `: set one of: approval, graphFrom, graphRef, graphSpec, pipelineRef, pipelineSpec, taskRef, taskSpec, wait`},
+		{"no body", withTask(`retries: 1`), task + `: set one of: approval, graphFrom, graphRef, graphSpec, http, pipelineRef, pipelineSpec, resource, taskRef, taskSpec, wait`},
 		{"two bodies", withEcho(`wait: {duration: 1s}`), task + `: taskRef and wait are set together; keep one`},
 		{"a Graph in taskRef with no apiVersion", withTask(`taskRef: {kind: Graph, name: g}`),
 			task + `.taskRef: a custom task needs both apiVersion and kind; set both, or use graphRef for a Graph`},

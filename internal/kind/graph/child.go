@@ -5,6 +5,9 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"weft.dev/weft/internal/agent/data"
+	"weft.dev/weft/internal/compile/fingerprint"
+
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
@@ -16,6 +19,9 @@ func (e *evaluator) child(kind string, in inputs, own children.Metadata, build f
 	child := plan.Child{Kind: kind}
 	if kind == children.CustomRun {
 		child.Timeout = compile.Duration(e.task.Timeout)
+	}
+	if e.task.Service {
+		child.Timeout = e.task.timeoutUntilReady()
 	}
 	for _, w := range in.workspaces {
 		if w.Claim != nil {
@@ -31,6 +37,9 @@ func (e *evaluator) child(kind string, in inputs, own children.Metadata, build f
 		}
 		if in.index != "" {
 			meta.Labels[weft.IndexLabel] = in.index
+		}
+		if e.task.Resource != nil {
+			meta.Annotations[data.NodeAnnotation] = fingerprint.Hash([]string{string(e.source.UID), attempt.Path})
 		}
 		if kind == children.PipelineRun {
 			meta.Labels[children.ThroughLabel(e.source.UID)] = attempt.Name

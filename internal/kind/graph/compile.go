@@ -3,6 +3,7 @@ package graph
 import (
 	"cmp"
 	"fmt"
+	"path"
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 
@@ -34,6 +35,9 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 
 func (c *compiler) root() plan.Body {
 	source := c.source
+	if sent := embedding.SendWhole(source); sent != nil {
+		return sent
+	}
 	call := call{
 		params:      map[string]plan.Value{},
 		workspaces:  children.Workspaces(source),
@@ -68,7 +72,7 @@ func (c *compiler) root() plan.Body {
 
 // instantiateRef looks up a Graph or a Pipeline by name, and instantiates it.
 func (c *compiler) instantiateRef(request plan.Request, call call) plan.Body {
-	call.name, call.origin = request.Name, describe(request)
+	call.name, call.origin = path.Base(request.Name), describe(request)
 	return c.fetch([]plan.Request{request}, func() plan.Body {
 		if c.library[request].absent {
 			return compile.Undecided{}

@@ -74,6 +74,11 @@ func countTasks(spec []byte) int {
 // checkComputed reports each field that a computed graph may not set, and each Task that allowTasks does not match.
 func checkComputed(spec *v1alpha1.GraphSpec, allowTasks []string, root site) {
 	checkAllowedFields(root, treeOf(spec), computedGraphFields)
+	for i, param := range spec.Params {
+		if len(configMapReferences(param)) > 0 {
+			root.at("params[%d].default", i).report("a computed graph may not read a ConfigMap; pass the value to the graphFrom task")
+		}
+	}
 	for i, t := range spec.Tasks {
 		at := root.at("tasks[%d]", i)
 		at.taskName = t.Name

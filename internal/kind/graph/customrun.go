@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"weft.dev/weft/internal/compile/embedding"
+
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -37,7 +39,17 @@ func (e *evaluator) customRun(in inputs) (plan.Body, error) {
 		spec.CustomRef.ConvertFrom(ctx, *ref)
 	}
 
+	if !in.isRemote() {
+		return e.customRunOf(in, own, spec, e.bundle()), nil
+	}
+	return embedding.WithBundle(&spec, func(bundle string) plan.Body { return e.customRunOf(in, own, embedding.WithoutTarget(spec), bundle) }), nil
+}
+
+func (e *evaluator) customRunOf(in inputs, own children.Metadata, spec v1beta1.CustomRunSpec, bundle string) plan.Body {
 	return e.child(children.CustomRun, in, own, func(meta metav1.ObjectMeta) (plan.Object, error) {
+		if bundle != "" && e.task.goesWhole() {
+			meta.Annotations[embedding.BundleAnnotation] = bundle
+		}
 		if in.podTemplate != nil {
 			template, err := json.Marshal(in.podTemplate)
 			if err != nil {
@@ -46,5 +58,5 @@ func (e *evaluator) customRun(in inputs) (plan.Body, error) {
 			meta.Annotations[weft.PodTemplateAnnotation] = string(template)
 		}
 		return &v1beta1.CustomRun{ObjectMeta: meta, Spec: spec}, nil
-	}), nil
+	})
 }

@@ -1,6 +1,9 @@
 package graph
 
 import (
+	"maps"
+	"slices"
+
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -11,6 +14,8 @@ type definition struct {
 	// all lists the tasks, then the finally tasks.
 	all    []*task
 	byName map[string]*task
+	// dependents is filled in by dependentsOf.
+	dependents map[string][]*task
 	// results is what the graph's own results read.
 	results reader
 	// resultUses can be checked only after the producers' definitions have been looked up.
@@ -22,6 +27,8 @@ type definition struct {
 // reader records what a task, or a graph's results, reads from other tasks, by their names.
 type reader struct {
 	reads map[string]*reading
+	// failures is set by $(context.graph.failures).
+	failures bool
 }
 
 // reading lists the parts of one task that a reader uses. Only those are gathered from a loop's iterations.
@@ -31,6 +38,8 @@ type reading struct {
 	results    []string
 	allResults bool
 	iterations bool
+	// facts is set for the exit code and the times.
+	facts bool
 }
 
 // resultUse is a reference to a result of the task producer.
@@ -62,3 +71,5 @@ func namesOf[T any](entries []T, name func(T) string) []string {
 	}
 	return names
 }
+
+func sortedKeys[T any](entries map[string]T) []string { return slices.Sorted(maps.Keys(entries)) }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"weft.dev/weft/internal/compile"
+
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
@@ -59,6 +61,10 @@ func (e *evaluator) lookup(r expr.Reference) (plan.Value, error) {
 		if _, bound := e.workspaces[r.Part(1)]; r.Part(2) == "bound" {
 			return plan.Text(strconv.FormatBool(bound)), nil
 		}
+	case compile.ConfigMapsVariable:
+		if text, read := e.configMaps[configMapRequest(r)]; read {
+			return r.Select(plan.Text(text), 3)
+		}
 	case "item":
 		return r.Select(e.iteration.item, 1)
 	case "index":
@@ -80,6 +86,10 @@ func (e *evaluator) lookupContext(name string) (plan.Value, error) {
 		return plan.Text(source.Namespace), nil
 	case name == "graph.stopReason":
 		return plan.Text(e.stopReason), nil
+	case name == "graph.failures":
+		return plan.Text(plan.ListOf(e.failures).JSON()), nil
+	case name == "graph.startTime":
+		return timeValue(source.Started), nil
 	case strings.HasPrefix(name, "trigger."):
 		trigger, err := source.Trigger()
 		return plan.Text(trigger.Variables()[strings.TrimPrefix(name, "trigger.")]), err
@@ -92,12 +102,18 @@ func (e *evaluator) lookupContext(name string) (plan.Value, error) {
 	}
 }
 
-// eval evaluates one of the definition's CEL expressions, with extra variables beside the usual ones.
-func (e *evaluator) eval(source string, extra map[string]plan.Value) (plan.Value, error) {
+// variables returns those that every expression has.
+func (e *evaluator) variables() map[string]plan.Value {
 	variables := map[string]plan.Value{"params": plan.MapOf(e.params), "tasks": plan.MapOf(e.forCEL)}
 	if e.iteration != nil {
 		variables["item"], variables["index"] = e.iteration.item, plan.Int(int64(e.iteration.index))
 	}
+	return variables
+}
+
+// eval evaluates one of the definition's CEL expressions, with extra variables beside the usual ones.
+func (e *evaluator) eval(source string, extra map[string]plan.Value) (plan.Value, error) {
+	variables := e.variables()
 	maps.Copy(variables, extra)
 	program := e.def.programs[source]
 	if unknown := e.unknownValues(program.Uses...); len(unknown) > 0 {
@@ -128,10 +144,10 @@ func (e *evaluator) eval(source string, extra map[string]plan.Value) (plan.Value
 
 func (e *evaluator) condition(source string, extra map[string]plan.Value) (bool, error) {
 	value, err := e.eval(source, extra)
-	if err == nil && (value.Kind != plan.Literal || value.Text != "true" && value.Text != "false") {
-		err = fmt.Errorf("the expression gives %s; make it give true or false", expr.Excerpt(value))
+	if err != nil {
+		return false, err
 	}
-	return value.Text == "true", err
+	return expr.AsBool(value)
 }
 
 // valueOrCEL computes a param or a result, as one of Tekton's three types.

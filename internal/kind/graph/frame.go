@@ -37,6 +37,8 @@ type inherited struct {
 	pool plan.Pool
 	// round lists the number of the attempt of each enclosing task.
 	round string
+	// deleted lists the kinds of object that this graph, or one around it, has a task delete.
+	deleted []string
 }
 
 // call contains the arguments with which a graph is started, by the run itself or by a task of another graph.
@@ -54,6 +56,8 @@ type call struct {
 	origin string
 	// assumesInputs is compile.Preview.AssumeInputs.
 	assumesInputs bool
+	// configMaps has the values for the defaults of params.
+	configMaps map[plan.Request]string
 	// outermost is set for the run's own graph.
 	outermost bool
 	// remoteChecked is set if checkRemote has already covered this graph as part of an enclosing one.
@@ -81,10 +85,12 @@ type frame struct {
 	inherited
 	params     map[string]plan.Value
 	workspaces map[string]children.Workspace
+	configMaps map[plan.Request]string
 }
 
 func (c *compiler) bind(def *definition, call call) (*frame, error) {
-	f := &frame{compiler: c, def: def, inherited: call.inherited, params: maps.Clone(call.params), workspaces: call.workspaces}
+	f := &frame{compiler: c, def: def, inherited: call.inherited, params: maps.Clone(call.params), workspaces: call.workspaces, configMaps: call.configMaps}
+	f.deleted = slices.Concat(f.deleted, def.deletedKinds())
 	if call.assumesInputs {
 		f.assumeInputs()
 	}

@@ -7,6 +7,10 @@ import (
 	"strings"
 	"time"
 
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+
+	"weft.dev/weft/internal/compile/children"
+
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
@@ -51,5 +55,21 @@ func (e *evaluator) approval() (plan.Body, error) {
 	if len(written.Users)+len(written.Groups) > 0 && !named {
 		return nil, errors.New("approval: users and groups came to nobody; pass at least one name")
 	}
-	return plan.Gate{Approval: &plan.Approval{Message: gate.Message, Users: gate.Users, Groups: gate.Groups}}, nil
+	approval := &plan.Approval{Message: gate.Message, Users: gate.Users, Groups: gate.Groups}
+	for i, declared := range gate.Params {
+		param := plan.ApprovalParam{Name: declared.Name, Description: declared.Description, Enum: declared.Enum, Kind: children.FromTekton(tektonv1.ParamValue{Type: declared.Type}).Kind}
+		// Tekton's decoder would take text that starts with [ for an array, so this starts from the default as it is written.
+		if fallback := written.Params[i].Default; fallback != nil {
+			value, err := e.valueOrCEL(fallback, "")
+			if err == nil {
+				value, err = convertParam(declared, value)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("approval.params[%d].default: %w", i, err)
+			}
+			param.Default = &value
+		}
+		approval.Params = append(approval.Params, param)
+	}
+	return plan.Gate{Approval: approval}, nil
 }

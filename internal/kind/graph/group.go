@@ -28,7 +28,11 @@ func (c *compiler) instantiate(subject string, def *definition, call call) plan.
 	return c.remoteLibrary.Fetch(remote.toEmbed, func() plan.Body { return c.group(subject, def, call) })
 }
 
-func (c *compiler) group(subject string, def *definition, call call) plan.Body {
+func (c *compiler) group(subject string, def *definition, given call) plan.Body {
+	return withConfigMaps(def, given, func(call call) plan.Body { return c.boundGroup(subject, def, call) })
+}
+
+func (c *compiler) boundGroup(subject string, def *definition, call call) plan.Body {
 	f, err := c.bind(def, call)
 	if err != nil {
 		return failure(fmt.Errorf("%s: %w", subject, err))
@@ -72,13 +76,18 @@ func failure(err error) plan.Outcome {
 	return plan.Fail(plan.ReasonInvalid, "%v", err)
 }
 
-func (f *frame) ignoresErrors(t *task) bool {
+func (f *frame) onError(t *task) tektonv1.PipelineTaskOnErrorType {
 	if t.OnError == "" {
-		return false
+		return ""
 	}
 	onError, err := f.evaluator().expander().Text(string(t.OnError))
-	return err == nil && onError == string(tektonv1.PipelineTaskContinue)
+	if err != nil {
+		return ""
+	}
+	return tektonv1.PipelineTaskOnErrorType(onError)
 }
+
+func (f *frame) ignoresErrors(t *task) bool { return f.onError(t) == tektonv1.PipelineTaskContinue }
 
 // failsGraph reports whether a task failed and does not have onError: continue.
 func (f *frame) failsGraph(part plan.Part) bool {
@@ -86,7 +95,7 @@ func (f *frame) failsGraph(part plan.Part) bool {
 }
 
 func (f *frame) decide(part plan.Part, _ int) plan.Stop {
-	if !f.failsGraph(part) {
+	if !f.failsGraph(part) || f.onError(f.def.byName[part.Name]) == v1alpha1.OnErrorHandled {
 		return plan.Stop{}
 	}
 	return stopFor(cmp.Or(f.def.byName[part.Name].OnFailure, f.onFailure), fmt.Sprintf("task %q failed", part.Name))
@@ -109,7 +118,7 @@ func (f *frame) finish(parts plan.Scope) plan.Outcome {
 	if err != nil {
 		outcome = failure(err)
 	}
-	if part, failed := firstFailure(parts, f.failsGraph); failed > 0 {
+	if part, failed := firstFailure(parts, func(part plan.Part) bool { return f.failsRun(part, parts) }); failed > 0 {
 		outcome = plan.Fail(groupReason(part.Outcome), "task %q failed: %s", part.Name, cmp.Or(part.Message, part.Reason))
 	}
 	outcome.Results = results

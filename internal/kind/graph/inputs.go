@@ -2,6 +2,7 @@ package graph
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -52,6 +53,10 @@ func (e *evaluator) inputs() (in inputs, err error) {
 	}
 	in.onFailure = cmp.Or(t.OnFailure, e.onFailure)
 	in.defaultTimeout, in.timeout = cmp.Or(t.Timeout, e.defaultTimeout), cmp.Or(t.Timeout, withMargin(e.defaultTimeout))
+	// A service runs for as long as it is used.
+	if t.Service {
+		in.timeout = &metav1.Duration{}
+	}
 	if in.serviceAccount, err = e.expander().Text(t.ServiceAccountName); err != nil {
 		return in, fmt.Errorf("serviceAccountName: %w", err)
 	}
@@ -98,6 +103,9 @@ func (e *evaluator) taskParams() (tektonv1.Params, error) {
 	}
 	for _, param := range e.task.Params {
 		value, err := e.valueOrCEL(param.Value, param.CEL)
+		if _, missing := errors.AsType[*missingResultError](err); missing && param.Default != nil {
+			value, err = e.valueOrCEL(param.Default, "")
+		}
 		if err != nil {
 			return nil, fmt.Errorf("param %q: %w", param.Name, err)
 		}

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"encoding/json"
+	"path"
 	"slices"
 	"strings"
 
@@ -68,7 +69,7 @@ func (c *compiler) decode(request plan.Request, answer []byte) *libraryEntry {
 		return &libraryEntry{problems: compile.Problems{{Message: err.Error()}}}
 	case request.Kind == compile.KindTask:
 		taskDef := newTaskDefinition(&spec, stored.Labels, stored.Annotations)
-		taskDef.name = request.Name
+		taskDef.name = path.Base(request.Name)
 		return &libraryEntry{task: taskDef}
 	}
 	def, problems := load(stored.Spec.Raw, compile.Outer{})

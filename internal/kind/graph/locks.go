@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"weft.dev/weft/internal/core/plan"
@@ -20,8 +22,8 @@ func (e *evaluator) locks() ([]plan.Lock, error) {
 		if err != nil {
 			return nil, fmt.Errorf("locks: %w", err)
 		}
-		if lock := (plan.Lock{Name: name}); !slices.Contains(locks, lock) {
-			locks = append(locks, lock)
+		if !slices.ContainsFunc(locks, func(other plan.Lock) bool { return other.Name == name }) {
+			locks = append(locks, plan.Lock{Name: name, Limit: ptr.Deref(written.Limit, 0)})
 		}
 	}
 	return locks, nil

@@ -131,15 +131,19 @@ func (l *loop) node(index int) plan.Node {
 	if l.keys != nil {
 		node.Key = l.keys[index]
 	}
+	unbounded := e.applyBounds()
 	node.Start = func(_ plan.Scope, before plan.Tries) plan.Body {
 		attempt := *e
 		attempt.tries = before
 		if skip, err := attempt.skipFromWhen(true); err != nil || skip.State != "" {
 			return attempt.bodyOrOutcome(skip, err)
 		}
+		if unbounded != nil {
+			return attempt.outcomeOf(unbounded)
+		}
 		return attempt.bodyOrOutcome(attempt.body())
 	}
-	e.setTimeoutAndReview(&node)
+	node.Timeout, node.Review = e.timeoutAndReview()
 	return l.withPreview(node, l.task)
 }
 

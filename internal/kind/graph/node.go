@@ -4,6 +4,8 @@ import (
 	"errors"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/compile"
@@ -13,7 +15,7 @@ import (
 
 // node returns the plan's node for a task.
 func (f *frame) node(t *task) plan.Node {
-	node := plan.Node{Name: t.Name, WhileDraining: t.Join == v1alpha1.JoinDone}
+	node := plan.Node{Name: t.Name, WhileDraining: t.Join == v1alpha1.JoinDone, Service: t.Service, Uninterruptible: !ptr.Deref(t.Interruptible, true)}
 	node.After, node.AnyOf = t.edges()
 	node.Start = func(siblings plan.Scope, before plan.Tries) plan.Body {
 		e := f.evaluatorFor(t)
@@ -22,13 +24,25 @@ func (f *frame) node(t *task) plan.Node {
 		if outcome, blocked := e.checkPreconditions(siblings); blocked {
 			return outcome
 		}
+		if err := e.applyBounds(); err != nil {
+			return e.outcomeOf(err)
+		}
 		if t.fansOut() {
 			return e.bodyOrOutcome(e.loop())
 		}
 		return e.bodyOrOutcome(e.body())
 	}
-	if !t.fansOut() {
-		f.evaluatorFor(t).setTimeoutAndReview(&node)
+	switch {
+	case t.fansOut():
+	case t.Bounds == nil:
+		node.Timeout, node.Review = f.evaluatorFor(t).timeoutAndReview()
+	default:
+		node.Configure = func(siblings plan.Scope) (time.Duration, func(plan.Outcome, plan.Tries) plan.Review) {
+			e := f.evaluatorFor(t)
+			e.observe(&t.reader, siblings, t.isFinally)
+			_ = e.applyBounds() // Start reports it
+			return e.timeoutAndReview()
+		}
 	}
 	return f.withPreview(node, t)
 }
@@ -49,16 +63,17 @@ func (f *frame) finallyTimeout() time.Duration {
 	return f.source.Settings.FinallyTimeout
 }
 
-// setTimeoutAndReview applies the task's timeout, retries and repeat to its node, or to the node of one iteration.
-func (e *evaluator) setTimeoutAndReview(node *plan.Node) {
+// timeoutAndReview returns what the task's timeout, retries and repeat mean for its node, or for the node of one iteration.
+func (e *evaluator) timeoutAndReview() (timeout time.Duration, review func(plan.Outcome, plan.Tries) plan.Review) {
 	t := e.task
 	// A task with a child has its timeout on the child, so that the wait for a parallelism slot does not count.
 	if t.runsGraph() || t.Wait != nil || t.Approval != nil {
-		node.Timeout = compile.Duration(t.Timeout)
+		timeout = compile.Duration(t.Timeout)
 	}
 	if t.Retries > 0 || t.Repeat != nil {
-		node.Review = e.review
+		review = e.review
 	}
+	return timeout, review
 }
 
 func (e *evaluator) bodyOrOutcome(body plan.Body, err error) plan.Body {

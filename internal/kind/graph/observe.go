@@ -20,6 +20,7 @@ type observed struct {
 	forCEL          map[string]plan.Value
 	aggregateStatus string
 	stopReason      string
+	failures        []plan.Value
 }
 
 // taskView is what a reader sees of one task. For a loop, each of Results is a list with the values of the iterations.
@@ -27,6 +28,8 @@ type taskView struct {
 	plan.Outcome
 	iterations plan.Value
 	length     int
+	// facts is nil unless the reader uses one.
+	facts map[string]plan.Value
 	// gaps has an error for each result that a successful iteration of a forEach did not write. Results has no list for those.
 	gaps map[string]*gapError
 }
@@ -69,6 +72,9 @@ func (e *evaluator) observe(r *reader, siblings plan.Scope, afterTasks bool) {
 	for name, reading := range r.reads {
 		part := siblings.Named(name)
 		view := taskView{Outcome: part.Outcome, iterations: plan.ListOf(nil)}
+		if reading.facts {
+			view.facts = factsOf(part)
+		}
 		if e.def.byName[name].fansOut() && part.Parts != nil {
 			view.gather(part.Parts, reading, func(result string) bool { return e.outlivesFailure(e.def.byName[name], result, 0) })
 			// In a matrix, as in Tekton, an iteration without the result is simply left out of the list.
@@ -93,9 +99,13 @@ func (e *evaluator) observe(r *reader, siblings plan.Scope, afterTasks bool) {
 			"results":    plan.MapOf(view.Results),
 			"iterations": view.iterations,
 		})
+		maps.Copy(e.forCEL[name].Fields, view.facts)
 	}
 	if afterTasks {
 		e.observeEnd(siblings)
+	}
+	if r.failures {
+		e.failures = failuresIn(siblings, len(e.def.Tasks), "", nil)
 	}
 }
 
@@ -178,7 +188,7 @@ func (e *evaluator) observeEnd(parts plan.Scope) {
 		part := parts.At(i)
 		failed = failed || part.State == plan.Failed || part.State == plan.Cancelled
 		skipped = skipped || part.State == plan.Skipped
-		if e.failsGraph(part) {
+		if e.failsRun(part, parts) {
 			e.stopReason = plan.ReasonFailed
 		}
 	}
@@ -224,6 +234,8 @@ func (o *observed) lookupTask(r expr.Reference) (plan.Value, error) {
 			return value, err
 		}
 		return r.Select(value, 4)
+	case field == "exitCode", field == "startTime", field == "completionTime":
+		return view.facts[field], nil
 	case field == "iterations":
 		return r.Select(view.iterations, 3)
 	case field == "matrix" && len(r.Path) == 5:

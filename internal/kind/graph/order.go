@@ -41,3 +41,16 @@ func (t *task) edges() (after, anyOf []string) {
 	}
 	return after, anyOf
 }
+
+// dependentsOf returns the tasks that wait for t.
+func (d *definition) dependentsOf(t *task) []*task {
+	if d.dependents == nil {
+		d.dependents = map[string][]*task{}
+		for _, other := range d.all {
+			for _, name := range other.dependencies() {
+				d.dependents[name] = append(d.dependents[name], other)
+			}
+		}
+	}
+	return slices.Clone(d.dependents[t.Name])
+}

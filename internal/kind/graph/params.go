@@ -40,7 +40,12 @@ func (f *frame) bindParams() error {
 	for len(defaulted) > 0 {
 		var later []tektonv1.ParamSpec
 		for _, declared := range defaulted {
-			switch value, err := f.evaluator().expander().Value(children.FromTekton(*declared.Default)); {
+			value, err := f.evaluator().expander().Value(children.FromTekton(*declared.Default))
+			// No check has seen what a ConfigMap contains.
+			if err == nil && len(f.configMaps) > 0 && len(configMapReferences(declared)) > 0 && !f.isUnknown(value) {
+				value, err = convertParam(declared, value)
+			}
+			switch {
 			case errors.Is(err, errUnsetParam):
 				later = append(later, declared)
 			case err != nil:

@@ -14,7 +14,8 @@ func (e *evaluator) pipelineRun(in inputs) (plan.Body, error) {
 	if err != nil {
 		return nil, err
 	}
-	if in.isRemote() {
+	// In a run that a hub sent, this cluster's Tekton lacks the Pipeline's Tasks.
+	if in.isRemote() || e.bundle() != "" && (ref == nil || ref.Resolver == "") {
 		return e.remotePipelineRun(in, ref), nil
 	}
 	return snapshot.Take(e.source, ref, func(pipeline snapshot.Pipeline) plan.Body {

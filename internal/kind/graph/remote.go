@@ -86,3 +86,14 @@ func (e *evaluator) remoteChild(child plan.Child, target plan.Target) plan.Child
 	child.Timeout = embedding.HubTimeout(compile.Duration(e.task.Timeout))
 	return children.Send(child, target)
 }
+
+// goesWhole reports whether the task is a custom task that another cluster's Weft would run.
+func (t *task) goesWhole() bool {
+	if t.TaskRef != nil {
+		return embedding.CanSendWhole(t.TaskRef.APIVersion, string(t.TaskRef.Kind)) && t.TaskRef.Name != ""
+	}
+	return t.TaskSpec != nil && embedding.CanSendWhole(t.TaskSpec.APIVersion, t.TaskSpec.Kind)
+}
+
+// bundle returns the definitions that came with the run, if a hub sent it.
+func (c *compiler) bundle() string { return c.source.Annotations[embedding.BundleAnnotation] }

@@ -39,15 +39,20 @@ func (e *evaluator) retry(last plan.Outcome, before plan.Tries) (again bool, wai
 		return false, 0, nil
 	}
 	policy := ptr.Deref(e.task.RetryPolicy, v1alpha1.RetryPolicy{})
+	wait = backoff(policy, before.Failed)
+	if limit := compile.Duration(policy.MaxDuration); limit > 0 && before.Elapsed+wait > limit {
+		return false, 0, nil
+	}
 	if policy.When == "" {
-		return true, backoff(policy, before.Failed), nil
+		return true, wait, nil
 	}
 	again, err = e.condition(policy.When, map[string]plan.Value{
 		"reason":   plan.Text(last.Reason),
-		"exitCode": plan.Int(int64(cmp.Or(last.ExitCode, -1))),
+		"exitCode": exitCodeOf(last),
+		"results":  plan.MapOf(last.Results),
 		"attempt":  plan.Int(int64(before.Failed)),
 	})
-	return again, backoff(policy, before.Failed), err
+	return again, wait, err
 }
 
 func backoff(policy v1alpha1.RetryPolicy, earlierRetries int) time.Duration {

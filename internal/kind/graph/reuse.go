@@ -83,7 +83,7 @@ func (e *evaluator) neverReuseReason() string {
 	if e.neverReuse || e.task.Reuse == v1alpha1.ReuseNever {
 		return "it has reuse: never"
 	}
-	return ""
+	return e.whyObjectMayBeGone()
 }
 
 // ownRunOnlyReason returns why another run's success may not replace the task, or "". A task inside a repeat polls something

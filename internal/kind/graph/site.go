@@ -26,6 +26,8 @@ type site struct {
 	seesFinally, inFinally bool
 	// hasItem allows $(item) and $(index).
 	hasItem bool
+	// inDefault allows $(configMaps.NAME.KEY).
+	inDefault bool
 	// heldLocks are those of the enclosing tasks.
 	heldLocks []v1alpha1.Lock
 }

@@ -4,6 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"weft.dev/weft/internal/agent/data"
+	"weft.dev/weft/internal/compile/children"
+
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
 	"weft.dev/weft/internal/compile"
@@ -40,7 +43,9 @@ func (t *task) isCustom() bool {
 	return t.TaskSpec.IsCustomTask()
 }
 
-func (t *task) makesTaskRun() bool { return (t.TaskRef != nil || t.TaskSpec != nil) && !t.isCustom() }
+func (t *task) makesTaskRun() bool {
+	return (t.TaskRef != nil || t.TaskSpec != nil) && !t.isCustom() || t.isRequest()
+}
 
 // passesParam reports whether the task passes a param, in its params or its matrix.
 func (t *task) passesParam(name string) bool {
@@ -56,6 +61,12 @@ func (t *task) bindsWorkspace(workspace string) bool {
 // taskRef.
 func (t *task) declaredResults() (names []string, known bool) {
 	switch {
+	case t.Service:
+		return []string{children.ServiceIP}, true
+	case t.HTTP != nil:
+		return []string{data.StatusResult, data.BodyResult}, true
+	case t.Resource != nil:
+		return append(resourceResults(t.Resource), data.NameResult), true
 	case t.TaskSpec != nil && !t.isCustom():
 		return append(namesOf(t.TaskSpec.Results, func(r tektonv1.TaskResult) string { return r.Name }), t.addedResults()...), true
 	case t.PipelineSpec != nil:
@@ -63,7 +74,7 @@ func (t *task) declaredResults() (names []string, known bool) {
 	case t.GraphSpec != nil:
 		return resultNames(t.GraphSpec), true
 	case t.Approval != nil:
-		return []string{"approver", "comment"}, true
+		return append(t.Approval.Params.GetNames(), "approver", "comment"), true
 	default:
 		return nil, t.Wait != nil
 	}
@@ -77,7 +88,8 @@ func (t *task) definitionRequest(embedTasks bool) (plan.Request, bool) {
 		return compile.DefinitionLookup(compile.KindPipeline).Request(t.GraphRef.Name), true
 	case t.GraphRef != nil:
 		return compile.DefinitionLookup(compile.KindGraph).Request(t.GraphRef.Name), true
-	case embedTasks && t.TaskRef != nil && t.TaskRef.Resolver == "" && !t.isCustom():
+	// Tekton cannot read a library's Task itself.
+	case t.TaskRef != nil && (embedTasks || strings.Contains(t.TaskRef.Name, "/")) && t.TaskRef.Resolver == "" && !t.isCustom():
 		return compile.DefinitionLookup(compile.KindTask).Request(t.TaskRef.Name), true
 	default:
 		return plan.Request{}, false

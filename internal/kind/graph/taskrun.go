@@ -67,6 +67,10 @@ func (e *evaluator) taskRun(in inputs) (plan.Body, error) {
 		})
 	}
 	if embedded := e.task.embedded; embedded != nil {
+		if e.task.hasOnlySidecars() {
+			idling := withIdleStep(*embedded.spec, e.source.Settings.LauncherImage, restricted(in.podTemplate))
+			embedded = newTaskDefinition(&idling, embedded.metadata.Labels, embedded.metadata.Annotations)
+		}
 		in.workspaces = e.withPropagated(in.workspaces, embedded)
 		return run(in, embedded, nil), nil
 	}

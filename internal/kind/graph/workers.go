@@ -20,6 +20,10 @@ func (t *task) whyNoWorker(taskDef *taskDefinition) string {
 	switch {
 	case !t.makesTaskRun():
 		return "it runs no Task"
+	case t.Service:
+		return "it is a service"
+	case t.isRequest():
+		return "it is a request, whose Secrets and rights a worker must not share"
 	case t.setsTarget():
 		return "it runs on another cluster"
 	case t.TaskRef != nil && t.TaskRef.Resolver != "":

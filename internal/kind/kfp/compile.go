@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 
+	"weft.dev/weft/internal/compile/embedding"
+
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 
 	"weft.dev/weft/internal/agent/protocol"
@@ -142,6 +144,9 @@ func Params(spec []byte) ir.Definitions {
 // Compile implements compile.Compiler.
 func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 	return func(plan.Tries) plan.Body {
+		if sent := embedding.SendWhole(source, AnnotationRoot, AnnotationWorkers, weft.ExportArtifactsAnnotation); sent != nil {
+			return sent
+		}
 		return source.ReadOwn(Kind, func(own compile.Definition, subject string) plan.Body {
 			if source.Preview != nil && HasSource(own.Spec.Raw) {
 				return compile.Undecided{Why: "its tasks are known once the cluster has compiled its source"}

@@ -23,7 +23,7 @@ import (
 // CustomRunFor returns the CustomRun that sends a PipelineRun to another cluster. The PipelineRun is one that the hub's Tekton
 // ignores because of its managedBy.
 func CustomRunFor(pipelineRun *tektonv1.PipelineRun) (*v1beta1.CustomRun, error) {
-	switch target, err := targetFromAnnotations(pipelineRun.Annotations); {
+	switch target, err := embedding.TargetIn(pipelineRun.Annotations); {
 	case err != nil:
 		return nil, err
 	case target == plan.Target{}:

@@ -5,6 +5,8 @@ package pipeline
 import (
 	"cmp"
 
+	"weft.dev/weft/internal/compile/embedding"
+
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
@@ -26,7 +28,7 @@ func Compile(source *compile.Source) func(plan.Tries) plan.Body {
 		if len(problems) > 0 {
 			return problems.Outcome("the Pipeline")
 		}
-		switch target, err := targetOf(source); {
+		switch target, err := embedding.TargetOf(source); {
 		case err != nil:
 			return plan.Fail(plan.ReasonInvalid, "%v", err)
 		case target != plan.Target{}:

@@ -26,32 +26,6 @@ type Extras struct {
 	PodTemplate  *pod.Template                  `json:"podTemplate,omitempty"`
 }
 
-// targetFromAnnotations returns the cluster or Placement that the annotations name. If they name neither, it returns the zero
-// Target, which is the hub.
-func targetFromAnnotations(annotations map[string]string) (plan.Target, error) {
-	cluster, byName := annotations[weft.ClusterAnnotation]
-	placement, byPlacement := annotations[weft.PlacementAnnotation]
-	var err error
-	switch {
-	case byName && byPlacement:
-		err = fmt.Errorf("the annotations %s and %s are set together; keep one", weft.ClusterAnnotation, weft.PlacementAnnotation)
-	case byName || byPlacement:
-		err = embedding.CheckName(cluster + placement)
-	}
-	return plan.Target{Cluster: cluster, Placement: placement}, err
-}
-
-// targetOf returns where the child runs. An embedded spec's annotations come first, because the run's own are usually copied
-// from its parent.
-func targetOf(source *compile.Source) (plan.Target, error) {
-	if embedded := source.Spec.CustomSpec; embedded != nil {
-		if target, err := targetFromAnnotations(embedded.Metadata.Annotations); err != nil || target != (plan.Target{}) {
-			return target, err
-		}
-	}
-	return targetFromAnnotations(source.Annotations)
-}
-
 // CheckRemote lists the reasons why a PipelineRun cannot run on another cluster. It does not check the definitions that it names.
 func CheckRemote(spec tektonv1.PipelineRunSpec) compile.Problems {
 	var problems compile.Problems

@@ -41,6 +41,8 @@ type Status struct {
 	// FailedPod is the pod of a failed TaskRun, if that may know more of the cause than Tekton says.
 	FailedPod FailedPod
 	Steps     Steps
+	// EndedSidecar says which sidecar of an unfinished TaskRun has ended, if one has.
+	EndedSidecar string
 	// DeclaredResults names the results of a failed TaskRun.
 	DeclaredResults []string
 	// Pending says why the work of an unfinished child has not started, as when its pod cannot be scheduled.
@@ -79,6 +81,9 @@ type Remote struct {
 	// Failing is a failure that may pass, since the cluster's agent keeps trying. It becomes the outcome if it lasts for
 	// remote-grace.
 	Failing plan.Outcome
+	// Progress is how far a whole run of Weft's has come there. Stopping is set once that has confirmed a stop.
+	Progress string
+	Stopping bool
 }
 
 // InnerTask identifies a task inside a PipelineRun that a run created.

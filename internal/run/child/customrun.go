@@ -41,13 +41,16 @@ func observeCustomRun(run *v1beta1.CustomRun, status *Status) {
 	}
 	status.Outcome.Results = map[string]plan.Value{}
 	for _, result := range run.Status.Results {
-		value := plan.Text(result.Value)
-		// Tekton reads a custom task's result this way.
-		if list := expr.Structured(value); len(list.Items) > 0 && children.IsTextList(list) {
-			value = list
-		}
-		status.Outcome.Results[result.Name] = value
+		status.Outcome.Results[result.Name] = CustomResult(result.Value)
 	}
+}
+
+// CustomResult reads a custom task's result as Tekton does.
+func CustomResult(text string) plan.Value {
+	if list := expr.Structured(plan.Text(text)); len(list.Items) > 0 && children.IsTextList(list) {
+		return list
+	}
+	return plan.Text(text)
 }
 
 // pendingWithin returns what a nested run of Weft's own says that it waits for.

@@ -8,13 +8,16 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// OutcomeOf returns the outcome of a TaskRun or a PipelineRun of which only the Succeeded condition is known.
+// OutcomeOf returns the outcome of a run of which only the Succeeded condition is known.
 func OutcomeOf(kind string, condition *apis.Condition) plan.Outcome {
 	if !condition.IsTrue() && !condition.IsFalse() {
 		return plan.Outcome{}
 	}
 	if kind == children.PipelineRun {
 		return outcomeOf(condition, pipelineRunReasons)
+	}
+	if kind == children.CustomRun {
+		return outcomeOf(condition, customRunReasons)
 	}
 	outcome := outcomeOf(condition, taskRunReasons)
 	if outcome.State == plan.Succeeded {

@@ -59,8 +59,8 @@ func (g Given) Events() (events []engine.Event, ignored []string) {
 	}
 	events = append(events, engine.Controls{Paused: g.Paused == "true", Parallelism: bounds})
 
-	if id, paths, _ := strings.Cut(g.Retry, ":"); id != "" && !strings.Contains(id, "[") && len(split(paths)) > 0 {
-		events = append(events, engine.Retry{ID: id, Paths: split(paths)})
+	if id, paths, _ := strings.Cut(g.Retry, ":"); id != "" && !strings.Contains(id, "[") && len(SplitList(paths)) > 0 {
+		events = append(events, engine.Retry{ID: id, Paths: SplitList(paths)})
 	} else if g.Retry != "" {
 		ignore(weft.RetryAnnotation, g.Retry, "ID:PATH, as in 1:load[orders]")
 	}
@@ -78,7 +78,7 @@ func cancelledWith(message v1beta1.CustomRunSpecStatusMessage) plan.Stop {
 // ParseParallelism reads the annotation into bounds by path. The run's own path is empty.
 func ParseParallelism(text string) (map[string]int, bool) {
 	bounds := map[string]int{}
-	for _, entry := range split(text) {
+	for _, entry := range SplitList(text) {
 		equals := strings.LastIndex(entry, "=")
 		bound, err := strconv.Atoi(strings.TrimSpace(entry[equals+1:]))
 		if err != nil || bound < 0 {
@@ -89,8 +89,8 @@ func ParseParallelism(text string) (map[string]int, bool) {
 	return bounds, true
 }
 
-// split returns the texts between commas. A comma inside brackets is part of a key.
-func split(list string) []string {
+// SplitList returns the texts between commas. A comma inside brackets is part of a key.
+func SplitList(list string) []string {
 	var entries []string
 	start, lastClose, inKey := 0, strings.LastIndex(list, "]"), false
 	for i, c := range list + "," {

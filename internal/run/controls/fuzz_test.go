@@ -44,7 +44,7 @@ func FuzzAnnotations(f *testing.F) {
 			t.Errorf("%q gives the events %v and the notes %q", retry, events, ignored)
 		}
 		bare := func(text string) string { return strings.Join(strings.Fields(strings.ReplaceAll(text, ",", " ")), " ") }
-		if entries := split(retry); bare(strings.Join(entries, ",")) != bare(retry) {
+		if entries := SplitList(retry); bare(strings.Join(entries, ",")) != bare(retry) {
 			t.Errorf("%q is split into %q", retry, entries)
 		}
 		events, ignored = Given{Parallelism: parallelism}.Events()

@@ -118,6 +118,7 @@ func (p *Past) decode(line []byte) (*Batch, error) {
 		return nil, damaged("the run's source is not in the first batch alone")
 	case batch.Source != nil:
 		p.Source = batch.Source
+		p.Source.Migrate()
 	}
 	return &batch, nil
 }

@@ -51,7 +51,7 @@ func (h *RunLocks) supersedingTicket(req request, status *v1alpha1.SemaphoreStat
 
 func supersededBy(other *v1alpha1.Ticket, group plan.Lock) engine.StopRun {
 	return engine.StopRun{Stop: plan.Stop{
-		Mode: plan.Cancel, State: plan.Cancelled, Reason: plan.ReasonSuperseded,
+		Mode: plan.Cancel, State: plan.Cancelled, Reason: plan.ReasonSuperseded, Spares: true,
 		Message: fmt.Sprintf("gave way to run %s in %s", other.Run, group),
 	}}
 }

@@ -226,7 +226,7 @@ func isNewer(a, b *metav1.ObjectMeta) bool {
 	return order > 0
 }
 
-// getSemaphore returns the newest known version of a Semaphore, or nil. It creates that of a concurrency group if it is missing.
+// getSemaphore returns the newest known version of a Semaphore, or nil. It creates a missing one if a request says how.
 func (h *RunLocks) getSemaphore(ctx context.Context, name string, current []request) (*v1alpha1.Semaphore, error) {
 	if cached := h.manager.cachedSemaphore(types.NamespacedName{Namespace: h.source.Namespace, Name: name}); cached != nil {
 		if own := h.written[name]; own != nil && isNewer(&own.ObjectMeta, &cached.ObjectMeta) {
@@ -237,10 +237,9 @@ func (h *RunLocks) getSemaphore(ctx context.Context, name string, current []requ
 	}
 	client := h.manager.Client(h.source.Namespace)
 	semaphore, err := client.Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) && len(current) > 0 && current[0].lock.Policy != "" {
+	if spec := specOnDemand(current); apierrors.IsNotFound(err) && spec.Limit > 0 {
 		semaphore, err = client.Create(ctx, &v1alpha1.Semaphore{
-			ObjectMeta: metav1.ObjectMeta{Namespace: h.source.Namespace, Name: name},
-			Spec:       v1alpha1.SemaphoreSpec{Limit: 1, ConcurrencyKey: current[0].lock.Key},
+			ObjectMeta: metav1.ObjectMeta{Namespace: h.source.Namespace, Name: name}, Spec: spec,
 		}, metav1.CreateOptions{})
 	}
 	if apierrors.IsAlreadyExists(err) {
@@ -256,6 +255,19 @@ func (h *RunLocks) getSemaphore(ctx context.Context, name string, current []requ
 		h.written[name] = semaphore
 		return semaphore, nil
 	}
+}
+
+// specOnDemand returns the Semaphore that a concurrency group or a lock with a limit asks for. It is zero for any other lock.
+func specOnDemand(requests []request) v1alpha1.SemaphoreSpec {
+	for _, req := range requests {
+		if req.lock.Policy != "" {
+			return v1alpha1.SemaphoreSpec{Limit: 1, ConcurrencyKey: req.lock.Key}
+		}
+		if req.lock.Limit > 0 {
+			return v1alpha1.SemaphoreSpec{Limit: req.lock.Limit, OnDemand: true}
+		}
+	}
+	return v1alpha1.SemaphoreSpec{}
 }
 
 // ticket builds a request's entry in the Semaphore. The result is the same at every call and after a restart, so a ticket keeps

@@ -10,6 +10,7 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/plan"
 )
 
@@ -20,6 +21,8 @@ const (
 	feedbackMessage = "message"
 	feedbackUID     = "uid"
 	feedbackResult  = "result-"
+	// These are of the first failure in a run of Weft's.
+	feedbackFailedPath, feedbackFailure = "failed-path", "failure"
 )
 
 // plainName is safe inside a JSONPath and a CEL string.
@@ -39,10 +42,14 @@ func stringResults(spec *tektonv1.TaskSpec) []string {
 	return names
 }
 
-func feedbackPaths(results []string) []workv1.JsonPath {
+func feedbackPaths(kind string, results []string) []workv1.JsonPath {
 	paths := []workv1.JsonPath{{Name: feedbackUID, Path: ".metadata.uid"}}
 	for _, field := range []string{feedbackStatus, feedbackReason, feedbackMessage} {
 		paths = append(paths, workv1.JsonPath{Name: field, Path: `.status.conditions[?(@.type=="Succeeded")].` + field})
+	}
+	if kind == children.CustomRun {
+		const first = ".status.extraFields.failures[0]."
+		paths = append(paths, workv1.JsonPath{Name: feedbackFailedPath, Path: first + "path"}, workv1.JsonPath{Name: feedbackFailure, Path: first + "message"})
 	}
 	for _, name := range results {
 		paths = append(paths, workv1.JsonPath{Name: feedbackResult + name, Path: fmt.Sprintf(`.status.results[?(@.name==%q)].value`, name)})

@@ -1,12 +1,19 @@
 // Package remote runs children on other clusters, through Open Cluster Management (OCM). Weft's cluster is the hub. Each
 // child is wrapped in a ManifestWork (a "work") in the hub's namespace for the target cluster. OCM's agent on that cluster
-// creates the TaskRun or PipelineRun, and reports its status in the work.
+// creates the TaskRun, PipelineRun or CustomRun, and reports its status in the work.
 package remote
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"knative.dev/pkg/kmap"
+
+	"weft.dev/weft/internal/config"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -29,23 +36,30 @@ const (
 // maxManifest is the limit of the hub's webhook, less room for a cancel.
 const maxManifest = 500 * 1000
 
-// manifest is a TaskRun or PipelineRun without its status, which the agent must not apply.
+// manifest is a run without its status, which the agent must not apply.
 type manifest[Spec any] struct {
 	metav1.TypeMeta `json:",inline"`
 	Metadata        metav1.ObjectMeta `json:"metadata"`
 	Spec            Spec              `json:"spec"`
 }
 
-func encode[Spec any](kind string, meta metav1.ObjectMeta, namespace string, spec Spec) ([]byte, error) {
+func encode[Spec any](version schema.GroupVersion, kind string, meta metav1.ObjectMeta, namespace string, spec Spec) ([]byte, error) {
 	return json.Marshal(manifest[Spec]{
-		TypeMeta: metav1.TypeMeta{APIVersion: tektonv1.SchemeGroupVersion.String(), Kind: kind},
+		TypeMeta: metav1.TypeMeta{APIVersion: version.String(), Kind: kind},
 		Metadata: metav1.ObjectMeta{Name: meta.Name, Namespace: namespace, Labels: meta.Labels, Annotations: meta.Annotations},
 		Spec:     spec,
 	})
 }
 
-// Work wraps a child in a ManifestWork that creates it in a namespace of its cluster.
-func Work(sent *children.Remote, namespace string) (*workv1.ManifestWork, error) {
+// onItsOwn removes what would make the other cluster's Weft take a run for a part of one that it cannot see.
+func onItsOwn(meta metav1.ObjectMeta) metav1.ObjectMeta {
+	meta.Labels = kmap.Filter(meta.Labels, func(key string) bool { return key == weft.RunLabel || strings.HasPrefix(key, weft.BeneathLabelPrefix) })
+	meta.Annotations = kmap.ExcludeKeys(meta.Annotations, weft.DepthAnnotation)
+	return meta
+}
+
+// Work wraps a child in a ManifestWork that creates it where a target says.
+func Work(sent *children.Remote, target config.Target) (*workv1.ManifestWork, error) {
 	var (
 		kind    string
 		meta    metav1.ObjectMeta
@@ -53,13 +67,17 @@ func Work(sent *children.Remote, namespace string) (*workv1.ManifestWork, error)
 		results []string
 		err     error
 	)
+	namespace := target.RemoteNamespace
 	switch run := sent.Object.(type) {
 	case *tektonv1.TaskRun:
 		kind, meta, results = children.TaskRun, run.ObjectMeta, stringResults(run.Spec.TaskSpec)
-		raw, err = encode(kind, meta, namespace, run.Spec)
+		raw, err = encode(tektonv1.SchemeGroupVersion, kind, meta, namespace, run.Spec)
 	case *tektonv1.PipelineRun:
 		kind, meta = children.PipelineRun, run.ObjectMeta
-		raw, err = encode(kind, meta, namespace, run.Spec)
+		raw, err = encode(tektonv1.SchemeGroupVersion, kind, meta, namespace, run.Spec)
+	case *v1beta1.CustomRun:
+		kind, meta = children.CustomRun, run.ObjectMeta
+		raw, err = encode(v1beta1.SchemeGroupVersion, kind, onItsOwn(meta), namespace, run.Spec)
 	default:
 		panic(fmt.Sprintf("a %T cannot be sent to another cluster", sent.Object))
 	}
@@ -89,8 +107,14 @@ func Work(sent *children.Remote, namespace string) (*workv1.ManifestWork, error)
 		// An update would replace the spec that Tekton has defaulted, which it refuses.
 		UpdateStrategy:     &workv1.UpdateStrategy{Type: workv1.UpdateStrategyTypeServerSideApply, ServerSideApply: &workv1.ServerSideApplyConfig{Force: true}},
 		FeedbackScrapeType: workv1.FeedbackWatchType,
-		FeedbackRules:      []workv1.FeedbackRule{{Type: workv1.JSONPathsType, JsonPaths: feedbackPaths(results)}},
+		FeedbackRules:      []workv1.FeedbackRule{{Type: workv1.JSONPathsType, JsonPaths: feedbackPaths(kind, results)}},
 		ConditionRules:     []workv1.ConditionRule{completeRule(results)},
 	}}
+	if executor := target.Executor; executor != nil {
+		work.Spec.Executor = &workv1.ManifestWorkExecutor{Subject: workv1.ManifestWorkExecutorSubject{
+			Type:           workv1.ExecutorSubjectTypeServiceAccount,
+			ServiceAccount: &workv1.ManifestWorkSubjectServiceAccount{Namespace: cmp.Or(executor.Namespace, namespace), Name: executor.Name},
+		}}
+	}
 	return work, nil
 }

@@ -1,8 +1,11 @@
 package remote
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
+
+	runstatus "weft.dev/weft/internal/run/status"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -41,8 +44,29 @@ func StatusOf(object any) child.Status {
 		}
 		status.Instance = values[feedbackUID]
 		status.Outcome, status.Failing = outcomeOf(work, manifests[0].Conditions, values)
+		if work.Labels[labelKind] == children.CustomRun {
+			readWholeRun(&status, values)
+		}
 	}
 	return status
+}
+
+// readWholeRun adds what only a run of Weft's reports.
+func readWholeRun(status *child.Status, values map[string]string) {
+	for name, value := range status.Outcome.Results {
+		status.Outcome.Results[name] = child.CustomResult(value.Text)
+	}
+	switch {
+	case status.Done() || status.Instance == "":
+	case values[feedbackStatus] == "":
+		status.Unserved, status.Failing = true, plan.Fail(plan.ReasonChildRefused,
+			"no controller on cluster %s has taken CustomRun %s; install Weft there, or use graphRef or graphSpec, whose tasks need only Tekton", status.Cluster, status.Name)
+	default:
+		status.Progress, status.Stopping = values[feedbackMessage], values[feedbackReason] == runstatus.ReasonStopping
+		if path, failed := values[feedbackFailedPath]; failed {
+			status.Progress += fmt.Sprintf("; first failure, %s: %s", path, values[feedbackFailure])
+		}
+	}
 }
 
 // Ended reports whether a work's run was seen to end. One that was lost or refused may still run, or be applied again.

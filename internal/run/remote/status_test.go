@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/run/remote"
 	"weft.dev/weft/internal/run/remote/remotetest"
@@ -44,7 +45,7 @@ func newWork(t *testing.T) *workv1.ManifestWork {
 	t.Helper()
 	run := &tektonv1.TaskRun{}
 	must(t, yaml.Unmarshal([]byte(taskRun), run))
-	work, err := remote.Work(&children.Remote{Object: run, Cluster: "east"}, "builds")
+	work, err := remote.Work(&children.Remote{Object: run, Cluster: "east"}, config.Target{RemoteNamespace: "builds"})
 	must(t, err)
 	return work
 }
@@ -229,7 +230,7 @@ func TestTheManifestHasNoOwnerAndNoStatus(t *testing.T) {
 func TestARunThatIsTooLargeIsRefused(t *testing.T) {
 	run := &tektonv1.PipelineRun{}
 	run.Spec.Params = tektonv1.Params{{Name: "data", Value: *tektonv1.NewStructuredValues(strings.Repeat("x", 512_000))}}
-	if _, err := remote.Work(&children.Remote{Object: run, Cluster: "east"}, "builds"); !apierrors.IsBadRequest(err) {
+	if _, err := remote.Work(&children.Remote{Object: run, Cluster: "east"}, config.Target{RemoteNamespace: "builds"}); !apierrors.IsBadRequest(err) {
 		t.Errorf("the error is %v, want a refusal", err)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
+
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,7 +40,7 @@ func (h *Hub) Create(ctx context.Context, object plan.Object, createBy time.Time
 		return child.Status{}, apierrors.NewBadRequest(fmt.Sprintf(
 			"namespace %q may not send work to cluster %q; have Weft's operator allow it in remote-targets", runNamespace, sent.Cluster))
 	}
-	work, err := Work(sent, target.RemoteNamespace)
+	work, err := Work(sent, target)
 	if err == nil {
 		child.Protect(work, createBy)
 		work, err = h.createWork(ctx, work)
@@ -111,10 +113,10 @@ func (h *Hub) Cancel(ctx context.Context, key child.Key) error {
 	if !slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) || StatusOf(work).Failing.Reason == ReasonApplyFailed {
 		return ignoreNotFound(h.works.ManifestWorks(key.Cluster).Delete(ctx, key.Name, *metav1.NewRVDeletionPrecondition(work.ResourceVersion)))
 	}
-	cancelled := tektonv1.TaskRunSpecStatusCancelled
-	if work.Labels[labelKind] == children.PipelineRun {
-		cancelled = tektonv1.PipelineRunSpecStatusCancelled
-	}
+	cancelled := map[string]string{
+		children.TaskRun: tektonv1.TaskRunSpecStatusCancelled, children.PipelineRun: tektonv1.PipelineRunSpecStatusCancelled,
+		children.CustomRun: string(v1beta1.CustomRunSpecStatusCancelled),
+	}[work.Labels[labelKind]]
 	type operation struct {
 		Op    string `json:"op"`
 		Path  string `json:"path"`

@@ -3,6 +3,7 @@ package resolve
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -34,6 +35,21 @@ func readConfigMapDigest(ctx context.Context, call Call, read compile.ConfigMapK
 	}
 	maps.DeleteFunc(content, func(key string, _ []byte) bool { return len(read.Keys) > 0 && !slices.Contains(read.Keys, key) })
 	return compile.Digest{Digest: fingerprint.Hash(content)}, nil
+}
+
+func readConfigMapValue(ctx context.Context, call Call, read compile.ConfigMapKeys) (string, error) {
+	var found corev1.ConfigMap
+	if err := call.ReadIfPresent(ctx, "configmaps", call.Run.Namespace, read.Name, &found); err != nil {
+		return "", err
+	}
+	switch value, has := found.Data[read.Keys[0]]; {
+	case found.Name == "":
+		return "", apierrors.NewNotFound(corev1.Resource("configmaps"), read.Name)
+	case !has:
+		return "", apierrors.NewBadRequest(fmt.Sprintf("it has no key %q; add it, or pass the param", read.Keys[0]))
+	default:
+		return value, nil
+	}
 }
 
 // digestTimeout is short, as all that depends on the answer is a cache hit.

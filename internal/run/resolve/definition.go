@@ -3,6 +3,9 @@ package resolve
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
@@ -23,10 +26,22 @@ var (
 	stepActions = v1beta1.SchemeGroupVersion.WithResource("stepactions")
 )
 
-// DefinitionHandlers answers the DefinitionLookup and the SnapshotLookup of a kind from its resource, in the run's namespace.
+// DefinitionHandlers answers the DefinitionLookup and the SnapshotLookup of a kind from its resource.
 func DefinitionHandlers(kind string, resource schema.GroupVersionResource) []Handler {
 	read := func(ctx context.Context, call Call, name string) (compile.Definition, error) {
-		return call.ReadDefinition(ctx, resource, call.Run.Namespace, name)
+		library, shared, inLibrary := strings.Cut(name, "/")
+		if !inLibrary {
+			return call.ReadDefinition(ctx, resource, call.Run.Namespace, name)
+		}
+		// A dry run asks in the name of a finished run, with only the user's rights.
+		if library != call.Run.Namespace && !call.Run.IsDone() && !slices.Contains(call.Settings().LibraryNamespaces, library) {
+			return compile.Definition{}, apierrors.NewBadRequest(fmt.Sprintf("namespace %q is no library; have Weft's operator add it to library-namespaces", library))
+		}
+		found, err := call.ReadDefinition(ctx, resource, library, shared)
+		if err == nil && kind == compile.KindGraph {
+			found.Spec.Raw = compile.InLibrary(found.Spec.Raw, library)
+		}
+		return found, err
 	}
 	return definitionHandlers(compile.DefinitionLookup(kind), read)
 }

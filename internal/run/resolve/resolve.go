@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"maps"
 
+	"weft.dev/weft/internal/compile/embedding"
+
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,6 +40,12 @@ type Resolver struct {
 
 // Answer returns the JSON that answers a request, or the API server's error.
 func (r Resolver) Answer(ctx context.Context, run *v1beta1.CustomRun, request plan.Request) ([]byte, error) {
+	switch answer, err := embedding.Bundled(run.Annotations, request); {
+	case err != nil:
+		return nil, apierrors.NewBadRequest(err.Error())
+	case answer != nil:
+		return answer, nil
+	}
 	handler, found := r.Handlers.find(request)
 	if !found {
 		return nil, apierrors.NewBadRequest("no kind declares that look-up")
@@ -98,6 +106,7 @@ func Shared() Handlers {
 		Handle(compile.ImageLookup, readImageConfig),
 		Handle(compile.ImageDigestLookup, readImageDigest),
 		Handle(compile.ConfigMapDigestLookup, readConfigMapDigest),
+		Handle(compile.ConfigMapValueLookup, readConfigMapValue),
 		Handle(runclaim.TakeoverLookup, takeOver),
 		Handle(agentstep.DefaultStoreLookup, readDefaultStore),
 		Handle(agentstep.TektonDefaultsLookup, readTektonDefaults),

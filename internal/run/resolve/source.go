@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"weft.dev/weft/internal/compile/embedding"
+
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,6 +30,10 @@ func (r Resolver) Source(ctx context.Context, run *v1beta1.CustomRun, now time.T
 		Spec:        run.Spec,
 		Seniority:   seniority(run, run),
 		Settings:    r.Settings(),
+	}
+	// This cluster's Tekton does not have the Tasks that came with the run.
+	if _, sent := run.Annotations[embedding.BundleAnnotation]; sent {
+		source.Settings.EmbedTasks = true
 	}
 	if owner := compile.PipelineRunOf(run); owner != nil {
 		parent, err := r.Tekton.TektonV1().PipelineRuns(run.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})

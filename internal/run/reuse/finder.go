@@ -1,12 +1,16 @@
 package reuse
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"weft.dev/weft/internal/run/controls"
+	"weft.dev/weft/pkg/apis/weft"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"k8s.io/apimachinery/pkg/types"
@@ -68,9 +72,12 @@ func identityIn(answer []byte) (run compile.Identity) {
 
 // FindSuccess implements engine.SuccessFinder.
 func (f *Finder) FindSuccess(work *engine.Work, own *engine.Writes) engine.Match {
+	if why := cmp.Or(f.whyRerun(work), whyNotWhole(work)); why != "" {
+		return engine.Match{Why: why}
+	}
 	var misses []string
 	ofPods := f.Pods.LastWrites(f.Source.Namespace, work.Mounts)
-	if f.resumed != nil {
+	if f.resumed != nil && !work.IsGroup {
 		found := f.resumed.findSuccess(work, f.whyClaimsUnknown(work.Mounts), own, &f.otherWrites, ofPods, f.writersSinceLoad(work.Mounts))
 		if found.Success != nil {
 			return found
@@ -91,6 +98,39 @@ func (f *Finder) FindSuccess(work *engine.Work, own *engine.Writes) engine.Match
 		}
 	}
 	return engine.Match{Why: strings.Join(misses, "; ")}
+}
+
+// whyRerun says why the annotation resume-rerun has the work run again, or returns "".
+func (f *Finder) whyRerun(work *engine.Work) string {
+	paths := controls.SplitList(f.Source.Annotations[weft.ResumeRerunAnnotation])
+	for _, path := range paths {
+		// A path with no selectors names a task in every iteration. One inside a child, or inside a cached graph, names all of that.
+		for _, own := range []string{work.Path, engine.TaskOf(work.Path)} {
+			if own == path || engine.IsDescendant(own, path) || engine.IsDescendant(path, work.Path) {
+				return "--rerun names " + path
+			}
+		}
+	}
+	// Its params may be the same as before, so that the cache would have it.
+	if len(paths) > 0 && work.Cache != nil && work.InputsEnded > engine.MicrosOf(f.Source.Started) {
+		return "it depends on a task that ran again, under --rerun"
+	}
+	return ""
+}
+
+// whyNotWhole says why one cache entry cannot stand for a nested graph, or returns "". Only a single execution is followed
+// closely enough to know what it left on a claim, or what a resolver fetched for it.
+func whyNotWhole(work *engine.Work) string {
+	switch folders := work.Cache.ReliesOn(work.Mounts); {
+	case !work.IsGroup:
+		return ""
+	case len(folders) > 0:
+		return fmt.Sprintf("one entry cannot vouch for the files that a graph's tasks use on claim %q; set cache on those tasks, or ignoreWorkspaces", folders[0].Claim)
+	case work.Fetched:
+		return "a resolver fetches one of its Tasks, so one entry cannot stand for the graph; set cache on its tasks"
+	default:
+		return ""
+	}
 }
 
 // WritesMeanwhile implements engine.SuccessFinder.
@@ -129,7 +169,7 @@ type recentReads struct {
 // store offers a success to the cache, unless something that it read has changed meanwhile.
 func (f *Finder) store(ctx context.Context, success *engine.Success, recent recentReads) (err error) {
 	folders := success.Cache.ReliesOn(success.Mounts)
-	if f.whyClaimsUnknown(folders) != "" {
+	if f.whyClaimsUnknown(folders) != "" || whyNotWhole(&success.Work) != "" {
 		return nil
 	}
 	for _, request := range success.Unpinned {

@@ -110,6 +110,8 @@ func (w *world) apply(manifests ...string) {
 
 // request starts a Graph whose workspace w is a claim.
 type request struct {
+	// rerun is the annotation resume-rerun.
+	rerun string
 	graph string
 	// named is the Graph's name, and "main" by default.
 	named string
@@ -152,7 +154,7 @@ func (w *world) run(r request) result {
 	name := "run" + strconv.Itoa(w.runs)
 	run := &v1beta1.CustomRun{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: namespace, UID: types.UID(name), Annotations: r.annotations}}
 	if r.resume != "" {
-		run.Annotations = map[string]string{weft.ResumeFromAnnotation: r.resume, weft.ResumeIgnoreChangesAnnotation: r.ignore}
+		run.Annotations = map[string]string{weft.ResumeFromAnnotation: r.resume, weft.ResumeIgnoreChangesAnnotation: r.ignore, weft.ResumeRerunAnnotation: r.rerun}
 	}
 	run.Spec = v1beta1.CustomRunSpec{
 		Retries:    r.retries,
@@ -302,12 +304,20 @@ func (w *world) play(r request, run *v1beta1.CustomRun) result {
 	var records []engine.Record
 	var events []engine.Event
 	var running []engine.Launch
+	serving := map[string]bool{}
 	for !live.Done() {
 		out := live.Step(w.now, events...)
 		records, running, events = append(records, out.Records...), append(running, out.Launches...), w.settle(finder, out, live)
 		events, unstored.Records = append(events, r.grants(live)...), append(unstored.Records, out.Records...)
 		switch {
 		case len(events) > 0 || live.Done():
+		case len(out.Cancels) > 0 && serving[out.Cancels[0]]:
+			for _, name := range out.Cancels {
+				events = append(events, engine.Finished{Child: name, Outcome: plan.Fail(plan.ReasonCancelled, "it was cancelled")})
+			}
+		case len(running) > 0 && running[0].Service:
+			w.now, serving[running[0].Name], played.ran = w.now.Add(time.Second), true, append(played.ran, running[0].Path)
+			events, running = []engine.Event{engine.Ready{Child: running[0].Name, Results: map[string]plan.Value{"ip": plan.Text(run.Name)}}}, running[1:]
 		case len(running) > 0:
 			if r.meanwhile[running[0].Path] != nil {
 				flush()

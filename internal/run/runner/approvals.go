@@ -1,11 +1,14 @@
 package runner
 
 import (
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/logging"
 
+	"weft.dev/weft/internal/compile/children"
 	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
@@ -20,7 +23,7 @@ func (p *pass) approvalEvents() []engine.Event {
 		spec := approval.Spec
 		events = append(events, engine.Decided{
 			Request: spec.Request, Approved: spec.Decision == v1alpha1.DecisionApprove,
-			User: spec.Approver.Name, Groups: spec.Approver.Groups, Comment: spec.Comment,
+			User: spec.Approver.Name, Groups: spec.Approver.Groups, Comment: spec.Comment, Params: approvalValues(spec.Params),
 		})
 		if metav1.GetControllerOf(approval) == nil {
 			if err := p.cluster.Approvals.Adopt(p.ctx, p.run, approval); err != nil {
@@ -29,4 +32,18 @@ func (p *pass) approvalEvents() []engine.Event {
 		}
 	}
 	return events
+}
+
+func approvalValues(params []v1alpha1.ApprovalParam) map[string]plan.Value {
+	values := map[string]plan.Value{}
+	for _, param := range params {
+		value := tektonv1.ParamValue{StringVal: param.Value}
+		if param.Array != nil {
+			value = tektonv1.ParamValue{Type: tektonv1.ParamTypeArray, ArrayVal: *param.Array}
+		} else if param.Object != nil {
+			value = tektonv1.ParamValue{Type: tektonv1.ParamTypeObject, ObjectVal: *param.Object}
+		}
+		values[param.Name] = children.FromTekton(value)
+	}
+	return values
 }

@@ -34,6 +34,7 @@ type Core interface {
 	AddRunMetadata(ctx context.Context, namespace string, run child.Owner, added plan.RunMetadata) error
 	Explain(ctx context.Context, namespace string, pod child.FailedPod, outcome plan.Outcome) (explained plan.Outcome, settled bool, err error)
 	WhyPending(ctx context.Context, namespace, pod string) (string, error)
+	ServiceAddress(ctx context.Context, namespace, pod string) (string, error)
 	HasEnded(ctx context.Context, namespace string, container child.Container) bool
 	LivePods(ctx context.Context, namespace string, run types.UID) ([]child.Pod, error)
 	StopLeftoverPod(ctx context.Context, pod child.Pod, now time.Time) error

@@ -70,7 +70,8 @@ func (t *Tracker) stopPodsOf(ctx context.Context, e *entry, pods []child.Pod, ca
 	}
 	running := ""
 	for _, pod := range pods {
-		if pod.MayRunSteps() {
+		// A service's server is usually a sidecar.
+		if pod.MayRunSteps() || e.Service != NoService {
 			running = "pod " + pod.Name
 		}
 		// Leave the pod of a TaskRun that is still at work. It may be a finally task of a Graph inside the cancelled

@@ -24,6 +24,8 @@ func (t *Tracker) Report() Report {
 		switch {
 		case e.Phase == Creating:
 			report.Waiting = append(report.Waiting, v1alpha1.NodeWait{Path: path, Reason: v1alpha1.WaitNotCreated, Message: note})
+		case e.Phase == Running && e.Seen.Progress != "":
+			note = child.InnerTask{Task: path}.Describe("on cluster " + e.Cluster + ": " + e.Seen.Progress)
 		case e.pending.message != "":
 			report.Waiting = append(report.Waiting, v1alpha1.NodeWait{Path: path, Reason: v1alpha1.WaitPodPending, Message: e.pending.String()})
 			note = "waiting for a pod to start: " + child.InnerTask{Task: path}.Describe(e.pending.String())
@@ -31,7 +33,7 @@ func (t *Tracker) Report() Report {
 		if e.Phase <= Withdrawing && e.queueItem.queue != &t.creates {
 			report.NotCreated++
 		}
-		if !noted[e.Phase] {
+		if !noted[e.Phase] && note != "" {
 			noted[e.Phase], report.Notes = true, append(report.Notes, note)
 		}
 	}

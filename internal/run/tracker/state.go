@@ -17,6 +17,7 @@
 package tracker
 
 import (
+	"cmp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -107,8 +108,9 @@ type State struct {
 	// QuietSince is when nothing of a deleted child was first found to be left.
 	QuietSince time.Time
 
-	Link LinkState
-	Log  LogState
+	Service ServiceState
+	Link    LinkState
+	Log     LogState
 
 	Backoff backoff.Backoff
 	// Waiting says what the child is waiting for, for the run's status.
@@ -123,6 +125,8 @@ type Env struct {
 	Aborted, Draining bool
 	// RemoteGrace is how long another cluster has to confirm a stop, or to recover from a failure.
 	RemoteGrace time.Duration
+	// FinallyTimeout is how much longer a whole run there has, once it has confirmed a cancel.
+	FinallyTimeout time.Duration
 	// LogsFull is set once the journal has no room for more logs.
 	LogsFull bool
 }
@@ -141,6 +145,7 @@ const (
 	Diagnose
 	Dial
 	ReadLogs
+	Probe
 	// GiveUp stops waiting for another cluster, and needs no request.
 	GiveUp
 )
@@ -192,7 +197,7 @@ func (s State) callOfPhase(env Env) (Call, time.Time) {
 	return NoCall, time.Time{}
 }
 
-// callWhileRunning returns the first that is due of a look at the timeout, a read of the logs ahead of that, and a dial.
+// callWhileRunning returns the first that is due of a look at the timeout, a read of the logs ahead of that, a dial and a probe.
 func (s State) callWhileRunning(env Env) (Call, time.Time) {
 	call, due := getAt(earliest(s.overdueAt(env), s.workEndsAt()))
 	if at := s.logsAt(env); !at.IsZero() && (call == NoCall || at.Before(due)) {
@@ -200,6 +205,9 @@ func (s State) callWhileRunning(env Env) (Call, time.Time) {
 	}
 	if s.needsDial() && (call == NoCall || due.After(env.Now)) {
 		return Dial, s.Since
+	}
+	if s.Service == Starting && (call == NoCall || due.After(env.Now)) {
+		return Probe, s.Since
 	}
 	return call, due
 }
@@ -261,6 +269,8 @@ func (s State) giveUpAt(env Env) time.Time {
 		return time.Time{}
 	case env.Aborted && !cancelNotTried:
 		return s.StoppingSince
+	case s.Seen.Stopping && s.Phase == Cancelled:
+		return s.StoppingSince.Add(env.RemoteGrace + cmp.Or(env.FinallyTimeout, time.Hour))
 	default:
 		return s.StoppingSince.Add(env.RemoteGrace)
 	}

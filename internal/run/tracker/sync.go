@@ -80,6 +80,8 @@ func (t *Tracker) call(ctx context.Context, e *entry) (err error) {
 		t.dial(ctx, e)
 	case ReadLogs:
 		t.readLogs(ctx, e)
+	case Probe:
+		err = t.probe(ctx, e)
 	case GiveUp:
 		t.apply(e, GaveUp{})
 	case NoCall, Create:

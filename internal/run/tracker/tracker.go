@@ -122,6 +122,9 @@ func (t *Tracker) Launch(launch engine.Launch, recovered bool) {
 	e.State = State{Kind: launch.Child.Kind, Name: launch.Name, Cluster: launch.Cluster, UID: types.UID(launch.UID), Since: t.Clock.Now(), TimeoutFrom: launch.At}
 	e.Drainable = e.Kind == children.PipelineRun && !launch.Finally
 	e.Link = LinkState{Inputs: launch.Child.Link.Inputs != nil, Results: launch.Child.Link.Results, Timeout: launch.Child.Link.Timeout}
+	if launch.Service {
+		e.Service = Starting
+	}
 	e.Log.Wanted = e.Kind == children.TaskRun || e.Kind == children.PipelineRun
 	e.queueItem = item[*entry]{value: e, order: t.launches}
 	switch {
@@ -270,7 +273,7 @@ func (t *Tracker) Wake() time.Time {
 }
 
 func (t *Tracker) env() Env {
-	return Env{Now: t.Clock.Now(), Run: t.run.UID, Aborted: t.mode.Aborted, Draining: t.mode.Draining, LogsFull: t.mode.LogsFull, RemoteGrace: t.settings.RemoteGrace}
+	return Env{Now: t.Clock.Now(), Run: t.run.UID, Aborted: t.mode.Aborted, Draining: t.mode.Draining, LogsFull: t.mode.LogsFull, RemoteGrace: t.settings.RemoteGrace, FinallyTimeout: t.settings.FinallyTimeout}
 }
 
 // apply is the one place where a child's state changes.
@@ -325,7 +328,7 @@ func (t *Tracker) schedule(e *entry) {
 	default:
 		e.queueItem.moveTo(&t.calls, due)
 	}
-	if e.Waiting != "" || e.pending.message != "" {
+	if e.Waiting != "" || e.pending.message != "" || e.Seen.Progress != "" {
 		t.waiting[e.Name] = e
 	} else {
 		delete(t.waiting, e.Name)

@@ -90,6 +90,9 @@ func (e Observed) apply(t *transition) {
 		t.terminate(t.lostOutcome())
 	case seen.Deleted:
 		t.NeedsGet = true
+	case t.Service != NoService && t.Phase == Running && seen.EndedSidecar != "":
+		t.report = append(t.report, engine.StopChild{Child: t.Name, Stop: plan.Stop{Mode: plan.Cancel, State: plan.Failed, Reason: plan.ReasonFailed, Message: seen.EndedSidecar}})
+		t.Backoff = t.Backoff.Failed(t.Now)
 	case e.Live:
 		t.checkDeadlines()
 	}

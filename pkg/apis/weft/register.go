@@ -46,11 +46,13 @@ const (
 	ResumeFromAnnotation = GroupName + "/resume-from"
 	// ResumeIgnoreChangesAnnotation lists the tasks whose successes are reused although their Task was edited.
 	ResumeIgnoreChangesAnnotation = GroupName + "/resume-ignore-changes"
+	// ResumeRerunAnnotation lists the paths of the nodes that run again although they succeeded.
+	ResumeRerunAnnotation = GroupName + "/resume-rerun"
 )
 
-// The names that send a whole PipelineRun to another cluster.
+// The names that send a whole run to another cluster.
 const (
-	// ClusterAnnotation names the cluster, on a PipelineRun or on a CustomRun of the kind Pipeline.
+	// ClusterAnnotation names the cluster, on a PipelineRun or on a CustomRun of the kind Pipeline, Graph or KFPPipeline.
 	ClusterAnnotation = GroupName + "/cluster"
 	// PlacementAnnotation names a Placement instead.
 	PlacementAnnotation = GroupName + "/placement"

@@ -80,7 +80,7 @@ func childEvents(statusOf func(any) child.Status, notify func(owner types.Namesp
 func isTransition(old, status child.Status) bool {
 	return old.UID != status.UID || old.Done() != status.Done() || old.Deleted != status.Deleted || old.Owner != status.Owner ||
 		old.Instance != status.Instance || old.Failing.State != status.Failing.State || len(old.Tasks) != len(status.Tasks) ||
-		old.AgentStep() != status.AgentStep()
+		old.AgentStep() != status.AgentStep() || old.EndedSidecar != status.EndedSidecar || old.Progress != status.Progress
 }
 
 // approvalEvents passes new Approvals, which never change.

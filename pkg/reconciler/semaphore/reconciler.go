@@ -96,7 +96,7 @@ func (r *reconciler) reconcile(ctx context.Context, semaphore *v1alpha1.Semaphor
 	if waiting := r.locks.Waiting(semaphore); waiting != semaphore.Status.Waiting {
 		return r.recount(ctx, semaphore, waiting)
 	}
-	if semaphore.Spec.ConcurrencyKey != "" && semaphore.Status.Held+semaphore.Status.Waiting == 0 {
+	if (semaphore.Spec.ConcurrencyKey != "" || semaphore.Spec.OnDemand) && semaphore.Status.Held+semaphore.Status.Waiting == 0 {
 		return r.deleteIfExpired(ctx, semaphore)
 	}
 	return nil
@@ -133,7 +133,7 @@ func (r *reconciler) setInUse(ctx context.Context, semaphore *v1alpha1.Semaphore
 	return err
 }
 
-// deleteIfExpired deletes a concurrency group's empty Semaphore. It waits ten seconds after the creation, for the first
+// deleteIfExpired deletes an empty Semaphore that Weft created. It waits ten seconds after the creation, for the first
 // ticket. If the Semaphore records the group's newest run, it waits a day, since an older run may still arrive and must be
 // refused.
 func (r *reconciler) deleteIfExpired(ctx context.Context, semaphore *v1alpha1.Semaphore) error {

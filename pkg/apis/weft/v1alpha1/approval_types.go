@@ -40,9 +40,23 @@ type ApprovalSpec struct {
 	// Comment becomes the task's comment result.
 	// +kubebuilder:validation:MaxLength=4096
 	Comment string `json:"comment,omitempty"`
+	// Params are the values of the approval's params. An Approval that approves with a wrong or missing one is ignored.
+	Params []ApprovalParam `json:"params,omitempty"`
 	// Approver is whoever the API server authenticated. The webhook overwrites anything given here.
 	// +optional
 	Approver Approver `json:"approver,omitzero"`
+}
+
+// ApprovalParam is what an approver gives for one param. Set the field of its type.
+type ApprovalParam struct {
+	// Name is the param's name.
+	Name string `json:"name"`
+	// Value is that of a string.
+	Value string `json:"value,omitempty"`
+	// Array is that of an array.
+	Array *[]string `json:"array,omitempty"`
+	// Object is that of an object.
+	Object *map[string]string `json:"object,omitempty"`
 }
 
 // Decision is the answer to an approval task.

@@ -12,7 +12,7 @@ type RunRequest struct {
 	UID types.UID `json:"uid"`
 	// Created orders the requests.
 	Created metav1.Time `json:"created"`
-	// Params replace those of the same names in spec.run, or add to them.
+	// Params replace those of the same names in spec.run or in the run to resume, or add to them.
 	Params []RunParam `json:"params,omitempty"`
 	// Resume is a copy of a finished run, with the annotation weft.dev/resume-from. It has no params, which are read from that
 	// run, since they may not fit in an annotation.

@@ -33,6 +33,8 @@ type SemaphoreSpec struct {
 	Limit int `json:"limit"`
 	// ConcurrencyKey is set on the Semaphores that Weft creates, and deletes, for a Graph's concurrency key.
 	ConcurrencyKey string `json:"concurrencyKey,omitempty"`
+	// OnDemand is set on those that Weft creates, and deletes, for a task's lock with a limit.
+	OnDemand bool `json:"onDemand,omitempty"`
 }
 
 // SemaphoreStatus is the lock itself. It changes only by compare-and-swap.

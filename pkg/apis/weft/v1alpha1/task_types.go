@@ -10,7 +10,7 @@ import (
 )
 
 // GraphTask is one node of a graph. It has exactly one body: taskRef, taskSpec,
-// pipelineRef, pipelineSpec, graphRef, graphSpec, graphFrom, wait or approval.
+// pipelineRef, pipelineSpec, graphRef, graphSpec, graphFrom, wait, approval, resource or http.
 type GraphTask struct {
 	// Name is unique in the graph, and a DNS label.
 	Name string `json:"name"`
@@ -46,6 +46,13 @@ type GraphTask struct {
 	Wait *Wait `json:"wait,omitempty"`
 	// Approval waits for a person, with no pod. Its results are approver and comment.
 	Approval *ApprovalGate `json:"approval,omitempty"`
+	// Resource creates, changes, deletes or waits for a Kubernetes object.
+	Resource *ResourceTask `json:"resource,omitempty"`
+	// HTTP sends one request.
+	HTTP *HTTPTask `json:"http,omitempty"`
+	// Service keeps the Task running for the tasks that depend on it. They start once its sidecars are ready and its last
+	// step has begun, and it is stopped when they have ended. Its result ip is its pod's address.
+	Service bool `json:"service,omitempty"`
 
 	// Params are the values passed to the body.
 	Params []Param `json:"params,omitempty"`
@@ -94,10 +101,15 @@ type GraphTask struct {
 	Repeat *Repeat `json:"repeat,omitempty"`
 	// Timeout bounds each attempt, such as 10m. Time spent waiting for a slot does not count.
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
-	// OnError, if continue, lets the graph go on and succeed although this task failed.
+	// OnError, if continue, lets the graph go on and succeed although this task failed. If handled, the graph goes on
+	// without the task's ordinary dependents, and succeeds if a dependent with join any or done does.
 	OnError tektonv1.PipelineTaskOnErrorType `json:"onError,omitempty"`
 	// OnFailure replaces the graph's onFailure for this task and for what is inside it.
 	OnFailure OnFailure `json:"onFailure,omitempty"`
+	// Interruptible, if false, makes a newer run under cancelOlder wait for this task once it has begun.
+	Interruptible *bool `json:"interruptible,omitempty"`
+	// Bounds gives timeout, retries, parallelism or workers a value from a param, a result or the item.
+	Bounds *Bounds `json:"bounds,omitempty"`
 
 	// ServiceAccountName replaces the run's ServiceAccount for this task.
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
@@ -111,14 +123,29 @@ type GraphTask struct {
 
 	// Locks takes a slot of each named Semaphore for each attempt, first come, first served.
 	Locks []Lock `json:"locks,omitempty"`
-	// Cache reuses a success of the same Task with the same inputs, from any run of the namespace.
+	// Cache reuses a success of the same Task or nested graph with the same inputs, from any run of the namespace.
 	Cache *Cache `json:"cache,omitempty"`
 	// Reuse, if never, runs this task and all inside it again when a run is resumed or a graph around it is retried.
 	Reuse string `json:"reuse,omitempty"`
 
 	// Cluster runs the task's TaskRun or PipelineRun on another cluster, through Open Cluster Management.
-	// On a nested graph it applies to each task inside that has no cluster of its own.
+	// A Graph or KFPPipeline custom task goes there whole. On a nested graph it applies to each task inside that has no cluster of its own.
 	Cluster *Cluster `json:"cluster,omitempty"`
+}
+
+// OnErrorHandled is the value of onError that Weft adds to Tekton's.
+const OnErrorHandled tektonv1.PipelineTaskOnErrorType = "handled"
+
+// Bounds are a task's fields of the same names, as text with references.
+type Bounds struct {
+	// Timeout gives a duration, such as $(params.minutes)m.
+	Timeout string `json:"timeout,omitempty"`
+	// Retries gives a whole number.
+	Retries string `json:"retries,omitempty"`
+	// Parallelism gives a whole number.
+	Parallelism string `json:"parallelism,omitempty"`
+	// Workers gives a whole number.
+	Workers string `json:"workers,omitempty"`
 }
 
 // Cluster is where a task runs. Set name or placement; either may contain references.
@@ -134,8 +161,10 @@ const ReuseNever = "never"
 
 // Lock names a Semaphore in the run's namespace.
 type Lock struct {
-	// Name is the Semaphore's name, and may contain references. If it does not exist, the task waits for it.
+	// Name is the Semaphore's name, and may contain references. If it does not exist, the task waits for it, unless there is a limit.
 	Name string `json:"name"`
+	// Limit creates the Semaphore with this many slots if it does not exist. That one is deleted once it is unused.
+	Limit *int `json:"limit,omitempty"`
 }
 
 // Cache says how a task's successes are shared.
@@ -161,6 +190,10 @@ type Param struct {
 	// CEL computes the value from params, tasks, item and index.
 	// A list of strings becomes an array, and any other non-string JSON text.
 	CEL string `json:"cel,omitempty"`
+	// Default is passed if a result that the value needs is missing. Without it, a finally task is skipped then.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Default *tektonv1.ParamValue `json:"default,omitempty"`
 }
 
 // Join is when a task with several dependencies starts.
@@ -201,9 +234,9 @@ type Range struct {
 	Step *intstr.IntOrString `json:"step,omitempty"`
 }
 
-// GraphRef names a definition in the run's namespace.
+// GraphRef names a definition.
 type GraphRef struct {
-	// Name is the name of the Graph or Pipeline.
+	// Name is the name of the Graph or Pipeline, or NAMESPACE/NAME for a Graph of one of the operator's library-namespaces.
 	Name string `json:"name"`
 	// Kind is Graph (the default) or Pipeline.
 	Kind string `json:"kind,omitempty"`
@@ -234,6 +267,8 @@ type ApprovalGate struct {
 	Users []string `json:"users,omitempty"`
 	// Groups are groups, any member of which may approve.
 	Groups []string `json:"groups,omitempty"`
+	// Params are what the approver fills in. Each is a result of the task.
+	Params tektonv1.ParamSpecs `json:"params,omitempty"`
 }
 
 // RetryPolicy shapes a task's retries.
@@ -244,8 +279,10 @@ type RetryPolicy struct {
 	Factor *float64 `json:"factor,omitempty"`
 	// MaxBackoff caps the wait.
 	MaxBackoff *metav1.Duration `json:"maxBackoff,omitempty"`
+	// MaxDuration is how long after the first attempt's start a retry may still start.
+	MaxDuration *metav1.Duration `json:"maxDuration,omitempty"`
 	// When is CEL that must be true for a retry, over reason (Failed, OOMKilled, Evicted, TimedOut, ChildLost),
-	// exitCode (-1 if none) and attempt (from 0).
+	// exitCode (-1 if none), attempt (from 0) and results.
 	When string `json:"when,omitempty"`
 	// ComputeResources has one entry for each retry. The last repeats.
 	ComputeResources []ComputeResources `json:"computeResources,omitempty"`
