@@ -47,3 +47,17 @@ func (s *Source) Depth() int {
 	depth, _ := strconv.Atoi(s.Annotations[weft.DepthAnnotation]) // absent at the top
 	return max(depth, 0)
 }
+
+// WithResumedRun continues with the run that this one resumes, which has no UID if there is none. resumeKey is the hash that
+// the run has passed to ResumeKeyLookup, or empty.
+func WithResumedRun(source *Source, resumeKey string, then func(Identity) plan.Body) plan.Body {
+	lookup, earlier := ResumedRunLookup, source.Annotations[weft.ResumeFromAnnotation]
+	if earlier == "" {
+		lookup, earlier = ResumeKeyLookup, resumeKey
+	}
+	// A run in or under a finally task resumes nothing.
+	if earlier == "" || source.IsCleanup() {
+		return then(Identity{})
+	}
+	return lookup.Read(earlier, then)
+}

@@ -5,7 +5,6 @@ import (
 )
 
 func TestALibrarysGraphUsesTheLibrarysTasks(t *testing.T) {
-	t.Parallel()
 	w, library := newWorld(t), newNamespace(t)
 	library.create(`
 {apiVersion: tekton.dev/v1, kind: Task, metadata: {name: work}, spec: {steps: [{name: shared, image: "tool:1", script: work}]}}

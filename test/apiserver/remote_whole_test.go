@@ -76,7 +76,6 @@ finally: [{name: tidy, taskSpec: {steps: [{image: busybox, script: echo}]}}]`, s
 }
 
 func TestRemoteClusterWithoutWeftRefusesAWholeGraph(t *testing.T) {
-	t.Parallel()
 	f := newFleet(t, standInAgent)
 	bare := f.join("bare")
 	f.settings["remote-grace"] = "2s"

@@ -83,6 +83,13 @@ func TestResourceRecipe(t *testing.T) {
 			t.Errorf("want only the second attempt's Job, with no owner; got %v", jobs)
 		}
 	})
+	t.Run("so does a resume, under a fixed name", func(t *testing.T) {
+		ns := setUp(t)
+		failed := ns.FinishedCustomRun(startRecipe(ns, "resource", `default: "true"`, `default: "false"`, "generateName: train-", "name: train"))
+		expectFailure(t, &failed.Status, "Failed", "failWhen is true")
+		resume := customRun("again, annotations: {weft.dev/resume-from: resource}", "customRef: "+graphRef("resource")+"\nparams: [{name: command, value: 'true'}]")
+		ns.SucceededCustomRun(ns.Apply(resume).Name("CustomRun"))
+	})
 	t.Run("a cancel deletes the Job", func(t *testing.T) {
 		ns := setUp(t)
 		name := startRecipe(ns, "resource", `default: "true"`, `default: sleep 600`)

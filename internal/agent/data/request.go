@@ -62,12 +62,17 @@ type ResourceRequest struct {
 
 // The variables of a resource task's step. They come from its pod's metadata, so that they are in no fingerprint.
 const (
-	NamespaceVariable = "WEFT_NAMESPACE"
-	PodNameVariable   = "WEFT_POD_NAME"
-	PodUIDVariable    = "WEFT_POD_UID"
-	// NodeVariable has NodeAnnotation.
-	NodeVariable = "WEFT_NODE"
+	NamespaceVariable   = "WEFT_NAMESPACE"
+	PodNameVariable     = "WEFT_POD_NAME"
+	PodUIDVariable      = "WEFT_POD_UID"
+	NodeVariable        = "WEFT_NODE"
+	ResumedNodeVariable = "WEFT_RESUMED_NODE"
 )
 
-// NodeAnnotation is a hash of a run and a path. It is on the pod of each attempt, and on the object that it creates.
-const NodeAnnotation = "weft.dev/node"
+const (
+	// NodeAnnotation is a hash of a run, a path and the round of each repeat. It is on the pod of each attempt, and on the
+	// object that it creates.
+	NodeAnnotation = "weft.dev/node"
+	// ResumedNodeAnnotation, on the pod, is what that was in the run that is resumed.
+	ResumedNodeAnnotation = "weft.dev/resumed-node"
+)

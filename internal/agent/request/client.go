@@ -56,6 +56,10 @@ func clientFor(ctx context.Context, config *rest.Config, object *unstructured.Un
 // isTransient is true for a broken connection too, as while the API server restarts.
 func isTransient(err error) bool {
 	status, answered := errors.AsType[*apierrors.StatusError](err)
+	// The API server answers an apply that has an unknown field with a 500.
+	if answered && strings.Contains(status.Error(), "failed to create typed patch object") {
+		return false
+	}
 	return !answered || status.Status().Code >= 500 || apierrors.IsTooManyRequests(err)
 }
 

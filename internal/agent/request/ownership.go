@@ -22,18 +22,13 @@ import (
 
 // This file has what a resource task does about an object that it creates.
 
-const (
-	// podAnnotation has the UID of the pod that created the object.
-	podAnnotation = weft.GroupName + "/created-by-pod"
-	// failedAnnotation lets a later run, as a resume, replace the object that a failed task has left.
-	failedAnnotation = weft.GroupName + "/task-failed"
-)
+// podAnnotation has the UID of the pod that created the object.
+const podAnnotation = weft.GroupName + "/created-by-pod"
 
 // create first deletes what an earlier attempt has left under the same name.
 func (a *action) create(ctx context.Context) (*unstructured.Unstructured, error) {
-	a.wanted.SetAnnotations(kmap.Union(a.wanted.GetAnnotations(), map[string]string{data.NodeAnnotation: a.Node, podAnnotation: string(a.PodUID)}))
+	a.markAsCreated()
 	for {
-		a.created = true
 		object, refusal := persist(ctx, func() (*unstructured.Unstructured, error) {
 			return a.client.Create(ctx, a.wanted, metav1.CreateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
 		})
@@ -48,7 +43,7 @@ func (a *action) create(ctx context.Context) (*unstructured.Unstructured, error)
 			return nil, errors.Join(refusal, err)
 		case a.isOwn(existing):
 			return existing, nil // the answer to an earlier try was lost
-		case existing.GetAnnotations()[data.NodeAnnotation] != a.Node && existing.GetAnnotations()[failedAnnotation] == "" && existing.GetDeletionTimestamp() == nil:
+		case !a.isFromEarlierAttempt(existing) && existing.GetDeletionTimestamp() == nil:
 			return nil, errors.New("it exists, and this task did not create it; use generateName, or the action apply")
 		}
 		log.Printf("deleting the %s that an earlier attempt left", a.wanted.GetKind())
@@ -58,15 +53,25 @@ func (a *action) create(ctx context.Context) (*unstructured.Unstructured, error)
 	}
 }
 
+func (a *action) markAsCreated() {
+	a.created = true
+	a.wanted.SetAnnotations(kmap.Union(a.wanted.GetAnnotations(), map[string]string{data.NodeAnnotation: a.Node, podAnnotation: string(a.PodUID)}))
+}
+
+func (a *action) isFromEarlierAttempt(object *unstructured.Unstructured) bool {
+	node := object.GetAnnotations()[data.NodeAnnotation]
+	return node != "" && (node == a.Node || node == a.ResumedNode)
+}
+
 func (a *action) isOwn(object *unstructured.Unstructured) bool {
 	return object.GetAnnotations()[podAnnotation] == string(a.PodUID)
 }
 
-// apply counts as creating the object if there was none.
+// apply counts as creating the object if there was none before this run's first attempt.
 func (a *action) apply(ctx context.Context) (*unstructured.Unstructured, error) {
-	_, err := a.get(ctx)
-	if a.created = apierrors.IsNotFound(err); a.created {
-		a.wanted.SetAnnotations(kmap.Union(a.wanted.GetAnnotations(), map[string]string{podAnnotation: string(a.PodUID)}))
+	existing, err := a.get(ctx)
+	if apierrors.IsNotFound(err) || err == nil && existing.GetAnnotations()[data.NodeAnnotation] == a.Node {
+		a.markAsCreated()
 	} else if err != nil {
 		return nil, err
 	}
@@ -108,16 +113,16 @@ func (a *action) guard(ctx context.Context, object *unstructured.Unstructured) {
 	if !a.created || object.GetNamespace() != a.Namespace {
 		return
 	}
-	err := a.editMetadata(ctx, func(live *unstructured.Unstructured) {
-		live.SetOwnerReferences(append(live.GetOwnerReferences(), metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: a.Pod, UID: a.PodUID}))
+	err := a.editOwners(ctx, func(owners []metav1.OwnerReference) []metav1.OwnerReference {
+		return append(owners, metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: a.Pod, UID: a.PodUID})
 	})
-	if err != nil {
+	if a.guarded = !apierrors.IsForbidden(err); err != nil {
 		log.Printf("if this pod's node is lost, the %s will stay: %v", a.wanted.GetKind(), err)
 	}
 }
 
 // settle deletes what a stopped task has created. After any other end the object stays, and is no longer the pod's.
-func (a *action) settle(ctx context.Context, object *unstructured.Unstructured, failure error) error {
+func (a *action) settle(ctx context.Context) error {
 	// Kubernetes kills the pod 30 seconds after it has asked it to stop.
 	const grace = 25 * time.Second
 	if a.created && ctx.Err() != nil {
@@ -129,25 +134,20 @@ func (a *action) settle(ctx context.Context, object *unstructured.Unstructured, 
 		}
 		return a.delete(ctx, live)
 	}
-	if !a.created || object == nil || failure == nil && a.SucceedWhen.Source == "" {
+	if !a.guarded {
 		return nil
 	}
-	guarded := false
-	err := a.editMetadata(ctx, func(live *unstructured.Unstructured) {
-		owners := slices.DeleteFunc(live.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == a.PodUID })
-		guarded = len(owners) < len(live.GetOwnerReferences())
-		if live.SetOwnerReferences(owners); failure != nil {
-			live.SetAnnotations(kmap.Union(live.GetAnnotations(), map[string]string{failedAnnotation: "true"}))
-		}
+	err := a.editOwners(ctx, func(owners []metav1.OwnerReference) []metav1.OwnerReference {
+		return slices.DeleteFunc(owners, func(owner metav1.OwnerReference) bool { return owner.UID == a.PodUID })
 	})
-	if err != nil && guarded && !apierrors.IsNotFound(err) {
+	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("it would be deleted with the task's pod: %w", err)
 	}
 	return nil
 }
 
-// editMetadata changes the owners and the annotations of the object that this pod created.
-func (a *action) editMetadata(ctx context.Context, edit func(*unstructured.Unstructured)) error {
+// editOwners changes the owners of the object that this pod created.
+func (a *action) editOwners(ctx context.Context, edit func([]metav1.OwnerReference) []metav1.OwnerReference) error {
 	// A new object's controller writes its status many times in a row.
 	patient := retry.DefaultBackoff
 	patient.Steps, patient.Factor = 20, 1.3
@@ -156,15 +156,13 @@ func (a *action) editMetadata(ctx context.Context, edit func(*unstructured.Unstr
 		if err != nil || !a.isOwn(live) {
 			return err
 		}
-		edit(live)
 		var patch struct {
 			Metadata struct {
 				ResourceVersion string                  `json:"resourceVersion"`
 				OwnerReferences []metav1.OwnerReference `json:"ownerReferences"`
-				Annotations     map[string]string       `json:"annotations"`
 			} `json:"metadata"`
 		}
-		patch.Metadata.ResourceVersion, patch.Metadata.OwnerReferences, patch.Metadata.Annotations = live.GetResourceVersion(), live.GetOwnerReferences(), live.GetAnnotations()
+		patch.Metadata.ResourceVersion, patch.Metadata.OwnerReferences = live.GetResourceVersion(), edit(live.GetOwnerReferences())
 		text, _ := json.Marshal(patch) // API types always encode
 		_, err = a.patch(ctx, types.MergePatchType, text)
 		return err

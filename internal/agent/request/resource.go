@@ -25,8 +25,8 @@ import (
 type Attempt struct {
 	Namespace, Pod string
 	PodUID         types.UID
-	// Node is the same in every attempt of one node of one run.
-	Node string
+	// Node is the same in every attempt of one node of one run. ResumedNode is what it was in the run that is resumed.
+	Node, ResumedNode string
 }
 
 func actInCluster(ctx context.Context, asked data.ResourceRequest) (Results, error) {
@@ -35,7 +35,8 @@ func actInCluster(ctx context.Context, asked data.ResourceRequest) (Results, err
 		return nil, fmt.Errorf("the pod has no token for the API server; set automountServiceAccountToken: true in its podTemplate: %w", err)
 	}
 	return Act(ctx, config, asked, Attempt{
-		Namespace: os.Getenv(data.NamespaceVariable), Pod: os.Getenv(data.PodNameVariable), PodUID: types.UID(os.Getenv(data.PodUIDVariable)), Node: os.Getenv(data.NodeVariable),
+		Namespace: os.Getenv(data.NamespaceVariable), Pod: os.Getenv(data.PodNameVariable), PodUID: types.UID(os.Getenv(data.PodUIDVariable)),
+		Node: os.Getenv(data.NodeVariable), ResumedNode: os.Getenv(data.ResumedNodeVariable),
 	})
 }
 
@@ -45,8 +46,8 @@ type action struct {
 	Attempt
 	client dynamic.ResourceInterface
 	wanted *unstructured.Unstructured
-	// created is set once the attempt may have created the object.
-	created bool
+	// created is set once the task may have created the object, and guarded once the pod may be an owner of it.
+	created, guarded bool
 }
 
 // Act carries out a resource task. If ctx ends first, as when the pod is deleted, it deletes what it has created.
@@ -90,7 +91,7 @@ func (a *action) run(ctx context.Context) (Results, error) {
 	if err == nil {
 		err = a.addResults(results, object)
 	}
-	return results, errors.Join(err, a.settle(ctx, object, err))
+	return results, errors.Join(err, a.settle(ctx))
 }
 
 func (a *action) is(name string) bool { return a.Action == name }

@@ -123,7 +123,7 @@ func specOf(ctx context.Context, t runtree.Target) ([]byte, error) {
 	if ref == nil {
 		return t.Run.Spec.CustomSpec.Spec.Raw, nil
 	}
-	resolver := resolve.Resolver{Dynamic: t.Dynamic, Handlers: all.Kinds.Handlers, Settings: config.Defaults}
+	resolver := resolve.Resolver{Dynamic: t.Dynamic, Handlers: all.Kinds.Handlers, Settings: config.Defaults, AsUser: true}
 	lookup := compile.DefinitionLookup(string(ref.Kind))
 	answer, err := resolver.Answer(ctx, t.Run, lookup.Request(ref.Name))
 	if err != nil {

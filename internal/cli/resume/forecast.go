@@ -114,7 +114,7 @@ func forecast(ctx context.Context, t runtree.Target, parent *tektonv1.PipelineRu
 	r := simulator{Reader: t.Reader, run: t.Run, parent: parent, now: now}
 	journals := func(namespace string) journal.Store { return t.Weft.WeftV1alpha1().Journals(namespace) }
 	resolver := resolve.Resolver{
-		Tekton: t.Tekton, Dynamic: t.Dynamic, Journals: journals, ClaimRules: all.Kinds.ClaimRules,
+		Tekton: t.Tekton, Dynamic: t.Dynamic, Journals: journals, ClaimRules: all.Kinds.ClaimRules, AsUser: true,
 		Settings: func() config.Settings { return resolverSettings },
 		Handlers: all.Kinds.Handlers.With(
 			resolve.Handle(compile.ResumeKeyLookup, ignoreResumeKey),

@@ -69,6 +69,9 @@ func SendWhole(source *compile.Source, own ...string) plan.Body {
 		child := children.Send(plan.Child{Build: func(attempt plan.Attempt) (plan.Object, error) {
 			meta := children.Meta(source, attempt, children.Metadata{})
 			meta.Annotations[BundleAnnotation] = bundle
+			if cause, triggered := source.Labels[weft.TriggerTypeLabel]; triggered {
+				meta.Labels[weft.TriggerTypeLabel] = cause
+			}
 			for _, key := range own {
 				if value, given := source.Annotations[key]; given {
 					meta.Annotations[key] = value

@@ -16,7 +16,6 @@ import (
 	"weft.dev/weft/internal/compile/fingerprint"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/core/plan"
-	"weft.dev/weft/pkg/apis/weft"
 )
 
 // Purpose identifies one of a run's claims.
@@ -71,18 +70,12 @@ type Takeover struct {
 // Taken names the claims that a run took over from an earlier one.
 type Taken map[Purpose]string
 
-// TakeOver takes over the claims of the run that this one resumes, if any, and passes them to then. resumeKey is the hash
-// that the run has passed to compile.ResumeKeyLookup, or empty.
+// TakeOver takes over the claims of the run that this one resumes, if any, and passes them to then.
 func TakeOver(source *compile.Source, resumeKey string, specs Specs, then func(Taken) plan.Body) plan.Body {
-	lookup, earlier := compile.ResumedRunLookup, source.Annotations[weft.ResumeFromAnnotation]
-	if earlier == "" {
-		lookup, earlier = compile.ResumeKeyLookup, resumeKey
-	}
-	// A run in or under a finally task reuses nothing, so it starts with empty volumes.
-	if earlier == "" || len(specs) == 0 || source.IsCleanup() {
+	if len(specs) == 0 {
 		return then(nil)
 	}
-	return lookup.Read(earlier, func(from compile.Identity) plan.Body {
+	return compile.WithResumedRun(source, resumeKey, func(from compile.Identity) plan.Body {
 		if from.UID == "" {
 			return then(nil)
 		}

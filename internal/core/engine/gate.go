@@ -54,7 +54,7 @@ func (e Decided) allowedBy(approval *plan.Approval) bool {
 func (r *Run) advanceGate(n *node, gate plan.Gate) {
 	switch {
 	case n.child == "":
-		if !r.restartServiceFor(n) {
+		if !r.waitsForService(n) {
 			r.emitOrSuspend(n, Record{Type: Launched, Name: r.childName(n)})
 		}
 	case n.waitIsOver(gate, cmp.Or(r.overdue, r.now)):

@@ -19,7 +19,7 @@ type group struct {
 	// started is set once a node inside has launched a child or ended. Until then the group's timeouts do not run.
 	started     bool
 	planDropped bool
-	hasServices bool
+	services    []*node
 	inFinally   bool
 	// unfinished counts the parts that have not ended in the current stage, which is either Nodes or Finally.
 	unfinished int
@@ -81,7 +81,9 @@ func (r *Run) enterGroup(n *node, body plan.Group) {
 	for stage, nodes := range [][]plan.Node{body.Nodes, body.Finally} {
 		for _, planned := range nodes {
 			part := r.addPart(n, planned, prefix+planned.Name)
-			part.isFinally, g.hasServices = stage == 1, g.hasServices || part.Service
+			if part.isFinally = stage == 1; part.Service {
+				g.services = append(g.services, part)
+			}
 			g.byName[part.Name] = part
 		}
 	}

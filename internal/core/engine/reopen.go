@@ -45,6 +45,9 @@ func (n *node) checkReopenable() error {
 	if n.part().State != plan.Failed {
 		return errors.New("it has not failed")
 	}
+	if err := n.checkServicesIdle(); err != nil {
+		return err
+	}
 	for ; n.parent != nil; n = n.parent {
 		switch ancestor := n.parent; {
 		case ancestor.phase == ended && ancestor.outcome.State != plan.Failed:

@@ -52,7 +52,9 @@ type Run struct {
 	// worklist contains the nodes that may be able to advance. It is a stack: going depth first starts nodes in their
 	// written order, and finds endless recursion at once.
 	worklist []*node
-	timers   timers
+	// behindServices contains the nodes that wait to see whether a service upstream of them has to start again.
+	behindServices []*node
+	timers         timers
 	// overdue is the deadline of a group while expireDue checks whether it really timed out. Nothing may start meanwhile.
 	overdue time.Time
 	// applied counts the records.
@@ -128,7 +130,7 @@ func (r *Run) Step(now time.Time, events ...Event) Output {
 	switch {
 	case deferred:
 		out.Wake = time.Time{}
-	case len(r.worklist) > 0 || !r.overdue.IsZero():
+	case len(r.worklist) > 0 || len(r.behindServices) > 0 && len(r.lookupWaiters) == 0 || !r.overdue.IsZero():
 		out.Wake = r.now
 	default:
 		out.Wake = r.timers.next()
@@ -138,7 +140,7 @@ func (r *Run) Step(now time.Time, events ...Event) Output {
 
 // processWorklist advances nodes until none is left, or the step has reached its limit.
 func (r *Run) processWorklist() {
-	for len(r.worklist) > 0 && len(r.out.Records) < recordsPerStep && r.stepBytes < bytesPerStep {
+	for (len(r.worklist) > 0 || r.wakeBehindServices()) && len(r.out.Records) < recordsPerStep && r.stepBytes < bytesPerStep {
 		n := r.worklist[len(r.worklist)-1]
 		r.worklist = r.worklist[:len(r.worklist)-1]
 		n.scheduled = false

@@ -61,7 +61,7 @@ func (r *Run) stopIfUnused(n *node) {
 
 // scheduleServices lets the services of a node that has ended see whether they are still used.
 func (r *Run) scheduleServices(user *node) {
-	for i := 0; user.parent.group.hasServices && i < len(user.dependencies); i++ {
+	for i := 0; len(user.parent.group.services) > 0 && i < len(user.dependencies); i++ {
 		if service := user.sibling(user.dependencies[i]); service.service == serving {
 			r.schedule(service)
 		}
@@ -92,54 +92,6 @@ func (r *Run) failUsers(service *node, cause string) {
 			r.stopNode(user, plan.Stop{
 				Mode: plan.Cancel, State: plan.Failed, Reason: plan.ReasonServiceFailed, Message: fmt.Sprintf("service %q failed: %s", service.Name, cause),
 			})
-		}
-	}
-}
-
-// restartServiceFor is called before a node launches anything. A resume or a retry reuses a service's success like any other,
-// so that its users' can be reused too. If one of them must run after all, the service has to start again first.
-func (r *Run) restartServiceFor(n *node) (restarted bool) {
-	for user := n; user.parent != nil; user = user.parent {
-		if !user.parent.group.hasServices || user.parent.stop.Mode >= plan.Cancel || user.stop.Mode >= plan.Cancel {
-			continue
-		}
-		for _, at := range user.dependencies {
-			if service := user.sibling(at); service.mayRestart() {
-				r.emit(service, Record{Type: ServiceRestarted})
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func (n *node) mayRestart() bool {
-	return n.Service && n.phase == ended && n.outcome.State == plan.Succeeded
-}
-
-// applyServiceRestarted also resets the users that have ended. A new database is empty, so the task that filled it must run again.
-func (r *Run) applyServiceRestarted(n *node) {
-	r.rewindWithDependents(n)
-	n.started, n.restarted = true, true
-	n.parent.group.recount()
-	r.scheduleInOrder(n.parent.group.parts)
-}
-
-func (r *Run) rewindWithDependents(n *node) {
-	started, wasEnded := n.started, n.phase == ended
-	r.discardGroup(n, false)
-	r.clearBlocked(n)
-	r.closeTicket(n)
-	r.rewind(n)
-	n.started, n.body, n.deadline = started, nil, time.Time{}
-	if !wasEnded {
-		return
-	}
-	n.tries = plan.Tries{Total: n.tries.Total}
-	for _, e := range n.dependents {
-		// An open user of a service that had ended has launched nothing, but may have read the old address.
-		if next := n.sibling(e.to); next.phase == ended || n.Service && next.phase != waiting {
-			r.rewindWithDependents(next)
 		}
 	}
 }

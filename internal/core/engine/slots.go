@@ -17,7 +17,7 @@ func (r *Run) launchOrQueue(n *node, fromQueue bool) {
 		r.suspend(n)
 		return
 	}
-	if r.restartServiceFor(n) {
+	if r.waitsForService(n) {
 		return
 	}
 	for ancestor := n.parent; ancestor != nil; ancestor = ancestor.parent {

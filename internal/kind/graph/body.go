@@ -63,7 +63,7 @@ func (e *evaluator) nested(in inputs) (plan.Body, error) {
 		overridesWorkers:   t.Workers != nil,
 	}
 	call.remoteChecked = t.GraphSpec != nil || t.GraphRef != nil && !strings.Contains(t.GraphRef.Name, "$(")
-	call.inRepeat = e.inRepeat || t.Repeat != nil
+	call.inRepeat, call.inServiceUser = e.inRepeat || t.Repeat != nil, e.inServiceUser || e.def.usesService(t)
 	if !t.fansOut() {
 		call.maxParallelism = ptr.Deref(t.Parallelism, 0)
 	}

@@ -109,6 +109,7 @@ func (w *wholeGraph) addTask(t *task) {
 		w.hasOutputs = w.hasOutputs || len(inner.Outputs) > 0
 		w.refuse(inner.Approval != nil, inner, "an approval")
 		w.refuse(inner.Reuse != "" || inner.Repeat != nil, inner, "repeat or reuse: never")
+		w.refuse(inner.isCustom(), inner, "a custom task")
 		w.refuse(inner.Resource != nil, inner, "a resource")
 		w.refuse(inner.loopsOverClusters(), inner, "a loop over clusters")
 		w.refuse(slices.ContainsFunc(inner.Outputs, func(output v1alpha1.Output) bool { return output.URL != "" }), inner, "an output with a url")

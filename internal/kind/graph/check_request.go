@@ -20,7 +20,7 @@ func (c *checker) checkRequest(t *task, s site) {
 		s.report("a request takes no params, workspaces, %s; write the references in its own fields", dataFieldNames)
 	}
 	if t.HTTP != nil {
-		c.checkHTTP(t.HTTP, s.at("http"))
+		c.checkHTTP(t, s.at("http"))
 		return
 	}
 	if t.Cache != nil {
@@ -29,7 +29,8 @@ func (c *checker) checkRequest(t *task, s site) {
 	c.checkResource(t.Resource, s.at("resource"))
 }
 
-func (c *checker) checkHTTP(request *v1alpha1.HTTPTask, s site) {
+func (c *checker) checkHTTP(t *task, s site) {
+	request := t.HTTP
 	c.checkText(s.at("url"), request.URL)
 	ofServer := expr.References(urlParts.FindStringSubmatch(request.URL)[1])
 	if err := checkHTTPURL(request.URL); err != nil && len(ofServer) == 0 {
@@ -38,6 +39,9 @@ func (c *checker) checkHTTP(request *v1alpha1.HTTPTask, s site) {
 	s.at("method").oneOf(request.Method, http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions)
 	// A step's output could otherwise choose who gets the Secret. A service's address is not a step's.
 	fromStep := slices.ContainsFunc(ofServer, func(r expr.Reference) bool {
+		if r.Part(0) == "item" {
+			return strings.Contains(treeOf(t.ForEach).JSON()+treeOf(t.Matrix).JSON(), "tasks.")
+		}
 		return r.Part(0) == "tasks" && c.byName[r.Part(1)] != nil && !c.byName[r.Part(1)].Service
 	})
 	for i, header := range request.Headers {

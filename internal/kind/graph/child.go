@@ -5,6 +5,8 @@ import (
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"weft.dev/weft/internal/agent/data"
 	"weft.dev/weft/internal/compile/fingerprint"
 
@@ -39,7 +41,9 @@ func (e *evaluator) child(kind string, in inputs, own children.Metadata, build f
 			meta.Labels[weft.IndexLabel] = in.index
 		}
 		if e.task.Resource != nil {
-			meta.Annotations[data.NodeAnnotation] = fingerprint.Hash([]string{string(e.source.UID), attempt.Path})
+			for key, run := range map[string]types.UID{data.NodeAnnotation: e.source.UID, data.ResumedNodeAnnotation: in.resumed} {
+				meta.Annotations[key] = fingerprint.Hash([]string{string(run), attempt.Path, in.repeats})
+			}
 		}
 		if kind == children.PipelineRun {
 			meta.Labels[children.ThroughLabel(e.source.UID)] = attempt.Name

@@ -28,6 +28,8 @@ type inherited struct {
 	neverReuse     bool
 	// inRepeat is set inside a task with repeat, where each round must run again rather than use a cache.
 	inRepeat bool
+	// inServiceUser is set inside a task that uses a service, where a cache hit would leave the service empty.
+	inServiceUser bool
 	// index is that of the innermost iteration, as the value of a label.
 	index string
 	// target is the cluster of a task that names none. The zero value is the hub.
@@ -37,6 +39,8 @@ type inherited struct {
 	pool plan.Pool
 	// round lists the number of the attempt of each enclosing task.
 	round string
+	// repeats lists how often each has succeeded before.
+	repeats string
 	// deleted lists the kinds of object that this graph, or one around it, has a task delete.
 	deleted []string
 }

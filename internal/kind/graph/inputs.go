@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/compile/children"
@@ -41,6 +42,8 @@ type inputs struct {
 	data *agentstep.Task
 	// defaultEnv is that of Tekton's default pod template, for a task in a worker.
 	defaultEnv []corev1.EnvVar
+	// resumed is the run that this one resumes, for a resource task.
+	resumed types.UID
 }
 
 func (e *evaluator) inputs() (in inputs, err error) {
@@ -48,6 +51,7 @@ func (e *evaluator) inputs() (in inputs, err error) {
 	in.inherited = e.inherited
 	in.neverReuse = e.neverReuse || t.Reuse == v1alpha1.ReuseNever
 	in.path, in.round = path.Join(e.path, t.Name), e.round+"/"+strconv.Itoa(e.tries.Total)
+	in.repeats = e.repeats + "/" + strconv.Itoa(e.tries.Succeeded)
 	if t.Workers != nil {
 		in.pool = plan.Pool{Name: in.path, Size: *t.Workers}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"weft.dev/weft/internal/agent/argument"
 	"weft.dev/weft/internal/agent/data"
+	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
@@ -56,7 +57,11 @@ func (e *evaluator) request(in inputs) (plan.Body, error) {
 		in.data = &agentstep.Task{LargeResults: step.large}
 	}
 	taskDef := newTaskDefinition(spec, nil, nil)
-	return e.withData(in, func(in inputs) plan.Body { return e.taskRunOf(in, resources, taskDef, nil) }), err
+	return compile.WithResumedRun(e.source, e.resumeKey, func(resumed compile.Identity) plan.Body {
+		in := in
+		in.resumed = resumed.UID
+		return e.withData(in, func(in inputs) plan.Body { return e.taskRunOf(in, resources, taskDef, nil) })
+	}), err
 }
 
 // restricted returns the security context of a step that has Weft's image.

@@ -49,3 +49,17 @@ func TestValuesInAURLAreEncoded(t *testing.T) {
 		t.Errorf("\n got %s\nwant %s", got, want)
 	}
 }
+
+func TestAttemptsShareAnObjectAndRoundsDoNot(t *testing.T) {
+	trace := play(t, world{
+		Embedded: `tasks: [{name: t, retries: 1, repeat: {until: "false", limit: 2}, resource: {action: create, manifest: {apiVersion: v1, kind: Thing, metadata: {generateName: a-}}}}]`,
+		Script:   script{"t": {fails, gives("")}},
+	})
+	var nodes []string
+	for _, child := range trace.Children["t"] {
+		nodes = append(nodes, child.(*tektonv1.TaskRun).Annotations[data.NodeAnnotation])
+	}
+	if len(nodes) != 3 || nodes[0] != nodes[1] || nodes[1] == nodes[2] {
+		t.Errorf("a failure, its retry and the next round are marked %q", nodes)
+	}
+}

@@ -45,6 +45,7 @@ func (e *evaluator) resourceStep() (step requestStep, err error) {
 	for _, variable := range [][2]string{
 		{data.NamespaceVariable, "metadata.namespace"}, {data.PodNameVariable, "metadata.name"}, {data.PodUIDVariable, "metadata.uid"},
 		{data.NodeVariable, "metadata.annotations['" + data.NodeAnnotation + "']"},
+		{data.ResumedNodeVariable, "metadata.annotations['" + data.ResumedNodeAnnotation + "']"},
 	} {
 		step.env = append(step.env, corev1.EnvVar{Name: variable[0], ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: variable[1]}}})
 	}

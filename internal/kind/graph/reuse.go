@@ -16,10 +16,10 @@ import (
 
 const defaultCacheTTL = 7 * 24 * time.Hour
 
-// cache returns the task's cache policy, or nil if it has none or is inside a repeat.
+// cache returns the task's cache policy, or nil if it has none, or is inside a repeat or a service's user.
 func (e *evaluator) cache() (*plan.Cache, error) {
 	written := e.task.Cache
-	if written == nil || e.inRepeat {
+	if written == nil || e.inRepeat || e.inServiceUser {
 		return nil, nil
 	}
 	key, err := e.expander().Text(written.Key)

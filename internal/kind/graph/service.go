@@ -11,6 +11,7 @@ import (
 	"weft.dev/weft/internal/agent/data"
 	"weft.dev/weft/internal/agent/helper"
 	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 // readyTimeout bounds the start of a service that has no timeout. It is Tekton's default for a whole TaskRun.
@@ -36,6 +37,10 @@ func (t *task) hasOnlySidecars() bool {
 	return t.Service && t.TaskSpec != nil && len(t.TaskSpec.Steps) == 0 && len(t.TaskSpec.Sidecars) > 0
 }
 
+func (d *definition) usesService(t *task) bool {
+	return slices.ContainsFunc(t.dependencies(), func(name string) bool { return d.byName[name].Service })
+}
+
 // checkService is called once every task's dependencies are known.
 func (c *checker) checkService(t *task, s site) {
 	if !t.makesTaskRun() || t.isRequest() || t.isFinally {
@@ -45,6 +50,7 @@ func (c *checker) checkService(t *task, s site) {
 	// A lock would be held until the users had ended, and they may need it.
 	unfit := map[string]bool{
 		"forEach and matrix": t.fansOut(), "repeat": t.Repeat != nil, "cache": t.Cache != nil, "locks": len(t.Locks) > 0, "cluster": t.Cluster != nil,
+		"onError: handled":                 t.OnError == v1alpha1.OnErrorHandled,
 		"outputs, largeResults and stdout": len(t.Outputs)+len(t.LargeResults)+len(t.Stdout) > 0, "inputs, with no steps": len(t.Inputs) > 0 && t.hasOnlySidecars(),
 	}
 	for _, field := range sortedKeys(unfit) {

@@ -122,6 +122,75 @@ finally: [{name: tidy, taskRef: {name: echo}}]
 			0s skip use (MissingResults) task "db" gave no result "ip"
 			0s Succeeded`,
 	}, {
+		name: "nothing builds on a user's old result while another user may yet restart it",
+		world: world{
+			Spec: "retries: 1",
+			Embedded: `
+tasks:
+- {name: db, service: true, taskRef: {name: echo}}
+- {name: fill, taskRef: {name: echo}, runAfter: [db]}
+- {name: publish, taskRef: {name: echo}, params: [{name: in, value: $(tasks.fill.results.out)}]}
+- {name: query, taskRef: {name: echo}, runAfter: [db, fill]}`,
+			Script: script{"fill": {gives("old"), gives("new")}, "publish": {fails, gives("")}, "query": {fails, gives("")}},
+		},
+		want: `
+			0s db
+			1s fill
+			2s publish in=old
+			2s query
+			3s cancel db
+			4s db
+			5s fill
+			6s publish in=new
+			6s query
+			7s cancel db
+			8s Succeeded`,
+	}, {
+		name: "and it stays down if that user is kept",
+		world: world{
+			Spec: "retries: 1",
+			Embedded: `
+tasks:
+- {name: db, service: true, taskRef: {name: echo}}
+- {name: fill, taskRef: {name: echo}, runAfter: [db]}
+- {name: publish, taskRef: {name: echo}, runAfter: [fill]}
+- {name: query, taskRef: {name: echo}, runAfter: [db, fill]}`,
+			Script: script{"publish": {fails, gives("")}},
+		},
+		want: `
+			0s db
+			1s fill
+			2s publish
+			2s query
+			3s cancel db
+			4s publish
+			5s Succeeded`,
+	}, {
+		name: "a restart passes through a service that is skipped",
+		world: world{
+			Spec: "retries: 1",
+			Embedded: `
+tasks:
+- {name: db, service: true, taskRef: {name: echo}}
+- {name: proxy, service: true, when: [{cel: "false"}], runAfter: [db], taskRef: {name: echo}}
+- {name: smoke, taskRef: {name: echo}, runAfter: [proxy]}
+- {name: query, taskRef: {name: echo}, runAfter: [db]}`,
+			Script: script{"query": {fails.After(3 * time.Second), gives("")}, "smoke": {fails, gives("")}},
+		},
+		want: `
+			0s db
+			1s skip proxy (WhenFalse) false is false
+			1s smoke
+			1s query
+			4s cancel db
+			5s skip proxy (WhenFalse) false is false
+			5s db
+			6s skip proxy (WhenFalse) false is false
+			6s smoke
+			6s query
+			7s cancel db
+			8s Succeeded`,
+	}, {
 		name: "one service uses another",
 		world: world{Embedded: `
 tasks:

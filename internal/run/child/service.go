@@ -45,8 +45,9 @@ func isServing(pod *corev1.Pod) bool {
 			steps = append(steps, statuses[container.Name].State)
 		}
 	}
-	unfinished := slices.IndexFunc(steps, func(step corev1.ContainerState) bool { return step.Terminated == nil })
-	return unfinished >= 0 && unfinished == len(steps)-1 && steps[unfinished].Running != nil
+	// After a step has failed, the container of the last one runs for up to a second more.
+	current := slices.IndexFunc(steps, func(step corev1.ContainerState) bool { return step.Terminated == nil || step.Terminated.ExitCode != 0 })
+	return current >= 0 && current == len(steps)-1 && steps[current].Running != nil
 }
 
 // endedSidecars returns what the informer keeps of an unfinished TaskRun's sidecars.

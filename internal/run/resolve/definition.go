@@ -33,8 +33,7 @@ func DefinitionHandlers(kind string, resource schema.GroupVersionResource) []Han
 		if !inLibrary {
 			return call.ReadDefinition(ctx, resource, call.Run.Namespace, name)
 		}
-		// A dry run asks in the name of a finished run, with only the user's rights.
-		if library != call.Run.Namespace && !call.Run.IsDone() && !slices.Contains(call.Settings().LibraryNamespaces, library) {
+		if library != call.Run.Namespace && !call.AsUser && !slices.Contains(call.Settings().LibraryNamespaces, library) {
 			return compile.Definition{}, apierrors.NewBadRequest(fmt.Sprintf("namespace %q is no library; have Weft's operator add it to library-namespaces", library))
 		}
 		found, err := call.ReadDefinition(ctx, resource, library, shared)

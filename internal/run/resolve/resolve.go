@@ -32,6 +32,8 @@ type Resolver struct {
 	Settings   func() config.Settings
 	Journals   func(namespace string) journal.Store
 	Placements Placements
+	// AsUser is set by the CLI, whose clients have only the user's rights. It may not be able to read the settings.
+	AsUser bool
 
 	// Handlers and ClaimRules come from the descriptors of the kinds.
 	Handlers   Handlers

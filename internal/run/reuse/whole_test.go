@@ -13,6 +13,13 @@ func TestAServiceStartsAgainOnlyForItsUsers(t *testing.T) {
 	w.expect(request{graph: graph, resume: "run2"}, "last")
 }
 
+func TestNothingInsideAServicesUserIsCached(t *testing.T) {
+	graph := tasks(`{name: db, service: true, `+plain+`}`, `{name: use, runAfter: [db], graphSpec: {tasks: [{name: fill, cache: {}, `+plain+`}]}}`)
+	w := newWorld(t)
+	w.expect(request{graph: graph}, "db use/fill")
+	w.expect(request{graph: graph}, "db use/fill")
+}
+
 func TestRerun(t *testing.T) {
 	graph := tasks(`{name: other, `+plain+`}`, `{name: each, forEach: {items: [a, b]}, cache: {}, params: [{name: it, value: $(item)}], `+plain+`}`, `{name: sum, cache: {}, runAfter: [each], `+plain+`}`)
 	w := newWorld(t)
@@ -36,7 +43,13 @@ func TestANestedGraphIsCachedWhole(t *testing.T) {
 		w.expect(request{graph: nested("two", plain)}, "first/a first/b last")
 		w.expect(request{graph: nested("one", strings.Replace(plain, "tool:1", "tool:2", 1))}, "first/a first/b last")
 	})
-	t.Run("but not with files on a claim", func(t *testing.T) {
+	t.Run("but not with a custom task, which may have an approval", func(t *testing.T) {
+		const custom = `taskSpec: {apiVersion: weft.dev/v1alpha1, kind: Graph, spec: {tasks: [{name: ask, approval: {}}]}}`
+		w := newWorld(t)
+		w.expect(request{graph: nested("one", custom)}, "first/a first/b last")
+		w.expect(request{graph: nested("one", custom)}, "first/a first/b last", `first: task "a" has a custom task`)
+	})
+	t.Run("nor with files on a claim", func(t *testing.T) {
 		w := newWorld(t)
 		w.expect(request{graph: nested("one", writer)}, "first/a first/b last")
 		w.expect(request{graph: nested("one", writer)}, "first/a first/b last", "first: one entry cannot vouch for the files")
