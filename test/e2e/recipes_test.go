@@ -9,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"weft.dev/weft/internal/cli"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	"weft.dev/weft/test/harness"
 )
@@ -39,7 +40,7 @@ func TestServiceRecipe(t *testing.T) {
 func TestAServiceThatDiesFailsItsUser(t *testing.T) {
 	t.Parallel()
 	// The server ends after one connection.
-	const server = `{name: server, image: busybox, script: "nc -l -p 8080; exit 7"}`
+	const server = `{name: server, image: busybox, script: "nc -l -p 8080; echo last words; exit 7"}`
 	for name, c := range map[string]struct{ spec, cause string }{
 		"a step":    {"steps: [" + server + "]", "exited with code 7"},
 		"a sidecar": {"sidecars: [" + server + "]", `sidecar "server" ended with code 7`},
@@ -55,6 +56,9 @@ tasks:
 results: [{name: reason, cel: tasks.use.reason}]`))
 			expectFailure(t, &run.Status, "Failed", c.cause)
 			expectEqual(t, "results", harness.Results(run), map[string]string{"reason": "ServiceFailed"})
+			var logs strings.Builder
+			cli.Main(t.Context(), []string{"logs", "-n", ns.Name, run.Name, "db"}, nil, &logs, &logs)
+			expectMentions(t, logs.String(), "server] last words")
 		})
 	}
 }
@@ -97,6 +101,14 @@ func TestResourceRecipe(t *testing.T) {
 		ns.PatchCustomRun(name, `spec: {status: RunCancelled}`)
 		expectFailure(t, &ns.FinishedCustomRun(name).Status, "CustomRunCancelled")
 		expectEqual(t, "Jobs", len(jobsOf(t, ns)), 0)
+	})
+	t.Run("an owner reference lets the Job go with the run", func(t *testing.T) {
+		ns := setUp(t)
+		const owner = "ownerReferences: [{apiVersion: tekton.dev/v1beta1, kind: CustomRun, name: $(context.pipelineRun.name), uid: $(context.pipelineRun.uid)}]"
+		run := ns.SucceededCustomRun(startRecipe(ns, "resource", "generateName: train-", "generateName: train-, "+owner, "action: delete", "action: wait"))
+		if jobs := jobsOf(t, ns); len(jobs) != 1 || len(jobs[0].OwnerReferences) != 1 || jobs[0].OwnerReferences[0].UID != run.UID {
+			t.Errorf("want one Job that only the run owns; got %v", jobs)
+		}
 	})
 	t.Run("it has only its ServiceAccount's rights", func(t *testing.T) {
 		ns := setUp(t)

@@ -113,7 +113,11 @@ func (a *action) change(ctx context.Context) (*unstructured.Unstructured, error)
 		return nil, nil
 	// It may add to a list, so it must not be repeated.
 	case a.JSONPatch != "":
-		return a.client.Patch(ctx, a.wanted.GetName(), types.JSONPatchType, []byte(a.JSONPatch), metav1.PatchOptions{FieldValidation: metav1.FieldValidationStrict})
+		object, err := a.client.Patch(ctx, a.wanted.GetName(), types.JSONPatchType, []byte(a.JSONPatch), metav1.PatchOptions{FieldValidation: metav1.FieldValidationStrict})
+		if apierrors.IsInvalid(err) {
+			err = fmt.Errorf("%w; check that each test holds, and that each path's parent exists", err)
+		}
+		return object, err
 	}
 	object, err := a.patch(ctx, types.StrategicMergePatchType, []byte(a.Manifest.JSON()))
 	// Only built-in kinds have a strategic merge.
@@ -156,7 +160,7 @@ func (a *action) await(ctx context.Context, object *unstructured.Unstructured) (
 		if stale = true; failure == nil && object != nil {
 			note, failure = a.judge(object)
 		}
-		if failure == nil && note != said {
+		if failure == nil && note != said && note != "" {
 			log.Printf("waiting for %s %s: %s", a.wanted.GetKind(), a.wanted.GetName(), note)
 		}
 		said = note

@@ -122,7 +122,7 @@ func (r *Collector) PrintNode(ctx context.Context, n *runtree.Node, outer string
 			// A run that is one loop may have 10,000 of these, and each would cost requests.
 		case r.Failed && n.State() == plan.Succeeded && attempt.Cluster != "":
 		case !r.Failed || n.Failed() || attempt.Kind != children.TaskRun && attempt.Kind != children.Call:
-			at := location{path: runtree.JoinPath(outer, n.FullPath), attempt: i, failed: n.Failed(), cluster: attempt.Cluster, kept: keptOf(n, attempt)}
+			at := location{path: runtree.JoinPath(outer, n.FullPath), attempt: i, failed: n.Failed(), service: n.Service, cluster: attempt.Cluster, kept: keptOf(n, attempt)}
 			err = r.printAttempt(ctx, attempt, at, !attempt.Ended.IsZero() || n.Run.IsDone())
 		}
 		if err != nil {

@@ -24,6 +24,8 @@ type location struct {
 	attempt int
 	// failed is set where the node failed, as it may with a TaskRun that succeeded.
 	failed bool
+	// service is set where the sidecars' logs are wanted too.
+	service bool
 	// cluster is the other cluster that has the log, if one does.
 	cluster string
 	// kept is what the journal has of the log.
@@ -44,6 +46,9 @@ func (r *Collector) printPod(ctx context.Context, name string, at location, foll
 	if err == nil && len(at.kept) > 0 && (pod.DeletionTimestamp != nil || pod.Status.Reason == "Evicted") {
 		return r.printKept("pod "+name, at)
 	}
+	if err == nil && at.service {
+		r.printSidecars(ctx, pod, at, follow)
+	}
 	for i := 0; err == nil && i < len(pod.Spec.Containers); i++ {
 		container := pod.Spec.Containers[i].Name
 		step, isStep := strings.CutPrefix(container, "step-")
@@ -63,6 +68,32 @@ func (r *Collector) printPod(ctx context.Context, name string, at location, foll
 	return err
 }
 
+// printSidecars prints those of a service. To follow, it reads them side by side, since none ends before the pod does.
+func (r *Collector) printSidecars(ctx context.Context, pod *corev1.Pod, at location, follow bool) {
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		read := func() {
+			var err error
+			latest := pod
+			if follow {
+				latest, err = r.awaitStart(ctx, pod.Name, container.Name)
+			}
+			if err == nil && hasStarted(latest, container.Name) {
+				err = r.printStep(ctx, pod.Name, &corev1.PodLogOptions{Container: container.Name, Follow: follow, TailLines: r.tail}, fmt.Sprintf("[%s : %s] ", at, container.Name))
+			}
+			if !cluster.IsAbsent(err) {
+				r.deferError(at, err)
+			}
+		}
+		switch {
+		case !strings.HasPrefix(container.Name, "sidecar-"):
+		case follow:
+			r.streams.Go(read)
+		default:
+			read()
+		}
+	}
+}
+
 func (r *Collector) awaitStart(ctx context.Context, name, container string) (pod *corev1.Pod, err error) {
 	err = cluster.Poll(ctx, func() (bool, error) {
 		lastTry := r.searchDone.Load()
@@ -75,7 +106,7 @@ func (r *Collector) awaitStart(ctx context.Context, name, container string) (pod
 }
 
 func hasStarted(pod *corev1.Pod, container string) bool {
-	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(status corev1.ContainerStatus) bool {
 		return status.Name == container && (status.State.Running != nil || status.State.Terminated != nil)
 	})
 }

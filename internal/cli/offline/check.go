@@ -51,6 +51,8 @@ func runChecks(d Document, l library) *checker {
 	case d.isTekton() && kind == tekton.CustomRunControllerName:
 		c.checkType(spec.at("customRef"))
 		c.checkSpec(spec.at("customSpec"), passedBy(spec, nil))
+	case d.Object.GroupVersionKind().Group == "argoproj.io" && strings.Contains(kind, "Workflow"):
+		c.warnings = append(c.warnings, c.findingAt(root.at("kind"), "Weft does not run Argo's files; docs/from-argo.md says how to write this as a Graph"))
 	case d.typeMeta() == runConfigurationType:
 		c.checkRunConfiguration(root)
 	default:
@@ -152,6 +154,9 @@ func (c *checker) checkSpec(object fragment, outer compile.Outer) {
 	c.specs++
 	c.reportProblems(spec, checkKind(data, outer, c.answer))
 	c.search(spec, nil)
+	if object.text("kind") == compile.KindGraph {
+		c.warnOfArgo(spec)
+	}
 	if object.text("kind") == compile.KindPipeline {
 		c.checkResultUses(spec)
 	}

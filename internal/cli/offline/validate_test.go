@@ -35,7 +35,14 @@ func TestValidate(t *testing.T) {
 		fails       bool
 	}{
 		"another kind is passed over": {stdin: object("a"), want: "ok: 0 Weft specs in 1 document\n"},
-		"an empty pipe":               {want: "holds no Kubernetes object", fails: true},
+		"a workflow":                  {stdin: "{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {name: w}}", want: "warning: Weft does not run Argo's files"},
+		"a variable of Argo's": {
+			stdin: graph + `spec: {tasks: [{name: a, approval: {message: "{{workflow.name}}"}}]}`, want: "spec.tasks[0].approval.message: warning: {{workflow.name}} is Argo's",
+		},
+		"a status of Argo's": {
+			stdin: graph + `spec: {tasks: [{name: a, approval: {}}, {name: b, approval: {}, when: [{cel: tasks.a.status == "Errored"}]}]}`, want: `warning: no task has the status "Errored"`,
+		},
+		"an empty pipe": {want: "holds no Kubernetes object", fails: true},
 		"a fault behind a merge is where it is written": {
 			stdin: graph + "spec:\n  tasks:\n  - &a\n    name: a\n    wait: {duration: soon}\n  - <<: *a\n    name: b\n",
 			want:  `stdin:8: Graph g, task "b", spec.tasks[1].wait:`, fails: true,

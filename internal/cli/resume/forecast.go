@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -83,7 +84,10 @@ func actionFor(n *runtree.Node) (action, why string) {
 		return actionSkip, n.Outcome.Message
 	case n.Failed():
 		return actionFail, n.Outcome.Message
-	case len(n.Attempts) > 0:
+	case strings.HasPrefix(n.Waiting, "service "):
+		return actionRun, "it uses a service that starts again"
+	// A service's restart takes back the attempts of all that depends on it.
+	case len(n.Attempts) > 0 && !strings.HasSuffix(n.Waiting, " to end"):
 		return actionRun, cmp.Or(n.NotReused, "it is never reused")
 	default:
 		return actionLater, "it waits for " + n.Waiting

@@ -20,6 +20,8 @@ type View struct {
 	After []string
 	// Final marks a part of its group's Finally.
 	Final bool
+	// Service is that of plan.Node.
+	Service bool
 
 	// Outcome has a State once the node has ended.
 	Outcome plan.Outcome
@@ -118,7 +120,7 @@ func addToAttempts(attempts []AttemptView, n *node, record *Record) []AttemptVie
 
 func (i *Inspection) view(n *node, attempts []AttemptView) *View {
 	v := &View{
-		Name: n.Name, Key: n.Key, Index: n.index, Path: n.path(), ID: n.id, Final: n.isFinally,
+		Name: n.Name, Key: n.Key, Index: n.index, Path: n.path(), ID: n.id, Final: n.isFinally, Service: n.Service,
 		After:    append(n.After[:len(n.After):len(n.After)], n.AnyOf...),
 		Running:  n.runsChild() && !n.awaitsWorker() || n.phase == open && n.group != nil,
 		Waiting:  i.run.describeWait(n),

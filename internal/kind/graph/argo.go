@@ -22,6 +22,10 @@ var argoFields = map[string]string{
 	"activeDeadlineSeconds": "timeout, or timeouts.tasks on the graph", "ttlStrategy": "retention", "podGC": "retention.succeededPods",
 	"podSpecPatch": "podTemplate or computeResources", "nodeSelector": "podTemplate: {nodeSelector}", "tolerations": "podTemplate: {tolerations}",
 	"volumeClaimTemplates": "workspaces, bound by the run", "artifactRepositoryRef": "artifactStore",
+	"setOwnerReference": "metadata.ownerReferences in the manifest, or a delete in finally", "mergeStrategy": "nothing, or jsonPatch for json",
+	"flags": "the object's name in the manifest, or a Task that runs kubectl", "jsonPath": "cel", "jqFilter": "cel", "timeoutSeconds": "timeout on the task",
+	"valueFrom": "secretKeyRef on a header, or default: $(configMaps.NAME.KEY) on a param", "podMetadata": "labels and annotations on the run",
+	"templateDefaults": "a YAML anchor, or podTemplate",
 	"successCondition": "succeedWhen, in CEL", "failureCondition": "failWhen, in CEL", "clusterScope": "name: NAMESPACE/NAME, of a library namespace",
 }
 

@@ -124,6 +124,9 @@ func (c *checker) checkTaskReference(s site, r expr.Reference) {
 // readResult records that the field at s uses a result. It checks the name now if the spec declares the producer's results, and
 // otherwise leaves that to checkAgainstLibrary.
 func (c *checker) readResult(s site, producer *task, result string) {
+	if producer.Service && s.reader.isAfterTasks(c.definition) {
+		s.report("service %q has been stopped by then, and another pod may have its address; use it in tasks", producer.Name)
+	}
 	if reading := s.reader.read(producer.Name); !slices.Contains(reading.results, result) {
 		reading.results = append(reading.results, result)
 	}

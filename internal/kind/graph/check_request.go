@@ -19,6 +19,12 @@ func (c *checker) checkRequest(t *task, s site) {
 	if len(t.Params)+len(t.Workspaces) > 0 || t.passesData() {
 		s.report("a request takes no params, workspaces, %s; write the references in its own fields", dataFieldNames)
 	}
+	// Tekton fills these in, and cannot see into the step's encoded arguments.
+	for _, r := range slices.Concat(expr.ReferencesIn(treeOf(t.HTTP)), expr.ReferencesIn(treeOf(t.Resource))) {
+		if r.Part(0) == "context" && (r.Part(1) == "taskRun" || r.Part(1) == "task" && r.Part(2) == "name") {
+			s.report("%s has no value in a request; use $(context.pipelineRun.name), namespace or uid", r.Source)
+		}
+	}
 	if t.HTTP != nil {
 		c.checkHTTP(t, s.at("http"))
 		return
@@ -68,6 +74,9 @@ func (c *checker) checkHTTP(t *task, s site) {
 	for i := 0; program != nil && i < len(program.Uses); i++ {
 		if use := program.Uses[i]; use.Part(0) == "response" {
 			s.at("succeedWhen").oneOf(use.Part(1), "status", "body", "headers")
+			if name := use.Part(2); use.Part(1) == "headers" && name != strings.ToLower(name) {
+				s.at("succeedWhen").report("a header's name is in lower case here; write %q", strings.ToLower(name))
+			}
 		}
 	}
 }
@@ -77,7 +86,11 @@ func (c *checker) checkResource(resource *v1alpha1.ResourceTask, s site) {
 	if resource.Action == "" {
 		s.at("action").report("missing; use one of: %s", strings.Join(actions, ", "))
 	}
-	s.at("action").oneOf(string(resource.Action), actions...)
+	if resource.Action == "get" {
+		s.at("action").report("Argo's get is wait here")
+	} else {
+		s.at("action").oneOf(string(resource.Action), actions...)
+	}
 	c.checkManifest(resource, s.at("manifest"))
 	if resource.JSONPatch != nil {
 		patch := treeOf(resource.JSONPatch)

@@ -37,6 +37,11 @@ func (t *task) hasOnlySidecars() bool {
 	return t.Service && t.TaskSpec != nil && len(t.TaskSpec.Steps) == 0 && len(t.TaskSpec.Sidecars) > 0
 }
 
+// isAfterTasks reports whether the reader is a finally task or the results of that graph.
+func (r *reader) isAfterTasks(d *definition) bool {
+	return r == &d.results || slices.ContainsFunc(d.all[len(d.Tasks):], func(t *task) bool { return r == &t.reader })
+}
+
 func (d *definition) usesService(t *task) bool {
 	return slices.ContainsFunc(t.dependencies(), func(name string) bool { return d.byName[name].Service })
 }

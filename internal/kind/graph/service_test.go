@@ -206,3 +206,10 @@ tasks:
 			5s Succeeded`,
 	}})
 }
+
+func TestAServicesAddressIsOfNoUseInFinally(t *testing.T) {
+	play(t, world{Embedded: `
+tasks: [{name: db, service: true, taskRef: {name: echo}}, {name: use, runAfter: [db], taskRef: {name: echo}}]
+finally: [{name: dump, http: {url: "http://$(tasks.db.results.ip)/"}}]`}).Expect(t, `0s Failed (ValidationFailed) the embedded Graph is invalid: `+
+		`task "dump", spec.finally[0].http.url: service "db" has been stopped by then, and another pod may have its address; use it in tasks`)
+}

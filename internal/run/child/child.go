@@ -41,7 +41,8 @@ type Status struct {
 	// FailedPod is the pod of a failed TaskRun, if that may know more of the cause than Tekton says.
 	FailedPod FailedPod
 	Steps     Steps
-	// EndedSidecar says which sidecar of an unfinished TaskRun has ended, if one has.
+	// Sidecars names the containers of an unfinished TaskRun's sidecars. EndedSidecar says which has ended, if one has.
+	Sidecars     []string
 	EndedSidecar string
 	// DeclaredResults names the results of a failed TaskRun.
 	DeclaredResults []string

@@ -50,17 +50,19 @@ func isServing(pod *corev1.Pod) bool {
 	return current >= 0 && current == len(steps)-1 && steps[current].Running != nil
 }
 
-// endedSidecars returns what the informer keeps of an unfinished TaskRun's sidecars.
-func endedSidecars(sidecars []tektonv1.SidecarState) []tektonv1.SidecarState {
-	if at := slices.IndexFunc(sidecars, func(sidecar tektonv1.SidecarState) bool { return sidecar.Terminated != nil }); at >= 0 {
-		return []tektonv1.SidecarState{sidecars[at]}
+// trimmedSidecars returns what the informer keeps of an unfinished TaskRun's sidecars.
+func trimmedSidecars(sidecars []tektonv1.SidecarState) (kept []tektonv1.SidecarState) {
+	for _, sidecar := range sidecars {
+		kept = append(kept, tektonv1.SidecarState{Name: sidecar.Name, Container: sidecar.Container, ContainerState: corev1.ContainerState{Terminated: sidecar.Terminated}})
 	}
-	return nil
+	return kept
 }
 
-func describeEndedSidecar(run *tektonv1.TaskRun) string {
-	for _, sidecar := range endedSidecars(run.Status.Sidecars) {
-		return fmt.Sprintf("sidecar %q ended with code %d (%s)", sidecar.Name, sidecar.Terminated.ExitCode, sidecar.Terminated.Reason)
+func observeSidecars(run *tektonv1.TaskRun, status *Status) {
+	for _, sidecar := range run.Status.Sidecars {
+		status.Sidecars = append(status.Sidecars, sidecar.Container)
+		if end := sidecar.Terminated; end != nil && status.EndedSidecar == "" {
+			status.EndedSidecar = fmt.Sprintf("sidecar %q ended with code %d (%s)", sidecar.Name, end.ExitCode, end.Reason)
+		}
 	}
-	return ""
 }

@@ -50,7 +50,7 @@ func TaskRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (W
 		case run.IsDone():
 			kept.Steps = cutShort(run.Status.Steps)
 		default:
-			kept.Steps, kept.Sidecars = latestSteps(run.Status.Steps), endedSidecars(run.Status.Sidecars)
+			kept.Steps, kept.Sidecars = latestSteps(run.Status.Steps), trimmedSidecars(run.Status.Sidecars)
 		}
 		run.Status.TaskRunStatusFields = kept
 	})
@@ -107,7 +107,7 @@ func isRunning(step tektonv1.StepState) bool { return step.Running != nil }
 
 func observeUnfinishedTaskRun(run *tektonv1.TaskRun, condition *apis.Condition, status *Status) {
 	reason := condition.GetReason()
-	status.EndedSidecar = describeEndedSidecar(run)
+	observeSidecars(run, status)
 	if reason != "" && reason != tektonv1.TaskRunReasonStarted.String() && reason != tektonv1.TaskRunReasonRunning.String() {
 		status.Pending, status.PendingPod = clip(cmp.Or(condition.Message, reason)), run.Status.PodName
 	}

@@ -112,6 +112,7 @@ func (t *Tracker) readLogs(ctx context.Context, e *entry) {
 }
 
 // stepsToRead returns the step that each TaskRun is at, or failed in, and any that failed before it with onError: continue.
+// A service has its sidecars too.
 func (t *Tracker) stepsToRead(e *entry) (tails []engine.StepLog, containers []child.Container) {
 	runs := []child.Status{e.Seen}
 	// No event says that a TaskRun has gone on to its next step.
@@ -125,7 +126,11 @@ func (t *Tracker) stepsToRead(e *entry) (tails []engine.StepLog, containers []ch
 		slices.SortStableFunc(runs, func(a, b child.Status) int { return rank[a.AsTask().State] - rank[b.AsTask().State] })
 	}
 	for _, run := range runs {
-		for _, container := range []string{run.Steps.Continued, run.Steps.Current} {
+		wanted := []string{run.Steps.Continued, run.Steps.Current}
+		if e.Service != NoService {
+			wanted = append(wanted, run.Sidecars...)
+		}
+		for _, container := range wanted {
 			if container != "" && run.Steps.Pod != "" && len(tails) < maxLogs {
 				tails = append(tails, engine.StepLog{Task: run.Inner.Task, Step: strings.TrimPrefix(container, child.StepPrefix)})
 				containers = append(containers, child.Container{Pod: run.Steps.Pod, Name: container})
