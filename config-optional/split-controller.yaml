@@ -18,7 +18,6 @@ spec:
       serviceAccountName: weft-controller
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller
@@ -26,6 +25,7 @@ spec:
           env:
             - name: SYSTEM_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - {name: KUBERNETES_MIN_VERSION, value: 1.30.0}
             - name: STATEFUL_CONTROLLER_ORDINAL
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - {name: STATEFUL_SERVICE_NAME, value: weft-controller}

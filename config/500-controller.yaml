@@ -13,7 +13,6 @@ spec:
       serviceAccountName: weft-controller
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller
@@ -21,6 +20,7 @@ spec:
           env:
             - name: SYSTEM_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - {name: KUBERNETES_MIN_VERSION, value: 1.30.0}
             - {name: KUBE_API_QPS, value: "500"}
             - {name: KUBE_API_BURST, value: "1000"}
           resources:

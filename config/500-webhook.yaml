@@ -13,7 +13,6 @@ spec:
       serviceAccountName: weft-webhook
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: webhook
@@ -21,6 +20,7 @@ spec:
           env:
             - name: SYSTEM_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - {name: KUBERNETES_MIN_VERSION, value: 1.30.0}
             - {name: WEBHOOK_NAME, value: weft-webhook}
             - {name: WEBHOOK_DISABLE_NAMESPACE_OWNERSHIP, value: "true"}
           resources:
