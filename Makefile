@@ -73,6 +73,11 @@ test-apiserver: ## Run the controller against a bare API server, with faults; RA
 	@hack/tools.sh etcd kube-apiserver
 	WEFT_BIN=$(BIN) $(GO_TEST) -count=1 -timeout 15m -skip RealPods $(TEST_FLAGS) ./test/apiserver/...
 
+.PHONY: test-oldest
+test-oldest: ## Run the API-server tests on the oldest Kubernetes that Weft supports
+	@hack/tools.sh oldest-kubernetes
+	WEFT_BIN=$(BIN)/oldest-kubernetes $(GO_TEST) -count=1 -timeout 15m -skip RealPods $(TEST_FLAGS) ./test/apiserver/...
+
 .PHONY: test-large-cache
 test-large-cache: ## Run a cached loop of 10,000 items twice, on a bare API server
 	@WEFT_SLOW=1 $(MAKE) test-apiserver TEST_FLAGS='-v -run TestACachedLoopOfTenThousand'

@@ -7,6 +7,7 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/cluster/lib.sh"
 
 kubernetes=1.34.3
+oldest_kubernetes=1.30.3
 tekton=v1.16.0
 
 # Says where each program comes from.
@@ -14,6 +15,10 @@ provide() {
   case $1 in
   kubectl) from_conda kubernetes-client $kubernetes "$1" ;;
   kube-apiserver | kube-controller-manager | kube-scheduler) from_conda kubernetes-server $kubernetes "$1" ;;
+  oldest-kubernetes)
+    provide etcd && cached kubernetes-server-$oldest_kubernetes fetch_conda kubernetes-server=$oldest_kubernetes &&
+      link "$1" kubernetes-server-$oldest_kubernetes/bin && ln -sfn "$cache/bin/etcd" "$cache/bin/$1/etcd"
+    ;;
   kubelet) from_conda kubernetes-node $kubernetes "$1" ;;
   ko) from_conda ko 0.18.1 "$1" ;;
   crane) from_conda crane 0.21.6 "$1" ;;

@@ -4,7 +4,8 @@
 //   - show (list, describe, why, results, report) and logs print a run. report draws the HTML page.
 //   - start creates a run, steer changes one, and resume creates a copy of a finished one. launch creates the run and waits for it.
 //   - backfill asks a RunConfiguration for the runs of past times, and remove deletes finished runs.
-//   - locks, cache and artifacts show what the runs of a namespace share.
+//   - locks, cache and artifacts show what the runs of a namespace share. compare sets runs side by side.
+//   - ui serves the same as web pages, and doctor checks a cluster.
 //
 // The commands build on four packages. cluster connects to the API server, runtree reads a run into a tree of nodes,
 // output prints, and command has their Env and the RUN argument.
@@ -23,7 +24,9 @@ import (
 	"weft.dev/weft/internal/cli/backfill"
 	"weft.dev/weft/internal/cli/cache"
 	"weft.dev/weft/internal/cli/command"
+	"weft.dev/weft/internal/cli/compare"
 	"weft.dev/weft/internal/cli/convert"
+	"weft.dev/weft/internal/cli/doctor"
 	"weft.dev/weft/internal/cli/locks"
 	"weft.dev/weft/internal/cli/logs"
 	"weft.dev/weft/internal/cli/offline"
@@ -31,6 +34,7 @@ import (
 	"weft.dev/weft/internal/cli/show"
 	"weft.dev/weft/internal/cli/start"
 	"weft.dev/weft/internal/cli/steer"
+	"weft.dev/weft/internal/cli/ui"
 )
 
 // Main runs one command line, and returns its exit code.
@@ -73,9 +77,11 @@ NODE is a path such as load[orders]/step, or load[#212] by index.`,
 		}
 	}
 	group("Without a cluster:", offline.Validate(), offline.Plan(), convert.Command(env.Now))
-	group("See a run:", show.List(env), show.Describe(env), logs.Command(env), show.Why(env), show.Results(env), show.Report(env))
+	group("See a run:", show.List(env), show.Describe(env), logs.Command(env), show.Why(env), show.Results(env), show.Report(env),
+		compare.Command(env), show.Approvals(env), ui.Command(env))
 	group("Start and steer a run:", start.Command(env), start.Trigger(env), backfill.Command(env),
 		steer.Cancel(env), steer.Pause(env), steer.Unpause(env), steer.Scale(env), steer.Retry(env), steer.Approve(env), steer.Reject(env), remove.Command(env))
 	group("What runs share:", locks.Command(env), cache.Command(env), artifacts.Command(env))
+	group("The installation:", doctor.Command(env), doctor.Version(env))
 	return root
 }

@@ -76,7 +76,7 @@ func getCommand(env *command.Env) *cobra.Command {
 
 // choose returns the one artifact at or beneath a node with the first of the names, if there is any.
 func choose(n *runtree.Node, names []string) (output.Artifact, error) {
-	all := artifactsBeneath(n)
+	all := Beneath(n)
 	named := slices.DeleteFunc(slices.Clone(all), func(a output.Artifact) bool {
 		return len(names) > 0 && a.Name != names[0] && !strings.HasPrefix(a.Name, names[0]+"/")
 	})

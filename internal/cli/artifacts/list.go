@@ -21,7 +21,7 @@ func listCommand(env *command.Env) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		switch found := artifactsBeneath(n); {
+		switch found := Beneath(n); {
 		case format.IsSet():
 			return env.PrintArtifacts(format, found)
 		case len(found) == 0:
@@ -38,8 +38,8 @@ func listCommand(env *command.Env) *cobra.Command {
 	})
 }
 
-// artifactsBeneath returns the artifacts of the tasks at and beneath a node. A group's results only repeat those.
-func artifactsBeneath(top *runtree.Node) []output.Artifact {
+// Beneath returns the artifacts of the tasks at and beneath a node. A group's results only repeat those.
+func Beneath(top *runtree.Node) []output.Artifact {
 	found := []output.Artifact{}
 	for n := range top.All {
 		if !n.IsGroup() {

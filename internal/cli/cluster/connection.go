@@ -80,6 +80,13 @@ func (c *Connection) ConnectToContext(name string) (*Client, error) {
 	return other.Connect()
 }
 
+// ForNamespace returns the same connection for another namespace.
+func (c *Connection) ForNamespace(namespace string) *Connection {
+	other := *c
+	other.overrides.Context.Namespace = namespace
+	return &other
+}
+
 // NamespaceFlag returns the value of --namespace.
 func (c *Connection) NamespaceFlag() string { return c.overrides.Context.Namespace }
 

@@ -12,18 +12,18 @@ import (
 	"weft.dev/weft/internal/kind/all"
 )
 
-// systemNamespace is where the release's manifests install the controller.
-const systemNamespace = "weft-system"
+// SystemNamespace is where the release's manifests install the controller.
+const SystemNamespace = "weft-system"
 
 // ReadSettings returns the settings that the controller would give a new run. It returns nil if they cannot be known:
 // the user may not read the ConfigMap, Weft is installed in another namespace, or the ConfigMap is invalid.
 func (env *Env) ReadSettings(ctx context.Context, c *cluster.Client) (*config.Settings, error) {
-	configMap, err := c.Core.ConfigMaps(systemNamespace).Get(ctx, config.MapName, metav1.GetOptions{})
+	configMap, err := c.Core.ConfigMaps(SystemNamespace).Get(ctx, config.MapName, metav1.GetOptions{})
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("reading ConfigMap %s/%s: %w", systemNamespace, config.MapName, err)
+		return nil, fmt.Errorf("reading ConfigMap %s/%s: %w", SystemNamespace, config.MapName, err)
 	}
 	settings, err := config.Parse(configMap.Data, all.Kinds.Settings...)
 	if err != nil {

@@ -35,7 +35,7 @@ func Command(env *command.Env) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		switch locks, err := readLocks(cmd.Context(), env, c, args); {
+		switch locks, err := Read(cmd.Context(), env, c, args); {
 		case err != nil:
 			return err
 		case format.IsSet():
@@ -44,14 +44,14 @@ func Command(env *command.Env) *cobra.Command {
 			env.Warnf("No Semaphores found in namespace %q.", c.Namespace)
 			return nil
 		default:
-			return env.PrintTables(lockTable(env, locks))
+			return env.PrintTables(Table(env, locks))
 		}
 	}
 	return cmd
 }
 
-// readLocks returns the Semaphores with one of the names or, with none, all.
-func readLocks(ctx context.Context, env *command.Env, c *cluster.Client, names []string) ([]output.Lock, error) {
+// Read returns the Semaphores with one of the names or, with none, all.
+func Read(ctx context.Context, env *command.Env, c *cluster.Client, names []string) ([]output.Lock, error) {
 	list, err := c.Weft.WeftV1alpha1().Semaphores(c.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
@@ -95,7 +95,8 @@ func ticketsAsOutput(tickets []v1alpha1.Ticket) []output.Ticket {
 	return out
 }
 
-func lockTable(env *command.Env, locks []output.Lock) *table.Table {
+// Table has a row for each holder and each waiter.
+func Table(env *command.Env, locks []output.Lock) *table.Table {
 	t, now := &table.Table{}, env.Now()
 	t.AddText("LOCK", "HELD", "PLACE", "FOR", "RUN", "NODE")
 	for _, shown := range locks {

@@ -137,6 +137,44 @@ type Counts struct {
 	Cancelled int `json:"cancelled"`
 }
 
+// Approval is a node that waits for a person.
+type Approval struct {
+	Namespace string `json:"namespace"`
+	Run       string `json:"run"`
+	Path      string `json:"path"`
+	Approvers string `json:"approvers"`
+	Message   string `json:"message,omitempty"`
+}
+
+type approvalsOutput struct {
+	Approvals []Approval `json:"approvals"`
+}
+
+// Comparison has a row for each run or iteration.
+type Comparison struct {
+	Columns []string        `json:"columns"`
+	Rows    []ComparisonRow `json:"rows"`
+}
+
+// ComparisonRow has params, results and metrics, by their columns.
+type ComparisonRow struct {
+	Namespace string            `json:"namespace"`
+	Run       string            `json:"run"`
+	Path      string            `json:"path,omitempty"`
+	State     string            `json:"state"`
+	Values    map[string]string `json:"values"`
+}
+
+// PrintApprovals prints the output of approvals.
+func (p *Printer) PrintApprovals(f *Format, approvals []Approval) error {
+	return p.encode(f, approvalsOutput{Approvals: approvals})
+}
+
+// PrintComparison prints the output of compare.
+func (p *Printer) PrintComparison(f *Format, comparison Comparison) error {
+	return p.encode(f, comparison)
+}
+
 // PrintRuns prints the output of list.
 func (p *Printer) PrintRuns(f *Format, runs []Run) error {
 	return p.encode(f, listOutput{Runs: runs})

@@ -39,6 +39,7 @@ type graph struct {
 
 // card is a node, or several that are folded into one.
 type card struct {
+	target
 	Title, Detail, Tooltip string
 	State                  state
 	X, Y, Width, Height    int
@@ -181,7 +182,7 @@ func stagesOf(parts []*node, byName map[string]*node) [][]*node {
 func cardOf(n *node) *card {
 	c := &card{
 		Title: plain.Clip(n.label(), maxCardTitle), Detail: n.state().Word, Tooltip: n.tooltip(),
-		State: n.state(), Width: cardWidth, Height: cardHeight,
+		State: n.state(), Width: cardWidth, Height: cardHeight, target: target{path: n.Path},
 	}
 	if n.Path == "" {
 		c.Title = n.title()

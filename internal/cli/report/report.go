@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"weft.dev/weft/internal/core/engine"
+	"weft.dev/weft/internal/core/plan"
 )
 
 // Run is all that a report shows.
@@ -17,7 +18,10 @@ type Run struct {
 	Started, Now    time.Time
 	Root            *engine.View
 	// Logs has the last log lines of each failed node, by its path.
-	Logs map[string]string
+	Logs            map[string]string
+	Params, Metrics map[string]plan.Value
+	// Link, if set, returns the URL of the node at a path.
+	Link func(path string) string
 }
 
 //go:embed page.html page.css
@@ -36,6 +40,18 @@ type page struct {
 	Timeline                 timeline
 	Failures                 failures
 	Cancelled                []failure
+	Params, Metrics          map[string]string
+}
+
+// Style returns the rules that the markup of Draw needs.
+func Style() []byte {
+	style, _ := files.ReadFile("page.css") // it is embedded
+	return style
+}
+
+// Draw writes only the graphs and the timeline, for another page.
+func Draw(w io.Writer, run Run) error {
+	return pageTemplate.ExecuteTemplate(w, "drawings", newPage(run))
 }
 
 // Write writes the page. Its size is bounded, whatever the size of the run.
@@ -43,6 +59,10 @@ func Write(w io.Writer, run Run) error {
 	if run.Root == nil {
 		return errors.New("the run has not started, so there is nothing to report")
 	}
+	return pageTemplate.Execute(w, newPage(run))
+}
+
+func newPage(run Run) page {
 	root := newNode(run.Root, nil, run.Now)
 	root.markCritical()
 	start, end := run.Started, run.Now
@@ -65,5 +85,37 @@ func Write(w io.Writer, run Run) error {
 		Failures: listFailures(root, run.Logs), Cancelled: listCancelled(root, run.Logs),
 	}
 	p.Graphs, p.GraphsLeftOut = graphsOf(root)
-	return pageTemplate.Execute(w, p)
+	p.Params, p.Metrics = texts(run.Params), texts(run.Metrics)
+	if run.Link != nil {
+		p.addLinks(run.Link)
+	}
+	return p
+}
+
+// addLinks leaves out what is folded, which has no path.
+func (p *page) addLinks(link func(path string) string) {
+	set := func(to *target) {
+		if to.path != "" {
+			to.Link = link(to.path)
+		}
+	}
+	for _, g := range p.Graphs {
+		for _, c := range g.Cards {
+			set(&c.target)
+		}
+	}
+	for i := range p.Timeline.Rows {
+		set(&p.Timeline.Rows[i].target)
+	}
+}
+
+// target is the node that a card or a row stands for.
+type target struct{ path, Link string }
+
+func texts(values map[string]plan.Value) map[string]string {
+	shown := map[string]string{}
+	for name, value := range values {
+		shown[text(name)] = text(value.String())
+	}
+	return shown
 }

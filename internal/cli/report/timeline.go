@@ -26,6 +26,7 @@ type timeline struct {
 type tick struct{ At, Label string }
 
 type row struct {
+	target
 	Label, Tooltip string
 	Indent         int
 	State          state
@@ -115,7 +116,7 @@ func byStart(a, b *node) int {
 }
 
 func (t *timeline) add(n *node, indent int) {
-	r := row{Label: n.label(), Tooltip: n.tooltip(), Indent: indent, State: n.state(), Critical: n.critical, Group: n.isGroup()}
+	r := row{Label: n.label(), Tooltip: n.tooltip(), Indent: indent, State: n.state(), Critical: n.critical, Group: n.isGroup(), target: target{path: n.Path}}
 	for _, s := range n.spans[max(0, len(n.spans)-maxBars):] {
 		if s.queued {
 			r.Bars = append(r.Bars, t.bar(s, "queued"))

@@ -56,12 +56,10 @@ func printForecast(ctx context.Context, env *command.Env, t runtree.Target, pare
 		return err
 	}
 	out := []output.ForecastNode{}
-	rows, totals := &table.Table{}, map[string]int{}
-	rows.AddText("NODE", "ACTION", "WHY")
+	totals := map[string]int{}
 	for _, n := range root.Select(func(n *runtree.Node) bool { return !n.IsGroup() }) {
 		action, why := actionFor(n)
 		out = append(out, output.ForecastNode{Path: n.FullPath, Action: action, Why: why})
-		rows.AddText(n.Title(), action, why)
 		totals[action]++
 	}
 	switch {
@@ -73,7 +71,10 @@ func printForecast(ctx context.Context, env *command.Env, t runtree.Target, pare
 	summary := &table.Table{}
 	summary.AddText(output.Join(", ", fmt.Sprintf("%d to reuse, %d to run", totals[actionReuse], totals[actionRun]),
 		output.Count(totals[actionSkip], "to skip"), output.Count(totals[actionFail], "to fail"), output.Count(totals[actionLater], "decided later")))
-	return env.PrintTables(rows, summary)
+	if hint := ignoreChangesHint(out); hint != "" {
+		summary.AddText(hint)
+	}
+	return env.PrintTables(foldedRows(out, root.Title()), summary)
 }
 
 func actionFor(n *runtree.Node) (action, why string) {

@@ -12,6 +12,7 @@ import (
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/run/status"
+	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
 // KindOf returns the kind of a run's custom task.
@@ -64,4 +65,21 @@ func SpanOf(run *v1beta1.CustomRun) (start, end time.Time) {
 // CountsOf returns the counts in a run's status.
 func CountsOf(run *v1beta1.CustomRun) Counts {
 	return Counts{Counts: engine.Counts(status.Details(run).Counts)}
+}
+
+// ShownState is the state and the reason of a run for a person. One that gave way to a newer run has not failed.
+func ShownState(run *v1beta1.CustomRun) (state plan.State, reason string) {
+	outcome := OutcomeOf(run)
+	if outcome.Reason == plan.ReasonSuperseded {
+		return plan.Cancelled, outcome.Reason
+	}
+	return outcome.State, outcome.Reason
+}
+
+// ApprovalsOf returns the approvals that a run's status lists.
+func ApprovalsOf(run *v1beta1.CustomRun) []v1alpha1.ApprovalRequest {
+	if run.IsDone() {
+		return nil
+	}
+	return status.Details(run).Approvals
 }

@@ -142,3 +142,12 @@ func (t Target) Follow(ctx context.Context, onChange func(n *Node, finished bool
 	})
 	return t.Run, err
 }
+
+// ReadNamed reads the run that FindRun finds.
+func (r *Reader) ReadNamed(ctx context.Context, name string) (*Node, error) {
+	run, err := r.FindRun(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return r.Read(ctx, run)
+}

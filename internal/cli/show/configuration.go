@@ -2,7 +2,6 @@ package show
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"weft.dev/weft/internal/cli/cluster"
 	"weft.dev/weft/internal/cli/command"
 	"weft.dev/weft/internal/cli/output"
 	"weft.dev/weft/internal/cli/runtree"
@@ -60,21 +58,19 @@ func orConfiguration(env *command.Env, cmd *cobra.Command, format *output.Format
 			}
 			return env.PrintObject(format, object)
 		default:
-			return describeConfiguration(cmd.Context(), env, c, config)
+			runs, err := c.OwnedRuns(cmd.Context(), config, weft.RunConfigurationLabel)
+			if err != nil {
+				return err
+			}
+			const most = 10
+			return env.PrintTables(ConfigurationHeading(config, env.Now()), RequestTable(config), LastRuns(runs, most, env.Now()))
 		}
 	}
 	return cmd
 }
 
-func describeConfiguration(ctx context.Context, env *command.Env, c *cluster.Client, config *v1alpha1.RunConfiguration) error {
-	runs, err := c.OwnedRuns(ctx, config, weft.RunConfigurationLabel)
-	if err != nil {
-		return err
-	}
-	return env.PrintTables(configurationHeading(config, env.Now()), requestTable(config), lastRuns(runs, env.Now()))
-}
-
-func configurationHeading(config *v1alpha1.RunConfiguration, now time.Time) *table.Table {
+// ConfigurationHeading lists the fields of a RunConfiguration.
+func ConfigurationHeading(config *v1alpha1.RunConfiguration, now time.Time) *table.Table {
 	const nextTimes, maxMessage = 3, 400
 	t, spec, status := &table.Table{}, &config.Spec, &config.Status
 	t.AddField("RunConfiguration", config.Name)
@@ -105,8 +101,8 @@ func configurationHeading(config *v1alpha1.RunConfiguration, now time.Time) *tab
 	return t
 }
 
-// requestTable lists the requests that have not ended.
-func requestTable(config *v1alpha1.RunConfiguration) *table.Table {
+// RequestTable lists the requests that have not ended.
+func RequestTable(config *v1alpha1.RunConfiguration) *table.Table {
 	t, empty := &table.Table{}, true
 	for _, request := range trigger.Requests(config) {
 		status := cmp.Or(trigger.StatusOf(&config.Status, request.ID), &v1alpha1.RequestStatus{})
@@ -128,17 +124,16 @@ func requestTable(config *v1alpha1.RunConfiguration) *table.Table {
 	return t
 }
 
-func lastRuns(runs []*v1beta1.CustomRun, now time.Time) *table.Table {
-	const most = 10
+// LastRuns lists the newest runs of a RunConfiguration.
+func LastRuns(runs []*v1beta1.CustomRun, most int, now time.Time) *table.Table {
 	t := &table.Table{}
 	if len(runs) > 0 {
 		t.AddText("RUN", "TRIGGER", "FOR", "STATUS", "AGE")
 	}
 	trigger.SortNewestFirst(runs)
 	for _, run := range runs[:min(len(runs), most)] {
-		outcome := runtree.OutcomeOf(run)
 		t.Add(table.Cell{Text: run.Name}, table.Cell{Text: run.Labels[weft.TriggerTypeLabel]}, table.Cell{Text: cmp.Or(plain.Text(run.Annotations[weft.ScheduledTimeAnnotation]), "-")},
-			stateCell(outcome.State, outcome.Reason), table.Cell{Text: duration.HumanDuration(now.Sub(run.CreationTimestamp.Time))})
+			StateCell(runtree.ShownState(run)), table.Cell{Text: duration.HumanDuration(now.Sub(run.CreationTimestamp.Time))})
 	}
 	return t
 }

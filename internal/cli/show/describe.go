@@ -64,12 +64,13 @@ func describeTables(env *command.Env, n *runtree.Node, options runtree.Options) 
 	now := env.Now()
 	attempts := &table.Table{}
 	if len(n.Attempts) > 1 || n.LastAttempt().Child != "" {
-		attempts = attemptTable(n, now)
+		attempts = AttemptTable(n, now)
 	}
-	return []*table.Table{heading(n, now), attempts, drawTree(n, options, now), resultTable(n.Results())}
+	return []*table.Table{Heading(n, now), valueTable("PARAM", n.Params()), attempts, drawTree(n, options, now), valueTable("RESULT", n.Results()), valueTable("METRIC", n.Metrics())}
 }
 
-func heading(n *runtree.Node, now time.Time) *table.Table {
+// Heading lists the fields of a node.
+func Heading(n *runtree.Node, now time.Time) *table.Table {
 	const maxMessage = 400
 	t := &table.Table{}
 	state, outcome := n.State(), n.Outcome
@@ -82,10 +83,10 @@ func heading(n *runtree.Node, now time.Time) *table.Table {
 		}
 	}
 	t.AddField("Node", n.FullPath)
-	t.Add(table.Cell{Text: "Status:"}, stateCell(state, outcome.Reason))
+	t.Add(table.Cell{Text: "Status:"}, StateCell(state, outcome.Reason))
 	if start, end := n.Span(); !start.IsZero() {
 		t.AddField("Started", start.Format(time.RFC3339))
-		t.AddField("Duration", elapsed(start, end, now))
+		t.AddField("Duration", Elapsed(start, end, now))
 	}
 	if n.IsGroup() {
 		t.AddField("Progress", runtree.Progress(n.PartCounts()))
@@ -100,28 +101,28 @@ func heading(n *runtree.Node, now time.Time) *table.Table {
 	return t
 }
 
-// attemptTable shows the latest attempts of a node, numbered as their labels are.
-func attemptTable(n *runtree.Node, now time.Time) *table.Table {
+// AttemptTable shows the latest attempts of a node, numbered as their labels are.
+func AttemptTable(n *runtree.Node, now time.Time) *table.Table {
 	const most = 10
 	t := &table.Table{}
 	t.AddText("ATTEMPT", "STATUS", "QUEUED", "DURATION", "CHILD", "MESSAGE")
 	for i := max(0, len(n.Attempts)-most); i < len(n.Attempts); i++ {
 		attempt := n.Attempts[i]
 		state, start := n.AttemptState(attempt), n.AttemptStart(attempt)
-		t.Add(table.Cell{Text: strconv.Itoa(i)}, stateCell(state, attempt.Outcome.Reason),
-			table.Cell{Text: elapsed(attempt.Opened, start, now)}, table.Cell{Text: elapsed(start, attempt.Ended, now)},
+		t.Add(table.Cell{Text: strconv.Itoa(i)}, StateCell(state, attempt.Outcome.Reason),
+			table.Cell{Text: Elapsed(attempt.Opened, start, now)}, table.Cell{Text: Elapsed(start, attempt.Ended, now)},
 			table.Cell{Text: runtree.DescribeChild(attempt)}, table.Cell{Text: plain.Clip(plain.Text(attempt.Outcome.Message), maxDetail)})
 	}
 	return t
 }
 
-func resultTable(results map[string]plan.Value) *table.Table {
+func valueTable(title string, values map[string]plan.Value) *table.Table {
 	t := &table.Table{}
-	if len(results) > 0 {
-		t.AddText("RESULT", "VALUE")
+	if len(values) > 0 {
+		t.AddText(title, "VALUE")
 	}
-	for _, name := range slices.Sorted(maps.Keys(results)) {
-		t.AddText(plain.Clip(plain.Text(name), maxLabel), plain.Clip(plain.Text(results[name].String()), maxDetail))
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		t.AddText(plain.Clip(plain.Text(name), maxLabel), plain.Clip(plain.Text(values[name].String()), maxDetail))
 	}
 	return t
 }
@@ -131,12 +132,13 @@ var stateColours = map[plan.State]table.Colour{
 	runtree.StateRunning: table.Blue, runtree.StateWaiting: table.Yellow,
 }
 
-func stateCell(state plan.State, reason string) table.Cell {
+// StateCell returns a state in its colour, with the reason if that says more.
+func StateCell(state plan.State, reason string) table.Cell {
 	return table.Cell{Text: runtree.WithReason(state, reason), Colour: stateColours[state]}
 }
 
-// elapsed is empty for what has not started. What has not ended is timed until now.
-func elapsed(start, end, now time.Time) string {
+// Elapsed is empty for what has not started. What has not ended is timed until now.
+func Elapsed(start, end, now time.Time) string {
 	if start.IsZero() {
 		return ""
 	}

@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"weft.dev/weft/internal/cli/cluster"
 	"weft.dev/weft/internal/cli/command"
 	"weft.dev/weft/internal/cli/output"
 	"weft.dev/weft/internal/cli/runtree"
@@ -19,10 +19,10 @@ import (
 )
 
 type listOptions struct {
-	everywhere, nested, noHeaders bool
-	selector                      string
-	limit                         uint
-	output                        *output.Format
+	runtree.RunFilter
+	everywhere, noHeaders bool
+	limit                 uint
+	output                *output.Format
 }
 
 // List returns the list command.
@@ -38,9 +38,12 @@ func List(env *command.Env) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.BoolVarP(&options.everywhere, "all-namespaces", "A", false, "list the runs of every namespace")
-	flags.BoolVar(&options.nested, "nested", false, "also list the runs that other runs started, and those of BreakTask and CEL")
+	flags.BoolVar(&options.Nested, "nested", false, "also list the runs that other runs started, and those of BreakTask and CEL")
 	flags.BoolVar(&options.noHeaders, "no-headers", false, "print no heading")
-	flags.StringVarP(&options.selector, "label", "l", "", "list only the runs that match a label selector")
+	flags.StringVarP(&options.Selector, "label", "l", "", "list only the runs that match a label selector")
+	flags.StringVar(&options.Status, "status", "", "list only the runs that are: "+strings.Join(runtree.Statuses, ", "))
+	flags.StringVar(&options.Definition, "definition", "", "list only the runs of the Graph, or other definition, with this name")
+	flags.DurationVar(&options.Since, "since", 0, "list only the runs that are younger than this, such as 24h")
 	flags.UintVar(&options.limit, "limit", 0, "list at most this many")
 	options.output = output.AddFlag(cmd, "name")
 	return cmd
@@ -55,15 +58,9 @@ func runList(ctx context.Context, env *command.Env, options listOptions) error {
 	if options.everywhere {
 		namespace, place = metav1.NamespaceAll, "any namespace"
 	}
-	if !options.nested {
-		options.selector = output.Join(",", options.selector, cluster.TopLevelSelector)
-	}
-	runs, err := c.ListRuns(ctx, namespace, options.selector)
+	runs, err := options.List(ctx, c, namespace, env.Now())
 	if err != nil {
 		return err
-	}
-	if !options.nested {
-		runs = slices.DeleteFunc(runs, cluster.IsIncidental)
 	}
 	if options.limit > 0 {
 		runs = runs[:min(uint(len(runs)), options.limit)]
@@ -90,27 +87,37 @@ func runList(ctx context.Context, env *command.Env, options listOptions) error {
 }
 
 func runTable(env *command.Env, runs []*v1beta1.CustomRun, options listOptions) *table.Table {
-	t, now := &table.Table{}, env.Now()
+	t := &table.Table{}
 	firstColumn := 1 // the namespace is left out
 	if options.everywhere {
 		firstColumn = 0
 	}
 	if !options.noHeaders {
-		t.AddText([]string{"NAMESPACE", "NAME", "KIND", "STATUS", "AGE", "DURATION", "PROGRESS"}[firstColumn:]...)
+		t.AddText(RunColumns[firstColumn:]...)
 	}
 	for _, run := range runs {
-		outcome := runtree.OutcomeOf(run)
-		start, end := runtree.SpanOf(run)
-		took := "-"
-		if !start.IsZero() {
-			// The times in a status are whole seconds.
-			took = duration.HumanDuration(cmp.Or(end, now).Sub(start))
-		}
-		row := []table.Cell{
-			{Text: run.Namespace}, {Text: run.Name}, {Text: runtree.KindOf(run)}, stateCell(outcome.State, outcome.Reason),
-			{Text: duration.HumanDuration(now.Sub(run.CreationTimestamp.Time))}, {Text: took}, {Text: runtree.Progress(runtree.CountsOf(run))},
-		}
-		t.Add(row[firstColumn:]...)
+		t.Add(RunRow(run, env.Now())[firstColumn:]...)
 	}
 	return t
+}
+
+// RunColumns are the headings of RunRow.
+var RunColumns = []string{"NAMESPACE", "NAME", "KIND", "DEFINITION", "STATUS", "AGE", "DURATION", "PROGRESS"}
+
+// RunRow describes a run from its status alone.
+func RunRow(run *v1beta1.CustomRun, now time.Time) []table.Cell {
+	start, end := runtree.SpanOf(run)
+	took := "-"
+	if !start.IsZero() {
+		// The times in a status are whole seconds.
+		took = duration.HumanDuration(cmp.Or(end, now).Sub(start))
+	}
+	progress := runtree.Progress(runtree.CountsOf(run))
+	if len(runtree.ApprovalsOf(run)) > 0 {
+		progress += "; waiting for approval"
+	}
+	return []table.Cell{
+		{Text: run.Namespace}, {Text: run.Name}, {Text: runtree.KindOf(run)}, {Text: cmp.Or(runtree.DefinitionOf(run), "-")}, StateCell(runtree.ShownState(run)),
+		{Text: duration.HumanDuration(now.Sub(run.CreationTimestamp.Time))}, {Text: took}, {Text: progress},
+	}
 }

@@ -11,7 +11,6 @@ import (
 	"weft.dev/weft/internal/cli/logs"
 	"weft.dev/weft/internal/cli/report"
 	"weft.dev/weft/internal/cli/runtree"
-	"weft.dev/weft/internal/core/engine"
 )
 
 // Report returns the report command.
@@ -34,7 +33,8 @@ timeline with the critical path, and the failures with their last log lines.`,
 		}
 		run := report.Run{
 			Name: t.Run.Name, Namespace: t.Run.Namespace, Started: t.Run.CreationTimestamp.Time, Now: env.Now(),
-			Root: mergedView(root, ""), Logs: failureLogs(ctx, env, t.Reader, root),
+			Root: root.Merged(), Logs: failureLogs(ctx, env, t.Reader, root),
+			Params: root.Params(), Metrics: root.Metrics(),
 		}
 		if len(root.Attempts) > 0 {
 			run.Started = root.Attempts[0].Opened
@@ -53,24 +53,6 @@ timeline with the critical path, and the failures with their last log lines.`,
 		env.Printf("Wrote %s.", *file)
 		return nil
 	})
-}
-
-// mergedView copies a tree into one View, as if the runs within it were nested graphs.
-func mergedView(n *runtree.Node, outerID string) *engine.View {
-	view, body := *n.View, n.Body()
-	view.Path, view.ID = n.FullPath, runtree.JoinPath(outerID, n.ID)
-	view.IsLoop, view.Unexpanded, view.Parts = body.IsLoop, body.Unexpanded, nil
-	view.Counts = n.PartCounts().Counts
-	if n.Pending() {
-		view.Running, view.Waiting = false, runtree.WaitsFor(n)
-	}
-	if body != n {
-		outerID = view.ID
-	}
-	for _, part := range n.Subnodes {
-		view.Parts = append(view.Parts, mergedView(part, outerID))
-	}
-	return &view
 }
 
 func failureLogs(ctx context.Context, env *command.Env, c *runtree.Reader, root *runtree.Node) map[string]string {

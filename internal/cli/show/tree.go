@@ -9,6 +9,7 @@ import (
 	"weft.dev/weft/internal/core/plain"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/core/table"
+	"weft.dev/weft/internal/run/reuse"
 )
 
 const (
@@ -76,12 +77,12 @@ func (t *tree) addNode(n *runtree.Node, indent string) {
 	if len(n.Attempts) > 0 {
 		attempts = strconv.Itoa(len(n.Attempts))
 	}
-	t.Add(table.Cell{Text: indent + plain.Clip(plain.Text(n.Label()), maxLabel)}, stateCell(n.State(), ""),
-		table.Cell{Text: elapsed(start, end, t.now)}, table.Cell{Text: attempts}, table.Cell{Text: plain.Clip(plain.Text(detail(n)), maxDetail)})
+	t.Add(table.Cell{Text: indent + plain.Clip(plain.Text(n.Label()), maxLabel)}, StateCell(n.State(), ""),
+		table.Cell{Text: Elapsed(start, end, t.now)}, table.Cell{Text: attempts}, table.Cell{Text: plain.Clip(plain.Text(Detail(n)), maxDetail)})
 }
 
-// detail is the most useful thing to say of a node in a few words.
-func detail(n *runtree.Node) string {
+// Detail is the most useful thing to say of a node in a few words.
+func Detail(n *runtree.Node) string {
 	var parts, outcome string
 	if n.IsGroup() {
 		parts = runtree.Progress(n.PartCounts())
@@ -93,5 +94,9 @@ func detail(n *runtree.Node) string {
 			outcome = output.Join(": ", n.Outcome.Reason, outcome)
 		}
 	}
-	return output.Join("; ", output.Prefix("on ", n.Cluster()), parts, outcome, output.Prefix("waits for ", runtree.WaitsFor(n)), output.Prefix("reused from ", n.ReusedFrom), output.Prefix("not reused: ", n.NotReused))
+	notReused := n.NotReused
+	if notReused == reuse.NoEntry {
+		notReused = ""
+	}
+	return output.Join("; ", output.Prefix("on ", n.Cluster()), parts, outcome, output.Prefix("waits for ", runtree.WaitsFor(n)), output.Prefix("reused from ", n.ReusedFrom), output.Prefix("not reused: ", notReused))
 }

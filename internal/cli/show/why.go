@@ -2,6 +2,7 @@ package show
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -81,18 +82,21 @@ func printWhy(ctx context.Context, env *command.Env, c *runtree.Reader, n *runtr
 			env.Printf("The run says: %s", note)
 		}
 	}
-	if n.IsRootFailure() && n.LastAttempt().Child != "" || n.WasCancelledWithLog() {
-		printLastLines(ctx, env, c, n)
+	hasLog := func(n *runtree.Node) bool { return n.IsRootFailure() && n.LastAttempt().Child != "" }
+	if hasLog(n) || n.WasCancelledWithLog() {
+		printLastLines(ctx, env, c, n, "Its log")
+	} else if at := slices.IndexFunc(found, hasLog); at >= 0 && n.Failed() {
+		printLastLines(ctx, env, c, found[at], "The log of "+found[at].Title())
 	}
 }
 
-func printLastLines(ctx context.Context, env *command.Env, c *runtree.Reader, n *runtree.Node) {
+func printLastLines(ctx context.Context, env *command.Env, c *runtree.Reader, n *runtree.Node, subject string) {
 	const lines = 10
 	switch tail, err := logs.LastLines(ctx, c, n, lines); {
 	case err != nil:
-		env.Printf("Its log cannot be read: %s", env.Explain(err))
+		env.Printf("%s cannot be read: %s", subject, env.Explain(err))
 	case tail != "":
-		env.Printf("Its log ends:")
+		env.Printf("%s ends:", subject)
 		for line := range strings.Lines(tail) {
 			env.Printf("  %s", line)
 		}

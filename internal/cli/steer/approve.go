@@ -41,6 +41,7 @@ func Reject(env *command.Env) *cobra.Command {
 func approvalCommand(env *command.Env, cmd *cobra.Command, decision v1alpha1.Decision, verb string) *cobra.Command {
 	cmd.Long = cmd.Short + ".\nNODE is needed only if several wait. The approver is whoever the cluster knows you as."
 	comment := cmd.Flags().StringP("comment", "m", "", "becomes the node's comment result")
+	request := cmd.Flags().String("request", "", "answer only if the node still waits under this request, of the run's status")
 	var flags []string
 	if decision == v1alpha1.DecisionApprove {
 		cmd.Flags().StringArrayVarP(&flags, "param", "p", nil, "NAME=VALUE for one of the approval's params")
@@ -49,6 +50,9 @@ func approvalCommand(env *command.Env, cmd *cobra.Command, decision v1alpha1.Dec
 		gate, err := findApproval(ctx, t)
 		if err != nil {
 			return err
+		}
+		if *request != "" && *request != gate.Approval.Request {
+			return fmt.Errorf("%s has asked again since; read what it asks now, and answer that", gate.Title())
 		}
 		var params []v1alpha1.ApprovalParam
 		if decision == v1alpha1.DecisionApprove {

@@ -14,6 +14,8 @@ type View struct {
 	// Name is empty for the root and for an iteration, which has a Key.
 	Name, Key string
 	Index     int
+	// Item is that of an iteration.
+	Item plan.Value
 	// Path names the node by keys, and ID by indexes. Find takes either.
 	Path, ID string
 	// After names the siblings that it depends on.
@@ -120,7 +122,7 @@ func addToAttempts(attempts []AttemptView, n *node, record *Record) []AttemptVie
 
 func (i *Inspection) view(n *node, attempts []AttemptView) *View {
 	v := &View{
-		Name: n.Name, Key: n.Key, Index: n.index, Path: n.path(), ID: n.id, Final: n.isFinally, Service: n.Service,
+		Name: n.Name, Key: n.Key, Item: n.Item, Index: n.index, Path: n.path(), ID: n.id, Final: n.isFinally, Service: n.Service,
 		After:    append(n.After[:len(n.After):len(n.After)], n.AnyOf...),
 		Running:  n.runsChild() && !n.awaitsWorker() || n.phase == open && n.group != nil,
 		Waiting:  i.run.describeWait(n),

@@ -72,6 +72,9 @@ func (t *Table) AddField(name, value string) {
 	}
 }
 
+// Rows returns the cells, for a caller that lays them out itself.
+func (t *Table) Rows() [][]Cell { return t.rows }
+
 // Len returns the number of rows.
 func (t *Table) Len() int { return len(t.rows) }
 

@@ -39,6 +39,9 @@ func NewCache(client versioned.Interface, entries cache.Indexer) (*Cache, error)
 	return &Cache{client, view(false), view(true), entries}, err
 }
 
+// NoEntry is why a cached task runs the first time.
+const NoEntry = "the cache has no entry for it"
+
 func subject(work *engine.Work) string { return work.Cache.Subject + "/" + work.Path }
 
 // The parts that the cache adds to a fingerprint. Their names are stored, and are what a miss reports as changed.
@@ -194,5 +197,5 @@ func (c *Cache) explainMiss(namespace string, cached *engine.Work) string {
 			return fmt.Sprintf("%s since run %s cached it", change, newest.Spec.Run)
 		}
 	}
-	return "the cache has no entry for it"
+	return NoEntry
 }

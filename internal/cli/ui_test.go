@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"bufio"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"weft.dev/weft/internal/cli/command"
+)
+
+// visitor is a client of tkn weft ui that keeps cookies.
+type visitor struct {
+	tb         testing.TB
+	client     *http.Client
+	link, base string
+}
+
+func (term *terminal) startUI() visitor {
+	printed, out := io.Pipe()
+	env := command.NewEnv(nil, out, out, func() time.Time { return term.now })
+	go execute(term.t.Context(), env, []string{"ui", "--no-browser", "--kubeconfig", term.kubeconfig})
+	line, err := bufio.NewReader(printed).ReadString('\n')
+	check(term.t, err)
+	v := visitor{tb: term.t, link: strings.TrimSpace(strings.TrimPrefix(line, "Open "))}
+	v.base, _, _ = strings.Cut(v.link, "?")
+	return v.another()
+}
+
+func (v visitor) another() visitor {
+	jar, err := cookiejar.New(nil)
+	check(v.tb, err)
+	v.client = &http.Client{Jar: jar}
+	return v
+}
+
+// expect sends a request with pairs of headers, and returns the body.
+func (v visitor) expect(status int, method, url string, headers ...string) string {
+	v.tb.Helper()
+	request, err := http.NewRequestWithContext(v.tb.Context(), method, url, strings.NewReader("verb=cancel"))
+	check(v.tb, err)
+	for ; len(headers) > 0; headers = headers[2:] {
+		request.Header.Set(headers[0], headers[1])
+	}
+	request.Host = request.Header.Get("Host")
+	response, err := v.client.Do(request)
+	check(v.tb, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if check(v.tb, err); response.StatusCode != status {
+		v.tb.Errorf("%s %s with %v gave %s, want %d: %.500s", method, url, request.Header, response.Status, status, body)
+	}
+	return string(body)
+}
+
+func TestUIAnswersOnlyTheBrowserThatOpenedIt(t *testing.T) {
+	v := perform(t, "etl.yaml", time.Second, failing()).terminal().startUI()
+	v.expect(http.StatusUnauthorized, "GET", v.base)
+	v.expect(http.StatusUnauthorized, "GET", v.base+"?token=")
+	v.expect(http.StatusMisdirectedRequest, "GET", v.link, "Host", "example.test")
+	v.expect(http.StatusOK, "GET", v.link)
+	v.expect(http.StatusOK, "GET", v.link)
+	v.another().expect(http.StatusUnauthorized, "GET", v.link)
+	v.expect(http.StatusForbidden, "POST", v.base+"do/team/etl", "Origin", "http://127.0.0.1:1")
+	v.expect(http.StatusForbidden, "POST", v.base+"do/team/etl", "Sec-Fetch-Site", "same-site")
+}
+
+func TestHostileTextStaysTextInTheUI(t *testing.T) {
+	v := perform(t, "hostile.yaml", time.Minute, hostileEverywhere).terminal().startUI()
+	v.expect(http.StatusOK, "GET", v.link)
+	for _, page := range []string{"runs/team/hostile", "runs/team/hostile?node=each[%231]", "compare/team/hostile?node=each"} {
+		if body := v.expect(http.StatusOK, "GET", v.base+page); !strings.Contains(body, "alert(1)") || strings.Contains(body, "<script>alert") {
+			t.Errorf("%s loses the text, or has it as markup:\n%s", page, body)
+		}
+	}
+}
+
+func TestUIOutlastsTheCluster(t *testing.T) {
+	s := perform(t, "etl.yaml", time.Second, failing())
+	var down atomic.Bool
+	v := newTerminal(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if down.Load() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		s.ServeHTTP(w, r)
+	})).startUI()
+	down.Store(true)
+	if body := v.expect(http.StatusBadGateway, "GET", v.link); !strings.Contains(body, "comes back by itself") {
+		t.Errorf("the page says:\n%s", body)
+	}
+	down.Store(false)
+	v.expect(http.StatusOK, "GET", v.base+"runs/team/etl")
+}
+
+// BenchmarkRunPage times the first page of a run of 100,000 nodes, from fetching its journal over HTTP to the last byte.
+func BenchmarkRunPage(b *testing.B) {
+	term := perform(b, "hundred-thousand.yaml", 240*time.Hour, everyNthFails(997)).terminal()
+	for b.Loop() {
+		v := term.startUI()
+		v.expect(http.StatusOK, "GET", v.link)
+		page := v.expect(http.StatusOK, "GET", v.base+"runs/team/wide")
+		if b.ReportMetric(float64(len(page)), "bytes"); !strings.Contains(page, "100000/100000 done") {
+			b.Fatal(page)
+		}
+	}
+}
