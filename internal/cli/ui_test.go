@@ -2,9 +2,12 @@ package cli
 
 import (
 	"bufio"
+	"html"
 	"io"
 	"net/http"
 	"net/http/cookiejar"
+	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -89,12 +92,45 @@ func TestUIOutlastsTheCluster(t *testing.T) {
 		}
 		s.ServeHTTP(w, r)
 	})).startUI()
+	v.expect(http.StatusOK, "GET", v.link)
 	down.Store(true)
-	if body := v.expect(http.StatusBadGateway, "GET", v.link); !strings.Contains(body, "comes back by itself") {
+	if body := v.expect(http.StatusBadGateway, "GET", v.base); !strings.Contains(body, "comes back by itself") {
 		t.Errorf("the page says:\n%s", body)
 	}
 	down.Store(false)
 	v.expect(http.StatusOK, "GET", v.base+"runs/team/etl")
+}
+
+func TestEveryLinkOfTheUILeadsToAPage(t *testing.T) {
+	links := regexp.MustCompile(`href="((?:runs|compare)/[^"]*)"`)
+	for file, s := range map[string]*stage{
+		"release":   perform(t, "release.yaml", time.Minute, failing("test[arm64]")),
+		"pipelines": perform(t, "pipelines.yaml", time.Hour, failing("custom/test")),
+	} {
+		v := s.terminal().startUI()
+		v.expect(http.StatusOK, "GET", v.link)
+		seen := map[string]bool{}
+		for pages := []string{""}; len(pages) > 0; pages = pages[1:] {
+			for _, found := range links.FindAllStringSubmatch(v.expect(http.StatusOK, "GET", v.base+pages[0]), -1) {
+				if page := html.UnescapeString(found[1]); !seen[page] {
+					seen[page], pages = true, append(pages, page)
+				}
+			}
+		}
+		if len(seen) < 5 {
+			t.Errorf("%s has only the pages %v", file, seen)
+		}
+	}
+}
+
+func TestUIActsOnTheClusterThatItShows(t *testing.T) {
+	term := perform(t, "etl.yaml", time.Hour, failing()).terminal()
+	v := term.startUI()
+	v.expect(http.StatusOK, "GET", v.link)
+	check(t, os.WriteFile(term.kubeconfig, nil, 0o600))
+	if answer := v.expect(http.StatusOK, "POST", v.base+"do/team/etl", "Content-Type", "application/x-www-form-urlencoded"); !strings.Contains(answer, "has already") {
+		t.Errorf("after a change of the kubeconfig, a cancel of a finished run gave %s", answer)
+	}
 }
 
 // BenchmarkRunPage times the first page of a run of 100,000 nodes, from fetching its journal over HTTP to the last byte.

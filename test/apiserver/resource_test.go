@@ -86,3 +86,14 @@ func TestAStoppedResourceTaskDeletesOnlyWhatItCreated(t *testing.T) {
 		})
 	}
 }
+
+func TestARetriedApplyLeavesNoDeadPodAsAnOwner(t *testing.T) {
+	t.Parallel()
+	w := newNamespace(t)
+	w.create(`{apiVersion: v1, kind: ConfigMap, metadata: {name: it, annotations: {weft.dev/node: node, weft.dev/created-by-pod: node-0},
+		ownerReferences: [{apiVersion: v1, kind: Pod, name: node-0, uid: node-0}]}}`)
+	_, err := w.act(t.Context(), "node-1", data.ResourceRequest{Action: "apply", SucceedWhen: data.Expression{Source: "true"}}, `"data": {}`)
+	if w.must(err); len(w.configMaps()[0].OwnerReferences) > 0 {
+		t.Errorf("its owners are %v", w.configMaps()[0].OwnerReferences)
+	}
+}

@@ -31,7 +31,10 @@ func (s shell) openUI(flags ...string) page {
 	go func() { cli.Main(ctx, args, nil, out, out) }()
 	line, err := bufio.NewReader(printed).ReadString('\n')
 	s.Check(err)
-	browser.Open(strings.TrimSpace(strings.TrimPrefix(line, "Open ")))
+	// The command has the browser open such a file.
+	file := filepath.Join(s.t.TempDir(), "open.html")
+	s.Check(os.WriteFile(file, []byte(`<meta http-equiv="refresh" content="0; url=`+strings.TrimSpace(strings.TrimPrefix(line, "Open "))+`">`), 0o600))
+	browser.Open("file://" + file)
 	return page{browser, stop}
 }
 

@@ -72,6 +72,9 @@ func (a *action) apply(ctx context.Context) (*unstructured.Unstructured, error) 
 	existing, err := a.get(ctx)
 	if apierrors.IsNotFound(err) || err == nil && existing.GetAnnotations()[data.NodeAnnotation] == a.Node {
 		a.markAsCreated()
+		if err == nil {
+			a.earlierPod = types.UID(existing.GetAnnotations()[podAnnotation])
+		}
 	} else if err != nil {
 		return nil, err
 	}
@@ -114,6 +117,7 @@ func (a *action) guard(ctx context.Context, object *unstructured.Unstructured) {
 		return
 	}
 	err := a.editOwners(ctx, func(owners []metav1.OwnerReference) []metav1.OwnerReference {
+		owners = slices.DeleteFunc(owners, func(owner metav1.OwnerReference) bool { return owner.UID == a.earlierPod })
 		return append(owners, metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: a.Pod, UID: a.PodUID})
 	})
 	if a.guarded = !apierrors.IsForbidden(err); err != nil {

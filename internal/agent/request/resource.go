@@ -48,6 +48,8 @@ type action struct {
 	wanted *unstructured.Unstructured
 	// created is set once the task may have created the object, and guarded once the pod may be an owner of it.
 	created, guarded bool
+	// earlierPod is that of the attempt whose object this one takes over. If it was killed, it is still an owner.
+	earlierPod types.UID
 }
 
 // Act carries out a resource task. If ctx ends first, as when the pod is deleted, it deletes what it has created.

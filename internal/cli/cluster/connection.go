@@ -21,7 +21,8 @@ type Connection struct {
 	kubeconfig string
 	overrides  clientcmd.ConfigOverrides
 	// host is set once there is a connection.
-	host string
+	host   string
+	pinned *Client
 }
 
 // Client has the clients for one namespace of an API server.
@@ -46,6 +47,9 @@ func (c *Connection) AddFlags(root *cobra.Command) {
 
 // Connect loads the kubeconfig and builds the clients. It sends no request.
 func (c *Connection) Connect() (*Client, error) {
+	if c.pinned != nil {
+		return c.pinned, nil
+	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.WarnIfAllMissing = c.kubeconfig, false
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &c.overrides)
@@ -80,10 +84,10 @@ func (c *Connection) ConnectToContext(name string) (*Client, error) {
 	return other.Connect()
 }
 
-// ForNamespace returns the same connection for another namespace.
-func (c *Connection) ForNamespace(namespace string) *Connection {
+// PinnedTo returns a connection that always gives one client, whatever becomes of the kubeconfig's current context.
+func (c *Connection) PinnedTo(client *Client) *Connection {
 	other := *c
-	other.overrides.Context.Namespace = namespace
+	other.pinned = client
 	return &other
 }
 

@@ -20,15 +20,19 @@ import (
 func Of(nodes []*runtree.Node) output.Comparison {
 	comparison := output.Comparison{Columns: []string{}, Rows: make([]output.ComparisonRow, len(nodes))}
 	for i, n := range nodes {
-		comparison.Rows[i] = output.ComparisonRow{Namespace: n.Run.Namespace, Run: n.Run.Name, Path: n.Path, State: string(n.State()), Values: map[string]string{}}
+		comparison.Rows[i] = output.ComparisonRow{Namespace: n.Run.Namespace, Run: n.TopRun().Name, Path: n.FullPath, State: string(n.State()), Values: map[string]string{}}
+	}
+	var params, results []map[string]plan.Value
+	for _, n := range nodes {
+		params, results = append(params, n.Params()), append(results, n.Results())
 	}
 	for _, source := range []struct {
-		name   string
-		values func(*runtree.Node) map[string]plan.Value
-	}{{"param", (*runtree.Node).Params}, {"result", (*runtree.Node).Results}, {"metric", (*runtree.Node).Metrics}} {
+		name string
+		rows []map[string]plan.Value
+	}{{"param", params}, {"result", results}, {"metric", runtree.MetricsOf(nodes)}} {
 		added := map[string]bool{}
-		for i, n := range nodes {
-			for column, value := range source.values(n) {
+		for i, values := range source.rows {
+			for column, value := range values {
 				if slices.Contains(comparison.Columns, column) {
 					column = source.name + "." + column
 				}

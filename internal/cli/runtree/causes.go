@@ -20,7 +20,7 @@ func (r *Reader) LoadCauses(ctx context.Context, n *Node) error {
 	if err := r.loadPending(ctx, found); err != nil {
 		return err
 	}
-	return r.LoadUnlistedWaits(ctx, &Node{View: &engine.View{}, Run: n.topRun(), Subnodes: found}, MaxTaskRunsRead)
+	return r.LoadUnlistedWaits(ctx, &Node{View: &engine.View{}, Run: n.TopRun(), Subnodes: found}, MaxTaskRunsRead)
 }
 
 // Causes returns the root causes of a node's failing, being skipped or waiting: the nodes at the end of each chain of causes.

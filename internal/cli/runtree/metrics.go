@@ -1,6 +1,7 @@
 package runtree
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -60,27 +61,38 @@ func IsChannel(result plan.Value) bool {
 	return len(result.Items) > 0 && result.Items[0].Fields["type"].Fields["schemaTitle"].Text != ""
 }
 
-// Metrics returns the numbers in the artifacts of the type Metrics. One that several tasks have is named with its task.
-func (n *Node) Metrics() map[string]plan.Value {
-	artifacts := slices.DeleteFunc(n.KFPArtifacts(), func(a KFPArtifact) bool {
-		return a.Type.SchemaTitle != "system.Metrics" || protocol.IsSpilled(plan.MapOf(a.Metadata))
-	})
-	writers, metrics := map[string]int{}, map[string]plan.Value{}
-	for _, artifact := range artifacts {
-		for name := range artifact.Metadata {
-			writers[name]++
-		}
+// Metrics returns the numbers in the artifacts of the type Metrics.
+func (n *Node) Metrics() map[string]plan.Value { return MetricsOf([]*Node{n})[0] }
+
+// MetricsOf returns those of each node. A name that several tasks write, in any of the nodes, comes after its task and output.
+func MetricsOf(nodes []*Node) []map[string]plan.Value {
+	type metric struct {
+		node         int
+		writer, name string
+		value        plan.Value
 	}
-	for _, artifact := range artifacts {
-		for name, value := range artifact.Metadata {
-			switch {
-			case value.Kind != plan.Literal:
-			case writers[name] > 1:
-				metrics[strings.TrimPrefix(artifact.Node.FullPath[len(n.FullPath):]+"/"+artifact.Output+"/"+name, "/")] = value
-			default:
-				metrics[name] = value
+	var all []metric
+	firstWriter, shared := map[string]string{}, map[string]bool{}
+	for i, n := range nodes {
+		for _, artifact := range n.KFPArtifacts() {
+			writer := strings.TrimPrefix(artifact.Node.FullPath[len(n.FullPath):]+"/"+artifact.Output, "/")
+			for name, value := range artifact.Metadata {
+				if artifact.Type.SchemaTitle == "system.Metrics" && value.Kind == plan.Literal {
+					all, firstWriter[name] = append(all, metric{i, writer, name, value}), cmp.Or(firstWriter[name], writer)
+					shared[name] = shared[name] || firstWriter[name] != writer
+				}
 			}
 		}
+	}
+	metrics := make([]map[string]plan.Value, len(nodes))
+	for _, m := range all {
+		if shared[m.name] {
+			m.name = m.writer + "/" + m.name
+		}
+		if metrics[m.node] == nil {
+			metrics[m.node] = map[string]plan.Value{}
+		}
+		metrics[m.node][m.name] = m.value
 	}
 	return metrics
 }

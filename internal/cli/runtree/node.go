@@ -54,10 +54,10 @@ func (n *Node) pathOrEmpty() string {
 	return n.FullPath
 }
 
-// topRun returns the run at the top of the node's tree.
-func (n *Node) topRun() *ReplayedRun {
+// TopRun returns the run at the top of the node's tree.
+func (n *Node) TopRun() *ReplayedRun {
 	if n.Parent != nil {
-		return n.Parent.topRun()
+		return n.Parent.TopRun()
 	}
 	return n.Run
 }
@@ -155,6 +155,10 @@ func (n *Node) Title() string { return cmp.Or(n.FullPath, "run "+n.Run.Name) }
 func (n *Node) Label() string {
 	if n.Name != "" || n.FullPath == "" {
 		return cmp.Or(n.Name, n.Run.Name)
+	}
+	// The root of a child has the path of the node that started it.
+	if n.Parent != nil && n.Parent.FullPath == n.FullPath {
+		return n.Parent.Label()
 	}
 	return n.FullPath[strings.LastIndex(n.FullPath, "["):]
 }

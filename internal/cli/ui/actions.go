@@ -63,14 +63,22 @@ func actionsOf(t runtree.Target, n *runtree.Node) (actions []action) {
 		add(true, action{Verb: "reject", Label: "Reject", Question: "Reject " + title + "? That fails it.", Node: n.FullPath, Request: n.Approval.Request, Inputs: []input{comment}})
 	}
 	controls, _ := runtree.ControlOf[engine.Controls](t.Run)
-	add(!done && !isRoot && n.Failed(), action{Verb: "retry", Label: "Retry", Question: "Give " + title + " one more attempt?", Node: n.FullPath})
+	// A PipelineRun runs again only as a whole.
+	whole := n
+	for inner := n; inner != nil; inner = inner.Parent {
+		if inner.IsTask {
+			whole = inner.Parent
+		}
+	}
+	again := plain.Text(whole.Title())
+	add(!done && whole.Parent != nil && whole.Failed(), action{Verb: "retry", Label: "Retry", Question: "Give " + again + " one more attempt?", Node: whole.FullPath})
 	add(done && (isRoot || n.Failed()), action{Verb: "retry", Label: "Resume", Question: "Start a new run, which reuses what succeeded in " + t.Run.Name + "?", Inputs: []input{paramLines}})
-	add(done && !isRoot && n.Ended() && !n.Failed(), action{
-		Verb: "retry", Label: "Run again", Question: "Start a new run, in which " + title + " and what depends on it run again?", Rerun: n.FullPath, Inputs: []input{paramLines},
+	add(done && whole.Parent != nil && n.Ended() && !n.Failed(), action{
+		Verb: "retry", Label: "Run again", Question: "Start a new run, in which " + again + " and what depends on it run again?", Rerun: whole.FullPath, Inputs: []input{paramLines},
 	})
 	add(!done && isRoot && !controls.Paused, action{Verb: "pause", Label: "Pause", Question: "Start nothing more in " + title + "? What is running goes on."})
 	add(!done && isRoot && controls.Paused, action{Verb: "unpause", Label: "Unpause", Question: "Let " + title + " go on?"})
-	add(!done && !n.Ended() && n.IsGroup(), action{Verb: "scale", Label: "Scale", Question: "How many tasks of " + title + " may run at once?", Node: n.FullPath, Inputs: []input{
+	add(!done && !n.Ended() && n.IsGroup() && !n.TasksLoaded, action{Verb: "scale", Label: "Scale", Question: "How many tasks of " + title + " may run at once?", Node: n.FullPath, Inputs: []input{
 		{Name: "parallelism", Label: "A number, 0 for no limit, or default", Required: true},
 	}})
 	add(!done && isRoot, action{Verb: "cancel", Label: "Cancel run", Question: "Stop " + title + "? Its finally tasks still run."})
@@ -82,6 +90,7 @@ func approvalInputs(n *runtree.Node) (inputs []input) {
 		in := input{Name: paramInput + param.Name, Label: plain.Text(param.String()), Options: param.Enum, Required: param.Default == nil}
 		if param.Default != nil {
 			in.Value = param.Default.String()
+			in.Lines = strings.Contains(in.Value, "\n")
 		} else if len(param.Enum) > 0 {
 			in.Options = append([]string{""}, param.Enum...)
 		}
@@ -144,7 +153,7 @@ func argumentsOf(r *http.Request) (args []string) {
 func (s *server) envIn(namespace string, out io.Writer) *command.Env {
 	out = cmp.Or(out, io.Discard)
 	env := command.NewEnv(strings.NewReader(""), out, out, s.env.Now)
-	env.Connection = s.env.ForNamespace(namespace)
+	env.Connection = s.env.PinnedTo(s.clientIn(namespace))
 	return env
 }
 

@@ -5,11 +5,13 @@
 package ui
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"os/exec"
 	"runtime"
 	"time"
@@ -47,7 +49,7 @@ func Command(env *command.Env) *cobra.Command {
 		defer context.AfterFunc(ctx, func() { _ = web.Close() })()
 		env.Printf("Open %s", guard.link())
 		if !*noBrowser {
-			openBrowser(guard.link())
+			defer openBrowser(guard.link())()
 		}
 		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			return err
@@ -57,11 +59,16 @@ func Command(env *command.Env) *cobra.Command {
 	return cmd
 }
 
-// openBrowser may fail, as over SSH. The link has been printed.
-func openBrowser(link string) {
-	opener := map[string][]string{"darwin": {"open"}, "windows": {"rundll32", "url.dll,FileProtocolHandler"}}[runtime.GOOS]
-	if opener == nil {
-		opener = []string{"xdg-open"}
+// openBrowser passes the link in a private file, since other users can read a program's arguments. It may fail, as over SSH,
+// but the link has been printed.
+func openBrowser(link string) (cleanUp func()) {
+	file, err := os.CreateTemp("", "tkn-weft-*.html")
+	if err != nil {
+		return func() {}
 	}
-	go func() { _ = exec.Command(opener[0], append(opener[1:], link)...).Run() }()
+	fmt.Fprintf(file, `<meta http-equiv="refresh" content="0; url=%s">`, link)
+	file.Close()
+	opener := cmp.Or(map[string]string{"darwin": "open", "windows": "explorer"}[runtime.GOOS], "xdg-open")
+	go func() { _ = exec.Command(opener, file.Name()).Run() }()
+	return func() { _ = os.Remove(file.Name()) }
 }

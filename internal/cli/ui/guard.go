@@ -3,6 +3,7 @@ package ui
 import (
 	"crypto/rand"
 	"crypto/subtle"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -45,7 +46,9 @@ func (g *guard) around(pages http.Handler) http.Handler {
 			http.Error(w, "Use the address that tkn weft ui printed.", http.StatusMisdirectedRequest)
 		case hasToken && (admitted || g.tokenUsed.CompareAndSwap(false, true)):
 			http.SetCookie(w, &http.Cookie{Name: sessionCookie, Value: g.session, Path: g.base, HttpOnly: true, SameSite: http.SameSiteStrictMode})
-			http.Redirect(w, r, g.base, http.StatusSeeOther)
+			// After a redirect, the request would still count as from the page that had the link, and get no such cookie.
+			w.Header().Set("Refresh", "0; url="+g.base)
+			fmt.Fprintln(w, "Opening Weft…")
 		case !admitted:
 			http.Error(w, "This page is for the browser that first opened the link of tkn weft ui. Run that again for a new link.", http.StatusUnauthorized)
 		default:

@@ -98,7 +98,8 @@ func (s *server) run(r *http.Request) (view, error) {
 		if n.IsGroup() {
 			err = s.addParts(r, &p, t, n, at)
 		} else if n.LastAttempt().Kind != "" || n.ReusedFrom != "" {
-			p.LogURL = urlOf("logs", t.Namespace, t.Run.Name, "node", n.FullPath)
+			// A new attempt changes the URL, and so the log starts again.
+			p.LogURL = urlOf("logs", t.Namespace, t.Run.Name, "node", n.FullPath, "attempts", strconv.Itoa(len(n.Attempts)))
 		}
 		return view{Title: plain.Text(cmp.Or(n.FullPath, t.Run.Name)) + ": " + p.State.Text, template: "run", data: p}, err
 	})

@@ -11,7 +11,7 @@ const sent = new Map([...main.children].map((section) => [section.id, section.ou
 
 // replace keeps what the user has done in a section: focus, ticks, open graphs and scrolling.
 function replace(old, fresh) {
-  const key = (element) => element.id || element.getAttribute("href") || element.value || element.textContent;
+  const key = (element) => element.id || element.getAttribute("href") || element.value || element.lastChild?.textContent;
   const twin = (element) => [...fresh.querySelectorAll(element.localName)].find((other) => key(other) === key(element));
   const focused = old.contains(document.activeElement) && twin(document.activeElement);
   for (const box of old.querySelectorAll("input:checked")) twin(box)?.setAttribute("checked", "");
@@ -25,7 +25,7 @@ function replace(old, fresh) {
 
 function isInUse(section) {
   const selection = getSelection();
-  return section.querySelector("dialog[open]") || (!selection.isCollapsed && selection.containsNode(section, true));
+  return section.querySelector("dialog[open]") || section.matches(":active") || (!selection.isCollapsed && selection.containsNode(section, true));
 }
 
 function update(page) {
@@ -34,6 +34,7 @@ function update(page) {
   const sections = [...page.querySelector("main").children];
   const ids = (list) => [...list].map((section) => section.id).join();
   const samePage = ids(sections) === ids(main.children);
+  if (!samePage && main.querySelector("dialog[open]")) return;
   if (!samePage) main.replaceChildren();
   for (const fresh of sections) {
     const old = document.getElementById(fresh.id);
@@ -66,22 +67,28 @@ async function follow(log) {
   const mostCharacters = 1_000_000;
   const colours = /\x1b\[[0-9;]*m/g;
   while (log.isConnected) {
+    // A browser opens only six connections to a host, so a tab that is hidden gives its own up.
+    const reading = new AbortController();
+    const watch = setInterval(() => (document.hidden || !log.isConnected) && reading.abort(), 500);
     try {
-      const response = await fetch(log.dataset.follows);
+      if (document.hidden) continue;
+      const response = await fetch(log.dataset.follows, { signal: reading.signal });
       const chunks = response.body.pipeThrough(new TextDecoderStream()).getReader();
       let text = "";
-      for (let chunk; log.isConnected && !(chunk = await chunks.read()).done; await pause(100)) {
+      for (let chunk; !(chunk = await chunks.read()).done; await pause(100)) {
         const atEnd = log.scrollTop + log.clientHeight >= log.scrollHeight - 8;
         text = (text + chunk.value).slice(-mostCharacters);
         log.textContent = text.replace(colours, "");
         if (atEnd) log.scrollTop = log.scrollHeight;
       }
       if (!text) log.textContent = "It printed nothing.";
-      if (!connection.textContent) return await chunks.cancel();
+      if (!connection.textContent) return;
     } catch {
-      connection.textContent = gone;
+      // It is read again below. If the command has ended, refresh says so.
+    } finally {
+      clearInterval(watch);
+      await pause(1000);
     }
-    await pause(2000);
   }
 }
 
