@@ -1,6 +1,8 @@
 package apiserver
 
 import (
+	"os"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -50,6 +52,22 @@ results: [{name: last, value: "$(tasks.there.results.areas[1])"}]`))
 			f.Errorf("results (-want +got):\n%s", diff)
 		}
 		pods.awaitEmpty()
+	})
+}
+
+func TestRealPodsRunAWholeKFPPipeline(t *testing.T) {
+	eachAgent(t, func(f *fleet) {
+		pods := f.joinTekton("pods")
+		pipeline, err := os.ReadFile("../e2e/testdata/kfp/files.yaml")
+		f.must(err)
+		definition, _, _ := strings.Cut(string(pipeline), "\n---\n")
+		f.create(definition)
+		f.start()
+		f.create(pods.on(runOf(runName, "customRef: {apiVersion: weft.dev/v1alpha1, kind: KFPPipeline, name: files}", "annotations: {weft.dev/cluster: CLUSTER}")))
+		if results := harness.Results(f.awaitEnd("Succeeded", "")); results["report"] == "" {
+			f.Errorf("the results are %v", results)
+		}
+		f.wantCreated()
 	})
 }
 

@@ -151,7 +151,7 @@ func TestMetricsAreComparedAndDrawn(t *testing.T) {
 	run := s.startFile("trials.yaml")
 	s.SucceededCustomRun(run)
 	s.run("compare "+run+" --loop sweep --sort=-accuracy", `(?s)accuracy\n.* 9 +0.89\n.* 4 +0.84\n.* 2 +0.82\n`)
-	s.refuses("compare "+run+" --loop sweep --sort acuracy", `did you mean "accuracy"`)
+	s.refuses("compare "+run+" --loop sweep --sort accuracx", `did you mean "accuracy"`)
 	s.run("describe "+run+" sweep[#1]", `^accuracy +0.89$`)
 
 	p := s.openUI()

@@ -73,6 +73,6 @@ const (
 	// NodeAnnotation is a hash of a run, a path and the round of each repeat. It is on the pod of each attempt, and on the
 	// object that it creates.
 	NodeAnnotation = "weft.dev/node"
-	// ResumedNodeAnnotation, on the pod, is what that was in the run that is resumed.
+	// ResumedNodeAnnotation is on the pod, and is what that was in the run that is resumed.
 	ResumedNodeAnnotation = "weft.dev/resumed-node"
 )

@@ -134,7 +134,7 @@ func (a *action) settle(ctx context.Context) error {
 		defer cancel()
 		live, err := a.get(ctx)
 		if err != nil || !a.isOwn(live) {
-			return nil //nolint:nilerr // it was never created, or its owner reference must do
+			return nil // it was never created, or its owner reference must do
 		}
 		return a.delete(ctx, live)
 	}

@@ -78,7 +78,7 @@ func (e *evaluator) expandURL(written string) (string, error) {
 			segments[i] = url.PathEscape(segment)
 		}
 		if slices.Contains(segments, "..") {
-			return "", fmt.Errorf("the value %.100q would leave the path; pass one with no ..", text)
+			return "", fmt.Errorf("the value %.100q would leave the path; pass one with no .. in it", text)
 		}
 		return strings.Join(segments, "/"), nil
 	}

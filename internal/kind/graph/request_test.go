@@ -1,6 +1,7 @@
 package graph_test
 
 import (
+	"slices"
 	"testing"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -19,17 +20,12 @@ func asked[T any](t *testing.T, command, fields string) T {
 	if len(trace.Children["t"]) != 1 {
 		t.Fatalf("the run went %q", trace.Lines)
 	}
-	for _, step := range trace.Children["t"][0].(*tektonv1.TaskRun).Spec.TaskSpec.Steps {
-		if step.Name == command {
-			request, err := argument.Decode[T](step.Args[1:])
-			if err != nil {
-				t.Fatal(err)
-			}
-			return request
-		}
+	steps := trace.Children["t"][0].(*tektonv1.TaskRun).Spec.TaskSpec.Steps
+	request, err := argument.Decode[T](steps[slices.IndexFunc(steps, func(step tektonv1.Step) bool { return step.Name == command })].Args[1:])
+	if err != nil {
+		t.Fatal(err)
 	}
-	t.Fatalf("no step is named %s", command)
-	panic("unreachable")
+	return request
 }
 
 func TestValuesInAManifestStayData(t *testing.T) {
