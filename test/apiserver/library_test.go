@@ -7,9 +7,9 @@ import (
 func TestALibrarysGraphUsesTheLibrarysTasks(t *testing.T) {
 	w, library := newWorld(t), newNamespace(t)
 	library.create(`
-{apiVersion: tekton.dev/v1, kind: Task, metadata: {name: work}, spec: {steps: [{name: shared, image: "tool:1", script: work}]}}
+{apiVersion: tekton.dev/v1, kind: Task, metadata: {name: compile}, spec: {steps: [{name: shared, image: "tool:1", script: work}]}}
 ---
-{apiVersion: weft.dev/v1alpha1, kind: Graph, metadata: {name: build}, spec: {tasks: [{name: compile, taskRef: {name: work}}]}}`)
+{apiVersion: weft.dev/v1alpha1, kind: Graph, metadata: {name: build}, spec: {tasks: [{name: compile, taskRef: {name: compile}}]}}`)
 	w.settings["library-namespaces"] = library.namespace
 	w.start()
 	w.submit(`tasks: [{name: build, graphRef: {name: ` + library.namespace + `/build}}]`)

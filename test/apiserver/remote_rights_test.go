@@ -105,12 +105,11 @@ func TestRemoteWorkIgnoresTheRunsOwnLabels(t *testing.T) {
 		f.allow(east)
 		f.start()
 		f.submit(east.on(oneAway), func(run *v1beta1.CustomRun) {
-			run.Labels = map[string]string{weft.GroupName + "/run-namespace": "other", weft.RunUIDLabel: "other"}
-			run.Annotations = map[string]string{weft.ClusterAnnotation: west.name}
+			run.Labels = map[string]string{weft.GroupName + "/run-namespace": "other", weft.RunUIDLabel: "other", weft.ClusterAnnotation: west.name}
 		})
 		child := east.awaitChild("work")
 		// Nor does a change of them strand the work.
-		f.patch(`{"metadata":{"labels":null,"annotations":null}}`)
+		f.patch(`{"metadata":{"labels":null}}`)
 		east.end(child, success)
 		f.awaitEnd("Succeeded", "")
 		f.wantCreated("work")

@@ -64,10 +64,10 @@ func TestRealPodsRunAWholeKFPPipeline(t *testing.T) {
 		f.create(definition)
 		f.start()
 		f.create(pods.on(runOf(runName, "customRef: {apiVersion: weft.dev/v1alpha1, kind: KFPPipeline, name: files}", "annotations: {weft.dev/cluster: CLUSTER}")))
-		if results := harness.Results(f.awaitEnd("Succeeded", "")); results["report"] == "" {
+		if results := harness.Results(f.awaitEnd("Succeeded", "")); results["report"] != "weights / weights, tuned" {
 			f.Errorf("the results are %v", results)
 		}
-		f.wantCreated()
+		f.wantCreated("")
 	})
 }
 

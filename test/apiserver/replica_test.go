@@ -175,6 +175,14 @@ func (t transport) RoundTrip(request *http.Request) (response *http.Response, er
 	if err != nil {
 		return nil, err
 	}
+	// The checkpoint of the watch of pods is written on a timer, and is no part of any run.
+	if strings.Contains(c.url, "/leases") && strings.Contains(c.url+string(c.body), "weft-pod-watch") {
+		request = request.Clone(request.Context())
+		if c.body != nil {
+			request.Body = io.NopCloser(bytes.NewReader(c.body))
+		}
+		return t.next.RoundTrip(request)
+	}
 	send := sync.OnceValue(func() int {
 		copied := request.Clone(request.Context())
 		if c.body != nil {
