@@ -33,7 +33,7 @@ func TestFindingAFailureThroughEveryLevel(t *testing.T) {
 	s.run("why --last", `^  because nested/check\[bad\] failed after 2 attempts`)
 	s.run("why --last nested/check[bad]", `^Its log ends:\n  hello bad\n  verdict: bad$`)
 	s.expectLines(s.run("results --last nested/check"), `name=["good"]`)
-	s.run("list", `\ANAME .*\nlevels-run-\w+ +Graph +Failed .*\n\z`)
+	s.run("list", `\ANAME .*\nlevels-run-\w+ +Graph +levels +Failed .*\n\z`)
 	s.run("__complete start lev", `^levels$`)
 
 	page := filepath.Join(t.TempDir(), "run.html")

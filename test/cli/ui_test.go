@@ -168,6 +168,15 @@ func TestMetricsAreComparedAndDrawn(t *testing.T) {
 	p.Screenshot("metrics")
 	p.follow("Read")
 	p.Await(`Depth 9\s+It is done\.`)
+
+	// This one's curve is too long for its task's result.
+	p.follow("Back to")
+	p.follow("sweep")
+	p.follow("[2]")
+	p.follow("Fetch and draw it")
+	if p.Await("ROC curve"); p.Eval(`document.querySelectorAll(".plot circle").length`) != "103" {
+		t.Error("the curve lacks points")
+	}
 }
 
 func TestDoctorAndVersion(t *testing.T) {

@@ -74,8 +74,17 @@ func getCommand(env *command.Env) *cobra.Command {
 	})
 }
 
+// MetadataSuffix, after the name of a KFP artifact, names its metadata.
+const MetadataSuffix = "/metadata.json"
+
 // choose returns the one artifact at or beneath a node with the first of the names, if there is any.
 func choose(n *runtree.Node, names []string) (output.Artifact, error) {
+	// Metadata that did not fit in a KFP task's result is a file of its own.
+	for _, a := range n.KFPArtifacts() {
+		if metadata, store := plan.MapOf(a.Metadata), a.Node.Body().Store; a.Node == n && protocol.IsSpilled(metadata) && slices.Contains(names, a.Output+MetadataSuffix) {
+			return output.Artifact{Path: n.FullPath, Name: names[0], URL: outputs.URLOf(protocol.SpilledURI(metadata), store), Store: store}, nil
+		}
+	}
 	all := Beneath(n)
 	named := slices.DeleteFunc(slices.Clone(all), func(a output.Artifact) bool {
 		return len(names) > 0 && a.Name != names[0] && !strings.HasPrefix(a.Name, names[0]+"/")

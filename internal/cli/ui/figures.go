@@ -4,20 +4,24 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"weft.dev/weft/internal/agent/protocol"
+	"weft.dev/weft/internal/cli/artifacts"
 	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/core/plain"
 	"weft.dev/weft/internal/core/plan"
 )
 
-// figure is a ROC curve or a confusion matrix, or says why there is none.
+// figure is a ROC curve or a confusion matrix, or has the URL of a page that fetches them, or says why there is none.
 type figure struct {
-	Title, Note string
-	Plot        *plot
-	Matrix      *grid
+	Title, Note, URL string
+	Plot             *plot
+	Matrix           *grid
 }
 
 // classification is the metadata that the KFP SDK writes for ClassificationMetrics.
@@ -38,27 +42,43 @@ type classification struct {
 	} `json:"confusionMatrix"`
 }
 
-func figuresOf(n *runtree.Node) (figures []figure) {
+func figuresOf(t runtree.Target, n *runtree.Node) (figures []figure) {
 	const most = 12
 	for _, artifact := range n.KFPArtifacts() {
 		title, metadata := plain.Text(artifact.Node.Label()+": "+artifact.Output), plan.MapOf(artifact.Metadata)
-		var found classification
 		switch schema := artifact.Type.SchemaTitle; {
 		case len(figures) >= most, schema != "system.ClassificationMetrics" && schema != "system.Metrics":
 		case protocol.IsSpilled(metadata):
-			figures = append(figures, figure{Title: title, Note: "Its metadata was too large for the task's result, so it is in the artifact store and is not drawn."})
-		case json.Unmarshal([]byte(metadata.JSON()), &found) != nil:
-			figures = append(figures, figure{Title: title, Note: "Its metadata is not what the KFP SDK writes, so it is not drawn."})
+			figures = append(figures, figure{Title: title, URL: urlOf("figures", t.Namespace, t.Run.Name, "node", artifact.Node.FullPath, "artifact", artifact.Output+artifacts.MetadataSuffix)})
 		default:
-			if len(found.Readings) > 0 {
-				figures = append(figures, figure{Title: title + ", ROC curve", Plot: found.curve()})
-			}
-			if len(found.Matrix.Rows) > 0 {
-				figures = append(figures, figure{Title: title + ", confusion matrix", Matrix: found.matrix()})
-			}
+			figures = append(figures, figuresIn(title, []byte(metadata.JSON()))...)
 		}
 	}
 	return figures
+}
+
+func figuresIn(title string, metadata []byte) (figures []figure) {
+	var found classification
+	if json.Unmarshal(metadata, &found) != nil {
+		return []figure{{Title: title, Note: "Its metadata is not what the KFP SDK writes, so it is not drawn."}}
+	}
+	if len(found.Readings) > 0 {
+		figures = append(figures, figure{Title: title + ", ROC curve", Plot: found.curve()})
+	}
+	if len(found.Matrix.Rows) > 0 {
+		figures = append(figures, figure{Title: title + ", confusion matrix", Matrix: found.matrix()})
+	}
+	return figures
+}
+
+// storedFigures draws metadata that is in the artifact store.
+func (s *server) storedFigures(r *http.Request) (view, error) {
+	const mostBytes = 16 << 20
+	text, err := s.readArtifact(r, mostBytes)
+	title := plain.Text(strings.TrimSuffix(r.URL.Query().Get("artifact"), artifacts.MetadataSuffix))
+	metadata, _ := plan.Parse(string(text)) // figuresIn reports it
+	maps.DeleteFunc(metadata.Fields, func(_ string, value plan.Value) bool { return value.Kind != plan.Literal })
+	return view{Title: title, template: "artifact", Still: true, data: artifactPage{Node: s.nodeLink(r), Figures: figuresIn(title, text), Metrics: valueFields(metadata.Fields)}}, err
 }
 
 func (c classification) curve() *plot {

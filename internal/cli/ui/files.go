@@ -158,20 +158,35 @@ func zipFolder(archive *zip.Writer, folder *os.Root) error {
 	return errors.Join(err, archive.Close())
 }
 
+func (s *server) readArtifact(r *http.Request, mostBytes int64) (content []byte, _ error) {
+	err := s.withArtifact(r, func(root *os.Root, name string) (err error) {
+		if info, err := root.Stat(name); err == nil && info.Size() > mostBytes {
+			return fmt.Errorf("it is over %d MiB, so download it", mostBytes>>20)
+		}
+		content, err = root.ReadFile(name)
+		return err
+	})
+	return content, err
+}
+
+// artifactPage shows what had to be downloaded.
+type artifactPage struct {
+	Node     link
+	Markdown template.HTML
+	Figures  []figure
+	Metrics  []field
+}
+
+func (s *server) nodeLink(r *http.Request) link {
+	node := r.URL.Query().Get("node")
+	return link{plain.Text(node), urlOf("runs", s.namespace(r), r.PathValue("name"), "node", node)}
+}
+
 func (s *server) markdown(r *http.Request) (view, error) {
 	const mostBytes = 1 << 20
+	text, err := s.readArtifact(r, mostBytes)
 	var html bytes.Buffer
-	err := s.withArtifact(r, func(root *os.Root, name string) error {
-		if info, err := root.Stat(name); err == nil && info.Size() > mostBytes {
-			return errors.New("it is over 1 MiB, so download it")
-		}
-		text, err := root.ReadFile(name)
-		// By default goldmark leaves out raw HTML and links to scripts.
-		return errors.Join(err, goldmark.New(goldmark.WithExtensions(extension.Table)).Convert(text, &html))
-	})
-	node := r.URL.Query().Get("node")
-	return view{Title: plain.Text(r.URL.Query().Get("artifact")), template: "markdown", Still: true, data: struct {
-		Node    link
-		Content template.HTML
-	}{link{plain.Text(node), urlOf("runs", s.namespace(r), r.PathValue("name"), "node", node)}, template.HTML(html.String())}}, err
+	// By default goldmark leaves out raw HTML and links to scripts.
+	err = errors.Join(err, goldmark.New(goldmark.WithExtensions(extension.Table)).Convert(text, &html))
+	return view{Title: plain.Text(r.URL.Query().Get("artifact")), template: "artifact", Still: true, data: artifactPage{Node: s.nodeLink(r), Markdown: template.HTML(html.String())}}, err
 }

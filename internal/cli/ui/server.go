@@ -41,6 +41,7 @@ func newServer(env *command.Env, c *cluster.Client, base string) http.Handler {
 	mux.Handle("GET /compare", s.page("Runs", s.compareRuns))
 	mux.Handle("GET /compare/{namespace}/{name}", s.page("Runs", s.compareLoop))
 	mux.Handle("GET /markdown/{namespace}/{name}", s.page("Runs", s.markdown))
+	mux.Handle("GET /figures/{namespace}/{name}", s.page("Runs", s.storedFigures))
 	mux.Handle("GET /approvals", s.page("Approvals", s.approvals))
 	mux.Handle("GET /schedules", s.page("Schedules", s.schedules))
 	mux.Handle("GET /schedules/{namespace}/{name}", s.page("Schedules", s.schedule))

@@ -47,6 +47,7 @@ spec:
                     "confidenceMetrics": [
                       {"confidenceThreshold": 1, "recall": 0, "falsePositiveRate": 0},
                       {"confidenceThreshold": 0.5, "recall": 0.8, "falsePositiveRate": 0.2},
+                      $([ "$0" != 2 ] || seq 300 399 | sed 's/.*/{"confidenceThreshold": 0.1, "recall": 0.9, "falsePositiveRate": 0.&},/')
                       {"confidenceThreshold": 0, "recall": 1, "falsePositiveRate": 1}],
                     "confusionMatrix": {"annotationSpecs": [{"displayName": "cat"}, {"displayName": "dog"}], "rows": [{"row": [41, 9]}, {"row": [3, 47]}]}
                   }}]}
