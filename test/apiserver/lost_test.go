@@ -39,7 +39,15 @@ func (g *gate) at(action string) fault {
 func TestRetryWaitsForAPodThatComesAfterTheDeletion(t *testing.T) {
 	w, firstLook := newWorld(t), newGate()
 	defer firstLook.open()
-	w.startWith(replicaOptions{fault: firstLook.at("GET pods")})
+	// Where the API server cannot stream a list, the informer of pods makes such a call at its start.
+	var started atomic.Bool
+	w.startWith(replicaOptions{fault: func(c call, send func() int) error {
+		if !started.Load() {
+			return nil
+		}
+		return firstLook.at("GET pods")(c, send)
+	}})
+	started.Store(true)
 	w.submit(retriedOnce)
 	lost := w.awaitChild("load")
 	w.deleteChild(lost)

@@ -23,18 +23,18 @@ spec:
             spec:
               type: object
               x-kubernetes-validations:
-                - rule: has(self.deno) || has(self.function) || has(self.python) || has(self.container)
+                - rule: has(self.deno) || has(self.__function__) || has(self.python) || has(self.container)
                   message: nothing to run; set one of deno, python and container
                   reason: FieldValueRequired
-                - rule: "!has(self.function) || !has(self.deno)"
+                - rule: "!has(self.__function__) || !has(self.deno)"
                   fieldPath: .function
                   message: cannot be set beside deno; keep one of them
                   reason: FieldValueForbidden
-                - rule: "!has(self.python) || !has(self.deno) && !has(self.function)"
+                - rule: "!has(self.python) || !has(self.deno) && !has(self.__function__)"
                   fieldPath: .python
                   message: cannot be set beside deno or function; keep one of them
                   reason: FieldValueForbidden
-                - rule: "!has(self.container) || !has(self.deno) && !has(self.function) && !has(self.python)"
+                - rule: "!has(self.container) || !has(self.deno) && !has(self.__function__) && !has(self.python)"
                   fieldPath: .container
                   message: cannot be set beside deno, function or python; keep one of them
                   reason: FieldValueForbidden
