@@ -74,7 +74,7 @@ func getCommand(env *command.Env) *cobra.Command {
 	})
 }
 
-// MetadataSuffix, after the name of a KFP artifact, names its metadata.
+// MetadataSuffix follows the name of a KFP artifact, to name its metadata.
 const MetadataSuffix = "/metadata.json"
 
 // choose returns the one artifact at or beneath a node with the first of the names, if there is any.
