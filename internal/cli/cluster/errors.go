@@ -42,8 +42,8 @@ func IsAbsent(err error) bool {
 	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
 }
 
-// isTransient reports whether the same request could succeed in a moment.
-func isTransient(err error) bool {
+// IsTransient reports whether the same request could succeed in a moment.
+func IsTransient(err error) bool {
 	_, unreachable := errors.AsType[*url.Error](err)
 	return unreachable || apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) ||
 		apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.IsTooManyRequests(err)

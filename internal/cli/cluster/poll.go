@@ -14,7 +14,7 @@ func Poll(ctx context.Context, step func() (done bool, err error)) error {
 			return nil
 		case err == nil:
 			lastAnswer = time.Now()
-		case !isTransient(err) || time.Since(lastAnswer) > outage:
+		case !IsTransient(err) || time.Since(lastAnswer) > outage:
 			return err
 		}
 		select {

@@ -107,11 +107,10 @@ func (s *server) page(section string, read func(*http.Request) (view, error)) ht
 func (s *server) failure(err error, still bool) (view, int) {
 	shown := struct{ Title, Cause, Remedy string }{"This cannot be shown", s.env.Explain(err), "Check the address, or go back."}
 	status := http.StatusNotFound
-	switch _, unreachable := errors.AsType[*url.Error](err); {
+	switch {
 	case apierrors.IsForbidden(err):
 		shown.Title, shown.Remedy, status = "You may not see this", "Choose a namespace of your own above, or ask its admin for the role view.", http.StatusForbidden
-	case unreachable || apierrors.IsUnauthorized(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsInternalError(err) ||
-		apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.IsTooManyRequests(err):
+	case cluster.IsTransient(err) || apierrors.IsUnauthorized(err):
 		shown.Title, shown.Remedy, status = "The cluster does not answer", "This page comes back by itself once it does.", http.StatusBadGateway
 	case errors.Is(err, runtree.ErrNoRun):
 		shown.Remedy = "It may have been deleted. If it is about to start, this page will show it."
