@@ -1,5 +1,5 @@
 # In place of the Deployment: each replica serves the runs of one bucket, and no lease is held.
-# replicas must equal buckets in config-leader-election. docs/operations.md has the steps.
+# replicas must equal buckets in config-leader-election. docs/operate/operations.md has the steps.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata: {name: weft-controller, namespace: weft-system}

@@ -1,4 +1,4 @@
-# docs/operations.md lists the keys. A run keeps the settings that it started with.
+# docs/operate/operations.md lists the keys. A run keeps the settings that it started with.
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: config-defaults, namespace: weft-system}

@@ -49,7 +49,7 @@ destroy() {
 # as_cluster_root COMMAND... runs COMMAND as the root of a new user namespace.
 as_cluster_root() {
   local holder status=0
-  unshare --user true || die "user namespaces are turned off for $(id -un); see docs/test-cluster.md"
+  unshare --user true || die "user namespaces are turned off for $(id -un); see docs/develop/test-cluster.md"
   unshare --user sleep 60 9>&- &
   holder=$!
   await 10 "a user namespace" test ! "/proc/$holder/ns/user" -ef /proc/self/ns/user

@@ -15,7 +15,7 @@ import (
 )
 
 // Version is stored with each run. Raise it when the same source would compile to a plan that older records
-// may not fit: the engine then migrates them. docs/journal.md lists what each version changed.
+// may not fit: the engine then migrates them. docs/develop/journal.md lists what each version changed.
 const Version = 3
 
 // Source is a run as it was at its start: all that a compiler may depend on.

@@ -38,7 +38,7 @@ func eachAgent(t *testing.T, test func(*fleet)) {
 	t.Run("stand-in", func(t *testing.T) { test(newFleet(t, standInAgent)) })
 	t.Run("real agent", func(t *testing.T) {
 		if os.Getenv(agentVariable) == "" {
-			t.Skipf("%s is not set; give it the path of OCM's program work, as docs/test-cluster.md says", agentVariable)
+			t.Skipf("%s is not set; give it the path of OCM's program work, as docs/develop/test-cluster.md says", agentVariable)
 		}
 		test(newFleet(t, realAgent))
 	})

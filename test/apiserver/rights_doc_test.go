@@ -20,7 +20,7 @@ const repository = "../../"
 
 func securityPage(t *testing.T) string {
 	t.Helper()
-	page, err := os.ReadFile(repository + "docs/security.md")
+	page, err := os.ReadFile(repository + "docs/operate/security.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,7 +33,7 @@ func securityTable(t *testing.T, heading string) (rows [][]string) {
 	_, section, _ := strings.Cut(securityPage(t), "\n"+heading+"\n")
 	_, body, found := strings.Cut(section, "---|\n")
 	if !found {
-		t.Fatalf("docs/security.md has no table under %q", heading)
+		t.Fatalf("docs/operate/security.md has no table under %q", heading)
 	}
 	body, _, _ = strings.Cut(body, "\n\n")
 	for line := range strings.Lines(strings.ReplaceAll(body, "`", "")) {
@@ -118,7 +118,7 @@ func TestEveryRuleIsJustified(t *testing.T) {
 		slices.Sort(granted)
 		slices.Sort(documented)
 		if diff := gocmp.Diff(documented, granted); diff != "" {
-			t.Errorf("the rules of %s (-with a reason in docs/security.md +granted):\n%s", account, diff)
+			t.Errorf("the rules of %s (-with a reason in docs/operate/security.md +granted):\n%s", account, diff)
 		}
 	}
 }

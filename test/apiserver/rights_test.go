@@ -18,7 +18,7 @@ import (
 	"weft.dev/weft/test/harness"
 )
 
-// claims are those that docs/security.md cites as TestRights/<name>.
+// claims are those that docs/operate/security.md cites as TestRights/<name>.
 var claims = map[string]func(*tenant){
 	"roles":      rolesAreAsDocumented,
 	"programs":   programsAndStepsAreConfined,

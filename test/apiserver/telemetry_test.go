@@ -132,7 +132,7 @@ func TestTheDocumentedAlertsHaveTheirSeries(t *testing.T) {
 	w.startRetention()
 	ended := w.awaitSuccess("nightly", 1).LatestSucceeded.CompletionTime
 
-	page, err := os.ReadFile(repository + "docs/operations.md")
+	page, err := os.ReadFile(repository + "docs/operate/operations.md")
 	w.must(err)
 	awaitSeries := func(name, labels string, value float64) {
 		if !strings.Contains(string(page), name) {

@@ -90,5 +90,5 @@ func (c chart) write(b *testing.B, file string, lines ...series) {
 		draw(`<text x="%d" y="%.1f" fill="%s" text-anchor="start">%s</text>`, right+5, y(s.values[len(s.values)-1])+4, s.colour, s.label)
 	}
 	draw(`</svg>`)
-	must(b, os.WriteFile("../../docs/"+file, []byte(svg.String()), 0o600))
+	must(b, os.WriteFile("../../docs/operate/"+file, []byte(svg.String()), 0o600))
 }

@@ -1,3 +1,3 @@
 // Package bench measures Weft beside its peers on the test cluster. hack/bench.sh runs it, and
-// docs/performance.md gives the method.
+// docs/operate/performance.md gives the method.
 package bench

@@ -8,7 +8,7 @@ import (
 	"weft.dev/weft/internal/core/plan"
 )
 
-// audit checks one run against the promises of docs/reliability.md.
+// audit checks one run against the promises of docs/operate/reliability.md.
 type audit struct {
 	*workload
 	top *object

@@ -1,3 +1,3 @@
 // Package chaos breaks the test cluster while runs of every kind are going, and checks from outside that the promises
-// of docs/reliability.md hold. Run it with make chaos.
+// of docs/operate/reliability.md hold. Run it with make chaos.
 package chaos

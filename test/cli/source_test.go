@@ -52,7 +52,7 @@ func (s shell) awaitPipeline(reason string) (ready *metav1.Condition, version st
 
 func TestASourceIsCompiledAndOnlyAnAcceptedModelIsPassedOn(t *testing.T) {
 	s := newShell(t)
-	page, err := os.ReadFile("../../docs/kfp-versions.md")
+	page, err := os.ReadFile("../../docs/reference/kfp-versions.md")
 	s.Check(err)
 	example := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(string(page))[1]
 	example = strings.Replace(example, "registry.example.com/training:v3", s.sourceImage(), 1)

@@ -10,7 +10,7 @@ import (
 // TestTutorial runs each command of the page, and looks for the lines that the page shows beneath it. "…" stands for any text.
 func TestTutorial(t *testing.T) {
 	s := newShell(t)
-	text, err := os.ReadFile("../../docs/tutorial.md")
+	text, err := os.ReadFile("../../docs/learn/tutorial.md")
 	s.Check(err)
 	unindented := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	var fragment string

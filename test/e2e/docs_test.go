@@ -26,7 +26,7 @@ type snippet struct {
 
 func snippets(t *testing.T) []snippet {
 	t.Helper()
-	pages, err := filepath.Glob("../../docs/*.md")
+	pages, err := filepath.Glob("../../docs/*/*.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -187,7 +187,7 @@ func checkAddOns(ctx context.Context, c *cluster.Client) (verdict, string, error
 		}
 	}
 	if len(notes) > 0 {
-		return advice, strings.Join(notes, "; ") + " (docs/ecosystem.md)", nil
+		return advice, strings.Join(notes, "; ") + " (docs/operate/ecosystem.md)", nil
 	}
 	return fine, "none that needs care", err
 }

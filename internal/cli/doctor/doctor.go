@@ -46,7 +46,7 @@ func Command(env *command.Env) *cobra.Command {
 				case apierrors.IsForbidden(err):
 					outcome, text = unknown, env.Explain(err)
 				case apierrors.IsNotFound(err):
-					outcome, text = problem, err.Error()+"; docs/install.md says how to install Tekton and Weft"
+					outcome, text = problem, err.Error()+"; docs/operate/install.md says how to install Tekton and Weft"
 				case err != nil:
 					return err
 				}
