@@ -8,10 +8,14 @@ import (
 	"net/http/cookiejar"
 	"os"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
 	"weft.dev/weft/internal/cli/command"
 )
@@ -135,13 +139,39 @@ func TestUIActsOnTheClusterThatItShows(t *testing.T) {
 
 // BenchmarkRunPage times the first page of a run of 100,000 nodes, from fetching its journal over HTTP to the last byte.
 func BenchmarkRunPage(b *testing.B) {
-	term := perform(b, "hundred-thousand.yaml", 240*time.Hour, everyNthFails(997)).terminal()
-	for b.Loop() {
-		v := term.startUI()
-		v.expect(http.StatusOK, "GET", v.link)
+	finished := perform(b, "hundred-thousand.yaml", 240*time.Hour, everyNthFails(997))
+	open := func(b *testing.B, v visitor, progress string) {
 		page := v.expect(http.StatusOK, "GET", v.base+"runs/team/wide")
-		if b.ReportMetric(float64(len(page)), "bytes"); !strings.Contains(page, "100000/100000 done") {
+		if b.ReportMetric(float64(len(page)), "bytes"); !strings.Contains(page, progress) {
 			b.Fatal(page)
 		}
 	}
+	b.Run("open", func(b *testing.B) {
+		term := finished.terminal()
+		term.t = b
+		for b.Loop() {
+			v := term.startUI()
+			v.expect(http.StatusOK, "GET", v.link)
+			open(b, v, "100000/100000 done")
+		}
+	})
+	// The page was open while the journal lacked its last segments, of which each round adds one.
+	b.Run("change", func(b *testing.B) {
+		var shown atomic.Pointer[stage]
+		rewind := func(missing int) {
+			running := *finished
+			running.segments, running.runs = finished.segments[:len(finished.segments)-missing], slices.Clone(finished.runs)
+			running.runs[0].ResourceVersion, running.runs[0].Status = strconv.Itoa(missing), v1beta1.CustomRunStatus{}
+			shown.Store(&running)
+		}
+		rewind(b.N + 1)
+		v := newTerminal(b, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { shown.Load().ServeHTTP(w, r) })).startUI()
+		v.expect(http.StatusOK, "GET", v.link)
+		open(b, v, "/100000 done")
+		b.ResetTimer()
+		for round := range b.N {
+			rewind(b.N - round)
+			open(b, v, "/100000 done")
+		}
+	})
 }

@@ -141,11 +141,11 @@ func forecast(ctx context.Context, t runtree.Target, parent *tektonv1.PipelineRu
 	if err != nil {
 		return nil, err
 	}
-	view, err := runtree.Inspect(&v1beta1.CustomRun{}, journal.Batch{Source: &source, Records: records})
+	inspection, err := journal.Batch{Source: &source, Records: records}.Inspect(all.Kinds.CompilerFor(&source.Spec), engine.Controls{})
 	if err != nil {
 		return nil, err
 	}
-	return runtree.NewNode(old, view, nil, ""), nil
+	return runtree.NewNode(old, inspection.Root, nil, ""), nil
 }
 
 func snapshotCache(ctx context.Context, c *cluster.Client) (*reuse.Cache, error) {

@@ -27,18 +27,16 @@ func mayOmitWaits(details v1alpha1.RunDetails) bool {
 // IsClipped reports whether a status may have cut the middle out of a text.
 func IsClipped(text string) bool { return strings.Contains(text, "…") }
 
-// pendingCreates returns the nodes, by ID, whose child was launched or postponed and has no UID in the journal yet, with the type of that record.
-func pendingCreates(records []engine.Record) map[string]engine.RecordType {
-	open := map[string]engine.RecordType{}
-	for i := range records {
-		switch record := &records[i]; {
-		case record.Type == engine.Launched, record.Postpones():
-			open[record.Node] = record.Type
-		case record.Type == engine.UIDStored, record.Type == engine.CallAssigned, record.Type == engine.Opened, record.Type == engine.AttemptEnded, record.Type == engine.Ended:
-			delete(open, record.Node)
-		}
+// pendingCreates has the nodes, by ID, whose child was launched or postponed and has no UID in the journal yet, with the type of that record.
+type pendingCreates map[string]engine.RecordType
+
+func (p pendingCreates) observe(record *engine.Record) {
+	switch {
+	case record.Type == engine.Launched, record.Postpones():
+		p[record.Node] = record.Type
+	case record.Type == engine.UIDStored, record.Type == engine.CallAssigned, record.Type == engine.Opened, record.Type == engine.AttemptEnded, record.Type == engine.Ended:
+		delete(p, record.Node)
 	}
-	return open
 }
 
 // waitOf says why a node is pending, going by the run's status and journal.

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,33 +68,61 @@ type AttemptView struct {
 	Logs []StepLog
 }
 
-// Inspection is a replayed run for display. It cannot be stepped.
+// Inspection is a replayed run for display. Later records do not change it.
 type Inspection struct {
 	Root    *View
 	Summary Summary
 	run     *Run
-	views   map[*node]*View
 }
 
 // Inspect replays a journal for people to read.
 func Inspect(root plan.Node, config Config, past []Record, controls Controls) (*Inspection, error) {
-	attempts := map[string][]AttemptView{}
-	run, err := restore(root, config, OneBatch(past), func(r *Run, n *node, record *Record) {
-		attempts[n.id] = addToAttempts(attempts[n.id], n, record)
-		r.apply(n, record)
-	})
-	if err != nil {
+	inspector := NewInspector(root, config)
+	if err := inspector.Apply(past); err != nil {
 		return nil, err
 	}
-	run.controls = controls
-	i := &Inspection{Summary: run.Summary(), run: run, views: map[*node]*View{}}
-	run.root.walk(func(n *node) { i.views[n] = i.view(n, attempts[n.id]) })
-	i.Root = i.views[run.root]
-	return i, nil
+	return inspector.Inspect(controls), nil
 }
 
-// Find returns the node at a path, or nil.
-func (i *Inspection) Find(path string) *View { return i.views[i.run.find(path)] }
+// Find returns the node at a path, or nil. Call it before the Inspector gets more records.
+func (i *Inspection) Find(path string) *View { return i.viewOf(i.run.find(path)) }
+
+func (i *Inspection) viewOf(n *node) *View {
+	switch {
+	case n == nil:
+		return nil
+	case n.parent == nil:
+		return i.Root
+	default:
+		return i.viewOf(n.parent).Parts[slices.Index(n.parent.group.parts, n)]
+	}
+}
+
+// Inspector is Inspect for a journal that grows. Its run cannot be stepped.
+type Inspector struct {
+	run      *Run
+	attempts map[string][]AttemptView
+}
+
+// NewInspector returns an Inspector that has no records yet.
+func NewInspector(root plan.Node, config Config) *Inspector {
+	return &Inspector{run: newRun(root, config), attempts: map[string][]AttemptView{}}
+}
+
+// Apply replays the records that follow those that it was given before.
+func (i *Inspector) Apply(records []Record) error {
+	return i.run.replay(records, func(r *Run, n *node, record *Record) {
+		i.attempts[n.id] = addToAttempts(i.attempts[n.id], n, record)
+		r.apply(n, record)
+	})
+}
+
+// Inspect returns the run as it stands.
+func (i *Inspector) Inspect(controls Controls) *Inspection {
+	i.run.controls = controls
+	defer func() { i.run.controls = Controls{} }()
+	return &Inspection{Root: i.view(i.run.root), Summary: i.run.Summary(), run: i.run}
+}
 
 // addToAttempts adds a record, which is about to be applied, to its node's attempts.
 func addToAttempts(attempts []AttemptView, n *node, record *Record) []AttemptView {
@@ -120,13 +149,13 @@ func addToAttempts(attempts []AttemptView, n *node, record *Record) []AttemptVie
 	return attempts
 }
 
-func (i *Inspection) view(n *node, attempts []AttemptView) *View {
+func (i *Inspector) view(n *node) *View {
 	v := &View{
 		Name: n.Name, Key: n.Key, Item: n.Item, Index: n.index, Path: n.path(), ID: n.id, Final: n.isFinally, Service: n.Service,
 		After:    append(n.After[:len(n.After):len(n.After)], n.AnyOf...),
 		Running:  n.runsChild() && !n.awaitsWorker() || n.phase == open && n.group != nil,
 		Waiting:  i.run.describeWait(n),
-		Attempts: attempts,
+		Attempts: slices.Clone(i.attempts[n.id]),
 	}
 	if n.phase == ended {
 		v.Outcome = *n.outcome
@@ -149,8 +178,9 @@ func (i *Inspection) view(n *node, attempts []AttemptView) *View {
 	if g := n.group; g != nil {
 		v.IsLoop, v.Unexpanded = g.Item != nil, g.unexpanded()
 		for _, part := range g.parts {
-			v.Parts = append(v.Parts, i.views[part])
-			v.Counts.merge(i.views[part].Counts)
+			inner := i.view(part)
+			v.Parts = append(v.Parts, inner)
+			v.Counts.merge(inner.Counts)
 		}
 	}
 	return v
@@ -166,6 +196,11 @@ func (c *Counts) merge(other Counts) {
 func (r *Run) describeWait(n *node) string {
 	gate, isGate := n.body.(plan.Gate)
 	lookup, isLookup := n.body.(plan.Lookup)
+	// No record says that a reuse check waits for answers.
+	if body, reusable := n.body.(plan.Reusable); reusable && n.phase == open {
+		_, lookup.Requests, _ = r.describe(n, body) // checkReuse reports any error
+		isLookup = len(lookup.Requests) > 0
+	}
 	switch {
 	case n.awaitsWorker():
 		return WaitsForWorker

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -113,6 +114,9 @@ type trial struct {
 	sent     []engine.Event
 	halted   bool
 	reopened bool
+	// inspector has the first records of the journal, as many as inspected.
+	inspector *engine.Inspector
+	inspected int
 }
 
 func newTrial(t *testing.T, seed uint64, stops bool, chance *rand.Rand) *trial {
@@ -234,9 +238,24 @@ func (tr *trial) play() engine.Summary {
 
 func (tr *trial) restart() {
 	before := tr.run.Summary()
+	tr.checkInspector()
 	tr.restore()
 	if diff := cmp.Diff(before, tr.run.Summary(), cmpopts.EquateEmpty(), cmpopts.IgnoreFields(before, "Paused")); diff != "" {
 		tr.t.Fatalf("seed %d: a restart changed the run (-before +after):\n%s", tr.seed, diff)
+	}
+}
+
+// checkInspector compares an Inspector that was shown the run at each restart with one that reads the whole journal.
+func (tr *trial) checkInspector() {
+	if tr.inspector == nil {
+		tr.inspector = engine.NewInspector(tr.root, testConfig)
+	}
+	if err := tr.inspector.Apply(tr.journal[tr.inspected:]); err != nil {
+		tr.t.Fatalf("seed %d: %v", tr.seed, err)
+	}
+	tr.inspected = len(tr.journal)
+	if got, want := tr.inspector.Inspect(tr.steer).Root, tr.inspect().Root; !reflect.DeepEqual(got, want) {
+		tr.t.Fatalf("seed %d: the Inspector shows another run (-whole +in steps):\n%s", tr.seed, cmp.Diff(want, got))
 	}
 }
 

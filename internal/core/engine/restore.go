@@ -28,6 +28,17 @@ func OneBatch(past []Record) iter.Seq[[]Record] { return slices.Values([][]Recor
 type applier func(*Run, *node, *Record)
 
 func restore(root plan.Node, config Config, past iter.Seq[[]Record], apply applier) (*Run, error) {
+	r := newRun(root, config)
+	for batch := range past {
+		if err := r.replay(batch, apply); err != nil {
+			return nil, err
+		}
+	}
+	r.reissueActions()
+	return r, nil
+}
+
+func newRun(root plan.Node, config Config) *Run {
 	r := &Run{
 		config:            config,
 		root:              &node{Node: root, outcome: noOutcome},
@@ -43,22 +54,23 @@ func restore(root plan.Node, config Config, past iter.Seq[[]Record], apply appli
 		taskSets:          map[taskSetKey]*TaskSet{},
 	}
 	r.count(r.root, +1)
-	for batch := range past {
-		for i := range batch {
-			record := &batch[i]
-			r.now = record.At.Time()
-			if config.Migrate {
-				r.migrate(record, apply)
-			} else if n := r.findOrExpand(record.Node); n != nil && r.canApply(n, record) {
-				apply(r, n, record)
-			} else {
-				return nil, fmt.Errorf("record %d (%s %q) does not fit the run's definition", r.applied, record.Type, record.Node)
-			}
-			r.out.Launches, r.out.Writes = recycle(r.out.Launches), recycle(r.out.Writes)
+	return r
+}
+
+func (r *Run) replay(batch []Record, apply applier) error {
+	for i := range batch {
+		record := &batch[i]
+		r.now = record.At.Time()
+		if r.config.Migrate {
+			r.migrate(record, apply)
+		} else if n := r.findOrExpand(record.Node); n != nil && r.canApply(n, record) {
+			apply(r, n, record)
+		} else {
+			return fmt.Errorf("record %d (%s %q) does not fit the run's definition", r.applied, record.Type, record.Node)
 		}
+		r.out.Launches, r.out.Writes = recycle(r.out.Launches), recycle(r.out.Writes)
 	}
-	r.reissueActions()
-	return r, nil
+	return nil
 }
 
 // reissueActions runs after a replay. It drops the output and the worklist that the replay produced, and rebuilds them

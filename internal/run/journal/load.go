@@ -34,23 +34,29 @@ func Load(ctx context.Context, store Store, run metav1.Object, atLeast int) (*Jo
 
 // Open is Load that decodes a batch at a time. A large run's records take several times the memory of the run.
 func Open(ctx context.Context, store Store, run metav1.Object, atLeast int) (*Journal, *Past, error) {
+	return openAt(ctx, store, run, atLeast, Past{})
+}
+
+// openAt is Open that goes on from the offset that an earlier reading reached.
+func openAt(ctx context.Context, store Store, run metav1.Object, atLeast int, past Past) (*Journal, *Past, error) {
 	j := &Journal{store: store, run: run}
 	segments, err := j.list(ctx)
 	if err != nil {
 		return nil, nil, fmt.Errorf("listing the run's Journals: %w", err)
 	}
-	if err := j.loadSegments(segments); err != nil {
+	starts, err := j.loadSegments(segments)
+	if err != nil {
 		return nil, nil, err
 	}
-	if j.stored < atLeast {
+	if atLeast = max(atLeast, past.offset); j.stored < atLeast {
 		return nil, nil, damaged("it has %d bytes, and had %d", j.stored, atLeast)
 	}
-	past := &Past{stream: bufio.NewReader(contentOf(segments))}
+	past.stream = contentFrom(segments, starts, past.offset)
 	past.advance()
 	if past.err != nil {
 		return nil, nil, past.err
 	}
-	return j, past, nil
+	return j, &past, nil
 }
 
 // list reads in pages, since the client keeps a whole response in memory beside the decoded objects.
@@ -76,6 +82,8 @@ type Past struct {
 	Source *compile.Source
 
 	stream *bufio.Reader
+	// offset is the length of the whole lines that were read.
+	offset int
 	// next is nil at the end, and after an error.
 	next *Batch
 	err  error
@@ -98,6 +106,7 @@ func (p *Past) advance() {
 		if err != nil {
 			return // the end, perhaps inside a torn batch
 		}
+		p.offset += len(line)
 		if !bytes.HasSuffix(line, []byte(tornMarker)) {
 			p.next, p.err = p.decode(line)
 			return
@@ -106,7 +115,8 @@ func (p *Past) advance() {
 }
 
 func (p *Past) decode(line []byte) (*Batch, error) {
-	var batch Batch
+	// A Record is large, so growing the slice would take a third of the time.
+	batch := Batch{Records: make([]engine.Record, 0, bytes.Count(line, []byte(`"at":`)))}
 	err := json.Unmarshal(line, &batch)
 	switch {
 	// Check the version before the error. A newer source may not decode fully, but its version is still filled in.

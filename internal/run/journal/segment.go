@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"compress/gzip"
@@ -72,33 +73,44 @@ func checksum(before string, content []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// loadSegments sorts and checks the segments, and leaves j at the end of the last.
-func (j *Journal) loadSegments(segments []v1alpha1.Journal) error {
+// loadSegments sorts and checks the segments, and leaves j at the end of the last. It returns where each starts in the stream.
+func (j *Journal) loadSegments(segments []v1alpha1.Journal) (starts []int, err error) {
 	slices.SortFunc(segments, func(a, b v1alpha1.Journal) int { return cmp.Compare(a.Spec.Segment, b.Spec.Segment) })
 	for _, segment := range segments {
 		if segment.Spec.Format != Format {
-			return &NewerError{fmt.Sprintf("format %d", segment.Spec.Format)}
+			return nil, &NewerError{fmt.Sprintf("format %d", segment.Spec.Format)}
 		}
 	}
 	before := string(j.run.GetUID())
 	for number, segment := range segments {
 		if segment.Spec.Segment != number {
-			return damaged("segment %d is missing", number)
+			return nil, damaged("segment %d is missing", number)
 		}
 		content, err := inflate(segment.Spec.Data)
 		if len(content) > maxSegmentBytes {
-			return damaged("Journal %s was altered: it inflates to more than %d KiB", segment.Name, maxSegmentBytes>>10)
+			return nil, damaged("Journal %s was altered: it inflates to more than %d KiB", segment.Name, maxSegmentBytes>>10)
 		}
 		if err != nil || checksum(before, content) != segment.Spec.Checksum {
-			return damaged("Journal %s was altered", segment.Name)
+			return nil, damaged("Journal %s was altered", segment.Name)
 		}
 		j.tail, j.tailContent, j.previousChecksum = &segment, content, before
-		before = segment.Spec.Checksum
+		before, starts = segment.Spec.Checksum, append(starts, j.stored)
 		if len(content) > 0 {
 			j.stored, j.torn = j.stored+len(content), !bytes.HasSuffix(content, []byte("\n"))
 		}
 	}
-	return nil
+	return starts, nil
+}
+
+// contentFrom returns the stream after an offset, which is at most its length.
+func contentFrom(segments []v1alpha1.Journal, starts []int, offset int) *bufio.Reader {
+	if offset == 0 {
+		return bufio.NewReader(contentOf(segments))
+	}
+	next, _ := slices.BinarySearch(starts, offset)
+	content := bufio.NewReader(contentOf(segments[next-1:]))
+	_, _ = content.Discard(offset - starts[next-1]) // loadSegments has read these bytes
+	return content
 }
 
 // contentOf decompresses checked segments again as they are read, and releases each afterwards. So the whole journal is
@@ -111,7 +123,7 @@ func contentOf(segments []v1alpha1.Journal) io.Reader {
 	// Gzip streams that follow each other are one stream.
 	content, err := gzip.NewReader(io.MultiReader(members...))
 	if err != nil {
-		return bytes.NewReader(nil) // there is no segment, as join has inflated each
+		return bytes.NewReader(nil) // there is no segment, as loadSegments has inflated each
 	}
 	return content
 }

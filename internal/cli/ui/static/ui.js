@@ -116,8 +116,8 @@ document.addEventListener("submit", async (event) => {
 
 document.querySelectorAll("[data-follows]").forEach(follow);
 for (let took = 0; ; ) {
-  // A large run is slow to read, and is then read less often.
-  await pause(Math.max(700, took));
+  // A slow cluster is asked less often.
+  await pause(took < 1500 ? 500 : took);
   const began = performance.now();
   if (!document.hidden && !("still" in document.body.dataset)) await refresh();
   took = performance.now() - began;
