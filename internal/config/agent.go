@@ -39,6 +39,14 @@ func (a *Agent) keys() []Key {
 	}
 }
 
+// ForOpenShift drops the default fsGroup. The restricted-v2 constraint assigns one from the namespace's range, and refuses any other.
+func (s Settings) ForOpenShift() Settings {
+	if s.FSGroup == defaultAgent.FSGroup {
+		s.FSGroup = 0
+	}
+	return s
+}
+
 // Upgrade adapts the settings of a run that began under an earlier release. It must use the new images, since the new
 // compiler builds pods for the new agent.
 func (s *Settings) Upgrade(present Settings) {

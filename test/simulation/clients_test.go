@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
@@ -22,7 +23,10 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
 	coreclients "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	restfake "k8s.io/client-go/rest/fake"
 
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	weftclients "weft.dev/weft/pkg/client/clientset/versioned"
@@ -201,6 +205,11 @@ func (c weftClient) ClaimHistories(string) v1alpha1clients.ClaimHistoryInterface
 }
 
 func (c kubeClient) CoreV1() coreclients.CoreV1Interface { return coreClient{replica: c.replica} }
+
+// RESTClient is asked only whether the cluster is OpenShift.
+func (coreClient) RESTClient() rest.Interface {
+	return &restfake.RESTClient{NegotiatedSerializer: scheme.Codecs, Resp: &http.Response{StatusCode: http.StatusNotFound, Body: http.NoBody}}
+}
 
 func (c coreClient) Pods(string) coreclients.PodInterface {
 	return podClient{client: client[*corev1.Pod, corev1.PodList]{c.replica, c.world.pods}}

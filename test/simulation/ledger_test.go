@@ -18,7 +18,7 @@ import (
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 )
 
-// ledger follows one run from what the API server stores. It reads the journal as docs/architecture.md
+// ledger follows one run from what the API server stores. It reads the journal as docs/develop/journal.md
 // describes it, with none of the engine's logic, and believes a record only as far as the children bear it out.
 type ledger struct {
 	world *world

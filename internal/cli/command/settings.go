@@ -10,6 +10,7 @@ import (
 	"weft.dev/weft/internal/cli/cluster"
 	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/kind/all"
+	"weft.dev/weft/internal/kube"
 )
 
 // SystemNamespace is where the release's manifests install the controller.
@@ -30,5 +31,9 @@ func (env *Env) ReadSettings(ctx context.Context, c *cluster.Client) (*config.Se
 		env.Warnf("Going by an earlier run's settings: %v.", err)
 		return nil, nil
 	}
-	return &settings, nil
+	isOpenShift, err := kube.IsOpenShift(ctx, c.Core.RESTClient())
+	if isOpenShift {
+		settings = settings.ForOpenShift()
+	}
+	return &settings, err
 }

@@ -22,7 +22,6 @@ import (
 	"knative.dev/pkg/logging"
 
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/config"
 	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/internal/kube/wiring"
 	"weft.dev/weft/internal/run/child"
@@ -64,7 +63,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	}
 
 	journals := func(namespace string) journal.Store { return own.WeftV1alpha1().Journals(namespace) }
-	settings, core := config.Watch(watcher, logger, all.Kinds.Settings...), child.Core{Client: kubeclient.Get(ctx), Tekton: tekton}
+	settings, core := watchSettings(ctx, watcher), child.Core{Client: kubeclient.Get(ctx), Tekton: tekton}
 	wallClock := clock.RealClock{}
 	r := &reconciler{
 		clock:    wallClock,
