@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -90,5 +91,15 @@ func TestForecastLooksUpWithTheClustersSettings(t *testing.T) {
 		if !read.Load() {
 			t.Errorf("the definition was not looked for in namespace %s:\n%s%s", namespace, out, errOut)
 		}
+	}
+}
+
+func TestForecastFoldsEqualRows(t *testing.T) {
+	out, errOut, _ := perform(t, "etl.yaml", time.Hour, failing("load[7]")).terminal().run("retry", "etl", "--dry-run")
+	if !regexp.MustCompile(`(?m)^load\[1\] and 998 more +reuse.*\nload\[7\] +run `).MatchString(out) || strings.Count(out, "\n") > 12 {
+		t.Errorf("want one row for the reused iterations, and one for the other, got:\n%s%s", out, errOut)
+	}
+	if strings.Contains(out, "--ignore-changes") {
+		t.Errorf("nothing was edited, and yet:\n%s", out)
 	}
 }

@@ -7,7 +7,7 @@ const (
 	needsAlpha    = "needs Tekton's enable-api-fields: alpha"
 )
 
-// cannotRun holds the examples that do not pass natively on the test cluster. docs/migrate/conformance.md lists them too.
+// cannotRun holds the examples that do not pass natively on the test cluster.
 var cannotRun = map[string]string{
 	"alpha/consume-artifacts-from-task.yaml":                                "needs Tekton's enable-artifacts",
 	"alpha/param-enum.yaml":                                                 "needs Tekton's enable-param-enum",
