@@ -22,7 +22,7 @@ export WEFT_TARGET_REPO := $(call given,KO_DOCKER_REPO)
 
 .PHONY: help
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-22s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 .PHONY: cluster
 cluster: ## Start the test cluster, with Tekton, unless it is up
@@ -73,10 +73,18 @@ test-apiserver: ## Run the controller against a bare API server, with faults; RA
 	@hack/tools.sh etcd kube-apiserver
 	WEFT_BIN=$(BIN) $(GO_TEST) -count=1 -timeout 15m -skip RealPods $(TEST_FLAGS) ./test/apiserver/...
 
-.PHONY: test-oldest
-test-oldest: ## Run the API-server tests on the oldest Kubernetes that Weft supports
+.PHONY: test-oldest-kubernetes
+test-oldest-kubernetes: ## Run the API-server tests on the oldest Kubernetes that Weft supports
 	@hack/tools.sh oldest-kubernetes
 	WEFT_BIN=$(BIN)/oldest-kubernetes $(GO_TEST) -count=1 -timeout 15m -skip RealPods $(TEST_FLAGS) ./test/apiserver/...
+
+.PHONY: test-oldest-tekton
+test-oldest-tekton: cluster-down ## Run the end-to-end tests on a new test cluster, with the oldest Tekton that Weft supports
+	trap '$(MAKE) cluster-down' EXIT; WEFT_TEKTON=v1.0.0 $(MAKE) test-e2e
+
+.PHONY: test-release
+test-release: ## Install a release on a new test cluster, follow the tutorial, and uninstall it
+	@hack/release-test.sh
 
 .PHONY: test-large-cache
 test-large-cache: ## Run a cached loop of 10,000 items twice, on a bare API server

@@ -3,7 +3,7 @@
 # To confine it, replace the ClusterRoleBinding with a RoleBinding in each namespace that needs it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: weft-delete-claims}
+metadata: {name: weft-delete-claims, labels: {app.kubernetes.io/name: weft}}
 rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
@@ -11,7 +11,7 @@ rules:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata: {name: weft-delete-claims}
+metadata: {name: weft-delete-claims, labels: {app.kubernetes.io/name: weft}}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: weft-delete-claims}
 subjects:
   - {kind: ServiceAccount, name: weft-controller, namespace: weft-system}

@@ -9,6 +9,7 @@ cd "$root"
 
 # This pushes images, so KO_DOCKER_REPO must be on make's command line. An inherited one is ignored.
 [[ -n ${WEFT_TARGET_REPO:-} ]] || die "name the registry to push to: make release KO_DOCKER_REPO=..."
+dist=${DIST:-dist}
 version=${VERSION:-$(git describe --tags --always --dirty)}
 [[ $version =~ ^[A-Za-z0-9_][A-Za-z0-9_.-]*$ ]] || die "VERSION '$version' cannot be an image tag; use letters, digits, '_', '.' and '-'"
 
@@ -45,7 +46,7 @@ archive() {
   local folder=$work/$os-$arch file=$work/dist/tkn-weft_${version}_${os}_$arch
   mkdir "$folder"
   CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags '-s -w' -o "$folder/" ./cmd/tkn-weft
-  cp -R LICENSE third_party "$folder"
+  cp -R LICENSE third_party examples "$folder"
   cd "$folder"
   if [[ $os == windows ]]; then zip -qr "$file.zip" -- *; else tar -czf "$file.tar.gz" -- *; fi
   cd "$root"
@@ -57,6 +58,6 @@ for platform in "${platforms[@]}"; do
 done
 
 (cd "$work/dist" && "${checksum[@]}" weft*.yaml tkn-weft_* >checksums.txt)
-rm -rf dist
-mv "$work/dist" dist
-say "Release $version is in dist/"
+rm -rf "$dist"
+mv "$work/dist" "$dist"
+say "Release $version is in $dist/"

@@ -8,7 +8,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/cluster/lib.sh"
 
 kubernetes=1.34.3
 oldest_kubernetes=1.30.3
-tekton=v1.16.0
+tekton=${WEFT_TEKTON:-v1.16.0}
 
 # Says where each program comes from.
 provide() {
@@ -38,7 +38,7 @@ provide() {
   fake-gcs-server) from_go github.com/fsouza/fake-gcs-server v1.56.1 "$1" ;;
   tekton-controller | tekton-webhook | tekton-resolvers | tekton-entrypoint | tekton-nop | \
     tekton-workingdirinit | tekton-sidecarlogresults)
-    from_go "github.com/tektoncd/pipeline/cmd/${1#tekton-}" $tekton "$1"
+    cached "$1-$tekton" build_tekton "${1#tekton-}" && link "$1" "$1-$tekton/${1#tekton-}"
     ;;
   tekton-config) cached "tekton-config-$tekton" fetch_tekton_config && link "$1" "tekton-config-$tekton/$tekton" ;;
   containerd | containerd-shim-runc-v2) from_host containerd "$1" "$1" ;;
@@ -124,11 +124,20 @@ build_helper() {
     (cd "$1/src" && go mod init helper 2>/dev/null && go build -trimpath -o "$1/$3" .)
 }
 
-fetch_tekton_config() {
-  local module=github.com/tektoncd/pipeline@$tekton
+# Prints the folder of Tekton's module.
+tekton_source() { (cd / && go mod download "github.com/tektoncd/pipeline@$tekton" && echo "$(go env GOMODCACHE)/github.com/tektoncd/pipeline@$tekton"); }
+
+# 'go install' would refuse v1.0, which has replace directives.
+build_tekton() {
+  local source
   need_go
-  mkdir -p "$1" && cd "$1" && go mod download "$module" &&
-    cp -R "$(go env GOMODCACHE)/$module/config" "$tekton" && chmod -R u+w "$tekton"
+  source=$(tekton_source) && go build -C "$source" -mod=readonly -trimpath -ldflags '-s -w' -o "$1/$2" "./cmd/$2"
+}
+
+fetch_tekton_config() {
+  local source
+  need_go
+  source=$(tekton_source) && mkdir -p "$1" && cp -R "$source/config" "$1/$tekton" && chmod -R u+w "$1/$tekton"
 }
 
 # from_host PACKAGE FILE NAME takes the host's own FILE, or else unpacks Debian's PACKAGE.

@@ -7,15 +7,32 @@ import (
 	"testing"
 )
 
-// TestTutorial runs each command of the page, and looks for the lines that the page shows beneath it. "…" stands for any text.
 func TestTutorial(t *testing.T) {
 	s := newShell(t)
-	text, err := os.ReadFile("../../docs/learn/tutorial.md")
+	s.followTutorial(func(command string) outcome {
+		file, applies := strings.CutPrefix(command, "kubectl apply -f ")
+		if !applies {
+			return s.try(strings.TrimPrefix(command, "tkn weft "))
+		}
+		s.Apply(s.readFile(file))
+		return outcome{}
+	})
+}
+
+// readFile takes a path in the repository.
+func (s shell) readFile(path string) string {
+	s.t.Helper()
+	content, err := os.ReadFile("../../" + path)
 	s.Check(err)
+	return string(content)
+}
+
+// followTutorial runs each command of the page, and looks for the lines that the page shows beneath it. "…" stands for any text.
+func (s shell) followTutorial(run func(command string) outcome) {
 	unindented := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	var fragment string
 	commands := 0
-	for _, block := range regexp.MustCompile("(?ms)^```(yaml|console)\n(.*?)^```").FindAllStringSubmatch(string(text), -1) {
+	for _, block := range regexp.MustCompile("(?ms)^```(yaml|console)\n(.*?)^```").FindAllStringSubmatch(s.readFile("docs/learn/tutorial.md"), -1) {
 		if block[1] == "yaml" {
 			fragment = block[2]
 			continue
@@ -23,17 +40,12 @@ func TestTutorial(t *testing.T) {
 		for _, step := range strings.Split("\n"+block[2], "\n$ ")[1:] {
 			command, shown, _ := strings.Cut(step, "\n")
 			commands++
-			if file, applies := strings.CutPrefix(command, "kubectl apply -f "); applies {
-				content, err := os.ReadFile("../../" + file)
-				if s.Check(err); !strings.Contains(unindented(string(content)), unindented(fragment)) {
-					t.Errorf("%s lacks what the page shows of it:\n%s", file, fragment)
-				}
-				s.Apply(string(content))
-				continue
+			if file, applies := strings.CutPrefix(command, "kubectl apply -f "); applies && !strings.Contains(unindented(s.readFile(file)), unindented(fragment)) {
+				s.t.Errorf("%s lacks what the page shows of it:\n%s", file, fragment)
 			}
-			got := s.try(strings.TrimPrefix(command, "tkn weft "))
+			got := run(command)
 			if (got.code != 0) != strings.Contains(shown, "Error:") {
-				t.Fatalf("%s: exit code %d\n%s%s", command, got.code, got.out, got.errOut)
+				s.t.Fatalf("%s: exit code %d\n%s%s", command, got.code, got.out, got.errOut)
 			}
 			for line := range strings.Lines(shown) {
 				s.match(unindented(got.out+got.errOut), strings.ReplaceAll(regexp.QuoteMeta(unindented(line)), "…", ".*"))
@@ -41,6 +53,6 @@ func TestTutorial(t *testing.T) {
 		}
 	}
 	if commands == 0 {
-		t.Error("the page has no commands")
+		s.t.Error("the page has no commands")
 	}
 }

@@ -1,6 +1,6 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: weft-controller-keptn}
+metadata: {name: weft-controller-keptn, labels: {app.kubernetes.io/name: weft}}
 rules:
   - apiGroups: [lifecycle.keptn.sh]
     resources: [keptntaskdefinitions]
@@ -19,7 +19,7 @@ rules:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata: {name: weft-controller-keptn}
+metadata: {name: weft-controller-keptn, labels: {app.kubernetes.io/name: weft}}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: weft-controller-keptn}
 subjects:
   - {kind: ServiceAccount, name: weft-controller, namespace: weft-system}
@@ -29,6 +29,7 @@ kind: ClusterRole
 metadata:
   name: weft-view-keptn
   labels:
+    app.kubernetes.io/name: weft
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [lifecycle.keptn.sh]
@@ -40,6 +41,7 @@ kind: ClusterRole
 metadata:
   name: weft-edit-keptn
   labels:
+    app.kubernetes.io/name: weft
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [lifecycle.keptn.sh]

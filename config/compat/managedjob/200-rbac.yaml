@@ -1,7 +1,7 @@
 # All of it is namespaced: with --namespace, a RoleBinding there can replace the ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: weft-managedjob-controller}
+metadata: {name: weft-managedjob-controller, labels: {app.kubernetes.io/name: weft}}
 rules:
   # The patch is of the finalizer.
   - apiGroups: [jobsmanager.raczylo.com]
@@ -17,7 +17,7 @@ rules:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata: {name: weft-managedjob-controller}
+metadata: {name: weft-managedjob-controller, labels: {app.kubernetes.io/name: weft}}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: weft-managedjob-controller}
 subjects:
   - {kind: ServiceAccount, name: weft-controller, namespace: weft-system}
@@ -27,6 +27,7 @@ kind: ClusterRole
 metadata:
   name: weft-managedjob-view
   labels:
+    app.kubernetes.io/name: weft
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [jobsmanager.raczylo.com]
@@ -38,6 +39,7 @@ kind: ClusterRole
 metadata:
   name: weft-managedjob-edit
   labels:
+    app.kubernetes.io/name: weft
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [jobsmanager.raczylo.com]

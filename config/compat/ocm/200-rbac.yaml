@@ -1,7 +1,7 @@
 # A ManifestWork is near-admin on its cluster. The controller makes one only where the setting remote-targets allows.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: weft-controller-ocm}
+metadata: {name: weft-controller-ocm, labels: {app.kubernetes.io/name: weft}}
 rules:
   - apiGroups: [work.open-cluster-management.io]
     resources: [manifestworks]
@@ -20,7 +20,7 @@ rules:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata: {name: weft-controller-ocm}
+metadata: {name: weft-controller-ocm, labels: {app.kubernetes.io/name: weft}}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: weft-controller-ocm}
 subjects:
   - {kind: ServiceAccount, name: weft-controller, namespace: weft-system}
