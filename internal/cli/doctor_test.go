@@ -37,7 +37,7 @@ func TestDoctorSaysWhatToChange(t *testing.T) {
 	bound := itemsNamed("approver.weft.dev", "children.weft.dev", "source.weft.dev", "pods.weft.dev", "exec.weft.dev", "claims.weft.dev", "create-by.weft.dev")
 	healthy := map[string]string{
 		"/version":       "gitVersion: v1.30.0-gke.1",
-		tektonInfo:       "data: {version: v1.0.0}",
+		tektonInfo:       "data: {version: v1.16.0}",
 		tektonFlags:      "data: {running-in-environment-with-injected-sidecars: 'false'}",
 		tektonController: "spec: {template: {spec: {containers: [{args: [-kube-api-qps, '50']}]}}}",
 		weftPods:         "items: [" + readyPod("controller") + ", " + readyPod("webhook") + "]",
@@ -53,6 +53,7 @@ func TestDoctorSaysWhatToChange(t *testing.T) {
 		"nothing":          {},
 		"an old cluster":   {"/version", "gitVersion: v1.29.9", "problem +Kubernetes +v1.29.9 is too old; upgrade to v1.30"},
 		"an old Tekton":    {tektonInfo, "data: {version: v0.68.1}", "problem +Tekton +v0.68.1 is too old"},
+		"an older Tekton":  {tektonInfo, "data: {version: v1.0.0}", "advice +Tekton +v1.0.0 works, but"},
 		"no Tekton":        {tektonInfo, "", "problem +Tekton.*install.md"},
 		"no inline specs":  {tektonFlags, "data: {disable-inline-spec: taskrun}", "advice +Tekton's flags .*embed-tasks"},
 		"default flags":    {tektonFlags, "data: {}", "advice +Tekton's flags .*injected-sidecars"},

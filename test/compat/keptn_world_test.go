@@ -89,7 +89,7 @@ func (w keptnWorld) expectPrinted(run, want string) {
 
 func (w keptnWorld) expectFailure(run, reason, message string) {
 	w.t.Helper()
-	if got := harness.StateOf(&w.FinishedCustomRun(run).Status); !got.Failed() || got.Reason != reason || !strings.Contains(got.Message, message) {
+	if got := harness.StateOf(&w.FinishedCustomRun(run).Status); !got.Failed() || got.Reason != w.TaskRunReason(reason) || !strings.Contains(got.Message, message) {
 		w.t.Errorf("%s ended with %s; want %s and %q", run, got, reason, message)
 	}
 }

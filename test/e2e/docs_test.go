@@ -62,8 +62,12 @@ func TestDocsRun(t *testing.T) {
 			ns := cluster.NewNamespace(t)
 			objects, err := harness.Parse(block.text)
 			ns.Check(err)
+			isRemote := strings.Contains(block.text, "managedBy: weft.dev/remote")
+			if isRemote {
+				ns.NeedTekton("v1.6")
+			}
 			ns.Check(ns.DryRun(objects...))
-			if strings.Contains(block.text, "managedBy: weft.dev/remote") {
+			if isRemote {
 				// It needs other clusters, with which test/apiserver runs that example.
 				if example, err := os.ReadFile("../../examples/multi-cluster/pipelinerun.yaml"); err != nil || !strings.HasSuffix(string(example), block.text) {
 					t.Fatalf("the block is not the PipelineRun of examples/multi-cluster (%v)", err)

@@ -63,7 +63,7 @@ func TestExampleWordCount(t *testing.T) {
 	expectAttempts(t, children, map[string]int{
 		"list": 1, "count[cloth.txt]": 1, "count[flaky.txt]": 2, "count[shuttle.txt]": 1, "count[warp.txt]": 1, "count[weft.txt]": 1,
 	})
-	expectFailure(t, &children["count[flaky.txt]"][0].TaskRun.Status, "StepFailed")
+	expectFailure(t, &children["count[flaky.txt]"][0].TaskRun.Status, ns.TaskRunReason("StepFailed"))
 	expectEqual(t, "files counted at once", mostAtOnce(children, "count"), 3)
 }
 

@@ -56,7 +56,7 @@ spec:
 	expectEqual(t, "TaskRuns", len(taskRuns.Items), 9)
 	for _, run := range taskRuns.Items {
 		// A child PipelineRun's finally tasks have no limit but that run's.
-		if limit := run.Spec.Timeout.Duration; limit < 5*time.Hour && (limit != 0 || run.Labels[tekton.PipelineTaskLabelKey] != "tidy") {
+		if limit := run.Spec.Timeout.Duration; ns.HasTekton("v1.16") && limit < 5*time.Hour && (limit != 0 || run.Labels[tekton.PipelineTaskLabelKey] != "tidy") {
 			t.Errorf("TaskRun %s may take only %s", run.Name, limit)
 		}
 		if resources := run.Spec.ComputeResources; resources == nil || resources.Limits.Memory().String() != "2Gi" {

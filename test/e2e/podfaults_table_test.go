@@ -28,6 +28,8 @@ type podFault struct {
 	nodeReason string
 	// notRetried is set where Tekton makes one attempt.
 	notRetried bool
+	// since is the first Tekton that ends a TaskRun for this fault, if not every one does.
+	since string
 }
 
 // faultyWork is the task. Each kind's own part is a list of YAML fields, as between braces.
@@ -86,7 +88,7 @@ var podFaults = []podFault{{
 }, {
 	name:   "the runtime cannot create the container",
 	status: containersWait("CreateContainerError", "failed to generate spec: no space left on device"),
-	reason: tektonv1.TaskRunReasonPodCreationFailed, cause: "no space left on device",
+	reason: tektonv1.TaskRunReasonPodCreationFailed, cause: "no space left on device", since: "v1.9",
 }, {
 	name:   "the ServiceAccount is missing",
 	work:   faultyWork{serviceAccount: "bulider"},

@@ -48,6 +48,9 @@ func checkKubernetes(ctx context.Context, c *cluster.Client) (verdict, string, e
 func checkTekton(ctx context.Context, c *cluster.Client) (verdict, string, error) {
 	_, found, err := findTekton(ctx, c)
 	outcome, text := atLeast(found, "v1.0")
+	if latest, _ := atLeast(found, "v1.16"); outcome == fine && latest != fine {
+		return advice, found + " works, but some features need a newer one (docs/operate/install.md)", err
+	}
 	return outcome, text, err
 }
 

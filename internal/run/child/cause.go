@@ -57,6 +57,9 @@ func explain(pod *corev1.Pod, interrupted bool, outcome plan.Outcome) (explained
 	if pod != nil {
 		for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 			addWaitingCause(&outcome, container.Name, container.State)
+			if outcome.ExitCode == 0 && !strings.HasPrefix(container.Name, StepPrefix) {
+				addOOMKill(&outcome, container.Name, container.State)
+			}
 		}
 	}
 	// The kubelet reports an eviction, and the pod's final phase, only once every container has stopped.
@@ -67,6 +70,13 @@ func explain(pod *corev1.Pod, interrupted bool, outcome plan.Outcome) (explained
 func addWaitingCause(outcome *plan.Outcome, container string, state corev1.ContainerState) {
 	if waiting := state.Waiting; waiting != nil && !strings.Contains(outcome.Message, waiting.Message) {
 		outcome.Message = clip(outcome.Message + fmt.Sprintf("; container %q cannot start: %s", container, waiting.Message))
+	}
+}
+
+// addOOMKill is for Tekton up to v1.9, which reports an OOM kill like any other exit code.
+func addOOMKill(outcome *plan.Outcome, container string, state corev1.ContainerState) {
+	if end := state.Terminated; end != nil && end.Reason == "OOMKilled" && outcome.Reason == plan.ReasonFailed {
+		outcome.Reason, outcome.Message = plan.ReasonOOMKilled, clip(outcome.Message+fmt.Sprintf("; container %q was OOMKilled", container))
 	}
 }
 

@@ -26,6 +26,7 @@ func TestExplain(t *testing.T) {
 		"its node is gone":                    {`status: {phase: Failed, conditions: [{type: DisruptionTarget, status: "True"}]}`, 0, "Evicted", "evicted", true},
 		"its node is gone, and so is the pod": {gone, 0, "Evicted", "evicted", true},
 		"an init container lacks a Secret":    {"status: {initContainerStatuses: [{name: prepare, state: {waiting: {message: no Secret}}}]}", 1, "Failed", "no Secret", true},
+		"a sidecar ran out of memory":         {"status: {containerStatuses: [{name: sidecar-db, state: {terminated: {reason: OOMKilled}}}]}", 0, "OOMKilled", "sidecar-db", true},
 		"killed, pod gone":                    {gone, 255, "Evicted", "evicted", true},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -90,11 +90,18 @@ func TestTaskRunOutcome(t *testing.T) {
 			}},
 		},
 		"out of memory, by its reason": {statusYAML("False", "StepOOM", exit137), Status{Outcome: failed("OOMKilled", "StepOOM", 137), PodsMayLive: true}},
-		"out of memory, by its step":   {statusYAML("False", "Failed", exit137), Status{Outcome: failed("OOMKilled", "", 137)}},
-		"evicted":                      {statusYAML("False", "PodEvicted", ""), Status{Outcome: failed("Evicted", "PodEvicted", 0), PodsMayLive: true}},
-		"timed out has no exit code":   {statusYAML("False", "TaskRunTimeout", exit137), Status{Outcome: failed("TimedOut", "TaskRunTimeout", 0), PodsMayLive: true}},
-		"cancelled":                    {statusYAML("False", "TaskRunCancelled", exit137), Status{Outcome: failed("Cancelled", "TaskRunCancelled", 0), PodsMayLive: true}},
-		"any other reason":             {statusYAML("False", "TaskRunImagePullFailed", ""), Status{Outcome: failed("Failed", "TaskRunImagePullFailed", 0), PodsMayLive: true}},
+		"out of memory, by its step": {statusYAML("False", "Failed", exit137), Status{PodsMayLive: true, Outcome: plan.Outcome{
+			State: plan.Failed, Reason: "OOMKilled", ExitCode: 137, Message: `; container "" was OOMKilled`,
+		}}},
+		"a fetched StepAction's step is listed first": {
+			statusYAML("False", "Failed", `taskSpec: {steps: [{name: ""}, {name: fetched}]},
+ steps: [{name: fetched, container: step-fetched, terminated: {exitCode: 1}}, {name: unnamed-0, container: step-unnamed-0, terminated: {exitCode: 42}}]`),
+			Status{Outcome: failed("Failed", "", 42), Steps: Steps{Current: "step-unnamed-0"}},
+		},
+		"evicted":                    {statusYAML("False", "PodEvicted", ""), Status{Outcome: failed("Evicted", "PodEvicted", 0), PodsMayLive: true}},
+		"timed out has no exit code": {statusYAML("False", "TaskRunTimeout", exit137), Status{Outcome: failed("TimedOut", "TaskRunTimeout", 0), PodsMayLive: true}},
+		"cancelled":                  {statusYAML("False", "TaskRunCancelled", exit137), Status{Outcome: failed("Cancelled", "TaskRunCancelled", 0), PodsMayLive: true}},
+		"any other reason":           {statusYAML("False", "TaskRunImagePullFailed", ""), Status{Outcome: failed("Failed", "TaskRunImagePullFailed", 0), PodsMayLive: true}},
 	})
 }
 

@@ -1,14 +1,17 @@
 package child
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"github.com/tektoncd/pipeline/pkg/names"
 	corev1 "k8s.io/api/core/v1"
 
 	"weft.dev/weft/internal/agent/data"
@@ -42,6 +45,20 @@ func (s Status) AgentStep() string {
 }
 
 const terminationContinued = "Continued"
+
+// orderSteps sorts a status's steps as they run. Before v1.6, Tekton lists those whose StepAction came from a resolver first.
+// It leaves alone a TaskRun from the informer, whose status has no spec of the steps any more.
+func orderSteps(run *tektonv1.TaskRun) {
+	if run.Status.TaskSpec == nil || len(run.Status.TaskSpec.Steps) < 2 {
+		return
+	}
+	positions := map[string]int{}
+	for i, step := range run.Status.TaskSpec.Steps {
+		container := names.SimpleNameGenerator.RestrictLength(StepPrefix + cmp.Or(step.Name, "unnamed-"+strconv.Itoa(i)))
+		positions[strings.TrimPrefix(container, StepPrefix)] = i
+	}
+	slices.SortStableFunc(run.Status.Steps, func(a, b tektonv1.StepState) int { return positions[a.Name] - positions[b.Name] })
+}
 
 // latestSteps returns what stepsOf needs of a TaskRun's steps, which is all that the informer keeps of an unfinished one.
 func latestSteps(steps []tektonv1.StepState) (latest []tektonv1.StepState) {

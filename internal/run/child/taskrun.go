@@ -36,6 +36,7 @@ func TaskRuns(tekton versioned.Interface, informer cache.SharedIndexInformer) (W
 	}
 	return kind.watch(func(run *tektonv1.TaskRun) {
 		stamp.learn(run)
+		orderSteps(run)
 		run.Labels, run.Annotations, run.Spec, run.Status.Annotations = nil, nil, tektonv1.TaskRunSpec{Status: run.Spec.Status, Timeout: run.Spec.Timeout}, nil
 		kept := tektonv1.TaskRunStatusFields{PodName: run.Status.PodName, Results: run.Status.Results, StartTime: run.Status.StartTime}
 		if len(run.Status.RetriesStatus) > 0 {
@@ -72,6 +73,7 @@ var stepsEnded = []tektonv1.TaskRunReason{tektonv1.TaskRunReasonFailed, tektonv1
 const reasonExceededQuota = "ExceededResourceQuota"
 
 func observeTaskRun(run *tektonv1.TaskRun, status *Status) {
+	orderSteps(run)
 	status.Cancelling = run.IsCancelled()
 	condition := run.Status.GetCondition(apis.ConditionSucceeded)
 	outcome := outcomeOf(condition, taskRunReasons)
@@ -94,7 +96,8 @@ func observeTaskRun(run *tektonv1.TaskRun, status *Status) {
 	} else {
 		explainFailure(run, &outcome)
 		status.DeclaredResults = declaredResults(run)
-		status.PodsMayLive = status.PodsMayLive || !slices.Contains(stepsEnded, tektonv1.TaskRunReason(condition.Reason))
+		// After an OOM kill the later steps still wait. Up to v1.9, Tekton's reason for that is Failed.
+		status.PodsMayLive = status.PodsMayLive || outcome.Reason == plan.ReasonOOMKilled || !slices.Contains(stepsEnded, tektonv1.TaskRunReason(condition.Reason))
 		if outcome.Reason == plan.ReasonFailed && run.Status.PodName != "" {
 			status.FailedPod = FailedPod{Name: run.Status.PodName, Interrupted: slices.ContainsFunc(run.Status.Steps, isRunning)}
 		}
@@ -126,9 +129,7 @@ func explainFailure(run *tektonv1.TaskRun, outcome *plan.Outcome) {
 			continue
 		}
 		outcome.ExitCode = int(end.ExitCode)
-		if end.Reason == "OOMKilled" && outcome.Reason == plan.ReasonFailed {
-			outcome.Reason = plan.ReasonOOMKilled
-		}
+		addOOMKill(outcome, step.Container, step.ContainerState)
 		break
 	}
 	// For a missing Secret, Tekton says only "Failed to create pod due to config error".
