@@ -20,6 +20,8 @@ type Agent struct {
 	MaxArtifactFiles int `json:"maxArtifactFiles,omitempty"`
 }
 
+const fsGroupKey = "kfp-fs-group"
+
 var defaultAgent = Agent{
 	StorageSecret: "weft-object-storage", ArtifactsSize: "10Gi", ArtifactsAccessMode: "ReadWriteOnce", FSGroup: 65532,
 	MaxArtifactBytes: 256 << 30, MaxArtifactFiles: 2_000_000,
@@ -33,7 +35,7 @@ func (a *Agent) keys() []Key {
 		As("kfp-artifacts-size", &a.ArtifactsSize),
 		As("kfp-artifacts-class", &a.ArtifactsClass),
 		As("kfp-artifacts-access-mode", &a.ArtifactsAccessMode),
-		AtLeast("kfp-fs-group", &a.FSGroup, 0),
+		AtLeast(fsGroupKey, &a.FSGroup, 0),
 		AtLeast("max-artifact-bytes", &a.MaxArtifactBytes, 1),
 		AtLeast("max-artifact-files", &a.MaxArtifactFiles, 1),
 	}
@@ -41,7 +43,7 @@ func (a *Agent) keys() []Key {
 
 // ForOpenShift drops the default fsGroup. The restricted-v2 constraint assigns one from the namespace's range, and refuses any other.
 func (s Settings) ForOpenShift() Settings {
-	if s.FSGroup == defaultAgent.FSGroup {
+	if !s.hasFSGroupKey {
 		s.FSGroup = 0
 	}
 	return s

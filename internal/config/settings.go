@@ -48,6 +48,9 @@ type Settings struct {
 
 	Finished Finished `json:"-"`
 
+	// hasFSGroupKey is set if FSGroup is not just the default.
+	hasFSGroupKey bool
+
 	// sections contains each kind's parsed settings. Settings that were loaded from a journal have the raw JSON in stored instead.
 	sections map[AnySection]any
 	stored   json.RawMessage
@@ -101,6 +104,7 @@ func (s *Settings) keys() []Key {
 // Parse reads the ConfigMap's data over the defaults.
 func Parse(data map[string]string, sections ...AnySection) (Settings, error) {
 	s := Defaults()
+	_, s.hasFSGroupKey = data[fsGroupKey]
 	err := parseKeys(s.keys(), data)
 	for _, section := range sections {
 		err = cmp.Or(err, section.parse(data, &s))

@@ -1,11 +1,12 @@
 package config_test
 
 import (
-	"reflect"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	corev1 "k8s.io/api/core/v1"
@@ -33,7 +34,7 @@ func TestEachKeySetsItsField(t *testing.T) {
 			ArtifactsSize: "1Gi", ArtifactsClass: "fast", ArtifactsAccessMode: "ReadWriteMany", MaxArtifactBytes: 15, MaxArtifactFiles: 16,
 		},
 	}
-	if err != nil || !reflect.DeepEqual(got, want) {
+	if err != nil || !cmp.Equal(got, want, cmpopts.IgnoreUnexported(want)) {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
 }

@@ -17,7 +17,7 @@ func TestOnOpenShiftATaskGetsNoFSGroupByDefault(t *testing.T) {
 	}{
 		"Kubernetes":                          {server: hubServer, want: 65532},
 		"OpenShift":                           {server: openShift},
-		"OpenShift, with a group that is set": {server: openShift, setting: "1000680000", want: 1000680000},
+		"OpenShift, with a group that is set": {server: openShift, setting: "65532", want: 65532},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := c.server.newNamespace(t)
