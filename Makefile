@@ -79,8 +79,10 @@ test-oldest-kubernetes: ## Run the API-server tests on the oldest Kubernetes tha
 	WEFT_BIN=$(BIN)/oldest-kubernetes $(GO_TEST) -count=1 -timeout 15m -skip RealPods $(TEST_FLAGS) ./test/apiserver/...
 
 .PHONY: test-oldest-tekton
-test-oldest-tekton: cluster-down ## Run the end-to-end tests on a new test cluster, with the oldest Tekton that Weft supports
-	trap '$(MAKE) cluster-down' EXIT; WEFT_TEKTON=v1.0.0 $(MAKE) test-e2e
+test-oldest-tekton: ## Run the end-to-end tests on a new test cluster, with the oldest Tekton that Weft supports
+	$(if $(WEFT_TARGET_KUBECONFIG)$(WEFT_TARGET_REPO),$(error it runs only on the test cluster; leave KUBECONFIG and KO_DOCKER_REPO out))
+	@hack/cluster/down.sh
+	trap hack/cluster/down.sh EXIT; WEFT_TEKTON=v1.0.0 $(MAKE) test-e2e
 
 .PHONY: test-release
 test-release: ## Install a release on a new test cluster, follow the tutorial, and uninstall it

@@ -14,6 +14,6 @@ trap 'rm -rf "$work"; "$root/hack/cluster/down.sh"' EXIT
 "$here/cluster/up.sh"
 use_target
 export WEFT_RELEASE=$work/dist
-DIST=$WEFT_RELEASE WEFT_TARGET_REPO=$KO_DOCKER_REPO PLATFORMS=linux/$(go env GOHOSTARCH) "$here/release.sh"
+WEFT_TARGET_REPO=$KO_DOCKER_REPO PLATFORMS=linux/$(go env GOHOSTARCH) "$here/release.sh" "$WEFT_RELEASE"
 cd "$root"
 go test -count=1 -timeout 20m -v -run '^TestRelease$' ./test/cli

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds a release into dist/: the install YAML, an archive of the CLI for each platform, and their checksums.
 #   make release KO_DOCKER_REPO=registry.example/weft [VERSION=v0.1.0] [PLATFORMS="linux/amd64 darwin/arm64"]
+# An argument names another folder than dist/, which it replaces.
 # The images are pushed to KO_DOCKER_REPO, for the Linux platforms among PLATFORMS.
 set -euo pipefail
 # shellcheck source=hack/cluster/lib.sh
@@ -9,7 +10,7 @@ cd "$root"
 
 # This pushes images, so KO_DOCKER_REPO must be on make's command line. An inherited one is ignored.
 [[ -n ${WEFT_TARGET_REPO:-} ]] || die "name the registry to push to: make release KO_DOCKER_REPO=..."
-dist=${DIST:-dist}
+dist=${1:-dist}
 version=${VERSION:-$(git describe --tags --always --dirty)}
 [[ $version =~ ^[A-Za-z0-9_][A-Za-z0-9_.-]*$ ]] || die "VERSION '$version' cannot be an image tag; use letters, digits, '_', '.' and '-'"
 

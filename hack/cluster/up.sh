@@ -85,7 +85,7 @@ replace() { (umask 077 && cat >"$1.new" && mv "$1.new" "$1"); }
 once() {
   local step=$1 stamp
   shift
-  stamp=$(fingerprint "$here/$step.sh" "$root/hack/tools.sh" "$@")
+  stamp=$(fingerprint "$here/$step.sh" "$root/hack/tools.sh" "$@")${WEFT_TEKTON:-}
   [[ $(cat "$state/$step.done" 2>/dev/null) != "$stamp" ]] || return 0
   "$here/$step.sh" 9>&-
   echo "$stamp" >"$state/$step.done"

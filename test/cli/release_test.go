@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -20,7 +21,7 @@ func TestRelease(t *testing.T) {
 	inDist := func(script string) outcome {
 		ctx, cancel := context.WithTimeout(t.Context(), 6*time.Minute)
 		defer cancel()
-		command := exec.CommandContext(ctx, "bash", "-euc", script)
+		command := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", script)
 		command.Dir, command.Env, command.WaitDelay = dist, append(os.Environ(), "PATH="+dist+":"+os.Getenv("PATH")), time.Second
 		out, _ := command.CombinedOutput() // the exit code is -1 if it did not start, or was killed
 		return outcome{out: string(out), code: command.ProcessState.ExitCode()}
@@ -43,7 +44,7 @@ func TestRelease(t *testing.T) {
 			t.Fatalf("the install page has no commands under %q", heading)
 		}
 		for _, block := range blocks {
-			must(block[1])
+			must(strings.ReplaceAll(block[1], "amd64", runtime.GOARCH))
 		}
 	}
 

@@ -123,4 +123,8 @@ func TestApproveAndRerunWithParams(t *testing.T) {
 	if paths := s.Children(again).Paths(); len(paths) != 1 || paths[0] != "second" {
 		t.Errorf("the resume ran %q", paths)
 	}
+
+	s.Apply(strings.Replace(s.readFile("test/cli/testdata/sized.yaml"), "script: echo}", "script: echo edited}", 1))
+	s.run("retry "+again+" --dry-run", `^first +run +the definition changed`, `add --ignore-changes first$`)
+	s.run("retry "+again+" --dry-run --ignore-changes first", `^first +reuse`, `^second +reuse`)
 }

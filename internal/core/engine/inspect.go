@@ -68,7 +68,7 @@ type AttemptView struct {
 	Logs []StepLog
 }
 
-// Inspection is a replayed run for display. Later records do not change it.
+// Inspection is a replayed run for display. Later records do not change its Root.
 type Inspection struct {
 	Root    *View
 	Summary Summary

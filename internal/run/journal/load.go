@@ -116,7 +116,9 @@ func (p *Past) advance() {
 
 func (p *Past) decode(line []byte) (*Batch, error) {
 	// A Record is large, so growing the slice would take a third of the time.
-	batch := Batch{Records: make([]engine.Record, 0, bytes.Count(line, []byte(`"at":`)))}
+	// A result may have keys of that name too.
+	const mostExpected = 4096
+	batch := Batch{Records: make([]engine.Record, 0, min(bytes.Count(line, []byte(`"at":`)), mostExpected))}
 	err := json.Unmarshal(line, &batch)
 	switch {
 	// Check the version before the error. A newer source may not decode fully, but its version is still filled in.
