@@ -86,6 +86,7 @@ func TestFinallyFailsIfTektonHasDeletedItsClaim(t *testing.T) {
 	t.Parallel()
 	const run = "parent-graph"
 	start := func(ns *harness.Namespace, finally string) {
+		ns.NeedTekton("v1.16")
 		ns.Apply(graph("main", `
 workspaces: [{name: shared}]
 tasks: [{name: linger, approval: {}}]

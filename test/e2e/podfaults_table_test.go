@@ -24,6 +24,8 @@ type podFault struct {
 	reason tektonv1.TaskRunReason
 	// cause is a regular expression for what the native TaskRun says, and so must a CustomRun.
 	cause string
+	// olderCause replaces it before Tekton v1.16, if Tekton said less then.
+	olderCause string
 	// nodeReason is what a retryPolicy sees, where that is not Failed.
 	nodeReason string
 	// notRetried is set where Tekton makes one attempt.
@@ -65,18 +67,18 @@ var podFaults = []podFault{{
 }, {
 	name:   "a Secret is missing",
 	work:   variableFrom("secret", "tokn", "token"),
-	reason: tektonv1.TaskRunReasonCreateContainerConfigError, cause: `secret "tokn" not found`,
+	reason: tektonv1.TaskRunReasonCreateContainerConfigError, cause: `secret "tokn" not found`, olderCause: "config error",
 }, {
 	name:   "a ConfigMap is missing",
 	work:   variableFrom("configMap", "setings", "level"),
-	reason: tektonv1.TaskRunReasonCreateContainerConfigError, cause: `configmap "setings" not found`,
+	reason: tektonv1.TaskRunReasonCreateContainerConfigError, cause: `configmap "setings" not found`, olderCause: "config error",
 }, {
 	name: "a key is missing",
 	work: variableFrom("secret", "token", "pasword"),
 	prepare: func(_ *testing.T, ns *harness.Namespace) {
 		ns.Apply("{apiVersion: v1, kind: Secret, metadata: {name: token}, stringData: {password: sesame}}")
 	},
-	reason: tektonv1.TaskRunReasonCreateContainerConfigError, cause: "couldn't find key pasword",
+	reason: tektonv1.TaskRunReasonCreateContainerConfigError, cause: "couldn't find key pasword", olderCause: "config error",
 }, {
 	name:   "the image is missing",
 	work:   faultyWork{image: "registry.test/no-such-image"},
@@ -102,12 +104,12 @@ var podFaults = []podFault{{
 	name:   "the first step runs out of memory",
 	work:   faultyWork{ownSteps: twoSteps},
 	status: firstStepOOM,
-	reason: tektonv1.TaskRunReasonStepOOM, cause: "OOMKilled", nodeReason: "OOMKilled",
+	reason: tektonv1.TaskRunReasonStepOOM, cause: "OOMKilled", olderCause: "code 137", nodeReason: "OOMKilled",
 }, {
 	name:   "the last step runs out of memory",
 	work:   faultyWork{ownSteps: twoSteps},
 	status: lastStepOOM,
-	reason: tektonv1.TaskRunReasonStepOOM, cause: "OOMKilled", nodeReason: "OOMKilled",
+	reason: tektonv1.TaskRunReasonStepOOM, cause: "OOMKilled", olderCause: "code 137", nodeReason: "OOMKilled",
 }, {
 	// The run succeeds, and the pod is left all the same. Tekton allows no retries beside onError.
 	name:   "a failure is ignored",
@@ -118,12 +120,12 @@ var podFaults = []podFault{{
 	name:   "a sidecar runs out of memory",
 	work:   faultyWork{sidecar: true},
 	status: sidecarDies("OOMKilled", 137),
-	reason: tektonv1.TaskRunReasonSidecarOOM, cause: "sidecar-db.*OOMKilled", nodeReason: "OOMKilled",
+	reason: tektonv1.TaskRunReasonSidecarOOM, cause: "sidecar-db.*OOMKilled", olderCause: "code 3", nodeReason: "OOMKilled",
 }, {
 	name:   "a sidecar fails",
 	work:   faultyWork{sidecar: true},
 	status: sidecarDies("Error", 7),
-	reason: tektonv1.TaskRunReasonSidecarFailed, cause: "sidecar-db.*code 7",
+	reason: tektonv1.TaskRunReasonSidecarFailed, cause: "sidecar-db.*code 7", olderCause: "code 3",
 }, {
 	name:    "a sidecar cannot be stopped",
 	work:    faultyWork{sidecar: true},
@@ -133,7 +135,7 @@ var podFaults = []podFault{{
 }, {
 	name:   "an init container runs out of memory",
 	status: initContainerDies("OOMKilled", 137),
-	reason: tektonv1.TaskRunReasonInitContainerOOM, cause: "init container failed.*OOMKilled", nodeReason: "OOMKilled",
+	reason: tektonv1.TaskRunReasonInitContainerOOM, cause: "init container failed.*OOMKilled", olderCause: "init container failed.*code 137", nodeReason: "OOMKilled",
 }, {
 	name:   "an init container fails",
 	status: initContainerDies("Error", 7),
@@ -210,12 +212,12 @@ var podFaultsUnderFlags = []podFault{{
 		task: "params: [{name: size, enum: [small, large]}]", pipelineAt: "params: [{name: size, value: huge}]", tektonOnly: true,
 	},
 	status: stillRunning,
-	reason: tektonv1.TaskRunReasonInvalidParamValue, cause: "huge.* not in the enum",
+	reason: tektonv1.TaskRunReasonInvalidParamValue, cause: "huge.* not in the enum", olderCause: "param",
 }, {
 	name:    "a result is too large",
 	work:    faultyWork{task: "results: [{name: list}]", script: "seq 5000 >$(results.list.path)", tektonOnly: true},
 	prepare: letTektonReadLogs,
-	reason:  tektonv1.TaskRunReasonResultLargerThanAllowedLimit, cause: "exceeds configured limit",
+	reason:  tektonv1.TaskRunReasonResultLargerThanAllowedLimit, cause: "exceeds configured limit", olderCause: "exceeded size limit",
 }}
 
 var optionalFlags = map[string]string{"keep-pod-on-cancel": "true", "enable-param-enum": "true", "results-from": "sidecar-logs"}

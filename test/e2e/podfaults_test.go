@@ -73,6 +73,9 @@ type trialEnd struct {
 func startTrial(t *testing.T, ns *harness.Namespace, fault podFault) *faultTrial {
 	t.Helper()
 	ns.NeedTekton(cmp.Or(fault.since, "v1.0"))
+	if fault.olderCause != "" && !ns.HasTekton("v1.16") {
+		fault.cause = fault.olderCause
+	}
 	trial := &faultTrial{
 		podFault: fault, ns: ns, pods: ns.FollowPods(), kinds: []faultKind{nativeKind},
 		struck: map[types.UID]bool{}, hasWaiter: map[string]bool{}, ends: map[string]trialEnd{},
@@ -233,18 +236,10 @@ func (f *faultTrial) checkNative(t *testing.T) trialResult {
 		return f.reason != tektonv1.TaskRunReasonStopSidecarFailed || harness.StateOf(&run.Status).Reason == f.reason.String(), err
 	})
 	expectEqual(t, "reason of the native TaskRun", harness.StateOf(&run.Status).Reason, f.ns.TaskRunReason(f.reason.String()))
-	expectMatch(t, harness.StateOf(&run.Status).Message, f.causeFromTekton())
+	expectMatch(t, harness.StateOf(&run.Status).Message, f.cause)
 	expectEqual(t, "native attempts", result.Attempts, f.attempts())
 	expectEqual(t, "native finally tasks", len(result.Finally), 1)
 	return result
-}
-
-// causeFromTekton is the part of the cause that Tekton names by itself. An older one does not say that a container was OOMKilled.
-func (f *faultTrial) causeFromTekton() string {
-	if f.ns.HasTekton("v1.16") {
-		return f.cause
-	}
-	return strings.ReplaceAll(f.cause, "OOMKilled", "code 137")
 }
 
 func (f podFault) attempts() int {
@@ -277,11 +272,7 @@ func (f *faultTrial) check(t *testing.T, kind faultKind, native trialResult) {
 	expectEqual(t, "how it ended", got, want)
 
 	if !native.Succeeded {
-		if kind.inPipelineRun {
-			expectMatch(t, state.Message, f.causeFromTekton())
-		} else {
-			expectMatch(t, state.Message, f.cause)
-		}
+		expectMatch(t, state.Message, f.cause)
 		if failures := ns.Details(run).Failures; !kind.inPipelineRun && f.nodeReason != "Cancelled" {
 			if len(failures) == 0 {
 				t.Fatal("its status lists no failure")

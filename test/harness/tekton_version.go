@@ -17,7 +17,7 @@ func (n *Namespace) HasTekton(least string) bool {
 	return found.AtLeast(version.MustParseGeneric(least))
 }
 
-// NeedTekton skips a test of something that older versions lack. docs/operate/install.md lists those.
+// NeedTekton skips a test of something that older versions lack.
 func (n *Namespace) NeedTekton(least string) {
 	n.t.Helper()
 	if !n.HasTekton(least) {

@@ -57,7 +57,7 @@ func explain(pod *corev1.Pod, interrupted bool, outcome plan.Outcome) (explained
 	if pod != nil {
 		for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 			addWaitingCause(&outcome, container.Name, container.State)
-			if outcome.ExitCode == 0 && !strings.HasPrefix(container.Name, StepPrefix) {
+			if !strings.HasPrefix(container.Name, StepPrefix) {
 				addOOMKill(&outcome, container.Name, container.State)
 			}
 		}
