@@ -15,11 +15,7 @@ import (
 func (n *Node) Params() map[string]plan.Value {
 	switch {
 	case n.Parent == nil || n.Body() != n && !n.TasksLoaded:
-		params := map[string]plan.Value{}
-		for _, param := range children.Params(n.Body().Run.Spec.Params) {
-			params[param.Name] = children.FromTekton(param.Value)
-		}
-		return params
+		return children.ValuesOf(children.Params(n.Body().Run.Spec.Params))
 	case n.Name != "" || n.IsTask:
 		return nil
 	case n.Item.Kind == plan.Map:

@@ -161,11 +161,7 @@ func paramsOf(ctx context.Context, t runtree.Target, n *runtree.Node) map[string
 	if err != nil {
 		return n.Params()
 	}
-	params := map[string]plan.Value{}
-	for _, param := range run.Spec.Params {
-		params[param.Name] = children.FromTekton(param.Value)
-	}
-	return params
+	return children.ValuesOf(run.Spec.Params)
 }
 
 // plainResults leaves out KFP's artifacts, which are listed as files, and those of a loop, whose iterations are compared.

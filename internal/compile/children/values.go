@@ -67,3 +67,12 @@ func Params(old v1beta1.Params) tektonv1.Params {
 	}
 	return params
 }
+
+// ValuesOf returns the values of params, by name.
+func ValuesOf(params tektonv1.Params) map[string]plan.Value {
+	values := make(map[string]plan.Value, len(params))
+	for _, param := range params {
+		values[param.Name] = FromTekton(param.Value)
+	}
+	return values
+}

@@ -52,3 +52,27 @@ func TestInspectSaysWhatEachNodeWaitsFor(t *testing.T) {
 		t.Errorf("got attempts %+v, want one failure", attempts)
 	}
 }
+
+func TestAnInspectorFollowsAReuseCheckThatWaits(t *testing.T) {
+	request := plan.Request{Kind: "Task", Name: "t"}
+	w := newWorld(t, node("", graph(plan.Drain, node("a", plan.Reusable{Then: plan.Child{Kind: "TaskRun"}, Describe: func(facts plan.Facts) (plan.Description, error) {
+		facts.Answer(request)
+		return described(facts)
+	}}))))
+	inspector, applied := engine.NewInspector(w.root, testConfig), 0
+	look := func(events ...engine.Event) *engine.View {
+		w.step(events...)
+		if err := inspector.Apply(w.journal[applied:]); err != nil {
+			t.Fatal(err)
+		}
+		applied = len(w.journal)
+		return inspector.Inspect(w.steer).Find("a")
+	}
+	before, after := look(), look(engine.Answered{Request: request, Answer: []byte("{}")})
+	if before.Waiting != `Task "t" to be read` || before.Attempts[0].Child != "" {
+		t.Errorf("before the answer, got %+v", before)
+	}
+	if !after.Running || after.Attempts[0].Child == "" {
+		t.Errorf("after the answer, got %+v", after)
+	}
+}
