@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -22,6 +23,21 @@ func (c Core) CountUnfinished(ctx context.Context, namespace string, run types.U
 		return 0, fmt.Errorf("listing the run's children: %w", err)
 	}
 	return unfinished(customRuns.Items, run) + unfinished(pipelineRuns.Items, run) + unfinished(taskRuns.Items, run), nil
+}
+
+// LiveWorkers reads live the workers of a run that have not finished. Each Status only identifies one.
+func LiveWorkers(ctx context.Context, tekton versioned.Interface, namespace string, run types.UID) (workers []Status, _ error) {
+	selector := weft.WorkerLabel + "=true," + weft.BeneathLabelPrefix + string(run)
+	list, err := tekton.TektonV1().TaskRuns(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return nil, fmt.Errorf("listing the run's workers: %w", err)
+	}
+	for i := range list.Items {
+		if worker := &list.Items[i]; !worker.IsDone() {
+			workers = append(workers, Status{Kind: children.TaskRun, Name: worker.Name, UID: worker.UID, Owner: ownerOf(worker)})
+		}
+	}
+	return workers, nil
 }
 
 // TasksBeneath returns the label selector of the TaskRuns inside one of a run's children. It is empty if there can be

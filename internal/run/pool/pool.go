@@ -1,7 +1,7 @@
 // Package pool runs a run's calls in workers. A call is a child that has no object of its own.
 //
 // A call runs once because of its engine.Assignment, which is in the journal before the call is sent. A worker is in no
-// journal: an extra one runs nothing, so a new leader simply takes over those that the informer shows. The tracker follows
+// journal: an extra one runs nothing, so a new leader simply takes over those that it finds. The tracker follows
 // each worker's TaskRun as it does any child's.
 //
 // In each pass, the runner calls TakeEvents, steps the engine, passes on its launches and cancels, steps it again with

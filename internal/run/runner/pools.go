@@ -27,7 +27,7 @@ func (p *pass) poolEnv() pool.Env {
 func (p *pass) assignCalls() {
 	s := p.state
 	if s.recovering {
-		for _, owned := range p.cluster.Owned(p.run.Namespace, p.run.UID) {
+		for _, owned := range slices.Concat(p.cluster.Owned(p.run.Namespace, p.run.UID), s.earlierWorkers) {
 			s.pools.Observe(owned)
 		}
 	}

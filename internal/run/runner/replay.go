@@ -15,6 +15,8 @@ type replayObserver struct {
 	// live has each node's child, by the node's path, until its attempt ends. finished then has it by its own name.
 	live     map[string]*liveChild
 	finished map[string]tracker.FinishedChild
+	// withoutUID counts the launches that stored no UID, which those of calls never do.
+	withoutUID int
 }
 
 type liveChild struct {
@@ -27,11 +29,15 @@ func (n *replayObserver) add(record *engine.Record) {
 	case record.Type == engine.AnswerStored:
 		n.answers = append(n.answers, *record)
 	case record.Type == engine.Launched:
+		n.withoutUID++
 		n.live[record.Node] = &liveChild{record.Name, tracker.FinishedChild{Task: unique.Make(engine.TaskOf(record.Node))}}
 	case child == nil:
 	case record.Type == engine.CallAssigned:
 		delete(n.live, record.Node) // it has no object to clean up
 	case record.Type == engine.UIDStored:
+		if child.UID == "" {
+			n.withoutUID--
+		}
 		child.UID = types.UID(record.UID)
 	case record.Postpones():
 		delete(n.live, record.Node) // its next launch has the same name

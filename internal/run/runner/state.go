@@ -12,6 +12,7 @@ import (
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 	"weft.dev/weft/internal/run/archivecheck"
+	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/internal/run/controls"
 	"weft.dev/weft/internal/run/journal"
 	"weft.dev/weft/internal/run/lock"
@@ -40,6 +41,8 @@ type state struct {
 	stepBegan time.Time
 	// recovering is set from the load of an existing journal until the first step, whose launches may exist already.
 	recovering bool
+	// earlierWorkers are those that the load found, for that step to take over.
+	earlierWorkers []child.Status
 
 	// events wait for the engine's next step.
 	events []engine.Event
@@ -94,6 +97,12 @@ func (p *pass) load() error {
 	}
 	for _, record := range replayed.answers {
 		if err := s.finder.OnAnswer(p.ctx, record.Request, record.Answer); err != nil {
+			return err
+		}
+	}
+	// The informer may not show a worker yet. The run could then end without closing it.
+	if replayed.withoutUID > 0 {
+		if s.earlierWorkers, err = child.LiveWorkers(p.ctx, p.cluster.Tekton, p.run.Namespace, p.run.UID); err != nil {
 			return err
 		}
 	}
