@@ -36,6 +36,8 @@ func (r *Run) postpone(n *node, why string) {
 	outcome := plan.Skip(plan.ReasonPostponed, "%s", why)
 	r.emit(n, Record{Type: AttemptEnded, Outcome: &outcome, Until: millis(r.now.Add(delay))})
 	r.out.Postponed = append(r.out.Postponed, child)
+	// A call may be launched, postponed by a drain, and launched again by a retry, all in one step.
+	r.out.Launches = slices.DeleteFunc(r.out.Launches, func(launch Launch) bool { return launch.Name == child })
 }
 
 // slotIsAwaited reports whether another child waits for the slot that n has.

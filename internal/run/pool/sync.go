@@ -110,6 +110,9 @@ func (p *Pools) send(w *worker, permits Permits) {
 			w.closedAt = p.Clock.Now()
 			w.link.Send(link.Order{Boot: w.report.Boot, Number: w.report.Number, Close: true})
 		}
+	// Another replica has seen this call end, and assigned the next. The check finds its records, and the run is loaded again.
+	case w.report.Number > c.assignment.Number:
+		permits.LedSince(w.reportedAt)
 	case !c.cancelledAt.IsZero():
 		if !c.sentCancel {
 			c.sentCancel = true
@@ -157,6 +160,7 @@ func (p *Pools) receive(m message) {
 	case m.err != nil:
 		p.linkFailed(w, m.err)
 	case c != nil && m.report.Boot != c.assignment.Boot:
+		w.lostPod = true
 		w.stop(plan.Fail(plan.ReasonEvicted, "its pod was deleted, and Tekton made another"))
 	default:
 		if !w.hasReported() {

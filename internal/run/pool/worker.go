@@ -51,6 +51,8 @@ type worker struct {
 	// stopping is set once its TaskRun must be cancelled. It is the outcome of a call that this costs.
 	stopping  *plan.Outcome
 	cancelled bool
+	// lostPod is set if its call went with an earlier pod, and so not by Weft's cancel.
+	lostPod bool
 }
 
 func (w *worker) isLeaving() bool { return w.retiring || w.stopping != nil }
@@ -160,7 +162,7 @@ func (p *Pools) workerEnded(w *worker, ended engine.Finished) {
 	}
 	switch {
 	case w.call != nil:
-		p.finish(w.call, engine.Finished{Outcome: outcome, Logs: logsOfCall(ended.Logs, w.call.launch.Name)})
+		p.finish(w.call, engine.Finished{Outcome: outcome, ByItself: ended.ByItself || w.lostPod, Logs: logsOfCall(ended.Logs, w.call.launch.Name)})
 	case w.hasReported(), w.retiring, len(w.shape.queue) == 0:
 	case w.adopted && w.stopping == nil:
 	case p.isServed(w.shape):

@@ -41,6 +41,10 @@ func (p *pass) reportProgress(stored bool, notes ...string) error {
 		Notes: slices.Concat(p.notes, children.Notes, s.pools.Notes(), notes), Waiting: children.Waiting,
 	}
 	report.Counts.Running = max(0, report.Counts.Running-(children.NotCreated-s.pools.NotCreated())-s.pools.Queued())
+	// The journal has the run's end, but a later write failed before its workers were closed.
+	if s.pools.Workers() > 0 {
+		report.Outcome = plan.Outcome{}
+	}
 	err := p.writeStatus(report)
 	if kube.IsTooLarge(err) && len(report.Outcome.Results) > 0 {
 		report.Outcome = plan.Fail(plan.ReasonLimitExceeded, "the results do not fit in the CustomRun; pass large data as files: %v", err)
