@@ -34,6 +34,8 @@ type child struct {
 	succeeded, cancelled, timedOut bool
 	// deleted is set from the moment that its deletion begins, and removed if that was not Weft's doing.
 	deleted, removed bool
+	// isLateWorker is set for a worker whose Create landed after its leader had lost the answer, or the run.
+	isLateWorker bool
 	// sent is set while the agent of another cluster has a run for it.
 	sent bool
 }
@@ -62,6 +64,7 @@ func (w *world) childChanged(t *table, owner *ledger, old, next object, gone boo
 		c := &child{attempt: owner.attempts[next.GetName()], table: t, uid: next.GetUID(), out: digest(next)}
 		if next.GetLabels()[weft.WorkerLabel] != "" {
 			c.attempt = owner.workerAttempt(next.GetName())
+			c.isLateWorker = w.sender.gaveUp || owner.known[w.sender.replica] != owner.writes
 		} else {
 			owner.created(c, next.GetName())
 		}

@@ -313,7 +313,8 @@ func (l *ledger) ended(run *v1beta1.CustomRun, condition *apis.Condition) {
 	}
 	l.ending = ending{Succeeded: condition.IsTrue(), Reason: condition.Reason, Counts: detailsOf(run).Counts, Results: run.Status.Results}
 	for _, c := range w.children {
-		if c.ledger != l {
+		// No journal names a late worker that has had no call, so the run cannot wait for it. It must still not be left running.
+		if c.ledger != l || c.isLateWorker && (c.taskRun.agent == nil || c.taskRun.agent.call == nil) {
 			continue
 		}
 		// An abort waits neither for pods, and the calls in them, nor for other clusters.

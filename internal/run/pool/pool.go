@@ -180,11 +180,19 @@ func (p *Pools) NotCreated() int { return p.count(func(w *worker) bool { return 
 // Workers counts those that have not ended.
 func (p *Pools) Workers() int { return len(p.workers) }
 
+// Refresh has the workers that run a call at or inside a node dialled again. The report of a call's end may be held up on
+// a slow link, and a new link begins with the present state.
+func (p *Pools) Refresh(node string) {
+	for _, w := range p.workers {
+		if w.linked && w.runsCallIn(node) {
+			p.disconnect(w)
+		}
+	}
+}
+
 // Refreshing reports whether a call at or inside a node may have ended unseen, as it may just after a restart.
 func (p *Pools) Refreshing(node string) bool {
-	return len(p.events) > 0 || slices.ContainsFunc(p.workers, func(w *worker) bool {
-		return w.call != nil && !w.linked && (w.call.launch.Path == node || engine.IsDescendant(w.call.launch.Path, node))
-	})
+	return len(p.events) > 0 || slices.ContainsFunc(p.workers, func(w *worker) bool { return !w.linked && w.runsCallIn(node) })
 }
 
 // Notes says, for the run's status, what keeps one worker from being reached.

@@ -65,6 +65,10 @@ func (w *worker) isIn(pool plan.Pool) bool {
 	return w.shape.pool.Size > 0 && w.shape.pool.Name == pool.Name
 }
 
+func (w *worker) runsCallIn(node string) bool {
+	return w.call != nil && (w.call.launch.Path == node || engine.IsDescendant(w.call.launch.Path, node))
+}
+
 func (w *worker) stop(outcome plan.Outcome) { w.stopping = cmp.Or(w.stopping, &outcome) }
 
 // A worker's name has its shape, which is all that a new leader needs to use it.

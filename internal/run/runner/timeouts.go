@@ -23,6 +23,7 @@ func (s *state) deferTimeout(node string, deadline, now time.Time) bool {
 	if (node != t.node || !deadline.Equal(t.deadline)) && !s.recovering {
 		t.node, t.deadline, t.refreshedAt = node, deadline, now
 		s.children.Refresh(node)
+		s.pools.Refresh(node)
 	}
 	// Before the first step after a load has ended, the tracker knows no child.
 	t.deferred = s.recovering || now.Before(t.refreshedAt.Add(refreshTimeout)) && s.refreshing(node)
