@@ -18,6 +18,7 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 
 	"weft.dev/weft/internal/cli/command"
+	"weft.dev/weft/internal/config"
 )
 
 // visitor is a client of tkn weft ui that keeps cookies.
@@ -174,4 +175,17 @@ func BenchmarkRunPage(b *testing.B) {
 			open(b, v, "/100000 done")
 		}
 	})
+}
+
+func TestResumeNamesTheParamsThatItTakes(t *testing.T) {
+	v := playedWith(t, config.Defaults(), `{customSpec: {apiVersion: weft.dev/v1alpha1, kind: Graph, spec: {
+  params: [{name: token, default: wrong}, {name: area, default: north}],
+  tasks: [{name: inner, params: [{name: regoin, value: eu}], graphSpec: {params: [{name: region}], tasks: [{name: pause, wait: {duration: 1s}}]}}]}}}`).terminal().startUI()
+	v.expect(http.StatusOK, "GET", v.link)
+	page := html.UnescapeString(v.expect(http.StatusOK, "GET", v.base+"runs/team/old"))
+	for _, want := range []string{"one on each line: area, token", `param "region" has no value, but "regoin" is passed`} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %q:\n%s", want, page)
+		}
+	}
 }

@@ -86,6 +86,16 @@ func parseParams(ctx context.Context, t runtree.Target, parent *tektonv1.Pipelin
 	return params, nil
 }
 
+// ParamNames lists, in order, the params that a resume can change.
+func ParamNames(ctx context.Context, t runtree.Target) ([]string, error) {
+	_, parent, err := ownerOf(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	types, _, err := paramTypes(ctx, t, parent)
+	return slices.Sorted(maps.Keys(types)), err
+}
+
 // paramTypes lists the params of what starts again. closed is set if no other has any effect.
 func paramTypes(ctx context.Context, t runtree.Target, parent *tektonv1.PipelineRun) (types map[string]tektonv1.ParamType, closed bool, _ error) {
 	var declared struct {

@@ -50,18 +50,11 @@ func Run(ctx context.Context, env *command.Env, t runtree.Target, options Option
 		return fmt.Errorf("run %q has not ended; name the nodes to retry, or pass --failed", t.Run.Name)
 	}
 	kind, name := v1beta1.SchemeGroupVersion.WithKind(children.CustomRun), t.Run.Name
-	var parent *tektonv1.PipelineRun
-	owner := metav1.GetControllerOf(t.Run)
-	if parentOf := all.Kinds.Of(compile.TypeOf(&t.Run.Spec)).CLI.Parent; parentOf != nil {
-		if reference, found := parentOf(t.Run); found {
-			owner = &reference
-		}
+	owner, parent, err := ownerOf(ctx, t)
+	if err != nil {
+		return err
 	}
-	if owner != nil && owner.Kind == children.PipelineRun {
-		var err error
-		if parent, err = t.Tekton.TektonV1().PipelineRuns(t.Namespace).Get(ctx, owner.Name, metav1.GetOptions{}); err != nil {
-			return err
-		}
+	if parent != nil {
 		kind, name = tektonv1.SchemeGroupVersion.WithKind(children.PipelineRun), parent.Name
 	}
 	// A copy of a PipelineRun passes the names to every run in it, so they may be another run's tasks.
@@ -177,4 +170,18 @@ func withTimes(annotations map[string]string, run *v1beta1.CustomRun) map[string
 		times[weft.ScheduledTimeAnnotation] = cause
 	}
 	return kmap.Union(times, annotations)
+}
+
+// ownerOf returns what started a run and, if that is a PipelineRun, the object too.
+func ownerOf(ctx context.Context, t runtree.Target) (owner *metav1.OwnerReference, parent *tektonv1.PipelineRun, err error) {
+	owner = metav1.GetControllerOf(t.Run)
+	if parentOf := all.Kinds.Of(compile.TypeOf(&t.Run.Spec)).CLI.Parent; parentOf != nil {
+		if reference, found := parentOf(t.Run); found {
+			owner = &reference
+		}
+	}
+	if owner != nil && owner.Kind == children.PipelineRun {
+		parent, err = t.Tekton.TektonV1().PipelineRuns(t.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
+	}
+	return owner, parent, err
 }

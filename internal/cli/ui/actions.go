@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"weft.dev/weft/internal/cli/command"
+	"weft.dev/weft/internal/cli/resume"
 	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/cli/start"
 	"weft.dev/weft/internal/cli/steer"
@@ -50,7 +51,18 @@ var (
 
 const paramInput = "param."
 
-func actionsOf(t runtree.Target, n *runtree.Node) (actions []action) {
+// resumeParams is paramLines with the names that the run takes.
+func resumeParams(ctx context.Context, t runtree.Target) input {
+	const longest = 300
+	params := paramLines
+	// If the definition cannot be read, the button's command says so.
+	if names, _ := resume.ParamNames(ctx, t); len(names) > 0 {
+		params.Label += ": " + plain.Clip(plain.Text(strings.Join(names, ", ")), longest)
+	}
+	return params
+}
+
+func actionsOf(ctx context.Context, t runtree.Target, n *runtree.Node) (actions []action) {
 	add := func(applies bool, a action) {
 		if a.URL = urlOf("do", t.Namespace, t.Run.Name); applies {
 			actions = append(actions, a)
@@ -71,10 +83,14 @@ func actionsOf(t runtree.Target, n *runtree.Node) (actions []action) {
 		}
 	}
 	again := plain.Text(whole.Title())
+	var params []input
+	if done {
+		params = []input{resumeParams(ctx, t)}
+	}
 	add(!done && whole.Parent != nil && whole.Failed(), action{Verb: "retry", Label: "Retry", Question: "Give " + again + " one more attempt?", Node: whole.FullPath})
-	add(done && (isRoot || n.Failed()), action{Verb: "retry", Label: "Resume", Question: "Start a new run, which reuses what succeeded in " + t.Run.Name + "?", Inputs: []input{paramLines}})
+	add(done && (isRoot || n.Failed()), action{Verb: "retry", Label: "Resume", Question: "Start a new run, which reuses what succeeded in " + t.Run.Name + "?", Inputs: params})
 	add(done && whole.Parent != nil && n.Ended() && !n.Failed(), action{
-		Verb: "retry", Label: "Run again", Question: "Start a new run, in which " + again + " and what depends on it run again?", Rerun: whole.FullPath, Inputs: []input{paramLines},
+		Verb: "retry", Label: "Run again", Question: "Start a new run, in which " + again + " and what depends on it run again?", Rerun: whole.FullPath, Inputs: params,
 	})
 	add(!done && isRoot && !controls.Paused, action{Verb: "pause", Label: "Pause", Question: "Start nothing more in " + title + "? What is running goes on."})
 	add(!done && isRoot && controls.Paused, action{Verb: "unpause", Label: "Unpause", Question: "Let " + title + " go on?"})

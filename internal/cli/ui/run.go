@@ -74,7 +74,7 @@ func (s *server) run(r *http.Request) (view, error) {
 		}
 		at := func(path string) string { return urlOf("runs", t.Namespace, t.Run.Name, "node", path) }
 		p := runPage{
-			Name: plain.Text(n.Label()), Actions: actionsOf(t, n), Params: valueFields(paramsOf(r.Context(), t, n)), Metrics: valueFields(n.Metrics()),
+			Name: plain.Text(n.Label()), Actions: actionsOf(r.Context(), t, n), Params: valueFields(paramsOf(r.Context(), t, n)), Metrics: valueFields(n.Metrics()),
 			Results: valueFields(plainResults(n)), Figures: figuresOf(t, n), Files: filesOf(t, n),
 		}
 		for outer := n.Parent; outer != nil; outer = outer.Parent {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"weft.dev/weft/internal/compile/children"
+	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/core/expr"
 	"weft.dev/weft/internal/core/plan"
 )
@@ -31,6 +32,10 @@ func (f *frame) bindParams() error {
 			}
 			f.params[declared.Name] = value
 		case declared.Default == nil:
+			isDeclared := func(name string) bool { return slices.Contains(f.def.Params.GetNames(), name) }
+			if typo := strict.Closest(declared.Name, slices.DeleteFunc(slices.Sorted(maps.Keys(f.params)), isDeclared)); typo != "" {
+				return fmt.Errorf("param %q has no value, but %q is passed; correct the name, or give it a default", declared.Name, typo)
+			}
 			return fmt.Errorf("param %q has no value; pass it, or give it a default", declared.Name)
 		default:
 			defaulted = append(defaulted, declared)
