@@ -76,13 +76,13 @@ var workerName = regexp.MustCompile(`^.*-worker-([0-9a-f]{12})-[0-9a-f]{6}$`)
 
 func (p *Pools) start(s *shape) {
 	const longestRun = 63 - len("-worker-") - 12 - 1 - 6
-	first, name := s.queue[0], ""
+	first, name, now := s.queue[0], "", p.Clock.Now()
 	for name == "" || p.Children.Knows(name) {
 		p.started++
-		serial := fingerprint.Hash([]string{first.launch.Name, strconv.Itoa(p.started)})
+		// The time keeps a new leader from repeating the name of a deleted worker, whose pod Tekton would take over if it lingers.
+		serial := fingerprint.Hash([]string{first.launch.Name, strconv.Itoa(p.started), strconv.FormatInt(now.UnixNano(), 10)})
 		name = fmt.Sprintf("%s-worker-%s-%.6s", strings.TrimRight(plain.FirstBytes(p.Source.Name, longestRun), "-."), s.hash, serial)
 	}
-	now := p.Clock.Now()
 	w := &worker{name: name, shape: s, idleSince: now, pendingSince: now}
 	p.workers = append(p.workers, w)
 	p.Children.Launch(engine.Launch{
