@@ -52,6 +52,10 @@ func (r *reconciler) syncHolder(ctx context.Context, namespace string, ticket v1
 	}
 	// Skip this list for a run that has finished: it waited for its children, and may have thousands.
 	if err != nil || run.UID != ticket.RunUID || !run.IsDone() {
+		// The run was deleted, and a child that the previous leader sent for it may yet be stored.
+		if promoted := r.promoted.Load(); promoted != nil && r.clock.Since(*promoted) < child.MaxCreateInFlight {
+			return holderStopping, nil
+		}
 		if unfinished, err := r.hasUnfinished(ctx, namespace, ticket.RunUID); unfinished || err != nil {
 			return holderStopping, err
 		}

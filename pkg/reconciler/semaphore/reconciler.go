@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	tektonclients "github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
@@ -38,6 +39,8 @@ type reconciler struct {
 	semaphores listers.SemaphoreLister
 	runs       tektonlisters.CustomRunLister
 	wakeAfter  func(semaphore any, after time.Duration)
+	// promoted is when this replica last became a leader.
+	promoted atomic.Pointer[time.Time]
 	// recounted has, by key, when a Semaphore was last written for its count alone.
 	recounted sync.Map
 }
