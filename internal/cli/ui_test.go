@@ -142,6 +142,7 @@ func TestUIActsOnTheClusterThatItShows(t *testing.T) {
 func BenchmarkRunPage(b *testing.B) {
 	finished := perform(b, "hundred-thousand.yaml", 240*time.Hour, everyNthFails(997))
 	open := func(b *testing.B, v visitor, progress string) {
+		b.Helper()
 		page := v.expect(http.StatusOK, "GET", v.base+"runs/team/wide")
 		if b.ReportMetric(float64(len(page)), "bytes"); !strings.Contains(page, progress) {
 			b.Fatal(page)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -134,6 +135,11 @@ func (tr *trial) audit() {
 		}
 	}
 	for _, r := range tr.runs {
+		// An API server that has just started refuses all requests until it has read its roles, and Tekton takes that as final.
+		if top := tr.history.tops[r.name]; top.Kind == pipelineRun && len(top.owned) == 0 && strings.Contains(top.message, `tekton-pipelines-controller" cannot get`) {
+			tr.t.Logf("Tekton failed %s before it started any task, so Weft never saw it: %s", r.name, top.message)
+			continue
+		}
 		a := audit{workload: r.workload, top: tr.history.tops[r.name], calm: tr.calm[r.workload], lockers: lockers[r.namespace], removed: r.removed}
 		a.check()
 		for _, promise := range a.broken {
