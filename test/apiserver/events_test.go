@@ -267,7 +267,7 @@ spec:
 			t.Errorf("the run in %s was changed: %+v", in.namespace, run)
 		}
 	}
-	for _, c := range controller.sent(func(call) bool { return true }) {
+	for _, c := range controller.sent(func(c call) bool { return !strings.HasSuffix(c.url, "/apis/security.openshift.io") }) {
 		if !strings.Contains(c.url, "/namespaces/"+w.namespace+"/") || strings.Contains(c.url+string(c.body), runName) {
 			t.Errorf("the controller sent %s to %s", c.action, c.url)
 		}

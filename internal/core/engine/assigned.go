@@ -13,14 +13,15 @@ type Assignment struct {
 	Number int    `json:"number"`
 }
 
-// Assigned gives a launched call to a worker. It must be in the journal before the call is sent, and is never changed.
+// Assigned gives a launched call to a worker. It must be in the journal before the call is sent. Give a call
+// to another worker only if the first can never have started it.
 type Assigned struct {
 	Child string
 	Assignment
 }
 
 func (e Assigned) handle(r *Run) {
-	if n := r.live[e.Child]; n != nil && n.launches.assignment == nil {
+	if n := r.live[e.Child]; n != nil && (n.launches.assignment == nil || n.launches.assignment.UID != e.UID) {
 		r.emit(n, Record{Type: CallAssigned, Assignment: &e.Assignment})
 	}
 }

@@ -151,6 +151,16 @@ func (p *Pools) workerEnded(w *worker, ended engine.Finished) {
 	p.disconnect(w)
 	p.workers = slices.DeleteFunc(p.workers, func(other *worker) bool { return other == w })
 	outcome := ended.Outcome
+	// Only a close ends a worker well, and it is sent once the journal has the end of the worker's last call. So an earlier
+	// leader's close has overtaken this call, which never started.
+	if c := w.call; c != nil && outcome.State == plan.Succeeded {
+		s := p.shapeOf(c.split.Shape)
+		c.worker, s.pool, s.queue = nil, *c.launch.Child.Pool, slices.Insert(s.queue, 0, c)
+		if !c.cancelledAt.IsZero() {
+			p.Cancel(c.launch.Name)
+		}
+		return
+	}
 	switch {
 	case w.stopping != nil && !ended.ByItself:
 		outcome = *w.stopping
