@@ -134,7 +134,7 @@ func (i *installation) startController(release string) (stop func()) {
 	defer log.Close()
 
 	controller := exec.Command(filepath.Join(release, "controller"), "--kubeconfig", kubeconfig)
-	controller.Env = []string{system.NamespaceEnvKey + "=" + systemNamespace, "KUBE_API_QPS=200", "KUBE_API_BURST=400"}
+	controller.Env = []string{system.NamespaceEnvKey + "=" + systemNamespace, "KUBERNETES_MIN_VERSION=1.30.0", "KUBE_API_QPS=200", "KUBE_API_BURST=400"}
 	controller.Stdout, controller.Stderr, controller.SysProcAttr = log, log, endWithParent()
 	i.must(controller.Start())
 	stop = sync.OnceFunc(func() {
