@@ -39,7 +39,7 @@ func (c *compiler) root() plan.Body {
 		return sent
 	}
 	call := call{
-		params:      map[string]plan.Value{},
+		params:      children.ValuesOf(children.Params(source.Spec.Params)),
 		workspaces:  children.Workspaces(source),
 		outermost:   true,
 		parallelism: source.Settings.Parallelism,
@@ -52,9 +52,6 @@ func (c *compiler) root() plan.Body {
 		},
 	}
 	call.assumesInputs = c.previewing() && source.Preview.AssumeInputs
-	for _, param := range children.Params(source.Spec.Params) {
-		call.params[param.Name] = children.FromTekton(param.Value)
-	}
 
 	if ref := source.Spec.CustomRef; ref != nil {
 		if ref.Name == "" || ref.Resolver != "" {

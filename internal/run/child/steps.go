@@ -1,12 +1,10 @@
 package child
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"weft.dev/weft/internal/agent/data"
+	"weft.dev/weft/internal/compile/agentstep"
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/core/plan"
 )
@@ -53,8 +52,8 @@ func orderSteps(run *tektonv1.TaskRun) {
 		return
 	}
 	positions := map[string]int{}
-	for i, step := range run.Status.TaskSpec.Steps {
-		container := names.SimpleNameGenerator.RestrictLength(StepPrefix + cmp.Or(step.Name, "unnamed-"+strconv.Itoa(i)))
+	for i := range run.Status.TaskSpec.Steps {
+		container := names.SimpleNameGenerator.RestrictLength(StepPrefix + agentstep.StepName(run.Status.TaskSpec, i))
 		positions[strings.TrimPrefix(container, StepPrefix)] = i
 	}
 	slices.SortStableFunc(run.Status.Steps, func(a, b tektonv1.StepState) int { return positions[a.Name] - positions[b.Name] })
