@@ -1,9 +1,15 @@
 package e2e
 
 import (
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"weft.dev/weft/internal/core/plan"
+	"weft.dev/weft/internal/run/child"
 )
 
 // evictable is retried only if Weft calls its failure an eviction. Its first attempt runs $(params.first) and waits.
@@ -51,6 +57,39 @@ func TestRetryAfterTheEvictionAPI(t *testing.T) {
 			expectAttempts(t, ns.Children(run), map[string]int{"work": 2})
 		})
 	}
+}
+
+// The controller reads the pod too soon for a test to take it away first, so this one asks for the cause itself.
+func TestAnEvictionIsKnownOnceThePodIsGone(t *testing.T) {
+	ns := setUp(t)
+	ns.Apply(`
+apiVersion: v1
+kind: Pod
+metadata: {name: work}
+spec:
+  restartPolicy: Never
+  automountServiceAccountToken: false
+  containers:
+    - {name: step-ended, image: busybox, command: [sh, -c, exit 1]}
+    - {name: step-caught, image: busybox, command: [sh, -c, "trap 'exit 1' TERM; echo waiting; sleep 600 & wait"]}`)
+	pods := ns.Kube.CoreV1().Pods(ns.Name)
+	ns.Eventually("one container to end and one to wait", func() (bool, error) {
+		pod, err := pods.Get(t.Context(), "work", metav1.GetOptions{})
+		return err == nil && hasLogged(t, ns, pod, "waiting") &&
+			slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.State.Terminated != nil }), err
+	})
+	ns.Check(pods.EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: "work"}}))
+	ns.Eventually("the pod to go", func() (bool, error) {
+		left, err := pods.List(t.Context(), metav1.ListOptions{})
+		return err == nil && len(left.Items) == 0, err
+	})
+	reasonOf := func(step string) string {
+		outcome, _, err := child.Core{Client: ns.Kube}.Explain(t.Context(), ns.Name, child.FailedPod{Name: "work", Step: step}, plan.Outcome{Reason: plan.ReasonFailed, ExitCode: 1})
+		ns.Check(err)
+		return outcome.Reason
+	}
+	ns.Eventually("the kubelet's event", func() (bool, error) { return reasonOf("step-caught") == plan.ReasonEvicted, nil })
+	expectEqual(t, "reason of the step that had failed by itself", reasonOf("step-ended"), plan.ReasonFailed)
 }
 
 const hungry = onKwok + `

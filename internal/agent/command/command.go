@@ -18,6 +18,7 @@ import (
 	"weft.dev/weft/internal/agent/helper"
 	"weft.dev/weft/internal/agent/launcher"
 	"weft.dev/weft/internal/agent/link"
+	"weft.dev/weft/internal/agent/process"
 	"weft.dev/weft/internal/agent/protocol"
 	"weft.dev/weft/internal/agent/worker"
 )
@@ -57,17 +58,27 @@ func Main(args []string, extras Extras) int {
 		return kfp.Report("launcher", kfp.Run())
 	case len(args) == 1 && args[0] == data.CommandWorker:
 		runtime.GOMAXPROCS(1) // a call's turns come one after another, and each would wake a second thread
-		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
-		defer stop()
-		return exitCode(worker.Worker{Pod: pod.WithSidecar(), Log: os.Stdout}.Serve(ctx, linkSocket(pod)))
+		return untilSignalled(func(ctx context.Context) int {
+			return exitCode(worker.Worker{Pod: pod.WithSidecar(), Log: os.Stdout}.Serve(ctx, linkSocket(pod)))
+		})
 	case len(args) == 0:
 		return usage()
 	}
 	// The next step may run as any user.
 	syscall.Umask(0)
+	return untilSignalled(func(ctx context.Context) int { return runOwnStep(ctx, args[0], args[1:], extras) })
+}
+
+// untilSignalled gives a command that a signal has cut short the exit code of SIGTERM. An evicted pod may be gone before the
+// controller reads it, and the code then tells the eviction from a failure.
+func untilSignalled(run func(context.Context) int) int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
-	return runOwnStep(ctx, args[0], args[1:], extras)
+	code := run(ctx)
+	if code != 0 && ctx.Err() != nil {
+		return process.CodeSignalled + int(syscall.SIGTERM)
+	}
+	return code
 }
 
 // runOwnStep runs a command of a container that has Weft's image.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +20,10 @@ var signalled = []int{137, 143, 255}
 // FailedPod names the pod of a failed TaskRun.
 type FailedPod struct {
 	Name string
+	// Step is the container of the step that failed.
+	Step string
+	// Since is when the TaskRun was created. Earlier events are of another pod of the same name.
+	Since time.Time
 	// Interrupted is set if the pod failed while a step was shown as running, as it is when its node is gone.
 	Interrupted bool
 }
@@ -27,11 +32,29 @@ type FailedPod struct {
 // code. If settled is false, the pod may yet show an eviction.
 func (c Core) Explain(ctx context.Context, namespace string, failed FailedPod, outcome plan.Outcome) (explained plan.Outcome, settled bool, err error) {
 	pod, err := c.readPod(ctx, namespace, failed.Name)
+	// A step that catches SIGTERM exits with a code of its own. Once its pod is gone, only an event tells that from a failure.
+	if err == nil && isRemoved(pod) && !failed.Interrupted && !slices.Contains(signalled, outcome.ExitCode) {
+		failed.Interrupted, err = c.wasStoppedByKubelet(ctx, namespace, failed)
+	}
 	if err != nil {
 		return outcome, false, err
 	}
 	explained, settled = explain(pod, failed.Interrupted, outcome)
 	return explained, settled, nil
+}
+
+func isRemoved(pod *corev1.Pod) bool { return pod == nil || pod.DeletionTimestamp != nil }
+
+func (c Core) wasStoppedByKubelet(ctx context.Context, namespace string, failed FailedPod) (bool, error) {
+	events, err := c.Client.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("involvedObject.name", failed.Name).String(),
+	})
+	if err != nil {
+		return false, fmt.Errorf("listing the events of pod %s: %w", failed.Name, err)
+	}
+	return slices.ContainsFunc(events.Items, func(event corev1.Event) bool {
+		return event.Reason == "Killing" && event.InvolvedObject.FieldPath == "spec.containers{"+failed.Step+"}" && !event.CreationTimestamp.Time.Before(failed.Since)
+	}), nil
 }
 
 // readPod returns nil for a pod that is gone. It lists by name, because Weft's role may list pods but not get them.
@@ -48,8 +71,8 @@ func (c Core) readPod(ctx context.Context, namespace, name string) (*corev1.Pod,
 
 // explain takes a nil pod for one that is gone, as an evicted pod is moments after its steps stop.
 func explain(pod *corev1.Pod, interrupted bool, outcome plan.Outcome) (explained plan.Outcome, settled bool) {
-	removed, killed := pod == nil || pod.DeletionTimestamp != nil, slices.Contains(signalled, outcome.ExitCode)
-	if pod != nil && evicted(pod) || removed && (killed || interrupted) {
+	killed := slices.Contains(signalled, outcome.ExitCode)
+	if pod != nil && evicted(pod) || isRemoved(pod) && (killed || interrupted) {
 		outcome.Reason = plan.ReasonEvicted
 		outcome.Message += "; its pod was evicted or deleted"
 		return outcome, true

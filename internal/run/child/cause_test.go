@@ -1,10 +1,13 @@
 package child
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes/fake"
 )
 
 func TestExplain(t *testing.T) {
@@ -37,6 +40,26 @@ func TestExplain(t *testing.T) {
 			got, settled := explain(pod, test.exitCode == 0, failed("Failed", "StepFailed", test.exitCode))
 			if got.Reason != test.reason || !strings.Contains(got.Message, test.says) || (got.Message == "") != (test.says == "") || settled != test.settled {
 				t.Errorf("got %s %q, settled: %t; want %+v", got.Reason, got.Message, settled, test)
+			}
+		})
+	}
+}
+
+func TestAStepThatCaughtSIGTERMIsEvictedEvenOnceItsPodIsGone(t *testing.T) {
+	const created = "2030-01-31T12:00:00Z"
+	for name, test := range map[string]struct{ reason, container, at, want string }{
+		"the kubelet stopped the step":    {"Killing", "step-load", created, "Evicted"},
+		"the step ended by itself":        {"Started", "step-load", created, "Failed"},
+		"it stopped only a sidecar":       {"Killing", "sidecar-db", created, "Failed"},
+		"an earlier pod of the same name": {"Killing", "step-load", "2030-01-31T11:59:59Z", "Failed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			event := parse[corev1.Event](t, fmt.Sprintf(`{metadata: {namespace: etl, name: e, creationTimestamp: %q}, reason: %s, involvedObject: {fieldPath: "spec.containers{%s}"}}`,
+				test.at, test.reason, test.container))
+			pod := FailedPod{Name: "load-pod", Step: "step-load", Since: time.Date(2030, time.January, 31, 12, 0, 0, 0, time.UTC)}
+			got, settled, err := Core{Client: fake.NewClientset(event)}.Explain(t.Context(), "etl", pod, failed("Failed", "StepFailed", 1))
+			if err != nil || !settled || got.Reason != test.want {
+				t.Errorf("got %s, settled: %t, error: %v; want %s", got.Reason, settled, err, test.want)
 			}
 		})
 	}
