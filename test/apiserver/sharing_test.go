@@ -6,11 +6,13 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"weft.dev/weft/internal/run/child"
 	"weft.dev/weft/pkg/apis/weft"
 	"weft.dev/weft/pkg/apis/weft/v1alpha1"
 	weftclient "weft.dev/weft/pkg/client/clientset/versioned"
@@ -115,6 +117,26 @@ func TestARunDeletedDuringAnOutageIsSwept(t *testing.T) {
 	w.start()
 	w.awaitTickets([]string{"waiter"}, nil)
 	w.wantCreated("work", "work")
+}
+
+func TestADeletedHolderKeepsItsSlotWhileItsCreateMayBeStored(t *testing.T) {
+	w := newWorld(t)
+	controller := w.startWith(replicaOptions{fault: failing(createTaskRun, errConnectionLost)})
+	w.createSemaphore(1)
+	w.submit(lockedTask)
+	w.awaitStatus("the connection was lost")
+	w.submit(lockedTask, named("waiter"))
+	w.awaitTickets([]string{runName}, []string{"waiter"})
+	w.settle()
+
+	deleted := time.Now()
+	w.must(w.runs.Delete(t.Context(), runName, metav1.DeleteOptions{}))
+	w.awaitTickets([]string{"waiter"}, nil)
+	if kept := time.Since(deleted); kept < child.MaxCreateInFlight {
+		t.Errorf("the slot was freed after %s", kept)
+	}
+	controller.inject(nil)
+	w.awaitChild("work")
 }
 
 func TestAResumeOfAnInterruptedResumeSurvivesARestart(t *testing.T) {

@@ -44,10 +44,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		locks: locks, client: weftclient.Get(ctx), tekton: tektonclient.Get(ctx), core: child.Core{Client: kubeclient.Get(ctx), Tekton: tektonclient.Get(ctx)},
 		semaphores: semaphores.Lister(), runs: runs.Lister(), hub: remote.NewClient(ctx, watcher),
 	}
-	r.PromoteFunc = wiring.Promote(func() []types.NamespacedName {
-		r.promoted.Store(new(r.clock.Now()))
-		return wiring.Keys(semaphores.Informer())
-	})
+	r.PromoteFunc = wiring.Promote(func() []types.NamespacedName { return wiring.Keys(semaphores.Informer()) })
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "semaphore", Logger: logger})
 	r.wakeAfter = impl.EnqueueAfter
 

@@ -26,6 +26,8 @@ const (
 	holderStopping
 	// holderStoppingRemotely is the same for work on another cluster, which may be offline for long.
 	holderStoppingRemotely
+	// holderDeleted is a deleted run of which nothing runs now, but whose last Create may yet be stored. It keeps its slots.
+	holderDeleted
 	// holderGone is a run of which nothing runs any more, so its slots are released.
 	holderGone
 )
@@ -35,8 +37,8 @@ func isActive(run *v1beta1.CustomRun, uid types.UID) bool {
 }
 
 // syncHolder returns the state of a ticket's run, and stops any pods that an ended run has left. The cache can show that a
-// run is active, but only the API server that it is not.
-func (r *reconciler) syncHolder(ctx context.Context, namespace string, ticket v1alpha1.Ticket) (holderState, error) {
+// run is active, but only the API server that it is not. createsSettled is set once a deleted run can get no more children.
+func (r *reconciler) syncHolder(ctx context.Context, namespace string, ticket v1alpha1.Ticket, createsSettled bool) (holderState, error) {
 	if run, err := r.runs.CustomRuns(namespace).Get(ticket.Run); err == nil && isActive(run, ticket.RunUID) {
 		return holderActive, nil
 	}
@@ -51,17 +53,17 @@ func (r *reconciler) syncHolder(ctx context.Context, namespace string, ticket v1
 		return holderStoppingRemotely, err
 	}
 	// Skip this list for a run that has finished: it waited for its children, and may have thousands.
-	if err != nil || run.UID != ticket.RunUID || !run.IsDone() {
-		// The run was deleted, and a child that the previous leader sent for it may yet be stored.
-		if promoted := r.promoted.Load(); promoted != nil && r.clock.Since(*promoted) < child.MaxCreateInFlight {
-			return holderStopping, nil
-		}
+	deleted := err != nil || run.UID != ticket.RunUID || !run.IsDone()
+	if deleted {
 		if unfinished, err := r.hasUnfinished(ctx, namespace, ticket.RunUID); unfinished || err != nil {
 			return holderStopping, err
 		}
 	}
 	if pods, err := r.core.StopLeftoverPods(ctx, namespace, ticket.RunUID, r.clock.Now()); pods.MayRunSteps || err != nil {
 		return holderStopping, err
+	}
+	if deleted && !createsSettled {
+		return holderDeleted, nil
 	}
 	return holderGone, nil
 }

@@ -1,10 +1,10 @@
 package semaphore
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	tektonclients "github.com/tektoncd/pipeline/pkg/client/clientset/versioned"
@@ -39,11 +39,14 @@ type reconciler struct {
 	semaphores listers.SemaphoreLister
 	runs       tektonlisters.CustomRunLister
 	wakeAfter  func(semaphore any, after time.Duration)
-	// promoted is when this replica last became a leader.
-	promoted atomic.Pointer[time.Time]
+	// inactive has, by key, the inactiveSince of a Semaphore that has tickets of such runs.
+	inactive sync.Map
 	// recounted has, by key, when a Semaphore was last written for its count alone.
 	recounted sync.Map
 }
+
+// inactiveSince has when each run was first seen to have ended or to be deleted.
+type inactiveSince map[types.UID]time.Time
 
 // recountEvery keeps a thousand runs that arrive together from causing a thousand writes, each of which a hand-off could conflict with.
 const recountEvery = time.Second
@@ -59,30 +62,54 @@ func (r *reconciler) Reconcile(ctx context.Context, key string) error {
 	}
 	if apierrors.IsNotFound(err) {
 		r.recounted.Delete(key)
+		r.inactive.Delete(key)
 		return nil
 	}
 	return err
 }
 
-func (r *reconciler) reconcile(ctx context.Context, semaphore *v1alpha1.Semaphore) error {
-	states := map[types.UID]holderState{}
+// syncHolders returns the state of each run that has a ticket, and comes back for those that keep their slots for now.
+func (r *reconciler) syncHolders(ctx context.Context, semaphore *v1alpha1.Semaphore) (map[types.UID]holderState, error) {
+	key := cache.MetaObjectToName(semaphore).String()
+	stored, _ := r.inactive.Load(key)
+	before, _ := stored.(inactiveSince)
+	states, inactive := map[types.UID]holderState{}, inactiveSince{}
 	for _, ticket := range lock.Tickets(semaphore) {
 		if _, judged := states[ticket.RunUID]; judged {
 			continue
 		}
-		state, err := r.syncHolder(ctx, semaphore.Namespace, ticket)
+		since, seen := before[ticket.RunUID]
+		state, err := r.syncHolder(ctx, semaphore.Namespace, ticket, seen && r.clock.Since(since) >= child.MaxCreateInFlight)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		states[ticket.RunUID] = state
+		if state != holderActive {
+			inactive[ticket.RunUID] = cmp.Or(since, r.clock.Now())
+		}
 		switch state {
 		case holderStopping:
 			r.wakeAfter(semaphore, 500*time.Millisecond)
 		case holderStoppingRemotely:
 			r.wakeAfter(semaphore, 2*time.Second)
+		case holderDeleted:
+			r.wakeAfter(semaphore, child.MaxCreateInFlight-r.clock.Since(inactive[ticket.RunUID]))
 		}
 	}
-	semaphore, err := r.locks.Update(ctx, semaphore, r.clock.Now(), func(status *v1alpha1.SemaphoreStatus) {
+	if len(inactive) == 0 {
+		r.inactive.Delete(key)
+	} else {
+		r.inactive.Store(key, inactive)
+	}
+	return states, nil
+}
+
+func (r *reconciler) reconcile(ctx context.Context, semaphore *v1alpha1.Semaphore) error {
+	states, err := r.syncHolders(ctx, semaphore)
+	if err != nil {
+		return err
+	}
+	semaphore, err = r.locks.Update(ctx, semaphore, r.clock.Now(), func(status *v1alpha1.SemaphoreStatus) {
 		status.Queue = slices.DeleteFunc(status.Queue, func(t v1alpha1.Ticket) bool { return states[t.RunUID] != holderActive })
 		lock.Remove(status, func(t v1alpha1.Ticket) bool { return states[t.RunUID] == holderGone })
 	})
