@@ -89,6 +89,7 @@ func (in inheritor) complete(object plan.Object, err error) (plan.Object, error)
 		in.markCleanup(&run.ObjectMeta)
 		run.Spec.TaskRunSpecs = slices.Clone(run.Spec.TaskRunSpecs)
 		in.setTaskResources(run)
+		setTaskTimeouts(run)
 		if !remote {
 			err = in.setPipelineRunAffinity(run)
 		}
@@ -171,30 +172,3 @@ func (in inheritor) passInherited(run *v1beta1.CustomRun, remote bool) error {
 }
 
 func (in inheritor) inFinally() bool { return in.InFinally || in.source.Inherited.InFinally }
-
-// Timeouts returns the timeouts of a child PipelineRun. own, or else the run's timeout, applies to the PipelineRun and to
-// each of its TaskRuns. With neither, it gets the parent's timeout, and its TaskRuns get Tekton's default as the parent's
-// do.
-func Timeouts(source *compile.Source, own *metav1.Duration, specs []tektonv1.PipelineTaskRunSpec) *tektonv1.TimeoutFields {
-	budget := cmp.Or(own, source.Spec.Timeout)
-	whole := cmp.Or(budget, source.Inherited.PipelineTimeout)
-	if whole == nil {
-		return nil
-	}
-	for _, spec := range specs {
-		// Tekton refuses a task that may take longer than its PipelineRun. The parent's limit still ends it.
-		if own == nil && whole.Duration > 0 && compile.Duration(spec.Timeout) > whole.Duration {
-			whole = spec.Timeout
-		}
-	}
-	switch {
-	case budget == nil:
-		return &tektonv1.TimeoutFields{Pipeline: whole}
-	case whole.Duration == 0:
-		return &tektonv1.TimeoutFields{Pipeline: whole, Tasks: whole, Finally: whole}
-	default:
-		// A TaskRun's timeout comes from tasks, never from pipeline. Tekton gives finally the
-		// difference, and reads that zero as no limit but the PipelineRun's.
-		return &tektonv1.TimeoutFields{Pipeline: whole, Tasks: whole}
-	}
-}

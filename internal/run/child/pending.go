@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,6 +29,12 @@ func (c Core) WhyPending(ctx context.Context, namespace, name string) (string, e
 		return "", fmt.Errorf("listing the events of pod %s: %w", name, err)
 	}
 	return clip(causeInEvents(events.Items)), nil
+}
+
+// CannotCreateContainer reports whether a cause from WhyPending is that the container runtime refuses a container. One that
+// only ran out of time, as on a busy node, is left to the kubelet and to Tekton's default-create-container-error-timeout.
+func CannotCreateContainer(cause string) bool {
+	return strings.HasPrefix(cause, "CreateContainerError: ") && !strings.Contains(cause, "context deadline exceeded")
 }
 
 func causeInStatus(pod *corev1.Pod) string {

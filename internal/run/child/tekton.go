@@ -7,8 +7,6 @@ import (
 	"time"
 
 	tekton "github.com/tektoncd/pipeline/pkg/apis/pipeline"
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline/pod"
-	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -125,21 +123,6 @@ func (k *tektonKind[T]) Create(ctx context.Context, object plan.Object, createBy
 		return Status{}, err
 	}
 	return k.StatusOf(created), nil
-}
-
-// createOptions has a Tekton before v1.9 refuse hostUsers. It would otherwise drop the field, and the pod would get no user namespace.
-func createOptions(object plan.Object) (options metav1.CreateOptions) {
-	var template *pod.Template
-	switch run := object.(type) {
-	case *tektonv1.TaskRun:
-		template = run.Spec.PodTemplate
-	case *tektonv1.PipelineRun:
-		template = run.Spec.TaskRunTemplate.PodTemplate
-	}
-	if template != nil && template.HostUsers != nil {
-		options.FieldValidation = metav1.FieldValidationStrict
-	}
-	return options
 }
 
 func (k *tektonKind[T]) Get(ctx context.Context, key Key) (Status, error) {

@@ -171,7 +171,7 @@ func (p *Pools) workerEnded(w *worker, ended engine.Finished) {
 		outcome = plan.Fail(plan.ReasonChildLost, "it ended before the task did")
 	}
 	outcome.Message, outcome.Results = fmt.Sprintf("worker %s: %s", w.name, outcome.Message), nil
-	if ended.Pending != "" {
+	if !strings.Contains(outcome.Message, ended.Pending) {
 		outcome.Message += "; its pod was still waiting: " + ended.Pending
 	}
 	switch {

@@ -62,6 +62,8 @@ func feedbackPaths(kind string, results []string) []workv1.JsonPath {
 // value.
 const (
 	tagString, tagArray, tagObject, tagExitCode = "s", "a", "o", "x"
+	// tagOOMKilled is for Tekton up to v1.9, whose reason for an OOM kill is only Failed.
+	tagOOMKilled = "m"
 
 	messageStart, messageEnd = "results=", ";"
 	messageTooLarge          = "the results are too large"
@@ -79,15 +81,19 @@ func completeRule(fedBack []string) workv1.ConditionRule {
 		"type(e.value) == list ? "+entry(tagArray, "e.name", "e.value.map(v, "+text("v")+").join('')")+
 			" : type(e.value) == map ? "+entry(tagObject, "e.name", "e.value.map(k, "+text("k")+" + "+text("e.value[k]")+").join('')")+
 			" : "+entry(tagString, "e.name", "e.value"))
-	exitCodes := each("steps", "has(e.terminated) && e.terminated.exitCode != 0 && !(has(e.terminationReason) && e.terminationReason == 'Continued')",
-		entry(tagExitCode, "''", "e.terminated.exitCode"))
+	const (
+		failed    = "has(e.terminated) && e.terminated.exitCode != 0 && !(has(e.terminationReason) && e.terminationReason == 'Continued')"
+		oomKilled = failed + " && has(e.terminated.reason) && e.terminated.reason == 'OOMKilled'"
+		oomEntry  = "'1:" + tagOOMKilled + "0:0:'"
+	)
+	failures := each("steps", failed, entry(tagExitCode, "''", "e.terminated.exitCode")) + " + " + each("steps", oomKilled, oomEntry) + " + " + each("sidecars", oomKilled, oomEntry)
 	return workv1.ConditionRule{
 		Condition: workv1.ManifestComplete,
 		Type:      workv1.CelConditionExpressionsType,
 		CelExpressions: []string{
 			"has(object.status) && has(object.status.conditions) && object.status.conditions.exists(c, c.type == 'Succeeded' && c.status != 'Unknown')",
 		},
-		MessageExpression: fmt.Sprintf("[%s + %s].map(m, size(m) > %d ? '%s' : '%s' + m + '%s')[0]", results, exitCodes, maxMessage, messageTooLarge, messageStart, messageEnd),
+		MessageExpression: fmt.Sprintf("[%s + %s].map(m, size(m) > %d ? '%s' : '%s' + m + '%s')[0]", results, failures, maxMessage, messageTooLarge, messageStart, messageEnd),
 	}
 }
 
@@ -105,11 +111,17 @@ func readMessage(message string, outcome *plan.Outcome) error {
 	}
 	entries, err := texts(body, 3)
 	for ; err == nil && len(entries) > 0; entries = entries[3:] {
-		tag, name, value := entries[0], entries[1], entries[2]
-		if tag != tagExitCode {
+		switch tag, name, value := entries[0], entries[1], entries[2]; tag {
+		case tagExitCode:
+			if outcome.ExitCode == 0 {
+				outcome.ExitCode, err = strconv.Atoi(value)
+			}
+		case tagOOMKilled:
+			if outcome.Reason == plan.ReasonFailed {
+				outcome.Reason = plan.ReasonOOMKilled
+			}
+		default:
 			outcome.Results[name], err = readValue(tag, value)
-		} else if outcome.ExitCode == 0 {
-			outcome.ExitCode, err = strconv.Atoi(value)
 		}
 	}
 	return err

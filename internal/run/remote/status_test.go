@@ -110,6 +110,15 @@ func TestStatusOf(t *testing.T) {
 			reports{ended("False", "Failed", `steps: [{terminated: {exitCode: 0}}, {terminated: {exitCode: 3}, terminationReason: Continued}, {terminated: {exitCode: 42}}, {terminated: {exitCode: 1}}, {}]`)},
 			plan.Outcome{State: plan.Failed, Reason: plan.ReasonFailed, Message: "so", ExitCode: 42},
 		},
+		"an older Tekton's OOM kill": {
+			reports{ended("False", "Failed", `steps: [{terminated: {exitCode: 137, reason: OOMKilled}}]`)},
+			plan.Outcome{State: plan.Failed, Reason: plan.ReasonOOMKilled, Message: "so", ExitCode: 137},
+		},
+		"an older Tekton's OOM kill of a sidecar": {
+			reports{ended("False", "Failed", `steps: [{terminated: {exitCode: 3, reason: Error}}], sidecars: [{terminated: {exitCode: 137, reason: OOMKilled}}]`)},
+			plan.Outcome{State: plan.Failed, Reason: plan.ReasonOOMKilled, Message: "so", ExitCode: 3},
+		},
+		"a success beside a sidecar's OOM kill": {reports{ended("True", "Succeeded", `sidecars: [{terminated: {exitCode: 137, reason: OOMKilled}}]`)}, plan.Succeed(nil)},
 		"a timeout has no exit code": {
 			reports{ended("False", "TaskRunTimeout", `steps: [{terminated: {exitCode: 1}}]`)},
 			plan.Outcome{State: plan.Failed, Reason: plan.ReasonTimedOut, ChildReason: "TaskRunTimeout", Message: "so"},

@@ -21,15 +21,24 @@ type pending struct {
 	// message is Tekton's, and cause what the pod itself shows.
 	message, pod, cause string
 	readDue             time.Time
+	// refusedSince is when the pod was first seen with a container that the runtime cannot create.
+	refusedSince time.Time
 }
+
+// containerGrace is how long the kubelet may try again to create a container.
+const containerGrace = 30 * time.Second
 
 func (p pending) String() string { return p.task.Describe(cmp.Or(p.cause, p.message)) }
 
 // renewed keeps what was read from the pod for as long as Tekton says the same.
 func (p pending) renewed(next pending) pending {
-	if next.message == p.message && next.pod == p.pod {
+	if next.pod != p.pod {
+		return next
+	}
+	if next.message == p.message {
 		return p
 	}
+	next.refusedSince = p.refusedSince // the runtime's message can name a new container ID at each try
 	return next
 }
 
@@ -47,7 +56,7 @@ func (t *Tracker) pendingOf(seen child.Status) pending {
 }
 
 // checkPending follows a resync. It reads why pods wait, and looks for the waits that
-// would never end by themselves: for a quota that the run has filled, or a deleted claim.
+// would never end by themselves: for a quota that the run has filled, a deleted claim, or a container that cannot be created.
 func (t *Tracker) checkPending(ctx context.Context) {
 	// The status has room for no more causes than these.
 	const mostRead = 5
@@ -74,11 +83,35 @@ func (t *Tracker) checkPending(ctx context.Context) {
 
 // readCause reads less often the longer a pod has waited, since a list of events is costly for the API server.
 func (t *Tracker) readCause(ctx context.Context, e *entry) (err error) {
-	if now := t.Clock.Now(); e.pending.pod != "" && !now.Before(e.pending.readDue) {
-		e.pending.readDue = now.Add(min(now.Sub(e.Since), time.Minute))
-		e.pending.cause, err = t.Core.WhyPending(ctx, t.namespace, e.pending.pod)
+	now := t.Clock.Now()
+	if e.pending.pod == "" || now.Before(e.pending.readDue) {
+		return nil
+	}
+	e.pending.readDue = now.Add(min(now.Sub(e.Since), time.Minute))
+	if e.pending.cause, err = t.Core.WhyPending(ctx, t.namespace, e.pending.pod); err == nil {
+		t.stopIfContainerRefused(e, now)
 	}
 	return err
+}
+
+// stopIfContainerRefused fails a TaskRun that would otherwise wait for its timeout, if it has one. Tekton does so only from
+// v1.9, and never for an init container.
+func (t *Tracker) stopIfContainerRefused(e *entry, now time.Time) {
+	if e.Kind != children.TaskRun || !child.CannotCreateContainer(e.pending.cause) {
+		e.pending.refusedSince = time.Time{}
+		return
+	}
+	e.pending.refusedSince = cmp.Or(e.pending.refusedSince, now)
+	if now.Sub(e.pending.refusedSince) >= containerGrace {
+		t.stop(e, plan.Fail(plan.ReasonFailed, "a container could not be created for %s: %s", containerGrace, e.pending.cause))
+	}
+}
+
+// stop has the engine journal a failure, and then cancel the child.
+func (t *Tracker) stop(e *entry, failure plan.Outcome) {
+	t.events = append(t.events, engine.StopChild{Child: e.Name, Stop: plan.Stop{
+		Mode: plan.Cancel, State: plan.Failed, Reason: failure.Reason, Message: failure.Message,
+	}})
 }
 
 func (t *Tracker) stopIfClaimDeleted(ctx context.Context, e *entry) error {
@@ -88,9 +121,7 @@ func (t *Tracker) stopIfClaimDeleted(ctx context.Context, e *entry) error {
 	}
 	failure, err := t.checkClaims(ctx, e, object)
 	if failure.State != "" {
-		t.events = append(t.events, engine.StopChild{Child: e.Name, Stop: plan.Stop{
-			Mode: plan.Cancel, State: plan.Failed, Reason: failure.Reason, Message: failure.Message,
-		}})
+		t.stop(e, failure)
 	}
 	return err
 }
