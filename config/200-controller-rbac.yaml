@@ -36,7 +36,7 @@ rules:
   - apiGroups: [weft.dev]
     resources: [approvals]
     verbs: [list, watch, patch, delete]
-  # It creates and deletes only those of concurrency groups, and updates only a finalizer.
+  # It creates and deletes only those of concurrency groups and of locks with a limit, and updates only a finalizer.
   - apiGroups: [weft.dev]
     resources: [semaphores]
     verbs: [get, list, watch, create, update, delete]
@@ -49,7 +49,7 @@ rules:
   - apiGroups: [weft.dev]
     resources: [claimhistories]
     verbs: [get, list, watch, create, update, delete]
-  # The list says why a pod is pending.
+  # The list says why a pod is pending, or was stopped.
   - apiGroups: [""]
     resources: [events]
     verbs: [list, create, patch]

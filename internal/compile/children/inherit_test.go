@@ -114,7 +114,7 @@ func TestTimeBudget(t *testing.T) {
 
 func TestAnEmbeddedPipelinesTasksGetALongTimeout(t *testing.T) {
 	k := kind{pipeline.Compile, "{tasks: [{name: a, taskSpec: " + steps + "}, {name: b, timeout: 1m, taskSpec: " + steps + "}], finally: [{name: c, taskSpec: " + steps + "}]}", ""}
-	for timeout, want := range map[string]string{"5h": "[5h, 1m, 0s]", "0s": "[0s, 1m, 0s]", "1h": "[null, 1m, 0s]", "null": "[null, 1m, null]"} {
+	for timeout, want := range map[string]string{"5h": "[5h, 1m, 0s]", "0s": "[0s, 1m, 0s]", "45m": "[1h, 1m, 0s]", "null": "[null, 1m, null]"} {
 		spec := build[*tektonv1.PipelineRun](t, k, compiletest.World{Spec: "timeout: " + timeout}).Spec.PipelineSpec
 		expect(t, "the timeouts under "+timeout, []*metav1.Duration{spec.Tasks[0].Timeout, spec.Tasks[1].Timeout, spec.Finally[0].Timeout}, parse[[]*metav1.Duration](t, want))
 	}

@@ -40,7 +40,7 @@ func Timeouts(source *compile.Source, own *metav1.Duration, specs []tektonv1.Pip
 }
 
 // setTaskTimeouts gives the tasks of an embedded Pipeline the PipelineRun's timeouts, as Tekton does itself from v1.16.
-// An older one would end each task after its default hour.
+// An older one would end each task after its default timeout.
 func setTaskTimeouts(run *tektonv1.PipelineRun) {
 	if run.Spec.PipelineSpec == nil {
 		return
@@ -51,13 +51,19 @@ func setTaskTimeouts(run *tektonv1.PipelineRun) {
 }
 
 func withTimeout(tasks []tektonv1.PipelineTask, timeout *metav1.Duration) []tektonv1.PipelineTask {
-	// The PipelineRun's own timer is enough for a timeout that ends within the default.
-	if timeout == nil || timeout.Duration != 0 && timeout.Duration <= tektonconfig.DefaultTimeoutMinutes*time.Minute {
+	if timeout == nil {
 		return tasks
 	}
+	hour := &metav1.Duration{Duration: tektonconfig.DefaultTimeoutMinutes * time.Minute}
 	tasks = slices.Clone(tasks)
-	for i := range tasks {
-		tasks[i].Timeout = cmp.Or(tasks[i].Timeout, timeout)
+	for i, task := range tasks {
+		switch {
+		case timeout.Duration == 0 || timeout.Duration > hour.Duration:
+			tasks[i].Timeout = cmp.Or(task.Timeout, timeout)
+		// The PipelineRun's own timer ends the task first, and names the cause. The hour replaces a default that was lowered.
+		case !task.TaskRef.IsCustomTask() && !task.TaskSpec.IsCustomTask():
+			tasks[i].Timeout = cmp.Or(task.Timeout, hour)
+		}
 	}
 	return tasks
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -20,12 +21,24 @@ var signalled = []int{137, 143, 255}
 // FailedPod names the pod of a failed TaskRun.
 type FailedPod struct {
 	Name string
-	// Step is the container of the step that failed.
-	Step string
-	// Since is when the TaskRun was created. Earlier events are of another pod of the same name.
-	Since time.Time
+	// Step is the container of the step that exited with an error, if one did. Events from before its StepStarted are of an
+	// earlier pod of the same name.
+	Step        string
+	StepStarted time.Time
 	// Interrupted is set if the pod failed while a step was shown as running, as it is when its node is gone.
 	Interrupted bool
+}
+
+func failedPodOf(run *tektonv1.TaskRun, container, reason string) FailedPod {
+	failed := FailedPod{Name: run.Status.PodName}
+	for _, step := range run.Status.Steps {
+		failed.Interrupted = failed.Interrupted || step.Running != nil
+		// When Tekton deletes the pod, as for an image that cannot be pulled, it makes up each step's end, with its own reason.
+		if end := step.Terminated; end != nil && step.Container == container && end.Reason != reason {
+			failed.Step, failed.StepStarted = container, end.StartedAt.Time
+		}
+	}
+	return failed
 }
 
 // Explain adds to a failed TaskRun's outcome what its pod shows, because Tekton reports an evicted pod like any other exit
@@ -33,7 +46,7 @@ type FailedPod struct {
 func (c Core) Explain(ctx context.Context, namespace string, failed FailedPod, outcome plan.Outcome) (explained plan.Outcome, settled bool, err error) {
 	pod, err := c.readPod(ctx, namespace, failed.Name)
 	// A step that catches SIGTERM exits with a code of its own. Once its pod is gone, only an event tells that from a failure.
-	if err == nil && isRemoved(pod) && !failed.Interrupted && !slices.Contains(signalled, outcome.ExitCode) {
+	if err == nil && isRemoved(pod) && failed.Step != "" && !failed.Interrupted && !slices.Contains(signalled, outcome.ExitCode) {
 		failed.Interrupted, err = c.wasStoppedByKubelet(ctx, namespace, failed)
 	}
 	if err != nil {
@@ -53,7 +66,7 @@ func (c Core) wasStoppedByKubelet(ctx context.Context, namespace string, failed 
 		return false, fmt.Errorf("listing the events of pod %s: %w", failed.Name, err)
 	}
 	return slices.ContainsFunc(events.Items, func(event corev1.Event) bool {
-		return event.Reason == "Killing" && event.InvolvedObject.FieldPath == "spec.containers{"+failed.Step+"}" && !event.CreationTimestamp.Time.Before(failed.Since)
+		return event.Reason == "Killing" && event.InvolvedObject.FieldPath == "spec.containers{"+failed.Step+"}" && !event.LastTimestamp.Time.Before(failed.StepStarted)
 	}), nil
 }
 

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes/fake"
 )
@@ -46,18 +46,21 @@ func TestExplain(t *testing.T) {
 }
 
 func TestAStepThatCaughtSIGTERMIsEvictedEvenOnceItsPodIsGone(t *testing.T) {
-	const created = "2030-01-31T12:00:00Z"
-	for name, test := range map[string]struct{ reason, container, at, want string }{
-		"the kubelet stopped the step":    {"Killing", "step-load", created, "Evicted"},
-		"the step ended by itself":        {"Started", "step-load", created, "Failed"},
-		"it stopped only a sidecar":       {"Killing", "sidecar-db", created, "Failed"},
-		"an earlier pod of the same name": {"Killing", "step-load", "2030-01-31T11:59:59Z", "Failed"},
+	const started = "2030-01-31T12:00:00Z"
+	for name, test := range map[string]struct{ runReason, stepReason, event, container, at, want string }{
+		"the kubelet stopped the step":    {"StepFailed", "Error", "Killing", "step-load", started, "Evicted"},
+		"the step ended by itself":        {"StepFailed", "Error", "Started", "step-load", started, "Failed"},
+		"it stopped only a sidecar":       {"StepFailed", "Error", "Killing", "sidecar-db", started, "Failed"},
+		"an earlier pod of the same name": {"StepFailed", "Error", "Killing", "step-load", "2030-01-31T11:59:59Z", "Failed"},
+		"Tekton deleted the pod":          {"TaskRunImagePullFailed", "TaskRunImagePullFailed", "Killing", "step-load", started, "Failed"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			event := parse[corev1.Event](t, fmt.Sprintf(`{metadata: {namespace: etl, name: e, creationTimestamp: %q}, reason: %s, involvedObject: {fieldPath: "spec.containers{%s}"}}`,
-				test.at, test.reason, test.container))
-			pod := FailedPod{Name: "load-pod", Step: "step-load", Since: time.Date(2030, time.January, 31, 12, 0, 0, 0, time.UTC)}
-			got, settled, err := Core{Client: fake.NewClientset(event)}.Explain(t.Context(), "etl", pod, failed("Failed", "StepFailed", 1))
+			var seen Status
+			observeTaskRun(parse[tektonv1.TaskRun](t, statusYAML("False", test.runReason, fmt.Sprintf(
+				"podName: load-pod, steps: [{container: step-load, terminated: {exitCode: 1, reason: %s, startedAt: %q}}]", test.stepReason, started))), &seen)
+			event := parse[corev1.Event](t, fmt.Sprintf(
+				`{metadata: {namespace: etl, name: e}, lastTimestamp: %q, reason: %s, involvedObject: {fieldPath: "spec.containers{%s}"}}`, test.at, test.event, test.container))
+			got, settled, err := Core{Client: fake.NewClientset(event)}.Explain(t.Context(), "etl", seen.FailedPod, seen.Outcome)
 			if err != nil || !settled || got.Reason != test.want {
 				t.Errorf("got %s, settled: %t, error: %v; want %s", got.Reason, settled, err, test.want)
 			}

@@ -31,10 +31,19 @@ func (c Core) WhyPending(ctx context.Context, namespace, name string) (string, e
 	return clip(causeInEvents(events.Items)), nil
 }
 
-// CannotCreateContainer reports whether a cause from WhyPending is that the container runtime refuses a container. One that
-// only ran out of time, as on a busy node, is left to the kubelet and to Tekton's default-create-container-error-timeout.
-func CannotCreateContainer(cause string) bool {
-	return strings.HasPrefix(cause, "CreateContainerError: ") && !strings.Contains(cause, "context deadline exceeded")
+// ContainerGrace returns how long the kubelet may try again, if a cause from WhyPending is that the container runtime refuses
+// a container. Otherwise it returns zero.
+func ContainerGrace(cause string) time.Duration {
+	switch {
+	// A try that timed out on a busy node is left to the kubelet, and to Tekton's default-create-container-error-timeout.
+	case !strings.HasPrefix(cause, "CreateContainerError: "), strings.Contains(cause, "context deadline exceeded"):
+		return 0
+	// While such a try goes on, containerd and CRI-O say that the container's name is reserved.
+	case strings.Contains(cause, "is reserved"):
+		return 10 * time.Minute
+	default:
+		return 30 * time.Second
+	}
 }
 
 func causeInStatus(pod *corev1.Pod) string {

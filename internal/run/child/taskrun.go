@@ -99,16 +99,12 @@ func observeTaskRun(run *tektonv1.TaskRun, status *Status) {
 		// After an OOM kill the later steps still wait. Up to v1.9, Tekton's reason for that is Failed.
 		status.PodsMayLive = status.PodsMayLive || outcome.Reason == plan.ReasonOOMKilled || !slices.Contains(stepsEnded, tektonv1.TaskRunReason(condition.Reason))
 		if outcome.Reason == plan.ReasonFailed && run.Status.PodName != "" {
-			status.FailedPod = FailedPod{
-				Name: run.Status.PodName, Step: status.Steps.Current, Since: run.CreationTimestamp.Time, Interrupted: slices.ContainsFunc(run.Status.Steps, isRunning),
-			}
+			status.FailedPod = failedPodOf(run, status.Steps.Current, condition.Reason)
 		}
 	}
 	TakeAgentError(&outcome)
 	status.Outcome = outcome
 }
-
-func isRunning(step tektonv1.StepState) bool { return step.Running != nil }
 
 func observeUnfinishedTaskRun(run *tektonv1.TaskRun, condition *apis.Condition, status *Status) {
 	reason := condition.GetReason()

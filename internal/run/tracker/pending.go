@@ -20,13 +20,10 @@ type pending struct {
 	task child.InnerTask
 	// message is Tekton's, and cause what the pod itself shows.
 	message, pod, cause string
-	readDue             time.Time
+	readAt              time.Time
 	// refusedSince is when the pod was first seen with a container that the runtime cannot create.
 	refusedSince time.Time
 }
-
-// containerGrace is how long the kubelet may try again to create a container.
-const containerGrace = 30 * time.Second
 
 func (p pending) String() string { return p.task.Describe(cmp.Or(p.cause, p.message)) }
 
@@ -59,8 +56,8 @@ func (t *Tracker) pendingOf(seen child.Status) pending {
 // would never end by themselves: for a quota that the run has filled, a deleted claim, or a container that cannot be created.
 func (t *Tracker) checkPending(ctx context.Context) {
 	// The status has room for no more causes than these.
-	const mostRead = 5
-	calls := budget(CallsPerSync)
+	const mostShown = 5
+	calls, reads := budget(CallsPerSync), mostShown
 	for i, e := range t.resync.pending {
 		if e.Phase != Running {
 			continue
@@ -71,7 +68,8 @@ func (t *Tracker) checkPending(ctx context.Context) {
 			calls--
 			err = t.stopIfClaimDeleted(ctx, e)
 		}
-		if err == nil && i < mostRead {
+		if err == nil && reads > 0 && e.isCauseStale(t.Clock.Now(), i < mostShown) {
+			reads--
 			err = t.readCause(ctx, e)
 		}
 		if err != nil {
@@ -81,15 +79,22 @@ func (t *Tracker) checkPending(ctx context.Context) {
 	t.resync.pending = nil
 }
 
-// readCause reads less often the longer a pod has waited, since a list of events is costly for the API server.
-func (t *Tracker) readCause(ctx context.Context, e *entry) (err error) {
-	now := t.Clock.Now()
-	if e.pending.pod == "" || now.Before(e.pending.readDue) {
-		return nil
+// isCauseStale has a pod read less often the longer it has waited, since a list of events is costly for the API server.
+func (e *entry) isCauseStale(now time.Time, shown bool) bool {
+	if e.pending.pod == "" || e.pending.readAt.IsZero() {
+		return e.pending.pod != ""
 	}
-	e.pending.readDue = now.Add(min(now.Sub(e.Since), time.Minute))
+	wait := e.pending.readAt.Sub(e.Since)
+	if shown || !e.pending.refusedSince.IsZero() {
+		wait = min(wait, time.Minute)
+	}
+	return now.Sub(e.pending.readAt) >= wait
+}
+
+func (t *Tracker) readCause(ctx context.Context, e *entry) (err error) {
+	e.pending.readAt = t.Clock.Now()
 	if e.pending.cause, err = t.Core.WhyPending(ctx, t.namespace, e.pending.pod); err == nil {
-		t.stopIfContainerRefused(e, now)
+		t.stopIfContainerRefused(e, e.pending.readAt)
 	}
 	return err
 }
@@ -97,13 +102,14 @@ func (t *Tracker) readCause(ctx context.Context, e *entry) (err error) {
 // stopIfContainerRefused fails a TaskRun that would otherwise wait for its timeout, if it has one. Tekton does so only from
 // v1.9, and never for an init container.
 func (t *Tracker) stopIfContainerRefused(e *entry, now time.Time) {
-	if e.Kind != children.TaskRun || !child.CannotCreateContainer(e.pending.cause) {
+	grace := child.ContainerGrace(e.pending.cause)
+	if e.Kind != children.TaskRun || grace == 0 {
 		e.pending.refusedSince = time.Time{}
 		return
 	}
 	e.pending.refusedSince = cmp.Or(e.pending.refusedSince, now)
-	if now.Sub(e.pending.refusedSince) >= containerGrace {
-		t.stop(e, plan.Fail(plan.ReasonFailed, "a container could not be created for %s: %s", containerGrace, e.pending.cause))
+	if now.Sub(e.pending.refusedSince) >= grace {
+		t.stop(e, plan.Fail(plan.ReasonFailed, "a container could not be created for %s: %s", grace, e.pending.cause))
 	}
 }
 

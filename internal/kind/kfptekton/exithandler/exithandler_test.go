@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/internal/compile/compiletest"
 	"weft.dev/weft/internal/core/plan"
@@ -41,6 +42,7 @@ timeouts: {pipeline: 5m, tasks: 5m}
 taskRunTemplate: {serviceAccountName: runner, podTemplate: {nodeSelector: {disk: ssd}}}`), &want.Spec); err != nil {
 		t.Fatal(err)
 	}
+	want.Spec.PipelineSpec.Tasks[0].Timeout = &metav1.Duration{Duration: time.Hour}
 	want.Labels, want.Annotations = map[string]string{"team": "a"}, map[string]string{"note": "b"}
 
 	child := trace.Children[""][0].(*tektonv1.PipelineRun)
