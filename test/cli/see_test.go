@@ -65,3 +65,17 @@ func TestAPipelineRunStandsForItsRun(t *testing.T) {
 		t.Errorf("the new PipelineRun resumes %q, want %q", from, name)
 	}
 }
+
+func TestWhyEndsWithTheStepThatFailed(t *testing.T) {
+	s := newShell(t)
+	s.Apply(`
+apiVersion: weft.dev/v1alpha1
+kind: Graph
+metadata: {name: steps}
+spec:
+  tasks:
+    - name: build
+      taskSpec: {steps: [{image: busybox, script: "echo no compiler; exit 3"}, {image: busybox, script: echo pushed}]}`)
+	s.try("start steps --wait")
+	s.run("why --last", `ends:\n  no compiler\n\z`)
+}

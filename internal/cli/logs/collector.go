@@ -30,7 +30,9 @@ type Options struct {
 	Reused  bool
 	Attempt *uint
 	tail    *int64
-	remotes remoteContexts
+	// untilFailure leaves out the steps after one that failed.
+	untilFailure bool
+	remotes      remoteContexts
 }
 
 // Collector finds the pods beneath a node, and prints the log of each once, however often it is called.
@@ -258,7 +260,7 @@ func LastLines(ctx context.Context, c *runtree.Reader, n *runtree.Node, most int
 	var out strings.Builder
 	var gone error
 	notice := func(format string, args ...any) { gone = fmt.Errorf(format, args...) }
-	reader := NewCollector(c, Options{Failed: n.Failed(), tail: new(int64(most))}, &out, notice)
+	reader := NewCollector(c, Options{Failed: n.Failed(), tail: new(int64(most)), untilFailure: true}, &out, notice)
 	err := reader.Run(ctx, func(ctx context.Context) error { return reader.PrintNode(ctx, n, "", nil) })
 	if out.Len() == 0 {
 		return "", cmp.Or(err, gone)

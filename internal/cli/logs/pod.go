@@ -61,6 +61,10 @@ func (r *Collector) printPod(ctx context.Context, name string, at location, foll
 		if err == nil && hasStarted(pod, container) {
 			err = r.printStep(ctx, name, &corev1.PodLogOptions{Container: container, Follow: follow, TailLines: r.tail}, fmt.Sprintf("[%s : %s] ", at, step))
 		}
+		// The steps after a failure only say that they were skipped, which would push its last lines out.
+		if err == nil && r.untilFailure && hasFailed(pod, container) {
+			break
+		}
 	}
 	if cluster.IsAbsent(err) {
 		return r.printKept("pod "+name, at)
@@ -108,6 +112,12 @@ func (r *Collector) awaitStart(ctx context.Context, name, container string) (pod
 func hasStarted(pod *corev1.Pod, container string) bool {
 	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(status corev1.ContainerStatus) bool {
 		return status.Name == container && (status.State.Running != nil || status.State.Terminated != nil)
+	})
+}
+
+func hasFailed(pod *corev1.Pod, container string) bool {
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+		return status.Name == container && status.State.Terminated != nil && status.State.Terminated.ExitCode != 0
 	})
 }
 
