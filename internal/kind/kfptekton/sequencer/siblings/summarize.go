@@ -3,6 +3,7 @@ package siblings
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -103,7 +104,9 @@ func runsByTask(parent *tektonv1.PipelineRun, children []child) map[string][]chi
 		}
 	}
 	runs := map[string][]child{}
-	for _, ref := range parent.Status.ChildReferences {
+	// Tekton gathers a matrix's results in the order of the runs' names, but v1.0 lists the references in any order.
+	byName := func(a, b tektonv1.ChildStatusReference) int { return strings.Compare(a.Name, b.Name) }
+	for _, ref := range slices.SortedFunc(slices.Values(parent.Status.ChildReferences), byName) {
 		runs[ref.PipelineTaskName] = append(runs[ref.PipelineTaskName], owned[key{ref.Kind, ref.Name}])
 	}
 	return runs

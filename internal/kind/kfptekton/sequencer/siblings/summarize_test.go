@@ -33,8 +33,8 @@ status:
     - {kind: TaskRun, name: p-plain, pipelineTaskName: plain}
     - {kind: CustomRun, name: p-custom, pipelineTaskName: custom}
     - {kind: TaskRun, name: p-impostor, pipelineTaskName: impostor}
-    - {kind: TaskRun, name: p-all-0, pipelineTaskName: all}
     - {kind: TaskRun, name: p-all-1, pipelineTaskName: all}
+    - {kind: TaskRun, name: p-all-0, pipelineTaskName: all}
     - {kind: TaskRun, name: p-half-0, pipelineTaskName: half}
     - {kind: TaskRun, name: p-half-1, pipelineTaskName: half}
     - {kind: TaskRun, name: p-broken-0, pipelineTaskName: broken}
