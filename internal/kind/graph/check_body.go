@@ -64,10 +64,11 @@ func (c *checker) checkEmbeddedTask(t *task, ofTask site) {
 
 	t.embedded = checked.taskDef
 	t.checkDataAgainst(t.embedded, ofTask)
+	s.taskParams = append(t.passedParams(), checked.params...)
 	for _, reference := range t.embedded.references {
 		name := reference.Part(1)
 		switch root := reference.Part(0); {
-		case root == "tasks", root == "params" && !t.passesParam(name) && !slices.Contains(checked.params, name):
+		case root == "tasks", root == "params" && !slices.Contains(s.taskParams, name):
 			c.checkReference(s.at("steps"), reference)
 		case root == "context" && (name == "graph" || name == "trigger"):
 			c.checkContext(s.at("steps"), reference)

@@ -82,7 +82,7 @@ func (c *compiler) checkUses(def *definition, root site) {
 			t.checkWorkers(named.task, at)
 		}
 		for _, param := range c.library[request].params() {
-			if param.Default == nil && !t.passesParam(param.Name) {
+			if param.Default == nil && !slices.Contains(t.passedParams(), param.Name) {
 				at.at("params").report("%s needs param %q; pass it", describe(request), param.Name)
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"weft.dev/weft/internal/compile"
 	"weft.dev/weft/internal/compile/strict"
 	"weft.dev/weft/internal/core/expr"
@@ -57,7 +59,9 @@ func (c *checker) checkParam(s site, r expr.Reference) {
 	name, key := r.Part(1), r.Part(2)
 	param, known := c.params[name]
 	if !known {
-		s.report("%s: unknown param %q; %s", r.Source, name, s.suggest(name, maps.Keys(c.params)))
+		// It is lazy, since there may be thousands of both params and problems.
+		names := func(yield func(string) bool) { maps.Keys(sets.KeySet(c.params).Insert(s.taskParams...))(yield) }
+		s.report("%s: unknown param %q; %s", r.Source, name, s.suggest(name, names))
 		return
 	}
 	if _, has := param.Properties[key]; key != "" && len(param.Properties) > 0 && !has {

@@ -72,6 +72,8 @@ tasks:
 		{"stopReason outside finally", withValue(`$(context.graph.stopReason)`), value + `$(context.graph.stopReason) has a value only in finally; move the task there`},
 		{"an unknown param in a step", withTask(`taskSpec: {steps: [{image: busybox, script: echo $(params.evn)}]}`),
 			task + `.taskSpec.steps: $(params.evn): unknown param "evn"; did you mean "env"?`},
+		{"a misspelt param of the task's own", withTask(`params: [{name: region, value: eu}], taskSpec: {steps: [{image: busybox, script: echo $(params.regoin)}]}`),
+			task + `.taskSpec.steps: $(params.regoin): unknown param "regoin"; did you mean "region"?`},
 		{"a fault in a nested graph", withTask(`graphSpec: {tasks: [{name: inner, wait: {duration: 1s}, runAfter: [build]}]}`),
 			`task "inner", spec.tasks[0].graphSpec.tasks[0].runAfter[0]: unknown task "build"; use one of: inner`},
 

@@ -28,6 +28,8 @@ type site struct {
 	hasItem bool
 	// inDefault allows $(configMaps.NAME.KEY).
 	inDefault bool
+	// taskParams are those that a task declares or passes, which its steps may use beside the graph's.
+	taskParams []string
 	// heldLocks are those of the enclosing tasks.
 	heldLocks []v1alpha1.Lock
 }

@@ -47,10 +47,15 @@ func (t *task) makesTaskRun() bool {
 	return (t.TaskRef != nil || t.TaskSpec != nil) && !t.isCustom() || t.isRequest()
 }
 
-// passesParam reports whether the task passes a param, in its params or its matrix.
-func (t *task) passesParam(name string) bool {
-	return slices.ContainsFunc(t.Params, func(p v1alpha1.Param) bool { return p.Name == name }) ||
-		slices.ContainsFunc(t.Matrix.GetAllParams(), func(p tektonv1.Param) bool { return p.Name == name })
+// passedParams names what the task passes, in its params or its matrix.
+func (t *task) passedParams() (names []string) {
+	for _, param := range t.Params {
+		names = append(names, param.Name)
+	}
+	for _, param := range t.Matrix.GetAllParams() {
+		names = append(names, param.Name)
+	}
+	return names
 }
 
 func (t *task) bindsWorkspace(workspace string) bool {
