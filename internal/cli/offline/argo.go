@@ -1,7 +1,6 @@
 package offline
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 )
@@ -13,24 +12,12 @@ var (
 
 // warnOfArgo finds what is valid in a Graph, but is probably left from a workflow. A script may write such text on purpose.
 func (c *checker) warnOfArgo(at fragment) {
-	warn := func(format string, args ...any) {
-		// A Graph that is embedded in another is visited twice.
-		if warning := c.findingAt(at, format, args...); !slices.Contains(c.warnings, warning) {
-			c.warnings = append(c.warnings, warning)
-		}
-	}
 	if variable := argoVariable.FindString(at.value.Text); variable != "" {
-		warn("%s is Argo's, and stays as it is written; write $(params.NAME), $(item), $(tasks.NAME.results.NAME) or $(context.pipelineRun.name)", variable)
+		c.warn(at, "%s is Argo's, and stays as it is written; write $(params.NAME), $(item), $(tasks.NAME.results.NAME) or $(context.pipelineRun.name)", variable)
 	}
 	for _, test := range statusTest.FindAllStringSubmatch(at.value.Text, -1) {
 		if !slices.Contains([]string{"Succeeded", "Failed", "Skipped", "Cancelled", "Pending"}, test[1]) {
-			warn("no task has the status %q; compare with Succeeded, Failed, Skipped or Cancelled", test[1])
+			c.warn(at, "no task has the status %q; compare with Succeeded, Failed, Skipped or Cancelled", test[1])
 		}
-	}
-	for _, entry := range at.entries() {
-		c.warnOfArgo(entry)
-	}
-	for _, key := range slices.Sorted(maps.Keys(at.value.Fields)) {
-		c.warnOfArgo(at.at(key))
 	}
 }

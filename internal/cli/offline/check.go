@@ -139,6 +139,13 @@ func (c *checker) checkEnvelope(root fragment) {
 	}
 }
 
+// warn adds a warning once, although a Graph that is embedded in another is visited twice.
+func (c *checker) warn(at fragment, format string, args ...any) {
+	if warning := c.findingAt(at, format, args...); !slices.Contains(c.warnings, warning) {
+		c.warnings = append(c.warnings, warning)
+	}
+}
+
 // checkSpec checks what has an apiVersion, a kind and a spec, if the kind is Weft's.
 func (c *checker) checkSpec(object fragment, outer compile.Outer) {
 	c.checkType(object)
@@ -155,7 +162,8 @@ func (c *checker) checkSpec(object fragment, outer compile.Outer) {
 	c.reportProblems(spec, checkKind(data, outer, c.answer))
 	c.search(spec, nil)
 	if object.text("kind") == compile.KindGraph {
-		c.warnOfArgo(spec)
+		spec.visit(c.warnOfArgo)
+		spec.visit(c.warnOfItemInSteps)
 	}
 	if object.text("kind") == compile.KindPipeline {
 		c.checkResultUses(spec)

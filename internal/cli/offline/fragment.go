@@ -3,6 +3,8 @@ package offline
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,6 +46,17 @@ func (p fragment) entries() []fragment {
 		entries[i] = fragment{item, fmt.Sprintf("%s[%d]", p.field, i), p.task}
 	}
 	return entries
+}
+
+// visit calls f for the fragment and for all that it contains.
+func (p fragment) visit(f func(fragment)) {
+	f(p)
+	for _, entry := range p.entries() {
+		entry.visit(f)
+	}
+	for _, key := range slices.Sorted(maps.Keys(p.value.Fields)) {
+		p.at(key).visit(f)
+	}
 }
 
 func (p fragment) names() []string {

@@ -42,6 +42,10 @@ func TestValidate(t *testing.T) {
 		"a status of Argo's": {
 			stdin: graph + `spec: {tasks: [{name: a, approval: {}}, {name: b, approval: {}, when: [{cel: tasks.a.status == "Errored"}]}]}`, want: `warning: no task has the status "Errored"`,
 		},
+		"an item in a nested loop's step": {
+			stdin: graph + `spec: {tasks: [{name: a, graphSpec: {tasks: [{name: b, forEach: {items: [x]}, taskSpec: {steps: [{image: busybox, script: echo $(item)}]}}]}}]}`,
+			want:  `task "b", spec.tasks[0].graphSpec.tasks[0].taskSpec.steps[0].script: warning: $(item) is not replaced inside a step`,
+		},
 		"an empty pipe": {want: "holds no Kubernetes object", fails: true},
 		"a fault behind a merge is where it is written": {
 			stdin: graph + "spec:\n  tasks:\n  - &a\n    name: a\n    wait: {duration: soon}\n  - <<: *a\n    name: b\n",
