@@ -1,6 +1,9 @@
 package cli_test
 
 import (
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -127,4 +130,28 @@ func TestApproveAndRerunWithParams(t *testing.T) {
 	s.Apply(strings.Replace(s.readFile("test/cli/testdata/sized.yaml"), "script: echo}", "script: echo edited}", 1))
 	s.run("retry "+again+" --dry-run", `^first +run +the definition changed`, `add --ignore-changes first$`)
 	s.run("retry "+again+" --dry-run --ignore-changes first", `^first +reuse`, `^second +reuse`)
+}
+
+func TestARunFromAFileIsMendedInTheFile(t *testing.T) {
+	s := newShell(t)
+	file := filepath.Join(t.TempDir(), "graph.yaml")
+	write := func(command string) {
+		s.Check(os.WriteFile(file, []byte(`
+apiVersion: weft.dev/v1alpha1
+kind: Graph
+metadata: {name: edited}
+spec:
+  tasks:
+    - {name: first, taskSpec: {steps: [{image: busybox, script: echo}]}}
+    - {name: second, runAfter: [first], taskSpec: {steps: [{image: busybox, script: `+command+`}]}}`), 0o600))
+	}
+	write("ehco")
+	run := strings.TrimSpace(s.run("start -o name -f " + file))
+	s.FinishedCustomRun(run)
+
+	write("echo")
+	again := strings.TrimSpace(s.run("start -o name --wait -f " + file + " --resume-from " + run))
+	if paths := s.Children(again).Paths(); !slices.Equal(paths, []string{"second"}) {
+		t.Errorf("the resume ran %q", paths)
+	}
 }

@@ -32,7 +32,10 @@ With NODE or --failed, those nodes of a running run get one more attempt, and
 what they blocked can then run. This fails if the controller refuses.
 
 With neither, it starts a copy of a finished run, or of its PipelineRun, that
-reuses what succeeded. It refuses if the copy would cancel a newer run.`,
+reuses what succeeded. It refuses if the copy would cancel a newer run.
+
+The copy reads a named definition again, and keeps an embedded one. To resume
+with an edited file, use start -f FILE --resume-from RUN.`,
 		Example: "  tkn weft retry nightly 'load[orders]'\n  tkn weft retry nightly --dry-run\n  tkn weft retry nightly --wait\n  tkn weft retry nightly --rerun report -p format=pdf",
 	}
 	all := cmd.Flags().Bool("failed", false, "retry every node that failed, in place of NODE")
