@@ -163,7 +163,7 @@ func (c *checker) checkSpec(object fragment, outer compile.Outer) {
 	c.search(spec, nil)
 	if object.text("kind") == compile.KindGraph {
 		spec.visit(c.warnOfArgo)
-		spec.visit(c.warnOfItemInSteps)
+		c.warnOfItemInSteps(spec, false)
 	}
 	if object.text("kind") == compile.KindPipeline {
 		c.checkResultUses(spec)

@@ -42,9 +42,13 @@ func TestValidate(t *testing.T) {
 		"a status of Argo's": {
 			stdin: graph + `spec: {tasks: [{name: a, approval: {}}, {name: b, approval: {}, when: [{cel: tasks.a.status == "Errored"}]}]}`, want: `warning: no task has the status "Errored"`,
 		},
-		"an item in a nested loop's step": {
-			stdin: graph + `spec: {tasks: [{name: a, graphSpec: {tasks: [{name: b, forEach: {items: [x]}, taskSpec: {steps: [{image: busybox, script: echo $(item)}]}}]}}]}`,
-			want:  `task "b", spec.tasks[0].graphSpec.tasks[0].taskSpec.steps[0].script: warning: $(item) is not replaced inside a step`,
+		"an item in a step of a loop's graph": {
+			stdin: graph + `spec: {tasks: [{name: a, forEach: {items: [x]}, graphSpec: {tasks: [{name: b, taskSpec: {steps: [{image: busybox, script: echo $(item)}]}}]}}]}`,
+			want:  `task "b", spec.tasks[0].graphSpec.tasks[0].taskSpec.steps[0].script: warning: $(item) is not replaced inside a Task`,
+		},
+		"an index in a step template": {
+			stdin: graph + `spec: {tasks: [{name: a, forEach: {items: [x]}, taskSpec: {stepTemplate: {env: [{name: I, value: $(index)}]}, steps: [{image: busybox}]}}]}`,
+			want:  `stepTemplate.env[0].value: warning: $(index) is not replaced`,
 		},
 		"an empty pipe": {want: "holds no Kubernetes object", fails: true},
 		"a fault behind a merge is where it is written": {

@@ -27,7 +27,6 @@ import (
 	"weft.dev/weft/internal/kind"
 	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/internal/run/resolve"
-	"weft.dev/weft/pkg/apis/weft"
 )
 
 // runSettings are the flags of start that go into the run.
@@ -35,7 +34,6 @@ type runSettings struct {
 	params, workspaces     []string
 	labels                 map[string]string
 	serviceAccount, prefix string
-	resumeFrom             string
 	timeout                time.Duration
 	kindFlags              []kindFlag
 }
@@ -234,9 +232,6 @@ func (s runSettings) apply(run, definition *unstructured.Unstructured) error {
 	}
 	if len(s.labels) > 0 {
 		run.SetLabels(labels.Merge(run.GetLabels(), s.labels))
-	}
-	if s.resumeFrom != "" {
-		run.SetAnnotations(labels.Merge(run.GetAnnotations(), map[string]string{weft.ResumeFromAnnotation: s.resumeFrom}))
 	}
 
 	accountField, timeoutField := []string{"spec", "serviceAccountName"}, []string{"spec", "timeout"}

@@ -88,7 +88,6 @@ With --wait or --showlog, the exit code is 0 only if the run succeeds.`,
 	flags.StringToStringVarP(&options.labels, "labels", "l", nil, "labels for the run, as KEY=VALUE")
 	flags.DurationVar(&options.timeout, "timeout", 0, "a limit for the whole run")
 	flags.StringVar(&options.prefix, "prefix-name", "", "the start of the run's name")
-	flags.StringVar(&options.resumeFrom, "resume-from", "", "an earlier run whose successes to reuse, as after an edit of the file")
 	for _, d := range all.Kinds.Descriptors() {
 		for _, flag := range d.CLI.StartFlags {
 			options.kindFlags = append(options.kindFlags, kindFlag{flag, flags.String(flag.Name, "", flag.Usage)})
