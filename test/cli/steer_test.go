@@ -1,9 +1,9 @@
 package cli_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -116,6 +116,7 @@ func TestApproveAndRerunWithParams(t *testing.T) {
 	s.SucceededCustomRun(run)
 
 	s.refuses("retry "+run+" --rerun secnd", `did you mean "second"`)
+	s.refuses("retry "+run+" -f testdata/sized.yaml", "names its definition")
 	s.refuses("retry "+run+" -p greting=hi", `did you mean "greeting"`)
 	s.run("retry "+run+" --rerun second --dry-run", `^first +reuse`, `^second +run +--rerun names second`)
 	again := strings.TrimSpace(s.run("retry " + run + " --rerun second -p greeting=hi -o name"))
@@ -135,23 +136,33 @@ func TestApproveAndRerunWithParams(t *testing.T) {
 func TestARunFromAFileIsMendedInTheFile(t *testing.T) {
 	s := newShell(t)
 	file := filepath.Join(t.TempDir(), "graph.yaml")
-	write := func(command string) {
-		s.Check(os.WriteFile(file, []byte(`
+	write := func(params, script string) {
+		s.Check(os.WriteFile(file, fmt.Appendf(nil, `
 apiVersion: weft.dev/v1alpha1
 kind: Graph
 metadata: {name: edited}
 spec:
+  params: [{name: env, default: dev}, %s]
   tasks:
     - {name: first, taskSpec: {steps: [{image: busybox, script: echo}]}}
-    - {name: second, runAfter: [first], taskSpec: {steps: [{image: busybox, script: `+command+`}]}}`), 0o600))
+    - {name: second, runAfter: [first], taskSpec: {steps: [{image: busybox, script: %s}]}}
+  results: [{name: env, value: $(params.env)}]`, params, script), 0o600))
 	}
-	write("ehco")
-	run := strings.TrimSpace(s.run("start -o name -f " + file))
+	write("", "ehco")
+	run := strings.TrimSpace(s.run("start -o name -p env=prod -f " + file))
 	s.FinishedCustomRun(run)
+	retry := "retry " + run + " -f " + file
 
-	write("echo")
-	again := strings.TrimSpace(s.run("start -o name --wait -f " + file + " --resume-from " + run))
-	if paths := s.Children(again).Paths(); !slices.Equal(paths, []string{"second"}) {
-		t.Errorf("the resume ran %q", paths)
-	}
+	write("", "echo $(params.wrd)")
+	s.refuses(retry, `graph.yaml:9: .*unknown param "wrd"`)
+	s.refuses("retry "+run+" -f testdata/sized.yaml", "cannot tell which Graph")
+	write("{name: word}", "echo $(params.word)")
+	s.refuses(retry, "pass -p word=VALUE")
+	s.run(retry+" -p word=hi --dry-run", `^first +reuse`, `^second +run`)
+	again := strings.TrimSpace(s.run(retry + " -p word=hi -o name --wait"))
+	s.expectLines(s.run("results "+again), "env=prod")
+	s.expectLines(strings.Join(s.Children(again).Paths(), "\n"), "second")
+
+	write("", "echo edited")
+	s.run("retry "+again+" --dry-run -f "+file, `^second +run +the definition changed`)
 }

@@ -1,12 +1,14 @@
 package launch
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"weft.dev/weft/pkg/apis/weft"
 )
@@ -25,4 +27,12 @@ func UserMetadata(metadata map[string]string) map[string]string {
 		return slices.Contains(perRunKeys, key) || strings.HasPrefix(key, "chains.tekton.dev/") || strings.HasPrefix(key, "results.tekton.dev/")
 	})
 	return kept
+}
+
+// RunSuffix ends the generateName of a run that is named after its definition.
+const RunSuffix = "-run-"
+
+// GenerateNameFor returns the generateName of a definition's runs.
+func GenerateNameFor(definition metav1.Object) string {
+	return cmp.Or(definition.GetName(), "weft") + RunSuffix
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"weft.dev/weft/internal/cli/command"
 	"weft.dev/weft/internal/cli/offline"
 	"weft.dev/weft/internal/cli/runtree"
 	"weft.dev/weft/internal/compile"
@@ -21,23 +22,39 @@ import (
 	"weft.dev/weft/internal/core/engine"
 	"weft.dev/weft/internal/kind/all"
 	"weft.dev/weft/internal/run/resolve"
+	"weft.dev/weft/pkg/apis/weft"
 )
 
 // changes are what the flags make different in a resume.
 type changes struct {
 	ignored, rerun []string
 	params         v1beta1.Params
+	edited         *editedSpec
 }
 
-func changesOf(ctx context.Context, t runtree.Target, parent *tektonv1.PipelineRun, options Options) (c changes, err error) {
+func changesOf(ctx context.Context, env *command.Env, t runtree.Target, parent *tektonv1.PipelineRun, options Options) (c changes, err error) {
 	c.ignored, c.rerun = options.IgnoreChanges, options.Rerun
 	if len(c.rerun) > 0 {
 		if err := checkPaths(ctx, t, c.rerun); err != nil {
 			return c, fmt.Errorf("--rerun: %w", err)
 		}
 	}
+	if options.File != "" {
+		if parent != nil {
+			return c, fmt.Errorf("--filename cannot change PipelineRun %q; give a new one the annotation %s: %[1]s", parent.Name, weft.ResumeFromAnnotation)
+		}
+		if c.edited, err = readEditedSpec(env, t.Run, options.File); err != nil {
+			return c, err
+		}
+		// A -p may be for a param that the edit adds.
+		t.Run = t.Run.DeepCopy()
+		t.Run.Spec = c.edited.applyTo(t.Run.Spec)
+	}
 	if len(options.Params) > 0 {
 		c.params, err = parseParams(ctx, t, parent, options.Params)
+	}
+	if err == nil && c.edited != nil {
+		err = checkCopy(ctx, t, c)
 	}
 	return c, err
 }

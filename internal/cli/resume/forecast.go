@@ -109,6 +109,7 @@ func forecast(ctx context.Context, t runtree.Target, parent *tektonv1.PipelineRu
 	source := *old.Source
 	source.Name, source.UID, source.Started = source.Name+"-again", source.UID+"-again", now
 	source.Annotations = resumeAnnotations(withTimes(source.Annotations, t.Run), t.Run.Name, changes)
+	source.Spec = changes.edited.applyTo(source.Spec)
 	source.Spec.Params = changes.applyTo(source.Spec.Params)
 	// The resolver reads settings that no journal stores, such as keptn-namespace, so its fallback is their defaults.
 	resolverSettings := config.Defaults()

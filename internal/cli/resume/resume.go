@@ -33,12 +33,13 @@ import (
 type Options struct {
 	launch.Options
 	IgnoreChanges, Rerun, Params []string
+	File                         string
 	CancelNewer                  bool
 }
 
 // AnySet reports whether any of the flags was passed.
 func (o Options) AnySet() bool {
-	return o.DryRun || o.Wait || o.ShowLog || o.Output.IsSet() || len(o.IgnoreChanges)+len(o.Rerun)+len(o.Params) > 0 || o.CancelNewer
+	return o.DryRun || o.Wait || o.ShowLog || o.Output.IsSet() || len(o.IgnoreChanges)+len(o.Rerun)+len(o.Params) > 0 || o.File != "" || o.CancelNewer
 }
 
 // Run starts a copy of a finished run, or of its PipelineRun, that reuses what succeeded.
@@ -63,7 +64,7 @@ func Run(ctx context.Context, env *command.Env, t runtree.Target, options Option
 			return fmt.Errorf("--ignore-changes: %w", err)
 		}
 	}
-	changes, err := changesOf(ctx, t, parent, options)
+	changes, err := changesOf(ctx, env, t, parent, options)
 	if err != nil {
 		return err
 	}
@@ -73,6 +74,9 @@ func Run(ctx context.Context, env *command.Env, t runtree.Target, options Option
 		} else if err != nil {
 			return err
 		}
+	}
+	if changes.edited != nil && changes.edited.hasOthers {
+		env.Warnf("Not applying the rest of %s; use kubectl apply for what the run needs.", options.File)
 	}
 	if options.DryRun {
 		return printForecast(ctx, env, t, parent, changes, options)
@@ -130,6 +134,11 @@ func copyForResume(old *unstructured.Unstructured, changes changes) (*unstructur
 	run.SetGenerateName(cmp.Or(old.GetGenerateName(), old.GetName()+"-"))
 	run.SetLabels(launch.UserMetadata(old.GetLabels()))
 	run.SetAnnotations(resumeAnnotations(old.GetAnnotations(), old.GetName(), changes))
+	if changes.edited != nil {
+		if err := unstructured.SetNestedMap(run.Object, changes.edited.fields, "spec", "customSpec", "spec"); err != nil {
+			return nil, err
+		}
+	}
 	return run, changes.setParams(run)
 }
 

@@ -151,7 +151,7 @@ func newRun(definition *unstructured.Unstructured, form, field string, value any
 		form: map[string]any{"apiVersion": definition.GetAPIVersion(), "kind": definition.GetKind(), field: value},
 	}}}
 	run.SetGroupVersionKind(v1beta1.SchemeGroupVersion.WithKind(children.CustomRun))
-	run.SetGenerateName(cmp.Or(definition.GetName(), "weft") + "-run-")
+	run.SetGenerateName(launch.GenerateNameFor(definition))
 	return run
 }
 

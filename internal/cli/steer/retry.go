@@ -34,8 +34,8 @@ what they blocked can then run. This fails if the controller refuses.
 With neither, it starts a copy of a finished run, or of its PipelineRun, that
 reuses what succeeded. It refuses if the copy would cancel a newer run.
 
-The copy reads a named definition again, and keeps an embedded one. To resume
-with an edited file, use start -f FILE --resume-from RUN.`,
+The copy reads a named definition again. It keeps an embedded one, as from
+start -f, unless --filename gives an edited spec.`,
 		Example: "  tkn weft retry nightly 'load[orders]'\n  tkn weft retry nightly --dry-run\n  tkn weft retry nightly --wait\n  tkn weft retry nightly --rerun report -p format=pdf",
 	}
 	all := cmd.Flags().Bool("failed", false, "retry every node that failed, in place of NODE")
@@ -44,6 +44,7 @@ with an edited file, use start -f FILE --resume-from RUN.`,
 	cmd.Flags().StringSliceVar(&options.IgnoreChanges, "ignore-changes", nil, "tasks whose successes a resume keeps although they were edited")
 	cmd.Flags().StringArrayVar(&options.Rerun, "rerun", nil, "a node that a resume runs again, with what depends on it, although it succeeded")
 	cmd.Flags().StringArrayVarP(&options.Params, "param", "p", nil, "NAME=VALUE, which replaces a param of the resume")
+	cmd.Flags().StringVarP(&options.File, "filename", "f", "", "a file whose spec replaces the one that the run embeds, or - for standard input")
 	cmd.Flags().BoolVar(&options.CancelNewer, "cancel-newer", false, "resume even if that cancels a newer run of the same concurrency group")
 	return env.OnRun(cmd, command.AnyNumber, func(ctx context.Context, t runtree.Target) error {
 		switch named := len(t.Args) > 0; {
