@@ -16,9 +16,8 @@ import (
 	"weft.dev/weft/internal/cli/launch"
 	"weft.dev/weft/internal/cli/offline"
 	"weft.dev/weft/internal/cli/runtree"
-	"weft.dev/weft/internal/compile"
+	"weft.dev/weft/internal/cli/start"
 	"weft.dev/weft/internal/compile/children"
-	"weft.dev/weft/internal/kind/all"
 )
 
 // editedSpec is a spec from a file, which replaces the one that a run embeds.
@@ -78,7 +77,7 @@ func (e *editedSpec) applyTo(spec v1beta1.CustomRunSpec) v1beta1.CustomRunSpec {
 	return spec
 }
 
-// checkCopy validates the run that a resume with an edited spec would create, since no webhook sees an embedded spec.
+// checkCopy validates the run that a resume with an edited spec would create.
 func checkCopy(ctx context.Context, t runtree.Target, changes changes) error {
 	old, err := t.Resource(v1beta1.SchemeGroupVersion.WithKind(children.CustomRun)).Get(ctx, t.Run.Name, metav1.GetOptions{})
 	if err != nil {
@@ -88,27 +87,6 @@ func checkCopy(ctx context.Context, t runtree.Target, changes changes) error {
 	if err != nil {
 		return err
 	}
-	if err := offline.CheckRun(run, changes.edited.from); err != nil {
-		return err
-	}
-	spec := changes.edited.applyTo(t.Run.Spec)
-	spec.Params = changes.applyTo(spec.Params)
-	return checkParamsGiven(&spec)
-}
-
-// checkParamsGiven finds a param that an edit has added, and that has no value.
-func checkParamsGiven(run *v1beta1.CustomRunSpec) error {
-	if check := all.Kinds.Of(compile.TypeOf(run)).CLI.CheckStart; check != nil {
-		return check(run, run.CustomSpec.Spec.Raw)
-	}
-	var declared struct {
-		Params []v1beta1.ParamSpec `json:"params"`
-	}
-	_ = json.Unmarshal(run.CustomSpec.Spec.Raw, &declared) // some kinds have no such list
-	for _, param := range declared.Params {
-		if param.Default == nil && run.GetParam(param.Name) == nil {
-			return fmt.Errorf("param %q has no default; pass -p %[1]s=VALUE", param.Name)
-		}
-	}
-	return nil
+	definition := &unstructured.Unstructured{Object: map[string]any{"spec": changes.edited.fields}}
+	return start.Check(run, definition, changes.edited.from)
 }

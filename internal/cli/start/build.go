@@ -136,14 +136,23 @@ func buildFromFiles(env *command.Env, name string, options startOptions) (bundle
 	if err := options.apply(run, definition); err != nil {
 		return bundle{}, err
 	}
-	// No webhook sees an embedded spec, so its errors would otherwise show only as a failed run.
-	if err := offline.CheckRun(run, documents[at]); err != nil {
-		return bundle{}, err
-	}
-	if err := checkWithKind(run, definition); err != nil {
+	if err := checkEmbedded(run, definition, documents[at]); err != nil {
 		return bundle{}, err
 	}
 	return bundleOf(env, run, documents[at], documents)
+}
+
+// checkEmbedded validates a run from a file. No webhook sees an embedded spec, so its errors would otherwise show only as a failed run.
+func checkEmbedded(run, definition *unstructured.Unstructured, from offline.Document) error {
+	if err := offline.CheckRun(run, from); err != nil {
+		return err
+	}
+	return checkWithKind(run, definition)
+}
+
+// Check makes the checks of start -f on a run that was built elsewhere, and that embeds a definition from a file.
+func Check(run, definition *unstructured.Unstructured, from offline.Document) error {
+	return cmp.Or(checkEmbedded(run, definition, from), checkParamsGiven(run, definition))
 }
 
 func newRun(definition *unstructured.Unstructured, form, field string, value any) *unstructured.Unstructured {

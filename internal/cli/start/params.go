@@ -32,7 +32,13 @@ func setParams(run, definition *unstructured.Unstructured, flags []string) error
 			return err
 		}
 	}
-	_, written = namedEntries(run, "params")
+	return checkParamsGiven(run, definition)
+}
+
+// checkParamsGiven finds a param of the definition that has neither a default nor a value in the run.
+func checkParamsGiven(run, definition *unstructured.Unstructured) error {
+	names, declared := namedEntries(definition, "params")
+	_, written := namedEntries(run, "params")
 	for _, name := range names {
 		if _, defaulted := declared[name]["default"]; !defaulted && written[name] == nil {
 			return fmt.Errorf("param %q has no default; pass -p %s=VALUE", name, name)
