@@ -52,7 +52,7 @@ func runChecks(d Document, l library) *checker {
 		c.checkType(spec.at("customRef"))
 		c.checkSpec(spec.at("customSpec"), passedBy(spec, nil))
 	case d.Object.GroupVersionKind().Group == "argoproj.io" && strings.Contains(kind, "Workflow"):
-		c.warnings = append(c.warnings, c.findingAt(root.at("kind"), "Weft does not run Argo's files; docs/migrate/from-argo.md says how to write this as a Graph"))
+		c.warn(root.at("kind"), "Weft does not run Argo's files; docs/migrate/from-argo.md says how to write this as a Graph")
 	case d.typeMeta() == runConfigurationType:
 		c.checkRunConfiguration(root)
 	default:

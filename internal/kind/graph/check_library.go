@@ -81,8 +81,9 @@ func (c *compiler) checkUses(def *definition, root site) {
 			t.checkDataAgainst(named.task, at)
 			t.checkWorkers(named.task, at)
 		}
+		passed := t.passedParams()
 		for _, param := range c.library[request].params() {
-			if param.Default == nil && !slices.Contains(t.passedParams(), param.Name) {
+			if param.Default == nil && !slices.Contains(passed, param.Name) {
 				at.at("params").report("%s needs param %q; pass it", describe(request), param.Name)
 			}
 		}
